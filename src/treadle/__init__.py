@@ -1,0 +1,1 @@
+"""Treadle supervises coding agents that work unattended. Its Python modules are internal."""

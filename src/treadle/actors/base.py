@@ -1,0 +1,85 @@
+"""What an actor is, and the effects that the runtime performs by itself.
+
+An actor is three pure functions. `decide` answers a message with events, `evolve` folds an event
+into the state, and `pending` lists what ought to be happening in that state. The runtime starts
+the effects that appear in that list and cancels those that vanish, so starting is recovering.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+Instant = float
+"""Seconds since the Unix epoch."""
+
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Immutable data. Defaults are left out when stored, so a stored default can never change."""
+
+
+class Tagged(Value, frozen=True, tag=True):
+    """A value that is stored with its class name, as one member of a union."""
+
+
+class Effect(Value, frozen=True):
+    """Something that ought to be happening. It must be safe to start again.
+
+    Effects are compared by value: one that changes is cancelled and started anew. Its result
+    comes back as a message whose id is the key, so a result counts once.
+    """
+
+    key: str
+
+
+class Tell(Effect, frozen=True):
+    """Deliver a message to another actor."""
+
+    stream: str
+    message: Value
+
+
+class Supervise(Effect, frozen=True):
+    """Perform a child actor's effects, under this actor's owner."""
+
+    stream: str
+
+
+class Timer(Effect, frozen=True):
+    """Answer with `Elapsed` at an instant.
+
+    The time that the machine spends suspended postpones it, unless it is `by_calendar`.
+    """
+
+    at: Instant
+    by_calendar: bool = False
+
+
+class Elapsed(Value, frozen=True):
+    key: str
+
+
+class Faulted(Value, frozen=True):
+    """An effect could not be performed. Every actor with effects must answer this."""
+
+    key: str
+    error: str
+
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class Actor(Generic[State]):
+    """One kind of actor. Its streams are named `<kind>/<name>`."""
+
+    kind: str
+    events: Any
+    initial: State
+    decide: Callable[[State, Any, Instant], Sequence[Tagged]]
+    evolve: Callable[[State, Any], State]
+    pending: Callable[[State], Sequence[Effect]]
+
+    def stream(self, name: str) -> str:
+        return f"{self.kind}/{name}"

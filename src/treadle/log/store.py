@@ -1,0 +1,98 @@
+"""The contract of the log, and the hash chain that every implementation shares."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from hashlib import blake2b
+from typing import NamedTuple, Protocol
+
+from treadle.errors import TreadleError
+
+
+class LogError(TreadleError):
+    """The log cannot be read or written. Nothing in it was lost."""
+
+
+class Record(NamedTuple):
+    """One stored event. Versions count from 1 in each stream; positions order the whole log."""
+
+    position: int
+    stream: str
+    version: int
+    time: float
+    cause: str
+    """The id of the message that the event answers."""
+    type: str
+    data: bytes
+    """The event as JSON, exactly as it was hashed."""
+    hash: str
+
+
+class Fence(NamedTuple):
+    """Holds while a stream is still at a version."""
+
+    stream: str
+    version: int
+
+
+class Append(NamedTuple):
+    """The events that one message produced, as (type, data). All are stored, or none."""
+
+    stream: str
+    expected: int
+    time: float
+    cause: str
+    events: Sequence[tuple[str, bytes]]
+    fence: Fence | None = None
+
+
+class Rejected(Enum):
+    CONFLICT = auto()
+    """The stream is not at the expected version."""
+    FENCED = auto()
+    """The fence no longer holds. This outranks a conflict."""
+
+
+class Log(Protocol):
+    """One thread at a time may append while one other reads. Failures raise `LogError`."""
+
+    def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
+        """Store a group durably in one commit, in order. One rejection does not stop the rest."""
+
+    def read(self, stream: str, after: int = 0) -> Iterator[Record]:
+        """One stream's events past a version."""
+
+    def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
+        """The events past a position, of the streams whose names begin with one of the prefixes."""
+
+    def last(self, stream: str) -> Record | None:
+        """A stream's newest event."""
+
+    def head(self) -> int:
+        """The newest position, or 0."""
+
+    def streams(self, prefix: str) -> list[str]:
+        """The streams whose names begin with the prefix, oldest first."""
+
+    def answered(self, stream: str, cause: str) -> bool:
+        """Whether the message with this id has produced events in the stream."""
+
+    def close(self) -> None: ...
+
+
+def link(previous: str, stream: str, version: int, time: float, cause: str, data: bytes) -> str:
+    """An event's hash, given that of the one before it in its stream ("" for the first)."""
+    header = f"{previous}\n{stream}\n{version}\n{time:.6f}\n{cause}\n"
+    return blake2b(header.encode() + data, digest_size=16).hexdigest()
+
+
+def seal(append: Append, previous: str, position: int) -> list[Record]:
+    """Turn an append into the records that follow a stream's last hash and the log's head."""
+    stream, expected, time, cause, events, _ = append
+    records = []
+    for offset, (kind, data) in enumerate(events, start=1):
+        version = expected + offset
+        previous = link(previous, stream, version, time, cause, data)
+        records.append(
+            Record(position + offset, stream, version, time, cause, kind, data, previous)
+        )
+    return records

@@ -1,0 +1,1 @@
+"""The keeper, and launching, following, adopting and ending process trees."""

@@ -1,0 +1,1 @@
+"""Hosts actors. It knows nothing of agents, git or GitHub."""

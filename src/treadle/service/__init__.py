@@ -1,0 +1,1 @@
+"""Requests and replies, and the code that performs each effect."""

@@ -1,0 +1,1 @@
+"""Pure projections of the log."""

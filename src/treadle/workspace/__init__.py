@@ -1,0 +1,1 @@
+"""The git work tree that a track works in."""
