@@ -7,6 +7,7 @@ feeds it the turn's output from the start, and it must give the same signals as 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 from treadle.actors.agent import Activity, Agent
 
@@ -81,8 +82,16 @@ class Failed:
 Signal = Send | Identified | Received | Activity | Spent | Replied | Failed
 
 
+def describe_exit(status: int, cause: str) -> str:
+    how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+    return f"the agent {how}" + (f": {cause}" if cause else "")
+
+
 class Dialect(ABC):
     """One turn with one program. Text in signals is raw: the caller redacts and bounds it."""
+
+    program: ClassVar[str | None] = None
+    """The executable that must be on PATH, unless the user gives the whole command."""
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
@@ -113,8 +122,7 @@ class Dialect(ABC):
 
     def exited(self, status: int, stderr: str) -> Replied | Failed:
         """Read the program's exit before the turn's end. A negative status is a signal."""
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        return Failed(f"the agent {how}" + (f": {stderr}" if stderr else ""))
+        return Failed(describe_exit(status, stderr))
 
     def transcripts(self, environment: Mapping[str, str]) -> str | None:
         """A glob of files in which the program writes the turn's id once it stores the prompt."""

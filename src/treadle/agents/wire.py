@@ -1,0 +1,20 @@
+"""JSON lines, as the live agents speak them."""
+
+from types import UnionType
+from typing import Any
+
+import msgspec
+
+from treadle.agents.dialect import Send
+
+
+def parse(data: bytes | msgspec.Raw, shape: type | UnionType) -> Any:
+    """The JSON as that shape, or None if it is anything else."""
+    try:
+        return msgspec.json.decode(str(data, errors="replace"), type=shape)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def send(name: str, **message: object) -> Send:
+    return Send(name, msgspec.json.encode(message) + b"\n")
