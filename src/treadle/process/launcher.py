@@ -1,0 +1,125 @@
+"""The host's side of starting a job."""
+
+import array
+import marshal
+import os
+import shlex
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+from trio.lowlevel import FdStream
+
+from treadle.errors import TreadleError
+from treadle.process.job import FORK_SERVER, Job
+from treadle.process.keeper import Order
+
+COMMAND = (sys.executable, "-P", "-m", FORK_SERVER)
+ATTEMPTS = 3  # A fork server that dies this often in a row cannot work here.
+ATTEMPT_SECONDS = 20.0  # Far longer than Python's start and one fsync take on a busy machine.
+
+
+@dataclass(frozen=True)
+class Spec:
+    argv: Sequence[str]
+    cwd: str | Path
+    env: Mapping[str, str]  # The whole environment. It is never written to disk.
+    seconds: float  # The allowance named START.
+    stdin: bytes | None  # Given as a regular file; None for a pipe that `Job.send` feeds.
+    merge_stderr: bool = False
+    linger: bool = False  # Let background children run on after the program exits.
+
+
+class Launcher:
+    def __init__(self) -> None:
+        self._lock = trio.Lock()
+        self._start()
+
+    async def launch(self, job: Job, spec: Spec) -> None:
+        """Return once the job is taken, by this launch or any other.
+
+        A cancelled launch may still take the job; `Job.end` settles that.
+        """
+        async with self._lock:
+            for _ in range(ATTEMPTS):
+                if job.taken():
+                    return
+                problem = await self._hand_over(_order(job, spec))
+                if problem:
+                    raise TreadleError(
+                        f"cannot create {job.folder}: {problem}. "
+                        "Make room there or mend its permissions, then try again."
+                    )
+                if job.taken():
+                    return
+                self.close()
+                self._start()
+        raise TreadleError(
+            f"cannot start a keeper for {job.folder}. To see why, run: {shlex.join(COMMAND)}"
+        )
+
+    def close(self) -> None:
+        """End the fork server. Its keepers go on."""
+        self._socket.close()
+        self._server.kill()
+        self._server.wait()
+
+    def _start(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._server = subprocess.Popen(
+                COMMAND,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                start_new_session=True,
+            )
+        self._socket = trio.socket.from_stdlib_socket(ours)
+
+    async def _hand_over(self, order: Order) -> str:
+        """Give the order to the spare keeper, if there is one, and return its complaint."""
+        (their_orders, our_orders), (our_reply, their_reply) = os.pipe(), os.pipe()
+        theirs = array.array("i", (their_orders, their_reply))
+        async with FdStream(our_orders) as orders, FdStream(our_reply) as reply:
+            with (
+                trio.move_on_after(ATTEMPT_SECONDS),
+                suppress(ConnectionError, trio.BrokenResourceError),
+            ):
+                try:
+                    rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, theirs)
+                    await self._socket.sendmsg([b"\0"], [rights])
+                finally:
+                    for fd in theirs:
+                        os.close(fd)
+                await orders.send_all(marshal.dumps(tuple(order)))
+                orders.close()
+                return (await reply.receive_some()).decode()
+        return ""
+
+
+@asynccontextmanager
+async def open_launcher() -> AsyncIterator[Launcher]:
+    launcher = Launcher()
+    try:
+        yield launcher
+    finally:
+        launcher.close()
+
+
+def _order(job: Job, spec: Spec) -> Order:
+    return Order(
+        os.fsencode(job.folder),
+        [os.fsencode(word) for word in spec.argv],
+        os.fsencode(Path(spec.cwd).absolute()),
+        {os.fsencode(name): os.fsencode(value) for name, value in spec.env.items()},
+        spec.seconds,
+        spec.stdin,
+        spec.merge_stderr,
+        spec.linger,
+    )
