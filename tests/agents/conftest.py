@@ -1,0 +1,3 @@
+from tests.rig.fixture import rig
+
+__all__ = ["rig"]
