@@ -1,0 +1,74 @@
+# Installs what tools/run, tools/test and .ci/run need. They set $root and then source this file.
+#
+# Each install ends by leaving a copy of the file that it was made from. So one that was
+# interrupted, or whose file has changed since, is simply made again.
+
+venv=$root/.venv
+
+fail() {
+    echo "treadle: $*" >&2
+    exit 1
+}
+
+find_python() {
+    for python in python3 python3.15 python3.14 python3.13 python3.12 python3.11 python; do
+        "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
+    done
+    fail "found no Python 3.11 or later on PATH. Install one and try again."
+}
+
+# The path is part of the receipt because a virtual environment breaks when it is moved.
+receipt() {
+    echo "$root"
+    cat "$root/pyproject.toml"
+}
+
+is_installed() {
+    [ -x "$venv/bin/python" ] && receipt | cmp -s - "$venv/installed${1:+-$1}"
+}
+
+# install_treadle [EXTRA]: an editable install in .venv.
+install_treadle() {
+    is_installed "$@" && return
+    find_python
+    mkdir -p "$root/.cache"
+    (
+        # One install at a time. The lock outlasts this Python, since the shell has the file open.
+        "$python" -I -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'
+        is_installed "$@" || pip_install "$@"
+    ) 9>"$root/.cache/install.lock" >&2 </dev/null
+}
+
+pip_install() {
+    echo "Installing Treadle${1:+ and its $1 tools} in $venv"
+    case $("$venv/bin/pip" --version 2>/dev/null) in
+    *" from $venv/"*) ;;
+    *)
+        "$python" -I -m venv --clear "$venv" ||
+            fail "could not create $venv. On Debian and Ubuntu, install python3-venv."
+        ;;
+    esac
+    # pip would trust a package that it was killed halfway through.
+    [ -e "$venv/installing" ] && afresh=--ignore-installed || afresh=
+    touch "$venv/installing"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check $afresh -e "$root${1:+[$1]}" ||
+        fail "pip could not install Treadle. Mend the cause above and try again."
+    rm "$venv/installing"
+    receipt | tee "$venv/installed" >"$venv/installed${1:+-$1}"
+}
+
+# The real agents that the heavy tests drive, apart from any that the user has.
+install_agents() {
+    agents=$root/.cache/agents
+    cmp -s "$root/tests/rig/package.json" "$agents/installed" && return
+
+    command -v npm >/dev/null || fail "the heavy tests need Node.js 20 or later, with npm."
+    echo "Installing the agents in $agents" >&2
+    rm -rf "$agents"
+    mkdir -p "$agents"
+    cp "$root/tests/rig/package.json" "$agents"
+    npm install --prefix "$agents" --ignore-scripts --no-package-lock --no-audit --no-fund >&2
+    # Claude Code is a stub until this script has put its native program in place.
+    node "$agents/node_modules/@anthropic-ai/claude-code/install.cjs" >&2
+    cp "$agents/package.json" "$agents/installed"
+}
