@@ -47,13 +47,9 @@ class Supervise(Effect, frozen=True):
 
 
 class Timer(Effect, frozen=True):
-    """Answer with `Elapsed` at an instant.
-
-    The time that the machine spends suspended postpones it, unless it is `by_calendar`.
-    """
+    """Answer with `Elapsed` at an instant. Time that the machine spends suspended postpones it."""
 
     at: Instant
-    by_calendar: bool = False
 
 
 class Elapsed(Value, frozen=True):

@@ -25,3 +25,7 @@ def read_claim(reply: str) -> Claim | None:
         return None
     before = line[: tag.start()].rstrip("`*").strip()
     return Claim(tag[1]) if not before or _FINISHED_SENTENCE.search(before) else None
+
+
+def without_tag(reply: str) -> str:
+    return _FINAL_TAG.sub("", reply.rstrip()).rstrip("`*").rstrip()

@@ -1,0 +1,7 @@
+from treadle.actors.base import Actor
+from treadle.actors.session.decide import decide
+from treadle.actors.session.events import Event
+from treadle.actors.session.pending import pending
+from treadle.actors.session.state import Session, evolve
+
+SESSION = Actor("session", Event, Session(), decide, evolve, pending)

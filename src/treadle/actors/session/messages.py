@@ -1,0 +1,27 @@
+"""What a session hears from its effects. Its track's messages are in `actors.turns`."""
+
+from treadle.actors.agent import Activity
+from treadle.actors.base import Faulted, Value
+from treadle.actors.session.events import TurnFinished
+from treadle.actors.turns import Close, TakeTurn
+
+
+class Progress(Value, frozen=True):
+    """The whole of a turn so far, so that a host that adopts it can simply say it all again."""
+
+    serial: int
+    delivered: bool = False
+    activity: tuple[Activity, ...] = ()
+    tokens: int = 0
+
+
+class Conducted(Value, frozen=True):
+    progress: Progress
+    finish: TurnFinished
+
+
+class JobsEnded(Value, frozen=True):
+    jobs: tuple[str, ...]
+
+
+Message = TakeTurn | Close | Progress | Conducted | JobsEnded | Faulted

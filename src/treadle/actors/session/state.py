@@ -1,0 +1,56 @@
+"""A session's state, and how each event changes it."""
+
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from treadle.actors.base import Value
+from treadle.actors.session import events as e
+from treadle.actors.turns import Bounds, TurnRequest, TurnResult
+
+
+class Turn(Value, frozen=True):
+    request: TurnRequest
+    bounds: Bounds
+    delivered: bool = False
+    activities: int = 0
+    tokens: int = 0
+    result: TurnResult | None = None
+
+    @property
+    def job(self) -> str:
+        """The job that this turn launches, unless it finds the agent still up."""
+        return f"turn-{self.request.serial}"
+
+
+class Session(Value, frozen=True):
+    turn: Turn | None = None
+    conversation: str | None = None
+    process: e.Process | None = None
+    jobs: tuple[str, ...] = ()
+    doomed: tuple[str, ...] = ()
+    """Jobs that must be gone before anything else happens."""
+
+
+def evolve(session: Session, event: e.Event) -> Session:
+    if isinstance(event, e.PromptIssued):
+        return replace(session, turn=Turn(event.request, event.bounds))
+    turn = session.turn
+    assert turn is not None
+    match event:
+        case e.BoundsChanged(bounds):
+            return replace(session, turn=replace(turn, bounds=bounds))
+        case e.PromptDelivered():
+            return replace(session, turn=replace(turn, delivered=True))
+        case e.AgentActed(activity, tokens):
+            count = turn.activities + len(activity)
+            return replace(session, turn=replace(turn, activities=count, tokens=tokens))
+        case e.TurnFinished(result, conversation, process, jobs):
+            conversation = conversation or session.conversation
+            return Session(replace(turn, result=result), conversation, process, jobs)
+        case e.CloseRequested():
+            return replace(session, process=None, jobs=(), doomed=session.jobs)
+        case e.SessionClosed():
+            return replace(session, doomed=())
+        case _:
+            assert_never(event)

@@ -1,0 +1,8 @@
+from treadle.actors.base import Actor
+from treadle.actors.track.decide import decide
+from treadle.actors.track.events import Event
+from treadle.actors.track.evolve import evolve
+from treadle.actors.track.pending import pending
+from treadle.actors.track.state import UNSTARTED
+
+TRACK = Actor("track", Event, UNSTARTED, decide, evolve, pending)

@@ -1,0 +1,24 @@
+"""The fixed bounds of the loop. Those that a person can set are in `settings`."""
+
+# Second chances. An agent that has not understood by the fifth telling will not by the sixth.
+MAX_NUDGES = 5
+MAX_CORRECTIONS = 5
+MAX_RETRIES = 5
+
+# An agent that cannot even read its prompt has a fault that waiting seldom mends.
+MAX_FAILED_STARTS = 3
+
+# Five hours of background work in one iteration, at the default timeout.
+MAX_WAITS = 10
+
+# Rounds for one claim, when checks are cut short or the tree moves under them.
+MAX_ROUNDS = 3
+
+# One idle turn may be reading, and two a dead end. Five is a habit.
+MAX_STALLS = 5
+
+# The longest back-and-forth that is recognised.
+MAX_MARKS = 20
+
+# Beyond this, the oldest paths that checks created count as work again.
+MAX_LITTER = 5000

@@ -1,0 +1,66 @@
+"""How a track answers a person's commands."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from treadle.actors.base import Instant
+from treadle.actors.track import events as e
+from treadle.actors.track import messages as m
+from treadle.actors.track.proceed import end_wait
+from treadle.actors.track.state import UNSTARTED, Ended, Paused, Track, Waiting
+from treadle.actors.track.values import Action, Halt, ItemKind, Outcome
+from treadle.errors import Refusal
+
+# A conversation cannot move to another program, and a running one keeps its model.
+SESSION_SETTINGS = {"agent", "agent_command", "model", "effort"}
+
+
+def start(track: Track, command: m.Start) -> list[e.Event]:
+    if track is not UNSTARTED:
+        raise Refusal(f'a track named "{track.name}" exists already.')
+    return [e.TrackStarted(command.assignment, command.settings)]
+
+
+def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
+    if track.conclusion and track.conclusion.outcome is Outcome.COMPLETE and not command.force:
+        raise Refusal(f"{track.name} is complete. To go on anyway, add --force.")
+    events = change(track, command.changes)
+    if track.question and track.question.kind is ItemKind.FAULT:
+        events.append(e.ItemSettled(track.question.id, Action.APPROVE, "resume"))
+    if isinstance(track.phase, Waiting) and track.phase.reason != "background":
+        events += end_wait(track, now)
+    if track.halt or isinstance(track.phase, Paused | Ended):
+        events.append(e.TrackResumed())
+    return events
+
+
+def restart(track: Track, command: m.Restart) -> list[e.Event]:
+    if not isinstance(track.phase, Ended):
+        raise Refusal(f"{track.name} has not ended. First: treadle stop {track.name} --now")
+    return [*change(track, command.changes), e.TrackRestarted()]
+
+
+def change(track: Track, changes: Mapping[str, object]) -> list[e.Event]:
+    old = track.settings
+    changed = tuple(key for key, value in changes.items() if getattr(old, key) != value)
+    if not changed:
+        return []
+    events: list[e.Event] = [e.SettingsChanged(replace(old, **changes), changed)]
+    if SESSION_SETTINGS.intersection(changed) and not track.session.retired:
+        events.append(e.SessionRetired())
+    return events
+
+
+def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
+    """A request can be made stronger, never milder."""
+    if command.halt is Halt.PAUSE and isinstance(track.phase, Ended):
+        raise Refusal(f"{track.name} has ended. To go on: treadle resume {track.name}")
+    asked = Halt.PAUSE if isinstance(track.phase, Paused) else track.halt
+    order = [None, *Halt]
+    if isinstance(track.phase, Ended) or order.index(command.halt) <= order.index(asked):
+        return []
+    events: list[e.Event] = [e.HaltRequested(command.halt)]
+    if track.question and command.halt is not Halt.PAUSE:
+        events.append(e.ItemSettled(track.question.id, Action.REJECT, command.by))
+    return events

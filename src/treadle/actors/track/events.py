@@ -1,0 +1,227 @@
+"""A track's events. Their names and fields are a storage format."""
+
+from treadle.actors.base import Instant, Tagged
+from treadle.actors.claims import Claim
+from treadle.actors.track.settings import Assignment, Settings
+from treadle.actors.track.values import (
+    Action,
+    CheckResult,
+    Conclusion,
+    Halt,
+    Item,
+    Prompt,
+    WaitReason,
+)
+from treadle.actors.turns import Delivery, Ending
+
+# Life
+
+
+class TrackStarted(Tagged, frozen=True):
+    assignment: Assignment
+    settings: Settings
+
+
+class SettingsChanged(Tagged, frozen=True):
+    settings: Settings
+    changed: tuple[str, ...]
+
+
+class ModelPinned(Tagged, frozen=True):
+    model: str | None
+    effort: str | None
+
+
+class HaltRequested(Tagged, frozen=True):
+    halt: Halt
+
+
+class TrackPaused(Tagged, frozen=True):
+    pass
+
+
+class TrackResumed(Tagged, frozen=True):
+    pass
+
+
+class TrackRestarted(Tagged, frozen=True):
+    pass
+
+
+class OutcomeDecided(Tagged, frozen=True):
+    """The track ends as soon as its agent is gone."""
+
+    conclusion: Conclusion
+
+
+class TrackEnded(Tagged, frozen=True):
+    conclusion: Conclusion
+
+
+# Prompts and turns
+
+
+class IterationStarted(Tagged, frozen=True):
+    iteration: int
+
+
+class SessionOpened(Tagged, frozen=True):
+    number: int
+
+
+class SessionRetired(Tagged, frozen=True):
+    """The next turn goes to a fresh session. After failures, an iteration gets one `fallback`."""
+
+    fallback: bool = False
+
+
+class AgentGone(Tagged, frozen=True):
+    pass
+
+
+class PromptQueued(Tagged, frozen=True):
+    prompt: Prompt
+
+
+class PromptReturned(Tagged, frozen=True):
+    """It did not reach the agent, or may not have, and is first in the queue again."""
+
+    prompt: Prompt
+
+
+class PromptWithdrawn(Tagged, frozen=True):
+    id: str
+
+
+class TurnStarted(Tagged, frozen=True):
+    serial: int
+    number: int
+    prompt: Prompt
+
+
+class TokensCounted(Tagged, frozen=True):
+    tokens: int
+
+
+class TurnCounted(Tagged, frozen=True):
+    ending: Ending
+    delivery: Delivery
+    seconds: float
+    tokens: int = 0
+    running: bool = False
+    claim: Claim | None = None
+    error: str = ""
+
+
+class WaitStarted(Tagged, frozen=True):
+    reason: WaitReason
+    since: Instant
+    until: Instant
+
+
+class WaitEnded(Tagged, frozen=True):
+    seconds: float
+
+
+# Checks and verdicts
+
+
+class RoundStarted(Tagged, frozen=True):
+    serial: int
+
+
+class TreeRecorded(Tagged, frozen=True):
+    tree: str
+
+
+class CheckFinished(Tagged, frozen=True):
+    result: CheckResult
+
+
+class CheckCut(Tagged, frozen=True):
+    """It was ended before it could say anything of the work, which voids the round."""
+
+    name: str
+    seconds: float
+
+
+class RoundFinished(Tagged, frozen=True):
+    tree: str
+    litter: tuple[str, ...] = ()
+    """Untracked paths that these checks created."""
+
+
+class RoundVoided(Tagged, frozen=True):
+    reason: str
+
+
+class BaselineRecorded(Tagged, frozen=True):
+    tree: str
+
+
+class ClaimAccepted(Tagged, frozen=True):
+    claim: Claim
+    tree: str
+    unverified: str = ""
+    """Why the checks do not vouch for this tree, if they do not."""
+
+
+class ClaimRejected(Tagged, frozen=True):
+    claim: Claim
+    tree: str
+    reason: str
+
+
+class WorkKept(Tagged, frozen=True):
+    ref: str
+    commit: str | None = None
+
+
+# People
+
+
+class PersonAsked(Tagged, frozen=True):
+    item: Item
+
+
+class ItemSettled(Tagged, frozen=True):
+    id: str
+    action: Action
+    by: str
+
+
+Event = (
+    TrackStarted
+    | SettingsChanged
+    | ModelPinned
+    | HaltRequested
+    | TrackPaused
+    | TrackResumed
+    | TrackRestarted
+    | OutcomeDecided
+    | TrackEnded
+    | IterationStarted
+    | SessionOpened
+    | SessionRetired
+    | AgentGone
+    | PromptQueued
+    | PromptReturned
+    | PromptWithdrawn
+    | TurnStarted
+    | TokensCounted
+    | TurnCounted
+    | WaitStarted
+    | WaitEnded
+    | RoundStarted
+    | TreeRecorded
+    | CheckFinished
+    | CheckCut
+    | RoundFinished
+    | RoundVoided
+    | BaselineRecorded
+    | ClaimAccepted
+    | ClaimRejected
+    | WorkKept
+    | PersonAsked
+    | ItemSettled
+)

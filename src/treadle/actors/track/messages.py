@@ -1,0 +1,66 @@
+"""What a track hears from people and from its effects. Its session's are in `actors.turns`."""
+
+from collections.abc import Mapping
+
+from treadle.actors.base import Elapsed, Faulted, Value
+from treadle.actors.track.settings import Assignment, Settings
+from treadle.actors.track.values import Action, CheckResult, Halt
+from treadle.actors.turns import Closed, TokensUsed, TurnOver
+
+# From people
+
+
+class Start(Value, frozen=True):
+    assignment: Assignment
+    settings: Settings
+
+
+class Resume(Value, frozen=True):
+    changes: Mapping[str, object] = {}
+    force: bool = False
+
+
+class Restart(Value, frozen=True):
+    changes: Mapping[str, object] = {}
+
+
+class RequestHalt(Value, frozen=True):
+    halt: Halt
+    by: str
+
+
+class Settle(Value, frozen=True):
+    id: str
+    action: Action
+    by: str
+    text: str = ""
+
+
+# From effects. Each names the effect that it answers, since that may no longer be wanted.
+
+
+class Result(Value, frozen=True):
+    key: str
+
+
+class Snapshot(Result, frozen=True):
+    tree: str
+
+
+class Checked(Result, frozen=True):
+    result: CheckResult
+    cut: bool = False
+
+
+class Swept(Result, frozen=True):
+    tree: str
+    litter: tuple[str, ...]
+
+
+class Kept(Result, frozen=True):
+    ref: str
+    commit: str | None
+
+
+Command = Start | Resume | Restart | RequestHalt | Settle
+Message = Command | Result | TokensUsed | TurnOver | Closed | Elapsed | Faulted

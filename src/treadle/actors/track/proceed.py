@@ -1,0 +1,83 @@
+"""The steps that a track takes by itself, one at a time, until it must wait for something."""
+
+from treadle.actors.base import Instant
+from treadle.actors.track import events as e
+from treadle.actors.track import prompts, rounds
+from treadle.actors.track.bounds import MAX_STALLS
+from treadle.actors.track.state import Checking, Finishing, Ready, Track, Waiting
+from treadle.actors.track.steps import ask, finish, queue
+from treadle.actors.track.values import Halt, ItemKind, Outcome
+from treadle.text.durations import format_duration
+
+
+def proceed(track: Track, now: Instant) -> list[e.Event]:
+    if track.question:
+        return []
+    match track.phase:
+        case Ready():
+            return next_step(track)
+        case Checking() as checking if rounds.is_over(track, checking):
+            return rounds.judge(track, checking)
+        case Waiting() if track.halt or any(prompt.kind == "person" for prompt in track.queue):
+            return end_wait(track, now)
+        case Finishing(conclusion) if not track.session.running:
+            return [e.TrackEnded(conclusion)]
+    return []
+
+
+def next_step(track: Track) -> list[e.Event]:
+    """A claim gets its verdict before a pause, a gentle stop or a limit on turns is heeded."""
+    can_check = track.halt is not Halt.STOP_NOW and track.seconds_left > 0
+    if can_check and (track.claim or not (track.baseline or track.halt)):
+        return [e.RoundStarted(track.serial + 1)]
+    if track.halt is Halt.PAUSE:
+        return [e.TrackPaused()]
+    if track.halt:
+        return [finish(Outcome.STOPPED, "stopped on request")]
+    if limit := limit_met(track):
+        return [limit]
+    if not track.iteration_open:
+        return [e.IterationStarted(track.iteration + 1)]
+    return next_turn(track)
+
+
+def limit_met(track: Track) -> e.OutcomeDecided | None:
+    limits = track.settings
+    if track.seconds_left <= 0:
+        return finish(Outcome.MAX_TIME, f"reached its limit of {format_duration(limits.max_time)}")
+    if track.out_of_tokens:
+        return finish(Outcome.MAX_TOKENS, f"reached its limit of {limits.max_tokens:,} tokens")
+    if not track.iteration_open and track.iteration >= limits.max_iterations:
+        reason = f"reached its limit of {limits.max_iterations} iterations"
+        return finish(Outcome.MAX_ITERATIONS, reason)
+    if track.spent.turns >= limits.max_turns:
+        return finish(Outcome.MAX_TURNS, f"reached its limit of {limits.max_turns} turns")
+    # Within a Ralph iteration, the bound on corrections does this job.
+    if track.stalls >= MAX_STALLS and (limits.loop == "converge" or not track.iteration_open):
+        reason = f"for {track.stalls} turns, neither the tree nor the check output got anywhere new"
+        return finish(Outcome.STUCK, reason)
+    return None
+
+
+def next_turn(track: Track) -> list[e.Event]:
+    session = track.session
+    if session.retired:
+        return [] if session.running else [e.SessionOpened(session.number + 1)]
+    if not track.queue:
+        if session.briefed:
+            return [queue(track, "go_on", prompts.GO_ON)]
+        return [queue(track, "task", prompts.opening(track))]
+    prompt = track.queue[0]
+    if prompt.doubtful:
+        summary = (
+            f"It cannot be known whether the agent got the prompt of turn {track.spent.turns}."
+        )
+        return [ask(track, ItemKind.DELIVERY, summary, prompt.text or track.assignment.task)]
+    return [e.TurnStarted(track.serial + 1, track.spent.turns + 1, prompt)]
+
+
+def end_wait(track: Track, now: Instant) -> list[e.Event]:
+    """Time past the end of a wait was spent asleep or without a host, and is not charged."""
+    wait = track.phase
+    assert isinstance(wait, Waiting)
+    return [e.WaitEnded(max(0, min(now, wait.until) - wait.since))]

@@ -1,0 +1,163 @@
+"""A track's state: the phase that it is in, and everything that it counts."""
+
+from treadle.actors.agent import Agent
+from treadle.actors.base import Instant, Tagged, Value
+from treadle.actors.claims import Claim
+from treadle.actors.track.settings import Assignment, Settings
+from treadle.actors.track.values import (
+    Baseline,
+    CheckResult,
+    Conclusion,
+    Halt,
+    Item,
+    Prompt,
+    WaitReason,
+)
+
+
+class Ready(Tagged, frozen=True):
+    """Between steps."""
+
+
+class Working(Tagged, frozen=True):
+    """The agent has the turn."""
+
+    prompt: Prompt
+    agent: Agent
+    tokens: int = 0
+
+
+class Checking(Tagged, frozen=True):
+    """One round: record the tree, run each check on it, and see what the checks left behind."""
+
+    tree: str | None = None
+    results: tuple[CheckResult, ...] = ()
+    cut: bool = False
+    tree_after: str | None = None
+
+
+class Keeping(Tagged, frozen=True):
+    """A tree is being put under a private ref: an accepted claim's, or else the starting one."""
+
+    tree: str
+    claim: Claim | None = None
+    unverified: str = ""
+
+
+class Waiting(Tagged, frozen=True):
+    reason: WaitReason
+    since: Instant
+    until: Instant
+
+
+class Paused(Tagged, frozen=True):
+    pass
+
+
+class Finishing(Tagged, frozen=True):
+    conclusion: Conclusion
+
+
+class Ended(Tagged, frozen=True):
+    conclusion: Conclusion
+
+
+Phase = Ready | Working | Checking | Keeping | Waiting | Paused | Finishing | Ended
+
+
+class Spent(Value, frozen=True):
+    turns: int = 0
+    tokens: int = 0
+    seconds: float = 0
+    errors: int = 0
+
+
+class Tries(Value, frozen=True):
+    """The second chances used in this iteration."""
+
+    nudges: int = 0
+    corrections: int = 0
+    waits: int = 0
+    rounds: int = 0
+    failures: int = 0
+    fallback: bool = False
+
+
+class SessionView(Value, frozen=True):
+    """What the track knows of its latest session."""
+
+    number: int = 0
+    serial: int = 0
+    """Its latest turn."""
+    briefed: bool = False
+    running: bool = False
+    retired: bool = True
+
+
+class Track(Value, frozen=True):
+    assignment: Assignment
+    settings: Settings
+    pinned: bool = False
+    phase: Phase = Ready()
+    halt: Halt | None = None
+    question: Item | None = None
+    """Nothing goes on until a person has settled it."""
+
+    run: int = 1
+    iteration: int = 0
+    iteration_open: bool = False
+    spent: Spent = Spent()
+    tries: Tries = Tries()
+    session: SessionView = SessionView()
+    queue: tuple[Prompt, ...] = ()
+    claim: Claim | None = None
+    """A NEXT or COMPLETE that has no verdict yet."""
+
+    origin: str | None = None
+    baseline: Baseline | None = None
+    latest: tuple[CheckResult, ...] = ()
+    litter: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()
+    """Digests of the tree and check output at recent verdicts."""
+    stalls: int = 0
+    """Verdicts in a row whose mark had been seen before."""
+
+    # These only rise, so that no key or id is ever used twice.
+    serial: int = 0
+    revision: int = 0
+    prompts: int = 0
+    items: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.assignment.name
+
+    @property
+    def agent(self) -> Agent:
+        settings = self.settings
+        return Agent(settings.agent, settings.agent_command, settings.model, settings.effort)
+
+    @property
+    def tokens(self) -> int:
+        """All that were used, the turn in flight included."""
+        return self.spent.tokens + (self.phase.tokens if isinstance(self.phase, Working) else 0)
+
+    @property
+    def out_of_tokens(self) -> bool:
+        return self.settings.max_tokens is not None and self.tokens >= self.settings.max_tokens
+
+    @property
+    def seconds_left(self) -> float:
+        return self.settings.max_time - self.spent.seconds
+
+    @property
+    def conclusion(self) -> Conclusion | None:
+        return self.phase.conclusion if isinstance(self.phase, Ended) else None
+
+    def awaits_close(self, serial: int) -> bool:
+        """Whether this turn has been counted, and left processes that are not known to be gone."""
+        counted = not isinstance(self.phase, Working)
+        return counted and self.session.running and self.session.serial == serial
+
+
+UNSTARTED = Track(Assignment(name="", id="", task="", workspace=""), Settings())

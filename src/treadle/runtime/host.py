@@ -1,0 +1,215 @@
+"""The host keeps the world in line with what its actors say is pending.
+
+There is no recovery code. A host that starts after a crash folds the stream and starts the
+pending effects, exactly as it does every day, and each effect looks whether it already happened.
+"""
+
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+from weakref import WeakValueDictionary
+
+import trio
+
+from treadle.actors.base import (
+    Actor,
+    Effect,
+    Elapsed,
+    Faulted,
+    Instant,
+    Supervise,
+    Tell,
+    Timer,
+    Value,
+)
+from treadle.actors.owner import (
+    HEARTBEAT_SECONDS,
+    HOST,
+    OWNER,
+    Acquired,
+    Heartbeat,
+    HostId,
+    Released,
+)
+from treadle.errors import TreadleError, sole
+from treadle.log.store import Fence, Log, LogError, Rejected
+from treadle.runtime.committer import Committer, Write
+from treadle.runtime.replica import Replica
+
+Report = Callable[[str, Value], Awaitable[None]]
+"""Sends an effect's actor a message before the result, under an id unique within the effect."""
+
+Perform = Callable[[Effect, Report], Awaitable[Value]]
+
+
+class Deposed(TreadleError):
+    """Another host has taken the track over."""
+
+
+@dataclass(eq=False)
+class _Cell:
+    """An actor in memory. It is dropped when nothing drives it or talks to it."""
+
+    replica: Replica[Any]
+    lock: trio.Lock = field(default_factory=trio.Lock)
+    changed: trio.Event = field(default_factory=trio.Event)
+
+    def notify(self) -> None:
+        self.changed.set()
+        self.changed = trio.Event()
+
+
+@dataclass(eq=False)
+class _Task:
+    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
+    done: trio.Event = field(default_factory=trio.Event)
+
+
+class Host:
+    def __init__(
+        self,
+        identity: HostId,
+        log: Log,
+        actors: Iterable[Actor[Any]],
+        *,
+        clock: Callable[[], Instant] = time.time,
+        write: Write | None = None,
+    ) -> None:
+        self.identity = identity
+        self._log = log
+        self._actors = {actor.kind: actor for actor in (*actors, OWNER, HOST)}
+        self._clock = clock
+        self._committer = Committer(
+            write or (lambda group: trio.to_thread.run_sync(log.append, group))
+        )
+        self._cells: WeakValueDictionary[str, _Cell] = WeakValueDictionary()
+        self._in_flight = 0
+        self._position = log.head()
+
+    async def tell(
+        self, stream: str, message: Value, cause: str, fence: Fence | None = None
+    ) -> int:
+        """Deliver a message, and return the stream's version once its events are durable."""
+        cell = self._cell(stream)
+        replica = cell.replica
+        async with cell.lock:
+            with trio.CancelScope(shield=True):
+                while append := replica.propose(message, cause, self._clock(), fence):
+                    result = await self._committer.append(append)
+                    if result is Rejected.FENCED:
+                        raise Deposed("another host has taken this track over.")
+                    if isinstance(result, Rejected):
+                        replica.catch_up()
+                        cell.notify()
+                    else:
+                        replica.apply(result)
+                        cell.notify()
+                        break
+            return replica.version
+
+    async def own(
+        self,
+        stream: str,
+        perform: Perform,
+        *,
+        replacing: HostId | None,
+        until: Callable[[Any], bool],
+    ) -> None:
+        """Acquire an actor and perform its effects, and its children's, until its state says."""
+        owner = OWNER.stream(stream)
+        before = self._cell(owner).replica.version
+        cause = f"{self.identity.id}/{before}"
+        epoch = await self.tell(owner, Acquired(self.identity, replacing), cause)
+        await self._drive(stream, perform, Fence(owner, epoch), until)
+        await self.tell(owner, Released(self.identity), f"{cause}/release")
+
+    async def refresh(self) -> None:
+        """Take in what other processes have appended."""
+        head = self._log.head()
+        streams = {record.stream for record in self._log.scan(self._position)}
+        self._position = head
+        for stream in streams:
+            if cell := self._cells.get(stream):
+                cell.notify()
+
+    async def beat(self) -> NoReturn:
+        """Write one heartbeat each period while any work is in flight."""
+        stream = HOST.stream(self.identity.id)
+        cell = self._cell(stream)
+        while True:
+            await trio.sleep(HEARTBEAT_SECONDS)
+            await self.refresh()  # In case a command died between its append and waking us.
+            if self._in_flight:
+                await self.tell(stream, Heartbeat(), f"beat-{cell.replica.version + 1}")
+
+    def _cell(self, stream: str) -> _Cell:
+        cell = self._cells.get(stream)
+        if cell is None:
+            actor = self._actors[stream.partition("/")[0]]
+            cell = self._cells[stream] = _Cell(Replica(self._log, actor, stream))
+        return cell
+
+    async def _drive(
+        self, stream: str, perform: Perform, fence: Fence, until: Callable[[Any], bool]
+    ) -> None:
+        cell = self._cell(stream)
+        replica = cell.replica
+        tasks: dict[Effect, _Task] = {}
+        async with trio.open_nursery() as nursery:
+            while True:
+                async with cell.lock:
+                    replica.catch_up()
+                changed = cell.changed
+                if until(replica.state):
+                    nursery.cancel_scope.cancel()
+                    return
+                wanted = replica.actor.pending(replica.state)
+                vanished = [tasks.pop(effect) for effect in tasks.keys() - set(wanted)]
+                for task in vanished:
+                    task.scope.cancel()
+                if running := [task for task in vanished if not task.done.is_set()]:
+                    for task in running:  # What replaces an effect never overlaps with it.
+                        await task.done.wait()
+                    continue
+                for effect in wanted:
+                    if effect not in tasks:
+                        tasks[effect] = task = _Task()
+                        nursery.start_soon(self._run, cell, effect, perform, fence, task)
+                await changed.wait()
+
+    async def _run(
+        self, cell: _Cell, effect: Effect, perform: Perform, fence: Fence, task: _Task
+    ) -> None:
+        stream = cell.replica.stream
+        with task.scope:
+            try:
+                await self._perform(stream, effect, perform, fence)
+            except Exception as raised:
+                error = sole(raised)
+                if isinstance(error, LogError | Deposed):
+                    raise error from None
+                text = str(error) if isinstance(error, TreadleError | OSError) else repr(error)
+                cause = f"{effect.key}/fault/{cell.replica.version}"
+                await self.tell(stream, Faulted(effect.key, text), cause, fence)
+        task.done.set()
+
+    async def _perform(self, stream: str, effect: Effect, perform: Perform, fence: Fence) -> None:
+        async def report(name: str, message: Value) -> None:
+            await self.tell(stream, message, f"{effect.key}/{name}", fence)
+
+        match effect:
+            case Tell():
+                await self.tell(effect.stream, effect.message, effect.key, fence)
+            case Supervise():
+                await self._drive(effect.stream, perform, fence, until=lambda _: False)
+            case Timer():
+                await trio.sleep(max(0, effect.at - self._clock()))
+                await self.tell(stream, Elapsed(effect.key), effect.key, fence)
+            case _:
+                self._in_flight += 1
+                try:
+                    result = await perform(effect, report)
+                finally:
+                    self._in_flight -= 1
+                await self.tell(stream, result, effect.key, fence)

@@ -1,0 +1,81 @@
+"""One actor's state, as rebuilt from its stream. Any process may hold one and decide with it."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, Generic
+
+import msgspec
+
+from treadle.actors.base import Actor, Instant, State, Value
+from treadle.errors import TreadleError
+from treadle.log.store import Append, Fence, Log, Record, Rejected, link
+
+_encode = msgspec.json.Encoder(order="deterministic").encode
+
+
+class UnreadableStream(TreadleError):
+    """One stream is damaged, or was written by a later release. The others are unharmed."""
+
+    def __init__(self, record: Record, fault: object) -> None:
+        super().__init__(
+            f"event {record.position} of {record.stream} cannot be read: {fault}. "
+            "If a later Treadle wrote it, upgrade; otherwise restore the log from a copy."
+        )
+
+
+@cache
+def decoder(events: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(events)
+
+
+def decode(actor: Actor[Any], record: Record) -> Any:
+    try:
+        return decoder(actor.events).decode(record.data)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UnreadableStream(record, error) from error
+
+
+class Replica(Generic[State]):
+    def __init__(self, log: Log, actor: Actor[State], stream: str) -> None:
+        self.log = log
+        self.actor = actor
+        self.stream = stream
+        self.state = actor.initial
+        self.version = 0
+        self.hash = ""
+        self.updated: Instant = 0
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        self.apply(self.log.read(self.stream, self.version))
+
+    def apply(self, records: Iterable[Record]) -> None:
+        """Fold stored events, never the ones in memory, so that a replay gives the same state."""
+        for record in records:
+            _, stream, version, time, cause, _, data, stored_hash = record
+            if link(self.hash, stream, version, time, cause, data) != stored_hash:
+                raise UnreadableStream(record, "it does not match its hash")
+            self.state = self.actor.evolve(self.state, decode(self.actor, record))
+            self.version, self.hash, self.updated = version, stored_hash, time
+
+    def propose(
+        self, message: Value, cause: str, now: Instant, fence: Fence | None = None
+    ) -> Append | None:
+        """Decide a message. There is nothing to append if it changes nothing, or came before."""
+        if self.log.answered(self.stream, cause):
+            return None
+        events = self.actor.decide(self.state, message, now)
+        encoded = [(type(event).__name__, _encode(event)) for event in events]
+        for _, data in encoded:
+            decoder(self.actor.events).decode(data)  # Encoding does not validate.
+        return Append(self.stream, self.version, now, cause, encoded, fence) if events else None
+
+    def submit(self, message: Value, cause: str, now: Instant) -> bool:
+        """Decide and append, blocking until it is durable. Says whether anything changed."""
+        while append := self.propose(message, cause, now):
+            [result] = self.log.append([append])
+            if not isinstance(result, Rejected):
+                self.apply(result)
+                return True
+            self.catch_up()
+        return False
