@@ -1,0 +1,52 @@
+"""A log that keeps nothing on disk, for simulations."""
+
+from collections.abc import Iterator, Sequence
+
+from treadle.log.store import Append, Record, Rejected, seal
+
+
+class MemoryLog:
+    def __init__(self) -> None:
+        self._records: list[Record] = []
+        self._streams: dict[str, list[Record]] = {}
+
+    def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
+        return [self._append(append) for append in appends]
+
+    def read(self, stream: str, after: int = 0) -> Iterator[Record]:
+        return iter(self._streams.get(stream, [])[after:])
+
+    def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
+        wanted = tuple(prefixes)
+        return (record for record in self._records[after:] if record.stream.startswith(wanted))
+
+    def last(self, stream: str) -> Record | None:
+        records = self._streams.get(stream)
+        return records[-1] if records else None
+
+    def head(self) -> int:
+        return len(self._records)
+
+    def streams(self, prefix: str) -> list[str]:
+        return [stream for stream in list(self._streams) if stream.startswith(prefix)]
+
+    def answered(self, stream: str, cause: str) -> bool:
+        return any(record.cause == cause for record in self.read(stream))
+
+    def close(self) -> None:
+        """The events stay, so that a simulated host can die and another can take its place."""
+
+    def _append(self, append: Append) -> list[Record] | Rejected:
+        if append.fence and self._version(append.fence.stream) != append.fence.version:
+            return Rejected.FENCED
+        if self._version(append.stream) != append.expected:
+            return Rejected.CONFLICT
+        last = self.last(append.stream)
+        records = seal(append, last.hash if last else "", self.head())
+        for record in records:
+            self._records.append(record)
+            self._streams.setdefault(record.stream, []).append(record)
+        return records
+
+    def _version(self, stream: str) -> int:
+        return len(self._streams.get(stream, []))
