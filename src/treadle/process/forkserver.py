@@ -7,6 +7,7 @@ job's folder could not be made. An order cut short by its host's death does not 
 
 import ctypes
 import gc
+import io
 import marshal
 import os
 import signal
@@ -52,7 +53,7 @@ def _stand_by(host: socket.socket, tell_hired: int, subreaper: bool) -> None:
     with suppress(BrokenPipeError):  # The job does not need the server to be alive.
         os.write(tell_hired, b"\0")
     os.close(tell_hired)
-    with open(orders, "rb", buffering=0) as pipe:
+    with io.FileIO(orders) as pipe:
         keeper = Keeper(Order(*marshal.loads(pipe.readall())), subreaper)
     try:
         if not keeper.take():

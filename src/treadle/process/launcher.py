@@ -9,7 +9,7 @@ import subprocess
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
@@ -28,7 +28,9 @@ ATTEMPT_SECONDS = 20.0  # Far longer than Python's start and one fsync take on a
 class Spec:
     argv: Sequence[str]
     cwd: str | Path
-    env: Mapping[str, str]  # The whole environment. It is never written to disk.
+    env: Mapping[str, str] = field(
+        repr=False
+    )  # The whole environment. It is never written to disk.
     seconds: float  # The allowance named START.
     stdin: bytes | None  # Given as a regular file; None for a pipe that `Job.send` feeds.
     merge_stderr: bool = False

@@ -24,7 +24,7 @@ class Member(NamedTuple):
 
 
 class Tree:
-    """The processes that carry the job's token or descend from its keeper, and their offspring."""
+    """The keeper's children and session, whatever carries the job's token, and their offspring."""
 
     def __init__(self, token: str, keeper: psutil.Process | None) -> None:
         self._token = token
@@ -62,7 +62,7 @@ class Tree:
         return True
 
     def _kill(self, members: dict[int, Member]) -> None:
-        keeper = self._keeper.pid if self._keeper and self._keeper.is_running() else None
+        keeper = self._keeper_pid()
         for pid, member in members.items():
             if member.parent == keeper:
                 # A signal to a group cannot be outrun by forking. The group of a keeper's child
@@ -76,22 +76,32 @@ class Tree:
         """The members by pid, parents first."""
         children: dict[int, list[Member]] = defaultdict(list)
         marked: dict[int, Member] = {}
-        for pid in set(psutil.pids()) - {os.getpid()}:
+        keeper = self._keeper_pid()
+        for pid in psutil.pids():
+            if pid in (os.getpid(), keeper):
+                continue
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 with process.oneshot():
                     zombie = process.status() == psutil.STATUS_ZOMBIE
                     member = Member(process, process.ppid(), zombie)
                 children[member.parent].append(member)
-                if process in self._known or self._token in process.environ().get(MARK, "").split():
+                if (
+                    process in self._known
+                    or os.getsid(pid) == keeper
+                    or self._token in process.environ().get(MARK, "").split()
+                ):
                     marked[pid] = member
         queue = [member for member in marked.values() if member.parent not in marked]
-        if self._keeper and self._keeper.is_running():
-            queue = children.pop(self._keeper.pid, []) + queue
+        if keeper:
+            queue = children.pop(keeper, []) + queue
         for member in queue:
             queue.extend(children.pop(member.process.pid, []))
         self._known = {member.process for member in queue}
         return {member.process.pid: member for member in queue}
+
+    def _keeper_pid(self) -> int | None:
+        return self._keeper.pid if self._keeper and self._keeper.is_running() else None
 
 
 def send(process: psutil.Process, *signals: signal.Signals) -> None:
