@@ -1,5 +1,4 @@
 import os
-import subprocess
 import sys
 import tempfile
 import threading
@@ -10,7 +9,7 @@ import pytest
 
 from tests.workspace.repository import Repository
 from treadle.workspace import index, snapshots
-from treadle.workspace.git import GitError
+from treadle.workspace.git import Git, GitError
 
 
 @pytest.fixture
@@ -223,8 +222,8 @@ def test_an_unusable_scratch_folder_is_named(repo, workspace):
 def test_a_quiet_iteration_takes_four_processes(repo, workspace, monkeypatch):
     workspace.snapshot([])
     repo.write("app.py", "two")
-    started, popen = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or popen(*a, **k))
+    started, run = [], Git.run
+    monkeypatch.setattr(Git, "run", lambda *a, **k: started.append(a) or run(*a, **k))
     workspace.snapshot([])
     workspace.keep("refs/treadle/fix/iteration-1", workspace.sweep([]).tree)
     assert len(started) == 4

@@ -81,7 +81,7 @@ class Git:
         """Run one command, on the user's index or another. A status not allowed is an error."""
         options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
         try:
-            process = subprocess.Popen(
+            process = _Process(
                 ["git", *options, *arguments],
                 cwd=self.folder,
                 env=self.environment | ({"GIT_INDEX_FILE": str(index)} if index else {}),
@@ -100,7 +100,7 @@ class Git:
             try:
                 output, complaint = process.communicate(feed, TIMEOUT_SECONDS)
             except subprocess.TimeoutExpired:
-                _end(process)
+                process.end()
                 raise self.failure(
                     arguments[0],
                     b"it was ended after %g s. Run it by hand to see why." % TIMEOUT_SECONDS,
@@ -180,10 +180,15 @@ def text(raw: bytes) -> str:
     return raw.decode(errors="backslashreplace")
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """End git and its filters, which share its process group."""
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, number)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(GRACE_SECONDS)
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """Block: git closes its pipes only by exiting, and a timed wait sleeps a millisecond."""
+        return super().wait()
+
+    def end(self) -> None:
+        """End git and its filters, which share its process group."""
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
+            with suppress(subprocess.TimeoutExpired):
+                super().wait(GRACE_SECONDS)
