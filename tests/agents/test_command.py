@@ -41,17 +41,17 @@ def test_a_long_reply_keeps_its_last_whole_lines_in_flat_memory():
 
 
 def test_a_claim_at_the_end_of_a_huge_line_counts():
-    reply = after("word " * 4_000_000 + f"done. {TAG}", "").lingering().text
+    reply = after("word " * 4_000_000 + f"done. {TAG}", "").lingering(b"").text
     assert reply.startswith("… word ") and len(reply) <= REPLY_BYTES + 2
 
 
 def test_cutting_a_line_does_not_make_a_claim_of_a_quoted_tag():
-    assert after("I will not say" + " " * REPLY_BYTES + TAG).lingering() is None
+    assert after("I will not say" + " " * REPLY_BYTES + TAG).lingering(b"") is None
 
 
 def test_a_command_that_runs_on_has_replied_only_if_its_output_ends_in_a_claim():
-    assert after("Done.", TAG).lingering() == Replied(f"Done.\n{TAG}")
-    assert after(TAG, "is what I shall say").lingering() is None
+    assert after("Done.", TAG).lingering(b"") == Replied(f"Done.\n{TAG}")
+    assert after(TAG, "is what I shall say").lingering(b"") is None
 
 
 def test_a_failure_is_explained_by_stderr_or_else_by_the_end_of_the_output():

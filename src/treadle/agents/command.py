@@ -24,27 +24,28 @@ class Command(Dialect):
     def hear(self, line: bytes) -> list[Signal]:
         line = line.rstrip(b"\r\n")
         self._output += line[-2 * REPLY_BYTES :] + b"\n"
-        # Keeping more than a reply needs lets `_tail` see that it has to cut.
+        # Keeping more than a reply needs lets `tail` see that it has to cut.
         del self._output[: -2 * REPLY_BYTES]
         return [Activity("text", line.decode(errors="replace"))]
 
-    def lingering(self) -> Replied | None:
-        reply = self._tail(REPLY_BYTES)
+    def lingering(self, unterminated: bytes) -> Replied | None:
+        reply = tail(self._output + unterminated[-2 * REPLY_BYTES :], REPLY_BYTES)
         return Replied(reply) if read_claim(reply) else None
 
     def exited(self, status: int, stderr: str) -> Replied | Failed:
         if status == 0:
-            return Replied(self._tail(REPLY_BYTES))
-        cause = stderr.strip() or self._tail(ERROR_BYTES)
+            return Replied(tail(self._output, REPLY_BYTES))
+        cause = stderr.strip() or tail(self._output, ERROR_BYTES)
         return Failed(describe_exit(status, cause), fatal=status in CANNOT_RUN)
 
-    def _tail(self, limit: int) -> str:
-        """The last whole lines that fit, or the last whole words of a line that does not.
 
-        A cut anywhere else could make a claim of a quoted tag, or leave half a secret unredacted.
-        """
-        output = self._output.rstrip()
-        if len(output) <= limit:
-            return output.decode(errors="replace")
-        end = output[-limit:].decode(errors="replace")
-        return end.partition("\n")[2] or "… " + end.partition(" ")[2]
+def tail(output: bytearray, limit: int) -> str:
+    """The last whole lines that fit, or the last whole words of a line that does not.
+
+    A cut anywhere else could make a claim of a quoted tag, or leave half a secret unredacted.
+    """
+    output = output.rstrip()
+    if len(output) <= limit:
+        return output.decode(errors="replace")
+    end = output[-limit:].decode(errors="replace")
+    return end.partition("\n")[2] or "… " + end.partition(" ")[2]

@@ -116,7 +116,7 @@ class Dialect(ABC):
         """Ask the program to abandon the turn, if its protocol can at this point."""
         return []
 
-    def lingering(self) -> Replied | None:
+    def lingering(self, unterminated: bytes) -> Replied | None:
         """The reply, if the output so far reads as a finished turn though the program runs on."""
         return None
 
@@ -125,5 +125,5 @@ class Dialect(ABC):
         return Failed(describe_exit(status, stderr))
 
     def transcripts(self, environment: Mapping[str, str]) -> str | None:
-        """A glob of files in which the program writes the turn's id once it stores the prompt."""
+        """A glob of files that hold `"uuid":"<the turn's id>"` once the prompt is stored."""
         return None

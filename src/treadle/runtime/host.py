@@ -124,7 +124,7 @@ class Host:
         await self._drive(stream, perform, Fence(owner, epoch), until)
         await self.tell(owner, Released(self.identity), f"{cause}/release")
 
-    async def refresh(self) -> None:
+    def refresh(self) -> None:
         """Take in what other processes have appended."""
         head = self._log.head()
         streams = {record.stream for record in self._log.scan(self._position)}
@@ -139,7 +139,7 @@ class Host:
         cell = self._cell(stream)
         while True:
             await trio.sleep(HEARTBEAT_SECONDS)
-            await self.refresh()  # In case a command died between its append and waking us.
+            self.refresh()  # In case a command died between its append and waking us.
             if self._in_flight:
                 await self.tell(stream, Heartbeat(), f"beat-{cell.replica.version + 1}")
 

@@ -7,11 +7,10 @@ from treadle.actors.turns import Bounds, Closed, TokensUsed, TurnOver, TurnReque
 
 
 class Conduct(Effect, frozen=True):
-    """Have the agent take a turn, or adopt the turn if it has begun."""
+    """Have the agent take a turn, or adopt it. The key names the job, if one must be launched."""
 
     request: TurnRequest
     bounds: Bounds
-    job: str
     delivered: bool
     conversation: str | None
     process: Process | None
@@ -19,7 +18,6 @@ class Conduct(Effect, frozen=True):
 
 
 class EndJobs(Effect, frozen=True):
-    track: str
     jobs: tuple[str, ...]
 
 
@@ -33,7 +31,7 @@ def pending(session: Session) -> list[Effect]:
         return Tell(f"{turn.job}/{key}", f"track/{track}", message)
 
     if session.doomed:
-        return [EndJobs(f"end/{session.doomed[-1]}", track, session.doomed)]
+        return [EndJobs(f"end/{session.doomed[-1]}", session.doomed)]
     if turn.result:
         over = tell("over", TurnOver(serial, turn.result, running=bool(session.jobs)))
         return [over] if session.jobs else [over, tell("closed", Closed(serial))]
@@ -41,7 +39,6 @@ def pending(session: Session) -> list[Effect]:
         turn.job,
         turn.request,
         turn.bounds,
-        turn.job,
         turn.delivered,
         session.conversation,
         session.process,

@@ -19,6 +19,3 @@ MAX_STALLS = 5
 
 # The longest back-and-forth that is recognised.
 MAX_MARKS = 20
-
-# Beyond this, the oldest paths that checks created count as work again.
-MAX_LITTER = 5000

@@ -60,7 +60,4 @@ def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
     order = [None, *Halt]
     if isinstance(track.phase, Ended) or order.index(command.halt) <= order.index(asked):
         return []
-    events: list[e.Event] = [e.HaltRequested(command.halt)]
-    if track.question and command.halt is not Halt.PAUSE:
-        events.append(e.ItemSettled(track.question.id, Action.REJECT, command.by))
-    return events
+    return [e.HaltRequested(command.halt)]

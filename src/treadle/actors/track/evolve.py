@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from treadle.actors.claims import Claim
 from treadle.actors.track import events as e
-from treadle.actors.track.bounds import MAX_LITTER, MAX_MARKS
+from treadle.actors.track.bounds import MAX_MARKS
 from treadle.actors.track.state import (
     Checking,
     Ended,
@@ -245,7 +245,7 @@ def check_cut(track: Track, event: e.CheckCut) -> Track:
 @on(e.RoundFinished)
 def round_finished(track: Track, event: e.RoundFinished) -> Track:
     assert isinstance(track.phase, Checking)
-    litter = (*track.litter, *event.litter)[-MAX_LITTER:]
+    litter = track.litter + event.litter
     return replace(track, phase=replace(track.phase, tree_after=event.tree), litter=litter)
 
 

@@ -63,7 +63,7 @@ def doubted(track: Track) -> Prompt:
 
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
     """The phase stands still meanwhile, so that trying again starts the same effect."""
-    if track.halt in (Halt.STOP, Halt.STOP_NOW):
+    if track.stopping:
         reason = f"stopped on request, after a fault: {fault.error}"
         return [e.TrackEnded(Conclusion(Outcome.STOPPED, reason))]
     return [ask(track, ItemKind.FAULT, headline(fault.error, 200), fault.error)]

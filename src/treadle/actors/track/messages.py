@@ -26,7 +26,6 @@ class Restart(Value, frozen=True):
 
 class RequestHalt(Value, frozen=True):
     halt: Halt
-    by: str
 
 
 class Settle(Value, frozen=True):

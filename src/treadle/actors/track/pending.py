@@ -10,8 +10,6 @@ from treadle.text.excerpts import headline
 
 
 class InWorkspace(Effect, frozen=True):
-    track: str
-    workspace: str
     litter: tuple[str, ...]
 
 
@@ -32,7 +30,6 @@ class Keep(InWorkspace, frozen=True):
 class RunCheck(Effect, frozen=True):
     """Run a check as the job named by the key, or adopt that job."""
 
-    track: str
     folder: str
     check: Check
     attempt: int
@@ -87,16 +84,14 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
 
 
 def check(track: Track, checking: Checking) -> Effect:
-    place = track.name, track.assignment.workspace, track.litter
     if checking.tree is None:
-        return TakeSnapshot(f"snapshot-{track.serial}", *place)
+        return TakeSnapshot(f"snapshot-{track.serial}", track.litter)
     upcoming = rounds.next_check(track, checking)
     if upcoming is None:
-        return Sweep(f"sweep-{track.serial}", *place)
+        return Sweep(f"sweep-{track.serial}", track.litter)
     check, attempt = upcoming
     return RunCheck(
         f"check-{track.serial}-{track.settings.checks.index(check) + 1}-{attempt}",
-        track.name,
         track.assignment.folder,
         check,
         attempt,
@@ -112,8 +107,6 @@ def keep(track: Track, keeping: Keeping) -> Keep:
     commit = keeping.claim and track.settings.auto_commit
     return Keep(
         f"keep-{track.serial}",
-        track.name,
-        track.assignment.workspace,
         track.litter,
         f"refs/treadle/{track.name}/{run}{leaf}",
         keeping.tree,

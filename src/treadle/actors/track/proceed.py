@@ -6,13 +6,13 @@ from treadle.actors.track import prompts, rounds
 from treadle.actors.track.bounds import MAX_STALLS
 from treadle.actors.track.state import Checking, Finishing, Ready, Track, Waiting
 from treadle.actors.track.steps import ask, finish, queue
-from treadle.actors.track.values import Halt, ItemKind, Outcome
+from treadle.actors.track.values import Action, Halt, ItemKind, Outcome
 from treadle.text.durations import format_duration
 
 
 def proceed(track: Track, now: Instant) -> list[e.Event]:
     if track.question:
-        return []
+        return [e.ItemSettled(track.question.id, Action.REJECT, "stop")] if track.stopping else []
     match track.phase:
         case Ready():
             return next_step(track)

@@ -8,9 +8,10 @@ from treadle.actors.base import Value
 class Assignment(Value, frozen=True):
     name: str
     id: str
-    """Random, so that what is derived from it is unique beyond this log."""
+    """The name with a random suffix, for what must be unique beyond this log."""
     task: str
     workspace: str
+    task_file: str | None = None
     subfolder: str = ""
     branch: str | None = None
 

@@ -151,6 +151,10 @@ class Track(Value, frozen=True):
         return self.settings.max_time - self.spent.seconds
 
     @property
+    def stopping(self) -> bool:
+        return self.halt in (Halt.STOP, Halt.STOP_NOW)
+
+    @property
     def conclusion(self) -> Conclusion | None:
         return self.phase.conclusion if isinstance(self.phase, Ended) else None
 

@@ -1,0 +1,92 @@
+"""What the commands share: the log, the setting flags, and printing."""
+
+import os
+import pwd
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+from treadle.actors.track.settings import Settings
+from treadle.service.home import Home
+from treadle.service.options import OPTIONS, SWITCH, Option
+from treadle.service.tracks import Tracks
+from treadle.text.redaction import strip_controls
+from treadle.views.narration import Line, Tone, setting
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+STYLES: dict[Tone, dict[str, Any]] = {
+    "plain": {},
+    "heading": {"bold": True},
+    "quiet": {"dim": True},
+    "good": {"fg": "green"},
+    "bad": {"fg": "red"},
+    "warning": {"fg": "yellow"},
+}
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def open_tracks() -> Tracks:
+    """The log, open until the command ends."""
+    return click.get_current_context().with_resource(Tracks.open(Home.find()))
+
+
+def person() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid {os.getuid()}"
+
+
+def setting_flags(command: Function) -> Function:
+    """Give a command one flag for each setting. `given` picks out those that were typed."""
+    for option in reversed(OPTIONS):
+        command = flag_for(option)(command)
+    return command
+
+
+def flag_for(option: Option) -> Callable[[Function], Function]:
+    def read(_: click.Context, __: click.Parameter, value: object) -> object:
+        try:
+            return None if value in (None, ()) else option.kind.read(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
+    if option.kind is SWITCH:
+        return click.option(
+            f"{option.flag}/--no-{option.flag[2:]}", option.key, default=None, help=option.help
+        )
+    default = getattr(Settings(), option.key)
+    shown = f" [{setting(default)}]" if default and option.key != "agent" else ""
+    return click.option(
+        option.flag,
+        option.key,
+        metavar=option.kind.metavar,
+        multiple=option.kind.many,
+        callback=read,
+        help=option.help + shown,
+    )
+
+
+def given(flags: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in flags.items() if value is not None}
+
+
+def show(lines: Iterable[Line]) -> None:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    texts = ((strip_controls(text), STYLES[tone]) for tone, text in lines)
+    styled = (click.style(text, **style) if colour and style else text for text, style in texts)
+    sys.stdout.write("".join(f"{text}\n" for text in styled))
+    sys.stdout.flush()
+
+
+def show_json(value: object) -> None:
+    click.echo(msgspec.json.encode(value))
+
+
+def warn(message: object) -> None:
+    click.echo(f"treadle: {message}", err=True)

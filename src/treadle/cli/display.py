@@ -1,0 +1,107 @@
+"""What a foreground host shows: the log as it grows and, on a terminal, a status line below it."""
+
+import os
+import shutil
+import sys
+import time
+from typing import NoReturn, Self
+
+import trio
+
+from treadle.actors.track.events import TrackEnded
+from treadle.actors.track.messages import Settle
+from treadle.actors.track.state import Checking, Waiting, Working
+from treadle.actors.track.values import Action
+from treadle.cli import render
+from treadle.cli.common import person, show
+from treadle.service.hosting import Hosting
+from treadle.service.tracks import Tracks
+from treadle.text.durations import format_duration
+from treadle.text.redaction import strip_controls
+from treadle.views.inbox import InboxItem, inbox_of
+from treadle.views.narration import Line, narrate
+from treadle.views.status import status_of
+
+REFRESH_SECONDS = 0.1
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+ERASE = "\r\x1b[J"
+UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # A line that wrapped could not be erased.
+UP = "\x1b[A"
+
+
+class Display:
+    def __init__(self, tracks: Tracks, name: str, position: int, *, can_ask: bool) -> None:
+        self._tracks = tracks
+        self._name = name
+        self._replica = tracks.replica(name)
+        self._position = position
+        self._can_ask = can_ask
+        self._live = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        self._began = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._catch_up()
+
+    async def follow(self, hosting: Hosting) -> NoReturn:
+        while True:
+            self._catch_up()
+            if self._can_ask and (items := inbox_of(self._replica.state)):
+                await self._ask(hosting, items[0])
+                continue
+            if self._live:
+                self._draw_status()
+            await trio.sleep(REFRESH_SECONDS)
+
+    def _catch_up(self) -> None:
+        if self._live or self._can_ask:
+            self._replica.catch_up()
+        lines = []
+        for record, event in self._tracks.history(self._name, self._position):
+            self._position = record.position
+            if not isinstance(event, TrackEnded):  # The closing summary says that.
+                lines += narrate(event)
+        sys.stdout.write(ERASE * self._live)
+        show(lines)
+
+    def _draw_status(self) -> None:
+        track = self._replica.state
+        status = status_of(track, os.getpid())
+        elapsed = time.monotonic() - self._began
+        busy = isinstance(track.phase, Working | Checking | Waiting)
+        spinner = SPINNER[int(elapsed / REFRESH_SECONDS) % len(SPINNER)] if busy else "·"
+        hint = "Ctrl-C again stops now" if track.stopping else status.next_command
+        top = [f"{spinner} {render.phase(status)}", format_duration(int(elapsed)), hint]
+        bottom = [*render.figures(status), *render.marks(status)]
+        width = shutil.get_terminal_size().columns
+        rows = (" · ".join(filter(None, top)), "  " + " · ".join(bottom))
+        sys.stdout.write("\n".join(UNWRAPPED.format(strip_controls(row)[:width]) for row in rows))
+        sys.stdout.write(f"{UP}\r")
+        sys.stdout.flush()
+
+    async def _ask(self, hosting: Hosting, item: InboxItem) -> None:
+        """Take one line from the terminal, unless the item is settled elsewhere first."""
+        show(render.inbox_item(item))
+        actions = [choice.action for choice in item.choices]
+        words = [f"{action} TEXT" if action is Action.ANSWER else action for action in actions]
+        print(f"Type {' or '.join(words)}: ", end="", flush=True)
+        while inbox_of(self._replica.state)[:1] == [item]:
+            with trio.move_on_after(REFRESH_SECONDS) as waited:
+                await trio.lowlevel.wait_readable(sys.stdin)
+            self._replica.catch_up()
+            if waited.cancelled_caught:
+                continue
+            line = sys.stdin.readline()
+            word, _, text = line.strip().partition(" ")
+            action = next((known for known in actions if known == word.lower()), None)
+            if action and (action is Action.ANSWER) == bool(text.strip()):
+                await hosting.command(self._name, Settle(item.id, action, person(), text.strip()))
+                return
+            if not line:
+                self._can_ask = False
+                break
+            print(f"Type {' or '.join(words)}: ", end="", flush=True)
+        show([Line("plain", "")])

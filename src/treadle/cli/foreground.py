@@ -1,0 +1,85 @@
+"""Hosting one track in this process, while a person may be watching."""
+
+import os
+import signal
+import sys
+import time
+
+import trio
+
+from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.pending import pending
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import Halt
+from treadle.cli import render
+from treadle.cli.common import show
+from treadle.cli.display import Display
+from treadle.service.hosting import Hosting, open_hosting
+from treadle.service.tracks import Tracks
+from treadle.views.narration import Line
+from treadle.views.ownership import Owner
+
+LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for it to do.
+
+
+def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
+    """Run a track until it ends, or needs a person who is not here. Gives the exit code."""
+    replica = tracks.replica(name)
+    if not replica.state.conclusion:
+        trio.run(attend, tracks, name, replacing, position)
+        show([Line("plain", "")])
+        replica.catch_up()
+    status = tracks.status(replica.state)
+    show(render.summary(status))
+    return status.exit_code
+
+
+async def attend(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> None:
+    can_ask = sys.stdin.isatty() and sys.stdout.isatty()
+
+    def over(track: Track) -> bool:
+        return bool(track.conclusion) or (unattended(track) and not can_ask)
+
+    with Display(tracks, name, position, can_ask=can_ask) as display:
+        async with open_hosting(tracks) as hosting, trio.open_nursery() as nursery:
+            await nursery.start(heed_interrupts, hosting, name)
+            nursery.start_soon(display.follow, hosting)
+            await hosting.run(name, os.environ, replacing=replacing, until=over)
+            nursery.cancel_scope.cancel()
+
+
+def unattended(track: Track) -> bool:
+    return track.question is not None and not pending(track)
+
+
+async def heed_interrupts(
+    hosting: Hosting, name: str, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
+) -> None:
+    """The first Ctrl-C stops, and the second stops now. Other signals kill, which is safe."""
+    halt = Halt.STOP
+    with trio.open_signal_receiver(signal.SIGINT) as signals:
+        task_status.started()
+        async for _ in signals:
+            await hosting.command(name, RequestHalt(halt))
+            halt = Halt.STOP_NOW
+
+
+def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
+    async def finish() -> None:
+        async with open_hosting(tracks) as hosting:
+            await hosting.run(
+                name, os.environ, replacing=replacing, until=lambda track: bool(track.conclusion)
+            )
+
+    trio.run(finish)
+
+
+def owner_at_work(tracks: Tracks, name: str) -> Owner | None:
+    """The track's owner, once one that is about to leave has had the time to."""
+    replica, patience = tracks.replica(name), time.monotonic() + LEAVING_SECONDS
+    while (owner := tracks.owner(name)) and owner.alive and time.monotonic() < patience:
+        replica.catch_up()
+        if not replica.state.conclusion:
+            break
+        time.sleep(0.02)
+    return owner

@@ -1,0 +1,64 @@
+"""The `treadle` command. A module is imported only when one of its commands is run."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from treadle.errors import TreadleError, sole
+
+COMMANDS = {
+    "run": "running",
+    "resume": "running",
+    "restart": "running",
+    "pause": "steering",
+    "stop": "steering",
+    "status": "reading",
+    "log": "reading",
+    "inbox": "reading",
+    "approve": "steering",
+    "reject": "steering",
+    "answer": "steering",
+    "dismiss": "steering",
+    "demo": "demo",
+}
+
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = COMMANDS.get(cmd_name)
+        return getattr(import_module(f"treadle.cli.{module}"), cmd_name) if module else None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="treadle")
+def treadle() -> None:
+    """Supervise a coding agent that works unattended, until its work passes your checks.
+
+    \b
+    Example:
+      treadle run "Make the tests pass" --agent claude --check pytest
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        treadle(prog_name="treadle")
+    except (Exception, BaseExceptionGroup) as raised:
+        error = sole(raised)
+        if isinstance(error, BrokenPipeError):
+            os._exit(PIPE_CLOSED)
+        if isinstance(error, KeyboardInterrupt):
+            sys.exit(INTERRUPTED)
+        if not isinstance(error, TreadleError | OSError):
+            raise
+        sys.exit(f"treadle: {error}")

@@ -1,0 +1,96 @@
+"""Statuses and inbox items as lines."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from treadle.actors.track.values import Conclusion
+from treadle.text.durations import format_duration
+from treadle.text.excerpts import headline
+from treadle.views.inbox import InboxItem
+from treadle.views.narration import Line, ending
+from treadle.views.status import Status
+
+EVIDENCE_LINES = 40
+
+
+def phase(status: Status) -> str:
+    if status.state in ("running", "waiting") and status.host_pid is None:
+        return "no host"
+    if status.wake_at:
+        return f"{status.phase}, {format_duration(status.wake_at.timestamp() - time.time())} left"
+    if status.outcome == "complete":
+        return "complete, verified" if status.verified else "complete, unverified"
+    return status.phase
+
+
+def figures(status: Status) -> list[str]:
+    limits = status.limits
+    tokens = f"{status.tokens:,}" + (f"/{limits.tokens:,}" if limits.tokens else "")
+    return [
+        f"iteration {status.iteration}/{limits.iterations}",
+        f"turn {status.turns}/{limits.turns}",
+        *([f"{tokens} tokens"] if status.tokens or limits.tokens else []),
+        *([f"{status.errors} error{'s' * (status.errors > 1)}"] if status.errors else []),
+    ]
+
+
+def marks(status: Status) -> list[str]:
+    return [
+        f"{'✓' if check.passed else '✗'} {headline(check.name, 30)}{' (flaky)' * check.flaky}"
+        for check in status.checks
+    ]
+
+
+def summary(status: Status) -> Iterator[Line]:
+    """How a track stands or ended, why, and what to type next."""
+    if status.outcome:
+        tone, text = ending(Conclusion(status.outcome, status.reason or "", status.verified))
+        yield Line(tone, f"{status.name}: {text}")
+    else:
+        yield Line("heading", f"{status.name}: {phase(status)}")
+    spent = f"{format_duration(status.seconds)} of {format_duration(status.limits.seconds)}"
+    yield Line("plain", "  " + " · ".join([*figures(status), spent, *marks(status)]))
+    for item in status.inbox:
+        yield from inbox_item(item)
+    if status.next_command and not status.inbox:
+        yield Line("plain", f"  Next: {status.next_command}")
+
+
+def details(status: Status) -> Iterator[Line]:
+    yield from summary(status)
+    facts = {
+        "task": status.task,
+        "agent": ", ".join(filter(None, (status.agent, status.model, status.effort))),
+        "workspace": status.workspace + (f" ({status.branch})" if status.branch else ""),
+        "host": status.host_pid and f"pid {status.host_pid}",
+    }
+    yield from (Line("quiet", f"  {label:<10} {fact}") for label, fact in facts.items() if fact)
+
+
+def table(statuses: Sequence[Status]) -> Iterator[Line]:
+    rows = [("NAME", "STATE", "ITER", "TURNS", "TOKENS", "CHECKS")] + [
+        (
+            status.name,
+            headline(phase(status), 28),
+            str(status.iteration),
+            str(status.turns),
+            f"{status.tokens:,}",
+            "".join("✓" if check.passed else "✗" for check in status.checks),
+        )
+        for status in statuses
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for number, row in enumerate(rows):
+        text = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        yield Line("plain" if number else "heading", text.rstrip())
+
+
+def inbox_item(item: InboxItem) -> Iterator[Line]:
+    yield Line("warning", f"{item.id} ({item.kind}): {item.summary}")
+    evidence = item.evidence.splitlines() if item.evidence != item.summary else []
+    yield from (Line("quiet", f"    │ {line}") for line in evidence[:EVIDENCE_LINES])
+    if more := evidence[EVIDENCE_LINES:]:
+        yield Line("quiet", f"    │ … and {len(more)} more lines, in `treadle inbox --json`")
+    width = max(len(choice.command) for choice in item.choices)
+    for choice in item.choices:
+        yield Line("plain", f"  {choice.command:<{width}}  {choice.effect}")

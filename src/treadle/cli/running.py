@@ -1,0 +1,86 @@
+"""The commands that set a track going, and stay to host it."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from treadle.actors.track.messages import Restart, Resume
+from treadle.cli import foreground
+from treadle.cli.common import given, open_tracks, setting_flags, warn
+from treadle.cli.steering import stop_now
+from treadle.errors import TreadleError
+from treadle.service import admission
+from treadle.service.options import OPTIONS
+
+
+@click.command()
+@click.argument("task", metavar="TASK|@FILE")
+@click.option("--name", metavar="NAME", help="Name the track. By default, after the task.")
+@setting_flags
+def run(task: str, name: str | None, **flags: object) -> None:
+    """Have an agent work on a task until its checks pass.
+
+    Kill it at any moment and type the same command again: it goes on where it stood.
+
+    \b
+    Example:
+      treadle run "Make the tests pass" --agent claude --check pytest
+    """
+    tracks = open_tracks()
+    position = tracks.log.head()
+    request = admission.Request(task, name, given(flags), Path.cwd(), os.environ)
+    name, new, ignored = admission.run(tracks, request)
+    if ignored:
+        typed = ", ".join(option.flag for option in OPTIONS if option.key in ignored)
+        warn(f"{name} keeps its recorded settings. To change {typed}, use: treadle resume {name}")
+    if not new and not tracks.get(name).conclusion:
+        click.echo(f"Going on with {name}.")
+    owner = tracks.owner(name)
+    sys.exit(foreground.host(tracks, name, owner if owner and not owner.alive else None, position))
+
+
+@click.command()
+@click.argument("name")
+@click.option("--force", is_flag=True, help="Go on even though the track is complete.")
+@setting_flags
+def resume(name: str, force: bool, **flags: object) -> None:
+    """Go on with a track, changing any of its settings.
+
+    \b
+    Example:
+      treadle resume make-the-tests-pass --max-iterations 200
+    """
+    tracks = open_tracks()
+    before, position = tracks.get(name), tracks.log.head()
+    owner = foreground.owner_at_work(tracks, name)
+    silent = owner and owner.stale(time.time()) and tracks.status(before).state == "running"
+    admission.revive(tracks, name, Resume(given(flags), force), os.environ)
+    if owner and owner.alive and not silent:
+        click.echo(f"{name} goes on in process {owner.host.pid}.")
+    else:
+        sys.exit(foreground.host(tracks, name, owner, position))
+
+
+@click.command()
+@click.argument("name")
+@setting_flags
+def restart(name: str, **flags: object) -> None:
+    """Begin a track again at iteration 1, with its limits whole. Its files stay as they are.
+
+    \b
+    Example:
+      treadle restart make-the-tests-pass
+    """
+    tracks = open_tracks()
+    status = tracks.status(tracks.get(name))
+    if status.host_pid and status.state in ("running", "waiting"):
+        raise TreadleError(
+            f"{name} is running, in process {status.host_pid}. First: treadle stop {name} --now"
+        )
+    stop_now(tracks, name)
+    owner, position = foreground.owner_at_work(tracks, name), tracks.log.head()
+    admission.revive(tracks, name, Restart(given(flags)), os.environ)
+    sys.exit(foreground.host(tracks, name, owner, position))

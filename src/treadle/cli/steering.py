@@ -1,0 +1,137 @@
+"""The commands that steer a track from outside its host."""
+
+import time
+
+import click
+
+from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.values import Action, Halt
+from treadle.cli.common import open_tracks, person
+from treadle.errors import TreadleError
+from treadle.service import options
+from treadle.service.tracks import Tracks
+
+STOP_SECONDS = 12  # A host that works has ended any agent well before this.
+POLL_SECONDS = 0.02
+
+
+@click.command()
+@click.argument("name")
+def pause(name: str) -> None:
+    """Hold a track when its turn has finished.
+
+    \b
+    Example:
+      treadle pause make-the-tests-pass
+    """
+    tracks = open_tracks()
+    tracks.command(tracks.get(name).name, RequestHalt(Halt.PAUSE))
+    paused = tracks.status(tracks.get(name)).state == "paused"
+    when = "is paused" if paused else "will pause when its turn has finished"
+    click.echo(f"{name} {when}. To go on: treadle resume {name}")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--now", is_flag=True, help="Interrupt the turn, and return when the agent is gone.")
+def stop(name: str, now: bool) -> None:
+    """End a track when its turn has finished.
+
+    \b
+    Example:
+      treadle stop make-the-tests-pass --now
+    """
+    tracks = open_tracks()
+    if now:
+        stop_now(tracks, name)
+    else:
+        tracks.command(tracks.get(name).name, RequestHalt(Halt.STOP))
+    status = tracks.status(tracks.get(name))
+    if status.outcome:
+        click.echo(f"{name} has ended ({status.outcome}).")
+    elif status.host_pid:
+        click.echo(f"{name} will stop when its turn has finished. To interrupt it, add --now.")
+    else:
+        click.echo(
+            f"Recorded, but {name} has no host. To end its agent: treadle stop {name} --now\n"
+            f"To count its turn first, repeat its `treadle run`; to go on: treadle resume {name}"
+        )
+
+
+def stop_now(tracks: Tracks, name: str) -> None:
+    """Wait for the track's host to end it. If there is none, or it is frozen, be that host."""
+    replica = tracks.replica(name)
+    tracks.command(name, RequestHalt(Halt.STOP_NOW))
+    patience = time.monotonic() + STOP_SECONDS
+    while True:
+        owner = tracks.owner(name)
+        replica.catch_up()
+        if replica.state.halt is not Halt.STOP_NOW:
+            return
+        if not owner or not owner.alive or time.monotonic() > patience:
+            from treadle.cli.foreground import host_quietly
+
+            host_quietly(tracks, name, owner)
+            return
+        time.sleep(POLL_SECONDS)
+
+
+def settle(item: str, action: Action, text: str = "") -> None:
+    tracks = open_tracks()
+    name, was_open = tracks.settle(item, action, person(), text)
+    status = tracks.status(tracks.get(name))
+    click.echo(f"{item} is settled." if was_open else f"{item} was settled already.")
+    if not status.outcome and not status.host_pid:
+        click.echo(f"{name} has no host. To go on: treadle resume {name}")
+
+
+@click.command()
+@click.argument("item", metavar="ID")
+def approve(item: str) -> None:
+    """Say yes to an inbox item.
+
+    \b
+    Example:
+      treadle approve make-the-tests-pass.1
+    """
+    settle(item, Action.APPROVE)
+
+
+@click.command()
+@click.argument("item", metavar="ID")
+def reject(item: str) -> None:
+    """Say no to an inbox item.
+
+    \b
+    Example:
+      treadle reject make-the-tests-pass.1
+    """
+    settle(item, Action.REJECT)
+
+
+@click.command()
+@click.argument("item", metavar="ID")
+@click.argument("text")
+def answer(item: str, text: str) -> None:
+    """Answer an inbox item in your own words.
+
+    \b
+    Example:
+      treadle answer make-the-tests-pass.1 "Use the staging database."
+    """
+    try:
+        settle(item, Action.ANSWER, options.text(text))
+    except ValueError as error:
+        raise TreadleError(f"the answer cannot be used: {error}.") from error
+
+
+@click.command()
+@click.argument("item", metavar="ID")
+def dismiss(item: str) -> None:
+    """Clear an inbox item without acting on it.
+
+    \b
+    Example:
+      treadle dismiss make-the-tests-pass.1
+    """
+    settle(item, Action.DISMISS)

@@ -1,0 +1,52 @@
+"""How a host shows other processes on its machine that it lives, and how they wake it.
+
+Each host locks a file of its own for as long as it runs. The kernel releases the lock when the
+host dies, and not when it sleeps. An observer tries only a shared lock, which disturbs no one.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from treadle.actors.owner import HostId
+
+
+class Presence:
+    def __init__(self, folder: Path, host: HostId) -> None:
+        self.host = host
+        self.bell = folder / f"{host.id}.bell"
+        self._lock = folder / f"{host.id}.lock"
+
+    @classmethod
+    @contextmanager
+    def announce(cls, folder: Path) -> Iterator["Presence"]:
+        presence = cls(folder, HostId(f"{os.getpid()}-{os.urandom(4).hex()}", os.getpid()))
+        folder.mkdir(exist_ok=True)
+        with locked(presence._lock):
+            try:
+                yield presence
+            finally:
+                presence.erase()
+
+    def alive(self) -> bool:
+        try:
+            with self._lock.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
+        return False
+
+    def erase(self) -> None:
+        self.bell.unlink(missing_ok=True)
+        self._lock.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    with path.open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,71 @@
+"""Reading `treadle.toml`, and laying flags over the repository's file over the user's."""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+
+import platformdirs
+
+from treadle.errors import TreadleError
+from treadle.service.files import read_text
+from treadle.service.options import OPTIONS
+
+FILE_NAME = "treadle.toml"
+
+# A key may be spelt as its flag is, too.
+_BY_NAME = {
+    name: option for option in OPTIONS for name in (option.flag[2:].replace("-", "_"), option.key)
+}
+
+Layer = Mapping[str, object]
+
+
+def user_folder() -> Path:
+    return platformdirs.user_config_path("treadle")
+
+
+def configured(folder: Path, root: Path, flags: Layer) -> Layer:
+    """Every setting that was given. The repository's file is the nearest one up to its root."""
+    within = (
+        place / FILE_NAME for place in (folder, *folder.parents) if place.is_relative_to(root)
+    )
+    files = [user_folder() / FILE_NAME, *[path for path in within if path.exists()][:1]]
+    settings: Layer = {}
+    for layer in (*(read_file(path) for path in files if path.exists()), flags):
+        settings = overlay(settings, layer)
+    return settings
+
+
+def overlay(below: Layer, above: Layer) -> Layer:
+    """Choosing another agent also drops the model and effort that were meant for the old one."""
+    agent = "command" if above.get("agent_command") else above.get("agent")
+    if agent is None:
+        return {**below, **above}
+    if above.get("agent", agent) != agent:
+        raise TreadleError("both an agent and an agent command are given. Choose one.")
+    meant_for = below.get("agent", None if agent == "command" else agent)
+    dropped = {} if meant_for == agent else dict.fromkeys(("agent_command", "model", "effort"))
+    return {**below, **dropped, **above, "agent": agent}
+
+
+def read_file(path: Path) -> Layer:
+    try:
+        table = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise TreadleError(f"{path} is not valid TOML: {error}. Mend that line.") from error
+    settings: dict[str, object] = {}
+    for key, value in table.items():
+        name = key.lower().replace("-", "_")
+        option = _BY_NAME.get(name)
+        if option is None:
+            near = get_close_matches(name, _BY_NAME, n=1)
+            hint = f'Did you mean "{near[0]}"?' if near else "`treadle run --help` lists them."
+            raise TreadleError(f'{path}: unknown key "{key}". {hint}')
+        if option.key in settings:
+            raise TreadleError(f'{path}: "{option.key}" is set twice. Remove one.')
+        try:
+            settings[option.key] = option.kind.read(value)
+        except ValueError as error:
+            raise TreadleError(f'{path}: "{key}": {str(error).rstrip(".")}.') from error
+    return settings

@@ -1,0 +1,48 @@
+"""The state folder, and what lives where in it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from treadle.errors import TreadleError
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def find(cls) -> "Home":
+        if chosen := os.environ.get("TREADLE_HOME"):
+            return cls(Path(chosen).expanduser().resolve())
+        import platformdirs
+
+        return cls(platformdirs.user_state_path("treadle").resolve())
+
+    def prepare(self) -> None:
+        try:
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
+            # Prompts and raw output are kept here, so a folder made by hand is closed too.
+            if self.path.stat().st_mode & 0o077:
+                self.path.chmod(self.path.stat().st_mode & 0o700)
+        except OSError as error:
+            raise TreadleError(
+                f"cannot use the state folder {self.path}: {error.strerror}. "
+                "Set TREADLE_HOME to a folder of your own."
+            ) from error
+
+    @property
+    def log(self) -> Path:
+        return self.path / "log.db"
+
+    @property
+    def hosts(self) -> Path:
+        return self.path / "hosts"
+
+    @property
+    def admission(self) -> Path:
+        """Locked while a track is let into a workspace."""
+        return self.path / "admission.lock"
+
+    def spool(self, track_id: str) -> Path:
+        return self.path / "spool" / track_id

@@ -1,0 +1,107 @@
+"""The settings that a person can give. Each is both a flag and a key of `treadle.toml`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from treadle.actors.track.settings import Check
+from treadle.text.durations import parse_duration
+
+MAX_COUNT = 10**15  # Any count up to this survives JSON's numbers.
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How a value is shown in help, and read from a flag or a file. Reading raises ValueError."""
+
+    metavar: str
+    read: Callable[[Any], object]
+    many: bool = False
+
+
+@dataclass(frozen=True)
+class Option:
+    key: str
+    kind: Kind
+    help: str
+
+    @property
+    def flag(self) -> str:
+        """A flag that may be repeated is singular."""
+        return "--" + (self.key.removesuffix("s") if self.kind.many else self.key).replace("_", "-")
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("it must be text, and not empty")
+    if "\0" in value or value != value.encode(errors="replace").decode():
+        raise ValueError("it must be UTF-8 text")
+    return value.strip()
+
+
+def texts(value: object) -> tuple[str, ...]:
+    values = value if isinstance(value, list | tuple) else [value]
+    return tuple(dict.fromkeys(map(text, values)))
+
+
+def checks(value: object) -> tuple[Check, ...]:
+    return tuple(Check(command, command) for command in texts(value))
+
+
+def switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("it must be true or false")
+    return value
+
+
+def duration(value: object) -> float:
+    seconds = parse_duration(str(value))
+    if not seconds:
+        raise ValueError("it must be longer than 0")
+    return float(seconds)
+
+
+def count(least: int) -> Kind:
+    def read(value: object) -> int:
+        digits = str(value).strip().replace("_", "")
+        if not digits.isdecimal() or not least <= float(digits) <= MAX_COUNT:
+            raise ValueError(f"it must be a whole number, {least} or more, and not {value!r}")
+        return int(digits)
+
+    return Kind("N", read)
+
+
+def one_of(*names: str) -> Kind:
+    def read(value: object) -> str:
+        if (name := text(value).lower()) not in names:
+            raise ValueError(f"it must be {' or '.join(names)}, and not {value!r}")
+        return name
+
+    return Kind("|".join(names), read)
+
+
+SWITCH = Kind("", switch)
+DURATION = Kind("D", duration)
+DELAY = Kind("D", lambda value: float(parse_duration(str(value))))
+
+OPTIONS = (
+    Option("agent", Kind("NAME", text), "claude or codex. By default, the one on PATH."),
+    Option("agent_command", Kind("CMD", text), "A shell command to use as the agent."),
+    Option("model", Kind("M", text), "The model. By default the agent's own, pinned once known."),
+    Option("effort", Kind("LEVEL", text), "The reasoning effort, in the agent's own words."),
+    Option(
+        "loop",
+        one_of("ralph", "converge"),
+        "ralph: a fresh session for each iteration. converge: one, until the checks pass.",
+    ),
+    Option("checks", Kind("CMD", checks, many=True), "A command that must pass. Repeat for more."),
+    Option("check_retries", count(0), "Reruns of a failed check. A later pass is marked flaky."),
+    Option("check_timeout", DURATION, "How long one check may run."),
+    Option("max_iterations", count(1), "The limit on iterations."),
+    Option("max_turns", count(1), "The limit on turns."),
+    Option("max_tokens", count(1), "The limit on input and output tokens, cache reads excepted."),
+    Option("max_time", DURATION, "The limit on time spent in turns, checks and waits."),
+    Option("retry_delay", DELAY, "The first delay after a failed turn. Later ones are multiples."),
+    Option("wait_timeout", DURATION, "How long a WAIT lasts before the agent looks again."),
+    Option("auto_commit", SWITCH, "Commit accepted work. The tree must be clean at the start."),
+)

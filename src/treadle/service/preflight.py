@@ -1,0 +1,120 @@
+"""Naming bad input before any prompt is sent."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from treadle.actors.track.settings import Settings
+from treadle.agents.registry import PROGRAMS
+from treadle.errors import TreadleError
+from treadle.service.files import read_text
+from treadle.service.options import text
+
+NAME = re.compile(r"(?!.*\.lock\Z)(?!.{65})[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*\Z")
+"""Fit for a git ref, a branch and a folder."""
+
+# A program's name or path, as opposed to an assignment, an expansion or other shell syntax.
+_PROGRAM = re.compile(r"\s*([\w./+-]+)(?=[\s;&|<>]|\Z)(?!\s*\(\))")
+
+
+def task_file(typed: str, folder: Path) -> Path | None:
+    """The file that the task is to be read from. "@TODO.md, one entry at a time" names none."""
+    if not typed.startswith("@"):
+        return None
+    path = folder / Path(typed[1:]).expanduser() if "\n" not in typed else None
+    return path.resolve() if path and (is_file(path) or len(typed.split()) == 1) else None
+
+
+def read_task(typed: str, folder: Path) -> str:
+    path = task_file(typed, folder)
+    if path is None and typed.strip() and is_file(folder / typed):
+        raise TreadleError(
+            f"the task is the name of a file. To use its text, write {shlex.quote('@' + typed)}."
+        )
+    task = read_text(path) if path else typed
+    if not task.strip():
+        raise TreadleError(f"{path or 'the task'} is empty. Say what the agent is to do.")
+    try:
+        return text(task)
+    except ValueError as error:
+        raise TreadleError(f"the task cannot be used: {error}.") from error
+
+
+def is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except (OSError, ValueError):  # Prose is often too long to be a path.
+        return False
+
+
+def check_name(name: str) -> None:
+    if not NAME.match(name):
+        raise TreadleError(
+            f"{name!r} cannot name a track. Use up to 64 letters and digits, "
+            'joined by "-", "_" or ".".'
+        )
+
+
+def with_agent(settings: Settings, environment: Mapping[str, str]) -> Settings:
+    """Choose the agent on PATH, for settings that name none."""
+    for name, program in PROGRAMS.items():
+        if shutil.which(program, path=environment.get("PATH")):
+            return replace(settings, agent=name)
+    raise TreadleError(
+        f"no agent was found on PATH. Install {' or '.join(PROGRAMS.values())}, "
+        "or give --agent-command."
+    )
+
+
+def vet_agent(settings: Settings, folder: Path, environment: Mapping[str, str]) -> None:
+    if settings.agent_command:
+        vet_command("the agent command", settings.agent_command, folder, environment)
+        for key in ("model", "effort", "max_tokens"):
+            if getattr(settings, key):
+                flag = key.replace("_", "-")
+                raise TreadleError(f"an agent command cannot honour --{flag}. Leave it out.")
+    elif settings.agent not in PROGRAMS:
+        raise TreadleError(
+            f'unknown agent "{settings.agent}". Choose {", ".join(PROGRAMS)}, '
+            "or give --agent-command."
+        )
+    elif not shutil.which(PROGRAMS[settings.agent], path=environment.get("PATH")):
+        raise TreadleError(
+            f'the agent "{PROGRAMS[settings.agent]}" was not found on PATH. '
+            "Install it, or choose another with --agent."
+        )
+
+
+def vet_checks(settings: Settings, folder: Path, environment: Mapping[str, str]) -> None:
+    if settings.loop == "converge" and not settings.checks:
+        raise TreadleError("--loop converge runs until its checks pass. Give one with --check.")
+    for check in settings.checks:
+        vet_command("the check", check.command, folder, environment)
+
+
+def vet_command(what: str, command: str, folder: Path, environment: Mapping[str, str]) -> None:
+    """Ask the shell whether it can parse the command and find the program that it begins with."""
+
+    def shell(*arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            ["/bin/sh", *arguments],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+        )
+
+    if (parsed := shell("-n", "-c", command)).returncode:
+        raise TreadleError(f"{what} `{command}` is not valid sh: {parsed.stderr.strip()}")
+    program = _PROGRAM.match(command)
+    if program and shell("-c", 'command -v -- "$1"', "sh", program[1]).returncode:
+        raise TreadleError(
+            f'{what} `{command}` cannot run: "{program[1]}" was not found in {folder} or on PATH. '
+            "Install it, activate its environment, or correct the command."
+        )

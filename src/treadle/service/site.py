@@ -1,0 +1,39 @@
+"""What the code that performs one track's effects has at hand."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from treadle.process.job import Job
+from treadle.process.launcher import Launcher
+from treadle.text.excerpts import clip, excerpt
+from treadle.text.redaction import Redactor
+
+BLOCK_CHARACTERS = 1 << 17
+REDACTION_MARGIN = (
+    4  # Redaction sees this many times the text that is kept, so a cut hides nothing.
+)
+
+
+class Site:
+    def __init__(self, spool: Path, launcher: Launcher, environment: Mapping[str, str]) -> None:
+        self.spool = spool
+        self.launcher = launcher
+        self.environment = environment
+        self.redact = Redactor(environment)
+        spool.mkdir(parents=True, exist_ok=True)
+
+    def job(self, name: str) -> Job:
+        return Job(self.spool / name)
+
+    def clean(self, text: str, limit: int) -> str:
+        """Outside text, made fit to store."""
+        return clip(self.redact(clip(text, REDACTION_MARGIN * limit)), limit)
+
+    def excerpt(self, path: Path, limit: int) -> str:
+        """What matters in a file of output, made fit to store. This blocks."""
+        if not path.exists():
+            return ""
+        with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
+            blocks = iter(lambda: file.read(BLOCK_CHARACTERS) + file.readline(BLOCK_CHARACTERS), "")
+            kept = excerpt((block.removesuffix("\n") for block in blocks), limit)
+        return self.redact(kept).strip("\n")

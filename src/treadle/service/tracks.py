@@ -1,0 +1,112 @@
+"""Reading tracks from the log, and commanding them. Any process may, with or without a host."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+from treadle.actors.base import Actor
+from treadle.actors.owner import HOST, OWNER
+from treadle.actors.session.actor import SESSION
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import Command, Settle
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import Action
+from treadle.errors import TreadleError
+from treadle.log.sqlite import SqliteLog
+from treadle.log.store import Log, Record
+from treadle.process.bell import ring
+from treadle.runtime.presence import Presence
+from treadle.runtime.replica import Replica, UnreadableStream, decode
+from treadle.service.home import Home
+from treadle.views.ownership import Owner
+from treadle.views.status import Status, status_of
+
+ACTORS: dict[str, Actor[Any]] = {actor.kind: actor for actor in (TRACK, SESSION, OWNER, HOST)}
+
+
+def command_id() -> str:
+    return f"command/{os.urandom(8).hex()}"
+
+
+class Listing(NamedTuple):
+    tracks: list[Track]
+    unreadable: list[UnreadableStream]
+
+
+class Tracks:
+    def __init__(self, home: Home, log: Log) -> None:
+        self.home = home
+        self.log = log
+
+    @classmethod
+    @contextmanager
+    def open(cls, home: Home) -> Iterator["Tracks"]:
+        home.prepare()
+        log = SqliteLog(home.log)
+        try:
+            yield cls(home, log)
+        finally:
+            log.close()
+
+    def names(self) -> list[str]:
+        return [stream.partition("/")[2] for stream in self.log.streams(TRACK.stream(""))]
+
+    def replica(self, name: str) -> Replica[Track]:
+        if name.isascii() and (replica := Replica(self.log, TRACK, TRACK.stream(name))).version:
+            return replica
+        near = get_close_matches(name, self.names(), n=1)
+        hint = f'Did you mean "{near[0]}"?' if near else "`treadle status` lists them."
+        raise TreadleError(f'no track is named "{name}". {hint}')
+
+    def get(self, name: str) -> Track:
+        return self.replica(name).state
+
+    def all(self) -> Listing:
+        listing = Listing([], [])
+        for name in self.names():
+            try:
+                listing.tracks.append(self.get(name))
+            except UnreadableStream as error:
+                listing.unreadable.append(error)
+        return listing
+
+    def owner(self, name: str) -> Owner | None:
+        stream = TRACK.stream(name)
+        replica = Replica(self.log, OWNER, OWNER.stream(stream))
+        host = replica.state
+        if host is None:
+            return None
+        signs = (self.log.last(HOST.stream(host.id)), self.log.last(stream))
+        last_sign = max(replica.updated, *(sign.time for sign in signs if sign))
+        return Owner(host, Presence(self.home.hosts, host).alive(), last_sign)
+
+    def status(self, track: Track) -> Status:
+        owner = None if track.conclusion else self.owner(track.name)
+        return status_of(track, owner.host.pid if owner and owner.alive else None)
+
+    def history(self, name: str, after: int = 0) -> Iterator[tuple[Record, Any]]:
+        """The events of a track, its sessions and its owners, past a position."""
+        track, sessions = TRACK.stream(name), SESSION.stream(f"{name}/")
+        owners = OWNER.stream(track)
+        for record in self.log.scan(after, (track, sessions, owners)):
+            if record.stream in (track, owners) or record.stream.startswith(sessions):
+                yield record, decode(ACTORS[record.stream.partition("/")[0]], record)
+
+    def command(self, name: str, command: Command) -> bool:
+        """Record a command and wake the track's host. Says whether it changed anything."""
+        replica = Replica(self.log, TRACK, TRACK.stream(name))
+        changed = replica.submit(command, command_id(), time.time())
+        if owner := self.owner(name):
+            ring(Presence(self.home.hosts, owner.host).bell)
+        return changed
+
+    def settle(self, item: str, action: Action, by: str, text: str = "") -> tuple[str, bool]:
+        """Give the item's track, and whether the item was still open."""
+        name, _, number = item.rpartition(".")
+        known = name in self.names() and number.isdecimal()
+        if not known or not 1 <= int(number) <= self.get(name).items:
+            raise TreadleError(f'the inbox has no item "{item}". `treadle inbox` lists them.')
+        return name, self.command(name, Settle(item, action, by, text))

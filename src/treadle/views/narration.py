@@ -1,0 +1,127 @@
+"""Events as lines for a person to read. Those that are only bookkeeping give none."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from treadle.actors import owner
+from treadle.actors.session import events as session
+from treadle.actors.track import events as track
+from treadle.actors.track.values import CheckResult, Conclusion, Halt, Outcome
+from treadle.actors.turns import Ending
+from treadle.text.durations import format_duration
+from treadle.text.excerpts import headline
+
+Tone = Literal["plain", "heading", "quiet", "good", "bad", "warning"]
+
+TAIL_LINES = 6  # Of a failed check. The agent and `log --json` get the whole excerpt.
+
+PROMPTS = {
+    "task": "the task",
+    "go_on": "told to go on",
+    "nudge": "a nudge for the missing tag",
+    "correction": "a correction",
+    "recheck": "told to look again",
+    "person": "a person's words",
+}
+HALTS = {
+    Halt.PAUSE: "Pausing when the turn has finished",
+    Halt.STOP: "Stopping when the turn has finished",
+    Halt.STOP_NOW: "Stopping now",
+}
+
+
+class Line(NamedTuple):
+    tone: Tone
+    text: str
+
+
+def narrate(event: object) -> list[Line]:
+    return [*of_life(event), *of_turns(event), *of_checks(event)]
+
+
+def of_life(event: object) -> Iterator[Line]:
+    match event:
+        case track.TrackStarted(assignment, settings):
+            yield Line("heading", f"Track {assignment.name}: {headline(assignment.task)}")
+            agent = headline(settings.agent_command or settings.agent, 60)
+            yield Line("quiet", f"  {agent} in {assignment.folder}")
+        case owner.Acquired(host, replaced) if replaced:
+            yield Line("warning", f"Host {host.pid} took over from host {replaced.pid}")
+        case track.SettingsChanged(settings, changed):
+            values = ", ".join(f"{key} = {setting(getattr(settings, key))}" for key in changed)
+            yield Line("plain", f"Settings changed: {values}")
+        case track.HaltRequested(halt):
+            yield Line("warning", HALTS[halt])
+        case track.TrackPaused():
+            yield Line("warning", "Paused")
+        case track.TrackResumed():
+            yield Line("plain", "Resumed")
+        case track.TrackRestarted():
+            yield Line("heading", "Restarted")
+        case track.PersonAsked(item):
+            yield Line("warning", f"Needs you ({item.id}): {item.summary}")
+        case track.ItemSettled(item_id, action, by):
+            yield Line("plain", f"Settled {item_id}: {action}, by {by}")
+        case track.TrackEnded(conclusion):
+            yield ending(conclusion)
+
+
+def of_turns(event: object) -> Iterator[Line]:
+    match event:
+        case track.IterationStarted(iteration):
+            yield Line("heading", f"Iteration {iteration}")
+        case track.TurnStarted(number=number, prompt=prompt):
+            yield Line("plain", f"  Turn {number}: {PROMPTS[prompt.kind]}")
+        case track.ModelPinned(model, effort):
+            yield Line("quiet", f"  Model pinned: {model}" + (f", {effort}" if effort else ""))
+        case session.AgentActed(activity):
+            for act in activity:
+                mark = {"text": "│", "tool": "$", "warning": "!"}[act.kind]
+                tone: Tone = "warning" if act.kind == "warning" else "quiet"
+                yield from (Line(tone, f"    {mark} {line}") for line in act.text.splitlines())
+        case track.TurnCounted(ending=Ending.INTERRUPTED):
+            yield Line("warning", "  The turn was interrupted")
+        case track.TurnCounted(error=error) if error:
+            yield Line("bad", f"  The turn failed: {headline(error, 200)}")
+        case track.WaitStarted(reason, since, until):
+            what = "before trying again" if reason == "retry" else "for background work"
+            yield Line("warning", f"  Waiting {format_duration(until - since)} {what}")
+
+
+def of_checks(event: object) -> Iterator[Line]:
+    match event:
+        case track.CheckFinished(result):
+            yield from check_lines(result)
+        case track.RoundVoided(reason):
+            yield Line("warning", f"  The checks do not count: {reason}")
+        case track.ClaimAccepted(claim):
+            yield Line("good", f"  {claim} accepted")
+        case track.ClaimRejected(claim, _, reason):
+            yield Line("bad", f"  {claim} rejected: {reason}")
+        case track.WorkKept(commit=commit) if commit:
+            yield Line("quiet", f"  Committed {commit[:8]}")
+
+
+def check_lines(result: CheckResult) -> Iterator[Line]:
+    name, took = headline(result.name), format_duration(result.seconds)
+    if result.passed:
+        flaky = f", flaky: passed on attempt {result.attempt}" if result.flaky else ""
+        yield Line("warning" if flaky else "good", f"  ✓ {name} ({took}{flaky})")
+    else:
+        yield Line("bad", f"  ✗ {name} ({result.summary}, {took})")
+        tail = [line for line in result.output.splitlines() if line.strip()][-TAIL_LINES:]
+        yield from (Line("quiet", f"    │ {line[:200]}") for line in tail)
+
+
+def ending(conclusion: Conclusion) -> Line:
+    if conclusion.outcome is not Outcome.COMPLETE:
+        return Line("bad", f"Ended as {conclusion.outcome}: {conclusion.reason}")
+    if conclusion.verified:
+        return Line("good", f"Complete and verified: {conclusion.reason}")
+    return Line("warning", f"Complete but unverified: {conclusion.reason}")
+
+
+def setting(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(str(getattr(part, "name", part)) for part in value) or "none"
+    return format_duration(value) if isinstance(value, float) else str(value).lower()

@@ -1,0 +1,14 @@
+"""Who hosts a track, and whether that host is still at work."""
+
+from treadle.actors.base import Instant, Value
+from treadle.actors.owner import STALE_SECONDS, HostId
+
+
+class Owner(Value, frozen=True):
+    host: HostId
+    alive: bool
+    """Whether it holds its lock. A host that is asleep or frozen does."""
+    last_sign: Instant
+
+    def stale(self, now: Instant) -> bool:
+        return now - self.last_sign > STALE_SECONDS

@@ -1,0 +1,168 @@
+"""Where a track stands. `Status` is what `treadle status --json` prints."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from treadle.actors.base import Instant, Value
+from treadle.actors.track.bounds import MAX_RETRIES
+from treadle.actors.track.rounds import next_check
+from treadle.actors.track.state import Checking, Ended, Paused, Track, Waiting, Working
+from treadle.actors.track.values import Halt, Outcome
+from treadle.text.durations import format_duration
+from treadle.text.excerpts import headline
+from treadle.views.inbox import InboxItem, inbox_of
+
+State = Literal["running", "waiting", "needs_you", "paused", "ended"]
+
+EXIT_CODES = {
+    Outcome.COMPLETE: 0,
+    Outcome.MAX_ITERATIONS: 10,
+    Outcome.MAX_TURNS: 10,
+    Outcome.MAX_TOKENS: 11,
+    Outcome.MAX_TIME: 12,
+    Outcome.STUCK: 13,
+    Outcome.AGENT_ERROR: 20,
+    Outcome.STOPPED: 30,
+}
+NEEDS_A_PERSON = 40
+
+
+class CheckMark(Value, frozen=True):
+    name: str
+    passed: bool
+    flaky: bool
+    summary: str
+    seconds: float
+
+
+class Limits(Value, frozen=True):
+    iterations: int
+    turns: int
+    tokens: int | None
+    seconds: float
+
+
+class Status(Value, frozen=True):
+    name: str
+    state: State
+    phase: str
+    outcome: Outcome | None
+    reason: str | None
+    verified: bool
+    task: str
+    iteration: int
+    turns: int
+    tokens: int
+    seconds: float
+    errors: int
+    limits: Limits
+    checks: tuple[CheckMark, ...]
+    inbox: tuple[InboxItem, ...]
+    agent: str
+    model: str | None
+    effort: str | None
+    workspace: str
+    branch: str | None
+    wake_at: datetime | None
+    host_pid: int | None
+    next_command: str | None
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.outcome] if self.outcome else NEEDS_A_PERSON
+
+
+def status_of(track: Track, host_pid: int | None = None) -> Status:
+    settings, conclusion, phase = track.settings, track.conclusion, track.phase
+    return Status(
+        name=track.name,
+        state=state_of(track),
+        phase=phase_of(track),
+        outcome=conclusion.outcome if conclusion else None,
+        reason=conclusion.reason if conclusion else None,
+        verified=conclusion.verified if conclusion else False,
+        task=headline(track.assignment.task),
+        iteration=max(track.iteration, 1),
+        turns=track.spent.turns,
+        tokens=track.tokens,
+        seconds=round(track.spent.seconds, 3),
+        errors=track.spent.errors,
+        limits=Limits(
+            settings.max_iterations, settings.max_turns, settings.max_tokens, settings.max_time
+        ),
+        checks=tuple(
+            CheckMark(check.name, check.passed, check.flaky, check.summary, check.seconds)
+            for check in track.latest
+        ),
+        inbox=tuple(inbox_of(track)),
+        agent=settings.agent,
+        model=settings.model,
+        effort=settings.effort,
+        workspace=track.assignment.workspace,
+        branch=track.assignment.branch,
+        wake_at=moment(phase.until) if isinstance(phase, Waiting) else None,
+        host_pid=host_pid,
+        next_command=next_command(track, hosted=host_pid is not None),
+    )
+
+
+def moment(instant: Instant) -> datetime:
+    return datetime.fromtimestamp(instant, UTC)
+
+
+def state_of(track: Track) -> State:
+    if track.question:
+        return "needs_you"
+    match track.phase:
+        case Waiting():
+            return "waiting"
+        case Paused():
+            return "paused"
+        case Ended():
+            return "ended"
+    return "running"
+
+
+def phase_of(track: Track) -> str:
+    """What the track is doing, in a few words."""
+    if track.question:
+        return "needs you"
+    match track.phase:
+        case Ended(conclusion):
+            return conclusion.outcome
+        case Paused():
+            return "paused"
+        case _ if track.halt:
+            return "pausing" if track.halt is Halt.PAUSE else "stopping"
+        case Waiting("retry") if track.tries.failures:
+            return f"waiting to retry {track.tries.failures}/{MAX_RETRIES}"
+        case Waiting("retry"):
+            return "waiting to try a fresh session"
+        case Waiting():
+            return "waiting for background work"
+        case Checking() as checking if upcoming := next_check(track, checking):
+            return f"checking {headline(upcoming[0].name, 40)}"
+        case Working():
+            return "working"
+    return "recording the work"
+
+
+def next_command(track: Track, *, hosted: bool) -> str | None:
+    """What a person is most likely to want to type now."""
+    resume, limits = f"treadle resume {track.name}", track.settings
+    if items := inbox_of(track):
+        return items[0].choices[0].command
+    if track.conclusion is None:
+        return resume if isinstance(track.phase, Paused) or not hosted else None
+    match track.conclusion.outcome:
+        case Outcome.COMPLETE:
+            return f"treadle log {track.name}"
+        case Outcome.MAX_ITERATIONS:
+            return f"{resume} --max-iterations {2 * track.iteration}"
+        case Outcome.MAX_TURNS:
+            return f"{resume} --max-turns {2 * track.spent.turns}"
+        case Outcome.MAX_TOKENS:
+            return f"{resume} --max-tokens {2 * track.tokens}"
+        case Outcome.MAX_TIME:
+            return f"{resume} --max-time {format_duration(2 * limits.max_time).replace(' ', '')}"
+    return resume
