@@ -1,0 +1,17 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.project import Project, link_programs  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    return link_programs(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture
+def project(tmp_path, programs):
+    project = Project(tmp_path.resolve(), programs)
+    yield project
+    project.end_processes()
