@@ -1,0 +1,52 @@
+from tests.actors.story import TASK, Story
+from treadle.actors.turns import Delivery, Ending
+
+
+def test_failures_climb_the_ladder_and_end_with_the_real_cause():
+    story = Story(retry_delay=2.0)
+    steps = []
+    while True:
+        story.end_turn(Ending.FAILED, "API Error: 529")
+        if story.status.outcome:
+            break
+        steps.append((story.sleep(), story.session))
+    retries = [2, 4, 6, 8, 10]
+    assert steps == [*((s, 1) for s in retries), (10, 2), *((s, 2) for s in retries)]
+    assert (story.status.outcome, story.status.reason) == ("agent_error", "API Error: 529")
+    assert story.status.seconds == 70
+
+
+def test_a_good_turn_resets_the_ladder():
+    story = Story(retry_delay=1.0)
+    for _ in range(4):
+        story.end_turn(Ending.FAILED)
+        story.sleep()
+    story.reply("No tag.")
+    story.end_turn(Ending.FAILED)
+    assert story.sleep() == 1
+
+
+def test_a_fatal_failure_is_not_tried_again():
+    story = Story()
+    story.end_turn(Ending.FATAL, "Invalid API key")
+    assert (story.status.outcome, story.status.turns) == ("agent_error", 1)
+
+
+def test_an_agent_that_never_reads_its_prompt_gets_a_few_tries():
+    story = Story()
+    for _ in range(2):
+        story.end_turn(Ending.FAILED, "bad flag", Delivery.UNSENT)
+        story.sleep()
+        assert TASK in story.prompt
+    story.end_turn(Ending.FAILED, "bad flag", Delivery.UNSENT)
+    assert (story.status.outcome, story.status.reason) == ("agent_error", "bad flag")
+
+
+def test_a_killed_agent_is_told_to_go_on_and_the_baseline_stands():
+    story = Story(["pytest"])
+    story.failing["pytest"] = "broken before the kill"
+    story.end_turn(Ending.KILLED)
+    assert (story.session, TASK in story.prompt) == (1, False)
+    story.claim("NEXT")
+    assert "broken before the kill" in story.prompt
+    assert story.status.iteration == 1

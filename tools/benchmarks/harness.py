@@ -1,0 +1,84 @@
+"""What the benchmarks share: peers, scratch repositories, timing and figures."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+ROOT = Path(__file__).parents[2]
+TREADLE = str(Path(sys.executable).with_name("treadle"))
+ROUNDS = 7
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        over = self.at_most is not None and self.value > self.at_most
+        return over or (self.at_least is not None and self.value < self.at_least)
+
+    def __str__(self) -> str:
+        bounds = {"at most": self.at_most, "at least": self.at_least}
+        goal = "".join(f"  (goal: {name} {n:g})" for name, n in bounds.items() if n is not None)
+        return f"{self.label:<52}{self.value:>12,.2f} {self.unit}{goal}{' MISSED' * self.missed}"
+
+
+def peer(requirement: str) -> Path:
+    """The `bin` folder of an environment of its own that has a package installed."""
+    folder = ROOT / ".cache/peers" / requirement.replace("==", "-")
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", requirement], check=True)
+        (folder / "installed").touch()
+    return folder / "bin"
+
+
+class Project:
+    """A new repository with a state folder of its own."""
+
+    def __init__(self, scratch: Path, files: dict[str, str]) -> None:
+        base = Path(tempfile.mkdtemp(dir=scratch))
+        self.path, self.home = base / "repository", base / "home"
+        self.environment = os.environ | {
+            "TREADLE_HOME": str(self.home),
+            "XDG_CONFIG_HOME": str(base / "config"),
+        }
+        self.path.mkdir()
+        for name, text in files.items():
+            (self.path / name).write_text(text)
+        identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@localhost")
+        for step in (
+            ("init",),
+            ("add", "."),
+            (*identity, "commit", "--allow-empty", "-m", "Start"),
+        ):
+            self.run("git", *step)
+
+    def start(self, *argv: str | Path) -> subprocess.Popen[bytes]:
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        return subprocess.Popen(argv, cwd=self.path, env=self.environment, **quiet)
+
+    def run(self, *argv: str | Path, expect: int = 0) -> float:
+        """The seconds that a command took."""
+        began = time.perf_counter()
+        status = self.start(*argv).wait()
+        if status != expect:
+            raise SystemExit(f"{argv} exited with {status}, not {expect}")
+        return time.perf_counter() - began
+
+
+def medians(contenders: Sequence[Callable[[], float]], rounds: int = ROUNDS) -> list[float]:
+    """Contenders take turns, so that a busy moment falls on all of them."""
+    results = [[contender() for contender in contenders] for _ in range(rounds)]
+    return [median(column) for column in zip(*results, strict=True)]

@@ -1,0 +1,51 @@
+"""100 iterations of an instant agent that changes one file, beside ralphify 0.3.0."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tools.benchmarks.harness import TREADLE, Figure, Project, medians, peer
+
+ITERATIONS = 100
+FILES = {
+    "agent.sh": 'cat >/dev/null; echo step >>work.txt; echo "<promise>NEXT</promise>"\n',
+    "RALPH.md": "---\nagent: sh agent.sh\n---\nTake one step.\n",
+}
+RUN = (TREADLE, "run", "Take one step.", "--agent-command", "sh agent.sh")
+MAX_ITERATIONS = 10  # The exit code.
+
+
+def measure(scratch: Path) -> Iterator[Figure]:
+    ralph = peer("ralphify==0.3.0") / "ralph"
+
+    def timed(*argv: str | Path, expect: int) -> float:
+        project = Project(scratch, FILES)
+        seconds = project.run(*argv, expect=expect)
+        assert (project.path / "work.txt").read_text().count("step") == ITERATIONS
+        return seconds
+
+    ours, theirs = medians(
+        [
+            lambda: timed(*RUN, "--max-iterations", str(ITERATIONS), expect=MAX_ITERATIONS),
+            lambda: timed(ralph, "run", ".", "-n", str(ITERATIONS), expect=0),
+        ]
+    )
+    yield Figure("treadle", ours, "s")
+    yield Figure("ralphify", theirs, "s")
+    yield Figure("ratio", ours / theirs, "times", at_most=3)
+    yield Figure("peak memory, host and keepers together", peak(Project(scratch, FILES)), "MB", 70)
+
+
+def peak(project: Project) -> float:
+    """The host's resident size, and what each of its descendants does not share. Sampled."""
+    process = project.start(*RUN, "--max-iterations", str(ITERATIONS))
+    host, most = psutil.Process(process.pid), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            others = (child.memory_full_info().uss for child in host.children(recursive=True))
+            most = max(most, host.memory_info().rss + sum(others))
+        time.sleep(0.01)
+    return most / 1e6
