@@ -1,0 +1,102 @@
+"""`treadle demo`: the real loop, shown on a small project with a scripted agent."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from collections.abc import Iterator
+
+import click
+import psutil
+
+from treadle.cli.common import show
+from treadle.cli.display import ERASE
+from treadle.demo.project import CHECK, TASK
+from treadle.demo.stage import AGENT, Receipt, Stage, open_stage
+from treadle.errors import TreadleError
+from treadle.service.home import Home
+from treadle.service.tracks import Tracks
+from treadle.views.narration import Line
+
+COMMAND = f'treadle run "{TASK}" --name shop --agent-command {AGENT} --check "{CHECK}"'
+
+BEAT_SECONDS = 0.8  # For the host to show the turn that it is about to be killed in.
+POLL_SECONDS = 0.02
+WIDTH = 78
+BLANK = Line("plain", "")
+
+
+@click.command()
+def demo() -> None:
+    """Watch Treadle reject a false claim and survive kill -9. Needs no account.
+
+    A scripted agent mends a small project in a temporary folder, which is then removed.
+
+    \b
+    Example:
+      treadle demo
+    """
+    with open_stage() as stage:
+        tell(
+            "A small shop has two bugs. The agent here is a script, not a model, so no account "
+            "is needed. The rest is the real Treadle. The agent will claim to be done too soon, "
+            "and Treadle will run the check for itself."
+        )
+        host = type_command(stage)
+        agent = psutil.Process(await_correction(stage, host).pid)
+        time.sleep(BEAT_SECONDS)
+        host.kill()
+        host.wait()
+        expect(agent.is_running(), "the agent died with its host")
+
+        tell(
+            f"Now a crash: Treadle's process, the host, is killed mid-turn with kill -9 "
+            f"{host.pid}. The agent, process {agent.pid}, is still at work. "
+            "We type the same command again."
+        )
+        host = type_command(stage)
+        stage.release_agent()
+        expect(host.wait() == 0, "the track did not complete")
+
+        tell("Was anything lost or repeated? The agent kept its own note of every prompt it got.")
+        show(list(evidence(stage)))
+    tell("To try it on your own repository, with Claude Code or Codex:")
+    show([Line("plain", '  treadle run "Make the tests pass" --check pytest')])
+
+
+def tell(text: str) -> None:
+    if sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
+        sys.stdout.write(ERASE)  # A host that is killed leaves its status line behind.
+    show([BLANK, *(Line("heading", f"# {line}") for line in textwrap.wrap(text, WIDTH)), BLANK])
+
+
+def type_command(stage: Stage) -> subprocess.Popen[bytes]:
+    show([Line("heading", f"$ {COMMAND}")])
+    return stage.start(COMMAND)
+
+
+def await_correction(stage: Stage, host: subprocess.Popen[bytes]) -> Receipt:
+    while len(receipts := stage.receipts()) < 2:
+        expect(host.poll() is None, "the host ended before the second turn")
+        time.sleep(POLL_SECONDS)
+    return receipts[1]
+
+
+def evidence(stage: Stage) -> Iterator[Line]:
+    """The agent's notes, held against Treadle's log."""
+    with Tracks.open(Home(stage.state)) as tracks:
+        status = tracks.status(tracks.get("shop"))
+    receipts = stage.receipts()
+    turns = [receipt.turn for receipt in receipts]
+    expect(turns == list(range(1, status.turns + 1)), f"the agent got prompts for turns {turns}")
+    expect(status.verified, "the work is not verified")
+    for turn, kind, pid in receipts:
+        yield Line("plain", f"  turn {turn}: {kind}, read by process {pid}")
+    counts = f"{status.turns} turns in Treadle's log, {len(receipts)} prompts in the agent's notes"
+    yield Line("good", f"  ✓ {counts}: each prompt arrived once.")
+
+
+def expect(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise TreadleError(f"the demo went wrong: {otherwise}. The output above may say why.")
