@@ -16,7 +16,7 @@ from itertools import chain
 from treadle.text.redaction import mask_shapes, strip_controls
 
 BLOCK = 1 << 17  # Characters handled at once, so that the work on most lines is done in C.
-BEFORE, AFTER = 4, 12  # Lines of context. Most tools give the details after the headline.
+BEFORE, AFTER = 4, 20  # Lines of context. Most tools give the details after the headline.
 MAX_FINDS = 150  # Of each rank, between the two ends: more than any excerpt has room for.
 MAX_SHAPES = 50_000  # Remembered in order to tell repeats; forgotten when there are more.
 MAX_TAIL = 2_000  # Lines at the end that are all weighed, however many finds came before.
@@ -54,6 +54,7 @@ _HINT = re.compile(
         (?![\w/-])""",
     re.VERBOSE | re.IGNORECASE,
 )
+_TIMESTAMP = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]{8,18}Z ")  # Can be half of a CI log.
 _WORD = string.ascii_letters + string.digits + "+/=_-.~%:@!#$&*^?"  # What secrets are made of.
 
 
@@ -136,7 +137,7 @@ def _survey(blocks: Iterable[str], width: int) -> dict[int, str]:
     def keep(numbers: Iterable[int]) -> None:
         for number in numbers:
             if number not in sample and total - len(recent) <= number < total:
-                sample[number] = _shorten(recent[number - total], width)
+                sample[number] = _shorten(_TIMESTAMP.sub("", recent[number - total]), width)
 
     for block in blocks:
         # The lines of a key are told most surely while they are still together.

@@ -7,7 +7,7 @@ from treadle.text.redaction import strip_controls
 
 _NOISE = re.compile(
     r"""  \d{4}[-/]\d\d[-/]\d\d [T_ ] \d\d[:_-]\d\d[:_-]\d\d (?:[.,_]\d++)? Z?   # timestamps
-        | \b \d\d?:\d\d:\d\d (?:[.,]\d++)? \b | \b 1\d{9} (?:\d{3}|\.\d++)? \b
+        | \b \d\d?:\d\d:\d\d (?:[.,]\d++)? \b | \b 1[7-9]\d{8} (?:\d{3}|\.\d++)? \b
         | \b (?: \d++ (?:\.\d++)? [ ]?                                          # durations
                  (?:[nuµμm]?s|secs?|(?:milli)?seconds?|m|mins?|minutes?|h) (?![a-z]) [ ]? )++
         | \b (?:duration|elapsed|time)(?:_ms)? [ :=]{1,4} [\d.:]++ | \(cached\)
@@ -31,7 +31,8 @@ def fingerprint(output: str) -> str:
     lines = []
     marks: list[str] = []
     for noisy in strip_controls(output).split("\n"):
-        line = " ".join(_NOISE.sub(" ", noisy).split())
+        # Some tools give a time in brackets only when it is long.
+        line = " ".join(_NOISE.sub(" ", noisy).replace("( )", "").split())
         marks += _MARKS.findall(line)
         lines.append(_MARKS.sub("", line))
     tally = sorted((mark, "".join(marks).count(mark)) for mark in ".FEsxX")

@@ -16,11 +16,11 @@ _ESCAPE = re.compile(
                | [ -/]*+ [0-~] )""",
     re.VERBOSE,
 )
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]+")
+_CONTROLS = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
 _EIGHT_BIT_ESCAPE = re.compile(r"\x9b[0-?]*+[ -/]*+[@-~]|\x9d[^\x07\x9c\x9d\n]*+[\x07\x9c]")
 _INVISIBLE = re.compile(
     r"[\x80-\x9f\xad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\u2800\u3164"
-    r"\ud800-\udfff\ufeff\uffa0\ufff9-\ufffb]+"
+    r"\ufeff\uffa0\ufff9-\ufffb]+"
 )
 # Tags spell out the flags of regions. Anywhere else they are hidden text.
 _TAGS = re.compile(
@@ -34,9 +34,11 @@ _IDLE_JOINERS = re.compile(rf"{_JOINER}(?<![^\x00-\x7f].){_JOINER}*+(?!\u20e3)")
 def strip_controls(text: str) -> str:
     """Remove what would steer a terminal or hide from a reader. Newlines and tabs stay."""
     text = _ESCAPE.sub("", text)
+    if "\x9b" in text or "\x9d" in text:
+        text = _EIGHT_BIT_ESCAPE.sub("", text)
+    text = text.encode(errors="ignore").translate(None, _CONTROLS).decode()  # Drops surrogates too.
     if text.isascii():
-        return _CONTROL.sub("", text)
-    text = _CONTROL.sub("", _EIGHT_BIT_ESCAPE.sub("", text))
+        return text
     return _IDLE_JOINERS.sub("", _TAGS.sub(r"\1", _INVISIBLE.sub("", text)))
 
 
@@ -132,10 +134,11 @@ def _mask_assignment(match: re.Match[str]) -> str:
     name, sign, value = match["name"], match["sign"], match["value"]
     if match["call"] or _is_reference(value):
         return match[0]
-    if _RANDOM.search(value) or _is_base64(value):
-        secret = True
-    elif match["vague"] or sign == " ":
-        secret = False
+    random = bool(_RANDOM.search(value)) or _is_base64(value)
+    if sign == " ":  # Most often prose, with a file's name after it.
+        secret = random and not re.search("[.:]", value)
+    elif random or match["vague"]:
+        secret = random
     else:
         literal = match["quote"] or (name.isupper() and sign == "=")
         secret = bool(literal or (re.search("[0-9]", value) and not re.search("[_.]", value)))
@@ -145,7 +148,7 @@ def _mask_assignment(match: re.Match[str]) -> str:
 def _holds_secret(name: str, value: str) -> bool:
     if not _SECRET_NAME.search(name) or _SETTING_NAME.search(name):
         return False
-    is_path = value.startswith(("/", "~/", "./", "../")) and not _is_base64(value)
+    is_path = value.startswith(("/", "~/", "./", "../")) and not _is_base64(value.split()[0])
     return not is_path and value.lower() not in _SWITCHES
 
 
