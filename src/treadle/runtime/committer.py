@@ -28,7 +28,7 @@ class Committer:
         index = len(group.appends)
         group.appends.append(append)
         while group.results is None:
-            if self._writing:
+            if self._writing is not None:
                 await self._writing.wait()
             else:
                 await self._commit(group)
