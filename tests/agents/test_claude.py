@@ -44,10 +44,16 @@ def test_the_session_and_model_are_learnt_from_the_program():
     assert hear(dialect("claude"), init) == [Identified("c1", "big")]
 
 
-def test_a_prompt_is_read_at_once_but_stored_only_when_a_tool_has_run():
+def test_a_first_prompt_is_read_at_once_but_stored_only_when_a_tool_has_run():
     claude = dialect("claude")
     assert hear(claude, STARTED, {"type": "user", "uuid": TURN}) == [Received(stored=False)]
+    assert not only(Received, hear(claude, assistant(call("Bash"))))
     assert hear(claude, TOOL_RESULT, TOOL_RESULT) == [Received(stored=True)]
+
+
+def test_a_later_prompt_is_delivered_as_soon_as_the_model_answers_it():
+    signals = hear(dialect("claude", "c1", launching=False), STARTED, assistant(call("Bash")))
+    assert only(Received, signals) == [Received(stored=False), Received(stored=True)]
 
 
 def test_tool_calls_read_as_their_name_and_subject():
@@ -122,5 +128,5 @@ def test_an_error_fails_the_turn_though_it_is_labelled_a_success(error, fatal):
 
 def test_transcripts_are_sought_where_the_user_keeps_them():
     claude = dialect("claude", conversation="c1")
-    assert claude.transcripts({"HOME": "/me[1]"}) == "/me[[]1]/.claude/projects/*/c1.jsonl"
-    assert claude.transcripts({"CLAUDE_CONFIG_DIR": "/own"}) == "/own/projects/*/c1.jsonl"
+    assert claude.transcripts({"HOME": "/me[1]"}).pattern == "/me[[]1]/.claude/projects/*/c1.jsonl"
+    assert claude.transcripts({"CLAUDE_CONFIG_DIR": "/own"}).pattern == "/own/projects/*/c1.jsonl"

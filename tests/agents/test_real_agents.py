@@ -1,20 +1,18 @@
 """Each dialect against its real program, with the model scripted."""
 
-import glob
 import subprocess
 import uuid
-from pathlib import Path
 
 import pytest
 
 from tests.agents.turns import activities, only
+from tests.rig.home import MODELS
 from treadle.actors.agent import Agent
 from treadle.agents.dialect import Failed, Identified, Received, Replied, Send, Spent, Turn
 from treadle.agents.registry import DIALECTS, PROGRAMS
+from treadle.service.endings import hold_prompt
 
 pytestmark = pytest.mark.heavy
-
-MODELS = {"claude": "claude-opus-4-6", "codex": "gpt-5.4"}
 
 
 class Session:
@@ -63,7 +61,7 @@ def session(request, rig, tmp_path):
 
 
 def test_a_session_goes_on_in_one_process_and_then_in_another(rig, session):
-    session.agent = Agent(session.agent.name, model=MODELS[session.agent.name], effort="low")
+    session.agent = Agent(session.agent.name, model=MODELS[session.agent.name][0], effort="low")
     for number, fresh in [(1, 100), (2, 200), (3, 300)]:
         usage = {"input": fresh, "cached": 5000, "output": 10}
         rig.play({"shell": "true", "usage": usage}, {"say": f"reply {number}", "usage": usage})
@@ -80,7 +78,7 @@ def test_a_session_goes_on_in_one_process_and_then_in_another(rig, session):
     assert only(Identified, signals)[0].model == session.agent.model
     for request in rig.requests():
         assert request["model"] == session.agent.model
-        assert "'effort': 'low'" in str(request["settings"])
+        assert request["effort"] == "low"
 
 
 def test_an_agent_may_edit_test_and_commit(rig, session):
@@ -110,8 +108,7 @@ def test_an_interrupted_turn_fails_and_the_session_goes_on(rig, session):
 def test_the_transcript_shows_that_a_prompt_was_stored(rig, session):
     session.ask("Hello")
     session.close()
-    (transcript,) = glob.glob(session.dialect.transcripts(rig.env))  # noqa: PTH207
-    assert session.dialect.turn.id in Path(transcript).read_text()
+    assert hold_prompt(session.dialect.transcripts(rig.env))
 
 
 def test_a_provider_error_is_retried_aloud_and_leaves_the_session_usable(rig, session):

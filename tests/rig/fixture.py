@@ -51,6 +51,10 @@ class Rig:
         for step in steps:
             self._script.add(step)
 
+    def prefer(self, model):
+        """Make this the model that agents use when they are told of none."""
+        furnish(self.home, self.url, model)
+
     def inside(self, *argv):
         """The command that becomes `argv` inside the namespace, keeping its pid. Give it `env`."""
         return [*NSENTER, f"--target={self._server_pid}", "--", *map(str, argv)]

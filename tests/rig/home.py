@@ -3,6 +3,9 @@
 import json
 from pathlib import Path
 
+# For each agent, two models that it knows and that take an effort.
+MODELS = {"claude": ("claude-opus-4-6", "claude-sonnet-4-6"), "codex": ("gpt-5.4", "gpt-5.5")}
+
 GIT = """\
 [user]
 name = Rig
@@ -12,7 +15,7 @@ defaultBranch = main
 """
 
 CODEX = """\
-model = "scripted"
+model = "{model}"
 model_provider = "rig"
 check_for_update_on_startup = false
 analytics.enabled = false
@@ -27,7 +30,7 @@ stream_max_retries = 1
 """
 
 
-def furnish(home: Path, url: str) -> dict[str, str]:
+def furnish(home: Path, url: str, model: str | None = None) -> dict[str, str]:
     """Write each agent's configuration, and return the variables that go with it.
 
     Claude Code and Codex retry a failed request once, where by default they go on for minutes.
@@ -46,7 +49,8 @@ def furnish(home: Path, url: str) -> dict[str, str]:
     }
     files = {
         ".gitconfig": GIT,
-        ".codex/config.toml": CODEX.format(url=url),
+        ".codex/config.toml": CODEX.format(url=url, model=model or "scripted"),
+        ".claude/settings.json": {"model": model} if model else {},
         ".pi/agent/settings.json": {"defaultProvider": "rig", "defaultModel": "scripted"},
         ".pi/agent/models.json": {"providers": {"rig": pi}},
         ".config/opencode/opencode.json": {

@@ -78,7 +78,7 @@ def anthropic_message(reply: Reply) -> Json:
 
 def anthropic_events(reply: Reply) -> Iterator[Json]:
     message = anthropic_message(reply)
-    usage = message["usage"] | {"output_tokens": 1}
+    usage = message["usage"] | {"output_tokens": min(1, reply.output)}
     opening: Json = message | {"content": [], "stop_reason": None, "usage": usage}
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(message["content"]):

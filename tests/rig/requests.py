@@ -33,6 +33,11 @@ def offered_tools(body: Json) -> dict[str, Json]:
     return found
 
 
+def effort(body: Json) -> str | None:
+    holder = body.get("output_config") or body.get("reasoning") or {}
+    return holder.get("effort") or body.get("reasoning_effort")
+
+
 def describe(body: Json) -> Json:
     """What the log keeps of a request."""
     user: list[str] = []
@@ -52,6 +57,7 @@ def describe(body: Json) -> Json:
     return {
         "model": body.get("model"),
         "settings": {key: body[key] for key in SETTINGS if key in body},
+        "effort": effort(body),
         "tools": list(offered_tools(body)),
         "user_messages": user,
         "new_user_messages": user[answered:],

@@ -20,6 +20,7 @@ from treadle.agents.dialect import (
     Send,
     Signal,
     Spent,
+    Transcripts,
     Turn,
 )
 from treadle.agents.wire import parse, send
@@ -137,7 +138,7 @@ class Claude(Dialect):
             *(f"{flag}={value}" for flag, value in options.items() if value),
         ]
 
-    def begin(self) -> list[Signal]:
+    def begin(self) -> list[Send]:
         message = {"role": "user", "content": self.turn.prompt}
         return [send(PROMPT, type="user", uuid=self.turn.id, message=message)]
 
@@ -145,9 +146,10 @@ class Claude(Dialect):
         request = {"subtype": "interrupt"}
         return [send("interrupt", type="control_request", request_id=self.turn.id, request=request)]
 
-    def transcripts(self, environment: Mapping[str, str]) -> str:
+    def transcripts(self, environment: Mapping[str, str]) -> Transcripts:
         home = environment.get("CLAUDE_CONFIG_DIR") or f"{environment.get('HOME', '')}/.claude"
-        return f"{glob.escape(home)}/projects/*/{self.turn.conversation or self.turn.id}.jsonl"
+        pattern = f"{glob.escape(home)}/projects/*/{self.turn.conversation or self.turn.id}.jsonl"
+        return Transcripts(pattern, f'"uuid":"{self.turn.id}"')
 
     def hear(self, line: bytes) -> list[Signal]:
         match parse(line, Line):
@@ -168,7 +170,6 @@ class Claude(Dialect):
         return []
 
     def _store(self) -> list[Signal]:
-        """The transcript is written late, but always before a tool runs."""
         known, self._stored = self._stored, True
         return [] if known else [Received(stored=True)]
 
@@ -176,6 +177,11 @@ class Claude(Dialect):
         if answer.error:  # Claude Code's own words, which the result will repeat.
             self._fatal = answer.error in FATAL_ERRORS
             return
+        # The transcript is written late. A session's first prompt is in it before a tool runs, and
+        # until then there may be nothing to resume. A later one may miss it even so, yet once the
+        # model has answered, to send it again would be to send it twice.
+        if self.turn.conversation:
+            yield from self._store()
         message = answer.message
         for block in message.content:
             if block.type == "text":

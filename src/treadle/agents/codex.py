@@ -22,6 +22,7 @@ from treadle.agents.dialect import (
     Send,
     Signal,
     Spent,
+    Transcripts,
     Turn,
 )
 from treadle.agents.wire import parse, send
@@ -133,7 +134,7 @@ class Codex(Dialect):
     def argv(self) -> list[str]:
         return [self.program, "app-server"]
 
-    def begin(self) -> list[Signal]:
+    def begin(self) -> list[Send]:
         if self.turn.launching:
             client = {"name": "treadle", "version": "1"}
             return [self._request("initialize", "initialize", clientInfo=client)]
@@ -145,10 +146,11 @@ class Codex(Dialect):
         ids = {"threadId": self._thread, "turnId": self._codex_turn}
         return [self._request("interrupt", "turn/interrupt", **ids)]
 
-    def transcripts(self, environment: Mapping[str, str]) -> str:
+    def transcripts(self, environment: Mapping[str, str]) -> Transcripts:
         home = environment.get("CODEX_HOME") or f"{environment.get('HOME', '')}/.codex"
         thread = glob.escape(self._thread) if self._thread else "*"
-        return f"{glob.escape(home)}/sessions/*/*/*/rollout-*-{thread}.jsonl"
+        pattern = f"{glob.escape(home)}/sessions/*/*/*/rollout-*-{thread}.jsonl"
+        return Transcripts(pattern, f'"client_id":"{self.turn.id}"')
 
     def hear(self, line: bytes) -> list[Signal]:
         match parse(line, Line):

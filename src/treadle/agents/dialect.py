@@ -52,7 +52,7 @@ class Identified:
 
 @dataclass(frozen=True)
 class Received:
-    """The program has read the prompt. It is `stored` once a resumed session would hold it."""
+    """The program has read the prompt. Once it is `stored`, the session can go on from it."""
 
     stored: bool
 
@@ -82,6 +82,14 @@ class Failed:
 Signal = Send | Identified | Received | Activity | Spent | Replied | Failed
 
 
+@dataclass(frozen=True)
+class Transcripts:
+    """A glob of the program's own files, one of which holds `mark` once the prompt is stored."""
+
+    pattern: str
+    mark: str
+
+
 def describe_exit(status: int, cause: str) -> str:
     how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
     return f"the agent {how}" + (f": {cause}" if cause else "")
@@ -104,8 +112,8 @@ class Dialect(ABC):
         """The whole input of a program that runs once a turn. None for one that stays up."""
         return None
 
-    def begin(self) -> list[Signal]:
-        """What to do before any output is heard."""
+    def begin(self) -> list[Send]:
+        """What to say before any output is heard."""
         return []
 
     @abstractmethod
@@ -124,6 +132,6 @@ class Dialect(ABC):
         """Read the program's exit before the turn's end. A negative status is a signal."""
         return Failed(describe_exit(status, stderr))
 
-    def transcripts(self, environment: Mapping[str, str]) -> str | None:
-        """A glob of files that hold `"uuid":"<the turn's id>"` once the prompt is stored."""
+    def transcripts(self, environment: Mapping[str, str]) -> Transcripts | None:
+        """Where to look for the prompt, if the program dies without saying that it is stored."""
         return None
