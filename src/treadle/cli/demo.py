@@ -51,15 +51,15 @@ def demo() -> None:
         expect(agent.is_running(), "the agent died with its host")
 
         tell(
-            f"Now a crash: Treadle's process, the host, is killed mid-turn with kill -9 "
-            f"{host.pid}. The agent, process {agent.pid}, is still at work. "
+            "Now a crash: Treadle's process, the host, is killed mid-turn with kill -9. "
+            f"The agent, process {agent.pid}, is still at work. "
             "We type the same command again."
         )
         host = type_command(stage)
         stage.release_agent()
         expect(host.wait() == 0, "the track did not complete")
 
-        tell("Was anything lost or repeated? The agent kept its own note of every prompt it got.")
+        tell("Was anything lost or repeated? The agent noted every prompt that it got:")
         show(list(evidence(stage)))
     tell("To try it on your own repository, with Claude Code or Codex:")
     show([Line("plain", '  treadle run "Make the tests pass" --check pytest')])
@@ -93,8 +93,7 @@ def evidence(stage: Stage) -> Iterator[Line]:
     expect(status.verified, "the work is not verified")
     for turn, kind, pid in receipts:
         yield Line("plain", f"  turn {turn}: {kind}, read by process {pid}")
-    counts = f"{status.turns} turns in Treadle's log, {len(receipts)} prompts in the agent's notes"
-    yield Line("good", f"  ✓ {counts}: each prompt arrived once.")
+    yield Line("good", f"  ✓ Treadle's log has {status.turns} turns too: each prompt arrived once.")
 
 
 def expect(holds: bool, otherwise: str) -> None:

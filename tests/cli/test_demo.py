@@ -1,0 +1,95 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+
+@pytest.fixture
+def newcomer(tmp_path):
+    """The environment of a person with no git identity, and only git and sh on PATH."""
+    for name in ("home", "tmp", "bin"):
+        (tmp_path / name).mkdir()
+    for program in ("git", "sh"):
+        (tmp_path / "bin" / program).symlink_to(shutil.which(program))
+    return {
+        "HOME": str(tmp_path / "home"),
+        "TMPDIR": str(tmp_path / "tmp"),
+        "PATH": str(tmp_path / "bin"),
+        "NEWCOMER": str(tmp_path),
+    }
+
+
+def start_demo(environment):
+    return subprocess.Popen(
+        [sys.executable, "-m", "treadle", "demo"],
+        env=environment,
+        cwd=environment["HOME"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        start_new_session=True,
+    )
+
+
+def left_behind(environment):
+    processes = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get("NEWCOMER") == environment["NEWCOMER"]:
+                processes.append(process.cmdline())
+    return [*processes, *os.listdir(environment["TMPDIR"])]  # noqa: PTH208
+
+
+def test_the_demo_rejects_a_false_claim_replaces_a_host_and_leaves_nothing(newcomer, tmp_path):
+    with start_demo(newcomer) as demo:
+        output = demo.stdout.read()
+
+    assert demo.returncode == 0, output
+    story = ["a script, not a model", "COMPLETE rejected", "kill -9", "took over from host"]
+    story += ["Complete and verified", "each prompt arrived once"]
+    places = [output.index(words) for words in story]
+    assert places == sorted(places)
+    first, second = (line for line in output.splitlines() if line.startswith("$ treadle run"))
+    assert first == second
+    assert not left_behind(newcomer)
+    assert not list((tmp_path / "home").iterdir())
+
+
+def test_the_demo_ignores_the_settings_and_state_of_its_user(newcomer, tmp_path):
+    home = tmp_path / "home"
+    for folder in (".", ".config/treadle", "Library/Application Support/treadle", "xdg/treadle"):
+        (home / folder).mkdir(parents=True, exist_ok=True)
+        (home / folder / "treadle.toml").write_text("max_turns = 1\n")
+    (home / ".gitconfig").write_text("[commit]\ngpgSign = true\n[gpg]\nprogram = false\n")
+    own = {"XDG_CONFIG_HOME": "xdg", "TREADLE_HOME": "state", "GIT_DIR": "elsewhere"}
+
+    with start_demo(newcomer | {name: str(home / leaf) for name, leaf in own.items()}) as demo:
+        output = demo.stdout.read()
+
+    assert demo.returncode == 0, output
+    assert not (home / "state").exists()
+
+
+@pytest.mark.parametrize(
+    ("moment", "number"),
+    [
+        ("$ treadle run", signal.SIGINT),
+        ("Turn 2", signal.SIGINT),
+        ("Now a crash", signal.SIGINT),
+        ("Turn 2", signal.SIGHUP),
+    ],
+)
+def test_an_interrupted_demo_leaves_nothing(newcomer, moment, number):
+    with start_demo(newcomer) as demo:
+        assert any(moment in line for line in demo.stdout)
+        os.killpg(demo.pid, number)
+        demo.wait()
+        assert not left_behind(newcomer)
+        assert "Traceback" not in demo.stdout.read()
+
+    assert demo.returncode != 0
