@@ -7,6 +7,8 @@ pending effects, exactly as it does every day, and each effect looks whether it 
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
 from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
@@ -35,7 +37,7 @@ from treadle.actors.owner import (
 from treadle.errors import TreadleError, sole
 from treadle.log.store import Fence, Log, LogError, Rejected
 from treadle.runtime.committer import Committer, Write
-from treadle.runtime.replica import Replica
+from treadle.runtime.replica import Replica, UnreadableStream
 
 Report = Callable[[str, Value], Awaitable[None]]
 """Sends an effect's actor a message before the result, under an id unique within the effect."""
@@ -45,6 +47,9 @@ Perform = Callable[[Effect, Report], Awaitable[Value]]
 
 class Deposed(TreadleError):
     """Another host has taken the track over."""
+
+    def __init__(self) -> None:
+        super().__init__("another host has taken this track over.")
 
 
 @dataclass(eq=False)
@@ -59,11 +64,19 @@ class _Cell:
         self.changed.set()
         self.changed = trio.Event()
 
+    def catch_up(self) -> None:
+        version = self.replica.version
+        self.replica.catch_up()
+        if self.replica.version != version:
+            self.notify()
+
 
 @dataclass(eq=False)
 class _Task:
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     done: trio.Event = field(default_factory=trio.Event)
+    faulted: bool = False
+    """If its effect is still wanted, it was asked for again before the host saw it vanish."""
 
 
 class Host:
@@ -85,6 +98,7 @@ class Host:
         )
         self._cells: WeakValueDictionary[str, _Cell] = WeakValueDictionary()
         self._in_flight = 0
+        self._acquisitions = count(1)
         self._position = log.head()
 
     async def tell(
@@ -95,13 +109,13 @@ class Host:
         replica = cell.replica
         async with cell.lock:
             with trio.CancelScope(shield=True):
+                cell.catch_up()  # A stale state might answer with no events, and so no conflict.
                 while append := replica.propose(message, cause, self._clock(), fence):
                     result = await self._committer.append(append)
                     if result is Rejected.FENCED:
-                        raise Deposed("another host has taken this track over.")
+                        raise Deposed
                     if isinstance(result, Rejected):
-                        replica.catch_up()
-                        cell.notify()
+                        cell.catch_up()
                     else:
                         replica.apply(result)
                         cell.notify()
@@ -118,11 +132,15 @@ class Host:
     ) -> None:
         """Acquire an actor and perform its effects, and its children's, until its state says."""
         owner = OWNER.stream(stream)
-        before = self._cell(owner).replica.version
-        cause = f"{self.identity.id}/{before}"
+        cause = f"{self.identity.id}/{next(self._acquisitions)}"
         epoch = await self.tell(owner, Acquired(self.identity, replacing), cause)
-        await self._drive(stream, perform, Fence(owner, epoch), until)
-        await self.tell(owner, Released(self.identity), f"{cause}/release")
+        release = partial(self.tell, owner, Released(self.identity), f"{cause}/release")
+        try:
+            await self._drive(stream, perform, Fence(owner, epoch), until)
+        except* UnreadableStream:
+            await release()  # The host lives on for its other actors.
+            raise
+        await release()
 
     def refresh(self) -> None:
         """Take in what other processes have appended."""
@@ -165,7 +183,8 @@ class Host:
                     nursery.cancel_scope.cancel()
                     return
                 wanted = replica.actor.pending(replica.state)
-                vanished = [tasks.pop(effect) for effect in tasks.keys() - set(wanted)]
+                over = [old for old, task in tasks.items() if task.faulted or old not in wanted]
+                vanished = [tasks.pop(effect) for effect in over]
                 for task in vanished:
                     task.scope.cancel()
                 if running := [task for task in vanished if not task.done.is_set()]:
@@ -192,12 +211,17 @@ class Host:
                 text = str(error) if isinstance(error, TreadleError | OSError) else repr(error)
                 cause = f"{effect.key}/fault/{cell.replica.version}"
                 await self.tell(stream, Faulted(effect.key, text), cause, fence)
+                task.faulted = True
+                cell.notify()
         task.done.set()
 
     async def _perform(self, stream: str, effect: Effect, perform: Perform, fence: Fence) -> None:
         async def report(name: str, message: Value) -> None:
             await self.tell(stream, message, f"{effect.key}/{name}", fence)
 
+        newest = self._log.last(fence.stream)
+        if newest and newest.version != fence.version:
+            raise Deposed  # The log refuses only results. An effect must not even begin.
         match effect:
             case Tell():
                 await self.tell(effect.stream, effect.message, effect.key, fence)

@@ -1,0 +1,63 @@
+import pytest
+import trio
+
+from treadle.log.memory import MemoryLog
+from treadle.log.store import Append, LogError, Rejected
+from treadle.runtime.committer import Committer
+
+
+class SlowDisk:
+    def __init__(self, failing=None):
+        self.log = MemoryLog()
+        self.groups = []
+        self.failing = failing
+
+    async def write(self, group):
+        self.groups.append(len(group))
+        await trio.sleep(1)
+        if len(self.groups) == self.failing:
+            raise LogError("the disk is full")
+        return self.log.append(group)
+
+
+async def append_at_once(committer, streams):
+    results = []
+
+    async def append(stream):
+        try:
+            results.append((stream, await committer.append(note(stream))))
+        except LogError as error:
+            results.append((stream, error))
+
+    async with trio.open_nursery() as nursery:
+        for stream in streams:
+            nursery.start_soon(append, stream)
+    return results
+
+
+def note(stream):
+    return Append(stream, 0, 0, "cause", [("Noted", b"{}")])
+
+
+async def test_what_arrives_during_one_commit_goes_into_the_next(autojump_clock):
+    disk = SlowDisk()
+    results = await append_at_once(Committer(disk.write), map(str, range(50)))
+    assert disk.groups == [1, 49]
+    assert all(records == list(disk.log.read(stream)) for stream, records in results)
+
+
+async def test_a_conflict_rejects_only_its_own_append(autojump_clock):
+    disk = SlowDisk()
+    results = await append_at_once(Committer(disk.write), "abcdd")
+    assert [stream for stream, result in results if result is Rejected.CONFLICT] == ["d"]
+    assert disk.log.head() == 4
+
+
+@pytest.mark.parametrize(("failing", "failures"), [(1, 1), (2, 4)])
+async def test_a_failed_commit_fails_its_whole_group_and_no_other(
+    autojump_clock, failing, failures
+):
+    disk = SlowDisk(failing)
+    results = await append_at_once(Committer(disk.write), "abcde")
+    assert sum(isinstance(result, LogError) for _, result in results) == failures
+    assert disk.log.head() == 5 - failures
