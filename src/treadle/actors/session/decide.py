@@ -3,6 +3,7 @@
 from treadle.actors.base import Faulted, Instant
 from treadle.actors.session import events as e
 from treadle.actors.session.messages import Conducted, JobsEnded, Message, Progress
+from treadle.actors.session.pending import pending
 from treadle.actors.session.state import Session, Turn
 from treadle.actors.turns import Close, Delivery, Ending, TakeTurn, TurnResult
 from treadle.errors import Refusal
@@ -25,6 +26,8 @@ def decide(session: Session, message: Message, now: Instant) -> list[e.Event]:
             return [e.CloseRequested()]
         case JobsEnded(jobs) if jobs == session.doomed:
             return [e.SessionClosed()]
+        case Faulted(key) if all(effect.key != key for effect in pending(session)):
+            return []
         case Faulted(_, error) if in_flight and not session.doomed:
             result = TurnResult(Ending.FATAL, Delivery.UNKNOWN, error, tokens=in_flight.tokens)
             return [e.TurnFinished(result, jobs=(*session.jobs, in_flight.job))]

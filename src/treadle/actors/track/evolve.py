@@ -68,7 +68,7 @@ def halt_requested(track: Track, event: e.HaltRequested) -> Track:
 
 @on(e.TrackPaused)
 def paused(track: Track, event: e.TrackPaused) -> Track:
-    return replace(track, phase=Paused(), halt=None)
+    return replace(_close(track), phase=Paused(), halt=None)
 
 
 @on(e.TrackResumed)
@@ -98,12 +98,16 @@ def restarted(track: Track, event: e.TrackRestarted) -> Track:
 
 @on(e.OutcomeDecided)
 def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
-    return replace(track, phase=Finishing(event.conclusion))
+    return replace(_close(track), phase=Finishing(event.conclusion))
 
 
 @on(e.TrackEnded)
 def ended(track: Track, event: e.TrackEnded) -> Track:
     return replace(track, phase=Ended(event.conclusion), halt=None, question=None)
+
+
+def _close(track: Track) -> Track:
+    return replace(track, session=replace(track.session, closing=True))
 
 
 # Prompts and turns
@@ -159,7 +163,7 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
         track,
         phase=Working(event.prompt, track.agent),
         serial=event.serial,
-        session=replace(track.session, serial=event.serial, running=True),
+        session=replace(track.session, serial=event.serial, running=True, closing=False),
         spent=replace(track.spent, turns=event.number),
         # Treadle's own prompts answer the previous turn, so this one makes the rest obsolete.
         queue=tuple(prompt for prompt in track.queue[1:] if prompt.kind == "person"),
@@ -219,12 +223,14 @@ def _charge(track: Track, seconds: float) -> Track:
 @on(e.RoundStarted)
 def round_started(track: Track, event: e.RoundStarted) -> Track:
     tries = replace(track.tries, rounds=track.tries.rounds + 1)
-    return replace(track, phase=Checking(), serial=event.serial, tries=tries)
+    checking = Checking(track.settings.checks, track.settings.check_retries)
+    return replace(track, phase=checking, serial=event.serial, tries=tries)
 
 
 @on(e.TreeRecorded)
 def tree_recorded(track: Track, event: e.TreeRecorded) -> Track:
-    return replace(track, phase=Checking(event.tree))
+    assert isinstance(track.phase, Checking)
+    return replace(track, phase=replace(track.phase, tree=event.tree))
 
 
 @on(e.CheckFinished)
@@ -301,9 +307,10 @@ def _judged(track: Track, tree: str) -> Track:
 
 @on(e.PersonAsked)
 def person_asked(track: Track, event: e.PersonAsked) -> Track:
-    return replace(track, question=event.item, items=track.items + 1)
+    shelved = track.question if track.question and not track.fault else None
+    return replace(_close(track), question=event.item, shelved=shelved, items=track.items + 1)
 
 
 @on(e.ItemSettled)
 def item_settled(track: Track, event: e.ItemSettled) -> Track:
-    return replace(track, question=None)
+    return replace(track, question=track.shelved, shelved=None)

@@ -6,8 +6,9 @@ from treadle.actors.base import Faulted
 from treadle.actors.track import events as e
 from treadle.actors.track import prompts
 from treadle.actors.track.messages import Settle
+from treadle.actors.track.pending import reaches_agent
 from treadle.actors.track.state import Track
-from treadle.actors.track.steps import ask, queue
+from treadle.actors.track.steps import ask, finish, queue
 from treadle.actors.track.values import Action, Conclusion, Halt, ItemKind, Outcome, Prompt
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
@@ -63,7 +64,9 @@ def doubted(track: Track) -> Prompt:
 
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
     """The phase stands still meanwhile, so that trying again starts the same effect."""
-    if track.stopping:
-        reason = f"stopped on request, after a fault: {fault.error}"
+    if not track.stopping:
+        return [ask(track, ItemKind.FAULT, headline(fault.error, 200), fault.error, fault.key)]
+    if reaches_agent(track, fault.key):
+        reason = f"stopped on request, but its agent may still be running: {fault.error}"
         return [e.TrackEnded(Conclusion(Outcome.STOPPED, reason))]
-    return [ask(track, ItemKind.FAULT, headline(fault.error, 200), fault.error)]
+    return [finish(Outcome.STOPPED, f"stopped on request, after a fault: {fault.error}")]

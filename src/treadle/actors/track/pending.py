@@ -3,8 +3,8 @@
 from treadle.actors.base import Effect, Supervise, Tell, Timer
 from treadle.actors.track import prompts, rounds
 from treadle.actors.track.settings import Check
-from treadle.actors.track.state import Checking, Ended, Keeping, Ready, Track, Waiting, Working
-from treadle.actors.track.values import Halt, ItemKind
+from treadle.actors.track.state import Checking, Ended, Keeping, Track, Waiting, Working
+from treadle.actors.track.values import Halt
 from treadle.actors.turns import Bounds, Close, TakeTurn, TurnRequest
 from treadle.text.excerpts import headline
 
@@ -39,14 +39,18 @@ class RunCheck(Effect, frozen=True):
 
 
 def pending(track: Track) -> list[Effect]:
-    at_fault = track.question and track.question.kind is ItemKind.FAULT
-    if at_fault or isinstance(track.phase, Ended):
+    """A fault holds everything but the closing of the agent, unless that is what failed."""
+    if isinstance(track.phase, Ended):
         return []
-    session = f"session/{track.name}/{track.session.number}"
+    if track.fault and reaches_agent(track, track.fault.effect):
+        return []
+    session = track.session_stream
     supervise = [Supervise(session, session)] if track.session.running else []
     if track.session.running and not needs_agent(track):
         serial = track.session.serial
         return [*supervise, Tell(f"turn-{serial}/close", session, Close(serial))]
+    if track.fault:
+        return []
     match track.phase:
         case Working() as working:
             key = f"turn-{track.serial}/take/{track.revision}"
@@ -62,10 +66,12 @@ def pending(track: Track) -> list[Effect]:
 
 def needs_agent(track: Track) -> bool:
     """An agent stays up only while the next thing that it hears is likely to come soon."""
-    if isinstance(track.phase, Working):
-        return True
-    busy = isinstance(track.phase, Ready | Checking | Waiting)
-    return busy and not track.session.retired and not track.question
+    return isinstance(track.phase, Working) or not (track.session.retired or track.session.closing)
+
+
+def reaches_agent(track: Track, key: str) -> bool:
+    """Whether the effect with this key supervises the session, or tells it something."""
+    return key == track.session_stream or key.startswith("turn-")
 
 
 def take_turn(track: Track, working: Working) -> TakeTurn:
@@ -91,7 +97,7 @@ def check(track: Track, checking: Checking) -> Effect:
         return Sweep(f"sweep-{track.serial}", track.litter)
     check, attempt = upcoming
     return RunCheck(
-        f"check-{track.serial}-{track.settings.checks.index(check) + 1}-{attempt}",
+        f"check-{track.serial}-{checking.checks.index(check) + 1}-{attempt}",
         track.assignment.folder,
         check,
         attempt,

@@ -16,7 +16,7 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
     match track.phase:
         case Ready():
             return next_step(track)
-        case Checking() as checking if rounds.is_over(track, checking):
+        case Checking() as checking if rounds.is_over(checking):
             return rounds.judge(track, checking)
         case Waiting() if track.halt or any(prompt.kind == "person" for prompt in track.queue):
             return end_wait(track, now)
@@ -61,8 +61,10 @@ def limit_met(track: Track) -> e.OutcomeDecided | None:
 
 def next_turn(track: Track) -> list[e.Event]:
     session = track.session
+    if session.running and (session.retired or session.closing):
+        return []
     if session.retired:
-        return [] if session.running else [e.SessionOpened(session.number + 1)]
+        return [e.SessionOpened(session.number + 1)]
     if not track.queue:
         if session.briefed:
             return [queue(track, "go_on", prompts.GO_ON)]

@@ -16,17 +16,17 @@ def next_check(track: Track, checking: Checking) -> tuple[Check, int] | None:
     if checking.cut:
         return None
     results = {result.name: result for result in checking.results}
-    for check in track.settings.checks:
+    for check in checking.checks:
         result = results.get(check.name)
         if result is None:
             return check, 1
-        if not result.passed and result.attempt <= track.settings.check_retries:
+        if not result.passed and result.attempt <= checking.retries:
             return check, result.attempt + 1
     return None
 
 
-def is_over(track: Track, checking: Checking) -> bool:
-    nothing_to_run = checking.tree is not None and not track.settings.checks
+def is_over(checking: Checking) -> bool:
+    nothing_to_run = checking.tree is not None and not checking.checks
     return nothing_to_run or checking.tree_after is not None
 
 
@@ -57,6 +57,8 @@ def judge(track: Track, checking: Checking) -> list[e.Event]:
     assert tree is not None
     if checking.cut:
         return [e.RoundVoided("a check was cut short")]
+    if checking.checks != track.settings.checks:
+        return [e.RoundVoided("the checks were changed")]
     if claim is None:
         return [e.BaselineRecorded(tree)]
     if failures := blocking(track, checking.results):

@@ -3,13 +3,14 @@
 from treadle.actors.agent import Agent
 from treadle.actors.base import Instant, Tagged, Value
 from treadle.actors.claims import Claim
-from treadle.actors.track.settings import Assignment, Settings
+from treadle.actors.track.settings import Assignment, Check, Settings
 from treadle.actors.track.values import (
     Baseline,
     CheckResult,
     Conclusion,
     Halt,
     Item,
+    ItemKind,
     Prompt,
     WaitReason,
 )
@@ -30,6 +31,9 @@ class Working(Tagged, frozen=True):
 class Checking(Tagged, frozen=True):
     """One round: record the tree, run each check on it, and see what the checks left behind."""
 
+    checks: tuple[Check, ...]
+    retries: int
+    """Both as they were when the round began, so that new settings strand no running check."""
     tree: str | None = None
     results: tuple[CheckResult, ...] = ()
     cut: bool = False
@@ -92,6 +96,8 @@ class SessionView(Value, frozen=True):
     briefed: bool = False
     running: bool = False
     retired: bool = True
+    closing: bool = False
+    """Its processes must be gone before its next turn, even if the reason has passed."""
 
 
 class Track(Value, frozen=True):
@@ -102,6 +108,8 @@ class Track(Value, frozen=True):
     halt: Halt | None = None
     question: Item | None = None
     """Nothing goes on until a person has settled it."""
+    shelved: Item | None = None
+    """A question that comes back when the fault that took its place is settled."""
 
     run: int = 1
     iteration: int = 0
@@ -153,6 +161,14 @@ class Track(Value, frozen=True):
     @property
     def stopping(self) -> bool:
         return self.halt in (Halt.STOP, Halt.STOP_NOW)
+
+    @property
+    def fault(self) -> Item | None:
+        return self.question if self.question and self.question.kind is ItemKind.FAULT else None
+
+    @property
+    def session_stream(self) -> str:
+        return f"session/{self.name}/{self.session.number}"
 
     @property
     def conclusion(self) -> Conclusion | None:

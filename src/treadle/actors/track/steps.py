@@ -9,8 +9,10 @@ def queue(track: Track, kind: PromptKind, text: str) -> e.PromptQueued:
     return e.PromptQueued(Prompt(f"p{track.prompts + 1}", kind, text))
 
 
-def ask(track: Track, kind: ItemKind, summary: str, evidence: str = "") -> e.PersonAsked:
-    return e.PersonAsked(Item(f"{track.name}.{track.items + 1}", kind, summary, evidence))
+def ask(
+    track: Track, kind: ItemKind, summary: str, evidence: str = "", effect: str = ""
+) -> e.PersonAsked:
+    return e.PersonAsked(Item(f"{track.name}.{track.items + 1}", kind, summary, evidence, effect))
 
 
 def finish(outcome: Outcome, reason: str, *, verified: bool = False) -> e.OutcomeDecided:

@@ -79,6 +79,8 @@ class Item(Value, frozen=True):
     kind: ItemKind
     summary: str
     evidence: str = ""
+    effect: str = ""
+    """The key of the effect at fault."""
 
 
 class Action(StrEnum):
