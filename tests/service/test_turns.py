@@ -7,6 +7,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
+from tests.support.waiting import wait_until
 from treadle.actors.agent import Agent
 from treadle.actors.session.pending import Conduct
 from treadle.actors.turns import Bounds, Delivery, Ending, TurnRequest
@@ -64,8 +65,7 @@ async def test_what_an_agent_says_while_it_is_being_ended_counts(
     effect = turn(Agent("claude"), tmp_path)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(conduct, site, effect)
-        while not (tmp_path / "ready").exists():
-            await trio.sleep(0.01)
+        await trio.to_thread.run_sync(wait_until, (tmp_path / "ready").exists)
         nursery.cancel_scope.cancel()
 
     result = await conduct(site, replace(effect, bounds=Bounds(2, 60, interrupt=True)))
