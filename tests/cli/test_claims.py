@@ -4,12 +4,12 @@ from tests.support.project import NAME
 
 
 def test_a_false_claim_is_rejected_and_the_cause_is_in_the_next_prompt(project):
-    project.commit({"check.sh": "seq 5000; test -e fixed || { echo 'Error: 2 != 3'; exit 1; }"})
+    project.commit({"check.sh": "seq 50000; test -e fixed || { echo 'Error: 2 != 3'; exit 1; }"})
     project.agent('[ "$TREADLE_TURN" = 2 ] && touch fixed; claim COMPLETE')
     run = project.run("--check", "sh check.sh")
     _, correction = project.prompts()
     assert "Error: 2 != 3" in correction and "Mend it" in correction
-    assert len(correction) < 10_000
+    assert len(correction) < 20_000
     assert "COMPLETE rejected" in run.out
     status = project.status()
     assert (status["outcome"], status["verified"], status["turns"]) == ("complete", True, 2)

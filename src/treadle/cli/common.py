@@ -2,8 +2,10 @@
 
 import os
 import pwd
+import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import click
@@ -11,7 +13,7 @@ import msgspec
 
 from treadle.actors.track.settings import Settings
 from treadle.service.home import Home
-from treadle.service.options import OPTIONS, SWITCH, Option
+from treadle.service.options import DURATION, OPTIONS, SWITCH, Option
 from treadle.service.tracks import Tracks
 from treadle.text.redaction import strip_controls
 from treadle.views.narration import Line, Tone, setting
@@ -61,6 +63,8 @@ def flag_for(option: Option) -> Callable[[Function], Function]:
             f"{option.flag}/--no-{option.flag[2:]}", option.key, default=None, help=option.help
         )
     default = getattr(Settings(), option.key)
+    if option.kind.metavar == DURATION.metavar:
+        default = float(default)
     shown = f" [{setting(default)}]" if default and option.key != "agent" else ""
     return click.option(
         option.flag,
@@ -77,11 +81,28 @@ def given(flags: Mapping[str, object]) -> dict[str, object]:
 
 
 def show(lines: Iterable[Line]) -> None:
-    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    texts = ((strip_controls(text), STYLES[tone]) for tone, text in lines)
-    styled = (click.style(text, **style) if colour and style else text for text, style in texts)
-    sys.stdout.write("".join(f"{text}\n" for text in styled))
+    width = shutil.get_terminal_size().columns if on_screen() else None
+    for line in lines:
+        sys.stdout.writelines(f"{paint(line.tone, row)}\n" for row in rows(line, width))
     sys.stdout.flush()
+
+
+def on_screen() -> bool:
+    """Whether output goes to a terminal that understands control codes."""
+    return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def paint(tone: Tone, text: str) -> str:
+    coloured = STYLES[tone] and not os.environ.get("NO_COLOR") and on_screen()
+    return click.style(text, **STYLES[tone]) if coloured else text
+
+
+def rows(line: Line, width: int | None) -> Iterator[str]:
+    """Only quoted text is wrapped, since a command has to be copied in one piece."""
+    text = strip_controls(line.text)
+    room = width - len(line.margin) if width and line.margin else 0
+    wrapped = textwrap.wrap(text, room, break_on_hyphens=False) if room > 0 else []
+    return (line.margin + row for row in wrapped or [text])
 
 
 def show_json(value: object) -> None:
@@ -89,4 +110,4 @@ def show_json(value: object) -> None:
 
 
 def warn(message: object) -> None:
-    click.echo(f"treadle: {message}", err=True)
+    click.echo(strip_controls(f"treadle: {message}"), err=True)

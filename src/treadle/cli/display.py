@@ -1,24 +1,23 @@
 """What a foreground host shows: the log as it grows and, on a terminal, a status line below it."""
 
 import os
-import shutil
 import sys
 import time
 from typing import NoReturn, Self
 
 import trio
 
-from treadle.actors.track.events import TrackEnded
+from treadle.actors.track.events import PersonAsked, TrackEnded
 from treadle.actors.track.messages import Settle
 from treadle.actors.track.state import Checking, Waiting, Working
 from treadle.actors.track.values import Action
 from treadle.cli import render
-from treadle.cli.common import person, show
+from treadle.cli.common import on_screen, paint, person, show
 from treadle.service.hosting import Hosting
 from treadle.service.tracks import Tracks
 from treadle.text.durations import format_duration
 from treadle.text.redaction import strip_controls
-from treadle.views.inbox import InboxItem, inbox_of
+from treadle.views.inbox import InboxItem, inbox_of, usage
 from treadle.views.narration import Line, narrate
 from treadle.views.status import status_of
 
@@ -30,6 +29,12 @@ UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # A line that wrapped could not be erased.
 UP = "\x1b[A"
 
 
+def status_row(parts: list[Line]) -> str:
+    return UNWRAPPED.format(
+        " · ".join(paint(part.tone, strip_controls(part.text)) for part in parts)
+    )
+
+
 class Display:
     def __init__(self, tracks: Tracks, name: str, position: int, *, can_ask: bool) -> None:
         self._tracks = tracks
@@ -37,7 +42,7 @@ class Display:
         self._replica = tracks.replica(name)
         self._position = position
         self._can_ask = can_ask
-        self._live = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        self._live = on_screen()
         self._began = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -62,7 +67,7 @@ class Display:
         lines = []
         for record, event in self._tracks.history(self._name, self._position):
             self._position = record.position
-            if not isinstance(event, TrackEnded):  # The closing summary says that.
+            if not isinstance(event, TrackEnded | PersonAsked):  # Those get a fuller showing.
                 lines += narrate(event)
         sys.stdout.write(ERASE * self._live)
         show(lines)
@@ -73,21 +78,24 @@ class Display:
         elapsed = time.monotonic() - self._began
         busy = isinstance(track.phase, Working | Checking | Waiting)
         spinner = SPINNER[int(elapsed / REFRESH_SECONDS) % len(SPINNER)] if busy else "·"
-        hint = "Ctrl-C again stops now" if track.stopping else status.next_command
-        top = [f"{spinner} {render.phase(status)}", format_duration(int(elapsed)), hint]
-        bottom = [*render.figures(status), *render.marks(status)]
-        width = shutil.get_terminal_size().columns
-        rows = (" · ".join(filter(None, top)), "  " + " · ".join(bottom))
-        sys.stdout.write("\n".join(UNWRAPPED.format(strip_controls(row)[:width]) for row in rows))
-        sys.stdout.write(f"{UP}\r")
+        hint = status.next_command or ("Ctrl-C stops now" if track.stopping else "Ctrl-C stops")
+        top = [
+            Line("heading", f"{spinner} {render.phase(status)}"),
+            Line("plain", format_duration(int(elapsed))),
+            Line("quiet", hint),
+        ]
+        figures = Line("plain", "  " + " · ".join(render.figures(status)))
+        bottom = [figures, *map(render.mark, status.checks)]
+        sys.stdout.write(f"{status_row(top)}\n{status_row(bottom)}{UP}\r")
         sys.stdout.flush()
 
     async def _ask(self, hosting: Hosting, item: InboxItem) -> None:
         """Take one line from the terminal, unless the item is settled elsewhere first."""
-        show(render.inbox_item(item))
         actions = [choice.action for choice in item.choices]
-        words = [f"{action} TEXT" if action is Action.ANSWER else action for action in actions]
-        print(f"Type {' or '.join(words)}: ", end="", flush=True)
+        menu = {usage(choice.action): choice.effect for choice in item.choices}
+        show([Line("plain", ""), *render.question(item), *render.menu(menu)])
+        prompt = f"Type one of {', '.join(menu)}: "
+        print(prompt, end="", flush=True)
         while inbox_of(self._replica.state)[:1] == [item]:
             with trio.move_on_after(REFRESH_SECONDS) as waited:
                 await trio.lowlevel.wait_readable(sys.stdin)
@@ -103,5 +111,5 @@ class Display:
             if not line:
                 self._can_ask = False
                 break
-            print(f"Type {' or '.join(words)}: ", end="", flush=True)
+            print(prompt, end="", flush=True)
         show([Line("plain", "")])

@@ -14,6 +14,8 @@ from treadle.actors.track.values import Halt
 from treadle.cli import render
 from treadle.cli.common import show
 from treadle.cli.display import Display
+from treadle.errors import Refusal
+from treadle.runtime.host import Deposed
 from treadle.service.hosting import Hosting, open_hosting
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line
@@ -26,7 +28,11 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
     """Run a track until it ends, or needs a person who is not here. Gives the exit code."""
     replica = tracks.replica(name)
     if not replica.state.conclusion:
-        trio.run(attend, tracks, name, replacing, position)
+        try:
+            trio.run(attend, tracks, name, replacing, position)
+        except* Deposed:
+            if not tracks.get(name).conclusion:
+                raise
         show([Line("plain", "")])
         replica.catch_up()
     status = tracks.status(replica.state)
@@ -56,28 +62,32 @@ async def heed_interrupts(
     hosting: Hosting, name: str, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
 ) -> None:
     """The first Ctrl-C stops, and the second stops now. Other signals kill, which is safe."""
-    halt = Halt.STOP
     with trio.open_signal_receiver(signal.SIGINT) as signals:
         task_status.started()
         async for _ in signals:
+            halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
             await hosting.command(name, RequestHalt(halt))
-            halt = Halt.STOP_NOW
 
 
 def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
+    """Host a track that is stopping, unless another process is quicker to."""
+
     async def finish() -> None:
         async with open_hosting(tracks) as hosting:
             await hosting.run(
-                name, os.environ, replacing=replacing, until=lambda track: bool(track.conclusion)
+                name, os.environ, replacing=replacing, until=lambda track: not track.stopping
             )
 
-    trio.run(finish)
+    try:
+        trio.run(finish)
+    except* (Refusal, Deposed):
+        pass
 
 
 def owner_at_work(tracks: Tracks, name: str) -> Owner | None:
     """The track's owner, once one that is about to leave has had the time to."""
     replica, patience = tracks.replica(name), time.monotonic() + LEAVING_SECONDS
-    while (owner := tracks.owner(name)) and owner.alive and time.monotonic() < patience:
+    while (owner := tracks.owner(name)) and owner.responsive and time.monotonic() < patience:
         replica.catch_up()
         if not replica.state.conclusion:
             break

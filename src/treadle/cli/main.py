@@ -49,7 +49,7 @@ def treadle() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdin, sys.stdout, sys.stderr)):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         treadle(prog_name="treadle")
@@ -61,4 +61,7 @@ def main() -> None:
             sys.exit(INTERRUPTED)
         if not isinstance(error, TreadleError | OSError):
             raise
-        sys.exit(f"treadle: {error}")
+        from treadle.cli.common import warn
+
+        warn(error)
+        sys.exit(1)

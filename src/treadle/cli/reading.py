@@ -57,11 +57,10 @@ def inbox(as_json: bool) -> None:
 
 
 def statuses() -> list[Status]:
-    tracks = open_tracks()
-    readable, unreadable = tracks.all()
+    readable, unreadable = open_tracks().all()
     for error in unreadable:
         warn(error)
-    return [tracks.status(track) for track in readable]
+    return readable
 
 
 @click.command()
@@ -94,4 +93,5 @@ def as_object(record: Record) -> dict[str, object]:
 
 def stamped(record: Record, event: object) -> Iterator[Line]:
     clock = f"{datetime.fromtimestamp(record.time):%H:%M:%S}"
-    return (Line(tone, f"{clock} {text}") for tone, text in narrate(event))
+    for tone, text, margin in narrate(event):
+        yield Line(tone, text, f"{clock} {margin}") if margin else Line(tone, f"{clock} {text}")

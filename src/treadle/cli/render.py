@@ -1,21 +1,21 @@
 """Statuses and inbox items as lines."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from treadle.actors.track.values import Conclusion
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.views.inbox import InboxItem
-from treadle.views.narration import Line, ending
-from treadle.views.status import Status
+from treadle.views.narration import Line, ending, quoted
+from treadle.views.status import CheckMark, Status
 
 EVIDENCE_LINES = 40
 
 
 def phase(status: Status) -> str:
-    if status.state in ("running", "waiting") and status.host_pid is None:
-        return "no host"
+    if status.state in ("running", "waiting") and not status.hosted:
+        return "host suspended" if status.host_suspended else "no host"
     if status.wake_at:
         return f"{status.phase}, {format_duration(status.wake_at.timestamp() - time.time())} left"
     if status.outcome == "complete":
@@ -34,22 +34,24 @@ def figures(status: Status) -> list[str]:
     ]
 
 
-def marks(status: Status) -> list[str]:
-    return [
-        f"{'✓' if check.passed else '✗'} {headline(check.name, 30)}{' (flaky)' * check.flaky}"
-        for check in status.checks
-    ]
+def mark(check: CheckMark) -> Line:
+    name = headline(check.name, 30)
+    if check.flaky:
+        return Line("warning", f"✓ {name} (flaky)")
+    return Line("good", f"✓ {name}") if check.passed else Line("bad", f"✗ {name}")
 
 
-def summary(status: Status) -> Iterator[Line]:
+def summary(status: Status, facts: Iterable[Line] = ()) -> Iterator[Line]:
     """How a track stands or ended, why, and what to type next."""
     if status.outcome:
-        tone, text = ending(Conclusion(status.outcome, status.reason or "", status.verified))
-        yield Line(tone, f"{status.name}: {text}")
+        end = ending(Conclusion(status.outcome, status.reason or "", status.verified))
+        yield Line(end.tone, f"{status.name}: {end.text}")
     else:
         yield Line("heading", f"{status.name}: {phase(status)}")
     spent = f"{format_duration(status.seconds)} of {format_duration(status.limits.seconds)}"
-    yield Line("plain", "  " + " · ".join([*figures(status), spent, *marks(status)]))
+    yield Line("plain", "  " + " · ".join([*figures(status), spent]))
+    yield from (Line(line.tone, f"  {line.text}") for line in map(mark, status.checks))
+    yield from facts
     for item in status.inbox:
         yield from inbox_item(item)
     if status.next_command and not status.inbox:
@@ -57,14 +59,14 @@ def summary(status: Status) -> Iterator[Line]:
 
 
 def details(status: Status) -> Iterator[Line]:
-    yield from summary(status)
     facts = {
         "task": status.task,
         "agent": ", ".join(filter(None, (status.agent, status.model, status.effort))),
         "workspace": status.workspace + (f" ({status.branch})" if status.branch else ""),
         "host": status.host_pid and f"pid {status.host_pid}",
     }
-    yield from (Line("quiet", f"  {label:<10} {fact}") for label, fact in facts.items() if fact)
+    lines = (Line("quiet", f"  {label:<10} {fact}") for label, fact in facts.items() if fact)
+    return summary(status, lines)
 
 
 def table(statuses: Sequence[Status]) -> Iterator[Line]:
@@ -86,11 +88,18 @@ def table(statuses: Sequence[Status]) -> Iterator[Line]:
 
 
 def inbox_item(item: InboxItem) -> Iterator[Line]:
+    yield from question(item)
+    yield from menu({choice.command: choice.effect for choice in item.choices})
+
+
+def question(item: InboxItem) -> Iterator[Line]:
     yield Line("warning", f"{item.id} ({item.kind}): {item.summary}")
     evidence = item.evidence.splitlines() if item.evidence != item.summary else []
-    yield from (Line("quiet", f"    │ {line}") for line in evidence[:EVIDENCE_LINES])
+    yield from map(quoted, evidence[:EVIDENCE_LINES])
     if more := evidence[EVIDENCE_LINES:]:
-        yield Line("quiet", f"    │ … and {len(more)} more lines, in `treadle inbox --json`")
-    width = max(len(choice.command) for choice in item.choices)
-    for choice in item.choices:
-        yield Line("plain", f"  {choice.command:<{width}}  {choice.effect}")
+        yield quoted(f"… and {len(more)} more lines, in `treadle inbox --json`")
+
+
+def menu(effects: Mapping[str, str]) -> Iterator[Line]:
+    width = max(map(len, effects))
+    return (Line("plain", f"  {typed:<{width}}  {effect}") for typed, effect in effects.items())

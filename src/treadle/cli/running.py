@@ -56,9 +56,10 @@ def resume(name: str, force: bool, **flags: object) -> None:
     tracks = open_tracks()
     before, position = tracks.get(name), tracks.log.head()
     owner = foreground.owner_at_work(tracks, name)
+    # Only a host with work in flight writes heartbeats.
     silent = owner and owner.stale(time.time()) and tracks.status(before).state == "running"
     admission.revive(tracks, name, Resume(given(flags), force), os.environ)
-    if owner and owner.alive and not silent:
+    if owner and owner.responsive and not silent:
         click.echo(f"{name} goes on in process {owner.host.pid}.")
     else:
         sys.exit(foreground.host(tracks, name, owner, position))
@@ -76,10 +77,11 @@ def restart(name: str, **flags: object) -> None:
     """
     tracks = open_tracks()
     status = tracks.status(tracks.get(name))
-    if status.host_pid and status.state in ("running", "waiting"):
+    if status.hosted and status.state in ("running", "waiting"):
         raise TreadleError(
             f"{name} is running, in process {status.host_pid}. First: treadle stop {name} --now"
         )
+    admission.vet_changes(tracks.get(name), given(flags), os.environ)
     stop_now(tracks, name)
     owner, position = foreground.owner_at_work(tracks, name), tracks.log.head()
     admission.revive(tracks, name, Restart(given(flags)), os.environ)

@@ -11,7 +11,7 @@ from treadle.errors import TreadleError
 from treadle.service import options
 from treadle.service.tracks import Tracks
 
-STOP_SECONDS = 12  # A host that works has ended any agent well before this.
+STOP_SECONDS = 8  # A host that works has been through interrupt, TERM and KILL by then.
 POLL_SECONDS = 0.02
 
 
@@ -49,12 +49,14 @@ def stop(name: str, now: bool) -> None:
     status = tracks.status(tracks.get(name))
     if status.outcome:
         click.echo(f"{name} has ended ({status.outcome}).")
-    elif status.host_pid:
+    elif status.hosted:
         click.echo(f"{name} will stop when its turn has finished. To interrupt it, add --now.")
     else:
         click.echo(
-            f"Recorded, but {name} has no host. To end its agent: treadle stop {name} --now\n"
-            f"To count its turn first, repeat its `treadle run`; to go on: treadle resume {name}"
+            f"Recorded, but {name} has no host at work.\n"
+            f"  To end it and its agent: treadle stop {name} --now\n"
+            "  To let its turn finish and count: type its `treadle run` again\n"
+            f"  To go on after all: treadle resume {name}"
         )
 
 
@@ -68,11 +70,11 @@ def stop_now(tracks: Tracks, name: str) -> None:
         replica.catch_up()
         if replica.state.halt is not Halt.STOP_NOW:
             return
-        if not owner or not owner.alive or time.monotonic() > patience:
+        if not owner or not owner.responsive or time.monotonic() > patience:
             from treadle.cli.foreground import host_quietly
 
             host_quietly(tracks, name, owner)
-            return
+            patience = time.monotonic() + STOP_SECONDS
         time.sleep(POLL_SECONDS)
 
 
@@ -81,8 +83,8 @@ def settle(item: str, action: Action, text: str = "") -> None:
     name, was_open = tracks.settle(item, action, person(), text)
     status = tracks.status(tracks.get(name))
     click.echo(f"{item} is settled." if was_open else f"{item} was settled already.")
-    if not status.outcome and not status.host_pid:
-        click.echo(f"{name} has no host. To go on: treadle resume {name}")
+    if not status.outcome and not status.hosted:
+        click.echo(f"{name} has no host at work. To go on: treadle resume {name}")
 
 
 @click.command()

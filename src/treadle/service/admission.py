@@ -20,6 +20,7 @@ from treadle.errors import TreadleError
 from treadle.runtime.presence import locked
 from treadle.service import config, preflight
 from treadle.service.tracks import Tracks
+from treadle.views.status import Status
 from treadle.workspace.git import Location, locate
 
 NAME_WORDS = 4
@@ -51,8 +52,12 @@ def run(tracks: Tracks, request: Request) -> Admitted:
         occupant = occupant_of(tracks, str(location.root))
         if request.name in tracks.names():
             return go_on(tracks, tracks.get(request.name), request, location)
-        if occupant and request.name is None and same_task(occupant, request):
-            return go_on(tracks, occupant, request, location)
+        if (
+            occupant
+            and request.name is None
+            and same_task(track := tracks.get(occupant.name), request)
+        ):
+            return go_on(tracks, track, request, location)
         start = prepare(tracks, request, location)
         if occupant:
             raise busy(occupant)
@@ -67,12 +72,8 @@ def go_on(tracks: Tracks, track: Track, request: Request, location: Location) ->
             f"the name {track.name} belongs to another task, in {assignment.workspace}. "
             f"Choose another name, or go on with that one: treadle resume {track.name}"
         )
-    owner = tracks.owner(track.name)
-    if owner and owner.alive and not track.conclusion:
-        raise TreadleError(
-            f"{track.name} is running already, in process {owner.host.pid}. "
-            f"To watch it: treadle log {track.name} --follow"
-        )
+    if (status := tracks.status(track)).host_pid:
+        raise hosted_already(status)
     if isinstance(track.phase, Paused):
         tracks.command(track.name, Resume())
     recorded = asdict(track.settings)
@@ -93,6 +94,7 @@ def prepare(tracks: Tracks, request: Request, location: Location) -> Start:
     folder, environment = location.root / location.subfolder, request.environment
     if tracks.home.path.is_relative_to(location.root):
         ignore_home(tracks.home.path, location.root)
+        location = locate(folder, environment)  # The log may have been all that made it dirty.
     task = preflight.read_task(request.task, folder)
     given = config.configured(folder, location.root, request.flags)
     settings = replace(Settings(), **given)
@@ -139,29 +141,47 @@ def revive(
         occupant = occupant_of(tracks, track.assignment.workspace)
         if occupant and occupant.name != name:
             raise busy(occupant)
-        folder = Path(track.assignment.folder)
-        location = locate(folder, environment)
-        recorded = asdict(track.settings)
-        merged = config.overlay(recorded, command.changes)
-        changes = {key: value for key, value in merged.items() if value != recorded[key]}
-        settings = replace(track.settings, **changes)
-        if changes or track.conclusion:
-            preflight.vet_agent(settings, folder, environment)
-        if changes.keys() & {"checks", "loop"}:
-            preflight.vet_checks(settings, folder, environment)
-        if changes.get("auto_commit") and location.dirty:
-            raise dirty(location)
+        changes = vet_changes(track, command.changes, environment)
         tracks.command(name, replace(command, changes=changes))
 
 
-def occupant_of(tracks: Tracks, workspace: str) -> Track | None:
-    unfinished = (track for track in tracks.all().tracks if not track.conclusion)
-    return next((track for track in unfinished if track.assignment.workspace == workspace), None)
+def vet_changes(track: Track, flags: config.Layer, environment: Mapping[str, str]) -> config.Layer:
+    """The settings that these flags would change, if the track could go on with them."""
+    folder = Path(track.assignment.folder)
+    location = locate(folder, environment)
+    recorded = asdict(track.settings)
+    merged = config.overlay(recorded, flags)
+    changes = {key: value for key, value in merged.items() if value != recorded[key]}
+    settings = replace(track.settings, **changes)
+    if changes or track.conclusion:
+        preflight.vet_agent(settings, folder, environment)
+    if changes.keys() & {"checks", "loop"}:
+        preflight.vet_checks(settings, folder, environment)
+    if changes.get("auto_commit") and location.dirty:
+        raise dirty(location)
+    return changes
 
 
-def busy(occupant: Track) -> TreadleError:
+def occupant_of(tracks: Tracks, workspace: str) -> Status | None:
+    unfinished = (status for status in tracks.all().statuses if not status.outcome)
+    return next((status for status in unfinished if status.workspace == workspace), None)
+
+
+def hosted_already(status: Status) -> TreadleError:
+    state = "suspended" if status.host_suspended else status.state.replace("_", " ")
+    advice = (
+        f"To go on: {status.next_command}"
+        if status.next_command
+        else f"To watch it: treadle log {status.name} --follow"
+    )
     return TreadleError(
-        f"the workspace {occupant.assignment.workspace} is busy with the unfinished track "
+        f"{status.name} has a host already, process {status.host_pid} ({state}). {advice}"
+    )
+
+
+def busy(occupant: Status) -> TreadleError:
+    return TreadleError(
+        f"the workspace {occupant.workspace} is busy with the unfinished track "
         f"{occupant.name}. Go on with it (treadle resume {occupant.name}) "
         f"or end it (treadle stop {occupant.name} --now)."
     )

@@ -46,6 +46,8 @@ def overlay(below: Layer, above: Layer) -> Layer:
         raise TreadleError("both an agent and an agent command are given. Choose one.")
     meant_for = below.get("agent", None if agent == "command" else agent)
     dropped = {} if meant_for == agent else dict.fromkeys(("agent_command", "model", "effort"))
+    if agent == "command":
+        dropped["max_tokens"] = None  # It reports none.
     return {**below, **dropped, **above, "agent": agent}
 
 
@@ -58,6 +60,8 @@ def read_file(path: Path) -> Layer:
     for key, value in table.items():
         name = key.lower().replace("-", "_")
         option = _BY_NAME.get(name)
+        if isinstance(value, dict):
+            raise TreadleError(f"{path}: settings take no [sections]. Remove the line [{key}].")
         if option is None:
             near = get_close_matches(name, _BY_NAME, n=1)
             hint = f'Did you mean "{near[0]}"?' if near else "`treadle run --help` lists them."

@@ -1,5 +1,6 @@
 """Naming bad input before any prompt is sent."""
 
+import os
 import re
 import shlex
 import shutil
@@ -18,16 +19,16 @@ from treadle.service.options import text
 NAME = re.compile(r"(?!.*\.lock\Z)(?!.{65})[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*\Z")
 """Fit for a git ref, a branch and a folder."""
 
-# A program's name or path, as opposed to an assignment, an expansion or other shell syntax.
-_PROGRAM = re.compile(r"\s*([\w./+-]+)(?=[\s;&|<>]|\Z)(?!\s*\(\))")
+# The name or path of a command's program, if no expansion, new PATH or other syntax obscures it.
+_PROGRAM = re.compile(r"\s*(?:(?!PATH=)\w+=[\w./:,+-]* +)*([\w./+-]+)(?=[\s;&|<>]|\Z)(?!\s*\(\))")
 
 
 def task_file(typed: str, folder: Path) -> Path | None:
     """The file that the task is to be read from. "@TODO.md, one entry at a time" names none."""
     if not typed.startswith("@"):
         return None
-    path = folder / Path(typed[1:]).expanduser() if "\n" not in typed else None
-    return path.resolve() if path and (is_file(path) or len(typed.split()) == 1) else None
+    path = folder / os.path.expanduser(typed[1:].rstrip())  # noqa: PTH111  (Path's raises.)
+    return Path(os.path.realpath(path)) if is_file(path) or len(typed.split()) == 1 else None
 
 
 def read_task(typed: str, folder: Path) -> str:
@@ -113,7 +114,11 @@ def vet_command(what: str, command: str, folder: Path, environment: Mapping[str,
     if (parsed := shell("-n", "-c", command)).returncode:
         raise TreadleError(f"{what} `{command}` is not valid sh: {parsed.stderr.strip()}")
     program = _PROGRAM.match(command)
-    if program and shell("-c", 'command -v -- "$1"', "sh", program[1]).returncode:
+    if program is None:
+        return
+    if "/" in program[1] and is_file(file := folder / program[1]) and not os.access(file, os.X_OK):
+        raise TreadleError(f"{what} `{command}` cannot run. Allow it to: chmod +x {program[1]}")
+    if shell("-c", 'command -v -- "$1"', "sh", program[1]).returncode:
         raise TreadleError(
             f'{what} `{command}` cannot run: "{program[1]}" was not found in {folder} or on PATH. '
             "Install it, activate its environment, or correct the command."

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -31,8 +31,16 @@ def command_id() -> str:
     return f"command/{os.urandom(8).hex()}"
 
 
+def is_suspended(pid: int) -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    return False
+
+
 class Listing(NamedTuple):
-    tracks: list[Track]
+    statuses: list[Status]
     unreadable: list[UnreadableStream]
 
 
@@ -68,7 +76,7 @@ class Tracks:
         listing = Listing([], [])
         for name in self.names():
             try:
-                listing.tracks.append(self.get(name))
+                listing.statuses.append(self.status(self.get(name)))
             except UnreadableStream as error:
                 listing.unreadable.append(error)
         return listing
@@ -81,11 +89,14 @@ class Tracks:
             return None
         signs = (self.log.last(HOST.stream(host.id)), self.log.last(stream))
         last_sign = max(replica.updated, *(sign.time for sign in signs if sign))
-        return Owner(host, Presence(self.home.hosts, host).alive(), last_sign)
+        alive = Presence(self.home.hosts, host).alive()
+        return Owner(host, alive, alive and is_suspended(host.pid), last_sign)
 
     def status(self, track: Track) -> Status:
         owner = None if track.conclusion else self.owner(track.name)
-        return status_of(track, owner.host.pid if owner and owner.alive else None)
+        if owner and owner.alive:
+            return status_of(track, owner.host.pid, suspended=owner.suspended)
+        return status_of(track)
 
     def history(self, name: str, after: int = 0) -> Iterator[tuple[Record, Any]]:
         """The events of a track, its sessions and its owners, past a position."""
@@ -106,7 +117,7 @@ class Tracks:
     def settle(self, item: str, action: Action, by: str, text: str = "") -> tuple[str, bool]:
         """Give the item's track, and whether the item was still open."""
         name, _, number = item.rpartition(".")
-        known = name in self.names() and number.isdecimal()
-        if not known or not 1 <= int(number) <= self.get(name).items:
+        asked = self.get(name).items if name in self.names() else 0
+        if number not in map(str, range(1, asked + 1)):
             raise TreadleError(f'the inbox has no item "{item}". `treadle inbox` lists them.')
         return name, self.command(name, Settle(item, action, by, text))

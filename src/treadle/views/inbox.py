@@ -21,12 +21,16 @@ class InboxItem(Value, frozen=True):
     choices: tuple[Choice, ...]
 
 
+def usage(action: Action, *operands: str) -> str:
+    return " ".join([action, *operands, *(["TEXT"] if action is Action.ANSWER else [])])
+
+
 def inbox_of(track: Track) -> list[InboxItem]:
     item = track.question
     if item is None:
         return []
     choices = tuple(
-        Choice(action, f"treadle {action} {item.id}{' TEXT' * (action is Action.ANSWER)}", effect)
+        Choice(action, f"treadle {usage(action, item.id)}", effect)
         for action, effect in CHOICES[item.kind].items()
     )
     return [InboxItem(item.id, track.name, item.kind, item.summary, item.evidence, choices)]

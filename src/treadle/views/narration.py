@@ -33,6 +33,12 @@ HALTS = {
 class Line(NamedTuple):
     tone: Tone
     text: str
+    margin: str = ""
+    """What stands before quoted text, and again on each row if the text is wrapped."""
+
+
+def quoted(text: str) -> Line:
+    return Line("quiet", text, "    │ ")
 
 
 def narrate(event: object) -> list[Line]:
@@ -45,6 +51,8 @@ def of_life(event: object) -> Iterator[Line]:
             yield Line("heading", f"Track {assignment.name}: {headline(assignment.task)}")
             agent = headline(settings.agent_command or settings.agent, 60)
             yield Line("quiet", f"  {agent} in {assignment.folder}")
+            if settings.checks:
+                yield Line("heading", "Checks at the start")
         case owner.Acquired(host, replaced) if replaced:
             yield Line("warning", f"Host {host.pid} took over from host {replaced.pid}")
         case track.SettingsChanged(settings, changed):
@@ -78,7 +86,7 @@ def of_turns(event: object) -> Iterator[Line]:
             for act in activity:
                 mark = {"text": "│", "tool": "$", "warning": "!"}[act.kind]
                 tone: Tone = "warning" if act.kind == "warning" else "quiet"
-                yield from (Line(tone, f"    {mark} {line}") for line in act.text.splitlines())
+                yield from (Line(tone, line, f"    {mark} ") for line in act.text.splitlines())
         case track.TurnCounted(ending=Ending.INTERRUPTED):
             yield Line("warning", "  The turn was interrupted")
         case track.TurnCounted(error=error) if error:
@@ -110,7 +118,7 @@ def check_lines(result: CheckResult) -> Iterator[Line]:
     else:
         yield Line("bad", f"  ✗ {name} ({result.summary}, {took})")
         tail = [line for line in result.output.splitlines() if line.strip()][-TAIL_LINES:]
-        yield from (Line("quiet", f"    │ {line[:200]}") for line in tail)
+        yield from (quoted(line[:200]) for line in tail)
 
 
 def ending(conclusion: Conclusion) -> Line:
@@ -124,4 +132,6 @@ def ending(conclusion: Conclusion) -> Line:
 def setting(value: object) -> str:
     if isinstance(value, tuple):
         return ", ".join(str(getattr(part, "name", part)) for part in value) or "none"
-    return format_duration(value) if isinstance(value, float) else str(value).lower()
+    if isinstance(value, float):
+        return format_duration(value)
+    return value if isinstance(value, str) else str(value).lower()

@@ -8,7 +8,13 @@ class Owner(Value, frozen=True):
     host: HostId
     alive: bool
     """Whether it holds its lock. A host that is asleep or frozen does."""
+    suspended: bool
+    """As by Ctrl-Z. Its silence is then certain, and nobody need wait to see it."""
     last_sign: Instant
+
+    @property
+    def responsive(self) -> bool:
+        return self.alive and not self.suspended
 
     def stale(self, now: Instant) -> bool:
         return now - self.last_sign > STALE_SECONDS

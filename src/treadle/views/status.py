@@ -65,14 +65,19 @@ class Status(Value, frozen=True):
     branch: str | None
     wake_at: datetime | None
     host_pid: int | None
+    host_suspended: bool
     next_command: str | None
+
+    @property
+    def hosted(self) -> bool:
+        return self.host_pid is not None and not self.host_suspended
 
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.outcome] if self.outcome else NEEDS_A_PERSON
 
 
-def status_of(track: Track, host_pid: int | None = None) -> Status:
+def status_of(track: Track, host_pid: int | None = None, *, suspended: bool = False) -> Status:
     settings, conclusion, phase = track.settings, track.conclusion, track.phase
     return Status(
         name=track.name,
@@ -102,7 +107,8 @@ def status_of(track: Track, host_pid: int | None = None) -> Status:
         branch=track.assignment.branch,
         wake_at=moment(phase.until) if isinstance(phase, Waiting) else None,
         host_pid=host_pid,
-        next_command=next_command(track, hosted=host_pid is not None),
+        host_suspended=suspended,
+        next_command=next_command(track, hosted=host_pid is not None and not suspended),
     )
 
 

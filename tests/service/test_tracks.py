@@ -1,0 +1,55 @@
+"""A log that cannot be read, in whole or in part, is named and left as it is."""
+
+import json
+
+import pytest
+
+from tests.support.project import NAME
+
+
+def test_a_damaged_log_is_named_and_not_overwritten(project):
+    project.run()
+    log = project.home / "log.db"
+    damaged = b"junk" * 100 + log.read_bytes()[400:]
+    log.write_bytes(damaged)
+    assert "damaged" in project.treadle("status", code=1).err
+    assert str(log) in project.run(code=1).err
+    assert log.read_bytes() == damaged
+
+
+def test_a_newer_format_is_refused_and_left_alone(project):
+    project.run()
+    with project.database() as database:
+        database.execute("PRAGMA user_version = 999")
+    newer = (project.home / "log.db").read_bytes()
+    assert "Upgrade Treadle" in project.run(code=1).err
+    assert (project.home / "log.db").read_bytes() == newer
+
+
+@pytest.mark.parametrize("stream", [f"track/{NAME}", f"owner/track/{NAME}"])
+def test_one_unreadable_stream_does_not_take_down_the_others(project, stream):
+    project.agent('[ "$TREADLE_TRACK" = other ] && claim COMPLETE || claim BLOCKED')
+    project.run(code=40)
+    with project.database() as database:
+        triggers = database.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'")
+        for (name,) in triggers.fetchall():
+            database.execute(f"DROP TRIGGER {name}")
+        database.execute("UPDATE events SET data = '{}' WHERE stream = ? AND version = 2", [stream])
+    assert stream in project.treadle("status", NAME, code=1).err
+    project.run(task="Other")
+    listing = project.treadle("status", "--json")
+    assert [status["name"] for status in json.loads(listing.out)] == ["other"]
+    assert stream in listing.err
+
+
+def test_a_mistyped_name_is_met_with_the_nearest_one(project):
+    assert "No tracks yet" in project.treadle("status").out
+    project.run()
+    assert f'Did you mean "{NAME}"?' in project.treadle("stop", "mend-ti", code=1).err
+
+
+def test_by_default_state_lives_in_a_private_folder_outside_the_work_tree(project):
+    project.run(env={"TREADLE_HOME": ""})
+    [log] = project.user.rglob("log.db")
+    assert log.parent.stat().st_mode & 0o777 == 0o700
+    assert project.git("status", "--porcelain", "--ignored") == ""
