@@ -57,6 +57,12 @@ pip_install() {
     receipt | tee "$venv/installed" >"$venv/installed${1:+-$1}"
 }
 
+# An installed package has its bytecode. Where Python is told to write none, a checkout would
+# otherwise compile Treadle again in every process that a test or benchmark starts.
+compile_treadle() {
+    "$venv/bin/python" -m compileall -q "$root/src" >&2
+}
+
 # The real agents that the heavy tests drive, apart from any that the user has.
 install_agents() {
     agents=$root/.cache/agents
