@@ -16,7 +16,7 @@ SETTINGS = {
     "check_retries": st.integers(0, 1),
     "check_timeout": st.sampled_from([20.0, 4.0]),
     "max_iterations": st.sampled_from([6, 2]),
-    "max_turns": st.sampled_from([16, 3]),
+    "max_turns": st.sampled_from([2, 16, 4]),
     "max_tokens": st.sampled_from([None, 250]),
     "max_time": st.sampled_from([200.0, 15.0]),
     "retry_delay": st.just(2.0),

@@ -95,6 +95,12 @@ async def simulate(tracks, mishaps, steps):
         await trio.sleep_until(max(host.thaws for host in machine.hosts))
         await come_to_rest(machine)
 
+        for name in tracks:  # Whatever has happened, a track can be resumed, paused and stopped.
+            await machine.command(name, m.Resume(force=True))
+            with suppress(Refusal):
+                await machine.command(name, m.RequestHalt(Halt.PAUSE))
+        await come_to_rest(machine)
+
         for name in tracks:
             await machine.command(name, m.RequestHalt(Halt.STOP_NOW))
         await come_to_rest(machine)
