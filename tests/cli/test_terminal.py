@@ -91,6 +91,13 @@ def test_no_color_is_honoured_and_long_activity_is_wrapped_within_its_margin(pro
     assert "116 117\r\n    │ 118 119" in out
 
 
+def test_a_narrow_status_leaves_out_whole_parts(project):
+    project.agent("gate forever")
+    terminal = project.start_run("--check", "true", terminal=True, env={"COLUMNS": "36"})
+    terminal.shows("turn 1/300\x1b")
+    assert "turn 1/300 ·" not in terminal.out
+
+
 def test_a_dumb_terminal_gets_no_control_codes(project):
     assert "\x1b" not in project.run(terminal=True, env={"TERM": "dumb"}).out
 

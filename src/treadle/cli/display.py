@@ -1,6 +1,7 @@
 """What a foreground host shows: the log as it grows and, on a terminal, a status line below it."""
 
 import os
+import shutil
 import sys
 import time
 from typing import NoReturn, Self
@@ -30,9 +31,11 @@ UP = "\x1b[A"
 
 
 def status_row(parts: list[Line]) -> str:
-    return UNWRAPPED.format(
-        " · ".join(paint(part.tone, strip_controls(part.text)) for part in parts)
-    )
+    """The first part, and as many more as fit whole."""
+    texts = [strip_controls(part.text) for part in parts]
+    while len(texts) > 1 and len(" · ".join(texts)) > shutil.get_terminal_size().columns:
+        texts.pop()
+    return UNWRAPPED.format(" · ".join(map(paint, (part.tone for part in parts), texts)))
 
 
 class Display:
