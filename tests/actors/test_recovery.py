@@ -50,3 +50,13 @@ def test_a_killed_agent_is_told_to_go_on_and_the_baseline_stands():
     story.claim("NEXT")
     assert "broken before the kill" in story.prompt
     assert story.status.iteration == 1
+
+
+def test_an_agent_without_memory_is_told_again_what_its_broken_turn_was_told():
+    story = Story(["pytest"], agent="command", agent_command="agent")
+    story.failing["pytest"] = "1 failed: test_totals"
+    story.claim("COMPLETE")
+    for _ in range(2):
+        story.end_turn(Ending.FAILED)
+        story.sleep()
+        assert story.prompt.count("test_totals") == 1

@@ -219,14 +219,14 @@ def test_an_unusable_scratch_folder_is_named(repo, workspace):
         workspace.snapshot([])
 
 
-def test_a_quiet_iteration_takes_four_processes(repo, workspace, monkeypatch):
+def test_a_quiet_iteration_takes_three_processes(repo, workspace, monkeypatch):
     workspace.snapshot([])
     repo.write("app.py", "two")
     started, run = [], Git.run
     monkeypatch.setattr(Git, "run", lambda *a, **k: started.append(a) or run(*a, **k))
     workspace.snapshot([])
     workspace.keep("refs/treadle/fix/iteration-1", workspace.sweep([]).tree)
-    assert len(started) == 4
+    assert len(started) == 3
 
 
 # Sweeping

@@ -1,5 +1,6 @@
 """The `treadle` command. A module is imported only when one of its commands is run."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -26,6 +27,7 @@ COMMANDS = {
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+YOUNG_OBJECTS = 20_000  # Python's 700 has it search for garbage hundreds of times during imports.
 
 
 class Commands(click.Group):
@@ -49,6 +51,7 @@ def treadle() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
     for stream in filter(None, (sys.stdin, sys.stdout, sys.stderr)):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
@@ -65,3 +68,5 @@ def main() -> None:
 
         warn(error)
         sys.exit(1)
+    finally:
+        gc.freeze()  # The last collection, at exit, would only free what the system is about to.

@@ -1,6 +1,6 @@
 """Being a host: a process that performs tracks' effects for as long as it runs."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import NoReturn
@@ -11,6 +11,7 @@ from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command
 from treadle.actors.track.state import Track
+from treadle.log.store import Append, Record, Rejected
 from treadle.process.bell import Bell
 from treadle.process.launcher import Launcher, open_launcher
 from treadle.runtime.host import Host
@@ -48,8 +49,12 @@ class Hosting:
 
 @asynccontextmanager
 async def open_hosting(tracks: Tracks) -> AsyncIterator[Hosting]:
+    async def write(group: Sequence[Append]) -> list[list[Record] | Rejected]:
+        """A lone track waits for its commit anyway, and a thread would cost more than the sync."""
+        return tracks.log.append(group)
+
     with Presence.announce(tracks.home.hosts) as presence, Bell(presence.bell) as bell:
-        host = Host(presence.host, tracks.log, (TRACK, SESSION))
+        host = Host(presence.host, tracks.log, (TRACK, SESSION), write=write)
         async with open_launcher() as launcher, trio.open_nursery() as nursery:
             nursery.start_soon(host.beat)
             nursery.start_soon(answer, bell, host)

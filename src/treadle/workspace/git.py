@@ -127,6 +127,19 @@ class Git:
         answer = self.run("rev-parse", option).stdout.removesuffix(b"\n")
         return (self.folder / os.fsdecode(answer)).resolve()
 
+    def point(self, ref: str, target: str) -> None:
+        """Set a private ref. Where refs are files, writing one whole spares a process."""
+        path = self.common_folder / ref
+        if (self.common_folder / "refs/heads").is_dir():
+            with suppress(OSError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                # Git overlooks a name that ends so, should a kill leave it behind.
+                draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.lock")
+                draft.write_text(f"{target}\n")
+                draft.replace(path)
+                return
+        self.run("update-ref", "--no-deref", ref, target)
+
     def head(self) -> Head:
         # The usual case, a branch with a file of its own, needs no process.
         with suppress(OSError, ValueError):

@@ -90,7 +90,7 @@ class Workspace:
 
     def keep(self, ref: str, tree: str) -> None:
         """Point a private ref straight at a tree, so that git never prunes it."""
-        self._git.run("update-ref", "--no-deref", ref, tree)
+        self._git.point(ref, tree)
 
     def commit(self, message: str, litter: Sequence[str]) -> str | None:
         """Commit all work on the user's branch. None if all of it is committed already."""

@@ -107,6 +107,13 @@ def opening(track: Track) -> str:
     return ALREADY_FAILING.format(failures=failures(failing)) if failing else ""
 
 
+def go_on_without_memory(unfinished: Prompt) -> str:
+    """What the agent was told in a turn that broke off must not be lost with that turn."""
+    return (
+        unfinished.text if unfinished.kind == "go_on" else f"{unfinished.text}\n\n{GO_ON}".strip()
+    )
+
+
 def nudge(track: Track) -> str:
     return NUDGE.format(count=track.tries.nudges + 1, limit=MAX_NUDGES)
 

@@ -41,6 +41,8 @@ def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
     if result.delivery is not Delivery.DELIVERED:
         doubtful = result.delivery is Delivery.UNKNOWN
         events.append(e.PromptReturned(replace(turn.prompt, doubtful=doubtful)))
+    elif not replied and turn.agent.command:
+        events.append(queue(track, "go_on", prompts.go_on_without_memory(turn.prompt)))
     if replied:
         return events + follow_reply(track, claim, result, now)
     return events + recover(track, result, now)
