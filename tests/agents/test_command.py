@@ -18,7 +18,7 @@ def after(*lines):
 
 
 def test_the_shell_runs_the_command_with_the_prompt_as_input():
-    assert (after().argv(), after().stdin()) == (["sh", "-c", "./agent"], b"Mend it")
+    assert (after().argv(), after().stdin()) == (["/bin/sh", "-c", "./agent"], b"Mend it")
 
 
 def test_the_output_is_the_reply():

@@ -16,7 +16,7 @@ class Command(Dialect):
 
     def argv(self) -> list[str]:
         assert self.turn.agent.command is not None
-        return ["sh", "-c", self.turn.agent.command]
+        return ["/bin/sh", "-c", self.turn.agent.command]
 
     def stdin(self) -> bytes:
         return self.turn.prompt.encode()

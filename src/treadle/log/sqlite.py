@@ -18,6 +18,9 @@ BUSY_SECONDS = 60.0
 PAGE = 500
 """Events fetched at once. No cursor stays open between pages: it would block checkpoints."""
 
+WAL_PAGES = 256
+"""A WAL that is soon reused syncs faster than one that grows."""
+
 NEAR_HEAD = 5_000
 """Up to this many events, looking at each is cheaper than searching their streams' histories."""
 
@@ -51,6 +54,7 @@ class SqliteLog:
             behind = self._format(self._reader) < current_format()
             self._writer = opened.enter_context(closing(self._connect("rw")))
             self._writer.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+            self._writer.execute(f"PRAGMA wal_autocheckpoint = {WAL_PAGES}")
             if behind:
                 self._enable_wal()
                 with self._transaction():

@@ -133,6 +133,7 @@ class Keeper:
     def keep(self) -> None:
         """See the job to its end. Even if the spool cannot be written, nothing is left running."""
         try:
+            spool.sync(self.folder)  # While the program loads, and before it is sent anything.
             cause = self._watch_program()
             lingering = cause == "exited" and self.order.linger and self._any_left()
             if lingering:

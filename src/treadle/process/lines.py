@@ -9,7 +9,7 @@ import trio
 
 MAX_LINE_BYTES = 32 << 20  # Above any event that an agent prints; it bounds the reader's memory.
 READ_BYTES = 64 << 10  # Few enough lines to split without holding up other tasks.
-FIRST_PAUSE_SECONDS = 0.005  # Output comes in bursts, so look again soon.
+FIRST_PAUSE_SECONDS = 0.02  # Output comes in bursts, so look again soon.
 LAST_PAUSE_SECONDS = 0.1  # The longest that news waits to be noticed.
 
 

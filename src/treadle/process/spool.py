@@ -108,7 +108,7 @@ def stage(folder: Path) -> Path:
 
 
 def take(staging: Path, folder: Path) -> bool:
-    """Make `staging` the job's folder, durably. Of all who try, one succeeds."""
+    """Make `staging` the job's folder. Of all who try, one succeeds."""
     try:
         staging.rename(folder)
     except OSError as error:
@@ -116,12 +116,16 @@ def take(staging: Path, folder: Path) -> bool:
         if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
             return False
         raise
+    return True
+
+
+def sync(folder: Path) -> None:
+    """Make it survive a power cut that the job was taken."""
     parent = os.open(folder.parent, os.O_RDONLY)
     try:
         os.fsync(parent)
     finally:
         os.close(parent)
-    return True
 
 
 def discard(staging: Path) -> None:

@@ -1,6 +1,7 @@
 """Running git unattended, and finding the repository that a folder belongs to."""
 
 import os
+import shutil
 import signal
 import subprocess
 from collections.abc import Container, Mapping, Sequence
@@ -69,6 +70,7 @@ class Git:
         self.folder = folder.resolve()
         kept = {name: value for name, value in environment.items() if name not in _INHERITED}
         self.environment = kept | _ENVIRONMENT
+        self._program = shutil.which("git", path=kept.get("PATH")) or "git"
 
     def run(
         self,
@@ -82,7 +84,7 @@ class Git:
         options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
         try:
             process = _Process(
-                ["git", *options, *arguments],
+                [self._program, *options, *arguments],
                 cwd=self.folder,
                 env=self.environment | ({"GIT_INDEX_FILE": str(index)} if index else {}),
                 stdin=subprocess.DEVNULL if feed is None else subprocess.PIPE,
