@@ -5,7 +5,7 @@ import pwd
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -44,11 +44,19 @@ def person() -> str:
         return f"uid {os.getuid()}"
 
 
-def setting_flags(command: Function) -> Function:
-    """Give a command one flag for each setting. `given` picks out those that were typed."""
-    for option in reversed(OPTIONS):
-        command = flag_for(option)(command)
-    return command
+def flags_for(options: Sequence[Option]) -> Callable[[Function], Function]:
+    """Give a command one flag for each option. `given` picks out those that were typed."""
+
+    def decorate(command: Function) -> Function:
+        for option in reversed(options):
+            command = flag_for(option)(command)
+        return command
+
+    return decorate
+
+
+setting_flags = flags_for(OPTIONS)
+changeable_flags = flags_for([option for option in OPTIONS if not option.fixed])
 
 
 def flag_for(option: Option) -> Callable[[Function], Function]:
@@ -62,8 +70,8 @@ def flag_for(option: Option) -> Callable[[Function], Function]:
         return click.option(
             f"{option.flag}/--no-{option.flag[2:]}", option.key, default=None, help=option.help
         )
-    default = getattr(Settings(), option.key)
-    if option.kind.metavar == DURATION.metavar:
+    default = getattr(Settings(), option.key, None)
+    if option.kind.metavar == DURATION.metavar and default:
         default = float(default)
     shown = f" [{setting(default)}]" if default and option.key != "agent" else ""
     return click.option(

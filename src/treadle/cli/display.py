@@ -17,6 +17,7 @@ from treadle.cli.common import on_screen, paint, person, show
 from treadle.service.hosting import Hosting
 from treadle.service.tracks import Tracks
 from treadle.text.durations import format_duration
+from treadle.text.excerpts import headline
 from treadle.text.redaction import strip_controls
 from treadle.views.inbox import InboxItem, inbox_of, usage
 from treadle.views.narration import Line, narrate
@@ -82,9 +83,11 @@ class Display:
         busy = isinstance(track.phase, Working | Checking | Waiting)
         spinner = SPINNER[int(elapsed / REFRESH_SECONDS) % len(SPINNER)] if busy else "·"
         hint = status.next_command or ("Ctrl-C stops now" if track.stopping else "Ctrl-C stops")
+        item = status.items and status.items.current
         top = [
             Line("heading", f"{spinner} {render.phase(status)}"),
             Line("plain", format_duration(int(elapsed))),
+            *([Line("plain", headline(item, 40))] if item else []),
             Line("quiet", hint),
         ]
         figures = Line("plain", "  " + " · ".join(render.figures(status)))

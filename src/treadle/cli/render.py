@@ -27,6 +27,7 @@ def figures(status: Status) -> list[str]:
     limits = status.limits
     tokens = f"{status.tokens:,}" + (f"/{limits.tokens:,}" if limits.tokens else "")
     return [
+        *([f"✓ {status.items.done}/{status.items.total} items"] if status.items else []),
         f"iteration {status.iteration}/{limits.iterations}",
         f"turn {status.turns}/{limits.turns}",
         *([f"{tokens} tokens"] if status.tokens or limits.tokens else []),
@@ -50,6 +51,8 @@ def summary(status: Status, facts: Iterable[Line] = ()) -> Iterator[Line]:
         yield Line("heading", f"{status.name}: {phase(status)}")
     spent = f"{format_duration(status.seconds)} of {format_duration(status.limits.seconds)}"
     yield Line("plain", "  " + " · ".join([*figures(status), spent]))
+    if status.items and status.items.current:
+        yield Line("plain", f"  Item: {status.items.current}")
     yield from (Line(line.tone, f"  {line.text}") for line in map(mark, status.checks))
     yield from facts
     for item in status.inbox:
@@ -70,7 +73,7 @@ def details(status: Status) -> Iterator[Line]:
 
 
 def table(statuses: Sequence[Status]) -> Iterator[Line]:
-    rows = [("NAME", "STATE", "ITER", "TURNS", "TOKENS", "CHECKS")] + [
+    rows = [("NAME", "STATE", "ITER", "TURNS", "TOKENS", "CHECKS", "")] + [
         (
             status.name,
             headline(phase(status), 28),
@@ -78,6 +81,7 @@ def table(statuses: Sequence[Status]) -> Iterator[Line]:
             str(status.turns),
             f"{status.tokens:,}",
             "".join("✓" if check.passed else "✗" for check in status.checks),
+            f"✓ {status.items.done}/{status.items.total} items" if status.items else "",
         )
         for status in statuses
     ]

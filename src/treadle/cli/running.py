@@ -9,18 +9,19 @@ import click
 
 from treadle.actors.track.messages import Restart, Resume
 from treadle.cli import foreground
-from treadle.cli.common import given, open_tracks, setting_flags, warn
+from treadle.cli.common import changeable_flags, given, open_tracks, setting_flags, warn
 from treadle.cli.steering import stop_now
 from treadle.errors import TreadleError
 from treadle.service import admission
-from treadle.service.options import OPTIONS
+from treadle.service.preparation import Request
+from treadle.service.tracks import Tracks
 
 
 @click.command()
-@click.argument("task", metavar="TASK|@FILE")
+@click.argument("task", metavar="[TASK|@FILE]", required=False)
 @click.option("--name", metavar="NAME", help="Name the track. By default, after the task.")
 @setting_flags
-def run(task: str, name: str | None, **flags: object) -> None:
+def run(task: str | None, name: str | None, **flags: object) -> None:
     """Have an agent work on a task until its checks pass.
 
     Kill it at any moment and type the same command again: it goes on where it stood.
@@ -29,23 +30,26 @@ def run(task: str, name: str | None, **flags: object) -> None:
     Example:
       treadle run "Make the tests pass" --agent claude --check pytest
     """
-    tracks = open_tracks()
+    request = Request(task, name, given(flags), Path.cwd(), os.environ)
+    sys.exit(start(open_tracks(), request))
+
+
+def start(tracks: Tracks, request: Request) -> int:
+    """Start or continue a track and host it. Gives the exit code."""
     position = tracks.log.head()
-    request = admission.Request(task, name, given(flags), Path.cwd(), os.environ)
-    name, new, ignored = admission.run(tracks, request)
-    if ignored:
-        typed = ", ".join(option.flag for option in OPTIONS if option.key in ignored)
-        warn(f"{name} keeps its recorded settings. To change {typed}, use: treadle resume {name}")
+    name, new, warnings = admission.run(tracks, request)
+    for warning in warnings:
+        warn(warning)
     if not new and not tracks.get(name).conclusion:
         click.echo(f"Going on with {name}.")
     owner = tracks.owner(name)
-    sys.exit(foreground.host(tracks, name, owner if owner and not owner.alive else None, position))
+    return foreground.host(tracks, name, owner if owner and not owner.alive else None, position)
 
 
 @click.command()
 @click.argument("name")
 @click.option("--force", is_flag=True, help="Go on even though the track is complete.")
-@setting_flags
+@changeable_flags
 def resume(name: str, force: bool, **flags: object) -> None:
     """Go on with a track, changing any of its settings.
 
@@ -67,7 +71,7 @@ def resume(name: str, force: bool, **flags: object) -> None:
 
 @click.command()
 @click.argument("name")
-@setting_flags
+@changeable_flags
 def restart(name: str, **flags: object) -> None:
     """Begin a track again at iteration 1, with its limits whole. Its files stay as they are.
 

@@ -4,43 +4,29 @@ A workspace belongs to one unfinished track at a time, whether or not a host is 
 agent may be. A lock makes looking for that track and starting another one step.
 """
 
-import os
-import re
 from collections.abc import Mapping
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from treadle.actors.track.messages import Restart, Resume, Start
-from treadle.actors.track.settings import Assignment, Settings
+from treadle.actors.track.messages import Restart, Resume
 from treadle.actors.track.state import Paused, Track
+from treadle.checks.declarations import patch
 from treadle.errors import TreadleError
 from treadle.runtime.presence import locked
 from treadle.service import config, preflight
+from treadle.service.options import OPTIONS
+from treadle.service.preparation import Request, prepare
 from treadle.service.tracks import Tracks
 from treadle.views.status import Status
 from treadle.workspace.git import Location, locate
-
-NAME_WORDS = 4
-
-
-class Request(NamedTuple):
-    """A `run`, as it was typed."""
-
-    task: str
-    name: str | None
-    flags: Mapping[str, object]
-    folder: Path
-    environment: Mapping[str, str]
 
 
 class Admitted(NamedTuple):
     name: str
     new: bool
-    ignored: tuple[str, ...] = ()
-    """Flags that differ from what the continued track has on record."""
+    warnings: tuple[str, ...] = ()
 
 
 def run(tracks: Tracks, request: Request) -> Admitted:
@@ -58,11 +44,14 @@ def run(tracks: Tracks, request: Request) -> Admitted:
             and same_task(track := tracks.get(occupant.name), request)
         ):
             return go_on(tracks, track, request, location)
-        start = prepare(tracks, request, location)
+        if tracks.home.path.is_relative_to(location.root):
+            ignore_home(tracks.home.path, location.root)
+            location = locate(request.folder, request.environment)  # It may be clean now.
+        start, warnings = prepare(request, location, set(tracks.names()))
         if occupant:
             raise busy(occupant)
         tracks.command(start.assignment.name, start)
-        return Admitted(start.assignment.name, new=True)
+        return Admitted(start.assignment.name, new=True, warnings=warnings)
 
 
 def go_on(tracks: Tracks, track: Track, request: Request, location: Location) -> Admitted:
@@ -76,46 +65,26 @@ def go_on(tracks: Tracks, track: Track, request: Request, location: Location) ->
         raise hosted_already(status)
     if isinstance(track.phase, Paused):
         tracks.command(track.name, Resume())
-    recorded = asdict(track.settings)
+    return Admitted(track.name, new=False, warnings=ignored(track, request.flags))
+
+
+def ignored(track: Track, flags: config.Layer) -> tuple[str, ...]:
+    """A warning, if flags differ from what the track has on record."""
+    typed = asdict(track.settings) | dict(flags)
     if track.pinned:  # An alias that was typed has since been spelt out.
-        recorded["model"] = request.flags.get("model")
-    differing = tuple(key for key, value in request.flags.items() if recorded[key] != value)
-    return Admitted(track.name, new=False, ignored=differing)
+        typed["model"] = track.settings.model
+    if set(typed["checks"]) <= set(track.settings.checks) or "sensor_overlay" in flags:
+        typed["checks"] = track.settings.checks  # A plan or a harness adds its own.
+    differing = [key for key, value in asdict(track.settings).items() if typed[key] != value]
+    names = ", ".join(option.flag for option in OPTIONS if option.key in differing)
+    advice = f"To change {names}, use: treadle resume {track.name}"
+    return (f"{track.name} keeps its recorded settings. {advice}",) if names else ()
 
 
 def same_task(track: Track, request: Request) -> bool:
-    """A file is known by its path, since the agent may have edited or deleted it."""
-    if path := preflight.task_file(request.task, request.folder):
-        return str(path) == track.assignment.task_file
+    if request.task is None or request.source:
+        return request.source == track.assignment.source
     return request.task.strip() == track.assignment.task
-
-
-def prepare(tracks: Tracks, request: Request, location: Location) -> Start:
-    folder, environment = location.root / location.subfolder, request.environment
-    if tracks.home.path.is_relative_to(location.root):
-        ignore_home(tracks.home.path, location.root)
-        location = locate(folder, environment)  # The log may have been all that made it dirty.
-    task = preflight.read_task(request.task, folder)
-    given = config.configured(folder, location.root, request.flags)
-    settings = replace(Settings(), **given)
-    if "agent" not in given:
-        settings = preflight.with_agent(settings, environment)
-    preflight.vet_agent(settings, folder, environment)
-    preflight.vet_checks(settings, folder, environment)
-    if settings.auto_commit and location.dirty:
-        raise dirty(location)
-    name = request.name or free_name(task, tracks.names())
-    path = preflight.task_file(request.task, folder)
-    assignment = Assignment(
-        name=name,
-        id=f"{name}-{os.urandom(4).hex()}",
-        task=task,
-        task_file=str(path) if path else None,
-        workspace=str(location.root),
-        subfolder=location.subfolder,
-        branch=location.branch,
-    )
-    return Start(assignment, settings)
 
 
 def ignore_home(home: Path, root: Path) -> None:
@@ -123,13 +92,6 @@ def ignore_home(home: Path, root: Path) -> None:
     if home == root:
         raise TreadleError(f"TREADLE_HOME is the workspace {root}. Set it to a folder outside.")
     (home / ".gitignore").write_text("*\n")
-
-
-def free_name(task: str, taken: list[str]) -> str:
-    words = re.findall(r"[a-z0-9]+", task[:200].lower())[:NAME_WORDS]
-    stem = "-".join(word[:12] for word in words) or "track"
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(name for name in names if name not in taken)
 
 
 def revive(
@@ -150,15 +112,16 @@ def vet_changes(track: Track, flags: config.Layer, environment: Mapping[str, str
     folder = Path(track.assignment.folder)
     location = locate(folder, environment)
     recorded = asdict(track.settings)
-    merged = config.overlay(recorded, flags)
+    merged = dict(config.overlay(recorded, flags))
+    merged["checks"] = patch(merged["checks"], merged.pop("sensor_overlay", {}), focuses={})
     changes = {key: value for key, value in merged.items() if value != recorded[key]}
     settings = replace(track.settings, **changes)
     if changes or track.conclusion:
         preflight.vet_agent(settings, folder, environment)
     if changes.keys() & {"checks", "loop"}:
-        preflight.vet_checks(settings, folder, environment)
-    if changes.get("auto_commit") and location.dirty:
-        raise dirty(location)
+        preflight.vet_checks(settings, track.plan, folder, environment)
+    if "auto_commit" in changes:
+        preflight.vet_tree(settings, location)
     return changes
 
 
@@ -184,11 +147,4 @@ def busy(occupant: Status) -> TreadleError:
         f"the workspace {occupant.workspace} is busy with the unfinished track "
         f"{occupant.name}. Go on with it (treadle resume {occupant.name}) "
         f"or end it (treadle stop {occupant.name} --now)."
-    )
-
-
-def dirty(location: Location) -> TreadleError:
-    return TreadleError(
-        f"--auto-commit would commit the uncommitted changes in {location.root} too. "
-        "Commit or stash them first."
     )

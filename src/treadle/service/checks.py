@@ -2,9 +2,10 @@
 
 import trio
 
+from treadle.actors.checks import CheckResult
 from treadle.actors.track.messages import Checked
 from treadle.actors.track.pending import RunCheck
-from treadle.actors.track.values import CheckResult
+from treadle.actors.track.settings import Assignment
 from treadle.process.job import START, Exit
 from treadle.process.launcher import Spec
 from treadle.service.site import Site
@@ -14,13 +15,15 @@ from treadle.text.fingerprints import fingerprint
 OUTPUT_CHARACTERS = 6_000  # Room for a few failures in a prompt, even with several checks.
 
 
-async def run_check(site: Site, effect: RunCheck) -> Checked:
+async def run_check(site: Site, assignment: Assignment, effect: RunCheck) -> Checked:
     job = site.job(effect.key)
     seconds = min(effect.timeout, effect.seconds_left)
     if not effect.interrupt:
         job.allow(START, seconds)
         argv = ["/bin/sh", "-c", effect.check.command]
-        spec = Spec(argv, effect.folder, site.environment, seconds, stdin=b"", merge_stderr=True)
+        spec = Spec(
+            argv, assignment.folder, site.environment, seconds, stdin=b"", merge_stderr=True
+        )
         await site.launcher.launch(job, spec)
         await job.wait()
     await job.end()

@@ -4,12 +4,13 @@ import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
 from treadle.errors import TreadleError
-from treadle.service.files import read_text
-from treadle.service.options import OPTIONS
+from treadle.files import read_text
+from treadle.service.options import OPTIONS, Trust
 
 FILE_NAME = "treadle.toml"
 
@@ -18,7 +19,7 @@ _BY_NAME = {
     name: option for option in OPTIONS for name in (option.flag[2:].replace("-", "_"), option.key)
 }
 
-Layer = Mapping[str, object]
+Layer = Mapping[str, Any]
 
 
 def user_folder() -> Path:
@@ -30,11 +31,20 @@ def configured(folder: Path, root: Path, flags: Layer) -> Layer:
     within = (
         place / FILE_NAME for place in (folder, *folder.parents) if place.is_relative_to(root)
     )
-    files = [user_folder() / FILE_NAME, *[path for path in within if path.exists()][:1]]
-    settings: Layer = {}
-    for layer in (*(read_file(path) for path in files if path.exists()), flags):
-        settings = overlay(settings, layer)
-    return settings
+    users = user_folder() / FILE_NAME
+    settings = overlay({}, read_file(users, personal=True) if users.exists() else {})
+    if nearest := next((path for path in within if path.exists()), None):
+        settings = overlay(settings, tightening(settings, read_file(nearest, personal=False)))
+    return overlay(settings, flags)
+
+
+def tightening(users: Layer, repository: Layer) -> Layer:
+    """The repository's file can add to the user's safeguards, and take none away."""
+    keys = (option.key for option in OPTIONS if option.trust is Trust.ADDS)
+    both = {
+        key: (*users[key], *repository[key]) for key in keys if key in users and key in repository
+    }
+    return {**repository, **both}
 
 
 def overlay(below: Layer, above: Layer) -> Layer:
@@ -51,7 +61,7 @@ def overlay(below: Layer, above: Layer) -> Layer:
     return {**below, **dropped, **above, "agent": agent}
 
 
-def read_file(path: Path) -> Layer:
+def read_file(path: Path, *, personal: bool) -> Layer:
     try:
         table = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -60,12 +70,17 @@ def read_file(path: Path) -> Layer:
     for key, value in table.items():
         name = key.lower().replace("-", "_")
         option = _BY_NAME.get(name)
-        if isinstance(value, dict):
-            raise TreadleError(f"{path}: settings take no [sections]. Remove the line [{key}].")
+        if option is None and isinstance(value, dict):
+            raise TreadleError(f"{path}: there is no section [{key}]. Remove that line.")
         if option is None:
             near = get_close_matches(name, _BY_NAME, n=1)
             hint = f'Did you mean "{near[0]}"?' if near else "`treadle run --help` lists them."
             raise TreadleError(f'{path}: unknown key "{key}". {hint}')
+        if option.trust is Trust.PERSONAL and not personal:
+            raise TreadleError(
+                f'{path}: an agent can write this file, so it cannot set "{key}". '
+                f"Give {option.flag}, or set it in {user_folder() / FILE_NAME}."
+            )
         if option.key in settings:
             raise TreadleError(f'{path}: "{option.key}" is set twice. Remove one.')
         try:

@@ -8,31 +8,38 @@ import trio
 from treadle.actors.base import Effect, Value
 from treadle.actors.session.messages import JobsEnded
 from treadle.actors.session.pending import Conduct, EndJobs
-from treadle.actors.track.messages import Kept, Snapshot, Swept
-from treadle.actors.track.pending import Keep, RunCheck, Sweep, TakeSnapshot
-from treadle.actors.track.settings import Assignment
+from treadle.actors.track.messages import Kept, Snapshot, Swapped, Swept
+from treadle.actors.track.pending import Keep, Restore, RunCheck, Swap, Sweep, TakeSnapshot
+from treadle.actors.track.state import Track
+from treadle.plans.loading import read_plan
 from treadle.process.launcher import Launcher
 from treadle.runtime.host import Report
 from treadle.service.checks import run_check
 from treadle.service.home import Home
 from treadle.service.site import Site
 from treadle.service.turns import conduct
+from treadle.workspace.guard import Guard
 from treadle.workspace.snapshots import Workspace
 
 
 class Performer:
     def __init__(
-        self, home: Home, assignment: Assignment, launcher: Launcher, environment: Mapping[str, str]
+        self, home: Home, track: Track, launcher: Launcher, environment: Mapping[str, str]
     ) -> None:
+        self.assignment = assignment = track.assignment
+        self.plan = track.plan
         self.site = Site(home.spool(assignment.id), launcher, environment)
         self.workspace = Workspace(Path(assignment.workspace), self.site.spool / "git", environment)
+        self.guard = Guard(
+            Path(assignment.workspace), assignment.subfolder, self.site.spool / "guard", environment
+        )
 
     async def __call__(self, effect: Effect, report: Report) -> Value:
         match effect:
             case Conduct():
                 return await conduct(self.site, effect, report)
             case RunCheck():
-                return await run_check(self.site, effect)
+                return await run_check(self.site, self.assignment, effect)
             case EndJobs(jobs=jobs):
                 async with trio.open_nursery() as nursery:
                     for job in jobs:
@@ -43,8 +50,16 @@ class Performer:
     def in_workspace(self, effect: Effect) -> Value:
         workspace = self.workspace
         match effect:
-            case TakeSnapshot(key, litter):
-                return Snapshot(key, workspace.snapshot(litter).tree)
+            case TakeSnapshot(key, litter, origin, protect, progress_size):
+                tree, head, _ = workspace.snapshot(litter)
+                folder = Path(self.assignment.folder)
+                reading = read_plan(self.plan, folder, head, progress_size) if self.plan else None
+                return Snapshot(key, tree, reading, self.guard.protected(origin, tree, protect))
+            case Swap():
+                return Swapped(effect.key, self.guard.swap(effect))
+            case Restore(key, litter, swap):
+                self.guard.restore(swap)
+                return self.in_workspace(Sweep(key, litter))
             case Sweep(key, litter):
                 swept = workspace.sweep(litter)
                 return Swept(key, swept.tree, swept.litter)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
-from treadle.actors.track.settings import Check
+from treadle.checks.declarations import read_checks, read_overlay
 from treadle.text.durations import parse_duration
 
 MAX_COUNT = 10**15  # Any count up to this survives JSON's numbers.
@@ -19,16 +20,27 @@ class Kind:
     many: bool = False
 
 
+class Trust(Enum):
+    """What the repository's file, which an agent can write, may do with a setting."""
+
+    SETS = auto()
+    ADDS = auto()
+    PERSONAL = auto()  # Nothing.
+
+
 @dataclass(frozen=True)
 class Option:
     key: str
     kind: Kind
     help: str
+    trust: Trust = Trust.SETS
+    fixed: bool = False
+    """It cannot be changed once the track has started."""
+    spelling: str | None = None
 
     @property
     def flag(self) -> str:
-        """A flag that may be repeated is singular."""
-        return "--" + (self.key.removesuffix("s") if self.kind.many else self.key).replace("_", "-")
+        return self.spelling or f"--{self.key.replace('_', '-')}"
 
 
 def text(value: object) -> str:
@@ -42,10 +54,6 @@ def text(value: object) -> str:
 def texts(value: object) -> tuple[str, ...]:
     values = value if isinstance(value, list | tuple) else [value]
     return tuple(dict.fromkeys(map(text, values)))
-
-
-def checks(value: object) -> tuple[Check, ...]:
-    return tuple(Check(command, command) for command in texts(value))
 
 
 def switch(value: object) -> bool:
@@ -81,6 +89,7 @@ def one_of(*names: str) -> Kind:
 
 
 SWITCH = Kind("", switch)
+GLOBS = Kind("GLOB", texts, many=True)
 DURATION = Kind("D", duration)
 DELAY = Kind("D", lambda value: float(parse_duration(str(value))))
 
@@ -94,7 +103,12 @@ OPTIONS = (
         one_of("ralph", "converge"),
         "ralph: a fresh session for each iteration. converge: one, until the checks pass.",
     ),
-    Option("checks", Kind("CMD", checks, many=True), "A command that must pass. Repeat for more."),
+    Option(
+        "checks",
+        Kind("CMD", read_checks, many=True),
+        "A command that must pass. Repeat for more.",
+        spelling="--check",
+    ),
     Option("check_retries", count(0), "Reruns of a failed check. A later pass is marked flaky."),
     Option("check_timeout", DURATION, "How long one check may run."),
     Option("max_iterations", count(1), "The limit on iterations."),
@@ -104,4 +118,37 @@ OPTIONS = (
     Option("retry_delay", DELAY, "The first delay after a failed turn. Later ones are multiples."),
     Option("wait_timeout", DURATION, "How long a WAIT lasts before the agent looks again."),
     Option("auto_commit", SWITCH, "Commit accepted work. The tree must be clean at the start."),
+    Option("plan", Kind("FILE", text), "A checklist or task file to work through.", fixed=True),
+    Option(
+        "advisory_gates",
+        SWITCH,
+        "Leave a plan's own gates to the agent.",
+        Trust.PERSONAL,
+        fixed=True,
+    ),
+    Option("protect", GLOBS, "Files that may not change at all.", Trust.ADDS),
+    Option("guard", GLOBS, "More files that judge the work, besides the usual ones.", Trust.ADDS),
+    Option(
+        "allow_test_changes", GLOBS, "Files that the guard lets the agent change.", Trust.PERSONAL
+    ),
+    Option(
+        "harness",
+        Kind("ID|DIR", text),
+        "Take checks and instructions from a ynh harness.",
+        fixed=True,
+    ),
+    Option("focus", Kind("NAME", text), "Use a prompt of the harness as the task.", fixed=True),
+    Option(
+        "sensor_overlay",
+        Kind("JSON", read_overlay),
+        "Patch named checks, for this track alone.",
+        Trust.PERSONAL,
+    ),
+    Option("plan_first", SWITCH, "Have a person approve the agent's approach first."),
+    Option("max_plan_iterations", count(0), "The limit on revisions of that approach."),
+    Option(
+        "interaction",
+        one_of("auto", "confirm", "tweak"),
+        "confirm: a person approves each correction. tweak: and is offered the checks to change.",
+    ),
 )

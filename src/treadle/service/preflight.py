@@ -10,11 +10,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from treadle.actors.plans import Plan
 from treadle.actors.track.settings import Settings
 from treadle.agents.registry import PROGRAMS
 from treadle.errors import TreadleError
-from treadle.service.files import read_text
+from treadle.files import read_text
 from treadle.service.options import text
+from treadle.workspace.git import Location
 
 NAME = re.compile(r"(?!.*\.lock\Z)(?!.{65})[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*\Z")
 """Fit for a git ref, a branch and a folder."""
@@ -91,11 +93,24 @@ def vet_agent(settings: Settings, folder: Path, environment: Mapping[str, str]) 
         )
 
 
-def vet_checks(settings: Settings, folder: Path, environment: Mapping[str, str]) -> None:
-    if settings.loop == "converge" and not settings.checks:
+def vet_checks(
+    settings: Settings, plan: Plan | None, folder: Path, environment: Mapping[str, str]
+) -> None:
+    if settings.loop == "converge" and all(check.role == "recovery" for check in settings.checks):
         raise TreadleError("--loop converge runs until its checks pass. Give one with --check.")
+    if settings.loop == "converge" and plan:
+        raise TreadleError("a plan is worked through one item an iteration. Use --loop ralph.")
     for check in settings.checks:
-        vet_command("the check", check.command, folder, environment)
+        if check.command:
+            vet_command("the check", check.command, folder, environment)
+
+
+def vet_tree(settings: Settings, location: Location) -> None:
+    if settings.auto_commit and location.dirty:
+        raise TreadleError(
+            f"--auto-commit would commit the uncommitted changes in {location.root} too. "
+            "Commit or stash them first."
+        )
 
 
 def vet_command(what: str, command: str, folder: Path, environment: Mapping[str, str]) -> None:

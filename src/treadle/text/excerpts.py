@@ -9,7 +9,7 @@ import math
 import re
 import string
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from itertools import chain
 
@@ -109,6 +109,12 @@ def headline(text: str, width: int = 120) -> str:
     if len(line) <= width:
         return line
     return (_start(line, width - 1) or line[: width - 1]) + "…" if width > 0 else ""
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    """The first few names, and how many more there are."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def _blocks(lines: Iterable[str]) -> Iterator[str]:

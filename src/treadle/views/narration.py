@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from treadle.actors import owner
+from treadle.actors.checks import CheckResult
 from treadle.actors.session import events as session
 from treadle.actors.track import events as track
-from treadle.actors.track.values import CheckResult, Conclusion, Halt, Outcome
+from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.actors.turns import Ending
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline
+from treadle.text.excerpts import headline, listed
 
 Tone = Literal["plain", "heading", "quiet", "good", "bad", "warning"]
 
@@ -51,7 +52,7 @@ def of_life(event: object) -> Iterator[Line]:
             yield Line("heading", f"Track {assignment.name}: {headline(assignment.task)}")
             agent = headline(settings.agent_command or settings.agent, 60)
             yield Line("quiet", f"  {agent} in {assignment.folder}")
-            if settings.checks:
+            if any(check.role == "regular" for check in settings.checks):
                 yield Line("heading", "Checks at the start")
         case owner.Acquired(host, replaced) if replaced:
             yield Line("warning", f"Host {host.pid} took over from host {replaced.pid}")
@@ -104,8 +105,16 @@ def of_checks(event: object) -> Iterator[Line]:
             yield Line("warning", f"  The checks do not count: {reason}")
         case track.ClaimAccepted(claim):
             yield Line("good", f"  {claim} accepted")
-        case track.ClaimRejected(claim, _, reason):
-            yield Line("bad", f"  {claim} rejected: {reason}")
+        case track.ClaimRejected(claim, _, breach):
+            yield Line("bad", f"  {claim or 'The approach'} rejected: {breach.reason}")
+        case track.ClaimHeld():
+            yield Line("warning", "  COMPLETE held for a person")
+        case track.JudgesSwapped(suspects) if suspects:
+            yield Line("plain", f"  Checking again with {listed(suspects.paths)} as at the start")
+        case track.RoundStarted(purpose=Purpose.RECOVERY):
+            yield Line("warning", "  Stuck, so running the recovery checks")
+        case track.TreeRecorded(claim=claim, standing=standing) if claim and standing:
+            yield Line("plain", f"  {standing.ticks.count('1')}/{len(standing.ticks)} items ticked")
         case track.WorkKept(commit=commit) if commit:
             yield Line("quiet", f"  Committed {commit[:8]}")
 

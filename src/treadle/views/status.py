@@ -5,6 +5,7 @@ from typing import Literal
 
 from treadle.actors.base import Instant, Value
 from treadle.actors.track.bounds import MAX_RETRIES
+from treadle.actors.track.contract import next_item
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import Checking, Ended, Paused, Track, Waiting, Working
 from treadle.actors.track.values import Halt, Outcome
@@ -21,6 +22,7 @@ EXIT_CODES = {
     Outcome.MAX_TOKENS: 11,
     Outcome.MAX_TIME: 12,
     Outcome.STUCK: 13,
+    Outcome.TAMPERED: 14,
     Outcome.AGENT_ERROR: 20,
     Outcome.STOPPED: 30,
 }
@@ -33,6 +35,14 @@ class CheckMark(Value, frozen=True):
     flaky: bool
     summary: str
     seconds: float
+
+
+class Items(Value, frozen=True):
+    """A plan's items, as of the last accepted claim."""
+
+    done: int
+    total: int
+    current: str | None
 
 
 class Limits(Value, frozen=True):
@@ -56,6 +66,7 @@ class Status(Value, frozen=True):
     seconds: float
     errors: int
     limits: Limits
+    items: Items | None
     checks: tuple[CheckMark, ...]
     inbox: tuple[InboxItem, ...]
     agent: str
@@ -95,6 +106,7 @@ def status_of(track: Track, host_pid: int | None = None, *, suspended: bool = Fa
         limits=Limits(
             settings.max_iterations, settings.max_turns, settings.max_tokens, settings.max_time
         ),
+        items=items_of(track),
         checks=tuple(
             CheckMark(check.name, check.passed, check.flaky, check.summary, check.seconds)
             for check in track.latest
@@ -109,6 +121,16 @@ def status_of(track: Track, host_pid: int | None = None, *, suspended: bool = Fa
         host_pid=host_pid,
         host_suspended=suspended,
         next_command=next_command(track, hosted=host_pid is not None and not suspended),
+    )
+
+
+def items_of(track: Track) -> Items | None:
+    plan, standing = track.plan, track.agreed_standing
+    if plan is None or standing is None:
+        return None
+    item = next_item(plan, standing)
+    return Items(
+        standing.ticks.count("1"), len(standing.ticks), headline(item.title) if item else None
     )
 
 

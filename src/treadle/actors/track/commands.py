@@ -9,17 +9,23 @@ from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.proceed import end_wait
 from treadle.actors.track.state import UNSTARTED, Ended, Paused, Track, Waiting
-from treadle.actors.track.values import Action, Halt, Outcome
+from treadle.actors.track.values import Action, Halt, ItemKind, Outcome
 from treadle.errors import Refusal
 
-# A conversation cannot move to another program, and a running one keeps its model.
-SESSION_SETTINGS = {"agent", "agent_command", "model", "effort"}
+# A conversation cannot move to another program, and it keeps its model and its briefing.
+SESSION_SETTINGS = {"agent", "agent_command", "model", "effort", "plan_first"}
+
+RESTS_ON = {
+    ItemKind.FEEDBACK: {"checks", "interaction"},
+    ItemKind.GUARD: {"checks", "guard", "allow_test_changes"},
+    ItemKind.PLAN: {"plan_first"},
+}
 
 
 def start(track: Track, command: m.Start) -> list[e.Event]:
     if track is not UNSTARTED:
         raise Refusal(f'a track named "{track.name}" exists already.')
-    return [e.TrackStarted(command.assignment, command.settings)]
+    return [e.TrackStarted(command.assignment, command.settings, command.plan, command.handover)]
 
 
 def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
@@ -49,6 +55,17 @@ def change(track: Track, changes: Mapping[str, object]) -> list[e.Event]:
     events: list[e.Event] = [e.SettingsChanged(replace(old, **changes), changed)]
     if SESSION_SETTINGS.intersection(changed) and not track.session.retired:
         events.append(e.SessionRetired())
+    return events + reconsider(track, changed)
+
+
+def reconsider(track: Track, changed: tuple[str, ...]) -> list[e.Event]:
+    """An open question is dropped, and perhaps put again, when what it rested on has changed."""
+    item = track.question
+    if item is None or not RESTS_ON.get(item.kind, set()).intersection(changed):
+        return []
+    events: list[e.Event] = [e.ItemSettled(item.id, Action.DISMISS, "a change of settings")]
+    if item.kind is ItemKind.FEEDBACK and "checks" in changed and track.rejected:
+        events += [e.PromptWithdrawn(track.queue[0].id), e.ClaimReopened()]
     return events
 
 

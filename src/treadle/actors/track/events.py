@@ -1,15 +1,19 @@
 """A track's events. Their names and fields are a storage format."""
 
 from treadle.actors.base import Instant, Tagged
+from treadle.actors.checks import CheckResult
 from treadle.actors.claims import Claim
+from treadle.actors.plans import Handover, Plan, Standing
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import (
     Action,
-    CheckResult,
+    Breach,
     Conclusion,
     Halt,
     Item,
     Prompt,
+    Purpose,
+    Suspects,
     WaitReason,
 )
 from treadle.actors.turns import Delivery, Ending
@@ -20,6 +24,8 @@ from treadle.actors.turns import Delivery, Ending
 class TrackStarted(Tagged, frozen=True):
     assignment: Assignment
     settings: Settings
+    plan: Plan | None = None
+    handover: Handover | None = None
 
 
 class SettingsChanged(Tagged, frozen=True):
@@ -128,10 +134,21 @@ class WaitEnded(Tagged, frozen=True):
 
 class RoundStarted(Tagged, frozen=True):
     serial: int
+    purpose: Purpose
 
 
 class TreeRecorded(Tagged, frozen=True):
     tree: str
+    claim: Claim | None = None
+    """The claim, as it reads beside the plan."""
+    standing: Standing | None = None
+    breach: Breach | None = None
+
+
+class JudgesSwapped(Tagged, frozen=True):
+    """The files that judge the work stand as they first did, until the round has finished."""
+
+    suspects: Suspects | None
 
 
 class CheckFinished(Tagged, frozen=True):
@@ -143,6 +160,7 @@ class CheckCut(Tagged, frozen=True):
 
     name: str
     seconds: float
+    tokens: int = 0
 
 
 class RoundFinished(Tagged, frozen=True):
@@ -167,9 +185,22 @@ class ClaimAccepted(Tagged, frozen=True):
 
 
 class ClaimRejected(Tagged, frozen=True):
-    claim: Claim
+    claim: Claim | None
+    """None for a draft."""
     tree: str
+    breach: Breach
+
+
+class ClaimHeld(Tagged, frozen=True):
     reason: str
+
+
+class ClaimReopened(Tagged, frozen=True):
+    """The checks that rejected it have been changed, so it is judged again."""
+
+
+class RecoveryOffered(Tagged, frozen=True):
+    pass
 
 
 class WorkKept(Tagged, frozen=True):
@@ -178,6 +209,18 @@ class WorkKept(Tagged, frozen=True):
 
 
 # People
+
+
+class ApproachDrafted(Tagged, frozen=True):
+    text: str
+
+
+class DraftChecked(Tagged, frozen=True):
+    """The agent left the tree as it was."""
+
+
+class ApproachApproved(Tagged, frozen=True):
+    text: str
 
 
 class PersonAsked(Tagged, frozen=True):
@@ -214,6 +257,7 @@ Event = (
     | WaitEnded
     | RoundStarted
     | TreeRecorded
+    | JudgesSwapped
     | CheckFinished
     | CheckCut
     | RoundFinished
@@ -221,7 +265,13 @@ Event = (
     | BaselineRecorded
     | ClaimAccepted
     | ClaimRejected
+    | ClaimHeld
+    | ClaimReopened
+    | RecoveryOffered
     | WorkKept
+    | ApproachDrafted
+    | DraftChecked
+    | ApproachApproved
     | PersonAsked
     | ItemSettled
 )

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 
 from treadle.actors.base import Elapsed, Faulted, Value
+from treadle.actors.checks import CheckResult
+from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
-from treadle.actors.track.values import Action, CheckResult, Halt
+from treadle.actors.track.values import Action, Halt, Suspects
 from treadle.actors.turns import Closed, TokensUsed, TurnOver
 
 # From people
@@ -13,6 +15,8 @@ from treadle.actors.turns import Closed, TokensUsed, TurnOver
 class Start(Value, frozen=True):
     assignment: Assignment
     settings: Settings
+    plan: Plan | None = None
+    handover: Handover | None = None
 
 
 class Resume(Value, frozen=True):
@@ -44,6 +48,13 @@ class Result(Value, frozen=True):
 
 class Snapshot(Result, frozen=True):
     tree: str
+    reading: Reading | None = None
+    protected: tuple[str, ...] = ()
+    """The protected paths that have changed since the track began."""
+
+
+class Swapped(Result, frozen=True):
+    suspects: Suspects | None
 
 
 class Checked(Result, frozen=True):

@@ -1,10 +1,11 @@
 """What ought to be happening for a track. Its turns and checks come one after another."""
 
+from treadle.actors.agent import Agent
 from treadle.actors.base import Effect, Supervise, Tell, Timer
+from treadle.actors.checks import Check
 from treadle.actors.track import prompts, rounds
-from treadle.actors.track.settings import Check
 from treadle.actors.track.state import Checking, Ended, Keeping, Track, Waiting, Working
-from treadle.actors.track.values import Halt
+from treadle.actors.track.values import Halt, Purpose
 from treadle.actors.turns import Bounds, Close, TakeTurn, TurnRequest
 from treadle.text.excerpts import headline
 
@@ -14,11 +15,32 @@ class InWorkspace(Effect, frozen=True):
 
 
 class TakeSnapshot(InWorkspace, frozen=True):
-    pass
+    """Record the tree. Also read the plan, and compare protected files with those of `origin`."""
+
+    origin: str | None
+    protect: tuple[str, ...]
+    progress_size: int
 
 
 class Sweep(InWorkspace, frozen=True):
     """Find what the checks left behind."""
+
+
+class Swap(InWorkspace, frozen=True):
+    """If files that judge the work differ from `origin`'s, keep `tree` at `ref` and revert them."""
+
+    origin: str
+    tree: str
+    ref: str
+    commands: tuple[str, ...]
+    guard: tuple[str, ...]
+    allow: tuple[str, ...]
+
+
+class Restore(InWorkspace, frozen=True):
+    """Undo the swap that had this key, and find what the checks left behind."""
+
+    swap: str
 
 
 class Keep(InWorkspace, frozen=True):
@@ -30,12 +52,14 @@ class Keep(InWorkspace, frozen=True):
 class RunCheck(Effect, frozen=True):
     """Run a check as the job named by the key, or adopt that job."""
 
-    folder: str
+    litter: tuple[str, ...]
     check: Check
     attempt: int
     timeout: float
     seconds_left: float
     interrupt: bool
+    agent: Agent
+    """For a judge."""
 
 
 def pending(track: Track) -> list[Effect]:
@@ -90,31 +114,64 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
 
 
 def check(track: Track, checking: Checking) -> Effect:
-    if checking.tree is None:
-        return TakeSnapshot(f"snapshot-{track.serial}", track.litter)
+    guarding = checking.purpose is Purpose.GUARD
+    if not checking.opened:
+        return swap(track, checking) if guarding else snapshot(track)
     upcoming = rounds.next_check(track, checking)
+    if upcoming is None and guarding:
+        return Restore(f"restore-{track.serial}", track.litter, f"swap-{track.serial}")
     if upcoming is None:
         return Sweep(f"sweep-{track.serial}", track.litter)
     check, attempt = upcoming
     return RunCheck(
         f"check-{track.serial}-{checking.checks.index(check) + 1}-{attempt}",
-        track.assignment.folder,
+        track.litter,
         check,
         attempt,
         track.settings.check_timeout,
         track.seconds_left,
         interrupt=track.halt is Halt.STOP_NOW,
+        agent=checking.settings.chosen_agent,
     )
 
 
-def keep(track: Track, keeping: Keeping) -> Keep:
+def snapshot(track: Track) -> TakeSnapshot:
+    trail = track.agreed_standing.trail if track.agreed_standing else None
+    return TakeSnapshot(
+        f"snapshot-{track.serial}",
+        track.litter,
+        track.origin,
+        track.settings.protect,
+        trail.progress_size if trail else 0,
+    )
+
+
+def swap(track: Track, checking: Checking) -> Swap:
+    assert track.origin is not None
+    return Swap(
+        f"swap-{track.serial}",
+        track.litter,
+        track.origin,
+        track.tree,
+        ref(track, "claimed"),
+        tuple(check.command for check in checking.checks if check.command),
+        checking.settings.guard,
+        checking.settings.allow_test_changes,
+    )
+
+
+def ref(track: Track, leaf: str) -> str:
     run = f"run-{track.run}/" if track.run > 1 else ""
+    return f"refs/treadle/{track.name}/{run}{leaf}"
+
+
+def keep(track: Track, keeping: Keeping) -> Keep:
     leaf = f"iteration-{track.iteration}" if keeping.claim else "start"
     commit = keeping.claim and track.settings.auto_commit
     return Keep(
         f"keep-{track.serial}",
         track.litter,
-        f"refs/treadle/{track.name}/{run}{leaf}",
+        ref(track, leaf),
         keeping.tree,
         f"{headline(track.assignment.task, 56)} (iteration {track.iteration})" if commit else None,
     )

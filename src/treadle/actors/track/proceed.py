@@ -2,22 +2,25 @@
 
 from treadle.actors.base import Instant
 from treadle.actors.track import events as e
-from treadle.actors.track import prompts, rounds
+from treadle.actors.track import prompts, rounds, verdicts
 from treadle.actors.track.bounds import MAX_STALLS
 from treadle.actors.track.state import Checking, Finishing, Ready, Track, Waiting
-from treadle.actors.track.steps import ask, finish, queue
-from treadle.actors.track.values import Action, Halt, ItemKind, Outcome
+from treadle.actors.track.steps import ask, finish, queue, stuck
+from treadle.actors.track.values import Action, Halt, Item, ItemKind, Outcome, Purpose
 from treadle.text.durations import format_duration
+from treadle.text.excerpts import headline
+
+STOPPED = finish(Outcome.STOPPED, "stopped on request")
 
 
 def proceed(track: Track, now: Instant) -> list[e.Event]:
     if track.question:
-        return [e.ItemSettled(track.question.id, Action.REJECT, "stop")] if track.stopping else []
+        return drop(track.question) if track.stopping else []
     match track.phase:
         case Ready():
             return next_step(track)
-        case Checking() as checking if rounds.is_over(checking):
-            return rounds.judge(track, checking)
+        case Checking() as checking if rounds.is_over(track, checking):
+            return verdicts.judge(track, checking)
         case Waiting() if track.halt or any(prompt.kind == "person" for prompt in track.queue):
             return end_wait(track, now)
         case Finishing(conclusion) if not track.session.running:
@@ -25,15 +28,21 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
     return []
 
 
+def drop(question: Item) -> list[e.Event]:
+    """A fault may have struck mid-turn, so its effect gets one more try before the track stops."""
+    dropped = e.ItemSettled(question.id, Action.DISMISS, "a request to stop")
+    return [dropped] if question.kind is ItemKind.FAULT else [dropped, STOPPED]
+
+
 def next_step(track: Track) -> list[e.Event]:
     """A claim gets its verdict before a pause, a gentle stop or a limit on turns is heeded."""
     can_check = track.halt is not Halt.STOP_NOW and track.seconds_left > 0
-    if can_check and (track.claim or not (track.baseline or track.halt)):
-        return [e.RoundStarted(track.serial + 1)]
+    if can_check and (purpose := round_due(track)):
+        return [e.RoundStarted(track.serial + 1, purpose)]
     if track.halt is Halt.PAUSE:
         return [e.TrackPaused()]
     if track.halt:
-        return [finish(Outcome.STOPPED, "stopped on request")]
+        return [STOPPED]
     if limit := limit_met(track):
         return [limit]
     if not track.iteration_open:
@@ -41,7 +50,17 @@ def next_step(track: Track) -> list[e.Event]:
     return next_turn(track)
 
 
-def limit_met(track: Track) -> e.OutcomeDecided | None:
+def round_due(track: Track) -> Purpose | None:
+    if track.claim:
+        return Purpose.CLAIM
+    if track.halt:
+        return None
+    if track.baseline is None:
+        return Purpose.BASELINE
+    return Purpose.DRAFT if track.draft else None
+
+
+def limit_met(track: Track) -> e.Event | None:
     limits = track.settings
     if track.seconds_left <= 0:
         return finish(Outcome.MAX_TIME, f"reached its limit of {format_duration(limits.max_time)}")
@@ -55,7 +74,7 @@ def limit_met(track: Track) -> e.OutcomeDecided | None:
     # Within a Ralph iteration, the bound on corrections does this job.
     if track.stalls >= MAX_STALLS and (limits.loop == "converge" or not track.iteration_open):
         reason = f"for {track.stalls} turns, neither the tree nor the check output got anywhere new"
-        return finish(Outcome.STUCK, reason)
+        return stuck(track, reason)
     return None
 
 
@@ -75,6 +94,8 @@ def next_turn(track: Track) -> list[e.Event]:
             f"It cannot be known whether the agent got the prompt of turn {track.spent.turns}."
         )
         return [ask(track, ItemKind.DELIVERY, summary, prompt.text or track.assignment.task)]
+    if prompt.kind == "correction" and track.settings.interaction != "auto" and not prompt.approved:
+        return [ask(track, ItemKind.FEEDBACK, headline(prompt.text, 200), prompt.text)]
     return [e.TurnStarted(track.serial + 1, track.spent.turns + 1, prompt)]
 
 

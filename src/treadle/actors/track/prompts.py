@@ -5,9 +5,11 @@ No prompt ends with a tag, so an agent that echoes its prompt makes no claim.
 
 from collections.abc import Iterable
 
+from treadle.actors.checks import Check, CheckResult
 from treadle.actors.track.bounds import MAX_CORRECTIONS, MAX_NUDGES
-from treadle.actors.track.state import Track
-from treadle.actors.track.values import CheckResult, Item, Prompt
+from treadle.actors.track.contract import next_item
+from treadle.actors.track.state import Checking, Track
+from treadle.actors.track.values import Breach, Item, Prompt
 
 RALPH = """\
 You are working unattended, in a loop run by Treadle. Nobody is there to answer as you go. Each
@@ -27,6 +29,40 @@ last line:
 
 - <promise>BLOCKED</promise> if only a person can unblock you; put your question before the tag
 - <promise>STOP</promise> if the task cannot be done"""
+
+DRAFT = """\
+You are working in a loop run by Treadle, and a person wants to approve your approach first. Study
+the task below and the code, but change no file. Reply with your approach: what you will change, in
+which order, and how you will know that it works."""
+
+APPROACH = """\
+# Approach
+
+A person has approved this approach. Carry it out.
+
+{approach}"""
+
+REVISION = """\
+You proposed:
+
+{approach}
+
+A person asks for a revision:
+
+{notes}"""
+
+PLAN = """\
+# Plan
+
+The plan is {path}, where {done} of {total} items are done. Do only this item now:
+
+{item}
+
+When it is done, {how_to_tick}. Do not reword or remove any item. Claim NEXT while others remain."""
+
+PLAN_DONE = "Every item of {path} is ticked. If the work is really done, claim COMPLETE."
+
+PROTECT = "Do not change, add or delete any file that matches: {globs}"
 
 CHECKS = """\
 Treadle does not take your word for it: it runs these checks itself. Do not weaken them.
@@ -55,9 +91,27 @@ alone on the last line."""
 CORRECTION = """\
 Treadle did not accept the work{count}: {reason}.
 
-{evidence}
+{evidence}{remedy}"""
 
-Mend the cause."""
+REMEDIES = {
+    "checks": "Mend the cause.",
+    "plan": "Put that right, and claim again.",
+    "protect": "Put those files back exactly as they were, and do the task without changing them.",
+    "draft": "Put the files back as they were, and give your approach again.",
+    "guard": """\
+Undo the changes to those files that the task does not require, and mend the code instead. If the
+task does require them, say why and claim again: a person will then decide.""",
+}
+
+GUARD = """\
+Those files judge the work. With them as they were at the start, this is what happens:
+
+{failures}"""
+
+RECOVERY = """\
+You seem to be stuck. These diagnostics were run to help you. Read them, and try another way.
+
+{results}"""
 
 RECHECK = "The wait is over. Look again at what you were waiting for, and go on."
 
@@ -80,6 +134,7 @@ FAILURE = """\
 CLOSING = {
     "ralph": "Remember to end your reply with a tag.",
     "converge": "Treadle runs the checks when you have replied.",
+    "draft": "Reply with your approach, and change no file.",
 }
 
 
@@ -87,17 +142,44 @@ def compose(track: Track, prompt: Prompt) -> str:
     """The whole text to send. A session that lacks the task, or has no memory, is briefed."""
     briefed = track.session.briefed and track.settings.agent_command is None
     parts = [] if briefed else briefing(track)
-    return "\n\n".join(filter(None, [*parts, prompt.text, CLOSING[track.settings.loop]])) + "\n"
+    closing = CLOSING["draft" if track.drafting else track.settings.loop]
+    return "\n\n".join(filter(None, [*parts, prompt.text, closing])) + "\n"
 
 
 def briefing(track: Track) -> list[str]:
     settings = track.settings
-    checks = "\n".join(f"- {check.command}" for check in settings.checks)
+    checks = "\n".join(describe(check) for check in settings.checks if check.role != "recovery")
     return [
-        RALPH if settings.loop == "ralph" else CONVERGE,
+        DRAFT if track.drafting else RALPH if settings.loop == "ralph" else CONVERGE,
         checks and CHECKS.format(checks=checks),
+        PROTECT.format(globs=" ".join(settings.protect)) if settings.protect else "",
+        settings.instructions,
         TASK.format(task=track.assignment.task),
+        APPROACH.format(approach=track.approach) if track.approach else "",
+        "" if track.drafting else assign_item(track),
     ]
+
+
+def describe(check: Check) -> str:
+    named = check.command and check.command != check.name
+    return f"- {check.name}: {check.command}" if named else f"- {check.name}"
+
+
+def assign_item(track: Track) -> str:
+    """A bundle's own prompt says how to choose an item."""
+    plan, standing = track.plan, track.agreed_standing
+    if not plan or not standing or plan.bundle:
+        return ""
+    item = next_item(plan, standing)
+    if item is None:
+        return PLAN_DONE.format(path=plan.path)
+    return PLAN.format(
+        path=plan.path,
+        done=standing.ticks.count("1"),
+        total=len(standing.ticks),
+        item=fenced(f"{item.title}\n{item.detail}"),
+        how_to_tick=plan.how_to_tick,
+    )
 
 
 def opening(track: Track) -> str:
@@ -118,11 +200,28 @@ def nudge(track: Track) -> str:
     return NUDGE.format(count=track.tries.nudges + 1, limit=MAX_NUDGES)
 
 
-def correction(track: Track, reason: str, evidence: str) -> str:
+def correction(track: Track, breach: Breach, evidence: str) -> str:
     number = track.tries.corrections + 1
-    counted = track.settings.loop == "ralph" and number <= MAX_CORRECTIONS
-    count = f" (correction {number}/{MAX_CORRECTIONS})" if counted else ""
-    return CORRECTION.format(count=count, reason=reason, evidence=evidence)
+    counted = track.counts_corrections(breach) and number <= MAX_CORRECTIONS
+    return CORRECTION.format(
+        count=f" (correction {number}/{MAX_CORRECTIONS})" if counted else "",
+        reason=breach.reason,
+        evidence=evidence and f"{evidence}\n\n",
+        remedy=REMEDIES[breach.rule],
+    )
+
+
+def guard(results: Iterable[CheckResult]) -> str:
+    return GUARD.format(failures=failures(results))
+
+
+def recovery(track: Track, diagnostics: Checking) -> str:
+    unsent = [prompt.text for prompt in track.queue if prompt.kind == "correction"]
+    return "\n\n".join([*unsent, RECOVERY.format(results=failures(diagnostics.results))])
+
+
+def revision(item: Item, notes: str) -> str:
+    return REVISION.format(approach=fenced(item.evidence), notes=notes)
 
 
 def answer(item: Item, text: str) -> str:

@@ -8,7 +8,7 @@ from treadle.actors.track import events as e
 from treadle.actors.track import prompts
 from treadle.actors.track.bounds import MAX_FAILED_STARTS, MAX_NUDGES, MAX_RETRIES, MAX_WAITS
 from treadle.actors.track.state import Track, Working
-from treadle.actors.track.steps import ask, finish, queue
+from treadle.actors.track.steps import ask, finish, queue, stuck
 from treadle.actors.track.values import ItemKind, Outcome, WaitReason
 from treadle.actors.turns import Delivery, Ending, TokensUsed, TurnOver, TurnResult
 from treadle.text.excerpts import headline
@@ -50,6 +50,8 @@ def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
 
 def claim_of(track: Track, reply: str) -> Claim | None:
     claim = read_claim(reply)
+    if track.drafting:
+        return claim if claim in (Claim.BLOCKED, Claim.STOP) else None
     if track.settings.loop == "converge" and claim in (None, Claim.NEXT):
         return Claim.COMPLETE
     return claim
@@ -67,8 +69,10 @@ def follow_reply(
 ) -> list[e.Event]:
     said = without_tag(result.text)
     match claim:
+        case None if track.drafting:
+            return [e.ApproachDrafted(said or "(The agent's reply was empty.)")]
         case None if track.tries.nudges >= MAX_NUDGES:
-            return [finish(Outcome.STUCK, f"the agent gave no tag after {MAX_NUDGES} nudges")]
+            return [stuck(track, f"the agent gave no tag after {MAX_NUDGES} nudges")]
         case None:
             return [queue(track, "nudge", prompts.nudge(track))]
         case Claim.STOP:

@@ -1,108 +1,96 @@
-"""A round of checks, and the verdict that it gives on a claim."""
+"""The course of a round: look at the tree, run checks one by one, and see what they left.
 
+The guard's round has the same three steps. It opens by putting the files that judge the work back
+as they were, and closes by restoring the agent's.
+"""
+
+from collections.abc import Iterable
+
+from treadle.actors.checks import Check, CheckResult
 from treadle.actors.claims import Claim
+from treadle.actors.track import contract, verdicts
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
-from treadle.actors.track import prompts
-from treadle.actors.track.bounds import MAX_CORRECTIONS, MAX_ROUNDS
-from treadle.actors.track.settings import Check
-from treadle.actors.track.state import Checking, Keeping, Track
-from treadle.actors.track.steps import finish, queue
-from treadle.actors.track.values import CheckResult, Halt, Outcome
+from treadle.actors.track.bounds import MAX_ROUNDS
+from treadle.actors.track.state import Checking, Track
+from treadle.actors.track.values import Breach, Halt, Purpose
+from treadle.text.excerpts import listed
 
 
 def next_check(track: Track, checking: Checking) -> tuple[Check, int] | None:
     """The check that is to run now, and which attempt that is."""
-    if checking.cut:
+    if checking.cut or checking.breach:
         return None
     results = {result.name: result for result in checking.results}
-    for check in checking.checks:
+    retries = 0 if checking.purpose is Purpose.RECOVERY else checking.settings.check_retries
+    for check in due(track, checking):
         result = results.get(check.name)
         if result is None:
             return check, 1
-        if not result.passed and result.attempt <= checking.retries:
+        if not result.passed and result.attempt <= retries:
             return check, result.attempt + 1
     return None
 
 
-def is_over(checking: Checking) -> bool:
-    nothing_to_run = checking.tree is not None and not checking.checks
-    return nothing_to_run or checking.tree_after is not None
+def due(track: Track, checking: Checking) -> Iterable[Check]:
+    def having(role: str) -> list[Check]:
+        return [check for check in checking.checks if check.role == role]
+
+    match checking.purpose:
+        case Purpose.RECOVERY:
+            return having("recovery")
+        case Purpose.GUARD if checking.suspects:
+            return [check for check in having("regular") + having("final") if check.command]
+        case Purpose.GUARD | Purpose.DRAFT:
+            return []
+    regular = having("regular")
+    passed = {result.name for result in checking.results if result.passed}
+    finishing = track.claim is Claim.COMPLETE and all(check.name in passed for check in regular)
+    return regular + having("final") if finishing else regular
+
+
+def is_over(track: Track, checking: Checking) -> bool:
+    """A round in which nothing ran has nothing to clear up."""
+    busy = checking.results or checking.cut or checking.suspects or next_check(track, checking)
+    return checking.tree_after is not None or (checking.opened and not busy)
 
 
 def record(track: Track, result: m.Result) -> list[e.Event]:
     match result:
-        case m.Snapshot(tree=tree):
-            return [e.TreeRecorded(tree)]
+        case m.Snapshot():
+            return [inspect(track, result)]
+        case m.Swapped(suspects=suspects):
+            return [e.JudgesSwapped(suspects)]
         case m.Checked(result=check, cut=True) if excuses(track, check):
-            return [e.CheckCut(check.name, check.seconds)]
+            return [e.CheckCut(check.name, check.seconds, check.tokens)]
         case m.Checked(result=check):
             return [e.CheckFinished(check)]
         case m.Swept(tree=tree, litter=litter):
             return [e.RoundFinished(tree, litter)]
         case m.Kept(ref=ref, commit=commit):
-            return [e.WorkKept(ref, commit), *conclude(track)]
+            return [e.WorkKept(ref, commit), *verdicts.conclude(track)]
     raise TypeError(result)
+
+
+def inspect(track: Track, seen: m.Snapshot) -> e.TreeRecorded:
+    """Find what is wrong before any check has run."""
+    plan, baseline, claim = track.plan, track.baseline, track.claim
+    standing, breach = track.agreed_standing, None
+    if plan and standing and seen.reading:
+        before, standing = standing, contract.standing_after(plan, standing, seen.reading)
+        if claim and baseline:
+            claim = contract.meant(claim, plan, before, standing)
+            edited = seen.tree != baseline.tree
+            wrong = next(contract.breaches(claim, plan, before, seen.reading, edited=edited), None)
+            breach = Breach("plan", wrong) if wrong else None
+    if claim and seen.protected:
+        breach = Breach("protect", f"protected files were changed: {listed(seen.protected)}")
+    if track.draft and baseline and seen.tree != baseline.tree:
+        breach = Breach("draft", "files were changed before the approach was approved")
+    return e.TreeRecorded(seen.tree, claim, standing, breach)
 
 
 def excuses(track: Track, check: CheckResult) -> bool:
     """A check that was cut short says nothing of the work, unless that happens every time."""
     ours = track.halt is Halt.STOP_NOW or check.seconds >= track.seconds_left
     return ours or track.tries.rounds < MAX_ROUNDS
-
-
-def judge(track: Track, checking: Checking) -> list[e.Event]:
-    """Accept the claim, or tell the agent what is still wrong while corrections remain."""
-    claim, tree = track.claim, checking.tree
-    assert tree is not None
-    if checking.cut:
-        return [e.RoundVoided("a check was cut short")]
-    if checking.checks != track.settings.checks:
-        return [e.RoundVoided("the checks were changed")]
-    if claim is None:
-        return [e.BaselineRecorded(tree)]
-    if failures := blocking(track, checking.results):
-        names = ", ".join(f"`{failure.name}`" for failure in failures)
-        verb = (
-            "failed" if claim is Claim.COMPLETE else "passed before this iteration and now failed"
-        )
-        return reject(track, tree, f"{names} {verb}", prompts.failures(failures))
-    if not checking.results:
-        return [e.ClaimAccepted(claim, tree, unverified="there were no checks")]
-    if checking.tree_after == tree:
-        return [e.ClaimAccepted(claim, tree)]
-    moved = "tracked files changed while the checks ran"
-    if claim is Claim.COMPLETE and track.tries.rounds < MAX_ROUNDS:
-        return [e.RoundVoided(moved)]
-    return [e.ClaimAccepted(claim, tree, unverified=moved)]
-
-
-def blocking(track: Track, results: tuple[CheckResult, ...]) -> list[CheckResult]:
-    """COMPLETE needs every check to pass. NEXT only must not break one."""
-    failures = [result for result in results if not result.passed]
-    if track.claim is Claim.COMPLETE:
-        return failures
-    assert track.baseline is not None
-    passed_before = {result.name for result in track.baseline.results if result.passed}
-    return [failure for failure in failures if failure.name in passed_before]
-
-
-def reject(track: Track, tree: str, reason: str, evidence: str) -> list[e.Event]:
-    """The correction is queued even when none remain, for a person who resumes the track."""
-    assert track.claim is not None
-    events: list[e.Event] = [
-        e.ClaimRejected(track.claim, tree, reason),
-        queue(track, "correction", prompts.correction(track, reason, evidence)),
-    ]
-    if track.settings.loop == "ralph" and track.tries.corrections >= MAX_CORRECTIONS:
-        events.append(finish(Outcome.STUCK, f"after {MAX_CORRECTIONS} corrections, {reason}"))
-    return events
-
-
-def conclude(track: Track) -> list[e.Event]:
-    kept = track.phase
-    assert isinstance(kept, Keeping)
-    if kept.claim is not Claim.COMPLETE:
-        return []
-    reason = kept.unverified or "every check passed"
-    return [finish(Outcome.COMPLETE, reason, verified=not kept.unverified)]

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
+from treadle.actors.agent import Agent
 from treadle.actors.base import Value
+from treadle.actors.checks import Check
 
 
 class Assignment(Value, frozen=True):
@@ -11,7 +13,8 @@ class Assignment(Value, frozen=True):
     """The name with a random suffix, for what must be unique beyond this log."""
     task: str
     workspace: str
-    task_file: str | None = None
+    source: str | None = None
+    """The file or flag that gave the task, by which a repeated `run` finds the track."""
     subfolder: str = ""
     branch: str | None = None
 
@@ -19,11 +22,6 @@ class Assignment(Value, frozen=True):
     def folder(self) -> str:
         """Where the agent and the checks run."""
         return f"{self.workspace}/{self.subfolder}" if self.subfolder else self.workspace
-
-
-class Check(Value, frozen=True):
-    name: str
-    command: str
 
 
 class Settings(Value, frozen=True, omit_defaults=False):
@@ -44,3 +42,15 @@ class Settings(Value, frozen=True, omit_defaults=False):
     retry_delay: float = 30
     wait_timeout: float = 30 * 60
     auto_commit: bool = False
+    protect: tuple[str, ...] = ()
+    guard: tuple[str, ...] = ()
+    allow_test_changes: tuple[str, ...] = ()
+    plan_first: bool = False
+    max_plan_iterations: int = 5
+    interaction: Literal["auto", "confirm", "tweak"] = "auto"
+    instructions: str = ""
+    """Added to the task in each session."""
+
+    @property
+    def chosen_agent(self) -> Agent:
+        return Agent(self.agent, self.agent_command, self.model, self.effort)

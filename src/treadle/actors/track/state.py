@@ -2,16 +2,20 @@
 
 from treadle.actors.agent import Agent
 from treadle.actors.base import Instant, Tagged, Value
+from treadle.actors.checks import Check, CheckResult
 from treadle.actors.claims import Claim
-from treadle.actors.track.settings import Assignment, Check, Settings
+from treadle.actors.plans import Handover, Plan, Standing
+from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import (
     Baseline,
-    CheckResult,
+    Breach,
     Conclusion,
     Halt,
     Item,
     ItemKind,
     Prompt,
+    Purpose,
+    Suspects,
     WaitReason,
 )
 
@@ -29,15 +33,20 @@ class Working(Tagged, frozen=True):
 
 
 class Checking(Tagged, frozen=True):
-    """One round: record the tree, run each check on it, and see what the checks left behind."""
+    """A round is under way, under the settings that it began with."""
 
-    checks: tuple[Check, ...]
-    retries: int
-    """Both as they were when the round began, so that new settings strand no running check."""
-    tree: str | None = None
+    purpose: Purpose
+    settings: Settings
+    opened: bool = False
+    breach: Breach | None = None
+    suspects: Suspects | None = None
     results: tuple[CheckResult, ...] = ()
     cut: bool = False
     tree_after: str | None = None
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return self.settings.checks
 
 
 class Keeping(Tagged, frozen=True):
@@ -85,6 +94,8 @@ class Tries(Value, frozen=True):
     rounds: int = 0
     failures: int = 0
     fallback: bool = False
+    warned: bool = False
+    """The agent has been told that its pass depends on changed tests."""
 
 
 class SessionView(Value, frozen=True):
@@ -103,6 +114,8 @@ class SessionView(Value, frozen=True):
 class Track(Value, frozen=True):
     assignment: Assignment
     settings: Settings
+    plan: Plan | None = None
+    handover: Handover | None = None
     pinned: bool = False
     phase: Phase = Ready()
     halt: Halt | None = None
@@ -120,10 +133,19 @@ class Track(Value, frozen=True):
     queue: tuple[Prompt, ...] = ()
     claim: Claim | None = None
     """A NEXT or COMPLETE that has no verdict yet."""
+    rejected: Claim | None = None
+    draft: str = ""
+    """An approach that has yet to be put to a person."""
+    drafts: int = 0
+    approach: str | None = None
+    recovered: bool = False
 
     origin: str | None = None
     baseline: Baseline | None = None
+    tree: str = ""
+    standing: Standing | None = None
     latest: tuple[CheckResult, ...] = ()
+    """With `tree` and `standing`, what the latest round saw, accepted or not."""
     litter: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()
     """Digests of the tree and check output at recent verdicts."""
@@ -141,11 +163,6 @@ class Track(Value, frozen=True):
         return self.assignment.name
 
     @property
-    def agent(self) -> Agent:
-        settings = self.settings
-        return Agent(settings.agent, settings.agent_command, settings.model, settings.effort)
-
-    @property
     def tokens(self) -> int:
         """All that were used, the turn in flight included."""
         return self.spent.tokens + (self.phase.tokens if isinstance(self.phase, Working) else 0)
@@ -157,6 +174,19 @@ class Track(Value, frozen=True):
     @property
     def seconds_left(self) -> float:
         return self.settings.max_time - self.spent.seconds
+
+    @property
+    def drafting(self) -> bool:
+        return self.settings.plan_first and self.approach is None
+
+    @property
+    def agreed_standing(self) -> Standing | None:
+        """How far the plan had got when this iteration began."""
+        return self.baseline.standing if self.baseline else self.standing
+
+    def counts_corrections(self, breach: Breach) -> bool:
+        """A converge loop may go on failing its checks, but not breaking the rules."""
+        return self.settings.loop == "ralph" or breach.rule != "checks"
 
     @property
     def stopping(self) -> bool:

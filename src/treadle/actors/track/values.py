@@ -4,6 +4,8 @@ from enum import StrEnum
 from typing import Literal
 
 from treadle.actors.base import Value
+from treadle.actors.checks import CheckResult
+from treadle.actors.plans import Standing
 
 
 class Outcome(StrEnum):
@@ -13,6 +15,7 @@ class Outcome(StrEnum):
     MAX_TOKENS = "max_tokens"
     MAX_TIME = "max_time"
     STUCK = "stuck"
+    TAMPERED = "tampered"
     AGENT_ERROR = "agent_error"
     STOPPED = "stopped"
 
@@ -42,34 +45,48 @@ class Prompt(Value, frozen=True):
     text: str
     doubtful: bool = False
     """It may have reached the agent already, so only a person can have it sent again."""
+    approved: bool = False
 
 
-class CheckResult(Value, frozen=True):
-    name: str
-    passed: bool
-    summary: str
-    """How it ended, such as "exit 1"."""
-    output: str = ""
-    fingerprint: str = ""
-    seconds: float = 0
-    attempt: int = 1
+class Purpose(StrEnum):
+    """What a round of checks is for."""
 
-    @property
-    def flaky(self) -> bool:
-        return self.passed and self.attempt > 1
+    BASELINE = "baseline"
+    DRAFT = "draft"
+    CLAIM = "claim"
+    GUARD = "guard"
+    RECOVERY = "recovery"
+
+
+class Breach(Value, frozen=True):
+    """Why work is not accepted."""
+
+    rule: Literal["checks", "plan", "protect", "guard", "draft"]
+    reason: str
+
+
+class Suspects(Value, frozen=True):
+    """The files that judge the work and have changed since the track began."""
+
+    paths: tuple[str, ...]
+    diff: str
 
 
 class Baseline(Value, frozen=True):
-    """A tree, and what the checks said of it."""
+    """A tree, what the checks said of it, and how far the plan had got."""
 
     tree: str
     results: tuple[CheckResult, ...]
+    standing: Standing | None = None
 
 
 class ItemKind(StrEnum):
     DELIVERY = "delivery"
     BLOCKED = "blocked"
     FAULT = "fault"
+    PLAN = "plan"
+    FEEDBACK = "feedback"
+    GUARD = "guard"
 
 
 class Item(Value, frozen=True):

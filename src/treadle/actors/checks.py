@@ -1,0 +1,53 @@
+"""The kinds of check, and what running one gives."""
+
+from typing import Literal
+
+from treadle.actors.base import Tagged, Value
+
+
+class Command(Tagged, frozen=True):
+    """Passes on exit 0."""
+
+    command: str
+
+
+class Reports(Tagged, frozen=True):
+    """Passes on what its report files say, if they are fresh. A command may write them."""
+
+    files: tuple[str, ...]
+    command: str | None = None
+
+
+class Judge(Tagged, frozen=True):
+    """Passes on the word of the agent, asked in a fresh session."""
+
+    prompt: str
+
+
+Role = Literal["regular", "final", "recovery"]
+
+
+class Check(Value, frozen=True):
+    name: str
+    source: Command | Reports | Judge
+    role: Role = "regular"
+
+    @property
+    def command(self) -> str | None:
+        return None if isinstance(self.source, Judge) else self.source.command
+
+
+class CheckResult(Value, frozen=True):
+    name: str
+    passed: bool
+    summary: str
+    """How it ended, such as "exit 1"."""
+    output: str = ""
+    fingerprint: str = ""
+    seconds: float = 0
+    attempt: int = 1
+    tokens: int = 0
+
+    @property
+    def flaky(self) -> bool:
+        return self.passed and self.attempt > 1

@@ -1,0 +1,76 @@
+"""One model of a plan, whatever file it was read from."""
+
+from treadle.actors.base import Value
+
+
+class PlanItem(Value, frozen=True):
+    """Everything but `done` is the item's wording, which an agent may not change."""
+
+    key: str
+    """Unique in the plan. It finds the item again when the file is read anew."""
+    title: str
+    detail: str = ""
+    priority: float = 0
+    """The lowest comes first. Ties go by the order in the file."""
+    needs: tuple[str, ...] = ()
+    """The keys of the items that must be done before this one."""
+    done: bool = False
+
+
+class Bundle(Value, frozen=True):
+    """The terms of a `.ralph/` bundle. Its items are fixed, and the agent picks one each time."""
+
+    require_progress: bool = False
+    require_commit: bool = False
+    source_docs: tuple[str, ...] = ()
+    protect_source_docs: bool = False
+
+
+class Plan(Value, frozen=True):
+    """The contract, as it stood when the track started."""
+
+    path: str
+    """Relative to the folder that the agent runs in."""
+    items: tuple[PlanItem, ...]
+    how_to_tick: str
+    """For the prompt, such as 'change its "[ ]" to "[x]"'."""
+    bundle: Bundle | None = None
+
+
+class Trail(Value, frozen=True):
+    """What a bundle's terms are judged by. Digests are SHA-256, in hex."""
+
+    head: str | None = None
+    progress_size: int = 0
+    progress_digest: str = ""
+    source_docs: tuple[tuple[str, str], ...] = ()
+    """Each path with its digest."""
+
+
+class Reading(Value, frozen=True):
+    """A plan's files as they are now."""
+
+    items: tuple[PlanItem, ...] = ()
+    trail: Trail | None = None
+    progress_prefix: str = ""
+    """The digest of as many bytes of the progress file as it had at the baseline."""
+    error: str = ""
+    """Why the plan can no longer be read, if it cannot."""
+
+
+class Standing(Value, frozen=True):
+    """How far a plan has got. It is stored at every claim, so it repeats no wording."""
+
+    ticks: str
+    """A "1" or a "0" for each item of the contract, and then for each that was added."""
+    added: tuple[PlanItem, ...] = ()
+    trail: Trail | None = None
+
+
+class Handover(Value, frozen=True):
+    """Where another tool's loop stood when a track took it over."""
+
+    token: str
+    iteration: int
+    standing: Standing | None = None
+    """At the start of that iteration, so that work done since is checked too."""

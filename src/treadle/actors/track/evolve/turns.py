@@ -1,0 +1,120 @@
+"""Prompts, turns and waits."""
+
+from msgspec.structs import replace
+
+from treadle.actors.claims import Claim
+from treadle.actors.track import events as e
+from treadle.actors.track.evolve.table import charged, on
+from treadle.actors.track.state import (
+    Ready,
+    SessionView,
+    Spent,
+    Track,
+    Tries,
+    Waiting,
+    Working,
+)
+from treadle.actors.turns import Delivery, Ending
+
+
+@on(e.IterationStarted)
+def iteration_started(track: Track, event: e.IterationStarted) -> Track:
+    return replace(track, iteration=event.iteration, iteration_open=True, tries=Tries())
+
+
+@on(e.SessionOpened)
+def session_opened(track: Track, event: e.SessionOpened) -> Track:
+    return replace(track, session=SessionView(event.number, retired=False))
+
+
+@on(e.SessionRetired)
+def session_retired(track: Track, event: e.SessionRetired) -> Track:
+    tries = replace(track.tries, nudges=0, failures=0, fallback=True)
+    session = replace(track.session, retired=True)
+    return replace(track, session=session, tries=tries if event.fallback else track.tries)
+
+
+@on(e.AgentGone)
+def agent_gone(track: Track, event: e.AgentGone) -> Track:
+    return replace(track, session=replace(track.session, running=False))
+
+
+@on(e.PromptQueued)
+def prompt_queued(track: Track, event: e.PromptQueued) -> Track:
+    prompt, tries, stalls = event.prompt, track.tries, track.stalls
+    if prompt.kind == "nudge":
+        tries = replace(tries, nudges=tries.nudges + 1)
+    elif prompt.kind == "person":
+        tries, stalls = replace(tries, nudges=0, failures=0), 0
+    # People come first. Treadle only ever has one thing to say, and its latest stands.
+    people = tuple(queued for queued in track.queue if queued.kind == "person")
+    ours = tuple(queued for queued in track.queue if queued.kind != "person")
+    queue = (*people, prompt, *ours) if prompt.kind == "person" else (*people, prompt)
+    return replace(track, queue=queue, prompts=track.prompts + 1, tries=tries, stalls=stalls)
+
+
+@on(e.PromptReturned)
+def prompt_returned(track: Track, event: e.PromptReturned) -> Track:
+    others = (prompt for prompt in track.queue if prompt.id != event.prompt.id)
+    return replace(track, queue=(event.prompt, *others))
+
+
+@on(e.PromptWithdrawn)
+def prompt_withdrawn(track: Track, event: e.PromptWithdrawn) -> Track:
+    return replace(track, queue=tuple(prompt for prompt in track.queue if prompt.id != event.id))
+
+
+@on(e.TurnStarted)
+def turn_started(track: Track, event: e.TurnStarted) -> Track:
+    return replace(
+        track,
+        phase=Working(event.prompt, track.settings.chosen_agent),
+        serial=event.serial,
+        session=replace(track.session, serial=event.serial, running=True, closing=False),
+        spent=replace(track.spent, turns=event.number),
+        # Treadle's own prompts answer the previous turn, so this one makes the rest obsolete.
+        queue=tuple(prompt for prompt in track.queue[1:] if prompt.kind == "person"),
+    )
+
+
+@on(e.TokensCounted)
+def tokens_counted(track: Track, event: e.TokensCounted) -> Track:
+    assert isinstance(track.phase, Working)
+    counted = replace(track, phase=replace(track.phase, tokens=event.tokens))
+    return replace(counted, revision=track.revision + 1) if counted.out_of_tokens else counted
+
+
+@on(e.TurnCounted)
+def turn_counted(track: Track, event: e.TurnCounted) -> Track:
+    spent, tries = track.spent, track.tries
+    failed = event.ending not in (Ending.REPLIED, Ending.INTERRUPTED)
+    if failed:
+        tries = replace(tries, nudges=0, failures=tries.failures + 1)
+    elif event.ending is Ending.REPLIED:
+        tries = replace(tries, rounds=0, failures=0)
+    if event.claim is Claim.WAIT:
+        tries = replace(tries, nudges=0, waits=tries.waits + 1)
+    briefed = track.session.briefed or event.delivery is Delivery.DELIVERED
+    return replace(
+        track,
+        phase=Ready(),
+        claim=event.claim if event.claim in (Claim.NEXT, Claim.COMPLETE) else None,
+        session=replace(track.session, briefed=briefed, running=event.running),
+        tries=tries,
+        spent=Spent(
+            spent.turns,
+            spent.tokens + event.tokens,
+            spent.seconds + event.seconds,
+            spent.errors + failed,
+        ),
+    )
+
+
+@on(e.WaitStarted)
+def wait_started(track: Track, event: e.WaitStarted) -> Track:
+    return replace(track, phase=Waiting(event.reason, event.since, event.until))
+
+
+@on(e.WaitEnded)
+def wait_ended(track: Track, event: e.WaitEnded) -> Track:
+    return replace(charged(track, event.seconds), phase=Ready())

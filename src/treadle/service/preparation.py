@@ -1,0 +1,125 @@
+"""Turning a `run`, as it was typed, into all that a track records when it starts."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from treadle.actors.checks import Check
+from treadle.actors.plans import Handover, Plan
+from treadle.actors.track.messages import Start
+from treadle.actors.track.settings import Assignment, Settings
+from treadle.checks.declarations import combine, patch
+from treadle.checks.harness import Harness, load_harness
+from treadle.errors import TreadleError
+from treadle.plans.bundle import is_bundle_prompt, load_bundle
+from treadle.plans.loading import load_plan
+from treadle.service import config, preflight
+from treadle.workspace.git import Location
+
+NAME_WORDS = 4
+
+
+class Request(NamedTuple):
+    task: str | None
+    name: str | None
+    flags: Mapping[str, Any]
+    folder: Path
+    environment: Mapping[str, str]
+    handover: Handover | None = None
+
+    @property
+    def source(self) -> str | None:
+        """What stands for the task when it is not given as text. Unlike a file, it is fixed."""
+        if self.task is not None:
+            path = preflight.task_file(self.task, self.folder)
+            return f"@{path}" if path else None
+        plan, focus = self.flags.get("plan"), self.flags.get("focus")
+        return (
+            f"--focus {focus}"
+            if focus
+            else f"--plan {(self.folder / plan).resolve() if plan else ''}"
+        )
+
+
+class Prepared(NamedTuple):
+    start: Start
+    warnings: tuple[str, ...]
+
+
+def prepare(request: Request, location: Location, taken: Collection[str]) -> Prepared:
+    folder, environment = location.root / location.subfolder, request.environment
+    given = config.configured(folder, location.root, request.flags)
+    harness = (
+        load_harness(given["harness"], folder, environment) if "harness" in given else Harness()
+    )
+    plan, gates = find_plan(request, given, folder, location.root)
+    task = find_task(request, given, harness, plan)
+
+    checks = combine(given.get("checks", ()), harness.checks, gates)
+    settings = replace(
+        Settings(instructions=harness.instructions),
+        **{key: value for key, value in given.items() if key in Settings.__struct_fields__}
+        | {"checks": patch(checks, given.get("sensor_overlay", {}), harness.focuses)},
+    )
+    if "agent" not in given:
+        settings = preflight.with_agent(settings, environment)
+    preflight.vet_agent(settings, folder, environment)
+    preflight.vet_checks(settings, plan, folder, environment)
+    preflight.vet_tree(settings, location)
+
+    name = request.name or free_name(
+        Path(plan.path).stem if plan and not request.task else task, taken
+    )
+    assignment = Assignment(
+        name=name,
+        id=f"{name}-{os.urandom(4).hex()}",
+        task=task,
+        source=request.source,
+        workspace=str(location.root),
+        subfolder=location.subfolder,
+        branch=location.branch,
+    )
+    return Prepared(Start(assignment, settings, plan, request.handover), harness.warnings)
+
+
+def find_plan(
+    request: Request, given: Mapping[str, Any], folder: Path, root: Path
+) -> tuple[Plan | None, tuple[Check, ...]]:
+    """The plan, and the checks that it brings."""
+    if request.task and is_bundle_prompt(request.task):
+        if "plan" in request.flags:
+            raise TreadleError("a .ralph/ bundle has a plan of its own. Leave out --plan.")
+        plan, gates = load_bundle(folder)
+    elif "plan" in given:
+        plan, gates = load_plan(given["plan"], folder, root)
+    elif "advisory_gates" in request.flags:
+        raise TreadleError("--advisory-gates needs a plan. Run @.ralph/prompt.md, or give --plan.")
+    else:
+        return None, ()
+    return plan, () if given.get("advisory_gates") else gates
+
+
+def find_task(
+    request: Request, given: Mapping[str, Any], harness: Harness, plan: Plan | None
+) -> str:
+    if request.task is not None:
+        if "focus" in request.flags:
+            raise TreadleError("--focus stands in place of a task. Give one or the other.")
+        return preflight.read_task(request.task, request.folder)
+    if "focus" in given:
+        return harness.focus(given["focus"])
+    if plan:
+        return f"Work through the plan in {plan.path}."
+    raise TreadleError("there is no task. Say what the agent is to do, or give --plan FILE.")
+
+
+def free_name(task: str, taken: Collection[str]) -> str:
+    words = re.findall(r"[a-z0-9]+", task[:200].lower())[:NAME_WORDS]
+    stem = "-".join(word[:12] for word in words) or "track"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(name for name in names if name not in taken)
