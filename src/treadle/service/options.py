@@ -7,6 +7,7 @@ from typing import Any
 
 from treadle.checks.declarations import read_checks, read_overlay
 from treadle.text.durations import parse_duration
+from treadle.text.values import text, texts
 
 MAX_COUNT = 10**15  # Any count up to this survives JSON's numbers.
 
@@ -41,19 +42,6 @@ class Option:
     @property
     def flag(self) -> str:
         return self.spelling or f"--{self.key.replace('_', '-')}"
-
-
-def text(value: object) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise ValueError("it must be text, and not empty")
-    if "\0" in value or value != value.encode(errors="replace").decode():
-        raise ValueError("it must be UTF-8 text")
-    return value.strip()
-
-
-def texts(value: object) -> tuple[str, ...]:
-    values = value if isinstance(value, list | tuple) else [value]
-    return tuple(dict.fromkeys(map(text, values)))
 
 
 def switch(value: object) -> bool:

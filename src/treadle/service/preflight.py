@@ -15,7 +15,7 @@ from treadle.actors.track.settings import Settings
 from treadle.agents.registry import PROGRAMS
 from treadle.errors import TreadleError
 from treadle.files import read_text
-from treadle.service.options import text
+from treadle.text.values import text
 from treadle.workspace.git import Location
 
 NAME = re.compile(r"(?!.*\.lock\Z)(?!.{65})[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*\Z")

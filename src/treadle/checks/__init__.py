@@ -1,0 +1,1 @@
+"""Reading checks as people declare them, and the reports that checks leave."""
