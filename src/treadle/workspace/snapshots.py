@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treadle.workspace import paths
+from treadle.workspace.disk import Disk
 from treadle.workspace.git import LOCK_SECONDS, Git, GitError, text
 from treadle.workspace.index import Index, PrivateIndex
+from treadle.workspace.trees import Tree, spelled
 
 MAX_LITTER = 1_000
 """Paths in all, old and new: they go in the log and on git's command line. Any more are work."""
@@ -91,6 +93,21 @@ class Workspace:
     def keep(self, ref: str, tree: str) -> None:
         """Point a private ref straight at a tree, so that git never prunes it."""
         self._git.point(ref, tree)
+
+    def revert(self, now: str, to: str) -> tuple[str, ...]:
+        """Make the work tree, which is at tree `now`, equal to `to`. Returns the paths that differ.
+
+        It is safe to repeat. The user's index, ignored files and submodules are left alone.
+        """
+        wanted = Tree(self._git, to)
+        changes = Tree(self._git, now).changes(wanted)
+        files = {path: change.new for path, change in changes.items() if not change.is_submodule}
+        for path in files:
+            if not files[path]:
+                Disk(self._git.folder).erase(path)
+        if written := [path for path in files if files[path]]:
+            wanted.check_out(written, self._scratch)
+        return spelled(changes)
 
     def commit(self, message: str, litter: Sequence[str]) -> str | None:
         """Commit all work on the user's branch. None if all of it is committed already."""

@@ -1,0 +1,47 @@
+"""The globs of `--protect`, `--guard` and `--allow-test-changes`."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from treadle.errors import TreadleError
+
+
+class Globs:
+    """Lines of a .gitignore in `folder`, asked about paths that are relative to the root.
+
+    The last line that matches decides. `../` leads out of the folder, and `:/` to the root.
+    """
+
+    def __init__(self, lines: Iterable[str], folder: str = "") -> None:
+        self.lines = [_from_root(line, folder) for line in lines if line.strip()]
+        self._rules = [_compile(line) for line in reversed(self.lines)]
+
+    def __contains__(self, path: str) -> bool:
+        return next((include for rule, include in self._rules if rule.search(path)), False)
+
+
+def _from_root(line: str, folder: str) -> str:
+    sign = "!" if line.startswith("!") else ""
+    glob = line.removeprefix("!").strip()
+    if glob.startswith(":/"):
+        glob, folder = glob[1:], ""
+    elif "/" not in glob.rstrip("/") and glob.rstrip("/") not in (".", ".."):
+        glob = f"**/{glob}"
+    literal = re.sub(r"[\\*?\[]", r"\\\g<0>", folder)
+    path = posixpath.normpath(posixpath.join(literal, glob.lstrip("/")))
+    if path.split("/")[0] == "..":
+        raise TreadleError(f"the glob {line} leads out of the repository. Name files within it.")
+    return f"{sign}/**" if path == "." else f"{sign}/{path}{'/' * glob.endswith('/')}"
+
+
+def _compile(line: str) -> tuple[re.Pattern[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        (pattern,) = GitIgnoreSpec.from_lines([line]).patterns
+    except (ValueError, re.error):
+        pattern = None
+    if not isinstance(rule := getattr(pattern, "regex", None), re.Pattern):
+        raise TreadleError(f"the glob {line} is malformed. Write it as in a .gitignore file.")
+    return rule, not line.startswith("!")

@@ -1,0 +1,97 @@
+"""Reading, comparing and amending git's trees. Paths are relative to the root."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle.workspace import paths
+from treadle.workspace.git import Git, text
+from treadle.workspace.index import Index
+
+ABSENT, FILE, LINK, SUBMODULE = "000000", "100644", "120000", "160000"
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
+
+
+class Change(NamedTuple):
+    old: Entry | None
+    new: Entry | None
+
+    @property
+    def is_submodule(self) -> bool:
+        return any(entry and entry.mode == SUBMODULE for entry in self)
+
+
+class Tree:
+    def __init__(self, git: Git, name: str) -> None:
+        self._git = git
+        self.name = name
+        self._texts: dict[str, str] = {}
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        found = {}
+        for line in paths.split(self._git.run("ls-tree", "-rz", self.name).stdout):
+            about, _, path = line.partition(b"\t")
+            mode, _, name = text(about).split()
+            found[os.fsdecode(path)] = Entry(mode, name)
+        return found
+
+    def read(self, path: str) -> str:
+        """A file's text, which `os.fsencode` turns back into its bytes. "" if there is no file."""
+        if path not in self._texts and (entry := self.entries.get(path)):
+            found = self._git.run("cat-file", "blob", entry.id, allow=(0, 128)).stdout
+            self._texts[path] = os.fsdecode(found).removeprefix("\ufeff")
+        return self._texts.get(path, "")
+
+    def changes(self, other: "Tree") -> dict[str, Change]:
+        if other.name == self.name:
+            return {}
+        listing = paths.split(self._git.run("diff-tree", "-rz", self.name, other.name).stdout)
+        found = {}
+        for about, path in zip(listing[::2], listing[1::2], strict=True):
+            old_mode, new_mode, old, new, _ = text(about[1:]).split()
+            sides = (Entry(old_mode, old), Entry(new_mode, new))
+            found[os.fsdecode(path)] = Change(*(s if s.mode != ABSENT else None for s in sides))
+        return found
+
+    def amended(self, edits: Mapping[str, Entry | None], scratch: Path) -> "Tree":
+        """This tree with some files replaced, and those given as None left out."""
+        gone = Entry("0", "0" * len(self.name))
+        lines = (os.fsencode(f"{' '.join(new or gone)}\t{path}") for path, new in edits.items())
+        with self._index(scratch) as index:
+            index.run("update-index", "-z", "--index-info", feed=paths.join(lines))
+            return Tree(self._git, index.tree())
+
+    def check_out(self, files: Collection[str], scratch: Path, into: Path | None = None) -> None:
+        """Write files as `git checkout` would, over whatever is there, and through no link."""
+        prefix = [f"--prefix={into.absolute()}/"] if into else []
+        with self._index(scratch) as index:
+            listing = paths.join(map(os.fsencode, files))
+            index.run("checkout-index", "--force", *prefix, "-z", "--stdin", feed=listing)
+
+    @contextmanager
+    def _index(self, scratch: Path) -> Iterator[Index]:
+        scratch.mkdir(0o700, parents=True, exist_ok=True)
+        path = scratch.absolute() / f"draft-{os.urandom(8).hex()}"
+        try:
+            index = Index(self._git, path)
+            index.run("read-tree", self.name)
+            yield index
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def spelled(files: Collection[str]) -> tuple[str, ...]:
+    """Names in order, as the log holds them."""
+    return tuple(paths.spell(os.fsencode(path)) for path in sorted(files))
