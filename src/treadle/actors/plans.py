@@ -4,7 +4,7 @@ from treadle.actors.base import Value
 
 
 class PlanItem(Value, frozen=True):
-    """Everything but `done` is the item's wording, which an agent may not change."""
+    """An agent may not reword the title or the detail, or drop a need or a step."""
 
     key: str
     """Unique in the plan. It finds the item again when the file is read anew."""
@@ -15,6 +15,14 @@ class PlanItem(Value, frozen=True):
     needs: tuple[str, ...] = ()
     """The keys of the items that must be done before this one."""
     done: bool = False
+    steps: tuple[str, ...] = ()
+    context: str = ""
+    """Where the item stands in its file, and the notes under it. These may change."""
+
+    @property
+    def text(self) -> str:
+        parts = (self.title, self.detail, *(f"- {step}" for step in self.steps), self.context)
+        return "\n".join(filter(None, parts))
 
 
 class Bundle(Value, frozen=True):

@@ -81,14 +81,19 @@ def altered(plan: Plan, before: Standing, items: Sequence[PlanItem]) -> Iterator
     agreed = plan.items + before.added
     if missing := [item for item in agreed if item.key not in found]:
         yield f"these items are missing from {plan.path}, or were reworded: {named(missing)}"
-    if changed := [item for item in agreed if wording(found.get(item.key, item)) != wording(item)]:
+    if changed := [item for item in agreed if not keeps(found.get(item.key, item), item)]:
         yield f"these items of {plan.path} were reworded: {named(changed)}"
     if plan.bundle and [item.key for item in items] != [item.key for item in agreed]:
         yield f"the items of {plan.path} may not be added to or reordered"
 
 
-def wording(item: PlanItem) -> object:
-    return item.title, item.detail, item.needs
+def keeps(now: PlanItem, agreed: PlanItem) -> bool:
+    """An item may be broken down further, and its parts reordered."""
+    return now == agreed or (
+        (now.title, now.detail) == (agreed.title, agreed.detail)
+        and set(now.needs) >= set(agreed.needs)
+        and set(now.steps) >= set(agreed.steps)
+    )
 
 
 def unmet(

@@ -177,7 +177,7 @@ def assign_item(track: Track) -> str:
         path=plan.path,
         done=standing.ticks.count("1"),
         total=len(standing.ticks),
-        item=fenced(f"{item.title}\n{item.detail}"),
+        item=fenced(item.text),
         how_to_tick=plan.how_to_tick,
     )
 

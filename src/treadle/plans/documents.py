@@ -1,0 +1,94 @@
+"""JSON and YAML, decoded and checked against a shape, with faults that name their place."""
+
+import re
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from treadle.errors import TreadleError
+from treadle.text.excerpts import headline
+
+MAX_DEPTH = 50  # No plan nests a tenth as deep, and libyaml slows with the square of the depth.
+
+Words = Annotated[str, msgspec.Meta(pattern=r"\S")]
+Shape = TypeVar("Shape")
+
+_YAML_CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
+
+
+def conform(document: object, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.convert(document, shape)
+    except msgspec.ValidationError as error:
+        fault, _, place = str(error).partition(" - at ")
+        fault = fault.replace(r"`str` matching regex '\\S'", "text that is not blank")
+        fix = "Add it" if "missing required" in fault else "Correct it"
+        raise TreadleError(
+            f"{place.strip('`$.') or 'the top level'}: {fault[0].lower()}{fault[1:]}. {fix}."
+        ) from error
+
+
+def decode_json(text: str) -> object:
+    try:
+        return msgspec.json.decode(text)
+    except RecursionError as error:
+        raise TreadleError("the JSON is nested too deeply. Flatten it.") from error
+    except msgspec.DecodeError as error:
+        fault, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
+        line = text.encode()[: int(byte[:-1]) if byte else None].count(b"\n") + 1
+        raise TreadleError(f"line {line}: this is not valid JSON ({fault}). Correct it.") from error
+
+
+def decode_yaml(text: str) -> object:
+    import yaml
+
+    try:
+        return _build(text)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise TreadleError(
+            f"line {line}: this is not valid YAML ({error.problem}). Correct it."
+        ) from error
+    except yaml.YAMLError as error:
+        fault = " ".join(re.sub(r'in "<[^>]*>",', "at", str(error)).split())
+        raise TreadleError(f"this is not valid YAML ({fault}). Correct it.") from error
+
+
+def _build(text: str) -> object:
+    """`safe_load` is too slow to run at every claim, and bounds neither depth nor aliases."""
+    import yaml
+
+    documents: list[Any] = []
+    values, enclosing = documents, []
+    next_event = yaml.CSafeLoader(text).get_event
+    event: Any
+    while event := next_event():
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
+            word = event.value
+            values.append(_YAML_CONSTANTS.get(word.lower(), word) if event.implicit[0] else word)
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            enclosing.append((values, event))
+            values = []
+            if len(enclosing) > MAX_DEPTH:
+                raise _fault(event, "the YAML is nested too deeply. Flatten it.")
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            inner, (values, start) = values, enclosing.pop()
+            values.append(_mapping(inner, start) if kind is yaml.MappingEndEvent else inner)
+        elif kind is yaml.AliasEvent:
+            raise _fault(event, f"*{headline(event.anchor)} is an alias. Write its value out.")
+    documents = [document for document in documents if document is not None]
+    if len(documents) > 1:
+        raise TreadleError('there are several YAML documents. Remove the "---" between them.')
+    return documents[0] if documents else None
+
+
+def _mapping(values: list[Any], start: Any) -> dict[str, Any]:
+    mapping = dict(zip(map(str, values[::2]), values[1::2], strict=True))
+    if 2 * len(mapping) < len(values):
+        raise _fault(start, 'this entry repeats a key. Remove one, or begin a new item with "-".')
+    return mapping
+
+
+def _fault(event: Any, message: str) -> TreadleError:
+    return TreadleError(f"line {event.start_mark.line + 1}: {message}")
