@@ -15,6 +15,7 @@ from treadle.actors.track.settings import Settings
 from treadle.agents.registry import PROGRAMS
 from treadle.errors import TreadleError
 from treadle.files import read_text
+from treadle.plans import bundle
 from treadle.text.values import text
 from treadle.workspace.git import Location
 
@@ -29,6 +30,8 @@ def task_file(typed: str, folder: Path) -> Path | None:
     """The file that the task is to be read from. "@TODO.md, one entry at a time" names none."""
     if not typed.startswith("@"):
         return None
+    if bundle.is_bundle_prompt(typed):
+        typed = f"@{bundle.PROMPT}"
     path = folder / os.path.expanduser(typed[1:].rstrip())  # noqa: PTH111  (Path's raises.)
     return Path(os.path.realpath(path)) if is_file(path) or len(typed.split()) == 1 else None
 

@@ -16,7 +16,7 @@ from treadle.actors.track.settings import Assignment, Settings
 from treadle.checks.declarations import combine, patch
 from treadle.checks.harness import Harness, load_harness
 from treadle.errors import TreadleError
-from treadle.plans.bundle import is_bundle_prompt, load_bundle
+from treadle.plans.bundle import PROMPT, is_bundle_prompt, load_bundle
 from treadle.plans.loading import load_plan
 from treadle.service import config, preflight
 from treadle.workspace.git import Location
@@ -113,6 +113,8 @@ def find_task(
         return preflight.read_task(request.task, request.folder)
     if "focus" in given:
         return harness.focus(given["focus"])
+    if plan and plan.bundle:
+        return preflight.read_task(f"@{PROMPT}", request.folder)
     if plan:
         return f"Work through the plan in {plan.path}."
     raise TreadleError("there is no task. Say what the agent is to do, or give --plan FILE.")
