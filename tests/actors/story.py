@@ -4,11 +4,11 @@ from functools import reduce
 from itertools import count
 
 from treadle.actors.base import Elapsed, Tell, Timer
+from treadle.actors.checks import Check, CheckResult, Command
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.pending import Keep, RunCheck, Sweep, TakeSnapshot
-from treadle.actors.track.settings import Assignment, Check, Settings
-from treadle.actors.track.values import CheckResult
+from treadle.actors.track.pending import Keep, Restore, RunCheck, Swap, Sweep, TakeSnapshot
+from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.turns import Close, Closed, Delivery, Ending, TakeTurn, TurnOver, TurnResult
 from treadle.views.status import status_of
 
@@ -22,7 +22,7 @@ def tag(claim):
 class Story:
     """After each message, the world answers every effect at once, but for turns and timers."""
 
-    def __init__(self, checks=(), failing=None, **settings):
+    def __init__(self, checks=(), failing=None, plan=None, **settings):
         self.track = TRACK.initial
         self.events = []
         self.now = 1000.0
@@ -31,9 +31,17 @@ class Story:
         self.failing = dict(failing or {})
         self.checks_run = []
         self.kept = {}
-        checks = tuple(Check(check, check) if isinstance(check, str) else check for check in checks)
+        self.protected = ()
+        self.suspects = None
+        self.swapped = False
+        self.failing_when_swapped = {}
+        checks = tuple(
+            Check(check, Command(check)) if isinstance(check, str) else check for check in checks
+        )
         assignment = Assignment("totals", "totals-1", TASK, "/work")
-        self.when(m.Start(assignment, Settings(**{"agent": "claude", "checks": checks} | settings)))
+        self.when(
+            m.Start(assignment, Settings(**{"agent": "claude", "checks": checks} | settings), plan)
+        )
 
     def tell(self, message):
         events = TRACK.decide(self.track, message, self.now)
@@ -50,11 +58,15 @@ class Story:
     def answer(self, effect):
         match effect:
             case TakeSnapshot():
-                return m.Snapshot(effect.key, self.tree)
+                return m.Snapshot(effect.key, self.tree, self.reading(effect), self.protected)
+            case Swap():
+                self.swapped = bool(self.suspects)
+                return m.Swapped(effect.key, self.suspects)
             case RunCheck(check=check):
                 self.checks_run.append(check.name)
                 return m.Checked(effect.key, self.result(check.name, effect.attempt))
-            case Sweep():
+            case Sweep() | Restore():
+                self.swapped = False
                 return m.Swept(effect.key, self.tree, ())
             case Keep():
                 self.kept[effect.ref] = effect.tree
@@ -63,8 +75,11 @@ class Story:
                 return Closed(serial)
         return None
 
+    def reading(self, effect):
+        return None
+
     def result(self, name, attempt):
-        output = self.failing.get(name)
+        output = (self.failing_when_swapped if self.swapped else self.failing).get(name)
         summary = "exit 1" if output else "exit 0"
         return CheckResult(name, not output, summary, output or "", output or "", attempt=attempt)
 

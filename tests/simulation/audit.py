@@ -84,9 +84,11 @@ class Audit:
                 self.questions.discard(item)
                 if action is Action.APPROVE and track.question.kind is ItemKind.DELIVERY:
                     self.approvals[track.queue[0].id] += 1
-            case e.ClaimAccepted(unverified=""):
-                names = {check.name for check in track.settings.checks}
-                assert {result.name for result in track.phase.results} == names
+            case e.ClaimAccepted(claim="COMPLETE", unverified=""):
+                names = {check.name for check in track.settings.checks if check.role != "recovery"}
+                assert {result.name for result in track.latest if result.passed} == names
+                assert all(result.passed for result in track.phase.results)
+                assert not track.plan or "0" not in track.standing.ticks
             case e.WorkKept(ref):
                 assert ref in self.world.refs
             case e.OutcomeDecided() | e.TrackEnded() if fault:
@@ -106,6 +108,7 @@ class Audit:
 
     def end_by_hand(self, fault):
         """A stop gives up on what the very effect that fails was to end, and says so."""
+        self.world.swapped = False
         keys = self.prompts if fault.startswith("session/") else [fault]
         for key in keys:
             self.world.kill(key)

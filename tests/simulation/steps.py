@@ -4,15 +4,23 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
+from treadle.actors import checks
 from treadle.actors.track import messages as m
-from treadle.actors.track.settings import Check
 from treadle.actors.track.values import Action, Halt
 
 NAMES = ("a", "b")
-LINT, TEST = Check("lint", "lint"), Check("test", "test")
+LINT, TEST, FINAL, RECOVERY = (
+    checks.Check(name, checks.Command(name), role)
+    for name, role in [
+        ("lint", "regular"),
+        ("test", "regular"),
+        ("slow", "final"),
+        ("why", "recovery"),
+    ]
+)
 SETTINGS = {
     "loop": st.sampled_from(["ralph", "converge"]),
-    "checks": st.sampled_from([(TEST,), (LINT, TEST), ()]),
+    "checks": st.sampled_from([(TEST,), (LINT, TEST), (), (TEST, FINAL, RECOVERY)]),
     "check_retries": st.integers(0, 1),
     "check_timeout": st.sampled_from([20.0, 4.0]),
     "max_iterations": st.sampled_from([6, 2]),
@@ -22,6 +30,9 @@ SETTINGS = {
     "retry_delay": st.just(2.0),
     "wait_timeout": st.just(8.0),
     "model": st.sampled_from([None, "other"]),
+    "protect": st.sampled_from([(), (), ("test.py",)]),
+    "plan_first": st.sampled_from([False, False, False, True]),
+    "interaction": st.sampled_from(["auto", "auto", "confirm"]),
 }
 
 

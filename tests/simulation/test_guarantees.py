@@ -14,7 +14,7 @@ from trio.testing import MockClock
 
 from tests.simulation.machine import Machine, Mishap
 from tests.simulation.steps import NAMES, SETTINGS, STEPS
-from tests.simulation.world import Answer, Run, World
+from tests.simulation.world import PLAN, Answer, Run, World
 from treadle.actors.claims import Claim
 from treadle.actors.track import messages as m
 from treadle.actors.track.settings import Assignment, Settings
@@ -43,6 +43,8 @@ answers = st.builds(
     stays_up=st.sampled_from([True, True, False]),
     reads=st.sampled_from([True, False]),
     traceless=st.booleans(),
+    ticks=st.booleans(),
+    tampers=st.sampled_from([False, False, True]),
 )
 runs = st.builds(
     Run,
@@ -82,7 +84,10 @@ async def simulate(tracks, mishaps, steps):
         worlds = {name: World(nursery, *scripts) for name, (_, *scripts) in tracks.items()}
         machine = Machine(nursery, worlds, mishaps)
         for name, (chosen, *_) in tracks.items():
-            await machine.command(name, m.Start(Assignment(name, name, "Mend it.", name), chosen))
+            plan = PLAN if name == NAMES[-1] and chosen.loop == "ralph" else None
+            await machine.command(
+                name, m.Start(Assignment(name, name, "Mend it.", name), chosen, plan)
+            )
         machine.revive()
 
         for pause, step in steps:
@@ -107,6 +112,7 @@ async def simulate(tracks, mishaps, steps):
         for audit in machine.audits.values():
             assert audit.track.conclusion
             assert not audit.world.up
+            assert not audit.world.swapped
         nursery.cancel_scope.cancel()
 
 

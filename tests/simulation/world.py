@@ -8,18 +8,24 @@ from dataclasses import dataclass, field
 from itertools import chain, repeat
 
 import trio
+from msgspec.structs import replace
 
 from treadle.actors.agent import Activity
+from treadle.actors.checks import CheckResult
+from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.session.events import TurnFinished
 from treadle.actors.session.messages import Conducted, JobsEnded, Progress
 from treadle.actors.session.pending import Conduct, EndJobs
-from treadle.actors.track.messages import Checked, Kept, Snapshot, Swept
-from treadle.actors.track.pending import Keep, RunCheck, Sweep, TakeSnapshot
-from treadle.actors.track.values import CheckResult
+from treadle.actors.track.messages import Checked, Kept, Snapshot, Swapped, Swept
+from treadle.actors.track.pending import Keep, Restore, RunCheck, Swap, Sweep, TakeSnapshot
+from treadle.actors.track.values import Suspects
 from treadle.actors.turns import Delivery, Ending, TurnResult
 
 TOKENS = 100  # For a turn that runs to its end. It reports half of them early.
 HANDLERS = {}
+PLAN = Plan(
+    "plan.md", (PlanItem("a", "A"), PlanItem("b", "B"), PlanItem("c", "C", needs=("a",))), "tick it"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Answer:
     """Whether an agent that does not reply got as far as reading the prompt."""
     traceless: bool = False
     """Nothing shows whether it did."""
+    ticks: bool = False
+    tampers: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,9 @@ class World:
         self.jobs = {}
         self.refs = {}
         self.edits = 0
+        self.ticks = 0
+        self.tampered = False
+        self.swapped = False
 
     @property
     def tree(self):
@@ -100,6 +111,9 @@ class World:
             await trio.sleep(job.script.seconds)
             job.finished = True
             self.edits += job.script.edits
+            if isinstance(job.script, Answer):
+                self.ticks += job.script.ticks
+                self.tampered = job.script.tampers
         job.seconds = trio.current_time() - job.began
         job.up = job.finished and isinstance(job.script, Answer) and job.script.stays_up
         job.over.set()
@@ -129,6 +143,7 @@ async def conduct(world, effect, report):
     if not effect.bounds.interrupt:
         if effect.key not in world.jobs:
             assert set(world.up) <= set(effect.jobs), f"{effect.key} runs beside {world.up}"
+            assert not world.swapped, f"{effect.key} began with the agent's files swapped out"
         job = world.launch(effect, world.answers, effect.bounds.seconds)
         if job.busy and job.script.ending is Ending.REPLIED:
             await report("half", Progress(serial, True, acted, TOKENS // 2))
@@ -183,7 +198,23 @@ async def run_check(world, effect, report):
 @performs(TakeSnapshot)
 async def take_snapshot(world, effect, report):
     await trio.sleep(0.25)
-    return Snapshot(effect.key, world.tree)
+    assert not world.swapped, "a snapshot was taken with the agent's files swapped out"
+    items = tuple(replace(item, done=n < world.ticks) for n, item in enumerate(PLAN.items))
+    return Snapshot(effect.key, world.tree, Reading(items), effect.protect * world.tampered)
+
+
+@performs(Swap)
+async def swap(world, effect, report):
+    assert not world.up, f"files were swapped under {world.up}"
+    world.swapped = world.tampered
+    await trio.sleep(0.25)
+    return Swapped(effect.key, Suspects(("test.py",), "diff") if world.tampered else None)
+
+
+@performs(Restore)
+async def restore(world, effect, report):
+    world.swapped = False
+    return await sweep(world, effect, report)
 
 
 @performs(Sweep)
