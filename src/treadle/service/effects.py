@@ -58,8 +58,9 @@ class Performer:
             case Swap():
                 return Swapped(effect.key, self.guard.swap(effect))
             case Restore(key, litter, swap):
-                self.guard.restore(swap)
-                return self.in_workspace(Sweep(key, litter))
+                saved = self.guard.restore(swap)
+                swept = workspace.sweep(litter)
+                return Swept(key, swept.tree, swept.litter, saved)
             case Sweep(key, litter):
                 swept = workspace.sweep(litter)
                 return Swept(key, swept.tree, swept.litter)

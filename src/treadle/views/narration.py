@@ -111,6 +111,8 @@ def of_checks(event: object) -> Iterator[Line]:
             yield Line("warning", "  COMPLETE held for a person")
         case track.JudgesSwapped(suspects) if suspects:
             yield Line("plain", f"  Checking again with {listed(suspects.paths)} as at the start")
+        case track.RoundFinished(saved=saved) if saved:
+            yield Line("warning", f"  Edits made to those files meanwhile are saved in {saved}")
         case track.RoundStarted(purpose=Purpose.RECOVERY):
             yield Line("warning", "  Stuck, so running the recovery checks")
         case track.TreeRecorded(claim=claim, standing=standing) if claim and standing:

@@ -36,7 +36,8 @@ class Disk:
     def read(self, path: str) -> Content | None:
         mode = self.mode(path)
         if stat.S_ISLNK(mode):
-            return Content(stat.S_IFLNK, os.readlink(bytes(self.root / path)))
+            target = os.readlink(bytes(self.root / path))  # noqa: PTH115  A Path would tidy it.
+            return Content(stat.S_IFLNK, target)
         return Content(mode, (self.root / path).read_bytes()) if stat.S_ISREG(mode) else None
 
     def walk(self, path: str) -> Iterator[str]:

@@ -167,6 +167,8 @@ class RoundFinished(Tagged, frozen=True):
     tree: str
     litter: tuple[str, ...] = ()
     """Untracked paths that these checks created."""
+    saved: str = ""
+    """The folder that holds edits made to files while the guard had them swapped."""
 
 
 class RoundVoided(Tagged, frozen=True):

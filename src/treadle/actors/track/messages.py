@@ -65,6 +65,7 @@ class Checked(Result, frozen=True):
 class Swept(Result, frozen=True):
     tree: str
     litter: tuple[str, ...]
+    saved: str = ""
 
 
 class Kept(Result, frozen=True):

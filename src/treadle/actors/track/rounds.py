@@ -40,7 +40,9 @@ def due(track: Track, checking: Checking) -> Iterable[Check]:
         case Purpose.RECOVERY:
             return having("recovery")
         case Purpose.GUARD if checking.suspects:
-            return [check for check in having("regular") + having("final") if check.command]
+            spared = checking.suspects.unaffected
+            checks = having("regular") + having("final")
+            return [check for check in checks if check.command and check.command not in spared]
         case Purpose.GUARD | Purpose.DRAFT:
             return []
     regular = having("regular")
@@ -65,8 +67,8 @@ def record(track: Track, result: m.Result) -> list[e.Event]:
             return [e.CheckCut(check.name, check.seconds, check.tokens)]
         case m.Checked(result=check):
             return [e.CheckFinished(check)]
-        case m.Swept(tree=tree, litter=litter):
-            return [e.RoundFinished(tree, litter)]
+        case m.Swept(tree=tree, litter=litter, saved=saved):
+            return [e.RoundFinished(tree, litter, saved)]
         case m.Kept(ref=ref, commit=commit):
             return [e.WorkKept(ref, commit), *verdicts.conclude(track)]
     raise TypeError(result)

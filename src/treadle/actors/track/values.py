@@ -70,6 +70,8 @@ class Suspects(Value, frozen=True):
 
     paths: tuple[str, ...]
     diff: str
+    unaffected: tuple[str, ...] = ()
+    """Commands that merely read or lint them, and are not run again."""
 
 
 class Baseline(Value, frozen=True):

@@ -2,7 +2,7 @@
 
 `suspects` decides which changed files judge the work: it asks `commands` what the checks run,
 `conventions` what files are called, and `manifests` for the part of a file that matters.
-`journal` then exchanges them on disk. All are imported late, since most iterations need none.
+They are imported late, since only a COMPLETE needs them. `journal` exchanges the files on disk.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -88,13 +88,13 @@ class Guard:
             return None
         from tempfile import TemporaryDirectory
 
-        from treadle.workspace.guard.suspects import reversal
+        from treadle.workspace.guard.suspects import Reversal
 
-        found = reversal(self._git, self._subfolder, effect)
+        found = Reversal(self._git, self._subfolder, effect)
         if not found.suspects and not found.hidden:
             return None
         self._git.point(effect.ref, effect.tree)
-        edits = found.new_tests | found.suspects
+        edits = found.additions | found.suspects
         second = Tree(self._git, effect.tree).amended(edits, self._scratch)
         with TemporaryDirectory(dir=self._scratch) as folder:
             second.check_out([path for path in edits if edits[path]], self._scratch, Path(folder))
@@ -106,7 +106,9 @@ class Guard:
         patch = self._git.run("diff-tree", "-p", before.name, effect.tree).stdout
         notes = "".join(f"Hidden by a new ignore rule: {path}\n" for path in spelled(found.hidden))
         diff = clip(Redactor(self._environment)(notes + text(patch)), MAX_DIFF)
-        return Suspects(spelled([*found.suspects, *found.hidden])[:MAX_PATHS], diff)
+        return Suspects(
+            spelled([*found.suspects, *found.hidden])[:MAX_PATHS], diff, found.unaffected()
+        )
 
     def _journal(self, key: str) -> Journal:
         return Journal(self._git.folder, self._scratch / key, self._saved(key))

@@ -1,0 +1,174 @@
+"""Files that hold both the work and its judges, with only the latter put back."""
+
+import json
+import posixpath
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from difflib import SequenceMatcher
+from functools import partial, reduce
+from typing import Any
+
+from treadle.workspace.guard import makefiles
+from treadle.workspace.guard.commands import Reach
+from treadle.workspace.guard.conventions import LINTERS
+
+Merge = Callable[[str, str], str]
+"""From the old text and the new to the new with the old judges. The very same, if they are."""
+
+Pieces = list[tuple[str, bool]]
+"""A whole text in order, and whether each piece judges the work."""
+
+_PACKAGE_KEYS = ("jest", "vitest", "mocha", "ava", "tap", "c8", "nyc")
+_PYTHON_TOOLS = ("pytest", "coverage", "tox", "testenv", "unittest", "nosetests", "poe", "taskipy")
+_PYPROJECT_KEYS = ("project.entry-points.pytest11", "tool.hatch.envs", "tool.pdm.scripts")
+_CARGO_KEYS = (
+    *("test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "profile.test"),
+    *("workspace.default-members", "workspace.exclude"),
+)
+_POM = re.compile(
+    r"(<plugin>(?:(?!</plugin>).)*?(?:surefire|failsafe|jacoco).*?</plugin>"
+    r"|<(?:skip\w*|test\w*Directory|test|groups|excludedGroups|(?:maven\.test|surefire)\.[\w.]+)>"
+    r"[^<]*</[^>]*>)",
+    re.DOTALL,
+)
+_RUST_TEST = re.compile(r"^\s*#!?\[(cfg\((all\()?test\b|(\w+::)*(rs)?test\b)", re.MULTILINE)
+_GRADLE_TEST = re.compile(r"\s*(test\b|tasks\b[^{]*[Tt]est|jacoco|check\b|gradle\.startParameter)")
+_TOKEN = re.compile(
+    r"""//[^\n]*|/\*.*?\*/|\br(\#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'|[][(){};\n]""",
+    re.DOTALL,
+)
+
+
+def merger(path: str, reaches: Iterable[Reach]) -> Merge | None:
+    """How to put back what these commands depend on. None if it is no mixed file to them."""
+    reaches = list(reaches)
+    testing = any(reach.runs_tests for reach in reaches)
+    linters = {program for reach in reaches for program in reach.programs & LINTERS.keys()}
+    tools = [*sorted(linters), *_PYTHON_TOOLS * testing]
+    if names := {name for reach in reaches for name in reach.targets.get(path, ())}:
+        return partial(_makefile, names, any(path in reach.default_goals for reach in reaches))
+    match posixpath.basename(path):
+        case "package.json":
+            scripts = sorted({name for reach in reaches for name in reach.package_scripts})
+            keys = [*_PACKAGE_KEYS * testing, *sorted(linters)]
+            keys += ["eslintConfig", "eslintIgnore"] * ("eslint" in linters)
+            return partial(_json, [*([key] for key in keys), *(["scripts", s] for s in scripts)])
+        case "pyproject.toml":
+            return partial(_toml, [*(f"tool.{tool}" for tool in tools), *_PYPROJECT_KEYS * testing])
+        case "Cargo.toml":
+            lints = ("lints", "workspace.lints") * ("clippy" in linters)
+            return partial(_toml, [*_CARGO_KEYS * testing, *lints])
+        case "setup.cfg" | "tox.ini":
+            return lambda old, new: _splice(_sections(old, tools), _sections(new, tools))
+        case "pom.xml" if testing:
+            return lambda old, new: _splice(_pom(old), _pom(new))
+        case "build.gradle" | "build.gradle.kts" if testing:
+            return partial(_blocks, _GRADLE_TEST.match, "\n")
+        case name if name.endswith(".rs") and testing:
+            return partial(_blocks, _RUST_TEST.search, ";}")
+    return None
+
+
+def has_inline_tests(path: str, source: str) -> bool:
+    return path.endswith(".rs") and bool(_RUST_TEST.search(source))
+
+
+def _json(keys: list[list[str]], old: str, new: str) -> str:
+    document = json.loads(new or "{}")
+    if not _graft(json.loads(old or "{}"), document, keys):
+        return new
+    indent = re.search(r"\n([ \t]+)", new)
+    return json.dumps(document, indent=indent and indent[1], ensure_ascii=False) + "\n"
+
+
+def _toml(dotted: list[str], old: str, new: str) -> str:
+    keys, expected = [key.split(".") for key in dotted], tomllib.loads(new)
+    if not _graft(tomllib.loads(old), expected, keys):
+        return new
+    import tomlkit  # It keeps the layout, so that a person's diff shows only what matters.
+
+    document = tomlkit.parse(new)
+    _graft(tomlkit.parse(old), document, keys)
+    return tomlkit.dumps(document)
+
+
+def _graft(old: Any, new: Any, keys: list[list[str]]) -> bool:
+    """Give `new` the values that `old` has at these keys. False if it had them."""
+
+    def find(document: Any, key: list[str]) -> Any:
+        return reduce(
+            lambda at, name: at.get(name) if isinstance(at, dict) else None, key, document
+        )
+
+    differing = [key for key in keys if find(old, key) != find(new, key)]
+    for key in differing:
+        table = reduce(lambda at, name: at.setdefault(name, {}), key[:-1], new)
+        if not isinstance(table, MutableMapping):
+            raise ValueError(f"{key} is not in a table")
+        if (value := find(old, key)) is None:
+            table.pop(key[-1], None)
+        else:
+            table[key[-1]] = value
+    return bool(differing)
+
+
+def _makefile(names: set[str], by_default: bool, old: str, new: str) -> str:
+    names = names | set(makefiles.Makefile(new).default_goal() * by_default)
+    before, after = makefiles.pieces(old, names), makefiles.pieces(new, names)
+    return new if _judges(before) == _judges(after) else _splice(before, after)
+
+
+def _sections(text: str, tools: list[str]) -> Pieces:
+    def judges(section: str) -> bool:
+        title = re.match(r"\[(?:tool:)?(\w+)", section)
+        return title is not None and title[1] in tools
+
+    return [(section, judges(section)) for section in re.split(r"(?m)^(?=\[)", text)]
+
+
+def _pom(text: str) -> Pieces:
+    return [
+        (piece, bool(place % 2))
+        for place, part in enumerate(_POM.split(text))
+        for piece in ([part] if place % 2 else re.split(r"(?=<)|(?<=>)", part))
+    ]
+
+
+def _splice(old: Pieces, new: Pieces) -> str:
+    """For a file whose order matters: each old judge goes back among its old neighbours."""
+    if _judges(old) == _judges(new):
+        return "".join(text for text, _ in new)
+    merged = []
+    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        if old[start:end] == new[new_start:new_end]:
+            merged += [text for text, _ in old[start:end]]
+        else:
+            merged += [text for text, judges in old[start:end] if judges]
+            merged += [text for text, judges in new[new_start:new_end] if not judges]
+    return "".join(merged)
+
+
+def _blocks(is_test: Callable[[str], object], ends: str, old: str, new: str) -> str:
+    """For a language of braces: the new top-level items, and then the old ones that test."""
+    before, after = (
+        [(item, bool(is_test(item))) for item in _items(source, ends)] for source in (old, new)
+    )
+    if _judges(before) == _judges(after):
+        return new
+    work = "".join(item for item, judges in after if not judges).rstrip()
+    return work + "".join(f"\n{item}" for item, judges in before if judges).rstrip() + "\n"
+
+
+def _items(source: str, ends: str) -> Iterator[str]:
+    start = depth = 0
+    for token in _TOKEN.finditer(source):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if depth == 0 and token[0] in ends and source[token.end() : token.end() + 1] != ";":
+            yield source[start : token.end()]
+            start = token.end()
+    yield source[start:]
+
+
+def _judges(pieces: Pieces) -> list[str]:
+    return [text.strip().replace("\r\n", "\n") for text, judges in pieces if judges]
