@@ -41,7 +41,7 @@ class Tree:
     @cached_property
     def entries(self) -> dict[str, Entry]:
         found = {}
-        for line in paths.split(self._git.run("ls-tree", "-rz", self.name).stdout):
+        for line in paths.split(self._git.run("ls-tree", "-r", "-z", self.name).stdout):
             about, _, path = line.partition(b"\t")
             mode, _, name = text(about).split()
             found[os.fsdecode(path)] = Entry(mode, name)
@@ -57,7 +57,7 @@ class Tree:
     def changes(self, other: "Tree") -> dict[str, Change]:
         if other.name == self.name:
             return {}
-        listing = paths.split(self._git.run("diff-tree", "-rz", self.name, other.name).stdout)
+        listing = paths.split(self._git.run("diff-tree", "-r", "-z", self.name, other.name).stdout)
         found = {}
         for about, path in zip(listing[::2], listing[1::2], strict=True):
             old_mode, new_mode, old, new, _ = text(about[1:]).split()
