@@ -11,11 +11,16 @@ class Command(Tagged, frozen=True):
     command: str
 
 
+Format = Literal["junit-xml", "sarif"]
+
+
 class Reports(Tagged, frozen=True):
     """Passes on what its report files say, if they are fresh. A command may write them."""
 
     files: tuple[str, ...]
     command: str | None = None
+    format: Format | None = None
+    """What the files must be, if that was declared."""
 
 
 class Judge(Tagged, frozen=True):

@@ -1,9 +1,12 @@
 """Checks as they are declared: by flags and `treadle.toml`, or as ynh's sensors."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from treadle.actors.checks import Check, Command, Judge, Reports, Role
+from msgspec.structs import replace
+
+from treadle.actors.checks import Check, Command, Format, Judge, Reports, Role
 from treadle.errors import TreadleError
 from treadle.text.values import fields, from_json, named, text, texts, within
 
@@ -14,6 +17,7 @@ ROLES: Mapping[str, Role] = {
     "convergence-verifier": "final",
     "stuck-recovery": "recovery",
 }
+FORMATS: Mapping[str, Format] = {"junit-xml": "junit-xml", "junit": "junit-xml", "sarif": "sarif"}
 SOURCE_KEYS = ("command", "files", "judge")
 SENSOR_KEYS = ("source", "role", "output", "category")
 
@@ -68,9 +72,12 @@ def _source(given: Mapping[str, Any]) -> Command | Reports | Judge:
 
 def _globs(value: object) -> tuple[str, ...]:
     with within('"files"'):
-        if globs := texts(value):
-            return globs
-        raise ValueError("it must name at least one file")
+        globs = texts(value)
+        if not globs or not all(glob.strip("./") for glob in globs):
+            raise ValueError("it must name files, as in reports/*.xml")
+        if any(re.search(r"[^/]\*\*|\*\*[^/]", glob) for glob in globs):
+            raise ValueError('"**" must stand for whole folders, as in reports/**/*.xml')
+        return globs
 
 
 def _role(value: object) -> Role:
@@ -80,13 +87,17 @@ def _role(value: object) -> Role:
 
 
 def read_sensor(name: str, value: object, focuses: Mapping[str, str]) -> Check:
-    """A check in ynh's shape. Its `output` and `category` only describe it."""
+    """A check in ynh's shape. Its `category` only describes it."""
     sensor = fields(value, SENSOR_KEYS)
     with within('"source"'):
         given = fields(sensor.get("source"), ("command", "files", "focus"))
         if not given or ("focus" in given and len(given) > 1):
             raise ValueError('give one of "command", "files" and "focus"')
         source = Judge(_prompt(given["focus"], focuses)) if "focus" in given else _source(given)
+    with within('"output"'):
+        output = fields(sensor.get("output", {}), ("format", "channel", "path"))
+    if isinstance(source, Reports):
+        source = replace(source, format=FORMATS.get(str(output.get("format")).lower()))
     return Check(name, source, _role(sensor.get("role", "regular")))
 
 
@@ -134,12 +145,13 @@ def patch(
 
 def _as_sensor(check: Check) -> dict[str, object]:
     source: dict[str, object] = {"command": check.command} if check.command else {}
+    output: dict[str, object] = {}
     match check.source:
-        case Reports(files=files):
-            source["files"] = files
+        case Reports(files=files, format=declared):
+            source["files"], output["format"] = files, declared
         case Judge(prompt=prompt):
             source["focus"] = {"prompt": prompt}
-    return {"source": source, "role": check.role}
+    return {"source": source, "role": check.role, "output": output}
 
 
 def combine(*groups: Iterable[Check]) -> tuple[Check, ...]:

@@ -86,6 +86,11 @@ class Job:
             span = min(span, _modified(self.stdout) - since.wall)
         return max(span, 0.0)
 
+    def began(self) -> float | None:
+        """When it was launched, by the wall clock."""
+        since = self._facts().allowed.get(START)
+        return since.wall if since else None
+
     def quiet_for(self) -> float:
         """Awake seconds since this object last saw stdout or stderr grow, or was made."""
         size, now = size_of(self.stdout) + size_of(self.stderr), time.monotonic()

@@ -2,7 +2,7 @@
 
 from treadle.actors.agent import Agent
 from treadle.actors.base import Effect, Supervise, Tell, Timer
-from treadle.actors.checks import Check
+from treadle.actors.checks import Check, Reports
 from treadle.actors.track import prompts, rounds
 from treadle.actors.track.state import Checking, Ended, Keeping, Track, Waiting, Working
 from treadle.actors.track.values import Halt, Purpose
@@ -59,7 +59,14 @@ class RunCheck(Effect, frozen=True):
     seconds_left: float
     interrupt: bool
     agent: Agent
-    """For a judge."""
+    iteration: int
+    turn: int
+    origin: str | None
+    """With the three before it, for a judge."""
+    tree: str
+    reports: tuple[str, ...]
+    opener: str
+    """The round's first check. With the two before it, for telling a report's age."""
 
 
 def pending(track: Track) -> list[Effect]:
@@ -123,8 +130,10 @@ def check(track: Track, checking: Checking) -> Effect:
     if upcoming is None:
         return Sweep(f"sweep-{track.serial}", track.litter)
     check, attempt = upcoming
+    first = next(iter(rounds.due(track, checking)))
+    sources = [each.source for each in checking.checks if isinstance(each.source, Reports)]
     return RunCheck(
-        f"check-{track.serial}-{checking.checks.index(check) + 1}-{attempt}",
+        check_key(track, checking, check, attempt),
         track.litter,
         check,
         attempt,
@@ -132,7 +141,17 @@ def check(track: Track, checking: Checking) -> Effect:
         track.seconds_left,
         interrupt=track.halt is Halt.STOP_NOW,
         agent=checking.settings.chosen_agent,
+        iteration=track.iteration,
+        turn=track.spent.turns,
+        origin=track.origin,
+        tree=track.tree,
+        reports=tuple(glob for source in sources for glob in source.files),
+        opener=check_key(track, checking, first, 1),
     )
+
+
+def check_key(track: Track, checking: Checking, check: Check, attempt: int) -> str:
+    return f"check-{track.serial}-{checking.checks.index(check) + 1}-{attempt}"
 
 
 def snapshot(track: Track) -> TakeSnapshot:

@@ -1,0 +1,87 @@
+"""A check that is the verdict of a fresh session, which may not change the tree."""
+
+import trio
+
+from treadle.actors.checks import Judge
+from treadle.actors.session.pending import Conduct
+from treadle.actors.track import prompts
+from treadle.actors.turns import Bounds, Ending, TurnRequest, TurnResult
+from treadle.checks.verdicts import read_verdict
+from treadle.service.checks.trial import OUTPUT_CHARACTERS, Finding, Trial
+from treadle.service.site import Site
+from treadle.service.turns import conduct
+from treadle.text.excerpts import clip
+
+MEDDLED = "The judge changed files, so its verdict is void. They were put back; its tree is {ref}."
+
+
+async def ask_judge(trial: Trial, source: Judge) -> Finding:
+    before = await trio.to_thread.run_sync(tree_when, trial, "before")
+    result = await take_turn(trial, source)
+    await trial.job.end()
+    found = finding(trial, result)
+    if ref := await trio.to_thread.run_sync(put_back, trial, before):
+        output = clip(f"{MEDDLED.format(ref=ref)}\n\n{found.output}", OUTPUT_CHARACTERS)
+        found = found._replace(passed=False, summary="the judge changed the tree", output=output)
+    # A judge words the same verdict anew each time, which must not look like progress.
+    return found._replace(gist=found.summary)
+
+
+async def take_turn(trial: Trial, source: Judge) -> TurnResult:
+    site, assignment, effect = trial.site, trial.assignment, trial.effect
+    request = TurnRequest(
+        track=assignment.name,
+        track_id=f"{assignment.id}/{effect.key}",
+        serial=0,
+        iteration=effect.iteration,
+        number=effect.turn,
+        agent=effect.agent,
+        folder=assignment.folder,
+        prompt=prompts.judge(assignment.task, source.prompt, effect.origin, effect.tree),
+    )
+    bounds = Bounds(0, trial.seconds, effect.interrupt)
+    turn = Conduct(
+        effect.key, request, bounds, delivered=False, conversation=None, process=None, jobs=()
+    )
+    environment = {**site.environment, "TREADLE_JUDGE": effect.check.name}
+    conducted = await conduct(Site(site.spool, site.launcher, environment), turn, unheeded)
+    return conducted.finish.result
+
+
+async def unheeded(*_: object) -> None:
+    """A judge's progress is not recorded: only its result is."""
+
+
+def finding(trial: Trial, result: TurnResult) -> Finding:
+    output = clip(result.text, OUTPUT_CHARACTERS)
+    if result.ending in (Ending.INTERRUPTED, Ending.KILLED):
+        return trial.unfinished(output, result.tokens)
+    verdict = read_verdict(result.text) if result.ending is Ending.REPLIED else None
+    silent = "no verdict" if result.ending is Ending.REPLIED else "the judge failed"
+    summary = f"verdict {verdict}" if verdict else silent
+    return Finding(verdict == "PASS", summary, output, result.seconds, result.tokens)
+
+
+def tree_when(trial: Trial, moment: str) -> str:
+    """Recorded, since a host that adopts the check may find the tree changed, or put back."""
+    effect = trial.effect
+    return trial.once(
+        f"{effect.key}-{moment}", lambda: trial.workspace().snapshot(effect.litter).tree
+    )
+
+
+def put_back(trial: Trial, before: str) -> str | None:
+    """If the judge changed the tree, undo that, and give the ref that keeps what it left."""
+
+    def ref(tree: str) -> str:
+        return f"refs/treadle/{trial.assignment.name}/judge-{tree[:12]}"
+
+    after = tree_when(trial, "after")
+    if after == before:
+        return None
+    workspace = trial.workspace()
+    now = workspace.snapshot(trial.effect.litter).tree
+    for tree in {after, now} - {before}:
+        workspace.keep(ref(tree), tree)
+    workspace.revert(now, before)
+    return ref(after)

@@ -1,0 +1,71 @@
+"""What every kind of check has at hand, and what it gives back."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from treadle.actors.track.pending import RunCheck
+from treadle.actors.track.settings import Assignment
+from treadle.process import spool
+from treadle.process.job import Job
+from treadle.service.site import Site
+from treadle.text.durations import format_duration
+from treadle.workspace.snapshots import Workspace
+
+OUTPUT_CHARACTERS = 6_000  # Room for a few failures in a prompt, even with several checks.
+
+T = TypeVar("T")
+
+
+class Finding(NamedTuple):
+    passed: bool
+    summary: str
+    output: str = ""
+    seconds: float = 0
+    tokens: int = 0
+    cut: bool = False
+    """It was ended before its own timeout, and so says nothing of the work."""
+    gist: str = ""
+    """What tells this finding from another, if the output does not."""
+
+
+class Trial:
+    """One attempt at one check."""
+
+    def __init__(self, site: Site, assignment: Assignment, effect: RunCheck) -> None:
+        self.site, self.assignment, self.effect = site, assignment, effect
+        self.job: Job = site.job(effect.key)
+        self.seconds = min(effect.timeout, effect.seconds_left)
+
+    def workspace(self) -> Workspace:
+        """With its own index, since the track's must stay as the round found the tree."""
+        root, site = Path(self.assignment.workspace), self.site
+        return Workspace(root, site.spool / "checks-git", site.environment)
+
+    def unfinished(self, output: str, tokens: int = 0) -> Finding:
+        """The finding of a job that was ended."""
+        exited = self.job.exit()
+        late = exited and exited.cause == "deadline" and self.seconds == self.effect.timeout
+        summary = f"timed out after {format_duration(self.seconds)}" if late else "cut short"
+        return Finding(False, summary, output, self.job.elapsed(), tokens, cut=not late)
+
+    def once(self, name: str, observe: Callable[[], T]) -> T:
+        """What the first host to ask saw. It is on disk before it is returned. This blocks."""
+        path = self.site.spool / f"{name}.json"
+        if not path.exists():
+            draft = path.with_name(f".{spool.new_token()}")
+            with draft.open("w") as file:
+                json.dump(observe(), file)
+                file.flush()
+                os.fsync(file.fileno())
+            try:
+                path.hardlink_to(draft)
+            except FileExistsError:
+                pass  # A rival host was first.
+            finally:
+                draft.unlink()
+            spool.sync(path)
+        seen: T = json.loads(path.read_text())
+        return seen
