@@ -4,22 +4,27 @@ import os
 import shutil
 import sys
 import time
+from select import select
 from typing import NoReturn, Self
 
 import trio
 
 from treadle.actors.track.events import PersonAsked, TrackEnded
-from treadle.actors.track.messages import Settle
+from treadle.actors.track.messages import Command, Resume, Settle
 from treadle.actors.track.state import Checking, Waiting, Working
 from treadle.actors.track.values import Action
+from treadle.checks.declarations import read_checks
 from treadle.cli import render
-from treadle.cli.common import on_screen, paint, person, show
+from treadle.cli.common import on_screen, paint, person, show, warn
+from treadle.errors import TreadleError
+from treadle.service.admission import vet_changes
 from treadle.service.hosting import Hosting
 from treadle.service.tracks import Tracks
+from treadle.text import values
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.text.redaction import strip_controls
-from treadle.views.inbox import InboxItem, inbox_of, usage
+from treadle.views.inbox import CHECK, OPERANDS, InboxItem, inbox_of, usage
 from treadle.views.narration import Line, narrate
 from treadle.views.status import status_of
 
@@ -96,26 +101,53 @@ class Display:
         sys.stdout.flush()
 
     async def _ask(self, hosting: Hosting, item: InboxItem) -> None:
-        """Take one line from the terminal, unless the item is settled elsewhere first."""
-        actions = [choice.action for choice in item.choices]
+        """Take lines from the terminal until the item is settled, here or elsewhere."""
         menu = {usage(choice.action): choice.effect for choice in item.choices}
-        show([Line("plain", ""), *render.question(item), *render.menu(menu)])
-        prompt = f"Type one of {', '.join(menu)}: "
-        print(prompt, end="", flush=True)
-        while inbox_of(self._replica.state)[:1] == [item]:
+        discard_typing()
+        show([Line("plain", ""), *render.question(item, whole=True), *render.menu(menu)])
+        while self._is_open(item):
+            print(f"Type one of {', '.join(menu)}: ", end="", flush=True)
+            line = await self._line_about(item)
+            if not line:
+                show([Line("plain", "")])
+                return
+            try:
+                if command := self._understand(item, line):
+                    await hosting.command(self._name, command)
+            except (TreadleError, ValueError) as error:
+                warn(error)
+
+    def _is_open(self, item: InboxItem) -> bool:
+        self._replica.catch_up()
+        return inbox_of(self._replica.state)[:1] == [item]
+
+    async def _line_about(self, item: InboxItem) -> str:
+        """Empty if the item is settled first, or the input ends."""
+        while True:
             with trio.move_on_after(REFRESH_SECONDS) as waited:
                 await trio.lowlevel.wait_readable(sys.stdin)
-            self._replica.catch_up()
-            if waited.cancelled_caught:
-                continue
-            line = sys.stdin.readline()
-            word, _, text = line.strip().partition(" ")
-            action = next((known for known in actions if known == word.lower()), None)
-            if action and (action is Action.ANSWER) == bool(text.strip()):
-                await hosting.command(self._name, Settle(item.id, action, person(), text.strip()))
-                return
-            if not line:
-                self._can_ask = False
-                break
-            print(prompt, end="", flush=True)
-        show([Line("plain", "")])
+            if not self._is_open(item):
+                return ""
+            if not waited.cancelled_caught:
+                line = sys.stdin.readline()
+                self._can_ask = bool(line)
+                return line
+
+    def _understand(self, item: InboxItem, line: str) -> Command | None:
+        word, _, text = line.strip().partition(" ")
+        action = word.lower()
+        offered = any(choice.action == action for choice in item.choices)
+        if not offered or (action in OPERANDS) != bool(text):
+            return None
+        if action != CHECK:
+            return Settle(item.id, Action(action), person(), text and values.text(text))
+        changes = vet_changes(self._replica.state, {"checks": read_checks(text)}, os.environ)
+        if not changes:
+            raise TreadleError("that is the check already.")
+        return Resume(changes)
+
+
+def discard_typing() -> None:
+    """What was typed before a question was shown cannot be an answer to it."""
+    while select([sys.stdin], [], [], 0)[0] and sys.stdin.readline():
+        pass

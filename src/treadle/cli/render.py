@@ -96,11 +96,12 @@ def inbox_item(item: InboxItem) -> Iterator[Line]:
     yield from menu({choice.command: choice.effect for choice in item.choices})
 
 
-def question(item: InboxItem) -> Iterator[Line]:
+def question(item: InboxItem, *, whole: bool = False) -> Iterator[Line]:
     yield Line("warning", f"{item.id} ({item.kind}): {item.summary}")
     evidence = item.evidence.splitlines() if item.evidence != item.summary else []
-    yield from map(quoted, evidence[:EVIDENCE_LINES])
-    if more := evidence[EVIDENCE_LINES:]:
+    shown = len(evidence) if whole else EVIDENCE_LINES
+    yield from map(quoted, evidence[:shown])
+    if more := evidence[shown:]:
         yield quoted(f"… and {len(more)} more lines, in `treadle inbox --json`")
 
 

@@ -3,11 +3,14 @@
 from treadle.actors.base import Value
 from treadle.actors.track.inbox import CHOICES
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Action
+from treadle.actors.track.values import Action, ItemKind
+
+CHECK = "check"
+"""The one choice that is no `Action`: it changes a setting, and the item falls with that."""
 
 
 class Choice(Value, frozen=True):
-    action: Action
+    action: str
     command: str
     effect: str
 
@@ -21,8 +24,11 @@ class InboxItem(Value, frozen=True):
     choices: tuple[Choice, ...]
 
 
-def usage(action: Action, *operands: str) -> str:
-    return " ".join([action, *operands, *(["TEXT"] if action is Action.ANSWER else [])])
+OPERANDS = {Action.ANSWER: "TEXT", CHECK: "CMD"}
+
+
+def usage(action: str, *item: str) -> str:
+    return " ".join([action, *item, OPERANDS.get(action, "")]).strip()
 
 
 def inbox_of(track: Track) -> list[InboxItem]:
@@ -33,4 +39,7 @@ def inbox_of(track: Track) -> list[InboxItem]:
         Choice(action, f"treadle {usage(action, item.id)}", effect)
         for action, effect in CHOICES[item.kind].items()
     )
+    if item.kind is ItemKind.FEEDBACK and track.settings.interaction == "tweak" and track.rejected:
+        command = f"treadle resume {track.name} --check CMD"
+        choices += (Choice(CHECK, command, "replace the checks, and judge the claim again"),)
     return [InboxItem(item.id, track.name, item.kind, item.summary, item.evidence, choices)]

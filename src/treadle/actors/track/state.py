@@ -98,6 +98,11 @@ class Tries(Value, frozen=True):
     """The agent has been told that its pass depends on changed tests."""
 
 
+class Rejection(Value, frozen=True):
+    claim: Claim
+    breach: Breach
+
+
 class SessionView(Value, frozen=True):
     """What the track knows of its latest session."""
 
@@ -133,7 +138,8 @@ class Track(Value, frozen=True):
     queue: tuple[Prompt, ...] = ()
     claim: Claim | None = None
     """A NEXT or COMPLETE that has no verdict yet."""
-    rejected: Claim | None = None
+    rejected: Rejection | None = None
+    """The latest verdict, until the agent is told of it."""
     draft: str = ""
     """An approach that has yet to be put to a person."""
     drafts: int = 0

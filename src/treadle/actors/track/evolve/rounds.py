@@ -11,6 +11,7 @@ from treadle.actors.track.state import (
     Checking,
     Keeping,
     Ready,
+    Rejection,
     Track,
 )
 from treadle.actors.track.values import Baseline, Purpose
@@ -90,7 +91,8 @@ def claim_rejected(track: Track, event: e.ClaimRejected) -> Track:
         corrections=track.tries.corrections + track.counts_corrections(event.breach),
         warned=track.tries.warned or event.breach.rule == "guard",
     )
-    return replace(_judged(track), phase=Ready(), tries=tries, rejected=event.claim)
+    rejected = Rejection(event.claim, event.breach) if event.claim else None
+    return replace(_judged(track), phase=Ready(), tries=tries, rejected=rejected)
 
 
 @on(e.ClaimHeld)
@@ -100,7 +102,16 @@ def claim_held(track: Track, event: e.ClaimHeld) -> Track:
 
 @on(e.ClaimReopened)
 def claim_reopened(track: Track, event: e.ClaimReopened) -> Track:
-    return replace(track, claim=track.rejected, tries=replace(track.tries, rounds=0))
+    """The agent never saw the correction, so it is not held against the agent."""
+    assert track.rejected is not None
+    breach = track.rejected.breach
+    tries = replace(
+        track.tries,
+        corrections=max(0, track.tries.corrections - track.counts_corrections(breach)),
+        warned=track.tries.warned and breach.rule != "guard",
+        rounds=0,
+    )
+    return replace(track, claim=track.rejected.claim, rejected=None, tries=tries, stalls=0)
 
 
 @on(e.RecoveryOffered)

@@ -70,6 +70,7 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
         track,
         phase=Working(event.prompt, track.settings.chosen_agent),
         serial=event.serial,
+        rejected=None,
         session=replace(track.session, serial=event.serial, running=True, closing=False),
         spent=replace(track.spent, turns=event.number),
         # Treadle's own prompts answer the previous turn, so this one makes the rest obsolete.
