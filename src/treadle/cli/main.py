@@ -13,6 +13,7 @@ COMMANDS = {
     "run": "running",
     "resume": "running",
     "restart": "running",
+    "plan": "planning",
     "pause": "steering",
     "stop": "steering",
     "status": "reading",

@@ -9,12 +9,15 @@ import click
 
 from treadle.actors.track.messages import Restart, Resume
 from treadle.cli import foreground
-from treadle.cli.common import changeable_flags, given, open_tracks, setting_flags, warn
+from treadle.cli.common import changeable_flags, given, open_tracks, setting_flags, show, warn
 from treadle.cli.steering import stop_now
 from treadle.errors import TreadleError
-from treadle.service import admission
+from treadle.plans.handover import LOOP_FILE, LoopFile
+from treadle.service import admission, planning, resumption
 from treadle.service.preparation import Request
 from treadle.service.tracks import Tracks
+from treadle.views.narration import Line
+from treadle.views.ownership import Owner
 
 
 @click.command()
@@ -34,30 +37,52 @@ def run(task: str | None, name: str | None, **flags: object) -> None:
     sys.exit(start(open_tracks(), request))
 
 
-def start(tracks: Tracks, request: Request) -> int:
+def start(tracks: Tracks, request: Request, *opening: str) -> int:
     """Start or continue a track and host it. Gives the exit code."""
     position = tracks.log.head()
     name, new, warnings = admission.run(tracks, request)
     for warning in warnings:
         warn(warning)
-    if not new and not tracks.get(name).conclusion:
+    if new:
+        show(Line("plain", line) for line in opening)
+    elif not tracks.get(name).conclusion:
         click.echo(f"Going on with {name}.")
     owner = tracks.owner(name)
-    return foreground.host(tracks, name, owner if owner and not owner.alive else None, position)
+    return host(tracks, name, owner if owner and not owner.alive else None, position)
+
+
+def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
+    code = foreground.host(tracks, name, replacing, position)
+    if planning.wrote_bundle(track := tracks.get(name)):
+        lines = (
+            "",
+            "The bundle is in .ralph/. To run it:",
+            planning.run_command(track, Path.cwd()),
+        )
+        show(Line("plain", line) for line in lines)
+    return code
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", required=False)
 @click.option("--force", is_flag=True, help="Go on even though the track is complete.")
 @changeable_flags
-def resume(name: str, force: bool, **flags: object) -> None:
+def resume(name: str | None, force: bool, **flags: object) -> None:
     """Go on with a track, changing any of its settings.
+
+    Without NAME: this workspace's unfinished or latest track, or the loop in .ralph/loop.md.
 
     \b
     Example:
       treadle resume make-the-tests-pass --max-iterations 200
     """
     tracks = open_tracks()
+    found = resumption.find(tracks, Path.cwd(), os.environ) if name is None else name
+    if isinstance(found, LoopFile):
+        request = resumption.takeover(found, given(flags), Path.cwd(), os.environ)
+        taking = f"Taking over the loop in {LOOP_FILE}, at iteration {found.iteration}."
+        sys.exit(start(tracks, request, taking, resumption.left_behind(found)))
+    name = found
     before, position = tracks.get(name), tracks.log.head()
     owner = foreground.owner_at_work(tracks, name)
     # Only a host with work in flight writes heartbeats.
@@ -66,7 +91,7 @@ def resume(name: str, force: bool, **flags: object) -> None:
     if owner and owner.responsive and not silent:
         click.echo(f"{name} goes on in process {owner.host.pid}.")
     else:
-        sys.exit(foreground.host(tracks, name, owner, position))
+        sys.exit(host(tracks, name, owner, position))
 
 
 @click.command()
@@ -89,4 +114,4 @@ def restart(name: str, **flags: object) -> None:
     stop_now(tracks, name)
     owner, position = foreground.owner_at_work(tracks, name), tracks.log.head()
     admission.revive(tracks, name, Restart(given(flags)), os.environ)
-    sys.exit(foreground.host(tracks, name, owner, position))
+    sys.exit(host(tracks, name, owner, position))

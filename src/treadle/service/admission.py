@@ -36,13 +36,7 @@ def run(tracks: Tracks, request: Request) -> Admitted:
     location = locate(request.folder, request.environment)
     with locked(tracks.home.admission):
         occupant = occupant_of(tracks, str(location.root))
-        if request.name in tracks.names():
-            return go_on(tracks, tracks.get(request.name), request, location)
-        if (
-            occupant
-            and request.name is None
-            and same_task(track := tracks.get(occupant.name), request)
-        ):
+        if track := repeated(tracks, request, occupant):
             return go_on(tracks, track, request, location)
         if tracks.home.path.is_relative_to(location.root):
             ignore_home(tracks.home.path, location.root)
@@ -52,6 +46,14 @@ def run(tracks: Tracks, request: Request) -> Admitted:
             raise busy(occupant)
         tracks.command(start.assignment.name, start)
         return Admitted(start.assignment.name, new=True, warnings=warnings)
+
+
+def repeated(tracks: Tracks, request: Request, occupant: Status | None) -> Track | None:
+    """The track that a request refers to, if it does not ask for a new one."""
+    if request.name is not None:
+        return tracks.get(request.name) if request.name in tracks.names() else None
+    track = tracks.get(occupant.name) if occupant else None
+    return track if track and same_task(track, request) else None
 
 
 def go_on(tracks: Tracks, track: Track, request: Request, location: Location) -> Admitted:

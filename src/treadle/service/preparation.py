@@ -24,13 +24,26 @@ from treadle.workspace.git import Location
 NAME_WORDS = 4
 
 
+class Work(NamedTuple):
+    """What a track is to do."""
+
+    task: str
+    plan: Plan | None = None
+    gates: tuple[Check, ...] = ()
+    """The checks that the plan brings."""
+    handover: Handover | None = None
+
+
 class Request(NamedTuple):
     task: str | None
     name: str | None
     flags: Mapping[str, Any]
     folder: Path
     environment: Mapping[str, str]
-    handover: Handover | None = None
+    work: Work | None = None
+    """Given by a command that knows it. Otherwise it is found from the task and the settings."""
+    configurable: Collection[str] | None = None
+    """The only settings that `treadle.toml` may give, if it may not give them all."""
 
     @property
     def source(self) -> str | None:
@@ -54,13 +67,15 @@ class Prepared(NamedTuple):
 def prepare(request: Request, location: Location, taken: Collection[str]) -> Prepared:
     folder, environment = location.root / location.subfolder, request.environment
     given = config.configured(folder, location.root, request.flags)
+    if request.configurable is not None:
+        given = {key: given[key] for key in given if key in (*request.configurable, *request.flags)}
     harness = (
         load_harness(given["harness"], folder, environment) if "harness" in given else Harness()
     )
-    plan, gates = find_plan(request, given, folder, location.root)
-    task = find_task(request, given, harness, plan)
+    task, plan, gates, handover = request.work or find_work(request, given, harness, location)
 
-    checks = combine(given.get("checks", ()), harness.checks, gates)
+    enforced = () if given.get("advisory_gates") else gates
+    checks = combine(given.get("checks", ()), harness.checks, enforced)
     settings = replace(
         Settings(instructions=harness.instructions),
         **{key: value for key, value in given.items() if key in Settings.__struct_fields__}
@@ -84,7 +99,14 @@ def prepare(request: Request, location: Location, taken: Collection[str]) -> Pre
         subfolder=location.subfolder,
         branch=location.branch,
     )
-    return Prepared(Start(assignment, settings, plan, request.handover), harness.warnings)
+    return Prepared(Start(assignment, settings, plan, handover), harness.warnings)
+
+
+def find_work(
+    request: Request, given: Mapping[str, Any], harness: Harness, location: Location
+) -> Work:
+    plan, gates = find_plan(request, given, location.root / location.subfolder, location.root)
+    return Work(find_task(request, given, harness, plan), plan, gates)
 
 
 def find_plan(
@@ -94,14 +116,12 @@ def find_plan(
     if request.task and is_bundle_prompt(request.task):
         if "plan" in request.flags:
             raise TreadleError("a .ralph/ bundle has a plan of its own. Leave out --plan.")
-        plan, gates = load_bundle(folder)
-    elif "plan" in given:
-        plan, gates = load_plan(given["plan"], folder, root)
-    elif "advisory_gates" in request.flags:
+        return load_bundle(folder)
+    if "plan" in given:
+        return load_plan(given["plan"], folder, root)
+    if "advisory_gates" in request.flags:
         raise TreadleError("--advisory-gates needs a plan. Run @.ralph/prompt.md, or give --plan.")
-    else:
-        return None, ()
-    return plan, () if given.get("advisory_gates") else gates
+    return None, ()
 
 
 def find_task(
