@@ -4,6 +4,7 @@ Work is what `git add --all` would stage, less the litter: root-relative literal
 ending in "/". A file in the user's index is always work, even if it is ignored or was once litter.
 """
 
+import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -102,9 +103,13 @@ class Workspace:
         wanted = Tree(self._git, to)
         changes = Tree(self._git, now).changes(wanted)
         files = {path: change.new for path, change in changes.items() if not change.is_submodule}
-        for path in files:
-            if not files[path]:
-                Disk(self._git.folder).erase(path)
+        added = {path for path in files if not files[path]}
+        if rules := [path for path in files.keys() - added if Path(path).name == ".gitignore"]:
+            # A file that merely ceased to be ignored was there all along.
+            wanted.check_out(rules, self._scratch)
+            added -= self._ignored(added)
+        for path in added:
+            Disk(self._git.folder).erase(path)
         if written := [path for path in files if files[path]]:
             wanted.check_out(written, self._scratch)
         return spelled(changes)
@@ -149,6 +154,11 @@ class Workspace:
             draft.update(draft.excluded(litter) - forced, "--force-remove")
         draft.force(forced)
         return _Capture(draft.tree(), added.returncode == 0, rules, forced)
+
+    def _ignored(self, files: set[str]) -> set[str]:
+        listing = paths.join(os.fsencode(f"./{path}") for path in files)
+        found = self._git.run("check-ignore", "-z", "--stdin", feed=listing, allow=(0, 1)).stdout
+        return {os.fsdecode(path).removeprefix("./") for path in paths.split(found)}
 
     def _rules(self, litter: Sequence[str]) -> _Rules:
         exclusions = (tuple(litter), _stamp(self._git.common_folder / "info/exclude"))
