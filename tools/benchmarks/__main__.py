@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("loop",)
+BENCHMARKS = ("loop", "plans")
 
 
 def main() -> int:
