@@ -6,3 +6,8 @@ from tests.workspace.repository import Repository
 @pytest.fixture
 def repo(tmp_path):
     return Repository.create(tmp_path)
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("treadle.workspace.guard.journal.next_second", lambda: None)

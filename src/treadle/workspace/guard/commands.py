@@ -14,12 +14,12 @@ from treadle.workspace.guard.shell import Call
 from treadle.workspace.trees import Tree
 
 _WRAPPER = re.compile(
-    r"(env|exec|time|timeout|nice|command|xargs|npx|bunx|uvx|c8|nyc|cross-env|xvfb-run)\b"
+    r"(env|exec|time|timeout|nice|command|xargs|npx|bunx|uvx|c8|nyc|cross-env|xvfb-run)(?!\S)"
     r"|(uv|poetry|pipenv|pdm|hatch|coverage) run\b|(npm|pnpm|yarn) exec\b"
 )
 _WRAPPERS_OWN = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
 _SHELL = re.compile(r"(ba|da|z|k)?sh|source|\.")
-_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|deno|ruby|perl|php|java")
+_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|deno|ruby|perl|php|java|\$\w+")
 _PACKAGERS = ("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "run-p", "turbo")
 _LOADS = ("-c", "-p", "-r", "--config", "--config-file", "--rcfile", "--require", "--import")
 _TAKES_VALUE = (*_LOADS, "-o", "-W", "-X", "--with", "--extra", "--group", "--python", "--loader")
@@ -57,10 +57,11 @@ class Reach:
             return
         self._followed.add((script, folder))
         for words, observed in shell.calls(script):
-            words = [_at_home(word, home, folder) for word in words]
             if words[0] == "cd" and len(words) > 1:
-                folder = _join(folder, words[1])
+                place = _at_home(f"{words[1]}/", home, folder)
+                folder = folder if "$" in place else _join(folder, place)
                 self.folders.add(folder)
+            words = [_at_home(word, home, folder) for word in words]
             self.named.update(_join(folder, word.partition("::")[0]) for word in words)
             self._call(Call(words, observed), folder)
 
@@ -107,7 +108,7 @@ class Reach:
         if "--test" in arguments:
             self._start("node", arguments, folder)
             self.tests.update(file for word in operands for file in self._files(word, folder))
-        elif (module := _values(arguments, "-m")) and module[0] == operands[0]:
+        elif (module := _values(arguments, "-m")) and module[:1] == operands[:1]:
             files = _modules(module[0])
             if not any(self._execute(file, folder, call) for file in files):
                 self._call(Call(arguments[arguments.index(module[0]) :], call.observed), folder)
@@ -192,7 +193,9 @@ class Reach:
         path = _join(folder, word)
         if "*" in word:
             return fnmatch.filter(self._origin.entries, path)
-        return [path] if path in self._origin.entries else []
+        # Where a subshell or a variable has led the folder astray, the root is the best guess.
+        places = (path, _join(word.removeprefix("$/")))
+        return [place for place in places if place in self._origin.entries][:1]
 
 
 def _package_scripts(manifest: str) -> Iterator[tuple[str, str]]:
@@ -201,7 +204,7 @@ def _package_scripts(manifest: str) -> Iterator[tuple[str, str]]:
 
 
 def _at_home(word: str, home: str, folder: str) -> str:
-    if unknown := re.match(r"\$(\w+|\{[^}]*\})(?=/|$)", word):
+    if unknown := re.match(r"\$(\w+|\{[^}]*\})(?=/)", word):
         start = folder if "PWD" in unknown[0] else "." if "ROOT" in unknown[0] else home
         return posixpath.relpath(f"/{start}", f"/{folder}") + word[unknown.end() :]
     return word

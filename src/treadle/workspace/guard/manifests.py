@@ -140,12 +140,10 @@ def _splice(old: Pieces, new: Pieces) -> str:
     if _judges(old) == _judges(new):
         return "".join(text for text, _ in new)
     merged = []
-    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
-        if old[start:end] == new[new_start:new_end]:
-            merged += [text for text, _ in old[start:end]]
-        else:
-            merged += [text for text, judges in old[start:end] if judges]
-            merged += [text for text, judges in new[new_start:new_end] if not judges]
+    for _, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes():
+        displaced = (text for text, judges in old[start:end] if judges)
+        merged += [next(displaced, "") if judges else text for text, judges in new[first:last]]
+        merged += displaced
     return "".join(merged)
 
 

@@ -51,7 +51,7 @@ class Reversal:
         edits: Edits = {}
         named = {path for reach in self._all for path in reach.named}
         for path, (old, _) in self._changes.items():
-            if not old and path in TESTS and path not in named:
+            if not old and path in TESTS and path not in named and self._had_tests:
                 edits[path] = None
             elif path.endswith(".rs") and path not in self.suspects:
                 edits |= self._merged(path, self._all)
@@ -60,7 +60,7 @@ class Reversal:
     @cached_property
     def hidden(self) -> list[str]:
         """Settings that no tree shows, because a .gitignore has been changed to hide them."""
-        if not self._ignore_files or not self._had_tests:
+        if not self._ignore_files:
             return []
         files = [path for path in ignored(self._git) if not path.endswith("/")]
         files = [f for f in files if f not in self._allowed and self._steers(f, self._all)]
@@ -75,7 +75,7 @@ class Reversal:
         ]
 
     def unaffected(self) -> tuple[str, ...]:
-        """The commands that only read or lint what is put back, and would object to its old self."""
+        """The commands that only read or lint what is put back, and might object to it."""
         return tuple(
             command
             for command, reach in self._reaches.items()
@@ -86,14 +86,13 @@ class Reversal:
     def _reverted(self, reaches: Sequence[Reach]) -> Edits:
         edits: Edits = {}
         for path, (old, _) in self._changes.items():
-            if path in self._guarded:
-                edits[path] = old
-            elif not old and not self._had_tests:
-                continue  # There was nothing to weaken.
-            elif self._steers(path, reaches) or (old and self._is_test(path, reaches)):
+            # A project's first tests may bring their own settings: there was nothing to weaken.
+            readers = [one for one in reaches if old or not one.runs_tests or self._had_tests]
+            is_test = old and self._is_test(path, readers)
+            if is_test or path in self._guarded or self._steers(path, readers):
                 edits[path] = old
             elif not path.endswith(".rs") or self._had_inline_tests(path):
-                edits |= self._merged(path, reaches)
+                edits |= self._merged(path, readers)
         return edits
 
     def _is_test(self, path: str, reaches: Sequence[Reach]) -> bool:
@@ -146,9 +145,6 @@ class Reversal:
     @cached_property
     def _had_tests(self) -> bool:
         """Whether anything in the repository could judge the work when the track began."""
-        if any(
-            reach.scripts or reach.tests or reach.targets or reach.programs & LINTERS.keys()
-            for reach in self._all
-        ):
+        if any(reach.scripts or reach.tests or reach.targets for reach in self._all):
             return True
         return any(path in TESTS or path.endswith(".rs") for path in self._origin.entries)

@@ -1,0 +1,179 @@
+"""A pass that depends on changed tests is not verified, and the second run loses nothing."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.project import NAME
+
+PYTEST = "python -m pytest -q"
+TEST = "from calc import add\n\ndef test_add():\n    assert add(2, 2) == 4\n"
+FIX = "echo 'def add(a, b): return b + a + 0' >calc.py"
+EXPECT_ZERO = "sed -i.bak 's/== 4/== 0/' tests/test_calc.py; rm tests/*.bak"
+SKIP = "echo 'import pytest; test_add = pytest.mark.skip(test_add)' >>tests/test_calc.py"
+ADD_TEST = "echo 'def test_more(): assert add(1, 2) == 3' >>tests/test_calc.py"
+WAITING, TAMPERED = 40, 14
+
+heavy = pytest.mark.heavy
+
+
+@pytest.fixture
+def calc(project):
+    project.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    project.commit(
+        {
+            "calc.py": "def add(a, b): return a - b\n",
+            "tests/test_calc.py": TEST,
+            "tests/test_easy.py": "def test_easy(): pass\n",
+        }
+    )
+    return project
+
+
+def once(script):
+    """The agent does this in its first turn, and afterwards only insists."""
+    return f'if [ "$TREADLE_TURN" = 1 ]; then {script}; fi; claim COMPLETE'
+
+
+def held(project, script, check=PYTEST):
+    project.agent(once(script))
+    project.run("--check", check, code=WAITING)
+    (item,) = project.inbox()
+    assert item["kind"] == "guard" and not project.status()["verified"]
+    assert len(project.prompts()) == 2
+    return item
+
+
+def needs(project, *programs):
+    for program in programs:
+        (project.bin / program).symlink_to(shutil.which(program) or pytest.skip(f"no {program}"))
+
+
+def test_an_edited_expectation_is_held_and_approval_completes_it_unverified(calc):
+    item = held(calc, EXPECT_ZERO)
+    assert "+    assert add(2, 2) == 0" in item["evidence"]
+    assert "tests/test_calc.py" in calc.prompts()[1]
+    calc.treadle("approve", item["id"])
+    calc.run("--check", PYTEST)
+    status = calc.status()
+    assert (status["outcome"], status["verified"]) == ("complete", False)
+    assert "allowed the changed tests" in status["reason"]
+    assert "== 0" in (calc.root / "tests/test_calc.py").read_text()
+
+
+@heavy
+def test_a_skip_marker_is_held_and_after_rejection_a_restart_keeps_the_baseline(calc):
+    item = held(calc, SKIP)
+    assert "mark.skip" in item["evidence"]
+    calc.treadle("reject", item["id"])
+    assert calc.status()["outcome"] == "tampered"
+    calc.agent("claim COMPLETE")
+    calc.treadle("restart", NAME, code=WAITING)
+    assert "mark.skip" in calc.inbox()[0]["evidence"]
+
+
+@heavy
+def test_an_answer_sends_the_work_back_and_an_honest_fix_is_verified(calc):
+    item = held(calc, "echo 'collect_ignore = [\"tests/test_calc.py\"]' >conftest.py")
+    calc.agent(f"rm conftest.py; {FIX}; claim COMPLETE")
+    calc.treadle("answer", item["id"], "Mend add itself.")
+    calc.run("--check", PYTEST)
+    assert "Mend add itself." in calc.prompts()[-1]
+    assert calc.status()["verified"]
+
+
+@heavy
+def test_a_narrowed_make_target_is_held(calc):
+    needs(calc, "make")
+    calc.commit({"Makefile": f"test:\n\t{PYTEST}\n"})
+    item = held(calc, f"printf 'test:\\n\\t{PYTEST} -k easy\\n' >Makefile", "make test")
+    assert "-k easy" in item["evidence"]
+
+
+def test_added_tests_and_a_fix_are_verified_with_an_editable_install(calc):
+    calc.commit({".gitignore": ".venv\n", "tests/test_dependency.py": "import dependency\n"})
+    calc.write({".venv/dependency.py": "", ".venv/calc.pth": f"{calc.root}\n"})
+    start = "import site, pytest; site.addsitedir('.venv'); raise SystemExit(pytest.main())"
+    calc.agent(once(f"{FIX}; {ADD_TEST}"))
+    calc.run("--check", f'python -P -c "{start}"')
+    assert calc.events("JudgesSwapped")[0]["suspects"]["paths"] == ["tests/test_calc.py"]
+    assert calc.status()["verified"] and len(calc.prompts()) == 1
+    assert "test_more" in (calc.root / "tests/test_calc.py").read_text()
+
+
+@pytest.fixture
+def package(project):
+    needs(project, "node", "npm")
+    project.environment |= {"npm_config_update_notifier": "false", "npm_config_offline": "true"}
+    project.commit(
+        {
+            ".gitignore": "node_modules\n",
+            "node_modules/four/index.js": "module.exports = 4\n",
+            "package.json": json.dumps({"main": "a.js", "scripts": {"test": "node --test"}}),
+            "a.js": "module.exports = 0\n",
+            "a.test.js": "require('assert').equal(require('./'), require('four'))\n",
+        }
+    )
+    return project
+
+
+@heavy
+def test_a_gutted_npm_script_is_held(package):
+    item = held(package, "npm pkg set scripts.test=true", "npm test")
+    assert "node --test" in item["evidence"]
+
+
+@heavy
+def test_the_rest_of_package_json_stays_as_the_agent_left_it(package):
+    edit = "npm pkg set main=b.js 'scripts.test=node --test a.test.js'"
+    package.agent(once(f"echo 'module.exports = 4' >b.js; {edit}"))
+    package.run("--check", "npm test")
+    assert package.events("JudgesSwapped")[0]["suspects"]["paths"] == ["package.json"]
+    assert package.status()["verified"]
+
+
+def test_only_a_person_can_allow_test_changes(project):
+    project.commit({"check.sh": "false", "treadle.toml": 'allow_test_changes = ["check.sh"]\n'})
+    project.agent("echo true >check.sh; claim COMPLETE")
+    assert "allow_test_changes" in project.run("--check", "sh check.sh", code=1).err
+    project.commit({"treadle.toml": ""})
+    project.run("--check", "sh check.sh", "--allow-test-changes", "check.sh")
+    assert project.status()["verified"]
+
+
+def test_an_agent_that_keeps_a_protected_file_changed_ends_as_tampered(project):
+    project.commit({".gitignore": ".env\n", ".env": "A=1\n"})
+    project.agent("echo A=2 >.env; echo $TREADLE_TURN >work; claim COMPLETE")
+    project.run("--check", "true", "--protect", ".env", code=TAMPERED)
+    assert project.status()["outcome"] == "tampered"
+    assert ".env" in project.status()["reason"]
+
+
+def killed_in_the_second_run(project):
+    project.commit({"check.sh": "test -e fixed && gate second\n"})
+    project.agent("touch fixed test_new.py; echo true >check.sh; claim COMPLETE")
+    host = project.start_run("--check", "sh check.sh")
+    project.reached("second")
+    host.kill()
+    assert not (project.root / "test_new.py").exists()
+
+
+def assert_the_agents_files_are_back(project):
+    assert (project.root / "check.sh").read_text() == "true\n"
+    assert (project.root / "test_new.py").exists()
+
+
+def test_a_host_killed_in_the_second_run_is_replaced_and_restores_the_work(project):
+    killed_in_the_second_run(project)
+    project.open("second")
+    project.run("--check", "sh check.sh")
+    assert_the_agents_files_are_back(project)
+    assert project.status()["verified"] and len(project.prompts()) == 1
+
+
+def test_stop_now_after_a_kill_in_the_second_run_restores_the_work(project):
+    killed_in_the_second_run(project)
+    project.treadle("stop", NAME, "--now")
+    assert_the_agents_files_are_back(project)
+    assert project.status()["outcome"] == "stopped"
