@@ -41,8 +41,9 @@ def configured(folder: Path, root: Path, flags: Layer) -> Layer:
 def tightening(users: Layer, repository: Layer) -> Layer:
     """The repository's file can add to the user's safeguards, and take none away."""
     keys = (option.key for option in OPTIONS if option.trust is Trust.ADDS)
+    # The last glob that matches decides, so a `!` of the repository's must come first.
     both = {
-        key: (*users[key], *repository[key]) for key in keys if key in users and key in repository
+        key: (*repository[key], *users[key]) for key in keys if key in users and key in repository
     }
     return {**repository, **both}
 
