@@ -8,8 +8,8 @@ from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Action, Halt
 from treadle.cli.common import open_tracks, person
 from treadle.errors import TreadleError
-from treadle.service import options
 from treadle.service.tracks import Tracks
+from treadle.text import values
 
 STOP_SECONDS = 8  # A host that works has been through interrupt, TERM and KILL by then.
 POLL_SECONDS = 0.02
@@ -122,7 +122,7 @@ def answer(item: str, text: str) -> None:
       treadle answer make-the-tests-pass.1 "Use the staging database."
     """
     try:
-        settle(item, Action.ANSWER, options.text(text))
+        settle(item, Action.ANSWER, values.text(text))
     except ValueError as error:
         raise TreadleError(f"the answer cannot be used: {error}.") from error
 
