@@ -7,7 +7,15 @@ from treadle.actors.base import Elapsed, Tell, Timer
 from treadle.actors.checks import Check, CheckResult, Command
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.pending import Keep, Restore, RunCheck, Swap, Sweep, TakeSnapshot
+from treadle.actors.track.pending import (
+    Keep,
+    Restore,
+    RunCheck,
+    SetAside,
+    Swap,
+    Sweep,
+    TakeSnapshot,
+)
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.turns import Close, Closed, Delivery, Ending, TakeTurn, TurnOver, TurnResult
 from treadle.views.status import status_of
@@ -68,6 +76,9 @@ class Story:
             case Sweep() | Restore():
                 self.swapped = False
                 return m.Swept(effect.key, self.tree, ())
+            case SetAside():
+                self.kept[effect.ref], self.tree = self.tree, effect.base
+                return m.Shelved(effect.key, effect.ref)
             case Keep():
                 self.kept[effect.ref] = effect.tree
                 return m.Kept(effect.key, effect.ref, None)

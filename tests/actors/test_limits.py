@@ -2,7 +2,7 @@ import pytest
 
 from tests.actors.story import Story
 from treadle.actors.track import messages as m
-from treadle.actors.turns import Ending, TokensUsed
+from treadle.actors.turns import Ending, Used
 
 
 @pytest.mark.parametrize(
@@ -41,9 +41,9 @@ def test_a_turn_is_given_the_time_that_is_left():
 def test_a_turn_is_interrupted_when_its_tokens_pass_the_limit():
     story = Story(max_tokens=1000)
     story.claim("NEXT", tokens=800)
-    story.when(TokensUsed(story.track.serial, 199))
+    story.when(Used(story.track.serial, 199))
     assert not story.turn.bounds.interrupt
-    story.when(TokensUsed(story.track.serial, 200))
+    story.when(Used(story.track.serial, 200))
     assert story.turn.bounds.interrupt
     story.end_turn(Ending.INTERRUPTED)
     assert (story.status.outcome, story.status.tokens) == ("max_tokens", 1000)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.project import NAME
 from treadle.errors import TreadleError
-from treadle.service.config import overlay, read_file
+from treadle.service.config import overlay, read_file, tightening
 
 
 def test_a_flag_beats_the_repositorys_file_which_beats_the_users(project):
@@ -32,7 +32,7 @@ def test_choosing_a_command_drops_what_was_meant_for_a_model():
 
 def read(tmp_path, content):
     (tmp_path / "treadle.toml").write_bytes(content)
-    return read_file(tmp_path / "treadle.toml")
+    return read_file(tmp_path / "treadle.toml", personal=False)
 
 
 def test_a_file_reads_the_same_however_it_was_saved_or_typed(tmp_path):
@@ -48,10 +48,18 @@ def test_a_file_reads_the_same_however_it_was_saved_or_typed(tmp_path):
         (b"max_turns = true", '"max_turns": it must be a whole number'),
         (b'auto_commit = "no"', "true or false"),
         (b'check = "a"\nchecks = ["b"]', "set twice"),
-        (b"[treadle]\nmax_turns = 1", r"no \[sections\]"),
+        (b"[treadle]\nmax_turns = 1", "no section"),
         ("max_turns = 1".encode("utf-16"), "Save it as UTF-8"),
     ],
 )
 def test_a_bad_file_is_refused_with_the_cause(tmp_path, content, said):
     with pytest.raises(TreadleError, match=said):
         read(tmp_path, content)
+
+
+def test_the_repositorys_file_can_tighten_the_users_safeguards_and_not_loosen_them(tmp_path):
+    users = {"protect": ("spec/**",), "permissions": "ask"}
+    tighter = tightening(users, {"protect": ("!spec/a.md",), "permissions": "deny"}, tmp_path)
+    assert tighter == {"protect": ("!spec/a.md", "spec/**"), "permissions": "deny"}
+    with pytest.raises(TreadleError, match="cannot loosen"):
+        tightening(users, {"permissions": "allow"}, tmp_path)

@@ -30,6 +30,8 @@ class Audit:
         self.approvals = Counter()
         self.turns = []
         """The jobs of the turns since the last restart."""
+        self.at_limit = self.unsent_at_limit = 0
+        self.uncharged = set()
         self.counted = set()
         self.faulted = set()
 
@@ -65,13 +67,14 @@ class Audit:
             case e.TrackResumed():
                 self.halted = False
             case e.TrackRestarted():
-                self.halted, self.turns = False, []
+                self.halted, self.turns, self.at_limit, self.unsent_at_limit = False, [], 0, 0
             case e.TurnStarted(serial, number, prompt):
                 assert not self.halted, "a turn began after a pause or a stop"
                 assert not self.questions, "a turn began with a question unanswered"
                 self.turns.append(f"turn-{serial}")
                 self.prompts[f"turn-{serial}"] = prompt.id
-                assert number == len(self.turns) <= track.settings.max_turns
+                assert number == len(self.turns) - self.unsent_at_limit
+                assert len(self.turns) - self.at_limit <= track.settings.max_turns
                 assert track.spent.seconds < track.settings.max_time
                 assert track.spent.tokens < (track.settings.max_tokens or float("inf"))
             case e.IterationStarted(iteration):
@@ -82,7 +85,11 @@ class Audit:
                 self.questions.add(item.id)
             case e.ItemSettled(item, action):
                 self.questions.discard(item)
-                if action is Action.APPROVE and track.question.kind is ItemKind.DELIVERY:
+                if (
+                    action is Action.APPROVE
+                    and track.question
+                    and track.question.kind is ItemKind.DELIVERY
+                ):
                     self.approvals[track.queue[0].id] += 1
             case e.ClaimAccepted(claim="COMPLETE", unverified=""):
                 names = {check.name for check in track.settings.checks if check.role != "recovery"}
@@ -100,7 +107,17 @@ class Audit:
         if key in self.faulted:
             return
         job = self.world.jobs[key]
-        assert counted.seconds == job.seconds
+        if counted.ending is Ending.LIMITED:
+            self.at_limit += 1
+            self.unsent_at_limit += counted.delivery is not Delivery.DELIVERED
+            assert counted.seconds == 0
+        if counted.ending is Ending.LIMITED or (job.script and job.script.asks):
+            self.uncharged.add(key)
+        assert (
+            counted.seconds <= job.seconds
+            if key in self.uncharged
+            else counted.seconds == job.seconds
+        )
         assert counted.tokens == TOKENS or not job.finished
         assert counted.ending is (job.script.ending if job.finished else Ending.INTERRUPTED)
         if counted.delivery is Delivery.UNKNOWN:
@@ -121,9 +138,10 @@ class Audit:
     @property
     def at_rest(self):
         track = self.track
-        stands = track.conclusion or track.question or isinstance(track.phase, Paused)
+        stands = track.conclusion or track.needs_person or isinstance(track.phase, Paused)
+        asking = track.question and track.question.kind is ItemKind.PERMISSION
         cannot_close = track.fault and track.fault.effect.startswith(self.sessions)
-        return bool(stands and (not self.world.up or cannot_close))
+        return bool(stands and (not self.world.up or cannot_close or asking))
 
     def conclude(self, live):
         assert Replica(self.log, TRACK, self.stream).state == live
@@ -133,9 +151,10 @@ class Audit:
             assert times <= 1 + self.approvals[prompt], f"{prompt} was sent {times} times"
         turns = [jobs[key] for key in self.turns if key in jobs and key not in self.faulted]
         whole = [job for job in turns if job.finished and isinstance(job.script, Answer)]
+        charged = [job for job in turns if job.effect and job.effect.key not in self.uncharged]
         assert TOKENS * len(whole) <= live.tokens <= TOKENS * len(self.turns)
-        assert sum(job.seconds for job in turns) <= live.spent.seconds
-        assert live.spent.turns == len(self.turns)
+        assert sum(job.seconds for job in charged) <= live.spent.seconds
+        assert live.spent.turns == len(self.turns) - self.at_limit
 
 
 def changes_nothing(state, command):

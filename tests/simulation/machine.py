@@ -10,6 +10,7 @@ import trio
 from tests.simulation.audit import Audit
 from tests.simulation.world import HANDLERS
 from treadle.actors.owner import OWNER, HostId
+from treadle.actors.quota import QUOTA
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
 from treadle.errors import Refusal
@@ -102,7 +103,7 @@ class Machine:
 class SimulatedHost(Host):
     def __init__(self, machine, pid):
         identity = HostId(f"host-{pid}", pid)
-        actors = (TRACK, SESSION)
+        actors = (TRACK, SESSION, QUOTA)
         super().__init__(identity, machine.log, actors, clock=trio.current_time, write=self.write)
         self.machine = machine
         self.life = trio.CancelScope()

@@ -30,6 +30,7 @@ SETTINGS = {
     "retry_delay": st.just(2.0),
     "wait_timeout": st.just(8.0),
     "model": st.sampled_from([None, "other"]),
+    "fallback_agent": st.sampled_from([None, None, "codex"]),
     "protect": st.sampled_from([(), (), ("test.py",)]),
     "plan_first": st.sampled_from([False, False, False, True]),
     "interaction": st.sampled_from(["auto", "auto", "confirm"]),
@@ -52,7 +53,7 @@ class Settle:
     action: Action
 
     async def take(self, machine):
-        if item := machine.audits[self.name].track.question:
+        for item in machine.audits[self.name].track.inbox[:1]:
             await machine.command(self.name, m.Settle(item.id, self.action, "someone", "Go on."))
 
 

@@ -36,13 +36,16 @@ answers = st.builds(
     Answer,
     claim=st.sampled_from(["NEXT", None, *(claim.value for claim in Claim)]),
     ending=st.sampled_from(
-        [Ending.REPLIED] * 4 + [Ending.FAILED, Ending.KILLED] * 2 + [Ending.FATAL]
+        [Ending.REPLIED] * 7 + [Ending.FAILED, Ending.KILLED, Ending.LIMITED] * 2 + [Ending.FATAL]
     ),
     seconds=st.sampled_from([1, 1, 1, 0, 5, 5, FOREVER]),
     edits=st.booleans(),
     stays_up=st.sampled_from([True, True, False]),
     reads=st.sampled_from([True, False]),
     traceless=st.booleans(),
+    asks=st.sampled_from([False, False, True]),
+    denied=st.sampled_from([(), (), ("Bash: make",)]),
+    reset=st.sampled_from([3, 12, None]),
     ticks=st.booleans(),
     tampers=st.sampled_from([False, False, True]),
 )

@@ -15,11 +15,19 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.session.events import TurnFinished
 from treadle.actors.session.messages import Conducted, JobsEnded, Progress
-from treadle.actors.session.pending import Conduct, EndJobs
-from treadle.actors.track.messages import Checked, Kept, Snapshot, Swapped, Swept
-from treadle.actors.track.pending import Keep, Restore, RunCheck, Swap, Sweep, TakeSnapshot
+from treadle.actors.session.pending import AwaitBackground, Conduct, EndJobs
+from treadle.actors.track.messages import Checked, Kept, Shelved, Snapshot, Swapped, Swept
+from treadle.actors.track.pending import (
+    Keep,
+    Restore,
+    RunCheck,
+    SetAside,
+    Swap,
+    Sweep,
+    TakeSnapshot,
+)
 from treadle.actors.track.values import Suspects
-from treadle.actors.turns import Delivery, Ending, TurnResult
+from treadle.actors.turns import Delivery, Ending, Permission, Stirred, TurnResult
 
 TOKENS = 100  # For a turn that runs to its end. It reports half of them early.
 HANDLERS = {}
@@ -43,6 +51,10 @@ class Answer:
     """Nothing shows whether it did."""
     ticks: bool = False
     tampers: bool = False
+    asks: bool = False
+    denied: tuple = ()
+    reset: float | None = None
+    """Seconds from the end of the turn until its usage limit ends."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +159,8 @@ async def conduct(world, effect, report):
         job = world.launch(effect, world.answers, effect.bounds.seconds)
         if job.busy and job.script.ending is Ending.REPLIED:
             await report("half", Progress(serial, True, acted, TOKENS // 2))
+        if job.busy and job.script.asks and not effect.bounds.answers:
+            await report("asks", Progress(serial, asking=Permission("1", "Bash: make")))
         await job.over.wait()
     job = world.jobs.get(effect.key)
     if job is None or not job.finished:
@@ -168,9 +182,27 @@ def result_of(job):
         return TurnResult(Ending.INTERRUPTED, delivery, "interrupted", job.seconds)
     if answer.ending is Ending.REPLIED:
         text = f"<promise>{answer.claim}</promise>" if answer.claim else "No tag."
-        return TurnResult(answer.ending, delivery, text, job.seconds, TOKENS, model="model")
+        return TurnResult(
+            answer.ending, delivery, text, job.seconds, TOKENS, model="model", denied=answer.denied
+        )
+    if answer.ending is Ending.LIMITED:
+        reset = answer.reset and job.began + job.seconds + answer.reset
+        return TurnResult(answer.ending, delivery, "limited", job.seconds, TOKENS, reset=reset)
     delivery = Delivery.UNKNOWN if answer.traceless else delivery
     return TurnResult(answer.ending, delivery, "it broke", job.seconds, TOKENS)
+
+
+@performs(AwaitBackground)
+async def await_background(world, effect, report):
+    await trio.sleep(6 if effect.request.number % 2 else 60)
+    return Stirred(effect.request.serial, speaking=effect.request.number % 3 == 0)
+
+
+@performs(SetAside)
+async def set_aside(world, effect, report):
+    assert not world.up, f"edits were set aside under {world.up}"
+    await trio.sleep(0.25)
+    return Shelved(effect.key, effect.ref)
 
 
 @performs(EndJobs)

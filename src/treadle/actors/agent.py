@@ -1,8 +1,11 @@
 """What tracks and sessions know of an agent, whichever program it is."""
 
+from hashlib import blake2b
 from typing import Literal
 
 from treadle.actors.base import Value
+
+Permissions = Literal["allow", "deny", "ask"]
 
 
 class Agent(Value, frozen=True):
@@ -12,6 +15,23 @@ class Agent(Value, frozen=True):
     command: str | None = None
     model: str | None = None
     effort: str | None = None
+    permissions: Permissions = "allow"
+    """The answer to a request for anything but reading and editing files."""
+    blocked_tools: tuple[str, ...] = ()
+    """Besides those that wait for a person."""
+
+    @property
+    def account(self) -> str:
+        """The same for all agents that share a usage limit."""
+        kind, _, command = self.name.partition(":")
+        command = self.command or command
+        return f"{kind}-{blake2b(command.encode(), digest_size=6).hexdigest()}" if command else kind
+
+
+def agent_named(spelling: str) -> Agent:
+    """An agent in one word, where `command:CMD` stands for a plain command."""
+    kind, _, command = spelling.partition(":")
+    return Agent(kind, command) if kind == "command" and command else Agent(spelling)
 
 
 class Activity(Value, frozen=True):

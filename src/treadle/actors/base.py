@@ -47,9 +47,13 @@ class Supervise(Effect, frozen=True):
 
 
 class Timer(Effect, frozen=True):
-    """Answer with `Elapsed` at an instant. Time that the machine spends suspended postpones it."""
+    """Answer with `Elapsed` at an instant.
+
+    Time that the machine spends suspended postpones it, unless it goes `by_calendar`.
+    """
 
     at: Instant
+    by_calendar: bool = False
 
 
 class Elapsed(Value, frozen=True):

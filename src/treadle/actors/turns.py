@@ -6,7 +6,7 @@ A turn's `serial` is unique within its track and never starts over, as its numbe
 from enum import StrEnum
 
 from treadle.actors.agent import Agent
-from treadle.actors.base import Value
+from treadle.actors.base import Instant, Value
 
 
 class Bounds(Value, frozen=True):
@@ -15,6 +15,21 @@ class Bounds(Value, frozen=True):
     revision: int
     seconds: float
     interrupt: bool = False
+    answers: tuple[tuple[str, bool], ...] = ()
+    """For each request for permission that a person has settled, its id and whether it may."""
+
+
+class Reminder(Value, frozen=True):
+    """Said mid-turn, once in a session, when the context is this full."""
+
+    percent: int
+    text: str
+
+
+class Permission(Value, frozen=True):
+    id: str
+    what: str
+    """The tool and what it is to do, such as "Bash: make install"."""
 
 
 class TurnRequest(Value, frozen=True):
@@ -26,12 +41,21 @@ class TurnRequest(Value, frozen=True):
     agent: Agent
     folder: str
     prompt: str
+    silence: float | None = None
+    """Seconds with no output and no tool running, after which the turn has hung."""
+    limit_patterns: tuple[str, ...] = ()
+    granted: tuple[str, ...] = ()
+    """What a person has allowed although the policy denies it."""
+    reminders: tuple[Reminder, ...] = ()
+    underway: bool = False
+    """The agent has begun the turn by itself. The prompt is only for a process that is new."""
 
 
 class Ending(StrEnum):
     REPLIED = "replied"
     FAILED = "failed"
     FATAL = "fatal"  # A failure that trying again cannot mend.
+    LIMITED = "limited"  # By the agent's usage limit.
     KILLED = "killed"  # By something other than Treadle.
     INTERRUPTED = "interrupted"  # By Treadle: on request, or at a limit.
 
@@ -51,6 +75,12 @@ class TurnResult(Value, frozen=True):
     tokens: int = 0
     model: str | None = None
     effort: str | None = None
+    cost: float = 0
+    reset: Instant | None = None
+    """When a usage limit ends, if that is known. It is after the turn's end."""
+    background: bool = False
+    """It ended with a tool still at work, whose result the agent awaits."""
+    denied: tuple[str, ...] = ()
 
 
 # From the track
@@ -67,12 +97,30 @@ class Close(Value, frozen=True):
     serial: int
 
 
+class Listen(Value, frozen=True):
+    """Say when the background work that this turn left has given a result."""
+
+    serial: int
+
+
 # From the session
 
 
-class TokensUsed(Value, frozen=True):
+class Used(Value, frozen=True):
     serial: int
     tokens: int
+    cost: float = 0
+
+
+class PermissionWanted(Value, frozen=True):
+    serial: int
+    request: Permission
+
+
+class Stirred(Value, frozen=True):
+    serial: int
+    speaking: bool
+    """The agent has begun a turn by itself."""
 
 
 class TurnOver(Value, frozen=True):

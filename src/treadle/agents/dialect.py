@@ -7,6 +7,7 @@ feeds it the turn's output from the start, and it must give the same signals as 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import ClassVar
 
 from treadle.actors.agent import Activity, Agent
@@ -25,6 +26,8 @@ class Turn:
     """The program's own id for this session, once it holds a prompt of ours."""
     launching: bool
     """Whether the process starts with this turn, or has taken earlier ones."""
+    underway: bool = False
+    """The program began this turn by itself, on a background result. No prompt is to be sent."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +65,52 @@ class Spent:
     """Tokens used so far in this turn: input and output, without reads from the cache."""
 
     tokens: int
+    cost: float = 0
+    """In US dollars, for this turn alone."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """How full the context window is, as a percentage."""
+
+    percent: float
+
+
+@dataclass(frozen=True)
+class Tools:
+    """How many tools are at work now. While any is, silence is no sign of a hang."""
+
+    running: int
+
+
+@dataclass(frozen=True)
+class Asks:
+    """The program waits for permission. The caller applies the policy, and sends one answer.
+
+    Reading and editing files are always allowed, so a dialect answers those requests itself.
+    """
+
+    id: str
+    """Unique within the turn."""
+    what: str
+    """As for a tool's activity, such as "Bash: make install"."""
+    allow: Send
+    deny: Send
+
+
+@dataclass(frozen=True)
+class Denied:
+    """The program refused a call by its own rules, without asking."""
+
+    what: str
 
 
 @dataclass(frozen=True)
 class Replied:
-    """The turn ended normally with this text."""
+    """The turn ended normally with this text, in `background` if it awaits a tool's result."""
 
     text: str
+    background: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,9 +119,25 @@ class Failed:
 
     error: str
     fatal: bool = False
+    limited: bool = False
+    """The protocol says that a usage limit is the cause. The caller also looks at the words."""
+    reset: float | None = None
+    """When that limit ends, in seconds since the epoch, if the protocol says."""
 
 
-Signal = Send | Identified | Received | Activity | Spent | Replied | Failed
+Signal = (
+    Send
+    | Identified
+    | Received
+    | Activity
+    | Spent
+    | Context
+    | Tools
+    | Asks
+    | Denied
+    | Replied
+    | Failed
+)
 
 
 @dataclass(frozen=True)
@@ -88,6 +146,19 @@ class Transcripts:
 
     pattern: str
     mark: str
+
+
+class Ability(StrEnum):
+    """What not every agent can do. A setting that needs one that the agent lacks is refused."""
+
+    MODEL = "takes a model"
+    EFFORT = "takes an effort"
+    TOKENS = "reports tokens"
+    COST = "reports cost"
+    BLOCK_TOOLS = "blocks tools"
+    PERMISSIONS = "asks permission"
+    REMINDERS = "takes context reminders"
+    INTERRUPT = "can be interrupted by protocol"
 
 
 def describe_exit(status: int, cause: str) -> str:
@@ -100,6 +171,9 @@ class Dialect(ABC):
 
     program: ClassVar[str | None] = None
     """The executable that must be on PATH, unless the user gives the whole command."""
+    abilities: ClassVar[frozenset[Ability]] = frozenset()
+    run_for_real: ClassVar[str | None] = None
+    """The version of the program that the tests drive, if they do."""
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
@@ -123,6 +197,14 @@ class Dialect(ABC):
     def interrupt(self) -> list[Send]:
         """Ask the program to abandon the turn, if its protocol can at this point."""
         return []
+
+    def steer(self, name: str, text: str) -> list[Send]:
+        """Add words to the turn in flight without ending it, if the protocol can."""
+        return []
+
+    def stirs(self, line: bytes) -> bool:
+        """Whether a line printed between turns shows the program beginning one by itself."""
+        return False
 
     def lingering(self, unterminated: bytes) -> Replied | None:
         """The reply, if the output so far reads as a finished turn though the program runs on."""

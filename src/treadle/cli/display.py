@@ -63,8 +63,8 @@ class Display:
     async def follow(self, hosting: Hosting) -> NoReturn:
         while True:
             self._catch_up()
-            if self._can_ask and (items := inbox_of(self._replica.state)):
-                await self._ask(hosting, items[0])
+            if self._can_ask and self._replica.state.needs_person:
+                await self._ask(hosting, inbox_of(self._replica.state)[0])
                 continue
             if self._live:
                 self._draw_status()

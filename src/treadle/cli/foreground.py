@@ -9,7 +9,7 @@ import trio
 
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.pending import pending
-from treadle.actors.track.state import Track
+from treadle.actors.track.state import Track, Working
 from treadle.actors.track.values import Halt
 from treadle.cli import render
 from treadle.cli.common import show
@@ -55,7 +55,9 @@ async def attend(tracks: Tracks, name: str, replacing: Owner | None, position: i
 
 
 def unattended(track: Track) -> bool:
-    return track.question is not None and not pending(track)
+    """An agent that waits for permission stays up, for the next host to adopt."""
+    asking = isinstance(track.phase, Working) and track.phase.asking is not None
+    return track.needs_person and (asking or not pending(track))
 
 
 async def heed_interrupts(

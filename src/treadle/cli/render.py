@@ -31,6 +31,7 @@ def figures(status: Status) -> list[str]:
         f"iteration {status.iteration}/{limits.iterations}",
         f"turn {status.turns}/{limits.turns}",
         *([f"{tokens} tokens"] if status.tokens or limits.tokens else []),
+        *([f"${status.cost:,.2f}"] if status.cost else []),
         *([f"{status.errors} error{'s' * (status.errors > 1)}"] if status.errors else []),
     ]
 

@@ -60,10 +60,9 @@ def _build(text: str) -> object:
 
     documents: list[Any] = []
     values, enclosing = documents, []
-    next_event = yaml.CSafeLoader(text).get_event
-    event: Any
+    next_event: Any = yaml.CSafeLoader(text).get_event
     while event := next_event():
-        kind = type(event)
+        kind: type = event.__class__
         if kind is yaml.ScalarEvent:
             word = event.value
             values.append(_YAML_CONSTANTS.get(word.lower(), word) if event.implicit[0] else word)

@@ -98,6 +98,7 @@ class Host:
         )
         self._cells: WeakValueDictionary[str, _Cell] = WeakValueDictionary()
         self._in_flight = 0
+        self._woke = trio.Event()
         self._acquisitions = count(1)
         self._position = log.head()
 
@@ -156,10 +157,22 @@ class Host:
         stream = HOST.stream(self.identity.id)
         cell = self._cell(stream)
         while True:
+            drift = self._clock() - trio.current_time()
             await trio.sleep(HEARTBEAT_SECONDS)
+            if self._clock() - trio.current_time() > drift + 1:
+                self._woke.set()
+                self._woke = trio.Event()
             self.refresh()  # In case a command died between its append and waking us.
             if self._in_flight:
                 await self.tell(stream, Heartbeat(), f"beat-{cell.replica.version + 1}")
+
+    async def _sleep_until(self, timer: Timer) -> None:
+        """Trio's clock stops with the machine, so a calendar timer looks again when that wakes."""
+        if not timer.by_calendar:
+            await trio.sleep(max(0, timer.at - self._clock()))
+        while timer.by_calendar and (left := timer.at - self._clock()) > 0:
+            with trio.move_on_after(left):
+                await self._woke.wait()
 
     def _cell(self, stream: str) -> _Cell:
         cell = self._cells.get(stream)
@@ -228,7 +241,7 @@ class Host:
             case Supervise():
                 await self._drive(effect.stream, perform, fence, until=lambda _: False)
             case Timer():
-                await trio.sleep(max(0, effect.at - self._clock()))
+                await self._sleep_until(effect)
                 await self.tell(stream, Elapsed(effect.key), effect.key, fence)
             case _:
                 self._in_flight += 1

@@ -34,18 +34,28 @@ def configured(folder: Path, root: Path, flags: Layer) -> Layer:
     users = user_folder() / FILE_NAME
     settings = overlay({}, read_file(users, personal=True) if users.exists() else {})
     if nearest := next((path for path in within if path.exists()), None):
-        settings = overlay(settings, tightening(settings, read_file(nearest, personal=False)))
+        settings = overlay(
+            settings, tightening(settings, read_file(nearest, personal=False), nearest)
+        )
     return overlay(settings, flags)
 
 
-def tightening(users: Layer, repository: Layer) -> Layer:
+def tightening(users: Layer, repository: Layer, path: Path) -> Layer:
     """The repository's file can add to the user's safeguards, and take none away."""
-    keys = (option.key for option in OPTIONS if option.trust is Trust.ADDS)
-    # The last glob that matches decides, so a `!` of the repository's must come first.
-    both = {
-        key: (*repository[key], *users[key]) for key in keys if key in users and key in repository
-    }
-    return {**repository, **both}
+    settings = dict(repository)
+    for option in OPTIONS:
+        key, order = option.key, option.kind.choices.index
+        if key not in users or key not in repository:
+            continue
+        if option.trust is Trust.ADDS:
+            # The last glob that matches decides, so a `!` of the repository's must come first.
+            settings[key] = (*repository[key], *users[key])
+        elif option.trust is Trust.TIGHTENS and order(repository[key]) < order(users[key]):
+            raise TreadleError(
+                f'{path}: an agent can write this file, so it cannot loosen "{key}" '
+                f"from {users[key]}. Remove that line, and give {option.flag} if you mean it."
+            )
+    return settings
 
 
 def overlay(below: Layer, above: Layer) -> Layer:
@@ -58,7 +68,7 @@ def overlay(below: Layer, above: Layer) -> Layer:
     meant_for = below.get("agent", None if agent == "command" else agent)
     dropped = {} if meant_for == agent else dict.fromkeys(("agent_command", "model", "effort"))
     if agent == "command":
-        dropped["max_tokens"] = None  # It reports none.
+        dropped |= dict.fromkeys(("max_tokens", "max_cost"))  # It reports neither.
     return {**below, **dropped, **above, "agent": agent}
 
 

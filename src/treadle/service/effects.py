@@ -8,8 +8,16 @@ import trio
 from treadle.actors.base import Effect, Value
 from treadle.actors.session.messages import JobsEnded
 from treadle.actors.session.pending import Conduct, EndJobs
-from treadle.actors.track.messages import Kept, Snapshot, Swapped, Swept
-from treadle.actors.track.pending import Keep, Restore, RunCheck, Swap, Sweep, TakeSnapshot
+from treadle.actors.track.messages import Kept, Shelved, Snapshot, Swapped, Swept
+from treadle.actors.track.pending import (
+    Keep,
+    Restore,
+    RunCheck,
+    SetAside,
+    Swap,
+    Sweep,
+    TakeSnapshot,
+)
 from treadle.actors.track.state import Track
 from treadle.plans.loading import read_plan
 from treadle.process.launcher import Launcher
@@ -64,6 +72,14 @@ class Performer:
             case Sweep(key, litter):
                 swept = workspace.sweep(litter)
                 return Swept(key, swept.tree, swept.litter)
+            case SetAside(key, litter, ref, base):
+                tree = workspace.snapshot(litter).tree
+                begun = self.site.spool / f"{key}.kept"
+                if not begun.exists():  # After a kill, the tree may be half put back.
+                    workspace.keep(ref, tree)
+                    begun.touch()
+                workspace.revert(tree, base)
+                return Shelved(key, ref)
             case Keep(key, litter, ref, tree, message):
                 workspace.keep(ref, tree)
                 return Kept(key, ref, workspace.commit(message, litter) if message else None)

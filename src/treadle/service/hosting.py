@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import trio
 
+from treadle.actors.quota import QUOTA
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command
@@ -54,7 +55,7 @@ async def open_hosting(tracks: Tracks) -> AsyncIterator[Hosting]:
         return tracks.log.append(group)
 
     with Presence.announce(tracks.home.hosts) as presence, Bell(presence.bell) as bell:
-        host = Host(presence.host, tracks.log, (TRACK, SESSION), write=write)
+        host = Host(presence.host, tracks.log, (TRACK, SESSION, QUOTA), write=write)
         async with open_launcher() as launcher, trio.open_nursery() as nursery:
             nursery.start_soon(host.beat)
             nursery.start_soon(answer, bell, host)

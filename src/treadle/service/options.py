@@ -1,5 +1,6 @@
 """The settings that a person can give. Each is both a flag and a key of `treadle.toml`."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,6 +20,7 @@ class Kind:
     metavar: str
     read: Callable[[Any], object]
     many: bool = False
+    choices: tuple[str, ...] = ()
 
 
 class Trust(Enum):
@@ -26,6 +28,7 @@ class Trust(Enum):
 
     SETS = auto()
     ADDS = auto()
+    TIGHTENS = auto()  # It may make a later choice than the user's file does.
     PERSONAL = auto()  # Nothing.
 
 
@@ -73,16 +76,38 @@ def one_of(*names: str) -> Kind:
             raise ValueError(f"it must be {' or '.join(names)}, and not {value!r}")
         return name
 
-    return Kind("|".join(names), read)
+    return Kind("|".join(names), read, choices=names)
+
+
+def dollars(value: object) -> float:
+    typed = str(value).strip().removeprefix("$")
+    if not re.fullmatch(r"\d{0,9}\.?\d+", typed) or not float(typed):
+        raise ValueError(f"it must be an amount above 0, such as 2.50, and not {value!r}")
+    return float(typed)
+
+
+def patterns(value: object) -> tuple[str, ...]:
+    for pattern in texts(value):
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"{pattern!r} is no regular expression: {error}") from error
+    return texts(value)
 
 
 SWITCH = Kind("", switch)
 GLOBS = Kind("GLOB", texts, many=True)
+NAMES = Kind("NAME", texts, many=True)
 DURATION = Kind("D", duration)
 DELAY = Kind("D", lambda value: float(parse_duration(str(value))))
 
 OPTIONS = (
-    Option("agent", Kind("NAME", text), "claude or codex. By default, the one on PATH."),
+    Option(
+        "agent",
+        Kind("NAME", text),
+        "claude, codex, pi, opencode, copilot, gemini, cursor or acp:CMD. "
+        "By default, the first on PATH.",
+    ),
     Option("agent_command", Kind("CMD", text), "A shell command to use as the agent."),
     Option("model", Kind("M", text), "The model. By default the agent's own, pinned once known."),
     Option("effort", Kind("LEVEL", text), "The reasoning effort, in the agent's own words."),
@@ -102,8 +127,28 @@ OPTIONS = (
     Option("max_iterations", count(1), "The limit on iterations."),
     Option("max_turns", count(1), "The limit on turns."),
     Option("max_tokens", count(1), "The limit on input and output tokens, cache reads excepted."),
+    Option(
+        "max_cost",
+        Kind("USD", dollars),
+        "The limit on cost, for an agent that reports it. It can overshoot by all that is "
+        "spent between two reports: one request for pi, a whole turn for Claude Code.",
+    ),
     Option("max_time", DURATION, "The limit on time spent in turns, checks and waits."),
     Option("retry_delay", DELAY, "The first delay after a failed turn. Later ones are multiples."),
+    Option(
+        "silence_timeout", DURATION, "How long a turn may go with no output and no tool running."
+    ),
+    Option(
+        "fallback_agent",
+        Kind("NAME", text),
+        "An agent to go on with at a usage limit. command:CMD is a plain command.",
+    ),
+    Option(
+        "limit_patterns",
+        Kind("REGEX", patterns, many=True),
+        "More wording that means a usage limit in a failed turn.",
+        spelling="--limit-pattern",
+    ),
     Option("wait_timeout", DURATION, "How long a WAIT lasts before the agent looks again."),
     Option("auto_commit", SWITCH, "Commit accepted work. The tree must be clean at the start."),
     Option("plan", Kind("FILE", text), "A checklist or task file to work through.", fixed=True),
@@ -138,5 +183,36 @@ OPTIONS = (
         "interaction",
         one_of("auto", "confirm", "tweak"),
         "confirm: a person approves each correction. tweak: and is offered the checks to change.",
+    ),
+    Option(
+        "permissions",
+        one_of("allow", "ask", "deny"),
+        "The answer when the agent asks for more than reading and editing files.",
+        Trust.TIGHTENS,
+    ),
+    Option(
+        "block_tools",
+        NAMES,
+        "A tool that the agent may not use, by its exact name.",
+        Trust.ADDS,
+        spelling="--block-tool",
+    ),
+    Option(
+        "pass_env",
+        NAMES,
+        "A variable to give the agent although it holds a GitHub token or key.",
+        Trust.PERSONAL,
+    ),
+    Option(
+        "sandbox",
+        one_of("none", "bwrap"),
+        "Let the agent and checks write only the workspace and the agent's own state.",
+        Trust.TIGHTENS,
+    ),
+    Option(
+        "sandbox_command",
+        Kind("CMD", text),
+        "Another wrapper to run the agent and checks in.",
+        Trust.PERSONAL,
     ),
 )

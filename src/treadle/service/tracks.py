@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from treadle.actors.base import Actor
 from treadle.actors.owner import HOST, OWNER
+from treadle.actors.quota import QUOTA, LimitLifted
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.messages import Command, Settle
+from treadle.actors.track.messages import Command, Resume, Settle
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Action
+from treadle.actors.track.values import Action, ItemKind
 from treadle.errors import TreadleError
 from treadle.log.sqlite import SqliteLog
 from treadle.log.store import Log, Record
@@ -24,11 +25,22 @@ from treadle.service.home import Home
 from treadle.views.ownership import Owner
 from treadle.views.status import Status, status_of
 
-ACTORS: dict[str, Actor[Any]] = {actor.kind: actor for actor in (TRACK, SESSION, OWNER, HOST)}
+ACTORS: dict[str, Actor[Any]] = {
+    actor.kind: actor for actor in (TRACK, SESSION, OWNER, HOST, QUOTA)
+}
 
 
 def command_id() -> str:
     return f"command/{os.urandom(8).hex()}"
+
+
+def tries_again(track: Track, command: Command) -> bool:
+    """Whether a person wants the agent tried now, whatever is known of its usage limit."""
+    if isinstance(command, Settle) and command.action is Action.APPROVE:
+        return any(
+            item.id == command.id and item.kind is ItemKind.LONG_WAIT for item in track.inbox
+        )
+    return isinstance(command, Resume)
 
 
 def is_suspended(pid: int) -> bool:
@@ -109,6 +121,11 @@ class Tracks:
     def command(self, name: str, command: Command) -> bool:
         """Record a command and wake the track's host. Says whether it changed anything."""
         replica = Replica(self.log, TRACK, TRACK.stream(name))
+        if tries_again(replica.state, command):
+            quota = Replica(
+                self.log, QUOTA, QUOTA.stream(replica.state.settings.chosen_agent.account)
+            )
+            quota.submit(LimitLifted(), command_id(), time.time())
         changed = replica.submit(command, command_id(), time.time())
         if owner := self.owner(name):
             ring(Presence(self.home.hosts, owner.host).bell)

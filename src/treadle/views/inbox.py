@@ -3,7 +3,7 @@
 from treadle.actors.base import Value
 from treadle.actors.track.inbox import CHOICES
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Action, ItemKind
+from treadle.actors.track.values import Action, Item, ItemKind
 
 CHECK = "check"
 """The one choice that is no `Action`: it changes a setting, and the item falls with that."""
@@ -32,9 +32,10 @@ def usage(action: str, *item: str) -> str:
 
 
 def inbox_of(track: Track) -> list[InboxItem]:
-    item = track.question
-    if item is None:
-        return []
+    return [described(track, item) for item in track.inbox]
+
+
+def described(track: Track, item: Item) -> InboxItem:
     choices = tuple(
         Choice(action, f"treadle {usage(action, item.id)}", effect)
         for action, effect in CHOICES[item.kind].items()
@@ -42,4 +43,4 @@ def inbox_of(track: Track) -> list[InboxItem]:
     if item.kind is ItemKind.FEEDBACK and track.settings.interaction == "tweak" and track.rejected:
         command = f"treadle resume {track.name} --check CMD"
         choices += (Choice(CHECK, command, "replace the checks, and judge the claim again"),)
-    return [InboxItem(item.id, track.name, item.kind, item.summary, item.evidence, choices)]
+    return InboxItem(item.id, track.name, item.kind, item.summary, item.evidence, choices)

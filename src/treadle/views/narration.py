@@ -22,7 +22,13 @@ PROMPTS = {
     "nudge": "a nudge for the missing tag",
     "correction": "a correction",
     "recheck": "told to look again",
+    "background": "the agent goes on by itself, with a background result",
     "person": "a person's words",
+}
+WAITS = {
+    "retry": "before trying again",
+    "background": "for background work",
+    "usage_limit": "for the usage limit to reset",
 }
 HALTS = {
     Halt.PAUSE: "Pausing when the turn has finished",
@@ -69,6 +75,8 @@ def of_life(event: object) -> Iterator[Line]:
             yield Line("heading", "Restarted")
         case track.PersonAsked(item):
             yield Line("warning", f"Needs you ({item.id}): {item.summary}")
+        case track.PersonNotified(item):
+            yield Line("warning", f"In the inbox ({item.id}): {item.summary}")
         case track.ItemSettled(item_id, action, by):
             yield Line("plain", f"Settled {item_id}: {action}, by {by}")
         case track.TrackEnded(conclusion):
@@ -90,11 +98,20 @@ def of_turns(event: object) -> Iterator[Line]:
                 yield from (Line(tone, line, f"    {mark} ") for line in act.text.splitlines())
         case track.TurnCounted(ending=Ending.INTERRUPTED):
             yield Line("warning", "  The turn was interrupted")
+        case track.TurnCounted(ending=Ending.LIMITED, error=error):
+            yield Line("warning", f"  Usage limit: {headline(error, 200)}")
+        case track.AgentSwitched(agent):
+            yield Line("warning", f"  Going on with {headline(agent.command or agent.name, 60)}")
+        case track.SessionRetired(fallback=True):
+            yield Line("warning", "  Giving the iteration a fresh session")
+        case track.WorkSetAside(ref):
+            yield Line("warning", f"  The item is blocked. Its edits are set aside in {ref}")
+        case session.ReminderSent(percent):
+            yield Line("warning", f"    ! reminded that its context is {percent}% full")
         case track.TurnCounted(error=error) if error:
             yield Line("bad", f"  The turn failed: {headline(error, 200)}")
         case track.WaitStarted(reason, since, until):
-            what = "before trying again" if reason == "retry" else "for background work"
-            yield Line("warning", f"  Waiting {format_duration(until - since)} {what}")
+            yield Line("warning", f"  Waiting {format_duration(until - since)} {WAITS[reason]}")
 
 
 def of_checks(event: object) -> Iterator[Line]:

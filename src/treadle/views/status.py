@@ -20,6 +20,7 @@ EXIT_CODES = {
     Outcome.MAX_ITERATIONS: 10,
     Outcome.MAX_TURNS: 10,
     Outcome.MAX_TOKENS: 11,
+    Outcome.MAX_COST: 11,
     Outcome.MAX_TIME: 12,
     Outcome.STUCK: 13,
     Outcome.TAMPERED: 14,
@@ -49,6 +50,7 @@ class Limits(Value, frozen=True):
     iterations: int
     turns: int
     tokens: int | None
+    cost: float | None
     seconds: float
 
 
@@ -63,6 +65,8 @@ class Status(Value, frozen=True):
     iteration: int
     turns: int
     tokens: int
+    cost: float | None
+    """In US dollars, where the agent reports it."""
     seconds: float
     errors: int
     limits: Limits
@@ -101,10 +105,15 @@ def status_of(track: Track, host_pid: int | None = None, *, suspended: bool = Fa
         iteration=max(track.iteration, 1),
         turns=track.spent.turns,
         tokens=track.tokens,
+        cost=round(track.cost, 6) or None,
         seconds=round(track.spent.seconds, 3),
         errors=track.spent.errors,
         limits=Limits(
-            settings.max_iterations, settings.max_turns, settings.max_tokens, settings.max_time
+            settings.max_iterations,
+            settings.max_turns,
+            settings.max_tokens,
+            settings.max_cost,
+            settings.max_time,
         ),
         items=items_of(track),
         checks=tuple(
@@ -128,7 +137,7 @@ def items_of(track: Track) -> Items | None:
     plan, standing = track.plan, track.agreed_standing
     if plan is None or standing is None:
         return None
-    item = next_item(plan, standing)
+    item = next_item(plan, standing, track.unanswered)
     return Items(
         standing.ticks.count("1"), len(standing.ticks), headline(item.title) if item else None
     )
@@ -139,7 +148,7 @@ def moment(instant: Instant) -> datetime:
 
 
 def state_of(track: Track) -> State:
-    if track.question:
+    if track.needs_person:
         return "needs_you"
     match track.phase:
         case Waiting():
@@ -153,7 +162,7 @@ def state_of(track: Track) -> State:
 
 def phase_of(track: Track) -> str:
     """What the track is doing, in a few words."""
-    if track.question:
+    if track.needs_person:
         return "needs you"
     match track.phase:
         case Ended(conclusion):
@@ -166,6 +175,8 @@ def phase_of(track: Track) -> str:
             return f"waiting to retry {track.tries.failures}/{MAX_RETRIES}"
         case Waiting("retry"):
             return "waiting to try a fresh session"
+        case Waiting("usage_limit"):
+            return "waiting for the usage limit to reset"
         case Waiting():
             return "waiting for background work"
         case Checking() as checking if upcoming := next_check(track, checking):
@@ -178,8 +189,8 @@ def phase_of(track: Track) -> str:
 def next_command(track: Track, *, hosted: bool) -> str | None:
     """What a person is most likely to want to type now."""
     resume, limits = f"treadle resume {track.name}", track.settings
-    if items := inbox_of(track):
-        return items[0].choices[0].command
+    if track.needs_person:
+        return inbox_of(track)[0].choices[0].command
     if track.conclusion is None:
         return resume if isinstance(track.phase, Paused) or not hosted else None
     match track.conclusion.outcome:
@@ -191,6 +202,8 @@ def next_command(track: Track, *, hosted: bool) -> str | None:
             return f"{resume} --max-turns {2 * track.spent.turns}"
         case Outcome.MAX_TOKENS:
             return f"{resume} --max-tokens {2 * track.tokens}"
+        case Outcome.MAX_COST:
+            return f"{resume} --max-cost {max(2 * track.cost, 0.01):.2f}"
         case Outcome.MAX_TIME:
             return f"{resume} --max-time {format_duration(2 * limits.max_time).replace(' ', '')}"
     return resume

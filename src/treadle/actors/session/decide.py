@@ -5,7 +5,7 @@ from treadle.actors.session import events as e
 from treadle.actors.session.messages import Conducted, JobsEnded, Message, Progress
 from treadle.actors.session.pending import pending
 from treadle.actors.session.state import Session, Turn
-from treadle.actors.turns import Close, Delivery, Ending, TakeTurn, TurnResult
+from treadle.actors.turns import Close, Delivery, Ending, Listen, Stirred, TakeTurn, TurnResult
 from treadle.errors import Refusal
 
 
@@ -19,11 +19,15 @@ def decide(session: Session, message: Message, now: Instant) -> list[e.Event]:
         case TakeTurn(request, bounds) if in_flight and request.serial == serial:
             return [e.BoundsChanged(bounds)] if bounds.revision > in_flight.bounds.revision else []
         case Progress() if in_flight and message.serial == serial:
-            return news(in_flight, message)
+            return news(session, in_flight, message)
         case Conducted(progress, finish) if in_flight and progress.serial == serial:
-            return [*news(in_flight, progress), finish]
+            return [*news(session, in_flight, progress), finish]
         case Close() if message.serial == serial and session.jobs and not in_flight:
             return [e.CloseRequested()]
+        case Listen() if turn and turn.result and message.serial == serial and not turn.stirred:
+            return [] if turn.listening else [e.ListeningStarted()]
+        case Stirred() if turn and turn.listening and message.serial == serial:
+            return [e.BackgroundFinished(message.speaking)]
         case JobsEnded(jobs) if jobs == session.doomed:
             return [e.SessionClosed()]
         case Faulted(key) if all(effect.key != key for effect in pending(session)):
@@ -36,12 +40,17 @@ def decide(session: Session, message: Message, now: Instant) -> list[e.Event]:
     return []
 
 
-def news(turn: Turn, progress: Progress) -> list[e.Event]:
+def news(session: Session, turn: Turn, progress: Progress) -> list[e.Event]:
     """What is not yet on the record."""
     events: list[e.Event] = []
     if progress.delivered and not turn.delivered:
         events.append(e.PromptDelivered())
     activity = progress.activity[turn.activities :]
-    if activity or progress.tokens > turn.tokens:
-        events.append(e.AgentActed(activity, max(progress.tokens, turn.tokens)))
+    tokens, cost = max(progress.tokens, turn.tokens), max(progress.cost, turn.cost)
+    if activity or (tokens, cost) != (turn.tokens, turn.cost):
+        events.append(e.AgentActed(activity, tokens, cost))
+    if progress.asking and progress.asking != turn.asking:
+        events.append(e.PermissionRequested(progress.asking))
+    if progress.reminded > session.reminded:
+        events.append(e.ReminderSent(progress.reminded))
     return events

@@ -2,7 +2,7 @@
 
 from treadle.actors.agent import Activity
 from treadle.actors.base import Tagged, Value
-from treadle.actors.turns import Bounds, TurnRequest, TurnResult
+from treadle.actors.turns import Bounds, Permission, TurnRequest, TurnResult
 
 
 class Process(Value, frozen=True):
@@ -28,6 +28,23 @@ class PromptDelivered(Tagged, frozen=True):
 class AgentActed(Tagged, frozen=True):
     activity: tuple[Activity, ...]
     tokens: int = 0
+    cost: float = 0
+
+
+class PermissionRequested(Tagged, frozen=True):
+    request: Permission
+
+
+class ReminderSent(Tagged, frozen=True):
+    percent: int
+
+
+class ListeningStarted(Tagged, frozen=True):
+    pass
+
+
+class BackgroundFinished(Tagged, frozen=True):
+    speaking: bool
 
 
 class TurnFinished(Tagged, frozen=True):
@@ -51,7 +68,11 @@ Event = (
     | BoundsChanged
     | PromptDelivered
     | AgentActed
+    | PermissionRequested
+    | ReminderSent
     | TurnFinished
+    | ListeningStarted
+    | BackgroundFinished
     | CloseRequested
     | SessionClosed
 )

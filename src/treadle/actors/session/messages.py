@@ -3,7 +3,7 @@
 from treadle.actors.agent import Activity
 from treadle.actors.base import Faulted, Value
 from treadle.actors.session.events import TurnFinished
-from treadle.actors.turns import Close, TakeTurn
+from treadle.actors.turns import Close, Listen, Permission, Stirred, TakeTurn
 
 
 class Progress(Value, frozen=True):
@@ -13,6 +13,11 @@ class Progress(Value, frozen=True):
     delivered: bool = False
     activity: tuple[Activity, ...] = ()
     tokens: int = 0
+    cost: float = 0
+    asking: Permission | None = None
+    """The oldest request that waits for a person."""
+    reminded: int = 0
+    """The percentage of the latest reminder sent."""
 
 
 class Conducted(Value, frozen=True):
@@ -24,4 +29,4 @@ class JobsEnded(Value, frozen=True):
     jobs: tuple[str, ...]
 
 
-Message = TakeTurn | Close | Progress | Conducted | JobsEnded | Faulted
+Message = TakeTurn | Close | Listen | Stirred | Progress | Conducted | JobsEnded | Faulted

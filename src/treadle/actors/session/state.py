@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from treadle.actors.base import Value
 from treadle.actors.session import events as e
-from treadle.actors.turns import Bounds, TurnRequest, TurnResult
+from treadle.actors.turns import Bounds, Permission, TurnRequest, TurnResult
 
 
 class Turn(Value, frozen=True):
@@ -15,7 +15,13 @@ class Turn(Value, frozen=True):
     delivered: bool = False
     activities: int = 0
     tokens: int = 0
+    cost: float = 0
+    reminded: int = 0
+    """The latest reminder that was sent before this turn."""
+    asking: Permission | None = None
     result: TurnResult | None = None
+    listening: bool = False
+    stirred: e.BackgroundFinished | None = None
 
     @property
     def job(self) -> str:
@@ -30,11 +36,12 @@ class Session(Value, frozen=True):
     jobs: tuple[str, ...] = ()
     doomed: tuple[str, ...] = ()
     """Jobs that must be gone before anything else happens."""
+    reminded: int = 0
 
 
 def evolve(session: Session, event: e.Event) -> Session:
     if isinstance(event, e.PromptIssued):
-        return replace(session, turn=Turn(event.request, event.bounds))
+        return replace(session, turn=Turn(event.request, event.bounds, reminded=session.reminded))
     turn = session.turn
     assert turn is not None
     match event:
@@ -42,12 +49,22 @@ def evolve(session: Session, event: e.Event) -> Session:
             return replace(session, turn=replace(turn, bounds=bounds))
         case e.PromptDelivered():
             return replace(session, turn=replace(turn, delivered=True))
-        case e.AgentActed(activity, tokens):
+        case e.AgentActed(activity, tokens, cost):
             count = turn.activities + len(activity)
-            return replace(session, turn=replace(turn, activities=count, tokens=tokens))
+            return replace(session, turn=replace(turn, activities=count, tokens=tokens, cost=cost))
+        case e.PermissionRequested(request):
+            return replace(session, turn=replace(turn, asking=request))
+        case e.ReminderSent(percent):
+            return replace(session, reminded=percent)
+        case e.ListeningStarted():
+            return replace(session, turn=replace(turn, listening=True))
+        case e.BackgroundFinished():
+            return replace(session, turn=replace(turn, listening=False, stirred=event))
         case e.TurnFinished(result, conversation, process, jobs):
             conversation = conversation or session.conversation
-            return Session(replace(turn, result=result), conversation, process, jobs)
+            return Session(
+                replace(turn, result=result), conversation, process, jobs, reminded=session.reminded
+            )
         case e.CloseRequested():
             return replace(session, process=None, jobs=(), doomed=session.jobs)
         case e.SessionClosed():

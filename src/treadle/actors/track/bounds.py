@@ -11,6 +11,18 @@ MAX_FAILED_STARTS = 3
 # Five hours of background work in one iteration, at the default timeout.
 MAX_WAITS = 10
 
+# Usage limits in a row with no good turn between them: days of waiting for nothing.
+MAX_USAGE_WAITS = 10
+
+# A wait that will outlast the night is worth telling a person about.
+LONG_WAIT_SECONDS = 6 * 3600
+
+# How long an agent is kept up for a person's answer to its request for permission.
+PERMISSION_SECONDS = 24 * 3600
+
+# Idle turns with a denial, before the denial is taken to be the cause.
+MAX_DENIED_STALLS = 2
+
 # Rounds for one claim, when checks are cut short or the tree moves under them.
 MAX_ROUNDS = 3
 

@@ -7,13 +7,24 @@ from msgspec.structs import replace
 from treadle.actors.base import Instant
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
-from treadle.actors.track.proceed import end_wait
 from treadle.actors.track.state import UNSTARTED, Ended, Paused, Track, Waiting
+from treadle.actors.track.steps import end_wait
 from treadle.actors.track.values import Action, Halt, ItemKind, Outcome
 from treadle.errors import Refusal
 
 # A conversation cannot move to another program, and it keeps its model and its briefing.
-SESSION_SETTINGS = {"agent", "agent_command", "model", "effort", "plan_first"}
+SESSION_SETTINGS = {
+    "agent",
+    "agent_command",
+    "model",
+    "effort",
+    "plan_first",
+    "permissions",
+    "block_tools",
+    "pass_env",
+    "sandbox",
+    "sandbox_command",
+}
 
 RESTS_ON = {
     ItemKind.FEEDBACK: {"checks", "interaction"},
@@ -32,8 +43,8 @@ def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
     if track.conclusion and track.conclusion.outcome is Outcome.COMPLETE and not command.force:
         raise Refusal(f"{track.name} is complete. To go on anyway, add --force.")
     events = change(track, command.changes)
-    if track.fault:
-        events.append(e.ItemSettled(track.fault.id, Action.APPROVE, "resume"))
+    if track.question and track.question.kind in (ItemKind.FAULT, ItemKind.USAGE_LIMIT):
+        events.append(e.ItemSettled(track.question.id, Action.APPROVE, "resume"))
     if isinstance(track.phase, Waiting) and track.phase.reason != "background":
         events += end_wait(track, now)
     if track.halt or isinstance(track.phase, Paused | Ended):

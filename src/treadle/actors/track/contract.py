@@ -1,6 +1,6 @@
 """Holding an agent to its plan: which item is next, and whether a claim keeps the contract."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from treadle.actors.claims import Claim
 from treadle.actors.plans import Bundle, Plan, PlanItem, Reading, Standing, Trail
@@ -20,11 +20,21 @@ def open_items(plan: Plan, standing: Standing) -> list[PlanItem]:
     return [item for item, tick in ticked if tick == "0"]
 
 
-def next_item(plan: Plan, standing: Standing) -> PlanItem | None:
+def next_item(plan: Plan, standing: Standing, blocked: Container[str] = ()) -> PlanItem | None:
     remaining = open_items(plan, standing)
     waiting = {item.key for item in remaining}
-    ready = (item for item in remaining if waiting.isdisjoint(item.needs))
+    ready = (
+        item for item in remaining if waiting.isdisjoint(item.needs) and item.key not in blocked
+    )
     return min(ready, key=lambda item: item.priority, default=None)
+
+
+def item_at_issue(
+    plan: Plan, standing: Standing, blocked: Container[str], reply: str
+) -> PlanItem | None:
+    """The item that was assigned or, as a bundle's agent picks its own, the one that it names."""
+    named = (item for item in open_items(plan, standing) if plan.bundle and item.title in reply)
+    return next(named, None) or next_item(plan, standing, blocked)
 
 
 def standing_after(plan: Plan, before: Standing, reading: Reading) -> Standing:

@@ -9,9 +9,10 @@ from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.pending import pending
-from treadle.actors.track.proceed import end_wait, proceed
+from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
-from treadle.actors.turns import Closed, TokensUsed, TurnOver
+from treadle.actors.track.steps import end_wait
+from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
 
 
 def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
@@ -37,9 +38,15 @@ def answer(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
         case m.RequestHalt():
             return commands.halt(track, message)
         case m.Settle():
-            return inbox.settle(track, message)
-        case TokensUsed():
-            return replies.count_tokens(track, message)
+            return inbox.settle(track, message, now)
+        case Used():
+            return replies.count_usage(track, message)
+        case PermissionWanted():
+            return replies.ask_permission(track, message, now)
+        case Stirred():
+            return replies.wake(track, message, now)
+        case m.Shelved():
+            return inbox.report_blocked(track, message)
         case TurnOver():
             return replies.count_turn(track, message, now)
         case Closed(serial):

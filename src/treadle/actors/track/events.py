@@ -1,5 +1,6 @@
 """A track's events. Their names and fields are a storage format."""
 
+from treadle.actors.agent import Agent
 from treadle.actors.base import Instant, Tagged
 from treadle.actors.checks import CheckResult
 from treadle.actors.claims import Claim
@@ -105,8 +106,31 @@ class TurnStarted(Tagged, frozen=True):
     prompt: Prompt
 
 
-class TokensCounted(Tagged, frozen=True):
+class UsageCounted(Tagged, frozen=True):
     tokens: int
+    cost: float = 0
+
+
+class PermissionAsked(Tagged, frozen=True):
+    request: str
+    since: Instant
+
+
+class PermissionAnswered(Tagged, frozen=True):
+    allowed: bool
+    waited: float
+    """By the whole turn so far, and not charged to it."""
+
+
+class DenialsSettled(Tagged, frozen=True):
+    granted: bool
+
+
+class AgentSwitched(Tagged, frozen=True):
+    """The agent has met its usage limit, and changes places with the fallback."""
+
+    agent: Agent
+    reset: Instant | None
 
 
 class TurnCounted(Tagged, frozen=True):
@@ -114,8 +138,10 @@ class TurnCounted(Tagged, frozen=True):
     delivery: Delivery
     seconds: float
     tokens: int = 0
+    cost: float = 0
     running: bool = False
     claim: Claim | None = None
+    denied: tuple[str, ...] = ()
     error: str = ""
 
 
@@ -229,6 +255,32 @@ class PersonAsked(Tagged, frozen=True):
     item: Item
 
 
+class PersonNotified(Tagged, frozen=True):
+    """An inbox item that does not hold the track up."""
+
+    item: Item
+
+
+class ItemBlocked(Tagged, frozen=True):
+    """An item of the plan waits for a person, and its edits are to be set aside."""
+
+    key: str
+    title: str
+    summary: str
+    question: str
+
+
+class WorkSetAside(Tagged, frozen=True):
+    ref: str
+    item: str
+    """The inbox item whose answer frees it."""
+
+
+class ItemUnblocked(Tagged, frozen=True):
+    item: str
+    answer: str
+
+
 class ItemSettled(Tagged, frozen=True):
     id: str
     action: Action
@@ -253,7 +305,11 @@ Event = (
     | PromptReturned
     | PromptWithdrawn
     | TurnStarted
-    | TokensCounted
+    | UsageCounted
+    | PermissionAsked
+    | PermissionAnswered
+    | DenialsSettled
+    | AgentSwitched
     | TurnCounted
     | WaitStarted
     | WaitEnded
@@ -275,5 +331,9 @@ Event = (
     | DraftChecked
     | ApproachApproved
     | PersonAsked
+    | PersonNotified
+    | ItemBlocked
+    | WorkSetAside
+    | ItemUnblocked
     | ItemSettled
 )

@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Faulted
+from treadle.actors.base import Faulted, Instant
 from treadle.actors.claims import Claim
 from treadle.actors.track import events as e
 from treadle.actors.track import prompts
-from treadle.actors.track.messages import Settle
+from treadle.actors.track.messages import Settle, Shelved
 from treadle.actors.track.pending import reaches_agent
-from treadle.actors.track.state import Track
-from treadle.actors.track.steps import ask, finish, queue
+from treadle.actors.track.state import Shelving, Track, Working
+from treadle.actors.track.steps import ask, end_wait, finish, notify, queue
 from treadle.actors.track.values import Action, Conclusion, Halt, Item, ItemKind, Outcome
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
@@ -41,6 +41,24 @@ CHOICES: dict[ItemKind, dict[Action, str]] = {
         Action.ANSWER: "send the work back, with your notes",
         Action.REJECT: "end the track as tampered",
     },
+    ItemKind.PERMISSION: {
+        Action.APPROVE: "allow it, this once",
+        Action.REJECT: "deny it",
+    },
+    ItemKind.DENIED: {
+        Action.APPROVE: "allow exactly that from now on",
+        Action.ANSWER: "tell the agent what to do instead",
+        Action.REJECT: "stop the track",
+    },
+    ItemKind.USAGE_LIMIT: {
+        Action.APPROVE: "try again",
+        Action.REJECT: "stop the track",
+    },
+    ItemKind.LONG_WAIT: {
+        Action.DISMISS: "let it wait",
+        Action.APPROVE: "try again now",
+        Action.REJECT: "stop the track",
+    },
     ItemKind.FAULT: {
         Action.APPROVE: "try again",
         Action.REJECT: "stop the track",
@@ -48,17 +66,20 @@ CHOICES: dict[ItemKind, dict[Action, str]] = {
 }
 
 
-def settle(track: Track, command: Settle) -> list[e.Event]:
-    item, action = track.question, command.action
-    if item is None or item.id != command.id:
+def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
+    item, action = (
+        next((item for item in track.inbox if item.id == command.id), None),
+        command.action,
+    )
+    if item is None:
         return []
     if action not in CHOICES[item.kind]:
         choices = "; ".join(f"{name} to {does}" for name, does in CHOICES[item.kind].items())
         raise Refusal(f"{item.id} cannot be settled with {action}. Use {choices}.")
-    return [e.ItemSettled(item.id, action, command.by), *consequences(track, item, command)]
+    return [e.ItemSettled(item.id, action, command.by), *consequences(track, item, command, now)]
 
 
-def consequences(track: Track, item: Item, command: Settle) -> list[e.Event]:
+def consequences(track: Track, item: Item, command: Settle, now: Instant) -> list[e.Event]:
     """A delivery or feedback item is about the prompt that heads the queue."""
     text = command.text
     match item.kind, command.action:
@@ -66,6 +87,8 @@ def consequences(track: Track, item: Item, command: Settle) -> list[e.Event]:
             return [
                 finish(Outcome.TAMPERED, f"{command.by} refused the changed tests. {item.summary}")
             ]
+        case ItemKind.PERMISSION, _:
+            return [permit(track, now, allowed=command.action is Action.APPROVE)]
         case _, Action.REJECT:
             return [e.HaltRequested(Halt.STOP_NOW)]
         case ItemKind.DELIVERY | ItemKind.FEEDBACK, Action.APPROVE:
@@ -74,6 +97,16 @@ def consequences(track: Track, item: Item, command: Settle) -> list[e.Event]:
             return [e.PromptWithdrawn(track.queue[0].id), queue(track, "person", text)]
         case ItemKind.DELIVERY, Action.DISMISS:
             return [e.PromptWithdrawn(track.queue[0].id), queue(track, "go_on", prompts.GO_ON)]
+        case ItemKind.DENIED, _:
+            granted = command.action is Action.APPROVE
+            return [
+                e.DenialsSettled(granted),
+                queue(track, "person", text or prompts.granted(track)),
+            ]
+        case ItemKind.LONG_WAIT, Action.APPROVE:
+            return end_wait(track, now)
+        case ItemKind.BLOCKED, _ if item in track.notices:
+            return [e.ItemUnblocked(item.id, text or prompts.NO_ANSWER)]
         case ItemKind.BLOCKED, _:
             return [queue(track, "person", prompts.answer(item, text or prompts.NO_ANSWER))]
         case ItemKind.PLAN, Action.APPROVE:
@@ -91,6 +124,20 @@ def consequences(track: Track, item: Item, command: Settle) -> list[e.Event]:
         case ItemKind.GUARD, Action.ANSWER:
             return [queue(track, "person", f"{item.summary}\n\n{text}")]
     return []
+
+
+def permit(track: Track, now: Instant, *, allowed: bool) -> e.Event:
+    assert isinstance(track.phase, Working)
+    return e.PermissionAnswered(allowed, track.phase.waited_by(now))
+
+
+def report_blocked(track: Track, shelved: Shelved) -> list[e.Event]:
+    blocked = track.phase
+    assert isinstance(blocked, Shelving)
+    summary = f'"{headline(blocked.title, 60)}": {blocked.summary}'
+    evidence = f"{blocked.question}\n\nIts edits are set aside in {shelved.ref}."
+    notice = notify(track, ItemKind.BLOCKED, summary, evidence)
+    return [e.WorkSetAside(shelved.ref, notice.item.id), notice]
 
 
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:

@@ -7,7 +7,7 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import Action, Halt, Suspects
-from treadle.actors.turns import Closed, TokensUsed, TurnOver
+from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
 
 # From people
 
@@ -73,5 +73,11 @@ class Kept(Result, frozen=True):
     commit: str | None
 
 
+class Shelved(Result, frozen=True):
+    ref: str
+
+
 Command = Start | Resume | Restart | RequestHalt | Settle
-Message = Command | Result | TokensUsed | TurnOver | Closed | Elapsed | Faulted
+Message = (
+    Command | Result | Used | PermissionWanted | Stirred | TurnOver | Closed | Elapsed | Faulted
+)

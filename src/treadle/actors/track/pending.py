@@ -4,9 +4,10 @@ from treadle.actors.agent import Agent
 from treadle.actors.base import Effect, Supervise, Tell, Timer
 from treadle.actors.checks import Check, Reports
 from treadle.actors.track import prompts, rounds
-from treadle.actors.track.state import Checking, Ended, Keeping, Track, Waiting, Working
+from treadle.actors.track.bounds import PERMISSION_SECONDS
+from treadle.actors.track.state import Checking, Ended, Keeping, Shelving, Track, Waiting, Working
 from treadle.actors.track.values import Halt, Purpose
-from treadle.actors.turns import Bounds, Close, TakeTurn, TurnRequest
+from treadle.actors.turns import Bounds, Close, Listen, TakeTurn, TurnRequest
 from treadle.text.excerpts import headline
 
 
@@ -47,6 +48,13 @@ class Keep(InWorkspace, frozen=True):
     ref: str
     tree: str
     commit_message: str | None
+
+
+class SetAside(InWorkspace, frozen=True):
+    """Keep the tree as it is at `ref`, then put the work tree back to `base`."""
+
+    ref: str
+    base: str
 
 
 class RunCheck(Effect, frozen=True):
@@ -90,8 +98,17 @@ def pending(track: Track) -> list[Effect]:
             return [*supervise, check(track, checking)]
         case Keeping() as keeping:
             return [keep(track, keeping)]
-        case Waiting(until=until):
-            return [*supervise, Timer(f"wait-{track.serial}", until)]
+        case Shelving() if track.baseline:
+            leaf = f"blocked-{track.iteration}"
+            return [
+                SetAside(
+                    f"aside-{track.serial}", track.litter, ref(track, leaf), track.baseline.tree
+                )
+            ]
+        case Waiting(reason, _, until):
+            timer = Timer(f"wait-{track.serial}", until, by_calendar=reason == "usage_limit")
+            listen = Tell(f"turn-{track.serial}/listen", session, Listen(track.serial))
+            return [*supervise, timer, *([listen] if supervise and reason == "background" else [])]
     return []
 
 
@@ -111,13 +128,19 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
         track.assignment.id,
         track.serial,
         track.iteration,
-        track.spent.turns,
+        track.turn_number,
         working.agent,
         track.assignment.folder,
         prompts.compose(track, working.prompt),
+        track.settings.silence_timeout,
+        track.settings.limit_patterns,
+        track.granted,
+        prompts.REMINDERS if track.settings.loop == "ralph" and not working.agent.command else (),
+        underway=working.prompt.kind == "background",
     )
-    interrupt = track.halt is Halt.STOP_NOW or track.out_of_tokens
-    return TakeTurn(request, Bounds(track.revision, track.seconds_left, interrupt))
+    interrupt = track.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
+    seconds = track.seconds_left + working.waited + (PERMISSION_SECONDS if working.asking else 0)
+    return TakeTurn(request, Bounds(track.revision, seconds, interrupt, working.answers))
 
 
 def check(track: Track, checking: Checking) -> Effect:

@@ -1,11 +1,11 @@
 """The steps that a track takes by itself, one at a time, until it must wait for something."""
 
 from treadle.actors.base import Instant
+from treadle.actors.track import contract, inbox, prompts, rounds, verdicts
 from treadle.actors.track import events as e
-from treadle.actors.track import prompts, rounds, verdicts
-from treadle.actors.track.bounds import MAX_STALLS
+from treadle.actors.track.bounds import MAX_DENIED_STALLS, MAX_STALLS
 from treadle.actors.track.state import Checking, Finishing, Ready, Track, Waiting
-from treadle.actors.track.steps import ask, finish, queue, stuck
+from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck
 from treadle.actors.track.values import Action, Halt, Item, ItemKind, Outcome, Purpose
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
@@ -15,7 +15,7 @@ STOPPED = finish(Outcome.STOPPED, "stopped on request")
 
 def proceed(track: Track, now: Instant) -> list[e.Event]:
     if track.question:
-        return drop(track.question) if track.stopping else []
+        return drop(track, track.question, now) if track.stopping else []
     match track.phase:
         case Ready():
             return next_step(track)
@@ -28,9 +28,11 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
     return []
 
 
-def drop(question: Item) -> list[e.Event]:
-    """A fault may have struck mid-turn, so its effect gets one more try before the track stops."""
+def drop(track: Track, question: Item, now: Instant) -> list[e.Event]:
+    """A question can come mid-turn, and the turn must then end before the track does."""
     dropped = e.ItemSettled(question.id, Action.DISMISS, "a request to stop")
+    if question.kind is ItemKind.PERMISSION:
+        return [dropped, inbox.permit(track, now, allowed=False)]
     return [dropped] if question.kind is ItemKind.FAULT else [dropped, STOPPED]
 
 
@@ -45,9 +47,16 @@ def next_step(track: Track) -> list[e.Event]:
         return [STOPPED]
     if limit := limit_met(track):
         return [limit]
+    if all_blocked(track):
+        return []
     if not track.iteration_open:
         return [e.IterationStarted(track.iteration + 1)]
     return next_turn(track)
+
+
+def all_blocked(track: Track) -> bool:
+    plan, standing, blocked = track.plan, track.agreed_standing, track.unanswered
+    return bool(blocked and plan and standing and not contract.next_item(plan, standing, blocked))
 
 
 def round_due(track: Track) -> Purpose | None:
@@ -66,11 +75,15 @@ def limit_met(track: Track) -> e.Event | None:
         return finish(Outcome.MAX_TIME, f"reached its limit of {format_duration(limits.max_time)}")
     if track.out_of_tokens:
         return finish(Outcome.MAX_TOKENS, f"reached its limit of {limits.max_tokens:,} tokens")
+    if track.out_of_money:
+        return finish(Outcome.MAX_COST, f"reached its limit of ${limits.max_cost:g}")
     if not track.iteration_open and track.iteration >= limits.max_iterations:
         reason = f"reached its limit of {limits.max_iterations} iterations"
         return finish(Outcome.MAX_ITERATIONS, reason)
     if track.spent.turns >= limits.max_turns:
         return finish(Outcome.MAX_TURNS, f"reached its limit of {limits.max_turns} turns")
+    if track.denied and track.stalls >= MAX_DENIED_STALLS:
+        return ask_about_denials(track)
     # Within a Ralph iteration, the bound on corrections does this job.
     if track.stalls >= MAX_STALLS and (limits.loop == "converge" or not track.iteration_open):
         reason = f"for {track.stalls} turns, neither the tree nor the check output got anywhere new"
@@ -91,16 +104,9 @@ def next_turn(track: Track) -> list[e.Event]:
     prompt = track.queue[0]
     if prompt.doubtful:
         summary = (
-            f"It cannot be known whether the agent got the prompt of turn {track.spent.turns}."
+            f"It cannot be known whether the agent got the prompt of turn {track.turn_number}."
         )
         return [ask(track, ItemKind.DELIVERY, summary, prompt.text or track.assignment.task)]
     if prompt.kind == "correction" and track.settings.interaction != "auto" and not prompt.approved:
         return [ask(track, ItemKind.FEEDBACK, headline(prompt.text, 200), prompt.text)]
-    return [e.TurnStarted(track.serial + 1, track.spent.turns + 1, prompt)]
-
-
-def end_wait(track: Track, now: Instant) -> list[e.Event]:
-    """Time past the end of a wait was spent asleep or without a host, and is not charged."""
-    wait = track.phase
-    assert isinstance(wait, Waiting)
-    return [e.WaitEnded(max(0, min(now, wait.until) - wait.since))]
+    return [e.TurnStarted(track.serial + 1, track.turn_number + 1, prompt)]

@@ -3,13 +3,16 @@
 No prompt ends with a tag, so an agent that echoes its prompt makes no claim.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from treadle.actors.checks import Check, CheckResult
 from treadle.actors.track.bounds import MAX_CORRECTIONS, MAX_NUDGES
-from treadle.actors.track.contract import next_item
+from treadle.actors.track.contract import next_item, open_items
+from treadle.actors.track.settings import Point
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Breach, Item, Prompt
+from treadle.actors.turns import Reminder
+from treadle.text.excerpts import listed
 
 RALPH = """\
 You are working unattended, in a loop run by Treadle. Nobody is there to answer as you go. Each
@@ -59,6 +62,26 @@ The plan is {path}, where {done} of {total} items are done. Do only this item no
 {item}
 
 When it is done, {how_to_tick}. Do not reword or remove any item. Claim NEXT while others remain."""
+
+BLOCKED = "These items wait for a person. Leave them, and those that depend on them: {titles}"
+
+UNBLOCKED = """\
+An earlier session was blocked on "{title}". Its edits were set aside; to bring them back, run
+`git diff --binary {base} {ref} | git apply --3way` at the root of the repository.
+
+{exchange}"""
+
+GRANTED = "A person now allows what you were denied. Go on.\n\n{denied}"
+
+REMINDERS = (
+    Reminder(
+        75, "Your context is 75% full. Start nothing new: finish this unit and end with a tag."
+    ),
+    Reminder(
+        80, "Your context is 80% full. Save your work and your notes now, and end with a tag."
+    ),
+    Reminder(85, "Your context is 85% full. Stop here. Note what is left, and end with a tag."),
+)
 
 PLAN_DONE = "Every item of {path} is ticked. If the work is really done, claim COMPLETE."
 
@@ -163,8 +186,9 @@ def compose(track: Track, prompt: Prompt) -> str:
     """The whole text to send. A session that lacks the task, or has no memory, is briefed."""
     briefed = track.session.briefed and track.settings.agent_command is None
     parts = [] if briefed else briefing(track)
+    extras = fragments(track, "correction") if prompt.kind == "correction" else []
     closing = CLOSING["draft" if track.drafting else track.settings.loop]
-    return "\n\n".join(filter(None, [*parts, prompt.text, closing])) + "\n"
+    return "\n\n".join(filter(None, [*parts, prompt.text, *extras, closing])) + "\n"
 
 
 def briefing(track: Track) -> list[str]:
@@ -175,9 +199,10 @@ def briefing(track: Track) -> list[str]:
         checks and CHECKS.format(checks=checks),
         PROTECT.format(globs=" ".join(settings.protect)) if settings.protect else "",
         settings.instructions,
+        *fragments(track, "session_start"),
         TASK.format(task=track.assignment.task),
         APPROACH.format(approach=track.approach) if track.approach else "",
-        "" if track.drafting else assign_item(track),
+        *([] if track.drafting else [assign_item(track), *blocked_items(track)]),
     ]
 
 
@@ -191,7 +216,7 @@ def assign_item(track: Track) -> str:
     plan, standing = track.plan, track.agreed_standing
     if not plan or not standing or plan.bundle:
         return ""
-    item = next_item(plan, standing)
+    item = next_item(plan, standing, track.unanswered)
     if item is None:
         return PLAN_DONE.format(path=plan.path)
     return PLAN.format(
@@ -201,6 +226,32 @@ def assign_item(track: Track) -> str:
         item=fenced(item.text),
         how_to_tick=plan.how_to_tick,
     )
+
+
+def blocked_items(track: Track) -> Iterator[str]:
+    plan, standing = track.plan, track.agreed_standing
+    if not plan or not standing or not track.blocked:
+        return
+    if waiting := [f'"{item.title}"' for item in track.blocked if item.answer is None]:
+        yield BLOCKED.format(titles=listed(waiting))
+    assigned = next_item(plan, standing, track.unanswered)
+    on_offer = {
+        item.key for item in (open_items(plan, standing) if plan.bundle else [assigned]) if item
+    }
+    for item in track.blocked:
+        if item.answer is not None and item.key in on_offer:
+            exchange = ANSWER.format(question=fenced(item.question), answer=item.answer)
+            yield UNBLOCKED.format(
+                title=item.title, base=item.base, ref=item.ref, exchange=exchange
+            )
+
+
+def fragments(track: Track, point: Point) -> list[str]:
+    return [fragment.text for fragment in track.settings.extensions if point in fragment.points]
+
+
+def granted(track: Track) -> str:
+    return GRANTED.format(denied=fenced("\n".join(track.denied)))
 
 
 def opening(track: Track) -> str:

@@ -1,39 +1,80 @@
-"""What follows a turn: a claim to judge, a nudge, a wait, or recovery from a failure."""
+"""What a track makes of its session's news: tokens, requests, and the end of a turn."""
+
+from functools import reduce
 
 from msgspec.structs import replace
 
 from treadle.actors.base import Instant
 from treadle.actors.claims import Claim, read_claim, without_tag
+from treadle.actors.track import contract, prompts
 from treadle.actors.track import events as e
-from treadle.actors.track import prompts
-from treadle.actors.track.bounds import MAX_FAILED_STARTS, MAX_NUDGES, MAX_RETRIES, MAX_WAITS
-from treadle.actors.track.state import Track, Working
-from treadle.actors.track.steps import ask, finish, queue, stuck
-from treadle.actors.track.values import ItemKind, Outcome, WaitReason
-from treadle.actors.turns import Delivery, Ending, TokensUsed, TurnOver, TurnResult
+from treadle.actors.track.bounds import MAX_NUDGES, MAX_WAITS
+from treadle.actors.track.evolve import evolve
+from treadle.actors.track.recovery import recover
+from treadle.actors.track.state import Track, Waiting, Working
+from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck, wait
+from treadle.actors.track.values import Action, ItemKind, Outcome
+from treadle.actors.turns import (
+    Delivery,
+    Ending,
+    PermissionWanted,
+    Stirred,
+    TurnOver,
+    TurnResult,
+    Used,
+)
 from treadle.text.excerpts import headline
 
 
-def count_tokens(track: Track, used: TokensUsed) -> list[e.Event]:
-    turn = track.phase
-    news = isinstance(turn, Working) and used.serial == track.serial and used.tokens > turn.tokens
-    return [e.TokensCounted(used.tokens)] if news else []
+def in_flight(track: Track, serial: int) -> Working | None:
+    return track.phase if isinstance(track.phase, Working) and serial == track.serial else None
+
+
+def count_usage(track: Track, used: Used) -> list[e.Event]:
+    turn = in_flight(track, used.serial)
+    news = turn and (used.tokens > turn.tokens or used.cost > turn.cost)
+    return [e.UsageCounted(used.tokens, used.cost)] if news else []
+
+
+def ask_permission(track: Track, wanted: PermissionWanted, now: Instant) -> list[e.Event]:
+    turn, request = in_flight(track, wanted.serial), wanted.request
+    if not turn or turn.asking or request.id in dict(turn.answers):
+        return []
+    summary = f"The agent asks to use {headline(request.what, 200)}"
+    return [
+        e.PermissionAsked(request.id, now),
+        ask(track, ItemKind.PERMISSION, summary, request.what),
+    ]
+
+
+def wake(track: Track, stirred: Stirred, now: Instant) -> list[e.Event]:
+    """A background result has come. An agent that took it up by itself needs no prompt."""
+    parked = isinstance(track.phase, Waiting) and track.phase.reason == "background"
+    if not parked or stirred.serial != track.session.serial:
+        return []
+    taken_up = [queue(track, "background", prompts.RECHECK)] if stirred.speaking else []
+    return [*end_wait(track, now), *taken_up]
 
 
 def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
-    turn, result = track.phase, over.result
-    if not isinstance(turn, Working) or over.serial != track.serial:
+    turn, result = in_flight(track, over.serial), over.result
+    if turn is None:
         return []
     replied = result.ending is Ending.REPLIED
-    claim = claim_of(track, result.text) if replied else None
-    events: list[e.Event] = [
+    claim = claim_of(track, result) if replied else None
+    events: list[e.Event] = []
+    if track.question and track.question.kind is ItemKind.PERMISSION:
+        events.append(e.ItemSettled(track.question.id, Action.DISMISS, "the end of the turn"))
+    events += [
         e.TurnCounted(
             result.ending,
             result.delivery,
-            result.seconds,
+            0 if result.ending is Ending.LIMITED else max(0, result.seconds - turn.waited_by(now)),
             max(result.tokens, turn.tokens),
+            max(result.cost, turn.cost),
             over.running,
             claim,
+            result.denied,
             error="" if replied else result.text,
         ),
         *pin_model(track, result),
@@ -41,15 +82,16 @@ def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
     if result.delivery is not Delivery.DELIVERED:
         doubtful = result.delivery is Delivery.UNKNOWN
         events.append(e.PromptReturned(replace(turn.prompt, doubtful=doubtful)))
-    elif not replied and turn.agent.command:
+    elif not replied and (turn.agent.command or (track.bench and result.ending is Ending.LIMITED)):
         events.append(queue(track, "go_on", prompts.go_on_without_memory(turn.prompt)))
-    if replied:
-        return events + follow_reply(track, claim, result, now)
-    return events + recover(track, result, now)
+    track = reduce(evolve, events, track)
+    return events + (
+        follow_reply(track, claim, result, now) if replied else recover(track, result, now)
+    )
 
 
-def claim_of(track: Track, reply: str) -> Claim | None:
-    claim = read_claim(reply)
+def claim_of(track: Track, result: TurnResult) -> Claim | None:
+    claim = read_claim(result.text) or (Claim.WAIT if result.background else None)
     if track.drafting:
         return claim if claim in (Claim.BLOCKED, Claim.STOP) else None
     if track.settings.loop == "converge" and claim in (None, Claim.NEXT):
@@ -75,42 +117,29 @@ def follow_reply(
             return [stuck(track, f"the agent gave no tag after {MAX_NUDGES} nudges")]
         case None:
             return [queue(track, "nudge", prompts.nudge(track))]
+        case Claim.STOP | Claim.BLOCKED if result.denied:
+            return [ask_about_denials(track, said)]
         case Claim.STOP:
             last_words = headline(said.rpartition("\n")[2])
             return [finish(Outcome.STOPPED, f"the agent gave up. {last_words}".strip())]
         case Claim.BLOCKED:
-            question = headline(said.rpartition("\n")[2], 200) or "The agent is blocked."
-            return [ask(track, ItemKind.BLOCKED, question, said)]
-        case Claim.WAIT if track.tries.waits >= MAX_WAITS:
+            return [block(track, said)]
+        case Claim.WAIT if track.tries.waits > MAX_WAITS:
             return [finish(Outcome.STUCK, f"the agent was still waiting after {MAX_WAITS} waits")]
         case Claim.WAIT:
             return [
                 queue(track, "recheck", prompts.RECHECK),
-                wait(track, result, "background", track.settings.wait_timeout, now),
+                wait(track, "background", track.settings.wait_timeout, now),
             ]
     return []
 
 
-def recover(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
-    """The ladder: retries in the same session, one fresh session with retries, then the end."""
-    if result.ending is Ending.INTERRUPTED:
-        return []
-    failures, delay = track.tries.failures + 1, track.settings.retry_delay
-    never_starts = result.delivery is Delivery.UNSENT and failures >= MAX_FAILED_STARTS
-    exhausted = failures > MAX_RETRIES and track.tries.fallback
-    if result.ending is Ending.FATAL or never_starts or exhausted:
-        return [finish(Outcome.AGENT_ERROR, result.text)]
-    if failures > MAX_RETRIES:
-        fresh = e.SessionRetired(fallback=True)
-        return [fresh, wait(track, result, "retry", MAX_RETRIES * delay, now)]
-    # A delay gives a provider time to recover. It does nothing for a crash, or for a question.
-    if result.delivery is Delivery.UNKNOWN or (result.ending is Ending.KILLED and failures == 1):
-        return []
-    return [wait(track, result, "retry", failures * delay, now)]
-
-
-def wait(
-    track: Track, result: TurnResult, reason: WaitReason, seconds: float, now: Instant
-) -> e.WaitStarted:
-    left = max(0, track.seconds_left - result.seconds)
-    return e.WaitStarted(reason, now, now + min(seconds, left))
+def block(track: Track, said: str) -> e.Event:
+    """The whole track waits for the answer, unless its plan has something else to do."""
+    summary = headline(said.rpartition("\n")[2], 200) or "The agent is blocked."
+    plan, standing = track.plan, track.agreed_standing
+    if plan and standing and not track.drafting:
+        item = contract.item_at_issue(plan, standing, track.unanswered, said)
+        if item and contract.next_item(plan, standing, track.unanswered | {item.key}):
+            return e.ItemBlocked(item.key, item.title, summary, said)
+    return ask(track, ItemKind.BLOCKED, summary, said)

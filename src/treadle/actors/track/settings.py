@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from treadle.actors.agent import Agent
+from treadle.actors.agent import Agent, Permissions
 from treadle.actors.base import Value
 from treadle.actors.checks import Check
 
@@ -22,6 +22,18 @@ class Assignment(Value, frozen=True):
     def folder(self) -> str:
         """Where the agent and the checks run."""
         return f"{self.workspace}/{self.subfolder}" if self.subfolder else self.workspace
+
+
+Point = Literal["session_start", "correction", "repair"]
+
+
+class Fragment(Value, frozen=True):
+    """An extension's text, and the points at which it is added to a prompt."""
+
+    name: str
+    points: tuple[Point, ...]
+    text: str
+    source: str
 
 
 class Settings(Value, frozen=True, omit_defaults=False):
@@ -50,7 +62,24 @@ class Settings(Value, frozen=True, omit_defaults=False):
     interaction: Literal["auto", "confirm", "tweak"] = "auto"
     instructions: str = ""
     """Added to the task in each session."""
+    extensions: tuple[Fragment, ...] = ()
+    silence_timeout: float = 30 * 60
+    max_cost: float | None = None
+    fallback_agent: str | None = None
+    limit_patterns: tuple[str, ...] = ()
+    permissions: Permissions = "allow"
+    block_tools: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    sandbox: Literal["none", "bwrap"] = "none"
+    sandbox_command: str | None = None
 
     @property
     def chosen_agent(self) -> Agent:
-        return Agent(self.agent, self.agent_command, self.model, self.effort)
+        return Agent(
+            self.agent,
+            self.agent_command,
+            self.model,
+            self.effort,
+            self.permissions,
+            self.block_tools,
+        )

@@ -1,6 +1,6 @@
 """A track's state: the phase that it is in, and everything that it counts."""
 
-from treadle.actors.agent import Agent
+from treadle.actors.agent import Agent, agent_named
 from treadle.actors.base import Instant, Tagged, Value
 from treadle.actors.checks import Check, CheckResult
 from treadle.actors.claims import Claim
@@ -30,6 +30,14 @@ class Working(Tagged, frozen=True):
     prompt: Prompt
     agent: Agent
     tokens: int = 0
+    cost: float = 0
+    asking: tuple[str, Instant] | None = None
+    """The request for permission that waits for a person, and since when."""
+    answers: tuple[tuple[str, bool], ...] = ()
+    waited: float = 0
+
+    def waited_by(self, now: Instant) -> float:
+        return self.waited + (max(0, now - self.asking[1]) if self.asking else 0)
 
 
 class Checking(Tagged, frozen=True):
@@ -57,6 +65,15 @@ class Keeping(Tagged, frozen=True):
     unverified: str = ""
 
 
+class Shelving(Tagged, frozen=True):
+    """A blocked item's edits are being set aside."""
+
+    key: str
+    title: str
+    summary: str
+    question: str
+
+
 class Waiting(Tagged, frozen=True):
     reason: WaitReason
     since: Instant
@@ -75,7 +92,7 @@ class Ended(Tagged, frozen=True):
     conclusion: Conclusion
 
 
-Phase = Ready | Working | Checking | Keeping | Waiting | Paused | Finishing | Ended
+Phase = Ready | Working | Checking | Keeping | Shelving | Waiting | Paused | Finishing | Ended
 
 
 class Spent(Value, frozen=True):
@@ -83,6 +100,9 @@ class Spent(Value, frozen=True):
     tokens: int = 0
     seconds: float = 0
     errors: int = 0
+    cost: float = 0
+    free_turns: int = 0
+    """Those that a usage limit cut short. They have a number, and count against no limit."""
 
 
 class Tries(Value, frozen=True):
@@ -93,6 +113,7 @@ class Tries(Value, frozen=True):
     waits: int = 0
     rounds: int = 0
     failures: int = 0
+    usage_waits: int = 0
     fallback: bool = False
     warned: bool = False
     """The agent has been told that its pass depends on changed tests."""
@@ -116,6 +137,25 @@ class SessionView(Value, frozen=True):
     """Its processes must be gone before its next turn, even if the reason has passed."""
 
 
+class Bench(Value, frozen=True):
+    """The agent that is not in use, and when its own usage limit ends. None is never."""
+
+    agent: Agent
+    free_at: Instant | None = 0
+
+
+class Blocked(Value, frozen=True):
+    """An item of the plan whose edits were set aside."""
+
+    key: str
+    title: str
+    question: str
+    base: str
+    ref: str
+    item: str
+    answer: str | None = None
+
+
 class Track(Value, frozen=True):
     assignment: Assignment
     settings: Settings
@@ -126,8 +166,14 @@ class Track(Value, frozen=True):
     halt: Halt | None = None
     question: Item | None = None
     """Nothing goes on until a person has settled it."""
-    shelved: Item | None = None
+    displaced: Item | None = None
     """A question that comes back when the fault that took its place is settled."""
+    notices: tuple[Item, ...] = ()
+    blocked: tuple[Blocked, ...] = ()
+    benched: Bench | None = None
+    denied: tuple[str, ...] = ()
+    """What the agent has been refused since it last made progress."""
+    granted: tuple[str, ...] = ()
 
     run: int = 1
     iteration: int = 0
@@ -172,6 +218,37 @@ class Track(Value, frozen=True):
     def tokens(self) -> int:
         """All that were used, the turn in flight included."""
         return self.spent.tokens + (self.phase.tokens if isinstance(self.phase, Working) else 0)
+
+    @property
+    def cost(self) -> float:
+        return self.spent.cost + (self.phase.cost if isinstance(self.phase, Working) else 0)
+
+    @property
+    def out_of_money(self) -> bool:
+        return self.settings.max_cost is not None and self.cost >= self.settings.max_cost
+
+    @property
+    def turn_number(self) -> int:
+        return self.spent.turns + self.spent.free_turns
+
+    @property
+    def bench(self) -> Bench | None:
+        fallback = self.settings.fallback_agent
+        return self.benched or (Bench(agent_named(fallback)) if fallback else None)
+
+    @property
+    def inbox(self) -> tuple[Item, ...]:
+        return (self.question, *self.notices) if self.question else self.notices
+
+    @property
+    def unanswered(self) -> frozenset[str]:
+        return frozenset(item.key for item in self.blocked if item.answer is None)
+
+    @property
+    def needs_person(self) -> bool:
+        """A track rests in `Ready` only while its agent closes, or while every item is blocked."""
+        resting = isinstance(self.phase, Ready) and not self.session.running
+        return self.question is not None or (resting and bool(self.unanswered))
 
     @property
     def out_of_tokens(self) -> bool:

@@ -1,7 +1,8 @@
 """Small steps that several of a track's decisions take."""
 
+from treadle.actors.base import Instant
 from treadle.actors.track import events as e
-from treadle.actors.track.state import Track
+from treadle.actors.track.state import Track, Waiting
 from treadle.actors.track.values import (
     Conclusion,
     Item,
@@ -10,7 +11,9 @@ from treadle.actors.track.values import (
     Prompt,
     PromptKind,
     Purpose,
+    WaitReason,
 )
+from treadle.text.excerpts import headline, listed
 
 
 def queue(track: Track, kind: PromptKind, text: str) -> e.PromptQueued:
@@ -23,12 +26,35 @@ def ask(
     return e.PersonAsked(Item(f"{track.name}.{track.items + 1}", kind, summary, evidence, effect))
 
 
+def notify(track: Track, kind: ItemKind, summary: str, evidence: str) -> e.PersonNotified:
+    return e.PersonNotified(ask(track, kind, summary, evidence).item)
+
+
+def ask_about_denials(track: Track, said: str = "") -> e.PersonAsked:
+    summary = f"The agent gets nowhere without {headline(listed(track.denied), 200)}"
+    return ask(track, ItemKind.DENIED, summary, "\n".join([*track.denied, said]).strip())
+
+
+def wait(track: Track, reason: WaitReason, seconds: float, now: Instant) -> e.WaitStarted:
+    return e.WaitStarted(reason, now, now + min(seconds, max(0, track.seconds_left)))
+
+
+def end_wait(track: Track, now: Instant) -> list[e.Event]:
+    """Time past the end of a wait was spent asleep or without a host, and is not charged."""
+    waiting = track.phase
+    assert isinstance(waiting, Waiting)
+    seconds = max(0, min(now, waiting.until) - waiting.since)
+    return [e.WaitEnded(0 if waiting.reason == "usage_limit" else seconds)]
+
+
 def finish(outcome: Outcome, reason: str, *, verified: bool = False) -> e.OutcomeDecided:
     return e.OutcomeDecided(Conclusion(outcome, reason, verified))
 
 
 def stuck(track: Track, reason: str) -> e.Event:
     """Recovery checks get one chance to show the agent a way out."""
+    if track.denied:
+        return ask_about_denials(track)
     if track.recovered or all(check.role != "recovery" for check in track.settings.checks):
         return finish(Outcome.STUCK, reason)
     return e.RoundStarted(track.serial + 1, Purpose.RECOVERY)

@@ -13,6 +13,7 @@ class Outcome(StrEnum):
     MAX_ITERATIONS = "max_iterations"
     MAX_TURNS = "max_turns"
     MAX_TOKENS = "max_tokens"
+    MAX_COST = "max_cost"
     MAX_TIME = "max_time"
     STUCK = "stuck"
     TAMPERED = "tampered"
@@ -34,7 +35,7 @@ class Halt(StrEnum):
     STOP_NOW = "stop_now"
 
 
-PromptKind = Literal["task", "go_on", "nudge", "correction", "recheck", "person"]
+PromptKind = Literal["task", "go_on", "nudge", "correction", "recheck", "background", "person"]
 
 
 class Prompt(Value, frozen=True):
@@ -89,6 +90,10 @@ class ItemKind(StrEnum):
     PLAN = "plan"
     FEEDBACK = "feedback"
     GUARD = "guard"
+    PERMISSION = "permission"
+    DENIED = "denied"
+    USAGE_LIMIT = "usage_limit"
+    LONG_WAIT = "long_wait"
 
 
 class Item(Value, frozen=True):
@@ -109,4 +114,4 @@ class Action(StrEnum):
     DISMISS = "dismiss"
 
 
-WaitReason = Literal["retry", "background"]
+WaitReason = Literal["retry", "background", "usage_limit"]

@@ -6,6 +6,7 @@ from treadle.actors.track import events as e
 from treadle.actors.track.contract import first_standing
 from treadle.actors.track.evolve.table import closing, on
 from treadle.actors.track.state import (
+    Bench,
     Ended,
     Finishing,
     Paused,
@@ -30,13 +31,31 @@ def started(track: Track, event: e.TrackStarted) -> Track:
 @on(e.SettingsChanged)
 def settings_changed(track: Track, event: e.SettingsChanged) -> Track:
     pinned = track.pinned and "model" not in event.changed
-    return replace(track, settings=event.settings, pinned=pinned, revision=track.revision + 1)
+    benched = (
+        None if {"agent", "agent_command", "fallback_agent"} & set(event.changed) else track.benched
+    )
+    return replace(
+        track, settings=event.settings, pinned=pinned, benched=benched, revision=track.revision + 1
+    )
 
 
 @on(e.ModelPinned)
 def model_pinned(track: Track, event: e.ModelPinned) -> Track:
     settings = replace(track.settings, model=event.model, effort=event.effort)
     return replace(track, settings=settings, pinned=True)
+
+
+@on(e.AgentSwitched)
+def agent_switched(track: Track, event: e.AgentSwitched) -> Track:
+    new, benched = event.agent, Bench(track.settings.chosen_agent, event.reset)
+    settings = replace(
+        track.settings,
+        agent=new.name,
+        agent_command=new.command,
+        model=new.model,
+        effort=new.effort,
+    )
+    return replace(track, settings=settings, pinned=new.model is not None, benched=benched)
 
 
 @on(e.HaltRequested)
@@ -65,6 +84,7 @@ def restarted(track: Track, event: e.TrackRestarted) -> Track:
         track.settings,
         track.plan,
         pinned=track.pinned,
+        benched=track.benched,
         standing=track.agreed_standing,
         run=track.run + 1,
         session=replace(track.session, retired=True),
@@ -84,4 +104,8 @@ def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
 
 @on(e.TrackEnded)
 def ended(track: Track, event: e.TrackEnded) -> Track:
-    return replace(track, phase=Ended(event.conclusion), halt=None, question=None)
+    """A track that is resumed tries its blocked items again."""
+    answered = tuple(item for item in track.blocked if item.answer is not None)
+    return replace(
+        track, phase=Ended(event.conclusion), halt=None, question=None, notices=(), blocked=answered
+    )

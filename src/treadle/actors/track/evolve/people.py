@@ -5,9 +5,12 @@ from msgspec.structs import replace
 from treadle.actors.track import events as e
 from treadle.actors.track.evolve.table import closing, on
 from treadle.actors.track.state import (
+    Blocked,
     Ready,
+    Shelving,
     Track,
     Tries,
+    Working,
 )
 from treadle.actors.track.values import Action, ItemKind
 
@@ -30,13 +33,70 @@ def approach_approved(track: Track, event: e.ApproachApproved) -> Track:
 
 @on(e.PersonAsked)
 def person_asked(track: Track, event: e.PersonAsked) -> Track:
-    shelved = track.question if track.question and not track.fault else None
-    return replace(closing(track), question=event.item, shelved=shelved, items=track.items + 1)
+    displaced = track.question if track.question and not track.fault else None
+    track = track if event.item.kind is ItemKind.PERMISSION else closing(track)
+    return replace(track, question=event.item, displaced=displaced, items=track.items + 1)
+
+
+@on(e.PersonNotified)
+def person_notified(track: Track, event: e.PersonNotified) -> Track:
+    return replace(track, notices=(*track.notices, event.item), items=track.items + 1)
+
+
+@on(e.PermissionAsked)
+def permission_asked(track: Track, event: e.PermissionAsked) -> Track:
+    assert isinstance(track.phase, Working)
+    phase = replace(track.phase, asking=(event.request, event.since))
+    return replace(track, phase=phase, revision=track.revision + 1)
+
+
+@on(e.PermissionAnswered)
+def permission_answered(track: Track, event: e.PermissionAnswered) -> Track:
+    turn = track.phase
+    assert isinstance(turn, Working)
+    assert turn.asking is not None
+    answers = (*turn.answers, (turn.asking[0], event.allowed))
+    phase = replace(turn, asking=None, answers=answers, waited=event.waited)
+    return replace(track, phase=phase, revision=track.revision + 1)
+
+
+@on(e.DenialsSettled)
+def denials_settled(track: Track, event: e.DenialsSettled) -> Track:
+    granted = track.granted + track.denied if event.granted else track.granted
+    return replace(track, granted=granted, denied=(), tries=replace(track.tries, corrections=0))
+
+
+@on(e.ItemBlocked)
+def item_blocked(track: Track, event: e.ItemBlocked) -> Track:
+    phase = Shelving(event.key, event.title, event.summary, event.question)
+    return replace(track, phase=phase, session=replace(track.session, retired=True))
+
+
+@on(e.WorkSetAside)
+def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
+    item = track.phase
+    assert isinstance(item, Shelving)
+    assert track.baseline is not None
+    blocked = Blocked(
+        item.key, item.title, item.question, track.baseline.tree, event.ref, event.item
+    )
+    others = (other for other in track.blocked if other.key != item.key)
+    return replace(track, phase=Ready(), blocked=(*others, blocked), iteration_open=False)
+
+
+@on(e.ItemUnblocked)
+def item_unblocked(track: Track, event: e.ItemUnblocked) -> Track:
+    blocked = (
+        replace(one, answer=event.answer) if one.item == event.item else one
+        for one in track.blocked
+    )
+    return replace(track, blocked=tuple(blocked))
 
 
 @on(e.ItemSettled)
 def item_settled(track: Track, event: e.ItemSettled) -> Track:
-    assert track.question is not None
+    if track.question is None or track.question.id != event.id:
+        return replace(track, notices=tuple(item for item in track.notices if item.id != event.id))
     sent_back = track.question.kind is ItemKind.GUARD and event.action is Action.ANSWER
     claim = None if sent_back else track.claim
-    return replace(track, question=track.shelved, shelved=None, claim=claim)
+    return replace(track, question=track.displaced, displaced=None, claim=claim)

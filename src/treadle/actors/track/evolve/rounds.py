@@ -137,4 +137,11 @@ def _judged(track: Track) -> Track:
     mark = blake2b(" ".join(seen).encode(), digest_size=8).hexdigest()
     stalls = track.stalls + 1 if mark in track.marks else 0
     marks = (*track.marks, mark)[-MAX_MARKS:]
-    return replace(track, claim=None, draft="", marks=marks, stalls=stalls)
+    return replace(
+        track,
+        claim=None,
+        draft="",
+        marks=marks,
+        stalls=stalls,
+        denied=track.denied if stalls else (),
+    )

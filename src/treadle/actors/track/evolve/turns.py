@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from treadle.actors.claims import Claim
 from treadle.actors.track import events as e
-from treadle.actors.track.evolve.table import charged, on
+from treadle.actors.track.evolve.table import charged, closing, on
 from treadle.actors.track.state import (
     Ready,
     SessionView,
@@ -14,6 +14,7 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
+from treadle.actors.track.values import ItemKind
 from treadle.actors.turns import Delivery, Ending
 
 
@@ -72,50 +73,65 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
         serial=event.serial,
         rejected=None,
         session=replace(track.session, serial=event.serial, running=True, closing=False),
-        spent=replace(track.spent, turns=event.number),
+        spent=replace(track.spent, turns=track.spent.turns + 1),
         # Treadle's own prompts answer the previous turn, so this one makes the rest obsolete.
         queue=tuple(prompt for prompt in track.queue[1:] if prompt.kind == "person"),
     )
 
 
-@on(e.TokensCounted)
-def tokens_counted(track: Track, event: e.TokensCounted) -> Track:
+@on(e.UsageCounted)
+def usage_counted(track: Track, event: e.UsageCounted) -> Track:
     assert isinstance(track.phase, Working)
-    counted = replace(track, phase=replace(track.phase, tokens=event.tokens))
-    return replace(counted, revision=track.revision + 1) if counted.out_of_tokens else counted
+    counted = replace(track, phase=replace(track.phase, tokens=event.tokens, cost=event.cost))
+    over = counted.out_of_tokens or counted.out_of_money
+    return replace(counted, revision=track.revision + 1) if over else counted
 
 
 @on(e.TurnCounted)
 def turn_counted(track: Track, event: e.TurnCounted) -> Track:
-    spent, tries = track.spent, track.tries
-    failed = event.ending not in (Ending.REPLIED, Ending.INTERRUPTED)
-    if failed:
-        tries = replace(tries, nudges=0, failures=tries.failures + 1)
-    elif event.ending is Ending.REPLIED:
-        tries = replace(tries, rounds=0, failures=0)
-    if event.claim is Claim.WAIT:
-        tries = replace(tries, nudges=0, waits=tries.waits + 1)
-    briefed = track.session.briefed or event.delivery is Delivery.DELIVERED
+    spent, delivered = track.spent, event.delivery is Delivery.DELIVERED
+    limited = event.ending is Ending.LIMITED
+    failed = event.ending in (Ending.FAILED, Ending.FATAL, Ending.KILLED)
     return replace(
         track,
         phase=Ready(),
         claim=event.claim if event.claim in (Claim.NEXT, Claim.COMPLETE) else None,
-        session=replace(track.session, briefed=briefed, running=event.running),
-        tries=tries,
+        session=replace(
+            track.session, briefed=track.session.briefed or delivered, running=event.running
+        ),
+        tries=_tries_after(track.tries, event),
+        denied=tuple(dict.fromkeys(track.denied + event.denied)),
         spent=Spent(
-            spent.turns,
+            spent.turns - limited,
             spent.tokens + event.tokens,
             spent.seconds + event.seconds,
             spent.errors + failed,
+            spent.cost + event.cost,
+            spent.free_turns + (limited and delivered),
         ),
     )
 
 
+def _tries_after(tries: Tries, turn: e.TurnCounted) -> Tries:
+    match turn.ending:
+        case Ending.INTERRUPTED:
+            return tries
+        case Ending.LIMITED:
+            return replace(tries, usage_waits=tries.usage_waits + 1)
+        case Ending.REPLIED if turn.claim is Claim.WAIT:
+            return replace(tries, nudges=0, failures=0, usage_waits=0, waits=tries.waits + 1)
+        case Ending.REPLIED:
+            return replace(tries, rounds=0, failures=0, usage_waits=0)
+    return replace(tries, nudges=0, failures=tries.failures + 1)
+
+
 @on(e.WaitStarted)
 def wait_started(track: Track, event: e.WaitStarted) -> Track:
+    track = closing(track) if event.reason == "usage_limit" else track
     return replace(track, phase=Waiting(event.reason, event.since, event.until))
 
 
 @on(e.WaitEnded)
 def wait_ended(track: Track, event: e.WaitEnded) -> Track:
-    return replace(charged(track, event.seconds), phase=Ready())
+    notices = tuple(item for item in track.notices if item.kind is not ItemKind.LONG_WAIT)
+    return replace(charged(track, event.seconds), phase=Ready(), notices=notices)

@@ -1,0 +1,57 @@
+"""What follows a turn that gave no reply: a retry, a wait for a usage limit, or the end."""
+
+from treadle.actors.base import Instant
+from treadle.actors.track import events as e
+from treadle.actors.track.bounds import (
+    LONG_WAIT_SECONDS,
+    MAX_FAILED_STARTS,
+    MAX_RETRIES,
+    MAX_USAGE_WAITS,
+)
+from treadle.actors.track.state import Track
+from treadle.actors.track.steps import ask, finish, notify, wait
+from treadle.actors.track.values import ItemKind, Outcome
+from treadle.actors.turns import Delivery, Ending, TurnResult
+from treadle.text.durations import format_duration
+from treadle.text.excerpts import headline
+
+
+def recover(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
+    """The ladder: retries in the same session, one fresh session with retries, then the end."""
+    if result.ending is Ending.INTERRUPTED:
+        return []
+    if result.ending is Ending.LIMITED:
+        return sit_out(track, result, now)
+    failures, delay = track.tries.failures, track.settings.retry_delay
+    unread = result.delivery is Delivery.UNSENT and failures >= MAX_FAILED_STARTS
+    spent = unread or failures > MAX_RETRIES
+    # An agent that cannot start one conversation may still be able to start another.
+    if result.ending is Ending.FATAL or (spent and track.tries.fallback):
+        return [finish(Outcome.AGENT_ERROR, result.text)]
+    if unread and not track.session.briefed:
+        return [finish(Outcome.AGENT_ERROR, result.text)]
+    if spent:
+        return [e.SessionRetired(fallback=True), wait(track, "retry", MAX_RETRIES * delay, now)]
+    # A delay gives a provider time to recover. It does nothing for a crash, or for a question.
+    if result.delivery is Delivery.UNKNOWN or (result.ending is Ending.KILLED and failures == 1):
+        return []
+    return [wait(track, "retry", failures * delay, now)]
+
+
+def sit_out(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
+    """Turn to the other agent if it is free, or else wait for the reset, or else ask."""
+    reset, bench = result.reset, track.bench
+    if track.session.retired:  # A person has chosen another agent meanwhile.
+        return []
+    if bench and bench.free_at is not None and bench.free_at <= now:
+        return [e.AgentSwitched(bench.agent, reset), e.SessionRetired()]
+    if reset is None or track.tries.usage_waits > MAX_USAGE_WAITS:
+        return [ask(track, ItemKind.USAGE_LIMIT, headline(result.text, 200), result.text)]
+    events: list[e.Event] = []
+    if bench and bench.free_at is not None and bench.free_at < reset:
+        events, reset = [e.AgentSwitched(bench.agent, reset), e.SessionRetired()], bench.free_at
+    events.append(e.WaitStarted("usage_limit", now, reset))
+    if reset - now > LONG_WAIT_SECONDS:
+        summary = f"The agent's usage limit resets in {format_duration(reset - now)}."
+        events.append(notify(track, ItemKind.LONG_WAIT, summary, result.text))
+    return events
