@@ -63,18 +63,40 @@ compile_treadle() {
     "$venv/bin/python" -m compileall -q "$root/src" >&2
 }
 
+has_node() {
+    command -v npm >/dev/null && node -e '
+        const [major, minor] = process.versions.node.split(".").map(Number)
+        process.exit(major > 22 || (major == 22 && minor >= 19) ? 0 : 1)' 2>/dev/null
+}
+
+# pi needs Node.js 22.19. Where the system's is older, one in .cache/node goes before it.
+install_node() {
+    PATH=$root/.cache/node/bin:$PATH
+    has_node && return
+    command -v micromamba >/dev/null ||
+        fail "the heavy tests need Node.js 22.19 or later, with npm. Install it, or micromamba."
+    echo "Installing Node.js in $root/.cache/node" >&2
+    rm -rf "$root/.cache/node"
+    micromamba create --quiet --yes --prefix "$root/.cache/node" \
+        --override-channels --channel conda-forge 'nodejs>=22.19,<23' >&2 ||
+        fail "micromamba could not install Node.js. Mend the cause above and try again."
+    hash -r
+}
+
 # The real agents that the heavy tests drive, apart from any that the user has.
 install_agents() {
+    install_node
     agents=$root/.cache/agents
     cmp -s "$root/tests/rig/package.json" "$agents/installed" && return
 
-    command -v npm >/dev/null || fail "the heavy tests need Node.js 20 or later, with npm."
     echo "Installing the agents in $agents" >&2
-    rm -rf "$agents"
+    # npm adds to a finished install, but would trust one that it was killed halfway through.
+    rm "$agents/installed" 2>/dev/null || rm -rf "$agents"
     mkdir -p "$agents"
     cp "$root/tests/rig/package.json" "$agents"
     npm install --prefix "$agents" --ignore-scripts --no-package-lock --no-audit --no-fund >&2
-    # Claude Code is a stub until this script has put its native program in place.
+    # These two are stubs until a script has put their native program in place.
     node "$agents/node_modules/@anthropic-ai/claude-code/install.cjs" >&2
+    node "$agents/node_modules/opencode-ai/postinstall.mjs" >&2
     cp "$agents/package.json" "$agents/installed"
 }

@@ -21,10 +21,11 @@ import pytest
 
 from tests.rig.home import furnish
 from tests.rig.script import Script
-from treadle.agents.registry import PROGRAMS
 
 ROOT = Path(__file__).parents[2]
 AGENTS = ROOT / ".cache/agents/node_modules/.bin"
+NODE = ROOT / ".cache/node/bin"  # There only if the system's is too old.
+INSTALLED = ("claude", "codex", "pi", "opencode", "copilot")
 
 # Anyone but root needs a user namespace to own the network namespace.
 UNSHARE = ["unshare", "--net", *(["--map-current-user", "--keep-caps"] if os.geteuid() else [])]
@@ -81,6 +82,10 @@ class Rig:
         return [pid for pid in psutil.pids() if pid != self._server_pid and namespace(pid) == ours]
 
 
+def find(program):
+    return shutil.which(program, path=f"{NODE}:{os.environ['PATH']}")
+
+
 def namespace(pid):
     with contextlib.suppress(OSError):
         return Path(f"/proc/{pid}/ns/net").readlink()
@@ -89,15 +94,15 @@ def namespace(pid):
 @pytest.fixture
 def rig(tmp_path_factory):
     # Without our own copy of an agent, PATH could lead to the one that the user works with.
-    needed = ["unshare", "nsenter", "node", *(str(AGENTS / name) for name in PROGRAMS.values())]
-    if missing := [program for program in needed if not shutil.which(program)]:
+    needed = ["unshare", "nsenter", "node", *(str(AGENTS / name) for name in INSTALLED)]
+    if missing := [program for program in needed if not find(program)]:
         pytest.fail(f"not found: {', '.join(missing)}. Run `tools/test --all`, on Linux.")
 
     folder = tmp_path_factory.mktemp("rig")
     (folder / "tmp").mkdir()
     (folder / "bin").mkdir()
     for program in ("git", "node", "nsenter"):
-        (folder / "bin" / program).symlink_to(shutil.which(program))
+        (folder / "bin" / program).symlink_to(find(program))
 
     serve = [*UNSHARE, sys.executable, "-m", "tests.rig.server", folder]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
