@@ -9,7 +9,7 @@ from tests.agents.turns import activities, only
 from tests.rig.home import MODELS
 from treadle.actors.agent import Agent
 from treadle.agents.dialect import Failed, Identified, Received, Replied, Send, Spent, Turn
-from treadle.agents.registry import DIALECTS, PROGRAMS
+from treadle.agents.registry import dialect_for
 from treadle.service.endings import hold_prompt
 
 pytestmark = pytest.mark.heavy
@@ -27,7 +27,7 @@ class Session:
         launching = self.process is None
         turn_id = str(uuid.uuid4())
         turn = Turn(self.agent, str(self.folder), prompt, turn_id, self.conversation, launching)
-        self.dialect = dialect = DIALECTS[self.agent.name](turn)
+        self.dialect = dialect = dialect_for(self.agent)(turn)
         if launching:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             self.process = self.rig.start(*dialect.argv(), cwd=self.folder, **pipes)
@@ -52,7 +52,7 @@ class Session:
         self.process = None
 
 
-@pytest.fixture(params=PROGRAMS)
+@pytest.fixture(params=MODELS)
 def session(request, rig, tmp_path):
     rig.run("git", "init", tmp_path, check=True)
     session = Session(rig, request.param, tmp_path)

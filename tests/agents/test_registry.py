@@ -5,7 +5,7 @@ import pytest
 from tests.agents import test_claude, test_codex
 from tests.agents.turns import TURN, dialect, hear, only
 from treadle.agents.dialect import Failed, Replied, Signal
-from treadle.agents.registry import DIALECTS, PROGRAMS
+from treadle.agents.registry import KINDS, PROGRAMS
 
 STREAMS = {
     "claude": [
@@ -34,10 +34,11 @@ def spoiled(value):
 
 
 def test_claude_is_preferred_and_a_command_is_never_detected():
-    assert list(PROGRAMS.items()) == [("claude", "claude"), ("codex", "codex")]
+    assert next(iter(PROGRAMS)) == "claude"
+    assert "command" not in PROGRAMS
 
 
-@pytest.mark.parametrize("name", DIALECTS)
+@pytest.mark.parametrize("name", KINDS)
 def test_noise_does_not_end_a_turn(name):
     agent = dialect(name)
     signals = [signal for line in [*NOISE, TOO_DEEP] for signal in agent.hear(line)]

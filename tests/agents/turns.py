@@ -4,14 +4,14 @@ import json
 
 from treadle.actors.agent import Activity, Agent
 from treadle.agents.dialect import Send, Turn
-from treadle.agents.registry import DIALECTS
+from treadle.agents.registry import dialect_for
 
 TURN = "5b0e7a52-1111-4222-8333-444455556666"
 
 
 def dialect(name, conversation=None, launching=True, turn_id=TURN, **settings):
     turn = Turn(Agent(name, **settings), "/project", "Mend it", turn_id, conversation, launching)
-    return DIALECTS[name](turn)
+    return dialect_for(turn.agent)(turn)
 
 
 def hear(dialect, *messages):

@@ -24,7 +24,7 @@ CORRECTION = "Treadle did not accept"
 GO_ON = "Your last turn ended before you had finished"
 
 
-@pytest.fixture(params=PROGRAMS)
+@pytest.fixture(params=MODELS)
 def project(request, rig, tmp_path):
     return Project(rig, request.param, tmp_path)
 

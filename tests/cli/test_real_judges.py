@@ -5,7 +5,6 @@ import pytest
 from tests.rig.fixture import rig
 from tests.rig.project import TASK, Project
 from tests.support.waiting import wait_until
-from treadle.agents.registry import PROGRAMS
 
 __all__ = ["rig"]
 
@@ -15,7 +14,7 @@ COMPLETE = {"say": "Done.\n<promise>COMPLETE</promise>"}
 QUESTION = "Is the answer tidy?"
 
 
-@pytest.mark.parametrize("agent", PROGRAMS)
+@pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_each_verdict_is_a_fresh_session_asked_once_though_the_host_is_killed(rig, agent, tmp_path):
     project = Project(rig, agent, tmp_path)
     checks = f'[checks.review]\njudge = "{QUESTION}"\nrole = "final"'

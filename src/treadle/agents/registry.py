@@ -1,17 +1,30 @@
 """The agents that Treadle knows. A new one is a dialect in a file of its own and a line here."""
 
-from treadle.agents.claude import Claude
-from treadle.agents.codex import Codex
-from treadle.agents.command import Command
+from importlib import import_module
+from typing import NamedTuple
+
+from treadle.actors.agent import Agent
 from treadle.agents.dialect import Dialect
 
-DIALECTS: dict[str, type[Dialect]] = {
-    "claude": Claude,
-    "codex": Codex,
-    "command": Command,
+
+class Kind(NamedTuple):
+    dialect: str
+    """A class in this package, by name: it is imported only when a track uses it."""
+    program: str | None = None
+    """The executable. Without one, the user gives a whole command, as in `KIND:CMD`."""
+
+
+KINDS = {
+    "claude": Kind("claude:Claude", "claude"),
+    "codex": Kind("codex:Codex", "codex"),
+    "command": Kind("command:Command"),
 }
 
-PROGRAMS: dict[str, str] = {
-    name: dialect.program for name, dialect in DIALECTS.items() if dialect.program
-}
+PROGRAMS = {name: kind.program for name, kind in KINDS.items() if kind.program}
 """Each agent's executable, in the order in which to look for one on PATH."""
+
+
+def dialect_for(agent: Agent) -> type[Dialect]:
+    module, name = KINDS[agent.name.partition(":")[0]].dialect.split(":")
+    dialect: type[Dialect] = getattr(import_module(f"treadle.agents.{module}"), name)
+    return dialect

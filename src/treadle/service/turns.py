@@ -14,7 +14,7 @@ from treadle.actors.session.messages import Conducted, Progress
 from treadle.actors.session.pending import Conduct
 from treadle.actors.turns import Delivery, Ending, TurnResult
 from treadle.agents import dialect as d
-from treadle.agents.registry import DIALECTS
+from treadle.agents.registry import dialect_for
 from treadle.process.job import START, Job
 from treadle.process.launcher import Spec
 from treadle.runtime.host import Report
@@ -60,7 +60,7 @@ class Conductor:
             effect.conversation,
             launching=process is None,
         )
-        self.dialect = DIALECTS[request.agent.name](turn)
+        self.dialect = dialect_for(request.agent)(turn)
         offset = process.offset if process else 0
         self.heard = Hearing(site, self.job, self.dialect, effect.key, offset)
 
