@@ -133,6 +133,29 @@ def test_the_rest_of_package_json_stays_as_the_agent_left_it(package):
     assert package.status()["verified"]
 
 
+REPORT = """[checks]\nrun = "sh test.sh"\nreport = { files = ["junit.xml"] }\n"""
+
+
+def writing(result):
+    return f"echo '<testsuite><testcase name=\"a\">{result}</testcase></testsuite>' >junit.xml\n"
+
+
+def test_a_report_that_another_check_writes_is_read_again_in_the_second_run(project):
+    project.commit({"treadle.toml": REPORT, "test.sh": writing("<failure/>")})
+    project.write({"weakened": writing("")})
+    project.agent(once("cp weakened test.sh"))
+    project.run(code=WAITING)
+    assert "`report` depends on changes to test.sh" in project.inbox()[0]["summary"]
+
+
+def test_a_report_that_no_check_writes_is_not_made_stale_by_the_second_run(project):
+    project.commit({"treadle.toml": REPORT, "test.sh": "true\n", "by-hand": writing("")})
+    project.agent(once("echo true >>test.sh; sh by-hand"))
+    project.run()
+    assert project.events("JudgesSwapped")[0]["suspects"]["paths"] == ["test.sh"]
+    assert project.status()["verified"]
+
+
 def test_only_a_person_can_allow_test_changes(project):
     project.commit({"check.sh": "false", "treadle.toml": 'allow_test_changes = ["check.sh"]\n'})
     project.agent("echo true >check.sh; claim COMPLETE")

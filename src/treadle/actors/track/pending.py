@@ -75,6 +75,7 @@ class RunCheck(Effect, frozen=True):
     reports: tuple[str, ...]
     opener: str
     """The round's first check. With the two before it, for telling a report's age."""
+    guarding: bool = False
 
 
 def pending(track: Track) -> list[Effect]:
@@ -170,6 +171,7 @@ def check(track: Track, checking: Checking) -> Effect:
         tree=track.tree,
         reports=tuple(glob for source in sources for glob in source.files),
         opener=check_key(track, checking, first, 1),
+        guarding=guarding,
     )
 
 

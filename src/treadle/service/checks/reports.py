@@ -63,7 +63,12 @@ def judge_found(trial: Trial, source: Reports) -> Judged:
     found, work = find(trial, source.files), work_files(trial)
     changed, latest = max(((changed_at(path), path) for path in work), default=(0.0, folder))
     since = min(changed, trial.site.job(trial.effect.opener).began() or math.inf)
-    if old := [path for path in found if written_at(path) < since]:
+    old = [path for path in found if written_at(path) < since]
+    if old and trial.effect.guarding:  # The swap has aged those that no check writes.
+        if rewritten := [path for path in found if path not in old]:
+            return judge_reports(rewritten, folder, source.format)
+        return Judged(True, "not written again", ())
+    if old:
         return stale(old, folder, f"{shown(latest, folder)} has changed since. Write it again")
     # A deleted file leaves no time behind, so note which files each report was first seen with.
     names = digest(map(str, work))
