@@ -118,6 +118,13 @@ def test_new_tests_are_left_out_of_the_second_run_unless_a_check_names_them(repo
     ]
 
 
+def test_new_tests_stay_in_a_new_folder_that_a_check_names(repo):
+    track = Guarded(repo, SUITE)
+    track.edit({"tests/test_old.py": "more", "tests/test_a.py": "a", "tests/api/test_b.py": "b"})
+    track.swap("pytest tests", "pytest tests/api/")
+    assert (track.read("tests/test_a.py"), track.read("tests/api/test_b.py")) == (None, "b")
+
+
 def test_a_linter_is_spared_the_old_tests_but_not_its_old_settings(repo):
     track = Guarded(repo, SUITE)
     track.edit({"tests/test_old.py": "tidy", "mypy.ini": ""})

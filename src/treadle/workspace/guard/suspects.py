@@ -7,6 +7,7 @@ from functools import cached_property
 
 from treadle.actors.track.pending import Swap
 from treadle.workspace import paths
+from treadle.workspace.disk import folders
 from treadle.workspace.git import Git, text
 from treadle.workspace.guard import manifests
 from treadle.workspace.guard.commands import Reach
@@ -50,8 +51,10 @@ class Reversal:
         """New tests. They accuse nobody, but may need what is being put back."""
         edits: Edits = {}
         named = {path for reach in self._all for path in reach.named}
+        named -= {folder for path in self._origin.entries for folder in folders(path)}
         for path, (old, _) in self._changes.items():
-            if not old and path in TESTS and path not in named and self._had_tests:
+            asked_for = not named.isdisjoint((path, *folders(path)))
+            if not old and path in TESTS and not asked_for and self._had_tests:
                 edits[path] = None
             elif path.endswith(".rs") and path not in self.suspects:
                 edits |= self._merged(path, self._all)
