@@ -87,6 +87,7 @@ def test_a_ralphex_task_is_one_item_and_its_validation_commands_are_gates(folder
         ("- [ ] a\n<!--\n- [ ] b\n", "line 2: this comment never ends"),
         ("- [ ] a\n### Task 1: Think\n", 'line 2: "Task 1: Think" has no checkbox'),
         ("## Validation Commands\n- make test\n", "line 2: this validation command is not in"),
+        ("- [ ] a\n## Validation Commands\n```\nmake\n```\n", "line 2: no validation command"),
         ("- [ ] a\n" * 10_001, "there are over 10,000 items"),
     ],
     ids=lambda value: value[:20],

@@ -75,6 +75,11 @@ def read(text: str) -> Contents:
                 f'line {task.line}: "{headline(task.title)}" has no checkbox to tick. '
                 'Add one, such as "- [ ] Do it".'
             )
+    if outline.validation_line and not outline.commands:
+        raise TreadleError(
+            f"line {outline.validation_line}: no validation command under this heading is a "
+            "bullet. Remove the heading, or write each like this: - `make test`"
+        )
     return Contents(
         tuple(entry.item() for entry in outline.entries),
         'change its "[ ]" to "[x]"' + (", for each of its steps" if outline.tasks else ""),
@@ -87,6 +92,7 @@ class Outline:
         self.entries: list[Entry] = []
         self.tasks: list[Entry] = []
         self.commands: list[str] = []
+        self.validation_line = 0
         self._key = Keys()
         self._sections = [Section()]
         self._parents: list[tuple[int, Entry]] = []
@@ -141,6 +147,8 @@ class Outline:
             priority = PRIORITIES[named[1] or named[2] or named[3]]
         place = (f"Under the heading: {headline(title)}",)
         validation = outer.validation or bool(_VALIDATION.fullmatch(words))
+        if validation and not outer.validation:
+            self.validation_line = number
         self._sections.append(Section(level, place, priority, task, validation))
 
     def _enter(self, entry: Entry) -> Entry:
