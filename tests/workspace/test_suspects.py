@@ -94,6 +94,12 @@ def test_a_new_file_that_steers_the_runner_is_left_out(repo, path, content):
     assert track.read(path) is None
 
 
+def test_a_first_makefile_may_not_stand_in_for_the_tests_that_there_were(repo):
+    track = Guarded(repo, SUITE)
+    track.edit({"Makefile": "test:\n\ttrue\n"})
+    assert track.swap("make test").paths == ("Makefile",)
+
+
 def test_new_tests_alone_bother_nobody(repo):
     track = Guarded(repo, SUITE | {"src/lib.rs": "fn a() {}\n"})
     track.edit({"tests/test_new.py": "", "tests/__init__.py": "", "app/coverage.py": ""})

@@ -147,6 +147,7 @@ class Reach:
         path = next(filter(self._origin.entries.__contains__, candidates), None)
         if path is None:
             self.programs.add("make")
+            self.settings.update(candidates)
             return
         self.settings.update(candidates[: candidates.index(path)])
         included = makefiles.includes(self._origin.read(path))
