@@ -70,6 +70,9 @@ class Job:
                 self._record(spool.allowed(name, seconds))
             ring(self._bell)
 
+    def allowed(self, name: str) -> bool:
+        return name in self._facts().allowed
+
     def elapsed(self, name: str = START, *, until_last_output: bool = False) -> float:
         """Awake seconds from when `name` was first allowed until the exit, or else until now."""
         alive, facts = self.alive(), self._facts()
@@ -90,6 +93,12 @@ class Job:
         """When it was launched, by the wall clock."""
         since = self._facts().allowed.get(START)
         return since.wall if since else None
+
+    def last_active(self) -> float:
+        """When it last wrote, or exited by itself, by the wall clock."""
+        began, exited = self.began(), self.exit()
+        ran_until = began + exited.seconds if began and exited and exited.cause == "exited" else 0
+        return max(_modified(self.stdout), _modified(self.stderr), ran_until)
 
     def quiet_for(self) -> float:
         """Awake seconds since this object last saw stdout or stderr grow, or was made."""

@@ -7,7 +7,7 @@ import trio
 
 from treadle.actors.base import Effect, Value
 from treadle.actors.session.messages import JobsEnded
-from treadle.actors.session.pending import Conduct, EndJobs
+from treadle.actors.session.pending import AwaitBackground, Conduct, EndJobs
 from treadle.actors.track.messages import Kept, Shelved, Snapshot, Swapped, Swept
 from treadle.actors.track.pending import (
     Keep,
@@ -22,9 +22,10 @@ from treadle.actors.track.state import Track
 from treadle.plans.loading import read_plan
 from treadle.process.launcher import Launcher
 from treadle.runtime.host import Report
+from treadle.service.background import await_background
 from treadle.service.checks import run_check
 from treadle.service.home import Home
-from treadle.service.site import Site
+from treadle.service.site import Quota, Site
 from treadle.service.turns import conduct
 from treadle.workspace.guard import Guard
 from treadle.workspace.snapshots import Workspace
@@ -32,11 +33,16 @@ from treadle.workspace.snapshots import Workspace
 
 class Performer:
     def __init__(
-        self, home: Home, track: Track, launcher: Launcher, environment: Mapping[str, str]
+        self,
+        home: Home,
+        track: Track,
+        launcher: Launcher,
+        environment: Mapping[str, str],
+        quota: Quota,
     ) -> None:
         self.assignment = assignment = track.assignment
         self.plan = track.plan
-        self.site = Site(home.spool(assignment.id), launcher, environment)
+        self.site = Site(home.spool(assignment.id), launcher, environment, quota)
         self.workspace = Workspace(Path(assignment.workspace), self.site.spool / "git", environment)
         self.guard = Guard(
             Path(assignment.workspace), assignment.subfolder, self.site.spool / "guard", environment
@@ -46,6 +52,8 @@ class Performer:
         match effect:
             case Conduct():
                 return await conduct(self.site, effect, report)
+            case AwaitBackground():
+                return await await_background(self.site, effect)
             case RunCheck():
                 return await run_check(self.site, self.assignment, effect)
             case EndJobs(jobs=jobs):

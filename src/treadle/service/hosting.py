@@ -38,7 +38,9 @@ class Hosting:
     ) -> None:
         """Own a track, in place of a host found dead or stale, until its state says."""
         home = self.tracks.home
-        performer = Performer(home, self.tracks.get(name), self.launcher, environment)
+        performer = Performer(
+            home, self.tracks.get(name), self.launcher, environment, self.tracks.quota
+        )
         if replacing and not replacing.alive:
             Presence(home.hosts, replacing.host).erase()
         old = replacing.host if replacing else None

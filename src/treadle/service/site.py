@@ -1,8 +1,9 @@
 """What the code that performs one track's effects has at hand."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from treadle.actors.quota import LimitMet
 from treadle.process.job import Job
 from treadle.process.launcher import Launcher
 from treadle.text.excerpts import clip, excerpt
@@ -13,12 +14,22 @@ REDACTION_MARGIN = (
     4  # Redaction sees this many times the text that is kept, so a cut hides nothing.
 )
 
+Quota = Callable[[str], LimitMet | None]
+"""Gives the last usage limit that was met on an account."""
+
 
 class Site:
-    def __init__(self, spool: Path, launcher: Launcher, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        spool: Path,
+        launcher: Launcher,
+        environment: Mapping[str, str],
+        quota: Quota = lambda _: None,
+    ) -> None:
         self.spool = spool
         self.launcher = launcher
         self.environment = environment
+        self.quota = quota
         self.redact = Redactor(environment)
         spool.mkdir(parents=True, exist_ok=True)
 

@@ -3,19 +3,20 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from treadle.actors.base import Actor
 from treadle.actors.owner import HOST, OWNER
-from treadle.actors.quota import QUOTA, LimitLifted
+from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command, Resume, Settle
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Action, ItemKind
 from treadle.errors import TreadleError
+from treadle.log.memory import MemoryLog
 from treadle.log.sqlite import SqliteLog
 from treadle.log.store import Log, Record
 from treadle.process.bell import ring
@@ -71,6 +72,11 @@ class Tracks:
         finally:
             log.close()
 
+    @classmethod
+    def peek(cls, home: Home) -> AbstractContextManager["Tracks"]:
+        """For a command that must leave nothing behind: with no log yet, there are no tracks."""
+        return cls.open(home) if home.log.exists() else nullcontext(cls(home, MemoryLog()))
+
     def names(self) -> list[str]:
         return [stream.partition("/")[2] for stream in self.log.streams(TRACK.stream(""))]
 
@@ -117,6 +123,9 @@ class Tracks:
         for record in self.log.scan(after, (track, sessions, owners)):
             if record.stream in (track, owners) or record.stream.startswith(sessions):
                 yield record, decode(ACTORS[record.stream.partition("/")[0]], record)
+
+    def quota(self, account: str) -> LimitMet | None:
+        return Replica(self.log, QUOTA, QUOTA.stream(account)).state
 
     def command(self, name: str, command: Command) -> bool:
         """Record a command and wake the track's host. Says whether it changed anything."""

@@ -4,23 +4,27 @@ The two are the same. The agent's output is read from the start of the turn and 
 dialect, whose messages the keeper writes once for each name, however often they are sent.
 """
 
+import time
 import uuid
 from collections.abc import Iterable
 
+import msgspec
 import trio
 
+from treadle.actors.agent import Meter
 from treadle.actors.session.events import Process, TurnFinished
 from treadle.actors.session.messages import Conducted, Progress
 from treadle.actors.session.pending import Conduct
-from treadle.actors.turns import Delivery, Ending, TurnResult
+from treadle.actors.turns import Delivery, Ending, TurnRequest, TurnResult
 from treadle.agents import dialect as d
 from treadle.agents.registry import dialect_for
 from treadle.process.job import START, Job
 from treadle.process.launcher import Spec
 from treadle.runtime.host import Report
-from treadle.service.endings import judge
+from treadle.service.endings import INTERRUPTED, End, judge
 from treadle.service.hearing import LINGER_SECONDS, Hearing
 from treadle.service.site import Site
+from treadle.text.durations import format_duration
 
 REPORT_SECONDS = 0.25  # Often enough to look live, and a quick turn costs no commit for it.
 # These two, with TERM and KILL between them, must fit within 10 s.
@@ -32,7 +36,8 @@ async def conduct(site: Site, effect: Conduct, report: Report) -> Conducted:
     process = effect.process
     if process:
         job = site.job(process.job)
-        if not is_up(job) and not job.sent(f"{effect.key}-{d.PROMPT}"):
+        taken_up = effect.request.underway and job.allowed(effect.key)
+        if not (is_up(job) or taken_up or job.sent(f"{effect.key}-{d.PROMPT}")):
             await job.end()  # Two processes must never share a conversation.
             process = None
     return await Conductor(site, effect, process, report).run()
@@ -42,48 +47,88 @@ def is_up(job: Job) -> bool:
     return job.alive() and not job.exit()
 
 
+def name_of(progress: Progress) -> str:
+    """The same for the same news, whichever host tells it."""
+    _, delivered, activity, tokens, cost, asking, reminded = msgspec.structs.astuple(progress)
+    return f"{delivered}-{len(activity)}-{tokens}-{cost}-{reminded}-{asking.id if asking else ''}"
+
+
+def new_dialect(
+    request: TurnRequest, conversation: str | None, meter: Meter, *, launching: bool
+) -> d.Dialect:
+    turn = d.Turn(
+        request.agent,
+        request.folder,
+        request.prompt,
+        str(uuid.uuid5(uuid.NAMESPACE_OID, f"{request.track_id}/{request.serial}")),
+        conversation,
+        launching,
+        underway=request.underway and not launching,
+        meter=meter,
+    )
+    return dialect_for(request.agent)(turn)
+
+
 class Conductor:
     def __init__(
         self, site: Site, effect: Conduct, process: Process | None, report: Report
     ) -> None:
-        request = effect.request
         self.site, self.effect, self.report = site, effect, report
-        self.interrupting = effect.bounds.interrupt
         self.name = process.job if process else effect.key
         self.job = site.job(self.name)
         self.allowance = effect.key if process else START
-        turn = d.Turn(
-            request.agent,
-            request.folder,
-            request.prompt,
-            str(uuid.uuid5(uuid.NAMESPACE_OID, f"{request.track_id}/{request.serial}")),
-            effect.conversation,
-            launching=process is None,
+        self.imposition = site.spool / f"{effect.key}.imposed"
+        self.dialect = new_dialect(
+            effect.request, effect.conversation, effect.meter, launching=process is None
         )
-        self.dialect = dialect_for(request.agent)(turn)
         offset = process.offset if process else 0
-        self.heard = Hearing(site, self.job, self.dialect, effect.key, offset)
+        self.heard = Hearing(site, self.job, self.dialect, effect, offset)
 
     async def run(self) -> Conducted:
         if self.effect.delivered and not self.job.taken():
             gone = f"the record of this turn has gone from {self.job.folder}"
             return self.conducted(TurnResult(Ending.KILLED, Delivery.UNKNOWN, gone), running=False)
-        if not self.interrupting:
+        imposed = self.imposed_earlier() or self.impose(self.shared_limit())
+        if not imposed:
             await self.launch()
-            await self.follow()
-        elif self.job.taken():
+            imposed = self.impose(await self.follow())
+        if imposed and self.job.taken():
             await self.interrupt()
-        running = not self.interrupting and self.may_run_on()
+        running = not imposed and self.may_run_on()
         if not running:
             await self.end()
-        result = await judge(self.heard, self.allowance, interrupted=self.interrupting)
+        result = await judge(self.heard, self.allowance, imposed)
+        self.heard.note_rejections()
         return self.conducted(result, running=running)
+
+    def impose(self, end: End | None) -> End | None:
+        """Record why the turn is about to be ended, for a host that finds only that it was."""
+        if end:
+            draft = self.imposition.with_suffix(".draft")
+            draft.write_bytes(msgspec.json.encode(end))
+            draft.replace(self.imposition)
+        return end
+
+    def imposed_earlier(self) -> End | None:
+        if self.imposition.exists():
+            return msgspec.json.decode(self.imposition.read_bytes(), type=End)
+        return INTERRUPTED if self.effect.bounds.interrupt else None
+
+    def shared_limit(self) -> End | None:
+        """A usage limit that any track has met on this agent, unless the turn has begun."""
+        if self.dialect.turn.underway or self.job.allowed(self.allowance):
+            return None
+        limit = self.site.quota(self.effect.request.agent.account)
+        if limit is None or limit.until <= time.time():
+            return None
+        return End(Ending.LIMITED, limit.message, limit.until)
 
     async def launch(self) -> None:
         request, seconds = self.effect.request, self.effect.bounds.seconds
         self.job.allow(self.allowance, seconds)
         environment = {
             **self.site.environment,
+            **self.dialect.environment(self.site.environment),
             "TREADLE_TRACK": request.track,
             "TREADLE_ITERATION": str(request.iteration),
             "TREADLE_TURN": str(request.number),
@@ -92,18 +137,34 @@ class Conductor:
         spec = Spec(argv, request.folder, environment, seconds, stdin, linger=self.heard.one_shot)
         await self.site.launcher.launch(self.job, spec)
 
-    async def follow(self) -> None:
-        """Speak and listen to the agent until the turn or the process ends."""
+    async def follow(self) -> End | None:
+        """Speak and listen to the agent until the turn or the process ends, or it must be ended."""
         self.send(self.dialect.begin())
-        reported = trio.current_time()
-        while batch := await self.heard.next_batch():
+        heard = self.heard
+        reported, told = trio.current_time(), Progress(self.effect.request.serial)
+        while batch := await heard.next_batch():
             self.send(batch.messages)
-            if self.job.quiet_for() > LINGER_SECONDS and batch.idle:
-                self.heard.take_as_finished()
-            if not self.heard.outcome and trio.current_time() - reported > REPORT_SECONDS:
+            quiet = self.job.quiet_for()
+            if batch.idle:
+                self.send(heard.remind())
+                hung = self.hung(quiet)
+                if hung or quiet > LINGER_SECONDS:
+                    heard.take_as_finished()
+                if hung and not heard.outcome:
+                    return hung
+            due = trio.current_time() - reported > REPORT_SECONDS
+            if not heard.outcome and (due or heard.permissions.asking != told.asking):
                 reported, progress = trio.current_time(), self.progress()
-                name = f"{progress.delivered}-{len(progress.activity)}-{progress.tokens}"
-                await self.report(name, progress)
+                if progress != told:
+                    await self.report(name_of(progress), told := progress)
+        return None
+
+    def hung(self, quiet: float) -> End | None:
+        silence, heard = self.effect.request.silence, self.heard
+        if not silence or quiet < silence or heard.tools or heard.permissions.asking:
+            return None
+        cause = f"the agent was silent for {format_duration(silence)} (--silence-timeout)"
+        return End(Ending.FAILED, cause)
 
     async def interrupt(self) -> None:
         """Catch up with the agent, then ask it to abandon the turn if there is a turn and a way."""
@@ -134,8 +195,15 @@ class Conductor:
 
     def progress(self) -> Progress:
         heard = self.heard
-        serial = self.effect.request.serial
-        return Progress(serial, heard.prompt_stored(), tuple(heard.activity), heard.tokens)
+        return Progress(
+            self.effect.request.serial,
+            heard.prompt_stored(),
+            tuple(heard.activity),
+            heard.tokens,
+            heard.cost,
+            None if heard.outcome or heard.exit else heard.permissions.asking,
+            heard.reminded,
+        )
 
     def conducted(self, result: TurnResult, *, running: bool) -> Conducted:
         heard, before = self.heard, self.effect.process
@@ -147,5 +215,6 @@ class Conductor:
             heard.identity.conversation if heard.identity and holds_prompt else None,
             Process(self.name, heard.offset) if running and not heard.one_shot else None,
             (*others, self.name) if running else others,
+            heard.meter,
         )
         return Conducted(self.progress(), finish)

@@ -1,0 +1,137 @@
+"""Reading a usage limit, and when it resets, from the words of a failed turn."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta, tzinfo
+from typing import NamedTuple
+
+# A bare "rate limit" or status code is absent on purpose: those pass in seconds.
+WORDINGS = (
+    r"\byou(?:['\u2019]ve| have) (?:hit|reached) your (?:(?!rate\b)\S+ ){0,4}limit\b",
+    r"\byour (?:usage )?limit will reset\b",
+    r"\b(?:usage|hour|session|daily|weekly|monthly) limit reached\b",
+    r"\bout of (?:extra usage|credits)\b",
+)
+
+# With no day or no year stated, a reset that is this recent is over, and not the next one.
+JUST_PASSED_TODAY = timedelta(minutes=5)
+JUST_PASSED_THIS_YEAR = timedelta(days=2)
+MAX_SECONDS = 400 * 86400  # No allowance runs for longer than a year, so this is a misreading.
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+
+CUE = r"(?:\bresets?\b|\btry again\b|\|)(?::|\s|at\b|on\b|in\b|after\b)*"
+AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
+CLOCK = (
+    r"(?P<hour>\d\d?)(?=:\d\d| ?[ap]\.?m\b)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)?"
+    r"(?: ?(?P<half>[ap])\.?m\b\.?)?"
+)
+DAY = (
+    rf"(?P<month>{'|'.join(MONTHS)})[a-z]*\.? (?P<day>\d\d?)(?:st|nd|rd|th)?\b"
+    r"(?:,? (?P<year>\d{4})\b)?"
+)
+MOMENT = (
+    r"(?<![\w.:])(?:(?P<epoch>\d{10}(?:\.\d+)?)(?:\d{3})?\b"
+    r"|(?P<iso>\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)"
+    rf"|(?P<span>(?:{AMOUNT}(?![a-z])(?:,? and |,? )?)+)"
+    rf"|(?=\w)(?:{DAY}(?:,? (?:at )?)?)?(?:{CLOCK})?(?(month)|(?(hour)|(?!))))"
+    r"(?: ?\(?(?P<zone>[a-z]+(?:/[\w+-]+){1,2}|(?:UTC|GMT)(?![\w+-])))?"
+)
+
+
+class UsageLimit(NamedTuple):
+    line: str
+    """The line that says so."""
+    reset: float | None
+    """In seconds since the epoch. It may have passed."""
+
+
+def read_limit(
+    text: str, said: float, patterns: Iterable[str] = (), local: tzinfo | None = None
+) -> UsageLimit | None:
+    """The last mention of a limit in words said at that time. The user's patterns come first."""
+    for pattern in patterns:
+        if found := last_match(pattern, text):
+            stated = found.groupdict().get("reset") or text
+            reset = read_reset(stated, said, local) or first_moment(MOMENT, stated, said, local)
+            return UsageLimit(line_of(found), reset)
+    if found := last_match("|".join(WORDINGS), text):
+        line = line_of(found)
+        return UsageLimit(line, read_reset(text[text.rindex(line) :], said, local))
+    return None
+
+
+def read_reset(text: str, said: float, local: tzinfo | None = None) -> float | None:
+    """The time after "resets", "try again" or the like. No `local` zone means the machine's."""
+    return first_moment(CUE + MOMENT, text, said, local)
+
+
+def last_match(pattern: str, text: str) -> re.Match[str] | None:
+    found = [match for match in re.finditer(pattern, text, re.I | re.M) if match[0]]
+    return found[-1] if found else None
+
+
+def line_of(found: re.Match[str]) -> str:
+    before, after = found.string[: found.start()], found.string[found.end() :]
+    return (before.rpartition("\n")[2] + found[0] + after.partition("\n")[0]).strip()
+
+
+def first_moment(pattern: str, text: str, said: float, local: tzinfo | None) -> float | None:
+    for found in re.finditer(pattern, " ".join(text.split()), re.I):
+        with suppress(ValueError, OverflowError):  # Such as 25:00, or February 30.
+            if (reset := moment(found, said, local)) - said < MAX_SECONDS:
+                return reset
+    return None
+
+
+def moment(found: re.Match[str], said: float, local: tzinfo | None) -> float:
+    if found["epoch"]:
+        return float(found["epoch"])
+    if found["span"]:
+        amounts = re.findall(AMOUNT, found["span"].lower())
+        return said + sum(float(count) * UNIT_SECONDS[unit[0]] for count, unit in amounts)
+    zone = zone_named(found["zone"]) or local
+    if found["iso"]:
+        stated = datetime.fromisoformat(found["iso"].upper())
+        return stated.replace(tzinfo=stated.tzinfo or zone).timestamp()
+    today = datetime.fromtimestamp(said, zone).date()
+    days, just_passed = candidate_days(found, today)
+    if found["hour"]:
+        # The hour that repeats when the clocks go back has two folds.
+        clocks = [clock_of(found).replace(fold=fold) for fold in (0, 1)]
+        moments = [datetime.combine(day, at, zone).timestamp() for day in days for at in clocks]
+    else:  # Try as the day begins. If the limit still holds then, it lasts until the day's end.
+        days = [day + timedelta(days=1) if day == today else day for day in days]
+        moments = [datetime.combine(day, time(), zone).timestamp() for day in days]
+    return next((at for at in moments if at > said - just_passed.total_seconds()), moments[-1])
+
+
+def candidate_days(found: re.Match[str], today: date) -> tuple[list[date], timedelta]:
+    """The days that may be meant, in order, and how long ago one of them may have been."""
+    if not found["month"]:
+        return [today + timedelta(days=offset) for offset in (-1, 0, 1)], JUST_PASSED_TODAY
+    month, days = MONTHS.index(found["month"].lower()) + 1, []
+    for year in [int(found["year"])] if found["year"] else range(today.year - 1, today.year + 2):
+        with suppress(ValueError):
+            days.append(date(year, month, int(found["day"])))
+    if not days:
+        raise ValueError(found[0])
+    return days, JUST_PASSED_THIS_YEAR
+
+
+def clock_of(found: re.Match[str]) -> time:
+    hour = int(found["hour"])
+    if found["half"]:
+        hour = hour % 12 + (12 if found["half"].lower() == "p" else 0)
+    return time(hour, int(found["minute"] or 0), int(found["second"] or 0))
+
+
+def zone_named(name: str | None) -> tzinfo | None:
+    from zoneinfo import ZoneInfo, available_timezones
+
+    if name is None:
+        return None
+    known = (key for key in available_timezones() if key.lower() == name.lower())
+    return next(map(ZoneInfo, known), None)
