@@ -34,6 +34,16 @@ def agent_named(spelling: str) -> Agent:
     return Agent(kind, command) if kind == "command" and command else Agent(spelling)
 
 
+class Meter(Value, frozen=True):
+    """A program's own running totals, from which the next turn's share is worked out."""
+
+    tokens: int = 0
+    cost: float = 0
+
+
+UNUSED = Meter()
+
+
 class Activity(Value, frozen=True):
     """Something an agent did during a turn: it spoke, used a tool or gave a warning."""
 

@@ -81,6 +81,8 @@ class TurnResult(Value, frozen=True):
     background: bool = False
     """It ended with a tool still at work, whose result the agent awaits."""
     denied: tuple[str, ...] = ()
+    forgotten: bool = False
+    """The agent cannot resume the session."""
 
 
 # From the track

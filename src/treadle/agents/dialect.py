@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
 
-from treadle.actors.agent import Activity, Agent
+from treadle.actors.agent import UNUSED, Activity, Agent, Meter
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Turn:
     """Whether the process starts with this turn, or has taken earlier ones."""
     underway: bool = False
     """The program began this turn by itself, on a background result. No prompt is to be sent."""
+    meter: Meter = UNUSED
+    """The last one that was signalled in this session."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,8 @@ class Failed:
     """The protocol says that a usage limit is the cause. The caller also looks at the words."""
     reset: float | None = None
     """When that limit ends, in seconds since the epoch, if the protocol says."""
+    forgotten: bool = False
+    """The program cannot resume the conversation, so only a fresh session can go on."""
 
 
 Signal = (
@@ -131,6 +135,7 @@ Signal = (
     | Received
     | Activity
     | Spent
+    | Meter
     | Context
     | Tools
     | Asks
@@ -174,6 +179,8 @@ class Dialect(ABC):
     abilities: ClassVar[frozenset[Ability]] = frozenset()
     run_for_real: ClassVar[str | None] = None
     """The version of the program that the tests drive, if they do."""
+    acknowledges: ClassVar[bool] = True
+    """Whether the program says that it has a prompt before it stores it."""
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
@@ -181,6 +188,10 @@ class Dialect(ABC):
     @abstractmethod
     def argv(self) -> list[str]:
         """The command that starts the program, resuming the conversation if there is one."""
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """Variables to set for the program, on top of those that it inherits."""
+        return {}
 
     def stdin(self) -> bytes | None:
         """The whole input of a program that runs once a turn. None for one that stays up."""

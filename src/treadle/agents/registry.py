@@ -17,6 +17,12 @@ class Kind(NamedTuple):
 KINDS = {
     "claude": Kind("claude:Claude", "claude"),
     "codex": Kind("codex:Codex", "codex"),
+    "pi": Kind("pi:Pi", "pi"),
+    "opencode": Kind("acp.presets:OpenCode", "opencode"),
+    "copilot": Kind("acp.presets:Copilot", "copilot"),
+    "gemini": Kind("acp.presets:Gemini", "gemini"),
+    "cursor": Kind("acp.presets:Cursor", "cursor-agent"),
+    "acp": Kind("acp.dialect:Acp"),
     "command": Kind("command:Command"),
 }
 

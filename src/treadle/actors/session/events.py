@@ -1,6 +1,6 @@
 """A session's events. Their names and fields are a storage format."""
 
-from treadle.actors.agent import Activity
+from treadle.actors.agent import Activity, Meter
 from treadle.actors.base import Tagged, Value
 from treadle.actors.turns import Bounds, Permission, TurnRequest, TurnResult
 
@@ -53,6 +53,7 @@ class TurnFinished(Tagged, frozen=True):
     process: Process | None = None
     jobs: tuple[str, ...] = ()
     """The session's jobs that still have processes."""
+    meter: Meter | None = None
 
 
 class CloseRequested(Tagged, frozen=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from treadle.actors.agent import UNUSED, Meter
 from treadle.actors.base import Effect, Tell, Value
 from treadle.actors.quota import QUOTA, LimitMet
 from treadle.actors.session.events import Process
@@ -27,6 +28,7 @@ class Conduct(Effect, frozen=True):
     process: Process | None
     jobs: tuple[str, ...]
     reminded: int = 0
+    meter: Meter = UNUSED
 
 
 class AwaitBackground(Effect, frozen=True):
@@ -53,7 +55,9 @@ def pending(session: Session) -> list[Effect]:
 
 def during(session: Session, turn: Turn) -> Iterator[Effect]:
     serial, kept = turn.request.serial, (session.conversation, session.process, session.jobs)
-    yield Conduct(turn.job, turn.request, turn.bounds, turn.delivered, *kept, turn.reminded)
+    yield Conduct(
+        turn.job, turn.request, turn.bounds, turn.delivered, *kept, turn.reminded, session.meter
+    )
     if turn.tokens or turn.cost:
         yield tell(turn, f"used/{turn.tokens}/{turn.cost}", Used(serial, turn.tokens, turn.cost))
     if turn.asking:

@@ -4,6 +4,7 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
+from treadle.actors.agent import UNUSED, Meter
 from treadle.actors.base import Value
 from treadle.actors.session import events as e
 from treadle.actors.turns import Bounds, Permission, TurnRequest, TurnResult
@@ -37,6 +38,7 @@ class Session(Value, frozen=True):
     doomed: tuple[str, ...] = ()
     """Jobs that must be gone before anything else happens."""
     reminded: int = 0
+    meter: Meter = UNUSED
 
 
 def evolve(session: Session, event: e.Event) -> Session:
@@ -60,11 +62,10 @@ def evolve(session: Session, event: e.Event) -> Session:
             return replace(session, turn=replace(turn, listening=True))
         case e.BackgroundFinished():
             return replace(session, turn=replace(turn, listening=False, stirred=event))
-        case e.TurnFinished(result, conversation, process, jobs):
+        case e.TurnFinished(result, conversation, process, jobs, meter):
             conversation = conversation or session.conversation
-            return Session(
-                replace(turn, result=result), conversation, process, jobs, reminded=session.reminded
-            )
+            turn, meter = replace(turn, result=result), meter or session.meter
+            return Session(turn, conversation, process, jobs, (), session.reminded, meter)
         case e.CloseRequested():
             return replace(session, process=None, jobs=(), doomed=session.jobs)
         case e.SessionClosed():

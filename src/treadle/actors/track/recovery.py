@@ -32,6 +32,8 @@ def recover(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
         return [finish(Outcome.AGENT_ERROR, result.text)]
     if spent:
         return [e.SessionRetired(fallback=True), wait(track, "retry", MAX_RETRIES * delay, now)]
+    if result.forgotten:
+        return [e.SessionRetired()]
     # A delay gives a provider time to recover. It does nothing for a crash, or for a question.
     if result.delivery is Delivery.UNKNOWN or (result.ending is Ending.KILLED and failures == 1):
         return []
