@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from treadle.actors.track.settings import Settings
+from treadle.cli.completion import values_of
 from treadle.service.home import Home
 from treadle.service.options import DURATION, OPTIONS, SWITCH, Option
 from treadle.service.tracks import Tracks
@@ -80,6 +81,7 @@ def flag_for(option: Option) -> Callable[[Function], Function]:
         metavar=option.kind.metavar,
         multiple=option.kind.many,
         callback=read,
+        shell_complete=values_of(option),
         help=option.help + shown,
     )
 

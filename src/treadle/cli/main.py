@@ -23,6 +23,9 @@ COMMANDS = {
     "reject": "steering",
     "answer": "steering",
     "dismiss": "steering",
+    "init": "setup",
+    "doctor": "setup",
+    "extensions": "extensions",
     "demo": "demo",
 }
 

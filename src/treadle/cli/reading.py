@@ -9,6 +9,7 @@ import msgspec
 
 from treadle.cli import render
 from treadle.cli.common import json_flag, open_tracks, show, show_json, warn
+from treadle.cli.completion import track_names
 from treadle.log.store import Record
 from treadle.views.narration import Line, narrate
 from treadle.views.status import Status, moment
@@ -17,7 +18,7 @@ FOLLOW_SECONDS = 0.1
 
 
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=track_names)
 @json_flag
 def status(name: str | None, as_json: bool) -> None:
     """Show where one track stands, or all of them.
@@ -64,7 +65,7 @@ def statuses() -> list[Status]:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=track_names)
 @click.option("--follow", "-f", is_flag=True, help="Go on printing until the track ends.")
 @json_flag
 def log(name: str, follow: bool, as_json: bool) -> None:

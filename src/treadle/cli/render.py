@@ -86,6 +86,11 @@ def table(statuses: Sequence[Status]) -> Iterator[Line]:
         )
         for status in statuses
     ]
+    return columns(rows)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> Iterator[Line]:
+    """The first row is the heading."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
         text = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))

@@ -10,6 +10,7 @@ import click
 from treadle.actors.track.messages import Restart, Resume
 from treadle.cli import foreground
 from treadle.cli.common import changeable_flags, given, open_tracks, setting_flags, show, warn
+from treadle.cli.completion import track_names
 from treadle.cli.steering import stop_now
 from treadle.errors import TreadleError
 from treadle.plans.handover import LOOP_FILE, LoopFile
@@ -23,8 +24,11 @@ from treadle.views.ownership import Owner
 @click.command()
 @click.argument("task", metavar="[TASK|@FILE]", required=False)
 @click.option("--name", metavar="NAME", help="Name the track. By default, after the task.")
+@click.option(
+    "--dry-run", is_flag=True, help="Print the first prompt, the command and the limits, and stop."
+)
 @setting_flags
-def run(task: str | None, name: str | None, **flags: object) -> None:
+def run(task: str | None, name: str | None, dry_run: bool, **flags: object) -> None:
     """Have an agent work on a task until its checks pass.
 
     Kill it at any moment and type the same command again: it goes on where it stood.
@@ -34,7 +38,12 @@ def run(task: str | None, name: str | None, **flags: object) -> None:
       treadle run "Make the tests pass" --agent claude --check pytest
     """
     request = Request(task, name, given(flags), Path.cwd(), os.environ)
-    sys.exit(start(open_tracks(), request))
+    if dry_run:
+        from treadle.cli.preview import show_preview
+
+        show_preview(request)
+    else:
+        sys.exit(start(open_tracks(), request))
 
 
 def start(tracks: Tracks, request: Request, *opening: str) -> int:
@@ -64,7 +73,7 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
 
 
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=track_names)
 @click.option("--force", is_flag=True, help="Go on even though the track is complete.")
 @changeable_flags
 def resume(name: str | None, force: bool, **flags: object) -> None:
@@ -95,7 +104,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=track_names)
 @changeable_flags
 def restart(name: str, **flags: object) -> None:
     """Begin a track again at iteration 1, with its limits whole. Its files stay as they are.

@@ -7,6 +7,7 @@ import click
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Action, Halt
 from treadle.cli.common import open_tracks, person
+from treadle.cli.completion import inbox_ids, track_names
 from treadle.errors import TreadleError
 from treadle.service.tracks import Tracks
 from treadle.text import values
@@ -16,7 +17,7 @@ POLL_SECONDS = 0.02
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=track_names)
 def pause(name: str) -> None:
     """Hold a track when its turn has finished.
 
@@ -32,7 +33,7 @@ def pause(name: str) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=track_names)
 @click.option("--now", is_flag=True, help="Interrupt the turn, and return when the agent is gone.")
 def stop(name: str, now: bool) -> None:
     """End a track when its turn has finished.
@@ -88,7 +89,7 @@ def settle(item: str, action: Action, text: str = "") -> None:
 
 
 @click.command()
-@click.argument("item", metavar="ID")
+@click.argument("item", metavar="ID", shell_complete=inbox_ids)
 def approve(item: str) -> None:
     """Say yes to an inbox item.
 
@@ -100,7 +101,7 @@ def approve(item: str) -> None:
 
 
 @click.command()
-@click.argument("item", metavar="ID")
+@click.argument("item", metavar="ID", shell_complete=inbox_ids)
 def reject(item: str) -> None:
     """Say no to an inbox item.
 
@@ -112,7 +113,7 @@ def reject(item: str) -> None:
 
 
 @click.command()
-@click.argument("item", metavar="ID")
+@click.argument("item", metavar="ID", shell_complete=inbox_ids)
 @click.argument("text")
 def answer(item: str, text: str) -> None:
     """Answer an inbox item in your own words.
@@ -128,7 +129,7 @@ def answer(item: str, text: str) -> None:
 
 
 @click.command()
-@click.argument("item", metavar="ID")
+@click.argument("item", metavar="ID", shell_complete=inbox_ids)
 def dismiss(item: str) -> None:
     """Clear an inbox item without acting on it.
 

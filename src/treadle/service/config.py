@@ -26,14 +26,24 @@ def user_folder() -> Path:
     return platformdirs.user_config_path("treadle")
 
 
-def configured(folder: Path, root: Path, flags: Layer) -> Layer:
-    """Every setting that was given. The repository's file is the nearest one up to its root."""
+def user_file() -> Path | None:
+    path = user_folder() / FILE_NAME
+    return path if path.exists() else None
+
+
+def repository_file(folder: Path, root: Path) -> Path | None:
+    """The nearest one, from the folder up to the root."""
     within = (
         place / FILE_NAME for place in (folder, *folder.parents) if place.is_relative_to(root)
     )
-    users = user_folder() / FILE_NAME
-    settings = overlay({}, read_file(users, personal=True) if users.exists() else {})
-    if nearest := next((path for path in within if path.exists()), None):
+    return next((path for path in within if path.exists()), None)
+
+
+def configured(folder: Path, root: Path, flags: Layer) -> Layer:
+    """Every setting that was given."""
+    users = user_file()
+    settings = overlay({}, read_file(users, personal=True) if users else {})
+    if nearest := repository_file(folder, root):
         settings = overlay(
             settings, tightening(settings, read_file(nearest, personal=False), nearest)
         )

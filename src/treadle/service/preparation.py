@@ -18,7 +18,7 @@ from treadle.checks.harness import Harness, load_harness
 from treadle.errors import TreadleError
 from treadle.plans.bundle import PROMPT, is_bundle_prompt, load_bundle
 from treadle.plans.loading import load_plan
-from treadle.service import config, preflight
+from treadle.service import agent_choice, config, extensions, preflight
 from treadle.workspace.git import Location
 
 NAME_WORDS = 4
@@ -76,14 +76,16 @@ def prepare(request: Request, location: Location, taken: Collection[str]) -> Pre
 
     enforced = () if given.get("advisory_gates") else gates
     checks = combine(given.get("checks", ()), harness.checks, enforced)
+    survey = extensions.find(location.root)
     settings = replace(
-        Settings(instructions=harness.instructions),
+        Settings(instructions=harness.instructions, extensions=survey.fragments),
         **{key: value for key, value in given.items() if key in Settings.__struct_fields__}
         | {"checks": patch(checks, given.get("sensor_overlay", {}), harness.focuses)},
     )
     if "agent" not in given:
-        settings = preflight.with_agent(settings, environment)
-    preflight.vet_agent(settings, folder, environment)
+        settings = agent_choice.with_agent(settings, environment)
+    settings = agent_choice.with_blocked_tools(settings, environment)
+    agent_choice.vet_agent(settings, folder, environment)
     preflight.vet_checks(settings, plan, folder, environment)
     preflight.vet_tree(settings, location)
 
@@ -99,7 +101,7 @@ def prepare(request: Request, location: Location, taken: Collection[str]) -> Pre
         subfolder=location.subfolder,
         branch=location.branch,
     )
-    return Prepared(Start(assignment, settings, plan, handover), harness.warnings)
+    return Prepared(Start(assignment, settings, plan, handover), harness.warnings + survey.warnings)
 
 
 def find_work(

@@ -191,6 +191,13 @@ def locate(folder: Path, environment: Mapping[str, str]) -> Location:
     return Location(root, subfolder, branch, dirty=bool(changes))
 
 
+def root_of(folder: Path, environment: Mapping[str, str]) -> Path | None:
+    """For a command that also works outside a repository, or before its first commit."""
+    with suppress(GitError):
+        return Git(folder, environment).path("--show-toplevel")
+    return None
+
+
 def text(raw: bytes) -> str:
     return raw.decode(errors="backslashreplace")
 

@@ -1,0 +1,1 @@
+"""Extension fragments: Markdown files whose text is added to prompts."""
