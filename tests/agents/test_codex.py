@@ -1,7 +1,20 @@
+import shlex
+
 import pytest
 
 from tests.agents.turns import TURN, activities, dialect, hear, only, sent
-from treadle.agents.dialect import PROMPT, Failed, Identified, Received, Replied, Send, Spent
+from treadle.agents.dialect import (
+    PROMPT,
+    Asks,
+    Context,
+    Failed,
+    Identified,
+    Received,
+    Replied,
+    Send,
+    Spent,
+    Tools,
+)
 
 
 def answer(request, **result):
@@ -16,12 +29,14 @@ def said(text, **where):
     return notice("item/completed", item={"type": "agentMessage", "text": text}, **where)
 
 
-def used(total, last, **where):
+def used(total, last, window=None, **where):
     usage = {
         name: {"inputTokens": tokens + 9000, "cachedInputTokens": 9010, "outputTokens": 10}
         for name, tokens in [("total", total), ("last", last)]
     }
-    return notice("thread/tokenUsage/updated", tokenUsage=usage, **where)
+    return notice(
+        "thread/tokenUsage/updated", tokenUsage={**usage, "modelContextWindow": window}, **where
+    )
 
 
 def completed(status="completed", turn="u1", error=None):
@@ -132,4 +147,66 @@ def test_every_request_from_the_agent_is_answered(codex):
         (0, True),
         ("../x", True),
     ]
-    assert [send.name for send in only(Send, signals)] == ["refusal-1", "refusal-2"]
+    assert [send.name for send in only(Send, signals)] == ["answer-1", "answer-2"]
+
+
+def approval(command, shell="/bin/bash"):
+    params = {"command": shlex.join([shell, "-lc", command])}
+    return {"id": 0, "method": "item/commandExecution/requestApproval", "params": params}
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        approval("cat a.py 'b c.py'"),
+        approval("sed -n '1,80p' src/a.py"),
+        approval('grep -rn "def main" src'),
+        {"id": 0, "method": "item/fileChange/requestApproval", "params": {}},
+    ],
+)
+def test_reading_and_editing_need_nobodys_permission(codex, asked):
+    assert sent(hear(codex, asked)) == [{"id": 0, "result": {"decision": "accept"}}]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["make", "cat a; make", "cat a\nmake", "cat a > b", 'cat "$(make)"', "sed -n 1p -i a", "catch"],
+)
+def test_any_other_command_is_put_to_the_caller(codex, command):
+    (asks,) = hear(codex, approval(command))
+    assert asks.what == f"Bash: {command}"
+    assert sent([asks.deny]) == [{"id": 0, "result": {"decision": "decline"}}]
+
+
+def test_a_read_through_a_shell_of_the_agents_own_is_put_to_the_caller(codex):
+    assert only(Asks, hear(codex, approval("cat a", shell="./bin/bash")))
+
+
+def test_a_call_to_an_mcp_tool_is_put_to_the_caller(codex):
+    meta = {"codex_approval_kind": "mcp_tool_call"}
+    params = {"serverName": "db", "message": "Run drop?", "_meta": meta}
+    (asks,) = hear(codex, {"id": 0, "method": "mcpServer/elicitation/request", "params": params})
+    assert (asks.what, sent([asks.allow])[0]["result"]) == ("db: Run drop?", {"action": "accept"})
+
+
+def test_the_context_is_reported_after_a_tool_but_not_after_the_last_words(codex):
+    item = {"type": "commandExecution", "id": "t1", "command": "make"}
+    tool = [notice("item/started", item=item), notice("item/completed", item=item)]
+    signals = hear(codex, *tool, used(1, 5990, 20_000), said("Done."), used(2, 9000, 20_000))
+    assert only((Tools, Context), signals) == [Tools(1), Tools(0), Context(75)]
+
+
+def test_a_reminder_that_comes_too_late_does_not_fail_the_turn(codex):
+    (request,) = sent(codex.steer("reminder-75", "Hurry."))
+    assert hear(codex, {"id": request["id"], "error": {"message": "no active turn"}}) == []
+
+
+def test_a_usage_limit_resets_with_the_window_that_is_used_up(codex):
+    windows = {
+        "primary": {"usedPercent": 100, "resetsAt": 1900},
+        "secondary": {"usedPercent": 40, "resetsAt": 9900},
+    }
+    limits = {"method": "account/rateLimits/updated", "params": {"rateLimits": windows}}
+    error = {"message": "No.", "codexErrorInfo": "usageLimitExceeded"}
+    signals = hear(codex, limits, completed("failed", error=error))
+    assert signals == [Failed("No.", limited=True, reset=1900)]

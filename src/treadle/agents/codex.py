@@ -9,11 +9,14 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from treadle.actors.agent import Activity
 from treadle.agents.dialect import (
     PROMPT,
+    Ability,
+    Asks,
+    Context,
     Dialect,
     Failed,
     Identified,
@@ -22,13 +25,20 @@ from treadle.agents.dialect import (
     Send,
     Signal,
     Spent,
+    Tools,
     Transcripts,
     Turn,
 )
 from treadle.agents.wire import parse, send
 
 # Codex's own sandbox makes .git read-only, so an agent inside it could not commit.
-PERMISSIONS = {"approvalPolicy": "never", "sandbox": "danger-full-access"}
+SANDBOX = "danger-full-access"
+# Codex reads files through the shell. Its own label for such a command is only a guess, so this
+# takes one plain command, with nothing in it that a shell or the program could act on.
+WORD = r"""(?:[\w./,:=@%+-]|'[^'\n]*'|"[^"$`\\\n]*")+"""
+READS = re.compile(rf"(?:cat|head|tail|nl|wc|ls|grep)(?: {WORD})*|sed -n '?[\d,]+p'? \w[\w./-]*")
+SYSTEM_SHELL = re.compile(r"(/usr|/usr/local|/opt/homebrew)?/bin/\w+ -l?c ")
+TOOL_ITEMS = ("commandExecution", "fileChange", "webSearch", "mcpToolCall", "collabAgentToolCall")
 # Codex passes most of a provider's refusals on as prose.
 FATAL = re.compile(
     r"401 Unauthorized|Missing environment variable|model_not_found"
@@ -87,6 +97,7 @@ class Change(Shape):
 
 class Item(Shape):
     type: str
+    id: str = ""
     client_id: str | None = None
     text: str = ""
     command: str = ""
@@ -108,6 +119,34 @@ class Usage(Shape):
 class TokenUsage(Shape):
     total: Usage
     last: Usage
+    model_context_window: int | None = None
+
+
+class Window(Shape):
+    used_percent: float = 0
+    resets_at: float | None = None
+
+
+class Limits(Shape):
+    primary: Window | None = None
+    secondary: Window | None = None
+
+    @property
+    def reset(self) -> float | None:
+        """When the last of the windows that are used up ends."""
+        full = (one for one in (self.primary, self.secondary) if one and one.used_percent >= 100)
+        return max((one.resets_at for one in full if one.resets_at), default=None)
+
+
+class Purpose(Struct):
+    codex_approval_kind: str = ""
+
+
+class Request(Shape):
+    command: str | None = None
+    server_name: str = ""
+    message: str = ""
+    purpose: Purpose | None = field(default=None, name="_meta")
 
 
 class Notice(Shape):
@@ -118,17 +157,23 @@ class Notice(Shape):
     token_usage: TokenUsage | None = None
     error: Error | None = None
     will_retry: bool = False
+    rate_limits: Limits | None = None
 
 
 class Codex(Dialect):
     program = "codex"
+    abilities = frozenset(Ability) - {Ability.COST, Ability.BLOCK_TOOLS}
+    run_for_real = "0.177.3"
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._thread = turn.conversation
         self._codex_turn: str | None = None
         self._reply = ""
-        self._refusals = 0
+        self._requests = 0
+        self._running: set[str] = set()
+        self._goes_on = False
+        self._reset: float | None = None
         self._tokens: dict[tuple[str, int], int] = {}
 
     def argv(self) -> list[str]:
@@ -146,6 +191,12 @@ class Codex(Dialect):
         ids = {"threadId": self._thread, "turnId": self._codex_turn}
         return [self._request("interrupt", "turn/interrupt", **ids)]
 
+    def steer(self, name: str, text: str) -> list[Send]:
+        if self._codex_turn is None:
+            return []
+        ids = {"threadId": self._thread, "expectedTurnId": self._codex_turn}
+        return [self._request(name, "turn/steer", **ids, input=[{"type": "text", "text": text}])]
+
     def transcripts(self, environment: Mapping[str, str]) -> Transcripts:
         home = environment.get("CODEX_HOME") or f"{environment.get('HOME', '')}/.codex"
         thread = glob.escape(self._thread) if self._thread else "*"
@@ -156,9 +207,8 @@ class Codex(Dialect):
         match parse(line, Line):
             case Line(None, str(method), params) if notice := parse(params, Notice):
                 return self._notified(method, notice)
-            case Line(int(request) | str(request), str()):
-                self._refusals += 1
-                return [send(f"refusal-{self._refusals}", id=request, error=REFUSAL)]
+            case Line(int(request) | str(request), str(method), params):
+                return self._asked(request, method, parse(params, Request))
             case Line(str(request)) as reply if request.startswith(self.turn.id):
                 return self._answered(request.removeprefix(f"{self.turn.id}/"), reply)
         return []
@@ -169,6 +219,11 @@ class Codex(Dialect):
 
     def _open_thread(self) -> Send:
         agent = self.turn.agent
+        allowing = agent.permissions == "allow"
+        config = {
+            "model_reasoning_effort": agent.effort,
+            "web_search": None if allowing else "disabled",  # It never asks before a search.
+        }
         return self._request(
             "thread",
             "thread/resume" if self._thread else "thread/start",
@@ -176,8 +231,9 @@ class Codex(Dialect):
             excludeTurns=True if self._thread else None,  # Or the reply holds the whole history.
             cwd=self.turn.folder,
             model=agent.model,
-            config={"model_reasoning_effort": agent.effort} if agent.effort else None,
-            **PERMISSIONS,
+            config={key: value for key, value in config.items() if value},
+            approvalPolicy="never" if allowing else "untrusted",
+            sandbox=SANDBOX,
         )
 
     def _prompt(self) -> Send:
@@ -191,8 +247,30 @@ class Codex(Dialect):
             effort=self.turn.agent.effort,
         )
 
+    def _asked(self, request: int | str, method: str, asked: Request | None) -> list[Signal]:
+        self._requests += 1
+        name = f"answer-{self._requests}"
+
+        def answers(key: str) -> tuple[Send, Send]:
+            allow, deny = ({key: word} for word in ("accept", "decline"))
+            return send(name, id=request, result=allow), send(name, id=request, result=deny)
+
+        allow, deny = answers("decision")
+        match method, asked:
+            case "item/fileChange/requestApproval", _:
+                return [allow]
+            case "item/commandExecution/requestApproval", Request(str(command)):
+                what = f"Bash: {unwrapped(command)}"
+                return [allow if only_reads(command) else Asks(name, what, allow, deny)]
+            case "mcpServer/elicitation/request", Request(
+                server_name=server, message=message, purpose=Purpose("mcp_tool_call")
+            ):
+                return [Asks(name, f"{server}: {message}", *answers("action"))]
+        warning = Activity("warning", f"refused a request that needs a person: {method}")
+        return [warning, send(name, id=request, error=REFUSAL)]
+
     def _answered(self, name: str, reply: Line) -> list[Signal]:
-        if name == "interrupt":  # Refused only when the turn has just ended anyway.
+        if name not in ("initialize", "thread", PROMPT):  # Refused only once the turn has ended.
             return []
         if reply.error:
             return [Failed(str(reply.error), reply.error.fatal)]
@@ -216,22 +294,40 @@ class Codex(Dialect):
         ours = self._codex_turn == (notice.turn.id if notice.turn else notice.turn_id)
         sub_agent = notice.thread_id != self._thread
         match method, notice:
-            case "thread/tokenUsage/updated", Notice(token_usage=TokenUsage(total, last)) if (
+            case "thread/tokenUsage/updated", Notice(token_usage=TokenUsage() as usage) if (
                 ours or sub_agent
             ):
                 # The running total tells a new request from a repeated report.
-                self._tokens[notice.thread_id, total.tokens] = last.tokens
-                return [Spent(sum(self._tokens.values()))]
-            case "item/started", Notice(item=Item() as item) if ours or sub_agent:
-                return [Activity("tool", call) for call in self._describe(item)]
+                self._tokens[notice.thread_id, usage.total.tokens] = usage.last.tokens
+                return [Spent(sum(self._tokens.values())), *(self._fullness(usage) if ours else [])]
+            case "account/rateLimits/updated", Notice(rate_limits=Limits() as limits):
+                self._reset = limits.reset
+            case "item/started", Notice(item=Item() as item) if (
+                ours or sub_agent
+            ) and item.type in TOOL_ITEMS:
+                self._running.add(item.id)
+                self._goes_on = True
+                calls = (Activity("tool", call) for call in self._describe(item))
+                return [*calls, Tools(len(self._running))]
             case "item/completed", Notice(item=Item("agentMessage", text=text)) if ours:
-                self._reply = text
+                self._reply, self._goes_on = text, False
                 return [Activity("text", text)]
+            case "item/completed", Notice(item=Item(id=call)) if call in self._running:
+                self._running.remove(call)
+                return [Tools(len(self._running))]
             case "error", Notice(error=Error() as error, will_retry=True):
                 return [Activity("warning", str(error))]
             case "turn/completed", Notice(turn=CodexTurn() as turn) if ours:
                 return [self._ended(turn)]
         return []
+
+    def _fullness(self, usage: TokenUsage) -> list[Signal]:
+        """Not told after the last words, when a reminder would only draw another reply."""
+        used, window = (
+            usage.last.input_tokens + usage.last.output_tokens,
+            usage.model_context_window,
+        )
+        return [Context(100 * used / window)] if window and self._goes_on else []
 
     def _describe(self, item: Item) -> list[str]:
         match item.type:
@@ -247,9 +343,15 @@ class Codex(Dialect):
     def _ended(self, turn: CodexTurn) -> Replied | Failed:
         if turn.status == "completed":
             return Replied(self._reply)
+        if turn.error and turn.error.codex_error_info == "usageLimitExceeded":
+            return Failed(str(turn.error), limited=True, reset=self._reset)
         if turn.error:
             return Failed(str(turn.error), turn.error.fatal)
         return Failed("the turn was interrupted" if turn.status == "interrupted" else "turn failed")
+
+
+def only_reads(command: str) -> bool:
+    return bool(SYSTEM_SHELL.match(command) and READS.fullmatch(unwrapped(command)))
 
 
 def unwrapped(command: str) -> str:
