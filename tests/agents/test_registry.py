@@ -2,12 +2,13 @@
 
 import pytest
 
-from tests.agents import test_claude, test_codex
+from tests.agents import test_claude, test_codex, test_pi
 from tests.agents.turns import TURN, dialect, hear, only
 from treadle.agents.dialect import Failed, Replied, Signal
 from treadle.agents.registry import KINDS, PROGRAMS
 
 STREAMS = {
+    "pi": [*test_pi.TAKEN, test_pi.CALLING, test_pi.SETTLED],
     "claude": [
         test_claude.STARTED,
         test_claude.assistant(test_claude.call("Bash", command="ls")),

@@ -33,7 +33,7 @@ stream_max_retries = 1
 def furnish(home: Path, url: str, model: str | None = None) -> dict[str, str]:
     """Write each agent's configuration, and return the variables that go with it.
 
-    Claude Code and Codex retry a failed request once, where by default they go on for minutes.
+    Claude Code, Codex and pi retry a failed request once, where by default they go on and on.
     """
     pi_model = {
         "id": "scripted",
@@ -45,13 +45,23 @@ def furnish(home: Path, url: str, model: str | None = None) -> dict[str, str]:
     opencode = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
-        "models": {"scripted": {"limit": {"context": 200_000, "output": 8000}}},
+        "models": {
+            "scripted": {
+                "limit": {"context": 200_000, "output": 8000},
+                "cost": {"input": 3, "output": 15},
+            },
+            "thinker": {"limit": {"context": 200_000, "output": 8000}, "reasoning": True},
+        },
     }
     files = {
         ".gitconfig": GIT,
         ".codex/config.toml": CODEX.format(url=url, model=model or "scripted"),
         ".claude/settings.json": {"model": model} if model else {},
-        ".pi/agent/settings.json": {"defaultProvider": "rig", "defaultModel": "scripted"},
+        ".pi/agent/settings.json": {
+            "defaultProvider": "rig",
+            "defaultModel": "scripted",
+            "retry": {"maxRetries": 1, "baseDelayMs": 10},
+        },
         ".pi/agent/models.json": {"providers": {"rig": pi}},
         ".config/opencode/opencode.json": {
             "model": "rig/scripted",
