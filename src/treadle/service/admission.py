@@ -11,11 +11,16 @@ from typing import NamedTuple
 from msgspec.structs import asdict, replace
 
 from treadle.actors.track.messages import Restart, Resume
+from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.state import Paused, Track
 from treadle.checks.declarations import patch
 from treadle.errors import TreadleError
 from treadle.runtime.presence import locked
-from treadle.service import config, preflight
+from treadle.service import agent_choice, config, preflight
+from treadle.service.containment.authority import require_person
+from treadle.service.containment.grounds import Grounds
+from treadle.service.containment.sandbox import vet_sandbox
+from treadle.service.home import Home
 from treadle.service.options import OPTIONS
 from treadle.service.preparation import Request, prepare
 from treadle.service.tracks import Tracks
@@ -44,6 +49,9 @@ def run(tracks: Tracks, request: Request) -> Admitted:
         start, warnings = prepare(request, location, set(tracks.names()))
         if occupant:
             raise busy(occupant)
+        if flags := config.privileged(request.flags):
+            require_person(tracks.home, f"start a track with {', '.join(flags)}")
+        try_sandbox(tracks.home, start.assignment, start.settings, request.environment)
         tracks.command(start.assignment.name, start)
         return Admitted(start.assignment.name, new=True, warnings=warnings)
 
@@ -65,6 +73,8 @@ def go_on(tracks: Tracks, track: Track, request: Request, location: Location) ->
         )
     if (status := tracks.status(track)).host_pid:
         raise hosted_already(status)
+    if not track.conclusion:
+        try_sandbox(tracks.home, assignment, track.settings, request.environment)
     if isinstance(track.phase, Paused):
         tracks.command(track.name, Resume())
     return Admitted(track.name, new=False, warnings=ignored(track, request.flags))
@@ -105,11 +115,13 @@ def revive(
         occupant = occupant_of(tracks, track.assignment.workspace)
         if occupant and occupant.name != name:
             raise busy(occupant)
-        changes = vet_changes(track, command.changes, environment)
+        changes = vet_changes(tracks.home, track, command.changes, environment)
         tracks.command(name, replace(command, changes=changes))
 
 
-def vet_changes(track: Track, flags: config.Layer, environment: Mapping[str, str]) -> config.Layer:
+def vet_changes(
+    home: Home, track: Track, flags: config.Layer, environment: Mapping[str, str]
+) -> config.Layer:
     """The settings that these flags would change, if the track could go on with them."""
     folder = Path(track.assignment.folder)
     location = locate(folder, environment)
@@ -119,12 +131,20 @@ def vet_changes(track: Track, flags: config.Layer, environment: Mapping[str, str
     changes = {key: value for key, value in merged.items() if value != recorded[key]}
     settings = replace(track.settings, **changes)
     if changes or track.conclusion:
-        preflight.vet_agent(settings, folder, environment)
+        agent_choice.vet_agent(settings, folder, environment)
     if changes.keys() & {"checks", "loop"}:
         preflight.vet_checks(settings, track.plan, folder, environment)
     if "auto_commit" in changes:
         preflight.vet_tree(settings, location)
+    try_sandbox(home, track.assignment, settings, environment)
     return changes
+
+
+def try_sandbox(
+    home: Home, assignment: Assignment, settings: Settings, environment: Mapping[str, str]
+) -> None:
+    grounds = Grounds(Path(assignment.workspace), home)
+    vet_sandbox(settings.containment, grounds, Path(assignment.folder), environment)
 
 
 def occupant_of(tracks: Tracks, workspace: str) -> Status | None:

@@ -3,16 +3,12 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from treadle.actors.plans import Plan
 from treadle.actors.track.settings import Settings
-from treadle.agents.registry import PROGRAMS
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.plans import bundle
@@ -63,36 +59,6 @@ def check_name(name: str) -> None:
         raise TreadleError(
             f"{name!r} cannot name a track. Use up to 64 letters and digits, "
             'joined by "-", "_" or ".".'
-        )
-
-
-def with_agent(settings: Settings, environment: Mapping[str, str]) -> Settings:
-    """Choose the agent on PATH, for settings that name none."""
-    for name, program in PROGRAMS.items():
-        if shutil.which(program, path=environment.get("PATH")):
-            return replace(settings, agent=name)
-    raise TreadleError(
-        f"no agent was found on PATH. Install {' or '.join(PROGRAMS.values())}, "
-        "or give --agent-command."
-    )
-
-
-def vet_agent(settings: Settings, folder: Path, environment: Mapping[str, str]) -> None:
-    if settings.agent_command:
-        vet_command("the agent command", settings.agent_command, folder, environment)
-        for key in ("model", "effort", "max_tokens"):
-            if getattr(settings, key):
-                flag = key.replace("_", "-")
-                raise TreadleError(f"an agent command cannot honour --{flag}. Leave it out.")
-    elif settings.agent not in PROGRAMS:
-        raise TreadleError(
-            f'unknown agent "{settings.agent}". Choose {", ".join(PROGRAMS)}, '
-            "or give --agent-command."
-        )
-    elif not shutil.which(PROGRAMS[settings.agent], path=environment.get("PATH")):
-        raise TreadleError(
-            f'the agent "{PROGRAMS[settings.agent]}" was not found on PATH. '
-            "Install it, or choose another with --agent."
         )
 
 
