@@ -34,6 +34,13 @@ def test_a_dry_run_shows_the_command_line_of_the_agents_dialect(project):
     assert not (project.notes / "ran").exists()
 
 
+def test_a_dry_run_says_when_the_real_one_would_go_on_with_a_track(project):
+    project.agent("echo Which database?; claim BLOCKED")
+    project.run(code=40)
+    assert f"refers to the track {NAME}" in project.run("--dry-run").err
+    assert "is busy" in project.run("--dry-run", task="Another task").err
+
+
 def test_fragments_are_recorded_at_the_start_and_added_at_their_points(project):
     squad = project.user / ".squad/extensions/coordinator"
     squad.mkdir(parents=True)

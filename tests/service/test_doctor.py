@@ -1,17 +1,16 @@
 """The project's PATH holds no real agent, so only these stand-ins are ever run."""
 
-import os
-
 import pytest
 
 from tests.support.project import write_script
 from tests.support.waiting import wait_until
-from treadle.service import doctor
+from treadle.service import config, doctor
 
 
 @pytest.fixture
 def faults(project, monkeypatch):
-    monkeypatch.setattr(os, "environ", project.environment)
+    for name, value in project.environment.items():
+        monkeypatch.setenv(name, value)
     write_script(project.bin / "claude", "echo 1.2.3")
 
     def faults(folder=project.root):
@@ -49,6 +48,15 @@ def test_no_agent_no_repository_and_no_state_folder_are_faults(project, faults):
     found = faults(project.notes)
     assert found.keys() == {"agent", "git", "state"}
     assert "git init" in found["git"] and "TREADLE_HOME" in found["state"]
+
+
+def test_a_sandbox_that_is_configured_must_start(project, faults):
+    users = config.user_folder() / "treadle.toml"
+    users.parent.mkdir(parents=True)
+    users.write_text('sandbox_command = "env"')
+    assert faults() == {}
+    users.write_text('sandbox_command = "false"')
+    assert "cannot start" in faults()["sandbox"]
 
 
 def test_an_agent_that_hangs_is_a_fault_and_is_ended(project, faults, monkeypatch):

@@ -20,6 +20,8 @@ from treadle.checks.harness import load_harness
 from treadle.errors import TreadleError
 from treadle.plans.loading import load_plan
 from treadle.service import agent_choice, config, extensions, preflight
+from treadle.service.containment.grounds import Grounds
+from treadle.service.containment.sandbox import vet_sandbox
 from treadle.service.home import Home
 from treadle.service.tracks import Tracks
 from treadle.text.excerpts import headline
@@ -156,6 +158,14 @@ def chosen_agent(place: Place) -> Remarks:
     yield "ok", f"a track would use {settings.agent_command or settings.agent}"
 
 
+def sandbox(place: Place) -> Remarks:
+    containment, home = place.settings().containment, Home.find()
+    if containment.command or containment.sandbox != "none":
+        home.prepare()  # Only what exists can be hidden.
+        vet_sandbox(containment, Grounds(place.root, home), place.folder, place.environment)
+        yield "ok", f"{containment.command or containment.sandbox} starts"
+
+
 def version(program: str, environment: Mapping[str, str]) -> str:
     advice = "Run that yourself to see why, or install it again."
     # A child that lingers would hold a pipe open.
@@ -196,4 +206,5 @@ PROBES: dict[str, Probe] = {
     "extensions": fragments,
     **{name: partial(installed, program) for name, program in PROGRAMS.items()},
     "agent": chosen_agent,
+    "sandbox": sandbox,
 }
