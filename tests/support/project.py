@@ -29,6 +29,7 @@ import psutil
 from tests.support.commands import TREADLE, Command, Terminal
 from tests.support.waiting import wait_until
 from treadle.agents.registry import PROGRAMS
+from treadle.service.awake import INHIBITORS
 
 TASK = "Mend it"
 NAME = "mend-it"
@@ -54,12 +55,12 @@ def write_script(path, body):
 
 
 def link_programs(folder):
-    """Fill a folder with git and the system's programs, but no real agent."""
+    """Fill a folder with git and the system's programs, but no real agent or sleep inhibitor."""
     for name, body in SCRIPTS.items():
         write_script(folder / name, body)
     system = [path for place in os.defpath.split(":") for path in Path(place).iterdir()]
     for path in (Path(shutil.which("git")), *system):
-        if path.name not in PROGRAMS.values():
+        if path.name not in (*PROGRAMS.values(), *(argv[0] for argv in INHIBITORS)):
             with suppress(FileExistsError):
                 (folder / path.name).symlink_to(path)
     return folder

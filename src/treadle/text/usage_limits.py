@@ -17,7 +17,7 @@ WORDINGS = (
 # With no day or no year stated, a reset that is this recent is over, and not the next one.
 JUST_PASSED_TODAY = timedelta(minutes=5)
 JUST_PASSED_THIS_YEAR = timedelta(days=2)
-MAX_SECONDS = 400 * 86400  # No allowance runs for longer than a year, so this is a misreading.
+MAX_SECONDS = 10 * 365 * 86400  # A later reset is a misreading, and may not even be a date.
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}

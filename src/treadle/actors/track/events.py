@@ -187,6 +187,8 @@ class CheckCut(Tagged, frozen=True):
     name: str
     seconds: float
     tokens: int = 0
+    reset: Instant | None = None
+    """When the usage limit that a judge met ends."""
 
 
 class RoundFinished(Tagged, frozen=True):

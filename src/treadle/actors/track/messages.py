@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from treadle.actors.base import Elapsed, Faulted, Value
+from treadle.actors.base import Elapsed, Faulted, Instant, Value
 from treadle.actors.checks import CheckResult
 from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
@@ -60,6 +60,7 @@ class Swapped(Result, frozen=True):
 class Checked(Result, frozen=True):
     result: CheckResult
     cut: bool = False
+    reset: Instant | None = None
 
 
 class Swept(Result, frozen=True):

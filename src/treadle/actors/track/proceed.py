@@ -20,7 +20,7 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
         case Ready():
             return next_step(track)
         case Checking() as checking if rounds.is_over(track, checking):
-            return verdicts.judge(track, checking)
+            return verdicts.judge(track, checking, now)
         case Waiting() if track.halt or any(prompt.kind == "person" for prompt in track.queue):
             return end_wait(track, now)
         case Finishing(conclusion) if not track.session.running:

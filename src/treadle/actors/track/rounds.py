@@ -64,8 +64,8 @@ def record(track: Track, result: m.Result) -> list[e.Event]:
             return [inspect(track, result)]
         case m.Swapped(suspects=suspects):
             return [e.JudgesSwapped(suspects)]
-        case m.Checked(result=check, cut=True) if excuses(track, check):
-            return [e.CheckCut(check.name, check.seconds, check.tokens)]
+        case m.Checked(result=check, cut=True, reset=reset) if excuses(track, check):
+            return [e.CheckCut(check.name, check.seconds, check.tokens, reset)]
         case m.Checked(result=check):
             return [e.CheckFinished(check)]
         case m.Swept(tree=tree, litter=litter, saved=saved):

@@ -50,6 +50,7 @@ class Checking(Tagged, frozen=True):
     suspects: Suspects | None = None
     results: tuple[CheckResult, ...] = ()
     cut: bool = False
+    reset: Instant | None = None
     tree_after: str | None = None
 
     @property

@@ -1,5 +1,6 @@
 """Treadle's answer to a claim: accepted, rejected with a correction, or held for a person."""
 
+from treadle.actors.base import Instant
 from treadle.actors.checks import CheckResult
 from treadle.actors.claims import Claim
 from treadle.actors.track import events as e
@@ -11,7 +12,10 @@ from treadle.actors.track.values import Breach, ItemKind, Outcome, Purpose
 from treadle.text.excerpts import headline, listed
 
 
-def judge(track: Track, done: Checking) -> list[e.Event]:
+def judge(track: Track, done: Checking, now: Instant) -> list[e.Event]:
+    if done.reset:
+        wait = e.WaitStarted("usage_limit", now, max(now, done.reset))
+        return [e.RoundVoided("a judge met a usage limit"), wait]
     if done.cut:
         return [e.RoundVoided("a check was cut short")]
     if done.checks != track.settings.checks:

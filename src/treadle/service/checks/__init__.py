@@ -34,4 +34,4 @@ async def run_check(site: Site, assignment: Assignment, effect: RunCheck) -> Che
         attempt=effect.attempt,
         tokens=found.tokens,
     )
-    return Checked(effect.key, result, cut=found.cut)
+    return Checked(effect.key, result, found.cut, found.reset)

@@ -1,6 +1,7 @@
 """A check that is the verdict of a fresh session, which may not change the tree."""
 
 import trio
+from msgspec.structs import replace
 
 from treadle.actors.checks import Judge
 from treadle.actors.session.pending import Conduct
@@ -8,7 +9,6 @@ from treadle.actors.track import prompts
 from treadle.actors.turns import Bounds, Ending, TurnRequest, TurnResult
 from treadle.checks.verdicts import read_verdict
 from treadle.service.checks.trial import OUTPUT_CHARACTERS, Finding, Trial
-from treadle.service.site import Site
 from treadle.service.turns import conduct
 from treadle.text.excerpts import clip
 
@@ -29,22 +29,24 @@ async def ask_judge(trial: Trial, source: Judge) -> Finding:
 
 async def take_turn(trial: Trial, source: Judge) -> TurnResult:
     site, assignment, effect = trial.site, trial.assignment, trial.effect
+    # Nobody hears a judge's questions, so it would wait for an answer until its timeout.
+    asks = effect.agent.permissions == "ask"
     request = TurnRequest(
         track=assignment.name,
         track_id=f"{assignment.id}/{effect.key}",
         serial=0,
         iteration=effect.iteration,
         number=effect.turn,
-        agent=effect.agent,
+        agent=replace(effect.agent, permissions="deny") if asks else effect.agent,
         folder=assignment.folder,
         prompt=prompts.judge(assignment.task, source.prompt, effect.origin, effect.tree),
+        containment=effect.containment,
     )
     bounds = Bounds(0, trial.seconds, effect.interrupt)
     turn = Conduct(
         effect.key, request, bounds, delivered=False, conversation=None, process=None, jobs=()
     )
-    environment = {**site.environment, "TREADLE_JUDGE": effect.check.name}
-    conducted = await conduct(Site(site.spool, site.launcher, environment), turn, unheeded)
+    conducted = await conduct(site.setting(TREADLE_JUDGE=effect.check.name), turn, unheeded)
     return conducted.finish.result
 
 
@@ -56,6 +58,9 @@ def finding(trial: Trial, result: TurnResult) -> Finding:
     output = clip(result.text, OUTPUT_CHARACTERS)
     if result.ending in (Ending.INTERRUPTED, Ending.KILLED):
         return trial.unfinished(output, result.tokens)
+    if result.ending is Ending.LIMITED:
+        summary = "the judge met a usage limit"
+        return Finding(False, summary, output, 0, result.tokens, cut=True, reset=result.reset)
     verdict = read_verdict(result.text) if result.ending is Ending.REPLIED else None
     silent = "no verdict" if result.ending is Ending.REPLIED else "the judge failed"
     summary = f"verdict {verdict}" if verdict else silent

@@ -29,6 +29,8 @@ class Finding(NamedTuple):
     """It was ended before its own timeout, and so says nothing of the work."""
     gist: str = ""
     """What tells this finding from another, if the output does not."""
+    reset: float | None = None
+    """When the usage limit that cut it ends."""
 
 
 class Trial:

@@ -47,7 +47,7 @@ def check_finished(track: Track, event: e.CheckFinished) -> Track:
 
 @on(e.CheckCut)
 def check_cut(track: Track, event: e.CheckCut) -> Track:
-    phase = replace(_round(track), cut=True)
+    phase = replace(_round(track), cut=True, reset=event.reset)
     return replace(charged(track, event.seconds, event.tokens), phase=phase)
 
 
