@@ -124,6 +124,11 @@ def test_chunks_are_joined_into_messages_and_the_last_is_the_reply():
     assert (signals[0], signals[-1]) == (d.Received(stored=True), d.Replied("Done."))
 
 
+def test_what_a_sub_agent_says_during_a_call_is_no_part_of_the_reply():
+    during = called(), said("Found it."), changed(status="completed")
+    assert hear(prompted(), *during, said("Done."), ended())[-1] == d.Replied("Done.")
+
+
 def test_a_tool_is_shown_once_its_arguments_are_known_and_counted_while_it_runs():
     signals = hear(
         prompted(),
@@ -230,7 +235,7 @@ def test_opencode_rules_keep_those_of_the_user_and_end_with_the_blocked_tools():
     agent = acp("opencode", permissions="ask", blocked_tools=("write", "bash"))
     environment = agent.environment({"OPENCODE_PERMISSION": '{"websearch": "deny"}'})
     rules = json.loads(environment["OPENCODE_PERMISSION"])
-    assert (rules["webfetch"], rules["websearch"]) == ("ask", "deny")
+    assert (rules["webfetch"], rules["websearch"], rules["task"]) == ("ask", "deny", "deny")
     assert [*rules.items()][-3:] == [("question", "deny"), ("edit", "deny"), ("bash", "deny")]
 
 

@@ -204,19 +204,18 @@ class Acp(d.Dialect):
 
     def _called(self, change: s.Call) -> Iterator[d.Signal]:
         key = change.tool_call_id
-        if key not in self._calls:
-            if not isinstance(change, s.NewCall):  # It was made in an earlier turn.
-                return
-            yield from self.end_message()
+        if key not in self._calls and not isinstance(change, s.NewCall):
+            return  # It was made in an earlier turn.
         call = self._calls[key] = self._calls.get(key, change).amended(change)
-        # A call can be announced while the model is still writing its arguments.
+        running = sum(each.status not in ("completed", "failed") for each in self._calls.values())
+        if running != self._running:
+            self._running = running
+            yield from self.end_message()  # What is said during a call can be a sub-agent's.
+            yield d.Tools(running)
+        # A call can be reported while the model is still writing its arguments.
         if key not in self._announced and (call.subject or call.status not in (None, "pending")):
             self._announced.add(key)
             yield Activity("tool", call.describe(self.turn.folder))
-        running = sum(call.status not in ("completed", "failed") for call in self._calls.values())
-        if running != self._running:
-            self._running = running
-            yield d.Tools(running)
 
     def _count(self, meter: Meter) -> Iterator[d.Signal]:
         self._meter, before = meter, self._before

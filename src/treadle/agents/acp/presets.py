@@ -43,6 +43,7 @@ class OpenCode(Marked):
             rules = dict.fromkeys(self.ASKED_BY_DEFAULT, "allow")
         else:
             rules = dict.fromkeys(self.BEYOND_FILES, "ask")
+            rules["task"] = "deny"  # A sub-agent's requests never reach us, so it would hang.
         rules |= parse(inherited.get("OPENCODE_PERMISSION", "").encode(), dict) or {}
         for tool in ("question", *agent.blocked_tools):
             rule = "edit" if tool in self.EDITORS else tool
@@ -50,9 +51,21 @@ class OpenCode(Marked):
             rules[rule] = "deny"
         return {"OPENCODE_PERMISSION": json.dumps(rules)}
 
+    def state(self, environment: Mapping[str, str]) -> list[str]:
+        bases = {
+            "DATA": ".local/share",
+            "STATE": ".local/state",
+            "CACHE": ".cache",
+            "CONFIG": ".config",
+        }
+        return [
+            f"{d.place(environment, f'XDG_{kind}_HOME', default)}/opencode"
+            for kind, default in bases.items()
+        ]
+
     def transcripts(self, environment: Mapping[str, str]) -> d.Transcripts:
-        data = environment.get("XDG_DATA_HOME") or f"{environment.get('HOME', '')}/.local/share"
-        return d.Transcripts(f"{glob.escape(data)}/opencode/opencode*.db*", self.mark)
+        data = self.state(environment)[0]
+        return d.Transcripts(f"{glob.escape(data)}/opencode*.db*", self.mark)
 
 
 class Copilot(Marked):
@@ -97,8 +110,12 @@ class Copilot(Marked):
             return d.Failed(self._error, bool(FATAL.search(self._error)))
         return d.Replied(reply)
 
+    def state(self, environment: Mapping[str, str]) -> list[str]:
+        cache = d.place(environment, "XDG_CACHE_HOME", ".cache")  # Where it unpacks itself.
+        return [d.place(environment, "COPILOT_HOME", ".copilot"), f"{cache}/copilot"]
+
     def transcripts(self, environment: Mapping[str, str]) -> d.Transcripts:
-        home = environment.get("COPILOT_HOME") or f"{environment.get('HOME', '')}/.copilot"
+        home = self.state(environment)[0]
         session = glob.escape(self.session) if self.session else "*"
         return d.Transcripts(f"{glob.escape(home)}/session-state/{session}/events.jsonl", self.mark)
 

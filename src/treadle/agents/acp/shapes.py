@@ -8,7 +8,7 @@ METHOD_NOT_FOUND = -32601
 REFUSALS = (AUTHENTICATION_REQUIRED, -32002, -32600, METHOD_NOT_FOUND, -32602)
 
 # The arguments that say most about a call to a tool, best first.
-SUBJECTS = ("command", "filePath", "file_path", "fileName", "pattern", "path", "url", "query")
+SUBJECTS = ("command", "filePath", "file_path", "pattern", "path", "url", "query", "description")
 VERBS = {"execute": "Bash", "read": "Read", "edit": "Edit", "search": "Search", "fetch": "Fetch"}
 
 
@@ -95,8 +95,10 @@ class Call(Shape):
         return Call(*(getattr(change, name) or getattr(self, name) for name in fields))
 
     def describe(self, folder: str) -> str:
-        subject = (self.subject or self.title or "a tool").removeprefix(f"{folder}/")
-        return f"{VERBS[self.kind]}: {subject}" if self.kind in VERBS else self.title or subject
+        title, subject = self.title or "a tool", self.subject.removeprefix(f"{folder}/")
+        if self.kind in VERBS:
+            return f"{VERBS[self.kind]}: {subject or title}"
+        return title if subject in title else f"{title}: {subject}"
 
 
 class NewCall(Call, tag_field="sessionUpdate", tag="tool_call"):
