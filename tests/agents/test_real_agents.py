@@ -1,4 +1,4 @@
-"""Each dialect against its real program, with the model scripted."""
+"""The Claude Code and Codex dialects against their real programs, with the model scripted."""
 
 import subprocess
 import uuid
@@ -69,7 +69,7 @@ def test_a_session_goes_on_in_one_process_and_then_in_another(rig, session):
         assert signals[-1] == Replied(f"reply {number}")
         assert Received(stored=True) in signals
         assert only(Spent, signals)[0].tokens in range(fresh, fresh + 11)
-        assert only(Spent, signals)[-1] == Spent(2 * (fresh + 10))
+        assert only(Spent, signals)[-1].tokens == 2 * (fresh + 10)
         if number == 2:
             session.close()
 

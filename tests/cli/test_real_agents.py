@@ -1,4 +1,7 @@
-"""`treadle run` on each real agent, with the model scripted."""
+"""`treadle run` on real agents, with the model scripted.
+
+Every agent passes the first tests. The finer ones that follow are for Claude Code and Codex.
+"""
 
 import json
 import os
@@ -7,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig.fixture import AGENTS, rig
+from tests.rig.fixture import AGENTS, INSTALLED, rig
 from tests.rig.home import MODELS
 from tests.rig.project import CHECK, FIX, TASK, Project
 from tests.support.waiting import wait_until
+from treadle.agents.dialect import Ability
 from treadle.agents.registry import PROGRAMS
 
 __all__ = ["rig"]
@@ -23,8 +27,10 @@ SILENCE = {"stall": 600}
 CORRECTION = "Treadle did not accept"
 GO_ON = "Your last turn ended before you had finished"
 
+every_agent = pytest.mark.parametrize("project", INSTALLED, indirect=True)
 
-@pytest.fixture(params=MODELS)
+
+@pytest.fixture(params=["claude", "codex"])
 def project(request, rig, tmp_path):
     return Project(rig, request.param, tmp_path)
 
@@ -42,22 +48,47 @@ def assert_went_on_in_the_same_session(rig):
     assert (conversation.count(TASK), conversation.count(GO_ON)) == (1, 1)
 
 
-def test_a_bug_is_fixed_after_a_false_claim_though_the_host_is_killed_mid_turn(rig, project):
-    rig.play(COMPLETE, {"shell": f"{project.hold()}; {FIX}"}, COMPLETE)
-    host = project.start(*project.run())
+@every_agent
+def test_a_bug_is_fixed_through_a_provider_error_a_false_claim_and_a_killed_host(rig, project):
+    rig.play({"status": 500}, COMPLETE)  # The agent tries again by itself.
+    rig.play({"shell": f"{project.hold()}; {FIX}"})
+    rig.play({"status": 400, "times": 2}, COMPLETE)  # It gives up, at the first or the second.
+    run = project.run("--retry-delay=0.1s")
+    host = project.start(*run)
     wait_until(project.holds)
     project.kill(host)
 
-    host = project.start(*project.run())
+    host = project.start(*run)
     wait_until(lambda: project.status()["host_pid"] == host.pid)
     project.release()
 
     assert host.wait() == 0
     status = project.status()
-    assert (status["verified"], status["turns"], status["tokens"]) == (True, 2, 330)
-    assert (rig.deliveries(TASK), rig.deliveries(CORRECTION), len(rig.requests())) == (1, 1, 3)
-    assert "the answer is wrong" in last_conversation(rig).partition(CORRECTION)[2]
+    assert (status["verified"], len(rig.requests())) == (True, 6)
+    assert status["turns"] in (3, 4)
+    assert (status["tokens"] or 0) == (330 if project.can(Ability.TOKENS) else 0)
+    assert bool(status["cost"]) == project.can(Ability.COST)
+    conversation = last_conversation(rig)
+    assert (conversation.count(TASK), conversation.count(CORRECTION)) == (1, 1)
+    assert "the answer is wrong" in conversation.partition(CORRECTION)[2]
+    assert len(project.holds()) == 1
     project.assert_nothing_runs()
+
+
+@every_agent
+def test_stop_now_ends_a_shell_command_and_resume_goes_on(rig, project):
+    rig.play({"shell": f"setsid sleep 600 & {project.hold()}"}, {"shell": FIX}, COMPLETE)
+    host = project.start(*project.run())
+    wait_until(project.holds)
+    agents = set(project.agent_processes(host))
+
+    project.type("stop", "fix", "--now")
+
+    assert agents and not {agent.pid for agent in agents} & set(rig.processes())
+    assert host.wait() == 30
+    project.assert_nothing_runs()
+    project.type("resume", "fix")
+    assert_went_on_in_the_same_session(rig)
 
 
 def test_a_turn_that_ends_with_no_host_is_counted_and_its_agent_takes_the_next(rig, project):
@@ -132,21 +163,6 @@ def transcripts(rig):
     # Unlike Path.rglob, os.walk bears with the lock folders that come and go.
     files = (Path(folder, name) for folder, _, names in os.walk(rig.home) for name in names)
     return [path for path in files if path.suffix == ".jsonl" and TASK in path.read_text()]
-
-
-def test_stop_now_ends_a_shell_command_and_resume_goes_on(rig, project):
-    rig.play({"shell": f"setsid sleep 600 & {project.hold()}"}, {"shell": FIX}, COMPLETE)
-    host = project.start(*project.run())
-    wait_until(project.holds)
-    agents = set(project.agent_processes(host))
-
-    project.type("stop", "fix", "--now")
-
-    assert agents and not {agent.pid for agent in agents} & set(rig.processes())
-    assert host.wait() == 30
-    project.assert_nothing_runs()
-    project.type("resume", "fix")
-    assert_went_on_in_the_same_session(rig)
 
 
 def test_each_iteration_has_a_fresh_session_and_the_model_that_the_first_one_had(rig, project):

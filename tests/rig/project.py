@@ -10,6 +10,8 @@ import psutil
 
 from tests.support.commands import TREADLE
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
+from treadle.actors.agent import Agent
+from treadle.agents.registry import dialect_for
 
 TASK = "Make the answer right"
 CHECK = "grep -qx 42 answer || { echo the answer is wrong; exit 1; }"
@@ -27,6 +29,9 @@ class Project:
         self.folder.mkdir()
         (self.folder / "answer").write_text("41\n")
         rig.run("sh", "-c", "git init && git add . && git commit -m Begin", cwd=self.folder)
+
+    def can(self, ability):
+        return ability in dialect_for(Agent(self.agent)).abilities
 
     def run(self, *options, task=TASK):
         """The words of a `treadle run`, to start or to type."""
