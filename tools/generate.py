@@ -10,7 +10,10 @@ from pathlib import Path
 import click
 import msgspec
 
+from treadle.actors.agent import Agent
 from treadle.actors.track.settings import Settings
+from treadle.agents.dialect import Ability
+from treadle.agents.registry import KINDS, dialect_for
 from treadle.cli.main import treadle
 from treadle.service.options import OPTIONS
 from treadle.service.tracks import ACTORS
@@ -76,9 +79,28 @@ def settings_page() -> Iterator[str]:
         yield f"| `{cell(flag)}` | `{option.key}` | {shown} | {cell(option.help)} |"
 
 
+def abilities_page() -> Iterator[str]:
+    dialects = {
+        name if kind.program else f"{name}:CMD": dialect_for(Agent(name))
+        for name, kind in KINDS.items()
+    }
+    yield from (NOTICE, "", (ROOT / "tools/agent-abilities.md").read_text())
+    yield row("", *(f"`{name}`" for name in dialects))
+    yield "|---" * (1 + len(dialects)) + "|"
+    for ability in Ability:
+        able = (ability in dialect.abilities for dialect in dialects.values())
+        yield row(ability.value.capitalize(), *("yes" if can else "no" for can in able))
+    yield row("Run for real", *(dialect.run_for_real or "no" for dialect in dialects.values()))
+
+
+def row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
 def files() -> dict[str, str]:
     return {
         **{f"schemas/{name}.json": schema(kind) for name, kind in SCHEMAS.items()},
+        "docs/agent-abilities.md": "\n".join(abilities_page()) + "\n",
         "docs/commands.md": "\n".join(command_page()) + "\n",
         "docs/settings.md": "\n".join(settings_page()) + "\n",
     }
