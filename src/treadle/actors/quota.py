@@ -13,14 +13,15 @@ class LimitLifted(Tagged, frozen=True):
 
 
 def decide(limit: LimitMet | None, message: LimitMet | LimitLifted, now: Instant) -> list[Tagged]:
-    in_force = limit if limit and limit.until > now else None
-    if isinstance(message, LimitLifted):
-        return [message] if in_force else []
-    return [] if in_force and in_force.until >= message.until else [message]
+    """Even a known limit is recorded, or its message could come again and undo a lifting."""
+    in_force = limit and limit.until > now
+    return [message] if in_force or isinstance(message, LimitMet) else []
 
 
 def evolve(limit: LimitMet | None, event: LimitMet | LimitLifted) -> LimitMet | None:
-    return event if isinstance(event, LimitMet) else None
+    if isinstance(event, LimitLifted):
+        return None
+    return limit if limit and limit.until >= event.until else event
 
 
 QUOTA: Actor[LimitMet | None] = Actor(
