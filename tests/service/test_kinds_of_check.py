@@ -13,6 +13,8 @@ from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.settings import Assignment
 from treadle.process.launcher import open_launcher
 from treadle.service.checks import run_check
+from treadle.service.containment.grounds import Grounds
+from treadle.service.home import Home
 from treadle.service.site import Site
 
 PASSING = '<testsuite><testcase name="adds"/></testsuite>'
@@ -65,7 +67,8 @@ class Bench:
 @pytest.fixture
 async def bench(project):
     async with open_launcher() as launcher:
-        yield Bench(project, Site(project.home / "spool", launcher, project.environment))
+        grounds = Grounds(project.root, Home(project.home))
+        yield Bench(project, Site(project.home / "spool", launcher, project.environment, grounds))
 
 
 async def test_a_report_that_the_command_did_not_write_is_stale(bench, project):

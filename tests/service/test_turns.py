@@ -13,6 +13,8 @@ from treadle.actors.session.pending import Conduct
 from treadle.actors.turns import Bounds, Delivery, Ending, TurnRequest
 from treadle.process.launcher import open_launcher
 from treadle.service import endings, turns
+from treadle.service.containment.grounds import Grounds
+from treadle.service.home import Home
 from treadle.service.site import Site
 
 # Deaf to the protocol's interrupt, it says nothing until it is being ended.
@@ -32,7 +34,8 @@ time.sleep(60)
 @pytest.fixture
 async def site(tmp_path):
     async with open_launcher() as launcher:
-        yield Site(tmp_path / "spool", launcher, {"PATH": f"{tmp_path}:{os.defpath}"})
+        grounds = Grounds(tmp_path, Home(tmp_path))
+        yield Site(tmp_path / "spool", launcher, {"PATH": f"{tmp_path}:{os.defpath}"}, grounds)
 
 
 def turn(agent, folder):

@@ -28,6 +28,17 @@ class Agent(Value, frozen=True):
         return f"{kind}-{blake2b(command.encode(), digest_size=6).hexdigest()}" if command else kind
 
 
+class Containment(Value, frozen=True):
+    """What an agent or check is kept from. `command` is a wrapper to run it in."""
+
+    pass_env: tuple[str, ...] = ()
+    sandbox: Literal["none", "bwrap"] = "none"
+    command: str | None = None
+
+
+UNCONFINED = Containment()
+
+
 def agent_named(spelling: str) -> Agent:
     """An agent in one word, where `command:CMD` stands for a plain command."""
     kind, _, command = spelling.partition(":")

@@ -5,7 +5,7 @@ A turn's `serial` is unique within its track and never starts over, as its numbe
 
 from enum import StrEnum
 
-from treadle.actors.agent import Agent
+from treadle.actors.agent import UNCONFINED, Agent, Containment
 from treadle.actors.base import Instant, Value
 
 
@@ -49,6 +49,7 @@ class TurnRequest(Value, frozen=True):
     reminders: tuple[Reminder, ...] = ()
     underway: bool = False
     """The agent has begun the turn by itself. The prompt is only for a process that is new."""
+    containment: Containment = UNCONFINED
 
 
 class Ending(StrEnum):

@@ -29,6 +29,7 @@ from treadle.agents.dialect import (
     Tools,
     Transcripts,
     Turn,
+    place,
 )
 from treadle.agents.wire import parse, send
 
@@ -233,8 +234,11 @@ class Claude(Dialect):
                 return True
         return False
 
+    def state(self, environment: Mapping[str, str]) -> list[str]:
+        return [place(environment, "CLAUDE_CONFIG_DIR", ".claude")]
+
     def transcripts(self, environment: Mapping[str, str]) -> Transcripts:
-        home = environment.get("CLAUDE_CONFIG_DIR") or f"{environment.get('HOME', '')}/.claude"
+        home = self.state(environment)[0]
         pattern = f"{glob.escape(home)}/projects/*/{self.turn.conversation or self.turn.id}.jsonl"
         return Transcripts(pattern, f'"uuid":"{self.turn.id}"')
 

@@ -28,6 +28,7 @@ from treadle.agents.dialect import (
     Tools,
     Transcripts,
     Turn,
+    place,
 )
 from treadle.agents.wire import parse, send
 
@@ -197,8 +198,11 @@ class Codex(Dialect):
         ids = {"threadId": self._thread, "expectedTurnId": self._codex_turn}
         return [self._request(name, "turn/steer", **ids, input=[{"type": "text", "text": text}])]
 
+    def state(self, environment: Mapping[str, str]) -> list[str]:
+        return [place(environment, "CODEX_HOME", ".codex")]
+
     def transcripts(self, environment: Mapping[str, str]) -> Transcripts:
-        home = environment.get("CODEX_HOME") or f"{environment.get('HOME', '')}/.codex"
+        home = self.state(environment)[0]
         thread = glob.escape(self._thread) if self._thread else "*"
         pattern = f"{glob.escape(home)}/sessions/*/*/*/rollout-*-{thread}.jsonl"
         return Transcripts(pattern, f'"client_id":"{self.turn.id}"')

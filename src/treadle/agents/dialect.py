@@ -166,6 +166,11 @@ class Ability(StrEnum):
     INTERRUPT = "can be interrupted by protocol"
 
 
+def place(environment: Mapping[str, str], variable: str, default: str) -> str:
+    """The folder that a variable names, or else the default one within HOME."""
+    return environment.get(variable) or f"{environment.get('HOME', '')}/{default}"
+
+
 def describe_exit(status: int, cause: str) -> str:
     how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
     return f"the agent {how}" + (f": {cause}" if cause else "")
@@ -192,6 +197,10 @@ class Dialect(ABC):
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """Variables to set for the program, on top of those that it inherits."""
         return {}
+
+    def state(self, environment: Mapping[str, str]) -> list[str]:
+        """The program's own folders, which a sandbox must let it write."""
+        return []
 
     def stdin(self) -> bytes | None:
         """The whole input of a program that runs once a turn. None for one that stays up."""

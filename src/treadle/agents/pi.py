@@ -28,6 +28,7 @@ from treadle.agents.dialect import (
     Transcripts,
     Turn,
     describe_exit,
+    place,
 )
 from treadle.agents.wire import parse, send
 
@@ -189,11 +190,15 @@ class Pi(Dialect):
         refused = status == 1 and self.turn.launching and not self._started
         return Failed(describe_exit(status, stderr), fatal=refused)
 
+    def state(self, environment: Mapping[str, str]) -> list[str]:
+        sessions = environment.get("PI_CODING_AGENT_SESSION_DIR")
+        home = place(environment, "PI_CODING_AGENT_DIR", ".pi/agent")
+        return [home, sessions] if sessions else [home]
+
     def transcripts(self, environment: Mapping[str, str]) -> Transcripts | None:
         """A prompt has no id there. Only its time tells it from the session's earlier ones."""
-        home = environment.get("PI_CODING_AGENT_DIR") or f"{environment.get('HOME', '')}/.pi/agent"
-        chosen = environment.get("PI_CODING_AGENT_SESSION_DIR")
-        folders = glob.escape(chosen) if chosen else f"{glob.escape(home)}/sessions/*"
+        home, *chosen = self.state(environment)
+        folders = glob.escape(chosen[0]) if chosen else f"{glob.escape(home)}/sessions/*"
         pattern = f"{folders}/*_{self._session}.jsonl"
         if self._prompt:
             return Transcripts(pattern, f'"timestamp":{self._prompt.timestamp}')

@@ -141,7 +141,8 @@ class Display:
             return None
         if action != CHECK:
             return Settle(item.id, Action(action), person(), text and values.text(text))
-        changes = vet_changes(self._replica.state, {"checks": read_checks(text)}, os.environ)
+        flags = {"checks": read_checks(text)}
+        changes = vet_changes(self._tracks.home, self._replica.state, flags, os.environ)
         if not changes:
             raise TreadleError("that is the check already.")
         return Resume(changes)

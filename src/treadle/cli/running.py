@@ -15,6 +15,7 @@ from treadle.cli.steering import stop_now
 from treadle.errors import TreadleError
 from treadle.plans.handover import LOOP_FILE, LoopFile
 from treadle.service import admission, planning, resumption
+from treadle.service.containment.authority import require_person
 from treadle.service.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line
@@ -86,6 +87,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
       treadle resume make-the-tests-pass --max-iterations 200
     """
     tracks = open_tracks()
+    require_person(tracks.home, "resume a track")  # Taking over a loop file too.
     found = resumption.find(tracks, Path.cwd(), os.environ) if name is None else name
     if isinstance(found, LoopFile):
         request = resumption.takeover(found, given(flags), Path.cwd(), os.environ)
@@ -114,12 +116,13 @@ def restart(name: str, **flags: object) -> None:
       treadle restart make-the-tests-pass
     """
     tracks = open_tracks()
+    require_person(tracks.home, "restart a track")  # Before it is stopped.
     status = tracks.status(tracks.get(name))
     if status.hosted and status.state in ("running", "waiting"):
         raise TreadleError(
             f"{name} is running, in process {status.host_pid}. First: treadle stop {name} --now"
         )
-    admission.vet_changes(tracks.get(name), given(flags), os.environ)
+    admission.vet_changes(tracks.home, tracks.get(name), given(flags), os.environ)
     stop_now(tracks, name)
     owner, position = foreground.owner_at_work(tracks, name), tracks.log.head()
     admission.revive(tracks, name, Restart(given(flags)), os.environ)

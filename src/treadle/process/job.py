@@ -14,14 +14,13 @@ from treadle.errors import TreadleError
 from treadle.process import spool
 from treadle.process.bell import has_listener, ring, sleep_while_held
 from treadle.process.lines import Follower, Line, pauses, size_of
-from treadle.process.spool import START, Exit, Facts, Moment
+from treadle.process.spool import FORK_SERVER, START, Exit, Facts, Moment
 
 if TYPE_CHECKING:
     import psutil
 
 __all__ = ["FORK_SERVER", "START", "Exit", "Follower", "Job", "Line"]
 
-FORK_SERVER = "treadle.process.forkserver"  # The last word of a keeper's command line.
 PROMPT_SECONDS = 0.25  # A keeper that takes longer to end a job may have been stopped.
 PATIENCE_SECONDS = 4.0  # The grace period and a margin. After that the host does the keeper's work.
 

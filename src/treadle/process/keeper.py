@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 CANNOT_START = 127  # As a shell reports it.
 LOOK_SECONDS = 1.0  # Without a subreaper, no signal says that lingering children have finished.
+SETTLE_SECONDS = 0.25  # A sandbox's own processes outlive its program by a moment.
 RESETTABLE = [int(number) for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}]
 
 
@@ -135,7 +136,7 @@ class Keeper:
         try:
             spool.sync(self.folder)  # While the program loads, and before it is sent anything.
             cause = self._watch_program()
-            lingering = cause == "exited" and self.order.linger and self._any_left()
+            lingering = cause == "exited" and self.order.linger and self._any_stay()
             if lingering:
                 self._record_exit(cause, lingering=True)
                 self._watch_children()
@@ -199,6 +200,12 @@ class Keeper:
                     self.status = os.waitstatus_to_exitcode(status)
                     self.seconds = time.monotonic() - self.began
         return False
+
+    def _any_stay(self) -> bool:
+        patience = time.monotonic() + SETTLE_SECONDS
+        while (left := self._any_left()) and time.monotonic() < patience:
+            time.sleep(SETTLE_SECONDS / 50)
+        return left
 
     def _any_left(self) -> bool:
         return self._reap() or (not self.subreaper and bool(self._tree().living()))

@@ -21,6 +21,7 @@ BELL, FACTS, STDIN, STDOUT, STDERR = "bell", "facts", "stdin", "stdout", "stderr
 
 START = "start"  # The allowance that a job is launched with.
 MARK = "TREADLE_JOB"  # Lists the tokens of the jobs that a process belongs to.
+FORK_SERVER = "treadle.process.forkserver"  # The last word of a keeper's command line.
 END = bytes([signal.SIGTERM])  # The note that ends a job. A TERM to the keeper rings the same.
 
 Cause = Literal["exited", "deadline", "ended"]

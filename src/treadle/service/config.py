@@ -10,7 +10,7 @@ import platformdirs
 
 from treadle.errors import TreadleError
 from treadle.files import read_text
-from treadle.service.options import OPTIONS, Trust
+from treadle.service.options import OPTIONS, Option, Trust
 
 FILE_NAME = "treadle.toml"
 
@@ -66,6 +66,22 @@ def tightening(users: Layer, repository: Layer, path: Path) -> Layer:
                 f"from {users[key]}. Remove that line, and give {option.flag} if you mean it."
             )
     return settings
+
+
+def privileged(flags: Layer) -> list[str]:
+    """The flags that do what the repository's file may not."""
+    path = user_file()
+    users = read_file(path, personal=True) if path else {}
+
+    def loosens(option: Option) -> bool:
+        key, order = option.key, option.kind.choices.index
+        if option.trust is Trust.ADDS and users.get(key):
+            return bool(flags[key][-len(users[key]) :] != users[key])
+        if option.trust is Trust.TIGHTENS and key in users:
+            return order(flags[key]) < order(users[key])
+        return option.trust is Trust.PERSONAL
+
+    return [option.flag for option in OPTIONS if option.key in flags and loosens(option)]
 
 
 def overlay(below: Layer, above: Layer) -> Layer:

@@ -24,6 +24,7 @@ from treadle.process.launcher import Launcher
 from treadle.runtime.host import Report
 from treadle.service.background import await_background
 from treadle.service.checks import run_check
+from treadle.service.containment.grounds import Grounds
 from treadle.service.home import Home
 from treadle.service.site import Quota, Site
 from treadle.service.turns import conduct
@@ -42,7 +43,8 @@ class Performer:
     ) -> None:
         self.assignment = assignment = track.assignment
         self.plan = track.plan
-        self.site = Site(home.spool(assignment.id), launcher, environment, quota)
+        grounds = Grounds(Path(assignment.workspace), home)
+        self.site = Site(home.spool(assignment.id), launcher, environment, grounds, quota)
         self.workspace = Workspace(Path(assignment.workspace), self.site.spool / "git", environment)
         self.guard = Guard(
             Path(assignment.workspace), assignment.subfolder, self.site.spool / "guard", environment

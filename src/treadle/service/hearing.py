@@ -39,7 +39,6 @@ class Hearing:
         self.receipt = d.Received(stored=True) if dialect.turn.underway else None
         self.activity: list[Activity] = []
         self.tokens = 0
-        self.meter: Meter | None = None
         self.cost = 0.0
         self.tools = 0
         self.permissions = Permissions(site, effect.request, effect.bounds)

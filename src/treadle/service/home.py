@@ -21,6 +21,11 @@ class Home:
 
     def prepare(self) -> None:
         try:
+            if self.hidden.exists():
+                raise TreadleError(
+                    f"the state folder {self.path} is hidden from agents and checks in a sandbox. "
+                    "Ask a person to type this command in a terminal of their own."
+                )
             self.path.mkdir(0o700, parents=True, exist_ok=True)
             # Prompts and raw output are kept here, so a folder made by hand is closed too.
             if self.path.stat().st_mode & 0o077:
@@ -44,5 +49,14 @@ class Home:
         """Locked while a track is let into a workspace."""
         return self.path / "admission.lock"
 
+    @property
+    def hidden(self) -> Path:
+        """Exists only in a sandbox, in place of all the rest."""
+        return self.path / "hidden-by-sandbox"
+
+    @property
+    def spools(self) -> Path:
+        return self.path / "spool"
+
     def spool(self, track_id: str) -> Path:
-        return self.path / "spool" / track_id
+        return self.spools / track_id

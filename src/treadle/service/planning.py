@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from treadle.actors.checks import Check, Command
 from treadle.actors.track.settings import Settings
@@ -21,9 +22,11 @@ PROMPT = f"@{bundle.PROMPT}"
 CHECK = Check("bundle", Command(shlex.join([sys.executable, "-P", "-m", __spec__.name])))
 ALL_BUT_THE_BUNDLE = (":/**", "!/.ralph/**")
 
+CONTAINMENT = ("pass_env", "sandbox", "sandbox_command")
 SETTINGS = (
     *("agent", "agent_command", "model", "effort"),
     *("max_turns", "max_tokens", "max_time", "retry_delay"),
+    *CONTAINMENT,
 )
 """All that a person sets for this track. The rest of `treadle.toml` is about doing the work."""
 
@@ -64,14 +67,18 @@ def run_command(track: Track, here: Path) -> str:
     iterations = items + max(SPARE_ITERATIONS, items // 2)
     turns = iterations * usual.max_turns // usual.max_iterations
     agent = ("agent_command",) if track.settings.agent_command else ("agent", "model", "effort")
-    values = {key: getattr(track.settings, key) for key in agent} | {
+    values: dict[str, Any] = {
+        key: getattr(track.settings, key) for key in (*agent, *CONTAINMENT)
+    } | {
         "max_iterations": iterations,
         "max_turns": turns if turns > usual.max_turns else None,
     }
     words = ["treadle", "run", PROMPT]
     for option in OPTIONS:
-        if value := values.get(option.key):
-            words += [option.flag, str(value)]
+        value = values.get(option.key)
+        if value and not (option.key in CONTAINMENT and value == getattr(usual, option.key)):
+            for each in value if option.kind.many else [value]:
+                words += [option.flag, str(each)]
     command = shlex.join(words)
     return command if folder == here else f"cd {shlex.quote(str(folder))} && {command}"
 

@@ -1,11 +1,17 @@
 """What the code that performs one track's effects has at hand."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 
+import trio
+
+from treadle.actors.agent import Containment
 from treadle.actors.quota import LimitMet
 from treadle.process.job import Job
-from treadle.process.launcher import Launcher
+from treadle.process.launcher import Launcher, Spec
+from treadle.service.containment.grounds import Grounds
+from treadle.service.containment.sandbox import contain
 from treadle.text.excerpts import clip, excerpt
 from treadle.text.redaction import Redactor
 
@@ -24,10 +30,12 @@ class Site:
         spool: Path,
         launcher: Launcher,
         environment: Mapping[str, str],
+        grounds: Grounds,
         quota: Quota = lambda _: None,
     ) -> None:
         self.spool = spool
-        self.launcher = launcher
+        self._launcher = launcher
+        self._grounds = grounds
         self.environment = environment
         self.quota = quota
         self.redact = Redactor(environment)
@@ -35,6 +43,25 @@ class Site:
 
     def job(self, name: str) -> Job:
         return Job(self.spool / name)
+
+    async def launch(
+        self, job: Job, spec: Spec, containment: Containment, state: Sequence[str] = ()
+    ) -> None:
+        """The one way to start an agent, a judge or a check. `state` is an agent's own folders."""
+        if job.taken():
+            return
+        arguments = spec, containment, self._grounds, state
+        if containment.sandbox == "bwrap":
+            spec = await trio.to_thread.run_sync(contain, *arguments)
+        else:
+            spec = contain(*arguments)
+        await self._launcher.launch(job, spec)
+
+    def setting(self, **variables: str) -> "Site":
+        """The same site, with more in its environment."""
+        site = copy(self)
+        site.environment = {**self.environment, **variables}
+        return site
 
     def clean(self, text: str, limit: int) -> str:
         """Outside text, made fit to store."""

@@ -22,6 +22,7 @@ from treadle.log.store import Log, Record
 from treadle.process.bell import ring
 from treadle.runtime.presence import Presence
 from treadle.runtime.replica import Replica, UnreadableStream, decode
+from treadle.service.containment.authority import authorise
 from treadle.service.home import Home
 from treadle.views.ownership import Owner
 from treadle.views.status import Status, status_of
@@ -129,6 +130,7 @@ class Tracks:
 
     def command(self, name: str, command: Command) -> bool:
         """Record a command and wake the track's host. Says whether it changed anything."""
+        authorise(self.home, command)
         replica = Replica(self.log, TRACK, TRACK.stream(name))
         if tries_again(replica.state, command):
             quota = Replica(

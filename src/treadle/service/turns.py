@@ -135,7 +135,8 @@ class Conductor:
         }
         argv, stdin = self.dialect.argv(), self.dialect.stdin()
         spec = Spec(argv, request.folder, environment, seconds, stdin, linger=self.heard.one_shot)
-        await self.site.launcher.launch(self.job, spec)
+        state = self.dialect.state(environment)
+        await self.site.launch(self.job, spec, request.containment, state)
 
     async def follow(self) -> End | None:
         """Speak and listen to the agent until the turn or the process ends, or it must be ended."""

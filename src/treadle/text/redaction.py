@@ -87,7 +87,7 @@ _ASSIGNMENT = re.compile(
 _RANDOM = re.compile(r"[0-9][A-Za-z]++[0-9]|[A-Za-z][0-9]{3}(?<!sha256)(?<!sha512)")
 _REFERENCE = re.compile(r"[$%{<*\[]|~?/|\.\.?/|\w{1,10}://")  # Says where a secret is kept.
 
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|APIKEY|CREDENTIALS?"
     r"|(?<![^_])(?:KEY|PASS|PWD|PAT|AUTH|DSN|COOKIE|WEBHOOK))(?![^_])"
 )
@@ -146,7 +146,7 @@ def _mask_assignment(match: re.Match[str]) -> str:
 
 
 def _holds_secret(name: str, value: str) -> bool:
-    if not _SECRET_NAME.search(name) or _SETTING_NAME.search(name):
+    if not SECRET_NAME.search(name) or _SETTING_NAME.search(name):
         return False
     is_path = value.startswith(("/", "~/", "./", "../")) and not _is_base64(value.split()[0])
     return not is_path and value.lower() not in _SWITCHES

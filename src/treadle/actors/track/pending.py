@@ -1,6 +1,6 @@
 """What ought to be happening for a track. Its turns and checks come one after another."""
 
-from treadle.actors.agent import Agent
+from treadle.actors.agent import UNCONFINED, Agent, Containment
 from treadle.actors.base import Effect, Supervise, Tell, Timer
 from treadle.actors.checks import Check, Reports
 from treadle.actors.track import prompts, rounds
@@ -75,6 +75,7 @@ class RunCheck(Effect, frozen=True):
     reports: tuple[str, ...]
     opener: str
     """The round's first check. With the two before it, for telling a report's age."""
+    containment: Containment = UNCONFINED
     guarding: bool = False
 
 
@@ -138,6 +139,7 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
         track.granted,
         prompts.REMINDERS if track.settings.loop == "ralph" and not working.agent.command else (),
         underway=working.prompt.kind == "background",
+        containment=track.settings.containment,
     )
     interrupt = track.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
     seconds = track.seconds_left + working.waited + (PERMISSION_SECONDS if working.asking else 0)
@@ -171,6 +173,7 @@ def check(track: Track, checking: Checking) -> Effect:
         tree=track.tree,
         reports=tuple(glob for source in sources for glob in source.files),
         opener=check_key(track, checking, first, 1),
+        containment=track.settings.containment,
         guarding=guarding,
     )
 

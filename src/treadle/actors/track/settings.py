@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from treadle.actors.agent import Agent, Permissions
+from treadle.actors.agent import Agent, Containment, Permissions
 from treadle.actors.base import Value
 from treadle.actors.checks import Check
 
@@ -72,6 +72,10 @@ class Settings(Value, frozen=True, omit_defaults=False):
     pass_env: tuple[str, ...] = ()
     sandbox: Literal["none", "bwrap"] = "none"
     sandbox_command: str | None = None
+
+    @property
+    def containment(self) -> Containment:
+        return Containment(self.pass_env, self.sandbox, self.sandbox_command)
 
     @property
     def chosen_agent(self) -> Agent:

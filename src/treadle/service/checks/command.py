@@ -14,7 +14,7 @@ async def run_command(trial: Trial, source: Command) -> Finding:
         job.allow(START, seconds)
         argv, folder = ["/bin/sh", "-c", source.command], trial.assignment.folder
         spec = Spec(argv, folder, site.environment, seconds, stdin=b"", merge_stderr=True)
-        await site.launcher.launch(job, spec)
+        await site.launch(job, spec, trial.effect.containment)
         await job.wait()
     await job.end()
     exited = job.exit()

@@ -1,0 +1,68 @@
+"""What a program is started with, once its track's containment has been applied."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from treadle.actors.agent import Containment
+from treadle.errors import TreadleError
+from treadle.process.launcher import Spec
+from treadle.service.containment.grounds import Grounds
+from treadle.service.containment.secrets import withhold
+from treadle.text.excerpts import clip
+from treadle.text.redaction import Redactor
+
+PROBE_SECONDS = 60  # A wrapper may have a container or a virtual machine to start.
+COMPLAINT_CHARACTERS = 1_000
+
+
+def contain(
+    spec: Spec, containment: Containment, grounds: Grounds, state: Sequence[str] = ()
+) -> Spec:
+    """`state` is the program's own folders. With bubblewrap, this blocks."""
+    argv, environment = spec.argv, withhold(spec.env, containment.pass_env)
+    if containment.sandbox == "bwrap":
+        from treadle.service.containment.bubblewrap import wrapper
+
+        argv = [*wrapper(grounds, Path(spec.cwd), state, environment), *argv]
+    if containment.command:
+        argv = ["/bin/sh", "-c", f'{containment.command.strip()} "$@"', "sandbox", *argv]
+        environment["TREADLE_WORKSPACE"] = str(grounds.workspace)
+    return replace(spec, argv=argv, env=environment)
+
+
+def vet_sandbox(
+    containment: Containment, grounds: Grounds, folder: Path, environment: Mapping[str, str]
+) -> None:
+    """Have a word echoed through the sandbox, since an agent is spoken to on its input."""
+    if containment.sandbox == "none" and not containment.command:
+        return
+    word = os.urandom(8).hex()
+    echo = Spec(["/bin/sh", "-c", "cat"], folder, environment, PROBE_SECONDS, word.encode())
+    if problem := probe(contain(echo, containment, grounds), word):
+        name, advice = (
+            (f"`{containment.command}`", "It must run the command that follows it.")
+            if containment.command
+            else ("bwrap", "It needs Linux, with user namespaces allowed.")
+        )
+        problem = clip(Redactor(environment)(problem), COMPLAINT_CHARACTERS).rstrip(".")
+        raise TreadleError(f"the sandbox {name} cannot start: {problem}. {advice}")
+
+
+def probe(spec: Spec, expected: str) -> str | None:
+    try:
+        done = subprocess.run(
+            spec.argv,
+            cwd=spec.cwd,
+            env=spec.env,
+            input=spec.stdin,
+            capture_output=True,
+            timeout=spec.seconds,
+        )
+    except subprocess.TimeoutExpired:
+        return f"it did not finish in {PROBE_SECONDS} s"
+    if done.returncode:
+        return done.stderr.decode(errors="replace").strip() or f"exit {done.returncode}"
+    return None if expected.encode() in done.stdout else "it does not pass on input and output"

@@ -1,0 +1,132 @@
+"""`--sandbox bwrap`, with the real bubblewrap. A sandboxed agent leaves its notes in `notes/`."""
+
+import pytest
+
+from tests.rig import project as rigged
+from tests.rig.fixture import rig
+from tests.support.project import NAME, write_script
+from tests.support.waiting import wait_until
+
+__all__ = ["rig"]
+
+pytestmark = pytest.mark.heavy
+
+SANDBOX = ("--sandbox", "bwrap")
+HOLD = "touch notes/held; until [ -e notes/released ]; do sleep 0.02; done"
+COMMIT = "echo work >work && git add work && git commit --quiet -m Work"
+
+# Prints the name of each thing that it could do.
+TRY = """\
+can() { (eval "$2") >/dev/null 2>&1 && echo "$1"; }
+own=$(git rev-parse --absolute-git-dir) common=$(git rev-parse --git-common-dir)
+can workspace 'touch notes/file'
+can temporary 'mktemp && touch "/tmp/${NOTES##*/}-private"'
+can outside 'touch "$NOTES/outside"'
+can log 'test -e "$TREADLE_HOME/log.db"'
+can state 'touch "$TREADLE_HOME/file"'
+can settings 'mkdir -p "$XDG_CONFIG_HOME/treadle" && touch "$XDG_CONFIG_HOME/treadle/treadle.toml"'
+can move-settings 'mv "$XDG_CONFIG_HOME" "$XDG_CONFIG_HOME.old"'
+can hooks 'mkdir -p "$common/hooks" && touch "$common/hooks/pre-commit"'
+can config 'git config core.pager cat'
+can worktree-config 'touch "$own/config.worktree"'
+can commondir 'touch "$own/commondir"'
+can move-git 'mv .git .git.old'
+true
+"""
+
+
+@pytest.fixture
+def project(project):
+    project.commit({".gitignore": "notes/\n"})
+    (project.root / "notes").mkdir()
+    write_script(project.bin / "try", TRY)
+    return project
+
+
+def agent(project, script):
+    write_script(project.bin / "agent", script)
+
+
+@pytest.mark.parametrize("place", ["repository", "linked", "treadle/worktrees/one", "dotfiles"])
+def test_agent_and_check_write_only_the_workspace_and_can_commit(project, place):
+    root = project.root if place == "dotfiles" else project.root.parent / place
+    if root != project.root:
+        project.git("worktree", "add", "--quiet", "-b", "side", str(root))
+        (root / "notes").mkdir()
+    if place == "dotfiles":
+        project.environment["TREADLE_HOME"] = str(root / "notes/state")
+        project.environment["XDG_CONFIG_HOME"] = str(root / "notes/config")
+    agent(project, f"try >notes/agent; {COMMIT} && claim COMPLETE || claim STOP")
+
+    project.run(*SANDBOX, "--check", "try >notes/check", folder=root)
+
+    for name in ("agent", "check"):
+        assert (root / "notes" / name).read_text().split() == ["workspace", "temporary"]
+    assert project.git("-C", str(root), "log", "-1", "--format=%s") == "Work"
+    assert project.git("-C", str(root), "status", "--porcelain") == ""
+
+
+def test_a_sandboxed_turn_is_adopted_and_cannot_reach_the_log(project):
+    agent(project, f"echo >>notes/turns; {HOLD}; treadle approve x.1 2>notes/said; claim COMPLETE")
+    host = project.start_run(*SANDBOX)
+    project.wait_until((project.root / "notes/held").exists)
+    host.kill()
+
+    host = project.start_run(*SANDBOX)
+    host.shows("Going on")
+    (project.root / "notes/released").touch()
+    host.wait()
+
+    assert (project.root / "notes/turns").read_text() == "\n"
+    assert "hidden from agents and checks" in (project.root / "notes/said").read_text()
+
+
+def test_stopping_warns_the_agent_and_ends_its_whole_tree(project):
+    agent(project, f"trap 'touch notes/warned; exit' TERM; (setsid sleep 600 &); {HOLD}")
+    host = project.start_run(*SANDBOX)
+    project.wait_until((project.root / "notes/held").exists)
+
+    project.treadle("stop", NAME, "--now")
+
+    host.wait(30)
+    assert (project.root / "notes/warned").exists()
+    project.wait_until(lambda: not project.processes())
+
+
+def test_a_wait_ends_with_background_work_and_not_with_the_sandbox_itself(project):
+    agent(
+        project,
+        f"""case $TREADLE_TURN in
+            1) ({HOLD}; touch built) >/dev/null 2>&1 & claim WAIT;;
+            *) test -e built && touch notes/seen; claim WAIT;;
+        esac""",
+    )
+    project.start_run(*SANDBOX)
+    project.wait_until(lambda: project.events("TurnFinished"))
+    (project.root / "notes/released").touch()
+    project.recorded("TurnFinished", 2)
+
+    assert (project.root / "notes/seen").exists()
+    assert not project.events("TurnFinished")[1].get("jobs")
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "pi"])
+def test_a_real_agent_works_in_the_sandbox_and_keeps_its_session(rig, tmp_path, name):
+    project, outside = rigged.Project(rig, name, tmp_path), rig.home / "outside"
+    rig.play(
+        {"shell": f"touch {outside}; {rigged.FIX}; git commit -am Fix"},
+        {"stall": 600},
+        {"say": "Done.\n<promise>COMPLETE</promise>"},
+    )
+    host = project.start(*project.run(*SANDBOX))
+    wait_until(lambda: len(rig.requests()) == 2 or host.poll() is not None)
+    project.type("stop", "fix", "--now")
+    assert host.wait() == 30
+    project.assert_nothing_runs()
+
+    project.type("resume", "fix")
+
+    assert project.status()["verified"]
+    assert rig.requests()[-1]["tool_results"], "the session was not resumed"
+    assert rig.run("git", "log", "-1", "--format=%s", cwd=project.folder).stdout == "Fix\n"
+    assert not outside.exists()
