@@ -7,6 +7,7 @@ from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import Action, Halt
 from treadle.actors.turns import Ending, Permission, PermissionWanted, Stirred, Used
+from treadle.views.narration import narrate
 
 HOUR = 3600
 
@@ -50,6 +51,39 @@ def test_the_fallback_takes_over_and_with_both_limited_the_sooner_reset_is_await
     hit_limit(story, 3)
     assert story.sleep() == HOUR
     assert (story.turn.request.agent.name, story.turn.request.agent.model) == ("claude", "opus")
+
+
+def test_a_fallback_with_no_reset_leaves_the_track_waiting_for_the_first_agent():
+    story = Story(fallback_agent="codex")
+    hit_limit(story, 2)
+    hit_limit(story, None)
+    assert story.sleep() == 2 * HOUR
+    assert story.turn.request.agent.name == "claude"
+
+
+def test_trying_again_tries_both_agents():
+    story = Story(fallback_agent="codex")
+    hit_limit(story, None)
+    hit_limit(story, None)
+    story.settle(Action.APPROVE)
+    hit_limit(story, None)
+    assert story.turn.request.agent.name == "claude"
+
+
+def test_two_limited_agents_do_not_hand_over_to_each_other_for_ever():
+    story = Story(fallback_agent="codex")
+    for _ in range(11):
+        story.now += 2 * HOUR
+        hit_limit(story, 1)
+    assert story.status.inbox[0].kind == "usage_limit"
+    story.settle(Action.APPROVE)
+    hit_limit(story, 1)
+    assert story.turn
+
+
+def test_a_new_limit_on_cost_is_told_as_an_amount():
+    [changed] = Story().when(m.Resume({"max_cost": 90.0}))
+    assert [line.text for line in narrate(changed)] == ["Settings changed: max_cost = 90"]
 
 
 def test_cost_is_a_limit_mid_turn():

@@ -78,9 +78,14 @@ def test_a_good_turn_that_speaks_of_limits_causes_no_wait(project):
 
 def test_the_fallback_agent_goes_on_with_the_whole_task(project):
     project.agent(limited_once("You've hit your limit · resets 5pm (Europe/Paris)"))
-    project.agent("touch fixed; claim COMPLETE", name="spare")
-    host = project.run("--fallback-agent", "command:spare", "--check", "test -e fixed")
+    project.agent(
+        "test -e fixed && claim COMPLETE || { touch fixed; claim BLOCKED; }", name="spare"
+    )
+    options = ("--fallback-agent", "command:spare", "--check", "test -e fixed")
+    host = project.run(*options, code=40)
     assert "Going on with spare" in host.out and "Mend it" in project.prompts()[1]
+    project.treadle("dismiss", f"{NAME}.1")
+    assert "keeps its recorded settings" not in project.run(*options).err
     assert len(project.events("AgentSwitched")) == 1
 
 

@@ -5,16 +5,19 @@ from tests.runtime.toys import (
     Added,
     Removed,
     errands,
+    evolve,
     host_on,
     owner,
     submit,
     taking,
     work_through,
 )
+from treadle.actors.base import Actor, Timer
+from treadle.actors.owner import HostId
 from treadle.errors import Refusal
 from treadle.log.memory import MemoryLog
 from treadle.log.store import Append
-from treadle.runtime.host import Deposed
+from treadle.runtime.host import Deposed, Host
 from treadle.runtime.replica import UnreadableStream
 
 A, B = "list/a", "list/b"
@@ -203,3 +206,33 @@ async def test_an_effect_that_vanishes_is_over_before_its_successor_begins(log, 
 
     await work_through(host, A, perform)
     assert story == ["wash begins", "wash is cancelled", "iron begins"]
+
+
+@pytest.mark.parametrize(("by_calendar", "awake"), [(True, 10), (False, 3600)])
+async def test_only_a_calendar_timer_counts_the_time_that_the_machine_slept(
+    log, autojump_clock, nursery, by_calendar, awake
+):
+    slept = 0
+    alarm = Actor(
+        "list",
+        Added | Removed,
+        (),
+        lambda _, elapsed, now: [Removed(elapsed.key)],
+        evolve,
+        lambda keys: [Timer(key, 3600, by_calendar) for key in keys],
+    )
+
+    async def write(group):
+        return log.append(group)
+
+    host = Host(
+        HostId("1", 1), log, [alarm], clock=lambda: trio.current_time() + slept, write=write
+    )
+    nursery.start_soon(host.beat)
+    nursery.start_soon(work_through, host, A, taking(0))
+    await trio.sleep(1)
+    slept = 8 * 3600
+    await trio.sleep_until(awake - 1)
+    assert errands(log, A) == ("wash",)
+    await trio.sleep(2)
+    assert errands(log, A) == ()

@@ -55,6 +55,8 @@ class Audit:
                     self.faulted.add(key)
                 if record.stream == self.stream:
                     event = decode(TRACK, record)
+                    if isinstance(event, e.WaitEnded):
+                        self.judge_wait(event, record)
                     self.judge(event, key if fault else None)
                     self.states.append(TRACK.evolve(self.track, event))
         self.causes |= causes
@@ -122,6 +124,13 @@ class Audit:
         assert counted.ending is (job.script.ending if job.finished else Ending.INTERRUPTED)
         if counted.delivery is Delivery.UNKNOWN:
             assert job.script.traceless, "a host's death made delivery unknown"
+
+    def judge_wait(self, ended, record):
+        """Whatever hosts came and went, a timer never fires early or charges for being late."""
+        wait = self.track.phase
+        if record.cause == f"wait-{self.track.serial}":
+            assert record.time >= wait.until, f"{wait} ended at {record.time}"
+        assert ended.seconds <= (0 if wait.reason == "usage_limit" else wait.until - wait.since)
 
     def end_by_hand(self, fault):
         """A stop gives up on what the very effect that fails was to end, and says so."""

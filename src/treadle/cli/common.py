@@ -74,7 +74,7 @@ def flag_for(option: Option) -> Callable[[Function], Function]:
     default = getattr(Settings(), option.key, None)
     if option.kind.metavar == DURATION.metavar and default:
         default = float(default)
-    shown = f" [{setting(default)}]" if default and option.key != "agent" else ""
+    shown = f" [{setting(option.key, default)}]" if default and option.key != "agent" else ""
     return click.option(
         option.flag,
         option.key,

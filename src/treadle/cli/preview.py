@@ -61,6 +61,4 @@ def lines(found: Preview) -> Iterator[Line]:
 def as_flag(settings: Settings, key: str) -> str:
     option = next(option for option in OPTIONS if option.key == key)
     value = getattr(settings, key)
-    if key == "max_cost":
-        return f"{option.flag} {value:g}"
-    return f"{option.flag} {setting(float(value) if option.kind is DURATION else value)}"
+    return f"{option.flag} {setting(key, float(value) if option.kind is DURATION else value)}"

@@ -85,6 +85,9 @@ def ignored(track: Track, flags: config.Layer) -> tuple[str, ...]:
     typed = asdict(track.settings) | dict(flags)
     if track.pinned:  # An alias that was typed has since been spelt out.
         typed["model"] = track.settings.model
+    if track.benched:  # The agent that was typed may since have given way to the fallback.
+        for key in ("agent", "agent_command", "model", "effort"):
+            typed[key] = getattr(track.settings, key)
     if set(typed["checks"]) <= set(track.settings.checks) or "sensor_overlay" in flags:
         typed["checks"] = track.settings.checks  # A plan or a harness adds its own.
     differing = [key for key, value in asdict(track.settings).items() if typed[key] != value]

@@ -39,9 +39,8 @@ def command_id() -> str:
 def tries_again(track: Track, command: Command) -> bool:
     """Whether a person wants the agent tried now, whatever is known of its usage limit."""
     if isinstance(command, Settle) and command.action is Action.APPROVE:
-        return any(
-            item.id == command.id and item.kind is ItemKind.LONG_WAIT for item in track.inbox
-        )
+        limits = (ItemKind.LONG_WAIT, ItemKind.USAGE_LIMIT)
+        return any(item.id == command.id and item.kind in limits for item in track.inbox)
     return isinstance(command, Resume)
 
 

@@ -63,7 +63,7 @@ def of_life(event: object) -> Iterator[Line]:
         case owner.Acquired(host, replaced) if replaced:
             yield Line("warning", f"Host {host.pid} took over from host {replaced.pid}")
         case track.SettingsChanged(settings, changed):
-            values = ", ".join(f"{key} = {setting(getattr(settings, key))}" for key in changed)
+            values = ", ".join(f"{key} = {setting(key, getattr(settings, key))}" for key in changed)
             yield Line("plain", f"Settings changed: {values}")
         case track.HaltRequested(halt):
             yield Line("warning", HALTS[halt])
@@ -157,9 +157,9 @@ def ending(conclusion: Conclusion) -> Line:
     return Line("warning", f"Complete but unverified: {conclusion.reason}")
 
 
-def setting(value: object) -> str:
+def setting(key: str, value: object) -> str:
     if isinstance(value, tuple):
         return ", ".join(str(getattr(part, "name", part)) for part in value) or "none"
     if isinstance(value, float):
-        return format_duration(value)
+        return f"{value:g}" if key == "max_cost" else format_duration(value)
     return value if isinstance(value, str) else str(value).lower()

@@ -41,17 +41,17 @@ def recover(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
 
 
 def sit_out(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
-    """Turn to the other agent if it is free, or else wait for the reset, or else ask."""
+    """Go on with whichever agent is free first, once it is. If neither has a reset, ask."""
     reset, bench = result.reset, track.bench
     if track.session.retired:  # A person has chosen another agent meanwhile.
         return []
-    if bench and bench.free_at is not None and bench.free_at <= now:
-        return [e.AgentSwitched(bench.agent, reset), e.SessionRetired()]
+    events: list[e.Event] = []
+    if bench and bench.free_at is not None and (reset is None or bench.free_at < max(reset, now)):
+        events, reset = [e.AgentSwitched(bench.agent, reset), e.SessionRetired()], bench.free_at
     if reset is None or track.tries.usage_waits > MAX_USAGE_WAITS:
         return [ask(track, ItemKind.USAGE_LIMIT, headline(result.text, 200), result.text)]
-    events: list[e.Event] = []
-    if bench and bench.free_at is not None and bench.free_at < reset:
-        events, reset = [e.AgentSwitched(bench.agent, reset), e.SessionRetired()], bench.free_at
+    if events and reset <= now:
+        return events
     events.append(e.WaitStarted("usage_limit", now, reset))
     if reset - now > LONG_WAIT_SECONDS:
         summary = f"The agent's usage limit resets in {format_duration(reset - now)}."

@@ -98,5 +98,8 @@ def item_settled(track: Track, event: e.ItemSettled) -> Track:
     if track.question is None or track.question.id != event.id:
         return replace(track, notices=tuple(item for item in track.notices if item.id != event.id))
     sent_back = track.question.kind is ItemKind.GUARD and event.action is Action.ANSWER
+    if track.question.kind is ItemKind.USAGE_LIMIT:  # A person may have topped up either agent.
+        benched = track.benched and replace(track.benched, free_at=0)
+        track = replace(track, benched=benched, tries=replace(track.tries, usage_waits=0))
     claim = None if sent_back else track.claim
     return replace(track, question=track.displaced, displaced=None, claim=claim)
