@@ -13,7 +13,7 @@ def test_a_flag_beats_the_repositorys_file_which_beats_the_users(project):
     users.write_text('max_iterations = 1\nmax_turns = 1\nmax_time = "1 hour"\n')
     project.commit({"treadle.toml": "max_iterations = 2\nmax_turns = 2\n", "part/file": ""})
     project.run("--max-iterations", "3", folder="part")
-    limits = {"iterations": 3, "turns": 2, "seconds": 3600, "tokens": None}
+    limits = {"iterations": 3, "turns": 2, "seconds": 3600, "tokens": None, "cost": None}
     assert project.status()["limits"] == limits
 
 
