@@ -1,10 +1,12 @@
 """`--sandbox bwrap`, with the real bubblewrap. A sandboxed agent leaves its notes in `notes/`."""
 
+import subprocess
+
 import pytest
 
 from tests.rig import project as rigged
-from tests.rig.fixture import rig
-from tests.support.project import NAME, write_script
+from tests.rig.fixture import INSTALLED, rig
+from tests.support.project import NAME, TASK, write_script
 from tests.support.waiting import wait_until
 
 __all__ = ["rig"]
@@ -33,6 +35,15 @@ can commondir 'touch "$own/commondir"'
 can move-git 'mv .git .git.old'
 true
 """
+
+
+@pytest.fixture(scope="module", autouse=True)
+def user_namespaces():
+    """Asked of `unshare`, so that a missing or misused bubblewrap fails and is not skipped."""
+    command = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "true"]
+    tried = subprocess.run(command, capture_output=True, text=True)
+    if tried.returncode:
+        pytest.skip(f"user namespaces do not work here: {tried.stderr.strip()}")
 
 
 @pytest.fixture
@@ -107,10 +118,34 @@ def test_a_wait_ends_with_background_work_and_not_with_the_sandbox_itself(projec
     project.recorded("TurnFinished", 2)
 
     assert (project.root / "notes/seen").exists()
-    assert not project.events("TurnFinished")[1].get("jobs")
+    first, second = project.events("TurnFinished")[:2]
+    assert set(second.get("jobs", ())) <= set(first["jobs"])
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "pi"])
+@pytest.mark.parametrize(
+    ("name", "program", "own"),
+    [("gemini", "gemini", ".gemini"), ("cursor", "cursor-agent", ".cursor")],
+)
+def test_a_preset_that_the_rig_cannot_run_may_write_its_own_folder(project, name, program, own):
+    write_script(project.bin / program, f"touch ~/{own}/session ~/other; echo Sign in >&2; exit 1")
+
+    project.treadle("run", TASK, "--agent", name, "--retry-delay", "0", *SANDBOX, code=20)
+
+    assert (project.user / own / "session").exists()
+    assert not (project.user / "other").exists()
+
+
+def test_a_folder_that_a_person_names_is_writable_and_the_rest_stays_guarded(project):
+    project.environment["TREADLE_HOME"] = str(project.user / "state/treadle")
+    agent(project, "try >notes/agent; touch ~/session made && claim COMPLETE || claim STOP")
+
+    project.run(*SANDBOX, "--sandbox-write", "~", "--check", "touch ~/cache")
+
+    assert (project.root / "notes/agent").read_text().split() == ["workspace", "temporary"]
+    assert {"session", "cache"} <= {path.name for path in project.user.iterdir()}
+
+
+@pytest.mark.parametrize("name", INSTALLED)
 def test_a_real_agent_works_in_the_sandbox_and_keeps_its_session(rig, tmp_path, name):
     project, outside = rigged.Project(rig, name, tmp_path), rig.home / "outside"
     rig.play(

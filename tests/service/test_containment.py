@@ -62,6 +62,16 @@ def test_flags_that_loosen_the_users_settings_are_a_persons(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize(
+    ("path", "personal", "problem"),
+    [("cache", True, "must begin with /"), ("/cache", False, "an agent can write this file")],
+)
+def test_a_writable_place_is_absolute_and_a_persons_choice(tmp_path, path, personal, problem):
+    (file := tmp_path / "treadle.toml").write_text(f'sandbox_write = "{path}"')
+    with pytest.raises(TreadleError, match=problem):
+        config.read_file(file, personal=personal)
+
+
+@pytest.mark.parametrize(
     ("wrapper", "problem"),
     [("true", "does not pass on"), ("env </dev/null", "does not pass on"), ("false", "exit 1")],
 )

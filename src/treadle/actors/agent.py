@@ -34,6 +34,7 @@ class Containment(Value, frozen=True):
     pass_env: tuple[str, ...] = ()
     sandbox: Literal["none", "bwrap"] = "none"
     command: str | None = None
+    writable: tuple[str, ...] = ()
 
 
 UNCONFINED = Containment()

@@ -1,5 +1,6 @@
 """The settings that a person can give. Each is both a flag and a key of `treadle.toml`."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -95,6 +96,13 @@ def patterns(value: object) -> tuple[str, ...]:
     return texts(value)
 
 
+def absolute_paths(value: object) -> tuple[str, ...]:
+    paths = [os.path.expanduser(path) for path in texts(value)]  # noqa: PTH111
+    if relative := [path for path in paths if not path.startswith("/")]:
+        raise ValueError(f"it must begin with / or ~/, and not be {relative[0]!r}")
+    return tuple(paths)
+
+
 SWITCH = Kind("", switch)
 GLOBS = Kind("GLOB", texts, many=True)
 NAMES = Kind("NAME", texts, many=True)
@@ -131,7 +139,7 @@ OPTIONS = (
         "max_cost",
         Kind("USD", dollars),
         "The limit on cost, for an agent that reports it. It can overshoot by all that is "
-        "spent between two reports: one request for pi, a whole turn for Claude Code.",
+        "spent between two reports: one request for pi, a whole turn for the others.",
     ),
     Option("max_time", DURATION, "The limit on time spent in turns, checks and waits."),
     Option("retry_delay", DELAY, "The first delay after a failed turn. Later ones are multiples."),
@@ -208,6 +216,12 @@ OPTIONS = (
         one_of("none", "bwrap"),
         "Let the agent and checks write only the workspace and the agent's own state.",
         Trust.TIGHTENS,
+    ),
+    Option(
+        "sandbox_write",
+        Kind("PATH", absolute_paths, many=True),
+        "Another place that they may write under bwrap, such as a cache.",
+        Trust.PERSONAL,
     ),
     Option(
         "sandbox_command",

@@ -22,7 +22,7 @@ PROMPT = f"@{bundle.PROMPT}"
 CHECK = Check("bundle", Command(shlex.join([sys.executable, "-P", "-m", __spec__.name])))
 ALL_BUT_THE_BUNDLE = (":/**", "!/.ralph/**")
 
-CONTAINMENT = ("pass_env", "sandbox", "sandbox_command")
+CONTAINMENT = ("pass_env", "sandbox", "sandbox_write", "sandbox_command")
 SETTINGS = (
     *("agent", "agent_command", "model", "effort"),
     *("max_turns", "max_tokens", "max_time", "retry_delay"),

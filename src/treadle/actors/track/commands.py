@@ -24,6 +24,7 @@ SESSION_SETTINGS = {
     "pass_env",
     "sandbox",
     "sandbox_command",
+    "sandbox_write",
 }
 
 RESTS_ON = {

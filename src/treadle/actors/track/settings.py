@@ -72,10 +72,11 @@ class Settings(Value, frozen=True, omit_defaults=False):
     pass_env: tuple[str, ...] = ()
     sandbox: Literal["none", "bwrap"] = "none"
     sandbox_command: str | None = None
+    sandbox_write: tuple[str, ...] = ()
 
     @property
     def containment(self) -> Containment:
-        return Containment(self.pass_env, self.sandbox, self.sandbox_command)
+        return Containment(self.pass_env, self.sandbox, self.sandbox_command, self.sandbox_write)
 
     @property
     def chosen_agent(self) -> Agent:

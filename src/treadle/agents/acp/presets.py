@@ -132,12 +132,19 @@ class Gemini(Acp):
     def settings(self) -> dict[str, str]:
         return {}
 
+    def state(self, environment: Mapping[str, str]) -> list[str]:
+        return [f"{d.place(environment, 'GEMINI_CLI_HOME', '.')}/.gemini"]
+
 
 class Cursor(Acp):
     program = "cursor-agent"
 
     def argv(self) -> list[str]:
         return [self.program, "acp"]
+
+    def state(self, environment: Mapping[str, str]) -> list[str]:
+        sign_in = f"{d.place(environment, 'XDG_CONFIG_HOME', '.config')}/cursor"
+        return [d.place(environment, "CURSOR_CONFIG_DIR", ".cursor"), sign_in]
 
 
 def flags(options: Mapping[str, str | None]) -> list[str]:

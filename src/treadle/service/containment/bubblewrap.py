@@ -74,8 +74,9 @@ def find_program(workspace: Path, environment: Mapping[str, str]) -> str:
 def lay_out(grounds: Grounds, state: Sequence[Path], environment: Mapping[str, str]) -> Mounts:
     workspace, settings = grounds.workspace, config.user_folder()
     git = Git(workspace, environment)
-    for folder in state:
-        folder.mkdir(parents=True, exist_ok=True)
+    for path in state:
+        if not path.is_file():
+            path.mkdir(parents=True, exist_ok=True)
     fill_vacancies(git)
 
     stores = [

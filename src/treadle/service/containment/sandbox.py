@@ -26,7 +26,8 @@ def contain(
     if containment.sandbox == "bwrap":
         from treadle.service.containment.bubblewrap import wrapper
 
-        argv = [*wrapper(grounds, Path(spec.cwd), state, environment), *argv]
+        writable = (*state, *containment.writable)
+        argv = [*wrapper(grounds, Path(spec.cwd), writable, environment), *argv]
     if containment.command:
         argv = ["/bin/sh", "-c", f'{containment.command.strip()} "$@"', "sandbox", *argv]
         environment["TREADLE_WORKSPACE"] = str(grounds.workspace)
