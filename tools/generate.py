@@ -74,7 +74,8 @@ def settings_page() -> Iterator[str]:
     yield from ("| Flag | Key | Default | |", "|---|---|---|---|")
     for option in OPTIONS:
         default = getattr(Settings(), option.key, None)
-        shown = setting(default) if default not in (None, ()) and option.key != "agent" else ""
+        unset = default in (None, ()) or option.key == "agent"
+        shown = "" if unset else setting(option.key, default)
         flag = f"{option.flag} {option.kind.metavar}".strip()
         yield f"| `{cell(flag)}` | `{option.key}` | {shown} | {cell(option.help)} |"
 

@@ -25,7 +25,8 @@ def test_after_stop_now_a_resumed_session_is_told_to_go_on():
     assert story.status.outcome == "stopped"
 
     story.when(m.Resume())
-    assert story.session == 1
+    assert (story.session, story.status.outcome) == (1, None)
+    assert "stopped" not in (story.status.reason or "")
     assert TASK not in story.prompt
 
 

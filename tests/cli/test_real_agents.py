@@ -52,7 +52,8 @@ def assert_went_on_in_the_same_session(rig):
 def test_a_bug_is_fixed_through_a_provider_error_a_false_claim_and_a_killed_host(rig, project):
     rig.play({"status": 500}, COMPLETE)  # The agent tries again by itself.
     rig.play({"shell": f"{project.hold()}; {FIX}"})
-    rig.play({"status": 400, "times": 2}, COMPLETE)  # It gives up, at the first or the second.
+    # It gives up, at the first or the second. After a 400, Claude Code would try simpler requests.
+    rig.play({"status": 500 if project.agent == "claude" else 400, "times": 2}, COMPLETE)
     run = project.run("--retry-delay=0.1s")
     host = project.start(*run)
     wait_until(project.holds)
@@ -108,7 +109,7 @@ def test_a_turn_that_ends_with_no_host_is_counted_and_its_agent_takes_the_next(r
 def test_a_session_is_resumed_after_host_and_agent_are_killed(rig, project, keeper):
     rig.play({"shell": project.hold()}, {"shell": FIX}, COMPLETE)
     host = project.start(*project.run())
-    wait_until(project.holds)
+    wait_until(lambda: project.holds() and has_stored_a_prompt(rig))
     project.kill(host, agent=True, keeper=keeper)
 
     project.type(*project.run())
@@ -121,7 +122,7 @@ def test_a_session_is_resumed_after_host_and_agent_are_killed(rig, project, keep
 def test_an_agent_that_has_lost_its_keeper_is_ended_before_its_session_is_resumed(rig, project):
     rig.play({"shell": project.hold()}, {"shell": FIX}, COMPLETE)
     host = project.start(*project.run())
-    wait_until(project.holds)
+    wait_until(lambda: project.holds() and has_stored_a_prompt(rig))
     project.kill(host, keeper=True)
 
     assert "Waiting" not in project.type(*project.run())
@@ -134,7 +135,7 @@ def test_a_stored_prompt_that_the_model_has_not_answered_is_not_sent_again(rig, 
     rig.play(SILENCE, {"shell": FIX}, COMPLETE)
     host = project.start(*project.run())
     wait_until(rig.requests)
-    wait_until(lambda: any('"role":"user"' in path.read_text() for path in transcripts(rig)))
+    wait_until(lambda: has_stored_a_prompt(rig))
     project.kill(host, agent=True)
 
     project.type(*project.run())
@@ -157,6 +158,11 @@ def test_a_person_is_asked_when_nothing_shows_what_became_of_a_prompt(rig, proje
     project.type("approve", item["id"])
     project.type(*project.run())
     assert last_conversation(rig).count(TASK) == 1
+
+
+def has_stored_a_prompt(rig):
+    """Claude Code writes its transcript a moment late, even after a tool has begun."""
+    return any('"role":"user"' in path.read_text() for path in transcripts(rig))
 
 
 def transcripts(rig):
@@ -183,7 +189,7 @@ def test_model_and_effort_are_passed_on_every_launch_until_resume_changes_them(r
     rig.play({"shell": project.hold()}, NEXT, NEXT, {"shell": FIX}, COMPLETE)
     run = project.run(f"--model={first}", "--effort=low", "--max-iterations=2")
     host = project.start(*run)
-    wait_until(project.holds)
+    wait_until(lambda: project.holds() and has_stored_a_prompt(rig))
     project.kill(host, agent=True)
     project.type(*run, exits=10)
 
@@ -198,7 +204,7 @@ def test_200_tokens_remain_when_800_of_1000_were_spent_before_a_kill(rig, projec
     rig.play(spending(800, {"say": "No tag."}), spending(0, {"shell": project.hold()}))
     rig.play(spending(199, {"say": "No tag."}), spending(1, {"say": "No tag."}))
     host = project.start(*project.run("--max-tokens=1000"))
-    wait_until(project.holds)
+    wait_until(lambda: project.holds() and has_stored_a_prompt(rig))
     project.kill(host, agent=agent)
     assert project.status()["tokens"] == 800
     project.release()
