@@ -92,7 +92,7 @@ class Audit:
                     and track.question
                     and track.question.kind is ItemKind.DELIVERY
                 ):
-                    self.approvals[track.queue[0].id] += 1
+                    self.approvals[track.question.subject] += 1
             case e.ClaimAccepted(claim="COMPLETE", unverified=""):
                 names = {check.name for check in track.settings.checks if check.role != "recovery"}
                 assert {result.name for result in track.latest if result.passed} == names
@@ -149,7 +149,7 @@ class Audit:
         track = self.track
         stands = track.conclusion or track.needs_person or isinstance(track.phase, Paused)
         asking = track.question and track.question.kind is ItemKind.PERMISSION
-        cannot_close = track.fault and track.fault.effect.startswith(self.sessions)
+        cannot_close = track.fault and track.fault.subject.startswith(self.sessions)
         return bool(stands and (not self.world.up or cannot_close or asking))
 
     def conclude(self, live):

@@ -31,6 +31,8 @@ SETTINGS = {
     "wait_timeout": st.just(8.0),
     "model": st.sampled_from([None, "other"]),
     "fallback_agent": st.sampled_from([None, None, "codex"]),
+    "notify_desktop": st.booleans(),
+    "detach": st.booleans(),
     "protect": st.sampled_from([(), (), ("test.py",)]),
     "plan_first": st.sampled_from([False, False, False, True]),
     "interaction": st.sampled_from(["auto", "auto", "confirm"]),
@@ -86,6 +88,8 @@ commands = (
     st.builds(m.RequestHalt, st.sampled_from(Halt))
     | st.builds(m.Resume, changes, st.booleans())
     | st.builds(m.Restart, changes)
+    | st.just(m.Say("Mind the docs.", "someone"))
+    | st.builds(m.Withdraw, st.sampled_from(["p2", "p3", "p4"]), st.just("someone"))
 )
 STEPS = st.one_of(
     st.builds(Command, names, commands, st.booleans()),

@@ -16,8 +16,19 @@ from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.session.events import TurnFinished
 from treadle.actors.session.messages import Conducted, JobsEnded, Progress
 from treadle.actors.session.pending import AwaitBackground, Conduct, EndJobs
-from treadle.actors.track.messages import Checked, Kept, Shelved, Snapshot, Swapped, Swept
+from treadle.actors.track.messages import (
+    Checked,
+    Kept,
+    Notified,
+    Shelved,
+    SlotFree,
+    Snapshot,
+    Swapped,
+    Swept,
+)
+from treadle.actors.track.outbox import Notify
 from treadle.actors.track.pending import (
+    AwaitSlot,
     Keep,
     Restore,
     RunCheck,
@@ -196,6 +207,18 @@ def result_of(job):
 async def await_background(world, effect, report):
     await trio.sleep(6 if effect.request.number % 2 else 60)
     return Stirred(effect.request.serial, speaking=effect.request.number % 3 == 0)
+
+
+@performs(Notify)
+async def notify(world, effect, report):
+    await trio.sleep(0.5)
+    return Notified(effect.key)
+
+
+@performs(AwaitSlot)
+async def await_slot(world, effect, report):
+    await trio.sleep(0.5)
+    return SlotFree(effect.key)
 
 
 @performs(SetAside)

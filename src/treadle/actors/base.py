@@ -80,6 +80,8 @@ class Actor(Generic[State]):
     decide: Callable[[State, Any, Instant], Sequence[Tagged]]
     evolve: Callable[[State, Any], State]
     pending: Callable[[State], Sequence[Effect]]
+    saved_as: Any = None
+    """The type of the state, if its streams grow long enough for that to be worth saving."""
 
     def stream(self, name: str) -> str:
         return f"{self.kind}/{name}"

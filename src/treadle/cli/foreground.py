@@ -3,10 +3,10 @@
 import os
 import signal
 import sys
-import time
 
 import trio
 
+from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.pending import pending
 from treadle.actors.track.state import Track, Working
@@ -21,13 +21,11 @@ from treadle.service.tracks import Tracks
 from treadle.views.narration import Line
 from treadle.views.ownership import Owner
 
-LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for it to do.
-
 
 def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
     """Run a track until it ends, or needs a person who is not here. Gives the exit code."""
     replica = tracks.replica(name)
-    if not replica.state.conclusion:
+    if not replica.state.conclusion or replica.state.outbox:
         try:
             trio.run(attend, tracks, name, replacing, position)
         except* Deposed:
@@ -37,20 +35,22 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
         replica.catch_up()
     status = tracks.status(replica.state)
     show(render.summary(status))
-    return status.exit_code
+    return 0 if status.detached and not status.outcome else status.exit_code
 
 
 async def attend(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> None:
     can_ask = sys.stdin.isatty() and sys.stdout.isatty()
 
     def over(track: Track) -> bool:
-        return bool(track.conclusion) or (unattended(track) and not can_ask)
+        idle = bool(track.conclusion) or (unattended(track) and not can_ask)
+        return track.settings.detach or (idle and not track.outbox)
 
     with Display(tracks, name, position, can_ask=can_ask) as display:
         async with open_hosting(tracks) as hosting, trio.open_nursery() as nursery:
             await nursery.start(heed_interrupts, hosting, name)
             nursery.start_soon(display.follow, hosting)
-            await hosting.run(name, os.environ, replacing=replacing, until=over)
+            perform = hosting.performer(tracks.get(name), os.environ)
+            await hosting.own(TRACK.stream(name), perform, replacing=replacing, until=over)
             nursery.cancel_scope.cancel()
 
 
@@ -76,22 +76,15 @@ def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
 
     async def finish() -> None:
         async with open_hosting(tracks) as hosting:
-            await hosting.run(
-                name, os.environ, replacing=replacing, until=lambda track: not track.stopping
+            perform = hosting.performer(tracks.get(name), os.environ)
+            await hosting.own(
+                TRACK.stream(name),
+                perform,
+                replacing=replacing,
+                until=lambda track: not track.stopping and not track.outbox,
             )
 
     try:
         trio.run(finish)
     except* (Refusal, Deposed):
         pass
-
-
-def owner_at_work(tracks: Tracks, name: str) -> Owner | None:
-    """The track's owner, once one that is about to leave has had the time to."""
-    replica, patience = tracks.replica(name), time.monotonic() + LEAVING_SECONDS
-    while (owner := tracks.owner(name)) and owner.responsive and time.monotonic() < patience:
-        replica.catch_up()
-        if not replica.state.conclusion:
-            break
-        time.sleep(0.02)
-    return owner

@@ -8,10 +8,9 @@ from pathlib import Path
 import click
 
 from treadle.actors.track.messages import Restart, Resume
-from treadle.cli import foreground
 from treadle.cli.common import changeable_flags, given, open_tracks, setting_flags, show, warn
 from treadle.cli.completion import track_names
-from treadle.cli.steering import stop_now
+from treadle.cli.steering import see_hosted, stop_now
 from treadle.errors import TreadleError
 from treadle.plans.handover import LOOP_FILE, LoopFile
 from treadle.service import admission, planning, resumption
@@ -62,6 +61,12 @@ def start(tracks: Tracks, request: Request, *opening: str) -> int:
 
 
 def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
+    if tracks.get(name).settings.detach and not tracks.get(name).conclusion:
+        see_hosted(tracks, name)
+        click.echo(f"{name} is with the daemon. To watch it: treadle log {name} --follow")
+        return 0
+    from treadle.cli import foreground  # Only a host needs trio.
+
     code = foreground.host(tracks, name, replacing, position)
     if planning.wrote_bundle(track := tracks.get(name)):
         lines = (
@@ -95,11 +100,12 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
         sys.exit(start(tracks, request, taking, resumption.left_behind(found)))
     name = found
     before, position = tracks.get(name), tracks.log.head()
-    owner = foreground.owner_at_work(tracks, name)
+    owner = tracks.owner_at_work(name)
     # Only a host with work in flight writes heartbeats.
     silent = owner and owner.stale(time.time()) and tracks.status(before).state == "running"
     admission.revive(tracks, name, Resume(given(flags), force), os.environ)
-    if owner and owner.responsive and not silent:
+    moves = tracks.get(name).settings.detach != before.settings.detach
+    if owner and owner.responsive and not silent and not moves:
         click.echo(f"{name} goes on in process {owner.host.pid}.")
     else:
         sys.exit(host(tracks, name, owner, position))
@@ -124,6 +130,6 @@ def restart(name: str, **flags: object) -> None:
         )
     admission.vet_changes(tracks.home, tracks.get(name), given(flags), os.environ)
     stop_now(tracks, name)
-    owner, position = foreground.owner_at_work(tracks, name), tracks.log.head()
+    owner, position = tracks.owner_at_work(name), tracks.log.head()
     admission.revive(tracks, name, Restart(given(flags)), os.environ)
     sys.exit(host(tracks, name, owner, position))

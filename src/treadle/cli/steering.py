@@ -82,9 +82,20 @@ def stop_now(tracks: Tracks, name: str) -> None:
 def settle(item: str, action: Action, text: str = "") -> None:
     tracks = open_tracks()
     name, was_open = tracks.settle(item, action, person(), text)
-    status = tracks.status(tracks.get(name))
     click.echo(f"{item} is settled." if was_open else f"{item} was settled already.")
-    if not status.outcome and not status.hosted:
+    see_hosted(tracks, name)
+
+
+def see_hosted(tracks: Tracks, name: str) -> None:
+    """Start the daemon for a detached track that has work to do, or else say how to go on."""
+    status = tracks.status(tracks.get(name))
+    if status.outcome or status.hosted:
+        return
+    if status.detached:
+        from treadle.daemon import lifecycle
+
+        lifecycle.ensure_running(tracks.home)
+    else:
         click.echo(f"{name} has no host at work. To go on: treadle resume {name}")
 
 

@@ -20,6 +20,9 @@ class MemoryLog:
         wanted = tuple(prefixes)
         return (record for record in self._records[after:] if record.stream.startswith(wanted))
 
+    def at(self, stream: str, version: int) -> Record | None:
+        return next(self.read(stream, version - 1), None)
+
     def last(self, stream: str) -> Record | None:
         records = self._streams.get(stream)
         return records[-1] if records else None

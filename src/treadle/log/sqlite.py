@@ -80,6 +80,10 @@ class SqliteLog:
                 f"{_SELECT} WHERE position IN ({marks}) ORDER BY position", *page
             )
 
+    def at(self, stream: str, version: int) -> Record | None:
+        found = self._records(f"{_SELECT} WHERE stream = ? AND version = ?", stream, version)
+        return found[0] if found else None
+
     def last(self, stream: str) -> Record | None:
         found = self._records(f"{_SELECT} WHERE stream = ? ORDER BY version DESC LIMIT 1", stream)
         return found[0] if found else None

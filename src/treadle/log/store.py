@@ -64,6 +64,9 @@ class Log(Protocol):
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
         """The events past a position, of the streams whose names begin with one of the prefixes."""
 
+    def at(self, stream: str, version: int) -> Record | None:
+        """One event of a stream."""
+
     def last(self, stream: str) -> Record | None:
         """A stream's newest event."""
 

@@ -35,9 +35,10 @@ from treadle.actors.owner import (
     Released,
 )
 from treadle.errors import TreadleError, sole
+from treadle.log.saved import SavedStates
 from treadle.log.store import Fence, Log, LogError, Rejected
 from treadle.runtime.committer import Committer, Write
-from treadle.runtime.replica import Replica, UnreadableStream
+from treadle.runtime.replica import WORTH_SAVING, Replica, UnreadableStream
 
 Report = Callable[[str, Value], Awaitable[None]]
 """Sends an effect's actor a message before the result, under an id unique within the effect."""
@@ -88,9 +89,10 @@ class Host:
         *,
         clock: Callable[[], Instant] = time.time,
         write: Write | None = None,
+        saved: SavedStates | None = None,
     ) -> None:
         self.identity = identity
-        self._log = log
+        self._log, self._saved = log, saved
         self._actors = {actor.kind: actor for actor in (*actors, OWNER, HOST)}
         self._clock = clock
         self._committer = Committer(
@@ -99,6 +101,7 @@ class Host:
         self._cells: WeakValueDictionary[str, _Cell] = WeakValueDictionary()
         self._in_flight = 0
         self._woke = trio.Event()
+        self.on_news: Callable[[set[str]], None] = lambda streams: None
         self._acquisitions = count(1)
         self._position = log.head()
 
@@ -143,6 +146,16 @@ class Host:
             raise
         await release()
 
+    async def when(self, stream: str, holds: Callable[[Any], bool]) -> Any:
+        """Wait until an actor's state is as wanted, whoever hosts it, and give that state."""
+        cell = self._cell(stream)
+        while True:
+            async with cell.lock:
+                cell.catch_up()
+            if holds(cell.replica.state):
+                return cell.replica.state
+            await cell.changed.wait()
+
     def refresh(self) -> None:
         """Take in what other processes have appended."""
         head = self._log.head()
@@ -151,6 +164,7 @@ class Host:
         for stream in streams:
             if cell := self._cells.get(stream):
                 cell.notify()
+        self.on_news(streams)
 
     async def beat(self) -> NoReturn:
         """Write one heartbeat each period while any work is in flight."""
@@ -178,7 +192,7 @@ class Host:
         cell = self._cells.get(stream)
         if cell is None:
             actor = self._actors[stream.partition("/")[0]]
-            cell = self._cells[stream] = _Cell(Replica(self._log, actor, stream))
+            cell = self._cells[stream] = _Cell(Replica(self._log, actor, stream, self._saved))
         return cell
 
     async def _drive(
@@ -193,6 +207,7 @@ class Host:
                     replica.catch_up()
                 changed = cell.changed
                 if until(replica.state):
+                    replica.save(unsaved=WORTH_SAVING)
                     nursery.cancel_scope.cancel()
                     return
                 wanted = replica.actor.pending(replica.state)

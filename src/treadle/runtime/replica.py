@@ -1,6 +1,7 @@
 """One actor's state, as rebuilt from its stream. Any process may hold one and decide with it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from typing import Any, Generic
 
@@ -8,7 +9,11 @@ import msgspec
 
 from treadle.actors.base import Actor, Instant, State, Value
 from treadle.errors import TreadleError
+from treadle.log.saved import Saved, SavedStates
 from treadle.log.store import Append, Fence, Log, Record, Rejected, link
+
+WORTH_SAVING = 50  # Fewer events fold faster than a state decodes.
+MOST_UNSAVED = 500  # For a state that is still moving: a few milliseconds of replay.
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
@@ -36,7 +41,9 @@ def decode(actor: Actor[Any], record: Record) -> Any:
 
 
 class Replica(Generic[State]):
-    def __init__(self, log: Log, actor: Actor[State], stream: str) -> None:
+    def __init__(
+        self, log: Log, actor: Actor[State], stream: str, saved: SavedStates | None = None
+    ) -> None:
         self.log = log
         self.actor = actor
         self.stream = stream
@@ -44,7 +51,25 @@ class Replica(Generic[State]):
         self.version = 0
         self.hash = ""
         self.updated: Instant = 0
+        self._saved = saved if actor.saved_as else None
+        self._restore()
+        self._saved_version = self.version
         self.catch_up()
+        self.save(unsaved=WORTH_SAVING)
+
+    def _restore(self) -> None:
+        saved = self._saved.load(self.stream) if self._saved else None
+        record = self.log.at(self.stream, saved.version) if saved else None
+        if saved and record and record.hash == saved.hash:
+            with suppress(ValueError):
+                self.state = decoder(self.actor.saved_as).decode(saved.state)
+                self.version, self.hash, self.updated = record.version, record.hash, record.time
+
+    def save(self, unsaved: int) -> None:
+        """Save the state, if that spares the next reader this many events."""
+        if self._saved and self.version - self._saved_version >= unsaved:
+            self._saved.save(self.stream, Saved(self.version, self.hash, _encode(self.state)))
+            self._saved_version = self.version
 
     def catch_up(self) -> None:
         self.apply(self.log.read(self.stream, self.version))
@@ -57,6 +82,7 @@ class Replica(Generic[State]):
                 raise UnreadableStream(record, "it does not match its hash")
             self.state = self.actor.evolve(self.state, decode(self.actor, record))
             self.version, self.hash, self.updated = version, stored_hash, time
+        self.save(unsaved=MOST_UNSAVED)
 
     def propose(
         self, message: Value, cause: str, now: Instant, fence: Fence | None = None

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from treadle.actors.track.messages import Restart, Resume
+from treadle.actors.track.messages import Restart, Resume, Say
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.state import Paused, Track
 from treadle.checks.declarations import patch
 from treadle.errors import TreadleError
 from treadle.runtime.presence import locked
-from treadle.service import agent_choice, config, preflight
+from treadle.service import agent_choice, config, environments, preflight
 from treadle.service.containment.authority import require_person
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
@@ -34,12 +34,14 @@ class Admitted(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def run(tracks: Tracks, request: Request) -> Admitted:
+def run(tracks: Tracks, request: Request, key: str | None = None) -> Admitted:
     """Start a track, or find the one that this same command started before."""
     if request.name is not None:
         preflight.check_name(request.name)
     location = locate(request.folder, request.environment)
     with locked(tracks.home.admission):
+        if key and (name := next((n for n in tracks.names() if tracks.commanded(n, key)), None)):
+            return Admitted(name, new=False)
         occupant = occupant_of(tracks, str(location.root))
         if track := repeated(tracks, request, occupant):
             return go_on(tracks, track, request, location)
@@ -52,7 +54,9 @@ def run(tracks: Tracks, request: Request) -> Admitted:
         if flags := config.privileged(request.flags):
             require_person(tracks.home, f"start a track with {', '.join(flags)}")
         try_sandbox(tracks.home, start.assignment, start.settings, request.environment)
-        tracks.command(start.assignment.name, start)
+        if start.settings.detach:
+            environments.save(tracks.home, start.assignment, request.environment)
+        tracks.command(start.assignment.name, start, key)
         return Admitted(start.assignment.name, new=True, warnings=warnings)
 
 
@@ -71,11 +75,15 @@ def go_on(tracks: Tracks, track: Track, request: Request, location: Location) ->
             f"the name {track.name} belongs to another task, in {assignment.workspace}. "
             f"Choose another name, or go on with that one: treadle resume {track.name}"
         )
-    if (status := tracks.status(track)).host_pid:
+    if (status := tracks.status(track)).host_pid and not status.detached:
         raise hosted_already(status)
     if not track.conclusion:
         try_sandbox(tracks.home, assignment, track.settings, request.environment)
-    if isinstance(track.phase, Paused):
+    if request.flags.get("detach") and not track.settings.detach and not track.conclusion:
+        environments.save(tracks.home, assignment, request.environment)
+        tracks.command(track.name, Resume({"detach": True}))
+        track = tracks.get(track.name)
+    elif isinstance(track.phase, Paused):
         tracks.command(track.name, Resume())
     return Admitted(track.name, new=False, warnings=ignored(track, request.flags))
 
@@ -110,16 +118,49 @@ def ignore_home(home: Path, root: Path) -> None:
 
 
 def revive(
-    tracks: Tracks, name: str, command: Resume | Restart, environment: Mapping[str, str]
-) -> None:
+    tracks: Tracks,
+    name: str,
+    command: Resume | Restart,
+    environment: Mapping[str, str],
+    key: str | None = None,
+) -> bool:
     """Record a `resume` or a `restart`, once the workspace is free and the settings can work."""
     with locked(tracks.home.admission):
         track = tracks.get(name)
-        occupant = occupant_of(tracks, track.assignment.workspace)
-        if occupant and occupant.name != name:
-            raise busy(occupant)
+        if tracks.commanded(name, key):
+            return False
+        require_free(tracks, track)
         changes = vet_changes(tracks.home, track, command.changes, environment)
-        tracks.command(name, replace(command, changes=changes))
+        if changes.get("detach", track.settings.detach):
+            hand_over(tracks, track, environment, afresh="detach" in changes)
+        return tracks.command(name, replace(command, changes=changes), key)
+
+
+def say(
+    tracks: Tracks, name: str, command: Say, environment: Mapping[str, str] | None, key: str | None
+) -> bool:
+    """Words wake an ended track, so its workspace must be free."""
+    with locked(tracks.home.admission):
+        track = tracks.get(name)
+        if track.conclusion and not tracks.commanded(name, key):
+            require_free(tracks, track)
+            if track.settings.detach and environment:
+                hand_over(tracks, track, environment)
+        return tracks.command(name, command, key)
+
+
+def require_free(tracks: Tracks, track: Track) -> None:
+    occupant = occupant_of(tracks, track.assignment.workspace)
+    if occupant and occupant.name != track.name:
+        raise busy(occupant)
+
+
+def hand_over(
+    tracks: Tracks, track: Track, environment: Mapping[str, str], *, afresh: bool = False
+) -> None:
+    """A track keeps the environment of the shell that detached it, for as long as that is there."""
+    if afresh or not environments.path_of(tracks.home, track.assignment).exists():
+        environments.save(tracks.home, track.assignment, environment)
 
 
 def vet_changes(

@@ -10,13 +10,15 @@ import platformdirs
 
 from treadle.errors import TreadleError
 from treadle.files import read_text
-from treadle.service.options import OPTIONS, Option, Trust
+from treadle.service.options import DAEMON_OPTIONS, OPTIONS, Option, Trust
 
 FILE_NAME = "treadle.toml"
 
 # A key may be spelt as its flag is, too.
 _BY_NAME = {
-    name: option for option in OPTIONS for name in (option.flag[2:].replace("-", "_"), option.key)
+    name: option
+    for option in (*OPTIONS, *DAEMON_OPTIONS)
+    for name in (option.flag[2:].replace("-", "_"), option.key)
 }
 
 Layer = Mapping[str, Any]
@@ -31,6 +33,11 @@ def user_file() -> Path | None:
     return path if path.exists() else None
 
 
+def users_settings() -> Layer:
+    path = user_file()
+    return read_file(path, personal=True) if path else {}
+
+
 def repository_file(folder: Path, root: Path) -> Path | None:
     """The nearest one, from the folder up to the root."""
     within = (
@@ -41,8 +48,7 @@ def repository_file(folder: Path, root: Path) -> Path | None:
 
 def configured(folder: Path, root: Path, flags: Layer) -> Layer:
     """Every setting that was given."""
-    users = user_file()
-    settings = overlay({}, read_file(users, personal=True) if users else {})
+    settings = overlay({}, users_settings())
     if nearest := repository_file(folder, root):
         settings = overlay(
             settings, tightening(settings, read_file(nearest, personal=False), nearest)
@@ -70,8 +76,7 @@ def tightening(users: Layer, repository: Layer, path: Path) -> Layer:
 
 def privileged(flags: Layer) -> list[str]:
     """The flags that do what the repository's file may not."""
-    path = user_file()
-    users = read_file(path, personal=True) if path else {}
+    users = users_settings()
 
     def loosens(option: Option) -> bool:
         key, order = option.key, option.kind.choices.index
@@ -103,6 +108,10 @@ def read_file(path: Path, *, personal: bool) -> Layer:
         table = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise TreadleError(f"{path} is not valid TOML: {error}. Mend that line.") from error
+    return read_table(table, path, personal=personal)
+
+
+def read_table(table: Layer, path: Path | str, *, personal: bool) -> Layer:
     settings: dict[str, object] = {}
     for key, value in table.items():
         name = key.lower().replace("-", "_")

@@ -41,6 +41,10 @@ class Home:
         return self.path / "log.db"
 
     @property
+    def saved_states(self) -> Path:
+        return self.path / "cache.db"
+
+    @property
     def hosts(self) -> Path:
         return self.path / "hosts"
 
@@ -48,6 +52,22 @@ class Home:
     def admission(self) -> Path:
         """Locked while a track is let into a workspace."""
         return self.path / "admission.lock"
+
+    @property
+    def environments(self) -> Path:
+        return self.path / "environments"
+
+    @property
+    def daemon_lock(self) -> Path:
+        return self.path / "daemon.lock"
+
+    @property
+    def daemon_bell(self) -> Path:
+        return self.path / "daemon.bell"
+
+    @property
+    def daemon_output(self) -> Path:
+        return self.path / "daemon.out"
 
     @property
     def hidden(self) -> Path:

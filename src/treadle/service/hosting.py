@@ -3,25 +3,23 @@
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import trio
 
-from treadle.actors.quota import QUOTA
-from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command
 from treadle.actors.track.pending import pending
 from treadle.actors.track.state import Track
 from treadle.log.store import Append, Record, Rejected
-from treadle.process.bell import Bell
+from treadle.process.bell import Bell, ring
 from treadle.process.launcher import Launcher, open_launcher
-from treadle.runtime.host import Host
+from treadle.runtime.host import Host, Perform
 from treadle.runtime.presence import Presence
 from treadle.service.awake import keep_awake
 from treadle.service.containment.authority import authorise
 from treadle.service.effects import Performer
-from treadle.service.tracks import Tracks, command_id
+from treadle.service.tracks import ACTORS, Tracks, command_id
 from treadle.views.ownership import Owner
 
 
@@ -30,38 +28,39 @@ class Hosting:
     tracks: Tracks
     host: Host
     launcher: Launcher
-    owned: dict[str, Track] = field(default_factory=dict)
-    """Each track that is hosted here, as it last stood."""
+    owned: dict[str, Any] = field(default_factory=dict)
+    """The state of each actor that is hosted here, by its stream."""
 
-    async def run(
+    def performer(self, track: Track, environment: Mapping[str, str]) -> Performer:
+        return Performer(self.tracks.home, track, self.launcher, environment, self.tracks.quota)
+
+    async def own(
         self,
-        name: str,
-        environment: Mapping[str, str],
+        stream: str,
+        perform: Perform,
         *,
         replacing: Owner | None,
-        until: Callable[[Track], bool],
+        until: Callable[[Any], bool],
     ) -> None:
-        """Own a track, in place of a host found dead or stale, until its state says."""
-        home = self.tracks.home
-        performer = Performer(
-            home, self.tracks.get(name), self.launcher, environment, self.tracks.quota
-        )
+        """Own an actor, in place of a host found dead or stale, until its state says."""
         if replacing and not replacing.alive:
-            Presence(home.hosts, replacing.host).erase()
+            Presence(self.tracks.home.hosts, replacing.host).erase()
         old = replacing.host if replacing else None
 
-        def over(track: Track) -> bool:
-            self.owned[name] = track
-            return until(track)
+        def over(state: Any) -> bool:
+            self.owned[stream] = state
+            return until(state)
 
         try:
-            await self.host.own(TRACK.stream(name), performer, replacing=old, until=over)
+            await self.host.own(stream, perform, replacing=old, until=over)
         finally:
-            self.owned.pop(name, None)
+            self.owned.pop(stream, None)
+        ring(self.tracks.home.daemon_bell)  # It may have been handed over.
 
     def busy(self) -> bool:
         """Whether any track will go on by itself, now or after a wait."""
-        return any(pending(track) and not track.needs_person for track in self.owned.values())
+        tracks = (state for state in self.owned.values() if isinstance(state, Track))
+        return any(not track.needs_person and pending(track) for track in tracks)
 
     async def command(self, name: str, command: Command) -> None:
         authorise(self.tracks.home, command)
@@ -69,23 +68,29 @@ class Hosting:
 
 
 @asynccontextmanager
-async def open_hosting(tracks: Tracks) -> AsyncIterator[Hosting]:
+async def open_hosting(tracks: Tracks, *, many: bool = False) -> AsyncIterator[Hosting]:
     async def write(group: Sequence[Append]) -> list[list[Record] | Rejected]:
         """A lone track waits for its commit anyway, and a thread would cost more than the sync."""
         return tracks.log.append(group)
 
     with Presence.announce(tracks.home.hosts) as presence, Bell(presence.bell) as bell:
-        host = Host(presence.host, tracks.log, (TRACK, SESSION, QUOTA), write=write)
+        host = Host(
+            presence.host,
+            tracks.log,
+            ACTORS.values(),
+            write=None if many else write,
+            saved=tracks.saved,
+        )
         async with open_launcher() as launcher, trio.open_nursery() as nursery:
             nursery.start_soon(host.beat)
-            nursery.start_soon(answer, bell, host)
+            nursery.start_soon(listen, bell, host)
             hosting = Hosting(tracks, host, launcher)
             nursery.start_soon(keep_awake, hosting.busy)
             yield hosting
             nursery.cancel_scope.cancel()
 
 
-async def answer(bell: Bell, host: Host) -> NoReturn:
+async def listen(bell: Bell, host: Host) -> NoReturn:
     while True:
         await bell.wait()
         host.refresh()

@@ -87,6 +87,12 @@ def dollars(value: object) -> float:
     return float(typed)
 
 
+def url(value: object) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+\S*", text(value)):
+        raise ValueError("it must be an http:// or https:// address")
+    return text(value)
+
+
 def patterns(value: object) -> tuple[str, ...]:
     for pattern in texts(value):
         try:
@@ -193,6 +199,18 @@ OPTIONS = (
         "confirm: a person approves each correction. tweak: and is offered the checks to change.",
     ),
     Option(
+        "notify_command",
+        Kind("CMD", text),
+        "Run this for each new inbox item, and when the track ends.",
+        Trust.PERSONAL,
+    ),
+    Option("notify_webhook", Kind("URL", url), "Post the same news here.", Trust.PERSONAL),
+    Option(
+        "notify_format", one_of("json", "slack", "ntfy"), "The shape of that post.", Trust.PERSONAL
+    ),
+    Option("notify_desktop", SWITCH, "Raise a desktop notice too.", Trust.PERSONAL),
+    Option("detach", SWITCH, "Hand the track to the daemon, and return at once."),
+    Option(
         "permissions",
         one_of("allow", "ask", "deny"),
         "The answer when the agent asks for more than reading and editing files.",
@@ -227,6 +245,17 @@ OPTIONS = (
         "sandbox_command",
         Kind("CMD", text),
         "Another wrapper to run the agent and checks in.",
+        Trust.PERSONAL,
+    ),
+)
+
+MAX_RUNNING = 4  # An agent and its tests can take a gigabyte and a core.
+
+DAEMON_OPTIONS = (
+    Option(
+        "max_running",
+        count(1),
+        f"How many tracks the daemon runs at once. By default {MAX_RUNNING}.",
         Trust.PERSONAL,
     ),
 )

@@ -3,10 +3,14 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from difflib import get_close_matches
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from treadle import actors
 from treadle.actors.base import Actor
 from treadle.actors.owner import HOST, OWNER
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
@@ -17,6 +21,7 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import Action, ItemKind
 from treadle.errors import TreadleError
 from treadle.log.memory import MemoryLog
+from treadle.log.saved import SavedStates
 from treadle.log.sqlite import SqliteLog
 from treadle.log.store import Log, Record
 from treadle.process.bell import ring
@@ -31,9 +36,19 @@ ACTORS: dict[str, Actor[Any]] = {
     actor.kind: actor for actor in (TRACK, SESSION, OWNER, HOST, QUOTA)
 }
 
+LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for it to do.
 
-def command_id() -> str:
-    return f"command/{os.urandom(8).hex()}"
+
+def command_id(key: str | None = None) -> str:
+    """A command that is repeated with the same key acts once."""
+    return f"command/{key or os.urandom(8).hex()}"
+
+
+@cache
+def actors_code() -> str:
+    """Changes with any upgrade, since new code might fold the same events into another state."""
+    stamps = (path.stat().st_mtime_ns for path in Path(actors.__file__).parent.rglob("*.py"))
+    return blake2b(repr(sorted(stamps)).encode(), digest_size=8).hexdigest()
 
 
 def tries_again(track: Track, command: Command) -> bool:
@@ -58,19 +73,20 @@ class Listing(NamedTuple):
 
 
 class Tracks:
-    def __init__(self, home: Home, log: Log) -> None:
+    def __init__(self, home: Home, log: Log, saved: SavedStates | None = None) -> None:
         self.home = home
         self.log = log
+        self.saved = saved
 
     @classmethod
     @contextmanager
     def open(cls, home: Home) -> Iterator["Tracks"]:
         home.prepare()
-        log = SqliteLog(home.log)
-        try:
-            yield cls(home, log)
-        finally:
-            log.close()
+        with (
+            closing(SqliteLog(home.log)) as log,
+            closing(SavedStates(home.saved_states, actors_code())) as saved,
+        ):
+            yield cls(home, log, saved)
 
     @classmethod
     def peek(cls, home: Home) -> AbstractContextManager["Tracks"]:
@@ -81,7 +97,10 @@ class Tracks:
         return [stream.partition("/")[2] for stream in self.log.streams(TRACK.stream(""))]
 
     def replica(self, name: str) -> Replica[Track]:
-        if name.isascii() and (replica := Replica(self.log, TRACK, TRACK.stream(name))).version:
+        if (
+            name.isascii()
+            and (replica := Replica(self.log, TRACK, TRACK.stream(name), self.saved)).version
+        ):
             return replica
         near = get_close_matches(name, self.names(), n=1)
         hint = f'Did you mean "{near[0]}"?' if near else "`treadle status` lists them."
@@ -100,7 +119,9 @@ class Tracks:
         return listing
 
     def owner(self, name: str) -> Owner | None:
-        stream = TRACK.stream(name)
+        return self.owner_of(TRACK.stream(name))
+
+    def owner_of(self, stream: str) -> Owner | None:
         replica = Replica(self.log, OWNER, OWNER.stream(stream))
         host = replica.state
         if host is None:
@@ -109,6 +130,16 @@ class Tracks:
         last_sign = max(replica.updated, *(sign.time for sign in signs if sign))
         alive = Presence(self.home.hosts, host).alive()
         return Owner(host, alive, alive and is_suspended(host.pid), last_sign)
+
+    def owner_at_work(self, name: str) -> Owner | None:
+        """The track's owner, once one that is about to leave has had the time to."""
+        replica, patience = self.replica(name), time.monotonic() + LEAVING_SECONDS
+        while (owner := self.owner(name)) and owner.responsive and time.monotonic() < patience:
+            replica.catch_up()
+            if not replica.state.conclusion:
+                break
+            time.sleep(0.02)
+        return owner
 
     def status(self, track: Track) -> Status:
         owner = None if track.conclusion else self.owner(track.name)
@@ -127,19 +158,25 @@ class Tracks:
     def quota(self, account: str) -> LimitMet | None:
         return Replica(self.log, QUOTA, QUOTA.stream(account)).state
 
-    def command(self, name: str, command: Command) -> bool:
+    def command(self, name: str, command: Command, key: str | None = None) -> bool:
         """Record a command and wake the track's host. Says whether it changed anything."""
         authorise(self.home, command)
-        replica = Replica(self.log, TRACK, TRACK.stream(name))
+        replica = Replica(self.log, TRACK, TRACK.stream(name), self.saved)
         if tries_again(replica.state, command):
             quota = Replica(
                 self.log, QUOTA, QUOTA.stream(replica.state.settings.chosen_agent.account)
             )
             quota.submit(LimitLifted(), command_id(), time.time())
-        changed = replica.submit(command, command_id(), time.time())
+        changed = replica.submit(command, command_id(key), time.time())
         if owner := self.owner(name):
             ring(Presence(self.home.hosts, owner.host).bell)
+        if replica.state.settings.detach:
+            ring(self.home.daemon_bell)
         return changed
+
+    def commanded(self, name: str, key: str | None) -> bool:
+        """Whether a command with this key has acted on the track already."""
+        return key is not None and self.log.answered(TRACK.stream(name), command_id(key))
 
     def settle(self, item: str, action: Action, by: str, text: str = "") -> tuple[str, bool]:
         """Give the item's track, and whether the item was still open."""

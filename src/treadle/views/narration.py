@@ -67,6 +67,12 @@ def of_life(event: object) -> Iterator[Line]:
             yield Line("plain", f"Settings changed: {values}")
         case track.HaltRequested(halt):
             yield Line("warning", HALTS[halt])
+        case track.PreparationFinished(setup) if setup:
+            yield from check_lines(setup)
+        case track.PromptQueued(prompt) if prompt.kind == "person":
+            yield Line("plain", f"Queued {prompt.id}: {headline(prompt.text)}")
+        case track.NotificationFailed(_, error, retry_at=None):
+            yield Line("warning", f"A notification could not be sent: {headline(error)}")
         case track.TrackPaused():
             yield Line("warning", "Paused")
         case track.TrackResumed():

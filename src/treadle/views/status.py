@@ -7,7 +7,16 @@ from treadle.actors.base import Instant, Value
 from treadle.actors.track.bounds import MAX_RETRIES
 from treadle.actors.track.contract import next_item
 from treadle.actors.track.rounds import next_check
-from treadle.actors.track.state import Checking, Ended, Paused, Track, Waiting, Working
+from treadle.actors.track.state import (
+    Checking,
+    Ended,
+    Paused,
+    Preparing,
+    Queued,
+    Track,
+    Waiting,
+    Working,
+)
 from treadle.actors.track.values import Halt, Outcome
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
@@ -46,6 +55,13 @@ class Items(Value, frozen=True):
     current: str | None
 
 
+class QueuedPrompt(Value, frozen=True):
+    id: str
+    kind: str
+    text: str
+    """Its first line."""
+
+
 class Limits(Value, frozen=True):
     iterations: int
     turns: int
@@ -72,12 +88,15 @@ class Status(Value, frozen=True):
     limits: Limits
     items: Items | None
     checks: tuple[CheckMark, ...]
+    queue: tuple[QueuedPrompt, ...]
     inbox: tuple[InboxItem, ...]
     agent: str
     model: str | None
     effort: str | None
     workspace: str
     branch: str | None
+    fleet: str | None
+    detached: bool
     wake_at: datetime | None
     host_pid: int | None
     host_suspended: bool
@@ -120,12 +139,15 @@ def status_of(track: Track, host_pid: int | None = None, *, suspended: bool = Fa
             CheckMark(check.name, check.passed, check.flaky, check.summary, check.seconds)
             for check in track.latest
         ),
+        queue=tuple(QueuedPrompt(one.id, one.kind, headline(one.text)) for one in track.queue),
         inbox=tuple(inbox_of(track)),
         agent=settings.agent,
         model=settings.model,
         effort=settings.effort,
         workspace=track.assignment.workspace,
         branch=track.assignment.branch,
+        fleet=track.assignment.fleet,
+        detached=settings.detach,
         wake_at=moment(phase.until) if isinstance(phase, Waiting) else None,
         host_pid=host_pid,
         host_suspended=suspended,
@@ -151,7 +173,7 @@ def state_of(track: Track) -> State:
     if track.needs_person:
         return "needs_you"
     match track.phase:
-        case Waiting():
+        case Waiting() | Queued():
             return "waiting"
         case Paused():
             return "paused"
@@ -171,6 +193,10 @@ def phase_of(track: Track) -> str:
             return "paused"
         case _ if track.halt:
             return "pausing" if track.halt is Halt.PAUSE else "stopping"
+        case Queued():
+            return "queued"
+        case Preparing():
+            return "preparing its worktree"
         case Waiting("retry") if track.tries.failures:
             return f"waiting to retry {track.tries.failures}/{MAX_RETRIES}"
         case Waiting("retry"):

@@ -4,4 +4,4 @@ from treadle.actors.session.events import Event
 from treadle.actors.session.pending import pending
 from treadle.actors.session.state import Session, evolve
 
-SESSION = Actor("session", Event, Session(), decide, evolve, pending)
+SESSION = Actor("session", Event, Session(), decide, evolve, pending, saved_as=Session)

@@ -3,6 +3,6 @@ from treadle.actors.track.decide import decide
 from treadle.actors.track.events import Event
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.pending import pending
-from treadle.actors.track.state import UNSTARTED
+from treadle.actors.track.state import UNSTARTED, Track
 
-TRACK = Actor("track", Event, UNSTARTED, decide, evolve, pending)
+TRACK = Actor("track", Event, UNSTARTED, decide, evolve, pending, saved_as=Track)

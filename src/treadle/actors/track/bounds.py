@@ -23,6 +23,13 @@ PERMISSION_SECONDS = 24 * 3600
 # Idle turns with a denial, before the denial is taken to be the cause.
 MAX_DENIED_STALLS = 2
 
+# Prompts that wait for one track. More is a script that has run away.
+MAX_QUEUED = 100
+
+# Seconds before each retry of a notification. Brief, since a foreground host stays to send them.
+NOTIFY_DELAYS = (1, 3)
+MAX_OUTBOX = 30
+
 # Rounds for one claim, when checks are cut short or the tree moves under them.
 MAX_ROUNDS = 3
 

@@ -44,7 +44,11 @@ def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
     if track.conclusion and track.conclusion.outcome is Outcome.COMPLETE and not command.force:
         raise Refusal(f"{track.name} is complete. To go on anyway, add --force.")
     events = change(track, command.changes)
-    if track.question and track.question.kind in (ItemKind.FAULT, ItemKind.USAGE_LIMIT):
+    if track.question and track.question.kind in (
+        ItemKind.FAULT,
+        ItemKind.SETUP,
+        ItemKind.USAGE_LIMIT,
+    ):
         events.append(e.ItemSettled(track.question.id, Action.APPROVE, "resume"))
     if isinstance(track.phase, Waiting) and track.phase.reason != "background":
         events += end_wait(track, now)
@@ -77,7 +81,7 @@ def reconsider(track: Track, changed: tuple[str, ...]) -> list[e.Event]:
         return []
     events: list[e.Event] = [e.ItemSettled(item.id, Action.DISMISS, "a change of settings")]
     if item.kind is ItemKind.FEEDBACK and "checks" in changed and track.rejected:
-        events += [e.PromptWithdrawn(track.queue[0].id), e.ClaimReopened()]
+        events += [e.PromptWithdrawn(item.subject), e.ClaimReopened()]
     return events
 
 

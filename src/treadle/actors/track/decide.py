@@ -4,7 +4,7 @@ from functools import reduce
 from typing import assert_never
 
 from treadle.actors.base import Elapsed, Faulted, Instant
-from treadle.actors.track import commands, inbox, replies, rounds
+from treadle.actors.track import commands, inbox, outbox, replies, rounds, speaking
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.evolve import evolve
@@ -26,39 +26,62 @@ def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
 
 
 def answer(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
-    if isinstance(message, m.Result | Elapsed | Faulted) and not wanted(track, message.key):
-        return []
+    if isinstance(message, m.Command):
+        return obey(track, message, now)
+    if isinstance(message, m.Result | Elapsed | Faulted):
+        return take_result(track, message, now) if wanted(track, message.key) else []
     match message:
-        case m.Start():
-            return commands.start(track, message)
-        case m.Resume():
-            return commands.resume(track, message, now)
-        case m.Restart():
-            return commands.restart(track, message)
-        case m.RequestHalt():
-            return commands.halt(track, message)
-        case m.Settle():
-            return inbox.settle(track, message, now)
         case Used():
             return replies.count_usage(track, message)
         case PermissionWanted():
             return replies.ask_permission(track, message, now)
         case Stirred():
             return replies.wake(track, message, now)
-        case m.Shelved():
-            return inbox.report_blocked(track, message)
         case TurnOver():
             return replies.count_turn(track, message, now)
         case Closed(serial):
             return [e.AgentGone()] if track.awaits_close(serial) else []
-        case Elapsed():
-            return end_wait(track, now)
-        case m.Result():
-            return rounds.record(track, message)
-        case Faulted():
-            return inbox.report_fault(track, message)
         case _:
             assert_never(message)
+
+
+def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
+    match command:
+        case m.Start():
+            return commands.start(track, command)
+        case m.Resume():
+            return commands.resume(track, command, now)
+        case m.Restart():
+            return commands.restart(track, command)
+        case m.RequestHalt():
+            return commands.halt(track, command)
+        case m.Say():
+            return speaking.say(track, command)
+        case m.Withdraw():
+            return speaking.withdraw(track, command)
+        case m.Settle():
+            return inbox.settle(track, command, now)
+        case _:
+            assert_never(command)
+
+
+def take_result(track: Track, result: m.Result | Elapsed | Faulted, now: Instant) -> list[e.Event]:
+    match result:
+        case m.Notified(key):
+            return outbox.record(track, key, "", now)
+        case Faulted(key, error) if key.startswith(outbox.KEY):
+            return outbox.record(track, key, error, now)
+        case Elapsed():
+            return end_wait(track, now)
+        case Faulted():
+            return inbox.report_fault(track, result)
+        case m.SlotFree():
+            return [e.SlotGranted()]
+        case m.Prepared():
+            return inbox.report_preparation(track, result)
+        case m.Shelved():
+            return inbox.report_blocked(track, result)
+    return rounds.record(track, result)
 
 
 def wanted(track: Track, key: str) -> bool:

@@ -43,6 +43,26 @@ class HaltRequested(Tagged, frozen=True):
     halt: Halt
 
 
+class SlotRequested(Tagged, frozen=True):
+    serial: int
+    since: Instant
+
+
+class SlotGranted(Tagged, frozen=True):
+    pass
+
+
+class PreparationStarted(Tagged, frozen=True):
+    serial: int
+
+
+class PreparationFinished(Tagged, frozen=True):
+    """The worktree exists. It is fit to work in unless its set-up command failed."""
+
+    setup: CheckResult | None = None
+    litter: tuple[str, ...] = ()
+
+
 class TrackPaused(Tagged, frozen=True):
     pass
 
@@ -289,11 +309,25 @@ class ItemSettled(Tagged, frozen=True):
     by: str
 
 
+class NotificationSent(Tagged, frozen=True):
+    number: int
+
+
+class NotificationFailed(Tagged, frozen=True):
+    number: int
+    error: str
+    retry_at: Instant | None
+
+
 Event = (
     TrackStarted
     | SettingsChanged
     | ModelPinned
     | HaltRequested
+    | SlotRequested
+    | SlotGranted
+    | PreparationStarted
+    | PreparationFinished
     | TrackPaused
     | TrackResumed
     | TrackRestarted
@@ -338,4 +372,6 @@ Event = (
     | WorkSetAside
     | ItemUnblocked
     | ItemSettled
+    | NotificationSent
+    | NotificationFailed
 )

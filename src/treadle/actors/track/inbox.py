@@ -6,7 +6,7 @@ from treadle.actors.base import Faulted, Instant
 from treadle.actors.claims import Claim
 from treadle.actors.track import events as e
 from treadle.actors.track import prompts
-from treadle.actors.track.messages import Settle, Shelved
+from treadle.actors.track.messages import Prepared, Settle, Shelved
 from treadle.actors.track.pending import reaches_agent
 from treadle.actors.track.state import Shelving, Track, Working
 from treadle.actors.track.steps import ask, end_wait, finish, notify, queue
@@ -59,6 +59,10 @@ CHOICES: dict[ItemKind, dict[Action, str]] = {
         Action.APPROVE: "try again now",
         Action.REJECT: "stop the track",
     },
+    ItemKind.SETUP: {
+        Action.APPROVE: "run it again",
+        Action.REJECT: "stop the track",
+    },
     ItemKind.FAULT: {
         Action.APPROVE: "try again",
         Action.REJECT: "stop the track",
@@ -80,7 +84,6 @@ def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
 
 
 def consequences(track: Track, item: Item, command: Settle, now: Instant) -> list[e.Event]:
-    """A delivery or feedback item is about the prompt that heads the queue."""
     text = command.text
     match item.kind, command.action:
         case ItemKind.GUARD, Action.REJECT:
@@ -92,11 +95,12 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
         case _, Action.REJECT:
             return [e.HaltRequested(Halt.STOP_NOW)]
         case ItemKind.DELIVERY | ItemKind.FEEDBACK, Action.APPROVE:
-            return [e.PromptReturned(replace(track.queue[0], doubtful=False, approved=True))]
+            [prompt] = (queued for queued in track.queue if queued.id == item.subject)
+            return [e.PromptReturned(replace(prompt, doubtful=False, approved=True))]
         case ItemKind.DELIVERY | ItemKind.FEEDBACK, Action.ANSWER:
-            return [e.PromptWithdrawn(track.queue[0].id), queue(track, "person", text)]
+            return [e.PromptWithdrawn(item.subject), queue(track, "person", text)]
         case ItemKind.DELIVERY, Action.DISMISS:
-            return [e.PromptWithdrawn(track.queue[0].id), queue(track, "go_on", prompts.GO_ON)]
+            return [e.PromptWithdrawn(item.subject), queue(track, "go_on", prompts.GO_ON)]
         case ItemKind.DENIED, _:
             granted = command.action is Action.APPROVE
             return [
@@ -129,6 +133,14 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
 def permit(track: Track, now: Instant, *, allowed: bool) -> e.Event:
     assert isinstance(track.phase, Working)
     return e.PermissionAnswered(allowed, track.phase.waited_by(now))
+
+
+def report_preparation(track: Track, prepared: Prepared) -> list[e.Event]:
+    setup, finished = prepared.setup, e.PreparationFinished(prepared.setup, prepared.litter)
+    if setup is None or setup.passed or track.stopping:
+        return [finished]
+    summary = f"The set-up command `{headline(setup.name, 80)}` failed ({setup.summary})."
+    return [finished, ask(track, ItemKind.SETUP, summary, setup.output)]
 
 
 def report_blocked(track: Track, shelved: Shelved) -> list[e.Event]:

@@ -39,11 +39,35 @@ class Settle(Value, frozen=True):
     text: str = ""
 
 
+class Say(Value, frozen=True):
+    text: str
+    by: str
+
+
+class Withdraw(Value, frozen=True):
+    prompt: str
+    by: str
+
+
 # From effects. Each names the effect that it answers, since that may no longer be wanted.
 
 
 class Result(Value, frozen=True):
     key: str
+
+
+class Notified(Result, frozen=True):
+    pass
+
+
+class SlotFree(Result, frozen=True):
+    pass
+
+
+class Prepared(Result, frozen=True):
+    setup: CheckResult | None = None
+    """How the set-up command ended, if there is one."""
+    litter: tuple[str, ...] = ()
 
 
 class Snapshot(Result, frozen=True):
@@ -78,7 +102,7 @@ class Shelved(Result, frozen=True):
     ref: str
 
 
-Command = Start | Resume | Restart | RequestHalt | Settle
+Command = Start | Resume | Restart | RequestHalt | Settle | Say | Withdraw
 Message = (
     Command | Result | Used | PermissionWanted | Stirred | TurnOver | Closed | Elapsed | Faulted
 )

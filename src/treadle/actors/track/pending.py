@@ -1,11 +1,21 @@
 """What ought to be happening for a track. Its turns and checks come one after another."""
 
 from treadle.actors.agent import UNCONFINED, Agent, Containment
-from treadle.actors.base import Effect, Supervise, Tell, Timer
+from treadle.actors.base import Effect, Instant, Supervise, Tell, Timer
 from treadle.actors.checks import Check, Reports
-from treadle.actors.track import prompts, rounds
+from treadle.actors.track import outbox, prompts, rounds
 from treadle.actors.track.bounds import PERMISSION_SECONDS
-from treadle.actors.track.state import Checking, Ended, Keeping, Shelving, Track, Waiting, Working
+from treadle.actors.track.state import (
+    Checking,
+    Ended,
+    Keeping,
+    Preparing,
+    Queued,
+    Shelving,
+    Track,
+    Waiting,
+    Working,
+)
 from treadle.actors.track.values import Halt, Purpose
 from treadle.actors.turns import Bounds, Close, Listen, TakeTurn, TurnRequest
 from treadle.text.excerpts import headline
@@ -13,6 +23,17 @@ from treadle.text.excerpts import headline
 
 class InWorkspace(Effect, frozen=True):
     litter: tuple[str, ...]
+
+
+class AwaitSlot(Effect, frozen=True):
+    since: Instant
+
+
+class Prepare(InWorkspace, frozen=True):
+    """Make the track's worktree unless it stands ready: copy files in, and run its set-up."""
+
+    timeout: float
+    interrupt: bool
 
 
 class TakeSnapshot(InWorkspace, frozen=True):
@@ -80,10 +101,14 @@ class RunCheck(Effect, frozen=True):
 
 
 def pending(track: Track) -> list[Effect]:
+    return [*of_loop(track), *outbox.effects(track)]
+
+
+def of_loop(track: Track) -> list[Effect]:
     """A fault holds everything but the closing of the agent, unless that is what failed."""
     if isinstance(track.phase, Ended):
         return []
-    if track.fault and reaches_agent(track, track.fault.effect):
+    if track.fault and reaches_agent(track, track.fault.subject):
         return []
     session = track.session_stream
     supervise = [Supervise(session, session)] if track.session.running else []
@@ -93,6 +118,11 @@ def pending(track: Track) -> list[Effect]:
     if track.fault:
         return []
     match track.phase:
+        case Queued(since):
+            return [AwaitSlot(f"slot-{track.serial}", since)]
+        case Preparing():
+            timeout, interrupt = track.settings.check_timeout, track.halt is Halt.STOP_NOW
+            return [Prepare(f"setup-{track.serial}", track.litter, timeout, interrupt)]
         case Working() as working:
             key = f"turn-{track.serial}/take/{track.revision}"
             return [*supervise, Tell(key, session, take_turn(track, working))]
@@ -214,7 +244,7 @@ def ref(track: Track, leaf: str) -> str:
 
 def keep(track: Track, keeping: Keeping) -> Keep:
     leaf = f"iteration-{track.iteration}" if keeping.claim else "start"
-    commit = keeping.claim and track.settings.auto_commit
+    commit = keeping.claim and (track.settings.auto_commit or track.assignment.worktree)
     return Keep(
         f"keep-{track.serial}",
         track.litter,

@@ -4,7 +4,7 @@ from treadle.actors.base import Instant
 from treadle.actors.track import contract, inbox, prompts, rounds, verdicts
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import MAX_DENIED_STALLS, MAX_STALLS
-from treadle.actors.track.state import Checking, Finishing, Ready, Track, Waiting
+from treadle.actors.track.state import Checking, Finishing, Queued, Ready, Track, Waiting
 from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck
 from treadle.actors.track.values import Action, Halt, Item, ItemKind, Outcome, Purpose
 from treadle.text.durations import format_duration
@@ -18,13 +18,18 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
         return drop(track, track.question, now) if track.stopping else []
     match track.phase:
         case Ready():
-            return next_step(track)
+            return next_step(track, now)
         case Checking() as checking if rounds.is_over(track, checking):
             return verdicts.judge(track, checking, now)
-        case Waiting() if track.halt or any(prompt.kind == "person" for prompt in track.queue):
+        case Queued() if not track.settings.detach:
+            return [e.SlotGranted()]
+        case Waiting(reason) if track.halt or (track.spoken_to and reason != "usage_limit"):
             return end_wait(track, now)
         case Finishing(conclusion) if not track.session.running:
-            return [e.TrackEnded(conclusion)]
+            overtaken = (
+                track.spoken_to and conclusion.outcome is Outcome.COMPLETE and not track.halt
+            )
+            return [e.TrackEnded(conclusion), *([e.TrackResumed()] if overtaken else [])]
     return []
 
 
@@ -36,11 +41,11 @@ def drop(track: Track, question: Item, now: Instant) -> list[e.Event]:
     return [dropped] if question.kind is ItemKind.FAULT else [dropped, STOPPED]
 
 
-def next_step(track: Track) -> list[e.Event]:
+def next_step(track: Track, now: Instant) -> list[e.Event]:
     """A claim gets its verdict before a pause, a gentle stop or a limit on turns is heeded."""
     can_check = track.halt is not Halt.STOP_NOW and track.seconds_left > 0
     if can_check and (purpose := round_due(track)):
-        return [e.RoundStarted(track.serial + 1, purpose)]
+        return get_ready(track, now) or [e.RoundStarted(track.serial + 1, purpose)]
     if track.halt is Halt.PAUSE:
         return [e.TrackPaused()]
     if track.halt:
@@ -49,9 +54,18 @@ def next_step(track: Track) -> list[e.Event]:
         return [limit]
     if all_blocked(track):
         return []
-    if not track.iteration_open:
-        return [e.IterationStarted(track.iteration + 1)]
-    return next_turn(track)
+    if steps := get_ready(track, now):
+        return steps
+    return next_turn(track) if track.iteration_open else [e.IterationStarted(track.iteration + 1)]
+
+
+def get_ready(track: Track, now: Instant) -> list[e.Event]:
+    """What must come before a check or a turn. A track that is halting does not queue."""
+    if track.settings.detach and not track.has_slot and not track.halt:
+        return [e.SlotRequested(track.serial + 1, now)]
+    if track.assignment.worktree and not track.prepared and not track.halt:
+        return [e.PreparationStarted(track.serial + 1)]
+    return []
 
 
 def all_blocked(track: Track) -> bool:
@@ -106,7 +120,9 @@ def next_turn(track: Track) -> list[e.Event]:
         summary = (
             f"It cannot be known whether the agent got the prompt of turn {track.turn_number}."
         )
-        return [ask(track, ItemKind.DELIVERY, summary, prompt.text or track.assignment.task)]
+        return [
+            ask(track, ItemKind.DELIVERY, summary, prompt.text or track.assignment.task, prompt.id)
+        ]
     if prompt.kind == "correction" and track.settings.interaction != "auto" and not prompt.approved:
-        return [ask(track, ItemKind.FEEDBACK, headline(prompt.text, 200), prompt.text)]
+        return [ask(track, ItemKind.FEEDBACK, headline(prompt.text, 200), prompt.text, prompt.id)]
     return [e.TurnStarted(track.serial + 1, track.turn_number + 1, prompt)]

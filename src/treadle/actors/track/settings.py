@@ -7,6 +7,18 @@ from treadle.actors.base import Value
 from treadle.actors.checks import Check
 
 
+class Worktree(Value, frozen=True):
+    """Where a track's own workspace comes from. Its branch is the assignment's."""
+
+    repository: str
+    """The work tree in which the command was typed."""
+    base: str
+    base_branch: str | None
+    """The local branch that `promote` merges into."""
+    copy: tuple[str, ...] = ()
+    setup: str | None = None
+
+
 class Assignment(Value, frozen=True):
     name: str
     id: str
@@ -17,6 +29,8 @@ class Assignment(Value, frozen=True):
     """The file or flag that gave the task, by which a repeated `run` finds the track."""
     subfolder: str = ""
     branch: str | None = None
+    worktree: Worktree | None = None
+    fleet: str | None = None
 
     @property
     def folder(self) -> str:
@@ -73,6 +87,12 @@ class Settings(Value, frozen=True, omit_defaults=False):
     sandbox: Literal["none", "bwrap"] = "none"
     sandbox_command: str | None = None
     sandbox_write: tuple[str, ...] = ()
+    detach: bool = False
+    """The daemon hosts it, and it takes its turn with the daemon's other tracks."""
+    notify_command: str | None = None
+    notify_webhook: str | None = None
+    notify_format: Literal["json", "slack", "ntfy"] = "json"
+    notify_desktop: bool = False
 
     @property
     def containment(self) -> Containment:

@@ -13,15 +13,27 @@ from treadle.actors.track.values import (
     Halt,
     Item,
     ItemKind,
+    News,
     Prompt,
     Purpose,
     Suspects,
+    Target,
     WaitReason,
 )
 
 
 class Ready(Tagged, frozen=True):
     """Between steps."""
+
+
+class Queued(Tagged, frozen=True):
+    """The daemon runs only so many tracks at once, and takes them in the order they asked."""
+
+    since: Instant
+
+
+class Preparing(Tagged, frozen=True):
+    """Its worktree is being made."""
 
 
 class Working(Tagged, frozen=True):
@@ -93,7 +105,19 @@ class Ended(Tagged, frozen=True):
     conclusion: Conclusion
 
 
-Phase = Ready | Working | Checking | Keeping | Shelving | Waiting | Paused | Finishing | Ended
+Phase = (
+    Ready
+    | Queued
+    | Preparing
+    | Working
+    | Checking
+    | Keeping
+    | Shelving
+    | Waiting
+    | Paused
+    | Finishing
+    | Ended
+)
 
 
 class Spent(Value, frozen=True):
@@ -157,6 +181,14 @@ class Blocked(Value, frozen=True):
     answer: str | None = None
 
 
+class Notification(Value, frozen=True):
+    number: int
+    target: Target
+    news: News
+    failures: int = 0
+    due: Instant = 0
+
+
 class Track(Value, frozen=True):
     assignment: Assignment
     settings: Settings
@@ -170,12 +202,15 @@ class Track(Value, frozen=True):
     displaced: Item | None = None
     """A question that comes back when the fault that took its place is settled."""
     notices: tuple[Item, ...] = ()
+    outbox: tuple[Notification, ...] = ()
     blocked: tuple[Blocked, ...] = ()
     benched: Bench | None = None
     denied: tuple[str, ...] = ()
     """What the agent has been refused since it last made progress."""
     granted: tuple[str, ...] = ()
 
+    has_slot: bool = False
+    prepared: bool = False
     run: int = 1
     iteration: int = 0
     iteration_open: bool = False
@@ -210,6 +245,7 @@ class Track(Value, frozen=True):
     revision: int = 0
     prompts: int = 0
     items: int = 0
+    posted: int = 0
 
     @property
     def name(self) -> str:
@@ -236,6 +272,10 @@ class Track(Value, frozen=True):
     def bench(self) -> Bench | None:
         fallback = self.settings.fallback_agent
         return self.benched or (Bench(agent_named(fallback)) if fallback else None)
+
+    @property
+    def spoken_to(self) -> bool:
+        return any(prompt.kind == "person" for prompt in self.queue)
 
     @property
     def inbox(self) -> tuple[Item, ...]:

@@ -21,9 +21,9 @@ def queue(track: Track, kind: PromptKind, text: str) -> e.PromptQueued:
 
 
 def ask(
-    track: Track, kind: ItemKind, summary: str, evidence: str = "", effect: str = ""
+    track: Track, kind: ItemKind, summary: str, evidence: str = "", subject: str = ""
 ) -> e.PersonAsked:
-    return e.PersonAsked(Item(f"{track.name}.{track.items + 1}", kind, summary, evidence, effect))
+    return e.PersonAsked(Item(f"{track.name}.{track.items + 1}", kind, summary, evidence, subject))
 
 
 def notify(track: Track, kind: ItemKind, summary: str, evidence: str) -> e.PersonNotified:

@@ -87,6 +87,7 @@ class ItemKind(StrEnum):
     DELIVERY = "delivery"
     BLOCKED = "blocked"
     FAULT = "fault"
+    SETUP = "setup"
     PLAN = "plan"
     FEEDBACK = "feedback"
     GUARD = "guard"
@@ -103,8 +104,8 @@ class Item(Value, frozen=True):
     kind: ItemKind
     summary: str
     evidence: str = ""
-    effect: str = ""
-    """The key of the effect at fault."""
+    subject: str = ""
+    """The key of the effect at fault, or the id of the prompt in question."""
 
 
 class Action(StrEnum):
@@ -115,3 +116,15 @@ class Action(StrEnum):
 
 
 WaitReason = Literal["retry", "background", "usage_limit"]
+
+
+class Target(Value, frozen=True):
+    kind: Literal["command", "desktop", "json", "slack", "ntfy"]
+    address: str = ""
+
+
+class News(Value, frozen=True):
+    """Either a new inbox item, or the end of the track."""
+
+    item: Item | None = None
+    conclusion: Conclusion | None = None

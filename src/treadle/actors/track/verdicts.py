@@ -94,9 +94,10 @@ def reject(track: Track, breach: Breach, evidence: str = "") -> list[e.Event]:
 
 
 def conclude(track: Track) -> list[e.Event]:
+    """Work is not complete while a person's prompt waits: that opens the next iteration."""
     kept = track.phase
     assert isinstance(kept, Keeping)
-    if kept.claim is not Claim.COMPLETE:
+    if kept.claim is not Claim.COMPLETE or (track.spoken_to and not track.halt):
         return []
     reason = kept.unverified or "every check passed"
     return [finish(Outcome.COMPLETE, reason, verified=not kept.unverified)]

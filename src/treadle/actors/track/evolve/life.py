@@ -5,15 +5,19 @@ from msgspec.structs import replace
 from treadle.actors.track import events as e
 from treadle.actors.track.contract import first_standing
 from treadle.actors.track.evolve.table import closing, on
+from treadle.actors.track.outbox import post
 from treadle.actors.track.state import (
     Bench,
     Ended,
     Finishing,
     Paused,
+    Preparing,
+    Queued,
     Ready,
     Track,
     Tries,
 )
+from treadle.actors.track.values import News
 
 
 @on(e.TrackStarted)
@@ -60,20 +64,43 @@ def agent_switched(track: Track, event: e.AgentSwitched) -> Track:
 
 @on(e.HaltRequested)
 def halt_requested(track: Track, event: e.HaltRequested) -> Track:
-    phase = Ready() if isinstance(track.phase, Paused) else track.phase
+    phase = Ready() if isinstance(track.phase, Paused | Queued) else track.phase
     return replace(track, phase=phase, halt=event.halt, revision=track.revision + 1)
+
+
+@on(e.SlotRequested)
+def slot_requested(track: Track, event: e.SlotRequested) -> Track:
+    return replace(track, phase=Queued(event.since), serial=event.serial)
+
+
+@on(e.SlotGranted)
+def slot_granted(track: Track, event: e.SlotGranted) -> Track:
+    return replace(track, phase=Ready(), has_slot=True)
+
+
+@on(e.PreparationStarted)
+def preparation_started(track: Track, event: e.PreparationStarted) -> Track:
+    return replace(track, phase=Preparing(), serial=event.serial)
+
+
+@on(e.PreparationFinished)
+def preparation_finished(track: Track, event: e.PreparationFinished) -> Track:
+    prepared = event.setup is None or event.setup.passed
+    litter = tuple(dict.fromkeys(track.litter + event.litter))
+    return replace(track, phase=Ready(), prepared=prepared, litter=litter)
 
 
 @on(e.TrackPaused)
 def paused(track: Track, event: e.TrackPaused) -> Track:
-    return replace(closing(track), phase=Paused(), halt=None)
+    return replace(closing(track), phase=Paused(), halt=None, has_slot=False)
 
 
 @on(e.TrackResumed)
 def resumed(track: Track, event: e.TrackResumed) -> Track:
     track = replace(track, halt=None, revision=track.revision + 1)
     if isinstance(track.phase, Ended):
-        return replace(track, phase=Ready(), tries=Tries(), stalls=0)
+        # `gc` may have removed its worktree meanwhile.
+        return replace(track, phase=Ready(), tries=Tries(), stalls=0, prepared=False)
     return replace(track, phase=Ready()) if isinstance(track.phase, Paused) else track
 
 
@@ -94,6 +121,8 @@ def restarted(track: Track, event: e.TrackRestarted) -> Track:
         revision=track.revision,
         prompts=track.prompts,
         items=track.items,
+        outbox=track.outbox,
+        posted=track.posted,
     )
 
 
@@ -105,7 +134,14 @@ def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
 @on(e.TrackEnded)
 def ended(track: Track, event: e.TrackEnded) -> Track:
     """A track that is resumed tries its blocked items again."""
+    track = post(track, News(conclusion=event.conclusion))
     answered = tuple(item for item in track.blocked if item.answer is not None)
     return replace(
-        track, phase=Ended(event.conclusion), halt=None, question=None, notices=(), blocked=answered
+        track,
+        phase=Ended(event.conclusion),
+        halt=None,
+        has_slot=False,
+        question=None,
+        notices=(),
+        blocked=answered,
     )

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from treadle.actors.track import events as e
 from treadle.actors.track.evolve.table import closing, on
+from treadle.actors.track.outbox import post
 from treadle.actors.track.state import (
     Blocked,
     Ready,
@@ -12,7 +13,7 @@ from treadle.actors.track.state import (
     Tries,
     Working,
 )
-from treadle.actors.track.values import Action, ItemKind
+from treadle.actors.track.values import Action, ItemKind, News
 
 
 @on(e.ApproachDrafted)
@@ -33,13 +34,16 @@ def approach_approved(track: Track, event: e.ApproachApproved) -> Track:
 
 @on(e.PersonAsked)
 def person_asked(track: Track, event: e.PersonAsked) -> Track:
+    track = post(track, News(item=event.item))
     displaced = track.question if track.question and not track.fault else None
     track = track if event.item.kind is ItemKind.PERMISSION else closing(track)
+    track = replace(track, has_slot=track.has_slot and not isinstance(track.phase, Ready))
     return replace(track, question=event.item, displaced=displaced, items=track.items + 1)
 
 
 @on(e.PersonNotified)
 def person_notified(track: Track, event: e.PersonNotified) -> Track:
+    track = post(track, News(item=event.item))
     return replace(track, notices=(*track.notices, event.item), items=track.items + 1)
 
 
@@ -81,7 +85,9 @@ def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
         item.key, item.title, item.question, track.baseline.tree, event.ref, event.item
     )
     others = (other for other in track.blocked if other.key != item.key)
-    return replace(track, phase=Ready(), blocked=(*others, blocked), iteration_open=False)
+    return replace(
+        track, phase=Ready(), blocked=(*others, blocked), iteration_open=False, has_slot=False
+    )
 
 
 @on(e.ItemUnblocked)
@@ -91,6 +97,20 @@ def item_unblocked(track: Track, event: e.ItemUnblocked) -> Track:
         for one in track.blocked
     )
     return replace(track, blocked=tuple(blocked))
+
+
+@on(e.NotificationSent)
+def notification_sent(track: Track, event: e.NotificationSent) -> Track:
+    return replace(track, outbox=tuple(one for one in track.outbox if one.number != event.number))
+
+
+@on(e.NotificationFailed)
+def notification_failed(track: Track, event: e.NotificationFailed) -> Track:
+    outbox = [one for one in track.outbox if one.number != event.number]
+    [failed] = (one for one in track.outbox if one.number == event.number)
+    if event.retry_at is not None:
+        outbox.append(replace(failed, failures=failed.failures + 1, due=event.retry_at))
+    return replace(track, outbox=tuple(outbox))
 
 
 @on(e.ItemSettled)

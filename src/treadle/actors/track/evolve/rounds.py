@@ -122,7 +122,9 @@ def recovery_offered(track: Track, event: e.RecoveryOffered) -> Track:
 
 @on(e.WorkKept)
 def work_kept(track: Track, event: e.WorkKept) -> Track:
-    return replace(track, phase=Ready())
+    """After each iteration a track goes to the back of the daemon's queue, so none is starved."""
+    assert isinstance(track.phase, Keeping)
+    return replace(track, phase=Ready(), has_slot=track.has_slot and not track.phase.claim)
 
 
 def _round(track: Track) -> Checking:

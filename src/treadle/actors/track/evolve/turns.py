@@ -128,7 +128,7 @@ def _tries_after(tries: Tries, turn: e.TurnCounted) -> Tries:
 @on(e.WaitStarted)
 def wait_started(track: Track, event: e.WaitStarted) -> Track:
     track = closing(track) if event.reason == "usage_limit" else track
-    return replace(track, phase=Waiting(event.reason, event.since, event.until))
+    return replace(track, phase=Waiting(event.reason, event.since, event.until), has_slot=False)
 
 
 @on(e.WaitEnded)

@@ -1,0 +1,103 @@
+"""The commands that look after the daemon."""
+
+import sys
+
+import click
+
+from treadle.cli.common import flags_for, given, json_flag, open_tracks, show_json, warn
+from treadle.daemon import lifecycle
+from treadle.errors import TreadleError
+from treadle.service import config
+from treadle.service.options import DAEMON_OPTIONS, MAX_RUNNING
+
+daemon_flags = flags_for(DAEMON_OPTIONS)
+
+
+@click.group()
+def daemon() -> None:
+    """Look after the process that hosts detached tracks.
+
+    \b
+    Example:
+      treadle daemon status
+    """
+
+
+@daemon.command()
+@daemon_flags
+def start(max_running: int | None) -> None:
+    """Start the daemon in the background, unless it is running.
+
+    \b
+    Example:
+      treadle daemon start --max-running 8
+    """
+    home = open_tracks().home
+    if max_running and lifecycle.daemon_pid(home):
+        warn("the daemon was running already, and keeps its limit. First: treadle daemon stop")
+    pid = lifecycle.ensure_running(home, [f"--max-running={max_running}"] if max_running else [])
+    click.echo(f"The daemon is running, as process {pid}.")
+
+
+@daemon.command()
+def stop() -> None:
+    """Stop the daemon. Its agents work on, and the next daemon adopts them.
+
+    \b
+    Example:
+      treadle daemon stop
+    """
+    pid = lifecycle.stop(open_tracks().home)
+    click.echo(f"The daemon, process {pid}, has stopped." if pid else "The daemon is not running.")
+
+
+@daemon.command()
+@json_flag
+def status(as_json: bool) -> None:
+    """Show whether the daemon is running. It exits 1 if not.
+
+    \b
+    Example:
+      treadle daemon status --json
+    """
+    from treadle.daemon import client, protocol
+
+    home = open_tracks().home
+    if not lifecycle.daemon_pid(home):
+        show_json({"pid": None}) if as_json else click.echo("The daemon is not running.")
+        sys.exit(1)
+    answer = client.ask(home, protocol.Ping())
+    if not isinstance(answer, protocol.Running):
+        raise TreadleError("the daemon is of another release. First: treadle daemon stop")
+    if as_json:
+        show_json(answer)
+    else:
+        click.echo(f"The daemon is running, as process {answer.pid}, on {answer.socket}")
+        load = f"{answer.running} of at most {answer.max_running} running, {answer.queued} queued"
+        click.echo(f"  {answer.tracks} unfinished: {load}")
+
+
+@daemon.command()
+@daemon_flags
+def run(**flags: object) -> None:
+    """Be the daemon, in the foreground.
+
+    \b
+    Example:
+      treadle daemon run
+    """
+    import logging
+
+    import trio
+
+    from treadle.daemon.server import serve
+
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
+    tracks = open_tracks()
+    settings = {**config.users_settings(), **given(flags)}
+    try:
+        with lifecycle.sole_daemon(tracks.home):
+            trio.run(serve, tracks, settings.get("max_running", MAX_RUNNING))
+    except lifecycle.AlreadyRunning as error:
+        warn(error)
+        sys.exit(lifecycle.RIVAL_WON)

@@ -1,0 +1,77 @@
+"""The commands for a track's prompt queue."""
+
+import os
+
+import click
+
+from treadle.actors.track.messages import Say, Withdraw
+from treadle.cli.common import json_flag, open_tracks, person, show, show_json
+from treadle.cli.steering import see_hosted
+from treadle.errors import TreadleError
+from treadle.service import admission
+from treadle.text import values
+from treadle.views.narration import Line
+
+
+@click.command()
+@click.argument("name")
+@click.argument("text")
+@click.option(
+    "--id", "key", metavar="KEY", help="A `say` that is repeated with this key acts once."
+)
+def say(name: str, text: str, key: str | None) -> None:
+    """Tell a track's agent something, in a turn of its own. An ended track is woken.
+
+    \b
+    Example:
+      treadle say make-the-tests-pass "Leave the public API as it is."
+    """
+    try:
+        command, key = Say(values.text(text), person()), key and values.text(key)
+    except ValueError as error:
+        raise TreadleError(f"that cannot be said: {error}.") from error
+    tracks = open_tracks()
+    new = admission.say(tracks, name, command, os.environ, key)
+    status = tracks.status(tracks.get(name))
+    click.echo(f"Queued for {name}." if new else f"{name} has had that already.")
+    if new and (status.outcome or status.state == "paused"):
+        click.echo(f"It waits, since the track is {status.phase}. Next: {status.next_command}")
+    else:
+        see_hosted(tracks, name)
+
+
+@click.command()
+@click.argument("name")
+@json_flag
+def queue(name: str, as_json: bool) -> None:
+    """List the prompts that wait to be sent to a track's agent, in order.
+
+    \b
+    Example:
+      treadle queue make-the-tests-pass
+    """
+    prompts = open_tracks().get(name).queue
+    if as_json:
+        show_json([{"id": one.id, "kind": one.kind, "text": one.text} for one in prompts])
+    elif not prompts:
+        click.echo("No prompt is waiting.")
+    else:
+        show(
+            Line("plain", one.text or "(the task)", f"{one.id:<4} {one.kind:<10} ")
+            for one in prompts
+        )
+
+
+@click.command()
+@click.argument("name")
+@click.argument("prompt", metavar="ID")
+def withdraw(name: str, prompt: str) -> None:
+    """Take a prompt that has not been sent out of a track's queue.
+
+    \b
+    Example:
+      treadle withdraw make-the-tests-pass p4
+    """
+    tracks = open_tracks()
+    tracks.command(tracks.get(name).name, Withdraw(prompt, person()))
+    click.echo(f"{prompt} is withdrawn.")

@@ -1,0 +1,83 @@
+"""Answering commands and queries, through the same service as the command line. These block."""
+
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from treadle.actors.track import messages as m
+from treadle.actors.track.values import Action
+from treadle.daemon import protocol as p
+from treadle.errors import TreadleError
+from treadle.service import admission, config, environments
+from treadle.service.preparation import Request
+from treadle.service.tracks import Tracks
+from treadle.text import values
+from treadle.views.status import moment
+
+MAX_PAGE_BYTES = 1 << 20  # Of events in one reply, though the first always goes.
+SOURCE = "a client of the daemon"
+
+
+def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
+    warnings: tuple[str, ...] = ()
+    match command:
+        case p.Run(folder, environment, task, name, settings):
+            if not Path(folder).is_absolute():
+                raise TreadleError("the folder must be an absolute path.")
+            flags = {**config.read_table(settings, "settings", personal=True), "detach": True}
+            request = Request(task, name, flags, Path(folder), environment)
+            name, changed, warnings = admission.run(tracks, request, key)
+        case p.Resume(name, settings, force):
+            flags = {**config.read_table(settings, "settings", personal=True), "detach": True}
+            environment = environments.load(tracks.home, tracks.get(name).assignment)
+            changed = admission.revive(tracks, name, m.Resume(flags, force), environment, key)
+        case p.Say(name, text):
+            changed = admission.say(tracks, name, m.Say(words(text), SOURCE), None, key)
+        case p.Withdraw(name, prompt):
+            changed = tracks.command(tracks.get(name).name, m.Withdraw(prompt, SOURCE), key)
+        case p.RequestHalt(name, halt):
+            changed = tracks.command(tracks.get(name).name, m.RequestHalt(halt), key)
+        case p.Settle(item, action, text):
+            text = words(text) if action is Action.ANSWER else ""
+            name, changed = tracks.settle(item, action, SOURCE, text)
+    return p.Done(tracks.status(tracks.get(name)), changed, warnings)
+
+
+def words(text: str) -> str:
+    try:
+        return values.text(text)
+    except ValueError as error:
+        raise TreadleError(f"the text cannot be used: {error}.") from error
+
+
+def look(tracks: Tracks, query: p.Query) -> p.Answer:
+    match query:
+        case p.GetTrack(name):
+            return p.Tracks([tracks.status(tracks.get(name))], more=False)
+        case p.ListTracks(offset, limit):
+            statuses = tracks.all().statuses
+            return p.Tracks(statuses[offset : offset + limit], len(statuses) > offset + limit)
+        case p.ListInbox(offset, limit):
+            items = [item for status in tracks.all().statuses for item in status.inbox]
+            return p.Inbox(items[offset : offset + limit], len(items) > offset + limit)
+        case p.ReadEvents():
+            return events(tracks, query)
+
+
+def events(tracks: Tracks, query: p.ReadEvents) -> p.Events:
+    if query.track is None:
+        records = tracks.log.scan(query.after)
+    else:
+        records = (
+            record for record, _ in tracks.history(tracks.get(query.track).name, query.after)
+        )
+    page: list[p.Event] = []
+    room = MAX_PAGE_BYTES
+    for position, stream, version, time, _, kind, data, _ in islice(records, query.limit):
+        page.append(
+            p.Event(position, stream, version, moment(time), kind, msgspec.json.decode(data))
+        )
+        if (room := room - len(data)) < 0:
+            break
+    return p.Events(page, page[-1].position if page else query.after)

@@ -1,0 +1,166 @@
+"""The messages on the daemon's socket. They are a public interface."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from treadle.actors.base import Tagged, Value
+from treadle.actors.track.values import Action, Halt
+from treadle.views.inbox import InboxItem
+from treadle.views.status import Status
+
+VERSION = 1
+MAX_REQUEST_BYTES = 4 << 20  # The longest task, in any script, with an environment.
+MAX_WAIT_SECONDS = 30
+
+PageSize = Annotated[int, msgspec.Meta(ge=1, le=1000)]
+Cursor = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+
+
+class Body(Tagged, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Ping(Body, frozen=True):
+    """Answered with `Running`."""
+
+
+class Shutdown(Body, frozen=True):
+    """Answered with `Running`, after which the daemon exits. Its agents work on."""
+
+
+class Run(Body, frozen=True):
+    """As `treadle run --detach`, with settings named as in `treadle.toml`. Answered with `Done`."""
+
+    folder: str
+    environment: dict[str, str]
+    task: str | None = None
+    name: str | None = None
+    settings: Mapping[str, Any] = {}
+
+
+class Say(Body, frozen=True):
+    track: str
+    text: str
+
+
+class Withdraw(Body, frozen=True):
+    track: str
+    prompt: str
+
+
+class RequestHalt(Body, frozen=True):
+    track: str
+    halt: Halt
+
+
+class Resume(Body, frozen=True):
+    track: str
+    settings: Mapping[str, Any] = {}
+    force: bool = False
+
+
+class Settle(Body, frozen=True):
+    item: str
+    action: Action
+    text: str = ""
+
+
+class GetTrack(Body, frozen=True):
+    """Answered with `Tracks`, holding one."""
+
+    track: str
+
+
+class ListTracks(Body, frozen=True):
+    """Answered with `Tracks`, oldest first."""
+
+    offset: Cursor = 0
+    limit: PageSize = 100
+
+
+class ListInbox(Body, frozen=True):
+    """Answered with `Inbox`."""
+
+    offset: Cursor = 0
+    limit: PageSize = 100
+
+
+class ReadEvents(Body, frozen=True):
+    """The events past a cursor, of one track or of all. With none yet, it waits `wait` seconds."""
+
+    after: Cursor = 0
+    track: str | None = None
+    limit: PageSize = 100
+    wait: Annotated[float, msgspec.Meta(ge=0, le=MAX_WAIT_SECONDS)] = 0
+
+
+Command = Run | Say | Withdraw | RequestHalt | Resume | Settle
+Query = GetTrack | ListTracks | ListInbox | ReadEvents
+
+
+class Request(Value, frozen=True):
+    version: int
+    id: Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
+    """Chosen by the client. A command that is sent again with the same id acts once."""
+    body: Ping | Shutdown | Command | Query
+
+
+class Running(Tagged, frozen=True):
+    pid: int
+    release: str
+    socket: str
+    max_running: int
+    tracks: int
+    running: int
+    queued: int
+
+
+class Done(Tagged, frozen=True):
+    """The command is in the log. It has not `changed` anything if it was a repeat."""
+
+    track: Status
+    changed: bool
+    warnings: tuple[str, ...]
+
+
+class Tracks(Tagged, frozen=True):
+    tracks: list[Status]
+    more: bool
+
+
+class Inbox(Tagged, frozen=True):
+    items: list[InboxItem]
+    more: bool
+
+
+class Event(Value, frozen=True):
+    position: int
+    stream: str
+    version: int
+    time: datetime
+    type: str
+    data: dict[str, Any]
+
+
+class Events(Tagged, frozen=True):
+    events: list[Event]
+    cursor: int
+    """What to give as `after` next."""
+
+
+class Refused(Tagged, frozen=True):
+    code: Literal["too_large", "malformed", "wrong_version", "refused", "failed"]
+    message: str
+
+
+Answer = Running | Done | Tracks | Inbox | Events | Refused
+
+
+class Reply(Value, frozen=True):
+    version: int
+    id: str | None
+    """None if the request's could not be read."""
+    body: Answer

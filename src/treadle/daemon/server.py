@@ -1,0 +1,159 @@
+"""The daemon's process: a host for detached tracks, with a socket."""
+
+import logging
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+import pynng
+import trio
+
+from treadle.daemon import handlers
+from treadle.daemon import protocol as p
+from treadle.daemon.address import socket_path
+from treadle.errors import TreadleError
+from treadle.process.bell import Bell
+from treadle.service.detached import DetachedTracks
+from treadle.service.hosting import listen, open_hosting
+from treadle.service.scheduler import Scheduler
+from treadle.service.tracks import Tracks
+
+MAX_WORKERS = 4  # Threads that answer requests.
+MAX_IN_FLIGHT = 256  # Requests, most of them followers that wait. More wait in the socket.
+MAX_WIRE_BYTES = 16 * p.MAX_REQUEST_BYTES  # Up to this a request is refused; beyond it, cut off.
+FOLLOW_SECONDS = 0.05
+
+logger = logging.getLogger(__name__)
+
+
+class Envelope(msgspec.Struct):
+    """What a request of any version has."""
+
+    version: int
+    id: str | None = None
+
+
+async def serve(tracks: Tracks, max_running: int) -> None:
+    """Run until told to stop. Stopping is no more than a tidy crash: agents work on."""
+    path = socket_path(tracks.home)
+    with (
+        trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals,
+        listening(path) as socket,
+    ):
+        async with open_hosting(tracks, many=True) as hosting, trio.open_nursery() as nursery:
+            detached = DetachedTracks(hosting, max_running)
+            Scheduler(hosting, nursery, [detached])
+            server = Server(tracks, detached, path, nursery.cancel_scope)
+            with Bell(tracks.home.daemon_bell) as bell:
+                hosting.host.refresh()  # For what was handed over before the bell was hung.
+                nursery.start_soon(listen, bell, hosting.host)
+                nursery.start_soon(server.accept, socket)
+                logger.info("listening on %s as process %d", path, os.getpid())
+                await anext(signals)
+                nursery.cancel_scope.cancel()
+
+
+@contextmanager
+def listening(path: Path) -> Iterator[pynng.Rep0]:
+    if path.exists() and not path.is_socket():  # nng would delete it.
+        raise TreadleError(f"{path} is in the way of the daemon's socket. Move it.")
+    with pynng.Rep0(recv_max_size=MAX_WIRE_BYTES) as socket:
+        umask = os.umask(0o177)
+        try:
+            socket.listen(f"ipc://{path}")
+        finally:
+            os.umask(umask)
+        yield socket
+
+
+class Server:
+    def __init__(
+        self, tracks: Tracks, detached: DetachedTracks, path: Path, life: trio.CancelScope
+    ) -> None:
+        self._tracks, self._detached, self._path, self._life = tracks, detached, path, life
+        self._workers = trio.CapacityLimiter(MAX_WORKERS)
+        self._room = trio.Semaphore(MAX_IN_FLIGHT)
+
+    async def accept(self, socket: pynng.Rep0) -> NoReturn:
+        async with trio.open_nursery() as nursery:
+            while True:
+                await self._room.acquire()
+                await nursery.start(self._converse, socket)
+
+    async def _converse(self, socket: pynng.Rep0, task_status: trio.TaskStatus[None]) -> None:
+        with socket.new_context() as context:
+            message = await context.arecv_msg()
+            task_status.started()
+            request_id, body = read(message.bytes)
+            answer = body if isinstance(body, p.Refused) else await self._answer(body)
+            try:
+                with trio.move_on_after(p.MAX_WAIT_SECONDS):
+                    await context.asend(msgspec.json.encode(p.Reply(p.VERSION, request_id, answer)))
+            except pynng.NNGException as error:
+                logger.warning("a reply was not delivered: %s", error)
+        self._room.release()
+        if isinstance(body, p.Request) and isinstance(body.body, p.Shutdown):
+            self._life.cancel()
+
+    async def _answer(self, request: p.Request) -> p.Answer:
+        try:
+            match request.body:
+                case p.Ping() | p.Shutdown():
+                    return self._describe()
+                case p.ReadEvents() as query:
+                    return await self._follow(query)
+                case p.GetTrack() | p.ListTracks() | p.ListInbox() as query:
+                    return await self._call(handlers.look, query)
+                case command:
+                    return await self._call(handlers.act, command, request.id)
+        except TreadleError as error:
+            return p.Refused("refused", str(error))
+        except Exception as error:
+            logger.exception("request %r failed", request.id)
+            return p.Refused("failed", repr(error))
+
+    async def _call(self, handler: Callable[..., p.Answer], *arguments: Any) -> p.Answer:
+        """A request is served as any other process would be, so it cannot hold up a track."""
+
+        def call() -> p.Answer:
+            with Tracks.open(self._tracks.home) as tracks:
+                return handler(tracks, *arguments)
+
+        return await trio.to_thread.run_sync(call, limiter=self._workers)
+
+    async def _follow(self, query: p.ReadEvents) -> p.Answer:
+        log, deadline = self._tracks.log, trio.current_time() + query.wait
+        while True:
+            head = log.head()
+            page = await self._call(handlers.events, query)
+            if not isinstance(page, p.Events) or page.events or trio.current_time() >= deadline:
+                return page
+            # Other processes append too, and ring no bell of ours for it.
+            while log.head() == head and trio.current_time() < deadline:  # noqa: ASYNC110
+                await trio.sleep(FOLLOW_SECONDS)
+
+    def _describe(self) -> p.Running:
+        slots, hosted = self._detached.slots, len(self._detached.names)
+        queued = len(slots.queue.keys() - slots.holders)
+        place = os.getpid(), version("treadle"), str(self._path)
+        return p.Running(*place, slots.limit, hosted, len(slots.holders), queued)
+
+
+def read(data: bytes) -> tuple[str | None, p.Request | p.Refused]:
+    if len(data) > p.MAX_REQUEST_BYTES:
+        return None, p.Refused("too_large", f"a request may have {p.MAX_REQUEST_BYTES:,} bytes.")
+    request_id = None
+    try:
+        envelope = msgspec.json.decode(data, type=Envelope)
+        request_id = envelope.id
+        if envelope.version != p.VERSION:
+            wrong = f"this daemon speaks version {p.VERSION}, not {envelope.version}."
+            return request_id, p.Refused("wrong_version", wrong)
+        return request_id, msgspec.json.decode(data, type=p.Request)
+    except (ValueError, RecursionError) as error:
+        return request_id, p.Refused("malformed", str(error))

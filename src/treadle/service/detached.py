@@ -1,0 +1,53 @@
+"""The daemon's tracks: each has the environment that it was started with, and waits for a slot."""
+
+from functools import cache
+
+from treadle.actors.base import Effect, Value
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import SlotFree
+from treadle.actors.track.pending import AwaitSlot, pending
+from treadle.actors.track.state import Track
+from treadle.runtime.host import Perform, Report
+from treadle.service import environments
+from treadle.service.effects import Performer
+from treadle.service.hosting import Hosting
+from treadle.service.slots import Slots
+
+
+class DetachedTracks:
+    actor = TRACK
+
+    def __init__(self, hosting: Hosting, max_running: int) -> None:
+        self._hosting = hosting
+        self.slots = Slots(max_running)
+        self.names: set[str] = set()
+
+    def needs_daemon(self, state: Track) -> bool:
+        return state.settings.detach and not (state.conclusion and not pending(state))
+
+    def adopt(self, name: str, state: Track) -> Perform:
+        tracks = self._hosting.tracks
+        self.names.add(name)
+        self.slots.observe(state)
+
+        @cache
+        def performer() -> Performer:
+            """Made when first needed: a track that only waits costs next to nothing."""
+            track = tracks.get(name)
+            return self._hosting.performer(track, environments.load(tracks.home, track.assignment))
+
+        async def perform(effect: Effect, report: Report) -> Value:
+            if isinstance(effect, AwaitSlot):
+                await self.slots.wait(name)
+                return SlotFree(effect.key)
+            return await performer()(effect, report)
+
+        return perform
+
+    def observe(self, name: str, state: Track | None) -> None:
+        if state is None:
+            self.names.discard(name)
+            self.slots.forget(name)
+        else:
+            self.slots.observe(state)
+        self.slots.call_next()

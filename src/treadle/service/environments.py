@@ -1,0 +1,36 @@
+"""The environment of the shell that detached a track. It holds secrets, so it is not in the log."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from treadle.actors.track.settings import Assignment
+from treadle.errors import TreadleError
+from treadle.service.home import Home
+
+
+def path_of(home: Home, assignment: Assignment) -> Path:
+    return home.environments / f"{assignment.id}.json"
+
+
+def save(home: Home, assignment: Assignment, environment: Mapping[str, str]) -> None:
+    path = path_of(home, assignment)
+    path.parent.mkdir(0o700, exist_ok=True)
+    draft = path.with_suffix(f".{os.getpid()}")
+    draft.touch(0o600)
+    with draft.open("w") as file:
+        json.dump(dict(environment), file)  # Unlike msgspec, this keeps bytes that are not UTF-8.
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def load(home: Home, assignment: Assignment) -> dict[str, str]:
+    try:
+        return dict(json.loads(path_of(home, assignment).read_text()))
+    except (OSError, ValueError) as error:
+        raise TreadleError(
+            f"the environment that {assignment.name} was started with is gone. "
+            f"To give it your shell's: treadle resume {assignment.name}"
+        ) from error

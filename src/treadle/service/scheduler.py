@@ -1,0 +1,94 @@
+"""Hosting every actor that has been handed to the daemon."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn, Protocol
+
+import trio
+
+from treadle.actors.base import Actor
+from treadle.actors.owner import OWNER
+from treadle.errors import sole
+from treadle.log.store import LogError
+from treadle.runtime.host import Perform
+from treadle.runtime.replica import Replica, UnreadableStream
+from treadle.service.hosting import Hosting
+from treadle.views.ownership import Owner
+
+RETRY_SECONDS = 10  # For an actor that another host holds, since that host's death leaves no event.
+
+logger = logging.getLogger(__name__)
+
+
+class Kind(Protocol):
+    """One kind of actor that the daemon hosts for its own sake, and not as another's child."""
+
+    @property
+    def actor(self) -> Actor[Any]: ...
+
+    def needs_daemon(self, state: Any) -> bool: ...
+
+    def adopt(self, name: str, state: Any) -> Perform:
+        """Called for all that await the daemon before any of their effects begins."""
+
+    def observe(self, name: str, state: Any | None) -> None:
+        """Told each state of an actor that is hosted here, and None when it no longer is."""
+
+
+class Scheduler:
+    def __init__(self, hosting: Hosting, nursery: trio.Nursery, kinds: Sequence[Kind]) -> None:
+        self.hosting, self.tracks = hosting, hosting.tracks
+        self._kinds = {kind.actor.kind: kind for kind in kinds}
+        self._nursery = nursery
+        self._hosted: set[str] = set()
+        self._deferred: set[str] = set()
+        hosting.host.on_news = self.consider
+        for kind in kinds:
+            self.consider(self.tracks.log.streams(kind.actor.stream("")))
+        nursery.start_soon(self._retry)
+
+    def consider(self, streams: Iterable[str]) -> None:
+        for stream in dict.fromkeys(one.removeprefix(OWNER.stream("")) for one in streams):
+            kind = self._kinds.get(stream.partition("/")[0])
+            if kind and stream not in self._hosted:
+                try:
+                    self._adopt(kind, stream)
+                except UnreadableStream as error:
+                    logger.error("%s", error)
+
+    async def _retry(self) -> NoReturn:
+        while True:
+            await trio.sleep(RETRY_SECONDS)
+            deferred, self._deferred = self._deferred, set()
+            self.consider(deferred)
+
+    def _adopt(self, kind: Kind, stream: str) -> None:
+        state = Replica(self.tracks.log, kind.actor, stream, self.tracks.saved).state
+        if not kind.needs_daemon(state):
+            return
+        owner = self.tracks.owner_of(stream)
+        if owner and owner.alive and owner.host != self.hosting.host.identity:
+            self._deferred.add(stream)
+            return
+        self._hosted.add(stream)
+        perform = kind.adopt(stream.partition("/")[2], state)
+        self._nursery.start_soon(self._host, kind, stream, perform, owner)
+
+    async def _host(self, kind: Kind, stream: str, perform: Perform, old: Owner | None) -> None:
+        name = stream.partition("/")[2]
+
+        def over(state: Any) -> bool:
+            kind.observe(name, state)
+            return not kind.needs_daemon(state)
+
+        again = [stream]  # It may have been resumed just as it was let go.
+        try:
+            await self.hosting.own(stream, perform, replacing=old, until=over)
+        except Exception as raised:
+            if isinstance(sole(raised), LogError):
+                raise
+            logger.error("%s: %r", stream, sole(raised))
+            self._deferred.add(again.pop())
+        self._hosted.remove(stream)
+        kind.observe(name, None)
+        self.consider(again)

@@ -1,0 +1,45 @@
+"""How many of the daemon's tracks run at once, and which goes next.
+
+Who holds a slot and who has waited since when are in the tracks' own states. This is only a view
+of those, so a new daemon carries on with the same queue.
+"""
+
+import trio
+
+from treadle.actors.base import Instant
+from treadle.actors.track.state import Queued, Track
+
+
+class Slots:
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.holders: set[str] = set()
+        self.queue: dict[str, Instant] = {}
+        self._called: dict[str, trio.Event] = {}
+
+    def observe(self, track: Track) -> None:
+        name = track.name
+        if isinstance(track.phase, Queued) and not track.question:
+            ticket = track.phase.since
+            if self.queue.get(name) != ticket:
+                self.forget(name)
+                self.queue[name], self._called[name] = ticket, trio.Event()
+        else:
+            self.forget(name)
+            if track.has_slot:
+                self.holders.add(name)
+
+    def forget(self, name: str) -> None:
+        self.holders.discard(name)
+        self.queue.pop(name, None)
+        self._called.pop(name, None)
+
+    def call_next(self) -> None:
+        """A track that has been called counts as a holder until its state says so itself."""
+        while len(self.holders) < self.limit and (waiting := self.queue.keys() - self.holders):
+            name = min(waiting, key=self.queue.__getitem__)
+            self.holders.add(name)
+            self._called[name].set()
+
+    async def wait(self, name: str) -> None:
+        await self._called[name].wait()
