@@ -29,7 +29,9 @@ import psutil
 from tests.support.commands import TREADLE, Command, Terminal
 from tests.support.waiting import wait_until
 from treadle.agents.registry import PROGRAMS
+from treadle.daemon import lifecycle
 from treadle.service.awake import INHIBITORS
+from treadle.service.home import Home
 
 TASK = "Mend it"
 NAME = "mend-it"
@@ -160,6 +162,32 @@ class Project:
     def log(self, name=NAME):
         return [json.loads(line) for line in self.treadle("log", name, "--json").out.splitlines()]
 
+    # The daemon. Like every process of a test, it is ended at teardown, with its jobs.
+
+    def detach(self, *flags, name=NAME, **options):
+        return self.run("--detach", "--name", name, *flags, **options)
+
+    def start_daemon(self, *flags, **options):
+        """Give its pid once it is ready."""
+        self.treadle("daemon", "start", *flags, **options)
+        return self.daemon_pid()
+
+    def daemon_pid(self):
+        return lifecycle.daemon_pid(Home(self.home))
+
+    def wait_for_daemon(self):
+        self.wait_until(self.daemon_pid)
+        return self.daemon_pid()
+
+    def kill_daemon(self):
+        """As `kill -9` does. Its agents work on."""
+        os.kill(self.wait_for_daemon(), signal.SIGKILL)
+        self.wait_until(lambda: not self.daemon_pid())
+
+    def daemon_output(self):
+        path = Home(self.home).daemon_output
+        return path.read_text(errors="replace") if path.exists() else ""
+
     # The log, without the cost of a process
 
     def database(self):
@@ -177,7 +205,9 @@ class Project:
         self.wait_until(lambda: len(self.events(kind)) >= count)
 
     def wait_until(self, condition):
-        return wait_until(condition, lambda: "\n".join(map(repr, self._commands)))
+        return wait_until(
+            condition, lambda: "\n".join([*map(repr, self._commands), self.daemon_output()])
+        )
 
     # Processes
 
@@ -189,12 +219,12 @@ class Project:
             wait_until(lambda: psutil.Process(host.pid).status() == psutil.STATUS_STOPPED)
 
     def processes(self):
-        """All that live and were caused by this test: only they inherit its `$NOTES`."""
-        found = []
+        """All that live and were caused by this test: only they have its `$NOTES` or its home."""
+        found, ours = [], {("NOTES", str(self.notes)), ("TREADLE_HOME", str(self.home))}
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                if process.environ().get("NOTES") == str(self.notes):
+                if ours & process.environ().items():
                     found.append(process)
         return found
 
