@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("loop", "plans")
+BENCHMARKS = ("loop", "plans", "status", "waiting", "agents", "start", "approval")
 
 
 def main() -> int:

@@ -1,6 +1,7 @@
 """What the benchmarks share: peers, scratch repositories, timing and figures."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+
+import psutil
 
 ROOT = Path(__file__).parents[2]
 TREADLE = str(Path(sys.executable).with_name("treadle"))
@@ -65,6 +68,11 @@ class Project:
         ):
             self.run("git", *step)
 
+    def copy(self, name: str) -> Path:
+        """Another workspace, beside this one."""
+        samples = shutil.ignore_patterns("*.sample")
+        return shutil.copytree(self.path, self.path.with_name(name), ignore=samples)
+
     def start(self, *argv: str | Path) -> subprocess.Popen[bytes]:
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         return subprocess.Popen(argv, cwd=self.path, env=self.environment, **quiet)
@@ -82,3 +90,9 @@ def medians(contenders: Sequence[Callable[[], float]], rounds: int = ROUNDS) -> 
     """Contenders take turns, so that a busy moment falls on all of them."""
     results = [[contender() for contender in contenders] for _ in range(rounds)]
     return [median(column) for column in zip(*results, strict=True)]
+
+
+def footprint(host: psutil.Process) -> float:
+    """In MB, the host's resident size and what each of its descendants does not share."""
+    others = (child.memory_full_info().uss for child in host.children(recursive=True))
+    return (host.memory_info().rss + sum(others)) / 1e6

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from tools.benchmarks.harness import TREADLE, Figure, Project, medians, peer
+from tools.benchmarks.harness import TREADLE, Figure, Project, footprint, medians, peer
 
 ITERATIONS = 100
 FILES = {
@@ -40,12 +40,11 @@ def measure(scratch: Path) -> Iterator[Figure]:
 
 
 def peak(project: Project) -> float:
-    """The host's resident size, and what each of its descendants does not share. Sampled."""
+    """The largest footprint that was sampled."""
     process = project.start(*RUN, "--max-iterations", str(ITERATIONS))
-    host, most = psutil.Process(process.pid), 0
+    host, most = psutil.Process(process.pid), 0.0
     while process.poll() is None:
         with suppress(psutil.Error):
-            others = (child.memory_full_info().uss for child in host.children(recursive=True))
-            most = max(most, host.memory_info().rss + sum(others))
+            most = max(most, footprint(host))
         time.sleep(0.01)
-    return most / 1e6
+    return most

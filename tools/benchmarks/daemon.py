@@ -1,0 +1,67 @@
+"""A real daemon for a project's state folder, spoken to over its socket."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psutil
+
+from tools.benchmarks.harness import TREADLE, Project
+from treadle.daemon import client, lifecycle
+from treadle.daemon import protocol as p
+from treadle.service.home import Home
+from treadle.views.status import Status
+
+PATIENCE_SECONDS = 600  # Only a benchmark that has gone wrong waits so long.
+
+Found = TypeVar("Found")
+
+
+def until(look: Callable[[], Found | None], pause: float = 0.002) -> Found:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (found := look()):
+        if time.monotonic() > deadline:
+            raise SystemExit(f"gave up waiting for {look}")
+        time.sleep(pause)
+    return found
+
+
+class Daemon:
+    def __init__(self, project: Project, pid: int) -> None:
+        self.project = project
+        self.process = psutil.Process(pid)
+
+    @classmethod
+    @contextmanager
+    def running(cls, project: Project, *flags: str) -> Iterator["Daemon"]:
+        """Entered once it has answered a request."""
+        child = project.start(TREADLE, "daemon", "run", *flags)
+        try:
+            until(lambda: lifecycle.daemon_pid(Home(project.home)) or child.poll() is not None)
+            daemon = cls(project, child.pid)
+            daemon.ask(p.Ping())
+            yield daemon
+        finally:
+            child.terminate()
+            child.wait()
+
+    def ask(self, body: p.Ping | p.Command | p.Query) -> Any:
+        answer = client.ask(Home(self.project.home), body)
+        if isinstance(answer, p.Refused):
+            raise SystemExit(f"the daemon refused {type(body).__name__}: {answer.message}")
+        return answer
+
+    def run(self, name: str, folder: Path, **settings: object) -> float:
+        """Hand it a track. Gives the seconds that it took to answer."""
+        began = time.perf_counter()
+        self.ask(p.Run(str(folder), {"PATH": os.environ["PATH"]}, "Take one step.", name, settings))
+        return time.perf_counter() - began
+
+    def status(self, name: str) -> Status:
+        return self.ask(p.GetTrack(name)).tracks[0]
+
+    def family(self) -> list[psutil.Process]:
+        return [self.process, *self.process.children(recursive=True)]
