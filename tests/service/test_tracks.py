@@ -5,6 +5,9 @@ import json
 import pytest
 
 from tests.support.project import NAME
+from treadle.actors.track.messages import Resume
+from treadle.service.home import Home
+from treadle.service.tracks import Tracks
 
 
 def test_a_damaged_log_is_named_and_not_overwritten(project):
@@ -53,3 +56,22 @@ def test_by_default_state_lives_in_a_private_folder_outside_the_work_tree(projec
     [log] = project.user.rglob("log.db")
     assert log.parent.stat().st_mode & 0o777 == 0o700
     assert project.git("status", "--porcelain", "--ignored") == ""
+
+
+def test_a_track_is_passed_over_only_while_it_stays_finished(project):
+    project.agent('[ "$TREADLE_TURN" = 1 ] && claim BLOCKED || claim COMPLETE')
+    stream = f"track/{NAME}"
+    project.run(code=40)
+    with Tracks.open(Home(project.home)) as tracks:
+        workspace = tracks.get(NAME).assignment.workspace
+        assert not tracks.left_finished(stream)
+        assert not list(tracks.unfinished_in(f"{workspace}-other"))
+
+        project.treadle("answer", f"{NAME}.1", "Go on.")
+        project.run()
+        assert tracks.left_finished(stream)
+        assert not list(tracks.unfinished_in(workspace))
+
+        tracks.command(NAME, Resume(force=True))
+        assert not tracks.left_finished(stream)
+        assert [track.name for track in tracks.unfinished_in(workspace)] == [NAME]

@@ -82,6 +82,8 @@ class Actor(Generic[State]):
     pending: Callable[[State], Sequence[Effect]]
     saved_as: Any = None
     """The type of the state, if its streams grow long enough for that to be worth saving."""
+    finished: Callable[[State], bool] = lambda _: False
+    """Whether it has no use for a host, unless a message wakes it."""
 
     def stream(self, name: str) -> str:
         return f"{self.kind}/{name}"

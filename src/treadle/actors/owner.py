@@ -23,6 +23,8 @@ class Acquired(Tagged, frozen=True):
 
 class Released(Tagged, frozen=True):
     host: HostId
+    finished_at: int | None = None
+    """The actor's version, if it had finished. Until that moves, nobody need fold it to know."""
 
 
 class Heartbeat(Tagged, frozen=True):

@@ -7,7 +7,6 @@ pending effects, exactly as it does every day, and each effect looks whether it 
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import count
 from typing import Any, NoReturn
 from weakref import WeakValueDictionary
@@ -138,13 +137,18 @@ class Host:
         owner = OWNER.stream(stream)
         cause = f"{self.identity.id}/{next(self._acquisitions)}"
         epoch = await self.tell(owner, Acquired(self.identity, replacing), cause)
-        release = partial(self.tell, owner, Released(self.identity), f"{cause}/release")
+
+        async def release(finished_at: int | None = None) -> None:
+            await self.tell(owner, Released(self.identity, finished_at), f"{cause}/release")
+
         try:
+            cell = self._cell(stream)
             await self._drive(stream, perform, Fence(owner, epoch), until)
         except* UnreadableStream:
             await release()  # The host lives on for its other actors.
             raise
-        await release()
+        replica = cell.replica
+        await release(replica.version if replica.actor.finished(replica.state) else None)
 
     async def when(self, stream: str, holds: Callable[[Any], bool]) -> Any:
         """Wait until an actor's state is as wanted, whoever hosts it, and give that state."""

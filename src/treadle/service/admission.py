@@ -21,6 +21,7 @@ from treadle.service.containment.authority import require_person
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
 from treadle.service.home import Home
+from treadle.service.notifications import webhooks
 from treadle.service.options import OPTIONS
 from treadle.service.preparation import Request, prepare
 from treadle.service.tracks import Tracks
@@ -85,12 +86,14 @@ def go_on(tracks: Tracks, track: Track, request: Request, location: Location) ->
         track = tracks.get(track.name)
     elif isinstance(track.phase, Paused):
         tracks.command(track.name, Resume())
-    return Admitted(track.name, new=False, warnings=ignored(track, request.flags))
+    return Admitted(track.name, new=False, warnings=ignored(tracks.home, track, request.flags))
 
 
-def ignored(track: Track, flags: config.Layer) -> tuple[str, ...]:
+def ignored(home: Home, track: Track, flags: config.Layer) -> tuple[str, ...]:
     """A warning, if flags differ from what the track has on record."""
     typed = asdict(track.settings) | dict(flags)
+    if url := flags.get("notify_webhook"):
+        typed["notify_webhook"] = webhooks.name_of(home, url) or url
     if track.pinned:  # An alias that was typed has since been spelt out.
         typed["model"] = track.settings.model
     if track.benched:  # The agent that was typed may since have given way to the fallback.
@@ -192,8 +195,7 @@ def try_sandbox(
 
 
 def occupant_of(tracks: Tracks, workspace: str) -> Status | None:
-    unfinished = (status for status in tracks.all().statuses if not status.outcome)
-    return next((status for status in unfinished if status.workspace == workspace), None)
+    return next(map(tracks.status, tracks.unfinished_in(workspace)), None)
 
 
 def hosted_already(status: Status) -> TreadleError:

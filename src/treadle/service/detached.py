@@ -5,7 +5,7 @@ from functools import cache
 from treadle.actors.base import Effect, Value
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import SlotFree
-from treadle.actors.track.pending import AwaitSlot, pending
+from treadle.actors.track.pending import AwaitSlot
 from treadle.actors.track.state import Track
 from treadle.runtime.host import Perform, Report
 from treadle.service import environments
@@ -23,7 +23,7 @@ class DetachedTracks:
         self.names: set[str] = set()
 
     def needs_daemon(self, state: Track) -> bool:
-        return state.settings.detach and not (state.conclusion and not pending(state))
+        return state.settings.detach and not TRACK.finished(state)
 
     def adopt(self, name: str, state: Track) -> Perform:
         tracks = self._hosting.tracks

@@ -63,6 +63,8 @@ class Scheduler:
             self.consider(deferred)
 
     def _adopt(self, kind: Kind, stream: str) -> None:
+        if self.tracks.left_finished(stream):
+            return
         state = Replica(self.tracks.log, kind.actor, stream, self.tracks.saved).state
         if not kind.needs_daemon(state):
             return

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from treadle import actors
 from treadle.actors.base import Actor
-from treadle.actors.owner import HOST, OWNER
+from treadle.actors.owner import HOST, OWNER, Released
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
@@ -29,6 +29,7 @@ from treadle.runtime.presence import Presence
 from treadle.runtime.replica import Replica, UnreadableStream, decode
 from treadle.service.containment.authority import authorise
 from treadle.service.home import Home
+from treadle.service.notifications.webhooks import fit_to_record
 from treadle.views.ownership import Owner
 from treadle.views.status import Status, status_of
 
@@ -118,6 +119,25 @@ class Tracks:
                 listing.unreadable.append(error)
         return listing
 
+    def unfinished_in(self, workspace: str) -> Iterator[Track]:
+        """A track's first event names its workspace, so no other workspace's tracks are folded."""
+        for stream in self.log.streams(TRACK.stream("")):
+            with suppress(UnreadableStream):
+                first = self.log.at(stream, 1)
+                here = first and decode(TRACK, first).assignment.workspace == workspace
+                if here and not self.left_finished(stream):
+                    track = Replica(self.log, TRACK, stream, self.saved).state
+                    if not track.conclusion:
+                        yield track
+
+    def left_finished(self, stream: str) -> bool:
+        """Whether an actor's last owner saw it finish, and nothing has happened to it since."""
+        record = self.log.last(OWNER.stream(stream))
+        event = decode(OWNER, record) if record else None
+        if not isinstance(event, Released) or event.finished_at is None:
+            return False
+        return self.log.at(stream, event.finished_at + 1) is None
+
     def owner(self, name: str) -> Owner | None:
         return self.owner_of(TRACK.stream(name))
 
@@ -161,6 +181,7 @@ class Tracks:
     def command(self, name: str, command: Command, key: str | None = None) -> bool:
         """Record a command and wake the track's host. Says whether it changed anything."""
         authorise(self.home, command)
+        command = fit_to_record(self.home, command)
         replica = Replica(self.log, TRACK, TRACK.stream(name), self.saved)
         if tries_again(replica.state, command):
             quota = Replica(
