@@ -5,6 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+BUSY_SECONDS = 0.05  # To wait longer for another writer would cost more than the replay.
+DAMAGED = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
+
 
 class Saved(NamedTuple):
     version: int
@@ -18,13 +21,13 @@ class SavedStates:
 
     def __init__(self, path: Path, code: str) -> None:
         self._code = code
-        self._connection = sqlite3.connect(":memory:")
-        with suppress(sqlite3.Error):
-            self._connection = sqlite3.connect(path, timeout=0.05, isolation_level=None)
-            self._connection.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"
-                "CREATE TABLE IF NOT EXISTS states (stream PRIMARY KEY, code, version, hash, state)"
-            )
+        try:
+            self._connection = _connect(path)
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode in DAMAGED:
+                with suppress(OSError):
+                    path.unlink()  # The next process starts a new one.
+            self._connection = _connect(":memory:")
 
     def load(self, stream: str) -> Saved | None:
         query = "SELECT version, hash, state FROM states WHERE stream = ? AND code = ?"
@@ -44,3 +47,16 @@ class SavedStates:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    try:
+        connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;"
+            "CREATE TABLE IF NOT EXISTS states (stream PRIMARY KEY, code, version, hash, state)"
+        )
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
