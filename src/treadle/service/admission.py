@@ -16,7 +16,7 @@ from treadle.actors.track.state import Paused, Track
 from treadle.checks.declarations import patch
 from treadle.errors import TreadleError
 from treadle.runtime.presence import locked
-from treadle.service import agent_choice, config, environments, preflight
+from treadle.service import agent_choice, config, environments, preflight, worktrees
 from treadle.service.containment.authority import require_person
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
@@ -43,14 +43,13 @@ def run(tracks: Tracks, request: Request, key: str | None = None) -> Admitted:
     with locked(tracks.home.admission):
         if key and (name := next((n for n in tracks.names() if tracks.commanded(n, key)), None)):
             return Admitted(name, new=False)
-        occupant = occupant_of(tracks, str(location.root))
-        if track := repeated(tracks, request, occupant):
+        if track := repeated(tracks, request, str(location.root)):
             return go_on(tracks, track, request, location)
         if tracks.home.path.is_relative_to(location.root):
             ignore_home(tracks.home.path, location.root)
             location = locate(request.folder, request.environment)  # It may be clean now.
-        start, warnings = prepare(request, location, set(tracks.names()))
-        if occupant:
+        start, warnings = prepare(request, location, tracks.home, set(tracks.names()))
+        if occupant := occupant_of(tracks, start.assignment.workspace):
             raise busy(occupant)
         if flags := config.privileged(request.flags):
             require_person(tracks.home, f"start a track with {', '.join(flags)}")
@@ -61,19 +60,26 @@ def run(tracks: Tracks, request: Request, key: str | None = None) -> Admitted:
         return Admitted(start.assignment.name, new=True, warnings=warnings)
 
 
-def repeated(tracks: Tracks, request: Request, occupant: Status | None) -> Track | None:
+def repeated(tracks: Tracks, request: Request, root: str) -> Track | None:
     """The track that a request refers to, if it does not ask for a new one."""
     if request.name is not None:
         return tracks.get(request.name) if request.name in tracks.names() else None
-    track = tracks.get(occupant.name) if occupant else None
-    return track if track and same_task(track, request) else None
+    unfinished = (tracks.get(status.name) for status in tracks.all().statuses if not status.outcome)
+    for track in unfinished:
+        assignment, apart = track.assignment, bool(track.assignment.worktree)
+        here = root in (assignment.repository, assignment.workspace)
+        alike = request.flags.get("worktree", apart) == apart and assignment.fleet == request.fleet
+        if here and alike and same_task(track, request):
+            return track
+    return None
 
 
 def go_on(tracks: Tracks, track: Track, request: Request, location: Location) -> Admitted:
     assignment = track.assignment
-    if assignment.workspace != str(location.root) or not same_task(track, request):
+    here = str(location.root) in (assignment.repository, assignment.workspace)
+    if not here or not same_task(track, request):
         raise TreadleError(
-            f"the name {track.name} belongs to another task, in {assignment.workspace}. "
+            f"the name {track.name} belongs to another task, in {assignment.repository}. "
             f"Choose another name, or go on with that one: treadle resume {track.name}"
         )
     if (status := tracks.status(track)).host_pid and not status.detached:
@@ -163,6 +169,7 @@ def hand_over(
 ) -> None:
     """A track keeps the environment of the shell that detached it, for as long as that is there."""
     if afresh or not environments.path_of(tracks.home, track.assignment).exists():
+        require_person(tracks.home, "give a track another environment")
         environments.save(tracks.home, track.assignment, environment)
 
 
@@ -170,7 +177,9 @@ def vet_changes(
     home: Home, track: Track, flags: config.Layer, environment: Mapping[str, str]
 ) -> config.Layer:
     """The settings that these flags would change, if the track could go on with them."""
-    folder = Path(track.assignment.folder)
+    if not track.assignment.worktree:
+        worktrees.refuse_flags(flags)
+    folder = Path(worktrees.at_hand(track.assignment).folder)
     location = locate(folder, environment)
     recorded = asdict(track.settings)
     merged = dict(config.overlay(recorded, flags))
@@ -180,7 +189,8 @@ def vet_changes(
     if changes or track.conclusion:
         agent_choice.vet_agent(settings, folder, environment)
     if changes.keys() & {"checks", "loop"}:
-        preflight.vet_checks(settings, track.plan, folder, environment)
+        unready = track.assignment.worktree and not track.prepared
+        preflight.vet_checks(settings, track.plan, None if unready else folder, environment)
     if "auto_commit" in changes:
         preflight.vet_tree(settings, location)
     try_sandbox(home, track.assignment, settings, environment)
@@ -190,6 +200,7 @@ def vet_changes(
 def try_sandbox(
     home: Home, assignment: Assignment, settings: Settings, environment: Mapping[str, str]
 ) -> None:
+    assignment = worktrees.at_hand(assignment)
     grounds = Grounds(Path(assignment.workspace), home)
     vet_sandbox(settings.containment, grounds, Path(assignment.folder), environment)
 
@@ -214,5 +225,5 @@ def busy(occupant: Status) -> TreadleError:
     return TreadleError(
         f"the workspace {occupant.workspace} is busy with the unfinished track "
         f"{occupant.name}. Go on with it (treadle resume {occupant.name}) "
-        f"or end it (treadle stop {occupant.name} --now)."
+        f"or end it (treadle stop {occupant.name} --now). To work beside it, give --worktree."
     )

@@ -6,11 +6,14 @@ from pathlib import Path
 import trio
 
 from treadle.actors.base import Effect, Value
+from treadle.actors.outbox import Notify
 from treadle.actors.session.messages import JobsEnded
 from treadle.actors.session.pending import AwaitBackground, Conduct, EndJobs
-from treadle.actors.track.messages import Kept, Shelved, Snapshot, Swapped, Swept
+from treadle.actors.track.messages import Kept, Shelved, Snapshot, Swapped, Swept, Vanished
 from treadle.actors.track.pending import (
+    InWorkspace,
     Keep,
+    Prepare,
     Restore,
     RunCheck,
     SetAside,
@@ -26,8 +29,11 @@ from treadle.service.background import await_background
 from treadle.service.checks import run_check
 from treadle.service.containment.grounds import Grounds
 from treadle.service.home import Home
+from treadle.service.notifications.sending import send
+from treadle.service.readying import make_ready
 from treadle.service.site import Quota, Site
 from treadle.service.turns import conduct
+from treadle.service.worktrees import is_absent
 from treadle.workspace.guard import Guard
 from treadle.workspace.snapshots import Workspace
 
@@ -42,13 +48,15 @@ class Performer:
         quota: Quota,
     ) -> None:
         self.assignment = assignment = track.assignment
-        self.plan = track.plan
+        self.home, self.plan = home, track.plan
         grounds = Grounds(Path(assignment.workspace), home)
         self.site = Site(home.spool(assignment.id), launcher, environment, grounds, quota)
-        self.workspace = Workspace(Path(assignment.workspace), self.site.spool / "git", environment)
-        self.guard = Guard(
-            Path(assignment.workspace), assignment.subfolder, self.site.spool / "guard", environment
-        )
+        self.open_workspace()
+
+    def open_workspace(self) -> None:
+        root, site = Path(self.assignment.workspace), self.site
+        self.workspace = Workspace(root, site.spool / "git", site.environment)
+        self.guard = Guard(root, self.assignment.subfolder, site.spool / "guard", site.environment)
 
     async def __call__(self, effect: Effect, report: Report) -> Value:
         match effect:
@@ -56,8 +64,18 @@ class Performer:
                 return await conduct(self.site, effect, report)
             case AwaitBackground():
                 return await await_background(self.site, effect)
+            case Prepare():
+                # What was learnt of an earlier worktree does not hold for a new one.
+                self.open_workspace()
+                return await make_ready(self.site, self.assignment, self.workspace, effect)
+            case InWorkspace() | RunCheck() if is_absent(self.assignment):
+                if isinstance(effect, RunCheck):
+                    await self.site.job(effect.key).end()
+                return Vanished(effect.key)
             case RunCheck():
                 return await run_check(self.site, self.assignment, effect)
+            case Notify():
+                return await send(self.site, self.home, effect)
             case EndJobs(jobs=jobs):
                 async with trio.open_nursery() as nursery:
                     for job in jobs:

@@ -58,6 +58,10 @@ class Home:
         return self.path / "environments"
 
     @property
+    def webhooks(self) -> Path:
+        return self.path / "webhooks"
+
+    @property
     def daemon_lock(self) -> Path:
         return self.path / "daemon.lock"
 
@@ -73,6 +77,10 @@ class Home:
     def hidden(self) -> Path:
         """Exists only in a sandbox, in place of all the rest."""
         return self.path / "hidden-by-sandbox"
+
+    @property
+    def worktrees(self) -> Path:
+        return self.path / "worktrees"
 
     @property
     def spools(self) -> Path:

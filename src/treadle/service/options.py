@@ -165,6 +165,15 @@ OPTIONS = (
     ),
     Option("wait_timeout", DURATION, "How long a WAIT lasts before the agent looks again."),
     Option("auto_commit", SWITCH, "Commit accepted work. The tree must be clean at the start."),
+    Option(
+        "worktree",
+        SWITCH,
+        "Work on a new branch in a worktree of its own, and commit accepted work there.",
+        fixed=True,
+    ),
+    Option("base", Kind("REF", text), "Where that branch starts. By default, HEAD.", fixed=True),
+    Option("copy", GLOBS, "Ignored files to copy into the worktree, such as .env."),
+    Option("setup", Kind("CMD", text), "A command that makes a new worktree fit to work in."),
     Option("plan", Kind("FILE", text), "A checklist or task file to work through.", fixed=True),
     Option(
         "advisory_gates",
@@ -201,10 +210,10 @@ OPTIONS = (
     Option(
         "notify_command",
         Kind("CMD", text),
-        "Run this for each new inbox item, and when the track ends.",
+        "Run this for each new inbox item, and when the track ends. It gets JSON on stdin.",
         Trust.PERSONAL,
     ),
-    Option("notify_webhook", Kind("URL", url), "Post the same news here.", Trust.PERSONAL),
+    Option("notify_webhook", Kind("URL", url), "Post the same news here. It is not logged.", Trust.PERSONAL),
     Option(
         "notify_format", one_of("json", "slack", "ntfy"), "The shape of that post.", Trust.PERSONAL
     ),

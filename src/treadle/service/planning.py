@@ -46,8 +46,7 @@ def request(
     rules = {"loop": "converge", "protect": ALL_BUT_THE_BUNDLE, "checks": (CHECK,)}
     asked = Request(task, name, {**flags, **rules}, folder, environment, Work(task), SETTINGS)
     existing = [file for file in bundle.FILES if os.path.lexists(folder / file)]
-    occupant = admission.occupant_of(tracks, str(location.root))
-    if existing and not admission.repeated(tracks, asked, occupant):
+    if existing and not admission.repeated(tracks, asked, str(location.root)):
         raise TreadleError(
             f"{folder / existing[0]} exists, and would be overwritten. "
             f"Move .ralph/ away, or run that bundle: treadle run {PROMPT}"

@@ -63,7 +63,7 @@ def check_name(name: str) -> None:
 
 
 def vet_checks(
-    settings: Settings, plan: Plan | None, folder: Path, environment: Mapping[str, str]
+    settings: Settings, plan: Plan | None, folder: Path | None, environment: Mapping[str, str]
 ) -> None:
     if settings.loop == "converge" and all(check.role == "recovery" for check in settings.checks):
         raise TreadleError("--loop converge runs until its checks pass. Give one with --check.")
@@ -82,8 +82,13 @@ def vet_tree(settings: Settings, location: Location) -> None:
         )
 
 
-def vet_command(what: str, command: str, folder: Path, environment: Mapping[str, str]) -> None:
-    """Ask the shell whether it can parse the command and find the program that it begins with."""
+def vet_command(
+    what: str, command: str, folder: Path | None, environment: Mapping[str, str]
+) -> None:
+    """Ask the shell whether it can parse the command and find the program that it begins with.
+
+    With no folder, as before a worktree is set up, the program may be yet to come.
+    """
 
     def shell(*arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
@@ -98,7 +103,7 @@ def vet_command(what: str, command: str, folder: Path, environment: Mapping[str,
     if (parsed := shell("-n", "-c", command)).returncode:
         raise TreadleError(f"{what} `{command}` is not valid sh: {parsed.stderr.strip()}")
     program = _PROGRAM.match(command)
-    if program is None:
+    if program is None or folder is None:
         return
     if "/" in program[1] and is_file(file := folder / program[1]) and not os.access(file, os.X_OK):
         raise TreadleError(f"{what} `{command}` cannot run. Allow it to: chmod +x {program[1]}")

@@ -18,8 +18,10 @@ from treadle.checks.harness import Harness, load_harness
 from treadle.errors import TreadleError
 from treadle.plans.bundle import PROMPT, is_bundle_prompt, load_bundle
 from treadle.plans.loading import load_plan
-from treadle.service import agent_choice, config, extensions, preflight
+from treadle.service import agent_choice, config, extensions, preflight, worktrees
+from treadle.service.home import Home
 from treadle.workspace.git import Location
+from treadle.workspace.worktrees import Repository
 
 NAME_WORDS = 4
 
@@ -44,6 +46,11 @@ class Request(NamedTuple):
     """Given by a command that knows it. Otherwise it is found from the task and the settings."""
     configurable: Collection[str] | None = None
     """The only settings that `treadle.toml` may give, if it may not give them all."""
+    branch: str | None = None
+    """A name for its worktree's new branch. The flag `base` says where that starts."""
+    base_branch: str | None = None
+    """The local branch that `promote` merges into, if `base` does not tell."""
+    fleet: str | None = None
 
     @property
     def source(self) -> str | None:
@@ -64,7 +71,7 @@ class Prepared(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def prepare(request: Request, location: Location, taken: Collection[str]) -> Prepared:
+def prepare(request: Request, location: Location, home: Home, taken: Collection[str]) -> Prepared:
     folder, environment = location.root / location.subfolder, request.environment
     given = config.configured(folder, location.root, request.flags)
     if request.configurable is not None:
@@ -86,8 +93,6 @@ def prepare(request: Request, location: Location, taken: Collection[str]) -> Pre
         settings = agent_choice.with_agent(settings, environment)
     settings = agent_choice.with_blocked_tools(settings, environment)
     agent_choice.vet_agent(settings, folder, environment)
-    preflight.vet_checks(settings, plan, folder, environment)
-    preflight.vet_tree(settings, location)
 
     name = request.name or free_name(
         Path(plan.path).stem if plan and not request.task else task, taken
@@ -100,8 +105,43 @@ def prepare(request: Request, location: Location, taken: Collection[str]) -> Pre
         workspace=str(location.root),
         subfolder=location.subfolder,
         branch=location.branch,
+        fleet=request.fleet,
     )
-    return Prepared(Start(assignment, settings, plan, handover), harness.warnings + survey.warnings)
+    start = Start(assignment, settings, plan, handover)
+    warnings = harness.warnings + survey.warnings
+    if given.get("worktree"):
+        start, cautions = in_worktree(start, request, location, home, given.get("base", "HEAD"))
+        return Prepared(start, warnings + cautions)
+    worktrees.refuse_flags(request.flags)
+    preflight.vet_checks(settings, plan, folder, environment)
+    preflight.vet_tree(settings, location)
+    return Prepared(start, warnings)
+
+
+def in_worktree(
+    start: Start, request: Request, location: Location, home: Home, base: str
+) -> Prepared:
+    settings, environment = start.settings, request.environment
+    repository = Repository(location.root / location.subfolder, environment)
+    assignment = worktrees.move_out(
+        start.assignment, home, repository, base, request.branch, request.base_branch
+    )
+    assert assignment.worktree
+    if start.plan:
+        worktrees.vet_plan(start.plan, repository, assignment.worktree)
+    from_here = assignment.worktree.base == repository.head().commit
+    folder = repository.folder if from_here else None
+    if settings.setup:
+        preflight.vet_command("the set-up command", settings.setup, folder, environment)
+    preflight.vet_checks(settings, start.plan, None if settings.setup else folder, environment)
+    warnings = [
+        f"--copy {glob} matches no ignored or untracked file in {repository.folder}."
+        for glob in settings.copy
+        if not repository.untracked([glob])
+    ]
+    if location.dirty and from_here:
+        warnings.append(f"the uncommitted changes in {location.root} will not be in the worktree.")
+    return Prepared(replace(start, assignment=assignment), tuple(warnings))
 
 
 def find_work(

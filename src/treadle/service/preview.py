@@ -8,6 +8,7 @@ from treadle.actors.track import prompts
 from treadle.actors.track.decide import decide
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.pending import take_turn
+from treadle.actors.track.settings import Assignment
 from treadle.actors.track.state import UNSTARTED, Track, Working
 from treadle.actors.track.values import Prompt
 from treadle.service import admission, preflight
@@ -29,18 +30,18 @@ def preview(tracks: Tracks, request: Request) -> Preview:
     if request.name is not None:
         preflight.check_name(request.name)
     location = locate(request.folder, request.environment)
-    start, warnings = prepare(request, location, set(tracks.names()))
+    start, warnings = prepare(request, location, tracks.home, set(tracks.names()))
     track = reduce(evolve, decide(UNSTARTED, start, now=0), UNSTARTED)
     first = Working(Prompt("p1", "task", prompts.opening(track)), track.settings.chosen_agent)
     turn = take_turn(track, first).request
     argv = new_dialect(turn, None, Meter(), launching=True).argv()
-    warnings += obstacles(tracks, request, str(location.root))
+    warnings += obstacles(tracks, request, start.assignment)
     return Preview(track, argv, turn.prompt, warnings)
 
 
-def obstacles(tracks: Tracks, request: Request, workspace: str) -> tuple[str, ...]:
-    occupant = admission.occupant_of(tracks, workspace)
-    if earlier := admission.repeated(tracks, request, occupant):
+def obstacles(tracks: Tracks, request: Request, assignment: Assignment) -> tuple[str, ...]:
+    occupant = admission.occupant_of(tracks, assignment.workspace)
+    if earlier := admission.repeated(tracks, request, assignment.repository):
         return (
             f"without --dry-run, this refers to the track {earlier.name}, which keeps its own "
             "settings. What is shown is what a new track would get.",

@@ -21,6 +21,11 @@ def find(tracks: Tracks, folder: Path, environment: Mapping[str, str]) -> str | 
     """The workspace's unfinished track, or else the latest of its tracks and its loop file."""
     root = locate(folder, environment).root
     here = [status for status in tracks.all().statuses if status.workspace == str(root)]
+    here = here or [
+        status
+        for status in tracks.all().statuses
+        if tracks.get(status.name).assignment.repository == str(root)
+    ]
     if unfinished := [status.name for status in here if not status.outcome]:
         return unfinished[0]
     ends = ((tracks.log.last(TRACK.stream(status.name)), status.name) for status in here)
@@ -51,7 +56,8 @@ def takeover(
             f"the loop in {loop.path} has a live owner. Stop it there or, if that has died, "
             f"try again in {math.ceil(seconds)} s."
         )
-    flags = {"max_iterations": loop.get("max_iterations", int), "loop": "ralph", **flags}
+    rules = {"loop": "ralph", "worktree": False}  # The loop's work so far is here.
+    flags = {"max_iterations": loop.get("max_iterations", int), **rules, **flags}
     if loop.iteration > flags["max_iterations"]:
         raise TreadleError(
             f"the loop in {loop.path} has used its {flags['max_iterations']} iterations. "

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from treadle.actors import owner
+from treadle.actors import outbox, owner
 from treadle.actors.checks import CheckResult
 from treadle.actors.session import events as session
 from treadle.actors.track import events as track
@@ -58,7 +58,9 @@ def of_life(event: object) -> Iterator[Line]:
             yield Line("heading", f"Track {assignment.name}: {headline(assignment.task)}")
             agent = headline(settings.agent_command or settings.agent, 60)
             yield Line("quiet", f"  {agent} in {assignment.folder}")
-            if any(check.role == "regular" for check in settings.checks):
+            if assignment.worktree:
+                yield Line("quiet", f"  on {assignment.branch}, from {assignment.worktree.base[:8]}")
+            elif any(check.role == "regular" for check in settings.checks):
                 yield Line("heading", "Checks at the start")
         case owner.Acquired(host, replaced) if replaced:
             yield Line("warning", f"Host {host.pid} took over from host {replaced.pid}")
@@ -67,12 +69,18 @@ def of_life(event: object) -> Iterator[Line]:
             yield Line("plain", f"Settings changed: {values}")
         case track.HaltRequested(halt):
             yield Line("warning", HALTS[halt])
-        case track.PreparationFinished(setup) if setup:
-            yield from check_lines(setup)
+        case track.PreparationStarted():
+            yield Line("heading", "Preparing the worktree")
+        case track.PreparationFinished(setup):
+            yield from check_lines(setup) if setup else ()
+            if setup is None or setup.passed:
+                yield Line("heading", "The worktree is ready")
+        case track.PromptWithdrawn(prompt_id):
+            yield Line("plain", f"Withdrawn: {prompt_id}")
         case track.PromptQueued(prompt) if prompt.kind == "person":
             yield Line("plain", f"Queued {prompt.id}: {headline(prompt.text)}")
-        case track.NotificationFailed(_, error, retry_at=None):
-            yield Line("warning", f"A notification could not be sent: {headline(error)}")
+        case outbox.NotificationFailed(_, error, retry_at=None):
+            yield Line("warning", f"A notification could not be sent: {headline(error, 200)}")
         case track.TrackPaused():
             yield Line("warning", "Paused")
         case track.TrackResumed():
@@ -94,7 +102,8 @@ def of_turns(event: object) -> Iterator[Line]:
         case track.IterationStarted(iteration):
             yield Line("heading", f"Iteration {iteration}")
         case track.TurnStarted(number=number, prompt=prompt):
-            yield Line("plain", f"  Turn {number}: {PROMPTS[prompt.kind]}")
+            which = f" ({prompt.id})" if prompt.said_by else ""
+            yield Line("plain", f"  Turn {number}: {PROMPTS[prompt.kind]}{which}")
         case track.ModelPinned(model, effort):
             yield Line("quiet", f"  Model pinned: {model}" + (f", {effort}" if effort else ""))
         case session.AgentActed(activity):

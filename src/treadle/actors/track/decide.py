@@ -4,14 +4,16 @@ from functools import reduce
 from typing import assert_never
 
 from treadle.actors.base import Elapsed, Faulted, Instant
-from treadle.actors.track import commands, inbox, outbox, replies, rounds, speaking
+from treadle.actors.outbox import Notified
+from treadle.actors.track import commands, inbox, replies, rounds, speaking
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.pending import pending
 from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
-from treadle.actors.track.steps import end_wait
+from treadle.actors.track.steps import end_wait, finish
+from treadle.actors.track.values import Outcome
 from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
 
 
@@ -28,9 +30,13 @@ def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
 def answer(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
     if isinstance(message, m.Command):
         return obey(track, message, now)
+    if isinstance(message, Notified | Faulted) and track.outbox.awaits(message.key):
+        return [track.outbox.record(message, now)]
     if isinstance(message, m.Result | Elapsed | Faulted):
         return take_result(track, message, now) if wanted(track, message.key) else []
     match message:
+        case Notified():
+            return []
         case Used():
             return replies.count_usage(track, message)
         case PermissionWanted():
@@ -56,7 +62,7 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
         case m.RequestHalt():
             return commands.halt(track, command)
         case m.Say():
-            return speaking.say(track, command)
+            return speaking.say(track, command, now)
         case m.Withdraw():
             return speaking.withdraw(track, command)
         case m.Settle():
@@ -67,10 +73,6 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
 
 def take_result(track: Track, result: m.Result | Elapsed | Faulted, now: Instant) -> list[e.Event]:
     match result:
-        case m.Notified(key):
-            return outbox.record(track, key, "", now)
-        case Faulted(key, error) if key.startswith(outbox.KEY):
-            return outbox.record(track, key, error, now)
         case Elapsed():
             return end_wait(track, now)
         case Faulted():
@@ -79,6 +81,9 @@ def take_result(track: Track, result: m.Result | Elapsed | Faulted, now: Instant
             return [e.SlotGranted()]
         case m.Prepared():
             return inbox.report_preparation(track, result)
+        case m.Vanished():
+            reason = f"its worktree was deleted. `resume` remakes it from {track.assignment.branch}"
+            return [finish(Outcome.STUCK, reason)]
         case m.Shelved():
             return inbox.report_blocked(track, result)
     return rounds.record(track, result)

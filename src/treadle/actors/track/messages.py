@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from treadle.actors.base import Elapsed, Faulted, Instant, Value
 from treadle.actors.checks import CheckResult
+from treadle.actors.outbox import Notified
 from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import Action, Halt, Suspects
@@ -56,10 +57,6 @@ class Result(Value, frozen=True):
     key: str
 
 
-class Notified(Result, frozen=True):
-    pass
-
-
 class SlotFree(Result, frozen=True):
     pass
 
@@ -68,6 +65,10 @@ class Prepared(Result, frozen=True):
     setup: CheckResult | None = None
     """How the set-up command ended, if there is one."""
     litter: tuple[str, ...] = ()
+
+
+class Vanished(Result, frozen=True):
+    """The worktree that the effect needs has been deleted."""
 
 
 class Snapshot(Result, frozen=True):
@@ -104,5 +105,5 @@ class Shelved(Result, frozen=True):
 
 Command = Start | Resume | Restart | RequestHalt | Settle | Say | Withdraw
 Message = (
-    Command | Result | Used | PermissionWanted | Stirred | TurnOver | Closed | Elapsed | Faulted
+    Command | Result | Used | PermissionWanted | Stirred | TurnOver | Closed | Elapsed | Faulted | Notified
 )

@@ -2,8 +2,8 @@
 
 from treadle.actors.agent import UNCONFINED, Agent, Containment
 from treadle.actors.base import Effect, Instant, Supervise, Tell, Timer
-from treadle.actors.checks import Check, Reports
-from treadle.actors.track import outbox, prompts, rounds
+from treadle.actors.checks import Check, Command, Reports
+from treadle.actors.track import prompts, rounds
 from treadle.actors.track.bounds import PERMISSION_SECONDS
 from treadle.actors.track.state import (
     Checking,
@@ -32,8 +32,8 @@ class AwaitSlot(Effect, frozen=True):
 class Prepare(InWorkspace, frozen=True):
     """Make the track's worktree unless it stands ready: copy files in, and run its set-up."""
 
-    timeout: float
-    interrupt: bool
+    copy: tuple[str, ...]
+    setup: "RunCheck | None"
 
 
 class TakeSnapshot(InWorkspace, frozen=True):
@@ -101,7 +101,7 @@ class RunCheck(Effect, frozen=True):
 
 
 def pending(track: Track) -> list[Effect]:
-    return [*of_loop(track), *outbox.effects(track)]
+    return [*of_loop(track), *track.outbox.effects()]
 
 
 def of_loop(track: Track) -> list[Effect]:
@@ -121,8 +121,7 @@ def of_loop(track: Track) -> list[Effect]:
         case Queued(since):
             return [AwaitSlot(f"slot-{track.serial}", since)]
         case Preparing():
-            timeout, interrupt = track.settings.check_timeout, track.halt is Halt.STOP_NOW
-            return [Prepare(f"setup-{track.serial}", track.litter, timeout, interrupt)]
+            return [prepare(track)]
         case Working() as working:
             key = f"turn-{track.serial}/take/{track.revision}"
             return [*supervise, Tell(key, session, take_turn(track, working))]
@@ -174,6 +173,31 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
     interrupt = track.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
     seconds = track.seconds_left + working.waited + (PERMISSION_SECONDS if working.asking else 0)
     return TakeTurn(request, Bounds(track.revision, seconds, interrupt, working.answers))
+
+
+def prepare(track: Track) -> Prepare:
+    """The set-up command runs as a check does, but takes nothing from the track's time."""
+    key, settings = f"setup-{track.serial}", track.settings
+    if settings.setup is None:
+        return Prepare(key, track.litter, settings.copy, None)
+    setup = RunCheck(
+        key,
+        track.litter,
+        Check(settings.setup, Command(settings.setup)),
+        attempt=1,
+        timeout=settings.check_timeout,
+        seconds_left=settings.check_timeout,
+        interrupt=track.halt is Halt.STOP_NOW,
+        agent=settings.chosen_agent,
+        iteration=track.iteration,
+        turn=track.spent.turns,
+        origin=track.origin,
+        tree=track.tree,
+        reports=(),
+        opener=key,
+        containment=settings.containment,
+    )
+    return Prepare(key, track.litter, settings.copy, setup)
 
 
 def check(track: Track, checking: Checking) -> Effect:

@@ -13,10 +13,9 @@ class Worktree(Value, frozen=True):
     repository: str
     """The work tree in which the command was typed."""
     base: str
+    """The commit that its branch starts from."""
     base_branch: str | None
     """The local branch that `promote` merges into."""
-    copy: tuple[str, ...] = ()
-    setup: str | None = None
 
 
 class Assignment(Value, frozen=True):
@@ -31,6 +30,11 @@ class Assignment(Value, frozen=True):
     branch: str | None = None
     worktree: Worktree | None = None
     fleet: str | None = None
+
+    @property
+    def repository(self) -> str:
+        """The work tree in which the command was typed."""
+        return self.worktree.repository if self.worktree else self.workspace
 
     @property
     def folder(self) -> str:
@@ -68,6 +72,8 @@ class Settings(Value, frozen=True, omit_defaults=False):
     retry_delay: float = 30
     wait_timeout: float = 30 * 60
     auto_commit: bool = False
+    copy: tuple[str, ...] = ()
+    setup: str | None = None
     protect: tuple[str, ...] = ()
     guard: tuple[str, ...] = ()
     allow_test_changes: tuple[str, ...] = ()

@@ -1,0 +1,41 @@
+"""Making a track's worktree fit to work in, before its first check."""
+
+from pathlib import Path
+
+import trio
+
+from treadle.actors.track.messages import Prepared
+from treadle.actors.track.pending import Prepare
+from treadle.actors.track.settings import Assignment
+from treadle.service.checks import run_check
+from treadle.service.site import Site
+from treadle.service.worktrees import linked_tree
+from treadle.workspace.snapshots import Workspace
+from treadle.workspace.worktrees import Repository
+
+
+async def make_ready(
+    site: Site, assignment: Assignment, workspace: Workspace, effect: Prepare
+) -> Prepared:
+    """The files that are copied in or set up are litter, so they are never committed."""
+    tree, begun = linked_tree(assignment, site.environment), site.spool / f"{effect.key}.begun"
+
+    def furnish() -> bool:
+        assert assignment.worktree
+        tree.make(assignment.worktree.base)
+        if not begun.exists():
+            if tree.readiness.exists():
+                return False
+            workspace.snapshot(effect.litter)
+            begun.touch()
+        folder = Path(assignment.repository, assignment.subfolder)
+        tree.copy(Repository(folder, site.environment).untracked(effect.copy))
+        return True
+
+    if not await trio.to_thread.run_sync(furnish):
+        return Prepared(effect.key)
+    setup = (await run_check(site, assignment, effect.setup)).result if effect.setup else None
+    swept = await trio.to_thread.run_sync(workspace.sweep, effect.litter)
+    if setup is None or setup.passed:
+        await trio.to_thread.run_sync(lambda: tree.readiness.touch())
+    return Prepared(effect.key, setup, swept.litter)
