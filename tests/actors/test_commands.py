@@ -100,7 +100,7 @@ def test_a_fault_waits_for_a_person_and_the_same_effect_is_tried_again():
     story = Story()
     effects = story.pending
     story.when(Faulted(effects[-1].key, "the disk is full"))
-    assert (story.pending, story.status.inbox[0].summary) == ([], "the disk is full")
+    assert (story.pending, story.status.inbox[0].evidence) == ([], "the disk is full")
     with pytest.raises(Refusal, match="approve"):
         story.settle(Action.ANSWER, "Hello.")
     story.settle(Action.APPROVE)

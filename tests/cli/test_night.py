@@ -64,7 +64,7 @@ def test_a_limit_with_no_reset_asks_a_person(project):
     project.agent(limited_once("Your workspace is out of credits."))
     project.run(code=40)
     [item] = project.inbox()
-    assert (item["kind"], item["summary"]) == ("usage_limit", "Your workspace is out of credits.")
+    assert (item["kind"], item["evidence"]) == ("usage_limit", "Your workspace is out of credits.")
     project.treadle("approve", item["id"])
     project.run()
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from treadle.actors.agent import Activity
 from treadle.actors.checks import CheckResult
+from treadle.actors.outbox import Notified, Notify
 from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.session.events import TurnFinished
 from treadle.actors.session.messages import Conducted, JobsEnded, Progress
@@ -19,14 +20,12 @@ from treadle.actors.session.pending import AwaitBackground, Conduct, EndJobs
 from treadle.actors.track.messages import (
     Checked,
     Kept,
-    Notified,
     Shelved,
     SlotFree,
     Snapshot,
     Swapped,
     Swept,
 )
-from treadle.actors.track.outbox import Notify
 from treadle.actors.track.pending import (
     AwaitSlot,
     Keep,

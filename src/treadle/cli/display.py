@@ -9,6 +9,7 @@ from typing import NoReturn, Self
 
 import trio
 
+from treadle.actors.inbox import CHECK, OPERANDS, usage
 from treadle.actors.track.events import PersonAsked, TrackEnded
 from treadle.actors.track.messages import Command, Resume, Settle
 from treadle.actors.track.state import Checking, Waiting, Working
@@ -24,7 +25,7 @@ from treadle.text import values
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.text.redaction import strip_controls
-from treadle.views.inbox import CHECK, OPERANDS, InboxItem, inbox_of, usage
+from treadle.views.inbox import InboxItem, inbox_of
 from treadle.views.narration import Line, narrate
 from treadle.views.status import status_of
 

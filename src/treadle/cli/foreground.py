@@ -8,7 +8,7 @@ import trio
 
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt
-from treadle.actors.track.pending import pending
+from treadle.actors.track.pending import of_loop
 from treadle.actors.track.state import Track, Working
 from treadle.actors.track.values import Halt
 from treadle.cli import render
@@ -25,7 +25,8 @@ from treadle.views.ownership import Owner
 def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
     """Run a track until it ends, or needs a person who is not here. Gives the exit code."""
     replica = tracks.replica(name)
-    if not replica.state.conclusion or replica.state.outbox:
+    detached = replica.state.settings.detach
+    if not replica.state.conclusion or (replica.state.outbox.pressing and not detached):
         try:
             trio.run(attend, tracks, name, replacing, position)
         except* Deposed:
@@ -43,7 +44,7 @@ async def attend(tracks: Tracks, name: str, replacing: Owner | None, position: i
 
     def over(track: Track) -> bool:
         idle = bool(track.conclusion) or (unattended(track) and not can_ask)
-        return track.settings.detach or (idle and not track.outbox)
+        return track.settings.detach or (idle and not track.outbox.pressing)
 
     with Display(tracks, name, position, can_ask=can_ask) as display:
         async with open_hosting(tracks) as hosting, trio.open_nursery() as nursery:
@@ -57,7 +58,7 @@ async def attend(tracks: Tracks, name: str, replacing: Owner | None, position: i
 def unattended(track: Track) -> bool:
     """An agent that waits for permission stays up, for the next host to adopt."""
     asking = isinstance(track.phase, Working) and track.phase.asking is not None
-    return track.needs_person and (asking or not pending(track))
+    return track.needs_person and (asking or not of_loop(track))
 
 
 async def heed_interrupts(
@@ -81,7 +82,7 @@ def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
                 TRACK.stream(name),
                 perform,
                 replacing=replacing,
-                until=lambda track: not track.stopping and not track.outbox,
+                until=lambda track: not track.stopping and not track.outbox.pressing,
             )
 
     try:

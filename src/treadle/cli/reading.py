@@ -1,58 +1,79 @@
 """The commands that only look."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
+from itertools import groupby
 
 import click
 import msgspec
 
-from treadle.cli import render
-from treadle.cli.common import json_flag, open_tracks, show, show_json, warn
-from treadle.cli.completion import track_names
+from treadle.cli import live, render
+from treadle.cli.common import json_flag, on_screen, open_tracks, show, show_json, warn
+from treadle.cli.completion import inbox_ids, track_names
+from treadle.errors import TreadleError
 from treadle.log.store import Record
 from treadle.views.narration import Line, narrate
 from treadle.views.status import Status, moment
 
 FOLLOW_SECONDS = 0.1
+NO_TRACKS = Line("plain", 'No tracks yet. Start one: treadle run "TASK" --check COMMAND')
 
 
 @click.command()
 @click.argument("name", required=False, shell_complete=track_names)
+@click.option("--watch", "-w", is_flag=True, help="Keep it up to date, until Ctrl-C.")
 @json_flag
-def status(name: str | None, as_json: bool) -> None:
+def status(name: str | None, watch: bool, as_json: bool) -> None:
     """Show where one track stands, or all of them.
 
     \b
     Example:
       treadle status make-the-tests-pass --json
     """
-    if name is not None:
-        tracks = open_tracks()
-        one = tracks.status(tracks.get(name))
-        show_json(one) if as_json else show(render.details(one))
-    elif as_json:
-        show_json(statuses())
-    elif every := statuses():
-        show(render.table(every))
-    else:
-        click.echo('No tracks yet. Start one: treadle run "TASK" --check COMMAND')
+    tracks = open_tracks()
+
+    def look() -> list[Status]:
+        return tracks.all().statuses if name is None else [tracks.status(tracks.get(name))]
+
+    def lines(every: list[Status]) -> Iterable[Line]:
+        if name is not None:
+            return render.details(every[0])
+        return render.table(every) if every else [NO_TRACKS]
+
+    def report(every: list[Status]) -> None:
+        show_json(every if name is None else every[0]) if as_json else show(lines(every))
+
+    first = statuses() if name is None else look()
+    if not watch:
+        report(first)
+        return
+    with suppress(KeyboardInterrupt):
+        if on_screen() and not as_json:
+            live.draw(map(lines, map(live.unfinished_first, live.looks(tracks.log, look))))
+        else:
+            for every, _ in groupby(live.looks(tracks.log, look)):
+                report(every)
 
 
 @click.command()
+@click.argument("item_id", metavar="[ID]", required=False, shell_complete=inbox_ids)
 @json_flag
-def inbox(as_json: bool) -> None:
-    """List everything that waits for a person.
+def inbox(item_id: str | None, as_json: bool) -> None:
+    """List everything that waits for a person, or show one item with all its evidence.
 
     \b
     Example:
       treadle inbox
     """
-    items = [item for one in statuses() for item in one.inbox]
+    items = [item for one in statuses() for item in one.inbox if item_id in (None, item.id)]
+    if item_id is not None and not items:
+        raise TreadleError(f'the inbox has no item "{item_id}". `treadle inbox` lists them.')
     if as_json:
         show_json(items)
     elif items:
-        show(line for item in items for line in render.inbox_item(item))
+        show(render.inbox(items, whole=item_id is not None))
     else:
         click.echo("Nothing needs you.")
 
@@ -95,4 +116,4 @@ def as_object(record: Record) -> dict[str, object]:
 def stamped(record: Record, event: object) -> Iterator[Line]:
     clock = f"{datetime.fromtimestamp(record.time):%H:%M:%S}"
     for tone, text, margin in narrate(event):
-        yield Line(tone, text, f"{clock} {margin}") if margin else Line(tone, f"{clock} {text}")
+        yield Line(tone, text, f"{clock} {margin}")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from treadle.actors.track.values import Conclusion
+from treadle.cli.common import screen_width
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.views.inbox import InboxItem
@@ -56,6 +57,9 @@ def summary(status: Status, facts: Iterable[Line] = ()) -> Iterator[Line]:
         yield Line("plain", f"  Item: {status.items.current}")
     yield from (Line(line.tone, f"  {line.text}") for line in map(mark, status.checks))
     yield from facts
+    for prompt in status.queue:
+        if prompt.kind == "person":
+            yield Line("plain", f"  Queued {prompt.id}: {headline(prompt.text, 60)}")
     for item in status.inbox:
         yield from inbox_item(item)
     if status.next_command and not status.inbox:
@@ -77,7 +81,7 @@ def table(statuses: Sequence[Status]) -> Iterator[Line]:
     rows = [("NAME", "STATE", "ITER", "TURNS", "TOKENS", "CHECKS", "")] + [
         (
             status.name,
-            headline(phase(status), 28),
+            phase(status),
             str(status.iteration),
             str(status.turns),
             f"{status.tokens:,}",
@@ -92,23 +96,40 @@ def table(statuses: Sequence[Status]) -> Iterator[Line]:
 def columns(rows: Sequence[Sequence[str]]) -> Iterator[Line]:
     """The first row is the heading."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    room = screen_width()
+    while room and sum(width + 2 for width in widths if width) - 2 > room and max(widths) > 1:
+        widths[widths.index(max(widths))] -= 1
     for number, row in enumerate(rows):
-        text = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        yield Line("plain" if number else "heading", text.rstrip())
+        cells = (fitted(cell, width) for cell, width in zip(row, widths, strict=True) if width)
+        yield Line("plain" if number else "heading", "  ".join(cells).rstrip())
 
 
-def inbox_item(item: InboxItem) -> Iterator[Line]:
-    yield from question(item)
+def fitted(cell: str, width: int) -> str:
+    """The middle gives way, since names differ at their ends and a state ends with its time."""
+    if len(cell) <= width:
+        return cell.ljust(width)
+    tail = (width - 1) // 2
+    return f"{cell[: width - 1 - tail]}…{cell[len(cell) - tail :]}"
+
+
+def inbox(items: Iterable[InboxItem], *, whole: bool) -> Iterator[Line]:
+    for number, item in enumerate(items):
+        yield from [Line("plain", "")] if number else []
+        yield from inbox_item(item, whole=whole)
+
+
+def inbox_item(item: InboxItem, *, whole: bool = False) -> Iterator[Line]:
+    yield from question(item, whole=whole)
     yield from menu({choice.command: choice.effect for choice in item.choices})
 
 
 def question(item: InboxItem, *, whole: bool = False) -> Iterator[Line]:
     yield Line("warning", f"{item.id} ({item.kind}): {item.summary}")
-    evidence = item.evidence.splitlines() if item.evidence != item.summary else []
+    evidence = item.evidence.splitlines() if item.evidence not in item.summary else []
     shown = len(evidence) if whole else EVIDENCE_LINES
     yield from map(quoted, evidence[:shown])
     if more := evidence[shown:]:
-        yield quoted(f"… and {len(more)} more lines, in `treadle inbox --json`")
+        yield quoted(f"… and {len(more)} more lines: treadle inbox {item.id}")
 
 
 def menu(effects: Mapping[str, str]) -> Iterator[Line]:

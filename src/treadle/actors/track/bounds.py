@@ -26,9 +26,8 @@ MAX_DENIED_STALLS = 2
 # Prompts that wait for one track. More is a script that has run away.
 MAX_QUEUED = 100
 
-# Seconds before each retry of a notification. Brief, since a foreground host stays to send them.
-NOTIFY_DELAYS = (1, 3)
-MAX_OUTBOX = 30
+# Characters in one `say`. The queue is part of the state, and a file serves better for more.
+MAX_SAID = 100_000
 
 # Rounds for one claim, when checks are cut short or the tree moves under them.
 MAX_ROUNDS = 3

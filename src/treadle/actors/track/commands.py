@@ -31,6 +31,7 @@ RESTS_ON = {
     ItemKind.FEEDBACK: {"checks", "interaction"},
     ItemKind.GUARD: {"checks", "guard", "allow_test_changes"},
     ItemKind.PLAN: {"plan_first"},
+    ItemKind.DENIED: {"agent", "agent_command", "permissions", "block_tools"},
 }
 
 
@@ -82,6 +83,8 @@ def reconsider(track: Track, changed: tuple[str, ...]) -> list[e.Event]:
     events: list[e.Event] = [e.ItemSettled(item.id, Action.DISMISS, "a change of settings")]
     if item.kind is ItemKind.FEEDBACK and "checks" in changed and track.rejected:
         events += [e.PromptWithdrawn(item.subject), e.ClaimReopened()]
+    if item.kind is ItemKind.DENIED:
+        events.append(e.DenialsSettled(granted=False))
     return events
 
 

@@ -4,6 +4,7 @@ from treadle.actors.agent import Agent
 from treadle.actors.base import Instant, Tagged
 from treadle.actors.checks import CheckResult
 from treadle.actors.claims import Claim
+from treadle.actors.outbox import NotificationFailed, NotificationSent
 from treadle.actors.plans import Handover, Plan, Standing
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import (
@@ -307,16 +308,6 @@ class ItemSettled(Tagged, frozen=True):
     id: str
     action: Action
     by: str
-
-
-class NotificationSent(Tagged, frozen=True):
-    number: int
-
-
-class NotificationFailed(Tagged, frozen=True):
-    number: int
-    error: str
-    retry_at: Instant | None
 
 
 Event = (

@@ -1,11 +1,12 @@
-"""What a person can do about each kind of inbox item, and what follows."""
+"""Raising inbox items, and what follows when a person settles one."""
 
 from msgspec.structs import replace
 
 from treadle.actors.base import Faulted, Instant
 from treadle.actors.claims import Claim
 from treadle.actors.track import events as e
-from treadle.actors.track import prompts
+from treadle.actors.track import contract, prompts
+from treadle.actors.track.choices import CHOICES
 from treadle.actors.track.messages import Prepared, Settle, Shelved
 from treadle.actors.track.pending import reaches_agent
 from treadle.actors.track.state import Shelving, Track, Working
@@ -13,62 +14,6 @@ from treadle.actors.track.steps import ask, end_wait, finish, notify, queue
 from treadle.actors.track.values import Action, Conclusion, Halt, Item, ItemKind, Outcome
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
-
-CHOICES: dict[ItemKind, dict[Action, str]] = {
-    ItemKind.DELIVERY: {
-        Action.APPROVE: "send the prompt again",
-        Action.DISMISS: "take it as delivered, and tell the agent to go on",
-        Action.ANSWER: "send your own text in its place",
-        Action.REJECT: "stop the track",
-    },
-    ItemKind.BLOCKED: {
-        Action.ANSWER: "answer the agent",
-        Action.DISMISS: "tell the agent to go on without an answer",
-        Action.REJECT: "stop the track",
-    },
-    ItemKind.PLAN: {
-        Action.APPROVE: "have the agent carry it out",
-        Action.ANSWER: "ask for a revision, with your notes",
-        Action.REJECT: "stop the track",
-    },
-    ItemKind.FEEDBACK: {
-        Action.APPROVE: "send it",
-        Action.ANSWER: "send your own text in its place",
-        Action.REJECT: "stop the track",
-    },
-    ItemKind.GUARD: {
-        Action.APPROVE: "allow these changes: complete, but not verified",
-        Action.ANSWER: "send the work back, with your notes",
-        Action.REJECT: "end the track as tampered",
-    },
-    ItemKind.PERMISSION: {
-        Action.APPROVE: "allow it, this once",
-        Action.REJECT: "deny it",
-    },
-    ItemKind.DENIED: {
-        Action.APPROVE: "allow exactly that from now on",
-        Action.ANSWER: "tell the agent what to do instead",
-        Action.REJECT: "stop the track",
-    },
-    ItemKind.USAGE_LIMIT: {
-        Action.APPROVE: "try again",
-        Action.REJECT: "stop the track",
-    },
-    ItemKind.LONG_WAIT: {
-        Action.DISMISS: "let it wait",
-        Action.APPROVE: "try again now",
-        Action.REJECT: "stop the track",
-    },
-    ItemKind.SETUP: {
-        Action.APPROVE: "run it again",
-        Action.REJECT: "stop the track",
-    },
-    ItemKind.FAULT: {
-        Action.APPROVE: "try again",
-        Action.REJECT: "stop the track",
-    },
-}
-
 
 def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
     item, action = (
@@ -94,6 +39,9 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
             return [permit(track, now, allowed=command.action is Action.APPROVE)]
         case _, Action.REJECT:
             return [e.HaltRequested(Halt.STOP_NOW)]
+        case ItemKind.DELIVERY, action if item in track.notices:
+            again = queue(track, "person", text or item.evidence)
+            return [] if action is Action.DISMISS else [again]
         case ItemKind.DELIVERY | ItemKind.FEEDBACK, Action.APPROVE:
             [prompt] = (queued for queued in track.queue if queued.id == item.subject)
             return [e.PromptReturned(replace(prompt, doubtful=False, approved=True))]
@@ -130,6 +78,23 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
     return []
 
 
+def outdated(track: Track) -> list[e.Event]:
+    """A blocked item of the plan that has been done after all needs no answer."""
+    plan, standing = track.plan, track.agreed_standing
+    if not (track.unanswered and plan and standing):
+        return []
+    done = track.unanswered - {item.key for item in contract.open_items(plan, standing)}
+    return [
+        event
+        for blocked in track.blocked
+        if blocked.key in done
+        for event in (
+            e.ItemSettled(blocked.item, Action.DISMISS, "a tick in the plan"),
+            e.ItemUnblocked(blocked.item, prompts.NO_ANSWER),
+        )
+    ]
+
+
 def permit(track: Track, now: Instant, *, allowed: bool) -> e.Event:
     assert isinstance(track.phase, Working)
     return e.PermissionAnswered(allowed, track.phase.waited_by(now))
@@ -155,7 +120,8 @@ def report_blocked(track: Track, shelved: Shelved) -> list[e.Event]:
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
     """The phase stands still meanwhile, so that trying again starts the same effect."""
     if not track.stopping:
-        return [ask(track, ItemKind.FAULT, headline(fault.error, 200), fault.error, fault.key)]
+        summary = f"Treadle could not do its own part: {headline(fault.error, 200)}"
+        return [ask(track, ItemKind.FAULT, summary, fault.error, fault.key)]
     if reaches_agent(track, fault.key):
         reason = f"stopped on request, but its agent may still be running: {fault.error}"
         return [e.TrackEnded(Conclusion(Outcome.STOPPED, reason))]

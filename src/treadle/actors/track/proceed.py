@@ -12,23 +12,24 @@ from treadle.text.excerpts import headline
 
 STOPPED = finish(Outcome.STOPPED, "stopped on request")
 
+# A person's waiting words wake a track from these. At a limit or a broken agent they cannot go.
+WORDS_HELP = (Outcome.COMPLETE, Outcome.STUCK, Outcome.STOPPED)
+
 
 def proceed(track: Track, now: Instant) -> list[e.Event]:
     if track.question:
         return drop(track, track.question, now) if track.stopping else []
     match track.phase:
         case Ready():
-            return next_step(track, now)
+            return inbox.outdated(track) or next_step(track, now)
         case Checking() as checking if rounds.is_over(track, checking):
             return verdicts.judge(track, checking, now)
         case Queued() if not track.settings.detach:
             return [e.SlotGranted()]
-        case Waiting(reason) if track.halt or (track.spoken_to and reason != "usage_limit"):
+        case Waiting(reason) if track.halt or (track.spoken_to and reason == "background"):
             return end_wait(track, now)
         case Finishing(conclusion) if not track.session.running:
-            overtaken = (
-                track.spoken_to and conclusion.outcome is Outcome.COMPLETE and not track.halt
-            )
+            overtaken = track.spoken_to and conclusion.outcome in WORDS_HELP and not track.halt
             return [e.TrackEnded(conclusion), *([e.TrackResumed()] if overtaken else [])]
     return []
 
@@ -124,5 +125,6 @@ def next_turn(track: Track) -> list[e.Event]:
             ask(track, ItemKind.DELIVERY, summary, prompt.text or track.assignment.task, prompt.id)
         ]
     if prompt.kind == "correction" and track.settings.interaction != "auto" and not prompt.approved:
-        return [ask(track, ItemKind.FEEDBACK, headline(prompt.text, 200), prompt.text, prompt.id)]
+        summary = f"A correction is ready for the agent: {headline(prompt.text, 200)}"
+        return [ask(track, ItemKind.FEEDBACK, summary, prompt.text, prompt.id)]
     return [e.TurnStarted(track.serial + 1, track.turn_number + 1, prompt)]

@@ -1,5 +1,7 @@
 """What follows a turn that gave no reply: a retry, a wait for a usage limit, or the end."""
 
+from datetime import UTC, datetime
+
 from treadle.actors.base import Instant
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import (
@@ -12,7 +14,6 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.steps import ask, finish, notify, wait
 from treadle.actors.track.values import ItemKind, Outcome
 from treadle.actors.turns import Delivery, Ending, TurnResult
-from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 
 
@@ -49,11 +50,14 @@ def sit_out(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
     if bench and bench.free_at is not None and (reset is None or bench.free_at < max(reset, now)):
         events, reset = [e.AgentSwitched(bench.agent, reset), e.SessionRetired()], bench.free_at
     if reset is None or track.tries.usage_waits > MAX_USAGE_WAITS:
-        return [ask(track, ItemKind.USAGE_LIMIT, headline(result.text, 200), result.text)]
+        why = "has no stated reset" if reset is None else "keeps coming back"
+        summary = f"The agent's usage limit {why}: {headline(result.text, 200)}"
+        return [ask(track, ItemKind.USAGE_LIMIT, summary, result.text)]
     if events and reset <= now:
         return events
     events.append(e.WaitStarted("usage_limit", now, reset))
     if reset - now > LONG_WAIT_SECONDS:
-        summary = f"The agent's usage limit resets in {format_duration(reset - now)}."
+        until = f"{datetime.fromtimestamp(reset, UTC):%Y-%m-%d %H:%M} UTC"  # True whenever read.
+        summary = f"The track waits for the agent's usage limit to reset, at {until}."
         events.append(notify(track, ItemKind.LONG_WAIT, summary, result.text))
     return events

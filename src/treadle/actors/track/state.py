@@ -4,6 +4,7 @@ from treadle.actors.agent import Agent, agent_named
 from treadle.actors.base import Instant, Tagged, Value
 from treadle.actors.checks import Check, CheckResult
 from treadle.actors.claims import Claim
+from treadle.actors.outbox import Outbox
 from treadle.actors.plans import Handover, Plan, Standing
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import (
@@ -13,11 +14,9 @@ from treadle.actors.track.values import (
     Halt,
     Item,
     ItemKind,
-    News,
     Prompt,
     Purpose,
     Suspects,
-    Target,
     WaitReason,
 )
 
@@ -181,14 +180,6 @@ class Blocked(Value, frozen=True):
     answer: str | None = None
 
 
-class Notification(Value, frozen=True):
-    number: int
-    target: Target
-    news: News
-    failures: int = 0
-    due: Instant = 0
-
-
 class Track(Value, frozen=True):
     assignment: Assignment
     settings: Settings
@@ -202,7 +193,7 @@ class Track(Value, frozen=True):
     displaced: Item | None = None
     """A question that comes back when the fault that took its place is settled."""
     notices: tuple[Item, ...] = ()
-    outbox: tuple[Notification, ...] = ()
+    outbox: Outbox = Outbox()
     blocked: tuple[Blocked, ...] = ()
     benched: Bench | None = None
     denied: tuple[str, ...] = ()
@@ -245,7 +236,6 @@ class Track(Value, frozen=True):
     revision: int = 0
     prompts: int = 0
     items: int = 0
-    posted: int = 0
 
     @property
     def name(self) -> str:
@@ -274,8 +264,12 @@ class Track(Value, frozen=True):
         return self.benched or (Bench(agent_named(fallback)) if fallback else None)
 
     @property
+    def from_people(self) -> tuple[Prompt, ...]:
+        return tuple(prompt for prompt in self.queue if prompt.kind == "person")
+
+    @property
     def spoken_to(self) -> bool:
-        return any(prompt.kind == "person" for prompt in self.queue)
+        return bool(self.from_people)
 
     @property
     def inbox(self) -> tuple[Item, ...]:

@@ -47,6 +47,8 @@ class Prompt(Value, frozen=True):
     doubtful: bool = False
     """It may have reached the agent already, so only a person can have it sent again."""
     approved: bool = False
+    said_by: str = ""
+    """Who gave it with `say`. Treadle never repeats such words by itself."""
 
 
 class Purpose(StrEnum):
@@ -116,15 +118,3 @@ class Action(StrEnum):
 
 
 WaitReason = Literal["retry", "background", "usage_limit"]
-
-
-class Target(Value, frozen=True):
-    kind: Literal["command", "desktop", "json", "slack", "ntfy"]
-    address: str = ""
-
-
-class News(Value, frozen=True):
-    """Either a new inbox item, or the end of the track."""
-
-    item: Item | None = None
-    conclusion: Conclusion | None = None

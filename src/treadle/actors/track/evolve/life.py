@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from treadle.actors.track import events as e
 from treadle.actors.track.contract import first_standing
 from treadle.actors.track.evolve.table import closing, on
-from treadle.actors.track.outbox import post
+from treadle.actors.track.news import post_end
 from treadle.actors.track.state import (
     Bench,
     Ended,
@@ -17,7 +17,6 @@ from treadle.actors.track.state import (
     Track,
     Tries,
 )
-from treadle.actors.track.values import News
 
 
 @on(e.TrackStarted)
@@ -115,6 +114,7 @@ def restarted(track: Track, event: e.TrackRestarted) -> Track:
         standing=track.agreed_standing,
         run=track.run + 1,
         session=replace(track.session, retired=True),
+        queue=track.from_people,
         origin=track.origin,
         litter=track.litter,
         serial=track.serial,
@@ -122,7 +122,6 @@ def restarted(track: Track, event: e.TrackRestarted) -> Track:
         prompts=track.prompts,
         items=track.items,
         outbox=track.outbox,
-        posted=track.posted,
     )
 
 
@@ -134,7 +133,7 @@ def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
 @on(e.TrackEnded)
 def ended(track: Track, event: e.TrackEnded) -> Track:
     """A track that is resumed tries its blocked items again."""
-    track = post(track, News(conclusion=event.conclusion))
+    track = post_end(track, event.conclusion)
     answered = tuple(item for item in track.blocked if item.answer is not None)
     return replace(
         track,
@@ -142,6 +141,7 @@ def ended(track: Track, event: e.TrackEnded) -> Track:
         halt=None,
         has_slot=False,
         question=None,
+        displaced=None,
         notices=(),
         blocked=answered,
     )

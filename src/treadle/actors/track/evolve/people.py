@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
+from treadle.actors.outbox import NotificationFailed, NotificationSent
 from treadle.actors.track import events as e
 from treadle.actors.track.evolve.table import closing, on
-from treadle.actors.track.outbox import post
+from treadle.actors.track.news import post_item
 from treadle.actors.track.state import (
     Blocked,
     Ready,
@@ -13,7 +14,7 @@ from treadle.actors.track.state import (
     Tries,
     Working,
 )
-from treadle.actors.track.values import Action, ItemKind, News
+from treadle.actors.track.values import Action, ItemKind
 
 
 @on(e.ApproachDrafted)
@@ -34,17 +35,17 @@ def approach_approved(track: Track, event: e.ApproachApproved) -> Track:
 
 @on(e.PersonAsked)
 def person_asked(track: Track, event: e.PersonAsked) -> Track:
-    track = post(track, News(item=event.item))
-    displaced = track.question if track.question and not track.fault else None
+    displaced = track.displaced if track.fault else track.question
     track = track if event.item.kind is ItemKind.PERMISSION else closing(track)
     track = replace(track, has_slot=track.has_slot and not isinstance(track.phase, Ready))
-    return replace(track, question=event.item, displaced=displaced, items=track.items + 1)
+    track = replace(track, question=event.item, displaced=displaced, items=track.items + 1)
+    return post_item(track, event.item)
 
 
 @on(e.PersonNotified)
 def person_notified(track: Track, event: e.PersonNotified) -> Track:
-    track = post(track, News(item=event.item))
-    return replace(track, notices=(*track.notices, event.item), items=track.items + 1)
+    track = replace(track, notices=(*track.notices, event.item), items=track.items + 1)
+    return post_item(track, event.item)
 
 
 @on(e.PermissionAsked)
@@ -99,18 +100,14 @@ def item_unblocked(track: Track, event: e.ItemUnblocked) -> Track:
     return replace(track, blocked=tuple(blocked))
 
 
-@on(e.NotificationSent)
-def notification_sent(track: Track, event: e.NotificationSent) -> Track:
-    return replace(track, outbox=tuple(one for one in track.outbox if one.number != event.number))
+@on(NotificationSent)
+def notification_sent(track: Track, event: NotificationSent) -> Track:
+    return replace(track, outbox=track.outbox.evolve(event))
 
 
-@on(e.NotificationFailed)
-def notification_failed(track: Track, event: e.NotificationFailed) -> Track:
-    outbox = [one for one in track.outbox if one.number != event.number]
-    [failed] = (one for one in track.outbox if one.number == event.number)
-    if event.retry_at is not None:
-        outbox.append(replace(failed, failures=failed.failures + 1, due=event.retry_at))
-    return replace(track, outbox=tuple(outbox))
+@on(NotificationFailed)
+def notification_failed(track: Track, event: NotificationFailed) -> Track:
+    return replace(track, outbox=track.outbox.evolve(event))
 
 
 @on(e.ItemSettled)

@@ -17,7 +17,11 @@ _FOLDS: dict[type, Fold[Any]] = {}
 
 
 def evolve(track: Track, event: e.Event) -> Track:
-    return _FOLDS[type(event)](track, event)
+    track = _FOLDS[type(event)](track, event)
+    if not track.outbox.unsent:
+        return track
+    still_open = {item.id for item in (*track.inbox, track.displaced) if item}
+    return replace(track, outbox=track.outbox.retrying_only(still_open))
 
 
 def on(kind: type[E]) -> Callable[[Fold[E]], Fold[E]]:
@@ -33,3 +37,16 @@ def charged(track: Track, seconds: float, tokens: int = 0) -> Track:
     return replace(
         track, spent=replace(spent, seconds=spent.seconds + seconds, tokens=spent.tokens + tokens)
     )
+
+
+def forgiven(track: Track) -> Track:
+    """A correction that the agent never saw is not held against it."""
+    if track.rejected is None:
+        return track
+    breach = track.rejected.breach
+    tries = replace(
+        track.tries,
+        corrections=max(0, track.tries.corrections - track.counts_corrections(breach)),
+        warned=track.tries.warned and breach.rule != "guard",
+    )
+    return replace(track, tries=tries)

@@ -1,0 +1,133 @@
+"""Telling a person of news: a part of any actor's state, which nothing else in it waits for.
+
+The actor posts news as it folds its own events, adds `effects` to what is pending, answers their
+results with `record`, and folds the two events here with `evolve`.
+"""
+
+from collections.abc import Container, Iterable
+from typing import Literal
+
+from msgspec.structs import replace
+
+from treadle.actors.base import Effect, Faulted, Instant, Tagged, Value
+from treadle.actors.inbox import Choice
+
+ATTEMPT_SECONDS = 10
+
+# Seconds before each retry. A foreground host stays for the brief ones, so a person is waiting.
+BRIEF_DELAYS = (1, 3)
+PATIENT_DELAYS = (*BRIEF_DELAYS, 30, 120, 600)
+
+# Ten pieces of news for each of three targets. Beyond that, the oldest gives way.
+MAX_OUTBOX = 30
+
+
+class Target(Value, frozen=True):
+    kind: Literal["command", "desktop", "json", "slack", "ntfy"]
+    address: str = ""
+    """The command, or the name under which a webhook's URL is kept outside the log."""
+    patient: bool = False
+    """The daemon sends it, and can stay to try for longer."""
+    distrusted: str = ""
+    """A folder that a sandboxed agent writes, so no program is taken from it."""
+
+
+class News(Value, frozen=True, omit_defaults=False):
+    """A new inbox item, or an end. As JSON, it is what a command and a webhook get."""
+
+    event: Literal["inbox", "ended"]
+    track: str
+    kind: str
+    """The kind of the item, or the outcome."""
+    title: str
+    summary: str
+    id: str | None = None
+    evidence: str = ""
+    choices: tuple[Choice, ...] = ()
+    verified: bool = False
+
+
+class NotificationSent(Tagged, frozen=True):
+    number: int
+
+
+class NotificationFailed(Tagged, frozen=True):
+    number: int
+    error: str
+    retry_at: Instant | None
+
+
+class Notify(Effect, frozen=True):
+    """Send the news to one target, as the job named by the key, no sooner than `at`."""
+
+    target: Target
+    news: News
+    at: Instant = 0
+    seconds: float = ATTEMPT_SECONDS
+
+
+class Notified(Value, frozen=True):
+    key: str
+    error: str = ""
+    final: bool = False
+    """Trying again would fail in the same way."""
+
+
+class Notification(Value, frozen=True):
+    number: int
+    target: Target
+    news: News
+    failures: int = 0
+    due: Instant = 0
+
+    @property
+    def key(self) -> str:
+        return f"notify-{self.number}-{self.failures + 1}"
+
+
+class Outbox(Value, frozen=True):
+    unsent: tuple[Notification, ...] = ()
+    posted: int = 0
+
+    @property
+    def pressing(self) -> bool:
+        """Whether a host that is otherwise done should stay."""
+        return any(one.failures <= len(BRIEF_DELAYS) for one in self.unsent)
+
+    def effects(self) -> list[Notify]:
+        return [Notify(one.key, one.target, one.news, one.due) for one in self.unsent]
+
+    def awaits(self, key: str) -> bool:
+        return any(one.key == key for one in self.unsent)
+
+    def record(
+        self, result: Notified | Faulted, now: Instant
+    ) -> NotificationSent | NotificationFailed:
+        [tried] = (one for one in self.unsent if one.key == result.key)
+        if isinstance(result, Notified) and not result.error:
+            return NotificationSent(tried.number)
+        delays = PATIENT_DELAYS if tried.target.patient else BRIEF_DELAYS
+        final = (isinstance(result, Notified) and result.final) or tried.failures == len(delays)
+        retry_at = None if final else now + delays[tried.failures]
+        return NotificationFailed(tried.number, result.error, retry_at)
+
+    def post(self, news: News, targets: Iterable[Target]) -> "Outbox":
+        numbered = enumerate(targets, start=self.posted + 1)
+        new = tuple(Notification(number, target, news) for number, target in numbered)
+        return Outbox((self.unsent + new)[-MAX_OUTBOX:], self.posted + len(new))
+
+    def evolve(self, event: NotificationSent | NotificationFailed) -> "Outbox":
+        unsent = {one.number: one for one in self.unsent}
+        tried = unsent.pop(event.number)
+        if isinstance(event, NotificationFailed) and event.retry_at is not None:
+            unsent[tried.number] = replace(tried, failures=tried.failures + 1, due=event.retry_at)
+        return replace(self, unsent=tuple(unsent.values()))
+
+    def retrying_only(self, items: Container[str]) -> "Outbox":
+        """Nobody should be called, minutes late, to an item that is no longer among these."""
+        kept = (
+            one
+            for one in self.unsent
+            if not one.failures or one.news.id is None or one.news.id in items
+        )
+        return replace(self, unsent=tuple(kept))

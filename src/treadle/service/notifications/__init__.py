@@ -1,0 +1,1 @@
+"""Sending what is in an outbox: to a command, a webhook or the desktop."""

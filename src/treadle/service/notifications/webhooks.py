@@ -1,0 +1,49 @@
+"""A webhook's URL is all that it takes to post there, so the log holds only a name for it.
+
+The name is random. A digest would give away a URL that can be guessed, as an ntfy topic can.
+"""
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from treadle.actors.track.messages import Command, Restart, Resume, Start
+from treadle.service.home import Home
+
+SETTING = "notify_webhook"
+PREFIX = "webhook-"
+
+
+def path_of(home: Home, name: str) -> Path:
+    return home.webhooks / name
+
+
+def name_of(home: Home, url: str) -> str | None:
+    kept = sorted(home.webhooks.glob(f"{PREFIX}*"))
+    return next((path.name for path in kept if path.read_bytes() == url.encode()), None)
+
+
+def keep(home: Home, url: str) -> str:
+    """Give the URL's name, once it is on disk. A name stands for itself."""
+    if url.startswith(PREFIX):
+        return url
+    if name := name_of(home, url):
+        return name
+    home.webhooks.mkdir(0o700, exist_ok=True)
+    path = path_of(home, PREFIX + os.urandom(6).hex())
+    path.touch(0o600)
+    with path.open("wb") as file:
+        file.write(url.encode())
+        file.flush()
+        os.fsync(file.fileno())
+    return path.name
+
+
+def fit_to_record(home: Home, command: Command) -> Command:
+    match command:
+        case Start(settings=settings) if url := settings.notify_webhook:
+            return replace(command, settings=replace(settings, notify_webhook=keep(home, url)))
+        case Resume(changes) | Restart(changes) if changes.get(SETTING):
+            return replace(command, changes={**changes, SETTING: keep(home, str(changes[SETTING]))})
+    return command

@@ -1,0 +1,63 @@
+"""An item gives commands that work, and goes when it stops being true."""
+
+from tests.actors.story import Story, tag
+from tests.actors.test_verdicts import held
+from tests.actors.test_waiting import Planned
+from treadle.actors.base import Faulted
+from treadle.actors.track import messages as m
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.choices import CHOICES
+from treadle.actors.track.inbox import report_fault
+from treadle.actors.track.values import Action, ItemKind
+from treadle.actors.turns import Ending
+
+
+def test_every_kind_has_a_way_on_and_a_way_out():
+    assert all(Action.REJECT in CHOICES[kind] and len(CHOICES[kind]) > 1 for kind in ItemKind)
+
+
+def test_a_blocked_item_that_is_done_after_all_leaves_the_inbox():
+    story = Planned()
+    story.reply(f"Which database?\n{tag('BLOCKED')}")
+    story.done |= {"a", "c"}
+    story.claim("NEXT")
+    assert (story.status.inbox, story.status.items.current) == ((), "API")
+
+
+def test_denials_go_when_the_permissions_change():
+    story = Story(permissions="deny")
+    while story.turn:
+        story.claim("NEXT", edit=False, denied=("Bash: make",))
+    story.when(m.Resume({"permissions": "allow"}))
+    assert (story.status.inbox, story.turn.request.agent.permissions) == ((), "allow")
+
+
+def test_a_held_claim_is_verified_once_a_person_has_put_the_tests_back():
+    story = held()
+    story.suspects = None
+    story.settle(Action.DISMISS)
+    assert story.status.verified
+
+
+def test_a_long_wait_gives_a_time_that_stays_true():
+    story = Story()
+    story.end_turn(Ending.LIMITED, reset=24 * 3600)
+    assert "1970-01-02 00:00 UTC" in story.status.inbox[0].summary
+
+
+def test_an_approach_with_no_revisions_left_says_how_to_allow_more():
+    story = Story(plan_first=True, max_plan_iterations=0)
+    story.reply("Add a column.", edit=False)
+    effects = {choice.action: choice.effect for choice in story.status.inbox[0].choices}
+    assert "treadle resume totals --max-plan-iterations" in effects["answer"]
+
+
+def test_a_question_comes_back_after_two_faults_at_once():
+    story = Story()
+    story.answer = lambda effect: None  # From here on, the agent is not closed.
+    story.reply(f"Which database?\n{tag('BLOCKED')}")
+    question = story.track.question
+    for key in ("keep-1", story.pending[0].key):
+        story.track = TRACK.evolve(story.track, report_fault(story.track, Faulted(key, "no"))[0])
+    story.settle(Action.APPROVE)
+    assert story.track.question == question
