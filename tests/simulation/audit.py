@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from tests.simulation.steps import WORDS
 from tests.simulation.world import TOKENS, Answer, heard
 from treadle.actors.owner import OWNER
 from treadle.actors.session.actor import SESSION
@@ -73,6 +74,8 @@ class Audit:
             case e.TurnStarted(serial, number, prompt):
                 assert not self.halted, "a turn began after a pause or a stop"
                 assert not self.questions, "a turn began with a question unanswered"
+                assert prompt.kind == "person" or not track.spoken_to, "a person was passed over"
+                assert prompt.kind == "person" or WORDS not in prompt.text, "words were repeated"
                 self.turns.append(f"turn-{serial}")
                 self.prompts[f"turn-{serial}"] = prompt.id
                 assert number == len(self.turns) - self.unsent_at_limit

@@ -9,6 +9,7 @@ from treadle.actors.track import messages as m
 from treadle.actors.track.values import Action, Halt
 
 NAMES = ("a", "b")
+WORDS = "Mind the docs."
 LINT, TEST, FINAL, RECOVERY = (
     checks.Check(name, checks.Command(name), role)
     for name, role in [
@@ -88,7 +89,7 @@ commands = (
     st.builds(m.RequestHalt, st.sampled_from(Halt))
     | st.builds(m.Resume, changes, st.booleans())
     | st.builds(m.Restart, changes)
-    | st.just(m.Say("Mind the docs.", "someone"))
+    | st.just(m.Say(WORDS, "someone"))
     | st.builds(m.Withdraw, st.sampled_from(["p2", "p3", "p4"]), st.just("someone"))
 )
 STEPS = st.one_of(

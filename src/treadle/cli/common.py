@@ -91,10 +91,14 @@ def given(flags: Mapping[str, object]) -> dict[str, object]:
 
 
 def show(lines: Iterable[Line]) -> None:
-    width = shutil.get_terminal_size().columns if on_screen() else None
+    width = screen_width()
     for line in lines:
         sys.stdout.writelines(f"{paint(line.tone, row)}\n" for row in rows(line, width))
     sys.stdout.flush()
+
+
+def screen_width() -> int | None:
+    return shutil.get_terminal_size().columns if on_screen() else None
 
 
 def on_screen() -> bool:
@@ -111,7 +115,9 @@ def rows(line: Line, width: int | None) -> Iterator[str]:
     """Only quoted text is wrapped, since a command has to be copied in one piece."""
     text = strip_controls(line.text)
     room = width - len(line.margin) if width and line.margin else 0
-    wrapped = textwrap.wrap(text, room, break_on_hyphens=False) if room > 0 else []
+    indent = " " * min(len(text) - len(text.lstrip(" ")), room // 2)
+    wrapper = textwrap.TextWrapper(room, subsequent_indent=indent, break_on_hyphens=False)
+    wrapped = wrapper.wrap(text) if room > 0 else []
     return (line.margin + row for row in wrapped or [text])
 
 

@@ -42,6 +42,13 @@ class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click would print "Aborted!", and exit as for a set-up error.
+            click.echo(err=True)
+            ctx.exit(INTERRUPTED)
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = COMMANDS.get(cmd_name)
         return getattr(import_module(f"treadle.cli.{module}"), cmd_name) if module else None

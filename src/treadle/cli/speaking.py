@@ -6,15 +6,18 @@ import click
 
 from treadle.actors.track.messages import Say, Withdraw
 from treadle.cli.common import json_flag, open_tracks, person, show, show_json
+from treadle.cli.completion import track_names
 from treadle.cli.steering import see_hosted
 from treadle.errors import TreadleError
 from treadle.service import admission
 from treadle.text import values
-from treadle.views.narration import Line
+from treadle.views.narration import Line, quoted
+
+HELD = ("ended", "paused", "needs_you")
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=track_names)
 @click.argument("text")
 @click.option(
     "--id", "key", metavar="KEY", help="A `say` that is repeated with this key acts once."
@@ -27,21 +30,21 @@ def say(name: str, text: str, key: str | None) -> None:
       treadle say make-the-tests-pass "Leave the public API as it is."
     """
     try:
-        command, key = Say(values.text(text), person()), key and values.text(key)
+        command, key = Say(values.text(text), person()), None if key is None else values.text(key)
     except ValueError as error:
-        raise TreadleError(f"that cannot be said: {error}.") from error
+        raise TreadleError(f"the text or its --id cannot be used: {error}.") from error
     tracks = open_tracks()
     new = admission.say(tracks, name, command, os.environ, key)
     status = tracks.status(tracks.get(name))
     click.echo(f"Queued for {name}." if new else f"{name} has had that already.")
-    if new and (status.outcome or status.state == "paused"):
-        click.echo(f"It waits, since the track is {status.phase}. Next: {status.next_command}")
+    if status.queue and status.state in HELD:
+        click.echo(f"It waits ({status.phase}). Next: {status.next_command}")
     else:
         see_hosted(tracks, name)
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=track_names)
 @json_flag
 def queue(name: str, as_json: bool) -> None:
     """List the prompts that wait to be sent to a track's agent, in order.
@@ -56,14 +59,12 @@ def queue(name: str, as_json: bool) -> None:
     elif not prompts:
         click.echo("No prompt is waiting.")
     else:
-        show(
-            Line("plain", one.text or "(the task)", f"{one.id:<4} {one.kind:<10} ")
-            for one in prompts
-        )
+        for one in prompts:
+            show([Line("heading", f"{one.id} ({one.kind})"), *map(quoted, one.text.splitlines())])
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=track_names)
 @click.argument("prompt", metavar="ID")
 def withdraw(name: str, prompt: str) -> None:
     """Take a prompt that has not been sent out of a track's queue.

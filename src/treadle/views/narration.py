@@ -59,7 +59,9 @@ def of_life(event: object) -> Iterator[Line]:
             agent = headline(settings.agent_command or settings.agent, 60)
             yield Line("quiet", f"  {agent} in {assignment.folder}")
             if assignment.worktree:
-                yield Line("quiet", f"  on {assignment.branch}, from {assignment.worktree.base[:8]}")
+                yield Line(
+                    "quiet", f"  on {assignment.branch}, from {assignment.worktree.base[:8]}"
+                )
             elif any(check.role == "regular" for check in settings.checks):
                 yield Line("heading", "Checks at the start")
         case owner.Acquired(host, replaced) if replaced:

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from treadle.actors.base import Faulted, Instant
 from treadle.actors.claims import Claim
-from treadle.actors.track import events as e
 from treadle.actors.track import contract, prompts
+from treadle.actors.track import events as e
 from treadle.actors.track.choices import CHOICES
 from treadle.actors.track.messages import Prepared, Settle, Shelved
 from treadle.actors.track.pending import reaches_agent
@@ -14,6 +14,7 @@ from treadle.actors.track.steps import ask, end_wait, finish, notify, queue
 from treadle.actors.track.values import Action, Conclusion, Halt, Item, ItemKind, Outcome
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
+
 
 def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
     item, action = (

@@ -12,8 +12,17 @@ from treadle.actors.track.bounds import MAX_NUDGES, MAX_WAITS
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.recovery import recover
 from treadle.actors.track.state import Track, Waiting, Working
-from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck, wait
-from treadle.actors.track.values import Action, ItemKind, Outcome
+from treadle.actors.track.steps import (
+    ask,
+    ask_about_denials,
+    end_wait,
+    finish,
+    notify,
+    queue,
+    stuck,
+    wait,
+)
+from treadle.actors.track.values import Action, ItemKind, Outcome, Prompt
 from treadle.actors.turns import (
     Delivery,
     Ending,
@@ -83,11 +92,22 @@ def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
         doubtful = result.delivery is Delivery.UNKNOWN
         events.append(e.PromptReturned(replace(turn.prompt, doubtful=doubtful)))
     elif not replied and (turn.agent.command or (track.bench and result.ending is Ending.LIMITED)):
-        events.append(queue(track, "go_on", prompts.go_on_without_memory(turn.prompt)))
+        events += carry_over(track, turn.prompt)
     track = reduce(evolve, events, track)
     return events + (
         follow_reply(track, claim, result, now) if replied else recover(track, result, now)
     )
+
+
+def carry_over(track: Track, unfinished: Prompt) -> list[e.Event]:
+    """The next turn may not remember this one. Only a person has what they said sent again."""
+    if not unfinished.said_by:
+        return [queue(track, "go_on", prompts.go_on_without_memory(unfinished))]
+    summary = f"The turn that carried {unfinished.id} broke off, perhaps before it was acted on."
+    return [
+        queue(track, "go_on", prompts.GO_ON),
+        notify(track, ItemKind.DELIVERY, summary, unfinished.text),
+    ]
 
 
 def claim_of(track: Track, result: TurnResult) -> Claim | None:

@@ -1,10 +1,14 @@
 """A person's own prompts. They join the same queue as Treadle's, ahead of them."""
 
+from msgspec.structs import replace
+
+from treadle.actors.base import Instant
 from treadle.actors.track import events as e
+from treadle.actors.track import inbox
 from treadle.actors.track import messages as m
-from treadle.actors.track.bounds import MAX_QUEUED
-from treadle.actors.track.state import Ended, Track
-from treadle.actors.track.steps import queue
+from treadle.actors.track.bounds import MAX_QUEUED, MAX_SAID
+from treadle.actors.track.state import Ended, Track, Waiting
+from treadle.actors.track.steps import end_wait, queue
 from treadle.actors.track.values import Action, ItemKind
 from treadle.errors import Refusal
 
@@ -12,16 +16,35 @@ from treadle.errors import Refusal
 ANSWERED_BY_WORDS = (ItemKind.BLOCKED, ItemKind.FEEDBACK, ItemKind.DENIED)
 
 
-def say(track: Track, command: m.Say) -> list[e.Event]:
-    if len(track.queue) >= MAX_QUEUED:
+def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
+    if len(command.text) > MAX_SAID:
+        raise Refusal(
+            f"a prompt may have {MAX_SAID:,} characters, and this has {len(command.text):,}. "
+            "Put the text in a file, and tell the agent to read that."
+        )
+    if len(track.from_people) >= MAX_QUEUED:
         raise Refusal(
             f"{track.name} has {MAX_QUEUED} prompts waiting. "
             f"To see or withdraw them: treadle queue {track.name}"
         )
-    events: list[e.Event] = [queue(track, "person", command.text)]
-    if track.question and track.question.kind in ANSWERED_BY_WORDS:
-        events.append(e.ItemSettled(track.question.id, Action.ANSWER, command.by))
-    return [*events, e.TrackResumed()] if isinstance(track.phase, Ended) else events
+    return [
+        e.PromptQueued(replace(event.prompt, said_by=command.by))
+        if isinstance(event, e.PromptQueued)
+        else event
+        for event in take_words(track, command, now)
+    ]
+
+
+def take_words(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
+    if (item := track.question) and item.kind in ANSWERED_BY_WORDS:
+        return inbox.settle(track, m.Settle(item.id, Action.ANSWER, command.by, command.text), now)
+    queued = queue(track, "person", command.text)
+    match track.phase:
+        case Ended():
+            return [queued, e.TrackResumed()]
+        case Waiting("retry"):
+            return [queued, *end_wait(track, now)]
+    return [queued]
 
 
 def withdraw(track: Track, command: m.Withdraw) -> list[e.Event]:
@@ -30,6 +53,8 @@ def withdraw(track: Track, command: m.Withdraw) -> list[e.Event]:
             f"{command.prompt} is not waiting: it has been sent or withdrawn, or never was. "
             f"To see those that are: treadle queue {track.name}"
         )
+    if track.fault and track.displaced and track.displaced.subject == command.prompt:
+        raise Refusal(f"first settle the fault {track.fault.id}. To see it: treadle inbox")
     events: list[e.Event] = [e.PromptWithdrawn(command.prompt)]
     if track.question and track.question.subject == command.prompt:
         events.append(e.ItemSettled(track.question.id, Action.DISMISS, command.by))

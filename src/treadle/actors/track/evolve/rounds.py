@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import MAX_MARKS
-from treadle.actors.track.evolve.table import charged, closing, on
+from treadle.actors.track.evolve.table import charged, closing, forgiven, on
 from treadle.actors.track.state import (
     Checking,
     Keeping,
@@ -102,15 +102,8 @@ def claim_held(track: Track, event: e.ClaimHeld) -> Track:
 
 @on(e.ClaimReopened)
 def claim_reopened(track: Track, event: e.ClaimReopened) -> Track:
-    """The agent never saw the correction, so it is not held against the agent."""
     assert track.rejected is not None
-    breach = track.rejected.breach
-    tries = replace(
-        track.tries,
-        corrections=max(0, track.tries.corrections - track.counts_corrections(breach)),
-        warned=track.tries.warned and breach.rule != "guard",
-        rounds=0,
-    )
+    tries = replace(forgiven(track).tries, rounds=0)
     return replace(track, claim=track.rejected.claim, rejected=None, tries=tries, stalls=0)
 
 

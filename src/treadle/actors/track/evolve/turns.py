@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from treadle.actors.claims import Claim
 from treadle.actors.track import events as e
-from treadle.actors.track.evolve.table import charged, closing, on
+from treadle.actors.track.evolve.table import charged, closing, forgiven, on
 from treadle.actors.track.state import (
     Ready,
     SessionView,
@@ -14,7 +14,7 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import ItemKind
+from treadle.actors.track.values import ItemKind, Prompt
 from treadle.actors.turns import Delivery, Ending
 
 
@@ -47,17 +47,19 @@ def prompt_queued(track: Track, event: e.PromptQueued) -> Track:
         tries = replace(tries, nudges=tries.nudges + 1)
     elif prompt.kind == "person":
         tries, stalls = replace(tries, nudges=0, failures=0), 0
-    # People come first. Treadle only ever has one thing to say, and its latest stands.
-    people = tuple(queued for queued in track.queue if queued.kind == "person")
-    ours = tuple(queued for queued in track.queue if queued.kind != "person")
-    queue = (*people, prompt, *ours) if prompt.kind == "person" else (*people, prompt)
+    # Treadle only ever has one thing to say, and its latest stands.
+    queue = _people_first(*(track.queue if prompt.kind == "person" else track.from_people), prompt)
     return replace(track, queue=queue, prompts=track.prompts + 1, tries=tries, stalls=stalls)
 
 
 @on(e.PromptReturned)
 def prompt_returned(track: Track, event: e.PromptReturned) -> Track:
     others = (prompt for prompt in track.queue if prompt.id != event.prompt.id)
-    return replace(track, queue=(event.prompt, *others))
+    return replace(track, queue=_people_first(event.prompt, *others))
+
+
+def _people_first(*prompts: Prompt) -> tuple[Prompt, ...]:
+    return tuple(sorted(prompts, key=lambda prompt: prompt.kind != "person"))
 
 
 @on(e.PromptWithdrawn)
@@ -67,8 +69,9 @@ def prompt_withdrawn(track: Track, event: e.PromptWithdrawn) -> Track:
 
 @on(e.TurnStarted)
 def turn_started(track: Track, event: e.TurnStarted) -> Track:
+    overtaken = any(prompt.kind == "correction" for prompt in track.queue[1:])
     return replace(
-        track,
+        forgiven(track) if overtaken else track,
         phase=Working(event.prompt, track.settings.chosen_agent),
         serial=event.serial,
         rejected=None,
