@@ -15,6 +15,7 @@ from treadle.actors.track.settings import Settings
 from treadle.agents.dialect import Ability
 from treadle.agents.registry import KINDS, dialect_for
 from treadle.cli.main import treadle
+from treadle.daemon.protocol import Reply, Request
 from treadle.service.options import OPTIONS
 from treadle.service.tracks import ACTORS
 from treadle.views.inbox import InboxItem
@@ -28,6 +29,8 @@ SCHEMAS = {
     **{f"{kind}-events": actor.events for kind, actor in ACTORS.items()},
     "status": Status,
     "inbox-item": InboxItem,
+    "request": Request,
+    "reply": Reply,
 }
 
 

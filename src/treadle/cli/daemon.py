@@ -8,6 +8,7 @@ from treadle.cli.common import flags_for, given, json_flag, open_tracks, show_js
 from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
 from treadle.service import config
+from treadle.service.containment.authority import require_person
 from treadle.service.options import DAEMON_OPTIONS, MAX_RUNNING
 
 daemon_flags = flags_for(DAEMON_OPTIONS)
@@ -33,9 +34,11 @@ def start(max_running: int | None) -> None:
       treadle daemon start --max-running 8
     """
     home = open_tracks().home
-    if max_running and lifecycle.daemon_pid(home):
+    if max_running:
+        require_person(home, "set the daemon's limit")
+    pid = lifecycle.ensure_running(home, lifecycle.limit_flags(max_running))
+    if (running := lifecycle.incumbent(home)) and max_running not in (None, running.max_running):
         warn("the daemon was running already, and keeps its limit. First: treadle daemon stop")
-    pid = lifecycle.ensure_running(home, [f"--max-running={max_running}"] if max_running else [])
     click.echo(f"The daemon is running, as process {pid}.")
 
 
@@ -47,7 +50,10 @@ def stop() -> None:
     Example:
       treadle daemon stop
     """
-    pid = lifecycle.stop(open_tracks().home)
+    home = open_tracks().home
+    require_person(home, "stop the daemon")
+    if pid := lifecycle.daemon_pid(home):
+        lifecycle.end(home, pid)
     click.echo(f"The daemon, process {pid}, has stopped." if pid else "The daemon is not running.")
 
 
@@ -63,9 +69,12 @@ def status(as_json: bool) -> None:
     from treadle.daemon import client, protocol
 
     home = open_tracks().home
-    if not lifecycle.daemon_pid(home):
+    running = lifecycle.incumbent(home)
+    if not running:
         show_json({"pid": None}) if as_json else click.echo("The daemon is not running.")
         sys.exit(1)
+    if lifecycle.outdated(running):
+        warn(f"the daemon is of release {running.release}. To replace it: treadle daemon start")
     answer = client.ask(home, protocol.Ping())
     if not isinstance(answer, protocol.Running):
         raise TreadleError("the daemon is of another release. First: treadle daemon stop")
@@ -94,10 +103,30 @@ def run(**flags: object) -> None:
 
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
     tracks = open_tracks()
-    settings = {**config.users_settings(), **given(flags)}
+    limit = {**config.users_settings(), **given(flags)}.get("max_running", MAX_RUNNING)
     try:
-        with lifecycle.sole_daemon(tracks.home):
-            trio.run(serve, tracks, settings.get("max_running", MAX_RUNNING))
+        with lifecycle.sole_daemon(tracks.home, limit):
+            trio.run(serve, tracks, limit)
     except lifecycle.AlreadyRunning as error:
         warn(error)
         sys.exit(lifecycle.RIVAL_WON)
+
+
+@daemon.command()
+@daemon_flags
+def install(max_running: int | None) -> None:
+    """Write a systemd user unit or a launchd agent that starts the daemon at login.
+
+    \b
+    Example:
+      treadle daemon install --max-running 8
+    """
+    from treadle.daemon import units
+
+    home = open_tracks().home
+    require_person(home, "install the daemon")
+    unit = units.install(home, lifecycle.limit_flags(max_running))
+    click.echo(f"Wrote {unit.path}\nTo start it, now and at each login:")
+    if lifecycle.daemon_pid(home):
+        click.echo("  treadle daemon stop")
+    click.echo(f"  {unit.enable}")

@@ -89,13 +89,13 @@ def settle(item: str, action: Action, text: str = "") -> None:
 def see_hosted(tracks: Tracks, name: str) -> None:
     """Start the daemon for a detached track that has work to do, or else say how to go on."""
     status = tracks.status(tracks.get(name))
-    if status.outcome or status.hosted:
+    if status.outcome:
         return
-    if status.detached:
+    if status.detached:  # Even if it has a host: that may be leaving, or of an older release.
         from treadle.daemon import lifecycle
 
         lifecycle.ensure_running(tracks.home)
-    else:
+    elif not status.hosted:
         click.echo(f"{name} has no host at work. To go on: treadle resume {name}")
 
 

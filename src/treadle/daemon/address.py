@@ -24,4 +24,9 @@ def socket_path(home: Home) -> Path:
             f"{folder} is not a private folder of yours, so it cannot hold the daemon's socket. "
             "Remove it, or use a shorter TREADLE_HOME."
         )
-    return folder / f"{blake2b(bytes(home.path), digest_size=10).hexdigest()}.sock"
+    return folder / f"{fingerprint(home)}.sock"
+
+
+def fingerprint(home: Home) -> str:
+    """A short name for a state folder."""
+    return blake2b(bytes(home.path), digest_size=6).hexdigest()

@@ -28,5 +28,8 @@ def ask(home: Home, body: p.Ping | p.Shutdown | p.Command | p.Query) -> p.Answer
             socket.dial(f"ipc://{socket_path(home)}", block=False)
             socket.send(request)
             return msgspec.json.decode(socket.recv(), type=p.Reply).body
-    except pynng.NNGException as error:
-        raise NoDaemon(f"the daemon does not answer ({error}). See: treadle daemon stop") from error
+    except (pynng.NNGException, msgspec.DecodeError) as error:
+        raise NoDaemon(
+            f"the daemon does not answer ({error}). "
+            "To replace it: treadle daemon stop && treadle daemon start"
+        ) from error

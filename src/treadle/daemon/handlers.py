@@ -10,6 +10,8 @@ from treadle.actors.track.values import Action
 from treadle.daemon import protocol as p
 from treadle.errors import TreadleError
 from treadle.service import admission, config, environments
+from treadle.service.containment.authority import require_person
+from treadle.service.options import OPTIONS
 from treadle.service.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.text import values
@@ -23,15 +25,15 @@ def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
     warnings: tuple[str, ...] = ()
     match command:
         case p.Run(folder, environment, task, name, settings):
-            if not Path(folder).is_absolute():
-                raise TreadleError("the folder must be an absolute path.")
-            flags = {**config.read_table(settings, "settings", personal=True), "detach": True}
-            request = Request(task, name, flags, Path(folder), environment)
+            if not Path(folder).is_dir():
+                raise TreadleError(f"{folder} is not a folder. Name one in a git repository.")
+            request = Request(task, name, detaching(settings), Path(folder), environment)
             name, changed, warnings = admission.run(tracks, request, key)
-        case p.Resume(name, settings, force):
-            flags = {**config.read_table(settings, "settings", personal=True), "detach": True}
-            environment = environments.load(tracks.home, tracks.get(name).assignment)
-            changed = admission.revive(tracks, name, m.Resume(flags, force), environment, key)
+        case p.Resume(name, settings, force, given):
+            require_person(tracks.home, "resume a track")
+            resume = m.Resume(detaching(settings, resuming=True), force)
+            environment = given or environments.load(tracks.home, tracks.get(name).assignment)
+            changed = admission.revive(tracks, name, resume, environment, key)
         case p.Say(name, text):
             changed = admission.say(tracks, name, m.Say(words(text), SOURCE), None, key)
         case p.Withdraw(name, prompt):
@@ -42,6 +44,15 @@ def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
             text = words(text) if action is Action.ANSWER else ""
             name, changed = tracks.settle(item, action, SOURCE, text)
     return p.Done(tracks.status(tracks.get(name)), changed, warnings)
+
+
+def detaching(settings: config.Layer, *, resuming: bool = False) -> config.Layer:
+    """A request's settings, held to the flags that the same command has on the command line."""
+    flags = config.read_table(settings, "settings", personal=True)
+    allowed = {option.key for option in OPTIONS if not (resuming and option.fixed)}
+    if others := ", ".join(sorted(flags.keys() - allowed)):
+        raise TreadleError(f"settings: this request cannot set {others}. Leave that out.")
+    return {**flags, "detach": True}
 
 
 def words(text: str) -> str:

@@ -2,11 +2,15 @@
 
 import fcntl
 import os
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+
+import msgspec
 
 from treadle.errors import TreadleError
 from treadle.process.bell import has_listener
@@ -20,14 +24,28 @@ MAX_OUTPUT_BYTES = 1 << 20  # Of what earlier daemons wrote. Beyond it, a new on
 RIVAL_WON = 75  # The exit code of a daemon that finds another running.
 COMMAND = (sys.executable, "-P", "-m", "treadle", "daemon", "run")
 
+# All that the daemon keeps of the shell that starts it: neither its secrets nor its job's mark.
+INHERITED = (
+    *("HOME", "USER", "LOGNAME", "PATH", "TMPDIR", "TZ", "LANG", "LC_*", "XDG_*_HOME"),
+    *("PYTHON*", "LD_LIBRARY_PATH", "SSL_CERT_*", "*_PROXY", "*_proxy"),
+)
+
+
+class Incumbent(msgspec.Struct):
+    """What a daemon writes in its lock. Every release must be able to read every other's."""
+
+    pid: int
+    release: str
+    max_running: int
+
 
 class AlreadyRunning(TreadleError):
     pass
 
 
 @contextmanager
-def sole_daemon(home: Home) -> Iterator[None]:
-    with home.daemon_lock.open("a+") as file:
+def sole_daemon(home: Home, max_running: int) -> Iterator[None]:
+    with home.daemon_lock.open("ab") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -35,20 +53,45 @@ def sole_daemon(home: Home) -> Iterator[None]:
                 f"a daemon is running for {home.path} already. See: treadle daemon status"
             ) from None
         file.truncate(0)
-        print(os.getpid(), file=file, flush=True)
+        file.write(msgspec.json.encode(Incumbent(os.getpid(), release(), max_running)))
+        file.flush()
         yield
 
 
-def daemon_pid(home: Home) -> int | None:
+def release() -> str:
+    from importlib.metadata import version
+
+    return version("treadle")
+
+
+def outdated(daemon: Incumbent) -> bool:
+    def rank(release: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", release)[:3]]
+
+    return rank(daemon.release) < rank(release())
+
+
+def incumbent(home: Home) -> Incumbent | None:
     """It holds its bell from when it is ready until it dies, so meanwhile its pid is its own."""
     with suppress(OSError, ValueError):
         if has_listener(home.daemon_bell):
-            return int(home.daemon_lock.read_text())
+            return msgspec.json.decode(home.daemon_lock.read_bytes(), type=Incumbent)
     return None
 
 
+def daemon_pid(home: Home) -> int | None:
+    daemon = incumbent(home)
+    return daemon.pid if daemon else None
+
+
 def ensure_running(home: Home, flags: Sequence[str] = ()) -> int:
-    """Start the daemon unless it runs, and give its pid once it is ready."""
+    """Start the daemon unless it runs, and give its pid once it is ready.
+
+    One of an older release is replaced, since it might not understand what this one records.
+    """
+    if (old := incumbent(home)) and outdated(old):
+        end(home, old.pid)
+        flags = flags or limit_flags(old.max_running)
     deadline = time.monotonic() + START_SECONDS
     child: subprocess.Popen[bytes] | None = None
     while (pid := daemon_pid(home)) is None:
@@ -61,6 +104,15 @@ def ensure_running(home: Home, flags: Sequence[str] = ()) -> int:
     return pid
 
 
+def limit_flags(max_running: int | None) -> list[str]:
+    return [f"--max-running={max_running}"] if max_running else []
+
+
+def own_environment(home: Home) -> dict[str, str]:
+    names = (name for name in os.environ if any(fnmatchcase(name, glob) for glob in INHERITED))
+    return {name: os.environ[name] for name in sorted(names)} | {"TREADLE_HOME": str(home.path)}
+
+
 def spawn(home: Home, flags: Sequence[str]) -> subprocess.Popen[bytes]:
     output = home.daemon_output
     full = output.exists() and output.stat().st_size > MAX_OUTPUT_BYTES
@@ -68,7 +120,7 @@ def spawn(home: Home, flags: Sequence[str]) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             [*COMMAND, *flags],
             cwd="/",
-            env=os.environ | {"TREADLE_HOME": str(home.path)},
+            env=own_environment(home),
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=file,
@@ -76,19 +128,17 @@ def spawn(home: Home, flags: Sequence[str]) -> subprocess.Popen[bytes]:
         )
 
 
-def stop(home: Home) -> int | None:
-    """End the daemon, by force if it does not answer, and give its pid. Agents work on."""
+def end(home: Home, pid: int) -> None:
+    """End the daemon if it still is this process, by force if need be. Agents work on."""
     import psutil
 
-    pid = daemon_pid(home)
-    if pid is None:
-        return None
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(pid)
-        for end in (process.terminate, process.kill):
+        if daemon_pid(home) != pid:
+            return
+        for send in (process.terminate, process.kill):
+            send()
+            process.resume()  # A suspended process hears nothing but KILL.
             deadline = time.monotonic() + STOP_SECONDS
-            if daemon_pid(home) == pid:
-                end()
             while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS)
-    return pid

@@ -17,6 +17,10 @@ MAX_WAIT_SECONDS = 30
 
 PageSize = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 Cursor = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Environment = dict[
+    Annotated[str, msgspec.Meta(pattern=r"^[^=\x00]+$")],
+    Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")],
+]
 
 
 class Body(Tagged, frozen=True, forbid_unknown_fields=True):
@@ -34,8 +38,8 @@ class Shutdown(Body, frozen=True):
 class Run(Body, frozen=True):
     """As `treadle run --detach`, with settings named as in `treadle.toml`. Answered with `Done`."""
 
-    folder: str
-    environment: dict[str, str]
+    folder: Annotated[str, msgspec.Meta(pattern=r"^/[^\x00]*$")]
+    environment: Environment
     task: str | None = None
     name: str | None = None
     settings: Mapping[str, Any] = {}
@@ -57,9 +61,12 @@ class RequestHalt(Body, frozen=True):
 
 
 class Resume(Body, frozen=True):
+    """As `treadle resume --detach`. A track that has no environment on file needs one."""
+
     track: str
     settings: Mapping[str, Any] = {}
     force: bool = False
+    environment: Environment | None = None
 
 
 class Settle(Body, frozen=True):

@@ -5,7 +5,6 @@ import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,11 +12,12 @@ import msgspec
 import pynng
 import trio
 
-from treadle.daemon import handlers
+from treadle.daemon import handlers, lifecycle
 from treadle.daemon import protocol as p
 from treadle.daemon.address import socket_path
 from treadle.errors import TreadleError
 from treadle.process.bell import Bell
+from treadle.service.containment.authority import on_behalf_of, require_person
 from treadle.service.detached import DetachedTracks
 from treadle.service.hosting import listen, open_hosting
 from treadle.service.scheduler import Scheduler
@@ -25,8 +25,10 @@ from treadle.service.tracks import Tracks
 
 MAX_WORKERS = 4  # Threads that answer requests.
 MAX_IN_FLIGHT = 256  # Requests, most of them followers that wait. More wait in the socket.
+RESERVED = 32  # Of those, so many are never spent on waiting: followers cannot lock others out.
 MAX_WIRE_BYTES = 16 * p.MAX_REQUEST_BYTES  # Up to this a request is refused; beyond it, cut off.
 FOLLOW_SECONDS = 0.05
+FAREWELL_SECONDS = 0.2  # For the last reply to leave: closing the socket drops what is unsent.
 
 logger = logging.getLogger(__name__)
 
@@ -90,20 +92,25 @@ class Server:
             message = await context.arecv_msg()
             task_status.started()
             request_id, body = read(message.bytes)
-            answer = body if isinstance(body, p.Refused) else await self._answer(body)
+            with on_behalf_of(sender(message)):
+                answer = body if isinstance(body, p.Refused) else await self._answer(body)
             try:
                 with trio.move_on_after(p.MAX_WAIT_SECONDS):
-                    await context.asend(msgspec.json.encode(p.Reply(p.VERSION, request_id, answer)))
+                    await context.asend(write(request_id, answer))
             except pynng.NNGException as error:
                 logger.warning("a reply was not delivered: %s", error)
         self._room.release()
-        if isinstance(body, p.Request) and isinstance(body.body, p.Shutdown):
-            self._life.cancel()
 
     async def _answer(self, request: p.Request) -> p.Answer:
         try:
             match request.body:
-                case p.Ping() | p.Shutdown():
+                case p.Ping():
+                    return self._describe()
+                case p.Shutdown():
+                    await trio.to_thread.run_sync(
+                        require_person, self._tracks.home, "stop the daemon"
+                    )
+                    self._life.deadline = trio.current_time() + FAREWELL_SECONDS
                     return self._describe()
                 case p.ReadEvents() as query:
                     return await self._follow(query)
@@ -127,7 +134,8 @@ class Server:
         return await trio.to_thread.run_sync(call, limiter=self._workers)
 
     async def _follow(self, query: p.ReadEvents) -> p.Answer:
-        log, deadline = self._tracks.log, trio.current_time() + query.wait
+        wait = query.wait if self._room.value >= RESERVED else 0
+        log, deadline = self._tracks.log, trio.current_time() + wait
         while True:
             head = log.head()
             page = await self._call(handlers.events, query)
@@ -140,8 +148,23 @@ class Server:
     def _describe(self) -> p.Running:
         slots, hosted = self._detached.slots, len(self._detached.names)
         queued = len(slots.queue.keys() - slots.holders)
-        place = os.getpid(), version("treadle"), str(self._path)
+        place = os.getpid(), lifecycle.release(), str(self._path)
         return p.Running(*place, slots.limit, hosted, len(slots.holders), queued)
+
+
+def sender(message: pynng.Message) -> int:
+    """The pid that the kernel gives for the connection. 0, which is nobody's, if that has gone."""
+    pid = pynng.ffi.new("uint64_t *")
+    if message.pipe is not None:
+        pynng.lib.nng_pipe_get_uint64(message.pipe.pipe, b"ipc:peer-pid", pid)
+    return int(pid[0])
+
+
+def write(request_id: str | None, answer: p.Answer) -> bytes:
+    try:
+        return msgspec.json.encode(p.Reply(p.VERSION, request_id, answer))
+    except UnicodeEncodeError as error:  # It names a file whose name is not UTF-8.
+        return write(request_id, p.Refused("failed", ascii(error.object)))
 
 
 def read(data: bytes) -> tuple[str | None, p.Request | p.Refused]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from treadle.actors.track.settings import Assignment
 from treadle.errors import TreadleError
+from treadle.process.spool import MARK
 from treadle.service.home import Home
 
 
@@ -15,12 +16,14 @@ def path_of(home: Home, assignment: Assignment) -> Path:
 
 
 def save(home: Home, assignment: Assignment, environment: Mapping[str, str]) -> None:
+    """Without a job's mark, or the end of that job would end this track's agents too."""
+    kept = {name: value for name, value in environment.items() if name != MARK}
     path = path_of(home, assignment)
     path.parent.mkdir(0o700, exist_ok=True)
     draft = path.with_suffix(f".{os.getpid()}")
     draft.touch(0o600)
     with draft.open("w") as file:
-        json.dump(dict(environment), file)  # Unlike msgspec, this keeps bytes that are not UTF-8.
+        json.dump(kept, file)  # Unlike msgspec, this keeps bytes that are not UTF-8.
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)

@@ -1,13 +1,27 @@
 """Refusing to let a supervised agent or check do what only a person may."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from treadle.actors.track.messages import Command, RequestHalt, Start
 from treadle.errors import Refusal
 from treadle.process import spool
 from treadle.process.bell import has_listener
 from treadle.service.home import Home
+
+_client: ContextVar[int | None] = ContextVar("client", default=None)
+
+
+@contextmanager
+def on_behalf_of(pid: int) -> Iterator[None]:
+    """Within this, a command has the authority of that process, and not of this one."""
+    token = _client.set(pid)
+    try:
+        yield
+    finally:
+        _client.reset(token)
 
 
 def authorise(home: Home, command: Command) -> None:
@@ -26,8 +40,8 @@ def require_person(home: Home, act: str) -> None:
 
 
 def supervised(home: Home) -> bool:
-    """Whether this process has the mark of a job in this state folder, or its live keeper above."""
-    tokens, keepers = os.environ.get(spool.MARK, "").split(), keepers_above()
+    """Whether the asker has the mark of a job in this state folder, or its live keeper above."""
+    tokens, keepers = signs_of_a_job(_client.get())
     if not tokens and not keepers:
         return False
     for path in home.spools.glob(f"*/*/{spool.FACTS}"):
@@ -40,12 +54,24 @@ def supervised(home: Home) -> bool:
     return False
 
 
-def keepers_above() -> set[int]:
+def signs_of_a_job(pid: int | None) -> tuple[list[str], set[int]]:
+    """The tokens that a process carries, and the keepers above it. By default, this process."""
     import psutil
 
+    try:
+        process = psutil.Process(pid)
+        environment = os.environ if pid is None else process.environ()
+        ancestors = process.parents()
+        if pid is not None and not process.cmdline():  # Exiting, so the above may be blank.
+            raise psutil.NoSuchProcess(pid)
+    except psutil.Error as error:
+        raise Refusal(
+            "only a person may do that, and the process that asked cannot be inspected. "
+            "It must run on this machine, as you, and wait for the reply."
+        ) from error
     keepers = set()
-    for ancestor in psutil.Process().parents():
+    for ancestor in ancestors:
         with suppress(psutil.Error):
             if spool.FORK_SERVER in ancestor.cmdline():
                 keepers.add(ancestor.pid)
-    return keepers
+    return environment.get(spool.MARK, "").split(), keepers
