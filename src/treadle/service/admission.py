@@ -44,7 +44,7 @@ def run(tracks: Tracks, request: Request, key: str | None = None) -> Admitted:
         if key and (name := next((n for n in tracks.names() if tracks.commanded(n, key)), None)):
             return Admitted(name, new=False)
         if track := repeated(tracks, request, str(location.root)):
-            return go_on(tracks, track, request, location)
+            return go_on(tracks, track, request, location, key)
         if tracks.home.path.is_relative_to(location.root):
             ignore_home(tracks.home.path, location.root)
             location = locate(request.folder, request.environment)  # It may be clean now.
@@ -74,7 +74,9 @@ def repeated(tracks: Tracks, request: Request, root: str) -> Track | None:
     return None
 
 
-def go_on(tracks: Tracks, track: Track, request: Request, location: Location) -> Admitted:
+def go_on(
+    tracks: Tracks, track: Track, request: Request, location: Location, key: str | None
+) -> Admitted:
     assignment = track.assignment
     here = str(location.root) in (assignment.repository, assignment.workspace)
     if not here or not same_task(track, request):
@@ -88,10 +90,10 @@ def go_on(tracks: Tracks, track: Track, request: Request, location: Location) ->
         try_sandbox(tracks.home, assignment, track.settings, request.environment)
     if request.flags.get("detach") and not track.settings.detach and not track.conclusion:
         environments.save(tracks.home, assignment, request.environment)
-        tracks.command(track.name, Resume({"detach": True}))
+        tracks.command(track.name, Resume({"detach": True}), key)
         track = tracks.get(track.name)
     elif isinstance(track.phase, Paused):
-        tracks.command(track.name, Resume())
+        tracks.command(track.name, Resume(), key)
     return Admitted(track.name, new=False, warnings=ignored(tracks.home, track, request.flags))
 
 
