@@ -49,3 +49,15 @@ def test_tracks_past_the_limit_go_in_the_order_they_came_even_after_a_kill(proje
         assert order(project) == names[:count]
         project.open(f"{name}-1")
     project.recorded("TrackEnded", 5)
+
+
+def test_a_turn_that_is_handed_over_from_the_foreground_takes_up_a_slot(project, wire):
+    project.agent(f"{GATED}; claim COMPLETE")
+    foreground = project.start_run()
+    project.reached("mend-it-1")
+    project.treadle("resume", "mend-it", "--detach")
+    assert "with the daemon" in foreground.wait().out
+    project.wait_until(lambda: wire.ask("Ping")["running"] == 1)
+    project.open("mend-it-1")
+    project.recorded("TrackEnded")
+    assert len(project.prompts()) == 1

@@ -35,8 +35,11 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
         show([Line("plain", "")])
         replica.catch_up()
     status = tracks.status(replica.state)
+    if status.detached and not status.outcome:
+        show([render.with_daemon(name)])
+        return 0
     show(render.summary(status))
-    return 0 if status.detached and not status.outcome else status.exit_code
+    return status.exit_code
 
 
 async def attend(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> None:

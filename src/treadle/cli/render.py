@@ -9,6 +9,7 @@ from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import Line, ending, quoted
+from treadle.views.ranking import by_fleet
 from treadle.views.status import CheckMark, Status
 
 EVIDENCE_LINES = 40
@@ -42,6 +43,10 @@ def mark(check: CheckMark) -> Line:
     if check.flaky:
         return Line("warning", f"✓ {name} (flaky)")
     return Line("good", f"✓ {name}") if check.passed else Line("bad", f"✗ {name}")
+
+
+def with_daemon(name: str) -> Line:
+    return Line("plain", f"{name} is with the daemon. To watch it: treadle log {name} --follow")
 
 
 def summary(status: Status, facts: Iterable[Line] = ()) -> Iterator[Line]:
@@ -78,6 +83,30 @@ def details(status: Status) -> Iterator[Line]:
 
 
 def table(statuses: Sequence[Status]) -> Iterator[Line]:
+    groups = [(fleet, group) for fleet, group in by_fleet(statuses).items() if group]
+    for number, (fleet, group) in enumerate(groups):
+        yield from [Line("plain", "")] if number else []
+        yield from ranking(fleet, group) if fleet else listing(group)
+
+
+def ranking(fleet: str, rivals: Sequence[Status]) -> Iterator[Line]:
+    verified = sum(rival.verified for rival in rivals)
+    yield Line("heading", f"Fleet {fleet}: {verified}/{len(rivals)} verified")
+    rows = [("#", "NAME", "STATE", "DIFF", "TOKENS", "AGENT")] + [
+        (
+            str(rank),
+            rival.name,
+            phase(rival),
+            "-" if rival.diff_lines is None else f"{rival.diff_lines:,}",
+            f"{rival.tokens:,}",
+            "@".join(filter(None, (rival.agent, rival.model))),
+        )
+        for rank, rival in enumerate(rivals, start=1)
+    ]
+    yield from columns(rows)
+
+
+def listing(statuses: Sequence[Status]) -> Iterator[Line]:
     rows = [("NAME", "STATE", "ITER", "TURNS", "TOKENS", "CHECKS", "")] + [
         (
             status.name,

@@ -10,6 +10,7 @@ import click
 from treadle.actors.track.messages import Restart, Resume
 from treadle.cli.common import changeable_flags, given, open_tracks, setting_flags, show, warn
 from treadle.cli.completion import track_names
+from treadle.cli.render import with_daemon
 from treadle.cli.steering import see_hosted, stop_now
 from treadle.errors import TreadleError
 from treadle.plans.handover import LOOP_FILE, LoopFile
@@ -63,7 +64,7 @@ def start(tracks: Tracks, request: Request, *opening: str) -> int:
 def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
     if tracks.get(name).settings.detach and not tracks.get(name).conclusion:
         see_hosted(tracks, name)
-        click.echo(f"{name} is with the daemon. To watch it: treadle log {name} --follow")
+        show([with_daemon(name)])
         return 0
     from treadle.cli import foreground  # Only a host needs trio.
 

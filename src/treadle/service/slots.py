@@ -7,7 +7,7 @@ of those, so a new daemon carries on with the same queue.
 import trio
 
 from treadle.actors.base import Instant
-from treadle.actors.track.state import Queued, Track
+from treadle.actors.track.state import Checking, Queued, Track, Working
 
 
 class Slots:
@@ -26,7 +26,8 @@ class Slots:
                 self.queue[name], self._called[name] = ticket, trio.Event()
         else:
             self.forget(name)
-            if track.has_slot:
+            # One that was handed over in the middle of a step has never asked for a slot.
+            if track.has_slot or isinstance(track.phase, Working | Checking):
                 self.holders.add(name)
 
     def forget(self, name: str) -> None:
