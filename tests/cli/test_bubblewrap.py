@@ -1,6 +1,7 @@
 """`--sandbox bwrap`, with the real bubblewrap. A sandboxed agent leaves its notes in `notes/`."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +76,16 @@ def test_agent_and_check_write_only_the_workspace_and_can_commit(project, place)
         assert (root / "notes" / name).read_text().split() == ["workspace", "temporary"]
     assert project.git("-C", str(root), "log", "-1", "--format=%s") == "Work"
     assert project.git("-C", str(root), "status", "--porcelain") == ""
+
+
+def test_a_tracks_own_worktree_is_set_up_and_worked_in_within_the_sandbox(project):
+    agent(project, f"try >agent; {COMMIT} && claim COMPLETE || claim STOP")
+    project.run(*SANDBOX, "--worktree", "--setup", "mkdir notes; try >notes/setup")
+
+    root = Path(project.status()["workspace"])
+    assert (root / "notes/setup").read_text().split() == ["workspace", "temporary"]
+    assert project.git("show", f"treadle/{NAME}:agent").split() == ["workspace", "temporary"]
+    assert project.git("log", "-1", "--format=%s", f"treadle/{NAME}^") == "Work"
 
 
 def test_a_sandboxed_turn_is_adopted_and_cannot_reach_the_log(project):

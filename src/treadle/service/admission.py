@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from treadle.actors.track.messages import Restart, Resume, Say
+from treadle.actors.track.messages import Restart, Resume, Say, Start
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.state import Paused, Track
 from treadle.checks.declarations import patch
@@ -45,19 +45,29 @@ def run(tracks: Tracks, request: Request, key: str | None = None) -> Admitted:
             return Admitted(name, new=False)
         if track := repeated(tracks, request, str(location.root)):
             return go_on(tracks, track, request, location, key)
-        if tracks.home.path.is_relative_to(location.root):
-            ignore_home(tracks.home.path, location.root)
-            location = locate(request.folder, request.environment)  # It may be clean now.
+        location = apart_from_home(tracks.home, location, request)
         start, warnings = prepare(request, location, tracks.home, set(tracks.names()))
         if occupant := occupant_of(tracks, start.assignment.workspace):
             raise busy(occupant)
-        if flags := config.privileged(request.flags):
-            require_person(tracks.home, f"start a track with {', '.join(flags)}")
-        try_sandbox(tracks.home, start.assignment, start.settings, request.environment)
-        if start.settings.detach:
-            environments.save(tracks.home, start.assignment, request.environment)
+        admit(tracks.home, start, request)
         tracks.command(start.assignment.name, start, key)
         return Admitted(start.assignment.name, new=True, warnings=warnings)
+
+
+def admit(home: Home, start: Start, request: Request) -> None:
+    """The last steps before a start is recorded."""
+    if flags := config.privileged(request.flags):
+        require_person(home, f"start a track with {', '.join(flags)}")
+    try_sandbox(home, start.assignment, start.settings, request.environment)
+    if start.settings.detach:
+        environments.save(home, start.assignment, request.environment)
+
+
+def apart_from_home(home: Home, location: Location, request: Request) -> Location:
+    if not home.path.is_relative_to(location.root):
+        return location
+    ignore_home(home.path, location.root)
+    return locate(request.folder, request.environment)  # It may be clean now.
 
 
 def repeated(tracks: Tracks, request: Request, root: str) -> Track | None:
@@ -69,7 +79,7 @@ def repeated(tracks: Tracks, request: Request, root: str) -> Track | None:
         assignment, apart = track.assignment, bool(track.assignment.worktree)
         here = root in (assignment.repository, assignment.workspace)
         alike = request.flags.get("worktree", apart) == apart and assignment.fleet == request.fleet
-        if here and alike and same_task(track, request):
+        if here and alike and same_task(assignment, request):
             return track
     return None
 
@@ -79,7 +89,7 @@ def go_on(
 ) -> Admitted:
     assignment = track.assignment
     here = str(location.root) in (assignment.repository, assignment.workspace)
-    if not here or not same_task(track, request):
+    if not here or not same_task(assignment, request):
         raise TreadleError(
             f"the name {track.name} belongs to another task, in {assignment.repository}. "
             f"Choose another name, or go on with that one: treadle resume {track.name}"
@@ -115,10 +125,10 @@ def ignored(home: Home, track: Track, flags: config.Layer) -> tuple[str, ...]:
     return (f"{track.name} keeps its recorded settings. {advice}",) if names else ()
 
 
-def same_task(track: Track, request: Request) -> bool:
+def same_task(assignment: Assignment, request: Request) -> bool:
     if request.task is None or request.source:
-        return request.source == track.assignment.source
-    return request.task.strip() == track.assignment.task
+        return request.source == assignment.source
+    return request.task.strip() == assignment.task
 
 
 def ignore_home(home: Path, root: Path) -> None:

@@ -110,5 +110,8 @@ class Performer:
                 return Shelved(key, ref)
             case Keep(key, litter, ref, tree, message):
                 workspace.keep(ref, tree)
-                return Kept(key, ref, workspace.commit(message, litter) if message else None)
+                commit = workspace.commit(message, litter) if message else None
+                worktree = self.assignment.worktree if message else None
+                size = workspace.lines_changed(worktree.base, tree) if worktree else None
+                return Kept(key, ref, commit, size)
         raise TypeError(f"nothing performs {effect}")

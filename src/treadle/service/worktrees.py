@@ -67,7 +67,9 @@ def move_out(
         assignment,
         workspace=str(home.worktrees / assignment.id),
         branch=free,
-        worktree=Worktree(assignment.workspace, commit, base_branch or repository.local_branch(base)),
+        worktree=Worktree(
+            assignment.workspace, commit, base_branch or repository.local_branch(base)
+        ),
     )
 
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from treadle.actors import outbox, owner
 from treadle.actors.checks import CheckResult
+from treadle.actors.promotion import events as promotion
 from treadle.actors.session import events as session
 from treadle.actors.track import events as track
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
@@ -49,7 +50,13 @@ def quoted(text: str) -> Line:
 
 
 def narrate(event: object) -> list[Line]:
-    return [*of_life(event), *of_turns(event), *of_checks(event)]
+    return [
+        *of_life(event),
+        *of_people(event),
+        *of_turns(event),
+        *of_checks(event),
+        *of_promotion(event),
+    ]
 
 
 def of_life(event: object) -> Iterator[Line]:
@@ -77,26 +84,30 @@ def of_life(event: object) -> Iterator[Line]:
             yield from check_lines(setup) if setup else ()
             if setup is None or setup.passed:
                 yield Line("heading", "The worktree is ready")
-        case track.PromptWithdrawn(prompt_id):
-            yield Line("plain", f"Withdrawn: {prompt_id}")
-        case track.PromptQueued(prompt) if prompt.kind == "person":
-            yield Line("plain", f"Queued {prompt.id}: {headline(prompt.text)}")
-        case outbox.NotificationFailed(_, error, retry_at=None):
-            yield Line("warning", f"A notification could not be sent: {headline(error, 200)}")
         case track.TrackPaused():
             yield Line("warning", "Paused")
         case track.TrackResumed():
             yield Line("plain", "Resumed")
         case track.TrackRestarted():
             yield Line("heading", "Restarted")
+        case track.TrackEnded(conclusion):
+            yield ending(conclusion)
+
+
+def of_people(event: object) -> Iterator[Line]:
+    match event:
+        case track.PromptWithdrawn(prompt_id):
+            yield Line("plain", f"Withdrawn: {prompt_id}")
+        case track.PromptQueued(prompt) if prompt.kind == "person":
+            yield Line("plain", f"Queued {prompt.id}: {headline(prompt.text)}")
+        case outbox.NotificationFailed(_, error, retry_at=None):
+            yield Line("warning", f"A notification could not be sent: {headline(error, 200)}")
         case track.PersonAsked(item):
             yield Line("warning", f"Needs you ({item.id}): {item.summary}")
         case track.PersonNotified(item):
             yield Line("warning", f"In the inbox ({item.id}): {item.summary}")
         case track.ItemSettled(item_id, action, by):
             yield Line("plain", f"Settled {item_id}: {action}, by {by}")
-        case track.TrackEnded(conclusion):
-            yield ending(conclusion)
 
 
 def of_turns(event: object) -> Iterator[Line]:
@@ -153,6 +164,26 @@ def of_checks(event: object) -> Iterator[Line]:
             yield Line("plain", f"  {standing.ticks.count('1')}/{len(standing.ticks)} items ticked")
         case track.WorkKept(commit=commit) if commit:
             yield Line("quiet", f"  Committed {commit[:8]}")
+
+
+def of_promotion(event: object) -> Iterator[Line]:
+    match event:
+        case promotion.PromotionRequested(by, work, into, settings):
+            yield Line("heading", f"Promoting {work[:8]} into {into}, for {by}")
+            if not settings.checks:
+                yield Line("warning", "  There are no checks to run on the merge")
+        case promotion.MergeMade(onto, commit) if onto == commit:
+            yield Line("plain", "  The branch has this work already")
+        case promotion.MergeChecked(result):
+            yield from check_lines(result)
+        case promotion.BranchMoved():
+            yield Line("warning", "  The branch has moved meanwhile, so merging again")
+        case promotion.Promoted(into, commit):
+            yield Line("good", f"Promoted: {into} has {commit[:8]}")
+        case promotion.PromotionRefused(reason):
+            yield Line("bad", f"Not promoted: {reason}")
+        case promotion.PromotionClosed(error) if error:
+            yield Line("warning", f"Could not clear up after the promotion: {error}")
 
 
 def check_lines(result: CheckResult) -> Iterator[Line]:

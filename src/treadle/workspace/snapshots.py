@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from treadle.workspace import paths
@@ -95,6 +96,12 @@ class Workspace:
         """Point a private ref straight at a tree, so that git never prunes it."""
         self._git.point(ref, tree)
 
+    def lines_changed(self, old: str, new: str) -> int:
+        """Added and removed. A file that is binary, empty or only renamed counts as one."""
+        rows = self._git.run("diff-tree", "-r", "-M", "--numstat", old, new).stdout.splitlines()
+        counts = (row.split(b"\t")[:2] for row in rows)
+        return sum(max(1, sum(int(n) for n in pair if n.isdigit())) for pair in counts)
+
     def revert(self, now: str, to: str) -> tuple[str, ...]:
         """Make the work tree, which is at tree `now`, equal to `to`. Returns the paths that differ.
 
@@ -129,7 +136,7 @@ class Workspace:
         self._git.run(
             *("commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"),
             feed=message.encode(),
-            settings=self._missing_identity(),
+            settings=missing_identity(self._git),
         )
         return self._git.head().commit
 
@@ -164,12 +171,6 @@ class Workspace:
         exclusions = (tuple(litter), _stamp(self._git.common_folder / "info/exclude"))
         return _Rules(exclusions, _stamp(self._git.own_folder / "index"))
 
-    def _missing_identity(self) -> list[str]:
-        known = text(self._git.run("config", "--list", "--name-only").stdout).splitlines()
-        if self._git.environment.get("EMAIL"):
-            known.append("user.email")  # Git's other identity variables outrank these settings.
-        return [f"{key}={value}" for key, value in _IDENTITY.items() if key not in known]
-
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
@@ -179,6 +180,19 @@ class Workspace:
                 f"cannot keep snapshots in {self._scratch}: {error.strerror}. "
                 "Make that folder writable, with free space on its disk."
             ) from error
+
+
+def passing_snapshot(git: Git, litter: Sequence[str]) -> str:
+    """The tree of the work as it is now, for an observer, who must not touch a track's index."""
+    with TemporaryDirectory() as scratch:
+        return Workspace(git.folder, Path(scratch), git.environment).snapshot(litter).tree
+
+
+def missing_identity(git: Git) -> list[str]:
+    known = text(git.run("config", "--list", "--name-only").stdout).splitlines()
+    if git.environment.get("EMAIL"):
+        known.append("user.email")  # Git's other identity variables outrank these settings.
+    return [f"{key}={value}" for key, value in _IDENTITY.items() if key not in known]
 
 
 def _stamp(path: Path) -> object:

@@ -44,7 +44,10 @@ class Repository(Git):
     def can_branch(self, name: str) -> bool:
         """Whether the name is valid and free. Git cannot have both `a` and `a/b`."""
         wanted = f"{BRANCHES}{name}/"
-        if name.startswith("-") or self.run("check-ref-format", wanted[:-1], allow=(0, 1)).returncode:
+        if (
+            name.startswith("-")
+            or self.run("check-ref-format", wanted[:-1], allow=(0, 1)).returncode
+        ):
             return False
         existing = (f"{ref}/" for ref in self.refs(BRANCHES))
         return not any(ref.startswith(wanted) or wanted.startswith(ref) for ref in existing)
@@ -55,7 +58,9 @@ class Repository(Git):
 
     def differs(self, commit: str, path: str) -> bool:
         compared = ("--quiet", "--no-ext-diff", commit, "--", f":(literal){path}")
-        return not self.holds(commit, path) or bool(self.run("diff", *compared, allow=(0, 1)).returncode)
+        return not self.holds(commit, path) or bool(
+            self.run("diff", *compared, allow=(0, 1)).returncode
+        )
 
     def untracked(self, globs: Sequence[str]) -> list[str]:
         """Files that match, or lie in a folder that does, whether ignored or not. From the root."""

@@ -1,0 +1,52 @@
+"""What a track has changed, as text that is safe to show."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from treadle.actors.track.state import Checking, Track
+from treadle.actors.track.values import Outcome
+from treadle.service.worktrees import is_absent, linked_tree
+from treadle.text.redaction import strip_controls
+from treadle.workspace.git import Git, text
+from treadle.workspace.snapshots import passing_snapshot
+
+BIG_FILE = "core.bigFileThreshold=2m"  # Nobody reads more, so a larger file is only named.
+
+UNUSUAL = re.compile(r"\r(?!\n)|[^\t\r\n -~]")
+
+
+def diff_of(track: Track, environment: Mapping[str, str], *, stat: bool = False) -> str:
+    """A patch, or a table of files. Empty if nothing has changed."""
+    assignment = track.assignment
+    git = Git(Path(assignment.repository), environment)
+    start = assignment.worktree.base if assignment.worktree else track.origin
+    end = start and latest(track, environment)
+    if not start or not end:
+        return ""
+    shape = "--stat=80" if stat else "--patch"
+    shown = git.run(
+        *("diff-tree", "-r", "--find-renames", shape, start, end),
+        settings=(BIG_FILE, "core.quotePath=false"),
+    )
+    return UNUSUAL.sub(spell_out, text(shown.stdout))
+
+
+def latest(track: Track, environment: Mapping[str, str]) -> str | None:
+    """The tree or commit that holds the track's work."""
+    assignment, conclusion = track.assignment, track.conclusion
+    if is_absent(assignment):
+        return linked_tree(assignment, environment).tip()
+    # In a round, the guard may have put old files back. After the end, the edits are a person's.
+    in_round = isinstance(track.phase, Checking) and track.phase.opened
+    handed_back = conclusion and conclusion.outcome is Outcome.COMPLETE and not assignment.worktree
+    if in_round or handed_back:
+        return track.tree
+    return passing_snapshot(Git(Path(assignment.workspace), environment), track.litter)
+
+
+def spell_out(match: re.Match[str]) -> str:
+    """A reviewer must see that a control code is there, so it is not merely dropped."""
+    character = match[0]
+    harmless = character.isprintable() and strip_controls(character)
+    return character if harmless else character.encode("unicode_escape").decode()
