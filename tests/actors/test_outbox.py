@@ -30,7 +30,12 @@ def retries(target):
 def test_retries_are_bounded_and_only_the_daemon_waits_long():
     brief = [(1, True), (3, True)]
     assert retries(Target("json")) == brief
-    assert retries(Target("json", patient=True)) == [*brief, (30, False), (120, False), (600, False)]
+    assert retries(Target("json", patient=True)) == [
+        *brief,
+        (30, False),
+        (120, False),
+        (600, False),
+    ]
 
 
 def test_the_oldest_news_gives_way():

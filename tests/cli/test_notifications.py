@@ -53,7 +53,10 @@ def test_a_busy_webhook_is_tried_again_and_a_refusal_never_shows_its_url(project
     hook.codes += [503, 404]
     run = project.run("--notify-webhook", hook.url)
     assert [json.loads(body)["kind"] for *_, body in hook.posts] == ["complete", "complete"]
-    assert [one["retry_at"] is None for one in project.events("NotificationFailed")] == [False, True]
+    assert [one["retry_at"] is None for one in project.events("NotificationFailed")] == [
+        False,
+        True,
+    ]
     assert "could not be sent: the json webhook: the server answered 404" in run.out
     assert SECRET not in run.out + run.err
 
@@ -83,6 +86,16 @@ def test_the_daemon_tells_of_a_detached_track(project, hook):
     project.recorded("NotificationSent")
     [(*_, body)] = hook.posts
     assert json.loads(body)["text"].startswith(f"{NAME} is complete but unverified")
+
+
+def test_neither_a_dry_run_nor_a_fleet_shows_the_url(project, hook):
+    shown = project.run("--dry-run", "--notify-webhook", hook.url).out
+    assert "--notify-webhook" in shown and SECRET not in shown
+    flags = ("--size", "2", "--agent-command", "agent", "--check", "true")
+    project.treadle("fleet", "Mend it", *flags, "--notify-webhook", hook.url)
+    project.recorded("NotificationSent", 2)
+    with project.database() as database:
+        assert SECRET not in repr(database.execute("SELECT * FROM events").fetchall())
 
 
 def test_the_repository_cannot_name_a_target(project, hook):

@@ -11,6 +11,7 @@ from treadle.service.options import DURATION, OPTIONS
 from treadle.service.preparation import Request
 from treadle.service.preview import Preview, preview
 from treadle.service.tracks import Tracks
+from treadle.text.redaction import MASK
 from treadle.views.narration import Line, setting
 
 LIMITS = (
@@ -60,5 +61,5 @@ def lines(found: Preview) -> Iterator[Line]:
 
 def as_flag(settings: Settings, key: str) -> str:
     option = next(option for option in OPTIONS if option.key == key)
-    value = getattr(settings, key)
+    value = MASK if key == "notify_webhook" else getattr(settings, key)
     return f"{option.flag} {setting(key, float(value) if option.kind is DURATION else value)}"

@@ -213,7 +213,12 @@ OPTIONS = (
         "Run this for each new inbox item, and when the track ends. It gets JSON on stdin.",
         Trust.PERSONAL,
     ),
-    Option("notify_webhook", Kind("URL", url), "Post the same news here. It is not logged.", Trust.PERSONAL),
+    Option(
+        "notify_webhook",
+        Kind("URL", url),
+        "Post the same news here.",
+        Trust.PERSONAL,
+    ),
     Option(
         "notify_format", one_of("json", "slack", "ntfy"), "The shape of that post.", Trust.PERSONAL
     ),

@@ -257,6 +257,8 @@ class RecoveryOffered(Tagged, frozen=True):
 class WorkKept(Tagged, frozen=True):
     ref: str
     commit: str | None = None
+    diff_lines: int | None = None
+    """Added and removed since a worktree's base."""
 
 
 # People

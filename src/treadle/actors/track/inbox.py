@@ -41,7 +41,7 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
         case _, Action.REJECT:
             return [e.HaltRequested(Halt.STOP_NOW)]
         case ItemKind.DELIVERY, action if item in track.notices:
-            again = queue(track, "person", text or item.evidence)
+            again = queue(track, "person", text or item.evidence, command.by)
             return [] if action is Action.DISMISS else [again]
         case ItemKind.DELIVERY | ItemKind.FEEDBACK, Action.APPROVE:
             [prompt] = (queued for queued in track.queue if queued.id == item.subject)
@@ -62,21 +62,25 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
             return [e.ItemUnblocked(item.id, text or prompts.NO_ANSWER)]
         case ItemKind.BLOCKED, _:
             return [queue(track, "person", prompts.answer(item, text or prompts.NO_ANSWER))]
-        case ItemKind.PLAN, Action.APPROVE:
-            return [e.ApproachApproved(item.evidence)]
-        case ItemKind.PLAN, Action.ANSWER if track.drafts > track.settings.max_plan_iterations:
-            raise Refusal(
-                f"{track.name} has no revisions left. Approve or reject its approach, "
-                f"or allow more: treadle resume {track.name} --max-plan-iterations N"
-            )
-        case ItemKind.PLAN, Action.ANSWER:
-            return [queue(track, "person", prompts.revision(item, text))]
+        case ItemKind.PLAN, _:
+            return [judge_approach(track, item, command)]
         case ItemKind.GUARD, Action.APPROVE:
             waiver = f"{command.by} allowed the changed tests. {item.summary}"
             return [e.ClaimAccepted(Claim.COMPLETE, track.tree, unverified=waiver)]
         case ItemKind.GUARD, Action.ANSWER:
             return [queue(track, "person", f"{item.summary}\n\n{text}")]
     return []
+
+
+def judge_approach(track: Track, item: Item, command: Settle) -> e.Event:
+    if command.action is Action.APPROVE:
+        return e.ApproachApproved(item.evidence)
+    if track.drafts > track.settings.max_plan_iterations:
+        raise Refusal(
+            f"{track.name} has no revisions left. Approve or reject its approach, "
+            f"or allow more: treadle resume {track.name} --max-plan-iterations N"
+        )
+    return queue(track, "person", prompts.revision(item, command.text))
 
 
 def outdated(track: Track) -> list[e.Event]:

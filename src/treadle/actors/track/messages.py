@@ -97,6 +97,7 @@ class Swept(Result, frozen=True):
 class Kept(Result, frozen=True):
     ref: str
     commit: str | None
+    diff_lines: int | None = None
 
 
 class Shelved(Result, frozen=True):
@@ -105,5 +106,14 @@ class Shelved(Result, frozen=True):
 
 Command = Start | Resume | Restart | RequestHalt | Settle | Say | Withdraw
 Message = (
-    Command | Result | Used | PermissionWanted | Stirred | TurnOver | Closed | Elapsed | Faulted | Notified
+    Command
+    | Result
+    | Used
+    | PermissionWanted
+    | Stirred
+    | TurnOver
+    | Closed
+    | Elapsed
+    | Faulted
+    | Notified
 )

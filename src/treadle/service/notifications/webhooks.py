@@ -5,6 +5,7 @@ The name is random. A digest would give away a URL that can be guessed, as an nt
 
 import os
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -13,6 +14,8 @@ from treadle.service.home import Home
 
 SETTING = "notify_webhook"
 PREFIX = "webhook-"
+
+Given = TypeVar("Given", bound=Command)
 
 
 def path_of(home: Home, name: str) -> Path:
@@ -40,7 +43,8 @@ def keep(home: Home, url: str) -> str:
     return path.name
 
 
-def fit_to_record(home: Home, command: Command) -> Command:
+def fit_to_record(home: Home, command: Given) -> Given:
+    """The command, with a name in place of any URL that it gives."""
     match command:
         case Start(settings=settings) if url := settings.notify_webhook:
             return replace(command, settings=replace(settings, notify_webhook=keep(home, url)))
