@@ -45,9 +45,8 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
     def report(every: list[Status]) -> None:
         show_json(every if name is None else every[0]) if as_json else show(lines(every))
 
-    first = statuses() if name is None else look()
     if not watch:
-        report(first)
+        report(statuses() if name is None else look())
         return
     with suppress(KeyboardInterrupt):
         if on_screen() and not as_json:

@@ -37,7 +37,9 @@ def say(name: str, text: str, key: str | None) -> None:
     new = admission.say(tracks, name, command, os.environ, key)
     status = tracks.status(tracks.get(name))
     click.echo(f"Queued for {name}." if new else f"{name} has had that already.")
-    if status.queue and status.state in HELD:
+    if status.phase in ("pausing", "stopping"):
+        click.echo(f"It waits ({status.phase}). To go on: treadle resume {name}")
+    elif status.queue and status.state in HELD:
         click.echo(f"It waits ({status.phase}). Next: {status.next_command}")
     else:
         see_hosted(tracks, name)

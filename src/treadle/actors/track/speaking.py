@@ -1,7 +1,5 @@
 """A person's own prompts. They join the same queue as Treadle's, ahead of them."""
 
-from msgspec.structs import replace
-
 from treadle.actors.base import Instant
 from treadle.actors.track import events as e
 from treadle.actors.track import inbox
@@ -27,18 +25,15 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
             f"{track.name} has {MAX_QUEUED} prompts waiting. "
             f"To see or withdraw them: treadle queue {track.name}"
         )
-    return [
-        e.PromptQueued(replace(event.prompt, said_by=command.by))
-        if isinstance(event, e.PromptQueued)
-        else event
-        for event in take_words(track, command, now)
-    ]
-
-
-def take_words(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
     if (item := track.question) and item.kind in ANSWERED_BY_WORDS:
-        return inbox.settle(track, m.Settle(item.id, Action.ANSWER, command.by, command.text), now)
-    queued = queue(track, "person", command.text)
+        answer = m.Settle(item.id, Action.ANSWER, command.by, command.text)
+        return [
+            queue(track, "person", event.prompt.text, command.by)
+            if isinstance(event, e.PromptQueued)
+            else event
+            for event in inbox.settle(track, answer, now)
+        ]
+    queued = queue(track, "person", command.text, command.by)
     match track.phase:
         case Ended():
             return [queued, e.TrackResumed()]

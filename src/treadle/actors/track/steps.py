@@ -16,8 +16,8 @@ from treadle.actors.track.values import (
 from treadle.text.excerpts import headline, listed
 
 
-def queue(track: Track, kind: PromptKind, text: str) -> e.PromptQueued:
-    return e.PromptQueued(Prompt(f"p{track.prompts + 1}", kind, text))
+def queue(track: Track, kind: PromptKind, text: str, said_by: str = "") -> e.PromptQueued:
+    return e.PromptQueued(Prompt(f"p{track.prompts + 1}", kind, text, said_by=said_by))
 
 
 def ask(

@@ -27,7 +27,7 @@ def on_behalf_of(pid: int) -> Iterator[None]:
 def authorise(home: Home, command: Command) -> None:
     """Anyone may halt a track, or start one: admission vets its flags. The rest is a person's."""
     if not isinstance(command, Start | RequestHalt):
-        require_person(home, "settle an inbox item, or resume or restart a track")
+        require_person(home, "settle an inbox item, or resume, restart or speak to a track")
 
 
 def require_person(home: Home, act: str) -> None:
