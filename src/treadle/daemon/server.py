@@ -20,6 +20,7 @@ from treadle.process.bell import Bell
 from treadle.service.containment.authority import on_behalf_of, require_person
 from treadle.service.detached import DetachedTracks
 from treadle.service.hosting import listen, open_hosting
+from treadle.service.racing import Fleets
 from treadle.service.scheduler import Scheduler
 from treadle.service.tracks import Tracks
 
@@ -49,7 +50,7 @@ async def serve(tracks: Tracks, max_running: int) -> None:
     ):
         async with open_hosting(tracks, many=True) as hosting, trio.open_nursery() as nursery:
             detached = DetachedTracks(hosting, max_running)
-            Scheduler(hosting, nursery, [detached])
+            Scheduler(hosting, nursery, [detached, Fleets(hosting)])
             server = Server(tracks, detached, path, nursery.cancel_scope)
             with Bell(tracks.home.daemon_bell) as bell:
                 hosting.host.refresh()  # For what was handed over before the bell was hung.

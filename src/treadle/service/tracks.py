@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 from treadle import actors
 from treadle.actors.base import Actor
+from treadle.actors.fleet.actor import FLEET
 from treadle.actors.owner import HOST, OWNER, Released
+from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
@@ -31,10 +33,11 @@ from treadle.service.containment.authority import authorise
 from treadle.service.home import Home
 from treadle.service.notifications.webhooks import fit_to_record
 from treadle.views.ownership import Owner
+from treadle.views.ranking import ranked
 from treadle.views.status import Status, status_of
 
 ACTORS: dict[str, Actor[Any]] = {
-    actor.kind: actor for actor in (TRACK, SESSION, OWNER, HOST, QUOTA)
+    actor.kind: actor for actor in (TRACK, SESSION, OWNER, HOST, QUOTA, FLEET, PROMOTION)
 }
 
 LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for it to do.
@@ -117,7 +120,7 @@ class Tracks:
                 listing.statuses.append(self.status(self.get(name)))
             except UnreadableStream as error:
                 listing.unreadable.append(error)
-        return listing
+        return listing._replace(statuses=ranked(listing.statuses))
 
     def unfinished_in(self, workspace: str) -> Iterator[Track]:
         """A track's first event names its workspace, so no other workspace's tracks are folded."""
@@ -168,11 +171,11 @@ class Tracks:
         return status_of(track)
 
     def history(self, name: str, after: int = 0) -> Iterator[tuple[Record, Any]]:
-        """The events of a track, its sessions and its owners, past a position."""
+        """The events of a track, its sessions, owners and promotions, past a position."""
         track, sessions = TRACK.stream(name), SESSION.stream(f"{name}/")
-        owners = OWNER.stream(track)
-        for record in self.log.scan(after, (track, sessions, owners)):
-            if record.stream in (track, owners) or record.stream.startswith(sessions):
+        own = track, OWNER.stream(track), PROMOTION.stream(name)
+        for record in self.log.scan(after, (*own, sessions)):
+            if record.stream in own or record.stream.startswith(sessions):
                 yield record, decode(ACTORS[record.stream.partition("/")[0]], record)
 
     def quota(self, account: str) -> LimitMet | None:

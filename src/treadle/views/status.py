@@ -96,6 +96,8 @@ class Status(Value, frozen=True):
     workspace: str
     branch: str | None
     fleet: str | None
+    diff_lines: int | None
+    """Added and removed in a worktree, as of the last accepted claim."""
     detached: bool
     wake_at: datetime | None
     host_pid: int | None
@@ -147,6 +149,7 @@ def status_of(track: Track, host_pid: int | None = None, *, suspended: bool = Fa
         workspace=track.assignment.workspace,
         branch=track.assignment.branch,
         fleet=track.assignment.fleet,
+        diff_lines=track.diff_lines,
         detached=settings.detach,
         wake_at=moment(phase.until) if isinstance(phase, Waiting) else None,
         host_pid=host_pid,

@@ -70,8 +70,8 @@ def record(track: Track, result: m.Result) -> list[e.Event]:
             return [e.CheckFinished(check)]
         case m.Swept(tree=tree, litter=litter, saved=saved):
             return [e.RoundFinished(tree, litter, saved)]
-        case m.Kept(ref=ref, commit=commit):
-            return [e.WorkKept(ref, commit), *verdicts.conclude(track)]
+        case m.Kept(_, ref, commit, diff_lines):
+            return [e.WorkKept(ref, commit, diff_lines), *verdicts.conclude(track)]
     raise TypeError(result)
 
 

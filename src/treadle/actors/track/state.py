@@ -225,6 +225,7 @@ class Track(Value, frozen=True):
     standing: Standing | None = None
     latest: tuple[CheckResult, ...] = ()
     """With `tree` and `standing`, what the latest round saw, accepted or not."""
+    diff_lines: int | None = None
     litter: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()
     """Digests of the tree and check output at recent verdicts."""

@@ -117,7 +117,8 @@ def recovery_offered(track: Track, event: e.RecoveryOffered) -> Track:
 def work_kept(track: Track, event: e.WorkKept) -> Track:
     """After each iteration a track goes to the back of the daemon's queue, so none is starved."""
     assert isinstance(track.phase, Keeping)
-    return replace(track, phase=Ready(), has_slot=track.has_slot and not track.phase.claim)
+    has_slot = track.has_slot and not track.phase.claim
+    return replace(track, phase=Ready(), has_slot=has_slot, diff_lines=event.diff_lines)
 
 
 def _round(track: Track) -> Checking:

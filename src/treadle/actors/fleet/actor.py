@@ -1,0 +1,7 @@
+from treadle.actors.base import Actor
+from treadle.actors.fleet.decide import decide
+from treadle.actors.fleet.events import Event
+from treadle.actors.fleet.pending import pending
+from treadle.actors.fleet.state import Fleet, evolve
+
+FLEET = Actor("fleet", Event, Fleet(), decide, evolve, pending)

@@ -1,0 +1,7 @@
+from treadle.actors.base import Actor
+from treadle.actors.promotion.decide import decide
+from treadle.actors.promotion.events import Event
+from treadle.actors.promotion.pending import pending
+from treadle.actors.promotion.state import Promotion, evolve
+
+PROMOTION: Actor[Promotion | None] = Actor("promotion", Event, None, decide, evolve, pending)

@@ -1,0 +1,55 @@
+"""What has happened in a track's promotions. Names and fields are a storage format."""
+
+from treadle.actors.base import Tagged
+from treadle.actors.checks import CheckResult
+from treadle.actors.track.settings import Settings
+
+
+class PromotionRequested(Tagged, frozen=True):
+    by: str
+    work: str
+    """The commit to merge."""
+    into: str
+    settings: Settings
+    rivals: tuple[str, ...]
+
+
+class MergeMade(Tagged, frozen=True):
+    """`commit` holds both the work and `onto`, where the branch stood. No branch has it yet."""
+
+    onto: str
+    commit: str
+    tree: str
+
+
+class MergeChecked(Tagged, frozen=True):
+    result: CheckResult
+
+
+class BranchMoved(Tagged, frozen=True):
+    """Someone else moved it, so what was checked is not what would be merged."""
+
+
+class Promoted(Tagged, frozen=True):
+    into: str
+    commit: str
+
+
+class PromotionRefused(Tagged, frozen=True):
+    reason: str
+
+
+class PromotionClosed(Tagged, frozen=True):
+    error: str = ""
+    """Why its checkout could not be removed, or its rivals stopped."""
+
+
+Event = (
+    PromotionRequested
+    | MergeMade
+    | MergeChecked
+    | BranchMoved
+    | Promoted
+    | PromotionRefused
+    | PromotionClosed
+)

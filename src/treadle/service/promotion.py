@@ -1,0 +1,141 @@
+"""Promoting a track. The caller hosts the promotion; if it dies, the next call goes on from there."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import trio
+from msgspec.structs import replace
+
+from treadle.actors.base import Effect, Value
+from treadle.actors.promotion.actor import PROMOTION
+from treadle.actors.promotion.events import MergeMade, PromotionRequested
+from treadle.actors.promotion.messages import Closed, Landed, Merged, Overtaken, Promote
+from treadle.actors.promotion.pending import Close, Land, Merge, pending
+from treadle.actors.promotion.state import Promotion
+from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.pending import RunCheck
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import Halt
+from treadle.errors import Refusal
+from treadle.runtime.host import Report
+from treadle.runtime.replica import Replica
+from treadle.service import admission, fleets
+from treadle.service.checks import run_check
+from treadle.service.containment.authority import require_person
+from treadle.service.containment.grounds import Grounds
+from treadle.service.hosting import Hosting, open_hosting
+from treadle.service.site import Site
+from treadle.service.tracks import Tracks, command_id
+from treadle.service.worktrees import linked_tree
+from treadle.text.excerpts import headline
+from treadle.workspace.merging import Conflict, Merger
+from treadle.workspace.worktrees import Repository
+
+
+async def promote(
+    tracks: Tracks,
+    name: str,
+    by: str,
+    environment: Mapping[str, str] = os.environ,
+    progress: Callable[[], None] = lambda: None,
+) -> Promotion:
+    """Give the promotion once it has ended, merged or not. `progress` is called at each step."""
+    require_person(tracks.home, "promote a track")
+    stream = PROMOTION.stream(name)
+    track, owner = tracks.get(name), tracks.owner_of(stream)
+    if owner and owner.alive:
+        raise Refusal(f"{name} is being promoted already, by process {owner.host.pid}.")
+
+    def over(state: Promotion | None) -> bool:
+        progress()
+        return not pending(state)
+
+    async with open_hosting(tracks) as hosting:
+        promoter = Promoter(hosting, track, environment)
+        request = await trio.to_thread.run_sync(promoter.request, by)
+        await hosting.host.tell(stream, Promote(request), command_id())
+        await hosting.own(stream, promoter, replacing=owner, until=over)
+    ended = Replica(tracks.log, PROMOTION, stream).state
+    assert ended is not None
+    return ended
+
+
+class Promoter:
+    def __init__(self, hosting: Hosting, track: Track, environment: Mapping[str, str]) -> None:
+        assignment, tracks = track.assignment, hosting.tracks
+        worktree = assignment.worktree
+        if worktree is None or assignment.branch is None:
+            raise Refusal(
+                f"{track.name} has no branch of its own: its work is in {assignment.workspace} "
+                "already. Only a track that was run with --worktree can be promoted."
+            )
+        if worktree.base_branch is None:
+            raise Refusal(
+                f"{track.name} did not start from a local branch. "
+                f"Merge it where you want it: git merge {assignment.branch}"
+            )
+        self.tracks, self.track, self.worktree = tracks, track, worktree
+        self.branch, self.into = assignment.branch, worktree.base_branch
+        spool = tracks.home.spool(assignment.id)
+        checkout = Path(f"{assignment.workspace}.merge")
+        self.merger = Merger(Path(worktree.repository), checkout, environment)
+        self.site = Site(
+            spool, hosting.launcher, environment, Grounds(checkout, tracks.home), tracks.quota
+        )
+        self.there = replace(assignment, workspace=str(checkout))
+
+    def request(self, by: str) -> PromotionRequested:
+        name = self.track.name
+        if not self.track.conclusion:
+            raise Refusal(f"{name} has not ended. Wait for it, or first: treadle stop {name} --now")
+        work = linked_tree(self.track.assignment, self.site.environment).tip()
+        if work is None or work == self.worktree.base:
+            raise Refusal(f"{name} has committed nothing on {self.branch}. See: treadle diff {name}")
+        fleet = self.track.assignment.fleet
+        started = fleets.replica(self.tracks, fleet).state.started if fleet else ()
+        rivals = tuple(rival for rival in started if rival != name)
+        return PromotionRequested(by, work, self.into, self.track.settings, rivals)
+
+    async def __call__(self, effect: Effect, _: Report) -> Value:
+        match effect:
+            case Merge(key, work, into):
+                return Merged(key, await trio.to_thread.run_sync(self.merge, work, into))
+            case RunCheck():
+                return await run_check(self.site, self.there, effect)
+            case Land(key, into, merge):
+                self.require_idle(await trio.to_thread.run_sync(self.merger.checked_out, into))
+                landed = await trio.to_thread.run_sync(
+                    self.merger.land, into, merge.onto, merge.commit
+                )
+                return Landed(key) if landed else Overtaken(key)
+            case Close(key, rivals):
+                for rival in rivals:
+                    self.tracks.command(rival, RequestHalt(Halt.STOP_NOW), f"{self.track.name}/{key}")
+                await trio.to_thread.run_sync(self.merger.discard)
+                return Closed(key)
+        raise TypeError(f"nothing performs {effect}")
+
+    def merge(self, work: str, into: str) -> MergeMade:
+        onto, assignment = self.merger.tip(into), self.track.assignment
+        environment = self.site.environment
+        message = f"Merge {self.branch}: {headline(assignment.task, 56)}"
+        try:
+            commit, tree = self.merger.merge(onto, work, message)
+        except Conflict as files:
+            raise Refusal(
+                f"{self.branch} conflicts with {into} in {files}. "
+                f"Merge {into} into it in {assignment.workspace}, then promote it again."
+            ) from None
+        self.merger.require_room(into, onto, commit)  # Now, and not only after long checks.
+        source = Repository(Path(assignment.repository, assignment.subfolder), environment)
+        linked_tree(self.there, environment).copy(source.untracked(self.track.settings.copy))
+        return MergeMade(onto, commit, tree)
+
+    def require_idle(self, folder: Path | None) -> None:
+        """Files must not change under another track's agent or checks."""
+        if folder and (occupant := admission.occupant_of(self.tracks, str(folder))):
+            raise Refusal(
+                f"the track {occupant.name} is at work in {folder}. "
+                f"Wait for it, or first: treadle stop {occupant.name} --now"
+            )

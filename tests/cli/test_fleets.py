@@ -1,0 +1,84 @@
+import json
+
+import pytest
+
+from tests.support.project import TASK
+from treadle.service import fleets
+from treadle.service.home import Home
+from treadle.service.preparation import Request
+from treadle.service.tracks import Tracks
+
+FLEET = ("fleet", TASK, "--agent-command", "agent", "--check", "test -e fixed")
+
+
+def statuses(project):
+    return json.loads(project.treadle("status", "--json").out)
+
+
+def test_rivals_are_ranked_by_verification_and_then_by_the_size_of_their_diff(project):
+    rivals = ("echo no >other", "seq 9 >fixed", "seq 2 >fixed")
+    flags = [f"--rival=command:{work}; claim COMPLETE" for work in rivals]
+
+    out = project.treadle(*FLEET, *flags, "--max-turns=1").out
+    ranks = [(one["name"], one["verified"], one["diff_lines"]) for one in statuses(project)]
+    assert ranks == [("mend-it-3", True, 2), ("mend-it-2", True, 9), ("mend-it-1", False, None)]
+    assert "Fleet mend-it: 2/3 verified" in out
+    assert "treadle promote mend-it-3" in out
+    assert not (project.root / "fixed").exists()
+
+
+def test_the_first_verified_rival_stops_the_rest_and_one_that_failed_does_not(project):
+    project.agent("""case $TREADLE_TRACK in
+        *-2) gate winner; echo >fixed;;
+        *-3) gate loser;;
+    esac; claim COMPLETE""")
+    project.treadle(*FLEET, "--first-wins", "--detach", "--max-turns=1")
+    project.reached("loser")
+    project.recorded("TrackEnded")
+    project.kill_daemon()
+    project.open("winner")
+    project.treadle(*FLEET)
+    outcomes = {one["name"]: one["outcome"] for one in statuses(project)}
+    assert outcomes == {"mend-it-1": "max_turns", "mend-it-2": "complete", "mend-it-3": "stopped"}
+    assert len(project.prompts()) == 3
+
+
+def test_a_crash_between_starting_a_rival_and_recording_it_starts_each_once(project, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
+    request = Request(TASK, None, {"agent_command": "agent"}, project.root, project.environment)
+    with Tracks.open(Home(project.home)) as tracks:
+        name = fleets.start(tracks, request, fleets.Lineup(3)).name
+        first = fleets.replica(tracks, name).state.rivals[0]
+        tracks.command(first.assignment.name, first, f"start-{first.assignment.id}")
+    project.treadle("fleet", TASK)
+    assert len(project.events("TrackStarted")) == len(project.prompts()) == 3
+    assert not project.events("StepFailed")
+
+
+def test_promoting_a_rival_stops_the_others_and_keeps_their_branches(project):
+    project.agent('[ $TREADLE_TRACK = mend-it-1 ] || gate slow; echo >fixed; claim COMPLETE')
+    project.treadle(*FLEET, "--size=2", "--detach")
+    project.reached("slow")
+    project.recorded("TrackEnded")
+    assert "has not ended" in project.treadle("promote", "mend-it-2", code=1).err
+    project.treadle("promote", "mend-it-1")
+    loser = project.status("mend-it-2")
+    assert (project.root / "fixed").exists()
+    assert loser["outcome"] == "stopped"
+    assert project.git("branch", "--list", loser["branch"])
+
+
+@pytest.mark.parametrize(("flag", "code"), [("--size=1", 2), ("--size=17", 2), ("--rival=nil", 1)])
+def test_a_bad_lineup_starts_nothing(project, flag, code):
+    project.treadle(*FLEET, "--rival=command:agent", flag, code=code)
+    assert not project.events("FleetStarted")
+
+
+def test_a_fleet_does_not_record_the_url_of_its_webhook(project, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
+    flags = {"agent_command": "agent", "notify_webhook": "http://hook.invalid/secret"}
+    request = Request(TASK, None, flags, project.root, project.environment)
+    with Tracks.open(Home(project.home)) as tracks:
+        fleets.start(tracks, request, fleets.Lineup(2))  # No daemon runs, so nothing is sent.
+    [started] = project.events("FleetStarted")
+    assert "hook.invalid" not in str(started)

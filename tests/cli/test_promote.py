@@ -1,0 +1,108 @@
+import pytest
+
+from tests.support.project import NAME
+
+# Only the checkout of a merge has the file `later`.
+HELD = 'if [ -e later ]; then echo >>"$NOTES/runs"; gate check; fi'
+
+
+def finish(project, check="true", *flags):
+    project.agent("echo mended >README; echo new >added; claim COMPLETE")
+    project.run("--worktree", "--check", check, *flags)
+
+
+def refused(project):
+    """The error, once it is plain that nothing has changed."""
+
+    def look():
+        return [project.git(*asked) for asked in (["show-ref"], ["status", "-s"], ["worktree", "list"])]
+
+    before, error = look(), project.treadle("promote", NAME, code=1).err
+    assert look() == before
+    return error
+
+
+def test_the_merge_is_checked_elsewhere_and_lands_once_beside_uncommitted_edits(project):
+    project.commit({".gitignore": ".env\nbuilt\n", "notes": "old\n"})
+    project.write({".env": "KEY=1\n"})
+    check = 'test -e .env && test -e built && pwd >"$NOTES/place"'
+    finish(project, check, "--copy=.env", "--setup=touch built")
+    project.commit({"later": ""})
+    project.write({"notes": "mine\n"})
+    project.treadle("promote", NAME)
+    merged = project.git("rev-parse", "main")
+    assert (project.root / "README").read_text() == "mended\n"
+    assert project.git("status", "--short") == " M notes"
+    assert (project.notes / "place").read_text().startswith(str(project.home))
+    assert "already" in project.treadle("promote", NAME).out
+    assert project.git("rev-parse", "main") == merged
+    assert "Promoted" in [event["type"] for event in project.log()]
+
+
+def test_a_conflict_is_named_and_nothing_is_half_merged(project):
+    finish(project)
+    project.commit({"README": "Another way.\n"})
+    assert "conflicts with main in README" in refused(project)
+
+
+def test_a_check_that_fails_only_on_the_merged_tree_refuses_it(project):
+    finish(project, "! test -e later")
+    project.commit({"later": ""})
+    assert "failed on the merged tree" in refused(project)
+
+
+def test_no_edit_deletion_or_ignored_file_is_overwritten(project):
+    finish(project)
+    project.write({"README": "Mine.\n"})
+    assert "uncommitted edits to README" in refused(project)
+    (project.root / "README").unlink()
+    assert "uncommitted edits to README" in refused(project)
+    project.git("checkout", "README")
+    project.commit({".gitignore": "added\n"})
+    project.write({"added": "mine\n"})
+    assert "added" in refused(project)
+    assert (project.root / "added").read_text() == "mine\n"
+
+
+def test_a_branch_that_moves_during_the_checks_is_merged_and_checked_again(project):
+    finish(project, HELD)
+    project.commit({"later": ""})
+    promote = project.start("promote", NAME)
+    project.reached("check")
+    project.commit({"latest": ""})
+    project.git("switch", "--quiet", "--create", "elsewhere")
+    project.open("check")
+    promote.wait(0)
+    assert {"added", "latest"} <= set(project.git("ls-tree", "--name-only", "main").split())
+    assert (project.notes / "runs").read_text() == "\n\n"
+    assert not (project.root / "added").exists()
+
+
+def test_a_killed_promotion_goes_on_with_the_check_that_it_began(project):
+    finish(project, HELD)
+    project.commit({"later": ""})
+    promote = project.start("promote", NAME)
+    project.reached("check")
+    assert "being promoted already" in project.treadle("promote", NAME, code=1).err
+    promote.kill()
+    assert not (project.root / "added").exists()
+    project.open("check")
+    project.treadle("promote", NAME)
+    assert (project.root / "added").exists()
+    assert (project.notes / "runs").read_text() == "\n"
+
+
+def test_an_agent_cannot_promote(project):
+    finish(project)
+    project.agent(f'treadle promote {NAME} 2>"$NOTES/said"; claim COMPLETE')
+    project.run(task="Merge it")
+    assert "only a person may promote" in (project.notes / "said").read_text()
+    assert not (project.root / "added").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"), [((), "no branch of its own"), (("--worktree",), "committed nothing")]
+)
+def test_there_must_be_something_to_merge(project, flags, words):
+    project.run(*flags)
+    assert words in refused(project)
