@@ -56,7 +56,7 @@ def test_a_crash_between_starting_a_rival_and_recording_it_starts_each_once(proj
 
 
 def test_promoting_a_rival_stops_the_others_and_keeps_their_branches(project):
-    project.agent('[ $TREADLE_TRACK = mend-it-1 ] || gate slow; echo >fixed; claim COMPLETE')
+    project.agent("[ $TREADLE_TRACK = mend-it-1 ] || gate slow; echo >fixed; claim COMPLETE")
     project.treadle(*FLEET, "--size=2", "--detach")
     project.reached("slow")
     project.recorded("TrackEnded")

@@ -15,7 +15,9 @@ def refused(project):
     """The error, once it is plain that nothing has changed."""
 
     def look():
-        return [project.git(*asked) for asked in (["show-ref"], ["status", "-s"], ["worktree", "list"])]
+        return [
+            project.git(*asked) for asked in (["show-ref"], ["status", "-s"], ["worktree", "list"])
+        ]
 
     before, error = look(), project.treadle("promote", NAME, code=1).err
     assert look() == before

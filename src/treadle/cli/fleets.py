@@ -172,4 +172,6 @@ def promote(name: str) -> None:
         if tracks.get(rival).halt is Halt.STOP_NOW:
             stop_now(tracks, rival)
     if done.request.rivals:
-        click.echo(f"Its rivals have ended, and keep their branches: {', '.join(done.request.rivals)}")
+        click.echo(
+            f"Its rivals have ended, and keep their branches: {', '.join(done.request.rivals)}"
+        )

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count, cycle
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from treadle.actors.agent import agent_named
 from treadle.actors.fleet.actor import FLEET
@@ -60,7 +60,9 @@ def start(tracks: Tracks, request: Request, lineup: Lineup) -> Admitted:
         streams = tracks.log.streams(FLEET.stream(""))
         fleets = [Replica(tracks.log, FLEET, stream).state for stream in streams]
         if fleet := repeated(tracks, fleets, request, location):
-            kept = f"{fleet.name} keeps its {len(fleet.rivals)} rivals. For more, give a new --name."
+            kept = (
+                f"{fleet.name} keeps its {len(fleet.rivals)} rivals. For more, give a new --name."
+            )
             resized = len(fleet.rivals) != lineup.size
             return Admitted(fleet.name, new=False, warnings=(kept,) if resized else ())
         taken = {*tracks.names(), *(name for fleet in fleets for name in names_of(fleet))}
@@ -72,7 +74,7 @@ def start(tracks: Tracks, request: Request, lineup: Lineup) -> Admitted:
         ]
         for rival in prepared:
             admission.admit(tracks.home, rival.start, request)
-        starts = tuple(cast(Start, fit_to_record(tracks.home, rival.start)) for rival in prepared)
+        starts = tuple(fit_to_record(tracks.home, rival.start) for rival in prepared)
         command = StartFleet(name, starts, lineup.first_wins)
         replica(tracks, name).submit(command, command_id(), time.time())
     ring(tracks.home.daemon_bell)

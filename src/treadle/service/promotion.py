@@ -1,4 +1,4 @@
-"""Promoting a track. The caller hosts the promotion; if it dies, the next call goes on from there."""
+"""Promoting a track. The caller is the host; if it dies, the next call goes on from there."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -91,7 +91,9 @@ class Promoter:
             raise Refusal(f"{name} has not ended. Wait for it, or first: treadle stop {name} --now")
         work = linked_tree(self.track.assignment, self.site.environment).tip()
         if work is None or work == self.worktree.base:
-            raise Refusal(f"{name} has committed nothing on {self.branch}. See: treadle diff {name}")
+            raise Refusal(
+                f"{name} has committed nothing on {self.branch}. See: treadle diff {name}"
+            )
         fleet = self.track.assignment.fleet
         started = fleets.replica(self.tracks, fleet).state.started if fleet else ()
         rivals = tuple(rival for rival in started if rival != name)
@@ -111,7 +113,9 @@ class Promoter:
                 return Landed(key) if landed else Overtaken(key)
             case Close(key, rivals):
                 for rival in rivals:
-                    self.tracks.command(rival, RequestHalt(Halt.STOP_NOW), f"{self.track.name}/{key}")
+                    self.tracks.command(
+                        rival, RequestHalt(Halt.STOP_NOW), f"{self.track.name}/{key}"
+                    )
                 await trio.to_thread.run_sync(self.merger.discard)
                 return Closed(key)
         raise TypeError(f"nothing performs {effect}")

@@ -28,7 +28,9 @@ class Merger:
         return commit
 
     def holds(self, tip: str, commit: str) -> bool:
-        return not self._git.run("merge-base", "--is-ancestor", commit, tip, allow=(0, 1)).returncode
+        return not self._git.run(
+            "merge-base", "--is-ancestor", commit, tip, allow=(0, 1)
+        ).returncode
 
     def merge(self, onto: str, work: str, message: str) -> tuple[str, str]:
         """Give the commit that holds both, and its tree."""
