@@ -24,7 +24,8 @@ def measure(scratch: Path) -> Iterator[Figure]:
             for name in (f"track-{number}" for number in range(TRACKS))
         ]
         until(lambda: not daemon.ask(p.Ping()).running, pause=0.5)
-        assert sum(bool(one.wake_at) for one in daemon.ask(p.ListTracks(0, TRACKS)).tracks) == TRACKS
+        statuses = daemon.ask(p.ListTracks(0, TRACKS)).tracks
+        assert sum(status.wake_at is not None for status in statuses) == TRACKS
 
         before = cpu_seconds(daemon)
         time.sleep(IDLE_SECONDS)
