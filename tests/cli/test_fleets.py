@@ -50,6 +50,7 @@ def test_a_crash_between_starting_a_rival_and_recording_it_starts_each_once(proj
         name = fleets.start(tracks, request, fleets.Lineup(3)).name
         first = fleets.replica(tracks, name).state.rivals[0]
         tracks.command(first.assignment.name, first, f"start-{first.assignment.id}")
+    project.treadle("gc")  # The rivals that are yet to start keep their environments.
     project.treadle("fleet", TASK)
     assert len(project.events("TrackStarted")) == len(project.prompts()) == 3
     assert not project.events("StepFailed")

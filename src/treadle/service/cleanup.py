@@ -14,7 +14,7 @@ from treadle.errors import TreadleError
 from treadle.process.job import Job
 from treadle.runtime.presence import locked
 from treadle.runtime.replica import UnreadableStream
-from treadle.service import environments
+from treadle.service import environments, fleets
 from treadle.service.containment.authority import require_person
 from treadle.service.tracks import Tracks
 from treadle.service.worktrees import BRANCH_PREFIX, linked_tree
@@ -177,6 +177,7 @@ def strays(tracks: Tracks, policy: Policy) -> Iterator[Leftover]:
     """Files that are named for a track which the log does not hold, or which cannot be read."""
     home, (statuses, unreadable) = tracks.home, tracks.all()
     known = {tracks.get(status.name).assignment.id for status in statuses}
+    known |= {rival.assignment.id for fleet in fleets.every(tracks) for rival in fleet.rivals}
 
     def remove(path: Path) -> str:
         if unreadable:

@@ -47,6 +47,11 @@ def replica(tracks: Tracks, name: str) -> Replica[Fleet]:
     return Replica(tracks.log, FLEET, FLEET.stream(name))
 
 
+def every(tracks: Tracks) -> list[Fleet]:
+    streams = tracks.log.streams(FLEET.stream(""))
+    return [Replica(tracks.log, FLEET, stream).state for stream in streams]
+
+
 def start(tracks: Tracks, request: Request, lineup: Lineup) -> Admitted:
     """Record a fleet, or find the one that this same command recorded before."""
     check_size(lineup.size)
@@ -57,8 +62,7 @@ def start(tracks: Tracks, request: Request, lineup: Lineup) -> Admitted:
     request = request._replace(flags={**request.flags, "worktree": True, "detach": True})
     location = locate(request.folder, request.environment)
     with locked(tracks.home.admission):
-        streams = tracks.log.streams(FLEET.stream(""))
-        fleets = [Replica(tracks.log, FLEET, stream).state for stream in streams]
+        fleets = every(tracks)
         if fleet := repeated(tracks, fleets, request, location):
             kept = (
                 f"{fleet.name} keeps its {len(fleet.rivals)} rivals. For more, give a new --name."

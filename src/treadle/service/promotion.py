@@ -129,7 +129,7 @@ class Promoter:
         except Conflict as files:
             raise Refusal(
                 f"{self.branch} conflicts with {into} in {files}. "
-                f"Merge {into} into it in {assignment.workspace}, then promote it again."
+                f'To have that resolved: treadle say {assignment.name} "Merge {into} in"'
             ) from None
         self.merger.require_room(into, onto, commit)  # Now, and not only after long checks.
         source = Repository(Path(assignment.repository, assignment.subfolder), environment)
