@@ -11,13 +11,13 @@ import click
 import msgspec
 
 from treadle.actors.agent import Agent
+from treadle.actors.kinds import ACTORS
 from treadle.actors.track.settings import Settings
 from treadle.agents.dialect import Ability
 from treadle.agents.registry import KINDS, dialect_for
 from treadle.cli.main import treadle
 from treadle.daemon.protocol import Reply, Request
 from treadle.service.options import OPTIONS
-from treadle.service.tracks import ACTORS
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import setting
 from treadle.views.status import Status

@@ -23,6 +23,7 @@ COMMANDS = {
     "withdraw": "speaking",
     "status": "reading",
     "log": "reading",
+    "replay": "replay",
     "diff": "leftovers",
     "inbox": "reading",
     "approve": "steering",

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import trio
 
+from treadle.actors.kinds import ACTORS
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command
 from treadle.actors.track.pending import pending
@@ -19,7 +20,7 @@ from treadle.runtime.presence import Presence
 from treadle.service.awake import keep_awake
 from treadle.service.containment.authority import authorise
 from treadle.service.effects import Performer
-from treadle.service.tracks import ACTORS, Tracks, command_id
+from treadle.service.tracks import Tracks, command_id
 from treadle.views.ownership import Owner
 
 

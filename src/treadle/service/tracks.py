@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from treadle import actors
-from treadle.actors.base import Actor
 from treadle.actors.fleet.actor import FLEET
 from treadle.actors.owner import HOST, OWNER, Released
 from treadle.actors.promotion.actor import PROMOTION
+from treadle.actors.promotion.state import Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
-from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command, Resume, Settle
 from treadle.actors.track.state import Track
@@ -27,6 +26,7 @@ from treadle.log.saved import SavedStates
 from treadle.log.sqlite import SqliteLog
 from treadle.log.store import Log, Record
 from treadle.process.bell import ring
+from treadle.replay.recording import decoded, records_of
 from treadle.runtime.presence import Presence
 from treadle.runtime.replica import Replica, UnreadableStream, decode
 from treadle.service.containment.authority import authorise
@@ -35,10 +35,6 @@ from treadle.service.notifications.webhooks import fit_to_record
 from treadle.views.ownership import Owner
 from treadle.views.ranking import ranked
 from treadle.views.status import Status, status_of
-
-ACTORS: dict[str, Actor[Any]] = {
-    actor.kind: actor for actor in (TRACK, SESSION, OWNER, HOST, QUOTA, FLEET, PROMOTION)
-}
 
 LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for it to do.
 
@@ -106,6 +102,8 @@ class Tracks:
             and (replica := Replica(self.log, TRACK, TRACK.stream(name), self.saved)).version
         ):
             return replica
+        if name.isascii() and self.log.last(FLEET.stream(name)):
+            raise TreadleError(f"{name} is a fleet. Name one rival: `treadle status` ranks them.")
         near = get_close_matches(name, self.names(), n=1)
         hint = f'Did you mean "{near[0]}"?' if near else "`treadle status` lists them."
         raise TreadleError(f'no track is named "{name}". {hint}')
@@ -168,15 +166,15 @@ class Tracks:
         owner = None if track.conclusion else self.owner(track.name)
         if owner and owner.alive:
             return status_of(track, owner.host.pid, suspended=owner.suspended)
-        return status_of(track)
+        promotable = track.conclusion and track.assignment.worktree
+        return status_of(track, promotion=self.promotion(track.name) if promotable else None)
+
+    def promotion(self, name: str) -> Promotion | None:
+        return Replica(self.log, PROMOTION, PROMOTION.stream(name)).state
 
     def history(self, name: str, after: int = 0) -> Iterator[tuple[Record, Any]]:
         """The events of a track, its sessions, owners and promotions, past a position."""
-        track, sessions = TRACK.stream(name), SESSION.stream(f"{name}/")
-        own = track, OWNER.stream(track), PROMOTION.stream(name)
-        for record in self.log.scan(after, (*own, sessions)):
-            if record.stream in own or record.stream.startswith(sessions):
-                yield record, decode(ACTORS[record.stream.partition("/")[0]], record)
+        return decoded(records_of(self.log, name, after))
 
     def quota(self, account: str) -> LimitMet | None:
         return Replica(self.log, QUOTA, QUOTA.stream(account)).state

@@ -1,0 +1,1 @@
+"""A track's history, from the log or a file. Nothing here performs an effect."""

@@ -1,0 +1,172 @@
+"""A track's history as steps, grouped by iteration and turn, for a terminal or a page to show.
+
+Every text here is plain, and much of it is an agent's. Whoever shows it must escape it.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
+from typing import Literal, NamedTuple
+
+from treadle.actors import owner
+from treadle.actors.base import Instant, Value
+from treadle.actors.promotion import events as promotion
+from treadle.actors.session import events as session
+from treadle.actors.track import events as track
+from treadle.actors.turns import Ending, TurnResult
+from treadle.text.durations import format_duration
+from treadle.views.narration import Tone, narrate
+from treadle.views.past import History
+
+Kind = Literal[
+    "iteration",
+    "turn",
+    "prompt",
+    "said",
+    "tool",
+    "reply",
+    "counted",
+    "check",
+    "verdict",
+    "wait",
+    "takeover",
+    "ending",
+    "note",
+]
+
+
+class Step(Value, frozen=True):
+    position: int
+    time: Instant
+    kind: Kind
+    tone: Tone
+    """Of a check, verdict or ending, "bad" is a failure and "warning" a pass with a doubt."""
+    title: str
+    """One line. What an agent `said` along the way, or gave a `tool`, has only a text."""
+    text: str = ""
+    iteration: int = 0
+    """0 before the first."""
+    turn: int = 0
+    """0 before an iteration's first. A turn's checks and verdict belong to it."""
+    seconds: float = 0
+    """How long a check or a `counted` turn took. It ended at `time`."""
+    tokens: int = 0
+    """What a check or a `counted` turn used."""
+    run: int = 1
+    """A restart begins another, whose iterations and turns count from 1 again."""
+
+
+class Turn(Value, frozen=True):
+    number: int
+    steps: tuple[Step, ...]
+
+    @property
+    def tokens(self) -> int:
+        return sum(step.tokens for step in self.steps)
+
+
+class Iteration(Value, frozen=True):
+    run: int
+    number: int
+    turns: tuple[Turn, ...]
+
+
+class Timeline(Value, frozen=True):
+    name: str
+    iterations: tuple[Iteration, ...]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for one in self.iterations for turn in one.turns for step in turn.steps]
+
+    @property
+    def ending(self) -> Step | None:
+        """None while the track goes on, and for a history that just stops."""
+        turning_points = (s for s in reversed(self.steps) if s.kind in ("ending", "turn"))
+        last = next(turning_points, None)
+        return last if last and last.kind == "ending" else None
+
+
+def timeline_of(name: str, steps: Iterable[Step]) -> Timeline:
+    iterations = (
+        Iteration(run, number, tuple(turns_of(group)))
+        for (run, number), group in groupby(steps, attrgetter("run", "iteration"))
+    )
+    return Timeline(name, tuple(iterations))
+
+
+def turns_of(steps: Iterable[Step]) -> Iterator[Turn]:
+    return (Turn(number, tuple(group)) for number, group in groupby(steps, attrgetter("turn")))
+
+
+class Told(NamedTuple):
+    """The part of a step that one event decides."""
+
+    kind: Kind
+    tone: Tone
+    title: str
+    text: str = ""
+    seconds: float = 0
+    tokens: int = 0
+
+
+def steps_of(history: History) -> Iterator[Step]:
+    run, iteration, turn = 1, 0, 0
+    for stamp, event in history:
+        match event:
+            case track.TrackRestarted():
+                run, iteration, turn = run + 1, 0, 0
+            case track.IterationStarted():
+                iteration, turn = event.iteration, 0
+            case track.TurnStarted():
+                turn = event.number
+        for kind, tone, title, text, seconds, tokens in tell(event):
+            where = stamp.position, stamp.time
+            yield Step(*where, kind, tone, title, text, iteration, turn, seconds, tokens, run)
+
+
+def tell(event: object) -> Iterator[Told]:
+    """The narration, with the whole texts and the figures that it leaves out."""
+    match event:
+        case session.PromptIssued(request):
+            yield Told("prompt", "quiet", "Prompt", request.prompt)
+        case session.AgentActed(activity):
+            for act in activity:
+                tone: Tone = "warning" if act.kind == "warning" else "quiet"
+                yield Told("tool" if act.kind == "tool" else "said", tone, "", act.text)
+        case session.TurnFinished(TurnResult(Ending.REPLIED, text=text)):
+            yield Told("reply", "plain", "Reply", text)
+        case track.TurnCounted(seconds=seconds, tokens=tokens, claim=claim):
+            yield from narrated("note", event)
+            facts = format_duration(seconds), tokens and f"{tokens:,} tokens", claim
+            title = "Took " + " · ".join(str(fact) for fact in facts if fact)
+            failed = event.ending is not Ending.REPLIED
+            yield Told("counted", "bad" if failed else "quiet", title, "", seconds, tokens)
+        case (
+            track.CheckFinished(result)
+            | promotion.MergeChecked(result)
+            | track.PreparationFinished(result)
+        ) if result:
+            mark, *rest = narrated("note", event)
+            yield Told("check", mark.tone, mark.title, result.output, result.seconds, result.tokens)
+            yield from rest
+        case track.CheckCut(name, seconds, tokens):
+            yield Told("check", "warning", f"{name} was cut short", "", seconds, tokens)
+        case _:
+            yield from narrated(KINDS.get(type(event), "note"), event)
+
+
+KINDS: dict[type, Kind] = {
+    track.IterationStarted: "iteration",
+    track.TurnStarted: "turn",
+    track.ClaimAccepted: "verdict",
+    track.ClaimRejected: "verdict",
+    track.ClaimHeld: "verdict",
+    track.WaitStarted: "wait",
+    track.TrackEnded: "ending",
+    owner.Acquired: "takeover",
+}
+
+
+def narrated(kind: Kind, event: object) -> list[Told]:
+    return [Told(kind, line.tone, line.text.strip()) for line in narrate(event) if not line.margin]
