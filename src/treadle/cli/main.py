@@ -25,6 +25,7 @@ COMMANDS = {
     "log": "reading",
     "replay": "replay",
     "diff": "leftovers",
+    "export": "export",
     "inbox": "reading",
     "approve": "steering",
     "reject": "steering",

@@ -22,11 +22,13 @@ def diff_of(track: Track, environment: Mapping[str, str], *, stat: bool = False)
     git = Git(Path(assignment.repository), environment)
     start = assignment.worktree.base if assignment.worktree else track.origin
     end = start and latest(track, environment)
-    if not start or not end:
-        return ""
+    return between(git, start, end, stat=stat) if start and end else ""
+
+
+def between(git: Git, start: str, end: str, *, stat: bool = False) -> str:
     shape = "--stat=80" if stat else "--patch"
     shown = git.run(
-        *("diff-tree", "-r", "--find-renames", shape, start, end),
+        *("diff-tree", "-r", "--find-renames", shape, "--end-of-options", start, end),
         settings=(BIG_FILE, "core.quotePath=false"),
     )
     return UNUSUAL.sub(spell_out, text(shown.stdout))

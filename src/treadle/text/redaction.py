@@ -100,9 +100,10 @@ _SWITCHES = {"disabled", "required", "optional", "undefined"}
 class Redactor:
     """Strips controls, then masks an environment's secrets and whatever is shaped like one."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, *environments: Mapping[str, str]) -> None:
         secrets = {
             part
+            for environment in environments
             for name, value in environment.items()
             if _holds_secret(name.upper(), value)
             # An excerpt may keep only some lines of a value.

@@ -1,0 +1,146 @@
+"""The export: one track as JSON Lines. A header, the events, the diffs, and a last line.
+
+Its fields are a storage format.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from treadle.errors import TreadleError
+from treadle.log.store import Append, Log, Record, Rejected, link
+from treadle.replay.lines import lines_of
+
+FORMAT = 1
+
+
+class Line(msgspec.Struct, frozen=True, tag_field="treadle", tag=str.lower):
+    pass
+
+
+class Header(Line, frozen=True, tag="export"):
+    format: int
+    track: str
+
+
+class Event(Line, frozen=True):
+    position: int
+    stream: str
+    version: int
+    time: float
+    cause: str
+    type: str
+    data: msgspec.Raw
+    hash: str
+
+
+class Diff(Line, frozen=True):
+    """What an iteration changed, from the tree last accepted before it to its own last tree."""
+
+    iteration: int
+    position: int
+    """Of the event that began it, since iterations count from 1 again after a restart."""
+    old: str
+    new: str
+    patch: str
+    omitted: str = ""
+    """What the patch lacks, and why."""
+
+
+class End(Line, frozen=True):
+    hashes: dict[str, str]
+    diffs: int
+
+
+class Export(NamedTuple):
+    track: str
+    records: Sequence[Record]
+    diffs: Sequence[Diff] = ()
+
+    @property
+    def end(self) -> End:
+        return End({record.stream: record.hash for record in self.records}, len(self.diffs))
+
+
+class BadExport(TreadleError):
+    def __init__(self, where: object, fault: str) -> None:
+        super().__init__(f"{where}: {fault}. Export or copy it again, and do not edit it.")
+
+
+def encode(export: Export) -> Iterator[bytes]:
+    events = (Event(*one[:6], msgspec.Raw(one.data), one.hash) for one in export.records)
+    for line in (Header(FORMAT, export.track), *events, *export.diffs, export.end):
+        yield msgspec.json.encode(line) + b"\n"
+
+
+def is_export(path: Path) -> bool:
+    """Whether it means to be one. A damaged export must not pass for a trajectory."""
+    with closing(lines_of(path)) as lines:
+        return next((line.text.replace(" ", "").startswith('{"treadle":') for line in lines), False)
+
+
+def read(path: Path) -> Export:
+    """The whole export, with every hash checked."""
+    lines = decoded(path)
+    _, header = next(lines, (path, None))
+    if not isinstance(header, Header):
+        raise BadExport(path, "it does not begin with an export's header")
+    if header.format > FORMAT:
+        raise TreadleError(
+            f"{path} has format {header.format}, and this Treadle knows formats up to {FORMAT}. "
+            "Upgrade Treadle."
+        )
+    records: list[Record] = []
+    diffs: list[Diff] = []
+    hashes: dict[str, str] = {}
+    for where, line in lines:
+        match line:
+            case Event(position, stream, version, time, cause, kind, raw, stored):
+                data = bytes(raw)
+                hashes[stream] = link(hashes.get(stream, ""), stream, version, time, cause, data)
+                if hashes[stream] != stored:
+                    raise BadExport(where, f"event {position} of {stream} does not match its hash")
+                if records and position <= records[-1].position:
+                    raise BadExport(where, f"event {position} of {stream} is out of order")
+                records.append(Record(position, stream, version, time, cause, kind, data, stored))
+            case Diff():
+                diffs.append(line)
+            case End() if line != End(hashes, len(diffs)) or f"track/{header.track}" not in hashes:
+                raise BadExport(where, "it lacks events or diffs that it should have")
+            case End() if not next(lines, None):
+                return Export(header.track, records, diffs)
+            case _:
+                raise BadExport(where, "more than one export is in the file")
+    raise BadExport(path, "the file is cut short, before its last line")
+
+
+def decoded(path: Path) -> Iterator[tuple[str, Line]]:
+    decoder = msgspec.json.Decoder(Header | Event | Diff | End)
+    lines = lines_of(path)
+    for number, text in lines:
+        where = f"{path}, line {number}"
+        try:
+            yield where, decoder.decode(text)
+        except (msgspec.DecodeError, RecursionError) as error:
+            torn = not isinstance(error, msgspec.ValidationError) and not next(lines, None)
+            raise BadExport(where, "the file is cut short" if torn else str(error)) from error
+
+
+def restore(export: Export, log: Log) -> None:
+    """Put the events in a log that has none of their streams. Only their positions change."""
+    if any(map(log.last, export.end.hashes)):
+        raise TreadleError(
+            f'the log has a track named "{export.track}" already. '
+            "Set TREADLE_HOME to an empty folder."
+        )
+    appends = [
+        Append(one.stream, one.version - 1, one.time, one.cause, [(one.type, one.data)])
+        for one in export.records
+    ]
+    if any(isinstance(result, Rejected) for result in log.append(appends)):
+        raise TreadleError(
+            f'another process is writing "{export.track}". Set TREADLE_HOME to an empty folder.'
+        )
