@@ -131,7 +131,8 @@ class Workspace:
         if litter:
             self._users.add((), "--update")  # Litter that has since been added to git is work.
         compared = ("diff", "--cached", "--quiet", "--no-ext-diff", "--ignore-submodules=dirty")
-        if self._git.run(*compared, allow=(0, 1)).returncode == 0:
+        merging = (self._git.own_folder / "MERGE_HEAD").exists()  # Even if it changes no file.
+        if not merging and self._git.run(*compared, allow=(0, 1)).returncode == 0:
             return None
         self._git.run(
             *("commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"),
