@@ -71,6 +71,14 @@ def test_a_repeated_run_adopts_the_set_up_command(project):
     assert project.git("diff", "--name-only", "main", BRANCH) == "fixed"
 
 
+def test_a_repeated_run_says_that_it_keeps_its_base(project):
+    project.commit({"later": ""})
+    flags = ("--worktree", "--name", NAME, "--base")
+    project.run(*flags, "main")
+    assert "keeps" not in project.run(*flags, "HEAD").err
+    assert "which is not main~1" in project.run(*flags, "main~1").err
+
+
 def test_a_kill_in_the_middle_of_the_checkout_leaves_one_whole_worktree(project):
     project.commit({".gitattributes": "README filter=slow\n"})
     write_script(project.bin / "slow", "gate checkout; cat")

@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 
 from treadle.actors.track.messages import Restart, Resume, Say, Start
 from treadle.actors.track.settings import Assignment, Settings
+from treadle.actors.track.speaking import words_wake
 from treadle.actors.track.state import Paused, Track
 from treadle.checks.declarations import patch
 from treadle.errors import TreadleError
@@ -27,6 +28,7 @@ from treadle.service.preparation import Request, prepare
 from treadle.service.tracks import Tracks
 from treadle.views.status import Status
 from treadle.workspace.git import Location, locate
+from treadle.workspace.worktrees import Repository
 
 
 class Admitted(NamedTuple):
@@ -79,7 +81,7 @@ def repeated(tracks: Tracks, request: Request, root: str) -> Track | None:
         assignment, apart = track.assignment, bool(track.assignment.worktree)
         here = root in (assignment.repository, assignment.workspace)
         alike = request.flags.get("worktree", apart) == apart and assignment.fleet == request.fleet
-        if here and alike and same_task(assignment, request):
+        if here and alike and not assignment.fork and same_task(assignment, request):
             return track
     return None
 
@@ -104,7 +106,10 @@ def go_on(
         track = tracks.get(track.name)
     elif isinstance(track.phase, Paused):
         tracks.command(track.name, Resume(), key)
-    return Admitted(track.name, new=False, warnings=ignored(tracks.home, track, request.flags))
+    repository = Repository(location.root, request.environment)
+    warnings = worktrees.unheeded(track.name, assignment, request.flags, repository)
+    warnings += ignored(tracks.home, track, request.flags)
+    return Admitted(track.name, new=False, warnings=warnings)
 
 
 def ignored(home: Home, track: Track, flags: config.Layer) -> tuple[str, ...]:
@@ -160,13 +165,14 @@ def revive(
 def say(
     tracks: Tracks, name: str, command: Say, environment: Mapping[str, str] | None, key: str | None
 ) -> bool:
-    """Words wake an ended track, so its workspace must be free."""
+    """Words wake an ended track. Its host has gone, so the daemon takes it up if it can."""
     with locked(tracks.home.admission):
         track = tracks.get(name)
-        if track.conclusion and not tracks.commanded(name, key):
+        if words_wake(track) and not tracks.commanded(name, key):
             require_free(tracks, track)
-            if track.settings.detach and environment:
-                hand_over(tracks, track, environment)
+            if environment:
+                hand_over(tracks, track, environment, afresh=not track.settings.detach)
+                command = replace(command, detach=True)
         return tracks.command(name, command, key)
 
 

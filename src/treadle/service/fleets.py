@@ -16,13 +16,14 @@ from treadle.errors import TreadleError
 from treadle.process.bell import ring
 from treadle.runtime.presence import locked
 from treadle.runtime.replica import Replica
-from treadle.service import admission, config, preflight
+from treadle.service import admission, config, preflight, worktrees
 from treadle.service.admission import Admitted
 from treadle.service.notifications.webhooks import fit_to_record
 from treadle.service.preparation import Request, free_name, prepare
 from treadle.service.tracks import Tracks, command_id
 from treadle.text.values import text
 from treadle.workspace.git import Location, locate
+from treadle.workspace.worktrees import Repository
 
 
 class Lineup(NamedTuple):
@@ -64,11 +65,7 @@ def start(tracks: Tracks, request: Request, lineup: Lineup) -> Admitted:
     with locked(tracks.home.admission):
         fleets = every(tracks)
         if fleet := repeated(tracks, fleets, request, location):
-            kept = (
-                f"{fleet.name} keeps its {len(fleet.rivals)} rivals. For more, give a new --name."
-            )
-            resized = len(fleet.rivals) != lineup.size
-            return Admitted(fleet.name, new=False, warnings=(kept,) if resized else ())
+            return go_on(fleet, request, lineup, location)
         taken = {*tracks.names(), *(name for fleet in fleets for name in names_of(fleet))}
         name = choose_name(request, lineup.size, taken)
         location = admission.apart_from_home(tracks.home, location, request)
@@ -84,6 +81,14 @@ def start(tracks: Tracks, request: Request, lineup: Lineup) -> Admitted:
     ring(tracks.home.daemon_bell)
     warnings = dict.fromkeys(warning for rival in prepared for warning in rival.warnings)
     return Admitted(name, new=True, warnings=tuple(warnings))
+
+
+def go_on(fleet: Fleet, request: Request, lineup: Lineup, location: Location) -> Admitted:
+    repository, size = Repository(location.root, request.environment), len(fleet.rivals)
+    warnings = worktrees.unheeded(fleet.name, fleet.rivals[0].assignment, request.flags, repository)
+    if size != lineup.size:
+        warnings += (f"{fleet.name} keeps its {size} rivals. For more, give a new --name.",)
+    return Admitted(fleet.name, new=False, warnings=warnings)
 
 
 def names_of(fleet: Fleet) -> list[str]:

@@ -23,6 +23,11 @@ def linked_tree(assignment: Assignment, environment: Mapping[str, str]) -> Linke
     return LinkedTree(repository, root, assignment.branch, environment)
 
 
+def merge_checkout(assignment: Assignment) -> Path:
+    """Where a promotion makes and checks its merge."""
+    return Path(f"{assignment.workspace}.merge")
+
+
 def is_absent(assignment: Assignment) -> bool:
     """Whether it has a worktree that is yet to be made, or was removed."""
     return bool(assignment.worktree) and not Path(assignment.workspace, ".git").is_file()
@@ -37,6 +42,20 @@ def at_hand(assignment: Assignment) -> Assignment:
 def refuse_flags(flags: Mapping[str, object]) -> None:
     if typed := [key for key in FLAGS if key in flags]:
         raise TreadleError(f"--{typed[0]} is for a track that is started with --worktree.")
+
+
+def unheeded(
+    name: str, assignment: Assignment, flags: Mapping[str, object], repository: Repository
+) -> tuple[str, ...]:
+    """A warning, if a repeated command asks for another place to work or to start from."""
+    worktree, base = assignment.worktree, flags.get("base")
+    if flags.get("worktree", bool(worktree)) != bool(worktree) or (base and not worktree):
+        kept = f"working in {assignment.workspace}"
+    elif worktree and base and repository.commit(str(base)) != worktree.base:
+        kept = f"its base {worktree.base[:8]}, which is not {base}"
+    else:
+        return ()
+    return (f"{name} keeps {kept}. To start afresh, give a new --name.",)
 
 
 def move_out(
