@@ -13,7 +13,7 @@ MERGE = e.MergeMade("onto", "merge", "tree")
 class Story:
     def __init__(self, **settings):
         self.state = None
-        request = e.PromotionRequested("ada", "work", "main", Settings(**settings), ("rival",))
+        request = e.PromotionRequested("ada", "work", "main", Settings(**settings), ("rival",), 1)
         self.hear(m.Promote(request))
 
     @property

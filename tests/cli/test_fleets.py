@@ -25,8 +25,10 @@ def test_rivals_are_ranked_by_verification_and_then_by_the_size_of_their_diff(pr
     assert "Fleet mend-it: 2/3 verified" in out
     assert "treadle promote mend-it-3" in out
     assert not (project.root / "fixed").exists()
+    assert "is a fleet" in project.treadle("promote", "mend-it", code=1).err
 
 
+@pytest.mark.heavy
 def test_the_first_verified_rival_stops_the_rest_and_one_that_failed_does_not(project):
     project.agent("""case $TREADLE_TRACK in
         *-2) gate winner; echo >fixed;;
@@ -43,6 +45,7 @@ def test_the_first_verified_rival_stops_the_rest_and_one_that_failed_does_not(pr
     assert len(project.prompts()) == 3
 
 
+@pytest.mark.heavy
 def test_a_crash_between_starting_a_rival_and_recording_it_starts_each_once(project, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
     request = Request(TASK, None, {"agent_command": "agent"}, project.root, project.environment)
@@ -56,6 +59,7 @@ def test_a_crash_between_starting_a_rival_and_recording_it_starts_each_once(proj
     assert not project.events("StepFailed")
 
 
+@pytest.mark.heavy
 def test_promoting_a_rival_stops_the_others_and_keeps_their_branches(project):
     project.agent("[ $TREADLE_TRACK = mend-it-1 ] || gate slow; echo >fixed; claim COMPLETE")
     project.treadle(*FLEET, "--size=2", "--detach")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.support.project import NAME
@@ -31,20 +33,42 @@ def test_the_merge_is_checked_elsewhere_and_lands_once_beside_uncommitted_edits(
     finish(project, check, "--copy=.env", "--setup=touch built")
     project.commit({"later": ""})
     project.write({"notes": "mine\n"})
-    project.treadle("promote", NAME)
+    assert "Not merged" not in project.treadle("promote", NAME).err
+    assert "promoted into main" in project.treadle("status").out
     merged = project.git("rev-parse", "main")
     assert (project.root / "README").read_text() == "mended\n"
     assert project.git("status", "--short") == " M notes"
     assert (project.notes / "place").read_text().startswith(str(project.home))
     assert "already" in project.treadle("promote", NAME).out
     assert project.git("rev-parse", "main") == merged
+
+
+@pytest.mark.heavy
+def test_work_that_a_promotion_leaves_out_is_not_called_promoted(project):
+    finish(project)
+    status = project.status()
+    assert status["next_command"] == f"treadle promote {NAME}"
+    Path(status["workspace"], "draft").touch()
+    assert "worktree: draft" in project.treadle("promote", NAME).err
     assert "Promoted" in [event["type"] for event in project.log()]
+    project.treadle("resume", NAME, "--force")
+    assert project.status()["promoted_into"] is None
 
 
 def test_a_conflict_is_named_and_nothing_is_half_merged(project):
     finish(project)
     project.commit({"README": "Another way.\n"})
     assert "conflicts with main in README" in refused(project)
+
+
+@pytest.mark.heavy
+def test_an_agent_can_settle_a_conflict_by_keeping_its_own_side(project):
+    finish(project)
+    project.commit({"README": "Another way.\n"})
+    project.agent("git merge main; echo mended >README; claim COMPLETE")
+    project.treadle("resume", NAME, "--force")
+    project.treadle("promote", NAME)
+    assert (project.root / "README").read_text() == "mended\n"
 
 
 def test_a_check_that_fails_only_on_the_merged_tree_refuses_it(project):
@@ -54,18 +78,20 @@ def test_a_check_that_fails_only_on_the_merged_tree_refuses_it(project):
 
 
 def test_no_edit_deletion_or_ignored_file_is_overwritten(project):
-    finish(project)
+    project.commit({"spare": ""})
+    project.agent("echo mended | tee README spare added; claim COMPLETE")
+    project.run("--worktree")
     project.write({"README": "Mine.\n"})
-    assert "uncommitted edits to README" in refused(project)
-    (project.root / "README").unlink()
-    assert "uncommitted edits to README" in refused(project)
-    project.git("checkout", "README")
+    (project.root / "spare").unlink()
+    assert "uncommitted edits to README, spare" in refused(project)
+    project.git("checkout", "README", "spare")
     project.commit({".gitignore": "added\n"})
     project.write({"added": "mine\n"})
     assert "added" in refused(project)
     assert (project.root / "added").read_text() == "mine\n"
 
 
+@pytest.mark.heavy
 def test_a_branch_that_moves_during_the_checks_is_merged_and_checked_again(project):
     finish(project, HELD)
     project.commit({"later": ""})
@@ -80,6 +106,7 @@ def test_a_branch_that_moves_during_the_checks_is_merged_and_checked_again(proje
     assert not (project.root / "added").exists()
 
 
+@pytest.mark.heavy
 def test_a_killed_promotion_goes_on_with_the_check_that_it_began(project):
     finish(project, HELD)
     project.commit({"later": ""})
@@ -88,12 +115,16 @@ def test_a_killed_promotion_goes_on_with_the_check_that_it_began(project):
     assert "being promoted already" in project.treadle("promote", NAME, code=1).err
     promote.kill()
     assert not (project.root / "added").exists()
+    cleaned = project.treadle("gc", "--older-than=0s").out
+    assert "kept spool: its promotion has not finished" in cleaned
+    assert "No track" not in cleaned
     project.open("check")
     project.treadle("promote", NAME)
     assert (project.root / "added").exists()
     assert (project.notes / "runs").read_text() == "\n"
 
 
+@pytest.mark.heavy
 def test_an_agent_cannot_promote(project):
     finish(project)
     project.agent(f'treadle promote {NAME} 2>"$NOTES/said"; claim COMPLETE')

@@ -129,7 +129,7 @@ def settled(tracks: Tracks, names: Sequence[str]) -> list[Status]:
 def advice(statuses: Sequence[Status]) -> list[Line]:
     best = statuses[0]
     lines = [line for one in statuses for item in one.inbox for line in render.inbox_item(item)]
-    if best.outcome == "complete" and best.diff_lines:
+    if best.outcome == "complete" and best.diff_lines and not best.promoted_into:
         choices = {
             f"treadle diff {best.name}": "read the best rival's work",
             f"treadle promote {best.name}": "merge it",
@@ -168,6 +168,8 @@ def promote(name: str) -> None:
         raise TreadleError(f"{name} was not promoted, and keeps its branch. {done.end.reason}")
     if done.results and not tracks.status(tracks.get(name)).verified:
         warn(f"{name} was not verified, so it may have changed the checks that it passed.")
+    if left := promotion.left_out(tracks.get(name), done.request.work, os.environ):
+        warn(f"only commits were merged. Not merged, and still in {name}'s worktree: {left}")
     for rival in done.request.rivals:
         if tracks.get(rival).halt is Halt.STOP_NOW:
             stop_now(tracks, rival)

@@ -20,6 +20,8 @@ def phase(status: Status) -> str:
         return "host suspended" if status.host_suspended else "no host"
     if status.wake_at:
         return f"{status.phase}, {format_duration(status.wake_at.timestamp() - time.time())} left"
+    if status.promoted_into:
+        return f"promoted into {status.promoted_into}"
     if status.outcome == "complete":
         return "complete, verified" if status.verified else "complete, unverified"
     return status.phase
@@ -76,6 +78,7 @@ def details(status: Status) -> Iterator[Line]:
         "task": status.task,
         "agent": ", ".join(filter(None, (status.agent, status.model, status.effort))),
         "workspace": status.workspace + (f" ({status.branch})" if status.branch else ""),
+        "promoted": status.promoted_into and f"into {status.promoted_into}",
         "host": status.host_pid and f"pid {status.host_pid}",
     }
     lines = (Line("quiet", f"  {label:<10} {fact}") for label, fact in facts.items() if fact)

@@ -19,17 +19,17 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
 from treadle.errors import Refusal
 from treadle.runtime.host import Report
-from treadle.runtime.replica import Replica
 from treadle.service import admission, fleets
 from treadle.service.checks import run_check
 from treadle.service.containment.authority import require_person
 from treadle.service.containment.grounds import Grounds
+from treadle.service.diffs import latest
 from treadle.service.hosting import Hosting, open_hosting
 from treadle.service.site import Site
 from treadle.service.tracks import Tracks, command_id
-from treadle.service.worktrees import linked_tree
-from treadle.text.excerpts import headline
-from treadle.workspace.merging import Conflict, Merger
+from treadle.service.worktrees import linked_tree, merge_checkout
+from treadle.text.excerpts import headline, listed
+from treadle.workspace.merging import Conflict, Merger, differing
 from treadle.workspace.worktrees import Repository
 
 
@@ -56,9 +56,15 @@ async def promote(
         request = await trio.to_thread.run_sync(promoter.request, by)
         await hosting.host.tell(stream, Promote(request), command_id())
         await hosting.own(stream, promoter, replacing=owner, until=over)
-    ended = Replica(tracks.log, PROMOTION, stream).state
+    ended = tracks.promotion(name)
     assert ended is not None
     return ended
+
+
+def left_out(track: Track, work: str, environment: Mapping[str, str]) -> str:
+    """Names the files that `diff` shows otherwise than the merged commit has them."""
+    git = Repository(Path(track.assignment.repository), environment)
+    return listed(sorted(differing(git, work, latest(track, environment) or work)))
 
 
 class Promoter:
@@ -78,7 +84,7 @@ class Promoter:
         self.tracks, self.track, self.worktree = tracks, track, worktree
         self.branch, self.into = assignment.branch, worktree.base_branch
         spool = tracks.home.spool(assignment.id)
-        checkout = Path(f"{assignment.workspace}.merge")
+        checkout = merge_checkout(assignment)
         self.merger = Merger(Path(worktree.repository), checkout, environment)
         self.site = Site(
             spool, hosting.launcher, environment, Grounds(checkout, tracks.home), tracks.quota
@@ -97,7 +103,9 @@ class Promoter:
         fleet = self.track.assignment.fleet
         started = fleets.replica(self.tracks, fleet).state.started if fleet else ()
         rivals = tuple(rival for rival in started if rival != name)
-        return PromotionRequested(by, work, self.into, self.track.settings, rivals)
+        return PromotionRequested(
+            by, work, self.into, self.track.settings, rivals, self.track.spent.turns
+        )
 
     async def __call__(self, effect: Effect, _: Report) -> Value:
         match effect:

@@ -4,8 +4,11 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from treadle.actors.base import Instant, Value
+from treadle.actors.promotion.events import Promoted
+from treadle.actors.promotion.state import Promotion
 from treadle.actors.track.bounds import MAX_RETRIES
 from treadle.actors.track.contract import next_item
+from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import (
     Checking,
@@ -98,6 +101,8 @@ class Status(Value, frozen=True):
     fleet: str | None
     diff_lines: int | None
     """Added and removed in a worktree, as of the last accepted claim."""
+    promoted_into: str | None
+    """The branch that `promote` merged it into, unless it has taken a turn since."""
     detached: bool
     wake_at: datetime | None
     host_pid: int | None
@@ -113,8 +118,15 @@ class Status(Value, frozen=True):
         return EXIT_CODES[self.outcome] if self.outcome else NEEDS_A_PERSON
 
 
-def status_of(track: Track, host_pid: int | None = None, *, suspended: bool = False) -> Status:
+def status_of(
+    track: Track,
+    host_pid: int | None = None,
+    *,
+    suspended: bool = False,
+    promotion: Promotion | None = None,
+) -> Status:
     settings, conclusion, phase = track.settings, track.conclusion, track.phase
+    promoted = promoted_into(track, promotion)
     return Status(
         name=track.name,
         state=state_of(track),
@@ -150,12 +162,21 @@ def status_of(track: Track, host_pid: int | None = None, *, suspended: bool = Fa
         branch=track.assignment.branch,
         fleet=track.assignment.fleet,
         diff_lines=track.diff_lines,
+        promoted_into=promoted,
         detached=settings.detach,
         wake_at=moment(phase.until) if isinstance(phase, Waiting) else None,
         host_pid=host_pid,
         host_suspended=suspended,
-        next_command=next_command(track, hosted=host_pid is not None and not suspended),
+        next_command=next_command(
+            track, hosted=host_pid is not None and not suspended, promoted=bool(promoted)
+        ),
     )
+
+
+def promoted_into(track: Track, promotion: Promotion | None) -> str | None:
+    if promotion is None or promotion.request.turns != track.spent.turns:
+        return None
+    return promotion.end.into if isinstance(promotion.end, Promoted) else None
 
 
 def items_of(track: Track) -> Items | None:
@@ -215,16 +236,21 @@ def phase_of(track: Track) -> str:
     return "recording the work"
 
 
-def next_command(track: Track, *, hosted: bool) -> str | None:
+def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
     """What a person is most likely to want to type now."""
     resume, limits = f"treadle resume {track.name}", track.settings
     if track.needs_person:
         return inbox_of(track)[0].choices[0].command
     if track.conclusion is None:
         return resume if isinstance(track.phase, Paused) or not hosted else None
-    match track.conclusion.outcome:
-        case Outcome.COMPLETE:
-            return f"treadle log {track.name}"
+    if promoted and not track.spoken_to:
+        return "treadle gc"
+    worktree = track.assignment.worktree
+    in_the_way = limit_met(track) if track.spoken_to else None
+    match (in_the_way.conclusion if in_the_way else track.conclusion).outcome:
+        case Outcome.COMPLETE if not track.spoken_to:
+            mergeable = worktree and worktree.base_branch and track.diff_lines
+            return f"treadle {'promote' if mergeable else 'log'} {track.name}"
         case Outcome.MAX_ITERATIONS:
             return f"{resume} --max-iterations {2 * track.iteration}"
         case Outcome.MAX_TURNS:

@@ -12,6 +12,8 @@ class PromotionRequested(Tagged, frozen=True):
     into: str
     settings: Settings
     rivals: tuple[str, ...]
+    turns: int
+    """How many the track had taken. A later turn's work is no part of this promotion."""
 
 
 class MergeMade(Tagged, frozen=True):
