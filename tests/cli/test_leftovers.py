@@ -1,11 +1,16 @@
 """`treadle diff` and `treadle gc`."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 
 from tests.support.project import NAME
+from treadle.actors.track.messages import Restart
+from treadle.service.home import Home
+from treadle.service.notifications import webhooks
+from treadle.service.tracks import Tracks
 
 BRANCH = f"treadle/{NAME}"
 
@@ -94,3 +99,19 @@ def test_nothing_of_a_track_goes_before_it_ends_and_its_environment_goes_then(pr
     project.recorded("TrackEnded")
     (project.home / "environments/unrecorded-00000000.json").write_text("{}")
     project.wait_until(lambda: gc(project) and not any((project.home / "environments").iterdir()))
+
+
+def test_only_webhook_urls_and_old_spools_that_belong_to_no_track_go(project):
+    project.run()
+    with Tracks.open(Home(project.home)) as tracks:  # No host runs, so nothing is sent.
+        tracks.command(NAME, Restart({"notify_webhook": "http://127.0.0.1/used"}))
+        unused = webhooks.keep(tracks.home, "http://127.0.0.1/unused")
+    old, young = (project.home / "spool" / name for name in ("old", "young"))
+    for spool in (old, young):
+        (spool / "turn-1").mkdir(parents=True)
+    os.utime(old, (0, 0))
+    found = json.loads(project.treadle("gc", "--json").out)
+    strays = {Path(one["path"]).name: one["action"] for one in found if not one["track"]}
+    assert strays == {"old": "removed", "young": "kept", unused: "removed"}
+    assert [url.read_text()[-5:] for url in (project.home / "webhooks").iterdir()] == ["/used"]
+    assert (old.exists(), young.exists()) == (False, True)

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from treadle.actors.base import Value
+from treadle.actors.promotion.actor import PROMOTION
+from treadle.actors.track.messages import Start
 from treadle.actors.track.state import Track
 from treadle.errors import TreadleError
 from treadle.process.job import Job
@@ -16,15 +18,16 @@ from treadle.runtime.presence import locked
 from treadle.runtime.replica import UnreadableStream
 from treadle.service import environments, fleets
 from treadle.service.containment.authority import require_person
+from treadle.service.notifications import webhooks
 from treadle.service.tracks import Tracks
-from treadle.service.worktrees import BRANCH_PREFIX, linked_tree
+from treadle.service.worktrees import BRANCH_PREFIX, linked_tree, merge_checkout
 from treadle.text.durations import format_duration
 from treadle.workspace.unsaved import unsaved
 from treadle.workspace.worktrees import BRANCHES, LinkedTree, Repository
 
 SPOOL_SECONDS = 7 * 24 * 3600  # Raw output explains a failure to someone back from a week off.
 
-Kind = Literal["worktree", "branch", "spool", "environment"]
+Kind = Literal["worktree", "branch", "spool", "environment", "webhook"]
 
 
 class Leftover(Value, frozen=True):
@@ -96,9 +99,13 @@ class Cleaner:
         if assignment.worktree:
             yield from self.in_git(linked_tree(assignment, self.environment))
         if self.spool.exists():
-            yield self.dispose("spool", self.spool, self.remove_spool)
+            yield self.dispose(
+                "spool", self.spool, partial(remove_spool, self.spool, self.ended, self.policy)
+            )
         if (path := environments.path_of(self.tracks.home, assignment)).exists():
-            yield self.dispose("environment", path, partial(self.remove_environment, path))
+            yield self.dispose(
+                "environment", path, partial(remove_file, path, "its track has ended", self.policy)
+            )
 
     def in_git(self, tree: LinkedTree) -> Iterator[Leftover]:
         if tree.root.exists():
@@ -115,8 +122,9 @@ class Cleaner:
                 raise Keep("its track has not ended")
             if self.track.outbox.unsent:
                 raise Keep("its track has a notification to send")
-            if self.spool.exists() and any(Job(job).alive() for job in self.spool.glob("*/")):
-                raise Keep("a process of its track is still running")
+            if PROMOTION.pending(self.tracks.promotion(self.track.name)):
+                raise Keep(f"its promotion has not finished (treadle promote {self.track.name})")
+            require_quiet(self.spool)
             return remove()
 
         return dispose(self.track.name, kind, path, attempt, self.policy)
@@ -152,45 +160,70 @@ class Cleaner:
             tree.delete_branch(tip)
         return f"its commits are on {holders[0]}"
 
-    def remove_spool(self) -> str:
-        if any(self.spool.glob("guard/swap-*")):
-            raise Keep("it holds files that the test guard has yet to put back")
-        reason = require_old(self.ended, self.policy)
-        if not self.policy.dry_run:
-            shutil.rmtree(self.spool)
-        return reason
 
-    def remove_environment(self, path: Path) -> str:
-        if not self.policy.dry_run:
-            path.unlink()
-        return "its track has ended"
+def require_quiet(spool: Path) -> None:
+    if any(Job(job).alive() for job in spool.glob("*/")):
+        raise Keep("a process of its track is still running")
 
 
-def require_old(since: float, policy: Policy) -> str:
+def remove_spool(spool: Path, since: float, policy: Policy) -> str:
+    if any(spool.glob("guard/swap-*")):
+        raise Keep("it holds files that the test guard has yet to put back")
     age = format_duration(policy.spool_seconds)
     if time.time() - since < policy.spool_seconds:
         raise Keep(f"it is less than {age} old")
+    if not policy.dry_run:
+        shutil.rmtree(spool)
     return f"it is more than {age} old"
 
 
-def strays(tracks: Tracks, policy: Policy) -> Iterator[Leftover]:
-    """Files that are named for a track which the log does not hold, or which cannot be read."""
+def remove_file(path: Path, reason: str, policy: Policy) -> str:
+    if not policy.dry_run:
+        path.unlink()
+    return reason
+
+
+def belongings(tracks: Tracks) -> tuple[set[Path], bool]:
+    """The paths that the log accounts for, and whether all of it could be read."""
     home, (statuses, unreadable) = tracks.home, tracks.all()
-    known = {tracks.get(status.name).assignment.id for status in statuses}
-    known |= {rival.assignment.id for fleet in fleets.every(tracks) for rival in fleet.rivals}
+    started = [tracks.get(status.name) for status in statuses]
+    rivals: list[Start] = []
+    try:
+        rivals += (rival for fleet in fleets.every(tracks) for rival in fleet.rivals)
+    except UnreadableStream as error:
+        unreadable.append(error)
+    ids = {track.assignment.id for track in started}
+    waiting = [rival for rival in rivals if rival.assignment.id not in ids]
+    owners: list[Track | Start] = [*started, *waiting]
+    addresses = [owner.settings.notify_webhook for owner in owners]
+    addresses += [one.target.address for track in started for one in track.outbox.unsent]
+    paths = {webhooks.path_of(home, address) for address in addresses if address}
+    for assignment in (owner.assignment for owner in owners):
+        paths |= {home.spool(assignment.id), environments.path_of(home, assignment)}
+        paths |= {Path(assignment.workspace), merge_checkout(assignment)}
+    return paths, not unreadable
 
-    def remove(path: Path) -> str:
-        if unreadable:
+
+def strays(tracks: Tracks, policy: Policy) -> Iterator[Leftover]:
+    """Files in the state folder that belong to no track, or to one that cannot be read."""
+    home, (known, whole) = tracks.home, belongings(tracks)
+
+    def remove(kind: Kind, path: Path) -> str:
+        if not whole:
             raise Keep("it may belong to a track that cannot be read")
-        if not policy.dry_run:
-            path.unlink()
-        return "it belongs to no track"
+        if kind == "worktree":
+            raise Keep("no track accounts for what it holds")
+        if kind == "spool":
+            require_quiet(path)
+            return remove_spool(path, path.stat().st_mtime, policy)
+        return remove_file(path, "it belongs to no track", policy)
 
-    for path in sorted(home.environments.glob("*")):
-        if path.suffix != ".json" or path.stem not in known:
-            yield dispose(None, "environment", path, partial(remove, path), policy)
-    for path in sorted(home.worktrees.glob("*")):
-        if path.name not in known:
-            yield Leftover(
-                None, "worktree", str(path), "kept", "no track accounts for what it holds"
-            )
+    folders: dict[Kind, Path] = {
+        "worktree": home.worktrees,
+        "spool": home.spools,
+        "environment": home.environments,
+        "webhook": home.webhooks,
+    }
+    for kind, folder in folders.items():
+        for path in sorted(set(folder.glob("*")) - known):
+            yield dispose(None, kind, path, partial(remove, kind, path), policy)
