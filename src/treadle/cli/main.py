@@ -13,6 +13,7 @@ COMMANDS = {
     "run": "running",
     "resume": "running",
     "restart": "running",
+    "fork": "forking",
     "plan": "planning",
     "fleet": "fleets",
     "promote": "fleets",

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from treadle.actors.checks import Check
 from treadle.actors.plans import Handover, Plan
 from treadle.actors.track.messages import Start
-from treadle.actors.track.settings import Assignment, Settings
+from treadle.actors.track.settings import Assignment, Fork, Settings
 from treadle.checks.declarations import combine, patch
 from treadle.checks.harness import Harness, load_harness
 from treadle.errors import TreadleError
@@ -51,6 +51,7 @@ class Request(NamedTuple):
     base_branch: str | None = None
     """The local branch that `promote` merges into, if `base` does not tell."""
     fleet: str | None = None
+    fork: Fork | None = None
 
     @property
     def source(self) -> str | None:
@@ -106,6 +107,7 @@ def prepare(request: Request, location: Location, home: Home, taken: Collection[
         subfolder=location.subfolder,
         branch=location.branch,
         fleet=request.fleet,
+        fork=request.fork,
     )
     start = Start(assignment, settings, plan, handover)
     warnings = harness.warnings + survey.warnings
@@ -127,9 +129,9 @@ def in_worktree(
         start.assignment, home, repository, base, request.branch, request.base_branch
     )
     assert assignment.worktree
-    if start.plan:
+    if start.plan and not assignment.fork:  # A fork's contract comes from the log.
         worktrees.vet_plan(start.plan, repository, assignment.worktree)
-    from_here = assignment.worktree.base == repository.head().commit
+    from_here = assignment.first_commit == repository.head().commit
     folder = repository.folder if from_here else None
     if settings.setup:
         preflight.vet_command("the set-up command", settings.setup, folder, environment)

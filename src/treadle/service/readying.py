@@ -21,8 +21,7 @@ async def make_ready(
     tree, begun = linked_tree(assignment, site.environment), site.spool / f"{effect.key}.begun"
 
     def furnish() -> bool:
-        assert assignment.worktree
-        tree.make(assignment.worktree.base)
+        tree.make(assignment.first_commit)
         if not begun.exists():
             if tree.readiness.exists():
                 return False

@@ -66,9 +66,7 @@ def of_life(event: object) -> Iterator[Line]:
             agent = headline(settings.agent_command or settings.agent, 60)
             yield Line("quiet", f"  {agent} in {assignment.folder}")
             if assignment.worktree:
-                yield Line(
-                    "quiet", f"  on {assignment.branch}, from {assignment.worktree.base[:8]}"
-                )
+                yield Line("quiet", f"  on {assignment.branch}, from {assignment.first_commit[:8]}")
             elif any(check.role == "regular" for check in settings.checks):
                 yield Line("heading", "Checks at the start")
         case owner.Acquired(host, replaced) if replaced:
@@ -210,4 +208,4 @@ def setting(key: str, value: object) -> str:
         return ", ".join(str(getattr(part, "name", part)) for part in value) or "none"
     if isinstance(value, float):
         return f"{value:g}" if key == "max_cost" else format_duration(value)
-    return value if isinstance(value, str) else str(value).lower()
+    return (value or "none") if isinstance(value, str) else str(value).lower()

@@ -18,6 +18,17 @@ class Worktree(Value, frozen=True):
     """The local branch that `promote` merges into."""
 
 
+class Fork(Value, frozen=True):
+    """The accepted iteration of another track that this one goes on from."""
+
+    track: str
+    iteration: int
+    commit: str
+    """It has that iteration's tree, and descends from the worktree's base."""
+    origin: str
+    """The tree that the guard compares with. A fork's own first tree may hold weakened tests."""
+
+
 class Assignment(Value, frozen=True):
     name: str
     id: str
@@ -30,6 +41,13 @@ class Assignment(Value, frozen=True):
     branch: str | None = None
     worktree: Worktree | None = None
     fleet: str | None = None
+    fork: Fork | None = None
+
+    @property
+    def first_commit(self) -> str:
+        """The one that its worktree is made from."""
+        assert self.worktree
+        return self.fork.commit if self.fork else self.worktree.base
 
     @property
     def repository(self) -> str:

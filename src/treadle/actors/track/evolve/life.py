@@ -28,6 +28,7 @@ def started(track: Track, event: e.TrackStarted) -> Track:
         event.handover,
         iteration=event.handover.iteration - 1 if event.handover else 0,
         standing=first_standing(event.plan) if event.plan else None,
+        origin=event.assignment.fork.origin if event.assignment.fork else None,
     )
 
 
