@@ -1,6 +1,7 @@
 """Wires each of a track's effects, and its sessions', to the code that performs it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -34,6 +35,7 @@ from treadle.service.readying import make_ready
 from treadle.service.site import Quota, Site
 from treadle.service.turns import conduct
 from treadle.service.worktrees import is_absent
+from treadle.workspace.git import GitError
 from treadle.workspace.guard import Guard
 from treadle.workspace.snapshots import Workspace
 
@@ -86,7 +88,10 @@ class Performer:
     def in_workspace(self, effect: Effect) -> Value:
         workspace = self.workspace
         match effect:
-            case TakeSnapshot(key, litter, origin, protect, progress_size):
+            case TakeSnapshot(key, litter, origin, protect, progress_size, message):
+                if message:
+                    with suppress(GitError):
+                        workspace.commit(message, litter)
                 tree, head, _ = workspace.snapshot(litter)
                 folder = Path(self.assignment.folder)
                 reading = read_plan(self.plan, folder, head, progress_size) if self.plan else None

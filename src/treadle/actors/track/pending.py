@@ -42,6 +42,8 @@ class TakeSnapshot(InWorkspace, frozen=True):
     origin: str | None
     protect: tuple[str, ...]
     progress_size: int
+    message: str | None = None
+    """If there is one, the work is committed first, and a failure to is let pass."""
 
 
 class Sweep(InWorkspace, frozen=True):
@@ -244,6 +246,7 @@ def snapshot(track: Track) -> TakeSnapshot:
         track.origin,
         track.settings.protect,
         trail.progress_size if trail else 0,
+        f"agent: turn {track.act_turn}" if track.claim and track.settings.commit_turns else None,
     )
 
 

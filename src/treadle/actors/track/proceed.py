@@ -51,8 +51,8 @@ def next_step(track: Track, now: Instant) -> list[e.Event]:
         return [e.TrackPaused()]
     if track.halt:
         return [STOPPED]
-    if limit := limit_met(track):
-        return [limit]
+    if last := limit_met(track) or going_nowhere(track):
+        return [last]
     if all_blocked(track):
         return []
     if steps := get_ready(track, now):
@@ -84,7 +84,7 @@ def round_due(track: Track) -> Purpose | None:
     return Purpose.DRAFT if track.draft else None
 
 
-def limit_met(track: Track) -> e.Event | None:
+def limit_met(track: Track) -> e.OutcomeDecided | None:
     limits = track.settings
     if track.seconds_left <= 0:
         return finish(Outcome.MAX_TIME, f"reached its limit of {format_duration(limits.max_time)}")
@@ -95,12 +95,18 @@ def limit_met(track: Track) -> e.Event | None:
     if not track.iteration_open and track.iteration >= limits.max_iterations:
         reason = f"reached its limit of {limits.max_iterations} iterations"
         return finish(Outcome.MAX_ITERATIONS, reason)
-    if track.spent.turns >= limits.max_turns:
+    if track.counted.turns >= limits.max_turns:
         return finish(Outcome.MAX_TURNS, f"reached its limit of {limits.max_turns} turns")
+    return None
+
+
+def going_nowhere(track: Track) -> e.Event | None:
     if track.denied and track.stalls >= MAX_DENIED_STALLS:
         return ask_about_denials(track)
     # Within a Ralph iteration, the bound on corrections does this job.
-    if track.stalls >= MAX_STALLS and (limits.loop == "converge" or not track.iteration_open):
+    if track.stalls >= MAX_STALLS and (
+        track.settings.loop == "converge" or not track.iteration_open
+    ):
         reason = f"for {track.stalls} turns, neither the tree nor the check output got anywhere new"
         return stuck(track, reason)
     return None

@@ -90,6 +90,8 @@ class Settings(Value, frozen=True, omit_defaults=False):
     retry_delay: float = 30
     wait_timeout: float = 30 * 60
     auto_commit: bool = False
+    commit_turns: bool = False
+    """Each turn's work is committed before it is checked."""
     copy: tuple[str, ...] = ()
     setup: str | None = None
     protect: tuple[str, ...] = ()
@@ -97,6 +99,8 @@ class Settings(Value, frozen=True, omit_defaults=False):
     allow_test_changes: tuple[str, ...] = ()
     plan_first: bool = False
     max_plan_iterations: int = 5
+    free_approach: bool = False
+    """Drafting the approach counts against no limit on turns or tokens."""
     interaction: Literal["auto", "confirm", "tweak"] = "auto"
     instructions: str = ""
     """Added to the task in each session."""

@@ -206,6 +206,8 @@ class Track(Value, frozen=True):
     iteration: int = 0
     iteration_open: bool = False
     spent: Spent = Spent()
+    on_approach: Spent = Spent()
+    """The part of that which was spent before the approach was approved."""
     tries: Tries = Tries()
     session: SessionView = SessionView()
     queue: tuple[Prompt, ...] = ()
@@ -260,6 +262,19 @@ class Track(Value, frozen=True):
         return self.spent.turns + self.spent.free_turns
 
     @property
+    def act_turn(self) -> int:
+        """The latest turn's number, if those that drafted the approach are left out."""
+        return self.turn_number - self.on_approach.turns - self.on_approach.free_turns
+
+    @property
+    def counted(self) -> Spent:
+        """The turns and tokens that count against their limits."""
+        if self.settings.free_approach and self.drafting:
+            return Spent()
+        free = self.on_approach if self.settings.free_approach else Spent()
+        return Spent(self.spent.turns - free.turns, self.tokens - free.tokens)
+
+    @property
     def bench(self) -> Bench | None:
         fallback = self.settings.fallback_agent
         return self.benched or (Bench(agent_named(fallback)) if fallback else None)
@@ -288,7 +303,8 @@ class Track(Value, frozen=True):
 
     @property
     def out_of_tokens(self) -> bool:
-        return self.settings.max_tokens is not None and self.tokens >= self.settings.max_tokens
+        limit = self.settings.max_tokens
+        return limit is not None and self.counted.tokens >= limit
 
     @property
     def seconds_left(self) -> float:

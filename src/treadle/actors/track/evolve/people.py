@@ -30,7 +30,8 @@ def draft_checked(track: Track, event: e.DraftChecked) -> Track:
 @on(e.ApproachApproved)
 def approach_approved(track: Track, event: e.ApproachApproved) -> Track:
     session = replace(track.session, retired=True)
-    return replace(track, approach=event.text, session=session, tries=Tries(), stalls=0)
+    track = replace(track, approach=event.text, on_approach=track.spent)
+    return replace(track, session=session, tries=Tries(), stalls=0)
 
 
 @on(e.PersonAsked)
