@@ -82,3 +82,16 @@ def test_an_end_names_the_failing_checks_and_survives_a_restart():
     story.when(m.Restart())
     [end] = unsent(story)
     assert (end.news.title, end.news.evidence) == ("totals ended as stopped", "✗ pytest (exit 1)")
+
+
+def test_a_wait_that_a_server_asks_for_is_kept_if_the_host_can_afford_it():
+    def told_to_wait(seconds, *, patient):
+        outbox = Outbox().post(NEWS, [Target("json", patient=patient)])
+        busy = Notified(outbox.effects()[0].key, "busy", retry_after=seconds)
+        outbox = outbox.evolve(outbox.record(busy, now=0))
+        return [effect.at for effect in outbox.effects()], outbox.pressing
+
+    assert told_to_wait(7, patient=False) == ([7], True)
+    assert told_to_wait(60, patient=False) == ([], False)
+    assert told_to_wait(60, patient=True) == ([60], False)
+    assert told_to_wait(3600, patient=True) == ([], False)

@@ -19,10 +19,11 @@ def hook():
             body = self.rfile.read(int(self.headers["Content-Length"])).decode()
             server.posts.append((self.path, self.headers, body))
             self.send_response(server.codes.pop(0) if server.codes else 200, self.path)
+            self.send_header("Retry-After", server.retry_after)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.posts, server.codes = [], []
+        server.posts, server.codes, server.retry_after = [], [], "0"
         server.url = f"http://127.0.0.1:{server.server_port}/{SECRET}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -102,3 +103,12 @@ def test_the_repository_cannot_name_a_target(project, hook):
     project.commit({"treadle.toml": f'notify_webhook = "{hook.url}"\n'})
     error = project.run(code=1).err
     assert 'cannot set "notify_webhook"' in error and SECRET not in error
+
+
+def test_a_server_that_asks_for_an_hour_is_left_alone_and_targets_can_be_taken_away(project, hook):
+    hook.codes, hook.retry_after = [429], "3600"
+    run = project.run("--notify-webhook", hook.url, "--notify-command", 'echo >>"$NOTES/told"')
+    assert "asked for a wait of 3,600 s" in run.out
+    none = ("--notify-webhook", "none", "--notify-command", "")
+    assert "notify_webhook = none" in project.treadle("resume", NAME, "--force", *none).out
+    assert (len(hook.posts), (project.notes / "told").read_text()) == (1, "\n")

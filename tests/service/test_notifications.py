@@ -1,4 +1,6 @@
 import json
+import time
+from email.utils import formatdate
 
 import pytest
 
@@ -8,6 +10,7 @@ from treadle.process.launcher import open_launcher
 from treadle.service.containment.grounds import Grounds
 from treadle.service.home import Home
 from treadle.service.notifications import formats
+from treadle.service.notifications.poster import seconds_asked
 from treadle.service.notifications.sending import send, spec_of
 from treadle.service.site import Site
 
@@ -66,3 +69,10 @@ async def test_a_target_that_hangs_or_is_missing_is_a_failure(tmp_path, target, 
         site = Site(home.spool("t"), launcher, {"PATH": str(tmp_path)}, Grounds(tmp_path, home))
         result = await send(site, home, Notify("notify-1-1", target, news(), seconds=0.2))
     assert error in result.error and result.final == final
+
+
+def test_retry_after_is_seconds_or_a_date_or_nothing():
+    assert seconds_asked("120") == 120
+    assert seconds_asked(formatdate(time.time() + 3600, usegmt=True)) == pytest.approx(3600, abs=60)
+    odd = ("", "soon", "-5", "9" * 400, formatdate(0, usegmt=True))
+    assert {seconds_asked(value) for value in odd} == {0}

@@ -17,6 +17,7 @@ ATTEMPT_SECONDS = 10
 # Seconds before each retry. A foreground host stays for the brief ones, so a person is waiting.
 BRIEF_DELAYS = (1, 3)
 PATIENT_DELAYS = (*BRIEF_DELAYS, 30, 120, 600)
+BRIEF_SECONDS = 10  # The longest that a busy server may keep that person waiting for a retry.
 
 # Ten pieces of news for each of three targets. Beyond that, the oldest gives way.
 MAX_OUTBOX = 30
@@ -30,6 +31,14 @@ class Target(Value, frozen=True):
     """The daemon sends it, and can stay to try for longer."""
     distrusted: str = ""
     """A folder that a sandboxed agent writes, so no program is taken from it."""
+
+    @property
+    def delays(self) -> tuple[int, ...]:
+        return PATIENT_DELAYS if self.patient else BRIEF_DELAYS
+
+    @property
+    def longest_wait(self) -> int:
+        return max(*self.delays, BRIEF_SECONDS)
 
 
 class News(Value, frozen=True, omit_defaults=False):
@@ -55,6 +64,8 @@ class NotificationFailed(Tagged, frozen=True):
     number: int
     error: str
     retry_at: Instant | None
+    retry_after: float = 0
+    """The wait that the server asked for, in seconds."""
 
 
 class Notify(Effect, frozen=True):
@@ -71,6 +82,7 @@ class Notified(Value, frozen=True):
     error: str = ""
     final: bool = False
     """Trying again would fail in the same way."""
+    retry_after: float = 0
 
 
 class Notification(Value, frozen=True):
@@ -79,6 +91,7 @@ class Notification(Value, frozen=True):
     news: News
     failures: int = 0
     due: Instant = 0
+    retry_after: float = 0
 
     @property
     def key(self) -> str:
@@ -92,7 +105,10 @@ class Outbox(Value, frozen=True):
     @property
     def pressing(self) -> bool:
         """Whether a host that is otherwise done should stay."""
-        return any(one.failures <= len(BRIEF_DELAYS) for one in self.unsent)
+        return any(
+            one.failures <= len(BRIEF_DELAYS) and one.retry_after <= BRIEF_SECONDS
+            for one in self.unsent
+        )
 
     def effects(self) -> list[Notify]:
         return [Notify(one.key, one.target, one.news, one.due) for one in self.unsent]
@@ -104,12 +120,14 @@ class Outbox(Value, frozen=True):
         self, result: Notified | Faulted, now: Instant
     ) -> NotificationSent | NotificationFailed:
         [tried] = (one for one in self.unsent if one.key == result.key)
-        if isinstance(result, Notified) and not result.error:
+        if isinstance(result, Faulted):
+            result = Notified(result.key, result.error or "a fault")
+        if not result.error:
             return NotificationSent(tried.number)
-        delays = PATIENT_DELAYS if tried.target.patient else BRIEF_DELAYS
-        final = (isinstance(result, Notified) and result.final) or tried.failures == len(delays)
-        retry_at = None if final else now + delays[tried.failures]
-        return NotificationFailed(tried.number, result.error, retry_at)
+        target, asked = tried.target, result.retry_after
+        final = result.final or tried.failures == len(target.delays) or asked > target.longest_wait
+        retry_at = None if final else now + max(target.delays[tried.failures], asked)
+        return NotificationFailed(tried.number, result.error, retry_at, asked)
 
     def post(self, news: News, targets: Iterable[Target]) -> "Outbox":
         numbered = enumerate(targets, start=self.posted + 1)
@@ -120,7 +138,12 @@ class Outbox(Value, frozen=True):
         unsent = {one.number: one for one in self.unsent}
         tried = unsent.pop(event.number)
         if isinstance(event, NotificationFailed) and event.retry_at is not None:
-            unsent[tried.number] = replace(tried, failures=tried.failures + 1, due=event.retry_at)
+            unsent[tried.number] = replace(
+                tried,
+                failures=tried.failures + 1,
+                due=event.retry_at,
+                retry_after=event.retry_after,
+            )
         return replace(self, unsent=tuple(unsent.values()))
 
     def retrying_only(self, items: Container[str]) -> "Outbox":

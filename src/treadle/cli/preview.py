@@ -61,5 +61,5 @@ def lines(found: Preview) -> Iterator[Line]:
 
 def as_flag(settings: Settings, key: str) -> str:
     option = next(option for option in OPTIONS if option.key == key)
-    value = MASK if key == "notify_webhook" else getattr(settings, key)
+    value = MASK if key == "notify_webhook" and settings.notify_webhook else getattr(settings, key)
     return f"{option.flag} {setting(key, float(value) if option.kind is DURATION else value)}"

@@ -93,6 +93,15 @@ def url(value: object) -> str:
     return text(value)
 
 
+def or_none(kind: Kind) -> Kind:
+    """So that a flag can take back what a file or an earlier command has set."""
+
+    def read(value: object) -> object:
+        return "" if str(value).strip().lower() in ("", "none") else kind.read(value)
+
+    return Kind(f"{kind.metavar}|none", read)
+
+
 def patterns(value: object) -> tuple[str, ...]:
     for pattern in texts(value):
         try:
@@ -209,13 +218,13 @@ OPTIONS = (
     ),
     Option(
         "notify_command",
-        Kind("CMD", text),
+        or_none(Kind("CMD", text)),
         "Run this for each new inbox item, and when the track ends. It gets JSON on stdin.",
         Trust.PERSONAL,
     ),
     Option(
         "notify_webhook",
-        Kind("URL", url),
+        or_none(Kind("URL", url)),
         "Post the same news here.",
         Trust.PERSONAL,
     ),

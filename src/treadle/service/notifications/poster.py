@@ -7,36 +7,58 @@ URL or the server's own words, which may repeat it.
 import json
 import os
 import sys
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 
 BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
-def post(url_file: Path, headers: dict[str, str], body: str) -> tuple[int, str]:
+class Result(NamedTuple):
+    status: int
+    problem: str = ""
+    retry_after: int = 0
+
+
+def seconds_asked(retry_after: str) -> int:
+    """The header is a number of seconds or a date. Anything else asks for nothing."""
+    with suppress(ValueError, OverflowError):
+        if retry_after.isdecimal():
+            return round(float(retry_after))
+        return max(0, round(parsedate_to_datetime(retry_after).timestamp() - time.time()))
+    return 0
+
+
+def post(url_file: Path, headers: dict[str, str], body: str) -> Result:
     try:
         url = url_file.read_bytes().decode()
     except FileNotFoundError:
-        return os.EX_CONFIG, "its URL is no longer kept. Give --notify-webhook to `treadle resume`"
+        gone = "its URL is no longer kept. Give --notify-webhook to `treadle resume`"
+        return Result(os.EX_CONFIG, gone)
     try:
         # The keeper has the deadline. A redirect is not followed, and the reply is not read.
         with httpx.stream("POST", url, headers=headers, content=body, timeout=None) as reply:
             code = reply.status_code
     except (httpx.InvalidURL, UnicodeError):
-        return os.EX_CONFIG, "its URL is not valid"
+        return Result(os.EX_CONFIG, "its URL is not valid")
     except httpx.ConnectError as error:
-        return os.EX_TEMPFAIL, f"no connection: {str(error).replace(httpx.URL(url).host, 'HOST')}"
+        reason = str(error).replace(httpx.URL(url).host, "HOST")
+        return Result(os.EX_TEMPFAIL, f"no connection: {reason}")
     except (httpx.HTTPError, OSError, ValueError, ImportError) as error:  # The last two: a proxy.
-        return os.EX_TEMPFAIL, f"no answer ({type(error).__name__})"
+        return Result(os.EX_TEMPFAIL, f"no answer ({type(error).__name__})")
     if reply.is_success:
-        return os.EX_OK, ""
+        return Result(os.EX_OK)
     status = os.EX_TEMPFAIL if reply.is_server_error or code in BUSY else os.EX_CONFIG
-    return status, f"the server answered {code} {httpx.codes.get_reason_phrase(code)}"
+    problem = f"the server answered {code} {httpx.codes.get_reason_phrase(code)}"
+    return Result(status, problem, seconds_asked(reply.headers.get("Retry-After", "")))
 
 
 if __name__ == "__main__":
-    status, problem = post(Path(sys.argv[1]), **json.load(sys.stdin.buffer))
-    print(problem)
+    status, *report = post(Path(sys.argv[1]), **json.load(sys.stdin.buffer))
+    print(json.dumps(report))
     sys.exit(status)

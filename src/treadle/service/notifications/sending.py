@@ -5,13 +5,14 @@ import shutil
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 import trio
 
 from treadle.actors.agent import Containment
-from treadle.actors.outbox import BRIEF_DELAYS, PATIENT_DELAYS, Notified, Notify
+from treadle.actors.outbox import Notified, Notify
 from treadle.process.launcher import Spec
 from treadle.service.home import Home
 from treadle.service.notifications import formats, webhooks
@@ -27,7 +28,7 @@ async def send(site: Site, home: Home, effect: Notify) -> Notified:
     target, job = effect.target, site.job(effect.key)
     who = f"the {target.kind} " + ("webhook" if target.kind in formats.POSTS else "notice")
     if not job.taken():
-        longest = max(PATIENT_DELAYS if target.patient else BRIEF_DELAYS)  # If the clock went back.
+        longest = target.longest_wait  # If the clock went back.
         await trio.sleep(min(max(0, effect.at - time.time()), longest))
         spec = spec_of(effect, home, site.environment)
         if not shutil.which(spec.argv[0], path=spec.env.get("PATH")):
@@ -44,9 +45,14 @@ async def send(site: Site, home: Home, effect: Notify) -> Notified:
     if exited.status == 0:
         return Notified(effect.key)
     said = await trio.to_thread.run_sync(site.excerpt, job.stdout, ERROR_CHARACTERS)
-    if target.kind not in formats.POSTS or not said:
-        said = f"exit {exited.status}. {said}".removesuffix(". ")
-    return Notified(effect.key, f"{who}: {said}", exited.status in (os.EX_CONFIG, NOT_FOUND))
+    problem, retry_after = f"exit {exited.status}. {said}".removesuffix(". "), 0
+    if target.kind in formats.POSTS:
+        with suppress(msgspec.DecodeError):  # The poster died before it could report.
+            problem, retry_after = msgspec.json.decode(said, type=tuple[str, int])
+    if retry_after:
+        problem += f", and asked for a wait of {retry_after:,} s"
+    final = exited.status in (os.EX_CONFIG, NOT_FOUND)
+    return Notified(effect.key, f"{who}: {problem}", final, retry_after)
 
 
 def spec_of(effect: Notify, home: Home, environment: Mapping[str, str]) -> Spec:
