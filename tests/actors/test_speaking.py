@@ -157,3 +157,13 @@ def test_the_queue_and_each_prompt_are_bounded():
         say(story)
     with pytest.raises(Refusal, match="treadle queue totals"):
         say(story)
+
+
+def test_words_that_cannot_be_sent_leave_a_complete_track_verified():
+    story = Story(["pytest"], max_iterations=1)
+    story.claim("COMPLETE")
+    say(story)
+    assert story.status.verified
+    assert story.status.next_command == "treadle resume totals --max-iterations 2"
+    story.when(m.Resume({"max_iterations": 2}))
+    assert WORDS in story.prompt

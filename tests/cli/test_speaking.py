@@ -52,3 +52,13 @@ def test_a_repeated_say_wakes_a_detached_track_once_though_the_daemon_dies(proje
 def test_an_empty_text_or_key_is_refused(project):
     assert "not empty" in project.treadle("say", NAME, " ", code=1).err
     assert "not empty" in project.treadle("say", NAME, WORDS, "--id", "", code=1).err
+
+
+def test_words_wake_a_foreground_track_in_the_daemon_until_it_is_at_a_limit(project):
+    project.run("--max-turns", "2")
+    assert "is with the daemon" in project.treadle("say", NAME, WORDS).out
+    project.recorded("TrackEnded", 2)
+    assert hearings(project) == [0, 1]
+    advice = f"is at a limit. Next: treadle resume {NAME} --max-turns 4"
+    assert advice in project.treadle("say", NAME, "And the tests.").out
+    assert len(project.events("TrackEnded")) == 2

@@ -5,8 +5,10 @@ import os
 import click
 
 from treadle.actors.track.messages import Say, Withdraw
+from treadle.actors.track.proceed import limit_met
 from treadle.cli.common import json_flag, open_tracks, person, show, show_json
 from treadle.cli.completion import track_names
+from treadle.cli.render import with_daemon
 from treadle.cli.steering import see_hosted
 from treadle.errors import TreadleError
 from treadle.service import admission
@@ -23,7 +25,7 @@ HELD = ("ended", "paused", "needs_you")
     "--id", "key", metavar="KEY", help="A `say` that is repeated with this key acts once."
 )
 def say(name: str, text: str, key: str | None) -> None:
-    """Tell a track's agent something, in a turn of its own. An ended track is woken.
+    """Tell a track's agent something, in a turn of its own. An ended track is woken, in the daemon.
 
     \b
     Example:
@@ -34,15 +36,20 @@ def say(name: str, text: str, key: str | None) -> None:
     except ValueError as error:
         raise TreadleError(f"the text or its --id cannot be used: {error}.") from error
     tracks = open_tracks()
+    ended = tracks.get(name).conclusion
     new = admission.say(tracks, name, command, os.environ, key)
-    status = tracks.status(tracks.get(name))
+    status = tracks.status(track := tracks.get(name))
     click.echo(f"Queued for {name}." if new else f"{name} has had that already.")
     if status.phase in ("pausing", "stopping"):
         click.echo(f"It waits ({status.phase}). To go on: treadle resume {name}")
+    elif status.queue and status.outcome and limit_met(track):
+        click.echo(f"It waits, since {name} is at a limit. Next: {status.next_command}")
     elif status.queue and status.state in HELD:
         click.echo(f"It waits ({status.phase}). Next: {status.next_command}")
     else:
         see_hosted(tracks, name)
+        if ended and new and status.detached:
+            show([with_daemon(name)])
 
 
 @click.command()

@@ -42,7 +42,8 @@ def start(track: Track, command: m.Start) -> list[e.Event]:
 
 
 def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
-    if track.conclusion and track.conclusion.outcome is Outcome.COMPLETE and not command.force:
+    complete = track.conclusion and track.conclusion.outcome is Outcome.COMPLETE
+    if complete and not command.force and not track.spoken_to:
         raise Refusal(f"{track.name} is complete. To go on anyway, add --force.")
     events = change(track, command.changes)
     if track.question and track.question.kind in (

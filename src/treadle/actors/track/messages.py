@@ -43,6 +43,8 @@ class Settle(Value, frozen=True):
 class Say(Value, frozen=True):
     text: str
     by: str
+    detach: bool = False
+    """If the words wake the track, the daemon is to host it."""
 
 
 class Withdraw(Value, frozen=True):

@@ -5,6 +5,8 @@ from treadle.actors.track import events as e
 from treadle.actors.track import inbox
 from treadle.actors.track import messages as m
 from treadle.actors.track.bounds import MAX_QUEUED, MAX_SAID
+from treadle.actors.track.commands import change
+from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.state import Ended, Track, Waiting
 from treadle.actors.track.steps import end_wait, queue
 from treadle.actors.track.values import Action, ItemKind
@@ -34,12 +36,17 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
             for event in inbox.settle(track, answer, now)
         ]
     queued = queue(track, "person", command.text, command.by)
-    match track.phase:
-        case Ended():
-            return [queued, e.TrackResumed()]
-        case Waiting("retry"):
-            return [queued, *end_wait(track, now)]
+    if words_wake(track):
+        handing_over = change(track, {"detach": True}) if command.detach else []
+        return [queued, *handing_over, e.TrackResumed()]
+    if isinstance(track.phase, Waiting) and track.phase.reason == "retry":
+        return [queued, *end_wait(track, now)]
     return [queued]
+
+
+def words_wake(track: Track) -> bool:
+    """At a limit no turn could follow, and waking would only cost the track its outcome."""
+    return isinstance(track.phase, Ended) and not limit_met(track)
 
 
 def withdraw(track: Track, command: m.Withdraw) -> list[e.Event]:
