@@ -5,6 +5,7 @@ import re
 import signal
 
 from tests.support.project import NAME
+from tests.support.waiting import wait_until
 from treadle.cli import live
 from treadle.views.narration import Line
 
@@ -49,9 +50,11 @@ def test_a_pipe_is_told_of_a_dead_host_and_an_interrupt_is_quiet(project):
     host.kill()
     table.shows("no host")
     objects.shows('"host_pid":null')
+    warning = f"treadle: {NAME} has no host at work. To go on: treadle resume {NAME}"
+    wait_until(lambda: warning in follow.err)
     for command, code in [(table, 0), (objects, 0), (follow, 130)]:
         command.signal(signal.SIGINT)
-        assert not command.wait(code).err.strip()
+        assert not command.wait(code).err.replace(warning, "").strip()
     assert "\x1b" not in table.out
     assert [json.loads(line)["host_pid"] for line in objects.out.splitlines()] == [host.pid, None]
 

@@ -1,5 +1,6 @@
 """The commands that only look."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,6 +19,7 @@ from treadle.views.narration import Line, narrate
 from treadle.views.status import Status, moment
 
 FOLLOW_SECONDS = 0.1
+QUIET_SECONDS = 2  # Before a follower looks whether anything is left to wait for.
 NO_TRACKS = Line("plain", 'No tracks yet. Start one: treadle run "TASK" --check COMMAND')
 
 
@@ -97,14 +99,19 @@ def log(name: str, follow: bool, as_json: bool) -> None:
     """
     tracks = open_tracks()
     replica = tracks.replica(name)
-    position = 0
+    position, look_at = 0, 0.0
     while True:
         replica.catch_up()
         for record, event in tracks.history(name, position):
             show_json(as_object(record)) if as_json else show(stamped(record, event))
-            position = record.position
+            position, look_at = record.position, time.monotonic() + QUIET_SECONDS
         if not follow or replica.state.conclusion:
             return
+        if time.monotonic() > look_at:
+            standing, look_at = tracks.status(replica.state), time.monotonic() + QUIET_SECONDS
+            if not standing.hosted:
+                warn(f"{name} has no host at work. To go on: {standing.next_command}")
+                look_at = math.inf  # Once is enough, until something happens.
         time.sleep(FOLLOW_SECONDS)
 
 
