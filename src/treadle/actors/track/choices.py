@@ -50,6 +50,16 @@ CHOICES: dict[ItemKind, dict[Action, str]] = {
         Action.APPROVE: "try again now",
         Action.REJECT: "stop the track",
     },
+    ItemKind.REVIEW: {
+        Action.APPROVE: "push it",
+        Action.REJECT: "set it aside",
+    },
+    ItemKind.OBSTACLE: {
+        Action.APPROVE: "look again, and go on if the way is clear",
+        Action.REJECT: "give up on this commit",
+    },
+    ItemKind.ACCESS: {Action.DISMISS: "clear this; it comes back while GitHub cannot be asked"},
+    ItemKind.REPAIR: {Action.DISMISS: "clear this"},
     ItemKind.SETUP: {
         Action.APPROVE: "run it again",
         Action.REJECT: "stop the track",

@@ -4,8 +4,10 @@ from functools import reduce
 from typing import assert_never
 
 from treadle.actors.base import Elapsed, Faulted, Instant
+from treadle.actors.ci import Sighted
+from treadle.actors.errands import Wanted
 from treadle.actors.outbox import Notified
-from treadle.actors.track import commands, inbox, replies, rounds, speaking
+from treadle.actors.track import commands, inbox, repairs, replies, rounds, speaking
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.evolve import evolve
@@ -32,11 +34,13 @@ def answer(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
         return obey(track, message, now)
     if isinstance(message, Notified | Faulted) and track.outbox.awaits(message.key):
         return [track.outbox.record(message, now)]
-    if isinstance(message, m.Result | Elapsed | Faulted):
+    if isinstance(message, m.Result | Sighted | Elapsed | Faulted):
         return take_result(track, message, now) if wanted(track, message.key) else []
     match message:
         case Notified():
             return []
+        case Wanted():
+            return repairs.hear(track, message)
         case Used():
             return replies.count_usage(track, message)
         case PermissionWanted():
@@ -65,16 +69,24 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
             return speaking.say(track, command, now)
         case m.Withdraw():
             return speaking.withdraw(track, command)
+        case m.EnableRepair():
+            return repairs.enable(track, command)
+        case m.CancelRepair():
+            return repairs.cancel(track, command)
         case m.Settle():
             return inbox.settle(track, command, now)
         case _:
             assert_never(command)
 
 
-def take_result(track: Track, result: m.Result | Elapsed | Faulted, now: Instant) -> list[e.Event]:
+def take_result(
+    track: Track, result: m.Result | Sighted | Elapsed | Faulted, now: Instant
+) -> list[e.Event]:
     match result:
-        case Elapsed():
-            return end_wait(track, now)
+        case Sighted(_, sighting):
+            return repairs.see(track, sighting)
+        case Elapsed(key):
+            return repairs.expire(track) if key.startswith(repairs.KEY) else end_wait(track, now)
         case Faulted():
             return inbox.report_fault(track, result)
         case m.SlotFree():

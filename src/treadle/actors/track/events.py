@@ -1,8 +1,10 @@
 """A track's events. Their names and fields are a storage format."""
 
+from treadle.actors import errands
 from treadle.actors.agent import Agent
 from treadle.actors.base import Instant, Tagged
 from treadle.actors.checks import CheckResult
+from treadle.actors.ci import CiCheck, Mandate
 from treadle.actors.claims import Claim
 from treadle.actors.outbox import NotificationFailed, NotificationSent
 from treadle.actors.plans import Handover, Plan, Standing
@@ -312,6 +314,46 @@ class ItemSettled(Tagged, frozen=True):
     by: str
 
 
+# CI repair
+
+
+class RepairEnabled(Tagged, frozen=True):
+    mandate: Mandate
+
+
+class RepairDisabled(Tagged, frozen=True):
+    result: errands.Result
+    summary: str
+
+
+class AttemptOpened(Tagged, frozen=True):
+    number: int
+    sha: str
+    failures: tuple[CiCheck, ...]
+
+
+class RepairWants(Tagged, frozen=True):
+    step: int
+    want: errands.Want
+
+
+class RepairAnswered(Tagged, frozen=True):
+    answer: errands.Answer
+
+
+class ErrandBegan(Tagged, frozen=True):
+    """Until the repair has its answer, mending this failure is the track's task."""
+
+    evidence: str
+
+
+class AttemptClosed(Tagged, frozen=True):
+    result: errands.Result
+    summary: str
+    charged: bool
+    commit: str | None = None
+
+
 Event = (
     TrackStarted
     | SettingsChanged
@@ -367,4 +409,11 @@ Event = (
     | ItemSettled
     | NotificationSent
     | NotificationFailed
+    | RepairEnabled
+    | RepairDisabled
+    | AttemptOpened
+    | RepairWants
+    | RepairAnswered
+    | ErrandBegan
+    | AttemptClosed
 )

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from treadle.actors.base import Faulted, Instant
 from treadle.actors.claims import Claim
+from treadle.actors.errands import Decided
 from treadle.actors.track import contract, prompts
 from treadle.actors.track import events as e
 from treadle.actors.track.choices import CHOICES
@@ -36,6 +37,8 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
             return [
                 finish(Outcome.TAMPERED, f"{command.by} refused the changed tests. {item.summary}")
             ]
+        case ItemKind.REVIEW | ItemKind.OBSTACLE, _:
+            return [e.RepairAnswered(Decided(command.action is Action.APPROVE, command.by))]
         case ItemKind.PERMISSION, _:
             return [permit(track, now, allowed=command.action is Action.APPROVE)]
         case _, Action.REJECT:

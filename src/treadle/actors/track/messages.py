@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from treadle.actors.base import Elapsed, Faulted, Instant, Value
 from treadle.actors.checks import CheckResult
-from treadle.actors.outbox import Notified
+from treadle.actors.ci import Mandate, Sighted
+from treadle.actors.errands import Wanted
 from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import Action, Halt, Suspects
@@ -49,6 +50,14 @@ class Say(Value, frozen=True):
 
 class Withdraw(Value, frozen=True):
     prompt: str
+    by: str
+
+
+class EnableRepair(Value, frozen=True):
+    mandate: Mandate
+
+
+class CancelRepair(Value, frozen=True):
     by: str
 
 
@@ -106,7 +115,9 @@ class Shelved(Result, frozen=True):
     ref: str
 
 
-Command = Start | Resume | Restart | RequestHalt | Settle | Say | Withdraw
+Command = (
+    Start | Resume | Restart | RequestHalt | Settle | Say | Withdraw | EnableRepair | CancelRepair
+)
 Message = (
     Command
     | Result
@@ -115,7 +126,8 @@ Message = (
     | Stirred
     | TurnOver
     | Closed
+    | Wanted
+    | Sighted
     | Elapsed
     | Faulted
-    | Notified
 )

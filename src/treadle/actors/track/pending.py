@@ -3,7 +3,7 @@
 from treadle.actors.agent import UNCONFINED, Agent, Containment
 from treadle.actors.base import Effect, Instant, Supervise, Tell, Timer
 from treadle.actors.checks import Check, Command, Reports
-from treadle.actors.track import prompts, rounds
+from treadle.actors.track import prompts, repairs, rounds
 from treadle.actors.track.bounds import PERMISSION_SECONDS
 from treadle.actors.track.state import (
     Checking,
@@ -103,7 +103,8 @@ class RunCheck(Effect, frozen=True):
 
 
 def pending(track: Track) -> list[Effect]:
-    return [*of_loop(track), *track.outbox.effects()]
+    repairing = () if track.fault else repairs.effects(track)
+    return [*of_loop(track), *repairing, *track.outbox.effects()]
 
 
 def of_loop(track: Track) -> list[Effect]:
@@ -271,11 +272,19 @@ def ref(track: Track, leaf: str) -> str:
 
 def keep(track: Track, keeping: Keeping) -> Keep:
     leaf = f"iteration-{track.iteration}" if keeping.claim else "start"
-    commit = keeping.claim and (track.settings.auto_commit or track.assignment.worktree)
+    commit = keeping.claim and (
+        track.settings.auto_commit or track.assignment.worktree or track.errand
+    )
     return Keep(
         f"keep-{track.serial}",
         track.litter,
         ref(track, leaf),
         keeping.tree,
-        f"{headline(track.assignment.task, 56)} (iteration {track.iteration})" if commit else None,
+        commit_message(track) if commit else None,
     )
+
+
+def commit_message(track: Track) -> str:
+    if track.errand and (attempt := track.repairs.attempt):
+        return f"Repair CI on {attempt.sha[:8]}"
+    return f"{headline(track.assignment.task, 56)} (iteration {track.iteration})"

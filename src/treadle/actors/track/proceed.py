@@ -1,7 +1,7 @@
 """The steps that a track takes by itself, one at a time, until it must wait for something."""
 
 from treadle.actors.base import Instant
-from treadle.actors.track import contract, inbox, prompts, rounds, verdicts
+from treadle.actors.track import contract, inbox, prompts, repairs, rounds, verdicts
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import MAX_DENIED_STALLS, MAX_STALLS
 from treadle.actors.track.state import Checking, Finishing, Queued, Ready, Track, Waiting
@@ -17,10 +17,12 @@ WORDS_HELP = (Outcome.COMPLETE, Outcome.STUCK, Outcome.STOPPED)
 
 
 def proceed(track: Track, now: Instant) -> list[e.Event]:
+    if served := repairs.serve(track):
+        return served
     if track.question:
         return drop(track, track.question, now) if track.stopping else []
     match track.phase:
-        case Ready():
+        case Ready() if not track.repairs.holds_workspace:
             return inbox.outdated(track) or next_step(track, now)
         case Checking() as checking if rounds.is_over(track, checking):
             return verdicts.judge(track, checking, now)

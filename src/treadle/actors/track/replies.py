@@ -114,7 +114,7 @@ def claim_of(track: Track, result: TurnResult) -> Claim | None:
     claim = read_claim(result.text) or (Claim.WAIT if result.background else None)
     if track.drafting:
         return claim if claim in (Claim.BLOCKED, Claim.STOP) else None
-    if track.settings.loop == "converge" and claim in (None, Claim.NEXT):
+    if (track.settings.loop == "converge" or track.errand) and claim in (None, Claim.NEXT):
         return Claim.COMPLETE
     return claim
 
@@ -158,7 +158,7 @@ def block(track: Track, said: str) -> e.Event:
     """The whole track waits for the answer, unless its plan has something else to do."""
     summary = headline(said.rpartition("\n")[2], 200) or "The agent is blocked."
     plan, standing = track.plan, track.agreed_standing
-    if plan and standing and not track.drafting:
+    if plan and standing and not track.drafting and not track.errand:
         item = contract.item_at_issue(plan, standing, track.unanswered, said)
         if item and contract.next_item(plan, standing, track.unanswered | {item.key}):
             return e.ItemBlocked(item.key, item.title, summary, said)

@@ -77,7 +77,7 @@ def record(track: Track, result: m.Result) -> list[e.Event]:
 
 def inspect(track: Track, seen: m.Snapshot) -> e.TreeRecorded:
     """Find what is wrong before any check has run."""
-    plan, baseline, claim = track.plan, track.baseline, track.claim
+    plan, baseline, claim = None if track.errand else track.plan, track.baseline, track.claim
     standing, breach = track.agreed_standing, None
     if plan and standing and seen.reading:
         before, standing = standing, contract.standing_after(plan, standing, seen.reading)

@@ -1,8 +1,10 @@
 """A track's state: the phase that it is in, and everything that it counts."""
 
+from treadle.actors import errands
 from treadle.actors.agent import Agent, agent_named
 from treadle.actors.base import Instant, Tagged, Value
 from treadle.actors.checks import Check, CheckResult
+from treadle.actors.ci import CiCheck, Mandate
 from treadle.actors.claims import Claim
 from treadle.actors.outbox import Outbox
 from treadle.actors.plans import Handover, Plan, Standing
@@ -180,6 +182,39 @@ class Blocked(Value, frozen=True):
     answer: str | None = None
 
 
+class Attempt(Value, frozen=True):
+    """What the track knows of the repair that is under way."""
+
+    number: int
+    sha: str
+    failures: tuple[CiCheck, ...]
+    step: int = -1
+    want: errands.Want = errands.Nothing()
+    answer: errands.Answer | None = None
+    reproduced: bool = False
+
+
+class Repairs(Value, frozen=True):
+    mandate: Mandate | None = None
+    enabled: int = 0
+    number: int = 0
+    """Like `enabled`, it only rises. An attempt that sent nothing is numbered, but not `used`."""
+    used: int = 0
+    seen: tuple[str, ...] = ()
+    """The red commits that have had their attempt."""
+    attempt: Attempt | None = None
+    history: tuple[str, ...] = ()
+    disabled: tuple[errands.Result, str] | None = None
+
+    @property
+    def in_force(self) -> bool:
+        return self.mandate is not None and self.disabled is None
+
+    @property
+    def holds_workspace(self) -> bool:
+        return self.attempt is not None and isinstance(self.attempt.answer, errands.Lent)
+
+
 class Track(Value, frozen=True):
     assignment: Assignment
     settings: Settings
@@ -199,6 +234,10 @@ class Track(Value, frozen=True):
     denied: tuple[str, ...] = ()
     """What the agent has been refused since it last made progress."""
     granted: tuple[str, ...] = ()
+
+    repairs: Repairs = Repairs()
+    errand: str | None = None
+    """The evidence of a CI failure, while mending it stands in for the task."""
 
     has_slot: bool = False
     prepared: bool = False
@@ -312,7 +351,7 @@ class Track(Value, frozen=True):
 
     @property
     def drafting(self) -> bool:
-        return self.settings.plan_first and self.approach is None
+        return self.settings.plan_first and self.approach is None and not self.errand
 
     @property
     def agreed_standing(self) -> Standing | None:

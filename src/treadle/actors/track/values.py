@@ -35,7 +35,9 @@ class Halt(StrEnum):
     STOP_NOW = "stop_now"
 
 
-PromptKind = Literal["task", "go_on", "nudge", "correction", "recheck", "background", "person"]
+PromptKind = Literal[
+    "task", "go_on", "nudge", "correction", "recheck", "background", "repair", "person"
+]
 
 
 class Prompt(Value, frozen=True):
@@ -90,6 +92,10 @@ class ItemKind(StrEnum):
     BLOCKED = "blocked"
     FAULT = "fault"
     SETUP = "setup"
+    REVIEW = "review"
+    OBSTACLE = "obstacle"
+    ACCESS = "access"
+    REPAIR = "repair"
     PLAN = "plan"
     FEEDBACK = "feedback"
     GUARD = "guard"
@@ -97,6 +103,10 @@ class ItemKind(StrEnum):
     DENIED = "denied"
     USAGE_LIMIT = "usage_limit"
     LONG_WAIT = "long_wait"
+
+
+OF_REPAIR = (ItemKind.REVIEW, ItemKind.OBSTACLE, ItemKind.ACCESS, ItemKind.REPAIR)
+"""These stay true when the track's loop ends."""
 
 
 class Item(Value, frozen=True):

@@ -17,6 +17,7 @@ from treadle.actors.track.state import (
     Track,
     Tries,
 )
+from treadle.actors.track.values import OF_REPAIR
 
 
 @on(e.TrackStarted)
@@ -106,12 +107,18 @@ def resumed(track: Track, event: e.TrackResumed) -> Track:
 
 @on(e.TrackRestarted)
 def restarted(track: Track, event: e.TrackRestarted) -> Track:
+    return afresh(track)
+
+
+def afresh(track: Track) -> Track:
     return Track(
         track.assignment,
         track.settings,
         track.plan,
         pinned=track.pinned,
         benched=track.benched,
+        repairs=track.repairs,
+        notices=track.notices,
         standing=track.agreed_standing,
         run=track.run + 1,
         session=replace(track.session, retired=True),
@@ -143,6 +150,6 @@ def ended(track: Track, event: e.TrackEnded) -> Track:
         has_slot=False,
         question=None,
         displaced=None,
-        notices=(),
+        notices=tuple(item for item in track.notices if item.kind in OF_REPAIR),
         blocked=answered,
     )

@@ -64,6 +64,9 @@ def round_voided(track: Track, event: e.RoundVoided) -> Track:
 
 @on(e.BaselineRecorded)
 def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
+    if track.errand and (attempt := track.repairs.attempt):
+        attempt = replace(attempt, reproduced=not all(result.passed for result in track.latest))
+        track = replace(track, repairs=replace(track.repairs, attempt=attempt))
     inherited = track.handover.standing if track.handover else None
     return replace(
         _judged(track),

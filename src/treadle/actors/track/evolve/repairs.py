@@ -1,0 +1,65 @@
+"""CI repair."""
+
+from msgspec.structs import replace
+
+from treadle.actors import errands
+from treadle.actors.track import events as e
+from treadle.actors.track.evolve.life import afresh
+from treadle.actors.track.evolve.table import on
+from treadle.actors.track.state import Attempt, Repairs, Track
+
+
+@on(e.RepairEnabled)
+def repair_enabled(track: Track, event: e.RepairEnabled) -> Track:
+    old = track.repairs
+    return replace(track, repairs=Repairs(event.mandate, old.enabled + 1, old.number))
+
+
+@on(e.RepairDisabled)
+def repair_disabled(track: Track, event: e.RepairDisabled) -> Track:
+    return replace(track, repairs=replace(track.repairs, disabled=(event.result, event.summary)))
+
+
+@on(e.AttemptOpened)
+def attempt_opened(track: Track, event: e.AttemptOpened) -> Track:
+    attempt = Attempt(event.number, event.sha, event.failures)
+    return replace(track, repairs=replace(track.repairs, number=event.number, attempt=attempt))
+
+
+@on(e.RepairWants)
+def repair_wants(track: Track, event: e.RepairWants) -> Track:
+    attempt = replace(_attempt(track), step=event.step, want=event.want, answer=None)
+    track = replace(track, repairs=replace(track.repairs, attempt=attempt))
+    return track if isinstance(event.want, errands.Work) else replace(track, errand=None)
+
+
+@on(e.RepairAnswered)
+def repair_answered(track: Track, event: e.RepairAnswered) -> Track:
+    attempt = replace(_attempt(track), answer=event.answer)
+    return replace(track, repairs=replace(track.repairs, attempt=attempt))
+
+
+@on(e.ErrandBegan)
+def errand_began(track: Track, event: e.ErrandBegan) -> Track:
+    """The loop begins again with whole limits, and the red commit is the guard's baseline."""
+    return replace(afresh(track), errand=event.evidence, origin=None, prepared=True)
+
+
+@on(e.AttemptClosed)
+def attempt_closed(track: Track, event: e.AttemptClosed) -> Track:
+    old, attempt = track.repairs, _attempt(track)
+    line = f"{attempt.number}. {attempt.sha[:8]}: {event.result}. {event.summary}"
+    tried = event.charged or event.result is not errands.Result.SUPERSEDED
+    repairs = replace(
+        old,
+        attempt=None,
+        used=old.used + event.charged,
+        seen=(*old.seen, attempt.sha) if tried else old.seen,
+        history=(*old.history, line),
+    )
+    return replace(track, repairs=repairs, errand=None)
+
+
+def _attempt(track: Track) -> Attempt:
+    assert track.repairs.attempt is not None
+    return track.repairs.attempt

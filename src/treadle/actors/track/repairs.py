@@ -1,0 +1,144 @@
+"""A track's part in CI repair: it keeps the count, opens each attempt, and serves its wants."""
+
+from collections.abc import Iterator
+
+from treadle.actors import errands
+from treadle.actors.base import Effect, Supervise, Tell, Timer
+from treadle.actors.ci import Observe, Sighting
+from treadle.actors.errands import Result
+from treadle.actors.track import events as e
+from treadle.actors.track import messages as m
+from treadle.actors.track import prompts
+from treadle.actors.track.state import Attempt, Ended, Track
+from treadle.actors.track.steps import notify, queue
+from treadle.actors.track.values import Action, Halt, ItemKind, Outcome
+from treadle.errors import Refusal
+
+KEY = "repairs"  # What the key of each effect here begins with.
+
+# After these, the branch is still red and nothing more will be done for that commit.
+GIVEN_UP = (Result.UNREPAIRABLE, Result.FAILED)
+KINDS = {"review": ItemKind.REVIEW, "obstacle": ItemKind.OBSTACLE}
+
+
+def enable(track: Track, command: m.EnableRepair) -> list[e.Event]:
+    if track.repairs.attempt:
+        raise Refusal(
+            f"{track.name} has a repair under way. First: treadle repair cancel {track.name}"
+        )
+    return [*withdraw_notices(track, "new terms"), e.RepairEnabled(command.mandate)]
+
+
+def cancel(track: Track, command: m.CancelRepair) -> list[e.Event]:
+    cancelled = e.RepairDisabled(Result.CANCELLED, f"{command.by} cancelled repair.")
+    return [cancelled] if track.repairs.in_force else []
+
+
+def expire(track: Track) -> list[e.Event]:
+    return [e.RepairDisabled(Result.EXPIRED, "The deadline for repair has passed.")]
+
+
+def see(track: Track, sighting: Sighting) -> list[e.Event]:
+    """However often a red commit is seen, it gets one attempt."""
+    repairs, mandate = track.repairs, track.repairs.mandate
+    assert mandate is not None
+    told = any(item.kind is ItemKind.ACCESS for item in track.notices)
+    if sighting.trouble:
+        return [] if told else [notify(track, ItemKind.ACCESS, sighting.trouble, "")]
+    outdated = told or sighting.tip not in repairs.seen or sighting.clears(())
+    if outdated and (withdrawn := withdraw_notices(track, "a change on GitHub")):
+        return withdrawn
+    if not sighting.red or sighting.tip is None or sighting.tip in repairs.seen:
+        return []
+    if repairs.used >= mandate.attempts:
+        summary = (
+            f"{mandate.branch} is still red after {repairs.used} of {mandate.attempts} attempts."
+        )
+        return [e.RepairDisabled(Result.STILL_RED, summary), report(track, summary)]
+    return [e.AttemptOpened(repairs.number + 1, sighting.tip, sighting.failures)]
+
+
+def report(track: Track, summary: str) -> e.Event:
+    return notify(track, ItemKind.REPAIR, summary, "\n".join(track.repairs.history))
+
+
+def withdraw_notices(track: Track, by: str) -> list[e.Event]:
+    ours = (item for item in track.notices if item.kind in (ItemKind.ACCESS, ItemKind.REPAIR))
+    return [e.ItemSettled(item.id, Action.DISMISS, by) for item in ours]
+
+
+def hear(track: Track, wanted: errands.Wanted) -> list[e.Event]:
+    attempt, want = track.repairs.attempt, wanted.want
+    if attempt is None or wanted.number != attempt.number or wanted.step <= attempt.step:
+        return []
+    stale = (item for item in track.notices if item.kind in KINDS.values())
+    events: list[e.Event] = [e.ItemSettled(item.id, Action.DISMISS, "the repair") for item in stale]
+    if not isinstance(want, errands.End):
+        return [*events, e.RepairWants(wanted.step, want)]
+    events.append(e.AttemptClosed(want.result, want.summary, want.charged, want.commit))
+    if want.result in (*GIVEN_UP, Result.EXPIRED):
+        summary = f"{attempt.sha[:8]} was not repaired. {want.summary}"
+        events.append(report(track, summary))
+    return events
+
+
+def serve(track: Track) -> list[e.Event]:
+    """Take the next step towards answering the attempt's want, if one can be taken now."""
+    attempt, at_rest = track.repairs.attempt, isinstance(track.phase, Ended)
+    if attempt is None or attempt.answer:
+        return []
+    match attempt.want:
+        case errands.Workspace() if at_rest:
+            return [e.RepairAnswered(errands.Lent(track.litter))]
+        case errands.Person(kind, summary, evidence) if not any(
+            item.kind is KINDS[kind] for item in track.notices
+        ):
+            return [notify(track, KINDS[kind], summary, evidence)]
+        case errands.Work() if track.errand and at_rest:
+            return [e.RepairAnswered(worked(track, attempt))]
+        case errands.Work(interrupt=True) if track.errand:
+            return [] if track.halt is Halt.STOP_NOW else [e.HaltRequested(Halt.STOP_NOW)]
+        case errands.Work(evidence, interrupt=False) if at_rest:
+            return [e.ErrandBegan(evidence), queue(track, "repair", prompts.REPAIR_NOW)]
+        case errands.Work() if not track.errand:
+            return [e.RepairAnswered(errands.Busy())]
+    return []
+
+
+def worked(track: Track, attempt: Attempt) -> errands.Worked:
+    conclusion = track.conclusion
+    assert conclusion is not None
+    return errands.Worked(
+        prompted=track.turn_number > 0,
+        complete=conclusion.outcome is Outcome.COMPLETE,
+        reason=conclusion.reason,
+        tree=track.tree,
+        litter=track.litter,
+        reproduced=attempt.reproduced,
+    )
+
+
+def effects(track: Track) -> Iterator[Effect]:
+    repairs, mandate, attempt = track.repairs, track.repairs.mandate, track.repairs.attempt
+    if mandate is None:
+        return
+    if repairs.in_force:
+        yield Timer(f"{KEY}/deadline-{repairs.enabled}", mandate.until, by_calendar=True)
+    if attempt is None:
+        if repairs.in_force:
+            yield Observe(
+                f"{KEY}/observe-{repairs.enabled}-{repairs.number}-{track.items}-{len(track.notices)}",
+                mandate,
+            )
+        return
+    stream = f"repair/{track.name}/{attempt.number}"
+    trigger = errands.Trigger(track.name, attempt.number, mandate, attempt.sha, attempt.failures)
+    yield Supervise(f"{KEY}/{stream}", stream)
+    if attempt.step < 0:
+        yield Tell(f"{KEY}/trigger", stream, trigger)
+    elif repairs.disabled:
+        yield Tell(f"{KEY}/call-off", stream, errands.CallOff(*repairs.disabled))
+    if attempt.answer:
+        yield Tell(
+            f"{KEY}/answer-{attempt.step}", stream, errands.Answered(attempt.step, attempt.answer)
+        )
