@@ -1,0 +1,150 @@
+"""What CI says of a branch. Actions is read through its runs, which every kind of token can see."""
+
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import Literal, TypeVar
+
+from msgspec.structs import replace
+
+from treadle.actors.ci import CiCheck, Sighting
+from treadle.github.errors import GitHubError, Refused
+from treadle.github.repositories import Repository
+from treadle.github.shapes import Annotation, CheckRun, Job, Maker, Progress, Run, Status
+from treadle.text.excerpts import headline
+from treadle.text.redaction import Redactor
+
+State = Literal["passed", "failed", "pending", "skipped", "unrepairable"]
+T = TypeVar("T")
+
+# Other runs, such as a schedule's or an issue's, bear the tip's SHA without being about it.
+_EVENTS = {"push", "pull_request", "pull_request_target", "workflow_dispatch", "workflow_run"}
+_CONCLUSIONS: dict[str | None, tuple[State, str]] = {
+    "success": ("passed", ""),
+    "neutral": ("skipped", ""),
+    "skipped": ("skipped", ""),
+    "failure": ("failed", ""),
+    "timed_out": ("failed", "timed out"),
+    "cancelled": ("unrepairable", "cancelled"),
+    "action_required": ("unrepairable", "needs approval"),
+    "startup_failure": ("unrepairable", "never ran"),
+}
+_STATUSES: dict[str, State] = {"success": "passed", "failure": "failed", "error": "failed"}
+_TIMED_OUT = "exceeded the maximum execution time"
+MAX_DETAIL = 200  # Characters of a check's name or of its detail: each is shown on one line.
+
+
+async def look(repository: Repository, branch: str, *, push: bool = False) -> Sighting:
+    """With `push`, a credential that can only read is an error."""
+    client, path = repository.client, repository.path
+    if push and not (await repository.facts()).push:
+        raise GitHubError(
+            f"the credential from {client.credential.source} may not push to {repository.name}. "
+            "Give it write access."
+        )
+    tip = await repository.tip(branch)
+    if tip is None:
+        return Sighting()
+    every = await client.every(f"{path}/actions/runs", Run, "workflow_runs", head_sha=tip)
+    runs = {
+        (run.workflow_id, run.event): run
+        for run in sorted(every, key=lambda run: run.id)
+        if run.event in _EVENTS and run.head_branch in (branch, None)
+    }.values()
+    checks = [check for run in runs for check in await _jobs(repository, run)]
+    checks += _of_other_apps(
+        await _visible(repository, f"/commits/{tip}/check-runs", CheckRun, "check_runs")
+    )
+    for status in await client.every(f"{path}/commits/{tip}/status", Status, "statuses"):
+        state = _STATUSES.get(status.state, "pending")
+        detail = status.description if state == "failed" else ""
+        checks.append(CiCheck(status.context, state, detail or "", status.target_url or ""))
+    running = any(_state(run)[0] == "pending" for run in runs)
+    return Sighting(tip, tuple(sorted(map(_clean, checks), key=lambda c: c.name)), running)
+
+
+async def rerun(repository: Repository, failures: Iterable[CiCheck]) -> bool:
+    """Have the failed jobs run again, unless that has begun. False if none can be."""
+    begun = False
+    attempts = {f.run: f.run_attempt for f in failures if f.run and f.state == "failed"}
+    for number, attempt in attempts.items():
+        path = f"{repository.path}/actions/runs/{number}"
+        run = await repository.client.get(path, Run)
+        if run.run_attempt == attempt and run.status == "completed":
+            try:
+                await repository.client.write("POST", f"{path}/rerun-failed-jobs", object)
+            except Refused:  # Too old, or not permitted. The failure stands.
+                continue
+        begun = True
+    return begun
+
+
+async def annotations(repository: Repository, check_run: int) -> list[Annotation]:
+    return await _visible(repository, f"/check-runs/{check_run}/annotations", Annotation)
+
+
+async def _visible(repository: Repository, path: str, shape: type[T], key: str = "") -> list[T]:
+    """A fine-grained personal token cannot be given the Checks permission."""
+    try:
+        return await repository.client.every(repository.path + path, shape, key)
+    except Refused as refusal:
+        if refusal.status == 403 and "by personal access token" in str(refusal):
+            return []
+        raise
+
+
+async def _jobs(repository: Repository, run: Run) -> list[CiCheck]:
+    # A run's own name can differ from one commit to the next, and need not be unique.
+    workflow = PurePosixPath(run.path.partition("@")[0]).name
+    workflow += f" ({run.event})" * (run.event != "push")
+    path = f"{repository.path}/actions/runs/{run.id}/jobs"
+    checks = []
+    for job in await repository.client.every(path, Job, "jobs", filter="latest"):
+        state, detail = await _job_state(repository, job)
+        name, url = f"{workflow} / {job.name}", job.html_url or ""
+        checks.append(CiCheck(name, state, detail, url, job.id, run.id, run.run_attempt))
+    state, detail = _state(run)
+    explained = any(check.state in ("failed", "unrepairable") for check in checks)
+    if state in ("failed", "unrepairable") and not explained:
+        why = detail or "never ran"
+        checks.append(
+            CiCheck(workflow, "unrepairable", why, run.html_url, None, run.id, run.run_attempt)
+        )
+    return checks
+
+
+async def _job_state(repository: Repository, job: Job) -> tuple[State, str]:
+    state, detail = _state(job)
+    unstarted = state == "failed" and not job.steps
+    if unstarted or job.conclusion == "cancelled":
+        notes = await annotations(repository, job.id)
+        said = [note.message or "" for note in notes if note.annotation_level == "failure"]
+        if unstarted:
+            return "unrepairable", ": ".join(["never ran", *said[:1]])
+        if any(_TIMED_OUT in message for message in said):
+            return "failed", "timed out"
+    return state, detail
+
+
+def _of_other_apps(runs: list[CheckRun]) -> Iterable[CiCheck]:
+    latest = {
+        f"{slug} / {run.name}": run
+        for run in sorted(runs, key=lambda run: run.id)
+        if (slug := (run.app or Maker()).slug) != "github-actions"
+    }
+    for name, run in latest.items():
+        yield CiCheck(name, *_state(run), run.html_url or "", run.id)
+
+
+def _state(progress: Progress) -> tuple[State, str]:
+    if progress.status in ("waiting", "action_required"):
+        return _CONCLUSIONS["action_required"]
+    if progress.status != "completed":
+        return "pending", ""
+    return _CONCLUSIONS.get(progress.conclusion, ("unrepairable", str(progress.conclusion)))
+
+
+def _clean(check: CiCheck) -> CiCheck:
+    redact = Redactor()
+    name, detail = (headline(redact(text), MAX_DETAIL) for text in (check.name, check.detail))
+    url = redact(check.url) if check.url.startswith(("https://", "http://")) else ""
+    return replace(check, name=name, detail=detail, url=url)

@@ -1,0 +1,225 @@
+"""Requests to one GitHub as one identity: conditional, paged, and within the rate limits."""
+
+import ssl
+import time
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from functools import cache
+from typing import NamedTuple, Protocol, TypeVar
+
+import httpx
+import msgspec
+import trio
+
+from treadle.github.addresses import LOOPBACK, Server
+from treadle.github.errors import GitHubError, Refused, Unavailable
+from treadle.text.excerpts import headline
+from treadle.text.redaction import Redactor
+
+TIMEOUT_SECONDS = 20  # GitHub itself gives up after 10.
+RETRY_SECONDS = (0.5, 2.0, 5.0)  # The pauses between tries of a read that meets passing trouble.
+SECONDARY_SECONDS = 60  # The least that GitHub asks for, when it names no time.
+MAX_WAIT_SECONDS = 3660  # A rate limit's window is an hour.
+MAX_WAITS = 4  # For rate limits, in one request.
+MAX_REDIRECTS = 3  # A renamed repository needs one.
+MAX_PAGES = 100  # Of 100 items each.
+CACHE_BYTES = 16 << 20  # Some hundreds of full pages.
+
+_HEADERS = {
+    "Accept": "application/vnd.github+json",
+    "User-Agent": "treadle",
+    "X-GitHub-Api-Version": "2022-11-28",
+}
+
+T = TypeVar("T")
+
+
+class Credential(Protocol):
+    source: str
+    """Where it comes from, in words that are safe to show."""
+
+    async def token(self) -> str: ...
+
+    def renew(self) -> bool:
+        """Forget a token that was refused. False if there is no other to be had."""
+
+
+class Page(NamedTuple):
+    body: bytes
+    etag: str
+    next: str | None
+
+
+class Client:
+    def __init__(self, server: Server, credential: Credential) -> None:
+        self.server, self.credential = server, credential
+        self._pages: OrderedDict[str, Page] = OrderedDict()
+        self._turn = trio.StrictFIFOLock()  # GitHub asks for one request at a time.
+        self._limited_until = 0.0
+
+    async def get(self, path: str, shape: type[T], **query: str) -> T:
+        return _decode((await self._page(self._url(path, query))).body, shape, path)
+
+    async def every(self, path: str, shape: type[T], key: str = "", **query: str) -> list[T]:
+        """The items of all pages. Some lists come in an object, under a `key`."""
+        items: list[T] = []
+        url = self._url(path, {**query, "per_page": "100"})
+        for _ in range(MAX_PAGES):
+            page = await self._page(url)
+            body = _decode(page.body, dict[str, msgspec.Raw], path).get(key) if key else page.body
+            items += _decode(bytes(body or b""), list[shape], path)  # type: ignore[valid-type]
+            if page.next is None:
+                return items
+            url = page.next
+        raise GitHubError(f"GitHub's list {path} has more than {MAX_PAGES} pages.")
+
+    async def write(self, method: str, path: str, shape: type[T], body: object = None) -> T:
+        """Never repeated after passing trouble: look whether it happened, and only then retry."""
+        reply = await self.request(method, self._url(path), body=body)
+        return _decode(reply.content or b"null", shape, path)
+
+    @asynccontextmanager
+    async def download(self, path: str) -> AsyncIterator[AsyncIterator[str]]:
+        """Text that GitHub keeps elsewhere. That address is a secret, and is sent no token."""
+        reply = await self.request("GET", self._url(path))
+        if not reply.has_redirect_location:
+            yield reply.aiter_text()
+            return
+        url = reply.url.join(reply.headers["location"])
+        async with _connection(url) as http, http.stream("GET", url, follow_redirects=True) as file:
+            if not file.is_success:
+                raise Refused(file.status_code, f"GitHub's store answered {file.status_code}.")
+            file.encoding = "utf-8"
+            yield file.aiter_text()
+
+    async def request(
+        self, method: str, url: str, headers: Mapping[str, str] = {}, body: object = None
+    ) -> httpx.Response:
+        """A reply that is no error. Only a redirect that leaves the API is not followed."""
+        for pause in RETRY_SECONDS if method == "GET" else ():
+            try:
+                return await self._try(method, url, headers, body)
+            except Unavailable:
+                await trio.sleep(pause)
+        return await self._try(method, url, headers, body)
+
+    async def _try(
+        self, method: str, url: str, headers: Mapping[str, str], body: object
+    ) -> httpx.Response:
+        waits = redirects = renewals = 0
+        while True:
+            if not self._within(url):
+                raise GitHubError(f"{self.server.api} points to another server, which is not asked.")
+            async with self._turn, _connection(httpx.URL(url)) as http:
+                await trio.sleep_until(self._limited_until)
+                token = await self.credential.token()
+                sent = {**_HEADERS, **headers, "Authorization": f"Bearer {token}"}
+                reply = await http.request(method, url, headers=sent, json=body)
+                if wait := _rate_limit(reply, waits):
+                    self._limited_until = trio.current_time() + wait
+            moved = str(reply.url.join(reply.headers.get("location", "")))
+            if wait and reply.is_error:
+                if (waits := waits + 1) > MAX_WAITS:
+                    raise GitHubError("GitHub's rate limit does not lift. Poll less often.")
+            elif reply.status_code in (301, 307, 308) and redirects < MAX_REDIRECTS:
+                url, redirects = moved, redirects + 1
+            elif reply.status_code == 401 and not renewals and self.credential.renew():
+                renewals += 1
+            elif reply.is_error:
+                raise _failure(reply, self.credential.source, token)
+            else:
+                return reply
+
+    async def _page(self, url: str) -> Page:
+        known = self._pages.get(url)
+        reply = await self.request("GET", url, {"If-None-Match": known.etag} if known else {})
+        link = reply.links.get("next", {}).get("url")
+        if known and reply.status_code == 304:
+            page = known._replace(next=link or known.next)
+        else:
+            page = Page(reply.content, reply.headers.get("etag", ""), link)
+        self._pages.pop(url, None)
+        if page.etag:
+            self._pages[url] = page
+            # Even an empty page costs its address and its place here.
+            size = sum(len(kept.body) + 1024 for kept in self._pages.values())
+            while size > CACHE_BYTES:
+                size -= len(self._pages.popitem(last=False)[1].body) + 1024
+        return page
+
+    def _url(self, path: str, query: Mapping[str, str] | None = None) -> str:
+        return str(httpx.URL(self.server.api + path, params=query or None))
+
+    def _within(self, url: str) -> bool:
+        return url.startswith(self._url("/"))
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+@asynccontextmanager
+async def _connection(url: httpx.URL) -> AsyncIterator[httpx.AsyncClient]:
+    """Polls are too far apart for a connection to last, so none is kept that would need closing."""
+    try:
+        async with httpx.AsyncClient(
+            verify=_trust(), timeout=TIMEOUT_SECONDS, trust_env=url.host not in LOOPBACK
+        ) as http:
+            yield http
+    except httpx.HTTPError as error:
+        # Any other error may quote a header or an address.
+        cause = str(error) if isinstance(error, httpx.NetworkError) else ""
+        raise Unavailable(f"cannot reach {url.host}: {cause or type(error).__name__}.") from None
+
+
+def _rate_limit(reply: httpx.Response, waits: int) -> float:
+    """For how many seconds GitHub wants no more requests."""
+    limited = reply.status_code in (403, 429)
+    after, reset = (reply.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
+    if limited and after.isdecimal():
+        seconds = float(after)
+    elif reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        if reply.is_error and not limited:
+            return 0
+        seconds = float(reset) - time.time() + 1
+    elif reply.status_code == 429 or (limited and "rate limit" in reply.text.lower()):
+        seconds = SECONDARY_SECONDS * 2**waits
+    else:
+        return 0
+    return min(max(seconds, 2**waits), MAX_WAIT_SECONDS)
+
+
+class _Complaint(msgspec.Struct):
+    message: str = ""
+    errors: list[dict[str, object] | str] = []
+
+
+def _failure(reply: httpx.Response, source: str, token: str) -> GitHubError:
+    status = reply.status_code
+    try:
+        complaint = msgspec.json.decode(reply.content, type=_Complaint)
+    except msgspec.DecodeError:
+        complaint = _Complaint(reply.reason_phrase)
+    causes = (e if isinstance(e, str) else str(e.get("message", "")) for e in complaint.errors)
+    said = Redactor({"TOKEN": token})(": ".join(filter(None, (complaint.message, *causes))))
+    what = f"GitHub answered {status} ({headline(said, 300)}) to {reply.url.path}."
+    if reply.is_server_error:
+        return Unavailable(what)
+    needed = reply.headers.get("x-accepted-github-permissions")
+    advice = {
+        401: f" Renew the credential from {source}.",
+        403: f" Give the credential from {source} {needed or 'access'}.",
+        404: f" If that exists, the credential from {source} cannot see it.",
+    }
+    return Refused(status, what + advice.get(status, ""))
+
+
+def _decode(body: bytes, shape: type[T], path: str) -> T:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except msgspec.DecodeError as error:
+        raise Unavailable(
+            f"the reply to {path} is not as GitHub's are ({error}). Check GITHUB_API_URL."
+        ) from None

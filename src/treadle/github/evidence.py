@@ -1,0 +1,110 @@
+"""What an agent is shown of a failure: the job, the step, the annotations and part of the log."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TextIO
+
+import trio
+
+from treadle.actors.ci import CiCheck
+from treadle.github.checks import annotations
+from treadle.github.client import RETRY_SECONDS
+from treadle.github.errors import GitHubError, Refused, Unavailable
+from treadle.github.repositories import Repository
+from treadle.github.shapes import CheckRun, Job
+from treadle.text.excerpts import BLOCK, clip, excerpt, listed
+from treadle.text.redaction import Redactor
+
+MAX_EVIDENCE = 16_000  # Characters in all, which leaves room in a prompt of 20,000.
+MAX_SHOWN = 4  # Failures that share the room. With more, none would have enough for its cause.
+MAX_OTHERS = 1_000  # Characters for naming the rest.
+MAX_LOG_CHARACTERS = 1 << 30  # A log waits on disk while it is read.
+
+_STAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]{8,18}Z ", re.MULTILINE)
+_MATRIX = re.compile(r" \([^()]*\)$")
+
+
+async def gather(repository: Repository, failures: Sequence[CiCheck], redact: Redactor) -> str:
+    """Redacted, but not fenced. A part that cannot be had is said to be missing."""
+    shown = _choose(failures)
+    others = [f"{f.name} ({f.detail or f.state})" for f in failures if f not in shown]
+    closing = clip(redact(f"Also not passing: {listed(others)}"), MAX_OTHERS) if others else ""
+    room = MAX_EVIDENCE - len(closing)
+    parts: list[str] = []
+    for place, failure in enumerate(shown):
+        share = room // (len(shown) - place) - 2
+        parts.append(clip(redact(await _describe(repository, failure, share, redact)), share))
+        room -= len(parts[-1]) + 2
+    return "\n\n".join([*parts, closing]).rstrip()
+
+
+def _choose(failures: Sequence[CiCheck]) -> list[CiCheck]:
+    """One job of each matrix before a second of any, since those tend to fail alike."""
+    failed = [failure for failure in failures if failure.state == "failed"]
+    kinds = [_MATRIX.sub("", failure.name.rpartition(" / ")[2]) for failure in failed]
+    order = sorted(range(len(failed)), key=lambda n: (kinds[:n].count(kinds[n]), not failed[n].run))
+    return sorted((failed[n] for n in order[:MAX_SHOWN]), key=lambda failure: bool(failure.run))
+
+
+async def _describe(repository: Repository, failure: CiCheck, room: int, redact: Redactor) -> str:
+    lines = [f"Check: {failure.name}" + f" ({failure.detail})" * bool(failure.detail)]
+
+    def left() -> int:
+        return room - sum(len(line) + 1 for line in lines)
+
+    if failure.check_run is None:
+        return "\n".join([*lines, failure.url]).rstrip()
+    try:
+        notes = await annotations(repository, failure.check_run)
+        notes.sort(key=lambda note: note.annotation_level != "failure")
+        said = [f"{n.path}:{n.start_line}: {n.annotation_level}: {n.message}" for n in notes]
+        if said:
+            lines += ["Annotations:", _fit(said, room // 5, redact)]
+        if failure.run:
+            path = f"{repository.path}/actions/jobs/{failure.check_run}"
+            job = await repository.client.get(path, Job)
+            steps = [step.name for step in job.steps if step.conclusion == "failure"]
+            lines[1:1] = [clip(redact(f"Step: {listed(steps)}"), room // 10)] if steps else []
+            lines.append("Log:")
+            lines.append(await _log(repository, f"{path}/logs", left(), redact))
+        else:
+            path = f"{repository.path}/check-runs/{failure.check_run}"
+            output = (await repository.client.get(path, CheckRun)).output
+            texts = [text for text in (output.title, output.summary, output.text) if text]
+            lines.append(_fit(texts, left(), redact))
+    except GitHubError as error:
+        lines.append(f"[The rest could not be had: {error}]")
+    return "\n".join(lines)
+
+
+async def _log(repository: Repository, path: str, room: int, redact: Redactor) -> str:
+    for pause in RETRY_SECONDS:
+        try:
+            return await _read_log(repository, path, room, redact)
+        except (Refused, Unavailable) as error:
+            if isinstance(error, Refused) and error.status != 404:  # The upload can lag.
+                raise
+            await trio.sleep(pause)
+    return await _read_log(repository, path, room, redact)
+
+
+async def _read_log(repository: Repository, path: str, room: int, redact: Redactor) -> str:
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as file:
+        size = 0
+        async with repository.client.download(path) as pieces:
+            async for piece in pieces:
+                if (size := size + file.write(piece)) > MAX_LOG_CHARACTERS:
+                    break
+        file.seek(0)
+        return await trio.to_thread.run_sync(_fit, _blocks(file), room, redact)
+
+
+def _blocks(file: TextIO) -> Iterator[str]:
+    while block := file.read(BLOCK) + file.readline(BLOCK):
+        yield _STAMP.sub("", block.removesuffix("\n"))
+
+
+def _fit(lines: Iterable[str], room: int, redact: Redactor) -> str:
+    """A mask can be longer than what it hides, so the cut is made again."""
+    return excerpt([redact(excerpt(lines, room))], room)
