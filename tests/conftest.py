@@ -2,6 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.github import github  # noqa: E402, F401
 from tests.support.project import Project, link_programs  # noqa: E402
 
 

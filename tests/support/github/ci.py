@@ -1,0 +1,181 @@
+"""CI that a test can hold and script, with other apps' checks and legacy statuses."""
+
+from collections import deque
+from dataclasses import replace
+
+from tests.support.waiting import wait_until
+from treadle.demo.github.actions import PASSING, Actions, Job, Run, conclusion_of, ended, now
+from treadle.demo.github.api import REPO, Api
+from treadle.demo.github.shapes import DATES, resource
+from treadle.demo.github.web import Refusal, Reply
+
+UNPAID = "The job was not started because recent account payments have failed."
+JOBLESS = ("startup_failure", "action_required")
+
+
+class Scripted(Actions):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.enabled, self.held, self.outcomes, self.outcome = True, False, deque(), None
+
+    def trigger(self, push):
+        if self.enabled:
+            super().trigger(push)
+
+    def next_run(self):
+        with self.lock:
+            return None if self.held else super().next_run()
+
+    def plan(self, run):
+        """An outcome is a list of jobs, None to really run, a conclusion, or one of these:
+
+        "flaky": fails without running the command, so a re-run may pass.
+        "never_ran": fails with no step and no log, as when a bill is unpaid.
+        """
+        match self.outcome:
+            case list(jobs):
+                return jobs
+            case None if earlier := run.jobs_of(run.attempt - 1):
+                return [
+                    job if job.conclusion in PASSING else Job(job.name, None, self.command)
+                    for job in earlier
+                ]
+            case None:
+                return super().plan(run)
+            case "flaky" | "failure" | "success":
+                code = int(self.outcome != "success")
+                return [ended(Job(command=self.command), b"Connection reset by peer" * code, code)]
+            case "never_ran":
+                return [Job(conclusion="failure", annotations=(UNPAID,))]
+            case conclusion:
+                return [] if conclusion in JOBLESS else [Job(conclusion=conclusion)]
+
+    def finish(self, run):
+        self.outcome = self.outcomes.popleft() if self.outcomes else None
+        if self.outcome in JOBLESS:
+            run.conclusion = self.outcome
+        else:
+            super().finish(run)
+
+
+class Ci(Api):
+    def __init__(self, actions):
+        super().__init__(actions)
+        self.other_checks = {}
+
+    def routes(self):
+        return super().routes() | {
+            ("GET", REPO + "/branches/{branch}"): self.get_branch,
+            (
+                "GET",
+                REPO + "/actions/runs/{run_id}/attempts/{attempt_number}/jobs",
+            ): self.get_attempt,
+            ("POST", REPO + "/actions/runs/{run_id}/rerun-failed-jobs"): self.post_rerun,
+        }
+
+    # What a test does
+
+    def hold(self):
+        with self.actions.lock:
+            self.actions.held = True
+
+    def release(self):
+        self.actions.held = False
+
+    def script(self, *outcomes):
+        self.actions.outcomes.extend(outcomes)
+
+    def tip(self, branch):
+        return self.actions.tip(branch)
+
+    def run_of(self, sha):
+        """The newest run on a commit, or None."""
+        self.actions.notice_pushes()
+        return next((run for run in reversed(self.actions.runs) if run.sha == sha), None)
+
+    def finished(self, sha):
+        wait_until(lambda: (run := self.run_of(sha)) and run.conclusion)
+        return self.run_of(sha)
+
+    def rerun(self, run):
+        with self.actions.lock:
+            run.attempt, run.conclusion = run.attempt + 1, None
+
+    def add_run(self, sha, *jobs, branch=None, **fields):
+        """A finished run, by default on the branch that the commit was first pushed to."""
+        with self.actions.lock:
+            self.actions.notice_pushes()
+            branch = branch or next(push.branch for push in self.actions.pushes if push.sha == sha)
+            jobs = [replace(job, id=next(self.actions.ids)) for job in jobs]
+            fields = {"conclusion": conclusion_of(jobs), "jobs": jobs} | fields
+            self.actions.runs.append(run := Run(next(self.actions.ids), sha, branch, **fields))
+            return run
+
+    def add_check(self, sha, name, conclusion, app="codecov", annotations=(), **output):
+        """It replaces one of the same name. The output may have a title, a summary and a text."""
+        job = Job(name, conclusion, annotations=tuple(annotations), id=next(self.actions.ids))
+        with self.actions.lock:
+            self.other_checks[sha, name] = (Run(next(self.actions.ids), sha, ""), job, app, output)
+
+    def set_status(self, sha, context, state, description=None):
+        with self.actions.lock:
+            self.statuses.setdefault(sha, {})[context] = {
+                **resource(next(self.actions.ids), f"{self.shapes.api}/statuses/{sha}", "target"),
+                **{"context": context, "state": state, "description": description},
+                **DATES | {"updated_at": now(), "avatar_url": None},
+            }
+
+    # What a client asks
+
+    def other_check(self, suite, job, app, output):
+        check = self.shapes.check_run(suite, job, app)
+        return check | {"output": check["output"] | output}
+
+    def check_runs(self, request, sha):
+        others = [entry for (commit, _), entry in self.other_checks.items() if commit == sha]
+        return super().check_runs(request, sha) + [self.other_check(*entry) for entry in others]
+
+    def get_check_run(self, request, number):
+        for entry in self.other_checks.values():
+            if str(entry[1].id) == number:
+                return Reply(self.other_check(*entry))
+        return super().get_check_run(request, number)
+
+    def find_job(self, number):
+        for suite, job, *_ in self.other_checks.values():
+            if str(job.id) == number:
+                return suite, job
+        return super().find_job(number)
+
+    def get_branch(self, request, branch):
+        if not (sha := self.tip(branch)):
+            raise Refusal(404, "Branch not found")
+        url = f"{self.shapes.api}/commits/{sha}"
+        told = self.actions.git.run("log", "-1", "--format=%T%B", sha).stdout.decode().strip()
+        nobody = {"url": url, "author": None, "committer": None}
+        inner = {"message": told[40:], "tree": {"sha": told[:40], "url": url}, "comment_count": 0}
+        commit = resource(1, url, "html comments") | nobody | {"sha": sha, "parents": []}
+        return Reply(
+            {
+                "name": branch,
+                "commit": commit | {"commit": nobody | inner},
+                "_links": {"self": url, "html": url},
+                "protected": False,
+                "protection": {"enabled": False},
+                "protection_url": f"{self.shapes.api}/branches/{branch}/protection",
+            }
+        )
+
+    def get_attempt(self, request, number, attempt):
+        run = self.find_run(number)
+        jobs = [self.shapes.job(run, job) for job in run.jobs_of(int(attempt))]
+        return self.page(request, jobs, "jobs")
+
+    def post_rerun(self, request, number):
+        run = self.find_run(number)
+        if not run.conclusion:
+            raise Refusal(403, "This workflow is already running")
+        if run.conclusion in (*PASSING, *JOBLESS):
+            raise Refusal(403, "This workflow run cannot be retried")
+        self.rerun(run)
+        return Reply({}, 201)
