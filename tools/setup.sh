@@ -100,3 +100,20 @@ install_agents() {
     node "$agents/node_modules/opencode-ai/postinstall.mjs" >&2
     cp "$agents/package.json" "$agents/installed"
 }
+
+# GitHub's own description of its API, which the fake GitHub is held to. Its package unpacks to
+# 400 MB, so only the one file is kept.
+install_github_description() {
+    package=@octokit/openapi@24.0.0
+    description=$root/.cache/github
+    echo "$package" | cmp -s - "$description/installed" && return
+
+    echo "Installing GitHub's API description in $description" >&2
+    install_node
+    rm -rf "$description"
+    mkdir -p "$description"
+    archive=$description/$(cd "$description" && npm pack --silent "$package")
+    tar -xzf "$archive" -C "$description" --strip-components=2 package/generated/api.github.com.json
+    rm "$archive"
+    echo "$package" >"$description/installed"
+}

@@ -38,6 +38,20 @@ Trouble. `on` is a regular expression, sought in "METHOD /path".
 Apps. `app = github.install_app()` has an `id`, a `slug` and a `key` file. `github.minted` holds the
 installation tokens: clear it to expire them, or set `github.token_seconds` beforehand.
 
+Git over HTTP. With `github.git_url` as the remote, git needs a token as its password, and
+`github.pushers` lists whose it was.
+
+The board. Each of these takes `by=LOGIN`. The default is `github.login`, whose token `GH_TOKEN` is.
+
+    github.roles["ann"] = "write"            or admin, maintain, triage, read. Others are strangers.
+    issue = github.open_issue("Title", "Body", labels=["treadle"], assignees=[], blocked_by=[])
+    github.label(issue, "x"); github.unlabel(issue, "x"); github.comment(issue, "Text")
+    github.close(issue); github.reopen(issue)                       a pull request is an issue too
+    pull = github.open_pull("branch")                               all are in `github.pulls`
+    github.review(pull, "CHANGES_REQUESTED", "Text", inline=[("shop.py", 3, "Why?")])
+
+There are also `github.edit(issue, body="New")` and `github.merge(pull)`.
+
 The record. `github.requests` and `github.downloads` (at the log store's origin) hold an `Exchange`
 for each request, and `github.asked(on)` filters the former. `github.actions.pushes` and
 `github.actions.runs` hold the rest. A download that brings a token is refused.

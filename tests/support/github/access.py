@@ -52,6 +52,19 @@ def decode(part):
     return base64.urlsafe_b64decode(part + "==")
 
 
+def encode(data):
+    return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+
+def signed_as(app, seconds=60):
+    """The headers of a request by the App itself."""
+    claims = {"iss": app.id, "iat": int(time.time()) - 60, "exp": int(time.time()) + seconds}
+    message = b".".join(encode(json.dumps(part).encode()) for part in ({"alg": "RS256"}, claims))
+    signing = ["openssl", "dgst", "-sha256", "-sign", app.key]
+    signature = encode(subprocess.check_output(signing, input=message))
+    return {"Authorization": f"Bearer {message.decode()}.{signature.decode()}"}
+
+
 class Access(Api):
     login = "maintainer"
     """Whose `token` is."""
@@ -163,7 +176,9 @@ class Access(Api):
     def get_user(self, request, login):
         blank = each("bio blog company email hireable location name", None)
         counts = each("followers following public_gists public_repos", 0)
-        return Reply(self.shapes.user(login) | blank | counts | DATES)
+        return Reply(
+            self.shapes.user(login) | blank | counts | DATES | {"user_view_type": "public"}
+        )
 
     def get_app(self, request):
         app = self.signer(request)
@@ -171,7 +186,7 @@ class Access(Api):
 
     def get_installation(self, request):
         app = self.signer(request)
-        url = f"{self.url}/app/installations/{app.installation}"
+        owner, url = self.shapes.owner, f"{self.url}/app/installations/{app.installation}"
         return Reply(
             {
                 **resource(app.installation, url, "access_tokens html repositories"),
@@ -179,7 +194,8 @@ class Access(Api):
                 **DATES,
                 **{"app_id": app.id, "app_slug": app.slug, "permissions": self.granted()},
                 **{"target_id": 1, "target_type": "Organization", "events": []},
-                "account": self.shapes.user(self.shapes.owner),
+                # The description wants an account to be both a user and an enterprise.
+                "account": self.shapes.user(owner) | each("name slug", owner) | DATES,
                 "repository_selection": "selected",
             }
         )

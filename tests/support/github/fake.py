@@ -2,10 +2,12 @@
 
 from tests.support.github.access import Access
 from tests.support.github.ci import Ci, Scripted
+from tests.support.github.pulls import Pulls
+from tests.support.github.transport import Transport
 from tests.support.github.trouble import Trouble
 
 
-class FakeGitHub(Trouble, Ci, Access):
+class FakeGitHub(Trouble, Transport, Pulls, Ci, Access):
     def __init__(self, project, folder):
         super().__init__(Scripted(folder, project.environment, "sh ci.sh"))
         self.project, self.remote = project, str(folder)

@@ -1,0 +1,55 @@
+"""Git over HTTP, for tests of what a fetch or a push is authorised by."""
+
+import base64
+import subprocess
+from dataclasses import replace
+
+from treadle.demo.github.api import Api
+from treadle.demo.github.web import Reply
+
+
+class Transport(Api):
+    def __init__(self, actions):
+        super().__init__(actions)
+        self.pushers = []
+        """The login behind each push over HTTP."""
+
+    @property
+    def git_url(self):
+        return f"{self.origin}/{self.name}.git"
+
+    def answer(self, request):
+        before, found, path = request.path.partition(f"/{self.name}.git")
+        if before or not found:
+            return super().answer(request)
+        password = base64.b64decode(request.token).decode().partition(":")[2]
+        login = self.caller(replace(request, headers={"authorization": f"Bearer {password}"}))
+        if not login or self.revoked == 401:
+            return Reply(b"Invalid token.", 401, {"WWW-Authenticate": 'Basic realm="GitHub"'})
+        if self.revoked:
+            return Reply(b"Repository not found.", self.revoked)
+        service = request.query.get("service", path[1:])
+        if service == "git-receive-pack" and self.permissions["contents"] != "write":
+            return Reply(b"Write access to repository not granted.", 403)
+        if path == "/git-receive-pack":
+            self.pushers.append(login)
+        return self.backend(request, path, login)
+
+    def backend(self, request, path, login):
+        variables = {
+            "GIT_PROJECT_ROOT": str(self.actions.folder),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "PATH_INFO": path,
+            "QUERY_STRING": "&".join(map("=".join, request.query.items())),
+            "REQUEST_METHOD": request.method,
+            "REMOTE_USER": login,
+            "CONTENT_TYPE": request.headers.get("content-type", ""),
+            "HTTP_CONTENT_ENCODING": request.headers.get("content-encoding", ""),
+        }
+        environment = self.actions.git.environment | variables
+        output = subprocess.check_output(
+            ["git", "http-backend"], input=request.body, env=environment
+        )
+        head, _, body = output.partition(b"\r\n\r\n")
+        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+        return Reply(body, int(headers.pop("Status", "200")[:3]), headers)
