@@ -102,6 +102,7 @@ def run(**flags: object) -> None:
     from treadle.daemon.server import serve
 
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # It would note URLs that are secrets.
     tracks = open_tracks()
     limit = {**config.users_settings(), **given(flags)}.get("max_running", MAX_RUNNING)
     try:
