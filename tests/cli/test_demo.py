@@ -20,13 +20,12 @@ def newcomer(tmp_path):
         "HOME": str(tmp_path / "home"),
         "TMPDIR": str(tmp_path / "tmp"),
         "PATH": str(tmp_path / "bin"),
-        "NEWCOMER": str(tmp_path),
     }
 
 
-def start_demo(environment):
+def start_demo(environment, *story):
     return subprocess.Popen(
-        [sys.executable, "-m", "treadle", "demo"],
+        [sys.executable, "-m", "treadle", "demo", *story],
         env=environment,
         cwd=environment["HOME"],
         stdout=subprocess.PIPE,
@@ -40,7 +39,7 @@ def left_behind(environment):
     processes = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.environ().get("NEWCOMER") == environment["NEWCOMER"]:
+            if process.environ().get("TMPDIR") == environment["TMPDIR"]:  # A daemon keeps it.
                 processes.append(process.cmdline())
     return [*processes, *os.listdir(environment["TMPDIR"])]  # noqa: PTH208
 
@@ -93,3 +92,25 @@ def test_an_interrupted_demo_leaves_nothing(newcomer, moment, number):
         assert "Traceback" not in demo.stdout.read()
 
     assert demo.returncode != 0
+
+
+def test_the_repair_demo_turns_a_branch_green_whatever_its_user_has_set(newcomer):
+    own = {"TREADLE_APP_ID": "7", "GH_REPO": "other/thing", "GH_ENTERPRISE_TOKEN": "their-own"}
+    with start_demo(newcomer | own, "repair") as demo:
+        output = demo.stdout.read()
+
+    assert demo.returncode == 0, output
+    story = ["a stand-in", "should cost 60", "$ treadle repair enable", "should cost 54, not 50"]
+    story += ["CI passed", "$ treadle repair status", "2 red commits, one prompt each"]
+    places = [output.index(words) for words in story]
+    assert places == sorted(places)
+    assert not left_behind(newcomer)
+
+
+def test_an_interrupted_repair_demo_leaves_no_daemon(newcomer):
+    with start_demo(newcomer, "repair") as demo:
+        assert any("Nobody is connected" in line for line in demo.stdout)
+        os.killpg(demo.pid, signal.SIGINT)
+        demo.wait()
+        assert not left_behind(newcomer)
+        assert "Traceback" not in demo.stdout.read()

@@ -69,9 +69,17 @@ def furnish(project, github):
     github.close(issue)
     github.reopen(issue)
     return {
-        **{"owner": "acme", "repo": "shop", "branch": "fix", "ref": run.sha, "username": "ann"},
-        **{"run_id": run.id, "job_id": run.jobs[0].id, "check_run_id": run.jobs[0].id},
-        **{"attempt_number": 1, "issue_number": issue.number, "pull_number": pull.number},
+        "owner": "acme",
+        "repo": "shop",
+        "branch": "fix",
+        "ref": run.sha,
+        "username": "ann",
+        "run_id": run.id,
+        "job_id": run.jobs[0].id,
+        "check_run_id": run.jobs[0].id,
+        "attempt_number": 1,
+        "issue_number": issue.number,
+        "pull_number": pull.number,
         "name": "a",
     }
 

@@ -1,9 +1,6 @@
 """`treadle demo`: the real loop, shown on a small project with a scripted agent."""
 
-import os
 import subprocess
-import sys
-import textwrap
 import time
 from collections.abc import Iterator
 
@@ -11,10 +8,9 @@ import click
 import psutil
 
 from treadle.cli.common import show
-from treadle.cli.display import ERASE
+from treadle.cli.narrator import POLL_SECONDS, expect, tell, type_command
 from treadle.demo.project import CHECK, TASK
 from treadle.demo.stage import AGENT, Receipt, Stage, open_stage
-from treadle.errors import TreadleError
 from treadle.service.home import Home
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line
@@ -22,13 +18,11 @@ from treadle.views.narration import Line
 COMMAND = f'treadle run "{TASK}" --name shop --agent-command {AGENT} --check "{CHECK}"'
 
 BEAT_SECONDS = 0.8  # For the host to show the turn that it is about to be killed in.
-POLL_SECONDS = 0.02
-WIDTH = 78
-BLANK = Line("plain", "")
 
 
-@click.command()
-def demo() -> None:
+@click.group(invoke_without_command=True, subcommand_metavar="[repair]")
+@click.pass_context
+def demo(context: click.Context) -> None:
     """Watch Treadle reject a false claim and survive kill -9. Needs no account.
 
     A scripted agent mends a small project in a temporary folder, which is then removed.
@@ -37,13 +31,15 @@ def demo() -> None:
     Example:
       treadle demo
     """
+    if context.invoked_subcommand:
+        return
     with open_stage() as stage:
         tell(
             "A small shop has two bugs. The agent here is a script, not a model, so no account "
             "is needed. The rest is the real Treadle. The agent will claim to be done too soon, "
             "and Treadle will run the check for itself."
         )
-        host = type_command(stage)
+        host = type_command(stage, COMMAND)
         agent = psutil.Process(await_correction(stage, host).pid)
         time.sleep(BEAT_SECONDS)
         host.kill()
@@ -55,7 +51,7 @@ def demo() -> None:
             f"The agent, process {agent.pid}, is still at work. "
             "We type the same command again."
         )
-        host = type_command(stage)
+        host = type_command(stage, COMMAND)
         stage.release_agent()
         expect(host.wait() == 0, "the track did not complete")
 
@@ -65,15 +61,20 @@ def demo() -> None:
     show([Line("plain", '  treadle run "Make the tests pass" --check pytest')])
 
 
-def tell(text: str) -> None:
-    if sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
-        sys.stdout.write(ERASE)  # A host that is killed leaves its status line behind.
-    show([BLANK, *(Line("heading", f"# {line}") for line in textwrap.wrap(text, WIDTH)), BLANK])
+@demo.command()
+def repair() -> None:
+    """Watch Treadle turn a red branch green, on a stand-in for GitHub. Needs no account.
 
+    \b
+    Example:
+      treadle demo repair
+    """
+    from treadle.cli.demo_repair import repair_story
 
-def type_command(stage: Stage) -> subprocess.Popen[bytes]:
-    show([Line("heading", f"$ {COMMAND}")])
-    return stage.start(COMMAND)
+    with open_stage() as stage:
+        repair_story(stage)
+    tell("To try it on a branch of your own, with each fix waiting for your review:")
+    show([Line("plain", "  treadle repair enable --attempts 3 --deadline 2h")])
 
 
 def await_correction(stage: Stage, host: subprocess.Popen[bytes]) -> Receipt:
@@ -94,8 +95,3 @@ def evidence(stage: Stage) -> Iterator[Line]:
     for turn, kind, pid in receipts:
         yield Line("plain", f"  turn {turn}: {kind}, read by process {pid}")
     yield Line("good", f"  ✓ Treadle's log has {status.turns} turns too: each prompt arrived once.")
-
-
-def expect(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise TreadleError(f"the demo went wrong: {otherwise}. The output above may say why.")

@@ -38,7 +38,8 @@ class Stage:
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("GIT_", "XDG_"))
+            if not name.startswith(("GIT_", "XDG_", "GH_", "GITHUB_", "TREADLE_APP_"))
+            and not name.lower().endswith("_proxy")
         }
         self.environment = inherited | {
             "HOME": str(folder),  # So that the user's treadle.toml and .gitconfig are not found.
@@ -48,6 +49,10 @@ class Stage:
             "TREADLE_HOME": str(self.state),
             MARK: f"{os.environ.get(MARK, '')} {token}",
         }
+
+    @property
+    def git(self) -> Git:
+        return Git(self.project, self.environment)
 
     def furnish(self) -> None:
         programs = {
@@ -65,19 +70,20 @@ class Stage:
         self.project.mkdir()
         for name, text in project.FILES.items():
             (self.project / name).write_text(text)
-        git = Git(self.project, self.environment)
-        git.run("init")
-        git.run("add", ".")
+        self.git.run("init")
+        self.git.run("add", ".")
         identity = ("user.name=Treadle", "user.email=treadle@localhost")
-        git.run("commit", "--message=Open the shop", settings=identity)
+        self.git.run("commit", "--message=Open the shop", settings=identity)
 
-    def start(self, command: str) -> subprocess.Popen[bytes]:
+    def start(self, command: str, quiet: bool = False) -> subprocess.Popen[bytes]:
         """Run a command on our terminal, but out of the reach of Ctrl-C, which is ours to heed."""
         return subprocess.Popen(
             shlex.split(command),
             cwd=self.project,
             env=self.environment,
             stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL if quiet else None,
+            stderr=subprocess.DEVNULL if quiet else None,
             start_new_session=True,
         )
 

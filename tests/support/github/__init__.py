@@ -1,7 +1,7 @@
 """The `github` fixture: a fake GitHub on loopback, over a real bare repository.
 
     project.git("switch", "--create", "fix")
-    red = github.push({"ci.sh": "test -e fixed"})      # Commits in `project`, pushes, gives the SHA.
+    red = github.push({"ci.sh": "test -e fixed"})  # Commits in `project`, pushes, gives the SHA.
     assert github.finished(red).conclusion == "failure"
     project.treadle("repair", "enable", "--github", github.name, ...)
     project.wait_until(lambda: github.tip("fix") != red)

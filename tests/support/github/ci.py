@@ -121,7 +121,9 @@ class Ci(Api):
         with self.actions.lock:
             self.statuses.setdefault(sha, {})[context] = {
                 **resource(next(self.actions.ids), f"{self.shapes.api}/statuses/{sha}", "target"),
-                **{"context": context, "state": state, "description": description},
+                "context": context,
+                "state": state,
+                "description": description,
                 **DATES | {"updated_at": now(), "avatar_url": None},
             }
 

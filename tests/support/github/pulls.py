@@ -80,7 +80,9 @@ class Pulls(Issues):
     def comment_inline(self, pull, path, line, body, by=None, **fields):
         comment = {
             **self.feedback(pull, "comments", body, by),
-            **{"path": path, "line": line, "diff_hunk": f"@@ -{line} +{line} @@"},
+            "path": path,
+            "line": line,
+            "diff_hunk": f"@@ -{line} +{line} @@",
             "original_commit_id": pull.sha,
             "pull_request_review_id": None,
             **fields,
@@ -100,7 +102,8 @@ class Pulls(Issues):
         return {
             **self.remark(f"pulls/{kind}", body, by, "html"),
             **hrefs(url, "self html pull_request"),
-            **{"pull_request_url": url, "commit_id": self.head_of(pull)},
+            "pull_request_url": url,
+            "commit_id": self.head_of(pull),
         }
 
     def issue_json(self, issue):
@@ -137,7 +140,9 @@ class Pulls(Issues):
         return {
             **self.pull_json(pull),
             **each("additions changed_files commits deletions", 1),
-            **{"mergeable": None, "mergeable_state": "unknown", "maintainer_can_modify": False},
+            "mergeable": None,
+            "mergeable_state": "unknown",
+            "maintainer_can_modify": False,
             "merged": bool(pull.merge_commit),
             "merged_by": self.shapes.user(self.login) if pull.merge_commit else None,
             "review_comments": len(pull.inline),

@@ -37,6 +37,7 @@ class Job:
     command: str = ""
     log: bytes | None = None
     annotations: tuple[str, ...] = ()
+    output: tuple[str, ...] = ()
     id: int = 0
     attempt: int = 1
     started: str = field(default_factory=now)
@@ -141,14 +142,14 @@ class Actions:
 
 def ended(job: Job, output: bytes, code: int) -> Job:
     """The job, with the log and annotations that the runner makes of its command's end."""
+    printed = tuple(output.decode(errors="replace").splitlines())
     errors = (f"Process completed with exit code {code}.",) if code else ()
     lines = [f"##[group]Run {job.command}", "shell: /usr/bin/sh -e {0}", "##[endgroup]"]
-    lines += output.decode(errors="replace").splitlines()
-    lines += [*(f"##[error]{error}" for error in errors), "Post job cleanup."]
+    lines += [*printed, *(f"##[error]{error}" for error in errors), "Post job cleanup."]
     stamp = now().replace("Z", ".0000000Z")
     log = "".join(f"{stamp} {line}\n" for line in lines).encode("utf-8-sig")
     conclusion = "failure" if code else "success"
-    return replace(job, conclusion=conclusion, log=log, annotations=job.annotations + errors)
+    return replace(job, conclusion=conclusion, output=printed, log=log, annotations=errors)
 
 
 def conclusion_of(jobs: list[Job]) -> str:

@@ -35,9 +35,12 @@ class Api:
 
     @contextmanager
     def open(self) -> Iterator[Self]:
-        with serving(self.answer) as self.origin, serving(self.download) as self.store:
-            with self.actions.working():
-                yield self
+        with (
+            serving(self.answer) as self.origin,
+            serving(self.download) as self.store,
+            self.actions.working(),
+        ):
+            yield self
 
     @property
     def url(self) -> str:
