@@ -42,8 +42,15 @@ def init() -> None:
 
 
 @click.command()
+@click.option(
+    "--github",
+    is_flag=False,
+    flag_value="",
+    metavar="[OWNER/REPO]",
+    help="Also ask GitHub what the credential may do there, by default in this branch's remote.",
+)
 @json_flag
-def doctor(as_json: bool) -> None:
+def doctor(github: str | None, as_json: bool) -> None:
     """Check that a track could run here, and say how to mend each fault.
 
     It exits with 1 if there is a fault.
@@ -52,7 +59,7 @@ def doctor(as_json: bool) -> None:
     Example:
       treadle doctor
     """
-    findings = list(examine(Path.cwd(), os.environ))
+    findings = list(examine(Path.cwd(), os.environ, github))
     show_json(findings) if as_json else show(report(findings))
     sys.exit(int(any(finding.state == "fault" for finding in findings)))
 

@@ -17,7 +17,7 @@ class NoDaemon(TreadleError):
     pass
 
 
-def ask(home: Home, body: p.Ping | p.Shutdown | p.Command | p.Query) -> p.Answer:
+def ask(home: Home, body: p.Ping | p.Shutdown | p.Poll | p.Command | p.Query) -> p.Answer:
     """Never waits for a daemon that is dead or frozen, and never sends a request twice."""
     request = msgspec.json.encode(p.Request(p.VERSION, os.urandom(8).hex(), body))
     milliseconds = int(1000 * (TIMEOUT_SECONDS + getattr(body, "wait", 0)))

@@ -35,6 +35,12 @@ class Shutdown(Body, frozen=True):
     """Answered with `Running`, after which the daemon exits. Its agents work on."""
 
 
+class Poll(Body, frozen=True):
+    """Look at GitHub soon, for OWNER/REPO or for every repository. Answered with `Running`."""
+
+    repository: str | None = None
+
+
 class Run(Body, frozen=True):
     """As `treadle run --detach`, with settings named as in `treadle.toml`. Answered with `Done`."""
 
@@ -112,7 +118,7 @@ class Request(Value, frozen=True):
     version: int
     id: Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
     """Chosen by the client. A command that is sent again with the same id acts once."""
-    body: Ping | Shutdown | Command | Query
+    body: Ping | Shutdown | Poll | Command | Query
 
 
 class Running(Tagged, frozen=True):

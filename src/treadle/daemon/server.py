@@ -113,6 +113,11 @@ class Server:
                     )
                     self._life.deadline = trio.current_time() + FAREWELL_SECONDS
                     return self._describe()
+                case p.Poll(repository):
+                    from treadle.github.polling import prompt  # Most daemons never need httpx.
+
+                    prompt(repository)
+                    return self._describe()
                 case p.ReadEvents() as query:
                     return await self._follow(query)
                 case p.GetTrack() | p.ListTracks() | p.ListInbox() as query:

@@ -1,12 +1,14 @@
 """What CI says of a branch. Actions is read through its runs, which every kind of token can see."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 
 from treadle.actors.ci import CiCheck, Sighting
+from treadle.github.client import persist
 from treadle.github.errors import GitHubError, Refused
 from treadle.github.repositories import Repository
 from treadle.github.shapes import Annotation, CheckRun, Job, Maker, Progress, Run, Status
@@ -64,18 +66,20 @@ async def look(repository: Repository, branch: str, *, push: bool = False) -> Si
 
 async def rerun(repository: Repository, failures: Iterable[CiCheck]) -> bool:
     """Have the failed jobs run again, unless that has begun. False if none can be."""
-    begun = False
     attempts = {f.run: f.run_attempt for f in failures if f.run and f.state == "failed"}
-    for number, attempt in attempts.items():
-        path = f"{repository.path}/actions/runs/{number}"
-        run = await repository.client.get(path, Run)
-        if run.run_attempt == attempt and run.status == "completed":
-            try:
-                await repository.client.write("POST", f"{path}/rerun-failed-jobs", object)
-            except Refused:  # Too old, or not permitted. The failure stands.
-                continue
-        begun = True
-    return begun
+    begun = [await persist(partial(_rerun, repository, *run)) for run in attempts.items()]
+    return any(begun)
+
+
+async def _rerun(repository: Repository, number: int, attempt: int) -> bool:
+    path = f"{repository.path}/actions/runs/{number}"
+    run = await repository.client.get(path, Run)
+    if run.run_attempt == attempt and run.status == "completed":
+        try:
+            await repository.client.write("POST", f"{path}/rerun-failed-jobs", object)
+        except Refused as refusal:  # The run that we read can lag. Else: too old, or forbidden.
+            return "already running" in str(refusal)
+    return True
 
 
 async def annotations(repository: Repository, check_run: int) -> list[Annotation]:
@@ -83,11 +87,10 @@ async def annotations(repository: Repository, check_run: int) -> list[Annotation
 
 
 async def _visible(repository: Repository, path: str, shape: type[T], key: str = "") -> list[T]:
-    """A fine-grained personal token cannot be given the Checks permission."""
     try:
         return await repository.client.every(repository.path + path, shape, key)
     except Refused as refusal:
-        if refusal.status == 403 and "by personal access token" in str(refusal):
+        if refusal.fine_grained:
             return []
         raise
 

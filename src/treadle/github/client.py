@@ -1,23 +1,22 @@
 """Requests to one GitHub as one identity: conditional, paged, and within the rate limits."""
 
-import ssl
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import partial
 from typing import NamedTuple, Protocol, TypeVar
 
 import httpx
 import msgspec
 import trio
 
-from treadle.github.addresses import LOOPBACK, Server
+from treadle.github.addresses import Server
+from treadle.github.connections import connection
 from treadle.github.errors import GitHubError, Refused, Unavailable
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
 
-TIMEOUT_SECONDS = 20  # GitHub itself gives up after 10.
 RETRY_SECONDS = (0.5, 2.0, 5.0)  # The pauses between tries of a read that meets passing trouble.
 SECONDARY_SECONDS = 60  # The least that GitHub asks for, when it names no time.
 MAX_WAIT_SECONDS = 3660  # A rate limit's window is an hour.
@@ -36,8 +35,9 @@ T = TypeVar("T")
 
 
 class Credential(Protocol):
-    source: str
-    """Where it comes from, in words that are safe to show."""
+    @property
+    def source(self) -> str:
+        """Where it comes from, in words that are safe to show."""
 
     async def token(self) -> str: ...
 
@@ -83,26 +83,25 @@ class Client:
     async def download(self, path: str) -> AsyncIterator[AsyncIterator[str]]:
         """Text that GitHub keeps elsewhere. That address is a secret, and is sent no token."""
         reply = await self.request("GET", self._url(path))
-        if not reply.has_redirect_location:
+        if not reply.next_request:
             yield reply.aiter_text()
             return
-        url = reply.url.join(reply.headers["location"])
-        async with _connection(url) as http, http.stream("GET", url, follow_redirects=True) as file:
+        url = reply.next_request.url
+        async with (
+            connection(self.server, url) as http,
+            http.stream("GET", url, follow_redirects=True) as file,
+        ):
             if not file.is_success:
-                raise Refused(file.status_code, f"GitHub's store answered {file.status_code}.")
+                raise Unavailable(f"GitHub's store answered {file.status_code}.")
             file.encoding = "utf-8"
             yield file.aiter_text()
 
     async def request(
         self, method: str, url: str, headers: Mapping[str, str] = {}, body: object = None
     ) -> httpx.Response:
-        """A reply that is no error. Only a redirect that leaves the API is not followed."""
-        for pause in RETRY_SECONDS if method == "GET" else ():
-            try:
-                return await self._try(method, url, headers, body)
-            except Unavailable:
-                await trio.sleep(pause)
-        return await self._try(method, url, headers, body)
+        """A reply that is no error. A move within the API is followed, and no other redirect."""
+        attempt = partial(self._try, method, url, headers, body)
+        return await (persist(attempt) if method == "GET" else attempt())
 
     async def _try(
         self, method: str, url: str, headers: Mapping[str, str], body: object
@@ -110,20 +109,21 @@ class Client:
         waits = redirects = renewals = 0
         while True:
             if not self._within(url):
-                raise GitHubError(f"{self.server.api} points to another server, which is not asked.")
-            async with self._turn, _connection(httpx.URL(url)) as http:
+                raise GitHubError(
+                    f"{self.server.api} points to another server, which is not asked."
+                )
+            async with self._turn, connection(self.server, httpx.URL(url)) as http:
                 await trio.sleep_until(self._limited_until)
                 token = await self.credential.token()
                 sent = {**_HEADERS, **headers, "Authorization": f"Bearer {token}"}
                 reply = await http.request(method, url, headers=sent, json=body)
                 if wait := _rate_limit(reply, waits):
                     self._limited_until = trio.current_time() + wait
-            moved = str(reply.url.join(reply.headers.get("location", "")))
             if wait and reply.is_error:
                 if (waits := waits + 1) > MAX_WAITS:
                     raise GitHubError("GitHub's rate limit does not lift. Poll less often.")
-            elif reply.status_code in (301, 307, 308) and redirects < MAX_REDIRECTS:
-                url, redirects = moved, redirects + 1
+            elif reply.next_request and reply.status_code != 302 and redirects < MAX_REDIRECTS:
+                url, redirects = str(reply.next_request.url), redirects + 1
             elif reply.status_code == 401 and not renewals and self.credential.renew():
                 renewals += 1
             elif reply.is_error:
@@ -155,23 +155,14 @@ class Client:
         return url.startswith(self._url("/"))
 
 
-@cache
-def _trust() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
-@asynccontextmanager
-async def _connection(url: httpx.URL) -> AsyncIterator[httpx.AsyncClient]:
-    """Polls are too far apart for a connection to last, so none is kept that would need closing."""
-    try:
-        async with httpx.AsyncClient(
-            verify=_trust(), timeout=TIMEOUT_SECONDS, trust_env=url.host not in LOOPBACK
-        ) as http:
-            yield http
-    except httpx.HTTPError as error:
-        # Any other error may quote a header or an address.
-        cause = str(error) if isinstance(error, httpx.NetworkError) else ""
-        raise Unavailable(f"cannot reach {url.host}: {cause or type(error).__name__}.") from None
+async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Try a few times through passing trouble. The attempt must be safe to repeat."""
+    for pause in RETRY_SECONDS:
+        try:
+            return await attempt()
+        except Unavailable:
+            await trio.sleep(pause)
+    return await attempt()
 
 
 def _rate_limit(reply: httpx.Response, waits: int) -> float:

@@ -15,3 +15,8 @@ class Refused(GitHubError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+    @property
+    def fine_grained(self) -> bool:
+        """Such a personal token lacks a permission. It can never be given the one for Checks."""
+        return self.status == 403 and "by personal access token" in str(self)

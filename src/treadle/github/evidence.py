@@ -3,13 +3,14 @@
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import TextIO
 
 import trio
 
 from treadle.actors.ci import CiCheck
 from treadle.github.checks import annotations
-from treadle.github.client import RETRY_SECONDS
+from treadle.github.client import persist
 from treadle.github.errors import GitHubError, Refused, Unavailable
 from treadle.github.repositories import Repository
 from treadle.github.shapes import CheckRun, Job
@@ -17,7 +18,7 @@ from treadle.text.excerpts import BLOCK, clip, excerpt, listed
 from treadle.text.redaction import Redactor
 
 MAX_EVIDENCE = 16_000  # Characters in all, which leaves room in a prompt of 20,000.
-MAX_SHOWN = 4  # Failures that share the room. With more, none would have enough for its cause.
+MAX_SHOWN = 3  # Failures that share the room. With more, none would have enough for its cause.
 MAX_OTHERS = 1_000  # Characters for naming the rest.
 MAX_LOG_CHARACTERS = 1 << 30  # A log waits on disk while it is read.
 
@@ -67,7 +68,7 @@ async def _describe(repository: Repository, failure: CiCheck, room: int, redact:
             steps = [step.name for step in job.steps if step.conclusion == "failure"]
             lines[1:1] = [clip(redact(f"Step: {listed(steps)}"), room // 10)] if steps else []
             lines.append("Log:")
-            lines.append(await _log(repository, f"{path}/logs", left(), redact))
+            lines.append(await persist(partial(_log, repository, f"{path}/logs", left(), redact)))
         else:
             path = f"{repository.path}/check-runs/{failure.check_run}"
             output = (await repository.client.get(path, CheckRun)).output
@@ -79,14 +80,12 @@ async def _describe(repository: Repository, failure: CiCheck, room: int, redact:
 
 
 async def _log(repository: Repository, path: str, room: int, redact: Redactor) -> str:
-    for pause in RETRY_SECONDS:
-        try:
-            return await _read_log(repository, path, room, redact)
-        except (Refused, Unavailable) as error:
-            if isinstance(error, Refused) and error.status != 404:  # The upload can lag.
-                raise
-            await trio.sleep(pause)
-    return await _read_log(repository, path, room, redact)
+    try:
+        return await _read_log(repository, path, room, redact)
+    except Refused as refusal:
+        if refusal.status == 404:
+            raise Unavailable("GitHub has no log of this job yet.") from refusal
+        raise
 
 
 async def _read_log(repository: Repository, path: str, room: int, redact: Redactor) -> str:

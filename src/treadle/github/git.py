@@ -19,7 +19,8 @@ async def for_transfer(repository: Repository, environment: Mapping[str, str]) -
         (f"url.{server.web}/.insteadOf", f"git@{server.host}:"),
         (f"url.{server.web}/.insteadOf", f"ssh://git@{server.host}/"),
     ]
-    first = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    count = environment.get("GIT_CONFIG_COUNT", "")
+    first = int(count) if count.isdecimal() else 0
     variables = {
         "GIT_CONFIG_COUNT": str(first + len(settings)),
         "TREADLE_GIT_TOKEN": await repository.client.credential.token(),

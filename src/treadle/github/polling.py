@@ -5,7 +5,8 @@ A poller has no task of its own. The follower whose time comes first looks, and 
 
 import math
 from collections.abc import Awaitable, Callable, Mapping
-from typing import NamedTuple, NoReturn
+from dataclasses import dataclass
+from typing import NoReturn
 from weakref import WeakValueDictionary
 
 import trio
@@ -20,7 +21,8 @@ MAX_PAUSE_SECONDS = 600  # Between looks in trouble. GitHub locks out those who 
 PROMPT_SECONDS = 1  # The least between prompted looks: one failure fires several webhooks.
 
 
-class Look(NamedTuple):
+@dataclass(frozen=True)
+class Look:
     began: float
     sighting: Sighting
     passing: bool = False
@@ -30,7 +32,7 @@ class Look(NamedTuple):
 class Poller:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
-        self._looks: dict[tuple[str, bool], Look] = {}
+        self._looks = WeakValueDictionary[tuple[str, bool], Look]()  # Kept by their followers.
         self._looking = trio.StrictFIFOLock()
         self._prompted = -math.inf
         self._news = trio.Event()
@@ -39,7 +41,8 @@ class Poller:
         """One that began no earlier than `since`, whoever took it."""
         key = mandate.branch, mandate.push
         async with self._looking:
-            if key not in self._looks or self._looks[key].began < since:
+            seen = self._looks.get(key)
+            if seen is None or seen.began < since:
                 began = trio.current_time()
                 try:
                     seen = Look(began, await look(self._repository, key[0], push=key[1]))
@@ -47,11 +50,11 @@ class Poller:
                     seen = _troubled(error, began)
                 self._looks[key] = seen
                 self._announce()
-            return self._looks[key]
+            return seen
 
     async def next(self, mandate: Mandate, last: Look) -> Look:
         with trio.move_on_at(last.began + mandate.poll_interval) as waiting:
-            while self._looks[mandate.branch, mandate.push] is last:
+            while self._looks.get((mandate.branch, mandate.push)) is last:
                 if self._prompted >= last.began:
                     waiting.deadline = min(waiting.deadline, last.began + PROMPT_SECONDS)
                 await self._news.wait()
@@ -94,12 +97,11 @@ async def follow(
             poller, seen = await _begin(environment, mandate)  # `gh` may have a new token.
 
 
-def prompt(name: str | None) -> int:
-    """Have the pollers of OWNER/REPO, or all, look soon. Answers how many there are."""
-    pollers = [p for of, p in _pollers.items() if not name or of.name.lower() == name.lower()]
-    for poller in pollers:
-        poller.prompt()
-    return len(pollers)
+def prompt(name: str | None) -> None:
+    """Have the pollers of OWNER/REPO, or all of them, look soon."""
+    for repository, poller in _pollers.items():
+        if not name or repository.name.lower() == name.lower():
+            poller.prompt()
 
 
 async def _begin(environment: Mapping[str, str], mandate: Mandate) -> tuple[Poller | None, Look]:

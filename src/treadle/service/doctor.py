@@ -18,6 +18,8 @@ from treadle.actors.track.settings import Settings
 from treadle.agents.registry import PROGRAMS
 from treadle.checks.harness import load_harness
 from treadle.errors import TreadleError
+from treadle.github import diagnosis
+from treadle.github.addresses import repository_of, valid_name
 from treadle.plans.loading import load_plan
 from treadle.service import agent_choice, config, extensions, preflight
 from treadle.service.containment.grounds import Grounds
@@ -27,6 +29,8 @@ from treadle.service.tracks import Tracks
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
 from treadle.workspace.git import locate, root_of
+from treadle.workspace.remotes import Remote
+from treadle.workspace.worktrees import Repository
 
 VERSION_SECONDS = 15  # An agent written for Node can take several to start on a busy machine.
 VERSION_BYTES = 4096  # Only the first line is shown.
@@ -46,6 +50,8 @@ class Place(NamedTuple):
     root: Path
     """The repository's, or else the folder."""
     environment: Mapping[str, str]
+    github: str | None
+    """OWNER/REPO, or "" for the remote's. With None, GitHub is asked nothing."""
 
     def given(self) -> config.Layer:
         """Settings that cannot be read are one fault, which no other probe should repeat."""
@@ -63,8 +69,10 @@ Probe = Callable[[Place], Remarks]
 """Says nothing of a feature that is not in use. A `TreadleError` that it raises is a fault."""
 
 
-def examine(folder: Path, environment: Mapping[str, str]) -> list[Finding]:
-    place = Place(folder, root_of(folder, environment) or folder, environment)
+def examine(
+    folder: Path, environment: Mapping[str, str], github: str | None = None
+) -> list[Finding]:
+    place = Place(folder, root_of(folder, environment) or folder, environment, github)
     redact = Redactor(environment)
 
     def findings(subject: str) -> list[Finding]:
@@ -166,6 +174,18 @@ def sandbox(place: Place) -> Remarks:
         yield "ok", f"{containment.command or containment.sandbox} starts"
 
 
+def github(place: Place) -> Remarks:
+    environment = place.environment
+    if place.github is None:
+        yield from diagnosis.offline(environment)
+    elif place.github:
+        yield from diagnosis.online(environment, valid_name(place.github, "--github"))
+    else:
+        repository = Repository(place.root, environment)
+        url = Remote.of(repository, repository.head().branch or "HEAD").url()
+        yield from diagnosis.online(environment, repository_of(url, environment))
+
+
 def version(program: str, environment: Mapping[str, str]) -> str:
     advice = "Run that yourself to see why, or install it again."
     # A child that lingers would hold a pipe open.
@@ -207,4 +227,5 @@ PROBES: dict[str, Probe] = {
     **{name: partial(installed, program) for name, program in PROGRAMS.items()},
     "agent": chosen_agent,
     "sandbox": sandbox,
+    "github": github,
 }

@@ -45,6 +45,7 @@ def strip_controls(text: str) -> str:
 _TOKEN = re.compile(
     r"""(?: (?<![A-Za-z0-9]) | (?<=\\[nt]) )
         (?: [sr]k[-_] (?=[\w-]{0,60}[0-9A-Z]) [\w-]{20,}+   # Anthropic, OpenAI, Stripe
+          | ghs_ [0-9]{1,20}+ _ [\w.-]{20,}+                # A GitHub App's, in its long form
           | (?:gh[pousr]|npm|hf)_ [A-Za-z0-9]{20,}+         # GitHub, npm, Hugging Face
           | (?:github_pat_|glpat-|hv[sb]\.|pypi-Ag|AIza|ya29\.|whsec_) [\w-]{20,}+
           | (?:xox[a-z]|xapp)- [\w-]{10,}+                  # Slack

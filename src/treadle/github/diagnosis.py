@@ -1,0 +1,95 @@
+"""What `treadle doctor` says of the credential."""
+
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+import trio
+
+from treadle.github import credentials
+from treadle.github.addresses import server_of
+from treadle.github.apps import App, Installation
+from treadle.github.credentials import Token
+from treadle.github.errors import GitHubError, Refused
+from treadle.github.repositories import ACTIONS_PREFIX, Repository, connect
+
+OLD_KEY_DAYS = 90  # An App's key never expires, so only a person retires it.
+PATIENCE_SECONDS = 30  # A person is waiting, and a rate limit can last an hour.
+
+Remark = tuple[Literal["ok", "note", "fault"], str]
+
+_READS = {
+    "Actions": "/actions/runs",
+    "Commit statuses": "/commits/{}/status",
+    "Checks": "/commits/{}/check-runs",
+}
+_WRITES = {"actions": "--rerun-flaky", "workflows": "pushing a fix that edits a workflow"}
+
+
+def offline(environment: Mapping[str, str]) -> Iterator[Remark]:
+    if found := credentials.configured(server_of(environment), environment):
+        yield from _credential(found, environment)
+        yield "note", "to ask GitHub what it may do: treadle doctor --github"
+
+
+def online(environment: Mapping[str, str], name: str) -> Iterator[Remark]:
+    async def ask() -> list[Remark]:
+        with trio.move_on_after(PATIENCE_SECONDS):
+            return await _permissions(await connect(environment, name))
+        raise GitHubError(
+            f"GitHub gave no answer in {PATIENCE_SECONDS} s. Check the network and the rate limit."
+        )
+
+    yield from _credential(
+        trio.run(credentials.find, server_of(environment), environment), environment
+    )
+    yield from trio.run(ask)
+
+
+def _credential(found: App | Token, environment: Mapping[str, str]) -> Iterator[Remark]:
+    losers = [n for n in credentials.VARIABLES if environment.get(n) and n != found.source]
+    ahead = f", ahead of {' and '.join(losers)}" if losers else ""
+    yield "ok", f"the credential for {server_of(environment).host} is from {found.source}{ahead}"
+    if isinstance(found, App):
+        found.sign()
+        if isinstance(found.key, Path):
+            yield from _key_file(found.key)
+    elif found.secret.startswith(ACTIONS_PREFIX):
+        yield (
+            "note",
+            "if this is an Actions job's own token, a push made with it starts no workflows, "
+            "so no fix would turn green. Use a GitHub App or a personal token.",
+        )
+
+
+def _key_file(path: Path) -> Iterator[Remark]:
+    status = path.stat()
+    if status.st_mode & 0o044:
+        yield "fault", f"others can read the App's key. To stop that: chmod 600 {path}"
+    if (days := int(time.time() - status.st_mtime) // 86_400) >= OLD_KEY_DAYS:
+        yield "note", f"{path} is {days} days old. Generate a new key, and revoke this one."
+
+
+async def _permissions(repository: Repository) -> list[Remark]:
+    client, facts = repository.client, await repository.facts()
+    tip = await repository.tip(facts.default_branch) or facts.default_branch
+    remarks: list[Remark] = [("ok", f"it can see {repository.name}")]
+    if not facts.push:
+        remarks.append(("fault", "it may not push. Give it write permission for Contents."))
+    for permission, path in _READS.items():
+        try:
+            await client.get(repository.path + path.format(tip), object, per_page="1")
+        except Refused as refusal:
+            if permission == "Checks" and refusal.fine_grained:
+                remarks.append(("note", "a fine-grained token cannot see other apps' checks."))
+            else:
+                remarks.append(("fault", f"it needs read permission for {permission}: {refusal}"))
+    if isinstance(client.credential, Installation):
+        granted = (await client.credential.grant()).permissions
+        remarks += [
+            ("note", f"it lacks write permission for {name.title()}, which {use} needs.")
+            for name, use in _WRITES.items()
+            if granted.get(name) != "write"
+        ]
+    return remarks
