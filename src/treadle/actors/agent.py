@@ -35,6 +35,8 @@ class Containment(Value, frozen=True):
     sandbox: Literal["none", "bwrap"] = "none"
     command: str | None = None
     writable: tuple[str, ...] = ()
+    no_push: str | None = None
+    """A remote that `git push` must not reach."""
 
 
 UNCONFINED = Containment()

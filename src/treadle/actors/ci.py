@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from treadle.actors.base import Effect, Instant, Value
+from treadle.actors.base import Idle, Instant, Value
 
 
 class Mandate(Value, frozen=True):
@@ -50,14 +50,20 @@ class Sighting(Value, frozen=True):
     def red(self) -> bool:
         return bool(self.failures) and not self.running
 
+    @property
+    def mendable(self) -> bool:
+        return any(check.state == "failed" for check in self.checks)
+
     def clears(self, failures: tuple[CiCheck, ...]) -> bool:
         """No checks yet is not green, and a check that is skipped now has not been mended."""
         passed = {check.name for check in self.checks if check.state == "passed"}
+        # A workflow that failed with no job stands under its own name, which its jobs' begin with.
+        passed |= {name.partition(" / ")[0] for name in passed}
         settled = not self.running and all(c.state in ("passed", "skipped") for c in self.checks)
         return settled and passed.issuperset(failure.name for failure in failures)
 
 
-class Observe(Effect, frozen=True):
+class Observe(Idle, frozen=True):
     """Report a `Sighted` at first and whenever the branch looks different, until cancelled."""
 
     mandate: Mandate

@@ -105,7 +105,7 @@ def log(name: str, follow: bool, as_json: bool) -> None:
         for record, event in tracks.history(name, position):
             show_json(as_object(record)) if as_json else show(stamped(record, event))
             position, look_at = record.position, time.monotonic() + QUIET_SECONDS
-        if not follow or replica.state.conclusion:
+        if not follow or replica.state.over:
             return
         if time.monotonic() > look_at:
             standing, look_at = tracks.status(replica.state), time.monotonic() + QUIET_SECONDS

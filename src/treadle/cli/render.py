@@ -10,6 +10,7 @@ from treadle.text.excerpts import headline
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import Line, ending, quoted
 from treadle.views.ranking import by_fleet
+from treadle.views.repairs import RepairStatus
 from treadle.views.status import CheckMark, Status
 
 EVIDENCE_LINES = 40
@@ -20,9 +21,9 @@ def phase(status: Status) -> str:
         return "host suspended" if status.host_suspended else "no host"
     if status.wake_at:
         return f"{status.phase}, {format_duration(status.wake_at.timestamp() - time.time())} left"
-    if status.promoted_into:
+    if status.promoted_into and status.state == "ended":
         return f"promoted into {status.promoted_into}"
-    if status.outcome == "complete":
+    if status.outcome == "complete" and status.state == "ended":
         return "complete, verified" if status.verified else "complete, unverified"
     return status.phase
 
@@ -53,7 +54,7 @@ def with_daemon(name: str) -> Line:
 
 def summary(status: Status, facts: Iterable[Line] = ()) -> Iterator[Line]:
     """How a track stands or ended, why, and what to type next."""
-    if status.outcome:
+    if status.outcome and status.state == "ended":
         end = ending(Conclusion(status.outcome, status.reason or "", status.verified))
         yield Line(end.tone, f"{status.name}: {end.text}")
     else:
@@ -63,6 +64,7 @@ def summary(status: Status, facts: Iterable[Line] = ()) -> Iterator[Line]:
     if status.items and status.items.current:
         yield Line("plain", f"  Item: {status.items.current}")
     yield from (Line(line.tone, f"  {line.text}") for line in map(mark, status.checks))
+    yield from repair(status.repair) if status.repair else ()
     yield from facts
     for prompt in status.queue:
         if prompt.kind == "person":
@@ -71,6 +73,17 @@ def summary(status: Status, facts: Iterable[Line] = ()) -> Iterator[Line]:
         yield from inbox_item(item)
     if status.next_command and not status.inbox:
         yield Line("plain", f"  Next: {status.next_command}")
+
+
+def repair(status: RepairStatus, *, history: bool = False) -> Iterator[Line]:
+    left = format_duration(max(0, round(status.deadline.timestamp() - time.time())))
+    terms = [f"{left} left", "may push" if status.push else "pushes only what you approve"]
+    figures = [
+        f"{status.attempts_used}/{status.attempts} attempts",
+        *(terms if status.active else [status.doing]),
+    ]
+    yield Line("plain", f"  Repair of {status.branch} in {status.github}: {' · '.join(figures)}")
+    yield from (Line("plain", f"    {line}") for line in status.history[0 if history else -1 :])
 
 
 def details(status: Status) -> Iterator[Line]:

@@ -130,7 +130,8 @@ def restart(name: str, **flags: object) -> None:
             f"{name} is running, in process {status.host_pid}. First: treadle stop {name} --now"
         )
     admission.vet_changes(tracks.home, tracks.get(name), given(flags), os.environ)
-    stop_now(tracks, name)
+    if not status.outcome:
+        stop_now(tracks, name)
     owner, position = tracks.owner_at_work(name), tracks.log.head()
     admission.revive(tracks, name, Restart(given(flags)), os.environ)
     sys.exit(host(tracks, name, owner, position))

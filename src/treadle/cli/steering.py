@@ -88,9 +88,10 @@ def settle(item: str, action: Action, text: str = "") -> None:
 
 def see_hosted(tracks: Tracks, name: str) -> None:
     """Start the daemon for a detached track that has work to do, or else say how to go on."""
-    status = tracks.status(tracks.get(name))
-    if status.outcome:
+    track = tracks.get(name)
+    if track.over:
         return
+    status = tracks.status(track)
     if status.detached:  # Even if it has a host: that may be leaving, or of an older release.
         from treadle.daemon import lifecycle
 

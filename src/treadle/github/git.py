@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from treadle.github.apps import Installation
 from treadle.github.repositories import Repository
+from treadle.text.git_settings import with_git_settings
 
 # The shell's own printf, so the token is no program's argument.
 _HELPER = """!f() { printf 'username=x-access-token\\npassword=%s\\n' "$TREADLE_GIT_TOKEN"; }; f"""
@@ -19,15 +20,8 @@ async def for_transfer(repository: Repository, environment: Mapping[str, str]) -
         (f"url.{server.web}/.insteadOf", f"git@{server.host}:"),
         (f"url.{server.web}/.insteadOf", f"ssh://git@{server.host}/"),
     ]
-    count = environment.get("GIT_CONFIG_COUNT", "")
-    first = int(count) if count.isdecimal() else 0
-    variables = {
-        "GIT_CONFIG_COUNT": str(first + len(settings)),
-        "TREADLE_GIT_TOKEN": await repository.client.credential.token(),
-    }
-    for number, (key, value) in enumerate(settings, first):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return {**environment, **variables}
+    token = await repository.client.credential.token()
+    return with_git_settings({**environment, "TREADLE_GIT_TOKEN": token}, settings)
 
 
 async def authorship(repository: Repository) -> dict[str, str]:

@@ -9,6 +9,7 @@ from treadle.actors.base import Actor
 from treadle.actors.kinds import ACTORS
 from treadle.actors.owner import OWNER
 from treadle.actors.promotion.actor import PROMOTION
+from treadle.actors.repair.actor import REPAIR
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
 from treadle.errors import TreadleError
@@ -61,11 +62,11 @@ class Recording:
 
 
 def records_of(log: Log, name: str, after: int = 0) -> Iterator[Record]:
-    """The events of a track, its sessions, owners and promotions, past a position."""
-    track, sessions = TRACK.stream(name), SESSION.stream(f"{name}/")
+    """The events of a track, its sessions, repairs, owners and promotions, past a position."""
+    track, children = TRACK.stream(name), (SESSION.stream(f"{name}/"), REPAIR.stream(f"{name}/"))
     own = track, OWNER.stream(track), PROMOTION.stream(name)
-    for record in log.scan(after, (*own, sessions)):
-        if record.stream in own or record.stream.startswith(sessions):
+    for record in log.scan(after, (*own, *children)):
+        if record.stream in own or record.stream.startswith(children):
             yield record
 
 

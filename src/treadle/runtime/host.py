@@ -18,6 +18,7 @@ from treadle.actors.base import (
     Effect,
     Elapsed,
     Faulted,
+    Idle,
     Instant,
     Supervise,
     Tell,
@@ -263,9 +264,10 @@ class Host:
                 await self._sleep_until(effect)
                 await self.tell(stream, Elapsed(effect.key), effect.key, fence)
             case _:
-                self._in_flight += 1
+                work = not isinstance(effect, Idle)
+                self._in_flight += work
                 try:
                     result = await perform(effect, report)
                 finally:
-                    self._in_flight -= 1
+                    self._in_flight -= work
                 await self.tell(stream, result, effect.key, fence)

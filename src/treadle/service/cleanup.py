@@ -120,6 +120,8 @@ class Cleaner:
         def attempt() -> str:
             if not self.track.conclusion:
                 raise Keep("its track has not ended")
+            if self.track.repairs.active:
+                raise Keep(f"repair is in force (treadle repair cancel {self.track.name})")
             if self.track.outbox.unsent:
                 raise Keep("its track has a notification to send")
             if PROMOTION.pending(self.tracks.promotion(self.track.name)):
@@ -133,7 +135,7 @@ class Cleaner:
         if not tree.stands:
             raise Keep("git no longer knows it as a worktree")
         for other in map(self.tracks.get, self.tracks.names()):
-            needs_it = not other.conclusion or Path(other.assignment.workspace) != tree.root
+            needs_it = not other.over or Path(other.assignment.workspace) != tree.root
             if other.assignment.repository == str(tree.root) and needs_it:
                 raise Keep(f"the track {other.name} was started in it")
         folder = Repository(

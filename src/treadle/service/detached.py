@@ -1,6 +1,6 @@
 """The daemon's tracks: each has the environment that it was started with, and waits for a slot."""
 
-from functools import cache
+from functools import lru_cache
 
 from treadle.actors.base import Effect, Value
 from treadle.actors.track.actor import TRACK
@@ -9,7 +9,6 @@ from treadle.actors.track.pending import AwaitSlot
 from treadle.actors.track.state import Track
 from treadle.runtime.host import Perform, Report
 from treadle.service import environments
-from treadle.service.effects import Performer
 from treadle.service.hosting import Hosting
 from treadle.service.slots import Slots
 
@@ -30,9 +29,12 @@ class DetachedTracks:
         self.names.add(name)
         self.slots.observe(state)
 
-        @cache
-        def performer() -> Performer:
-            """Made when first needed: a track that only waits costs next to nothing."""
+        @lru_cache(maxsize=1)
+        def performer(mandates: int) -> Perform:
+            """Made when first needed: a track that only waits costs next to nothing.
+
+            Each mandate for repair comes with a new environment, and so a new credential.
+            """
             track = tracks.get(name)
             return self._hosting.performer(track, environments.load(tracks.home, track.assignment))
 
@@ -40,7 +42,8 @@ class DetachedTracks:
             if isinstance(effect, AwaitSlot):
                 await self.slots.wait(name)
                 return SlotFree(effect.key)
-            return await performer()(effect, report)
+            latest = self._hosting.owned.get(TRACK.stream(name), state)
+            return await performer(latest.repairs.enabled)(effect, report)
 
         return perform
 

@@ -7,7 +7,10 @@ from typing import Any, NoReturn
 
 import trio
 
+from treadle.actors.base import Effect, Value
+from treadle.actors.ci import Observe
 from treadle.actors.kinds import ACTORS
+from treadle.actors.repair.pending import Step
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command
 from treadle.actors.track.pending import pending
@@ -15,7 +18,7 @@ from treadle.actors.track.state import Track
 from treadle.log.store import Append, Record, Rejected
 from treadle.process.bell import Bell, ring
 from treadle.process.launcher import Launcher, open_launcher
-from treadle.runtime.host import Host, Perform
+from treadle.runtime.host import Host, Perform, Report
 from treadle.runtime.presence import Presence
 from treadle.service.awake import keep_awake
 from treadle.service.containment.authority import authorise
@@ -32,8 +35,18 @@ class Hosting:
     owned: dict[str, Any] = field(default_factory=dict)
     """The state of each actor that is hosted here, by its stream."""
 
-    def performer(self, track: Track, environment: Mapping[str, str]) -> Performer:
-        return Performer(self.tracks.home, track, self.launcher, environment, self.tracks.quota)
+    def performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
+        tracks = self.tracks
+        performer = Performer(tracks.home, track, self.launcher, environment, tracks.quota)
+
+        async def perform(effect: Effect, report: Report) -> Value:
+            if not isinstance(effect, Observe | Step):
+                return await performer(effect, report)
+            from treadle.service.repairs import performing  # Only repair needs an HTTP client.
+
+            return await performing.perform(tracks, performer.site, effect, report)
+
+        return perform
 
     async def own(
         self,

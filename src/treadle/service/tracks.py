@@ -163,7 +163,7 @@ class Tracks:
         return owner
 
     def status(self, track: Track) -> Status:
-        owner = None if track.conclusion else self.owner(track.name)
+        owner = None if track.over else self.owner(track.name)
         if owner and owner.alive:
             return status_of(track, owner.host.pid, suspended=owner.suspended)
         promotable = track.conclusion and track.assignment.worktree
@@ -173,7 +173,7 @@ class Tracks:
         return Replica(self.log, PROMOTION, PROMOTION.stream(name)).state
 
     def history(self, name: str, after: int = 0) -> Iterator[tuple[Record, Any]]:
-        """The events of a track, its sessions, owners and promotions, past a position."""
+        """The events of a track, its sessions, repairs, owners and promotions, past a position."""
         return decoded(records_of(self.log, name, after))
 
     def quota(self, account: str) -> LimitMet | None:

@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 from treadle.actors import outbox, owner
 from treadle.actors.checks import CheckResult
+from treadle.actors.errands import Result
 from treadle.actors.promotion import events as promotion
+from treadle.actors.repair import events as repair
 from treadle.actors.session import events as session
 from treadle.actors.track import events as track
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
@@ -24,6 +26,7 @@ PROMPTS = {
     "correction": "a correction",
     "recheck": "told to look again",
     "background": "the agent goes on by itself, with a background result",
+    "repair": "the CI failure",
     "person": "a person's words",
 }
 WAITS = {
@@ -56,6 +59,7 @@ def narrate(event: object) -> list[Line]:
         *of_turns(event),
         *of_checks(event),
         *of_promotion(event),
+        *of_repair(event),
     ]
 
 
@@ -182,6 +186,31 @@ def of_promotion(event: object) -> Iterator[Line]:
             yield Line("bad", f"Not promoted: {reason}")
         case promotion.PromotionClosed(error) if error:
             yield Line("warning", f"Could not clear up after the promotion: {error}")
+
+
+def of_repair(event: object) -> Iterator[Line]:
+    match event:
+        case track.RepairEnabled(mandate):
+            terms = f"{mandate.attempts} at most, {'with' if mandate.push else 'without'} push"
+            yield Line("heading", f"Repairs enabled for {mandate.branch}: {terms}")
+        case track.RepairDisabled(_, summary):
+            yield Line("warning", summary)
+        case track.AttemptOpened(number, sha, failures):
+            failing = listed([failure.name for failure in failures])
+            yield Line("heading", f"Repair {number}: {sha[:8]} fails {failing}")
+        case repair.RerunBegan(ours):
+            yield Line("plain", "  Running the failed jobs again" if ours else "  Waiting for CI")
+        case repair.FailureStands():
+            yield Line("bad", "  The failure stands")
+        case repair.ObstacleCleared(by):
+            yield Line("plain", f"  Going on, on the word of {by}")
+        case repair.FixReady(commit):
+            yield Line("plain", f"  The fix is {commit[:8]}")
+        case repair.FixPushed():
+            yield Line("plain", "  Pushed. Waiting for GitHub's word")
+        case track.AttemptClosed(result, summary):
+            tone: Tone = "good" if result is Result.GREEN else "warning"
+            yield Line(tone, f"Repair ended as {result}: {summary}")
 
 
 def check_lines(result: CheckResult) -> Iterator[Line]:

@@ -20,10 +20,11 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import Halt, Outcome
+from treadle.actors.track.values import Halt, ItemKind, Outcome
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.views.inbox import InboxItem, inbox_of
+from treadle.views.repairs import RepairStatus, doing, repair_status
 
 State = Literal["running", "waiting", "needs_you", "paused", "ended"]
 
@@ -103,6 +104,7 @@ class Status(Value, frozen=True):
     """Added and removed in a worktree, as of the last accepted claim."""
     promoted_into: str | None
     """The branch that `promote` merged it into, unless it has taken a turn since."""
+    repair: RepairStatus | None
     detached: bool
     wake_at: datetime | None
     host_pid: int | None
@@ -163,6 +165,7 @@ def status_of(
         fleet=track.assignment.fleet,
         diff_lines=track.diff_lines,
         promoted_into=promoted,
+        repair=repair_status(track.repairs),
         detached=settings.detach,
         wake_at=moment(phase.until) if isinstance(phase, Waiting) else None,
         host_pid=host_pid,
@@ -201,9 +204,16 @@ def state_of(track: Track) -> State:
             return "waiting"
         case Paused():
             return "paused"
+        case Ended() if track.repairs.active:
+            return "needs_you" if held_up(track) else "waiting"
         case Ended():
             return "ended"
     return "running"
+
+
+def held_up(track: Track) -> bool:
+    """Whether repair can do nothing until a person acts."""
+    return any(item.kind is not ItemKind.REPAIR for item in track.notices)
 
 
 def phase_of(track: Track) -> str:
@@ -211,6 +221,8 @@ def phase_of(track: Track) -> str:
     if track.needs_person:
         return "needs you"
     match track.phase:
+        case Ended() if track.repairs.active:
+            return "needs you" if held_up(track) else doing(track.repairs)
         case Ended(conclusion):
             return conclusion.outcome
         case Paused():
@@ -243,6 +255,10 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
         return inbox_of(track)[0].choices[0].command
     if track.conclusion is None:
         return resume if isinstance(track.phase, Paused) or not hosted else None
+    if track.repairs.active:
+        return f"treadle repair status {track.name}" if hosted else "treadle daemon start"
+    if track.repairs.mandate and track.assignment.branch != track.repairs.mandate.branch:
+        return f"treadle repair status {track.name}"
     if promoted and not track.spoken_to:
         return "treadle gc"
     worktree = track.assignment.worktree

@@ -121,7 +121,7 @@ def take_result(repair: Repair, result: m.Result) -> list[e.Event]:
             if not sighting.red:
                 return [e.RerunBegan(ours=False)]
             return [e.ObstacleMet(obstacle) if obstacle else e.DispatchConfirmed()]
-        case m.Vetted() if result.commit == repair.trigger.sha or not result.diff:
+        case m.Vetted() if not result.diff:
             return [e.RepairDecided(Result.FAILED, "The agent changed nothing.")]
         case m.Vetted():
             return [e.FixReady(result.commit, result.diff, tuple(doubts(repair, result)))]
@@ -139,5 +139,5 @@ def doubts(repair: Repair, fix: m.Vetted) -> Iterator[str]:
         yield "Treadle has no authority to push"
     if fix.workflows:
         yield f"it edits {listed(fix.workflows)}"
-    if fix.tests and not repair.work.reproduced:
-        yield f"no local check can vouch for its edits to {listed(fix.tests)}"
+    if tests := fix.unwatched + (() if repair.work.reproduced else fix.tests):
+        yield f"no local check can vouch for its edits to {listed(tests)}"

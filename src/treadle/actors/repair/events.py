@@ -82,9 +82,8 @@ class FixSetAside(Tagged, frozen=True):
     """None if there was no work to keep."""
 
 
-Event = (
-    RepairTriggered
-    | RerunWanted
+Progress = (
+    RerunWanted
     | RerunBegan
     | FailureStands
     | EvidenceGathered
@@ -97,6 +96,6 @@ Event = (
     | FixReady
     | PushApproved
     | FixPushed
-    | RepairDecided
     | FixSetAside
 )
+Event = RepairTriggered | Progress | RepairDecided

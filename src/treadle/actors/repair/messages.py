@@ -31,6 +31,8 @@ class Vetted(Result, frozen=True):
     workflows: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
     """The files that judge the work and were changed, and likewise the workflow files."""
+    unwatched: tuple[str, ...] = ()
+    """Changed tests that no local check runs."""
 
 
 class Pushed(Result, frozen=True):

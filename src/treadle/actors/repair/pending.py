@@ -28,7 +28,7 @@ class Confirm(Step, frozen=True):
 
 
 class Vet(Step, frozen=True):
-    """Find the commit that holds the accepted tree, and what it changes."""
+    """Make the accepted tree one commit on top of the red one, and find what that changes."""
 
     tree: str
 
@@ -41,7 +41,7 @@ class Push(Step, frozen=True):
 
 
 class Shelve(Step, frozen=True):
-    """Keep the work under a private ref."""
+    """Keep the work under a private ref, or answer `Pushed` if a push beat the decision."""
 
     commit: str | None
     litter: tuple[str, ...]
@@ -70,7 +70,8 @@ def want(repair: Repair) -> errands.Want:
         case Stage.WORKING:
             return errands.Work(repair.evidence, interrupt=decision is not None)
         case Stage.REVIEW if fix:
-            summary = f"The fix {fix.commit[:8]} waits to be pushed: {'; '.join(fix.doubts)}."
+            branch, doubts = repair.trigger.mandate.branch, "; ".join(fix.doubts)
+            summary = f"The fix {fix.commit[:8]} waits to be pushed to {branch}: {doubts}."
             return errands.Person("review", summary, fix.diff)
         case Stage.OVER if decision:
             kept = f" Its work is kept in {repair.ref}." if repair.ref else ""

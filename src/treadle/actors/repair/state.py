@@ -52,8 +52,10 @@ def evolve(repair: Repair | None, event: e.Event) -> Repair:
         return Repair(event.trigger, event.trigger.failures)
     assert repair is not None
     repair = replace(repair, step=repair.step + 1)
-    if isinstance(event, e.RepairDecided):
-        return decided(repair, event)
+    return decided(repair, event) if isinstance(event, e.RepairDecided) else advanced(repair, event)
+
+
+def advanced(repair: Repair, event: e.Progress) -> Repair:
     match event:
         case e.RerunWanted():
             return replace(repair, stage=Stage.RERUNNING)
@@ -84,7 +86,8 @@ def evolve(repair: Repair | None, event: e.Event) -> Repair:
         case e.PushApproved():
             return replace(repair, stage=Stage.PUSHING)
         case e.FixPushed():
-            return replace(repair, stage=Stage.AWAITING, pushed=True, obstacle=None)
+            stage = Stage.OVER if repair.decision else Stage.AWAITING
+            return replace(repair, stage=stage, pushed=True, obstacle=None)
         case e.FixSetAside(ref):
             return replace(repair, stage=Stage.OVER, ref=ref)
         case _:

@@ -37,3 +37,8 @@ MAX_STALLS = 5
 
 # The longest back-and-forth that is recognised.
 MAX_MARKS = 20
+
+# Characters. A repair's prompt leaves the agent's context for the code, and CI's evidence shrinks
+# to fit, though a person's own long instructions cannot squeeze out the cause.
+MAX_REPAIR_PROMPT = 20_000
+LEAST_EVIDENCE = 2_000

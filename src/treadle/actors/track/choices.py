@@ -58,8 +58,14 @@ CHOICES: dict[ItemKind, dict[Action, str]] = {
         Action.APPROVE: "look again, and go on if the way is clear",
         Action.REJECT: "give up on this commit",
     },
-    ItemKind.ACCESS: {Action.DISMISS: "clear this; it comes back while GitHub cannot be asked"},
-    ItemKind.REPAIR: {Action.DISMISS: "clear this"},
+    ItemKind.ACCESS: {
+        Action.APPROVE: "look again now",
+        Action.REJECT: "cancel repair",
+    },
+    ItemKind.REPAIR: {
+        Action.DISMISS: "clear this",
+        Action.REJECT: "cancel repair, if it is still in force",
+    },
     ItemKind.SETUP: {
         Action.APPROVE: "run it again",
         Action.REJECT: "stop the track",

@@ -38,7 +38,10 @@ RESTS_ON = {
 def start(track: Track, command: m.Start) -> list[e.Event]:
     if track is not UNSTARTED:
         raise Refusal(f'a track named "{track.name}" exists already.')
-    return [e.TrackStarted(command.assignment, command.settings, command.plan, command.handover)]
+    started = e.TrackStarted(command.assignment, command.settings, command.plan, command.handover)
+    return (
+        [started, e.StoodBy(), e.RepairEnabled(command.mandate)] if command.mandate else [started]
+    )
 
 
 def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
@@ -62,7 +65,15 @@ def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
 def restart(track: Track, command: m.Restart) -> list[e.Event]:
     if not isinstance(track.phase, Ended):
         raise Refusal(f"{track.name} has not ended. First: treadle stop {track.name} --now")
+    require_no_attempt(track)
     return [*change(track, command.changes), e.TrackRestarted()]
+
+
+def require_no_attempt(track: Track) -> None:
+    if track.repairs.attempt:
+        raise Refusal(
+            f"{track.name} has a repair under way. First: treadle repair cancel {track.name}"
+        )
 
 
 def change(track: Track, changes: Mapping[str, object]) -> list[e.Event]:
@@ -70,6 +81,8 @@ def change(track: Track, changes: Mapping[str, object]) -> list[e.Event]:
     changed = tuple(key for key, value in changes.items() if getattr(old, key) != value)
     if not changed:
         return []
+    if "detach" in changed and old.detach and track.repairs.active:
+        raise Refusal(f"repair needs the daemon. First: treadle repair cancel {track.name}")
     events: list[e.Event] = [e.SettingsChanged(replace(old, **changes), changed)]
     if SESSION_SETTINGS.intersection(changed) and not track.session.retired:
         events.append(e.SessionRetired())

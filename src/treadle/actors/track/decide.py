@@ -64,7 +64,7 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
         case m.Restart():
             return commands.restart(track, command)
         case m.RequestHalt():
-            return commands.halt(track, command)
+            return [*commands.halt(track, command), *repairs.halt(track, command)]
         case m.Say():
             return speaking.say(track, command, now)
         case m.Withdraw():
@@ -72,7 +72,7 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
         case m.EnableRepair():
             return repairs.enable(track, command)
         case m.CancelRepair():
-            return repairs.cancel(track, command)
+            return repairs.cancel(track, f"{command.by} cancelled repair.")
         case m.Settle():
             return inbox.settle(track, command, now)
         case _:
@@ -86,7 +86,7 @@ def take_result(
         case Sighted(_, sighting):
             return repairs.see(track, sighting)
         case Elapsed(key):
-            return repairs.expire(track) if key.startswith(repairs.KEY) else end_wait(track, now)
+            return repairs.expire() if key.startswith(repairs.KEY) else end_wait(track, now)
         case Faulted():
             return inbox.report_fault(track, result)
         case m.SlotFree():

@@ -317,6 +317,10 @@ class ItemSettled(Tagged, frozen=True):
 # CI repair
 
 
+class StoodBy(Tagged, frozen=True):
+    """The track was made for repairs, and spends nothing until there is one."""
+
+
 class RepairEnabled(Tagged, frozen=True):
     mandate: Mandate
 
@@ -409,6 +413,7 @@ Event = (
     | ItemSettled
     | NotificationSent
     | NotificationFailed
+    | StoodBy
     | RepairEnabled
     | RepairDisabled
     | AttemptOpened

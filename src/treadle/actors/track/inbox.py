@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from treadle.actors.base import Faulted, Instant
 from treadle.actors.claims import Claim
 from treadle.actors.errands import Decided
-from treadle.actors.track import contract, prompts
+from treadle.actors.track import contract, prompts, repairs
 from treadle.actors.track import events as e
 from treadle.actors.track.choices import CHOICES
 from treadle.actors.track.messages import Prepared, Settle, Shelved
@@ -39,6 +39,8 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
             ]
         case ItemKind.REVIEW | ItemKind.OBSTACLE, _:
             return [e.RepairAnswered(Decided(command.action is Action.APPROVE, command.by))]
+        case ItemKind.ACCESS | ItemKind.REPAIR, Action.REJECT:
+            return repairs.cancel(track, f"{command.by} cancelled repair.")
         case ItemKind.PERMISSION, _:
             return [permit(track, now, allowed=command.action is Action.APPROVE)]
         case _, Action.REJECT:

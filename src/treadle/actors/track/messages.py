@@ -6,6 +6,7 @@ from treadle.actors.base import Elapsed, Faulted, Instant, Value
 from treadle.actors.checks import CheckResult
 from treadle.actors.ci import Mandate, Sighted
 from treadle.actors.errands import Wanted
+from treadle.actors.outbox import Notified
 from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import Action, Halt, Suspects
@@ -19,6 +20,8 @@ class Start(Value, frozen=True):
     settings: Settings
     plan: Plan | None = None
     handover: Handover | None = None
+    mandate: Mandate | None = None
+    """With one, it has no work of its own, and rests until a repair or a person wakes it."""
 
 
 class Resume(Value, frozen=True):
@@ -55,6 +58,7 @@ class Withdraw(Value, frozen=True):
 
 class EnableRepair(Value, frozen=True):
     mandate: Mandate
+    changes: Mapping[str, object] = {}
 
 
 class CancelRepair(Value, frozen=True):
@@ -130,4 +134,5 @@ Message = (
     | Sighted
     | Elapsed
     | Faulted
+    | Notified
 )

@@ -1,7 +1,7 @@
 """What ought to be happening for a track. Its turns and checks come one after another."""
 
 from treadle.actors.agent import UNCONFINED, Agent, Containment
-from treadle.actors.base import Effect, Instant, Supervise, Tell, Timer
+from treadle.actors.base import Effect, Idle, Instant, Supervise, Tell, Timer
 from treadle.actors.checks import Check, Command, Reports
 from treadle.actors.track import prompts, repairs, rounds
 from treadle.actors.track.bounds import PERMISSION_SECONDS
@@ -25,7 +25,7 @@ class InWorkspace(Effect, frozen=True):
     litter: tuple[str, ...]
 
 
-class AwaitSlot(Effect, frozen=True):
+class AwaitSlot(Idle, frozen=True):
     since: Instant
 
 
@@ -171,7 +171,7 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
         track.granted,
         prompts.REMINDERS if track.settings.loop == "ralph" and not working.agent.command else (),
         underway=working.prompt.kind == "background",
-        containment=track.settings.containment,
+        containment=repairs.containment(track),
     )
     interrupt = track.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
     seconds = track.seconds_left + working.waited + (PERMISSION_SECONDS if working.asking else 0)

@@ -17,7 +17,7 @@ WORDS_HELP = (Outcome.COMPLETE, Outcome.STUCK, Outcome.STOPPED)
 
 
 def proceed(track: Track, now: Instant) -> list[e.Event]:
-    if served := repairs.serve(track):
+    if served := repairs.serve(track, now):
         return served
     if track.question:
         return drop(track, track.question, now) if track.stopping else []

@@ -5,14 +5,21 @@ No prompt ends with a tag, so an agent that echoes its prompt makes no claim.
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from treadle.actors.checks import Check, CheckResult
-from treadle.actors.track.bounds import MAX_CORRECTIONS, MAX_NUDGES
+from treadle.actors.track.bounds import (
+    LEAST_EVIDENCE,
+    MAX_CORRECTIONS,
+    MAX_NUDGES,
+    MAX_REPAIR_PROMPT,
+)
 from treadle.actors.track.contract import next_item, open_items
 from treadle.actors.track.settings import Point
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Breach, Item, Prompt
 from treadle.actors.turns import Reminder
-from treadle.text.excerpts import listed
+from treadle.text.excerpts import excerpt, listed
 
 RALPH = """\
 You are working unattended, in a loop run by Treadle. Nobody is there to answer as you go. Each
@@ -198,7 +205,17 @@ CLOSING = {
 
 
 def compose(track: Track, prompt: Prompt) -> str:
-    """The whole text to send. A session that lacks the task, or has no memory, is briefed."""
+    """The whole text to send. CI's evidence gives way if that would be too long."""
+    text, evidence = assemble(track, prompt), track.errand or ""
+    room = len(evidence)
+    while len(text) >= MAX_REPAIR_PROMPT and room > LEAST_EVIDENCE:
+        room = room * 9 // 10
+        text = assemble(replace(track, errand=excerpt(evidence.splitlines(), room)), prompt)
+    return text
+
+
+def assemble(track: Track, prompt: Prompt) -> str:
+    """A session that lacks the task, or has no memory, is briefed."""
     briefed = track.session.briefed and track.settings.agent_command is None
     parts = [] if briefed else briefing(track)
     extras = fragments(track, "correction") if prompt.kind == "correction" else []

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from treadle.actors import errands
-from treadle.actors.base import Effect, Supervise, Tell, Timer
+from treadle.actors.agent import Containment
+from treadle.actors.base import Effect, Instant, Supervise, Tell, Timer
 from treadle.actors.ci import Observe, Sighting
 from treadle.actors.errands import Result
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track import prompts
+from treadle.actors.track.commands import change, require_no_attempt
 from treadle.actors.track.state import Attempt, Ended, Track
 from treadle.actors.track.steps import notify, queue
 from treadle.actors.track.values import Action, Halt, ItemKind, Outcome
-from treadle.errors import Refusal
 
 KEY = "repairs"  # What the key of each effect here begins with.
 
@@ -22,19 +25,23 @@ KINDS = {"review": ItemKind.REVIEW, "obstacle": ItemKind.OBSTACLE}
 
 
 def enable(track: Track, command: m.EnableRepair) -> list[e.Event]:
-    if track.repairs.attempt:
-        raise Refusal(
-            f"{track.name} has a repair under way. First: treadle repair cancel {track.name}"
-        )
-    return [*withdraw_notices(track, "new terms"), e.RepairEnabled(command.mandate)]
+    require_no_attempt(track)
+    changes = change(track, command.changes)
+    return [*changes, *withdraw_notices(track, "new terms"), e.RepairEnabled(command.mandate)]
 
 
-def cancel(track: Track, command: m.CancelRepair) -> list[e.Event]:
-    cancelled = e.RepairDisabled(Result.CANCELLED, f"{command.by} cancelled repair.")
-    return [cancelled] if track.repairs.in_force else []
+def cancel(track: Track, summary: str) -> list[e.Event]:
+    if not track.repairs.in_force:
+        return []
+    return [e.RepairDisabled(Result.CANCELLED, summary)]
 
 
-def expire(track: Track) -> list[e.Event]:
+def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
+    """Whoever stops a track does not expect it to wake by itself."""
+    return [] if command.halt is Halt.PAUSE else cancel(track, "The track was stopped.")
+
+
+def expire() -> list[e.Event]:
     return [e.RepairDisabled(Result.EXPIRED, "The deadline for repair has passed.")]
 
 
@@ -45,10 +52,12 @@ def see(track: Track, sighting: Sighting) -> list[e.Event]:
     told = any(item.kind is ItemKind.ACCESS for item in track.notices)
     if sighting.trouble:
         return [] if told else [notify(track, ItemKind.ACCESS, sighting.trouble, "")]
-    outdated = told or sighting.tip not in repairs.seen or sighting.clears(())
+    still_hopeless = sighting.tip == repairs.hopeless and not sighting.mendable
+    known = sighting.tip in repairs.seen or still_hopeless
+    outdated = told or not known or sighting.clears(())
     if outdated and (withdrawn := withdraw_notices(track, "a change on GitHub")):
         return withdrawn
-    if not sighting.red or sighting.tip is None or sighting.tip in repairs.seen:
+    if not sighting.red or sighting.tip is None or known:
         return []
     if repairs.used >= mandate.attempts:
         summary = (
@@ -82,11 +91,13 @@ def hear(track: Track, wanted: errands.Wanted) -> list[e.Event]:
     return events
 
 
-def serve(track: Track) -> list[e.Event]:
+def serve(track: Track, now: Instant) -> list[e.Event]:
     """Take the next step towards answering the attempt's want, if one can be taken now."""
     attempt, at_rest = track.repairs.attempt, isinstance(track.phase, Ended)
     if attempt is None or attempt.answer:
         return []
+    if (mandate := track.repairs.mandate) and track.repairs.in_force and now >= mandate.until:
+        return expire()  # After a time without a host, the timer may not be the first to speak.
     match attempt.want:
         case errands.Workspace() if at_rest:
             return [e.RepairAnswered(errands.Lent(track.litter))]
@@ -99,7 +110,11 @@ def serve(track: Track) -> list[e.Event]:
         case errands.Work(interrupt=True) if track.errand:
             return [] if track.halt is Halt.STOP_NOW else [e.HaltRequested(Halt.STOP_NOW)]
         case errands.Work(evidence, interrupt=False) if at_rest:
-            return [e.ErrandBegan(evidence), queue(track, "repair", prompts.REPAIR_NOW)]
+            begin: list[e.Event] = [
+                e.ErrandBegan(evidence),
+                queue(track, "repair", prompts.REPAIR_NOW),
+            ]
+            return begin if track.repairs.in_force else []
         case errands.Work() if not track.errand:
             return [e.RepairAnswered(errands.Busy())]
     return []
@@ -114,7 +129,15 @@ def worked(track: Track, attempt: Attempt) -> errands.Worked:
         reason=conclusion.reason,
         tree=track.tree,
         litter=track.litter,
-        reproduced=attempt.reproduced,
+        reproduced=attempt.reproduced and conclusion.verified,
+    )
+
+
+def containment(track: Track) -> Containment:
+    """An agent that reads CI's text gets no token, whatever its own task was given."""
+    usual, mandate = track.settings.containment, track.repairs.mandate
+    return (
+        replace(usual, pass_env=(), no_push=mandate.remote) if track.errand and mandate else usual
     )
 
 
@@ -126,10 +149,9 @@ def effects(track: Track) -> Iterator[Effect]:
         yield Timer(f"{KEY}/deadline-{repairs.enabled}", mandate.until, by_calendar=True)
     if attempt is None:
         if repairs.in_force:
-            yield Observe(
-                f"{KEY}/observe-{repairs.enabled}-{repairs.number}-{track.items}-{len(track.notices)}",
-                mandate,
-            )
+            # A new key has the branch reported again, for whatever the last report left undone.
+            step = f"{repairs.enabled}-{repairs.number}-{track.items}-{len(track.notices)}"
+            yield Observe(f"{KEY}/observe-{step}", mandate)
         return
     stream = f"repair/{track.name}/{attempt.number}"
     trigger = errands.Trigger(track.name, attempt.number, mandate, attempt.sha, attempt.failures)

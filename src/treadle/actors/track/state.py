@@ -191,6 +191,7 @@ class Attempt(Value, frozen=True):
     step: int = -1
     want: errands.Want = errands.Nothing()
     answer: errands.Answer | None = None
+    dispatched: bool = False
     reproduced: bool = False
 
 
@@ -202,6 +203,8 @@ class Repairs(Value, frozen=True):
     used: int = 0
     seen: tuple[str, ...] = ()
     """The red commits that have had their attempt."""
+    hopeless: str | None = None
+    """The latest commit that no edit could mend. Once its jobs have run, it may get an attempt."""
     attempt: Attempt | None = None
     history: tuple[str, ...] = ()
     disabled: tuple[errands.Result, str] | None = None
@@ -209,6 +212,11 @@ class Repairs(Value, frozen=True):
     @property
     def in_force(self) -> bool:
         return self.mandate is not None and self.disabled is None
+
+    @property
+    def active(self) -> bool:
+        """An attempt that was called off has yet to end its agent and keep its work."""
+        return self.in_force or self.attempt is not None
 
     @property
     def holds_workspace(self) -> bool:
@@ -377,6 +385,11 @@ class Track(Value, frozen=True):
     @property
     def conclusion(self) -> Conclusion | None:
         return self.phase.conclusion if isinstance(self.phase, Ended) else None
+
+    @property
+    def over(self) -> bool:
+        """Whether it has ended, and no repair can wake it."""
+        return self.conclusion is not None and not self.repairs.active
 
     def awaits_close(self, serial: int) -> bool:
         """Whether this turn has been counted, and left processes that are not known to be gone."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-from treadle.actors.track.messages import Command, RequestHalt, Start
+from treadle.actors.track.messages import CancelRepair, Command, EnableRepair, RequestHalt, Start
 from treadle.errors import Refusal
 from treadle.process import spool
 from treadle.process.bell import has_listener
@@ -26,7 +26,9 @@ def on_behalf_of(pid: int) -> Iterator[None]:
 
 def authorise(home: Home, command: Command) -> None:
     """Anyone may halt a track, or start one: admission vets its flags. The rest is a person's."""
-    if not isinstance(command, Start | RequestHalt):
+    if isinstance(command, EnableRepair) or (isinstance(command, Start) and command.mandate):
+        require_person(home, "enable repair")
+    elif not isinstance(command, Start | RequestHalt | CancelRepair):
         require_person(home, "settle an inbox item, or resume, restart or speak to a track")
 
 

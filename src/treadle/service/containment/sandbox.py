@@ -13,6 +13,7 @@ from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.secrets import withhold
 from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
+from treadle.workspace.remotes import without_push
 
 PROBE_SECONDS = 60  # A wrapper may have a container or a virtual machine to start.
 COMPLAINT_CHARACTERS = 1_000
@@ -23,6 +24,8 @@ def contain(
 ) -> Spec:
     """`state` is the program's own folders. With bubblewrap, this blocks."""
     argv, environment = spec.argv, withhold(spec.env, containment.pass_env)
+    if containment.no_push:
+        environment = without_push(environment, containment.no_push)
     if containment.sandbox == "bwrap":
         from treadle.service.containment.bubblewrap import wrapper
 

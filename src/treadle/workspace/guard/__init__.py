@@ -74,6 +74,14 @@ class Guard:
                 raise
         return exchange.suspects
 
+    def suspects(self, effect: Swap) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The changed files that judge the work: those a swap would put back, and the rest."""
+        from treadle.workspace.guard.suspects import Reversal
+
+        found = Reversal(self._git, self._subfolder, effect)
+        watched = spelled([*found.suspects, *found.hidden])
+        return watched[:MAX_PATHS], spelled(found.unwatched())[:MAX_PATHS]
+
     def restore(self, swap_key: str) -> str:
         """Undo a swap. Returns the folder that holds edits made during it, or "" if none were."""
         journal = self._journal(swap_key)

@@ -77,6 +77,12 @@ class Reversal:
             if path not in self.suspects
         ]
 
+    def unwatched(self) -> list[str]:
+        """Changed tests and their settings that none of the commands would run."""
+        tests = (path for path, (old, _) in self._changes.items() if old and path in TESTS)
+        settings = (path for path in self._changes if path in RUNNER_SETTINGS)
+        return [path for path in {*tests, *settings} if path not in self.suspects]
+
     def unaffected(self) -> tuple[str, ...]:
         """The commands that only read or lint what is put back, and might object to it."""
         return tuple(

@@ -141,7 +141,7 @@ def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
 @on(e.TrackEnded)
 def ended(track: Track, event: e.TrackEnded) -> Track:
     """A track that is resumed tries its blocked items again."""
-    track = post_end(track, event.conclusion)
+    track = track if track.errand else post_end(track, event.conclusion)  # The repair has the say.
     answered = tuple(item for item in track.blocked if item.answer is not None)
     return replace(
         track,

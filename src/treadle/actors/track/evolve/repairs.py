@@ -6,7 +6,15 @@ from treadle.actors import errands
 from treadle.actors.track import events as e
 from treadle.actors.track.evolve.life import afresh
 from treadle.actors.track.evolve.table import on
-from treadle.actors.track.state import Attempt, Repairs, Track
+from treadle.actors.track.state import Attempt, Ended, Repairs, Track
+from treadle.actors.track.values import Conclusion, ItemKind, Outcome
+
+MAX_HISTORY = 50  # Superseded attempts are free, so nothing else bounds their number.
+
+
+@on(e.StoodBy)
+def stood_by(track: Track, event: e.StoodBy) -> Track:
+    return replace(track, phase=Ended(Conclusion(Outcome.COMPLETE, "CI gave it nothing to mend")))
 
 
 @on(e.RepairEnabled)
@@ -17,7 +25,9 @@ def repair_enabled(track: Track, event: e.RepairEnabled) -> Track:
 
 @on(e.RepairDisabled)
 def repair_disabled(track: Track, event: e.RepairDisabled) -> Track:
-    return replace(track, repairs=replace(track.repairs, disabled=(event.result, event.summary)))
+    notices = tuple(item for item in track.notices if item.kind is not ItemKind.ACCESS)
+    repairs = replace(track.repairs, disabled=(event.result, event.summary))
+    return replace(track, repairs=repairs, notices=notices)
 
 
 @on(e.AttemptOpened)
@@ -42,20 +52,23 @@ def repair_answered(track: Track, event: e.RepairAnswered) -> Track:
 @on(e.ErrandBegan)
 def errand_began(track: Track, event: e.ErrandBegan) -> Track:
     """The loop begins again with whole limits, and the red commit is the guard's baseline."""
-    return replace(afresh(track), errand=event.evidence, origin=None, prepared=True)
+    repairs = replace(track.repairs, attempt=replace(_attempt(track), dispatched=True))
+    return replace(afresh(track), repairs=repairs, errand=event.evidence, origin=None)
 
 
 @on(e.AttemptClosed)
 def attempt_closed(track: Track, event: e.AttemptClosed) -> Track:
     old, attempt = track.repairs, _attempt(track)
     line = f"{attempt.number}. {attempt.sha[:8]}: {event.result}. {event.summary}"
-    tried = event.charged or event.result is not errands.Result.SUPERSEDED
+    hopeless = event.result is errands.Result.UNREPAIRABLE
+    tried = event.charged or not (hopeless or event.result is errands.Result.SUPERSEDED)
     repairs = replace(
         old,
         attempt=None,
         used=old.used + event.charged,
         seen=(*old.seen, attempt.sha) if tried else old.seen,
-        history=(*old.history, line),
+        hopeless=attempt.sha if hopeless else None,
+        history=(*old.history, line)[-MAX_HISTORY:],
     )
     return replace(track, repairs=repairs, errand=None)
 

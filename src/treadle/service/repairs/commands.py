@@ -1,0 +1,170 @@
+"""Enabling and cancelling repair. These block, and leave it to the caller to start the daemon."""
+
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import trio
+from msgspec.structs import replace
+
+from treadle.actors.ci import Mandate
+from treadle.actors.track.commands import require_no_attempt
+from treadle.actors.track.messages import CancelRepair, EnableRepair
+from treadle.actors.track.state import Track
+from treadle.errors import TreadleError
+from treadle.github.addresses import REPOSITORY, repository_of
+from treadle.github.git import for_transfer
+from treadle.github.repositories import connect
+from treadle.runtime.presence import locked
+from treadle.service import admission, environments, preflight
+from treadle.service.admission import Admitted
+from treadle.service.containment.authority import require_person
+from treadle.service.options import OPTIONS
+from treadle.service.preparation import Request, Work, free_name, prepare
+from treadle.service.repairs.terms import Terms
+from treadle.service.tracks import Tracks
+from treadle.workspace.git import locate
+from treadle.workspace.remotes import Remote
+from treadle.workspace.worktrees import Repository
+
+TASK = "Keep CI green on {branch}."
+DECIDED = ("plan", "advisory_gates", "focus", "base", "worktree", "detach")
+"""The settings that a track made for repair has no choice about."""
+
+
+def enable(tracks: Tracks, request: Request, terms: Terms, key: str | None = None) -> Admitted:
+    """For the named track, or else the folder's branch. If there is no track, one is made."""
+    require_person(tracks.home, "enable repair")
+    if request.name is not None:
+        preflight.check_name(request.name)
+    if request.name in tracks.names():
+        return extend(tracks, tracks.get(request.name), request, terms, key)
+    location = locate(request.folder, request.environment)
+    if location.branch is None:
+        raise TreadleError("HEAD is detached. Switch to the branch that is to be repaired.")
+    for track in [] if request.name else readable(tracks):
+        here = str(location.root) in (track.assignment.repository, track.assignment.workspace)
+        ours = track.repairs.mandate or track.assignment.worktree
+        if here and ours and branch_of(track) == location.branch:
+            return extend(tracks, track, request, terms, key)
+    return begin(tracks, request, terms, location.branch, key)
+
+
+def cancel(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool:
+    """Says whether repair was in force. Anyone may take authority away."""
+    return tracks.command(tracks.get(name).name, CancelRepair(by), key)
+
+
+def extend(
+    tracks: Tracks, track: Track, request: Request, terms: Terms, key: str | None
+) -> Admitted:
+    if tracks.commanded(track.name, key):
+        return Admitted(track.name, new=False)
+    require_no_attempt(track)
+    refuse(request.flags, [one.key for one in OPTIONS if one.fixed], f"change for {track.name}")
+    refuse(request.flags, ["detach"], "be chosen, since the daemon hosts repair")
+    branch, environment = branch_of(track), request.environment
+    if branch is None:
+        raise TreadleError(f"{track.name} works on no branch, so it has no CI to repair.")
+    repository = Repository(Path(track.assignment.repository), environment)
+    known = track.repairs.mandate.github if track.repairs.mandate else None
+    terms = terms._replace(github=terms.github or known)
+    mandate, tip, _ = trio.run(draw_up, repository, branch, terms)
+    with locked(tracks.home.admission):
+        require_sole(tracks, track.name, mandate)
+        flags = {**request.flags, "detach": True}
+        changes = admission.vet_changes(tracks.home, track, flags, environment)
+        environments.save(tracks.home, track.assignment, environment)
+        tracks.command(track.name, EnableRepair(mandate, changes), key)
+    unpushed = f"{mandate.github} has no branch {branch} yet. Repair waits until you push it."
+    return Admitted(track.name, new=False, warnings=() if tip else (unpushed,))
+
+
+def begin(tracks: Tracks, request: Request, terms: Terms, branch: str, key: str | None) -> Admitted:
+    refuse(request.flags, DECIDED, "be chosen for a track that is made for repair")
+    repository = Repository(request.folder, request.environment)
+    mandate, tip, transfer = trio.run(draw_up, repository, branch, terms)
+    if tip is None:
+        raise TreadleError(
+            f"{mandate.github} has no branch {branch}. "
+            f"First: git push --set-upstream {mandate.remote} {branch}"
+        )
+    with locked(tracks.home.admission):
+        taken = set(tracks.names())
+        name = request.name or free_name(f"repair {branch}", taken)
+        require_sole(tracks, name, mandate)
+        fetched = f"refs/treadle/{name}/fetched"
+        Remote(Repository(request.folder, transfer), mandate.remote).fetch(branch, fetched)
+        flags = {**request.flags, "worktree": True, "detach": True, "base": fetched}
+        work = Work(TASK.format(branch=branch))
+        request = request._replace(name=name, flags=flags, work=work, task=work.task)
+        location = locate(request.folder, request.environment)
+        location = admission.apart_from_home(tracks.home, location, request)
+        start, warnings = prepare(request, location, tracks.home, taken)
+        admission.admit(tracks.home, start, request)
+        tracks.command(name, replace(start, mandate=mandate), key)
+    return Admitted(name, new=True, warnings=warnings)
+
+
+async def draw_up(
+    repository: Repository, branch: str, terms: Terms
+) -> tuple[Mandate, str | None, dict[str, str]]:
+    """The mandate, if GitHub allows it, with the branch's tip and an environment to fetch it in."""
+    environment, remote = repository.environment, Remote.of(repository, branch)
+    name = terms.github or repository_of(remote.url(), environment)
+    if not re.fullmatch(REPOSITORY, name, re.ASCII):
+        raise TreadleError("--github is not of the form OWNER/REPO, such as acme/shop.")
+    github = await connect(environment, name)
+    facts, push = await github.facts(), terms.push or terms.push_default_branch
+    if push and branch == facts.default_branch and not terms.push_default_branch:
+        raise TreadleError(
+            f"{branch} is the default branch of {name}. To push to it, give "
+            "--push-default-branch. To review each fix first, leave out --push."
+        )
+    if push and not facts.push:
+        raise TreadleError(
+            f"the credential from {github.client.credential.source} may not push to {name}. "
+            "Give it write access, or leave out --push."
+        )
+    mandate = Mandate(
+        name,
+        remote.name,
+        branch,
+        terms.attempts,
+        time.time() + terms.deadline,
+        push,
+        terms.poll_interval,
+        terms.rerun_flaky,
+    )
+    return mandate, await github.tip(branch), await for_transfer(github, environment)
+
+
+def branch_of(track: Track) -> str | None:
+    return track.repairs.mandate.branch if track.repairs.mandate else track.assignment.branch
+
+
+def readable(tracks: Tracks) -> list[Track]:
+    """Those with repair in force come first."""
+    every = (tracks.get(status.name) for status in tracks.all().statuses)
+    return sorted(every, key=lambda track: not track.repairs.active)
+
+
+def require_sole(tracks: Tracks, name: str, mandate: Mandate) -> None:
+    for other in readable(tracks):
+        theirs = other.repairs.mandate if other.repairs.active and other.name != name else None
+        if theirs and (theirs.github.lower(), theirs.branch) == (
+            mandate.github.lower(),
+            mandate.branch,
+        ):
+            raise TreadleError(
+                f"{other.name} repairs {mandate.branch} already. "
+                f"First: treadle repair cancel {other.name}"
+            )
+
+
+def refuse(flags: Mapping[str, object], keys: list[str] | tuple[str, ...], what: str) -> None:
+    for option in OPTIONS:
+        implied = option.key in ("worktree", "detach") and flags.get(option.key)
+        if option.key in keys and option.key in flags and not implied:
+            raise TreadleError(f"{option.flag} cannot {what}. Leave it out.")

@@ -1,0 +1,50 @@
+"""Where a track's CI repair stands."""
+
+from datetime import UTC, datetime
+
+from treadle.actors import errands
+from treadle.actors.base import Value
+from treadle.actors.track.state import Repairs
+
+
+class RepairStatus(Value, frozen=True):
+    """`treadle repair status --json` prints this."""
+
+    active: bool
+    doing: str
+    github: str
+    branch: str
+    attempts_used: int
+    attempts: int
+    deadline: datetime
+    push: bool
+    rerun_flaky: bool
+    history: tuple[str, ...]
+    """A line for each attempt that is over."""
+
+
+def repair_status(repairs: Repairs) -> RepairStatus | None:
+    mandate, attempt = repairs.mandate, repairs.attempt
+    if mandate is None:
+        return None
+    return RepairStatus(
+        repairs.active,
+        doing(repairs),
+        mandate.github,
+        mandate.branch,
+        repairs.used + bool(attempt and attempt.dispatched),
+        mandate.attempts,
+        datetime.fromtimestamp(mandate.until, UTC),
+        mandate.push,
+        mandate.rerun_flaky,
+        repairs.history,
+    )
+
+
+def doing(repairs: Repairs) -> str:
+    if attempt := repairs.attempt:
+        if repairs.disabled:
+            return "ending its repair"
+        held = isinstance(attempt.want, errands.Person)
+        return "needs you" if held else f"repairing {attempt.sha[:8]}"
+    return repairs.disabled[1] if repairs.disabled else "watching CI"

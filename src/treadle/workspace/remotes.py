@@ -1,0 +1,58 @@
+"""A branch on a remote: fetching it, and moving it forward. Nothing here can force a push."""
+
+from collections.abc import Mapping
+
+from treadle.text.git_settings import with_git_settings
+from treadle.workspace.git import GitError, text
+from treadle.workspace.worktrees import BRANCHES, Repository
+
+NOWHERE = "push-disabled-by-treadle://"
+
+
+class Remote:
+    """Methods block. The repository's environment carries any credentials."""
+
+    def __init__(self, repository: Repository, name: str) -> None:
+        self._git, self.name = repository, name
+
+    @classmethod
+    def of(cls, repository: Repository, branch: str) -> "Remote":
+        """The one that `git push` would choose."""
+        known = text(repository.run("remote").stdout).split()
+        keys = f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote"
+        chosen = [text(repository.run("config", key, allow=(0, 1)).stdout).strip() for key in keys]
+        for name in (*chosen, "origin", *(known if len(known) == 1 else ())):
+            if name in known:
+                return cls(repository, name)
+        raise GitError(
+            f"{branch} has no remote in {repository.folder}. "
+            f"Add one, and push: git push --set-upstream origin {branch}"
+        )
+
+    def url(self) -> str:
+        return text(self._git.run("config", f"remote.{self.name}.url").stdout).strip()
+
+    def fetch(self, branch: str, ref: str) -> None:
+        """Into a private ref alone. A person's `--force-with-lease` relies on their own."""
+        self._git.run(
+            *("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"),
+            *("--no-prune", "--refmap=", "--", self.name, f"+{BRANCHES}{branch}:{ref}"),
+        )
+
+    def push(self, commit: str, branch: str) -> None:
+        self._git.run(
+            *("push", "--quiet", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"),
+            *("--", self.name, f"{commit}:{BRANCHES}{branch}"),
+            settings=[f"remote.{self.name}.mirror=false"],
+        )
+
+
+def without_push(environment: Mapping[str, str], remote: str) -> dict[str, str]:
+    """Git fails to push to the remote or over a network. A test's scratch repositories work."""
+    settings = [
+        (f"remote.{remote}.pushurl", NOWHERE),
+        (f"remote.{remote}.receivepack", "false"),  # These two stop a `pushurl` of the person's.
+        ("credential.helper", ""),
+        *((f"url.{NOWHERE}.pushInsteadOf", start) for start in ("https://", "ssh://", "git@")),
+    ]
+    return with_git_settings(environment, settings)
