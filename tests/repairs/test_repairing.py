@@ -1,5 +1,6 @@
 """Repair from end to end: a real daemon, real git, and the fake GitHub."""
 
+import psutil
 import pytest
 
 from tests.repairs.branch import CI, MEND, NAME
@@ -194,12 +195,57 @@ def test_a_weakened_test_is_held_by_the_guard(project, branch):
 
 
 @slow
-def test_a_deadline_ends_the_attempt(project, github, branch):
+def test_a_deadline_ends_repair_and_its_agent(project, github, branch):
     github.finished(branch.break_ci())
     project.agent(HOLD)
     branch.enable("--push", "--deadline", "2s")
-    assert branch.results() == ["expired"]
-    assert (branch.tip, len(project.inbox())) == (branch.red, 1)
+    project.wait_until(lambda: not branch.status()["active"])
+    assert ("deadline" in branch.status()["doing"], branch.tip) == (True, branch.red)
+    assert not any(map(psutil.pid_exists, project.agent_pids()))
+
+
+@slow
+def test_looking_at_a_track_asks_nothing_of_github(project, github, branch):
+    github.finished(github.push({"ci.sh": "true"}))
+    branch.enable("--poll-interval", "1h")
+    project.wait_until(lambda: github.asked("/status"))
+    asked = len(github.requests)
+    assert (project.status(NAME)["phase"], branch.status()["attempts_used"]) == ("watching CI", 0)
+    assert (len(github.requests), project.prompts()) == (asked, [])
+
+
+@slow
+def test_a_rewritten_branch_is_followed_and_never_overwritten(project, github, branch):
+    branch.break_ci()
+    branch.enable("--push")
+    assert branch.results() == ["green"]
+    project.git("commit", "--quiet", "--amend", "--message=Rewritten")
+    project.git("push", "--quiet", "--force", "origin", "fix")
+    assert branch.results(2) == ["green", "green"]
+    assert project.git("rev-parse", f"{branch.tip}^") == project.git("rev-parse", "HEAD")
+
+
+@slow
+def test_a_refused_push_waits_for_a_person(project, github, branch):
+    branch.break_ci()
+    github.refuse_pushes("GH006: Protected branch update failed")
+    branch.enable("--push")
+    item = branch.item()
+    assert "GH006" in item["summary"]
+    github.refuse_pushes(None)
+    project.treadle("approve", item["id"])
+    assert (branch.results(), len(project.prompts())) == (["green"], 1)
+
+
+@slow
+def test_an_app_commits_as_its_bot(project, github, branch):
+    branch.break_ci()
+    app = github.install_app()
+    branch.enable(
+        "--push", env={"TREADLE_APP_ID": str(app.id), "TREADLE_APP_PRIVATE_KEY_FILE": str(app.key)}
+    )
+    assert branch.results() == ["green"]
+    assert project.git("log", "-1", "--format=%an", branch.tip) == f"{app.slug}[bot]"
 
 
 @slow

@@ -72,7 +72,7 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
         case m.EnableRepair():
             return repairs.enable(track, command)
         case m.CancelRepair():
-            return repairs.cancel(track, f"{command.by} cancelled repair.")
+            return repairs.cancel(track, command.by)
         case m.Settle():
             return inbox.settle(track, command, now)
         case _:

@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from treadle.actors.base import Faulted, Instant
 from treadle.actors.claims import Claim
-from treadle.actors.errands import Decided
 from treadle.actors.track import contract, prompts, repairs
 from treadle.actors.track import events as e
 from treadle.actors.track.choices import CHOICES
@@ -12,7 +11,7 @@ from treadle.actors.track.messages import Prepared, Settle, Shelved
 from treadle.actors.track.pending import reaches_agent
 from treadle.actors.track.state import Shelving, Track, Working
 from treadle.actors.track.steps import ask, end_wait, finish, notify, queue
-from treadle.actors.track.values import Action, Conclusion, Halt, Item, ItemKind, Outcome
+from treadle.actors.track.values import OF_REPAIR, Action, Conclusion, Halt, Item, ItemKind, Outcome
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
 
@@ -37,10 +36,8 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
             return [
                 finish(Outcome.TAMPERED, f"{command.by} refused the changed tests. {item.summary}")
             ]
-        case ItemKind.REVIEW | ItemKind.OBSTACLE, _:
-            return [e.RepairAnswered(Decided(command.action is Action.APPROVE, command.by))]
-        case ItemKind.ACCESS | ItemKind.REPAIR, Action.REJECT:
-            return repairs.cancel(track, f"{command.by} cancelled repair.")
+        case kind, _ if kind in OF_REPAIR:
+            return repairs.settle(track, item, command)
         case ItemKind.PERMISSION, _:
             return [permit(track, now, allowed=command.action is Action.APPROVE)]
         case _, Action.REJECT:

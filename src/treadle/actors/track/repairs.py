@@ -15,7 +15,7 @@ from treadle.actors.track import prompts
 from treadle.actors.track.commands import change, require_no_attempt
 from treadle.actors.track.state import Attempt, Ended, Track
 from treadle.actors.track.steps import notify, queue
-from treadle.actors.track.values import Action, Halt, ItemKind, Outcome
+from treadle.actors.track.values import Action, Halt, Item, ItemKind, Outcome
 
 KEY = "repairs"  # What the key of each effect here begins with.
 
@@ -30,15 +30,20 @@ def enable(track: Track, command: m.EnableRepair) -> list[e.Event]:
     return [*changes, *withdraw_notices(track, "new terms"), e.RepairEnabled(command.mandate)]
 
 
-def cancel(track: Track, summary: str) -> list[e.Event]:
-    if not track.repairs.in_force:
-        return []
-    return [e.RepairDisabled(Result.CANCELLED, summary)]
+def cancel(track: Track, by: str) -> list[e.Event]:
+    cancelled = e.RepairDisabled(Result.CANCELLED, f"Repair was cancelled by {by}.")
+    return [cancelled] if track.repairs.in_force else []
+
+
+def settle(track: Track, item: Item, command: m.Settle) -> list[e.Event]:
+    if item.kind in KINDS.values():
+        return [e.RepairAnswered(errands.Decided(command.action is Action.APPROVE, command.by))]
+    return cancel(track, command.by) if command.action is Action.REJECT else []
 
 
 def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
     """Whoever stops a track does not expect it to wake by itself."""
-    return [] if command.halt is Halt.PAUSE else cancel(track, "The track was stopped.")
+    return [] if command.halt is Halt.PAUSE else cancel(track, "a request to stop")
 
 
 def expire() -> list[e.Event]:
