@@ -6,6 +6,8 @@ import sqlite3
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from treadle.log.views import VIEWS
+
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
@@ -39,8 +41,14 @@ def create_events(db: Database) -> None:
     db.execute("CREATE INDEX events_first ON events (stream) WHERE version = 1")
 
 
+def create_views(db: Database) -> None:
+    for name, query in VIEWS.items():
+        db.execute(f"DROP VIEW IF EXISTS {name}")
+        db.execute(f"CREATE VIEW {name} AS {query}")
+
+
 # Only ever add to the end. The functions' names are recorded in each log.
-STEPS: list[Callable[[Database], None]] = [create_events]
+STEPS: list[Callable[[Database], None]] = [create_events, create_views]
 
 
 def current_format() -> int:

@@ -1,0 +1,75 @@
+"""SQL views for people who query log.db. Their names and columns are public: only ever add."""
+
+
+def field(path: str, default: str = "NULL") -> str:
+    """Events leave their defaults out."""
+    return f"coalesce(json_extract(e.data, '$.{path}'), {default})"
+
+
+def latest(path: str, kind: str, default: str = "NULL") -> str:
+    """A field of the stream's last event of a type before this one, since any restart."""
+    return f"""coalesce((
+        SELECT json_extract(data, '$.{path}') FROM events
+        WHERE stream = e.stream AND version < e.version AND type IN ('{kind}', 'TrackRestarted')
+        ORDER BY version DESC LIMIT 1), {default})"""
+
+
+def conclusion(name: str) -> str:
+    return f"""(
+        SELECT json_extract(data, '$.conclusion.{name}') FROM events
+        WHERE stream = e.stream AND type IN ('TrackEnded', 'TrackResumed', 'TrackRestarted')
+        ORDER BY version DESC LIMIT 1)"""
+
+
+def select(kinds: str, **columns: str) -> str:
+    common = {
+        "position": "e.position",
+        "time": "strftime('%Y-%m-%dT%H:%M:%fZ', e.time, 'unixepoch')",
+        "track": "substr(e.stream, length('track/') + 1)",
+    }
+    listed = ",\n    ".join(f'{sql} AS "{name}"' for name, sql in (common | columns).items())
+    types = ", ".join(f"'{kind}'" for kind in kinds.split())
+    return f"SELECT {listed}\nFROM events e WHERE e.stream GLOB 'track/*' AND e.type IN ({types})"
+
+
+PLACE = {
+    "iteration": latest("iteration", "IterationStarted", "0"),
+    "turn": latest("number", "TurnStarted", "0"),
+}
+
+VIEWS = {
+    "tracks": select(
+        "TrackStarted",
+        task=field("assignment.task"),
+        workspace=field("assignment.workspace"),
+        outcome=conclusion("outcome"),
+        verified=f"coalesce({conclusion('verified')}, 0)",
+        reason=conclusion("reason"),
+    ),
+    "turns": select(
+        "TurnCounted",
+        **PLACE,
+        ending=field("ending"),
+        claim=field("claim"),
+        seconds=field("seconds"),
+        tokens=field("tokens", "0"),
+        cost=field("cost", "0.0"),
+    ),
+    "checks": select(
+        "CheckFinished",
+        **PLACE,
+        name=field("result.name"),
+        passed=field("result.passed"),
+        attempt=field("result.attempt", "1"),
+        seconds=field("result.seconds", "0.0"),
+        summary=field("result.summary"),
+        output=field("result.output", "''"),
+    ),
+    "verdicts": select(
+        "ClaimAccepted ClaimRejected ClaimHeld",
+        **PLACE,
+        verdict="lower(substr(e.type, length('Claim') + 1))",
+        reason=field("breach.reason", field("reason", field("unverified"))),
+        tree=field("tree"),
+    ),
+}

@@ -1,0 +1,26 @@
+"""A file as a recording, whether it is an export or another driver's trajectory."""
+
+from functools import partial
+from pathlib import Path
+
+from treadle.actors.track.events import TrackRestarted
+from treadle.replay import export, trajectory
+from treadle.replay.recording import Recording
+
+
+def recording_in(path: Path) -> Recording:
+    if export.is_export(path):
+        return recording_of(export.read(path))
+    notes = tuple(trajectory.notes(path))
+    return Recording(path.name, tuple, notes=notes, foreign=partial(trajectory.steps, path))
+
+
+def recording_of(exported: export.Export) -> Recording:
+    restarts = (one.position for one in exported.records if one.type == TrackRestarted.__name__)
+    latest = max(restarts, default=0)
+    diffs = {
+        diff.iteration: diff.patch + diff.omitted
+        for diff in exported.diffs
+        if diff.position > latest
+    }
+    return Recording(exported.track, lambda: exported.records, diffs)
