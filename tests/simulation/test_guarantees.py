@@ -117,6 +117,7 @@ async def simulate(tracks, mishaps, steps):
             assert not audit.world.up
             assert not audit.world.swapped
         nursery.cancel_scope.cancel()
+    return machine.log
 
 
 async def come_to_rest(machine):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from treadle.actors.checks import Format
 from treadle.checks.content import Content
+from treadle.text.excerpts import counted
 
 MAX_MEGABYTES = 32  # Some 200,000 tests. Parsing takes several times as much memory.
 HEAD_BYTES = 4096  # Enough to see past an XML prologue or a JSON schema's address.
@@ -45,10 +46,10 @@ def judge_reports(paths: Iterable[Path], folder: Path, declared: Format | None) 
     if faults:
         return Judged(False, "unreadable report", lines)
     if failures:
-        return Judged(False, _counted(len(failures), "failure"), lines)
+        return Judged(False, counted(len(failures), "failure"), lines)
     if tests and not any(tests):
         return Judged(False, "no test ran", ("The report has no test that ran.", *lines))
-    summary = f"{_counted(sum(tests), 'test')} passed" if tests else "fresh report"
+    summary = f"{counted(sum(tests), 'test')} passed" if tests else "fresh report"
     return Judged(True, summary, lines)
 
 
@@ -82,7 +83,3 @@ def _guessed(name: str, head: bytes) -> Format | None:
     if name.endswith(".json") or (b'"runs"' in head and re.match(rb"\W*?\{", head)):
         return "sarif"
     return None
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -25,6 +25,7 @@ COMMANDS = {
     "status": "reading",
     "log": "reading",
     "replay": "replay",
+    "why": "replay",
     "diff": "leftovers",
     "export": "export",
     "inbox": "reading",

@@ -15,11 +15,12 @@ from treadle.views.status import CheckMark, Status
 EVIDENCE_LINES = 40
 
 
-def phase(status: Status) -> str:
+def phase(status: Status, now: float | None = None) -> str:
     if status.state in ("running", "waiting") and not status.hosted:
         return "host suspended" if status.host_suspended else "no host"
     if status.wake_at:
-        return f"{status.phase}, {format_duration(status.wake_at.timestamp() - time.time())} left"
+        left = status.wake_at.timestamp() - (now or time.time())
+        return f"{status.phase}, {format_duration(left)} left"
     if status.promoted_into:
         return f"promoted into {status.promoted_into}"
     if status.outcome == "complete":
@@ -51,13 +52,13 @@ def with_daemon(name: str) -> Line:
     return Line("plain", f"{name} is with the daemon. To watch it: treadle log {name} --follow")
 
 
-def summary(status: Status, facts: Iterable[Line] = ()) -> Iterator[Line]:
+def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None) -> Iterator[Line]:
     """How a track stands or ended, why, and what to type next."""
     if status.outcome:
         end = ending(Conclusion(status.outcome, status.reason or "", status.verified))
         yield Line(end.tone, f"{status.name}: {end.text}")
     else:
-        yield Line("heading", f"{status.name}: {phase(status)}")
+        yield Line("heading", f"{status.name}: {phase(status, now)}")
     spent = f"{format_duration(status.seconds)} of {format_duration(status.limits.seconds)}"
     yield Line("plain", "  " + " · ".join([*figures(status), spent]))
     if status.items and status.items.current:

@@ -1,27 +1,89 @@
 """The commands that look back: what happened, and why."""
 
+from collections.abc import Iterable
+
 import click
 
-from treadle.cli.common import json_flag, show, show_json
+from treadle.cli import render
+from treadle.cli.common import json_flag, show, show_json, warn
 from treadle.cli.completion import track_names
+from treadle.cli.timeline import chain, timeline
+from treadle.replay.recording import Recording
+from treadle.service import auditing
 from treadle.service.home import Home
 from treadle.service.replaying import open_recording
+from treadle.text.excerpts import counted
 from treadle.views.narration import Line
+
+at_option = click.option(
+    "--at", type=click.IntRange(1), metavar="POSITION", help="As things stood at this event."
+)
 
 
 @click.command()
-@click.argument("source", metavar="NAME|FILE", shell_complete=track_names)
-@click.option("--at", type=click.IntRange(1), metavar="POSITION", help="Stop at this event.")
+@click.argument("source", metavar="[NAME|FILE]", required=False, shell_complete=track_names)
+@at_option
+@click.option("--full", is_flag=True, help="Show whole prompts, replies and check output.")
+@click.option("--verify", is_flag=True, help="Check the events, and the saved states against them.")
+@click.option("--rebuild", is_flag=True, help="Remake all the saved states from the log.")
 @json_flag
-def replay(source: str, at: int | None, as_json: bool) -> None:
+def replay(
+    source: str | None, at: int | None, full: bool, verify: bool, rebuild: bool, as_json: bool
+) -> None:
     """Show a track's timeline, from the log or from a file.
 
     \b
     Example:
       treadle replay make-the-tests-pass --at 40
     """
+    if verify or rebuild:
+        if at or full:
+            raise click.UsageError("--verify and --rebuild take neither --at nor --full.")
+        audit(source, verify=verify, rebuild=rebuild, as_json=as_json)
+        return
+    if source is None:
+        raise click.UsageError("Name a track or a file. `treadle status` lists the tracks.")
     with open_recording(Home.find(), source) as recording:
+        for note in recording.notes:
+            warn(note)
         if as_json:
-            show_json(recording.past(at).status)
+            show_json(recording.status(at))
         else:
-            show(Line(step.tone, step.title or step.text) for step in recording.steps(at))
+            show(timeline(recording.steps(at), full=full))
+            show([] if recording.foreign else [Line("plain", ""), *standing(recording, at)])
+
+
+def standing(recording: Recording, at: int | None) -> Iterable[Line]:
+    past = recording.past(at)
+    return render.summary(recording.status_of(past, at), now=past.time if at else None)
+
+
+def audit(source: str | None, *, verify: bool, rebuild: bool, as_json: bool) -> None:
+    home = Home.find()
+    figures = {"rebuilt": auditing.rebuild(home, source)} if rebuild else {}
+    if figures and not as_json:
+        click.echo(f"Remade {counted(figures['rebuilt'], 'saved state')}.")
+    if verify:
+        events, streams, saved = sound = auditing.check(home, source)
+        figures |= sound._asdict()
+        if not as_json:
+            found = f"{counted(events, 'event')} in {counted(streams, 'stream')}"
+            show([Line("good", f"Sound: {found}, and {counted(saved, 'saved state')}.")])
+    if as_json:
+        show_json(figures)
+
+
+@click.command()
+@click.argument("source", metavar="NAME|FILE", shell_complete=track_names)
+@at_option
+@json_flag
+def why(source: str, at: int | None, as_json: bool) -> None:
+    """Explain a track's state as a short chain of causes, with the evidence.
+
+    \b
+    Example:
+      treadle why make-the-tests-pass
+    """
+    with open_recording(Home.find(), source) as recording:
+        explanation = recording.explanation(at)
+    show_json(explanation) if as_json else show(chain(explanation))

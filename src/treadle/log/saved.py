@@ -36,6 +36,13 @@ class SavedStates:
                 return Saved(*row)
         return None
 
+    def all(self) -> dict[str, Saved]:
+        query = "SELECT stream, version, hash, state FROM states WHERE code = ?"
+        with suppress(sqlite3.Error):
+            rows = self._connection.execute(query, (self._code,)).fetchall()
+            return {stream: Saved(*saved) for stream, *saved in rows}
+        return {}
+
     def save(self, stream: str, saved: Saved) -> None:
         with suppress(sqlite3.Error):
             row = (stream, self._code, *saved)

@@ -11,10 +11,13 @@ from treadle.actors.owner import OWNER
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
+from treadle.actors.track.state import Track
 from treadle.errors import TreadleError
-from treadle.log.store import Log, Record
+from treadle.log.store import Log, Record, link
 from treadle.runtime.replica import UnreadableStream, decode
+from treadle.views.causes import Explanation, explain
 from treadle.views.past import Past, past_of
+from treadle.views.status import Status
 from treadle.views.timeline import Step, Timeline, steps_of, timeline_of
 
 
@@ -29,6 +32,8 @@ class Recording:
     """What is amiss with the file, such as a torn last line. Any note fails `--verify`."""
     foreign: Callable[[], Iterable[Step]] | None = None
     """Another tool's trajectory has steps to show, but no records and so no state."""
+    observe: Callable[[Track], Status] | None = None
+    """On the track's own machine, the present status can say whether the owner lives."""
 
     @classmethod
     def of(cls, log: Log, name: str) -> "Recording":
@@ -37,7 +42,7 @@ class Recording:
         return cls(name, lambda: until(head, records_of(log, name)))
 
     def history(self, at: int | None = None) -> Iterator[tuple[Record, Any]]:
-        return decoded(self.records() if at is None else until(at, self.records()))
+        return decoded(chained(self.records() if at is None else until(at, self.records())))
 
     def steps(self, at: int | None = None) -> Iterator[Step]:
         if self.foreign:
@@ -59,18 +64,50 @@ class Recording:
         begins = f"begins at position {first.position}" if first else "has no events"
         raise TreadleError(f"there is no state to show: {self.name} {begins}.")
 
+    def status(self, at: int | None = None) -> Status:
+        return self.status_of(self.past(at), at)
+
+    def explanation(self, at: int | None = None) -> Explanation:
+        past = self.past(at)
+        return explain(past.track, self.status_of(past, at), self.history(at))
+
+    def status_of(self, past: Past, at: int | None) -> Status:
+        return self.observe(past.track) if self.observe and at is None else past.status
+
 
 def records_of(log: Log, name: str, after: int = 0) -> Iterator[Record]:
-    """The events of a track, its sessions, owners and promotions, past a position."""
-    track, sessions = TRACK.stream(name), SESSION.stream(f"{name}/")
-    own = track, OWNER.stream(track), PROMOTION.stream(name)
-    for record in log.scan(after, (*own, sessions)):
-        if record.stream in own or record.stream.startswith(sessions):
-            yield record
+    belongs = belongs_to(name)
+    return (record for record in log.scan(after, streams_of(name)) if belongs(record.stream))
+
+
+def streams_of(name: str) -> tuple[str, ...]:
+    """Those of a track, its owners, promotions and sessions. A final slash stands for many."""
+    track = TRACK.stream(name)
+    return track, OWNER.stream(track), PROMOTION.stream(name), SESSION.stream(f"{name}/")
+
+
+def belongs_to(name: str) -> Callable[[str], bool]:
+    own = streams_of(name)
+    families = tuple(stream for stream in own if stream.endswith("/"))
+    return lambda stream: stream in own or stream.startswith(families)
 
 
 def until(position: int, records: Iterable[Record]) -> Iterator[Record]:
     return takewhile(lambda record: record.position <= position, records)
+
+
+def chained(records: Iterable[Record]) -> Iterator[Record]:
+    """Pass on each record that follows from the one before it in its stream."""
+    tips: dict[str, tuple[int, str]] = {}
+    for record in records:
+        _, stream, version, time, cause, _, data, stored = record
+        before, previous = tips.get(stream, (0, ""))
+        if version != before + 1:
+            raise UnreadableStream(record, f"it has version {version}, and {before + 1} is missing")
+        if link(previous, stream, version, time, cause, data) != stored:
+            raise UnreadableStream(record, "it does not match its hash")
+        tips[stream] = version, stored
+        yield record
 
 
 def decoded(records: Iterable[Record]) -> Iterator[tuple[Record, Any]]:

@@ -93,6 +93,13 @@ class Tracks:
         """For a command that must leave nothing behind: with no log yet, there are no tracks."""
         return cls.open(home) if home.log.exists() else nullcontext(cls(home, MemoryLog()))
 
+    @classmethod
+    @contextmanager
+    def uncached(cls, home: Home) -> Iterator["Tracks"]:
+        """For a replay, which neither trusts nor writes a saved state, and creates no log."""
+        with closing(SqliteLog(home.log) if home.log.exists() else MemoryLog()) as log:
+            yield cls(home, log)
+
     def names(self) -> list[str]:
         return [stream.partition("/")[2] for stream in self.log.streams(TRACK.stream(""))]
 
@@ -106,7 +113,7 @@ class Tracks:
             raise TreadleError(f"{name} is a fleet. Name one rival: `treadle status` ranks them.")
         near = get_close_matches(name, self.names(), n=1)
         hint = f'Did you mean "{near[0]}"?' if near else "`treadle status` lists them."
-        raise TreadleError(f'no track is named "{name}". {hint}')
+        return TreadleError(f'no track is named "{name}". {hint}')
 
     def get(self, name: str) -> Track:
         return self.replica(name).state

@@ -111,6 +111,15 @@ def headline(text: str, width: int = 120) -> str:
     return (_start(line, width - 1) or line[: width - 1]) + "…" if width > 0 else ""
 
 
+def last_lines(text: str, most: int, width: int = 200) -> list[str]:
+    """The last few that say anything."""
+    return [line[:width] for line in text.splitlines() if line.strip()][-most:]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def listed(names: Sequence[str], most: int = 10) -> str:
     """The first few names, and how many more there are."""
     more = len(names) - most

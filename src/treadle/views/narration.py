@@ -11,7 +11,7 @@ from treadle.actors.track import events as track
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.actors.turns import Ending
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline, listed
+from treadle.text.excerpts import headline, last_lines, listed
 
 Tone = Literal["plain", "heading", "quiet", "good", "bad", "warning"]
 
@@ -191,8 +191,7 @@ def check_lines(result: CheckResult) -> Iterator[Line]:
         yield Line("warning" if flaky else "good", f"  ✓ {name} ({took}{flaky})")
     else:
         yield Line("bad", f"  ✗ {name} ({result.summary}, {took})")
-        tail = [line for line in result.output.splitlines() if line.strip()][-TAIL_LINES:]
-        yield from (quoted(line[:200]) for line in tail)
+        yield from map(quoted, last_lines(result.output, TAIL_LINES))
 
 
 def ending(conclusion: Conclusion) -> Line:

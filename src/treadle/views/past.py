@@ -33,16 +33,17 @@ class Past(Value, frozen=True):
 
     @property
     def status(self) -> Status:
-        hosted = self.owner and not self.track.conclusion
-        return status_of(self.track, self.owner.pid if self.owner and hosted else None)
+        host = None if self.track.conclusion else self.owner
+        return status_of(self.track, host.pid if host else None)
 
 
 def past_of(history: History) -> Past | None:
     """None if the track has not started."""
     track, owner, last = TRACK.initial, OWNER.initial, None
-    for last, event in history:
-        if last.stream.startswith("track/"):
+    for stamp, event in history:
+        last = stamp
+        if stamp.stream.startswith("track/"):
             track = TRACK.evolve(track, event)
-        elif last.stream.startswith("owner/"):
+        elif stamp.stream.startswith("owner/"):
             owner = OWNER.evolve(owner, event)
     return Past(last.position, last.time, track, owner) if last and track.name else None

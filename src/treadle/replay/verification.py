@@ -1,0 +1,61 @@
+"""Whether stored events are the ones that were written, and saved states what they fold into."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from treadle.errors import TreadleError
+from treadle.log.saved import Saved
+from treadle.log.store import Record
+from treadle.replay.recording import actor_of, chained, decoded
+from treadle.runtime.replica import UnreadableStream, decoder
+
+
+class Soundness(NamedTuple):
+    events: int
+    streams: int
+    saved_states: int
+
+
+class StaleCache(TreadleError):
+    def __init__(self, stream: str, fault: str) -> None:
+        super().__init__(
+            f"the saved state of {stream} {fault}. `treadle replay --rebuild` remakes it."
+        )
+
+
+def verify(records: Iterable[Record], saved: Mapping[str, Saved]) -> Soundness:
+    """Replay every stream afresh. Raises at the first bad event."""
+    states: dict[str, Any] = {}
+    unmatched, events = dict(saved), 0
+    for record, event in decoded(chained(records)):
+        actor, stream = actor_of(record), record.stream
+        if record.type != type(event).__name__:  # The one field that the hash leaves out.
+            raise UnreadableStream(record, "its type does not match its data")
+        try:
+            states[stream] = actor.evolve(states.get(stream, actor.initial), event)
+        except (AssertionError, AttributeError, LookupError) as error:
+            raise UnreadableStream(record, "it cannot follow the events before it") from error
+        if stream in unmatched and unmatched[stream].version == record.version:
+            compare(unmatched.pop(stream), record, states[stream])
+        events += 1
+    for stream, ahead in unmatched.items():
+        lost = "Either events were lost, or the log was restored from a copy"
+        raise StaleCache(stream, f"is of version {ahead.version}, which the log lacks. {lost}")
+    return Soundness(events, len(states), len(saved))
+
+
+def compare(saved: Saved, record: Record, state: object) -> None:
+    with suppress(ValueError, TypeError):
+        same_state = decoder(actor_of(record).saved_as).decode(saved.state) == state
+        if same_state and saved.hash == record.hash:
+            return
+    raise StaleCache(record.stream, f"differs from a replay up to event {record.position}")
+
+
+def without_gaps(records: Iterable[Record]) -> Iterator[Record]:
+    """A whole log has every position, which shows the loss even of a stream's last events."""
+    for position, record in enumerate(records, start=1):
+        if record.position != position:
+            raise TreadleError(f"event {position} is missing from the log. Restore it from a copy.")
+        yield record
