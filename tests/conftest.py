@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
@@ -15,3 +17,7 @@ def project(tmp_path, programs):
     project = Project(tmp_path.resolve(), programs)
     yield project
     project.end_processes()
+
+
+# A shell's background job ignores SIGINT, and so would every command that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
