@@ -109,8 +109,11 @@ class Tracks:
             and (replica := Replica(self.log, TRACK, TRACK.stream(name), self.saved)).version
         ):
             return replica
+        raise self.unknown(name)
+
+    def unknown(self, name: str) -> TreadleError:
         if name.isascii() and self.log.last(FLEET.stream(name)):
-            raise TreadleError(f"{name} is a fleet. Name one rival: `treadle status` ranks them.")
+            return TreadleError(f"{name} is a fleet. Name one rival: `treadle status` ranks them.")
         near = get_close_matches(name, self.names(), n=1)
         hint = f'Did you mean "{near[0]}"?' if near else "`treadle status` lists them."
         return TreadleError(f'no track is named "{name}". {hint}')

@@ -31,6 +31,7 @@ Kind = Literal[
     "wait",
     "takeover",
     "ending",
+    "resumed",
     "note",
 ]
 
@@ -82,7 +83,7 @@ class Timeline(Value, frozen=True):
     @property
     def ending(self) -> Step | None:
         """None while the track goes on, and for a history that just stops."""
-        turning_points = (s for s in reversed(self.steps) if s.kind in ("ending", "turn"))
+        turning_points = (s for s in reversed(self.steps) if s.kind in ("ending", "resumed", "turn"))
         last = next(turning_points, None)
         return last if last and last.kind == "ending" else None
 
@@ -164,6 +165,8 @@ KINDS: dict[type, Kind] = {
     track.ClaimHeld: "verdict",
     track.WaitStarted: "wait",
     track.TrackEnded: "ending",
+    track.TrackResumed: "resumed",
+    track.TrackRestarted: "resumed",
     owner.Acquired: "takeover",
 }
 
