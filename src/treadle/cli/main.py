@@ -33,6 +33,8 @@ COMMANDS = {
     "reject": "steering",
     "answer": "steering",
     "dismiss": "steering",
+    "ci": "ci",
+    "agent": "agent",
     "daemon": "daemon",
     "gc": "leftovers",
     "init": "setup",

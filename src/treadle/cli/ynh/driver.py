@@ -1,0 +1,183 @@
+"""Hosting one track for a front end: its log goes out as lines, and lines come in as commands."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from select import select
+
+import trio
+
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import RequestHalt, Settle
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import Action, Halt, Item, ItemKind
+from treadle.cli.common import person, warn
+from treadle.cli.ynh.control import Lines, meaning, read_control
+from treadle.cli.ynh.outlet import Outlet
+from treadle.errors import Refusal
+from treadle.process.lines import READ_BYTES
+from treadle.runtime.host import Deposed
+from treadle.service.hosting import open_hosting
+from treadle.service.tracks import Tracks
+from treadle.text.excerpts import headline
+from treadle.views.narration import ending
+from treadle.views.wire import NOBODY, SET_UP_ERROR, Wire
+
+POLL_SECONDS = 0.05
+FLUSH_SECONDS = 5  # After an interrupt, for a front end that has stopped reading.
+MAX_COMPLAINTS = 20  # Of ignored messages. Nobody may be reading stderr, and a full pipe blocks.
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def drive(tracks: Tracks, name: str, wire: Wire, outlet: Outlet, *, listening: bool) -> int:
+    """Run a track to its end. Gives the exit code."""
+    trio.run(Driver(tracks, name, wire, outlet, listening and sys.stdin is not None).run)
+    if conclusion := wire.conclusion:
+        with suppress(OSError):
+            warn(f"{name}: {ending(conclusion).text}")
+    return SET_UP_ERROR if wire.exit_code is None else wire.exit_code
+
+
+class Driver:
+    def __init__(
+        self, tracks: Tracks, name: str, wire: Wire, outlet: Outlet, listening: bool
+    ) -> None:
+        self._tracks, self._name, self._wire, self._outlet = tracks, name, wire, outlet
+        self._listening = listening
+        self._position = 0
+        self._unwritten = bytearray()
+        self._gate: Item | None = None
+        """The question that the front end has been sent, and has yet to answer."""
+        self._complaints = 0
+        self._interrupted, self._over = trio.Event(), trio.Event()
+
+    async def run(self) -> None:
+        with trio.open_signal_receiver(*SIGNALS) as signals:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._heed, signals)
+                nursery.start_soon(self._listen)
+                nursery.start_soon(self._write, nursery.cancel_scope)
+                await self._host()
+                self._catch_up()
+                self._over.set()
+                await self._interrupted.wait()
+                await trio.sleep(FLUSH_SECONDS)
+                nursery.cancel_scope.cancel()
+
+    async def _host(self) -> None:
+        def over(track: Track) -> bool:
+            return bool(track.conclusion) and not track.outbox.pressing
+
+        track, owner = self._tracks.get(self._name), self._tracks.owner(self._name)
+        if over(track):
+            return
+        dead = owner if owner and not owner.alive else None
+        try:
+            async with open_hosting(self._tracks) as hosting, trio.open_nursery() as nursery:
+                nursery.start_soon(self._follow)
+                perform = hosting.performer(track, os.environ)
+                await hosting.own(TRACK.stream(self._name), perform, replacing=dead, until=over)
+                nursery.cancel_scope.cancel()
+        except* Deposed:
+            if not self._tracks.get(self._name).conclusion:
+                raise
+
+    # Out
+
+    def _catch_up(self) -> None:
+        for record, event in self._tracks.history(self._name, self._position):
+            self._position = record.position
+            self._unwritten += self._wire.translate(record.time, event)
+
+    async def _follow(self) -> None:
+        while True:
+            self._catch_up()
+            if self._wire.overdue(time.time()) and self._wire.track.halt is not Halt.STOP_NOW:
+                self._tracks.command(self._name, RequestHalt(Halt.STOP_NOW))
+            elif self._wire.track.needs_person:
+                self._attend(self._wire.track)
+            await trio.sleep(POLL_SECONDS)
+
+    def _attend(self, track: Track) -> None:
+        """Settle a question that the front end is not to be asked, or can no longer answer."""
+        item = track.inbox[0]
+        if track.question and item.kind in self._wire.gates:
+            if not self._listening:
+                self._interrupt()
+        elif item.kind is ItemKind.PLAN:
+            self._tracks.command(self._name, Settle(item.id, Action.APPROVE, "agent run"))
+        else:
+            self._tracks.command(self._name, Settle(item.id, Action.REJECT, NOBODY))
+
+    async def _write(self, whole: trio.CancelScope) -> None:
+        """In a thread, since a front end that reads slowly must not hold up an interrupt."""
+        while self._unwritten or not self._over.is_set():
+            if not self._unwritten:
+                with trio.move_on_after(POLL_SECONDS):
+                    await self._over.wait()
+                continue
+            data, self._unwritten = bytes(self._unwritten), bytearray()
+            self._gate = self._wire.open_gate
+            try:
+                await trio.to_thread.run_sync(self._outlet.write, data, abandon_on_cancel=True)
+            except OSError as error:
+                self._interrupt()
+                self._complain(f"stopping, since the trajectory cannot be written: {error}.")
+                await self._over.wait()
+                break
+        whole.cancel()
+
+    # In
+
+    async def _heed(self, signals: AsyncIterator[int]) -> None:
+        async for _ in signals:
+            self._interrupt()
+
+    async def _listen(self) -> None:
+        lines = Lines()
+        while self._listening:
+            chunk = await trio.to_thread.run_sync(read_input, abandon_on_cancel=True)
+            gate = self._gate  # What came in together cannot answer a later one.
+            for line in lines.feed(chunk):
+                try:
+                    self._obey(line, gate)
+                except (ValueError, Refusal) as error:
+                    self._complain(f"a control message is ignored: {headline(str(error), 300)}")
+            self._listening = bool(chunk)
+
+    def _obey(self, line: bytes, gate: Item | None) -> None:
+        control = read_control(line)
+        if control.action == "interrupt":
+            return self._interrupt()
+        action, text = meaning(control, gate)
+        assert gate
+        try:
+            self._tracks.command(self._name, Settle(gate.id, action, person(), text))
+        except Refusal:  # The front end takes its answer to have closed the gate.
+            self._unwritten += self._wire.gate(time.time(), gate)
+            raise
+
+    def _interrupt(self) -> None:
+        self._interrupted.set()
+        self._tracks.command(self._name, RequestHalt(Halt.STOP_NOW))
+
+    def _complain(self, message: str) -> None:
+        self._complaints += 1
+        if self._complaints <= MAX_COMPLAINTS:
+            with suppress(OSError):
+                warn(message)
+
+
+def read_input() -> bytes:
+    """Empty at the end. A background job's read of its terminal fails, and does not suspend it."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
+    try:
+        select([0], [], [])
+        return os.read(0, READ_BYTES)
+    except OSError:
+        return b""
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
