@@ -4,6 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.browser import launched  # noqa: E402
 from tests.support.project import Project, link_programs  # noqa: E402
 
 
@@ -21,3 +22,9 @@ def project(tmp_path, programs):
 
 # A shell's background job ignores SIGINT, and so would every command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def browser():
+    with launched() as browser:
+        yield browser

@@ -100,3 +100,17 @@ install_agents() {
     node "$agents/node_modules/opencode-ai/postinstall.mjs" >&2
     cp "$agents/package.json" "$agents/installed"
 }
+
+# Playwright drives the system's Chromium, and downloads no browser of its own.
+install_browser() {
+    for browser in chromium chromium-browser google-chrome; do
+        command -v "$browser" >/dev/null && return
+    done
+    [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null ||
+        fail "the heavy tests need Chromium on PATH. On Debian: sudo apt-get install chromium"
+    echo "Installing Chromium" >&2
+    apt-get update --quiet >&2 &&
+        DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends \
+            chromium fonts-dejavu-core >&2 ||
+        fail "apt-get could not install Chromium. Mend the cause above and try again."
+}

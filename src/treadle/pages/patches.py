@@ -1,0 +1,41 @@
+"""A patch as files and lines, for a page to colour."""
+
+import re
+from itertools import dropwhile
+from typing import NamedTuple
+
+MAX_WIDTH = 400  # A longer line was not written to be read.
+KINDS = {"+": "added", "-": "removed", "@": "hunk"}
+
+
+class File(NamedTuple):
+    name: str
+    added: int
+    removed: int
+    lines: list[tuple[str, str]]
+    """Each with its kind."""
+    left_out: int
+
+
+def files_of(patch: str, most: int) -> list[File]:
+    """Every file that the patch names, and at most so many of their lines in all."""
+    files = []
+    for part in filter(None, re.split(r"^diff --git ", patch, flags=re.MULTILINE)):
+        heading, *rest = part.rstrip("\n").split("\n")
+        hunks = list(dropwhile(lambda line: not line.startswith("@@"), rest))
+        marks = [line[:1] for line in hunks]
+        body = hunks or [line for line in rest if not line.startswith("index ")]
+        shown = [(KINDS.get(line[:1], "same"), cut(line)) for line in body[:most]]
+        most -= len(shown)
+        counts = marks.count("+"), marks.count("-")
+        files.append(File(cut(name_in(heading)), *counts, shown, len(body) - len(shown)))
+    return files
+
+
+def name_in(heading: str) -> str:
+    names = re.fullmatch(r'"?a/(.+)"? "?b/\1"?', heading)
+    return names[1] if names else heading.removeprefix("a/").replace(" b/", " → ", 1)
+
+
+def cut(line: str) -> str:
+    return line if len(line) <= MAX_WIDTH else f"{line[:MAX_WIDTH]}…"

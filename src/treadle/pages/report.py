@@ -1,0 +1,115 @@
+"""A recording as one page that needs nothing but itself."""
+
+from base64 import b64encode
+from collections import deque
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from markupsafe import Markup
+from msgspec.structs import replace
+
+from treadle.pages.charts import Span, chart_of, span_of
+from treadle.pages.patches import File, files_of
+from treadle.pages.rendering import render, stylesheet
+from treadle.replay.recording import Recording
+from treadle.text.excerpts import clip, headline
+from treadle.views.timeline import Iteration, Step, timeline_of
+
+# Together these keep a page to a few megabytes, which a phone can open, however long the track.
+MAX_CHARACTERS = 2_000_000
+MARKUP_CHARACTERS = 200  # What a step costs besides its text.
+MAX_TEXT = 4_000
+MAX_ACTS = 15  # From each end of a turn's tool calls and remarks.
+MAX_ACT_TEXT = 400
+MAX_DIFF_LINES = 1_000
+MAX_FILES = 100
+MAX_PAGE_DIFF_LINES = 15_000
+
+ACTS = ("said", "tool")
+
+
+class Chapter(NamedTuple):
+    iteration: Iteration
+    steps: list[Step]
+    files: list[File] | None
+    """None where the diff is not known."""
+    files_left_out: int
+
+
+def report_of(recording: Recording, at: int | None = None) -> str:
+    """The page, as of a position or of the last event."""
+    spans: list[Span] = []
+
+    def noted(steps: Iterable[Step]) -> Iterator[Step]:
+        for step in steps:
+            spans.extend(filter(None, [span_of(step)]))
+            yield step
+
+    steps, left_out = latest(abridged(noted(recording.steps(at))))
+    timeline = timeline_of(recording.name, steps)
+    past = None if recording.foreign else recording.past(at)
+    style = stylesheet()
+    return render(
+        "report.html",
+        name=recording.name,
+        notes=recording.notes,
+        at=at,
+        past=past,
+        ending=timeline.ending,
+        chart=chart_of(spans),
+        chapters=chapters_of(timeline.iterations, recording if at is None else None),
+        left_out=left_out,
+        style=Markup(style),
+        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+    )
+
+
+def abridged(steps: Iterable[Step]) -> Iterator[Step]:
+    for acting, run in groupby(steps, lambda step: step.kind in ACTS):
+        limit = MAX_ACT_TEXT if acting else MAX_TEXT
+        for step in both_ends(run) if acting else run:
+            yield replace(step, title=headline(step.title, limit), text=clip(step.text, limit))
+
+
+def both_ends(acts: Iterator[Step]) -> Iterator[Step]:
+    yield from islice(acts, MAX_ACTS)
+    last = deque(enumerate(acts), MAX_ACTS)
+    if last and (skipped := last[0][0]):
+        yield replace(last[0][1], kind="said", tone="quiet", text=f"… {skipped:,} left out …")
+    yield from (step for _, step in last)
+
+
+def latest(steps: Iterable[Step]) -> tuple[deque[Step], int]:
+    """As many of the last steps as there is room for, and how many came before them."""
+    kept: deque[Step] = deque()
+    size = left_out = 0
+
+    def cost(step: Step) -> int:
+        return len(step.title) + len(step.text) + MARKUP_CHARACTERS
+
+    for step in steps:
+        kept.append(step)
+        size += cost(step)
+        while size > MAX_CHARACTERS:
+            size -= cost(kept.popleft())
+            left_out += 1
+    return kept, left_out
+
+
+def chapters_of(iterations: tuple[Iteration, ...], whole: Recording | None) -> list[Chapter]:
+    """The latest have first call on the room for diffs. Only the whole recording has diffs."""
+    chapters, room = [], MAX_PAGE_DIFF_LINES
+    for iteration in reversed(iterations):
+        steps = [step for turn in iteration.turns for step in turn.steps]
+        current = iteration.run == iterations[-1].run
+        patch = whole.diffs.get(iteration.number) if whole and current else None
+        if patch is None:
+            chapters.append(Chapter(iteration, steps, None, 0))
+            continue
+        files = files_of(patch, max(0, min(room, MAX_DIFF_LINES)))
+        shown = files[: max(0, min(room, MAX_FILES))]
+        room -= sum(len(file.lines) + 1 for file in shown)
+        chapters.append(Chapter(iteration, steps, shown, len(files) - len(shown)))
+    return chapters[::-1]

@@ -1,0 +1,55 @@
+"""The system's Chromium, for tests that are marked `heavy`.
+
+    page = browser.open(path.as_uri(), width=PHONE, theme="dark")
+    assert page.inner_text("h1") == "mend-it" and not browser.complaints
+
+Playwright runs an event loop of its own, so it lasts for one test and never beside trio's.
+"""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+PHONE, DESKTOP = 390, 1280
+PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
+
+
+class Browser:
+    def __init__(self, chromium):
+        self._chromium = chromium
+        self.requests = []
+        self.complaints = []
+        """Errors, dialogs, and whatever a content security policy refused."""
+
+    def open(self, url, *, width=DESKTOP, theme="light"):
+        """A page with cookies of its own."""
+        size = {"width": width, "height": 900}
+        page = self._chromium.new_page(viewport=size, color_scheme=theme)
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.on("console", lambda said: said.type == "error" and self.complaints.append(said.text))
+        page.on("pageerror", lambda error: self.complaints.append(error.message))
+        page.on("dialog", lambda box: (self.complaints.append(box.message), box.dismiss()))
+        page.goto(url)
+        return page
+
+
+def fits(page):
+    """Whether it can be read without scrolling sideways."""
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@contextmanager
+def launched():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
+    if program is None:
+        pytest.fail("found no Chromium on PATH. `tools/test --all` installs it.")
+    with sync_playwright() as playwright:
+        # Playwright leaves Chromium's sandbox off, which is what lets it start as root too.
+        chromium = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        try:
+            yield Browser(chromium)
+        finally:
+            chromium.close()
