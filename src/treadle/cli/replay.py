@@ -47,7 +47,7 @@ def replay(
         for note in recording.notes:
             warn(note)
         if as_json:
-            show_json(recording.status(at))
+            show_json(recording.foreign.outline(at) if recording.foreign else recording.status(at))
         else:
             show(timeline(recording.steps(at), full=full))
             show([] if recording.foreign else [Line("plain", ""), *standing(recording, at)])

@@ -1,18 +1,20 @@
 """A file as a recording, whether it is an export or another driver's trajectory."""
 
-from functools import partial
 from pathlib import Path
 
 from treadle.actors.track.events import TrackRestarted
+from treadle.errors import TreadleError
 from treadle.replay import export, trajectory
 from treadle.replay.recording import Recording
 
 
 def recording_in(path: Path) -> Recording:
+    if path.exists() and not path.is_file():  # A pipe cannot be read twice.
+        raise TreadleError(f"{path} is not an ordinary file. Name the .jsonl file itself.")
     if export.is_export(path):
         return recording_of(export.read(path))
     notes = tuple(trajectory.notes(path))
-    return Recording(path.name, tuple, notes=notes, foreign=partial(trajectory.steps, path))
+    return Recording(path.name, tuple, notes=notes, foreign=trajectory.Trajectory(path))
 
 
 def recording_of(exported: export.Export) -> Recording:

@@ -14,6 +14,7 @@ from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
 from treadle.errors import TreadleError
 from treadle.log.store import Log, Record, link
+from treadle.replay.trajectory import Trajectory
 from treadle.runtime.replica import UnreadableStream, decode
 from treadle.views.causes import Explanation, explain
 from treadle.views.past import Past, past_of
@@ -30,7 +31,7 @@ class Recording:
     """By iteration of the latest run, where they are known."""
     notes: tuple[str, ...] = ()
     """What is amiss with the file, such as a torn last line. Any note fails `--verify`."""
-    foreign: Callable[[], Iterable[Step]] | None = None
+    foreign: Trajectory | None = None
     """Another tool's trajectory has steps to show, but no records and so no state."""
     observe: Callable[[Track], Status] | None = None
     """On the track's own machine, the present status can say whether the owner lives."""
@@ -46,7 +47,7 @@ class Recording:
 
     def steps(self, at: int | None = None) -> Iterator[Step]:
         if self.foreign:
-            return (step for step in self.foreign() if at is None or step.position <= at)
+            return self.foreign.steps(at)
         return steps_of(self.history(at))
 
     def timeline(self, at: int | None = None) -> Timeline:

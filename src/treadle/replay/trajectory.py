@@ -3,31 +3,33 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
 from treadle.actors.base import Instant, Value
+from treadle.actors.track.values import Outcome
 from treadle.errors import TreadleError
 from treadle.replay.lines import lines_of
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip, headline, listed
 from treadle.text.redaction import Redactor
-from treadle.views.timeline import Step, Told
+from treadle.views.timeline import Step, Told, timeline_of
 
 MAX_TEXT = 20_000  # Characters of one event that are shown. Those drivers bound nothing.
 MAX_PREAMBLE = 100  # Lines without an event, after which this is some other kind of file.
+YEARS = range(1970, 9999)  # Go writes a missing time as the year 1, which no clock can show.
 
 ENDINGS = {
-    1: "Failed to start",
-    10: "Ended at its limit of turns",
-    11: "Ended at its limit of tokens",
-    12: "Ended at its limit of time",
-    13: "Stuck",
-    14: "Tampered",
-    20: "The agent failed",
-    30: "Stopped",
+    10: (Outcome.MAX_TURNS, "Ended at its limit of turns"),
+    11: (Outcome.MAX_TOKENS, "Ended at its limit of tokens"),
+    12: (Outcome.MAX_TIME, "Ended at its limit of time"),
+    13: (Outcome.STUCK, "Stuck"),
+    14: (Outcome.TAMPERED, "Tampered"),
+    20: (Outcome.AGENT_ERROR, "The agent failed"),
+    30: (Outcome.STOPPED, "Stopped"),
 }
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
@@ -65,6 +67,36 @@ class Entry(NamedTuple):
     """None if they are not of the types that they should be."""
 
 
+class Outline(Value, frozen=True):
+    """As much of a status as a trajectory gives."""
+
+    name: str
+    state: Literal["ended", "unknown"]
+    outcome: Outcome | None
+    reason: str | None
+    verified: bool
+    """Never, since Treadle ran none of the checks."""
+    turns: int
+    tokens: int
+
+
+class Trajectory(NamedTuple):
+    path: Path
+
+    def steps(self, at: int | None) -> Iterator[Step]:
+        return takewhile(lambda step: at is None or step.position <= at, steps(self.path))
+
+    def outline(self, at: int | None) -> Outline:
+        timeline = timeline_of(self.path.name, self.steps(at))
+        turns = timeline.steps[-1].turn if timeline.steps else 0
+        if (end := timeline.ending) is None:
+            return Outline(timeline.name, "unknown", None, None, False, turns, 0)
+        [fields] = (entry.fields for entry in entries(self.path) if entry.line == end.position)
+        failure, _ = ENDINGS.get((fields and fields.exit_code) or 0, (None, ""))
+        outcome = Outcome.COMPLETE if end.tone == "good" else failure
+        return Outline(timeline.name, "ended", outcome, end.title, False, turns, end.tokens)
+
+
 def entries(path: Path) -> Iterator[Entry]:
     for number, text in lines_of(path):
         event = None
@@ -80,7 +112,8 @@ def entries(path: Path) -> Iterator[Entry]:
 def time_of(event: dict[str, Any]) -> Instant | None:
     with suppress(TypeError, ValueError):
         moment = datetime.fromisoformat(event.get("timestamp") or event.get("time", ""))
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if moment.year in YEARS:
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return None
 
 
@@ -187,7 +220,8 @@ def ended(f: Fields, code: int, converged: bool) -> Told:
     elif code == 0:
         told = Told("ending", "bad", "Exited with 0, but no turn was accepted")
     else:
-        told = Told("ending", "bad", f"{ENDINGS.get(code, 'Failed')} (exit {code})")
+        _, title = ENDINGS.get(code, (None, "Failed"))
+        told = Told("ending", "bad", f"{title} (exit {code})")
     facts = told.title, f.reason, f.total_tokens and f"{f.total_tokens:,} tokens"
     return told._replace(title=" · ".join(str(x) for x in facts if x), tokens=f.total_tokens)
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from treadle.actors.track.actor import TRACK
+from treadle.replay.files import recording_in
 from treadle.replay.recording import Recording
 from treadle.service.home import Home
 from treadle.service.tracks import Tracks
@@ -13,7 +15,13 @@ from treadle.service.tracks import Tracks
 @contextmanager
 def open_recording(home: Home, source: str) -> Iterator[Recording]:
     """A track of the log or, if the source names a file, what that holds."""
+    if "/" in source:
+        yield recording_in(Path(source))
+        return
     with Tracks.uncached(home) as tracks:
-        if not (source.isascii() and tracks.log.last(TRACK.stream(source))):
+        if source.isascii() and tracks.log.last(TRACK.stream(source)):
+            yield replace(Recording.of(tracks.log, source), observe=tracks.status)
+        elif Path(source).is_file() or source.endswith(".jsonl"):
+            yield recording_in(Path(source))
+        else:
             raise tracks.unknown(source)
-        yield replace(Recording.of(tracks.log, source), observe=tracks.status)
