@@ -38,6 +38,7 @@ def test_a_replay_needs_no_repository_and_changes_nothing(project):
 
     before = files()
     shown = project.treadle("replay", NAME).out
+    assert shown.count("Had a go.") == 2
     story = "Iteration 1", "Turn 1", "Prompt", "Had a go.", "✗", "rejected", "Turn 2", "accepted"
     for words in story:
         _, found, shown = shown.partition(words)

@@ -9,7 +9,8 @@ from treadle.views.causes import Explanation
 from treadle.views.narration import TAIL_LINES, Line, quoted
 from treadle.views.timeline import Step
 
-PROMPT_LINES = 4  # Most of a prompt is the same in every turn. `--full` shows the rest.
+PROMPT_LINES = 6  # From its end, since it opens with the same rules in every turn.
+REMEMBERED = 20_000  # Characters of what the agent has just said, to know its reply by.
 
 
 def timeline(steps: Iterable[Step], *, full: bool) -> Iterator[Line]:
@@ -21,9 +22,9 @@ def timeline(steps: Iterable[Step], *, full: bool) -> Iterator[Line]:
             yield Line("quiet", f"{day:%A %d %B %Y}")
         stamp = f"{step.position:>6} {moment:%H:%M:%S} " + "  " * depth(step)
         blank = " " * len(stamp)
-        if step.kind == "reply" and not full and said.strip().endswith(step.text.strip()):
+        if step.kind == "reply" and not full and said.endswith(squeezed(step.text)):
             continue  # It has just been shown, as the agent spoke.
-        said = step.text if step.kind == "said" else ""
+        said = (said + squeezed(step.text))[-REMEMBERED:] if step.kind == "said" else ""
         if step.title:
             yield Line(step.tone, stamp + step.title)
         mark = "$ " if step.kind == "tool" else "│ "
@@ -32,8 +33,12 @@ def timeline(steps: Iterable[Step], *, full: bool) -> Iterator[Line]:
             yield Line("quiet" if step.title else step.tone, text, margin + mark)
 
 
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
 def depth(step: Step) -> int:
-    if step.tone == "heading" or step.kind in ("iteration", "ending", "takeover"):
+    if step.tone == "heading" or step.kind in ("iteration", "ending", "resumed", "takeover"):
         return 0
     return 1 if step.kind == "turn" or not step.turn else 2
 
@@ -42,7 +47,9 @@ def excerpt(step: Step) -> list[str]:
     if step.kind == "check":
         return last_lines(step.text, TAIL_LINES) if step.tone == "bad" else []
     lines = [line for line in step.text.splitlines() if line.strip()]
-    return first(lines, PROMPT_LINES if step.kind == "prompt" else EVIDENCE_LINES)
+    if step.kind == "prompt" and (earlier := len(lines) - PROMPT_LINES) > 1:
+        return [f"… {earlier} lines, then:", *lines[earlier:]]
+    return first(lines, EVIDENCE_LINES)
 
 
 def first(lines: list[str], most: int) -> list[str]:
