@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -13,6 +14,7 @@ import msgspec
 
 from treadle.actors.track.settings import Settings
 from treadle.cli.completion import values_of
+from treadle.errors import TreadleError
 from treadle.service.home import Home
 from treadle.service.options import DURATION, OPTIONS, SWITCH, Option
 from treadle.service.tracks import Tracks
@@ -123,6 +125,19 @@ def rows(line: Line, width: int | None) -> Iterator[str]:
 
 def show_json(value: object) -> None:
     click.echo(msgspec.json.encode(value))
+
+
+def save(output: str, data: bytes, home: Home) -> None:
+    """Write to the file that a person named, or for "-" to standard output."""
+    if output == "-":
+        click.get_binary_stream("stdout").write(data)
+    elif Path(output).resolve().parent == home.path:
+        raise TreadleError(f"{output} is in the state folder, beside the log. Write it elsewhere.")
+    else:
+        try:
+            Path(output).write_bytes(data)
+        except OSError as error:
+            raise TreadleError(f"cannot write {output}: {error.strerror}. Check it.") from error
 
 
 def warn(message: object) -> None:

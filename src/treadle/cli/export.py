@@ -1,13 +1,11 @@
 """Taking a track to another machine."""
 
 import os
-from pathlib import Path
 
 import click
 
-from treadle.cli.common import open_tracks, warn
+from treadle.cli.common import open_tracks, save, warn
 from treadle.cli.completion import track_names
-from treadle.errors import TreadleError
 from treadle.replay.export import encode
 from treadle.service.exporting import export_of, warnings
 
@@ -30,14 +28,6 @@ def export(name: str, output: str) -> None:
     """
     tracks = open_tracks()
     exported = export_of(tracks, name, os.environ)
-    if output == "-":
-        click.get_binary_stream("stdout").writelines(encode(exported))
-    elif Path(output).resolve().parent == tracks.home.path:
-        raise TreadleError(f"{output} is in the state folder, beside the log. Write it elsewhere.")
-    else:
-        try:
-            Path(output).write_bytes(b"".join(encode(exported)))
-        except OSError as error:
-            raise TreadleError(f"cannot write {output}: {error.strerror}. Check it.") from error
+    save(output, b"".join(encode(exported)), tracks.home)
     for warning in warnings(tracks, exported, os.environ):
         warn(warning)

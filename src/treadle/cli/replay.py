@@ -1,11 +1,13 @@
 """The commands that look back: what happened, and why."""
 
+import os
 from collections.abc import Iterable
+from pathlib import Path
 
 import click
 
 from treadle.cli import render
-from treadle.cli.common import json_flag, show, show_json, warn
+from treadle.cli.common import json_flag, save, show, show_json, warn
 from treadle.cli.completion import track_names
 from treadle.cli.timeline import chain, timeline
 from treadle.replay.recording import Recording
@@ -26,9 +28,20 @@ at_option = click.option(
 @click.option("--full", is_flag=True, help="Show whole prompts, replies and check output.")
 @click.option("--verify", is_flag=True, help="Check the events, and the saved states against them.")
 @click.option("--rebuild", is_flag=True, help="Remake all the saved states from the log.")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="Write one offline page, with charts and each iteration's diff.",
+)
 @json_flag
 def replay(
-    source: str | None, at: int | None, full: bool, verify: bool, rebuild: bool, as_json: bool
+    source: str | None,
+    at: int | None,
+    full: bool,
+    verify: bool,
+    rebuild: bool,
+    html: str | None,
+    as_json: bool,
 ) -> None:
     """Show a track's timeline, from the log or from a file.
 
@@ -36,6 +49,8 @@ def replay(
     Example:
       treadle replay make-the-tests-pass --at 40
     """
+    if html is not None and (full or verify or rebuild or as_json):
+        raise click.UsageError("--html takes no other option but --at.")
     if verify or rebuild:
         if at or full:
             raise click.UsageError("--verify and --rebuild take neither --at nor --full.")
@@ -51,6 +66,15 @@ def replay(
         else:
             show(timeline(recording.steps(at), full=full))
             show([] if recording.foreign else [Line("plain", ""), *standing(recording, at)])
+
+
+def write_page(recording: Recording, at: int | None, source: str, output: str) -> None:
+    from treadle.service.reporting import report  # Only a page needs Jinja2.
+
+    if not recording.observe and Path(source).resolve() == Path(output).resolve():
+        raise click.UsageError(f"--html would overwrite {source}. Name another file.")
+    home = Home.find()
+    save(output, report(home, recording, at, os.environ).encode(), home)
 
 
 def standing(recording: Recording, at: int | None) -> Iterable[Line]:

@@ -17,6 +17,22 @@ class File(NamedTuple):
     left_out: int
 
 
+class Patch(NamedTuple):
+    files: list[File]
+    left_out: int
+    added: int
+    removed: int
+    remark: str
+
+
+def patch_of(diff: str, most_lines: int, most_files: int) -> Patch:
+    """Whatever follows a diff's last newline is a remark on what it lacks."""
+    whole, _, remark = diff.rpartition("\n")
+    files = files_of(whole, most_lines)
+    added, removed = sum(file.added for file in files), sum(file.removed for file in files)
+    return Patch(files[:most_files], len(files[most_files:]), added, removed, cut(remark))
+
+
 def files_of(patch: str, most: int) -> list[File]:
     """Every file that the patch names, and at most so many of their lines in all."""
     files = []

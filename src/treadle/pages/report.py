@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -11,10 +11,11 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from treadle.pages.charts import Span, chart_of, span_of
-from treadle.pages.patches import File, files_of
+from treadle.pages.patches import Patch, patch_of
 from treadle.pages.rendering import render, stylesheet
 from treadle.replay.recording import Recording
 from treadle.text.excerpts import clip, headline
+from treadle.views.causes import explain
 from treadle.views.timeline import Iteration, Step, timeline_of
 
 # Together these keep a page to a few megabytes, which a phone can open, however long the track.
@@ -33,9 +34,7 @@ ACTS = ("said", "tool")
 class Chapter(NamedTuple):
     iteration: Iteration
     steps: list[Step]
-    files: list[File] | None
-    """None where the diff is not known."""
-    files_left_out: int
+    patch: Patch | None
 
 
 def report_of(recording: Recording, at: int | None = None) -> str:
@@ -50,6 +49,7 @@ def report_of(recording: Recording, at: int | None = None) -> str:
     steps, left_out = latest(abridged(noted(recording.steps(at))))
     timeline = timeline_of(recording.name, steps)
     past = None if recording.foreign else recording.past(at)
+    causes = explain(past.track, past.status, recording.history(at)).causes if past else ()
     style = stylesheet()
     return render(
         "report.html",
@@ -57,9 +57,10 @@ def report_of(recording: Recording, at: int | None = None) -> str:
         notes=recording.notes,
         at=at,
         past=past,
+        causes=[cause for cause in causes if cause.position],  # The outcome says the rest.
         ending=timeline.ending,
         chart=chart_of(spans),
-        chapters=chapters_of(timeline.iterations, recording if at is None else None),
+        chapters=chapters_of(timeline.iterations, recording.diffs if at is None else {}),
         left_out=left_out,
         style=Markup(style),
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),
@@ -98,18 +99,15 @@ def latest(steps: Iterable[Step]) -> tuple[deque[Step], int]:
     return kept, left_out
 
 
-def chapters_of(iterations: tuple[Iteration, ...], whole: Recording | None) -> list[Chapter]:
-    """The latest have first call on the room for diffs. Only the whole recording has diffs."""
+def chapters_of(iterations: tuple[Iteration, ...], diffs: Mapping[int, str]) -> list[Chapter]:
+    """The latest have first call on the room for diffs."""
     chapters, room = [], MAX_PAGE_DIFF_LINES
     for iteration in reversed(iterations):
         steps = [step for turn in iteration.turns for step in turn.steps]
-        current = iteration.run == iterations[-1].run
-        patch = whole.diffs.get(iteration.number) if whole and current else None
-        if patch is None:
-            chapters.append(Chapter(iteration, steps, None, 0))
-            continue
-        files = files_of(patch, max(0, min(room, MAX_DIFF_LINES)))
-        shown = files[: max(0, min(room, MAX_FILES))]
-        room -= sum(len(file.lines) + 1 for file in shown)
-        chapters.append(Chapter(iteration, steps, shown, len(files) - len(shown)))
+        patch = None
+        if iteration.run == iterations[-1].run and iteration.number in diffs:
+            most = max(0, min(room, MAX_DIFF_LINES))
+            patch = patch_of(diffs[iteration.number], most, min(most, MAX_FILES))
+            room -= sum(len(file.lines) + 1 for file in patch.files)
+        chapters.append(Chapter(iteration, steps, patch))
     return chapters[::-1]
