@@ -114,6 +114,14 @@ def go_on(
 
 def ignored(home: Home, track: Track, flags: config.Layer) -> tuple[str, ...]:
     """A warning, if flags differ from what the track has on record."""
+    keys = differing(home, track, flags)
+    names = ", ".join(option.flag for option in OPTIONS if option.key in keys)
+    advice = f"To change {names}, use: treadle resume {track.name}"
+    return (f"{track.name} keeps its recorded settings. {advice}",) if names else ()
+
+
+def differing(home: Home, track: Track, flags: config.Layer) -> list[str]:
+    """The settings for which these flags are not those that the track was started with."""
     typed = asdict(track.settings) | dict(flags)
     if url := flags.get("notify_webhook"):
         typed["notify_webhook"] = webhooks.name_of(home, url) or url
@@ -124,10 +132,7 @@ def ignored(home: Home, track: Track, flags: config.Layer) -> tuple[str, ...]:
             typed[key] = getattr(track.settings, key)
     if set(typed["checks"]) <= set(track.settings.checks) or "sensor_overlay" in flags:
         typed["checks"] = track.settings.checks  # A plan or a harness adds its own.
-    differing = [key for key, value in asdict(track.settings).items() if typed[key] != value]
-    names = ", ".join(option.flag for option in OPTIONS if option.key in differing)
-    advice = f"To change {names}, use: treadle resume {track.name}"
-    return (f"{track.name} keeps its recorded settings. {advice}",) if names else ()
+    return [key for key, value in asdict(track.settings).items() if typed[key] != value]
 
 
 def same_task(assignment: Assignment, request: Request) -> bool:

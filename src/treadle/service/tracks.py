@@ -17,7 +17,7 @@ from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.promotion.state import Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.messages import Command, Resume, Settle
+from treadle.actors.track.messages import Command, Move, Resume, Settle
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Action, ItemKind
 from treadle.errors import TreadleError
@@ -36,6 +36,7 @@ from treadle.views.ownership import Owner
 from treadle.views.ranking import ranked
 from treadle.views.status import Status, status_of
 
+FIRST_MOVE = "first-move"  # A key by which the log's index tells that a track has ever moved.
 LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for it to do.
 
 
@@ -131,14 +132,15 @@ class Tracks:
         return listing._replace(statuses=ranked(listing.statuses))
 
     def unfinished_in(self, workspace: str) -> Iterator[Track]:
-        """A track's first event names its workspace, so no other workspace's tracks are folded."""
+        """Until it moves, a track's first event names its workspace, so few tracks are folded."""
         for stream in self.log.streams(TRACK.stream("")):
             with suppress(UnreadableStream):
                 first = self.log.at(stream, 1)
                 here = first and decode(TRACK, first).assignment.workspace == workspace
-                if here and not self.left_finished(stream):
+                moved = self.log.answered(stream, command_id(FIRST_MOVE))
+                if (here or moved) and not self.left_finished(stream):
                     track = Replica(self.log, TRACK, stream, self.saved).state
-                    if not track.conclusion:
+                    if not track.conclusion and track.assignment.workspace == workspace:
                         yield track
 
     def left_finished(self, stream: str) -> bool:
@@ -205,6 +207,9 @@ class Tracks:
         if replica.state.settings.detach:
             ring(self.home.daemon_bell)
         return changed
+
+    def move(self, name: str, move: Move) -> None:
+        self.command(name, move, None if self.commanded(name, FIRST_MOVE) else FIRST_MOVE)
 
     def commanded(self, name: str, key: str | None) -> bool:
         """Whether a command with this key has acted on the track already."""

@@ -74,8 +74,8 @@ def of_life(event: object) -> Iterator[Line]:
         case track.SettingsChanged(settings, changed):
             values = ", ".join(f"{key} = {setting(key, getattr(settings, key))}" for key in changed)
             yield Line("plain", f"Settings changed: {values}")
-        case track.HaltRequested(halt):
-            yield Line("warning", HALTS[halt])
+        case track.HaltRequested(halt, conclusion):
+            yield Line("warning", HALTS[halt] + (f": {conclusion.reason}" if conclusion else ""))
         case track.PreparationStarted():
             yield Line("heading", "Preparing the worktree")
         case track.PreparationFinished(setup):
@@ -86,6 +86,8 @@ def of_life(event: object) -> Iterator[Line]:
             yield Line("warning", "Paused")
         case track.TrackResumed():
             yield Line("plain", "Resumed")
+        case track.TrackMoved(assignment, tree):
+            yield Line("heading", f"Moved to {assignment.workspace}, with the tree {tree[:8]}")
         case track.TrackRestarted():
             yield Line("heading", "Restarted")
         case track.TrackEnded(conclusion):

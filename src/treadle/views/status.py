@@ -114,6 +114,11 @@ class Status(Value, frozen=True):
         return self.host_pid is not None and not self.host_suspended
 
     @property
+    def result(self) -> str:
+        """Its outcome or, while it has none, its state."""
+        return self.outcome or self.state
+
+    @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.outcome] if self.outcome else NEEDS_A_PERSON
 

@@ -8,7 +8,7 @@ from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from treadle.errors import TreadleError
 
@@ -76,6 +76,7 @@ class Git:
         self,
         *arguments: str | bytes,
         feed: bytes | None = None,
+        into: IO[bytes] | None = None,
         index: Path | None = None,
         settings: Sequence[str] = (),
         allow: Container[int] = (0,),
@@ -88,7 +89,7 @@ class Git:
                 cwd=self.folder,
                 env=self.environment | ({"GIT_INDEX_FILE": str(index)} if index else {}),
                 stdin=subprocess.DEVNULL if feed is None else subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdout=into or subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,  # Out of reach of Ctrl-C and of a kill of our group.
             )

@@ -30,5 +30,9 @@ def all_but(litter: Iterable[str]) -> bytes:
 
 def ignoring(litter: Iterable[str]) -> list[bytes]:
     """Options that make `git ls-files` ignore the litter on top of what the user ignores."""
-    patterns = (re.sub(rb"[\\*?\[]", rb"\\\g<0>", unspell(path)) for path in litter)
-    return [b"--exclude-standard", *(b"--exclude=/" + pattern for pattern in patterns)]
+    return [b"--exclude-standard", *(b"--exclude=" + pattern(path) for path in litter)]
+
+
+def pattern(path: str) -> bytes:
+    """The ignore rule for exactly this path."""
+    return b"/" + re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", unspell(path))

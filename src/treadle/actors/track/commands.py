@@ -97,4 +97,4 @@ def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
     order = [None, *Halt]
     if isinstance(track.phase, Ended) or order.index(command.halt) <= order.index(asked):
         return []
-    return [e.HaltRequested(command.halt)]
+    return [e.HaltRequested(command.halt, command.conclusion)]

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from treadle.actors.base import Elapsed, Faulted, Instant
 from treadle.actors.outbox import Notified
-from treadle.actors.track import commands, inbox, replies, rounds, speaking
+from treadle.actors.track import commands, inbox, moving, replies, rounds, speaking
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.evolve import evolve
@@ -61,6 +61,8 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
             return commands.restart(track, command)
         case m.RequestHalt():
             return commands.halt(track, command)
+        case m.Move():
+            return moving.move(track, command, now)
         case m.Say():
             return speaking.say(track, command, now)
         case m.Withdraw():

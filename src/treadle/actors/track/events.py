@@ -42,6 +42,8 @@ class ModelPinned(Tagged, frozen=True):
 
 class HaltRequested(Tagged, frozen=True):
     halt: Halt
+    conclusion: Conclusion | None = None
+    """What a stop ends the track with, when it is more than a person's wish."""
 
 
 class SlotRequested(Tagged, frozen=True):
@@ -74,6 +76,13 @@ class TrackResumed(Tagged, frozen=True):
 
 class TrackRestarted(Tagged, frozen=True):
     pass
+
+
+class TrackMoved(Tagged, frozen=True):
+    """It goes on in another workspace, from this tree, in a fresh session."""
+
+    assignment: Assignment
+    tree: str
 
 
 class OutcomeDecided(Tagged, frozen=True):
@@ -324,6 +333,7 @@ Event = (
     | TrackPaused
     | TrackResumed
     | TrackRestarted
+    | TrackMoved
     | OutcomeDecided
     | TrackEnded
     | IterationStarted

@@ -7,7 +7,7 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.outbox import Notified
 from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
-from treadle.actors.track.values import Action, Halt, Suspects
+from treadle.actors.track.values import Action, Conclusion, Halt, Suspects
 from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
 
 # From people
@@ -31,6 +31,14 @@ class Restart(Value, frozen=True):
 
 class RequestHalt(Value, frozen=True):
     halt: Halt
+    conclusion: Conclusion | None = None
+
+
+class Move(Value, frozen=True):
+    """The work is in place at `assignment`, and no process is left in the old workspace."""
+
+    assignment: Assignment
+    tree: str
 
 
 class Settle(Value, frozen=True):
@@ -106,7 +114,7 @@ class Shelved(Result, frozen=True):
     ref: str
 
 
-Command = Start | Resume | Restart | RequestHalt | Settle | Say | Withdraw
+Command = Start | Resume | Restart | RequestHalt | Move | Settle | Say | Withdraw
 Message = (
     Command
     | Result

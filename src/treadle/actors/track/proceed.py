@@ -6,11 +6,11 @@ from treadle.actors.track import events as e
 from treadle.actors.track.bounds import MAX_DENIED_STALLS, MAX_STALLS
 from treadle.actors.track.state import Checking, Finishing, Queued, Ready, Track, Waiting
 from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck
-from treadle.actors.track.values import Action, Halt, Item, ItemKind, Outcome, Purpose
+from treadle.actors.track.values import Action, Conclusion, Halt, Item, ItemKind, Outcome, Purpose
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 
-STOPPED = finish(Outcome.STOPPED, "stopped on request")
+ON_REQUEST = Conclusion(Outcome.STOPPED, "stopped on request")
 
 # A person's waiting words wake a track from these. At a limit or a broken agent they cannot go.
 WORDS_HELP = (Outcome.COMPLETE, Outcome.STUCK, Outcome.STOPPED)
@@ -39,7 +39,11 @@ def drop(track: Track, question: Item, now: Instant) -> list[e.Event]:
     dropped = e.ItemSettled(question.id, Action.DISMISS, "a request to stop")
     if question.kind is ItemKind.PERMISSION:
         return [dropped, inbox.permit(track, now, allowed=False)]
-    return [dropped] if question.kind is ItemKind.FAULT else [dropped, STOPPED]
+    return [dropped] if question.kind is ItemKind.FAULT else [dropped, stopped(track)]
+
+
+def stopped(track: Track) -> e.Event:
+    return e.OutcomeDecided(track.stop_with or ON_REQUEST)
 
 
 def next_step(track: Track, now: Instant) -> list[e.Event]:
@@ -50,7 +54,7 @@ def next_step(track: Track, now: Instant) -> list[e.Event]:
     if track.halt is Halt.PAUSE:
         return [e.TrackPaused()]
     if track.halt:
-        return [STOPPED]
+        return [stopped(track)]
     if last := limit_met(track) or going_nowhere(track):
         return [last]
     if all_blocked(track):

@@ -188,6 +188,7 @@ class Track(Value, frozen=True):
     pinned: bool = False
     phase: Phase = Ready()
     halt: Halt | None = None
+    stop_with: Conclusion | None = None
     question: Item | None = None
     """Nothing goes on until a person has settled it."""
     displaced: Item | None = None

@@ -65,7 +65,9 @@ def agent_switched(track: Track, event: e.AgentSwitched) -> Track:
 @on(e.HaltRequested)
 def halt_requested(track: Track, event: e.HaltRequested) -> Track:
     phase = Ready() if isinstance(track.phase, Paused | Queued) else track.phase
-    return replace(track, phase=phase, halt=event.halt, revision=track.revision + 1)
+    return replace(
+        track, phase=phase, halt=event.halt, stop_with=event.conclusion, revision=track.revision + 1
+    )
 
 
 @on(e.SlotRequested)
@@ -123,6 +125,19 @@ def restarted(track: Track, event: e.TrackRestarted) -> Track:
         prompts=track.prompts,
         items=track.items,
         outbox=track.outbox,
+    )
+
+
+@on(e.TrackMoved)
+def moved(track: Track, event: e.TrackMoved) -> Track:
+    """`tree` stays what the latest round saw, since an open question may be about that."""
+    return replace(
+        track,
+        assignment=event.assignment,
+        phase=Ready() if isinstance(track.phase, Preparing | Queued) else track.phase,
+        session=replace(track.session, retired=True, running=False),
+        prepared=False,
+        has_slot=False,
     )
 
 

@@ -1,0 +1,129 @@
+"""The folder in which a job leaves a track's export, page, JUnit file and bundle."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle.actors.track.state import Checking, Track
+from treadle.actors.track.values import Purpose
+from treadle.errors import TreadleError
+from treadle.replay.export import encode
+from treadle.service import exporting
+from treadle.service.tracks import Tracks
+from treadle.service.worktrees import is_absent, linked_tree
+from treadle.text.excerpts import headline
+from treadle.views.junit import junit_of
+from treadle.workspace import bundles, paths
+from treadle.workspace.git import Git, GitError
+from treadle.workspace.snapshots import passing_snapshot
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    folder: Path
+
+    @property
+    def export(self) -> Path:
+        return self.folder / "treadle.jsonl"
+
+    @property
+    def page(self) -> Path:
+        return self.folder / "treadle.html"
+
+    @property
+    def junit(self) -> Path:
+        return self.folder / "treadle.xml"
+
+    @property
+    def bundle(self) -> Path:
+        return self.folder / "treadle.bundle"
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.export, self.page, self.junit, self.bundle
+
+    def prepare(self) -> None:
+        """Fail now, and not after hours of work."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            draft_of(self.export).touch()
+            draft_of(self.export).unlink()
+        except OSError as error:
+            raise TreadleError(
+                f"cannot write in {self.folder}: {error.strerror}. Give --out another folder."
+            ) from error
+
+    def hide_from(self, git: Git) -> None:
+        """Keep it out of the work. Of a folder that the project uses, only our files are hidden."""
+        if not self.folder.is_relative_to(git.folder):
+            return
+        used = git.run("ls-files", "--", f":(literal){self.folder}").stdout
+        ours = self.files if used or self.folder == git.folder else [self.folder]
+        names = (paths.spell(bytes(path.relative_to(git.folder))) for path in ours)
+        rules = git.common_folder / "info/exclude"
+        known = rules.read_bytes().splitlines() if rules.exists() else []
+        if new := [rule for rule in map(paths.pattern, names) if rule not in known]:
+            rules.parent.mkdir(exist_ok=True)
+            with rules.open("ab") as file:
+                file.write(b"\n".join([b"", *new, b""]))
+
+
+class Left(NamedTuple):
+    changed: bool
+    """Whether the files differ from those that the track began with, in its first job."""
+    warnings: list[str]
+    failures: list[str]
+
+
+def leave(tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, str]) -> Left:
+    """Write each file whole or not at all. One that fails does not cost the others."""
+    track, export = tracks.get(name), exporting.export_of(tracks, name, environment)
+    git = Git(Path(track.assignment.repository), environment)
+    changed = False
+
+    def write_bundle(path: Path) -> None:
+        nonlocal changed
+        work = work_of(track, environment)
+        changed = work.tree != (track.origin or bundles.tree_of(git, work.head))
+        trees = {tree for diff in export.diffs for tree in (diff.old, diff.new)}
+        trees |= {track.origin or work.tree, track.tree or work.tree}
+        bundles.write(git, path, name, work, headline(track.assignment.task, 72), trees)
+
+    writers: dict[Path, Callable[[Path], object]] = {
+        out.bundle: write_bundle,
+        out.export: lambda path: path.write_bytes(b"".join(encode(export))),
+        out.junit: lambda path: path.write_bytes(junit_of(track)),
+    }
+    failures = []
+    for path, write in writers.items():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)  # The agent may have run `git clean`.
+            write(draft_of(path))
+            draft_of(path).replace(path)
+        except (TreadleError, OSError) as error:
+            failures.append(f"could not write {path}: {error}")
+            for stale in (draft_of(path), path):  # An earlier job's would pass for this one's.
+                with suppress(OSError):
+                    stale.unlink()
+    return Left(changed, list(exporting.warnings(tracks, export, environment)), failures)
+
+
+def work_of(track: Track, environment: Mapping[str, str]) -> bundles.Work:
+    assignment, phase = track.assignment, track.phase
+    if is_absent(assignment):
+        linked = linked_tree(assignment, environment)
+        tip = linked.tip() or assignment.first_commit
+        return bundles.Work(tip, bundles.tree_of(linked.repository, tip))
+    git = Git(Path(assignment.workspace), environment)
+    head = git.head().commit
+    if head is None:
+        raise GitError(f"the branch that is checked out in {git.folder} has no commit.")
+    swapped = isinstance(phase, Checking) and phase.purpose is Purpose.GUARD
+    return bundles.Work(head, track.tree if swapped else passing_snapshot(git, track.litter))
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}")

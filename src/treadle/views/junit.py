@@ -1,0 +1,47 @@
+"""A track as JUnit XML: one case for its outcome, and one for each check of its latest round."""
+
+import re
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from treadle.actors.track.state import Track
+from treadle.views.status import status_of
+
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def junit_of(track: Track) -> bytes:
+    status = status_of(track)
+    suite = Element("testsuite", name=track.name, time=f"{status.seconds:.3f}", errors="0")
+    facts = {
+        "outcome": status.result,
+        "verified": str(status.verified).lower(),
+        "iterations": status.iteration,
+        "turns": status.turns,
+        "tokens": status.tokens,
+    }
+    properties = SubElement(suite, "properties")
+    for name, value in facts.items():
+        SubElement(properties, "property", name=name, value=str(value))
+
+    def case(name: str, seconds: float, failure: str | None, output: str) -> None:
+        one = SubElement(suite, "testcase", classname=track.name, name=name, time=f"{seconds:.3f}")
+        if failure is not None:
+            SubElement(one, "failure", message=failure).text = output
+        elif output:
+            SubElement(one, "system-out").text = output
+
+    asked = (f"{item.summary}\n{item.evidence}" for item in track.inbox)
+    reason = status.reason or "\n".join(asked)
+    checking = sum(check.seconds for check in track.latest)
+    failure = status.result if status.exit_code else None
+    case("outcome", max(0, status.seconds - checking), failure, reason)
+    for check in track.latest:
+        case(check.name, check.seconds, None if check.passed else check.summary, check.output)
+
+    suite.set("tests", str(len(suite.findall("testcase"))))
+    suite.set("failures", str(len(suite.findall("testcase/failure"))))
+    root = Element("testsuites", suite.attrib)
+    root.append(suite)
+    indent(root)
+    document = _NOT_XML.sub("\ufffd", tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'.encode()

@@ -1,0 +1,110 @@
+"""A track's work as one git bundle, and the same work again in another clone.
+
+The header is written here because `git bundle create` can only name refs that the repository has,
+and a bundle is not worth a branch of the user's.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle.workspace.git import Git, GitError, text
+from treadle.workspace.snapshots import missing_identity
+
+SHA1_DIGITS = 40
+
+
+class Work(NamedTuple):
+    head: str
+    """The commit that was checked out."""
+    tree: str
+    """The files, committed or not."""
+
+
+def write(
+    git: Git, path: Path, name: str, work: Work, message: str, trees: Collection[str]
+) -> None:
+    """Its HEAD is the work as a commit. It also has the track's private refs, and these trees."""
+    tip = work.head
+    if work.tree != tree_of(git, tip):
+        commit = "commit-tree", "--no-gpg-sign", "-p", tip, work.tree
+        made = git.run(*commit, feed=f"{message}\n".encode(), settings=missing_identity(git))
+        tip = text(made.stdout).strip()
+    private = words(git, "for-each-ref", "--format=%(objectname) %(refname)", _private(name))
+    refs = dict(zip(private[1::2], private[::2], strict=True))
+    refs |= {_private(name) + "head": work.head, f"refs/heads/treadle/{name}": tip, "HEAD": tip}
+    needed = prerequisites(git, tip)
+    header = [
+        "# v2 git bundle" if len(tip) == SHA1_DIGITS else "# v3 git bundle\n@object-format=sha256",
+        *(f"-{commit}" for commit in needed),
+        *(f"{target} {ref}" for ref, target in refs.items()),
+    ]
+    wanted = [*refs.values(), *present(git, trees), *(f"^{commit}" for commit in needed)]
+    with path.open("wb", buffering=0) as bundle:
+        bundle.write("\n".join([*header, "\n"]).encode())
+        packing = "pack-objects", "--quiet", "--revs", "--delta-base-offset", "--stdout"
+        git.run(*packing, feed="\n".join([*wanted, ""]).encode(), into=bundle)
+
+
+def prerequisites(git: Git, tip: str) -> list[str]:
+    """A shallow clone has no whole history to give, so its bundle builds on what it fetched."""
+    shallow = git.common_folder / "shallow"
+    if not shallow.exists():
+        return []
+    fetched = "--remotes", *shallow.read_text().split()
+    listed = words(git, "rev-list", "--boundary", tip, "--not", *fetched)
+    return [commit[1:] for commit in listed if commit.startswith("-")] if listed else [tip]
+
+
+def take(git: Git, path: Path, name: str) -> Work:
+    """Bring in a bundle's objects and private refs. No file or branch changes."""
+    needed = needed_by(path)
+    if lacking := sorted(set(needed) - set(present(git, needed))):
+        depth = ["--depth=1"] if (git.common_folder / "shallow").exists() else []
+        try:
+            git.run("fetch", "--quiet", "--no-tags", *depth, "--", "origin", *lacking)
+        except GitError as error:
+            raise GitError(
+                f"{path} builds on the commit {lacking[0]}, which this clone lacks and could not "
+                f"fetch. Check that commit out, or clone the whole history. ({error})"
+            ) from error
+    listed = words(git, "bundle", "unbundle", str(path))
+    refs = dict(zip(listed[1::2], listed[::2], strict=True))
+    head = refs.pop(_private(name) + "head", None)
+    if head is None or "HEAD" not in refs:
+        raise GitError(f"{path} is not the bundle of {name}. Take all the files from one job.")
+    for ref, target in refs.items():
+        if ref.startswith(_private(name)):
+            git.run("update-ref", "--no-deref", ref, target)
+    return Work(head, tree_of(git, refs["HEAD"]))
+
+
+def needed_by(path: Path) -> list[str]:
+    with path.open("rb") as bundle:
+        header = iter(lambda: bundle.readline().strip(), b"")
+        return [text(line[1:]).partition(" ")[0] for line in header if line.startswith(b"-")]
+
+
+def switch(git: Git, commit: str) -> None:
+    """Move HEAD and the index, and no file. A branch only goes forward: else HEAD leaves it."""
+    behind = git.run("merge-base", "--is-ancestor", "HEAD", commit, allow=(0, 1)).returncode == 0
+    git.run("update-ref", *([] if behind else ["--no-deref"]), "HEAD", commit)
+    git.run("read-tree", "--reset", commit)
+
+
+def tree_of(git: Git, commit: str) -> str:
+    return words(git, "rev-parse", "--verify", f"{commit}^{{tree}}")[0]
+
+
+def present(git: Git, objects: Collection[str]) -> list[str]:
+    asked = "".join(f"{name}\n" for name in objects).encode()
+    answers = git.run("cat-file", "--batch-check=%(objectname)", feed=asked).stdout
+    return [line for line in text(answers).splitlines() if line.isalnum()]
+
+
+def words(git: Git, *arguments: str) -> list[str]:
+    return text(git.run(*arguments).stdout).split()
+
+
+def _private(name: str) -> str:
+    return f"refs/treadle/{name}/"
