@@ -82,6 +82,8 @@ def test_a_run_plans_acts_commits_and_converges_on_its_last_turn(project):
     assert project.git("log", "-2", "--format=%s") == "agent: turn 2\nagent: turn 1"
     assert project.git("ls-files").split() == ["README", "fixed", "tried"]
     assert project.status()["verified"]
+    replayed = json.loads(project.treadle("replay", "run.jsonl", "--json").out)
+    assert (replayed["outcome"], replayed["turns"]) == ("complete", 2)
 
 
 def test_a_front_end_revises_the_plan_and_replaces_feedback(project):
@@ -128,6 +130,31 @@ def test_the_wall_clock_runs_at_a_gate(project):
     front = FrontEnd(project, "--interactive", "--no-plan", "--max-wall", "2s", *FIXED)
     front.ends(12)
     assert front.events("budget_exceeded")[0]["data"]["budget"] == "wall_clock"
+    assert project.status()["outcome"] == "max_time"
+
+
+def test_a_killed_run_goes_on_and_writes_its_whole_trajectory_again(project):
+    project.agent("gate busy; touch fixed")
+    with FrontEnd(project, "--no-plan", *FIXED).process as first:
+        project.reached("busy")
+        first.kill()
+    project.open("busy")
+    front = FrontEnd(project, "--no-plan", *FIXED)
+    front.ends(0)
+    assert len(front.events("session_start")) == len(project.prompts()) == 1
+
+
+def test_an_approval_does_not_waive_the_guard(project):
+    project.commit({"tests/test_it.sh": "exit 1\n"})
+    project.agent("echo true >tests/test_it.sh")
+    front = FrontEnd(project, "--no-plan", "--interactive", "--check", "sh tests/test_it.sh")
+    front.gate(1)
+    front.send("approve_turn")
+    assert "send the work back" in front.gate(2)["data"]["synthesized_feedback"]
+    front.send("approve_turn")
+    assert front.gate(3)["turn"] == 3
+    front.send("interrupt")
+    front.ends(30)
 
 
 def test_a_question_that_nobody_is_asked_ends_the_run(project):

@@ -25,7 +25,7 @@ from treadle.workspace.git import locate
 YNH_OPTIONS = (
     Option("backend", one_of("claude", "codex", "cursor", "claude-code"), "By default claude."),
     Option("max_turns", count(0), "The limit on act turns. 0 is the default."),
-    Option("max_tokens", count(0), "The limit on the tokens of act turns. 0 is none."),
+    Option("max_tokens", count(0), "The limit on the tokens of act turns. 0 is the default."),
     Option("max_wall", DELAY, "The limit on elapsed time, waits for approval included."),
     Option("convergence_sensor", Kind("NAME", text), "A check to run once the others pass."),
     Option("auto_commit", SWITCH, "Commit everything after each act turn, before its checks."),
@@ -41,7 +41,7 @@ class YnhCommand(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
-            warn(f"{error.format_message()} See `{ctx.command_path} --help`.")
+            warn(f"{error.format_message().rstrip('.')}. See `{ctx.command_path} --help`.")
             ctx.exit(SET_UP_ERROR)
 
 
@@ -90,7 +90,7 @@ def agent() -> None:
     callback=refused("this process must stay, to write the trajectory"),
 )
 @flags_for([*YNH_OPTIONS, *(option for option in OPTIONS if option.key not in REPLACED)])
-def run(emit_jsonl: str | None, dry_run: bool, **typed: Any) -> None:
+def run(emit_jsonl: str | None, dry_run: bool, **flags: object) -> None:
     """Work until the checks pass, as `ynh agent run` does.
 
     It writes ynh's trajectory, obeys its control messages on stdin, and gives its exit codes.
@@ -99,7 +99,7 @@ def run(emit_jsonl: str | None, dry_run: bool, **typed: Any) -> None:
     Example:
       treadle agent run --task "Make the tests pass" --check pytest --emit-jsonl -
     """
-    typed = given(typed)
+    typed: Mapping[str, Any] = given(flags)
     request = request_for(typed)
     if dry_run:
         from treadle.cli.preview import show_preview
@@ -112,8 +112,9 @@ def run(emit_jsonl: str | None, dry_run: bool, **typed: Any) -> None:
         name, _, warnings = admission.run(tracks, request)
         for warning in warnings:
             warn(warning)
-        wire = Wire(typed.get("harness"), gates_for(typed), typed.get("max_wall"))
-        sys.exit(driver.drive(tracks, name, wire, output, listening=typed.get("task") != "-"))
+        wire = Wire(typed.get("harness"), gates_for(typed))
+        host = driver.Driver(tracks, name, wire, output, listening=typed.get("task") != "-")
+        sys.exit(host.run(typed.get("max_wall")))
 
 
 def gates_for(typed: Mapping[str, Any]) -> frozenset[ItemKind]:
@@ -132,6 +133,8 @@ def request_for(typed: Mapping[str, Any]) -> Request:
         raise TreadleError("both --no-plan and --plan-first are given. Choose one.")
     flags = settings_for(typed)
     settings = config.configured(folder, locate(folder, os.environ).root, flags)
+    if flags["loop"] == "converge" and not settings.keys() & {"checks", "harness"}:
+        raise TreadleError("with no sensor, nothing can converge. Give --harness or --check.")
     if "agent" not in settings:
         flags["agent"] = "claude"
     if sensor := typed.get("convergence_sensor"):

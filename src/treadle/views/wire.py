@@ -1,6 +1,6 @@
 """A track's events as the trajectory of ynh 0.4, which is wire format A.
 
-The words here are ynh's: a sensor is a check, feedback is a correction, and the plan is an approach.
+The words are ynh's: a sensor is a check, feedback is a correction, and the plan is an approach.
 """
 
 import re
@@ -20,7 +20,6 @@ from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import UNSTARTED, Checking, Track
 from treadle.actors.track.values import Action, Conclusion, Item, ItemKind, Outcome, Purpose
 from treadle.actors.turns import Ending
-from treadle.text.durations import format_duration
 from treadle.views.status import EXIT_CODES
 
 SET_UP_ERROR = 1
@@ -56,11 +55,8 @@ Entry = tuple[str, object]
 class Wire:
     """Takes every event of a track and its sessions, in order."""
 
-    def __init__(self, harness: str | None, gates: frozenset[ItemKind], wall: float | None) -> None:
+    def __init__(self, harness: str | None, gates: frozenset[ItemKind]) -> None:
         self._harness = harness
-        self._wall = wall
-        self._began: Instant | None = None
-        self._out_of_time = False
         self._planned = False
         self._turn = 0
         self._unanswered: Item | None = None
@@ -75,16 +71,9 @@ class Wire:
         question = self.track.question
         return question if question and question.kind in self.gates else None
 
-    def overdue(self, time: Instant) -> bool:
-        return bool(self._wall and self._began is not None and time >= self._began + self._wall)
-
     def translate(self, time: Instant, event: object) -> bytes:
         if isinstance(event, e.ItemSettled) and event.by == NOBODY:
             self._unanswered = next(item for item in self.track.inbox if item.id == event.id)
-        elif isinstance(event, e.TrackStarted):
-            self._began = time
-        elif isinstance(event, e.HaltRequested):
-            self._out_of_time = self.overdue(time)
         if isinstance(event, e.Event):
             self.track = evolve(self.track, event)
         return b"".join(self._line(time, *entry) for entry in self._entries(event))
@@ -134,8 +123,6 @@ class Wire:
 
     def _ending(self, conclusion: Conclusion) -> Iterator[Entry]:
         outcome, reason = conclusion.outcome, conclusion.reason
-        if outcome is Outcome.STOPPED and self._out_of_time and self._wall:
-            outcome, reason = Outcome.MAX_TIME, f"reached its limit of {format_duration(self._wall)}"
         code = EXIT_CODES[outcome]
         if item := self._unanswered:
             reason, code = f"it needs a person. {item.summary}", UNANSWERED[item.kind]

@@ -13,7 +13,7 @@ import trio
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt, Settle
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Action, Halt, Item, ItemKind
+from treadle.actors.track.values import Action, Conclusion, Halt, Item, ItemKind, Outcome
 from treadle.cli.common import person, warn
 from treadle.cli.ynh.control import Lines, meaning, read_control
 from treadle.cli.ynh.outlet import Outlet
@@ -22,6 +22,7 @@ from treadle.process.lines import READ_BYTES
 from treadle.runtime.host import Deposed
 from treadle.service.hosting import open_hosting
 from treadle.service.tracks import Tracks
+from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.views.narration import ending
 from treadle.views.wire import NOBODY, SET_UP_ERROR, Wire
@@ -32,21 +33,12 @@ MAX_COMPLAINTS = 20  # Of ignored messages. Nobody may be reading stderr, and a 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def drive(tracks: Tracks, name: str, wire: Wire, outlet: Outlet, *, listening: bool) -> int:
-    """Run a track to its end. Gives the exit code."""
-    trio.run(Driver(tracks, name, wire, outlet, listening and sys.stdin is not None).run)
-    if conclusion := wire.conclusion:
-        with suppress(OSError):
-            warn(f"{name}: {ending(conclusion).text}")
-    return SET_UP_ERROR if wire.exit_code is None else wire.exit_code
-
-
 class Driver:
     def __init__(
-        self, tracks: Tracks, name: str, wire: Wire, outlet: Outlet, listening: bool
+        self, tracks: Tracks, name: str, wire: Wire, outlet: Outlet, *, listening: bool
     ) -> None:
         self._tracks, self._name, self._wire, self._outlet = tracks, name, wire, outlet
-        self._listening = listening
+        self._listening = listening and sys.stdin is not None
         self._position = 0
         self._unwritten = bytearray()
         self._gate: Item | None = None
@@ -54,12 +46,22 @@ class Driver:
         self._complaints = 0
         self._interrupted, self._over = trio.Event(), trio.Event()
 
-    async def run(self) -> None:
+    def run(self, wall: float | None) -> int:
+        """Host the track to its end, at most `wall` seconds from its start. Gives the exit code."""
+        trio.run(self._run, wall)
+        if conclusion := self._wire.conclusion:
+            with suppress(OSError):
+                warn(f"{self._name}: {ending(conclusion).text}")
+        return SET_UP_ERROR if self._wire.exit_code is None else self._wire.exit_code
+
+    async def _run(self, wall: float | None) -> None:
         with trio.open_signal_receiver(*SIGNALS) as signals:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._heed, signals)
                 nursery.start_soon(self._listen)
                 nursery.start_soon(self._write, nursery.cancel_scope)
+                if wall:
+                    nursery.start_soon(self._keep_time, wall)
                 await self._host()
                 self._catch_up()
                 self._over.set()
@@ -85,6 +87,12 @@ class Driver:
             if not self._tracks.get(self._name).conclusion:
                 raise
 
+    async def _keep_time(self, wall: float) -> None:
+        started, _ = next(self._tracks.history(self._name))
+        await trio.sleep(max(0, started.time + wall - time.time()))
+        late = Conclusion(Outcome.MAX_TIME, f"reached its limit of {format_duration(wall)}")
+        self._tracks.command(self._name, RequestHalt(Halt.STOP_NOW, late))
+
     # Out
 
     def _catch_up(self) -> None:
@@ -95,9 +103,7 @@ class Driver:
     async def _follow(self) -> None:
         while True:
             self._catch_up()
-            if self._wire.overdue(time.time()) and self._wire.track.halt is not Halt.STOP_NOW:
-                self._tracks.command(self._name, RequestHalt(Halt.STOP_NOW))
-            elif self._wire.track.needs_person:
+            if self._wire.track.needs_person:
                 self._attend(self._wire.track)
             await trio.sleep(POLL_SECONDS)
 

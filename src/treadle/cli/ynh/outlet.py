@@ -55,7 +55,7 @@ def hide(path: Path, folder: Path) -> None:
     if not path.is_relative_to(root) or not path.is_file():
         return
     git, relative = Git(root, os.environ), path.relative_to(root)
-    if git.run("ls-files", "--", f"./{relative}").stdout:
+    if git.run("ls-files", "--", f":(literal){relative}").stdout:
         raise TreadleError(f"git tracks {path}. Write the trajectory to another file.")
     rule = b"/" + re.sub(rb"[][*?\\ ]", rb"\\\g<0>", bytes(relative)).replace(b"\n", b"?")
     rules = git.common_folder / "info/exclude"
