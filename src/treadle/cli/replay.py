@@ -61,7 +61,9 @@ def replay(
     with open_recording(Home.find(), source) as recording:
         for note in recording.notes:
             warn(note)
-        if as_json:
+        if html is not None:
+            write_page(recording, at, source, html)
+        elif as_json:
             show_json(recording.foreign.outline(at) if recording.foreign else recording.status(at))
         else:
             show(timeline(recording.steps(at), full=full))

@@ -120,7 +120,7 @@ def name_for(tracks: Tracks, parent: str, iteration: int, typed: str | None) -> 
         if typed in taken and not is_this_fork(typed):
             raise TreadleError(f"the name {typed} belongs to another track. Choose another.")
         return typed
-    stem = f"{parent[:STEM]}-from-{iteration}"
+    stem = f"{parent[:STEM].rstrip('._-')}-from-{iteration}"
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return next(
         name
