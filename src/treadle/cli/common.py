@@ -130,7 +130,7 @@ def show_json(value: object) -> None:
 def save(output: str, data: bytes, home: Home) -> None:
     """Write to the file that a person named, or for "-" to standard output."""
     if output == "-":
-        click.get_binary_stream("stdout").write(data)
+        sys.stdout.buffer.write(data)
     elif Path(output).resolve().parent == home.path:
         raise TreadleError(f"{output} is in the state folder, beside the log. Write it elsewhere.")
     else:

@@ -80,7 +80,9 @@ def laid_out(spans: Sequence[Span]) -> list[Bar]:
         gap = max(span.end - span.seconds - before, 0)
         drawn = min(gap, widest_gap)
         if gap >= IDLE_SECONDS:
-            idle = Span("Idle", "idle", f"Nothing ran for {format_duration(gap)}", before + gap, gap)
+            idle = Span(
+                "Idle", "idle", f"Nothing ran for {format_duration(gap)}", before + gap, gap
+            )
             bars.append(Bar(x, drawn, idle))
         bars.append(Bar(x + drawn, span.seconds, span))
         x, before = x + drawn + span.seconds, span.end
