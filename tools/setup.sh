@@ -83,6 +83,20 @@ install_node() {
     hash -r
 }
 
+# act runs the GitHub action on this machine, and actionlint reads the example workflows.
+install_action_tools() {
+    tools=$root/.cache/actions
+    [ -e "$tools/installed" ] && return
+    command -v micromamba >/dev/null ||
+        fail "the heavy tests need micromamba, to install act and actionlint. Install it."
+    echo "Installing act and actionlint in $tools" >&2
+    rm -rf "$tools"
+    micromamba create --quiet --yes --prefix "$tools" \
+        --override-channels --channel conda-forge act actionlint >&2 ||
+        fail "micromamba could not install act and actionlint. Mend the cause above and try again."
+    touch "$tools/installed"
+}
+
 # The real agents that the heavy tests drive, apart from any that the user has.
 install_agents() {
     install_node

@@ -10,7 +10,9 @@ from typing import NamedTuple
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Purpose
 from treadle.errors import TreadleError
+from treadle.pages.report import report_of
 from treadle.replay.export import encode
+from treadle.replay.files import recording_of
 from treadle.service import exporting
 from treadle.service.tracks import Tracks
 from treadle.service.worktrees import is_absent, linked_tree
@@ -96,6 +98,7 @@ def leave(tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, s
         out.bundle: write_bundle,
         out.export: lambda path: path.write_bytes(b"".join(encode(export))),
         out.junit: lambda path: path.write_bytes(junit_of(track)),
+        out.page: lambda path: path.write_bytes(report_of(recording_of(export), None).encode()),
     }
     failures = []
     for path, write in writers.items():
