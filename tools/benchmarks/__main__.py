@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("loop", "plans", "status", "waiting", "agents", "start", "approval")
+BENCHMARKS = ("loop", "plans", "status", "waiting", "agents", "start", "approval", "events", "million")
 
 
 def main() -> int:

@@ -7,6 +7,7 @@ the effects that appear in that list and cancels those that vanish, so starting 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -87,3 +88,7 @@ class Actor(Generic[State]):
 
     def stream(self, name: str) -> str:
         return f"{self.kind}/{name}"
+
+    @cached_property
+    def read_event(self) -> Callable[[bytes], Any]:
+        return msgspec.json.Decoder(self.events).decode

@@ -2,9 +2,9 @@
 
 import sqlite3
 import time
-from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import islice
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
@@ -24,11 +24,16 @@ WAL_PAGES = 256
 NEAR_HEAD = 5_000
 """Up to this many events, looking at each is cheaper than searching their streams' histories."""
 
+BATCH = 10_000
+"""Positions that a scan holds at once, so that its memory does not grow with the log."""
+
 _SELECT = (
     "SELECT position, stream, version, time, cause, type, CAST(data AS BLOB), hash FROM events"
 )
 _INSERT = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT), ?)"
 _HEAD = "SELECT coalesce(max(position), 0) FROM events"
+_SPAN = "position > ? AND position <= ?"
+_FIRST = f" ORDER BY position LIMIT {BATCH}"
 # A range can use an index, and no UTF-8 text holds the byte FF.
 _BEGINS = "stream >= ? AND stream < ? || x'ff'"
 
@@ -63,7 +68,12 @@ class SqliteLog:
 
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
         with self._explained("write"), self._transaction():
-            return [self._append(append) for append in appends]
+            (head,) = self._writer.execute(_HEAD).fetchone()
+            results = []
+            for append in appends:
+                results.append(result := self._append(append, head))
+                head += 0 if isinstance(result, Rejected) else len(result)
+            return results
 
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
         query = f"{_SELECT} WHERE stream = ? AND version > ? ORDER BY version LIMIT {PAGE}"
@@ -73,8 +83,7 @@ class SqliteLog:
 
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
         positions = self._positions(after, prefixes)
-        for start in range(0, len(positions), PAGE):
-            page = positions[start : start + PAGE]
+        while page := list(islice(positions, PAGE)):
             marks = ",".join("?" * len(page))
             yield from self._records(
                 f"{_SELECT} WHERE position IN ({marks}) ORDER BY position", *page
@@ -109,13 +118,12 @@ class SqliteLog:
 
     # Writing
 
-    def _append(self, append: Append) -> list[Record] | Rejected:
+    def _append(self, append: Append, head: int) -> list[Record] | Rejected:
         if append.fence and self._tip(append.fence.stream)[0] != append.fence.version:
             return Rejected.FENCED
         version, previous = self._tip(append.stream)
         if version != append.expected:
             return Rejected.CONFLICT
-        (head,) = self._writer.execute(_HEAD).fetchone()
         records = seal(append, previous, head)
         self._writer.executemany(_INSERT, records)
         return records
@@ -134,25 +142,40 @@ class SqliteLog:
 
     # Reading
 
-    def _positions(self, after: int, prefixes: Sequence[str]) -> Sequence[int]:
+    def _positions(self, after: int, prefixes: Sequence[str]) -> Iterator[int]:
         head = self.head()
         if "" in prefixes:
-            return range(after + 1, head + 1)
-        if not prefixes:
-            return ()
-        plan = "NOT INDEXED" if head - after <= NEAR_HEAD else "INDEXED BY events_by_stream"
-        select = f"SELECT position FROM events {plan} WHERE position > ? AND {_BEGINS}"
-        query = " UNION ".join([select] * len(prefixes)) + " ORDER BY position"
-        values = [value for prefix in prefixes for value in (after, prefix, prefix)]
-        with self._explained("read"):
-            return array("q", (position for (position,) in self._reader.execute(query, values)))
+            yield from range(after + 1, head + 1)
+            return
+        find = self._walk if head - after <= NEAR_HEAD else self._search
+        while prefixes:
+            found = [position for (position,) in find(after, head, prefixes)]
+            yield from found
+            if len(found) < BATCH:
+                return
+            after, find = found[-1], self._walk  # Each search would sort all the rest again.
+
+    def _search(self, after: int, head: int, prefixes: Sequence[str]) -> list[tuple[int]]:
+        select = (
+            f"SELECT position FROM events INDEXED BY events_by_stream WHERE {_SPAN} AND {_BEGINS}"
+        )
+        values = (value for prefix in prefixes for value in (after, head, prefix, prefix))
+        return self._rows(" UNION ".join([select] * len(prefixes)) + _FIRST, *values)
+
+    def _walk(self, after: int, head: int, prefixes: Sequence[str]) -> list[tuple[int]]:
+        wanted = " OR ".join([_BEGINS] * len(prefixes))
+        query = f"SELECT position FROM events NOT INDEXED WHERE {_SPAN} AND ({wanted}){_FIRST}"
+        return self._rows(query, after, head, *(one for one in prefixes for _ in range(2)))
 
     def _records(self, query: str, *values: object) -> list[Record]:
         return list(map(Record._make, self._rows(query, *values)))
 
     def _rows(self, query: str, *values: object) -> list[Any]:
-        with self._explained("read"):
+        try:
             return self._reader.execute(query, values).fetchall()
+        except Exception:
+            with self._explained("read"):  # Entering it costs as much as a small query.
+                raise
 
     # Opening
 

@@ -21,6 +21,10 @@ from treadle.views.past import Past, past_of
 from treadle.views.status import Status
 from treadle.views.timeline import Step, Timeline, steps_of, timeline_of
 
+MAX_TIPS = 1_000  # Streams whose last hash is held. A long track has very many sessions.
+
+Lookup = Callable[[str, int], Record | None]
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -35,15 +39,18 @@ class Recording:
     """Another tool's trajectory has steps to show, but no records and so no state."""
     observe: Callable[[Track], Status] | None = None
     """On the track's own machine, the present status can say whether the owner lives."""
+    lookup: Lookup | None = None
+    """Finds a stream's event by its version, where the source can."""
 
     @classmethod
     def of(cls, log: Log, name: str) -> "Recording":
         """As the log stands now: every reading ends at the same event, though the track goes on."""
         head = log.head()
-        return cls(name, lambda: until(head, records_of(log, name)))
+        return cls(name, lambda: until(head, records_of(log, name)), lookup=log.at)
 
     def history(self, at: int | None = None) -> Iterator[tuple[Record, Any]]:
-        return decoded(chained(self.records() if at is None else until(at, self.records())))
+        records = self.records() if at is None else until(at, self.records())
+        return decoded(chained(records, self.lookup))
 
     def steps(self, at: int | None = None) -> Iterator[Step]:
         if self.foreign:
@@ -97,11 +104,16 @@ def until(position: int, records: Iterable[Record]) -> Iterator[Record]:
     return takewhile(lambda record: record.position <= position, records)
 
 
-def chained(records: Iterable[Record]) -> Iterator[Record]:
+def chained(records: Iterable[Record], lookup: Lookup | None = None) -> Iterator[Record]:
     """Pass on each record that follows from the one before it in its stream."""
     tips: dict[str, tuple[int, str]] = {}
     for record in records:
         _, stream, version, time, cause, _, data, stored = record
+        if lookup and stream not in tips:
+            if len(tips) == MAX_TIPS:
+                tips.clear()
+            if version > 1 and (earlier := lookup(stream, version - 1)):
+                tips[stream] = earlier.version, earlier.hash
         before, previous = tips.get(stream, (0, ""))
         if version != before + 1:
             raise UnreadableStream(record, f"it has version {version}, and {before + 1} is missing")

@@ -99,7 +99,7 @@ class Trajectory(NamedTuple):
 
 def entries(path: Path) -> Iterator[Entry]:
     for number, text in lines_of(path):
-        event = None
+        event: Any = None
         with suppress(msgspec.DecodeError, RecursionError):
             event = msgspec.json.decode(text)
         match event:

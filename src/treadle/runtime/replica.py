@@ -29,13 +29,13 @@ class UnreadableStream(TreadleError):
 
 
 @cache
-def decoder(events: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(events)
+def decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind)
 
 
 def decode(actor: Actor[Any], record: Record) -> Any:
     try:
-        return decoder(actor.events).decode(record.data)
+        return actor.read_event(record.data)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise UnreadableStream(record, error) from error
 
@@ -93,7 +93,7 @@ class Replica(Generic[State]):
         events = self.actor.decide(self.state, message, now)
         encoded = [(type(event).__name__, _encode(event)) for event in events]
         for _, data in encoded:
-            decoder(self.actor.events).decode(data)  # Encoding does not validate.
+            self.actor.read_event(data)  # Encoding does not validate.
         return Append(self.stream, self.version, now, cause, encoded, fence) if events else None
 
     def submit(self, message: Value, cause: str, now: Instant) -> bool:

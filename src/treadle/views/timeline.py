@@ -83,11 +83,9 @@ class Timeline(Value, frozen=True):
     @property
     def ending(self) -> Step | None:
         """None while the track goes on, and for a history that just stops."""
-        turning_points = (
-            s for s in reversed(self.steps) if s.kind in ("ending", "resumed", "turn")
-        )
-        last = next(turning_points, None)
-        return last if last and last.kind == "ending" else None
+        steps = self.steps
+        last = next((s for s in reversed(steps) if s.kind in ("ending", "resumed", "turn")), None)
+        return last if last and last.kind == "ending" and last.run == steps[-1].run else None
 
 
 def timeline_of(name: str, steps: Iterable[Step]) -> Timeline:

@@ -1,0 +1,87 @@
+"""Replaying and appending a real track's events, beside eventsourcing 9.5.6 on SQLite."""
+
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import trio
+
+from tools.benchmarks.harness import Figure, Project, medians, peer
+from tools.benchmarks.logs import MODEL, fill
+from treadle.actors.base import Actor, Tagged
+from treadle.actors.owner import HostId
+from treadle.actors.track.actor import TRACK
+from treadle.log.sqlite import SqliteLog
+from treadle.runtime.host import Host
+from treadle.runtime.replica import Replica, decode
+from treadle.service.home import Home
+
+TRACKS, ITERATIONS = 100, 20
+ACTORS, APPENDS = 100, 50
+
+# Each message is one event, so that this side too commits each event before its actor goes on.
+ECHO = Actor("echo", TRACK.events, None, lambda _, e, now: [e], lambda _, e: e, lambda _: [])
+
+
+def measure(scratch: Path) -> Iterator[Figure]:
+    project = Project(scratch, {})
+    fill(project, iterations=ITERATIONS, tracks=TRACKS)
+    with closing(SqliteLog(Home(project.home).log)) as log:
+        model = list(log.read(TRACK.stream(MODEL)))
+        plain = [json.loads(record.data) for record in model]
+        times = medians(
+            [partial(replay, log), partial(theirs, scratch, "replay", [plain] * TRACKS)]
+        )
+    yield from compared("replay", len(model) * TRACKS, *times, goal=10)
+    events = [decode(TRACK, record) for record in model[:APPENDS]]
+    times = medians(
+        [
+            partial(trio.run, append, scratch, events),
+            partial(theirs, scratch, "append", [plain[:APPENDS]] * ACTORS),
+        ]
+    )
+    yield from compared("append", ACTORS * APPENDS, *times, goal=5)
+
+
+def compared(what: str, events: int, ours: float, others: float, goal: int) -> Iterator[Figure]:
+    yield Figure(f"{what}, treadle", events / ours, "events/s")
+    yield Figure(f"{what}, eventsourcing", events / others, "events/s")
+    yield Figure(f"{what}, ratio", others / ours, "times", at_least=goal)
+
+
+def replay(log: SqliteLog) -> float:
+    """With no saved states: each event is read, checked against its hash, decoded and folded."""
+    began = time.perf_counter()
+    tracks = [Replica(log, TRACK, stream).state for stream in log.streams(TRACK.stream(""))]
+    seconds = time.perf_counter() - began
+    assert sum(track.conclusion is not None for track in tracks) == TRACKS
+    return seconds
+
+
+async def append(scratch: Path, events: list[Tagged]) -> float:
+    async def act(stream: str) -> None:
+        held = host._cell(stream)  # As while a host drives it, so that it is not folded afresh.
+        for number, event in enumerate(events):
+            await host.tell(stream, event, f"message-{number}")
+        assert held.replica.version == len(events)
+
+    with closing(SqliteLog(Path(tempfile.mkdtemp(dir=scratch)) / "log.db")) as log:
+        host = Host(HostId("benchmark", 0), log, [ECHO])
+        began = time.perf_counter()
+        async with trio.open_nursery() as nursery:
+            for number in range(ACTORS):
+                nursery.start_soon(act, ECHO.stream(str(number)))
+        return time.perf_counter() - began
+
+
+def theirs(scratch: Path, what: str, streams: list[list[object]]) -> float:
+    python = peer("eventsourcing==9.5.6") / "python"
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    (events := folder / "events.json").write_text(json.dumps(streams))
+    script = Path(__file__).with_name("peer_events.py")
+    return float(subprocess.check_output([python, "-P", script, what, events, folder / "peer.db"]))
