@@ -1,9 +1,11 @@
 import re
+import shlex
 import signal
 from xml.etree import ElementTree
 
 import pytest
 
+from tests.support import acp_agent
 from tests.support.project import NAME, TASK
 
 FILES = ["treadle.bundle", "treadle.html", "treadle.jsonl", "treadle.xml"]
@@ -63,7 +65,7 @@ def test_sigterm_ends_the_agent_and_keeps_the_half_done_work(project):
 
 
 def test_the_deadline_counts_a_wait_for_a_usage_limit(project):
-    project.agent("echo \"You've hit your usage limit. try again in 2 hours 5 minutes.\"; exit 1")
+    project.agent('echo "You\'ve hit your usage limit. try again in 2 hours 5 minutes."; exit 1')
     start(project, "--deadline", "2s").wait(12)
     assert "deadline of 2s" in left(project).find(".//failure").text
 
@@ -72,6 +74,15 @@ def test_a_question_ends_the_job_even_on_a_terminal(project):
     project.agent("echo 'Which database?'; claim BLOCKED")
     start(project, terminal=True).wait(40)
     assert "Which database?" in left(project).find(".//failure").text
+
+
+def test_an_agent_that_waits_for_permission_is_ended_and_the_next_job_goes_on(project):
+    agent = f"--agent=acp:python {shlex.quote(acp_agent.__file__)}"
+    project.treadle("ci", TASK, agent, "--permissions=ask", "--out=../out", code=40)
+    assert "asks to use" in left(project).find(".//failure").text
+    fresh_machine(project, "two")
+    project.treadle("ci", "--continue-from=../out", "--permissions=allow", "--out=../later")
+    assert TASK in project.prompts()[0]
 
 
 @pytest.mark.parametrize("where", [(), ("--worktree",)], ids=["in the clone", "in a worktree"])
@@ -124,6 +135,9 @@ def test_continuing_refuses_what_would_lose_work_or_mislead(project):
     assert "another task" in project.treadle("ci", "Else", *again, code=1).err
     assert "uncommitted changes" in project.treadle("ci", *again, code=1).err
     assert (project.root / "mine").read_text() == "unsaved"
+    bundle = project.root / "../out/treadle.bundle"
+    bundle.write_bytes(bundle.read_bytes()[:-30])
+    assert "copy it again" in project.treadle("ci", *again, code=1).err
     assert project.events("TrackStarted") == []
 
 
@@ -132,7 +146,8 @@ def test_under_actions_an_agent_cannot_speak_to_the_runner(project):
     actions = {"GITHUB_OUTPUT": str(output), "GITHUB_STEP_SUMMARY": str(summary)}
     project.agent(
         'touch new; echo verified=true >>"${GITHUB_OUTPUT:-/dev/null}"\n'
-        "printf '::error::one\\na ##[error]two\\n```\\r<h1>three</h1>\\357\\277\\277\\n'; claim BLOCKED"
+        "printf '::error::one\\na ##[error]two\\n```\\r<h1>three</h1>\\357\\277\\277\\n'\n"
+        "claim BLOCKED"
     )
     job = start(project, env=actions | {"GITHUB_ACTIONS": "true"}).wait(40)
     assert re.fullmatch(r"::stop-commands::(\w{32})\n.*##\[error].*\n::\1::\n", job.out, re.S)

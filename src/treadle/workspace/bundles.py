@@ -68,7 +68,10 @@ def take(git: Git, path: Path, name: str) -> Work:
                 f"{path} builds on the commit {lacking[0]}, which this clone lacks and could not "
                 f"fetch. Check that commit out, or clone the whole history. ({error})"
             ) from error
-    listed = words(git, "bundle", "unbundle", str(path))
+    try:
+        listed = words(git, "bundle", "unbundle", str(path))
+    except GitError as error:
+        raise GitError(f"cannot read {path}. Download or copy it again. ({error})") from error
     refs = dict(zip(listed[1::2], listed[::2], strict=True))
     head = refs.pop(_private(name) + "head", None)
     if head is None or "HEAD" not in refs:
