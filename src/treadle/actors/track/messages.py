@@ -39,6 +39,8 @@ class Move(Value, frozen=True):
 
     assignment: Assignment
     tree: str
+    changes: Mapping[str, object] = {}
+    """To its settings. They come with the move, since a turn may follow it at once."""
 
 
 class Settle(Value, frozen=True):

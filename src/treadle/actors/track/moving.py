@@ -2,6 +2,7 @@
 
 from treadle.actors.base import Instant
 from treadle.actors.track import events as e
+from treadle.actors.track.commands import change
 from treadle.actors.track.messages import Move
 from treadle.actors.track.state import Checking, Track, Waiting, Working
 from treadle.actors.track.steps import end_wait
@@ -19,7 +20,8 @@ def move(track: Track, command: Move, now: Instant) -> list[e.Event]:
         for item in (track.question, track.displaced)
         if item and item.kind in LEFT_BEHIND
     )
-    return [*dropped, *cut_short(track, now), e.TrackMoved(command.assignment, command.tree)]
+    moved = e.TrackMoved(command.assignment, command.tree)
+    return [*dropped, *cut_short(track, now), moved, *change(track, command.changes)]
 
 
 def cut_short(track: Track, now: Instant) -> list[e.Event]:

@@ -14,7 +14,7 @@ from treadle.errors import TreadleError
 from treadle.log.memory import MemoryLog
 from treadle.replay import export as exports
 from treadle.runtime.presence import locked
-from treadle.service import admission, worktrees
+from treadle.service import admission, config, worktrees
 from treadle.service.ci.artifacts import Artifacts
 from treadle.service.containment.authority import require_person
 from treadle.service.home import Home
@@ -50,10 +50,15 @@ def go_on(tracks: Tracks, request: Request, earlier: Artifacts) -> tuple[str, in
     if (status := tracks.status(track)).host_pid:
         raise admission.hosted_already(status)
     if status.outcome is not Outcome.COMPLETE:
-        changes = admission.differing(tracks.home, track, request.flags)
-        flags = {key: value for key, value in request.flags.items() if key in changes}
-        admission.revive(tracks, name, Resume(flags), request.environment)
+        resume = Resume(new_flags(tracks.home, track, request))
+        admission.revive(tracks, name, resume, request.environment)
     return name, position
+
+
+def new_flags(home: Home, track: Track, request: Request) -> config.Layer:
+    """A workflow gives every job the same flags, and those must change nothing."""
+    keys = admission.differing(home, track, request.flags)
+    return {key: value for key, value in request.flags.items() if key in keys}
 
 
 def read(earlier: Artifacts) -> exports.Export:
@@ -119,9 +124,12 @@ def unpack(
             raise admission.busy(occupant)
         into_clone(track, repository, work)
         assignment = replace(assignment, branch=repository.head().branch)
+    flags = {} if track.conclusion else new_flags(tracks.home, track, request)
+    here = replace(track, assignment=assignment)
+    changes = flags and admission.vet_changes(tracks.home, here, flags, request.environment)
     if not known:
         exports.restore(export, tracks.log)
-    return Move(assignment, work.tree)
+    return Move(assignment, work.tree, changes)
 
 
 def into_clone(track: Track, git: Git, work: bundles.Work) -> None:
