@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,13 @@ def test_the_loss_of_any_line_is_noticed(read):
 def test_a_refusal_names_its_cause(read, content, complaint):
     with pytest.raises(TreadleError, match=complaint):
         read(content)
+
+
+def test_one_whose_keys_were_sorted_is_still_known_for_an_export(tmp_path):
+    lines = (json.dumps(json.loads(line), sort_keys=True) for line in LINES)
+    (tmp_path / "run.jsonl").write_text("\n".join(lines))
+    with pytest.raises(export.BadExport, match="do not edit it"):
+        recording_in(tmp_path / "run.jsonl")
 
 
 def test_it_is_restored_to_the_same_state_but_only_once():

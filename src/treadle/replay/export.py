@@ -5,6 +5,7 @@ Its fields are a storage format.
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,7 +80,7 @@ def encode(export: Export) -> Iterator[bytes]:
 def is_export(path: Path) -> bool:
     """Whether it means to be one. A damaged export must not pass for a trajectory."""
     with closing(lines_of(path)) as lines:
-        return next((line.text.replace(" ", "").startswith('{"treadle":') for line in lines), False)
+        return any('"treadle":' in line.text for line in islice(lines, 1))
 
 
 def read(path: Path) -> Export:
