@@ -82,3 +82,13 @@ def test_verify_finds_a_wrong_saved_state_and_names_an_edited_event(project):
     tamper(project, f"UPDATE events SET data = data || ' ' WHERE position >= {position}")
     for arguments in ([NAME, "--verify"], ["--verify"], [NAME]):
         assert f"event {position} " in project.treadle("replay", *arguments, code=1).err
+
+
+def test_verify_notices_that_a_tracks_newest_events_were_deleted(project):
+    run_twice(project)
+    position = position_of(project, "TrackEnded")
+    project.run("--name", "later")
+    (project.home / "cache.db").unlink()
+    tamper(project, f"DELETE FROM events WHERE stream = 'track/{NAME}' AND position >= {position}")
+    assert f"event {position} is missing" in project.treadle("replay", NAME, "--verify", code=1).err
+    assert "Sound" in project.treadle("replay", "later", "--verify").out

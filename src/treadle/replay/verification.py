@@ -53,9 +53,9 @@ def compare(saved: Saved, record: Record, state: object) -> None:
     raise StaleCache(record.stream, f"differs from a replay up to event {record.position}")
 
 
-def without_gaps(records: Iterable[Record]) -> Iterator[Record]:
+def without_gaps(records: Iterable[Record], first: int = 1) -> Iterator[Record]:
     """A whole log has every position, which shows the loss even of a stream's last events."""
-    for position, record in enumerate(records, start=1):
+    for position, record in enumerate(records, start=first):
         if record.position != position:
             raise TreadleError(f"event {position} is missing from the log. Restore it from a copy.")
         yield record

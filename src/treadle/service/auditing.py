@@ -1,11 +1,12 @@
 """Checking the log and its saved states, and remaking those."""
 
+from collections import deque
 from contextlib import closing
 
 from treadle.actors.kinds import ACTORS
 from treadle.errors import TreadleError
 from treadle.log.saved import Saved, SavedStates
-from treadle.replay.recording import belongs_to
+from treadle.replay.recording import Recording, belongs_to
 from treadle.replay.verification import Soundness, verify, without_gaps
 from treadle.runtime.replica import Replica
 from treadle.service.home import Home
@@ -24,8 +25,19 @@ def check(home: Home, source: str | None) -> Soundness:
             raise TreadleError(f"{source} is another tool's trajectory, and has no hashes.")
         if recording.notes:
             raise TreadleError(recording.notes[0])
-        own = filter(belongs_to(recording.name), saved) if recording.observe else ()
-        return verify(recording.records(), {stream: saved[stream] for stream in own})
+        if not recording.observe:
+            return verify(recording.records(), {})
+        own = filter(belongs_to(recording.name), saved)
+        sound = verify(recording.records(), {stream: saved[stream] for stream in own})
+        look_for_gaps(home, recording)
+        return sound
+
+
+def look_for_gaps(home: Home, recording: Recording) -> None:
+    """Nothing says whose a lost event was, so any since the track began may be its newest."""
+    first = next(iter(recording.records())).position
+    with Tracks.uncached(home) as tracks:
+        deque(without_gaps(tracks.log.scan(first - 1), first), maxlen=0)
 
 
 def saved_states(home: Home) -> dict[str, Saved]:
