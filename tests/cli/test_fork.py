@@ -74,3 +74,13 @@ def test_a_fork_that_cannot_be_made_says_why_and_starts_nothing(project):
     assert "belongs to another track" in fork(project, "--name", NAME, code=1).err
     assert FORK in fork(project, "--dry-run").out
     assert len(project.events("TrackStarted")) == 1
+
+
+def test_a_fork_takes_the_options_of_run_or_says_why_not(project):
+    project.agent(STEPS)
+    project.run()
+    manifest = '{"name": "house", "version": "1.0.0"}'
+    project.write({"h/.ynh-plugin/plugin.json": manifest, "h/instructions.md": "Use tabs."})
+    assert "Use tabs." in fork(project, "--harness", "./h", "--worktree", "--dry-run").out
+    for flags in (["--base", "main"], ["--plan", "README"], ["--no-worktree"]):
+        assert f"Leave out {flags[0]}" in fork(project, *flags, code=1).err

@@ -47,12 +47,12 @@ def person() -> str:
         return f"uid {os.getuid()}"
 
 
-def flags_for(options: Sequence[Option]) -> Callable[[Function], Function]:
+def flags_for(options: Sequence[Option], *, hidden: bool = False) -> Callable[[Function], Function]:
     """Give a command one flag for each option. `given` picks out those that were typed."""
 
     def decorate(command: Function) -> Function:
         for option in reversed(options):
-            command = flag_for(option)(command)
+            command = flag_for(option, hidden=hidden)(command)
         return command
 
     return decorate
@@ -62,7 +62,7 @@ setting_flags = flags_for(OPTIONS)
 changeable_flags = flags_for([option for option in OPTIONS if not option.fixed])
 
 
-def flag_for(option: Option) -> Callable[[Function], Function]:
+def flag_for(option: Option, *, hidden: bool = False) -> Callable[[Function], Function]:
     def read(_: click.Context, __: click.Parameter, value: object) -> object:
         try:
             return None if value in (None, ()) else option.kind.read(value)
@@ -70,9 +70,8 @@ def flag_for(option: Option) -> Callable[[Function], Function]:
             raise click.BadParameter(str(error)) from error
 
     if option.kind is SWITCH:
-        return click.option(
-            f"{option.flag}/--no-{option.flag[2:]}", option.key, default=None, help=option.help
-        )
+        pair = f"{option.flag}/--no-{option.flag[2:]}"
+        return click.option(pair, option.key, default=None, help=option.help, hidden=hidden)
     default = getattr(Settings(), option.key, None)
     if option.kind.metavar == DURATION.metavar and default:
         default = float(default)
@@ -85,6 +84,7 @@ def flag_for(option: Option) -> Callable[[Function], Function]:
         callback=read,
         shell_complete=values_of(option),
         help=option.help + shown,
+        hidden=hidden,
     )
 
 

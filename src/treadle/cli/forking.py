@@ -5,10 +5,11 @@ import sys
 
 import click
 
-from treadle.cli.common import changeable_flags, given, open_tracks
+from treadle.cli.common import flags_for, given, open_tracks
 from treadle.cli.completion import track_names
 from treadle.cli.running import start
 from treadle.service import forking
+from treadle.service.options import OPTIONS
 
 
 @click.command()
@@ -24,8 +25,8 @@ from treadle.service import forking
 @click.option(
     "--dry-run", is_flag=True, help="Print the first prompt, the command and the limits, and stop."
 )
-@click.option("--worktree", is_flag=True, hidden=True, expose_value=False)  # It always has one.
-@changeable_flags
+@flags_for([option for option in OPTIONS if option.key not in forking.DECIDED])
+@flags_for([option for option in OPTIONS if option.key in forking.DECIDED], hidden=True)
 def fork(parent: str, iteration: int, name: str | None, dry_run: bool, **flags: object) -> None:
     """Start a new track, in a worktree, from an accepted iteration of another.
 

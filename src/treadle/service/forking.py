@@ -23,6 +23,15 @@ from treadle.workspace.worktrees import Repository
 
 STEM = 40  # Of the parent's name, so that a fork of a fork still has a valid one.
 
+DECIDED = {
+    "worktree": "a fork always has a worktree. Leave out --no-worktree.",
+    "base": "a fork starts from the tree of its --iteration. Leave out --base.",
+    "plan": "a fork keeps its track's plan, or lack of one. Leave out --plan.",
+    "advisory_gates": "a fork keeps its track's gates. To choose other checks, give --check.",
+    "focus": "a fork keeps its track's task. Leave out --focus.",
+}
+"""The options of `run` that forking itself decides, and what to tell someone who gives one."""
+
 
 class Step(NamedTuple):
     tree: str
@@ -39,6 +48,9 @@ def request(
 ) -> Request:
     """The settings come from the log and the flags, and from no file that an agent can write."""
     require_person(tracks.home, "fork a track")  # It inherits all that the parent was granted.
+    for key, refusal in DECIDED.items():
+        if key in flags and (key, flags[key]) != ("worktree", True):
+            raise TreadleError(refusal)
     track = tracks.get(parent)
     assignment, worktree = track.assignment, track.assignment.worktree
     start, step = steps_of(tracks, track, iteration)
@@ -55,7 +67,10 @@ def request(
         )
     history = History(repository, tip_of(track, repository))
     message = f"{headline(assignment.task, 56)} (iteration {iteration})"
-    given = config.overlay(asdict(track.settings), flags)
+    inherited = asdict(track.settings)
+    if "harness" in flags:
+        del inherited["instructions"]
+    given = config.overlay(inherited, flags)
     base = worktree.base if worktree else history.beneath(*start).id
     return Request(
         assignment.task,
