@@ -1,4 +1,5 @@
 from tests.actors.story import Story
+from treadle.actors.track.events import RoundVoided
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Halt
 from treadle.actors.turns import Ending
@@ -47,3 +48,52 @@ def test_a_pause_leads_back_to_the_request():
     story.claim("NEXT")
     texts = [cause.text for cause in why(story)]
     assert texts[0] == "totals is paused." and "It was asked to pause." in texts
+
+
+def texts(story):
+    return [cause.text for cause in why(story)]
+
+
+def test_a_running_track_names_its_turn_and_what_failed_at_the_start():
+    now, check = texts(Story(["pytest"], {"pytest": "1 failed"}))
+    assert now == "totals is in turn 1 (the task)."
+    assert check == "The check `pytest` failed at the start (exit 1)."
+
+
+def test_a_complete_track_says_whether_checks_vouch_for_it():
+    checked, unchecked = Story(["pytest"]), Story()
+    checked.claim("COMPLETE")
+    unchecked.claim("COMPLETE")
+    assert "complete and verified" in texts(checked)[0] and "1 check passed." in texts(checked)
+    assert "complete but unverified" in texts(unchecked)[0]
+
+
+def test_a_stop_leads_back_to_the_request():
+    story = Story()
+    story.when(RequestHalt(Halt.STOP))
+    story.claim("NEXT")
+    assert "ended as stopped" in texts(story)[0] and "It was asked to stop." in texts(story)
+
+
+def test_a_usage_limit_leads_back_to_the_agents_words():
+    story = Story()
+    story.end_turn(Ending.LIMITED, "try again tomorrow", reset=story.now + 3600)
+    wait, turn = why(story)
+    assert wait.text.startswith("totals is waiting") and "usage limit" in turn.text
+    assert turn.evidence == "try again tomorrow"
+
+
+def test_a_question_comes_with_its_id():
+    story = Story(plan_first=True)
+    story.reply("Round them.", edit=False)
+    question = why(story)[0]
+    assert question.text.startswith("totals needs you (totals.1)")
+    assert "Round them." in question.text + question.evidence
+
+
+def test_a_voided_round_is_a_cause_until_the_next_verdict():
+    story = Story(["pytest"])
+    story.events.append(RoundVoided("the files changed"))
+    assert texts(story)[1] == "The checks did not count: the files changed."
+    story.claim("COMPLETE")
+    assert not any("did not count" in text for text in texts(story))

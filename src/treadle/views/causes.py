@@ -146,7 +146,11 @@ class Trail:
                 self.checks = {}
             case e.CheckFinished(result):
                 self.checks[result.name] = stamp, result
+            case e.RoundVoided(reason):
+                text = f"The checks did not count: {clause(reason)}."
+                self.latest["void"] = [shown(stamp, text)]
             case e.BaselineRecorded():
+                self.latest.pop("void", None)
                 self.latest["verdict"] = list(self._results(" at the start"))
             case e.ClaimAccepted(claim):
                 self.rejections = 0
@@ -159,6 +163,7 @@ class Trail:
                 self._verdict(stamp, f"Treadle held the claim for a person: {clause(reason)}.")
 
     def _verdict(self, stamp: Stamp, text: str) -> None:
+        self.latest.pop("void", None)
         self.latest["verdict"] = [shown(stamp, text), *self._results()]
 
     def _results(self, when: str = "") -> Iterator[Cause]:
