@@ -74,3 +74,8 @@ def test_it_is_restored_to_the_same_state_but_only_once():
     with pytest.raises(TreadleError, match="already"):
         export.restore(stored, log)
     assert log.head() == len(stored.records)
+
+
+def test_an_edited_diff_is_noticed(read):
+    with pytest.raises(export.BadExport, match="a diff has been changed"):
+        read(b"".join(LINES).replace(b'"patch":"', b'"patch":"+'))

@@ -5,6 +5,7 @@ Its fields are a storage format.
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -54,6 +55,7 @@ class Diff(Line, frozen=True):
 class End(Line, frozen=True):
     hashes: dict[str, str]
     diffs: int
+    diffs_hash: str
 
 
 class Export(NamedTuple):
@@ -63,7 +65,10 @@ class Export(NamedTuple):
 
     @property
     def end(self) -> End:
-        return End({record.stream: record.hash for record in self.records}, len(self.diffs))
+        hashes = {record.stream: record.hash for record in self.records}
+        diffs = [(d.iteration, d.position, d.old, d.new, d.patch, d.omitted) for d in self.diffs]
+        digest = blake2b(msgspec.json.encode(diffs), digest_size=16).hexdigest()
+        return End(hashes, len(diffs), digest)
 
 
 class BadExport(TreadleError):
@@ -97,6 +102,7 @@ def read(path: Path) -> Export:
     records: list[Record] = []
     diffs: list[Diff] = []
     hashes: dict[str, str] = {}
+    export = Export(header.track, records, diffs)
     for where, line in lines:
         match line:
             case Event(position, stream, version, time, cause, kind, raw, stored):
@@ -109,10 +115,10 @@ def read(path: Path) -> Export:
                 records.append(Record(position, stream, version, time, cause, kind, data, stored))
             case Diff():
                 diffs.append(line)
-            case End() if line != End(hashes, len(diffs)) or f"track/{header.track}" not in hashes:
-                raise BadExport(where, "it lacks events or diffs that it should have")
+            case End() if line != export.end or f"track/{header.track}" not in hashes:
+                raise BadExport(where, "events or diffs are missing, or a diff has been changed")
             case End() if not next(lines, None):
-                return Export(header.track, records, diffs)
+                return export
             case _:
                 raise BadExport(where, "more than one export is in the file")
     raise BadExport(path, "the file is cut short, before its last line")
