@@ -1,7 +1,6 @@
 """Where a trajectory is written."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 from select import select
 
 from treadle.errors import TreadleError
+from treadle.workspace import ignoring
 from treadle.workspace.git import Git, locate
 
 
@@ -54,12 +54,7 @@ def hide(path: Path, folder: Path) -> None:
     path, root = path.resolve(), locate(folder, os.environ).root
     if not path.is_relative_to(root) or not path.is_file():
         return
-    git, relative = Git(root, os.environ), path.relative_to(root)
-    if git.run("ls-files", "--", f":(literal){relative}").stdout:
+    git = Git(root, os.environ)
+    if ignoring.is_tracked(git, path):
         raise TreadleError(f"git tracks {path}. Write the trajectory to another file.")
-    rule = b"/" + re.sub(rb"[][*?\\ ]", rb"\\\g<0>", bytes(relative)).replace(b"\n", b"?")
-    rules = git.common_folder / "info/exclude"
-    rules.parent.mkdir(exist_ok=True)
-    if not rules.exists() or rule not in rules.read_bytes().splitlines():
-        with rules.open("ab") as file:
-            file.write(b"\n" + rule + b"\n")
+    ignoring.ignore(git, [path])

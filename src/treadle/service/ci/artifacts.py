@@ -18,7 +18,7 @@ from treadle.service.tracks import Tracks
 from treadle.service.worktrees import is_absent, linked_tree
 from treadle.text.excerpts import headline
 from treadle.views.junit import junit_of
-from treadle.workspace import bundles, paths
+from treadle.workspace import bundles, ignoring
 from treadle.workspace.git import Git, GitError
 from treadle.workspace.snapshots import passing_snapshot
 
@@ -62,15 +62,8 @@ class Artifacts:
         """Keep it out of the work. Of a folder that the project uses, only our files are hidden."""
         if not self.folder.is_relative_to(git.folder):
             return
-        used = git.run("ls-files", "--", f":(literal){self.folder}").stdout
-        ours = self.files if used or self.folder == git.folder else [self.folder]
-        names = (paths.spell(bytes(path.relative_to(git.folder))) for path in ours)
-        rules = git.common_folder / "info/exclude"
-        known = rules.read_bytes().splitlines() if rules.exists() else []
-        if new := [rule for rule in map(paths.pattern, names) if rule not in known]:
-            rules.parent.mkdir(exist_ok=True)
-            with rules.open("ab") as file:
-                file.write(b"\n".join([b"", *new, b""]))
+        shared = self.folder == git.folder or ignoring.is_tracked(git, self.folder)
+        ignoring.ignore(git, self.files if shared else [self.folder])
 
 
 class Left(NamedTuple):
