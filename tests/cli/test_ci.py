@@ -1,11 +1,13 @@
 import re
 import shlex
 import signal
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
 from tests.support import acp_agent
+from tests.support.commands import TREADLE
 from tests.support.project import NAME, TASK
 
 FILES = ["treadle.bundle", "treadle.html", "treadle.jsonl", "treadle.xml"]
@@ -62,6 +64,34 @@ def test_sigterm_ends_the_agent_and_keeps_the_half_done_work(project):
     job.wait(30)
     assert "SIGTERM" in left(project).find(".//failure").text
     assert bundled(project, "draft") == "half"
+
+
+def test_a_slow_notification_does_not_hold_up_a_cancelled_job(project):
+    job = start(project, "--notify-command", "gate telling")
+    project.reached("telling")
+    job.signal(signal.SIGTERM)
+    job.wait()
+    assert left(project).get("failures") == "0"
+    assert project.events("NotificationFailed") == []  # It was not waited out.
+    project.open("telling")
+    fresh_machine(project, "two")
+    project.treadle("ci", "--continue-from=../out", "--out=../later")
+    assert len(project.events("NotificationSent")) == 1
+
+
+def test_a_job_whose_output_is_closed_ends_its_agent_and_can_be_continued(project):
+    project.agent("gate busy")
+    argv = [*TREADLE, "ci", TASK, "--agent-command=agent", "--out=../out"]
+    options = {"cwd": project.root, "env": project.environment, "stdout": subprocess.PIPE}
+    with subprocess.Popen(argv, **options) as job:
+        project.reached("busy")
+        job.stdout.close()
+        project.treadle("say", NAME, "Something to print.")
+        project.wait_until(lambda: job.poll() is not None)
+    left(project)
+    fresh_machine(project, "two")
+    project.agent("claim COMPLETE")
+    project.treadle("ci", "--continue-from=../out", "--out=../later")
 
 
 def test_the_deadline_counts_a_wait_for_a_usage_limit(project):

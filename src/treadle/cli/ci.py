@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import signal
 import sys
 import time
 from pathlib import Path
@@ -21,6 +20,7 @@ from treadle.cli.actions import Step, open_step
 from treadle.cli.common import flags_for, given, open_tracks, show, warn
 from treadle.cli.display import Display
 from treadle.cli.foreground import unattended
+from treadle.cli.signals import Signals
 from treadle.errors import TreadleError, sole
 from treadle.process import spool
 from treadle.process.job import Job
@@ -36,7 +36,9 @@ from treadle.views.narration import Line
 from treadle.workspace.git import Git, locate
 
 DEADLINE_SECONDS = 5 * 3600.0  # An hour short of the six after which GitHub kills a job.
-SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+NOTIFY_SECONDS = (
+    2.0  # After a signal. GitHub kills a cancelled job in ten, and the files matter more.
+)
 
 DEADLINE = Option(
     "deadline",
@@ -51,21 +53,12 @@ class Cutoff:
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._at = seconds, time.time() + seconds
-        self._signal: int | None = None
-        for number in SIGNALS:
-            signal.signal(number, self._note)
-
-    def _note(self, number: int, _: object) -> None:
-        self._signal = number
+        self.signals = Signals()
 
     async def wait(self) -> Conclusion:
-        with (
-            trio.move_on_after(max(0, self._at - time.time())),
-            trio.open_signal_receiver(*SIGNALS) as signals,
-        ):
-            self._signal = self._signal or await anext(signals)
-        if self._signal:
-            return Conclusion(Outcome.STOPPED, f"its job got {signal.Signals(self._signal).name}")
+        with trio.move_on_after(max(0, self._at - time.time())):
+            received = await self.signals.wait()
+            return Conclusion(Outcome.STOPPED, f"its job got {received.name}")
         deadline = format_duration(self._seconds)
         return Conclusion(Outcome.MAX_TIME, f"reached its job's deadline of {deadline}")
 
@@ -124,6 +117,7 @@ def run_job(
     try:
         trio.run(attend, tracks, name, position, cutoff)
     finally:
+        trio.run(end_jobs, tracks, name)
         left = leave(tracks, name, out, request.environment)
     status = tracks.status(tracks.get(name))
     hint = f"  To go on: treadle ci --continue-from {shlex.quote(str(out.folder))} --out DIR"
@@ -139,24 +133,33 @@ def run_job(
 
 async def attend(tracks: Tracks, name: str, position: int, cutoff: Cutoff) -> None:
     def over(track: Track) -> bool:
-        paused = isinstance(track.phase, Paused) and not track.session.running
-        idle = bool(track.conclusion) or paused or unattended(track)
-        return idle and not track.outbox.pressing
+        return idle(track) and not track.outbox.pressing
 
-    async def stop_in_time(hosting: Hosting) -> None:
+    async def stop_in_time(hosting: Hosting, whole: trio.CancelScope) -> None:
         await hosting.command(name, RequestHalt(Halt.STOP_NOW, await cutoff.wait()))
+        await cutoff.signals.wait()
+        await hosting.host.when(TRACK.stream(name), idle)
+        whole.deadline = trio.current_time() + NOTIFY_SECONDS
 
     track, owner = tracks.get(name), tracks.owner(name)
     dead = owner if owner and not owner.alive else None
     with Display(tracks, name, position, can_ask=False) as display:
         async with open_hosting(tracks) as hosting, trio.open_nursery() as nursery:
-            nursery.start_soon(stop_in_time, hosting)
+            nursery.start_soon(stop_in_time, hosting, nursery.cancel_scope)
             nursery.start_soon(display.follow, hosting)
             perform = hosting.performer(track, os.environ)
             await hosting.own(TRACK.stream(name), perform, replacing=dead, until=over)
             nursery.cancel_scope.cancel()
-    # An agent that waits for permission, or whose track met a fault, has no next host to adopt it.
+
+
+def idle(track: Track) -> bool:
+    paused = isinstance(track.phase, Paused) and not track.session.running
+    return bool(track.conclusion) or paused or unattended(track)
+
+
+async def end_jobs(tracks: Tracks, name: str) -> None:
+    """No next host will adopt an agent that waits for permission, or whose host has failed."""
     async with trio.open_nursery() as nursery:
-        for bell in tracks.home.spool(track.assignment.id).glob(f"*/{spool.BELL}"):
+        for bell in tracks.home.spool(tracks.get(name).assignment.id).glob(f"*/{spool.BELL}"):
             if (job := Job(bell.parent)).alive():
                 nursery.start_soon(job.end)

@@ -1,0 +1,25 @@
+"""Signals, for a host that has things to write before it exits."""
+
+import signal
+
+import trio
+
+SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Signals:
+    """From now on no signal ends the process, and one that comes early is kept for `wait`."""
+
+    def __init__(self) -> None:
+        self._received: int | None = None
+        for number in SIGNALS:
+            signal.signal(number, self._note)
+
+    def _note(self, number: int, _: object) -> None:
+        self._received = number
+
+    async def wait(self) -> signal.Signals:
+        """For one task at a time. Once a signal has come, it never waits again."""
+        with trio.open_signal_receiver(*SIGNALS) as signals:
+            self._received = self._received or await anext(signals)
+        return signal.Signals(self._received)
