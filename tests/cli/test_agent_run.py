@@ -1,12 +1,14 @@
 """`agent run`, as a front end built for ynh meets it."""
 
 import json
+import shlex
 import signal
 import subprocess
 
 import psutil
 import pytest
 
+from tests.support import acp_agent
 from tests.support.commands import TREADLE
 from tests.support.project import NAME, TASK, write_script
 from treadle.cli.ynh.control import MAX_LINE_BYTES
@@ -102,6 +104,30 @@ def test_a_front_end_revises_the_plan_and_replaces_feedback(project):
     assert [event["data"] for event in front.events("feedback_sent")] == ["Touch it."]
 
 
+def test_a_second_answer_does_not_reopen_its_gate(project):
+    project.agent("grep -q 'Touch it' \"$PROMPT\" && touch fixed; echo Done")
+    front = FrontEnd(project, "--interactive", "--no-plan", *FIXED)
+    front.gate(1)
+    front.write(b'{"action":"replace_feedback","content":"Touch it."}\n{"action":"approve_turn"}\n')
+    front.ends(0)
+    assert len(front.events("turn_approval_required")) == 1
+
+
+def test_a_profile_gets_a_warning_and_the_run_goes_on(project):
+    run = project.treadle(*RUN, "--no-plan", "--check", "true", "--profile", "ci")
+    assert "--profile is ignored" in run.err
+
+
+def test_tokens_are_those_of_act_turns_without_cache_reads(project):
+    project.agent("echo Turn $$")
+    write_script(project.bin / "copilot", f"exec python {shlex.quote(acp_agent.__file__)}")
+    flags = ("--agent=copilot", "--permissions=allow", "--max-tokens=200", "--emit-jsonl=-")
+    run = project.treadle("agent", "run", "--task", TASK, *flags, *FIXED, code=11)
+    exceeded, end = (json.loads(line)["data"] for line in run.out.splitlines()[-2:])
+    assert exceeded["budget"] == "tokens"
+    assert (end["total_turns"], end["total_tokens"]) == (2, 220)
+
+
 def test_early_bad_and_oversized_messages_answer_nothing(project):
     project.agent("gate busy; echo Plan")
     front = FrontEnd(project, "--interactive", *FIXED)
@@ -191,7 +217,7 @@ def test_a_task_on_stdin_is_worked_on_in_another_folder_inside_srt(project):
     ("flags", "cause"),
     [
         (("--sandbox", "str"), "none or srt"),
-        (("--profile", "ci"), "--profile cannot be honoured"),
+        (("--detach",), "--detach"),
         (("--emit-jsonl", "README", *FIXED), "git tracks"),
         (("--emit-jsonl", "README.old"), "--check"),
     ],

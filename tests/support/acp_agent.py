@@ -4,9 +4,13 @@ It gives each prompt to the `agent` script of a `project`, with permission, and 
 script's output, a character at a time.
 """
 
+import itertools
 import json
 import subprocess
 import sys
+
+TURNS = itertools.count(1)
+USAGE = {"inputTokens": 1100, "cachedReadTokens": 1000, "outputTokens": 10}  # Of each turn.
 
 
 def write(**message):
@@ -27,7 +31,8 @@ def take_turn(prompt):
         for character in subprocess.check_output("agent", input=prompt, text=True):
             update("agent_message_chunk", content={"type": "text", "text": character})
     update("tool_call_update", toolCallId="call", status="completed")
-    return {"stopReason": "end_turn"}
+    turns = next(TURNS)
+    return {"stopReason": "end_turn", "usage": {kind: turns * each for kind, each in USAGE.items()}}
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
@@ -45,13 +45,6 @@ class YnhCommand(click.Command):
             ctx.exit(SET_UP_ERROR)
 
 
-def refused(reason: str) -> Any:
-    def refuse(flag: click.Parameter) -> NoReturn:
-        raise click.UsageError(f"{flag.opts[0]} cannot be honoured: {reason}. Leave it out.")
-
-    return lambda _, flag, value: value and refuse(flag)
-
-
 @click.group()
 def agent() -> None:
     """Stand in for ynh's loop driver.
@@ -76,21 +69,9 @@ def agent() -> None:
 @click.option("--interactive", is_flag=True, help="Wait for approval of the plan and of feedback.")
 @click.option("--name", metavar="NAME", help="Name the track. By default, after the task.")
 @click.option("--dry-run", is_flag=True, help="Print the first prompt and the limits, and stop.")
-@click.option(
-    "--profile",
-    hidden=True,
-    expose_value=False,
-    callback=refused("Treadle takes only sensors, instructions and focuses from a harness"),
-)
-@click.option(
-    "--detach",
-    is_flag=True,
-    hidden=True,
-    expose_value=False,
-    callback=refused("this process must stay, to write the trajectory"),
-)
+@click.option("--profile", hidden=True)
 @flags_for([*YNH_OPTIONS, *(option for option in OPTIONS if option.key not in REPLACED)])
-def run(emit_jsonl: str | None, dry_run: bool, **flags: object) -> None:
+def run(emit_jsonl: str | None, dry_run: bool, profile: str | None, **flags: object) -> None:
     """Work until the checks pass, as `ynh agent run` does.
 
     It writes ynh's trajectory, obeys its control messages on stdin, and gives its exit codes.
@@ -101,20 +82,24 @@ def run(emit_jsonl: str | None, dry_run: bool, **flags: object) -> None:
     """
     typed: Mapping[str, Any] = given(flags)
     request = request_for(typed)
+    if profile:  # A front end passes it unasked, and no profile can change a sensor.
+        warn("--profile is ignored: a harness gives only its sensors, instructions and focuses.")
     if dry_run:
         from treadle.cli.preview import show_preview
 
         return show_preview(request)
-    from treadle.cli.ynh import driver, outlet  # Only a host needs trio.
+    from treadle.cli.signals import Signals  # Only a host needs trio.
+    from treadle.cli.ynh import driver, outlet
 
     tracks = open_tracks()
     with outlet.opened(emit_jsonl, request.folder) as output:
+        signals = Signals()  # Once there is a track, its trajectory must have an end.
         name, _, warnings = admission.run(tracks, request)
         for warning in warnings:
             warn(warning)
         wire = Wire(typed.get("harness"), gates_for(typed))
         host = driver.Driver(tracks, name, wire, output, listening=typed.get("task") != "-")
-        sys.exit(host.run(typed.get("max_wall")))
+        sys.exit(host.run(signals, typed.get("max_wall")))
 
 
 def gates_for(typed: Mapping[str, Any]) -> frozenset[ItemKind]:

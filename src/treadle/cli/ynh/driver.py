@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import time
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from select import select
 
@@ -15,6 +14,7 @@ from treadle.actors.track.messages import RequestHalt, Settle
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Action, Conclusion, Halt, Item, ItemKind, Outcome
 from treadle.cli.common import person, warn
+from treadle.cli.signals import Signals
 from treadle.cli.ynh.control import Lines, meaning, read_control
 from treadle.cli.ynh.outlet import Outlet
 from treadle.errors import Refusal
@@ -30,7 +30,6 @@ from treadle.views.wire import NOBODY, SET_UP_ERROR, Wire
 POLL_SECONDS = 0.05
 FLUSH_SECONDS = 5  # After an interrupt, for a front end that has stopped reading.
 MAX_COMPLAINTS = 20  # Of ignored messages. Nobody may be reading stderr, and a full pipe blocks.
-SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Driver:
@@ -46,28 +45,27 @@ class Driver:
         self._complaints = 0
         self._interrupted, self._over = trio.Event(), trio.Event()
 
-    def run(self, wall: float | None) -> int:
+    def run(self, signals: Signals, wall: float | None) -> int:
         """Host the track to its end, at most `wall` seconds from its start. Gives the exit code."""
-        trio.run(self._run, wall)
+        trio.run(self._run, signals, wall)
         if conclusion := self._wire.conclusion:
             with suppress(OSError):
                 warn(f"{self._name}: {ending(conclusion).text}")
         return SET_UP_ERROR if self._wire.exit_code is None else self._wire.exit_code
 
-    async def _run(self, wall: float | None) -> None:
-        with trio.open_signal_receiver(*SIGNALS) as signals:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._heed, signals)
-                nursery.start_soon(self._listen)
-                nursery.start_soon(self._write, nursery.cancel_scope)
-                if wall:
-                    nursery.start_soon(self._keep_time, wall)
-                await self._host()
-                self._catch_up()
-                self._over.set()
-                await self._interrupted.wait()
-                await trio.sleep(FLUSH_SECONDS)
-                nursery.cancel_scope.cancel()
+    async def _run(self, signals: Signals, wall: float | None) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._heed, signals)
+            nursery.start_soon(self._listen)
+            nursery.start_soon(self._write, nursery.cancel_scope)
+            if wall:
+                nursery.start_soon(self._keep_time, wall)
+            await self._host()
+            self._catch_up()
+            self._over.set()
+            await self._interrupted.wait()
+            await trio.sleep(FLUSH_SECONDS)
+            nursery.cancel_scope.cancel()
 
     async def _host(self) -> None:
         def over(track: Track) -> bool:
@@ -138,9 +136,9 @@ class Driver:
 
     # In
 
-    async def _heed(self, signals: AsyncIterator[int]) -> None:
-        async for _ in signals:
-            self._interrupt()
+    async def _heed(self, signals: Signals) -> None:
+        await signals.wait()
+        self._interrupt()
 
     async def _listen(self) -> None:
         lines = Lines()
