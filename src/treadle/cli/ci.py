@@ -36,9 +36,7 @@ from treadle.views.narration import Line
 from treadle.workspace.git import Git, locate
 
 DEADLINE_SECONDS = 5 * 3600.0  # An hour short of the six after which GitHub kills a job.
-NOTIFY_SECONDS = (
-    2.0  # After a signal. GitHub kills a cancelled job in ten, and the files matter more.
-)
+NOTIFY_SECONDS = 2.0  # After a signal. GitHub kills a cancelled job in ten, files or no files.
 
 DEADLINE = Option(
     "deadline",
