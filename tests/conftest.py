@@ -1,7 +1,10 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.browser import launched  # noqa: E402
 from tests.support.github import github  # noqa: E402, F401
 from tests.support.project import Project, link_programs  # noqa: E402
 
@@ -16,3 +19,13 @@ def project(tmp_path, programs):
     project = Project(tmp_path.resolve(), programs)
     yield project
     project.end_processes()
+
+
+# A shell's background job ignores SIGINT, and so would every command that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def browser():
+    with launched() as browser:
+        yield browser

@@ -83,6 +83,20 @@ install_node() {
     hash -r
 }
 
+# act runs the GitHub action on this machine, and actionlint reads the example workflows.
+install_action_tools() {
+    tools=$root/.cache/actions
+    [ -e "$tools/installed" ] && return
+    command -v micromamba >/dev/null ||
+        fail "the heavy tests need micromamba, to install act and actionlint. Install it."
+    echo "Installing act and actionlint in $tools" >&2
+    rm -rf "$tools"
+    micromamba create --quiet --yes --prefix "$tools" \
+        --override-channels --channel conda-forge act actionlint >&2 ||
+        fail "micromamba could not install act and actionlint. Mend the cause above and try again."
+    touch "$tools/installed"
+}
+
 # The real agents that the heavy tests drive, apart from any that the user has.
 install_agents() {
     install_node
@@ -116,4 +130,18 @@ install_github_description() {
     tar -xzf "$archive" -C "$description" --strip-components=2 package/generated/api.github.com.json
     rm "$archive"
     echo "$package" >"$description/installed"
+}
+
+# Playwright drives the system's Chromium, and downloads no browser of its own.
+install_browser() {
+    for browser in chromium chromium-browser google-chrome; do
+        command -v "$browser" >/dev/null && return
+    done
+    [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null ||
+        fail "the heavy tests need Chromium on PATH. On Debian: sudo apt-get install chromium"
+    echo "Installing Chromium" >&2
+    apt-get update --quiet >&2 &&
+        DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends \
+            chromium fonts-dejavu-core >&2 ||
+        fail "apt-get could not install Chromium. Mend the cause above and try again."
 }

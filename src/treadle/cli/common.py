@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -13,6 +14,7 @@ import msgspec
 
 from treadle.actors.track.settings import Settings
 from treadle.cli.completion import values_of
+from treadle.errors import TreadleError
 from treadle.service.home import Home
 from treadle.service.options import DURATION, OPTIONS, SWITCH, Option
 from treadle.service.tracks import Tracks
@@ -45,12 +47,12 @@ def person() -> str:
         return f"uid {os.getuid()}"
 
 
-def flags_for(options: Sequence[Option]) -> Callable[[Function], Function]:
+def flags_for(options: Sequence[Option], *, hidden: bool = False) -> Callable[[Function], Function]:
     """Give a command one flag for each option. `given` picks out those that were typed."""
 
     def decorate(command: Function) -> Function:
         for option in reversed(options):
-            command = flag_for(option)(command)
+            command = flag_for(option, hidden=hidden)(command)
         return command
 
     return decorate
@@ -60,7 +62,7 @@ setting_flags = flags_for(OPTIONS)
 changeable_flags = flags_for([option for option in OPTIONS if not option.fixed])
 
 
-def flag_for(option: Option) -> Callable[[Function], Function]:
+def flag_for(option: Option, *, hidden: bool = False) -> Callable[[Function], Function]:
     def read(_: click.Context, __: click.Parameter, value: object) -> object:
         try:
             return None if value in (None, ()) else option.kind.read(value)
@@ -68,9 +70,8 @@ def flag_for(option: Option) -> Callable[[Function], Function]:
             raise click.BadParameter(str(error)) from error
 
     if option.kind is SWITCH:
-        return click.option(
-            f"{option.flag}/--no-{option.flag[2:]}", option.key, default=None, help=option.help
-        )
+        pair = f"{option.flag}/--no-{option.flag[2:]}"
+        return click.option(pair, option.key, default=None, help=option.help, hidden=hidden)
     default = getattr(Settings(), option.key, None)
     if option.kind.metavar == DURATION.metavar and default:
         default = float(default)
@@ -83,6 +84,7 @@ def flag_for(option: Option) -> Callable[[Function], Function]:
         callback=read,
         shell_complete=values_of(option),
         help=option.help + shown,
+        hidden=hidden,
     )
 
 
@@ -123,6 +125,19 @@ def rows(line: Line, width: int | None) -> Iterator[str]:
 
 def show_json(value: object) -> None:
     click.echo(msgspec.json.encode(value))
+
+
+def save(output: str, data: bytes, home: Home) -> None:
+    """Write to the file that a person named, or for "-" to standard output."""
+    if output == "-":
+        sys.stdout.buffer.write(data)
+    elif Path(output).resolve().parent == home.path:
+        raise TreadleError(f"{output} is in the state folder, beside the log. Write it elsewhere.")
+    else:
+        try:
+            Path(output).write_bytes(data)
+        except OSError as error:
+            raise TreadleError(f"cannot write {output}: {error.strerror}. Check it.") from error
 
 
 def warn(message: object) -> None:

@@ -13,7 +13,7 @@ from treadle.actors.track import events as track
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.actors.turns import Ending
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline, listed
+from treadle.text.excerpts import headline, last_lines, listed
 
 Tone = Literal["plain", "heading", "quiet", "good", "bad", "warning"]
 
@@ -78,8 +78,8 @@ def of_life(event: object) -> Iterator[Line]:
         case track.SettingsChanged(settings, changed):
             values = ", ".join(f"{key} = {setting(key, getattr(settings, key))}" for key in changed)
             yield Line("plain", f"Settings changed: {values}")
-        case track.HaltRequested(halt):
-            yield Line("warning", HALTS[halt])
+        case track.HaltRequested(halt, conclusion):
+            yield Line("warning", HALTS[halt] + (f": {conclusion.reason}" if conclusion else ""))
         case track.PreparationStarted():
             yield Line("heading", "Preparing the worktree")
         case track.PreparationFinished(setup):
@@ -90,6 +90,8 @@ def of_life(event: object) -> Iterator[Line]:
             yield Line("warning", "Paused")
         case track.TrackResumed():
             yield Line("plain", "Resumed")
+        case track.TrackMoved(assignment, tree):
+            yield Line("heading", f"Moved to {assignment.workspace}, with the tree {tree[:8]}")
         case track.TrackRestarted():
             yield Line("heading", "Restarted")
         case track.TrackEnded(conclusion):
@@ -220,8 +222,7 @@ def check_lines(result: CheckResult) -> Iterator[Line]:
         yield Line("warning" if flaky else "good", f"  ✓ {name} ({took}{flaky})")
     else:
         yield Line("bad", f"  ✗ {name} ({result.summary}, {took})")
-        tail = [line for line in result.output.splitlines() if line.strip()][-TAIL_LINES:]
-        yield from (quoted(line[:200]) for line in tail)
+        yield from map(quoted, last_lines(result.output, TAIL_LINES))
 
 
 def ending(conclusion: Conclusion) -> Line:

@@ -7,7 +7,7 @@ from treadle.actors.base import Elapsed, Faulted, Instant
 from treadle.actors.ci import Sighted
 from treadle.actors.errands import Wanted
 from treadle.actors.outbox import Notified
-from treadle.actors.track import commands, inbox, repairs, replies, rounds, speaking
+from treadle.actors.track import commands, inbox, moving, repairs, replies, rounds, speaking
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.evolve import evolve
@@ -65,6 +65,8 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
             return commands.restart(track, command)
         case m.RequestHalt():
             return [*commands.halt(track, command), *repairs.halt(track, command)]
+        case m.Move():
+            return moving.move(track, command, now)
         case m.Say():
             return speaking.say(track, command, now)
         case m.Withdraw():

@@ -9,7 +9,7 @@ from treadle.actors.errands import Wanted
 from treadle.actors.outbox import Notified
 from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
-from treadle.actors.track.values import Action, Halt, Suspects
+from treadle.actors.track.values import Action, Conclusion, Halt, Suspects
 from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
 
 # From people
@@ -35,6 +35,16 @@ class Restart(Value, frozen=True):
 
 class RequestHalt(Value, frozen=True):
     halt: Halt
+    conclusion: Conclusion | None = None
+
+
+class Move(Value, frozen=True):
+    """The work is in place at `assignment`, and no process is left in the old workspace."""
+
+    assignment: Assignment
+    tree: str
+    changes: Mapping[str, object] = {}
+    """To its settings. They come with the move, since a turn may follow it at once."""
 
 
 class Settle(Value, frozen=True):
@@ -120,7 +130,16 @@ class Shelved(Result, frozen=True):
 
 
 Command = (
-    Start | Resume | Restart | RequestHalt | Settle | Say | Withdraw | EnableRepair | CancelRepair
+    Start
+    | Resume
+    | Restart
+    | RequestHalt
+    | Move
+    | Settle
+    | Say
+    | Withdraw
+    | EnableRepair
+    | CancelRepair
 )
 Message = (
     Command
