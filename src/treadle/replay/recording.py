@@ -90,7 +90,7 @@ def records_of(log: Log, name: str, after: int = 0) -> Iterator[Record]:
 
 
 def streams_of(name: str) -> tuple[str, ...]:
-    """Those of a track, its owners, promotions, sessions and repairs. A final slash stands for many."""
+    """Those of a track and of all that belongs to it. A final slash stands for many."""
     track = TRACK.stream(name)
     families = SESSION.stream(f"{name}/"), REPAIR.stream(f"{name}/")
     return track, OWNER.stream(track), PROMOTION.stream(name), *families
