@@ -66,6 +66,20 @@ CHOICES: dict[ItemKind, dict[Action, str]] = {
         Action.DISMISS: "clear this",
         Action.REJECT: "cancel repair, if it is still in force",
     },
+    ItemKind.STRANGER: {
+        Action.APPROVE: "run it in a sandbox",
+        Action.ANSWER: 'run it without one, if you answer "no sandbox"',
+        Action.REJECT: "leave the issue alone",
+    },
+    ItemKind.BRANCH: {
+        Action.APPROVE: "push it and open a pull request",
+        Action.DISMISS: "leave the branch as it is",
+    },
+    ItemKind.UNRESOLVED: {
+        Action.APPROVE: "try once more",
+        Action.REJECT: "leave the issue alone",
+    },
+    ItemKind.PULL_REQUEST: {Action.DISMISS: "clear this"},
     ItemKind.SETUP: {
         Action.APPROVE: "run it again",
         Action.REJECT: "stop the track",

@@ -23,10 +23,14 @@ def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
     )
     if item is None:
         return []
+    check_choice(item, action)
+    return [e.ItemSettled(item.id, action, command.by), *consequences(track, item, command, now)]
+
+
+def check_choice(item: Item, action: Action) -> None:
     if action not in CHOICES[item.kind]:
         choices = "; ".join(f"{name} to {does}" for name, does in CHOICES[item.kind].items())
         raise Refusal(f"{item.id} cannot be settled with {action}. Use {choices}.")
-    return [e.ItemSettled(item.id, action, command.by), *consequences(track, item, command, now)]
 
 
 def consequences(track: Track, item: Item, command: Settle, now: Instant) -> list[e.Event]:

@@ -207,6 +207,7 @@ class Repairs(Value, frozen=True):
     """The latest commit that no edit could mend. Once its jobs have run, it may get an attempt."""
     attempt: Attempt | None = None
     history: tuple[str, ...] = ()
+    latest: errands.Result | None = None
     disabled: tuple[errands.Result, str] | None = None
 
     @property

@@ -103,6 +103,10 @@ class ItemKind(StrEnum):
     DENIED = "denied"
     USAGE_LIMIT = "usage_limit"
     LONG_WAIT = "long_wait"
+    STRANGER = "stranger"
+    BRANCH = "branch"
+    UNRESOLVED = "unresolved"
+    PULL_REQUEST = "pull_request"
 
 
 OF_REPAIR = (ItemKind.REVIEW, ItemKind.OBSTACLE, ItemKind.ACCESS, ItemKind.REPAIR)

@@ -69,6 +69,7 @@ def attempt_closed(track: Track, event: e.AttemptClosed) -> Track:
         seen=(*old.seen, attempt.sha) if tried else old.seen,
         hopeless=attempt.sha if hopeless else None,
         history=(*old.history, line)[-MAX_HISTORY:],
+        latest=event.result,
     )
     return replace(track, repairs=repairs, errand=None)
 

@@ -1,0 +1,139 @@
+"""How each event changes a watch, and how an issue moves from stage to stage."""
+
+from msgspec.structs import replace
+
+from treadle.actors.track.values import ItemKind
+from treadle.actors.watch import events as e
+from treadle.actors.watch.state import RECENT_RESULTS, Finished, Issue, Stage, Watch
+
+LEADS_TO: dict[type[e.IssueEvent], Stage] = {
+    e.ReadWanted: Stage.READING,
+    e.IssueRefused: Stage.REFUSED,
+    e.IssueRead: Stage.HELD,
+    e.IssueAllowed: Stage.READY,
+    e.IssuePickedUp: Stage.LAUNCHING,
+    e.TrackLaunched: Stage.WORKING,
+    e.TryFailed: Stage.FAILED,
+    e.TryBegan: Stage.WORKING,
+    e.WorkWentOn: Stage.WORKING,
+    e.BranchHeld: Stage.UNPUSHED,
+    e.PublicationWanted: Stage.PUBLISHING,
+    e.BranchPublished: Stage.OPEN,
+    e.RoundBegan: Stage.FETCHING,
+    e.BranchFetched: Stage.WORKING,
+    e.RepairBegan: Stage.REPAIRING,
+    e.RepairEnding: Stage.ENDING_REPAIR,
+    e.RepairEnded: Stage.OPEN,
+    e.IssueDropped: Stage.STOPPING,
+    e.TrackStopped: Stage.CLEANING,
+    e.IssueDone: Stage.DONE,
+}
+
+
+def evolve(watch: Watch, event: e.Event) -> Watch:
+    match event:
+        case e.WatchStarted(terms):
+            return replace(watch, terms=terms, scanned=False, rest=None)
+        case e.IntervalSet(seconds):
+            return replace(watch, every=seconds)
+        case e.ScopeSet(skipped):
+            return replace(watch, skipped=skipped)
+        case e.WatchIdled():
+            return replace(watch, idle=True, scanned=False, rest=None)
+        case e.ScanWanted(since):
+            return replace(watch, idle=False, scans=watch.scans + 1, scans_since=since)
+        case e.ScanFailed(error):
+            return replace(watch, scan_error=error)
+        case e.BoardChanged():
+            return replace(
+                watch, issues=relist(dict(watch.issues), event), scanned=True, scan_error=""
+            )
+        case e.RestBegan():
+            return replace(watch, rest=event)
+        case e.RestEnded():
+            return replace(watch, rest=None)
+    watch = count(watch, watch.issues[event.issue], event)
+    issue = watch.issues[event.issue]
+    if stage := LEADS_TO.get(type(event)):
+        issue = replace(issue, stage=stage, step=watch.steps, followed=False, order=None, item=None)
+    issue = note(issue, event)
+    return replace(watch, issues=in_hand({**watch.issues, issue.number: issue}))
+
+
+def relist(issues: dict[int, Issue], change: e.BoardChanged) -> dict[int, Issue]:
+    issues = issues | {number: replace(issues[number], listed=False) for number in change.gone}
+    for listing in change.listed:
+        old = issues.get(listing.number)
+        anew = old is None or old.stage is Stage.REFUSED
+        issues[listing.number] = (
+            replace(old, listing=listing) if old and not anew else Issue(listing)
+        )
+    return in_hand(issues)
+
+
+def in_hand(issues: dict[int, Issue]) -> dict[int, Issue]:
+    """One that is done is remembered while it is on the board, or it would be picked up again."""
+    return {
+        number: issue
+        for number, issue in issues.items()
+        if issue.listed or (issue.track and issue.stage is not Stage.DONE)
+    }
+
+
+def count(watch: Watch, issue: Issue, event: e.OfIssue) -> Watch:
+    """What an issue's event means for the watch as a whole."""
+    watch = replace(watch, steps=watch.steps + 1)
+    match event:
+        case e.IssuePickedUp(number, day=date):
+            day = watch.spent_on(date)
+            pick_ups = {**watch.pick_ups, number: watch.pick_ups.get(number, 0) + 1}
+            return replace(watch, day=replace(day, tracks=day.tracks + 1), pick_ups=pick_ups)
+        case e.TrackProgressed(_, progress, date):
+            day, before = watch.spent_on(date), issue.progress.tokens
+            used = progress.tokens - before if progress.tokens >= before else progress.tokens
+            return replace(watch, day=replace(day, tokens=day.tokens + used))
+        case e.IssueItemRaised():
+            return replace(watch, items=watch.items + 1)
+        case e.IssueDone(number, kept):
+            result = f"{issue.result}; {kept}" if kept else issue.result
+            finished = Finished(number, issue.listing.title, issue.track, result)
+            return replace(watch, recent=(*watch.recent, finished)[-RECENT_RESULTS:])
+    return watch
+
+
+def note(issue: Issue, event: e.OfIssue) -> Issue:
+    """What an issue must remember of an event, beyond its stage."""
+    match event:
+        case e.IssueRead(_, text):
+            return replace(
+                issue, text=text, stage=Stage.READY if text.author_writes else Stage.HELD
+            )
+        case e.IssueAllowed(sandboxed=sandboxed):
+            return replace(issue, sandboxed=sandboxed)
+        case e.IssuePickedUp(_, track, branch, role):
+            return replace(issue, track=track, branch=branch, role=role)
+        case e.TrackProgressed(_, progress):
+            return replace(issue, progress=progress, followed=True)
+        case e.TryBegan():
+            return replace(issue, tries=issue.tries + 1, order="restart")
+        case e.BranchPublished(_, pull) | e.PullChanged(_, pull):
+            return replace(issue, pull=pull)
+        case e.RemarkHeard(_, remark):
+            return replace(issue, heard=(*issue.heard, remark.id), remarks=(*issue.remarks, remark))
+        case e.RoundBegan():
+            return replace(issue, rounds=issue.rounds + 1, feedback=issue.remarks, remarks=())
+        case e.BranchFetched():
+            return replace(issue, order="feedback")
+        case e.RepairBegan(_, until) if issue.pull:
+            return replace(issue, repair_until=until, tried=(*issue.tried, issue.pull.head))
+        case e.RepairEnded():
+            attempts, tried = issue.progress.attempts, issue.progress.tried
+            return replace(issue, attempts=issue.attempts + attempts, tried=issue.tried + tried)
+        case e.IssueDropped(_, result):
+            return replace(issue, result=result)
+        case e.IssueItemRaised(_, item):
+            told = issue.told if item.kind is ItemKind.FAULT else (*issue.told, item.subject)
+            return replace(issue, item=item, told=told)
+        case e.IssueItemSettled():
+            return replace(issue, item=None)
+    return issue

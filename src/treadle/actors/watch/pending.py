@@ -1,0 +1,145 @@
+"""What ought to be happening for a watch."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from treadle.actors.base import Effect, Idle, Instant, Timer
+from treadle.actors.ci import Mandate
+from treadle.actors.track import messages as track
+from treadle.actors.track.settings import Settings
+from treadle.actors.track.values import Halt
+from treadle.actors.watch import prompts
+from treadle.actors.watch.state import LEAVING, UNSTARTED, Issue, Stage, Watch
+
+BY = "the watch"
+
+
+class Scan(Idle, frozen=True):
+    """Report a `Scanned` now, and at every interval from `since`, until cancelled.
+
+    A page can shift while it is read, so one of `issues` is left out only on its own word.
+    """
+
+    since: Instant
+    every: float
+    issues: tuple[int, ...]
+    pulls: tuple[int, ...]
+
+
+class Step(Effect, frozen=True):
+    issue: int
+
+
+class Read(Step, frozen=True):
+    pass
+
+
+class OnTrack(Step, frozen=True):
+    track: str
+    branch: str
+
+
+class Launch(OnTrack, frozen=True):
+    """Start the track at the remote's tip of the base branch, unless it has started."""
+
+    task: str
+    settings: Settings
+
+
+class Follow(OnTrack, Idle, frozen=True):
+    """Give the commands, once each. Then report a `Progressed` at first and at each change."""
+
+    commands: tuple[track.Command, ...]
+
+
+class Fetch(OnTrack, frozen=True):
+    """Take in what others have pushed to the branch."""
+
+
+class Publish(OnTrack, frozen=True):
+    """Push the branch, fast-forward only, and open its pull request unless it has one."""
+
+    title: str
+    body: str
+    draft: bool
+
+
+class CleanUp(OnTrack, frozen=True):
+    pass
+
+
+def pending(watch: Watch) -> list[Effect]:
+    steps = (step for issue in watch.issues.values() if (step := step_of(watch, issue)))
+    return [*looking(watch), *steps]
+
+
+def looking(watch: Watch) -> Iterator[Effect]:
+    if watch.idle or watch is UNSTARTED:
+        return
+    begun = [one for one in watch.issues.values() if one.listed and one.text]
+    pulls = tuple(one.pull.number for one in begun if one.pull and one.stage not in LEAVING)
+    numbers = tuple(one.number for one in begun)
+    yield Scan(f"scan-{watch.scans}", watch.scans_since, watch.every, numbers, pulls)
+    if watch.rest:
+        yield Timer(f"rest-{watch.steps}-{watch.scans}", watch.rest.until, by_calendar=True)
+
+
+def key_of(issue: Issue) -> str:
+    return f"issue-{issue.number}/{issue.step}"
+
+
+def step_of(watch: Watch, issue: Issue) -> Step | None:
+    if issue.faulted:
+        return None
+    about = key_of(issue), issue.number, issue.track, issue.branch
+    match issue.stage:
+        case Stage.READING if not watch.idle:
+            return Read(key_of(issue), issue.number)
+        case Stage.LAUNCHING if issue.text:
+            return Launch(*about, prompts.task(issue.number, issue.text), settings(watch, issue))
+        case Stage.FETCHING:
+            return Fetch(*about)
+        case Stage.PUBLISHING if issue.text and (conclusion := issue.progress.conclusion):
+            body = prompts.pull_request(issue.number, issue.progress)
+            return Publish(*about, issue.text.title, body, draft=not conclusion.verified)
+        case Stage.CLEANING:
+            return CleanUp(*about)
+    following = issue.track and issue.stage is not Stage.DONE
+    return Follow(*about, commands(watch, issue)) if following else None
+
+
+def settings(watch: Watch, issue: Issue) -> Settings:
+    """No one track may use more than a whole day's tokens."""
+    chosen = watch.settings_of(issue)
+    caps = [cap for cap in (chosen.max_tokens, watch.terms.daily_tokens) if cap is not None]
+    sandbox = "bwrap" if issue.sandboxed and not chosen.sandbox_command else chosen.sandbox
+    return replace(chosen, max_tokens=min(caps, default=None), sandbox=sandbox, detach=True)
+
+
+def commands(watch: Watch, issue: Issue) -> tuple[track.Command, ...]:
+    match issue.stage, issue.order:
+        case Stage.WORKING, "restart":
+            return (track.Restart(),)
+        case Stage.WORKING, "feedback":
+            return (track.Say(prompts.feedback(issue.feedback), BY),)
+        case Stage.REPAIRING, _:
+            return (track.EnableRepair(mandate(watch, issue)),)
+        case Stage.ENDING_REPAIR, _:
+            return (track.CancelRepair(BY),)
+        case Stage.STOPPING, _:
+            return track.CancelRepair(BY), track.RequestHalt(Halt.STOP_NOW)
+    return ()
+
+
+def mandate(watch: Watch, issue: Issue) -> Mandate:
+    terms = watch.terms
+    return Mandate(
+        terms.github,
+        terms.remote,
+        issue.branch,
+        attempts=terms.repair_attempts - issue.attempts,
+        until=issue.repair_until,
+        push=terms.push,
+        poll_interval=min(terms.poll_interval, watch.every),
+    )

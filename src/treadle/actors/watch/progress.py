@@ -1,0 +1,40 @@
+"""The little that a watch needs to know of one of its tracks."""
+
+from treadle.actors.base import Value
+from treadle.actors.errands import Result
+from treadle.actors.track.state import Paused, Track
+from treadle.actors.track.values import Conclusion
+
+
+class Progress(Value, frozen=True):
+    conclusion: Conclusion | None = None
+    repairing: bool = False
+    attempting: bool = False
+    """An attempt is open. Between two, a track is still `repairing`."""
+    waiting: bool = False
+    """For a person. It takes no place among the watch's concurrent tracks meanwhile."""
+    tokens: int = 0
+    passed: tuple[str, ...] = ()
+    attempts: int = 0
+    tried: tuple[str, ...] = ()
+    """The red commits that have had their attempt."""
+
+    @property
+    def at_rest(self) -> bool:
+        return self.conclusion is not None and not self.repairing
+
+
+def progress_of(track: Track) -> Progress:
+    repairs = track.repairs
+    expects_red = repairs.in_force and repairs.latest in (None, Result.STILL_RED)
+    held = repairs.attempt is not None and bool(track.notices)
+    return Progress(
+        track.conclusion,
+        repairing=repairs.attempt is not None or expects_red,
+        attempting=repairs.attempt is not None,
+        waiting=track.needs_person or isinstance(track.phase, Paused) or held,
+        tokens=track.spent.tokens,
+        passed=tuple(r.name for r in track.latest if r.passed) if track.conclusion else (),
+        attempts=repairs.used,
+        tried=repairs.seen,
+    )

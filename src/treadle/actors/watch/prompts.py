@@ -1,0 +1,45 @@
+"""What a watch says: to an agent, and in a pull request."""
+
+from collections.abc import Sequence
+
+from treadle.actors.track.prompts import fenced
+from treadle.actors.watch.board import Remark, Text
+from treadle.actors.watch.progress import Progress
+
+TASK = """\
+Resolve issue #{number}: {title}
+
+{body}
+
+Work on this branch alone. Do not push or open a pull request: Treadle does that."""
+
+FEEDBACK = """\
+Your work has a pull request, and people with write access have replied to it. Act on this:
+
+{remarks}"""
+
+PULL_REQUEST = """\
+Closes #{number}.
+
+{verdict}
+
+Made by Treadle. To have it changed, leave a review, or a comment that begins `/treadle`."""
+
+
+def task(number: int, text: Text) -> str:
+    return TASK.format(number=number, title=text.title, body=text.body)
+
+
+def feedback(remarks: Sequence[Remark]) -> str:
+    return FEEDBACK.format(remarks="\n\n".join(f"{one.author}: {one.text}" for one in remarks))
+
+
+def pull_request(number: int, progress: Progress) -> str:
+    assert progress.conclusion is not None
+    passed = fenced("\n".join(progress.passed)) if progress.passed else ""
+    if progress.conclusion.verified:
+        verdict = f"Verified. Treadle ran these checks on this tree, and they passed:\n\n{passed}"
+    else:
+        verdict = f"Not verified:\n\n{fenced(progress.conclusion.reason)}"
+        verdict += f"\n\nThese checks passed:\n\n{passed}" if passed else ""
+    return PULL_REQUEST.format(number=number, verdict=verdict)
