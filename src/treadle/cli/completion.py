@@ -39,6 +39,10 @@ def agent_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
 
 
 track_names = completer(Tracks.names)
-inbox_ids = completer(
-    lambda tracks: (item.id for status in tracks.all().statuses for item in status.inbox)
-)
+
+
+@completer
+def inbox_ids(tracks: Tracks) -> list[str]:
+    from treadle.service.inbox import gather
+
+    return [item.id for item in gather(tracks).items]

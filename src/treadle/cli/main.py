@@ -18,6 +18,7 @@ COMMANDS = {
     "fleet": "fleets",
     "promote": "fleets",
     "repair": "repairs",
+    "watch": "watch",
     "pause": "steering",
     "stop": "steering",
     "say": "speaking",

@@ -68,7 +68,12 @@ def inbox(item_id: str | None, as_json: bool) -> None:
     Example:
       treadle inbox
     """
-    items = [item for one in statuses() for item in one.inbox if item_id in (None, item.id)]
+    from treadle.service.inbox import gather
+
+    every, unreadable = gather(open_tracks())
+    for error in unreadable:
+        warn(error)
+    items = [item for item in every if item_id in (None, item.id)]
     if item_id is not None and not items:
         raise TreadleError(f'the inbox has no item "{item_id}". `treadle inbox` lists them.')
     if as_json:

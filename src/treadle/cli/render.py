@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from treadle.actors.track.values import Conclusion
+from treadle.actors.track.values import Conclusion, ItemKind
 from treadle.cli.common import screen_width
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
@@ -172,7 +172,7 @@ def inbox_item(item: InboxItem, *, whole: bool = False) -> Iterator[Line]:
 def question(item: InboxItem, *, whole: bool = False) -> Iterator[Line]:
     yield Line("warning", f"{item.id} ({item.kind}): {item.summary}")
     evidence = item.evidence.splitlines() if item.evidence not in item.summary else []
-    shown = len(evidence) if whole else EVIDENCE_LINES
+    shown = len(evidence) if whole or item.kind == ItemKind.STRANGER else EVIDENCE_LINES
     yield from map(quoted, evidence[:shown])
     if more := evidence[shown:]:
         yield quoted(f"… and {len(more)} more lines: treadle inbox {item.id}")

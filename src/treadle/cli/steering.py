@@ -80,10 +80,17 @@ def stop_now(tracks: Tracks, name: str) -> None:
 
 
 def settle(item: str, action: Action, text: str = "") -> None:
+    from treadle.service import inbox
+
     tracks = open_tracks()
-    name, was_open = tracks.settle(item, action, person(), text)
+    name, was_open = inbox.settle(tracks, item, action, person(), text)
     click.echo(f"{item} is settled." if was_open else f"{item} was settled already.")
-    see_hosted(tracks, name)
+    if name:
+        see_hosted(tracks, name)
+    else:
+        from treadle.daemon import lifecycle
+
+        lifecycle.ensure_running(tracks.home)
 
 
 def see_hosted(tracks: Tracks, name: str) -> None:

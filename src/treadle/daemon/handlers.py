@@ -9,7 +9,7 @@ from treadle.actors.track import messages as m
 from treadle.actors.track.values import Action
 from treadle.daemon import protocol as p
 from treadle.errors import TreadleError
-from treadle.service import admission, config, environments
+from treadle.service import admission, config, environments, inbox
 from treadle.service.containment.authority import require_person
 from treadle.service.options import OPTIONS
 from treadle.service.preparation import Request
@@ -22,6 +22,7 @@ SOURCE = "a client of the daemon"
 
 
 def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
+    name: str | None
     warnings: tuple[str, ...] = ()
     match command:
         case p.Run(folder, environment, task, name, settings):
@@ -42,8 +43,8 @@ def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
             changed = tracks.command(tracks.get(name).name, m.RequestHalt(halt), key)
         case p.Settle(item, action, text):
             text = words(text) if action is Action.ANSWER else ""
-            name, changed = tracks.settle(item, action, SOURCE, text)
-    return p.Done(tracks.status(tracks.get(name)), changed, warnings)
+            name, changed = inbox.settle(tracks, item, action, SOURCE, text)
+    return p.Done(tracks.status(tracks.get(name)) if name else None, changed, warnings)
 
 
 def detaching(settings: config.Layer, *, resuming: bool = False) -> config.Layer:
@@ -70,7 +71,7 @@ def look(tracks: Tracks, query: p.Query) -> p.Answer:
             statuses = tracks.all().statuses
             return p.Tracks(statuses[offset : offset + limit], len(statuses) > offset + limit)
         case p.ListInbox(offset, limit):
-            items = [item for status in tracks.all().statuses for item in status.inbox]
+            items = inbox.gather(tracks).items
             return p.Inbox(items[offset : offset + limit], len(items) > offset + limit)
         case p.ReadEvents():
             return events(tracks, query)

@@ -134,7 +134,8 @@ class Running(Tagged, frozen=True):
 class Done(Tagged, frozen=True):
     """The command is in the log. It has not `changed` anything if it was a repeat."""
 
-    track: Status
+    track: Status | None
+    """None for an inbox item that a watch raised."""
     changed: bool
     warnings: tuple[str, ...]
 

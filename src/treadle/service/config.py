@@ -10,14 +10,14 @@ import platformdirs
 
 from treadle.errors import TreadleError
 from treadle.files import read_text
-from treadle.service.options import DAEMON_OPTIONS, OPTIONS, Option, Trust
+from treadle.service.options import DAEMON_OPTIONS, OPTIONS, ROLES, Option, Trust
 
 FILE_NAME = "treadle.toml"
 
 # A key may be spelt as its flag is, too.
 _BY_NAME = {
     name: option
-    for option in (*OPTIONS, *DAEMON_OPTIONS)
+    for option in (*OPTIONS, *DAEMON_OPTIONS, ROLES)
     for name in (option.flag[2:].replace("-", "_"), option.key)
 }
 

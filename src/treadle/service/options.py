@@ -9,7 +9,7 @@ from typing import Any
 
 from treadle.checks.declarations import read_checks, read_overlay
 from treadle.text.durations import parse_duration
-from treadle.text.values import text, texts
+from treadle.text.values import fields, named, text, texts, within
 
 MAX_COUNT = 10**15  # Any count up to this survives JSON's numbers.
 
@@ -271,6 +271,42 @@ OPTIONS = (
         Trust.PERSONAL,
     ),
 )
+
+
+def slug(value: object) -> str:
+    if not re.fullmatch(r"[a-z0-9]+(?:[-_][a-z0-9]+)*", name := text(value).lower()):
+        raise ValueError(f'it must be letters and digits, joined by "-" or "_", and not {value!r}')
+    return name
+
+
+def keywords(value: object) -> tuple[str, ...]:
+    words = (word.strip() for typed in texts(value or []) for word in typed.split(","))
+    return tuple(filter(None, words))
+
+
+ROLE_KEYS: dict[str, Callable[[Any], object]] = {
+    **dict.fromkeys(("agent", "agent_command", "model", "effort", "instructions"), text),
+    "checks": read_checks,
+    "keywords": keywords,
+    "app": slug,
+}
+
+
+def read_roles(value: object) -> dict[str, dict[str, object]]:
+    roles: dict[str, dict[str, object]] = {}
+    for name, table in named(value).items():
+        with within(name):
+            if slug(name) in roles:
+                raise ValueError("it is given twice. Remove one")
+            role = roles[slug(name)] = {}
+            for key, member in fields(table, ROLE_KEYS).items():
+                with within(key):
+                    role[key] = ROLE_KEYS[key](member)
+    return roles
+
+
+ROLES = Option("roles", Kind("TABLE", read_roles), "Who takes which of a watch's issues.")
+"""It has no flag."""
 
 MAX_RUNNING = 4  # An agent and its tests can take a gigabyte and a core.
 

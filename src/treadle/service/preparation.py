@@ -77,23 +77,13 @@ def prepare(request: Request, location: Location, home: Home, taken: Collection[
     given = config.configured(folder, location.root, request.flags)
     if request.configurable is not None:
         given = {key: given[key] for key in given if key in (*request.configurable, *request.flags)}
-    harness = (
-        load_harness(given["harness"], folder, environment) if "harness" in given else Harness()
-    )
+    harness = harness_of(given, folder, environment)
     task, plan, gates, handover = request.work or find_work(request, given, harness, location)
 
     enforced = () if given.get("advisory_gates") else gates
-    checks = combine(given.get("checks", ()), harness.checks, enforced)
     survey = extensions.find(location.root)
-    settings = replace(
-        Settings(instructions=harness.instructions, extensions=survey.fragments),
-        **{key: value for key, value in given.items() if key in Settings.__struct_fields__}
-        | {"checks": patch(checks, given.get("sensor_overlay", {}), harness.focuses)},
-    )
-    if "agent" not in given:
-        settings = agent_choice.with_agent(settings, environment)
-    settings = agent_choice.with_blocked_tools(settings, environment)
-    agent_choice.vet_agent(settings, folder, environment)
+    settings = settings_from(given, harness, enforced, folder, environment)
+    settings = replace(settings, extensions=survey.fragments)
 
     name = request.name or free_name(
         Path(plan.path).stem if plan and not request.task else task, taken
@@ -118,6 +108,31 @@ def prepare(request: Request, location: Location, home: Home, taken: Collection[
     preflight.vet_checks(settings, plan, folder, environment)
     preflight.vet_tree(settings, location)
     return Prepared(start, warnings)
+
+
+def harness_of(given: config.Layer, folder: Path, environment: Mapping[str, str]) -> Harness:
+    return load_harness(given["harness"], folder, environment) if "harness" in given else Harness()
+
+
+def settings_from(
+    given: config.Layer,
+    harness: Harness,
+    gates: tuple[Check, ...],
+    folder: Path,
+    environment: Mapping[str, str],
+) -> Settings:
+    """With an agent that is installed, and can honour them."""
+    checks = combine(given.get("checks", ()), harness.checks, gates)
+    settings = replace(
+        Settings(instructions=harness.instructions),
+        **{key: value for key, value in given.items() if key in Settings.__struct_fields__}
+        | {"checks": patch(checks, given.get("sensor_overlay", {}), harness.focuses)},
+    )
+    if "agent" not in given:
+        settings = agent_choice.with_agent(settings, environment)
+    settings = agent_choice.with_blocked_tools(settings, environment)
+    agent_choice.vet_agent(settings, folder, environment)
+    return settings
 
 
 def in_worktree(

@@ -31,6 +31,16 @@ _JOINER = r"[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 _IDLE_JOINERS = re.compile(rf"{_JOINER}(?<![^\x00-\x7f].){_JOINER}*+(?!\u20e3)")
 
 
+def reveal(text: str) -> str:
+    """Spell out, as <U+200B>, each character that a reader would not see. Lines and tabs stay."""
+
+    def shown(character: str) -> str:
+        seen = character in "\n\t" or (character.isprintable() and strip_controls(character))
+        return character if seen else f"<U+{ord(character):04X}>"
+
+    return "".join(map(shown, text.replace("\r\n", "\n")))
+
+
 def strip_controls(text: str) -> str:
     """Remove what would steer a terminal or hide from a reader. Newlines and tabs stay."""
     text = _ESCAPE.sub("", text)

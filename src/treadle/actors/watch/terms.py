@@ -8,6 +8,8 @@ class Role(Value, frozen=True):
     name: str
     settings: Settings
     keywords: tuple[str, ...] = ()
+    app: str | None = None
+    """A name for its GitHub App, whose id and key are in the watch's environment."""
 
 
 class Terms(Value, frozen=True, omit_defaults=False):

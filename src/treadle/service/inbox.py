@@ -1,0 +1,33 @@
+"""The whole inbox: what tracks and watches have put to a person."""
+
+from typing import NamedTuple
+
+from treadle.actors.track.messages import Settle
+from treadle.actors.track.values import Action
+from treadle.runtime.replica import UnreadableStream
+from treadle.service.tracks import Tracks
+from treadle.service.watches.commands import Watches
+from treadle.views.inbox import InboxItem
+from treadle.views.watches import inbox_of
+
+
+class Inbox(NamedTuple):
+    items: list[InboxItem]
+    unreadable: list[UnreadableStream]
+
+
+def gather(tracks: Tracks) -> Inbox:
+    listing, (watches, unreadable) = tracks.all(), Watches(tracks).all()
+    items = [item for status in listing.statuses for item in status.inbox]
+    items += [item for watch in watches for item in inbox_of(watch)]
+    return Inbox(items, listing.unreadable + unreadable)
+
+
+def settle(
+    tracks: Tracks, item: str, action: Action, by: str, text: str = ""
+) -> tuple[str | None, bool]:
+    """Give the track that raised the item, unless a watch did, and whether it was still open."""
+    watches = Watches(tracks)
+    if watch := watches.raised(item):
+        return None, watches.command(watch.name, Settle(item, action, by, text))
+    return tracks.settle(item, action, by, text)

@@ -1,0 +1,26 @@
+"""Starting a watch. This blocks, and leaves it to the caller to start the daemon."""
+
+from treadle.actors.watch.decide import set_interval
+from treadle.actors.watch.messages import Start
+from treadle.actors.watch.state import UNSTARTED, Watch
+from treadle.runtime.presence import locked
+from treadle.service import environments
+from treadle.service.containment.authority import require_person
+from treadle.service.watches.commands import Watches
+from treadle.service.watches.terms import Request, draw_up
+
+
+def start(
+    watches: Watches, request: Request, key: str | None = None
+) -> tuple[Watch, tuple[str, ...]]:
+    """Give the watch, and any warnings. One that exists takes the new terms and environment."""
+    home, every = watches.tracks.home, request.asked.get("every")
+    require_person(home, "start a watch")
+    if every is not None:
+        set_interval(UNSTARTED, every)  # A refusal must come before the environment is replaced.
+    terms, warnings = draw_up(home, request)
+    name = terms.github.lower()
+    with locked(home.admission):
+        environments.save_watch(home, name, request.environment)
+        watches.command(name, Start(terms, every), key)
+    return watches.get(name), warnings

@@ -1,0 +1,159 @@
+"""Turning a `watch start`, as it was typed, into the terms that a watch records."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import trio
+from msgspec.structs import replace
+
+from treadle.actors.track.settings import Settings
+from treadle.actors.watch.terms import Role, Terms
+from treadle.agents.dialect import Ability
+from treadle.agents.registry import dialect_for
+from treadle.checks.declarations import combine
+from treadle.errors import TreadleError
+from treadle.github.addresses import repository_of, valid_name
+from treadle.github.repositories import connect
+from treadle.service import config, extensions, preflight
+from treadle.service.containment.grounds import Grounds
+from treadle.service.containment.sandbox import vet_sandbox
+from treadle.service.home import Home
+from treadle.service.notifications import webhooks
+from treadle.service.options import OPTIONS
+from treadle.service.preparation import harness_of, settings_from
+from treadle.service.watches import squad
+from treadle.service.watches.identities import acting_as
+from treadle.workspace.git import locate
+from treadle.workspace.remotes import Remote
+from treadle.workspace.worktrees import Repository
+
+DECIDED = ("plan", "advisory_gates", "focus", "worktree", "detach")
+"""The settings that a watch's tracks have no choice about."""
+
+
+class Request(NamedTuple):
+    asked: Mapping[str, Any]
+    """The options of `TERMS` that were given."""
+    flags: config.Layer
+    """Those of `run`."""
+    folder: Path
+    environment: Mapping[str, str]
+
+
+def draw_up(home: Home, request: Request) -> tuple[Terms, tuple[str, ...]]:
+    """The terms, once all that they need is known to work, and any warnings."""
+    asked, flags, folder, environment = request
+    refuse_misfits(request)
+    location = locate(folder, environment)
+    root = location.root
+    given = {**config.configured(folder, root, flags), "detach": True}
+    harness, survey = harness_of(given, folder, environment), extensions.find(root)
+    team, remarks = squad.read(root) if squad.serves(asked.get("label", "")) else ({}, ())
+
+    def settings_for(role: config.Layer) -> Settings:
+        own = {key: role[key] for key in role.keys() - {"instructions"}}
+        if "checks" in own:  # A file cannot take away what the person typed.
+            own["checks"] = combine(flags.get("checks", ()), own["checks"])
+        settings = settings_from(config.overlay(given, own), harness, (), root, environment)
+        preflight.vet_checks(settings, None, None if settings.setup else root, environment)
+        if "daily_tokens" in asked:
+            require_token_counts(settings)
+        instructions = "\n\n".join(filter(None, (settings.instructions, role.get("instructions"))))
+        url = settings.notify_webhook
+        return replace(
+            settings,
+            instructions=instructions,
+            extensions=survey.fragments,
+            notify_webhook=url and webhooks.keep(home, url),
+        )
+
+    settings, tables, roles = settings_for({}), given.get("roles", {}), []
+    for name in team | tables:
+        role = {**team.get(name, {}), **tables.get(name, {})}
+        with about(name):
+            roles.append(Role(name, settings_for(role), role.get("keywords", ()), role.get("app")))
+    if settings.setup:
+        preflight.vet_command("the set-up command", settings.setup, root, environment)
+    remote = Remote.of(Repository(root, environment), location.branch or "HEAD")
+    github = valid_name(asked.get("github") or repository_of(remote.url(), environment), "--github")
+    terms = Terms(
+        github,
+        str(root),
+        remote.name,
+        flags.get("base", "").removeprefix(f"{remote.name}/"),
+        settings,
+        tuple(roles),
+        can_sandbox=can_sandbox(settings, Grounds(root, home), environment),
+        **{key: asked[key] for key in asked.keys() - {"every", "github"}},
+    )
+    warnings = [*harness.warnings, *survey.warnings, *remarks]
+    if location.subfolder:
+        warnings.append(f"a watch's agents and checks run at the top of the repository, {root}.")
+    return trio.run(confirmed, terms, environment), tuple(warnings)
+
+
+def refuse_misfits(request: Request) -> None:
+    for option in OPTIONS:
+        implied = option.key in ("worktree", "detach") and request.flags.get(option.key)
+        if option.key in DECIDED and option.key in request.flags and not implied:
+            raise TreadleError(
+                f"{option.flag} cannot be chosen for a watch: each issue is a task, in a worktree "
+                "and with the daemon. Leave it out."
+            )
+    if "quiet_hours" in request.asked and "zone" not in request.asked:
+        raise TreadleError("--quiet-hours needs a time zone, such as --time-zone Europe/Berlin.")
+
+
+def require_token_counts(settings: Settings) -> None:
+    if Ability.TOKENS not in dialect_for(settings.chosen_agent).abilities:
+        raise TreadleError(
+            "the agent cannot honour --daily-tokens. Use --daily-tracks, "
+            f"or choose an agent that {Ability.TOKENS}."
+        )
+
+
+def can_sandbox(settings: Settings, grounds: Grounds, environment: Mapping[str, str]) -> bool:
+    """One that is asked for must work. Otherwise it matters only for a stranger's issue."""
+    required = settings.sandbox != "none" or settings.sandbox_command
+    boxed = settings if required else replace(settings, sandbox="bwrap")
+    try:
+        vet_sandbox(boxed.containment, grounds, grounds.workspace, environment)
+    except TreadleError:
+        if required:
+            raise
+        return False
+    return True
+
+
+async def confirmed(terms: Terms, environment: Mapping[str, str]) -> Terms:
+    """With the base branch settled, if GitHub allows each identity what the terms ask of it."""
+
+    async def default_branch(app: str | None) -> str:
+        github = await connect(acting_as(app, environment), terms.github)
+        facts = await github.facts()
+        if terms.push and not facts.push:
+            raise TreadleError(
+                f"the credential from {github.client.credential.source} may not push to "
+                f"{terms.github}. Give it write access, or leave out --push."
+            )
+        return facts.default_branch
+
+    default = await default_branch(None)
+    for role in terms.roles:
+        if role.app:
+            with about(role.name):
+                await default_branch(role.app)
+    base = terms.base_branch or default
+    if await (await connect(environment, terms.github)).tip(base) is None:
+        raise TreadleError(f'{terms.github} has no branch "{base}". Push it, or correct --base.')
+    return replace(terms, base_branch=base)
+
+
+@contextmanager
+def about(role: str) -> Iterator[None]:
+    try:
+        yield
+    except TreadleError as error:
+        raise TreadleError(f'the role "{role}": {error}') from error

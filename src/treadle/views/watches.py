@@ -1,0 +1,180 @@
+"""Where a watch stands, by its log alone."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Literal
+
+from treadle.actors.base import Instant, Value
+from treadle.actors.inbox import Choice, usage
+from treadle.actors.track.choices import CHOICES
+from treadle.actors.track.values import Action, Item, ItemKind
+from treadle.actors.watch.hours import day_of
+from treadle.actors.watch.state import Issue, Stage, Watch
+from treadle.text.redaction import reveal
+from treadle.views.inbox import InboxItem
+from treadle.views.status import moment
+
+CATEGORIES = {
+    "needs_you": "Needs you",
+    "red_ci": "Red CI",
+    "feedback": "Review feedback",
+    "in_progress": "In progress",
+    "queued": "Queued",
+    "pull_request": "Pull requests",
+    "green": "Ready to merge",
+    "skipped": "Skipped",
+}
+
+
+class Card(Value, frozen=True):
+    issue: int
+    title: str
+    category: str
+    detail: str
+    role: str | None
+    track: str | None
+    pull_request: str | None
+    item: str | None
+
+
+class Recent(Value, frozen=True):
+    issue: int
+    title: str
+    track: str | None
+    result: str
+
+
+class WatchStatus(Value, frozen=True):
+    """`treadle watch status --json` prints an array of these."""
+
+    github: str
+    repository: str
+    label: str
+    state: Literal["active", "watching", "idle"]
+    every_seconds: float
+    hosted: bool
+    next_scan: datetime | None
+    scanned: bool
+    """Whether the board is known to be as shown."""
+    scan_error: str | None
+    resting_for: str | None
+    resting_until: datetime | None
+    push: bool
+    skipped: tuple[str, ...]
+    roles: tuple[str, ...]
+    tracks_today: int
+    daily_tracks: int
+    tokens_today: int
+    daily_tokens: int | None
+    board: tuple[Card, ...]
+    recent: tuple[Recent, ...]
+    """The latest comes first."""
+
+
+def watch_status(watch: Watch, now: Instant, *, hosted: bool) -> WatchStatus:
+    terms, rest = watch.terms, watch.rest
+    today = watch.spent_on(day_of(terms, now))
+    next_scan = watch.rescan_at or now + (watch.scans_since - now) % watch.pace
+    return WatchStatus(
+        github=terms.github,
+        repository=terms.repository,
+        label=terms.label,
+        state=watch.mode,
+        every_seconds=watch.every,
+        hosted=hosted,
+        next_scan=moment(next_scan) if hosted and not watch.idle else None,
+        scanned=watch.informed,
+        scan_error=watch.scan_error or None,
+        resting_for=rest.reason if rest else None,
+        resting_until=moment(rest.until) if rest else None,
+        push=terms.push,
+        skipped=watch.skipped,
+        roles=tuple(role.name for role in terms.roles),
+        tracks_today=today.tracks,
+        daily_tracks=terms.daily_tracks,
+        tokens_today=today.tokens,
+        daily_tokens=terms.daily_tokens,
+        board=tuple(card(issue) for _, issue in sorted(watch.issues.items())),
+        recent=tuple(
+            Recent(one.number, one.title, one.track or None, one.result)
+            for one in reversed(watch.recent)
+        ),
+    )
+
+
+def card(issue: Issue) -> Card:
+    return Card(
+        issue.number,
+        issue.listing.title,
+        *standing(issue),
+        role=issue.role,
+        track=issue.track or None,
+        pull_request=issue.pull.url if issue.pull else None,
+        item=issue.item.id if issue.item else None,
+    )
+
+
+def standing(issue: Issue) -> tuple[str, str]:
+    """Its category, and a few words more."""
+    pull = f"PR #{issue.pull.number}" if issue.pull else ""
+    if issue.item and issue.item.kind is not ItemKind.PULL_REQUEST:
+        return "needs_you", f"{issue.item.kind}: {issue.item.id}"
+    match issue.stage:
+        case Stage.NEW | Stage.READY:
+            return ("skipped", why) if (why := issue.listing.skipped) else ("queued", "")
+        case Stage.REFUSED:
+            return "skipped", "labelled without write access"
+        case Stage.DONE:
+            return "skipped", issue.result
+        case Stage.WORKING | Stage.REPAIRING if issue.progress.waiting:
+            return "needs_you", issue.track
+        case Stage.FAILED:
+            return "queued", f"try {issue.tries} failed"
+        case Stage.PUT_OFF:
+            return "queued", "put off by the daily cap"
+        case Stage.UNPUSHED:
+            return "needs_you", f"not pushed: {issue.branch}"
+        case Stage.REPAIRING | Stage.ENDING_REPAIR:
+            return "red_ci", f"{pull}, repairing"
+        case Stage.OPEN if issue.pull and issue.pull.ci == "red":
+            return "red_ci", pull
+        case Stage.OPEN if issue.remarks:
+            return "feedback", pull
+        case Stage.OPEN if issue.pull and issue.pull.ci == "green":
+            return "green", pull
+        case Stage.OPEN if issue.pull:
+            return "pull_request", f"{pull}, {'awaiting CI' if issue.awaits_ci else 'no CI'}"
+        case Stage.FETCHING | Stage.WORKING if issue.rounds:
+            return "feedback", f"{pull}, round {issue.rounds}"
+        case Stage.WORKING:
+            return "in_progress", issue.track
+    return "in_progress", issue.stage.value
+
+
+def scope(skipped: Collection[str]) -> str:
+    work = {"issues": "issues", "ci": "red CI", "reviews": "review feedback"}
+    *most, last = (words for key, words in work.items() if key not in skipped)
+    return f"{', '.join(most)} and {last}" if most else f"{last} only"
+
+
+def inbox_of(watch: Watch) -> list[InboxItem]:
+    return [
+        InboxItem(item.id, issue.track, item.kind, item.summary, evidence(item), choices(item))
+        for issue in watch.issues.values()
+        if (item := issue.item)
+    ]
+
+
+def evidence(item: Item) -> str:
+    """Whoever lets a stranger's text reach an agent must see all that the agent will."""
+    return reveal(item.evidence) if item.kind is ItemKind.STRANGER else item.evidence
+
+
+def choices(item: Item) -> tuple[Choice, ...]:
+    effects = dict(CHOICES[item.kind])
+    if item.kind is ItemKind.FAULT:
+        effects[Action.REJECT] = "leave the issue alone"
+    return tuple(
+        Choice(action, f"treadle {usage(action, item.id)}", effect)
+        for action, effect in effects.items()
+    )
