@@ -5,12 +5,10 @@ from datetime import datetime
 from typing import Literal
 
 from treadle.actors.base import Instant, Value
-from treadle.actors.inbox import Choice, usage
-from treadle.actors.track.choices import CHOICES
-from treadle.actors.track.values import Action, Item, ItemKind
+from treadle.actors.track.values import ItemKind
 from treadle.actors.watch.hours import day_of
+from treadle.actors.watch.news import choices
 from treadle.actors.watch.state import Issue, Stage, Watch
-from treadle.text.redaction import reveal
 from treadle.views.inbox import InboxItem
 from treadle.views.status import moment
 
@@ -159,22 +157,7 @@ def scope(skipped: Collection[str]) -> str:
 
 def inbox_of(watch: Watch) -> list[InboxItem]:
     return [
-        InboxItem(item.id, issue.track, item.kind, item.summary, evidence(item), choices(item))
+        InboxItem(item.id, issue.track, item.kind, item.summary, item.evidence, choices(item))
         for issue in watch.issues.values()
         if (item := issue.item)
     ]
-
-
-def evidence(item: Item) -> str:
-    """Whoever lets a stranger's text reach an agent must see all that the agent will."""
-    return reveal(item.evidence) if item.kind is ItemKind.STRANGER else item.evidence
-
-
-def choices(item: Item) -> tuple[Choice, ...]:
-    effects = dict(CHOICES[item.kind])
-    if item.kind is ItemKind.FAULT:
-        effects[Action.REJECT] = "leave the issue alone"
-    return tuple(
-        Choice(action, f"treadle {usage(action, item.id)}", effect)
-        for action, effect in effects.items()
-    )

@@ -6,15 +6,14 @@ from msgspec.structs import replace
 
 from treadle.actors.outbox import News, Target
 from treadle.actors.track.choices import choices_for
+from treadle.actors.track.settings import Settings
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Item, Outcome
 from treadle.text.excerpts import headline
 
 
-def targets(track: Track) -> Iterator[Target]:
-    settings = track.settings
-    sandboxed = settings.sandbox != "none" or settings.sandbox_command
-    manner = settings.detach, track.assignment.workspace if sandboxed else ""
+def targets(settings: Settings, distrusted: str = "") -> Iterator[Target]:
+    manner = settings.detach, distrusted
     if settings.notify_command:
         yield Target("command", settings.notify_command, *manner)
     if settings.notify_webhook:
@@ -24,7 +23,9 @@ def targets(track: Track) -> Iterator[Target]:
 
 
 def post(track: Track, news: News) -> Track:
-    return replace(track, outbox=track.outbox.post(news, targets(track)))
+    sandboxed = track.settings.sandbox != "none" or track.settings.sandbox_command
+    distrusted = track.assignment.workspace if sandboxed else ""
+    return replace(track, outbox=track.outbox.post(news, targets(track.settings, distrusted)))
 
 
 def post_item(track: Track, item: Item) -> Track:

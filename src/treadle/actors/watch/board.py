@@ -14,12 +14,15 @@ class Listing(Value, frozen=True):
     title: str
     labels: tuple[str, ...]
     assigned: bool = False
+    blocked: bool = False
+    """By another issue, which is still open."""
 
     @property
     def skipped(self) -> str:
         if self.assigned:
             return "assigned"
-        return "blocked" if BLOCKING_LABELS.intersection(map(str.lower, self.labels)) else ""
+        blocked = self.blocked or BLOCKING_LABELS.intersection(map(str.lower, self.labels))
+        return "blocked" if blocked else ""
 
 
 class Text(Value, frozen=True):
@@ -56,3 +59,5 @@ class Board(Value, frozen=True):
     issues: tuple[Listing, ...]
     pulls: tuple[Pull, ...] = ()
     remarks: tuple[Remark, ...] = ()
+    vouched: tuple[int, ...] = ()
+    """Issues that were refused, and whose label someone with write access has since applied."""

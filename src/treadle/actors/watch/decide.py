@@ -2,16 +2,17 @@
 
 from functools import reduce
 
-from treadle.actors.base import Elapsed, Faulted, Instant
+from treadle.actors.base import Elapsed, Faulted, Instant, Timer
+from treadle.actors.outbox import Notified
 from treadle.actors.track.messages import Settle
 from treadle.actors.track.values import ItemKind
 from treadle.actors.watch import events as e
 from treadle.actors.watch import hours, inbox, scans
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.evolve import evolve
-from treadle.actors.watch.pending import Step, pending
+from treadle.actors.watch.pending import Scan, Step, ci_timer, pending, rest_timer
 from treadle.actors.watch.proceed import FINISHES, proceed
-from treadle.actors.watch.state import SHORTEST_INTERVAL, Issue, Watch
+from treadle.actors.watch.state import SHORTEST_INTERVAL, UNSTARTED, Issue, Watch
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
 
@@ -22,11 +23,12 @@ def decide(watch: Watch, message: m.Message, now: Instant) -> list[e.Event]:
         obey(watch, message, now) if isinstance(message, m.Command) else hear(watch, message, now)
     )
     while step:
+        if not watch.idle and any(isinstance(event, FINISHES) for event in step):
+            step.append(e.ScanWanted(now))
         events += step
         watch = reduce(evolve, step, watch)
         step = proceed(watch, now)
-    finished = any(isinstance(event, FINISHES) for event in events)
-    return [*events, e.ScanWanted(now)] if finished and not watch.idle else events
+    return events
 
 
 def obey(watch: Watch, command: m.Command, now: Instant) -> list[e.Event]:
@@ -34,6 +36,8 @@ def obey(watch: Watch, command: m.Command, now: Instant) -> list[e.Event]:
         case m.Start(terms, every):
             interval = set_interval(watch, every) if every is not None else []
             return [e.WatchStarted(terms), *interval, e.ScanWanted(now)]
+        case _ if watch is UNSTARTED:
+            raise Refusal("this repository has no watch. To start one: treadle watch start")
         case m.Go():
             return [e.ScanWanted(now)]
         case m.Idle(by):
@@ -52,24 +56,33 @@ def set_interval(watch: Watch, seconds: float) -> list[e.Event]:
     return [] if seconds == watch.every else [e.IntervalSet(seconds)]
 
 
-def hear(watch: Watch, result: m.Result | Elapsed | Faulted, now: Instant) -> list[e.Event]:
+def hear(
+    watch: Watch, result: m.Result | Notified | Elapsed | Faulted, now: Instant
+) -> list[e.Event]:
+    if isinstance(result, Notified | Faulted) and watch.outbox.awaits(result.key):
+        return [watch.outbox.record(result, now)]
     effect = next((effect for effect in pending(watch) if effect.key == result.key), None)
-    if isinstance(effect, Step):
-        return hear_of(watch, watch.issues[effect.issue], result, now)
-    match result:
-        case m.Scanned(_, board) if effect:
+    match effect, result:
+        case Step(issue=number), m.Result() | Faulted():
+            return hear_of(watch, watch.issues[number], result, now)
+        case Scan(), m.Scanned(_, board):
             return scans.news(watch, board)
-        case Faulted(_, error) if (
-            effect
-        ):  # Not GitHub's trouble, which a scan reports and outlives.
-            return [e.ScanFailed(error), e.WatchIdled("a fault")]
-        case Elapsed() if effect:
-            return [e.RestEnded(), e.ScanWanted(now)]
+        case Scan(), Faulted(_, error):
+            return [e.ScanFailed(error, retry_at=now + watch.every)]
+        case Timer() as timer, Elapsed():
+            return wake(watch, timer, now)
     return []
 
 
+def wake(watch: Watch, timer: Timer, now: Instant) -> list[e.Event]:
+    for issue in watch.issues.values():
+        if timer == ci_timer(issue):
+            return [e.CiMissed(issue.number)]
+    return [e.RestEnded(), e.ScanWanted(now)] if timer == rest_timer(watch) else [e.ScanWanted(now)]
+
+
 def hear_of(
-    watch: Watch, issue: Issue, result: m.Result | Elapsed | Faulted, now: Instant
+    watch: Watch, issue: Issue, result: m.Message, now: Instant
 ) -> list[e.Event]:
     number = issue.number
     match result:
@@ -86,8 +99,7 @@ def hear_of(
         case m.Published(_, pull) if pull:
             return [e.BranchPublished(number, pull)]
         case m.Published():
-            summary = f"is not resolved: {issue.track} is complete, but changed nothing."
-            return [e.TryFailed(number), inbox.ask(watch, issue, ItemKind.UNRESOLVED, summary)]
+            return [e.TryFailed(number)]
         case m.CleanedUp(_, kept):
             return [e.IssueDone(number, kept)]
         case Faulted(_, error):

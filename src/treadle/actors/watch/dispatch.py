@@ -14,7 +14,7 @@ FINAL = (Outcome.COMPLETE, Outcome.STOPPED, Outcome.TAMPERED)
 
 
 def dispatch(watch: Watch, now: Instant) -> list[e.Event]:
-    if watch.idle or not watch.scanned or watch.scan_error:
+    if watch.idle or not watch.informed:
         return []
     work = next(candidates(watch, now), None)
     rest = rest_before(watch, work, now) if work else None
@@ -30,9 +30,10 @@ def candidates(watch: Watch, now: Instant) -> Iterator[e.OfIssue]:
     deadline = now + watch.terms.repair_deadline
     yield from (e.RepairBegan(one.number, deadline) for one in pulls if may_repair(watch, one))
     yield from (e.RoundBegan(one.number) for one in pulls if may_answer(watch, one))
-    failed = (issue for issue in issues if issue.stage is Stage.FAILED)
-    yield from (e.TryBegan(one.number) for one in failed if may_retry(watch, one))
     eligible = [issue for issue in issues if not issue.listing.skipped]
+    yield from (e.WorkTakenUp(one.number) for one in eligible if one.stage is Stage.PUT_OFF)
+    failed = (issue for issue in eligible if issue.stage is Stage.FAILED)
+    yield from (e.TryBegan(one.number) for one in failed if may_retry(watch, one))
     yield from (pick_up(watch, one, now) for one in eligible if one.stage is Stage.READY)
     yield from (e.ReadWanted(one.number) for one in eligible if one.stage is Stage.NEW)
 
@@ -51,7 +52,8 @@ def may_retry(watch: Watch, issue: Issue) -> bool:
     """Not once it has a pull request: a restart would forget the feedback that it was given."""
     conclusion = issue.progress.conclusion
     failed = conclusion is not None and conclusion.outcome not in FINAL
-    return failed and issue.tries < watch.terms.max_tries and issue.pull is None
+    within_bounds = issue.tries < watch.terms.max_tries and issue.pull is None
+    return issue.try_allowed or (failed and within_bounds)
 
 
 def pick_up(watch: Watch, issue: Issue, now: Instant) -> e.IssuePickedUp:
@@ -69,7 +71,7 @@ def rest_before(watch: Watch, work: e.OfIssue, now: Instant) -> e.RestBegan | No
     if until := hours.quiet_until(terms, now):
         return e.RestBegan(until, "quiet hours")
     today, midnight = watch.spent_on(hours.day_of(terms, now)), hours.next_time(terms, 0, now)
-    if terms.daily_tokens is not None and today.tokens >= terms.daily_tokens:
+    if watch.out_of_tokens(today.date):
         return e.RestBegan(midnight, f"the daily cap of {terms.daily_tokens:,} tokens")
     if isinstance(work, e.ReadWanted | e.IssuePickedUp) and today.tracks >= terms.daily_tracks:
         return e.RestBegan(midnight, f"the daily cap of {terms.daily_tracks} tracks")

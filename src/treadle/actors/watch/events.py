@@ -3,6 +3,7 @@
 from typing import Literal
 
 from treadle.actors.base import Instant, Tagged
+from treadle.actors.outbox import NotificationFailed, NotificationSent
 from treadle.actors.track.values import Action, Item
 from treadle.actors.watch.board import Listing, Pull, Remark, Text
 from treadle.actors.watch.progress import Progress
@@ -37,10 +38,12 @@ class ScanWanted(Tagged, frozen=True):
 
 class ScanFailed(Tagged, frozen=True):
     error: str
+    retry_at: Instant | None = None
+    """After a fault. A scan outlives GitHub's own troubles, and tries again by itself."""
 
 
 class BoardChanged(Tagged, frozen=True):
-    """Also the first scan that succeeds, at the start or after a failure."""
+    """Also the first scan that succeeds, after one was wanted or has failed."""
 
     listed: tuple[Listing, ...] = ()
     gone: tuple[int, ...] = ()
@@ -100,12 +103,28 @@ class TryFailed(IssueEvent, frozen=True):
     pass
 
 
+class TryAllowed(IssueEvent, frozen=True):
+    """By a person, beyond the bound."""
+
+
 class TryBegan(IssueEvent, frozen=True):
     pass
 
 
 class WorkWentOn(IssueEvent, frozen=True):
     """A person has set the track going again."""
+
+
+class CapMet(IssueEvent, frozen=True):
+    """The day's tokens are spent, so its track is to stop after the turn that it is in."""
+
+
+class WorkPutOff(IssueEvent, frozen=True):
+    pass
+
+
+class WorkTakenUp(IssueEvent, frozen=True):
+    pass
 
 
 class BranchHeld(IssueEvent, frozen=True):
@@ -122,6 +141,17 @@ class BranchPublished(IssueEvent, frozen=True):
 
 class PullChanged(IssueEvent, frozen=True):
     pull: Pull
+
+
+class CiAwaited(IssueEvent, frozen=True):
+    """No check has appeared for this commit yet."""
+
+    head: str
+    until: Instant
+
+
+class CiMissed(IssueEvent, frozen=True):
+    pass
 
 
 class RemarkHeard(IssueEvent, frozen=True):
@@ -141,7 +171,8 @@ class RepairBegan(IssueEvent, frozen=True):
 
 
 class RepairEnding(IssueEvent, frozen=True):
-    pass
+    called_off: bool = False
+    """It was cut short, so the commit may have another."""
 
 
 class RepairEnded(IssueEvent, frozen=True):
@@ -172,6 +203,10 @@ class IssueItemSettled(IssueEvent, frozen=True):
     by: str
 
 
+class IssueItemWithdrawn(IssueEvent, frozen=True):
+    """It is no longer true."""
+
+
 OfIssue = (
     ReadWanted
     | IssueRefused
@@ -181,12 +216,18 @@ OfIssue = (
     | TrackLaunched
     | TrackProgressed
     | TryFailed
+    | TryAllowed
     | TryBegan
+    | CapMet
+    | WorkPutOff
+    | WorkTakenUp
     | WorkWentOn
     | BranchHeld
     | PublicationWanted
     | BranchPublished
     | PullChanged
+    | CiAwaited
+    | CiMissed
     | RemarkHeard
     | RoundBegan
     | BranchFetched
@@ -198,6 +239,7 @@ OfIssue = (
     | IssueDone
     | IssueItemRaised
     | IssueItemSettled
+    | IssueItemWithdrawn
 )
 Event = (
     WatchStarted
@@ -209,5 +251,7 @@ Event = (
     | BoardChanged
     | RestBegan
     | RestEnded
+    | NotificationSent
+    | NotificationFailed
     | OfIssue
 )

@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
-from treadle.actors.track.values import ItemKind
+from treadle.actors.outbox import NotificationFailed, NotificationSent
+from treadle.actors.track.values import Action
 from treadle.actors.watch import events as e
-from treadle.actors.watch.state import RECENT_RESULTS, Finished, Issue, Stage, Watch
+from treadle.actors.watch.news import post_item
+from treadle.actors.watch.state import LEAVING, RECENT_RESULTS, Finished, Issue, Stage, Watch
 
 LEADS_TO: dict[type[e.IssueEvent], Stage] = {
     e.ReadWanted: Stage.READING,
@@ -16,6 +18,9 @@ LEADS_TO: dict[type[e.IssueEvent], Stage] = {
     e.TryFailed: Stage.FAILED,
     e.TryBegan: Stage.WORKING,
     e.WorkWentOn: Stage.WORKING,
+    e.CapMet: Stage.WORKING,
+    e.WorkPutOff: Stage.PUT_OFF,
+    e.WorkTakenUp: Stage.WORKING,
     e.BranchHeld: Stage.UNPUSHED,
     e.PublicationWanted: Stage.PUBLISHING,
     e.BranchPublished: Stage.OPEN,
@@ -31,9 +36,18 @@ LEADS_TO: dict[type[e.IssueEvent], Stage] = {
 
 
 def evolve(watch: Watch, event: e.Event) -> Watch:
+    watch = fold(watch, event)
+    if not watch.outbox.unsent:
+        return watch
+    return replace(watch, outbox=watch.outbox.retrying_only({item.id for item in watch.inbox}))
+
+
+def fold(watch: Watch, event: e.Event) -> Watch:
     match event:
         case e.WatchStarted(terms):
-            return replace(watch, terms=terms, scanned=False, rest=None)
+            # Access may have been granted since, so those that were refused are read again.
+            kept = {n: one for n, one in watch.issues.items() if one.stage is not Stage.REFUSED}
+            return replace(watch, terms=terms, issues=kept, scanned=False, rest=None)
         case e.IntervalSet(seconds):
             return replace(watch, every=seconds)
         case e.ScopeSet(skipped):
@@ -41,15 +55,17 @@ def evolve(watch: Watch, event: e.Event) -> Watch:
         case e.WatchIdled():
             return replace(watch, idle=True, scanned=False, rest=None)
         case e.ScanWanted(since):
-            return replace(watch, idle=False, scans=watch.scans + 1, scans_since=since)
-        case e.ScanFailed(error):
-            return replace(watch, scan_error=error)
+            woken = replace(watch, idle=False, stale=True, rescan_at=None)
+            return replace(woken, scans=watch.scans + 1, scans_since=since)
+        case e.ScanFailed(error, retry_at):
+            return replace(watch, scan_error=error, rescan_at=retry_at)
         case e.BoardChanged():
-            return replace(
-                watch, issues=relist(dict(watch.issues), event), scanned=True, scan_error=""
-            )
+            issues = relist(dict(watch.issues), event)
+            return replace(watch, issues=issues, scanned=True, stale=False, scan_error="")
+        case NotificationSent() | NotificationFailed():
+            return replace(watch, outbox=watch.outbox.evolve(event))
         case e.RestBegan():
-            return replace(watch, rest=event)
+            return replace(watch, rest=event, rests=watch.rests + 1)
         case e.RestEnded():
             return replace(watch, rest=None)
     watch = count(watch, watch.issues[event.issue], event)
@@ -64,10 +80,11 @@ def relist(issues: dict[int, Issue], change: e.BoardChanged) -> dict[int, Issue]
     issues = issues | {number: replace(issues[number], listed=False) for number in change.gone}
     for listing in change.listed:
         old = issues.get(listing.number)
-        anew = old is None or old.stage is Stage.REFUSED
-        issues[listing.number] = (
-            replace(old, listing=listing) if old and not anew else Issue(listing)
-        )
+        if old is None or old.stage is Stage.REFUSED:
+            issues[listing.number] = Issue(listing)
+        else:
+            returned = old.returned or (not old.listed and old.stage in LEAVING)
+            issues[listing.number] = replace(old, listing=listing, listed=True, returned=returned)
     return in_hand(issues)
 
 
@@ -89,11 +106,11 @@ def count(watch: Watch, issue: Issue, event: e.OfIssue) -> Watch:
             pick_ups = {**watch.pick_ups, number: watch.pick_ups.get(number, 0) + 1}
             return replace(watch, day=replace(day, tracks=day.tracks + 1), pick_ups=pick_ups)
         case e.TrackProgressed(_, progress, date):
-            day, before = watch.spent_on(date), issue.progress.tokens
-            used = progress.tokens - before if progress.tokens >= before else progress.tokens
+            day, before = watch.spent_on(date), issue.progress
+            used = progress.tokens - (before.tokens if progress.run == before.run else 0)
             return replace(watch, day=replace(day, tokens=day.tokens + used))
-        case e.IssueItemRaised():
-            return replace(watch, items=watch.items + 1)
+        case e.IssueItemRaised(_, item):
+            return replace(watch, items=watch.items + 1, outbox=post_item(watch, item))
         case e.IssueDone(number, kept):
             result = f"{issue.result}; {kept}" if kept else issue.result
             finished = Finished(number, issue.listing.title, issue.track, result)
@@ -114,8 +131,20 @@ def note(issue: Issue, event: e.OfIssue) -> Issue:
             return replace(issue, track=track, branch=branch, role=role)
         case e.TrackProgressed(_, progress):
             return replace(issue, progress=progress, followed=True)
+        case e.TryFailed():
+            return replace(issue, failure=issue.progress.conclusion)
+        case e.TryAllowed():
+            return replace(issue, try_allowed=True)
         case e.TryBegan():
-            return replace(issue, tries=issue.tries + 1, order="restart")
+            return replace(issue, tries=issue.tries + 1, try_allowed=False, order="restart")
+        case e.CapMet():
+            return replace(issue, order="stop")
+        case e.WorkTakenUp():
+            return replace(issue, order="resume")
+        case e.CiAwaited():
+            return replace(issue, ci_wait=event)
+        case e.CiMissed() if issue.ci_wait:
+            return replace(issue, ci_wait=None, without_ci=issue.ci_wait.head)
         case e.BranchPublished(_, pull) | e.PullChanged(_, pull):
             return replace(issue, pull=pull)
         case e.RemarkHeard(_, remark):
@@ -126,14 +155,21 @@ def note(issue: Issue, event: e.OfIssue) -> Issue:
             return replace(issue, order="feedback")
         case e.RepairBegan(_, until) if issue.pull:
             return replace(issue, repair_until=until, tried=(*issue.tried, issue.pull.head))
-        case e.RepairEnded():
-            attempts, tried = issue.progress.attempts, issue.progress.tried
-            return replace(issue, attempts=issue.attempts + attempts, tried=issue.tried + tried)
+        case e.RepairEnding(_, called_off):
+            return replace(issue, called_off=called_off)
+        case e.RepairEnded() if issue.pull:
+            tried = issue.tried[:-1] if issue.called_off else issue.tried + issue.progress.tried
+            attempts = issue.attempts + issue.progress.attempts
+            unknown = replace(issue.pull, ci="pending")  # Until a scan shows what the repair did.
+            return replace(issue, attempts=attempts, tried=tried, pull=unknown)
         case e.IssueDropped(_, result):
             return replace(issue, result=result)
+        case e.IssueDone() if issue.returned and issue.listed:
+            return Issue(issue.listing)
         case e.IssueItemRaised(_, item):
-            told = issue.told if item.kind is ItemKind.FAULT else (*issue.told, item.subject)
-            return replace(issue, item=item, told=told)
-        case e.IssueItemSettled():
+            return replace(issue, item=item)
+        case e.IssueItemSettled(_, Action.DISMISS) if issue.item:
+            return replace(issue, item=None, dismissed=issue.item.subject)
+        case e.IssueItemSettled() | e.IssueItemWithdrawn():
             return replace(issue, item=None)
     return issue

@@ -43,7 +43,7 @@ def consequences(watch: Watch, issue: Issue, item: Item, command: Settle) -> lis
         case ItemKind.BRANCH, Action.APPROVE:
             return [e.PublicationWanted(number)]
         case ItemKind.UNRESOLVED, Action.APPROVE:
-            return [e.TryBegan(number)]
+            return [e.TryAllowed(number)]
         case ItemKind.FAULT, Action.REJECT if issue.stage in (Stage.STOPPING, Stage.CLEANING):
             return [e.IssueDone(number, f"its worktree is kept: {headline(item.evidence)}")]
         case _, Action.REJECT:

@@ -1,6 +1,7 @@
 """What a watch hears from people and from its effects."""
 
 from treadle.actors.base import Elapsed, Faulted, Value
+from treadle.actors.outbox import Notified
 from treadle.actors.track.messages import Settle
 from treadle.actors.watch.board import Board, Pull, Text
 from treadle.actors.watch.events import Scope
@@ -69,4 +70,4 @@ class CleanedUp(Result, frozen=True):
 
 
 Command = Start | Go | Idle | SetInterval | SetScope | Settle
-Message = Command | Result | Elapsed | Faulted
+Message = Command | Result | Notified | Elapsed | Faulted

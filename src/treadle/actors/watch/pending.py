@@ -10,6 +10,7 @@ from treadle.actors.track import messages as track
 from treadle.actors.track.settings import Settings
 from treadle.actors.track.values import Halt
 from treadle.actors.watch import prompts
+from treadle.actors.watch.progress import CAPPED
 from treadle.actors.watch.state import LEAVING, UNSTARTED, Issue, Stage, Watch
 
 BY = "the watch"
@@ -25,6 +26,7 @@ class Scan(Idle, frozen=True):
     every: float
     issues: tuple[int, ...]
     pulls: tuple[int, ...]
+    refused: tuple[int, ...] = ()
 
 
 class Step(Effect, frozen=True):
@@ -52,6 +54,10 @@ class Follow(OnTrack, Idle, frozen=True):
 
     commands: tuple[track.Command, ...]
 
+    def __hash__(self) -> int:
+        """A host looks its effects up by value, and a command may hold a mapping."""
+        return hash(self.key)
+
 
 class Fetch(OnTrack, frozen=True):
     """Take in what others have pushed to the branch."""
@@ -71,7 +77,7 @@ class CleanUp(OnTrack, frozen=True):
 
 def pending(watch: Watch) -> list[Effect]:
     steps = (step for issue in watch.issues.values() if (step := step_of(watch, issue)))
-    return [*looking(watch), *steps]
+    return [*looking(watch), *steps, *watch.outbox.effects()]
 
 
 def looking(watch: Watch) -> Iterator[Effect]:
@@ -80,9 +86,23 @@ def looking(watch: Watch) -> Iterator[Effect]:
     begun = [one for one in watch.issues.values() if one.listed and one.text]
     pulls = tuple(one.pull.number for one in begun if one.pull and one.stage not in LEAVING)
     numbers = tuple(one.number for one in begun)
-    yield Scan(f"scan-{watch.scans}", watch.scans_since, watch.every, numbers, pulls)
-    if watch.rest:
-        yield Timer(f"rest-{watch.steps}-{watch.scans}", watch.rest.until, by_calendar=True)
+    refused = tuple(one.number for one in watch.issues.values() if one.stage is Stage.REFUSED)
+    if watch.rescan_at is None:
+        yield Scan(f"scan-{watch.scans}", watch.scans_since, watch.pace, numbers, pulls, refused)
+    else:
+        yield Timer(f"rescan-{watch.scans}", watch.rescan_at)
+    yield from filter(None, (rest_timer(watch), *map(ci_timer, begun)))
+
+
+def rest_timer(watch: Watch) -> Timer | None:
+    return Timer(f"rest-{watch.rests}", watch.rest.until, by_calendar=True) if watch.rest else None
+
+
+def ci_timer(issue: Issue) -> Timer | None:
+    wait, pull = issue.ci_wait, issue.pull
+    if wait and pull and (pull.head, pull.ci) == (wait.head, "none") and issue.awaits_ci:
+        return Timer(f"issue-{issue.number}/ci-{wait.until}", wait.until)
+    return None
 
 
 def key_of(issue: Issue) -> str:
@@ -110,11 +130,11 @@ def step_of(watch: Watch, issue: Issue) -> Step | None:
 
 
 def settings(watch: Watch, issue: Issue) -> Settings:
-    """No one track may use more than a whole day's tokens."""
     chosen = watch.settings_of(issue)
-    caps = [cap for cap in (chosen.max_tokens, watch.terms.daily_tokens) if cap is not None]
+    if issue.text and not issue.text.author_writes:
+        chosen = replace(chosen, pass_env=())  # No waiver gives a stranger's text a token.
     sandbox = "bwrap" if issue.sandboxed and not chosen.sandbox_command else chosen.sandbox
-    return replace(chosen, max_tokens=min(caps, default=None), sandbox=sandbox, detach=True)
+    return replace(chosen, sandbox=sandbox, detach=True)
 
 
 def commands(watch: Watch, issue: Issue) -> tuple[track.Command, ...]:
@@ -123,6 +143,10 @@ def commands(watch: Watch, issue: Issue) -> tuple[track.Command, ...]:
             return (track.Restart(),)
         case Stage.WORKING, "feedback":
             return (track.Say(prompts.feedback(issue.feedback), BY),)
+        case Stage.WORKING, "stop":
+            return (track.RequestHalt(Halt.STOP, CAPPED),)
+        case Stage.WORKING, "resume":
+            return (track.Resume(),)
         case Stage.REPAIRING, _:
             return (track.EnableRepair(mandate(watch, issue)),)
         case Stage.ENDING_REPAIR, _:

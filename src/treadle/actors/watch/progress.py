@@ -3,7 +3,9 @@
 from treadle.actors.base import Value
 from treadle.actors.errands import Result
 from treadle.actors.track.state import Paused, Track
-from treadle.actors.track.values import Conclusion
+from treadle.actors.track.values import Conclusion, Outcome
+
+CAPPED = Conclusion(Outcome.MAX_TOKENS, "the watch's daily cap was met. It goes on tomorrow")
 
 
 class Progress(Value, frozen=True):
@@ -18,6 +20,10 @@ class Progress(Value, frozen=True):
     attempts: int = 0
     tried: tuple[str, ...] = ()
     """The red commits that have had their attempt."""
+    run: int = 0
+    """A restart or an attempt begins a new run, whose `tokens` count from zero."""
+    unheard: bool = False
+    """It has ended, and words from people are still in its queue."""
 
     @property
     def at_rest(self) -> bool:
@@ -37,4 +43,6 @@ def progress_of(track: Track) -> Progress:
         passed=tuple(r.name for r in track.latest if r.passed) if track.conclusion else (),
         attempts=repairs.used,
         tried=repairs.seen,
+        run=track.run,
+        unheard=track.conclusion is not None and bool(track.from_people),
     )

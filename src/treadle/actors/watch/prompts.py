@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from treadle.actors.track.bounds import MAX_SAID
 from treadle.actors.track.prompts import fenced
 from treadle.actors.watch.board import Remark, Text
 from treadle.actors.watch.progress import Progress
+from treadle.text.excerpts import clip
 
 TASK = """\
 Resolve issue #{number}: {title}
@@ -31,7 +33,10 @@ def task(number: int, text: Text) -> str:
 
 
 def feedback(remarks: Sequence[Remark]) -> str:
-    return FEEDBACK.format(remarks="\n\n".join(f"{one.author}: {one.text}" for one in remarks))
+    """A track refuses more than it can queue, so each remark gets an equal share of that."""
+    said = [f"{one.author}: {one.text}" for one in remarks]
+    share = (MAX_SAID - len(FEEDBACK)) // len(said) - len("\n\n")
+    return FEEDBACK.format(remarks="\n\n".join(clip(one, share) for one in said))
 
 
 def pull_request(number: int, progress: Progress) -> str:

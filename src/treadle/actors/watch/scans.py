@@ -11,9 +11,11 @@ def news(watch: Watch, board: Board | str) -> list[e.Event]:
     if isinstance(board, str):
         return [] if board == watch.scan_error else [e.ScanFailed(board)]
     known = {issue.number: issue.listing for issue in watch.issues.values() if issue.listed}
-    listed = tuple(listing for listing in board.issues if known.get(listing.number) != listing)
+    listed = tuple(
+        one for one in board.issues if known.get(one.number) != one or one.number in board.vouched
+    )
     gone = tuple(sorted(known.keys() - {listing.number for listing in board.issues}))
-    changed = listed or gone or watch.scan_error or not watch.scanned
+    changed = listed or gone or not watch.informed
     return [*of_pulls(watch, board), *([e.BoardChanged(listed, gone)] if changed else [])]
 
 

@@ -22,8 +22,6 @@ class Terms(Value, frozen=True, omit_defaults=False):
     settings: Settings
     """For an issue that no role takes."""
     roles: tuple[Role, ...] = ()
-    copy: tuple[str, ...] = ()
-    setup: str | None = None
     label: str = "treadle"
     push: bool = False
     can_sandbox: bool = False

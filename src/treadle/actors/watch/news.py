@@ -1,0 +1,28 @@
+"""What a watch puts in its outbox. Its tracks tell of their own items and ends."""
+
+from msgspec.structs import replace
+
+from treadle.actors.inbox import Choice, usage
+from treadle.actors.outbox import News, Outbox
+from treadle.actors.track.choices import CHOICES
+from treadle.actors.track.news import targets
+from treadle.actors.track.values import Action, Item, ItemKind
+from treadle.actors.watch.state import Watch
+
+
+def choices(item: Item) -> tuple[Choice, ...]:
+    effects = dict(CHOICES[item.kind])
+    if item.kind is ItemKind.FAULT:
+        effects[Action.REJECT] = "leave the issue alone"
+    return tuple(
+        Choice(action, f"treadle {usage(action, item.id)}", effect)
+        for action, effect in effects.items()
+    )
+
+
+def post_item(watch: Watch, item: Item) -> Outbox:
+    title = f"{watch.name} has an inbox item ({item.kind})"
+    news = News(
+        "inbox", watch.name, item.kind, title, item.summary, item.id, item.evidence, choices(item)
+    )
+    return watch.outbox.post(news, targets(replace(watch.terms.settings, detach=True)))

@@ -1,0 +1,174 @@
+"""Tells a watch's story one message at a time, with no runtime and no I/O."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from treadle.actors.base import Elapsed, Faulted, Timer
+from treadle.actors.track.messages import Settle
+from treadle.actors.track.settings import Settings
+from treadle.actors.track.values import Conclusion, Outcome
+from treadle.actors.watch import messages as m
+from treadle.actors.watch.actor import WATCH
+from treadle.actors.watch.board import Board, Listing, Pull, Remark, Text
+from treadle.actors.watch.pending import Scan, Step
+from treadle.actors.watch.progress import Progress
+from treadle.actors.watch.terms import Terms
+
+TERMS = Terms("Acme/Shop", "/work", "origin", "main", Settings(agent="claude"), push=True)
+TEXT = Text("Totals", "They are wrong.", "ann", True, "ann", True, ())
+VERIFIED = Conclusion(Outcome.COMPLETE, "done", verified=True)
+STUCK = Conclusion(Outcome.STUCK, "no progress")
+STOPPED = Conclusion(Outcome.STOPPED, "on request")
+
+
+def at(moment):
+    return datetime.fromisoformat(moment).timestamp()
+
+
+class Story:
+    """After each message the world answers every effect, but for timers and those `held`.
+
+    Like the log, it takes a result under one key only once.
+    """
+
+    def __init__(self, *numbers, held=(), now="2030-01-10T12:00Z", text=TEXT, **terms):
+        self.watch, self.now, self.held, self.text = WATCH.initial, at(now), set(held), text
+        self.listings = {number: Listing(number, "Totals", ("treadle",)) for number in numbers}
+        self.pulls, self.remarks, self.progress, self.trouble = {}, [], {}, ""
+        self.events, self.performed, self.answered, self.seen = [], [], set(), set()
+        self.restart(**terms)
+
+    def restart(self, **terms):
+        self.when(m.Start(replace(TERMS, **terms)))
+
+    def tell(self, message):
+        events = WATCH.decide(self.watch, message, self.now)
+        for event in events:
+            self.watch = WATCH.evolve(self.watch, WATCH.read_event(msgspec.json.encode(event)))
+        self.events += events
+        keys = [effect.key for effect in self.pending]
+        assert len(set(keys)) == len(keys)
+        return events
+
+    def when(self, message):
+        events = self.tell(message)
+        while effect := next(filter(self.is_due, self.pending), None):
+            self.seen.add(effect)
+            self.performed.append(effect)
+            self.tell(self.answer(effect))
+        return events
+
+    def is_due(self, effect):
+        kind = type(effect).__name__
+        return isinstance(effect, Scan | Step) and kind not in self.held and effect not in self.seen
+
+    def answer(self, effect):
+        key = effect.key
+        match type(effect).__name__:
+            case "Scan":
+                return m.Scanned(key, self.board)
+            case "Follow":
+                for command in effect.commands:
+                    self.obey(effect.issue, type(command).__name__)
+                return m.Progressed(key, self.progress.get(effect.issue, Progress(STOPPED)))
+            case "Read":
+                return self.once(m.WasRead(key, self.text))
+            case "Launch":
+                self.progress[effect.issue] = Progress()
+                return self.once(m.Launched(key))
+            case "Fetch":
+                return self.once(m.Fetched(key))
+            case "Publish":
+                pull = Pull(100 + effect.issue, "https://pull", f"head-{key}", ci="pending")
+                self.pulls[effect.issue] = pull
+                return self.once(m.Published(key, pull))
+        return self.once(m.CleanedUp(key))
+
+    def once(self, result):
+        assert result.key not in self.answered
+        self.answered.add(result.key)
+        return result
+
+    def obey(self, number, command):
+        old = self.progress.get(number, Progress(STOPPED))
+        self.progress[number] = {
+            "Restart": Progress(run=old.run + 1),
+            "Say": replace(old, conclusion=None),
+            "Resume": replace(old, conclusion=None),
+            "EnableRepair": replace(old, repairing=True, attempts=0, tried=()),
+            "CancelRepair": replace(old, repairing=False),
+        }.get(command, old)
+
+    def scan(self):
+        [scan] = self.effects(Scan)
+        return self.when(m.Scanned(scan.key, self.board))
+
+    def label(self, number, *labels, **listing):
+        self.listings[number] = Listing(number, "Totals", ("treadle", *labels), **listing)
+        self.scan()
+
+    def close(self, number):
+        del self.listings[number]
+        self.scan()
+
+    def pull(self, number, **changes):
+        self.pulls[number] = replace(self.pulls[number], **changes)
+        self.scan()
+
+    def remark(self, number, text):
+        self.remarks.append(Remark(100 + number, f"r{len(self.remarks)}", "bob", text))
+        self.scan()
+
+    def track(self, number, **changes):
+        self.progress[number] = replace(self.progress[number], **changes)
+        self.when(m.Progressed(self.step(number).key, self.progress[number]))
+
+    def end(self, number, conclusion=VERIFIED, **changes):
+        self.track(number, conclusion=conclusion, **changes)
+
+    def fault(self, effect):
+        self.seen.discard(effect)
+        self.when(Faulted(effect.key, "disk full"))
+
+    def sleep(self):
+        [timer] = self.effects(Timer)
+        self.now = timer.at
+        self.when(self.once(Elapsed(timer.key)))
+
+    def settle(self, action, text=""):
+        self.when(Settle(self.item.id, action, "cat", text))
+
+    def effects(self, kind):
+        return [effect for effect in self.pending if isinstance(effect, kind)]
+
+    def done(self, kind):
+        return [effect for effect in self.performed if isinstance(effect, kind)]
+
+    def step(self, number):
+        [step] = (step for step in self.effects(Step) if step.issue == number)
+        return step
+
+    def stage(self, number):
+        return self.watch.issues[number].stage
+
+    @property
+    def board(self):
+        parts = self.listings.values(), self.pulls.values(), self.remarks
+        return self.trouble or Board(*map(tuple, parts))
+
+    @property
+    def pending(self):
+        return WATCH.pending(self.watch)
+
+    @property
+    def item(self):
+        [item] = self.watch.inbox
+        return item
+
+
+def with_pull(*others, **terms):
+    story = Story(1, *others, **terms)
+    story.end(1)
+    return story
