@@ -10,7 +10,9 @@ from treadle.actors.quota import QUOTA
 from treadle.actors.repair.actor import REPAIR
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
+from treadle.actors.watch.actor import WATCH
 
 ACTORS: dict[str, Actor[Any]] = {
-    actor.kind: actor for actor in (TRACK, SESSION, OWNER, HOST, QUOTA, FLEET, PROMOTION, REPAIR)
+    actor.kind: actor
+    for actor in (TRACK, SESSION, OWNER, HOST, QUOTA, FLEET, PROMOTION, REPAIR, WATCH)
 }

@@ -23,6 +23,7 @@ from treadle.service.hosting import listen, open_hosting
 from treadle.service.racing import Fleets
 from treadle.service.scheduler import Scheduler
 from treadle.service.tracks import Tracks
+from treadle.service.watches.hosted import HostedWatches
 
 MAX_WORKERS = 4  # Threads that answer requests.
 MAX_IN_FLIGHT = 256  # Requests, most of them followers that wait. More wait in the socket.
@@ -50,7 +51,7 @@ async def serve(tracks: Tracks, max_running: int) -> None:
     ):
         async with open_hosting(tracks, many=True) as hosting, trio.open_nursery() as nursery:
             detached = DetachedTracks(hosting, max_running)
-            Scheduler(hosting, nursery, [detached, Fleets(hosting)])
+            Scheduler(hosting, nursery, [detached, Fleets(hosting), HostedWatches(hosting)])
             server = Server(tracks, detached, path, nursery.cancel_scope)
             with Bell(tracks.home.daemon_bell) as bell:
                 hosting.host.refresh()  # For what was handed over before the bell was hung.

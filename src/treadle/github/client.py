@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import NamedTuple, Protocol, TypeVar
@@ -155,9 +155,9 @@ class Client:
         return url.startswith(self._url("/"))
 
 
-async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
+async def persist(attempt: Callable[[], Awaitable[T]], pauses: Sequence[float] = ()) -> T:
     """Try a few times through passing trouble. The attempt must be safe to repeat."""
-    for pause in RETRY_SECONDS:
+    for pause in pauses or RETRY_SECONDS:
         try:
             return await attempt()
         except Unavailable:

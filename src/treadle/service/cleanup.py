@@ -12,10 +12,12 @@ from treadle.actors.base import Value
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.track.messages import Start
 from treadle.actors.track.state import Track
+from treadle.actors.watch.actor import WATCH
+from treadle.actors.watch.state import Watch
 from treadle.errors import TreadleError
 from treadle.process.job import Job
 from treadle.runtime.presence import locked
-from treadle.runtime.replica import UnreadableStream
+from treadle.runtime.replica import Replica, UnreadableStream
 from treadle.service import environments, fleets
 from treadle.service.containment.authority import require_person
 from treadle.service.notifications import webhooks
@@ -190,8 +192,11 @@ def belongings(tracks: Tracks) -> tuple[set[Path], bool]:
     home, (statuses, unreadable) = tracks.home, tracks.all()
     started = [tracks.get(status.name) for status in statuses]
     rivals: list[Start] = []
+    watches: list[Watch] = []
     try:
         rivals += (rival for fleet in fleets.every(tracks) for rival in fleet.rivals)
+        streams = tracks.log.streams(WATCH.stream(""))
+        watches += (Replica(tracks.log, WATCH, stream, tracks.saved).state for stream in streams)
     except UnreadableStream as error:
         unreadable.append(error)
     ids = {track.assignment.id for track in started}
@@ -199,7 +204,9 @@ def belongings(tracks: Tracks) -> tuple[set[Path], bool]:
     owners: list[Track | Start] = [*started, *waiting]
     addresses = [owner.settings.notify_webhook for owner in owners]
     addresses += [one.target.address for track in started for one in track.outbox.unsent]
+    addresses += [watch.terms.settings.notify_webhook for watch in watches]
     paths = {webhooks.path_of(home, address) for address in addresses if address}
+    paths |= {environments.path_of_watch(home, watch.name) for watch in watches}
     for assignment in (owner.assignment for owner in owners):
         paths |= {home.spool(assignment.id), environments.path_of(home, assignment)}
         paths |= {Path(assignment.workspace), merge_checkout(assignment)}

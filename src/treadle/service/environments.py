@@ -1,4 +1,7 @@
-"""The environment of the shell that detached a track. It holds secrets, so it is not in the log."""
+"""The environment of the shell that detached a track or started a watch.
+
+It holds secrets, so it is not in the log.
+"""
 
 import json
 import os
@@ -15,10 +18,21 @@ def path_of(home: Home, assignment: Assignment) -> Path:
     return home.environments / f"{assignment.id}.json"
 
 
+def path_of_watch(home: Home, name: str) -> Path:
+    return home.environments / f"watch@{name.replace('/', '@')}.json"
+
+
 def save(home: Home, assignment: Assignment, environment: Mapping[str, str]) -> None:
+    write(path_of(home, assignment), environment)
+
+
+def save_watch(home: Home, name: str, environment: Mapping[str, str]) -> None:
+    write(path_of_watch(home, name), environment)
+
+
+def write(path: Path, environment: Mapping[str, str]) -> None:
     """Without a job's mark, or the end of that job would end this track's agents too."""
     kept = {name: value for name, value in environment.items() if name != MARK}
-    path = path_of(home, assignment)
     path.parent.mkdir(0o700, exist_ok=True)
     draft = path.with_suffix(f".{os.getpid()}")
     draft.touch(0o600)
@@ -30,10 +44,18 @@ def save(home: Home, assignment: Assignment, environment: Mapping[str, str]) -> 
 
 
 def load(home: Home, assignment: Assignment) -> dict[str, str]:
+    return read(path_of(home, assignment), assignment.name, f"resume {assignment.name}")
+
+
+def load_watch(home: Home, name: str) -> dict[str, str]:
+    return read(path_of_watch(home, name), f"the watch of {name}", "watch start")
+
+
+def read(path: Path, owner: str, remedy: str) -> dict[str, str]:
     try:
-        return dict(json.loads(path_of(home, assignment).read_text()))
+        return dict(json.loads(path.read_text()))
     except (OSError, ValueError) as error:
         raise TreadleError(
-            f"the environment that {assignment.name} was started with is gone. "
-            f"To give it your shell's: treadle resume {assignment.name}"
+            f"the environment that {owner} was started with is gone. "
+            f"To give it your shell's: treadle {remedy}"
         ) from error

@@ -25,7 +25,8 @@ def acting_as(app: str | None, environment: Mapping[str, str]) -> dict[str, str]
 
 
 def for_role(terms: Terms, name: str | None, environment: Mapping[str, str]) -> dict[str, str]:
-    apps_by_role = {None: None, **{role.name: role.app for role in terms.roles}}
+    apps_by_role: dict[str | None, str | None] = {role.name: role.app for role in terms.roles}
+    apps_by_role[None] = None
     if name not in apps_by_role:
         raise GitHubError(f'the role "{name}" is gone. Restore it, and start the watch again.')
     return acting_as(apps_by_role[name], environment)

@@ -1,0 +1,140 @@
+"""A watch's pull requests: opening one, how it stands, and what writers have said of it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from treadle.actors.ci import Sighting
+from treadle.actors.watch.board import Pull, Remark
+from treadle.github.checks import look
+from treadle.github.errors import Refused, Unavailable
+from treadle.github.people import User, Writers, login_of
+from treadle.github.repositories import Repository
+from treadle.text.excerpts import clip
+from treadle.text.redaction import Redactor
+
+MAX_REMARK = 16_000  # Characters. A long review with its inline comments fits.
+MAX_TITLE = 256  # GitHub's limit.
+
+_ADDRESS = re.compile(r"\s*/treadle(?![\w/-])[:,]?", re.IGNORECASE)
+_HEEDED = ("APPROVED", "CHANGES_REQUESTED", "COMMENTED")
+
+
+class Proposal(NamedTuple):
+    head: str
+    base: str
+    title: str
+    body: str
+    draft: bool
+
+
+class _End(Struct):
+    ref: str
+    sha: str
+
+
+class _Pull(Struct):
+    number: int
+    html_url: str
+    state: str
+    head: _End
+    merged_at: str | None = None
+
+    def plain(self) -> Pull:
+        if self.state == "open":
+            return Pull(self.number, self.html_url, self.head.sha)
+        return Pull(
+            self.number, self.html_url, self.head.sha, "merged" if self.merged_at else "closed"
+        )
+
+
+class _Said(Struct):
+    """A review, an inline comment or a plain one."""
+
+    id: int
+    user: User | None = None
+    body: str | None = None
+    state: str = ""
+    path: str = ""
+    line: int | None = None
+    pull_request_review_id: int | None = None
+
+    def placed(self, words: str) -> str:
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{place}: {words}" if place and words else words
+
+
+async def standing(repository: Repository, number: int) -> Pull:
+    found = await repository.client.get(f"{repository.path}/pulls/{number}", _Pull)
+    if found.state != "open":
+        return found.plain()
+    sighting = await look(repository, found.head.ref)
+    # A pull request learns of a push a little after its branch does.
+    return replace(found.plain(), head=sighting.tip or found.head.sha, ci=_colour(sighting))
+
+
+def _colour(sighting: Sighting) -> Literal["none", "pending", "red", "green"]:
+    if sighting.red:
+        return "red"
+    if not sighting.clears(()):
+        return "pending"
+    return "green" if any(check.state == "passed" for check in sighting.checks) else "none"
+
+
+async def find(repository: Repository, branch: str, commit: str) -> Pull | None:
+    """One that was closed at another commit is of earlier work, on a branch of the same name."""
+    head = f"{repository.name.partition('/')[0]}:{branch}"
+    every = await repository.client.every(f"{repository.path}/pulls", _Pull, head=head, state="all")
+    ours = (one for one in every if one.head.ref == branch)
+    return next(
+        (one.plain() for one in ours if one.state == "open" or one.head.sha == commit), None
+    )
+
+
+async def propose(repository: Repository, proposal: Proposal) -> Pull:
+    """`find` first, and again before any retry."""
+    body = proposal._asdict() | {"title": proposal.title[:MAX_TITLE]}
+    try:
+        opened = await repository.client.write("POST", f"{repository.path}/pulls", _Pull, body)
+    except Refused as refusal:
+        if "already exists" in str(refusal):  # The list that we read can lag.
+            raise Unavailable(str(refusal)) from None
+        raise
+    return opened.plain()
+
+
+async def remarks(
+    repository: Repository, number: int, writers: Writers, redact: Redactor
+) -> list[Remark]:
+    """Reviews are read before their inline comments, so that none is seen without them."""
+    client, path = repository.client, repository.path
+    reviews = await client.every(f"{path}/pulls/{number}/reviews", _Said)
+    inline = await client.every(f"{path}/pulls/{number}/comments", _Said)
+    comments = await client.every(f"{path}/issues/{number}/comments", _Said)
+    loose = [one for one in inline if one.pull_request_review_id is None]
+    said = (*_reviews(reviews, inline), *_orders("inline", loose), *_orders("comment", comments))
+    return [
+        Remark(number, name, login_of(user), clip(redact(words), MAX_REMARK))
+        for name, user, words in said
+        if words and await writers.include(user)
+    ]
+
+
+def _reviews(
+    reviews: Sequence[_Said], inline: Sequence[_Said]
+) -> Iterator[tuple[str, User | None, str]]:
+    for review in reviews:
+        if review.state.upper() in _HEEDED:
+            notes = (one for one in inline if one.pull_request_review_id == review.id)
+            own = (one for one in (review, *notes) if one.user == review.user)
+            parts = (one.placed((one.body or "").strip()) for one in own)
+            yield f"review-{review.id}", review.user, "\n\n".join(filter(None, parts))
+
+
+def _orders(kind: str, comments: Sequence[_Said]) -> Iterator[tuple[str, User | None, str]]:
+    for one in comments:
+        if address := _ADDRESS.match(body := one.body or ""):
+            yield f"{kind}-{one.id}", one.user, one.placed(body[address.end() :].strip())

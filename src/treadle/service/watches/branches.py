@@ -1,0 +1,80 @@
+"""An issue's branch, which people may push to as well. All of this blocks."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from treadle.actors.track.state import Track
+from treadle.actors.watch.board import Pull
+from treadle.service import cleanup
+from treadle.service.home import Home
+from treadle.service.tracks import Tracks
+from treadle.service.worktrees import linked_tree
+from treadle.workspace.fixes import Fixing
+from treadle.workspace.git import GitError
+from treadle.workspace.merging import differing
+from treadle.workspace.remotes import Remote
+from treadle.workspace.worktrees import Repository
+
+
+class Branch:
+    def __init__(self, track: Track, environment: Mapping[str, str]) -> None:
+        self._track, self._tree = track, linked_tree(track.assignment, environment)
+        self._git, self._base = self._tree.repository, track.assignment.first_commit
+
+    def tip(self) -> str:
+        if (tip := self._tree.tip()) is None:
+            raise GitError(f"the branch {self._tree.branch} is gone from {self._git.folder}.")
+        return tip
+
+    def changes_anything(self) -> bool:
+        return bool(differing(self._git, self._base, self.tip()))
+
+    def take_in(self, remote: Remote) -> None:
+        """Bring the worktree to the remote's tip, as a repair does, unless it has that already."""
+        theirs = self._fetch(remote)
+        if not self._holds(self.tip(), theirs):
+            self._tree.make(self._base)
+            worktree = Repository(self._tree.root, self._git.environment)
+            if obstacle := self._fixing(worktree, theirs).go_to_red(self._track.litter, self._base):
+                raise GitError(obstacle)
+
+    def push(self, remote: Remote, *, exists: bool) -> None:
+        """Nothing is merged here, since no check would have run on the result."""
+        ours, name = self.tip(), self._tree.branch
+        theirs = self._fetch(remote) if exists else None
+        if theirs is None or self._holds(ours, theirs):
+            remote.push(ours, name)
+        elif not self._holds(theirs, ours):
+            raise GitError(
+                f"somebody else has pushed to {name}. Take their commits in, then approve: "
+                f"git -C {self._tree.root} pull --no-rebase {remote.name} {name}"
+            )
+
+    def mark_published(self, commit: str) -> None:
+        self._fixing(self._git, commit).publish(commit)
+
+    def _fixing(self, git: Repository, commit: str) -> Fixing:
+        return Fixing(git, self._tree.branch, commit, self._track.name, 0)
+
+    def _fetch(self, remote: Remote) -> str:
+        remote.fetch(self._tree.branch, fetched := f"refs/treadle/{self._track.name}/fetched")
+        commit = self._git.commit(fetched)
+        assert commit
+        return commit
+
+    def _holds(self, tip: str, commit: str) -> bool:
+        asked = self._git.run("merge-base", "--is-ancestor", commit, tip, allow=(0, 1))
+        return not asked.returncode
+
+
+def clean_up(home: Home, name: str, environment: Mapping[str, str], pull: Pull | None) -> str:
+    """Say why the worktree is kept, if it is."""
+    with Tracks.open(home) as tracks:
+        for leftover in cleanup.clean_up(tracks, name, environment):
+            if (leftover.kind, leftover.action) == ("worktree", "kept"):
+                return f"its worktree is kept: {leftover.reason}"
+        tree = linked_tree(tracks.get(name).assignment, environment)
+    if pull and pull.state == "merged" and tree.tip() == pull.head:
+        with suppress(GitError):  # It has gone already, or a person has it checked out.
+            tree.delete_branch(pull.head)  # After a squash, git cannot tell that it was merged.
+    return ""

@@ -1,0 +1,43 @@
+"""Recording the start of an issue's track. The daemon then hosts it like any other."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from treadle.actors.track.messages import Start
+from treadle.actors.track.settings import Assignment
+from treadle.actors.watch.pending import Launch
+from treadle.actors.watch.terms import Terms
+from treadle.errors import TreadleError
+from treadle.runtime.presence import locked
+from treadle.service import admission, worktrees
+from treadle.service.home import Home
+from treadle.service.preparation import Request
+from treadle.service.tracks import Tracks
+from treadle.workspace.worktrees import Repository
+
+
+def key_of(terms: Terms) -> str:
+    """The key of the command that starts each of a watch's tracks."""
+    return f"watch/{terms.github.lower()}"
+
+
+def start(
+    home: Home, terms: Terms, launch: Launch, base: str, environment: Mapping[str, str]
+) -> None:
+    """This blocks. A sandbox that cannot start is an error, so none is ever left out."""
+    name, repository = launch.track, Repository(Path(terms.repository), environment)
+    with Tracks.open(home) as tracks, locked(home.admission):
+        if name in tracks.names():
+            raise TreadleError(
+                f"the name {name} belongs to another track. Reject this, and label the issue anew."
+            )
+        here = Assignment(name, f"{name}-{os.urandom(4).hex()}", launch.task, terms.repository)
+        assignment = worktrees.move_out(
+            here, home, repository, base, launch.branch, terms.base_branch
+        )
+        command = Start(assignment, launch.settings)
+        admission.admit(
+            home, command, Request(launch.task, name, {}, repository.folder, environment)
+        )
+        tracks.command(name, command, key_of(terms))

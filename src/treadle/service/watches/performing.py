@@ -1,0 +1,197 @@
+"""Performing a watch's effects, with GitHub and on its tracks."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+import trio
+from trio.to_thread import run_sync
+
+from treadle.actors.base import Effect, Value
+from treadle.actors.outbox import Notify
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import EnableRepair, Restart, Resume, Say
+from treadle.actors.track.state import Track
+from treadle.actors.watch import messages as m
+from treadle.actors.watch.pending import (
+    CleanUp,
+    Fetch,
+    Follow,
+    Launch,
+    OnTrack,
+    Publish,
+    Read,
+    Scan,
+)
+from treadle.actors.watch.progress import NEVER_STARTED, Progress, progress_of
+from treadle.actors.watch.state import Watch
+from treadle.github import pulls
+from treadle.github.client import persist
+from treadle.github.errors import Unavailable
+from treadle.github.git import authorship, for_transfer, is_passing
+from treadle.github.repositories import Repository, connect
+from treadle.runtime.host import Report
+from treadle.service import environments
+from treadle.service.containment.grounds import Grounds
+from treadle.service.hosting import Hosting
+from treadle.service.notifications.sending import send
+from treadle.service.site import Site
+from treadle.service.tracks import command_id
+from treadle.service.watches import branches, launching
+from treadle.service.watches.identities import for_role
+from treadle.service.watches.scanning import issues_of, scan
+from treadle.text.redaction import Redactor
+from treadle.workspace import worktrees
+from treadle.workspace.git import GitError
+from treadle.workspace.remotes import Remote
+
+RETRY_SECONDS = (1, 5, 15, 60, 120, 400)  # Ten minutes of passing trouble, then a person is told.
+FAREWELL_SECONDS = 120  # For a stopped track to end its processes and send its notifications.
+
+T = TypeVar("T")
+
+
+async def perform(hosting: Hosting, watch: Watch, effect: Effect, report: Report) -> Value:
+    home = hosting.tracks.home
+    environment = environments.load_watch(home, watch.name)
+    match effect:
+        case Scan():
+            await scan(watch.terms, environment, effect, report)
+        case Read():
+            return await persist(partial(read, watch, environment, effect), RETRY_SECONDS)
+        case Notify():
+            spool = home.spool(environments.path_of_watch(home, watch.name).stem)
+            grounds = Grounds(Path(watch.terms.repository), home)
+            return await send(Site(spool, hosting.launcher, environment, grounds), home, effect)
+        case OnTrack():
+            steward = Steward(hosting, watch, environment, effect)
+            return await persist(partial(steward.perform, effect, report), RETRY_SECONDS)
+    raise TypeError(f"nothing performs {effect}")
+
+
+async def read(watch: Watch, environment: Mapping[str, str], effect: Read) -> m.WasRead:
+    github = await connect(environment, watch.terms.github)
+    text = await issues_of(github, watch.terms, Redactor(environment)).read(effect.issue)
+    return m.WasRead(effect.key, text)
+
+
+class Steward:
+    """Acts on one issue's track and branch, as the issue's role. Each step is safe to repeat."""
+
+    def __init__(
+        self, hosting: Hosting, watch: Watch, environment: Mapping[str, str], step: OnTrack
+    ) -> None:
+        self.host, self.tracks, self.environment = hosting.host, hosting.tracks, environment
+        self.terms, self.issue = watch.terms, watch.issues[step.issue]
+        self.name, self.stream = step.track, TRACK.stream(step.track)
+
+    async def perform(self, effect: OnTrack, report: Report) -> Value:
+        match effect:
+            case Launch():
+                return await self.launch(effect)
+            case Follow():
+                await self.follow(effect, report)
+            case Fetch():
+                return await self.fetch(effect)
+            case Publish():
+                return await self.publish(effect)
+            case CleanUp():
+                return await self.clean_up(effect)
+        raise TypeError(f"nothing performs {effect}")
+
+    @property
+    def launched(self) -> bool:
+        """A track of the same name that this watch did not start is never touched."""
+        return self.tracks.commanded(self.name, launching.key_of(self.terms))
+
+    async def identity(self) -> tuple[Repository, dict[str, str]]:
+        """GitHub as the role sees it, and the environment for its track's commits and repairs."""
+        environment = for_role(self.terms, self.issue.role, self.environment)
+        github = await connect(environment, self.terms.github)
+        return github, environment | await authorship(github)
+
+    async def transfer(self, act: Callable[[Remote], T]) -> T:
+        github, environment = await self.identity()
+        folder = Path(self.terms.repository)
+        repository = worktrees.Repository(folder, await for_transfer(github, environment))
+        try:
+            return await run_sync(act, Remote(repository, self.terms.remote))
+        except GitError as error:
+            said = Redactor(repository.environment, self.environment)(str(error))
+            raise (Unavailable if is_passing(error) else GitError)(said) from None
+
+    async def launch(self, effect: Launch) -> m.Launched:
+        if not self.launched:
+            base = f"refs/treadle/{self.name}/fetched"
+            await self.transfer(lambda remote: remote.fetch(self.terms.base_branch, base))
+            _, environment = await self.identity()
+            await run_sync(launching.start, self.tracks.home, self.terms, effect, base, environment)
+        return m.Launched(effect.key)
+
+    async def follow(self, effect: Follow, report: Report) -> NoReturn:
+        async def tell(progress: Progress) -> None:
+            await report(os.urandom(8).hex(), m.Progressed(effect.key, progress))
+
+        if not self.launched:
+            await tell(Progress(NEVER_STARTED))
+            await trio.sleep_forever()
+        await self.command(effect)
+        told: Progress | None = None
+
+        def changed(track: Track) -> bool:
+            return progress_of(track) != told
+
+        while True:
+            told = progress_of(await self.host.when(self.stream, changed))
+            await tell(told)
+
+    async def command(self, effect: Follow) -> None:
+        """A track that is woken gets the watch's environment anew: `gc` may have taken its own."""
+        for number, command in enumerate(effect.commands):
+            key = f"{effect.key}/{number}"
+            if self.tracks.commanded(self.name, key):
+                continue
+            if isinstance(command, Restart | Resume | Say | EnableRepair):
+                assignment = self.tracks.get(self.name).assignment
+                _, environment = await self.identity()
+                await run_sync(environments.save, self.tracks.home, assignment, environment)
+            await self.host.tell(self.stream, command, command_id(key))
+            self.host.refresh()  # The scheduler adopts what it hears of.
+
+    async def fetch(self, effect: Fetch) -> m.Fetched:
+        branch = branches.Branch(self.tracks.get(self.name), self.environment)
+        await self.transfer(branch.take_in)
+        return m.Fetched(effect.key)
+
+    async def publish(self, effect: Publish) -> m.Published:
+        branch = branches.Branch(self.tracks.get(self.name), self.environment)
+        github, _ = await self.identity()
+        pull = self.issue.pull and await pulls.standing(github, self.issue.pull.number)
+        if pull and pull.state != "open":
+            return m.Published(effect.key, pull)
+        tip = await run_sync(branch.tip)
+        if not pull and not await run_sync(branch.changes_anything):
+            return m.Published(effect.key, None)
+        if not pull and (found := await pulls.find(github, effect.branch, tip)):
+            if found.state != "open":
+                return m.Published(effect.key, found)
+            pull = found
+        if (theirs := await github.tip(effect.branch)) != tip:
+            await self.transfer(partial(branch.push, exists=theirs is not None))
+        await run_sync(branch.mark_published, tip)
+        if pull:
+            return m.Published(effect.key, await pulls.standing(github, pull.number))
+        words = effect.title, effect.body
+        proposal = pulls.Proposal(effect.branch, self.terms.base_branch, *words, effect.draft)
+        return m.Published(effect.key, await pulls.propose(github, proposal))
+
+    async def clean_up(self, effect: CleanUp) -> m.CleanedUp:
+        if not self.launched:
+            return m.CleanedUp(effect.key)
+        with trio.move_on_after(FAREWELL_SECONDS):
+            await self.host.when(self.stream, TRACK.finished)
+        home, pull = self.tracks.home, self.issue.pull
+        kept = await run_sync(branches.clean_up, home, self.name, self.environment, pull)
+        return m.CleanedUp(effect.key, kept)
