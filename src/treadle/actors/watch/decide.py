@@ -81,9 +81,7 @@ def wake(watch: Watch, timer: Timer, now: Instant) -> list[e.Event]:
     return [e.RestEnded(), e.ScanWanted(now)] if timer == rest_timer(watch) else [e.ScanWanted(now)]
 
 
-def hear_of(
-    watch: Watch, issue: Issue, result: m.Message, now: Instant
-) -> list[e.Event]:
+def hear_of(watch: Watch, issue: Issue, result: m.Message, now: Instant) -> list[e.Event]:
     number = issue.number
     match result:
         case m.WasRead(_, text) if text.labeller_writes:

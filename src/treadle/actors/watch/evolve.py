@@ -72,7 +72,7 @@ def fold(watch: Watch, event: e.Event) -> Watch:
     issue = watch.issues[event.issue]
     if stage := LEADS_TO.get(type(event)):
         issue = replace(issue, stage=stage, step=watch.steps, followed=False, order=None, item=None)
-    issue = note(issue, event)
+    issue = note_pull(note(issue, event), event)
     return replace(watch, issues=in_hand({**watch.issues, issue.number: issue}))
 
 
@@ -141,6 +141,22 @@ def note(issue: Issue, event: e.OfIssue) -> Issue:
             return replace(issue, order="stop")
         case e.WorkTakenUp():
             return replace(issue, order="resume")
+        case e.IssueDropped(_, result):
+            return replace(issue, result=result)
+        case e.IssueDone() if issue.returned and issue.listed:
+            return Issue(issue.listing)
+        case e.IssueItemRaised(_, item):
+            return replace(issue, item=item)
+        case e.IssueItemSettled(_, Action.DISMISS) if issue.item:
+            return replace(issue, item=None, dismissed=issue.item.subject)
+        case e.IssueItemSettled() | e.IssueItemWithdrawn():
+            return replace(issue, item=None)
+    return issue
+
+
+def note_pull(issue: Issue, event: e.OfIssue) -> Issue:
+    """And of its pull request."""
+    match event:
         case e.CiAwaited():
             return replace(issue, ci_wait=event)
         case e.CiMissed() if issue.ci_wait:
@@ -162,14 +178,4 @@ def note(issue: Issue, event: e.OfIssue) -> Issue:
             attempts = issue.attempts + issue.progress.attempts
             unknown = replace(issue.pull, ci="pending")  # Until a scan shows what the repair did.
             return replace(issue, attempts=attempts, tried=tried, pull=unknown)
-        case e.IssueDropped(_, result):
-            return replace(issue, result=result)
-        case e.IssueDone() if issue.returned and issue.listed:
-            return Issue(issue.listing)
-        case e.IssueItemRaised(_, item):
-            return replace(issue, item=item)
-        case e.IssueItemSettled(_, Action.DISMISS) if issue.item:
-            return replace(issue, item=None, dismissed=issue.item.subject)
-        case e.IssueItemSettled() | e.IssueItemWithdrawn():
-            return replace(issue, item=None)
     return issue

@@ -24,7 +24,9 @@ def quiet_until(terms: Terms, now: Instant) -> Instant | None:
 
 def next_time(terms: Terms, minute: int, now: Instant) -> Instant:
     """When the clocks next show this many minutes after midnight."""
-    today = local(terms, now).replace(hour=minute // 60, minute=minute % 60, second=0, microsecond=0)
+    today = local(terms, now).replace(
+        hour=minute // 60, minute=minute % 60, second=0, microsecond=0
+    )
     return (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
 
 

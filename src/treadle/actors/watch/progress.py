@@ -6,6 +6,7 @@ from treadle.actors.track.state import Paused, Track
 from treadle.actors.track.values import Conclusion, Outcome
 
 CAPPED = Conclusion(Outcome.MAX_TOKENS, "the watch's daily cap was met. It goes on tomorrow")
+NEVER_STARTED = Conclusion(Outcome.STOPPED, "it never started")
 
 
 class Progress(Value, frozen=True):
