@@ -65,5 +65,5 @@ TERMS = (
         spelling="--time-zone",
     ),
     bound("daily_tracks", count(1), "The limit on issues picked up in a day."),
-    Option("daily_tokens", count(1), "No work begins once a day has used this many tokens."),
+    Option("daily_tokens", count(1), "Work waits for the next day once this many tokens are used."),
 )

@@ -65,12 +65,14 @@ _SAME_AS = {
     r"\bhalf(?: an |[ -])hour$": "30 minutes",
     r"\bother\b": "2",
 }
-_NUMBERS = {
-    **{w: n for n, w in enumerate("one two three four five six seven eight nine ten".split(), 1)},
-    **{"twelve": 12, "fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "sixty": 60},
-}
+_UP_TO_TEN = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_NUMBERS = {word: number for number, word in enumerate(_UP_TO_TEN, start=1)}
+_NUMBERS |= {"twelve": 12, "fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "sixty": 60}
 # With no comma, only a name that is known can be told from a word such as "never".
-_NAME = r"^(?:(?:hey|hi|ok|okay),? )?(?:@?(?:ralph|treadle)\b[,:]?|@[\w-]+[,:]?|(?P<name>[\w'-]+)[,:])"
+_NAME = (
+    r"^(?:(?:hey|hi|ok|okay),? )?"
+    r"(?:(?:@[\w-]+|ralph|treadle)\b[,:]?|(?P<name>[\w'-]+)[,:])"
+)
 _NO_NAME = r"no|not|never|nope|\w+n'?t|later|tomorrow|tonight|maybe"
 _COURTESY = r"^(?:(?:can|could|would) you )?(?:please )?| (?:please|thanks)$"
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +110,7 @@ def table_rows(path: Path) -> Iterator[tuple[str, Row]]:
         elif "|" not in line:
             columns = []
         elif columns:
-            yield heading, dict.fromkeys(columns, "") | dict(zip(columns, cells(line), strict=False))
+            yield heading, dict(zip_longest(columns, cells(line)[: len(columns)], fillvalue=""))
         previous = line
 
 

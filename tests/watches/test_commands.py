@@ -1,0 +1,87 @@
+import json
+
+from treadle.actors.track.values import Action
+from treadle.daemon import protocol
+from treadle.daemon.handlers import act, look
+from treadle.service.home import Home
+from treadle.service.tracks import Tracks
+
+
+def start(project, github, *flags, **options):
+    project.agent("claim COMPLETE")
+    usual = ("--github", github.name, "--agent-command", "agent")
+    return project.treadle("watch", "start", *usual, *flags, **options)
+
+
+def standing(project):
+    [status] = json.loads(project.treadle("watch", "status", "--json").out)
+    return status
+
+
+def test_a_watch_is_directed_in_plain_words(project, github):
+    start(project, github, "--every", "5m")
+    assert "not understood" in project.treadle("watch", "say", "don't stop", code=1).err
+    assert standing(project)["state"] != "idle"
+    project.treadle("watch", "stop")
+    assert "scan every 30m" in project.treadle("watch", "say", "Ralph, check every 30 minutes").out
+    assert "at most once" in project.treadle("watch", "say", "poll every 5ms", code=1).err
+    assert "issues only" in project.treadle("watch", "say", "just", "issues").out
+    assert f"{github.name}: idle" in project.treadle("watch", "say", "status").out
+    start(project, github, "--label", "bot")
+    status = standing(project)
+    assert (status["every_seconds"], status["label"]) == (1800, "bot")
+    assert status["state"] != "idle"
+
+
+def test_a_strangers_text_is_shown_whole_and_settled_from_anywhere(project, github):
+    body = "Typo.\n" * 50 + "<!-- hidden -->a\u200bb\U000e0041\x1b[2K"
+    for _ in range(2):
+        github.label(github.open_issue("Mend it", body, by="stranger"), "treadle")
+    start(project, github)
+    project.wait_until(lambda: len(project.inbox()) == 2)
+    first, second = (item["id"] for item in project.inbox())
+    assert "<!-- hidden -->a<U+200B>b<U+E0041><U+001B>[2K" in project.treadle("inbox").out
+    assert "Needs you (2)" in project.treadle("watch", "status").out
+    assert "no sandbox" in project.treadle("answer", first, "yes", code=1).err
+    project.treadle("reject", first)
+    with Tracks.open(Home(project.home)) as tracks:
+        assert [item.id for item in look(tracks, protocol.ListInbox()).items] == [second]
+        assert act(tracks, protocol.Settle(second, Action.REJECT), "key").changed
+    assert "already" in project.treadle("reject", second).out
+    assert (project.inbox(), project.prompts()) == ([], [])
+
+
+def test_roles_are_recorded_and_no_secret_is(project, github):
+    app = github.install_app()
+    roles = '[roles.Docs]\nchecks = ["true"]\nkeywords = "readme, guide"\napp = "docs"\n'
+    project.commit({"treadle.toml": roles})
+    assert "TREADLE_DOCS_APP_ID" in start(project, github, code=1).err
+    offer = {
+        "TREADLE_DOCS_APP_ID": str(app.id),
+        "TREADLE_DOCS_APP_PRIVATE_KEY": app.key.read_text(),
+    }
+    hook = ("--notify-webhook", github.environment["GITHUB_API_URL"] + "/hush")
+    start(project, github, "--check", "test -d .", *hook, env=offer)
+    [started] = project.events("WatchStarted")
+    [role] = started["terms"]["roles"]
+    assert (role["name"], role["keywords"], role["app"]) == ("docs", ["readme", "guide"], "docs")
+    assert [check["name"] for check in role["settings"]["checks"]] == ["test -d .", "true"]
+    assert "hush" not in json.dumps(started)
+    assert "PRIVATE KEY" not in json.dumps(started)
+
+
+def test_bad_terms_start_nothing(project, github):
+    assert "--time-zone" in start(project, github, "--quiet-hours", "22:00-07:00", code=1).err
+    assert "at most once" in start(project, github, "--every", "0.5s", code=1).err
+    assert "--daily-tracks" in start(project, github, "--daily-tokens", "9", code=1).err
+    for file in ("push = true", '[roles.docs]\nsandbox = "none"'):
+        project.write({"treadle.toml": file})
+        assert "unknown key" in start(project, github, code=1).err
+    assert json.loads(project.treadle("watch", "status", "--json").out) == []
+
+
+def test_an_agent_cannot_start_a_watch(project, github):
+    attempt = f"treadle watch start --github {github.name} --agent-command agent --push"
+    project.agent(f'{attempt} 2>"$NOTES/said"; claim COMPLETE')
+    project.run()
+    assert "only a person may start a watch" in (project.notes / "said").read_text()
