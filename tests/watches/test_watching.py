@@ -190,6 +190,26 @@ def test_feedback_goes_on_from_a_persons_commit_even_after_gc(project, github, w
 
 
 @slow
+def test_a_persons_push_during_a_round_is_never_overwritten(project, github, watch):
+    project.agent(f'grep -q "Add a note" "$PROMPT" && gate busy; {EACH_STEP}')
+    watch.issue()
+    watch.start("--push")
+    github.comment(watch.pull(), "/treadle Add a note")
+    project.reached("busy")
+    project.git("switch", "--quiet", "--detach", github.tip(BRANCH))
+    project.commit({"theirs": ""})
+    project.git("push", "--quiet", "origin", f"HEAD:refs/heads/{BRANCH}")
+    project.open("busy")
+    item = watch.item("fault")
+    assert watch.files() == {"resolved", "theirs"}
+
+    project.git(*item["evidence"].partition("approve: git ")[2].split(), "--no-edit")
+    project.treadle("approve", item["id"])
+    watch.pull(2)
+    assert watch.files() == {"resolved", "theirs", "noted"}
+
+
+@slow
 def test_a_role_acts_as_its_app_and_never_as_another(project, github, watch):
     app = github.install_app()
     github.finished(github.push({"ci.sh": CI, "treadle.toml": '[roles.docs]\napp = "docs"\n'}))
