@@ -176,3 +176,12 @@ def test_a_real_agent_works_in_the_sandbox_and_keeps_its_session(rig, tmp_path, 
     assert rig.requests()[-1]["tool_results"], "the session was not resumed"
     assert rig.run("git", "log", "-1", "--format=%s", cwd=project.folder).stdout == "Fix\n"
     assert not outside.exists()
+
+
+def test_an_agent_cannot_read_an_apps_key(project):
+    key, other = project.bin / "app.pem", project.bin / "other.pem"
+    key.write_text("the key")
+    other.write_text("another file")
+    agent(project, f"cat {key} {other} >notes/read; echo '<promise>COMPLETE</promise>'")
+    project.run(*SANDBOX, env={"TREADLE_APP_PRIVATE_KEY_FILE": str(key)})
+    assert (project.root / "notes/read").read_text() == "another file"

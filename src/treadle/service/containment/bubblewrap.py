@@ -38,7 +38,11 @@ Mounts = dict[Path, Access]
 
 
 def wrapper(
-    grounds: Grounds, folder: Path, state: Sequence[str], environment: Mapping[str, str]
+    grounds: Grounds,
+    folder: Path,
+    state: Sequence[str],
+    environment: Mapping[str, str],
+    secrets: Sequence[Path] = (),
 ) -> list[str]:
     """The words to put before a command. Makes what must exist to be mounted."""
     program, home = find_program(grounds.workspace, environment), grounds.home
@@ -55,6 +59,8 @@ def wrapper(
             Access.READ: ["--ro-bind-try", str(path), str(path)],
             Access.PRIVATE: ["--tmpfs", str(path)],
         }[mounts[path]]
+    for path in secrets:
+        words += ["--ro-bind", os.devnull, str(path)]
     hiding = ["--dir", str(home.hidden), "--remount-ro", str(home.path)]
     return [*words, *hiding, "--chdir", str(folder), "--"]
 

@@ -10,7 +10,7 @@ from treadle.actors.agent import Containment
 from treadle.errors import TreadleError
 from treadle.process.launcher import Spec
 from treadle.service.containment.grounds import Grounds
-from treadle.service.containment.secrets import withhold
+from treadle.service.containment.secrets import key_files, withhold
 from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
 from treadle.workspace.remotes import without_push
@@ -30,7 +30,8 @@ def contain(
         from treadle.service.containment.bubblewrap import wrapper
 
         writable = (*state, *containment.writable)
-        argv = [*wrapper(grounds, Path(spec.cwd), writable, environment), *argv]
+        secrets = list(key_files(spec.env, containment.pass_env))
+        argv = [*wrapper(grounds, Path(spec.cwd), writable, environment, secrets), *argv]
     if containment.command:
         argv = ["/bin/sh", "-c", f'{containment.command.strip()} "$@"', "sandbox", *argv]
         environment["TREADLE_WORKSPACE"] = str(grounds.workspace)

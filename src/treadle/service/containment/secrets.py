@@ -1,7 +1,9 @@
 """The variables that are Treadle's own, and that an agent gets only if a person names them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from treadle.text.redaction import SECRET_NAME
 
@@ -15,3 +17,12 @@ def withhold(environment: Mapping[str, str], passed: Collection[str]) -> dict[st
         for name, value in environment.items()
         if name in passed or not (_OURS.match(name) and SECRET_NAME.search(name))
     }
+
+
+def key_files(environment: Mapping[str, str], passed: Collection[str]) -> Iterator[Path]:
+    """The files that withheld variables name, such as a GitHub App's key."""
+    for name in sorted(environment.keys() - withhold(environment, passed).keys()):
+        with suppress(OSError, RuntimeError):  # Most hold the secret itself, which is no path.
+            path = Path(environment[name].strip()).expanduser()
+            if path.is_absolute() and path.is_file():
+                yield path.resolve()
