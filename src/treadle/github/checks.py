@@ -31,13 +31,14 @@ _CONCLUSIONS: dict[str | None, tuple[State, str]] = {
     "startup_failure": ("unrepairable", "never ran"),
 }
 _STATUSES: dict[str, State] = {"success": "passed", "failure": "failed", "error": "failed"}
+ACTIONS = "github-actions"  # Its check runs are its jobs, and so have logs.
 _TIMED_OUT = "exceeded the maximum execution time"
 MAX_DETAIL = 200  # Characters of a check's name or of its detail: each is shown on one line.
 
 
 async def look(repository: Repository, branch: str, *, push: bool = False) -> Sighting:
     """With `push`, a credential that can only read is an error."""
-    client, path = repository.client, repository.path
+    client = repository.client
     if push and not (await repository.facts()).push:
         raise GitHubError(
             f"the credential from {client.credential.source} may not push to {repository.name}. "
@@ -46,17 +47,19 @@ async def look(repository: Repository, branch: str, *, push: bool = False) -> Si
     tip = await repository.tip(branch)
     if tip is None:
         return Sighting()
-    every = await client.every(f"{path}/actions/runs", Run, "workflow_runs", head_sha=tip)
+    every = await _visible(repository, "/actions/runs", Run, "workflow_runs", head_sha=tip)
     runs = {
-        (run.workflow_id, run.event): run
+        (run.workflow_id or _workflow(run), run.event): run
         for run in sorted(every, key=lambda run: run.id)
         if run.event in _EVENTS and run.head_branch in (branch, None)
     }.values()
     checks = [check for run in runs for check in await _jobs(repository, run)]
-    checks += _of_other_apps(
-        await _visible(repository, f"/commits/{tip}/check-runs", CheckRun, "check_runs")
+    jobs = {check.check_run for check in checks}
+    others = await _visible(repository, f"/commits/{tip}/check-runs", CheckRun, "check_runs")
+    checks += _of_apps(
+        run for run in others if run.id not in jobs and not (every and _app(run) == ACTIONS)
     )
-    for status in await client.every(f"{path}/commits/{tip}/status", Status, "statuses"):
+    for status in await _visible(repository, f"/commits/{tip}/status", Status, "statuses"):
         state = _STATUSES.get(status.state, "pending")
         detail = status.description if state == "failed" else ""
         checks.append(CiCheck(status.context, state, detail or "", status.target_url or ""))
@@ -86,19 +89,31 @@ async def annotations(repository: Repository, check_run: int) -> list[Annotation
     return await _visible(repository, f"/check-runs/{check_run}/annotations", Annotation)
 
 
-async def _visible(repository: Repository, path: str, shape: type[T], key: str = "") -> list[T]:
+async def _visible(
+    repository: Repository, path: str, shape: type[T], key: str = "", **query: str
+) -> list[T]:
+    """Empty if this server has no such list, or this kind of token can never see it."""
     try:
-        return await repository.client.every(repository.path + path, shape, key)
+        return await repository.client.every(repository.path + path, shape, key, **query)
     except Refused as refusal:
-        if refusal.fine_grained:
-            return []
-        raise
+        if refusal.status == 404:
+            await repository.facts()  # Lost access looks the same.
+        elif not (refusal.fine_grained and shape in (CheckRun, Annotation)):
+            raise
+        return []
+
+
+def _workflow(run: Run) -> str:
+    """A run's own name can differ from one commit to the next, and need not be unique."""
+    return PurePosixPath(run.path.partition("@")[0]).name or run.name or "workflow"
+
+
+def _app(run: CheckRun) -> str:
+    return (run.app or Maker()).slug
 
 
 async def _jobs(repository: Repository, run: Run) -> list[CiCheck]:
-    # A run's own name can differ from one commit to the next, and need not be unique.
-    workflow = PurePosixPath(run.path.partition("@")[0]).name
-    workflow += f" ({run.event})" * (run.event != "push")
+    workflow = _workflow(run) + f" ({run.event})" * (run.event != "push")
     path = f"{repository.path}/actions/runs/{run.id}/jobs"
     checks = []
     for job in await repository.client.every(path, Job, "jobs", filter="latest"):
@@ -117,7 +132,7 @@ async def _jobs(repository: Repository, run: Run) -> list[CiCheck]:
 
 async def _job_state(repository: Repository, job: Job) -> tuple[State, str]:
     state, detail = _state(job)
-    unstarted = state == "failed" and not job.steps
+    unstarted = state == "failed" and job.steps == []
     if unstarted or job.conclusion == "cancelled":
         notes = await annotations(repository, job.id)
         said = [note.message or "" for note in notes if note.annotation_level == "failure"]
@@ -128,12 +143,8 @@ async def _job_state(repository: Repository, job: Job) -> tuple[State, str]:
     return state, detail
 
 
-def _of_other_apps(runs: list[CheckRun]) -> Iterable[CiCheck]:
-    latest = {
-        f"{slug} / {run.name}": run
-        for run in sorted(runs, key=lambda run: run.id)
-        if (slug := (run.app or Maker()).slug) != "github-actions"
-    }
+def _of_apps(runs: Iterable[CheckRun]) -> Iterable[CiCheck]:
+    latest = {f"{_app(run)} / {run.name}": run for run in sorted(runs, key=lambda run: run.id)}
     for name, run in latest.items():
         yield CiCheck(name, *_state(run), run.html_url or "", run.id)
 

@@ -3,13 +3,14 @@
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TextIO
 
 import trio
 
 from treadle.actors.ci import CiCheck
-from treadle.github.checks import annotations
+from treadle.github.checks import ACTIONS, annotations
 from treadle.github.client import persist
 from treadle.github.errors import GitHubError, Refused, Unavailable
 from treadle.github.repositories import Repository
@@ -62,10 +63,9 @@ async def _describe(repository: Repository, failure: CiCheck, room: int, redact:
         said = [f"{n.path}:{n.start_line}: {n.annotation_level}: {n.message}" for n in notes]
         if said:
             lines += ["Annotations:", _fit(said, room // 5, redact)]
-        if failure.run:
+        if failure.run or failure.name.startswith(f"{ACTIONS} / "):
             path = f"{repository.path}/actions/jobs/{failure.check_run}"
-            job = await repository.client.get(path, Job)
-            steps = [step.name for step in job.steps if step.conclusion == "failure"]
+            steps = await _failed_steps(repository, path)
             lines[1:1] = [clip(redact(f"Step: {listed(steps)}"), room // 10)] if steps else []
             lines.append("Log:")
             lines.append(await persist(partial(_log, repository, f"{path}/logs", left(), redact)))
@@ -77,6 +77,13 @@ async def _describe(repository: Repository, failure: CiCheck, room: int, redact:
     except GitHubError as error:
         lines.append(f"[The rest could not be had: {error}]")
     return "\n".join(lines)
+
+
+async def _failed_steps(repository: Repository, path: str) -> list[str]:
+    with suppress(Refused):  # The log matters more, and may still be had.
+        job = await repository.client.get(path, Job)
+        return [step.name for step in job.steps or () if step.conclusion == "failure"]
+    return []
 
 
 async def _log(repository: Repository, path: str, room: int, redact: Redactor) -> str:

@@ -10,9 +10,10 @@ class Progress(Struct, kw_only=True):
 
 class Run(Progress):
     id: int
-    workflow_id: int
-    path: str
-    event: str
+    workflow_id: int | None = None
+    path: str = ""
+    name: str | None = None
+    event: str = "push"
     head_branch: str | None = None
     run_attempt: int = 1
     html_url: str = ""
@@ -26,7 +27,8 @@ class Job(Progress):
     id: int
     name: str
     html_url: str | None = None
-    steps: list[Step] = []
+    steps: list[Step] | None = None
+    """Empty if the job never began. None if the server does not say."""
 
 
 class Maker(Struct):
