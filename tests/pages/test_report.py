@@ -126,7 +126,7 @@ def test_markup_from_a_real_track_stays_text(project, browser):
 def test_markup_in_every_field_of_a_step_stays_text(browser, tmp_path):
     kinds = ("turn", "prompt", "said", "tool", "reply", "counted", "check", "verdict", "ending")
     steps = [Step(1, 9, kind, "bad", MARKUP, f"\u202e{MARKUP}", 1, 1, 2, 3) for kind in kinds]
-    diffs = {1: f"diff --git {json.dumps(MARKUP)}\n@@ {MARKUP}\n+{MARKUP}\n{MARKUP}"}
+    diffs = {(1, 1): f"diff --git {json.dumps(MARKUP)}\n@@ {MARKUP}\n+{MARKUP}\n{MARKUP}"}
     path = tmp_path / "report.html"
     path.write_text(report_of(foreign(steps, MARKUP, diffs=diffs, notes=(MARKUP,))))
 

@@ -5,6 +5,7 @@ from collections import Counter
 from tests.simulation.steps import WORDS
 from tests.simulation.world import TOKENS, Answer, heard
 from treadle.actors.owner import OWNER
+from treadle.actors.repair.actor import REPAIR
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
@@ -21,6 +22,7 @@ class Audit:
     def __init__(self, log, name, world):
         self.log, self.world = log, world
         self.stream, self.sessions = TRACK.stream(name), SESSION.stream(f"{name}/")
+        self.children = (self.sessions, REPAIR.stream(f"{name}/"))
         self.position = 0
         self.owner = None
         self.causes = set()
@@ -44,9 +46,10 @@ class Audit:
         causes = set()
         for record in self.log.scan(self.position):
             self.position = record.position
+            self.read(record)
             if record.stream == OWNER.stream(self.stream):
                 self.owner = OWNER.evolve(self.owner, decode(OWNER, record))
-            elif record.stream == self.stream or record.stream.startswith(self.sessions):
+            elif record.stream == self.stream or record.stream.startswith(self.children):
                 causes.add((record.stream, record.cause))
                 assert not causes & self.causes, f"{record.cause} counted twice"
                 by_person = record.cause.startswith("command/")
@@ -62,6 +65,9 @@ class Audit:
                     self.states.append(TRACK.evolve(self.track, event))
         self.causes |= causes
 
+    def read(self, record):
+        """For an audit that has more to check. `track` is as it was before the record."""
+
     def judge(self, event, fault):
         track = self.track
         match event:
@@ -69,7 +75,7 @@ class Audit:
                 self.halted = True
             case e.TrackResumed():
                 self.halted = False
-            case e.TrackRestarted():
+            case e.TrackRestarted() | e.ErrandBegan():
                 self.halted, self.turns, self.at_limit, self.unsent_at_limit = False, [], 0, 0
             case e.TurnStarted(serial, number, prompt):
                 assert not self.halted, "a turn began after a pause or a stop"

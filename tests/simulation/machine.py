@@ -1,6 +1,7 @@
 """Real hosts on one log and a virtual clock, with the mishaps that befall them."""
 
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import count
 from typing import Literal
@@ -11,6 +12,7 @@ from tests.simulation.audit import Audit
 from tests.simulation.world import HANDLERS
 from treadle.actors.owner import OWNER, HostId
 from treadle.actors.quota import QUOTA
+from treadle.actors.repair.actor import REPAIR
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track.actor import TRACK
 from treadle.errors import Refusal
@@ -18,9 +20,13 @@ from treadle.log.memory import MemoryLog
 from treadle.log.store import LogError
 from treadle.runtime.host import Deposed, Host
 from treadle.runtime.replica import Replica
+from treadle.workspace.git import GitError
 
 WRITE_SECONDS = 1 / 64  # Long enough for groups to form. Exact in binary, as all times here are.
 FREEZE_SECONDS = 70
+
+PERFORMER = ContextVar("performer")
+"""The host of the effect at hand, for a handler that has moments of its own."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +43,15 @@ class Violation(BaseException):
 
 
 class Machine:
-    def __init__(self, nursery, worlds, mishaps):
+    def __init__(self, nursery, worlds, mishaps, audit=Audit):
         self.nursery = nursery
         self.worlds = worlds
         self.mishaps = list(mishaps)
         self.moments = 0
         self.log = MemoryLog()
-        self.audits = {name: Audit(self.log, name, world) for name, world in worlds.items()}
+        self.audits = {name: audit(self.log, name, world) for name, world in worlds.items()}
         self.hosts = []
+        self.down_until = 0
         self.commands = count(1)
 
     @property
@@ -103,7 +110,7 @@ class Machine:
 class SimulatedHost(Host):
     def __init__(self, machine, pid):
         identity = HostId(f"host-{pid}", pid)
-        actors = (TRACK, SESSION, QUOTA)
+        actors = (TRACK, SESSION, QUOTA, REPAIR)
         super().__init__(identity, machine.log, actors, clock=trio.current_time, write=self.write)
         self.machine = machine
         self.life = trio.CancelScope()
@@ -122,6 +129,7 @@ class SimulatedHost(Host):
             self.life.cancel()
         if self.machine.mishaps:
             await trio.sleep(self.identity.pid % 3)
+        await trio.sleep_until(self.machine.down_until)
         self.machine.revive()
 
     async def attend(self, name, replacing):
@@ -129,9 +137,10 @@ class SimulatedHost(Host):
             if self.machine.audits[name].owner != self.identity:
                 raise Violation(f"{self.identity} began {effect.key} after it was replaced")
             await self.moment("effect")
+            PERFORMER.set(self)
             try:
                 result = await HANDLERS[type(effect)](self.machine.worlds[name], effect, report)
-            except (LogError, Deposed):
+            except (LogError, Deposed, OSError, GitError):
                 raise
             except Exception as broken:
                 raise Violation(effect.key) from broken

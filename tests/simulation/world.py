@@ -115,6 +115,9 @@ class World:
     def up(self):
         return [key for key, job in self.jobs.items() if job.up]
 
+    def edit(self):
+        self.edits += 1
+
     def assert_quiet(self, effect):
         busy = [key for key, job in self.jobs.items() if job.busy]
         assert not busy, f"{effect.key} overlaps {busy}"
@@ -132,7 +135,8 @@ class World:
         with job.scope:
             await trio.sleep(job.script.seconds)
             job.finished = True
-            self.edits += job.script.edits
+            if job.script.edits:
+                self.edit()
             if isinstance(job.script, Answer):
                 self.ticks += job.script.ticks
                 self.tampered = job.script.tampers

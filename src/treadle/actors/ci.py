@@ -15,6 +15,8 @@ class Mandate(Value, frozen=True):
     push: bool
     poll_interval: float
     rerun_flaky: bool = False
+    hands_off: bool = False
+    """It is the default branch and its flag was not given, so not even an approval pushes."""
 
 
 class CiCheck(Value, frozen=True):

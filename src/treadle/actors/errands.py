@@ -20,6 +20,10 @@ class Result(StrEnum):
     CANCELLED = "cancelled"
     EXPIRED = "expired"
 
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ")
+
 
 class Trigger(Value, frozen=True):
     track: str

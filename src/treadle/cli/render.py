@@ -65,7 +65,7 @@ def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None
     if status.items and status.items.current:
         yield Line("plain", f"  Item: {status.items.current}")
     yield from (Line(line.tone, f"  {line.text}") for line in map(mark, status.checks))
-    yield from repair(status.repair) if status.repair else ()
+    yield from repair(status.repair, now) if status.repair else ()
     yield from facts
     for prompt in status.queue:
         if prompt.kind == "person":
@@ -76,15 +76,17 @@ def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None
         yield Line("plain", f"  Next: {status.next_command}")
 
 
-def repair(status: RepairStatus, *, history: bool = False) -> Iterator[Line]:
-    left = format_duration(max(0, round(status.deadline.timestamp() - time.time())))
+def repair(
+    status: RepairStatus, now: float | None = None, *, latest: bool = True
+) -> Iterator[Line]:
+    left = format_duration(max(0, round(status.deadline.timestamp() - (now or time.time()))))
     terms = [f"{left} left", "may push" if status.push else "pushes only what you approve"]
     figures = [
         f"{status.attempts_used}/{status.attempts} attempts",
         *(terms if status.active else [status.doing]),
     ]
     yield Line("plain", f"  Repair of {status.branch} in {status.github}: {' · '.join(figures)}")
-    yield from (Line("plain", f"    {line}") for line in status.history[0 if history else -1 :])
+    yield from (Line("plain", f"    {line}") for line in status.history[-1:] if latest)
 
 
 def details(status: Status) -> Iterator[Line]:

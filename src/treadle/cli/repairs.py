@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
+from treadle.actors.track.state import Track
 from treadle.cli import render
 from treadle.cli.common import (
     flags_for,
@@ -21,10 +23,12 @@ from treadle.cli.common import (
 )
 from treadle.cli.completion import track_names
 from treadle.cli.steering import POLL_SECONDS, STOP_SECONDS, see_hosted
+from treadle.cli.timeline import trail
 from treadle.errors import TreadleError
 from treadle.service.preparation import Request
 from treadle.service.repairs.terms import TERMS, Terms
 from treadle.service.tracks import Tracks
+from treadle.views.attempts import attempts_of
 from treadle.views.narration import Line
 from treadle.views.repairs import RepairStatus, repair_status
 
@@ -85,14 +89,15 @@ def cancel(name: str) -> None:
         time.sleep(POLL_SECONDS)
         replica.catch_up()
     click.echo(f"Repair {'is cancelled' if cancelled else 'had ended already'} for {name}.")
-    show(render.repair(standing(tracks, name), history=True))
+    show(render.repair(standing(tracks, name)))
 
 
 @repair.command()
 @click.argument("name", shell_complete=track_names)
+@click.option("--full", is_flag=True, help="Show whole prompts.")
 @json_flag
-def status(name: str, as_json: bool) -> None:
-    """Show the attempts used, the time left, the authority to push, and how each attempt ended.
+def status(name: str, full: bool, as_json: bool) -> None:
+    """Show the attempts used, the time left, the authority to push, and each attempt's trail.
 
     \b
     Example:
@@ -100,12 +105,29 @@ def status(name: str, as_json: bool) -> None:
     """
     tracks = open_tracks()
     found = standing(tracks, name)
+    attempts = attempts_of(tracks.history(name))
     if as_json:
-        show_json(found)
+        show_json({**asdict(found), "trail": attempts})
         return
     whole = tracks.status(tracks.get(name))
-    show([Line("heading", f"{name}: {render.phase(whole)}"), *render.repair(found, history=True)])
+    show([Line("heading", f"{name}: {render.phase(whole)}"), *render.repair(found, latest=False)])
+    show(trail(attempts, full=full))
     show(render.inbox(whole.inbox, whole=False))
+
+
+def regain_access(tracks: Tracks, track: Track) -> bool:
+    """Give a repair that is held up this shell's credential, if that is another one and works."""
+    from treadle.service.repairs.renewal import holding, renew
+
+    try:
+        if not holding(track) or not renew(tracks, track, os.environ):
+            return False
+    except TreadleError as error:
+        warn(f"repair keeps its credential: {error}")
+        return False
+    see_hosted(tracks, track.name)
+    click.echo(f"Repair goes on for {track.name}, with this shell's credential.")
+    return True
 
 
 def standing(tracks: Tracks, name: str) -> RepairStatus:

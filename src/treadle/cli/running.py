@@ -101,6 +101,11 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
         sys.exit(start(tracks, request, taking, resumption.left_behind(found)))
     name = found
     before, position = tracks.get(name), tracks.log.head()
+    if before.repairs.in_force:
+        from treadle.cli.repairs import regain_access
+
+        if regain_access(tracks, before) and before.conclusion and not (force or given(flags)):
+            return
     owner = tracks.owner_at_work(name)
     # Only a host with work in flight writes heartbeats.
     silent = owner and owner.stale(time.time()) and tracks.status(before).state == "running"

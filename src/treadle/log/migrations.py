@@ -47,8 +47,12 @@ def create_views(db: Database) -> None:
         db.execute(f"CREATE VIEW {name} AS {query}")
 
 
+def count_runs_in_views(db: Database) -> None:
+    create_views(db)
+
+
 # Only ever add to the end. The functions' names are recorded in each log.
-STEPS: list[Callable[[Database], None]] = [create_events, create_views]
+STEPS: list[Callable[[Database], None]] = [create_events, create_views, count_runs_in_views]
 
 
 def current_format() -> int:

@@ -1,5 +1,7 @@
 """SQL views for people who query log.db. Their names and columns are public: only ever add."""
 
+RUN_BEGINNINGS = "'TrackRestarted', 'ErrandBegan'"
+
 
 def field(path: str, default: str = "NULL") -> str:
     """Events leave their defaults out."""
@@ -7,17 +9,17 @@ def field(path: str, default: str = "NULL") -> str:
 
 
 def latest(path: str, kind: str, default: str = "NULL") -> str:
-    """A field of the stream's last event of a type before this one, since any restart."""
+    """A field of the stream's last event of a type before this one, in the same run."""
     return f"""coalesce((
         SELECT json_extract(data, '$.{path}') FROM events
-        WHERE stream = e.stream AND version < e.version AND type IN ('{kind}', 'TrackRestarted')
+        WHERE stream = e.stream AND version < e.version AND type IN ('{kind}', {RUN_BEGINNINGS})
         ORDER BY version DESC LIMIT 1), {default})"""
 
 
 def conclusion(name: str) -> str:
     return f"""(
         SELECT json_extract(data, '$.conclusion.{name}') FROM events
-        WHERE stream = e.stream AND type IN ('TrackEnded', 'TrackResumed', 'TrackRestarted')
+        WHERE stream = e.stream AND type IN ('TrackEnded', 'TrackResumed', {RUN_BEGINNINGS})
         ORDER BY version DESC LIMIT 1)"""
 
 
@@ -29,7 +31,11 @@ def select(kinds: str, **columns: str) -> str:
     }
     listed = ",\n    ".join(f'{sql} AS "{name}"' for name, sql in (common | columns).items())
     types = ", ".join(f"'{kind}'" for kind in kinds.split())
-    return f"SELECT {listed}\nFROM events e WHERE e.stream GLOB 'track/*' AND e.type IN ({types})"
+    return f"""SELECT {listed}
+FROM (
+    SELECT *, 1 + sum(type IN ({RUN_BEGINNINGS})) OVER (PARTITION BY stream ORDER BY version) AS run
+    FROM events WHERE stream GLOB 'track/*' AND type IN ({types}, {RUN_BEGINNINGS})
+) e WHERE e.type IN ({types})"""
 
 
 PLACE = {
@@ -54,6 +60,7 @@ VIEWS = {
         seconds=field("seconds"),
         tokens=field("tokens", "0"),
         cost=field("cost", "0.0"),
+        run="e.run",
     ),
     "checks": select(
         "CheckFinished",
@@ -64,6 +71,7 @@ VIEWS = {
         seconds=field("result.seconds", "0.0"),
         summary=field("result.summary"),
         output=field("result.output", "''"),
+        run="e.run",
     ),
     "verdicts": select(
         "ClaimAccepted ClaimRejected ClaimHeld",
@@ -71,5 +79,6 @@ VIEWS = {
         verdict="lower(substr(e.type, length('Claim') + 1))",
         reason=field("breach.reason", field("reason", field("unverified"))),
         tree=field("tree"),
+        run="e.run",
     ),
 }

@@ -24,6 +24,7 @@ class Span(NamedTuple):
     seconds: float
     tokens: int = 0
     iteration: int = 0
+    run: int = 1
 
 
 class Bar(NamedTuple):
@@ -49,7 +50,8 @@ def span_of(step: Step) -> Span | None:
     turn = step.kind == "counted"
     lane, title = ("Turns", f"Turn {step.turn}. {step.title}") if turn else ("Checks", step.title)
     seconds = max(step.seconds, 0)
-    return Span(lane, step.tone, headline(title), step.time, seconds, step.tokens, step.iteration)
+    place = step.iteration, step.run
+    return Span(lane, step.tone, headline(title), step.time, seconds, step.tokens, *place)
 
 
 def chart_of(spans: Sequence[Span]) -> Chart | None:
@@ -108,7 +110,7 @@ def merged(bars: Iterable[Bar]) -> Iterator[Bar]:
 def labelled(bars: Iterable[Bar]) -> Iterator[Bar]:
     free_from = 0.0
     working = (bar for bar in bars if bar.span.iteration)
-    for _, group in groupby(working, lambda bar: bar.span.iteration):
+    for _, group in groupby(working, lambda bar: (bar.span.run, bar.span.iteration)):
         first = next(group)
         if free_from <= first.x <= 100 - LABEL_ROOM:
             free_from = first.x + LABEL_ROOM

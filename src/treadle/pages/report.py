@@ -25,6 +25,7 @@ MAX_TEXT = 4_000
 MAX_ACTS = 15  # From each end of a turn's tool calls and remarks.
 MAX_ACT_TEXT = 400
 MAX_DIFF_LINES = 1_000
+MAX_ATTEMPTS = 50
 MAX_FILES = 100
 MAX_PAGE_DIFF_LINES = 15_000
 
@@ -49,7 +50,8 @@ def report_of(recording: Recording, at: int | None = None) -> str:
     steps, left_out = latest(abridged(noted(recording.steps(at))))
     timeline = timeline_of(recording.name, steps)
     past = None if recording.foreign else recording.past(at)
-    causes = explain(past.track, past.status, recording.history(at)).causes if past else ()
+    why = explain(past.track, past.status, recording.history(at)) if past else None
+    causes, attempts = (why.causes, why.attempts) if why else ((), ())
     style = stylesheet()
     return render(
         "report.html",
@@ -58,6 +60,9 @@ def report_of(recording: Recording, at: int | None = None) -> str:
         at=at,
         past=past,
         causes=[cause for cause in causes if cause.position],  # The outcome says the rest.
+        of_repair=why and why.of_repair,
+        attempts=attempts[-MAX_ATTEMPTS:],
+        attempts_left_out=len(attempts[:-MAX_ATTEMPTS]),
         ending=timeline.ending,
         chart=chart_of(spans),
         chapters=chapters_of(timeline.iterations, recording.diffs if at is None else {}),
@@ -99,15 +104,17 @@ def latest(steps: Iterable[Step]) -> tuple[deque[Step], int]:
     return kept, left_out
 
 
-def chapters_of(iterations: tuple[Iteration, ...], diffs: Mapping[int, str]) -> list[Chapter]:
+def chapters_of(
+    iterations: tuple[Iteration, ...], diffs: Mapping[tuple[int, int], str]
+) -> list[Chapter]:
     """The latest have first call on the room for diffs."""
     chapters, room = [], MAX_PAGE_DIFF_LINES
     for iteration in reversed(iterations):
         steps = [step for turn in iteration.turns for step in turn.steps]
         patch = None
-        if iteration.run == iterations[-1].run and iteration.number in diffs:
+        if (diff := diffs.get((iteration.run, iteration.number))) is not None:
             most = max(0, min(room, MAX_DIFF_LINES))
-            patch = patch_of(diffs[iteration.number], most, min(most, MAX_FILES))
+            patch = patch_of(diff, most, min(most, MAX_FILES))
             room -= sum(len(file.lines) + 1 for file in patch.files)
         chapters.append(Chapter(iteration, steps, patch))
     return chapters[::-1]

@@ -44,7 +44,7 @@ class Diff(Line, frozen=True):
 
     iteration: int
     position: int
-    """Of the event that began it, since iterations count from 1 again after a restart."""
+    """Of the event that began it, since iterations count from 1 again in each run."""
     old: str
     new: str
     patch: str

@@ -1,8 +1,9 @@
 """A file as a recording, whether it is an export or another driver's trajectory."""
 
+from bisect import bisect
 from pathlib import Path
 
-from treadle.actors.track.events import TrackRestarted
+from treadle.actors.track.events import RUN_BEGINNINGS
 from treadle.errors import TreadleError
 from treadle.replay import export, trajectory
 from treadle.replay.recording import Recording
@@ -18,11 +19,10 @@ def recording_in(path: Path) -> Recording:
 
 
 def recording_of(exported: export.Export) -> Recording:
-    restarts = (one.position for one in exported.records if one.type == TrackRestarted.__name__)
-    latest = max(restarts, default=0)
+    kinds = {kind.__name__ for kind in RUN_BEGINNINGS}
+    beginnings = [one.position for one in exported.records if one.type in kinds]
     diffs = {
-        diff.iteration: diff.patch + diff.omitted
+        (1 + bisect(beginnings, diff.position), diff.iteration): diff.patch + diff.omitted
         for diff in exported.diffs
-        if diff.position > latest
     }
     return Recording(exported.track, lambda: exported.records, diffs)

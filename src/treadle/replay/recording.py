@@ -32,8 +32,8 @@ class Recording:
     name: str
     records: Callable[[], Iterable[Record]]
     """Reads the events afresh, in order of position, so that they are never all in memory."""
-    diffs: Mapping[int, str] = field(default_factory=dict)
-    """By iteration of the latest run, where they are known."""
+    diffs: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    """By run and iteration, where they are known."""
     notes: tuple[str, ...] = ()
     """What is amiss with the file, such as a torn last line. Any note fails `--verify`."""
     foreign: Trajectory | None = None

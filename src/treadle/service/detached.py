@@ -30,10 +30,10 @@ class DetachedTracks:
         self.slots.observe(state)
 
         @lru_cache(maxsize=1)
-        def performer(mandates: int) -> Perform:
+        def performer(version: object) -> Perform:
             """Made when first needed: a track that only waits costs next to nothing.
 
-            Each mandate for repair comes with a new environment, and so a new credential.
+            It is made again for a new environment, which may bring a new credential.
             """
             track = tracks.get(name)
             return self._hosting.performer(track, environments.load(tracks.home, track.assignment))
@@ -42,8 +42,8 @@ class DetachedTracks:
             if isinstance(effect, AwaitSlot):
                 await self.slots.wait(name)
                 return SlotFree(effect.key)
-            latest = self._hosting.owned.get(TRACK.stream(name), state)
-            return await performer(latest.repairs.enabled)(effect, report)
+            version = environments.version(tracks.home, state.assignment)
+            return await performer(version)(effect, report)
 
         return perform
 

@@ -29,6 +29,15 @@ def save(home: Home, assignment: Assignment, environment: Mapping[str, str]) -> 
     draft.replace(path)
 
 
+def version(home: Home, assignment: Assignment) -> tuple[int, int] | None:
+    """It changes with each save."""
+    try:
+        status = path_of(home, assignment).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
 def load(home: Home, assignment: Assignment) -> dict[str, str]:
     try:
         return dict(json.loads(path_of(home, assignment).read_text()))

@@ -38,7 +38,7 @@ def iterations(history: Iterable[tuple[Record, Any]]) -> Iterable[Diff]:
     accepted, begun = "", None
     for record, event in history:
         match event:
-            case e.TrackRestarted():
+            case _ if isinstance(event, e.RUN_BEGINNINGS):
                 begun = None
             case e.IterationStarted(iteration):
                 begun = iteration, record.position

@@ -86,7 +86,7 @@ def request(
 
 
 def steps_of(tracks: Tracks, track: Track, iteration: int) -> tuple[Step, Step]:
-    """The tree that the guard compares with, and the one accepted since the last restart."""
+    """The tree that the guard compares with, and the one accepted in the latest run."""
     accepted: dict[int, Step] = {}
     current, began = 0, 0.0
     for record in tracks.log.read(TRACK.stream(track.name)):
@@ -95,6 +95,8 @@ def steps_of(tracks: Tracks, track: Track, iteration: int) -> tuple[Step, Step]:
                 began = began or record.time
             case e.TrackRestarted():
                 accepted.clear()
+            case e.ErrandBegan():  # It has a baseline of its own.
+                accepted, began = {}, 0.0
             case e.IterationStarted(number):
                 current = number
             case e.ClaimAccepted(tree=tree):

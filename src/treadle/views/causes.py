@@ -13,8 +13,10 @@ from treadle.actors.track.values import Halt, Outcome, Purpose
 from treadle.actors.turns import Ending
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline, last_lines
+from treadle.views.attempts import Attempt, RepairTrail
 from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS
 from treadle.views.past import History, Stamp
+from treadle.views.repairs import RepairStatus
 from treadle.views.status import State, Status, moment
 
 MOST_CHECKS = 3  # Failures past these make a list, not a cause. `replay` has them all.
@@ -51,22 +53,34 @@ class Explanation(Value, frozen=True):
     outcome: Outcome | None
     causes: tuple[Cause, ...]
     next_command: str | None
+    attempts: tuple[Attempt, ...]
+    """Of CI repair, oldest first."""
+    of_repair: bool
+    """CI has the last word on the track, so `outcome` says only how the agent's work ended."""
 
 
 def explain(track: Track, status: Status, history: History) -> Explanation:
-    trail = Trail()
+    trail, repairs = Trail(), RepairTrail()
     for stamp, event in history:
-        trail = Trail() if isinstance(event, e.TrackRestarted) else trail.follow(stamp, event)
-    causes = (*present(track, status), *trail.causes())
-    return Explanation(status.name, status.state, status.outcome, causes, status.next_command)
+        trail = Trail() if isinstance(event, e.RUN_BEGINNINGS) else trail.follow(stamp, event)
+        repairs.follow(stamp, event)
+    attempts = tuple(repairs.attempts)
+    of_repair = bool(status.outcome and status.repair and not repairs.own_work)
+    causes = (*present(track, status, of_repair=of_repair), *trail.causes())
+    return Explanation(
+        status.name, status.state, status.outcome, causes, status.next_command, attempts, of_repair
+    )
 
 
-def present(track: Track, status: Status) -> Iterator[Cause]:
+def present(track: Track, status: Status, *, of_repair: bool) -> Iterator[Cause]:
     if status.state in ("running", "waiting") and not status.hosted:
         host = f"its host (pid {status.host_pid}) is suspended"
         yield fact(f"{track.name} cannot go on: {host if status.host_pid else 'it has no host'}.")
     evidence = track.question.evidence if track.question else ""
-    yield fact(f"{track.name} {standing(track, status)}", evidence)
+    if not of_repair:
+        yield fact(f"{track.name} {standing(track, status)}", evidence)
+    if status.repair:
+        yield fact(f"{track.name} {repair_standing(status, status.repair)}")
     for blocked in track.blocked:
         if blocked.answer is None:
             yield fact(f'The item "{headline(blocked.title)}" is blocked.', blocked.question)
@@ -95,6 +109,15 @@ def standing(track: Track, status: Status) -> str:
         case Working(prompt):
             return f"is in turn {track.turn_number} ({PROMPTS[prompt.kind]})."
     return f"is {status.phase}."
+
+
+def repair_standing(status: Status, repair: RepairStatus) -> str:
+    used = f"{repair.attempts_used} of {counted(repair.attempts, 'attempt')} used"
+    if not repair.active:
+        return f"no longer repairs {repair.branch} ({used}). {repair.doing}"
+    if status.outcome and status.state == "needs_you" and status.inbox:
+        return f"needs you ({status.inbox[0].id}): {status.inbox[0].summary}"
+    return f"is {repair.doing} on {repair.branch} ({used})."
 
 
 @dataclass

@@ -206,13 +206,20 @@ def of_repair(event: object) -> Iterator[Line]:
             yield Line("bad", "  The failure stands")
         case repair.ObstacleCleared(by):
             yield Line("plain", f"  Going on, on the word of {by}")
+        case track.ErrandBegan():
+            yield Line("heading", "Beginning the loop again, on the red commit")
         case repair.FixReady(commit):
             yield Line("plain", f"  The fix is {commit[:8]}")
         case repair.FixPushed():
             yield Line("plain", "  Pushed. Waiting for GitHub's word")
         case track.AttemptClosed(result, summary):
-            tone: Tone = "good" if result is Result.GREEN else "warning"
-            yield Line(tone, f"Repair ended as {result}: {summary}")
+            yield Line(result_tone(result), f"Repair ended as {result.words}: {summary}")
+
+
+def result_tone(result: Result) -> Tone:
+    if result is Result.GREEN:
+        return "good"
+    return "bad" if result in (Result.STILL_RED, Result.FAILED) else "warning"
 
 
 def check_lines(result: CheckResult) -> Iterator[Line]:

@@ -54,7 +54,9 @@ class Step(Value, frozen=True):
     tokens: int = 0
     """What a check or a `counted` turn used."""
     run: int = 1
-    """A restart begins another, whose iterations and turns count from 1 again."""
+    """A restart or a repair begins another, whose iterations and turns count from 1 again."""
+    repair: int = 0
+    """The attempt that the run is for, until that is over."""
 
 
 class Turn(Value, frozen=True):
@@ -70,6 +72,12 @@ class Iteration(Value, frozen=True):
     run: int
     number: int
     turns: tuple[Turn, ...]
+
+    @property
+    def title(self) -> str:
+        repair = self.turns[0].steps[0].repair
+        run = f"Repair {repair} · " if repair else f"Run {self.run} · " if self.run > 1 else ""
+        return run + (f"Iteration {self.number}" if self.number else "The start")
 
 
 class Timeline(Value, frozen=True):
@@ -113,17 +121,25 @@ class Told(NamedTuple):
 
 def steps_of(history: History) -> Iterator[Step]:
     run, iteration, turn = 1, 0, 0
+    opened = repair = 0
     for stamp, event in history:
         match event:
             case track.TrackRestarted():
                 run, iteration, turn = run + 1, 0, 0
+            case track.AttemptOpened():
+                opened = event.number
+            case track.ErrandBegan():
+                run, iteration, turn, repair = run + 1, 0, 0, opened
+            case track.AttemptClosed():
+                repair = 0
             case track.IterationStarted():
                 iteration, turn = event.iteration, 0
             case track.TurnStarted():
                 turn = event.number
         for kind, tone, title, text, seconds, tokens in tell(event):
             where = stamp.position, stamp.time
-            yield Step(*where, kind, tone, title, text, iteration, turn, seconds, tokens, run)
+            figures = iteration, turn, seconds, tokens, run, repair
+            yield Step(*where, kind, tone, title, text, *figures)
 
 
 def tell(event: object) -> Iterator[Told]:
@@ -167,6 +183,7 @@ KINDS: dict[type, Kind] = {
     track.TrackEnded: "ending",
     track.TrackResumed: "resumed",
     track.TrackRestarted: "resumed",
+    track.ErrandBegan: "resumed",
     owner.Acquired: "takeover",
 }
 

@@ -1,5 +1,6 @@
 """What ought to be happening for a repair."""
 
+import shlex
 from collections.abc import Iterator
 
 from treadle.actors import errands
@@ -70,8 +71,12 @@ def want(repair: Repair) -> errands.Want:
         case Stage.WORKING:
             return errands.Work(repair.evidence, interrupt=decision is not None)
         case Stage.REVIEW if fix:
-            branch, doubts = repair.trigger.mandate.branch, "; ".join(fix.doubts)
+            mandate, doubts = repair.trigger.mandate, "; ".join(fix.doubts)
+            branch = mandate.branch
             summary = f"The fix {fix.commit[:8]} waits to be pushed to {branch}: {doubts}."
+            if mandate.hands_off:
+                words = shlex.join([mandate.remote, f"{fix.commit[:12]}:{branch}"])
+                summary += f" That is the default branch, so push it yourself: git push {words}"
             return errands.Person("review", summary, fix.diff)
         case Stage.OVER if decision:
             kept = f" Its work is kept in {repair.ref}." if repair.ref else ""

@@ -42,3 +42,4 @@ MAX_MARKS = 20
 # to fit, though a person's own long instructions cannot squeeze out the cause.
 MAX_REPAIR_PROMPT = 20_000
 LEAST_EVIDENCE = 2_000
+MAX_REPAIR_INSTRUCTIONS = 14_000  # What is left beside that and Treadle's own words.

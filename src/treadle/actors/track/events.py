@@ -367,6 +367,9 @@ class AttemptClosed(Tagged, frozen=True):
     commit: str | None = None
 
 
+# Each begins another run, whose iterations and turns count from 1 again.
+RUN_BEGINNINGS = (TrackRestarted, ErrandBegan)
+
 Event = (
     TrackStarted
     | SettingsChanged

@@ -16,6 +16,7 @@ from treadle.actors.track.commands import change, require_no_attempt
 from treadle.actors.track.state import Attempt, Ended, Track
 from treadle.actors.track.steps import notify, queue
 from treadle.actors.track.values import Action, Halt, Item, ItemKind, Outcome
+from treadle.errors import Refusal
 
 KEY = "repairs"  # What the key of each effect here begins with.
 
@@ -36,8 +37,11 @@ def cancel(track: Track, by: str) -> list[e.Event]:
 
 
 def settle(track: Track, item: Item, command: m.Settle) -> list[e.Event]:
+    mandate, approved = track.repairs.mandate, command.action is Action.APPROVE
+    if mandate and mandate.hands_off and approved and item.kind is ItemKind.REVIEW:
+        raise Refusal(f"repair was enabled without --push-default-branch. {item.summary}")
     if item.kind in KINDS.values():
-        return [e.RepairAnswered(errands.Decided(command.action is Action.APPROVE, command.by))]
+        return [e.RepairAnswered(errands.Decided(approved, command.by))]
     return cancel(track, command.by) if command.action is Action.REJECT else []
 
 

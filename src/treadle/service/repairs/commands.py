@@ -1,6 +1,5 @@
 """Enabling and cancelling repair. These block, and leave it to the caller to start the daemon."""
 
-import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,11 +8,13 @@ import trio
 from msgspec.structs import replace
 
 from treadle.actors.ci import Mandate
+from treadle.actors.track.bounds import MAX_REPAIR_INSTRUCTIONS
 from treadle.actors.track.commands import require_no_attempt
 from treadle.actors.track.messages import CancelRepair, EnableRepair
+from treadle.actors.track.settings import Settings
 from treadle.actors.track.state import Track
 from treadle.errors import TreadleError
-from treadle.github.addresses import REPOSITORY, repository_of
+from treadle.github.addresses import repository_of, valid_name
 from treadle.github.git import for_transfer
 from treadle.github.repositories import connect
 from treadle.runtime.presence import locked
@@ -22,6 +23,7 @@ from treadle.service.admission import Admitted
 from treadle.service.containment.authority import require_person
 from treadle.service.options import OPTIONS
 from treadle.service.preparation import Request, Work, free_name, prepare
+from treadle.service.repairs.renewal import renew
 from treadle.service.repairs.terms import Terms
 from treadle.service.tracks import Tracks
 from treadle.workspace.git import locate
@@ -61,6 +63,9 @@ def extend(
 ) -> Admitted:
     if tracks.commanded(track.name, key):
         return Admitted(track.name, new=False)
+    if track.repairs.attempt and renew(tracks, track, request.environment):
+        kept = "the repair under way has your credential now. Its terms stay as they were."
+        return Admitted(track.name, new=False, warnings=(kept,))
     require_no_attempt(track)
     refuse(request.flags, [one.key for one in OPTIONS if one.fixed], f"change for {track.name}")
     refuse(request.flags, ["detach"], "be chosen, since the daemon hosts repair")
@@ -75,6 +80,7 @@ def extend(
         require_sole(tracks, track.name, mandate)
         flags = {**request.flags, "detach": True}
         changes = admission.vet_changes(tracks.home, track, flags, environment)
+        require_room(replace(track.settings, **changes))
         environments.save(tracks.home, track.assignment, environment)
         tracks.command(track.name, EnableRepair(mandate, changes), key)
     unpushed = f"{mandate.github} has no branch {branch} yet. Repair waits until you push it."
@@ -102,6 +108,7 @@ def begin(tracks: Tracks, request: Request, terms: Terms, branch: str, key: str 
         location = locate(request.folder, request.environment)
         location = admission.apart_from_home(tracks.home, location, request)
         start, warnings = prepare(request, location, tracks.home, taken)
+        require_room(start.settings)
         admission.admit(tracks.home, start, request)
         tracks.command(name, replace(start, mandate=mandate), key)
     return Admitted(name, new=True, warnings=warnings)
@@ -112,15 +119,14 @@ async def draw_up(
 ) -> tuple[Mandate, str | None, dict[str, str]]:
     """The mandate, if GitHub allows it, with the branch's tip and an environment to fetch it in."""
     environment, remote = repository.environment, Remote.of(repository, branch)
-    name = terms.github or repository_of(remote.url(), environment)
-    if not re.fullmatch(REPOSITORY, name, re.ASCII):
-        raise TreadleError("--github is not of the form OWNER/REPO, such as acme/shop.")
+    name = valid_name(terms.github or repository_of(remote.url(), environment), "--github")
     github = await connect(environment, name)
-    facts, push = await github.facts(), terms.push or terms.push_default_branch
-    if push and branch == facts.default_branch and not terms.push_default_branch:
+    facts, push = await github.facts(), terms.push
+    hands_off = branch == facts.default_branch and not terms.push_default_branch
+    if push and hands_off:
         raise TreadleError(
-            f"{branch} is the default branch of {name}. To push to it, give "
-            "--push-default-branch. To review each fix first, leave out --push."
+            f"{branch} is the default branch of {name}. To push to it, add "
+            "--push-default-branch. To push each fix yourself, leave out --push."
         )
     if push and not facts.push:
         raise TreadleError(
@@ -136,6 +142,7 @@ async def draw_up(
         push,
         terms.poll_interval,
         terms.rerun_flaky,
+        hands_off,
     )
     return mandate, await github.tip(branch), await for_transfer(github, environment)
 
@@ -161,6 +168,18 @@ def require_sole(tracks: Tracks, name: str, mandate: Mandate) -> None:
                 f"{other.name} repairs {mandate.branch} already. "
                 f"First: treadle repair cancel {other.name}"
             )
+
+
+def require_room(settings: Settings) -> None:
+    """A person's instructions are never cut, so they must leave room for the evidence."""
+    points = {"session_start", "repair"}
+    fragments = (one.text for one in settings.extensions if points.intersection(one.points))
+    if (size := len(settings.instructions) + sum(map(len, fragments))) > MAX_REPAIR_INSTRUCTIONS:
+        raise TreadleError(
+            f"your instructions and prompt fragments have {size:,} characters, and a repair's "
+            f"prompt has room for {MAX_REPAIR_INSTRUCTIONS:,}. Shorten them, or move some to a "
+            "file that they name."
+        )
 
 
 def refuse(flags: Mapping[str, object], keys: list[str] | tuple[str, ...], what: str) -> None:

@@ -20,7 +20,7 @@ TERMS = (
     Option("attempts", count(1), "How many red commits the agent may be given. By default 3."),
     Option("deadline", DURATION, "How long repair stays in force. By default 4h."),
     Option("push", SWITCH, "Push each fix that passes, fast-forward only, without a review."),
-    Option("push_default_branch", SWITCH, "Like --push, even for the default branch."),
+    Option("push_default_branch", SWITCH, "Let --push, or an approval, push the default branch."),
     Option("github", Kind("OWNER/REPO", text), "The repository. By default, the remote's."),
     Option("poll_interval", DURATION, "How often GitHub is asked. By default 30s."),
     Option("rerun_flaky", SWITCH, "First have GitHub run the failed jobs again, once."),

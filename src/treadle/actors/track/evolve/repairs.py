@@ -59,7 +59,7 @@ def errand_began(track: Track, event: e.ErrandBegan) -> Track:
 @on(e.AttemptClosed)
 def attempt_closed(track: Track, event: e.AttemptClosed) -> Track:
     old, attempt = track.repairs, _attempt(track)
-    line = f"{attempt.number}. {attempt.sha[:8]}: {event.result}. {event.summary}"
+    line = f"{attempt.number}. {attempt.sha[:8]}: {event.result.words}. {event.summary}"
     hopeless = event.result is errands.Result.UNREPAIRABLE
     tried = event.charged or not (hopeless or event.result is errands.Result.SUPERSEDED)
     repairs = replace(

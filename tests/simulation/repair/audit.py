@@ -1,0 +1,127 @@
+"""Repair's guarantees, on top of a track's. It counts for itself, and trusts no actor's count."""
+
+from collections import Counter, defaultdict
+
+import trio
+
+from tests.simulation.audit import Audit
+from tests.simulation.repair.world import edits_workflow, files_of
+from treadle.actors.errands import Result
+from treadle.actors.owner import OWNER
+from treadle.actors.repair.actor import REPAIR
+from treadle.actors.track import events as e
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import CancelRepair
+from treadle.actors.track.state import Paused
+from treadle.actors.track.values import Action, ItemKind
+from treadle.runtime.replica import decode
+
+
+class RepairAudit(Audit):
+    def __init__(self, log, name, world):
+        super().__init__(log, name, world)
+        world.audit = self
+        self.happened = Counter()
+        self.entered = defaultdict(trio.Event)
+        """For each stage, set when a repair next comes to it."""
+        self.mandate = self.repair = self.sha = self.accepted = None
+        self.given = []
+        """The red commits that the agent was prompted about, under this mandate."""
+        self.ended = self.dispatched = self.approved = False
+
+    def read(self, record):
+        if record.stream == self.stream:
+            self.judge_repair(decode(TRACK, record), record.time)
+        elif record.stream.startswith(REPAIR.stream("")):
+            self.repair = REPAIR.evolve(self.repair, decode(REPAIR, record))
+            self.entered.pop(self.repair.stage, trio.Event()).set()
+        elif record.stream == OWNER.stream(self.stream) and self.repair:
+            self.happened[f"restart while {self.repair.stage}"] += 1
+
+    def judge_repair(self, event, time):
+        track = self.track
+        match event:
+            case e.RepairEnabled(mandate):
+                self.mandate, self.given, self.ended = mandate, [], False
+            case e.RepairDisabled(result):
+                assert result is not Result.EXPIRED or time >= self.mandate.until, "expired early"
+                if result is Result.STILL_RED:
+                    assert len(self.given) == self.mandate.attempts, "an attempt went missing"
+                    self.happened["exhausted attempts"] += 1
+                self.ended = True
+            case e.AttemptOpened(sha=sha):
+                assert not self.ended, "an attempt began with no mandate"
+                assert self.repair is None, "two attempts overlap"
+                self.sha, self.accepted, self.dispatched, self.approved = sha, None, False, False
+            case e.ErrandBegan():
+                assert not self.ended, "the agent was set to work with no mandate"
+                assert time < self.mandate.until, "the agent was set to work after the deadline"
+                assert self.sha not in self.given, f"{self.sha} had two attempts"
+                self.dispatched = True
+            case e.TurnStarted() if self.dispatched:
+                self.dispatched = False
+                self.given.append(self.sha)
+                assert len(self.given) <= self.mandate.attempts, "one attempt too many"
+            case e.PromptQueued(prompt) if prompt.kind == "person" and self.repair:
+                self.happened["a person's prompt"] += 1
+            case e.ClaimAccepted(claim="COMPLETE", tree=tree) if track.errand:
+                self.accepted = (*(self.accepted or ()), files_of(tree))
+            case e.ItemSettled(item, Action.APPROVE):
+                reviews = (one.id for one in track.notices if one.kind is ItemKind.REVIEW)
+                self.approved |= item in reviews
+            case e.AttemptClosed():
+                self.judge_end(event)
+                self.repair, self.dispatched = None, False
+        if (obstacle := self.repair and self.repair.obstacle) and obstacle.access:
+            self.happened["revoked access"] += 1
+        elif obstacle and obstacle.reason == "It has edits.":
+            self.happened["a person's edits in the way"] += 1
+
+    def judge_end(self, closed):
+        self.happened[closed.result.value] += 1
+        self.happened["newer commit"] += "moved on" in closed.summary
+        runs = self.world.github.runs
+        assert closed.commit is None or closed.commit in runs, "a push was made up"
+        if closed.result is Result.GREEN:
+            assert any(verdict == "passed" for _, verdict in runs[closed.commit])
+
+    def acknowledged(self, command, cause, since):
+        super().acknowledged(command, cause, since)
+        assert self.ended or not isinstance(command, CancelRepair), "a cancellation was lost"
+
+    def judge_push(self, trigger, sha):
+        """As it gets under way."""
+        commit, mandate = self.world.commits[sha], self.mandate
+        assert not self.ended, "a push began after the mandate had ended"
+        assert trio.current_time() < mandate.until, "a push began after the deadline"
+        assert commit.parent == trigger.sha, "a push is no fast-forward of the red commit"
+        if trigger.sha == self.sha:
+            assert self.approved or (mandate.push and not edits_workflow(sha)), "no authority"
+            assert commit.files in self.accepted, "what was pushed is not what was checked"
+            self.happened["approved push"] += self.approved
+
+    def pushed(self):
+        self.happened["push under way at the end of a mandate" if self.ended else "push"] += 1
+
+    @property
+    def at_rest(self):
+        """Nothing is left to do, or a person has been asked, or has asked for a pause."""
+        track, sighting = self.track, self.world.github.sight()
+        if not super().at_rest or sighting.running:
+            return False
+        if track.question or isinstance(track.phase, Paused):
+            return True
+        kinds = {item.kind for item in track.notices}
+        if track.repairs.attempt:
+            return not self.ended and bool(kinds & {ItemKind.REVIEW, ItemKind.OBSTACLE})
+        if self.ended or sighting.trouble:
+            return self.ended or ItemKind.ACCESS in kinds
+        known = sighting.tip in (*track.repairs.seen, track.repairs.hopeless)
+        return trio.current_time() < self.mandate.until and (known or not sighting.red)
+
+    def conclude(self, live):
+        super().conclude(live)
+        world, checkout = self.world, self.world.checkout
+        commits = (*checkout.refs.values(), *world.github.runs)
+        safe = checkout.files.union(*(world.commits[sha].files for sha in commits))
+        assert checkout.written <= safe, f"{checkout.written - safe} was destroyed"

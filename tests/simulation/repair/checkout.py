@@ -1,0 +1,80 @@
+"""A track's git checkout. `Fixing` answers as the real one does, which is tested on real git."""
+
+from itertools import count
+
+
+class Checkout:
+    def __init__(self, commits, head):
+        self.commits, self.head = commits, head
+        self.files = frozenset()
+        self.refs = {}
+        self.published = None
+        self.written = set()
+        """Every file that was ever made here, unless its author took it away."""
+        self.numbers = count(1)
+
+    @property
+    def dirty(self):
+        return self.files != self.commits[self.head].files
+
+    def write(self, author):
+        self.written.add(file := f"{author}{next(self.numbers)}")
+        self.files |= {file}
+
+    def reset(self, sha):
+        self.head, self.files = sha, self.commits[sha].files
+
+    def commit(self, name):
+        return self.refs.get(name) or (name if name in self.commits else None)
+
+
+class Fixing:
+    def __init__(self, world, trigger):
+        self.world, self.git, self.commits = world, world.checkout, world.commits
+        self.red, self.ref = trigger.sha, f"repair-{trigger.number}"
+
+    @property
+    def published(self):
+        return self.git.published
+
+    def publish(self, commit):
+        self.git.published = commit
+
+    def go_to_red(self, litter, base):
+        git = self.git
+        if git.dirty:
+            return "It has edits."
+        if git.head not in self.commits.history(self.red):
+            if not base or git.head not in (base, git.published):
+                return "It has commits that are not pushed."
+            git.refs[f"{self.ref}-before"] = git.head
+        self.reset()
+        self.publish(self.red)
+        return ""
+
+    def moved_from(self, fix, litter):
+        return "It has edits." if self.git.dirty or self.git.head != fix else ""
+
+    def commit(self, files):
+        fix = self.git.commit(self.ref) or self.keep(files)
+        if self.git.files == files:
+            self.git.head = fix
+        return fix
+
+    def shelve(self, fix, litter, *, clear):
+        git = self.git
+        kept = fix or git.commit(self.ref)
+        if not kept and git.files != self.commits[self.red].files:
+            kept = self.keep(git.files)
+        if clear and git.files == self.commits[kept or self.red].files:
+            self.reset()
+        return self.ref if kept else None
+
+    def keep(self, files):
+        self.git.refs[self.ref] = sha = self.commits.add(self.red, files)
+        return sha
+
+    def reset(self):
+        busy = [key for key, job in self.world.jobs.items() if job.busy]
+        assert not busy or self.git.head == self.red and not self.git.dirty, f"reset under {busy}"
+        self.git.reset(self.red)

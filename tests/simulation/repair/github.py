@@ -1,0 +1,64 @@
+"""GitHub: one remote branch, and the CI that runs on each commit that it is given."""
+
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+import trio
+
+from treadle.actors.ci import CiCheck, Sighting
+from treadle.workspace.git import GitError
+
+CI_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Commit:
+    parent: str | None
+    files: frozenset[str]
+    """Each edit makes a file of its own, so that its fate can be followed."""
+
+
+class Commits(dict):
+    def add(self, parent, files):
+        self[sha := f"{len(self):08}"] = Commit(parent, frozenset(files))
+        return sha
+
+    def history(self, sha):
+        return [sha, *self.history(self[sha].parent)] if sha else []
+
+
+class GitHub:
+    def __init__(self, commits, verdicts):
+        self.commits = commits
+        self.verdicts = chain(["failed"], verdicts, repeat("passed"))
+        self.runs = {}
+        self.revoked = False
+        self.move(commits.add(None, ()))
+
+    def move(self, sha):
+        self.tip = sha
+        if sha not in self.runs:
+            self.run(sha)
+
+    def run(self, sha):
+        ends = trio.current_time() + CI_SECONDS
+        self.runs.setdefault(sha, []).append((ends, next(self.verdicts)))
+
+    def sight(self):
+        if self.revoked:
+            return Sighting(trouble="Bad credentials.")
+        runs = self.runs[self.tip]
+        ends, verdict = runs[-1]
+        running = trio.current_time() < ends
+        state = "pending" if running else verdict
+        checks = (CiCheck(name, state, run=1, run_attempt=len(runs)) for name in ("lint", "test"))
+        return Sighting(self.tip, tuple(checks), running)
+
+    def require_access(self):
+        if self.revoked:
+            raise OSError("Bad credentials.")
+
+    def receive(self, sha):
+        if self.revoked or self.tip not in self.commits.history(sha):
+            raise GitError("the push was refused")
+        self.move(sha)
