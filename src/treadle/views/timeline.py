@@ -138,8 +138,9 @@ def steps_of(history: History) -> Iterator[Step]:
                 turn = event.number
         for kind, tone, title, text, seconds, tokens in tell(event):
             where = stamp.position, stamp.time
-            figures = iteration, turn, seconds, tokens, run, repair
-            yield Step(*where, kind, tone, title, text, *figures)
+            yield Step(
+                *where, kind, tone, title, text, iteration, turn, seconds, tokens, run, repair
+            )
 
 
 def tell(event: object) -> Iterator[Told]:
