@@ -40,6 +40,9 @@ class RepairAudit(Audit):
 
     def judge_repair(self, event, time):
         track = self.track
+        if isinstance(event, e.TurnStarted) and track.errand and event.prompt.kind != "person":
+            assert not self.ended, "the agent was prompted after the mandate had ended"
+            assert time < self.mandate.until, "it was prompted after the deadline"
         match event:
             case e.RepairEnabled(mandate):
                 self.mandate, self.given, self.ended = mandate, [], False

@@ -76,5 +76,5 @@ class Fixing:
 
     def reset(self):
         busy = [key for key, job in self.world.jobs.items() if job.busy]
-        assert not busy or self.git.head == self.red and not self.git.dirty, f"reset under {busy}"
+        assert not busy or (self.git.head == self.red and not self.git.dirty), f"reset under {busy}"
         self.git.reset(self.red)

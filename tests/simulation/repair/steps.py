@@ -20,7 +20,10 @@ def step(weight):
 
 
 def mandate(chance):
-    attempts, until = chance.randint(1, 3), trio.current_time() + chance.choice([12, 25, 900, 900])
+    attempts, until = (
+        chance.choice([1, 1, 2, 3]),
+        trio.current_time() + chance.choice([12, 30, 900, 900, 900]),
+    )
     push, rerun = chance.random() < 0.7, chance.random() < 0.3
     return Mandate("acme/shop", "origin", "fix", attempts, until, push, 2, rerun)
 
