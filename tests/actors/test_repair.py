@@ -197,6 +197,13 @@ def test_a_fault_of_the_watch_waits_for_a_person():
     assert "test_totals" in story.prompt
 
 
+def test_the_agent_is_stopped_with_the_cancellation_before_the_repair_hears_of_it():
+    story = Repairing()
+    story.see(RED)
+    Story.when(story, m.CancelRepair("ann"))
+    assert type(story.events[-1]).__name__ == "HaltRequested"
+
+
 def test_stopping_a_track_cancels_its_repair():
     story = Repairing()
     story.when(m.RequestHalt(Halt.STOP))

@@ -114,9 +114,11 @@ def serve(track: Track, now: Instant) -> list[e.Event]:
             item.kind is KINDS[kind] for item in track.notices
         ):
             return [notify(track, KINDS[kind], summary, evidence)]
-        case errands.Work() if track.errand and at_rest:
-            return [e.RepairAnswered(worked(track, attempt))]
-        case errands.Work(interrupt=True) if track.errand:
+        case errands.Work(_, interrupt) if track.errand and at_rest:
+            # Until it has heard the call-off, the repair would take the stop for a failure.
+            informed = interrupt or track.repairs.in_force
+            return [e.RepairAnswered(worked(track, attempt))] if informed else []
+        case errands.Work(_, interrupt) if track.errand and (interrupt or track.repairs.disabled):
             return [] if track.halt is Halt.STOP_NOW else [e.HaltRequested(Halt.STOP_NOW)]
         case errands.Work(evidence, interrupt=False) if at_rest:
             begin: list[e.Event] = [
