@@ -6,7 +6,7 @@ import trio
 
 from tests.simulation.audit import Audit
 from tests.simulation.repair.world import edits_workflow, files_of
-from treadle.actors.errands import Result
+from treadle.actors.errands import Result, Worked
 from treadle.actors.owner import OWNER
 from treadle.actors.repair.actor import REPAIR
 from treadle.actors.track import events as e
@@ -25,6 +25,7 @@ class RepairAudit(Audit):
         self.entered = defaultdict(trio.Event)
         """For each stage, set when a repair next comes to it."""
         self.mandate = self.repair = self.sha = self.accepted = None
+        self.work = frozenset()
         self.given = []
         """The red commits that the agent was prompted about, under this mandate."""
         self.ended = self.dispatched = self.approved = False
@@ -72,9 +73,11 @@ class RepairAudit(Audit):
             case e.ItemSettled(item, Action.APPROVE):
                 reviews = (one.id for one in track.notices if one.kind is ItemKind.REVIEW)
                 self.approved |= item in reviews
+            case e.RepairAnswered(Worked(prompted=True, tree=tree)):
+                self.work = files_of(tree) - self.world.commits[self.sha].files
             case e.AttemptClosed():
                 self.judge_end(event)
-                self.repair, self.dispatched = None, False
+                self.repair, self.dispatched, self.work = None, False, frozenset()
         if (obstacle := self.repair and self.repair.obstacle) and obstacle.access:
             self.happened["revoked access"] += 1
         elif obstacle and obstacle.reason == "It has edits.":
@@ -85,6 +88,10 @@ class RepairAudit(Audit):
         self.happened["newer commit"] += "moved on" in closed.summary
         runs = self.world.github.runs
         assert closed.commit is None or closed.commit in runs, "a push was made up"
+        if not any(key.startswith("closing") for key in self.faulted):
+            checkout = self.world.checkout
+            kept = (self.world.commits[sha].files for sha in checkout.refs.values())
+            assert not (self.work & checkout.written).difference(*kept), "work is under no ref"
         if closed.result is Result.GREEN:
             assert any(verdict == "passed" for _, verdict in runs[closed.commit])
 

@@ -120,8 +120,8 @@ async def trouble(machine, chance):
     async with trio.open_nursery() as nursery:
         for stage in chance.sample(list(Stage), 3):
             nursery.start_soon(ambush, crash, stage, 1, 0)
-        if chance.random() < 0.3:  # The race that matters most.
-            nursery.start_soon(ambush, cancel, Stage.PUSHING, 1, chance.randrange(16) / 16)
+        if chance.random() < 0.3:  # About when the push gets under way.
+            nursery.start_soon(ambush, cancel, Stage.PUSHING, 1, chance.randint(8, 12) / 16)
         for step in chance.choices(STEPS, k=chance.choice([1, 3, 6, 12])):
             stage, times = chance.choice(list(Stage)), chance.choice([1, 1, 2])
             nursery.start_soon(ambush, step, stage, times, chance.choice([0, 0, 1 / 16, 0.75, 3]))
