@@ -6,7 +6,7 @@ import pytest
 
 from treadle.log import sqlite
 from treadle.log.memory import MemoryLog
-from treadle.log.store import Append, Fence, Rejected, link
+from treadle.log.store import Append, Fence, Rejected, leads_to, link
 
 
 @pytest.fixture(params=["memory", "sqlite near its head", "sqlite far behind"])
@@ -52,6 +52,14 @@ def test_each_stream_is_a_hash_chain(log):
     first, second, third = log.read("a")
     for previous, r in [("", first), (first.hash, second), (second.hash, third)]:
         assert r.hash == link(previous, r.stream, r.version, r.time, r.cause, r.data)
+
+
+def test_the_data_between_two_hashes_is_read_and_checked_at_once(log):
+    [[first, second, third]] = log.append([noted("a", count=3)])
+    assert log.data("a", 1) == [second.data, third.data]
+    assert leads_to(first.hash, [second.data, third.data], third.hash)
+    assert not leads_to(first.hash, [third.data, second.data], third.hash)
+    assert not leads_to("", [second.data, third.data], third.hash)
 
 
 @pytest.mark.parametrize("expected", [0, 2])

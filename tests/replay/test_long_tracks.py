@@ -1,3 +1,4 @@
+import tracemalloc
 from contextlib import closing
 
 import pytest
@@ -5,8 +6,10 @@ import pytest
 from treadle.log.sqlite import BATCH, SqliteLog
 from treadle.log.store import Append
 from treadle.replay.recording import MAX_TIPS, Recording
+from treadle.replay.verification import verify
 
 DELIVERED = "PromptDelivered", b'{"type":"PromptDelivered"}'
+HEARTBEAT = "Heartbeat", b'{"type":"Heartbeat"}'
 
 
 @pytest.fixture
@@ -27,3 +30,18 @@ def test_more_sessions_and_events_than_are_held_at_once_are_all_replayed_in_orde
     )
     positions = [record.position for record, _ in Recording.of(log, "long").history()]
     assert positions == list(range(1, 2 * sessions * rounds, 2))
+
+
+def test_verifying_keeps_nothing_of_the_streams_that_are_over(log):
+    def peak_after(hosts):
+        new = range(log.head() // 2, hosts)
+        log.append([Append(f"host/{n}", 0, 1, "m", [HEARTBEAT] * 2) for n in new])
+        tracemalloc.start()
+        try:
+            assert verify(log.scan(), {}, log).streams == hosts
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    few = peak_after(2 * MAX_TIPS)
+    assert peak_after(6 * MAX_TIPS) < 1.25 * few

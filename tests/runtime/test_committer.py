@@ -1,5 +1,6 @@
 import pytest
 import trio
+import trio.testing
 
 from treadle.log.memory import MemoryLog
 from treadle.log.store import Append, LogError, Rejected
@@ -21,6 +22,7 @@ class SlowDisk:
 
 
 async def append_at_once(committer, streams):
+    """The first stream's commit is under way when the rest arrive together."""
     results = []
 
     async def append(stream):
@@ -30,7 +32,10 @@ async def append_at_once(committer, streams):
             results.append((stream, error))
 
     async with trio.open_nursery() as nursery:
-        for stream in streams:
+        first, *rest = streams
+        nursery.start_soon(append, first)
+        await trio.testing.wait_all_tasks_blocked()
+        for stream in rest:
             nursery.start_soon(append, stream)
     return results
 
@@ -44,6 +49,20 @@ async def test_what_arrives_during_one_commit_goes_into_the_next(autojump_clock)
     results = await append_at_once(Committer(disk.write), map(str, range(50)))
     assert disk.groups == [1, 49]
     assert all(records == list(disk.log.read(stream)) for stream, records in results)
+
+
+async def test_tasks_that_are_ready_together_go_on_sharing_a_commit(autojump_clock):
+    disk = SlowDisk()
+    committer = Committer(disk.write)
+
+    async def act(name):
+        for number in range(10):
+            await committer.append(note(f"{name}/{number}"))
+
+    async with trio.open_nursery() as nursery:
+        for name in "abcde":
+            nursery.start_soon(act, name)
+    assert disk.groups == [5] * 10
 
 
 async def test_a_conflict_rejects_only_its_own_append(autojump_clock):

@@ -55,7 +55,7 @@ def compared(what: str, events: int, ours: float, others: float, goal: int) -> I
 
 
 def replay(log: SqliteLog) -> float:
-    """With no saved states: each event is read, checked against its hash, decoded and folded."""
+    """With no saved states: each event's data is read, checked, decoded and folded."""
     began = time.perf_counter()
     tracks = [Replica(log, TRACK, stream).state for stream in log.streams(TRACK.stream(""))]
     seconds = time.perf_counter() - began

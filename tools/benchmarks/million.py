@@ -20,7 +20,7 @@ GROUP = 10_000  # Events in one commit.
 
 
 def measure(scratch: Path) -> Iterator[Figure]:
-    peaks = []
+    peaks: dict[str, list[float]] = {"--json": [], "--verify": []}
     for events in FEW, MANY:
         project = Project(scratch, {})
         fill(project, iterations=3)
@@ -28,11 +28,13 @@ def measure(scratch: Path) -> Iterator[Figure]:
             appends = islice(endless([r for r in log.scan() if MODEL in r.stream]), events)
             while group := list(islice(appends, GROUP)):
                 assert not any(isinstance(result, Rejected) for result in log.append(group))
-        began = time.perf_counter()
-        peaks.append(peak(project))
-        yield Figure(f"{events:,} events", peaks[-1], "MB")
-        yield Figure("  took", time.perf_counter() - began, "s")
-    yield Figure("ratio", peaks[1] / peaks[0], "times", at_most=1.25)
+        for flag, sizes in peaks.items():
+            began = time.perf_counter()
+            sizes.append(peak(project, flag))
+            yield Figure(f"{flag}, {events:,} events", sizes[-1], "MB")
+            yield Figure("  took", time.perf_counter() - began, "s")
+    for flag, (few, many) in peaks.items():
+        yield Figure(f"{flag}, ratio", many / few, "times", at_most=1.25)
 
 
 def endless(model: list[Record]) -> Iterator[Append]:
@@ -49,13 +51,13 @@ def endless(model: list[Record]) -> Iterator[Append]:
             yield Append(stream, versions[stream] - 1, record.time, record.cause, [event])
 
 
-def peak(project: Project) -> float:
+def peak(project: Project, flag: str) -> float:
     """In MB, as the kernel counts it. A small parent starts it, whose size it inherits."""
     meter = (
         "import resource, subprocess, sys;"
         "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    argv = sys.executable, "-c", meter, TREADLE, "replay", NAME, "--json"
+    argv = sys.executable, "-c", meter, TREADLE, "replay", NAME, flag
     unit = 1 if sys.platform == "darwin" else 1024
     return int(subprocess.check_output(argv, env=project.environment)) * unit / 1e6

@@ -16,6 +16,9 @@ class MemoryLog:
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
         return iter(self._streams.get(stream, [])[after:])
 
+    def data(self, stream: str, after: int) -> list[bytes]:
+        return [record.data for record in self.read(stream, after)]
+
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
         wanted = tuple(prefixes)
         return (record for record in self._records[after:] if record.stream.startswith(wanted))

@@ -32,6 +32,7 @@ _SELECT = (
 )
 _INSERT = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT), ?)"
 _HEAD = "SELECT coalesce(max(position), 0) FROM events"
+_NEXT = "WHERE stream = ? AND version > ? ORDER BY version LIMIT ?"
 _SPAN = "position > ? AND position <= ?"
 _FIRST = f" ORDER BY position LIMIT {BATCH}"
 # A range can use an index, and no UTF-8 text holds the byte FF.
@@ -60,6 +61,8 @@ class SqliteLog:
             self._writer = opened.enter_context(closing(self._connect("rw")))
             self._writer.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
             self._writer.execute(f"PRAGMA wal_autocheckpoint = {WAL_PAGES}")
+            # A guard may abort an insert, so SQLite journals each one, by default to a file.
+            self._writer.execute("PRAGMA temp_store = MEMORY")
             if behind:
                 self._enable_wal()
                 with self._transaction():
@@ -76,10 +79,13 @@ class SqliteLog:
             return results
 
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
-        query = f"{_SELECT} WHERE stream = ? AND version > ? ORDER BY version LIMIT {PAGE}"
-        while page := self._records(query, stream, after):
+        while page := self._records(f"{_SELECT} {_NEXT}", stream, after, PAGE):
             yield from page
             after = page[-1].version
+
+    def data(self, stream: str, after: int) -> list[bytes]:
+        query = f"SELECT CAST(data AS BLOB) FROM events {_NEXT}"
+        return [data for (data,) in self._rows(query, stream, after, PAGE)]
 
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
         positions = self._positions(after, prefixes)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from hashlib import blake2b
 from typing import NamedTuple, Protocol
+from zlib import crc32
 
 from treadle.errors import TreadleError
 
@@ -61,6 +62,9 @@ class Log(Protocol):
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
         """One stream's events past a version."""
 
+    def data(self, stream: str, after: int) -> list[bytes]:
+        """The data alone of a stream's next events past a version: a page of them, if not all."""
+
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
         """The events past a position, of the streams whose names begin with one of the prefixes."""
 
@@ -85,7 +89,22 @@ class Log(Protocol):
 def link(previous: str, stream: str, version: int, time: float, cause: str, data: bytes) -> str:
     """An event's hash, given that of the one before it in its stream ("" for the first)."""
     header = f"{previous}\n{stream}\n{version}\n{time:.6f}\n{cause}\n"
-    return blake2b(header.encode() + data, digest_size=16).hexdigest()
+    digest = blake2b(header.encode() + data, digest_size=16).hexdigest()
+    return f"{digest}-{_checksum(previous, data)}"
+
+
+def leads_to(previous: str, data: Sequence[bytes], last: str) -> bool:
+    """Whether this is the data of all the events after one hash, up to and including another."""
+    return last.endswith(f"-{_checksum(previous, b''.join(data))}")
+
+
+def _checksum(previous: str, data: bytes) -> str:
+    """A CRC of all the stream's data so far. Unlike a digest, it takes many events in one step."""
+    try:
+        before = int(previous.partition("-")[2], 16)
+    except ValueError:  # A first event, or a damaged hash that the digest will expose.
+        before = 0
+    return f"{crc32(data, before):08x}"
 
 
 def seal(append: Append, previous: str, position: int) -> list[Record]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from treadle.errors import TreadleError
 from treadle.log.saved import Saved
-from treadle.log.store import Record
+from treadle.log.store import Log, Record
 from treadle.replay.recording import actor_of, chained, decoded
 from treadle.runtime.replica import UnreadableStream, decoder
 
@@ -24,25 +24,36 @@ class StaleCache(TreadleError):
         )
 
 
-def verify(records: Iterable[Record], saved: Mapping[str, Saved]) -> Soundness:
-    """Replay every stream afresh. Raises at the first bad event."""
+def verify(
+    records: Iterable[Record], saved: Mapping[str, Saved], log: Log | None = None
+) -> Soundness:
+    """Replay every stream afresh. Raises at the first bad event.
+
+    Given the log that the records are from, it holds a stream's state only until its last event.
+    """
     states: dict[str, Any] = {}
-    unmatched, events = dict(saved), 0
-    for record, event in decoded(chained(records)):
+    ends: dict[str, Record | None] = {}
+    unmatched, events, streams = dict(saved), 0, 0
+    for record, event in decoded(chained(records, log.at if log else None)):
         actor, stream = actor_of(record), record.stream
         if record.type != type(event).__name__:  # The one field that the hash leaves out.
             raise UnreadableStream(record, "its type does not match its data")
+        if stream not in states:
+            states[stream], ends[stream] = actor.initial, log.last(stream) if log else None
+            streams += 1
         try:
-            states[stream] = actor.evolve(states.get(stream, actor.initial), event)
+            states[stream] = actor.evolve(states[stream], event)
         except (AssertionError, AttributeError, LookupError) as error:
             raise UnreadableStream(record, "it cannot follow the events before it") from error
         if stream in unmatched and unmatched[stream].version == record.version:
             compare(unmatched.pop(stream), record, states[stream])
+        if record == ends[stream]:
+            del states[stream], ends[stream]
         events += 1
     for stream, ahead in unmatched.items():
         lost = "Either events were lost, or the log was restored from a copy"
         raise StaleCache(stream, f"is of version {ahead.version}, which the log lacks. {lost}")
-    return Soundness(events, len(states), len(saved))
+    return Soundness(events, streams, len(saved))
 
 
 def compare(saved: Saved, record: Record, state: object) -> None:

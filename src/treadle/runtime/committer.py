@@ -37,8 +37,10 @@ class Committer:
         return group.results[index]
 
     async def _commit(self, group: _Group) -> None:
-        self._open = _Group([])
         self._writing = done = trio.Event()
+        # Else the first of many tasks that are ready would sync alone, while the rest wait.
+        await trio.lowlevel.cancel_shielded_checkpoint()
+        self._open = _Group([])
         try:
             group.results = await self._write(group.appends)
         except Exception as error:
@@ -46,3 +48,4 @@ class Committer:
         finally:
             self._writing = None
             done.set()
+        await trio.lowlevel.cancel_shielded_checkpoint()  # Go on with the group, not ahead of it.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, reduce
 from typing import Any, Generic
 
 import msgspec
@@ -10,11 +10,12 @@ import msgspec
 from treadle.actors.base import Actor, Instant, State, Value
 from treadle.errors import TreadleError
 from treadle.log.saved import Saved, SavedStates
-from treadle.log.store import Append, Fence, Log, Record, Rejected, link
+from treadle.log.store import Append, Fence, Log, Record, Rejected, leads_to, link
 
 WORTH_SAVING = 50  # Fewer events fold faster than a state decodes.
 MOST_UNSAVED = 500  # For a state that is still moving: a few milliseconds of replay.
 
+_UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError)
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
@@ -36,7 +37,7 @@ def decoder(kind: Any) -> msgspec.json.Decoder[Any]:
 def decode(actor: Actor[Any], record: Record) -> Any:
     try:
         return actor.read_event(record.data)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except _UNDECODABLE as error:
         raise UnreadableStream(record, error) from error
 
 
@@ -54,6 +55,7 @@ class Replica(Generic[State]):
         self._saved = saved if actor.saved_as else None
         self._restore()
         self._saved_version = self.version
+        self._skim()
         self.catch_up()
         self.save(unsaved=WORTH_SAVING)
 
@@ -64,6 +66,23 @@ class Replica(Generic[State]):
             with suppress(ValueError):
                 self.state = decoder(self.actor.saved_as).decode(saved.state)
                 self.version, self.hash, self.updated = record.version, record.hash, record.time
+
+    def _skim(self) -> None:
+        """Fold whole pages, reading and checking only what a state depends on: the data.
+
+        The rest is left to `apply`: the newest event, whose time and hash are kept, and any page
+        that is amiss, in which it names the event.
+        """
+        while page := self.log.data(self.stream, self.version)[:-1]:
+            last = self.log.at(self.stream, self.version + len(page))
+            if last is None or not leads_to(self.hash, page, last.hash):
+                return
+            try:
+                events = list(map(self.actor.read_event, page))
+            except _UNDECODABLE:
+                return
+            self.state = reduce(self.actor.evolve, events, self.state)
+            self.version, self.hash = last.version, last.hash
 
     def save(self, unsaved: int) -> None:
         """Save the state, if that spares the next reader this many events."""

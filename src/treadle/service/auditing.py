@@ -6,6 +6,7 @@ from contextlib import closing
 from treadle.actors.kinds import ACTORS
 from treadle.errors import TreadleError
 from treadle.log.saved import Saved, SavedStates
+from treadle.log.store import Log
 from treadle.replay.recording import Recording, belongs_to
 from treadle.replay.verification import Soundness, verify, without_gaps
 from treadle.runtime.replica import Replica
@@ -19,7 +20,7 @@ def check(home: Home, source: str | None) -> Soundness:
     saved = saved_states(home)  # First, so that a running host's are not ahead of the events.
     if source is None:
         with Tracks.uncached(home) as tracks:
-            return verify(without_gaps(tracks.log.scan()), saved)
+            return verify(without_gaps(tracks.log.scan()), saved, tracks.log)
     with open_recording(home, source) as recording:
         if recording.foreign:
             raise TreadleError(f"{source} is another tool's trajectory, and has no hashes.")
@@ -27,17 +28,17 @@ def check(home: Home, source: str | None) -> Soundness:
             raise TreadleError(recording.notes[0])
         if not recording.observe:
             return verify(recording.records(), {})
-        own = filter(belongs_to(recording.name), saved)
-        sound = verify(recording.records(), {stream: saved[stream] for stream in own})
-        look_for_gaps(home, recording)
+        own = {stream: saved[stream] for stream in filter(belongs_to(recording.name), saved)}
+        with Tracks.uncached(home) as tracks:
+            sound = verify(recording.records(), own, tracks.log)
+            look_for_gaps(tracks.log, recording)
         return sound
 
 
-def look_for_gaps(home: Home, recording: Recording) -> None:
+def look_for_gaps(log: Log, recording: Recording) -> None:
     """Nothing says whose a lost event was, so any since the track began may be its newest."""
     first = next(iter(recording.records())).position
-    with Tracks.uncached(home) as tracks:
-        deque(without_gaps(tracks.log.scan(first - 1), first), maxlen=0)
+    deque(without_gaps(log.scan(first - 1), first), maxlen=0)
 
 
 def saved_states(home: Home) -> dict[str, Saved]:

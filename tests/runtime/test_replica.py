@@ -1,0 +1,56 @@
+"""A replay checks pages of events at once, and still names the one that is damaged."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.runtime.toys import Added, errands, submit
+from treadle.log import sqlite
+from treadle.log.store import Append
+from treadle.runtime.replica import UnreadableStream
+
+STREAM, KEYS = "list/a", tuple("abcdefghij")
+
+
+@pytest.fixture
+def log(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "PAGE", 4)
+    with closing(sqlite.SqliteLog(tmp_path / "log.db")) as log:
+        submit(log, STREAM, *map(Added, KEYS))
+        assert errands(log, STREAM) == KEYS
+        yield log
+
+
+@pytest.fixture
+def damage(log, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "log.db", isolation_level=None)) as connection:
+        connection.executescript("DROP TRIGGER events_no_update; DROP TRIGGER events_no_delete")
+        yield connection.execute
+
+
+@pytest.mark.parametrize("version", range(1, len(KEYS) + 1))
+def test_changed_data_is_named_wherever_it_falls_in_a_page(log, damage, version):
+    damage("UPDATE events SET data = json_set(data, '$.key', 'z') WHERE version = ?", [version])
+    with pytest.raises(UnreadableStream, match=f"event {version} of {STREAM}.*hash"):
+        errands(log, STREAM)
+
+
+@pytest.mark.parametrize("version", range(1, len(KEYS)))
+def test_a_lost_event_fails_the_next(log, damage, version):
+    damage("DELETE FROM events WHERE version = ?", [version])
+    with pytest.raises(UnreadableStream, match=f"event {version + 1} of"):
+        errands(log, STREAM)
+
+
+@pytest.mark.parametrize("change", ["time = 9", "hash = 'x-y'"])
+def test_what_is_kept_of_the_newest_event_is_checked(log, damage, change):
+    damage(f"UPDATE events SET {change} WHERE version = 10")
+    with pytest.raises(UnreadableStream, match="event 10 of"):
+        errands(log, STREAM)
+
+
+def test_an_event_of_a_later_release_is_named(log):
+    log.append([Append(STREAM, len(KEYS), 0, "later", [("Novel", b'{"type":"Novel"}')] * 3)])
+    with pytest.raises(UnreadableStream, match=r"event 11 of.*upgrade"):
+        errands(log, STREAM)
