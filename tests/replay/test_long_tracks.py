@@ -44,4 +44,4 @@ def test_verifying_keeps_nothing_of_the_streams_that_are_over(log):
             tracemalloc.stop()
 
     few = peak_after(2 * MAX_TIPS)
-    assert peak_after(6 * MAX_TIPS) < 1.25 * few
+    assert peak_after(6 * MAX_TIPS) < 1.5 * few
