@@ -3,8 +3,6 @@
 from itertools import islice
 from pathlib import Path
 
-import msgspec
-
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import Action
 from treadle.daemon import protocol as p
@@ -15,7 +13,6 @@ from treadle.service.options import OPTIONS
 from treadle.service.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.text import values
-from treadle.views.status import moment
 
 MAX_PAGE_BYTES = 1 << 20  # Of events in one reply, though the first always goes.
 SOURCE = "a client of the daemon"
@@ -85,10 +82,8 @@ def events(tracks: Tracks, query: p.ReadEvents) -> p.Events:
         )
     page: list[p.Event] = []
     room = MAX_PAGE_BYTES
-    for position, stream, version, time, _, kind, data, _ in islice(records, query.limit):
-        page.append(
-            p.Event(position, stream, version, moment(time), kind, msgspec.json.decode(data))
-        )
-        if (room := room - len(data)) < 0:
+    for record in islice(records, query.limit):
+        page.append(p.Event.of(record))
+        if (room := room - len(record.data)) < 0:
             break
     return p.Events(page, page[-1].position if page else query.after)

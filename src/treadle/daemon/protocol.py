@@ -8,8 +8,9 @@ import msgspec
 
 from treadle.actors.base import Tagged, Value
 from treadle.actors.track.values import Action, Halt
+from treadle.log.store import Record
 from treadle.views.inbox import InboxItem
-from treadle.views.status import Status
+from treadle.views.status import Status, moment
 
 VERSION = 1
 MAX_REQUEST_BYTES = 4 << 20  # The longest task, in any script, with an environment.
@@ -156,6 +157,11 @@ class Event(Value, frozen=True):
     time: datetime
     type: str
     data: dict[str, Any]
+
+    @classmethod
+    def of(cls, record: Record) -> "Event":
+        position, stream, version, time, _, kind, data, _ = record
+        return cls(position, stream, version, moment(time), kind, msgspec.json.decode(data))
 
 
 class Events(Tagged, frozen=True):

@@ -59,6 +59,8 @@ class Say(Value, frozen=True):
     by: str
     detach: bool = False
     """If the words wake the track, the daemon is to host it."""
+    may_answer: bool = True
+    """False for an agent's words, which must settle no inbox item."""
 
 
 class Withdraw(Value, frozen=True):

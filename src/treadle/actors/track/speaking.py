@@ -28,6 +28,11 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
             f"To see or withdraw them: treadle queue {track.name}"
         )
     if (item := track.question) and item.kind in ANSWERED_BY_WORDS:
+        if not command.may_answer:
+            raise Refusal(
+                f"these words would answer {item.id}, and only a person may. "
+                f'Ask the person to type: treadle answer {item.id} "TEXT"'
+            )
         answer = m.Settle(item.id, Action.ANSWER, command.by, command.text)
         return [
             queue(track, "person", event.prompt.text, command.by)
