@@ -43,6 +43,15 @@ def write(path: Path, environment: Mapping[str, str]) -> None:
     draft.replace(path)
 
 
+def version(home: Home, assignment: Assignment) -> tuple[int, int] | None:
+    """It changes with each save."""
+    try:
+        status = path_of(home, assignment).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
 def load(home: Home, assignment: Assignment) -> dict[str, str]:
     return read(path_of(home, assignment), assignment.name, f"resume {assignment.name}")
 

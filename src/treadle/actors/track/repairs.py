@@ -16,6 +16,7 @@ from treadle.actors.track.commands import change, require_no_attempt
 from treadle.actors.track.state import Attempt, Ended, Track
 from treadle.actors.track.steps import notify, queue
 from treadle.actors.track.values import Action, Halt, Item, ItemKind, Outcome
+from treadle.errors import Refusal
 
 KEY = "repairs"  # What the key of each effect here begins with.
 
@@ -36,8 +37,11 @@ def cancel(track: Track, by: str) -> list[e.Event]:
 
 
 def settle(track: Track, item: Item, command: m.Settle) -> list[e.Event]:
+    mandate, approved = track.repairs.mandate, command.action is Action.APPROVE
+    if mandate and mandate.hands_off and approved and item.kind is ItemKind.REVIEW:
+        raise Refusal(f"repair was enabled without --push-default-branch. {item.summary}")
     if item.kind in KINDS.values():
-        return [e.RepairAnswered(errands.Decided(command.action is Action.APPROVE, command.by))]
+        return [e.RepairAnswered(errands.Decided(approved, command.by))]
     return cancel(track, command.by) if command.action is Action.REJECT else []
 
 
@@ -110,9 +114,11 @@ def serve(track: Track, now: Instant) -> list[e.Event]:
             item.kind is KINDS[kind] for item in track.notices
         ):
             return [notify(track, KINDS[kind], summary, evidence)]
-        case errands.Work() if track.errand and at_rest:
-            return [e.RepairAnswered(worked(track, attempt))]
-        case errands.Work(interrupt=True) if track.errand:
+        case errands.Work(_, interrupt) if track.errand and at_rest:
+            # Until it has heard the call-off, the repair would take the stop for a failure.
+            informed = interrupt or track.repairs.in_force
+            return [e.RepairAnswered(worked(track, attempt))] if informed else []
+        case errands.Work(_, interrupt) if track.errand and (interrupt or track.repairs.disabled):
             return [] if track.halt is Halt.STOP_NOW else [e.HaltRequested(Halt.STOP_NOW)]
         case errands.Work(evidence, interrupt=False) if at_rest:
             begin: list[e.Event] = [
