@@ -1,7 +1,6 @@
 """What the commands share: the log, the setting flags, and printing."""
 
 import os
-import pwd
 import shutil
 import sys
 import textwrap
@@ -38,13 +37,6 @@ json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def open_tracks() -> Tracks:
     """The log, open until the command ends."""
     return click.get_current_context().with_resource(Tracks.open(Home.find()))
-
-
-def person() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return f"uid {os.getuid()}"
 
 
 def flags_for(options: Sequence[Option], *, hidden: bool = False) -> Callable[[Function], Function]:

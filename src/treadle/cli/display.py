@@ -16,9 +16,10 @@ from treadle.actors.track.state import Checking, Waiting, Working
 from treadle.actors.track.values import Action
 from treadle.checks.declarations import read_checks
 from treadle.cli import render
-from treadle.cli.common import on_screen, paint, person, show, warn
+from treadle.cli.common import on_screen, paint, show, warn
 from treadle.errors import TreadleError
 from treadle.service.admission import vet_changes
+from treadle.service.containment.authority import person
 from treadle.service.hosting import Hosting
 from treadle.service.tracks import Tracks
 from treadle.text import values

@@ -14,12 +14,13 @@ from treadle.actors.fleet.state import Fleet
 from treadle.actors.promotion.events import PromotionRefused
 from treadle.actors.track.values import Halt
 from treadle.cli import render
-from treadle.cli.common import given, open_tracks, person, setting_flags, show, warn
+from treadle.cli.common import given, open_tracks, setting_flags, show, warn
 from treadle.cli.completion import track_names
 from treadle.cli.steering import stop_now
 from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
 from treadle.service import config, fleets
+from treadle.service.containment.authority import person
 from treadle.service.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line, narrate

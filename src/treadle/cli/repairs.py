@@ -15,7 +15,6 @@ from treadle.cli.common import (
     given,
     json_flag,
     open_tracks,
-    person,
     setting_flags,
     show,
     show_json,
@@ -25,6 +24,7 @@ from treadle.cli.completion import track_names
 from treadle.cli.steering import POLL_SECONDS, STOP_SECONDS, see_hosted
 from treadle.cli.timeline import trail
 from treadle.errors import TreadleError
+from treadle.service.containment.authority import person
 from treadle.service.preparation import Request
 from treadle.service.repairs.terms import TERMS, Terms
 from treadle.service.tracks import Tracks

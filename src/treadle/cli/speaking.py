@@ -6,12 +6,13 @@ import click
 
 from treadle.actors.track.messages import Say, Withdraw
 from treadle.actors.track.proceed import limit_met
-from treadle.cli.common import json_flag, open_tracks, person, show, show_json
+from treadle.cli.common import json_flag, open_tracks, show, show_json
 from treadle.cli.completion import track_names
 from treadle.cli.render import with_daemon
 from treadle.cli.steering import see_hosted
 from treadle.errors import TreadleError
 from treadle.service import admission
+from treadle.service.containment.authority import person
 from treadle.text import values
 from treadle.views.narration import Line, quoted
 

@@ -6,9 +6,10 @@ import click
 
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Action, Halt
-from treadle.cli.common import open_tracks, person
+from treadle.cli.common import open_tracks
 from treadle.cli.completion import inbox_ids, track_names
 from treadle.errors import TreadleError
+from treadle.service.containment.authority import person
 from treadle.service.tracks import Tracks
 from treadle.text import values
 

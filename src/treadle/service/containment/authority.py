@@ -1,6 +1,7 @@
 """Refusing to let a supervised agent or check do what only a person may."""
 
 import os
+import pwd
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -22,6 +23,13 @@ def on_behalf_of(pid: int) -> Iterator[None]:
         yield
     finally:
         _client.reset(token)
+
+
+def person() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid {os.getuid()}"
 
 
 def authorise(home: Home, command: Command) -> None:

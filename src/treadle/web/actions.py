@@ -1,0 +1,174 @@
+"""What a person can do from the page. `ACTIONS`, at the end, lists each route and its fields.
+
+An action blocks, calls the service as the command line does, and says where to go next.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import trio
+
+from treadle.actors.promotion.events import PromotionRefused
+from treadle.actors.track import messages as m
+from treadle.actors.track.values import Action, Halt
+from treadle.daemon import lifecycle
+from treadle.errors import TreadleError
+from treadle.service import admission, fleets, promotion
+from treadle.service.options import OPTIONS, Option, Trust, count
+from treadle.service.preparation import Request
+from treadle.service.repairs import commands as repairs
+from treadle.service.repairs.terms import TERMS, Terms
+from treadle.service.tracks import Tracks
+from treadle.web.forms import Form
+
+# Where to notify, and what loosens the sandbox or the guard, are for a terminal.
+SETTINGS = [one for one in OPTIONS if one.trust is not Trust.PERSONAL and one.key != "detach"]
+CHANGEABLE = [one for one in SETTINGS if not one.fixed]
+
+
+class Asked(NamedTuple):
+    tracks: Tracks
+    subject: str
+    """The track or inbox item that the path names."""
+    form: Form
+    folder: Path
+    by: str
+    key: str
+    """The same for a form that is sent twice, so that it acts once."""
+
+    @property
+    def name(self) -> str:
+        return self.tracks.get(self.subject).name
+
+
+class Done(NamedTuple):
+    track: str | None
+    """Whose page comes next. With none, the overview does."""
+    warnings: tuple[str, ...] = ()
+
+
+def start(asked: Asked) -> Done:
+    name, _, warnings = admission.run(asked.tracks, request_of(asked), asked.key)
+    return hosted(asked, name, warnings)
+
+
+def start_fleet(asked: Asked) -> Done:
+    form = asked.form
+    variants = [form.read("rivals", fleets.read_rival, line) for line in form.lines("rivals")]
+    size = form.read("size", count(1).read) if form.optional("size") else max(len(variants), 3)
+    lineup = fleets.Lineup(size, variants, form.switch("first_wins"))
+    warnings = fleets.start(asked.tracks, request_of(asked), lineup).warnings
+    lifecycle.ensure_running(asked.tracks.home)
+    return Done(None, warnings)
+
+
+def request_of(asked: Asked) -> Request:
+    form = asked.form
+    folder = asked.folder / os.path.expanduser(form.optional("folder") or ".")  # noqa: PTH111
+    if not os.path.isdir(folder):  # noqa: PTH112  Path's raises for a name that is too long.
+        raise TreadleError(f"{folder} is not a folder. Name one in a git repository.")
+    flags = form.flags(SETTINGS) | {"detach": True}
+    return Request(
+        form.optional("task"), form.optional("name"), flags, folder.resolve(), os.environ
+    )
+
+
+def say(asked: Asked) -> Done:
+    words = m.Say(asked.form.text("text"), asked.by)
+    admission.say(asked.tracks, asked.name, words, os.environ, asked.key)
+    return hosted(asked, asked.name)
+
+
+def withdraw(asked: Asked) -> Done:
+    asked.tracks.command(asked.name, m.Withdraw(asked.form.text("prompt"), asked.by), asked.key)
+    return Done(asked.name)
+
+
+def pause(asked: Asked) -> Done:
+    asked.tracks.command(asked.name, m.RequestHalt(Halt.PAUSE), asked.key)
+    return hosted(asked, asked.name)
+
+
+def stop(asked: Asked) -> Done:
+    halt = Halt.STOP_NOW if asked.form.switch("now") else Halt.STOP
+    asked.tracks.command(asked.name, m.RequestHalt(halt), asked.key)
+    return hosted(asked, asked.name)
+
+
+def resume(asked: Asked) -> Done:
+    """A track that has no host goes to the daemon, since there is no terminal here to host it."""
+    owner = asked.tracks.owner_at_work(asked.name)
+    stays = (owner and owner.responsive) or asked.tracks.get(asked.name).settings.detach
+    changes = asked.form.flags(CHANGEABLE) | ({} if stays else {"detach": True})
+    command = m.Resume(changes, asked.form.switch("force"))
+    admission.revive(asked.tracks, asked.name, command, os.environ, asked.key)
+    return hosted(asked, asked.name)
+
+
+def change(asked: Asked) -> Done:
+    return resume(asked)
+
+
+def settle(action: Action) -> Callable[[Asked], Done]:
+    def act(asked: Asked) -> Done:
+        text = asked.form.text("text") if action is Action.ANSWER else ""
+        name, _ = asked.tracks.settle(asked.subject, action, asked.by, text)
+        return hosted(asked, name)
+
+    return act
+
+
+def enable_repair(asked: Asked) -> Done:
+    folder = Path(asked.tracks.get(asked.name).assignment.repository)
+    request, terms = Request(None, asked.name, {}, folder, os.environ), asked.form.flags(TERMS)
+    name, _, warnings = repairs.enable(asked.tracks, request, Terms(**terms), asked.key)
+    return hosted(asked, name, warnings)
+
+
+def cancel_repair(asked: Asked) -> Done:
+    repairs.cancel(asked.tracks, asked.name, asked.by, asked.key)
+    return hosted(asked, asked.name)
+
+
+def promote(asked: Asked) -> Done:
+    done = trio.run(promotion.promote, asked.tracks, asked.name, asked.by)
+    if isinstance(done.end, PromotionRefused):
+        raise TreadleError(
+            f"{asked.name} was not promoted, and keeps its branch. {done.end.reason}"
+        )
+    return Done(asked.name)
+
+
+def hosted(asked: Asked, name: str, warnings: tuple[str, ...] = ()) -> Done:
+    track = asked.tracks.get(name)
+    if track.settings.detach and not track.over:
+        lifecycle.ensure_running(asked.tracks.home)
+    return Done(name, warnings)
+
+
+def keys(options: Iterable[Option]) -> list[str]:
+    return [option.key for option in options]
+
+
+START = ["task", "name", "folder", *keys(SETTINGS)]
+
+# Each is a POST with `csrf` and `key` besides. A setting's field is its key in `treadle.toml`.
+ACTIONS: dict[str, tuple[Callable[[Asked], Done], list[str]]] = {
+    "/tracks": (start, START),
+    "/fleets": (start_fleet, [*START, "size", "rivals", "first_wins"]),
+    "/tracks/{subject}/say": (say, ["text"]),
+    "/tracks/{subject}/withdraw": (withdraw, ["prompt"]),
+    "/tracks/{subject}/pause": (pause, []),
+    "/tracks/{subject}/stop": (stop, ["now"]),
+    "/tracks/{subject}/resume": (resume, ["force", *keys(CHANGEABLE)]),
+    "/tracks/{subject}/settings": (change, keys(CHANGEABLE)),
+    "/tracks/{subject}/repair/enable": (enable_repair, keys(TERMS)),
+    "/tracks/{subject}/repair/cancel": (cancel_repair, []),
+    "/tracks/{subject}/promote": (promote, []),
+    "/inbox/{subject}/approve": (settle(Action.APPROVE), []),
+    "/inbox/{subject}/reject": (settle(Action.REJECT), []),
+    "/inbox/{subject}/dismiss": (settle(Action.DISMISS), []),
+    "/inbox/{subject}/answer": (settle(Action.ANSWER), ["text"]),  # Revises a plan or feedback too.
+}

@@ -1,0 +1,67 @@
+"""What a route has at hand: the log, in a thread, and the templates."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import trio
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+
+from treadle.pages.rendering import render, stylesheet
+from treadle.service.home import Home
+from treadle.service.tracks import Tracks
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Served:
+    home: Home
+    folder: Path
+    """Where a track starts, unless its form names another folder."""
+    read_only: bool = False
+
+
+def served(request: Request) -> Served:
+    found: Served = request.app.state.served
+    return found
+
+
+async def with_tracks(
+    request: Request, work: Callable[[Tracks], T], limiter: trio.CapacityLimiter | None = None
+) -> T:
+    """Do blocking work in a thread, with a connection that is that thread's alone."""
+
+    def run() -> T:
+        with Tracks.open(served(request).home) as tracks:
+            return work(tracks)
+
+    return await trio.to_thread.run_sync(run, limiter=limiter)
+
+
+def common(request: Request) -> dict[str, object]:
+    """What every template gets. Each form sends `csrf` and `key` back, as hidden fields."""
+    return {
+        "csrf": request.state.visit.csrf,
+        "key": secrets.token_hex(8),
+        "read_only": served(request).read_only,
+        "folder": str(served(request).folder),
+    }
+
+
+def page(request: Request, template: str, code: int = 200, /, **context: object) -> HTMLResponse:
+    return HTMLResponse(render(template, **common(request) | context), code)
+
+
+def wants_json(request: Request) -> bool:
+    return "application/json" in request.headers.get("accept", "")
+
+
+def notice(request: Request, code: int, reason: str) -> Response:
+    """A refusal that stands alone, since a stranger is not served even the stylesheet."""
+    if wants_json(request):
+        return JSONResponse({"error": reason}, code)
+    return HTMLResponse(render("notice.html", code=code, reason=reason, style=stylesheet()), code)
