@@ -119,9 +119,9 @@ class Told(NamedTuple):
     tokens: int = 0
 
 
-def steps_of(history: History) -> Iterator[Step]:
-    run, iteration, turn = 1, 0, 0
-    opened = repair = 0
+def steps_of(history: History, run: int = 1, iteration: int = 0, repair: int = 0) -> Iterator[Step]:
+    """A history may begin at any turn, given where that turn stands."""
+    turn = opened = 0
     for stamp, event in history:
         match event:
             case track.TrackRestarted():
