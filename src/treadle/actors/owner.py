@@ -11,9 +11,18 @@ HEARTBEAT_SECONDS = 10
 STALE_SECONDS = 60  # Six missed heartbeats: more than load alone explains.
 
 
+class Machine(Value, frozen=True):
+    """A state folder. Paths and pids mean something only on the machine that they came from."""
+
+    id: str
+    name: str
+    """The host name, for display alone: it may change, and two machines may share one."""
+
+
 class HostId(Value, frozen=True):
     id: str
     pid: int
+    machine: Machine | None = None
 
 
 class Acquired(Tagged, frozen=True):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from treadle.actors.owner import HostId
+from treadle.actors.owner import HostId, Machine
 
 
 class Presence:
@@ -21,8 +21,9 @@ class Presence:
 
     @classmethod
     @contextmanager
-    def announce(cls, folder: Path) -> Iterator["Presence"]:
-        presence = cls(folder, HostId(f"{os.getpid()}-{os.urandom(4).hex()}", os.getpid()))
+    def announce(cls, folder: Path, machine: Machine | None = None) -> Iterator["Presence"]:
+        pid = os.getpid()
+        presence = cls(folder, HostId(f"{pid}-{os.urandom(4).hex()}", pid, machine))
         folder.mkdir(exist_ok=True)
         with locked(presence._lock):
             try:
@@ -43,6 +44,19 @@ class Presence:
     def erase(self) -> None:
         self.bell.unlink(missing_ok=True)
         self._lock.unlink(missing_ok=True)
+
+
+class Locks:
+    """The liveness of this machine's hosts."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def alive(self, host: HostId) -> bool:
+        return Presence(self._folder, host).alive()
+
+    def lost(self, host: HostId) -> bool:
+        return not self.alive(host)
 
 
 @contextmanager

@@ -24,6 +24,9 @@ class DetachedTracks:
     def needs_daemon(self, state: Track) -> bool:
         return state.settings.detach and not TRACK.finished(state)
 
+    def may_host(self, name: str, state: Track) -> bool:
+        return self._hosting.tracks.is_here(state.assignment.machine)
+
     def adopt(self, name: str, state: Track) -> Perform:
         tracks = self._hosting.tracks
         self.names.add(name)

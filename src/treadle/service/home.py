@@ -1,9 +1,11 @@
 """The state folder, and what lives where in it."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from treadle.actors.owner import Machine
 from treadle.errors import TreadleError
 
 
@@ -30,11 +32,34 @@ class Home:
             # Prompts and raw output are kept here, so a folder made by hand is closed too.
             if self.path.stat().st_mode & 0o077:
                 self.path.chmod(self.path.stat().st_mode & 0o700)
+            if not self._machine_id.exists():
+                self._name_machine()
         except OSError as error:
             raise TreadleError(
                 f"cannot use the state folder {self.path}: {error.strerror}. "
                 "Set TREADLE_HOME to a folder of your own."
             ) from error
+
+    def _name_machine(self) -> None:
+        """A link appears whole or not at all, so commands that race agree on one id."""
+        chosen = os.urandom(6).hex()
+        draft = self.path / f"machine.{chosen}"
+        draft.write_text(f"{chosen}\n")
+        with suppress(FileExistsError):
+            self._machine_id.hardlink_to(draft)
+        draft.unlink()
+
+    @property
+    def _machine_id(self) -> Path:
+        return self.path / "machine"
+
+    @property
+    def machine(self) -> Machine | None:
+        """None until the folder is prepared."""
+        try:
+            return Machine(self._machine_id.read_text().strip(), os.uname().nodename)
+        except FileNotFoundError:
+            return None
 
     @property
     def log(self) -> Path:

@@ -19,6 +19,7 @@ from treadle.log.store import Append, Record, Rejected
 from treadle.process.bell import Bell, ring
 from treadle.process.launcher import Launcher, open_launcher
 from treadle.runtime.host import Host, Perform, Report
+from treadle.runtime.liveness import Lease
 from treadle.runtime.presence import Presence
 from treadle.service.awake import keep_awake
 from treadle.service.containment.authority import authorise
@@ -32,6 +33,8 @@ class Hosting:
     tracks: Tracks
     host: Host
     launcher: Launcher
+    lease: Lease | None = None
+    """None unless other machines share the log."""
     owned: dict[str, Any] = field(default_factory=dict)
     """The state of each actor that is hosted here, by its stream."""
 
@@ -87,7 +90,8 @@ async def open_hosting(tracks: Tracks, *, many: bool = False) -> AsyncIterator[H
         """A lone track waits for its commit anyway, and a thread would cost more than the sync."""
         return tracks.log.append(group)
 
-    with Presence.announce(tracks.home.hosts) as presence, Bell(presence.bell) as bell:
+    home = tracks.home
+    with Presence.announce(home.hosts, home.machine) as presence, Bell(presence.bell) as bell:
         host = Host(
             presence.host,
             tracks.log,

@@ -98,6 +98,7 @@ def prepare(request: Request, location: Location, home: Home, taken: Collection[
         branch=location.branch,
         fleet=request.fleet,
         fork=request.fork,
+        machine=home.machine,
     )
     start = Start(assignment, settings, plan, handover)
     warnings = harness.warnings + survey.warnings

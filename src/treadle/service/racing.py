@@ -27,6 +27,9 @@ class Fleets:
     def needs_daemon(self, state: Fleet) -> bool:
         return bool(pending(state))
 
+    def may_host(self, name: str, state: Fleet) -> bool:
+        return self._tracks.is_here(state.rivals[0].assignment.machine)
+
     def adopt(self, name: str, state: Fleet) -> Perform:
         return self._perform
 

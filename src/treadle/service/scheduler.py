@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Protocol
 import trio
 
 from treadle.actors.base import Actor
-from treadle.actors.owner import OWNER
+from treadle.actors.owner import OWNER, HostId
 from treadle.errors import sole
 from treadle.log.store import LogError
 from treadle.runtime.host import Perform
@@ -27,6 +27,9 @@ class Kind(Protocol):
     def actor(self) -> Actor[Any]: ...
 
     def needs_daemon(self, state: Any) -> bool: ...
+
+    def may_host(self, name: str, state: Any) -> bool:
+        """Whether this machine has what the actor needs. Asked again for as long as it has not."""
 
     def adopt(self, name: str, state: Any) -> Perform:
         """Called for all that await the daemon before any of their effects begins."""
@@ -57,8 +60,9 @@ class Scheduler:
                     logger.error("%s", error)
 
     async def _retry(self) -> NoReturn:
+        lease = self.hosting.lease
         while True:
-            await trio.sleep(RETRY_SECONDS)
+            await trio.sleep(min(RETRY_SECONDS, lease.seconds / 4) if lease else RETRY_SECONDS)
             deferred, self._deferred = self._deferred, set()
             self.consider(deferred)
 
@@ -68,13 +72,16 @@ class Scheduler:
         state = Replica(self.tracks.log, kind.actor, stream, self.tracks.saved).state
         if not kind.needs_daemon(state):
             return
-        owner = self.tracks.owner_of(stream)
-        if owner and owner.alive and owner.host != self.hosting.host.identity:
+        name, owner = stream.partition("/")[2], self.tracks.owner_of(stream)
+        if not kind.may_host(name, state) or (owner and self._held_by(owner.host)):
             self._deferred.add(stream)
             return
         self._hosted.add(stream)
-        perform = kind.adopt(stream.partition("/")[2], state)
+        perform = kind.adopt(name, state)
         self._nursery.start_soon(self._host, kind, stream, perform, owner)
+
+    def _held_by(self, host: HostId) -> bool:
+        return host != self.hosting.host.identity and not self.tracks.liveness(host).lost(host)
 
     async def _host(self, kind: Kind, stream: str, perform: Perform, old: Owner | None) -> None:
         name = stream.partition("/")[2]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from treadle import actors
 from treadle.actors.fleet.actor import FLEET
-from treadle.actors.owner import HOST, OWNER, Released
+from treadle.actors.owner import HOST, OWNER, HostId, Machine, Released
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.promotion.state import Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
@@ -27,7 +27,8 @@ from treadle.log.sqlite import SqliteLog
 from treadle.log.store import Log, Record
 from treadle.process.bell import ring
 from treadle.replay.recording import decoded, records_of
-from treadle.runtime.presence import Presence
+from treadle.runtime.liveness import Liveness
+from treadle.runtime.presence import Locks, Presence
 from treadle.runtime.replica import Replica, UnreadableStream, decode
 from treadle.service.containment.authority import authorise
 from treadle.service.home import Home
@@ -78,6 +79,8 @@ class Tracks:
         self.home = home
         self.log = log
         self.saved = saved
+        self.leases: Liveness | None = None
+        """None unless other machines share the log."""
 
     @classmethod
     @contextmanager
@@ -100,6 +103,18 @@ class Tracks:
         """For a replay, which neither trusts nor writes a saved state, and creates no log."""
         with closing(SqliteLog(home.log) if home.log.exists() else MemoryLog()) as log:
             yield cls(home, log)
+
+    def is_here(self, machine: Machine | None) -> bool:
+        """Whether its paths and pids are ours. In SQLite all are, wherever the log came from."""
+        if self.leases is None or machine is None:
+            return True
+        ours = self.home.machine
+        return ours is not None and ours.id == machine.id
+
+    def liveness(self, host: HostId) -> Liveness:
+        if self.leases is None or self.is_here(host.machine):
+            return Locks(self.home.hosts)
+        return self.leases
 
     def names(self) -> list[str]:
         return [stream.partition("/")[2] for stream in self.log.streams(TRACK.stream(""))]
@@ -140,7 +155,8 @@ class Tracks:
                 moved = self.log.answered(stream, command_id(FIRST_MOVE))
                 if (here or moved) and not self.left_finished(stream):
                     track = Replica(self.log, TRACK, stream, self.saved).state
-                    if not track.conclusion and track.assignment.workspace == workspace:
+                    ours = self.is_here(track.assignment.machine)
+                    if ours and not track.conclusion and track.assignment.workspace == workspace:
                         yield track
 
     def left_finished(self, stream: str) -> bool:
@@ -161,8 +177,8 @@ class Tracks:
             return None
         signs = (self.log.last(HOST.stream(host.id)), self.log.last(stream))
         last_sign = max(replica.updated, *(sign.time for sign in signs if sign))
-        alive = Presence(self.home.hosts, host).alive()
-        return Owner(host, alive, alive and is_suspended(host.pid), last_sign)
+        alive, here = self.liveness(host).alive(host), self.is_here(host.machine)
+        return Owner(host, alive, alive and here and is_suspended(host.pid), last_sign, here)
 
     def owner_at_work(self, name: str) -> Owner | None:
         """The track's owner, once one that is about to leave has had the time to."""

@@ -5,6 +5,7 @@ from typing import Literal
 from treadle.actors.agent import Agent, Containment, Permissions
 from treadle.actors.base import Value
 from treadle.actors.checks import Check
+from treadle.actors.owner import Machine
 
 
 class Worktree(Value, frozen=True):
@@ -42,6 +43,8 @@ class Assignment(Value, frozen=True):
     worktree: Worktree | None = None
     fleet: str | None = None
     fork: Fork | None = None
+    machine: Machine | None = None
+    """The one that has the workspace."""
 
     @property
     def first_commit(self) -> str:

@@ -17,6 +17,9 @@ class HostedWatches:
     def needs_daemon(self, state: Watch) -> bool:
         return bool(pending(state))
 
+    def may_host(self, name: str, state: Watch) -> bool:
+        return True
+
     def adopt(self, name: str, state: Watch) -> Perform:
         async def perform(effect: Effect, report: Report) -> Value:
             from treadle.service.watches import performing  # Only a watch needs an HTTP client.

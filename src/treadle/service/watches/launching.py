@@ -32,7 +32,8 @@ def start(
             raise TreadleError(
                 f"the name {name} belongs to another track. Reject this, and label the issue anew."
             )
-        here = Assignment(name, f"{name}-{os.urandom(4).hex()}", launch.task, terms.repository)
+        unique = f"{name}-{os.urandom(4).hex()}"
+        here = Assignment(name, unique, launch.task, terms.repository, machine=home.machine)
         assignment = worktrees.move_out(
             here, home, repository, base, launch.branch, terms.base_branch
         )
