@@ -5,16 +5,24 @@ from contextlib import closing
 import pytest
 
 from treadle.log import sqlite
+from treadle.log.location import Url, open_log
 from treadle.log.memory import MemoryLog
 from treadle.log.store import Append, Fence, Rejected, leads_to, link
 
 
-@pytest.fixture(params=["memory", "sqlite near its head", "sqlite far behind"])
+POSTGRES = pytest.param("postgres", marks=pytest.mark.heavy)
+
+
+@pytest.fixture(params=["memory", "sqlite near its head", "sqlite far behind", POSTGRES])
 def log(request, tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite, "PAGE", 2)
     if request.param == "sqlite far behind":
         monkeypatch.setattr(sqlite, "NEAR_HEAD", 0)
-    opened = MemoryLog() if request.param == "memory" else sqlite.SqliteLog(tmp_path / "log.db")
+    location = tmp_path / "log.db"
+    if request.param == "postgres":
+        monkeypatch.setattr("treadle.log.postgres.PAGE", 2)
+        location = Url.parse(request.getfixturevalue("database"), "the URL")
+    opened = MemoryLog() if request.param == "memory" else open_log(location)
     with closing(opened):
         yield opened
 

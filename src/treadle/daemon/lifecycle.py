@@ -14,7 +14,7 @@ import msgspec
 
 from treadle.errors import TreadleError
 from treadle.process.bell import has_listener
-from treadle.service.home import Home
+from treadle.service.home import LOG, Home
 
 START_SECONDS = 30  # Generous: a busy machine, and a migration of the log.
 STOP_SECONDS = 10
@@ -110,7 +110,8 @@ def limit_flags(max_running: int | None) -> list[str]:
 
 def own_environment(home: Home) -> dict[str, str]:
     names = (name for name in os.environ if any(fnmatchcase(name, glob) for glob in INHERITED))
-    return {name: os.environ[name] for name in sorted(names)} | {"TREADLE_HOME": str(home.path)}
+    own = {"TREADLE_HOME": str(home.path)} | ({LOG: home.database.secret} if home.database else {})
+    return {name: os.environ[name] for name in sorted(names)} | own
 
 
 def spawn(home: Home, flags: Sequence[str]) -> subprocess.Popen[bytes]:

@@ -21,6 +21,7 @@ from treadle.errors import TreadleError
 from treadle.github import diagnosis
 from treadle.github.addresses import repository_of, valid_name
 from treadle.plans.loading import load_plan
+from treadle.log.location import exists
 from treadle.service import agent_choice, config, extensions, preflight
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
@@ -117,10 +118,10 @@ def state_folder(place: Place) -> Remarks:
 
 def log(place: Place) -> Remarks:
     home = Home.find()
-    if home.log.exists():
+    if exists(home.location):
         with Tracks.peek(home) as tracks:
             statuses, unreadable = tracks.all()
-        yield "ok", f"{home.log}, with {len(statuses)} track{'s' * (len(statuses) != 1)}"
+        yield "ok", f"{home.location}, with {len(statuses)} track{'s' * (len(statuses) != 1)}"
         yield from (("fault", str(error)) for error in unreadable)
 
 

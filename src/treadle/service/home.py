@@ -3,23 +3,37 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from treadle.actors.owner import Machine
 from treadle.errors import TreadleError
+from treadle.log.location import Location, Url
+
+LOG = "TREADLE_LOG"
+
+
+@cache
+def claim_log_variable() -> str:
+    """Take it out of the environment, so that no agent, check or hook inherits its password."""
+    return os.environ.pop(LOG, "").strip()
 
 
 @dataclass(frozen=True)
 class Home:
     path: Path
+    database: Url | None = None
+    """Where the log is, if not in this folder."""
 
     @classmethod
     def find(cls) -> "Home":
+        named = claim_log_variable()
+        database = Url.parse(named, LOG) if named else None
         if chosen := os.environ.get("TREADLE_HOME"):
-            return cls(Path(chosen).expanduser().resolve())
+            return cls(Path(chosen).expanduser().resolve(), database)
         import platformdirs
 
-        return cls(platformdirs.user_state_path("treadle").resolve())
+        return cls(platformdirs.user_state_path("treadle").resolve(), database)
 
     def prepare(self) -> None:
         try:
@@ -64,6 +78,10 @@ class Home:
     @property
     def log(self) -> Path:
         return self.path / "log.db"
+
+    @property
+    def location(self) -> Location:
+        return self.database or self.log
 
     @property
     def saved_states(self) -> Path:

@@ -15,6 +15,7 @@ from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command
 from treadle.actors.track.pending import pending
 from treadle.actors.track.state import Track
+from treadle.log.location import HOST_PATIENCE
 from treadle.log.store import Append, Record, Rejected
 from treadle.process.bell import Bell, ring
 from treadle.process.launcher import Launcher, open_launcher
@@ -102,6 +103,13 @@ async def open_hosting(tracks: Tracks, *, many: bool = False) -> AsyncIterator[H
         async with open_launcher() as launcher, trio.open_nursery() as nursery:
             nursery.start_soon(host.beat)
             nursery.start_soon(listen, bell, host)
+            if tracks.home.database:
+                from treadle.log.postgres import PostgresLog  # psycopg is an extra.
+                from treadle.runtime.news import hear
+
+                assert isinstance(tracks.log, PostgresLog)
+                tracks.log.wait_up_to(HOST_PATIENCE)
+                nursery.start_soon(hear, tracks.home.database, host.refresh)
             hosting = Hosting(tracks, host, launcher)
             nursery.start_soon(keep_awake, hosting.busy)
             yield hosting

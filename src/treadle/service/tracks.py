@@ -21,9 +21,9 @@ from treadle.actors.track.messages import Command, Move, Resume, Settle
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Action, ItemKind
 from treadle.errors import TreadleError
+from treadle.log.location import exists, open_log
 from treadle.log.memory import MemoryLog
 from treadle.log.saved import SavedStates
-from treadle.log.sqlite import SqliteLog
 from treadle.log.store import Log, Record
 from treadle.process.bell import ring
 from treadle.replay.recording import decoded, records_of
@@ -87,7 +87,7 @@ class Tracks:
     def open(cls, home: Home) -> Iterator["Tracks"]:
         home.prepare()
         with (
-            closing(SqliteLog(home.log)) as log,
+            closing(open_log(home.location)) as log,
             closing(SavedStates(home.saved_states, actors_code())) as saved,
         ):
             yield cls(home, log, saved)
@@ -95,13 +95,13 @@ class Tracks:
     @classmethod
     def peek(cls, home: Home) -> AbstractContextManager["Tracks"]:
         """For a command that must leave nothing behind: with no log yet, there are no tracks."""
-        return cls.open(home) if home.log.exists() else nullcontext(cls(home, MemoryLog()))
+        return cls.open(home) if exists(home.location) else nullcontext(cls(home, MemoryLog()))
 
     @classmethod
     @contextmanager
     def uncached(cls, home: Home) -> Iterator["Tracks"]:
         """For a replay, which neither trusts nor writes a saved state, and creates no log."""
-        with closing(SqliteLog(home.log) if home.log.exists() else MemoryLog()) as log:
+        with closing(open_log(home.location, create=False)) as log:
             yield cls(home, log)
 
     def is_here(self, machine: Machine | None) -> bool:
