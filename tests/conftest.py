@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -22,6 +23,8 @@ def project(tmp_path, programs):
     yield project
     project.end_processes()
 
+
+os.environ.pop("TREADLE_LOG", None)  # No test may reach a developer's own database.
 
 # A shell's background job ignores SIGINT, and so would every command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -145,3 +145,29 @@ install_browser() {
             chromium fonts-dejavu-core >&2 ||
         fail "apt-get could not install Chromium. Mend the cause above and try again."
 }
+
+# Only the programs: each test run starts a server of its own, on a private port.
+install_postgres() {
+    postgres=$root/.cache/postgres
+    for initdb in /usr/lib/postgresql/*/bin/initdb "$(command -v initdb)"; do
+        [ -x "$initdb" ] && return
+    done
+    [ -e "$postgres/installed" ] && return
+    echo "Installing PostgreSQL" >&2
+    # Root runs the server as another user, who may be unable to read this checkout.
+    if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+        export DEBIAN_FRONTEND=noninteractive
+        apt-get update --quiet >&2 && apt-get install --quiet --yes postgresql-common >&2 &&
+            echo "create_main_cluster = false" >>/etc/postgresql-common/createcluster.conf &&
+            apt-get install --quiet --yes --no-install-recommends postgresql >&2 ||
+            fail "apt-get could not install PostgreSQL. Mend the cause above and try again."
+        return
+    fi
+    command -v micromamba >/dev/null ||
+        fail "the heavy tests need PostgreSQL's initdb on PATH. Install it, or micromamba."
+    rm -rf "$postgres"
+    micromamba create --quiet --yes --prefix "$postgres" \
+        --override-channels --channel conda-forge postgresql >&2 ||
+        fail "micromamba could not install PostgreSQL. Mend the cause above and try again."
+    touch "$postgres/installed"
+}

@@ -9,7 +9,6 @@ from treadle.log.location import Url, open_log
 from treadle.log.memory import MemoryLog
 from treadle.log.store import Append, Fence, Rejected, leads_to, link
 
-
 POSTGRES = pytest.param("postgres", marks=pytest.mark.heavy)
 
 

@@ -1,8 +1,8 @@
 """A real PostgreSQL on a private loopback port. Tests that use it are `heavy`.
 
-    project.environment["TREADLE_LOG"] = database   # The URL of a new, empty database.
-    postgres.restart()                              # Or `with postgres.away(): ...`
-    postgres.sql(database, "SELECT count(*) FROM treadle.events")
+project.environment["TREADLE_LOG"] = database   # The URL of a new, empty database.
+postgres.restart()                              # Or `with postgres.away(): ...`
+postgres.sql(database, "SELECT count(*) FROM treadle.events")
 """
 
 import itertools
@@ -27,7 +27,9 @@ CACHE = Path(__file__).parents[2] / ".cache/postgres/bin"
 def find_programs():
     """Where tools/setup.sh looks."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    found = shutil.which("initdb", path=os.pathsep.join(map(str, [*debian, *os.get_exec_path(), CACHE])))
+    found = shutil.which(
+        "initdb", path=os.pathsep.join(map(str, [*debian, *os.get_exec_path(), CACHE]))
+    )
     assert found, "PostgreSQL is not installed. `tools/test --all` installs it."
     return Path(found).resolve().parent
 

@@ -17,6 +17,7 @@ from treadle.actors.base import Actor, Tagged
 from treadle.actors.owner import HostId
 from treadle.actors.track.actor import TRACK
 from treadle.log.sqlite import SqliteLog
+from treadle.log.store import Log
 from treadle.runtime.host import Host
 from treadle.runtime.replica import Replica, decode
 from treadle.service.home import Home
@@ -64,19 +65,23 @@ def replay(log: SqliteLog) -> float:
 
 
 async def append(scratch: Path, events: list[Tagged]) -> float:
+    with closing(SqliteLog(Path(tempfile.mkdtemp(dir=scratch)) / "log.db")) as log:
+        return await append_to(log, events)
+
+
+async def append_to(log: Log, events: list[Tagged]) -> float:
     async def act(stream: str) -> None:
         held = host._cell(stream)  # As while a host drives it, so that it is not folded afresh.
         for number, event in enumerate(events):
             await host.tell(stream, event, f"message-{number}")
         assert held.replica.version == len(events)
 
-    with closing(SqliteLog(Path(tempfile.mkdtemp(dir=scratch)) / "log.db")) as log:
-        host = Host(HostId("benchmark", 0), log, [ECHO])
-        began = time.perf_counter()
-        async with trio.open_nursery() as nursery:
-            for number in range(ACTORS):
-                nursery.start_soon(act, ECHO.stream(str(number)))
-        return time.perf_counter() - began
+    host = Host(HostId("benchmark", 0), log, [ECHO])
+    began = time.perf_counter()
+    async with trio.open_nursery() as nursery:
+        for number in range(ACTORS):
+            nursery.start_soon(act, ECHO.stream(str(number)))
+    return time.perf_counter() - began
 
 
 def theirs(scratch: Path, what: str, streams: list[list[object]]) -> float:

@@ -13,6 +13,7 @@ import msgspec
 
 from treadle.actors.track.settings import Settings
 from treadle.cli.completion import values_of
+from treadle.daemon.lifecycle import require_same_log
 from treadle.errors import TreadleError
 from treadle.service.home import Home
 from treadle.service.options import DURATION, OPTIONS, SWITCH, Option
@@ -36,7 +37,8 @@ json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 def open_tracks() -> Tracks:
     """The log, open until the command ends."""
-    return click.get_current_context().with_resource(Tracks.open(Home.find()))
+    require_same_log(home := Home.find())
+    return click.get_current_context().with_resource(Tracks.open(home))
 
 
 def flags_for(options: Sequence[Option], *, hidden: bool = False) -> Callable[[Function], Function]:

@@ -1,5 +1,6 @@
 """The commands that look after the daemon."""
 
+import os
 import sys
 
 import click
@@ -7,8 +8,9 @@ import click
 from treadle.cli.common import flags_for, given, json_flag, open_tracks, show_json, warn
 from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
-from treadle.service import config
-from treadle.service.containment.authority import require_person
+from treadle.service import config, environments
+from treadle.service.containment.authority import require_person, supervised
+from treadle.service.home import Home
 from treadle.service.options import DAEMON_OPTIONS, MAX_RUNNING
 
 daemon_flags = flags_for(DAEMON_OPTIONS)
@@ -29,6 +31,8 @@ def daemon() -> None:
 def start(max_running: int | None) -> None:
     """Start the daemon in the background, unless it is running.
 
+    On a shared log, the tracks that it claims from other machines get this shell's environment.
+
     \b
     Example:
       treadle daemon start --max-running 8
@@ -36,6 +40,8 @@ def start(max_running: int | None) -> None:
     home = open_tracks().home
     if max_running:
         require_person(home, "set the daemon's limit")
+    if home.database and not supervised(home):
+        environments.write(environments.path_of_machine(home), os.environ)
     pid = lifecycle.ensure_running(home, lifecycle.limit_flags(max_running))
     if (running := lifecycle.incumbent(home)) and max_running not in (None, running.max_running):
         warn("the daemon was running already, and keeps its limit. First: treadle daemon stop")
@@ -50,7 +56,8 @@ def stop() -> None:
     Example:
       treadle daemon stop
     """
-    home = open_tracks().home
+    home = Home.find()  # Whichever log the daemon uses, and even while that is away.
+    home.prepare()
     require_person(home, "stop the daemon")
     if pid := lifecycle.daemon_pid(home):
         lifecycle.end(home, pid)
@@ -68,7 +75,8 @@ def status(as_json: bool) -> None:
     """
     from treadle.daemon import client, protocol
 
-    home = open_tracks().home
+    home = Home.find()
+    home.prepare()
     running = lifecycle.incumbent(home)
     if not running:
         show_json({"pid": None}) if as_json else click.echo("The daemon is not running.")

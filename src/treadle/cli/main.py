@@ -8,6 +8,7 @@ from importlib import import_module
 import click
 
 from treadle.errors import TreadleError, sole
+from treadle.service.home import claim_log_variable
 
 COMMANDS = {
     "run": "running",
@@ -38,9 +39,11 @@ COMMANDS = {
     "ci": "ci",
     "agent": "agent",
     "daemon": "daemon",
+    "hosts": "hosts",
     "web": "web",
     "webhook": "webhook",
     "mcp": "mcp",
+    "migrate": "migration",
     "gc": "leftovers",
     "init": "setup",
     "doctor": "setup",
@@ -82,6 +85,7 @@ def treadle() -> None:
 
 def main() -> None:
     gc.set_threshold(YOUNG_OBJECTS)
+    claim_log_variable()
     for stream in filter(None, (sys.stdin, sys.stdout, sys.stderr)):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

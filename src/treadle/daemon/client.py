@@ -7,6 +7,7 @@ import pynng
 
 from treadle.daemon import protocol as p
 from treadle.daemon.address import socket_path
+from treadle.daemon.lifecycle import require_same_log
 from treadle.errors import TreadleError
 from treadle.service.home import Home
 
@@ -19,6 +20,7 @@ class NoDaemon(TreadleError):
 
 def ask(home: Home, body: p.Ping | p.Shutdown | p.Poll | p.Command | p.Query) -> p.Answer:
     """Never waits for a daemon that is dead or frozen, and never sends a request twice."""
+    require_same_log(home)
     request = msgspec.json.encode(p.Request(p.VERSION, os.urandom(8).hex(), body))
     milliseconds = int(1000 * (TIMEOUT_SECONDS + getattr(body, "wait", 0)))
     try:

@@ -28,6 +28,7 @@ COMMAND = (sys.executable, "-P", "-m", "treadle", "daemon", "run")
 INHERITED = (
     *("HOME", "USER", "LOGNAME", "PATH", "TMPDIR", "TZ", "LANG", "LC_*", "XDG_*_HOME"),
     *("PYTHON*", "LD_LIBRARY_PATH", "SSL_CERT_*", "*_PROXY", "*_proxy"),
+    "TREADLE_LEASE",
 )
 
 
@@ -37,6 +38,8 @@ class Incumbent(msgspec.Struct):
     pid: int
     release: str
     max_running: int
+    database: str = ""
+    """Its log's URL without the password, unless the log is the state folder's own."""
 
 
 class AlreadyRunning(TreadleError):
@@ -53,7 +56,8 @@ def sole_daemon(home: Home, max_running: int) -> Iterator[None]:
                 f"a daemon is running for {home.path} already. See: treadle daemon status"
             ) from None
         file.truncate(0)
-        file.write(msgspec.json.encode(Incumbent(os.getpid(), release(), max_running)))
+        daemon = Incumbent(os.getpid(), release(), max_running, str(home.database or ""))
+        file.write(msgspec.json.encode(daemon))
         file.flush()
         yield
 
@@ -79,6 +83,14 @@ def incumbent(home: Home) -> Incumbent | None:
     return None
 
 
+def require_same_log(home: Home) -> None:
+    if (daemon := incumbent(home)) and daemon.database != str(home.database or ""):
+        raise TreadleError(
+            f"the daemon of {home.path} uses the log {daemon.database or home.log}, and this "
+            f"command would use {home.location}. Set {LOG} alike, or first: treadle daemon stop"
+        )
+
+
 def daemon_pid(home: Home) -> int | None:
     daemon = incumbent(home)
     return daemon.pid if daemon else None
@@ -89,6 +101,7 @@ def ensure_running(home: Home, flags: Sequence[str] = ()) -> int:
 
     One of an older release is replaced, since it might not understand what this one records.
     """
+    require_same_log(home)
     if (old := incumbent(home)) and outdated(old):
         end(home, old.pid)
         flags = flags or limit_flags(old.max_running)
@@ -101,6 +114,7 @@ def ensure_running(home: Home, flags: Sequence[str] = ()) -> int:
         if child is None or child.returncode == RIVAL_WON:  # The rival may be on its way out.
             child = spawn(home, flags)
         time.sleep(POLL_SECONDS)
+    require_same_log(home)  # A rival may have won.
     return pid
 
 

@@ -3,8 +3,9 @@
 import logging
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,12 +17,14 @@ from treadle.daemon import handlers, lifecycle
 from treadle.daemon import protocol as p
 from treadle.daemon.address import socket_path
 from treadle.errors import TreadleError
+from treadle.log.location import postgres_log
 from treadle.process.bell import Bell
 from treadle.service.containment.authority import on_behalf_of, require_person
 from treadle.service.detached import DetachedTracks
 from treadle.service.hosting import listen, open_hosting
 from treadle.service.racing import Fleets
 from treadle.service.scheduler import Scheduler
+from treadle.service.slots import Slots
 from treadle.service.tracks import Tracks
 from treadle.service.watches.hosted import HostedWatches
 
@@ -44,19 +47,21 @@ class Envelope(msgspec.Struct):
 
 async def serve(tracks: Tracks, max_running: int) -> None:
     """Run until told to stop. Stopping is no more than a tidy crash: agents work on."""
-    path = socket_path(tracks.home)
+    path, slots = socket_path(tracks.home), Slots(max_running)
     with (
         trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals,
         listening(path) as socket,
     ):
-        async with open_hosting(tracks, many=True) as hosting, trio.open_nursery() as nursery:
-            detached = DetachedTracks(hosting, max_running)
+        async with open_hosting(tracks, slots=slots) as hosting, trio.open_nursery() as nursery:
+            detached = DetachedTracks(hosting, slots)
             Scheduler(hosting, nursery, [detached, Fleets(hosting), HostedWatches(hosting)])
             server = Server(tracks, detached, path, nursery.cancel_scope)
             with Bell(tracks.home.daemon_bell) as bell:
                 hosting.host.refresh()  # For what was handed over before the bell was hung.
                 nursery.start_soon(listen, bell, hosting.host)
-                nursery.start_soon(server.accept, socket)
+                nursery.start_soon(
+                    server.stand_by if tracks.home.database else server.accept, socket
+                )
                 logger.info("listening on %s as process %d", path, os.getpid())
                 await anext(signals)
                 nursery.cancel_scope.cancel()
@@ -80,8 +85,31 @@ class Server:
         self, tracks: Tracks, detached: DetachedTracks, path: Path, life: trio.CancelScope
     ) -> None:
         self._tracks, self._detached, self._path, self._life = tracks, detached, path, life
+        self._log, self._hosts_loop = tracks.log, trio.lowlevel.current_trio_token()
         self._workers = trio.CapacityLimiter(MAX_WORKERS)
         self._room = trio.Semaphore(MAX_IN_FLIGHT)
+
+    async def stand_by(self, socket: pynng.Rep0) -> None:
+        """Accept in a thread of its own, since the host's stands still while a database is away."""
+        url = self._tracks.home.database
+        assert url
+        over = threading.Event()
+
+        async def accept() -> None:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self.accept, socket)
+                await trio.to_thread.run_sync(over.wait, abandon_on_cancel=True)
+                nursery.cancel_scope.cancel()
+
+        with closing(postgres_log(url)(url)) as log:
+            log.wait_up_to(0)
+            self._log = log
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(trio.to_thread.run_sync, trio.run, accept)
+                try:
+                    await trio.sleep_forever()
+                finally:
+                    over.set()
 
     async def accept(self, socket: pynng.Rep0) -> NoReturn:
         async with trio.open_nursery() as nursery:
@@ -112,12 +140,12 @@ class Server:
                     await trio.to_thread.run_sync(
                         require_person, self._tracks.home, "stop the daemon"
                     )
-                    self._life.deadline = trio.current_time() + FAREWELL_SECONDS
+                    self._hosts_loop.run_sync_soon(self._end_soon)
                     return self._describe()
                 case p.Poll(repository):
                     from treadle.github.polling import prompt  # Most daemons never need httpx.
 
-                    prompt(repository)
+                    self._hosts_loop.run_sync_soon(prompt, repository)
                     return self._describe()
                 case p.ReadEvents() as query:
                     return await self._follow(query)
@@ -142,7 +170,7 @@ class Server:
 
     async def _follow(self, query: p.ReadEvents) -> p.Answer:
         wait = query.wait if self._room.value >= RESERVED else 0
-        log, deadline = self._tracks.log, trio.current_time() + wait
+        log, deadline = self._log, trio.current_time() + wait
         while True:
             head = log.head()
             page = await self._call(handlers.events, query)
@@ -151,6 +179,9 @@ class Server:
             # Other processes append too, and ring no bell of ours for it.
             while log.head() == head and trio.current_time() < deadline:  # noqa: ASYNC110
                 await trio.sleep(FOLLOW_SECONDS)
+
+    def _end_soon(self) -> None:
+        self._life.deadline = trio.current_time() + FAREWELL_SECONDS
 
     def _describe(self) -> p.Running:
         slots, hosted = self._detached.slots, len(self._detached.names)

@@ -49,7 +49,8 @@ def install(home: Home, flags: Sequence[str]) -> Unit:
     unit = make(name, [*lifecycle.COMMAND, *flags], lifecycle.own_environment(home))
     try:
         unit.path.parent.mkdir(parents=True, exist_ok=True)
-        unit.path.touch(0o600)  # A proxy's address may hold a password.
+        unit.path.touch(0o600)
+        unit.path.chmod(0o600)  # The log's URL, or a proxy's, may hold a password.
         unit.path.write_bytes(unit.content)
     except OSError as error:
         raise TreadleError(

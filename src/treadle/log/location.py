@@ -1,12 +1,16 @@
-"""Where a log is: a SQLite file, or a PostgreSQL database. Only this module chooses between them."""
+"""Where a log is: a SQLite file, or a PostgreSQL database."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from treadle.log.memory import MemoryLog
 from treadle.log.sqlite import SqliteLog
 from treadle.log.store import Log, LogError
+
+if TYPE_CHECKING:
+    from treadle.log.postgres import PostgresLog
 
 SCHEMES = ("postgresql", "postgres")
 DEFAULT_PORT = "5432"
@@ -73,11 +77,17 @@ def open_log(location: Location, *, create: bool = True) -> Log:
     """Without `create`, a place that holds no log yet is left so, and reads as an empty one."""
     if isinstance(location, Path):
         return SqliteLog(location) if create or location.exists() else MemoryLog()
+    postgres = postgres_log(location)
+    return postgres(location) if create or postgres.is_in(location) else MemoryLog()
+
+
+def postgres_log(url: Url) -> "type[PostgresLog]":
+    """psycopg is an extra, and slow to import."""
     try:
         from treadle.log.postgres import PostgresLog
     except ImportError as error:
         raise LogError(
-            f"the log {location} needs psycopg, which cannot be imported. "
+            f"the log {url} needs psycopg, which cannot be imported. "
             "Install it: pip install 'treadle[postgres]'"
         ) from error
-    return PostgresLog(location) if create or PostgresLog.is_in(location) else MemoryLog()
+    return PostgresLog

@@ -8,8 +8,8 @@ import msgspec
 
 from treadle.log.location import Url
 from treadle.log.postgres_connection import Connection
-from treadle.log.postgres_schema import STEPS, format_of, migrate
-from treadle.log.store import Append, Record, Rejected, seal
+from treadle.log.postgres_schema import LISTENER, STEPS, format_of, migrate
+from treadle.log.store import Append, LogError, Record, Rejected, seal
 
 PAGE = 500
 """Events fetched at once, so that a reader's memory does not grow with the log."""
@@ -27,13 +27,17 @@ Tips = dict[str, tuple[int, str]]
 
 
 class PostgresLog:
-    def __init__(self, url: Url) -> None:
+    def __init__(self, url: Url, *, for_copy: bool = False) -> None:
         self.url = url
         self.connection = Connection(url)
         """For reads, and for any statement beside the log's own."""
         self._writer = Connection(url)  # A command that only reads never opens it.
         try:
             migrate(self.connection)
+            if not for_copy and self.connection.rows("SELECT copying FROM treadle.format")[0][0]:
+                raise LogError(
+                    f"the log {url} is an unfinished copy. To finish it, repeat `treadle migrate`."
+                )
         except BaseException:
             self.close()
             raise
@@ -42,6 +46,15 @@ class PostgresLog:
     def is_in(url: Url) -> bool:
         with closing(Connection(url)) as connection:
             return format_of(connection) > 0
+
+    @staticmethod
+    def has_hosts(url: Url) -> bool:
+        query = "SELECT 1 FROM pg_stat_activity WHERE datname = %s AND application_name = %s"
+        with closing(Connection(url)) as connection:
+            return bool(connection.rows(query, (url.database, LISTENER)))
+
+    def mark(self, *, copying: bool) -> None:
+        self._writer.rows("UPDATE treadle.format SET copying = %s", [copying])
 
     def wait_up_to(self, seconds: float) -> None:
         """Say how long each operation tries while the database is away."""

@@ -1,6 +1,7 @@
 """A connection to PostgreSQL that outlives the server's restarts."""
 
 import logging
+import signal
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -28,6 +29,8 @@ DEFAULTS = {
 # The append function must see what was committed while it waited for its lock.
 SESSION = "SET default_transaction_isolation = 'read committed'; SET extra_float_digits = 3"
 
+ENDINGS = (signal.SIGINT, signal.SIGTERM)
+
 Values = Sequence[object] | Mapping[str, object] | None
 
 logger = logging.getLogger(__name__)
@@ -48,16 +51,32 @@ class Connection:
             try:
                 return self._attempt(statement, values)
             except (psycopg.Error, UnicodeError) as error:
-                if not _may_pass(error) or time.monotonic() + pause > deadline:
+                late = pause > FIRST_PAUSE and time.monotonic() + pause > deadline
+                if late or not _may_pass(error):
                     raise self._explained(error) from None  # The cause may quote the password.
                 if pause < LONGEST_PAUSE <= 2 * pause and self.patience > COMMAND_PATIENCE:
                     logger.warning("waiting for the log %s: %s", self.url, self._said(error))
-            time.sleep(pause)
+            self._sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
     def close(self) -> None:
         if self._open:
             self._open.close()
+
+    def _sleep(self, seconds: float) -> None:
+        """A host's event loop stands still meanwhile, and would hear no request to end."""
+
+        def give_up(*_: object) -> None:
+            self.patience = 0
+            raise LogError(f"stopped waiting for the log {self.url}. Nothing in it was lost.")
+
+        main = threading.current_thread() is threading.main_thread()
+        usual = {number: signal.signal(number, give_up) for number in ENDINGS if main}
+        try:
+            time.sleep(seconds)
+        finally:
+            for number, handler in usual.items():
+                signal.signal(number, handler)
 
     def _attempt(self, statement: str, values: Values) -> list[Any]:
         with self._turn:

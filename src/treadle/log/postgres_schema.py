@@ -1,16 +1,19 @@
 """The PostgreSQL schema, as the steps that build it. A log's format is the number applied."""
 
 from treadle.log.postgres_connection import Connection
+from treadle.log.postgres_views import CREATE_VIEWS
 from treadle.log.store import LogError
 
 CHANNEL = "treadle_events"
+LISTENER = "treadle host"
+"""The application name of the connection on which a host listens."""
 
 LOCK = f"pg_advisory_xact_lock({int.from_bytes(b'Trdl')})"
 """Writers take turns, so positions have no gaps and commit in order: no reader can miss one."""
 
 EVENTS = f"""
 CREATE SCHEMA IF NOT EXISTS treadle;
-CREATE TABLE treadle.format (version integer NOT NULL);
+CREATE TABLE treadle.format (version integer NOT NULL, copying boolean NOT NULL DEFAULT false);
 INSERT INTO treadle.format VALUES (0);
 
 CREATE TABLE treadle.events (
@@ -69,8 +72,19 @@ BEGIN
 END $$;
 """
 
+LEASES = """
+CREATE TABLE treadle.leases (
+    host text PRIMARY KEY,
+    length interval NOT NULL,
+    since timestamptz NOT NULL,
+    renewed timestamptz NOT NULL,
+    stopped boolean NOT NULL DEFAULT false,
+    card text NOT NULL
+);
+"""
+
 # Only ever add to the end.
-STEPS = [EVENTS]
+STEPS = [EVENTS, LEASES, CREATE_VIEWS]
 
 
 def format_of(connection: Connection) -> int:

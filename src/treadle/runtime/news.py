@@ -9,7 +9,7 @@ import trio
 
 from treadle.log.location import Url
 from treadle.log.postgres_connection import LONGEST_PAUSE, connect
-from treadle.log.postgres_schema import CHANNEL
+from treadle.log.postgres_schema import CHANNEL, LISTENER
 
 GATHER_SECONDS = 0.02  # A busy log costs each host so many looks a second, not one per commit.
 
@@ -30,5 +30,5 @@ async def hear(url: Url, refresh: Callable[[], None]) -> NoReturn:
 
 def _listen(url: Url) -> psycopg.Connection[object]:
     connection = connect(url)
-    connection.execute(f"LISTEN {CHANNEL}")
+    connection.execute(f"SET application_name = '{LISTENER}'; LISTEN {CHANNEL}")
     return connection

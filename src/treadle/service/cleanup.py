@@ -20,6 +20,7 @@ from treadle.runtime.presence import locked
 from treadle.runtime.replica import Replica, UnreadableStream
 from treadle.service import environments, fleets
 from treadle.service.containment.authority import require_person
+from treadle.service.home import Home
 from treadle.service.notifications import webhooks
 from treadle.service.tracks import Tracks
 from treadle.service.worktrees import BRANCH_PREFIX, linked_tree, merge_checkout
@@ -75,6 +76,15 @@ def clean_up(
         return list(Cleaner(tracks, name, environment, policy).leftovers())
 
 
+def retire(home: Home, name: str, environment: Mapping[str, str]) -> str:
+    """Clean up after one track, from any thread. Say why its worktree is kept, if it is."""
+    with Tracks.open(home) as tracks:
+        for leftover in clean_up(tracks, name, environment):
+            if (leftover.kind, leftover.action) == ("worktree", "kept"):
+                return f"its worktree is kept: {leftover.reason}"
+    return ""
+
+
 def dispose(
     track: str | None, kind: Kind, path: Path | str, attempt: Callable[[], str], policy: Policy
 ) -> Leftover:
@@ -98,7 +108,7 @@ class Cleaner:
 
     def leftovers(self) -> Iterator[Leftover]:
         assignment = self.track.assignment
-        if assignment.worktree:
+        if assignment.worktree and self.tracks.is_here(assignment.machine):
             yield from self.in_git(linked_tree(assignment, self.environment))
         if self.spool.exists():
             yield self.dispose(
@@ -138,7 +148,8 @@ class Cleaner:
             raise Keep("git no longer knows it as a worktree")
         for other in map(self.tracks.get, self.tracks.names()):
             needs_it = not other.over or Path(other.assignment.workspace) != tree.root
-            if other.assignment.repository == str(tree.root) and needs_it:
+            here = self.tracks.is_here(other.assignment.machine)
+            if here and other.assignment.repository == str(tree.root) and needs_it:
                 raise Keep(f"the track {other.name} was started in it")
         folder = Repository(
             tree.repository.folder / self.track.assignment.subfolder, self.environment
@@ -207,6 +218,7 @@ def belongings(tracks: Tracks) -> tuple[set[Path], bool]:
     addresses += [watch.terms.settings.notify_webhook for watch in watches]
     paths = {webhooks.path_of(home, address) for address in addresses if address}
     paths |= {environments.path_of_watch(home, watch.name) for watch in watches}
+    paths.add(environments.path_of_machine(home))
     for assignment in (owner.assignment for owner in owners):
         paths |= {home.spool(assignment.id), environments.path_of(home, assignment)}
         paths |= {Path(assignment.workspace), merge_checkout(assignment)}
@@ -220,6 +232,8 @@ def strays(tracks: Tracks, policy: Policy) -> Iterator[Leftover]:
     def remove(kind: Kind, path: Path) -> str:
         if not whole:
             raise Keep("it may belong to a track that cannot be read")
+        if home.has_served_another_log():
+            raise Keep("it may belong to a track in another log")
         if kind == "worktree":
             raise Keep("no track accounts for what it holds")
         if kind == "spool":

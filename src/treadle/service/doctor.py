@@ -20,8 +20,8 @@ from treadle.checks.harness import load_harness
 from treadle.errors import TreadleError
 from treadle.github import diagnosis
 from treadle.github.addresses import repository_of, valid_name
-from treadle.plans.loading import load_plan
 from treadle.log.location import exists
+from treadle.plans.loading import load_plan
 from treadle.service import agent_choice, config, extensions, preflight
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from hashlib import blake2b
 from pathlib import Path
 
 from treadle.actors.owner import Machine
@@ -83,6 +84,24 @@ class Home:
     def location(self) -> Location:
         return self.database or self.log
 
+    def note_log(self) -> None:
+        if self.database:
+            self._databases.mkdir(exist_ok=True)
+            (self._databases / self._database_name).touch()
+
+    def has_served_another_log(self) -> bool:
+        """If so, files here that this log knows nothing of may be that one's."""
+        others = {path.name for path in self._databases.glob("*")} - {self._database_name}
+        return bool(others or (self.database and self.log.exists()))
+
+    @property
+    def _databases(self) -> Path:
+        return self.path / "databases"
+
+    @property
+    def _database_name(self) -> str:
+        return blake2b(str(self.database).encode(), digest_size=8).hexdigest()
+
     @property
     def saved_states(self) -> Path:
         return self.path / "cache.db"
@@ -99,6 +118,10 @@ class Home:
     @property
     def environments(self) -> Path:
         return self.path / "environments"
+
+    @property
+    def seats(self) -> Path:
+        return self.path / "seats"
 
     @property
     def webhooks(self) -> Path:
@@ -124,6 +147,10 @@ class Home:
     @property
     def worktrees(self) -> Path:
         return self.path / "worktrees"
+
+    @property
+    def clones(self) -> Path:
+        return self.path / "clones"
 
     @property
     def spools(self) -> Path:

@@ -5,19 +5,20 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, cached_property
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treadle import actors
 from treadle.actors.fleet.actor import FLEET
 from treadle.actors.owner import HOST, OWNER, HostId, Machine, Released
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.promotion.state import Promotion
-from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
+from treadle.actors.quota import QUOTA, LimitLifted, LimitMet, account_of
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command, Move, Resume, Settle
+from treadle.actors.track.settings import Assignment
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Action, ItemKind
 from treadle.errors import TreadleError
@@ -35,7 +36,10 @@ from treadle.service.home import Home
 from treadle.service.notifications.webhooks import fit_to_record
 from treadle.views.ownership import Owner
 from treadle.views.ranking import ranked
-from treadle.views.status import Status, status_of
+from treadle.views.status import Status, placed, status_of
+
+if TYPE_CHECKING:
+    from treadle.runtime.leases import Leases
 
 FIRST_MOVE = "first-move"  # A key by which the log's index tells that a track has ever moved.
 LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for it to do.
@@ -79,8 +83,16 @@ class Tracks:
         self.home = home
         self.log = log
         self.saved = saved
-        self.leases: Liveness | None = None
+
+    @cached_property
+    def leases(self) -> "Leases | None":
         """None unless other machines share the log."""
+        if not self.home.database:
+            return None
+        from treadle.log.postgres import PostgresLog  # psycopg is an extra.
+        from treadle.runtime.leases import Leases
+
+        return Leases(self.log.connection) if isinstance(self.log, PostgresLog) else None
 
     @classmethod
     @contextmanager
@@ -90,6 +102,7 @@ class Tracks:
             closing(open_log(home.location)) as log,
             closing(SavedStates(home.saved_states, actors_code())) as saved,
         ):
+            home.note_log()
             yield cls(home, log, saved)
 
     @classmethod
@@ -106,10 +119,29 @@ class Tracks:
 
     def is_here(self, machine: Machine | None) -> bool:
         """Whether its paths and pids are ours. In SQLite all are, wherever the log came from."""
-        if self.leases is None or machine is None:
+        return self.same_machine(machine, self.home.machine)
+
+    def same_machine(self, one: Machine | None, other: Machine | None) -> bool:
+        if self.leases is None or one is None:
             return True
-        ours = self.home.machine
-        return ours is not None and ours.id == machine.id
+        return other is not None and one.id == other.id
+
+    def began_in(self, assignment: Assignment, root: str) -> bool:
+        """Whether a work tree of this machine is a track's workspace, or where it was started."""
+        if assignment.anywhere and assignment.anywhere.started_in == root:
+            return True
+        paths = assignment.repository, assignment.workspace
+        return root in paths and self.is_here(assignment.machine)
+
+    def local(self, name: str, doing: str) -> Track:
+        """A track, for a command that needs its files."""
+        track = self.get(name)
+        if (machine := track.assignment.machine) and not self.is_here(machine):
+            raise TreadleError(
+                f"{name} has its workspace on the machine {machine.label}. To {doing}, "
+                "type this command there."
+            )
+        return track
 
     def liveness(self, host: HostId) -> Liveness:
         if self.leases is None or self.is_here(host.machine):
@@ -146,7 +178,7 @@ class Tracks:
                 listing.unreadable.append(error)
         return listing._replace(statuses=ranked(listing.statuses))
 
-    def unfinished_in(self, workspace: str) -> Iterator[Track]:
+    def unfinished_in(self, workspace: str, machine: Machine | None = None) -> Iterator[Track]:
         """Until it moves, a track's first event names its workspace, so few tracks are folded."""
         for stream in self.log.streams(TRACK.stream("")):
             with suppress(UnreadableStream):
@@ -155,7 +187,7 @@ class Tracks:
                 moved = self.log.answered(stream, command_id(FIRST_MOVE))
                 if (here or moved) and not self.left_finished(stream):
                     track = Replica(self.log, TRACK, stream, self.saved).state
-                    ours = self.is_here(track.assignment.machine)
+                    ours = self.same_machine(track.assignment.machine, machine or self.home.machine)
                     if ours and not track.conclusion and track.assignment.workspace == workspace:
                         yield track
 
@@ -191,6 +223,12 @@ class Tracks:
         return owner
 
     def status(self, track: Track) -> Status:
+        status, machine = self._status(track), track.assignment.machine
+        if self.leases is None or machine is None:
+            return status
+        return placed(status, machine, here=self.is_here(machine))
+
+    def _status(self, track: Track) -> Status:
         owner = None if track.over else self.owner(track.name)
         if owner and owner.alive:
             return status_of(track, owner.host.pid, suspended=owner.suspended)
@@ -213,9 +251,9 @@ class Tracks:
         command = fit_to_record(self.home, command)
         replica = Replica(self.log, TRACK, TRACK.stream(name), self.saved)
         if tries_again(replica.state, command):
-            quota = Replica(
-                self.log, QUOTA, QUOTA.stream(replica.state.settings.chosen_agent.account)
-            )
+            track = replica.state
+            account = account_of(track.settings.chosen_agent, track.assignment.machine)
+            quota = Replica(self.log, QUOTA, QUOTA.stream(account))
             quota.submit(LimitLifted(), command_id(), time.time())
         changed = replica.submit(command, command_id(key), time.time())
         if owner := self.owner(name):
