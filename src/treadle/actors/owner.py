@@ -18,6 +18,10 @@ class Machine(Value, frozen=True):
     name: str
     """The host name, for display alone: it may change, and two machines may share one."""
 
+    @property
+    def label(self) -> str:
+        return f"{self.name}/{self.id[:4]}"
+
 
 class HostId(Value, frozen=True):
     id: str

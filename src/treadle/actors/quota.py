@@ -1,6 +1,8 @@
-"""An agent's usage limit, which all its tracks share. It is consulted before each launch."""
+"""An agent's usage limit, which its tracks on one machine share. Each launch consults it."""
 
+from treadle.actors.agent import Agent
 from treadle.actors.base import Actor, Instant, Tagged
+from treadle.actors.owner import Machine
 
 
 class LimitMet(Tagged, frozen=True):
@@ -10,6 +12,11 @@ class LimitMet(Tagged, frozen=True):
 
 class LimitLifted(Tagged, frozen=True):
     """A person wants the agent tried again before the reset."""
+
+
+def account_of(agent: Agent, machine: Machine | None) -> str:
+    """Each machine signs in by itself, so one's limit says nothing of another's."""
+    return f"{agent.account}@{machine.id}" if machine else agent.account
 
 
 def decide(limit: LimitMet | None, message: LimitMet | LimitLifted, now: Instant) -> list[Tagged]:

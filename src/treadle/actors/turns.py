@@ -6,6 +6,8 @@ A turn's `serial` is unique within its track and never starts over, as its numbe
 from enum import StrEnum
 
 from treadle.actors.agent import UNCONFINED, Agent, Containment
+from treadle.actors.owner import Machine
+from treadle.actors.quota import account_of
 from treadle.actors.base import Instant, Value
 
 
@@ -50,6 +52,11 @@ class TurnRequest(Value, frozen=True):
     underway: bool = False
     """The agent has begun the turn by itself. The prompt is only for a process that is new."""
     containment: Containment = UNCONFINED
+    machine: Machine | None = None
+
+    @property
+    def account(self) -> str:
+        return account_of(self.agent, self.machine)
 
 
 class Ending(StrEnum):

@@ -33,7 +33,7 @@ def diff(name: str, stat: bool) -> None:
     Example:
       treadle diff make-the-tests-pass --stat
     """
-    if changes := diff_of(open_tracks().get(name), os.environ, stat=stat):
+    if changes := diff_of(open_tracks().local(name, "see its changes"), os.environ, stat=stat):
         for line in changes.removesuffix("\n").split("\n"):
             click.echo(paint(PATCH_TONES.get(line[:1], "plain"), line))
     else:

@@ -114,7 +114,10 @@ def log(name: str, follow: bool, as_json: bool) -> None:
             return
         if time.monotonic() > look_at:
             standing, look_at = tracks.status(replica.state), time.monotonic() + QUIET_SECONDS
-            if not standing.hosted:
+            if standing.waits_for_host:
+                warn(render.awaiting_host(standing))
+                look_at = math.inf
+            elif not standing.hosted:
                 warn(f"{name} has no host at work. To go on: {standing.next_command}")
                 look_at = math.inf  # Once is enough, until something happens.
         time.sleep(FOLLOW_SECONDS)

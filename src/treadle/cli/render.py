@@ -17,6 +17,8 @@ EVIDENCE_LINES = 40
 
 
 def phase(status: Status, now: float | None = None) -> str:
+    if status.waits_for_host:
+        return status.phase
     if status.state in ("running", "waiting") and not status.hosted:
         return "host suspended" if status.host_suspended else "no host"
     if status.wake_at:
@@ -47,6 +49,11 @@ def mark(check: CheckMark) -> Line:
     if check.flaky:
         return Line("warning", f"✓ {name} (flaky)")
     return Line("good", f"✓ {name}") if check.passed else Line("bad", f"✗ {name}")
+
+
+def awaiting_host(status: Status) -> str:
+    remedy = "daemon start" if status.detached else f"resume {status.name}"
+    return f"{status.name} waits for its host. To go on, on {status.machine}: treadle {remedy}"
 
 
 def with_daemon(name: str) -> Line:
@@ -95,6 +102,7 @@ def details(status: Status) -> Iterator[Line]:
         "agent": ", ".join(filter(None, (status.agent, status.model, status.effort))),
         "workspace": status.workspace + (f" ({status.branch})" if status.branch else ""),
         "promoted": status.promoted_into and f"into {status.promoted_into}",
+        "machine": status.machine and status.machine + " (here)" * (not status.elsewhere),
         "host": status.host_pid and f"pid {status.host_pid}",
     }
     lines = (Line("quiet", f"  {label:<10} {fact}") for label, fact in facts.items() if fact)
@@ -126,10 +134,12 @@ def ranking(fleet: str, rivals: Sequence[Status]) -> Iterator[Line]:
 
 
 def listing(statuses: Sequence[Status]) -> Iterator[Line]:
-    rows = [("NAME", "STATE", "ITER", "TURNS", "TOKENS", "CHECKS", "")] + [
+    machine = "MACHINE" if any(status.machine for status in statuses) else ""
+    rows = [("NAME", "STATE", machine, "ITER", "TURNS", "TOKENS", "CHECKS", "")] + [
         (
             status.name,
             phase(status),
+            status.machine or "",
             str(status.iteration),
             str(status.turns),
             f"{status.tokens:,}",

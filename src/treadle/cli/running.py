@@ -14,7 +14,7 @@ from treadle.cli.render import with_daemon
 from treadle.cli.steering import see_hosted, stop_now
 from treadle.errors import TreadleError
 from treadle.plans.handover import LOOP_FILE, LoopFile
-from treadle.service import admission, planning, resumption
+from treadle.service import admission, offering, planning, resumption
 from treadle.service.containment.authority import require_person
 from treadle.service.preparation import Request
 from treadle.service.tracks import Tracks
@@ -28,8 +28,20 @@ from treadle.views.ownership import Owner
 @click.option(
     "--dry-run", is_flag=True, help="Print the first prompt, the command and the limits, and stop."
 )
+@click.option(
+    "--anywhere",
+    is_flag=True,
+    help="Let any daemon on the log claim it, and work in its own clone of the remote.",
+)
+@click.option(
+    "--push",
+    is_flag=True,
+    help="With --anywhere: push each accepted iteration, so that the track outlives its machine.",
+)
 @setting_flags
-def run(task: str | None, name: str | None, dry_run: bool, **flags: object) -> None:
+def run(
+    task: str | None, name: str | None, dry_run: bool, anywhere: bool, push: bool, **flags: object
+) -> None:
     """Have an agent work on a task until its checks pass.
 
     Kill it at any moment and type the same command again: it goes on where it stood.
@@ -38,7 +50,8 @@ def run(task: str | None, name: str | None, dry_run: bool, **flags: object) -> N
     Example:
       treadle run "Make the tests pass" --agent claude --check pytest
     """
-    request = Request(task, name, given(flags), Path.cwd(), os.environ)
+    asked = offering.implied(given(flags), anywhere=anywhere, push=push)
+    request = Request(task, name, asked, Path.cwd(), os.environ, anywhere=anywhere, push=push)
     if dry_run:
         from treadle.cli.preview import show_preview
 
@@ -101,6 +114,11 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
         sys.exit(start(tracks, request, taking, resumption.left_behind(found)))
     name = found
     before, position = tracks.get(name), tracks.log.head()
+    if (status := tracks.status(before)).elsewhere:
+        admission.revive(tracks, name, Resume(given(flags), force), os.environ)
+        click.echo(f"{name} is resumed, on {status.machine}.")
+        see_hosted(tracks, name)
+        return
     if before.repairs.in_force:
         from treadle.cli.repairs import regain_access
 
@@ -129,7 +147,7 @@ def restart(name: str, **flags: object) -> None:
     """
     tracks = open_tracks()
     require_person(tracks.home, "restart a track")  # Before it is stopped.
-    status = tracks.status(tracks.get(name))
+    status = tracks.status(tracks.local(name, "restart it"))
     if status.hosted and status.state in ("running", "waiting"):
         raise TreadleError(
             f"{name} is running, in process {status.host_pid}. First: treadle stop {name} --now"

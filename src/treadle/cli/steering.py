@@ -8,6 +8,7 @@ from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Action, Halt
 from treadle.cli.common import open_tracks
 from treadle.cli.completion import inbox_ids, track_names
+from treadle.cli.render import awaiting_host
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
 from treadle.service.tracks import Tracks
@@ -53,6 +54,8 @@ def stop(name: str, now: bool) -> None:
         click.echo(f"{name} has ended ({status.outcome}).")
     elif status.hosted:
         click.echo(f"{name} will stop when its turn has finished. To interrupt it, add --now.")
+    elif status.elsewhere:
+        click.echo(f"Recorded. {awaiting_host(status)}")
     else:
         click.echo(
             f"Recorded, but {name} has no host at work.\n"
@@ -63,7 +66,7 @@ def stop(name: str, now: bool) -> None:
 
 
 def stop_now(tracks: Tracks, name: str) -> None:
-    """Wait for the track's host to end it. If there is none, or it is frozen, be that host."""
+    """Wait for the track's host to end it. If there is none, or it is frozen, be it if we can."""
     replica = tracks.replica(name)
     tracks.command(name, RequestHalt(Halt.STOP_NOW))
     patience = time.monotonic() + STOP_SECONDS
@@ -72,7 +75,14 @@ def stop_now(tracks: Tracks, name: str) -> None:
         replica.catch_up()
         if replica.state.halt is not Halt.STOP_NOW:
             return
-        if not owner or not owner.responsive or time.monotonic() > patience:
+        if not tracks.is_here(replica.state.assignment.machine):
+            if time.monotonic() > patience + STOP_SECONDS or (owner and not owner.alive):
+                raise TreadleError(
+                    f"the stop is recorded, but the host of {name} has not answered, so its agent "
+                    f"may still be at work. On {tracks.status(replica.state).machine}, type: "
+                    f"treadle stop {name} --now"
+                )
+        elif not owner or not owner.responsive or time.monotonic() > patience:
             from treadle.cli.foreground import host_quietly
 
             host_quietly(tracks, name, owner)
@@ -100,7 +110,13 @@ def see_hosted(tracks: Tracks, name: str) -> None:
     if track.over:
         return
     status = tracks.status(track)
-    if status.detached:  # Even if it has a host: that may be leaving, or of an older release.
+    if status.elsewhere:
+        from treadle.service.hosts import daemons_on
+
+        expected = status.detached and daemons_on(tracks, track.assignment.machine)
+        if status.waits_for_host and not expected:
+            click.echo(awaiting_host(status))
+    elif status.detached:  # Even if it has a host: that may be leaving, or of an older release.
         from treadle.daemon import lifecycle
 
         lifecycle.ensure_running(tracks.home)

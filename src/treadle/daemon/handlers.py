@@ -30,7 +30,9 @@ def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
         case p.Resume(name, settings, force, given):
             require_person(tracks.home, "resume a track")
             resume = m.Resume(detaching(settings, resuming=True), force)
-            environment = given or environments.load(tracks.home, tracks.get(name).assignment)
+            assignment = tracks.get(name).assignment
+            needed = not given and tracks.is_here(assignment.machine)
+            environment = environments.load(tracks.home, assignment) if needed else given or {}
             changed = admission.revive(tracks, name, resume, environment, key)
         case p.Say(name, text):
             changed = admission.say(tracks, name, m.Say(words(text), SOURCE), None, key)

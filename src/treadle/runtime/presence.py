@@ -7,7 +7,7 @@ host dies, and not when it sleeps. An observer tries only a shared lock, which d
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from treadle.actors.owner import HostId, Machine
@@ -41,6 +41,9 @@ class Presence:
             pass
         return False
 
+    def show(self, card: str) -> None:
+        self._lock.write_text(card)
+
     def erase(self) -> None:
         self.bell.unlink(missing_ok=True)
         self._lock.unlink(missing_ok=True)
@@ -57,6 +60,12 @@ class Locks:
 
     def lost(self, host: HostId) -> bool:
         return not self.alive(host)
+
+    def cards(self) -> Iterator[str]:
+        """What each host has shown, whether or not it still lives."""
+        for lock in self._folder.glob("*.lock"):
+            with suppress(FileNotFoundError):
+                yield lock.read_text()
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
+from treadle.actors.owner import Machine
 from treadle.actors.track.messages import Restart, Resume, Say, Start
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.speaking import words_wake
@@ -29,6 +30,8 @@ from treadle.service.tracks import Tracks
 from treadle.views.status import Status
 from treadle.workspace.git import Location, locate
 from treadle.workspace.worktrees import Repository
+
+LIMITS = {"max_iterations", "max_turns", "max_tokens", "max_cost", "max_time"}
 
 
 class Admitted(NamedTuple):
@@ -60,6 +63,8 @@ def admit(home: Home, start: Start, request: Request) -> None:
     """The last steps before a start is recorded."""
     if flags := config.privileged(request.flags):
         require_person(home, f"start a track with {', '.join(flags)}")
+    if request.anywhere:
+        require_person(home, "start a track with --anywhere")
     try_sandbox(home, start.assignment, start.settings, request.environment)
     if start.settings.detach:
         environments.save(home, start.assignment, request.environment)
@@ -79,7 +84,7 @@ def repeated(tracks: Tracks, request: Request, root: str) -> Track | None:
     unfinished = (tracks.get(status.name) for status in tracks.all().statuses if not status.outcome)
     for track in unfinished:
         assignment, apart = track.assignment, bool(track.assignment.worktree)
-        here = root in (assignment.repository, assignment.workspace)
+        here = tracks.began_in(assignment, root)
         alike = request.flags.get("worktree", apart) == apart and assignment.fleet == request.fleet
         if here and alike and not assignment.fork and same_task(assignment, request):
             return track
@@ -90,15 +95,16 @@ def go_on(
     tracks: Tracks, track: Track, request: Request, location: Location, key: str | None
 ) -> Admitted:
     assignment = track.assignment
-    here = str(location.root) in (assignment.repository, assignment.workspace)
-    if not here or not same_task(assignment, request):
+    if not tracks.began_in(assignment, str(location.root)) or not same_task(assignment, request):
+        status = tracks.status(track)
+        place = assignment.repository + f" on {status.machine}" * status.elsewhere
         raise TreadleError(
-            f"the name {track.name} belongs to another task, in {assignment.repository}. "
+            f"the name {track.name} belongs to another task, in {place}. "
             f"Choose another name, or go on with that one: treadle resume {track.name}"
         )
     if (status := tracks.status(track)).host_pid and not status.detached:
         raise hosted_already(status)
-    if not track.conclusion:
+    if not track.conclusion and not assignment.anywhere:
         try_sandbox(tracks.home, assignment, track.settings, request.environment)
     if request.flags.get("detach") and not track.settings.detach and not track.conclusion:
         environments.save(tracks.home, assignment, request.environment)
@@ -161,10 +167,23 @@ def revive(
         if tracks.commanded(name, key):
             return False
         require_free(tracks, track)
+        if (status := tracks.status(track)).elsewhere:
+            return tracks.command(name, from_afar(tracks, status, command), key)
         changes = vet_changes(tracks.home, track, command.changes, environment)
         if changes.get("detach", track.settings.detach):
             hand_over(tracks, track, environment, afresh="detach" in changes)
         return tracks.command(name, replace(command, changes=changes), key)
+
+
+def from_afar(tracks: Tracks, status: Status, command: Resume | Restart) -> Resume | Restart:
+    """Another machine can change only limits, since nothing else can be vetted from there."""
+    recorded = asdict(tracks.get(status.name).settings)
+    changes = {key: value for key, value in command.changes.items() if value != recorded.get(key)}
+    if others := [one.flag for one in OPTIONS if one.key in changes.keys() - LIMITS]:
+        tracks.local(status.name, f"change {', '.join(others)}")
+    if not status.detached and not status.hosted:
+        tracks.local(status.name, "give it a host")
+    return replace(command, changes=changes)
 
 
 def say(
@@ -175,14 +194,14 @@ def say(
         track = tracks.get(name)
         if words_wake(track) and not tracks.commanded(name, key):
             require_free(tracks, track)
-            if environment:
+            if environment and tracks.is_here(track.assignment.machine):
                 hand_over(tracks, track, environment, afresh=not track.settings.detach)
                 command = replace(command, detach=True)
         return tracks.command(name, command, key)
 
 
 def require_free(tracks: Tracks, track: Track) -> None:
-    occupant = occupant_of(tracks, track.assignment.workspace)
+    occupant = occupant_of(tracks, track.assignment.workspace, track.assignment.machine)
     if occupant and occupant.name != track.name:
         raise busy(occupant)
 
@@ -202,6 +221,13 @@ def vet_changes(
     """The settings that these flags would change, if the track could go on with them."""
     if not track.assignment.worktree:
         worktrees.refuse_flags(flags)
+    if track.assignment.anywhere and worktrees.is_absent(track.assignment):
+        if flags.keys() - LIMITS - {"detach"}:
+            raise TreadleError(
+                f"{track.name} has no worktree to try new settings in, so only its limits can "
+                "be changed. Resume it as it is, and change them once it runs."
+            )
+        return flags
     folder = Path(worktrees.at_hand(track.assignment).folder)
     location = locate(folder, environment)
     recorded = asdict(track.settings)
@@ -228,8 +254,9 @@ def try_sandbox(
     vet_sandbox(settings.containment, grounds, Path(assignment.folder), environment)
 
 
-def occupant_of(tracks: Tracks, workspace: str) -> Status | None:
-    return next(map(tracks.status, tracks.unfinished_in(workspace)), None)
+def occupant_of(tracks: Tracks, workspace: str, machine: Machine | None = None) -> Status | None:
+    """The workspace is this machine's, unless another is named."""
+    return next(map(tracks.status, tracks.unfinished_in(workspace, machine)), None)
 
 
 def hosted_already(status: Status) -> TreadleError:

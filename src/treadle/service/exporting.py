@@ -28,7 +28,12 @@ def export_of(tracks: Tracks, name: str, environment: Mapping[str, str]) -> Expo
     history = list(tracks.history(name))
     git = Git(Path(assignment.repository), environment)
     redact = redactor(tracks.home, assignment, environment)
-    diffs = patched(iterations(history), git, redact)
+    diffs = iterations(history)
+    if tracks.is_here(assignment.machine):
+        diffs = patched(diffs, git, redact)
+    else:
+        away = "Its trees are on another machine."
+        diffs = [msgspec.structs.replace(diff, omitted=away) for diff in diffs]
     return Export(name, [record for record, _ in history], list(diffs))
 
 

@@ -129,10 +129,10 @@ def repeated(
             return fleet.name == request.name
         return bool(pending(fleet)) or not all(tracks.get(one).conclusion for one in fleet.started)
 
-    same = (fleet for fleet in fleets if same_work(fleet.rivals[0], request, location))
+    same = (fleet for fleet in fleets if same_work(tracks, fleet.rivals[0], request, location))
     return next(filter(meant, same), None)
 
 
-def same_work(rival: Start, request: Request, location: Location) -> bool:
-    here = rival.assignment.repository == str(location.root)
+def same_work(tracks: Tracks, rival: Start, request: Request, location: Location) -> bool:
+    here = rival.assignment.repository == str(location.root) and tracks.is_here(rival.assignment.machine)
     return here and admission.same_task(rival.assignment, request)

@@ -51,7 +51,7 @@ def request(
     for key, refusal in DECIDED.items():
         if key in flags and (key, flags[key]) != ("worktree", True):
             raise TreadleError(refusal)
-    track = tracks.get(parent)
+    track = tracks.local(parent, "fork it")
     assignment, worktree = track.assignment, track.assignment.worktree
     start, step = steps_of(tracks, track, iteration)
     folder = Path(assignment.repository, assignment.subfolder)

@@ -43,7 +43,7 @@ async def promote(
     """Give the promotion once it has ended, merged or not. `progress` is called at each step."""
     require_person(tracks.home, "promote a track")
     stream = PROMOTION.stream(name)
-    track, owner = tracks.get(name), tracks.owner_of(stream)
+    track, owner = tracks.local(name, "promote it"), tracks.owner_of(stream)
     if owner and owner.alive:
         raise Refusal(f"{name} is being promoted already, by process {owner.host.pid}.")
 

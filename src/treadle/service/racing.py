@@ -30,6 +30,9 @@ class Fleets:
     def may_host(self, name: str, state: Fleet) -> bool:
         return self._tracks.is_here(state.rivals[0].assignment.machine)
 
+    def gives_way(self, name: str, state: Fleet) -> bool:
+        return False
+
     def adopt(self, name: str, state: Fleet) -> Perform:
         return self._perform
 

@@ -20,10 +20,11 @@ from treadle.workspace.git import locate
 def find(tracks: Tracks, folder: Path, environment: Mapping[str, str]) -> str | LoopFile:
     """The workspace's unfinished track, or else the latest of its tracks and its loop file."""
     root = locate(folder, environment).root
-    here = [status for status in tracks.all().statuses if status.workspace == str(root)]
+    ours = [status for status in tracks.all().statuses if not status.elsewhere]
+    here = [status for status in ours if status.workspace == str(root)]
     here = here or [
         status
-        for status in tracks.all().statuses
+        for status in ours
         if tracks.get(status.name).assignment.repository == str(root)
     ]
     if unfinished := [status.name for status in here if not status.outcome]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from math import inf
 from typing import Any, NoReturn, Protocol
 
 import trio
@@ -31,6 +32,9 @@ class Kind(Protocol):
     def may_host(self, name: str, state: Any) -> bool:
         """Whether this machine has what the actor needs. Asked again for as long as it has not."""
 
+    def gives_way(self, name: str, state: Any) -> bool:
+        """Whether to let go of an actor that is hosted here, for another machine to take."""
+
     def adopt(self, name: str, state: Any) -> Perform:
         """Called for all that await the daemon before any of their effects begins."""
 
@@ -44,7 +48,9 @@ class Scheduler:
         self._kinds = {kind.actor.kind: kind for kind in kinds}
         self._nursery = nursery
         self._hosted: set[str] = set()
-        self._deferred: set[str] = set()
+        self._deferred: dict[str, Replica[Any] | None] = {}
+        """Oldest first, and with what was folded, since most are looked at many times."""
+        self._made_room = trio.Event()
         hosting.host.on_news = self.consider
         for kind in kinds:
             self.consider(self.tracks.log.streams(kind.actor.stream("")))
@@ -62,20 +68,24 @@ class Scheduler:
     async def _retry(self) -> NoReturn:
         lease = self.hosting.lease
         while True:
-            await trio.sleep(min(RETRY_SECONDS, lease.seconds / 4) if lease else RETRY_SECONDS)
-            deferred, self._deferred = self._deferred, set()
-            self.consider(deferred)
+            with trio.move_on_after(min(RETRY_SECONDS, lease.seconds / 4 if lease else inf)):
+                await self._made_room.wait()
+            self._made_room = trio.Event()
+            self.consider(list(self._deferred))
 
     def _adopt(self, kind: Kind, stream: str) -> None:
-        if self.tracks.left_finished(stream):
-            return
-        state = Replica(self.tracks.log, kind.actor, stream, self.tracks.saved).state
-        if not kind.needs_daemon(state):
+        if replica := self._deferred.get(stream):
+            replica.catch_up()
+        elif not self.tracks.left_finished(stream):
+            replica = Replica(self.tracks.log, kind.actor, stream, self.tracks.saved)
+        if not replica or not kind.needs_daemon(state := replica.state):
+            self._deferred.pop(stream, None)
             return
         name, owner = stream.partition("/")[2], self.tracks.owner_of(stream)
-        if not kind.may_host(name, state) or (owner and self._held_by(owner.host)):
-            self._deferred.add(stream)
+        if (owner and self._held_by(owner.host)) or not kind.may_host(name, state):
+            self._deferred[stream] = replica
             return
+        self._deferred.pop(stream, None)
         self._hosted.add(stream)
         perform = kind.adopt(name, state)
         self._nursery.start_soon(self._host, kind, stream, perform, owner)
@@ -88,7 +98,7 @@ class Scheduler:
 
         def over(state: Any) -> bool:
             kind.observe(name, state)
-            return not kind.needs_daemon(state)
+            return not kind.needs_daemon(state) or kind.gives_way(name, state)
 
         again = [stream]  # It may have been resumed just as it was let go.
         try:
@@ -97,7 +107,9 @@ class Scheduler:
             if isinstance(sole(raised), LogError):
                 raise
             logger.error("%s: %r", stream, sole(raised))
-            self._deferred.add(again.pop())
+            self._deferred[again.pop()] = None
+        else:
+            self._made_room.set()
         self._hosted.remove(stream)
         kind.observe(name, None)
         self.consider(again)

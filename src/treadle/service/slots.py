@@ -10,12 +10,22 @@ from treadle.actors.base import Instant
 from treadle.actors.track.state import Checking, Queued, Track, Working
 
 
+def holds_slot(track: Track) -> bool:
+    """One that was handed over in the middle of a step has never asked for its slot."""
+    return track.has_slot or isinstance(track.phase, Working | Checking)
+
+
 class Slots:
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.holders: set[str] = set()
         self.queue: dict[str, Instant] = {}
         self._called: dict[str, trio.Event] = {}
+
+    @property
+    def has_room(self) -> bool:
+        """Whether one more track would run at once."""
+        return len(self.holders | self.queue.keys()) < self.limit
 
     def observe(self, track: Track) -> None:
         name = track.name
@@ -26,8 +36,7 @@ class Slots:
                 self.queue[name], self._called[name] = ticket, trio.Event()
         else:
             self.forget(name)
-            # One that was handed over in the middle of a step has never asked for a slot.
-            if track.has_slot or isinstance(track.phase, Working | Checking):
+            if holds_slot(track):
                 self.holders.add(name)
 
     def forget(self, name: str) -> None:

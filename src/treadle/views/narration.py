@@ -74,7 +74,8 @@ def of_life(event: object) -> Iterator[Line]:
             elif any(check.role == "regular" for check in settings.checks):
                 yield Line("heading", "Checks at the start")
         case owner.Acquired(host, replaced) if replaced:
-            yield Line("warning", f"Host {host.pid} took over from host {replaced.pid}")
+            new, old = told_apart(host, replaced), told_apart(replaced, host)
+            yield Line("warning", f"Host {new} took over from host {old}")
         case track.SettingsChanged(settings, changed):
             values = ", ".join(f"{key} = {setting(key, getattr(settings, key))}" for key in changed)
             yield Line("plain", f"Settings changed: {values}")
@@ -92,6 +93,10 @@ def of_life(event: object) -> Iterator[Line]:
             yield Line("plain", "Resumed")
         case track.TrackMoved(assignment, tree):
             yield Line("heading", f"Moved to {assignment.workspace}, with the tree {tree[:8]}")
+        case track.IterationAbandoned(iteration) if iteration:
+            yield Line("plain", f"Its host was lost, so iteration {iteration} begins afresh.")
+        case track.CheckpointPushed(checkpoint):
+            yield Line("quiet", f"  Kept on the remote as {checkpoint.ref}")
         case track.TrackRestarted():
             yield Line("heading", "Restarted")
         case track.TrackEnded(conclusion):
@@ -246,3 +251,8 @@ def setting(key: str, value: object) -> str:
     if isinstance(value, float):
         return f"{value:g}" if key == "max_cost" else format_duration(value)
     return (value or "none") if isinstance(value, str) else str(value).lower()
+
+
+def told_apart(host: owner.HostId, other: owner.HostId) -> str:
+    apart = host.machine and other.machine and host.machine.id != other.machine.id
+    return f"{host.pid} on {host.machine.label}" if host.machine and apart else str(host.pid)

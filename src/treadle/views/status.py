@@ -3,7 +3,10 @@
 from datetime import UTC, datetime
 from typing import Literal
 
+from msgspec.structs import replace
+
 from treadle.actors.base import Instant, Value
+from treadle.actors.owner import Machine
 from treadle.actors.promotion.events import Promoted
 from treadle.actors.promotion.state import Promotion
 from treadle.actors.track.bounds import MAX_RETRIES
@@ -108,12 +111,22 @@ class Status(Value, frozen=True):
     detached: bool
     wake_at: datetime | None
     host_pid: int | None
+    """A process of its machine, which may not be this one."""
     host_suspended: bool
+    machine: str | None
+    """The one that has its workspace. None with SQLite, where there is no other."""
+    elsewhere: bool
+    """Whether that is another machine than this."""
     next_command: str | None
 
     @property
     def hosted(self) -> bool:
         return self.host_pid is not None and not self.host_suspended
+
+    @property
+    def waits_for_host(self) -> bool:
+        """Whether it would go on, but only another machine can see to that."""
+        return self.elsewhere and not self.hosted and self.state in ("running", "waiting")
 
     @property
     def result(self) -> str:
@@ -175,10 +188,20 @@ def status_of(
         wake_at=moment(phase.until) if isinstance(phase, Waiting) else None,
         host_pid=host_pid,
         host_suspended=suspended,
+        machine=None,
+        elsewhere=False,
         next_command=next_command(
             track, hosted=host_pid is not None and not suspended, promoted=bool(promoted)
         ),
     )
+
+
+def placed(status: Status, machine: Machine, *, here: bool) -> Status:
+    """The status of a track in a log that several machines share."""
+    status = replace(status, machine=machine.label, elsewhere=not here)
+    if status.waits_for_host:
+        return replace(status, phase="waiting for its host", next_command="treadle hosts")
+    return status
 
 
 def promoted_into(track: Track, promotion: Promotion | None) -> str | None:

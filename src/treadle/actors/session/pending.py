@@ -69,7 +69,7 @@ def after(session: Session, turn: Turn) -> Iterator[Effect]:
     assert result is not None
     if result.reset:
         limit = LimitMet(result.reset, result.text)
-        yield Tell(f"{request.track_id}/{turn.job}", QUOTA.stream(request.agent.account), limit)
+        yield Tell(f"{request.track_id}/{turn.job}", QUOTA.stream(request.account), limit)
     yield tell(turn, "over", TurnOver(request.serial, result, running=bool(session.jobs)))
     if not session.jobs:
         yield tell(turn, "closed", Closed(request.serial))

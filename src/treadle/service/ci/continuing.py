@@ -114,6 +114,7 @@ def unpack(
         track.assignment,
         id=f"{track.name}-{os.urandom(4).hex()}",  # A spool knows only one workspace.
         workspace=str(location.root),
+        machine=tracks.home.machine,
         source=request.source if request.task and request.source else track.assignment.source,
     )
     if assignment.worktree:

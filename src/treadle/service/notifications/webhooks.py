@@ -33,8 +33,20 @@ def keep(home: Home, url: str) -> str:
         return url
     if name := name_of(home, url):
         return name
+    return store(home, PREFIX + os.urandom(6).hex(), url)
+
+
+def alias(home: Home, name: str, other: str) -> bool:
+    """Have another name stand for the same URL, unless it stands for a different one here."""
+    url = path_of(home, name).read_text()
+    if not path_of(home, other).exists():
+        store(home, other, url)
+    return path_of(home, other).read_text() == url
+
+
+def store(home: Home, name: str, url: str) -> str:
     home.webhooks.mkdir(0o700, exist_ok=True)
-    path = path_of(home, PREFIX + os.urandom(6).hex())
+    path = path_of(home, name)
     path.touch(0o600)
     with path.open("wb") as file:
         file.write(url.encode())

@@ -41,12 +41,12 @@ def enable(tracks: Tracks, request: Request, terms: Terms, key: str | None = Non
     if request.name is not None:
         preflight.check_name(request.name)
     if request.name in tracks.names():
-        return extend(tracks, tracks.get(request.name), request, terms, key)
+        return extend(tracks, tracks.local(request.name, "enable its repair"), request, terms, key)
     location = locate(request.folder, request.environment)
     if location.branch is None:
         raise TreadleError("HEAD is detached. Switch to the branch that is to be repaired.")
     for track in [] if request.name else readable(tracks):
-        here = str(location.root) in (track.assignment.repository, track.assignment.workspace)
+        here = tracks.began_in(track.assignment, str(location.root))
         ours = track.repairs.mandate or track.assignment.worktree
         if here and ours and branch_of(track) == location.branch:
             return extend(tracks, track, request, terms, key)

@@ -14,7 +14,7 @@ from treadle.process.bell import ring
 from treadle.runtime.replica import Replica, UnreadableStream
 from treadle.service.containment.authority import require_person
 from treadle.service.tracks import Tracks, command_id
-from treadle.service.watches import phrases
+from treadle.service.watches import phrases, seats
 from treadle.text.durations import format_duration
 from treadle.views.watches import WatchStatus, scope, watch_status
 from treadle.workspace.git import GitError, locate
@@ -58,7 +58,8 @@ class Watches:
         here = []
         with suppress(GitError):
             root = str(locate(folder, environment).root)
-            here = [watch for watch in every if watch.terms.repository == root]
+            home = self.tracks.home
+            here = [one for one in every if seats.localised(home, one.terms).repository == root]
         match here or every:
             case []:
                 raise TreadleError("there is no watch. Start one: treadle watch start")

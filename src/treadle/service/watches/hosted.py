@@ -1,11 +1,15 @@
 """The daemon's watches."""
 
+from msgspec.structs import replace
+
 from treadle.actors.base import Effect, Value
 from treadle.actors.watch.actor import WATCH
-from treadle.actors.watch.pending import pending
+from treadle.actors.watch.pending import Fetch, Publish, pending
 from treadle.actors.watch.state import Watch
 from treadle.runtime.host import Perform, Report
 from treadle.service.hosting import Hosting
+from treadle.service.hosts import daemons_on
+from treadle.service.watches import seats
 
 
 class HostedWatches:
@@ -18,13 +22,29 @@ class HostedWatches:
         return bool(pending(state))
 
     def may_host(self, name: str, state: Watch) -> bool:
-        return True
+        tracks = self._hosting.tracks
+        able = tracks.leases is None or name in seats.taken(tracks.home)
+        return able and not self.gives_way(name, state)
+
+    def gives_way(self, name: str, state: Watch) -> bool:
+        """Only its own machine can push a track that stays, so the watch goes there if it can."""
+        tracks = self._hosting.tracks
+        steps = (one for one in pending(state) if tracks.leases and isinstance(one, Fetch | Publish))
+        for step in steps:
+            assignment = tracks.get(step.track).assignment
+            if assignment.anywhere:  # Its own host hands the branch in.
+                continue
+            machine = assignment.machine
+            if any(name in daemon.watches for daemon in daemons_on(tracks, machine)):
+                return not tracks.is_here(machine)
+        return False
 
     def adopt(self, name: str, state: Watch) -> Perform:
         async def perform(effect: Effect, report: Report) -> Value:
             from treadle.service.watches import performing  # Only a watch needs an HTTP client.
 
             watch = self._hosting.owned[WATCH.stream(name)]
+            watch = replace(watch, terms=seats.localised(self._hosting.tracks.home, watch.terms))
             return await performing.perform(self._hosting, watch, effect, report)
 
         return perform

@@ -6,6 +6,7 @@ from treadle.actors.watch.state import UNSTARTED, Watch
 from treadle.runtime.presence import locked
 from treadle.service import environments
 from treadle.service.containment.authority import require_person
+from treadle.service.watches import seats
 from treadle.service.watches.commands import Watches
 from treadle.service.watches.terms import Request, draw_up
 
@@ -22,5 +23,8 @@ def start(
     name = terms.github.lower()
     with locked(home.admission):
         environments.save_watch(home, name, request.environment)
+        if watches.tracks.leases and name in watches.names():
+            terms = seats.with_known_webhook(home, terms, watches.get(name).terms)
+        seats.take(home, name, terms)
         watches.command(name, Start(terms, every), key)
     return watches.get(name), warnings

@@ -1,0 +1,73 @@
+"""Listing the hosts of a log: by their locks on this machine, and by their leases on all."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from treadle.actors.owner import OWNER, Machine
+from treadle.actors.track.actor import TRACK
+from treadle.actors.watch.actor import WATCH
+from treadle.runtime.presence import Locks
+from treadle.runtime.replica import Replica, UnreadableStream
+from treadle.service.slots import holds_slot
+from treadle.service.tracks import Tracks
+from treadle.views.hosts import Card, HostStatus, named
+
+
+class Seen(NamedTuple):
+    card: Card
+    alive: bool
+    renewed: datetime | None = None
+
+
+def seen(tracks: Tracks) -> Iterator[Seen]:
+    locks = Locks(tracks.home.hosts)
+    if tracks.leases is None:
+        for text in locks.cards():
+            with suppress(msgspec.DecodeError):  # It is being written.
+                if locks.alive((card := msgspec.json.decode(text, type=Card)).host):
+                    yield Seen(card, alive=True)
+        return
+    for text, renewed, leased in tracks.leases.all():
+        card = msgspec.json.decode(text, type=Card)
+        yield Seen(card, locks.alive(card.host) if tracks.is_here(card.host.machine) else leased, renewed)
+
+
+def daemons_on(tracks: Tracks, machine: Machine | None) -> list[Card]:
+    """Its daemon, if that lives."""
+    return [
+        card
+        for card, alive, _ in seen(tracks)
+        if alive and card.max_running is not None and tracks.same_machine(machine, card.host.machine)
+    ]
+
+
+def listing(tracks: Tracks) -> list[HostStatus]:
+    """Of the hosts that are gone, only those that something still waits for."""
+    owned = defaultdict(list)
+    for stream in tracks.log.streams(OWNER.stream("")):
+        with suppress(UnreadableStream):
+            if owner := Replica(tracks.log, OWNER, stream).state:
+                owned[owner.id].append(stream.removeprefix(OWNER.stream("")))
+    hosts = (
+        HostStatus(
+            id=card.host.id,
+            machine=card.host.machine.label if card.host.machine else "",
+            here=tracks.is_here(card.host.machine),
+            pid=card.host.pid,
+            alive=alive,
+            renewed=renewed,
+            max_running=card.max_running,
+            running=sum(holds_slot(tracks.get(name)) for name in named(owned[card.host.id], TRACK.stream(""))),
+            agents=card.agents,
+            tracks=named(owned[card.host.id], TRACK.stream("")),
+            watches=named(owned[card.host.id], WATCH.stream("")),
+        )
+        for card, alive, renewed in seen(tracks)
+        if alive or owned[card.host.id]
+    )
+    return sorted(hosts, key=lambda host: (host.machine, host.pid))
