@@ -4,6 +4,9 @@ import psutil
 import pytest
 
 from tests.support.postgres import PASSWORD
+from treadle.daemon import client, protocol
+from treadle.log.location import Url
+from treadle.service.home import Home
 
 pytestmark = pytest.mark.heavy
 
@@ -13,11 +16,12 @@ def test_a_daemon_answers_through_an_outage_and_loses_nothing(project, postgres,
     project.agent("env >$NOTES/env; gate busy; claim COMPLETE")
     project.detach("--check", "env >>$NOTES/env")
     project.reached("busy")
-    daemon = project.daemon_pid()
+    daemon, home = project.daemon_pid(), Home(project.home, Url.parse(database, "the URL"))
     with postgres.away():
         project.open("busy")
         project.wait_until(lambda: "waiting for the log" in project.daemon_output())
         assert str(daemon) in project.treadle("daemon", "status").out
+        assert "cannot use the log" in str(client.ask(home, protocol.ListInbox()))
     project.wait_until(lambda: project.status()["verified"])
     assert (project.daemon_pid(), len(project.prompts())) == (daemon, 1)
     project.treadle("replay", "mend-it")
@@ -26,7 +30,8 @@ def test_a_daemon_answers_through_an_outage_and_loses_nothing(project, postgres,
     assert PASSWORD not in str(psutil.Process(daemon).cmdline())
     for path in (*project.home.rglob("*"), *project.notes.iterdir()):
         assert not path.is_file() or PASSWORD.encode() not in path.read_bytes(), path
-    project.treadle("daemon", "stop")
+    client.ask(home, protocol.Shutdown())
+    project.wait_until(lambda: not project.daemon_pid())
 
 
 def test_a_run_that_waits_for_the_database_can_be_ended_and_resumed(project, postgres, database):

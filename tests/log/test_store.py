@@ -90,6 +90,15 @@ def test_a_fence_holds_until_its_stream_moves_even_within_a_group(log):
     assert late is late_and_wrong is Rejected.FENCED
 
 
+def test_a_cause_that_may_act_once_conflicts_with_its_own_earlier_events(log):
+    first, second, other = (
+        append._replace(once=True) for append in (noted("a"), noted("a", 1), noted("b"))
+    )
+    assert log.append([first, second])[1] is Rejected.CONFLICT
+    rejected, stored = log.append([second, other])
+    assert (rejected, positions(stored)) == (Rejected.CONFLICT, [2])
+
+
 def test_an_append_without_events_leaves_no_trace(log):
     assert log.append([noted("a", count=0)]) == [[]]
     assert log.streams("") == []

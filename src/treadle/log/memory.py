@@ -45,7 +45,9 @@ class MemoryLog:
     def _append(self, append: Append) -> list[Record] | Rejected:
         if append.fence and self._version(append.fence.stream) != append.fence.version:
             return Rejected.FENCED
-        if self._version(append.stream) != append.expected:
+        if self._version(append.stream) != append.expected or (
+            append.once and self.answered(append.stream, append.cause)
+        ):
             return Rejected.CONFLICT
         last = self.last(append.stream)
         records = seal(append, last.hash if last else "", self.head())

@@ -18,8 +18,11 @@ _DATA = "convert_to(data, 'UTF8')"
 _SELECT = f"SELECT position, stream, version, time, cause, type, {_DATA}, hash FROM treadle.events"
 _NEXT = "WHERE stream = %s AND version > %s ORDER BY version LIMIT %s"
 _TIPS = """
-    SELECT name, version, hash FROM json_array_elements_text(%s::json) name, LATERAL (
-        SELECT version, hash FROM treadle.events WHERE stream = name COLLATE "C"
+    SELECT asked.stream, asked.cause, version, hash, (
+        SELECT true FROM treadle.events
+        WHERE stream = asked.stream AND cause = asked.cause LIMIT 1)
+    FROM json_to_recordset(%s::json) asked (stream text, cause text), LATERAL (
+        SELECT version, hash FROM treadle.events WHERE stream = asked.stream
         ORDER BY version DESC LIMIT 1) tip"""
 
 Tips = dict[str, tuple[int, str]]
@@ -62,11 +65,12 @@ class PostgresLog:
 
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
         """Decide here, then commit in one statement unless another writer has moved a stream."""
-        streams = {one.stream for one in appends} | {a.fence.stream for a in appends if a.fence}
+        asked = [{"stream": one.stream, "cause": one.cause} for one in appends]
+        asked += [{"stream": one.fence.stream} for one in appends if one.fence]
         while True:
-            found = self._writer.rows(_TIPS, [_json(streams)])
-            tips = dict.fromkeys(streams, (0, "")) | {row[0]: row[1:] for row in found}
-            results = _decide(appends, dict(tips))
+            found = self._writer.rows(_TIPS, [_json(asked)])
+            tips = {one["stream"]: (0, "") for one in asked} | {row[0]: row[2:4] for row in found}
+            results = _decide(appends, dict(tips), {row[:2] for row in found if row[4]})
             records = [record for one in results if isinstance(one, list) for record in one]
             head = self._commit(tips, records) if records else 0
             if head is not None:
@@ -131,7 +135,9 @@ class PostgresLog:
         return list(map(Record._make, self.connection.rows(query, values)))
 
 
-def _decide(appends: Sequence[Append], tips: Tips) -> list[list[Record] | Rejected]:
+def _decide(
+    appends: Sequence[Append], tips: Tips, answered: set[tuple[str, str]]
+) -> list[list[Record] | Rejected]:
     """Positions count from the start of the group."""
     results: list[list[Record] | Rejected] = []
     count = 0
@@ -139,13 +145,16 @@ def _decide(appends: Sequence[Append], tips: Tips) -> list[list[Record] | Reject
         version, previous = tips[append.stream]
         if append.fence and tips[append.fence.stream][0] != append.fence.version:
             results.append(Rejected.FENCED)
-        elif version != append.expected:
+        elif version != append.expected or (
+            append.once and (append.stream, append.cause) in answered
+        ):
             results.append(Rejected.CONFLICT)
         else:
             results.append(records := seal(append, previous, count))
             count += len(records)
             if records:
                 tips[append.stream] = records[-1].version, records[-1].hash
+                answered.add((append.stream, append.cause))
     return results
 
 

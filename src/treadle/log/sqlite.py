@@ -32,6 +32,7 @@ _SELECT = (
 )
 _INSERT = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT), ?)"
 _HEAD = "SELECT coalesce(max(position), 0) FROM events"
+_ANSWERED = "SELECT 1 FROM events WHERE stream = ? AND cause = ? LIMIT 1"
 _NEXT = "WHERE stream = ? AND version > ? ORDER BY version LIMIT ?"
 _SPAN = "position > ? AND position <= ?"
 _FIRST = f" ORDER BY position LIMIT {BATCH}"
@@ -114,8 +115,7 @@ class SqliteLog:
         return [stream for (stream,) in self._rows(query, prefix, prefix)]
 
     def answered(self, stream: str, cause: str) -> bool:
-        query = "SELECT 1 FROM events WHERE stream = ? AND cause = ? LIMIT 1"
-        return bool(self._rows(query, stream, cause))
+        return bool(self._rows(_ANSWERED, stream, cause))
 
     def close(self) -> None:
         # The writer goes last, because only it can fold the WAL back into the file.
@@ -129,6 +129,11 @@ class SqliteLog:
             return Rejected.FENCED
         version, previous = self._tip(append.stream)
         if version != append.expected:
+            return Rejected.CONFLICT
+        if (
+            append.once
+            and self._writer.execute(_ANSWERED, (append.stream, append.cause)).fetchall()
+        ):
             return Rejected.CONFLICT
         records = seal(append, previous, head)
         self._writer.executemany(_INSERT, records)

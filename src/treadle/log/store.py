@@ -44,11 +44,13 @@ class Append(NamedTuple):
     cause: str
     events: Sequence[tuple[str, bytes]]
     fence: Fence | None = None
+    once: bool = False
+    """Whether it conflicts with earlier events of the same cause in its stream."""
 
 
 class Rejected(Enum):
     CONFLICT = auto()
-    """The stream is not at the expected version."""
+    """The stream is not at the expected version, or has answered a cause that may act once."""
     FENCED = auto()
     """The fence no longer holds. This outranks a conflict."""
 
@@ -109,7 +111,7 @@ def _checksum(previous: str, data: bytes) -> str:
 
 def seal(append: Append, previous: str, position: int) -> list[Record]:
     """Turn an append into the records that follow a stream's last hash and the log's head."""
-    stream, expected, time, cause, events, _ = append
+    stream, expected, time, cause, events, *_ = append
     records = []
     for offset, (kind, data) in enumerate(events, start=1):
         version = expected + offset

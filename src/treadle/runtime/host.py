@@ -6,6 +6,7 @@ pending effects, exactly as it does every day, and each effect looks whether it 
 
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, NoReturn
@@ -34,7 +35,7 @@ from treadle.actors.owner import (
     HostId,
     Released,
 )
-from treadle.errors import TreadleError, sole
+from treadle.errors import Refusal, TreadleError, sole
 from treadle.log.saved import SavedStates
 from treadle.log.store import Fence, Log, LogError, Rejected
 from treadle.runtime.committer import Committer, Write
@@ -44,6 +45,9 @@ Report = Callable[[str, Value], Awaitable[None]]
 """Sends an effect's actor a message before the result, under an id unique within the effect."""
 
 Perform = Callable[[Effect, Report], Awaitable[Value]]
+
+Escort = Callable[[Fence], AbstractAsyncContextManager[None]]
+"""Surrounds an owner's tenure: entered once it has the actor, and before any effect begins."""
 
 
 class Deposed(TreadleError):
@@ -113,17 +117,20 @@ class Host:
         replica = cell.replica
         async with cell.lock:
             with trio.CancelScope(shield=True):
-                cell.catch_up()  # A stale state might answer with no events, and so no conflict.
-                while append := replica.propose(message, cause, self._clock(), fence):
-                    result = await self._committer.append(append)
-                    if result is Rejected.FENCED:
+                # Mostly the state is current and the message new, and the append proves both.
+                try:
+                    hope = replica.decide(message, cause, self._clock(), fence)
+                except Exception:  # It is raised again below, unless a stale state was to blame.
+                    hope = None
+                result = await self._committer.append(hope) if hope else None
+                while not isinstance(result, list):
+                    cell.catch_up()
+                    if not (append := replica.propose(message, cause, self._clock(), fence)):
+                        return replica.version
+                    if (result := await self._committer.append(append)) is Rejected.FENCED:
                         raise Deposed
-                    if isinstance(result, Rejected):
-                        cell.catch_up()
-                    else:
-                        replica.apply(result)
-                        cell.notify()
-                        break
+                replica.apply(result)
+                cell.notify()
             return replica.version
 
     async def own(
@@ -133,6 +140,7 @@ class Host:
         *,
         replacing: HostId | None,
         until: Callable[[Any], bool],
+        escort: Escort = lambda fence: nullcontext(),
     ) -> None:
         """Acquire an actor and perform its effects, and its children's, until its state says."""
         owner = OWNER.stream(stream)
@@ -144,12 +152,18 @@ class Host:
 
         try:
             cell = self._cell(stream)
-            await self._drive(stream, perform, Fence(owner, epoch), until)
-        except* UnreadableStream:
+            async with escort(fence := Fence(owner, epoch)):
+                await self._drive(stream, perform, fence, until)
+        except* (UnreadableStream, Refusal):
             await release()  # The host lives on for its other actors.
             raise
         replica = cell.replica
         await release(replica.version if replica.actor.finished(replica.state) else None)
+
+    def require_owner(self, fence: Fence) -> None:
+        newest = self._log.last(fence.stream)
+        if newest and newest.version != fence.version:
+            raise Deposed
 
     async def when(self, stream: str, holds: Callable[[Any], bool]) -> Any:
         """Wait until an actor's state is as wanted, whoever hosts it, and give that state."""
@@ -160,6 +174,10 @@ class Host:
             if holds(cell.replica.state):
                 return cell.replica.state
             await cell.changed.wait()
+
+    def reconsider(self, stream: str) -> None:
+        """Ask again whether to go on owning an actor, though its state has not changed."""
+        self._cell(stream).notify()
 
     def refresh(self) -> None:
         """Take in what other processes have appended."""
@@ -252,9 +270,7 @@ class Host:
         async def report(name: str, message: Value) -> None:
             await self.tell(stream, message, f"{effect.key}/{name}", fence)
 
-        newest = self._log.last(fence.stream)
-        if newest and newest.version != fence.version:
-            raise Deposed  # The log refuses only results. An effect must not even begin.
+        self.require_owner(fence)  # The log refuses only results. An effect must not even begin.
         match effect:
             case Tell():
                 await self.tell(effect.stream, effect.message, effect.key, fence)

@@ -109,11 +109,18 @@ class Replica(Generic[State]):
         """Decide a message. There is nothing to append if it changes nothing, or came before."""
         if self.log.answered(self.stream, cause):
             return None
+        return self.decide(message, cause, now, fence)
+
+    def decide(
+        self, message: Value, cause: str, now: Instant, fence: Fence | None
+    ) -> Append | None:
+        """Without a look at the log, which rejects the append if the message came before."""
         events = self.actor.decide(self.state, message, now)
         encoded = [(type(event).__name__, _encode(event)) for event in events]
         for _, data in encoded:
             self.actor.read_event(data)  # Encoding does not validate.
-        return Append(self.stream, self.version, now, cause, encoded, fence) if events else None
+        append = Append(self.stream, self.version, now, cause, encoded, fence, once=True)
+        return append if events else None
 
     def submit(self, message: Value, cause: str, now: Instant) -> bool:
         """Decide and append, blocking until it is durable. Says whether anything changed."""
