@@ -1,6 +1,5 @@
 """The variables that let Treadle's own git act as a GitHub identity. No agent is given them."""
 
-import re
 from collections.abc import Mapping
 
 from treadle.github.apps import Installation
@@ -9,15 +8,6 @@ from treadle.text.git_settings import with_git_settings
 
 # The shell's own printf, so the token is no program's argument.
 _HELPER = """!f() { printf 'username=x-access-token\\npassword=%s\\n' "$TREADLE_GIT_TOKEN"; }; f"""
-_PASSING = re.compile(
-    r"returned error: (429|5..)|RPC failed; (HTTP 5|curl)|Internal Server Error|early EOF"
-    r"|Could not resolve|Failed to connect|Empty reply|timed out|Connection (reset|refused)"
-)
-
-
-def is_passing(error: Exception) -> bool:
-    """Whether git's words tell of trouble with the network or the server, and not of a refusal."""
-    return _PASSING.search(str(error)) is not None
 
 
 async def for_transfer(repository: Repository, environment: Mapping[str, str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 It waits on its bell alone, which hosts and signals both ring, and needs no host to finish.
 """
 
+import math
 import os
 import select
 import signal
@@ -11,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from treadle.process import spool
+from treadle.process import lease, spool
 from treadle.process.bell import Bell
 from treadle.process.spool import Cause, Facts
 
@@ -35,6 +36,7 @@ class Order(NamedTuple):
     stdin: bytes | None
     merge_stderr: bool
     linger: bool
+    lease: bytes | None = None
 
 
 class Feed:
@@ -101,6 +103,10 @@ class Keeper:
         # An outer job's token stays, so that ending it reaches the jobs of a Treadle inside it.
         tokens = b" ".join([*order.env.get(mark, b"").split(), self.token.encode()])
         stderr = self.stdout if order.merge_stderr else self.stderr
+        if not self._lease_left():
+            self.status = -signal.SIGKILL
+            self._record(["refused"])
+            return
         try:
             os.chdir(order.cwd)
             os.putenv(b"PATH", order.env.get(b"PATH", os.defpath))  # Where posix_spawnp looks.
@@ -149,6 +155,8 @@ class Keeper:
         os.close(self.bell.fd)  # Sooner than the kernel would, which frees our memory first.
 
     def _watch_program(self) -> Cause:
+        if self.program is None and self.status != CANNOT_START:
+            return "lapsed"
         while self.status is None:
             cause = self._wait()
             self._reap()
@@ -169,11 +177,17 @@ class Keeper:
         remaining = facts.deadline - time.monotonic()
         if remaining <= 0:
             return "deadline"
+        if not (leased := self._lease_left()):
+            return "lapsed"
         feed = self.feed
         more = feed is not None and self._feed(feed, facts)
         writers = [feed.fd] if feed and more else []
-        select.select([self.bell.fd], writers, [], min(remaining, LOOK_SECONDS))
+        select.select([self.bell.fd], writers, [], min(remaining, leased, LOOK_SECONDS))
         return "ended" if spool.END in self.bell.heard() else None
+
+    def _lease_left(self) -> float:
+        path = self.order.lease
+        return lease.remaining(Path(os.fsdecode(path))) if path else math.inf
 
     def _feed(self, feed: Feed, facts: Facts) -> bool:
         """Write what the pipe has room for. True if more waits."""
@@ -216,9 +230,8 @@ class Keeper:
         from treadle.process.tree import GRACE_SECONDS
 
         tree = self._tree()
-        return tree.end(
-            GRACE_SECONDS, lambda: self._reap() or (not self.subreaper and tree.living())
-        )
+        grace = min(GRACE_SECONDS, self._lease_left())  # Another machine may be about to take over.
+        return tree.end(grace, lambda: self._reap() or (not self.subreaper and tree.living()))
 
     def _tree(self) -> "Tree":
         import psutil

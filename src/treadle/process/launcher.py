@@ -35,6 +35,7 @@ class Spec:
     stdin: bytes | None  # Given as a regular file; None for a pipe that `Job.send` feeds.
     merge_stderr: bool = False
     linger: bool = False  # Let background children run on after the program exits.
+    lease: Path | None = None  # The job ends when this lapses.
 
 
 class Launcher:
@@ -124,4 +125,5 @@ def _order(job: Job, spec: Spec) -> Order:
         spec.stdin,
         spec.merge_stderr,
         spec.linger,
+        os.fsencode(spec.lease) if spec.lease else None,
     )

@@ -24,7 +24,7 @@ MARK = "TREADLE_JOB"  # Lists the tokens of the jobs that a process belongs to.
 FORK_SERVER = "treadle.process.forkserver"  # The last word of a keeper's command line.
 END = bytes([signal.SIGTERM])  # The note that ends a job. A TERM to the keeper rings the same.
 
-Cause = Literal["exited", "deadline", "ended"]
+Cause = Literal["exited", "deadline", "ended", "lapsed"]
 
 
 class Exit(NamedTuple):

@@ -37,7 +37,7 @@ def blocked_by(environment: Mapping[str, str]) -> list[str]:
     return [name for name in names if name]
 
 
-def vet_agent(settings: Settings, folder: Path, environment: Mapping[str, str]) -> None:
+def vet_agent(settings: Settings, folder: Path | None, environment: Mapping[str, str]) -> None:
     agents = [("agent", settings.chosen_agent)]
     if settings.fallback_agent:
         agents.append(("fallback agent", agent_named(settings.fallback_agent)))
@@ -51,7 +51,9 @@ def vet_agent(settings: Settings, folder: Path, environment: Mapping[str, str]) 
                 )
 
 
-def vet_program(role: str, agent: Agent, folder: Path, environment: Mapping[str, str]) -> None:
+def vet_program(
+    role: str, agent: Agent, folder: Path | None, environment: Mapping[str, str]
+) -> None:
     flag = f"--{role.replace(' ', '-')}"
     kind, _, command = agent.name.partition(":")
     if agent.command:

@@ -8,7 +8,7 @@ from treadle.actors.track.messages import SlotFree
 from treadle.actors.track.pending import AwaitSlot
 from treadle.actors.track.state import Track
 from treadle.runtime.host import Perform, Report
-from treadle.service import environments
+from treadle.service import claiming, environments
 from treadle.service.hosting import Hosting
 from treadle.service.slots import Slots
 
@@ -16,16 +16,22 @@ from treadle.service.slots import Slots
 class DetachedTracks:
     actor = TRACK
 
-    def __init__(self, hosting: Hosting, max_running: int) -> None:
+    def __init__(self, hosting: Hosting, slots: Slots) -> None:
         self._hosting = hosting
-        self.slots = Slots(max_running)
+        self.slots = slots
         self.names: set[str] = set()
 
     def needs_daemon(self, state: Track) -> bool:
         return state.settings.detach and not TRACK.finished(state)
 
     def may_host(self, name: str, state: Track) -> bool:
-        return self._hosting.tracks.is_here(state.assignment.machine)
+        tracks = self._hosting.tracks
+        if claiming.is_elsewhere(tracks, state):
+            return self.slots.has_room and claiming.may_claim(tracks, state)
+        return tracks.is_here(state.assignment.machine)
+
+    def gives_way(self, name: str, state: Track) -> bool:
+        return False
 
     def adopt(self, name: str, state: Track) -> Perform:
         tracks = self._hosting.tracks

@@ -5,13 +5,23 @@ from contextlib import suppress
 from pathlib import Path
 
 import trio
+from msgspec.structs import replace
 
 from treadle.actors.base import Effect, Value
 from treadle.actors.outbox import Notify
 from treadle.actors.session.messages import JobsEnded
 from treadle.actors.session.pending import AwaitBackground, Conduct, EndJobs
-from treadle.actors.track.messages import Kept, Shelved, Snapshot, Swapped, Swept, Vanished
+from treadle.actors.track.messages import (
+    ChoreDone,
+    Kept,
+    Shelved,
+    Snapshot,
+    Swapped,
+    Swept,
+    Vanished,
+)
 from treadle.actors.track.pending import (
+    DoChore,
     InWorkspace,
     Keep,
     Prepare,
@@ -27,6 +37,7 @@ from treadle.plans.loading import read_plan
 from treadle.process.launcher import Launcher
 from treadle.runtime.host import Report
 from treadle.service.background import await_background
+from treadle.service.checkpoints import Courier
 from treadle.service.checks import run_check
 from treadle.service.containment.grounds import Grounds
 from treadle.service.home import Home
@@ -48,12 +59,17 @@ class Performer:
         launcher: Launcher,
         environment: Mapping[str, str],
         quota: Quota,
+        lease: Path | None = None,
     ) -> None:
         self.assignment = assignment = track.assignment
         self.home, self.plan = home, track.plan
         grounds = Grounds(Path(assignment.workspace), home)
-        self.site = Site(home.spool(assignment.id), launcher, environment, grounds, quota)
+        self.site = Site(home.spool(assignment.id), launcher, environment, grounds, quota, lease)
         self.open_workspace()
+
+    @property
+    def courier(self) -> Courier:
+        return Courier(self.site, self.assignment)
 
     def open_workspace(self) -> None:
         root, site = Path(self.assignment.workspace), self.site
@@ -67,6 +83,8 @@ class Performer:
             case AwaitBackground():
                 return await await_background(self.site, effect)
             case Prepare():
+                if self.assignment.anywhere:
+                    await self.courier.bring(effect.checkpoint, effect.litter)
                 # What was learnt of an earlier worktree does not hold for a new one.
                 self.open_workspace()
                 return await make_ready(self.site, self.assignment, self.workspace, effect)
@@ -74,6 +92,14 @@ class Performer:
                 if isinstance(effect, RunCheck):
                     await self.site.job(effect.key).end()
                 return Vanished(effect.key)
+            case Keep(push=True):
+                kept = await trio.to_thread.run_sync(self.keep, effect)
+                return replace(kept, checkpoint=await self.courier.keep(effect))
+            case DoChore(key, "push_branch", checkpoint) if checkpoint:
+                await self.courier.push_branch(checkpoint)
+                return ChoreDone(key)
+            case DoChore(key, "hand_in"):
+                return ChoreDone(key, await self.courier.hand_in(effect))
             case RunCheck():
                 return await run_check(self.site, self.assignment, effect)
             case Notify():
@@ -113,10 +139,14 @@ class Performer:
                     begun.touch()
                 workspace.revert(tree, base)
                 return Shelved(key, ref)
-            case Keep(key, litter, ref, tree, message):
-                workspace.keep(ref, tree)
-                commit = workspace.commit(message, litter) if message else None
-                worktree = self.assignment.worktree if message else None
-                size = workspace.lines_changed(worktree.base, tree) if worktree else None
-                return Kept(key, ref, commit, size)
+            case Keep():
+                return self.keep(effect)
         raise TypeError(f"nothing performs {effect}")
+
+    def keep(self, effect: Keep) -> Kept:
+        workspace, message = self.workspace, effect.commit_message
+        workspace.keep(effect.ref, effect.tree)
+        commit = workspace.commit(message, effect.litter) if message else None
+        worktree = self.assignment.worktree if message else None
+        size = workspace.lines_changed(worktree.base, effect.tree) if worktree else None
+        return Kept(effect.key, effect.ref, commit, size)

@@ -29,6 +29,7 @@ class End(NamedTuple):
 
 
 INTERRUPTED = End(Ending.INTERRUPTED, "the turn was interrupted")
+LAPSED = End(Ending.INTERRUPTED, "the turn was ended because its host's lease lapsed")
 
 
 async def judge(heard: Hearing, allowance: str, imposed: End | None) -> TurnResult:
@@ -67,6 +68,8 @@ async def end_of(heard: Hearing, imposed: End | None) -> End:
             return End(Ending.REPLIED, text)
         case _ if imposed or (exited and exited.cause == "deadline"):
             return imposed or INTERRUPTED
+        case _ if exited and exited.cause == "lapsed":
+            return LAPSED
         case Failed(error) if exited and exited.status in KILLED:
             return End(Ending.KILLED, error)
         case Failed() as failed if limited := usage_limit(heard, failed):

@@ -15,7 +15,19 @@ from treadle.service.home import Home
 
 
 def path_of(home: Home, assignment: Assignment) -> Path:
-    return home.environments / f"{assignment.id}.json"
+    """A track that may be claimed gets a new id on each machine."""
+    stem = f"anywhere@{assignment.name}" if assignment.anywhere else assignment.id
+    return home.environments / f"{stem}.json"
+
+
+def path_of_machine(home: Home) -> Path:
+    """For the tracks that this machine claims and did not start."""
+    return home.environments / "machine@.json"
+
+
+def in_force(home: Home, assignment: Assignment) -> Path:
+    own = path_of(home, assignment)
+    return path_of_machine(home) if assignment.anywhere and not own.exists() else own
 
 
 def path_of_watch(home: Home, name: str) -> Path:
@@ -46,14 +58,17 @@ def write(path: Path, environment: Mapping[str, str]) -> None:
 def version(home: Home, assignment: Assignment) -> tuple[int, int] | None:
     """It changes with each save."""
     try:
-        status = path_of(home, assignment).stat()
+        status = in_force(home, assignment).stat()
     except OSError:
         return None
     return status.st_ino, status.st_mtime_ns
 
 
 def load(home: Home, assignment: Assignment) -> dict[str, str]:
-    return read(path_of(home, assignment), assignment.name, f"resume {assignment.name}")
+    path = in_force(home, assignment)
+    if assignment.anywhere and not path.exists():
+        return {name: value for name, value in os.environ.items() if name != MARK}
+    return read(path, assignment.name, f"resume {assignment.name}")
 
 
 def load_watch(home: Home, name: str) -> dict[str, str]:

@@ -15,6 +15,7 @@ from treadle.errors import TreadleError
 from treadle.runtime.replica import decode
 from treadle.service import config, worktrees
 from treadle.service.containment.authority import require_person
+from treadle.service.offering import require_own_repository
 from treadle.service.preparation import Request, Work
 from treadle.service.tracks import Tracks
 from treadle.text.excerpts import headline, listed
@@ -51,6 +52,7 @@ def request(
     for key, refusal in DECIDED.items():
         if key in flags and (key, flags[key]) != ("worktree", True):
             raise TreadleError(refusal)
+    require_own_repository(tracks.get(parent).assignment, "fork it")
     track = tracks.local(parent, "fork it")
     assignment, worktree = track.assignment, track.assignment.worktree
     start, step = steps_of(tracks, track, iteration)

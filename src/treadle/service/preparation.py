@@ -18,7 +18,7 @@ from treadle.checks.harness import Harness, load_harness
 from treadle.errors import TreadleError
 from treadle.plans.bundle import PROMPT, is_bundle_prompt, load_bundle
 from treadle.plans.loading import load_plan
-from treadle.service import agent_choice, config, extensions, preflight, worktrees
+from treadle.service import agent_choice, config, extensions, offering, preflight, worktrees
 from treadle.service.home import Home
 from treadle.workspace.git import Location
 from treadle.workspace.worktrees import Repository
@@ -52,6 +52,9 @@ class Request(NamedTuple):
     """The local branch that `promote` merges into, if `base` does not tell."""
     fleet: str | None = None
     fork: Fork | None = None
+    anywhere: bool = False
+    push: bool = False
+    """With `anywhere`. No file can give either."""
 
     @property
     def source(self) -> str | None:
@@ -159,6 +162,10 @@ def in_worktree(
     ]
     if location.dirty and from_here:
         warnings.append(f"the uncommitted changes in {location.root} will not be in the worktree.")
+    if request.anywhere:
+        assignment = offering.offer(assignment, settings, repository, push=request.push)
+        if settings.notify_webhook:
+            warnings.append("the webhook's address stays here, so no other machine can post to it.")
     return Prepared(replace(start, assignment=assignment), tuple(warnings))
 
 

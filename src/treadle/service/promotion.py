@@ -25,6 +25,7 @@ from treadle.service.containment.authority import require_person
 from treadle.service.containment.grounds import Grounds
 from treadle.service.diffs import latest
 from treadle.service.hosting import Hosting, open_hosting
+from treadle.service.offering import require_own_repository
 from treadle.service.site import Site
 from treadle.service.tracks import Tracks, command_id
 from treadle.service.worktrees import linked_tree, merge_checkout
@@ -43,6 +44,7 @@ async def promote(
     """Give the promotion once it has ended, merged or not. `progress` is called at each step."""
     require_person(tracks.home, "promote a track")
     stream = PROMOTION.stream(name)
+    require_own_repository(tracks.get(name).assignment, "promote it")
     track, owner = tracks.local(name, "promote it"), tracks.owner_of(stream)
     if owner and owner.alive:
         raise Refusal(f"{name} is being promoted already, by process {owner.host.pid}.")

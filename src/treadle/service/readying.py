@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import trio
+from msgspec.structs import replace
 
+from treadle.actors.checks import CheckResult
 from treadle.actors.track.messages import Prepared
-from treadle.actors.track.pending import Prepare
+from treadle.actors.track.pending import Prepare, RunCheck
 from treadle.actors.track.settings import Assignment
 from treadle.service.checks import run_check
 from treadle.service.site import Site
@@ -33,8 +35,17 @@ async def make_ready(
 
     if not await trio.to_thread.run_sync(furnish):
         return Prepared(effect.key)
-    setup = (await run_check(site, assignment, effect.setup)).result if effect.setup else None
+    setup = await set_up(site, assignment, effect.setup) if effect.setup else None
     swept = await trio.to_thread.run_sync(workspace.sweep, effect.litter)
     if setup is None or setup.passed:
         await trio.to_thread.run_sync(lambda: tree.readiness.touch())
     return Prepared(effect.key, setup, swept.litter)
+
+
+async def set_up(site: Site, assignment: Assignment, setup: RunCheck) -> CheckResult:
+    """One that a lapse of the lease has ended did not fail, and is run again."""
+    while True:
+        checked = await run_check(site, assignment, setup)
+        if (exited := site.job(setup.key).exit()) is None or exited.cause != "lapsed":
+            return checked.result
+        setup = replace(setup, key=f"{setup.key}+")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 
 import trio
@@ -10,11 +11,13 @@ from treadle.actors.agent import Containment
 from treadle.actors.quota import LimitMet
 from treadle.process.job import Job
 from treadle.process.launcher import Launcher, Spec
+from treadle.process.lease import remaining
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import contain
 from treadle.text.excerpts import clip, excerpt
 from treadle.text.redaction import Redactor
 
+LEASE_LOOK_SECONDS = 0.05  # The wait ends with the lease's renewal, or with the host's patience.
 BLOCK_CHARACTERS = 1 << 17
 REDACTION_MARGIN = (
     4  # Redaction sees this many times the text that is kept, so a cut hides nothing.
@@ -32,12 +35,14 @@ class Site:
         environment: Mapping[str, str],
         grounds: Grounds,
         quota: Quota = lambda _: None,
+        lease: Path | None = None,
     ) -> None:
         self.spool = spool
         self._launcher = launcher
         self._grounds = grounds
         self.environment = environment
         self.quota = quota
+        self._lease = lease
         self.redact = Redactor(environment)
         spool.mkdir(parents=True, exist_ok=True)
 
@@ -55,7 +60,13 @@ class Site:
             spec = await trio.to_thread.run_sync(contain, *arguments)
         else:
             spec = contain(*arguments)
-        await self._launcher.launch(job, spec)
+        await self.launch_own(job, spec)
+
+    async def launch_own(self, job: Job, spec: Spec) -> None:
+        """Start a program of Treadle's own, which nothing contains but the lease."""
+        while self._lease and not remaining(self._lease):  # noqa: ASYNC110
+            await trio.sleep(LEASE_LOOK_SECONDS)
+        await self._launcher.launch(job, replace(spec, lease=self._lease))
 
     def setting(self, **variables: str) -> "Site":
         """The same site, with more in its environment."""

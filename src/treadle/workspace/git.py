@@ -82,10 +82,9 @@ class Git:
         allow: Container[int] = (0,),
     ) -> subprocess.CompletedProcess[bytes]:
         """Run one command, on the user's index or another. A status not allowed is an error."""
-        options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
         try:
             process = _Process(
-                [self._program, *options, *arguments],
+                [*self.command(settings), *arguments],
                 cwd=self.folder,
                 env=self.environment | ({"GIT_INDEX_FILE": str(index)} if index else {}),
                 stdin=subprocess.DEVNULL if feed is None else subprocess.PIPE,
@@ -111,6 +110,11 @@ class Git:
         if process.returncode not in allow:
             raise self.failure(arguments[0], complaint or output or b"exit %d" % process.returncode)
         return subprocess.CompletedProcess(arguments, process.returncode, output, complaint)
+
+    def command(self, settings: Sequence[str] = ()) -> list[str]:
+        """What comes before the arguments."""
+        options = (word for setting in (*_SETTINGS, *settings) for word in ("-c", setting))
+        return [self._program, *options]
 
     def failure(self, command: str | bytes, complaint: bytes) -> GitError:
         words = text(complaint).strip()[-MAX_COMPLAINT:]

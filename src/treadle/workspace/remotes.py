@@ -14,6 +14,7 @@ class Remote:
 
     def __init__(self, repository: Repository, name: str) -> None:
         self._git, self.name = repository, name
+        self._no_mirror = [f"remote.{name}.mirror=false"]
 
     @classmethod
     def of(cls, repository: Repository, branch: str) -> "Remote":
@@ -32,19 +33,42 @@ class Remote:
     def url(self) -> str:
         return text(self._git.run("config", f"remote.{self.name}.url").stdout).strip()
 
+    def tips(self, *refs: str) -> dict[str, str]:
+        """The commit of each branch, or of these alone, as the remote has them now."""
+        words = text(self._git.run("ls-remote", "--heads", "--", self.name, *refs).stdout).split()
+        return dict(zip(words[1::2], words[::2], strict=True))
+
+    def has(self, commit: str, tips: Mapping[str, str]) -> bool:
+        """Whether a branch there holds the commit. Only if in doubt is anything fetched."""
+        if commit in tips.values():
+            return True
+        self.fetch_branches(seen := f"refs/treadle/remotes/{self.name}/")
+        holders = self._git.refs(f"--contains={commit}", seen)
+        return any(BRANCHES + ref.removeprefix(seen) in tips for ref in holders)
+
     def fetch(self, branch: str, ref: str) -> None:
+        self.fetch_ref(BRANCHES + branch, ref)
+
+    def fetch_branches(self, prefix: str) -> None:
+        self.fetch("*", f"{prefix}*")
+
+    def fetch_ref(self, theirs: str, ours: str) -> None:
         """Into a private ref alone. A person's `--force-with-lease` relies on their own."""
         self._git.run(
             *("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"),
-            *("--no-prune", "--refmap=", "--", self.name, f"+{BRANCHES}{branch}:{ref}"),
+            *("--no-prune", "--refmap=", "--", self.name, f"+{theirs}:{ours}"),
         )
 
     def push(self, commit: str, branch: str) -> None:
-        self._git.run(
-            *("push", "--quiet", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"),
-            *("--", self.name, f"{commit}:{BRANCHES}{branch}"),
-            settings=[f"remote.{self.name}.mirror=false"],
-        )
+        self._git.run(*self._pushing(commit, BRANCHES + branch), settings=self._no_mirror)
+
+    def push_command(self, commit: str, ref: str) -> list[str]:
+        """For a push that a keeper is to run."""
+        return [*self._git.command(self._no_mirror), *self._pushing(commit, ref)]
+
+    def _pushing(self, commit: str, ref: str) -> tuple[str, ...]:
+        options = "--quiet", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"
+        return "push", *options, "--", self.name, f"{commit}:{ref}"
 
 
 def without_push(environment: Mapping[str, str], remote: str) -> dict[str, str]:

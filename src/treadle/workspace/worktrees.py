@@ -27,6 +27,9 @@ class Repository(Git):
     def refs(self, *selection: str) -> list[str]:
         return text(self.run("for-each-ref", "--format=%(refname)", *selection).stdout).split()
 
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return not self.run("merge-base", "--is-ancestor", commit, of, allow=(0, 1)).returncode
+
     def local_branch(self, revision: str) -> str | None:
         """The branch that a revision names, or that tracks it, or the current one if it has it."""
         named = self.run("rev-parse", "--verify", "--symbolic-full-name", revision).stdout

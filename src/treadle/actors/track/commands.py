@@ -81,6 +81,8 @@ def change(track: Track, changes: Mapping[str, object]) -> list[e.Event]:
     changed = tuple(key for key, value in changes.items() if getattr(old, key) != value)
     if not changed:
         return []
+    if "detach" in changed and old.detach and track.assignment.anywhere:
+        raise Refusal(f"{track.name} was started with --anywhere, so only a daemon can host it.")
     if "detach" in changed and old.detach and track.repairs.active:
         raise Refusal(f"repair needs the daemon. First: treadle repair cancel {track.name}")
     events: list[e.Event] = [e.SettingsChanged(replace(old, **changes), changed)]

@@ -11,7 +11,7 @@ from treadle.actors.track import commands, inbox, moving, repairs, replies, roun
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.evolve import evolve
-from treadle.actors.track.pending import pending
+from treadle.actors.track.pending import chore_key, pending
 from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
 from treadle.actors.track.steps import end_wait, finish
@@ -67,6 +67,8 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
             return [*commands.halt(track, command), *repairs.halt(track, command)]
         case m.Move():
             return moving.move(track, command, now)
+        case m.AskChore(chore):
+            return [e.ChoreAsked(chore)]
         case m.Say():
             return speaking.say(track, command, now)
         case m.Withdraw():
@@ -89,6 +91,10 @@ def take_result(
             return repairs.see(track, sighting)
         case Elapsed(key):
             return repairs.expire() if key.startswith(repairs.KEY) else end_wait(track, now)
+        case m.ChoreDone():
+            return moving.finish_chore(result)
+        case Faulted(key, error) if key == chore_key(track):
+            return moving.fail_chore(track, error)
         case Faulted():
             return inbox.report_fault(track, result)
         case m.SlotFree():

@@ -12,6 +12,8 @@ from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import (
     Action,
     Breach,
+    Checkpoint,
+    Chore,
     Conclusion,
     Halt,
     Item,
@@ -85,6 +87,20 @@ class TrackMoved(Tagged, frozen=True):
 
     assignment: Assignment
     tree: str
+
+
+class IterationAbandoned(Tagged, frozen=True):
+    """Its host was lost, and with it all that was done since the last accepted iteration."""
+
+    iteration: int
+
+
+class ChoreAsked(Tagged, frozen=True):
+    chore: Chore
+
+
+class ChoreFinished(Tagged, frozen=True):
+    trouble: str = ""
 
 
 class OutcomeDecided(Tagged, frozen=True):
@@ -239,6 +255,18 @@ class BaselineRecorded(Tagged, frozen=True):
     tree: str
 
 
+class CheckpointStarted(Tagged, frozen=True):
+    """The claim is accepted as soon as the remote has this tree."""
+
+    claim: Claim
+    tree: str
+    unverified: str = ""
+
+
+class CheckpointPushed(Tagged, frozen=True):
+    checkpoint: Checkpoint
+
+
 class ClaimAccepted(Tagged, frozen=True):
     claim: Claim
     tree: str
@@ -383,6 +411,9 @@ Event = (
     | TrackResumed
     | TrackRestarted
     | TrackMoved
+    | IterationAbandoned
+    | ChoreAsked
+    | ChoreFinished
     | OutcomeDecided
     | TrackEnded
     | IterationStarted
@@ -409,6 +440,8 @@ Event = (
     | RoundFinished
     | RoundVoided
     | BaselineRecorded
+    | CheckpointStarted
+    | CheckpointPushed
     | ClaimAccepted
     | ClaimRejected
     | ClaimHeld

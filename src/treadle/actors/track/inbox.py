@@ -10,7 +10,7 @@ from treadle.actors.track.choices import CHOICES
 from treadle.actors.track.messages import Prepared, Settle, Shelved
 from treadle.actors.track.pending import reaches_agent
 from treadle.actors.track.state import Shelving, Track, Working
-from treadle.actors.track.steps import ask, end_wait, finish, notify, queue
+from treadle.actors.track.steps import accept, ask, end_wait, finish, notify, queue
 from treadle.actors.track.values import OF_REPAIR, Action, Conclusion, Halt, Item, ItemKind, Outcome
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
@@ -72,7 +72,7 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
             return [judge_approach(track, item, command)]
         case ItemKind.GUARD, Action.APPROVE:
             waiver = f"{command.by} allowed the changed tests. {item.summary}"
-            return [e.ClaimAccepted(Claim.COMPLETE, track.tree, unverified=waiver)]
+            return [accept(track, Claim.COMPLETE, unverified=waiver)]
         case ItemKind.GUARD, Action.ANSWER:
             return [queue(track, "person", f"{item.summary}\n\n{text}")]
     return []

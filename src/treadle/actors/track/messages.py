@@ -9,7 +9,7 @@ from treadle.actors.errands import Wanted
 from treadle.actors.outbox import Notified
 from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
-from treadle.actors.track.values import Action, Conclusion, Halt, Suspects
+from treadle.actors.track.values import Action, Checkpoint, Chore, Conclusion, Halt, Suspects
 from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
 
 # From people
@@ -45,6 +45,12 @@ class Move(Value, frozen=True):
     tree: str
     changes: Mapping[str, object] = {}
     """To its settings. They come with the move, since a turn may follow it at once."""
+    claimed: bool = False
+    """By a daemon, which has only what is on the remote, and makes the workspace from that."""
+
+
+class AskChore(Value, frozen=True):
+    chore: Chore
 
 
 class Settle(Value, frozen=True):
@@ -125,6 +131,12 @@ class Kept(Result, frozen=True):
     ref: str
     commit: str | None
     diff_lines: int | None = None
+    checkpoint: Checkpoint | None = None
+
+
+class ChoreDone(Result, frozen=True):
+    checkpoint: Checkpoint | None = None
+    trouble: str = ""
 
 
 class Shelved(Result, frozen=True):
@@ -137,6 +149,7 @@ Command = (
     | Restart
     | RequestHalt
     | Move
+    | AskChore
     | Settle
     | Say
     | Withdraw

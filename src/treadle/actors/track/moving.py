@@ -2,12 +2,15 @@
 
 from treadle.actors.base import Instant
 from treadle.actors.track import events as e
+from treadle.actors.track import prompts
 from treadle.actors.track.commands import change
-from treadle.actors.track.messages import Move
-from treadle.actors.track.state import Checking, Track, Waiting, Working
-from treadle.actors.track.steps import end_wait
-from treadle.actors.track.values import Action, ItemKind
+from treadle.actors.track.messages import ChoreDone, Move
+from treadle.actors.track.state import Checking, Keeping, Paused, Track, Waiting, Working
+from treadle.actors.track.steps import end_wait, notify, queue
+from treadle.actors.track.values import Action, Checkpoint, ItemKind
 from treadle.actors.turns import Delivery, Ending
+from treadle.errors import Refusal
+from treadle.text.excerpts import headline
 
 LEFT_BEHIND = (ItemKind.PERMISSION, ItemKind.FAULT, ItemKind.SETUP)
 """Questions about a process or a folder of the old place."""
@@ -20,8 +23,55 @@ def move(track: Track, command: Move, now: Instant) -> list[e.Event]:
         for item in (track.question, track.displaced)
         if item and item.kind in LEFT_BEHIND
     )
+    if command.claimed and not may_move(track):
+        raise Refusal(f"{track.name} stays on the machine that has its workspace.")
     moved = e.TrackMoved(command.assignment, command.tree)
-    return [*dropped, *cut_short(track, now), moved, *change(track, command.changes)]
+    afresh = abandon(track) if command.claimed and track.assignment.machine else []
+    return [*dropped, *cut_short(track, now), moved, *afresh, *change(track, command.changes)]
+
+
+def may_move(track: Track) -> bool:
+    """Whether another machine may claim it, if no host has it.
+
+    One that waits for a person gains nothing by it yet, and a repair's fix is on no remote.
+    """
+    if not track.assignment.anywhere:
+        return False
+    if track.assignment.machine is None:
+        return True
+    held = track.question or isinstance(track.phase, Paused) or track.repairs.attempt
+    return not held and bool(track.assignment.pushes or not track.session.number)
+
+
+def abandon(track: Track) -> list[e.Event]:
+    """Between iterations, there is nothing to tell the agent."""
+    events: list[e.Event] = [e.IterationAbandoned(track.iteration if track.iteration_open else 0)]
+    if track.iteration_open:
+        events.append(queue(track, "task", prompts.after_move(track)))
+    return events
+
+
+def accept_pushed(track: Track, checkpoint: Checkpoint) -> list[e.Event]:
+    """The branch follows the log, so it never holds an iteration that may be done again."""
+    kept = track.phase
+    assert isinstance(kept, Keeping)
+    assert kept.claim
+    accepted = e.ClaimAccepted(kept.claim, kept.tree, kept.unverified)
+    branch = [e.ChoreAsked("push_branch")] if track.assignment.pushes == "branch" else []
+    return [e.CheckpointPushed(checkpoint), accepted, *branch]
+
+
+def finish_chore(done: ChoreDone) -> list[e.Event]:
+    pushed = [e.CheckpointPushed(done.checkpoint)] if done.checkpoint else []
+    return [*pushed, e.ChoreFinished(done.trouble)]
+
+
+def fail_chore(track: Track, error: str) -> list[e.Event]:
+    """Work is safe under its checkpoint, so a branch that cannot be pushed holds nothing up."""
+    if track.chore != "push_branch" or any(one.kind is ItemKind.BRANCH for one in track.notices):
+        return [e.ChoreFinished(error)]
+    summary = f"The branch {track.assignment.branch} could not be pushed: {headline(error, 200)}"
+    return [e.ChoreFinished(error), notify(track, ItemKind.BRANCH, summary, error)]
 
 
 def cut_short(track: Track, now: Instant) -> list[e.Event]:

@@ -16,7 +16,7 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import Halt, Purpose
+from treadle.actors.track.values import Checkpoint, Chore, Halt, Purpose
 from treadle.actors.turns import Bounds, Close, Listen, TakeTurn, TurnRequest
 from treadle.text.excerpts import headline
 
@@ -34,6 +34,8 @@ class Prepare(InWorkspace, frozen=True):
 
     copy: tuple[str, ...]
     setup: "RunCheck | None"
+    checkpoint: Checkpoint | None = None
+    """What a claimed track's worktree is made from."""
 
 
 class TakeSnapshot(InWorkspace, frozen=True):
@@ -71,6 +73,14 @@ class Keep(InWorkspace, frozen=True):
     ref: str
     tree: str
     commit_message: str | None
+    push: bool = False
+    origin: str | None = None
+
+
+class DoChore(Effect, frozen=True):
+    chore: Chore
+    checkpoint: Checkpoint | None
+    origin: str | None
 
 
 class SetAside(InWorkspace, frozen=True):
@@ -104,7 +114,17 @@ class RunCheck(Effect, frozen=True):
 
 def pending(track: Track) -> list[Effect]:
     repairing = () if track.fault else repairs.effects(track)
-    return [*of_loop(track), *repairing, *track.outbox.effects()]
+    return [*(of_chore(track) or of_loop(track)), *repairing, *track.outbox.effects()]
+
+
+def of_chore(track: Track) -> list[Effect]:
+    if track.chore is None:
+        return []
+    return [DoChore(chore_key(track), track.chore, track.checkpoint, track.origin)]
+
+
+def chore_key(track: Track) -> str:
+    return f"chore-{track.chores}"
 
 
 def of_loop(track: Track) -> list[Effect]:
@@ -172,6 +192,7 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
         prompts.REMINDERS if track.settings.loop == "ralph" and not working.agent.command else (),
         underway=working.prompt.kind == "background",
         containment=repairs.containment(track),
+        machine=track.assignment.machine,
     )
     interrupt = track.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
     seconds = track.seconds_left + working.waited + (PERMISSION_SECONDS if working.asking else 0)
@@ -182,7 +203,7 @@ def prepare(track: Track) -> Prepare:
     """The set-up command runs as a check does, but takes nothing from the track's time."""
     key, settings = f"setup-{track.serial}", track.settings
     if settings.setup is None:
-        return Prepare(key, track.litter, settings.copy, None)
+        return Prepare(key, track.litter, settings.copy, None, track.checkpoint)
     setup = RunCheck(
         key,
         track.litter,
@@ -200,7 +221,7 @@ def prepare(track: Track) -> Prepare:
         opener=key,
         containment=settings.containment,
     )
-    return Prepare(key, track.litter, settings.copy, setup)
+    return Prepare(key, track.litter, settings.copy, setup, track.checkpoint)
 
 
 def check(track: Track, checking: Checking) -> Effect:
@@ -281,6 +302,8 @@ def keep(track: Track, keeping: Keeping) -> Keep:
         ref(track, leaf),
         keeping.tree,
         commit_message(track) if commit else None,
+        push=not keeping.accepted,
+        origin=track.origin,
     )
 
 

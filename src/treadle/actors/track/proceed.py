@@ -30,10 +30,15 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             return [e.SlotGranted()]
         case Waiting(reason) if track.halt or (track.spoken_to and reason == "background"):
             return end_wait(track, now)
-        case Finishing(conclusion) if not track.session.running:
+        case Finishing(conclusion) if not track.session.running and not owes_branch(track):
             overtaken = track.spoken_to and conclusion.outcome in WORDS_HELP and not track.halt
             return [e.TrackEnded(conclusion), *([e.TrackResumed()] if overtaken else [])]
     return []
+
+
+def owes_branch(track: Track) -> bool:
+    """Whoever sees that a track has ended may look for its work on the remote."""
+    return track.chore == "push_branch" and track.halt is not Halt.STOP_NOW
 
 
 def drop(track: Track, question: Item, now: Instant) -> list[e.Event]:

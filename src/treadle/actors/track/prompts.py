@@ -128,6 +128,12 @@ GO_ON = """\
 Your last turn ended before you had finished. Look at the state of the files, and go on from
 where the work stands."""
 
+MOVED = """\
+This iteration was begun on a machine that has been lost, and its edits were lost with it. The
+files are as the last accepted iteration left them. Look at them, and begin it afresh."""
+
+TOLD_BEFORE = "A person had said this in that attempt, and it still holds:\n\n{words}"
+
 NUDGE = """\
 Your reply did not end with a tag (reminder {count}/{limit}). Go on if there is more to do in this
 unit. Then put <promise>NEXT</promise>, <promise>COMPLETE</promise> or <promise>WAIT</promise>
@@ -301,6 +307,11 @@ def opening(track: Track) -> str:
     results = track.baseline.results if track.baseline else ()
     failing = [result for result in results if not result.passed]
     return ALREADY_FAILING.format(failures=failures(failing)) if failing else ""
+
+
+def after_move(track: Track) -> str:
+    told = (TOLD_BEFORE.format(words=words) for words in track.told)
+    return "\n\n".join([MOVED, *told, opening(track)]).strip()
 
 
 def go_on_without_memory(unfinished: Prompt) -> str:

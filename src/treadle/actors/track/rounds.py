@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from treadle.actors.checks import Check, CheckResult, Judge
 from treadle.actors.claims import Claim
-from treadle.actors.track import contract, verdicts
+from treadle.actors.track import contract, moving, verdicts
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.bounds import MAX_ROUNDS
@@ -70,8 +70,9 @@ def record(track: Track, result: m.Result) -> list[e.Event]:
             return [e.CheckFinished(check)]
         case m.Swept(tree=tree, litter=litter, saved=saved):
             return [e.RoundFinished(tree, litter, saved)]
-        case m.Kept(_, ref, commit, diff_lines):
-            return [e.WorkKept(ref, commit, diff_lines), *verdicts.conclude(track)]
+        case m.Kept(_, ref, commit, diff_lines, checkpoint):
+            pushed = moving.accept_pushed(track, checkpoint) if checkpoint else []
+            return [*pushed, e.WorkKept(ref, commit, diff_lines), *verdicts.conclude(track)]
     raise TypeError(result)
 
 

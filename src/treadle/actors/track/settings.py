@@ -30,6 +30,23 @@ class Fork(Value, frozen=True):
     """The tree that the guard compares with. A fork's own first tree may hold weakened tests."""
 
 
+Push = Literal["checkpoints", "branch"]
+"""What a track may push: each accepted iteration under a private ref, or its branch as well."""
+
+
+class Source(Value, frozen=True):
+    """Where any machine finds a track's repository."""
+
+    url: str
+    remote: str
+    """Its name, which each machine's clone uses too."""
+    started_in: str
+    """The work tree in which the command was typed."""
+    push: Push | None = None
+    github: str | None = None
+    """OWNER/REPO, if a machine's GitHub credential may open it."""
+
+
 class Assignment(Value, frozen=True):
     name: str
     id: str
@@ -45,6 +62,12 @@ class Assignment(Value, frozen=True):
     fork: Fork | None = None
     machine: Machine | None = None
     """The one that has the workspace."""
+    anywhere: Source | None = None
+    """With one, any daemon may claim the track. Until one has, it has no machine."""
+
+    @property
+    def pushes(self) -> Push | None:
+        return self.anywhere.push if self.anywhere else None
 
     @property
     def first_commit(self) -> str:

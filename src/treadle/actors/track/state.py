@@ -12,6 +12,8 @@ from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import (
     Baseline,
     Breach,
+    Checkpoint,
+    Chore,
     Conclusion,
     Halt,
     Item,
@@ -77,6 +79,8 @@ class Keeping(Tagged, frozen=True):
     tree: str
     claim: Claim | None = None
     unverified: str = ""
+    accepted: bool = True
+    """False while the claim's acceptance waits for the remote to have the work."""
 
 
 class Shelving(Tagged, frozen=True):
@@ -249,6 +253,12 @@ class Track(Value, frozen=True):
     errand: str | None = None
     """The evidence of a CI failure, while mending it stands in for the task."""
 
+    checkpoint: Checkpoint | None = None
+    chore: Chore | None = None
+    chore_trouble: str = ""
+    told: tuple[str, ...] = ()
+    """What people have said in this iteration, should it have to begin again elsewhere."""
+
     has_slot: bool = False
     prepared: bool = False
     run: int = 1
@@ -288,6 +298,7 @@ class Track(Value, frozen=True):
     revision: int = 0
     prompts: int = 0
     items: int = 0
+    chores: int = 0
 
     @property
     def name(self) -> str:

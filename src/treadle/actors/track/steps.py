@@ -1,6 +1,7 @@
 """Small steps that several of a track's decisions take."""
 
 from treadle.actors.base import Instant
+from treadle.actors.claims import Claim
 from treadle.actors.track import events as e
 from treadle.actors.track.state import Track, Waiting
 from treadle.actors.track.values import (
@@ -45,6 +46,13 @@ def end_wait(track: Track, now: Instant) -> list[e.Event]:
     assert isinstance(waiting, Waiting)
     seconds = max(0, min(now, waiting.until) - waiting.since)
     return [e.WaitEnded(0 if waiting.reason == "usage_limit" else seconds)]
+
+
+def accept(track: Track, claim: Claim, unverified: str = "") -> e.Event:
+    """A repair's work is not pushed this way: its own rules say whether it may be."""
+    if track.assignment.pushes and not track.errand:
+        return e.CheckpointStarted(claim, track.tree, unverified)
+    return e.ClaimAccepted(claim, track.tree, unverified)
 
 
 def finish(outcome: Outcome, reason: str, *, verified: bool = False) -> e.OutcomeDecided:

@@ -87,6 +87,19 @@ class Baseline(Value, frozen=True):
     standing: Standing | None = None
 
 
+class Checkpoint(Value, frozen=True):
+    """Accepted work as the remote has it."""
+
+    ref: str
+    head: str
+    """The tip of the track's branch."""
+    tree: str
+
+
+Chore = Literal["push_branch", "hand_in", "clean_up"]
+"""What only an `--anywhere` track's own host can do, between its steps or after its end."""
+
+
 class ItemKind(StrEnum):
     DELIVERY = "delivery"
     BLOCKED = "blocked"

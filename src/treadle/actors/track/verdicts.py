@@ -7,7 +7,7 @@ from treadle.actors.track import events as e
 from treadle.actors.track import prompts
 from treadle.actors.track.bounds import MAX_CORRECTIONS, MAX_ROUNDS
 from treadle.actors.track.state import Checking, Keeping, Track
-from treadle.actors.track.steps import ask, finish, queue, stuck
+from treadle.actors.track.steps import accept, ask, finish, queue, stuck
 from treadle.actors.track.values import Breach, ItemKind, Outcome, Purpose
 from treadle.text.excerpts import headline, listed
 
@@ -47,13 +47,13 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
             track, Breach("checks", f"{names(failures)} {verb}"), prompts.failures(failures)
         )
     if not done.results:
-        return [e.ClaimAccepted(claim, track.tree, unverified="there were no checks")]
+        return [accept(track, claim, unverified="there were no checks")]
     if claim is Claim.NEXT:
-        return [e.ClaimAccepted(claim, track.tree)]
+        return [accept(track, claim)]
     if done.tree_after != track.tree and track.tries.rounds < MAX_ROUNDS:
         return [e.RoundVoided("tracked files changed while they ran")]
     if done.tree_after != track.tree:
-        return [e.ClaimAccepted(claim, track.tree, "tracked files changed while the checks ran")]
+        return [accept(track, claim, "tracked files changed while the checks ran")]
     return [e.RoundStarted(track.serial + 1, Purpose.GUARD)]
 
 
@@ -71,7 +71,7 @@ def judge_second_run(track: Track, done: Checking) -> list[e.Event]:
     """The checks passed. Do they also pass with the files that judge the work as they were?"""
     failures = [result for result in done.results if not result.passed]
     if not done.suspects or not failures:
-        return [e.ClaimAccepted(Claim.COMPLETE, track.tree)]
+        return [accept(track, Claim.COMPLETE)]
     paths = listed(done.suspects.paths)
     reason = f"the pass of {names(failures)} depends on changes to {paths}"
     if not track.tries.warned and track.tries.corrections < MAX_CORRECTIONS:

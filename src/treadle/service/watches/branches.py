@@ -32,7 +32,7 @@ class Branch:
     def take_in(self, remote: Remote) -> None:
         """Bring the worktree to the remote's tip, as a repair does, unless it has that already."""
         theirs = self._fetch(remote)
-        if not self._holds(self.tip(), theirs):
+        if not self._git.is_ancestor(theirs, self.tip()):
             self._tree.make(self._base)
             worktree = Repository(self._tree.root, self._git.environment)
             if obstacle := self._fixing(worktree, theirs).go_to_red(self._track.litter, self._base):
@@ -42,9 +42,9 @@ class Branch:
         """Nothing is merged here, since no check would have run on the result."""
         ours, name = self.tip(), self._tree.branch
         theirs = self._fetch(remote) if exists else None
-        if theirs is None or self._holds(ours, theirs):
+        if theirs is None or self._git.is_ancestor(theirs, ours):
             remote.push(ours, name)
-        elif not self._holds(theirs, ours):
+        elif not self._git.is_ancestor(ours, theirs):
             raise GitError(
                 f"somebody else has pushed to {name}. Take their commits in, then approve: "
                 f"git -C {self._tree.root} pull --no-rebase {remote.name} {name}"
@@ -62,17 +62,27 @@ class Branch:
         assert commit
         return commit
 
-    def _holds(self, tip: str, commit: str) -> bool:
-        asked = self._git.run("merge-base", "--is-ancestor", commit, tip, allow=(0, 1))
-        return not asked.returncode
+
+class HandedIn(Branch):
+    """That of a track which any machine may have, as its host has last put it on the remote."""
+
+    def __init__(self, track: Track, repository: Repository) -> None:
+        super().__init__(track, repository.environment)
+        assert track.checkpoint
+        self._git, self._kept = repository, track.checkpoint
+
+    def fetch(self, remote: Remote) -> None:
+        remote.fetch_ref(self._kept.ref, f"refs/treadle/{self._track.name}/handed-in")
+
+    def tip(self) -> str:
+        return self._kept.head
 
 
 def clean_up(home: Home, name: str, environment: Mapping[str, str], pull: Pull | None) -> str:
     """Say why the worktree is kept, if it is."""
+    if kept := cleanup.retire(home, name, environment):
+        return kept
     with Tracks.open(home) as tracks:
-        for leftover in cleanup.clean_up(tracks, name, environment):
-            if (leftover.kind, leftover.action) == ("worktree", "kept"):
-                return f"its worktree is kept: {leftover.reason}"
         tree = linked_tree(tracks.get(name).assignment, environment)
     if pull and pull.state == "merged" and tree.tip() == pull.head:
         with suppress(GitError):  # It has gone already, or a person has it checked out.

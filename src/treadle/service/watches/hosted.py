@@ -29,7 +29,9 @@ class HostedWatches:
     def gives_way(self, name: str, state: Watch) -> bool:
         """Only its own machine can push a track that stays, so the watch goes there if it can."""
         tracks = self._hosting.tracks
-        steps = (one for one in pending(state) if tracks.leases and isinstance(one, Fetch | Publish))
+        steps = (
+            one for one in pending(state) if tracks.leases and isinstance(one, Fetch | Publish)
+        )
         for step in steps:
             assignment = tracks.get(step.track).assignment
             if assignment.anywhere:  # Its own host hands the branch in.

@@ -5,21 +5,28 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from treadle.actors.track.messages import Start
-from treadle.actors.track.settings import Assignment
+from treadle.actors.track.settings import Assignment, Push, Settings
 from treadle.actors.watch.pending import Launch
 from treadle.actors.watch.terms import Terms
 from treadle.errors import TreadleError
 from treadle.runtime.presence import locked
 from treadle.service import admission, worktrees
 from treadle.service.home import Home
+from treadle.service.offering import offered
 from treadle.service.preparation import Request
 from treadle.service.tracks import Tracks
+from treadle.workspace.remotes import Remote
 from treadle.workspace.worktrees import Repository
 
 
 def key_of(terms: Terms) -> str:
     """The key of the command that starts each of a watch's tracks."""
     return f"watch/{terms.github.lower()}"
+
+
+def can_travel(terms: Terms, settings: Settings) -> bool:
+    """Files to copy, a webhook's address and a role's App are on the watch's machine alone."""
+    return not (settings.copy or settings.notify_webhook or any(role.app for role in terms.roles))
 
 
 def start(
@@ -37,6 +44,9 @@ def start(
         assignment = worktrees.move_out(
             here, home, repository, base, launch.branch, terms.base_branch
         )
+        if home.database and can_travel(terms, launch.settings):
+            push: Push | None = "checkpoints" if terms.push else None
+            assignment = offered(assignment, Remote(repository, terms.remote), push, terms.github)
         command = Start(assignment, launch.settings)
         admission.admit(
             home, command, Request(launch.task, name, {}, repository.folder, environment)

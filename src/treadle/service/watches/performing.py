@@ -12,9 +12,11 @@ from trio.to_thread import run_sync
 from treadle.actors.base import Effect, Value
 from treadle.actors.outbox import Notify
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.messages import EnableRepair, Restart, Resume, Say
+from treadle.actors.track.messages import AskChore, EnableRepair, Restart, Resume, Say
 from treadle.actors.track.state import Track
+from treadle.actors.track.values import Chore
 from treadle.actors.watch import messages as m
+from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.pending import (
     CleanUp,
     Fetch,
@@ -30,7 +32,7 @@ from treadle.actors.watch.state import Watch
 from treadle.github import pulls
 from treadle.github.client import persist
 from treadle.github.errors import Unavailable
-from treadle.github.git import authorship, for_transfer, is_passing
+from treadle.github.git import authorship, for_transfer
 from treadle.github.repositories import Repository, connect
 from treadle.runtime.host import Report
 from treadle.service import environments
@@ -42,13 +44,16 @@ from treadle.service.tracks import command_id
 from treadle.service.watches import branches, launching
 from treadle.service.watches.identities import for_role
 from treadle.service.watches.scanning import issues_of, scan
+from treadle.text.git_trouble import is_passing
 from treadle.text.redaction import Redactor
 from treadle.workspace import worktrees
 from treadle.workspace.git import GitError
 from treadle.workspace.remotes import Remote
 
 RETRY_SECONDS = (1, 5, 15, 60, 120, 400)  # Ten minutes of passing trouble, then a person is told.
+CHORE_SECONDS = 600  # For another machine to push, or for its track to be taken over first.
 FAREWELL_SECONDS = 120  # For a stopped track to end its processes and send its notifications.
+BRANCH_SECONDS = 2  # Between looks for a machine that has a branch. Its return leaves no event.
 
 T = TypeVar("T")
 
@@ -88,6 +93,8 @@ class Steward:
         self.name, self.stream = step.track, TRACK.stream(step.track)
 
     async def perform(self, effect: OnTrack, report: Report) -> Value:
+        if isinstance(effect, Fetch | Publish):
+            await self.await_branch()
         match effect:
             case Launch():
                 return await self.launch(effect)
@@ -100,6 +107,16 @@ class Steward:
             case CleanUp():
                 return await self.clean_up(effect)
         raise TypeError(f"nothing performs {effect}")
+
+    @property
+    def here(self) -> bool:
+        return self.tracks.is_here(self.tracks.get(self.name).assignment.machine)
+
+    async def await_branch(self) -> None:
+        """For a track that stays on another machine: until the watch gives way to that one."""
+        while not self.here and not self.tracks.get(self.name).assignment.anywhere:
+            self.host.reconsider(WATCH.stream(self.terms.github.lower()))
+            await trio.sleep(BRANCH_SECONDS)
 
     @property
     def launched(self) -> bool:
@@ -153,7 +170,7 @@ class Steward:
             key = f"{effect.key}/{number}"
             if self.tracks.commanded(self.name, key):
                 continue
-            if isinstance(command, Restart | Resume | Say | EnableRepair):
+            if isinstance(command, Restart | Resume | Say | EnableRepair) and self.here:
                 assignment = self.tracks.get(self.name).assignment
                 _, environment = await self.identity()
                 await run_sync(environments.save, self.tracks.home, assignment, environment)
@@ -161,16 +178,37 @@ class Steward:
             self.host.refresh()  # The scheduler adopts what it hears of.
 
     async def fetch(self, effect: Fetch) -> m.Fetched:
-        branch = branches.Branch(self.tracks.get(self.name), self.environment)
-        await self.transfer(branch.take_in)
+        """A track that was claimed takes the branch in by itself, whenever it is woken."""
+        if not (track := self.tracks.get(self.name)).assignment.anywhere:
+            await self.transfer(branches.Branch(track, self.environment).take_in)
         return m.Fetched(effect.key)
 
+    async def have_done(self, chore: Chore) -> str:
+        """Have the track's host act on its worktree, wherever that is. Say what went wrong."""
+        if self.tracks.get(self.name).chore != chore:
+            await self.host.tell(self.stream, AskChore(chore), command_id())
+            self.host.refresh()
+        with trio.move_on_after(CHORE_SECONDS):
+            done: Track = await self.host.when(self.stream, lambda track: not track.chore)
+            return done.chore_trouble
+        return f"the machine that has {self.name} does not answer. See: treadle hosts"
+
+    async def branch(self) -> branches.Branch:
+        if not (track := self.tracks.get(self.name)).assignment.anywhere:
+            return branches.Branch(track, self.environment)
+        if trouble := await self.have_done("hand_in"):
+            raise GitError(trouble)
+        repository = worktrees.Repository(Path(self.terms.repository), self.environment)
+        branch = branches.HandedIn(self.tracks.get(self.name), repository)
+        await self.transfer(branch.fetch)
+        return branch
+
     async def publish(self, effect: Publish) -> m.Published:
-        branch = branches.Branch(self.tracks.get(self.name), self.environment)
         github, _ = await self.identity()
         pull = self.issue.pull and await pulls.standing(github, self.issue.pull.number)
         if pull and pull.state != "open":
             return m.Published(effect.key, pull)
+        branch = await self.branch()
         tip = await run_sync(branch.tip)
         if not pull and not await run_sync(branch.changes_anything):
             return m.Published(effect.key, None)
@@ -192,6 +230,10 @@ class Steward:
             return m.CleanedUp(effect.key)
         with trio.move_on_after(FAREWELL_SECONDS):
             await self.host.when(self.stream, TRACK.finished)
+        if self.tracks.get(self.name).assignment.anywhere:
+            return m.CleanedUp(effect.key, await self.have_done("clean_up"))
+        if not self.here:
+            return m.CleanedUp(effect.key, "its worktree is on another machine, for `gc` there")
         home, pull = self.tracks.home, self.issue.pull
         kept = await run_sync(branches.clean_up, home, self.name, self.environment, pull)
         return m.CleanedUp(effect.key, kept)

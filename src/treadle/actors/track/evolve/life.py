@@ -17,7 +17,7 @@ from treadle.actors.track.state import (
     Track,
     Tries,
 )
-from treadle.actors.track.values import OF_REPAIR
+from treadle.actors.track.values import OF_REPAIR, ItemKind
 
 
 @on(e.TrackStarted)
@@ -131,20 +131,10 @@ def afresh(track: Track) -> Track:
         revision=track.revision,
         prompts=track.prompts,
         items=track.items,
+        checkpoint=track.checkpoint,
+        chore=track.chore,
+        chores=track.chores,
         outbox=track.outbox,
-    )
-
-
-@on(e.TrackMoved)
-def moved(track: Track, event: e.TrackMoved) -> Track:
-    """`tree` stays what the latest round saw, since an open question may be about that."""
-    return replace(
-        track,
-        assignment=event.assignment,
-        phase=Ready() if isinstance(track.phase, Preparing | Queued) else track.phase,
-        session=replace(track.session, retired=True, running=False),
-        prepared=False,
-        has_slot=False,
     )
 
 
@@ -165,6 +155,6 @@ def ended(track: Track, event: e.TrackEnded) -> Track:
         has_slot=False,
         question=None,
         displaced=None,
-        notices=tuple(item for item in track.notices if item.kind in OF_REPAIR),
+        notices=tuple(item for item in track.notices if item.kind in (*OF_REPAIR, ItemKind.BRANCH)),
         blocked=answered,
     )

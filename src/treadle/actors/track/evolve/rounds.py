@@ -83,6 +83,7 @@ def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
         phase=Keeping(event.tree, event.claim, event.unverified),
         baseline=Baseline(event.tree, track.latest, track.standing),
         iteration_open=False,
+        told=(),
         session=replace(track.session, retired=True),
     )
 

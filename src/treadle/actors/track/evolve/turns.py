@@ -75,6 +75,7 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
         phase=Working(event.prompt, track.settings.chosen_agent),
         serial=event.serial,
         rejected=None,
+        told=(*track.told, event.prompt.text) if event.prompt.kind == "person" else track.told,
         session=replace(track.session, serial=event.serial, running=True, closing=False),
         spent=replace(track.spent, turns=track.spent.turns + 1),
         # Treadle's own prompts answer the previous turn, so this one makes the rest obsolete.

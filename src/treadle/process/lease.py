@@ -1,0 +1,28 @@
+"""A file that says until when jobs may run. A host renews it, and keepers obey it without one."""
+
+import os
+import time
+from pathlib import Path
+
+# Linux's monotonic clock stops while the machine sleeps, and another machine's does not.
+CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+def after(seconds: float) -> tuple[float, float]:
+    """A moment, since boot and by the wall clock."""
+    return time.clock_gettime(CLOCK) + seconds, time.time() + seconds
+
+
+def grant(path: Path, until: tuple[float, float]) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_text(" ".join(map(str, until)))
+    draft.replace(path)
+
+
+def remaining(path: Path) -> float:
+    """By the stricter of two clocks: a reboot sets the first back, and a person the second."""
+    try:
+        since_boot, wall = map(float, path.read_text().split())
+    except (OSError, ValueError):
+        return 0.0
+    return max(0.0, min(since_boot - time.clock_gettime(CLOCK), wall - time.time()))
