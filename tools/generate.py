@@ -18,6 +18,7 @@ from treadle.agents.registry import KINDS, dialect_for
 from treadle.cli.main import treadle
 from treadle.daemon.protocol import Reply, Request
 from treadle.service.options import OPTIONS
+from treadle.views.hosts import HostStatus
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import setting
 from treadle.views.status import Status
@@ -28,6 +29,7 @@ NOTICE = "<!-- Made by `python -m tools.generate`. Edit the code, not this page.
 SCHEMAS = {
     **{f"{kind}-events": actor.events for kind, actor in ACTORS.items()},
     "status": Status,
+    "host": HostStatus,
     "inbox-item": InboxItem,
     "request": Request,
     "reply": Reply,

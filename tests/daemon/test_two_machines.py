@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -95,7 +96,7 @@ def test_the_same_path_on_another_machine_is_another_workspace(project, other):
 
     project.run("--worktree", "--name", "apart")
     assert json.loads(other.treadle("gc", "--json").out)[0]["track"] == f"{NAME}-2"
-    assert os.path.exists(project.status("apart")["workspace"])
+    assert Path(project.status("apart")["workspace"]).exists()
 
 
 @heavy

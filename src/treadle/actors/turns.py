@@ -6,9 +6,9 @@ A turn's `serial` is unique within its track and never starts over, as its numbe
 from enum import StrEnum
 
 from treadle.actors.agent import UNCONFINED, Agent, Containment
+from treadle.actors.base import Instant, Value
 from treadle.actors.owner import Machine
 from treadle.actors.quota import account_of
-from treadle.actors.base import Instant, Value
 
 
 class Bounds(Value, frozen=True):

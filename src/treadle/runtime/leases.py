@@ -28,13 +28,12 @@ _RENEW = """
 # a lease, prove that it was not, whether it restarted, recovered, failed over or hung.
 _HELD = """
     SELECT 1 FROM treadle.leases silent WHERE host = %s AND NOT EXISTS (
-        SELECT FROM treadle.leases witness WHERE witness.renewed
-            > greatest(silent.renewed, witness.since, pg_postmaster_start_time()) + silent.length)"""
+        SELECT FROM treadle.leases witness WHERE witness.renewed - silent.length
+            > greatest(silent.renewed, witness.since, pg_postmaster_start_time()))"""
 
 _ALIVE = "NOT stopped AND now() < renewed + length"
-_SWEEP = """
-    DELETE FROM treadle.leases
-    WHERE now() > renewed + length + CASE WHEN stopped THEN interval '0' ELSE interval '1 day' END"""
+_SWEEP = "DELETE FROM treadle.leases WHERE now() > renewed + length + interval '1 day'"
+_STOP = "UPDATE treadle.leases SET stopped = true WHERE host = %s"
 
 logger = logging.getLogger(__name__)
 
@@ -95,4 +94,4 @@ async def hold(
                         logger.warning("this host's lease was not renewed: %s", error)
         finally:
             with suppress(LogError):
-                connection.rows("UPDATE treadle.leases SET stopped = true WHERE host = %s", [host.id])
+                connection.rows(_STOP, [host.id])

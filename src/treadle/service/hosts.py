@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
+from treadle.actors.base import Actor
 from treadle.actors.owner import OWNER, Machine
 from treadle.actors.track.actor import TRACK
 from treadle.actors.watch.actor import WATCH
@@ -15,7 +16,7 @@ from treadle.runtime.presence import Locks
 from treadle.runtime.replica import Replica, UnreadableStream
 from treadle.service.slots import holds_slot
 from treadle.service.tracks import Tracks
-from treadle.views.hosts import Card, HostStatus, named
+from treadle.views.hosts import Card, HostStatus
 
 
 class Seen(NamedTuple):
@@ -34,7 +35,9 @@ def seen(tracks: Tracks) -> Iterator[Seen]:
         return
     for text, renewed, leased in tracks.leases.all():
         card = msgspec.json.decode(text, type=Card)
-        yield Seen(card, locks.alive(card.host) if tracks.is_here(card.host.machine) else leased, renewed)
+        yield Seen(
+            card, locks.alive(card.host) if tracks.is_here(card.host.machine) else leased, renewed
+        )
 
 
 def daemons_on(tracks: Tracks, machine: Machine | None) -> list[Card]:
@@ -42,7 +45,9 @@ def daemons_on(tracks: Tracks, machine: Machine | None) -> list[Card]:
     return [
         card
         for card, alive, _ in seen(tracks)
-        if alive and card.max_running is not None and tracks.same_machine(machine, card.host.machine)
+        if alive
+        and card.max_running is not None
+        and tracks.same_machine(machine, card.host.machine)
     ]
 
 
@@ -53,6 +58,11 @@ def listing(tracks: Tracks) -> list[HostStatus]:
         with suppress(UnreadableStream):
             if owner := Replica(tracks.log, OWNER, stream).state:
                 owned[owner.id].append(stream.removeprefix(OWNER.stream("")))
+
+    def held(card: Card, actor: Actor[Any]) -> tuple[str, ...]:
+        streams = (stream.partition("/") for stream in owned[card.host.id])
+        return tuple(name for kind, _, name in streams if kind == actor.kind)
+
     hosts = (
         HostStatus(
             id=card.host.id,
@@ -62,10 +72,10 @@ def listing(tracks: Tracks) -> list[HostStatus]:
             alive=alive,
             renewed=renewed,
             max_running=card.max_running,
-            running=sum(holds_slot(tracks.get(name)) for name in named(owned[card.host.id], TRACK.stream(""))),
+            running=sum(map(holds_slot, map(tracks.get, held(card, TRACK)))),
             agents=card.agents,
-            tracks=named(owned[card.host.id], TRACK.stream("")),
-            watches=named(owned[card.host.id], WATCH.stream("")),
+            tracks=held(card, TRACK),
+            watches=held(card, WATCH),
         )
         for card, alive, renewed in seen(tracks)
         if alive or owned[card.host.id]

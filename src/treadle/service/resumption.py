@@ -23,9 +23,7 @@ def find(tracks: Tracks, folder: Path, environment: Mapping[str, str]) -> str | 
     ours = [status for status in tracks.all().statuses if not status.elsewhere]
     here = [status for status in ours if status.workspace == str(root)]
     here = here or [
-        status
-        for status in ours
-        if tracks.get(status.name).assignment.repository == str(root)
+        status for status in ours if tracks.get(status.name).assignment.repository == str(root)
     ]
     if unfinished := [status.name for status in here if not status.outcome]:
         return unfinished[0]

@@ -1,6 +1,5 @@
 """The hosts that share a log. `treadle hosts --json` prints an array of `HostStatus`."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
 from treadle.actors.base import Value
@@ -33,7 +32,3 @@ class HostStatus(Value, frozen=True):
     tracks: tuple[str, ...]
     watches: tuple[str, ...]
     """Those that it runs."""
-
-
-def named(streams: Iterable[str], prefix: str) -> tuple[str, ...]:
-    return tuple(stream.removeprefix(prefix) for stream in streams if stream.startswith(prefix))

@@ -92,11 +92,11 @@ def of_life(event: object) -> Iterator[Line]:
         case track.TrackResumed():
             yield Line("plain", "Resumed")
         case track.TrackMoved(assignment, tree):
-            yield Line("heading", f"Moved to {assignment.workspace}, with the tree {tree[:8]}")
+            machine = assignment.anywhere and assignment.machine
+            place = f"the machine {machine.label}" if machine else assignment.workspace
+            yield Line("heading", f"Moved to {place}, with the tree {tree[:8]}")
         case track.IterationAbandoned(iteration) if iteration:
             yield Line("plain", f"Its host was lost, so iteration {iteration} begins afresh.")
-        case track.CheckpointPushed(checkpoint):
-            yield Line("quiet", f"  Kept on the remote as {checkpoint.ref}")
         case track.TrackRestarted():
             yield Line("heading", "Restarted")
         case track.TrackEnded(conclusion):
@@ -171,6 +171,8 @@ def of_checks(event: object) -> Iterator[Line]:
             yield Line("warning", "  Stuck, so running the recovery checks")
         case track.TreeRecorded(claim=claim, standing=standing) if claim and standing:
             yield Line("plain", f"  {standing.ticks.count('1')}/{len(standing.ticks)} items ticked")
+        case track.CheckpointPushed(checkpoint):
+            yield Line("quiet", f"  Kept on the remote as {checkpoint.ref}")
         case track.WorkKept(commit=commit) if commit:
             yield Line("quiet", f"  Committed {commit[:8]}")
 

@@ -15,7 +15,9 @@ from treadle.service.notifications import webhooks
 
 
 def take(home: Home, name: str, terms: Terms) -> None:
-    environments.write(home.seats / file_of(name), {"repository": terms.repository, "remote": terms.remote})
+    environments.write(
+        home.seats / file_of(name), {"repository": terms.repository, "remote": terms.remote}
+    )
 
 
 def taken(home: Home) -> tuple[str, ...]:
@@ -39,7 +41,11 @@ def with_known_webhook(home: Home, terms: Terms, recorded: Terms) -> Terms:
         return terms
 
     def renamed(settings: Settings) -> Settings:
-        return replace(settings, notify_webhook=theirs) if settings.notify_webhook == ours else settings
+        return (
+            replace(settings, notify_webhook=theirs)
+            if settings.notify_webhook == ours
+            else settings
+        )
 
     roles = tuple(replace(role, settings=renamed(role.settings)) for role in terms.roles)
     return replace(terms, settings=renamed(terms.settings), roles=roles)
