@@ -1,4 +1,5 @@
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -9,6 +10,15 @@ from treadle.log.location import Url
 from treadle.service.home import Home
 
 pytestmark = pytest.mark.heavy
+
+
+def interrupt(host):
+    """Say whether it has ended. A first Ctrl-C may only ask for a pause, which needs the log."""
+    with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+        if host.code is None:
+            host.signal(signal.SIGINT)
+            psutil.Process(host.pid).wait(1)
+    return host.code is not None
 
 
 def test_a_daemon_answers_through_an_outage_and_loses_nothing(project, postgres, database):
@@ -42,8 +52,7 @@ def test_a_run_that_waits_for_the_database_can_be_ended_and_resumed(project, pos
     with postgres.away():
         project.open("busy")
         project.wait_until(lambda: "waiting for the log" in host.err)
-        host.signal(signal.SIGINT)
-        host.wait(1)
+        project.wait_until(lambda: interrupt(host))
     project.treadle("resume", "mend-it")
     assert project.status()["verified"] and len(project.prompts()) == 1
 

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import psycopg
@@ -46,37 +47,36 @@ class Connection:
 
     def rows(self, statement: str, values: Values = None) -> list[Any]:
         """Run a statement, again if need be: it must be safe to repeat after it has committed."""
-        deadline, pause = time.monotonic() + self.patience, FIRST_PAUSE
-        while True:
-            try:
-                return self._attempt(statement, values)
-            except (psycopg.Error, UnicodeError) as error:
-                late = pause > FIRST_PAUSE and time.monotonic() + pause > deadline
-                if late or not _may_pass(error):
-                    raise self._explained(error) from None  # The cause may quote the password.
-                if pause < LONGEST_PAUSE <= 2 * pause and self.patience > COMMAND_PATIENCE:
-                    logger.warning("waiting for the log %s: %s", self.url, self._said(error))
-            self._sleep(pause)
-            pause = min(2 * pause, LONGEST_PAUSE)
+        began, pause = time.monotonic(), FIRST_PAUSE
+        with ExitStack() as waiting:
+            while True:
+                try:
+                    return self._attempt(statement, values)
+                except (psycopg.Error, UnicodeError) as error:
+                    late = pause > FIRST_PAUSE and time.monotonic() + pause > began + self.patience
+                    if late or not _may_pass(error):
+                        raise self._explained(error) from None  # The cause may quote the password.
+                    if pause == FIRST_PAUSE:
+                        self._give_up_on_signals(waiting)
+                    if pause < LONGEST_PAUSE <= 2 * pause and self.patience > COMMAND_PATIENCE:
+                        logger.warning("waiting for the log %s: %s", self.url, self._said(error))
+                time.sleep(pause)
+                pause = min(2 * pause, LONGEST_PAUSE)
 
     def close(self) -> None:
         if self._open:
             self._open.close()
 
-    def _sleep(self, seconds: float) -> None:
+    def _give_up_on_signals(self, waiting: ExitStack) -> None:
         """A host's event loop stands still meanwhile, and would hear no request to end."""
 
         def give_up(*_: object) -> None:
             self.patience = 0
             raise LogError(f"stopped waiting for the log {self.url}. Nothing in it was lost.")
 
-        main = threading.current_thread() is threading.main_thread()
-        usual = {number: signal.signal(number, give_up) for number in ENDINGS if main}
-        try:
-            time.sleep(seconds)
-        finally:
-            for number, handler in usual.items():
-                signal.signal(number, handler)
+        if threading.current_thread() is threading.main_thread():
+            for number in ENDINGS:
+                waiting.callback(signal.signal, number, signal.signal(number, give_up))
 
     def _attempt(self, statement: str, values: Values) -> list[Any]:
         with self._turn:
