@@ -9,7 +9,7 @@ from treadle.actors.track import messages as m
 from treadle.actors.track.moving import may_move
 from treadle.actors.track.pending import DoChore, Keep
 from treadle.actors.track.settings import Source
-from treadle.actors.track.values import Checkpoint
+from treadle.actors.track.values import Action, Checkpoint
 from treadle.actors.turns import Used
 from treadle.errors import Refusal
 
@@ -80,4 +80,6 @@ def test_a_track_ends_only_once_its_branch_was_pushed_or_a_person_told_why_not()
     assert not story.status.outcome
     story.when(Faulted(chore.key, "non-fast-forward"))
     assert story.status.verified
-    assert [item.kind for item in story.status.inbox] == ["branch"]
+    assert [item.kind for item in story.status.inbox] == ["unpushed"]
+    story.settle(Action.APPROVE)
+    assert [effect.chore for effect in story.pending] == ["push_branch"]

@@ -8,14 +8,14 @@ from pathlib import Path
 CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
-def after(seconds: float) -> tuple[float, float]:
-    """A moment, since boot and by the wall clock."""
-    return time.clock_gettime(CLOCK) + seconds, time.time() + seconds
+def now() -> tuple[float, float]:
+    """Since boot, and by the wall clock."""
+    return time.clock_gettime(CLOCK), time.time()
 
 
-def grant(path: Path, until: tuple[float, float]) -> None:
+def grant(path: Path, since: tuple[float, float], seconds: float) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_text(" ".join(map(str, until)))
+    draft.write_text(" ".join(str(reading + seconds) for reading in since))
     draft.replace(path)
 
 

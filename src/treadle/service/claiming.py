@@ -120,8 +120,8 @@ async def keep_lease(path: Path, held: Lease, require_owner: Callable[[], None])
     """Pass the host's lease on to one track's keepers, for as long as the track is the host's."""
     path.parent.mkdir(parents=True, exist_ok=True)
     while True:
-        # In this order, a lease that was won back after a take-over extends nothing.
-        until = lease.after(held.remaining() - held.seconds * LEASE_MARGIN)
+        # In this order, neither a freeze nor a lease won back after a take-over extends anything.
+        since, left = lease.now(), held.remaining()
         require_owner()
-        lease.grant(path, until)
+        lease.grant(path, since, left - held.seconds * LEASE_MARGIN)
         await trio.sleep(held.seconds / LEASE_LOOKS)

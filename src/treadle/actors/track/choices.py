@@ -75,6 +75,10 @@ CHOICES: dict[ItemKind, dict[Action, str]] = {
         Action.APPROVE: "push it and open a pull request",
         Action.DISMISS: "leave the branch as it is",
     },
+    ItemKind.UNPUSHED: {
+        Action.APPROVE: "try the push again",
+        Action.REJECT: "leave the remote's branch as it is",
+    },
     ItemKind.UNRESOLVED: {
         Action.APPROVE: "try once more",
         Action.REJECT: "leave the issue alone",

@@ -44,6 +44,8 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
             return repairs.settle(track, item, command)
         case ItemKind.PERMISSION, _:
             return [permit(track, now, allowed=command.action is Action.APPROVE)]
+        case ItemKind.UNPUSHED, action:
+            return [e.ChoreAsked("push_branch")] if action is Action.APPROVE else []
         case _, Action.REJECT:
             return [e.HaltRequested(Halt.STOP_NOW)]
         case ItemKind.DELIVERY, action if item in track.notices:

@@ -68,10 +68,10 @@ def finish_chore(done: ChoreDone) -> list[e.Event]:
 
 def fail_chore(track: Track, error: str) -> list[e.Event]:
     """Work is safe under its checkpoint, so a branch that cannot be pushed holds nothing up."""
-    if track.chore != "push_branch" or any(one.kind is ItemKind.BRANCH for one in track.notices):
+    if track.chore != "push_branch" or any(one.kind is ItemKind.UNPUSHED for one in track.notices):
         return [e.ChoreFinished(error)]
     summary = f"The branch {track.assignment.branch} could not be pushed: {headline(error, 200)}"
-    return [e.ChoreFinished(error), notify(track, ItemKind.BRANCH, summary, error)]
+    return [e.ChoreFinished(error), notify(track, ItemKind.UNPUSHED, summary, error)]
 
 
 def cut_short(track: Track, now: Instant) -> list[e.Event]:

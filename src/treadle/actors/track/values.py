@@ -118,6 +118,7 @@ class ItemKind(StrEnum):
     LONG_WAIT = "long_wait"
     STRANGER = "stranger"
     BRANCH = "branch"
+    UNPUSHED = "unpushed"
     UNRESOLVED = "unresolved"
     PULL_REQUEST = "pull_request"
 

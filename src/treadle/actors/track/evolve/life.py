@@ -147,6 +147,7 @@ def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
 def ended(track: Track, event: e.TrackEnded) -> Track:
     """A track that is resumed tries its blocked items again."""
     track = track if track.errand else post_end(track, event.conclusion)  # The repair has the say.
+    lasting = *OF_REPAIR, ItemKind.UNPUSHED
     answered = tuple(item for item in track.blocked if item.answer is not None)
     return replace(
         track,
@@ -155,6 +156,6 @@ def ended(track: Track, event: e.TrackEnded) -> Track:
         has_slot=False,
         question=None,
         displaced=None,
-        notices=tuple(item for item in track.notices if item.kind in (*OF_REPAIR, ItemKind.BRANCH)),
+        notices=tuple(item for item in track.notices if item.kind in lasting),
         blocked=answered,
     )
