@@ -68,7 +68,8 @@ def of_life(event: object) -> Iterator[Line]:
         case track.TrackStarted(assignment, settings):
             yield Line("heading", f"Track {assignment.name}: {headline(assignment.task)}")
             agent = headline(settings.agent_command or settings.agent, 60)
-            yield Line("quiet", f"  {agent} in {assignment.folder}")
+            where = "on any machine" if assignment.anywhere else f"in {assignment.folder}"
+            yield Line("quiet", f"  {agent} {where}")
             if assignment.worktree:
                 yield Line("quiet", f"  on {assignment.branch}, from {assignment.first_commit[:8]}")
             elif any(check.role == "regular" for check in settings.checks):

@@ -289,7 +289,7 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
         return f"treadle repair status {track.name}"
     if promoted and not track.spoken_to:
         return "treadle gc"
-    worktree = track.assignment.worktree
+    worktree = None if track.assignment.anywhere else track.assignment.worktree
     in_the_way = limit_met(track) if track.spoken_to else None
     match (in_the_way.conclusion if in_the_way else track.conclusion).outcome:
         case Outcome.COMPLETE if not track.spoken_to:

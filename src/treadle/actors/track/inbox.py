@@ -36,10 +36,8 @@ def check_choice(item: Item, action: Action) -> None:
 def consequences(track: Track, item: Item, command: Settle, now: Instant) -> list[e.Event]:
     text = command.text
     match item.kind, command.action:
-        case ItemKind.GUARD, Action.REJECT:
-            return [
-                finish(Outcome.TAMPERED, f"{command.by} refused the changed tests. {item.summary}")
-            ]
+        case ItemKind.GUARD, _:
+            return judge_changed_tests(track, item, command)
         case kind, _ if kind in OF_REPAIR:
             return repairs.settle(track, item, command)
         case ItemKind.PERMISSION, _:
@@ -72,11 +70,19 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
             return [queue(track, "person", prompts.answer(item, text or prompts.NO_ANSWER))]
         case ItemKind.PLAN, _:
             return [judge_approach(track, item, command)]
-        case ItemKind.GUARD, Action.APPROVE:
+    return []
+
+
+def judge_changed_tests(track: Track, item: Item, command: Settle) -> list[e.Event]:
+    match command.action:
+        case Action.APPROVE:
             waiver = f"{command.by} allowed the changed tests. {item.summary}"
             return [accept(track, Claim.COMPLETE, unverified=waiver)]
-        case ItemKind.GUARD, Action.ANSWER:
-            return [queue(track, "person", f"{item.summary}\n\n{text}")]
+        case Action.REJECT:
+            refusal = f"{command.by} refused the changed tests. {item.summary}"
+            return [finish(Outcome.TAMPERED, refusal)]
+        case Action.ANSWER:
+            return [queue(track, "person", f"{item.summary}\n\n{command.text}")]
     return []
 
 
