@@ -147,7 +147,7 @@ class Display:
         changes = vet_changes(self._tracks.home, self._replica.state, flags, os.environ)
         if not changes:
             raise TreadleError("that is the check already.")
-        return Resume(changes)
+        return Resume(changes, by=person())
 
 
 def discard_typing() -> None:

@@ -12,11 +12,9 @@ from treadle.actors.fleet.decide import MAX_SIZE, MIN_SIZE
 from treadle.actors.fleet.pending import StartRival, pending
 from treadle.actors.fleet.state import Fleet
 from treadle.actors.promotion.events import PromotionRefused
-from treadle.actors.track.values import Halt
 from treadle.cli import render
 from treadle.cli.common import given, open_tracks, setting_flags, show, warn
 from treadle.cli.completion import track_names
-from treadle.cli.steering import stop_now
 from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
 from treadle.service import config, fleets
@@ -27,7 +25,6 @@ from treadle.views.narration import Line, narrate
 from treadle.views.ranking import ranked
 from treadle.views.status import Status
 
-USUAL_SIZE = 3
 POLL_SECONDS = 0.2
 
 
@@ -44,7 +41,7 @@ def read_rivals(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> 
     "--size",
     metavar="N",
     type=click.IntRange(MIN_SIZE, MAX_SIZE),
-    help=f"How many rivals. By default one for each --rival, or {USUAL_SIZE}.",
+    help=f"How many rivals. By default one for each --rival, or {fleets.USUAL_SIZE}.",
 )
 @click.option(
     "--rival",
@@ -73,12 +70,13 @@ def fleet(
     Example:
       treadle fleet "Make the tests pass" --size 4 --rival claude --rival codex --check pytest
     """
-    size = size or (len(variants) if len(variants) >= MIN_SIZE else USUAL_SIZE)
-    if len(variants) > size:
-        raise click.UsageError(f"--rival is given {len(variants)} times, but --size is {size}.")
+    try:
+        lineup = fleets.line_up(size, variants, first_wins)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
     tracks = open_tracks()
     request = Request(task, name, given(flags), Path.cwd(), os.environ)
-    name, new, warnings = fleets.start(tracks, request, fleets.Lineup(size, variants, first_wins))
+    name, new, warnings = fleets.start(tracks, request, lineup)
     started = launched(tracks, name)
     for warning in (*warnings, *(failure.error for failure in started.failures)):
         warn(warning)
@@ -165,15 +163,8 @@ def promote(name: str) -> None:
             position = record.position
 
     done = trio.run(promotion.promote, tracks, name, person(), os.environ, progress)
-    if isinstance(done.end, PromotionRefused):
-        raise TreadleError(f"{name} was not promoted, and keeps its branch. {done.end.reason}")
-    if done.results and not tracks.status(tracks.get(name)).verified:
-        warn(f"{name} was not verified, so it may have changed the checks that it passed.")
-    if left := promotion.left_out(tracks.get(name), done.request.work, os.environ):
-        warn(f"only commits were merged. Not merged, and still in {name}'s worktree: {left}")
-    for rival in done.request.rivals:
-        if tracks.get(rival).halt is Halt.STOP_NOW:
-            stop_now(tracks, rival)
+    for warning in promotion.conclude(tracks, name, done, os.environ):
+        warn(warning)
     if done.request.rivals:
         click.echo(
             f"Its rivals have ended, and keep their branches: {', '.join(done.request.rivals)}"

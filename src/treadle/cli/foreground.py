@@ -14,8 +14,8 @@ from treadle.actors.track.values import Halt
 from treadle.cli import render
 from treadle.cli.common import show
 from treadle.cli.display import Display
-from treadle.errors import Refusal
 from treadle.runtime.host import Deposed
+from treadle.service.containment.authority import person
 from treadle.service.hosting import Hosting, open_hosting
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line
@@ -72,23 +72,4 @@ async def heed_interrupts(
         task_status.started()
         async for _ in signals:
             halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
-            await hosting.command(name, RequestHalt(halt))
-
-
-def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
-    """Host a track that is stopping, unless another process is quicker to."""
-
-    async def finish() -> None:
-        async with open_hosting(tracks) as hosting:
-            perform = hosting.performer(tracks.get(name), os.environ)
-            await hosting.own(
-                TRACK.stream(name),
-                perform,
-                replacing=replacing,
-                until=lambda track: not track.stopping and not track.outbox.pressing,
-            )
-
-    try:
-        trio.run(finish)
-    except* (Refusal, Deposed):
-        pass
+            await hosting.command(name, RequestHalt(halt, by=person()))

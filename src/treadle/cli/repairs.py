@@ -21,12 +21,13 @@ from treadle.cli.common import (
     warn,
 )
 from treadle.cli.completion import track_names
-from treadle.cli.steering import POLL_SECONDS, STOP_SECONDS, see_hosted
+from treadle.cli.steering import see_hosted
 from treadle.cli.timeline import trail
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
 from treadle.service.preparation import Request
 from treadle.service.repairs.terms import TERMS, Terms
+from treadle.service.stopping import POLL_SECONDS, STOP_SECONDS
 from treadle.service.tracks import Tracks
 from treadle.views.attempts import attempts_of
 from treadle.views.narration import Line

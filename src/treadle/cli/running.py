@@ -11,12 +11,13 @@ from treadle.actors.track.messages import Restart, Resume
 from treadle.cli.common import changeable_flags, given, open_tracks, setting_flags, show, warn
 from treadle.cli.completion import track_names
 from treadle.cli.render import with_daemon
-from treadle.cli.steering import see_hosted, stop_now
+from treadle.cli.steering import see_hosted
 from treadle.errors import TreadleError
 from treadle.plans.handover import LOOP_FILE, LoopFile
 from treadle.service import admission, planning, resumption
-from treadle.service.containment.authority import require_person
+from treadle.service.containment.authority import person, require_person
 from treadle.service.preparation import Request
+from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line
 from treadle.views.ownership import Owner
@@ -109,7 +110,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
     owner = tracks.owner_at_work(name)
     # Only a host with work in flight writes heartbeats.
     silent = owner and owner.stale(time.time()) and tracks.status(before).state == "running"
-    admission.revive(tracks, name, Resume(given(flags), force), os.environ)
+    admission.revive(tracks, name, Resume(given(flags), force, person()), os.environ)
     moves = tracks.get(name).settings.detach != before.settings.detach
     if owner and owner.responsive and not silent and not moves:
         click.echo(f"{name} goes on in process {owner.host.pid}.")
@@ -136,7 +137,7 @@ def restart(name: str, **flags: object) -> None:
         )
     admission.vet_changes(tracks.home, tracks.get(name), given(flags), os.environ)
     if not status.outcome:
-        stop_now(tracks, name)
+        stop_now(tracks, name, person())
     owner, position = tracks.owner_at_work(name), tracks.log.head()
-    admission.revive(tracks, name, Restart(given(flags)), os.environ)
+    admission.revive(tracks, name, Restart(given(flags), person()), os.environ)
     sys.exit(host(tracks, name, owner, position))

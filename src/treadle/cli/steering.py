@@ -1,7 +1,5 @@
 """The commands that steer a track from outside its host."""
 
-import time
-
 import click
 
 from treadle.actors.track.messages import RequestHalt
@@ -10,11 +8,9 @@ from treadle.cli.common import open_tracks
 from treadle.cli.completion import inbox_ids, track_names
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
+from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
 from treadle.text import values
-
-STOP_SECONDS = 8  # A host that works has been through interrupt, TERM and KILL by then.
-POLL_SECONDS = 0.02
 
 
 @click.command()
@@ -27,7 +23,7 @@ def pause(name: str) -> None:
       treadle pause make-the-tests-pass
     """
     tracks = open_tracks()
-    tracks.command(tracks.get(name).name, RequestHalt(Halt.PAUSE))
+    tracks.command(tracks.get(name).name, RequestHalt(Halt.PAUSE, by=person()))
     paused = tracks.status(tracks.get(name)).state == "paused"
     when = "is paused" if paused else "will pause when its turn has finished"
     click.echo(f"{name} {when}. To go on: treadle resume {name}")
@@ -45,9 +41,9 @@ def stop(name: str, now: bool) -> None:
     """
     tracks = open_tracks()
     if now:
-        stop_now(tracks, name)
+        stop_now(tracks, name, person())
     else:
-        tracks.command(tracks.get(name).name, RequestHalt(Halt.STOP))
+        tracks.command(tracks.get(name).name, RequestHalt(Halt.STOP, by=person()))
     status = tracks.status(tracks.get(name))
     if status.outcome:
         click.echo(f"{name} has ended ({status.outcome}).")
@@ -60,24 +56,6 @@ def stop(name: str, now: bool) -> None:
             "  To let its turn finish and count: type its `treadle run` again\n"
             f"  To go on after all: treadle resume {name}"
         )
-
-
-def stop_now(tracks: Tracks, name: str) -> None:
-    """Wait for the track's host to end it. If there is none, or it is frozen, be that host."""
-    replica = tracks.replica(name)
-    tracks.command(name, RequestHalt(Halt.STOP_NOW))
-    patience = time.monotonic() + STOP_SECONDS
-    while True:
-        owner = tracks.owner(name)
-        replica.catch_up()
-        if replica.state.halt is not Halt.STOP_NOW:
-            return
-        if not owner or not owner.responsive or time.monotonic() > patience:
-            from treadle.cli.foreground import host_quietly
-
-            host_quietly(tracks, name, owner)
-            patience = time.monotonic() + STOP_SECONDS
-        time.sleep(POLL_SECONDS)
 
 
 def settle(item: str, action: Action, text: str = "") -> None:

@@ -25,11 +25,11 @@ def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
         case p.Run(folder, environment, task, name, settings):
             if not Path(folder).is_dir():
                 raise TreadleError(f"{folder} is not a folder. Name one in a git repository.")
-            request = Request(task, name, detaching(settings), Path(folder), environment)
+            request = Request(task, name, detaching(settings), Path(folder), environment, by=SOURCE)
             name, changed, warnings = admission.run(tracks, request, key)
         case p.Resume(name, settings, force, given):
             require_person(tracks.home, "resume a track")
-            resume = m.Resume(detaching(settings, resuming=True), force)
+            resume = m.Resume(detaching(settings, resuming=True), force, SOURCE)
             environment = given or environments.load(tracks.home, tracks.get(name).assignment)
             changed = admission.revive(tracks, name, resume, environment, key)
         case p.Say(name, text):
@@ -37,7 +37,7 @@ def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
         case p.Withdraw(name, prompt):
             changed = tracks.command(tracks.get(name).name, m.Withdraw(prompt, SOURCE), key)
         case p.RequestHalt(name, halt):
-            changed = tracks.command(tracks.get(name).name, m.RequestHalt(halt), key)
+            changed = tracks.command(tracks.get(name).name, m.RequestHalt(halt, by=SOURCE), key)
         case p.Settle(item, action, text):
             text = words(text) if action is Action.ANSWER else ""
             name, changed = inbox.settle(tracks, item, action, SOURCE, text)

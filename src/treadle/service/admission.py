@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from treadle.actors.track.messages import Restart, Resume, Say, Start
+from treadle.actors.track.messages import Change, Restart, Resume, Say, Start
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.speaking import words_wake
 from treadle.actors.track.state import Paused, Track
@@ -102,10 +102,10 @@ def go_on(
         try_sandbox(tracks.home, assignment, track.settings, request.environment)
     if request.flags.get("detach") and not track.settings.detach and not track.conclusion:
         environments.save(tracks.home, assignment, request.environment)
-        tracks.command(track.name, Resume({"detach": True}), key)
+        tracks.command(track.name, Resume({"detach": True}, by=request.by), key)
         track = tracks.get(track.name)
     elif isinstance(track.phase, Paused):
-        tracks.command(track.name, Resume(), key)
+        tracks.command(track.name, Resume(by=request.by), key)
     repository = Repository(location.root, request.environment)
     warnings = worktrees.unheeded(track.name, assignment, request.flags, repository)
     warnings += ignored(tracks.home, track, request.flags)
@@ -165,6 +165,14 @@ def revive(
         if changes.get("detach", track.settings.detach):
             hand_over(tracks, track, environment, afresh="detach" in changes)
         return tracks.command(name, replace(command, changes=changes), key)
+
+
+def change(
+    tracks: Tracks, name: str, command: Change, environment: Mapping[str, str], key: str | None
+) -> bool:
+    """Record new settings, if the track could go on with them. It is not resumed."""
+    changes = vet_changes(tracks.home, tracks.get(name), command.changes, environment)
+    return tracks.command(name, replace(command, changes=changes), key)
 
 
 def say(

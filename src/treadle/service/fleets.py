@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from treadle.actors.agent import agent_named
 from treadle.actors.fleet.actor import FLEET
-from treadle.actors.fleet.decide import check_size
+from treadle.actors.fleet.decide import MIN_SIZE, check_size
 from treadle.actors.fleet.messages import StartFleet
 from treadle.actors.fleet.pending import pending
 from treadle.actors.fleet.state import Fleet
@@ -25,12 +25,21 @@ from treadle.text.values import text
 from treadle.workspace.git import Location, locate
 from treadle.workspace.worktrees import Repository
 
+USUAL_SIZE = 3
+
 
 class Lineup(NamedTuple):
     size: int
     variants: Sequence[config.Layer] = ()
     """Flags that the rivals take in turn, over the request's."""
     first_wins: bool = False
+
+
+def line_up(size: int | None, variants: Sequence[config.Layer], first_wins: bool) -> Lineup:
+    size = size or (len(variants) if len(variants) >= MIN_SIZE else USUAL_SIZE)
+    if len(variants) > size:
+        raise ValueError(f"--rival is given {len(variants)} times, but --size is {size}.")
+    return Lineup(size, variants, first_wins)
 
 
 def read_rival(typed: str) -> config.Layer:
@@ -53,7 +62,7 @@ def every(tracks: Tracks) -> list[Fleet]:
     return [Replica(tracks.log, FLEET, stream).state for stream in streams]
 
 
-def start(tracks: Tracks, request: Request, lineup: Lineup) -> Admitted:
+def start(tracks: Tracks, request: Request, lineup: Lineup, key: str | None = None) -> Admitted:
     """Record a fleet, or find the one that this same command recorded before."""
     check_size(lineup.size)
     if request.flags.get("worktree") is False:
@@ -63,7 +72,10 @@ def start(tracks: Tracks, request: Request, lineup: Lineup) -> Admitted:
     request = request._replace(flags={**request.flags, "worktree": True, "detach": True})
     location = locate(request.folder, request.environment)
     with locked(tracks.home.admission):
-        fleets = every(tracks)
+        fleets, cause = every(tracks), command_id(key)
+        for one in fleets:
+            if tracks.log.answered(FLEET.stream(one.name), cause):
+                return Admitted(one.name, new=False)
         if fleet := repeated(tracks, fleets, request, location):
             return go_on(fleet, request, lineup, location)
         taken = {*tracks.names(), *(name for fleet in fleets for name in names_of(fleet))}
@@ -77,7 +89,7 @@ def start(tracks: Tracks, request: Request, lineup: Lineup) -> Admitted:
             admission.admit(tracks.home, rival.start, request)
         starts = tuple(fit_to_record(tracks.home, rival.start) for rival in prepared)
         command = StartFleet(name, starts, lineup.first_wins)
-        replica(tracks, name).submit(command, command_id(), time.time())
+        replica(tracks, name).submit(command, cause, time.time())
     ring(tracks.home.daemon_bell)
     warnings = dict.fromkeys(warning for rival in prepared for warning in rival.warnings)
     return Admitted(name, new=True, warnings=tuple(warnings))

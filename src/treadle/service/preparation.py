@@ -19,6 +19,7 @@ from treadle.errors import TreadleError
 from treadle.plans.bundle import PROMPT, is_bundle_prompt, load_bundle
 from treadle.plans.loading import load_plan
 from treadle.service import agent_choice, config, extensions, preflight, worktrees
+from treadle.service.containment.authority import person
 from treadle.service.home import Home
 from treadle.workspace.git import Location
 from treadle.workspace.worktrees import Repository
@@ -52,6 +53,8 @@ class Request(NamedTuple):
     """The local branch that `promote` merges into, if `base` does not tell."""
     fleet: str | None = None
     fork: Fork | None = None
+    by: str = person()
+    """Who asks, and by which way in, for the log."""
 
     @property
     def source(self) -> str | None:
@@ -99,7 +102,7 @@ def prepare(request: Request, location: Location, home: Home, taken: Collection[
         fleet=request.fleet,
         fork=request.fork,
     )
-    start = Start(assignment, settings, plan, handover)
+    start = Start(assignment, settings, plan, handover, by=request.by)
     warnings = harness.warnings + survey.warnings
     if given.get("worktree"):
         start, cautions = in_worktree(start, request, location, home, given.get("base", "HEAD"))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from treadle.actors.base import Effect, Value
 from treadle.actors.promotion.actor import PROMOTION
-from treadle.actors.promotion.events import MergeMade, PromotionRequested
+from treadle.actors.promotion.events import MergeMade, PromotionRefused, PromotionRequested
 from treadle.actors.promotion.messages import Closed, Landed, Merged, Overtaken, Promote
 from treadle.actors.promotion.pending import Close, Land, Merge, pending
 from treadle.actors.promotion.state import Promotion
@@ -26,6 +26,7 @@ from treadle.service.containment.grounds import Grounds
 from treadle.service.diffs import latest
 from treadle.service.hosting import Hosting, open_hosting
 from treadle.service.site import Site
+from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks, command_id
 from treadle.service.worktrees import linked_tree, merge_checkout
 from treadle.text.excerpts import headline, listed
@@ -59,6 +60,25 @@ async def promote(
     ended = tracks.promotion(name)
     assert ended is not None
     return ended
+
+
+def conclude(
+    tracks: Tracks, name: str, done: Promotion, environment: Mapping[str, str]
+) -> tuple[str, ...]:
+    """Wait until the rivals are gone, and give the warnings. Raises if nothing was merged."""
+    if isinstance(done.end, PromotionRefused):
+        raise Refusal(f"{name} was not promoted, and keeps its branch. {done.end.reason}")
+    for rival in done.request.rivals:
+        if tracks.get(rival).halt is Halt.STOP_NOW:
+            stop_now(tracks, rival, done.request.by)
+    warnings: tuple[str, ...] = ()
+    if done.results and not tracks.status(tracks.get(name)).verified:
+        warnings += (f"{name} was not verified, so it may have changed the checks that it passed.",)
+    if left := left_out(tracks.get(name), done.request.work, environment):
+        warnings += (
+            f"only commits were merged. Not merged, and still in {name}'s worktree: {left}",
+        )
+    return warnings
 
 
 def left_out(track: Track, work: str, environment: Mapping[str, str]) -> str:

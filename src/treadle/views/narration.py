@@ -63,6 +63,10 @@ def narrate(event: object) -> list[Line]:
     ]
 
 
+def source(by: str) -> str:
+    return f", by {by}" if by else ""
+
+
 def of_life(event: object) -> Iterator[Line]:
     match event:
         case track.TrackStarted(assignment, settings):
@@ -75,11 +79,12 @@ def of_life(event: object) -> Iterator[Line]:
                 yield Line("heading", "Checks at the start")
         case owner.Acquired(host, replaced) if replaced:
             yield Line("warning", f"Host {host.pid} took over from host {replaced.pid}")
-        case track.SettingsChanged(settings, changed):
+        case track.SettingsChanged(settings, changed, by):
             values = ", ".join(f"{key} = {setting(key, getattr(settings, key))}" for key in changed)
-            yield Line("plain", f"Settings changed: {values}")
-        case track.HaltRequested(halt, conclusion):
-            yield Line("warning", HALTS[halt] + (f": {conclusion.reason}" if conclusion else ""))
+            yield Line("plain", f"Settings changed: {values}{source(by)}")
+        case track.HaltRequested(halt, conclusion, by):
+            reason = f": {conclusion.reason}" if conclusion else ""
+            yield Line("warning", HALTS[halt] + reason + source(by))
         case track.PreparationStarted():
             yield Line("heading", "Preparing the worktree")
         case track.PreparationFinished(setup):
@@ -88,20 +93,20 @@ def of_life(event: object) -> Iterator[Line]:
                 yield Line("heading", "The worktree is ready")
         case track.TrackPaused():
             yield Line("warning", "Paused")
-        case track.TrackResumed():
-            yield Line("plain", "Resumed")
+        case track.TrackResumed(by):
+            yield Line("plain", f"Resumed{source(by)}")
         case track.TrackMoved(assignment, tree):
             yield Line("heading", f"Moved to {assignment.workspace}, with the tree {tree[:8]}")
-        case track.TrackRestarted():
-            yield Line("heading", "Restarted")
+        case track.TrackRestarted(by):
+            yield Line("heading", f"Restarted{source(by)}")
         case track.TrackEnded(conclusion):
             yield ending(conclusion)
 
 
 def of_people(event: object) -> Iterator[Line]:
     match event:
-        case track.PromptWithdrawn(prompt_id):
-            yield Line("plain", f"Withdrawn: {prompt_id}")
+        case track.PromptWithdrawn(prompt_id, by):
+            yield Line("plain", f"Withdrawn: {prompt_id}{source(by)}")
         case track.PromptQueued(prompt) if prompt.kind == "person":
             yield Line("plain", f"Queued {prompt.id}: {headline(prompt.text)}")
         case outbox.NotificationFailed(_, error, retry_at=None):

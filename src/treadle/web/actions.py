@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import trio
 
-from treadle.actors.promotion.events import PromotionRefused
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import Action, Halt
 from treadle.daemon import lifecycle
@@ -20,12 +19,14 @@ from treadle.service.options import OPTIONS, Option, Trust, count
 from treadle.service.preparation import Request
 from treadle.service.repairs import commands as repairs
 from treadle.service.repairs.terms import TERMS, Terms
+from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
 from treadle.web.forms import Form
 
 # Where to notify, and what loosens the sandbox or the guard, are for a terminal.
 SETTINGS = [one for one in OPTIONS if one.trust is not Trust.PERSONAL and one.key != "detach"]
 CHANGEABLE = [one for one in SETTINGS if not one.fixed]
+SIZE = Option("size", count(1), "How many rivals.")
 
 
 class Asked(NamedTuple):
@@ -57,9 +58,10 @@ def start(asked: Asked) -> Done:
 def start_fleet(asked: Asked) -> Done:
     form = asked.form
     variants = [form.read("rivals", fleets.read_rival, line) for line in form.lines("rivals")]
-    size = form.read("size", count(1).read) if form.optional("size") else max(len(variants), 3)
-    lineup = fleets.Lineup(size, variants, form.switch("first_wins"))
-    warnings = fleets.start(asked.tracks, request_of(asked), lineup).warnings
+    size = form.flags([SIZE]).get("size")
+    first_wins = form.switch("first_wins")
+    lineup = form.read("rivals", lambda _: fleets.line_up(size, variants, first_wins))
+    warnings = fleets.start(asked.tracks, request_of(asked), lineup, asked.key).warnings
     lifecycle.ensure_running(asked.tracks.home)
     return Done(None, warnings)
 
@@ -71,7 +73,12 @@ def request_of(asked: Asked) -> Request:
         raise TreadleError(f"{folder} is not a folder. Name one in a git repository.")
     flags = form.flags(SETTINGS) | {"detach": True}
     return Request(
-        form.optional("task"), form.optional("name"), flags, folder.resolve(), os.environ
+        form.optional("task"),
+        form.optional("name"),
+        flags,
+        folder.resolve(),
+        os.environ,
+        by=asked.by,
     )
 
 
@@ -87,13 +94,15 @@ def withdraw(asked: Asked) -> Done:
 
 
 def pause(asked: Asked) -> Done:
-    asked.tracks.command(asked.name, m.RequestHalt(Halt.PAUSE), asked.key)
+    asked.tracks.command(asked.name, m.RequestHalt(Halt.PAUSE, by=asked.by), asked.key)
     return hosted(asked, asked.name)
 
 
 def stop(asked: Asked) -> Done:
-    halt = Halt.STOP_NOW if asked.form.switch("now") else Halt.STOP
-    asked.tracks.command(asked.name, m.RequestHalt(halt), asked.key)
+    if asked.form.switch("now"):
+        stop_now(asked.tracks, asked.name, asked.by, asked.key)
+    else:
+        asked.tracks.command(asked.name, m.RequestHalt(Halt.STOP, by=asked.by), asked.key)
     return hosted(asked, asked.name)
 
 
@@ -101,14 +110,26 @@ def resume(asked: Asked) -> Done:
     """A track that has no host goes to the daemon, since there is no terminal here to host it."""
     owner = asked.tracks.owner_at_work(asked.name)
     stays = (owner and owner.responsive) or asked.tracks.get(asked.name).settings.detach
-    changes = asked.form.flags(CHANGEABLE) | ({} if stays else {"detach": True})
-    command = m.Resume(changes, asked.form.switch("force"))
+    changes = edited(asked) | ({} if stays else {"detach": True})
+    command = m.Resume(changes, asked.form.switch("force"), asked.by)
     admission.revive(asked.tracks, asked.name, command, os.environ, asked.key)
     return hosted(asked, asked.name)
 
 
 def change(asked: Asked) -> Done:
-    return resume(asked)
+    command = m.Change(edited(asked), asked.by)
+    admission.change(asked.tracks, asked.name, command, os.environ, asked.key)
+    return hosted(asked, asked.name)
+
+
+def edited(asked: Asked) -> dict[str, object]:
+    """A line that is a recorded check's command or name keeps that check, with all it declares."""
+    flags = asked.form.flags(CHANGEABLE)
+    if "checks" in flags:
+        recorded = asked.tracks.get(asked.name).settings.checks
+        known = {text: check for check in recorded for text in (check.name, check.command)}
+        flags["checks"] = tuple(known.get(check.command, check) for check in flags["checks"])
+    return flags
 
 
 def settle(action: Action) -> Callable[[Asked], Done]:
@@ -122,7 +143,10 @@ def settle(action: Action) -> Callable[[Asked], Done]:
 
 def enable_repair(asked: Asked) -> Done:
     folder = Path(asked.tracks.get(asked.name).assignment.repository)
-    request, terms = Request(None, asked.name, {}, folder, os.environ), asked.form.flags(TERMS)
+    request, terms = (
+        Request(None, asked.name, {}, folder, os.environ, by=asked.by),
+        asked.form.flags(TERMS),
+    )
     name, _, warnings = repairs.enable(asked.tracks, request, Terms(**terms), asked.key)
     return hosted(asked, name, warnings)
 
@@ -134,17 +158,15 @@ def cancel_repair(asked: Asked) -> Done:
 
 def promote(asked: Asked) -> Done:
     done = trio.run(promotion.promote, asked.tracks, asked.name, asked.by)
-    if isinstance(done.end, PromotionRefused):
-        raise TreadleError(
-            f"{asked.name} was not promoted, and keeps its branch. {done.end.reason}"
-        )
-    return Done(asked.name)
+    return Done(asked.name, promotion.conclude(asked.tracks, asked.name, done, os.environ))
 
 
 def hosted(asked: Asked, name: str, warnings: tuple[str, ...] = ()) -> Done:
     track = asked.tracks.get(name)
     if track.settings.detach and not track.over:
         lifecycle.ensure_running(asked.tracks.home)
+    elif not track.conclusion and not asked.tracks.status(track).hosted:
+        warnings += (f"{name} has no host at work. To go on, resume it.",)
     return Done(name, warnings)
 
 

@@ -38,27 +38,29 @@ RESTS_ON = {
 def start(track: Track, command: m.Start) -> list[e.Event]:
     if track is not UNSTARTED:
         raise Refusal(f'a track named "{track.name}" exists already.')
-    started = e.TrackStarted(command.assignment, command.settings, command.plan, command.handover)
-    return (
-        [started, e.StoodBy(), e.RepairEnabled(command.mandate)] if command.mandate else [started]
+    started = e.TrackStarted(
+        command.assignment, command.settings, command.plan, command.handover, command.by
     )
+    if command.mandate:
+        return [started, e.StoodBy(), e.RepairEnabled(command.mandate, command.by)]
+    return [started]
 
 
 def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
     complete = track.conclusion and track.conclusion.outcome is Outcome.COMPLETE
     if complete and not command.force and not track.spoken_to:
         raise Refusal(f"{track.name} is complete. To go on anyway, add --force.")
-    events = change(track, command.changes)
+    events = change(track, command.changes, command.by)
     if track.question and track.question.kind in (
         ItemKind.FAULT,
         ItemKind.SETUP,
         ItemKind.USAGE_LIMIT,
     ):
-        events.append(e.ItemSettled(track.question.id, Action.APPROVE, "resume"))
+        events.append(e.ItemSettled(track.question.id, Action.APPROVE, command.by or "resume"))
     if isinstance(track.phase, Waiting) and track.phase.reason != "background":
         events += end_wait(track, now)
     if track.halt or isinstance(track.phase, Paused | Ended):
-        events.append(e.TrackResumed())
+        events.append(e.TrackResumed(command.by))
     return events
 
 
@@ -66,7 +68,7 @@ def restart(track: Track, command: m.Restart) -> list[e.Event]:
     if not isinstance(track.phase, Ended):
         raise Refusal(f"{track.name} has not ended. First: treadle stop {track.name} --now")
     require_no_attempt(track)
-    return [*change(track, command.changes), e.TrackRestarted()]
+    return [*change(track, command.changes, command.by), e.TrackRestarted(command.by)]
 
 
 def require_no_attempt(track: Track) -> None:
@@ -76,14 +78,14 @@ def require_no_attempt(track: Track) -> None:
         )
 
 
-def change(track: Track, changes: Mapping[str, object]) -> list[e.Event]:
+def change(track: Track, changes: Mapping[str, object], by: str = "") -> list[e.Event]:
     old = track.settings
     changed = tuple(key for key, value in changes.items() if getattr(old, key) != value)
     if not changed:
         return []
     if "detach" in changed and old.detach and track.repairs.active:
         raise Refusal(f"repair needs the daemon. First: treadle repair cancel {track.name}")
-    events: list[e.Event] = [e.SettingsChanged(replace(old, **changes), changed)]
+    events: list[e.Event] = [e.SettingsChanged(replace(old, **changes), changed, by)]
     if SESSION_SETTINGS.intersection(changed) and not track.session.retired:
         events.append(e.SessionRetired())
     return events + reconsider(track, changed)
@@ -110,4 +112,4 @@ def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
     order = [None, *Halt]
     if isinstance(track.phase, Ended) or order.index(command.halt) <= order.index(asked):
         return []
-    return [e.HaltRequested(command.halt, command.conclusion)]
+    return [e.HaltRequested(command.halt, command.conclusion, command.by)]

@@ -61,6 +61,8 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
             return commands.start(track, command)
         case m.Resume():
             return commands.resume(track, command, now)
+        case m.Change():
+            return commands.change(track, command.changes, command.by)
         case m.Restart():
             return commands.restart(track, command)
         case m.RequestHalt():

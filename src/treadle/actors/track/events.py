@@ -30,11 +30,13 @@ class TrackStarted(Tagged, frozen=True):
     settings: Settings
     plan: Plan | None = None
     handover: Handover | None = None
+    by: str = ""
 
 
 class SettingsChanged(Tagged, frozen=True):
     settings: Settings
     changed: tuple[str, ...]
+    by: str = ""
 
 
 class ModelPinned(Tagged, frozen=True):
@@ -46,6 +48,7 @@ class HaltRequested(Tagged, frozen=True):
     halt: Halt
     conclusion: Conclusion | None = None
     """What a stop ends the track with, when it is more than a person's wish."""
+    by: str = ""
 
 
 class SlotRequested(Tagged, frozen=True):
@@ -73,11 +76,11 @@ class TrackPaused(Tagged, frozen=True):
 
 
 class TrackResumed(Tagged, frozen=True):
-    pass
+    by: str = ""
 
 
 class TrackRestarted(Tagged, frozen=True):
-    pass
+    by: str = ""
 
 
 class TrackMoved(Tagged, frozen=True):
@@ -130,6 +133,7 @@ class PromptReturned(Tagged, frozen=True):
 
 class PromptWithdrawn(Tagged, frozen=True):
     id: str
+    by: str = ""
 
 
 class TurnStarted(Tagged, frozen=True):
@@ -332,6 +336,7 @@ class StoodBy(Tagged, frozen=True):
 
 class RepairEnabled(Tagged, frozen=True):
     mandate: Mandate
+    by: str = ""
 
 
 class RepairDisabled(Tagged, frozen=True):

@@ -12,7 +12,7 @@ from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import Action, Conclusion, Halt, Suspects
 from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
 
-# From people
+# From people. `by` says who, and by which way in. It is empty when Treadle itself asks.
 
 
 class Start(Value, frozen=True):
@@ -22,20 +22,31 @@ class Start(Value, frozen=True):
     handover: Handover | None = None
     mandate: Mandate | None = None
     """With one, it has no work of its own, and rests until a repair or a person wakes it."""
+    by: str = ""
 
 
 class Resume(Value, frozen=True):
     changes: Mapping[str, object] = {}
     force: bool = False
+    by: str = ""
+
+
+class Change(Value, frozen=True):
+    """New settings, for a track that stays as it is: at work, paused or ended."""
+
+    changes: Mapping[str, object]
+    by: str = ""
 
 
 class Restart(Value, frozen=True):
     changes: Mapping[str, object] = {}
+    by: str = ""
 
 
 class RequestHalt(Value, frozen=True):
     halt: Halt
     conclusion: Conclusion | None = None
+    by: str = ""
 
 
 class Move(Value, frozen=True):
@@ -71,6 +82,7 @@ class Withdraw(Value, frozen=True):
 class EnableRepair(Value, frozen=True):
     mandate: Mandate
     changes: Mapping[str, object] = {}
+    by: str = ""
 
 
 class CancelRepair(Value, frozen=True):
@@ -134,6 +146,7 @@ class Shelved(Result, frozen=True):
 Command = (
     Start
     | Resume
+    | Change
     | Restart
     | RequestHalt
     | Move

@@ -27,8 +27,12 @@ KINDS = {"review": ItemKind.REVIEW, "obstacle": ItemKind.OBSTACLE}
 
 def enable(track: Track, command: m.EnableRepair) -> list[e.Event]:
     require_no_attempt(track)
-    changes = change(track, command.changes)
-    return [*changes, *withdraw_notices(track, "new terms"), e.RepairEnabled(command.mandate)]
+    changes = change(track, command.changes, command.by)
+    return [
+        *changes,
+        *withdraw_notices(track, "new terms"),
+        e.RepairEnabled(command.mandate, command.by),
+    ]
 
 
 def cancel(track: Track, by: str) -> list[e.Event]:

@@ -42,8 +42,8 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
         ]
     queued = queue(track, "person", command.text, command.by)
     if words_wake(track):
-        handing_over = change(track, {"detach": True}) if command.detach else []
-        return [queued, *handing_over, e.TrackResumed()]
+        handing_over = change(track, {"detach": True}, command.by) if command.detach else []
+        return [queued, *handing_over, e.TrackResumed(command.by)]
     if isinstance(track.phase, Waiting) and track.phase.reason == "retry":
         return [queued, *end_wait(track, now)]
     return [queued]
@@ -62,7 +62,7 @@ def withdraw(track: Track, command: m.Withdraw) -> list[e.Event]:
         )
     if track.fault and track.displaced and track.displaced.subject == command.prompt:
         raise Refusal(f"first settle the fault {track.fault.id}. To see it: treadle inbox")
-    events: list[e.Event] = [e.PromptWithdrawn(command.prompt)]
+    events: list[e.Event] = [e.PromptWithdrawn(command.prompt, command.by)]
     if track.question and track.question.subject == command.prompt:
         events.append(e.ItemSettled(track.question.id, Action.DISMISS, command.by))
     return events

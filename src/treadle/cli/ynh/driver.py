@@ -167,7 +167,7 @@ class Driver:
 
     def _interrupt(self) -> None:
         self._interrupted.set()
-        self._tracks.command(self._name, RequestHalt(Halt.STOP_NOW))
+        self._tracks.command(self._name, RequestHalt(Halt.STOP_NOW, by=person()))
 
     def _complain(self, message: str) -> None:
         self._complaints += 1

@@ -50,7 +50,7 @@ def go_on(tracks: Tracks, request: Request, earlier: Artifacts) -> tuple[str, in
     if (status := tracks.status(track)).host_pid:
         raise admission.hosted_already(status)
     if status.outcome is not Outcome.COMPLETE:
-        resume = Resume(new_flags(tracks.home, track, request))
+        resume = Resume(new_flags(tracks.home, track, request), by=request.by)
         admission.revive(tracks, name, resume, request.environment)
     return name, position
 

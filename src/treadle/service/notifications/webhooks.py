@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from treadle.actors.track.messages import Command, Move, Restart, Resume, Start
+from treadle.actors.track.messages import Change, Command, Move, Restart, Resume, Start
 from treadle.service.home import Home
 
 SETTING = "notify_webhook"
@@ -48,6 +48,8 @@ def fit_to_record(home: Home, command: Given) -> Given:
     match command:
         case Start(settings=settings) if url := settings.notify_webhook:
             return replace(command, settings=replace(settings, notify_webhook=keep(home, url)))
-        case Resume(changes) | Restart(changes) | Move(changes=changes) if changes.get(SETTING):
+        case Resume(changes) | Change(changes) | Restart(changes) | Move(changes=changes) if (
+            changes.get(SETTING)
+        ):
             return replace(command, changes={**changes, SETTING: keep(home, str(changes[SETTING]))})
     return command

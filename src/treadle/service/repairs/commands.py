@@ -82,7 +82,7 @@ def extend(
         changes = admission.vet_changes(tracks.home, track, flags, environment)
         require_room(replace(track.settings, **changes))
         environments.save(tracks.home, track.assignment, environment)
-        tracks.command(track.name, EnableRepair(mandate, changes), key)
+        tracks.command(track.name, EnableRepair(mandate, changes, request.by), key)
     unpushed = f"{mandate.github} has no branch {branch} yet. Repair waits until you push it."
     return Admitted(track.name, new=False, warnings=() if tip else (unpushed,))
 

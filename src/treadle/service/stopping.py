@@ -1,0 +1,53 @@
+"""Ending a track at once, whether or not it has a host."""
+
+import os
+import time
+
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.values import Halt
+from treadle.errors import Refusal
+from treadle.service.tracks import Tracks
+from treadle.views.ownership import Owner
+
+STOP_SECONDS = 8  # A host that works has been through interrupt, TERM and KILL by then.
+POLL_SECONDS = 0.02
+
+
+def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> None:
+    """Wait for the track's host to end it. If there is none, or it is frozen, be that host."""
+    replica = tracks.replica(name)
+    tracks.command(name, RequestHalt(Halt.STOP_NOW, by=by), key)
+    patience = time.monotonic() + STOP_SECONDS
+    while True:
+        owner = tracks.owner(name)
+        replica.catch_up()
+        if replica.state.halt is not Halt.STOP_NOW:
+            return
+        if not owner or not owner.responsive or time.monotonic() > patience:
+            host_quietly(tracks, name, owner)
+            patience = time.monotonic() + STOP_SECONDS
+        time.sleep(POLL_SECONDS)
+
+
+def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
+    """Host a track that is stopping, unless another process is quicker to."""
+    import trio  # Only a host needs these.
+
+    from treadle.runtime.host import Deposed
+    from treadle.service.hosting import open_hosting
+
+    async def finish() -> None:
+        async with open_hosting(tracks) as hosting:
+            perform = hosting.performer(tracks.get(name), os.environ)
+            await hosting.own(
+                TRACK.stream(name),
+                perform,
+                replacing=replacing,
+                until=lambda track: not track.stopping and not track.outbox.pressing,
+            )
+
+    try:
+        trio.run(finish)
+    except* (Refusal, Deposed):
+        pass
