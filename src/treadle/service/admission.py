@@ -37,7 +37,9 @@ class Admitted(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def run(tracks: Tracks, request: Request, key: str | None = None) -> Admitted:
+def run(
+    tracks: Tracks, request: Request, key: str | None = None, *, only_new: bool = False
+) -> Admitted:
     """Start a track, or find the one that this same command started before."""
     if request.name is not None:
         preflight.check_name(request.name)
@@ -46,6 +48,11 @@ def run(tracks: Tracks, request: Request, key: str | None = None) -> Admitted:
         if key and (name := next((n for n in tracks.names() if tracks.commanded(n, key)), None)):
             return Admitted(name, new=False)
         if track := repeated(tracks, request, str(location.root)):
+            if only_new:
+                raise TreadleError(
+                    f"the track {track.name} exists already, and only a person may resume it. "
+                    "For a new one, give another name."
+                )
             return go_on(tracks, track, request, location, key)
         location = apart_from_home(tracks.home, location, request)
         start, warnings = prepare(request, location, tracks.home, set(tracks.names()))

@@ -3,6 +3,7 @@
 from treadle.actors.watch.decide import set_interval
 from treadle.actors.watch.messages import Start
 from treadle.actors.watch.state import UNSTARTED, Watch
+from treadle.errors import TreadleError
 from treadle.runtime.presence import locked
 from treadle.service import environments
 from treadle.service.containment.authority import require_person
@@ -11,7 +12,7 @@ from treadle.service.watches.terms import Request, draw_up
 
 
 def start(
-    watches: Watches, request: Request, key: str | None = None
+    watches: Watches, request: Request, key: str | None = None, *, only_new: bool = False
 ) -> tuple[Watch, tuple[str, ...]]:
     """Give the watch, and any warnings. One that exists takes the new terms and environment."""
     home, every = watches.tracks.home, request.asked.get("every")
@@ -21,6 +22,11 @@ def start(
     terms, warnings = draw_up(home, request)
     name = terms.github.lower()
     with locked(home.admission):
+        if only_new and name in watches.names():
+            raise TreadleError(
+                f"{terms.github} has a watch already, and only a person may change its terms. "
+                'To wake it, tell it "go".'
+            )
         environments.save_watch(home, name, request.environment)
         watches.command(name, Start(terms, every), key)
     return watches.get(name), warnings
