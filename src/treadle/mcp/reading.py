@@ -9,8 +9,9 @@ from msgspec import Meta
 from treadle.actors.base import Value
 from treadle.daemon.protocol import Event
 from treadle.mcp.bounds import page
-from treadle.mcp.tools import Arguments
+from treadle.mcp.tools import Arguments, Tool
 from treadle.replay.recording import Recording, records_of
+from treadle.service.inbox import gather
 from treadle.service.tracks import Tracks
 from treadle.views.causes import Explanation
 from treadle.views.inbox import InboxItem
@@ -82,8 +83,7 @@ def track(tracks: Tracks, asked: OneTrack) -> Status:
 def inbox(tracks: Tracks, asked: Paged) -> InboxPage:
     """List everything that waits for a person, with the evidence, and the commands that the
     person may type to settle it. While `more` is true, ask again with `cursor`."""
-    statuses, unreadable = tracks.all()
-    items = [item for status in statuses for item in status.inbox]
+    items, unreadable = gather(tracks)
     shown, more = page(items[asked.cursor :], asked.limit)
     cursor, warnings = asked.cursor + len(shown), [*map(str, unreadable)]
     return InboxPage(shown, more=more, cursor=cursor, total=len(items), warnings=warnings)
@@ -107,4 +107,4 @@ def log(tracks: Tracks, asked: WhichEvents) -> EventPage:
     return EventPage(shown, more=more, cursor=shown[-1].position if shown else asked.cursor)
 
 
-TOOLS = (tracks, track, inbox, why, log)
+TOOLS = (Tool(tracks), Tool(track), Tool(inbox), Tool(why), Tool(log))

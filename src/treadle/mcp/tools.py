@@ -70,5 +70,5 @@ class Tool:
 def schema_of(kind: type) -> Json:
     """MCP wants an object at the top, where msgspec puts a reference."""
     _, definitions = msgspec.json.schema_components([kind])
-    top = definitions.pop(kind.__name__)
+    top: Json = definitions.pop(kind.__name__)
     return top | {"$defs": definitions} if definitions else top
