@@ -1,1 +1,1 @@
-"""HTML for people: templates, one stylesheet and charts. Nothing here needs a script."""
+"""HTML for people: the report, and the live page. Neither needs a script to be read."""

@@ -4,6 +4,7 @@
 const RETRY_MS = 1500;
 const SILENCE_MS = 25000; // The server speaks at least every ten seconds.
 const SLIDER_MS = 80;
+const OURS = ["open", "aria-busy"]; // Attributes on which the server has only the first word.
 
 const $ = (selector, within = document) => within.querySelector(selector);
 const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -25,7 +26,7 @@ function merge(old, fresh) {
   if (old.hasAttribute("data-keep") || old.isEqualNode(fresh)) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (OURS.includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
@@ -33,16 +34,16 @@ function merge(old, fresh) {
 }
 
 function mergeChildren(old, fresh) {
+  const staying = new Set([...fresh.children].map((child) => child.id).filter(Boolean));
+  const passed = [];
   let spare = [...old.childNodes];
   let last = null;
-  const passed = [];
+  // Only a node with an id is worth passing over others for.
+  const blocks = (node, child) =>
+    !child.id && (staying.has(node.id) || child.nodeType !== Node.ELEMENT_NODE);
   for (const child of [...fresh.childNodes]) {
-    if (child.nodeType === Node.TEXT_NODE && spare[0]?.nodeType !== Node.TEXT_NODE) {
-      last = insert(old, last, child); // To look further would pass over elements that stay.
-      continue;
-    }
-    const found = spare.findIndex((node) => isLike(node, child));
-    if (found < 0) {
+    const found = spare.findIndex((node) => isLike(node, child) || blocks(node, child));
+    if (found < 0 || !isLike(spare[found], child)) {
       last = insert(old, last, child);
       continue;
     }
@@ -96,7 +97,8 @@ async function load(place, address) {
 
 // Following the log
 
-let stream, timer, cursor = $("main").dataset.cursor;
+let stream, timer;
+let cursor = "";
 
 function connection(state) {
   document.documentElement.dataset.connection = state;
@@ -156,7 +158,7 @@ async function visit(address) {
   if (!reply?.ok) return connection(reply?.status === 401 ? "signed-out" : "lost");
   show(html);
   history.replaceState(null, "", address);
-  cursor = $("main").dataset.cursor;
+  cursor = "";
   follow();
 }
 
@@ -180,6 +182,43 @@ document.addEventListener("click", (event) => {
   if (!link || event.metaKey || event.ctrlKey) return;
   event.preventDefault();
   visit(link.href);
+});
+
+// Sending a form without leaving the page, so that a refusal loses nothing
+
+const keys = new WeakMap(); // Kept until the server has agreed, so that trying again acts once.
+
+async function send(form) {
+  if (!keys.has(form)) keys.set(form, crypto.getRandomValues(new Uint32Array(3)).join("-"));
+  const body = new URLSearchParams(new FormData(form));
+  body.set("key", keys.get(form));
+  const headers = { Accept: "application/json" };
+  try {
+    return await (await fetch(form.action, { method: "POST", body, headers })).json();
+  } catch {
+    return { error: "The server did not answer, so this may not have been done. It is safe to try again." };
+  }
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (form.hasAttribute("data-plain")) return;
+  event.preventDefault();
+  if (form.hasAttribute("aria-busy")) return;
+  form.setAttribute("aria-busy", "true");
+  const { error, warnings, location: next } = await send(form);
+  form.removeAttribute("aria-busy");
+  const output = $("output", form);
+  if (!error) {
+    keys.delete(form);
+    form.reset();
+    form.closest(".outdated")?.remove();
+  }
+  output.className = error ? "bad" : "warning";
+  output.textContent = error ?? warnings.join("\n");
+  if (error || !form.hasAttribute("data-leaves")) return;
+  if (!warnings.length) return location.assign(next);
+  output.append("\n", Object.assign(document.createElement("a"), { href: next, text: "It has started." }));
 });
 
 document.addEventListener("toggle", loadOpened, true);
