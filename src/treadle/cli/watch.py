@@ -14,12 +14,12 @@ from treadle.cli.common import (
     given,
     json_flag,
     open_tracks,
-    person,
     setting_flags,
     show,
     show_json,
     warn,
 )
+from treadle.service.containment.authority import person
 from treadle.service.watches import phrases
 from treadle.service.watches.commands import Watches
 from treadle.service.watches.options import GITHUB, TERMS
