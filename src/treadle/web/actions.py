@@ -12,15 +12,17 @@ import trio
 
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import Action, Halt
+from treadle.actors.watch.messages import Idle
 from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
-from treadle.service import admission, fleets, promotion
+from treadle.service import admission, fleets, inbox, promotion
 from treadle.service.options import OPTIONS, Option, Trust, count
 from treadle.service.preparation import Request
 from treadle.service.repairs import commands as repairs
 from treadle.service.repairs.terms import TERMS, Terms
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
+from treadle.service.watches.commands import Watches
 from treadle.web.forms import Form
 
 # Where to notify, and what loosens the sandbox or the guard, are for a terminal.
@@ -32,7 +34,7 @@ SIZE = Option("size", count(1), "How many rivals.")
 class Asked(NamedTuple):
     tracks: Tracks
     subject: str
-    """The track or inbox item that the path names."""
+    """The track, watch or inbox item that the path names."""
     form: Form
     folder: Path
     by: str
@@ -62,8 +64,7 @@ def start_fleet(asked: Asked) -> Done:
     first_wins = form.switch("first_wins")
     lineup = form.read("rivals", lambda _: fleets.line_up(size, variants, first_wins))
     warnings = fleets.start(asked.tracks, request_of(asked), lineup, asked.key).warnings
-    lifecycle.ensure_running(asked.tracks.home)
-    return Done(None, warnings)
+    return with_daemon(asked, warnings)
 
 
 def request_of(asked: Asked) -> Request:
@@ -135,8 +136,8 @@ def edited(asked: Asked) -> dict[str, object]:
 def settle(action: Action) -> Callable[[Asked], Done]:
     def act(asked: Asked) -> Done:
         text = asked.form.text("text") if action is Action.ANSWER else ""
-        name, _ = asked.tracks.settle(asked.subject, action, asked.by, text)
-        return hosted(asked, name)
+        name, _ = inbox.settle(asked.tracks, asked.subject, action, asked.by, text)
+        return hosted(asked, name) if name else with_daemon(asked)
 
     return act
 
@@ -157,8 +158,26 @@ def cancel_repair(asked: Asked) -> Done:
 
 
 def promote(asked: Asked) -> Done:
+    if asked.tracks.status(asked.tracks.get(asked.name)).promoted_into:
+        return Done(asked.name)
     done = trio.run(promotion.promote, asked.tracks, asked.name, asked.by)
     return Done(asked.name, promotion.conclude(asked.tracks, asked.name, done, os.environ))
+
+
+def direct_watch(asked: Asked) -> Done:
+    Watches(asked.tracks).say(asked.subject, asked.form.text("text"), asked.by, asked.key)
+    return with_daemon(asked)
+
+
+def stop_watch(asked: Asked) -> Done:
+    watches = Watches(asked.tracks)
+    watches.command(watches.get(asked.subject).name, Idle(asked.by), asked.key)
+    return Done(None)
+
+
+def with_daemon(asked: Asked, warnings: tuple[str, ...] = ()) -> Done:
+    lifecycle.ensure_running(asked.tracks.home)
+    return Done(None, warnings)
 
 
 def hosted(asked: Asked, name: str, warnings: tuple[str, ...] = ()) -> Done:
@@ -189,8 +208,11 @@ ACTIONS: dict[str, tuple[Callable[[Asked], Done], list[str]]] = {
     "/tracks/{subject}/repair/enable": (enable_repair, keys(TERMS)),
     "/tracks/{subject}/repair/cancel": (cancel_repair, []),
     "/tracks/{subject}/promote": (promote, []),
-    "/inbox/{subject}/approve": (settle(Action.APPROVE), []),
-    "/inbox/{subject}/reject": (settle(Action.REJECT), []),
-    "/inbox/{subject}/dismiss": (settle(Action.DISMISS), []),
-    "/inbox/{subject}/answer": (settle(Action.ANSWER), ["text"]),  # Revises a plan or feedback too.
+    "/watches/{subject:path}/say": (direct_watch, ["text"]),
+    "/watches/{subject:path}/stop": (stop_watch, []),
+    "/inbox/{subject:path}/approve": (settle(Action.APPROVE), []),
+    "/inbox/{subject:path}/reject": (settle(Action.REJECT), []),
+    "/inbox/{subject:path}/dismiss": (settle(Action.DISMISS), []),
+    # An answer also revises a plan, and replaces feedback before it is sent.
+    "/inbox/{subject:path}/answer": (settle(Action.ANSWER), ["text"]),
 }

@@ -60,8 +60,9 @@ def wants_json(request: Request) -> bool:
     return "application/json" in request.headers.get("accept", "")
 
 
-def notice(request: Request, code: int, reason: str) -> Response:
-    """A refusal that stands alone, since a stranger is not served even the stylesheet."""
+def notice(request: Request, code: int, reason: str, onward: str = "/") -> Response:
+    """A page that stands alone, since a stranger is not served even the stylesheet."""
     if wants_json(request):
         return JSONResponse({"error": reason}, code)
-    return HTMLResponse(render("notice.html", code=code, reason=reason, style=stylesheet()), code)
+    text = render("notice.html", code=code, reason=reason, onward=onward, style=stylesheet())
+    return HTMLResponse(text, code)

@@ -67,6 +67,8 @@ def route(
         location = f"/tracks/{done.track}" if done.track else "/"
         if wants_json(request):
             return JSONResponse({"location": location, "warnings": done.warnings})
+        if done.warnings:
+            return notice(request, 200, " ".join(done.warnings), location)
         return RedirectResponse(location, 303)
 
     return Route(path, endpoint, methods=["POST"])

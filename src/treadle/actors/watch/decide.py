@@ -33,27 +33,27 @@ def decide(watch: Watch, message: m.Message, now: Instant) -> list[e.Event]:
 
 def obey(watch: Watch, command: m.Command, now: Instant) -> list[e.Event]:
     match command:
-        case m.Start(terms, every):
-            interval = set_interval(watch, every) if every is not None else []
-            return [e.WatchStarted(terms), *interval, e.ScanWanted(now)]
+        case m.Start(terms, every, by):
+            interval = set_interval(watch, every, by) if every is not None else []
+            return [e.WatchStarted(terms, by), *interval, e.ScanWanted(now)]
         case _ if watch is UNSTARTED:
             raise Refusal("this repository has no watch. To start one: treadle watch start")
-        case m.Go():
-            return [e.ScanWanted(now)]
+        case m.Go(by):
+            return [e.ScanWanted(now, by)]
         case m.Idle(by):
             return [] if watch.idle else [e.WatchIdled(by)]
-        case m.SetInterval(seconds):
-            return set_interval(watch, seconds)
-        case m.SetScope(skipped):
-            return [] if skipped == watch.skipped else [e.ScopeSet(skipped)]
+        case m.SetInterval(seconds, by):
+            return set_interval(watch, seconds, by)
+        case m.SetScope(skipped, by):
+            return [] if skipped == watch.skipped else [e.ScopeSet(skipped, by)]
         case Settle():
             return inbox.settle(watch, command)
 
 
-def set_interval(watch: Watch, seconds: float) -> list[e.Event]:
+def set_interval(watch: Watch, seconds: float, by: str = "") -> list[e.Event]:
     if seconds < SHORTEST_INTERVAL:
         raise Refusal(f"a watch scans at most once every {SHORTEST_INTERVAL}s.")
-    return [] if seconds == watch.every else [e.IntervalSet(seconds)]
+    return [] if seconds == watch.every else [e.IntervalSet(seconds, by)]
 
 
 def hear(

@@ -16,14 +16,17 @@ class WatchStarted(Tagged, frozen=True):
     """Also when it is started again, on new terms. Issues in hand stay in hand."""
 
     terms: Terms
+    by: str = ""
 
 
 class IntervalSet(Tagged, frozen=True):
     seconds: float
+    by: str = ""
 
 
 class ScopeSet(Tagged, frozen=True):
     skipped: tuple[Scope, ...]
+    by: str = ""
 
 
 class WatchIdled(Tagged, frozen=True):
@@ -34,6 +37,7 @@ class ScanWanted(Tagged, frozen=True):
     """Now, and at each interval from now. It wakes an idle watch."""
 
     since: Instant
+    by: str = ""
 
 
 class ScanFailed(Tagged, frozen=True):

@@ -14,10 +14,11 @@ from treadle.actors.watch.terms import Terms
 class Start(Value, frozen=True):
     terms: Terms
     every: float | None = None
+    by: str = ""
 
 
 class Go(Value, frozen=True):
-    pass
+    by: str = ""
 
 
 class Idle(Value, frozen=True):
@@ -26,10 +27,12 @@ class Idle(Value, frozen=True):
 
 class SetInterval(Value, frozen=True):
     seconds: float
+    by: str = ""
 
 
 class SetScope(Value, frozen=True):
     skipped: tuple[Scope, ...]
+    by: str = ""
 
 
 # From effects

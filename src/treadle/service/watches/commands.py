@@ -87,15 +87,15 @@ class Watches:
             case phrases.Report():
                 return Heard(meaning, "show the board")
             case phrases.Go():
-                command, understood = m.Go(), "scan now, and go on watching"
+                command, understood = m.Go(by), "scan now, and go on watching"
             case phrases.Stop():
                 command, understood = m.Idle(by), "be idle, and scan no more"
             case phrases.Every(seconds):
-                command = m.SetInterval(seconds)
+                command = m.SetInterval(seconds, by)
                 understood = f"scan every {format_duration(seconds)}"
             case phrases.Rescope(skip, include):
                 skipped = tuple(sorted({*watch.skipped, *skip} - {*include}))
-                command, understood = m.SetScope(skipped), f"work on {scope(skipped)}"
+                command, understood = m.SetScope(skipped, by), f"work on {scope(skipped)}"
         self.command(watch.name, command, key)
         return Heard(meaning, understood)
 

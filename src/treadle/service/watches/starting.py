@@ -28,5 +28,5 @@ def start(
                 'To wake it, tell it "go".'
             )
         environments.save_watch(home, name, request.environment)
-        watches.command(name, Start(terms, every), key)
+        watches.command(name, Start(terms, every, by), key)
     return watches.get(name), warnings
