@@ -6,6 +6,8 @@ from treadle.actors.watch.terms import Terms
 from treadle.github import apps
 from treadle.github.errors import GitHubError
 
+DISPLACED = "TREADLE_DISPLACED_KEY_FILE"  # A sandbox hides the key files that variables name.
+
 
 def acting_as(app: str | None, environment: Mapping[str, str]) -> dict[str, str]:
     """The environment, with this App as its credential. No other ever stands in for it."""
@@ -21,7 +23,8 @@ def acting_as(app: str | None, environment: Mapping[str, str]) -> dict[str, str]
             f'the GitHub App "{app}" needs {ours[0]}, and one of {ours[2]} and {ours[1]}. '
             "Set those, and start the watch again."
         )
-    return {**environment, apps.ID: number, apps.KEY: key, apps.KEY_FILE: file}
+    displaced = {DISPLACED: environment.get(apps.KEY_FILE, "")}
+    return {**environment, **displaced, apps.ID: number, apps.KEY: key, apps.KEY_FILE: file}
 
 
 def for_role(terms: Terms, name: str | None, environment: Mapping[str, str]) -> dict[str, str]:
