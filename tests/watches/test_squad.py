@@ -1,5 +1,6 @@
 import pytest
 
+from tests.watches.watching import Watching
 from treadle.errors import TreadleError
 from treadle.service.watches import squad
 
@@ -71,3 +72,15 @@ def test_members_become_roles_however_the_files_are_saved(tmp_path, saved):
 def test_a_roster_without_its_table_is_named(tmp_path):
     with pytest.raises(TreadleError, match=r"team\.md has no table"):
         read(tmp_path, "## Members\n- Ripley\n", ROUTING)
+
+
+@pytest.mark.heavy
+def test_the_lead_takes_an_issue_that_fits_nobody(project, github):
+    watch = Watching(project, github)
+    project.commit({str(squad.TEAM): TEAM})
+    watch.issue("Mend the database", labels=["squad"])
+    watch.issue("Think ahead", labels=["squad"])
+    watch.start("--label", "squad")
+    project.recorded("IssuePickedUp", 2)
+    roles = {event["issue"]: event["role"] for event in project.events("IssuePickedUp")}
+    assert roles == {1: "mary-ann", 2: "ripley"}

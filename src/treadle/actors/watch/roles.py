@@ -19,7 +19,8 @@ def choose(terms: Terms, text: Text) -> Role | None:
         return len(found), sum(map(len, found))
 
     best = max(terms.roles, key=score, default=None)
-    return best if best and any(score(best)) else None
+    lead = next((role for role in terms.roles if role.leads), None)
+    return best if best and any(score(best)) else lead
 
 
 def mentions(text: str, keyword: str) -> bool:

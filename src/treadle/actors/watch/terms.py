@@ -10,6 +10,8 @@ class Role(Value, frozen=True):
     keywords: tuple[str, ...] = ()
     app: str | None = None
     """A name for its GitHub App, whose id and key are in the watch's environment."""
+    leads: bool = False
+    """It takes an issue that no label or keyword gives to another."""
 
 
 class Terms(Value, frozen=True, omit_defaults=False):

@@ -41,6 +41,7 @@ def read(root: Path) -> tuple[dict[str, dict[str, Any]], tuple[str, ...]]:
         name: {
             "instructions": f"You are {row['name']}, the team's {row['role'] or 'member'}.",
             "keywords": tuple(dict.fromkeys(routed[name])) or by_title(row["role"]),
+            "leads": bool(re.search(r"\b(lead|architect)", row["role"].lower())),
         }
         for name, row in members.items()
     }

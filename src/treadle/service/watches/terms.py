@@ -53,7 +53,7 @@ def draw_up(home: Home, request: Request) -> tuple[Terms, tuple[str, ...]]:
     team, remarks = squad.read(root) if squad.serves(asked.get("label", "")) else ({}, ())
 
     def settings_for(role: config.Layer) -> Settings:
-        own = {key: role[key] for key in role.keys() - {"instructions"}}
+        own = {key: role[key] for key in role.keys() - {"instructions", "leads"}}
         if "checks" in own:  # A file cannot take away what the person typed.
             own["checks"] = combine(flags.get("checks", ()), own["checks"])
         settings = settings_from(config.overlay(given, own), harness, (), root, environment)
@@ -73,7 +73,8 @@ def draw_up(home: Home, request: Request) -> tuple[Terms, tuple[str, ...]]:
     for name in team | tables:
         role = {**team.get(name, {}), **tables.get(name, {})}
         with about(name):
-            roles.append(Role(name, settings_for(role), role.get("keywords", ()), role.get("app")))
+            traits = {key: role[key] for key in role.keys() & {"keywords", "app", "leads"}}
+            roles.append(Role(name, settings_for(role), **traits))
     if settings.setup:
         preflight.vet_command("the set-up command", settings.setup, root, environment)
     remote = Remote.of(Repository(root, environment), location.branch or "HEAD")
