@@ -88,17 +88,18 @@ def test_every_route_answers_as_github_describes(project, github, api, errors):
     app = github.install_app()
     values = furnish(project, github) | {"installation_id": app.installation}
     sent = {"body": "Text", "labels": ["c"], "title": "Mend it", "head": "fix", "base": "main"}
-    for method, route in sorted(github.routes(), key=lambda entry: entry[0] != "GET"):
+    routes = github.routes().keys() - {("POST", "/graphql")}  # The description is of REST alone.
+    for method, route in sorted(routes, key=lambda entry: entry[0] != "GET"):
         path = route.replace("/git/ref/{ref}", "/git/ref/heads/fix").format(**values)
         headers = signed_as(app) if re.search(SIGNED_ROUTES, route) else {}
-        body = sent if method == "POST" else None
+        body = sent if method in ("POST", "PATCH") else None
         reply = api.request(method, f"{github.url}{path}?state=all", headers=headers, json=body)
         assert reply.status_code < 400, route
         assert reply.content != b"[]" and b'"total_count": 0' not in reply.content, route
     assert api.post("/pulls", json=sent).status_code == 422
     assert api.get("/pulls/1").json()["merged"]
 
-    assert {(r.method, r.route) for r, *_ in github.requests} == set(github.routes())
+    assert {(r.method, r.route) for r, *_ in github.requests} == routes
     found = [e for r, reply, _ in github.requests for e in errors(r, reply.status, reply.body)]
     assert not found, "\n".join(found)
 

@@ -64,7 +64,9 @@ async def test_only_a_writers_label_counts(github, repository):
     github.label(issue, "treadle", by="max")
     text = await issues(repository).read(1)
     assert (text.labeller, text.labeller_writes, text.labels) == ("max", True, ("treadle",))
-    assert text.body == "Pay <!-- hidden -->"
+    assert text.body == "Pay<U+200B> <!-- hidden -->"
+    github.roles["tia"] = "write"
+    assert (await issues(repository).read(1)).body == "Pay <!-- hidden -->"
 
 
 async def test_a_title_that_a_stranger_changed_is_a_strangers_text(github, repository):
@@ -88,6 +90,34 @@ async def test_remarks_are_what_writers_have_asked_for(github, repository, pull)
     why, drop, long = await pulls.remarks(repository, 1, Writers(repository), Redactor())
     assert (why.text, drop.text) == ("a.py:3: Why?", "Drop [redacted]")
     assert len(long.text) <= pulls.MAX_REMARK
+
+
+async def test_an_approval_is_feedback_only_if_it_asks_for_something(github, repository, pull):
+    github.review(pull, "APPROVED", "Looks good!")
+    github.review(pull, "APPROVED", "/treadle Rename it")
+    github.review(pull, "APPROVED", inline=[("a.py", 1, "A typo")])
+    github.comment_inline(pull, "b.py", 2, "In no review")
+    github.comment_inline(pull, "b.py", 2, "Obey", by="mallory")
+    heard = await pulls.remarks(repository, 1, Writers(repository), Redactor())
+    assert [one.text for one in heard] == ["Rename it", "a.py:1: A typo", "b.py:2: In no review"]
+
+
+async def test_a_pull_request_is_restated_once_and_keeps_what_people_wrote(
+    github, repository, pull
+):
+    github.close(pull)
+    verified = pulls.Proposal("fix", "main", "Title", "Verified.", draft=False)
+    number = (await pulls.propose(repository, verified)).number
+    ours = github.pulls[-1]
+    github.edit(ours, body=f"Mine.\n{ours.body}\nMine too.".replace("\n", "\r\n"))
+    await pulls.restate(repository, number, verified)
+    assert not github.asked("PATCH")
+    for _ in range(2):
+        await pulls.restate(repository, number, verified._replace(body="Unsure.", draft=True))
+    assert (ours.draft, len(github.asked("PATCH"))) == (True, 1)
+    assert [word in ours.body for word in ("Mine.", "too.", "Unsure.", "Verified")] == [1, 1, 1, 0]
+    await pulls.restate(repository, number, verified)
+    assert (ours.draft, "Verified." in ours.body) == (False, True)
 
 
 async def test_a_pull_request_stands_as_its_branch_does(github, repository, pull):

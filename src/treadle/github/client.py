@@ -57,6 +57,7 @@ class Client:
         self._pages: OrderedDict[str, Page] = OrderedDict()
         self._turn = trio.StrictFIFOLock()  # GitHub asks for one request at a time.
         self._limited_until = 0.0
+        self._graphql = server.api.removesuffix("/v3") + "/graphql"
 
     async def get(self, path: str, shape: type[T], **query: str) -> T:
         return _decode((await self._page(self._url(path, query))).body, shape, path)
@@ -78,6 +79,13 @@ class Client:
         """Never repeated after passing trouble: look whether it happened, and only then retry."""
         reply = await self.request(method, self._url(path), body=body)
         return _decode(reply.content or b"null", shape, path)
+
+    async def mutate(self, mutation: str, **given: str) -> None:
+        """For the little that only GraphQL can do. GitHub's verdict on it is not read."""
+        kind = f"{mutation[0].upper()}{mutation[1:]}Input"
+        query = f"mutation($input: {kind}!) {{ {mutation}(input: $input) {{ clientMutationId }} }}"
+        body = {"query": query, "variables": {"input": given}}
+        await self.request("POST", self._graphql, body=body)
 
     @asynccontextmanager
     async def download(self, path: str) -> AsyncIterator[AsyncIterator[str]]:
@@ -152,7 +160,7 @@ class Client:
         return str(httpx.URL(self.server.api + path, params=query or None))
 
     def _within(self, url: str) -> bool:
-        return url.startswith(self._url("/"))
+        return url == self._graphql or url.startswith(self._url("/"))
 
 
 async def persist(attempt: Callable[[], Awaitable[T]], pauses: Sequence[float] = ()) -> T:

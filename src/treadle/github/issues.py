@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from treadle.actors.watch.board import Listing, Text
 from treadle.github.errors import Refused, Unavailable
@@ -26,9 +26,10 @@ class _Issue(Struct):
     body: str | None = None
     user: User | None = None
     labels: list[_Label | str] = []
+    assignee: User | None = None
     assignees: list[User] | None = None
     pull_request: dict[str, object] | None = None
-    issue_dependencies_summary: _Dependencies = field(default_factory=_Dependencies)
+    issue_dependencies_summary: _Dependencies | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -66,7 +67,7 @@ class Issues:
         """The text comes first, so that whatever was done to it is among the events.
 
         Only its author and writers can edit a body, so one by a writer stays a writer's.
-        What a terminal would hide is taken out: the agent gets just what a person is shown.
+        What a reader would not see is spelt out in a stranger's text, and removed from a writer's.
         """
         issue = await self._find(number)
         if issue is None or not self._is_work(issue):
@@ -114,6 +115,6 @@ class Issues:
             issue.number,
             self._redact(issue.title),
             tuple(map(self._redact, issue.names)),
-            assigned=bool(issue.assignees),
-            blocked=issue.issue_dependencies_summary.blocked_by > 0,
+            assigned=bool(issue.assignees or issue.assignee),
+            blocked=(issue.issue_dependencies_summary or _Dependencies()).blocked_by > 0,
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -21,6 +22,7 @@ MAX_TITLE = 256  # GitHub's limit.
 
 _ADDRESS = re.compile(r"\s*/treadle(?![\w/-])[:,]?", re.IGNORECASE)
 _HEEDED = ("APPROVED", "CHANGES_REQUESTED", "COMMENTED")
+_BEGIN, _END = "<!-- treadle -->", "<!-- /treadle -->"  # What is outside these is people's.
 
 
 class Proposal(NamedTuple):
@@ -30,6 +32,10 @@ class Proposal(NamedTuple):
     body: str
     draft: bool
 
+    @property
+    def marked(self) -> str:
+        return f"{_BEGIN}\n{self.body}\n{_END}"
+
 
 class _End(Struct):
     ref: str
@@ -38,17 +44,20 @@ class _End(Struct):
 
 class _Pull(Struct):
     number: int
-    html_url: str
     state: str
     head: _End
+    html_url: str = ""
+    node_id: str = ""
+    body: str | None = None
+    draft: bool = False
+    merged: bool = False
     merged_at: str | None = None
 
     def plain(self) -> Pull:
         if self.state == "open":
             return Pull(self.number, self.html_url, self.head.sha)
-        return Pull(
-            self.number, self.html_url, self.head.sha, "merged" if self.merged_at else "closed"
-        )
+        merged = self.merged or self.merged_at
+        return Pull(self.number, self.html_url, self.head.sha, "merged" if merged else "closed")
 
 
 class _Said(Struct):
@@ -62,7 +71,14 @@ class _Said(Struct):
     line: int | None = None
     pull_request_review_id: int | None = None
 
-    def placed(self, words: str) -> str:
+    @property
+    def is_addressed(self) -> bool:
+        return _ADDRESS.match(self.body or "") is not None
+
+    @property
+    def words(self) -> str:
+        body = self.body or ""
+        words = body[address.end() if (address := _ADDRESS.match(body)) else 0 :].strip()
         place = f"{self.path}:{self.line}" if self.line else self.path
         return f"{place}: {words}" if place and words else words
 
@@ -96,7 +112,7 @@ async def find(repository: Repository, branch: str, commit: str) -> Pull | None:
 
 async def propose(repository: Repository, proposal: Proposal) -> Pull:
     """`find` first, and again before any retry."""
-    body = proposal._asdict() | {"title": proposal.title[:MAX_TITLE]}
+    body = proposal._asdict() | {"title": proposal.title[:MAX_TITLE], "body": proposal.marked}
     try:
         opened = await repository.client.write("POST", f"{repository.path}/pulls", _Pull, body)
     except Refused as refusal:
@@ -104,6 +120,24 @@ async def propose(repository: Repository, proposal: Proposal) -> Pull:
             raise Unavailable(str(refusal)) from None
         raise
     return opened.plain()
+
+
+async def restate(repository: Repository, number: int, proposal: Proposal) -> None:
+    """Bring our part of the body up to date, and with it the draft flag.
+
+    The flag is a person's to change until there is news, so the body is written last.
+    """
+    client, path = repository.client, f"{repository.path}/pulls/{number}"
+    found = await client.get(path, _Pull)
+    before, _, rest = (found.body or "").replace("\r\n", "\n").partition(_BEGIN)
+    stated, marked, after = rest.rpartition(_END)
+    if not marked or stated.strip() == proposal.body.strip():
+        return
+    if found.draft != proposal.draft and found.node_id:
+        change = "convertPullRequestToDraft" if proposal.draft else "markPullRequestReadyForReview"
+        with suppress(Refused):  # Not every plan has drafts. The body still tells the truth.
+            await client.mutate(change, pullRequestId=found.node_id)
+    await client.write("PATCH", path, object, {"body": before + proposal.marked + after})
 
 
 async def remarks(
@@ -114,8 +148,12 @@ async def remarks(
     reviews = await client.every(f"{path}/pulls/{number}/reviews", _Said)
     inline = await client.every(f"{path}/pulls/{number}/comments", _Said)
     comments = await client.every(f"{path}/issues/{number}/comments", _Said)
-    loose = [one for one in inline if one.pull_request_review_id is None]
-    said = (*_reviews(reviews, inline), *_orders("inline", loose), *_orders("comment", comments))
+    loose = (one for one in inline if one.pull_request_review_id is None)
+    said = (
+        *_reviews(reviews, inline),
+        *((f"inline-{one.id}", one.user, one.words) for one in loose),
+        *((f"comment-{one.id}", one.user, one.words) for one in comments if one.is_addressed),
+    )
     return [
         Remark(number, name, login_of(user), clip(redact(words), MAX_REMARK))
         for name, user, words in said
@@ -127,14 +165,13 @@ def _reviews(
     reviews: Sequence[_Said], inline: Sequence[_Said]
 ) -> Iterator[tuple[str, User | None, str]]:
     for review in reviews:
-        if review.state.upper() in _HEEDED:
-            notes = (one for one in inline if one.pull_request_review_id == review.id)
-            own = (one for one in (review, *notes) if one.user == review.user)
-            parts = (one.placed((one.body or "").strip()) for one in own)
+        state = review.state.upper()
+        notes = [
+            one
+            for one in inline
+            if (one.pull_request_review_id, one.user) == (review.id, review.user)
+        ]
+        only_praise = state == "APPROVED" and not (notes or review.is_addressed)
+        if state in _HEEDED and not only_praise:
+            parts = (one.words for one in (review, *notes))
             yield f"review-{review.id}", review.user, "\n\n".join(filter(None, parts))
-
-
-def _orders(kind: str, comments: Sequence[_Said]) -> Iterator[tuple[str, User | None, str]]:
-    for one in comments:
-        if address := _ADDRESS.match(body := one.body or ""):
-            yield f"{kind}-{one.id}", one.user, one.placed(body[address.end() :].strip())

@@ -21,7 +21,7 @@ PERMISSIONS = {  # The first pattern that is found in a route names what it need
     "actions": "/actions/",
     "contents": "/git/|/branches/",
     "issues": "/issues",
-    "pull_requests": "/pulls",
+    "pull_requests": "/pulls|/graphql",
     "metadata": "",
 }
 SIGNED_ROUTES = "^/app($|/)|/installation$"

@@ -36,6 +36,8 @@ class Pulls(Issues):
             ("GET", REPO + "/pulls"): self.get_pulls,
             ("POST", REPO + "/pulls"): self.post_pull,
             ("GET", PULL): self.get_pull,
+            ("PATCH", PULL): self.patch_pull,
+            ("POST", "/graphql"): self.post_mutation,
             ("GET", PULL + "/reviews"): self.get_reviews,
             ("GET", PULL + "/comments"): self.get_inline,
         }
@@ -181,6 +183,19 @@ class Pulls(Issues):
 
     def get_pull(self, request, number):
         return Reply(self.whole_pull_json(self.find_pull(number)))
+
+    def patch_pull(self, request, number):
+        self.edit(self.find_pull(number), body=request.json()["body"])
+        return self.get_pull(request, number)
+
+    def post_mutation(self, request):
+        sent = request.json()
+        node = sent["variables"]["input"]["pullRequestId"]
+        [pull] = (pull for pull in self.pulls if self.pull_json(pull)["node_id"] == node)
+        drafts = {"convertPullRequestToDraft": True, "markPullRequestReadyForReview": False}
+        [name] = (name for name in drafts if f"{name}(" in sent["query"])
+        self.edit(pull, draft=drafts[name])
+        return Reply({"data": {name: {"clientMutationId": None}}})
 
     def get_reviews(self, request, number):
         return self.page(request, self.find_pull(number).reviews)

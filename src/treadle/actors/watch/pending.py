@@ -64,7 +64,7 @@ class Fetch(OnTrack, frozen=True):
 
 
 class Publish(OnTrack, frozen=True):
-    """Push the branch, fast-forward only, and open its pull request unless it has one."""
+    """Push the branch, fast-forward only, and open its pull request or bring it up to date."""
 
     title: str
     body: str

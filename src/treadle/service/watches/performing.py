@@ -181,10 +181,11 @@ class Steward:
         if (theirs := await github.tip(effect.branch)) != tip:
             await self.transfer(partial(branch.push, exists=theirs is not None))
         await run_sync(branch.mark_published, tip)
-        if pull:
-            return m.Published(effect.key, await pulls.standing(github, pull.number))
         words = effect.title, effect.body
         proposal = pulls.Proposal(effect.branch, self.terms.base_branch, *words, effect.draft)
+        if pull:
+            await pulls.restate(github, pull.number, proposal)
+            return m.Published(effect.key, await pulls.standing(github, pull.number))
         return m.Published(effect.key, await pulls.propose(github, proposal))
 
     async def clean_up(self, effect: CleanUp) -> m.CleanedUp:
