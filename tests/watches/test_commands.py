@@ -1,10 +1,17 @@
 import json
 
+import pytest
+from msgspec.structs import replace
+
+from tests.actors.watch.story import TERMS
 from treadle.actors.track.values import Action
+from treadle.actors.watch.messages import Start
 from treadle.daemon import protocol
 from treadle.daemon.handlers import act, look
+from treadle.errors import TreadleError
 from treadle.service.home import Home
 from treadle.service.tracks import Tracks
+from treadle.service.watches.commands import Watches
 
 
 def start(project, github, *flags, **options):
@@ -85,3 +92,21 @@ def test_an_agent_cannot_start_a_watch(project, github):
     project.agent(f'{attempt} 2>"$NOTES/said"; claim COMPLETE')
     project.run()
     assert "only a person may start a watch" in (project.notes / "said").read_text()
+
+
+def test_among_several_watches_the_folders_is_taken_or_else_one_must_be_named(tmp_path, project):
+    with Tracks.open(Home(project.home)) as tracks:
+        watches = Watches(tracks)
+        for github, folder in (("Acme/Shop", project.root), ("acme/blog", tmp_path / "blog")):
+            terms = replace(TERMS, github=github, repository=str(folder))
+            watches.command(github.lower(), Start(terms))
+
+        def chosen(github, folder):
+            return watches.choose(github, folder, project.environment).name
+
+        assert chosen(None, project.root) == "acme/shop"
+        assert chosen("ACME/Blog", project.root) == "acme/blog"
+        with pytest.raises(TreadleError, match="Choose one with --github"):
+            chosen(None, project.home)
+        with pytest.raises(TreadleError, match="no watch on acme/wiki"):
+            chosen("acme/wiki", project.root)

@@ -1,12 +1,16 @@
 """A watch from end to end: a real daemon, real git, and the fake GitHub."""
 
 import json
+import shlex
 import shutil
 import stat
 
 import pytest
 
+from tests.support import acp_agent
+from tests.support.project import write_script
 from tests.watches.watching import BRANCH, NAME, RESOLVE, Watching
+from treadle.demo.github.web import serving
 
 slow = pytest.mark.heavy
 
@@ -207,6 +211,53 @@ def test_a_persons_push_during_a_round_is_never_overwritten(project, github, wat
     project.treadle("approve", item["id"])
     watch.pull(2)
     assert watch.files() == {"resolved", "theirs", "noted"}
+
+
+@slow
+def test_a_track_stops_at_the_cap_on_tokens_and_goes_on_once_there_is_room(project, github, watch):
+    write_script(project.bin / "copilot", f"exec python {shlex.quote(acp_agent.__file__)}")
+    project.agent(f'test -e "$NOTES/room" || {{ echo $$ >>turns; echo Turn $$; exit; }}; {RESOLVE}')
+    start = "watch", "start", "--github", github.name, "--agent=copilot", "--permissions=allow"
+    watch.issue()
+    project.treadle(*start, "--daily-tokens=100")
+    project.recorded("RestBegan")
+    assert (len(project.events("WorkPutOff")), project.inbox()) == (1, [])
+
+    (project.notes / "room").touch()
+    project.treadle(*start, "--daily-tokens=10000")
+    assert watch.item("branch")
+    assert (len(project.events("TrackStarted")), project.events("TryFailed")) == (1, [])
+
+
+@slow
+def test_a_server_without_etags_or_optional_fields_will_do(project, github, watch):
+    needed = {"number", "title", "state", "body", "user", "labels", "head", "id", "event", "actor"}
+    needed |= {"label", "merged"}
+    answer = github.answer
+
+    def plain(one):
+        return {key: one[key] for key in one.keys() & needed}
+
+    def plainly(request):
+        request.headers.pop("if-none-match", None)
+        reply = answer(request)
+        reply.headers = {}
+        if "/issues" in request.path or "/pulls" in request.path:
+            body = reply.body
+            reply.body = list(map(plain, body)) if isinstance(body, list) else plain(body)
+        return reply
+
+    with serving(plainly) as origin:
+        project.environment["GITHUB_API_URL"] = origin
+        project.agent(EACH_STEP)
+        watch.issue()
+        watch.start("--push")
+        github.review(watch.pull(), "COMMENTED", inline=[("resolved", 1, "Add a note")])
+        pull = watch.pull(2)
+        assert watch.files() == {"resolved", "noted"}
+        github.merge(pull)
+        project.recorded("IssueDone")
+        assert watch.status()["recent"][0]["result"] == "#2 was merged"
 
 
 @slow
