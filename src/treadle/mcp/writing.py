@@ -100,7 +100,7 @@ def start(tracks: Tracks, asked: NewTrack) -> TrackDone:
     checks pass. Settings that are left out come from treadle.toml."""
     flags = {**given(asked, OPTIONS), "detach": True}
     request = Request(asked.task, asked.name, flags, folder_of(asked), os.environ, by=source())
-    return hosted(tracks, *admission.run(tracks, request, key(), only_new=True))
+    return hosted(tracks, *admission.run(tracks, request, key(), only_new=True, by=source()))
 
 
 def say(tracks: Tracks, asked: Prompt) -> TrackDone:

@@ -6,13 +6,18 @@ from treadle.actors.watch.state import UNSTARTED, Watch
 from treadle.errors import TreadleError
 from treadle.runtime.presence import locked
 from treadle.service import environments
-from treadle.service.containment.authority import require_person
+from treadle.service.containment.authority import person, require_person
 from treadle.service.watches.commands import Watches
 from treadle.service.watches.terms import Request, draw_up
 
 
 def start(
-    watches: Watches, request: Request, key: str | None = None, *, only_new: bool = False
+    watches: Watches,
+    request: Request,
+    key: str | None = None,
+    *,
+    only_new: bool = False,
+    by: str = person(),
 ) -> tuple[Watch, tuple[str, ...]]:
     """Give the watch, and any warnings. One that exists takes the new terms and environment."""
     home, every = watches.tracks.home, request.asked.get("every")
