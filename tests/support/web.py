@@ -7,6 +7,7 @@ page.goto(web.new_link())
 
 import re
 import signal
+from functools import cached_property
 
 import httpx
 import pytest
@@ -35,7 +36,7 @@ class Web:
         assert self.get(httpx.URL(self.new_link()).raw_path.decode()).status_code == 303
         return self
 
-    @property
+    @cached_property
     def csrf(self):
         return re.search(r'name="csrf" (?:value|content)="([^"]+)"', self.get("/").text)[1]
 
