@@ -26,6 +26,13 @@ def test_a_read_only_server_behind_a_tunnel_shows_a_qr_code_and_refuses_every_ac
         assert (response.status_code, "--read-only" in response.text) == (403, True)
 
 
+def test_the_server_ends_quietly_under_an_open_page(web):
+    with web.client.stream("GET", "/events") as events:
+        assert events.status_code == 200
+        web.command.signal(signal.SIGTERM)
+        assert len(web.command.wait().err.splitlines()) == len(web.command.out.splitlines())
+
+
 def test_a_port_in_use_and_an_address_with_a_path_are_explained(project, web):
     assert "--port" in project.treadle("web", "--port", web.url.split(":")[-1], code=1).err
     assert "no path" in project.treadle("web", "--public-url", "https://a.example/b", code=2).err

@@ -185,5 +185,5 @@ async def test_open_streams_are_bounded_and_a_closed_one_makes_room(site, monkey
     assert [one.status_code for one in streams] == [200, 200, 429]
     await streams[0].aclose()
     with trio.fail_after(60):
-        while (await site.listen()).status_code != 200:
+        while (await site.listen()).status_code != 200:  # noqa: ASYNC110
             await trio.sleep(0.1)

@@ -100,7 +100,7 @@ def start(tracks: Tracks, asked: NewTrack) -> TrackDone:
     checks pass. Settings that are left out come from treadle.toml."""
     flags = {**given(asked, OPTIONS), "detach": True}
     request = Request(asked.task, asked.name, flags, folder_of(asked), os.environ, by=source())
-    return hosted(tracks, *admission.run(tracks, request, key(), only_new=True, by=source()))
+    return hosted(tracks, *admission.run(tracks, request, key(), only_new=True))
 
 
 def say(tracks: Tracks, asked: Prompt) -> TrackDone:
@@ -128,7 +128,7 @@ def watch_start(tracks: Tracks, asked: NewWatch) -> WatchDone:
     request = terms.Request(
         given(asked, TERMS), given(asked, OPTIONS), folder_of(asked), os.environ
     )
-    watch, warnings = starting.start(watches, request, key(), only_new=True)
+    watch, warnings = starting.start(watches, request, key(), only_new=True, by=source())
     return watched(watches, watch.name, "start watching", warnings)
 
 
