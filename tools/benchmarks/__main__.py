@@ -16,6 +16,7 @@ BENCHMARKS = (
     "approval",
     "events",
     "million",
+    "page",
 )
 
 

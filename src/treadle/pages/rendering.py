@@ -6,8 +6,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from treadle.actors.base import Instant
-from treadle.actors.checks import Check, Command
-from treadle.actors.track.settings import Settings
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip, counted, headline
 from treadle.text.redaction import strip_controls
@@ -41,22 +39,13 @@ def environment() -> Environment:
     templates.filters.update(
         clip=clip, headline=headline, duration=format_duration, when=when, number="{:,}".format
     )
-    templates.filters.update(counted=counted, plain_checks=plain_checks)
+    templates.filters.update(counted=counted)
     templates.tests.update(stranded=stranded)
     return templates
 
 
 def stranded(status: Status) -> bool:
     return status.state in ("running", "waiting") and not status.hosted
-
-
-def plain_checks(settings: Settings) -> str:
-    """A command a line, or nothing if that would lose a check's name, role or report."""
-    plain = all(
-        check == Check(check.name, Command(check.name)) and "\n" not in check.name
-        for check in settings.checks
-    )
-    return "\n".join(check.name for check in settings.checks) if plain else ""
 
 
 def visible(value: object) -> object:

@@ -206,6 +206,7 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (form.hasAttribute("aria-busy")) return;
   form.setAttribute("aria-busy", "true");
+  for (const earlier of $$("output")) earlier.textContent = "";
   const { error, warnings, location: next } = await send(form);
   form.removeAttribute("aria-busy");
   const output = $("output", form);

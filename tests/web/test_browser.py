@@ -1,0 +1,194 @@
+"""A person at the page, in Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.pages.test_report import MARKUP
+from tests.repairs.branch import NAME as REPAIRED
+from tests.repairs.branch import Branch
+from tests.support.browser import PHONE, fits
+from tests.support.project import NAME
+from tests.support.web import Web
+from tests.watches.watching import Watching
+
+pytestmark = pytest.mark.heavy
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def page(web, browser):
+    return browser.open(web.new_link(), width=PHONE)
+
+
+def press(page, label):
+    page.get_by_role("button", name=label, exact=True).first.click()
+
+
+def fill(page, **fields):
+    for name, value in fields.items():
+        page.locator(f"[name={name}]:visible").first.fill(value)
+
+
+def shows(page, words, within="main"):
+    expect(page.locator(within)).to_contain_text(words)
+
+
+def assert_inert(page):
+    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+    expect(page.get_by_text("Fetch it")).to_have_count(0)
+    assert page.locator("main").locator("img, script, [style], [onerror]").count() == 0
+    assert fits(page)
+
+
+def test_a_track_is_started_and_its_plan_feedback_and_question_settled(project, page, browser):
+    project.commit({"markup": MARKUP})
+    project.agent("""cat markup; echo
+case $TREADLE_TURN in 1|2) ;; 3) claim COMPLETE;; 4) claim BLOCKED;;
+*) cp markup fixed; claim COMPLETE;; esac""")
+    page.get_by_role("link", name="Start", exact=True).click()
+    fill(page, task=MARKUP, name=NAME, agent_command="agent", checks="cat markup; test -e fixed")
+    page.select_option("[name=interaction]", "confirm")
+    page.check("[name=plan_first]")
+    press(page, "Start")
+    page.get_by_text("ask for a revision").click()
+    fill(page, text=f"Shorter {MARKUP}")
+    press(page, "Revise")
+    shows(page, f"{NAME}.2", "#attention")
+    press(page, "Approve")
+    page.get_by_text("send your own text").click()
+    assert MARKUP in page.get_by_label("Feedback").input_value()
+    page.get_by_label("Feedback").fill(f"Edited {MARKUP}")
+    press(page, "Send this instead")
+    page.get_by_text("answer the agent").wait_for()
+    fill(page, text=f"Yes {MARKUP}")
+    press(page, "Answer")
+    shows(page, "verified", "#heading")
+    assert_inert(page)
+    shows(page, f"+{MARKUP}", "#diff")
+    said = "".join(project.prompts())
+    assert all(f"{word} {MARKUP}" in said for word in ("Shorter", "Edited", "Yes"))
+
+    page.locator("#at").focus()
+    page.keyboard.press("Home")
+    shows(page, "step 1 of", "#past")
+    assert page.locator("main button").count() == 0
+    page.keyboard.press("End")
+    shows(page, "verified", "#heading")
+
+    project.treadle("export", NAME, "-o", "run.jsonl")
+    assert not browser.complaints
+    page.get_by_role("link", name="Open a file").click()
+    page.set_input_files("[name=file]", project.root / "run.jsonl")
+    press(page, "Open")
+    shows(page, "Complete and verified")
+    assert_inert(page)
+
+
+def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
+    project.agent('echo "At work"; gate "turn$TREADLE_TURN"; date +%N >work; claim NEXT')
+    project.detach()
+    project.reached("turn1")
+    page.goto(f"{web.url}/tracks/{NAME}")
+    fill(page, text=MARKUP)
+    press(page, "Say")
+    shows(page, MARKUP, "#queue")
+    press(page, "Withdraw")
+    shows(page, "Withdrawn", "#timeline")
+
+    page.get_by_text("Settings", exact=True).click()
+    fill(page, max_turns="many", checks="true", model=MARKUP, text="Half a thought")
+    project.kill_daemon()
+    shows(page, "It has no host")
+    project.start_daemon()
+    shows(page, "working", "#heading")
+    page.keyboard.type(", and the rest")
+    assert page.input_value("#queue textarea") == "Half a thought, and the rest"
+
+    press(page, "Change")
+    shows(page, "whole number", "#settings output")
+    fill(page, max_turns="77")
+    press(page, "Change")
+    shows(page, "of 77", "#gauges")
+    assert project.status()["model"] == MARKUP
+    assert_inert(page)
+
+    press(page, "Pause")
+    shows(page, "pausing", "#heading")
+    project.open("turn1")
+    shows(page, "paused", "#heading")
+    press(page, "Resume")
+    project.reached("turn2")
+    press(page, "Stop after this turn")
+    shows(page, "stopping", "#heading")
+    press(page, "Stop now")
+    shows(page, "stopped", "#heading")
+
+
+def test_a_fleet_is_started_and_its_best_rival_promoted(project, web, page):
+    project.agent("case $TREADLE_TRACK in *1) seq 9;; *) seq 2;; esac >fixed; claim COMPLETE")
+    page.goto(f"{web.url}/start?fleet")
+    fill(page, task="Race", name="race", agent_command="agent", checks="test -e fixed", size="2")
+    press(page, "Start")
+    expect(page.get_by_role("button", name="Promote")).to_have_count(2)
+    expect(page.locator("#fleet-race .name")).to_have_text(["race-2", "race-1"])
+    press(page, "Promote")
+    shows(page, "promoted into main", "#track-race-2")
+    assert (project.root / "fixed").read_text() == "1\n2\n"
+
+
+def test_repair_is_cancelled_and_enabled_again(project, github, browser):
+    branch = Branch(project, github)
+    branch.break_ci()
+    branch.enable("--push")
+    web = Web(project)
+    page = browser.open(web.new_link())
+    page.get_by_role("link", name=REPAIRED).first.click()
+    shows(page, "Repair 1: green", "#trail")
+    press(page, "Cancel repair")
+    page.get_by_text("Repair CI when it fails").click()
+    fill(page, attempts="5", github=github.name)
+    press(page, "Enable repair")
+    shows(page, "of 5 attempts", "#repair")
+
+
+def test_a_watch_shows_its_board_and_is_stopped(project, github, page):
+    watch = Watching(project, github)
+    project.agent("gate busy")
+    watch.issue(title=MARKUP)
+    watch.start()
+    shows(page, MARKUP, ".board")
+    shows(page, "next scan at")
+    assert_inert(page)
+    press(page, "Stop watching")
+    expect(page.locator("[id^=watch-] .badge")).to_have_text("idle")
+
+
+def test_a_browser_is_told_what_it_may_not_do_and_what_it_cannot_know(project, web, browser):
+    project.agent("claim BLOCKED")
+    project.run(code=40)
+    link = web.new_link()
+    page = browser.open(link)
+    for stranger in (link, web.url):
+        shows(browser.open(stranger), "Sign in")
+
+    reader = browser.open(Web(project, "--read-only").new_link())
+    for path in ("/", "/start", f"/tracks/{NAME}"):
+        reader.goto(reader.evaluate("location.origin") + path)
+        assert reader.locator("main form[method=post]").count() == 0
+
+    page.evaluate("document.querySelectorAll('main [name=csrf]').forEach(one => one.value = 'x')")
+    page.evaluate("document.querySelector('main [action$=reject]').submit()")
+    shows(page, "not from this sign-in")
+    page.goto(web.url)
+    fill(page, text="Too late")
+    reader.goto(web.new_link())
+    press(reader, "Reject")
+    expect(page.locator(".outdated textarea")).to_have_value("Too late")
+
+    cookies = {one["name"]: one["value"] for one in page.context.cookies()}
+    with web.stranger() as twin:
+        twin.cookies.update(cookies)
+        twin.post("/sign-out", data={"csrf": page.locator("[name=csrf]").first.input_value()})
+    expect(page.get_by_text("You are signed out")).to_be_visible()
+    web.command.kill()
+    expect(reader.get_by_text("The connection is lost")).to_be_visible()
