@@ -12,8 +12,9 @@ from treadle.actors.track.values import Action, ItemKind
 from treadle.actors.turns import Ending
 
 
-def test_every_kind_has_a_way_on_and_a_way_out():
-    assert all(Action.REJECT in CHOICES[kind] and len(CHOICES[kind]) > 1 for kind in ItemKind)
+def test_every_kind_can_be_declined_and_all_but_mere_news_offer_another_way():
+    assert all(CHOICES[kind].keys() & {Action.REJECT, Action.DISMISS} for kind in ItemKind)
+    assert [kind for kind in ItemKind if len(CHOICES[kind]) == 1] == [ItemKind.PULL_REQUEST]
 
 
 def test_a_blocked_item_that_is_done_after_all_leaves_the_inbox():
