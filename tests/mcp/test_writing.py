@@ -8,6 +8,7 @@ import pytest
 from tests.mcp.caller import calling
 from tests.rig.fixture import ROOT
 from tests.support.project import NAME, TASK
+from tests.watches.watching import Watching
 
 IN_A_JOB = """
 import json, os, pathlib, types, trio
@@ -105,3 +106,12 @@ async def test_an_agent_starts_directs_and_stops_a_watch_that_never_pushes(proje
         assert "not understood" in await agent.refused("watch_say", words="push it all")
         assert (await agent.call("watch_stop"))["watch"]["state"] == "idle"
     assert from_mcp(project) >= {"WatchStarted", "IntervalSet", "WatchIdled"}
+
+
+async def test_an_agent_may_stop_a_watch_that_pushes_but_not_wake_or_widen_it(project, github):
+    Watching(project, github).start("--push")
+    async with calling(project, "--allow-write") as agent:
+        await agent.call("watch_stop")
+        for words in ("go", "just issues", "poll every hour"):
+            assert "only a person may" in await agent.refused("watch_say", words=words)
+        assert (await agent.call("watch_say", words="status"))["watch"]["state"] == "idle"

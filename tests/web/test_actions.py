@@ -54,6 +54,7 @@ def test_a_plan_is_revised_and_approved_and_feedback_is_edited(project, web):
     do(web, f"{TRACK}/resume")
     project.recorded("PersonAsked", 2)
     do(web, f"/inbox/{NAME}.2/approve")
+    assert "settled already" in do(web, f"/inbox/{NAME}.2/reject")["warnings"][0]
     project.recorded("PersonAsked", 3)
     do(web, f"/inbox/{NAME}.3/answer", text="Touch it")
     project.recorded("TrackEnded")
@@ -68,6 +69,13 @@ def test_editing_checks_keeps_the_names_and_roles_of_those_that_stay(project, we
     do(web, f"{TRACK}/settings", checks="true\ntest -e README")
     kept, _ = project.events("SettingsChanged")[0]["settings"]["checks"]
     assert (kept["name"], kept["role"]) == ("last", "final")
+
+
+def test_none_takes_a_setting_away_and_a_blank_field_keeps_it(project, web):
+    project.run("--check", "true", "--fallback-agent", "command:agent", "--max-turns", "9")
+    do(web, f"{TRACK}/settings", checks="none", fallback_agent=" None ", max_turns="")
+    settings = project.events("SettingsChanged")[0]["settings"]
+    assert (settings["checks"], settings["fallback_agent"], settings["max_turns"]) == ([], None, 9)
 
 
 def test_a_form_that_is_sent_twice_acts_once(project, web):

@@ -73,17 +73,10 @@ def settle(item: str, action: Action, text: str = "") -> None:
 
 
 def see_hosted(tracks: Tracks, name: str) -> None:
-    """Start the daemon for a detached track that has work to do, or else say how to go on."""
-    track = tracks.get(name)
-    if track.over:
-        return
-    status = tracks.status(track)
-    if status.detached:  # Even if it has a host: that may be leaving, or of an older release.
-        from treadle.daemon import lifecycle
+    from treadle.daemon import hosts
 
-        lifecycle.ensure_running(tracks.home)
-    elif not status.hosted:
-        click.echo(f"{name} has no host at work. To go on: treadle resume {name}")
+    for warning in hosts.see_hosted(tracks, name):
+        click.echo(warning)
 
 
 @click.command()

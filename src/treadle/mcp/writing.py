@@ -16,13 +16,14 @@ from treadle.actors.base import Value
 from treadle.actors.track.messages import RequestHalt, Say
 from treadle.actors.track.values import Halt
 from treadle.daemon import lifecycle
+from treadle.daemon.hosts import see_hosted
 from treadle.errors import TreadleError
 from treadle.mcp.reading import OneTrack
 from treadle.mcp.tools import Arguments, Tool
 from treadle.service import admission
 from treadle.service.containment.authority import person
 from treadle.service.options import OPTIONS, Option
-from treadle.service.preparation import Request
+from treadle.service.preparation import Request, folder_named
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
 from treadle.service.watches import starting, terms
@@ -134,10 +135,11 @@ def watch_start(tracks: Tracks, asked: NewWatch) -> WatchDone:
 
 def watch_say(tracks: Tracks, asked: Direction) -> WatchDone:
     """Direct a watch in plain words: "status", "go", "idle", "just issues", "skip CI" or "poll
-    every hour". Each gives its board."""
+    every hour". Each gives its board. A watch that pushes takes only "status" and "idle"."""
     watches = Watches(tracks)
     name = watches.choose(asked.github, Path.cwd(), os.environ).name
-    return watched(watches, name, watches.say(name, asked.words, source(), key()).understood)
+    heard = watches.say(name, asked.words, source(), key(), may_push=False)
+    return watched(watches, name, heard.understood)
 
 
 def watch_stop(tracks: Tracks, asked: OneWatch) -> WatchDone:
@@ -179,16 +181,11 @@ def read(name: str, reader: Callable[[object], Read], value: object) -> Read:
 
 
 def folder_of(asked: Work) -> Path:
-    folder = os.path.expanduser(asked.folder)  # noqa: PTH111  Path's raises for an unknown user.
-    if not os.path.isdir(folder):  # noqa: PTH112  And for a name that is too long.
-        raise TreadleError(f"{folder} is not a folder. Name one in a git repository.")
-    return Path(folder).resolve()
+    return folder_named(asked.folder, Path.cwd())
 
 
 def hosted(tracks: Tracks, name: str, changed: bool, warnings: tuple[str, ...] = ()) -> TrackDone:
-    track = tracks.get(name)
-    if track.settings.detach and not track.over:
-        lifecycle.ensure_running(tracks.home)
+    warnings += see_hosted(tracks, name)
     return TrackDone(tracks.status(tracks.get(name)), changed, warnings)
 
 

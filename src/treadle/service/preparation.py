@@ -70,6 +70,14 @@ class Request(NamedTuple):
         )
 
 
+def folder_named(typed: str, here: Path) -> Path:
+    """Where a request starts, when it comes from no shell."""
+    folder = here / os.path.expanduser(typed)  # noqa: PTH111  Path's raises for an unknown user.
+    if not os.path.isdir(folder):  # noqa: PTH112  And for a name that is too long.
+        raise TreadleError(f"{folder} is not a folder. Name one in a git repository.")
+    return folder.resolve()
+
+
 class Prepared(NamedTuple):
     start: Start
     warnings: tuple[str, ...]

@@ -14,10 +14,10 @@ from treadle.actors.track import messages as m
 from treadle.actors.track.values import Action, Halt
 from treadle.actors.watch.messages import Idle
 from treadle.daemon import lifecycle
-from treadle.errors import TreadleError
+from treadle.daemon.hosts import see_hosted
 from treadle.service import admission, fleets, inbox, promotion
 from treadle.service.options import OPTIONS, Option, Trust, count
-from treadle.service.preparation import Request
+from treadle.service.preparation import Request, folder_named
 from treadle.service.repairs import commands as repairs
 from treadle.service.repairs.terms import TERMS, Terms
 from treadle.service.stopping import stop_now
@@ -25,9 +25,11 @@ from treadle.service.tracks import Tracks
 from treadle.service.watches.commands import Watches
 from treadle.web.forms import Form
 
-# Where to notify, and what loosens the sandbox or the guard, are for a terminal.
+# Where to notify, and the exceptions to the sandbox and the guard, are for a terminal.
 SETTINGS = [one for one in OPTIONS if one.trust is not Trust.PERSONAL and one.key != "detach"]
 CHANGEABLE = [one for one in SETTINGS if not one.fixed]
+# What the word "none" stands for. Effort is not here, since some agents have a level of that name.
+UNSET = {"checks": (), "model": None, "max_tokens": None, "max_cost": None, "fallback_agent": None}
 SIZE = Option("size", count(1), "How many rivals.")
 
 
@@ -69,18 +71,10 @@ def start_fleet(asked: Asked) -> Done:
 
 def request_of(asked: Asked) -> Request:
     form = asked.form
-    folder = asked.folder / os.path.expanduser(form.optional("folder") or ".")  # noqa: PTH111
-    if not os.path.isdir(folder):  # noqa: PTH112  Path's raises for a name that is too long.
-        raise TreadleError(f"{folder} is not a folder. Name one in a git repository.")
+    folder = folder_named(form.optional("folder") or ".", asked.folder)
+    task, name = form.optional("task"), form.optional("name")
     flags = form.flags(SETTINGS) | {"detach": True}
-    return Request(
-        form.optional("task"),
-        form.optional("name"),
-        flags,
-        folder.resolve(),
-        os.environ,
-        by=asked.by,
-    )
+    return Request(task, name, flags, folder, os.environ, by=asked.by)
 
 
 def say(asked: Asked) -> Done:
@@ -125,19 +119,21 @@ def change(asked: Asked) -> Done:
 
 def edited(asked: Asked) -> dict[str, object]:
     """A line that is a recorded check's command or name keeps that check, with all it declares."""
-    flags = asked.form.flags(CHANGEABLE)
+    unset = {key: value for key, value in UNSET.items() if asked.form.says_none(key)}
+    flags = asked.form.flags(one for one in CHANGEABLE if one.key not in unset)
     if "checks" in flags:
         recorded = asked.tracks.get(asked.name).settings.checks
         known = {text: check for check in recorded for text in (check.name, check.command)}
         flags["checks"] = tuple(known.get(check.command, check) for check in flags["checks"])
-    return flags
+    return flags | unset
 
 
 def settle(action: Action) -> Callable[[Asked], Done]:
     def act(asked: Asked) -> Done:
         text = asked.form.text("text") if action is Action.ANSWER else ""
-        name, _ = inbox.settle(asked.tracks, asked.subject, action, asked.by, text)
-        return hosted(asked, name) if name else with_daemon(asked)
+        name, was_open = inbox.settle(asked.tracks, asked.subject, action, asked.by, text)
+        late = () if was_open else (f"{asked.subject} was settled already, so this did nothing.",)
+        return hosted(asked, name, late) if name else with_daemon(asked, late)
 
     return act
 
@@ -181,12 +177,7 @@ def with_daemon(asked: Asked, warnings: tuple[str, ...] = ()) -> Done:
 
 
 def hosted(asked: Asked, name: str, warnings: tuple[str, ...] = ()) -> Done:
-    track = asked.tracks.get(name)
-    if track.settings.detach and not track.over:
-        lifecycle.ensure_running(asked.tracks.home)
-    elif not track.conclusion and not asked.tracks.status(track).hosted:
-        warnings += (f"{name} has no host at work. To go on, resume it.",)
-    return Done(name, warnings)
+    return Done(name, warnings + see_hosted(asked.tracks, name))
 
 
 def keys(options: Iterable[Option]) -> list[str]:

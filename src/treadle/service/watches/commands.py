@@ -9,7 +9,7 @@ from typing import NamedTuple
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.state import Watch
-from treadle.errors import TreadleError
+from treadle.errors import Refusal, TreadleError
 from treadle.process.bell import ring
 from treadle.runtime.replica import Replica, UnreadableStream
 from treadle.service.containment.authority import require_person
@@ -80,7 +80,9 @@ class Watches:
         ring(self.tracks.home.daemon_bell)
         return changed
 
-    def say(self, name: str, words: str, by: str, key: str | None = None) -> Heard:
+    def say(
+        self, name: str, words: str, by: str, key: str | None = None, *, may_push: bool = True
+    ) -> Heard:
         watch, meaning = self.get(name), phrases.understand(words)
         command: m.Command
         match meaning:
@@ -96,6 +98,11 @@ class Watches:
             case phrases.Rescope(skip, include):
                 skipped = tuple(sorted({*watch.skipped, *skip} - {*include}))
                 command, understood = m.SetScope(skipped, by), f"work on {scope(skipped)}"
+        if watch.terms.push and not may_push and not isinstance(command, m.Idle):
+            raise Refusal(
+                f"the watch on {watch.terms.github} pushes, so only a person may direct it. "
+                "Ask them to type: treadle watch say WORDS"
+            )
         self.command(watch.name, command, key)
         return Heard(meaning, understood)
 

@@ -1,0 +1,16 @@
+"""Seeing that a host will act on a command that has just been recorded."""
+
+from treadle.daemon import lifecycle
+from treadle.service.tracks import Tracks
+
+
+def see_hosted(tracks: Tracks, name: str) -> tuple[str, ...]:
+    """Start the daemon for a detached track that has work to do, or else warn if it has no host."""
+    track = tracks.get(name)
+    if track.over:
+        return ()
+    if track.settings.detach:  # Even if it has a host: that may be leaving, or of an older release.
+        lifecycle.ensure_running(tracks.home)
+    elif not track.conclusion and not tracks.status(track).hosted:
+        return (f"{name} has no host at work. To go on: treadle resume {name}",)
+    return ()
