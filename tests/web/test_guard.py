@@ -79,6 +79,16 @@ async def test_a_link_becomes_a_cookie_once(site):
     assert (await site.get(link)).status_code == 401
 
 
+async def test_a_preview_gets_no_cookie_and_leaves_the_link_good(site):
+    link = f"/sign-in?token={site.access.new_link()}"
+    apps = ("Slackbot-LinkExpanding 1.0", "TelegramBot (like TwitterBot)", "WhatsApp/2.23")
+    for headers in ({"Sec-Purpose": "prefetch"}, *({"User-Agent": app} for app in apps)):
+        assert (await site.get(link, headers=headers)).status_code == 401
+    assert not site.client.cookies
+    phone = {"User-Agent": "Mozilla/5.0 (Linux; Android 10; CUBOT X30) Chrome/120.0 Mobile"}
+    assert (await site.get(link, headers=phone)).status_code == 303
+
+
 async def test_a_link_expires_and_is_voided_by_the_next(site):
     first, second = site.access.new_link(), site.access.new_link()
     assert (await site.get(f"/sign-in?token={first}")).status_code == 401

@@ -4,6 +4,7 @@ Host and Origin; the sign-in link or the cookie; the rate; then, for a change, i
 CSRF token. A route is thus closed by default, and finds `request.state.visit` and `.form`.
 """
 
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,6 +24,9 @@ from treadle.web.origins import Origin, Origins
 
 SIGN_IN, SIGN_OUT, UPLOAD = "/sign-in", "/sign-out", "/open"
 NEW_LINK = "For a new link, press Enter in the terminal where `treadle web` runs."
+# How browsers say that nobody has asked for a page yet, and how chat apps name their previewers.
+AHEAD_OF_TIME = ("sec-purpose", "purpose", "x-purpose")
+PREVIEWER = re.compile(r"[a-z][Bb]ot\b|Preview|facebookexternalhit|^WhatsApp")
 YEAR = 365 * 24 * 3600
 
 
@@ -112,6 +116,8 @@ class Guard:
         return self._origins.public if self._origins.public and tunnelled else origin
 
     def _sign_in(self, request: Request, origin: Origin, visit: Visit | None) -> Response:
+        if previews(request):
+            raise self._stranger("A preview is not signed in. Open the link in a browser.")
         cookie = self._access.sign_in(request.query_params.get("token", ""))
         if not cookie and not visit:
             raise self._stranger("This link has been used, or has expired.")
@@ -176,6 +182,12 @@ class Guard:
         finally:
             self._streams -= 1
             visit.streams -= 1
+
+
+def previews(request: Request) -> bool:
+    """Such a request would use the link up, and take the cookie to somebody else's server."""
+    announced = any(name in request.headers for name in AHEAD_OF_TIME)
+    return announced or bool(PREVIEWER.search(request.headers.get("user-agent", "")))
 
 
 def pace(rate: Rate) -> None:
