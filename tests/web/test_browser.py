@@ -118,7 +118,7 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
     shows(page, "paused", "#heading")
     press(page, "Resume")
     project.reached("turn2")
-    press(page, "Stop after this turn")
+    press(page, "Stop after turn")
     shows(page, "stopping", "#heading")
     press(page, "Stop now")
     shows(page, "stopped", "#heading")

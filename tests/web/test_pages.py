@@ -43,7 +43,9 @@ async def test_a_stream_sends_only_what_the_browser_lacks(autojump_clock):
         return PART.join(parts)
 
     async def next_of(updates):
-        cursor, name, data = (line.split(": ")[1] for line in (await anext(updates)).split("\n")[:3])
+        cursor, name, data = (
+            line.split(": ")[1] for line in (await anext(updates)).split("\n")[:3]
+        )
         return cursor, name, json.loads(data)
 
     updates = Updates(head, look, "")
