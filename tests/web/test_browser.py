@@ -124,6 +124,17 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
     shows(page, "stopped", "#heading")
 
 
+def test_earlier_steps_come_on_request(project, web, page):
+    project.agent('echo "$TREADLE_TURN" >work; claim NEXT')
+    project.run("--max-iterations", "24", code=10)
+    page.goto(f"{web.url}/tracks/{NAME}")
+    page.locator("#steps-1-23 > summary").click()
+    assert page.locator("#steps-1-1").count() == 0
+    page.get_by_text("Show earlier steps").click()
+    shows(page, "Iteration 1", "#steps-1-1")
+    expect(page.locator("#steps-1-23")).to_have_attribute("open", "")
+
+
 def test_a_fleet_is_started_and_its_best_rival_promoted(project, web, page):
     project.agent("case $TREADLE_TRACK in *1) seq 9;; *) seq 2;; esac >fixed; claim COMPLETE")
     page.goto(f"{web.url}/start?fleet")
@@ -159,6 +170,9 @@ def test_a_watch_shows_its_board_and_is_stopped(project, github, page):
     shows(page, MARKUP, ".board")
     shows(page, "next scan at")
     assert_inert(page)
+    fill(page, text="check every 5 minutes")
+    press(page, "Tell it")
+    project.wait_until(lambda: watch.status()["every_seconds"] == 300)
     press(page, "Stop watching")
     expect(page.locator("[id^=watch-] .badge")).to_have_text("idle")
 
@@ -189,6 +203,10 @@ def test_a_browser_is_told_what_it_may_not_do_and_what_it_cannot_know(project, w
     with web.stranger() as twin:
         twin.cookies.update(cookies)
         twin.post("/sign-out", data={"csrf": page.locator("[name=csrf]").first.input_value()})
+    project.run("--name", "another", code=40)
     expect(page.get_by_text("You are signed out")).to_be_visible()
+    assert "another" not in page.inner_text("main")
+    press(reader, "Dismiss")
+    shows(reader, "no host", "#track-another")
     web.command.kill()
     expect(reader.get_by_text("The connection is lost")).to_be_visible()

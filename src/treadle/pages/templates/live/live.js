@@ -71,6 +71,7 @@ function localise(root) {
 
 function show(html) {
   const page = parsed(html);
+  for (const fallback of $$("noscript", page)) fallback.remove(); // A DOMParser runs no script.
   localise(page);
   document.title = page.title;
   merge($("main"), $("main", page));
