@@ -96,7 +96,7 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
     shows(page, "Withdrawn", "#timeline")
 
     page.get_by_text("Settings", exact=True).click()
-    fill(page, max_turns="many", checks="true", model=MARKUP, text="Half a thought")
+    fill(page, max_turns="many", checks=f"true #{MARKUP}", text="Half a thought")
     project.kill_daemon()
     shows(page, "It has no host")
     project.start_daemon()
@@ -109,7 +109,7 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
     fill(page, max_turns="77")
     press(page, "Change")
     shows(page, "of 77", "#gauges")
-    assert project.status()["model"] == MARKUP
+    shows(page, MARKUP, "#assignment")
     assert_inert(page)
 
     press(page, "Pause")
