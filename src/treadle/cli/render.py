@@ -11,7 +11,7 @@ from treadle.views.inbox import InboxItem
 from treadle.views.narration import Line, ending, quoted
 from treadle.views.ranking import by_fleet
 from treadle.views.repairs import RepairStatus
-from treadle.views.status import CheckMark, Status
+from treadle.views.status import awaiting_host, CheckMark, Status
 
 EVIDENCE_LINES = 40
 
@@ -49,11 +49,6 @@ def mark(check: CheckMark) -> Line:
     if check.flaky:
         return Line("warning", f"✓ {name} (flaky)")
     return Line("good", f"✓ {name}") if check.passed else Line("bad", f"✗ {name}")
-
-
-def awaiting_host(status: Status) -> str:
-    remedy = "daemon start" if status.detached else f"resume {status.name}"
-    return f"{status.name} waits for its host. To go on, on {status.machine}: treadle {remedy}"
 
 
 def with_daemon(name: str) -> Line:

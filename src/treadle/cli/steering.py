@@ -1,21 +1,16 @@
 """The commands that steer a track from outside its host."""
 
-import time
-
 import click
 
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Action, Halt
 from treadle.cli.common import open_tracks
 from treadle.cli.completion import inbox_ids, track_names
-from treadle.cli.render import awaiting_host
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
+from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
 from treadle.text import values
-
-STOP_SECONDS = 8  # A host that works has been through interrupt, TERM and KILL by then.
-POLL_SECONDS = 0.02
 
 
 @click.command()
@@ -28,7 +23,7 @@ def pause(name: str) -> None:
       treadle pause make-the-tests-pass
     """
     tracks = open_tracks()
-    tracks.command(tracks.get(name).name, RequestHalt(Halt.PAUSE))
+    tracks.command(tracks.get(name).name, RequestHalt(Halt.PAUSE, by=person()))
     paused = tracks.status(tracks.get(name)).state == "paused"
     when = "is paused" if paused else "will pause when its turn has finished"
     click.echo(f"{name} {when}. To go on: treadle resume {name}")
@@ -46,9 +41,9 @@ def stop(name: str, now: bool) -> None:
     """
     tracks = open_tracks()
     if now:
-        stop_now(tracks, name)
+        stop_now(tracks, name, person())
     else:
-        tracks.command(tracks.get(name).name, RequestHalt(Halt.STOP))
+        tracks.command(tracks.get(name).name, RequestHalt(Halt.STOP, by=person()))
     status = tracks.status(tracks.get(name))
     if status.outcome:
         click.echo(f"{name} has ended ({status.outcome}).")
@@ -63,31 +58,6 @@ def stop(name: str, now: bool) -> None:
             "  To let its turn finish and count: type its `treadle run` again\n"
             f"  To go on after all: treadle resume {name}"
         )
-
-
-def stop_now(tracks: Tracks, name: str) -> None:
-    """Wait for the track's host to end it. If there is none, or it is frozen, be it if we can."""
-    replica = tracks.replica(name)
-    tracks.command(name, RequestHalt(Halt.STOP_NOW))
-    patience = time.monotonic() + STOP_SECONDS
-    while True:
-        owner = tracks.owner(name)
-        replica.catch_up()
-        if replica.state.halt is not Halt.STOP_NOW:
-            return
-        if not tracks.is_here(replica.state.assignment.machine):
-            if time.monotonic() > patience + STOP_SECONDS or (owner and not owner.alive):
-                raise TreadleError(
-                    f"the stop is recorded, but the host of {name} has not answered, so its agent "
-                    f"may still be at work. On {tracks.status(replica.state).machine}, type: "
-                    f"treadle stop {name} --now"
-                )
-        elif not owner or not owner.responsive or time.monotonic() > patience:
-            from treadle.cli.foreground import host_quietly
-
-            host_quietly(tracks, name, owner)
-            patience = time.monotonic() + STOP_SECONDS
-        time.sleep(POLL_SECONDS)
 
 
 def settle(item: str, action: Action, text: str = "") -> None:
@@ -105,23 +75,10 @@ def settle(item: str, action: Action, text: str = "") -> None:
 
 
 def see_hosted(tracks: Tracks, name: str) -> None:
-    """Start the daemon for a detached track that has work to do, or else say how to go on."""
-    track = tracks.get(name)
-    if track.over:
-        return
-    status = tracks.status(track)
-    if status.elsewhere:
-        from treadle.service.hosts import daemons_on
+    from treadle.daemon import hosts
 
-        expected = status.detached and daemons_on(tracks, track.assignment.machine)
-        if status.waits_for_host and not expected:
-            click.echo(awaiting_host(status))
-    elif status.detached:  # Even if it has a host: that may be leaving, or of an older release.
-        from treadle.daemon import lifecycle
-
-        lifecycle.ensure_running(tracks.home)
-    elif not status.hosted:
-        click.echo(f"{name} has no host at work. To go on: treadle resume {name}")
+    for warning in hosts.see_hosted(tracks, name):
+        click.echo(warning)
 
 
 @click.command()

@@ -7,9 +7,9 @@ from markupsafe import Markup
 
 from treadle.actors.base import Instant
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import clip, headline
+from treadle.text.excerpts import clip, counted, headline
 from treadle.text.redaction import strip_controls
-from treadle.views.status import moment
+from treadle.views.status import Status, moment
 
 LOADER = PackageLoader("treadle.pages")
 
@@ -19,7 +19,11 @@ def render(template: str, **context: object) -> str:
 
 
 def stylesheet() -> str:
-    return LOADER.get_source(environment(), "treadle.css")[0]
+    return asset("treadle.css")
+
+
+def asset(name: str) -> str:
+    return LOADER.get_source(environment(), name)[0]
 
 
 @cache
@@ -35,7 +39,13 @@ def environment() -> Environment:
     templates.filters.update(
         clip=clip, headline=headline, duration=format_duration, when=when, number="{:,}".format
     )
+    templates.filters.update(counted=counted)
+    templates.tests.update(stranded=stranded)
     return templates
+
+
+def stranded(status: Status) -> bool:
+    return status.state in ("running", "waiting") and not status.hosted
 
 
 def visible(value: object) -> object:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict, replace
 
 from treadle.actors.owner import Machine
-from treadle.actors.track.messages import Restart, Resume, Say, Start
+from treadle.actors.track.messages import Change, Restart, Resume, Say, Start
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.speaking import words_wake
 from treadle.actors.track.state import Paused, Track
@@ -40,7 +40,9 @@ class Admitted(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def run(tracks: Tracks, request: Request, key: str | None = None) -> Admitted:
+def run(
+    tracks: Tracks, request: Request, key: str | None = None, *, only_new: bool = False
+) -> Admitted:
     """Start a track, or find the one that this same command started before."""
     if request.name is not None:
         preflight.check_name(request.name)
@@ -49,6 +51,11 @@ def run(tracks: Tracks, request: Request, key: str | None = None) -> Admitted:
         if key and (name := next((n for n in tracks.names() if tracks.commanded(n, key)), None)):
             return Admitted(name, new=False)
         if track := repeated(tracks, request, str(location.root)):
+            if only_new:
+                raise TreadleError(
+                    f"the track {track.name} exists already, and only a person may resume it. "
+                    "For a new one, give another name."
+                )
             return go_on(tracks, track, request, location, key)
         location = apart_from_home(tracks.home, location, request)
         start, warnings = prepare(request, location, tracks.home, set(tracks.names()))
@@ -108,10 +115,10 @@ def go_on(
         try_sandbox(tracks.home, assignment, track.settings, request.environment)
     if request.flags.get("detach") and not track.settings.detach and not track.conclusion:
         environments.save(tracks.home, assignment, request.environment)
-        tracks.command(track.name, Resume({"detach": True}), key)
+        tracks.command(track.name, Resume({"detach": True}, by=request.by), key)
         track = tracks.get(track.name)
     elif isinstance(track.phase, Paused):
-        tracks.command(track.name, Resume(), key)
+        tracks.command(track.name, Resume(by=request.by), key)
     repository = Repository(location.root, request.environment)
     warnings = worktrees.unheeded(track.name, assignment, request.flags, repository)
     warnings += ignored(tracks.home, track, request.flags)
@@ -184,6 +191,14 @@ def from_afar(tracks: Tracks, status: Status, command: Resume | Restart) -> Resu
     if not status.detached and not status.hosted:
         tracks.local(status.name, "give it a host")
     return replace(command, changes=changes)
+
+
+def change(
+    tracks: Tracks, name: str, command: Change, environment: Mapping[str, str], key: str | None
+) -> bool:
+    """Record new settings, if the track could go on with them. It is not resumed."""
+    changes = vet_changes(tracks.home, tracks.get(name), command.changes, environment)
+    return tracks.command(name, replace(command, changes=changes), key)
 
 
 def say(

@@ -19,6 +19,7 @@ from treadle.errors import TreadleError
 from treadle.plans.bundle import PROMPT, is_bundle_prompt, load_bundle
 from treadle.plans.loading import load_plan
 from treadle.service import agent_choice, config, extensions, offering, preflight, worktrees
+from treadle.service.containment.authority import person
 from treadle.service.home import Home
 from treadle.workspace.git import Location
 from treadle.workspace.worktrees import Repository
@@ -55,6 +56,8 @@ class Request(NamedTuple):
     anywhere: bool = False
     push: bool = False
     """With `anywhere`. No file can give either."""
+    by: str = person()
+    """Who asks, and by which way in, for the log."""
 
     @property
     def source(self) -> str | None:
@@ -68,6 +71,14 @@ class Request(NamedTuple):
             if focus
             else f"--plan {(self.folder / plan).resolve() if plan else ''}"
         )
+
+
+def folder_named(typed: str, here: Path) -> Path:
+    """Where a request starts, when it comes from no shell."""
+    folder = here / os.path.expanduser(typed)  # noqa: PTH111  Path's raises for an unknown user.
+    if not os.path.isdir(folder):  # noqa: PTH112  And for a name that is too long.
+        raise TreadleError(f"{folder} is not a folder. Name one in a git repository.")
+    return folder.resolve()
 
 
 class Prepared(NamedTuple):
@@ -103,7 +114,7 @@ def prepare(request: Request, location: Location, home: Home, taken: Collection[
         fork=request.fork,
         machine=home.machine,
     )
-    start = Start(assignment, settings, plan, handover)
+    start = Start(assignment, settings, plan, handover, by=request.by)
     warnings = harness.warnings + survey.warnings
     if given.get("worktree"):
         start, cautions = in_worktree(start, request, location, home, given.get("base", "HEAD"))

@@ -63,6 +63,10 @@ def narrate(event: object) -> list[Line]:
     ]
 
 
+def source(by: str) -> str:
+    return f", by {by}" if by else ""
+
+
 def of_life(event: object) -> Iterator[Line]:
     match event:
         case track.TrackStarted(assignment, settings):
@@ -77,11 +81,12 @@ def of_life(event: object) -> Iterator[Line]:
         case owner.Acquired(host, replaced) if replaced:
             new, old = told_apart(host, replaced), told_apart(replaced, host)
             yield Line("warning", f"Host {new} took over from host {old}")
-        case track.SettingsChanged(settings, changed):
+        case track.SettingsChanged(settings, changed, by):
             values = ", ".join(f"{key} = {setting(key, getattr(settings, key))}" for key in changed)
-            yield Line("plain", f"Settings changed: {values}")
-        case track.HaltRequested(halt, conclusion):
-            yield Line("warning", HALTS[halt] + (f": {conclusion.reason}" if conclusion else ""))
+            yield Line("plain", f"Settings changed: {values}{source(by)}")
+        case track.HaltRequested(halt, conclusion, by):
+            reason = f": {conclusion.reason}" if conclusion else ""
+            yield Line("warning", HALTS[halt] + reason + source(by))
         case track.PreparationStarted():
             yield Line("heading", "Preparing the worktree")
         case track.PreparationFinished(setup):
@@ -90,24 +95,24 @@ def of_life(event: object) -> Iterator[Line]:
                 yield Line("heading", "The worktree is ready")
         case track.TrackPaused():
             yield Line("warning", "Paused")
-        case track.TrackResumed():
-            yield Line("plain", "Resumed")
+        case track.TrackResumed(by):
+            yield Line("plain", f"Resumed{source(by)}")
         case track.TrackMoved(assignment, tree):
             machine = assignment.anywhere and assignment.machine
             place = f"the machine {machine.label}" if machine else assignment.workspace
             yield Line("heading", f"Moved to {place}, with the tree {tree[:8]}")
         case track.IterationAbandoned(iteration) if iteration:
             yield Line("plain", f"Its host was lost, so iteration {iteration} begins afresh.")
-        case track.TrackRestarted():
-            yield Line("heading", "Restarted")
+        case track.TrackRestarted(by):
+            yield Line("heading", f"Restarted{source(by)}")
         case track.TrackEnded(conclusion):
             yield ending(conclusion)
 
 
 def of_people(event: object) -> Iterator[Line]:
     match event:
-        case track.PromptWithdrawn(prompt_id):
-            yield Line("plain", f"Withdrawn: {prompt_id}")
+        case track.PromptWithdrawn(prompt_id, by):
+            yield Line("plain", f"Withdrawn: {prompt_id}{source(by)}")
         case track.PromptQueued(prompt) if prompt.kind == "person":
             yield Line("plain", f"Queued {prompt.id}: {headline(prompt.text)}")
         case outbox.NotificationFailed(_, error, retry_at=None):

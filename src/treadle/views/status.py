@@ -306,3 +306,8 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
         case Outcome.MAX_TIME:
             return f"{resume} --max-time {format_duration(2 * limits.max_time).replace(' ', '')}"
     return resume
+
+
+def awaiting_host(status: Status) -> str:
+    remedy = "daemon start" if status.detached else f"resume {status.name}"
+    return f"{status.name} waits for its host. To go on, on {status.machine}: treadle {remedy}"

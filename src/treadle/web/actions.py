@@ -10,28 +10,33 @@ from typing import NamedTuple
 
 import trio
 
-from treadle.actors.promotion.events import PromotionRefused
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import Action, Halt
+from treadle.actors.watch.messages import Idle
 from treadle.daemon import lifecycle
-from treadle.errors import TreadleError
-from treadle.service import admission, fleets, promotion
+from treadle.daemon.hosts import see_hosted
+from treadle.service import admission, fleets, inbox, promotion
 from treadle.service.options import OPTIONS, Option, Trust, count
-from treadle.service.preparation import Request
+from treadle.service.preparation import Request, folder_named
 from treadle.service.repairs import commands as repairs
 from treadle.service.repairs.terms import TERMS, Terms
+from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
+from treadle.service.watches.commands import Watches
 from treadle.web.forms import Form
 
-# Where to notify, and what loosens the sandbox or the guard, are for a terminal.
+# Where to notify, and the exceptions to the sandbox and the guard, are for a terminal.
 SETTINGS = [one for one in OPTIONS if one.trust is not Trust.PERSONAL and one.key != "detach"]
 CHANGEABLE = [one for one in SETTINGS if not one.fixed]
+# What the word "none" stands for. Effort is not here, since some agents have a level of that name.
+UNSET = {"checks": (), "model": None, "max_tokens": None, "max_cost": None, "fallback_agent": None}
+SIZE = Option("size", count(1), "How many rivals.")
 
 
 class Asked(NamedTuple):
     tracks: Tracks
     subject: str
-    """The track or inbox item that the path names."""
+    """The track, watch or inbox item that the path names."""
     form: Form
     folder: Path
     by: str
@@ -57,22 +62,19 @@ def start(asked: Asked) -> Done:
 def start_fleet(asked: Asked) -> Done:
     form = asked.form
     variants = [form.read("rivals", fleets.read_rival, line) for line in form.lines("rivals")]
-    size = form.read("size", count(1).read) if form.optional("size") else max(len(variants), 3)
-    lineup = fleets.Lineup(size, variants, form.switch("first_wins"))
-    warnings = fleets.start(asked.tracks, request_of(asked), lineup).warnings
-    lifecycle.ensure_running(asked.tracks.home)
-    return Done(None, warnings)
+    size = form.flags([SIZE]).get("size")
+    first_wins = form.switch("first_wins")
+    lineup = form.read("rivals", lambda _: fleets.line_up(size, variants, first_wins))
+    warnings = fleets.start(asked.tracks, request_of(asked), lineup, asked.key).warnings
+    return with_daemon(asked, warnings)
 
 
 def request_of(asked: Asked) -> Request:
     form = asked.form
-    folder = asked.folder / os.path.expanduser(form.optional("folder") or ".")  # noqa: PTH111
-    if not os.path.isdir(folder):  # noqa: PTH112  Path's raises for a name that is too long.
-        raise TreadleError(f"{folder} is not a folder. Name one in a git repository.")
+    folder = folder_named(form.optional("folder") or ".", asked.folder)
+    task, name = form.optional("task"), form.optional("name")
     flags = form.flags(SETTINGS) | {"detach": True}
-    return Request(
-        form.optional("task"), form.optional("name"), flags, folder.resolve(), os.environ
-    )
+    return Request(task, name, flags, folder, os.environ, by=asked.by)
 
 
 def say(asked: Asked) -> Done:
@@ -87,13 +89,15 @@ def withdraw(asked: Asked) -> Done:
 
 
 def pause(asked: Asked) -> Done:
-    asked.tracks.command(asked.name, m.RequestHalt(Halt.PAUSE), asked.key)
+    asked.tracks.command(asked.name, m.RequestHalt(Halt.PAUSE, by=asked.by), asked.key)
     return hosted(asked, asked.name)
 
 
 def stop(asked: Asked) -> Done:
-    halt = Halt.STOP_NOW if asked.form.switch("now") else Halt.STOP
-    asked.tracks.command(asked.name, m.RequestHalt(halt), asked.key)
+    if asked.form.switch("now"):
+        stop_now(asked.tracks, asked.name, asked.by, asked.key)
+    else:
+        asked.tracks.command(asked.name, m.RequestHalt(Halt.STOP, by=asked.by), asked.key)
     return hosted(asked, asked.name)
 
 
@@ -101,28 +105,45 @@ def resume(asked: Asked) -> Done:
     """A track that has no host goes to the daemon, since there is no terminal here to host it."""
     owner = asked.tracks.owner_at_work(asked.name)
     stays = (owner and owner.responsive) or asked.tracks.get(asked.name).settings.detach
-    changes = asked.form.flags(CHANGEABLE) | ({} if stays else {"detach": True})
-    command = m.Resume(changes, asked.form.switch("force"))
+    changes = edited(asked) | ({} if stays else {"detach": True})
+    command = m.Resume(changes, asked.form.switch("force"), asked.by)
     admission.revive(asked.tracks, asked.name, command, os.environ, asked.key)
     return hosted(asked, asked.name)
 
 
 def change(asked: Asked) -> Done:
-    return resume(asked)
+    command = m.Change(edited(asked), asked.by)
+    admission.change(asked.tracks, asked.name, command, os.environ, asked.key)
+    return hosted(asked, asked.name)
+
+
+def edited(asked: Asked) -> dict[str, object]:
+    """A line that is a recorded check's command or name keeps that check, with all it declares."""
+    unset = {key: value for key, value in UNSET.items() if asked.form.says_none(key)}
+    flags = asked.form.flags(one for one in CHANGEABLE if one.key not in unset)
+    if "checks" in flags:
+        recorded = asked.tracks.get(asked.name).settings.checks
+        known = {text: check for check in recorded for text in (check.name, check.command)}
+        flags["checks"] = tuple(known.get(check.command, check) for check in flags["checks"])
+    return flags | unset
 
 
 def settle(action: Action) -> Callable[[Asked], Done]:
     def act(asked: Asked) -> Done:
         text = asked.form.text("text") if action is Action.ANSWER else ""
-        name, _ = asked.tracks.settle(asked.subject, action, asked.by, text)
-        return hosted(asked, name)
+        name, was_open = inbox.settle(asked.tracks, asked.subject, action, asked.by, text)
+        late = () if was_open else (f"{asked.subject} was settled already, so this did nothing.",)
+        return hosted(asked, name, late) if name else with_daemon(asked, late)
 
     return act
 
 
 def enable_repair(asked: Asked) -> Done:
     folder = Path(asked.tracks.get(asked.name).assignment.repository)
-    request, terms = Request(None, asked.name, {}, folder, os.environ), asked.form.flags(TERMS)
+    request, terms = (
+        Request(None, asked.name, {}, folder, os.environ, by=asked.by),
+        asked.form.flags(TERMS),
+    )
     name, _, warnings = repairs.enable(asked.tracks, request, Terms(**terms), asked.key)
     return hosted(asked, name, warnings)
 
@@ -133,19 +154,30 @@ def cancel_repair(asked: Asked) -> Done:
 
 
 def promote(asked: Asked) -> Done:
+    if asked.tracks.status(asked.tracks.get(asked.name)).promoted_into:
+        return Done(asked.name)
     done = trio.run(promotion.promote, asked.tracks, asked.name, asked.by)
-    if isinstance(done.end, PromotionRefused):
-        raise TreadleError(
-            f"{asked.name} was not promoted, and keeps its branch. {done.end.reason}"
-        )
-    return Done(asked.name)
+    return Done(asked.name, promotion.conclude(asked.tracks, asked.name, done, os.environ))
+
+
+def direct_watch(asked: Asked) -> Done:
+    Watches(asked.tracks).say(asked.subject, asked.form.text("text"), asked.by, asked.key)
+    return with_daemon(asked)
+
+
+def stop_watch(asked: Asked) -> Done:
+    watches = Watches(asked.tracks)
+    watches.command(watches.get(asked.subject).name, Idle(asked.by), asked.key)
+    return Done(None)
+
+
+def with_daemon(asked: Asked, warnings: tuple[str, ...] = ()) -> Done:
+    lifecycle.ensure_running(asked.tracks.home)
+    return Done(None, warnings)
 
 
 def hosted(asked: Asked, name: str, warnings: tuple[str, ...] = ()) -> Done:
-    track = asked.tracks.get(name)
-    if track.settings.detach and not track.over:
-        lifecycle.ensure_running(asked.tracks.home)
-    return Done(name, warnings)
+    return Done(name, warnings + see_hosted(asked.tracks, name))
 
 
 def keys(options: Iterable[Option]) -> list[str]:
@@ -167,8 +199,11 @@ ACTIONS: dict[str, tuple[Callable[[Asked], Done], list[str]]] = {
     "/tracks/{subject}/repair/enable": (enable_repair, keys(TERMS)),
     "/tracks/{subject}/repair/cancel": (cancel_repair, []),
     "/tracks/{subject}/promote": (promote, []),
-    "/inbox/{subject}/approve": (settle(Action.APPROVE), []),
-    "/inbox/{subject}/reject": (settle(Action.REJECT), []),
-    "/inbox/{subject}/dismiss": (settle(Action.DISMISS), []),
-    "/inbox/{subject}/answer": (settle(Action.ANSWER), ["text"]),  # Revises a plan or feedback too.
+    "/watches/{subject:path}/say": (direct_watch, ["text"]),
+    "/watches/{subject:path}/stop": (stop_watch, []),
+    "/inbox/{subject:path}/approve": (settle(Action.APPROVE), []),
+    "/inbox/{subject:path}/reject": (settle(Action.REJECT), []),
+    "/inbox/{subject:path}/dismiss": (settle(Action.DISMISS), []),
+    # An answer also revises a plan, and replaces feedback before it is sent.
+    "/inbox/{subject:path}/answer": (settle(Action.ANSWER), ["text"]),
 }

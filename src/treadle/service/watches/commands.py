@@ -9,7 +9,7 @@ from typing import NamedTuple
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.state import Watch
-from treadle.errors import TreadleError
+from treadle.errors import Refusal, TreadleError
 from treadle.process.bell import ring
 from treadle.runtime.replica import Replica, UnreadableStream
 from treadle.service.containment.authority import require_person
@@ -81,22 +81,29 @@ class Watches:
         ring(self.tracks.home.daemon_bell)
         return changed
 
-    def say(self, name: str, words: str, by: str, key: str | None = None) -> Heard:
+    def say(
+        self, name: str, words: str, by: str, key: str | None = None, *, may_push: bool = True
+    ) -> Heard:
         watch, meaning = self.get(name), phrases.understand(words)
         command: m.Command
         match meaning:
             case phrases.Report():
                 return Heard(meaning, "show the board")
             case phrases.Go():
-                command, understood = m.Go(), "scan now, and go on watching"
+                command, understood = m.Go(by), "scan now, and go on watching"
             case phrases.Stop():
                 command, understood = m.Idle(by), "be idle, and scan no more"
             case phrases.Every(seconds):
-                command = m.SetInterval(seconds)
+                command = m.SetInterval(seconds, by)
                 understood = f"scan every {format_duration(seconds)}"
             case phrases.Rescope(skip, include):
                 skipped = tuple(sorted({*watch.skipped, *skip} - {*include}))
-                command, understood = m.SetScope(skipped), f"work on {scope(skipped)}"
+                command, understood = m.SetScope(skipped, by), f"work on {scope(skipped)}"
+        if watch.terms.push and not may_push and not isinstance(command, m.Idle):
+            raise Refusal(
+                f"the watch on {watch.terms.github} pushes, so only a person may direct it. "
+                "Ask them to type: treadle watch say WORDS"
+            )
         self.command(watch.name, command, key)
         return Heard(meaning, understood)
 
