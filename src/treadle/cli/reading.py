@@ -16,7 +16,7 @@ from treadle.cli.completion import inbox_ids, track_names
 from treadle.errors import TreadleError
 from treadle.log.store import Record
 from treadle.views.narration import Line, narrate
-from treadle.views.status import Status, moment
+from treadle.views.status import Status, awaiting_host, moment
 
 FOLLOW_SECONDS = 0.1
 QUIET_SECONDS = 2  # Before a follower looks whether anything is left to wait for.
@@ -115,7 +115,7 @@ def log(name: str, follow: bool, as_json: bool) -> None:
         if time.monotonic() > look_at:
             standing, look_at = tracks.status(replica.state), time.monotonic() + QUIET_SECONDS
             if standing.waits_for_host:
-                warn(render.awaiting_host(standing))
+                warn(awaiting_host(standing))
                 look_at = math.inf
             elif not standing.hosted:
                 warn(f"{name} has no host at work. To go on: {standing.next_command}")

@@ -11,7 +11,7 @@ from treadle.views.inbox import InboxItem
 from treadle.views.narration import Line, ending, quoted
 from treadle.views.ranking import by_fleet
 from treadle.views.repairs import RepairStatus
-from treadle.views.status import awaiting_host, CheckMark, Status
+from treadle.views.status import CheckMark, Status
 
 EVIDENCE_LINES = 40
 

@@ -11,6 +11,7 @@ from treadle.service.containment.authority import person
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
 from treadle.text import values
+from treadle.views.status import awaiting_host
 
 
 @click.command()
