@@ -12,11 +12,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tests.support.project import NAME, Project, link_programs
-from treadle.cli.common import person
 from treadle.log.sqlite import SqliteLog
 from treadle.log.store import Append
 from treadle.replay import export
 from treadle.replay.recording import records_of
+from treadle.service.containment.authority import person
 
 FIXTURES = Path(__file__).parents[1] / "tests/replay/fixtures"
 

@@ -118,7 +118,7 @@ class Conductor:
         """A usage limit that any track has met on this agent, unless the turn has begun."""
         if self.dialect.turn.underway or self.job.allowed(self.allowance):
             return None
-        limit = self.site.quota(self.effect.request.agent.account)
+        limit = self.site.quota(self.effect.request.account)
         if limit is None or limit.until <= time.time():
             return None
         return End(Ending.LIMITED, limit.message, limit.until)
