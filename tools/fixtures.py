@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tests.support.project import NAME, Project, link_programs
-from treadle.log.sqlite import SqliteLog
+from treadle.log.sqlite.log import SqliteLog
 from treadle.log.store import Append
 from treadle.replay import export
 from treadle.replay.recording import records_of

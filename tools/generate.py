@@ -17,7 +17,7 @@ from treadle.agents.dialect import Ability
 from treadle.agents.registry import KINDS, dialect_for
 from treadle.cli.main import treadle
 from treadle.daemon.protocol import Reply, Request
-from treadle.service.options import OPTIONS
+from treadle.service.settings.options import OPTIONS
 from treadle.views.hosts import HostStatus
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import setting

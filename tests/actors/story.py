@@ -5,6 +5,7 @@ from itertools import count
 
 from treadle.actors.base import Elapsed, Tell, Timer
 from treadle.actors.checks import Check, CheckResult, Command
+from treadle.actors.inbox import Settle
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.pending import (
@@ -117,7 +118,7 @@ class Story:
         return seconds
 
     def settle(self, action, text=""):
-        return self.when(m.Settle(self.status.inbox[0].id, action, "someone", text))
+        return self.when(Settle(self.status.inbox[0].id, action, "someone", text))
 
     @property
     def pending(self):

@@ -3,13 +3,14 @@ from msgspec.structs import replace
 
 from tests.actors.story import TASK, Story
 from treadle.actors.base import Faulted
+from treadle.actors.inbox import Action
 from treadle.actors.owner import Machine
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.moving import may_move
 from treadle.actors.track.pending import DoChore, Keep
 from treadle.actors.track.settings import Source
-from treadle.actors.track.values import Action, Checkpoint
+from treadle.actors.track.values import Checkpoint
 from treadle.actors.turns import Used
 from treadle.errors import Refusal
 

@@ -2,8 +2,9 @@ import pytest
 
 from tests.actors.story import TASK, Story
 from treadle.actors.base import Faulted
+from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.track.values import Halt
 from treadle.actors.turns import Delivery, Ending
 from treadle.errors import Refusal
 

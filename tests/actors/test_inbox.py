@@ -4,11 +4,10 @@ from tests.actors.story import Story, tag
 from tests.actors.test_verdicts import held
 from tests.actors.test_waiting import Planned
 from treadle.actors.base import Faulted
+from treadle.actors.inbox import CHOICES, Action, ItemKind
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.choices import CHOICES
 from treadle.actors.track.inbox import report_fault
-from treadle.actors.track.values import Action, ItemKind
 from treadle.actors.turns import Ending
 
 

@@ -1,9 +1,9 @@
 """Prompt, turn, claim, verdict."""
 
 from tests.actors.story import TASK, Story, tag
+from treadle.actors.inbox import Action, Settle
 from treadle.actors.track import messages as m
 from treadle.actors.track.pending import Sweep
-from treadle.actors.track.values import Action
 
 
 def test_the_first_prompt_names_the_task_the_tags_and_what_already_fails():
@@ -108,7 +108,7 @@ def test_blocked_asks_a_person_and_the_answer_goes_to_the_same_session():
     story.settle(Action.ANSWER, "The staging one.")
     assert "The staging one." in story.prompt
     assert story.session == 1
-    assert story.when(m.Settle(item, Action.REJECT, "someone late")) == []
+    assert story.when(Settle(item, Action.REJECT, "someone late")) == []
 
 
 def test_a_pass_on_a_later_attempt_is_flaky():

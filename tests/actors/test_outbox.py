@@ -1,8 +1,9 @@
 from tests.actors.story import Story, tag
 from treadle.actors.base import Faulted
+from treadle.actors.inbox import Action
 from treadle.actors.outbox import MAX_OUTBOX, News, Notified, Notify, Outbox, Target
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.track.values import Halt
 
 NEWS = News("ended", "totals", "complete", "totals is complete", "The checks pass.")
 

@@ -7,11 +7,12 @@ import pytest
 from tests.actors.story import Story
 from treadle.actors.base import Faulted, Supervise, Tell
 from treadle.actors.ci import CiCheck, Mandate, Observe, Sighted, Sighting
+from treadle.actors.inbox import Action
 from treadle.actors.repair import messages as r
 from treadle.actors.repair.actor import REPAIR
 from treadle.actors.repair.pending import Confirm, Gather, Push, Shelve, Vet
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.track.values import Halt
 from treadle.errors import Refusal
 
 

@@ -4,8 +4,9 @@ import pytest
 
 from tests.actors.story import Story
 from treadle.actors.checks import Check, Command, Judge
+from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Action, Halt, Suspects
+from treadle.actors.track.values import Halt, Suspects
 
 FINAL = Check("slow", Command("slow"), "final")
 RECOVERY = Check("diagnose", Command("diagnose"), "recovery")

@@ -3,9 +3,10 @@
 from msgspec.structs import replace
 
 from tests.actors.story import TASK, Story, tag
+from treadle.actors.inbox import Action
 from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.track.values import Halt
 from treadle.actors.turns import Ending, Permission, PermissionWanted, Stirred, Used
 from treadle.views.narration import narrate
 

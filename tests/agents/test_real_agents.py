@@ -10,7 +10,7 @@ from tests.rig.home import MODELS
 from treadle.actors.agent import Agent
 from treadle.agents.dialect import Failed, Identified, Received, Replied, Send, Spent, Turn
 from treadle.agents.registry import dialect_for
-from treadle.service.endings import hold_prompt
+from treadle.service.turns.endings import hold_prompt
 
 pytestmark = pytest.mark.heavy
 

@@ -3,9 +3,10 @@
 from tests.actors.story import Story
 from tests.support.project import NAME
 from treadle.actors.checks import Check, Command
+from treadle.actors.inbox import Action
 from treadle.actors.track.bounds import MAX_CORRECTIONS
 from treadle.actors.track.messages import Resume
-from treadle.actors.track.values import Action, Suspects
+from treadle.actors.track.values import Suspects
 from treadle.actors.turns import Ending
 
 DRAFTER = """

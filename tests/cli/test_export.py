@@ -4,7 +4,7 @@ import shutil
 from tests.support.project import NAME
 from treadle.replay import export
 from treadle.service import environments
-from treadle.service.exporting import MAX_PATCH
+from treadle.service.history.exporting import MAX_PATCH
 from treadle.service.home import Home
 from treadle.service.notifications import webhooks
 from treadle.service.tracks import Tracks

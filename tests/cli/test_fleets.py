@@ -3,9 +3,9 @@ import json
 import pytest
 
 from tests.support.project import TASK
-from treadle.service import fleets
+from treadle.service.fleets import starting as fleets
 from treadle.service.home import Home
-from treadle.service.preparation import Request
+from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 
 FLEET = ("fleet", TASK, "--agent-command", "agent", "--check", "test -e fixed")

@@ -11,9 +11,9 @@ from treadle.actors.track import events as e
 from treadle.checks.declarations import read_checks
 from treadle.daemon import lifecycle
 from treadle.log.location import Url
-from treadle.service import admission
 from treadle.service.home import Home
-from treadle.service.preparation import Request
+from treadle.service.starting import admission
+from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 
 # Two iterations, each of which adds its turn to `work`. A turn waits if the test has asked it to.

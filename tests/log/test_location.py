@@ -39,8 +39,8 @@ def test_a_mistyped_url_is_refused_without_being_quoted(text):
 
 
 def test_without_psycopg_the_error_names_the_extra(monkeypatch):
-    monkeypatch.delitem(sys.modules, "treadle.log.postgres", raising=False)
-    monkeypatch.delitem(sys.modules, "treadle.log.postgres_connection", raising=False)
+    monkeypatch.delitem(sys.modules, "treadle.log.postgres.log", raising=False)
+    monkeypatch.delitem(sys.modules, "treadle.log.postgres.connection", raising=False)
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(LogError, match=r"treadle\[postgres\]"):
         open_log(Url.parse("postgresql://127.0.0.1/work", "the URL"))

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from treadle.log import migrations, sqlite
-from treadle.log.sqlite import SqliteLog
+from treadle.log.sqlite import log as sqlite
+from treadle.log.sqlite import migrations
+from treadle.log.sqlite.log import SqliteLog
 from treadle.log.store import Append, LogError
 
 PRELUDE = """

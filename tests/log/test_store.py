@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from treadle.log import sqlite
 from treadle.log.location import Url, open_log
 from treadle.log.memory import MemoryLog
+from treadle.log.sqlite import log as sqlite
 from treadle.log.store import Append, Fence, Rejected, leads_to, link
 
 POSTGRES = pytest.param("postgres", marks=pytest.mark.heavy)
@@ -19,7 +19,7 @@ def log(request, tmp_path, monkeypatch):
         monkeypatch.setattr(sqlite, "NEAR_HEAD", 0)
     location = tmp_path / "log.db"
     if request.param == "postgres":
-        monkeypatch.setattr("treadle.log.postgres.PAGE", 2)
+        monkeypatch.setattr("treadle.log.postgres.log.PAGE", 2)
         location = Url.parse(request.getfixturevalue("database"), "the URL")
     opened = MemoryLog() if request.param == "memory" else open_log(location)
     with closing(opened):

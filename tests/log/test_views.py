@@ -9,9 +9,9 @@ import sqlite_utils
 from click.testing import CliRunner
 from sqlite_utils.cli import cli
 
-from treadle.log.sqlite import SqliteLog
+from treadle.log.sqlite.log import SqliteLog
+from treadle.log.sqlite.views import VIEWS
 from treadle.log.store import Append
-from treadle.log.views import VIEWS
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/log.md").read_text()

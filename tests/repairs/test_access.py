@@ -9,9 +9,9 @@ import pytest
 from tests.repairs.branch import MEND, NAME
 from tests.support.project import write_script
 from treadle.service.home import Home
-from treadle.service.preparation import Request
 from treadle.service.repairs import commands
 from treadle.service.repairs.terms import Terms
+from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 
 slow = pytest.mark.heavy

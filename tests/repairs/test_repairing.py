@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from tests.repairs.branch import CI, MEND, NAME
-from treadle.actors.track.values import Action
+from treadle.actors.inbox import Action
 from treadle.service.home import Home
 from treadle.service.repairs import commands
 from treadle.service.tracks import Tracks

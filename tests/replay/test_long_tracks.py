@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from treadle.log.sqlite import BATCH, SqliteLog
+from treadle.log.sqlite.log import BATCH, SqliteLog
 from treadle.log.store import Append
 from treadle.replay.recording import MAX_TIPS, Recording
 from treadle.replay.verification import verify

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.runtime.toys import Added, errands, submit
-from treadle.log import sqlite
+from treadle.log.sqlite import log as sqlite
 from treadle.log.store import Append
 from treadle.runtime.replica import UnreadableStream
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.project import NAME, write_script
 from treadle.actors.track.settings import Settings
 from treadle.errors import TreadleError
-from treadle.service.agent_choice import vet_agent, with_blocked_tools
+from treadle.service.starting.agent_choice import vet_agent, with_blocked_tools
 
 COMMAND = {"agent_command": "true"}
 

@@ -9,7 +9,7 @@ import trio
 
 from tests.support.project import write_script
 from tests.support.waiting import wait_until
-from treadle.service import awake
+from treadle.service.hosting import awake
 
 HOST = """\
 import os, trio

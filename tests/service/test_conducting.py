@@ -18,10 +18,10 @@ from treadle.actors.turns import Bounds, Delivery, Ending, Reminder, TurnRequest
 from treadle.agents import dialect as d
 from treadle.agents.command import Command
 from treadle.process.launcher import open_launcher
-from treadle.service import background, turns
 from treadle.service.containment.grounds import Grounds
+from treadle.service.effects.site import Site
 from treadle.service.home import Home
-from treadle.service.site import Site
+from treadle.service.turns import background, conducting
 
 SECRET = "hunter2-hunter2-hunter2"
 PRELUDE = """\
@@ -76,7 +76,7 @@ class Bench:
                 await trio.lowlevel.checkpoint()
 
         with trio.CancelScope() as host:
-            return await turns.conduct(self.site, effect, report)
+            return await conducting.conduct(self.site, effect, report)
 
     async def result(self, effect):
         """The result, which a host that adopts the finished turn must give too."""
@@ -91,8 +91,8 @@ class Bench:
 @pytest.fixture
 async def bench(tmp_path, monkeypatch):
     kinds = {"scripted": Scripted, "command": Command}
-    monkeypatch.setattr(turns, "dialect_for", lambda agent: kinds[agent.name])
-    monkeypatch.setattr(turns, "REPORT_SECONDS", 0.01)
+    monkeypatch.setattr(conducting, "dialect_for", lambda agent: kinds[agent.name])
+    monkeypatch.setattr(conducting, "REPORT_SECONDS", 0.01)
     monkeypatch.setattr(background, "LOOK_SECONDS", 0.01)
     async with open_launcher() as launcher:
         bench = Bench(tmp_path, launcher)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.project import NAME
 from treadle.errors import TreadleError
-from treadle.service.config import overlay, read_file, tightening
+from treadle.service.settings.config import overlay, read_file, tightening
 
 
 def test_a_flag_beats_the_repositorys_file_which_beats_the_users(project):

@@ -4,17 +4,18 @@ import pytest
 
 from tests.support.project import write_script
 from treadle.actors.agent import Containment
-from treadle.actors.track.messages import RequestHalt, Restart, Resume, Settle
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.inbox import Action, Settle
+from treadle.actors.track.messages import RequestHalt, Restart, Resume
+from treadle.actors.track.values import Halt
 from treadle.errors import Refusal, TreadleError
 from treadle.process import spool
-from treadle.service import config
 from treadle.service.containment.authority import authorise, supervised
 from treadle.service.containment.bubblewrap import find_program
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
 from treadle.service.containment.secrets import withhold
 from treadle.service.home import Home
+from treadle.service.settings import config
 
 
 def test_treadles_secrets_are_withheld_and_the_agents_own_are_not():

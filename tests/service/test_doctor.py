@@ -4,7 +4,8 @@ import pytest
 
 from tests.support.project import write_script
 from tests.support.waiting import wait_until
-from treadle.service import config, doctor
+from treadle.service import doctor
+from treadle.service.settings import config
 
 
 @pytest.fixture

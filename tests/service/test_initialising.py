@@ -4,8 +4,8 @@ import re
 import pytest
 
 from treadle.errors import TreadleError
-from treadle.service.config import read_file
-from treadle.service.initialising import contents, initialise
+from treadle.service.settings.config import read_file
+from treadle.service.settings.initialising import contents, initialise
 
 
 @pytest.mark.parametrize(

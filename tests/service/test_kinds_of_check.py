@@ -14,8 +14,8 @@ from treadle.actors.track.settings import Assignment
 from treadle.process.launcher import open_launcher
 from treadle.service.checks import run_check
 from treadle.service.containment.grounds import Grounds
+from treadle.service.effects.site import Site
 from treadle.service.home import Home
-from treadle.service.site import Site
 
 PASSING = '<testsuite><testcase name="adds"/></testsuite>'
 FAILING = '<testsuite><testcase name="adds"><failure/></testcase></testsuite>'

@@ -5,8 +5,8 @@ import pytest
 from tests.log.test_store import noted
 from treadle.errors import TreadleError
 from treadle.log.location import Url, open_log
-from treadle.log.views import VIEWS
-from treadle.service import migration
+from treadle.log.sqlite.views import VIEWS
+from treadle.service.history import migration
 from treadle.service.home import Home
 
 heavy = pytest.mark.heavy

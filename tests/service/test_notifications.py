@@ -8,11 +8,11 @@ from treadle.actors.inbox import Choice
 from treadle.actors.outbox import News, Notify, Target
 from treadle.process.launcher import open_launcher
 from treadle.service.containment.grounds import Grounds
+from treadle.service.effects.site import Site
 from treadle.service.home import Home
 from treadle.service.notifications import formats
 from treadle.service.notifications.poster import seconds_asked
 from treadle.service.notifications.sending import send, spec_of
-from treadle.service.site import Site
 
 ODD = "--help <!channel> <b>&</b> \\n \x1b[2J\0é\r\nPriority: min"
 

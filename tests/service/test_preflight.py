@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.project import NAME
 from treadle.errors import TreadleError
-from treadle.service.preflight import read_task, vet_command
+from treadle.service.starting.preflight import read_task, vet_command
 
 AGENT = ("--agent-command", "agent")
 

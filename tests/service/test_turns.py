@@ -12,10 +12,10 @@ from treadle.actors.agent import Agent
 from treadle.actors.session.pending import Conduct
 from treadle.actors.turns import Bounds, Delivery, Ending, TurnRequest
 from treadle.process.launcher import open_launcher
-from treadle.service import endings, turns
 from treadle.service.containment.grounds import Grounds
+from treadle.service.effects.site import Site
 from treadle.service.home import Home
-from treadle.service.site import Site
+from treadle.service.turns import conducting, endings
 
 # Deaf to the protocol's interrupt, it says nothing until it is being ended.
 TARDY_CLAUDE = """\
@@ -47,7 +47,7 @@ async def conduct(site, effect):
     async def report(name, progress):
         pass
 
-    return (await turns.conduct(site, effect, report)).finish.result
+    return (await conducting.conduct(site, effect, report)).finish.result
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ async def conduct(site, effect):
 async def test_what_an_agent_says_while_it_is_being_ended_counts(
     site, tmp_path, monkeypatch, then, ending, delivery
 ):
-    monkeypatch.setattr(turns, "INTERRUPT_SECONDS", 0.05)
+    monkeypatch.setattr(conducting, "INTERRUPT_SECONDS", 0.05)
     (tmp_path / "claude.py").write_text(TARDY_CLAUDE.format(then=then))
     (tmp_path / "claude").write_text(f'#!/bin/sh\nexec "{sys.executable}" claude.py\n')
     (tmp_path / "claude").chmod(0o700)
@@ -79,7 +79,7 @@ async def test_what_an_agent_says_while_it_is_being_ended_counts(
 async def test_a_reply_still_counts_if_the_host_dies_after_ending_a_command_that_lingered(
     site, tmp_path, monkeypatch
 ):
-    for module in (turns, endings):
+    for module in (conducting, endings):
         monkeypatch.setattr(module, "LINGER_SECONDS", 0.2)
     command = "printf '<promise>COMPLETE</promise>'; exec sleep 60"
     effect = turn(Agent("command", command=command), tmp_path)

@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.project import NAME, TASK
 from treadle.errors import TreadleError
-from treadle.service import admission
 from treadle.service.home import Home
-from treadle.service.preparation import Request
+from treadle.service.starting import admission
+from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 
 

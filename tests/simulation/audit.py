@@ -4,13 +4,13 @@ from collections import Counter
 
 from tests.simulation.steps import WORDS
 from tests.simulation.world import TOKENS, Answer, heard
+from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.owner import OWNER
 from treadle.actors.repair.actor import REPAIR
 from treadle.actors.session.actor import SESSION
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Paused
-from treadle.actors.track.values import Action, ItemKind
 from treadle.actors.turns import Delivery, Ending
 from treadle.errors import Refusal
 from treadle.runtime.replica import Replica, decode

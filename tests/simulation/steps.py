@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-from treadle.actors import checks
+from treadle.actors import checks, inbox
+from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.track.values import Halt
 
 NAMES = ("a", "b")
 WORDS = "Mind the docs."
@@ -57,7 +58,9 @@ class Settle:
 
     async def take(self, machine):
         for item in machine.audits[self.name].track.inbox[:1]:
-            await machine.command(self.name, m.Settle(item.id, self.action, "someone", "Go on."))
+            await machine.command(
+                self.name, inbox.Settle(item.id, self.action, "someone", "Go on.")
+            )
 
 
 @dataclass(frozen=True)

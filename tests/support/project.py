@@ -30,8 +30,8 @@ from tests.support.commands import TREADLE, Command, Terminal
 from tests.support.waiting import wait_until
 from treadle.agents.registry import PROGRAMS
 from treadle.daemon import lifecycle
-from treadle.service.awake import INHIBITORS
 from treadle.service.home import Home
+from treadle.service.hosting.awake import INHIBITORS
 
 TASK = "Mend it"
 NAME = "mend-it"

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.actors.watch.story import TERMS
-from treadle.actors.track.values import Action
+from treadle.actors.inbox import Action
 from treadle.actors.watch.messages import Start
 from treadle.daemon import protocol
 from treadle.daemon.handlers import act, look

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.project import NAME
-from treadle.log.sqlite import SqliteLog
+from treadle.log.sqlite.log import SqliteLog
 from treadle.replay import window
 from treadle.replay.recording import Recording
 from treadle.web.updates import PART, Updates

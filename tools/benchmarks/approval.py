@@ -10,7 +10,7 @@ from statistics import median
 from tools.benchmarks import asker
 from tools.benchmarks.daemon import Daemon, until
 from tools.benchmarks.harness import Figure, Project
-from treadle.actors.track.values import Action
+from treadle.actors.inbox import Action
 from treadle.daemon import protocol as p
 
 APPROVALS = 31

@@ -16,7 +16,7 @@ from tools.benchmarks.logs import MODEL, fill
 from treadle.actors.base import Actor, Tagged
 from treadle.actors.owner import HostId
 from treadle.actors.track.actor import TRACK
-from treadle.log.sqlite import SqliteLog
+from treadle.log.sqlite.log import SqliteLog
 from treadle.log.store import Log
 from treadle.runtime.host import Host
 from treadle.runtime.replica import Replica, decode

@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import groupby
 
 from tools.benchmarks.harness import TREADLE, Project
-from treadle.log.sqlite import SqliteLog
+from treadle.log.sqlite.log import SqliteLog
 from treadle.log.store import Append, Record, Rejected
 from treadle.service.home import Home
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tools.benchmarks.harness import TREADLE, Figure, Project
 from tools.benchmarks.logs import MODEL, fill
-from treadle.log.sqlite import SqliteLog
+from treadle.log.sqlite.log import SqliteLog
 from treadle.log.store import Append, Record, Rejected
 from treadle.service.home import Home
 

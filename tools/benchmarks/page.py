@@ -12,7 +12,7 @@ import httpx
 from tools.benchmarks.harness import TREADLE, Figure, Project, medians
 from tools.benchmarks.logs import MODEL, fill
 from tools.benchmarks.million import NAME, endless
-from treadle.log.sqlite import SqliteLog
+from treadle.log.sqlite.log import SqliteLog
 from treadle.service.home import Home
 
 FEW, MANY = 200, 10_000

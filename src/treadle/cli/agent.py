@@ -8,16 +8,17 @@ from typing import Any
 
 import click
 
-from treadle.actors.track.values import ItemKind
+from treadle.actors.inbox import ItemKind
 from treadle.checks.harness import load_harness
 from treadle.cli.common import flags_for, given, open_tracks, warn
 from treadle.errors import TreadleError
 from treadle.files import MAX_CHARACTERS
-from treadle.service import admission, config, preflight, worktrees
 from treadle.service.containment.srt import srt_command
 from treadle.service.home import Home
-from treadle.service.options import DELAY, OPTIONS, SWITCH, Kind, Option, count, one_of
-from treadle.service.preparation import Request, Work
+from treadle.service.settings import config
+from treadle.service.settings.options import DELAY, OPTIONS, SWITCH, Kind, Option, count, one_of
+from treadle.service.starting import admission, preflight, worktrees
+from treadle.service.starting.preparation import Request, Work
 from treadle.text.values import text
 from treadle.views.wire import SET_UP_ERROR, Wire
 from treadle.workspace.git import locate

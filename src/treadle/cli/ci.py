@@ -24,12 +24,12 @@ from treadle.cli.signals import Signals
 from treadle.errors import TreadleError, sole
 from treadle.process import spool
 from treadle.process.job import Job
-from treadle.service import admission
 from treadle.service.ci import continuing
 from treadle.service.ci.artifacts import Artifacts, leave
-from treadle.service.hosting import Hosting, open_hosting
-from treadle.service.options import DURATION, OPTIONS, Option
-from treadle.service.preparation import Request
+from treadle.service.hosting.host import Hosting, open_hosting
+from treadle.service.settings.options import DURATION, OPTIONS, Option
+from treadle.service.starting import admission
+from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.text.durations import format_duration
 from treadle.views.narration import Line

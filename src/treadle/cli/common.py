@@ -16,7 +16,7 @@ from treadle.cli.completion import values_of
 from treadle.daemon.lifecycle import require_same_log
 from treadle.errors import TreadleError
 from treadle.service.home import Home
-from treadle.service.options import DURATION, OPTIONS, SWITCH, Option
+from treadle.service.settings.options import DURATION, OPTIONS, SWITCH, Option
 from treadle.service.tracks import Tracks
 from treadle.text.redaction import strip_controls
 from treadle.views.narration import Line, Tone, setting

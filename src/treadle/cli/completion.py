@@ -8,7 +8,7 @@ import click
 
 from treadle.errors import TreadleError
 from treadle.service.home import Home
-from treadle.service.options import Option
+from treadle.service.settings.options import Option
 from treadle.service.tracks import Tracks
 
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]

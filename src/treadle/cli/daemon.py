@@ -8,10 +8,11 @@ import click
 from treadle.cli.common import flags_for, given, json_flag, open_tracks, show_json, warn
 from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
-from treadle.service import config, environments
+from treadle.service import environments
 from treadle.service.containment.authority import require_person, supervised
 from treadle.service.home import Home
-from treadle.service.options import DAEMON_OPTIONS, MAX_RUNNING
+from treadle.service.settings import config
+from treadle.service.settings.options import DAEMON_OPTIONS, MAX_RUNNING
 
 daemon_flags = flags_for(DAEMON_OPTIONS)
 

@@ -9,18 +9,17 @@ from typing import NoReturn, Self
 
 import trio
 
-from treadle.actors.inbox import CHECK, OPERANDS, usage
+from treadle.actors.inbox import CHECK, OPERANDS, Action, Settle, usage
 from treadle.actors.track.events import PersonAsked, TrackEnded
-from treadle.actors.track.messages import Command, Resume, Settle
+from treadle.actors.track.messages import Command, Resume
 from treadle.actors.track.state import Checking, Waiting, Working
-from treadle.actors.track.values import Action
 from treadle.checks.declarations import read_checks
 from treadle.cli import render
 from treadle.cli.common import on_screen, paint, show, warn
 from treadle.errors import TreadleError
-from treadle.service.admission import vet_changes
 from treadle.service.containment.authority import person
-from treadle.service.hosting import Hosting
+from treadle.service.hosting.host import Hosting
+from treadle.service.starting.admission import vet_changes
 from treadle.service.tracks import Tracks
 from treadle.text import values
 from treadle.text.durations import format_duration

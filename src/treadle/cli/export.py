@@ -7,7 +7,7 @@ import click
 from treadle.cli.common import open_tracks, save, warn
 from treadle.cli.completion import track_names
 from treadle.replay.export import encode
-from treadle.service.exporting import export_of, warnings
+from treadle.service.history.exporting import export_of, warnings
 
 
 @click.command()

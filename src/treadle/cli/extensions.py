@@ -13,7 +13,7 @@ from treadle.cli.common import json_flag, show, show_json, warn
 from treadle.cli.render import columns
 from treadle.extensions import installing
 from treadle.extensions.folders import Found, Scope, Survey
-from treadle.service.extensions import find, project_folder, user_folder
+from treadle.service.starting.extensions import find, project_folder, user_folder
 from treadle.text.redaction import strip_controls
 from treadle.views.narration import Line
 from treadle.workspace.git import locate, root_of

@@ -17,9 +17,10 @@ from treadle.cli.common import given, open_tracks, setting_flags, show, warn
 from treadle.cli.completion import track_names
 from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
-from treadle.service import config, fleets
 from treadle.service.containment.authority import person
-from treadle.service.preparation import Request
+from treadle.service.fleets import starting as fleets
+from treadle.service.settings import config
+from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line, narrate
 from treadle.views.ranking import ranked

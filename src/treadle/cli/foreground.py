@@ -16,7 +16,7 @@ from treadle.cli.common import show
 from treadle.cli.display import Display
 from treadle.runtime.host import Deposed
 from treadle.service.containment.authority import person
-from treadle.service.hosting import Hosting, open_hosting
+from treadle.service.hosting.host import Hosting, open_hosting
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line
 from treadle.views.ownership import Owner

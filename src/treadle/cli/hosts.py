@@ -4,7 +4,7 @@ import click
 
 from treadle.cli import render
 from treadle.cli.common import json_flag, open_tracks, show, show_json
-from treadle.service.hosts import listing
+from treadle.service.hosting.hosts import listing
 from treadle.views.hosts import HostStatus
 
 

@@ -10,7 +10,7 @@ from treadle.cli.common import flag_for, json_flag, open_tracks, paint, show, sh
 from treadle.cli.completion import track_names
 from treadle.service import cleanup
 from treadle.service.diffs import diff_of
-from treadle.service.options import DELAY, Option
+from treadle.service.settings.options import DELAY, Option
 from treadle.text.durations import format_duration
 from treadle.views.narration import Line, Tone
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from treadle.log.location import Location, Url
-from treadle.service import migration
 from treadle.service.containment.authority import require_person
+from treadle.service.history import migration
 from treadle.service.home import LOG, Home
 
 SQLITE = "sqlite://"

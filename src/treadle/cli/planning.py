@@ -8,8 +8,8 @@ import click
 
 from treadle.cli.common import flags_for, given, open_tracks
 from treadle.cli.running import start
-from treadle.service import planning
-from treadle.service.options import OPTIONS
+from treadle.service.settings.options import OPTIONS
+from treadle.service.starting import planning
 
 
 @click.command()

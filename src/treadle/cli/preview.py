@@ -7,9 +7,9 @@ from treadle.actors.track.prompts import describe
 from treadle.actors.track.settings import Settings
 from treadle.cli.common import show, warn
 from treadle.service.home import Home
-from treadle.service.options import DURATION, OPTIONS
-from treadle.service.preparation import Request
-from treadle.service.preview import Preview, preview
+from treadle.service.settings.options import DURATION, OPTIONS
+from treadle.service.starting.preparation import Request
+from treadle.service.starting.preview import Preview, preview
 from treadle.service.tracks import Tracks
 from treadle.text.redaction import MASK
 from treadle.views.narration import Line, setting

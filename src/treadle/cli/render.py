@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from treadle.actors.track.values import Conclusion, ItemKind
+from treadle.actors.inbox import ItemKind
+from treadle.actors.track.values import Conclusion
 from treadle.cli.common import screen_width
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline

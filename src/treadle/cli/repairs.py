@@ -25,8 +25,8 @@ from treadle.cli.steering import see_hosted
 from treadle.cli.timeline import trail
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
-from treadle.service.preparation import Request
 from treadle.service.repairs.terms import TERMS, Terms
+from treadle.service.starting.preparation import Request
 from treadle.service.stopping import POLL_SECONDS, STOP_SECONDS
 from treadle.service.tracks import Tracks
 from treadle.views.attempts import attempts_of

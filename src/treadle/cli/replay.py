@@ -11,9 +11,9 @@ from treadle.cli.common import json_flag, save, show, show_json, warn
 from treadle.cli.completion import track_names
 from treadle.cli.timeline import chain, timeline
 from treadle.replay.recording import Recording
-from treadle.service import auditing
+from treadle.service.history import auditing
+from treadle.service.history.replaying import open_recording
 from treadle.service.home import Home
-from treadle.service.replaying import open_recording
 from treadle.text.excerpts import counted
 from treadle.views.narration import Line
 
@@ -71,7 +71,7 @@ def replay(
 
 
 def write_page(recording: Recording, at: int | None, source: str, output: str) -> None:
-    from treadle.service.reporting import report  # Only a page needs Jinja2.
+    from treadle.service.history.reporting import report  # Only a page needs Jinja2.
 
     if not recording.observe and Path(source).resolve() == Path(output).resolve():
         raise click.UsageError(f"--html would overwrite {source}. Name another file.")

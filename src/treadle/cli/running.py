@@ -14,9 +14,9 @@ from treadle.cli.render import with_daemon
 from treadle.cli.steering import see_hosted
 from treadle.errors import TreadleError
 from treadle.plans.handover import LOOP_FILE, LoopFile
-from treadle.service import admission, offering, planning, resumption
 from treadle.service.containment.authority import person, require_person
-from treadle.service.preparation import Request
+from treadle.service.starting import admission, offering, planning, resumption
+from treadle.service.starting.preparation import Request
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line

@@ -9,7 +9,7 @@ import click
 
 from treadle.cli.common import json_flag, show, show_json, warn
 from treadle.service.doctor import Finding, State, examine
-from treadle.service.initialising import initialise
+from treadle.service.settings.initialising import initialise
 from treadle.views.narration import Line, Tone
 
 MARKS: dict[State, tuple[Tone, str]] = {

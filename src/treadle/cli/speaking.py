@@ -11,8 +11,8 @@ from treadle.cli.completion import track_names
 from treadle.cli.render import with_daemon
 from treadle.cli.steering import see_hosted
 from treadle.errors import TreadleError
-from treadle.service import admission
 from treadle.service.containment.authority import person
+from treadle.service.starting import admission
 from treadle.text import values
 from treadle.views.narration import Line, quoted
 

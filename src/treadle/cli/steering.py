@@ -2,8 +2,9 @@
 
 import click
 
+from treadle.actors.inbox import Action
 from treadle.actors.track.messages import RequestHalt
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.track.values import Halt
 from treadle.cli.common import open_tracks
 from treadle.cli.completion import inbox_ids, track_names
 from treadle.errors import TreadleError

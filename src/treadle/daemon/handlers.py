@@ -3,14 +3,16 @@
 from itertools import islice
 from pathlib import Path
 
+from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Action
 from treadle.daemon import protocol as p
 from treadle.errors import TreadleError
-from treadle.service import admission, config, environments, inbox
+from treadle.service import environments, inbox
 from treadle.service.containment.authority import require_person
-from treadle.service.options import OPTIONS
-from treadle.service.preparation import Request
+from treadle.service.settings import config
+from treadle.service.settings.options import OPTIONS
+from treadle.service.starting import admission
+from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.text import values
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from treadle.actors.base import Tagged, Value
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.inbox import Action
+from treadle.actors.track.values import Halt
 from treadle.log.store import Record
 from treadle.views.inbox import InboxItem
 from treadle.views.status import Status, moment

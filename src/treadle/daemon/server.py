@@ -20,11 +20,11 @@ from treadle.errors import TreadleError
 from treadle.log.location import postgres_log
 from treadle.process.bell import Bell
 from treadle.service.containment.authority import on_behalf_of, require_person
-from treadle.service.detached import DetachedTracks
-from treadle.service.hosting import listen, open_hosting
-from treadle.service.racing import Fleets
-from treadle.service.scheduler import Scheduler
-from treadle.service.slots import Slots
+from treadle.service.fleets.hosted import Fleets
+from treadle.service.hosting.detached import DetachedTracks
+from treadle.service.hosting.host import listen, open_hosting
+from treadle.service.hosting.scheduler import Scheduler
+from treadle.service.hosting.slots import Slots
 from treadle.service.tracks import Tracks
 from treadle.service.watches.hosted import HostedWatches
 

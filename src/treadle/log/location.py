@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from treadle.log.memory import MemoryLog
-from treadle.log.sqlite import SqliteLog
+from treadle.log.sqlite.log import SqliteLog
 from treadle.log.store import Log, LogError
 
 if TYPE_CHECKING:
-    from treadle.log.postgres import PostgresLog
+    from treadle.log.postgres.log import PostgresLog
 
 SCHEMES = ("postgresql", "postgres")
 DEFAULT_PORT = "5432"
@@ -84,7 +84,7 @@ def open_log(location: Location, *, create: bool = True) -> Log:
 def postgres_log(url: Url) -> "type[PostgresLog]":
     """psycopg is an extra, and slow to import."""
     try:
-        from treadle.log.postgres import PostgresLog
+        from treadle.log.postgres.log import PostgresLog
     except ImportError as error:
         raise LogError(
             f"the log {url} needs psycopg, which cannot be imported. "

@@ -20,10 +20,10 @@ from treadle.daemon.hosts import see_hosted
 from treadle.errors import TreadleError
 from treadle.mcp.reading import OneTrack
 from treadle.mcp.tools import Arguments, Tool
-from treadle.service import admission
 from treadle.service.containment.authority import person
-from treadle.service.options import OPTIONS, Option
-from treadle.service.preparation import Request, folder_named
+from treadle.service.settings.options import OPTIONS, Option
+from treadle.service.starting import admission
+from treadle.service.starting.preparation import Request, folder_named
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
 from treadle.service.watches import starting, terms

@@ -10,7 +10,7 @@ import trio
 
 from treadle.actors.owner import HostId
 from treadle.log.location import Url
-from treadle.log.postgres_connection import Connection
+from treadle.log.postgres.connection import Connection
 from treadle.log.store import LogError
 from treadle.runtime.liveness import Lease, now
 

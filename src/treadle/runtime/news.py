@@ -8,8 +8,8 @@ import psycopg
 import trio
 
 from treadle.log.location import Url
-from treadle.log.postgres_connection import LONGEST_PAUSE, connect
-from treadle.log.postgres_schema import CHANNEL, LISTENER
+from treadle.log.postgres.connection import LONGEST_PAUSE, connect
+from treadle.log.postgres.schema import CHANNEL, LISTENER
 
 GATHER_SECONDS = 0.02  # A busy log costs each host so many looks a second, not one per commit.
 

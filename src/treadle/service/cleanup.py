@@ -18,12 +18,13 @@ from treadle.errors import TreadleError
 from treadle.process.job import Job
 from treadle.runtime.presence import locked
 from treadle.runtime.replica import Replica, UnreadableStream
-from treadle.service import environments, fleets
+from treadle.service import environments
 from treadle.service.containment.authority import require_person
+from treadle.service.fleets import starting as fleets
 from treadle.service.home import Home
 from treadle.service.notifications import webhooks
+from treadle.service.starting.worktrees import BRANCH_PREFIX, linked_tree, merge_checkout
 from treadle.service.tracks import Tracks
-from treadle.service.worktrees import BRANCH_PREFIX, linked_tree, merge_checkout
 from treadle.text.durations import format_duration
 from treadle.workspace.unsaved import unsaved
 from treadle.workspace.worktrees import BRANCHES, LinkedTree, Repository

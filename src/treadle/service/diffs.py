@@ -6,7 +6,7 @@ from pathlib import Path
 
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Outcome
-from treadle.service.worktrees import is_absent, linked_tree
+from treadle.service.starting.worktrees import is_absent, linked_tree
 from treadle.text.redaction import strip_controls
 from treadle.workspace.git import Git, text
 from treadle.workspace.snapshots import passing_snapshot

@@ -22,10 +22,11 @@ from treadle.github import diagnosis
 from treadle.github.addresses import repository_of, valid_name
 from treadle.log.location import exists
 from treadle.plans.loading import load_plan
-from treadle.service import agent_choice, config, extensions, preflight
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
 from treadle.service.home import Home
+from treadle.service.settings import config
+from treadle.service.starting import agent_choice, extensions, preflight
 from treadle.service.tracks import Tracks
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor

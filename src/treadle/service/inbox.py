@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from treadle.actors.track.messages import Settle
-from treadle.actors.track.values import Action
+from treadle.actors.inbox import Action, Settle
 from treadle.runtime.replica import UnreadableStream
 from treadle.service.tracks import Tracks
 from treadle.service.watches.commands import Watches

@@ -19,17 +19,18 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
 from treadle.errors import Refusal
 from treadle.runtime.host import Report
-from treadle.service import admission, fleets
 from treadle.service.checks import run_check
 from treadle.service.containment.authority import require_person
 from treadle.service.containment.grounds import Grounds
 from treadle.service.diffs import latest
-from treadle.service.hosting import Hosting, open_hosting
-from treadle.service.offering import require_own_repository
-from treadle.service.site import Site
+from treadle.service.effects.site import Site
+from treadle.service.fleets import starting as fleets
+from treadle.service.hosting.host import Hosting, open_hosting
+from treadle.service.starting import admission
+from treadle.service.starting.offering import require_own_repository
+from treadle.service.starting.worktrees import linked_tree, merge_checkout
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks, command_id
-from treadle.service.worktrees import linked_tree, merge_checkout
 from treadle.text.excerpts import headline, listed
 from treadle.workspace.merging import Conflict, Merger, differing
 from treadle.workspace.worktrees import Repository

@@ -42,7 +42,7 @@ def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
     import trio  # Only a host needs these.
 
     from treadle.runtime.host import Deposed
-    from treadle.service.hosting import open_hosting
+    from treadle.service.hosting.host import open_hosting
 
     async def finish() -> None:
         async with open_hosting(tracks) as hosting:

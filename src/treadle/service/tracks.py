@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treadle import actors
 from treadle.actors.fleet.actor import FLEET
+from treadle.actors.inbox import Action, ItemKind, Settle
 from treadle.actors.owner import HOST, OWNER, HostId, Machine, Released
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.promotion.state import Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet, account_of
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.messages import Command, Move, Resume, Settle
+from treadle.actors.track.messages import Command, Move, Resume
 from treadle.actors.track.settings import Assignment
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Action, ItemKind
 from treadle.errors import TreadleError
 from treadle.log.location import exists, open_log
 from treadle.log.memory import MemoryLog
@@ -89,7 +89,7 @@ class Tracks:
         """None unless other machines share the log."""
         if not self.home.database:
             return None
-        from treadle.log.postgres import PostgresLog  # psycopg is an extra.
+        from treadle.log.postgres.log import PostgresLog  # psycopg is an extra.
         from treadle.runtime.leases import Leases
 
         return Leases(self.log.connection) if isinstance(self.log, PostgresLog) else None

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from treadle.actors.base import Instant, Value
+from treadle.actors.inbox import ItemKind
 from treadle.actors.owner import Machine
 from treadle.actors.promotion.events import Promoted
 from treadle.actors.promotion.state import Promotion
@@ -23,7 +24,7 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import Halt, ItemKind, Outcome
+from treadle.actors.track.values import Halt, Outcome
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.views.inbox import InboxItem, inbox_of

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from treadle.actors.base import Instant, Value
-from treadle.actors.track.values import ItemKind
+from treadle.actors.inbox import ItemKind
 from treadle.actors.watch.hours import day_of
 from treadle.actors.watch.news import choices
 from treadle.actors.watch.state import Issue, Stage, Watch

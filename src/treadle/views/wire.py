@@ -12,13 +12,13 @@ import msgspec
 
 from treadle.actors.base import Instant
 from treadle.actors.checks import Check, CheckResult, Command, Judge, Reports
+from treadle.actors.inbox import CHOICES, Action, Item, ItemKind
 from treadle.actors.session.events import TurnFinished
 from treadle.actors.track import events as e
-from treadle.actors.track.choices import CHOICES
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import UNSTARTED, Checking, Track
-from treadle.actors.track.values import Action, Conclusion, Item, ItemKind, Outcome, Purpose
+from treadle.actors.track.values import Conclusion, Outcome, Purpose
 from treadle.actors.turns import Ending
 from treadle.views.status import EXIT_CODES
 

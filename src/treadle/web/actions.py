@@ -10,16 +10,19 @@ from typing import NamedTuple
 
 import trio
 
+from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.track.values import Halt
 from treadle.actors.watch.messages import Idle
 from treadle.daemon import lifecycle
 from treadle.daemon.hosts import see_hosted
-from treadle.service import admission, fleets, inbox, promotion
-from treadle.service.options import OPTIONS, Option, Trust, count
-from treadle.service.preparation import Request, folder_named
+from treadle.service import inbox, promotion
+from treadle.service.fleets import starting as fleets
 from treadle.service.repairs import commands as repairs
 from treadle.service.repairs.terms import TERMS, Terms
+from treadle.service.settings.options import OPTIONS, Option, Trust, count
+from treadle.service.starting import admission
+from treadle.service.starting.preparation import Request, folder_named
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
 from treadle.service.watches.commands import Watches

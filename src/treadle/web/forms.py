@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from treadle.errors import TreadleError
-from treadle.service.options import SWITCH, Option
+from treadle.service.settings.options import SWITCH, Option
 from treadle.text import values
 
 T = TypeVar("T")

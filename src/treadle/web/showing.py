@@ -17,7 +17,7 @@ from treadle.pages.patches import patch_of
 from treadle.replay.recording import Recording
 from treadle.replay.window import MAX_REACH, Point, point_at, window_of
 from treadle.service.diffs import diff_of
-from treadle.service.exporting import MAX_PATCHES, redactor
+from treadle.service.history.exporting import MAX_PATCHES, redactor
 from treadle.service.repairs.terms import Terms
 from treadle.service.tracks import Tracks
 from treadle.service.watches.commands import Watches

@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from treadle.pages.rendering import asset, render, stylesheet
-from treadle.service.options import count
+from treadle.service.settings.options import count
 from treadle.service.tracks import Tracks
 from treadle.web import showing
 from treadle.web.context import common, page, with_tracks

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from treadle.actors.base import Elapsed, Faulted, Timer
-from treadle.actors.track.messages import Settle
+from treadle.actors.inbox import Settle
 from treadle.actors.track.settings import Settings
 from treadle.actors.track.values import Conclusion, Outcome
 from treadle.actors.watch import messages as m

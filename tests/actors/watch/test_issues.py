@@ -2,9 +2,10 @@ import pytest
 from msgspec.structs import replace
 
 from tests.actors.watch.story import STOPPED, STUCK, TERMS, TEXT, Story
+from treadle.actors.inbox import Action
 from treadle.actors.outbox import Notified, Notify
 from treadle.actors.track.messages import RequestHalt
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.track.values import Halt
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.pending import CleanUp, Launch, Publish, Step
 from treadle.actors.watch.terms import Role

@@ -7,13 +7,13 @@ import trio
 from tests.simulation.audit import Audit
 from tests.simulation.repair.world import edits_workflow, files_of
 from treadle.actors.errands import Result, Worked
+from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.owner import OWNER
 from treadle.actors.repair.actor import REPAIR
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import CancelRepair
 from treadle.actors.track.state import Paused
-from treadle.actors.track.values import Action, ItemKind
 from treadle.runtime.replica import decode
 
 

@@ -4,8 +4,9 @@ import trio
 
 from tests.simulation.steps import WORDS, Repeat, Settle, TakeOver
 from treadle.actors.ci import Mandate
+from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Action, Halt
+from treadle.actors.track.values import Halt
 
 NAME = "a"
 STEPS = []

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from treadle.actors.base import Instant
+from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.state import UNSTARTED, Ended, Paused, Track, Waiting
 from treadle.actors.track.steps import end_wait
-from treadle.actors.track.values import Action, Halt, ItemKind, Outcome
+from treadle.actors.track.values import Halt, Outcome
 from treadle.errors import Refusal
 
 # A conversation cannot move to another program, and it keeps its model and its briefing.

@@ -6,6 +6,7 @@ from typing import assert_never
 from treadle.actors.base import Elapsed, Faulted, Instant
 from treadle.actors.ci import Sighted
 from treadle.actors.errands import Wanted
+from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified
 from treadle.actors.track import commands, inbox, moving, repairs, replies, rounds, speaking
 from treadle.actors.track import events as e
@@ -79,7 +80,7 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
             return repairs.enable(track, command)
         case m.CancelRepair():
             return repairs.cancel(track, command.by)
-        case m.Settle():
+        case Settle():
             return inbox.settle(track, command, now)
         case _:
             assert_never(command)

@@ -6,17 +6,16 @@ from treadle.actors.base import Instant, Tagged
 from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiCheck, Mandate
 from treadle.actors.claims import Claim
+from treadle.actors.inbox import Action, Item
 from treadle.actors.outbox import NotificationFailed, NotificationSent
 from treadle.actors.plans import Handover, Plan, Standing
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import (
-    Action,
     Breach,
     Checkpoint,
     Chore,
     Conclusion,
     Halt,
-    Item,
     Prompt,
     Purpose,
     Suspects,

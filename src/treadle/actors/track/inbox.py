@@ -4,14 +4,14 @@ from msgspec.structs import replace
 
 from treadle.actors.base import Faulted, Instant
 from treadle.actors.claims import Claim
+from treadle.actors.inbox import Action, Item, ItemKind, Settle, check_choice
 from treadle.actors.track import contract, prompts, repairs
 from treadle.actors.track import events as e
-from treadle.actors.track.choices import CHOICES
-from treadle.actors.track.messages import Prepared, Settle, Shelved
+from treadle.actors.track.messages import Prepared, Shelved
 from treadle.actors.track.pending import reaches_agent
 from treadle.actors.track.state import Shelving, Track, Working
 from treadle.actors.track.steps import accept, ask, end_wait, finish, notify, queue
-from treadle.actors.track.values import OF_REPAIR, Action, Conclusion, Halt, Item, ItemKind, Outcome
+from treadle.actors.track.values import OF_REPAIR, Conclusion, Halt, Outcome
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
 
@@ -25,12 +25,6 @@ def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
         return []
     check_choice(item, action)
     return [e.ItemSettled(item.id, action, command.by), *consequences(track, item, command, now)]
-
-
-def check_choice(item: Item, action: Action) -> None:
-    if action not in CHOICES[item.kind]:
-        choices = "; ".join(f"{name} to {does}" for name, does in CHOICES[item.kind].items())
-        raise Refusal(f"{item.id} cannot be settled with {action}. Use {choices}.")
 
 
 def consequences(track: Track, item: Item, command: Settle, now: Instant) -> list[e.Event]:

@@ -6,10 +6,11 @@ from treadle.actors.base import Elapsed, Faulted, Instant, Value
 from treadle.actors.checks import CheckResult
 from treadle.actors.ci import Mandate, Sighted
 from treadle.actors.errands import Wanted
+from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified
 from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
-from treadle.actors.track.values import Action, Checkpoint, Chore, Conclusion, Halt, Suspects
+from treadle.actors.track.values import Checkpoint, Chore, Conclusion, Halt, Suspects
 from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
 
 # From people. `by` says who, and by which way in. It is empty when Treadle itself asks.
@@ -62,13 +63,6 @@ class Move(Value, frozen=True):
 
 class AskChore(Value, frozen=True):
     chore: Chore
-
-
-class Settle(Value, frozen=True):
-    id: str
-    action: Action
-    by: str
-    text: str = ""
 
 
 class Say(Value, frozen=True):

@@ -1,13 +1,14 @@
 """Going on in another workspace, perhaps on another machine. Only the log and the tree travel."""
 
 from treadle.actors.base import Instant
+from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import prompts
 from treadle.actors.track.commands import change
 from treadle.actors.track.messages import ChoreDone, Move
 from treadle.actors.track.state import Checking, Keeping, Paused, Track, Waiting, Working
 from treadle.actors.track.steps import end_wait, notify, queue
-from treadle.actors.track.values import Action, Checkpoint, ItemKind
+from treadle.actors.track.values import Checkpoint
 from treadle.actors.turns import Delivery, Ending
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from treadle.actors.inbox import Item
 from treadle.actors.outbox import News, Target
 from treadle.actors.track.choices import choices_for
 from treadle.actors.track.settings import Settings
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Conclusion, Item, Outcome
+from treadle.actors.track.values import Conclusion, Outcome
 from treadle.text.excerpts import headline
 
 

@@ -1,12 +1,13 @@
 """The steps that a track takes by itself, one at a time, until it must wait for something."""
 
 from treadle.actors.base import Instant
+from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.track import contract, inbox, prompts, repairs, rounds, verdicts
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import MAX_DENIED_STALLS, MAX_STALLS
 from treadle.actors.track.state import Checking, Finishing, Queued, Ready, Track, Waiting
 from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck
-from treadle.actors.track.values import Action, Conclusion, Halt, Item, ItemKind, Outcome, Purpose
+from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 

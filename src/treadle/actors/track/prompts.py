@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from treadle.actors.checks import Check, CheckResult
+from treadle.actors.inbox import Item
 from treadle.actors.track.bounds import (
     LEAST_EVIDENCE,
     MAX_CORRECTIONS,
@@ -17,7 +18,7 @@ from treadle.actors.track.bounds import (
 from treadle.actors.track.contract import next_item, open_items
 from treadle.actors.track.settings import Point
 from treadle.actors.track.state import Checking, Track
-from treadle.actors.track.values import Breach, Item, Prompt
+from treadle.actors.track.values import Breach, Prompt
 from treadle.actors.turns import Reminder
 from treadle.text.excerpts import excerpt, listed
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from treadle.actors.base import Instant
+from treadle.actors.inbox import ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import (
     LONG_WAIT_SECONDS,
@@ -12,7 +13,7 @@ from treadle.actors.track.bounds import (
 )
 from treadle.actors.track.state import Track
 from treadle.actors.track.steps import ask, finish, notify, wait
-from treadle.actors.track.values import ItemKind, Outcome
+from treadle.actors.track.values import Outcome
 from treadle.actors.turns import Delivery, Ending, TurnResult
 from treadle.text.excerpts import headline
 

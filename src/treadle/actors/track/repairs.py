@@ -9,13 +9,14 @@ from treadle.actors.agent import Containment
 from treadle.actors.base import Effect, Instant, Supervise, Tell, Timer
 from treadle.actors.ci import Observe, Sighting
 from treadle.actors.errands import Result
+from treadle.actors.inbox import Action, Item, ItemKind, Settle
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track import prompts
 from treadle.actors.track.commands import change, require_no_attempt
 from treadle.actors.track.state import Attempt, Ended, Track
 from treadle.actors.track.steps import notify, queue
-from treadle.actors.track.values import Action, Halt, Item, ItemKind, Outcome
+from treadle.actors.track.values import Halt, Outcome
 from treadle.errors import Refusal
 
 KEY = "repairs"  # What the key of each effect here begins with.
@@ -40,7 +41,7 @@ def cancel(track: Track, by: str) -> list[e.Event]:
     return [cancelled] if track.repairs.in_force else []
 
 
-def settle(track: Track, item: Item, command: m.Settle) -> list[e.Event]:
+def settle(track: Track, item: Item, command: Settle) -> list[e.Event]:
     mandate, approved = track.repairs.mandate, command.action is Action.APPROVE
     if mandate and mandate.hands_off and approved and item.kind is ItemKind.REVIEW:
         raise Refusal(f"repair was enabled without --push-default-branch. {item.summary}")

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from treadle.actors.base import Instant
 from treadle.actors.claims import Claim, read_claim, without_tag
+from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import contract, prompts
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import MAX_NUDGES, MAX_WAITS
@@ -22,7 +23,7 @@ from treadle.actors.track.steps import (
     stuck,
     wait,
 )
-from treadle.actors.track.values import Action, ItemKind, Outcome, Prompt
+from treadle.actors.track.values import Outcome, Prompt
 from treadle.actors.turns import (
     Delivery,
     Ending,

@@ -1,6 +1,7 @@
 """A person's own prompts. They join the same queue as Treadle's, ahead of them."""
 
 from treadle.actors.base import Instant
+from treadle.actors.inbox import Action, ItemKind, Settle
 from treadle.actors.track import events as e
 from treadle.actors.track import inbox
 from treadle.actors.track import messages as m
@@ -9,7 +10,6 @@ from treadle.actors.track.commands import change
 from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.state import Ended, Track, Waiting
 from treadle.actors.track.steps import end_wait, queue
-from treadle.actors.track.values import Action, ItemKind
 from treadle.errors import Refusal
 
 # These wait for a person's words, or are about a prompt that such words make obsolete.
@@ -33,7 +33,7 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
                 f"these words would answer {item.id}, and only a person may. "
                 f'Ask the person to type: treadle answer {item.id} "TEXT"'
             )
-        answer = m.Settle(item.id, Action.ANSWER, command.by, command.text)
+        answer = Settle(item.id, Action.ANSWER, command.by, command.text)
         return [
             queue(track, "person", event.prompt.text, command.by)
             if isinstance(event, e.PromptQueued)

@@ -6,6 +6,7 @@ from treadle.actors.base import Instant, Tagged, Value
 from treadle.actors.checks import Check, CheckResult
 from treadle.actors.ci import CiCheck, Mandate
 from treadle.actors.claims import Claim
+from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.outbox import Outbox
 from treadle.actors.plans import Handover, Plan, Standing
 from treadle.actors.track.settings import Assignment, Settings
@@ -16,8 +17,6 @@ from treadle.actors.track.values import (
     Chore,
     Conclusion,
     Halt,
-    Item,
-    ItemKind,
     Prompt,
     Purpose,
     Suspects,

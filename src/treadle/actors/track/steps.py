@@ -2,18 +2,10 @@
 
 from treadle.actors.base import Instant
 from treadle.actors.claims import Claim
+from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track.state import Track, Waiting
-from treadle.actors.track.values import (
-    Conclusion,
-    Item,
-    ItemKind,
-    Outcome,
-    Prompt,
-    PromptKind,
-    Purpose,
-    WaitReason,
-)
+from treadle.actors.track.values import Conclusion, Outcome, Prompt, PromptKind, Purpose, WaitReason
 from treadle.text.excerpts import headline, listed
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from treadle.actors.base import Value
 from treadle.actors.checks import CheckResult
+from treadle.actors.inbox import ItemKind
 from treadle.actors.plans import Standing
 
 
@@ -100,49 +101,8 @@ Chore = Literal["push_branch", "hand_in", "clean_up"]
 """What only an `--anywhere` track's own host can do, between its steps or after its end."""
 
 
-class ItemKind(StrEnum):
-    DELIVERY = "delivery"
-    BLOCKED = "blocked"
-    FAULT = "fault"
-    SETUP = "setup"
-    REVIEW = "review"
-    OBSTACLE = "obstacle"
-    ACCESS = "access"
-    REPAIR = "repair"
-    PLAN = "plan"
-    FEEDBACK = "feedback"
-    GUARD = "guard"
-    PERMISSION = "permission"
-    DENIED = "denied"
-    USAGE_LIMIT = "usage_limit"
-    LONG_WAIT = "long_wait"
-    STRANGER = "stranger"
-    BRANCH = "branch"
-    UNPUSHED = "unpushed"
-    UNRESOLVED = "unresolved"
-    PULL_REQUEST = "pull_request"
-
-
 OF_REPAIR = (ItemKind.REVIEW, ItemKind.OBSTACLE, ItemKind.ACCESS, ItemKind.REPAIR)
 """These stay true when the track's loop ends."""
-
-
-class Item(Value, frozen=True):
-    """Something in the inbox."""
-
-    id: str
-    kind: ItemKind
-    summary: str
-    evidence: str = ""
-    subject: str = ""
-    """The key of the effect at fault, or the id of the prompt in question."""
-
-
-class Action(StrEnum):
-    APPROVE = "approve"
-    REJECT = "reject"
-    ANSWER = "answer"
-    DISMISS = "dismiss"
 
 
 WaitReason = Literal["retry", "background", "usage_limit"]

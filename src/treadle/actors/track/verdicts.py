@@ -3,12 +3,13 @@
 from treadle.actors.base import Instant
 from treadle.actors.checks import CheckResult
 from treadle.actors.claims import Claim
+from treadle.actors.inbox import ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import prompts
 from treadle.actors.track.bounds import MAX_CORRECTIONS, MAX_ROUNDS
 from treadle.actors.track.state import Checking, Keeping, Track
 from treadle.actors.track.steps import accept, ask, finish, queue, stuck
-from treadle.actors.track.values import Breach, ItemKind, Outcome, Purpose
+from treadle.actors.track.values import Breach, Outcome, Purpose
 from treadle.text.excerpts import headline, listed
 
 

@@ -3,9 +3,8 @@
 from functools import reduce
 
 from treadle.actors.base import Elapsed, Faulted, Instant, Timer
+from treadle.actors.inbox import ItemKind, Settle
 from treadle.actors.outbox import Notified
-from treadle.actors.track.messages import Settle
-from treadle.actors.track.values import ItemKind
 from treadle.actors.watch import events as e
 from treadle.actors.watch import hours, inbox, scans
 from treadle.actors.watch import messages as m

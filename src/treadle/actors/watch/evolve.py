@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
+from treadle.actors.inbox import Action
 from treadle.actors.outbox import NotificationFailed, NotificationSent
-from treadle.actors.track.values import Action
 from treadle.actors.watch import events as e
 from treadle.actors.watch.news import post_item
 from treadle.actors.watch.state import LEAVING, RECENT_RESULTS, Finished, Issue, Stage, Watch

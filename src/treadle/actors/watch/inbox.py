@@ -1,8 +1,6 @@
 """What a watch puts to a person, one item for an issue at most, and what follows."""
 
-from treadle.actors.track.inbox import check_choice
-from treadle.actors.track.messages import Settle
-from treadle.actors.track.values import Action, Item, ItemKind
+from treadle.actors.inbox import Action, Item, ItemKind, Settle, check_choice
 from treadle.actors.watch import events as e
 from treadle.actors.watch.state import Issue, Stage, Watch
 from treadle.errors import Refusal

@@ -1,8 +1,8 @@
 """What a watch hears from people and from its effects."""
 
 from treadle.actors.base import Elapsed, Faulted, Value
+from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified
-from treadle.actors.track.messages import Settle
 from treadle.actors.watch.board import Board, Pull, Text
 from treadle.actors.watch.events import Scope
 from treadle.actors.watch.progress import Progress

@@ -2,11 +2,9 @@
 
 from msgspec.structs import replace
 
-from treadle.actors.inbox import Choice, usage
+from treadle.actors.inbox import CHOICES, Action, Choice, Item, ItemKind, usage
 from treadle.actors.outbox import News, Outbox
-from treadle.actors.track.choices import CHOICES
 from treadle.actors.track.news import targets
-from treadle.actors.track.values import Action, Item, ItemKind
 from treadle.actors.watch.state import Watch
 
 

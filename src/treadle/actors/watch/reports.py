@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from treadle.actors.track.values import Conclusion, ItemKind, Outcome
+from treadle.actors.inbox import ItemKind
+from treadle.actors.track.values import Conclusion, Outcome
 from treadle.actors.watch import events as e
 from treadle.actors.watch.board import Pull
 from treadle.actors.watch.dispatch import may_repair, may_retry

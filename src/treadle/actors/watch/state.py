@@ -5,9 +5,10 @@ from enum import StrEnum, auto
 from typing import Literal
 
 from treadle.actors.base import Instant, Value
+from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.outbox import Outbox
 from treadle.actors.track.settings import Settings
-from treadle.actors.track.values import Conclusion, Item, ItemKind
+from treadle.actors.track.values import Conclusion
 from treadle.actors.watch.board import Listing, Pull, Remark, Text
 from treadle.actors.watch.events import CiAwaited, RestBegan, Scope
 from treadle.actors.watch.progress import Progress

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.track import prompts
 from treadle.actors.track.bounds import MAX_SAID
-from treadle.actors.track.values import Action, Item, ItemKind
 from treadle.text.values import from_json, named, text, within
 from treadle.views.wire import approval
 

@@ -9,10 +9,11 @@ from select import select
 
 import trio
 
+from treadle.actors.inbox import Action, Item, ItemKind, Settle
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.messages import RequestHalt, Settle
+from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Action, Conclusion, Halt, Item, ItemKind, Outcome
+from treadle.actors.track.values import Conclusion, Halt, Outcome
 from treadle.cli.common import warn
 from treadle.cli.signals import Signals
 from treadle.cli.ynh.control import Lines, meaning, read_control
@@ -21,7 +22,7 @@ from treadle.errors import Refusal
 from treadle.process.lines import READ_BYTES
 from treadle.runtime.host import Deposed
 from treadle.service.containment.authority import person
-from treadle.service.hosting import open_hosting
+from treadle.service.hosting.host import open_hosting
 from treadle.service.tracks import Tracks
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline

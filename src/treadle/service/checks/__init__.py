@@ -11,7 +11,7 @@ from treadle.service.checks.command import run_command
 from treadle.service.checks.judge import ask_judge
 from treadle.service.checks.reports import read_reports
 from treadle.service.checks.trial import Finding, Trial
-from treadle.service.site import Site
+from treadle.service.effects.site import Site
 from treadle.text.fingerprints import fingerprint
 
 KINDS: Mapping[type, Callable[[Trial, Any], Awaitable[Finding]]] = {

@@ -9,7 +9,7 @@ from treadle.actors.track import prompts
 from treadle.actors.turns import Bounds, Ending, TurnRequest, TurnResult
 from treadle.checks.verdicts import read_verdict
 from treadle.service.checks.trial import OUTPUT_CHARACTERS, Finding, Trial
-from treadle.service.turns import conduct
+from treadle.service.turns.conducting import conduct
 from treadle.text.excerpts import clip
 
 MEDDLED = "The judge changed files, so its verdict is void. They were put back; its tree is {ref}."

@@ -10,7 +10,7 @@ from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.settings import Assignment
 from treadle.process import spool
 from treadle.process.job import Job
-from treadle.service.site import Site
+from treadle.service.effects.site import Site
 from treadle.text.durations import format_duration
 from treadle.workspace.snapshots import Workspace
 

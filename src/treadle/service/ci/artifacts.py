@@ -13,9 +13,9 @@ from treadle.errors import TreadleError
 from treadle.pages.report import report_of
 from treadle.replay.export import encode
 from treadle.replay.files import recording_of
-from treadle.service import exporting
+from treadle.service.history import exporting
+from treadle.service.starting.worktrees import is_absent, linked_tree
 from treadle.service.tracks import Tracks
-from treadle.service.worktrees import is_absent, linked_tree
 from treadle.text.excerpts import headline
 from treadle.views.junit import junit_of
 from treadle.workspace import bundles, ignoring

@@ -14,11 +14,12 @@ from treadle.errors import TreadleError
 from treadle.log.memory import MemoryLog
 from treadle.replay import export as exports
 from treadle.runtime.presence import locked
-from treadle.service import admission, config, worktrees
 from treadle.service.ci.artifacts import Artifacts
 from treadle.service.containment.authority import require_person
 from treadle.service.home import Home
-from treadle.service.preparation import Request
+from treadle.service.settings import config
+from treadle.service.starting import admission, worktrees
+from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.workspace import bundles
 from treadle.workspace.git import Git, Location, locate

@@ -11,8 +11,8 @@ from enum import Enum, auto
 from pathlib import Path
 
 from treadle.errors import TreadleError
-from treadle.service import config
 from treadle.service.containment.grounds import Grounds
+from treadle.service.settings import config
 from treadle.workspace.git import Git
 
 ISOLATION = (

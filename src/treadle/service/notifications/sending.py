@@ -14,9 +14,9 @@ import trio
 from treadle.actors.agent import Containment
 from treadle.actors.outbox import Notified, Notify
 from treadle.process.launcher import Spec
+from treadle.service.effects.site import Site
 from treadle.service.home import Home
 from treadle.service.notifications import formats, webhooks
-from treadle.service.site import Site
 from treadle.text.durations import format_duration
 
 POSTER = (sys.executable, "-P", "-m", f"{__package__}.poster")

@@ -18,13 +18,14 @@ from treadle.github.addresses import repository_of, valid_name
 from treadle.github.git import for_transfer
 from treadle.github.repositories import connect
 from treadle.runtime.presence import locked
-from treadle.service import admission, environments, preflight
-from treadle.service.admission import Admitted
+from treadle.service import environments
 from treadle.service.containment.authority import require_person
-from treadle.service.options import OPTIONS
-from treadle.service.preparation import Request, Work, free_name, prepare
 from treadle.service.repairs.renewal import renew
 from treadle.service.repairs.terms import Terms
+from treadle.service.settings.options import OPTIONS
+from treadle.service.starting import admission, preflight
+from treadle.service.starting.admission import Admitted
+from treadle.service.starting.preparation import Request, Work, free_name, prepare
 from treadle.service.tracks import Tracks
 from treadle.workspace.git import locate
 from treadle.workspace.remotes import Remote

@@ -20,10 +20,10 @@ from treadle.github import checks, evidence, polling
 from treadle.github.git import authorship, for_transfer
 from treadle.github.repositories import connect
 from treadle.runtime.host import Report
-from treadle.service.admission import occupant_of
-from treadle.service.site import Site
+from treadle.service.effects.site import Site
+from treadle.service.starting.admission import occupant_of
+from treadle.service.starting.worktrees import is_absent, linked_tree
 from treadle.service.tracks import Tracks
-from treadle.service.worktrees import is_absent, linked_tree
 from treadle.workspace.fixes import Fixing
 from treadle.workspace.git import GitError, text
 from treadle.workspace.guard import MAX_DIFF, MAX_PATHS, Guard

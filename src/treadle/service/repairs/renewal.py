@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import trio
 
+from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Action, Item, ItemKind
 from treadle.github.repositories import connect
 from treadle.service import environments
 from treadle.service.containment.authority import require_person

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from treadle.service.options import DURATION, SWITCH, Kind, Option, count
+from treadle.service.settings.options import DURATION, SWITCH, Kind, Option, count
 from treadle.text.values import text
 
 

@@ -7,8 +7,8 @@ from treadle.actors.track.state import Track
 from treadle.actors.watch.board import Pull
 from treadle.service import cleanup
 from treadle.service.home import Home
+from treadle.service.starting.worktrees import linked_tree
 from treadle.service.tracks import Tracks
-from treadle.service.worktrees import linked_tree
 from treadle.workspace.fixes import Fixing
 from treadle.workspace.git import GitError
 from treadle.workspace.merging import differing

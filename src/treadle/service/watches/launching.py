@@ -10,10 +10,10 @@ from treadle.actors.watch.pending import Launch
 from treadle.actors.watch.terms import Terms
 from treadle.errors import TreadleError
 from treadle.runtime.presence import locked
-from treadle.service import admission, worktrees
 from treadle.service.home import Home
-from treadle.service.offering import offered
-from treadle.service.preparation import Request
+from treadle.service.starting import admission, worktrees
+from treadle.service.starting.offering import offered
+from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.workspace.remotes import Remote
 from treadle.workspace.worktrees import Repository

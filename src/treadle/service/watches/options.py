@@ -4,7 +4,7 @@ import re
 from zoneinfo import available_timezones
 
 from treadle.actors.watch.state import DEFAULT_INTERVAL, UNSTARTED
-from treadle.service.options import DURATION, SWITCH, Kind, Option, count
+from treadle.service.settings.options import DURATION, SWITCH, Kind, Option, count
 from treadle.text.durations import format_duration
 from treadle.text.values import text
 

@@ -37,9 +37,9 @@ from treadle.github.repositories import Repository, connect
 from treadle.runtime.host import Report
 from treadle.service import environments
 from treadle.service.containment.grounds import Grounds
-from treadle.service.hosting import Hosting
+from treadle.service.effects.site import Site
+from treadle.service.hosting.host import Hosting
 from treadle.service.notifications.sending import send
-from treadle.service.site import Site
 from treadle.service.tracks import command_id
 from treadle.service.watches import branches, launching
 from treadle.service.watches.identities import for_role

@@ -16,13 +16,14 @@ from treadle.checks.declarations import combine
 from treadle.errors import TreadleError
 from treadle.github.addresses import repository_of, valid_name
 from treadle.github.repositories import connect
-from treadle.service import config, extensions, preflight
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
 from treadle.service.home import Home
 from treadle.service.notifications import webhooks
-from treadle.service.options import OPTIONS
-from treadle.service.preparation import harness_of, settings_from
+from treadle.service.settings import config
+from treadle.service.settings.options import OPTIONS
+from treadle.service.starting import extensions, preflight
+from treadle.service.starting.preparation import harness_of, settings_from
 from treadle.service.watches import squad
 from treadle.service.watches.identities import acting_as
 from treadle.workspace.git import locate

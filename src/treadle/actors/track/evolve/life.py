@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from treadle.actors.inbox import ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track.contract import first_standing
 from treadle.actors.track.evolve.table import closing, on
@@ -17,7 +18,7 @@ from treadle.actors.track.state import (
     Track,
     Tries,
 )
-from treadle.actors.track.values import OF_REPAIR, ItemKind
+from treadle.actors.track.values import OF_REPAIR
 
 
 @on(e.TrackStarted)

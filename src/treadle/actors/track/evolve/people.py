@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.outbox import NotificationFailed, NotificationSent
 from treadle.actors.track import events as e
 from treadle.actors.track.evolve.table import closing, on
@@ -14,7 +15,6 @@ from treadle.actors.track.state import (
     Tries,
     Working,
 )
-from treadle.actors.track.values import Action, ItemKind
 
 
 @on(e.ApproachDrafted)

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from treadle.actors.claims import Claim
+from treadle.actors.inbox import ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track.evolve.table import charged, closing, forgiven, on
 from treadle.actors.track.state import (
@@ -14,7 +15,7 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import ItemKind, Prompt
+from treadle.actors.track.values import Prompt
 from treadle.actors.turns import Delivery, Ending
 
 

@@ -1,0 +1,167 @@
+"""The log in a PostgreSQL database, which any number of machines may share."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from uuid import uuid4
+
+import msgspec
+
+from treadle.log.location import Url
+from treadle.log.postgres.connection import Connection
+from treadle.log.postgres.schema import LISTENER, STEPS, format_of, migrate
+from treadle.log.store import Append, LogError, Record, Rejected, seal
+
+PAGE = 500
+"""Events fetched at once, so that a reader's memory does not grow with the log."""
+
+_DATA = "convert_to(data, 'UTF8')"
+_SELECT = f"SELECT position, stream, version, time, cause, type, {_DATA}, hash FROM treadle.events"
+_NEXT = "WHERE stream = %s AND version > %s ORDER BY version LIMIT %s"
+_TIPS = """
+    SELECT asked.stream, asked.cause, version, hash, (
+        SELECT true FROM treadle.events
+        WHERE stream = asked.stream AND cause = asked.cause LIMIT 1)
+    FROM json_to_recordset(%s::json) asked (stream text, cause text), LATERAL (
+        SELECT version, hash FROM treadle.events WHERE stream = asked.stream
+        ORDER BY version DESC LIMIT 1) tip"""
+
+Tips = dict[str, tuple[int, str]]
+"""Each stream's version and last hash."""
+
+
+class PostgresLog:
+    def __init__(self, url: Url, *, for_copy: bool = False) -> None:
+        self.url = url
+        self.connection = Connection(url)
+        """For reads, and for any statement beside the log's own."""
+        self._writer = Connection(url)  # A command that only reads never opens it.
+        try:
+            migrate(self.connection)
+            if not for_copy and self.connection.rows("SELECT copying FROM treadle.format")[0][0]:
+                raise LogError(
+                    f"the log {url} is an unfinished copy. To finish it, repeat `treadle migrate`."
+                )
+        except BaseException:
+            self.close()
+            raise
+
+    @staticmethod
+    def is_in(url: Url) -> bool:
+        with closing(Connection(url)) as connection:
+            return format_of(connection) > 0
+
+    @staticmethod
+    def has_hosts(url: Url) -> bool:
+        query = "SELECT 1 FROM pg_stat_activity WHERE datname = %s AND application_name = %s"
+        with closing(Connection(url)) as connection:
+            return bool(connection.rows(query, (url.database, LISTENER)))
+
+    def mark(self, *, copying: bool) -> None:
+        self._writer.rows("UPDATE treadle.format SET copying = %s", [copying])
+
+    def wait_up_to(self, seconds: float) -> None:
+        """Say how long each operation tries while the database is away."""
+        self.connection.patience = self._writer.patience = seconds
+
+    def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
+        """Decide here, then commit in one statement unless another writer has moved a stream."""
+        asked = [{"stream": one.stream, "cause": one.cause} for one in appends]
+        asked += [{"stream": one.fence.stream} for one in appends if one.fence]
+        while True:
+            found = self._writer.rows(_TIPS, [_json(asked)])
+            tips = {one["stream"]: (0, "") for one in asked} | {row[0]: row[2:4] for row in found}
+            results = _decide(appends, dict(tips), {row[:2] for row in found if row[4]})
+            records = [record for one in results if isinstance(one, list) for record in one]
+            head = self._commit(tips, records) if records else 0
+            if head is not None:
+                return [
+                    [Record(head + r[0], *r[1:]) for r in one] if isinstance(one, list) else one
+                    for one in results
+                ]
+
+    def read(self, stream: str, after: int = 0) -> Iterator[Record]:
+        while page := self._records(f"{_SELECT} {_NEXT}", stream, after, PAGE):
+            yield from page
+            after = page[-1].version
+
+    def data(self, stream: str, after: int) -> list[bytes]:
+        query = f"SELECT {_DATA} FROM treadle.events {_NEXT}"
+        return [data for (data,) in self.connection.rows(query, (stream, after, PAGE))]
+
+    def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
+        wanted = " OR ".join(["starts_with(stream, %s)"] * len(prefixes)) or "false"
+        query = f"{_SELECT} WHERE position > %s AND position <= %s AND ({wanted}) ORDER BY position"
+        head = self.head()
+        while after < head:
+            page = self._records(f"{query} LIMIT {PAGE}", after, head, *prefixes)
+            yield from page
+            after = page[-1].position if len(page) == PAGE else head
+
+    def at(self, stream: str, version: int) -> Record | None:
+        found = self._records(f"{_SELECT} WHERE stream = %s AND version = %s", stream, version)
+        return found[0] if found else None
+
+    def last(self, stream: str) -> Record | None:
+        found = self._records(f"{_SELECT} WHERE stream = %s ORDER BY version DESC LIMIT 1", stream)
+        return found[0] if found else None
+
+    def head(self) -> int:
+        return int(self.connection.rows("SELECT max(position) FROM treadle.events")[0][0] or 0)
+
+    def streams(self, prefix: str) -> list[str]:
+        query = (
+            "SELECT stream FROM treadle.events "
+            "WHERE version = 1 AND starts_with(stream, %s) ORDER BY position"
+        )
+        return [stream for (stream,) in self.connection.rows(query, [prefix])]
+
+    def answered(self, stream: str, cause: str) -> bool:
+        query = "SELECT 1 FROM treadle.events WHERE stream = %s AND cause = %s LIMIT 1"
+        return bool(self.connection.rows(query, (stream, cause)))
+
+    def close(self) -> None:
+        self.connection.close()
+        self._writer.close()
+
+    def _commit(self, tips: Tips, records: Sequence[Record]) -> int | None:
+        """If the answer is lost, the statement is repeated and finds the commit by its id."""
+        versions = {stream: version for stream, (version, _) in tips.items()}
+        values = (len(STEPS), uuid4(), _json(versions), _rows(records))
+        query = "SELECT treadle.append(%s, %s, %s::json, %s::json)"
+        head: int | None = self._writer.rows(query, values)[0][0]
+        return head
+
+    def _records(self, query: str, *values: object) -> list[Record]:
+        return list(map(Record._make, self.connection.rows(query, values)))
+
+
+def _decide(
+    appends: Sequence[Append], tips: Tips, answered: set[tuple[str, str]]
+) -> list[list[Record] | Rejected]:
+    """Positions count from the start of the group."""
+    results: list[list[Record] | Rejected] = []
+    count = 0
+    for append in appends:
+        version, previous = tips[append.stream]
+        if append.fence and tips[append.fence.stream][0] != append.fence.version:
+            results.append(Rejected.FENCED)
+        elif version != append.expected or (
+            append.once and (append.stream, append.cause) in answered
+        ):
+            results.append(Rejected.CONFLICT)
+        else:
+            results.append(records := seal(append, previous, count))
+            count += len(records)
+            if records:
+                tips[append.stream] = records[-1].version, records[-1].hash
+                answered.add((append.stream, append.cause))
+    return results
+
+
+def _rows(records: Sequence[Record]) -> str:
+    return _json([record._asdict() | {"data": record.data.decode()} for record in records])
+
+
+def _json(value: object) -> str:
+    """One JSON parameter is many times cheaper for psycopg than arrays are."""
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,117 @@
+"""The PostgreSQL schema, as the steps that build it. A log's format is the number applied."""
+
+from treadle.log.postgres.connection import Connection
+from treadle.log.postgres.views import CREATE_VIEWS
+from treadle.log.store import LogError
+
+CHANNEL = "treadle_events"
+LISTENER = "treadle host"
+"""The application name of the connection on which a host listens."""
+
+LOCK = f"pg_advisory_xact_lock({int.from_bytes(b'Trdl')})"
+"""Writers take turns, so positions have no gaps and commit in order: no reader can miss one."""
+
+EVENTS = f"""
+CREATE SCHEMA IF NOT EXISTS treadle;
+CREATE TABLE treadle.format (version integer NOT NULL, copying boolean NOT NULL DEFAULT false);
+INSERT INTO treadle.format VALUES (0);
+
+CREATE TABLE treadle.events (
+    position bigint PRIMARY KEY,
+    stream text COLLATE "C" NOT NULL,
+    version bigint NOT NULL,
+    time double precision NOT NULL,
+    cause text COLLATE "C" NOT NULL,
+    type text NOT NULL,
+    data text NOT NULL,
+    hash text NOT NULL,
+    commit_id uuid,
+    UNIQUE (stream, version)
+);
+CREATE INDEX events_by_cause ON treadle.events (stream, cause);
+CREATE INDEX events_first ON treadle.events (stream) WHERE version = 1;
+
+CREATE FUNCTION treadle.refuse() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN RAISE 'the log is append-only'; END $$;
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON treadle.events
+EXECUTE FUNCTION treadle.refuse();
+
+-- Gives the position before the first record, or NULL if a stream is no longer at its tip.
+CREATE FUNCTION treadle.append(known integer, id uuid, tips json, records json)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    head bigint;
+    opening json := records->0;
+BEGIN
+    IF current_setting('synchronous_commit') = 'off' THEN
+        SET LOCAL synchronous_commit = on;
+    END IF;
+    PERFORM {LOCK};
+    IF (SELECT version FROM treadle.format) > known THEN
+        RAISE 'a newer Treadle has changed its format. Upgrade Treadle';
+    END IF;
+    SELECT position - 1 INTO head FROM treadle.events
+    WHERE stream = opening->>'stream' AND version = (opening->>'version')::bigint
+        AND commit_id = id;
+    IF FOUND THEN
+        RETURN head;
+    END IF;
+    IF EXISTS (
+        SELECT FROM json_each_text(tips) tip WHERE tip.value::bigint <> coalesce((
+            SELECT version FROM treadle.events WHERE stream = tip.key COLLATE "C"
+            ORDER BY version DESC LIMIT 1), 0)
+    ) THEN
+        RETURN NULL;
+    END IF;
+    SELECT coalesce(max(position), 0) INTO head FROM treadle.events;
+    INSERT INTO treadle.events
+    SELECT head + position, stream, version, time, cause, type, data, hash, id
+    FROM json_populate_recordset(NULL::treadle.events, records);
+    NOTIFY {CHANNEL};
+    RETURN head;
+END $$;
+"""
+
+LEASES = """
+CREATE TABLE treadle.leases (
+    host text PRIMARY KEY,
+    length interval NOT NULL,
+    since timestamptz NOT NULL,
+    renewed timestamptz NOT NULL,
+    stopped boolean NOT NULL DEFAULT false,
+    card text NOT NULL
+);
+"""
+
+# Only ever add to the end.
+STEPS = [EVENTS, LEASES, CREATE_VIEWS]
+
+
+def format_of(connection: Connection) -> int:
+    """0 if the database holds no log. Refuses one that is not ours to write."""
+    tables = "SELECT FROM pg_tables WHERE schemaname = 'treadle' AND tablename = 'format'"
+    if not connection.rows(f"SELECT EXISTS ({tables})")[0][0]:
+        return 0
+    [(version,)] = connection.rows("SELECT version FROM treadle.format")
+    if version > len(STEPS):
+        raise LogError(
+            f"the log {connection.url} has format {version}, and this Treadle knows formats up to "
+            f"{len(STEPS)}. Upgrade Treadle."
+        )
+    return int(version)
+
+
+def migrate(connection: Connection) -> None:
+    """Apply the missing steps. Of several processes that try at once, the first does it."""
+    while (version := format_of(connection)) < len(STEPS):
+        connection.rows(f"""
+            DO $step$ BEGIN
+                PERFORM {LOCK};
+                IF EXISTS (
+                    SELECT FROM pg_tables WHERE schemaname = 'treadle' AND tablename = 'format'
+                ) THEN
+                    IF (SELECT version FROM treadle.format) > {version} THEN RETURN; END IF;
+                END IF;
+                {STEPS[version]}
+                UPDATE treadle.format SET version = {version + 1};
+            END $step$""")

@@ -1,0 +1,151 @@
+"""What passes between an `--anywhere` track's machine and the remote."""
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import trio
+from trio.to_thread import run_sync
+
+from treadle.actors.track.pending import DoChore, Keep
+from treadle.actors.track.settings import Assignment
+from treadle.actors.track.values import Checkpoint
+from treadle.process.launcher import Spec
+from treadle.service.effects.site import Site
+from treadle.service.starting.worktrees import linked_tree
+from treadle.text.git_trouble import is_passing
+from treadle.text.redaction import Redactor
+from treadle.workspace import checkpoints
+from treadle.workspace.bundles import tree_of
+from treadle.workspace.fixes import Fixing
+from treadle.workspace.git import MAX_COMPLAINT, TIMEOUT_SECONDS, GitError
+from treadle.workspace.remotes import Remote
+from treadle.workspace.worktrees import BRANCHES, Repository
+
+RETRY_SECONDS = (1, 5, 15, 60, 120)  # Through passing trouble, before a person is told.
+
+T = TypeVar("T")
+
+
+class Courier:
+    """Each method is safe to repeat."""
+
+    def __init__(self, site: Site, assignment: Assignment) -> None:
+        assert assignment.anywhere
+        self.site, self.assignment, self.source = site, assignment, assignment.anywhere
+        self.tree = linked_tree(assignment, site.environment)
+        self.clone = self.tree.repository
+        self.environment = self.clone.environment
+        """For transfers. It may hold a token, which no other git is given."""
+        self._arrival = self.clone.folder / f"treadle-arrived-{assignment.id}"
+
+    @property
+    def arrived(self) -> bool:
+        """Whether the track's branch has been made on this machine since it claimed the track."""
+        return self._arrival.exists()
+
+    @property
+    def remote(self) -> Remote:
+        return Remote(Repository(self.clone.folder, self.environment), self.source.remote)
+
+    async def bring(self, kept: Checkpoint | None, litter: Sequence[str]) -> None:
+        """Make the worktree from the last accepted work, and take in what others have pushed."""
+        await self._persist(partial(run_sync, self._bring, kept, litter))
+
+    async def keep(self, effect: Keep) -> Checkpoint:
+        return await self._checkpoint(effect.key, effect.tree, effect.origin)
+
+    async def hand_in(self, effect: DoChore) -> Checkpoint:
+        """The branch as it stands, for a watch on any machine to publish."""
+        if not self.arrived:
+            await self.bring(effect.checkpoint, ())
+        tree = await run_sync(lambda: tree_of(self.clone, self._tip()))
+        return await self._checkpoint(effect.key, tree, effect.origin)
+
+    async def push_branch(self, kept: Checkpoint) -> None:
+        if not self.arrived:
+            await self._persist(partial(run_sync, self._fetch, kept))
+        await self._persist(partial(self._push, kept.head, BRANCHES + self.tree.branch))
+
+    def _bring(self, kept: Checkpoint | None, litter: Sequence[str]) -> None:
+        if not self.arrived:
+            self._fetch(kept)
+            checkpoints.arrive(self.tree, kept.head if kept else self.assignment.first_commit)
+            self._arrival.touch()
+        self.tree.make(self.assignment.first_commit)
+        if kept and self.remote.tips(BRANCHES + self.tree.branch):
+            self._take_in(litter)
+
+    def _fetch(self, kept: Checkpoint | None) -> None:
+        source, base = self.source, self.assignment.first_commit
+        checkpoints.open_clone(self.clone.folder, source.remote, source.url, self.site.environment)
+        with self.clone.exclusively():  # Tracks that arrive together fetch the history once.
+            if not self.clone.commit(base):
+                self.remote.fetch_branches(f"refs/treadle/remotes/{source.remote}/")
+        if not self.clone.commit(base):
+            raise GitError(f"{source.url} no longer has the commit {base[:8]}. Push it again.")
+        if kept and not self.clone.commit(kept.ref):
+            self.remote.fetch_ref(kept.ref, kept.ref)
+
+    def _take_in(self, litter: Sequence[str]) -> None:
+        name, branch = self.assignment.name, self.tree.branch
+        self.remote.fetch(branch, fetched := f"refs/treadle/{name}/fetched")
+        theirs = self.clone.commit(fetched)
+        assert theirs
+        if not self.clone.is_ancestor(theirs, self._tip()):
+            worktree = Repository(self.tree.root, self.site.environment)
+            fixing = Fixing(worktree, branch, theirs, name, 0)
+            if obstacle := fixing.go_to_red(litter, self.assignment.first_commit):
+                raise GitError(obstacle)
+
+    def _tip(self) -> str:
+        if (tip := self.tree.tip()) is None:
+            raise GitError(f"the branch {self.tree.branch} is gone from {self.clone.folder}.")
+        return tip
+
+    async def _checkpoint(self, key: str, tree: str, origin: str | None) -> Checkpoint:
+        head = await run_sync(self._tip)
+        commit = await run_sync(checkpoints.make, self.clone, head, tree, origin)
+        ref = f"refs/treadle/{self.assignment.id}/{key}-{commit[:8]}"
+        await self._persist(partial(self._push, commit, ref))
+        await run_sync(self.clone.point, ref, commit)
+        return Checkpoint(ref, head, tree)
+
+    async def _push(self, commit: str, ref: str) -> None:
+        """A push is a job, so that it ends with the lease even while this host is frozen."""
+        argv, folder = self.remote.push_command(commit, ref), Path(self.clone.folder)
+        spec = Spec(argv, folder, self.environment, TIMEOUT_SECONDS, b"", merge_stderr=True)
+        while True:
+            job = self.site.job(f"push-{os.urandom(4).hex()}")
+            await self.site.launch_own(job, spec)
+            exited = await job.wait()
+            if exited and exited.status == 0:
+                return
+            if not exited or exited.cause != "lapsed":
+                said = await run_sync(self.site.excerpt, job.stdout, MAX_COMPLAINT)
+                raise self.clone.failure("push", (said or "it timed out or was killed").encode())
+
+    async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        pauses = iter(RETRY_SECONDS)
+        while True:
+            try:
+                await self._sign_in()
+                return await attempt()
+            except GitError as error:
+                if not is_passing(error) or (pause := next(pauses, None)) is None:
+                    raise GitError(Redactor(self.environment)(str(error))) from None
+            await trio.sleep(pause)
+
+    async def _sign_in(self) -> None:
+        """With no GitHub credential that works, git's own settings on this machine must do."""
+        if self.source.github:
+            from treadle.github.errors import GitHubError  # Only a watch's tracks need a client.
+            from treadle.github.git import for_transfer
+            from treadle.github.repositories import connect
+
+            with suppress(GitHubError):
+                github = await connect(self.site.environment, self.source.github)
+                self.environment = await for_transfer(github, self.clone.environment)

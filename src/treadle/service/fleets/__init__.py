@@ -1,0 +1,1 @@
+"""Starting fleets, and hosting them."""

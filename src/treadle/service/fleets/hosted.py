@@ -1,0 +1,72 @@
+"""The daemon's fleets, and the code that performs their effects."""
+
+from collections.abc import Sequence
+
+import trio
+
+from treadle.actors.base import Effect, Value
+from treadle.actors.fleet.actor import FLEET
+from treadle.actors.fleet.decide import wins
+from treadle.actors.fleet.messages import Decided, Started, Stopped
+from treadle.actors.fleet.pending import AwaitWinner, StartRival, StopRivals, pending
+from treadle.actors.fleet.state import Fleet
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.values import Conclusion, Halt
+from treadle.runtime.host import Perform, Report
+from treadle.service.hosting.host import Hosting
+from treadle.service.tracks import command_id
+
+
+class Fleets:
+    actor = FLEET
+
+    def __init__(self, hosting: Hosting) -> None:
+        self._host, self._tracks = hosting.host, hosting.tracks
+
+    def needs_daemon(self, state: Fleet) -> bool:
+        return bool(pending(state))
+
+    def may_host(self, name: str, state: Fleet) -> bool:
+        return self._tracks.is_here(state.rivals[0].assignment.machine)
+
+    def gives_way(self, name: str, state: Fleet) -> bool:
+        return False
+
+    def adopt(self, name: str, state: Fleet) -> Perform:
+        return self._perform
+
+    def observe(self, name: str, state: Fleet | None) -> None:
+        """A fleet holds no slot. Its rivals do."""
+
+    async def _perform(self, effect: Effect, _: Report) -> Value:
+        """A track takes each message id once, so telling it again after a crash does nothing."""
+        cause = command_id(effect.key)
+        match effect:
+            case StartRival(key, start):
+                await self._host.tell(TRACK.stream(start.assignment.name), start, cause)
+                self._host.refresh()  # The scheduler adopts what it hears of.
+                return Started(key, start.assignment.name)
+            case AwaitWinner(key, rivals):
+                return Decided(key, await self._winner(rivals))
+            case StopRivals(key, rivals):
+                for rival in rivals:
+                    await self._host.tell(TRACK.stream(rival), RequestHalt(Halt.STOP_NOW), cause)
+                return Stopped(key)
+        raise TypeError(f"nothing performs {effect}")
+
+    async def _winner(self, names: Sequence[str]) -> str | None:
+        """A rival that has ended can still win if it is resumed while another runs."""
+
+        async def change(name: str, seen: Conclusion | None, waiting: trio.CancelScope) -> None:
+            await self._host.when(TRACK.stream(name), lambda track: track.conclusion != seen)
+            waiting.cancel()
+
+        while True:
+            rivals = [self._tracks.get(name) for name in names]
+            winner = next((rival.name for rival in rivals if wins(rival)), None)
+            if winner or all(rival.conclusion for rival in rivals):
+                return winner
+            async with trio.open_nursery() as nursery:
+                for rival in rivals:
+                    nursery.start_soon(change, rival.name, rival.conclusion, nursery.cancel_scope)

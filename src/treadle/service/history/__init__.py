@@ -1,0 +1,1 @@
+"""Reading, checking and copying what the log holds."""

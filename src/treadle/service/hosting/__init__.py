@@ -1,0 +1,1 @@
+"""Being a host, and which actors a daemon takes on."""

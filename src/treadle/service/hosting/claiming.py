@@ -1,0 +1,128 @@
+"""Tracks that any daemon may claim: claiming one, and keeping its lease."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+from hashlib import blake2b
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NoReturn
+
+import trio
+from msgspec.structs import replace
+
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import Move
+from treadle.actors.track.moving import may_move
+from treadle.actors.track.settings import Assignment, Settings, Source
+from treadle.actors.track.state import Track
+from treadle.errors import TreadleError
+from treadle.log.store import Fence
+from treadle.process import lease
+from treadle.runtime.host import Host
+from treadle.runtime.liveness import Lease
+from treadle.service import environments
+from treadle.service.containment.grounds import Grounds
+from treadle.service.containment.sandbox import vet_sandbox
+from treadle.service.home import Home
+from treadle.service.hosting.hosts import daemons_on
+from treadle.service.starting import agent_choice
+from treadle.service.tracks import Tracks
+from treadle.workspace.worktrees import Repository
+
+LEASE_MARGIN = 1 / 4  # Of a lease: the keeper's time to end an agent before anyone may take over.
+LEASE_LOOKS = 12  # In a lease's length, so that the file never lags far behind a renewal.
+
+
+def clone_folder(home: Home, source: Source) -> Path:
+    return home.clones / f"{blake2b(source.url.encode(), digest_size=8).hexdigest()}.git"
+
+
+def claim(home: Home, track: Track) -> Move:
+    """Nothing is made yet: the track's preparation fetches what it needs."""
+    old = track.assignment
+    assert old.anywhere
+    assert old.worktree
+    unique = f"{old.name}-{os.urandom(4).hex()}"  # A spool knows only one workspace.
+    here = replace(
+        old,
+        id=unique,
+        workspace=str(home.worktrees / unique),
+        worktree=replace(old.worktree, repository=str(clone_folder(home, old.anywhere))),
+        machine=home.machine,
+    )
+    return Move(here, track.checkpoint.tree if track.checkpoint else old.first_commit, claimed=True)
+
+
+def is_elsewhere(tracks: Tracks, track: Track) -> bool:
+    """Whether this machine would have to claim it."""
+    machine = track.assignment.machine
+    return bool(track.assignment.anywhere) and (machine is None or not tracks.is_here(machine))
+
+
+def may_claim(tracks: Tracks, track: Track) -> bool:
+    """For a track that no host holds. Its own machine comes first, since that has all its work."""
+    if (machine := track.assignment.machine) and daemons_on(tracks, machine):
+        return False
+    return may_move(track) and is_equipped(tracks.home, track)
+
+
+def is_equipped(home: Home, track: Track) -> bool:
+    """Whether this machine has the track's agents and its sandbox."""
+    settings, environment = track.settings, environments.load(home, track.assignment)
+    program = next(iter((settings.agent_command or "").split()), "")
+    in_repository = "/" in program and program[0] not in "/~$"
+    try:
+        agent_choice.vet_agent(settings, None if in_repository else home.path, environment)
+        try_sandbox(home, settings, environment)
+    except TreadleError:
+        return False
+    return True
+
+
+def try_sandbox(home: Home, settings: Settings, environment: Mapping[str, str]) -> None:
+    if settings.sandbox != "none" or settings.sandbox_command:
+        with TemporaryDirectory() as scratch:
+            stand_in = Repository(Path(scratch), environment)
+            stand_in.run("init", "--quiet", "--template=")
+            grounds = Grounds(stand_in.folder, home)
+            vet_sandbox(settings.containment, grounds, stand_in.folder, environment)
+
+
+@asynccontextmanager
+async def escort(
+    tracks: Tracks, host: Host, held: Lease | None, stream: str, fence: Fence
+) -> AsyncIterator[None]:
+    """Bring a track to this machine if it is not here, and keep its lease while it is hosted."""
+    kind, _, name = stream.partition("/")
+    if kind != TRACK.kind:
+        yield
+        return
+    track = tracks.get(name)
+    if is_elsewhere(tracks, track):
+        await host.tell(stream, claim(tracks.home, track), f"claim/{fence.version}", fence)
+        track = tracks.get(name)
+    if held is None or (path := lease_file(tracks.home, track.assignment, held)) is None:
+        yield
+        return
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(keep_lease, path, held, partial(host.require_owner, fence))
+        yield
+        nursery.cancel_scope.cancel()
+
+
+def lease_file(home: Home, assignment: Assignment, held: Lease | None) -> Path | None:
+    """Only a track that could go on elsewhere must stop here when this host's lease lapses."""
+    return home.spool(assignment.id) / "lease" if held and assignment.pushes else None
+
+
+async def keep_lease(path: Path, held: Lease, require_owner: Callable[[], None]) -> NoReturn:
+    """Pass the host's lease on to one track's keepers, for as long as the track is the host's."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        # In this order, neither a freeze nor a lease won back after a take-over extends anything.
+        since, left = lease.now(), held.remaining()
+        require_owner()
+        lease.grant(path, since, left - held.seconds * LEASE_MARGIN)
+        await trio.sleep(held.seconds / LEASE_LOOKS)

@@ -1,0 +1,158 @@
+"""Being a host: a process that performs tracks' effects for as long as it runs."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NoReturn
+
+import trio
+from trio.to_thread import run_sync
+
+from treadle.actors.base import Effect, Value
+from treadle.actors.ci import Observe
+from treadle.actors.kinds import ACTORS
+from treadle.actors.owner import OWNER
+from treadle.actors.repair.pending import Step
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import ChoreDone, Command
+from treadle.actors.track.pending import DoChore, pending
+from treadle.actors.track.state import Track
+from treadle.log.location import HOST_PATIENCE
+from treadle.log.store import Append, Record, Rejected
+from treadle.process.bell import Bell, ring
+from treadle.process.launcher import Launcher, open_launcher
+from treadle.runtime.host import Deposed, Host, Perform, Report
+from treadle.runtime.liveness import Lease
+from treadle.runtime.presence import Presence
+from treadle.service import cleanup
+from treadle.service.containment.authority import authorise
+from treadle.service.effects.performer import Performer
+from treadle.service.hosting import claiming
+from treadle.service.hosting.awake import keep_awake
+from treadle.service.hosting.leasing import card_of, take_lease
+from treadle.service.hosting.slots import Slots
+from treadle.service.tracks import Tracks, command_id
+from treadle.views.ownership import Owner
+
+
+@dataclass(frozen=True)
+class Hosting:
+    tracks: Tracks
+    host: Host
+    launcher: Launcher
+    lease: Lease | None = None
+    """None unless other machines share the log."""
+    owned: dict[str, Any] = field(default_factory=dict)
+    """The state of each actor that is hosted here, by its stream."""
+
+    def performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
+        tracks = self.tracks
+        lease = claiming.lease_file(tracks.home, track.assignment, self.lease)
+        performer = Performer(tracks.home, track, self.launcher, environment, tracks.quota, lease)
+
+        async def perform(effect: Effect, report: Report) -> Value:
+            if isinstance(effect, DoChore) and effect.chore == "clean_up":
+                kept = await run_sync(cleanup.retire, tracks.home, track.name, environment)
+                return ChoreDone(effect.key, trouble=kept)
+            if not isinstance(effect, Observe | Step):
+                return await performer(effect, report)
+            if track.assignment.anywhere and not performer.courier.arrived:
+                await performer.courier.bring(track.checkpoint, track.litter)
+            from treadle.service.repairs import performing  # Only repair needs an HTTP client.
+
+            return await performing.perform(tracks, performer.site, effect, report)
+
+        return perform
+
+    async def own(
+        self,
+        stream: str,
+        perform: Perform,
+        *,
+        replacing: Owner | None,
+        until: Callable[[Any], bool],
+    ) -> None:
+        """Own an actor, in place of a host found dead or stale, until its state says."""
+        if replacing and not replacing.alive:
+            Presence(self.tracks.home.hosts, replacing.host).erase()
+        old = replacing.host if replacing else None
+
+        escort = partial(claiming.escort, self.tracks, self.host, self.lease, stream)
+
+        def over(state: Any) -> bool:
+            self.owned[stream] = state
+            return until(state)
+
+        try:
+            async with self._until_replaced(stream) if self.lease else nullcontext():
+                await self.host.own(stream, perform, replacing=old, until=over, escort=escort)
+        finally:
+            self.owned.pop(stream, None)
+        ring(self.tracks.home.daemon_bell)  # It may have been handed over.
+
+    @asynccontextmanager
+    async def _until_replaced(self, stream: str) -> AsyncIterator[None]:
+        """A host that thaws must drop its effects now, not when one next has a result to record."""
+        owner, identity = OWNER.stream(stream), self.host.identity
+
+        async def heed() -> NoReturn:
+            await self.host.when(owner, lambda host: host == identity)
+            await self.host.when(owner, lambda host: host not in (identity, None))
+            raise Deposed
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(heed)
+            yield
+            nursery.cancel_scope.cancel()
+
+    def busy(self) -> bool:
+        """Whether any track will go on by itself, now or after a wait."""
+        tracks = (state for state in self.owned.values() if isinstance(state, Track))
+        return any(not track.needs_person and pending(track) for track in tracks)
+
+    async def command(self, name: str, command: Command) -> None:
+        authorise(self.tracks.home, command)
+        await self.host.tell(TRACK.stream(name), command, command_id())
+
+
+@asynccontextmanager
+async def open_hosting(tracks: Tracks, *, slots: Slots | None = None) -> AsyncIterator[Hosting]:
+    """Only the daemon has slots."""
+
+    async def write(group: Sequence[Append]) -> list[list[Record] | Rejected]:
+        """A lone track waits for its commit anyway, and a thread would cost more than the sync."""
+        return tracks.log.append(group)
+
+    home = tracks.home
+    with Presence.announce(home.hosts, home.machine) as presence, Bell(presence.bell) as bell:
+        host = Host(
+            presence.host,
+            tracks.log,
+            ACTORS.values(),
+            write=None if slots else write,
+            saved=tracks.saved,
+        )
+        card = partial(card_of, home, presence.host, slots)
+        presence.show(card())
+        async with open_launcher() as launcher, trio.open_nursery() as nursery:
+            nursery.start_soon(host.beat)
+            nursery.start_soon(listen, bell, host)
+            if tracks.home.database:
+                from treadle.log.postgres.log import PostgresLog  # psycopg is an extra.
+                from treadle.runtime.news import hear
+
+                assert isinstance(tracks.log, PostgresLog)
+                tracks.log.wait_up_to(HOST_PATIENCE)
+                nursery.start_soon(hear, tracks.home.database, host.refresh)
+            lease = await take_lease(home, presence.host, card, nursery)
+            hosting = Hosting(tracks, host, launcher, lease)
+            nursery.start_soon(keep_awake, hosting.busy)
+            yield hosting
+            nursery.cancel_scope.cancel()
+
+
+async def listen(bell: Bell, host: Host) -> NoReturn:
+    while True:
+        await bell.wait()
+        host.refresh()

@@ -1,0 +1,69 @@
+"""Writing a project's first `treadle.toml`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle.actors.track.settings import Settings
+from treadle.checks.discovery import discover
+from treadle.errors import TreadleError
+from treadle.service.settings import config
+from treadle.service.starting import preflight
+from treadle.text.durations import format_duration
+from treadle.workspace.git import root_of
+
+TEMPLATE = """\
+# Treadle's settings for this project. A flag beats this file: see `treadle run --help`.
+
+# Work is done only when each of these commands exits with 0.
+{checks}
+
+# By default, the first agent on PATH.
+# agent = "claude"
+
+# A track ends at the first limit that it meets.
+# max_iterations = {iterations}
+# max_time = "{time}"
+
+# Files that the agent may not change.
+# protect = ["migrations/**"]
+"""
+
+
+class Initialised(NamedTuple):
+    path: Path
+    checks: list[str]
+    warnings: list[str]
+
+
+def initialise(folder: Path, environment: Mapping[str, str]) -> Initialised:
+    path = folder / config.FILE_NAME
+    commands, problems = discover(folder)
+    above = config.repository_file(folder, root_of(folder, environment) or folder)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(contents(commands))
+    except FileExistsError as error:
+        raise TreadleError(f"{path} exists already. Edit it, or remove it first.") from error
+    except OSError as error:
+        raise TreadleError(f"cannot write {path}: {error.strerror}. Check its folder.") from error
+    hidden = [f"in this folder, the new file takes the place of {above}."] if above else []
+    return Initialised(path, commands, [*hidden, *problems, *unfit(commands, folder, environment)])
+
+
+def contents(commands: Sequence[str]) -> str:
+    listed = "".join(f'  "{command}",\n' for command in commands)
+    defaults = Settings()
+    return TEMPLATE.format(
+        checks=f"checks = [\n{listed}]" if commands else '# checks = ["make test"]',
+        iterations=defaults.max_iterations,
+        time=format_duration(defaults.max_time),
+    )
+
+
+def unfit(commands: Sequence[str], folder: Path, environment: Mapping[str, str]) -> Iterator[str]:
+    for command in commands:
+        try:
+            preflight.vet_command("the check", command, folder, environment)
+        except TreadleError as error:
+            yield str(error)

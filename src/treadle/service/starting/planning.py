@@ -1,0 +1,103 @@
+"""The track that writes a `.ralph/` bundle. Run as a module, this is that track's one check."""
+
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from treadle.actors.checks import Check, Command
+from treadle.actors.track.settings import Settings
+from treadle.actors.track.state import Track
+from treadle.errors import TreadleError
+from treadle.plans import bundle, writer
+from treadle.service.settings import config
+from treadle.service.settings.options import OPTIONS
+from treadle.service.starting import admission, preflight
+from treadle.service.starting.preparation import Request, Work
+from treadle.service.tracks import Tracks
+from treadle.workspace.git import locate
+
+PROMPT = f"@{bundle.PROMPT}"
+CHECK = Check("bundle", Command(shlex.join([sys.executable, "-P", "-m", __spec__.name])))
+ALL_BUT_THE_BUNDLE = (":/**", "!/.ralph/**")
+
+CONTAINMENT = ("pass_env", "sandbox", "sandbox_write", "sandbox_command")
+SETTINGS = (
+    *("agent", "agent_command", "model", "effort"),
+    *("max_turns", "max_tokens", "max_time", "retry_delay"),
+    *CONTAINMENT,
+)
+"""All that a person sets for this track. The rest of `treadle.toml` is about doing the work."""
+
+SPARE_ITERATIONS = 5  # At least, for items that regress and are done again.
+
+
+def request(
+    tracks: Tracks,
+    goal: str,
+    name: str | None,
+    flags: config.Layer,
+    folder: Path,
+    environment: Mapping[str, str],
+) -> Request:
+    task = writer.task_for(preflight.read_task(goal, folder))
+    location = locate(folder, environment)
+    rules = {"loop": "converge", "protect": ALL_BUT_THE_BUNDLE, "checks": (CHECK,)}
+    asked = Request(task, name, {**flags, **rules}, folder, environment, Work(task), SETTINGS)
+    existing = [file for file in bundle.FILES if os.path.lexists(folder / file)]
+    if existing and not admission.repeated(tracks, asked, str(location.root)):
+        raise TreadleError(
+            f"{folder / existing[0]} exists, and would be overwritten. "
+            f"Move .ralph/ away, or run that bundle: treadle run {PROMPT}"
+        )
+    return asked
+
+
+def wrote_bundle(track: Track) -> bool:
+    ours = any((check.command or "").endswith(__spec__.name) for check in track.settings.checks)
+    return ours and track.conclusion is not None and track.conclusion.verified
+
+
+def run_command(track: Track, here: Path) -> str:
+    """What to type to have the same agent carry out the bundle that this track wrote."""
+    folder, usual = Path(track.assignment.folder), Settings()
+    items = len(bundle.load_bundle(folder)[0].items)
+    iterations = items + max(SPARE_ITERATIONS, items // 2)
+    turns = iterations * usual.max_turns // usual.max_iterations
+    agent = ("agent_command",) if track.settings.agent_command else ("agent", "model", "effort")
+    values: dict[str, Any] = {
+        key: getattr(track.settings, key) for key in (*agent, *CONTAINMENT)
+    } | {
+        "max_iterations": iterations,
+        "max_turns": turns if turns > usual.max_turns else None,
+    }
+    words = ["treadle", "run", PROMPT]
+    for option in OPTIONS:
+        value = values.get(option.key)
+        if value and not (option.key in CONTAINMENT and value == getattr(usual, option.key)):
+            for each in value if option.kind.many else [value]:
+                words += [option.flag, str(each)]
+    command = shlex.join(words)
+    return command if folder == here else f"cd {shlex.quote(str(folder))} && {command}"
+
+
+def validate(folder: Path, environment: Mapping[str, str]) -> None:
+    """Refuse all that `treadle run` would, and a bundle that takes any work as done."""
+    plan, gates = bundle.load_bundle(folder)
+    preflight.read_task(PROMPT, folder)
+    if done := [str(number) for number, item in enumerate(plan.items, 1) if item.done]:
+        raise TreadleError(
+            f'{plan.path}: "passes" is true in item {", ".join(done)}. '
+            "Set it to false, or leave out what is done already."
+        )
+    for gate in gates:
+        preflight.vet_command("the gate", gate.command or "", folder, environment)
+
+
+if __name__ == "__main__":
+    try:
+        validate(Path.cwd(), os.environ)
+    except TreadleError as error:
+        sys.exit(str(error))

@@ -1,0 +1,49 @@
+"""What a `run` would do first, found without starting a track."""
+
+from functools import reduce
+from typing import NamedTuple
+
+from treadle.actors.agent import Meter
+from treadle.actors.track import prompts
+from treadle.actors.track.decide import decide
+from treadle.actors.track.evolve import evolve
+from treadle.actors.track.pending import take_turn
+from treadle.actors.track.settings import Assignment
+from treadle.actors.track.state import UNSTARTED, Track, Working
+from treadle.actors.track.values import Prompt
+from treadle.service.starting import admission, preflight
+from treadle.service.starting.preparation import Request, prepare
+from treadle.service.tracks import Tracks
+from treadle.service.turns.conducting import new_dialect
+from treadle.workspace.git import locate
+
+
+class Preview(NamedTuple):
+    track: Track
+    argv: list[str]
+    prompt: str
+    """As it would be if no check failed at the start."""
+    warnings: tuple[str, ...]
+
+
+def preview(tracks: Tracks, request: Request) -> Preview:
+    if request.name is not None:
+        preflight.check_name(request.name)
+    location = locate(request.folder, request.environment)
+    start, warnings = prepare(request, location, tracks.home, set(tracks.names()))
+    track = reduce(evolve, decide(UNSTARTED, start, now=0), UNSTARTED)
+    first = Working(Prompt("p1", "task", prompts.opening(track)), track.settings.chosen_agent)
+    turn = take_turn(track, first).request
+    argv = new_dialect(turn, None, Meter(), launching=True).argv()
+    warnings += obstacles(tracks, request, start.assignment)
+    return Preview(track, argv, turn.prompt, warnings)
+
+
+def obstacles(tracks: Tracks, request: Request, assignment: Assignment) -> tuple[str, ...]:
+    occupant = admission.occupant_of(tracks, assignment.workspace)
+    if earlier := admission.repeated(tracks, request, assignment.repository):
+        return (
+            f"without --dry-run, this refers to the track {earlier.name}, which keeps its own "
+            "settings. What is shown is what a new track would get.",
+        )
+    return (f"this could not start now: {admission.busy(occupant)}",) if occupant else ()

@@ -1,0 +1,1 @@
+"""Performing a session's effects: one turn with a real agent."""
