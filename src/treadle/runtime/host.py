@@ -105,7 +105,7 @@ class Host:
         self._cells: WeakValueDictionary[str, _Cell] = WeakValueDictionary()
         self._in_flight = 0
         self._woke = trio.Event()
-        self.on_news: Callable[[set[str]], None] = lambda streams: None
+        self.on_news: Callable[[Iterable[str]], None] = lambda streams: None
         self._acquisitions = count(1)
         self._position = log.head()
 
@@ -182,7 +182,7 @@ class Host:
     def refresh(self) -> None:
         """Take in what other processes have appended."""
         head = self._log.head()
-        streams = {record.stream for record in self._log.scan(self._position)}
+        streams = dict.fromkeys(record.stream for record in self._log.scan(self._position))
         self._position = head
         for stream in streams:
             if cell := self._cells.get(stream):

@@ -47,7 +47,7 @@ class Slots:
     def call_next(self) -> None:
         """A track that has been called counts as a holder until its state says so itself."""
         while len(self.holders) < self.limit and (waiting := self.queue.keys() - self.holders):
-            name = min(waiting, key=self.queue.__getitem__)
+            name = min(waiting, key=lambda one: (self.queue[one], one))
             self.holders.add(name)
             self._called[name].set()
 
