@@ -1,133 +1,58 @@
-"""The real runtime and actors keep their guarantees, whatever befalls them.
+"""A short run of the simulator. For a long one: tools/simulate --crashes 100000"""
 
-For a longer search, with new examples each time:
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
 
-    pytest tests/simulation --hypothesis-profile thorough --timeout 0
-"""
+import pytest
 
-from contextlib import suppress
+from tools.simulator.bugs import BUGS, hunt
+from tools.simulator.run import SCENARIOS, Run
 
-import trio
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-from trio.testing import MockClock
-
-from tests.simulation.machine import Machine, Mishap
-from tests.simulation.steps import NAMES, SETTINGS, STEPS
-from tests.simulation.world import PLAN, Answer, Run, World
-from treadle.actors.claims import Claim
-from treadle.actors.track import messages as m
-from treadle.actors.track.settings import Assignment, Settings
-from treadle.actors.track.values import Halt
-from treadle.actors.turns import Ending
-from treadle.errors import Refusal
-
-FOREVER = 1e9
-PATIENCE_SECONDS = 400  # Twice the longest `max_time` that a track is given.
-
-QUICK = settings(max_examples=80, derandomize=True)
-SEARCH = settings(
-    settings.default if settings.get_current_profile_name() == "thorough" else QUICK,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
-
-answers = st.builds(
-    Answer,
-    claim=st.sampled_from(["NEXT", None, *(claim.value for claim in Claim)]),
-    ending=st.sampled_from(
-        [Ending.REPLIED] * 7 + [Ending.FAILED, Ending.KILLED, Ending.LIMITED] * 2 + [Ending.FATAL]
-    ),
-    seconds=st.sampled_from([1, 1, 1, 0, 5, 5, FOREVER]),
-    edits=st.booleans(),
-    stays_up=st.sampled_from([True, True, False]),
-    reads=st.sampled_from([True, False]),
-    traceless=st.booleans(),
-    asks=st.sampled_from([False, False, True]),
-    denied=st.sampled_from([(), (), ("Bash: make",)]),
-    reset=st.sampled_from([3, 12, None]),
-    ticks=st.booleans(),
-    tampers=st.sampled_from([False, False, True]),
-)
-runs = st.builds(
-    Run,
-    passes=st.sampled_from([False, False, True]),
-    seconds=st.sampled_from([1, 0, 1, 0, 3, FOREVER]),
-    edits=st.sampled_from([False] * 5 + [True]),
-    killed=st.sampled_from([False] * 5 + [True]),
-)
-tracks = st.tuples(
-    st.builds(Settings, **SETTINGS),
-    st.lists(answers, min_size=3, max_size=12),
-    st.lists(runs, min_size=4, max_size=14),
-)
-mishaps = st.builds(
-    Mishap,
-    st.integers(0, 30),
-    st.sampled_from(["kill", "fail effect", "freeze", "delay", "fail write", "fail effect"]),
-)
-pauses = st.sampled_from([0, 1 / 64, 1 / 16, 0.25, 0.5, 1, 2, 5])
+SEEDS = range(48)
+MOMENTS = ("before an append", "after an append", "before an effect", "after an effect")
+HAPPENINGS = {
+    *(f"{mishap} {moment}" for mishap in ("crash", "failure") for moment in MOMENTS),
+    *("rival host", "frozen host", "duplicate message", "delay", "suspension", "clock set back"),
+    *("silence timeout", "permission wait", "long usage wait", "shared usage limit"),
+    *("verified", "push", "race won", "pull request"),
+}
 
 
-@SEARCH
-@given(
-    tracks=st.fixed_dictionaries(dict.fromkeys(NAMES, tracks)),
-    mishaps=st.lists(mishaps, min_size=2, max_size=12),
-    steps=st.lists(st.tuples(pauses, STEPS), min_size=8, max_size=40),
-    task_order=st.random_module(),
-)
-def test_the_guarantees_hold_through_crashes_rivals_and_commands(
-    tracks, mishaps, steps, task_order
-):
-    trio.run(simulate, tracks, mishaps, steps, clock=MockClock(autojump_threshold=0))
+def test_the_guarantees_hold_through_every_kind_of_trouble():
+    happened = Counter()
+    for run in map(Run, SEEDS):
+        if run.failure:
+            raise run.failure
+        happened += run.happened
+    assert HAPPENINGS - set(happened) == set()
 
 
-async def simulate(tracks, mishaps, steps):
-    async with trio.open_nursery() as nursery:
-        worlds = {name: World(nursery, *scripts) for name, (_, *scripts) in tracks.items()}
-        machine = Machine(nursery, worlds, mishaps)
-        for name, (chosen, *_) in tracks.items():
-            plan = PLAN if name == NAMES[-1] and chosen.loop == "ralph" else None
-            await machine.command(
-                name, m.Start(Assignment(name, name, "Mend it.", name), chosen, plan)
-            )
-        machine.revive()
-
-        for pause, step in steps:
-            await trio.sleep(pause)
-            with suppress(Refusal):
-                await step.take(machine)
-        await trio.sleep(20)
-
-        machine.mishaps.clear()
-        await trio.sleep_until(max(host.thaws for host in machine.hosts))
-        await come_to_rest(machine)
-
-        for name in tracks:  # Whatever has happened, a track can be resumed, paused and stopped.
-            await machine.command(name, m.Resume(force=True))
-            with suppress(Refusal):
-                await machine.command(name, m.RequestHalt(Halt.PAUSE))
-        await come_to_rest(machine)
-
-        for name in tracks:
-            await machine.command(name, m.RequestHalt(Halt.STOP_NOW))
-        await come_to_rest(machine)
-        for audit in machine.audits.values():
-            assert audit.track.conclusion
-            assert not audit.world.up
-            assert not audit.world.swapped
-        nursery.cancel_scope.cancel()
-    return machine.log
+@pytest.mark.parametrize("hash_seed", ["1", "2"])
+def test_a_seed_gives_the_same_log_in_any_process_whatever_ran_before(hash_seed):
+    seeds = range(len(SCENARIOS))
+    script = f"from {Run.__module__} import Run\nfor n in reversed({seeds}): print(Run(n).digest)"
+    there = subprocess.check_output(
+        [sys.executable, "-c", script],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"PYTHONHASHSEED": hash_seed},
+        text=True,
+    )
+    assert there.split()[::-1] == [Run(seed).digest for seed in seeds]
 
 
-async def come_to_rest(machine):
-    """Only a dead host is replaced, since a new one would hide that a living one stands idle."""
-    deadline = trio.current_time() + PATIENCE_SECONDS
-    await trio.sleep(5)
-    while restless := [audit for audit in machine.audits.values() if not audit.at_rest]:
-        assert trio.current_time() < deadline, f"{restless[0].world.up} in {restless[0].track}"
-        await trio.sleep(5)
-    await trio.sleep(5)
-    for name, audit in machine.audits.items():
-        [owner] = [host for host in machine.living if host.identity == machine.owner(name)]
-        audit.conclude(live=owner.states[name])
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", BUGS)
+def test_a_planted_bug_is_caught_and_its_seed_reproduces_it(name):
+    caught = hunt(BUGS[name])
+    assert caught
+    with BUGS[name].planted():
+        again = Run(caught.seed)
+    assert (again.digest, str(again.failure)) == (caught.digest, str(caught.failure))
+
+
+def test_every_bug_still_fits_the_code():
+    for bug in BUGS.values():
+        assert bug.code() != bug.function.__code__

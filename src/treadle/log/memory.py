@@ -9,6 +9,7 @@ class MemoryLog:
     def __init__(self) -> None:
         self._records: list[Record] = []
         self._streams: dict[str, list[Record]] = {}
+        self._causes: set[tuple[str, str]] = set()
 
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
         return [self._append(append) for append in appends]
@@ -24,7 +25,7 @@ class MemoryLog:
         return (record for record in self._records[after:] if record.stream.startswith(wanted))
 
     def at(self, stream: str, version: int) -> Record | None:
-        return next(self.read(stream, version - 1), None)
+        return self._streams[stream][version - 1] if 0 < version <= self._version(stream) else None
 
     def last(self, stream: str) -> Record | None:
         records = self._streams.get(stream)
@@ -37,7 +38,7 @@ class MemoryLog:
         return [stream for stream in list(self._streams) if stream.startswith(prefix)]
 
     def answered(self, stream: str, cause: str) -> bool:
-        return any(record.cause == cause for record in self.read(stream))
+        return (stream, cause) in self._causes
 
     def close(self) -> None:
         """The events stay, so that a simulated host can die and another can take its place."""
@@ -54,6 +55,7 @@ class MemoryLog:
         for record in records:
             self._records.append(record)
             self._streams.setdefault(record.stream, []).append(record)
+            self._causes.add((record.stream, record.cause))
         return records
 
     def _version(self, stream: str) -> int:

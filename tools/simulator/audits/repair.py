@@ -1,27 +1,22 @@
-"""Repair's guarantees, on top of a track's. It counts for itself, and trusts no actor's count."""
+"""A track's repairs: attempts, deadlines, authority to push, and work that must not be lost."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import trio
 
-from tests.simulation.audit import Audit
-from tests.simulation.repair.world import edits_workflow, files_of
+from tools.simulator.world.checkout import files_of
+from tools.simulator.world.repairing import edits_workflow
 from treadle.actors.errands import Result, Worked
 from treadle.actors.inbox import Action, ItemKind
-from treadle.actors.owner import OWNER
-from treadle.actors.repair.actor import REPAIR
 from treadle.actors.track import events as e
-from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import CancelRepair
 from treadle.actors.track.state import Paused
-from treadle.runtime.replica import decode
 
 
-class RepairAudit(Audit):
-    def __init__(self, log, name, world):
-        super().__init__(log, name, world)
-        world.audit = self
-        self.happened = Counter()
+class RepairAudit:
+    def __init__(self, audit):
+        self.audit, self.world = audit, audit.world
+        self.happened, self.clock = audit.machine.happened, audit.machine.clock
         self.entered = defaultdict(trio.Event)
         """For each stage, set when a repair next comes to it."""
         self.mandate = self.repair = self.sha = self.accepted = None
@@ -30,17 +25,16 @@ class RepairAudit(Audit):
         """The red commits that the agent was prompted about, under this mandate."""
         self.ended = self.dispatched = self.approved = False
 
-    def read(self, record):
-        if record.stream == self.stream:
-            self.judge_repair(decode(TRACK, record), record.time)
-        elif record.stream.startswith(REPAIR.stream("")):
-            self.repair = REPAIR.evolve(self.repair, decode(REPAIR, record))
-            self.entered.pop(self.repair.stage, trio.Event()).set()
-        elif record.stream == OWNER.stream(self.stream) and self.repair:
+    def changed_hands(self):
+        if self.repair:
             self.happened[f"restart while {self.repair.stage}"] += 1
 
-    def judge_repair(self, event, time):
-        track = self.track
+    def enter(self, repair):
+        self.repair = repair
+        self.entered.pop(repair.stage, trio.Event()).set()
+
+    def judge(self, event, time):
+        track = self.audit.track
         if isinstance(event, e.TurnStarted) and track.errand and event.prompt.kind != "person":
             assert not self.ended, "the agent was prompted after the mandate had ended"
             assert time < self.mandate.until, "it was prompted after the deadline"
@@ -48,7 +42,8 @@ class RepairAudit(Audit):
             case e.RepairEnabled(mandate):
                 self.mandate, self.given, self.ended = mandate, [], False
             case e.RepairDisabled(result):
-                assert result is not Result.EXPIRED or time >= self.mandate.until, "expired early"
+                due = time + self.clock.set_back >= self.mandate.until
+                assert due or result is not Result.EXPIRED, "it expired early"
                 if result is Result.STILL_RED:
                     assert len(self.given) == self.mandate.attempts, "an attempt went missing"
                     self.happened["exhausted attempts"] += 1
@@ -84,26 +79,26 @@ class RepairAudit(Audit):
             self.happened["a person's edits in the way"] += 1
 
     def judge_end(self, closed):
-        self.happened[closed.result.value] += 1
+        self.happened[f"repair {closed.result.words}"] += 1
         self.happened["newer commit"] += "moved on" in closed.summary
-        runs = self.world.github.runs
+        runs = self.world.remote.runs
         assert closed.commit is None or closed.commit in runs, "a push was made up"
-        if not any(key.startswith("closing") for key in self.faulted):
+        if not any(key.startswith("closing") for key in self.audit.faulted):
             checkout = self.world.checkout
             kept = (self.world.commits[sha].files for sha in checkout.refs.values())
             assert not (self.work & checkout.written).difference(*kept), "work is under no ref"
         if closed.result is Result.GREEN:
-            assert any(verdict == "passed" for _, verdict in runs[closed.commit])
+            assert any(verdict == "passed" for _, verdict in runs[closed.commit]), "it is red"
 
-    def acknowledged(self, command, cause, since):
-        super().acknowledged(command, cause, since)
-        assert self.ended or not isinstance(command, CancelRepair), "a cancellation was lost"
+    def acknowledged(self, command):
+        if self.mandate and isinstance(command, CancelRepair):
+            assert self.ended, "a cancellation was lost"
 
     def judge_push(self, trigger, sha):
         """As it gets under way."""
         commit, mandate = self.world.commits[sha], self.mandate
         assert not self.ended, "a push began after the mandate had ended"
-        assert trio.current_time() < mandate.until, "a push began after the deadline"
+        assert self.clock.now() < mandate.until, "a push began after the deadline"
         assert commit.parent == trigger.sha, "a push is no fast-forward of the red commit"
         if trigger.sha == self.sha:
             assert self.approved or (mandate.push and not edits_workflow(sha)), "no authority"
@@ -116,9 +111,9 @@ class RepairAudit(Audit):
     @property
     def at_rest(self):
         """Nothing is left to do, or a person has been asked, or has asked for a pause."""
-        track, sighting = self.track, self.world.github.sight()
-        if not super().at_rest or sighting.running:
-            return False
+        track, sighting = self.audit.track, self.world.remote.sight()
+        if not self.mandate or sighting.running:
+            return not sighting.running
         if track.question or isinstance(track.phase, Paused):
             return True
         kinds = {item.kind for item in track.notices}
@@ -127,11 +122,10 @@ class RepairAudit(Audit):
         if self.ended or sighting.trouble:
             return self.ended or ItemKind.ACCESS in kinds
         known = sighting.tip in (*track.repairs.seen, track.repairs.hopeless)
-        return trio.current_time() < self.mandate.until and (known or not sighting.red)
+        return self.clock.now() < self.mandate.until and (known or not sighting.red)
 
-    def conclude(self, live):
-        super().conclude(live)
+    def conclude(self):
         world, checkout = self.world, self.world.checkout
-        commits = (*checkout.refs.values(), *world.github.runs)
+        commits = (*checkout.refs.values(), *world.remote.runs)
         safe = checkout.files.union(*(world.commits[sha].files for sha in commits))
         assert checkout.written <= safe, f"{checkout.written - safe} was destroyed"

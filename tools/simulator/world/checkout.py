@@ -3,6 +3,10 @@
 from itertools import count
 
 
+def files_of(tree):
+    return frozenset(tree.split("+")[1:])
+
+
 class Checkout:
     def __init__(self, commits, head):
         self.commits, self.head = commits, head
@@ -17,6 +21,10 @@ class Checkout:
     def dirty(self):
         return self.files != self.commits[self.head].files
 
+    @property
+    def tree(self):
+        return "+".join(["tree", *sorted(self.files)])
+
     def write(self, author):
         self.written.add(file := f"{author}{next(self.numbers)}")
         self.files |= {file}
@@ -29,9 +37,9 @@ class Checkout:
 
 
 class Fixing:
-    def __init__(self, world, trigger):
+    def __init__(self, world, red, number):
         self.world, self.git, self.commits = world, world.checkout, world.commits
-        self.red, self.ref = trigger.sha, f"repair-{trigger.number}"
+        self.red, self.ref = red, f"repair-{number}"
 
     @property
     def published(self):
@@ -75,6 +83,6 @@ class Fixing:
         return sha
 
     def reset(self):
-        busy = [key for key, job in self.world.jobs.items() if job.busy]
+        busy = self.world.busy
         assert not busy or (self.git.head == self.red and not self.git.dirty), f"reset under {busy}"
         self.git.reset(self.red)

@@ -1,4 +1,4 @@
-"""GitHub: one remote branch, and the CI that runs on each commit that it is given."""
+"""One remote branch, and the CI that runs on each commit that it is given."""
 
 from dataclasses import dataclass
 from itertools import chain, repeat
@@ -27,13 +27,13 @@ class Commits(dict):
         return [sha, *self.history(self[sha].parent)] if sha else []
 
 
-class GitHub:
+class RemoteBranch:
     def __init__(self, commits, verdicts):
         self.commits = commits
         self.verdicts = chain(["failed"], verdicts, repeat("passed"))
         self.runs = {}
         self.revoked = False
-        self.move(commits.add(None, ()))
+        self.tip = None
 
     def move(self, sha):
         self.tip = sha
@@ -47,6 +47,8 @@ class GitHub:
     def sight(self):
         if self.revoked:
             return Sighting(trouble="Bad credentials.")
+        if self.tip is None:
+            return Sighting()
         runs = self.runs[self.tip]
         ends, verdict = runs[-1]
         running = trio.current_time() < ends
@@ -54,11 +56,16 @@ class GitHub:
         checks = (CiCheck(name, state, run=1, run_attempt=len(runs)) for name in ("lint", "test"))
         return Sighting(self.tip, tuple(checks), running)
 
+    def push_from_elsewhere(self, *, force):
+        tip = self.commits[self.tip]
+        files = tip.files | {f"other{len(self.commits)}"}
+        self.move(self.commits.add(tip.parent if force else self.tip, files))
+
     def require_access(self):
         if self.revoked:
             raise OSError("Bad credentials.")
 
     def receive(self, sha):
-        if self.revoked or self.tip not in self.commits.history(sha):
+        if self.revoked or self.tip not in (None, *self.commits.history(sha)):
             raise GitError("the push was refused")
         self.move(sha)

@@ -1,0 +1,1 @@
+"""The production runtime and actors in a simulated world. See docs/simulation.md."""

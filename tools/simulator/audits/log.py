@@ -1,0 +1,63 @@
+"""What holds for every actor. It hands each event on to the audit of its kind."""
+
+from tools.simulator.audits.fleet import FleetAudit
+from tools.simulator.audits.track import TrackAudit
+from tools.simulator.audits.watch import WatchAudit
+from treadle.actors.kinds import ACTORS
+from treadle.actors.owner import OWNER
+from treadle.runtime.replica import Replica, decode
+
+
+class LogAudit:
+    def __init__(self, machine):
+        self.machine = machine
+        self.tracks, self.fleet, self.watch = {}, FleetAudit(machine), WatchAudit(machine)
+        self.owners, self.states = {}, {}
+        self.causes = set()
+        self.events = 0
+        """Those of actors at work: not heartbeats."""
+
+    @property
+    def all(self):
+        return [*self.tracks.values(), self.fleet, self.watch]
+
+    def of(self, stream):
+        kind, name, *_ = stream.split("/")
+        if kind in ("fleet", "watch"):
+            return getattr(self, kind)
+        if name not in self.tracks:
+            self.tracks[name] = TrackAudit(self.machine.worlds[name])
+        return self.tracks[name]
+
+    def read(self, records, writer):
+        """The events of one message."""
+        stream, cause = records[0].stream, records[0].cause
+        assert (stream, cause) not in self.causes, f"{stream} counted {cause} twice"
+        self.causes.add((stream, cause))
+        kind, _, name = stream.partition("/")
+        actor = ACTORS[kind]
+        if actor is OWNER:
+            self.owners[name] = OWNER.evolve(None, decode(OWNER, records[-1]))
+            self.of(name).changed_hands()
+        elif kind not in ("host", "quota"):
+            root = f"track/{name.partition('/')[0]}" if kind in ("session", "repair") else stream
+            owner = self.owners.get(root)
+            assert cause.startswith("command/") or writer == owner, f"{writer} wrote for {owner}"
+            audit = self.of(stream)
+            self.events += len(records)
+            for record in records:
+                event = decode(actor, record)
+                self.states[stream] = actor.evolve(self.states.get(stream, actor.initial), event)
+                audit.read(record, event, self.states[stream])
+
+    def conclude(self):
+        """The log is the truth: a host's state and a saved one are both what its events give."""
+        log, saved = self.machine.log, self.machine.saved
+        for stream, state in self.states.items():
+            actor = ACTORS[stream.partition("/")[0]]
+            assert Replica(log, actor, stream, saved).state == state, f"{stream} was saved wrong"
+        for host in self.machine.living:
+            for stream, state in host.hosting.owned.items():
+                assert state == self.states[stream], f"{host.identity.id} is behind on {stream}"
+        for audit in self.all:
+            audit.conclude()

@@ -1,0 +1,210 @@
+"""A track and its sessions: prompts, limits, waits and verdicts."""
+
+from collections import Counter
+from math import inf
+
+from tools.simulator.audits.repair import RepairAudit
+from tools.simulator.world.turns import TOKENS
+from treadle.actors.inbox import Action, ItemKind
+from treadle.actors.track import events as e
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.bounds import LONG_WAIT_SECONDS
+from treadle.actors.track.state import Checking, Paused, Queued, Working
+from treadle.actors.track.values import Halt
+from treadle.actors.turns import Delivery, Ending
+from treadle.errors import Refusal
+
+WORDS = "Mind the docs."
+"""What a person says."""
+
+
+class TrackAudit:
+    def __init__(self, world):
+        self.world, self.machine = world, world.machine
+        self.repairs = RepairAudit(self)
+        self.states = [TRACK.initial]
+        self.halted = self.may_interrupt = self.owes_notice = False
+        self.questions = set()
+        self.prompts = {}
+        self.approvals = Counter()
+        self.turns = []
+        """The jobs of the turns since the last restart."""
+        self.at_limit = self.unsent_at_limit = 0
+        self.asked_at, self.waited = None, 0
+        self.charged = {}
+        self.faulted = set()
+
+    def __repr__(self):
+        return f"{self.world.up} in {self.track}"
+
+    @property
+    def track(self):
+        return self.states[-1]
+
+    def changed_hands(self):
+        self.repairs.changed_hands()
+
+    def read(self, record, event, state):
+        key, fault, _ = record.cause.partition("/fault/")
+        if fault:
+            self.faulted.add(key)
+        if record.stream.startswith("repair/"):
+            self.repairs.enter(state)
+        elif record.stream.startswith("track/"):
+            self.repairs.judge(event, record.time)
+            self.judge(event, record)
+            self.judge_waits(event, record)
+            if fault and isinstance(event, e.OutcomeDecided | e.TrackEnded):
+                self.end_by_hand(key)
+            self.may_interrupt |= state.halt is Halt.STOP_NOW or state.out_of_tokens
+            self.states.append(state)
+
+    def judge(self, event, record):
+        track = self.track
+        match event:
+            case e.HaltRequested():
+                self.halted = True
+                self.machine.audit.fleet.judge_halt(track.name, record.cause)
+            case e.TrackResumed():
+                self.halted = False
+            case e.TrackRestarted() | e.ErrandBegan():
+                self.halted, self.turns, self.at_limit, self.unsent_at_limit = False, [], 0, 0
+            case e.TurnStarted():
+                self.judge_prompt(event)
+            case e.IterationStarted(iteration):
+                assert iteration == track.iteration + 1 <= track.settings.max_iterations
+            case e.TurnCounted():
+                self.judge_turn(self.turns[-1], event, record.time)
+            case e.PromptQueued(prompt):
+                self.machine.audit.watch.judge_prompt(prompt)
+            case e.PersonAsked(item) if item.kind is not ItemKind.FAULT:
+                self.questions.add(item.id)
+            case e.ItemSettled(item, action):
+                self.questions.discard(item)
+                doubt = track.question and track.question.kind is ItemKind.DELIVERY
+                if doubt and action is Action.APPROVE:
+                    self.approvals[track.question.subject] += 1
+            case e.ClaimAccepted(claim="COMPLETE", unverified=""):
+                self.judge_pass(event.tree)
+            case e.WorkKept(ref):
+                assert ref in self.world.kept, f"{ref} was made up"
+
+    def judge_prompt(self, started):
+        track, prompt, key = self.track, started.prompt, f"turn-{started.serial}"
+        assert not self.halted, "a turn began after a pause or a stop"
+        assert not self.questions, "a turn began with a question unanswered"
+        assert prompt.kind == "person" or not track.spoken_to, "a person was passed over"
+        assert prompt.kind == "person" or WORDS not in prompt.text, "words were repeated"
+        self.turns.append(key)
+        self.prompts[key] = prompt.id
+        self.may_interrupt, self.asked_at, self.waited = False, None, 0
+        assert started.number == len(self.turns) - self.unsent_at_limit, "a turn is misnumbered"
+        assert len(self.turns) - self.at_limit <= track.settings.max_turns, "one turn too many"
+        assert track.spent.seconds < track.settings.max_time, "a turn began with no time left"
+        assert track.spent.tokens < (track.settings.max_tokens or inf), "no tokens were left"
+
+    def judge_turn(self, key, counted, time):
+        assert key not in self.charged, f"{key} counted twice"
+        self.charged[key] = counted.seconds
+        if key in self.faulted:
+            return
+        job, seconds = self.world.jobs[key], counted.seconds
+        self.stop_waiting(time)
+        if counted.ending is Ending.LIMITED:
+            self.at_limit += 1
+            self.unsent_at_limit += counted.delivery is not Delivery.DELIVERED
+            assert seconds == 0, "a turn at a usage limit was charged"
+        else:
+            worked = max(0, job.seconds - self.waited)
+            assert seconds == worked, f"{key} was charged {seconds} s for {worked} s of work"
+        assert counted.tokens == TOKENS or not job.finished, "tokens went missing"
+        assert counted.ending is job.ending, f"{key} ended {job.ending}"
+        if counted.ending is Ending.INTERRUPTED:
+            assert self.may_interrupt or job.overdue, f"{key} was ended for no reason"
+        if counted.delivery is Delivery.UNKNOWN:
+            assert job.script.traceless, "a host's death made delivery unknown"
+
+    def judge_pass(self, tree):
+        """Each check passed on this very tree, and on the original tests if those were changed."""
+        track, world = self.track, self.world
+        jobs = [job for job in world.jobs.values() if job.passed]
+        on_tree = {job.effect.check for job in jobs if job.tree == tree and not job.swapped}
+        checks = {check for check in track.settings.checks if check.role != "recovery"}
+        assert checks and checks <= on_tree, f"{tree} is verified, but not all checks passed on it"
+        assert isinstance(track.phase, Checking)
+        assert all(result.passed for result in track.phase.results), "a failure was passed over"
+        if world.tampered:
+            guarded = {job.effect.check for job in jobs if job.swapped}
+            assert checks <= guarded, "a pass depends on changed tests"
+        assert not track.plan or "0" not in track.standing.ticks, "the plan is not done"
+        self.machine.happened["verified"] += 1
+
+    def judge_waits(self, event, record):
+        """Whatever hosts came and went, a timer never fires early or charges for being late."""
+        owed, self.owes_notice = self.owes_notice, False
+        assert not owed or isinstance(event, e.PersonNotified), "nobody was told of a long wait"
+        match event:
+            case e.WaitStarted("usage_limit", since, until) if until - since > LONG_WAIT_SECONDS:
+                self.owes_notice = True
+                self.machine.happened["long usage wait"] += 1
+            case e.WaitEnded(seconds):
+                wait, latest = self.track.phase, record.time + self.machine.clock.set_back
+                if record.cause == f"wait-{self.track.serial}":
+                    assert latest >= wait.until, f"{wait} ended at {record.time}"
+                length = 0 if wait.reason == "usage_limit" else wait.until - wait.since
+                assert seconds <= length, f"a wait of {length} s was charged {seconds} s"
+            case e.PermissionAsked():
+                self.asked_at = record.time
+                self.machine.happened["permission wait"] += 1
+            case e.PermissionAnswered():
+                self.stop_waiting(record.time)
+
+    def stop_waiting(self, time):
+        if self.asked_at is not None:
+            self.asked_at, self.waited = None, self.waited + max(0, time - self.asked_at)
+
+    def end_by_hand(self, fault):
+        """A stop gives up on what the very effect that fails was to end, and says so."""
+        self.world.swapped = False
+        for key in self.prompts if fault.startswith("session/") else [fault]:
+            self.world.kill(key)
+
+    def acknowledged(self, command, cause, since):
+        """A command is on the record, unless at some instant while it ran it asked nothing new."""
+        recorded = self.machine.log.answered(TRACK.stream(self.world.name), cause)
+        idle = (changes_nothing(state, command) for state in self.states[since:])
+        assert recorded or any(idle), f"{command} was lost"
+        self.repairs.acknowledged(command)
+
+    @property
+    def at_rest(self):
+        """It has ended, or waits for a person, or for a slot that such a track holds."""
+        track = self.track
+        stands = track.conclusion or track.needs_person or isinstance(track.phase, Paused)
+        asking = track.question and track.question.kind is ItemKind.PERMISSION
+        cannot_close = track.fault and track.fault.subject.startswith("session/")
+        if isinstance(track.phase, Queued) and not stands:
+            others = (audit.track for audit in self.machine.audit.tracks.values())
+            holders = [one for one in others if one.has_slot or isinstance(one.phase, Working)]
+            return len(holders) >= self.machine.slots
+        quiet = not self.world.up or cannot_close or asking
+        return bool(stands and quiet and self.repairs.at_rest)
+
+    def conclude(self):
+        track, jobs = self.track, self.world.jobs
+        hearings = Counter(self.prompts[key] for key, job in jobs.items() if job.heard)
+        for prompt, times in hearings.items():
+            assert times <= 1 + self.approvals[prompt], f"{prompt} was sent {times} times"
+        counted = [key for key in self.turns if key in self.charged and key not in self.faulted]
+        whole = sum(jobs[key].finished for key in counted)
+        assert TOKENS * whole <= track.tokens <= TOKENS * len(self.turns), "tokens are miscounted"
+        assert sum(map(self.charged.get, counted)) <= track.spent.seconds, "time went missing"
+        assert track.spent.turns == len(self.turns) - self.at_limit, "turns are miscounted"
+        self.repairs.conclude()
+
+
+def changes_nothing(state, command):
+    try:
+        return not TRACK.decide(state, command, 0)
+    except Refusal:
+        return False

@@ -1,0 +1,187 @@
+"""A production host under the production scheduler, with the moments at which mishaps befall it.
+
+There is a moment before and after each write to the log and each effect, and after each call
+that a production performer makes to git or GitHub.
+"""
+
+from contextlib import suppress
+from pathlib import PurePath
+from types import SimpleNamespace
+
+import trio
+
+from tools.simulator.violation import Violation
+from tools.simulator.world.calls import HOST
+from tools.simulator.world.performers import PERFORMERS
+from tools.simulator.world.watching import Watches
+from treadle.actors.kinds import ACTORS
+from treadle.actors.owner import HostId
+from treadle.actors.track.actor import TRACK
+from treadle.errors import Refusal, TreadleError
+from treadle.log.store import LogError
+from treadle.runtime.host import Deposed, Host
+from treadle.runtime.liveness import Lease
+from treadle.runtime.replica import Replica
+from treadle.service.fleets.hosted import Fleets
+from treadle.service.hosting.detached import DetachedTracks
+from treadle.service.hosting.host import Hosting
+from treadle.service.hosting.scheduler import Scheduler
+from treadle.service.hosting.slots import Slots
+from treadle.service.tracks import Tracks
+
+WRITE_SECONDS = 1 / 64  # Long enough for groups to form.
+WAKE_SECONDS = 1 / 16
+LEASE_SECONDS = 60
+
+# The seams take away all that would touch these.
+HOME = SimpleNamespace(database=None, machine=None, hosts=PurePath(), daemon_bell=None)
+
+
+class SimulatedTracks(Tracks):
+    def __init__(self, machine):
+        super().__init__(HOME, machine.log, machine.saved)
+        self.machine = machine
+
+    def liveness(self, host):
+        return self.machine
+
+    def replica_of(self, actor, name):
+        return Replica(self.log, actor, actor.stream(name), self.saved)
+
+
+class EveryTrack(DetachedTracks):
+    """It also stands in for the foreground hosts of the tracks that are not the daemon's."""
+
+    def needs_daemon(self, state):
+        return super().needs_daemon(state) if state.settings.detach else not TRACK.finished(state)
+
+
+class SimulatedHosting(Hosting):
+    def performer(self, track, environment):
+        world = self.host.machine.worlds[track.name]
+        return lambda effect, report: PERFORMERS[type(effect)](world, effect, report)
+
+    async def own(self, stream, perform, **terms):
+        host = self.host
+
+        async def perform_amid_mishaps(effect, report):
+            if host.machine.audit.owners[stream] != host.identity:
+                raise Violation(f"{host.identity.id} began {effect.key} after it was replaced")
+            await host.moment("before an effect")
+            with Violation.of_any_error(f"{stream} {effect.key}", TreadleError, OSError):
+                result = await perform(effect, report)
+            await host.moment("after an effect")
+            return result
+
+        with Violation.of_any_error(f"the hosting of {stream}", Refusal, Deposed, LogError):
+            await super().own(stream, perform_amid_mishaps, **terms)
+        host.bell.set()
+
+
+class SimulatedHost(Host):
+    def __init__(self, machine, pid):
+        identity, clock = HostId(f"host-{pid}", pid), machine.clock.now
+        super().__init__(
+            identity,
+            machine.log,
+            ACTORS.values(),
+            clock=clock,
+            write=self.write,
+            saved=machine.saved,
+        )
+        lease = Lease(LEASE_SECONDS) if machine.leased else None
+        self.machine, self.hosting = machine, SimulatedHosting(machine.tracks, self, None, lease)
+        self.life = trio.CancelScope()
+        self.bell = trio.Event()
+        self.thaws = self.suspected_until = 0
+        self.sent = []
+
+    @property
+    def suspected(self):
+        """Whether other hosts take it for lost, though it lives."""
+        return trio.current_time() < self.suspected_until
+
+    async def live(self):
+        HOST.set(self)
+        hosting = self.hosting
+        kinds = EveryTrack(hosting, Slots(self.machine.slots)), Fleets(hosting), Watches(hosting)
+        try:
+            with self.life:
+                async with trio.open_nursery() as nursery:
+                    Scheduler(hosting, nursery, kinds)
+                    nursery.start_soon(self.beat)
+                    await self.listen()
+        except* (LogError, Deposed, Refusal) as errors:
+            if not errors.subgroup(LogError):  # Nothing else may end a daemon.
+                raise
+            self.die()
+
+    async def listen(self):
+        while True:
+            await self.bell.wait()
+            await trio.sleep_until(max(self.thaws, trio.current_time() + WAKE_SECONDS))
+            self.bell = trio.Event()
+            self.refresh()
+
+    def die(self):
+        if not self.life.cancel_called:
+            self.life.cancel()
+            self.machine.living.remove(self)
+
+    def kill(self, when):
+        self.machine.happened.update(("crash", f"crash {when}"))
+        self.die()
+
+    def be_replaced(self, rivals, seconds):
+        self.suspected_until = trio.current_time() + seconds
+        for _ in range(rivals):
+            self.machine.start_host()
+
+    async def moment(self, when):
+        machine, writing = self.machine, when.endswith("an append")
+        match None if self.life.cancel_called else machine.mishap():
+            case "kill":
+                self.kill(when)
+            case "freeze":
+                machine.happened["frozen host"] += 1
+                seconds = machine.chance.choice([2, 10, 70])
+                self.thaws = trio.current_time() + seconds
+                self.be_replaced(1, seconds)
+            case "delay":
+                machine.happened["delay"] += 1
+                await trio.sleep(3)
+            case "fail write" if writing:
+                machine.happened[f"failure {when}"] += 1
+                raise LogError("the disk is full")
+            case "fail effect" if not writing:
+                machine.happened[f"failure {when}"] += 1
+                raise OSError("the effect failed")
+        if self.thaws > trio.current_time():
+            await trio.sleep_until(self.thaws)
+        if self.life.cancel_called:
+            raise LogError("a dead host does nothing")  # Appends are shielded from cancellation.
+
+    async def write(self, group):
+        if not self.life.cancel_called:
+            await trio.sleep(WRITE_SECONDS)
+        await self.moment("before an append")
+        results = self.machine.log.append(group, self)
+        await self.moment("after an append")
+        return results
+
+    async def tell(self, stream, message, cause, fence=None):
+        with Violation.of_any_error(f"{stream} {cause}", Refusal, Deposed, LogError):
+            version = await super().tell(stream, message, cause, fence)
+        if fence or self.machine.log.answered(stream, cause):
+            self.sent.append((stream, message, cause, fence))
+        return version
+
+    async def repeat(self, age):
+        """Deliver an old message again, after whatever has come since."""
+        if self.sent:
+            self.machine.happened["duplicate message"] += 1
+            try:
+                with suppress(Refusal, Deposed):
+                    await super().tell(*self.sent[-1 - age % len(self.sent)])
+            except LogError:
+                self.die()

@@ -1,0 +1,48 @@
+"""One run: a scenario, a time of trouble, then calm in which everything must come to rest."""
+
+import gc
+from hashlib import blake2b
+from random import Random
+
+import trio
+
+from tools.simulator.clock import Clock
+from tools.simulator.machine import Machine
+from tools.simulator.scenarios.fleet import Fleet
+from tools.simulator.scenarios.repair import Repair
+from tools.simulator.scenarios.tracks import Tracks
+from tools.simulator.scenarios.watch import Watch
+from tools.simulator.seams import sealed
+from tools.simulator.violation import Violation
+from treadle.errors import sole
+
+SCENARIOS = (Tracks, Repair, Watch, Tracks, Repair, Fleet)
+
+
+class Run:
+    def __init__(self, seed):
+        self.seed, self.scenario = seed, SCENARIOS[seed % len(SCENARIOS)]
+        self.failure = None
+        clock = Clock()
+        gc.disable()  # A host holds its actors weakly, so a collection would change what it does.
+        try:
+            with sealed(seed, clock):
+                trio.run(self._play, clock, clock=clock.steady)
+        except* (Exception, Violation) as failures:
+            self.failure = sole(failures)
+            self.failure.add_note(f"To see it again: tools/simulate --seed {seed} --trace")
+        finally:
+            gc.enable()
+        self.log, self.happened = self._machine.log, +self._machine.happened
+
+    async def _play(self, clock):
+        async with trio.open_nursery() as nursery:
+            self._machine = Machine(nursery, Random(self.seed), clock)
+            await self.scenario(self._machine).play()
+            nursery.cancel_scope.cancel()
+
+    @property
+    def digest(self):
+        """Of the whole log, in its order."""
+        hashes = "".join(record.hash for record in self.log.scan())
+        return blake2b(hashes.encode(), digest_size=8).hexdigest()

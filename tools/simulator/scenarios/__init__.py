@@ -1,0 +1,1 @@
+"""What is started in a run, and what people and the world do to it meanwhile."""

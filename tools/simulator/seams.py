@@ -1,0 +1,67 @@
+"""Every place at which production code is turned from the real world to the simulated one."""
+
+import os
+import time
+from contextlib import ExitStack, contextmanager
+from random import Random
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from trio._core import _run as trio_run
+
+from tools.simulator.world import repairing, watching
+from tools.simulator.world.calls import in_thread
+from tools.simulator.world.github import GitHub
+from treadle.service import tracks
+from treadle.service.hosting import detached, scheduler
+from treadle.service.hosting import host as hosting
+from treadle.service.repairs import performing as repairs
+from treadle.service.watches import launching, scanning
+from treadle.service.watches import performing as watches
+
+
+def nothing(*_):
+    return None
+
+
+ENVIRONMENTS = SimpleNamespace(load=nothing, version=nothing, save=nothing)
+ABSENT = SimpleNamespace(bell=None, erase=nothing)
+
+SEAMS = {
+    tracks: {
+        "authorise": nothing,
+        "fit_to_record": lambda home, command: command,
+        "is_suspended": lambda pid: False,
+        "Presence": lambda *_: ABSENT,
+        "ring": nothing,
+    },
+    hosting: {"Presence": lambda *_: ABSENT, "ring": nothing},
+    scheduler: {"logger": SimpleNamespace(error=nothing)},
+    detached: {"environments": ENVIRONMENTS},
+    repairs: {"run_sync": in_thread, "polling": SimpleNamespace(sight=repairing.sight)},
+    watches: {
+        "run_sync": in_thread,
+        "environments": ENVIRONMENTS,
+        "connect": watching.connect,
+        "issues_of": watching.issues_of,
+        "pulls": GitHub,
+        "branches": SimpleNamespace(Branch=watching.Branch, clean_up=watching.clean_up),
+    },
+    scanning: {"connect": watching.connect, "issues_of": watching.issues_of, "pulls": GitHub},
+    launching: {"start": watching.start_track},
+}
+
+
+@contextmanager
+def sealed(seed, clock):
+    """Leave production code no clock and no chance but the seed's."""
+    seeded = {
+        time: {"time": clock.now},
+        os: {"urandom": Random(seed).randbytes},
+        # The two switches that trio gives to Hypothesis, so that the seed orders the tasks too.
+        trio_run: {"_ALLOW_DETERMINISTIC_SCHEDULING": True, "_r": Random(seed)},
+    }
+    with ExitStack() as stack:
+        for module, names in (SEAMS | seeded).items():
+            stack.enter_context(patch.multiple(module, **names))
+        yield

@@ -1,0 +1,1 @@
+"""What lies outside the hosts, and outlives them: agents, checks, git and GitHub."""

@@ -1,0 +1,93 @@
+"""GitHub's issues and pull requests. It answers as `github.issues` and `github.pulls` do."""
+
+from dataclasses import dataclass, field
+
+import trio
+
+from tools.simulator.world.calls import CALL_SECONDS, HOST
+from treadle.actors.watch.board import Listing, Pull, Text
+from treadle.github import pulls
+from treadle.github.errors import Unavailable
+
+
+@dataclass
+class Issue:
+    author_writes: bool
+    labeller_writes: bool
+    open: bool = True
+    assigned: bool = False
+
+
+@dataclass
+class PullRequest:
+    number: int
+    branch: str
+    state: str = "open"
+    remarks: list = field(default_factory=list)
+
+
+class GitHub:
+    Proposal = pulls.Proposal
+    writers = None
+
+    def __init__(self, machine):
+        self.machine = machine
+        self.issues, self.pulls = {}, {}
+        self.branches = {}
+        self.down = False
+
+    async def answer(self, value):
+        """It is a little old when it arrives."""
+        await trio.sleep(CALL_SECONDS)
+        await HOST.get().moment("within an effect")
+        if self.down:
+            raise Unavailable("GitHub does not answer.")
+        return value
+
+    def listings(self):
+        return tuple(
+            Listing(number, f"Issue {number}", ("treadle",), issue.assigned)
+            for number, issue in self.issues.items()
+            if issue.open
+        )
+
+    def pull(self, number):
+        pull = self.pulls[number]
+        sighting = self.branches[pull.branch].sight()
+        ci = "pending" if sighting.running else "red" if sighting.red else "green"
+        return Pull(number, f"pull/{number}", sighting.tip, pull.state, ci)
+
+    def pull_of(self, branch):
+        numbers = (number for number, pull in self.pulls.items() if pull.branch == branch)
+        return next(map(self.pull, numbers), None)
+
+    async def listed(self, known):
+        return await self.answer(self.listings())
+
+    async def read(self, number):
+        issue = self.issues[number]
+        people = "author", issue.author_writes, "labeller", issue.labeller_writes
+        return await self.answer(Text(f"Issue {number}", "Mend it.", *people, ("treadle",)))
+
+    async def tip(self, branch):
+        return await self.answer(self.branches[branch].tip)
+
+    async def standing(self, number):
+        return await self.answer(self.pull(number))
+
+    async def remarks(self, number, writers, redact):
+        return await self.answer(list(self.pulls[number].remarks))
+
+    async def find(self, branch, tip):
+        return await self.answer(self.pull_of(branch))
+
+    async def restate(self, number, proposal):
+        await self.answer(None)
+
+    async def propose(self, proposal):
+        branch = proposal.head
+        if not self.pull_of(branch):
+            self.machine.happened["pull request"] += 1
+            number = 100 + len(self.pulls)
+            self.pulls[number] = PullRequest(number, branch)
+        return await self.answer(self.pull_of(branch))

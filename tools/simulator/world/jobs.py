@@ -1,0 +1,128 @@
+"""One track's workspace, with the keepers that work in it and its branch on GitHub."""
+
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+
+import trio
+
+from tools.simulator.world.checkout import Checkout
+from tools.simulator.world.remote import Commits, RemoteBranch
+from tools.simulator.world.scripts import Answer, Trial
+from treadle.actors.base import Effect
+from treadle.actors.turns import Ending
+
+SCRIPTED = 12  # Turns, checks and CI runs. After so many, all go well.
+
+
+@dataclass
+class Job:
+    """A keeper and what it keeps. Whoever names it first, to launch or to end it, takes it."""
+
+    script: Answer | Trial | None = None
+    effect: Effect | None = None
+    tree: str = ""
+    swapped: bool = False
+    """With `tree`, the files that it began on."""
+    began: float = 0
+    seconds: float = 0
+    finished: bool = False
+    overdue: bool = False
+    up: bool = False
+    reset: float | None = None
+    imposed: Ending = Ending.INTERRUPTED
+    """Why it was ended, if it was."""
+    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
+    answered: trio.Event = field(default_factory=trio.Event)
+    over: trio.Event = field(default_factory=trio.Event)
+
+    @property
+    def busy(self):
+        return self.up and not self.over.is_set()
+
+    @property
+    def ending(self):
+        return self.script.ending if self.finished else self.imposed
+
+    @property
+    def heard(self):
+        """Whether a prompt in truth reached the agent."""
+        answer = self.script
+        return isinstance(answer, Answer) and (answer.reads or answer.ending is Ending.REPLIED)
+
+    @property
+    def passed(self):
+        trial = self.script
+        return isinstance(trial, Trial) and self.finished and trial.passes and not trial.killed
+
+
+class World:
+    def __init__(self, machine, name, answer, trial):
+        self.machine, self.name, chance = machine, name, machine.chance
+        self.answers = chain([answer(chance) for _ in range(SCRIPTED)], repeat(Answer()))
+        self.trials = chain([trial(chance) for _ in range(SCRIPTED)], repeat(Trial()))
+        self.commits = Commits()
+        self.base = self.commits.add(None, ())
+        self.checkout = Checkout(self.commits, self.base)
+        verdicts = chance.choices(["failed", "passed", "unrepairable"], [6, 3, 1], k=SCRIPTED)
+        self.remote = RemoteBranch(self.commits, verdicts)
+        self.jobs = {}
+        self.kept = {}
+        self.ticks = 0
+        self.tampered = self.swapped = False
+        machine.worlds[name] = self
+
+    @property
+    def audit(self):
+        return self.machine.audit.tracks[self.name]
+
+    @property
+    def up(self):
+        return [key for key, job in self.jobs.items() if job.up]
+
+    @property
+    def busy(self):
+        return [key for key, job in self.jobs.items() if job.busy]
+
+    def launch(self, effect, scripts, seconds):
+        if effect.key not in self.jobs:
+            assert not self.busy, f"{effect.key} overlaps {self.busy}"
+            files, now = (self.checkout.tree, self.swapped), trio.current_time()
+            job = self.jobs[effect.key] = Job(next(scripts), effect, *files, now, up=True)
+            self.machine.nursery.start_soon(self.keep, job)
+        job = self.jobs[effect.key]
+        job.scope.deadline = job.began + seconds
+        return job
+
+    async def keep(self, job):
+        script, is_turn = job.script, isinstance(job.script, Answer)
+        with job.scope:
+            if is_turn and script.asks:
+                with trio.move_on_after(script.asks):
+                    await job.answered.wait()
+            await trio.sleep(script.seconds)
+            job.finished = True
+            if script.edits:
+                self.checkout.write("agent")
+            if is_turn:
+                self.ticks += script.ticks
+                self.tampered = script.tampers
+            if is_turn and script.ending is Ending.LIMITED and script.reset:
+                job.reset = self.machine.clock.now() + script.reset
+        job.seconds = trio.current_time() - job.began
+        job.overdue = trio.current_time() >= job.scope.deadline
+        job.up = job.finished and is_turn and script.stays_up
+        job.over.set()
+
+    def kill(self, key):
+        job = self.jobs.setdefault(key, Job())
+        job.scope.cancel()
+        if job.script is None:
+            job.over.set()
+        job.up = False
+        return job
+
+    async def end(self, key):
+        job = self.kill(key)
+        await job.over.wait()
+        job.up = False
+        return job

@@ -1,0 +1,35 @@
+"""The performer of each effect of a track, its sessions and its repairs.
+
+Like a real one, it must be safe to start again, and must do nothing when cancelled, since a killed
+host cleans nothing up.
+"""
+
+from tools.simulator.world import repairing, turns, workspace
+from tools.simulator.world.calls import notify
+from treadle.actors.ci import Observe
+from treadle.actors.outbox import Notify
+from treadle.actors.repair import pending as repair
+from treadle.actors.session import pending as session
+from treadle.actors.track import pending as track
+
+PERFORMERS = {
+    session.Conduct: turns.conduct,
+    session.AwaitBackground: turns.await_background,
+    session.EndJobs: turns.end_jobs,
+    track.Prepare: workspace.prepare,
+    track.TakeSnapshot: workspace.take_snapshot,
+    track.RunCheck: workspace.run_check,
+    track.Swap: workspace.swap,
+    track.Restore: workspace.restore,
+    track.Sweep: workspace.sweep,
+    track.Keep: workspace.keep,
+    track.SetAside: workspace.set_aside,
+    Notify: lambda world, effect, report: notify(effect),
+    Observe: repairing.observe,
+    repair.Rerun: repairing.rerun,
+    repair.Gather: repairing.gather,
+    repair.Vet: repairing.vet,
+    repair.Confirm: repairing.confirm,
+    repair.Push: repairing.push,
+    repair.Shelve: repairing.shelve,
+}

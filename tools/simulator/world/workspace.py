@@ -1,0 +1,73 @@
+"""A track's effects, on simulated checks and git."""
+
+import trio
+from msgspec.structs import replace
+
+from tools.simulator.world.calls import CALL_SECONDS
+from tools.simulator.world.checkout import files_of
+from treadle.actors.checks import CheckResult
+from treadle.actors.plans import Plan, PlanItem, Reading
+from treadle.actors.track import messages as m
+from treadle.actors.track.values import Suspects
+
+PLAN = Plan(
+    "plan.md", (PlanItem("a", "A"), PlanItem("b", "B"), PlanItem("c", "C", needs=("a",))), "tick it"
+)
+
+
+async def prepare(world, effect, report):
+    await trio.sleep(CALL_SECONDS)
+    return m.Prepared(effect.key)
+
+
+async def run_check(world, effect, report):
+    seconds = min(effect.timeout, effect.seconds_left)
+    if not effect.interrupt:
+        await world.launch(effect, world.trials, seconds).over.wait()
+    job = await world.end(effect.key)
+    assert job.effect is None or job.effect.check == effect.check, "it adopted another check"
+    exited = job.finished and not job.script.killed
+    timed_out = job.seconds >= effect.timeout
+    result = CheckResult(effect.check.name, job.passed, "", "", "", job.seconds, effect.attempt)
+    return m.Checked(effect.key, result, cut=not exited and not timed_out)
+
+
+async def take_snapshot(world, effect, report):
+    await trio.sleep(CALL_SECONDS)
+    assert not world.swapped, "a snapshot was taken with the agent's files swapped out"
+    items = tuple(replace(item, done=n < world.ticks) for n, item in enumerate(PLAN.items))
+    protected = effect.protect * world.tampered
+    return m.Snapshot(effect.key, world.checkout.tree, Reading(items), protected)
+
+
+async def swap(world, effect, report):
+    assert not world.up, f"files were swapped under {world.up}"
+    world.swapped = world.tampered
+    await trio.sleep(CALL_SECONDS)
+    return m.Swapped(effect.key, Suspects(("test.py",), "diff") if world.tampered else None)
+
+
+async def restore(world, effect, report):
+    world.swapped = False
+    return await sweep(world, effect, report)
+
+
+async def sweep(world, effect, report):
+    await trio.sleep(CALL_SECONDS)
+    return m.Swept(effect.key, world.checkout.tree, ())
+
+
+async def keep(world, effect, report):
+    """A repair's work is left for `Fixing` to commit."""
+    await trio.sleep(CALL_SECONDS)
+    world.kept[effect.ref], git = effect.tree, world.checkout
+    commits = effect.commit_message and not world.audit.track.errand
+    if commits and git.dirty and git.files == files_of(effect.tree):
+        git.head = world.commits.add(git.head, git.files)
+    return m.Kept(effect.key, effect.ref, None)
+
+
+async def set_aside(world, effect, report):
+    assert not world.up, f"edits were set aside under {world.up}"
+    await trio.sleep(CALL_SECONDS)
+    return m.Shelved(effect.key, effect.ref)
