@@ -1,7 +1,6 @@
 """What outlives every host: the log, the clock, the workspaces, GitHub and the audits."""
 
 from collections import Counter
-from contextlib import contextmanager
 from itertools import count
 
 import trio
@@ -15,7 +14,8 @@ from treadle.log.memory import MemoryLog
 from treadle.log.store import LogError
 
 MISHAPS = {"freeze": 1, "delay": 3, "fail write": 3, "fail effect": 2}
-KILLS = 30  # Their weight among the others.
+KILLS = 60  # Their weight among the others.
+RATES = (0.002, 0.002, 0.02, 0.1, 0.3, 0.4)  # Of mishaps, for each moment that a host passes.
 
 
 class AuditedLog(MemoryLog):
@@ -56,14 +56,19 @@ class Machine:
         self._pids, self._commands = count(1), count(1)
         self._rate, self._mishaps = 0, []
 
-    @contextmanager
-    def troubled(self):
-        """Each run leaves some kinds of mishap out, since one kind can mask another."""
-        self._rate = self.chance.choice([0.01, 0.04, 0.12, 0.2, 0.3])
+    async def be_troubled(self):
+        """Storms alternate with lulls, in which the work gets far enough to be worth a storm.
+
+        Each run leaves some kinds of mishap out, since one kind can mask another.
+        """
         chosen = [kind for kind in MISHAPS if self.chance.random() < 0.5]
         self._mishaps = ["kill"] * KILLS + [kind for kind in chosen for _ in range(MISHAPS[kind])]
-        yield
-        self._rate = 0
+        try:
+            while True:
+                self._rate = self.chance.choice(RATES)
+                await trio.sleep(self.chance.choice([1 / 2, 1, 2]))
+        finally:
+            self._rate = 0
 
     def mishap(self):
         return self.chance.choice(self._mishaps) if self.chance.random() < self._rate else None
@@ -81,7 +86,7 @@ class Machine:
 
     async def _run(self, host):
         await host.live()
-        pause = self.chance.choice([0] * 12 + [1 / 4, 1 / 4, 2])
+        pause = self.chance.choice([0] * 60 + [1 / 4, 1 / 4, 2])
         await trio.sleep_until(max(self.down_until, trio.current_time() + pause))
         if all(other.suspected for other in self.living):
             self.start_host()

@@ -12,6 +12,7 @@ from trio._core import _run as trio_run
 from tools.simulator.world import repairing, watching
 from tools.simulator.world.calls import in_thread
 from tools.simulator.world.github import GitHub
+from treadle.runtime import replica
 from treadle.service import tracks
 from treadle.service.hosting import detached, scheduler
 from treadle.service.hosting import host as hosting
@@ -28,6 +29,7 @@ ENVIRONMENTS = SimpleNamespace(load=nothing, version=nothing, save=nothing)
 ABSENT = SimpleNamespace(bell=None, erase=nothing)
 
 SEAMS = {
+    replica: {"WORTH_SAVING": 4},  # So that short streams are saved and restored too.
     tracks: {
         "authorise": nothing,
         "fit_to_record": lambda home, command: command,

@@ -128,7 +128,8 @@ class TrackAudit:
         """Each check passed on this very tree, and on the original tests if those were changed."""
         track, world = self.track, self.world
         jobs = [job for job in world.jobs.values() if job.passed]
-        on_tree = {job.effect.check for job in jobs if job.tree == tree and not job.swapped}
+        intact = (job for job in jobs if not (job.swapped or job.script.edits))
+        on_tree = {job.effect.check for job in intact if job.tree == tree}
         checks = {check for check in track.settings.checks if check.role != "recovery"}
         assert checks and checks <= on_tree, f"{tree} is verified, but not all checks passed on it"
         assert isinstance(track.phase, Checking)
@@ -171,7 +172,7 @@ class TrackAudit:
 
     def acknowledged(self, command, cause, since):
         """A command is on the record, unless at some instant while it ran it asked nothing new."""
-        recorded = self.machine.log.answered(TRACK.stream(self.world.name), cause)
+        recorded = (TRACK.stream(self.world.name), cause) in self.machine.audit.causes
         idle = (changes_nothing(state, command) for state in self.states[since:])
         assert recorded or any(idle), f"{command} was lost"
         self.repairs.acknowledged(command)

@@ -34,8 +34,9 @@ class Scenario:
         machine = self.machine
         await self.begin()
         machine.start_host()
-        with machine.troubled(), trio.move_on_after(self.troubled_seconds):
+        with trio.move_on_after(self.troubled_seconds):
             async with trio.open_nursery() as nursery:
+                nursery.start_soon(machine.be_troubled)
                 self.trouble(nursery)
         suspicions = (host.suspected_until for host in machine.living)
         await trio.sleep_until(max([machine.down_until, *suspicions]))
@@ -106,7 +107,7 @@ class Scenario:
             self.machine.nursery.start_soon(host.repeat, self.chance.randrange(20))
 
     async def jump(self):
-        seconds = self.pick([-30, -2, 2, 30, 30, 8 * 3600])
+        seconds = self.pick([-30, -2, -2, 2, 2, 30, 30, 8 * 3600])
         self.machine.happened["clock set back" if seconds < 0 else "suspension"] += 1
         self.machine.clock.jump(seconds)
 
