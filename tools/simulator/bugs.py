@@ -6,8 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from types import CodeType
 
-from tools.simulator.run import Run
-from treadle.actors.fleet import pending as fleet
+from tools.simulator.run import Run, scenario_of
+from tools.simulator.scenarios.fleet import Fleet
+from tools.simulator.scenarios.repair import Repair
+from tools.simulator.scenarios.tracks import Tracks
+from tools.simulator.scenarios.watch import Watch
+from treadle.actors.fleet import decide as fleet
 from treadle.actors.track import proceed, repairs, replies, steps, verdicts
 from treadle.actors.watch import evolve as watch
 from treadle.log.memory import MemoryLog
@@ -21,6 +25,8 @@ MAX_SEEDS = 600  # A bug that lasts longer would slip through a search of a few 
 
 @dataclass(frozen=True)
 class Bug:
+    scenario: type
+    """The hunt skips the seeds of the others."""
     function: Callable
     right: str
     wrong: str
@@ -51,40 +57,47 @@ def within(code):
 
 
 BUGS = {
-    "no-deduplication": Bug(MemoryLog.answered, "return ", "return False and "),
-    "no-epoch-check": Bug(MemoryLog._append, "if append.fence and", "if False and"),
-    "replaced-host-acts": Bug(Host._perform, "self.require_owner(fence)", "pass"),
+    "no-deduplication": Bug(Watch, MemoryLog.answered, "return ", "return False and "),
+    "no-epoch-check": Bug(Tracks, MemoryLog._append, "if append.fence and", "if False and"),
+    "replaced-host-acts": Bug(Tracks, Host._perform, "self.require_owner(fence)", "pass"),
     "counter-in-memory": Bug(
+        Watch,
         Steward.follow,
         "os.urandom(8).hex()",
         "str(next(vars(self.host).setdefault('reports', iter(range(10**9)))))",
     ),
     "downtime-charged": Bug(
-        steps.end_wait, "min(now, waiting.until) - waiting.since", "now - waiting.since"
+        Tracks, steps.end_wait, "min(now, waiting.until) - waiting.since", "now - waiting.since"
     ),
-    "suspension-unnoticed": Bug(Host.beat, "self._woke.set()", "pass"),
-    "doubtful-prompt-resent": Bug(proceed.next_turn, "if prompt.doubtful:", "if False:"),
-    "permission-wait-charged": Bug(replies.count_turn, " - turn.waited_by(now)", ""),
+    "suspension-unnoticed": Bug(Tracks, Host.beat, "self._woke.set()", "pass"),
+    "doubtful-prompt-resent": Bug(Tracks, proceed.next_turn, "if prompt.doubtful:", "if False:"),
+    "permission-wait-charged": Bug(Tracks, replies.count_turn, " - turn.waited_by(now)", ""),
     "verified-on-another-tree": Bug(
+        Tracks,
         verdicts.judge_claim,
         "if claim is Claim.NEXT:",
         "if claim is Claim.NEXT or done.tree_after != track.tree:",
     ),
-    "one-attempt-too-many": Bug(repairs.see, "used >= mandate.attempts", "used > mandate.attempts"),
-    "push-after-cancel": Bug(
-        Repairer.fast_forward, "not self.track_now().repairs.in_force or ", ""
+    "one-attempt-too-many": Bug(
+        Repair, repairs.see, "used >= mandate.attempts", "used > mandate.attempts"
     ),
-    "orphan-never-adopted": Bug(Scheduler._retry, "self.consider(list(self._deferred))", "pass"),
-    "winner-stopped-too": Bug(fleet.steps, " if name != fleet.winner", ""),
-    "command-without-key": Bug(Steward.command, 'f"{effect.key}/{number}"', "None"),
-    "stranger-trusted": Bug(watch.note, "if text.author_writes", "if text.labeller_writes"),
+    "push-after-cancel": Bug(
+        Repair, Repairer.fast_forward, "not self.track_now().repairs.in_force or ", ""
+    ),
+    "orphan-never-adopted": Bug(
+        Fleet, Scheduler._retry, "self.consider(list(self._deferred))", "pass"
+    ),
+    "any-ending-wins": Bug(Fleet, fleet.wins, " or end.outcome is not Outcome.COMPLETE", ""),
+    "command-without-key": Bug(Watch, Steward.command, 'f"{effect.key}/{number}"', "None"),
+    "stranger-trusted": Bug(Watch, watch.note, "if text.author_writes", "if text.labeller_writes"),
 }
 
 
 def hunt(bug, first=0):
     """The first run that fails with the bug and passes without it."""
     with bug.planted():
-        runs = map(Run, range(first, first + MAX_SEEDS))
+        seeds = range(first, first + MAX_SEEDS)
+        runs = (Run(seed) for seed in seeds if scenario_of(seed) is bug.scenario)
         failed = next((run for run in runs if run.failure), None)
     if failed and (failure := Run(failed.seed).failure):
         raise failure

@@ -112,7 +112,7 @@ class SimulatedHost(Host):
                     nursery.start_soon(self.beat)
                     await self.listen()
         except* (LogError, Deposed, Refusal) as errors:
-            if not errors.subgroup(LogError):  # Nothing else may end a daemon.
+            if not (errors.subgroup(LogError) or self.life.cancel_called):
                 raise
             self.die()
 
@@ -133,7 +133,7 @@ class SimulatedHost(Host):
         self.die()
 
     def be_replaced(self, rivals, seconds):
-        self.suspected_until = trio.current_time() + seconds
+        self.suspected_until = max(self.suspected_until, trio.current_time() + seconds)
         for _ in range(rivals):
             self.machine.start_host()
 

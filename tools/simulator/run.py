@@ -19,9 +19,13 @@ from treadle.errors import sole
 SCENARIOS = (Tracks, Repair, Watch, Tracks, Repair, Fleet)
 
 
+def scenario_of(seed):
+    return SCENARIOS[seed % len(SCENARIOS)]
+
+
 class Run:
     def __init__(self, seed):
-        self.seed, self.scenario = seed, SCENARIOS[seed % len(SCENARIOS)]
+        self.seed, self.scenario = seed, scenario_of(seed)
         self.failure = None
         clock = Clock()
         gc.disable()  # A host holds its actors weakly, so a collection would change what it does.

@@ -74,6 +74,8 @@ class WatchAudit:
 
     def stands(self, issue):
         watch, audit = self.watch, self.machine.audit.tracks.get(issue.track)
+        if issue.stage is Stage.OPEN and not watch.idle and not self.knows_pull(issue):
+            return False
         if issue.item or issue.stage in (Stage.REFUSED, Stage.DONE):
             return True
         if issue.stage in (Stage.WORKING, Stage.REPAIRING, Stage.ENDING_REPAIR, Stage.STOPPING):
@@ -82,6 +84,11 @@ class WatchAudit:
             return watch.idle and issue.stage is Stage.READING
         crowded = sum(one.at_work for one in watch.issues.values()) >= watch.terms.max_concurrent
         return bool(watch.idle or watch.rest or crowded or issue.dismissed or issue.listing.skipped)
+
+    def knows_pull(self, issue):
+        number = issue.pull.number
+        remarks = {remark.id for remark in self.github.pulls[number].remarks}
+        return issue.pull == self.github.pull(number) and remarks.issubset(issue.heard)
 
     def conclude(self):
         """What it believes of its tracks is so."""

@@ -8,7 +8,7 @@ from tools.simulator.audits.track import WORDS
 from treadle.actors.checks import Check, Command
 from treadle.actors.inbox import CHOICES, Action, Settle
 from treadle.actors.track import messages as m
-from treadle.actors.track.state import Waiting
+from treadle.actors.track.state import Waiting, Working
 from treadle.actors.track.values import Halt
 from treadle.errors import Refusal
 
@@ -71,23 +71,24 @@ class Scenario:
     async def come_to_rest(self):
         """No host is replaced here, since a new one would hide that a living one stands idle."""
         machine, calm_since = self.machine, None
-        deadline = trio.current_time() + PATIENCE_SECONDS
-        while True:
+        for _ in range(PATIENCE_SECONDS // LOOK_SECONDS):
             await trio.sleep(LOOK_SECONDS)
             restless = [audit for audit in machine.audit.all if not audit.at_rest]
             if not restless and calm_since == machine.audit.events:
-                break
+                return machine.audit.conclude()
             calm_since = machine.audit.events
-            assert trio.current_time() < deadline, f"no end, and nobody is asked: {restless[:1]}"
-            self.sleep_through_usage_limit()
-        machine.audit.conclude()
+            self.skip_long_waits()
+        raise AssertionError(f"no end, and nobody is asked: {restless[:1]}")
 
-    def sleep_through_usage_limit(self):
+    def skip_long_waits(self):
         clock = self.machine.clock
         for audit in self.machine.audit.tracks.values():
-            wait = audit.track.phase
-            if isinstance(wait, Waiting) and wait.reason == "usage_limit":
-                clock.jump(max(0, wait.until - clock.now() - LOOK_SECONDS))
+            match audit.track.phase:
+                case Waiting("usage_limit", _, until):
+                    clock.jump(max(0, until - clock.now() - LOOK_SECONDS))
+                case Working(asking=None, waited=waited) if waited > PATIENCE_SECONDS / 2:
+                    # A suspension during a wait for permission is added to the turn's deadline.
+                    clock.steady.jump(waited)
 
     # What befalls the machine
 

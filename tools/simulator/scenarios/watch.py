@@ -17,8 +17,9 @@ MAX_ISSUES = 4
 
 
 class Watch(Scenario):
+    troubled_seconds = 80
     steps = (
-        *("open_issue", "review", "review", "go") * 2,
+        *("open_issue", "go") * 3,
         *("close_or_reopen", "assign", "merge", "push_a_commit", "outage", "idle", "scope"),
         *("halt", "resume"),
     )
@@ -49,6 +50,10 @@ class Watch(Scenario):
 
     def tell(self, command):
         self.machine.submit(WATCH, NAME, command)
+
+    def trouble(self, nursery):
+        super().trouble(nursery)
+        nursery.start_soon(self.often, ["review"], self.pick([4, 30]))
 
     async def wind_down(self):
         """When the board is cleared, the watch stops every track of its own accord."""
