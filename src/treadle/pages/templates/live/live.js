@@ -208,11 +208,14 @@ document.addEventListener("submit", async (event) => {
   if (form.hasAttribute("aria-busy")) return;
   form.setAttribute("aria-busy", "true");
   for (const earlier of $$("output")) earlier.textContent = "";
+  const typed = () => JSON.stringify($$("textarea, input", form).filter(isEdited).map((one) => one.value));
+  const sent = typed();
   const { error, warnings, location: next } = await send(form);
   form.removeAttribute("aria-busy");
   const output = $("output", form);
-  if (!error) {
-    keys.delete(form);
+  if (!error) keys.delete(form);
+  // What was typed while the answer was on its way has not been sent, so it stays.
+  if (!error && typed() === sent) {
     form.reset();
     form.closest(".outdated")?.remove();
   }
