@@ -18,11 +18,20 @@ UNUSUAL = re.compile(r"\r(?!\n)|[^\t\r\n -~]")
 
 def diff_of(track: Track, environment: Mapping[str, str], *, stat: bool = False) -> str:
     """A patch, or a table of files. Empty if nothing has changed."""
-    assignment = track.assignment
-    git = Git(Path(assignment.repository), environment)
-    start = assignment.worktree.base if assignment.worktree else track.origin
-    end = start and latest(track, environment)
+    end = start_of(track) and latest(track, environment)
+    return diff_to(end, track, environment, stat=stat)
+
+
+def diff_to(
+    end: str | None, track: Track, environment: Mapping[str, str], *, stat: bool = False
+) -> str:
+    git, start = Git(Path(track.assignment.repository), environment), start_of(track)
     return between(git, start, end, stat=stat) if start and end else ""
+
+
+def start_of(track: Track) -> str | None:
+    worktree = track.assignment.worktree
+    return worktree.base if worktree else track.origin
 
 
 def between(git: Git, start: str, end: str, *, stat: bool = False) -> str:

@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from treadle.actors.track.state import Working
+from treadle.errors import TreadleError
 from treadle.pages.chapters import (
     ACTS,
     MAX_ATTEMPTS,
@@ -16,7 +17,7 @@ from treadle.pages.chapters import (
 from treadle.pages.patches import patch_of
 from treadle.replay.recording import Recording
 from treadle.replay.window import MAX_REACH, Point, point_at, window_of
-from treadle.service.diffs import diff_of
+from treadle.service.diffs import diff_of, diff_to
 from treadle.service.history.exporting import MAX_PATCHES, redactor
 from treadle.service.repairs.terms import Terms
 from treadle.service.tracks import Tracks
@@ -26,6 +27,7 @@ from treadle.views.ranking import by_fleet
 from treadle.views.status import Status, status_of
 from treadle.views.timeline import Step, timeline_of
 from treadle.views.watches import CATEGORIES, inbox_of
+from treadle.workspace.git import GitError
 
 RECENT = 20  # Ended tracks, and ended fleets, that the overview shows unasked.
 LATEST_ACTS = 40  # Of the turn in flight.
@@ -106,14 +108,22 @@ def earlier(point: Point, since: int, at: int | None) -> dict[str, int]:
     return {"since": max(since - EARLIER, 1)} | ({"at": at} if at else {})
 
 
-def diff(tracks: Tracks, name: str) -> Shown:
-    state = tracks.get(name)
-    whole = diff_of(state, os.environ)
+def diff(tracks: Tracks, name: str, at: int | None) -> Shown:
+    state = tracks.local(name, "see its changes")
+    whole = diff_of(state, os.environ) if at is None else diff_at(tracks, name, at)
     kept = whole[: whole.rfind("\n", 0, MAX_PATCHES) + 1]
     remark = "" if kept == whole else f"It is too long. For the rest: treadle diff {name}"
     redact = redactor(tracks.home, state.assignment, os.environ)
     patch = patch_of(redact(kept) + remark, MAX_PAGE_DIFF_LINES, MAX_FILES)
     return Shown("live/detail.html", {"name": name, "patch": patch})
+
+
+def diff_at(tracks: Tracks, name: str, version: int) -> str:
+    then = point_at(tracks.log, name, min(version, tracks.replica(name).version)).track
+    try:
+        return diff_to(then.tree, then, os.environ)
+    except GitError as error:  # No ref keeps a tree that was never accepted.
+        raise TreadleError("The repository no longer has the files of this step.") from error
 
 
 def repairs(tracks: Tracks, name: str, at: int | None) -> Shown:

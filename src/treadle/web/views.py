@@ -29,7 +29,7 @@ def track(request: Request, tracks: Tracks) -> Shown:
 
 
 def diff(request: Request, tracks: Tracks) -> Shown:
-    return showing.diff(tracks, request.path_params["name"])
+    return showing.diff(tracks, request.path_params["name"], version(request, "at"))
 
 
 def repairs(request: Request, tracks: Tracks) -> Shown:
