@@ -26,7 +26,8 @@ from treadle.process import spool
 from treadle.process.job import Job
 from treadle.service.ci import continuing
 from treadle.service.ci.artifacts import Artifacts, leave
-from treadle.service.hosting.host import Hosting, open_hosting
+from treadle.service.hosting.host import Hosting
+from treadle.service.hosting.lone import host_track
 from treadle.service.settings.options import DURATION, OPTIONS, Option
 from treadle.service.starting import admission
 from treadle.service.starting.preparation import Request
@@ -133,21 +134,15 @@ async def attend(tracks: Tracks, name: str, position: int, cutoff: Cutoff) -> No
     def over(track: Track) -> bool:
         return idle(track) and not track.outbox.pressing
 
-    async def stop_in_time(hosting: Hosting, whole: trio.CancelScope) -> None:
+    async def stop_in_time(hosting: Hosting) -> None:
         await hosting.command(name, RequestHalt(Halt.STOP_NOW, await cutoff.wait()))
         await cutoff.signals.wait()
         await hosting.host.when(TRACK.stream(name), idle)
-        whole.deadline = trio.current_time() + NOTIFY_SECONDS
+        await trio.sleep(NOTIFY_SECONDS)
 
-    track, owner = tracks.get(name), tracks.owner(name)
-    dead = owner if owner and not owner.alive else None
+    dead = tracks.dead_owner(name)
     with Display(tracks, name, position, can_ask=False) as display:
-        async with open_hosting(tracks) as hosting, trio.open_nursery() as nursery:
-            nursery.start_soon(stop_in_time, hosting, nursery.cancel_scope)
-            nursery.start_soon(display.follow, hosting)
-            perform = hosting.performer(track, os.environ)
-            await hosting.own(TRACK.stream(name), perform, replacing=dead, until=over)
-            nursery.cancel_scope.cancel()
+        await host_track(tracks, name, stop_in_time, display.follow, replacing=dead, until=over)
 
 
 def idle(track: Track) -> bool:

@@ -1,12 +1,11 @@
 """Hosting one track in this process, while a person may be watching."""
 
-import os
 import signal
 import sys
+from functools import partial
 
 import trio
 
-from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.pending import of_loop
 from treadle.actors.track.state import Track, Working
@@ -14,9 +13,9 @@ from treadle.actors.track.values import Halt
 from treadle.cli import render
 from treadle.cli.common import show
 from treadle.cli.display import Display
-from treadle.runtime.host import Deposed
 from treadle.service.containment.authority import person
-from treadle.service.hosting.host import Hosting, open_hosting
+from treadle.service.hosting.host import Hosting
+from treadle.service.hosting.lone import host_track
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line
 from treadle.views.ownership import Owner
@@ -27,11 +26,7 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
     replica = tracks.replica(name)
     detached = replica.state.settings.detach
     if not replica.state.conclusion or (replica.state.outbox.pressing and not detached):
-        try:
-            trio.run(attend, tracks, name, replacing, position)
-        except* Deposed:
-            if not tracks.get(name).conclusion:
-                raise
+        trio.run(attend, tracks, name, replacing, position)
         show([Line("plain", "")])
         replica.catch_up()
     status = tracks.status(replica.state)
@@ -50,12 +45,9 @@ async def attend(tracks: Tracks, name: str, replacing: Owner | None, position: i
         return track.settings.detach or (idle and not track.outbox.pressing)
 
     with Display(tracks, name, position, can_ask=can_ask) as display:
-        async with open_hosting(tracks) as hosting, trio.open_nursery() as nursery:
-            await nursery.start(heed_interrupts, hosting, name)
-            nursery.start_soon(display.follow, hosting)
-            perform = hosting.performer(tracks.get(name), os.environ)
-            await hosting.own(TRACK.stream(name), perform, replacing=replacing, until=over)
-            nursery.cancel_scope.cancel()
+        await host_track(
+            tracks, name, partial(interact, display, name), replacing=replacing, until=over
+        )
 
 
 def unattended(track: Track) -> bool:
@@ -64,12 +56,11 @@ def unattended(track: Track) -> bool:
     return track.needs_person and (asking or not of_loop(track))
 
 
-async def heed_interrupts(
-    hosting: Hosting, name: str, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
-) -> None:
+async def interact(display: Display, name: str, hosting: Hosting) -> None:
     """The first Ctrl-C stops, and the second stops now. Other signals kill, which is safe."""
     with trio.open_signal_receiver(signal.SIGINT) as signals:
-        task_status.started()
-        async for _ in signals:
-            halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
-            await hosting.command(name, RequestHalt(halt, by=person()))
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(display.follow, hosting)
+            async for _ in signals:
+                halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
+                await hosting.command(name, RequestHalt(halt, by=person()))

@@ -71,8 +71,7 @@ def start(tracks: Tracks, request: Request, *opening: str) -> int:
         show(Line("plain", line) for line in opening)
     elif not tracks.get(name).conclusion:
         click.echo(f"Going on with {name}.")
-    owner = tracks.owner(name)
-    return host(tracks, name, owner if owner and not owner.alive else None, position)
+    return host(tracks, name, tracks.dead_owner(name), position)
 
 
 def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:

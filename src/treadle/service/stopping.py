@@ -1,10 +1,10 @@
 """Ending a track at once, whether or not it has a host."""
 
-import os
 import time
+from functools import partial
 
-from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
 from treadle.errors import Refusal, TreadleError
 from treadle.service.tracks import Tracks
@@ -42,19 +42,12 @@ def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
     import trio  # Only a host needs these.
 
     from treadle.runtime.host import Deposed
-    from treadle.service.hosting.host import open_hosting
+    from treadle.service.hosting.lone import host_track
 
-    async def finish() -> None:
-        async with open_hosting(tracks) as hosting:
-            perform = hosting.performer(tracks.get(name), os.environ)
-            await hosting.own(
-                TRACK.stream(name),
-                perform,
-                replacing=replacing,
-                until=lambda track: not track.stopping and not track.outbox.pressing,
-            )
+    def over(track: Track) -> bool:
+        return not track.stopping and not track.outbox.pressing
 
     try:
-        trio.run(finish)
+        trio.run(partial(host_track, tracks, name, replacing=replacing, until=over))
     except* (Refusal, Deposed):
         pass

@@ -138,8 +138,8 @@ class Tracks:
         track = self.get(name)
         if (machine := track.assignment.machine) and not self.is_here(machine):
             raise TreadleError(
-                f"{name} has its workspace on the machine {machine.label}. To {doing}, "
-                "type this command there."
+                f"{name} has its workspace on the machine {machine.label}. "
+                f"To {doing}, use Treadle there."
             )
         return track
 
@@ -211,6 +211,11 @@ class Tracks:
         last_sign = max(replica.updated, *(sign.time for sign in signs if sign))
         alive, here = self.liveness(host).alive(host), self.is_here(host.machine)
         return Owner(host, alive, alive and here and is_suspended(host.pid), last_sign, here)
+
+    def dead_owner(self, name: str) -> Owner | None:
+        """The track's owner, if any host may replace it without asking."""
+        owner = self.owner(name)
+        return owner if owner and not owner.alive else None
 
     def owner_at_work(self, name: str) -> Owner | None:
         """The track's owner, once one that is about to leave has had the time to."""

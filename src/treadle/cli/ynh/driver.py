@@ -10,7 +10,6 @@ from select import select
 import trio
 
 from treadle.actors.inbox import Action, Item, ItemKind, Settle
-from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Halt, Outcome
@@ -20,9 +19,9 @@ from treadle.cli.ynh.control import Lines, meaning, read_control
 from treadle.cli.ynh.outlet import Outlet
 from treadle.errors import Refusal
 from treadle.process.lines import READ_BYTES
-from treadle.runtime.host import Deposed
 from treadle.service.containment.authority import person
-from treadle.service.hosting.host import open_hosting
+from treadle.service.hosting.host import Hosting
+from treadle.service.hosting.lone import host_track
 from treadle.service.tracks import Tracks
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
@@ -73,19 +72,10 @@ class Driver:
         def over(track: Track) -> bool:
             return bool(track.conclusion) and not track.outbox.pressing
 
-        track, owner = self._tracks.get(self._name), self._tracks.owner(self._name)
-        if over(track):
-            return
-        dead = owner if owner and not owner.alive else None
-        try:
-            async with open_hosting(self._tracks) as hosting, trio.open_nursery() as nursery:
-                nursery.start_soon(self._follow)
-                perform = hosting.performer(track, os.environ)
-                await hosting.own(TRACK.stream(self._name), perform, replacing=dead, until=over)
-                nursery.cancel_scope.cancel()
-        except* Deposed:
-            if not self._tracks.get(self._name).conclusion:
-                raise
+        tracks, name = self._tracks, self._name
+        if not over(tracks.get(name)):
+            dead = tracks.dead_owner(name)
+            await host_track(tracks, name, self._follow, replacing=dead, until=over)
 
     async def _keep_time(self, wall: float) -> None:
         started, _ = next(self._tracks.history(self._name))
@@ -100,7 +90,7 @@ class Driver:
             self._position = record.position
             self._unwritten += self._wire.translate(record.time, event)
 
-    async def _follow(self) -> None:
+    async def _follow(self, _: Hosting) -> None:
         while True:
             self._catch_up()
             if self._wire.track.needs_person:

@@ -1,0 +1,41 @@
+"""Hosting one track in this process, with this process's environment."""
+
+import os
+from collections.abc import Awaitable, Callable
+
+import trio
+
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.state import Track
+from treadle.runtime.host import Deposed
+from treadle.service.hosting.host import Hosting, open_hosting
+from treadle.service.tracks import Tracks
+from treadle.views.ownership import Owner
+
+Companion = Callable[[Hosting], Awaitable[None]]
+"""Runs for as long as the track is hosted. By returning, it ends the hosting early."""
+
+
+async def host_track(
+    tracks: Tracks,
+    name: str,
+    *companions: Companion,
+    replacing: Owner | None,
+    until: Callable[[Track], bool],
+) -> None:
+    """Host a track until its state says. To be replaced by a host that has ended it is no error."""
+
+    async def accompany(companion: Companion) -> None:
+        await companion(hosting)
+        nursery.cancel_scope.cancel()
+
+    try:
+        async with open_hosting(tracks) as hosting, trio.open_nursery() as nursery:
+            for companion in companions:
+                nursery.start_soon(accompany, companion)
+            perform = hosting.performer(tracks.get(name), os.environ)
+            await hosting.own(TRACK.stream(name), perform, replacing=replacing, until=until)
+            nursery.cancel_scope.cancel()
+    except* Deposed:
+        if not tracks.get(name).conclusion:
+            raise
