@@ -11,15 +11,15 @@ from pathlib import Path
 import pytest
 
 from treadle.log.sqlite import log as sqlite
-from treadle.log.sqlite import migrations
+from treadle.log.sqlite import schema
 from treadle.log.sqlite.log import SqliteLog
 from treadle.log.store import Append, LogError
 
 PRELUDE = """
 import os, sys
 from pathlib import Path
-from treadle.log import migrations
-from treadle.log.sqlite import SqliteLog
+from treadle.log.sqlite import schema
+from treadle.log.sqlite.log import SqliteLog
 from treadle.log.store import Append
 path = Path(sys.argv[1])
 
@@ -156,7 +156,7 @@ def test_a_kill_during_appends_loses_nothing_acknowledged_and_splits_no_append(p
     [
         "SqliteLog._enable_wal = die",
         "SqliteLog._transaction = die",
-        "migrations.STEPS.append(die)",
+        "schema.STEPS.append(die)",
     ],
 )
 def test_a_kill_during_creation_is_harmless(path, trap):
@@ -258,10 +258,10 @@ def test_an_older_log_is_migrated_once_and_stays_append_only(log, path, monkeypa
         db.execute("UPDATE events SET type = type || 'Again'")
 
     note(log, "a")
-    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, rename_noted])
+    monkeypatch.setattr(schema, "STEPS", [*schema.STEPS, rename_noted])
     assert versions(path) == versions(path) == [1]
     assert by_hand(path, "SELECT type FROM events") == [("NotedAgain",)]
-    assert by_hand(path, "PRAGMA user_version") == [(len(migrations.STEPS),)]
+    assert by_hand(path, "PRAGMA user_version") == [(len(schema.STEPS),)]
     with pytest.raises(sqlite3.IntegrityError, match="append-only"):
         by_hand(path, "DELETE FROM events")
 
@@ -276,6 +276,6 @@ def test_a_migration_that_fails_changes_nothing(log, path, monkeypatch):
     note(log, "a")
     log.close()
     with monkeypatch.context() as patch:
-        patch.setattr(migrations, "STEPS", [*migrations.STEPS, empty, fail])
+        patch.setattr(schema, "STEPS", [*schema.STEPS, empty, fail])
         assert_refused_untouched(path, "nowhere")
     assert versions(path) == [1]

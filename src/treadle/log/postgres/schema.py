@@ -84,7 +84,7 @@ CREATE TABLE treadle.leases (
 """
 
 # Only ever add to the end.
-STEPS = [EVENTS, LEASES, CREATE_VIEWS]
+STEPS = [EVENTS + LEASES + CREATE_VIEWS]
 
 
 def format_of(connection: Connection) -> int:

@@ -1,4 +1,4 @@
-"""The views of `views.py` for PostgreSQL, with the same names and columns: only ever add."""
+"""The SQLite views, for PostgreSQL, with the same names and columns: only ever add."""
 
 from treadle.log.sqlite.views import RUN_BEGINNINGS
 

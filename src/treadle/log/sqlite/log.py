@@ -9,7 +9,7 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
-from treadle.log.sqlite.migrations import APPLICATION_ID, current_format, migrate
+from treadle.log.sqlite.schema import APPLICATION_ID, current_format, migrate
 from treadle.log.store import Append, LogError, Record, Rejected, seal
 
 BUSY_SECONDS = 60.0

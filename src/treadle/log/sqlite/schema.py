@@ -24,7 +24,7 @@ GUARDS = {
 }
 
 
-def create_events(db: Database) -> None:
+def create_log(db: Database) -> None:
     columns = {
         "position": int,
         "stream": str,
@@ -39,20 +39,12 @@ def create_events(db: Database) -> None:
     events.create_index(["stream", "version"], "events_by_stream", unique=True)
     events.create_index(["stream", "cause"], "events_by_cause")
     db.execute("CREATE INDEX events_first ON events (stream) WHERE version = 1")
-
-
-def create_views(db: Database) -> None:
     for name, query in VIEWS.items():
-        db.execute(f"DROP VIEW IF EXISTS {name}")
         db.execute(f"CREATE VIEW {name} AS {query}")
 
 
-def count_runs_in_views(db: Database) -> None:
-    create_views(db)
-
-
 # Only ever add to the end. The functions' names are recorded in each log.
-STEPS: list[Callable[[Database], None]] = [create_events, create_views, count_runs_in_views]
+STEPS: list[Callable[[Database], None]] = [create_log]
 
 
 def current_format() -> int:
