@@ -1,5 +1,14 @@
 """Failures that a person can act on. They are shown as one message, without a traceback."""
 
+import errno
+
+REMEDIES: dict[int | None, str] = {
+    errno.ENOSPC: "Free some space",
+    errno.EDQUOT: "Free some of your quota",
+    errno.EACCES: "Mend the permissions",
+    errno.EROFS: "Make it writable",
+}
+
 
 class TreadleError(Exception):
     """Says what happened, where, and what to do next."""
@@ -7,6 +16,18 @@ class TreadleError(Exception):
 
 class Refusal(TreadleError):
     """An actor's answer to a message that makes no sense in its present state."""
+
+
+class DiskError(TreadleError):
+    """A disk is full or closed to us. The same step will work once a person has mended that."""
+
+
+def explained(error: BaseException) -> BaseException:
+    """The same error, unless it is the system's word for trouble with a disk."""
+    if isinstance(error, OSError) and (remedy := REMEDIES.get(error.errno)):
+        place = error.filename or "the disk"
+        return DiskError(f"cannot use {place}: {error.strerror}. {remedy}, then try again.")
+    return error
 
 
 def sole(error: BaseException) -> BaseException:

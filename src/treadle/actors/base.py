@@ -70,6 +70,8 @@ class Faulted(Value, frozen=True):
 
     key: str
     error: str
+    of_disk: bool = False
+    """It is full or closed, which says nothing against the effect."""
 
 
 State = TypeVar("State")

@@ -4,52 +4,13 @@ import gc
 import os
 import sys
 from importlib import import_module
+from typing import cast
 
 import click
 
-from treadle.errors import TreadleError, sole
+from treadle.cli.catalogue import COMMANDS, SECTIONS
+from treadle.errors import TreadleError, explained, sole
 from treadle.service.home import claim_log_variable
-
-COMMANDS = {
-    "run": "running",
-    "resume": "running",
-    "restart": "running",
-    "fork": "forking",
-    "plan": "planning",
-    "fleet": "fleets",
-    "promote": "fleets",
-    "repair": "repairs",
-    "watch": "watch",
-    "pause": "steering",
-    "stop": "steering",
-    "say": "speaking",
-    "queue": "speaking",
-    "withdraw": "speaking",
-    "status": "reading",
-    "log": "reading",
-    "replay": "replay",
-    "why": "replay",
-    "diff": "leftovers",
-    "export": "export",
-    "inbox": "reading",
-    "approve": "steering",
-    "reject": "steering",
-    "answer": "steering",
-    "dismiss": "steering",
-    "ci": "ci",
-    "agent": "agent",
-    "daemon": "daemon",
-    "hosts": "hosts",
-    "web": "web",
-    "webhook": "webhook",
-    "mcp": "mcp",
-    "migrate": "migration",
-    "gc": "leftovers",
-    "init": "setup",
-    "doctor": "setup",
-    "extensions": "extensions",
-    "demo": "demo",
-}
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141
@@ -68,8 +29,16 @@ class Commands(click.Group):
             ctx.exit(INTERRUPTED)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = COMMANDS.get(cmd_name)
-        return getattr(import_module(f"treadle.cli.{module}"), cmd_name) if module else None
+        if entry := COMMANDS.get(cmd_name):
+            module = import_module(f"treadle.cli.commands.{entry.module}")
+            return cast(click.Command, getattr(module, cmd_name))
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, entries in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(entry.name.ljust(width), entry.summary) for entry in entries])
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -91,7 +60,7 @@ def main() -> None:
     try:
         treadle(prog_name="treadle")
     except (Exception, BaseExceptionGroup) as raised:
-        error = sole(raised)
+        error = explained(sole(raised))
         if isinstance(error, BrokenPipeError):
             os._exit(PIPE_CLOSED)
         if isinstance(error, KeyboardInterrupt):

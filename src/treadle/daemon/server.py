@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,6 +17,7 @@ import trio
 from treadle.daemon import handlers, lifecycle
 from treadle.daemon import protocol as p
 from treadle.daemon.address import socket_path
+from treadle.daemon.room import outlast_full_disk
 from treadle.errors import TreadleError
 from treadle.log.location import postgres_log
 from treadle.process.bell import Bell
@@ -47,24 +49,30 @@ class Envelope(msgspec.Struct):
 
 async def serve(tracks: Tracks, max_running: int) -> None:
     """Run until told to stop. Stopping is no more than a tidy crash: agents work on."""
-    path, slots = socket_path(tracks.home), Slots(max_running)
     with (
         trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals,
-        listening(path) as socket,
+        listening(socket_path(tracks.home)) as socket,
     ):
-        async with open_hosting(tracks, slots=slots) as hosting, trio.open_nursery() as nursery:
-            detached = DetachedTracks(hosting, slots)
-            Scheduler(hosting, nursery, [detached, Fleets(hosting), HostedWatches(hosting)])
-            server = Server(tracks, detached, path, nursery.cancel_scope)
-            with Bell(tracks.home.daemon_bell) as bell:
-                hosting.host.refresh()  # For what was handed over before the bell was hung.
-                nursery.start_soon(listen, bell, hosting.host)
-                nursery.start_soon(
-                    server.stand_by if tracks.home.database else server.accept, socket
-                )
-                logger.info("listening on %s as process %d", path, os.getpid())
-                await anext(signals)
-                nursery.cancel_scope.cancel()
+        async with trio.open_nursery() as life:
+            host = partial(be_host, tracks, max_running, socket, life.cancel_scope)
+            life.start_soon(outlast_full_disk, tracks.home, host)
+            await anext(signals)
+            life.cancel_scope.cancel()
+
+
+async def be_host(
+    tracks: Tracks, max_running: int, socket: pynng.Rep0, life: trio.CancelScope
+) -> None:
+    path, slots = socket_path(tracks.home), Slots(max_running)
+    async with open_hosting(tracks, slots=slots) as hosting, trio.open_nursery() as nursery:
+        detached = DetachedTracks(hosting, slots)
+        Scheduler(hosting, nursery, [detached, Fleets(hosting), HostedWatches(hosting)])
+        server = Server(tracks, detached, path, life)
+        with Bell(tracks.home.daemon_bell) as bell:
+            hosting.host.refresh()  # For what was handed over before the bell was hung.
+            nursery.start_soon(server.stand_by if tracks.home.database else server.accept, socket)
+            logger.info("listening on %s as process %d", path, os.getpid())
+            await listen(bell, hosting.host)
 
 
 @contextmanager

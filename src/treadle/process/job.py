@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from treadle.errors import TreadleError
+from treadle.errors import DiskError, TreadleError
 from treadle.process import spool
 from treadle.process.bell import has_listener, ring, sleep_while_held
 from treadle.process.lines import Follower, Line, pauses, size_of
@@ -221,7 +221,7 @@ class Job:
         try:
             yield
         except OSError as error:
-            raise TreadleError(
+            raise DiskError(
                 f"cannot write to {self.folder}: {error.strerror}. "
                 "Make room there or mend its permissions, then try again."
             ) from error

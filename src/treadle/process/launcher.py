@@ -15,7 +15,7 @@ from pathlib import Path
 import trio
 from trio.lowlevel import FdStream
 
-from treadle.errors import TreadleError
+from treadle.errors import DiskError, TreadleError
 from treadle.process.job import FORK_SERVER, Job
 from treadle.process.keeper import Order
 
@@ -54,7 +54,7 @@ class Launcher:
                     return
                 problem = await self._hand_over(_order(job, spec))
                 if problem:
-                    raise TreadleError(
+                    raise DiskError(
                         f"cannot create {job.folder}: {problem}. "
                         "Make room there or mend its permissions, then try again."
                     )

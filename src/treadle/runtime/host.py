@@ -35,7 +35,7 @@ from treadle.actors.owner import (
     HostId,
     Released,
 )
-from treadle.errors import Refusal, TreadleError, sole
+from treadle.errors import DiskError, Refusal, TreadleError, explained, sole
 from treadle.log.saved import SavedStates
 from treadle.log.store import Fence, Log, LogError, Rejected
 from treadle.runtime.committer import Committer, Write
@@ -256,12 +256,13 @@ class Host:
             try:
                 await self._perform(stream, effect, perform, fence)
             except Exception as raised:
-                error = sole(raised)
+                error = explained(sole(raised))
                 if isinstance(error, LogError | Deposed):
                     raise error from None
                 text = str(error) if isinstance(error, TreadleError | OSError) else repr(error)
                 cause = f"{effect.key}/fault/{cell.replica.version}"
-                await self.tell(stream, Faulted(effect.key, text), cause, fence)
+                fault = Faulted(effect.key, text, of_disk=isinstance(error, DiskError))
+                await self.tell(stream, fault, cause, fence)
                 task.faulted = True
                 cell.notify()
         task.done.set()

@@ -45,8 +45,10 @@ class Presence:
         self._lock.write_text(card)
 
     def erase(self) -> None:
-        self.bell.unlink(missing_ok=True)
-        self._lock.unlink(missing_ok=True)
+        """Only for tidiness: files that nobody holds show no life."""
+        for path in (self.bell, self._lock):
+            with suppress(OSError):
+                path.unlink()
 
 
 class Locks:

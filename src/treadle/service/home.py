@@ -8,7 +8,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from treadle.actors.owner import Machine
-from treadle.errors import TreadleError
+from treadle.errors import REMEDIES, TreadleError
 from treadle.log.location import Location, Url
 
 LOG = "TREADLE_LOG"
@@ -50,9 +50,10 @@ class Home:
             if not self._machine_id.exists():
                 self._name_machine()
         except OSError as error:
+            remedy = f"{REMEDIES[error.errno]}, or set" if error.errno in REMEDIES else "Set"
             raise TreadleError(
                 f"cannot use the state folder {self.path}: {error.strerror}. "
-                "Set TREADLE_HOME to a folder of your own."
+                f"{remedy} TREADLE_HOME to a folder of your own."
             ) from error
 
     def _name_machine(self) -> None:

@@ -32,6 +32,8 @@ def decide(session: Session, message: Message, now: Instant) -> list[e.Event]:
             return [e.SessionClosed()]
         case Faulted(key) if all(effect.key != key for effect in pending(session)):
             return []
+        case Faulted(_, error, of_disk=True) if in_flight and not in_flight.bounds.interrupt:
+            raise Refusal(error)  # The agent is not to blame, so its turn is adopted afterwards.
         case Faulted(_, error) if in_flight and not session.doomed:
             result = TurnResult(Ending.FATAL, Delivery.UNKNOWN, error, tokens=in_flight.tokens)
             return [e.TurnFinished(result, jobs=(*session.jobs, in_flight.job))]
