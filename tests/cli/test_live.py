@@ -6,7 +6,7 @@ import signal
 
 from tests.support.project import NAME
 from tests.support.waiting import wait_until
-from treadle.cli import live
+from treadle.cli.output import live
 from treadle.views.narration import Line
 
 CTRL_C = "\x03"

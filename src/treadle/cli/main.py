@@ -67,7 +67,7 @@ def main() -> None:
             sys.exit(INTERRUPTED)
         if not isinstance(error, TreadleError | OSError):
             raise
-        from treadle.cli.common import warn
+        from treadle.cli.output.terminal import warn
 
         warn(error)
         sys.exit(1)

@@ -13,8 +13,8 @@ from treadle.actors.inbox import Action, Item, ItemKind, Settle
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Halt, Outcome
-from treadle.cli.common import warn
-from treadle.cli.signals import Signals
+from treadle.cli.hosting.signals import Signals
+from treadle.cli.output.terminal import warn
 from treadle.cli.ynh.control import Lines, meaning, read_control
 from treadle.cli.ynh.outlet import Outlet
 from treadle.errors import Refusal

@@ -1,0 +1,1 @@
+"""The commands. `catalogue` says which module has each."""

@@ -1,0 +1,47 @@
+"""The command that goes back to an earlier step."""
+
+import os
+import sys
+
+import click
+
+from treadle.cli.commands.running import start
+from treadle.cli.common import open_tracks
+from treadle.cli.completion import track_names
+from treadle.cli.flags import flags_for, given
+from treadle.service.settings.options import OPTIONS
+from treadle.service.starting import forking
+
+
+@click.command()
+@click.argument("parent", metavar="NAME", shell_complete=track_names)
+@click.option(
+    "--iteration",
+    metavar="N",
+    type=click.IntRange(min=1),
+    required=True,
+    help="Start from the tree that was accepted at this iteration.",
+)
+@click.option("--name", metavar="NEW", help="Name the new track. By default, NAME-from-N.")
+@click.option(
+    "--dry-run", is_flag=True, help="Print the first prompt, the command and the limits, and stop."
+)
+@flags_for([option for option in OPTIONS if option.key not in forking.DECIDED])
+@flags_for([option for option in OPTIONS if option.key in forking.DECIDED], hidden=True)
+def fork(parent: str, iteration: int, name: str | None, dry_run: bool, **flags: object) -> None:
+    """Start a new track, in a worktree, from an accepted iteration of another.
+
+    It has the same task and settings, but for the flags that you give, and its limits are whole.
+
+    \b
+    Example:
+      treadle fork make-the-tests-pass --iteration 3 --agent codex
+    """
+    tracks = open_tracks()
+    request = forking.request(tracks, parent, iteration, name, given(flags), os.environ)
+    if dry_run:
+        from treadle.cli.output.preview import show_preview
+
+        show_preview(request)
+    else:
+        sys.exit(start(tracks, request, f"Forking {parent} at iteration {iteration}."))

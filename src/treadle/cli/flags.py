@@ -1,0 +1,56 @@
+"""The flags that commands share, most of them made from the settings' options."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from treadle.cli.completion import values_of
+from treadle.service.settings.options import OPTIONS, SWITCH, Option
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def flags_for(options: Sequence[Option], *, hidden: bool = False) -> Callable[[Function], Function]:
+    """Give a command one flag for each option. `given` picks out those that were typed."""
+
+    def decorate(command: Function) -> Function:
+        for option in reversed(options):
+            command = flag_for(option, hidden=hidden)(command)
+        return command
+
+    return decorate
+
+
+setting_flags = flags_for(OPTIONS)
+
+changeable_flags = flags_for([option for option in OPTIONS if not option.fixed])
+
+
+def flag_for(option: Option, *, hidden: bool = False) -> Callable[[Function], Function]:
+    def read(_: click.Context, __: click.Parameter, value: object) -> object:
+        try:
+            return None if value in (None, ()) else option.kind.read(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
+    if option.kind is SWITCH:
+        pair = f"{option.flag}/--no-{option.flag[2:]}"
+        return click.option(pair, option.key, default=None, help=option.help, hidden=hidden)
+    shown = f" [{default}]" if (default := default_of(option)) else ""
+    return click.option(
+        option.flag,
+        option.key,
+        metavar=option.kind.metavar,
+        multiple=option.kind.many,
+        callback=read,
+        shell_complete=values_of(option),
+        help=option.help + shown,
+        hidden=hidden,
+    )
+
+
+def given(flags: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in flags.items() if value is not None}

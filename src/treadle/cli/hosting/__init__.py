@@ -1,0 +1,1 @@
+"""What a command needs in order to host a track itself."""

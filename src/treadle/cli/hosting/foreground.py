@@ -1,0 +1,66 @@
+"""Hosting one track in this process, while a person may be watching."""
+
+import signal
+import sys
+from functools import partial
+
+import trio
+
+from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.pending import of_loop
+from treadle.actors.track.state import Track, Working
+from treadle.actors.track.values import Halt
+from treadle.cli.hosting.display import Display
+from treadle.cli.output import render
+from treadle.cli.output.terminal import show
+from treadle.service.containment.authority import person
+from treadle.service.hosting.host import Hosting
+from treadle.service.hosting.lone import host_track
+from treadle.service.tracks import Tracks
+from treadle.views.narration import Line
+from treadle.views.ownership import Owner
+
+
+def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
+    """Run a track until it ends, or needs a person who is not here. Gives the exit code."""
+    replica = tracks.replica(name)
+    detached = replica.state.settings.detach
+    if not replica.state.conclusion or (replica.state.outbox.pressing and not detached):
+        trio.run(attend, tracks, name, replacing, position)
+        show([Line("plain", "")])
+        replica.catch_up()
+    status = tracks.status(replica.state)
+    if status.detached and not status.outcome:
+        show([render.with_daemon(name)])
+        return 0
+    show(render.summary(status))
+    return status.exit_code
+
+
+async def attend(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> None:
+    can_ask = sys.stdin.isatty() and sys.stdout.isatty()
+
+    def over(track: Track) -> bool:
+        idle = bool(track.conclusion) or (unattended(track) and not can_ask)
+        return track.settings.detach or (idle and not track.outbox.pressing)
+
+    with Display(tracks, name, position, can_ask=can_ask) as display:
+        await host_track(
+            tracks, name, partial(interact, display, name), replacing=replacing, until=over
+        )
+
+
+def unattended(track: Track) -> bool:
+    """An agent that waits for permission stays up, for the next host to adopt."""
+    asking = isinstance(track.phase, Working) and track.phase.asking is not None
+    return track.needs_person and (asking or not of_loop(track))
+
+
+async def interact(display: Display, name: str, hosting: Hosting) -> None:
+    """The first Ctrl-C stops, and the second stops now. Other signals kill, which is safe."""
+    with trio.open_signal_receiver(signal.SIGINT) as signals:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(display.follow, hosting)
+            async for _ in signals:
+                halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
+                await hosting.command(name, RequestHalt(halt, by=person()))

@@ -1,0 +1,1 @@
+"""What the commands print, as lines, and the printing of them."""
