@@ -97,7 +97,7 @@ def test_added_tests_and_a_fix_are_verified_with_an_editable_install(calc):
     start = "import site, pytest; site.addsitedir('.venv'); raise SystemExit(pytest.main())"
     calc.agent(once(f"{FIX}; {ADD_TEST}"))
     calc.run("--check", f'python -P -c "{start}"')
-    assert calc.events("JudgesSwapped")[0]["suspects"]["paths"] == ["tests/test_calc.py"]
+    assert calc.events("SuspectsSwapped")[0]["suspects"]["paths"] == ["tests/test_calc.py"]
     assert calc.status()["verified"] and len(calc.prompts()) == 1
     assert "test_more" in (calc.root / "tests/test_calc.py").read_text()
 
@@ -129,7 +129,7 @@ def test_the_rest_of_package_json_stays_as_the_agent_left_it(package):
     edit = "npm pkg set main=b.js 'scripts.test=node --test a.test.js'"
     package.agent(once(f"echo 'module.exports = 4' >b.js; {edit}"))
     package.run("--check", "npm test")
-    assert package.events("JudgesSwapped")[0]["suspects"]["paths"] == ["package.json"]
+    assert package.events("SuspectsSwapped")[0]["suspects"]["paths"] == ["package.json"]
     assert package.status()["verified"]
 
 
@@ -152,7 +152,7 @@ def test_a_report_that_no_check_writes_is_not_made_stale_by_the_second_run(proje
     project.commit({"treadle.toml": REPORT, "test.sh": "true\n", "by-hand": writing("")})
     project.agent(once("echo true >>test.sh; sh by-hand"))
     project.run()
-    assert project.events("JudgesSwapped")[0]["suspects"]["paths"] == ["test.sh"]
+    assert project.events("SuspectsSwapped")[0]["suspects"]["paths"] == ["test.sh"]
     assert project.status()["verified"]
 
 

@@ -272,7 +272,9 @@ def test_a_daemon_that_is_killed_at_every_stage_repairs_once(project, github, br
     github.finished(github.push({"ci.sh": "true"}))
     branch.enable("--push", "--rerun-flaky")
     red = branch.break_ci()
-    stages = "AttemptOpened RerunBegan EvidenceGathered DispatchConfirmed TurnStarted WorkFinished"
+    stages = (
+        "AttemptOpened RerunStarted EvidenceGathered DispatchConfirmed TurnStarted WorkFinished"
+    )
     for event in (*stages.split(), "FixReady", "FixPushed"):
         restart(event)
     assert branch.results() == ["green"]

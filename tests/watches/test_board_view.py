@@ -11,7 +11,7 @@ from treadle.views.watches import watch_status
 
 def shown(*events, hosted=True):
     started = e.WatchStarted(Terms("acme/shop", "/shop", "origin", "main", Settings()))
-    watch = reduce(WATCH.evolve, (started, e.ScanWanted(0), *events), WATCH.initial)
+    watch = reduce(WATCH.evolve, (started, e.ScanRequested(0), *events), WATCH.initial)
     status = watch_status(watch, 700, hosted=hosted)
     return status, "\n".join(line.text for line in board(status))
 

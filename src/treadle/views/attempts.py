@@ -111,7 +111,7 @@ class RepairTrail:
             case e.AttemptOpened(number, sha, failures):
                 when = stamp.position, moment(stamp.time)
                 self.attempts.append(Attempt(number, *when, sha, failures))
-            case e.ErrandBegan():
+            case e.ErrandStarted():
                 self.working, self.own_work = True, False
             case e.TrackEnded():
                 self.working = False
@@ -146,7 +146,7 @@ def of_work(attempt: Attempt, event: object) -> dict[str, Any]:
 
 def of_repair(event: object) -> dict[str, Any]:
     match event:
-        case repair.FailureStands(failures):
+        case repair.FailureConfirmed(failures):
             return {"failures": failures}
         case repair.FixReady(commit):
             return {"commit": commit}

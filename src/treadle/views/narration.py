@@ -169,7 +169,7 @@ def of_checks(event: object) -> Iterator[Line]:
             yield Line("bad", f"  {claim or 'The approach'} rejected: {breach.reason}")
         case track.ClaimHeld():
             yield Line("warning", "  COMPLETE held for a person")
-        case track.JudgesSwapped(suspects) if suspects:
+        case track.SuspectsSwapped(suspects) if suspects:
             yield Line("plain", f"  Checking again with {listed(suspects.paths)} as at the start")
         case track.RoundFinished(saved=saved) if saved:
             yield Line("warning", f"  Edits made to those files meanwhile are saved in {saved}")
@@ -213,13 +213,13 @@ def of_repair(event: object) -> Iterator[Line]:
         case track.AttemptOpened(number, sha, failures):
             failing = listed([failure.name for failure in failures])
             yield Line("heading", f"Repair {number}: {sha[:8]} fails {failing}")
-        case repair.RerunBegan(ours):
+        case repair.RerunStarted(ours):
             yield Line("plain", "  Running the failed jobs again" if ours else "  Waiting for CI")
-        case repair.FailureStands():
+        case repair.FailureConfirmed():
             yield Line("bad", "  The failure stands")
         case repair.ObstacleCleared(by):
             yield Line("plain", f"  Going on, on the word of {by}")
-        case track.ErrandBegan():
+        case track.ErrandStarted():
             yield Line("heading", "Beginning the loop again, on the red commit")
         case repair.FixReady(commit):
             yield Line("plain", f"  The fix is {commit[:8]}")

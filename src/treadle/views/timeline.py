@@ -128,7 +128,7 @@ def steps_of(history: History, run: int = 1, iteration: int = 0, repair: int = 0
                 run, iteration, turn = run + 1, 0, 0
             case track.AttemptOpened():
                 opened = event.number
-            case track.ErrandBegan():
+            case track.ErrandStarted():
                 run, iteration, turn, repair = run + 1, 0, 0, opened
             case track.AttemptClosed():
                 repair = 0
@@ -184,7 +184,7 @@ KINDS: dict[type, Kind] = {
     track.TrackEnded: "ending",
     track.TrackResumed: "resumed",
     track.TrackRestarted: "resumed",
-    track.ErrandBegan: "resumed",
+    track.ErrandStarted: "resumed",
     owner.Acquired: "takeover",
 }
 

@@ -52,7 +52,7 @@ class RepairAudit:
                 assert not self.ended, "an attempt began with no mandate"
                 assert self.repair is None, "two attempts overlap"
                 self.sha, self.accepted, self.dispatched, self.approved = sha, None, False, False
-            case e.ErrandBegan():
+            case e.ErrandStarted():
                 assert not self.ended, "the agent was set to work with no mandate"
                 assert time < self.mandate.until, "the agent was set to work after the deadline"
                 assert self.sha not in self.given, f"{self.sha} had two attempts"

@@ -67,7 +67,7 @@ class TrackAudit:
                 self.machine.audit.fleet.judge_halt(track.name, record.cause)
             case e.TrackResumed():
                 self.halted = False
-            case e.TrackRestarted() | e.ErrandBegan():
+            case e.TrackRestarted() | e.ErrandStarted():
                 self.halted, self.turns, self.at_limit, self.unsent_at_limit = False, [], 0, 0
             case e.TurnStarted():
                 self.judge_prompt(event)

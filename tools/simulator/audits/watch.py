@@ -36,10 +36,10 @@ class WatchAudit:
                 assert self.pick_ups[day] <= terms.daily_tracks, "the daily cap was passed"
             case e.TryAllowed():
                 self.retries[issue.track] -= 1
-            case e.TryBegan():
+            case e.TryStarted():
                 self.retries[issue.track] += 1
                 assert self.retries[issue.track] < terms.max_tries, "one try too many"
-            case e.RoundBegan():
+            case e.FeedbackStarted():
                 self.rounds[issue.track] += 1
                 assert self.rounds[issue.track] <= terms.max_rounds, "one round too many"
             case e.IssueItemSettled(action=Action.APPROVE) if issue.item.kind is ItemKind.BRANCH:

@@ -39,7 +39,9 @@ def decide(repair: Repair | None, message: m.Message, now: Instant) -> list[e.Ev
 
 
 def begin(trigger: errands.Trigger) -> list[e.Event]:
-    first = hopeless(trigger.failures) or ([e.RerunWanted()] if trigger.mandate.rerun_flaky else [])
+    first = hopeless(trigger.failures) or (
+        [e.RerunRequested()] if trigger.mandate.rerun_flaky else []
+    )
     return [e.RepairTriggered(trigger), *first]
 
 
@@ -67,7 +69,7 @@ def see(repair: Repair, sighting: Sighting) -> list[e.Event]:
     if sighting.clears(repair.failures):
         return [e.RepairDecided(Result.SUPERSEDED, "The checks passed when they were run again.")]
     if repair.stage is Stage.BIDING and sighting.red and ran_again(repair, sighting):
-        return [e.FailureStands(sighting.failures), *hopeless(sighting.failures)]
+        return [e.FailureConfirmed(sighting.failures), *hopeless(sighting.failures)]
     return []
 
 
@@ -112,14 +114,14 @@ def hear(repair: Repair, answer: errands.Answer) -> list[e.Event]:
 def take_result(repair: Repair, result: m.Result) -> list[e.Event]:
     match result:
         case m.Reran(begun=begun):
-            return [e.RerunBegan(ours=True) if begun else e.FailureStands(repair.failures)]
+            return [e.RerunStarted(ours=True) if begun else e.FailureConfirmed(repair.failures)]
         case m.Gathered(evidence=evidence):
             return [e.EvidenceGathered(evidence)]
         case m.Confirmed(sighting=sighting, obstacle=obstacle):
             if events := see(repair, sighting):
                 return events
             if not sighting.red:
-                return [e.RerunBegan(ours=False)]
+                return [e.RerunStarted(ours=False)]
             return [e.ObstacleMet(obstacle) if obstacle else e.DispatchConfirmed()]
         case m.Vetted() if not result.diff:
             return [e.RepairDecided(Result.FAILED, "The agent changed nothing.")]

@@ -9,17 +9,17 @@ class RepairTriggered(Tagged, frozen=True):
     trigger: Trigger
 
 
-class RerunWanted(Tagged, frozen=True):
+class RerunRequested(Tagged, frozen=True):
     pass
 
 
-class RerunBegan(Tagged, frozen=True):
+class RerunStarted(Tagged, frozen=True):
     """The failed jobs are running again: because we asked, or because somebody else did."""
 
     ours: bool
 
 
-class FailureStands(Tagged, frozen=True):
+class FailureConfirmed(Tagged, frozen=True):
     failures: tuple[CiCheck, ...]
 
 
@@ -83,9 +83,9 @@ class FixSetAside(Tagged, frozen=True):
 
 
 Progress = (
-    RerunWanted
-    | RerunBegan
-    | FailureStands
+    RerunRequested
+    | RerunStarted
+    | FailureConfirmed
     | EvidenceGathered
     | WorkspaceLent
     | DispatchConfirmed

@@ -57,11 +57,11 @@ def evolve(repair: Repair | None, event: e.Event) -> Repair:
 
 def advanced(repair: Repair, event: e.Progress) -> Repair:
     match event:
-        case e.RerunWanted():
+        case e.RerunRequested():
             return replace(repair, stage=Stage.RERUNNING)
-        case e.RerunBegan(ours):
+        case e.RerunStarted(ours):
             return replace(repair, stage=Stage.BIDING, reran=ours)
-        case e.FailureStands(failures):
+        case e.FailureConfirmed(failures):
             return replace(
                 repair, stage=Stage.PUSHING if repair.fix else Stage.GATHERING, failures=failures
             )

@@ -43,7 +43,7 @@ def start(track: Track, command: m.Start) -> list[e.Event]:
         command.assignment, command.settings, command.plan, command.handover, command.by
     )
     if command.mandate:
-        return [started, e.StoodBy(), e.RepairEnabled(command.mandate, command.by)]
+        return [started, e.TrackStoodBy(), e.RepairEnabled(command.mandate, command.by)]
     return [started]
 
 

@@ -97,7 +97,7 @@ class IterationAbandoned(Tagged, frozen=True):
     iteration: int
 
 
-class ChoreAsked(Tagged, frozen=True):
+class ChoreRequested(Tagged, frozen=True):
     chore: Chore
 
 
@@ -222,7 +222,7 @@ class TreeRecorded(Tagged, frozen=True):
     breach: Breach | None = None
 
 
-class JudgesSwapped(Tagged, frozen=True):
+class SuspectsSwapped(Tagged, frozen=True):
     """The files that judge the work stand as they first did, until the round has finished."""
 
     suspects: Suspects | None
@@ -328,7 +328,7 @@ class PersonNotified(Tagged, frozen=True):
     item: Item
 
 
-class ItemBlocked(Tagged, frozen=True):
+class PlanItemBlocked(Tagged, frozen=True):
     """An item of the plan waits for a person, and its edits are to be set aside."""
 
     key: str
@@ -343,7 +343,7 @@ class WorkSetAside(Tagged, frozen=True):
     """The inbox item whose answer frees it."""
 
 
-class ItemUnblocked(Tagged, frozen=True):
+class PlanItemUnblocked(Tagged, frozen=True):
     item: str
     answer: str
 
@@ -357,7 +357,7 @@ class ItemSettled(Tagged, frozen=True):
 # CI repair
 
 
-class StoodBy(Tagged, frozen=True):
+class TrackStoodBy(Tagged, frozen=True):
     """The track was made for repairs, and spends nothing until there is one."""
 
 
@@ -377,7 +377,7 @@ class AttemptOpened(Tagged, frozen=True):
     failures: tuple[CiCheck, ...]
 
 
-class RepairWants(Tagged, frozen=True):
+class RepairAsked(Tagged, frozen=True):
     step: int
     want: errands.Want
 
@@ -386,7 +386,7 @@ class RepairAnswered(Tagged, frozen=True):
     answer: errands.Answer
 
 
-class ErrandBegan(Tagged, frozen=True):
+class ErrandStarted(Tagged, frozen=True):
     """Until the repair has its answer, mending this failure is the track's task."""
 
     evidence: str
@@ -400,7 +400,7 @@ class AttemptClosed(Tagged, frozen=True):
 
 
 # Each begins another run, whose iterations and turns count from 1 again.
-RUN_BEGINNINGS = (TrackRestarted, ErrandBegan)
+RUN_BEGINNINGS = (TrackRestarted, ErrandStarted)
 
 Event = (
     TrackStarted
@@ -416,7 +416,7 @@ Event = (
     | TrackRestarted
     | TrackMoved
     | IterationAbandoned
-    | ChoreAsked
+    | ChoreRequested
     | ChoreFinished
     | OutcomeDecided
     | TrackEnded
@@ -438,7 +438,7 @@ Event = (
     | WaitEnded
     | RoundStarted
     | TreeRecorded
-    | JudgesSwapped
+    | SuspectsSwapped
     | CheckFinished
     | CheckCut
     | RoundFinished
@@ -457,18 +457,18 @@ Event = (
     | ApproachApproved
     | PersonAsked
     | PersonNotified
-    | ItemBlocked
+    | PlanItemBlocked
     | WorkSetAside
-    | ItemUnblocked
+    | PlanItemUnblocked
     | ItemSettled
     | NotificationSent
     | NotificationFailed
-    | StoodBy
+    | TrackStoodBy
     | RepairEnabled
     | RepairDisabled
     | AttemptOpened
-    | RepairWants
+    | RepairAsked
     | RepairAnswered
-    | ErrandBegan
+    | ErrandStarted
     | AttemptClosed
 )

@@ -37,7 +37,7 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
         case ItemKind.PERMISSION, _:
             return [permit(track, now, allowed=command.action is Action.APPROVE)]
         case ItemKind.UNPUSHED, action:
-            return [e.ChoreAsked("push_branch")] if action is Action.APPROVE else []
+            return [e.ChoreRequested("push_branch")] if action is Action.APPROVE else []
         case _, Action.REJECT:
             return [e.HaltRequested(Halt.STOP_NOW)]
         case ItemKind.DELIVERY, action if item in track.notices:
@@ -59,7 +59,7 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
         case ItemKind.LONG_WAIT, Action.APPROVE:
             return end_wait(track, now)
         case ItemKind.BLOCKED, _ if item in track.notices:
-            return [e.ItemUnblocked(item.id, text or prompts.NO_ANSWER)]
+            return [e.PlanItemUnblocked(item.id, text or prompts.NO_ANSWER)]
         case ItemKind.BLOCKED, _:
             return [queue(track, "person", prompts.answer(item, text or prompts.NO_ANSWER))]
         case ItemKind.PLAN, _:
@@ -103,7 +103,7 @@ def outdated(track: Track) -> list[e.Event]:
         if blocked.key in done
         for event in (
             e.ItemSettled(blocked.item, Action.DISMISS, "a tick in the plan"),
-            e.ItemUnblocked(blocked.item, prompts.NO_ANSWER),
+            e.PlanItemUnblocked(blocked.item, prompts.NO_ANSWER),
         )
     ]
 

@@ -58,7 +58,7 @@ def accept_pushed(track: Track, checkpoint: Checkpoint) -> list[e.Event]:
     assert isinstance(kept, Keeping)
     assert kept.claim
     accepted = e.ClaimAccepted(kept.claim, kept.tree, kept.unverified)
-    branch = [e.ChoreAsked("push_branch")] if track.assignment.pushes == "branch" else []
+    branch = [e.ChoreRequested("push_branch")] if track.assignment.pushes == "branch" else []
     return [e.CheckpointPushed(checkpoint), accepted, *branch]
 
 

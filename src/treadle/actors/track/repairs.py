@@ -97,7 +97,7 @@ def hear(track: Track, wanted: errands.Wanted) -> list[e.Event]:
     stale = (item for item in track.notices if item.kind in KINDS.values())
     events: list[e.Event] = [e.ItemSettled(item.id, Action.DISMISS, "the repair") for item in stale]
     if not isinstance(want, errands.End):
-        return [*events, e.RepairWants(wanted.step, want)]
+        return [*events, e.RepairAsked(wanted.step, want)]
     events.append(e.AttemptClosed(want.result, want.summary, want.charged, want.commit))
     if want.result in (*GIVEN_UP, Result.EXPIRED):
         summary = f"{attempt.sha[:8]} was not repaired. {want.summary}"
@@ -127,7 +127,7 @@ def serve(track: Track, now: Instant) -> list[e.Event]:
             return [] if track.halt is Halt.STOP_NOW else [e.HaltRequested(Halt.STOP_NOW)]
         case errands.Work(evidence, interrupt=False) if at_rest:
             begin: list[e.Event] = [
-                e.ErrandBegan(evidence),
+                e.ErrandStarted(evidence),
                 queue(track, "repair", prompts.REPAIR_NOW),
             ]
             return begin if track.repairs.in_force else []

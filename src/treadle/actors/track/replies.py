@@ -162,5 +162,5 @@ def block(track: Track, said: str) -> e.Event:
     if plan and standing and not track.drafting and not track.errand:
         item = contract.item_at_issue(plan, standing, track.unanswered, said)
         if item and contract.next_item(plan, standing, track.unanswered | {item.key}):
-            return e.ItemBlocked(item.key, item.title, summary, said)
+            return e.PlanItemBlocked(item.key, item.title, summary, said)
     return ask(track, ItemKind.BLOCKED, summary, said)

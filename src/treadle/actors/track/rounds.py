@@ -63,7 +63,7 @@ def record(track: Track, result: m.Result) -> list[e.Event]:
         case m.Snapshot():
             return [inspect(track, result)]
         case m.Swapped(suspects=suspects):
-            return [e.JudgesSwapped(suspects)]
+            return [e.SuspectsSwapped(suspects)]
         case m.Checked(result=check, cut=True, reset=reset) if excuses(track, check):
             return [e.CheckCut(check.name, check.seconds, check.tokens, reset)]
         case m.Checked(result=check):

@@ -23,7 +23,7 @@ def decide(watch: Watch, message: m.Message, now: Instant) -> list[e.Event]:
     )
     while step:
         if not watch.idle and any(isinstance(event, FINISHES) for event in step):
-            step.append(e.ScanWanted(now))
+            step.append(e.ScanRequested(now))
         events += step
         watch = reduce(evolve, step, watch)
         step = proceed(watch, now)
@@ -34,11 +34,11 @@ def obey(watch: Watch, command: m.Command, now: Instant) -> list[e.Event]:
     match command:
         case m.Start(terms, every, by):
             interval = set_interval(watch, every, by) if every is not None else []
-            return [e.WatchStarted(terms, by), *interval, e.ScanWanted(now)]
+            return [e.WatchStarted(terms, by), *interval, e.ScanRequested(now)]
         case _ if watch is UNSTARTED:
             raise Refusal("this repository has no watch. To start one: treadle watch start")
         case m.Go(by):
-            return [e.ScanWanted(now, by)]
+            return [e.ScanRequested(now, by)]
         case m.Idle(by):
             return [] if watch.idle else [e.WatchIdled(by)]
         case m.SetInterval(seconds, by):
@@ -77,7 +77,11 @@ def wake(watch: Watch, timer: Timer, now: Instant) -> list[e.Event]:
     for issue in watch.issues.values():
         if timer == ci_timer(issue):
             return [e.CiMissed(issue.number)]
-    return [e.RestEnded(), e.ScanWanted(now)] if timer == rest_timer(watch) else [e.ScanWanted(now)]
+    return (
+        [e.RestEnded(), e.ScanRequested(now)]
+        if timer == rest_timer(watch)
+        else [e.ScanRequested(now)]
+    )
 
 
 def hear_of(watch: Watch, issue: Issue, result: m.Message, now: Instant) -> list[e.Event]:

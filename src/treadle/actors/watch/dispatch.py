@@ -28,14 +28,14 @@ def candidates(watch: Watch, now: Instant) -> Iterator[e.OfIssue]:
     issues = [issue for _, issue in sorted(watch.issues.items()) if not issue.faulted]
     pulls = [issue for issue in issues if issue.stage is Stage.OPEN and issue.pull]
     deadline = now + watch.terms.repair_deadline
-    yield from (e.RepairBegan(one.number, deadline) for one in pulls if may_repair(watch, one))
-    yield from (e.RoundBegan(one.number) for one in pulls if may_answer(watch, one))
+    yield from (e.RepairStarted(one.number, deadline) for one in pulls if may_repair(watch, one))
+    yield from (e.FeedbackStarted(one.number) for one in pulls if may_answer(watch, one))
     eligible = [issue for issue in issues if not issue.listing.skipped]
     yield from (e.WorkTakenUp(one.number) for one in eligible if one.stage is Stage.PUT_OFF)
     failed = (issue for issue in eligible if issue.stage is Stage.FAILED)
-    yield from (e.TryBegan(one.number) for one in failed if may_retry(watch, one))
+    yield from (e.TryStarted(one.number) for one in failed if may_retry(watch, one))
     yield from (pick_up(watch, one, now) for one in eligible if one.stage is Stage.READY)
-    yield from (e.ReadWanted(one.number) for one in eligible if one.stage is Stage.NEW)
+    yield from (e.ReadRequested(one.number) for one in eligible if one.stage is Stage.NEW)
 
 
 def may_repair(watch: Watch, issue: Issue) -> bool:
@@ -66,13 +66,13 @@ def pick_up(watch: Watch, issue: Issue, now: Instant) -> e.IssuePickedUp:
     return e.IssuePickedUp(issue.number, track, f"treadle/{leaf}", role.name if role else None, day)
 
 
-def rest_before(watch: Watch, work: e.OfIssue, now: Instant) -> e.RestBegan | None:
+def rest_before(watch: Watch, work: e.OfIssue, now: Instant) -> e.RestStarted | None:
     terms = watch.terms
     if until := hours.quiet_until(terms, now):
-        return e.RestBegan(until, "quiet hours")
+        return e.RestStarted(until, "quiet hours")
     today, midnight = watch.spent_on(hours.day_of(terms, now)), hours.next_time(terms, 0, now)
     if watch.out_of_tokens(today.date):
-        return e.RestBegan(midnight, f"the daily cap of {terms.daily_tokens:,} tokens")
-    if isinstance(work, e.ReadWanted | e.IssuePickedUp) and today.tracks >= terms.daily_tracks:
-        return e.RestBegan(midnight, f"the daily cap of {terms.daily_tracks} tracks")
+        return e.RestStarted(midnight, f"the daily cap of {terms.daily_tokens:,} tokens")
+    if isinstance(work, e.ReadRequested | e.IssuePickedUp) and today.tracks >= terms.daily_tracks:
+        return e.RestStarted(midnight, f"the daily cap of {terms.daily_tracks} tracks")
     return None

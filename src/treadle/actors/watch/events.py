@@ -33,7 +33,7 @@ class WatchIdled(Tagged, frozen=True):
     by: str
 
 
-class ScanWanted(Tagged, frozen=True):
+class ScanRequested(Tagged, frozen=True):
     """Now, and at each interval from now. It wakes an idle watch."""
 
     since: Instant
@@ -53,7 +53,7 @@ class BoardChanged(Tagged, frozen=True):
     gone: tuple[int, ...] = ()
 
 
-class RestBegan(Tagged, frozen=True):
+class RestStarted(Tagged, frozen=True):
     """Work is waiting, and none may begin until then."""
 
     until: Instant
@@ -68,7 +68,7 @@ class IssueEvent(Tagged, frozen=True):
     issue: int
 
 
-class ReadWanted(IssueEvent, frozen=True):
+class ReadRequested(IssueEvent, frozen=True):
     pass
 
 
@@ -111,7 +111,7 @@ class TryAllowed(IssueEvent, frozen=True):
     """By a person, beyond the bound."""
 
 
-class TryBegan(IssueEvent, frozen=True):
+class TryStarted(IssueEvent, frozen=True):
     pass
 
 
@@ -135,7 +135,7 @@ class BranchHeld(IssueEvent, frozen=True):
     pass
 
 
-class PublicationWanted(IssueEvent, frozen=True):
+class PublicationRequested(IssueEvent, frozen=True):
     pass
 
 
@@ -162,7 +162,7 @@ class RemarkHeard(IssueEvent, frozen=True):
     remark: Remark
 
 
-class RoundBegan(IssueEvent, frozen=True):
+class FeedbackStarted(IssueEvent, frozen=True):
     pass
 
 
@@ -170,11 +170,11 @@ class BranchFetched(IssueEvent, frozen=True):
     pass
 
 
-class RepairBegan(IssueEvent, frozen=True):
+class RepairStarted(IssueEvent, frozen=True):
     until: Instant
 
 
-class RepairEnding(IssueEvent, frozen=True):
+class RepairEndRequested(IssueEvent, frozen=True):
     called_off: bool = False
     """It was cut short, so the commit may have another."""
 
@@ -212,7 +212,7 @@ class IssueItemWithdrawn(IssueEvent, frozen=True):
 
 
 OfIssue = (
-    ReadWanted
+    ReadRequested
     | IssueRefused
     | IssueRead
     | IssueAllowed
@@ -221,22 +221,22 @@ OfIssue = (
     | TrackProgressed
     | TryFailed
     | TryAllowed
-    | TryBegan
+    | TryStarted
     | CapMet
     | WorkPutOff
     | WorkTakenUp
     | WorkWentOn
     | BranchHeld
-    | PublicationWanted
+    | PublicationRequested
     | BranchPublished
     | PullChanged
     | CiAwaited
     | CiMissed
     | RemarkHeard
-    | RoundBegan
+    | FeedbackStarted
     | BranchFetched
-    | RepairBegan
-    | RepairEnding
+    | RepairStarted
+    | RepairEndRequested
     | RepairEnded
     | IssueDropped
     | TrackStopped
@@ -250,10 +250,10 @@ Event = (
     | IntervalSet
     | ScopeSet
     | WatchIdled
-    | ScanWanted
+    | ScanRequested
     | ScanFailed
     | BoardChanged
-    | RestBegan
+    | RestStarted
     | RestEnded
     | NotificationSent
     | NotificationFailed

@@ -9,25 +9,25 @@ from treadle.actors.watch.news import post_item
 from treadle.actors.watch.state import LEAVING, RECENT_RESULTS, Finished, Issue, Stage, Watch
 
 LEADS_TO: dict[type[e.IssueEvent], Stage] = {
-    e.ReadWanted: Stage.READING,
+    e.ReadRequested: Stage.READING,
     e.IssueRefused: Stage.REFUSED,
     e.IssueRead: Stage.HELD,
     e.IssueAllowed: Stage.READY,
     e.IssuePickedUp: Stage.LAUNCHING,
     e.TrackLaunched: Stage.WORKING,
     e.TryFailed: Stage.FAILED,
-    e.TryBegan: Stage.WORKING,
+    e.TryStarted: Stage.WORKING,
     e.WorkWentOn: Stage.WORKING,
     e.CapMet: Stage.WORKING,
     e.WorkPutOff: Stage.PUT_OFF,
     e.WorkTakenUp: Stage.WORKING,
     e.BranchHeld: Stage.UNPUSHED,
-    e.PublicationWanted: Stage.PUBLISHING,
+    e.PublicationRequested: Stage.PUBLISHING,
     e.BranchPublished: Stage.OPEN,
-    e.RoundBegan: Stage.FETCHING,
+    e.FeedbackStarted: Stage.FETCHING,
     e.BranchFetched: Stage.WORKING,
-    e.RepairBegan: Stage.REPAIRING,
-    e.RepairEnding: Stage.ENDING_REPAIR,
+    e.RepairStarted: Stage.REPAIRING,
+    e.RepairEndRequested: Stage.ENDING_REPAIR,
     e.RepairEnded: Stage.OPEN,
     e.IssueDropped: Stage.STOPPING,
     e.TrackStopped: Stage.CLEANING,
@@ -54,7 +54,7 @@ def fold(watch: Watch, event: e.Event) -> Watch:
             return replace(watch, skipped=skipped)
         case e.WatchIdled():
             return replace(watch, idle=True, scanned=False, rest=None)
-        case e.ScanWanted(since):
+        case e.ScanRequested(since):
             woken = replace(watch, idle=False, stale=True, rescan_at=None)
             return replace(woken, scans=watch.scans + 1, scans_since=since)
         case e.ScanFailed(error, retry_at):
@@ -64,7 +64,7 @@ def fold(watch: Watch, event: e.Event) -> Watch:
             return replace(watch, issues=issues, scanned=True, stale=False, scan_error="")
         case NotificationSent() | NotificationFailed():
             return replace(watch, outbox=watch.outbox.evolve(event))
-        case e.RestBegan():
+        case e.RestStarted():
             return replace(watch, rest=event, rests=watch.rests + 1)
         case e.RestEnded():
             return replace(watch, rest=None)
@@ -135,7 +135,7 @@ def note(issue: Issue, event: e.OfIssue) -> Issue:
             return replace(issue, failure=issue.progress.conclusion)
         case e.TryAllowed():
             return replace(issue, try_allowed=True)
-        case e.TryBegan():
+        case e.TryStarted():
             return replace(issue, tries=issue.tries + 1, try_allowed=False, order="restart")
         case e.CapMet():
             return replace(issue, order="stop")
@@ -165,13 +165,13 @@ def note_pull(issue: Issue, event: e.OfIssue) -> Issue:
             return replace(issue, pull=pull)
         case e.RemarkHeard(_, remark):
             return replace(issue, heard=(*issue.heard, remark.id), remarks=(*issue.remarks, remark))
-        case e.RoundBegan():
+        case e.FeedbackStarted():
             return replace(issue, rounds=issue.rounds + 1, feedback=issue.remarks, remarks=())
         case e.BranchFetched():
             return replace(issue, order="feedback")
-        case e.RepairBegan(_, until) if issue.pull:
+        case e.RepairStarted(_, until) if issue.pull:
             return replace(issue, repair_until=until, tried=(*issue.tried, issue.pull.head))
-        case e.RepairEnding(_, called_off):
+        case e.RepairEndRequested(_, called_off):
             return replace(issue, called_off=called_off)
         case e.RepairEnded() if issue.pull:
             tried = issue.tried[:-1] if issue.called_off else issue.tried + issue.progress.tried

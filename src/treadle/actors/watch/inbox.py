@@ -39,7 +39,7 @@ def consequences(watch: Watch, issue: Issue, item: Item, command: Settle) -> lis
         case ItemKind.STRANGER, Action.APPROVE | Action.ANSWER:
             return [e.IssueAllowed(number, by, sandboxed=command.action is Action.APPROVE)]
         case ItemKind.BRANCH, Action.APPROVE:
-            return [e.PublicationWanted(number)]
+            return [e.PublicationRequested(number)]
         case ItemKind.UNRESOLVED, Action.APPROVE:
             return [e.TryAllowed(number)]
         case ItemKind.FAULT, Action.REJECT if issue.stage in (Stage.STOPPING, Stage.CLEANING):

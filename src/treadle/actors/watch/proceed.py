@@ -51,14 +51,14 @@ def advance(watch: Watch, issue: Issue, now: Instant, *, capped: bool) -> list[e
         case Stage.UNPUSHED | Stage.OPEN if not (progress.conclusion or progress.repairing):
             return [e.WorkWentOn(number)]
         case Stage.UNPUSHED if watch.terms.push and not issue.dismissed:
-            return [e.PublicationWanted(number)]
+            return [e.PublicationRequested(number)]
         case Stage.OPEN if pull and pull.ci == "none" and issue.awaits_ci:
             awaited = issue.ci_wait is not None and issue.ci_wait.head == pull.head
             return [] if awaited else [e.CiAwaited(number, pull.head, now + CI_GRACE_SECONDS)]
         case Stage.REPAIRING if repair_is_over(issue):
-            return [e.RepairEnding(number)]
+            return [e.RepairEndRequested(number)]
         case Stage.REPAIRING if capped or watch.idle or "ci" in watch.skipped:
-            return [e.RepairEnding(number, called_off=True)]
+            return [e.RepairEndRequested(number, called_off=True)]
         case Stage.ENDING_REPAIR if not progress.repairing:
             return [e.RepairEnded(number)]
         case Stage.STOPPING if progress.at_rest:
@@ -73,7 +73,7 @@ def conclude(watch: Watch, issue: Issue) -> e.Event:
         return e.WorkPutOff(number)
     if conclusion.outcome is not Outcome.COMPLETE or issue.progress.unheard:
         return e.TryFailed(number)
-    return e.PublicationWanted(number) if watch.terms.push else e.BranchHeld(number)
+    return e.PublicationRequested(number) if watch.terms.push else e.BranchHeld(number)
 
 
 def repair_is_over(issue: Issue) -> bool:

@@ -10,7 +10,7 @@ from treadle.actors.outbox import Outbox
 from treadle.actors.track.settings import Settings
 from treadle.actors.track.values import Conclusion
 from treadle.actors.watch.board import Listing, Pull, Remark, Text
-from treadle.actors.watch.events import CiAwaited, RestBegan, Scope
+from treadle.actors.watch.events import CiAwaited, RestStarted, Scope
 from treadle.actors.watch.progress import Progress
 from treadle.actors.watch.terms import Terms
 
@@ -139,7 +139,7 @@ class Watch(Value, frozen=True):
     """A scan is wanted. Nothing begins before it, since it may show more urgent work."""
     scan_error: str = ""
     rescan_at: Instant | None = None
-    rest: RestBegan | None = None
+    rest: RestStarted | None = None
     issues: Mapping[int, Issue] = {}
     pick_ups: Mapping[int, int] = {}
     """An issue that is labelled anew gets a track with a new name."""

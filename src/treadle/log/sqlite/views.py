@@ -1,6 +1,6 @@
 """SQL views for people who query log.db. Their names and columns are public: only ever add."""
 
-RUN_BEGINNINGS = "'TrackRestarted', 'ErrandBegan'"
+RUN_BEGINNINGS = "'TrackRestarted', 'ErrandStarted'"
 
 
 def field(path: str, default: str = "NULL") -> str:

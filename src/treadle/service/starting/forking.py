@@ -98,7 +98,7 @@ def steps_of(tracks: Tracks, track: Track, iteration: int) -> tuple[Step, Step]:
                 began = began or record.time
             case e.TrackRestarted():
                 accepted.clear()
-            case e.ErrandBegan():  # It has a baseline of its own.
+            case e.ErrandStarted():  # It has a baseline of its own.
                 accepted, began = {}, 0.0
             case e.IterationStarted(number):
                 current = number

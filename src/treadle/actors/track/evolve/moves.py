@@ -51,8 +51,8 @@ def checkpoint_pushed(track: Track, event: e.CheckpointPushed) -> Track:
     return replace(track, checkpoint=event.checkpoint)
 
 
-@on(e.ChoreAsked)
-def chore_asked(track: Track, event: e.ChoreAsked) -> Track:
+@on(e.ChoreRequested)
+def chore_requested(track: Track, event: e.ChoreRequested) -> Track:
     return replace(track, chore=event.chore, chores=track.chores + 1)
 
 

@@ -72,8 +72,8 @@ def denials_settled(track: Track, event: e.DenialsSettled) -> Track:
     return replace(track, granted=granted, denied=(), tries=replace(track.tries, corrections=0))
 
 
-@on(e.ItemBlocked)
-def item_blocked(track: Track, event: e.ItemBlocked) -> Track:
+@on(e.PlanItemBlocked)
+def plan_item_blocked(track: Track, event: e.PlanItemBlocked) -> Track:
     phase = Shelving(event.key, event.title, event.summary, event.question)
     return replace(track, phase=phase, session=replace(track.session, retired=True))
 
@@ -92,8 +92,8 @@ def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
     )
 
 
-@on(e.ItemUnblocked)
-def item_unblocked(track: Track, event: e.ItemUnblocked) -> Track:
+@on(e.PlanItemUnblocked)
+def plan_item_unblocked(track: Track, event: e.PlanItemUnblocked) -> Track:
     blocked = (
         replace(one, answer=event.answer) if one.item == event.item else one
         for one in track.blocked

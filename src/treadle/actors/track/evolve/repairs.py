@@ -13,8 +13,8 @@ from treadle.actors.track.values import Conclusion, Outcome
 MAX_HISTORY = 50  # Superseded attempts are free, so nothing else bounds their number.
 
 
-@on(e.StoodBy)
-def stood_by(track: Track, event: e.StoodBy) -> Track:
+@on(e.TrackStoodBy)
+def track_stood_by(track: Track, event: e.TrackStoodBy) -> Track:
     return replace(track, phase=Ended(Conclusion(Outcome.COMPLETE, "CI gave it nothing to mend")))
 
 
@@ -37,8 +37,8 @@ def attempt_opened(track: Track, event: e.AttemptOpened) -> Track:
     return replace(track, repairs=replace(track.repairs, number=event.number, attempt=attempt))
 
 
-@on(e.RepairWants)
-def repair_wants(track: Track, event: e.RepairWants) -> Track:
+@on(e.RepairAsked)
+def repair_asked(track: Track, event: e.RepairAsked) -> Track:
     attempt = replace(_attempt(track), step=event.step, want=event.want, answer=None)
     track = replace(track, repairs=replace(track.repairs, attempt=attempt))
     return track if isinstance(event.want, errands.Work) else replace(track, errand=None)
@@ -50,8 +50,8 @@ def repair_answered(track: Track, event: e.RepairAnswered) -> Track:
     return replace(track, repairs=replace(track.repairs, attempt=attempt))
 
 
-@on(e.ErrandBegan)
-def errand_began(track: Track, event: e.ErrandBegan) -> Track:
+@on(e.ErrandStarted)
+def errand_started(track: Track, event: e.ErrandStarted) -> Track:
     """The loop begins again with whole limits, and the red commit is the guard's baseline."""
     repairs = replace(track.repairs, attempt=replace(_attempt(track), dispatched=True))
     return replace(afresh(track), repairs=repairs, errand=event.evidence, origin=None)

@@ -31,8 +31,8 @@ def tree_recorded(track: Track, event: e.TreeRecorded) -> Track:
     return replace(track, phase=phase, tree=event.tree, claim=event.claim, standing=event.standing)
 
 
-@on(e.JudgesSwapped)
-def judges_swapped(track: Track, event: e.JudgesSwapped) -> Track:
+@on(e.SuspectsSwapped)
+def suspects_swapped(track: Track, event: e.SuspectsSwapped) -> Track:
     return replace(track, phase=replace(_round(track), opened=True, suspects=event.suspects))
 
 
