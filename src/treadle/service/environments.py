@@ -26,8 +26,12 @@ def path_of_machine(home: Home) -> Path:
 
 
 def in_force(home: Home, assignment: Assignment) -> Path:
-    own = path_of(home, assignment)
-    return path_of_machine(home) if assignment.anywhere and not own.exists() else own
+    """A claimed track has the first that is here: its own, its watch's, or the machine's."""
+    own, source = path_of(home, assignment), assignment.anywhere
+    if source is None:
+        return own
+    watch = [path_of_watch(home, source.github.lower())] if source.github else []
+    return next(filter(Path.exists, [own, *watch]), path_of_machine(home))
 
 
 def path_of_watch(home: Home, name: str) -> Path:
