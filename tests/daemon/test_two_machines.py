@@ -5,12 +5,17 @@ import json
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import psutil
 import pytest
+import trio
 
+from tests.mcp.caller import calling
+from tests.support.postgres import PASSWORD
 from tests.support.project import NAME
+from tests.support.web import Web
 from tests.watches.watching import Watching
 
 heavy = pytest.mark.heavy
@@ -99,18 +104,27 @@ def test_the_same_path_on_another_machine_is_another_workspace(project, other):
     assert Path(project.status("apart")["workspace"]).exists()
 
 
-@heavy
-def test_one_host_runs_a_watch_and_gives_way_to_the_machine_with_a_branch(project, github, other):
-    def runners():
-        return [host["pid"] for host in hosts(other) if host["watches"]]
-
-    flags = ("--push", "--copy", ".env")  # Files to copy keep a track on its machine.
-    watching = Watching(project, github)
-    second = copy.copy(watching)
+@pytest.fixture
+def watchers(project, github, other):
+    """A watch for each machine to start, in a clone of its own."""
+    first = Watching(project, github)
+    second = copy.copy(first)
     second.project = other
     other.root = project.root.with_name("clone")
     shutil.copytree(project.root, other.root)
     other.environment |= github.environment
+    return first, second
+
+
+@heavy
+def test_one_host_runs_a_watch_and_gives_way_to_the_machine_with_a_branch(
+    project, github, other, watchers
+):
+    def runners():
+        return [host["pid"] for host in hosts(other) if host["watches"]]
+
+    flags = ("--push", "--copy", ".env")  # Files to copy keep a track on its machine.
+    watching, second = watchers
     project.agent("gate busy; touch resolved; claim COMPLETE")
     watching.start(*flags)
     watching.issue()
@@ -127,3 +141,96 @@ def test_one_host_runs_a_watch_and_gives_way_to_the_machine_with_a_branch(projec
     project.wait_until(lambda: github.pulls)
     assert len(github.pulls) == 1
     assert len(runners()) == 1
+
+
+@heavy
+def test_a_watchs_track_moves_to_the_watchs_environment_there_and_is_published(
+    project, github, other, watchers
+):
+    watching, second = watchers
+    project.agent('gate "$SHELL_OF"; touch "$SHELL_OF"; claim COMPLETE')
+    watching.start("--push", env={"SHELL_OF": "first"})
+    watching.issue()
+    project.reached("first")
+    second.start("--push", env={"SHELL_OF": "second"})
+    os.kill(frozen := project.daemon_pid(), signal.SIGSTOP)
+    project.reached("second")
+    os.kill(frozen, signal.SIGCONT)
+    project.open("first")
+    project.open("second")
+    project.wait_until(lambda: github.pulls)
+    assert (len(github.pulls), second.files()) == (1, {"second"})
+
+
+@heavy
+def test_each_machine_keeps_its_own_address_under_the_watchs_webhook_name(github, watchers):
+    urls = [f"{github.environment['GITHUB_API_URL']}/{path}" for path in ("one", "two")]
+    for watching, url in zip(watchers, urls, strict=True):
+        watching.start("--notify-webhook", url)
+    first, second = (watching.project.home / "webhooks" for watching in watchers)
+    [named] = first.iterdir()
+    assert [named.read_text(), (second / named.name).read_text()] == urls
+
+
+@heavy
+def test_the_page_follows_and_steers_a_track_of_another_machine(project, other, postgres):
+    project.agent("touch work; gate busy; echo 'Which?'; claim BLOCKED")
+    project.detach("--worktree")
+    project.reached("busy")
+    machine, path = other.status()["machine"], f"/tracks/{NAME}"
+    web = Web(other).sign_in()
+    assert f"on {machine}" in web.get("/").text
+    assert machine in web.get(f"{path}/diff").text
+    assert machine in web.post(f"{path}/settings", checks="true").text
+    assert web.post(f"{path}/settings", max_turns="77").status_code == 303
+    assert other.status()["limits"]["turns"] == 77
+
+    with web.client.stream("GET", f"{path}/events") as stream:
+        lines = stream.iter_lines()
+        project.kill_daemon()
+        assert any("waits for its host" in line for line in lines)
+        project.open("busy")
+        project.start_daemon()
+        assert any("needs you" in line for line in lines)
+        with postgres.away():
+            list(lines)
+            refusal = web.get("/")
+    assert refusal.status_code == 503
+    project.agent("claim COMPLETE")
+    assert web.post(f"/inbox/{NAME}.1/answer", text="That one.").status_code in (200, 303)
+    other.wait_until(lambda: other.status()["outcome"] == "complete")
+    assert "/promote" not in web.get(path).text
+    web.client.close()
+    assert "Traceback" not in web.command.err
+    assert PASSWORD not in refusal.text + web.command.err
+    assert not other.daemon_pid()
+
+
+@heavy
+def test_an_agent_reads_and_stops_a_track_of_another_machine_over_mcp(project, other):
+    async def steer():
+        async with calling(other, "--allow-write") as caller:
+            [listed] = (await caller.call("tracks"))["tracks"]
+            assert listed["elsewhere"] and listed["machine"]
+            await caller.call("why", name=NAME)
+            assert (await caller.call("log", name=NAME))["events"]
+            assert (await caller.call("say", name=NAME, text="Hello"))["changed"]
+            assert (await caller.call("stop", name=NAME, now=True))["track"]["outcome"] == "stopped"
+
+    project.agent("gate busy")
+    project.detach()
+    project.reached("busy")
+    trio.run(steer)
+    assert not other.daemon_pid()
+
+
+@heavy
+def test_a_usage_limit_holds_only_the_machine_that_met_it(project, other):
+    limit = f"Claude AI usage limit reached|{int(time.time()) + 86400}"
+    project.agent(f'[ "$TREADLE_TRACK" = {NAME} ] && echo "{limit}" && exit 1; claim COMPLETE')
+    project.detach("--worktree")
+    other.wait_until(lambda: other.status()["wake_at"])
+    project.detach("--worktree", name="beside")
+    other.run("--worktree", "--name", "afar")
+    other.wait_until(lambda: other.status("beside")["wake_at"])
+    assert (other.status("afar")["outcome"], len(project.prompts())) == ("complete", 2)

@@ -9,7 +9,7 @@ from treadle.actors.base import Instant
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip, counted, headline
 from treadle.text.redaction import strip_controls
-from treadle.views.status import Status, moment
+from treadle.views.status import Status, awaiting_host, moment
 
 LOADER = PackageLoader("treadle.pages")
 
@@ -39,7 +39,7 @@ def environment() -> Environment:
     templates.filters.update(
         clip=clip, headline=headline, duration=format_duration, when=when, number="{:,}".format
     )
-    templates.filters.update(counted=counted)
+    templates.filters.update(counted=counted, awaiting_host=awaiting_host)
     templates.tests.update(stranded=stranded)
     return templates
 

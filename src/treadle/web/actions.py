@@ -107,7 +107,8 @@ def stop(asked: Asked) -> Done:
 def resume(asked: Asked) -> Done:
     """A track that has no host goes to the daemon, since there is no terminal here to host it."""
     owner = asked.tracks.owner_at_work(asked.name)
-    stays = (owner and owner.responsive) or asked.tracks.get(asked.name).settings.detach
+    status = asked.tracks.status(asked.tracks.get(asked.name))
+    stays = (owner and owner.responsive) or status.detached or status.elsewhere
     changes = edited(asked) | ({} if stays else {"detach": True})
     command = m.Resume(changes, asked.form.switch("force"), asked.by)
     admission.revive(asked.tracks, asked.name, command, os.environ, asked.key)

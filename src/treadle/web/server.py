@@ -13,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from treadle.errors import TreadleError
+from treadle.log.store import LogError
 from treadle.web import posts, views
 from treadle.web.access import Access
 from treadle.web.context import Served, notice
@@ -36,6 +37,8 @@ def application(served: Served, access: Access, origins: Origins) -> Starlette:
 async def explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return notice(request, error.status_code, error.detail)
+    if isinstance(error, LogError):
+        return notice(request, 503, str(error))
     return notice(request, posts.REFUSED if request.method == "POST" else 404, str(error))
 
 

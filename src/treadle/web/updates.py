@@ -11,6 +11,8 @@ from hashlib import blake2b
 
 import trio
 
+from treadle.log.store import LogError
+
 PART = "<!--part-->"  # Escaping keeps anyone's text from holding it.
 POLL_SECONDS = 0.2
 STALE_SECONDS = 2  # Between looks while the log stands still.
@@ -34,6 +36,12 @@ class Updates:
         return self
 
     async def __anext__(self) -> str:
+        try:
+            return await self._next()
+        except LogError:  # The browser then says that it has lost touch, and tries again.
+            raise StopAsyncIteration from None
+
+    async def _next(self) -> str:
         while True:
             await trio.sleep_until(self._rested_at)
             began, position = trio.current_time(), await self._head()

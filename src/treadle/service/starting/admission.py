@@ -176,31 +176,34 @@ def revive(
         if tracks.commanded(name, key):
             return False
         require_free(tracks, track)
+        changes = vetted(tracks, track, command.changes, environment)
         if (status := tracks.status(track)).elsewhere:
-            return tracks.command(name, from_afar(tracks, status, command), key)
-        changes = vet_changes(tracks.home, track, command.changes, environment)
-        if changes.get("detach", track.settings.detach):
+            if not status.detached and not status.hosted:
+                tracks.local(name, "give it a host")
+        elif changes.get("detach", track.settings.detach):
             hand_over(tracks, track, environment, afresh="detach" in changes)
         return tracks.command(name, replace(command, changes=changes), key)
-
-
-def from_afar(tracks: Tracks, status: Status, command: Resume | Restart) -> Resume | Restart:
-    """Another machine can change only limits, since nothing else can be vetted from there."""
-    recorded = asdict(tracks.get(status.name).settings)
-    changes = {key: value for key, value in command.changes.items() if value != recorded.get(key)}
-    if others := [one.flag for one in OPTIONS if one.key in changes.keys() - LIMITS]:
-        tracks.local(status.name, f"change {', '.join(others)}")
-    if not status.detached and not status.hosted:
-        tracks.local(status.name, "give it a host")
-    return replace(command, changes=changes)
 
 
 def change(
     tracks: Tracks, name: str, command: Change, environment: Mapping[str, str], key: str | None
 ) -> bool:
     """Record new settings, if the track could go on with them. It is not resumed."""
-    changes = vet_changes(tracks.home, tracks.get(name), command.changes, environment)
+    changes = vetted(tracks, tracks.get(name), command.changes, environment)
     return tracks.command(name, replace(command, changes=changes), key)
+
+
+def vetted(
+    tracks: Tracks, track: Track, flags: config.Layer, environment: Mapping[str, str]
+) -> config.Layer:
+    """Another machine can change only limits, since nothing else can be vetted from there."""
+    if tracks.is_here(track.assignment.machine):
+        return vet_changes(tracks.home, track, flags, environment)
+    recorded = asdict(track.settings)
+    changes = {key: value for key, value in flags.items() if value != recorded.get(key)}
+    if others := [one.flag for one in OPTIONS if one.key in changes.keys() - LIMITS]:
+        tracks.local(track.name, f"change {', '.join(others)}")
+    return changes
 
 
 def say(
