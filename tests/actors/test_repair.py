@@ -105,7 +105,7 @@ def test_a_red_commit_gets_one_attempt_however_often_it_is_seen():
     for _ in range(3):
         story.see(RED)
     assert "    1 failed: test_totals" in story.prompt
-    assert (len(story.repairs), story.status.repair.attempts_used) == (1, 1)
+    assert (len(story.repairs), story.status.repair.attempts) == (1, 1)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_persons_work_goes_first_and_a_green_rerun_meanwhile_is_free():
     assert "Rename it." in story.prompt
     assert "test_totals" not in story.prompt
     story.see(ci("red", "passed", "passed"))
-    assert (story.results, story.status.repair.attempts_used) == (["superseded"], 0)
+    assert (story.results, story.status.repair.attempts) == (["superseded"], 0)
 
 
 def test_nothing_is_sent_once_the_deadline_has_passed_though_its_timer_is_late():

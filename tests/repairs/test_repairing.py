@@ -31,7 +31,7 @@ def test_a_red_commit_gets_one_repair_and_goes_green(project, github, branch):
     assert (project.git("rev-parse", "HEAD"), project.git("status", "-s")) == (red, "?? draft")
     status = project.status(NAME)
     assert (status["state"], status["inbox"]) == ("waiting", [])
-    assert (status["repair"]["attempts_used"], status["repair"]["push"]) == (1, True)
+    assert (status["repair"]["attempts"], status["repair"]["push"]) == (1, True)
     assert "Repair ended as green" in project.treadle("log", NAME).out
     assert "repair is in force" in project.treadle("gc").out
     assert branch.worktree.exists()
@@ -104,7 +104,7 @@ def test_jobs_that_never_ran_cost_no_turn_until_they_do(project, github, branch)
 
     github.rerun(github.run_of(red))
     assert branch.results(2) == ["unrepairable", "green"]
-    assert (branch.status()["attempts_used"], project.inbox()) == (1, [])
+    assert (branch.status()["attempts"], project.inbox()) == (1, [])
 
 
 def test_a_flaky_job_is_run_again_and_nothing_is_sent(project, github, branch):
@@ -112,7 +112,7 @@ def test_a_flaky_job_is_run_again_and_nothing_is_sent(project, github, branch):
     red = branch.break_ci({"fixed": ""})
     branch.enable("--push", "--rerun-flaky")
     assert branch.results() == ["superseded"]
-    assert (project.prompts(), branch.tip, branch.status()["attempts_used"]) == ([], red, 0)
+    assert (project.prompts(), branch.tip, branch.status()["attempts"]) == ([], red, 0)
     assert len(github.asked("POST .*/rerun-failed-jobs")) == 1
 
 
@@ -210,7 +210,7 @@ def test_looking_at_a_track_asks_nothing_of_github(project, github, branch):
     branch.enable("--poll-interval", "1h")
     project.wait_until(lambda: github.asked("/status"))
     asked = len(github.requests)
-    assert (project.status(NAME)["phase"], branch.status()["attempts_used"]) == ("watching CI", 0)
+    assert (project.status(NAME)["phase"], branch.status()["attempts"]) == ("watching CI", 0)
     assert (len(github.requests), project.prompts()) == (asked, [])
 
 

@@ -19,7 +19,7 @@ def shown(*events, hosted=True):
 def test_only_a_scan_that_succeeded_shows_a_clear_board():
     status, text = shown(e.BoardChanged())
     assert "The board is clear" in text
-    assert status.next_scan.timestamp() == 1200
+    assert status.next_scan_at.timestamp() == 1200
     assert "clear" not in shown()[1]
     _, text = shown(e.BoardChanged(), e.ScanFailed("GitHub is away."))
     assert "The last scan failed: GitHub is away." in text
@@ -28,7 +28,7 @@ def test_only_a_scan_that_succeeded_shows_a_clear_board():
 
 def test_no_scan_is_promised_without_a_daemon():
     status, text = shown(e.BoardChanged(), hosted=False)
-    assert status.next_scan is None
+    assert status.next_scan_at is None
     assert "treadle daemon start" in text
 
 

@@ -112,7 +112,7 @@ def standing(track: Track, status: Status) -> str:
 
 
 def repair_standing(status: Status, repair: RepairStatus) -> str:
-    used = f"{repair.attempts_used} of {counted(repair.attempts, 'attempt')} used"
+    used = f"{repair.attempts} of {counted(repair.max_attempts, 'attempt')} used"
     if not repair.active:
         return f"no longer repairs {repair.branch} ({used}). {repair.doing}"
     if status.outcome and status.state == "needs_you" and status.inbox:

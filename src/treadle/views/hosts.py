@@ -23,7 +23,7 @@ class HostStatus(Value, frozen=True):
     here: bool
     pid: int
     alive: bool
-    renewed: datetime | None
+    renewed_at: datetime | None
     """When it last renewed its lease, by the database's clock. None with SQLite."""
     max_running: int | None
     """None unless it is a daemon."""

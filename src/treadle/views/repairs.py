@@ -1,10 +1,11 @@
 """Where a track's CI repair stands."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from treadle.actors import errands
 from treadle.actors.base import Value
 from treadle.actors.track.state import Repairs
+from treadle.views.moments import moment
 
 
 class RepairStatus(Value, frozen=True):
@@ -14,9 +15,9 @@ class RepairStatus(Value, frozen=True):
     doing: str
     github: str
     branch: str
-    attempts_used: int
     attempts: int
-    deadline: datetime
+    max_attempts: int
+    ends_at: datetime
     push: bool
     rerun_flaky: bool
     history: tuple[str, ...]
@@ -34,7 +35,7 @@ def repair_status(repairs: Repairs) -> RepairStatus | None:
         mandate.branch,
         repairs.used + bool(attempt and attempt.dispatched),
         mandate.attempts,
-        datetime.fromtimestamp(mandate.until, UTC),
+        moment(mandate.until),
         mandate.push,
         mandate.rerun_flaky,
         repairs.history,

@@ -1,11 +1,11 @@
 """Where a track stands. `Status` is what `treadle status --json` prints."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Instant, Value
+from treadle.actors.base import Value
 from treadle.actors.inbox import ItemKind
 from treadle.actors.owner import Machine
 from treadle.actors.promotion.events import Promoted
@@ -28,6 +28,7 @@ from treadle.actors.track.values import Halt, Outcome
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.views.inbox import InboxItem, inbox_of
+from treadle.views.moments import moment
 from treadle.views.repairs import RepairStatus, doing, repair_status
 
 State = Literal["running", "waiting", "needs_you", "paused", "ended"]
@@ -219,10 +220,6 @@ def items_of(track: Track) -> Items | None:
     return Items(
         standing.ticks.count("1"), len(standing.ticks), headline(item.title) if item else None
     )
-
-
-def moment(instant: Instant) -> datetime:
-    return datetime.fromtimestamp(instant, UTC)
 
 
 def state_of(track: Track) -> State:

@@ -51,12 +51,12 @@ class WatchStatus(Value, frozen=True):
     state: Literal["active", "watching", "idle"]
     every_seconds: float
     hosted: bool
-    next_scan: datetime | None
+    next_scan_at: datetime | None
     scanned: bool
     """Whether the board is known to be as shown."""
     scan_error: str | None
-    resting_for: str | None
-    resting_until: datetime | None
+    rest_reason: str | None
+    rest_ends_at: datetime | None
     push: bool
     skipped: tuple[str, ...]
     roles: tuple[str, ...]
@@ -72,7 +72,7 @@ class WatchStatus(Value, frozen=True):
 def watch_status(watch: Watch, now: Instant, *, hosted: bool) -> WatchStatus:
     terms, rest = watch.terms, watch.rest
     today = watch.spent_on(day_of(terms, now))
-    next_scan = watch.rescan_at or now + (watch.scans_since - now) % watch.pace
+    next_scan_at = watch.rescan_at or now + (watch.scans_since - now) % watch.pace
     return WatchStatus(
         github=terms.github,
         repository=terms.repository,
@@ -80,11 +80,11 @@ def watch_status(watch: Watch, now: Instant, *, hosted: bool) -> WatchStatus:
         state=watch.mode,
         every_seconds=watch.every,
         hosted=hosted,
-        next_scan=moment(next_scan) if hosted and not watch.idle else None,
+        next_scan_at=moment(next_scan_at) if hosted and not watch.idle else None,
         scanned=watch.informed,
         scan_error=watch.scan_error or None,
-        resting_for=rest.reason if rest else None,
-        resting_until=moment(rest.until) if rest else None,
+        rest_reason=rest.reason if rest else None,
+        rest_ends_at=moment(rest.until) if rest else None,
         push=terms.push,
         skipped=watch.skipped,
         roles=tuple(role.name for role in terms.roles),

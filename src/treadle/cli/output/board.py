@@ -43,19 +43,19 @@ def summary(status: WatchStatus) -> Iterator[Line]:
     yield from note(
         "plain", f"Today: {status.tracks_today}/{status.daily_tracks} tracks · {tokens} tokens"
     )
-    if status.resting_until:
-        left = format_duration(status.resting_until.timestamp() - time.time())
-        yield from note("warning", f"No work begins for {left}: {status.resting_for}.")
+    if status.rest_ends_at:
+        left = format_duration(status.rest_ends_at.timestamp() - time.time())
+        yield from note("warning", f"No work begins for {left}: {status.rest_reason}.")
     if status.scan_error:
         yield from note("bad", f"The last scan failed: {status.scan_error}")
         yield from note("bad", "The board may hold more than is shown.")
     if status.state == "idle":
         yield from note("plain", "It does not scan. To go on: treadle watch say go")
-    elif not status.next_scan:
+    elif not status.next_scan_at:
         yield from note("warning", "No daemon is scanning. To go on: treadle daemon start")
     elif status.scanned or status.scan_error:
-        left = format_duration(status.next_scan.timestamp() - time.time())
-        yield from note("plain", f"Next scan in {left}, at {status.next_scan.astimezone():%X}.")
+        left = format_duration(status.next_scan_at.timestamp() - time.time())
+        yield from note("plain", f"Next scan in {left}, at {status.next_scan_at.astimezone():%X}.")
     else:
         yield from note("plain", "Scanning now.")
 

@@ -82,10 +82,10 @@ def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None
 def repair(
     status: RepairStatus, now: float | None = None, *, latest: bool = True
 ) -> Iterator[Line]:
-    left = format_duration(max(0, round(status.deadline.timestamp() - (now or time.time()))))
+    left = format_duration(max(0, round(status.ends_at.timestamp() - (now or time.time()))))
     terms = [f"{left} left", "may push" if status.push else "pushes only what you approve"]
     figures = [
-        f"{status.attempts_used}/{status.attempts} attempts",
+        f"{status.attempts}/{status.max_attempts} attempts",
         *(terms if status.active else [status.doing]),
     ]
     yield Line("plain", f"  Repair of {status.branch} in {status.github}: {' · '.join(figures)}")

@@ -70,7 +70,7 @@ def listing(tracks: Tracks) -> list[HostStatus]:
             here=tracks.is_here(card.host.machine),
             pid=card.host.pid,
             alive=alive,
-            renewed=renewed,
+            renewed_at=renewed,
             max_running=card.max_running,
             running=sum(map(holds_slot, map(tracks.get, held(card, TRACK)))),
             agents=card.agents,

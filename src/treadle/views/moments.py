@@ -1,0 +1,13 @@
+"""Time in public JSON.
+
+A moment is RFC 3339, and is named `time` or `..._at`. A duration is named `seconds` or
+`..._seconds`.
+"""
+
+from datetime import UTC, datetime
+
+from treadle.actors.base import Instant
+
+
+def moment(instant: Instant) -> datetime:
+    return datetime.fromtimestamp(instant, UTC)
