@@ -3,7 +3,7 @@
 import pytest
 
 from tests.actors.story import Story
-from treadle.actors.checks import Check, Command, Judge
+from treadle.actors.checks import Check, Command, Query
 from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import Halt, Suspects
@@ -27,7 +27,7 @@ def held():
 
 
 def test_changed_tests_that_the_pass_does_not_need_bother_no_one():
-    story = weakened(Check("review", Judge("Is it tidy?")))
+    story = weakened(Check("review", Query("judge", "Is it tidy?")))
     story.failing_when_swapped.clear()
     story.checks_run.clear()
     story.claim("COMPLETE")

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from treadle.actors.checks import Check, Command, Judge, Reports
+from treadle.actors.checks import Check, Command, Query, Reports
 from treadle.checks.harness import Harness, load_harness
 from treadle.errors import TreadleError
 
@@ -20,8 +20,8 @@ MANIFEST = {
 CHECKS = (
     Check("unit", Command("pytest")),
     Check("scan", Reports(("scan.json",), format="sarif")),
-    Check("review", Judge("Is it tidy?"), "final"),
-    Check("hint", Judge("Why?"), "recovery"),
+    Check("review", Query("judge", "Is it tidy?"), "final"),
+    Check("hint", Query("judge", "Why?"), "recovery"),
 )
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tests.support.waiting import wait_until
 from treadle.actors.agent import Agent
-from treadle.actors.checks import Check, Judge, Reports
+from treadle.actors.checks import Check, Query, Reports
 from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.settings import Assignment
 from treadle.process.launcher import open_launcher
@@ -19,7 +19,7 @@ from treadle.service.home import Home
 
 PASSING = '<testsuite><testcase name="adds"/></testsuite>'
 FAILING = '<testsuite><testcase name="adds"><failure/></testcase></testsuite>'
-JUDGE = Judge("Is it tidy?")
+JUDGE = Query("judge", "Is it tidy?")
 
 
 class Bench:

@@ -1,6 +1,6 @@
 """The kinds of check, and what running one gives."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from treadle.actors.base import Tagged, Value
 
@@ -8,6 +8,7 @@ from treadle.actors.base import Tagged, Value
 class Command(Tagged, frozen=True):
     """Passes on exit 0."""
 
+    kind: ClassVar[str] = "command"
     command: str
 
 
@@ -17,16 +18,21 @@ Format = Literal["junit-xml", "sarif"]
 class Reports(Tagged, frozen=True):
     """Passes on what its report files say, if they are fresh. A command may write them."""
 
+    kind: ClassVar[str] = "files"
     files: tuple[str, ...]
     command: str | None = None
     format: Format | None = None
     """What the files must be, if that was declared."""
 
 
-class Judge(Tagged, frozen=True):
-    """Passes on the word of the agent, asked in a fresh session."""
+class Query(Tagged, frozen=True):
+    """Any check that is declared by one key and its text, such as `judge = "Is it tidy?"`."""
 
-    prompt: str
+    kind: str
+    text: str
+
+
+Source = Command | Reports | Query
 
 
 Role = Literal["regular", "final", "recovery"]
@@ -34,12 +40,12 @@ Role = Literal["regular", "final", "recovery"]
 
 class Check(Value, frozen=True):
     name: str
-    source: Command | Reports | Judge
+    source: Source
     role: Role = "regular"
 
     @property
     def command(self) -> str | None:
-        return None if isinstance(self.source, Judge) else self.source.command
+        return None if isinstance(self.source, Query) else self.source.command
 
 
 class CheckResult(Value, frozen=True):

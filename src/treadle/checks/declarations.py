@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from treadle.actors.checks import Check, Command, Format, Judge, Reports, Role
+from treadle.actors.checks import Check, Command, Format, Query, Reports, Role, Source
+from treadle.checks.kinds import KINDS
 from treadle.errors import TreadleError
 from treadle.text.values import fields, from_json, named, text, texts, within
 
@@ -18,7 +19,6 @@ ROLES: Mapping[str, Role] = {
     "stuck-recovery": "recovery",
 }
 FORMATS: Mapping[str, Format] = {"junit-xml": "junit-xml", "junit": "junit-xml", "sarif": "sarif"}
-SOURCE_KEYS = ("command", "files", "judge")
 SENSOR_KEYS = ("source", "role", "output", "category")
 
 
@@ -36,38 +36,43 @@ def _listed(number: int, entry: object) -> Check:
     if not isinstance(entry, Mapping):
         return Check(text(entry), Command(text(entry)))
     with within(f"check {number}"):
-        table = fields(entry, ("name", *SOURCE_KEYS, "role"))
+        table = fields(entry, ("name", *KINDS, "role"))
         with within('"name"'):
             name = text(table.pop("name", None))
     return _declared(name, table)
 
 
 def _declared(name: str, value: object) -> Check:
-    if name.lower() in (*SOURCE_KEYS, "role") and not isinstance(value, Mapping):
+    if name.lower() in (*KINDS, "role") and not isinstance(value, Mapping):
         raise ValueError(f'"{name}" belongs to no check. Put it under a heading [checks.NAME]')
     with within(f'check "{name}"'):
         table = {"command": value} if isinstance(value, str) else value
-        given = fields(table, (*SOURCE_KEYS, "role"))
+        given = fields(table, (*KINDS, "role"))
         return Check(name, _source(given), _role(given.get("role", "regular")))
 
 
-def _source(given: Mapping[str, Any]) -> Command | Reports | Judge:
+def _source(given: Mapping[str, Any]) -> Source:
     def words(key: str) -> str:
         with within(f'"{key}"'):
             return text(given[key])
 
-    match [key for key in SOURCE_KEYS if key in given]:
+    match [key for key in KINDS if key in given]:
         case ["command"]:
             return Command(words("command"))
         case ["files"]:
             return Reports(_globs(given["files"]))
         case ["command", "files"]:
             return Reports(_globs(given["files"]), words("command"))
-        case ["judge"]:
-            return Judge(words("judge"))
+        case [kind]:
+            return Query(kind, words(kind))
         case []:
-            raise ValueError('it has nothing to run. Give "command", "files" or "judge"')
-    raise ValueError('a judge cannot have "command" or "files" too. Make two checks')
+            raise ValueError(f"it has nothing to run. Give {_either(KINDS)}")
+    *others, kind = (key for key in KINDS if key in given)
+    raise ValueError(f"a {kind} cannot have {_either(others)} too. Make two checks")
+
+
+def _either(keys: Iterable[str]) -> str:
+    return " or ".join(", ".join(f'"{key}"' for key in keys).rsplit(", ", 1))
 
 
 def _globs(value: object) -> tuple[str, ...]:
@@ -93,7 +98,7 @@ def read_sensor(name: str, value: object, focuses: Mapping[str, str]) -> Check:
         given = fields(sensor.get("source"), ("command", "files", "focus"))
         if not given or ("focus" in given and len(given) > 1):
             raise ValueError('give one of "command", "files" and "focus"')
-        source = Judge(_prompt(given["focus"], focuses)) if "focus" in given else _source(given)
+        source = _source({"judge": _prompt(given["focus"], focuses)} if "focus" in given else given)
     with within('"output"'):
         output = fields(sensor.get("output", {}), ("format", "channel", "path"))
     if isinstance(source, Reports):
@@ -149,7 +154,7 @@ def _as_sensor(check: Check) -> dict[str, object]:
     match check.source:
         case Reports(files=files, format=declared):
             source["files"], output["format"] = files, declared
-        case Judge(prompt=prompt):
+        case Query("judge", prompt):
             source["focus"] = {"prompt": prompt}
     return {"source": source, "role": check.role, "output": output}
 

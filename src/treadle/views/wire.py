@@ -11,7 +11,7 @@ from hashlib import blake2b
 import msgspec
 
 from treadle.actors.base import Instant
-from treadle.actors.checks import Check, CheckResult, Command, Judge, Reports
+from treadle.actors.checks import Check, CheckResult, Command, Query, Reports
 from treadle.actors.inbox import CHOICES, Action, Item, ItemKind
 from treadle.actors.session.events import TurnFinished
 from treadle.actors.track import events as e
@@ -26,7 +26,7 @@ SET_UP_ERROR = 1
 NOBODY = "nobody"
 """Who rejects an item in a run that does not pause for it."""
 
-KINDS = {Command: "command", Reports: "files", Judge: "focus"}
+KINDS = {Command: "command", Reports: "files", Query: "focus"}
 ROLES = {"final": "convergence-verifier", "recovery": "stuck-recovery"}
 BUDGETS = {
     Outcome.MAX_ITERATIONS: "turns",

@@ -6,7 +6,7 @@ as they were, and closes by restoring the agent's.
 
 from collections.abc import Iterable
 
-from treadle.actors.checks import Check, CheckResult, Judge
+from treadle.actors.checks import Check, CheckResult, Query
 from treadle.actors.claims import Claim
 from treadle.actors.track import contract, moving, verdicts
 from treadle.actors.track import events as e
@@ -42,7 +42,7 @@ def due(track: Track, checking: Checking) -> Iterable[Check]:
         case Purpose.GUARD if checking.suspects:
             spared = checking.suspects.unaffected
             checks = having("regular") + having("final")
-            runnable = (check for check in checks if not isinstance(check.source, Judge))
+            runnable = (check for check in checks if not isinstance(check.source, Query))
             return [check for check in runnable if check.command not in spared]
         case Purpose.GUARD | Purpose.DRAFT:
             return []

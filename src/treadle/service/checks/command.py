@@ -8,7 +8,7 @@ from treadle.process.launcher import Spec
 from treadle.service.checks.trial import OUTPUT_CHARACTERS, Finding, Trial
 
 
-async def run_command(trial: Trial, source: Command) -> Finding:
+async def run(trial: Trial, source: Command) -> Finding:
     site, job, seconds = trial.site, trial.job, trial.seconds
     if not trial.effect.interrupt:
         job.allow(START, seconds)

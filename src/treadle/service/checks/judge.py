@@ -3,7 +3,7 @@
 import trio
 from msgspec.structs import replace
 
-from treadle.actors.checks import Judge
+from treadle.actors.checks import Query
 from treadle.actors.session.pending import Conduct
 from treadle.actors.track import prompts
 from treadle.actors.turns import Bounds, Ending, TurnRequest, TurnResult
@@ -15,7 +15,7 @@ from treadle.text.excerpts import clip
 MEDDLED = "The judge changed files, so its verdict is void. They were put back; its tree is {ref}."
 
 
-async def ask_judge(trial: Trial, source: Judge) -> Finding:
+async def run(trial: Trial, source: Query) -> Finding:
     before = await trio.to_thread.run_sync(tree_when, trial, "before")
     result = await take_turn(trial, source)
     await trial.job.end()
@@ -27,7 +27,7 @@ async def ask_judge(trial: Trial, source: Judge) -> Finding:
     return found._replace(gist=found.summary)
 
 
-async def take_turn(trial: Trial, source: Judge) -> TurnResult:
+async def take_turn(trial: Trial, source: Query) -> TurnResult:
     site, assignment, effect = trial.site, trial.assignment, trial.effect
     # Nobody hears a judge's questions, so it would wait for an answer until its timeout.
     asks = effect.agent.permissions == "ask"
@@ -39,7 +39,7 @@ async def take_turn(trial: Trial, source: Judge) -> TurnResult:
         number=effect.turn,
         agent=replace(effect.agent, permissions="deny") if asks else effect.agent,
         folder=assignment.folder,
-        prompt=prompts.judge(assignment.task, source.prompt, effect.origin, effect.tree),
+        prompt=prompts.judge(assignment.task, source.text, effect.origin, effect.tree),
         containment=effect.containment,
     )
     bounds = Bounds(0, trial.seconds, effect.interrupt)

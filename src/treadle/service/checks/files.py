@@ -1,0 +1,131 @@
+"""A check that is judged by its report files, which must be fresh."""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+
+from treadle.actors.checks import Command, Reports
+from treadle.checks.reports import Judged, judge_reports, matching, shown
+from treadle.service.checks import command
+from treadle.service.checks.trial import OUTPUT_CHARACTERS, Finding, Trial
+from treadle.text.excerpts import excerpt, listed
+from treadle.workspace import paths
+from treadle.workspace.git import Git
+
+
+async def run(trial: Trial, source: Reports) -> Finding:
+    if source.command is None:
+        judged = await trio.to_thread.run_sync(judge_found, trial, source)
+        return Finding(judged.passed, judged.summary, describe(trial, judged, OUTPUT_CHARACTERS))
+
+    def stamps_now() -> list[str]:
+        return [stamp(path) for path in find(trial, source.files)]
+
+    before = await trio.to_thread.run_sync(trial.once, f"{trial.effect.key}-before", stamps_now)
+    ran = await command.run(trial, Command(source.command))
+    exited = trial.job.exit()
+    if exited is None or exited.cause != "exited":
+        return ran
+    judged = await trio.to_thread.run_sync(judge_written, trial, source, set(before))
+    said = describe(trial, judged, OUTPUT_CHARACTERS * 2 // 3)
+    printed = excerpt([ran.output], OUTPUT_CHARACTERS - len(said) - 2)
+    return ran._replace(
+        passed=ran.passed and judged.passed,
+        summary=judged.summary if ran.passed else f"{ran.summary}, {judged.summary}",
+        output=f"{said}\n\n{printed}".strip(),
+    )
+
+
+def judge_written(trial: Trial, source: Reports, before: set[str]) -> Judged:
+    """Only what this run of the command wrote counts. Leftovers beside that are passed over."""
+    folder, written = Path(trial.assignment.folder), set()
+    for glob in source.files:
+        found = matching(folder, glob)
+        fresh = {path for path in found if stamp(path) not in before}
+        if not found:
+            return missing(glob)
+        if not fresh:
+            return stale(found, folder, "this run of the command did not write it")
+        written |= fresh
+    return judge_reports(sorted(written), folder, source.format)
+
+
+def judge_found(trial: Trial, source: Reports) -> Judged:
+    """Every report must have been written in this round, or since the work last changed."""
+    folder = Path(trial.assignment.folder)
+    if absent := [glob for glob in source.files if not matching(folder, glob)]:
+        return missing(absent[0])
+    found, work = find(trial, source.files), work_files(trial)
+    changed, latest = max(((changed_at(path), path) for path in work), default=(0.0, folder))
+    since = min(changed, trial.site.job(trial.effect.opener).began() or math.inf)
+    old = [path for path in found if written_at(path) < since]
+    if old and trial.effect.guarding:  # The swap has aged those that no check writes.
+        if rewritten := [path for path in found if path not in old]:
+            return judge_reports(rewritten, folder, source.format)
+        return Judged(True, "not written again", ())
+    if old:
+        return stale(old, folder, f"{shown(latest, folder)} has changed since. Write it again")
+    # A deleted file leaves no time behind, so note which files each report was first seen with.
+    names = digest(map(str, work))
+    if trial.once(f"reports-{digest(map(stamp, found))}", lambda: names) != names:
+        return stale(found, folder, "files have been added or deleted since. Write it again")
+    return judge_reports(found, folder, source.format)
+
+
+def find(trial: Trial, globs: Iterable[str]) -> list[Path]:
+    folder = Path(trial.assignment.folder)
+    return sorted({path for glob in globs for path in matching(folder, glob)})
+
+
+def work_files(trial: Trial) -> list[Path]:
+    """The files of the round's tree, less every check's reports."""
+    root = Path(trial.assignment.workspace)
+    git = Git(root, trial.site.environment)
+    listing = git.run("ls-tree", "-r", "-z", "--name-only", trial.effect.tree).stdout
+    reports = set(find(trial, trial.effect.reports))
+    files = (root / os.fsdecode(name) for name in paths.split(listing))
+    return [path for path in files if path not in reports]
+
+
+def changed_at(path: Path) -> float:
+    """By the inode's time, which a rename moves and no program can set."""
+    with suppress(OSError):
+        return path.lstat().st_ctime
+    return 0.0
+
+
+def written_at(path: Path) -> float:
+    """A date in the future is not believed."""
+    with suppress(OSError):
+        return min((status := path.stat()).st_mtime, status.st_ctime)
+    return 0.0
+
+
+def stamp(path: Path) -> str:
+    """Differs after any write to the file."""
+    with suppress(OSError):
+        return f"{(status := path.stat()).st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return ""
+
+
+def digest(lines: Iterable[str]) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(lines))).hexdigest()[:32]
+
+
+def missing(glob: str) -> Judged:
+    return Judged(False, "no report", (f"No file matches {glob}.",))
+
+
+def stale(reports: Iterable[Path], folder: Path, reason: str) -> Judged:
+    names = listed([shown(path, folder) for path in reports])
+    return Judged(False, "stale report", (f"Stale: {names}: {reason}.",))
+
+
+def describe(trial: Trial, judged: Judged, limit: int) -> str:
+    lines = (line.encode(errors="replace").decode() for line in judged.lines)
+    return trial.site.redact(excerpt(lines, limit))
