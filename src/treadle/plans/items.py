@@ -1,11 +1,13 @@
 """What every reader gives, and the rules that hold whatever the format."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from treadle.actors.checks import Check, Command
 from treadle.actors.plans import PlanItem
@@ -84,3 +86,13 @@ def vet_cycles(items: Sequence[PlanItem]) -> None:
         raise TreadleError(
             f"the dependencies of {cycle} form a cycle. Remove one of them."
         ) from error
+
+
+def reworded(item: PlanItem, clean: Callable[[str], str]) -> PlanItem:
+    return replace(
+        item,
+        title=clean(item.title),
+        detail=item.detail and clean(item.detail),
+        steps=item.steps and tuple(map(clean, item.steps)),
+        context=item.context and clean(item.context),
+    )

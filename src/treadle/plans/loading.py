@@ -1,7 +1,6 @@
 """Reading a plan: once to record its contract, and again at each claim."""
 
 import os
-from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,22 +9,13 @@ from treadle.actors.checks import Check
 from treadle.actors.plans import Plan, PlanItem, Reading, Trail
 from treadle.errors import TreadleError
 from treadle.files import read_text
-from treadle.plans import bundle, markdown, prd, ralphy
-from treadle.plans.documents import decode_json, decode_yaml
-from treadle.plans.items import Contents, digest, vet_count, vet_cycles, vet_needs, within
+from treadle.plans import bundle
+from treadle.plans.formats import parse
+from treadle.plans.items import Contents, digest, reworded, vet_cycles, vet_needs, within
 from treadle.text.excerpts import clip
-from treadle.text.redaction import Redactor, strip_controls
+from treadle.text.redaction import Redactor
 
 MAX_ERROR = 1_000  # Characters. An error may quote the file, and goes into the log and a prompt.
-
-DECODERS = {".json": decode_json, ".yaml": decode_yaml, ".yml": decode_yaml}
-"""A file with any other suffix is Markdown."""
-
-READERS: Mapping[str, Callable[[object], Contents]] = {
-    "userStories": prd.read,
-    "tasks": ralphy.read,
-}
-"""By the top-level key that holds the items."""
 
 redact = Redactor({})
 
@@ -83,27 +73,4 @@ def read_contents(path: Path, name: str) -> Contents:
         raise TreadleError(f"{name} is not a regular file. A plan must be one.")
     text = read_text(path)
     with within(name):
-        decode = DECODERS.get(path.suffix.lower())
-        if decode is None:
-            return markdown.read(strip_controls(text))
-        contents = read_document(decode(text))
-        vet_count(len(contents.items))
-    return contents._replace(items=tuple(reworded(i, strip_controls) for i in contents.items))
-
-
-def read_document(document: object) -> Contents:
-    for key, read in READERS.items():
-        if isinstance(document, dict) and key in document:
-            return read(document)
-    keys = " or ".join(f'"{key}"' for key in READERS)
-    raise TreadleError(f"the top level has no {keys}. List the items under one of them.")
-
-
-def reworded(item: PlanItem, clean: Callable[[str], str]) -> PlanItem:
-    return replace(
-        item,
-        title=clean(item.title),
-        detail=item.detail and clean(item.detail),
-        steps=item.steps and tuple(map(clean, item.steps)),
-        context=item.context and clean(item.context),
-    )
+        return parse(text, path.suffix.lower())
