@@ -9,6 +9,7 @@ from pathlib import Path
 BENCHMARKS = (
     "loop",
     "plans",
+    "parsers",
     "status",
     "waiting",
     "agents",

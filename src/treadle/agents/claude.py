@@ -31,7 +31,7 @@ from treadle.agents.dialect import (
     Turn,
     place,
 )
-from treadle.agents.wire import parse, send
+from treadle.agents.wire import Count, parse, send
 
 LIVE = "--print --verbose --input-format stream-json --output-format stream-json"
 # Skipping permissions altogether is refused to root, so tools are allowed by name.
@@ -50,10 +50,10 @@ MAX_REFUSED_KEYS = 2
 
 
 class Usage(Struct):
-    input_tokens: int = 0
-    cache_creation_input_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    output_tokens: int = 0
+    input_tokens: Count = 0
+    cache_creation_input_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    output_tokens: Count = 0
 
     @property
     def tokens(self) -> int:
@@ -61,9 +61,9 @@ class Usage(Struct):
 
 
 class ModelUsage(Usage, rename="camel"):
-    input_tokens: int = 0
-    cache_creation_input_tokens: int | None = None
-    output_tokens: int = 0
+    input_tokens: Count = 0
+    cache_creation_input_tokens: Count | None = None
+    output_tokens: Count = 0
     cost: float = field(default=0, name="costUSD")
 
 
@@ -99,7 +99,7 @@ class Request(Struct, tag="control_request"):
 
 
 class Window(Struct, rename="camel"):
-    max_tokens: int
+    max_tokens: Count
 
 
 class Answer(Struct):

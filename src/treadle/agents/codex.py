@@ -30,7 +30,7 @@ from treadle.agents.dialect import (
     Turn,
     place,
 )
-from treadle.agents.wire import parse, send
+from treadle.agents.wire import Count, parse, send
 
 # Codex's own sandbox makes .git read-only, so an agent inside it could not commit.
 SANDBOX = "danger-full-access"
@@ -108,9 +108,9 @@ class Item(Shape):
 
 
 class Usage(Shape):
-    input_tokens: int = 0
-    cached_input_tokens: int = 0
-    output_tokens: int = 0
+    input_tokens: Count = 0
+    cached_input_tokens: Count = 0
+    output_tokens: Count = 0
 
     @property
     def tokens(self) -> int:
@@ -120,7 +120,7 @@ class Usage(Shape):
 class TokenUsage(Shape):
     total: Usage
     last: Usage
-    model_context_window: int | None = None
+    model_context_window: Count | None = None
 
 
 class Window(Shape):

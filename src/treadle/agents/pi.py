@@ -30,7 +30,7 @@ from treadle.agents.dialect import (
     describe_exit,
     place,
 )
-from treadle.agents.wire import parse, send
+from treadle.agents.wire import Count, parse, send
 
 STATE = "state"
 # The arguments that say most about a call to a tool, best first.
@@ -46,10 +46,10 @@ class Cost(Struct):
 
 
 class Usage(Struct, rename="camel"):
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
     cost: Cost = field(default_factory=Cost)
 
     @property
@@ -79,7 +79,7 @@ class Message(Struct, rename="camel"):
 class Model(Struct, rename="camel"):
     provider: str
     id: str
-    context_window: int = 0
+    context_window: Count = 0
 
 
 class Data(Struct, rename="camel"):

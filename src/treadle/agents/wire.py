@@ -1,11 +1,14 @@
 """JSON lines, as the live agents speak them."""
 
 from types import UnionType
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from treadle.agents.dialect import Send
+
+Count = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)]
+"""JSON sets no bound on a number, and arithmetic with floats does."""
 
 
 def parse(data: bytes | msgspec.Raw, shape: type | UnionType) -> Any:

@@ -42,7 +42,7 @@ def python(folder: Path) -> Iterator[str]:
     settings = "\n".join(read_text(folder / name) for name in present(folder, *PYTHON_SETTINGS))
 
     def configured(tool: str, *files: str) -> bool:
-        section = re.search(rf"^\s*\[(tool[.:])?{tool}\b", settings, re.MULTILINE)
+        section = re.search(rf"^[ \t]*\[(tool[.:])?{tool}\b", settings, re.MULTILINE)
         return bool(section or present(folder, *files))
 
     def command(tool: str) -> str:

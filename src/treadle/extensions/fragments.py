@@ -12,6 +12,7 @@ from treadle.text.values import named, text, texts, within
 
 MAX_LINES = 200  # Squad's limit. Every session pays for every line.
 MAX_CHARACTERS = 40_000  # So that long lines are no way round it.
+MAX_BRACKETS = 100  # In front matter. PyYAML slows with the square of their depth.
 
 SQUAD_POINT = "after-mcp-detection"
 POINTS: dict[str, Point] = {point: point for point in get_args(Point)} | {
@@ -59,9 +60,11 @@ def split(source: str) -> tuple[dict[str, Any], str]:
 def front_matter(source: str) -> dict[str, Any]:
     import yaml
 
+    if source.count("[") + source.count("{") > MAX_BRACKETS:
+        raise ValueError(f"its front matter has over {MAX_BRACKETS} brackets. Shorten it")
     try:
         table = yaml.load(source, yaml.BaseLoader)  # It builds only text, lists and tables.
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f", at line {mark.line + 1}" if mark else ""
         raise ValueError(f"its front matter is not valid YAML{place}. Correct it") from error

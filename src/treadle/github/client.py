@@ -31,6 +31,8 @@ _HEADERS = {
     "X-GitHub-Api-Version": "2022-11-28",
 }
 
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
 T = TypeVar("T")
 
 
@@ -199,7 +201,7 @@ def _failure(reply: httpx.Response, source: str, token: str) -> GitHubError:
     status = reply.status_code
     try:
         complaint = msgspec.json.decode(reply.content, type=_Complaint)
-    except msgspec.DecodeError:
+    except _UNREADABLE:
         complaint = _Complaint(reply.reason_phrase)
     causes = (e if isinstance(e, str) else str(e.get("message", "")) for e in complaint.errors)
     said = Redactor({"TOKEN": token})(": ".join(filter(None, (complaint.message, *causes))))
@@ -218,7 +220,7 @@ def _failure(reply: httpx.Response, source: str, token: str) -> GitHubError:
 def _decode(body: bytes, shape: type[T], path: str) -> T:
     try:
         return msgspec.json.decode(body, type=shape)
-    except msgspec.DecodeError as error:
+    except _UNREADABLE as error:
         raise Unavailable(
             f"the reply to {path} is not as GitHub's are ({error}). Check GITHUB_API_URL."
         ) from None

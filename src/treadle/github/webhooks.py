@@ -29,6 +29,17 @@ class _Event(msgspec.Struct):
     repository: _Repository | None = None
 
 
+def repository_in(body: bytes) -> str | None:
+    """The OWNER/REPO that a delivery is about. Raises ValueError."""
+    if body.startswith(b"payload="):  # GitHub's default is to send a form.
+        body = parse_qs(body.decode(), keep_blank_values=True)["payload"][0].encode()
+    try:
+        repository = msgspec.json.decode(body, type=_Event).repository
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
+    return repository.full_name if repository else None
+
+
 class Receiver(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 128
@@ -72,10 +83,8 @@ class _Delivery(BaseHTTPRequestHandler):
         if not hmac.compare_digest(given.encode(), expected.encode()):
             return HTTPStatus.UNAUTHORIZED
         try:
-            if body.startswith(b"payload="):  # GitHub's default is to send a form.
-                body = parse_qs(body.decode(), keep_blank_values=True)["payload"][0].encode()
-            repository = msgspec.json.decode(body, type=_Event).repository
-        except (ValueError, RecursionError):
+            repository = repository_in(body)
+        except ValueError:
             return HTTPStatus.BAD_REQUEST
-        heard = self.server.prompt(repository.full_name if repository else None)
+        heard = self.server.prompt(repository)
         return HTTPStatus.ACCEPTED if heard else HTTPStatus.SERVICE_UNAVAILABLE

@@ -31,6 +31,7 @@ BETWEEN_ITERATIONS = ("max_iterations", "interrupted")
 
 _FENCE = "---"
 _RAW_WINDOWS_PATH = re.compile(r'"[A-Za-z]:\\(?!\\).*"')
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 T = TypeVar("T")
 
@@ -67,7 +68,10 @@ class LoopFile:
             raise self._fault(number, f'this is neither "key: value" nor the closing "{_FENCE}"')
         if key in self._lines:
             raise self._fault(number, f'"{key}" was given on line {self._lines[key]} already')
-        self._values[key], self._lines[key] = _scalar(key, value.strip()), number
+        scalar = _scalar(key, value.strip())
+        if isinstance(scalar, str) and _SURROGATE.search(scalar):
+            raise self._fault(number, f'"{key}" holds an escape for half a character')
+        self._values[key], self._lines[key] = scalar, number
 
     def _fault(self, line: int, what: str) -> TreadleError:
         return TreadleError(f"{self.path}, line {line}: {what}. Mend it, or use `treadle run`.")

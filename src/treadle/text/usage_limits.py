@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
+from functools import cache
 from typing import NamedTuple
 
 # A bare "rate limit" or status code is absent on purpose: those pass in seconds.
@@ -129,9 +130,15 @@ def clock_of(found: re.Match[str]) -> time:
 
 
 def zone_named(name: str | None) -> tzinfo | None:
-    from zoneinfo import ZoneInfo, available_timezones
+    from zoneinfo import ZoneInfo
 
-    if name is None:
-        return None
-    known = (key for key in available_timezones() if key.lower() == name.lower())
-    return next(map(ZoneInfo, known), None)
+    key = name and zone_keys().get(name.lower())
+    return ZoneInfo(key) if key else None
+
+
+@cache
+def zone_keys() -> dict[str, str]:
+    """Listing them opens every zone's file."""
+    from zoneinfo import available_timezones
+
+    return {key.lower(): key for key in available_timezones()}

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from treadle.errors import TreadleError
 from treadle.workspace.git import Git, text
 from treadle.workspace.worktrees import BRANCHES, LinkedTree, Repository
 
@@ -38,7 +39,10 @@ def shareable(url: str, folder: Path) -> str:
     if "://" not in url:
         over_ssh = ":" in url.partition("/")[0]
         return url if over_ssh else str((folder / url).resolve())
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+    except ValueError:  # Its words may quote the password.
+        raise TreadleError("the remote's address is no URL. Mend it: git remote set-url") from None
     login, _, host = parts.netloc.rpartition("@")
     user = login.partition(":")[0] if "ssh" in parts.scheme else ""  # Over HTTP it may be a token.
     place = f"{user}@{host}" if user else host

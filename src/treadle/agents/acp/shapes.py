@@ -2,6 +2,8 @@
 
 from msgspec import Raw, Struct
 
+from treadle.agents.wire import Count
+
 AUTHENTICATION_REQUIRED = -32000
 METHOD_NOT_FOUND = -32601
 # With these codes a request was turned away. With any other it was taken up, and went wrong.
@@ -51,9 +53,9 @@ class Option(Shape):
 
 
 class Usage(Shape):
-    input_tokens: int = 0
-    cached_read_tokens: int | None = None
-    output_tokens: int = 0
+    input_tokens: Count = 0
+    cached_read_tokens: Count | None = None
+    output_tokens: Count = 0
 
 
 class Result(Shape):
@@ -115,8 +117,8 @@ class Cost(Shape):
 
 
 class Gauges(Shape, tag_field="sessionUpdate", tag="usage_update"):
-    used: int = 0
-    size: int = 0
+    used: Count = 0
+    size: Count = 0
     cost: Cost | None = None
     """Of the whole session."""
 

@@ -106,7 +106,7 @@ def overlay(below: Layer, above: Layer) -> Layer:
 def read_file(path: Path, *, personal: bool) -> Layer:
     try:
         table = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise TreadleError(f"{path} is not valid TOML: {error}. Mend that line.") from error
     return read_table(table, path, personal=personal)
 

@@ -88,7 +88,7 @@ def dollars(value: object) -> float:
 
 
 def url(value: object) -> str:
-    if not re.fullmatch(r"https?://[^\s/]+\S*", text(value)):
+    if not re.fullmatch(r"https?://[^\s/]\S*", text(value)):
         raise ValueError("it must be an http:// or https:// address")
     return text(value)
 
@@ -106,7 +106,7 @@ def patterns(value: object) -> tuple[str, ...]:
     for pattern in texts(value):
         try:
             re.compile(pattern)
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"{pattern!r} is no regular expression: {error}") from error
     return texts(value)
 

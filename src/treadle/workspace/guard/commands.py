@@ -13,6 +13,8 @@ from treadle.workspace.guard.conventions import CHECKING, LINTERS, PRODUCT, READ
 from treadle.workspace.guard.shell import Call
 from treadle.workspace.trees import Tree
 
+MAX_DEPTH = 50  # Of programs that start programs. A deeper one counts as unknown.
+
 _WRAPPER = re.compile(
     r"(env|exec|time|timeout|nice|command|xargs|npx|bunx|uvx|c8|nyc|cross-env|xvfb-run)(?!\S)"
     r"|(uv|poetry|pipenv|pdm|hatch|coverage) run\b|(npm|pnpm|yarn) exec\b"
@@ -45,6 +47,7 @@ class Reach:
         self.default_goals: set[str] = set()
         """The makefiles that were run without a goal."""
         self._followed: set[tuple[str, str]] = set()
+        self._depth = 0
         self._follow(command, folder or ".")
 
     @property
@@ -66,6 +69,14 @@ class Reach:
             self._call(Call(words, observed), folder)
 
     def _call(self, call: Call, folder: str) -> None:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            self.programs.add(call.words[0])
+        else:
+            self._dispatch(call, folder)
+        self._depth -= 1
+
+    def _dispatch(self, call: Call, folder: str) -> None:
         path, *arguments = call.words
         program = posixpath.basename(path)
         operands = _operands(arguments)
@@ -200,7 +211,7 @@ class Reach:
 
 
 def _package_scripts(manifest: str) -> Iterator[tuple[str, str]]:
-    with suppress(ValueError, LookupError, TypeError, AttributeError):
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         yield from ((name, str(line)) for name, line in json.loads(manifest)["scripts"].items())
 
 

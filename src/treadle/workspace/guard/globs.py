@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from treadle.errors import TreadleError
 
+MAX_WILDCARDS = 8  # Each can multiply the time of a match by the length of the path.
+
 
 class Globs:
     """Lines of a .gitignore in `folder`, asked about paths that are relative to the root.
@@ -23,7 +25,9 @@ class Globs:
 
 def _from_root(line: str, folder: str) -> str:
     sign = "!" if line.startswith("!") else ""
-    glob = line.removeprefix("!").strip()
+    glob = re.sub(r"(?<!\\)\*{3,}", "**", line.removeprefix("!").strip())
+    if len(re.findall(r"\*+", glob)) > MAX_WILDCARDS:
+        raise TreadleError(f"the glob {line} has over {MAX_WILDCARDS} wildcards. Simplify it.")
     if glob.startswith(":/"):
         glob, folder = glob[1:], ""
     elif "/" not in glob.rstrip("/") and glob.rstrip("/") not in (".", ".."):

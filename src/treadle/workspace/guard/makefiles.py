@@ -1,8 +1,8 @@
 """The parts of a makefile that decide whether a goal passes."""
 
+import fnmatch
 import re
 from collections.abc import Collection, Iterable, Iterator
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from treadle.workspace.guard.conventions import CHECKING
@@ -13,12 +13,19 @@ NAMES = ("GNUmakefile", "makefile", "Makefile")
 MAX_NESTING = 4
 """Variables within variables. One may refer to itself."""
 
-_STATEMENT = re.compile(r"define\s(?s:.*?)\nendef.*\n|(?:.*\\\r?\n)*.*\n(?:\t(?:.*\\\r?\n)*.*\n)*")
+MAX_EXPANDED = 100_000
+"""Characters that variables may add to one text. Each level of nesting can multiply them."""
+
+_STATEMENT = re.compile(
+    r"define\s(?s:(?!\ndefine\s).)*?\nendef.*\n|(?:.*\\\r?\n)*.*\n(?:\t(?:.*\\\r?\n)*.*\n)*"
+)
 _ASSIGNMENT = re.compile(
-    r"\s*(?:(?:export|override)\s+)*(?:define\s+(\S+).*|([^\s:#=]+?)\s*[:+?!]*=)((?s:.*))"
+    r"\s*(?:(?:export|override)\s+)*(?:define\s+(\S+).*|([^\s:#=]+?)\s*+[:+?!]{0,3}=)((?s:.*))"
 )
 _RULE = re.compile(r"([^\t#:=\n][^#:=\n]*)::?([^;#\n]*);?((?s:.*))")
 _REFERENCE = re.compile(r"(?<!\$)\$[({](?:call\s+)?([\w.-]+)[)},:]")
+_WILD = re.compile(r"[%*?\[]")
+_PATTERNS = "%"  # Where the rules are kept whose targets are patterns.
 _SWITCHES = frozenset(
     ["SHELL", "MAKEFLAGS", "PATH", ".SHELLFLAGS", ".IGNORE", ".ONESHELL", ".DEFAULT_GOAL"]
 )
@@ -55,7 +62,12 @@ class Makefile:
     def __init__(self, text: str) -> None:
         self._statements = list(statements(text))
         self._values = {"MAKE": "make"}
-        for statement in self._statements:
+        self._places: dict[str, list[int]] = {}
+        for place, statement in enumerate(self._statements):
+            for target in statement.targets:
+                self._places.setdefault(_PATTERNS if _WILD.search(target) else target, []).append(
+                    place
+                )
             if name := statement.variable:
                 self._values[name] = f"{self._values.get(name, '')} {statement.body}".strip()
 
@@ -65,7 +77,7 @@ class Makefile:
 
     def judging(self, goals: Iterable[str]) -> set[str]:
         """These goals, what they need other than to build the work, and the variables they use."""
-        phony = self._needs(".PHONY")
+        phony = set(self._needs(".PHONY"))
         names, waiting = set(), list(goals)
         while waiting:
             if (name := waiting.pop()) in names:
@@ -92,14 +104,26 @@ class Makefile:
                 yield from (line.lstrip("\t @+-") for line in body.splitlines() if line.strip())
 
     def _rules(self, target: str) -> list[Statement]:
-        return [one for one in self._statements if _makes(one, [target])]
+        named = self._places.get(target, [])
+        wild = [
+            at for at in self._places.get(_PATTERNS, []) if _makes(self._statements[at], [target])
+        ]
+        return [self._statements[at] for at in sorted({*named, *wild})]
 
     def _needs(self, target: str) -> list[str]:
         return self._expand(" ".join(rule.needs for rule in self._rules(target))).split()
 
     def _expand(self, text: str) -> str:
+        room = MAX_EXPANDED
+
+        def value(reference: re.Match[str]) -> str:
+            nonlocal room
+            found = self._values.get(reference[1], "")
+            room -= len(found)
+            return found if room >= 0 else ""
+
         for _ in range(MAX_NESTING):
-            text = re.sub(r"(?<!\$)\$[({]([\w.-]+)[)}]", lambda m: self._values.get(m[1], ""), text)
+            text = re.sub(r"(?<!\$)\$[({]([\w.-]+)[)}]", value, text)
         return text
 
 
@@ -122,4 +146,7 @@ def pieces(text: str, names: Collection[str]) -> list[tuple[str, bool]]:
 
 
 def _makes(rule: Statement, names: Collection[str]) -> bool:
-    return any(fnmatchcase(name, one.replace("%", "*")) for one in rule.targets for name in names)
+    return any(
+        fnmatch.filter(names, one.replace("%", "*")) if _WILD.search(one) else one in names
+        for one in rule.targets
+    )

@@ -19,6 +19,9 @@ Merge = Callable[[str, str], str]
 Pieces = list[tuple[str, bool]]
 """A whole text in order, and whether each piece judges the work."""
 
+MALFORMED = (ValueError, AttributeError, RecursionError)
+"""What a merge raises for a file that it cannot take apart."""
+
 _PACKAGE_KEYS = ("jest", "vitest", "mocha", "ava", "tap", "c8", "nyc")
 _PYTHON_TOOLS = ("pytest", "coverage", "tox", "testenv", "unittest", "nosetests", "poe", "taskipy")
 _PYPROJECT_KEYS = ("project.entry-points.pytest11", "tool.hatch.envs", "tool.pdm.scripts")
@@ -26,16 +29,19 @@ _CARGO_KEYS = (
     *("test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "profile.test"),
     *("workspace.default-members", "workspace.exclude"),
 )
+_IN_PLUGIN = r"(?:(?!</?plugin>).)"
 _POM = re.compile(
-    r"(<plugin>(?:(?!</plugin>).)*?(?:surefire|failsafe|jacoco).*?</plugin>"
+    rf"(<plugin>(?={_IN_PLUGIN}*?(?:surefire|failsafe|jacoco)){_IN_PLUGIN}*+</plugin>"
     r"|<(?:skip\w*|test\w*Directory|test|groups|excludedGroups|(?:maven\.test|surefire)\.[\w.]+)>"
-    r"[^<]*</[^>]*>)",
+    r"[^<]*</[^<>]*>)",
     re.DOTALL,
 )
-_RUST_TEST = re.compile(r"^\s*#!?\[(cfg\((all\()?test\b|(\w+::)*(rs)?test\b)", re.MULTILINE)
+_RUST_TEST = re.compile(r"^[ \t]*#!?\[(cfg\((all\()?test\b|(\w+::)*(rs)?test\b)", re.MULTILINE)
 _GRADLE_TEST = re.compile(r"\s*(test\b|tasks\b[^{]*[Tt]est|jacoco|check\b|gradle\.startParameter)")
+# The search for an end stops at the next opening, or each unclosed one would read all the rest.
 _TOKEN = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|\br(\#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'|[][(){};\n]""",
+    r"""//[^\n]*|/\*(?:(?!/\*[^/]).)*?\*/|\br(\#{0,9})"(?:(?!\br\#).)*?"\1"""
+    r"""|(?<!\\)"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])'|[][(){};\n]""",
     re.DOTALL,
 )
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from treadle.workspace.guard.conventions import COMPARERS
 
 _SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|`([^`]*)`")
-_VARIABLE = re.compile(r"\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)")
+_VARIABLE = re.compile(r"\$\{(\w+)(?::?-((?:[^}$]|\$(?!\{))*+))?\}|\$(\w+)")
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)")
-_COMMENT = re.compile(r"^\s*#.*|\s#[^'\"\n]*$", re.MULTILINE)
+# A `#` with a quote after it may be inside a string, so that much is matched only to be kept.
+_COMMENT = re.compile(r"^[ \t]*#.*|([ \t]#[^'\"\n]*+['\"])|[ \t]#.*", re.MULTILINE)
 _KEYWORDS = frozenset(["if", "then", "elif", "else", "while", "until", "do", "!", "{", "export"])
 _OPERATORS = "();<>|&\n"
 
@@ -23,7 +24,7 @@ class Call(NamedTuple):
 
 def calls(script: str) -> Iterator[Call]:
     """In order. A word keeps its `$` where the value cannot be known."""
-    script = _COMMENT.sub("", script.replace("\r\n", "\n").replace("\\\n", " "))
+    script = _COMMENT.sub(r"\1", script.replace("\r\n", "\n").replace("\\\n", " "))
     for match in _SUBSTITUTION.finditer(script):
         yield from (Call(call.words, True) for call in calls(match[1] or match[2] or ""))
     variables: dict[str, str] = {}

@@ -139,7 +139,7 @@ class Reversal:
         now = self._tree.read(path)
         try:
             merged = merge(self._origin.read(path), now)
-        except (ValueError, AttributeError):  # It is malformed, so it has no parts.
+        except manifests.MALFORMED:
             return {path: old}
         if merged == now:
             return {}

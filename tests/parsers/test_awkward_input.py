@@ -1,0 +1,87 @@
+"""Particular input that is hard on a parser, and what must come of it."""
+
+import pytest
+
+from tests.parsers.table import PARSERS, reach
+from treadle.agents.dialect import Context
+from treadle.workspace.guard import makefiles, shell
+from treadle.workspace.guard.globs import Globs
+
+DEEP = "[" * 5_000 + "]" * 5_000
+
+
+def read(name, old, new, folder):
+    parser = PARSERS[name]
+    assert old in parser.samples[-1]
+    return parser.read(parser.samples[-1].replace(old, new), folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "words"),
+    [
+        ("treadle.toml", "= 5", "= " + "9" * 5_000, "not valid TOML"),
+        ("treadle.toml", "{1,9}", "{99999999999}", "no regular expression"),
+        ("treadle.toml", "wait ", "(" * 2_000, "no regular expression"),
+        ("loop.md", 'token: "a"', r'token: "\ud800"', "line 5.*half a character"),
+        ("fragment", '"treadle"', r'"\UFFFFFFFF"', "not valid YAML"),
+        ("fragment", '"treadle"', DEEP, "over 100 brackets"),
+        ("glob", "*.md", "*a" * 20, "over 8 wildcards"),
+        ("merged package.json", '"a"', DEEP, "recursion"),
+        ("merged pyproject.toml", '"a"', DEEP, "recursion"),
+        ("GitHub's reply", '["b"]', DEEP, "not as GitHub's are"),
+        ("GitHub's reply", '"a"', '"\ud800"', "not as GitHub's are"),
+        ("shared remote", "github.com", "[github.com", "no URL"),
+    ],
+    ids=lambda value: ascii(value[:24]),
+)
+def test_the_refusal_names_the_cause(name, old, new, words, tmp_path):
+    with pytest.raises(PARSERS[name].refusal, match=words):
+        read(name, old, new, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "pi", "acp"])
+def test_a_count_that_no_float_holds_gives_no_signal(name):
+    def fullness(count):
+        heard, _ = read(name, ": 5", f": {count}", None)
+        return [signal for signals in heard for signal in signals if isinstance(signal, Context)]
+
+    assert fullness(500) == [Context(50)]
+    assert fullness(10**400) == []
+
+
+@pytest.mark.parametrize("message", [DEEP, '"\ud800"'], ids=["deep", "not UTF-8"])
+def test_an_unreadable_complaint_still_gives_its_status(message):
+    assert "422" in str(read("GitHub's complaint", '"a"', message, None))
+
+
+def test_a_package_that_is_too_deep_has_no_scripts():
+    assert "jest" not in read("followed package.json", '"a"', DEEP, None).programs
+
+
+def test_a_program_behind_endless_wrappers_counts_as_a_test():
+    assert reach("env " * 2_000 + "ruff", {}).runs_tests
+
+
+def test_a_variable_that_multiplies_itself_stops_growing():
+    makefile = makefiles.Makefile("A = " + "$(A)" * 30 + "\ntest:\n\tpytest $(A)\n")
+    [line] = makefile.recipes(["test"])
+    assert line.startswith("pytest") and len(line) < 2 * makefiles.MAX_EXPANDED
+
+
+def test_a_definition_that_never_ends_hides_no_rule():
+    assert list(makefiles.Makefile("define A\ntest:\n\tpytest\n").recipes(["test"])) == ["pytest"]
+
+
+def test_a_comment_that_never_ends_hides_no_test_block():
+    parser = PARSERS["merged build.gradle"]
+    merged, _ = parser.read("jar { exclude 'a/*' }\ntest { enabled = false }\n", None)
+    assert b"enabled" not in merged
+
+
+def test_comments_are_dropped_and_a_quoted_hash_is_not():
+    script = "a # one\n# it's two\n\n  # three\nb ' # c' # four\n"
+    assert [call.words for call in shell.calls(script)] == [["a"], ["b", " # c"]]
+
+
+def test_a_run_of_stars_is_one_wildcard():
+    assert Globs(["*" * 50 + ".md"]).lines == Globs(["**.md"]).lines
