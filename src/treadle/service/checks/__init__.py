@@ -1,9 +1,8 @@
 """Running one check. Each kind in `treadle.checks.kinds` has a file here, with a `run`."""
 
-from collections.abc import Awaitable, Callable, Mapping
 from importlib import import_module
 
-from treadle.actors.checks import CheckResult, Command, Query, Reports
+from treadle.actors.checks import CheckResult
 from treadle.actors.track.messages import Checked
 from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.settings import Assignment
