@@ -4,7 +4,7 @@ A test fails when one of them has drifted.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -12,15 +12,14 @@ import msgspec
 
 from treadle.actors.agent import Agent
 from treadle.actors.kinds import ACTORS
-from treadle.actors.track.settings import Settings
 from treadle.agents.dialect import Ability
 from treadle.agents.registry import KINDS, dialect_for
+from treadle.cli.flags import default_of
 from treadle.cli.main import treadle
 from treadle.daemon.protocol import Reply, Request
-from treadle.service.settings.options import OPTIONS
+from treadle.service.settings.options import DAEMON_OPTIONS, OPTIONS, ROLE_KEYS, Option, Trust
 from treadle.views.hosts import HostStatus
 from treadle.views.inbox import InboxItem
-from treadle.views.narration import setting
 from treadle.views.status import Status
 
 ROOT = Path(__file__).parents[1]
@@ -35,6 +34,13 @@ SCHEMAS = {
     "reply": Reply,
 }
 
+TRUST = {
+    Trust.SETS: "may set it",
+    Trust.ADDS: "adds to yours",
+    Trust.TIGHTENS: "may tighten it",
+    Trust.PERSONAL: "**may not**",
+}
+
 
 def schema(kind: object) -> str:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -45,28 +51,48 @@ def commands(group: click.Group, parent: click.Context) -> Iterator[click.Contex
     for name in group.list_commands(parent):
         command = group.get_command(parent, name)
         context = click.Context(command, parent, name)
-        if isinstance(command, click.Group):
-            yield from commands(command, context)
-        elif not command.hidden:
+        is_group = isinstance(command, click.Group)
+        if not command.hidden and (not is_group or command.invoke_without_command):
             yield context
+        if is_group:
+            yield from commands(command, context)
 
 
 def cell(text: str) -> str:
     return text.replace("|", "\\|")
 
 
+def listed(names: Iterable[str]) -> str:
+    *rest, last = (f"`{name}`" for name in names)
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def gives(flag: click.Option, option: Option) -> bool:
+    """A command may use a setting's name for something of its own, which its help then says."""
+    return flag.name == option.key and flag.help.startswith(option.help)
+
+
+def settings_taken(taken: list[Option]) -> str:
+    others = [option.flag for option in OPTIONS if option not in taken]
+    if len(taken) < len(others):
+        return f"Of the [settings](settings.md), it takes {listed(o.flag for o in taken)}."
+    exceptions = f", but for {listed(others)}" if others else ""
+    return f"It takes the [settings](settings.md) as flags{exceptions}."
+
+
 def command_page() -> Iterator[str]:
     yield from (NOTICE, "", "# Commands")
-    shared = {option.key for option in OPTIONS}
     for context in commands(treadle, click.Context(treadle, info_name="treadle")):
         command = context.command
         about, _, example = command.help.partition("\b")
         usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
         yield from ("", f"## `{usage.replace(' [OPTIONS]', '')}`", "", " ".join(about.split()))
         flags = [param for param in command.params if isinstance(param, click.Option)]
-        if any(flag.name in shared for flag in flags):
-            yield from ("", "It takes the [settings](settings.md) as flags.")
-        if own := [flag for flag in flags if flag.name not in shared and not flag.hidden]:
+        shared = [option for option in OPTIONS if any(gives(flag, option) for flag in flags)]
+        if shared:
+            yield from ("", settings_taken(shared))
+        own = [flag for flag in flags if not any(gives(flag, option) for option in shared)]
+        if own := [flag for flag in own if not flag.hidden]:
             yield from ("", "| Flag | |", "|---|---|")
             for flag in own:
                 names, does = flag.get_help_record(context)
@@ -74,15 +100,21 @@ def command_page() -> Iterator[str]:
         yield from ("", "```sh", *map(str.strip, example.strip().splitlines()[1:]), "```")
 
 
-def settings_page() -> Iterator[str]:
-    yield from (NOTICE, "", (ROOT / "tools/settings.md").read_text())
-    yield from ("| Flag | Key | Default | |", "|---|---|---|---|")
-    for option in OPTIONS:
-        default = getattr(Settings(), option.key, None)
-        unset = default in (None, ()) or option.key == "agent"
-        shown = "" if unset else setting(option.key, default)
-        flag = f"{option.flag} {option.kind.metavar}".strip()
-        yield f"| `{cell(flag)}` | `{option.key}` | {shown} | {cell(option.help)} |"
+def settings_table(options: Iterable[Option]) -> Iterator[str]:
+    yield from (row("Flag", "Key", "Default", "The repository's file", ""), "|---" * 5 + "|")
+    for option in options:
+        flag = cell(f"{option.flag} {option.kind.metavar}".strip())
+        cells = (default_of(option), TRUST[option.trust], cell(option.help))
+        yield row(f"`{flag}`", f"`{option.key}`", *cells)
+
+
+def settings_page() -> str:
+    page = (ROOT / "tools/settings.md").read_text()
+    return f"{NOTICE}\n\n" + page.format(
+        track="\n".join(settings_table(OPTIONS)),
+        daemon="\n".join(settings_table(DAEMON_OPTIONS)),
+        role_keys=listed(ROLE_KEYS),
+    )
 
 
 def abilities_page() -> Iterator[str]:
@@ -108,7 +140,7 @@ def files() -> dict[str, str]:
         **{f"schemas/{name}.json": schema(kind) for name, kind in SCHEMAS.items()},
         "docs/agent-abilities.md": "\n".join(abilities_page()) + "\n",
         "docs/commands.md": "\n".join(command_page()) + "\n",
-        "docs/settings.md": "\n".join(settings_page()) + "\n",
+        "docs/settings.md": settings_page(),
     }
 
 

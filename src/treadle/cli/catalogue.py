@@ -21,7 +21,7 @@ SECTIONS = {
         Entry("plan", "plan", "Have an agent write a plan for a task."),
         Entry("resume", "running", "Go on with a track, changing any of its settings."),
         Entry("restart", "running", "Begin a track again at iteration 1."),
-        Entry("fork", "fork", "Start a new track from an earlier step of another."),
+        Entry("fork", "fork", "Start a new track from an iteration of another."),
         Entry("fleet", "fleets", "Set rivals on one task, and rank their work."),
     ),
     "Look": (
@@ -50,7 +50,7 @@ SECTIONS = {
     ),
     "Work with GitHub and other programs": (
         Entry("repair", "repairs", "Mend a branch whose CI fails."),
-        Entry("watch", "watches", "Turn a repository's issues into pull requests."),
+        Entry("watch", "watches", "Take labelled issues to green pull requests."),
         Entry("webhook", "webhook", "Receive GitHub's webhooks."),
         Entry("ci", "ci", "Run a track in a CI job."),
         Entry("mcp", "mcp", "Let your own agent ask about tracks."),

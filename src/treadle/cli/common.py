@@ -5,29 +5,16 @@ from pathlib import Path
 
 import click
 
-from treadle.actors.track.settings import Settings
 from treadle.daemon.lifecycle import require_same_log
 from treadle.errors import TreadleError
 from treadle.service.home import Home
-from treadle.service.settings.options import DURATION, Option
 from treadle.service.tracks import Tracks
-from treadle.views.narration import setting
 
 
 def open_tracks() -> Tracks:
     """The log, open until the command ends."""
     require_same_log(home := Home.find())
     return click.get_current_context().with_resource(Tracks.open(home))
-
-
-def default_of(option: Option) -> str:
-    """As a person would type it. Empty if the setting is off, or is chosen when a track starts."""
-    default = getattr(Settings(), option.key, None)
-    if not default or option.key == "agent":
-        return ""
-    return setting(
-        option.key, float(default) if option.kind.metavar == DURATION.metavar else default
-    )
 
 
 def see_hosted(tracks: Tracks, name: str) -> None:

@@ -5,8 +5,10 @@ from typing import Any, TypeVar
 
 import click
 
+from treadle.actors.track.settings import Settings
 from treadle.cli.completion import values_of
-from treadle.service.settings.options import OPTIONS, SWITCH, Option
+from treadle.service.settings.options import DURATION, OPTIONS, SWITCH, Option
+from treadle.views.narration import setting
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,7 +27,6 @@ def flags_for(options: Sequence[Option], *, hidden: bool = False) -> Callable[[F
 
 
 setting_flags = flags_for(OPTIONS)
-
 changeable_flags = flags_for([option for option in OPTIONS if not option.fixed])
 
 
@@ -49,6 +50,16 @@ def flag_for(option: Option, *, hidden: bool = False) -> Callable[[Function], Fu
         shell_complete=values_of(option),
         help=option.help + shown,
         hidden=hidden,
+    )
+
+
+def default_of(option: Option) -> str:
+    """As a person would type it. Empty if the setting is off, or is chosen when a track starts."""
+    default = getattr(Settings(), option.key, None)
+    if not default or option.key == "agent":
+        return ""
+    return setting(
+        option.key, float(default) if option.kind.metavar == DURATION.metavar else default
     )
 
 

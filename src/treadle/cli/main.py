@@ -27,6 +27,8 @@ class Commands(click.Group):
         except KeyboardInterrupt:  # Click would print "Aborted!", and exit as for a set-up error.
             click.echo(err=True)
             ctx.exit(INTERRUPTED)
+        except BrokenPipeError:  # Here too, click's exit code would be 1.
+            os._exit(PIPE_CLOSED)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if entry := COMMANDS.get(cmd_name):
