@@ -3,7 +3,9 @@ import json
 import pytest
 
 from tests.support.project import TASK
-from treadle.service.fleets import starting as fleets
+from treadle.actors.fleet.actor import FLEET
+from treadle.service.fleets import starting
+from treadle.service.fleets.lineup import Lineup
 from treadle.service.home import Home
 from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
@@ -50,8 +52,8 @@ def test_a_crash_between_starting_a_rival_and_recording_it_starts_each_once(proj
     monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
     request = Request(TASK, None, {"agent_command": "agent"}, project.root, project.environment)
     with Tracks.open(Home(project.home)) as tracks:
-        name = fleets.start(tracks, request, fleets.Lineup(3)).name
-        first = fleets.replica(tracks, name).state.rivals[0]
+        name = starting.start(tracks, request, Lineup(3)).name
+        first = tracks.replica_of(FLEET, name).state.rivals[0]
         tracks.command(first.assignment.name, first, f"start-{first.assignment.id}")
     project.treadle("gc")  # The rivals that are yet to start keep their environments.
     project.treadle("fleet", TASK)
@@ -84,6 +86,6 @@ def test_a_fleet_does_not_record_the_url_of_its_webhook(project, monkeypatch):
     flags = {"agent_command": "agent", "notify_webhook": "http://hook.invalid/secret"}
     request = Request(TASK, None, flags, project.root, project.environment)
     with Tracks.open(Home(project.home)) as tracks:
-        fleets.start(tracks, request, fleets.Lineup(2))  # No daemon runs, so nothing is sent.
+        starting.start(tracks, request, Lineup(2))  # No daemon runs, so nothing is sent.
     [started] = project.events("FleetStarted")
     assert "hook.invalid" not in str(started)

@@ -22,7 +22,7 @@ from treadle.log.store import LogError
 from treadle.runtime.host import Deposed, Host
 from treadle.runtime.liveness import Lease
 from treadle.runtime.replica import Replica
-from treadle.service.fleets.hosted import Fleets
+from treadle.service.fleets.hosted import HostedFleets
 from treadle.service.hosting.detached import DetachedTracks
 from treadle.service.hosting.host import Hosting
 from treadle.service.hosting.scheduler import Scheduler
@@ -104,7 +104,11 @@ class SimulatedHost(Host):
     async def live(self):
         HOST.set(self)
         hosting = self.hosting
-        kinds = EveryTrack(hosting, Slots(self.machine.slots)), Fleets(hosting), Watches(hosting)
+        kinds = (
+            EveryTrack(hosting, Slots(self.machine.slots)),
+            HostedFleets(hosting),
+            Watches(hosting),
+        )
         try:
             with self.life:
                 async with trio.open_nursery() as nursery:

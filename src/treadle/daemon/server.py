@@ -22,7 +22,7 @@ from treadle.errors import TreadleError
 from treadle.log.location import postgres_log
 from treadle.process.bell import Bell
 from treadle.service.containment.authority import on_behalf_of, require_person
-from treadle.service.fleets.hosted import Fleets
+from treadle.service.fleets.hosted import HostedFleets
 from treadle.service.hosting.detached import DetachedTracks
 from treadle.service.hosting.host import listen, open_hosting
 from treadle.service.hosting.scheduler import Scheduler
@@ -66,7 +66,7 @@ async def be_host(
     path, slots = socket_path(tracks.home), Slots(max_running)
     async with open_hosting(tracks, slots=slots) as hosting, trio.open_nursery() as nursery:
         detached = DetachedTracks(hosting, slots)
-        Scheduler(hosting, nursery, [detached, Fleets(hosting), HostedWatches(hosting)])
+        Scheduler(hosting, nursery, [detached, HostedFleets(hosting), HostedWatches(hosting)])
         server = Server(tracks, detached, path, life)
         with Bell(tracks.home.daemon_bell) as bell:
             hosting.host.refresh()  # For what was handed over before the bell was hung.

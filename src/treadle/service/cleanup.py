@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from treadle.actors.base import Value
+from treadle.actors.fleet.actor import FLEET
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.track.messages import Start
 from treadle.actors.track.state import Track
@@ -17,10 +18,9 @@ from treadle.actors.watch.state import Watch
 from treadle.errors import TreadleError
 from treadle.process.job import Job
 from treadle.runtime.presence import locked
-from treadle.runtime.replica import Replica, UnreadableStream
+from treadle.runtime.replica import UnreadableStream
 from treadle.service import environments
 from treadle.service.containment.authority import require_person
-from treadle.service.fleets import starting as fleets
 from treadle.service.home import Home
 from treadle.service.notifications import webhooks
 from treadle.service.starting.worktrees import BRANCH_PREFIX, linked_tree, merge_checkout
@@ -206,9 +206,8 @@ def belongings(tracks: Tracks) -> tuple[set[Path], bool]:
     rivals: list[Start] = []
     watches: list[Watch] = []
     try:
-        rivals += (rival for fleet in fleets.every(tracks) for rival in fleet.rivals)
-        streams = tracks.log.streams(WATCH.stream(""))
-        watches += (Replica(tracks.log, WATCH, stream, tracks.saved).state for stream in streams)
+        rivals += (rival for fleet in tracks.states_of(FLEET) for rival in fleet.rivals)
+        watches += tracks.states_of(WATCH)
     except UnreadableStream as error:
         unreadable.append(error)
     ids = {track.assignment.id for track in started}

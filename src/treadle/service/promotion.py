@@ -8,6 +8,7 @@ import trio
 from msgspec.structs import replace
 
 from treadle.actors.base import Effect, Value
+from treadle.actors.fleet.actor import FLEET
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.promotion.events import MergeMade, PromotionRefused, PromotionRequested
 from treadle.actors.promotion.messages import Closed, Landed, Merged, Overtaken, Promote
@@ -24,7 +25,6 @@ from treadle.service.containment.authority import require_person
 from treadle.service.containment.grounds import Grounds
 from treadle.service.diffs import latest
 from treadle.service.effects.site import Site
-from treadle.service.fleets import starting as fleets
 from treadle.service.hosting.host import Hosting, open_hosting
 from treadle.service.starting import admission
 from treadle.service.starting.offering import require_own_repository
@@ -124,7 +124,7 @@ class Promoter:
                 f"{name} has committed nothing on {self.branch}. See: treadle diff {name}"
             )
         fleet = self.track.assignment.fleet
-        started = fleets.replica(self.tracks, fleet).state.started if fleet else ()
+        started = self.tracks.replica_of(FLEET, fleet).state.started if fleet else ()
         rivals = tuple(rival for rival in started if rival != name)
         return PromotionRequested(
             by, work, self.into, self.track.settings, rivals, self.track.spent.turns

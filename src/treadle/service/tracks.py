@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treadle import actors
+from treadle.actors.base import Actor, State
 from treadle.actors.fleet.actor import FLEET
 from treadle.actors.inbox import Action, ItemKind, Settle
 from treadle.actors.owner import HOST, OWNER, HostId, Machine, Released
@@ -148,14 +149,20 @@ class Tracks:
             return Locks(self.home.hosts)
         return self.leases
 
+    def names_of(self, actor: Actor[Any]) -> list[str]:
+        return [stream.partition("/")[2] for stream in self.log.streams(actor.stream(""))]
+
+    def replica_of(self, actor: Actor[State], name: str) -> Replica[State]:
+        return Replica(self.log, actor, actor.stream(name), self.saved)
+
+    def states_of(self, actor: Actor[State]) -> list[State]:
+        return [self.replica_of(actor, name).state for name in self.names_of(actor)]
+
     def names(self) -> list[str]:
-        return [stream.partition("/")[2] for stream in self.log.streams(TRACK.stream(""))]
+        return self.names_of(TRACK)
 
     def replica(self, name: str) -> Replica[Track]:
-        if (
-            name.isascii()
-            and (replica := Replica(self.log, TRACK, TRACK.stream(name), self.saved)).version
-        ):
+        if name.isascii() and (replica := self.replica_of(TRACK, name)).version:
             return replica
         raise self.unknown(name)
 
@@ -241,24 +248,24 @@ class Tracks:
         return status_of(track, promotion=self.promotion(track.name) if promotable else None)
 
     def promotion(self, name: str) -> Promotion | None:
-        return Replica(self.log, PROMOTION, PROMOTION.stream(name)).state
+        return self.replica_of(PROMOTION, name).state
 
     def history(self, name: str, after: int = 0) -> Iterator[tuple[Record, Any]]:
         """The events of a track, its sessions, repairs, owners and promotions, past a position."""
         return decoded(records_of(self.log, name, after))
 
     def quota(self, account: str) -> LimitMet | None:
-        return Replica(self.log, QUOTA, QUOTA.stream(account)).state
+        return self.replica_of(QUOTA, account).state
 
     def command(self, name: str, command: Command, key: str | None = None) -> bool:
         """Record a command and wake the track's host. Says whether it changed anything."""
         authorise(self.home, command)
         command = fit_to_record(self.home, command)
-        replica = Replica(self.log, TRACK, TRACK.stream(name), self.saved)
+        replica = self.replica_of(TRACK, name)
         if tries_again(replica.state, command):
             track = replica.state
             account = account_of(track.settings.chosen_agent, track.assignment.machine)
-            quota = Replica(self.log, QUOTA, QUOTA.stream(account))
+            quota = self.replica_of(QUOTA, account)
             quota.submit(LimitLifted(), command_id(), time.time())
         changed = replica.submit(command, command_id(key), time.time())
         if owner := self.owner(name):

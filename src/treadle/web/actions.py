@@ -17,7 +17,8 @@ from treadle.actors.watch.messages import Idle
 from treadle.daemon import lifecycle
 from treadle.daemon.hosts import see_hosted
 from treadle.service import inbox, promotion
-from treadle.service.fleets import starting as fleets
+from treadle.service.fleets import starting
+from treadle.service.fleets.lineup import line_up, read_rival
 from treadle.service.repairs import commands as repairs
 from treadle.service.repairs.terms import TERMS, Terms
 from treadle.service.settings.options import OPTIONS, Option, Trust, count
@@ -64,11 +65,11 @@ def start(asked: Asked) -> Done:
 
 def start_fleet(asked: Asked) -> Done:
     form = asked.form
-    variants = [form.read("rivals", fleets.read_rival, line) for line in form.lines("rivals")]
+    variants = [form.read("rivals", read_rival, line) for line in form.lines("rivals")]
     size = form.flags([SIZE]).get("size")
     first_wins = form.switch("first_wins")
-    lineup = form.read("rivals", lambda _: fleets.line_up(size, variants, first_wins))
-    warnings = fleets.start(asked.tracks, request_of(asked), lineup, asked.key).warnings
+    lineup = form.read("rivals", lambda _: line_up(size, variants, first_wins))
+    warnings = starting.start(asked.tracks, request_of(asked), lineup, asked.key).warnings
     return with_daemon(asked, warnings)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from treadle.actors.fleet.actor import FLEET
 from treadle.actors.fleet.decide import MAX_SIZE, MIN_SIZE
 from treadle.actors.fleet.pending import StartRival, pending
 from treadle.actors.fleet.state import Fleet
@@ -20,7 +21,8 @@ from treadle.cli.output.terminal import show, warn
 from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
-from treadle.service.fleets import starting as fleets
+from treadle.service.fleets import starting
+from treadle.service.fleets.lineup import USUAL_SIZE, line_up, read_rival
 from treadle.service.settings import config
 from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
@@ -33,7 +35,7 @@ POLL_SECONDS = 0.2
 
 def read_rivals(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> list[config.Layer]:
     try:
-        return [fleets.read_rival(one) for one in typed]
+        return [read_rival(one) for one in typed]
     except ValueError as error:
         raise click.BadParameter(str(error)) from error
 
@@ -44,7 +46,7 @@ def read_rivals(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> 
     "--size",
     metavar="N",
     type=click.IntRange(MIN_SIZE, MAX_SIZE),
-    help=f"How many rivals. By default one for each --rival, or {fleets.USUAL_SIZE}.",
+    help=f"How many rivals. By default one for each --rival, or {USUAL_SIZE}.",
 )
 @click.option(
     "--rival",
@@ -74,12 +76,12 @@ def fleet(
       treadle fleet "Make the tests pass" --size 4 --rival claude --rival codex --check pytest
     """
     try:
-        lineup = fleets.line_up(size, variants, first_wins)
+        lineup = line_up(size, variants, first_wins)
     except ValueError as error:
         raise click.UsageError(str(error)) from error
     tracks = open_tracks()
     request = Request(task, name, given(flags), Path.cwd(), os.environ)
-    name, new, warnings = fleets.start(tracks, request, lineup)
+    name, new, warnings = starting.start(tracks, request, lineup)
     started = launched(tracks, name)
     for warning in (*warnings, *(failure.error for failure in started.failures)):
         warn(warning)
@@ -94,7 +96,7 @@ def fleet(
 
 
 def launched(tracks: Tracks, name: str) -> Fleet:
-    replica = fleets.replica(tracks, name)
+    replica = tracks.replica_of(FLEET, name)
     patience = time.monotonic() + lifecycle.START_SECONDS
     while any(isinstance(effect, StartRival) for effect in pending(replica.state)):
         if time.monotonic() > patience:

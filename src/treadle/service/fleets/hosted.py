@@ -18,7 +18,7 @@ from treadle.service.hosting.host import Hosting
 from treadle.service.tracks import command_id
 
 
-class Fleets:
+class HostedFleets:
     actor = FLEET
 
     def __init__(self, hosting: Hosting) -> None:

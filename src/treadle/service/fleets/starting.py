@@ -1,13 +1,11 @@
 """Recording a fleet. The daemon then starts its rivals."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
-from itertools import count, cycle
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from itertools import count
 
-from treadle.actors.agent import agent_named
 from treadle.actors.fleet.actor import FLEET
-from treadle.actors.fleet.decide import MIN_SIZE, check_size
+from treadle.actors.fleet.decide import check_size
 from treadle.actors.fleet.messages import StartFleet
 from treadle.actors.fleet.pending import pending
 from treadle.actors.fleet.state import Fleet
@@ -15,52 +13,14 @@ from treadle.actors.track.messages import Start
 from treadle.errors import TreadleError
 from treadle.process.bell import ring
 from treadle.runtime.presence import locked
-from treadle.runtime.replica import Replica
+from treadle.service.fleets.lineup import Lineup, rival_names, rival_requests
 from treadle.service.notifications.webhooks import fit_to_record
-from treadle.service.settings import config
 from treadle.service.starting import admission, preflight, worktrees
 from treadle.service.starting.admission import Admitted
 from treadle.service.starting.preparation import Request, free_name, prepare
 from treadle.service.tracks import Tracks, command_id
-from treadle.text.values import text
 from treadle.workspace.git import Location, locate
 from treadle.workspace.worktrees import Repository
-
-USUAL_SIZE = 3
-
-
-class Lineup(NamedTuple):
-    size: int
-    variants: Sequence[config.Layer] = ()
-    """Flags that the rivals take in turn, over the request's."""
-    first_wins: bool = False
-
-
-def line_up(size: int | None, variants: Sequence[config.Layer], first_wins: bool) -> Lineup:
-    size = size or (len(variants) if len(variants) >= MIN_SIZE else USUAL_SIZE)
-    if len(variants) > size:
-        raise ValueError(f"--rival is given {len(variants)} times, but --size is {size}.")
-    return Lineup(size, variants, first_wins)
-
-
-def read_rival(typed: str) -> config.Layer:
-    """AGENT, AGENT@MODEL or @MODEL. A command is taken whole, since it may hold an @."""
-    spelling = text(typed)
-    if command := agent_named(spelling).command:
-        return {"agent_command": command}
-    agent, _, model = (spelling, "", "") if spelling.startswith("acp:") else spelling.partition("@")
-    if not agent and not model:
-        raise ValueError("it must be AGENT, AGENT@MODEL, @MODEL or command:CMD")
-    return {key: value for key, value in (("agent", agent), ("model", model)) if value}
-
-
-def replica(tracks: Tracks, name: str) -> Replica[Fleet]:
-    return Replica(tracks.log, FLEET, FLEET.stream(name))
-
-
-def every(tracks: Tracks) -> list[Fleet]:
-    streams = tracks.log.streams(FLEET.stream(""))
-    return [Replica(tracks.log, FLEET, stream).state for stream in streams]
 
 
 def start(tracks: Tracks, request: Request, lineup: Lineup, key: str | None = None) -> Admitted:
@@ -73,13 +33,13 @@ def start(tracks: Tracks, request: Request, lineup: Lineup, key: str | None = No
     request = request._replace(flags={**request.flags, "worktree": True, "detach": True})
     location = locate(request.folder, request.environment)
     with locked(tracks.home.admission):
-        fleets, cause = every(tracks), command_id(key)
+        fleets, cause = tracks.states_of(FLEET), command_id(key)
         for one in fleets:
             if tracks.log.answered(FLEET.stream(one.name), cause):
                 return Admitted(one.name, new=False)
         if fleet := repeated(tracks, fleets, request, location):
             return go_on(fleet, request, lineup, location)
-        taken = {*tracks.names(), *(name for fleet in fleets for name in names_of(fleet))}
+        taken = {*tracks.names(), *(name for fleet in fleets for name in names_taken_by(fleet))}
         name = choose_name(request, lineup.size, taken)
         location = admission.apart_from_home(tracks.home, location, request)
         prepared = [
@@ -90,7 +50,7 @@ def start(tracks: Tracks, request: Request, lineup: Lineup, key: str | None = No
             admission.admit(tracks.home, rival.start, request)
         starts = tuple(fit_to_record(tracks.home, rival.start) for rival in prepared)
         command = StartFleet(name, starts, lineup.first_wins)
-        replica(tracks, name).submit(command, cause, time.time())
+        tracks.replica_of(FLEET, name).submit(command, cause, time.time())
     ring(tracks.home.daemon_bell)
     warnings = dict.fromkeys(warning for rival in prepared for warning in rival.warnings)
     return Admitted(name, new=True, warnings=tuple(warnings))
@@ -104,19 +64,8 @@ def go_on(fleet: Fleet, request: Request, lineup: Lineup, location: Location) ->
     return Admitted(fleet.name, new=False, warnings=warnings)
 
 
-def names_of(fleet: Fleet) -> list[str]:
+def names_taken_by(fleet: Fleet) -> list[str]:
     return [fleet.name, *(rival.assignment.name for rival in fleet.rivals)]
-
-
-def rival_names(fleet: str, size: int) -> list[str]:
-    return [f"{fleet}-{number}" for number in range(1, size + 1)]
-
-
-def rival_requests(request: Request, fleet: str, lineup: Lineup) -> Iterator[Request]:
-    variants = cycle(lineup.variants or [{}])
-    for name in rival_names(fleet, lineup.size):
-        flags = config.overlay(config.overlay({}, request.flags), next(variants))
-        yield request._replace(name=name, flags=flags, fleet=fleet)
 
 
 def choose_name(request: Request, size: int, taken: Collection[str]) -> str:

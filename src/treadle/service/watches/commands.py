@@ -11,7 +11,7 @@ from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.state import Watch
 from treadle.errors import Refusal, TreadleError
 from treadle.process.bell import ring
-from treadle.runtime.replica import Replica, UnreadableStream
+from treadle.runtime.replica import UnreadableStream
 from treadle.service.containment.authority import require_person
 from treadle.service.tracks import Tracks, command_id
 from treadle.service.watches import phrases, seats
@@ -30,16 +30,13 @@ class Watches:
         self.tracks = tracks
 
     def names(self) -> list[str]:
-        return [stream.partition("/")[2] for stream in self.tracks.log.streams(WATCH.stream(""))]
-
-    def replica(self, name: str) -> Replica[Watch]:
-        return Replica(self.tracks.log, WATCH, WATCH.stream(name), self.tracks.saved)
+        return self.tracks.names_of(WATCH)
 
     def get(self, name: str) -> Watch:
         if name.lower() not in (names := self.names()):
             known = f"Choose {', '.join(names)}" if names else "Start one: treadle watch start"
             raise TreadleError(f"there is no watch on {name}. {known}")
-        return self.replica(name.lower()).state
+        return self.tracks.replica_of(WATCH, name.lower()).state
 
     def all(self) -> tuple[list[Watch], list[UnreadableStream]]:
         watches, unreadable = [], []
@@ -77,7 +74,7 @@ class Watches:
         """Says whether it changed anything. Anyone may stop a watch, and the rest is a person's."""
         if not isinstance(command, m.Idle):
             require_person(self.tracks.home, "direct a watch, or settle its inbox items")
-        changed = self.replica(name).submit(command, command_id(key), time.time())
+        changed = self.tracks.replica_of(WATCH, name).submit(command, command_id(key), time.time())
         ring(self.tracks.home.daemon_bell)
         return changed
 
