@@ -13,7 +13,7 @@ from treadle.actors.plans import Bundle, Plan, PlanItem, Reading, Trail
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.plans.documents import Words, conform, decode_json
-from treadle.plans.items import Keys, gates_of, vet_count, within
+from treadle.plans.items import Keys, gates_of, in_file, vet_count
 from treadle.text.redaction import strip_controls
 
 PROMPT, ITEMS, PROGRESS = ".ralph/prompt.md", ".ralph/items.json", ".ralph/progress.md"
@@ -73,7 +73,7 @@ def load_bundle(folder: Path) -> tuple[Plan, tuple[Check, ...]]:
         source_docs=tuple(dict.fromkeys(terms.source_docs)),
         protect_source_docs=terms.require_clean_source_docs,
     )
-    with within(ITEMS):
+    with in_file(ITEMS):
         for name in bundle.source_docs:
             source_doc(root, name)
         gates = gates_of((gate.name, gate.command) for gate in terms.verification_gates)
@@ -98,7 +98,7 @@ def read_manifest(root: Path) -> Manifest:
             raise TreadleError(f"{name} is a symbolic link. Put the file itself there.")
         vet_file(root, name, name, f"A bundle needs all of {', '.join(FILES)}.")
     text = read_text(root / ITEMS)
-    with within(ITEMS):
+    with in_file(ITEMS):
         manifest = conform(decode_json(text), Manifest)
         if manifest.version != 1:
             raise TreadleError(f"version: {manifest.version:g} is unknown. Set it to 1.")

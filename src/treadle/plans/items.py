@@ -54,7 +54,7 @@ def gates_of(commands: Iterable[tuple[str, str]]) -> tuple[Check, ...]:
 
 
 @contextmanager
-def within(file: Path | str) -> Iterator[None]:
+def in_file(file: Path | str) -> Iterator[None]:
     """Name the file in whatever its reader refuses."""
     try:
         yield

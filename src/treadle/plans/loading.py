@@ -11,7 +11,7 @@ from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.plans import bundle
 from treadle.plans.formats import parse
-from treadle.plans.items import Contents, digest, reworded, vet_cycles, vet_needs, within
+from treadle.plans.items import Contents, digest, in_file, reworded, vet_cycles, vet_needs
 from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
 
@@ -33,7 +33,7 @@ def load_plan(typed: str, folder: Path, root: Path) -> tuple[Plan, tuple[Check, 
         )
     name = os.path.relpath(path, folder)
     items, how_to_tick, gates = read_contents(path, name)
-    with within(name):
+    with in_file(name):
         if not items:
             raise TreadleError('there are no items. Add one: in Markdown, "- [ ] Do this".')
         vet_needs(items)
@@ -57,7 +57,7 @@ def read_items(plan: Plan, folder: Path) -> tuple[PlanItem, ...]:
         raise TreadleError(f"{plan.path} has become a symbolic link. Put the file back.")
     items = read_contents(path, plan.path).items
     known = {item.key for item in plan.items}
-    with within(plan.path):
+    with in_file(plan.path):
         vet_cycles([item for item in items if item.key not in known])
     return tuple(item if item.key in known else added(item, known) for item in items)
 
@@ -72,5 +72,5 @@ def read_contents(path: Path, name: str) -> Contents:
     if os.access(path, os.F_OK) and not path.is_file():  # Opening a pipe would wait for ever.
         raise TreadleError(f"{name} is not a regular file. A plan must be one.")
     text = read_text(path)
-    with within(name):
+    with in_file(name):
         return parse(text, path.suffix.lower())
