@@ -18,9 +18,9 @@ def open_tracks() -> Tracks:
 
 
 def see_hosted(tracks: Tracks, name: str) -> None:
-    from treadle.daemon import hosts
+    from treadle.daemon import summoning
 
-    for warning in hosts.see_hosted(tracks, name):
+    for warning in summoning.see_hosted(tracks, name):
         click.echo(warning)
 
 

@@ -11,7 +11,7 @@ from treadle.service import environments, inbox
 from treadle.service.containment.authority import require_person
 from treadle.service.settings import config
 from treadle.service.settings.options import OPTIONS
-from treadle.service.starting import admission
+from treadle.service.starting import admission, reviving
 from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.text import values
@@ -35,9 +35,9 @@ def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
             assignment = tracks.get(name).assignment
             needed = not given and tracks.is_here(assignment.machine)
             environment = environments.load(tracks.home, assignment) if needed else given or {}
-            changed = admission.revive(tracks, name, resume, environment, key)
+            changed = reviving.revive(tracks, name, resume, environment, key)
         case p.Say(name, text):
-            changed = admission.say(tracks, name, m.Say(words(text), SOURCE), None, key)
+            changed = reviving.say(tracks, name, m.Say(words(text), SOURCE), None, key)
         case p.Withdraw(name, prompt):
             changed = tracks.command(tracks.get(name).name, m.Withdraw(prompt, SOURCE), key)
         case p.RequestHalt(name, halt):

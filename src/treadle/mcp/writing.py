@@ -16,13 +16,13 @@ from treadle.actors.base import Value
 from treadle.actors.track.messages import RequestHalt, Say
 from treadle.actors.track.values import Halt
 from treadle.daemon import lifecycle
-from treadle.daemon.hosts import see_hosted
+from treadle.daemon.summoning import see_hosted
 from treadle.errors import TreadleError
 from treadle.mcp.reading import OneTrack
 from treadle.mcp.tools import Arguments, Tool
 from treadle.service.containment.authority import person
 from treadle.service.settings.options import OPTIONS, Option
-from treadle.service.starting import admission
+from treadle.service.starting import admission, reviving
 from treadle.service.starting.preparation import Request, folder_named
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
@@ -108,7 +108,7 @@ def say(tracks: Tracks, asked: Prompt) -> TrackDone:
     """Tell a track's agent something, in a turn of its own. An ended track is woken. This cannot
     answer an inbox item."""
     words = Say(read("text", values.text, asked.text), source(), may_answer=False)
-    changed = admission.say(tracks, asked.name, words, os.environ, key(asked.id))
+    changed = reviving.say(tracks, asked.name, words, os.environ, key(asked.id))
     return hosted(tracks, asked.name, changed)
 
 

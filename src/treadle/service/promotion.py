@@ -26,7 +26,7 @@ from treadle.service.containment.grounds import Grounds
 from treadle.service.diffs import latest
 from treadle.service.effects.site import Site
 from treadle.service.hosting.host import Hosting, open_hosting
-from treadle.service.starting import admission
+from treadle.service.starting import occupancy
 from treadle.service.starting.offering import require_own_repository
 from treadle.service.starting.worktrees import linked_tree, merge_checkout
 from treadle.service.stopping import stop_now
@@ -169,7 +169,7 @@ class Promoter:
 
     def require_idle(self, folder: Path | None) -> None:
         """Files must not change under another track's agent or checks."""
-        if folder and (occupant := admission.occupant_of(self.tracks, str(folder))):
+        if folder and (occupant := occupancy.occupant_of(self.tracks, str(folder))):
             raise Refusal(
                 f"the track {occupant.name} is at work in {folder}. "
                 f"Wait for it, or first: treadle stop {occupant.name} --now"

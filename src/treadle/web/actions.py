@@ -15,14 +15,14 @@ from treadle.actors.track import messages as m
 from treadle.actors.track.values import Halt
 from treadle.actors.watch.messages import Idle
 from treadle.daemon import lifecycle
-from treadle.daemon.hosts import see_hosted
+from treadle.daemon.summoning import see_hosted
 from treadle.service import inbox, promotion
 from treadle.service.fleets import starting
 from treadle.service.fleets.lineup import line_up, read_rival
 from treadle.service.repairs import commands as repairs
 from treadle.service.repairs.terms import TERMS, Terms
 from treadle.service.settings.options import OPTIONS, Option, Trust, count
-from treadle.service.starting import admission
+from treadle.service.starting import admission, changing, reviving
 from treadle.service.starting.preparation import Request, folder_named
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
@@ -83,7 +83,7 @@ def request_of(asked: Asked) -> Request:
 
 def say(asked: Asked) -> Done:
     words = m.Say(asked.form.text("text"), asked.by)
-    admission.say(asked.tracks, asked.name, words, os.environ, asked.key)
+    reviving.say(asked.tracks, asked.name, words, os.environ, asked.key)
     return hosted(asked, asked.name)
 
 
@@ -112,13 +112,13 @@ def resume(asked: Asked) -> Done:
     stays = (owner and owner.responsive) or status.detached or status.elsewhere
     changes = edited(asked) | ({} if stays else {"detach": True})
     command = m.Resume(changes, asked.form.switch("force"), asked.by)
-    admission.revive(asked.tracks, asked.name, command, os.environ, asked.key)
+    reviving.revive(asked.tracks, asked.name, command, os.environ, asked.key)
     return hosted(asked, asked.name)
 
 
 def change(asked: Asked) -> Done:
     command = m.Change(edited(asked), asked.by)
-    admission.change(asked.tracks, asked.name, command, os.environ, asked.key)
+    changing.change(asked.tracks, asked.name, command, os.environ, asked.key)
     return hosted(asked, asked.name)
 
 

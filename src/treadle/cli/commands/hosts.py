@@ -6,7 +6,7 @@ from treadle.cli.common import open_tracks
 from treadle.cli.flags import json_flag
 from treadle.cli.output import render
 from treadle.cli.output.terminal import show, show_json
-from treadle.service.hosting.hosts import listing
+from treadle.service.hosting.roster import listing
 from treadle.views.hosts import HostStatus
 
 

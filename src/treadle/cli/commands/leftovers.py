@@ -10,7 +10,8 @@ from treadle.cli.common import open_tracks
 from treadle.cli.completion import track_names
 from treadle.cli.flags import flag_for, json_flag
 from treadle.cli.output.terminal import paint, show, show_json, warn
-from treadle.service import cleanup
+from treadle.service.cleanup.collecting import collect
+from treadle.service.cleanup.leftovers import SPOOL_SECONDS, Leftover, Policy
 from treadle.service.diffs import diff_of
 from treadle.service.settings.options import DELAY, Option
 from treadle.text.durations import format_duration
@@ -21,7 +22,7 @@ PATCH_TONES: dict[str, Tone] = {"d": "heading", "@": "quiet", "+": "good", "-": 
 OLDER_THAN = Option(
     "older_than",
     DELAY,
-    f"How long spool files outlast their track. [{format_duration(cleanup.SPOOL_SECONDS)}]",
+    f"How long spool files outlast their track. [{format_duration(SPOOL_SECONDS)}]",
 )
 
 
@@ -53,12 +54,12 @@ def gc(dry_run: bool, older_than: float | None, as_json: bool) -> None:
     Example:
       treadle gc --dry-run
     """
-    seconds = cleanup.SPOOL_SECONDS if older_than is None else older_than
-    leftovers = cleanup.collect(open_tracks(), os.environ, cleanup.Policy(dry_run, seconds))
+    seconds = SPOOL_SECONDS if older_than is None else older_than
+    leftovers = collect(open_tracks(), os.environ, Policy(dry_run, seconds))
     show_json(leftovers) if as_json else show(report(leftovers))
 
 
-def report(leftovers: Sequence[cleanup.Leftover]) -> Iterator[Line]:
+def report(leftovers: Sequence[Leftover]) -> Iterator[Line]:
     if not leftovers:
         yield Line("plain", "There is nothing to clean up.")
     for track, group in groupby(leftovers, lambda one: one.track):

@@ -16,7 +16,7 @@ from treadle.cli.output.terminal import show, warn
 from treadle.errors import TreadleError
 from treadle.plans.handover import LOOP_FILE, LoopFile
 from treadle.service.containment.authority import person, require_person
-from treadle.service.starting import admission, offering, planning, resumption
+from treadle.service.starting import admission, changing, offering, planning, resumption, reviving
 from treadle.service.starting.preparation import Request
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
@@ -116,7 +116,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
     name = found
     before, position = tracks.get(name), tracks.log.head()
     if (status := tracks.status(before)).elsewhere:
-        admission.revive(tracks, name, Resume(given(flags), force), os.environ)
+        reviving.revive(tracks, name, Resume(given(flags), force), os.environ)
         click.echo(f"{name} is resumed, on {status.machine}.")
         see_hosted(tracks, name)
         return
@@ -128,7 +128,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
     owner = tracks.owner_at_work(name)
     # Only a host with work in flight writes heartbeats.
     silent = owner and owner.stale(time.time()) and tracks.status(before).state == "running"
-    admission.revive(tracks, name, Resume(given(flags), force, person()), os.environ)
+    reviving.revive(tracks, name, Resume(given(flags), force, person()), os.environ)
     moves = tracks.get(name).settings.detach != before.settings.detach
     if owner and owner.responsive and not silent and not moves:
         click.echo(f"{name} goes on in process {owner.host.pid}.")
@@ -153,9 +153,9 @@ def restart(name: str, **flags: object) -> None:
         raise TreadleError(
             f"{name} is running, in process {status.host_pid}. First: treadle stop {name} --now"
         )
-    admission.vet_changes(tracks.home, tracks.get(name), given(flags), os.environ)
+    changing.vet_changes(tracks.home, tracks.get(name), given(flags), os.environ)
     if not status.outcome:
         stop_now(tracks, name, person())
     owner, position = tracks.owner_at_work(name), tracks.log.head()
-    admission.revive(tracks, name, Restart(given(flags), person()), os.environ)
+    reviving.revive(tracks, name, Restart(given(flags), person()), os.environ)
     sys.exit(host(tracks, name, owner, position))

@@ -13,7 +13,7 @@ from treadle.cli.output.render import with_daemon
 from treadle.cli.output.terminal import show, show_json
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
-from treadle.service.starting import admission
+from treadle.service.starting import reviving
 from treadle.text import values
 from treadle.views.narration import Line, quoted
 
@@ -39,7 +39,7 @@ def say(name: str, text: str, key: str | None) -> None:
         raise TreadleError(f"the text or its --id cannot be used: {error}.") from error
     tracks = open_tracks()
     ended = tracks.get(name).conclusion
-    new = admission.say(tracks, name, command, os.environ, key)
+    new = reviving.say(tracks, name, command, os.environ, key)
     status = tracks.status(track := tracks.get(name))
     click.echo(f"Queued for {name}." if new else f"{name} has had that already.")
     if status.phase in ("pausing", "stopping"):

@@ -19,7 +19,7 @@ from treadle.cli.output.terminal import ERASE, on_screen, paint, show, warn
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
 from treadle.service.hosting.host import Hosting
-from treadle.service.starting.admission import vet_changes
+from treadle.service.starting.changing import vet_changes
 from treadle.service.tracks import Tracks
 from treadle.text import values
 from treadle.text.durations import format_duration

@@ -18,7 +18,7 @@ from treadle.service.ci.artifacts import Artifacts
 from treadle.service.containment.authority import require_person
 from treadle.service.home import Home
 from treadle.service.settings import config
-from treadle.service.starting import admission, worktrees
+from treadle.service.starting import admission, changing, occupancy, reviving, worktrees
 from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.workspace import bundles
@@ -49,10 +49,10 @@ def go_on(tracks: Tracks, request: Request, earlier: Artifacts) -> tuple[str, in
             tracks.move(name, move)
     track = tracks.get(name)
     if (status := tracks.status(track)).host_pid:
-        raise admission.hosted_already(status)
+        raise occupancy.hosted_already(status)
     if status.outcome is not Outcome.COMPLETE:
         resume = Resume(new_flags(tracks.home, track, request), by=request.by)
-        admission.revive(tracks, name, resume, request.environment)
+        reviving.revive(tracks, name, resume, request.environment)
     return name, position
 
 
@@ -121,14 +121,14 @@ def unpack(
     if assignment.worktree:
         assignment = into_worktree(assignment, tracks.home, repository, work)
     else:
-        occupant = admission.occupant_of(tracks, assignment.workspace)
+        occupant = occupancy.occupant_of(tracks, assignment.workspace)
         if occupant and occupant.name != track.name:
-            raise admission.busy(occupant)
+            raise occupancy.busy(occupant)
         into_clone(track, repository, work)
         assignment = replace(assignment, branch=repository.head().branch)
     flags = {} if track.conclusion else new_flags(tracks.home, track, request)
     here = replace(track, assignment=assignment)
-    changes = flags and admission.vet_changes(tracks.home, here, flags, request.environment)
+    changes = flags and changing.vet_changes(tracks.home, here, flags, request.environment)
     if not known:
         exports.restore(export, tracks.log)
     return Move(assignment, work.tree, changes)

@@ -26,7 +26,7 @@ from treadle.service import environments
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
 from treadle.service.home import Home
-from treadle.service.hosting.hosts import daemons_on
+from treadle.service.hosting.roster import daemons_on
 from treadle.service.starting import agent_choice
 from treadle.service.tracks import Tracks
 from treadle.workspace.worktrees import Repository

@@ -25,7 +25,7 @@ from treadle.process.launcher import Launcher, open_launcher
 from treadle.runtime.host import Deposed, Host, Perform, Report
 from treadle.runtime.liveness import Lease
 from treadle.runtime.presence import Presence
-from treadle.service import cleanup
+from treadle.service.cleanup.ended import retire
 from treadle.service.containment.authority import authorise
 from treadle.service.effects.performer import Performer
 from treadle.service.hosting import claiming
@@ -53,7 +53,7 @@ class Hosting:
 
         async def perform(effect: Effect, report: Report) -> Value:
             if isinstance(effect, DoChore) and effect.chore == "clean_up":
-                kept = await run_sync(cleanup.retire, tracks.home, track.name, environment)
+                kept = await run_sync(retire, tracks.home, track.name, environment)
                 return ChoreDone(effect.key, trouble=kept)
             if not isinstance(effect, Observe | Step):
                 return await performer(effect, report)

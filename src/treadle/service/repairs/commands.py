@@ -23,7 +23,7 @@ from treadle.service.containment.authority import require_person
 from treadle.service.repairs.renewal import renew
 from treadle.service.repairs.terms import Terms
 from treadle.service.settings.options import OPTIONS
-from treadle.service.starting import admission, preflight
+from treadle.service.starting import admission, changing, preflight
 from treadle.service.starting.admission import Admitted
 from treadle.service.starting.preparation import Request, Work, free_name, prepare
 from treadle.service.tracks import Tracks
@@ -80,7 +80,7 @@ def extend(
     with locked(tracks.home.admission):
         require_sole(tracks, track.name, mandate)
         flags = {**request.flags, "detach": True}
-        changes = admission.vet_changes(tracks.home, track, flags, environment)
+        changes = changing.vet_changes(tracks.home, track, flags, environment)
         require_room(replace(track.settings, **changes))
         environments.save(tracks.home, track.assignment, environment)
         tracks.command(track.name, EnableRepair(mandate, changes, request.by), key)

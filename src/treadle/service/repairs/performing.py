@@ -21,7 +21,7 @@ from treadle.github.git import authorship, for_transfer
 from treadle.github.repositories import connect
 from treadle.runtime.host import Report
 from treadle.service.effects.site import Site
-from treadle.service.starting.admission import occupant_of
+from treadle.service.starting.occupancy import occupant_of
 from treadle.service.starting.worktrees import is_absent, linked_tree
 from treadle.service.tracks import Tracks
 from treadle.workspace.fixes import Fixing

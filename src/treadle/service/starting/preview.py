@@ -11,7 +11,7 @@ from treadle.actors.track.pending import take_turn
 from treadle.actors.track.settings import Assignment
 from treadle.actors.track.state import UNSTARTED, Track, Working
 from treadle.actors.track.values import Prompt
-from treadle.service.starting import admission, preflight
+from treadle.service.starting import admission, occupancy, preflight
 from treadle.service.starting.preparation import Request, prepare
 from treadle.service.tracks import Tracks
 from treadle.service.turns.conducting import new_dialect
@@ -40,10 +40,10 @@ def preview(tracks: Tracks, request: Request) -> Preview:
 
 
 def obstacles(tracks: Tracks, request: Request, assignment: Assignment) -> tuple[str, ...]:
-    occupant = admission.occupant_of(tracks, assignment.workspace)
+    occupant = occupancy.occupant_of(tracks, assignment.workspace)
     if earlier := admission.repeated(tracks, request, assignment.repository):
         return (
             f"without --dry-run, this refers to the track {earlier.name}, which keeps its own "
             "settings. What is shown is what a new track would get.",
         )
-    return (f"this could not start now: {admission.busy(occupant)}",) if occupant else ()
+    return (f"this could not start now: {occupancy.busy(occupant)}",) if occupant else ()

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from treadle.actors.track.state import Track
 from treadle.actors.watch.board import Pull
-from treadle.service import cleanup
+from treadle.service.cleanup.ended import retire
 from treadle.service.home import Home
 from treadle.service.starting.worktrees import linked_tree
 from treadle.service.tracks import Tracks
@@ -80,7 +80,7 @@ class HandedIn(Branch):
 
 def clean_up(home: Home, name: str, environment: Mapping[str, str], pull: Pull | None) -> str:
     """Say why the worktree is kept, if it is."""
-    if kept := cleanup.retire(home, name, environment):
+    if kept := retire(home, name, environment):
         return kept
     with Tracks.open(home) as tracks:
         tree = linked_tree(tracks.get(name).assignment, environment)

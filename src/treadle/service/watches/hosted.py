@@ -8,7 +8,7 @@ from treadle.actors.watch.pending import Fetch, Publish, pending
 from treadle.actors.watch.state import Watch
 from treadle.runtime.host import Perform, Report
 from treadle.service.hosting.host import Hosting
-from treadle.service.hosting.hosts import daemons_on
+from treadle.service.hosting.roster import daemons_on
 from treadle.service.watches import seats
 
 

@@ -1,7 +1,7 @@
 """Seeing that a host will act on a command that has just been recorded."""
 
 from treadle.daemon import lifecycle
-from treadle.service.hosting.hosts import daemons_on
+from treadle.service.hosting.roster import daemons_on
 from treadle.service.tracks import Tracks
 from treadle.views.status import awaiting_host
 

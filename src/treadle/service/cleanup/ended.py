@@ -1,0 +1,125 @@
+"""Cleaning up after one track that has ended."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from treadle.actors.promotion.actor import PROMOTION
+from treadle.actors.track.state import Track
+from treadle.errors import TreadleError
+from treadle.runtime.presence import locked
+from treadle.service import environments
+from treadle.service.cleanup.leftovers import (
+    USUAL,
+    Keep,
+    Kind,
+    Leftover,
+    Policy,
+    dispose,
+    remove_file,
+    remove_spool,
+    require_quiet,
+)
+from treadle.service.home import Home
+from treadle.service.starting.worktrees import BRANCH_PREFIX, linked_tree
+from treadle.service.tracks import Tracks
+from treadle.workspace.unsaved import unsaved
+from treadle.workspace.worktrees import BRANCHES, LinkedTree, Repository
+
+
+def clean_up(
+    tracks: Tracks, name: str, environment: Mapping[str, str], policy: Policy = USUAL
+) -> list[Leftover]:
+    """Clean up after one track. It can still be woken afterwards, though not meanwhile."""
+    with locked(tracks.home.admission):
+        return list(Cleaner(tracks, name, environment, policy).leftovers())
+
+
+def retire(home: Home, name: str, environment: Mapping[str, str]) -> str:
+    """Clean up after one track, from any thread. Say why its worktree is kept, if it is."""
+    with Tracks.open(home) as tracks:
+        for leftover in clean_up(tracks, name, environment):
+            if (leftover.kind, leftover.action) == ("worktree", "kept"):
+                return f"its worktree is kept: {leftover.reason}"
+    return ""
+
+
+class Cleaner:
+    def __init__(
+        self, tracks: Tracks, name: str, environment: Mapping[str, str], policy: Policy
+    ) -> None:
+        replica = tracks.replica(name)
+        self.tracks, self.environment, self.policy = tracks, environment, policy
+        self.track: Track = replica.state
+        self.ended = replica.updated
+        self.spool = tracks.home.spool(self.track.assignment.id)
+
+    def leftovers(self) -> Iterator[Leftover]:
+        assignment = self.track.assignment
+        if assignment.worktree and self.tracks.is_here(assignment.machine):
+            yield from self.in_git(linked_tree(assignment, self.environment))
+        if self.spool.exists():
+            yield self.dispose(
+                "spool", self.spool, partial(remove_spool, self.spool, self.ended, self.policy)
+            )
+        if (path := environments.path_of(self.tracks.home, assignment)).exists():
+            yield self.dispose(
+                "environment", path, partial(remove_file, path, "its track has ended", self.policy)
+            )
+
+    def in_git(self, tree: LinkedTree) -> Iterator[Leftover]:
+        if tree.root.exists():
+            yield (worktree := self.dispose("worktree", tree.root, lambda: self.remove_tree(tree)))
+            if worktree.action == "kept":
+                return
+        with suppress(TreadleError):  # The repository has gone, and the branch with it.
+            if tip := tree.repository.commit(BRANCHES + tree.branch):
+                yield self.dispose("branch", tree.branch, lambda: self.remove_branch(tree, tip))
+
+    def dispose(self, kind: Kind, path: Path | str, remove: Callable[[], str]) -> Leftover:
+        def attempt() -> str:
+            if not self.track.conclusion:
+                raise Keep("its track has not ended")
+            if self.track.repairs.active:
+                raise Keep(f"repair is in force (treadle repair cancel {self.track.name})")
+            if self.track.outbox.unsent:
+                raise Keep("its track has a notification to send")
+            if PROMOTION.pending(self.tracks.promotion(self.track.name)):
+                raise Keep(f"its promotion has not finished (treadle promote {self.track.name})")
+            require_quiet(self.spool)
+            return remove()
+
+        return dispose(self.track.name, kind, path, attempt, self.policy)
+
+    def remove_tree(self, tree: LinkedTree) -> str:
+        if not tree.stands:
+            raise Keep("git no longer knows it as a worktree")
+        for other in map(self.tracks.get, self.tracks.names()):
+            needs_it = not other.over or Path(other.assignment.workspace) != tree.root
+            here = self.tracks.is_here(other.assignment.machine)
+            if here and other.assignment.repository == str(tree.root) and needs_it:
+                raise Keep(f"the track {other.name} was started in it")
+        folder = Repository(
+            tree.repository.folder / self.track.assignment.subfolder, self.environment
+        )
+        copied = set(folder.untracked(self.track.settings.copy))
+        if reason := unsaved(tree, self.track.litter, copied, self.ended):
+            raise Keep(reason)
+        if not self.policy.dry_run:
+            tree.remove()
+        return "all its work is committed"
+
+    def remove_branch(self, tree: LinkedTree, tip: str) -> str:
+        """Tracks' branches do not count as a place to be saved, since they are removed in turn."""
+        refs = tree.repository.refs(f"--contains={tip}", BRANCHES, "refs/remotes/")
+        names = (ref.split("/", 2)[2] for ref in refs)
+        holders = [
+            name for name in names if name != tree.branch and not name.startswith(BRANCH_PREFIX)
+        ]
+        if not holders:
+            raise Keep("it has commits that are on no other branch")
+        if not self.policy.dry_run:
+            tree.remove()  # Git's record of it, if it was deleted by hand.
+            tree.delete_branch(tip)
+        return f"its commits are on {holders[0]}"
