@@ -1,0 +1,55 @@
+"""What docs/architecture.md says of the code is so."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from tests.support import acp_agent
+from tests.support.project import TASK, write_script
+from tools.generate import ROOT
+
+PAGE = (ROOT / "docs/architecture.md").read_text()
+SOURCE = ROOT / "src/treadle"
+EXAMPLE = re.compile(
+    r"```python\n# (\S+)\n([^`]+)```\s+In `(\S+)`, add to `(\w+)`: `([^`]+)`",
+)
+
+
+def test_an_agent_a_plan_format_and_a_kind_of_check_each_take_a_file_and_a_line(project, tmp_path):
+    copy = shutil.copytree(SOURCE, tmp_path / "source/treadle")
+    for file, code, registry, table, line in EXAMPLE.findall(PAGE):
+        (copy / file).write_text(code)
+        text = (copy / registry).read_text()
+        (copy / registry).write_text(re.sub(rf"(?m)^{table} = .$", rf"\g<0>\n    {line}", text))
+    write_script(project.bin / "quill", f"exec python {shlex.quote(acp_agent.__file__)}")
+    project.commit(
+        {"plan.todo": "x Begin\nFinish\n", "treadle.toml": '[checks.built]\nexists = "built"\n'}
+    )
+    project.agent(
+        "printf 'x Begin\\nx Finish\\n' >plan.todo\n"
+        '[ "$(wc -l <"$NOTES/agents")" -eq 1 ] || touch built\n'
+        "claim COMPLETE"
+    )
+    project.environment["PYTHONPATH"] = str(copy.parent)
+
+    project.treadle("run", TASK, "--agent=quill", "--plan=plan.todo")
+
+    status = project.status()
+    assert (status["agent"], status["items"]["done"], status["verified"]) == ("quill", 2, True)
+    assert "built is missing" in project.prompts()[1]
+
+
+@pytest.mark.parametrize(
+    "actor", sorted(SOURCE.glob("actors/*/actor.py")), ids=lambda f: f.parent.name
+)
+def test_every_actor_has_the_same_files(actor):
+    files = {path.stem for path in actor.parent.iterdir()}
+    assert files >= {"events", "state", "evolve", "messages", "decide", "pending"}
+
+
+def test_moments_in_public_json_are_named_alike():
+    fields = "".join(path.read_text() for path in SOURCE.glob("views/*.py"))
+    moments = set(re.findall(r"(?m)^    (\w+): datetime", fields))
+    assert {name for name in moments if not name.endswith("_at")} == {"time"}
