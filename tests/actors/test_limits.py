@@ -26,6 +26,12 @@ def test_a_limit_ends_the_track_until_it_is_raised(limit, outcome):
     assert (story.turn.request.number, story.turn.request.iteration) == (4, 4)
 
 
+def test_a_limit_of_one_is_named_in_the_singular():
+    story = Story(max_turns=1)
+    story.claim("NEXT")
+    assert story.status.reason == "reached its limit of 1 turn"
+
+
 def test_complete_on_the_last_allowed_turn_counts():
     story = Story(["pytest"], max_turns=1, max_iterations=1, max_tokens=10)
     story.claim("COMPLETE", tokens=50)

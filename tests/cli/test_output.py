@@ -63,6 +63,9 @@ def test_a_result_counts_though_its_agent_never_exits(project):
 
 
 def test_a_reader_that_leaves_early_causes_no_traceback(project):
-    project.agent(f"treadle log {NAME} --json 2>$NOTES/errors | true; claim COMPLETE")
+    closed = "until [ -e $NOTES/closed ]; do sleep 0.05; done"
+    writer = f"{closed}; treadle log {NAME} --json 2>$NOTES/errors; echo $? >$NOTES/code"
+    project.agent(f"({writer}) | (exec <&-; touch $NOTES/closed); claim COMPLETE")
     project.run()
     assert (project.notes / "errors").read_text() == ""
+    assert (project.notes / "code").read_text() == "141\n"

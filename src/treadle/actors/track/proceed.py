@@ -9,7 +9,7 @@ from treadle.actors.track.state import Checking, Finishing, Queued, Ready, Track
 from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline
+from treadle.text.excerpts import counted, headline
 
 ON_REQUEST = Conclusion(Outcome.STOPPED, "stopped on request")
 
@@ -105,10 +105,12 @@ def limit_met(track: Track) -> e.OutcomeDecided | None:
     if track.out_of_money:
         return finish(Outcome.MAX_COST, f"reached its limit of ${limits.max_cost:g}")
     if not track.iteration_open and track.iteration >= limits.max_iterations:
-        reason = f"reached its limit of {limits.max_iterations} iterations"
+        reason = f"reached its limit of {counted(limits.max_iterations, 'iteration')}"
         return finish(Outcome.MAX_ITERATIONS, reason)
     if track.counted.turns >= limits.max_turns:
-        return finish(Outcome.MAX_TURNS, f"reached its limit of {limits.max_turns} turns")
+        return finish(
+            Outcome.MAX_TURNS, f"reached its limit of {counted(limits.max_turns, 'turn')}"
+        )
     return None
 
 
