@@ -1,3 +1,5 @@
+"""The manual, held against the code."""
+
 import re
 
 import click
@@ -5,17 +7,61 @@ import pytest
 
 from tools import generate
 from treadle.cli.main import treadle
+from treadle.github import apps
 
-PAGES = [generate.ROOT / "README.md", *sorted((generate.ROOT / "docs").glob("*.md"))]
+ROOT = generate.ROOT
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r"^```.*?^```$", re.MULTILINE | re.DOTALL)
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def prose(page):
+    return FENCE.sub("", page.read_text())
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def resolves(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def command_lines(page):
+    """What follows `treadle` in each example and each span of code."""
+    examples = "\n".join(FENCE.findall(page.read_text())).replace("\\\n", "")
+    yield from re.findall(r"^(?:\$ )?(?:treadle|tools/run) ([^#\n]+)", examples, re.MULTILINE)
+    yield from re.findall(r"`treadle\s([^`]+)`", prose(page))
+
+
+def unknown_words(line):
+    words = re.sub(r"""'[^']*'|"[^"]*\"""", "TEXT", line).split()
+    command = treadle
+    while isinstance(command, click.Group) and words and words[0][0].isalpha():
+        name = words.pop(0)
+        if (command := command.get_command(click.Context(command), name)) is None:
+            return [name]
+    known = {flag for param in command.params for flag in (*param.opts, *param.secondary_opts)}
+    return [word for word in words if re.match(r"--?\w", word) and word not in {*known, "--help"}]
+
+
+def variables(text):
+    return set(re.findall(r"\bTREADLE_[A-Z_]*[A-Z]\b", text))
 
 
 def test_generated_files_have_not_drifted():
-    stale = [
-        path
-        for path, text in generate.files().items()
-        if (generate.ROOT / path).read_text() != text
-    ]
+    stale = [path for path, text in generate.files().items() if (ROOT / path).read_text() != text]
     assert not stale, "run: python -m tools.generate"
+
+
+def test_the_settings_page_names_exactly_the_variables_in_the_code():
+    source = "\n".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
+    used = variables(source) | {apps.ID, apps.KEY, apps.KEY_FILE}
+    assert variables((ROOT / "docs/settings.md").read_text()) == used, "edit tools/settings.md"
 
 
 def test_every_command_ends_its_help_with_an_example():
@@ -23,12 +69,34 @@ def test_every_command_ends_its_help_with_an_example():
         assert context.command_path in context.command.help.partition("Example")[2]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@each_page
+def test_command_lines_name_real_commands_and_flags(page):
+    assert [line for line in command_lines(page) if unknown_words(line)] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "unknown"),
+    [("rnu", ["rnu"]), ("watch begin", ["begin"]), ('stop "--x" --now --push', ["--push"])],
+)
+def test_a_command_or_flag_that_does_not_exist_is_noticed(line, unknown):
+    assert unknown_words(line) == unknown
+
+
+@each_page
+def test_links_and_their_anchors_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)]+)", prose(page))
+    assert [link for link in links if not resolves(link, page)] == []
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_each_guarantee_names_tests_that_exist():
+    _, *guarantees = re.split(r"\n## \d\. ", (ROOT / "docs/guarantees.md").read_text())
+    assert guarantees
+    for guarantee in guarantees:
+        named = re.findall(r"`(tests/[^`]+)`", guarantee)
+        assert named, guarantee.partition("\n")[0]
+        assert [path for path in named if not (ROOT / path).is_file()] == []
