@@ -11,7 +11,7 @@ from treadle.workspace import paths
 from treadle.workspace.git import Git, text
 from treadle.workspace.index import Index
 
-ABSENT, FILE, LINK, SUBMODULE = "000000", "100644", "120000", "160000"
+ABSENT, SUBMODULE = "000000", "160000"
 
 
 class Entry(NamedTuple):
