@@ -10,7 +10,7 @@ from treadle.service.home import Home
 from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 
-FLEET = ("fleet", TASK, "--agent-command", "agent", "--check", "test -e fixed")
+COMMAND = ("fleet", TASK, "--agent-command", "agent", "--check", "test -e fixed")
 
 
 def statuses(project):
@@ -21,7 +21,7 @@ def test_rivals_are_ranked_by_verification_and_then_by_the_size_of_their_diff(pr
     rivals = ("echo no >other", "seq 9 >fixed", "seq 2 >fixed")
     flags = [f"--rival=command:{work}; claim COMPLETE" for work in rivals]
 
-    out = project.treadle(*FLEET, *flags, "--max-turns=1").out
+    out = project.treadle(*COMMAND, *flags, "--max-turns=1").out
     ranks = [(one["name"], one["verified"], one["diff_lines"]) for one in statuses(project)]
     assert ranks == [("mend-it-3", True, 2), ("mend-it-2", True, 9), ("mend-it-1", False, None)]
     assert "Fleet mend-it: 2/3 verified" in out
@@ -36,12 +36,12 @@ def test_the_first_verified_rival_stops_the_rest_and_one_that_failed_does_not(pr
         *-2) gate winner; echo >fixed;;
         *-3) gate loser;;
     esac; claim COMPLETE""")
-    project.treadle(*FLEET, "--first-wins", "--detach", "--max-turns=1")
+    project.treadle(*COMMAND, "--first-wins", "--detach", "--max-turns=1")
     project.reached("loser")
     project.recorded("TrackEnded")
     project.kill_daemon()
     project.open("winner")
-    project.treadle(*FLEET)
+    project.treadle(*COMMAND)
     outcomes = {one["name"]: one["outcome"] for one in statuses(project)}
     assert outcomes == {"mend-it-1": "max_turns", "mend-it-2": "complete", "mend-it-3": "stopped"}
     assert len(project.prompts()) == 3
@@ -64,7 +64,7 @@ def test_a_crash_between_starting_a_rival_and_recording_it_starts_each_once(proj
 @pytest.mark.heavy
 def test_promoting_a_rival_stops_the_others_and_keeps_their_branches(project):
     project.agent("[ $TREADLE_TRACK = mend-it-1 ] || gate slow; echo >fixed; claim COMPLETE")
-    project.treadle(*FLEET, "--size=2", "--detach")
+    project.treadle(*COMMAND, "--size=2", "--detach")
     project.reached("slow")
     project.recorded("TrackEnded")
     assert "has not ended" in project.treadle("promote", "mend-it-2", code=1).err
@@ -77,7 +77,7 @@ def test_promoting_a_rival_stops_the_others_and_keeps_their_branches(project):
 
 @pytest.mark.parametrize(("flag", "code"), [("--size=1", 2), ("--size=17", 2), ("--rival=nil", 1)])
 def test_a_bad_lineup_starts_nothing(project, flag, code):
-    project.treadle(*FLEET, "--rival=command:agent", flag, code=code)
+    project.treadle(*COMMAND, "--rival=command:agent", flag, code=code)
     assert not project.events("FleetStarted")
 
 

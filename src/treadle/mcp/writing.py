@@ -126,7 +126,7 @@ def watch_start(tracks: Tracks, asked: NewWatch) -> WatchDone:
     """Start a new watch, which works through a GitHub repository's labelled issues, each in a
     worktree. It never pushes: each branch waits in the inbox for a person."""
     watches = Watches(tracks)
-    request = terms.Request(
+    request = terms.WatchRequest(
         given(asked, TERMS), given(asked, OPTIONS), folder_of(asked), os.environ
     )
     watch, warnings = starting.start(watches, request, key(), only_new=True, by=source())

@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from treadle.errors import TreadleError
 from treadle.log.store import LogError
-from treadle.web import posts, views
+from treadle.web import gets, posts
 from treadle.web.access import Access
 from treadle.web.context import Served, notice
 from treadle.web.guard import Guard
@@ -25,7 +25,7 @@ CLOSING_SECONDS = 0.2  # An open page's stream never ends by itself, so waiting 
 
 def application(served: Served, access: Access, origins: Origins) -> Starlette:
     app = Starlette(
-        routes=[*views.ROUTES, *posts.routes()],
+        routes=[*gets.ROUTES, *posts.routes()],
         middleware=[Middleware(Guard, access, origins)],
         exception_handlers={HTTPException: explain, TreadleError: explain},
     )

@@ -45,11 +45,11 @@ def start(**flags: Any) -> None:
       treadle watch start --label treadle --every 5m --push --check pytest
     """
     from treadle.service.watches import starting
-    from treadle.service.watches.terms import Request
+    from treadle.service.watches.terms import WatchRequest
 
     asked = given({term.key: flags.pop(term.key) for term in TERMS})
     watches = Watches(open_tracks())
-    request = Request(asked, given(flags), Path.cwd(), os.environ)
+    request = WatchRequest(asked, given(flags), Path.cwd(), os.environ)
     started, warnings = starting.start(watches, request)
     for warning in warnings:
         warn(warning)

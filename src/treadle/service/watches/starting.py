@@ -9,12 +9,12 @@ from treadle.service import environments
 from treadle.service.containment.authority import person, require_person
 from treadle.service.watches import seats
 from treadle.service.watches.commands import Watches
-from treadle.service.watches.terms import Request, draw_up
+from treadle.service.watches.terms import WatchRequest, draw_up
 
 
 def start(
     watches: Watches,
-    request: Request,
+    request: WatchRequest,
     key: str | None = None,
     *,
     only_new: bool = False,

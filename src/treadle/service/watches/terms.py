@@ -34,7 +34,7 @@ DECIDED = ("plan", "advisory_gates", "focus", "worktree", "detach")
 """The settings that a watch's tracks have no choice about."""
 
 
-class Request(NamedTuple):
+class WatchRequest(NamedTuple):
     asked: Mapping[str, Any]
     """The options of `TERMS` that were given."""
     flags: config.Layer
@@ -43,7 +43,7 @@ class Request(NamedTuple):
     environment: Mapping[str, str]
 
 
-def draw_up(home: Home, request: Request) -> tuple[Terms, tuple[str, ...]]:
+def draw_up(home: Home, request: WatchRequest) -> tuple[Terms, tuple[str, ...]]:
     """The terms, once all that they need is known to work, and any warnings."""
     asked, flags, folder, environment = request
     refuse_misfits(request)
@@ -96,7 +96,7 @@ def draw_up(home: Home, request: Request) -> tuple[Terms, tuple[str, ...]]:
     return trio.run(confirmed, terms, environment), tuple(warnings)
 
 
-def refuse_misfits(request: Request) -> None:
+def refuse_misfits(request: WatchRequest) -> None:
     for option in OPTIONS:
         implied = option.key in ("worktree", "detach") and request.flags.get(option.key)
         if option.key in DECIDED and option.key in request.flags and not implied:
