@@ -11,7 +11,8 @@ from treadle.actors.inbox import Action
 from treadle.actors.track.values import Halt
 from treadle.log.store import Record
 from treadle.views.inbox import InboxItem
-from treadle.views.status import Status, moment
+from treadle.views.moments import moment
+from treadle.views.status import Status
 
 VERSION = 1
 MAX_REQUEST_BYTES = 4 << 20  # The longest task, in any script, with an environment.

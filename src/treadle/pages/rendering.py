@@ -9,7 +9,8 @@ from treadle.actors.base import Instant
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip, counted, headline
 from treadle.text.redaction import strip_controls
-from treadle.views.status import Status, awaiting_host, moment
+from treadle.views.moments import moment
+from treadle.views.status import Status, awaiting_host
 
 LOADER = PackageLoader("treadle.pages")
 

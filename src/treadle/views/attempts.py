@@ -19,9 +19,9 @@ from treadle.actors.session import events as session
 from treadle.actors.track import events as e
 from treadle.actors.track.values import Purpose
 from treadle.text.excerpts import headline
+from treadle.views.moments import moment
 from treadle.views.narration import Line, Tone, check_lines, result_tone
 from treadle.views.past import History, Stamp
-from treadle.views.status import moment
 
 MARKS: dict[str, tuple[Tone, str]] = {
     "passed": ("good", "✓"),

@@ -14,10 +14,11 @@ from treadle.actors.turns import Ending
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline, last_lines
 from treadle.views.attempts import Attempt, RepairTrail
+from treadle.views.moments import moment
 from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS
 from treadle.views.past import History, Stamp
 from treadle.views.repairs import RepairStatus
-from treadle.views.status import State, Status, moment
+from treadle.views.status import State, Status
 
 MOST_CHECKS = 3  # Failures past these make a list, not a cause. `replay` has them all.
 

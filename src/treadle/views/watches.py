@@ -10,7 +10,7 @@ from treadle.actors.watch.hours import day_of
 from treadle.actors.watch.news import choices
 from treadle.actors.watch.state import Issue, Stage, Watch
 from treadle.views.inbox import InboxItem
-from treadle.views.status import moment
+from treadle.views.moments import moment
 
 CATEGORIES = {
     "needs_you": "Needs you",

@@ -16,8 +16,9 @@ from treadle.cli.flags import json_flag
 from treadle.cli.output import live, render
 from treadle.cli.output.terminal import on_screen, show, show_json, warn
 from treadle.log.store import Record
+from treadle.views.moments import moment
 from treadle.views.narration import Line, narrate
-from treadle.views.status import Status, awaiting_host, moment
+from treadle.views.status import Status, awaiting_host
 
 FOLLOW_SECONDS = 0.1
 QUIET_SECONDS = 2  # Before a follower looks whether anything is left to wait for.
