@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from tools.diagrams import redraw
 from treadle.actors.agent import Agent
 from treadle.actors.kinds import ACTORS
 from treadle.agents.dialect import Ability
@@ -23,6 +24,7 @@ from treadle.views.inbox import InboxItem
 from treadle.views.status import Status
 
 ROOT = Path(__file__).parents[1]
+ARCHITECTURE = ROOT / "docs/architecture.md"
 NOTICE = "<!-- Made by `python -m tools.generate`. Edit the code, not this page. -->"
 
 SCHEMAS = {
@@ -144,6 +146,14 @@ def files() -> dict[str, str]:
     }
 
 
-if __name__ == "__main__":
+@click.command()
+@click.option("--diagrams", is_flag=True, help="Redraw the state diagrams too. It takes minutes.")
+def generate(diagrams: bool) -> None:
     for path, text in files().items():
         (ROOT / path).write_text(text)
+    if diagrams:
+        ARCHITECTURE.write_text(redraw(ARCHITECTURE.read_text()))
+
+
+if __name__ == "__main__":
+    generate()

@@ -8,9 +8,9 @@ import pytest
 
 from tests.support import acp_agent
 from tests.support.project import TASK, write_script
-from tools.generate import ROOT
+from tools.generate import ARCHITECTURE, ROOT
 
-PAGE = (ROOT / "docs/architecture.md").read_text()
+PAGE = ARCHITECTURE.read_text()
 SOURCE = ROOT / "src/treadle"
 EXAMPLE = re.compile(
     r"```python\n# (\S+)\n([^`]+)```\s+In `(\S+)`, add to `(\w+)`: `([^`]+)`",
