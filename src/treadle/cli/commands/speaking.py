@@ -16,7 +16,6 @@ from treadle.service.containment.authority import person
 from treadle.service.starting import reviving
 from treadle.text import values
 from treadle.views.narration import Line, quoted
-from treadle.views.status import QueuedPrompt
 
 HELD = ("ended", "paused", "needs_you")
 
@@ -67,7 +66,7 @@ def queue(name: str, as_json: bool) -> None:
     """
     prompts = open_tracks().get(name).queue
     if as_json:
-        show_json([QueuedPrompt(one.id, one.kind, one.text) for one in prompts])
+        show_json([{"id": one.id, "kind": one.kind, "text": one.text} for one in prompts])
     elif not prompts:
         click.echo("No prompt is waiting.")
     else:
