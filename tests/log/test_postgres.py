@@ -11,6 +11,7 @@ from tests.log.test_store import noted, positions
 from tests.support.postgres import PASSWORD
 from tests.support.proxy import proxy_to
 from treadle.log.location import Url, open_log
+from treadle.log.postgres import schema
 from treadle.log.store import LogError, Rejected
 
 pytestmark = pytest.mark.heavy
@@ -81,6 +82,14 @@ def test_a_newer_format_is_refused_even_by_a_log_that_is_open(postgres, database
     for use in (lambda: opened(database), lambda: log.append([noted("a")])):
         with pytest.raises(LogError, match="Upgrade Treadle"):
             use()
+
+
+def test_an_older_log_is_migrated_once(postgres, database, opened, monkeypatch):
+    opened(database).append([noted("a")])
+    monkeypatch.setattr(schema, "STEPS", [*schema.STEPS, "CREATE TABLE treadle.added ();"])
+    assert opened(database).head() == opened(database).head() == 1
+    assert postgres.sql(database, "SELECT count(*) FROM treadle.added") == [(0,)]
+    assert postgres.sql(database, "SELECT version FROM treadle.format") == [(len(schema.STEPS),)]
 
 
 def test_events_cannot_be_changed(postgres, database, opened):
