@@ -33,6 +33,7 @@ SETTINGS = (
     *("--max-iterations=100", "--max-turns=100"),
 )
 DAEMON = ("daemon", "run")
+ENABLED_ALREADY = "has a repair under way"  # If `repair enable` was killed after it took effect.
 
 
 class Note(NamedTuple):
@@ -79,7 +80,8 @@ class Work:
                 if self.project.daemon_pid():  # Another command has started it.
                     continue
             elif command.code >= 0:
-                assert command.code in (*EXIT_CODES.values(), NEEDS_A_PERSON), (arguments, command)
+                done = command.code in (*EXIT_CODES.values(), NEEDS_A_PERSON)
+                assert done or ENABLED_ALREADY in command.err, (arguments, command)
                 self.said += arguments[2:3] if arguments[0] == "say" else ()
                 del self.typed[arguments]
                 continue

@@ -150,6 +150,7 @@ REMEDIES = {
     "plan": "Put that right, and claim again.",
     "protect": "Put those files back exactly as they were, and do the task without changing them.",
     "draft": "Put the files back as they were, and give your approach again.",
+    "lost": "The files are as the last accepted iteration left them. Do the work again.",
     "guard": """\
 Undo the changes to those files that the task does not require, and mend the code instead. If the
 task does require them, say why and claim again: a person will then decide.""",

@@ -67,7 +67,7 @@ class Purpose(StrEnum):
 class Breach(Value, frozen=True):
     """Why work is not accepted."""
 
-    rule: Literal["checks", "plan", "protect", "guard", "draft"]
+    rule: Literal["checks", "plan", "protect", "guard", "draft", "lost"]
     reason: str
 
 

@@ -83,15 +83,26 @@ def judge_second_run(track: Track, done: Checking) -> list[e.Event]:
 
 def reject(track: Track, breach: Breach, evidence: str = "") -> list[e.Event]:
     """The correction is queued even when none remain, for a person who resumes the track."""
-    events: list[e.Event] = [
-        e.ClaimRejected(track.claim, track.tree, breach),
-        queue(track, "correction", prompts.correction(track, breach, evidence)),
-    ]
+    events = correct(track, breach, evidence)
     if track.tries.corrections < MAX_CORRECTIONS or not track.counts_corrections(breach):
         return events
     reason = f"after {MAX_CORRECTIONS} corrections, {breach.reason}"
     tampered = breach.rule == "protect"
     return [*events, finish(Outcome.TAMPERED, reason) if tampered else stuck(track, reason)]
+
+
+def correct(track: Track, breach: Breach, evidence: str = "") -> list[e.Event]:
+    return [
+        e.ClaimRejected(track.claim, track.tree, breach),
+        queue(track, "correction", prompts.correction(track, breach, evidence)),
+    ]
+
+
+def lose_worktree(track: Track) -> list[e.Event]:
+    """A claim must not outlive the work that it speaks of, or a remade worktree might pass it."""
+    lost = Breach("lost", "the worktree was deleted, with this iteration's edits")
+    reason = f"its worktree was deleted. `resume` remakes it from {track.assignment.branch}"
+    return [*(correct(track, lost) if track.claim else []), finish(Outcome.STUCK, reason)]
 
 
 def conclude(track: Track) -> list[e.Event]:
