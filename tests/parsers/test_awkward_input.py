@@ -85,3 +85,11 @@ def test_comments_are_dropped_and_a_quoted_hash_is_not():
 
 def test_a_run_of_stars_is_one_wildcard():
     assert Globs(["*" * 50 + ".md"]).lines == Globs(["**.md"]).lines
+
+
+@pytest.mark.parametrize(
+    ("heading", "name"),
+    [("a/x b/y b/x b/y", "x b/y"), ('"a/x y" "b/x y"', "x y"), ("a/x b/y", "x → y")],
+)
+def test_a_patch_names_its_file_whatever_the_name_holds(heading, name):
+    assert read("patch", "git a/x b/x", f"git {heading}", None).files[0].name == name

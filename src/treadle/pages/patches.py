@@ -49,8 +49,11 @@ def files_of(patch: str, most: int) -> list[File]:
 
 
 def name_in(heading: str) -> str:
-    names = re.fullmatch(r'"?a/(.+)"? "?b/\1"?', heading)
-    return names[1] if names else heading.removeprefix("a/").replace(" b/", " → ", 1)
+    """Unless the file was renamed, each half of the heading is its name."""
+    old = re.fullmatch(r'"?a/(.+?)"?', half := heading[: len(heading) // 2])
+    if old and heading == f"{half} {half.replace('a/', 'b/', 1)}":
+        return old[1]
+    return heading.removeprefix("a/").replace(" b/", " → ", 1)
 
 
 def cut(line: str) -> str:
