@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.browser import launched  # noqa: E402
+from tests.support.browser import Browser, launched  # noqa: E402
 from tests.support.github import github  # noqa: E402, F401
 from tests.support.postgres import database, postgres  # noqa: E402, F401
 from tests.support.project import Project, link_programs  # noqa: E402
@@ -30,7 +30,14 @@ os.environ.pop("TREADLE_LOG", None)  # No test may reach a developer's own datab
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="module")
+def chromium():
+    with launched() as chromium:
+        yield chromium
+
+
 @pytest.fixture
-def browser():
-    with launched() as browser:
-        yield browser
+def browser(chromium):
+    browser = Browser(chromium)
+    yield browser
+    browser.close()

@@ -3,7 +3,7 @@
     page = browser.open(path.as_uri(), width=PHONE, theme="dark")
     assert page.inner_text("h1") == "mend-it" and not browser.complaints
 
-Playwright runs an event loop of its own, so it lasts for one test and never beside trio's.
+Playwright runs an event loop of its own, so it lasts for one module and never beside trio's.
 """
 
 import shutil
@@ -11,7 +11,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support.waiting import PATIENCE_SECONDS
+
 PHONE, DESKTOP = 390, 1280
+PATIENCE_MS = PATIENCE_SECONDS * 1000
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 
 
@@ -26,12 +29,17 @@ class Browser:
         """A page with cookies of its own."""
         size = {"width": width, "height": 900}
         page = self._chromium.new_page(viewport=size, color_scheme=theme)
+        page.set_default_timeout(PATIENCE_MS)
         page.on("request", lambda request: self.requests.append(request.url))
         page.on("console", lambda said: said.type == "error" and self.complaints.append(said.text))
         page.on("pageerror", lambda error: self.complaints.append(error.message))
         page.on("dialog", lambda box: (self.complaints.append(box.message), box.dismiss()))
         page.goto(url)
         return page
+
+    def close(self):
+        for context in self._chromium.contexts:
+            context.close()
 
 
 def fits(page):
@@ -50,6 +58,6 @@ def launched():
         # Playwright leaves Chromium's sandbox off, which is what lets it start as root too.
         chromium = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
         try:
-            yield Browser(chromium)
+            yield chromium
         finally:
             chromium.close()

@@ -6,13 +6,13 @@ from playwright.sync_api import expect
 from tests.pages.test_report import MARKUP
 from tests.repairs.branch import NAME as REPAIRED
 from tests.repairs.branch import Branch
-from tests.support.browser import PHONE, fits
+from tests.support.browser import PATIENCE_MS, PHONE, fits
 from tests.support.project import NAME
 from tests.support.web import Web
 from tests.watches.watching import Watching
 
 pytestmark = pytest.mark.heavy
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture
@@ -22,6 +22,7 @@ def page(web, browser):
 
 def press(page, label):
     page.get_by_role("button", name=label, exact=True).first.click()
+    expect(page.locator("form[aria-busy]")).to_have_count(0)  # An update can precede the answer.
 
 
 def fill(page, **fields):
@@ -47,6 +48,7 @@ case $TREADLE_TURN in 1|2) ;; 3) claim COMPLETE;; 4) claim BLOCKED;;
 *) cp markup fixed; claim COMPLETE;; esac""")
     page.get_by_role("link", name="Start", exact=True).click()
     fill(page, task=MARKUP, name=NAME, agent_command="agent", checks="cat markup; test -e fixed")
+    page.get_by_text("Modes and limits").press("Enter")
     page.select_option("[name=interaction]", "confirm")
     page.check("[name=plan_first]")
     press(page, "Start")
@@ -72,6 +74,12 @@ case $TREADLE_TURN in 1|2) ;; 3) claim COMPLETE;; 4) claim BLOCKED;;
     page.keyboard.press("Home")
     shows(page, "step 1 of", "#past")
     assert page.locator("main button").count() == 0
+    shows(page, "No file changed", "#diff")
+    page.keyboard.press("End")
+    expect(page.locator("#past")).to_have_count(0)
+    page.keyboard.press("ArrowLeft")
+    shows(page, "As it stood", "#past")
+    shows(page, f"+{MARKUP}", "#diff")
     page.keyboard.press("End")
     shows(page, "verified", "#heading")
 
@@ -90,8 +98,10 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
     project.reached("turn1")
     page.goto(f"{web.url}/tracks/{NAME}")
     fill(page, text=MARKUP)
+    page.route("**/say", lambda held: (fill(page, text="Typed meanwhile"), held.continue_()))
     press(page, "Say")
     shows(page, MARKUP, "#queue")
+    assert page.input_value("#queue textarea") == "Typed meanwhile"
     press(page, "Withdraw")
     shows(page, "Withdrawn", "#timeline")
 
@@ -106,7 +116,10 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
 
     press(page, "Change")
     shows(page, "whole number", "#settings output")
-    fill(page, max_turns="77")
+    fill(page, max_turns="77", model=MARKUP)
+    press(page, "Change")
+    shows(page, "--model", "#settings output")
+    fill(page, model="")
     press(page, "Change")
     shows(page, "of 77", "#gauges")
     shows(page, MARKUP, "#assignment")
@@ -139,6 +152,13 @@ def test_a_fleet_is_started_and_its_best_rival_promoted(project, web, page):
     project.agent("case $TREADLE_TRACK in *1) seq 9;; *) seq 2;; esac >fixed; claim COMPLETE")
     page.goto(f"{web.url}/start?fleet")
     fill(page, task="Race", name="race", agent_command="agent", checks="test -e fixed", size="2")
+    for field, good in {"name": "race", "folder": "", "model": "", "rivals": ""}.items():
+        fill(page, **{field: MARKUP})
+        press(page, "Start")
+        expect(page.locator("output.bad")).not_to_be_empty()
+        assert page.input_value(f"[name={field}]") == MARKUP
+        assert_inert(page)
+        fill(page, **{field: good})
     press(page, "Start")
     expect(page.get_by_role("button", name="Promote")).to_have_count(2)
     expect(page.locator("#fleet-race .name")).to_have_text(["race-2", "race-1"])
@@ -170,8 +190,11 @@ def test_a_watch_shows_its_board_and_is_stopped(project, github, page):
     shows(page, MARKUP, ".board")
     shows(page, "next scan at")
     assert_inert(page)
-    fill(page, text="check every 5 minutes")
+    fill(page, text=MARKUP)
     press(page, "Tell it")
+    assert_inert(page)
+    fill(page, text="check every 5 minutes")
+    page.keyboard.press("Enter")
     project.wait_until(lambda: watch.status()["every_seconds"] == 300)
     press(page, "Stop watching")
     expect(page.locator("[id^=watch-] .badge")).to_have_text("idle")
@@ -182,10 +205,12 @@ def test_a_browser_is_told_what_it_may_not_do_and_what_it_cannot_know(project, w
     project.run(code=40)
     link = web.new_link()
     page = browser.open(link)
-    for stranger in (link, web.url):
-        shows(browser.open(stranger), "Sign in")
+    reader = browser.open(link)
+    shows(reader, "Sign in")
+    reader.goto(web.url)
+    shows(reader, "Sign in")
 
-    reader = browser.open(Web(project, "--read-only").new_link())
+    reader.goto(Web(project, "--read-only").new_link())
     for path in ("/", "/start", f"/tracks/{NAME}"):
         reader.goto(reader.evaluate("location.origin") + path)
         assert reader.locator("main form[method=post]").count() == 0
