@@ -45,7 +45,7 @@ SCRIPTS = {
 
 # Appending the pid is atomic, so even two agents at once are both on the record.
 RECORD_PROMPT = """\
-PROMPT="$NOTES/prompt-$$"
+PROMPT="${NOTES:?}/prompt-$$"
 cat >"$PROMPT"
 echo $$ >>"$NOTES/agents"
 """
@@ -219,12 +219,13 @@ class Project:
             wait_until(lambda: psutil.Process(host.pid).status() == psutil.STATUS_STOPPED)
 
     def processes(self):
-        """All that live and were caused by this test: only they have its `$NOTES` or its home."""
-        found, ours = [], {("NOTES", str(self.notes)), ("TREADLE_HOME", str(self.home))}
+        """All that live and were caused by this test: only they have its notes or its homes."""
+        found, scratch = [], f"{self.notes.parent}/"
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                if ours & process.environ().items():
+                marks = map(process.environ().get, ("NOTES", "TREADLE_HOME"))
+                if pid != os.getpid() and any(mark and mark.startswith(scratch) for mark in marks):
                     found.append(process)
         return found
 
