@@ -31,6 +31,7 @@ def read(name, old, new, folder):
         ("GitHub's reply", '["b"]', DEEP, "not as GitHub's are"),
         ("GitHub's reply", '"a"', '"\ud800"', "not as GitHub's are"),
         ("shared remote", "github.com", "[github.com", "no URL"),
+        ("shared remote", "ssh://", "/\0", "no URL or path"),
     ],
     ids=lambda value: ascii(value[:24]),
 )

@@ -36,13 +36,13 @@ def make(git: Git, head: str, tree: str, origin: str | None) -> str:
 
 def shareable(url: str, folder: Path) -> str:
     """A remote's address as another machine needs it: absolute, and with no credential."""
-    if "://" not in url:
-        over_ssh = ":" in url.partition("/")[0]
-        return url if over_ssh else str((folder / url).resolve())
     try:
+        if "://" not in url:
+            over_ssh = ":" in url.partition("/")[0]
+            return url if over_ssh else str((folder / url).resolve())
         parts = urlsplit(url)
     except ValueError:  # Its words may quote the password.
-        raise TreadleError("the remote's address is no URL. Mend it: git remote set-url") from None
+        raise TreadleError("the remote is no URL or path. Mend it: git remote set-url") from None
     login, _, host = parts.netloc.rpartition("@")
     user = login.partition(":")[0] if "ssh" in parts.scheme else ""  # Over HTTP it may be a token.
     place = f"{user}@{host}" if user else host
