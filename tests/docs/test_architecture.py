@@ -8,7 +8,9 @@ import pytest
 
 from tests.support import acp_agent
 from tests.support.project import TASK, write_script
+from tools.diagrams import Transition, draw, drift, transitions
 from tools.generate import ARCHITECTURE, ROOT
+from tools.simulator.run import Run
 
 PAGE = ARCHITECTURE.read_text()
 SOURCE = ROOT / "src/treadle"
@@ -53,3 +55,15 @@ def test_moments_in_public_json_are_named_alike():
     fields = "".join(path.read_text() for path in SOURCE.glob("views/*.py"))
     moments = set(re.findall(r"(?m)^    (\w+): datetime", fields))
     assert {name for name in moments if not name.endswith("_at")} == {"time"}
+
+
+def test_a_diagram_that_lacks_a_transition_or_keeps_an_old_one_has_drifted():
+    logs = [Run(0).log] * 10
+    made = transitions(logs[0])
+    turn = Transition("track", "Ready", "Working", "TurnStarted")
+    old = Transition("track", "Paused", "Working", "TurnStarted")
+    renamed = turn._replace(event="TurnBegan")
+
+    assert drift(draw("", made, {old}), logs) == []
+    assert drift(draw("", made - {turn}, ()), logs) == [turn]
+    assert drift(draw("", made | {old}, {renamed}), logs) == [old, renamed]

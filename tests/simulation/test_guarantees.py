@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tools.diagrams import drift
+from tools.generate import ARCHITECTURE
 from tools.simulator.bugs import BUGS, hunt
 from tools.simulator.run import SCENARIOS, Run
 
@@ -21,13 +23,15 @@ HAPPENINGS = {
 }
 
 
-def test_the_guarantees_hold_through_every_kind_of_trouble():
-    happened = Counter()
-    for run in map(Run, SEEDS):
+def test_the_guarantees_hold_through_every_kind_of_trouble_and_the_diagrams_are_true():
+    happened, runs = Counter(), [Run(seed) for seed in SEEDS]
+    for run in runs:
         if run.failure:
             raise run.failure
         happened += run.happened
     assert HAPPENINGS - set(happened) == set()
+    wrong = drift(ARCHITECTURE.read_text(), [run.log for run in runs])
+    assert not wrong, "run: python -m tools.generate --diagrams"
 
 
 @pytest.mark.parametrize("hash_seed", ["1", "2"])

@@ -1,4 +1,4 @@
-"""Time in public JSON.
+"""Time in the JSON of a view.
 
 A moment is RFC 3339, and is named `time` or `..._at`. A duration is named `seconds` or
 `..._seconds`.
