@@ -8,15 +8,23 @@ from treadle.actors.ci import Sighted
 from treadle.actors.errands import Wanted
 from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified
-from treadle.actors.track import commands, inbox, moving, repairs, replies, rounds, speaking
+from treadle.actors.track import (
+    commands,
+    inbox,
+    moving,
+    repairs,
+    replies,
+    rounds,
+    speaking,
+    verdicts,
+)
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.pending import chore_key, pending
 from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
-from treadle.actors.track.steps import end_wait, finish
-from treadle.actors.track.values import Outcome
+from treadle.actors.track.steps import end_wait
 from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
 
 
@@ -105,8 +113,7 @@ def take_result(
         case m.Prepared():
             return inbox.report_preparation(track, result)
         case m.Vanished():
-            reason = f"its worktree was deleted. `resume` remakes it from {track.assignment.branch}"
-            return [finish(Outcome.STUCK, reason)]
+            return verdicts.lose_worktree(track)
         case m.Shelved():
             return inbox.report_blocked(track, result)
     return rounds.record(track, result)
