@@ -79,7 +79,7 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
         case m.Move():
             return moving.move(track, command, now)
         case m.AskChore(chore):
-            return [e.ChoreAsked(chore)]
+            return [e.ChoreRequested(chore)]
         case m.Say():
             return speaking.say(track, command, now)
         case m.Withdraw():
