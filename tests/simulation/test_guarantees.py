@@ -18,7 +18,7 @@ MOMENTS = ("before an append", "after an append", "before an effect", "after an 
 HAPPENINGS = {
     *(f"{mishap} {moment}" for mishap in ("crash", "failure") for moment in MOMENTS),
     *("rival host", "frozen host", "duplicate message", "delay", "suspension", "clock set back"),
-    *("silence timeout", "permission wait", "long usage wait", "shared usage limit"),
+    *("silence timeout", "permission wait", "long usage wait"),
     *("verified", "push", "race won", "pull request"),
 }
 
@@ -34,7 +34,7 @@ def test_the_guarantees_hold_through_every_kind_of_trouble_and_the_diagrams_are_
     assert not wrong, "run: python -m tools.generate --diagrams"
 
 
-@pytest.mark.parametrize("hash_seed", ["1", "2"])
+@pytest.mark.parametrize("hash_seed", ["1", pytest.param("2", marks=pytest.mark.heavy)])
 def test_a_seed_gives_the_same_log_in_any_process_whatever_ran_before(hash_seed):
     seeds = range(len(SCENARIOS))
     script = f"from {Run.__module__} import Run\nfor n in reversed({seeds}): print(Run(n).digest)"

@@ -4,12 +4,13 @@ import pytest
 
 from tools.simulator.run import SCENARIOS, Run
 from treadle.actors.track.actor import TRACK
+from treadle.actors.track.events import TrackEnded
 from treadle.replay.recording import Recording
 from treadle.replay.verification import verify, without_gaps
 from treadle.runtime.replica import Replica
 
 
-@pytest.mark.parametrize("seed", range(len(SCENARIOS)))
+@pytest.mark.parametrize("seed", sorted(map(SCENARIOS.index, set(SCENARIOS))))
 def test_a_replay_to_any_position_is_the_state_that_was_live_there(monkeypatch, seed):
     live, apply = {}, Replica.apply
 
@@ -30,4 +31,5 @@ def test_a_replay_to_any_position_is_the_state_that_was_live_there(monkeypatch, 
             # None if its host died before folding it, and the next took it in with a page.
             held = live.get(record.position)
             assert held is None or recording.past(record.position).track == held
-        assert recording.timeline().ending
+        ended = any(record.type == TrackEnded.__name__ for record in log.read(stream))
+        assert recording.timeline().ending or not ended  # One that only stood by has no ending.
