@@ -13,9 +13,11 @@ from statistics import median
 
 import psutil
 
+from treadle.service.home import Home
+
 ROOT = Path(__file__).parents[2]
 TREADLE = str(Path(sys.executable).with_name("treadle"))
-ROUNDS = 7
+ROUNDS = 7  # `--rounds` sets it.
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,11 @@ class Project:
         samples = shutil.ignore_patterns("*.sample")
         return shutil.copytree(self.path, self.path.with_name(name), ignore=samples)
 
+    def forget_saved_states(self) -> None:
+        """As after an upgrade."""
+        for path in self.home.glob(f"{Home(self.home).saved_states.name}*"):
+            path.unlink()
+
     def start(self, *argv: str | Path) -> subprocess.Popen[bytes]:
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         return subprocess.Popen(argv, cwd=self.path, env=self.environment, **quiet)
@@ -86,13 +93,17 @@ class Project:
         return time.perf_counter() - began
 
 
-def medians(contenders: Sequence[Callable[[], float]], rounds: int = ROUNDS) -> list[float]:
+def medians(contenders: Sequence[Callable[[], float]], rounds: int | None = None) -> list[float]:
     """Contenders take turns, so that a busy moment falls on all of them."""
-    results = [[contender() for contender in contenders] for _ in range(rounds)]
+    results = [[contender() for contender in contenders] for _ in range(rounds or ROUNDS)]
     return [median(column) for column in zip(*results, strict=True)]
 
 
 def footprint(host: psutil.Process) -> float:
     """In MB, the host's resident size and what each of its descendants does not share."""
-    others = (child.memory_full_info().uss for child in host.children(recursive=True))
+    # Between vfork and exec, a child has the host's command line and would count its memory again.
+    children = [
+        child for child in host.children(recursive=True) if child.cmdline() != host.cmdline()
+    ]
+    others = (child.memory_full_info().uss for child in children)
     return (host.memory_info().rss + sum(others)) / 1e6

@@ -2,18 +2,14 @@
 
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import httpx
 
 from tools.benchmarks.harness import TREADLE, Figure, Project, medians
-from tools.benchmarks.logs import MODEL, fill
-from tools.benchmarks.million import NAME, endless
-from treadle.log.sqlite.log import SqliteLog
-from treadle.service.home import Home
+from tools.benchmarks.logs import LONG, lengthen
 
 FEW, MANY = 200, 10_000
 
@@ -31,9 +27,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
 
 
 def served(stack: ExitStack, project: Project, events: int) -> httpx.Client:
-    fill(project, iterations=3)
-    with closing(SqliteLog(Home(project.home).log)) as log:
-        log.append(list(islice(endless([r for r in log.scan() if MODEL in r.stream]), events)))
+    lengthen(project, events)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "stdin": subprocess.DEVNULL}
     argv = TREADLE, "web", "--port", "0"
     server = stack.enter_context(subprocess.Popen(argv, env=project.environment, **pipes))
@@ -45,4 +39,4 @@ def served(stack: ExitStack, project: Project, events: int) -> httpx.Client:
 
 
 def opening(client: httpx.Client) -> float:
-    return client.get(f"/tracks/{NAME}").raise_for_status().elapsed.total_seconds() * 1000
+    return client.get(f"/tracks/{LONG}").raise_for_status().elapsed.total_seconds() * 1000

@@ -8,7 +8,6 @@ from pathlib import Path
 from tools.benchmarks.daemon import Daemon
 from tools.benchmarks.harness import TREADLE, Figure, Project, medians
 from tools.benchmarks.logs import fill
-from treadle.service.home import Home
 
 EVENTS, ITERATIONS = 1_000_000, 20
 
@@ -24,9 +23,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
 
 
 def first_answer(project: Project) -> float:
-    """With no saved states, as after an upgrade."""
-    for path in project.home.glob(f"{Home(project.home).saved_states.name}*"):
-        path.unlink()
+    project.forget_saved_states()
     began = time.perf_counter()
     with Daemon.running(project):
         return time.perf_counter() - began
