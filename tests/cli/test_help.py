@@ -31,3 +31,9 @@ def test_help_lists_the_commands_and_imports_none():
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert all(f"\n  {name} " in output for name in COMMANDS)
     assert commands.__name__ not in output
+
+
+def test_the_commands_that_only_look_import_no_host_and_no_replay():
+    script = f"import sys, {commands.__name__}.reading; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"trio", "psutil", "treadle.actors.watch", "treadle.replay"} & set(loaded)

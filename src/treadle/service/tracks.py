@@ -28,7 +28,6 @@ from treadle.log.memory import MemoryLog
 from treadle.log.saved import SavedStates
 from treadle.log.store import Log, Record
 from treadle.process.bell import ring
-from treadle.replay.recording import decoded, records_of
 from treadle.runtime.liveness import Liveness
 from treadle.runtime.presence import Locks, Presence
 from treadle.runtime.replica import Replica, UnreadableStream, decode
@@ -252,6 +251,8 @@ class Tracks:
 
     def history(self, name: str, after: int = 0) -> Iterator[tuple[Record, Any]]:
         """The events of a track, its sessions, repairs, owners and promotions, past a position."""
+        from treadle.replay.recording import decoded, records_of  # It loads every kind of actor.
+
         return decoded(records_of(self.log, name, after))
 
     def quota(self, account: str) -> LimitMet | None:
