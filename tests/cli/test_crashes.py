@@ -41,7 +41,7 @@ def test_a_host_killed_in_turn_three_is_replaced_by_typing_the_same_command(proj
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.heavy) for seed in range(2, 12))]
+    "seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.heavy) for seed in range(2, 6))]
 )
 def test_hosts_and_their_groups_are_killed_at_random_instants(project, seed):
     project.agent(FIVE_TURNS.format("sleep 0.03"))

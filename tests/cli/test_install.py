@@ -21,12 +21,6 @@ def run(*argv, cwd):
     return done.stdout
 
 
-def as_wheel(source):
-    run(*PIP, "wheel", "--no-deps", "--wheel-dir=dist", ".", cwd=source)
-    (wheel,) = source.glob("dist/*.whl")
-    return wheel
-
-
 def as_git_url(source):
     settings = ("user.name=Test", "user.email=test@example.invalid", "commit.gpgSign=false")
     git = ("git", *(word for setting in settings for word in ("-c", setting)))
@@ -35,15 +29,15 @@ def as_git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("publish", [as_wheel, as_git_url])
-def test_the_demo_works_once_installed(publish, tmp_path):
+def test_the_demo_works_once_installed(tmp_path):
+    """From a git URL, for which pip builds a wheel and installs that."""
     source, venv = tmp_path / "source", tmp_path / "a venv"
     shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
     for file in ROOT.iterdir():
         if file.is_file() and file.name != ".git":
             shutil.copy(file, source)
     run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=tmp_path)
-    install = ("--python", venv, "install", "--no-compile", publish(source))
+    install = ("--python", venv, "install", "--no-compile", as_git_url(source))
     run(*PIP, *install, cwd=tmp_path)
     shutil.rmtree(source)
 

@@ -89,7 +89,8 @@ def test_every_route_answers_as_github_describes(project, github, api, errors):
     values = furnish(project, github) | {"installation_id": app.installation}
     sent = {"body": "Text", "labels": ["c"], "title": "Mend it", "head": "fix", "base": "main"}
     routes = github.routes().keys() - {("POST", "/graphql")}  # The description is of REST alone.
-    for method, route in sorted(routes, key=lambda entry: entry[0] != "GET"):
+    order = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+    for method, route in sorted(routes, key=lambda entry: (order.index(entry[0]), entry[1])):
         path = route.replace("/git/ref/{ref}", "/git/ref/heads/fix").format(**values)
         headers = signed_as(app) if re.search(SIGNED_ROUTES, route) else {}
         body = sent if method in ("POST", "PATCH") else None

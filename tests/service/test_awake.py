@@ -13,7 +13,7 @@ from treadle.service.hosting import awake
 
 HOST = """\
 import os, trio
-from treadle.service import awake
+from treadle.service.hosting import awake
 awake.LOOK_SECONDS = 0.01
 trio.run(awake.keep_awake, lambda: os.path.exists("work"))
 """
