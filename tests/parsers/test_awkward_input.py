@@ -7,7 +7,7 @@ from treadle.agents.dialect import Context
 from treadle.workspace.guard import makefiles, shell
 from treadle.workspace.guard.globs import Globs
 
-DEEP = "[" * 5_000 + "]" * 5_000
+DEEP = "[" * 25_000 + "]" * 25_000  # Python 3.13 reads JSON to a depth of about 10,000.
 
 
 def read(name, old, new, folder):

@@ -23,8 +23,8 @@ from treadle.actors.turns import Ending
 from treadle.views.status import EXIT_CODES
 
 SET_UP_ERROR = 1
-NOBODY = "nobody"
-"""Who rejects an item in a run that does not pause for it."""
+NOBODY = "the absence of a person"
+"""Who rejects an item in a run that does not pause for it. No user can have this name."""
 
 KINDS = {Command: "command", Reports: "files", Query: "focus"}
 ROLES = {"final": "convergence-verifier", "recovery": "stuck-recovery"}

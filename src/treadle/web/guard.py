@@ -198,7 +198,8 @@ def pace(rate: Rate) -> None:
 async def read_form(request: Request) -> FormData:
     """The length that a request states is only a quick way to refuse it: its bytes are counted."""
     limit = limits.MAX_UPLOAD_BYTES if request.scope["path"] == UPLOAD else limits.MAX_FORM_BYTES
-    too_large = HTTPException(413, f"That is over {limit >> 20} MiB. Use the command line for it.")
+    reason = f"That is over {limit >> 20} MiB. Use the command line for it."
+    too_large = HTTPException(413, reason, {"Connection": "close"})  # The rest stays unread.
     if float(request.headers.get("content-length", 0)) > limit:
         raise too_large
     size = 0
