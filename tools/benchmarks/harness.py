@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -101,9 +102,10 @@ def medians(contenders: Sequence[Callable[[], float]], rounds: int | None = None
 
 def footprint(host: psutil.Process) -> float:
     """In MB, the host's resident size and what each of its descendants does not share."""
-    # Between vfork and exec, a child has the host's command line and would count its memory again.
-    children = [
-        child for child in host.children(recursive=True) if child.cmdline() != host.cmdline()
-    ]
-    others = (child.memory_full_info().uss for child in children)
-    return (host.memory_info().rss + sum(others)) / 1e6
+    size = host.memory_info().rss
+    for child in host.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # A zombie too, which holds no memory.
+            # Between vfork and exec, a child has the host's command line and shares its memory.
+            if child.cmdline() != host.cmdline():
+                size += child.memory_full_info().uss
+    return size / 1e6
