@@ -156,7 +156,12 @@ def test_a_folder_that_a_person_names_is_writable_and_the_rest_stays_guarded(pro
     assert {"session", "cache"} <= {path.name for path in project.user.iterdir()}
 
 
-@pytest.mark.parametrize("name", INSTALLED)
+SLOW_TO_START = dict.fromkeys(("opencode", "copilot"), pytest.mark.long)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=SLOW_TO_START.get(name, ())) for name in INSTALLED]
+)
 def test_a_real_agent_works_in_the_sandbox_and_keeps_its_session(rig, tmp_path, name):
     project, outside = rigged.Project(rig, name, tmp_path), rig.home / "outside"
     rig.play(

@@ -22,9 +22,10 @@ def test_a_claim_after_a_20_mb_line_counts(project):
     assert len(project.run().out) < 5_000
 
 
-@pytest.mark.parametrize(
-    "size", [48 * MB, pytest.param(1024 * MB, marks=[pytest.mark.heavy, pytest.mark.timeout(900)])]
-)
+LONG = [pytest.mark.heavy, pytest.mark.long, pytest.mark.timeout(900)]
+
+
+@pytest.mark.parametrize("size", [48 * MB, pytest.param(1024 * MB, marks=LONG)])
 def test_memory_stays_flat_however_much_an_agent_and_a_check_print(project, size):
     flood = f"yes {'word ' * 40} | head -c {size}; echo"
     project.agent(f"gate before; {flood}; touch loud; claim COMPLETE")

@@ -24,7 +24,7 @@ def read(name, old, new, folder):
         ("treadle.toml", "wait ", "(" * 2_000, "no regular expression"),
         ("loop.md", 'token: "a"', r'token: "\ud800"', "line 5.*half a character"),
         ("fragment", '"treadle"', r'"\UFFFFFFFF"', "not valid YAML"),
-        ("fragment", '"treadle"', DEEP, "over 100 brackets"),
+        ("fragment", '"treadle"', "[" * 5_000 + "]" * 5_000, "over 100 brackets"),
         ("glob", "*.md", "*a" * 20, "over 8 wildcards"),
         ("merged package.json", '"a"', DEEP, "recursion"),
         ("merged pyproject.toml", '"a"', DEEP, "recursion"),

@@ -14,6 +14,7 @@ from tools.simulator.bugs import BUGS, hunt
 from tools.simulator.run import SCENARIOS, Run
 
 SEEDS = range(48)
+IN_CI = ("no-deduplication", "no-epoch-check", "counter-in-memory")
 MOMENTS = ("before an append", "after an append", "before an effect", "after an effect")
 HAPPENINGS = {
     *(f"{mishap} {moment}" for mishap in ("crash", "failure") for moment in MOMENTS),
@@ -48,7 +49,9 @@ def test_a_seed_gives_the_same_log_in_any_process_whatever_ran_before(hash_seed)
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", BUGS)
+@pytest.mark.parametrize(
+    "name", [name if name in IN_CI else pytest.param(name, marks=pytest.mark.long) for name in BUGS]
+)
 def test_a_planted_bug_is_caught_and_its_seed_reproduces_it(name):
     caught = hunt(BUGS[name])
     assert caught
