@@ -4,7 +4,7 @@ from datetime import datetime
 
 from treadle.actors import errands
 from treadle.actors.base import Value
-from treadle.actors.track.state import Repairs
+from treadle.actors.track.attempts import Repairs
 from treadle.views.moments import moment
 
 

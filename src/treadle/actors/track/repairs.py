@@ -13,8 +13,9 @@ from treadle.actors.inbox import Action, Item, ItemKind, Settle
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track import prompts
+from treadle.actors.track.attempts import Attempt
 from treadle.actors.track.commands import change, require_no_attempt
-from treadle.actors.track.state import Attempt, Ended, Track
+from treadle.actors.track.state import Ended, Track
 from treadle.actors.track.steps import notify, queue
 from treadle.actors.track.values import Halt, Outcome
 from treadle.errors import Refusal

@@ -5,9 +5,10 @@ from msgspec.structs import replace
 from treadle.actors import errands
 from treadle.actors.inbox import ItemKind
 from treadle.actors.track import events as e
+from treadle.actors.track.attempts import Attempt, Repairs
 from treadle.actors.track.evolve.life import afresh
 from treadle.actors.track.evolve.table import on
-from treadle.actors.track.state import Attempt, Ended, Repairs, Track
+from treadle.actors.track.state import Ended, Track
 from treadle.actors.track.values import Conclusion, Outcome
 
 MAX_HISTORY = 50  # Superseded attempts are free, so nothing else bounds their number.
