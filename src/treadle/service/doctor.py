@@ -32,7 +32,7 @@ from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
 from treadle.workspace.git import locate, root_of
 from treadle.workspace.remotes import Remote
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.repository import Repository
 
 VERSION_SECONDS = 15  # An agent written for Node can take several to start on a busy machine.
 VERSION_BYTES = 4096  # Only the first line is shown.
@@ -139,7 +139,7 @@ def checks(place: Place) -> Remarks:
     if "harness" in given:
         every += load_harness(given["harness"], place.folder, place.environment).checks
     if "plan" in given:
-        every += load_plan(given["plan"], place.folder, place.root)[1]
+        every += load_plan(given["plan"], place.folder, place.root).gates
     for command in filter(None, (check.command for check in every)):
         try:
             preflight.vet_command("the check", command, place.folder, place.environment)

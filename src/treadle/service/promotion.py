@@ -32,8 +32,8 @@ from treadle.service.starting.worktrees import linked_tree, merge_checkout
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks, command_id
 from treadle.text.excerpts import headline, listed
-from treadle.workspace.merging import Conflict, Merger, differing
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.merging import Conflict, Merger
+from treadle.workspace.repository import Repository
 
 
 async def promote(
@@ -87,7 +87,7 @@ def conclude(
 def left_out(track: Track, work: str, environment: Mapping[str, str]) -> str:
     """Names the files that `diff` shows otherwise than the merged commit has them."""
     git = Repository(Path(track.assignment.repository), environment)
-    return listed(sorted(differing(git, work, latest(track, environment) or work)))
+    return listed(sorted(git.differing(work, latest(track, environment) or work)))
 
 
 class Promoter:

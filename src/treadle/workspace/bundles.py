@@ -8,8 +8,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.workspace.git import Git, GitError, text
-from treadle.workspace.snapshots import missing_identity
+from treadle.workspace.git import GitError, text
+from treadle.workspace.repository import Repository
 
 SHA1_DIGITS = 40
 
@@ -22,15 +22,13 @@ class Work(NamedTuple):
 
 
 def write(
-    git: Git, path: Path, name: str, work: Work, message: str, trees: Collection[str]
+    git: Repository, path: Path, name: str, work: Work, message: str, trees: Collection[str]
 ) -> None:
     """Its HEAD is the work as a commit. It also has the track's private refs, and these trees."""
     tip = work.head
-    if work.tree != tree_of(git, tip):
-        commit = "commit-tree", "--no-gpg-sign", "-p", tip, work.tree
-        made = git.run(*commit, feed=f"{message}\n".encode(), settings=missing_identity(git))
-        tip = text(made.stdout).strip()
-    private = words(git, "for-each-ref", "--format=%(objectname) %(refname)", _private(name))
+    if work.tree != git.tree_of(tip):
+        tip = git.commit_tree(work.tree, message, tip)
+    private = git.words("for-each-ref", "--format=%(objectname) %(refname)", _private(name))
     refs = dict(zip(private[1::2], private[::2], strict=True))
     refs |= {_private(name) + "head": work.head, f"refs/heads/treadle/{name}": tip, "HEAD": tip}
     needed = prerequisites(git, tip)
@@ -46,17 +44,17 @@ def write(
         git.run(*packing, feed="\n".join([*wanted, ""]).encode(), into=bundle)
 
 
-def prerequisites(git: Git, tip: str) -> list[str]:
+def prerequisites(git: Repository, tip: str) -> list[str]:
     """A shallow clone has no whole history to give, so its bundle builds on what it fetched."""
     shallow = git.common_folder / "shallow"
     if not shallow.exists():
         return []
     fetched = "--remotes", *shallow.read_text().split()
-    listed = words(git, "rev-list", "--boundary", tip, "--not", *fetched)
+    listed = git.words("rev-list", "--boundary", tip, "--not", *fetched)
     return [commit[1:] for commit in listed if commit.startswith("-")] if listed else [tip]
 
 
-def take(git: Git, path: Path, name: str) -> Work:
+def take(git: Repository, path: Path, name: str) -> Work:
     """Bring in a bundle's objects and private refs. No file or branch changes."""
     needed = needed_by(path)
     if lacking := sorted(set(needed) - set(present(git, needed))):
@@ -69,7 +67,7 @@ def take(git: Git, path: Path, name: str) -> Work:
                 f"fetch. Check that commit out, or clone the whole history. ({error})"
             ) from error
     try:
-        listed = words(git, "bundle", "unbundle", str(path))
+        listed = git.words("bundle", "unbundle", str(path))
     except GitError as error:
         raise GitError(f"cannot read {path}. Download or copy it again. ({error})") from error
     refs = dict(zip(listed[1::2], listed[::2], strict=True))
@@ -79,7 +77,7 @@ def take(git: Git, path: Path, name: str) -> Work:
     for ref, target in refs.items():
         if ref.startswith(_private(name)):
             git.run("update-ref", "--no-deref", ref, target)
-    return Work(head, tree_of(git, refs["HEAD"]))
+    return Work(head, git.tree_of(refs["HEAD"]))
 
 
 def needed_by(path: Path) -> list[str]:
@@ -88,25 +86,17 @@ def needed_by(path: Path) -> list[str]:
         return [text(line[1:]).partition(" ")[0] for line in header if line.startswith(b"-")]
 
 
-def switch(git: Git, commit: str) -> None:
+def switch(git: Repository, commit: str) -> None:
     """Move HEAD and the index, and no file. A branch only goes forward: else HEAD leaves it."""
-    behind = git.run("merge-base", "--is-ancestor", "HEAD", commit, allow=(0, 1)).returncode == 0
+    behind = git.is_ancestor("HEAD", commit)
     git.run("update-ref", *([] if behind else ["--no-deref"]), "HEAD", commit)
     git.run("read-tree", "--reset", commit)
 
 
-def tree_of(git: Git, commit: str) -> str:
-    return words(git, "rev-parse", "--verify", f"{commit}^{{tree}}")[0]
-
-
-def present(git: Git, objects: Collection[str]) -> list[str]:
+def present(git: Repository, objects: Collection[str]) -> list[str]:
     asked = "".join(f"{name}\n" for name in objects).encode()
     answers = git.run("cat-file", "--batch-check=%(objectname)", feed=asked).stdout
     return [line for line in text(answers).splitlines() if line.isalnum()]
-
-
-def words(git: Git, *arguments: str) -> list[str]:
-    return text(git.run(*arguments).stdout).split()
 
 
 def _private(name: str) -> str:

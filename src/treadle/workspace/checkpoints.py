@@ -11,8 +11,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from treadle.errors import TreadleError
-from treadle.workspace.git import Git, text
-from treadle.workspace.worktrees import BRANCHES, LinkedTree, Repository
+from treadle.workspace.git import Git
+from treadle.workspace.repository import BRANCHES, Repository
+from treadle.workspace.worktrees import LinkedTree
 
 # With nothing of the moment in it, a checkpoint that is made again is the same commit.
 _TIMELESS = {
@@ -23,13 +24,7 @@ _TIMELESS = {
 
 
 def make(git: Git, head: str, tree: str, origin: str | None) -> str:
-    timeless = Git(git.folder, git.environment | _TIMELESS)
-
-    def commit(of: str, message: str, *parents: str) -> str:
-        lineage = (word for parent in parents for word in ("-p", parent))
-        made = timeless.run("commit-tree", "--no-gpg-sign", "-m", message, *lineage, of)
-        return text(made.stdout).strip()
-
+    commit = Repository(git.folder, git.environment | _TIMELESS).commit_tree
     baseline = [commit(origin, "The tree that the track began with")] if origin else []
     return commit(tree, "An accepted iteration", head, *baseline)
 
@@ -57,7 +52,7 @@ def open_clone(folder: Path, remote: str, url: str, environment: Mapping[str, st
     with clone.exclusively():
         if not (folder / "objects").exists():
             clone.run("init", "--quiet", "--bare", "--template=")
-        if text(clone.run("config", f"remote.{remote}.url", allow=(0, 1)).stdout).strip() != url:
+        if clone.setting(f"remote.{remote}.url") != url:
             clone.run("config", f"remote.{remote}.url", url)
     return clone
 

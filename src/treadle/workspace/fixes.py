@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from treadle.text.excerpts import listed
-from treadle.workspace.git import text
-from treadle.workspace.merging import differing
-from treadle.workspace.snapshots import missing_identity, passing_snapshot
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.repository import Repository
+from treadle.workspace.snapshots import passing_snapshot
 
 
 class Fixing:
@@ -31,8 +29,8 @@ class Fixing:
         """How the workspace differs from its own branch's tip, in words. Empty if it does not."""
         if self.git.head().branch != self.branch:
             return f"{self.git.folder} is no longer on the branch {self.branch}."
-        files = differing(self.git, "HEAD", passing_snapshot(self.git, litter))
-        files |= differing(self.git, "--cached")
+        files = self.git.differing("HEAD", passing_snapshot(self.git, litter))
+        files |= self.git.differing("--cached")
         return f"{self.git.folder} has edits to {listed(sorted(files))}." if files else ""
 
     def go_to_red(self, litter: Sequence[str], base: str | None) -> str:
@@ -40,7 +38,7 @@ class Fixing:
         if edits := self.edits(litter):
             return f"{edits} Push or remove them."
         head = self.git.head().commit
-        if self.git.run("merge-base", "--is-ancestor", "HEAD", self.red, allow=(0, 1)).returncode:
+        if not self.git.is_ancestor("HEAD", self.red):
             if not head or not base or head not in (base, self.published):
                 return f"{self.git.folder} has commits that are not pushed. Push or remove them."
             self.git.point(f"{self.ref}-before", head)  # A person has rewritten the branch.
@@ -58,7 +56,7 @@ class Fixing:
     def commit(self, tree: str, message: str) -> str:
         """One commit, so that nothing is pushed but the tree that was checked."""
         fix = self.git.commit(self.ref) or self._keep(tree, message)
-        if self.git.head().branch == self.branch and not differing(self.git, "HEAD", tree):
+        if self.git.head().branch == self.branch and not self.git.differing("HEAD", tree):
             self.git.run("update-ref", "-m", message, "HEAD", fix)
         return fix
 
@@ -66,9 +64,9 @@ class Fixing:
         """Give the ref, if there is work. With `clear`, go back to the red commit afterwards."""
         tree = passing_snapshot(self.git, litter)
         kept = fix or self.git.commit(self.ref)
-        if not kept and differing(self.git, self.red, tree):
+        if not kept and self.git.differing(self.red, tree):
             kept = self._keep(tree, f"Unfinished repair of CI on {self.red[:8]}")
-        untouched = not differing(self.git, kept or self.red, tree)
+        untouched = not self.git.differing(kept or self.red, tree)
         head = self.git.head()
         if clear and untouched and head.branch == self.branch and head.commit:
             if head.commit not in (self.red, kept):
@@ -78,10 +76,5 @@ class Fixing:
         return self.ref if kept else None
 
     def _keep(self, tree: str, message: str) -> str:
-        made = self.git.run(
-            *("commit-tree", "--no-gpg-sign", "-p", self.red, tree),
-            feed=f"{message}\n".encode(),
-            settings=missing_identity(self.git),
-        )
-        self.git.point(self.ref, commit := text(made.stdout).strip())
+        self.git.point(self.ref, commit := self.git.commit_tree(tree, message, self.red))
         return commit

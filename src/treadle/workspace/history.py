@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from treadle.workspace.git import Git, text
-from treadle.workspace.snapshots import missing_identity
+from treadle.workspace.git import text
+from treadle.workspace.repository import Repository
 
 MAX_COMMITS = 10_000  # Searched from the tip. No track's work lies further back.
 
@@ -17,7 +17,7 @@ class Commit(NamedTuple):
 class History:
     """The first parents of a tip, newest first."""
 
-    def __init__(self, git: Git, tip: str) -> None:
+    def __init__(self, git: Repository, tip: str) -> None:
         listing = ("--first-parent", f"--max-count={MAX_COMMITS}", "--format=%H %T %ct")
         rows = text(git.run("rev-list", "--no-commit-header", *listing, tip, "--").stdout)
         self._git = git
@@ -35,11 +35,4 @@ class History:
     def commit_of(self, tree: str, time: float, message: str) -> str:
         """A commit with exactly this tree. One that has to be made is on no branch."""
         parent = self.beneath(tree, time)
-        if parent.tree == tree:
-            return parent.id
-        made = self._git.run(
-            *("commit-tree", "--no-gpg-sign", "-p", parent.id, tree),
-            feed=message.encode(),
-            settings=missing_identity(self._git),
-        )
-        return text(made.stdout).strip()
+        return parent.id if parent.tree == tree else self._git.commit_tree(tree, message, parent.id)

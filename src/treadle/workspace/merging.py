@@ -9,10 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from treadle.text.excerpts import listed
-from treadle.workspace import paths
-from treadle.workspace.git import Git, GitError, text
+from treadle.workspace.git import GitError
+from treadle.workspace.repository import BRANCHES, Repository
 from treadle.workspace.snapshots import missing_identity
-from treadle.workspace.worktrees import BRANCHES, Repository
 
 
 class Merger:
@@ -27,28 +26,23 @@ class Merger:
             raise GitError(f"the branch {branch} is gone from {self._git.folder}. Make it again.")
         return commit
 
-    def holds(self, tip: str, commit: str) -> bool:
-        return not self._git.run(
-            "merge-base", "--is-ancestor", commit, tip, allow=(0, 1)
-        ).returncode
-
     def merge(self, onto: str, work: str, message: str) -> tuple[str, str]:
         """Give the commit that holds both, and its tree."""
         self.discard()
         with self._git.exclusively():
             self._git.run("worktree", "add", "--detach", "--no-checkout", str(self.checkout), onto)
-        git = Git(self.checkout, self._git.environment)
+        git = Repository(self.checkout, self._git.environment)
         git.run("reset", "--quiet", "--hard", "--no-recurse-submodules")
         merged = git.run(
             *("merge", "--ff", "--no-edit", "--no-gpg-sign", "-m", message, work),
             settings=[*missing_identity(git), "rerere.enabled=false"],
             allow=(0, 1),
         )
-        if merged.returncode and (conflicts := differing(git, "--diff-filter=U")):
+        if merged.returncode and (conflicts := git.differing("--diff-filter=U")):
             raise Conflict(listed(sorted(conflicts)))
         if merged.returncode:
             raise git.failure("merge", merged.stderr)
-        commit, tree = text(git.run("rev-parse", "HEAD", "HEAD^{tree}").stdout).split()
+        commit, tree = git.words("rev-parse", "HEAD", "HEAD^{tree}")
         return commit, tree
 
     def discard(self) -> None:
@@ -68,9 +62,9 @@ class Merger:
     def require_room(self, branch: str, onto: str, commit: str) -> None:
         """Git alone would bring back a file that the person has deleted."""
         if folder := self.checked_out(branch):
-            git = Git(folder, self._git.environment)
-            edited = differing(git, "HEAD") | differing(git, "--cached")
-            if clash := edited & differing(git, onto, commit):
+            git = Repository(folder, self._git.environment)
+            edited = git.differing("HEAD") | git.differing("--cached")
+            if clash := edited & git.differing(onto, commit):
                 raise GitError(
                     f"the merge would overwrite uncommitted edits to {listed(sorted(clash))} "
                     f"in {folder}. Commit or stash them first."
@@ -79,10 +73,10 @@ class Merger:
     def land(self, branch: str, onto: str, commit: str) -> bool:
         """Whether the branch now holds the commit. It does not if it has moved away from `onto`."""
         if (tip := self.tip(branch)) != onto or onto == commit:
-            return self.holds(tip, commit)
+            return self._git.is_ancestor(commit, tip)
         self.require_room(branch, onto, commit)
         if folder := self.checked_out(branch):
-            Git(folder, self._git.environment).run(
+            Repository(folder, self._git.environment).run(
                 *("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash", commit),
                 settings=[f"branch.{branch}.mergeOptions="],
             )
@@ -94,8 +88,3 @@ class Merger:
 
 class Conflict(Exception):
     """Names the files."""
-
-
-def differing(git: Git, *what: str) -> set[str]:
-    listing = git.run("diff", "--name-only", "--no-renames", "-z", *what, "--").stdout
-    return set(map(text, paths.split(listing)))

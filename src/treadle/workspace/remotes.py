@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from treadle.text.git_settings import with_git_settings
 from treadle.workspace.git import GitError, text
-from treadle.workspace.worktrees import BRANCHES, Repository
+from treadle.workspace.repository import BRANCHES, Repository
 
 NOWHERE = "push-disabled-by-treadle://"
 
@@ -19,10 +19,9 @@ class Remote:
     @classmethod
     def of(cls, repository: Repository, branch: str) -> "Remote":
         """The one that `git push` would choose."""
-        known = text(repository.run("remote").stdout).split()
+        known = repository.words("remote")
         keys = f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote"
-        chosen = [text(repository.run("config", key, allow=(0, 1)).stdout).strip() for key in keys]
-        for name in (*chosen, "origin", *(known if len(known) == 1 else ())):
+        for name in (*map(repository.setting, keys), "origin", *(known if len(known) == 1 else ())):
             if name in known:
                 return cls(repository, name)
         raise GitError(
@@ -35,7 +34,7 @@ class Remote:
 
     def tips(self, *refs: str) -> dict[str, str]:
         """The commit of each branch, or of these alone, as the remote has them now."""
-        words = text(self._git.run("ls-remote", "--heads", "--", self.name, *refs).stdout).split()
+        words = self._git.words("ls-remote", "--heads", "--", self.name, *refs)
         return dict(zip(words[1::2], words[::2], strict=True))
 
     def has(self, commit: str, tips: Mapping[str, str]) -> bool:
@@ -69,6 +68,11 @@ class Remote:
     def _pushing(self, commit: str, ref: str) -> tuple[str, ...]:
         options = "--quiet", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"
         return "push", *options, "--", self.name, f"{commit}:{ref}"
+
+
+def fetched_ref(track: str) -> str:
+    """Where the remote's branch is fetched to for a track."""
+    return f"refs/treadle/{track}/fetched"
 
 
 def without_push(environment: Mapping[str, str], remote: str) -> dict[str, str]:

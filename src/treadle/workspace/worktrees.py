@@ -3,85 +3,15 @@
 A worktree is checked out under a draft name and renamed into place, so one that stands is whole.
 """
 
-import fcntl
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from treadle.workspace import paths
 from treadle.workspace.disk import DRAFT, Disk
-from treadle.workspace.git import Git, GitError, text
-
-BRANCHES = "refs/heads/"
-
-
-class Repository(Git):
-    """The work tree in which a person typed the command."""
-
-    def commit(self, revision: str) -> str | None:
-        asked = ("--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        return text(self.run("rev-parse", *asked, allow=(0, 1, 128)).stdout).strip() or None
-
-    def refs(self, *selection: str) -> list[str]:
-        return text(self.run("for-each-ref", "--format=%(refname)", *selection).stdout).split()
-
-    def is_ancestor(self, commit: str, of: str) -> bool:
-        return not self.run("merge-base", "--is-ancestor", commit, of, allow=(0, 1)).returncode
-
-    def local_branch(self, revision: str) -> str | None:
-        """The branch that a revision names, or that tracks it, or the current one if it has it."""
-        named = self.run("rev-parse", "--verify", "--symbolic-full-name", revision).stdout
-        if (ref := text(named).strip()).startswith(BRANCHES):
-            return ref.removeprefix(BRANCHES)
-        listing = self.run("for-each-ref", "--format=%(refname) %(upstream)", BRANCHES).stdout
-        upstreams = (line.split(" ") for line in text(listing).splitlines())
-        tracking = [name.removeprefix(BRANCHES) for name, up in upstreams if ref and up == ref]
-        current = self.head().branch
-        if tracking:
-            return current if current in tracking else tracking[0]
-        holders = self.refs(f"--contains={revision}", BRANCHES)
-        return current if f"{BRANCHES}{current}" in holders else None
-
-    def can_branch(self, name: str) -> bool:
-        """Whether the name is valid and free. Git cannot have both `a` and `a/b`."""
-        wanted = f"{BRANCHES}{name}/"
-        if (
-            name.startswith("-")
-            or self.run("check-ref-format", wanted[:-1], allow=(0, 1)).returncode
-        ):
-            return False
-        existing = (f"{ref}/" for ref in self.refs(BRANCHES))
-        return not any(ref.startswith(wanted) or wanted.startswith(ref) for ref in existing)
-
-    def holds(self, commit: str, path: str) -> bool:
-        """Whether a commit has this path, which is relative to the folder."""
-        return not self.run("cat-file", "-e", f"{commit}:./{path}", allow=(0, 128)).returncode
-
-    def differs(self, commit: str, path: str) -> bool:
-        compared = ("--quiet", "--no-ext-diff", commit, "--", f":(literal){path}")
-        return not self.holds(commit, path) or bool(
-            self.run("diff", *compared, allow=(0, 1)).returncode
-        )
-
-    def untracked(self, globs: Sequence[str]) -> list[str]:
-        """Files that match, or lie in a folder that does, whether ignored or not. From the root."""
-        specs = [f":(glob){glob.rstrip('/')}{within}" for glob in globs for within in ("", "/**")]
-        if not specs:
-            return []
-        listing = self.run("ls-files", "-z", "--others", "--full-name", "--", *specs).stdout
-        return [os.fsdecode(path) for path in paths.split(listing) if not path.endswith(b"/")]
-
-    @contextmanager
-    def exclusively(self) -> Iterator[None]:
-        """Git dies on reading the record of a worktree that another git is still writing."""
-        descriptor = os.open(self.common_folder, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
+from treadle.workspace.git import GitError
+from treadle.workspace.repository import BRANCHES, Repository
 
 
 class LinkedTree:
@@ -97,8 +27,8 @@ class LinkedTree:
         """Where the branch was when it was deleted, should the track be woken."""
 
     @property
-    def git(self) -> Git:
-        return Git(self.root, self.repository.environment)
+    def git(self) -> Repository:
+        return Repository(self.root, self.repository.environment)
 
     @property
     def stands(self) -> bool:
@@ -123,7 +53,7 @@ class LinkedTree:
                 # Unlike `git branch`, this sets no upstream, and so needs no lock on the config.
                 repository.run("update-ref", self._ref, self.tip() or base, "")
             repository.run("worktree", "add", "--quiet", "--no-checkout", str(draft), self.branch)
-        drafted = Git(draft, repository.environment)
+        drafted = Repository(draft, repository.environment)
         drafted.run("reset", "--quiet", "--hard", "--no-recurse-submodules")
         with repository.exclusively():
             if self.root.exists() and any(self.root.iterdir()):  # Written since it was deleted.

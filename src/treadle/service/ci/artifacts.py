@@ -20,6 +20,7 @@ from treadle.text.excerpts import headline
 from treadle.views.junit import junit_of
 from treadle.workspace import bundles, ignoring
 from treadle.workspace.git import Git, GitError
+from treadle.workspace.repository import Repository
 from treadle.workspace.snapshots import passing_snapshot
 
 
@@ -76,13 +77,13 @@ class Left(NamedTuple):
 def leave(tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, str]) -> Left:
     """Write each file whole or not at all. One that fails does not cost the others."""
     track, export = tracks.get(name), exporting.export_of(tracks, name, environment)
-    git = Git(Path(track.assignment.repository), environment)
+    git = Repository(Path(track.assignment.repository), environment)
     changed = False
 
     def write_bundle(path: Path) -> None:
         nonlocal changed
         work = work_of(track, environment)
-        changed = work.tree != (track.origin or bundles.tree_of(git, work.head))
+        changed = work.tree != (track.origin or git.tree_of(work.head))
         trees = {tree for diff in export.diffs for tree in (diff.old, diff.new)}
         trees |= {track.origin or work.tree, track.tree or work.tree}
         bundles.write(git, path, name, work, headline(track.assignment.task, 72), trees)
@@ -112,7 +113,7 @@ def work_of(track: Track, environment: Mapping[str, str]) -> bundles.Work:
     if is_absent(assignment):
         linked = linked_tree(assignment, environment)
         tip = linked.tip() or assignment.first_commit
-        return bundles.Work(tip, bundles.tree_of(linked.repository, tip))
+        return bundles.Work(tip, linked.repository.tree_of(tip))
     git = Git(Path(assignment.workspace), environment)
     head = git.head().commit
     if head is None:

@@ -24,8 +24,9 @@ from treadle.service.cleanup.leftovers import (
 from treadle.service.home import Home
 from treadle.service.starting.worktrees import BRANCH_PREFIX, linked_tree
 from treadle.service.tracks import Tracks
+from treadle.workspace.repository import BRANCHES, Repository
 from treadle.workspace.unsaved import unsaved
-from treadle.workspace.worktrees import BRANCHES, LinkedTree, Repository
+from treadle.workspace.worktrees import LinkedTree
 
 
 def clean_up(

@@ -19,11 +19,10 @@ from treadle.service.starting.worktrees import linked_tree
 from treadle.text.git_trouble import is_passing
 from treadle.text.redaction import Redactor
 from treadle.workspace import checkpoints
-from treadle.workspace.bundles import tree_of
 from treadle.workspace.fixes import Fixing
 from treadle.workspace.git import MAX_COMPLAINT, TIMEOUT_SECONDS, GitError
 from treadle.workspace.remotes import Remote
-from treadle.workspace.worktrees import BRANCHES, Repository
+from treadle.workspace.repository import BRANCHES, Repository
 
 RETRY_SECONDS = (1, 5, 15, 60, 120)  # Through passing trouble, before a person is told.
 
@@ -62,7 +61,7 @@ class Courier:
         """The branch as it stands, for a watch on any machine to publish."""
         if not self.arrived:
             await self.bring(effect.checkpoint, ())
-        tree = await run_sync(lambda: tree_of(self.clone, self._tip()))
+        tree = await run_sync(lambda: self.clone.tree_of(self._tip()))
         return await self._checkpoint(effect.key, tree, effect.origin)
 
     async def push_branch(self, kept: Checkpoint) -> None:

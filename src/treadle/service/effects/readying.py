@@ -12,8 +12,8 @@ from treadle.actors.track.settings import Assignment
 from treadle.service.checks import run_check
 from treadle.service.effects.site import Site
 from treadle.service.starting.worktrees import linked_tree
+from treadle.workspace.repository import Repository
 from treadle.workspace.snapshots import Workspace
-from treadle.workspace.worktrees import Repository
 
 
 async def make_ready(

@@ -29,7 +29,7 @@ from treadle.service.home import Home
 from treadle.service.hosting.roster import daemons_on
 from treadle.service.starting import agent_choice
 from treadle.service.tracks import Tracks
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.repository import Repository
 
 LEASE_MARGIN = 1 / 4  # Of a lease: the keeper's time to end an agent before anyone may take over.
 LEASE_LOOKS = 12  # In a lease's length, so that the file never lags far behind a renewal.

@@ -9,7 +9,7 @@ from treadle.actors.track.settings import Assignment, Push, Settings, Source
 from treadle.errors import TreadleError
 from treadle.workspace.checkpoints import shareable
 from treadle.workspace.remotes import Remote
-from treadle.workspace.worktrees import BRANCHES, Repository
+from treadle.workspace.repository import BRANCHES, Repository
 
 
 def offered(

@@ -9,7 +9,8 @@ from treadle.actors.plans import Plan
 from treadle.actors.track.settings import Assignment, Worktree
 from treadle.errors import TreadleError
 from treadle.service.home import Home
-from treadle.workspace.worktrees import LinkedTree, Repository
+from treadle.workspace.repository import Repository
+from treadle.workspace.worktrees import LinkedTree
 
 BRANCH_PREFIX = "treadle/"
 FLAGS = ("base", "copy", "setup")
@@ -58,6 +59,15 @@ def unheeded(
     return (f"{name} keeps {kept}. To start afresh, give a new --name.",)
 
 
+def base_commit(repository: Repository, base: str) -> str:
+    if commit := repository.commit(base):
+        return commit
+    raise TreadleError(
+        f'--base "{base}" is no branch, tag or commit of {repository.folder}. '
+        "Fetch it, or correct the name."
+    )
+
+
 def move_out(
     assignment: Assignment,
     home: Home,
@@ -67,12 +77,7 @@ def move_out(
     base_branch: str | None,
 ) -> Assignment:
     """The same assignment in a worktree of its own. Nothing is made yet."""
-    commit = repository.commit(base)
-    if commit is None:
-        raise TreadleError(
-            f'--base "{base}" is no branch, tag or commit of {assignment.workspace}. '
-            "Fetch it, or correct the name."
-        )
+    commit = base_commit(repository, base)
     if assignment.subfolder and not repository.holds(commit, ""):
         raise TreadleError(
             f"{base} has no folder {assignment.subfolder}, so a worktree would lack it. "

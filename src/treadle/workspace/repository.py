@@ -1,0 +1,104 @@
+"""Questions about a repository's commits, refs and files, and making a commit aside."""
+
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from treadle.workspace import paths
+from treadle.workspace.git import Git, text
+from treadle.workspace.snapshots import missing_identity
+
+BRANCHES = "refs/heads/"
+
+
+class Repository(Git):
+    """Seen from one of its work trees, or bare. Methods block."""
+
+    def words(self, *arguments: str) -> list[str]:
+        """What a command prints, where that is ids, refs or other things that hold no space."""
+        return text(self.run(*arguments).stdout).split()
+
+    def setting(self, key: str) -> str:
+        return text(self.run("config", key, allow=(0, 1)).stdout).strip()
+
+    def commit(self, revision: str) -> str | None:
+        asked = ("--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return text(self.run("rev-parse", *asked, allow=(0, 1, 128)).stdout).strip() or None
+
+    def tree_of(self, commit: str) -> str:
+        return self.words("rev-parse", "--verify", f"{commit}^{{tree}}")[0]
+
+    def commit_tree(self, tree: str, message: str, *parents: str) -> str:
+        """Make a commit that is on no branch."""
+        lineage = (word for parent in parents for word in ("-p", parent))
+        made = self.run(
+            *("commit-tree", "--no-gpg-sign", *lineage, tree),
+            feed=f"{message}\n".encode(),
+            settings=missing_identity(self),
+        )
+        return text(made.stdout).strip()
+
+    def refs(self, *selection: str) -> list[str]:
+        return self.words("for-each-ref", "--format=%(refname)", *selection)
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return not self.run("merge-base", "--is-ancestor", commit, of, allow=(0, 1)).returncode
+
+    def local_branch(self, revision: str) -> str | None:
+        """The branch that a revision names, or that tracks it, or the current one if it has it."""
+        named = self.run("rev-parse", "--verify", "--symbolic-full-name", revision).stdout
+        if (ref := text(named).strip()).startswith(BRANCHES):
+            return ref.removeprefix(BRANCHES)
+        listing = self.run("for-each-ref", "--format=%(refname) %(upstream)", BRANCHES).stdout
+        upstreams = (line.split(" ") for line in text(listing).splitlines())
+        tracking = [name.removeprefix(BRANCHES) for name, up in upstreams if ref and up == ref]
+        current = self.head().branch
+        if tracking:
+            return current if current in tracking else tracking[0]
+        holders = self.refs(f"--contains={revision}", BRANCHES)
+        return current if f"{BRANCHES}{current}" in holders else None
+
+    def can_branch(self, name: str) -> bool:
+        """Whether the name is valid and free. Git cannot have both `a` and `a/b`."""
+        wanted = f"{BRANCHES}{name}/"
+        if (
+            name.startswith("-")
+            or self.run("check-ref-format", wanted[:-1], allow=(0, 1)).returncode
+        ):
+            return False
+        existing = (f"{ref}/" for ref in self.refs(BRANCHES))
+        return not any(ref.startswith(wanted) or wanted.startswith(ref) for ref in existing)
+
+    def holds(self, commit: str, path: str) -> bool:
+        """Whether a commit has this path, which is relative to the folder."""
+        return not self.run("cat-file", "-e", f"{commit}:./{path}", allow=(0, 128)).returncode
+
+    def differs(self, commit: str, path: str) -> bool:
+        compared = ("--quiet", "--no-ext-diff", commit, "--", f":(literal){path}")
+        return not self.holds(commit, path) or bool(
+            self.run("diff", *compared, allow=(0, 1)).returncode
+        )
+
+    def differing(self, *what: str) -> set[str]:
+        """The files that `git diff` would name, given these revisions or options."""
+        listing = self.run("diff", "--name-only", "--no-renames", "-z", *what, "--").stdout
+        return set(map(text, paths.split(listing)))
+
+    def untracked(self, globs: Sequence[str]) -> list[str]:
+        """Files that match, or lie in a folder that does, whether ignored or not. From the root."""
+        specs = [f":(glob){glob.rstrip('/')}{within}" for glob in globs for within in ("", "/**")]
+        if not specs:
+            return []
+        listing = self.run("ls-files", "-z", "--others", "--full-name", "--", *specs).stdout
+        return [os.fsdecode(path) for path in paths.split(listing) if not path.endswith(b"/")]
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Git dies on reading the record of a worktree that another git is still writing."""
+        descriptor = os.open(self.common_folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
