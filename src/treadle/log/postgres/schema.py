@@ -5,6 +5,7 @@ from treadle.log.postgres.views import CREATE_VIEWS
 from treadle.log.store import LogError
 
 CHANNEL = "treadle_events"
+COMMONS_CHANNEL = "treadle_commons"
 LISTENER = "treadle host"
 """The application name of the connection on which a host listens."""
 
@@ -83,8 +84,18 @@ CREATE TABLE treadle.leases (
 );
 """
 
+# A cache. Unlogged, it costs no sync to write, and a crash or a failover empties it.
+COMMONS = """
+CREATE UNLOGGED TABLE treadle.commons (
+    key text PRIMARY KEY,
+    at double precision NOT NULL DEFAULT 0,
+    content bytea NOT NULL DEFAULT '',
+    claimed double precision NOT NULL DEFAULT 0
+);
+"""
+
 # Only ever add to the end.
-STEPS = [EVENTS + LEASES + CREATE_VIEWS]
+STEPS = [EVENTS + LEASES + CREATE_VIEWS, COMMONS]
 
 
 def format_of(connection: Connection) -> int:
