@@ -53,14 +53,15 @@ def test_of_rivals_for_a_version_exactly_one_wins(database, opened):
             assert [one.result()[0] for one in tries].count(Rejected.CONFLICT) == 3
 
 
-def test_a_commit_whose_answer_was_lost_is_found_by_its_id(postgres, database, opened):
+@pytest.mark.parametrize("previous", [None, ""])
+def test_a_commit_whose_answer_was_lost_is_found_by_its_id(postgres, database, opened, previous):
     rival = opened(database)
     with proxy_to(postgres.port) as proxy:
         log = opened(database.replace(f":{postgres.port}/", f":{proxy.port}/"))
         log.wait_up_to(60)
         proxy.lose_answer_to = b"Noted"
         proxy.meanwhile = lambda: rival.append([noted("a", 2)])
-        [records] = log.append([noted("a", count=2)])
+        [records] = log.append([noted("a", count=2)._replace(once=True, previous=previous)])
     assert (proxy.lost, rival.head()) == (1, 3)
     assert records == list(rival.read("a"))[:2]
 

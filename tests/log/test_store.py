@@ -99,6 +99,20 @@ def test_a_cause_that_may_act_once_conflicts_with_its_own_earlier_events(log):
     assert (rejected, positions(stored)) == (Rejected.CONFLICT, [2])
 
 
+def test_a_writer_that_knows_its_stream_is_held_to_the_same_rules(log):
+    [[first], _] = log.append([noted("a", cause="old"), noted("owner")])
+
+    def told(cause, fence=None):
+        return noted("a", 1, cause=cause, fence=fence)._replace(once=True, previous=first.hash)
+
+    assert log.append([told("old")]) == [Rejected.CONFLICT]
+    assert log.append([told("new", Fence("owner", 0))]) == [Rejected.FENCED]
+    [[second]] = log.append([told("new", Fence("owner", 1))])
+    assert log.append([told("stale")]) == [Rejected.CONFLICT]
+    assert list(log.read("a")) == [first, second]
+    assert second.hash == link(first.hash, "a", 2, second.time, "new", second.data)
+
+
 def test_an_append_without_events_leaves_no_trace(log):
     assert log.append([noted("a", count=0)]) == [[]]
     assert log.streams("") == []

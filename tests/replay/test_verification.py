@@ -5,9 +5,10 @@ from treadle.actors.track.messages import RequestHalt, Start
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import Halt
 from treadle.errors import TreadleError
+from treadle.log.groups import seal
 from treadle.log.memory import MemoryLog
 from treadle.log.saved import Saved
-from treadle.log.store import Append, seal
+from treadle.log.store import Append
 from treadle.replay.verification import verify, without_gaps
 from treadle.runtime.replica import Replica
 

@@ -65,6 +65,21 @@ async def test_tasks_that_are_ready_together_go_on_sharing_a_commit(autojump_clo
     assert disk.groups == [5] * 10
 
 
+async def test_a_cancelled_task_still_learns_the_fate_of_its_append(autojump_clock):
+    disk = SlowDisk()
+    committer, results = Committer(disk.write), []
+
+    async def append(stream):
+        results.append(await committer.append(note(stream)))
+
+    with trio.move_on_after(0.5):
+        async with trio.open_nursery() as nursery:
+            for stream in "abc":
+                nursery.start_soon(append, stream)
+    assert sorted(results) == [[record] for record in disk.log.scan()]
+    assert len(results) == 3
+
+
 async def test_a_conflict_rejects_only_its_own_append(autojump_clock):
     disk = SlowDisk()
     results = await append_at_once(Committer(disk.write), "abcdd")

@@ -12,12 +12,14 @@ from tools.simulator.scenarios.repair import Repair
 from tools.simulator.scenarios.tracks import Tracks
 from tools.simulator.scenarios.watch import Watch
 from treadle.actors.fleet import decide as fleet
-from treadle.actors.track import proceed, repairs, replies, steps, verdicts
+from treadle.actors.track import proceed, repairs, steps, verdicts
 from treadle.actors.watch import evolve as watch
+from treadle.log.groups import settle
 from treadle.log.memory import MemoryLog
 from treadle.runtime.host import Host
 from treadle.service.hosting.scheduler import Scheduler
 from treadle.service.repairs.performing import Repairer
+from treadle.service.turns.stopwatch import Stopwatch
 from treadle.service.watches.performing import Steward
 
 MAX_SEEDS = 600  # A bug that lasts longer would slip through a search of a few minutes too often.
@@ -58,7 +60,7 @@ def within(code):
 
 BUGS = {
     "no-deduplication": Bug(Watch, MemoryLog.answered, "return ", "return False and "),
-    "no-epoch-check": Bug(Tracks, MemoryLog._append, "if append.fence and", "if False and"),
+    "no-epoch-check": Bug(Tracks, settle, "if fence and", "if False and"),
     "replaced-host-acts": Bug(Tracks, Host._perform, "self.require_owner(fence)", "pass"),
     "counter-in-memory": Bug(
         Watch,
@@ -71,7 +73,7 @@ BUGS = {
     ),
     "suspension-unnoticed": Bug(Tracks, Host.beat, "self._woke.set()", "pass"),
     "doubtful-prompt-resent": Bug(Tracks, proceed.next_turn, "if prompt.doubtful:", "if False:"),
-    "permission-wait-charged": Bug(Tracks, replies.count_turn, " - turn.waited_by(now)", ""),
+    "permission-wait-charged": Bug(Tracks, Stopwatch._length, " - since_end", ""),
     "verified-on-another-tree": Bug(
         Tracks,
         verdicts.judge_claim,

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from treadle.log.store import Append, Record, Rejected, seal
+from treadle.log.groups import NO_TIP, Tip, settle, taken
+from treadle.log.store import Append, Record, Rejected
 
 
 class MemoryLog:
@@ -12,7 +13,12 @@ class MemoryLog:
         self._causes: set[tuple[str, str]] = set()
 
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
-        return [self._append(append) for append in appends]
+        results = settle(appends, self.head(), self._tip, self.answered)
+        for record in taken(results):
+            self._records.append(record)
+            self._streams.setdefault(record.stream, []).append(record)
+            self._causes.add((record.stream, record.cause))
+        return results
 
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
         return iter(self._streams.get(stream, [])[after:])
@@ -25,7 +31,7 @@ class MemoryLog:
         return (record for record in self._records[after:] if record.stream.startswith(wanted))
 
     def at(self, stream: str, version: int) -> Record | None:
-        return self._streams[stream][version - 1] if 0 < version <= self._version(stream) else None
+        return self._streams[stream][version - 1] if 0 < version <= self._tip(stream)[0] else None
 
     def last(self, stream: str) -> Record | None:
         records = self._streams.get(stream)
@@ -43,20 +49,6 @@ class MemoryLog:
     def close(self) -> None:
         """The events stay, so that a simulated host can die and another can take its place."""
 
-    def _append(self, append: Append) -> list[Record] | Rejected:
-        if append.fence and self._version(append.fence.stream) != append.fence.version:
-            return Rejected.FENCED
-        if self._version(append.stream) != append.expected or (
-            append.once and self.answered(append.stream, append.cause)
-        ):
-            return Rejected.CONFLICT
-        last = self.last(append.stream)
-        records = seal(append, last.hash if last else "", self.head())
-        for record in records:
-            self._records.append(record)
-            self._streams.setdefault(record.stream, []).append(record)
-            self._causes.add((record.stream, record.cause))
-        return records
-
-    def _version(self, stream: str) -> int:
-        return len(self._streams.get(stream, []))
+    def _tip(self, stream: str) -> Tip:
+        last = self.last(stream)
+        return (last.version, last.hash) if last else NO_TIP

@@ -46,6 +46,8 @@ class Append(NamedTuple):
     fence: Fence | None = None
     once: bool = False
     """Whether it conflicts with earlier events of the same cause in its stream."""
+    previous: str | None = None
+    """The stream's hash at the expected version, if that is known. It may spare a lookup."""
 
 
 class Rejected(Enum):
@@ -107,16 +109,3 @@ def _checksum(previous: str, data: bytes) -> str:
     except ValueError:  # A first event, or a damaged hash that the digest will expose.
         before = 0
     return f"{crc32(data, before):08x}"
-
-
-def seal(append: Append, previous: str, position: int) -> list[Record]:
-    """Turn an append into the records that follow a stream's last hash and the log's head."""
-    stream, expected, time, cause, events, *_ = append
-    records = []
-    for offset, (kind, data) in enumerate(events, start=1):
-        version = expected + offset
-        previous = link(previous, stream, version, time, cause, data)
-        records.append(
-            Record(position + offset, stream, version, time, cause, kind, data, previous)
-        )
-    return records

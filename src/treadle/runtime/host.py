@@ -38,6 +38,7 @@ from treadle.actors.owner import (
 from treadle.errors import DiskError, Refusal, TreadleError, explained, sole
 from treadle.log.saved import SavedStates
 from treadle.log.store import Fence, Log, LogError, Rejected
+from treadle.runtime.cell import Cell
 from treadle.runtime.committer import Committer, Write
 from treadle.runtime.replica import WORTH_SAVING, Replica, UnreadableStream
 
@@ -55,25 +56,6 @@ class Deposed(TreadleError):
 
     def __init__(self) -> None:
         super().__init__("another host has taken this track over.")
-
-
-@dataclass(eq=False)
-class _Cell:
-    """An actor in memory. It is dropped when nothing drives it or talks to it."""
-
-    replica: Replica[Any]
-    lock: trio.Lock = field(default_factory=trio.Lock)
-    changed: trio.Event = field(default_factory=trio.Event)
-
-    def notify(self) -> None:
-        self.changed.set()
-        self.changed = trio.Event()
-
-    def catch_up(self) -> None:
-        version = self.replica.version
-        self.replica.catch_up()
-        if self.replica.version != version:
-            self.notify()
 
 
 @dataclass(eq=False)
@@ -102,7 +84,7 @@ class Host:
         self._committer = Committer(
             write or (lambda group: trio.to_thread.run_sync(log.append, group))
         )
-        self._cells: WeakValueDictionary[str, _Cell] = WeakValueDictionary()
+        self._cells: WeakValueDictionary[str, Cell] = WeakValueDictionary()
         self._in_flight = 0
         self._woke = trio.Event()
         self.on_news: Callable[[Iterable[str]], None] = lambda streams: None
@@ -115,22 +97,13 @@ class Host:
         """Deliver a message, and return the stream's version once its events are durable."""
         cell = self._cell(stream)
         replica = cell.replica
-        async with cell.lock:
-            with trio.CancelScope(shield=True):
-                # Mostly the state is current and the message new, and the append proves both.
-                try:
-                    hope = replica.decide(message, cause, self._clock(), fence)
-                except Exception:  # It is raised again below, unless a stale state was to blame.
-                    hope = None
-                result = await self._committer.append(hope) if hope else None
-                while not isinstance(result, list):
-                    cell.catch_up()
-                    if not (append := replica.propose(message, cause, self._clock(), fence)):
-                        return replica.version
-                    if (result := await self._committer.append(append)) is Rejected.FENCED:
-                        raise Deposed
-                replica.apply(result)
-                cell.notify()
+        async with cell:
+            while append := replica.propose(message, cause, self._clock(), fence):
+                result = await self._committer.append(append)
+                if replica.settled_by(append, result):
+                    break
+                if result is Rejected.FENCED:
+                    raise Deposed
             return replica.version
 
     async def own(
@@ -169,8 +142,8 @@ class Host:
         """Wait until an actor's state is as wanted, whoever hosts it, and give that state."""
         cell = self._cell(stream)
         while True:
-            async with cell.lock:
-                cell.catch_up()
+            async with cell:
+                cell.replica.catch_up()
             if holds(cell.replica.state):
                 return cell.replica.state
             await cell.changed.wait()
@@ -211,11 +184,11 @@ class Host:
             with trio.move_on_after(left):
                 await self._woke.wait()
 
-    def _cell(self, stream: str) -> _Cell:
+    def _cell(self, stream: str) -> Cell:
         cell = self._cells.get(stream)
         if cell is None:
             actor = self._actors[stream.partition("/")[0]]
-            cell = self._cells[stream] = _Cell(Replica(self._log, actor, stream, self._saved))
+            cell = self._cells[stream] = Cell(Replica(self._log, actor, stream, self._saved))
         return cell
 
     async def _drive(
@@ -226,7 +199,7 @@ class Host:
         tasks: dict[Effect, _Task] = {}
         async with trio.open_nursery() as nursery:
             while True:
-                async with cell.lock:
+                async with cell:
                     replica.catch_up()
                 changed = cell.changed
                 if until(replica.state):
@@ -249,7 +222,7 @@ class Host:
                 await changed.wait()
 
     async def _run(
-        self, cell: _Cell, effect: Effect, perform: Perform, fence: Fence, task: _Task
+        self, cell: Cell, effect: Effect, perform: Perform, fence: Fence, task: _Task
     ) -> None:
         stream = cell.replica.stream
         with task.scope:

@@ -7,7 +7,7 @@ from typing import Any, Generic
 
 import msgspec
 
-from treadle.actors.base import Actor, Instant, State, Value
+from treadle.actors.base import Actor, Instant, State, Tagged, Value
 from treadle.errors import TreadleError
 from treadle.log.saved import Saved, SavedStates
 from treadle.log.store import Append, Fence, Log, Record, Rejected, leads_to, link
@@ -90,8 +90,11 @@ class Replica(Generic[State]):
             self._saved.save(self.stream, Saved(self.version, self.hash, _encode(self.state)))
             self._saved_version = self.version
 
-    def catch_up(self) -> None:
-        self.apply(self.log.read(self.stream, self.version))
+    def catch_up(self) -> bool:
+        """Says whether there was anything new."""
+        version = self.version
+        self.apply(self.log.read(self.stream, version))
+        return self.version != version
 
     def apply(self, records: Iterable[Record]) -> None:
         """Fold stored events, never the ones in memory, so that a replay gives the same state."""
@@ -106,28 +109,45 @@ class Replica(Generic[State]):
     def propose(
         self, message: Value, cause: str, now: Instant, fence: Fence | None = None
     ) -> Append | None:
-        """Decide a message. There is nothing to append if it changes nothing, or came before."""
-        if self.log.answered(self.stream, cause):
-            return None
-        return self.decide(message, cause, now, fence)
+        """Decide a message. There is nothing to append if it changes nothing, or came before.
 
-    def decide(
-        self, message: Value, cause: str, now: Instant, fence: Fence | None
-    ) -> Append | None:
-        """Without a look at the log, which rejects the append if the message came before."""
-        events = self.actor.decide(self.state, message, now)
-        encoded = [(type(event).__name__, _encode(event)) for event in events]
-        for _, data in encoded:
-            self.actor.read_event(data)  # Encoding does not validate.
-        append = Append(self.stream, self.version, now, cause, encoded, fence, once=True)
-        return append if events else None
+        An append needs no look at the log, which rejects it if the state is stale or the message
+        old. Any other answer stands only once the log has shown that neither is so.
+        """
+        while True:
+            try:
+                if events := self.actor.decide(self.state, message, now):
+                    encoded = list(map(self._encoded, events))
+                    return Append(
+                        self.stream, self.version, now, cause, encoded, fence, True, self.hash
+                    )
+            except Exception:
+                stale = self.catch_up()
+                if self.log.answered(self.stream, cause):
+                    return None
+                if not stale:
+                    raise
+            else:
+                if not self.catch_up():
+                    return None
+
+    def settled_by(self, append: Append, result: list[Record] | Rejected) -> bool:
+        """Take in the log's answer to a proposal. If this is false, propose again."""
+        if isinstance(result, list):
+            self.apply(result)
+            return True
+        self.catch_up()
+        return self.log.answered(self.stream, append.cause)
 
     def submit(self, message: Value, cause: str, now: Instant) -> bool:
         """Decide and append, blocking until it is durable. Says whether anything changed."""
         while append := self.propose(message, cause, now):
             [result] = self.log.append([append])
-            if not isinstance(result, Rejected):
-                self.apply(result)
-                return True
-            self.catch_up()
+            if self.settled_by(append, result):
+                return isinstance(result, list)
         return False
+
+    def _encoded(self, event: Tagged) -> tuple[str, bytes]:
+        data = _encode(event)
+        self.actor.read_event(data)  # Encoding does not validate.
+        return type(event).__name__, data

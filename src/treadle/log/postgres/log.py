@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from uuid import uuid4
-
-import msgspec
 
 from treadle.log.location import Url
+from treadle.log.postgres.appending import append_group
 from treadle.log.postgres.connection import Connection
-from treadle.log.postgres.schema import LISTENER, STEPS, format_of, migrate
-from treadle.log.store import Append, LogError, Record, Rejected, seal
+from treadle.log.postgres.schema import LISTENER, format_of, migrate
+from treadle.log.store import Append, LogError, Record, Rejected
 
 PAGE = 500
 """Events fetched at once, so that a reader's memory does not grow with the log."""
@@ -17,16 +15,6 @@ PAGE = 500
 _DATA = "convert_to(data, 'UTF8')"
 _SELECT = f"SELECT position, stream, version, time, cause, type, {_DATA}, hash FROM treadle.events"
 _NEXT = "WHERE stream = %s AND version > %s ORDER BY version LIMIT %s"
-_TIPS = """
-    SELECT asked.stream, asked.cause, version, hash, (
-        SELECT true FROM treadle.events
-        WHERE stream = asked.stream AND cause = asked.cause LIMIT 1)
-    FROM json_to_recordset(%s::json) asked (stream text, cause text), LATERAL (
-        SELECT version, hash FROM treadle.events WHERE stream = asked.stream
-        ORDER BY version DESC LIMIT 1) tip"""
-
-Tips = dict[str, tuple[int, str]]
-"""Each stream's version and last hash."""
 
 
 class PostgresLog:
@@ -64,20 +52,7 @@ class PostgresLog:
         self.connection.patience = self._writer.patience = seconds
 
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
-        """Decide here, then commit in one statement unless another writer has moved a stream."""
-        asked = [{"stream": one.stream, "cause": one.cause} for one in appends]
-        asked += [{"stream": one.fence.stream} for one in appends if one.fence]
-        while True:
-            found = self._writer.rows(_TIPS, [_json(asked)])
-            tips = {one["stream"]: (0, "") for one in asked} | {row[0]: row[2:4] for row in found}
-            results = _decide(appends, dict(tips), {row[:2] for row in found if row[4]})
-            records = [record for one in results if isinstance(one, list) for record in one]
-            head = self._commit(tips, records) if records else 0
-            if head is not None:
-                return [
-                    [Record(head + r[0], *r[1:]) for r in one] if isinstance(one, list) else one
-                    for one in results
-                ]
+        return append_group(self._writer, appends)
 
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
         while page := self._records(f"{_SELECT} {_NEXT}", stream, after, PAGE):
@@ -123,45 +98,5 @@ class PostgresLog:
         self.connection.close()
         self._writer.close()
 
-    def _commit(self, tips: Tips, records: Sequence[Record]) -> int | None:
-        """If the answer is lost, the statement is repeated and finds the commit by its id."""
-        versions = {stream: version for stream, (version, _) in tips.items()}
-        values = (len(STEPS), uuid4(), _json(versions), _rows(records))
-        query = "SELECT treadle.append(%s, %s, %s::json, %s::json)"
-        head: int | None = self._writer.rows(query, values)[0][0]
-        return head
-
     def _records(self, query: str, *values: object) -> list[Record]:
         return list(map(Record._make, self.connection.rows(query, values)))
-
-
-def _decide(
-    appends: Sequence[Append], tips: Tips, answered: set[tuple[str, str]]
-) -> list[list[Record] | Rejected]:
-    """Positions count from the start of the group."""
-    results: list[list[Record] | Rejected] = []
-    count = 0
-    for append in appends:
-        version, previous = tips[append.stream]
-        if append.fence and tips[append.fence.stream][0] != append.fence.version:
-            results.append(Rejected.FENCED)
-        elif version != append.expected or (
-            append.once and (append.stream, append.cause) in answered
-        ):
-            results.append(Rejected.CONFLICT)
-        else:
-            results.append(records := seal(append, previous, count))
-            count += len(records)
-            if records:
-                tips[append.stream] = records[-1].version, records[-1].hash
-                answered.add((append.stream, append.cause))
-    return results
-
-
-def _rows(records: Sequence[Record]) -> str:
-    return _json([record._asdict() | {"data": record.data.decode()} for record in records])
-
-
-def _json(value: object) -> str:
-    """One JSON parameter is many times cheaper for psycopg than arrays are."""
-    return msgspec.json.encode(value).decode()

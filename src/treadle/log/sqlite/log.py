@@ -9,8 +9,9 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
+from treadle.log.groups import NO_TIP, Tip, settle, taken
 from treadle.log.sqlite.schema import APPLICATION_ID, current_format, migrate
-from treadle.log.store import Append, LogError, Record, Rejected, seal
+from treadle.log.store import Append, LogError, Record, Rejected
 
 BUSY_SECONDS = 60.0
 """How long to wait for another writer. A commit takes milliseconds; a migration may take many."""
@@ -73,10 +74,8 @@ class SqliteLog:
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
         with self._explained("write"), self._transaction():
             (head,) = self._writer.execute(_HEAD).fetchone()
-            results = []
-            for append in appends:
-                results.append(result := self._append(append, head))
-                head += 0 if isinstance(result, Rejected) else len(result)
+            results = settle(appends, head, self._tip, self._answered)
+            self._writer.executemany(_INSERT, taken(results))
             return results
 
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
@@ -122,27 +121,14 @@ class SqliteLog:
         self._reader.close()
         self._writer.close()
 
-    # Writing
+    # Writing. These read as the open transaction sees.
 
-    def _append(self, append: Append, head: int) -> list[Record] | Rejected:
-        if append.fence and self._tip(append.fence.stream)[0] != append.fence.version:
-            return Rejected.FENCED
-        version, previous = self._tip(append.stream)
-        if version != append.expected:
-            return Rejected.CONFLICT
-        if (
-            append.once
-            and self._writer.execute(_ANSWERED, (append.stream, append.cause)).fetchall()
-        ):
-            return Rejected.CONFLICT
-        records = seal(append, previous, head)
-        self._writer.executemany(_INSERT, records)
-        return records
-
-    def _tip(self, stream: str) -> tuple[int, str]:
-        """A stream's version and last hash, as the open transaction sees them."""
+    def _tip(self, stream: str) -> Tip:
         query = "SELECT version, hash FROM events WHERE stream = ? ORDER BY version DESC LIMIT 1"
-        return self._writer.execute(query, (stream,)).fetchone() or (0, "")
+        return self._writer.execute(query, (stream,)).fetchone() or NO_TIP
+
+    def _answered(self, stream: str, cause: str) -> bool:
+        return bool(self._writer.execute(_ANSWERED, (stream, cause)).fetchall())
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
