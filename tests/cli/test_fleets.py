@@ -89,3 +89,18 @@ def test_a_fleet_does_not_record_the_url_of_its_webhook(project, monkeypatch):
         starting.start(tracks, request, Lineup(2))  # No daemon runs, so nothing is sent.
     [started] = project.events("FleetStarted")
     assert "hook.invalid" not in str(started)
+
+
+@pytest.mark.heavy
+def test_a_fleet_goes_on_without_a_rival_whose_name_has_since_been_taken(project, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
+    project.agent("claim COMPLETE")
+    request = Request(TASK, None, {"agent_command": "agent"}, project.root, project.environment)
+    with Tracks.open(Home(project.home)) as tracks:
+        starting.start(tracks, request, Lineup(2))
+    project.run("--name", "mend-it-1", task="Other")
+    project.start_daemon()
+    project.recorded("RivalStarted")
+    [failure] = project.events("StepFailed")
+    assert "mend-it-1 belongs to another track" in failure["error"]
+    assert [project.status(f"mend-it-{n}")["task"] for n in (1, 2)] == ["Other", TASK]

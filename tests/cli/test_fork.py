@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.project import NAME
+from tests.support.project import NAME, TASK
 
 FORK = f"{NAME}-from-1"
 STEPS = """echo "$TREADLE_ITERATION" >"$TREADLE_TRACK.$TREADLE_ITERATION"
@@ -79,8 +79,46 @@ def test_a_fork_that_cannot_be_made_says_why_and_starts_nothing(project):
 def test_a_fork_takes_the_options_of_run_or_says_why_not(project):
     project.agent(STEPS)
     project.run()
-    manifest = '{"name": "house", "version": "1.0.0"}'
+    manifest = '{"name": "house", "version": "1.0.0", "focuses": {"tidy": {"prompt": "Tidy up."}}}'
     project.write({"h/.ynh-plugin/plugin.json": manifest, "h/instructions.md": "Use tabs."})
     assert "Use tabs." in fork(project, "--harness", "./h", "--worktree", "--dry-run").out
-    for flags in (["--base", "main"], ["--plan", "README"], ["--no-worktree"]):
-        assert f"Leave out {flags[0]}" in fork(project, *flags, code=1).err
+    focused = fork(project, "--harness", "./h", "--focus", "tidy", "--dry-run").out
+    assert "Tidy up." in focused and TASK not in focused
+    for flags, refusal in {
+        "--no-worktree": "Leave out --no-worktree",
+        "--focus=tidy": "Give --harness too",
+        "--advisory-gates": "needs a plan that has gates",
+        "--plan=PLAN.md": f"as iteration 1 of {NAME} left them",
+        "--base=nowhere": "is no branch, tag or commit",
+    }.items():
+        assert refusal in fork(project, flags, code=1).err
+
+
+def test_a_fork_takes_up_a_plan_that_its_iteration_wrote_and_may_leave_its_gates_to_the_agent(
+    project,
+):
+    gated = "# Validation Commands\n- `test -e {}`\n# Work\n- [ ] {}\n".format
+    project.commit({"PLAN.md": gated("README", "Plan")})
+    (project.notes / "NEXT.md").write_text(gated("NEXT.md", "Reap"))
+    tick = "sed 's/\\[ \\]/[x]/' {0} >new; mv new {0}; claim COMPLETE".format
+    project.agent(f'cp "$NOTES/NEXT.md" .; {tick("PLAN.md")}')
+    project.run("--plan", "PLAN.md", "--check", "true", "--worktree")
+
+    def checks(name, *flags):
+        fork(project, "--name", name, *flags)
+        return [check["name"] for check in project.status(name)["checks"]]
+
+    project.agent(tick("NEXT.md"))
+    assert checks("lax", "--advisory-gates") == ["true"]
+    assert checks("next", "--plan", "NEXT.md") == ["true", "test -e NEXT.md"]
+    assert "Reap" in project.prompts()[-1]
+
+
+def test_a_fork_is_promoted_into_the_base_that_it_is_given(project):
+    project.git("branch", "release")
+    project.agent(STEPS)
+    project.run("--worktree")
+    project.agent("claim COMPLETE")
+    fork(project, "--base", "release")
+    project.treadle("promote", FORK)
+    assert files(project, "release") - files(project, "main") == {f"{NAME}.1"}

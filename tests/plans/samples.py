@@ -37,7 +37,7 @@ class Folder:
 
     def load(self, text, name="PLAN.md"):
         self.write({name: text})
-        self.plan, self.gates = load_plan(name, self.path, self.path)
+        self.plan = load_plan(name, self.path, self.path)
         return self.plan.items
 
     def read(self, text=None, head=None, progress_size=0):

@@ -12,7 +12,7 @@ from treadle.plans.bundle import FILES, ITEMS, PROGRESS, is_bundle_prompt, load_
 
 def load(folder, files=(), **terms):
     folder.write(bundle_files(**terms) | dict(files))
-    folder.plan, folder.gates = load_bundle(folder.path)
+    folder.plan = load_bundle(folder.path)
 
 
 def test_only_a_task_that_is_wholly_the_prompts_path_is_a_bundle():
@@ -26,7 +26,7 @@ def test_a_bundle_brings_its_terms_and_gates(folder):
     gates = [{"name": "test", "command": command, "extra": 1} for command in ("a", "b")]
     load(folder, {"spec": ""}, verification_gates=gates, require_commit=True, source_docs=["spec"])
     assert folder.plan.bundle == Bundle(require_commit=True, source_docs=("spec",))
-    assert [(gate.name, gate.command) for gate in folder.gates] == [
+    assert [(gate.name, gate.command) for gate in folder.plan.gates] == [
         ("test", "a"),
         ("test (2)", "b"),
     ]

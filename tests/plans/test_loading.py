@@ -69,7 +69,7 @@ def test_a_malformed_plan_is_refused_by_file_and_place(folder, name, text, fault
 
 def test_a_plan_may_be_anywhere_in_the_workspace_but_not_outside(folder):
     folder.write({"PLAN.md": "- [ ] a", "sub/file": "", "../outside.md": "- [ ] a"})
-    assert load_plan("../PLAN.md", folder.path / "sub", folder.path)[0].path == "../PLAN.md"
+    assert load_plan("../PLAN.md", folder.path / "sub", folder.path).path == "../PLAN.md"
     (folder.path / "link.md").symlink_to("../outside.md")
     for typed in ("../outside.md", "link.md"):
         with pytest.raises(TreadleError, match="is outside"):

@@ -76,7 +76,7 @@ def test_a_ralphex_task_is_one_item_and_its_validation_commands_are_gates(folder
         ("Tell everyone", False),
     ]
     assert items[1].text.endswith("- Write the test\n- Pass it\nHalf goes to even.")
-    assert [gate.command for gate in folder.gates] == ["make test", "ruff check"]
+    assert [gate.command for gate in folder.plan.gates] == ["make test", "ruff check"]
 
 
 @pytest.mark.parametrize(

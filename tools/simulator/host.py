@@ -34,7 +34,9 @@ WAKE_SECONDS = 1 / 16
 LEASE_SECONDS = 60
 
 # The seams take away all that would touch these.
-HOME = SimpleNamespace(database=None, machine=None, hosts=PurePath(), daemon_bell=None)
+HOME = SimpleNamespace(
+    admission=None, database=None, machine=None, hosts=PurePath(), daemon_bell=None
+)
 
 
 class SimulatedTracks(Tracks):

@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from random import Random
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -10,14 +10,15 @@ from unittest.mock import patch
 from trio._core import _run as trio_run
 
 from tools.simulator.world import repairing, watching
-from tools.simulator.world.calls import in_thread
+from tools.simulator.world.calls import HOST, in_thread
 from tools.simulator.world.github import GitHub
 from treadle.runtime import replica
 from treadle.service import tracks
 from treadle.service.hosting import detached, scheduler
 from treadle.service.hosting import host as hosting
 from treadle.service.repairs import performing as repairs
-from treadle.service.watches import launching, scanning
+from treadle.service.starting import launching
+from treadle.service.watches import assigning, scanning
 from treadle.service.watches import performing as watches
 
 
@@ -50,7 +51,12 @@ SEAMS = {
         "branches": SimpleNamespace(Branch=watching.Branch, clean_up=watching.clean_up),
     },
     scanning: {"connect": watching.connect, "issues_of": watching.issues_of, "pulls": GitHub},
-    launching: {"start": watching.start_track},
+    assigning: {"admit": watching.admit},
+    launching: {
+        "run_sync": in_thread,
+        "locked": nullcontext,
+        "Tracks": SimpleNamespace(open=lambda home: nullcontext(HOST.get().machine.tracks)),
+    },
 }
 
 

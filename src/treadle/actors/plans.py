@@ -1,6 +1,7 @@
 """One model of a plan, whatever file it was read from."""
 
 from treadle.actors.base import Value
+from treadle.actors.checks import Check
 
 
 class PlanItem(Value, frozen=True):
@@ -43,6 +44,8 @@ class Plan(Value, frozen=True):
     how_to_tick: str
     """For the prompt, such as 'change its "[ ]" to "[x]"'."""
     bundle: Bundle | None = None
+    gates: tuple[Check, ...] = ()
+    """The checks that it names. Unless they are advisory, the track's settings have them too."""
 
 
 class Trail(Value, frozen=True):

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import msgspec
 
-from treadle.actors.checks import Check
 from treadle.actors.plans import Bundle, Plan, PlanItem, Reading, Trail
 from treadle.errors import TreadleError
 from treadle.files import read_text
@@ -63,7 +62,7 @@ def is_bundle_prompt(task: str) -> bool:
     return typed.startswith("@") and posixpath.normpath(typed[1:]) == PROMPT
 
 
-def load_bundle(folder: Path) -> tuple[Plan, tuple[Check, ...]]:
+def load_bundle(folder: Path) -> Plan:
     root = folder.resolve()
     manifest = read_manifest(root)
     terms = manifest.runtime_contract
@@ -77,7 +76,7 @@ def load_bundle(folder: Path) -> tuple[Plan, tuple[Check, ...]]:
         for name in bundle.source_docs:
             source_doc(root, name)
         gates = gates_of((gate.name, gate.command) for gate in terms.verification_gates)
-    return Plan(ITEMS, items_of(manifest), 'set its "passes" to true', bundle), gates
+    return Plan(ITEMS, items_of(manifest), 'set its "passes" to true', bundle, gates)
 
 
 def read_bundle(terms: Bundle, folder: Path, head: str | None, progress_size: int) -> Reading:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from treadle.actors.checks import Check
 from treadle.actors.plans import Plan, PlanItem, Reading, Trail
 from treadle.errors import TreadleError
 from treadle.files import read_text
@@ -20,8 +19,7 @@ MAX_ERROR = 1_000  # Characters. An error may quote the file, and goes into the 
 redact = Redactor({})
 
 
-def load_plan(typed: str, folder: Path, root: Path) -> tuple[Plan, tuple[Check, ...]]:
-    """The plan, and its own gates."""
+def load_plan(typed: str, folder: Path, root: Path) -> Plan:
     folder = folder.resolve()
     given = folder / os.path.expanduser(typed)  # noqa: PTH111  (Path's raises.)
     if Path(os.path.normpath(given)) in (folder / bundle.ITEMS, (folder / bundle.ITEMS).parent):
@@ -37,7 +35,7 @@ def load_plan(typed: str, folder: Path, root: Path) -> tuple[Plan, tuple[Check, 
         if not items:
             raise TreadleError('there are no items. Add one: in Markdown, "- [ ] Do this".')
         vet_needs(items)
-    return Plan(name, items, how_to_tick), gates
+    return Plan(name, items, how_to_tick, gates=gates)
 
 
 def read_plan(plan: Plan, folder: Path, head: str | None, progress_size: int) -> Reading:

@@ -39,6 +39,7 @@ from treadle.views.ranking import ranked
 from treadle.views.status import Status, placed, status_of
 
 if TYPE_CHECKING:
+    from treadle.log.postgres.log import PostgresLog
     from treadle.runtime.leases import Leases
 
 FIRST_MOVE = "first-move"  # A key by which the log's index tells that a track has ever moved.
@@ -85,14 +86,21 @@ class Tracks:
         self.saved = saved
 
     @cached_property
-    def leases(self) -> "Leases | None":
-        """None unless other machines share the log."""
+    def database(self) -> "PostgresLog | None":
+        """The log, if other machines share it."""
         if not self.home.database:
             return None
         from treadle.log.postgres.log import PostgresLog  # psycopg is an extra.
+
+        return self.log if isinstance(self.log, PostgresLog) else None
+
+    @cached_property
+    def leases(self) -> "Leases | None":
+        if not self.database:
+            return None
         from treadle.runtime.leases import Leases
 
-        return Leases(self.log.connection) if isinstance(self.log, PostgresLog) else None
+        return Leases(self.database.connection)
 
     @classmethod
     @contextmanager
@@ -160,13 +168,20 @@ class Tracks:
     def names(self) -> list[str]:
         return self.names_of(TRACK)
 
+    def has(self, actor: Actor[Any], name: str) -> bool:
+        """The name may be anything that was typed, and a log takes only plain text."""
+        return name.isascii() and name.isprintable() and bool(self.log.last(actor.stream(name)))
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.has(TRACK, name)
+
     def replica(self, name: str) -> Replica[Track]:
         if name.isascii() and (replica := self.replica_of(TRACK, name)).version:
             return replica
         raise self.unknown(name)
 
     def unknown(self, name: str) -> TreadleError:
-        if name.isascii() and self.log.last(FLEET.stream(name)):
+        if self.has(FLEET, name):
             return TreadleError(f"{name} is a fleet. Name one rival: `treadle status` ranks them.")
         near = get_close_matches(name, self.names(), n=1)
         hint = f'Did you mean "{near[0]}"?' if near else "`treadle status` lists them."
@@ -285,7 +300,7 @@ class Tracks:
     def settle(self, item: str, action: Action, by: str, text: str = "") -> tuple[str, bool]:
         """Give the item's track, and whether the item was still open."""
         name, _, number = item.rpartition(".")
-        asked = self.get(name).items if name in self.names() else 0
+        asked = self.get(name).items if name in self else 0
         if number not in map(str, range(1, asked + 1)):
             raise TreadleError(f'the inbox has no item "{item}". `treadle inbox` lists them.')
         return name, self.command(name, Settle(item, action, by, text))

@@ -11,9 +11,8 @@ from treadle.actors.track.messages import Start
 from treadle.actors.track.settings import Assignment, Worktree
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.pending import Read, Scan
-from treadle.errors import TreadleError
 from treadle.github.client import persist
-from treadle.service.watches import launching, performing, scanning
+from treadle.service.watches import performing, scanning
 from treadle.service.watches.hosted import HostedWatches
 from treadle.workspace.git import GitError
 
@@ -58,16 +57,14 @@ def issues_of(github, terms, redact):
     return github
 
 
-def start_track(home, terms, launch, base, environment):
+def admit(home, terms, launch, base, environment):
     machine, name = HOST.get().machine, launch.track
-    if name in machine.worlds:
-        raise TreadleError(f"the name {name} belongs to another track.")
     world = World(machine, name, tame_answer, tame_trial)
     machine.github.branches[launch.branch] = world.remote
     worktree = Worktree(terms.repository, world.base, terms.base_branch)
     assignment = Assignment(name, name, launch.task, name, branch=launch.branch, worktree=worktree)
     machine.audit.watch.judge_launch(launch)
-    machine.tracks.command(name, Start(assignment, launch.settings), launching.key_of(terms))
+    return Start(assignment, launch.settings)
 
 
 def clean_up(home, name, environment, pull):

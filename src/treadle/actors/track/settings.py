@@ -64,6 +64,8 @@ class Assignment(Value, frozen=True):
     """The one that has the workspace."""
     anywhere: Source | None = None
     """With one, any daemon may claim the track. Until one has, it has no machine."""
+    watch: str | None = None
+    """The one that started it. Its work then goes to a pull request."""
 
     @property
     def pushes(self) -> Push | None:

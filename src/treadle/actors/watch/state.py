@@ -155,7 +155,7 @@ class Watch(Value, frozen=True):
 
     @property
     def name(self) -> str:
-        return self.terms.github.lower()
+        return self.terms.name
 
     @property
     def inbox(self) -> tuple[Item, ...]:

@@ -38,3 +38,8 @@ class Terms(Value, frozen=True, omit_defaults=False):
     """From and until, in minutes after midnight."""
     daily_tracks: int = 20
     daily_tokens: int | None = None
+
+    @property
+    def name(self) -> str:
+        """The watch's. GitHub ignores the case of a repository's name."""
+        return self.github.lower()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 
 import click
 
@@ -11,6 +12,12 @@ from treadle.cli.completion import track_names
 from treadle.cli.flags import flags_for, given
 from treadle.service.settings.options import OPTIONS
 from treadle.service.starting import forking
+
+HELP = {
+    "base": "The branch that diff compares with and promote merges into. By default, NAME's.",
+    "plan": "Another plan to work through, as that iteration left it.",
+}
+FORK_OPTIONS = [replace(option, help=HELP.get(option.key, option.help)) for option in OPTIONS]
 
 
 @click.command()
@@ -26,8 +33,8 @@ from treadle.service.starting import forking
 @click.option(
     "--dry-run", is_flag=True, help="Print the first prompt, the command and the limits, and stop."
 )
-@flags_for([option for option in OPTIONS if option.key not in forking.DECIDED])
-@flags_for([option for option in OPTIONS if option.key in forking.DECIDED], hidden=True)
+@flags_for([option for option in FORK_OPTIONS if option.key != "worktree"])
+@flags_for([option for option in FORK_OPTIONS if option.key == "worktree"], hidden=True)
 def fork(parent: str, iteration: int, name: str | None, dry_run: bool, **flags: object) -> None:
     """Start a new track, in a worktree, from an accepted iteration of another.
 

@@ -1,6 +1,5 @@
 """Going on from an earlier job's artifacts, in a clone that has never seen the track."""
 
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,12 +18,13 @@ from treadle.service.containment.authority import require_person
 from treadle.service.home import Home
 from treadle.service.settings import config
 from treadle.service.starting import admission, changing, occupancy, reviving, worktrees
+from treadle.service.starting.naming import new_id
 from treadle.service.starting.preparation import Request
 from treadle.service.tracks import Tracks
 from treadle.workspace import bundles
 from treadle.workspace.git import Git, Location, locate
+from treadle.workspace.repository import Repository
 from treadle.workspace.snapshots import Workspace, passing_snapshot
-from treadle.workspace.worktrees import Repository
 
 
 def go_on(tracks: Tracks, request: Request, earlier: Artifacts) -> tuple[str, int]:
@@ -113,7 +113,7 @@ def unpack(
     work = bundles.take(repository, earlier.bundle, track.name)
     assignment = replace(
         track.assignment,
-        id=f"{track.name}-{os.urandom(4).hex()}",  # A spool knows only one workspace.
+        id=new_id(track.name),
         workspace=str(location.root),
         machine=tracks.home.machine,
         source=request.source if request.task and request.source else track.assignment.source,
@@ -134,10 +134,10 @@ def unpack(
     return Move(assignment, work.tree, changes)
 
 
-def into_clone(track: Track, git: Git, work: bundles.Work) -> None:
+def into_clone(track: Track, git: Repository, work: bundles.Work) -> None:
     """Only files that are saved elsewhere are replaced."""
     now = passing_snapshot(git, track.litter)
-    if now not in (bundles.tree_of(git, "HEAD"), track.origin, work.tree):
+    if now not in (git.tree_of("HEAD"), track.origin, work.tree):
         raise TreadleError(
             f"{git.folder} has uncommitted changes, which the earlier job's work would replace. "
             "Use a fresh clone, or have git ignore them."
@@ -154,7 +154,7 @@ def into_worktree(
     moved = worktrees.move_out(assignment, home, repository, work.head, None, None)
     linked = worktrees.linked_tree(moved, repository.environment)
     linked.make(work.head)
-    put_files(linked.git, bundles.tree_of(repository, work.head), work.tree)
+    put_files(linked.git, repository.tree_of(work.head), work.tree)
     return replace(moved, worktree=began)
 
 

@@ -15,6 +15,7 @@ from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Conclusion, Halt
 from treadle.runtime.host import Perform, Report
 from treadle.service.hosting.host import Hosting
+from treadle.service.starting.launching import launch
 from treadle.service.tracks import command_id
 
 
@@ -41,17 +42,17 @@ class HostedFleets:
 
     async def _perform(self, effect: Effect, _: Report) -> Value:
         """A track takes each message id once, so telling it again after a crash does nothing."""
-        cause = command_id(effect.key)
         match effect:
             case StartRival(key, start):
-                await self._host.tell(TRACK.stream(start.assignment.name), start, cause)
-                self._host.refresh()  # The scheduler adopts what it hears of.
-                return Started(key, start.assignment.name)
+                name, remedy = start.assignment.name, "The fleet goes on without this rival."
+                await launch(self._host, self._tracks.home, name, key, lambda: start, remedy)
+                return Started(key, name)
             case AwaitWinner(key, rivals):
                 return Decided(key, await self._winner(rivals))
             case StopRivals(key, rivals):
+                stop = RequestHalt(Halt.STOP_NOW)
                 for rival in rivals:
-                    await self._host.tell(TRACK.stream(rival), RequestHalt(Halt.STOP_NOW), cause)
+                    await self._host.tell(TRACK.stream(rival), stop, command_id(key))
                 return Stopped(key)
         raise TypeError(f"nothing performs {effect}")
 

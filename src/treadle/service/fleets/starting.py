@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Sequence
-from itertools import count
 
 from treadle.actors.fleet.actor import FLEET
 from treadle.actors.fleet.decide import check_size
@@ -15,12 +14,13 @@ from treadle.process.bell import ring
 from treadle.runtime.presence import locked
 from treadle.service.fleets.lineup import Lineup, rival_names, rival_requests
 from treadle.service.notifications.webhooks import fit_to_record
-from treadle.service.starting import admission, preflight, worktrees
+from treadle.service.starting import admission, worktrees
 from treadle.service.starting.admission import Admitted
-from treadle.service.starting.preparation import Request, free_name, prepare
+from treadle.service.starting.naming import check_name, numbered, stem_of
+from treadle.service.starting.preparation import Request, prepare
 from treadle.service.tracks import Tracks, command_id
 from treadle.workspace.git import Location, locate
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.repository import Repository
 
 
 def start(tracks: Tracks, request: Request, lineup: Lineup, key: str | None = None) -> Admitted:
@@ -29,7 +29,7 @@ def start(tracks: Tracks, request: Request, lineup: Lineup, key: str | None = No
     if request.flags.get("worktree") is False:
         raise TreadleError("each rival needs a worktree of its own. Leave out --no-worktree.")
     if request.name is not None:
-        preflight.check_name(f"{request.name}-{lineup.size}")
+        check_name(f"{request.name}-{lineup.size}")
     request = request._replace(flags={**request.flags, "worktree": True, "detach": True})
     location = locate(request.folder, request.environment)
     with locked(tracks.home.admission):
@@ -73,8 +73,7 @@ def choose_name(request: Request, size: int, taken: Collection[str]) -> str:
         return next((one for one in (name, *rival_names(name, size)) if one in taken), None)
 
     if request.name is None:
-        stem = free_name(request.task or "fleet", ())
-        names = (stem if number == 1 else f"{stem}-fleet{number}" for number in count(1))
+        names = numbered(stem_of(request.task or "fleet"), "-fleet")
         return next(name for name in names if not clash(name))
     if used := clash(request.name):
         raise TreadleError(f"the name {used} belongs to another task. Choose another --name.")

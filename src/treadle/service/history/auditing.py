@@ -52,7 +52,7 @@ def rebuild(home: Home, name: str | None) -> int:
     """Remake every saved state, and give their number. A name is only checked."""
     saved_states(home)  # Opening a damaged file removes it, and the next opening starts anew.
     with Tracks.peek(home) as tracks:
-        if name is not None and name not in tracks.names():
+        if name is not None and name not in tracks:
             raise tracks.unknown(name)
         if tracks.saved is None:
             return 0

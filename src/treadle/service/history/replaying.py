@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from treadle.actors.track.actor import TRACK
 from treadle.replay.files import recording_in
 from treadle.replay.recording import Recording
 from treadle.service.home import Home
@@ -19,7 +18,7 @@ def open_recording(home: Home, source: str) -> Iterator[Recording]:
         yield recording_in(Path(source))
         return
     with Tracks.uncached(home) as tracks:
-        if source.isascii() and tracks.log.last(TRACK.stream(source)):
+        if source in tracks:
             yield replace(Recording.of(tracks.log, source), observe=tracks.status)
         elif Path(source).is_file() or source.endswith(".jsonl"):
             yield recording_in(Path(source))

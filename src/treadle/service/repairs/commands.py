@@ -1,7 +1,6 @@
 """Enabling and cancelling repair. These block, and leave it to the caller to start the daemon."""
 
 import time
-from collections.abc import Mapping
 from pathlib import Path
 
 import trio
@@ -22,14 +21,16 @@ from treadle.service import environments
 from treadle.service.containment.authority import require_person
 from treadle.service.repairs.renewal import renew
 from treadle.service.repairs.terms import Terms
+from treadle.service.settings import config
 from treadle.service.settings.options import OPTIONS
-from treadle.service.starting import admission, changing, preflight
+from treadle.service.starting import admission, changing
 from treadle.service.starting.admission import Admitted
-from treadle.service.starting.preparation import Request, Work, free_name, prepare
+from treadle.service.starting.naming import check_name, free_name
+from treadle.service.starting.preparation import Request, Work, prepare
 from treadle.service.tracks import Tracks
 from treadle.workspace.git import locate
-from treadle.workspace.remotes import Remote
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.remotes import Remote, fetched_ref
+from treadle.workspace.repository import Repository
 
 TASK = "Keep CI green on {branch}."
 DECIDED = ("plan", "advisory_gates", "focus", "base", "worktree", "detach")
@@ -40,8 +41,8 @@ def enable(tracks: Tracks, request: Request, terms: Terms, key: str | None = Non
     """For the named track, or else the folder's branch. If there is no track, one is made."""
     require_person(tracks.home, "enable repair")
     if request.name is not None:
-        preflight.check_name(request.name)
-    if request.name in tracks.names():
+        check_name(request.name)
+    if request.name is not None and request.name in tracks:
         return extend(tracks, tracks.local(request.name, "enable its repair"), request, terms, key)
     location = locate(request.folder, request.environment)
     if location.branch is None:
@@ -68,8 +69,10 @@ def extend(
         kept = "the repair under way has your credential now. Its terms stay as they were."
         return Admitted(track.name, new=False, warnings=(kept,))
     require_no_attempt(track)
-    refuse(request.flags, [one.key for one in OPTIONS if one.fixed], f"change for {track.name}")
-    refuse(request.flags, ["detach"], "be chosen, since the daemon hosts repair")
+    config.refuse(
+        request.flags, [one.key for one in OPTIONS if one.fixed], f"change for {track.name}"
+    )
+    config.refuse(request.flags, ["detach"], "be chosen, since the daemon hosts repair")
     branch, environment = branch_of(track), request.environment
     if branch is None:
         raise TreadleError(f"{track.name} works on no branch, so it has no CI to repair.")
@@ -89,7 +92,7 @@ def extend(
 
 
 def begin(tracks: Tracks, request: Request, terms: Terms, branch: str, key: str | None) -> Admitted:
-    refuse(request.flags, DECIDED, "be chosen for a track that is made for repair")
+    config.refuse(request.flags, DECIDED, "be chosen for a track that is made for repair")
     repository = Repository(request.folder, request.environment)
     mandate, tip, transfer = trio.run(draw_up, repository, branch, terms)
     if tip is None:
@@ -98,17 +101,16 @@ def begin(tracks: Tracks, request: Request, terms: Terms, branch: str, key: str 
             f"First: git push --set-upstream {mandate.remote} {branch}"
         )
     with locked(tracks.home.admission):
-        taken = set(tracks.names())
-        name = request.name or free_name(f"repair {branch}", taken)
+        name = request.name or free_name(f"repair {branch}", tracks)
         require_sole(tracks, name, mandate)
-        fetched = f"refs/treadle/{name}/fetched"
+        fetched = fetched_ref(name)
         Remote(Repository(request.folder, transfer), mandate.remote).fetch(branch, fetched)
         flags = {**request.flags, "worktree": True, "detach": True, "base": fetched}
         work = Work(TASK.format(branch=branch))
         request = request._replace(name=name, flags=flags, work=work, task=work.task)
         location = locate(request.folder, request.environment)
         location = admission.apart_from_home(tracks.home, location, request)
-        start, warnings = prepare(request, location, tracks.home, taken)
+        start, warnings = prepare(request, location, tracks.home, taken=tracks)
         require_room(start.settings)
         admission.admit(tracks.home, start, request)
         tracks.command(name, replace(start, mandate=mandate), key)
@@ -181,10 +183,3 @@ def require_room(settings: Settings) -> None:
             f"prompt has room for {MAX_REPAIR_INSTRUCTIONS:,}. Shorten them, or move some to a "
             "file that they name."
         )
-
-
-def refuse(flags: Mapping[str, object], keys: list[str] | tuple[str, ...], what: str) -> None:
-    for option in OPTIONS:
-        implied = option.key in ("worktree", "detach") and flags.get(option.key)
-        if option.key in keys and option.key in flags and not implied:
-            raise TreadleError(f"{option.flag} cannot {what}. Leave it out.")

@@ -27,9 +27,8 @@ from treadle.service.tracks import Tracks
 from treadle.workspace.fixes import Fixing
 from treadle.workspace.git import GitError, text
 from treadle.workspace.guard import MAX_DIFF, MAX_PATHS, Guard
-from treadle.workspace.merging import differing
-from treadle.workspace.remotes import Remote
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.remotes import Remote, fetched_ref
+from treadle.workspace.repository import Repository
 
 WORKFLOWS = (".github/workflows/", ".github/actions/")
 
@@ -98,7 +97,7 @@ class Repairer:
         fixing = await run_sync(self.fixing)
         sighting = await polling.sight(self.site.environment, self.mandate)
         if sighting.tip == fixing.red and not await run_sync(fixing.git.commit, fixing.red):
-            remote, fetched = await self.remote(), f"refs/treadle/{self.trigger.track}/fetched"
+            remote, fetched = await self.remote(), fetched_ref(self.trigger.track)
             await run_sync(remote.fetch, self.mandate.branch, fetched)
             sighting = await polling.sight(self.site.environment, self.mandate)
         if sighting.tip != fixing.red or not sighting.red:
@@ -109,7 +108,7 @@ class Repairer:
 
     def vet(self, effect: Vet, author: Mapping[str, str]) -> m.Vetted:
         fixing, settings, site = self.fixing(author), self.settings, self.site
-        changed = sorted(differing(fixing.git, fixing.red, effect.tree))
+        changed = sorted(fixing.git.differing(fixing.red, effect.tree))
         if not changed:
             return m.Vetted(effect.key, fixing.red, "")
         commit = fixing.commit(effect.tree, f"Repair CI on {fixing.red[:8]}")

@@ -1,7 +1,6 @@
 """Reading `treadle.toml`, and laying flags over the repository's file over the user's."""
 
-import tomllib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import platformdirs
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.service.settings.options import DAEMON_OPTIONS, OPTIONS, ROLES, Option, Trust
+from treadle.text.values import from_toml
 
 FILE_NAME = "treadle.toml"
 
@@ -89,6 +89,17 @@ def privileged(flags: Layer) -> list[str]:
     return [option.flag for option in OPTIONS if option.key in flags and loosens(option)]
 
 
+def refuse(flags: Layer, keys: Container[str], what: str) -> None:
+    """For the options of `run` that another command decides. `what` completes "it cannot".
+
+    Such a command gives its tracks a worktree and the daemon, so asking for those is harmless.
+    """
+    for option in OPTIONS:
+        implied = option.key in ("worktree", "detach") and flags.get(option.key)
+        if option.key in keys and option.key in flags and not implied:
+            raise TreadleError(f"{option.flag} cannot {what}. Leave it out.")
+
+
 def overlay(below: Layer, above: Layer) -> Layer:
     """Choosing another agent also drops the model and effort that were meant for the old one."""
     agent = "command" if above.get("agent_command") else above.get("agent")
@@ -105,8 +116,8 @@ def overlay(below: Layer, above: Layer) -> Layer:
 
 def read_file(path: Path, *, personal: bool) -> Layer:
     try:
-        table = tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
+        table = from_toml(read_text(path))
+    except ValueError as error:
         raise TreadleError(f"{path} is not valid TOML: {error}. Mend that line.") from error
     return read_table(table, path, personal=personal)
 

@@ -19,12 +19,13 @@ from treadle.service.home import Home
 from treadle.service.notifications import webhooks
 from treadle.service.settings import config
 from treadle.service.settings.options import OPTIONS
-from treadle.service.starting import preflight, worktrees
+from treadle.service.starting import worktrees
+from treadle.service.starting.naming import check_name
 from treadle.service.starting.occupancy import busy, hosted_already, occupant_of
 from treadle.service.starting.preparation import Request, prepare
 from treadle.service.tracks import Tracks
 from treadle.workspace.git import Location, locate
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.repository import Repository
 
 
 class Admitted(NamedTuple):
@@ -38,7 +39,7 @@ def run(
 ) -> Admitted:
     """Start a track, or find the one that this same command started before."""
     if request.name is not None:
-        preflight.check_name(request.name)
+        check_name(request.name)
     location = locate(request.folder, request.environment)
     with locked(tracks.home.admission):
         if key and (name := next((n for n in tracks.names() if tracks.commanded(n, key)), None)):
@@ -51,7 +52,7 @@ def run(
                 )
             return go_on(tracks, track, request, location, key)
         location = apart_from_home(tracks.home, location, request)
-        start, warnings = prepare(request, location, tracks.home, set(tracks.names()))
+        start, warnings = prepare(request, location, tracks.home, taken=tracks)
         if occupant := occupant_of(tracks, start.assignment.workspace):
             raise busy(occupant)
         admit(tracks.home, start, request)
@@ -65,9 +66,14 @@ def admit(home: Home, start: Start, request: Request) -> None:
         require_person(home, f"start a track with {', '.join(flags)}")
     if request.anywhere:
         require_person(home, "start a track with --anywhere")
-    try_sandbox(home, start.assignment, start.settings, request.environment)
+    equip(home, start, request.environment)
+
+
+def equip(home: Home, start: Start, environment: Mapping[str, str]) -> None:
+    """A sandbox that cannot start is an error, so none is ever left out."""
+    try_sandbox(home, start.assignment, start.settings, environment)
     if start.settings.detach:
-        environments.save(home, start.assignment, request.environment)
+        environments.save(home, start.assignment, environment)
 
 
 def apart_from_home(home: Home, location: Location, request: Request) -> Location:
@@ -80,7 +86,7 @@ def apart_from_home(home: Home, location: Location, request: Request) -> Locatio
 def repeated(tracks: Tracks, request: Request, root: str) -> Track | None:
     """The track that a request refers to, if it does not ask for a new one."""
     if request.name is not None:
-        return tracks.get(request.name) if request.name in tracks.names() else None
+        return tracks.get(request.name) if request.name in tracks else None
     unfinished = (tracks.get(status.name) for status in tracks.all().statuses if not status.outcome)
     for track in unfinished:
         assignment, apart = track.assignment, bool(track.assignment.worktree)

@@ -1,11 +1,8 @@
 """Turning a `fork` into the `run --worktree` that it stands for."""
 
 from collections.abc import Mapping
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
-
-from msgspec.structs import asdict
 
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
@@ -15,24 +12,17 @@ from treadle.errors import TreadleError
 from treadle.runtime.replica import decode
 from treadle.service.containment.authority import require_person
 from treadle.service.settings import config
-from treadle.service.starting import worktrees
+from treadle.service.starting import inheritance, worktrees
+from treadle.service.starting.naming import numbered
 from treadle.service.starting.offering import require_own_repository
 from treadle.service.starting.preparation import Request, Work
 from treadle.service.tracks import Tracks
 from treadle.text.excerpts import headline, listed
+from treadle.workspace.git import text
 from treadle.workspace.history import History
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.repository import Repository
 
 STEM = 40  # Of the parent's name, so that a fork of a fork still has a valid one.
-
-DECIDED = {
-    "worktree": "a fork always has a worktree. Leave out --no-worktree.",
-    "base": "a fork starts from the tree of its --iteration. Leave out --base.",
-    "plan": "a fork keeps its track's plan, or lack of one. Leave out --plan.",
-    "advisory_gates": "a fork keeps its track's gates. To choose other checks, give --check.",
-    "focus": "a fork keeps its track's task. Leave out --focus.",
-}
-"""The options of `run` that forking itself decides, and what to tell someone who gives one."""
 
 
 class Step(NamedTuple):
@@ -48,11 +38,9 @@ def request(
     flags: config.Layer,
     environment: Mapping[str, str],
 ) -> Request:
-    """The settings come from the log and the flags, and from no file that an agent can write."""
     require_person(tracks.home, "fork a track")  # It inherits all that the parent was granted.
-    for key, refusal in DECIDED.items():
-        if key in flags and (key, flags[key]) != ("worktree", True):
-            raise TreadleError(refusal)
+    if flags.get("worktree") is False:
+        raise TreadleError("a fork always has a worktree. Leave out --no-worktree.")
     require_own_repository(tracks.get(parent).assignment, "fork it")
     track = tracks.local(parent, "fork it")
     assignment, worktree = track.assignment, track.assignment.worktree
@@ -70,22 +58,37 @@ def request(
         )
     history = History(repository, tip_of(track, repository))
     message = f"{headline(assignment.task, 56)} (iteration {iteration})"
-    inherited = asdict(track.settings)
-    if "harness" in flags:
-        del inherited["instructions"]
-    given = config.overlay(inherited, flags)
-    base = worktree.base if worktree else history.beneath(*start).id
+    fork = Fork(parent, iteration, history.commit_of(*step, message), start.tree)
+    if "base" in flags:
+        base = common_ancestor(repository, flags["base"], fork)
+        base_branch = repository.local_branch(flags["base"])
+    elif worktree:
+        base, base_branch = worktree.base, worktree.base_branch
+    else:
+        base, base_branch = history.beneath(*start).id, assignment.branch
+    work = inheritance.work(track, fork, flags, environment)
     return Request(
-        assignment.task,
-        name_for(tracks, parent, iteration, name),
-        {**given, "worktree": True, "base": base},
+        work.task,
+        name_for(tracks, fork, work, name),
+        {**inheritance.settings(track, work, flags), "worktree": True, "base": base},
         folder,
         environment,
-        Work(assignment.task, track.plan),
+        work,
         configurable=(),
-        base_branch=worktree.base_branch if worktree else assignment.branch,
-        fork=Fork(parent, iteration, history.commit_of(*step, message), start.tree),
+        base_branch=base_branch,
+        fork=fork,
     )
+
+
+def common_ancestor(repository: Repository, base: str, fork: Fork) -> str:
+    """A fork's files are its iteration's, so `--base` can only say which branch it has left."""
+    commit = worktrees.base_commit(repository, base)
+    found = repository.run("merge-base", commit, fork.commit, allow=(0, 1)).stdout
+    if not found:
+        raise TreadleError(
+            f"{base} shares no history with {fork.track}. Choose another --base, or leave it out."
+        )
+    return text(found).strip()
 
 
 def steps_of(tracks: Tracks, track: Track, iteration: int) -> tuple[Step, Step]:
@@ -128,22 +131,22 @@ def tip_of(track: Track, repository: Repository) -> str:
     raise TreadleError(f"{assignment.repository} has no commit to branch from. Make one first.")
 
 
-def name_for(tracks: Tracks, parent: str, iteration: int, typed: str | None) -> str:
+def name_for(tracks: Tracks, fork: Fork, work: Work, typed: str | None) -> str:
     """As with `run`, repeating the command finds the track that it started."""
-    taken = set(tracks.names())
 
     def is_this_fork(name: str) -> bool:
-        fork = tracks.get(name).assignment.fork
-        return fork is not None and (fork.track, fork.iteration) == (parent, iteration)
+        other = tracks.get(name)
+        theirs, same_work = other.assignment.fork, work == Work(other.assignment.task, other.plan)
+        point = theirs and (theirs.track, theirs.iteration)
+        return same_work and point == (fork.track, fork.iteration)
 
     if typed is not None:
-        if typed in taken and not is_this_fork(typed):
+        if typed in tracks and not is_this_fork(typed):
             raise TreadleError(f"the name {typed} belongs to another track. Choose another.")
         return typed
-    stem = f"{parent[:STEM].rstrip('._-')}-from-{iteration}"
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    stem = f"{fork.track[:STEM].rstrip('._-')}-from-{fork.iteration}"
     return next(
         name
-        for name in names
-        if name not in taken or (is_this_fork(name) and not tracks.get(name).conclusion)
+        for name in numbered(stem)
+        if name not in tracks or (is_this_fork(name) and not tracks.get(name).conclusion)
     )

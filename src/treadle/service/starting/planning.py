@@ -63,7 +63,7 @@ def wrote_bundle(track: Track) -> bool:
 def run_command(track: Track, here: Path) -> str:
     """What to type to have the same agent carry out the bundle that this track wrote."""
     folder, usual = Path(track.assignment.folder), Settings()
-    items = len(bundle.load_bundle(folder)[0].items)
+    items = len(bundle.load_bundle(folder).items)
     iterations = items + max(SPARE_ITERATIONS, items // 2)
     turns = iterations * usual.max_turns // usual.max_iterations
     agent = ("agent_command",) if track.settings.agent_command else ("agent", "model", "effort")
@@ -85,14 +85,14 @@ def run_command(track: Track, here: Path) -> str:
 
 def validate(folder: Path, environment: Mapping[str, str]) -> None:
     """Refuse all that `treadle run` would, and a bundle that takes any work as done."""
-    plan, gates = bundle.load_bundle(folder)
+    plan = bundle.load_bundle(folder)
     preflight.read_task(PROMPT, folder)
     if done := [str(number) for number, item in enumerate(plan.items, 1) if item.done]:
         raise TreadleError(
             f'{plan.path}: "passes" is true in item {", ".join(done)}. '
             "Set it to false, or leave out what is done already."
         )
-    for gate in gates:
+    for gate in plan.gates:
         preflight.vet_command("the gate", gate.command or "", folder, environment)
 
 

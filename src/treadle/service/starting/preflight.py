@@ -15,9 +15,6 @@ from treadle.plans import bundle
 from treadle.text.values import text
 from treadle.workspace.git import Location
 
-NAME = re.compile(r"(?!.*\.lock\Z)(?!.{65})[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*\Z")
-"""Fit for a git ref, a branch and a folder."""
-
 # The name or path of a command's program, if no expansion, new PATH or other syntax obscures it.
 _PROGRAM = re.compile(r"\s*(?:(?!PATH=)\w+=[\w./:,+-]* +)*([\w./+-]+)(?=[\s;&|<>]|\Z)(?!\s*\(\))")
 
@@ -52,14 +49,6 @@ def is_file(path: Path) -> bool:
         return path.is_file()
     except (OSError, ValueError):  # Prose is often too long to be a path.
         return False
-
-
-def check_name(name: str) -> None:
-    if not NAME.match(name):
-        raise TreadleError(
-            f"{name!r} cannot name a track. Use up to 64 letters and digits, "
-            'joined by "-", "_" or ".".'
-        )
 
 
 def vet_checks(

@@ -1,9 +1,7 @@
 """Turning a `run`, as it was typed, into all that a track records when it starts."""
 
 import os
-import re
-from collections.abc import Collection, Mapping
-from itertools import count
+from collections.abc import Collection, Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,10 +20,9 @@ from treadle.service.containment.authority import person
 from treadle.service.home import Home
 from treadle.service.settings import config
 from treadle.service.starting import agent_choice, extensions, offering, preflight, worktrees
+from treadle.service.starting.naming import free_name, new_id
 from treadle.workspace.git import Location
-from treadle.workspace.worktrees import Repository
-
-NAME_WORDS = 4
+from treadle.workspace.repository import Repository
 
 
 class Work(NamedTuple):
@@ -33,8 +30,6 @@ class Work(NamedTuple):
 
     task: str
     plan: Plan | None = None
-    gates: tuple[Check, ...] = ()
-    """The checks that the plan brings."""
     handover: Handover | None = None
 
 
@@ -87,17 +82,17 @@ class Prepared(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def prepare(request: Request, location: Location, home: Home, taken: Collection[str]) -> Prepared:
+def prepare(request: Request, location: Location, home: Home, taken: Container[str]) -> Prepared:
     folder, environment = location.root / location.subfolder, request.environment
     given = config.configured(folder, location.root, request.flags)
     if request.configurable is not None:
         given = {key: given[key] for key in given if key in (*request.configurable, *request.flags)}
     harness = harness_of(given, folder, environment)
-    task, plan, gates, handover = request.work or find_work(request, given, harness, location)
+    task, plan, handover = request.work or find_work(request, given, harness, location)
 
-    enforced = () if given.get("advisory_gates") else gates
+    gates = plan.gates if plan and not given.get("advisory_gates") else ()
     survey = extensions.find(location.root)
-    settings = settings_from(given, harness, enforced, folder, environment)
+    settings = settings_from(given, harness, gates, folder, environment)
     settings = replace(settings, extensions=survey.fragments)
 
     name = request.name or free_name(
@@ -105,7 +100,7 @@ def prepare(request: Request, location: Location, home: Home, taken: Collection[
     )
     assignment = Assignment(
         name=name,
-        id=f"{name}-{os.urandom(4).hex()}",
+        id=new_id(name),
         task=task,
         source=request.source,
         workspace=str(location.root),
@@ -184,14 +179,11 @@ def in_worktree(
 def find_work(
     request: Request, given: Mapping[str, Any], harness: Harness, location: Location
 ) -> Work:
-    plan, gates = find_plan(request, given, location.root / location.subfolder, location.root)
-    return Work(find_task(request, given, harness, plan), plan, gates)
+    plan = find_plan(request, given, location.root / location.subfolder, location.root)
+    return Work(find_task(request, given, harness, plan), plan)
 
 
-def find_plan(
-    request: Request, given: Mapping[str, Any], folder: Path, root: Path
-) -> tuple[Plan | None, tuple[Check, ...]]:
-    """The plan, and the checks that it brings."""
+def find_plan(request: Request, given: Mapping[str, Any], folder: Path, root: Path) -> Plan | None:
     if request.task and is_bundle_prompt(request.task):
         if "plan" in request.flags:
             raise TreadleError("a .ralph/ bundle has a plan of its own. Leave out --plan.")
@@ -200,7 +192,7 @@ def find_plan(
         return load_plan(given["plan"], folder, root)
     if "advisory_gates" in request.flags:
         raise TreadleError("--advisory-gates needs a plan. Run @.ralph/prompt.md, or give --plan.")
-    return None, ()
+    return None
 
 
 def find_task(
@@ -212,15 +204,13 @@ def find_task(
         return preflight.read_task(request.task, request.folder)
     if "focus" in given:
         return harness.focus(given["focus"])
-    if plan and plan.bundle:
-        return preflight.read_task(f"@{PROMPT}", request.folder)
     if plan:
-        return f"Work through the plan in {plan.path}."
+        return task_of(plan, request.folder)
     raise TreadleError("there is no task. Say what the agent is to do, or give --plan FILE.")
 
 
-def free_name(task: str, taken: Collection[str]) -> str:
-    words = re.findall(r"[a-z0-9]+", task[:200].lower())[:NAME_WORDS]
-    stem = "-".join(word[:12] for word in words) or "track"
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(name for name in names if name not in taken)
+def task_of(plan: Plan, folder: Path) -> str:
+    """For a track that is given a plan and no task."""
+    if plan.bundle:
+        return preflight.read_task(f"@{PROMPT}", folder)
+    return f"Work through the plan in {plan.path}."

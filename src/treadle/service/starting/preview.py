@@ -11,7 +11,8 @@ from treadle.actors.track.pending import take_turn
 from treadle.actors.track.settings import Assignment
 from treadle.actors.track.state import UNSTARTED, Track, Working
 from treadle.actors.track.values import Prompt
-from treadle.service.starting import admission, occupancy, preflight
+from treadle.service.starting import admission, occupancy
+from treadle.service.starting.naming import check_name
 from treadle.service.starting.preparation import Request, prepare
 from treadle.service.tracks import Tracks
 from treadle.service.turns.conducting import new_dialect
@@ -28,9 +29,9 @@ class Preview(NamedTuple):
 
 def preview(tracks: Tracks, request: Request) -> Preview:
     if request.name is not None:
-        preflight.check_name(request.name)
+        check_name(request.name)
     location = locate(request.folder, request.environment)
-    start, warnings = prepare(request, location, tracks.home, set(tracks.names()))
+    start, warnings = prepare(request, location, tracks.home, taken=tracks)
     track = reduce(evolve, decide(UNSTARTED, start, now=0), UNSTARTED)
     first = Working(Prompt("p1", "task", prompts.opening(track)), track.settings.chosen_agent)
     turn = take_turn(track, first).request

@@ -32,7 +32,7 @@ def find(tracks: Tracks, folder: Path, environment: Mapping[str, str]) -> str | 
     path = folder / LOOP_FILE
     if path.is_file() and path.stat().st_mtime > ended:
         loop = LoopFile(path)
-        return name if (name := name_of(loop)) in tracks.names() else loop
+        return name if (name := name_of(loop)) in tracks else loop
     if not latest:
         raise TreadleError(
             f"{root} has no track, and there is no {LOOP_FILE} here. Start one with `treadle run`."
@@ -62,9 +62,9 @@ def takeover(
             f"the loop in {loop.path} has used its {flags['max_iterations']} iterations. "
             f"Allow more: treadle resume --max-iterations {2 * loop.iteration}"
         )
-    plan, gates = load_bundle(folder) if loop.get("bundle_mode", bool) else (None, ())
+    plan = load_bundle(folder) if loop.get("bundle_mode", bool) else None
     plan, handover = loop.hand_over(plan)
-    work = Work(loop.task, plan, gates, handover)
+    work = Work(loop.task, plan, handover)
     return Request(PROMPT if plan else loop.task, name_of(loop), flags, folder, environment, work)
 
 

@@ -11,9 +11,8 @@ from treadle.service.starting.worktrees import linked_tree
 from treadle.service.tracks import Tracks
 from treadle.workspace.fixes import Fixing
 from treadle.workspace.git import GitError
-from treadle.workspace.merging import differing
-from treadle.workspace.remotes import Remote
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.remotes import Remote, fetched_ref
+from treadle.workspace.repository import Repository
 
 
 class Branch:
@@ -27,7 +26,7 @@ class Branch:
         return tip
 
     def changes_anything(self) -> bool:
-        return bool(differing(self._git, self._base, self.tip()))
+        return bool(self._git.differing(self._base, self.tip()))
 
     def take_in(self, remote: Remote) -> None:
         """Bring the worktree to the remote's tip, as a repair does, unless it has that already."""
@@ -57,7 +56,7 @@ class Branch:
         return Fixing(git, self._tree.branch, commit, self._track.name, 0)
 
     def _fetch(self, remote: Remote) -> str:
-        remote.fetch(self._tree.branch, fetched := f"refs/treadle/{self._track.name}/fetched")
+        remote.fetch(self._tree.branch, fetched := fetched_ref(self._track.name))
         commit = self._git.commit(fetched)
         assert commit
         return commit

@@ -32,8 +32,12 @@ class Watches:
     def names(self) -> list[str]:
         return self.tracks.names_of(WATCH)
 
+    def __contains__(self, name: str) -> bool:
+        return self.tracks.has(WATCH, name)
+
     def get(self, name: str) -> Watch:
-        if name.lower() not in (names := self.names()):
+        if name.lower() not in self:
+            names = self.names()
             known = f"Choose {', '.join(names)}" if names else "Start one: treadle watch start"
             raise TreadleError(f"there is no watch on {name}. {known}")
         return self.tracks.replica_of(WATCH, name.lower()).state
@@ -107,5 +111,5 @@ class Watches:
     def raised(self, item: str) -> Watch | None:
         """The watch that has, or once had, this inbox item."""
         name, _, number = item.rpartition(".")
-        watch = self.get(name) if name in self.names() else None
+        watch = self.get(name) if name in self else None
         return watch if watch and number in map(str, range(1, watch.items + 1)) else None

@@ -40,15 +40,16 @@ from treadle.service.containment.grounds import Grounds
 from treadle.service.effects.site import Site
 from treadle.service.hosting.host import Hosting
 from treadle.service.notifications.sending import send
+from treadle.service.starting.launching import launch
 from treadle.service.tracks import command_id
-from treadle.service.watches import branches, launching
+from treadle.service.watches import assigning, branches
 from treadle.service.watches.identities import for_role
 from treadle.service.watches.scanning import issues_of, scan
 from treadle.text.git_trouble import is_passing
 from treadle.text.redaction import Redactor
-from treadle.workspace import worktrees
+from treadle.workspace import repository as local
 from treadle.workspace.git import GitError
-from treadle.workspace.remotes import Remote
+from treadle.workspace.remotes import Remote, fetched_ref
 
 RETRY_SECONDS = (1, 5, 15, 60, 120, 400)  # Ten minutes of passing trouble, then a person is told.
 CHORE_SECONDS = 600  # For another machine to push, or for its track to be taken over first.
@@ -91,6 +92,7 @@ class Steward:
         self.host, self.tracks, self.environment = hosting.host, hosting.tracks, environment
         self.terms, self.issue = watch.terms, watch.issues[step.issue]
         self.name, self.stream = step.track, TRACK.stream(step.track)
+        self.launch_key = f"watch/{watch.name}"
 
     async def perform(self, effect: OnTrack, report: Report) -> Value:
         if isinstance(effect, Fetch | Publish):
@@ -115,13 +117,13 @@ class Steward:
     async def await_branch(self) -> None:
         """For a track that stays on another machine: until the watch gives way to that one."""
         while not self.here and not self.tracks.get(self.name).assignment.anywhere:
-            self.host.reconsider(WATCH.stream(self.terms.github.lower()))
+            self.host.reconsider(WATCH.stream(self.terms.name))
             await trio.sleep(BRANCH_SECONDS)
 
     @property
     def launched(self) -> bool:
         """A track of the same name that this watch did not start is never touched."""
-        return self.tracks.commanded(self.name, launching.key_of(self.terms))
+        return self.tracks.commanded(self.name, self.launch_key)
 
     async def identity(self) -> tuple[Repository, dict[str, str]]:
         """GitHub as the role sees it, and the environment for its track's commits and repairs."""
@@ -132,7 +134,7 @@ class Steward:
     async def transfer(self, act: Callable[[Remote], T]) -> T:
         github, environment = await self.identity()
         folder = Path(self.terms.repository)
-        repository = worktrees.Repository(folder, await for_transfer(github, environment))
+        repository = local.Repository(folder, await for_transfer(github, environment))
         try:
             return await run_sync(act, Remote(repository, self.terms.remote))
         except GitError as error:
@@ -141,10 +143,12 @@ class Steward:
 
     async def launch(self, effect: Launch) -> m.Launched:
         if not self.launched:
-            base = f"refs/treadle/{self.name}/fetched"
+            base = fetched_ref(self.name)
             await self.transfer(lambda remote: remote.fetch(self.terms.base_branch, base))
             _, environment = await self.identity()
-            await run_sync(launching.start, self.tracks.home, self.terms, effect, base, environment)
+            home, remedy = self.tracks.home, "Reject this, and label the issue anew."
+            admit = partial(assigning.admit, home, self.terms, effect, base, environment)
+            await launch(self.host, home, self.name, self.launch_key, admit, remedy)
         return m.Launched(effect.key)
 
     async def follow(self, effect: Follow, report: Report) -> NoReturn:
@@ -198,7 +202,7 @@ class Steward:
             return branches.Branch(track, self.environment)
         if trouble := await self.have_done("hand_in"):
             raise GitError(trouble)
-        repository = worktrees.Repository(Path(self.terms.repository), self.environment)
+        repository = local.Repository(Path(self.terms.repository), self.environment)
         branch = branches.HandedIn(self.tracks.get(self.name), repository)
         await self.transfer(branch.fetch)
         return branch

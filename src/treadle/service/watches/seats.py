@@ -30,7 +30,7 @@ def file_of(name: str) -> str:
 
 def localised(home: Home, terms: Terms) -> Terms:
     """The terms, with this machine's clone in place of the one in which they were last given."""
-    path = home.seats / file_of(terms.github.lower())
+    path = home.seats / file_of(terms.name)
     return replace(terms, **json.loads(path.read_text())) if path.exists() else terms
 
 

@@ -26,15 +26,15 @@ def start(
     if every is not None:
         set_interval(UNSTARTED, every)  # A refusal must come before the environment is replaced.
     terms, warnings = draw_up(home, request)
-    name = terms.github.lower()
+    name = terms.name
     with locked(home.admission):
-        if only_new and name in watches.names():
+        if only_new and name in watches:
             raise TreadleError(
                 f"{terms.github} has a watch already, and only a person may change its terms. "
                 'To wake it, tell it "go".'
             )
         environments.save_watch(home, name, request.environment)
-        if watches.tracks.leases and name in watches.names():
+        if watches.tracks.leases and name in watches:
             terms = seats.with_known_webhook(home, terms, watches.get(name).terms)
         seats.take(home, name, terms)
         watches.command(name, Start(terms, every, by), key)

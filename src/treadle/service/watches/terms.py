@@ -21,14 +21,13 @@ from treadle.service.containment.sandbox import vet_sandbox
 from treadle.service.home import Home
 from treadle.service.notifications import webhooks
 from treadle.service.settings import config
-from treadle.service.settings.options import OPTIONS
 from treadle.service.starting import extensions, preflight
 from treadle.service.starting.preparation import harness_of, settings_from
 from treadle.service.watches import squad
 from treadle.service.watches.identities import acting_as
 from treadle.workspace.git import locate
 from treadle.workspace.remotes import Remote
-from treadle.workspace.worktrees import Repository
+from treadle.workspace.repository import Repository
 
 DECIDED = ("plan", "advisory_gates", "focus", "worktree", "detach")
 """The settings that a watch's tracks have no choice about."""
@@ -97,13 +96,8 @@ def draw_up(home: Home, request: WatchRequest) -> tuple[Terms, tuple[str, ...]]:
 
 
 def refuse_misfits(request: WatchRequest) -> None:
-    for option in OPTIONS:
-        implied = option.key in ("worktree", "detach") and request.flags.get(option.key)
-        if option.key in DECIDED and option.key in request.flags and not implied:
-            raise TreadleError(
-                f"{option.flag} cannot be chosen for a watch: each issue is a task, in a worktree "
-                "and with the daemon. Leave it out."
-            )
+    why = "each issue is a task, in a worktree and with the daemon"
+    config.refuse(request.flags, DECIDED, f"be chosen for a watch: {why}")
     if "quiet_hours" in request.asked and "zone" not in request.asked:
         raise TreadleError("--quiet-hours needs a time zone, such as --time-zone Europe/Berlin.")
 
