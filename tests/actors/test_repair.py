@@ -180,6 +180,20 @@ def test_the_prompt_is_bounded_and_no_text_leaves_its_fence(line):
     assert all(row.startswith("    ") for row in quoted.splitlines())
 
 
+@pytest.mark.parametrize("instructions", ["", "Be careful. " * 1_160])
+def test_the_long_output_of_failing_checks_does_not_take_a_prompt_past_its_bound(instructions):
+    story = Repairing(checks=["unit", "lint"], instructions=instructions, agent_command="agent")
+    noise = "\n".join(map(str, range(1_400)))
+    story.evidence = f"{noise}\nerror: from CI"
+    story.failing = {name: f"{noise}\nerror: from {name}" for name in ("unit", "lint")}
+    story.see(RED)
+    first = story.prompt
+    story.claim("COMPLETE")
+    assert "did not accept" in story.prompt
+    assert max(len(first), len(story.prompt)) < 20_000
+    assert all(f"    error: from {name}" in story.prompt for name in ("CI", "unit", "lint"))
+
+
 def test_lost_access_is_one_item_that_clears_itself():
     story = Repairing()
     story.see(Sighting(trouble="GitHub answered 401."))

@@ -3,6 +3,7 @@
 No prompt ends with a tag, so an agent that echoes its prompt makes no claim.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
@@ -212,14 +213,37 @@ CLOSING = {
 }
 
 
+# What `failures` has quoted, in a prompt that is now only text.
+_OUTPUT = re.compile(r"^(## .*\)\n\n)(    .*(?:\n    .*)*)", re.MULTILINE)
+
+
 def compose(track: Track, prompt: Prompt) -> str:
-    """The whole text to send. CI's evidence gives way if that would be too long."""
-    text, evidence = assemble(track, prompt), track.errand or ""
-    room = len(evidence)
-    while len(text) >= MAX_REPAIR_PROMPT and room > LEAST_EVIDENCE:
-        room = room * 9 // 10
-        text = assemble(replace(track, errand=excerpt(evidence.splitlines(), room)), prompt)
+    """The whole text to send. In a repair, CI's evidence and the checks' output give way to fit."""
+    text, room = assemble(track, prompt), MAX_REPAIR_PROMPT
+    while track.errand and len(text) >= MAX_REPAIR_PROMPT and room > LEAST_EVIDENCE:
+        room = max(room * 9 // 10, LEAST_EVIDENCE)
+        shorter = replace(prompt, text=with_less_output(prompt.text, room // 2))
+        text = assemble(replace(track, errand=quotable(track.errand, room)), shorter)
     return text
+
+
+def with_less_output(text: str, room: int) -> str:
+    """The failed checks share the room equally."""
+
+    def shorten(found: re.Match[str]) -> str:
+        output = "\n".join(line[4:] for line in found[2].split("\n"))
+        return found[1] + fenced(quotable(output, share))
+
+    share = room // max(len(_OUTPUT.findall(text)), 1)
+    return _OUTPUT.sub(shorten, text)
+
+
+def quotable(text: str, room: int) -> str:
+    """An excerpt that fits the room once it is fenced, which can make short lines far longer."""
+    limit = room
+    while len(fenced(part := excerpt(text.splitlines(), limit))) > room and limit > 1:
+        limit = limit * 3 // 4
+    return part
 
 
 def assemble(track: Track, prompt: Prompt) -> str:
