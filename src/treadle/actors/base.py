@@ -16,8 +16,11 @@ Instant = float
 """Seconds since the Unix epoch."""
 
 
-class Value(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Immutable data. Defaults are left out when stored, so a stored default can never change."""
+class Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Immutable data, which can be in no cycle.
+
+    Defaults are left out when stored, so a stored default can never change.
+    """
 
 
 class Tagged(Value, frozen=True, tag=True):
