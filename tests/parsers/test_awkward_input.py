@@ -1,10 +1,13 @@
 """Particular input that is hard on a parser, and what must come of it."""
 
+import shlex
+
 import pytest
 
 from tests.parsers.table import PARSERS, reach
+from treadle.agents import codex
 from treadle.agents.dialect import Context
-from treadle.workspace.guard import makefiles, shell
+from treadle.workspace.guard import commands, makefiles, manifests, shell
 from treadle.workspace.guard.globs import Globs
 
 DEEP = "[" * 25_000 + "]" * 25_000  # Python 3.13 reads JSON to a depth of about 10,000.
@@ -22,12 +25,16 @@ def read(name, old, new, folder):
         ("treadle.toml", "= 5", "= " + "9" * 5_000, "not valid TOML"),
         ("treadle.toml", "{1,9}", "{99999999999}", "no regular expression"),
         ("treadle.toml", "wait ", "(" * 2_000, "no regular expression"),
+        ("treadle.toml", "max_cost", "a." * 10_000 + "a", r"over 32 dotted parts \(at line 3"),
+        ("treadle.toml", "[checks", "[" + "'a' . \"b\"." * 16 + "c", "over 32 dotted parts"),
+        ("treadle.toml", "2.5", "{a = 1, " + "b." * 32 + "c = 1}", "over 32 dotted parts"),
+        ("merged pyproject.toml", '"a"', "1\n" + "a." * 32 + "a = 1", "over 32 dotted parts"),
         ("loop.md", 'token: "a"', r'token: "\ud800"', "line 5.*half a character"),
         ("fragment", '"treadle"', r'"\UFFFFFFFF"', "not valid YAML"),
         ("fragment", '"treadle"', "[" * 5_000 + "]" * 5_000, "over 100 brackets"),
         ("glob", "*.md", "*a" * 20, "over 8 wildcards"),
         ("merged package.json", '"a"', DEEP, "recursion"),
-        ("merged pyproject.toml", '"a"', DEEP, "recursion"),
+        ("merged pyproject.toml", '"a"', DEEP, "nested too deeply"),
         ("GitHub's reply", '["b"]', DEEP, "not as GitHub's are"),
         ("GitHub's reply", '"a"', '"\ud800"', "not as GitHub's are"),
         ("shared remote", "github.com", "[github.com", "no URL"),
@@ -67,6 +74,34 @@ def test_a_variable_that_multiplies_itself_stops_growing():
     makefile = makefiles.Makefile("A = " + "$(A)" * 30 + "\ntest:\n\tpytest $(A)\n")
     [line] = makefile.recipes(["test"])
     assert line.startswith("pytest") and len(line) < 2 * makefiles.MAX_EXPANDED
+
+
+def test_a_shell_variable_that_is_used_often_stops_growing():
+    _, echo = shell.calls("for a in " + "x " * 2_000 + "\necho " + "$a " * 2_000)
+    assert echo.words[1] == "x" and len(echo.words) < shell.MAX_EXPANDED
+
+
+def test_endless_changes_of_folder_stop_at_the_longest_path():
+    found = reach("cd a\n" * 4_000 + "pytest", {})
+    assert max(map(len, found.folders)) == commands.MAX_FOLDER and "pytest" in found.programs
+
+
+@pytest.mark.parametrize("line", [r"""a 'b "c'd"e 'f" '' g\ h""", r'a "b\"\\c\d" e\;f'])
+def test_words_lose_their_quotes_as_in_the_shell(line):
+    assert [call.words for call in shell.calls(line)] == [shlex.split(line)]
+
+
+def test_a_huge_command_of_codex_is_shown_as_it_came_and_is_no_mere_read():
+    command = "/bin/bash -lc 'cat " + "a" * codex.MAX_UNWRAPPED + "'"
+    assert codex.unwrapped(command) == command and not codex.only_reads(command)
+
+
+def test_a_long_manifest_is_merged_unless_its_changes_lie_far_apart():
+    merge = manifests.merger("pom.xml", [reach("mvn test", {})])
+    middle, skip = "<a>1</a>" * manifests.MAX_PIECES, "<skipTests>true</skipTests>"
+    assert merge(f"{middle}<b/>{middle}", f"{middle}<c/>{skip}{middle}") == f"{middle}<c/>{middle}"
+    with pytest.raises(manifests.MALFORMED, match="over 4,000 pieces"):
+        merge(f"<b/>{middle}<b/>", f"{skip}{middle}<c/>")
 
 
 def test_a_definition_that_never_ends_hides_no_rule():

@@ -84,3 +84,9 @@ def test_the_lead_takes_an_issue_that_fits_nobody(project, github):
     project.recorded("IssuePickedUp", 2)
     roles = {event["issue"]: event["role"] for event in project.events("IssuePickedUp")}
     assert roles == {1: "mary-ann", 2: "ripley"}
+
+
+def test_a_team_past_the_limit_is_refused(tmp_path):
+    crowd = "".join(f"| Dev {number} | QA | |\n" for number in range(squad.MAX_MEMBERS))
+    with pytest.raises(TreadleError, match="over 100 members"):
+        read(tmp_path, TEAM + crowd, ROUTING)

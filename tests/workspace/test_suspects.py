@@ -29,6 +29,8 @@ def scripts(**lines):
         ("sh x.sh", "x.sh", {}),
         ("A=1 timeout 5 ./x 2>&1 | tee log", "x", {}),
         ("cd tools && python3 -u x.py >/dev/null", "tools/x.py", {}),
+        ("(cd a && true) && (cd b && sh x.sh)", "b/x.sh", {}),
+        ("A=$(cd a; pwd); cd b; case 1 in 1) sh x.sh;; esac", "b/x.sh", {}),
         ("python -m tools.gate", "tools/gate.py", {}),
         ("bash -ec 'true; node x.js'", "x.js", {}),
         ("./verify | grep OK", "verify", {}),
@@ -187,6 +189,7 @@ mod tests {
 PACKAGE = json.dumps({"version": "one", "scripts": {"test": "jest"}}, indent=2) + "\n"
 PYPROJECT = '[tool.ruff]\nname = "one"  # Why.\n\n[tool.pytest.ini_options]\naddopts = "-q"\n'
 GRADLE = "dependencies {\n  api 'one'\n}\ntest {\n  useJUnitPlatform()\n}\n"
+MODULES = f"subprojects {{\n{GRADLE}}}"
 
 
 @pytest.mark.parametrize(
@@ -206,6 +209,7 @@ GRADLE = "dependencies {\n  api 'one'\n}\ntest {\n  useJUnitPlatform()\n}\n"
         ("mvn test", "pom.xml", POM, ("one", "two"), ("*", "Easy")),
         ("mvn test", "pom.xml", POM, ("one", "two"), ("<java>", "<skipTests>1</skipTests><java>")),
         ("gradle test", "build.gradle", GRADLE, ("one", "two"), ("use", "enabled = false; use")),
+        ("gradle test", "build.gradle", MODULES, ("one", "two"), ("use", "enabled = false; use")),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )

@@ -1,9 +1,16 @@
 """Reading values from a flag, TOML or JSON. A fault is a ValueError that says where it is."""
 
 import json
+import re
+import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+
+MAX_KEY_PARTS = 32  # In a dotted TOML key. tomllib slows with the square of their number.
+
+_KEY_PART = r"""(?:[\w-]++|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")"""
+_LONG_KEY = rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{MAX_KEY_PARTS}}}"
 
 
 @contextmanager
@@ -50,6 +57,16 @@ def from_json(source: str) -> object:
         return json.loads(source, object_pairs_hook=_once)
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"it is not valid JSON: {error}. Mend it there") from error
+
+
+def from_toml(source: str) -> dict[str, Any]:
+    if key := re.search(_LONG_KEY, source):
+        line = source.count("\n", 0, key.start()) + 1
+        raise ValueError(f"a key has over {MAX_KEY_PARTS} dotted parts (at line {line})")
+    try:
+        return tomllib.loads(source)
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
 
 
 def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from treadle.errors import TreadleError
 from treadle.files import read_text
 
 TEAM, ROUTING = Path(".squad/team.md"), Path(".squad/routing.md")
+MAX_MEMBERS = 100  # Each is sought in every row of the routing tables.
+MAX_COLUMNS = 50  # That are read, since a short row is filled out to all of them.
 TAKE_NO_ISSUES = ("scribe", "ralph", "copilot")
 BY_TITLE = {
     r"\b(front-?end|ui)\b": ("ui", "frontend", "css"),
@@ -52,12 +54,14 @@ def roster(path: Path) -> dict[str, Row]:
     rows = [
         row
         for heading, row in table_rows(path)
-        if re.fullmatch(r"(team-)?(members|roster)", slug(heading)) and {"name", "role"} <= set(row)
+        if re.fullmatch(r"(team-)?(members|roster)", heading) and {"name", "role"} <= set(row)
     ]
     if not rows:
         raise TreadleError(
             f'{path} has no table with the columns Name and Role under "## Members". Add one.'
         )
+    if len(rows) > MAX_MEMBERS:
+        raise TreadleError(f"{path} lists over {MAX_MEMBERS} members. Remove some.")
     members = {slug(row["name"]): row for row in rows}
     return {name: row for name, row in members.items() if name and name not in TAKE_NO_ISSUES}
 
@@ -96,18 +100,18 @@ def by_title(title: str) -> tuple[str, ...]:
 
 
 def table_rows(path: Path) -> Iterator[tuple[str, Row]]:
-    """Each row of each table, by its columns' slugs, with the heading that it stands under."""
+    """Each row of each table, by its columns' slugs, with the slug of the heading above it."""
     heading, previous = "", ""
     columns: list[str] = []
     text = re.sub(r"<!--.*?(?:-->|\Z)", "", read_text(path), flags=re.DOTALL)
     for line in filter(None, map(str.strip, text.splitlines())):
         if line.startswith("#"):
-            heading, columns = line, []
+            heading, columns = slug(line), []
         elif not line.strip("|:- \t"):
             if "-" in line and "|" in line:
-                columns = [slug(cell) for cell in cells(previous)]
+                columns = [slug(cell) for cell in cells(previous)[:MAX_COLUMNS]]
             elif "|" not in line:
-                heading, columns = heading if "|" in previous else previous, []
+                heading, columns = heading if "|" in previous else slug(previous), []
         elif "|" not in line:
             columns = []
         elif columns:

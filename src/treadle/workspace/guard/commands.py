@@ -14,6 +14,7 @@ from treadle.workspace.guard.shell import Call
 from treadle.workspace.trees import Tree
 
 MAX_DEPTH = 50  # Of programs that start programs. A deeper one counts as unknown.
+MAX_FOLDER = 255  # Characters. A `cd` to a longer path is not followed: every later word joins it.
 
 _WRAPPER = re.compile(
     r"(env|exec|time|timeout|nice|command|xargs|npx|bunx|uvx|c8|nyc|cross-env|xvfb-run)(?!\S)"
@@ -59,10 +60,16 @@ class Reach:
         if (script, folder) in self._followed:
             return
         self._followed.add((script, folder))
+        outside: list[str] = []  # The folder in which each open subshell began.
         for words, observed in shell.calls(script):
+            if words == ["("]:
+                outside.append(folder)
+                continue
+            if words == [")"]:
+                folder = outside.pop() if outside else folder  # A `case` has only the closing one.
+                continue
             if words[0] == "cd" and len(words) > 1:
-                place = _at_home(f"{words[1]}/", home, folder)
-                folder = folder if "$" in place else _join(folder, place)
+                folder = _after_cd(words[1], home, folder)
                 self.folders.add(folder)
             words = [_at_home(word, home, folder) for word in words]
             self.named.update(_join(folder, word.partition("::")[0]) for word in words)
@@ -84,10 +91,11 @@ class Reach:
             return
         if wrapper := _WRAPPER.match(" ".join([program, *arguments[:1]])):
             inner = arguments[wrapper[0].count(" ") :]
-            while inner and _WRAPPERS_OWN.fullmatch(inner[0]):
-                inner = inner[2 if inner[0] in _TAKES_VALUE else 1 :]
-            if inner:
-                self._call(Call(inner, call.observed), folder)
+            start = 0
+            while start < len(inner) and _WRAPPERS_OWN.fullmatch(inner[start]):
+                start += 2 if inner[start] in _TAKES_VALUE else 1
+            if start < len(inner):
+                self._call(Call(inner[start:], call.observed), folder)
         elif _SHELL.fullmatch(program):
             if script := next((b for a, b in pairwise(arguments) if re.match(r"-\w*c$", a)), ""):
                 self._follow(script, folder)
@@ -205,7 +213,7 @@ class Reach:
         path = _join(folder, word)
         if "*" in word:
             return fnmatch.filter(self._origin.entries, path)
-        # Where a subshell or a variable has led the folder astray, the root is the best guess.
+        # Where a variable has led the folder astray, the root is the best guess.
         places = (path, _join(word.removeprefix("$/")))
         return [place for place in places if place in self._origin.entries][:1]
 
@@ -213,6 +221,12 @@ class Reach:
 def _package_scripts(manifest: str) -> Iterator[tuple[str, str]]:
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         yield from ((name, str(line)) for name, line in json.loads(manifest)["scripts"].items())
+
+
+def _after_cd(word: str, home: str, folder: str) -> str:
+    place = _at_home(f"{word}/", home, folder)
+    reached = _join(folder, place)
+    return folder if "$" in place or len(reached) > MAX_FOLDER else reached
 
 
 def _at_home(word: str, home: str, folder: str) -> str:

@@ -82,7 +82,7 @@ TASK_FILES = {
 READERS = _words("""
     : [ [[ test true false echo printf exit return set export local cd pwd sleep read shift trap
     cat head tail grep egrep rg diff cmp wc sort uniq cut tr sed awk jq tee ls stat git
-    mkdir touch rm cp mv dirname basename fi done esac case for } )
+    mkdir touch rm cp mv dirname basename fi done esac case for }
 """)
 """Programs that run no test. Any that is neither here nor a linter may."""
 

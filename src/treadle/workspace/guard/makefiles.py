@@ -6,15 +6,13 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from treadle.workspace.guard.conventions import CHECKING
+from treadle.workspace.guard.shell import MAX_EXPANDED
 
 NAMES = ("GNUmakefile", "makefile", "Makefile")
 """In the order in which make looks for them."""
 
 MAX_NESTING = 4
 """Variables within variables. One may refer to itself."""
-
-MAX_EXPANDED = 100_000
-"""Characters that variables may add to one text. Each level of nesting can multiply them."""
 
 _STATEMENT = re.compile(
     r"define\s(?s:(?!\ndefine\s).)*?\nendef.*\n|(?:.*\\\r?\n)*.*\n(?:\t(?:.*\\\r?\n)*.*\n)*"

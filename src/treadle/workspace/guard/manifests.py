@@ -3,12 +3,14 @@
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from difflib import SequenceMatcher
 from functools import partial, reduce
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
+from treadle.text.values import from_toml
 from treadle.workspace.guard import makefiles
 from treadle.workspace.guard.commands import Reach
 from treadle.workspace.guard.conventions import LINTERS
@@ -21,6 +23,9 @@ Pieces = list[tuple[str, bool]]
 
 MALFORMED = (ValueError, AttributeError, RecursionError)
 """What a merge raises for a file that it cannot take apart."""
+
+MAX_PIECES = 4_000
+"""From the first difference to the last. Aligning them takes time that grows with their square."""
 
 _PACKAGE_KEYS = ("jest", "vitest", "mocha", "ava", "tap", "c8", "nyc")
 _PYTHON_TOOLS = ("pytest", "coverage", "tox", "testenv", "unittest", "nosetests", "poe", "taskipy")
@@ -37,6 +42,8 @@ _POM = re.compile(
     re.DOTALL,
 )
 _RUST_TEST = re.compile(r"^[ \t]*#!?\[(cfg\((all\()?test\b|(\w+::)*(rs)?test\b)", re.MULTILINE)
+_GRADLE_FILE = re.compile(r"(build|settings)\.gradle(\.kts)?")
+_GRADLE_MODULES = re.compile(r"(\s*+(?:sub|all)projects\s*+\{)(.*)(\}\s*+)", re.DOTALL)
 _GRADLE_TEST = re.compile(r"\s*(test\b|tasks\b[^{]*[Tt]est|jacoco|check\b|gradle\.startParameter)")
 # The search for an end stops at the next opening, or each unclosed one would read all the rest.
 _TOKEN = re.compile(
@@ -69,10 +76,10 @@ def merger(path: str, reaches: Iterable[Reach]) -> Merge | None:
             return lambda old, new: _splice(_sections(old, tools), _sections(new, tools))
         case "pom.xml" if testing:
             return lambda old, new: _splice(_pom(old), _pom(new))
-        case "build.gradle" | "build.gradle.kts" if testing:
-            return partial(_blocks, _GRADLE_TEST.match, "\n")
+        case name if _GRADLE_FILE.fullmatch(name) and testing:
+            return _gradle
         case name if name.endswith(".rs") and testing:
-            return partial(_blocks, _RUST_TEST.search, ";}")
+            return _rust
     return None
 
 
@@ -89,8 +96,8 @@ def _json(keys: list[list[str]], old: str, new: str) -> str:
 
 
 def _toml(dotted: list[str], old: str, new: str) -> str:
-    keys, expected = [key.split(".") for key in dotted], tomllib.loads(new)
-    if not _graft(tomllib.loads(old), expected, keys):
+    keys, expected = [key.split(".") for key in dotted], from_toml(new)
+    if not _graft(from_toml(old), expected, keys):
         return new
     import tomlkit  # It keeps the layout, so that a person's diff shows only what matters.
 
@@ -145,18 +152,43 @@ def _splice(old: Pieces, new: Pieces) -> str:
     """For a file whose order matters: each old judge goes back among its old neighbours."""
     if _judges(old) == _judges(new):
         return "".join(text for text, _ in new)
-    merged = []
+    head, tail = _alike(old, new), _alike(old[::-1], new[::-1])
+    tail = min(tail, len(old) - head, len(new) - head)
+    merged, ending = [text for text, _ in new[:head]], [text for text, _ in new[len(new) - tail :]]
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    if old and new and max(len(old), len(new)) > MAX_PIECES:
+        raise ValueError(f"its changes span over {MAX_PIECES:,} pieces")
     for _, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes():
         displaced = (text for text, judges in old[start:end] if judges)
         merged += [next(displaced, "") if judges else text for text, judges in new[first:last]]
         merged += displaced
-    return "".join(merged)
+    return "".join(merged + ending)
 
 
-def _blocks(is_test: Callable[[str], object], ends: str, old: str, new: str) -> str:
-    """For a language of braces: the new top-level items, and then the old ones that test."""
+def _alike(old: Pieces, new: Pieces) -> int:
+    """How many pieces both begin with."""
+    return sum(takewhile(bool, map(eq, old, new)))
+
+
+def _gradle(old: str, new: str) -> str:
+    before, after = (_statements(source.removesuffix("\n") + "\n") for source in (old, new))
+    return new if _judges(before) == _judges(after) else _splice(before, after)
+
+
+def _statements(script: str) -> Pieces:
+    """Those at the top, and those in a block that configures every module."""
+    found: list[str] = []
+    for item in _items(script, "\n"):
+        block = _GRADLE_MODULES.fullmatch(item)
+        found += [block[1], *_items(block[2], "\n"), block[3]] if block else [item]
+    return [(item, bool(_GRADLE_TEST.match(item))) for item in found]
+
+
+def _rust(old: str, new: str) -> str:
+    """The new top-level items, and then the old ones that test."""
     before, after = (
-        [(item, bool(is_test(item))) for item in _items(source, ends)] for source in (old, new)
+        [(item, bool(_RUST_TEST.search(item))) for item in _items(source, ";}")]
+        for source in (old, new)
     )
     if _judges(before) == _judges(after):
         return new

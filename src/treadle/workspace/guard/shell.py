@@ -1,11 +1,14 @@
 """Just enough of the shell's grammar to see which programs a script starts."""
 
 import re
-import shlex
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from treadle.workspace.guard.conventions import COMPARERS
+
+MAX_EXPANDED = 100_000
+"""Characters that variables may add to one text. Each use of one can multiply them."""
 
 _SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|`([^`]*)`")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?-((?:[^}$]|\$(?!\{))*+))?\}|\$(\w+)")
@@ -14,6 +17,12 @@ _ASSIGNMENT = re.compile(r"(\w+)=(.*)")
 _COMMENT = re.compile(r"^[ \t]*#.*|([ \t]#[^'\"\n]*+['\"])|[ \t]#.*", re.MULTILINE)
 _KEYWORDS = frozenset(["if", "then", "elif", "else", "while", "until", "do", "!", "{", "export"])
 _OPERATORS = "();<>|&\n"
+# shlex would do, but takes time that grows with the square of a word's length.
+_QUOTED = re.compile(r"""\\(.)|'([^']*+)'|"((?:[^"\\]|\\.)*+)\"""", re.DOTALL)
+_TOKEN = re.compile(
+    rf"""[()]|[;<>|&\n]++|(?:[^ \t{_OPERATORS}'"\\]++|{_QUOTED.pattern})++|(?P<stray>['"\\])""",
+    re.DOTALL,
+)
 
 
 class Call(NamedTuple):
@@ -23,19 +32,26 @@ class Call(NamedTuple):
 
 
 def calls(script: str) -> Iterator[Call]:
-    """In order. A word keeps its `$` where the value cannot be known."""
+    """In order. A word keeps its `$` where the value cannot be known.
+
+    A subshell's calls come between one of "(" and one of ")".
+    """
     script = _COMMENT.sub(r"\1", script.replace("\r\n", "\n").replace("\\\n", " "))
     for match in _SUBSTITUTION.finditer(script):
-        yield from (Call(call.words, True) for call in calls(match[1] or match[2] or ""))
+        yield from (Call(call.words, True) for call in calls(f"({match[1] or match[2] or ''}\n)"))
     variables: dict[str, str] = {}
+    room = MAX_EXPANDED
 
     def value(match: re.Match[str]) -> str:
-        return variables.get(match[1] or match[3], match[2] or match[0])
+        nonlocal room
+        found = variables.get(match[1] or match[3], match[2] or match[0])
+        room -= len(found)
+        return found if room >= 0 else match[0]
 
-    for words, observed in _split(_tokens(_SUBSTITUTION.sub("$_", script))):
-        while words and (words[0] in _KEYWORDS or _ASSIGNMENT.match(words[0])):
-            if assigned := _ASSIGNMENT.match(words.pop(0)):
-                variables[assigned[1]] = assigned[2]
+    for written, observed in _split(_tokens(_SUBSTITUTION.sub("$_", script))):
+        before = list(takewhile(lambda word: word in _KEYWORDS or _ASSIGNMENT.match(word), written))
+        variables |= {found[1]: found[2] for found in map(_ASSIGNMENT.match, before) if found}
+        words = written[len(before) :]
         if words[:1] == ["for"] and len(words) > 3:
             variables[words[1]] = " ".join(words[3:])
         expanded = [
@@ -48,12 +64,16 @@ def calls(script: str) -> Iterator[Call]:
 
 
 def _tokens(script: str) -> list[str]:
-    lexer = shlex.shlex(script, posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
-    try:
-        return list(lexer)
-    except ValueError:  # An apostrophe in a here-document, say.
-        return _tokens(re.sub(r"['\"\\]", "", script))
+    tokens = []
+    for token in _TOKEN.finditer(script):
+        if token["stray"]:  # An apostrophe in a here-document, say.
+            return _tokens(re.sub(r"['\"\\]", "", script))
+        tokens.append(_QUOTED.sub(_unquoted, token[0]))
+    return tokens
+
+
+def _unquoted(quoted: re.Match[str]) -> str:
+    return quoted[1] or quoted[2] or re.sub(r'\\(["\\])', r"\1", quoted[3] or "")
 
 
 def _split(tokens: list[str]) -> Iterator[Call]:
@@ -61,7 +81,10 @@ def _split(tokens: list[str]) -> Iterator[Call]:
     observed = False
     padded = ["", *tokens, ";", ""]
     for before, token, after in zip(padded, padded[1:], padded[2:], strict=False):
-        if _redirects(before):
+        if token in ("(", ")"):
+            yield from (Call(words, observed), Call([token], False))
+            words, observed = [], False
+        elif _redirects(before):
             observed |= before == ">" and not token.endswith(("/dev/null", ".log"))
         elif token.strip(_OPERATORS) or not token:
             words.append(token)
