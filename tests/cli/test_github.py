@@ -29,6 +29,16 @@ def test_the_doctor_asks_github_only_when_told_to(project, github):
     assert said.count("fault") == 1 and "needs read permission for Commit statuses" in said
 
 
+def test_the_doctor_notes_what_a_watch_would_lack_and_writes_nothing(project, github):
+    assert "a watch needs" not in doctor(project, "--github", github.name)
+    github.deny("issues")
+    github.deny("pull_requests")
+    said = doctor(project, "--github", github.name)
+    for permission in ("Issues", "Pull requests"):
+        assert f"note: a watch needs read permission for {permission}" in said
+    assert "fault" not in said and {one.request.method for one in github.requests} == {"GET"}
+
+
 def test_the_doctor_examines_an_app_and_its_key(project, github):
     app = github.install_app()
     given = {"TREADLE_APP_ID": str(app.id), "TREADLE_APP_PRIVATE_KEY_FILE": str(app.key)}
@@ -36,8 +46,12 @@ def test_the_doctor_examines_an_app_and_its_key(project, github):
     os.utime(app.key, (0, 0))
     github.deny("contents", leaving="read")
     said = doctor(project, "--github", github.name, env=given)
+    assert "Pull requests" not in said
     for part in ("fault: others can read", "days old", "fault: it may not push", "Workflows"):
         assert part in said
+    github.deny("pull_requests", leaving="read")
+    said = doctor(project, "--github", github.name, env=given)
+    assert "lacks write permission for Pull requests, which a watch" in said
     app.key.write_text("not a key")
     assert "not an RSA private key" in doctor(project, env=given)
 

@@ -10,6 +10,7 @@ import trio
 from treadle.github import credentials
 from treadle.github.addresses import server_of
 from treadle.github.apps import App, Installation
+from treadle.github.client import Credential
 from treadle.github.credentials import Token
 from treadle.github.errors import GitHubError, Refused
 from treadle.github.repositories import ACTIONS_PREFIX, Repository, connect
@@ -24,7 +25,12 @@ _READS = {
     "Commit statuses": "/commits/{}/status",
     "Checks": "/commits/{}/check-runs",
 }
-_WRITES = {"actions": "--rerun-flaky", "workflows": "pushing a fix that edits a workflow"}
+_WATCH_READS = {"Issues": "/issues", "Pull requests": "/pulls"}
+_WRITES = {
+    "Actions": "--rerun-flaky",
+    "Pull requests": "a watch with --push",
+    "Workflows": "pushing a fix that edits a workflow",
+}
 
 
 def offline(environment: Mapping[str, str]) -> Iterator[Remark]:
@@ -77,19 +83,31 @@ async def _permissions(repository: Repository) -> list[Remark]:
     remarks: list[Remark] = [("ok", f"it can see {repository.name}")]
     if not facts.push:
         remarks.append(("fault", "it may not push. Give it write permission for Contents."))
-    for permission, path in _READS.items():
+    for permission, path in (_READS | _WATCH_READS).items():
         try:
             await client.get(repository.path + path.format(tip), object, per_page="1")
         except Refused as refusal:
-            if permission == "Checks" and refusal.fine_grained:
-                remarks.append(("note", "a fine-grained token cannot see other apps' checks."))
-            else:
-                remarks.append(("fault", f"it needs read permission for {permission}: {refusal}"))
-    if isinstance(client.credential, Installation):
-        granted = (await client.credential.grant()).permissions
-        remarks += [
-            ("note", f"it lacks write permission for {name.title()}, which {use} needs.")
+            remarks.append(_unreadable(permission, refusal))
+    return remarks + await _writes(client.credential)
+
+
+def _unreadable(permission: str, refusal: Refused) -> Remark:
+    """What only a watch needs is no fault, since repair works without it."""
+    if permission in _WATCH_READS:
+        return "note", f"a watch needs read permission for {permission}: {refusal}"
+    if permission == "Checks" and refusal.fine_grained:
+        return "note", "a fine-grained token cannot see other apps' checks."
+    return "fault", f"it needs read permission for {permission}: {refusal}"
+
+
+async def _writes(credential: Credential) -> list[Remark]:
+    """GitHub lists an App's permissions. A token's could be learnt only by writing."""
+    if isinstance(credential, Installation):
+        granted = (await credential.grant()).permissions
+        return [
+            ("note", f"it lacks write permission for {name}, which {use} needs.")
             for name, use in _WRITES.items()
-            if granted.get(name) != "write"
+            if granted.get(name.lower().replace(" ", "_")) != "write"
         ]
-    return remarks
+    needs = ", ".join(f"{name} (for {use})" for name, use in _WRITES.items())
+    return [("note", f"GitHub does not say whether a token may write to {needs}.")]
