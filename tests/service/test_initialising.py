@@ -23,6 +23,7 @@ from treadle.service.settings.initialising import contents, initialise
             },
             ["uv run pytest", "uv run ruff check .", "uv run mypy ."],
         ),
+        ({"mypy.ini": "[mypy]\nfiles = src\n"}, ["mypy"]),
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, []),
         ({"package.json": '\ufeff{"scripts": {"test": "jest"}}'}, ["npm test"]),
         ({"package.json": '{"scripts": {"lint": "x"}}', "yarn.lock": ""}, ["yarn run lint"]),

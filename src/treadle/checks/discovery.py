@@ -58,7 +58,8 @@ def python(folder: Path) -> Iterator[str]:
     if configured("ruff", "ruff.toml", ".ruff.toml"):
         yield f"{command('ruff')} check ."
     if configured("mypy", "mypy.ini", ".mypy.ini"):
-        names_files = re.search(r"^(files|packages)\s*=", settings, re.MULTILINE)
+        own = (read_text(folder / name) for name in present(folder, "mypy.ini", ".mypy.ini"))
+        names_files = re.search(r"^(files|packages)\s*=", next(own, settings), re.MULTILINE)
         yield command("mypy") + ("" if names_files else " .")
 
 
