@@ -37,8 +37,12 @@ jobs:
           branch=$(gh pr list --limit 1000 --json headRefName,isCrossRepository --jq '
             map(select(.isCrossRepository | not).headRefName
               | select(startswith("treadle/nightly-")))[0] // empty')
-          if [ -n "$branch" ]; then
-            git -c user.name=Treadle -c user.email=treadle@localhost merge --no-edit "origin/$branch"
+          merge() { git -c user.name=Treadle -c user.email=treadle@localhost merge --no-edit "$@"; }
+          if [ -n "$branch" ] && ! merge "origin/$branch"; then
+            # Keep its history and none of its files, so that a new fix can still be pushed to it.
+            echo "::warning::$branch conflicts. If the check fails without it, it is done afresh."
+            git merge --abort
+            merge --strategy=ours "origin/$branch"
           fi
           echo "branch=${branch:-treadle/nightly-$GITHUB_RUN_ID}" >>"$GITHUB_OUTPUT"
 

@@ -131,7 +131,7 @@ def test_the_nightly_example_keeps_one_pull_request_and_pays_for_no_fix_twice(pr
         return len(project.prompts()), (project.notes / "gh").read_text().split()
 
     project.commit({"check": "touch litter; test -e one"})
-    project.agent("touch one; claim COMPLETE")
+    project.agent("echo mended >one; claim COMPLETE")
     assert night() == (1, ["create"])
     assert night() == (1, ["create"])
 
@@ -141,3 +141,8 @@ def test_the_nightly_example_keeps_one_pull_request_and_pays_for_no_fix_twice(pr
     [branch] = project.git("-C", origin, "branch", "--format=%(refname)").split()
     files = project.git("-C", origin, "ls-tree", "--name-only", branch).split()
     assert files == [".github", "README", "check", "one", "two"]
+
+    project.commit({"one": "in conflict with the pull request\n"})
+    assert night() == (3, ["create", "edit", "edit"])
+    project.git("fetch", "--quiet")
+    project.git("merge", "--ff-only", branch.replace("refs/heads", "origin"))
