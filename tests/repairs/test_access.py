@@ -67,6 +67,7 @@ def test_an_approval_does_not_push_the_default_branch(project, github, branch):
     red = branch.break_ci()
     branch.enable()
     item = branch.item()
+    assert [choice["action"] for choice in project.inbox()[0]["choices"]] == ["reject"]
     assert "--push-default-branch" in project.treadle("approve", item["id"], code=1).err
     assert github.tip("main") == red
     project.git(*item["summary"].rpartition(": git ")[2].split())

@@ -8,6 +8,9 @@ def choices_for(track: Track, item: Item) -> tuple[Choice, ...]:
     effects, resume = dict(CHOICES[item.kind]), f"treadle resume {track.name}"
     if item.kind is ItemKind.PLAN and track.drafts > track.settings.max_plan_iterations:
         effects[Action.ANSWER] = f"no revisions are left. First: {resume} --max-plan-iterations N"
+    mandate = track.repairs.mandate
+    if item.kind is ItemKind.REVIEW and mandate and mandate.hands_off:
+        del effects[Action.APPROVE]  # Its summary says how to push by hand.
     choices = [
         Choice(action, f"treadle {usage(action, item.id)}", effect)
         for action, effect in effects.items()
