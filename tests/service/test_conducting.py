@@ -122,6 +122,19 @@ async def test_a_request_is_answered_by_the_policy_a_grant_or_the_block_list(
     assert bench.heard() == ["prompt", *answers]
 
 
+async def test_a_wait_for_a_person_is_neither_charged_nor_added_to_the_turns_time(bench):
+    effect = bench.turn("ask 1 'Bash: a'", permissions="ask")
+    job = bench.site.job("turn-1")
+    await bench.conduct(effect, until=lambda progress: progress.asking)
+    asked = job.elapsed()
+    await trio.to_thread.run_sync(wait_until, lambda: job.elapsed() > asked + 1)
+
+    result = await bench.result(replace(effect, bounds=Bounds(2, asked, answers=(("1", True),))))
+
+    assert (result.ending, job.exit().cause) == (Ending.INTERRUPTED, "deadline")
+    assert asked <= result.seconds < job.elapsed() - 1
+
+
 async def test_questions_wait_their_turn_and_each_gets_one_answer_across_hosts(bench):
     script = (
         f"ask 1 'Bash: a'; ask 2 'Bash: b'; echo \"Activity('text', 'hm')\"; hear; hear; {DONE}"

@@ -16,6 +16,7 @@ class Bounds(Value, frozen=True):
 
     revision: int
     seconds: float
+    """Of work: its waits for a person are left out, here and in its result."""
     interrupt: bool = False
     answers: tuple[tuple[str, bool], ...] = ()
     """For each request for permission that a person has settled, its id and whether it may."""

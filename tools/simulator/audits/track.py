@@ -30,7 +30,8 @@ class TrackAudit:
         self.turns = []
         """The jobs of the turns since the last restart."""
         self.at_limit = self.unsent_at_limit = 0
-        self.asked_at, self.waited = None, 0
+        self.time_left = 0
+        """The most that the latest turn has had, since a person may change the limit."""
         self.charged = {}
         self.faulted = set()
 
@@ -57,6 +58,7 @@ class TrackAudit:
             if fault and isinstance(event, e.OutcomeDecided | e.TrackEnded):
                 self.end_by_hand(key)
             self.may_interrupt |= state.halt is Halt.STOP_NOW or state.out_of_tokens
+            self.time_left = max(self.time_left, state.seconds_left)
             self.states.append(state)
 
     def judge(self, event, record):
@@ -74,7 +76,7 @@ class TrackAudit:
             case e.IterationStarted(iteration):
                 assert iteration == track.iteration + 1 <= track.settings.max_iterations
             case e.TurnCounted():
-                self.judge_turn(self.turns[-1], event, record.time)
+                self.judge_turn(self.turns[-1], event)
             case e.PromptQueued(prompt):
                 self.machine.audit.watch.judge_prompt(prompt)
             case e.PersonAsked(item) if item.kind is not ItemKind.FAULT:
@@ -97,26 +99,25 @@ class TrackAudit:
         assert prompt.kind == "person" or WORDS not in prompt.text, "words were repeated"
         self.turns.append(key)
         self.prompts[key] = prompt.id
-        self.may_interrupt, self.asked_at, self.waited = False, None, 0
+        self.may_interrupt, self.time_left = False, 0
         assert started.number == len(self.turns) - self.unsent_at_limit, "a turn is misnumbered"
         assert len(self.turns) - self.at_limit <= track.settings.max_turns, "one turn too many"
         assert track.spent.seconds < track.settings.max_time, "a turn began with no time left"
         assert track.spent.tokens < (track.settings.max_tokens or inf), "no tokens were left"
 
-    def judge_turn(self, key, counted, time):
+    def judge_turn(self, key, counted):
         assert key not in self.charged, f"{key} counted twice"
         self.charged[key] = counted.seconds
         if key in self.faulted:
             return
         job, seconds = self.world.jobs[key], counted.seconds
-        self.stop_waiting(time)
         if counted.ending is Ending.LIMITED:
             self.at_limit += 1
             self.unsent_at_limit += counted.delivery is not Delivery.DELIVERED
             assert seconds == 0, "a turn at a usage limit was charged"
         else:
-            worked = max(0, job.seconds - self.waited)
-            assert seconds == worked, f"{key} was charged {seconds} s for {worked} s of work"
+            assert seconds == job.worked, f"{key} was charged {seconds} s for {job.worked} s"
+        assert job.worked <= self.time_left, f"{key} ran past the time limit"
         assert counted.tokens == TOKENS or not job.finished, "tokens went missing"
         assert counted.ending is job.ending, f"{key} ended {job.ending}"
         if counted.ending is Ending.INTERRUPTED:
@@ -155,14 +156,7 @@ class TrackAudit:
                 length = 0 if wait.reason == "usage_limit" else wait.until - wait.since
                 assert seconds <= length, f"a wait of {length} s was charged {seconds} s"
             case e.PermissionAsked():
-                self.asked_at = record.time
                 self.machine.happened["permission wait"] += 1
-            case e.PermissionAnswered():
-                self.stop_waiting(record.time)
-
-    def stop_waiting(self, time):
-        if self.asked_at is not None:
-            self.asked_at, self.waited = None, self.waited + max(0, time - self.asked_at)
 
     def end_by_hand(self, fault):
         """A stop gives up on what the very effect that fails was to end, and says so."""

@@ -8,7 +8,7 @@ from tools.simulator.audits.track import WORDS
 from treadle.actors.checks import Check, Command
 from treadle.actors.inbox import CHOICES, Action, Settle
 from treadle.actors.track import messages as m
-from treadle.actors.track.state import Waiting, Working
+from treadle.actors.track.state import Waiting
 from treadle.actors.track.values import Halt
 from treadle.errors import Refusal
 
@@ -86,9 +86,6 @@ class Scenario:
             match audit.track.phase:
                 case Waiting("usage_limit", _, until):
                     clock.jump(max(0, until - clock.now() - LOOK_SECONDS))
-                case Working(asking=None, waited=waited) if waited > PATIENCE_SECONDS / 2:
-                    # A suspension during a wait for permission is added to the turn's deadline.
-                    clock.steady.jump(waited)
 
     # What befalls the machine
 

@@ -6,10 +6,12 @@ import trio
 
 from tools.simulator.scenarios.scenario import TEST, Scenario
 from tools.simulator.world.github import Issue
+from tools.simulator.world.scripts import HOURS
 from treadle.actors.track.settings import Settings
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.board import Remark
+from treadle.actors.watch.state import Stage
 from treadle.actors.watch.terms import Terms
 
 NAME = "acme/shop"
@@ -21,7 +23,7 @@ class Watch(Scenario):
     steps = (
         *("open_issue", "go") * 3,
         *("close_or_reopen", "assign", "merge", "push_a_commit", "outage", "idle", "scope"),
-        *("halt", "resume"),
+        *("halt", "resume", "sleep_a_day"),
     )
 
     async def begin(self):
@@ -43,10 +45,14 @@ class Watch(Scenario):
             repair_deadline=pick([20, 120]),
             poll_interval=4,
             daily_tracks=pick([1, 20, 20]),
-            daily_tokens=pick([None, None, 250]),
+            daily_tokens=pick([None, None, 50, 250]),
         )
         await self.open_issue()
         self.tell(m.Start(terms, every=6))
+
+    @property
+    def watch(self):
+        return self.machine.audit.watch.watch
 
     def tell(self, command):
         self.machine.submit(WATCH, NAME, command)
@@ -56,18 +62,22 @@ class Watch(Scenario):
         nursery.start_soon(self.often, ["review"], self.pick([4, 30]))
 
     async def wind_down(self):
-        """When the board is cleared, the watch stops every track of its own accord."""
+        """What a cap put off goes on next day. When the board is cleared, every track stops."""
+        if any(issue.stage is Stage.PUT_OFF for issue in self.watch.issues.values()):
+            await self.go()
+            await self.sleep_a_day()
+            await self.come_to_rest()
         for issue in self.github.issues.values():
             issue.open = False
         await self.go()
         await self.come_to_rest()
-        for issue in self.machine.audit.watch.watch.issues.values():
+        for issue in self.watch.issues.values():
             assert issue.faulted or self.machine.audit.tracks[issue.track].track.fault, (
                 f"#{issue.number} was closed, and is still in hand"
             )
 
     async def attend_inbox(self):
-        for item in self.machine.audit.watch.watch.inbox:
+        for item in self.watch.inbox:
             self.tell(self.settling(item))
         await super().attend_inbox()
 
@@ -108,6 +118,9 @@ class Watch(Scenario):
             await trio.sleep(self.pick([1, 8]))
         finally:
             self.github.down = False
+
+    async def sleep_a_day(self):
+        self.machine.clock.jump(24 * HOURS)
 
     async def go(self):
         self.tell(m.Go("someone"))

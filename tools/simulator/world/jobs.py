@@ -25,6 +25,10 @@ class Job:
     """With `tree`, the files that it began on."""
     began: float = 0
     seconds: float = 0
+    allowances: dict[str, float] = field(default_factory=dict)
+    asked_at: float | None = None
+    answered_at: float | None = None
+    """When a host took up the agent's request for permission, and when it passed the answer on."""
     finished: bool = False
     overdue: bool = False
     up: bool = False
@@ -38,6 +42,24 @@ class Job:
     @property
     def busy(self):
         return self.up and not self.over.is_set()
+
+    def allow(self, name, seconds):
+        if self.busy:
+            self.scope.deadline = self.allowances.setdefault(name, trio.current_time()) + seconds
+
+    def allowed(self, name):
+        return name in self.allowances
+
+    def elapsed(self, name, *, until_last_output=False):
+        end = self.began + self.seconds if self.over.is_set() else trio.current_time()
+        return end - self.allowances.get(name, end)
+
+    @property
+    def worked(self):
+        if self.asked_at is None:
+            return self.seconds
+        went_on = self.began + self.seconds if self.answered_at is None else self.answered_at
+        return self.seconds - (went_on - self.asked_at)
 
     @property
     def ending(self):
@@ -83,15 +105,13 @@ class World:
     def busy(self):
         return [key for key, job in self.jobs.items() if job.busy]
 
-    def launch(self, effect, scripts, seconds):
+    def launch(self, effect, scripts):
         if effect.key not in self.jobs:
             assert not self.busy, f"{effect.key} overlaps {self.busy}"
             files, now = (self.checkout.tree, self.swapped), trio.current_time()
             job = self.jobs[effect.key] = Job(next(scripts), effect, *files, now, up=True)
             self.machine.nursery.start_soon(self.keep, job)
-        job = self.jobs[effect.key]
-        job.scope.deadline = job.began + seconds
-        return job
+        return self.jobs[effect.key]
 
     async def keep(self, job):
         script, is_turn = job.script, isinstance(job.script, Answer)

@@ -8,6 +8,8 @@ from treadle.actors.agent import Activity
 from treadle.actors.session.events import TurnFinished
 from treadle.actors.session.messages import Conducted, JobsEnded, Progress
 from treadle.actors.turns import Delivery, Ending, Permission, Stirred, TurnResult
+from treadle.process.job import START
+from treadle.service.turns.stopwatch import Stopwatch
 
 TOKENS = 100  # For a turn that runs to its end. It reports half of them early.
 ACTED = (Activity("text", "At work."),)
@@ -19,14 +21,15 @@ async def conduct(world, effect, report):
             assert set(world.up) <= set(effect.jobs), f"{effect.key} runs beside {world.up}"
             assert not world.swapped, f"{effect.key} began with the agent's files swapped out"
             heed_shared_limit(world, effect)
-        job = world.launch(effect, world.answers, effect.bounds.seconds)
+        job = world.launch(effect, world.answers)
         if job.busy:
             await follow(world, job, effect, report)
     job = world.jobs.get(effect.key)
     if job is None or not job.finished:
         job = await world.end(effect.key)
     jobs = (*effect.jobs, effect.key) if job.up else effect.jobs
-    finish = TurnFinished(result_of(job), "conversation", jobs=jobs)
+    result = result_of(job, Stopwatch(job, START, effect.bounds).worked())
+    finish = TurnFinished(result, "conversation", jobs=jobs)
     return Conducted(Progress(effect.request.serial), finish)
 
 
@@ -41,11 +44,16 @@ def heed_shared_limit(world, effect):
 
 async def follow(world, job, effect, report):
     answer, request = job.script, effect.request
-    if effect.bounds.answers:
+    stopwatch = Stopwatch(job, START, effect.bounds)
+    stopwatch.run()
+    if effect.bounds.answers and not job.answered.is_set():
+        job.answered_at = trio.current_time()
         job.answered.set()
     if answer.ending is Ending.REPLIED and not answer.silent:
         await report("half", Progress(request.serial, True, ACTED, TOKENS // 2))
-    if answer.asks and not job.answered.is_set():
+    if answer.asks and job.busy and not job.answered.is_set():
+        stopwatch.wait()
+        job.asked_at = trio.current_time() if job.asked_at is None else job.asked_at
         await report("asks", Progress(request.serial, asking=Permission("1", "Bash: make")))
     hangs = answer.silent and not answer.asks
     with trio.move_on_at(job.began + request.silence if hangs else inf):
@@ -55,20 +63,18 @@ async def follow(world, job, effect, report):
         job.imposed = Ending.FAILED
 
 
-def result_of(job):
+def result_of(job, seconds):
     answer, ending = job.script, job.ending
     delivery = Delivery.DELIVERED if job.heard else Delivery.UNSENT
     if not job.finished:
-        return TurnResult(ending, delivery, "it was ended", job.seconds, reset=job.reset)
+        return TurnResult(ending, delivery, "it was ended", seconds, reset=job.reset)
     if ending is Ending.REPLIED:
         text = f"<promise>{answer.claim}</promise>" if answer.claim else "No tag."
-        return TurnResult(
-            ending, delivery, text, job.seconds, TOKENS, "model", denied=answer.denied
-        )
+        return TurnResult(ending, delivery, text, seconds, TOKENS, "model", denied=answer.denied)
     if ending is Ending.LIMITED:
-        return TurnResult(ending, delivery, "limited", job.seconds, TOKENS, reset=job.reset)
+        return TurnResult(ending, delivery, "limited", seconds, TOKENS, reset=job.reset)
     delivery = Delivery.UNKNOWN if answer.traceless else delivery
-    return TurnResult(ending, delivery, "it broke", job.seconds, TOKENS)
+    return TurnResult(ending, delivery, "it broke", seconds, TOKENS)
 
 
 async def await_background(world, effect, report):

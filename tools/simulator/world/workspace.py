@@ -23,7 +23,9 @@ async def prepare(world, effect, report):
 async def run_check(world, effect, report):
     seconds = min(effect.timeout, effect.seconds_left)
     if not effect.interrupt:
-        await world.launch(effect, world.trials, seconds).over.wait()
+        job = world.launch(effect, world.trials)
+        job.allow(effect.key, seconds)
+        await job.over.wait()
     job = await world.end(effect.key)
     assert job.effect is None or job.effect.check == effect.check, "it adopted another check"
     exited = job.finished and not job.script.killed

@@ -4,7 +4,6 @@ from treadle.actors.agent import UNCONFINED, Agent, Containment
 from treadle.actors.base import Effect, Idle, Instant, Supervise, Tell, Timer
 from treadle.actors.checks import Check, Command, Reports
 from treadle.actors.track import prompts, repairs, rounds
-from treadle.actors.track.bounds import PERMISSION_SECONDS
 from treadle.actors.track.state import (
     Checking,
     Ended,
@@ -195,8 +194,7 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
         machine=track.assignment.machine,
     )
     interrupt = track.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
-    seconds = track.seconds_left + working.waited + (PERMISSION_SECONDS if working.asking else 0)
-    return TakeTurn(request, Bounds(track.revision, seconds, interrupt, working.answers))
+    return TakeTurn(request, Bounds(track.revision, track.seconds_left, interrupt, working.answers))
 
 
 def prepare(track: Track) -> Prepare:

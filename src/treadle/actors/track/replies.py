@@ -79,7 +79,7 @@ def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
         e.TurnCounted(
             result.ending,
             result.delivery,
-            0 if result.ending is Ending.LIMITED else max(0, result.seconds - turn.waited_by(now)),
+            0 if result.ending is Ending.LIMITED else result.seconds,
             max(result.tokens, turn.tokens),
             max(result.cost, turn.cost),
             over.running,

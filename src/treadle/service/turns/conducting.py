@@ -24,6 +24,7 @@ from treadle.runtime.host import Report
 from treadle.service.effects.site import Site
 from treadle.service.turns.endings import INTERRUPTED, End, judge
 from treadle.service.turns.hearing import LINGER_SECONDS, Hearing
+from treadle.service.turns.stopwatch import Stopwatch
 from treadle.text.durations import format_duration
 
 REPORT_SECONDS = 0.25  # Often enough to look live, and a quick turn costs no commit for it.
@@ -76,7 +77,7 @@ class Conductor:
         self.site, self.effect, self.report = site, effect, report
         self.name = process.job if process else effect.key
         self.job = site.job(self.name)
-        self.allowance = effect.key if process else START
+        self.stopwatch = Stopwatch(self.job, effect.key if process else START, effect.bounds)
         self.imposition = site.spool / f"{effect.key}.imposed"
         self.dialect = new_dialect(
             effect.request, effect.conversation, effect.meter, launching=process is None
@@ -97,7 +98,7 @@ class Conductor:
         running = not imposed and self.may_run_on()
         if not running:
             await self.end()
-        result = await judge(self.heard, self.allowance, imposed)
+        result = await judge(self.heard, self.stopwatch, imposed)
         self.heard.note_rejections()
         return self.conducted(result, running=running)
 
@@ -116,7 +117,7 @@ class Conductor:
 
     def shared_limit(self) -> End | None:
         """A usage limit that any track has met on this agent, unless the turn has begun."""
-        if self.dialect.turn.underway or self.job.allowed(self.allowance):
+        if self.dialect.turn.underway or self.stopwatch.begun():
             return None
         limit = self.site.quota(self.effect.request.account)
         if limit is None or limit.until <= time.time():
@@ -125,7 +126,7 @@ class Conductor:
 
     async def launch(self) -> None:
         request, seconds = self.effect.request, self.effect.bounds.seconds
-        self.job.allow(self.allowance, seconds)
+        self.stopwatch.run()
         environment = {
             **self.site.environment,
             **self.dialect.environment(self.site.environment),
@@ -156,6 +157,8 @@ class Conductor:
             due = trio.current_time() - reported > REPORT_SECONDS
             if not heard.outcome and (due or heard.permissions.asking != told.asking):
                 reported, progress = trio.current_time(), self.progress()
+                if progress.asking:
+                    self.stopwatch.wait()
                 if progress != told:
                     await self.report(name_of(progress), told := progress)
         return None

@@ -13,6 +13,7 @@ import trio
 from treadle.actors.turns import Delivery, Ending, TurnResult
 from treadle.agents.dialect import Failed, Replied, Transcripts
 from treadle.service.turns.hearing import LINGER_SECONDS, Hearing
+from treadle.service.turns.stopwatch import Stopwatch
 from treadle.text.usage_limits import read_limit, read_reset
 
 REPLY_CHARACTERS = 8_000
@@ -32,10 +33,9 @@ INTERRUPTED = End(Ending.INTERRUPTED, "the turn was interrupted")
 LAPSED = End(Ending.INTERRUPTED, "the turn was ended because its host's lease lapsed")
 
 
-async def judge(heard: Hearing, allowance: str, imposed: End | None) -> TurnResult:
+async def judge(heard: Hearing, stopwatch: Stopwatch, imposed: End | None) -> TurnResult:
     """`imposed` is how Treadle has ended the turn, if it has."""
-    until_exit = heard.job.elapsed(allowance)
-    until_silence = heard.job.elapsed(allowance, until_last_output=True)
+    until_exit, until_silence = stopwatch.worked(), stopwatch.worked(until_last_output=True)
     if heard.exit and heard.exit.cause != "exited" and until_exit - until_silence > LINGER_SECONDS:
         heard.take_as_finished()  # An earlier host, or the deadline, has ended it already.
 
