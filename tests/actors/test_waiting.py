@@ -9,6 +9,7 @@ from treadle.actors.track import messages as m
 from treadle.actors.track.values import Halt
 from treadle.actors.turns import Ending, Permission, PermissionWanted, Stirred, Used
 from treadle.views.narration import narrate
+from treadle.views.status import status_of
 
 HOUR = 3600
 
@@ -121,14 +122,28 @@ def asked():
     return story
 
 
-def test_a_permission_is_asked_mid_turn_and_the_wait_is_not_charged():
+def test_a_permission_is_asked_mid_turn_and_the_wait_adds_nothing_to_its_time():
     story = asked()
     assert "make install" in story.status.inbox[0].summary
     story.now += 500
     story.settle(Action.APPROVE)
-    assert (story.turn.bounds.answers, story.turn.bounds.seconds) == ((("7", True),), 600)
-    story.claim("COMPLETE", seconds=503)
+    assert (story.turn.bounds.answers, story.turn.bounds.seconds) == ((("7", True),), 100)
+    story.claim("COMPLETE", seconds=3)
     assert story.status.seconds == 3
+
+
+def test_the_time_shown_runs_during_a_turn_and_stands_still_while_a_person_is_asked():
+    story = Story(permissions="ask", max_time=100.0)
+
+    def shown_after(seconds):
+        story.now += seconds
+        return status_of(story.track, host_pid=1).seconds_by(story.now)
+
+    assert shown_after(5) == 5
+    story.when(PermissionWanted(story.track.serial, Permission("7", "Bash: make install")))
+    assert shown_after(500) == 5
+    story.settle(Action.APPROVE)
+    assert (shown_after(2), shown_after(8 * 3600)) == (7, 100)
 
 
 def test_an_agent_that_dies_while_it_asks_leaves_no_item_and_no_success():

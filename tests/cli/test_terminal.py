@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from tests.support.project import NAME
+from treadle.cli.output.terminal import ERASE
 
 CTRL_C = "\x03"
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -30,6 +31,38 @@ def test_a_live_status_stands_under_the_agents_activity(terminal):
     assert re.search(r"(working|stopping) · \d+s · Ctrl-C stops", after)
     assert "iteration 1/100 · turn 1/300 · ✗ false" in after
     assert COLOUR.search(terminal.out)
+
+
+def left_on_screen(out):
+    """Without each status that was erased before more was written."""
+    status = r"\x1b\[\?7l[^\n]*\n[^\n]*?\x1b\[A\r"
+    return re.sub(f"(?:{status})?{re.escape(ERASE)}", "", COLOUR.sub("", out))
+
+
+@pytest.mark.parametrize("stopped", [False, True], ids=["complete", "stopped"])
+def test_each_step_is_shown_once_and_the_live_status_goes_while_errors_stay(project, stopped):
+    project.agent("""
+        case $TREADLE_TURN in
+            1) echo overloaded >&2; exit 1;;
+            2) claim NEXT;;
+            *) gate busy; claim COMPLETE;;
+        esac
+    """)
+    terminal = project.start_run("--retry-delay", "0", terminal=True)
+    project.reached("busy")
+    terminal.shows("turn 3/300")
+    project.treadle("stop", NAME, "--now") if stopped else project.open("busy")
+    screen = left_on_screen(terminal.wait(30 if stopped else 0).out)
+    steps = ("Iteration 1", "Turn 1", "overloaded", "NEXT accepted", "Iteration 2")
+    assert [screen.count(step) for step in steps] == [1] * len(steps)
+    assert screen.count("Ended as stopped" if stopped else "Complete but unverified") == 1
+    assert "Ctrl-C stops" in terminal.out and "Ctrl-C stops" not in screen
+
+
+def test_status_counts_the_time_of_a_first_turn(project, terminal):
+    project.wait_until(
+        lambda: re.search(r"· [1-9]\d*s of 12h", project.treadle("status", NAME).out)
+    )
 
 
 def test_the_first_ctrl_c_lets_the_turn_finish(project, terminal):

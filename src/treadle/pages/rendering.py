@@ -10,7 +10,7 @@ from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip, counted, headline
 from treadle.text.redaction import strip_controls
 from treadle.views.moments import moment
-from treadle.views.status import Status, awaiting_host
+from treadle.views.status import awaiting_host
 
 LOADER = PackageLoader("treadle.pages")
 
@@ -41,12 +41,7 @@ def environment() -> Environment:
         clip=clip, headline=headline, duration=format_duration, when=when, number="{:,}".format
     )
     templates.filters.update(counted=counted, awaiting_host=awaiting_host)
-    templates.tests.update(stranded=stranded)
     return templates
-
-
-def stranded(status: Status) -> bool:
-    return status.state in ("running", "waiting") and not status.hosted
 
 
 def visible(value: object) -> object:

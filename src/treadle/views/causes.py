@@ -74,7 +74,7 @@ def explain(track: Track, status: Status, history: History) -> Explanation:
 
 
 def present(track: Track, status: Status, *, of_repair: bool) -> Iterator[Cause]:
-    if status.state in ("running", "waiting") and not status.hosted:
+    if status.stranded:
         host = f"its host (pid {status.host_pid}) is suspended"
         yield fact(f"{track.name} cannot go on: {host if status.host_pid else 'it has no host'}.")
     evidence = track.question.evidence if track.question else ""

@@ -33,7 +33,7 @@ class Past(Value, frozen=True):
 
     @property
     def status(self) -> Status:
-        host = None if self.track.conclusion and not self.track.repairs.active else self.owner
+        host = None if self.track.over else self.owner
         return status_of(self.track, host.pid if host else None)
 
 

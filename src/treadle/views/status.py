@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Value
+from treadle.actors.base import Instant, Value
 from treadle.actors.inbox import ItemKind
 from treadle.actors.owner import Machine
 from treadle.actors.promotion.events import Promoted
@@ -92,6 +92,8 @@ class Status(Value, frozen=True):
     cost: float | None
     """In US dollars, where the agent reports it."""
     seconds: float
+    counting_at: datetime | None
+    """While an agent works: when `seconds` was true. The time since then is to be added."""
     errors: int
     limits: Limits
     items: Items | None
@@ -125,9 +127,18 @@ class Status(Value, frozen=True):
         return self.host_pid is not None and not self.host_suspended
 
     @property
+    def stranded(self) -> bool:
+        """Whether it would go on, if it had a host."""
+        return self.state in ("running", "waiting") and not self.hosted
+
+    @property
     def waits_for_host(self) -> bool:
-        """Whether it would go on, but only another machine can see to that."""
-        return self.elsewhere and not self.hosted and self.state in ("running", "waiting")
+        """Whether only another machine can see that it goes on."""
+        return self.stranded and self.elsewhere
+
+    @property
+    def promotable(self) -> bool:
+        return self.next_command == f"treadle promote {self.name}" and not self.elsewhere
 
     @property
     def result(self) -> str:
@@ -137,6 +148,13 @@ class Status(Value, frozen=True):
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.outcome] if self.outcome else NEEDS_A_PERSON
+
+    def seconds_by(self, now: Instant) -> float:
+        """With no host, nothing says whether the turn has ended, so its time is not guessed."""
+        if self.counting_at is None or not self.hosted:
+            return self.seconds
+        more = int(now - self.counting_at.timestamp())
+        return self.seconds + max(0, min(more, self.limits.seconds - self.seconds))
 
 
 def status_of(
@@ -148,6 +166,7 @@ def status_of(
 ) -> Status:
     settings, conclusion, phase = track.settings, track.conclusion, track.phase
     promoted = promoted_into(track, promotion)
+    seconds, counting_at = time_of(track)
     return Status(
         name=track.name,
         state=state_of(track),
@@ -160,7 +179,8 @@ def status_of(
         turns=track.spent.turns,
         tokens=track.tokens,
         cost=round(track.cost, 6) or None,
-        seconds=round(track.spent.seconds, 3),
+        seconds=round(seconds, 3),
+        counting_at=counting_at,
         errors=track.spent.errors,
         limits=Limits(
             settings.max_iterations,
@@ -203,6 +223,16 @@ def placed(status: Status, machine: Machine, *, here: bool) -> Status:
     if status.waits_for_host:
         return replace(status, phase="waiting for its host", next_command="treadle hosts")
     return status
+
+
+def time_of(track: Track) -> tuple[float, datetime | None]:
+    """A status must not change with the clock alone, or all that follows one would never rest."""
+    turn, spent = track.phase, track.spent.seconds
+    if not isinstance(turn, Working) or turn.since is None:
+        return spent, None
+    if turn.asking:
+        return spent + turn.worked_by(turn.asking[1]), None
+    return spent, moment(turn.since + turn.waited)
 
 
 def promoted_into(track: Track, promotion: Promotion | None) -> str | None:

@@ -1,6 +1,7 @@
 """What a route has at hand: the log, in a thread, and the templates."""
 
 import secrets
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,6 +50,7 @@ def common(request: Request) -> dict[str, object]:
         "key": secrets.token_hex(8),
         "read_only": served(request).read_only,
         "folder": str(served(request).folder),
+        "now": time.time(),
     }
 
 

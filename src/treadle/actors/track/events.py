@@ -155,6 +155,7 @@ class TurnStarted(Tagged, frozen=True):
     serial: int
     number: int
     prompt: Prompt
+    since: Instant | None = None
 
 
 class UsageCounted(Tagged, frozen=True):
@@ -170,7 +171,7 @@ class PermissionAsked(Tagged, frozen=True):
 class PermissionAnswered(Tagged, frozen=True):
     allowed: bool
     waited: float
-    """By the whole turn so far, and not charged to it."""
+    """By the whole turn so far, and by the calendar."""
 
 
 class DenialsSettled(Tagged, frozen=True):

@@ -69,7 +69,9 @@ def next_step(track: Track, now: Instant) -> list[e.Event]:
         return []
     if steps := get_ready(track, now):
         return steps
-    return next_turn(track) if track.iteration_open else [e.IterationStarted(track.iteration + 1)]
+    if not track.iteration_open:
+        return [e.IterationStarted(track.iteration + 1)]
+    return next_turn(track, now)
 
 
 def get_ready(track: Track, now: Instant) -> list[e.Event]:
@@ -126,7 +128,7 @@ def going_nowhere(track: Track) -> e.Event | None:
     return None
 
 
-def next_turn(track: Track) -> list[e.Event]:
+def next_turn(track: Track, now: Instant) -> list[e.Event]:
     session = track.session
     if session.running and (session.retired or session.closing):
         return []
@@ -147,4 +149,4 @@ def next_turn(track: Track) -> list[e.Event]:
     if prompt.kind == "correction" and track.settings.interaction != "auto" and not prompt.approved:
         summary = f"A correction is ready for the agent: {headline(prompt.text, 200)}"
         return [ask(track, ItemKind.FEEDBACK, summary, prompt.text, prompt.id)]
-    return [e.TurnStarted(track.serial + 1, track.turn_number + 1, prompt)]
+    return [e.TurnStarted(track.serial + 1, track.turn_number + 1, prompt, now)]

@@ -42,6 +42,7 @@ class Working(Tagged, frozen=True):
 
     prompt: Prompt
     agent: Agent
+    since: Instant | None = None
     tokens: int = 0
     cost: float = 0
     asking: tuple[str, Instant] | None = None
@@ -51,6 +52,10 @@ class Working(Tagged, frozen=True):
 
     def waited_by(self, now: Instant) -> float:
         return self.waited + (max(0, now - self.asking[1]) if self.asking else 0)
+
+    def worked_by(self, now: Instant) -> float:
+        """By the calendar, so only to be shown. The turn's keeper measures what is charged."""
+        return max(0, now - self.since - self.waited_by(now)) if self.since else 0
 
 
 class Checking(Tagged, frozen=True):

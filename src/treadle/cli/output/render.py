@@ -20,7 +20,7 @@ EVIDENCE_LINES = 40
 def phase(status: Status, now: float | None = None) -> str:
     if status.waits_for_host:
         return status.phase
-    if status.state in ("running", "waiting") and not status.hosted:
+    if status.stranded:
         return "host suspended" if status.host_suspended else "no host"
     if status.wake_at:
         left = status.wake_at.timestamp() - (now or time.time())
@@ -63,7 +63,8 @@ def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None
         yield Line(end.tone, f"{status.name}: {end.text}")
     else:
         yield Line("heading", f"{status.name}: {phase(status, now)}")
-    spent = f"{format_duration(status.seconds)} of {format_duration(status.limits.seconds)}"
+    seconds = status.seconds_by(now or time.time())
+    spent = f"{format_duration(seconds)} of {format_duration(status.limits.seconds)}"
     yield Line("plain", "  " + " · ".join([*figures(status), spent]))
     if status.items and status.items.current:
         yield Line("plain", f"  Item: {status.items.current}")

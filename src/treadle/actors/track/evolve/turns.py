@@ -73,7 +73,7 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
     overtaken = any(prompt.kind == "correction" for prompt in track.queue[1:])
     return replace(
         forgiven(track) if overtaken else track,
-        phase=Working(event.prompt, track.settings.chosen_agent),
+        phase=Working(event.prompt, track.settings.chosen_agent, event.since),
         serial=event.serial,
         rejected=None,
         told=(*track.told, event.prompt.text) if event.prompt.kind == "person" else track.told,
