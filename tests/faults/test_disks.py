@@ -79,11 +79,13 @@ def test_a_foreground_host_leaves_a_full_disk_and_the_same_command_goes_on(proje
     assert_each_step_taken_once(project, disk)
 
 
-def test_the_daemon_waits_for_room_and_goes_on_by_itself(project, disk):
+def test_the_daemon_waits_for_room_says_so_and_goes_on_by_itself(project, disk):
     meet_in_mid_turn(project, disk, FULL, "--detach")
     project.wait_until(lambda: "waits for room" in daemon_output(disk))
+    assert FULL.is_named_in(project.treadle("daemon", "status").out)
     disk.free()
     assert_each_step_taken_once(project, disk)
+    assert "unfinished" in project.treadle("daemon", "status").out
 
 
 @slow

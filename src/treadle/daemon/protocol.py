@@ -132,6 +132,8 @@ class Running(Tagged, frozen=True):
     tracks: int
     running: int
     queued: int
+    disk_full: bool = False
+    """It hosts nothing until there is room."""
 
 
 class Done(Tagged, frozen=True):

@@ -17,7 +17,9 @@ LOOK_SECONDS = 1
 logger = logging.getLogger(__name__)
 
 
-async def outlast_full_disk(home: Home, host: Callable[[], Awaitable[None]]) -> None:
+async def outlast_full_disk(
+    home: Home, host: Callable[[], Awaitable[None]], meanwhile: Callable[[], Awaitable[None]]
+) -> None:
     while True:
         try:
             return await host()
@@ -25,9 +27,12 @@ async def outlast_full_disk(home: Home, host: Callable[[], Awaitable[None]]) -> 
             if has_room(home):
                 raise
             logger.error("%s The daemon waits for room.", explained(sole(raised)))
-        with Bell(home.daemon_bell):  # By which `daemon stop` finds it meanwhile.
-            while not has_room(home):  # noqa: ASYNC110
-                await trio.sleep(LOOK_SECONDS)
+        with Bell(home.daemon_bell):  # By which `daemon stop` and `status` find it meanwhile.
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(meanwhile)
+                while not has_room(home):  # noqa: ASYNC110
+                    await trio.sleep(LOOK_SECONDS)
+                nursery.cancel_scope.cancel()
 
 
 def has_room(home: Home) -> bool:

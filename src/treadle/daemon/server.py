@@ -19,8 +19,9 @@ from treadle.daemon import protocol as p
 from treadle.daemon.address import socket_path
 from treadle.daemon.room import outlast_full_disk
 from treadle.errors import TreadleError
-from treadle.log.location import postgres_log
+from treadle.log.location import postgres_log, reusing_connections
 from treadle.process.bell import Bell
+from treadle.runtime.commons import join
 from treadle.service.containment.authority import on_behalf_of, require_person
 from treadle.service.fleets.hosted import HostedFleets
 from treadle.service.hosting.detached import DetachedTracks
@@ -55,7 +56,8 @@ async def serve(tracks: Tracks, max_running: int) -> None:
     ):
         async with trio.open_nursery() as life:
             host = partial(be_host, tracks, max_running, socket, life.cancel_scope)
-            life.start_soon(outlast_full_disk, tracks.home, host)
+            unhosted = Server(tracks, Slots(max_running), None, life.cancel_scope)
+            life.start_soon(outlast_full_disk, tracks.home, host, partial(unhosted.accept, socket))
             await anext(signals)
             life.cancel_scope.cancel()
 
@@ -67,7 +69,7 @@ async def be_host(
     async with open_hosting(tracks, slots=slots) as hosting, trio.open_nursery() as nursery:
         detached = DetachedTracks(hosting, slots)
         Scheduler(hosting, nursery, [detached, HostedFleets(hosting), HostedWatches(hosting)])
-        server = Server(tracks, detached, path, life)
+        server = Server(tracks, slots, detached, life)
         with Bell(tracks.home.daemon_bell) as bell:
             hosting.host.refresh()  # For what was handed over before the bell was hung.
             nursery.start_soon(server.stand_by if tracks.home.database else server.accept, socket)
@@ -89,27 +91,33 @@ def listening(path: Path) -> Iterator[pynng.Rep0]:
 
 
 class Server:
+    """It has no `detached` tracks while the disk is full."""
+
     def __init__(
-        self, tracks: Tracks, detached: DetachedTracks, path: Path, life: trio.CancelScope
+        self, tracks: Tracks, slots: Slots, detached: DetachedTracks | None, life: trio.CancelScope
     ) -> None:
-        self._tracks, self._detached, self._path, self._life = tracks, detached, path, life
+        self._tracks, self._slots, self._detached, self._life = tracks, slots, detached, life
+        self._path = socket_path(tracks.home)
         self._log, self._hosts_loop = tracks.log, trio.lowlevel.current_trio_token()
         self._workers = trio.CapacityLimiter(MAX_WORKERS)
         self._room = trio.Semaphore(MAX_IN_FLIGHT)
 
     async def stand_by(self, socket: pynng.Rep0) -> None:
         """Accept in a thread of its own, since the host's stands still while a database is away."""
+        from treadle.runtime.shared import SharedCommons  # psycopg is an extra.
+
         url = self._tracks.home.database
         assert url
         over = threading.Event()
 
         async def accept() -> None:
+            join(SharedCommons(log.connection))
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self.accept, socket)
                 await trio.to_thread.run_sync(over.wait, abandon_on_cancel=True)
                 nursery.cancel_scope.cancel()
 
-        with closing(postgres_log(url)(url)) as log:
+        with closing(postgres_log(url)(url)) as log, reusing_connections(url):
             log.wait_up_to(0)
             self._log = log
             async with trio.open_nursery() as nursery:
@@ -153,7 +161,7 @@ class Server:
                 case p.Poll(repository):
                     from treadle.github.polling import prompt  # Most daemons never need httpx.
 
-                    self._hosts_loop.run_sync_soon(prompt, repository)
+                    prompt(repository)
                     return self._describe()
                 case p.ReadEvents() as query:
                     return await self._follow(query)
@@ -192,10 +200,11 @@ class Server:
         self._life.deadline = trio.current_time() + FAREWELL_SECONDS
 
     def _describe(self) -> p.Running:
-        slots, hosted = self._detached.slots, len(self._detached.names)
+        slots, hosted = self._slots, len(self._detached.names) if self._detached else 0
         queued = len(slots.queue.keys() - slots.holders)
         place = os.getpid(), lifecycle.release(), str(self._path)
-        return p.Running(*place, slots.limit, hosted, len(slots.holders), queued)
+        load = slots.limit, hosted, len(slots.holders), queued
+        return p.Running(*place, *load, disk_full=self._detached is None)
 
 
 def sender(message: pynng.Message) -> int:

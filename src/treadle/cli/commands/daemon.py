@@ -94,7 +94,8 @@ def status(as_json: bool) -> None:
     else:
         click.echo(f"The daemon is running, as process {answer.pid}, on {answer.socket}")
         load = f"{answer.running} of at most {answer.max_running} running, {answer.queued} queued"
-        click.echo(f"  {answer.tracks} unfinished: {load}")
+        full = f"Its disk is full, so it hosts nothing. Free some space for {home.path}"
+        click.echo(f"  {full}" if answer.disk_full else f"  {answer.tracks} unfinished: {load}")
 
 
 @daemon.command()
