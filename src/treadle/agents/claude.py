@@ -13,6 +13,7 @@ from msgspec import Struct, field
 
 from treadle.actors.agent import Activity
 from treadle.agents.dialect import (
+    INTERRUPTED,
     PROMPT,
     Ability,
     Asks,
@@ -29,6 +30,7 @@ from treadle.agents.dialect import (
     Tools,
     Transcripts,
     Turn,
+    flags,
     place,
 )
 from treadle.agents.wire import Count, parse, send
@@ -211,7 +213,7 @@ class Claude(Dialect):
             *LIVE.split(),
             "--replay-user-messages",
             *PERMISSIONS.split(),
-            *(f"{flag}={value}" for flag, value in options.items() if value),
+            *flags(options),
         ]
 
     def begin(self) -> list[Send]:
@@ -358,7 +360,7 @@ class Claude(Dialect):
                 yield Denied(self._describe(call.tool_name, call.tool_input))
         yield self._spent(result.tokens or sum(self._tokens.values()), result.cost)
         if (result.terminal_reason or "").startswith("aborted"):
-            yield Failed("the turn was interrupted")
+            yield INTERRUPTED
         elif result.is_error or result.subtype != "success":
             error = result.result or "\n".join(result.errors) or result.subtype
             if self._limit and self._error == "rate_limit":

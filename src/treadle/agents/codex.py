@@ -13,6 +13,7 @@ from msgspec import Raw, Struct, field
 
 from treadle.actors.agent import Activity
 from treadle.agents.dialect import (
+    INTERRUPTED,
     PROMPT,
     Ability,
     Asks,
@@ -30,7 +31,7 @@ from treadle.agents.dialect import (
     Turn,
     place,
 )
-from treadle.agents.wire import Count, parse, send
+from treadle.agents.wire import REFUSAL, Count, parse, send
 
 # Codex's own sandbox makes .git read-only, so an agent inside it could not commit.
 SANDBOX = "danger-full-access"
@@ -38,6 +39,7 @@ SANDBOX = "danger-full-access"
 # takes one plain command, with nothing in it that a shell or the program could act on.
 WORD = r"""(?:[\w./,:=@%+-]|'[^'\n]*'|"[^"$`\\\n]*")+"""
 READS = re.compile(rf"(?:cat|head|tail|nl|wc|ls|grep)(?: {WORD})*|sed -n '?[\d,]+p'? \w[\w./-]*")
+MAX_UNWRAPPED = 20_000  # Characters. shlex slows with the square of a word's length.
 SYSTEM_SHELL = re.compile(r"(/usr|/usr/local|/opt/homebrew)?/bin/\w+ -l?c ")
 TOOL_ITEMS = ("commandExecution", "fileChange", "webSearch", "mcpToolCall", "collabAgentToolCall")
 # Codex passes most of a provider's refusals on as prose.
@@ -45,7 +47,6 @@ FATAL = re.compile(
     r"401 Unauthorized|Missing environment variable|model_not_found"
     r"|\bmodel\b.{0,100}(does not exist|is not supported)"
 )
-REFUSAL = {"code": -32601, "message": "Nobody is here to answer: this session runs unattended."}
 
 
 class Shape(Struct, rename="camel"):
@@ -351,7 +352,7 @@ class Codex(Dialect):
             return Failed(str(turn.error), limited=True, reset=self._reset)
         if turn.error:
             return Failed(str(turn.error), turn.error.fatal)
-        return Failed("the turn was interrupted" if turn.status == "interrupted" else "turn failed")
+        return INTERRUPTED if turn.status == "interrupted" else Failed("turn failed")
 
 
 def only_reads(command: str) -> bool:
@@ -360,6 +361,8 @@ def only_reads(command: str) -> bool:
 
 def unwrapped(command: str) -> str:
     """The command as the model wrote it, without the shell that Codex puts around it."""
+    if len(command) > MAX_UNWRAPPED:
+        return command
     try:
         _shell, flag, inner = shlex.split(command)
     except ValueError:

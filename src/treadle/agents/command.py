@@ -2,11 +2,10 @@
 
 from treadle.actors.agent import Activity
 from treadle.actors.claims import read_claim
-from treadle.agents.dialect import Dialect, Failed, Replied, Signal, Turn, describe_exit
+from treadle.agents.dialect import CANNOT_RUN, Dialect, Failed, Replied, Signal, Turn, describe_exit
 
 REPLY_BYTES = 64 * 1024  # A claim ends the reply, so its end is all that must be kept.
 ERROR_BYTES = 2 * 1024  # Enough for a stack trace, and still readable as an error.
-CANNOT_RUN = (126, 127)  # The shell's statuses for "not executable" and "not found".
 
 
 class Command(Dialect):

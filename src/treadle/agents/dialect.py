@@ -129,6 +129,8 @@ class Failed:
     """The program cannot resume the conversation, so only a fresh session can go on."""
 
 
+INTERRUPTED = Failed("the turn was interrupted")
+
 Signal = (
     Send
     | Identified
@@ -169,6 +171,13 @@ class Ability(StrEnum):
 def place(environment: Mapping[str, str], variable: str, default: str) -> str:
     """The folder that a variable names, or else the default one within HOME."""
     return environment.get(variable) or f"{environment.get('HOME', '')}/{default}"
+
+
+def flags(options: Mapping[str, str | None]) -> list[str]:
+    return [f"{flag}={value}" for flag, value in options.items() if value]
+
+
+CANNOT_RUN = (126, 127)  # The shell's statuses for "not executable" and "not found".
 
 
 def describe_exit(status: int, cause: str) -> str:

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 
 from treadle.actors.agent import Activity
 from treadle.agents.dialect import (
+    INTERRUPTED,
     PROMPT,
     Ability,
     Context,
@@ -271,7 +272,7 @@ class Pi(Dialect):
             case Retry(attempt, attempts, error):
                 yield Activity("warning", f"retry {attempt}/{attempts}: {error}")
             case Settled(aborted):
-                yield Failed("the turn was interrupted") if aborted else self._outcome()
+                yield INTERRUPTED if aborted else self._outcome()
 
     def _answered(self, message: Message) -> Iterator[Signal]:
         self._answer = message

@@ -10,6 +10,13 @@ from treadle.agents.dialect import Send
 Count = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)]
 """JSON sets no bound on a number, and arithmetic with floats does."""
 
+METHOD_NOT_FOUND = -32601
+REFUSAL = {
+    "code": METHOD_NOT_FOUND,
+    "message": "Nobody is here to answer: this session runs unattended.",
+}
+"""JSON-RPC's error, for a request that only a person could answer."""
+
 
 def parse(data: bytes | msgspec.Raw, shape: type | UnionType) -> Any:
     """The JSON as that shape, or None if it is anything else."""

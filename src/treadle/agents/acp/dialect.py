@@ -13,7 +13,7 @@ from msgspec import Raw
 from treadle.actors.agent import Activity, Meter
 from treadle.agents import dialect as d
 from treadle.agents.acp import shapes as s
-from treadle.agents.wire import parse, send
+from treadle.agents.wire import REFUSAL, parse, send
 
 # The protocol has no code for a provider's refusal, so agents pass it on as prose.
 FATAL = re.compile(
@@ -22,13 +22,8 @@ FATAL = re.compile(
     r"|\bmodel\b.{0,100}(does not exist|not found|is not (supported|available))",
     re.IGNORECASE,
 )
-CANNOT_RUN = (126, 127)  # As a shell reports it.
 FILE_KINDS = ("read", "search", "edit")
 MODEL, EFFORT = "model", "thought_level"  # The categories of a session's options.
-REFUSAL = {
-    "code": s.METHOD_NOT_FOUND,
-    "message": "Nobody is here to answer: this session runs unattended.",
-}
 
 
 class Acp(d.Dialect):
@@ -101,7 +96,7 @@ class Acp(d.Dialect):
 
     def exited(self, status: int, stderr: str) -> d.Failed:
         refused = not self._prompted and bool(FATAL.search(stderr))
-        return d.Failed(d.describe_exit(status, stderr), status in CANNOT_RUN or refused)
+        return d.Failed(d.describe_exit(status, stderr), status in d.CANNOT_RUN or refused)
 
     def hear(self, line: bytes) -> list[d.Signal]:
         match parse(line, s.Line):
@@ -256,7 +251,7 @@ class Acp(d.Dialect):
         if result.stop_reason == "end_turn":
             yield self.finished(self._reply)
         elif result.stop_reason == "cancelled":
-            yield d.Failed("the turn was interrupted")
+            yield d.INTERRUPTED
         else:
             yield d.Failed(f"the agent stopped short: {result.stop_reason or 'no reason given'}")
 

@@ -86,7 +86,7 @@ class Copilot(Marked):
             "--acp",
             "--no-ask-user",
             *(["--allow-all"] if agent.permissions == "allow" else []),
-            *flags({"--model": agent.model, "--reasoning-effort": agent.effort}),
+            *d.flags({"--model": agent.model, "--reasoning-effort": agent.effort}),
             *(f"--excluded-tools={tool}" for tool in agent.blocked_tools),
         ]
 
@@ -127,7 +127,7 @@ class Gemini(Acp):
     def argv(self) -> list[str]:
         agent = self.turn.agent
         mode = "yolo" if agent.permissions == "allow" else "default"
-        return [self.program, "--acp", *flags({"--approval-mode": mode, "--model": agent.model})]
+        return [self.program, "--acp", *d.flags({"--approval-mode": mode, "--model": agent.model})]
 
     def settings(self) -> dict[str, str]:
         return {}
@@ -145,7 +145,3 @@ class Cursor(Acp):
     def state(self, environment: Mapping[str, str]) -> list[str]:
         sign_in = f"{d.place(environment, 'XDG_CONFIG_HOME', '.config')}/cursor"
         return [d.place(environment, "CURSOR_CONFIG_DIR", ".cursor"), sign_in]
-
-
-def flags(options: Mapping[str, str | None]) -> list[str]:
-    return [f"{flag}={value}" for flag, value in options.items() if value]

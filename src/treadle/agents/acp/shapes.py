@@ -2,10 +2,9 @@
 
 from msgspec import Raw, Struct
 
-from treadle.agents.wire import Count
+from treadle.agents.wire import METHOD_NOT_FOUND, Count
 
 AUTHENTICATION_REQUIRED = -32000
-METHOD_NOT_FOUND = -32601
 # With these codes a request was turned away. With any other it was taken up, and went wrong.
 REFUSALS = (AUTHENTICATION_REQUIRED, -32002, -32600, METHOD_NOT_FOUND, -32602)
 
