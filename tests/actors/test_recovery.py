@@ -1,4 +1,5 @@
-from tests.actors.story import TASK, Story
+from tests.actors.story import TASK, Story, tag
+from treadle.actors.base import Timer
 from treadle.actors.turns import Delivery, Ending
 
 
@@ -24,6 +25,18 @@ def test_a_good_turn_resets_the_ladder():
     story.reply("No tag.")
     story.end_turn(Ending.FAILED)
     assert story.sleep() == 1
+
+
+def test_after_a_provider_error_no_timer_ends_long_work_and_its_claim_is_accepted():
+    story = Story(["pytest"])
+    story.end_turn(Ending.FAILED, "API Error: 529")
+    story.sleep()
+    for text in ("Reading.", "Editing.", "Testing.", tag("NEXT")):
+        assert not any(isinstance(effect, Timer) for effect in story.pending)
+        assert story.turn.bounds.seconds > 3600
+        story.now += 200
+        story.reply(text, seconds=200)
+    assert (story.status.iteration, story.status.errors, story.status.outcome) == (2, 1, None)
 
 
 def test_a_fatal_failure_is_not_tried_again():

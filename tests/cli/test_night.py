@@ -43,7 +43,7 @@ def test_work_goes_on_by_itself_at_the_reset(project):
 @pytest.mark.heavy
 def test_every_track_on_the_agent_waits_and_a_long_wait_is_in_the_inbox(project):
     project.agent(limited_once(f"Claude AI usage limit reached|{int(time.time()) + 86400}"))
-    names = ("one", "two", "three")
+    names = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
     for count, name in enumerate(names, 1):
         project.git("worktree", "add", "--quiet", f"../{name}")
         project.start_run("--name", name, folder=f"../{name}")
@@ -52,7 +52,7 @@ def test_every_track_on_the_agent_waits_and_a_long_wait_is_in_the_inbox(project)
     assert {item["kind"] for item in project.inbox()} == {"long_wait"}
     assert len(project.prompts()) == 1
     project.treadle("resume", "two")
-    project.wait_until(lambda: project.events("TrackEnded") or project.events("WaitStarted")[3:])
+    project.wait_until(lambda: project.events("TrackEnded") or project.events("WaitStarted")[10:])
     assert project.status("two")["outcome"] == "complete"
     with project.database() as log:
         kinds = log.execute("SELECT type FROM events WHERE stream LIKE 'quota/%' ORDER BY position")
