@@ -146,6 +146,18 @@ def test_a_watch_is_directed_and_stopped(project, github, web):
     assert sources(project, "WatchIdled") == [BY]
 
 
+def test_a_watchs_track_is_not_offered_for_promotion(project, github, web):
+    watch = Watching(project, github)
+    project.agent("echo done >resolved; claim COMPLETE")
+    watch.issue()
+    watch.start()
+    watch.item("branch")
+    name = "acme-shop-issue-1"
+    assert project.status(name)["diff_lines"]
+    page = web.get(f"/tracks/{name}").text
+    assert "Add totals" in page and "/promote" not in page
+
+
 def test_an_uploaded_file_is_shown_and_not_kept(project, web):
     def opened(content, name="../run.jsonl"):
         return web.post("/open", files={"file": (name, content)})

@@ -20,12 +20,10 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
         return f"treadle repair status {track.name}"
     if promoted and not track.spoken_to:
         return "treadle gc"
-    worktree = None if track.assignment.anywhere else track.assignment.worktree
     in_the_way = limit_met(track) if track.spoken_to else None
     match (in_the_way.conclusion if in_the_way else track.conclusion).outcome:
         case Outcome.COMPLETE if not track.spoken_to:
-            mergeable = worktree and worktree.base_branch and track.diff_lines
-            return f"treadle {'promote' if mergeable else 'log'} {track.name}"
+            return f"treadle {'promote' if mergeable(track) else 'log'} {track.name}"
         case Outcome.MAX_ITERATIONS:
             return f"{resume} --max-iterations {2 * track.iteration}"
         case Outcome.MAX_TURNS:
@@ -37,3 +35,10 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
         case Outcome.MAX_TIME:
             return f"{resume} --max-time {format_duration(2 * limits.max_time).replace(' ', '')}"
     return resume
+
+
+def mergeable(track: Track) -> bool:
+    """Whether it has work for a local branch. A watch's goes to a pull request instead."""
+    assignment = track.assignment
+    worktree = None if assignment.anywhere or assignment.watch else assignment.worktree
+    return bool(worktree and worktree.base_branch and track.diff_lines)

@@ -133,7 +133,7 @@ def settled(tracks: Tracks, names: Sequence[str]) -> list[Status]:
 def advice(statuses: Sequence[Status]) -> list[Line]:
     best = statuses[0]
     lines = [line for one in statuses for item in one.inbox for line in render.inbox_item(item)]
-    if best.outcome == "complete" and best.diff_lines and not best.promoted_into:
+    if best.promotable:
         choices = {
             f"treadle diff {best.name}": "read the best rival's work",
             f"treadle promote {best.name}": "merge it",
