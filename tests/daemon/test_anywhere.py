@@ -121,6 +121,34 @@ def test_a_lapse_with_no_take_over_costs_only_the_turn(team, remote, postgres):
 
 
 @pytest.mark.heavy
+def test_a_host_that_renews_just_as_it_is_replaced_has_no_agent_when_the_next_begins(
+    team, postgres, database
+):
+    import psycopg
+
+    from treadle.log.postgres.schema import LOCK
+
+    def until_rows(query, *values):
+        return team.project.wait_until(lambda: postgres.sql(database, query, values))
+
+    team.hold("a")
+    team.hold("b")
+    old = team.join("a", lease="5s")
+    team.offer("one")
+    agent, host = team.held("a"), team.tracks.owner("one").host.id
+    team.join("b", lease="1s")
+    with psycopg.connect(database) as commits:
+        commits.execute(f"SELECT {LOCK}")  # The take-over is decided, but cannot commit yet.
+        os.kill(old, signal.SIGSTOP)
+        postgres.sql(database, "DELETE FROM treadle.leases WHERE host = %s", [host])
+        until_rows("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'advisory'")
+        os.kill(old, signal.SIGCONT)
+        until_rows("SELECT 1 FROM treadle.leases WHERE host = %s", host)
+    team.held("b")
+    assert not agent.is_running()
+
+
+@pytest.mark.heavy
 def test_the_guard_still_knows_the_first_tests_after_a_move(team):
     project = team.project
     project.commit({"tests/test_it.sh": "false"})

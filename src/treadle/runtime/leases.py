@@ -1,7 +1,7 @@
 """Hosts' leases in PostgreSQL. Only the database's clock is ever compared with them."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from datetime import datetime
 from typing import NamedTuple, NoReturn
@@ -32,6 +32,9 @@ _HELD = """
             > greatest(silent.renewed, witness.since, pg_postmaster_start_time()))"""
 
 _ALIVE = "NOT stopped AND now() < renewed + length"
+_REMAINING = """
+    SELECT greatest(0, extract(epoch FROM max(renewed + length) - now()))
+    FROM treadle.leases WHERE host = ANY(%s)"""
 _SWEEP = "DELETE FROM treadle.leases WHERE now() > renewed + length + interval '1 day'"
 _STOP = "UPDATE treadle.leases SET stopped = true WHERE host = %s"
 
@@ -56,6 +59,10 @@ class Leases:
 
     def lost(self, host: HostId) -> bool:
         return not self._connection.rows(_HELD, [host.id])
+
+    def remaining(self, hosts: Iterable[HostId]) -> float:
+        """Seconds until all their leases have lapsed, if none is renewed."""
+        return float(self._connection.rows(_REMAINING, [[host.id for host in hosts]])[0][0])
 
     def all(self) -> list[Row]:
         """Those of hosts that are at work, or fell silent without saying that they had stopped."""

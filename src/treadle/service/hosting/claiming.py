@@ -12,6 +12,7 @@ from typing import NoReturn
 import trio
 from msgspec.structs import replace
 
+from treadle.actors.owner import OWNER
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Move
 from treadle.actors.track.moving import may_move
@@ -22,6 +23,7 @@ from treadle.log.store import Fence
 from treadle.process import lease
 from treadle.runtime.host import Host
 from treadle.runtime.liveness import Lease
+from treadle.runtime.replica import decode
 from treadle.service import environments
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
@@ -101,6 +103,7 @@ async def escort(
         return
     track = tracks.get(name)
     if is_elsewhere(tracks, track):
+        await trio.sleep(leased_elsewhere(tracks, track.assignment, fence))
         await host.tell(stream, claim(tracks.home, track), f"claim/{fence.version}", fence)
         track = tracks.get(name)
     if held is None or (path := lease_file(tracks.home, track.assignment, held)) is None:
@@ -110,6 +113,19 @@ async def escort(
         nursery.start_soon(keep_lease, path, held, partial(host.require_owner, fence))
         yield
         nursery.cancel_scope.cancel()
+
+
+def leased_elsewhere(tracks: Tracks, assignment: Assignment, fence: Fence) -> float:
+    """Seconds for which the old machine's keepers may still let a just acquired track work.
+
+    Mostly none. But a host that was found lost may renew its lease, and pass that on, before the
+    acquisition commits. It passes on no later renewal, so the lease that it has now is the bound.
+    """
+    if tracks.leases is None or assignment.machine is None or not assignment.pushes:
+        return 0
+    owners = (decode(OWNER, record).host for record in tracks.log.read(fence.stream))
+    there = {host for host in owners if tracks.same_machine(assignment.machine, host.machine)}
+    return tracks.leases.remaining(there)
 
 
 def lease_file(home: Home, assignment: Assignment, held: Lease | None) -> Path | None:
