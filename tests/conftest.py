@@ -7,6 +7,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support.browser import Browser, launched  # noqa: E402
 from tests.support.github import github  # noqa: E402, F401
+from tests.support.machines import other  # noqa: E402, F401
 from tests.support.postgres import database, postgres  # noqa: E402, F401
 from tests.support.project import Project, link_programs  # noqa: E402
 from tests.support.web import web  # noqa: E402, F401

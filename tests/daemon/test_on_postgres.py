@@ -1,24 +1,15 @@
 import signal
-from contextlib import suppress
 
 import psutil
 import pytest
 
 from tests.support.postgres import PASSWORD
+from tests.support.web import Web
 from treadle.daemon import client, protocol
 from treadle.log.location import Url
 from treadle.service.home import Home
 
 pytestmark = pytest.mark.heavy
-
-
-def interrupt(host):
-    """Say whether it has ended. A first Ctrl-C may only ask for a pause, which needs the log."""
-    with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
-        if host.code is None:
-            host.signal(signal.SIGINT)
-            psutil.Process(host.pid).wait(1)
-    return host.code is not None
 
 
 def test_a_daemon_answers_through_an_outage_and_loses_nothing(project, postgres, database):
@@ -44,17 +35,37 @@ def test_a_daemon_answers_through_an_outage_and_loses_nothing(project, postgres,
     project.wait_until(lambda: not project.daemon_pid())
 
 
-def test_a_run_that_waits_for_the_database_can_be_ended_and_resumed(project, postgres, database):
+@pytest.mark.parametrize("waiting", [True, False])
+def test_one_ctrl_c_ends_a_run_in_an_outage_and_it_resumes(project, postgres, database, waiting):
     project.environment["TREADLE_LOG"] = database
     project.agent("gate busy; claim COMPLETE")
     host = project.start_run("--check", "true")
     project.reached("busy")
     with postgres.away():
-        project.open("busy")
-        project.wait_until(lambda: "waiting for the log" in host.err)
-        project.wait_until(lambda: interrupt(host))
+        if waiting:
+            project.open("busy")
+            project.wait_until(lambda: "waiting for the log" in host.err)
+        host.signal(signal.SIGINT)
+        host.wait(1)
+    assert "the log postgresql://" in host.err and "Traceback" not in host.err
+    project.open("busy")
     project.treadle("resume", "mend-it")
     assert project.status()["verified"] and len(project.prompts()) == 1
+
+
+def test_the_page_reuses_its_connections_even_after_a_restart(project, postgres, database):
+    project.environment["TREADLE_LOG"] = database
+    web = Web(project).sign_in()
+    connected = "SELECT pid FROM pg_stat_activity WHERE application_name = 'treadle' AND datname = "
+    for _ in range(2):
+        postgres.restart()
+        seen = set()
+        for _ in range(5):
+            assert web.get("/").status_code == 200
+            seen.add(tuple(postgres.sql(database, connected + "current_database()")))
+        [kept] = seen
+        assert kept
+    web.client.close()
 
 
 def test_a_command_refuses_a_daemon_on_another_log(project, database):

@@ -21,16 +21,6 @@ from tests.watches.watching import Watching
 heavy = pytest.mark.heavy
 
 
-@pytest.fixture
-def other(project, database):
-    project.environment |= {"TREADLE_LOG": database, "TREADLE_LEASE": "2s"}
-    other = copy.copy(project)
-    other.home = project.home.with_name("other")
-    other.environment = project.environment | {"TREADLE_HOME": str(other.home)}
-    yield other
-    other.end_processes()
-
-
 def hosts(project):
     return json.loads(project.treadle("hosts", "--json").out)
 

@@ -1,10 +1,15 @@
 import math
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
+from functools import partial
 
+import pytest
 import trio
 from msgspec.structs import replace
 
 from treadle.github import polling
+from treadle.github.repositories import connect
+from treadle.log.location import Url, open_log
+from treadle.runtime.commons import join
 
 
 @asynccontextmanager
@@ -58,3 +63,62 @@ async def test_a_credential_serves_nobody_who_was_not_given_it(github, mandate):
         for token, trouble in (("another", "Bad credentials"), ("", "no credential")):
             seen = await polling.sight(github.environment | {"GH_TOKEN": token}, mandate)
             assert seen.tip is None and trouble in seen.trouble
+
+
+async def test_an_apps_id_without_its_key_is_told_nothing(github, mandate, app):
+    environment = github.project.environment
+    wrong = environment | {"TREADLE_APP_PRIVATE_KEY_FILE": str(github.install_app("other").key)}
+    async with following(environment, mandate) as told:
+        assert (await told()).tip
+        seen = await polling.sight(wrong, mandate)
+    assert seen.tip is None and "401" in seen.trouble
+
+
+@pytest.fixture
+def on_a_machine(database):
+    """Run a function as a host does: in an event loop of its own, with the database's commons."""
+    from treadle.runtime.shared import SharedCommons
+
+    async def joined(function, *arguments):
+        with closing(open_log(Url.parse(database, "the URL"))) as log:
+            join(SharedCommons(log.connection))
+            return await function(*arguments)
+
+    return partial(trio.run, joined)
+
+
+async def latest(environment, mandate):
+    """What anyone has seen, however long ago, or else a new look."""
+    return await polling.Poller(await connect(environment, mandate.github)).look(mandate, 1)
+
+
+@pytest.mark.heavy
+def test_a_look_serves_another_machine_only_with_the_same_credential(github, mandate, on_a_machine):
+    pushing = replace(mandate, push=True)
+    seen = on_a_machine(latest, github.environment, pushing)
+    asked = len(github.requests)
+    assert seen.sighting.tip and on_a_machine(latest, github.environment, pushing) == seen
+    assert len(github.requests) == asked
+
+    app = github.install_app()
+    github.deny("contents", leaving="read")
+    reader = {"TREADLE_APP_ID": str(app.id), "TREADLE_APP_PRIVATE_KEY_FILE": str(app.key)}
+    for given, trouble in ((reader, "may not push"), ({"GH_TOKEN": "another"}, "Bad credentials")):
+        assert trouble in on_a_machine(latest, github.environment | given, pushing).sighting.trouble
+
+
+@pytest.mark.heavy
+def test_one_machines_trouble_is_its_own_but_its_rate_limit_is_not(github, mandate, on_a_machine):
+    async def ask_briefly(branch):
+        with trio.move_on_after(1):
+            await polling.sight(github.environment, replace(mandate, branch=branch))
+
+    broken = github.environment | {"SSL_CERT_FILE": "/missing"}
+    assert "SSL_CERT_FILE" in on_a_machine(latest, broken, mandate).sighting.trouble
+    assert on_a_machine(latest, github.environment, mandate).sighting.tip
+
+    github.limit_rate("primary", seconds=600)
+    before = len(github.requests)
+    for branch in ("one", "two", "three"):
+        on_a_machine(ask_briefly, branch)
+    assert [exchange.status for exchange in github.requests[before:]] == [403]

@@ -5,6 +5,7 @@ import trio
 
 from tests.log.test_store import noted
 from treadle.log.location import Url, open_log
+from treadle.runtime.commons import MemoryCommons
 from treadle.runtime.news import hear
 
 
@@ -19,7 +20,7 @@ async def test_every_commit_is_heard_of_even_after_a_restart(postgres, database)
 
     with closing(open_log(url)) as log:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(hear, url, lambda: heads.append(log.head()))
+            nursery.start_soon(hear, url, lambda: heads.append(log.head()), MemoryCommons())
             await heard(0)
             for version in range(4):
                 if version == 2:

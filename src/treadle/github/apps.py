@@ -32,6 +32,11 @@ class App:
     def source(self) -> str:
         return f"the GitHub App {self.id}"
 
+    @property
+    def holder(self) -> str:
+        """Not its key, of which each machine may have its own."""
+        return self.source
+
     async def token(self) -> str:
         """This speaks for the App itself, and is good only for asking about its installations."""
         return self.sign()
@@ -94,7 +99,7 @@ class Installation:
     """An App's access to one repository, and no other that it is installed on."""
 
     def __init__(self, server: Server, app: App, repository: str) -> None:
-        self.source = app.source
+        self.source, self.holder = app.source, f"{app.holder} on {repository.lower()}"
         self._app, self._repository = Client(server, app), repository
         self._grant: Grant | None = None
         self._minting = trio.Lock()

@@ -14,6 +14,7 @@ import trio
 from treadle.github.addresses import Server
 from treadle.github.connections import connection
 from treadle.github.errors import GitHubError, Refused, Unavailable
+from treadle.runtime.commons import Note, joined, key_of
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
 
@@ -41,6 +42,10 @@ class Credential(Protocol):
     def source(self) -> str:
         """Where it comes from, in words that are safe to show."""
 
+    @property
+    def holder(self) -> str:
+        """The same on any machine for those who may see and do the same. It may be a secret."""
+
     async def token(self) -> str: ...
 
     def renew(self) -> bool:
@@ -56,9 +61,10 @@ class Page(NamedTuple):
 class Client:
     def __init__(self, server: Server, credential: Credential) -> None:
         self.server, self.credential = server, credential
+        self.identity = key_of(server.api, credential.holder)
+        """Under this, hosts share what GitHub has told one of them."""
         self._pages: OrderedDict[str, Page] = OrderedDict()
         self._turn = trio.StrictFIFOLock()  # GitHub asks for one request at a time.
-        self._limited_until = 0.0
         self._graphql = server.api.removesuffix("/v3") + "/graphql"
 
     async def get(self, path: str, shape: type[T], **query: str) -> T:
@@ -117,18 +123,20 @@ class Client:
         self, method: str, url: str, headers: Mapping[str, str], body: object
     ) -> httpx.Response:
         waits = redirects = renewals = 0
+        commons, limit = joined(), key_of("rate limit", self.identity)
         while True:
             if not self._within(url):
                 raise GitHubError(
                     f"{self.server.api} points to another server, which is not asked."
                 )
             async with self._turn, connection(self.server, httpx.URL(url)) as http:
-                await trio.sleep_until(self._limited_until)
+                while (left := commons.read(limit).at - commons.now()) > 0:  # noqa: ASYNC110
+                    await trio.sleep(left)
                 token = await self.credential.token()
                 sent = {**_HEADERS, **headers, "Authorization": f"Bearer {token}"}
                 reply = await http.request(method, url, headers=sent, json=body)
                 if wait := _rate_limit(reply, waits):
-                    self._limited_until = trio.current_time() + wait
+                    commons.post(limit, Note(commons.now() + wait))
             if wait and reply.is_error:
                 if (waits := waits + 1) > MAX_WAITS:
                     raise GitHubError("GitHub's rate limit does not lift. Poll less often.")

@@ -27,6 +27,10 @@ class Token:
         if not re.fullmatch(r"[!-~]+", self.secret):
             raise GitHubError(f"{self.source} gives something that is not a token. Set it again.")
 
+    @property
+    def holder(self) -> str:
+        return self.secret
+
     async def token(self) -> str:
         return self.secret
 

@@ -1,72 +1,89 @@
-"""Following a branch. All who follow a repository with one credential share one poller.
+"""Following a branch. All who follow it with one credential share each look, on any machine.
 
-A poller has no task of its own. The follower whose time comes first looks, and the rest are told.
+A poller has no task of its own. The follower whose time comes first claims the look and posts it in
+the commons, and the rest are told.
 """
 
 import math
+import os
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 from weakref import WeakValueDictionary
 
+import msgspec
 import trio
 
 from treadle.actors.ci import Mandate, Sighting
 from treadle.github.checks import look
 from treadle.github.errors import GitHubError, Unavailable
 from treadle.github.repositories import Repository, connect
+from treadle.runtime.commons import Key, Note, joined, key_of
 
 PATIENCE_SECONDS = 600  # Trouble that may pass is reported once it has lasted this long.
 MAX_PAUSE_SECONDS = 600  # Between looks in trouble. GitHub locks out those who keep failing.
 PROMPT_SECONDS = 1  # The least between prompted looks: one failure fires several webhooks.
+RECLAIM_SECONDS = 1  # Between tries at another host's claim, since its lapse makes no news.
 
 
-@dataclass(frozen=True)
-class Look:
+class Look(msgspec.Struct, frozen=True):
     began: float
     sighting: Sighting
     passing: bool = False
     """Whether its trouble may pass."""
 
 
+class Keys(NamedTuple):
+    """Where a branch's looks are posted."""
+
+    shared: Key
+    own: Key
+    """For trouble, which may be this machine's alone: its proxy, say."""
+
+
 class Poller:
+    """One host's part in following a repository with one credential."""
+
     def __init__(self, repository: Repository) -> None:
-        self._repository = repository
-        self._looks = WeakValueDictionary[tuple[str, bool], Look]()  # Kept by their followers.
+        self._repository, self._commons = repository, joined()
+        self._id = os.urandom(8)
         self._looking = trio.StrictFIFOLock()
-        self._prompted = -math.inf
-        self._news = trio.Event()
 
     async def look(self, mandate: Mandate, since: float) -> Look:
         """One that began no earlier than `since`, whoever took it."""
-        key = mandate.branch, mandate.push
-        async with self._looking:
-            seen = self._looks.get(key)
-            if seen is None or seen.began < since:
-                began = trio.current_time()
-                try:
-                    seen = Look(began, await look(self._repository, key[0], push=key[1]))
-                except GitHubError as error:
-                    seen = _troubled(error, began)
-                self._looks[key] = seen
-                self._announce()
-            return seen
+        keys = self._keys(mandate)
+        while True:
+            async with self._looking:
+                if (note := self._commons.read(*keys)).at >= since:
+                    return msgspec.json.decode(note.content, type=Look)
+                with self._commons.claim(keys.shared, since) as began:
+                    if began is not None:
+                        return await self._take(mandate, began)
+            await self._commons.wait(keys, RECLAIM_SECONDS)
 
     async def next(self, mandate: Mandate, last: Look) -> Look:
-        with trio.move_on_at(last.began + mandate.poll_interval) as waiting:
-            while self._looks.get((mandate.branch, mandate.push)) is last:
-                if self._prompted >= last.began:
-                    waiting.deadline = min(waiting.deadline, last.began + PROMPT_SECONDS)
-                await self._news.wait()
+        commons, keys = self._commons, self._keys(mandate)
+        prompts = _prompt_key(self._repository.name), _prompt_key(None)
+        while commons.read(*keys).at <= last.began:
+            prompted = commons.read(*prompts).at >= last.began
+            pause = min(mandate.poll_interval, PROMPT_SECONDS if prompted else math.inf)
+            if not await commons.wait((*keys, *prompts), last.began + pause - commons.now()):
+                break
         return await self.look(mandate, math.nextafter(last.began, math.inf))
 
-    def prompt(self) -> None:
-        self._prompted = trio.current_time()
-        self._announce()
+    async def _take(self, mandate: Mandate, began: float) -> Look:
+        keys = self._keys(mandate)
+        try:
+            sighting = await look(self._repository, mandate.branch, push=mandate.push)
+            key, seen = keys.shared, Look(began, sighting)
+        except GitHubError as error:
+            key, seen = keys.own, _troubled(error, began)
+        self._commons.post(key, Note(began, msgspec.json.encode(seen)))
+        return seen
 
-    def _announce(self) -> None:
-        self._news.set()
-        self._news = trio.Event()
+    def _keys(self, mandate: Mandate) -> Keys:
+        client, name = self._repository
+        shared = key_of("look", client.identity, name.lower(), mandate.branch, mandate.push)
+        return Keys(shared, key_of(shared, self._id))
 
 
 _pollers = WeakValueDictionary[Repository, Poller]()
@@ -82,7 +99,7 @@ async def follow(
 ) -> NoReturn:
     """Tell how the branch looks at first and whenever that changes, until cancelled."""
     told: Sighting | None = None
-    well, pause = trio.current_time(), mandate.poll_interval
+    well, pause = joined().now(), mandate.poll_interval
     poller, seen = await _begin(environment, mandate)
     while True:
         excused = seen.passing and seen.began < well + PATIENCE_SECONDS
@@ -98,16 +115,20 @@ async def follow(
 
 
 def prompt(name: str | None) -> None:
-    """Have the pollers of OWNER/REPO, or all of them, look soon."""
-    for repository, poller in _pollers.items():
-        if not name or repository.name.lower() == name.lower():
-            poller.prompt()
+    """Have all who follow OWNER/REPO, or any repository, look soon."""
+    commons = joined()
+    commons.post(_prompt_key(name), Note(commons.now()))
+
+
+def _prompt_key(name: str | None) -> Key:
+    return key_of("prompt", (name or "").lower())
 
 
 async def _begin(environment: Mapping[str, str], mandate: Mandate) -> tuple[Poller | None, Look]:
-    now = trio.current_time()
+    now = joined().now()
     try:
         repository = await connect(environment, mandate.github)
+        await repository.client.credential.token()  # Anyone can give an App's id. This proves it.
     except GitHubError as error:
         return None, _troubled(error, now)
     poller = _pollers.setdefault(repository, Poller(repository))

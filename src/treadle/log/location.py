@@ -1,5 +1,6 @@
 """Where a log is: a SQLite file, or a PostgreSQL database."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -79,6 +80,16 @@ def open_log(location: Location, *, create: bool = True) -> Log:
         return SqliteLog(location) if create or location.exists() else MemoryLog()
     postgres = postgres_log(location)
     return postgres(location) if create or postgres.is_in(location) else MemoryLog()
+
+
+def reusing_connections(location: Location) -> AbstractContextManager[None]:
+    """For a server that opens the log for each request. To a database, that is a new process."""
+    if isinstance(location, Path):
+        return nullcontext()
+    postgres_log(location)  # It explains a missing psycopg.
+    from treadle.log.postgres.connection import reusing
+
+    return reusing(location)
 
 
 def postgres_log(url: Url) -> "type[PostgresLog]":

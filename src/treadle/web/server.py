@@ -13,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from treadle.errors import TreadleError
+from treadle.log.location import reusing_connections
 from treadle.log.store import LogError
 from treadle.web import gets, posts
 from treadle.web.access import Access
@@ -60,4 +61,5 @@ async def serve(
     config.loglevel = "WARNING"
     config.include_server_header = False
     config.graceful_timeout = CLOSING_SECONDS
-    await hypercorn(app, config, shutdown_trigger=until)  # type: ignore[arg-type]
+    with reusing_connections(app.state.served.home.location):
+        await hypercorn(app, config, shutdown_trigger=until)  # type: ignore[arg-type]

@@ -3,6 +3,7 @@
 import signal
 import sys
 from functools import partial
+from types import FrameType
 
 import trio
 
@@ -13,6 +14,7 @@ from treadle.actors.track.values import Halt
 from treadle.cli.hosting.display import Display
 from treadle.cli.output import render
 from treadle.cli.output.terminal import show
+from treadle.log.store import LogError
 from treadle.service.containment.authority import person
 from treadle.service.hosting.host import Hosting
 from treadle.service.hosting.lone import host_track
@@ -58,9 +60,22 @@ def unattended(track: Track) -> bool:
 
 async def interact(display: Display, name: str, hosting: Hosting) -> None:
     """The first Ctrl-C stops, and the second stops now. Other signals kill, which is safe."""
+
+    def hurry(number: int, frame: FrameType | None) -> None:
+        """Runs even while the event loop stands still, waiting for a database."""
+        hosting.hurry()
+        assert callable(receive)
+        receive(number, frame)
+
     with trio.open_signal_receiver(signal.SIGINT) as signals:
+        receive = signal.signal(signal.SIGINT, hurry)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(display.follow, hosting)
             async for _ in signals:
-                halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
-                await hosting.command(name, RequestHalt(halt, by=person()))
+                try:
+                    halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
+                    await hosting.command(name, RequestHalt(halt, by=person()))
+                except LogError as error:
+                    raise LogError(
+                        f"{error} The agent may still be at work. To stop it: treadle stop {name}"
+                    ) from None

@@ -4,9 +4,10 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, ClassVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -32,13 +33,20 @@ SESSION = "SET default_transaction_isolation = 'read committed'; SET extra_float
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM)
 
+MAX_SPARES = 4  # Kept open between requests. A server allows 100 connections unless told otherwise.
+
 Values = Sequence[object] | Mapping[str, object] | None
 
 logger = logging.getLogger(__name__)
 
+_spares: dict[Url, deque[psycopg.Connection[Any]]] = {}
+
 
 class Connection:
     """Threads take turns. Each statement is a transaction, so a frozen process holds no lock."""
+
+    _ending: ClassVar[bool] = False
+    """The process was told to end while it waited, so none of its connections waits again."""
 
     def __init__(self, url: Url, patience: float = COMMAND_PATIENCE) -> None:
         self.url, self.patience = url, patience
@@ -53,7 +61,8 @@ class Connection:
                 try:
                     return self._attempt(statement, values)
                 except (psycopg.Error, UnicodeError) as error:
-                    late = pause > FIRST_PAUSE and time.monotonic() + pause > began + self.patience
+                    patience = 0 if self._ending else self.patience
+                    late = pause > FIRST_PAUSE and time.monotonic() + pause > began + patience
                     if late or not _may_pass(error):
                         raise self._explained(error) from None  # The cause may quote the password.
                     if pause == FIRST_PAUSE:
@@ -63,15 +72,26 @@ class Connection:
                 time.sleep(pause)
                 pause = min(2 * pause, LONGEST_PAUSE)
 
+    def offer(self, statement: str, values: Values = None) -> None:
+        """Try a statement once, since it is not worth waiting for."""
+        with suppress(psycopg.Error):
+            self._attempt(statement, values)
+
     def close(self) -> None:
-        if self._open:
-            self._open.close()
+        used, self._open, spares = self._open, None, _spares.get(self.url)
+        if used is None:
+            return
+        idle = used.info.transaction_status is psycopg.pq.TransactionStatus.IDLE
+        if idle and spares is not None and len(spares) < MAX_SPARES:
+            spares.append(used)
+        else:
+            used.close()
 
     def _give_up_on_signals(self, waiting: ExitStack) -> None:
         """A host's event loop stands still meanwhile, and would hear no request to end."""
 
         def give_up(*_: object) -> None:
-            self.patience = 0
+            Connection._ending = True
             raise LogError(f"stopped waiting for the log {self.url}. Nothing in it was lost.")
 
         if threading.current_thread() is threading.main_thread():
@@ -80,8 +100,10 @@ class Connection:
 
     def _attempt(self, statement: str, values: Values) -> list[Any]:
         with self._turn:
-            if self._open is None or self._open.closed:
-                self._open = connect(self.url)
+            if self._open is None:
+                self._open = _spare(self.url) or connect(self.url)
+            elif self._open.closed:
+                self._open = connect(self.url)  # What ended it has ended the spares too.
             try:
                 cursor = self._open.execute(statement, values)
             except psycopg.errors.ReadOnlySqlTransaction:
@@ -115,6 +137,24 @@ def connect(url: Url) -> psycopg.Connection[Any]:
     connection = psycopg.connect(autocommit=True, **options)
     connection.execute(SESSION)
     return connection
+
+
+@contextmanager
+def reusing(url: Url) -> Iterator[None]:
+    """Meanwhile, a connection that is closed is kept for the next one that is opened."""
+    spares = _spares.setdefault(url, deque())
+    try:
+        yield
+    finally:
+        del _spares[url]
+        while spares:
+            spares.pop().close()
+
+
+def _spare(url: Url) -> psycopg.Connection[Any] | None:
+    with suppress(LookupError):
+        return _spares[url].pop()
+    return None
 
 
 def _may_pass(error: Exception) -> bool:

@@ -22,6 +22,7 @@ from treadle.log.location import HOST_PATIENCE
 from treadle.log.store import Append, Record, Rejected
 from treadle.process.bell import Bell, ring
 from treadle.process.launcher import Launcher, open_launcher
+from treadle.runtime.commons import join
 from treadle.runtime.host import Deposed, Host, Perform, Report
 from treadle.runtime.liveness import Lease
 from treadle.runtime.presence import Presence
@@ -111,9 +112,14 @@ class Hosting:
         tracks = (state for state in self.owned.values() if isinstance(state, Track))
         return any(not track.needs_person and pending(track) for track in tracks)
 
+    def hurry(self) -> None:
+        """Until a command is recorded, do not wait for a database that is away."""
+        wait_for_log(self.tracks, 0)
+
     async def command(self, name: str, command: Command) -> None:
         authorise(self.tracks.home, command)
         await self.host.tell(TRACK.stream(name), command, command_id())
+        wait_for_log(self.tracks, HOST_PATIENCE)
 
 
 @asynccontextmanager
@@ -138,18 +144,30 @@ async def open_hosting(tracks: Tracks, *, slots: Slots | None = None) -> AsyncIt
         async with open_launcher() as launcher, trio.open_nursery() as nursery:
             nursery.start_soon(host.beat)
             nursery.start_soon(listen, bell, host)
-            if tracks.home.database:
-                from treadle.log.postgres.log import PostgresLog  # psycopg is an extra.
-                from treadle.runtime.news import hear
-
-                assert isinstance(tracks.log, PostgresLog)
-                tracks.log.wait_up_to(HOST_PATIENCE)
-                nursery.start_soon(hear, tracks.home.database, host.refresh)
+            wait_for_log(tracks, HOST_PATIENCE)
+            join_others(tracks, host, nursery)
             lease = await take_lease(home, presence.host, card, nursery)
             hosting = Hosting(tracks, host, launcher, lease)
             nursery.start_soon(keep_awake, hosting.busy)
             yield hosting
             nursery.cancel_scope.cancel()
+
+
+def wait_for_log(tracks: Tracks, seconds: float) -> None:
+    """Say how long each operation tries while a database is away."""
+    if tracks.database:
+        tracks.database.wait_up_to(seconds)
+
+
+def join_others(tracks: Tracks, host: Host, nursery: trio.Nursery) -> None:
+    """Hear of other machines' commits, and share their commons."""
+    if log := tracks.database:
+        from treadle.runtime.news import hear  # psycopg is an extra.
+        from treadle.runtime.shared import SharedCommons
+
+        join(commons := SharedCommons(log.connection))
+        nursery.start_soon(commons.sweep)
+        nursery.start_soon(hear, log.url, host.refresh, commons)
 
 
 async def listen(bell: Bell, host: Host) -> NoReturn:
