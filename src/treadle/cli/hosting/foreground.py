@@ -13,7 +13,7 @@ from treadle.actors.track.state import Track, Working
 from treadle.actors.track.values import Halt
 from treadle.cli.hosting.display import Display
 from treadle.cli.output import render
-from treadle.cli.output.terminal import show
+from treadle.cli.output.terminal import show, warn
 from treadle.log.store import LogError
 from treadle.service.containment.authority import person
 from treadle.service.hosting.host import Hosting
@@ -28,7 +28,11 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
     replica = tracks.replica(name)
     detached = replica.state.settings.detach
     if not replica.state.conclusion or (replica.state.outbox.pressing and not detached):
-        trio.run(attend, tracks, name, replacing, position)
+        try:
+            trio.run(attend, tracks, name, replacing, position)
+        except* LogError:
+            warn(f"the agent may still be at work. To end it: treadle stop {name} --now")
+            raise
         show([Line("plain", "")])
         replica.catch_up()
     status = tracks.status(replica.state)
@@ -72,10 +76,5 @@ async def interact(display: Display, name: str, hosting: Hosting) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(display.follow, hosting)
             async for _ in signals:
-                try:
-                    halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
-                    await hosting.command(name, RequestHalt(halt, by=person()))
-                except LogError as error:
-                    raise LogError(
-                        f"{error} The agent may still be at work. To stop it: treadle stop {name}"
-                    ) from None
+                halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
+                await hosting.command(name, RequestHalt(halt, by=person()))
