@@ -153,6 +153,47 @@ async def test_a_deadline_is_enforced_with_no_host(new_job):
     assert not running(sleeper)
 
 
+async def printed_keeper(job):
+    await job.gone()
+    return int(job.stdout.read_text())
+
+
+async def reused_keeper(start):
+    """A keeper says that it is free just after its job is over, so a launch may be too early."""
+    last = None
+    with trio.fail_after(60):
+        while (keeper := await printed_keeper(await start("echo $PPID", stdin=None))) != last:
+            last = keeper
+    return psutil.Process(keeper)
+
+
+async def test_jobs_in_a_row_share_a_keeper_that_holds_nothing_of_them(start, tmp_path):
+    keeper = await reused_keeper(start)
+    await until(lambda: keeper.num_fds() == 4)  # The standard three, and its socket.
+    assert keeper.cwd() == "/"
+
+
+async def test_a_free_keeper_ends_with_its_host(start, launcher):
+    keeper = await reused_keeper(start)
+    launcher.close()
+    await until(lambda: not running(keeper.pid))
+
+
+async def test_a_free_keeper_that_was_killed_is_replaced(start):
+    keeper = await reused_keeper(start)
+    keeper.kill()
+    await until(lambda: not running(keeper.pid))
+    assert await printed_keeper(await start("echo $PPID")) != keeper.pid
+
+
+async def test_a_keeper_that_was_told_to_end_a_job_takes_no_other(start):
+    job = await start("echo $PPID; exec sleep 60")
+    await until(job.stdout.read_text)
+    await job.end()
+    keeper = await printed_keeper(job)
+    await until(lambda: not running(keeper))
+
+
 async def test_a_fork_server_that_died_is_replaced(start, launcher):
     await (await start("true")).wait()
     launcher._server.kill()

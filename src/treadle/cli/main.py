@@ -14,7 +14,7 @@ from treadle.service.home import claim_log_variable
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141
-YOUNG_OBJECTS = 20_000  # Python's 700 has it search for garbage hundreds of times during imports.
+YOUNG_OBJECTS = 80_000  # More than the imports make. Python's 700 has it search hundreds of times.
 
 
 class Commands(click.Group):

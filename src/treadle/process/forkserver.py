@@ -3,6 +3,9 @@
 One spare keeper always waits on the host's socket, so that no launch waits for a fork. A launch
 hands it two pipes: one brings the order, and the other is closed in reply, after the reason if the
 job's folder could not be made. An order cut short by its host's death does not parse.
+
+A launch also brings the keeper a socket of its own. If its job ends cleanly it says so there, and
+waits as a spare does, for as long as the host keeps that open. So jobs in a row need no fork.
 """
 
 import ctypes
@@ -44,26 +47,40 @@ def serve() -> None:
 
 
 def _stand_by(host: socket.socket, tell_hired: int, subreaper: bool) -> None:
-    _, pipes, _, _ = socket.recv_fds(host, 1, 2)
-    if not pipes:
+    if not (launch := _await_launch(host)):
         return
-    host.close()
-    orders, reply = pipes
-    os.set_inheritable(reply, False)
     with suppress(BrokenPipeError):  # The job does not need the server to be alive.
         os.write(tell_hired, b"\0")
     os.close(tell_hired)
+    while launch:
+        orders, reply, own = launch
+        if not _keep(orders, reply, subreaper):
+            return
+        os.write(own, b"\0")
+        launch = _await_launch(socket.socket(fileno=own))
+
+
+def _await_launch(host: socket.socket) -> list[int]:
+    with host:
+        _, launch, _, _ = socket.recv_fds(host, 1, 3)
+    for fd in launch:
+        os.set_inheritable(fd, False)
+    return launch
+
+
+def _keep(orders: int, reply: int, subreaper: bool) -> bool:
+    """Says whether this process may take another job."""
     with io.FileIO(orders) as pipe:
         keeper = Keeper(Order(*marshal.loads(pipe.readall())), subreaper)
     try:
         if not keeper.take():
-            return
+            return False
     except OSError as error:
         os.write(reply, f"{error.strerror}".encode())
-        return
+        return False
     keeper.spawn()
     os.close(reply)
-    keeper.keep()
+    return keeper.keep()
 
 
 if __name__ == "__main__":

@@ -136,7 +136,7 @@ class Job:
                 await self.gone()
                 break
             self._signal_keeper(signal.SIGCONT)
-        if self.alive() or not self._facts().cleared:
+        if not self._facts().cleared:
             await trio.to_thread.run_sync(self._end_without_keeper, began)
             with trio.move_on_after(PROMPT_SECONDS):
                 await self.gone()

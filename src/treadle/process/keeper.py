@@ -1,4 +1,4 @@
-"""The keeper: takes one job, runs its program, enforces its deadline and records its exit.
+"""The keeper: takes a job, runs its program, enforces its deadline and records its exit.
 
 It waits on its bell alone, which hosts and signals both ring, and needs no host to finish.
 """
@@ -67,6 +67,7 @@ class Keeper:
         self.program: int | None = None
         self.status: int | None = None
         self.seconds = 0.0
+        self.told_to_end = False
 
     def take(self) -> bool:
         """Bid for the job with a folder that is complete, so nobody sees it half made."""
@@ -106,6 +107,7 @@ class Keeper:
         if not self._lease_left():
             self.status = -signal.SIGKILL
             self._record(["refused"])
+            os.close(self.stdin)
             return
         try:
             os.chdir(order.cwd)
@@ -137,8 +139,12 @@ class Keeper:
         self._record(["refused"])
         spool.append(stderr, line)
 
-    def keep(self) -> None:
-        """See the job to its end. Even if the spool cannot be written, nothing is left running."""
+    def keep(self) -> bool:
+        """See the job to its end. Even if the spool cannot be written, nothing is left running.
+
+        Says whether this process may take another job. It may not once it has been told to end
+        this one, because a host that loses patience goes on to kill it and its children.
+        """
         try:
             spool.sync(self.folder)  # While the program loads, and before it is sent anything.
             cause = self._watch_program()
@@ -152,7 +158,21 @@ class Keeper:
             self._record_exit(cause, lingering=not cleared)
         elif cleared:
             self._record(["cleared"])
-        os.close(self.bell.fd)  # Sooner than the kernel would, which frees our memory first.
+        self._hang_up()
+        return cleared and not self.told_to_end
+
+    def _hang_up(self) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
+        self._listen()
+        for fd in (self.bell.fd, self.stdout, self.stderr, self.facts):
+            os.close(fd)
+        self._close_feed()
+
+    def _close_feed(self) -> None:
+        if self.feed:
+            os.close(self.feed.fd)
+            self.feed = None
 
     def _watch_program(self) -> Cause:
         if self.program is None and self.status != CANNOT_START:
@@ -165,9 +185,7 @@ class Keeper:
         return "exited"
 
     def _watch_children(self) -> None:
-        if self.feed:
-            os.close(self.feed.fd)
-            self.feed = None
+        self._close_feed()
         while self._any_left() and not self._wait():
             pass
 
@@ -183,7 +201,11 @@ class Keeper:
         more = feed is not None and self._feed(feed, facts)
         writers = [feed.fd] if feed and more else []
         select.select([self.bell.fd], writers, [], min(remaining, leased, LOOK_SECONDS))
-        return "ended" if spool.END in self.bell.heard() else None
+        self._listen()
+        return "ended" if self.told_to_end else None
+
+    def _listen(self) -> None:
+        self.told_to_end |= spool.END in self.bell.heard()
 
     def _lease_left(self) -> float:
         path = self.order.lease

@@ -1,6 +1,5 @@
 """The host's side of starting a job."""
 
-import array
 import marshal
 import os
 import shlex
@@ -41,6 +40,8 @@ class Spec:
 class Launcher:
     def __init__(self) -> None:
         self._lock = trio.Lock()
+        self._last: socket.socket | None = None
+        """To the keeper of the last job. Closing it dismisses that keeper, once it is free."""
         self._start()
 
     async def launch(self, job: Job, spec: Spec) -> None:
@@ -69,6 +70,8 @@ class Launcher:
     def close(self) -> None:
         """End the fork server. Its keepers go on."""
         self._socket.close()
+        if self._last:
+            self._last.close()
         self._server.kill()
         self._server.wait()
 
@@ -83,27 +86,40 @@ class Launcher:
                 cwd="/",
                 start_new_session=True,
             )
-        self._socket = trio.socket.from_stdlib_socket(ours)
+        self._socket = ours
 
     async def _hand_over(self, order: Order) -> str:
-        """Give the order to the spare keeper, if there is one, and return its complaint."""
+        """Give the order to a keeper that waits, if there is one, and return its complaint."""
         (their_orders, our_orders), (our_reply, their_reply) = os.pipe(), os.pipe()
-        theirs = array.array("i", (their_orders, their_reply))
         async with FdStream(our_orders) as orders, FdStream(our_reply) as reply:
             with (
                 trio.move_on_after(ATTEMPT_SECONDS),
                 suppress(ConnectionError, trio.BrokenResourceError),
             ):
-                try:
-                    rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, theirs)
-                    await self._socket.sendmsg([b"\0"], [rights])
-                finally:
-                    for fd in theirs:
-                        os.close(fd)
+                self._hire(their_orders, their_reply)
                 await orders.send_all(marshal.dumps(tuple(order)))
                 orders.close()
                 return (await reply.receive_some()).decode()
         return ""
+
+    def _hire(self, orders: int, reply: int) -> None:
+        """The last job's keeper, if it has said that it is free, or else the server's spare."""
+        last, (self._last, theirs) = self._last, socket.socketpair()
+        try:
+            waiting = last if last and _is_free(last) else self._socket
+            socket.send_fds(waiting, [b"\0"], [orders, reply, theirs.fileno()])
+        finally:
+            os.close(orders)
+            os.close(reply)
+            theirs.close()
+            if last:
+                last.close()
+
+
+def _is_free(keeper: socket.socket) -> bool:
+    with suppress(OSError):
+        return bool(keeper.recv(1, socket.MSG_DONTWAIT))
+    return False
 
 
 @asynccontextmanager

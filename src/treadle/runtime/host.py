@@ -244,7 +244,6 @@ class Host:
         async def report(name: str, message: Value) -> None:
             await self.tell(stream, message, f"{effect.key}/{name}", fence)
 
-        self.require_owner(fence)  # The log refuses only results. An effect must not even begin.
         match effect:
             case Tell():
                 await self.tell(effect.stream, effect.message, effect.key, fence)
@@ -254,6 +253,7 @@ class Host:
                 await self._sleep_until(effect)
                 await self.tell(stream, Elapsed(effect.key), effect.key, fence)
             case _:
+                self.require_owner(fence)  # The log refuses only results. This must not begin.
                 work = not isinstance(effect, Idle)
                 self._in_flight += work
                 try:

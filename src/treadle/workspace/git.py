@@ -35,6 +35,7 @@ _INHERITED = frozenset(
     )
 )
 _ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+_IDENTITY = {"user.name": "Treadle", "user.email": "treadle@localhost"}
 _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=",  # Before git 2.36, "false" would name a program to run.
@@ -129,6 +130,13 @@ class Git:
     def common_folder(self) -> Path:
         """Where the refs are, which linked worktrees share."""
         return self.path("--git-common-dir")
+
+    def missing_identity(self) -> list[str]:
+        """Settings that let git commit for a user who has not told it their name."""
+        known = text(self.run("config", "--list", "--name-only").stdout).splitlines()
+        if self.environment.get("EMAIL"):
+            known.append("user.email")  # Git's other identity variables outrank these settings.
+        return [f"{key}={value}" for key, value in _IDENTITY.items() if key not in known]
 
     def path(self, option: str) -> Path:
         answer = self.run("rev-parse", option).stdout.removesuffix(b"\n")

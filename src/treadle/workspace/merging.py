@@ -11,7 +11,6 @@ from pathlib import Path
 from treadle.text.excerpts import listed
 from treadle.workspace.git import GitError
 from treadle.workspace.repository import BRANCHES, Repository
-from treadle.workspace.snapshots import missing_identity
 
 
 class Merger:
@@ -35,7 +34,7 @@ class Merger:
         git.run("reset", "--quiet", "--hard", "--no-recurse-submodules")
         merged = git.run(
             *("merge", "--ff", "--no-edit", "--no-gpg-sign", "-m", message, work),
-            settings=[*missing_identity(git), "rerere.enabled=false"],
+            settings=[*git.missing_identity(), "rerere.enabled=false"],
             allow=(0, 1),
         )
         if merged.returncode and (conflicts := git.differing("--diff-filter=U")):

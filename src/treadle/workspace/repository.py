@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from treadle.workspace import paths
 from treadle.workspace.git import Git, text
-from treadle.workspace.snapshots import missing_identity
 
 BRANCHES = "refs/heads/"
 
@@ -35,7 +34,7 @@ class Repository(Git):
         made = self.run(
             *("commit-tree", "--no-gpg-sign", *lineage, tree),
             feed=f"{message}\n".encode(),
-            settings=missing_identity(self),
+            settings=self.missing_identity(),
         )
         return text(made.stdout).strip()
 

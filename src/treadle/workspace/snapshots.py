@@ -14,14 +14,12 @@ from typing import NamedTuple
 
 from treadle.workspace import paths
 from treadle.workspace.disk import Disk
-from treadle.workspace.git import LOCK_SECONDS, Git, GitError, text
+from treadle.workspace.git import LOCK_SECONDS, Git, GitError
 from treadle.workspace.index import Index, PrivateIndex
 from treadle.workspace.trees import Tree, spelled
 
 MAX_LITTER = 1_000
 """Paths in all, old and new: they go in the log and on git's command line. Any more are work."""
-
-_IDENTITY = {"user.name": "Treadle", "user.email": "treadle@localhost"}
 
 
 class Snapshot(NamedTuple):
@@ -137,7 +135,7 @@ class Workspace:
         self._git.run(
             *("commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"),
             feed=message.encode(),
-            settings=missing_identity(self._git),
+            settings=self._git.missing_identity(),
         )
         return self._git.head().commit
 
@@ -187,13 +185,6 @@ def passing_snapshot(git: Git, litter: Sequence[str]) -> str:
     """The tree of the work as it is now, for an observer, who must not touch a track's index."""
     with TemporaryDirectory() as scratch:
         return Workspace(git.folder, Path(scratch), git.environment).snapshot(litter).tree
-
-
-def missing_identity(git: Git) -> list[str]:
-    known = text(git.run("config", "--list", "--name-only").stdout).splitlines()
-    if git.environment.get("EMAIL"):
-        known.append("user.email")  # Git's other identity variables outrank these settings.
-    return [f"{key}={value}" for key, value in _IDENTITY.items() if key not in known]
 
 
 def _stamp(path: Path) -> object:

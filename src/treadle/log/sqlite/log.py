@@ -59,7 +59,7 @@ class SqliteLog:
         with self._explained("open"), ExitStack() as opened:
             # A file is judged through the read-only connection, which cannot even checkpoint it.
             self._reader = opened.enter_context(closing(self._connect("ro")))
-            behind = self._format(self._reader) < current_format()
+            behind = self._format() < current_format()
             self._writer = opened.enter_context(closing(self._connect("rw")))
             self._writer.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
             self._writer.execute(f"PRAGMA wal_autocheckpoint = {WAL_PAGES}")
@@ -134,7 +134,8 @@ class SqliteLog:
     def _transaction(self) -> Iterator[None]:
         with self._writer:
             self._writer.execute("BEGIN IMMEDIATE")
-            self._format(self._writer)  # A newer Treadle may have migrated it since it was opened.
+            # A newer Treadle may have migrated it since it was opened.
+            self._require_known(*self._writer.execute("PRAGMA user_version").fetchone())
             yield
 
     # Reading
@@ -200,9 +201,9 @@ class SqliteLog:
         connection.text_factory = methodcaller("decode", "utf-8", "replace")
         return connection
 
-    def _format(self, connection: sqlite3.Connection) -> int:
+    def _format(self) -> int:
         """The file's format, 0 if it is blank. Refuses a file that is not ours to write."""
-        application, version, tables = connection.execute(
+        application, version, tables = self._reader.execute(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version"
         ).fetchone()
@@ -211,12 +212,15 @@ class SqliteLog:
                 f"{self._path} is another program's database, not a Treadle log. "
                 "Move it, or set TREADLE_HOME to another folder."
             )
+        self._require_known(version)
+        return int(version)
+
+    def _require_known(self, version: int) -> None:
         if version > current_format():
             raise LogError(
                 f"the log {self._path} has format {version}, and this Treadle knows formats up to "
                 f"{current_format()}. Upgrade Treadle, or set TREADLE_HOME to another folder."
             )
-        return int(version)
 
     def _enable_wal(self) -> None:
         # When two processes switch at once, SQLite fails one without using its busy timeout.

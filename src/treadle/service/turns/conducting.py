@@ -20,6 +20,7 @@ from treadle.agents import dialect as d
 from treadle.agents.registry import dialect_for
 from treadle.process.job import START, Job
 from treadle.process.launcher import Spec
+from treadle.process.shell import without_idle_shell
 from treadle.runtime.host import Report
 from treadle.service.effects.site import Site
 from treadle.service.turns.endings import INTERRUPTED, End, judge
@@ -137,7 +138,7 @@ class Conductor:
         argv, stdin = self.dialect.argv(), self.dialect.stdin()
         spec = Spec(argv, request.folder, environment, seconds, stdin, linger=self.heard.one_shot)
         state = self.dialect.state(environment)
-        await self.site.launch(self.job, spec, request.containment, state)
+        await self.site.launch(self.job, without_idle_shell(spec), request.containment, state)
 
     async def follow(self) -> End | None:
         """Speak and listen to the agent until the turn or the process ends, or it must be ended."""
