@@ -50,6 +50,8 @@ def test_ralphys_tasks_read_the_same_in_yaml_and_json(folder, name, text):
         ("p.json", prd({"id": 1, "passes": "no"}), "userStories[0].passes: expected `bool`, got"),
         ("p.json", prd({"id": 1, "title": " "}), "[0].title: expected text that is not blank"),
         ("p.json", prd({}), "userStories[0]: object missing required field `id`. Add it."),
+        ("p.json", '{"tasks": [{"title": "a", "title": "b"}]}', '"a" repeats the key "title"'),
+        ("p.json", '{"tasks": [{"title": "a"}], "tasks": []}', 'an entry repeats the key "tasks"'),
         ("p.yaml", "tasks:\n- title: a: b\n", "line 2: this is not valid YAML"),
         ("p.yaml", "tasks: \x07", "this is not valid YAML"),
         ("p.yaml", "tasks:\n- title: a\n  title: b\n", "line 2: this entry repeats a key"),

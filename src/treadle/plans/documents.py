@@ -1,6 +1,8 @@
 """JSON and YAML, decoded and checked against a shape, with faults that name their place."""
 
+import json
 import re
+from collections import Counter
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -30,13 +32,24 @@ def conform(document: object, shape: type[Shape]) -> Shape:
 
 def decode_json(text: str) -> object:
     try:
-        return msgspec.json.decode(text)
+        document = msgspec.json.decode(text)
+        # msgspec lets the last of two equal keys win, which could drop an item unseen.
+        json.loads(text, object_pairs_hook=_refuse_repeats, parse_int=str)
+        return document
     except RecursionError as error:
         raise TreadleError("the JSON is nested too deeply. Flatten it.") from error
     except msgspec.DecodeError as error:
         fault, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
         line = text.encode()[: int(byte[:-1]) if byte else None].count(b"\n") + 1
         raise TreadleError(f"line {line}: this is not valid JSON ({fault}). Correct it.") from error
+
+
+def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        text = next((value for _, value in pairs if isinstance(value, str)), "")
+        entry = f'the entry with "{headline(text)}"' if text else "an entry"
+        raise TreadleError(f'{entry} repeats the key "{headline(key)}". Remove one.')
 
 
 def decode_yaml(text: str) -> object:
