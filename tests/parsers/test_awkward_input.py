@@ -76,6 +76,17 @@ def test_a_variable_that_multiplies_itself_stops_growing():
     assert line.startswith("pytest") and len(line) < 2 * makefiles.MAX_EXPANDED
 
 
+def test_a_target_is_tried_only_on_patterns_with_its_ends(monkeypatch):
+    tried, matches = [], makefiles.fnmatch.fnmatchcase
+    monkeypatch.setattr(
+        makefiles.fnmatch, "fnmatchcase", lambda *pair: tried.append(pair) or matches(*pair)
+    )
+    text = "".join(f"t{n}-%:\n\thead {n}\n%.{n}:\n\ttail {n}\n" for n in range(500))
+    makefile = makefiles.Makefile(text + "t?-[ab].9:\n\tglob\nt?-[cd].9:\n\tother\n")
+    assert list(makefile.recipes(["t7-a.9"])) == ["head 7", "tail 9", "glob"]
+    assert len(tried) == 4
+
+
 def test_a_shell_variable_that_is_used_often_stops_growing():
     _, echo = shell.calls("for a in " + "x " * 2_000 + "\necho " + "$a " * 2_000)
     assert echo.words[1] == "x" and len(echo.words) < shell.MAX_EXPANDED

@@ -22,8 +22,7 @@ _ASSIGNMENT = re.compile(
 )
 _RULE = re.compile(r"([^\t#:=\n][^#:=\n]*)::?([^;#\n]*);?((?s:.*))")
 _REFERENCE = re.compile(r"(?<!\$)\$[({](?:call\s+)?([\w.-]+)[)},:]")
-_WILD = re.compile(r"[%*?\[]")
-_PATTERNS = "%"  # Where the rules are kept whose targets are patterns.
+_WILD = re.compile(r"[%*?\[](?:.*[%*?\]])?")  # From a pattern's first wildcard to its last.
 _SWITCHES = frozenset(
     ["SHELL", "MAKEFLAGS", "PATH", ".SHELLFLAGS", ".IGNORE", ".ONESHELL", ".DEFAULT_GOAL"]
 )
@@ -56,16 +55,35 @@ def statements(text: str) -> Iterator[Statement]:
             yield Statement(piece)
 
 
+class Rules:
+    """Finds the statements that make a target, without trying every pattern on it."""
+
+    def __init__(self, found: Iterable[Statement]) -> None:
+        self._named: dict[str, list[int]] = {}
+        self._by_ends: dict[tuple[str, str], list[tuple[int, str]]] = {}
+        for place, statement in enumerate(found):
+            for target in statement.targets:
+                if wild := _WILD.search(target):
+                    ends = (target[: wild.start()], target[wild.end() :])
+                    self._by_ends.setdefault(ends, []).append((place, target.replace("%", "*")))
+                else:
+                    self._named.setdefault(target, []).append(place)
+        self._lengths = {(len(head), len(tail)) for head, tail in self._by_ends}
+
+    def places(self, target: str) -> set[int]:
+        places = set(self._named.get(target, []))
+        for head, tail in self._lengths:
+            patterns = self._by_ends.get((target[:head], target[len(target) - tail :]), [])
+            places.update(place for place, one in patterns if fnmatch.fnmatchcase(target, one))
+        return places
+
+
 class Makefile:
     def __init__(self, text: str) -> None:
         self._statements = list(statements(text))
         self._values = {"MAKE": "make"}
-        self._places: dict[str, list[int]] = {}
-        for place, statement in enumerate(self._statements):
-            for target in statement.targets:
-                self._places.setdefault(_PATTERNS if _WILD.search(target) else target, []).append(
-                    place
-                )
+        self._index = Rules(self._statements)
+        for statement in self._statements:
             if name := statement.variable:
                 self._values[name] = f"{self._values.get(name, '')} {statement.body}".strip()
 
@@ -102,11 +120,7 @@ class Makefile:
                 yield from (line.lstrip("\t @+-") for line in body.splitlines() if line.strip())
 
     def _rules(self, target: str) -> list[Statement]:
-        named = self._places.get(target, [])
-        wild = [
-            at for at in self._places.get(_PATTERNS, []) if _makes(self._statements[at], [target])
-        ]
-        return [self._statements[at] for at in sorted({*named, *wild})]
+        return [self._statements[place] for place in sorted(self._index.places(target))]
 
     def _needs(self, target: str) -> list[str]:
         return self._expand(" ".join(rule.needs for rule in self._rules(target))).split()
@@ -131,20 +145,15 @@ def includes(text: str) -> list[str]:
 
 def pieces(text: str, names: Collection[str]) -> list[tuple[str, bool]]:
     """Each statement, and whether it bears on these targets and variables."""
-    names = {*names, *_SWITCHES}
+    names, found = {*names, *_SWITCHES}, list(statements(text))
+    index = Rules(found)
+    making = {place for name in names for place in index.places(name)}
 
-    def judges(one: Statement) -> bool:
+    def judges(place: int, one: Statement) -> bool:
         if one.variable:
             return one.variable in names or one.text.startswith("export")
         if one.targets:
-            return _makes(one, names)
+            return place in making
         return bool(one.text.strip()) and not one.text.lstrip().startswith("#")
 
-    return [(one.text, judges(one)) for one in statements(text)]
-
-
-def _makes(rule: Statement, names: Collection[str]) -> bool:
-    return any(
-        fnmatch.filter(names, one.replace("%", "*")) if _WILD.search(one) else one in names
-        for one in rule.targets
-    )
+    return [(one.text, judges(place, one)) for place, one in enumerate(found)]
