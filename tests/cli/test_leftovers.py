@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.project import NAME
 from treadle.actors.track.messages import Restart
+from treadle.service.cleanup.ended import Sweep
 from treadle.service.home import Home
 from treadle.service.notifications import webhooks
 from treadle.service.tracks import Tracks
@@ -115,3 +116,20 @@ def test_only_webhook_urls_and_old_spools_that_belong_to_no_track_go(project):
     assert strays == {"old": "removed", "young": "kept", unused: "removed"}
     assert [url.read_text()[-5:] for url in (project.home / "webhooks").iterdir()] == ["/used"]
     assert (old.exists(), young.exists()) == (False, True)
+
+
+def test_a_sweep_folds_a_bystander_once_and_still_sees_a_track_that_starts_later(
+    project, worktree, monkeypatch
+):
+    folded, get = [], Tracks.get
+    monkeypatch.setattr(Tracks, "get", lambda self, name: folded.append(name) or get(self, name))
+    with Tracks.open(Home(project.home)) as tracks:
+        sweep = Sweep(tracks, os.environ)
+        assert sweep.started_in(worktree) == []
+        claim = "echo '<promise>COMPLETE</promise>'"
+        inner = ("run", "More", "--name", "inner", "--worktree", "--agent-command", claim)
+        project.treadle(*inner, folder=worktree)
+        assert [track.name for track in sweep.started_in(worktree)] == ["inner"]
+        assert folded.count(NAME) == 1
+        kept = sweep.clean_up(NAME)[0]
+    assert (kept.action, kept.reason) == ("kept", "the track inner was started in it")

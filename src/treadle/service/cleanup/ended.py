@@ -1,8 +1,8 @@
-"""Cleaning up after one track that has ended."""
+"""Cleaning up after tracks that have ended."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from treadle.actors.promotion.actor import PROMOTION
@@ -29,32 +29,43 @@ from treadle.workspace.unsaved import unsaved
 from treadle.workspace.worktrees import LinkedTree
 
 
-def clean_up(
-    tracks: Tracks, name: str, environment: Mapping[str, str], policy: Policy = USUAL
-) -> list[Leftover]:
-    """Clean up after one track. It can still be woken afterwards, though not meanwhile."""
-    with locked(tracks.home.admission):
-        return list(Cleaner(tracks, name, environment, policy).leftovers())
+class Sweep:
+    """Cleans up after any number of tracks, and folds the others only once for all of them."""
+
+    def __init__(
+        self, tracks: Tracks, environment: Mapping[str, str], policy: Policy = USUAL
+    ) -> None:
+        self.tracks, self.environment, self.policy = tracks, environment, policy
+        self._repository_of = cache(lambda name: tracks.get(name).assignment.repository)
+
+    def clean_up(self, name: str) -> list[Leftover]:
+        """The track can still be woken afterwards, though not meanwhile."""
+        with locked(self.tracks.home.admission):
+            return list(Cleaner(self, name).leftovers())
+
+    def started_in(self, folder: Path) -> list[Track]:
+        """The names are read afresh, since a track may start between two clean-ups."""
+        wanted, names = str(folder), self.tracks.names()
+        return [self.tracks.get(name) for name in names if self._repository_of(name) == wanted]
 
 
 def retire(home: Home, name: str, environment: Mapping[str, str]) -> str:
     """Clean up after one track, from any thread. Say why its worktree is kept, if it is."""
     with Tracks.open(home) as tracks:
-        for leftover in clean_up(tracks, name, environment):
+        for leftover in Sweep(tracks, environment).clean_up(name):
             if (leftover.kind, leftover.action) == ("worktree", "kept"):
                 return f"its worktree is kept: {leftover.reason}"
     return ""
 
 
 class Cleaner:
-    def __init__(
-        self, tracks: Tracks, name: str, environment: Mapping[str, str], policy: Policy
-    ) -> None:
-        replica = tracks.replica(name)
-        self.tracks, self.environment, self.policy = tracks, environment, policy
+    def __init__(self, sweep: Sweep, name: str) -> None:
+        self.sweep = sweep
+        self.tracks, self.environment, self.policy = sweep.tracks, sweep.environment, sweep.policy
+        replica = self.tracks.replica(name)
         self.track: Track = replica.state
         self.ended = replica.updated
-        self.spool = tracks.home.spool(self.track.assignment.id)
+        self.spool = self.tracks.home.spool(self.track.assignment.id)
 
     def leftovers(self) -> Iterator[Leftover]:
         assignment = self.track.assignment
@@ -96,10 +107,9 @@ class Cleaner:
     def remove_tree(self, tree: LinkedTree) -> str:
         if not tree.stands:
             raise Keep("git no longer knows it as a worktree")
-        for other in map(self.tracks.get, self.tracks.names()):
+        for other in self.sweep.started_in(tree.root):
             needs_it = not other.over or Path(other.assignment.workspace) != tree.root
-            here = self.tracks.is_here(other.assignment.machine)
-            if here and other.assignment.repository == str(tree.root) and needs_it:
+            if needs_it and self.tracks.is_here(other.assignment.machine):
                 raise Keep(f"the track {other.name} was started in it")
         folder = Repository(
             tree.repository.folder / self.track.assignment.subfolder, self.environment
