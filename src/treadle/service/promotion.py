@@ -70,7 +70,7 @@ def conclude(
 ) -> tuple[str, ...]:
     """Wait until the rivals are gone, and give the warnings. Raises if nothing was merged."""
     if isinstance(done.end, PromotionRefused):
-        raise Refusal(f"{name} was not promoted, and keeps its branch. {done.end.reason}")
+        raise Refusal(f"{name} was not promoted, and keeps its branch: {done.end.reason}")
     for rival in done.request.rivals:
         if tracks.get(rival).halt is Halt.STOP_NOW:
             stop_now(tracks, rival, done.request.by)
