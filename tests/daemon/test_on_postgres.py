@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from tests.support.postgres import PASSWORD
+from tests.support.project import TASK
 from tests.support.web import Web
 from treadle.daemon import client, protocol
 from treadle.log.location import Url
@@ -51,6 +52,37 @@ def test_one_ctrl_c_ends_a_run_in_an_outage_and_it_resumes(project, postgres, da
     project.open("busy")
     project.treadle("resume", "mend-it")
     assert project.status()["verified"] and len(project.prompts()) == 1
+
+
+@pytest.mark.parametrize(
+    "command", [("ci", TASK, "--out=../out"), ("agent", "run", "--task", TASK, "--no-plan")]
+)
+def test_one_signal_ends_a_job_in_an_outage(project, postgres, database, command):
+    project.environment["TREADLE_LOG"] = database
+    project.agent("gate busy")
+    job = project.start(*command, "--agent-command", "agent", "--check", "true")
+    project.reached("busy")
+    with postgres.away():
+        job.signal(signal.SIGTERM)
+        job.wait(None)
+    assert job.code and "the log postgresql://" in job.err
+
+
+def test_one_signal_ends_a_daemon_whose_commit_waits(project, postgres, database):
+    project.environment["TREADLE_LOG"] = database
+    daemon = project.start("daemon", "run")
+    project.wait_for_daemon()
+    project.agent("claim COMPLETE")
+    project.detach("--check", "gate checking")
+    project.reached("checking")
+    with postgres.away():
+        project.open("checking")
+        project.wait_until(lambda: "waiting for the log" in daemon.err)
+        daemon.signal(signal.SIGTERM)
+        daemon.wait(None)
+    project.start_daemon()
+    project.wait_until(lambda: project.status()["verified"])
+    assert len(project.prompts()) == 1
 
 
 def test_the_page_reuses_its_connections_even_after_a_restart(project, postgres, database):

@@ -27,6 +27,7 @@ from treadle.service.fleets.hosted import HostedFleets
 from treadle.service.hosting.detached import DetachedTracks
 from treadle.service.hosting.host import listen, open_hosting
 from treadle.service.hosting.scheduler import Scheduler
+from treadle.service.hosting.signals import receiving
 from treadle.service.hosting.slots import Slots
 from treadle.service.tracks import Tracks
 from treadle.service.watches.hosted import HostedWatches
@@ -51,7 +52,7 @@ class Envelope(msgspec.Struct):
 async def serve(tracks: Tracks, max_running: int) -> None:
     """Run until told to stop. Stopping is no more than a tidy crash: agents work on."""
     with (
-        trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals,
+        receiving(tracks, signal.SIGTERM, signal.SIGINT) as signals,
         listening(socket_path(tracks.home)) as socket,
     ):
         async with trio.open_nursery() as life:

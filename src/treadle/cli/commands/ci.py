@@ -56,9 +56,9 @@ class Cutoff:
         self._seconds, self._at = seconds, time.time() + seconds
         self.signals = Signals()
 
-    async def wait(self) -> Conclusion:
+    async def wait(self, tracks: Tracks) -> Conclusion:
         with trio.move_on_after(max(0, self._at - time.time())):
-            received = await self.signals.wait()
+            received = await self.signals.wait(tracks)
             return Conclusion(Outcome.STOPPED, f"its job got {received.name}")
         deadline = format_duration(self._seconds)
         return Conclusion(Outcome.MAX_TIME, f"reached its job's deadline of {deadline}")
@@ -137,8 +137,8 @@ async def attend(tracks: Tracks, name: str, position: int, cutoff: Cutoff) -> No
         return idle(track) and not track.outbox.pressing
 
     async def stop_in_time(hosting: Hosting) -> None:
-        await hosting.command(name, RequestHalt(Halt.STOP_NOW, await cutoff.wait()))
-        await cutoff.signals.wait()
+        await hosting.command(name, RequestHalt(Halt.STOP_NOW, await cutoff.wait(tracks)))
+        await cutoff.signals.wait(tracks)
         await hosting.host.when(TRACK.stream(name), idle)
         await trio.sleep(NOTIFY_SECONDS)
 

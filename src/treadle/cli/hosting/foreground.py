@@ -3,7 +3,6 @@
 import signal
 import sys
 from functools import partial
-from types import FrameType
 
 import trio
 
@@ -18,6 +17,7 @@ from treadle.log.store import LogError
 from treadle.service.containment.authority import person
 from treadle.service.hosting.host import Hosting
 from treadle.service.hosting.lone import host_track
+from treadle.service.hosting.signals import receiving
 from treadle.service.tracks import Tracks
 from treadle.views.narration import Line
 from treadle.views.ownership import Owner
@@ -64,15 +64,7 @@ def unattended(track: Track) -> bool:
 
 async def interact(display: Display, name: str, hosting: Hosting) -> None:
     """The first Ctrl-C stops, and the second stops now. Other signals kill, which is safe."""
-
-    def hurry(number: int, frame: FrameType | None) -> None:
-        """Runs even while the event loop stands still, waiting for a database."""
-        hosting.hurry()
-        assert callable(receive)
-        receive(number, frame)
-
-    with trio.open_signal_receiver(signal.SIGINT) as signals:
-        receive = signal.signal(signal.SIGINT, hurry)
+    with receiving(hosting.tracks, signal.SIGINT) as signals:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(display.follow, hosting)
             async for _ in signals:

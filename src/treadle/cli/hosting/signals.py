@@ -2,7 +2,8 @@
 
 import signal
 
-import trio
+from treadle.service.hosting.signals import receiving
+from treadle.service.tracks import Tracks
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -18,8 +19,8 @@ class Signals:
     def _note(self, number: int, _: object) -> None:
         self._received = number
 
-    async def wait(self) -> signal.Signals:
+    async def wait(self, tracks: Tracks) -> signal.Signals:
         """For one task at a time. Once a signal has come, it never waits again."""
-        with trio.open_signal_receiver(*SIGNALS) as signals:
+        with receiving(tracks, *SIGNALS) as signals:
             self._received = self._received or await anext(signals)
         return signal.Signals(self._received)

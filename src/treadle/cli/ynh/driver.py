@@ -129,7 +129,7 @@ class Driver:
     # In
 
     async def _heed(self, signals: Signals) -> None:
-        await signals.wait()
+        await signals.wait(self._tracks)
         self._interrupt()
 
     async def _listen(self) -> None:

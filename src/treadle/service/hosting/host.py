@@ -112,10 +112,6 @@ class Hosting:
         tracks = (state for state in self.owned.values() if isinstance(state, Track))
         return any(not track.needs_person and pending(track) for track in tracks)
 
-    def hurry(self) -> None:
-        """Until a command is recorded, do not wait for a database that is away."""
-        wait_for_log(self.tracks, 0)
-
     async def command(self, name: str, command: Command) -> None:
         authorise(self.tracks.home, command)
         await self.host.tell(TRACK.stream(name), command, command_id())
