@@ -21,7 +21,7 @@ from treadle.text.redaction import Redactor
 from treadle.workspace import checkpoints
 from treadle.workspace.fixes import Fixing
 from treadle.workspace.git import MAX_COMPLAINT, TIMEOUT_SECONDS, GitError
-from treadle.workspace.remotes import Remote
+from treadle.workspace.remotes import Remote, fetched_ref
 from treadle.workspace.repository import BRANCHES, Repository
 
 RETRY_SECONDS = (1, 5, 15, 60, 120)  # Through passing trouble, before a person is told.
@@ -91,7 +91,7 @@ class Courier:
 
     def _take_in(self, litter: Sequence[str]) -> None:
         name, branch = self.assignment.name, self.tree.branch
-        self.remote.fetch(branch, fetched := f"refs/treadle/{name}/fetched")
+        self.remote.fetch(branch, fetched := fetched_ref(name))
         theirs = self.clone.commit(fetched)
         assert theirs
         if not self.clone.is_ancestor(theirs, self._tip()):

@@ -1,6 +1,5 @@
 """Tracks that any daemon may claim: claiming one, and keeping its lease."""
 
-import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
@@ -29,7 +28,7 @@ from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
 from treadle.service.home import Home
 from treadle.service.hosting.roster import daemons_on
-from treadle.service.starting import agent_choice
+from treadle.service.starting import agent_choice, naming
 from treadle.service.tracks import Tracks
 from treadle.workspace.repository import Repository
 
@@ -46,7 +45,7 @@ def claim(home: Home, track: Track) -> Move:
     old = track.assignment
     assert old.anywhere
     assert old.worktree
-    unique = f"{old.name}-{os.urandom(4).hex()}"  # A spool knows only one workspace.
+    unique = naming.new_id(old.name)
     here = replace(
         old,
         id=unique,
