@@ -42,15 +42,29 @@ def session_phase(session):
     return "Closed" if not session.jobs else "Listening" if turn.listening else "Open"
 
 
+def fleet_phase(fleet):
+    """Nor does a fleet. Each is named after the step that is pending."""
+    names = {"StartRival": "Starting", "AwaitWinner": "Racing", "StopRivals": "Stopping"}
+    steps = ACTORS["fleet"].pending(fleet)
+    return names[type(steps[0]).__name__] if steps else "Done"
+
+
 PHASES = {
     "track": lambda one: {"": type(one.phase).__name__} if one.name else {},
     "session": lambda one: {"": session_phase(one)} if one.turn else {},
     "repair": lambda one: {"": named(one.stage)} if one else {},
+    "fleet": lambda one: {"": fleet_phase(one)} if one.name else {},
     "watch": lambda one: {number: named(issue.stage) for number, issue in one.issues.items()},
 }
 """For each kind of actor, the phase of each thing that its state holds."""
 
-TITLES = {"track": "A track", "session": "A session", "repair": "A repair", "watch": "An issue"}
+TITLES = {
+    "track": "A track",
+    "session": "A session",
+    "repair": "A repair",
+    "fleet": "A fleet",
+    "watch": "An issue",
+}
 DECLARED = {
     "track": {phase.__name__ for phase in get_args(track.Phase)},
     "repair": set(map(named, repair.Stage)),
