@@ -53,10 +53,10 @@ class Remote:
 
     def fetch_ref(self, theirs: str, ours: str) -> None:
         """Into a private ref alone. A person's `--force-with-lease` relies on their own."""
-        self._git.run(
-            *("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"),
-            *("--no-prune", "--refmap=", "--", self.name, f"+{theirs}:{ours}"),
-        )
+        options = "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune"
+        refspec = f"+{theirs}:{ours}"
+        with self._git.exclusively():  # A fetch reads every worktree's HEAD.
+            self._git.run("fetch", "--quiet", *options, "--refmap=", "--", self.name, refspec)
 
     def push(self, commit: str, branch: str) -> None:
         self._git.run(*self._pushing(commit, BRANCHES + branch), settings=self._no_mirror)

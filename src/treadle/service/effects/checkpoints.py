@@ -81,9 +81,8 @@ class Courier:
     def _fetch(self, kept: Checkpoint | None) -> None:
         source, base = self.source, self.assignment.first_commit
         checkpoints.open_clone(self.clone.folder, source.remote, source.url, self.site.environment)
-        with self.clone.exclusively():  # Tracks that arrive together fetch the history once.
-            if not self.clone.commit(base):
-                self.remote.fetch_branches(f"refs/treadle/remotes/{source.remote}/")
+        if not self.clone.commit(base):
+            self.remote.fetch_branches(f"refs/treadle/remotes/{source.remote}/")
         if not self.clone.commit(base):
             raise GitError(f"{source.url} no longer has the commit {base[:8]}. Push it again.")
         if kept and not self.clone.commit(kept.ref):
