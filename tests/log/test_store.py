@@ -113,6 +113,12 @@ def test_a_writer_that_knows_its_stream_is_held_to_the_same_rules(log):
     assert second.hash == link(first.hash, "a", 2, second.time, "new", second.data)
 
 
+def test_a_writer_that_remembers_another_history_cannot_break_the_chain(log):
+    [[first]] = log.append([noted("a")])
+    [[second]] = log.append([noted("a", 1)._replace(previous="from before a restore")])
+    assert second.hash == link(first.hash, "a", 2, second.time, second.cause, second.data)
+
+
 def test_an_append_without_events_leaves_no_trace(log):
     assert log.append([noted("a", count=0)]) == [[]]
     assert log.streams("") == []

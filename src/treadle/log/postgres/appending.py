@@ -22,15 +22,21 @@ _LOOK_UP = """
         SELECT version, hash FROM treadle.events WHERE stream = asked.stream
         ORDER BY version DESC LIMIT 1) tip"""
 
-# The causes need no lock: whoever answers one from now on also moves its stream's tip.
+# Hashes and causes need no lock: whoever changes either from now on also moves a stream's tip.
 _COMMIT = """
     SELECT treadle.append(%(format)s, %(id)s, %(tips)s::json, %(records)s::json)
     WHERE NOT EXISTS (
-        SELECT FROM json_to_recordset(%(new)s::json) new (stream text, cause text) WHERE (
+        SELECT FROM json_to_recordset(%(told)s::json)
+            told (stream text, version bigint, hash text, cause text)
+        WHERE told.hash <> (
+            SELECT hash FROM treadle.events WHERE stream = told.stream AND version = told.version
+        ) OR (
             SELECT commit_id IS DISTINCT FROM %(id)s FROM treadle.events
-            WHERE stream = new.stream AND cause = new.cause LIMIT 1))"""
+            WHERE stream = told.stream AND cause = told.cause LIMIT 1))"""
 
-_Row = msgspec.defstruct("_Row", Record._fields)  # Encodes as an object, where a tuple would not.
+# These encode as objects, where tuples would not.
+_Row = msgspec.defstruct("_Row", Record._fields)
+_Told = msgspec.defstruct("_Told", ["stream", "version", "hash", "cause"])
 
 
 class Supposed(NamedTuple):
@@ -72,17 +78,17 @@ def _commit(
     results = settle(appends, 0, tips.__getitem__, lambda *cause: cause in answered)
     if not (records := taken(results)):
         return results if seen else None
-    new = [
-        {"stream": one.stream, "cause": one.cause}
+    told = [
+        _Told(one.stream, *tips[one.stream], one.cause if one.once else None)
         for one, result in zip(appends, results, strict=True)
-        if one.once and isinstance(result, list)
+        if isinstance(result, list)
     ]
     values = {
         "format": len(STEPS),
         "id": uuid4(),
         "tips": _json({stream: version for stream, (version, _) in tips.items()}),
         "records": _json([_Row(*one[:6], one.data.decode(), one.hash) for one in records]),
-        "new": _json(new),
+        "told": _json(told),
     }
     match writer.rows(_COMMIT, values):
         case [(int(head),)]:  # The records' positions count from the start of the group.
