@@ -111,7 +111,7 @@ def whole_bundle(path):
 
 def loop(path):
     file = LoopFile(path)
-    return storable((file.alive_until(), file.hand_over(whole_bundle(path)[0])))
+    return storable((file.alive_until(), file.hand_over(whole_bundle(path))))
 
 
 def settings(path):
