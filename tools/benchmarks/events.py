@@ -70,18 +70,23 @@ async def append(scratch: Path, events: list[Tagged]) -> float:
 
 
 async def append_to(log: Log, events: list[Tagged]) -> float:
+    """As on the other side, connecting and making the actors are not timed."""
+
     async def act(stream: str) -> None:
-        held = host._cell(stream)  # As while a host drives it, so that it is not folded afresh.
         for number, event in enumerate(events):
             await host.tell(stream, event, f"message-{number}")
-        assert held.replica.version == len(events)
 
     host = Host(HostId("benchmark", 0), log, [ECHO])
+    await host.tell(ECHO.stream("first"), events[0], "connect")
+    streams = [ECHO.stream(str(number)) for number in range(ACTORS)]
+    held = list(map(host._cell, streams))  # As while a host drives them.
     began = time.perf_counter()
     async with trio.open_nursery() as nursery:
-        for number in range(ACTORS):
-            nursery.start_soon(act, ECHO.stream(str(number)))
-    return time.perf_counter() - began
+        for stream in streams:
+            nursery.start_soon(act, stream)
+    seconds = time.perf_counter() - began
+    assert {cell.replica.version for cell in held} == {len(events)}
+    return seconds
 
 
 def theirs(scratch: Path, what: str, streams: list[list[object]]) -> float:

@@ -19,10 +19,12 @@ from treadle.actors.track.values import Baseline, Purpose
 
 @on(e.RoundStarted)
 def round_started(track: Track, event: e.RoundStarted) -> Track:
-    track = replace(track, phase=Checking(event.purpose, track.settings), serial=event.serial)
+    phase, tries = Checking(event.purpose, track.settings), track.tries
     if event.purpose is Purpose.GUARD:
-        return closing(track)  # What the agent left running could write to a swapped file.
-    return replace(track, tries=replace(track.tries, rounds=track.tries.rounds + 1))
+        track = closing(track)  # What the agent left running could write to a swapped file.
+    else:
+        tries = replace(tries, rounds=tries.rounds + 1)
+    return replace(track, phase=phase, serial=event.serial, tries=tries)
 
 
 @on(e.TreeRecorded)
@@ -133,8 +135,10 @@ def _round(track: Track) -> Checking:
 def _judged(track: Track) -> Track:
     """Note where the work stands, and whether it has stood there before."""
     ticks = track.standing.ticks if track.standing else ""
-    seen = [track.tree, ticks, *(f"{result.passed}{result.fingerprint}" for result in track.latest)]
-    mark = blake2b(" ".join(seen).encode(), digest_size=8).hexdigest()
+    seen = f"{track.tree} {ticks}"
+    for result in track.latest:
+        seen += f" {result.passed}{result.fingerprint}"
+    mark = blake2b(seen.encode(), digest_size=8).hexdigest()
     stalls = track.stalls + 1 if mark in track.marks else 0
     marks = (*track.marks, mark)[-MAX_MARKS:]
     return replace(

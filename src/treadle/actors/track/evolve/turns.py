@@ -18,6 +18,9 @@ from treadle.actors.track.state import (
 from treadle.actors.track.values import Prompt
 from treadle.actors.turns import Delivery, Ending
 
+_ERRORS = (Ending.FAILED, Ending.FATAL, Ending.KILLED)
+_JUDGED = (Claim.NEXT, Claim.COMPLETE)
+
 
 @on(e.IterationStarted)
 def iteration_started(track: Track, event: e.IterationStarted) -> Track:
@@ -44,12 +47,13 @@ def agent_gone(track: Track, event: e.AgentGone) -> Track:
 @on(e.PromptQueued)
 def prompt_queued(track: Track, event: e.PromptQueued) -> Track:
     prompt, tries, stalls = event.prompt, track.tries, track.stalls
-    if prompt.kind == "nudge":
-        tries = replace(tries, nudges=tries.nudges + 1)
-    elif prompt.kind == "person":
+    if prompt.kind == "person":
         tries, stalls = replace(tries, nudges=0, failures=0), 0
-    # Treadle only ever has one thing to say, and its latest stands.
-    queue = _people_first(*(track.queue if prompt.kind == "person" else track.from_people), prompt)
+        queue = _people_first(*track.queue, prompt)
+    else:  # Treadle only ever has one thing to say, and its latest stands.
+        queue = (*track.from_people, prompt) if track.queue else (prompt,)
+        if prompt.kind == "nudge":
+            tries = replace(tries, nudges=tries.nudges + 1)
     return replace(track, queue=queue, prompts=track.prompts + 1, tries=tries, stalls=stalls)
 
 
@@ -70,7 +74,10 @@ def prompt_withdrawn(track: Track, event: e.PromptWithdrawn) -> Track:
 
 @on(e.TurnStarted)
 def turn_started(track: Track, event: e.TurnStarted) -> Track:
-    overtaken = any(prompt.kind == "correction" for prompt in track.queue[1:])
+    rest, overtaken = track.queue[1:], False
+    if rest:  # Treadle's own prompts answer the previous turn, so this one makes them obsolete.
+        overtaken = any(prompt.kind == "correction" for prompt in rest)
+        rest = tuple(prompt for prompt in rest if prompt.kind == "person")
     return replace(
         forgiven(track) if overtaken else track,
         phase=Working(event.prompt, track.settings.chosen_agent, event.since),
@@ -79,8 +86,7 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
         told=(*track.told, event.prompt.text) if event.prompt.kind == "person" else track.told,
         session=replace(track.session, serial=event.serial, running=True, closing=False),
         spent=replace(track.spent, turns=track.spent.turns + 1),
-        # Treadle's own prompts answer the previous turn, so this one makes the rest obsolete.
-        queue=tuple(prompt for prompt in track.queue[1:] if prompt.kind == "person"),
+        queue=rest,
     )
 
 
@@ -96,16 +102,16 @@ def usage_counted(track: Track, event: e.UsageCounted) -> Track:
 def turn_counted(track: Track, event: e.TurnCounted) -> Track:
     spent, delivered = track.spent, event.delivery is Delivery.DELIVERED
     limited = event.ending is Ending.LIMITED
-    failed = event.ending in (Ending.FAILED, Ending.FATAL, Ending.KILLED)
+    failed = event.ending in _ERRORS
     return replace(
         track,
         phase=Ready(),
-        claim=event.claim if event.claim in (Claim.NEXT, Claim.COMPLETE) else None,
+        claim=event.claim if event.claim in _JUDGED else None,
         session=replace(
             track.session, briefed=track.session.briefed or delivered, running=event.running
         ),
         tries=_tries_after(track.tries, event),
-        denied=tuple(dict.fromkeys(track.denied + event.denied)),
+        denied=tuple(dict.fromkeys(track.denied + event.denied)) if event.denied else track.denied,
         spent=Spent(
             spent.turns - limited,
             spent.tokens + event.tokens,
@@ -119,14 +125,14 @@ def turn_counted(track: Track, event: e.TurnCounted) -> Track:
 
 def _tries_after(tries: Tries, turn: e.TurnCounted) -> Tries:
     match turn.ending:
-        case Ending.INTERRUPTED:
-            return tries
-        case Ending.LIMITED:
-            return replace(tries, usage_waits=tries.usage_waits + 1)
         case Ending.REPLIED if turn.claim is Claim.WAIT:
             return replace(tries, nudges=0, failures=0, usage_waits=0, waits=tries.waits + 1)
         case Ending.REPLIED:
             return replace(tries, rounds=0, failures=0, usage_waits=0)
+        case Ending.INTERRUPTED:
+            return tries
+        case Ending.LIMITED:
+            return replace(tries, usage_waits=tries.usage_waits + 1)
     return replace(tries, nudges=0, failures=tries.failures + 1)
 
 
