@@ -78,10 +78,9 @@ class Replica(Generic[State]):
             if last is None or not leads_to(self.hash, page, last.hash):
                 return
             try:
-                events = list(map(self.actor.read_event, page))
+                self.state = reduce(self.actor.evolve, map(self.actor.read_event, page), self.state)
             except _UNDECODABLE:
                 return
-            self.state = reduce(self.actor.evolve, events, self.state)
             self.version, self.hash = last.version, last.hash
 
     def save(self, unsaved: int) -> None:

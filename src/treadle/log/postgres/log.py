@@ -57,6 +57,8 @@ class PostgresLog:
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
         while page := self._records(f"{_SELECT} {_NEXT}", stream, after, PAGE):
             yield from page
+            if len(page) < PAGE:
+                return
             after = page[-1].version
 
     def data(self, stream: str, after: int) -> list[bytes]:

@@ -81,11 +81,16 @@ class SqliteLog:
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
         while page := self._records(f"{_SELECT} {_NEXT}", stream, after, PAGE):
             yield from page
+            if len(page) < PAGE:
+                return
             after = page[-1].version
 
     def data(self, stream: str, after: int) -> list[bytes]:
-        query = f"SELECT CAST(data AS BLOB) FROM events {_NEXT}"
-        return [data for (data,) in self._rows(query, stream, after, PAGE)]
+        """As one value, which costs less than a row each. A reader checks what it gets."""
+        page = f"SELECT data FROM events {_NEXT}"
+        query = f"SELECT CAST(group_concat(data, char(10)) AS BLOB) FROM ({page})"
+        [(lines,)] = self._rows(query, stream, after, PAGE)
+        return lines.split(b"\n") if lines else []
 
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
         positions = self._positions(after, prefixes)
