@@ -21,7 +21,7 @@ POINTS: dict[str, Point] = {point: point for point in get_args(Point)} | {
 
 # Comments, such as an installer's marker, may come before the front matter.
 _PARTS = re.compile(
-    r"(?:\s*+<!--.*?-->)*+\s*+---[ \t]*(?P<front>\n.*?)^[ \t]*---[ \t]*$(?P<body>.*)",
+    r"(?>(?:\s*+<!--.*?-->)*)\s*+---[ \t]*(?P<front>\n.*?)^[ \t]*---[ \t]*$(?P<body>.*)",
     re.DOTALL | re.MULTILINE,
 )
 

@@ -17,8 +17,8 @@ _UNITS = {
     ]
     for name in names.split()
 }
-_NUMBER = r"[0-9]++(?:\.[0-9]++)?+|\.[0-9]++"
-_PART = rf"({_NUMBER})\s*+([a-z]++)(?:,?+\s*+(?:and\s++)?+)"
+_NUMBER = r"[0-9]++(?>(?:\.[0-9]++)?)|\.[0-9]++"
+_PART = rf"({_NUMBER})\s*+([a-z]++)(?:,?+\s*+(?>(?:and\s++)?))"
 
 
 def parse_duration(text: str) -> float:
@@ -27,7 +27,7 @@ def parse_duration(text: str) -> float:
     shown = repr(text if len(text) <= 40 else text[:40] + "…")
     if re.fullmatch(_NUMBER, typed):
         typed += "s"
-    parts = re.findall(_PART, typed) if re.fullmatch(f"(?:{_PART})++", typed) else []
+    parts = re.findall(_PART, typed) if re.fullmatch(f"(?>(?:{_PART})+)", typed) else []
     if not parts or any(unit not in _UNITS for _, unit in parts):
         problem = "is negative" if re.match(r"-[0-9.]", typed) else "is not a duration"
         raise ValueError(f"{shown} {problem}. Write one like 90s, 30m or 1h30m.")

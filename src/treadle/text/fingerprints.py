@@ -8,8 +8,8 @@ from treadle.text.redaction import strip_controls
 _NOISE = re.compile(
     r"""  \d{4}[-/]\d\d[-/]\d\d [T_ ] \d\d[:_-]\d\d[:_-]\d\d (?:[.,_]\d++)? Z?   # timestamps
         | \b \d\d?:\d\d:\d\d (?:[.,]\d++)? \b | \b 1[7-9]\d{8} (?:\d{3}|\.\d++)? \b
-        | \b (?: \d++ (?:\.\d++)? [ ]?                                          # durations
-                 (?:[nuµμm]?s|secs?|(?:milli)?seconds?|m|mins?|minutes?|h) (?![a-z]) [ ]? )++
+        | \b (?>(?: \d++ (?:\.\d++)? [ ]?                                       # durations
+                 (?:[nuµμm]?s|secs?|(?:milli)?seconds?|m|mins?|minutes?|h) (?![a-z]) [ ]? )+)
         | \b (?:duration|elapsed|time)(?:_ms)? [ :=]{1,4} [\d.:]++ | \(cached\)
         | \b 0x[0-9a-f]{6,}+ | @[0-9a-f]{6,8}\b                                 # addresses
         | \b [0-9a-f]{8} (?:-[0-9a-f]{4}){3} -[0-9a-f]{12}                      # UUIDs

@@ -65,6 +65,7 @@ _TOKEN = re.compile(
         )""",
     re.VERBOSE | re.ASCII,
 )
+_BREAKS = r"(?>(?:\s|\\[nr])*)"
 _BASE64 = "[A-Za-z0-9+/=]"
 _KEY_LABEL = "[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_END = re.compile(
@@ -76,7 +77,7 @@ _KEY_LINE = re.compile(rf"(?<!\S)[+-]?{_BASE64}{{64}}(?:{_BASE64}{{6}})?$", re.M
 _LABELLED = [
     re.compile(pattern)
     for pattern in [
-        rf"(-----BEGIN {_KEY_LABEL}(?:\s|\\[nr])*+)(?:(?:\s|\\[nr])*+{_BASE64}{{16,}}+)++",
+        rf"(-----BEGIN {_KEY_LABEL}{_BREAKS})(?>(?:{_BREAKS}{_BASE64}{{16,}}+)+)",
         r"(://[^\s/:@]{0,256}+:)[^\s/]{1,256}(?=@)",
         r"(://)[\w-]{20,256}+(?=@)",
         r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]++",

@@ -9,7 +9,7 @@ from typing import Any
 
 MAX_KEY_PARTS = 32  # In a dotted TOML key. tomllib slows with the square of their number.
 
-_KEY_PART = r"""(?:[\w-]++|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")"""
+_KEY_PART = r"""(?:[\w-]++|'[^'\n]*+'|"(?>(?:[^"\\\n]|\\.)*)")"""
 _LONG_KEY = rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{MAX_KEY_PARTS}}}"
 
 

@@ -36,7 +36,7 @@ _CARGO_KEYS = (
 )
 _IN_PLUGIN = r"(?:(?!</?plugin>).)"
 _POM = re.compile(
-    rf"(<plugin>(?={_IN_PLUGIN}*?(?:surefire|failsafe|jacoco)){_IN_PLUGIN}*+</plugin>"
+    rf"(<plugin>(?={_IN_PLUGIN}*?(?:surefire|failsafe|jacoco))(?>{_IN_PLUGIN}*)</plugin>"
     r"|<(?:skip\w*|test\w*Directory|test|groups|excludedGroups|(?:maven\.test|surefire)\.[\w.]+)>"
     r"[^<]*</[^<>]*>)",
     re.DOTALL,
@@ -48,7 +48,7 @@ _GRADLE_TEST = re.compile(r"\s*(test\b|tasks\b[^{]*[Tt]est|jacoco|check\b|gradle
 # The search for an end stops at the next opening, or each unclosed one would read all the rest.
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*(?:(?!/\*[^/]).)*?\*/|\br(\#{0,9})"(?:(?!\br\#).)*?"\1"""
-    r"""|(?<!\\)"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])'|[][(){};\n]""",
+    r"""|(?<!\\)"(?>(?:\\.|[^"\\])*)"|'(?:\\.|[^'\\])'|[][(){};\n]""",
     re.DOTALL,
 )
 

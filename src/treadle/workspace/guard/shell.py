@@ -11,16 +11,17 @@ MAX_EXPANDED = 100_000
 """Characters that variables may add to one text. Each use of one can multiply them."""
 
 _SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|`([^`]*)`")
-_VARIABLE = re.compile(r"\$\{(\w+)(?::?-((?:[^}$]|\$(?!\{))*+))?\}|\$(\w+)")
+_VARIABLE = re.compile(r"\$\{(\w+)(?::?-((?>(?:[^}$]|\$(?!\{))*)))?\}|\$(\w+)")
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)")
 # A `#` with a quote after it may be inside a string, so that much is matched only to be kept.
 _COMMENT = re.compile(r"^[ \t]*#.*|([ \t]#[^'\"\n]*+['\"])|[ \t]#.*", re.MULTILINE)
 _KEYWORDS = frozenset(["if", "then", "elif", "else", "while", "until", "do", "!", "{", "export"])
 _OPERATORS = "();<>|&\n"
 # shlex would do, but takes time that grows with the square of a word's length.
-_QUOTED = re.compile(r"""\\(.)|'([^']*+)'|"((?:[^"\\]|\\.)*+)\"""", re.DOTALL)
+_QUOTED = re.compile(r"""\\(.)|'([^']*+)'|"((?>(?:[^"\\]|\\.)*))\"""", re.DOTALL)
 _TOKEN = re.compile(
-    rf"""[()]|[;<>|&\n]++|(?:[^ \t{_OPERATORS}'"\\]++|{_QUOTED.pattern})++|(?P<stray>['"\\])""",
+    rf"""[()]|[;<>|&\n]++|(?>(?:[^ \t{_OPERATORS}'"\\]++|{_QUOTED.pattern})+)"""
+    r"""|(?P<stray>['"\\])""",
     re.DOTALL,
 )
 
