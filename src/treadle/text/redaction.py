@@ -28,7 +28,7 @@ _TAGS = re.compile(
 )
 # Emoji, Persian and Indic scripts need joiners and selectors. ASCII needs one only in a keycap.
 _JOINER = r"[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]"
-_IDLE_JOINERS = re.compile(rf"{_JOINER}(?<![^\x00-\x7f].){_JOINER}*+(?!\u20e3)")
+_IDLE_JOINERS = re.compile(rf"{_JOINER}(?<![^\x00-\x7f].)(?>{_JOINER}*)(?!\u20e3)")
 
 
 def reveal(text: str) -> str:
