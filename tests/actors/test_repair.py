@@ -194,6 +194,16 @@ def test_the_long_output_of_failing_checks_does_not_take_a_prompt_past_its_bound
     assert all(f"    error: from {name}" in story.prompt for name in ("CI", "unit", "lint"))
 
 
+def test_a_persons_words_are_not_cut_for_looking_like_a_checks_output():
+    story = Repairing(checks=["unit"], agent_command="agent")
+    story.evidence = "\n".join(f"error: {number} from CI" for number in range(800))
+    story.see(RED)
+    words = "## My patch (apply it)\n\n" + "\n".join(f"    line {n}" for n in range(1_000))
+    story.when(m.Say(words, "someone"))
+    story.claim("NEXT")
+    assert words in story.prompt and len(story.prompt) < 20_000
+
+
 def test_lost_access_is_one_item_that_clears_itself():
     story = Repairing()
     story.see(Sighting(trouble="GitHub answered 401."))

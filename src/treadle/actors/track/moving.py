@@ -48,7 +48,7 @@ def abandon(track: Track) -> list[e.Event]:
     """Between iterations, there is nothing to tell the agent."""
     events: list[e.Event] = [e.IterationAbandoned(track.iteration if track.iteration_open else 0)]
     if track.iteration_open:
-        events.append(queue(track, "task", prompts.after_move(track)))
+        events.append(queue(track, "task", *prompts.after_move(track)))
     return events
 
 

@@ -3,8 +3,7 @@
 No prompt ends with a tag, so an agent that echoes its prompt makes no claim.
 """
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -19,7 +18,7 @@ from treadle.actors.track.bounds import (
 from treadle.actors.track.contract import next_item, open_items
 from treadle.actors.track.settings import Point
 from treadle.actors.track.state import Checking, Track
-from treadle.actors.track.values import Breach, Prompt
+from treadle.actors.track.values import Breach, Paragraph, Prompt
 from treadle.actors.turns import Reminder
 from treadle.text.excerpts import excerpt, listed
 
@@ -121,10 +120,7 @@ TASK = """\
 
 {task}"""
 
-ALREADY_FAILING = """\
-These checks fail as this iteration begins.
-
-{failures}"""
+ALREADY_FAILING = "These checks fail as this iteration begins."
 
 GO_ON = """\
 Your last turn ended before you had finished. Look at the state of the files, and go on from
@@ -141,10 +137,7 @@ Your reply did not end with a tag (reminder {count}/{limit}). Go on if there is 
 unit. Then put <promise>NEXT</promise>, <promise>COMPLETE</promise> or <promise>WAIT</promise>
 alone on the last line."""
 
-CORRECTION = """\
-Treadle did not accept the work{count}: {reason}.
-
-{evidence}{remedy}"""
+CORRECTION = "Treadle did not accept the work{count}: {reason}."
 
 REMEDIES = {
     "checks": "Mend the cause.",
@@ -157,15 +150,10 @@ Undo the changes to those files that the task does not require, and mend the cod
 task does require them, say why and claim again: a person will then decide.""",
 }
 
-GUARD = """\
-Those files judge the work. With them as they were at the start, this is what happens:
-
-{failures}"""
+GUARD = "Those files judge the work. With them as they were at the start, this is what happens:"
 
 RECOVERY = """\
-You seem to be stuck. These diagnostics were run to help you. Read them, and try another way.
-
-{results}"""
+You seem to be stuck. These diagnostics were run to help you. Read them, and try another way."""
 
 JUDGE = """\
 You are a judge in a loop run by Treadle. Another session was given the task quoted below. Do not
@@ -213,29 +201,23 @@ CLOSING = {
 }
 
 
-# What `failures` has quoted, in a prompt that is now only text.
-_OUTPUT = re.compile(r"^(## .*\)\n\n)(    .*(?:\n    .*)*)", re.MULTILINE)
-
-
 def compose(track: Track, prompt: Prompt) -> str:
     """The whole text to send. In a repair, CI's evidence and the checks' output give way to fit."""
     text, room = assemble(track, prompt), MAX_REPAIR_PROMPT
     while track.errand and len(text) >= MAX_REPAIR_PROMPT and room > LEAST_EVIDENCE:
         room = max(room * 9 // 10, LEAST_EVIDENCE)
-        shorter = replace(prompt, text=with_less_output(prompt.text, room // 2))
+        shorter = replace(prompt, text=render(with_less_output(prompt.paragraphs, room // 2)))
         text = assemble(replace(track, errand=quotable(track.errand, room)), shorter)
     return text
 
 
-def with_less_output(text: str, room: int) -> str:
-    """The failed checks share the room equally."""
-
-    def shorten(found: re.Match[str]) -> str:
-        output = "\n".join(line[4:] for line in found[2].split("\n"))
-        return found[1] + fenced(quotable(output, share))
-
-    share = room // max(len(_OUTPUT.findall(text)), 1)
-    return _OUTPUT.sub(shorten, text)
+def with_less_output(paragraphs: Sequence[Paragraph], room: int) -> list[Paragraph]:
+    """The checks share the room equally."""
+    checks = sum(isinstance(one, CheckResult) for one in paragraphs)
+    return [
+        one if isinstance(one, str) else replace(one, output=quotable(one.output, room // checks))
+        for one in paragraphs
+    ]
 
 
 def quotable(text: str, room: int) -> str:
@@ -328,47 +310,41 @@ def granted(track: Track) -> str:
     return GRANTED.format(denied=fenced("\n".join(track.denied)))
 
 
-def opening(track: Track) -> str:
+def opening(track: Track) -> list[Paragraph]:
     """What follows the task in a session's first prompt."""
     results = track.baseline.results if track.baseline else ()
     failing = [result for result in results if not result.passed]
-    return ALREADY_FAILING.format(failures=failures(failing)) if failing else ""
+    return [ALREADY_FAILING, *failing] if failing else []
 
 
-def after_move(track: Track) -> str:
+def after_move(track: Track) -> list[Paragraph]:
     told = (TOLD_BEFORE.format(words=words) for words in track.told)
-    return "\n\n".join([MOVED, *told, opening(track)]).strip()
+    return [MOVED, *told, *opening(track)]
 
 
-def go_on_without_memory(unfinished: Prompt) -> str:
+def go_on_without_memory(unfinished: Prompt) -> list[Paragraph]:
     """What the agent was told in a turn that broke off must not be lost with that turn."""
-    return (
-        unfinished.text if unfinished.kind == "go_on" else f"{unfinished.text}\n\n{GO_ON}".strip()
-    )
+    return [*unfinished.paragraphs, *([] if unfinished.kind == "go_on" else [GO_ON])]
 
 
 def nudge(track: Track) -> str:
     return NUDGE.format(count=track.tries.nudges + 1, limit=MAX_NUDGES)
 
 
-def correction(track: Track, breach: Breach, evidence: str) -> str:
+def correction(track: Track, breach: Breach, evidence: Iterable[Paragraph]) -> list[Paragraph]:
     number = track.tries.corrections + 1
     counted = track.counts_corrections(breach) and number <= MAX_CORRECTIONS
-    return CORRECTION.format(
-        count=f" (correction {number}/{MAX_CORRECTIONS})" if counted else "",
-        reason=breach.reason,
-        evidence=evidence and f"{evidence}\n\n",
-        remedy=REMEDIES[breach.rule],
-    )
+    count = f" (correction {number}/{MAX_CORRECTIONS})" if counted else ""
+    return [CORRECTION.format(count=count, reason=breach.reason), *evidence, REMEDIES[breach.rule]]
 
 
-def guard(results: Iterable[CheckResult]) -> str:
-    return GUARD.format(failures=failures(results))
-
-
-def recovery(track: Track, diagnostics: Checking) -> str:
-    unsent = [prompt.text for prompt in track.queue if prompt.kind == "correction"]
-    return "\n\n".join([*unsent, RECOVERY.format(results=failures(diagnostics.results))])
+def recovery(track: Track, diagnostics: Checking) -> list[Paragraph]:
+    unsent = (prompt for prompt in track.queue if prompt.kind == "correction")
+    return [
+        *(one for prompt in unsent for one in prompt.paragraphs),
+        RECOVERY,
+        *diagnostics.results,
+    ]
 
 
 def judge(task: str, prompt: str, origin: str | None, tree: str) -> str:
@@ -384,11 +360,12 @@ def answer(item: Item, text: str) -> str:
     return ANSWER.format(question=fenced(item.evidence), answer=text)
 
 
-def failures(results: Iterable[CheckResult]) -> str:
-    return "\n\n".join(
-        FAILURE.format(name=result.name, summary=result.summary, output=fenced(result.output))
-        for result in results
-    )
+def render(paragraphs: Iterable[Paragraph]) -> str:
+    return "\n\n".join(one if isinstance(one, str) else failure(one) for one in paragraphs if one)
+
+
+def failure(result: CheckResult) -> str:
+    return FAILURE.format(name=result.name, summary=result.summary, output=fenced(result.output))
 
 
 def fenced(text: str) -> str:

@@ -103,7 +103,7 @@ def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
 def carry_over(track: Track, unfinished: Prompt) -> list[e.Event]:
     """The next turn may not remember this one. Only a person has what they said sent again."""
     if not unfinished.said_by:
-        return [queue(track, "go_on", prompts.go_on_without_memory(unfinished))]
+        return [queue(track, "go_on", *prompts.go_on_without_memory(unfinished))]
     summary = f"The turn that carried {unfinished.id} broke off, perhaps before it was acted on."
     return [
         queue(track, "go_on", prompts.GO_ON),

@@ -35,12 +35,12 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
             )
         answer = Settle(item.id, Action.ANSWER, command.by, command.text)
         return [
-            queue(track, "person", event.prompt.text, command.by)
+            queue(track, "person", event.prompt.text, said_by=command.by)
             if isinstance(event, e.PromptQueued)
             else event
             for event in inbox.settle(track, answer, now)
         ]
-    queued = queue(track, "person", command.text, command.by)
+    queued = queue(track, "person", command.text, said_by=command.by)
     if words_wake(track):
         handing_over = change(track, {"detach": True}, command.by) if command.detach else []
         return [queued, *handing_over, e.TrackResumed(command.by)]

@@ -1,16 +1,29 @@
 """Small steps that several of a track's decisions take."""
 
+from msgspec.structs import replace
+
 from treadle.actors.base import Instant
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.track import events as e
+from treadle.actors.track.prompts import render
 from treadle.actors.track.state import Track, Waiting
-from treadle.actors.track.values import Conclusion, Outcome, Prompt, PromptKind, Purpose, WaitReason
+from treadle.actors.track.values import (
+    Conclusion,
+    Outcome,
+    Paragraph,
+    Prompt,
+    PromptKind,
+    Purpose,
+    WaitReason,
+)
 from treadle.text.excerpts import headline, listed
 
 
-def queue(track: Track, kind: PromptKind, text: str, said_by: str = "") -> e.PromptQueued:
-    return e.PromptQueued(Prompt(f"p{track.prompts + 1}", kind, text, said_by=said_by))
+def queue(track: Track, kind: PromptKind, *parts: Paragraph, said_by: str = "") -> e.PromptQueued:
+    may_shrink = track.errand and not all(isinstance(part, str) for part in parts)
+    prompt = Prompt(f"p{track.prompts + 1}", kind, render(parts), said_by=said_by)
+    return e.PromptQueued(replace(prompt, parts=parts) if may_shrink else prompt)
 
 
 def ask(

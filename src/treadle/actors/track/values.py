@@ -41,6 +41,10 @@ PromptKind = Literal[
 ]
 
 
+Paragraph = str | CheckResult
+"""Words, or a check whose output is to be quoted."""
+
+
 class Prompt(Value, frozen=True):
     """One entry of the prompt queue. The task is added when it is sent, if the agent lacks it."""
 
@@ -52,6 +56,12 @@ class Prompt(Value, frozen=True):
     approved: bool = False
     said_by: str = ""
     """Who gave it with `say`. Treadle never repeats such words by itself."""
+    parts: tuple[Paragraph, ...] = ()
+    """What the text was made of, if it quotes checks in a repair, where they may have to shrink."""
+
+    @property
+    def paragraphs(self) -> tuple[Paragraph, ...]:
+        return self.parts or (self.text,)
 
 
 class Purpose(StrEnum):

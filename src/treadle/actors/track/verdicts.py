@@ -9,7 +9,7 @@ from treadle.actors.track import prompts
 from treadle.actors.track.bounds import MAX_CORRECTIONS, MAX_ROUNDS
 from treadle.actors.track.state import Checking, Keeping, Track
 from treadle.actors.track.steps import accept, ask, finish, queue, stuck
-from treadle.actors.track.values import Breach, Outcome, Purpose
+from treadle.actors.track.values import Breach, Outcome, Paragraph, Purpose
 from treadle.text.excerpts import headline, listed
 
 
@@ -34,7 +34,8 @@ def judge(track: Track, done: Checking, now: Instant) -> list[e.Event]:
         case Purpose.GUARD:
             return judge_second_run(track, done)
         case Purpose.RECOVERY:
-            return [e.RecoveryOffered(), queue(track, "correction", prompts.recovery(track, done))]
+            offer = queue(track, "correction", *prompts.recovery(track, done))
+            return [e.RecoveryOffered(), offer]
 
 
 def judge_claim(track: Track, done: Checking) -> list[e.Event]:
@@ -44,9 +45,7 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
         verb = (
             "failed" if claim is Claim.COMPLETE else "passed before this iteration and now failed"
         )
-        return reject(
-            track, Breach("checks", f"{names(failures)} {verb}"), prompts.failures(failures)
-        )
+        return reject(track, Breach("checks", f"{names(failures)} {verb}"), *failures)
     if not done.results:
         return [accept(track, claim, unverified="there were no checks")]
     if claim is Claim.NEXT:
@@ -76,14 +75,14 @@ def judge_second_run(track: Track, done: Checking) -> list[e.Event]:
     paths = listed(done.suspects.paths)
     reason = f"the pass of {names(failures)} depends on changes to {paths}"
     if not track.tries.warned and track.tries.corrections < MAX_CORRECTIONS:
-        return reject(track, Breach("guard", reason), prompts.guard(failures))
+        return reject(track, Breach("guard", reason), prompts.GUARD, *failures)
     summary = f"{reason[0].upper()}{reason[1:]}."
     return [e.ClaimHeld(reason), ask(track, ItemKind.GUARD, summary, done.suspects.diff)]
 
 
-def reject(track: Track, breach: Breach, evidence: str = "") -> list[e.Event]:
+def reject(track: Track, breach: Breach, *evidence: Paragraph) -> list[e.Event]:
     """The correction is queued even when none remain, for a person who resumes the track."""
-    events = correct(track, breach, evidence)
+    events = correct(track, breach, *evidence)
     if track.tries.corrections < MAX_CORRECTIONS or not track.counts_corrections(breach):
         return events
     reason = f"after {MAX_CORRECTIONS} corrections, {breach.reason}"
@@ -91,10 +90,10 @@ def reject(track: Track, breach: Breach, evidence: str = "") -> list[e.Event]:
     return [*events, finish(Outcome.TAMPERED, reason) if tampered else stuck(track, reason)]
 
 
-def correct(track: Track, breach: Breach, evidence: str = "") -> list[e.Event]:
+def correct(track: Track, breach: Breach, *evidence: Paragraph) -> list[e.Event]:
     return [
         e.ClaimRejected(track.claim, track.tree, breach),
-        queue(track, "correction", prompts.correction(track, breach, evidence)),
+        queue(track, "correction", *prompts.correction(track, breach, evidence)),
     ]
 
 

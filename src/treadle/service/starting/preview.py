@@ -4,7 +4,6 @@ from functools import reduce
 from typing import NamedTuple
 
 from treadle.actors.agent import Meter
-from treadle.actors.track import prompts
 from treadle.actors.track.decide import decide
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.pending import take_turn
@@ -33,7 +32,7 @@ def preview(tracks: Tracks, request: Request) -> Preview:
     location = locate(request.folder, request.environment)
     start, warnings = prepare(request, location, tracks.home, taken=tracks)
     track = reduce(evolve, decide(UNSTARTED, start, now=0), UNSTARTED)
-    first = Working(Prompt("p1", "task", prompts.opening(track)), track.settings.chosen_agent)
+    first = Working(Prompt("p1", "task", ""), track.settings.chosen_agent)
     turn = take_turn(track, first).request
     argv = new_dialect(turn, None, Meter(), launching=True).argv()
     warnings += obstacles(tracks, request, start.assignment)
