@@ -47,10 +47,11 @@ def test_the_merge_is_checked_elsewhere_and_lands_once_beside_uncommitted_edits(
 def test_work_that_a_promotion_leaves_out_is_not_called_promoted(project):
     finish(project)
     status = project.status()
-    assert status["next_command"] == f"treadle promote {NAME}"
+    assert status["next_command"] == f"treadle promote {NAME}" and status["promotable"]
     Path(status["workspace"], "draft").touch()
     assert "worktree: draft" in project.treadle("promote", NAME).err
     assert "Promoted" in [event["type"] for event in project.log()]
+    assert project.status()["promotable"] is False
     project.treadle("resume", NAME, "--force")
     assert project.status()["promoted_into"] is None
 

@@ -16,14 +16,16 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
         return resume if isinstance(track.phase, Paused) or not hosted else None
     if track.repairs.active:
         return f"treadle repair status {track.name}" if hosted else "treadle daemon start"
-    if track.repairs.mandate and track.assignment.branch != track.repairs.mandate.branch:
+    if repairs_another_branch(track):
         return f"treadle repair status {track.name}"
     if promoted and not track.spoken_to:
         return "treadle gc"
+    if promotable(track, promoted=promoted):
+        return f"treadle promote {track.name}"
     in_the_way = limit_met(track) if track.spoken_to else None
     match (in_the_way.conclusion if in_the_way else track.conclusion).outcome:
         case Outcome.COMPLETE if not track.spoken_to:
-            return f"treadle {'promote' if mergeable(track) else 'log'} {track.name}"
+            return f"treadle log {track.name}"
         case Outcome.MAX_ITERATIONS:
             return f"{resume} --max-iterations {2 * track.iteration}"
         case Outcome.MAX_TURNS:
@@ -35,6 +37,18 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
         case Outcome.MAX_TIME:
             return f"{resume} --max-time {format_duration(2 * limits.max_time).replace(' ', '')}"
     return resume
+
+
+def promotable(track: Track, *, promoted: bool) -> bool:
+    """Whether all that is left to do is to merge its work."""
+    complete = track.conclusion is not None and track.conclusion.outcome is Outcome.COMPLETE
+    busy = track.needs_person or track.spoken_to or track.repairs.active
+    return complete and mergeable(track) and not (busy or promoted or repairs_another_branch(track))
+
+
+def repairs_another_branch(track: Track) -> bool:
+    mandate = track.repairs.mandate
+    return mandate is not None and mandate.branch != track.assignment.branch
 
 
 def mergeable(track: Track) -> bool:

@@ -25,7 +25,7 @@ from treadle.actors.track.state import (
 )
 from treadle.actors.track.values import Halt, Outcome
 from treadle.text.excerpts import headline
-from treadle.views.advice import next_command
+from treadle.views.advice import next_command, promotable
 from treadle.views.inbox import InboxItem, inbox_of
 from treadle.views.moments import moment
 from treadle.views.repairs import RepairStatus, doing, repair_status
@@ -78,7 +78,7 @@ class Limits(Value, frozen=True):
     seconds: float
 
 
-class Status(Value, frozen=True):
+class Status(Value, frozen=True, omit_defaults=False):
     name: str
     state: State
     phase: str
@@ -121,6 +121,8 @@ class Status(Value, frozen=True):
     elsewhere: bool
     """Whether that is another machine than this."""
     next_command: str | None
+    promotable: bool = False
+    """Whether its work is complete, and waits on this machine for `promote`."""
 
     @property
     def hosted(self) -> bool:
@@ -135,10 +137,6 @@ class Status(Value, frozen=True):
     def waits_for_host(self) -> bool:
         """Whether only another machine can see that it goes on."""
         return self.stranded and self.elsewhere
-
-    @property
-    def promotable(self) -> bool:
-        return self.next_command == f"treadle promote {self.name}" and not self.elsewhere
 
     @property
     def result(self) -> str:
@@ -214,12 +212,15 @@ def status_of(
         next_command=next_command(
             track, hosted=host_pid is not None and not suspended, promoted=bool(promoted)
         ),
+        promotable=promotable(track, promoted=bool(promoted)),
     )
 
 
 def placed(status: Status, machine: Machine, *, here: bool) -> Status:
     """The status of a track in a log that several machines share."""
-    status = replace(status, machine=machine.label, elsewhere=not here)
+    status = replace(
+        status, machine=machine.label, elsewhere=not here, promotable=status.promotable and here
+    )
     if status.waits_for_host:
         return replace(status, phase="waiting for its host", next_command="treadle hosts")
     return status
