@@ -68,6 +68,21 @@ def test_one_signal_ends_a_job_in_an_outage(project, postgres, database, command
     assert job.code and "the log postgresql://" in job.err
 
 
+def test_a_second_signal_ends_a_job_whose_stop_meets_an_outage(project, postgres, database):
+    project.environment["TREADLE_LOG"] = database
+    project.agent("trap '' INT TERM; gate busy")
+    job = project.start("ci", TASK, "--out=../out", "--agent-command", "agent")
+    project.reached("busy")
+    job.signal(signal.SIGTERM)
+    stops = "SELECT 1 FROM treadle.events WHERE cause LIKE 'command/%' AND type LIKE 'Halt%'"
+    project.wait_until(lambda: postgres.sql(database, stops))
+    with postgres.away():
+        project.open("busy")
+        project.wait_until(lambda: "waiting for the log" in job.err)
+        job.signal(signal.SIGTERM)
+        job.wait(1)
+
+
 def test_one_signal_ends_a_daemon_whose_commit_waits(project, postgres, database):
     project.environment["TREADLE_LOG"] = database
     daemon = project.start("daemon", "run")

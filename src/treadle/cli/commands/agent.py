@@ -97,6 +97,7 @@ def run(emit_jsonl: str | None, dry_run: bool, profile: str | None, **flags: obj
     tracks = open_tracks()
     with outlet.opened(emit_jsonl, request.folder) as output:
         signals = Signals()  # Once there is a track, its trajectory must have an end.
+        signals.hurry(tracks)
         name, _, warnings = admission.run(tracks, request)
         for warning in warnings:
             warn(warning)

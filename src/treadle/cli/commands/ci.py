@@ -108,6 +108,7 @@ def run_job(
     for artifacts in filter(None, (out, earlier)):
         artifacts.hide_from(git)
     tracks = open_tracks()
+    cutoff.signals.hurry(tracks)
     position = tracks.log.head()
     if earlier:
         name, position = continuing.go_on(tracks, request, earlier)

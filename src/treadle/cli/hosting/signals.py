@@ -2,7 +2,7 @@
 
 import signal
 
-from treadle.service.hosting.signals import receiving
+from treadle.service.hosting.signals import hurry_on, receiving
 from treadle.service.tracks import Tracks
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -18,6 +18,10 @@ class Signals:
 
     def _note(self, number: int, _: object) -> None:
         self._received = number
+
+    def hurry(self, tracks: Tracks) -> None:
+        """Have a signal end a wait for the database, even when no task is in `wait`."""
+        hurry_on(tracks, *SIGNALS)
 
     async def wait(self, tracks: Tracks) -> signal.Signals:
         """For one task at a time. Once a signal has come, it never waits again."""

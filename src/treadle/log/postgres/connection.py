@@ -1,13 +1,12 @@
 """A connection to PostgreSQL that outlives the server's restarts."""
 
 import logging
-import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, ClassVar
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -31,8 +30,6 @@ DEFAULTS = {
 # The append function must see what was committed while it waited for its lock.
 SESSION = "SET default_transaction_isolation = 'read committed'; SET extra_float_digits = 3"
 
-ENDINGS = (signal.SIGINT, signal.SIGTERM)
-
 MAX_SPARES = 4  # Kept open between requests. A server allows 100 connections unless told otherwise.
 
 Values = Sequence[object] | Mapping[str, object] | None
@@ -45,9 +42,6 @@ _spares: dict[Url, deque[psycopg.Connection[Any]]] = {}
 class Connection:
     """Threads take turns. Each statement is a transaction, so a frozen process holds no lock."""
 
-    _ending: ClassVar[bool] = False
-    """The process was told to end while it waited, so none of its connections waits again."""
-
     def __init__(self, url: Url, patience: float = COMMAND_PATIENCE) -> None:
         self.url, self.patience = url, patience
         self._open: psycopg.Connection[Any] | None = None
@@ -56,21 +50,18 @@ class Connection:
     def rows(self, statement: str, values: Values = None) -> list[Any]:
         """Run a statement, again if need be: it must be safe to repeat after it has committed."""
         began, pause = time.monotonic(), FIRST_PAUSE
-        with ExitStack() as waiting:
-            while True:
-                try:
-                    return self._attempt(statement, values)
-                except (psycopg.Error, UnicodeError) as error:
-                    patience = 0 if self._ending else self.patience
-                    late = pause > FIRST_PAUSE and time.monotonic() + pause > began + patience
-                    if late or not _may_pass(error):
-                        raise self._explained(error) from None  # The cause may quote the password.
-                    if pause == FIRST_PAUSE:
-                        self._give_up_on_signals(waiting)
-                    if pause < LONGEST_PAUSE <= 2 * pause and self.patience > COMMAND_PATIENCE:
-                        logger.warning("waiting for the log %s: %s", self.url, self._said(error))
-                time.sleep(pause)
-                pause = min(2 * pause, LONGEST_PAUSE)
+        while True:
+            try:
+                return self._attempt(statement, values)
+            except (psycopg.Error, UnicodeError) as error:
+                # The patience is read afresh, since a host cuts it short when it gets a signal.
+                late = pause > FIRST_PAUSE and time.monotonic() + pause > began + self.patience
+                if late or not _may_pass(error):
+                    raise self._explained(error) from None  # The cause may quote the password.
+                if pause < LONGEST_PAUSE <= 2 * pause and self.patience > COMMAND_PATIENCE:
+                    logger.warning("waiting for the log %s: %s", self.url, self._said(error))
+            time.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
 
     def offer(self, statement: str, values: Values = None) -> None:
         """Try a statement once, since it is not worth waiting for."""
@@ -86,17 +77,6 @@ class Connection:
             spares.append(used)
         else:
             used.close()
-
-    def _give_up_on_signals(self, waiting: ExitStack) -> None:
-        """A host's event loop stands still meanwhile, and would hear no request to end."""
-
-        def give_up(*_: object) -> None:
-            Connection._ending = True
-            raise LogError(f"stopped waiting for the log {self.url}. Nothing in it was lost.")
-
-        if threading.current_thread() is threading.main_thread():
-            for number in ENDINGS:
-                waiting.callback(signal.signal, number, signal.signal(number, give_up))
 
     def _attempt(self, statement: str, values: Values) -> list[Any]:
         with self._turn:

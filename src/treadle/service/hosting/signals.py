@@ -11,19 +11,26 @@ from treadle.service.hosting.host import wait_for_log
 from treadle.service.tracks import Tracks
 
 
-@contextmanager
-def receiving(tracks: Tracks, *numbers: signal.Signals) -> Iterator[AsyncIterator[int]]:
-    """From a signal until the host next records a command, nothing waits for the database."""
+def hurry_on(tracks: Tracks, *numbers: signal.Signals) -> None:
+    """From a signal until the host next records a command, nothing waits for the database.
+
+    Each signal must have a handler already, which is still called.
+    """
+    handlers = {int(number): signal.getsignal(number) for number in numbers}
 
     def hurry(number: int, frame: FrameType | None) -> None:
         """Runs even while the event loop stands still."""
         wait_for_log(tracks, 0)
-        receive = receivers[number]
-        assert callable(receive)
-        receive(number, frame)
+        handle = handlers[number]
+        assert callable(handle)
+        handle(number, frame)
 
+    for number in numbers:
+        signal.signal(number, hurry)
+
+
+@contextmanager
+def receiving(tracks: Tracks, *numbers: signal.Signals) -> Iterator[AsyncIterator[int]]:
     with trio.open_signal_receiver(*numbers) as signals:
-        receivers = {int(number): signal.getsignal(number) for number in numbers}
-        for number in numbers:
-            signal.signal(number, hurry)
+        hurry_on(tracks, *numbers)
         yield signals
