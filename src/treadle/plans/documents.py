@@ -32,8 +32,9 @@ def conform(document: object, shape: type[Shape]) -> Shape:
 
 def decode_json(text: str) -> object:
     try:
-        document = msgspec.json.decode(text)
+        # Neither parser will do alone. `json` takes NaN and lone surrogates, which no log can hold.
         # msgspec lets the last of two equal keys win, which could drop an item unseen.
+        document = msgspec.json.decode(text)
         json.loads(text, object_pairs_hook=_refuse_repeats, parse_int=str)
         return document
     except RecursionError as error:
