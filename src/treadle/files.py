@@ -1,5 +1,8 @@
-"""Reading the text files that people write."""
+"""Reading the text files that people write, and replacing a file in one step."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from treadle.errors import TreadleError
@@ -20,3 +23,21 @@ def read_text(path: Path) -> str:
     if len(text) > MAX_CHARACTERS:
         raise TreadleError(f"{path} has over {MAX_CHARACTERS:,} characters. Shorten it.")
     return text
+
+
+@contextmanager
+def replacing(path: Path, draft_name: str = "") -> Iterator[Path]:
+    """Give a draft to write, which then takes the path's place. Nobody reads half of a file.
+
+    A kill leaves the draft behind. Name it if it must be found again, and has only one writer.
+    """
+    draft = path.with_name(draft_name or f".{os.urandom(4).hex()}.draft")
+    if draft_name:
+        draft.unlink(missing_ok=True)
+    try:
+        yield draft
+        draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise

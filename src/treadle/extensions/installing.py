@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from treadle.errors import TreadleError
 from treadle.extensions.fragments import read_fragment
-from treadle.files import read_text
+from treadle.files import read_text, replacing
 
 MARKER = "<!-- treadle:auto-installed -->"
 _MARKED = re.compile(r"\s*<!-- \S+:auto-installed -->")
@@ -52,10 +52,9 @@ def compare(target: Path, text: str, marked: str) -> Result:
 
 def write(path: Path, text: str) -> None:
     """A track that starts meanwhile reads the old file or the new one, and never a part."""
-    draft = path.with_name(f".{os.urandom(4).hex()}.draft")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8")
     except OSError as error:
         raise TreadleError(f"cannot write {path}: {error.strerror}. Check its folder.") from error

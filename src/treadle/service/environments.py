@@ -10,6 +10,7 @@ from pathlib import Path
 
 from treadle.actors.track.settings import Assignment
 from treadle.errors import TreadleError
+from treadle.files import replacing
 from treadle.process.spool import MARK
 from treadle.service.home import Home
 
@@ -50,13 +51,12 @@ def write(path: Path, environment: Mapping[str, str]) -> None:
     """Without a job's mark, or the end of that job would end this track's agents too."""
     kept = {name: value for name, value in environment.items() if name != MARK}
     path.parent.mkdir(0o700, exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}")
-    draft.touch(0o600)
-    with draft.open("w") as file:
-        json.dump(kept, file)  # Unlike msgspec, this keeps bytes that are not UTF-8.
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    with replacing(path) as draft:
+        draft.touch(0o600)
+        with draft.open("w") as file:
+            json.dump(kept, file)  # Unlike msgspec, this keeps bytes that are not UTF-8.
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def version(home: Home, assignment: Assignment) -> tuple[int, int] | None:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from treadle.files import replacing
+
 DRAFT = ".treadle-draft"
 """A file is written under this name, then renamed, so that a kill never leaves half of one."""
 
@@ -59,17 +61,15 @@ class Disk:
         self.prune(path)
         target = self.root / path
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(DRAFT)
-        draft.unlink(missing_ok=True)
-        if stat.S_ISLNK(content.mode):
-            draft.symlink_to(os.fsdecode(content.data))
-        else:
-            with draft.open("xb") as file:
-                os.fchmod(file.fileno(), stat.S_IMODE(content.mode))
-                file.write(content.data)
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(target)
+        with replacing(target, DRAFT) as draft:
+            if stat.S_ISLNK(content.mode):
+                draft.symlink_to(os.fsdecode(content.data))
+            else:
+                with draft.open("xb") as file:
+                    os.fchmod(file.fileno(), stat.S_IMODE(content.mode))
+                    file.write(content.data)
+                    file.flush()
+                    os.fsync(file.fileno())
 
     def remove(self, path: str) -> None:
         if self.mode(path) and not self.is_folder(path):

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from treadle.files import replacing
 from treadle.workspace.disk import DRAFT, Disk
 from treadle.workspace.git import GitError
 from treadle.workspace.repository import BRANCHES, Repository
@@ -66,11 +67,9 @@ class LinkedTree:
         disk = Disk(self.root)
         for path in files:
             if not disk.mode(path) and not disk.obstacles(path):
-                draft = (self.root / path).with_name(DRAFT)
-                draft.parent.mkdir(parents=True, exist_ok=True)
-                draft.unlink(missing_ok=True)
-                shutil.copy2(self.repository.folder / path, draft, follow_symlinks=False)
-                draft.rename(self.root / path)
+                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+                with replacing(self.root / path, DRAFT) as draft:
+                    shutil.copy2(self.repository.folder / path, draft, follow_symlinks=False)
 
     def remove(self) -> None:
         """Remove the worktree, whatever it holds. The branch stays."""

@@ -1,15 +1,16 @@
 """The folder in which a job leaves a track's export, page, JUnit file and bundle."""
 
-import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Purpose
 from treadle.errors import TreadleError
+from treadle.files import replacing
 from treadle.pages.report import report_of
 from treadle.replay.export import encode
 from treadle.replay.files import recording_of
@@ -52,8 +53,7 @@ class Artifacts:
         """Fail now, and not after hours of work."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            draft_of(self.export).touch()
-            draft_of(self.export).unlink()
+            TemporaryFile(dir=self.folder).close()
         except OSError as error:
             raise TreadleError(
                 f"cannot write in {self.folder}: {error.strerror}. Give --out another folder."
@@ -98,13 +98,12 @@ def leave(tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, s
     for path, write in writers.items():
         try:
             path.parent.mkdir(parents=True, exist_ok=True)  # The agent may have run `git clean`.
-            write(draft_of(path))
-            draft_of(path).replace(path)
+            with replacing(path) as draft:
+                write(draft)
         except (TreadleError, OSError) as error:
             failures.append(f"could not write {path}: {error}")
-            for stale in (draft_of(path), path):  # An earlier job's would pass for this one's.
-                with suppress(OSError):
-                    stale.unlink()
+            with suppress(OSError):
+                path.unlink()  # An earlier job's would pass for this one's.
     return Left(changed, list(exporting.warnings(tracks, export, environment)), failures)
 
 
@@ -120,7 +119,3 @@ def work_of(track: Track, environment: Mapping[str, str]) -> bundles.Work:
         raise GitError(f"the branch that is checked out in {git.folder} has no commit.")
     swapped = isinstance(phase, Checking) and phase.purpose is Purpose.GUARD
     return bundles.Work(head, track.tree if swapped else passing_snapshot(git, track.litter))
-
-
-def draft_of(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{os.getpid()}")

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from treadle.errors import TreadleError
+from treadle.files import replacing
 from treadle.service.containment.grounds import Grounds
 from treadle.service.settings import config
 from treadle.workspace.git import Git
@@ -130,6 +131,5 @@ def fill_vacancies(git: Git) -> None:
         defaults["commondir"] = ".\n"
     for name, content in defaults.items():
         if not os.path.lexists(path := git.own_folder / name):
-            draft = path.with_name(f"{name}.{os.urandom(4).hex()}.lock")
-            draft.write_text(content)
-            draft.replace(path)
+            with replacing(path) as draft:
+                draft.write_text(content)
