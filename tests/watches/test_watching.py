@@ -164,6 +164,19 @@ def test_without_push_a_branch_waits_in_the_inbox(project, github, watch):
 
 
 @slow
+def test_gc_keeps_a_replaced_webhook_while_the_watch_has_news_for_it(project, github, watch):
+    hooks = github.environment["GITHUB_API_URL"]
+    github.fail(503, times=20, on="POST /old")
+    github.label(watch.issue(labels=(), by="mallory"), "treadle")
+    watch.start("--notify-webhook", f"{hooks}/old")
+    project.recorded("NotificationFailed")
+    watch.start("--notify-webhook", f"{hooks}/new")
+    project.treadle("gc")
+    kept = {path.read_text() for path in (project.home / "webhooks").iterdir()}
+    assert kept == {f"{hooks}/old", f"{hooks}/new"}
+
+
+@slow
 def test_a_failed_scan_is_reported_and_outlived(project, github, watch):
     project.agent(f"gate busy; {RESOLVE}")
     watch.issue()

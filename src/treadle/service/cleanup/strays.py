@@ -41,7 +41,8 @@ def belongings(tracks: Tracks) -> tuple[set[Path], bool]:
     waiting = [rival for rival in rivals if rival.assignment.id not in ids]
     owners: list[Track | Start] = [*started, *waiting]
     addresses = [owner.settings.notify_webhook for owner in owners]
-    addresses += [one.target.address for track in started for one in track.outbox.unsent]
+    senders: list[Track | Watch] = [*started, *watches]
+    addresses += [one.target.address for sender in senders for one in sender.outbox.unsent]
     addresses += [watch.terms.settings.notify_webhook for watch in watches]
     paths = {webhooks.path_of(home, address) for address in addresses if address}
     paths |= {environments.path_of_watch(home, watch.name) for watch in watches}
