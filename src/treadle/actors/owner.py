@@ -44,12 +44,16 @@ class Heartbeat(Tagged, frozen=True):
     pass
 
 
+class Taken(Refusal):
+    """Another host acquired the actor first."""
+
+
 def decide(owner: HostId | None, message: Acquired | Released, now: Instant) -> list[Tagged]:
     """An acquisition names the owner that it found dead or stale, so only one rival succeeds."""
     if isinstance(message, Released):
         return [message] if owner == message.host else []
     if owner is not None and owner != message.replaced:
-        raise Refusal(f"another host (pid {owner.pid}) has just taken the track.")
+        raise Taken(f"another host (pid {owner.pid}) has just taken the track.")
     return [message]
 
 

@@ -8,8 +8,8 @@ from typing import Any, NoReturn, Protocol
 import trio
 
 from treadle.actors.base import Actor
-from treadle.actors.owner import OWNER, HostId
-from treadle.errors import sole
+from treadle.actors.owner import OWNER, HostId, Taken
+from treadle.errors import TreadleError, sole
 from treadle.log.store import LogError
 from treadle.runtime.host import Perform
 from treadle.runtime.replica import Replica, UnreadableStream
@@ -104,9 +104,11 @@ class Scheduler:
         try:
             await self.hosting.own(stream, perform, replacing=old, until=over)
         except Exception as raised:
-            if isinstance(sole(raised), LogError):
+            if isinstance(error := sole(raised), LogError):
                 raise
-            logger.error("%s: %r", stream, sole(raised))
+            if not isinstance(error, Taken):  # Daemons race for actors, and all but one lose.
+                words = error if isinstance(error, TreadleError) else repr(error)
+                logger.error("%s: %s", stream, words)
             self._deferred[again.pop()] = None
         else:
             self._made_room.set()
