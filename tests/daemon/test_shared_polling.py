@@ -31,7 +31,7 @@ def follow(project, other, github, database, monkeypatch):
     shutil.copytree(project.root, other.root)
     other.environment |= github.environment
 
-    # `repair enable` refuses a branch that another track repairs, unless both come at once.
+    # `repair enable` refuses a branch that another track repairs.
     monkeypatch.setattr(commands, "require_sole", lambda *_: None)
     monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
 

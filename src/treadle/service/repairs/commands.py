@@ -1,6 +1,9 @@
 """Enabling and cancelling repair. These block, and leave it to the caller to start the daemon."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 
 import trio
@@ -16,6 +19,7 @@ from treadle.errors import TreadleError
 from treadle.github.addresses import repository_of, valid_name
 from treadle.github.git import for_transfer
 from treadle.github.repositories import connect
+from treadle.runtime.commons import key_of
 from treadle.runtime.presence import locked
 from treadle.service import environments
 from treadle.service.containment.authority import require_person
@@ -35,6 +39,7 @@ from treadle.workspace.repository import Repository
 TASK = "Keep CI green on {branch}."
 DECIDED = ("plan", "advisory_gates", "focus", "base", "worktree", "detach")
 """The settings that a track made for repair has no choice about."""
+TURN_LOOK_SECONDS = 0.1
 
 
 def enable(tracks: Tracks, request: Request, terms: Terms, key: str | None = None) -> Admitted:
@@ -80,7 +85,7 @@ def extend(
     known = track.repairs.mandate.github if track.repairs.mandate else None
     terms = terms._replace(github=terms.github or known)
     mandate, tip, _ = trio.run(draw_up, repository, branch, terms)
-    with locked(tracks.home.admission):
+    with locked(tracks.home.admission), machines_turn(tracks, mandate):
         require_sole(tracks, track.name, mandate)
         flags = {**request.flags, "detach": True}
         changes = changing.vet_changes(tracks.home, track, flags, environment)
@@ -102,7 +107,7 @@ def begin(tracks: Tracks, request: Request, terms: Terms, branch: str, key: str 
         )
     with locked(tracks.home.admission):
         name = request.name or free_name(f"repair {branch}", tracks)
-        require_sole(tracks, name, mandate)
+        require_sole(tracks, name, mandate)  # Early too, so that a refusal leaves no fetched ref.
         fetched = fetched_ref(name)
         Remote(Repository(request.folder, transfer), mandate.remote).fetch(branch, fetched)
         flags = {**request.flags, "worktree": True, "detach": True, "base": fetched}
@@ -112,8 +117,10 @@ def begin(tracks: Tracks, request: Request, terms: Terms, branch: str, key: str 
         location = admission.apart_from_home(tracks.home, location, request)
         start, warnings = prepare(request, location, tracks.home, taken=tracks)
         require_room(start.settings)
-        admission.admit(tracks.home, start, request)
-        tracks.command(name, replace(start, mandate=mandate), key)
+        with machines_turn(tracks, mandate):
+            require_sole(tracks, name, mandate)
+            admission.admit(tracks.home, start, request)
+            tracks.command(name, replace(start, mandate=mandate), key)
     return Admitted(name, new=True, warnings=warnings)
 
 
@@ -158,6 +165,24 @@ def readable(tracks: Tracks) -> list[Track]:
     """Those with repair in force come first."""
     every = (tracks.get(status.name) for status in tracks.all().statuses)
     return sorted(every, key=lambda track: not track.repairs.active)
+
+
+@contextmanager
+def machines_turn(tracks: Tracks, mandate: Mandate) -> Iterator[None]:
+    """Keep other machines from enabling repair of the branch. Be brief: the claim soon lapses."""
+    if tracks.database is None:
+        yield
+        return
+    from treadle.runtime.shared import SharedCommons  # psycopg is an extra.
+
+    commons = SharedCommons(tracks.database.connection)
+    key = key_of("enabling repair", mandate.github.lower(), mandate.branch)
+    while True:
+        with commons.claim(key, since=inf) as won:
+            if won is not None:
+                yield
+                return
+        time.sleep(TURN_LOOK_SECONDS)
 
 
 def require_sole(tracks: Tracks, name: str, mandate: Mandate) -> None:
