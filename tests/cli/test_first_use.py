@@ -17,7 +17,7 @@ def test_a_dry_run_shows_the_prompt_that_a_real_run_then_sends(project):
     flags = ("--plan", "plan.md", "--check", 'touch "$NOTES/checked"', "--max-turns", "1")
 
     shown = project.run(*flags, "--dry-run").out
-    assert "/bin/sh -c agent" in shown and "--max-turns 1\n" in shown and "--max-time 12h" in shown
+    assert "\n  agent\n" in shown and "--max-turns 1\n" in shown and "--max-time 12h" in shown
     assert not project.home.exists() and not project.prompts()
     assert not (project.notes / "checked").exists() and not project.git(
         "for-each-ref", "refs/treadle"
@@ -32,6 +32,17 @@ def test_a_dry_run_shows_the_command_line_of_the_agents_dialect(project):
     shown = project.treadle("run", TASK, "--model", "big", "--dry-run").out
     assert "\n  claude --print " in shown and "--model=big" in shown
     assert not (project.notes / "ran").exists()
+
+
+def test_a_dry_run_shows_a_shell_only_where_one_is_run(project):
+    write_script(project.root / "own-agent", "true")
+    project.commit({})
+    for command, argv in (
+        ("./own-agent", "./own-agent"),
+        ("agent | cat", "/bin/sh -c 'agent | cat'"),
+    ):
+        flags = "--worktree", "--agent-command", command, "--dry-run"
+        assert f"\n  {argv}\n" in project.treadle("run", TASK, *flags).out
 
 
 def test_a_dry_run_says_when_the_real_one_would_go_on_with_a_track(project):

@@ -10,6 +10,8 @@ from treadle.actors.track.pending import take_turn
 from treadle.actors.track.settings import Assignment
 from treadle.actors.track.state import UNSTARTED, Track, Working
 from treadle.actors.track.values import Prompt
+from treadle.process.launcher import Spec
+from treadle.process.shell import without_idle_shell
 from treadle.service.starting import admission, occupancy
 from treadle.service.starting.naming import check_name
 from treadle.service.starting.preparation import Request, prepare
@@ -35,8 +37,10 @@ def preview(tracks: Tracks, request: Request) -> Preview:
     first = Working(Prompt("p1", "task", ""), track.settings.chosen_agent)
     turn = take_turn(track, first).request
     argv = new_dialect(turn, None, Meter(), launching=True).argv()
+    # A worktree is not made yet, so the folder that it would be made from stands in for it.
+    spec = without_idle_shell(Spec(argv, request.folder, request.environment, 0, None))
     warnings += obstacles(tracks, request, start.assignment)
-    return Preview(track, argv, turn.prompt, warnings)
+    return Preview(track, list(spec.argv), turn.prompt, warnings)
 
 
 def obstacles(tracks: Tracks, request: Request, assignment: Assignment) -> tuple[str, ...]:
