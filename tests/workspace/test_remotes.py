@@ -1,25 +1,69 @@
 import shlex
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from treadle.workspace.git import GitError
 from treadle.workspace.remotes import Remote
 from treadle.workspace.repository import Repository
 
-# As another track's `git worktree add` leaves things for a moment, if it is let in.
+# The first fetch finds things as another track's `git worktree add` leaves them for a moment.
 HALF_MADE = """
-import fcntl, os, pathlib, sys
-fcntl.flock(os.open(sys.argv[1], os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
-(record := pathlib.Path(sys.argv[1], "worktrees/other")).mkdir(parents=True)
-for name, text in ("gitdir", "/other/.git"), ("commondir", "../.."), ("HEAD", "0" * 40):
-    (record / name).write_text(text + "\\n")
+import pathlib, shutil
+if (record := pathlib.Path("worktrees/other")).exists():
+    shutil.rmtree(record)
+else:
+    record.mkdir(parents=True)
+    for name, text in ("gitdir", "/other/.git"), ("commondir", "../.."), ("HEAD", "0" * 40):
+        (record / name).write_text(text + "\\n")
 """
 
 
-def test_a_fetch_never_meets_a_worktree_that_is_being_made(project):
+@pytest.fixture
+def clone(project):
     folder = project.root.with_name("clone.git")
     project.git("init", "--quiet", "--bare", "--template=", str(folder))
     clone = Repository(folder, project.environment)
-    rival = shlex.join([sys.executable, "-c", HALF_MADE, str(folder)])
     clone.run("config", "remote.origin.url", str(project.root))
-    clone.run("config", "remote.origin.uploadpack", f"{rival} 2>/dev/null; git upload-pack")
+    return clone
+
+
+def fetch(clone, meanwhile="true"):
+    clone.run("config", "remote.origin.uploadpack", f"{meanwhile}; git upload-pack")
     Remote(clone, "origin").fetch("main", "refs/fetched")
-    assert clone.commit("refs/fetched") == project.git("rev-parse", "main")
+    return clone.commit("refs/fetched")
+
+
+def test_a_fetch_outlasts_a_worktree_that_is_being_made(project, clone):
+    rival = shlex.join([sys.executable, "-c", HALF_MADE])
+    assert fetch(clone, rival) == project.git("rev-parse", "main")
+
+
+def test_fetches_into_one_ref_at_once_all_succeed(project, clone):
+    with ThreadPoolExecutor(4) as pool:
+        for number in range(5):
+            project.commit({"news": str(number)})
+            list(pool.map(Remote(clone, "origin").fetch_branches, ["refs/seen/"] * 4))
+            assert clone.commit("refs/seen/main") == project.git("rev-parse", "main")
+
+
+def test_a_fetch_that_hangs_does_not_hold_up_other_tracks(project, clone):
+    def lock():
+        with clone.exclusively():
+            pass
+
+    with ThreadPoolExecutor(2) as pool:
+        fetching = pool.submit(fetch, clone, "gate server")
+        try:
+            project.reached("server")
+            project.wait_until(pool.submit(lock).done)
+        finally:
+            project.open("server")
+    assert fetching.result()
+
+
+def test_a_fetch_that_is_refused_is_not_tried_again(project, clone):
+    with pytest.raises(GitError, match="git fetch failed"):
+        fetch(clone, 'echo asked >>"$NOTES/asked"; exit 1')
+    assert (project.notes / "asked").read_text() == "asked\n"

@@ -1,5 +1,6 @@
 """A branch on a remote: fetching it, and moving it forward. Nothing here can force a push."""
 
+import re
 from collections.abc import Mapping
 
 from treadle.text.git_settings import with_git_settings
@@ -7,6 +8,11 @@ from treadle.workspace.git import GitError, text
 from treadle.workspace.repository import BRANCHES, Repository
 
 NOWHERE = "push-disabled-by-treadle://"
+
+MAX_FETCHES = 8  # Another git is in the way for only a moment, so this many means damage.
+
+# A fetch reads every worktree's record, which may be half written, and may meet another's ref lock.
+_COLLISION = re.compile(rb"worktrees/|cannot lock ref")
 
 
 class Remote:
@@ -49,14 +55,24 @@ class Remote:
         self.fetch_ref(BRANCHES + branch, ref)
 
     def fetch_branches(self, prefix: str) -> None:
-        self.fetch("*", f"{prefix}*")
+        """Tracks share these refs, so they take turns, under a lock that nothing else needs."""
+        with self._git.exclusively("objects"):
+            self.fetch("*", f"{prefix}*")
 
     def fetch_ref(self, theirs: str, ours: str) -> None:
         """Into a private ref alone. A person's `--force-with-lease` relies on their own."""
         options = "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune"
         refspec = f"+{theirs}:{ours}"
-        with self._git.exclusively():  # A fetch reads every worktree's HEAD.
-            self._git.run("fetch", "--quiet", *options, "--refmap=", "--", self.name, refspec)
+        command = "fetch", "--quiet", *options, "--refmap=", "--", self.name, refspec
+        for _ in range(MAX_FETCHES):
+            done = self._git.run(*command, allow=(0, 1, 128))
+            if not done.returncode:
+                return
+            if not _COLLISION.search(done.stderr):
+                break
+            with self._git.exclusively():
+                pass  # Only to wait. If a fetch held it, a silent server would stall every track.
+        raise self._git.failure("fetch", done.stderr or b"exit %d" % done.returncode)
 
     def push(self, commit: str, branch: str) -> None:
         self._git.run(*self._pushing(commit, BRANCHES + branch), settings=self._no_mirror)

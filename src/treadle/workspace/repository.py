@@ -93,9 +93,12 @@ class Repository(Git):
         return [os.fsdecode(path) for path in paths.split(listing) if not path.endswith(b"/")]
 
     @contextmanager
-    def exclusively(self) -> Iterator[None]:
-        """Git dies on reading the record of a worktree that another git is still writing."""
-        descriptor = os.open(self.common_folder, os.O_RDONLY)
+    def exclusively(self, folder: str = "") -> Iterator[None]:
+        """Git dies on reading the record of a worktree that another git is still writing.
+
+        Naming one of git's own folders takes another lock than that one.
+        """
+        descriptor = os.open(self.common_folder / folder, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield
