@@ -51,6 +51,13 @@ def test_a_track_outlasts_a_stop_with_the_environment_of_its_own_shell(project):
     assert stat.S_IMODE(holder.stat().st_mode) == 0o600
 
 
+def test_a_daemon_that_crashes_at_its_start_is_reported_by_its_error(project):
+    crash = "raise ExceptionGroup('nursery', [TypeError('the cause')])"
+    project.write({"../user/trio.py": crash})
+    result = project.treadle("daemon", "start", env={"PYTHONPATH": str(project.user)}, code=1)
+    assert "did not start: TypeError: the cause" in result.err
+
+
 def pretend_release(project, release):
     lock = Home(project.home).daemon_lock
     lock.write_text(json.dumps(json.loads(lock.read_text()) | {"release": release}))

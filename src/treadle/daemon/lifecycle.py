@@ -109,13 +109,18 @@ def ensure_running(home: Home, flags: Sequence[str] = ()) -> int:
     child: subprocess.Popen[bytes] | None = None
     while (pid := daemon_pid(home)) is None:
         if (child and child.poll() not in (None, RIVAL_WON)) or time.monotonic() > deadline:
-            said = home.daemon_output.read_text(errors="replace").strip().rpartition("\n")[2]
+            said = last_words(home.daemon_output.read_text(errors="replace"))
             raise TreadleError(f"the daemon did not start: {said} (see {home.daemon_output})")
         if child is None or child.returncode == RIVAL_WON:  # The rival may be on its way out.
             child = spawn(home, flags)
         time.sleep(POLL_SECONDS)
     require_same_log(home)  # A rival may have won.
     return pid
+
+
+def last_words(output: str) -> str:
+    """The last line, without the frame that Python draws around a group of exceptions."""
+    return output.rstrip("+- \n").rpartition("\n")[2].lstrip("| ")
 
 
 def limit_flags(max_running: int | None) -> list[str]:
