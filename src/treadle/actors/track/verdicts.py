@@ -51,9 +51,10 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
     if claim is Claim.NEXT:
         return [accept(track, claim)]
     if done.tree_after != track.tree and track.tries.rounds < MAX_ROUNDS:
-        return [e.RoundVoided("tracked files changed while they ran")]
+        return [e.RoundVoided("files changed while they ran")]
     if done.tree_after != track.tree:
-        return [accept(track, claim, "tracked files changed while the checks ran")]
+        why = "files changed while the checks ran. If a check generates them, have git ignore them"
+        return [accept(track, claim, why)]
     return [e.RoundStarted(track.serial + 1, Purpose.GUARD)]
 
 
