@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from tests.actors.watch.story import Story
 from tests.runtime.toys import LIST, Added, errands, evolve, submit
+from treadle.actors.watch.actor import WATCH
 from treadle.log.memory import MemoryLog
 from treadle.log.saved import Saved, SavedStates
 from treadle.runtime.replica import MOST_UNSAVED, WORTH_SAVING, Replica
@@ -43,6 +45,13 @@ def folds(log, path, code="code"):
     assert replica.state == errands(log, STREAM)
     assert (replica.version, replica.hash, replica.updated) == (last.version, last.hash, last.time)
     return len(folded)
+
+
+def test_a_watch_with_issues_is_saved_and_restored(path):
+    watch, log = Story(2, 1).watch, log_of(WORTH_SAVING)
+    with closing(SavedStates(path, "code")) as saved:
+        Replica(log, replace(LIST, evolve=lambda *_: watch, saved_as=WATCH.saved_as), STREAM, saved)
+        assert Replica(log, WATCH, STREAM, saved).state == watch
 
 
 def test_a_reader_folds_only_what_came_after_the_saved_state(path):

@@ -38,6 +38,9 @@ class AuditedLog(MemoryLog):
 class SavedInMemory(dict):
     load, save = dict.get, dict.__setitem__
 
+    def __bool__(self):
+        return True  # Even when empty, or a replica would take it for no store.
+
 
 class Machine:
     def __init__(self, nursery, chance, clock):

@@ -86,7 +86,8 @@ class Replica(Generic[State]):
     def save(self, unsaved: int) -> None:
         """Save the state, if that spares the next reader this many events."""
         if self._saved and self.version - self._saved_version >= unsaved:
-            self._saved.save(self.stream, Saved(self.version, self.hash, _encode(self.state)))
+            state = msgspec.json.encode(self.state)  # `_encode` refuses numbers as keys.
+            self._saved.save(self.stream, Saved(self.version, self.hash, state))
             self._saved_version = self.version
 
     def catch_up(self) -> bool:
