@@ -201,3 +201,18 @@ def test_a_track_can_be_stopped_after_its_workspace_is_gone(project, host):
     project.root.rename(project.root.with_name("moved"))
     assert "stopped" in project.treadle("stop", NAME, "--now", folder=project.user).out
     assert str(project.root) in project.treadle("resume", NAME, folder=project.user, code=1).err
+
+
+def test_none_takes_a_setting_away_from_a_file_or_a_track(project):
+    project.agent("claim COMPLETE")
+    project.commit({"treadle.toml": "max_cost = 2\nchecks = ['false']"})
+    project.run("--check", "true", "--fallback-agent", "command:agent", "--max-cost", "none")
+    project.treadle("resume", NAME, "--force", "--check", "none", "--fallback-agent", "None")
+    settings = project.events("SettingsChanged")[0]["settings"]
+    assert (settings["checks"], settings["fallback_agent"], settings["max_cost"]) == (
+        [],
+        None,
+        None,
+    )
+    for flag in ("--check", "--max-cost"):  # An unset shell variable must lift no safeguard.
+        project.treadle("resume", NAME, flag, "", code=2)

@@ -12,6 +12,8 @@ from treadle.views.narration import setting
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+CLEARED = object()  # A flag that sets None, which to click is a flag left out.
+
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -32,8 +34,10 @@ changeable_flags = flags_for([option for option in OPTIONS if not option.fixed])
 
 def flag_for(option: Option, *, hidden: bool = False) -> Callable[[Function], Function]:
     def read(_: click.Context, __: click.Parameter, value: object) -> object:
+        if value in (None, ()):
+            return None
         try:
-            return None if value in (None, ()) else option.kind.read(value)
+            return CLEARED if (meant := option.kind.read(value)) is None else meant
         except ValueError as error:
             raise click.BadParameter(str(error)) from error
 
@@ -64,4 +68,4 @@ def default_of(option: Option) -> str:
 
 
 def given(flags: Mapping[str, object]) -> dict[str, object]:
-    return {key: value for key, value in flags.items() if value is not None}
+    return {key: None if one is CLEARED else one for key, one in flags.items() if one is not None}

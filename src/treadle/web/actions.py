@@ -32,8 +32,6 @@ from treadle.web.forms import Form
 # Where to notify, and the exceptions to the sandbox and the guard, are for a terminal.
 SETTINGS = [one for one in OPTIONS if one.trust is not Trust.PERSONAL and one.key != "detach"]
 CHANGEABLE = [one for one in SETTINGS if not one.fixed]
-# What the word "none" stands for. Effort is not here, since some agents have a level of that name.
-UNSET = {"checks": (), "model": None, "max_tokens": None, "max_cost": None, "fallback_agent": None}
 SIZE = Option("size", count(1), "How many rivals.")
 
 
@@ -124,13 +122,12 @@ def change(asked: Asked) -> Done:
 
 def edited(asked: Asked) -> dict[str, object]:
     """A line that is a recorded check's command or name keeps that check, with all it declares."""
-    unset = {key: value for key, value in UNSET.items() if asked.form.says_none(key)}
-    flags = asked.form.flags(one for one in CHANGEABLE if one.key not in unset)
+    flags = asked.form.flags(CHANGEABLE)
     if "checks" in flags:
         recorded = asked.tracks.get(asked.name).settings.checks
         known = {text: check for check in recorded for text in (check.name, check.command)}
         flags["checks"] = tuple(known.get(check.command, check) for check in flags["checks"])
-    return flags | unset
+    return flags
 
 
 def settle(action: Action) -> Callable[[Asked], Done]:

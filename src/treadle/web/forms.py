@@ -29,9 +29,6 @@ class Form:
     def optional(self, field: str) -> str | None:
         return self.text(field) if self.typed.get(field, "").strip() else None
 
-    def says_none(self, field: str) -> bool:
-        return self.typed.get(field, "").strip().lower() == "none"
-
     def lines(self, field: str) -> list[str]:
         return [line.strip() for line in self.typed.get(field, "").split("\n") if line.strip()]
 

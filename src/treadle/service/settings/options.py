@@ -93,13 +93,18 @@ def url(value: object) -> str:
     return text(value)
 
 
-def or_none(kind: Kind) -> Kind:
-    """So that a flag can take back what a file or an earlier command has set."""
+def or_none(kind: Kind, cleared: object = None) -> Kind:
+    """So that a flag can take back what a file or an earlier command has set.
+
+    Empty text does so only where it is the cleared value: an unset variable must lift no limit.
+    """
 
     def read(value: object) -> object:
-        return "" if str(value).strip().lower() in ("", "none") else kind.read(value)
+        typed = value if kind.many and isinstance(value, list | tuple) else [value]
+        words = [str(one).strip().lower() for one in typed]
+        return cleared if words in (["none"], [cleared]) else kind.read(value)
 
-    return Kind(f"{kind.metavar}|none", read)
+    return Kind(f"{kind.metavar}|none", read, kind.many)
 
 
 def patterns(value: object) -> tuple[str, ...]:
@@ -132,7 +137,12 @@ OPTIONS = (
         "By default, the first on PATH.",
     ),
     Option("agent_command", Kind("CMD", text), "A shell command to use as the agent."),
-    Option("model", Kind("M", text), "The model. By default the agent's own, pinned once known."),
+    Option(
+        "model",
+        or_none(Kind("M", text)),
+        "The model. By default the agent's own, pinned once known.",
+    ),
+    # Some agents have a level that is named "none".
     Option("effort", Kind("LEVEL", text), "The reasoning effort, in the agent's own words."),
     Option(
         "loop",
@@ -141,7 +151,7 @@ OPTIONS = (
     ),
     Option(
         "checks",
-        Kind("CMD", read_checks, many=True),
+        or_none(Kind("CMD", read_checks, many=True), ()),
         "A command that must pass. Repeat for more.",
         spelling="--check",
     ),
@@ -149,10 +159,14 @@ OPTIONS = (
     Option("check_timeout", DURATION, "How long one check may run."),
     Option("max_iterations", count(1), "The limit on iterations."),
     Option("max_turns", count(1), "The limit on turns."),
-    Option("max_tokens", count(1), "The limit on input and output tokens, cache reads excepted."),
+    Option(
+        "max_tokens",
+        or_none(count(1)),
+        "The limit on input and output tokens, cache reads excepted.",
+    ),
     Option(
         "max_cost",
-        Kind("USD", dollars),
+        or_none(Kind("USD", dollars)),
         "The limit on cost, for an agent that reports it. It can overshoot by all that is "
         "spent between two reports: one request for pi, a whole turn for the others.",
     ),
@@ -163,7 +177,7 @@ OPTIONS = (
     ),
     Option(
         "fallback_agent",
-        Kind("NAME", text),
+        or_none(Kind("NAME", text)),
         "An agent to go on with at a usage limit. command:CMD is a plain command.",
     ),
     Option(
@@ -218,13 +232,13 @@ OPTIONS = (
     ),
     Option(
         "notify_command",
-        or_none(Kind("CMD", text)),
+        or_none(Kind("CMD", text), ""),
         "Run this for each new inbox item, and when the track ends. It gets JSON on stdin.",
         Trust.PERSONAL,
     ),
     Option(
         "notify_webhook",
-        or_none(Kind("URL", url)),
+        or_none(Kind("URL", url), ""),
         "Post the same news here.",
         Trust.PERSONAL,
     ),
