@@ -7,6 +7,7 @@ import pytest
 from treadle.workspace.git import GitError
 from treadle.workspace.remotes import Remote
 from treadle.workspace.repository import Repository
+from treadle.workspace.worktrees import LinkedTree
 
 # The first fetch finds things as another track's `git worktree add` leaves them for a moment.
 HALF_MADE = """
@@ -67,3 +68,16 @@ def test_a_fetch_that_is_refused_is_not_tried_again(project, clone):
     with pytest.raises(GitError, match="git fetch failed"):
         fetch(clone, 'echo asked >>"$NOTES/asked"; exit 1')
     assert (project.notes / "asked").read_text() == "asked\n"
+
+
+def test_each_tip_that_a_rewritten_branch_leaves_behind_is_kept(project, clone):
+    base, tips = fetch(clone), []
+    tree = LinkedTree(clone.folder, project.root.with_name("tree"), "main", project.environment)
+    tree.make(base)
+    for text in "abc":
+        project.git("reset", "--quiet", "--hard", base)
+        project.commit({"file": text})
+        tree.take_in(Remote(clone, "origin"), "t", (), base)
+        tips.append(tree.tip())
+    assert (tree.root / "file").read_text() == "c"
+    assert set(tips) == set(clone.words("for-each-ref", "--format=%(objectname)", "refs/treadle/t"))

@@ -54,6 +54,12 @@ class Remote:
     def fetch(self, branch: str, ref: str) -> None:
         self.fetch_ref(BRANCHES + branch, ref)
 
+    def fetch_tip(self, branch: str, track: str) -> str:
+        self.fetch(branch, fetched := fetched_ref(track))
+        commit = self._git.commit(fetched)
+        assert commit
+        return commit
+
     def fetch_branches(self, prefix: str) -> None:
         """Tracks share these refs, so they take turns, under a lock that nothing else needs."""
         with self._git.exclusively("objects"):

@@ -11,7 +11,9 @@ from pathlib import Path
 
 from treadle.files import replacing
 from treadle.workspace.disk import DRAFT, Disk
+from treadle.workspace.following import Following
 from treadle.workspace.git import GitError
+from treadle.workspace.remotes import Remote
 from treadle.workspace.repository import BRANCHES, Repository
 
 
@@ -42,6 +44,19 @@ class LinkedTree:
 
     def tip(self) -> str | None:
         return self.repository.commit(self._ref) or self.repository.commit(self._last_tip)
+
+    def require_tip(self) -> str:
+        if (tip := self.tip()) is None:
+            raise GitError(f"the branch {self.branch} is gone from {self.repository.folder}.")
+        return tip
+
+    def take_in(self, remote: Remote, track: str, litter: Sequence[str], base: str) -> None:
+        """Bring the worktree to the remote's tip, unless it has that already."""
+        theirs = remote.fetch_tip(self.branch, track)
+        if not self.repository.is_ancestor(theirs, self.require_tip()):
+            self.make(base)
+            if obstacle := Following(self.git, self.branch, track).go_to(theirs, litter, base):
+                raise GitError(obstacle)
 
     def make(self, base: str) -> None:
         if self.stands:

@@ -19,9 +19,8 @@ from treadle.service.starting.worktrees import linked_tree
 from treadle.text.git_trouble import is_passing
 from treadle.text.redaction import Redactor
 from treadle.workspace import checkpoints
-from treadle.workspace.fixes import Fixing
 from treadle.workspace.git import MAX_COMPLAINT, TIMEOUT_SECONDS, GitError
-from treadle.workspace.remotes import Remote, fetched_ref
+from treadle.workspace.remotes import Remote
 from treadle.workspace.repository import BRANCHES, Repository
 
 RETRY_SECONDS = (1, 5, 15, 60, 120)  # Through passing trouble, before a person is told.
@@ -61,7 +60,7 @@ class Courier:
         """The branch as it stands, for a watch on any machine to publish."""
         if not self.arrived:
             await self.bring(effect.checkpoint, ())
-        tree = await run_sync(lambda: self.clone.tree_of(self._tip()))
+        tree = await run_sync(lambda: self.clone.tree_of(self.tree.require_tip()))
         return await self._checkpoint(effect.key, tree, effect.origin)
 
     async def push_branch(self, kept: Checkpoint) -> None:
@@ -70,13 +69,14 @@ class Courier:
         await self._persist(partial(self._push, kept.head, BRANCHES + self.tree.branch))
 
     def _bring(self, kept: Checkpoint | None, litter: Sequence[str]) -> None:
+        base = self.assignment.first_commit
         if not self.arrived:
             self._fetch(kept)
-            checkpoints.arrive(self.tree, kept.head if kept else self.assignment.first_commit)
+            checkpoints.arrive(self.tree, kept.head if kept else base)
             self._arrival.touch()
-        self.tree.make(self.assignment.first_commit)
+        self.tree.make(base)
         if kept and self.remote.tips(BRANCHES + self.tree.branch):
-            self._take_in(litter)
+            self.tree.take_in(self.remote, self.assignment.name, litter, base)
 
     def _fetch(self, kept: Checkpoint | None) -> None:
         source, base = self.source, self.assignment.first_commit
@@ -88,24 +88,8 @@ class Courier:
         if kept and not self.clone.commit(kept.ref):
             self.remote.fetch_ref(kept.ref, kept.ref)
 
-    def _take_in(self, litter: Sequence[str]) -> None:
-        name, branch = self.assignment.name, self.tree.branch
-        self.remote.fetch(branch, fetched := fetched_ref(name))
-        theirs = self.clone.commit(fetched)
-        assert theirs
-        if not self.clone.is_ancestor(theirs, self._tip()):
-            worktree = Repository(self.tree.root, self.site.environment)
-            fixing = Fixing(worktree, branch, theirs, name, 0)
-            if obstacle := fixing.go_to_red(litter, self.assignment.first_commit):
-                raise GitError(obstacle)
-
-    def _tip(self) -> str:
-        if (tip := self.tree.tip()) is None:
-            raise GitError(f"the branch {self.tree.branch} is gone from {self.clone.folder}.")
-        return tip
-
     async def _checkpoint(self, key: str, tree: str, origin: str | None) -> Checkpoint:
-        head = await run_sync(self._tip)
+        head = await run_sync(self.tree.require_tip)
         commit = await run_sync(checkpoints.make, self.clone, head, tree, origin)
         ref = f"refs/treadle/{self.assignment.id}/{key}-{commit[:8]}"
         await self._persist(partial(self._push, commit, ref))

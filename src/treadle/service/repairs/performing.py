@@ -103,7 +103,7 @@ class Repairer:
         if sighting.tip != fixing.red or not sighting.red:
             return m.Confirmed(effect.key, sighting)
         base = self.assignment.worktree.base if self.assignment.worktree else None
-        obstacle = self.occupied() or await run_sync(fixing.go_to_red, effect.litter, base)
+        obstacle = self.occupied() or await run_sync(fixing.go_to, fixing.red, effect.litter, base)
         return m.Confirmed(effect.key, sighting, obstacle)
 
     def vet(self, effect: Vet, author: Mapping[str, str]) -> m.Vetted:

@@ -9,9 +9,9 @@ from treadle.service.cleanup.ended import retire
 from treadle.service.home import Home
 from treadle.service.starting.worktrees import linked_tree
 from treadle.service.tracks import Tracks
-from treadle.workspace.fixes import Fixing
+from treadle.workspace.following import Following
 from treadle.workspace.git import GitError
-from treadle.workspace.remotes import Remote, fetched_ref
+from treadle.workspace.remotes import Remote
 from treadle.workspace.repository import Repository
 
 
@@ -21,26 +21,18 @@ class Branch:
         self._git, self._base = self._tree.repository, track.assignment.first_commit
 
     def tip(self) -> str:
-        if (tip := self._tree.tip()) is None:
-            raise GitError(f"the branch {self._tree.branch} is gone from {self._git.folder}.")
-        return tip
+        return self._tree.require_tip()
 
     def changes_anything(self) -> bool:
         return bool(self._git.differing(self._base, self.tip()))
 
     def take_in(self, remote: Remote) -> None:
-        """Bring the worktree to the remote's tip, as a repair does, unless it has that already."""
-        theirs = self._fetch(remote)
-        if not self._git.is_ancestor(theirs, self.tip()):
-            self._tree.make(self._base)
-            worktree = Repository(self._tree.root, self._git.environment)
-            if obstacle := self._fixing(worktree, theirs).go_to_red(self._track.litter, self._base):
-                raise GitError(obstacle)
+        self._tree.take_in(remote, self._track.name, self._track.litter, self._base)
 
     def push(self, remote: Remote, *, exists: bool) -> None:
         """Nothing is merged here, since no check would have run on the result."""
         ours, name = self.tip(), self._tree.branch
-        theirs = self._fetch(remote) if exists else None
+        theirs = remote.fetch_tip(name, self._track.name) if exists else None
         if theirs is None or self._git.is_ancestor(theirs, ours):
             remote.push(ours, name)
         elif not self._git.is_ancestor(ours, theirs):
@@ -50,16 +42,7 @@ class Branch:
             )
 
     def mark_published(self, commit: str) -> None:
-        self._fixing(self._git, commit).publish(commit)
-
-    def _fixing(self, git: Repository, commit: str) -> Fixing:
-        return Fixing(git, self._tree.branch, commit, self._track.name, 0)
-
-    def _fetch(self, remote: Remote) -> str:
-        remote.fetch(self._tree.branch, fetched := fetched_ref(self._track.name))
-        commit = self._git.commit(fetched)
-        assert commit
-        return commit
+        Following(self._git, self._tree.branch, self._track.name).publish(commit)
 
 
 class HandedIn(Branch):
