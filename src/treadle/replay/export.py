@@ -143,11 +143,11 @@ def restore(export: Export, log: Log) -> None:
             f'the log has a track named "{export.track}" already. '
             "Set TREADLE_HOME to an empty folder."
         )
-    appends = [
-        Append(one.stream, one.version - 1, one.time, one.cause, [(one.type, one.data)])
-        for one in export.records
-    ]
-    if any(isinstance(result, Rejected) for result in log.append(appends)):
+    if any(isinstance(result, Rejected) for result in log.append(appends_of(export.records))):
         raise TreadleError(
             f'another process is writing "{export.track}". Set TREADLE_HOME to an empty folder.'
         )
+
+
+def appends_of(records: Sequence[Record]) -> list[Append]:
+    return [Append(r.stream, r.version - 1, r.time, r.cause, [(r.type, r.data)]) for r in records]

@@ -12,7 +12,9 @@ from pathlib import Path
 from treadle.actors.owner import HostId
 from treadle.errors import TreadleError
 from treadle.log.location import Location, Url, open_log, postgres_log
-from treadle.log.store import Append, Log, link
+from treadle.log.store import Log
+from treadle.replay.export import appends_of
+from treadle.replay.recording import chained
 from treadle.runtime.presence import Presence
 from treadle.service.home import Home
 
@@ -32,12 +34,7 @@ def migrate(home: Home, target: Location) -> int:
         with receiving(target, source) as copy:
             records = source.scan(copy.head())
             while group := list(islice(records, GROUP)):
-                copy.append(
-                    [
-                        Append(r.stream, r.version - 1, r.time, r.cause, [(r.type, r.data)])
-                        for r in group
-                    ]
-                )
+                copy.append(appends_of(group))
             require_beginning(copy, source, target)
             if (count := copy.head()) != source.head():
                 raise TreadleError(
@@ -62,12 +59,8 @@ def require_no_hosts(home: Home, location: Location) -> None:
 
 
 def require_sound(source: Log) -> None:
-    hashes: dict[str, str] = {}
-    for position, r in enumerate(source.scan(), start=1):
-        hashes[r.stream] = link(
-            hashes.get(r.stream, ""), r.stream, r.version, r.time, r.cause, r.data
-        )
-        if (r.position, r.hash) != (position, hashes[r.stream]):
+    for position, record in enumerate(chained(source.scan()), start=1):
+        if record.position != position:
             raise TreadleError(
                 f"the log is damaged at position {position}, so nothing was copied. "
                 "Restore it from a backup."
