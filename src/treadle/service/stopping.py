@@ -45,7 +45,7 @@ def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
     from treadle.service.hosting.lone import host_track
 
     def over(track: Track) -> bool:
-        return not track.stopping and not track.outbox.pressing
+        return not track.stopping
 
     try:
         trio.run(partial(host_track, tracks, name, replacing=replacing, until=over))

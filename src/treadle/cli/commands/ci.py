@@ -12,13 +12,12 @@ import trio
 from msgspec.structs import replace
 
 from treadle.actors.track.actor import TRACK
+from treadle.actors.track.leaving import idle
 from treadle.actors.track.messages import RequestHalt
-from treadle.actors.track.state import Paused, Track
 from treadle.actors.track.values import Conclusion, Halt, Outcome
 from treadle.cli.common import open_tracks
 from treadle.cli.flags import flags_for, given
 from treadle.cli.hosting.display import Display
-from treadle.cli.hosting.foreground import unattended
 from treadle.cli.hosting.signals import Signals
 from treadle.cli.output import render
 from treadle.cli.output.actions import Step, open_step
@@ -134,9 +133,6 @@ def run_job(
 
 
 async def attend(tracks: Tracks, name: str, position: int, cutoff: Cutoff) -> None:
-    def over(track: Track) -> bool:
-        return idle(track) and not track.outbox.pressing
-
     async def stop_in_time(hosting: Hosting) -> None:
         await hosting.command(name, RequestHalt(Halt.STOP_NOW, await cutoff.wait(tracks)))
         await cutoff.signals.wait(tracks)
@@ -145,12 +141,7 @@ async def attend(tracks: Tracks, name: str, position: int, cutoff: Cutoff) -> No
 
     dead = tracks.dead_owner(name)
     with Display(tracks, name, position, can_ask=False) as display:
-        await host_track(tracks, name, stop_in_time, display.follow, replacing=dead, until=over)
-
-
-def idle(track: Track) -> bool:
-    paused = isinstance(track.phase, Paused) and not track.session.running
-    return bool(track.conclusion) or paused or unattended(track)
+        await host_track(tracks, name, stop_in_time, display.follow, replacing=dead, until=idle)
 
 
 async def end_jobs(tracks: Tracks, name: str) -> None:

@@ -6,9 +6,8 @@ from functools import partial
 
 import trio
 
+from treadle.actors.track.leaving import ended, unattended
 from treadle.actors.track.messages import RequestHalt
-from treadle.actors.track.pending import of_loop
-from treadle.actors.track.state import Track, Working
 from treadle.actors.track.values import Halt
 from treadle.cli.hosting.display import Display
 from treadle.cli.output import render
@@ -45,21 +44,10 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
 
 async def attend(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> None:
     can_ask = sys.stdin.isatty() and sys.stdout.isatty()
-
-    def over(track: Track) -> bool:
-        idle = bool(track.conclusion) or (unattended(track) and not can_ask)
-        return track.settings.detach or (idle and not track.outbox.pressing)
-
+    until = ended if can_ask else unattended
     with Display(tracks, name, position, can_ask=can_ask) as display:
-        await host_track(
-            tracks, name, partial(interact, display, name), replacing=replacing, until=over
-        )
-
-
-def unattended(track: Track) -> bool:
-    """An agent that waits for permission stays up, for the next host to adopt."""
-    asking = isinstance(track.phase, Working) and track.phase.asking is not None
-    return track.needs_person and (asking or not of_loop(track))
+        companion = partial(interact, display, name)
+        await host_track(tracks, name, companion, replacing=replacing, until=until, hand_over=True)
 
 
 async def interact(display: Display, name: str, hosting: Hosting) -> None:

@@ -10,6 +10,7 @@ from select import select
 import trio
 
 from treadle.actors.inbox import Action, Item, ItemKind, Settle
+from treadle.actors.track.leaving import ended
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Halt, Outcome
@@ -69,13 +70,10 @@ class Driver:
             nursery.cancel_scope.cancel()
 
     async def _host(self) -> None:
-        def over(track: Track) -> bool:
-            return bool(track.conclusion) and not track.outbox.pressing
-
         tracks, name = self._tracks, self._name
-        if not over(tracks.get(name)):
+        if not ended(track := tracks.get(name)) or track.outbox.pressing:
             dead = tracks.dead_owner(name)
-            await host_track(tracks, name, self._follow, replacing=dead, until=over)
+            await host_track(tracks, name, self._follow, replacing=dead, until=ended)
 
     async def _keep_time(self, wall: float) -> None:
         started, _ = next(self._tracks.history(self._name))

@@ -22,8 +22,16 @@ async def host_track(
     *companions: Companion,
     replacing: Owner | None,
     until: Callable[[Track], bool],
+    hand_over: bool = False,
 ) -> None:
-    """Host a track until its state says. To be replaced by a host that has ended it is no error."""
+    """Host a track until its state says, and its pressing news has gone.
+
+    With `hand_over`, a track that is detached meanwhile is left to the daemon at once. To be
+    replaced by a host that has ended the track is no error.
+    """
+
+    def over(track: Track) -> bool:
+        return (hand_over and track.settings.detach) or (until(track) and not track.outbox.pressing)
 
     async def accompany(companion: Companion) -> None:
         await companion(hosting)
@@ -34,7 +42,7 @@ async def host_track(
             for companion in companions:
                 nursery.start_soon(accompany, companion)
             perform = hosting.performer(tracks.get(name), os.environ)
-            await hosting.own(TRACK.stream(name), perform, replacing=replacing, until=until)
+            await hosting.own(TRACK.stream(name), perform, replacing=replacing, until=over)
             nursery.cancel_scope.cancel()
     except* Deposed:
         if not tracks.get(name).conclusion:
