@@ -1,15 +1,19 @@
 """The contract of a plan. The stories read real files, as the workspace would."""
 
 import json
+from itertools import accumulate
 
 import pytest
 
 from tests.actors.story import Story
 from tests.plans.samples import Folder, bundle_files, bundle_item, manifest, prd
+from treadle.actors.inbox import Action
+from treadle.actors.track.actor import TRACK
 from treadle.actors.track.events import ClaimRejected
+from treadle.actors.track.messages import Resume
 from treadle.actors.track.values import Outcome
 from treadle.plans.bundle import ITEMS, PROGRESS
-from treadle.views.status import Items
+from treadle.views.status import Items, status_of
 
 
 class Planned(Story):
@@ -87,6 +91,24 @@ def test_a_finished_plan_completes_on_a_turn_that_changes_nothing(planned):
     track.leaves(checklist("A"))
     track.leaves(checklist("A"), edit=False)
     assert (track.status.outcome, track.status.verified) == (Outcome.COMPLETE, True)
+
+
+def test_a_blocked_item_is_tried_again_if_the_stop_that_its_rejection_asks_for_is_undone(planned):
+    story = planned(checklist("ab"))
+    story.claim("BLOCKED")
+    story.settle(Action.REJECT)
+    story.when(Resume())
+    story.leaves(checklist("aB"))
+    assert (story.status.state, story.status.items.current) == ("running", "a")
+
+
+def test_there_is_a_status_at_each_event_of_blocking_and_answering(planned):
+    story = planned(checklist("ab"))
+    story.claim("BLOCKED")
+    story.leaves(checklist("aB"))
+    story.settle(Action.ANSWER, "Use SQLite.")
+    statuses = map(status_of, accumulate(story.events, TRACK.evolve, initial=TRACK.initial))
+    assert {len(one.inbox) for one in statuses if one.state == "needs_you"} == {1}
 
 
 def test_notes_and_reordering_are_harmless(planned):

@@ -49,6 +49,8 @@ class LogAudit:
                 event = decode(actor, record)
                 self.states[stream] = actor.evolve(self.states.get(stream, actor.initial), event)
                 audit.read(record, event, self.states[stream])
+            if kind == "track":
+                audit.judge_inbox()
 
     def conclude(self):
         """The log is the truth: a host's state and a saved one are both what its events give."""

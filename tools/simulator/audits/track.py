@@ -61,6 +61,13 @@ class TrackAudit:
             self.time_left = max(self.time_left, state.seconds_left)
             self.states.append(state)
 
+    def judge_inbox(self):
+        """Between messages, whatever waits for a person has an item that they can settle."""
+        track = self.track
+        assert track.inbox or not track.needs_person, "it needs a person, and asks nothing"
+        unanswered = {one.item for one in track.blocked if one.answer is None}
+        assert unanswered <= {item.id for item in track.inbox}, "a blocked item has no notice"
+
     def judge(self, event, record):
         track = self.track
         match event:

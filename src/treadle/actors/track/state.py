@@ -318,9 +318,12 @@ class Track(Value, frozen=True):
 
     @property
     def needs_person(self) -> bool:
-        """A track rests in `Ready` only while its agent closes, or while every item is blocked."""
+        """A track rests in `Ready` only while its agent closes, or while every item is blocked.
+
+        An item is blocked one event before its notice comes, and answered one after that goes.
+        """
         resting = isinstance(self.phase, Ready) and not self.session.running
-        return self.question is not None or (resting and bool(self.unanswered))
+        return self.question is not None or (resting and bool(self.unanswered and self.notices))
 
     @property
     def out_of_tokens(self) -> bool:

@@ -114,10 +114,17 @@ def notification_failed(track: Track, event: NotificationFailed) -> Track:
 @on(e.ItemSettled)
 def item_settled(track: Track, event: e.ItemSettled) -> Track:
     if track.question is None or track.question.id != event.id:
-        return replace(track, notices=tuple(item for item in track.notices if item.id != event.id))
+        return notice_settled(track, event)
     sent_back = track.question.kind is ItemKind.GUARD and event.action is Action.ANSWER
     if track.question.kind is ItemKind.USAGE_LIMIT:  # A person may have topped up either agent.
         benched = track.benched and replace(track.benched, free_at=0)
         track = replace(track, benched=benched, tries=replace(track.tries, usage_waits=0))
     claim = None if sent_back else track.claim
     return replace(track, question=track.displaced, displaced=None, claim=claim)
+
+
+def notice_settled(track: Track, event: e.ItemSettled) -> Track:
+    """A blocked item that is rejected can get no answer, so it is tried again if work goes on."""
+    if event.action is Action.REJECT:
+        track = replace(track, blocked=tuple(one for one in track.blocked if one.item != event.id))
+    return replace(track, notices=tuple(item for item in track.notices if item.id != event.id))
