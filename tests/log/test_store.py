@@ -7,7 +7,7 @@ import pytest
 from treadle.log.location import Url, open_log
 from treadle.log.memory import MemoryLog
 from treadle.log.sqlite import log as sqlite
-from treadle.log.store import Append, Fence, Rejected, leads_to, link
+from treadle.log.store import Append, Fence, Rejected, Span, link
 
 POSTGRES = pytest.param("postgres", marks=pytest.mark.heavy)
 
@@ -63,10 +63,13 @@ def test_each_stream_is_a_hash_chain(log):
 
 def test_the_data_between_two_hashes_is_read_and_checked_at_once(log):
     [[first, second, third]] = log.append([noted("a", count=3)])
-    assert log.data("a", 1) == [second.data, third.data]
-    assert leads_to(first.hash, [second.data, third.data], third.hash)
-    assert not leads_to(first.hash, [third.data, second.data], third.hash)
-    assert not leads_to("", [second.data, third.data], third.hash)
+    span = log.span("a", 1, 3)
+    assert span == (b"%b\n%b" % (second.data, third.data), third.hash)
+    assert span.follows(first.hash)
+    assert not span.follows("")
+    assert not Span(b"%b\n%b" % (third.data, second.data), third.hash).follows(first.hash)
+    assert log.span("a", 0, 1) == (first.data, first.hash)
+    assert not log.span("a", 1, 4).follows(first.hash)
 
 
 @pytest.mark.parametrize("expected", [0, 2])
@@ -113,10 +116,11 @@ def test_a_writer_that_knows_its_stream_is_held_to_the_same_rules(log):
     assert second.hash == link(first.hash, "a", 2, second.time, "new", second.data)
 
 
-def test_a_writer_that_remembers_another_history_cannot_break_the_chain(log):
-    [[first]] = log.append([noted("a")])
-    [[second]] = log.append([noted("a", 1)._replace(previous="from before a restore")])
-    assert second.hash == link(first.hash, "a", 2, second.time, second.cause, second.data)
+def test_a_writer_that_remembers_another_history_is_rejected(log):
+    log.append([noted("a")])
+    stray = noted("a", 1)._replace(previous="from before a restore")
+    assert log.append([stray]) == [Rejected.CONFLICT]
+    assert log.head() == 1
 
 
 def test_an_append_without_events_leaves_no_trace(log):

@@ -4,7 +4,7 @@ import trio.testing
 
 from treadle.log.memory import MemoryLog
 from treadle.log.store import Append, LogError, Rejected
-from treadle.runtime.committer import Committer
+from treadle.runtime.committer import LANE_APPENDS, Committer
 
 
 class SlowDisk:
@@ -49,6 +49,16 @@ async def test_what_arrives_during_one_commit_goes_into_the_next(autojump_clock)
     results = await append_at_once(Committer(disk.write), map(str, range(50)))
     assert disk.groups == [1, 49]
     assert all(records == list(disk.log.read(stream)) for stream, records in results)
+
+
+async def test_a_second_lane_takes_what_a_full_group_leaves_without_waiting(autojump_clock):
+    disk = SlowDisk()
+    committer = Committer(disk.write, lanes=2)
+    async with trio.open_nursery() as nursery:
+        for number in range(2 * LANE_APPENDS + 5):
+            nursery.start_soon(committer.append, note(str(number)))
+    assert sorted(disk.groups) == [5, LANE_APPENDS, LANE_APPENDS]
+    assert (trio.current_time(), disk.log.head()) == (2, sum(disk.groups))
 
 
 async def test_tasks_that_are_ready_together_go_on_sharing_a_commit(autojump_clock):

@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 import pytest
 import trio
 
-from tests.log.test_store import noted
 from tests.support.waiting import wait_until
 from treadle.log.location import Url, open_log
 from treadle.runtime.commons import MAX_NOTES, MemoryCommons, Note, key_of
@@ -89,8 +88,8 @@ def test_a_database_from_before_the_commons_gains_them(postgres, database, joini
 
     with monkeypatch.context() as patch:
         patch.setattr(schema, "STEPS", schema.STEPS[: schema.STEPS.index(schema.COMMONS)])
-        with closing(open_log(Url.parse(database, "the URL"))) as log:
-            log.append([noted("a")])
+        open_log(Url.parse(database, "the URL")).close()
+    postgres.sql(database, "INSERT INTO treadle.events VALUES (1, 'a', 1, 0, 'c', 'T', '{}', 'h')")
     assert postgres.sql(database, "SELECT to_regclass('treadle.commons')") == [(None,)]
     joining().post(ONE, Note(1))
     assert joining().read(ONE) == Note(1)

@@ -21,7 +21,7 @@ RATES = (0.002, 0.002, 0.02, 0.1, 0.3, 0.4)  # Of mishaps, for each moment that 
 class AuditedLog(MemoryLog):
     def __init__(self, machine):
         super().__init__()
-        self.machine = machine
+        self.machine, self.lanes = machine, machine.chance.choice([1, 2])
 
     def append(self, appends, writer=None):
         results = super().append(appends)

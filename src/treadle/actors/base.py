@@ -99,5 +99,5 @@ class Actor(Generic[State]):
         return f"{self.kind}/{name}"
 
     @cached_property
-    def read_event(self) -> Callable[[bytes], Any]:
-        return msgspec.json.Decoder(self.events).decode
+    def decoder(self) -> msgspec.json.Decoder[Any]:
+        return msgspec.json.Decoder(self.events)

@@ -25,7 +25,11 @@ def settle(
         version, previous = moved.get(stream) or tip(stream)
         if fence and fence.version != (moved.get(fence.stream) or tip(fence.stream))[0]:
             results.append(Rejected.FENCED)
-        elif version != append.expected or (append.once and (cause in causes or answered(*cause))):
+        elif (
+            version != append.expected
+            or append.previous not in (previous, None)
+            or (append.once and (cause in causes or answered(*cause)))
+        ):
             results.append(Rejected.CONFLICT)
         else:
             results.append(records := seal(append, previous, head))

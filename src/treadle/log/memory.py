@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from treadle.log.groups import NO_TIP, Tip, settle, taken
-from treadle.log.store import Append, Record, Rejected
+from treadle.log.store import Append, Record, Rejected, Span
 
 
 class MemoryLog:
+    lanes = 1
+
     def __init__(self) -> None:
         self._records: list[Record] = []
         self._streams: dict[str, list[Record]] = {}
@@ -23,8 +25,10 @@ class MemoryLog:
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
         return iter(self._streams.get(stream, [])[after:])
 
-    def data(self, stream: str, after: int) -> list[bytes]:
-        return [record.data for record in self.read(stream, after)]
+    def span(self, stream: str, after: int, until: int) -> Span:
+        if (last := self.at(stream, until)) is None:
+            return Span()
+        return Span(b"\n".join(one.data for one in self._streams[stream][after:until]), last.hash)
 
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
         wanted = tuple(prefixes)

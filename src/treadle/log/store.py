@@ -28,6 +28,20 @@ class Record(NamedTuple):
     hash: str
 
 
+class Span(NamedTuple):
+    """All that a state needs of some events in a row. It is empty if the last is missing."""
+
+    lines: bytes = b""
+    """Their data, joined by newlines."""
+    hash: str = ""
+    """Of the last."""
+
+    def follows(self, previous: str) -> bool:
+        """Whether this is the data of all the events between that hash and its own."""
+        checksum = _checksum(previous, self.lines.replace(b"\n", b""))
+        return self.hash.endswith(f"-{checksum}")
+
+
 class Fence(NamedTuple):
     """Holds while a stream is still at a version."""
 
@@ -52,13 +66,16 @@ class Append(NamedTuple):
 
 class Rejected(Enum):
     CONFLICT = auto()
-    """The stream is not at the expected version, or has answered a cause that may act once."""
+    """The stream is not as expected, or has answered a cause that may act once."""
     FENCED = auto()
     """The fence no longer holds. This outranks a conflict."""
 
 
 class Log(Protocol):
-    """One thread at a time may append while one other reads. Failures raise `LogError`."""
+    """One thread may read while others append. Failures raise `LogError`."""
+
+    lanes: int
+    """How many threads may append at once."""
 
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
         """Store a group durably in one commit, in order. One rejection does not stop the rest."""
@@ -66,8 +83,8 @@ class Log(Protocol):
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:
         """One stream's events past a version."""
 
-    def data(self, stream: str, after: int) -> list[bytes]:
-        """The data alone of a stream's next events past a version: a page of them, if not all."""
+    def span(self, stream: str, after: int, until: int) -> Span:
+        """One stream's events past a version, up to and including another."""
 
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
         """The events past a position, of the streams whose names begin with one of the prefixes."""
@@ -95,11 +112,6 @@ def link(previous: str, stream: str, version: int, time: float, cause: str, data
     header = f"{previous}\n{stream}\n{version}\n{time:.6f}\n{cause}\n"
     digest = blake2b(header.encode() + data, digest_size=16).hexdigest()
     return f"{digest}-{_checksum(previous, data)}"
-
-
-def leads_to(previous: str, data: Sequence[bytes], last: str) -> bool:
-    """Whether this is the data of all the events after one hash, up to and including another."""
-    return last.endswith(f"-{_checksum(previous, b''.join(data))}")
 
 
 def _checksum(previous: str, data: bytes) -> str:

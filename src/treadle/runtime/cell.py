@@ -15,6 +15,7 @@ class Cell:
         self._lock = trio.Lock()
         self._announced = replica.version
         self._changed: trio.Event | None = None
+        self._in_doubt = False
 
     async def __aenter__(self) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()
@@ -27,7 +28,15 @@ class Cell:
         self._lock.release()
         if self.replica.version != self._announced:
             self._announced = self.replica.version
-            self.notify()
+            self._wake()
+
+    async def current(self) -> Any:
+        """The state. The host's own appends are in it already, so only `notify` costs a read."""
+        async with self:
+            if self._in_doubt:
+                self.replica.catch_up()
+                self._in_doubt = False
+        return self.replica.state
 
     @property
     def changed(self) -> trio.Event:
@@ -37,6 +46,11 @@ class Cell:
         return self._changed
 
     def notify(self) -> None:
+        """Say that the log, or the world, may have moved on."""
+        self._in_doubt = True
+        self._wake()
+
+    def _wake(self) -> None:
         if self._changed is not None:
             self._changed.set()
             self._changed = None

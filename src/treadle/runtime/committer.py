@@ -1,5 +1,6 @@
 """Group commit. It needs no timer: what arrives during one commit goes into the next."""
 
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,8 @@ import trio
 from trio.lowlevel import Abort, Task
 
 from treadle.log.store import Append, Record, Rejected
+
+LANE_APPENDS = 64  # Enough to share a sync. Given several lanes, the rest take the next.
 
 Write = Callable[[Sequence[Append]], Awaitable[list[list[Record] | Rejected]]]
 
@@ -21,13 +24,17 @@ class _Group:
 
 
 class Committer:
-    def __init__(self, write: Write) -> None:
+    def __init__(self, write: Write, lanes: int = 1) -> None:
+        """`lanes` is how many groups may be written at once."""
         self._write = write
         self._open = _Group()
-        self._turn = trio.StrictFIFOLock()
+        self._lanes = trio.Semaphore(lanes)
+        self._most = LANE_APPENDS if lanes > 1 else math.inf
 
     async def append(self, append: Append) -> list[Record] | Rejected:
         """Return when the append is durable. A cancellation waits, lest its fate be unknown."""
+        if len(self._open.appends) == self._most:
+            self._open = _Group()
         group = self._open
         index = len(group.appends)
         group.appends.append(append)
@@ -44,8 +51,9 @@ class Committer:
 
     async def _lead(self, group: _Group) -> None:
         try:
-            async with self._turn:  # Even if it is free, every task that is ready has time to join.
-                self._open = _Group()
+            async with self._lanes:  # Even if one is free, each ready task has time to join.
+                if self._open is group:
+                    self._open = _Group()
                 group.results = await self._write(group.appends)
         except BaseException as error:
             group.results = error

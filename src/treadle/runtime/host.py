@@ -82,7 +82,7 @@ class Host:
         self._actors = {actor.kind: actor for actor in (*actors, OWNER, HOST)}
         self._clock = clock
         self._committer = Committer(
-            write or (lambda group: trio.to_thread.run_sync(log.append, group))
+            write or (lambda group: trio.to_thread.run_sync(log.append, group)), log.lanes
         )
         self._cells: WeakValueDictionary[str, Cell] = WeakValueDictionary()
         self._in_flight = 0
@@ -141,11 +141,10 @@ class Host:
     async def when(self, stream: str, holds: Callable[[Any], bool]) -> Any:
         """Wait until an actor's state is as wanted, whoever hosts it, and give that state."""
         cell = self._cell(stream)
+        cell.notify()
         while True:
-            async with cell:
-                cell.replica.catch_up()
-            if holds(cell.replica.state):
-                return cell.replica.state
+            if holds(state := await cell.current()):
+                return state
             await cell.changed.wait()
 
     def reconsider(self, stream: str) -> None:
@@ -197,16 +196,15 @@ class Host:
         cell = self._cell(stream)
         replica = cell.replica
         tasks: dict[Effect, _Task] = {}
+        cell.notify()
         async with trio.open_nursery() as nursery:
             while True:
-                async with cell:
-                    replica.catch_up()
-                changed = cell.changed
-                if until(replica.state):
+                state, changed = await cell.current(), cell.changed
+                if until(state):
                     replica.save(unsaved=WORTH_SAVING)
                     nursery.cancel_scope.cancel()
                     return
-                wanted = replica.actor.pending(replica.state)
+                wanted = replica.actor.pending(state)
                 over = [old for old, task in tasks.items() if task.faulted or old not in wanted]
                 vanished = [tasks.pop(effect) for effect in over]
                 for task in vanished:

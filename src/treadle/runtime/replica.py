@@ -10,10 +10,11 @@ import msgspec
 from treadle.actors.base import Actor, Instant, State, Tagged, Value
 from treadle.errors import TreadleError
 from treadle.log.saved import Saved, SavedStates
-from treadle.log.store import Append, Fence, Log, Record, Rejected, leads_to, link
+from treadle.log.store import Append, Fence, Log, LogError, Record, Rejected, link
 
 WORTH_SAVING = 50  # Fewer events fold faster than a state decodes.
 MOST_UNSAVED = 500  # For a state that is still moving: a few milliseconds of replay.
+SPAN = 500  # Events folded at once, so that memory does not grow with the stream.
 
 _UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError)
 _encode = msgspec.json.Encoder(order="deterministic").encode
@@ -36,7 +37,7 @@ def decoder(kind: Any) -> msgspec.json.Decoder[Any]:
 
 def decode(actor: Actor[Any], record: Record) -> Any:
     try:
-        return actor.read_event(record.data)
+        return actor.decoder.decode(record.data)
     except _UNDECODABLE as error:
         raise UnreadableStream(record, error) from error
 
@@ -53,11 +54,13 @@ class Replica(Generic[State]):
         self.hash = ""
         self.updated: Instant = 0
         self._saved = saved if actor.saved_as else None
-        self._restore()
-        self._saved_version = self.version
-        self._skim()
-        self.catch_up()
-        self.save(unsaved=WORTH_SAVING)
+        self._saved_version = 0
+        if newest := log.last(stream):
+            self._restore()
+            self._skim(until=newest.version - 1)
+            next_is_newest = newest.version == self.version + 1
+            self.apply([newest] if next_is_newest else log.read(stream, self.version))
+            self.save(unsaved=WORTH_SAVING)
 
     def _restore(self) -> None:
         saved = self._saved.load(self.stream) if self._saved else None
@@ -66,22 +69,25 @@ class Replica(Generic[State]):
             with suppress(ValueError):
                 self.state = decoder(self.actor.saved_as).decode(saved.state)
                 self.version, self.hash, self.updated = record.version, record.hash, record.time
+                self._saved_version = self.version
 
-    def _skim(self) -> None:
-        """Fold whole pages, reading and checking only what a state depends on: the data.
+    def _skim(self, until: int) -> None:
+        """Fold whole spans, reading and checking only what a state depends on: the data.
 
-        The rest is left to `apply`: the newest event, whose time and hash are kept, and any page
+        The rest is left to `apply`: the newest event, whose time and hash are kept, and any span
         that is amiss, in which it names the event.
         """
-        while page := self.log.data(self.stream, self.version)[:-1]:
-            last = self.log.at(self.stream, self.version + len(page))
-            if last is None or not leads_to(self.hash, page, last.hash):
+        while self.version < until:
+            last = min(until, self.version + SPAN)
+            span = self.log.span(self.stream, self.version, last)
+            if not span.follows(self.hash):
                 return
             try:
-                self.state = reduce(self.actor.evolve, map(self.actor.read_event, page), self.state)
+                events = self.actor.decoder.decode_lines(span.lines)
             except _UNDECODABLE:
                 return
-            self.version, self.hash = last.version, last.hash
+            self.state = reduce(self.actor.evolve, events, self.state)
+            self.version, self.hash = last, span.hash
 
     def save(self, unsaved: int) -> None:
         """Save the state, if that spares the next reader this many events."""
@@ -97,14 +103,17 @@ class Replica(Generic[State]):
         return self.version != version
 
     def apply(self, records: Iterable[Record]) -> None:
-        """Fold stored events, never the ones in memory, so that a replay gives the same state."""
         for record in records:
             _, stream, version, time, cause, _, data, stored_hash = record
             if link(self.hash, stream, version, time, cause, data) != stored_hash:
                 raise UnreadableStream(record, "it does not match its hash")
-            self.state = self.actor.evolve(self.state, decode(self.actor, record))
-            self.version, self.hash, self.updated = version, stored_hash, time
+            self._fold(record)
         self.save(unsaved=MOST_UNSAVED)
+
+    def _fold(self, record: Record) -> None:
+        """The stored event, never the one in memory, so that a replay gives the same state."""
+        self.state = self.actor.evolve(self.state, decode(self.actor, record))
+        self.version, self.hash, self.updated = record.version, record.hash, record.time
 
     def propose(
         self, message: Value, cause: str, now: Instant, fence: Fence | None = None
@@ -134,10 +143,18 @@ class Replica(Generic[State]):
     def settled_by(self, append: Append, result: list[Record] | Rejected) -> bool:
         """Take in the log's answer to a proposal. If this is false, propose again."""
         if isinstance(result, list):
-            self.apply(result)
+            for record in result:
+                self._fold(record)
+            self.save(unsaved=MOST_UNSAVED)
             return True
-        self.catch_up()
-        return self.log.answered(self.stream, append.cause)
+        stale = self.catch_up()
+        answered = self.log.answered(self.stream, append.cause)
+        if result is Rejected.CONFLICT and not (stale or answered):
+            raise LogError(
+                f"the log no longer has event {self.version} of {self.stream}, as this process "
+                "read it. If the log was restored from a copy, start Treadle again."
+            )
+        return answered
 
     def submit(self, message: Value, cause: str, now: Instant) -> bool:
         """Decide and append, blocking until it is durable. Says whether anything changed."""
@@ -149,5 +166,5 @@ class Replica(Generic[State]):
 
     def _encoded(self, event: Tagged) -> tuple[str, bytes]:
         data = _encode(event)
-        self.actor.read_event(data)  # Encoding does not validate.
+        self.actor.decoder.decode(data)  # Encoding does not validate.
         return type(event).__name__, data

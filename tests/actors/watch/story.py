@@ -46,7 +46,7 @@ class Story:
     def tell(self, message):
         events = WATCH.decide(self.watch, message, self.now)
         for event in events:
-            self.watch = WATCH.evolve(self.watch, WATCH.read_event(msgspec.json.encode(event)))
+            self.watch = WATCH.evolve(self.watch, WATCH.decoder.decode(msgspec.json.encode(event)))
         self.events += events
         keys = [effect.key for effect in self.pending]
         assert len(set(keys)) == len(keys)

@@ -22,21 +22,19 @@ _LOOK_UP = """
         SELECT version, hash FROM treadle.events WHERE stream = asked.stream
         ORDER BY version DESC LIMIT 1) tip"""
 
-# Hashes and causes need no lock: whoever changes either from now on also moves a stream's tip.
-_COMMIT = """
-    SELECT treadle.append(%(format)s, %(id)s, %(tips)s::json, %(records)s::json)
-    WHERE NOT EXISTS (
-        SELECT FROM json_to_recordset(%(told)s::json)
-            told (stream text, version bigint, hash text, cause text)
-        WHERE told.hash <> (
-            SELECT hash FROM treadle.events WHERE stream = told.stream AND version = told.version
-        ) OR (
-            SELECT commit_id IS DISTINCT FROM %(id)s FROM treadle.events
-            WHERE stream = told.stream AND cause = told.cause LIMIT 1))"""
+_COMMIT = "SELECT treadle.append(%s, %s, %s::json, %s::json)"
 
-# These encode as objects, where tuples would not.
+# This encodes as an object, where a tuple would not.
 _Row = msgspec.defstruct("_Row", Record._fields)
-_Told = msgspec.defstruct("_Told", ["stream", "version", "hash", "cause"])
+
+
+class _Condition(msgspec.Struct):
+    """That a stream is at a version, has this hash there, and has not answered this cause."""
+
+    stream: str
+    version: int
+    hash: str | None = None
+    cause: str | None = None
 
 
 class Supposed(NamedTuple):
@@ -78,19 +76,15 @@ def _commit(
     results = settle(appends, 0, tips.__getitem__, lambda *cause: cause in answered)
     if not (records := taken(results)):
         return results if seen else None
-    told = [
-        _Told(one.stream, *tips[one.stream], one.cause if one.once else None)
+    conditions = [
+        _Condition(one.stream, *tips[one.stream], one.cause if one.once else None)
         for one, result in zip(appends, results, strict=True)
         if isinstance(result, list)
     ]
-    values = {
-        "format": len(STEPS),
-        "id": uuid4(),
-        "tips": _json({stream: version for stream, (version, _) in tips.items()}),
-        "records": _json([_Row(*one[:6], one.data.decode(), one.hash) for one in records]),
-        "told": _json(told),
-    }
-    match writer.rows(_COMMIT, values):
+    only_read = tips.keys() - {one.stream for one in conditions}
+    conditions += [_Condition(stream, tips[stream][0]) for stream in only_read]
+    rows = [_Row(*one[:6], one.data.decode(), one.hash) for one in records]
+    match writer.rows(_COMMIT, (len(STEPS), uuid4(), _json(conditions), _json(rows))):
         case [(int(head),)]:  # The records' positions count from the start of the group.
             return [
                 [Record(head + r[0], *r[1:]) for r in one] if isinstance(one, list) else one

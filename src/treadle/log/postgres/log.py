@@ -7,7 +7,7 @@ from treadle.log.location import Url
 from treadle.log.postgres.appending import append_group
 from treadle.log.postgres.connection import Connection
 from treadle.log.postgres.schema import LISTENER, format_of, migrate
-from treadle.log.store import Append, LogError, Record, Rejected
+from treadle.log.store import Append, LogError, Record, Rejected, Span
 
 PAGE = 500
 """Events fetched at once, so that a reader's memory does not grow with the log."""
@@ -15,9 +15,16 @@ PAGE = 500
 _DATA = "convert_to(data, 'UTF8')"
 _SELECT = f"SELECT position, stream, version, time, cause, type, {_DATA}, hash FROM treadle.events"
 _NEXT = "WHERE stream = %s AND version > %s ORDER BY version LIMIT %s"
+_SPAN = f"""
+    SELECT (
+        SELECT string_agg({_DATA}, E'\\n' ORDER BY version) FROM treadle.events
+        WHERE stream = %(stream)s AND version > %(after)s AND version <= %(until)s
+    ), hash FROM treadle.events WHERE stream = %(stream)s AND version = %(until)s"""
 
 
 class PostgresLog:
+    lanes = 2  # One group is decided and settled while the server stores the other.
+
     def __init__(self, url: Url, *, for_copy: bool = False) -> None:
         self.url = url
         self.connection = Connection(url)
@@ -61,9 +68,9 @@ class PostgresLog:
                 return
             after = page[-1].version
 
-    def data(self, stream: str, after: int) -> list[bytes]:
-        query = f"SELECT {_DATA} FROM treadle.events {_NEXT}"
-        return [data for (data,) in self.connection.rows(query, (stream, after, PAGE))]
+    def span(self, stream: str, after: int, until: int) -> Span:
+        found = self.connection.rows(_SPAN, {"stream": stream, "after": after, "until": until})
+        return Span(*found[0]) if found else Span()
 
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
         wanted = " OR ".join(["starts_with(stream, %s)"] * len(prefixes)) or "false"

@@ -12,7 +12,7 @@ LISTENER = "treadle host"
 LOCK = f"pg_advisory_xact_lock({int.from_bytes(b'Trdl')})"
 """Writers take turns, so positions have no gaps and commit in order: no reader can miss one."""
 
-EVENTS = f"""
+EVENTS = """
 CREATE SCHEMA IF NOT EXISTS treadle;
 CREATE TABLE treadle.format (version integer NOT NULL, copying boolean NOT NULL DEFAULT false);
 INSERT INTO treadle.format VALUES (0);
@@ -36,41 +36,6 @@ CREATE FUNCTION treadle.refuse() RETURNS trigger LANGUAGE plpgsql
 AS $$ BEGIN RAISE 'the log is append-only'; END $$;
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON treadle.events
 EXECUTE FUNCTION treadle.refuse();
-
--- Gives the position before the first record, or NULL if a stream is no longer at its tip.
-CREATE FUNCTION treadle.append(known integer, id uuid, tips json, records json)
-RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-    head bigint;
-    opening json := records->0;
-BEGIN
-    IF current_setting('synchronous_commit') = 'off' THEN
-        SET LOCAL synchronous_commit = on;
-    END IF;
-    PERFORM {LOCK};
-    IF (SELECT version FROM treadle.format) > known THEN
-        RAISE 'a newer Treadle has changed its format. Upgrade Treadle';
-    END IF;
-    SELECT position - 1 INTO head FROM treadle.events
-    WHERE stream = opening->>'stream' AND version = (opening->>'version')::bigint
-        AND commit_id = id;
-    IF FOUND THEN
-        RETURN head;
-    END IF;
-    IF EXISTS (
-        SELECT FROM json_each_text(tips) tip WHERE tip.value::bigint <> coalesce((
-            SELECT version FROM treadle.events WHERE stream = tip.key COLLATE "C"
-            ORDER BY version DESC LIMIT 1), 0)
-    ) THEN
-        RETURN NULL;
-    END IF;
-    SELECT coalesce(max(position), 0) INTO head FROM treadle.events;
-    INSERT INTO treadle.events
-    SELECT head + position, stream, version, time, cause, type, data, hash, id
-    FROM json_populate_recordset(NULL::treadle.events, records);
-    NOTIFY {CHANNEL};
-    RETURN head;
-END $$;
 """
 
 LEASES = """
@@ -94,8 +59,46 @@ CREATE UNLOGGED TABLE treadle.commons (
 );
 """
 
+APPEND = f"""
+-- Gives the position before the first record, or NULL if a stream is not as the writer supposed.
+CREATE OR REPLACE FUNCTION treadle.append(known integer, id uuid, tips json, records json)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    head bigint;
+BEGIN
+    IF current_setting('synchronous_commit') = 'off' THEN
+        SET LOCAL synchronous_commit = on;
+    END IF;
+    PERFORM {LOCK};
+    IF (SELECT version FROM treadle.format) > known THEN
+        RAISE 'a newer Treadle has changed its format. Upgrade Treadle';
+    END IF;
+    IF EXISTS (
+        SELECT FROM json_to_recordset(tips)
+            supposed (stream text, version bigint, hash text, cause text)
+        LEFT JOIN LATERAL (
+            SELECT version, hash FROM treadle.events WHERE stream = supposed.stream
+            ORDER BY version DESC LIMIT 1) tip ON true
+        WHERE supposed.version <> coalesce(tip.version, 0) OR supposed.hash <> tip.hash OR (
+            SELECT true FROM treadle.events
+            WHERE stream = supposed.stream AND cause = supposed.cause LIMIT 1)
+    ) THEN
+        -- What moved the stream may be this very commit, if the answer to it was lost.
+        RETURN (
+            SELECT position - 1 FROM treadle.events WHERE stream = records->0->>'stream'
+                AND version = (records->0->>'version')::bigint AND commit_id = id);
+    END IF;
+    SELECT coalesce(max(position), 0) INTO head FROM treadle.events;
+    INSERT INTO treadle.events
+    SELECT head + position, stream, version, time, cause, type, data, hash, id
+    FROM json_populate_recordset(NULL::treadle.events, records);
+    NOTIFY {CHANNEL};
+    RETURN head;
+END $$;
+"""
+
 # Only ever add to the end.
-STEPS = [EVENTS + LEASES + CREATE_VIEWS, COMMONS]
+STEPS = [EVENTS + LEASES + CREATE_VIEWS, COMMONS, APPEND]
 
 
 def format_of(connection: Connection) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 
 from treadle.log.groups import NO_TIP, Tip, settle, taken
 from treadle.log.sqlite.schema import APPLICATION_ID, current_format, migrate
-from treadle.log.store import Append, LogError, Record, Rejected
+from treadle.log.store import Append, LogError, Record, Rejected, Span
 
 BUSY_SECONDS = 60.0
 """How long to wait for another writer. A commit takes milliseconds; a migration may take many."""
@@ -35,7 +35,13 @@ _INSERT = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT), ?)"
 _HEAD = "SELECT coalesce(max(position), 0) FROM events"
 _ANSWERED = "SELECT 1 FROM events WHERE stream = ? AND cause = ? LIMIT 1"
 _NEXT = "WHERE stream = ? AND version > ? ORDER BY version LIMIT ?"
-_SPAN = "position > ? AND position <= ?"
+# One value costs less than a row each. SQL promises no order here, but a reader checks it.
+_SPAN = """
+    SELECT (
+        SELECT coalesce(CAST(group_concat(data, char(10)) AS BLOB), x'') FROM events
+        WHERE stream = ?1 AND version > ?2 AND version <= ?3
+    ), hash FROM events WHERE stream = ?1 AND version = ?3"""
+_BETWEEN = "position > ? AND position <= ?"
 _FIRST = f" ORDER BY position LIMIT {BATCH}"
 # A range can use an index, and no UTF-8 text holds the byte FF.
 _BEGINS = "stream >= ? AND stream < ? || x'ff'"
@@ -53,6 +59,8 @@ _ADVICE = {
 
 
 class SqliteLog:
+    lanes = 1
+
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
         self._create()
@@ -85,12 +93,9 @@ class SqliteLog:
                 return
             after = page[-1].version
 
-    def data(self, stream: str, after: int) -> list[bytes]:
-        """As one value, which costs less than a row each. A reader checks what it gets."""
-        page = f"SELECT data FROM events {_NEXT}"
-        query = f"SELECT CAST(group_concat(data, char(10)) AS BLOB) FROM ({page})"
-        [(lines,)] = self._rows(query, stream, after, PAGE)
-        return lines.split(b"\n") if lines else []
+    def span(self, stream: str, after: int, until: int) -> Span:
+        found = self._rows(_SPAN, stream, after, until)
+        return Span(*found[0]) if found else Span()
 
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
         positions = self._positions(after, prefixes)
@@ -159,15 +164,14 @@ class SqliteLog:
             after, find = found[-1], self._walk  # Each search would sort all the rest again.
 
     def _search(self, after: int, head: int, prefixes: Sequence[str]) -> list[tuple[int]]:
-        select = (
-            f"SELECT position FROM events INDEXED BY events_by_stream WHERE {_SPAN} AND {_BEGINS}"
-        )
+        source = "events INDEXED BY events_by_stream"
+        select = f"SELECT position FROM {source} WHERE {_BETWEEN} AND {_BEGINS}"
         values = (value for prefix in prefixes for value in (after, head, prefix, prefix))
         return self._rows(" UNION ".join([select] * len(prefixes)) + _FIRST, *values)
 
     def _walk(self, after: int, head: int, prefixes: Sequence[str]) -> list[tuple[int]]:
         wanted = " OR ".join([_BEGINS] * len(prefixes))
-        query = f"SELECT position FROM events NOT INDEXED WHERE {_SPAN} AND ({wanted}){_FIRST}"
+        query = f"SELECT position FROM events NOT INDEXED WHERE {_BETWEEN} AND ({wanted}){_FIRST}"
         return self._rows(query, after, head, *(one for one in prefixes for _ in range(2)))
 
     def _records(self, query: str, *values: object) -> list[Record]:
