@@ -84,7 +84,7 @@ def test_a_damaged_log_is_not_copied(project):
     add(project.home / "log.db", "a")
     with project.database() as log:
         log.executescript("DROP TRIGGER events_no_update; UPDATE events SET data = '{}'")
-    with pytest.raises(TreadleError, match="event 1 of .* does not match its hash"):
+    with pytest.raises(TreadleError, match=r"event 1 of .* does not match its hash"):
         migration.migrate(Home(project.home), project.notes / "to.db")
 
 
