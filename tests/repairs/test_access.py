@@ -130,3 +130,13 @@ def test_twenty_tracks_share_a_client_and_status_asks_nothing(project, github, b
     asked = len(github.requests)
     assert "repair-branch-19" in project.treadle("status").out
     assert len(github.requests) == asked
+
+
+def test_enabling_repair_on_a_track_keeps_a_webhook_out_of_the_log(project, github, branch):
+    url = f"{github.url}/hook-hush"
+    github.push({"ci.sh": "true"})
+    branch.enable()
+    project.treadle("repair", "cancel", NAME)
+    branch.enable("--notify-webhook", url)
+    assert "hush" not in project.treadle("log", NAME, "--json").out
+    assert [path.read_text() for path in (project.home / "webhooks").iterdir()] == [url]

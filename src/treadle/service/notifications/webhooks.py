@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from treadle.actors.track.messages import Change, Command, Move, Restart, Resume, Start
+from treadle.actors.track.messages import Command, Start
 from treadle.service.home import Home
 
 SETTING = "notify_webhook"
@@ -57,11 +57,9 @@ def store(home: Home, name: str, url: str) -> str:
 
 def fit_to_record(home: Home, command: Given) -> Given:
     """The command, with a name in place of any URL that it gives."""
-    match command:
-        case Start(settings=settings) if url := settings.notify_webhook:
-            return replace(command, settings=replace(settings, notify_webhook=keep(home, url)))
-        case Resume(changes) | Change(changes) | Restart(changes) | Move(changes=changes) if (
-            changes.get(SETTING)
-        ):
-            return replace(command, changes={**changes, SETTING: keep(home, str(changes[SETTING]))})
+    if isinstance(command, Start) and (url := command.settings.notify_webhook):
+        return replace(command, settings=replace(command.settings, notify_webhook=keep(home, url)))
+    changes = getattr(command, "changes", {})  # By the field, so that no new command is missed.
+    if url := changes.get(SETTING):
+        return replace(command, changes={**changes, SETTING: keep(home, url)})
     return command
