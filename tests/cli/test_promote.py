@@ -56,6 +56,17 @@ def test_work_that_a_promotion_leaves_out_is_not_called_promoted(project):
     assert project.status()["promoted_into"] is None
 
 
+def test_work_after_a_restart_is_not_called_promoted_though_it_took_as_many_turns(project):
+    finish(project)
+    project.treadle("promote", NAME)
+    project.agent("echo again >README; claim COMPLETE")
+    project.treadle("restart", NAME)
+    status = project.status()
+    assert (status["promoted_into"], status["next_command"]) == (None, f"treadle promote {NAME}")
+    project.treadle("promote", NAME)
+    assert project.status()["promoted_into"] == "main"
+
+
 def test_a_conflict_is_named_and_nothing_is_half_merged(project):
     finish(project)
     project.commit({"README": "Another way.\n"})

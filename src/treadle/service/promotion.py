@@ -127,7 +127,7 @@ class Promoter:
         started = self.tracks.replica_of(FLEET, fleet).state.started if fleet else ()
         rivals = tuple(rival for rival in started if rival != name)
         return PromotionRequested(
-            by, work, self.into, self.track.settings, rivals, self.track.spent.turns
+            by, work, self.into, self.track.settings, rivals, self.track.spent.turns, self.track.run
         )
 
     async def __call__(self, effect: Effect, _: Report) -> Value:

@@ -239,6 +239,8 @@ def time_of(track: Track) -> tuple[float, datetime | None]:
 def promoted_into(track: Track, promotion: Promotion | None) -> str | None:
     if promotion is None or promotion.request.turns != track.spent.turns:
         return None
+    if promotion.request.run not in (0, track.run):
+        return None
     return promotion.end.into if isinstance(promotion.end, Promoted) else None
 
 

@@ -14,6 +14,8 @@ class PromotionRequested(Tagged, frozen=True):
     rivals: tuple[str, ...]
     turns: int
     """How many the track had taken. A later turn's work is no part of this promotion."""
+    run: int = 0
+    """In which the turns were taken, since a restart counts them anew. 0 if it is not known."""
 
 
 class MergeMade(Tagged, frozen=True):
