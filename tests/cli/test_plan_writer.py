@@ -4,6 +4,11 @@ import json
 import shlex
 
 import pytest
+from msgspec.structs import replace
+
+from treadle.service.home import Home
+from treadle.service.starting.planning import run_command
+from treadle.service.tracks import Tracks
 
 PLAN = ("plan", "Add CSV export", "--agent-command", "agent")
 NAME = "plan-add-csv-export"
@@ -55,6 +60,30 @@ def test_the_settings_for_doing_the_work_do_not_apply_to_planning_it(project, dr
     out = project.treadle("plan", "Add CSV export").out
     assert out.endswith("--max-iterations 300 --max-turns 900\n")
     assert project.git("rev-parse", "HEAD") == head
+
+
+@pytest.mark.parametrize(
+    ("setting", "flag"),
+    [
+        ('permissions = "deny"', "--permissions"),
+        ('block_tools = ["Bash"]', "--block-tool"),
+        ("max_cost = 1", "--max-cost"),
+    ],
+)
+def test_a_safeguard_binds_the_planner_too(project, drafts, setting, flag):
+    project.commit({"treadle.toml": f'agent_command = "agent"\n{setting}'})
+    drafts(manifest())
+    assert f"cannot honour {flag}" in project.treadle("plan", "Add CSV export", code=1).err
+
+
+def test_the_printed_command_carries_the_safeguards(project, drafts):
+    drafts(manifest())
+    project.treadle(*PLAN)
+    with Tracks.open(Home(project.home)) as tracks:
+        track = tracks.get(NAME)
+    settings = replace(track.settings, permissions="deny", block_tools=("Bash",))
+    command = run_command(replace(track, settings=settings), project.root)
+    assert command.endswith("--permissions deny --block-tool Bash")
 
 
 def test_a_change_anywhere_else_in_the_repository_must_be_undone(project, drafts):

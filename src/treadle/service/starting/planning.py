@@ -23,10 +23,13 @@ PROMPT = f"@{bundle.PROMPT}"
 CHECK = Check("bundle", Command(shlex.join([sys.executable, "-P", "-m", __spec__.name])))
 ALL_BUT_THE_BUNDLE = (":/**", "!/.ralph/**")
 
-CONTAINMENT = ("pass_env", "sandbox", "sandbox_write", "sandbox_command")
+CONTAINMENT = (
+    *("permissions", "block_tools"),
+    *("pass_env", "sandbox", "sandbox_write", "sandbox_command"),
+)
 SETTINGS = (
     *("agent", "agent_command", "model", "effort"),
-    *("max_turns", "max_tokens", "max_time", "retry_delay"),
+    *("max_turns", "max_tokens", "max_cost", "max_time", "retry_delay"),
     *CONTAINMENT,
 )
 """All that a person sets for this track. The rest of `treadle.toml` is about doing the work."""
