@@ -1,5 +1,7 @@
 from collections import Counter
 
+import pytest
+
 GATED = 'echo $TREADLE_TRACK >>"$NOTES/order"; gate $TREADLE_TRACK-$TREADLE_TURN'
 
 
@@ -61,3 +63,14 @@ def test_a_turn_that_is_handed_over_from_the_foreground_takes_up_a_slot(project,
     project.open("mend-it-1")
     project.recorded("TrackEnded")
     assert len(project.prompts()) == 1
+
+
+@pytest.mark.parametrize(("command", "event"), [("stop", "TrackEnded"), ("pause", "TrackPaused")])
+def test_halting_a_detached_track_starts_a_daemon_that_has_died(project, command, event):
+    project.agent("gate busy; claim NEXT")
+    project.detach()
+    project.reached("busy")
+    project.kill_daemon()
+    assert f"will {command} when" in project.treadle(command, "mend-it").out
+    project.open("busy")
+    project.recorded(event)

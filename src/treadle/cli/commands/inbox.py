@@ -8,6 +8,7 @@ from treadle.cli.completion import inbox_ids
 from treadle.cli.flags import json_flag
 from treadle.cli.output import render
 from treadle.cli.output.terminal import show, show_json, warn
+from treadle.daemon.lifecycle import ensure_running
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
 from treadle.service.inbox import gather, settle
@@ -45,9 +46,7 @@ def decide(item: str, action: Action, text: str = "") -> None:
     if name:
         see_hosted(tracks, name)
     else:
-        from treadle.daemon import lifecycle
-
-        lifecycle.ensure_running(tracks.home)
+        ensure_running(tracks.home)
 
 
 @click.command()

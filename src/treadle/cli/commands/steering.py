@@ -6,6 +6,7 @@ from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Halt
 from treadle.cli.common import open_tracks
 from treadle.cli.completion import track_names
+from treadle.daemon.summoning import see_hosted
 from treadle.service.containment.authority import person
 from treadle.service.stopping import stop_now
 from treadle.views.status import awaiting_host
@@ -25,6 +26,8 @@ def pause(name: str) -> None:
     paused = tracks.status(tracks.get(name)).state == "paused"
     when = "is paused" if paused else "will pause when its turn has finished"
     click.echo(f"{name} {when}. To go on: treadle resume {name}")
+    for warning in see_hosted(tracks, name):
+        click.echo(warning)
 
 
 @click.command()
@@ -42,10 +45,11 @@ def stop(name: str, now: bool) -> None:
         stop_now(tracks, name, person())
     else:
         tracks.command(tracks.get(name).name, RequestHalt(Halt.STOP, by=person()))
+    unhosted = see_hosted(tracks, name)
     status = tracks.status(tracks.get(name))
     if status.outcome:
         click.echo(f"{name} has ended ({status.outcome}).")
-    elif status.hosted:
+    elif not unhosted:
         click.echo(f"{name} will stop when its turn has finished. To interrupt it, add --now.")
     elif status.elsewhere:
         click.echo(f"Recorded. {awaiting_host(status)}")

@@ -12,6 +12,7 @@ from treadle.cli.common import open_tracks
 from treadle.cli.flags import flags_for, given, json_flag, setting_flags
 from treadle.cli.output.board import board
 from treadle.cli.output.terminal import show, show_json, warn
+from treadle.daemon.lifecycle import ensure_running
 from treadle.service.containment.authority import person
 from treadle.service.watches import phrases
 from treadle.service.watches.commands import Watches
@@ -53,7 +54,7 @@ def start(**flags: Any) -> None:
     started, warnings = starting.start(watches, request)
     for warning in warnings:
         warn(warning)
-    see_hosted(watches)
+    ensure_running(watches.tracks.home)
     terms, every = started.terms, format_duration(started.every)
     lines = [
         f'Issues labelled "{terms.label}" start from {terms.base_branch}. It scans every {every}.',
@@ -103,7 +104,7 @@ def say(words: tuple[str, ...], github: str | None) -> None:
     elif chosen.idle:
         show_idle(chosen)
     else:
-        see_hosted(watches)
+        ensure_running(watches.tracks.home)
         click.echo(f"The daemon is watching {chosen.terms.github}.")
 
 
@@ -129,12 +130,6 @@ def status(github: str | None, as_json: bool) -> None:
     else:
         for number, one in enumerate(statuses):
             show([*[Line("plain", "")] * bool(number), *board(one)])
-
-
-def see_hosted(watches: Watches) -> None:
-    from treadle.daemon import lifecycle
-
-    lifecycle.ensure_running(watches.tracks.home)
 
 
 def show_idle(idle: Watch) -> None:
