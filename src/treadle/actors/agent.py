@@ -38,6 +38,10 @@ class Containment(Value, frozen=True):
     no_push: str | None = None
     """A remote that `git push` must not reach."""
 
+    @property
+    def sandboxed(self) -> bool:
+        return self.sandbox != "none" or bool(self.command)
+
 
 UNCONFINED = Containment()
 

@@ -170,7 +170,7 @@ def chosen_agent(place: Place) -> Remarks:
 
 def sandbox(place: Place) -> Remarks:
     containment, home = place.settings().containment, Home.find()
-    if containment.command or containment.sandbox != "none":
+    if containment.sandboxed:
         home.prepare()  # Only what exists can be hidden.
         vet_sandbox(containment, Grounds(place.root, home), place.folder, place.environment)
         yield "ok", f"{containment.command or containment.sandbox} starts"

@@ -24,8 +24,7 @@ def targets(settings: Settings, distrusted: str = "") -> Iterator[Target]:
 
 
 def post(track: Track, news: News) -> Track:
-    sandboxed = track.settings.sandbox != "none" or track.settings.sandbox_command
-    distrusted = track.assignment.workspace if sandboxed else ""
+    distrusted = track.assignment.workspace if track.settings.containment.sandboxed else ""
     return replace(track, outbox=track.outbox.post(news, targets(track.settings, distrusted)))
 
 

@@ -42,7 +42,7 @@ def vet_sandbox(
     containment: Containment, grounds: Grounds, folder: Path, environment: Mapping[str, str]
 ) -> None:
     """Have a word echoed through the sandbox, since an agent is spoken to on its input."""
-    if containment.sandbox == "none" and not containment.command:
+    if not containment.sandboxed:
         return
     word = os.urandom(8).hex()
     echo = Spec(["/bin/sh", "-c", "cat"], folder, environment, PROBE_SECONDS, word.encode())

@@ -76,14 +76,14 @@ def is_equipped(home: Home, track: Track) -> bool:
     in_repository = "/" in program and program[0] not in "/~$"
     try:
         agent_choice.vet_agent(settings, None if in_repository else home.path, environment)
-        try_sandbox(home, settings, environment)
+        vet_sandbox_in_scratch(home, settings, environment)
     except TreadleError:
         return False
     return True
 
 
-def try_sandbox(home: Home, settings: Settings, environment: Mapping[str, str]) -> None:
-    if settings.sandbox != "none" or settings.sandbox_command:
+def vet_sandbox_in_scratch(home: Home, settings: Settings, environment: Mapping[str, str]) -> None:
+    if settings.containment.sandboxed:
         with TemporaryDirectory() as scratch:
             stand_in = Repository(Path(scratch), environment)
             stand_in.run("init", "--quiet", "--template=")

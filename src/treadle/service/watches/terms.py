@@ -112,7 +112,7 @@ def require_token_counts(settings: Settings) -> None:
 
 def can_sandbox(settings: Settings, grounds: Grounds, environment: Mapping[str, str]) -> bool:
     """One that is asked for must work. Otherwise it matters only for a stranger's issue."""
-    required = settings.sandbox != "none" or settings.sandbox_command
+    required = settings.containment.sandboxed
     boxed = settings if required else replace(settings, sandbox="bwrap")
     try:
         vet_sandbox(boxed.containment, grounds, grounds.workspace, environment)
