@@ -1,5 +1,6 @@
 """Inbox items, whichever actor raises them, and what a person can do about each kind."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 from treadle.actors.base import Value
@@ -158,6 +159,13 @@ class Choice(Value, frozen=True):
 
 def usage(action: str, *item: str) -> str:
     return " ".join([action, *item, OPERANDS.get(action, "")]).strip()
+
+
+def choices_of(item: Item, effects: Mapping[Action, str]) -> tuple[Choice, ...]:
+    return tuple(
+        Choice(action, f"treadle {usage(action, item.id)}", effect)
+        for action, effect in effects.items()
+    )
 
 
 def check_choice(item: Item, action: Action) -> None:

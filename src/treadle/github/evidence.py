@@ -2,10 +2,9 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TextIO
 
 import trio
 
@@ -15,7 +14,7 @@ from treadle.github.client import persist
 from treadle.github.errors import GitHubError, Refused, Unavailable
 from treadle.github.repositories import Repository
 from treadle.github.shapes import CheckRun, Job
-from treadle.text.excerpts import BLOCK, clip, excerpt, listed
+from treadle.text.excerpts import TIMESTAMP, blocks_of, clip, excerpt, listed
 from treadle.text.redaction import Redactor
 
 MAX_EVIDENCE = 16_000  # Characters in all, which leaves room in a prompt of 20,000.
@@ -23,7 +22,6 @@ MAX_SHOWN = 3  # Failures that share the room. With more, none would have enough
 MAX_OTHERS = 1_000  # Characters for naming the rest.
 MAX_LOG_CHARACTERS = 1 << 30  # A log waits on disk while it is read.
 
-_STAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]{8,18}Z ", re.MULTILINE)
 _MATRIX = re.compile(r" \([^()]*\)$")
 
 
@@ -103,12 +101,8 @@ async def _read_log(repository: Repository, path: str, room: int, redact: Redact
                 if (size := size + file.write(piece)) > MAX_LOG_CHARACTERS:
                     break
         file.seek(0)
-        return await trio.to_thread.run_sync(_fit, _blocks(file), room, redact)
-
-
-def _blocks(file: TextIO) -> Iterator[str]:
-    while block := file.read(BLOCK) + file.readline(BLOCK):
-        yield _STAMP.sub("", block.removesuffix("\n"))
+        blocks = (TIMESTAMP.sub("", block) for block in blocks_of(file))
+        return await trio.to_thread.run_sync(_fit, blocks, room, redact)
 
 
 def _fit(lines: Iterable[str], room: int, redact: Redactor) -> str:

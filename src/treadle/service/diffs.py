@@ -7,7 +7,7 @@ from pathlib import Path
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Outcome
 from treadle.service.starting.worktrees import is_absent, linked_tree
-from treadle.text.redaction import strip_controls
+from treadle.text.redaction import is_visible
 from treadle.workspace.git import Git, text
 from treadle.workspace.snapshots import passing_snapshot
 
@@ -58,6 +58,4 @@ def latest(track: Track, environment: Mapping[str, str]) -> str | None:
 
 def spell_out(match: re.Match[str]) -> str:
     """A reviewer must see that a control code is there, so it is not merely dropped."""
-    character = match[0]
-    harmless = character.isprintable() and strip_controls(character)
-    return character if harmless else character.encode("unicode_escape").decode()
+    return match[0] if is_visible(match[0]) else match[0].encode("unicode_escape").decode()

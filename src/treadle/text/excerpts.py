@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from itertools import chain
+from typing import TextIO
 
 from treadle.text.redaction import mask_shapes, strip_controls
 
@@ -54,7 +55,8 @@ _HINT = re.compile(
         (?![\w/-])""",
     re.VERBOSE | re.IGNORECASE,
 )
-_TIMESTAMP = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]{8,18}Z ")  # Can be half of a CI log.
+# Can be half of a CI log.
+TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]{8,18}Z ", re.MULTILINE)
 _WORD = string.ascii_letters + string.digits + "+/=_-.~%:@!#$&*^?"  # What secrets are made of.
 
 
@@ -89,6 +91,12 @@ def excerpt(lines: Iterable[str], limit: int) -> str:
             shown[number] = line
             room -= cost
     return "\n".join(_with_gaps(shown, total)) if shown else clip(sample[total - 1], limit)
+
+
+def blocks_of(file: TextIO) -> Iterator[str]:
+    """Its text as `excerpt` takes it, many lines at a time."""
+    while block := file.read(BLOCK) + file.readline(BLOCK):
+        yield block.removesuffix("\n")
 
 
 def clip(text: str, limit: int) -> str:
@@ -152,7 +160,7 @@ def _survey(blocks: Iterable[str], width: int) -> dict[int, str]:
     def keep(numbers: Iterable[int]) -> None:
         for number in numbers:
             if number not in sample and total - len(recent) <= number < total:
-                sample[number] = _shorten(_TIMESTAMP.sub("", recent[number - total]), width)
+                sample[number] = _shorten(TIMESTAMP.sub("", recent[number - total]), width)
 
     for block in blocks:
         # The lines of a key are told most surely while they are still together.

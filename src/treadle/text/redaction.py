@@ -31,14 +31,14 @@ _JOINER = r"[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 _IDLE_JOINERS = re.compile(rf"{_JOINER}(?<![^\x00-\x7f].)(?>{_JOINER}*)(?!\u20e3)")
 
 
+def is_visible(character: str) -> bool:
+    return character in "\n\t" or (character.isprintable() and bool(strip_controls(character)))
+
+
 def reveal(text: str) -> str:
     """Spell out, as <U+200B>, each character that a reader would not see. Lines and tabs stay."""
-
-    def shown(character: str) -> str:
-        seen = character in "\n\t" or (character.isprintable() and strip_controls(character))
-        return character if seen else f"<U+{ord(character):04X}>"
-
-    return "".join(map(shown, text.replace("\r\n", "\n")))
+    characters = text.replace("\r\n", "\n")
+    return "".join(one if is_visible(one) else f"<U+{ord(one):04X}>" for one in characters)
 
 
 def strip_controls(text: str) -> str:

@@ -1,6 +1,6 @@
 """The commands that settle one of a track's inbox items, as things stand."""
 
-from treadle.actors.inbox import CHECK, CHOICES, Action, Choice, Item, ItemKind, usage
+from treadle.actors.inbox import CHECK, CHOICES, Action, Choice, Item, ItemKind, choices_of
 from treadle.actors.track.state import Track
 
 
@@ -11,11 +11,8 @@ def choices_for(track: Track, item: Item) -> tuple[Choice, ...]:
     mandate = track.repairs.mandate
     if item.kind is ItemKind.REVIEW and mandate and mandate.hands_off:
         del effects[Action.APPROVE]  # Its summary says how to push by hand.
-    choices = [
-        Choice(action, f"treadle {usage(action, item.id)}", effect)
-        for action, effect in effects.items()
-    ]
+    choices = choices_of(item, effects)
     if item.kind is ItemKind.FEEDBACK and track.settings.interaction == "tweak" and track.rejected:
         effect = "replace the checks, and judge the claim again"
-        choices.append(Choice(CHECK, f"{resume} --check CMD", effect))
-    return tuple(choices)
+        choices += (Choice(CHECK, f"{resume} --check CMD", effect),)
+    return choices

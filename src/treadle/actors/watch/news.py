@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from treadle.actors.inbox import CHOICES, Action, Choice, Item, ItemKind, usage
+from treadle.actors.inbox import CHOICES, Action, Choice, Item, ItemKind, choices_of
 from treadle.actors.outbox import News, Outbox
 from treadle.actors.track.news import targets
 from treadle.actors.watch.state import Watch
@@ -12,10 +12,7 @@ def choices(item: Item) -> tuple[Choice, ...]:
     effects = dict(CHOICES[item.kind])
     if item.kind is ItemKind.FAULT:
         effects[Action.REJECT] = "leave the issue alone"
-    return tuple(
-        Choice(action, f"treadle {usage(action, item.id)}", effect)
-        for action, effect in effects.items()
-    )
+    return choices_of(item, effects)
 
 
 def post_item(watch: Watch, item: Item) -> Outbox:

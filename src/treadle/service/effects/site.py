@@ -14,11 +14,10 @@ from treadle.process.launcher import Launcher, Spec
 from treadle.process.lease import remaining
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import contain
-from treadle.text.excerpts import clip, excerpt
+from treadle.text.excerpts import blocks_of, clip, excerpt
 from treadle.text.redaction import Redactor
 
 LEASE_LOOK_SECONDS = 0.05  # The wait ends with the lease's renewal, or with the host's patience.
-BLOCK_CHARACTERS = 1 << 17
 REDACTION_MARGIN = (
     4  # Redaction sees this many times the text that is kept, so a cut hides nothing.
 )
@@ -40,7 +39,7 @@ class Site:
         self.spool = spool
         self._launcher = launcher
         self._grounds = grounds
-        self.environment = environment
+        self.environment = dict(environment)  # `os.environ` decodes itself at each reading.
         self.quota = quota
         self._lease = lease
         self.redact = Redactor(environment)
@@ -83,6 +82,5 @@ class Site:
         if not path.exists():
             return ""
         with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
-            blocks = iter(lambda: file.read(BLOCK_CHARACTERS) + file.readline(BLOCK_CHARACTERS), "")
-            kept = excerpt((block.removesuffix("\n") for block in blocks), limit)
+            kept = excerpt(blocks_of(file), limit)
         return self.redact(kept).strip("\n")
