@@ -45,8 +45,8 @@ def test_fetches_into_one_ref_at_once_all_succeed(project, clone):
     with ThreadPoolExecutor(4) as pool:
         for number in range(5):
             project.commit({"news": str(number)})
-            list(pool.map(Remote(clone, "origin").fetch_branches, ["refs/seen/"] * 4))
-            assert clone.commit("refs/seen/main") == project.git("rev-parse", "main")
+            [seen] = set(pool.map(Remote.fetch_branches, [Remote(clone, "origin")] * 4))
+            assert clone.commit(f"{seen}main") == project.git("rev-parse", "main")
 
 
 def test_a_fetch_that_hangs_does_not_hold_up_other_tracks(project, clone):

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from treadle.text.git_names import private_ref
 from treadle.workspace.git import GitError, text
 from treadle.workspace.repository import Repository
 
@@ -28,9 +29,9 @@ def write(
     tip = work.head
     if work.tree != git.tree_of(tip):
         tip = git.commit_tree(work.tree, message, tip)
-    private = git.words("for-each-ref", "--format=%(objectname) %(refname)", _private(name))
+    private = git.words("for-each-ref", "--format=%(objectname) %(refname)", private_ref(name))
     refs = dict(zip(private[1::2], private[::2], strict=True))
-    refs |= {_private(name) + "head": work.head, f"refs/heads/treadle/{name}": tip, "HEAD": tip}
+    refs |= {private_ref(name, "head"): work.head, f"refs/heads/treadle/{name}": tip, "HEAD": tip}
     needed = prerequisites(git, tip)
     header = [
         "# v2 git bundle" if len(tip) == SHA1_DIGITS else "# v3 git bundle\n@object-format=sha256",
@@ -71,11 +72,11 @@ def take(git: Repository, path: Path, name: str) -> Work:
     except GitError as error:
         raise GitError(f"cannot read {path}. Download or copy it again. ({error})") from error
     refs = dict(zip(listed[1::2], listed[::2], strict=True))
-    head = refs.pop(_private(name) + "head", None)
+    head = refs.pop(private_ref(name, "head"), None)
     if head is None or "HEAD" not in refs:
         raise GitError(f"{path} is not the bundle of {name}. Take all the files from one job.")
     for ref, target in refs.items():
-        if ref.startswith(_private(name)):
+        if ref.startswith(private_ref(name)):
             git.run("update-ref", "--no-deref", ref, target)
     return Work(head, git.tree_of(refs["HEAD"]))
 
@@ -97,7 +98,3 @@ def present(git: Repository, objects: Collection[str]) -> list[str]:
     asked = "".join(f"{name}\n" for name in objects).encode()
     answers = git.run("cat-file", "--batch-check=%(objectname)", feed=asked).stdout
     return [line for line in text(answers).splitlines() if line.isalnum()]
-
-
-def _private(name: str) -> str:
-    return f"refs/treadle/{name}/"

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from treadle.errors import TreadleError
+from treadle.text.git_names import private_ref
 from treadle.workspace.git import Git
 from treadle.workspace.repository import BRANCHES, Repository
 from treadle.workspace.worktrees import LinkedTree
@@ -62,7 +63,7 @@ def arrive(tree: LinkedTree, commit: str) -> None:
     clone, ref = tree.repository, BRANCHES + tree.branch
     with clone.exclusively():
         if (tip := clone.commit(ref)) and tip != commit:
-            clone.point(f"refs/treadle/{tree.root.name}/displaced", tip)
+            clone.point(private_ref(tree.root.name, "displaced"), tip)
         for record in (clone.common_folder / "worktrees").glob("*/HEAD"):
             with suppress(FileNotFoundError):  # Another track's git may be at work.
                 if tip and record.read_text().strip() == f"ref: {ref}":

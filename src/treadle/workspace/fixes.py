@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from treadle.text.git_names import private_ref
 from treadle.workspace.following import Following
 from treadle.workspace.repository import Repository
 from treadle.workspace.snapshots import passing_snapshot
@@ -12,7 +13,7 @@ class Fixing(Following):
         self, git: Repository, branch: str | None, red: str, track: str, number: int
     ) -> None:
         super().__init__(git, branch, track)
-        self.red, self.ref = red, f"refs/treadle/{track}/repair-{number}"
+        self.red, self.ref = red, private_ref(track, f"repair-{number}")
 
     def moved_from(self, fix: str, litter: Sequence[str]) -> str:
         if edits := self.edits(litter):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from treadle.text.excerpts import listed
+from treadle.text.git_names import private_ref
 from treadle.workspace.repository import Repository
 from treadle.workspace.snapshots import passing_snapshot
 
@@ -12,7 +13,7 @@ class Following:
 
     def __init__(self, git: Repository, branch: str | None, track: str) -> None:
         self.git, self.branch, self._track = git, branch, track
-        self._published = f"refs/treadle/{track}/published"
+        self._published = private_ref(track, "published")
         """The latest commit that the workspace and the remote branch were both at."""
 
     @property
@@ -39,7 +40,7 @@ class Following:
             if not head or not base or head not in (base, self.published):
                 return f"{self.git.folder} has commits that are not pushed. Push or remove them."
             # A person has rewritten the branch.
-            self.git.point(f"refs/treadle/{self._track}/rewritten-{head[:8]}", head)
+            self.git.point(private_ref(self._track, f"rewritten-{head[:8]}"), head)
         self.git.run("reset", "--quiet", "--keep", "--no-recurse-submodules", commit)
         self.publish(commit)
         return ""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from treadle.text.git_names import private_ref
 from treadle.text.git_settings import with_git_settings
 from treadle.workspace.git import GitError, text
 from treadle.workspace.repository import BRANCHES, Repository
@@ -47,7 +48,7 @@ class Remote:
         """Whether a branch there holds the commit. Only if in doubt is anything fetched."""
         if commit in tips.values():
             return True
-        self.fetch_branches(seen := f"refs/treadle/remotes/{self.name}/")
+        seen = self.fetch_branches()
         holders = self._git.refs(f"--contains={commit}", seen)
         return any(BRANCHES + ref.removeprefix(seen) in tips for ref in holders)
 
@@ -60,10 +61,12 @@ class Remote:
         assert commit
         return commit
 
-    def fetch_branches(self, prefix: str) -> None:
-        """Tracks share these refs, so they take turns, under a lock that nothing else needs."""
+    def fetch_branches(self) -> str:
+        """Give their prefix. Tracks share them, and take turns under a lock of their own."""
+        prefix = private_ref("remotes", f"{self.name}/")
         with self._git.exclusively("objects"):
             self.fetch("*", f"{prefix}*")
+        return prefix
 
     def fetch_ref(self, theirs: str, ours: str) -> None:
         """Into a private ref alone. A person's `--force-with-lease` relies on their own."""
@@ -94,7 +97,7 @@ class Remote:
 
 def fetched_ref(track: str) -> str:
     """Where the remote's branch is fetched to for a track."""
-    return f"refs/treadle/{track}/fetched"
+    return private_ref(track, "fetched")
 
 
 def without_push(environment: Mapping[str, str], remote: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from treadle.files import replacing
+from treadle.text.git_names import private_ref
 from treadle.workspace.disk import DRAFT, Disk
 from treadle.workspace.following import Following
 from treadle.workspace.git import GitError
@@ -26,7 +27,7 @@ class LinkedTree:
         self.repository = Repository(repository, environment)
         self.root, self.branch = root, branch
         self._ref = f"{BRANCHES}{branch}"
-        self._last_tip = f"refs/treadle/{root.name}/tip"
+        self._last_tip = private_ref(root.name, "tip")
         """Where the branch was when it was deleted, should the track be woken."""
 
     @property

@@ -11,6 +11,7 @@ from treadle.checks.verdicts import read_verdict
 from treadle.service.checks.trial import OUTPUT_CHARACTERS, Finding, Trial
 from treadle.service.turns.conducting import conduct
 from treadle.text.excerpts import clip
+from treadle.text.git_names import private_ref
 
 MEDDLED = "The judge changed files, so its verdict is void. They were put back; its tree is {ref}."
 
@@ -79,7 +80,7 @@ def put_back(trial: Trial, before: str) -> str | None:
     """If the judge changed the tree, undo that, and give the ref that keeps what it left."""
 
     def ref(tree: str) -> str:
-        return f"refs/treadle/{trial.assignment.name}/judge-{tree[:12]}"
+        return private_ref(trial.assignment.name, f"judge-{tree[:12]}")
 
     after = tree_when(trial, "after")
     if after == before:

@@ -16,6 +16,7 @@ from treadle.actors.track.values import Checkpoint
 from treadle.process.launcher import Spec
 from treadle.service.effects.site import Site
 from treadle.service.starting.worktrees import linked_tree
+from treadle.text.git_names import private_ref
 from treadle.text.git_trouble import is_passing
 from treadle.text.redaction import Redactor
 from treadle.workspace import checkpoints
@@ -82,7 +83,7 @@ class Courier:
         source, base = self.source, self.assignment.first_commit
         checkpoints.open_clone(self.clone.folder, source.remote, source.url, self.site.environment)
         if not self.clone.commit(base):
-            self.remote.fetch_branches(f"refs/treadle/remotes/{source.remote}/")
+            self.remote.fetch_branches()
         if not self.clone.commit(base):
             raise GitError(f"{source.url} no longer has the commit {base[:8]}. Push it again.")
         if kept and not self.clone.commit(kept.ref):
@@ -91,7 +92,7 @@ class Courier:
     async def _checkpoint(self, key: str, tree: str, origin: str | None) -> Checkpoint:
         head = await run_sync(self.tree.require_tip)
         commit = await run_sync(checkpoints.make, self.clone, head, tree, origin)
-        ref = f"refs/treadle/{self.assignment.id}/{key}-{commit[:8]}"
+        ref = private_ref(self.assignment.id, f"{key}-{commit[:8]}")
         await self._persist(partial(self._push, commit, ref))
         await run_sync(self.clone.point, ref, commit)
         return Checkpoint(ref, head, tree)

@@ -24,6 +24,7 @@ from treadle.service.effects.site import Site
 from treadle.service.starting.occupancy import occupant_of
 from treadle.service.starting.worktrees import is_absent, linked_tree
 from treadle.service.tracks import Tracks
+from treadle.text.git_names import repair_message
 from treadle.workspace.fixes import Fixing
 from treadle.workspace.git import GitError, text
 from treadle.workspace.guard import MAX_DIFF, MAX_PATHS, Guard
@@ -111,7 +112,7 @@ class Repairer:
         changed = sorted(fixing.git.differing(fixing.red, effect.tree))
         if not changed:
             return m.Vetted(effect.key, fixing.red, "")
-        commit = fixing.commit(effect.tree, f"Repair CI on {fixing.red[:8]}")
+        commit = fixing.commit(effect.tree, repair_message(fixing.red))
         patch = text(fixing.git.run("diff-tree", "-p", fixing.red, commit).stdout)
         commands = tuple(check.command for check in settings.checks if check.command)
         rules = commands, settings.guard, settings.allow_test_changes

@@ -17,7 +17,8 @@ from treadle.service.starting.naming import numbered
 from treadle.service.starting.offering import require_own_repository
 from treadle.service.starting.preparation import Request, Work
 from treadle.service.tracks import Tracks
-from treadle.text.excerpts import headline, listed
+from treadle.text.excerpts import listed
+from treadle.text.git_names import iteration_message, private_ref
 from treadle.workspace.git import text
 from treadle.workspace.history import History
 from treadle.workspace.repository import Repository
@@ -54,10 +55,10 @@ def request(
     ):
         raise TreadleError(
             f"{assignment.repository} no longer has the snapshots of {parent}. "
-            f"They were under refs/treadle/{parent}/. Fetch those from a copy of the repository."
+            f"They were under {private_ref(parent)}. Fetch those from a copy of the repository."
         )
     history = History(repository, tip_of(track, repository))
-    message = f"{headline(assignment.task, 56)} (iteration {iteration})"
+    message = iteration_message(assignment.task, iteration)
     fork = Fork(parent, iteration, history.commit_of(*step, message), start.tree)
     if "base" in flags:
         base = common_ancestor(repository, flags["base"], fork)

@@ -9,6 +9,7 @@ from treadle.service.cleanup.ended import retire
 from treadle.service.home import Home
 from treadle.service.starting.worktrees import linked_tree
 from treadle.service.tracks import Tracks
+from treadle.text.git_names import private_ref
 from treadle.workspace.following import Following
 from treadle.workspace.git import GitError
 from treadle.workspace.remotes import Remote
@@ -54,7 +55,7 @@ class HandedIn(Branch):
         self._git, self._kept = repository, track.checkpoint
 
     def fetch(self, remote: Remote) -> None:
-        remote.fetch_ref(self._kept.ref, f"refs/treadle/{self._track.name}/handed-in")
+        remote.fetch_ref(self._kept.ref, private_ref(self._track.name, "handed-in"))
 
     def tip(self) -> str:
         return self._kept.head
