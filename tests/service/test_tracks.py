@@ -1,12 +1,18 @@
 """A log that cannot be read, in whole or in part, is named and left as it is."""
 
 import json
+import time
 
 import pytest
+import trio
 
 from tests.support.project import NAME
+from treadle.actors.inbox import Action, Settle
+from treadle.actors.quota import QUOTA, LimitMet, account_of
 from treadle.actors.track.messages import Resume
+from treadle.errors import Refusal
 from treadle.service.home import Home
+from treadle.service.hosting.host import open_hosting
 from treadle.service.tracks import Tracks
 
 
@@ -75,3 +81,44 @@ def test_a_track_is_passed_over_only_while_it_stays_finished(project):
         tracks.command(NAME, Resume(force=True))
         assert not tracks.left_finished(stream)
         assert [track.name for track in tracks.unfinished_in(workspace)] == [NAME]
+
+
+def meet_limit(tracks):
+    """As another track would. Gives the account."""
+    track = tracks.get(NAME)
+    account = account_of(track.settings.chosen_agent, track.assignment.machine)
+    tracks.replica_of(QUOTA, account).submit(LimitMet(time.time() + 3600, "No more."), "met", 0)
+    return account
+
+
+def test_a_resume_that_is_refused_or_repeated_lifts_no_usage_limit(project):
+    project.run()
+    with Tracks.open(Home(project.home)) as tracks:
+        tracks.command(NAME, Resume(force=True), "once")
+        project.run()
+        account = meet_limit(tracks)
+        with pytest.raises(Refusal):
+            tracks.command(NAME, Resume())
+        assert not tracks.command(NAME, Resume(force=True), "once")
+        assert tracks.quota(account)
+
+
+def test_a_resume_with_another_agent_leaves_the_limit_of_the_first(project):
+    project.run()
+    with Tracks.open(Home(project.home)) as tracks:
+        account = meet_limit(tracks)
+        assert tracks.command(NAME, Resume({"agent_command": "other"}, force=True))
+        assert tracks.quota(account)
+
+
+def test_an_approval_through_the_tracks_host_lifts_a_usage_limit_too(project):
+    async def approve():
+        async with open_hosting(tracks) as hosting:
+            await hosting.command(NAME, Settle(f"{NAME}.1", Action.APPROVE, "someone"))
+
+    project.agent("echo 'Your workspace is out of credits.'; exit 1")
+    project.run(code=40)
+    with Tracks.open(Home(project.home)) as tracks:
+        account = meet_limit(tracks)
+        trio.run(approve)
+        assert not tracks.quota(account)

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from treadle import actors
 from treadle.actors.base import Actor, State
 from treadle.actors.fleet.actor import FLEET
-from treadle.actors.inbox import Action, ItemKind, Settle
+from treadle.actors.inbox import Action, Settle
 from treadle.actors.owner import HOST, OWNER, HostId, Machine, Released
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.promotion.state import Promotion
-from treadle.actors.quota import QUOTA, LimitLifted, LimitMet, account_of
+from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
 from treadle.actors.track.actor import TRACK
+from treadle.actors.track.lifting import account_to_try
 from treadle.actors.track.messages import Command, Move, Resume
 from treadle.actors.track.settings import Assignment
 from treadle.actors.track.state import Track
@@ -56,14 +57,6 @@ def actors_code() -> str:
     """Changes with any upgrade, since new code might fold the same events into another state."""
     stamps = (path.stat().st_mtime_ns for path in Path(actors.__file__).parent.rglob("*.py"))
     return blake2b(repr(sorted(stamps)).encode(), digest_size=8).hexdigest()
-
-
-def tries_again(track: Track, command: Command) -> bool:
-    """Whether a person wants the agent tried now, whatever is known of its usage limit."""
-    if isinstance(command, Settle) and command.action is Action.APPROVE:
-        limits = (ItemKind.LONG_WAIT, ItemKind.USAGE_LIMIT)
-        return any(item.id == command.id and item.kind in limits for item in track.inbox)
-    return isinstance(command, Resume)
 
 
 def is_suspended(pid: int) -> bool:
@@ -273,17 +266,27 @@ class Tracks:
     def quota(self, account: str) -> LimitMet | None:
         return self.replica_of(QUOTA, account).state
 
-    def command(self, name: str, command: Command, key: str | None = None) -> bool:
-        """Record a command and wake the track's host. Says whether it changed anything."""
+    def admit(self, name: str, command: Command, cause: str) -> Command:
+        """Do what must come before a person's command is recorded, and give what to record."""
         authorise(self.home, command)
         command = fit_to_record(self.home, command)
+        if isinstance(command, Resume | Settle):
+            self._lift_limit(name, command, cause)
+        return command
+
+    def _lift_limit(self, name: str, command: Resume | Settle, cause: str) -> None:
+        """Ahead of the command, since a host may begin a turn as soon as that is in the log."""
+        if self.log.answered(TRACK.stream(name), cause):
+            return
+        if account := account_to_try(self.replica_of(TRACK, name).state, command, time.time()):
+            self.replica_of(QUOTA, account).submit(LimitLifted(), command_id(), time.time())
+
+    def command(self, name: str, command: Command, key: str | None = None) -> bool:
+        """Record a command and wake the track's host. Says whether it changed anything."""
+        cause = command_id(key)
+        command = self.admit(name, command, cause)
         replica = self.replica_of(TRACK, name)
-        if tries_again(replica.state, command):
-            track = replica.state
-            account = account_of(track.settings.chosen_agent, track.assignment.machine)
-            quota = self.replica_of(QUOTA, account)
-            quota.submit(LimitLifted(), command_id(), time.time())
-        changed = replica.submit(command, command_id(key), time.time())
+        changed = replica.submit(command, cause, time.time())
         if owner := self.owner(name):
             ring(Presence(self.home.hosts, owner.host).bell)
         if replica.state.settings.detach:

@@ -27,7 +27,6 @@ from treadle.runtime.host import Deposed, Host, Perform, Report
 from treadle.runtime.liveness import Lease
 from treadle.runtime.presence import Presence
 from treadle.service.cleanup.ended import retire
-from treadle.service.containment.authority import authorise
 from treadle.service.effects.performer import Performer
 from treadle.service.hosting import claiming
 from treadle.service.hosting.awake import keep_awake
@@ -113,8 +112,8 @@ class Hosting:
         return any(not track.needs_person and pending(track) for track in tracks)
 
     async def command(self, name: str, command: Command) -> None:
-        authorise(self.tracks.home, command)
-        await self.host.tell(TRACK.stream(name), command, command_id())
+        cause = command_id()
+        await self.host.tell(TRACK.stream(name), self.tracks.admit(name, command, cause), cause)
         wait_for_log(self.tracks, HOST_PATIENCE)
 
 
