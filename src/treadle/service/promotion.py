@@ -12,6 +12,7 @@ from treadle.actors.fleet.actor import FLEET
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.promotion.events import MergeMade, PromotionRefused, PromotionRequested
 from treadle.actors.promotion.messages import Closed, Landed, Merged, Overtaken, Promote
+from treadle.actors.promotion.obstacles import obstacle
 from treadle.actors.promotion.pending import Close, Land, Merge, pending
 from treadle.actors.promotion.state import Promotion
 from treadle.actors.track.messages import RequestHalt
@@ -50,6 +51,8 @@ async def promote(
     track, owner = tracks.local(name, "promote it"), tracks.owner_of(stream)
     if owner and owner.alive:
         raise Refusal(f"{name} is being promoted already, by process {owner.host.pid}.")
+    if reason := obstacle(track):
+        raise Refusal(reason)
 
     def over(state: Promotion | None) -> bool:
         progress()
@@ -94,16 +97,8 @@ class Promoter:
     def __init__(self, hosting: Hosting, track: Track, environment: Mapping[str, str]) -> None:
         assignment, tracks = track.assignment, hosting.tracks
         worktree = assignment.worktree
-        if worktree is None or assignment.branch is None:
-            raise Refusal(
-                f"{track.name} has no branch of its own: its work is in {assignment.workspace} "
-                "already. Only a track that was run with --worktree can be promoted."
-            )
-        if worktree.base_branch is None:
-            raise Refusal(
-                f"{track.name} did not start from a local branch. "
-                f"Merge it where you want it: git merge {assignment.branch}"
-            )
+        assert worktree
+        assert worktree.base_branch
         self.tracks, self.track, self.worktree = tracks, track, worktree
         self.branch, self.into = assignment.branch, worktree.base_branch
         spool = tracks.home.spool(assignment.id)
@@ -116,8 +111,6 @@ class Promoter:
 
     def request(self, by: str) -> PromotionRequested:
         name = self.track.name
-        if not self.track.conclusion:
-            raise Refusal(f"{name} has not ended. Wait for it, or first: treadle stop {name} --now")
         work = linked_tree(self.track.assignment, self.site.environment).tip()
         if work is None or work == self.worktree.base:
             raise Refusal(

@@ -1,5 +1,6 @@
 """What to suggest that a person does next about a track."""
 
+from treadle.actors.promotion.obstacles import obstacle
 from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.state import Paused, Track
 from treadle.actors.track.values import Outcome
@@ -53,6 +54,5 @@ def repairs_another_branch(track: Track) -> bool:
 
 def mergeable(track: Track) -> bool:
     """Whether it has work for a local branch. A watch's goes to a pull request instead."""
-    assignment = track.assignment
-    worktree = None if assignment.anywhere or assignment.watch else assignment.worktree
-    return bool(worktree and worktree.base_branch and track.diff_lines)
+    remote = track.assignment.anywhere or track.assignment.watch
+    return bool(track.diff_lines) and not (remote or obstacle(track))
