@@ -87,6 +87,14 @@ def test_bad_terms_start_nothing(project, github):
     assert json.loads(project.treadle("watch", "status", "--json").out) == []
 
 
+def test_a_daily_cap_on_tokens_binds_the_fallback_agent_too(project, github):
+    project.agent("exit 1", name="pi")
+    agents = ("--agent", "pi", "--fallback-agent", "command:agent")
+    flags = ("--github", github.name, *agents, "--daily-tokens", "9")
+    error = project.treadle("watch", "start", *flags, code=1).err
+    assert "the fallback agent command cannot honour --daily-tokens" in error
+
+
 def test_an_agent_cannot_start_a_watch(project, github):
     attempt = f"treadle watch start --github {github.name} --agent-command agent --push"
     project.agent(f'{attempt} 2>"$NOTES/said"; claim COMPLETE')

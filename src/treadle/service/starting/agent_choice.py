@@ -15,6 +15,9 @@ from treadle.service.starting.preflight import vet_command
 
 BLOCKED_TOOLS = "RALPH_BLOCKED_TOOLS"
 
+Demand = tuple[Ability, str, str]
+"""An ability that is needed, what needs it, and how to do without."""
+
 
 def with_agent(settings: Settings, environment: Mapping[str, str]) -> Settings:
     """Choose the agent on PATH, for settings that name none."""
@@ -37,13 +40,15 @@ def blocked_by(environment: Mapping[str, str]) -> list[str]:
     return [name for name in names if name]
 
 
-def vet_agent(settings: Settings, folder: Path | None, environment: Mapping[str, str]) -> None:
+def vet_agent(
+    settings: Settings, folder: Path | None, environment: Mapping[str, str], *more: Demand
+) -> None:
     agents = [("agent", settings.chosen_agent)]
     if settings.fallback_agent:
         agents.append(("fallback agent", agent_named(settings.fallback_agent)))
     for role, agent in agents:
         vet_program(role, agent, folder, environment)
-        for ability, cause, remedy in demands(agent, settings, environment):
+        for ability, cause, remedy in (*demands(agent, settings, environment), *more):
             if ability not in dialect_for(agent).abilities:
                 who = f"the {role} command" if agent.command else f'the {role} "{agent.name}"'
                 raise TreadleError(
@@ -73,13 +78,8 @@ def vet_program(
         )
 
 
-def demands(
-    agent: Agent, settings: Settings, environment: Mapping[str, str]
-) -> Iterator[tuple[Ability, str, str]]:
-    """Each ability that is needed, what needs it, and how to do without.
-
-    A model and an effort are one agent's own. The rest bind whichever agent is at work.
-    """
+def demands(agent: Agent, settings: Settings, environment: Mapping[str, str]) -> Iterator[Demand]:
+    """A model and an effort are one agent's own. The rest bind whichever agent is at work."""
     if set(settings.block_tools) & set(blocked_by(environment)):
         yield Ability.BLOCK_TOOLS, f"the variable {BLOCKED_TOOLS}", "Unset it"
     flags = (

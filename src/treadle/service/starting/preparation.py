@@ -131,8 +131,9 @@ def settings_from(
     gates: tuple[Check, ...],
     folder: Path,
     environment: Mapping[str, str],
+    *demands: agent_choice.Demand,
 ) -> Settings:
-    """With an agent that is installed, and can honour them."""
+    """With an agent that is installed, and can honour them and any further demands."""
     checks = combine(given.get("checks", ()), harness.checks, gates)
     settings = replace(
         Settings(instructions=harness.instructions),
@@ -142,7 +143,7 @@ def settings_from(
     if "agent" not in given:
         settings = agent_choice.with_agent(settings, environment)
     settings = agent_choice.with_blocked_tools(settings, environment)
-    agent_choice.vet_agent(settings, folder, environment)
+    agent_choice.vet_agent(settings, folder, environment, *demands)
     return settings
 
 

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from treadle.actors.track.settings import Settings
 from treadle.actors.watch.terms import Role, Terms
 from treadle.agents.dialect import Ability
-from treadle.agents.registry import dialect_for
 from treadle.checks.declarations import combine
 from treadle.errors import TreadleError
 from treadle.github.addresses import repository_of, valid_name
@@ -32,6 +31,8 @@ from treadle.workspace.repository import Repository
 DECIDED = ("plan", "advisory_gates", "focus", "worktree", "detach")
 """The settings that a watch's tracks have no choice about."""
 
+TOKEN_COUNTS = Ability.TOKENS, "--daily-tokens", "Use --daily-tracks"
+
 
 class WatchRequest(NamedTuple):
     asked: Mapping[str, Any]
@@ -51,15 +52,14 @@ def draw_up(home: Home, request: WatchRequest) -> tuple[Terms, tuple[str, ...]]:
     given = {**config.configured(folder, root, flags), "detach": True}
     harness, survey = harness_of(given, folder, environment), extensions.find(root)
     team, remarks = squad.read(root) if squad.serves(asked.get("label", "")) else ({}, ())
+    needs = [TOKEN_COUNTS] if "daily_tokens" in asked else []
 
     def settings_for(role: config.Layer) -> Settings:
         own = {key: role[key] for key in role.keys() - {"instructions", "leads"}}
         if "checks" in own:  # A file cannot take away what the person typed.
             own["checks"] = combine(flags.get("checks", ()), own["checks"])
-        settings = settings_from(config.overlay(given, own), harness, (), root, environment)
+        settings = settings_from(config.overlay(given, own), harness, (), root, environment, *needs)
         preflight.vet_checks(settings, None, None if settings.setup else root, environment)
-        if "daily_tokens" in asked:
-            require_token_counts(settings)
         instructions = "\n\n".join(filter(None, (settings.instructions, role.get("instructions"))))
         url = settings.notify_webhook
         return replace(
@@ -100,14 +100,6 @@ def refuse_misfits(request: WatchRequest) -> None:
     config.refuse(request.flags, DECIDED, f"be chosen for a watch: {why}")
     if "quiet_hours" in request.asked and "zone" not in request.asked:
         raise TreadleError("--quiet-hours needs a time zone, such as --time-zone Europe/Berlin.")
-
-
-def require_token_counts(settings: Settings) -> None:
-    if Ability.TOKENS not in dialect_for(settings.chosen_agent).abilities:
-        raise TreadleError(
-            "the agent cannot honour --daily-tokens. Use --daily-tracks, "
-            f"or choose an agent that {Ability.TOKENS}."
-        )
 
 
 def can_sandbox(settings: Settings, grounds: Grounds, environment: Mapping[str, str]) -> bool:
