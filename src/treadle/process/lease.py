@@ -1,8 +1,9 @@
 """A file that says until when jobs may run. A host renews it, and keepers obey it without one."""
 
-import os
 import time
 from pathlib import Path
+
+from treadle.files import replacing
 
 # Linux's monotonic clock stops while the machine sleeps, and another machine's does not.
 CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
@@ -14,9 +15,8 @@ def now() -> tuple[float, float]:
 
 
 def grant(path: Path, since: tuple[float, float], seconds: float) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_text(" ".join(str(reading + seconds) for reading in since))
-    draft.replace(path)
+    with replacing(path) as draft:
+        draft.write_text(" ".join(str(reading + seconds) for reading in since))
 
 
 def remaining(path: Path) -> float:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from treadle.errors import TreadleError
+from treadle.files import replacing
 
 TIMEOUT_SECONDS = 600.0
 """Enough to hash a very large work tree, yet a filter that hangs does not hang the track."""
@@ -149,9 +150,8 @@ class Git:
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 # Git overlooks a name that ends so, should a kill leave it behind.
-                draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}.lock")
-                draft.write_text(f"{target}\n")
-                draft.replace(path)
+                with replacing(path, f"{path.name}.{os.urandom(4).hex()}.lock") as draft:
+                    draft.write_text(f"{target}\n")
                 return
         self.run("update-ref", "--no-deref", ref, target)
 

@@ -96,8 +96,7 @@ class PrivateIndex:
     @contextmanager
     def draft(self, *, save: bool, afresh: bool = False) -> Iterator[Index]:
         """A copy to work on. With `save`, it becomes the private index if all goes well."""
-        path = self._saved.with_name(f"draft-{os.urandom(8).hex()}")
-        try:
+        with drafting(self._saved.parent) as path:
             if afresh or not self._saved.exists():
                 self._seed(path)
             else:
@@ -105,8 +104,6 @@ class PrivateIndex:
             yield Index(self._git, path)
             if save:
                 path.replace(self._saved)
-        finally:
-            path.unlink(missing_ok=True)
 
     def tidy(self) -> None:
         for path in self._saved.parent.glob("draft-*"):
@@ -129,6 +126,16 @@ class PrivateIndex:
         skipped = (file for tag, file in tagged if tag in b"Ss")
         root = bytes(self._git.folder) + b"/"
         index.update([f for f in skipped if os.path.lexists(root + f)], "--no-skip-worktree")
+
+
+@contextmanager
+def drafting(scratch: Path) -> Iterator[Path]:
+    """A path for an index that no other git has, and that is gone afterwards."""
+    path = scratch.absolute() / f"draft-{os.urandom(8).hex()}"
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
 
 
 def _plain(path: Path) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from treadle.workspace import paths
 from treadle.workspace.git import Git, text
-from treadle.workspace.index import Index
+from treadle.workspace.index import Index, drafting
 
 ABSENT, SUBMODULE = "000000", "160000"
 
@@ -83,13 +83,10 @@ class Tree:
     @contextmanager
     def _index(self, scratch: Path) -> Iterator[Index]:
         scratch.mkdir(0o700, parents=True, exist_ok=True)
-        path = scratch.absolute() / f"draft-{os.urandom(8).hex()}"
-        try:
+        with drafting(scratch) as path:
             index = Index(self._git, path)
             index.run("read-tree", self.name)
             yield index
-        finally:
-            path.unlink(missing_ok=True)
 
 
 def spelled(files: Collection[str]) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from treadle.actors.session.pending import Conduct
 from treadle.actors.turns import Delivery, Ending, TurnRequest, TurnResult
 from treadle.agents import dialect as d
 from treadle.agents.registry import dialect_for
+from treadle.files import replacing
 from treadle.process.job import START, Job
 from treadle.process.launcher import Spec
 from treadle.process.shell import without_idle_shell
@@ -106,9 +107,8 @@ class Conductor:
     def impose(self, end: End | None) -> End | None:
         """Record why the turn is about to be ended, for a host that finds only that it was."""
         if end:
-            draft = self.imposition.with_suffix(".draft")
-            draft.write_bytes(msgspec.json.encode(end))
-            draft.replace(self.imposition)
+            with replacing(self.imposition) as draft:
+                draft.write_bytes(msgspec.json.encode(end))
         return end
 
     def imposed_earlier(self) -> End | None:
