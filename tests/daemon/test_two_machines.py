@@ -17,6 +17,7 @@ from tests.support.postgres import PASSWORD
 from tests.support.project import NAME
 from tests.support.web import Web
 from tests.watches.watching import Watching
+from treadle.service.containment.authority import person
 
 heavy = pytest.mark.heavy
 
@@ -61,6 +62,8 @@ def test_a_track_is_steered_from_another_machine_and_waits_for_its_own(project, 
     other.wait_until(lambda: "waiting for its host" in other.treadle("status").out)
     assert "waits for its host" in other.treadle("say", NAME, "Mind the gap.").out
     other.treadle("resume", NAME, "--max-iterations", "5")
+    [changed] = (line for line in other.treadle("log", NAME).out.splitlines() if "Settings" in line)
+    assert person() in changed
     project.open("busy")
     project.start_daemon()
     project.reached("again")

@@ -95,6 +95,11 @@ def test_a_daily_cap_on_tokens_binds_the_fallback_agent_too(project, github):
     assert "the fallback agent command cannot honour --daily-tokens" in error
 
 
+def test_a_base_in_the_settings_file_is_heeded(project, github):
+    project.write({"treadle.toml": 'base = "develop"'})
+    assert 'has no branch "develop"' in start(project, github, code=1).err
+
+
 def test_an_agent_cannot_start_a_watch(project, github):
     attempt = f"treadle watch start --github {github.name} --agent-command agent --push"
     project.agent(f'{attempt} 2>"$NOTES/said"; claim COMPLETE')

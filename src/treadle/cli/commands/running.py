@@ -11,6 +11,7 @@ from treadle.actors.track.messages import Restart, Resume
 from treadle.cli.common import open_tracks, see_hosted
 from treadle.cli.completion import track_names
 from treadle.cli.flags import changeable_flags, given, setting_flags
+from treadle.cli.output.bundles import run_command
 from treadle.cli.output.render import with_daemon
 from treadle.cli.output.terminal import show, warn
 from treadle.errors import TreadleError
@@ -84,11 +85,7 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
 
     code = foreground.host(tracks, name, replacing, position)
     if planning.wrote_bundle(track := tracks.get(name)):
-        lines = (
-            "",
-            "The bundle is in .ralph/. To run it:",
-            planning.run_command(track, Path.cwd()),
-        )
+        lines = ("", "The bundle is in .ralph/. To run it:", run_command(track, Path.cwd()))
         show(Line("plain", line) for line in lines)
     return code
 
@@ -116,7 +113,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
     name = found
     before, position = tracks.get(name), tracks.log.head()
     if (status := tracks.status(before)).elsewhere:
-        reviving.revive(tracks, name, Resume(given(flags), force), os.environ)
+        reviving.revive(tracks, name, Resume(given(flags), force, person()), os.environ)
         click.echo(f"{name} is resumed, on {status.machine}.")
         see_hosted(tracks, name)
         return

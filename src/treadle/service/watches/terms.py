@@ -83,7 +83,7 @@ def draw_up(home: Home, request: WatchRequest) -> tuple[Terms, tuple[str, ...]]:
         github,
         str(root),
         remote.name,
-        flags.get("base", "").removeprefix(f"{remote.name}/"),
+        given.get("base", "").removeprefix(f"{remote.name}/"),
         settings,
         tuple(roles),
         can_sandbox=can_sandbox(settings, Grounds(root, home), environment),
