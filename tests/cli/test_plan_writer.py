@@ -6,8 +6,8 @@ import shlex
 import pytest
 from msgspec.structs import replace
 
+from treadle.cli.output.bundles import run_command
 from treadle.service.home import Home
-from treadle.service.starting.planning import run_command
 from treadle.service.tracks import Tracks
 
 PLAN = ("plan", "Add CSV export", "--agent-command", "agent")

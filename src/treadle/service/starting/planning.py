@@ -5,15 +5,12 @@ import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from treadle.actors.checks import Check, Command
-from treadle.actors.track.settings import Settings
 from treadle.actors.track.state import Track
 from treadle.errors import TreadleError
 from treadle.plans import bundle, writer
 from treadle.service.settings import config
-from treadle.service.settings.options import OPTIONS
 from treadle.service.starting import admission, preflight
 from treadle.service.starting.preparation import Request, Work
 from treadle.service.tracks import Tracks
@@ -33,8 +30,6 @@ SETTINGS = (
     *CONTAINMENT,
 )
 """All that a person sets for this track. The rest of `treadle.toml` is about doing the work."""
-
-SPARE_ITERATIONS = 5  # At least, for items that regress and are done again.
 
 
 def request(
@@ -61,29 +56,6 @@ def request(
 def wrote_bundle(track: Track) -> bool:
     ours = any((check.command or "").endswith(__spec__.name) for check in track.settings.checks)
     return ours and track.conclusion is not None and track.conclusion.verified
-
-
-def run_command(track: Track, here: Path) -> str:
-    """What to type to have the same agent carry out the bundle that this track wrote."""
-    folder, usual = Path(track.assignment.folder), Settings()
-    items = len(bundle.load_bundle(folder).items)
-    iterations = items + max(SPARE_ITERATIONS, items // 2)
-    turns = iterations * usual.max_turns // usual.max_iterations
-    agent = ("agent_command",) if track.settings.agent_command else ("agent", "model", "effort")
-    values: dict[str, Any] = {
-        key: getattr(track.settings, key) for key in (*agent, *CONTAINMENT)
-    } | {
-        "max_iterations": iterations,
-        "max_turns": turns if turns > usual.max_turns else None,
-    }
-    words = ["treadle", "run", PROMPT]
-    for option in OPTIONS:
-        value = values.get(option.key)
-        if value and not (option.key in CONTAINMENT and value == getattr(usual, option.key)):
-            for each in value if option.kind.many else [value]:
-                words += [option.flag, str(each)]
-    command = shlex.join(words)
-    return command if folder == here else f"cd {shlex.quote(str(folder))} && {command}"
 
 
 def validate(folder: Path, environment: Mapping[str, str]) -> None:
