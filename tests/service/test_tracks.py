@@ -70,16 +70,16 @@ def test_a_track_is_passed_over_only_while_it_stays_finished(project):
     project.run(code=40)
     with Tracks.open(Home(project.home)) as tracks:
         workspace = tracks.get(NAME).assignment.workspace
-        assert not tracks.left_finished(stream)
+        assert not tracks.owners.left_finished(stream)
         assert not list(tracks.unfinished_in(f"{workspace}-other"))
 
         project.treadle("answer", f"{NAME}.1", "Go on.")
         project.run()
-        assert tracks.left_finished(stream)
+        assert tracks.owners.left_finished(stream)
         assert not list(tracks.unfinished_in(workspace))
 
         tracks.command(NAME, Resume(force=True))
-        assert not tracks.left_finished(stream)
+        assert not tracks.owners.left_finished(stream)
         assert [track.name for track in tracks.unfinished_in(workspace)] == [NAME]
 
 

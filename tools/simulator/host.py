@@ -27,6 +27,7 @@ from treadle.service.hosting.detached import DetachedTracks
 from treadle.service.hosting.host import Hosting
 from treadle.service.hosting.scheduler import Scheduler
 from treadle.service.hosting.slots import Slots
+from treadle.service.owners import Owners
 from treadle.service.tracks import Tracks
 
 WRITE_SECONDS = 1 / 64  # Long enough for groups to form.
@@ -39,13 +40,15 @@ HOME = SimpleNamespace(
 )
 
 
+class SimulatedOwners(Owners):
+    def liveness(self, host):
+        return self.leases
+
+
 class SimulatedTracks(Tracks):
     def __init__(self, machine):
         super().__init__(HOME, machine.log, machine.saved)
-        self.machine = machine
-
-    def liveness(self, host):
-        return self.machine
+        self.owners = SimulatedOwners(self.log, self.machines, leases=machine)
 
     def replica_of(self, actor, name):
         return Replica(self.log, actor, actor.stream(name), self.saved)

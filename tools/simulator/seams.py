@@ -13,7 +13,7 @@ from tools.simulator.world import repairing, watching
 from tools.simulator.world.calls import HOST, in_thread
 from tools.simulator.world.github import GitHub
 from treadle.runtime import replica
-from treadle.service import tracks
+from treadle.service import owners, tracks
 from treadle.service.hosting import detached, scheduler
 from treadle.service.hosting import host as hosting
 from treadle.service.repairs import performing as repairs
@@ -31,10 +31,10 @@ ABSENT = SimpleNamespace(bell=None, erase=nothing)
 
 SEAMS = {
     replica: {"WORTH_SAVING": 4},  # So that short streams are saved and restored too.
+    owners: {"is_suspended": lambda pid: False},
     tracks: {
         "authorise": nothing,
         "fit_to_record": lambda home, command: command,
-        "is_suspended": lambda pid: False,
         "Presence": lambda *_: ABSENT,
         "ring": nothing,
     },

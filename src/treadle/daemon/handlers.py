@@ -33,7 +33,7 @@ def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
             require_person(tracks.home, "resume a track")
             resume = m.Resume(detaching(settings, resuming=True), force, SOURCE)
             assignment = tracks.get(name).assignment
-            needed = not given and tracks.is_here(assignment.machine)
+            needed = not given and tracks.machines.is_here(assignment.machine)
             environment = environments.load(tracks.home, assignment) if needed else given or {}
             changed = reviving.revive(tracks, name, resume, environment, key)
         case p.Say(name, text):

@@ -48,7 +48,7 @@ async def promote(
     require_person(tracks.home, "promote a track")
     stream = PROMOTION.stream(name)
     require_own_repository(tracks.get(name).assignment, "promote it")
-    track, owner = tracks.local(name, "promote it"), tracks.owner_of(stream)
+    track, owner = tracks.local(name, "promote it"), tracks.owners.of(stream)
     if owner and owner.alive:
         raise Refusal(f"{name} is being promoted already, by process {owner.host.pid}.")
     if reason := obstacle(track):

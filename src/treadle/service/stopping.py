@@ -24,7 +24,7 @@ def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> None
         replica.catch_up()
         if replica.state.halt is not Halt.STOP_NOW:
             return
-        if not tracks.is_here(replica.state.assignment.machine):
+        if not tracks.machines.is_here(replica.state.assignment.machine):
             if time.monotonic() > patience + STOP_SECONDS or (owner and not owner.alive):
                 raise TreadleError(
                     f"the stop is recorded, but the host of {name} has not answered, so its agent "

@@ -14,14 +14,13 @@ from treadle import actors
 from treadle.actors.base import Actor, State
 from treadle.actors.fleet.actor import FLEET
 from treadle.actors.inbox import Action, Settle
-from treadle.actors.owner import HOST, OWNER, HostId, Machine, Released
+from treadle.actors.owner import Machine
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.promotion.state import Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.lifting import account_to_try
 from treadle.actors.track.messages import Command, Move, Resume
-from treadle.actors.track.settings import Assignment
 from treadle.actors.track.state import Track
 from treadle.errors import TreadleError
 from treadle.log.location import exists, open_log
@@ -29,12 +28,13 @@ from treadle.log.memory import MemoryLog
 from treadle.log.saved import SavedStates
 from treadle.log.store import Log, Record
 from treadle.process.bell import ring
-from treadle.runtime.liveness import Liveness
-from treadle.runtime.presence import Locks, Presence
+from treadle.runtime.presence import Presence
 from treadle.runtime.replica import Replica, UnreadableStream, decode
 from treadle.service.containment.authority import authorise
 from treadle.service.home import Home
+from treadle.service.machines import Machines
 from treadle.service.notifications.webhooks import fit_to_record
+from treadle.service.owners import Owners
 from treadle.views.ownership import Owner
 from treadle.views.ranking import ranked
 from treadle.views.status import Status, placed, status_of
@@ -57,14 +57,6 @@ def actors_code() -> str:
     """Changes with any upgrade, since new code might fold the same events into another state."""
     stamps = (path.stat().st_mtime_ns for path in Path(actors.__file__).parent.rglob("*.py"))
     return blake2b(repr(sorted(stamps)).encode(), digest_size=8).hexdigest()
-
-
-def is_suspended(pid: int) -> bool:
-    import psutil
-
-    with suppress(psutil.Error):
-        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
-    return False
 
 
 class Listing(NamedTuple):
@@ -95,6 +87,14 @@ class Tracks:
 
         return Leases(self.database.connection)
 
+    @cached_property
+    def machines(self) -> Machines:
+        return Machines(self.home, several=self.database is not None)
+
+    @cached_property
+    def owners(self) -> Owners:
+        return Owners(self.log, self.machines, self.leases)
+
     @classmethod
     @contextmanager
     def open(cls, home: Home) -> Iterator["Tracks"]:
@@ -118,36 +118,15 @@ class Tracks:
         with closing(open_log(home.location, create=False)) as log:
             yield cls(home, log)
 
-    def is_here(self, machine: Machine | None) -> bool:
-        """Whether its paths and pids are ours. In SQLite all are, wherever the log came from."""
-        return self.same_machine(machine, self.home.machine)
-
-    def same_machine(self, one: Machine | None, other: Machine | None) -> bool:
-        if self.leases is None or one is None:
-            return True
-        return other is not None and one.id == other.id
-
-    def began_in(self, assignment: Assignment, root: str) -> bool:
-        """Whether a work tree of this machine is a track's workspace, or where it was started."""
-        if assignment.anywhere and assignment.anywhere.started_in == root:
-            return True
-        paths = assignment.repository, assignment.workspace
-        return root in paths and self.is_here(assignment.machine)
-
     def local(self, name: str, doing: str) -> Track:
         """A track, for a command that needs its files."""
         track = self.get(name)
-        if (machine := track.assignment.machine) and not self.is_here(machine):
+        if (machine := track.assignment.machine) and not self.machines.is_here(machine):
             raise TreadleError(
                 f"{name} has its workspace on the machine {machine.label}. "
                 f"To {doing}, use Treadle there."
             )
         return track
-
-    def liveness(self, host: HostId) -> Liveness:
-        if self.leases is None or self.is_here(host.machine):
-            return Locks(self.home.hosts)
-        return self.leases
 
     def names_of(self, actor: Actor[Any]) -> list[str]:
         return [stream.partition("/")[2] for stream in self.log.streams(actor.stream(""))]
@@ -199,32 +178,16 @@ class Tracks:
                 first = self.log.at(stream, 1)
                 here = first and decode(TRACK, first).assignment.workspace == workspace
                 moved = self.log.answered(stream, command_id(FIRST_MOVE))
-                if (here or moved) and not self.left_finished(stream):
+                if (here or moved) and not self.owners.left_finished(stream):
                     track = Replica(self.log, TRACK, stream, self.saved).state
-                    ours = self.same_machine(track.assignment.machine, machine or self.home.machine)
+                    ours = self.machines.same(
+                        track.assignment.machine, machine or self.home.machine
+                    )
                     if ours and not track.conclusion and track.assignment.workspace == workspace:
                         yield track
 
-    def left_finished(self, stream: str) -> bool:
-        """Whether an actor's last owner saw it finish, and nothing has happened to it since."""
-        record = self.log.last(OWNER.stream(stream))
-        event = decode(OWNER, record) if record else None
-        if not isinstance(event, Released) or event.finished_at is None:
-            return False
-        return self.log.at(stream, event.finished_at + 1) is None
-
     def owner(self, name: str) -> Owner | None:
-        return self.owner_of(TRACK.stream(name))
-
-    def owner_of(self, stream: str) -> Owner | None:
-        replica = Replica(self.log, OWNER, OWNER.stream(stream))
-        host = replica.state
-        if host is None:
-            return None
-        signs = (self.log.last(HOST.stream(host.id)), self.log.last(stream))
-        last_sign = max(replica.updated, *(sign.time for sign in signs if sign))
-        alive, here = self.liveness(host).alive(host), self.is_here(host.machine)
-        return Owner(host, alive, alive and here and is_suspended(host.pid), last_sign, here)
+        return self.owners.of(TRACK.stream(name))
 
     def dead_owner(self, name: str) -> Owner | None:
         """The track's owner, if any host may replace it without asking."""
@@ -245,7 +208,7 @@ class Tracks:
         status, machine = self._status(track), track.assignment.machine
         if self.leases is None or machine is None:
             return status
-        return placed(status, machine, here=self.is_here(machine))
+        return placed(status, machine, here=self.machines.is_here(machine))
 
     def _status(self, track: Track) -> Status:
         owner = None if track.over else self.owner(track.name)

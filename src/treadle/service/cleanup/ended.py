@@ -69,7 +69,7 @@ class Cleaner:
 
     def leftovers(self) -> Iterator[Leftover]:
         assignment = self.track.assignment
-        if assignment.worktree and self.tracks.is_here(assignment.machine):
+        if assignment.worktree and self.tracks.machines.is_here(assignment.machine):
             yield from self.in_git(linked_tree(assignment, self.environment))
         if self.spool.exists():
             yield self.dispose(
@@ -109,7 +109,7 @@ class Cleaner:
             raise Keep("git no longer knows it as a worktree")
         for other in self.sweep.started_in(tree.root):
             needs_it = not other.over or Path(other.assignment.workspace) != tree.root
-            if needs_it and self.tracks.is_here(other.assignment.machine):
+            if needs_it and self.tracks.machines.is_here(other.assignment.machine):
                 raise Keep(f"the track {other.name} was started in it")
         folder = Repository(
             tree.repository.folder / self.track.assignment.subfolder, self.environment

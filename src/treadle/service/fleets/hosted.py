@@ -29,7 +29,7 @@ class HostedFleets:
         return bool(pending(state))
 
     def may_host(self, name: str, state: Fleet) -> bool:
-        return self._tracks.is_here(state.rivals[0].assignment.machine)
+        return self._tracks.machines.is_here(state.rivals[0].assignment.machine)
 
     def gives_way(self, name: str, state: Fleet) -> bool:
         return False

@@ -95,7 +95,7 @@ def repeated(
 
 
 def same_work(tracks: Tracks, rival: Start, request: Request, location: Location) -> bool:
-    here = rival.assignment.repository == str(location.root) and tracks.is_here(
+    here = rival.assignment.repository == str(location.root) and tracks.machines.is_here(
         rival.assignment.machine
     )
     return here and admission.same_task(rival.assignment, request)

@@ -29,7 +29,7 @@ def export_of(tracks: Tracks, name: str, environment: Mapping[str, str]) -> Expo
     git = Git(Path(assignment.repository), environment)
     redact = redactor(tracks.home, assignment, environment)
     diffs = iterations(history)
-    if tracks.is_here(assignment.machine):
+    if tracks.machines.is_here(assignment.machine):
         diffs = patched(diffs, git, redact)
     else:
         away = "Its trees are on another machine."

@@ -59,7 +59,9 @@ def claim(home: Home, track: Track) -> Move:
 def is_elsewhere(tracks: Tracks, track: Track) -> bool:
     """Whether this machine would have to claim it."""
     machine = track.assignment.machine
-    return bool(track.assignment.anywhere) and (machine is None or not tracks.is_here(machine))
+    return bool(track.assignment.anywhere) and (
+        machine is None or not tracks.machines.is_here(machine)
+    )
 
 
 def may_claim(tracks: Tracks, track: Track) -> bool:
@@ -123,7 +125,7 @@ def leased_elsewhere(tracks: Tracks, assignment: Assignment, fence: Fence) -> fl
     if tracks.leases is None or assignment.machine is None or not assignment.pushes:
         return 0
     owners = (decode(OWNER, record).host for record in tracks.log.read(fence.stream))
-    there = {host for host in owners if tracks.same_machine(assignment.machine, host.machine)}
+    there = {host for host in owners if tracks.machines.same(assignment.machine, host.machine)}
     return tracks.leases.remaining(there)
 
 

@@ -29,7 +29,7 @@ class DetachedTracks:
         tracks = self._hosting.tracks
         if claiming.is_elsewhere(tracks, state):
             return self.slots.has_room and claiming.may_claim(tracks, state)
-        return tracks.is_here(state.assignment.machine)
+        return tracks.machines.is_here(state.assignment.machine)
 
     def gives_way(self, name: str, state: Track) -> bool:
         return False

@@ -36,7 +36,9 @@ def seen(tracks: Tracks) -> Iterator[Seen]:
     for text, renewed, leased in tracks.leases.all():
         card = msgspec.json.decode(text, type=Card)
         yield Seen(
-            card, locks.alive(card.host) if tracks.is_here(card.host.machine) else leased, renewed
+            card,
+            locks.alive(card.host) if tracks.machines.is_here(card.host.machine) else leased,
+            renewed,
         )
 
 
@@ -47,7 +49,7 @@ def daemons_on(tracks: Tracks, machine: Machine | None) -> list[Card]:
         for card, alive, _ in seen(tracks)
         if alive
         and card.max_running is not None
-        and tracks.same_machine(machine, card.host.machine)
+        and tracks.machines.same(machine, card.host.machine)
     ]
 
 
@@ -67,7 +69,7 @@ def listing(tracks: Tracks) -> list[HostStatus]:
         HostStatus(
             id=card.host.id,
             machine=card.host.machine.label if card.host.machine else "",
-            here=tracks.is_here(card.host.machine),
+            here=tracks.machines.is_here(card.host.machine),
             pid=card.host.pid,
             alive=alive,
             renewed_at=renewed,

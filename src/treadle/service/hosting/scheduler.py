@@ -76,12 +76,12 @@ class Scheduler:
     def _adopt(self, kind: Kind, stream: str) -> None:
         if replica := self._deferred.get(stream):
             replica.catch_up()
-        elif not self.tracks.left_finished(stream):
+        elif not self.tracks.owners.left_finished(stream):
             replica = Replica(self.tracks.log, kind.actor, stream, self.tracks.saved)
         if not replica or not kind.needs_daemon(state := replica.state):
             self._deferred.pop(stream, None)
             return
-        name, owner = stream.partition("/")[2], self.tracks.owner_of(stream)
+        name, owner = stream.partition("/")[2], self.tracks.owners.of(stream)
         if (owner and self._held_by(owner.host)) or not kind.may_host(name, state):
             self._deferred[stream] = replica
             return
@@ -91,7 +91,9 @@ class Scheduler:
         self._nursery.start_soon(self._host, kind, stream, perform, owner)
 
     def _held_by(self, host: HostId) -> bool:
-        return host != self.hosting.host.identity and not self.tracks.liveness(host).lost(host)
+        return host != self.hosting.host.identity and not self.tracks.owners.liveness(host).lost(
+            host
+        )
 
     async def _host(self, kind: Kind, stream: str, perform: Perform, old: Owner | None) -> None:
         name = stream.partition("/")[2]

@@ -53,7 +53,7 @@ def enable(tracks: Tracks, request: Request, terms: Terms, key: str | None = Non
     if location.branch is None:
         raise TreadleError("HEAD is detached. Switch to the branch that is to be repaired.")
     for track in [] if request.name else readable(tracks):
-        here = tracks.began_in(track.assignment, str(location.root))
+        here = tracks.machines.began_in(track.assignment, str(location.root))
         ours = track.repairs.mandate or track.assignment.worktree
         if here and ours and branch_of(track) == location.branch:
             return extend(tracks, track, request, terms, key)

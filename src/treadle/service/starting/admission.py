@@ -90,7 +90,7 @@ def repeated(tracks: Tracks, request: Request, root: str) -> Track | None:
     unfinished = (tracks.get(status.name) for status in tracks.all().statuses if not status.outcome)
     for track in unfinished:
         assignment, apart = track.assignment, bool(track.assignment.worktree)
-        here = tracks.began_in(assignment, root)
+        here = tracks.machines.began_in(assignment, root)
         alike = request.flags.get("worktree", apart) == apart and assignment.fleet == request.fleet
         if here and alike and not assignment.fork and same_task(assignment, request):
             return track
@@ -101,7 +101,9 @@ def go_on(
     tracks: Tracks, track: Track, request: Request, location: Location, key: str | None
 ) -> Admitted:
     assignment = track.assignment
-    if not tracks.began_in(assignment, str(location.root)) or not same_task(assignment, request):
+    if not tracks.machines.began_in(assignment, str(location.root)) or not same_task(
+        assignment, request
+    ):
         status = tracks.status(track)
         place = assignment.repository + f" on {status.machine}" * status.elsewhere
         raise TreadleError(

@@ -32,7 +32,7 @@ def vetted(
     tracks: Tracks, track: Track, flags: config.Layer, environment: Mapping[str, str]
 ) -> config.Layer:
     """Another machine can change only limits, since nothing else can be vetted from there."""
-    if tracks.is_here(track.assignment.machine):
+    if tracks.machines.is_here(track.assignment.machine):
         return vet_changes(tracks.home, track, flags, environment)
     recorded = asdict(track.settings)
     changes = {key: value for key, value in flags.items() if value != recorded.get(key)}

@@ -45,7 +45,7 @@ def say(
         track = tracks.get(name)
         if words_wake(track) and not tracks.commanded(name, key):
             require_free(tracks, track)
-            if environment and tracks.is_here(track.assignment.machine):
+            if environment and tracks.machines.is_here(track.assignment.machine):
                 hand_over(tracks, track, environment, afresh=not track.settings.detach)
                 command = replace(command, detach=True)
         return tracks.command(name, command, key)

@@ -71,7 +71,7 @@ class Watches:
                 raise TreadleError(f"there are several watches: {names}. Choose one with --github.")
 
     def status(self, watch: Watch) -> WatchStatus:
-        owner = self.tracks.owner_of(WATCH.stream(watch.name))
+        owner = self.tracks.owners.of(WATCH.stream(watch.name))
         return watch_status(watch, time.time(), hosted=bool(owner and owner.responsive))
 
     def command(self, name: str, command: m.Command, key: str | None = None) -> bool:

@@ -38,7 +38,7 @@ class HostedWatches:
                 continue
             machine = assignment.machine
             if any(name in daemon.watches for daemon in daemons_on(tracks, machine)):
-                return not tracks.is_here(machine)
+                return not tracks.machines.is_here(machine)
         return False
 
     def adopt(self, name: str, state: Watch) -> Perform:

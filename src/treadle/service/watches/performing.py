@@ -112,7 +112,7 @@ class Steward:
 
     @property
     def here(self) -> bool:
-        return self.tracks.is_here(self.tracks.get(self.name).assignment.machine)
+        return self.tracks.machines.is_here(self.tracks.get(self.name).assignment.machine)
 
     async def await_branch(self) -> None:
         """For a track that stays on another machine: until the watch gives way to that one."""
