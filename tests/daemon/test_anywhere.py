@@ -86,6 +86,14 @@ def test_a_claimed_track_works_in_a_clone_and_pushes_its_branch(project, remote)
     assert len(project.prompts()) == 2
 
 
+def test_a_claimed_tracks_worktree_is_busy(project, remote):
+    project.agent("echo 'Which?'; claim BLOCKED")
+    project.run("--anywhere")
+    project.recorded("PersonAsked")
+    refused = project.run(task="Other", folder=project.status()["workspace"], code=1)
+    assert "is busy with the unfinished track mend-it" in refused.err
+
+
 def test_a_start_that_no_other_machine_could_make_is_refused(project, remote):
     assert "--anywhere" in project.run("--push", code=1).err
     assert "--copy" in project.run("--anywhere", "--copy", ".env", code=1).err

@@ -172,19 +172,22 @@ class Tracks:
         return listing._replace(statuses=ranked(listing.statuses))
 
     def unfinished_in(self, workspace: str, machine: Machine | None = None) -> Iterator[Track]:
-        """Until it moves, a track's first event names its workspace, so few tracks are folded."""
+        machine = machine or self.home.machine
         for stream in self.log.streams(TRACK.stream("")):
             with suppress(UnreadableStream):
-                first = self.log.at(stream, 1)
-                here = first and decode(TRACK, first).assignment.workspace == workspace
-                moved = self.log.answered(stream, command_id(FIRST_MOVE))
-                if (here or moved) and not self.owners.left_finished(stream):
+                if self._may_be_in(stream, workspace) and not self.owners.left_finished(stream):
                     track = Replica(self.log, TRACK, stream, self.saved).state
-                    ours = self.machines.same(
-                        track.assignment.machine, machine or self.home.machine
-                    )
+                    ours = self.machines.same(track.assignment.machine, machine)
                     if ours and not track.conclusion and track.assignment.workspace == workspace:
                         yield track
+
+    def _may_be_in(self, stream: str, workspace: str) -> bool:
+        """Until it moves or is claimed, its first event names its workspace, so few are folded."""
+        first = self.log.at(stream, 1)
+        began = decode(TRACK, first).assignment if first else None
+        if began and (began.workspace == workspace or began.anywhere):
+            return True
+        return self.log.answered(stream, command_id(FIRST_MOVE))
 
     def owner(self, name: str) -> Owner | None:
         return self.owners.of(TRACK.stream(name))
