@@ -41,6 +41,7 @@ def test_a_question_reaches_every_target_as_text_before_run_exits(project, hook)
 
     assert (project.notes / "said").read_text() == f"{NAME}.1 {question}\n"
     assert not (project.notes / "ran").exists()
+    assert project.inbox()[0]["watch"] is None
     assert project.inbox()[0].items() <= json.loads((project.notes / "news").read_text()).items()
     [(_, headers, body)] = hook.posts
     assert headers["Title"] == f"{NAME} needs you (blocked)"

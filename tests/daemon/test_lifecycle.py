@@ -99,7 +99,9 @@ def test_a_very_long_state_folder_works(project):
     project.home = project.home / ("a long name, 100% of it text? " * 6) / ("é" * 100)
     project.environment["TREADLE_HOME"] = str(project.home)
     project.detach()
-    socket = Path(json.loads(project.treadle("daemon", "status", "--json").out)["socket"])
+    status = json.loads(project.treadle("daemon", "status", "--json").out)
+    assert status["disk_full"] is False
+    socket = Path(status["socket"])
     assert stat.S_IMODE(socket.parent.stat().st_mode) == 0o700
     project.recorded("TrackEnded")
     project.treadle("daemon", "stop")

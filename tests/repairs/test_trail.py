@@ -40,6 +40,7 @@ def test_every_way_of_looking_back_tells_the_attempts_apart(project, branch, com
     assert [one["prompt"].strip() for one in trail] == [p.strip() for p in project.prompts()[::2]]
     assert [one["checks"][0]["state"] for one in trail] == ["failed", "passed"]
     assert (first["turns"], second["turns"], len(second["local_checks"])) == (2, 1, 1)
+    assert (first["failures"][0]["run_attempt"], second["local_checks"][0]["attempt"]) == (1, 1)
 
     project.treadle("export", NAME, "-o", "run.jsonl")
     status = project.treadle("repair", "status", NAME, "--full").out

@@ -54,6 +54,8 @@ class News(Value, frozen=True, omit_defaults=False):
     evidence: str = ""
     choices: tuple[Choice, ...] = ()
     verified: bool = False
+    watch: str | None = None
+    """The one that raised the item, if no track did. `track` then has its name too."""
 
 
 class NotificationSent(Tagged, frozen=True):

@@ -124,7 +124,7 @@ class Request(Value, frozen=True):
     body: Ping | Shutdown | Poll | Command | Query
 
 
-class Running(Tagged, frozen=True):
+class Running(Tagged, frozen=True, omit_defaults=False):
     pid: int
     release: str
     socket: str

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from treadle.actors.base import Value
 from treadle.actors.checks import CheckResult
@@ -39,23 +39,31 @@ class Fact(NamedTuple):
     """Too long to show unasked."""
 
 
+class ShownCiCheck(CiCheck, frozen=True, omit_defaults=False):
+    """A check on GitHub. The log leaves defaults out, and a view gives every key."""
+
+
+class ShownResult(CheckResult, frozen=True, omit_defaults=False):
+    """How a local check ended, with every key."""
+
+
 class Attempt(Value, frozen=True, omit_defaults=False):
     number: int
     position: int
     time: datetime
     sha: str
     """The red commit."""
-    failures: tuple[CiCheck, ...]
+    failures: tuple[ShownCiCheck, ...]
     prompt: str | None = None
     """The first that the agent was sent. Any corrections are in the timeline."""
     turns: int = 0
-    local_checks: tuple[CheckResult, ...] = ()
+    local_checks: tuple[ShownResult, ...] = ()
     """Of the agent's last claim."""
     commit: str | None = None
     approved_by: str | None = None
     pushed: bool = False
     kept_at: str | None = None
-    checks: tuple[CiCheck, ...] = ()
+    checks: tuple[ShownCiCheck, ...] = ()
     """GitHub's word on `commit`."""
     result: Result | None = None
     summary: str = ""
@@ -110,7 +118,7 @@ class RepairTrail:
         match event:
             case e.AttemptOpened(number, sha, failures):
                 when = stamp.position, moment(stamp.time)
-                self.attempts.append(Attempt(number, *when, sha, failures))
+                self.attempts.append(Attempt(number, *when, sha, shown(failures)))
             case e.ErrandStarted():
                 self.working, self.own_work = True, False
             case e.TrackEnded():
@@ -140,14 +148,14 @@ def of_work(attempt: Attempt, event: object) -> dict[str, Any]:
             return {"local_checks": ()}
         case e.CheckFinished(result) if attempt.turns:
             others = (check for check in attempt.local_checks if check.name != result.name)
-            return {"local_checks": (*others, result)}
+            return {"local_checks": (*others, ShownResult(*astuple(result)))}
     return {}
 
 
 def of_repair(event: object) -> dict[str, Any]:
     match event:
         case repair.FailureConfirmed(failures):
-            return {"failures": failures}
+            return {"failures": shown(failures)}
         case repair.FixReady(commit):
             return {"commit": commit}
         case repair.PushApproved(by):
@@ -157,10 +165,14 @@ def of_repair(event: object) -> dict[str, Any]:
         case repair.FixSetAside(ref):
             return {"kept_at": ref}
         case repair.RepairDecided(checks=checks):
-            return {"checks": checks}
+            return {"checks": shown(checks)}
         case e.AttemptClosed(result, summary):
             return {"result": result, "summary": summary}
     return {}
+
+
+def shown(checks: tuple[CiCheck, ...]) -> tuple[ShownCiCheck, ...]:
+    return tuple(ShownCiCheck(*astuple(check)) for check in checks)
 
 
 def plain(text: str) -> list[Line]:

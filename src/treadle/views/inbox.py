@@ -6,13 +6,16 @@ from treadle.actors.track.choices import choices_for
 from treadle.actors.track.state import Track
 
 
-class InboxItem(Value, frozen=True):
+class InboxItem(Value, frozen=True, omit_defaults=False):
     id: str
     track: str
+    """Empty for a watch's item about an issue that has no track."""
     kind: str
     summary: str
     evidence: str
     choices: tuple[Choice, ...]
+    watch: str | None = None
+    """The one that raised the item, if no track did."""
 
 
 def inbox_of(track: Track) -> list[InboxItem]:

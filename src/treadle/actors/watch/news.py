@@ -20,4 +20,5 @@ def post_item(watch: Watch, item: Item) -> Outbox:
     news = News(
         "inbox", watch.name, item.kind, title, item.summary, item.id, item.evidence, choices(item)
     )
-    return watch.outbox.post(news, targets(replace(watch.terms.settings, detach=True)))
+    settings = replace(watch.terms.settings, detach=True)
+    return watch.outbox.post(replace(news, watch=watch.name), targets(settings))
