@@ -1,11 +1,14 @@
 """Usage limits, background work, permissions and blocked items."""
 
+import pytest
 from msgspec.structs import replace
 
 from tests.actors.story import TASK, Story, tag
+from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import Action
 from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.track import messages as m
+from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.values import Halt
 from treadle.actors.turns import Ending, Permission, PermissionWanted, Stirred, Used
 from treadle.views.narration import narrate
@@ -86,6 +89,18 @@ def test_two_limited_agents_do_not_hand_over_to_each_other_for_ever():
 def test_a_new_limit_on_cost_is_told_as_an_amount():
     [changed] = Story().when(m.Resume({"max_cost": 90.0}))
     assert [line.text for line in narrate(changed)] == ["Settings changed: max_cost = 90"]
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_what_a_judge_costs_counts_toward_the_limit(cut):
+    class Judged(Story):
+        def answer(self, effect):
+            if isinstance(effect, RunCheck) and not self.track.cost:
+                return m.Checked(effect.key, CheckResult("review", True, "", cost=1.25), cut)
+            return super().answer(effect)
+
+    story = Judged(["review"], max_cost=1.0)
+    assert (story.status.outcome, story.status.cost) == ("max_cost", 1.25)
 
 
 def test_cost_is_a_limit_mid_turn():

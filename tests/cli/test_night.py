@@ -16,6 +16,11 @@ def limited_once(words, then="claim COMPLETE"):
     return f'mkdir "$NOTES/met" 2>/dev/null && {{ echo "{words}"; exit 1; }}; {then}'
 
 
+def judged(project, judge, work="claim COMPLETE"):
+    project.commit({"treadle.toml": '[checks]\nreview = {judge = "Is it tidy?", role = "final"}'})
+    project.agent(f'if [ "$TREADLE_JUDGE" ]; then {judge}; else {work}; fi')
+
+
 def test_a_usage_limit_keeps_its_wake_time_charges_nothing_and_yields_to_resume(project):
     project.agent(limited_once("You've hit your usage limit. Try again in 2 hours 5 minutes."))
     host = project.start_run("--max-turns", "1", "--max-time", "1m")
@@ -90,13 +95,34 @@ def test_the_fallback_agent_goes_on_with_the_whole_task(project):
 
 
 @pytest.mark.heavy
-def test_a_judge_that_meets_a_limit_gives_no_verdict_and_is_asked_again_at_the_reset(project):
-    project.commit({"treadle.toml": '[checks]\nreview = {judge = "Is it tidy?", role = "final"}'})
-    judge = limited_once("Usage limit reached. Try again in 1s", then="echo PASS")
-    project.agent(f'if [ "$TREADLE_JUDGE" ]; then {judge}; else claim COMPLETE; fi')
-    project.run()
+@pytest.mark.parametrize("words", ["Usage limit reached. Try again in 1s", "Tank empty for 1s"])
+def test_a_judge_that_meets_a_limit_gives_no_verdict_and_is_asked_again_at_the_reset(
+    project, words
+):
+    judged(project, limited_once(words, then="echo PASS"))
+    project.run("--limit-pattern", r"tank empty for (?P<reset>\w+)")
     assert [wait["reason"] for wait in project.events("WaitStarted")] == ["usage_limit"]
     assert project.status()["verified"] and not project.events("ClaimRejected")
+
+
+def test_a_judge_is_not_run_under_a_limit_that_another_track_has_met(project):
+    limit = f"Claude AI usage limit reached|{int(time.time()) + 3600}"
+    work = f'[ "$TREADLE_TRACK" = other ] && echo "{limit}" && exit 1; gate busy; claim COMPLETE'
+    judged(project, "echo PASS", work)
+    project.start_run()
+    project.reached("busy")
+    project.start_run("--worktree", "--name", "other")
+    project.recorded("LimitMet")
+    project.open("busy")
+    project.wait_until(lambda: project.status()["state"] != "running")
+    assert (project.status()["state"], len(project.prompts())) == ("waiting", 2)
+
+
+def test_a_silent_judge_is_ended_before_the_checks_timeout(project):
+    judged(project, "gate never")
+    project.run("--silence-timeout", "1s", "--check-timeout", "8s", "--max-turns", "1", code=10)
+    [finished] = project.events("CheckFinished")
+    assert "--silence-timeout" in finished["result"]["output"]
 
 
 @pytest.mark.heavy

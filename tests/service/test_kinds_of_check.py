@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from tests.support.waiting import wait_until
 from treadle.actors.agent import Agent
 from treadle.actors.checks import Check, Query, Reports
-from treadle.actors.track.pending import RunCheck
-from treadle.actors.track.settings import Assignment
+from treadle.actors.track.pending import Judge, RunCheck
+from treadle.actors.track.settings import Assignment, Settings
 from treadle.process.launcher import open_launcher
 from treadle.service.checks import run_check
 from treadle.service.containment.grounds import Grounds
@@ -26,21 +26,14 @@ class Bench:
     def __init__(self, project, site):
         self.project, self.site, self.count = project, site, 0
 
-    def effect(self, source, **changes):
+    def effect(self, source, timeout=60, **changes):
         """The first check of a new round."""
         self.count += 1
         self.project.git("add", "--all")
-        key = f"check-{self.count}"
-        effect = RunCheck(
-            *(key, (), Check("it", source), 1, 60, 600, False, Agent("command", "agent")),
-            iteration=1,
-            turn=1,
-            origin=None,
-            tree=self.project.git("write-tree"),
-            reports=("*.xml",),
-            opener=key,
-        )
-        return replace(effect, **changes)
+        key, tree = f"check-{self.count}", self.project.git("write-tree")
+        settings = Settings(checks=(Check("all", Reports(("*.xml",))),), check_timeout=timeout)
+        judge = Judge(Agent("command", "agent"), origin=None)
+        return replace(RunCheck(key, Check("it", source), settings, tree, key, judge), **changes)
 
     async def run(self, effect):
         assignment = Assignment("fix", "fix-1", "Mend it", str(self.project.root))

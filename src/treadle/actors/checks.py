@@ -58,6 +58,7 @@ class CheckResult(Value, frozen=True):
     seconds: float = 0
     attempt: int = 1
     tokens: int = 0
+    cost: float = 0
 
     @property
     def flaky(self) -> bool:

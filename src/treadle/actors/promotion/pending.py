@@ -1,12 +1,10 @@
 """What ought to be happening for a promotion: merge, each check in turn, land, close."""
 
-import math
-
 from treadle.actors.base import Effect
-from treadle.actors.checks import Check, Command, Reports
+from treadle.actors.checks import Check, Command
 from treadle.actors.promotion.events import MergeMade, Promoted, PromotionRequested
 from treadle.actors.promotion.state import Promotion
-from treadle.actors.track.pending import RunCheck
+from treadle.actors.track.pending import Judge, RunCheck
 
 
 class Merge(Effect, frozen=True):
@@ -52,21 +50,12 @@ def checks(request: PromotionRequested) -> list[Check]:
 
 def run_check(state: Promotion, merge: MergeMade, check: Check, key: str) -> RunCheck:
     settings, last = state.request.settings, state.results[-1] if state.results else None
-    sources = [each.source for each in settings.checks if isinstance(each.source, Reports)]
     return RunCheck(
         f"{key}-check-{len(state.results) + 1}",
-        litter=(),
-        check=check,
-        attempt=last.attempt + 1 if last and not last.passed else 1,
-        timeout=settings.check_timeout,
-        seconds_left=math.inf,
-        interrupt=False,
-        agent=settings.chosen_agent,
-        iteration=1,
-        turn=1,
-        origin=merge.onto,
-        tree=merge.tree,
-        reports=tuple(glob for source in sources for glob in source.files),
+        check,
+        settings,
+        merge.tree,
         opener=f"{key}-check-1",
-        containment=settings.containment,
+        judge=Judge(settings.chosen_agent, merge.onto),
+        attempt=last.attempt + 1 if last and not last.passed else 1,
     )

@@ -241,6 +241,7 @@ class CheckCut(Tagged, frozen=True):
     tokens: int = 0
     reset: Instant | None = None
     """When the usage limit that a judge met ends."""
+    cost: float = 0
 
 
 class RoundFinished(Tagged, frozen=True):

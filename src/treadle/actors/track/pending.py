@@ -1,9 +1,14 @@
 """What ought to be happening for a track. Its turns and checks come one after another."""
 
-from treadle.actors.agent import UNCONFINED, Agent, Containment
-from treadle.actors.base import Effect, Idle, Instant, Supervise, Tell, Timer
+import math
+
+from msgspec.structs import replace
+
+from treadle.actors.agent import Agent
+from treadle.actors.base import Effect, Idle, Instant, Supervise, Tell, Timer, Value
 from treadle.actors.checks import Check, Command, Reports
 from treadle.actors.track import prompts, repairs, rounds
+from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.state import (
     Checking,
     Ended,
@@ -89,26 +94,38 @@ class SetAside(InWorkspace, frozen=True):
     base: str
 
 
+class Judge(Value, frozen=True):
+    """Who is asked, if a check is a judge's, and about which work."""
+
+    agent: Agent
+    origin: str | None
+    iteration: int = 1
+    turn: int = 1
+
+
 class RunCheck(Effect, frozen=True):
     """Run a check as the job named by the key, or adopt that job."""
 
-    litter: tuple[str, ...]
     check: Check
-    attempt: int
-    timeout: float
-    seconds_left: float
-    interrupt: bool
-    agent: Agent
-    iteration: int
-    turn: int
-    origin: str | None
-    """With the three before it, for a judge."""
+    settings: Settings
     tree: str
-    reports: tuple[str, ...]
     opener: str
-    """The round's first check. With the two before it, for telling a report's age."""
-    containment: Containment = UNCONFINED
+    """The round's first check. With `tree`, for telling a report's age."""
+    judge: Judge | None = None
+    litter: tuple[str, ...] = ()
+    attempt: int = 1
+    seconds_left: float = math.inf
+    interrupt: bool = False
     guarding: bool = False
+
+    @property
+    def timeout(self) -> float:
+        return self.settings.check_timeout
+
+    @property
+    def reports(self) -> tuple[str, ...]:
+        sources = (each.source for each in self.settings.checks)
+        return tuple(glob for one in sources if isinstance(one, Reports) for glob in one.files)
 
 
 def pending(track: Track) -> list[Effect]:
@@ -175,23 +192,53 @@ def reaches_agent(track: Track, key: str) -> bool:
     return key == track.session_stream or key.startswith("turn-")
 
 
+def turn_request(
+    assignment: Assignment, settings: Settings, agent: Agent, prompt: str
+) -> TurnRequest:
+    """All that every turn is held to, whether it works or judges. It has yet to be numbered."""
+    return TurnRequest(
+        assignment.name,
+        assignment.id,
+        serial=0,
+        iteration=0,
+        number=0,
+        agent=agent,
+        folder=assignment.folder,
+        prompt=prompt,
+        silence=settings.silence_timeout,
+        limit_patterns=settings.limit_patterns,
+        containment=settings.containment,
+        machine=assignment.machine,
+    )
+
+
+def judge_request(assignment: Assignment, effect: RunCheck, question: str) -> TurnRequest:
+    judge = effect.judge
+    assert judge is not None
+    # Nobody hears a judge's questions, so it would wait for an answer until its timeout.
+    asks = judge.agent.permissions == "ask"
+    agent = replace(judge.agent, permissions="deny") if asks else judge.agent
+    prompt = prompts.judge(assignment.task, question, judge.origin, effect.tree)
+    return replace(
+        turn_request(assignment, effect.settings, agent, prompt),
+        track_id=f"{assignment.id}/{effect.key}",
+        iteration=judge.iteration,
+        number=judge.turn,
+    )
+
+
 def take_turn(track: Track, working: Working) -> TakeTurn:
-    request = TurnRequest(
-        track.name,
-        track.assignment.id,
-        track.serial,
-        track.iteration,
-        track.turn_number,
-        working.agent,
-        track.assignment.folder,
-        prompts.compose(track, working.prompt),
-        track.settings.silence_timeout,
-        track.settings.limit_patterns,
-        track.granted,
-        prompts.REMINDERS if track.settings.loop == "ralph" and not working.agent.command else (),
+    prompt = prompts.compose(track, working.prompt)
+    reminded = track.settings.loop == "ralph" and not working.agent.command
+    request = replace(
+        turn_request(track.assignment, track.settings, working.agent, prompt),
+        serial=track.serial,
+        iteration=track.iteration,
+        number=track.turn_number,
+        granted=track.granted,
+        reminders=prompts.REMINDERS if reminded else (),
         underway=working.prompt.kind == "background",
         containment=repairs.containment(track),
-        machine=track.assignment.machine,
     )
     interrupt = track.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
     return TakeTurn(request, Bounds(track.revision, track.seconds_left, interrupt, working.answers))
@@ -204,20 +251,12 @@ def prepare(track: Track) -> Prepare:
         return Prepare(key, track.litter, settings.copy, None, track.checkpoint)
     setup = RunCheck(
         key,
-        track.litter,
         Check(settings.setup, Command(settings.setup)),
-        attempt=1,
-        timeout=settings.check_timeout,
-        seconds_left=settings.check_timeout,
-        interrupt=track.halt is Halt.STOP_NOW,
-        agent=settings.chosen_agent,
-        iteration=track.iteration,
-        turn=track.spent.turns,
-        origin=track.origin,
-        tree=track.tree,
-        reports=(),
+        settings,
+        track.tree,
         opener=key,
-        containment=settings.containment,
+        litter=track.litter,
+        interrupt=track.halt is Halt.STOP_NOW,
     )
     return Prepare(key, track.litter, settings.copy, setup, track.checkpoint)
 
@@ -233,23 +272,17 @@ def check(track: Track, checking: Checking) -> Effect:
         return Sweep(f"sweep-{track.serial}", track.litter)
     check, attempt = upcoming
     first = next(iter(rounds.due(track, checking)))
-    sources = [each.source for each in checking.checks if isinstance(each.source, Reports)]
     return RunCheck(
         check_key(track, checking, check, attempt),
-        track.litter,
         check,
+        track.settings,
+        track.tree,
+        check_key(track, checking, first, 1),
+        Judge(checking.settings.chosen_agent, track.origin, track.iteration, track.spent.turns),
+        track.litter,
         attempt,
-        track.settings.check_timeout,
         track.seconds_left,
         interrupt=track.halt is Halt.STOP_NOW,
-        agent=checking.settings.chosen_agent,
-        iteration=track.iteration,
-        turn=track.spent.turns,
-        origin=track.origin,
-        tree=track.tree,
-        reports=tuple(glob for source in sources for glob in source.files),
-        opener=check_key(track, checking, first, 1),
-        containment=track.settings.containment,
         guarding=guarding,
     )
 

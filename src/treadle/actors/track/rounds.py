@@ -65,7 +65,7 @@ def record(track: Track, result: m.Result) -> list[e.Event]:
         case m.Swapped(suspects=suspects):
             return [e.SuspectsSwapped(suspects)]
         case m.Checked(result=check, cut=True, reset=reset) if excuses(track, check):
-            return [e.CheckCut(check.name, check.seconds, check.tokens, reset)]
+            return [e.CheckCut(check.name, check.seconds, check.tokens, reset, check.cost)]
         case m.Checked(result=check):
             return [e.CheckFinished(check)]
         case m.Swept(tree=tree, litter=litter, saved=saved):

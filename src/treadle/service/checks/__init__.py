@@ -24,5 +24,6 @@ async def run_check(site: Site, assignment: Assignment, effect: RunCheck) -> Che
         seconds=found.seconds,
         attempt=effect.attempt,
         tokens=found.tokens,
+        cost=found.cost,
     )
     return Checked(effect.key, result, found.cut, found.reset)

@@ -14,7 +14,7 @@ async def run(trial: Trial, source: Command) -> Finding:
         job.allow(START, seconds)
         argv, folder = ["/bin/sh", "-c", source.command], trial.assignment.folder
         spec = Spec(argv, folder, site.environment, seconds, stdin=b"", merge_stderr=True)
-        await site.launch(job, spec, trial.effect.containment)
+        await site.launch(job, spec, trial.effect.settings.containment)
         await job.wait()
     await job.end()
     exited = job.exit()

@@ -1,12 +1,11 @@
 """A check that is the verdict of a fresh session, which may not change the tree."""
 
 import trio
-from msgspec.structs import replace
 
 from treadle.actors.checks import Query
 from treadle.actors.session.pending import Conduct
-from treadle.actors.track import prompts
-from treadle.actors.turns import Bounds, Ending, TurnRequest, TurnResult
+from treadle.actors.track.pending import judge_request
+from treadle.actors.turns import Bounds, Ending, TurnResult
 from treadle.checks.verdicts import read_verdict
 from treadle.service.checks.trial import OUTPUT_CHARACTERS, Finding, Trial
 from treadle.service.turns.conducting import conduct
@@ -20,7 +19,7 @@ async def run(trial: Trial, source: Query) -> Finding:
     before = await trio.to_thread.run_sync(tree_when, trial, "before")
     result = await take_turn(trial, source)
     await trial.job.end()
-    found = finding(trial, result)
+    found = finding(trial, result)._replace(tokens=result.tokens, cost=result.cost)
     if ref := await trio.to_thread.run_sync(put_back, trial, before):
         output = clip(f"{MEDDLED.format(ref=ref)}\n\n{found.output}", OUTPUT_CHARACTERS)
         found = found._replace(passed=False, summary="the judge changed the tree", output=output)
@@ -29,20 +28,8 @@ async def run(trial: Trial, source: Query) -> Finding:
 
 
 async def take_turn(trial: Trial, source: Query) -> TurnResult:
-    site, assignment, effect = trial.site, trial.assignment, trial.effect
-    # Nobody hears a judge's questions, so it would wait for an answer until its timeout.
-    asks = effect.agent.permissions == "ask"
-    request = TurnRequest(
-        track=assignment.name,
-        track_id=f"{assignment.id}/{effect.key}",
-        serial=0,
-        iteration=effect.iteration,
-        number=effect.turn,
-        agent=replace(effect.agent, permissions="deny") if asks else effect.agent,
-        folder=assignment.folder,
-        prompt=prompts.judge(assignment.task, source.text, effect.origin, effect.tree),
-        containment=effect.containment,
-    )
+    site, effect = trial.site, trial.effect
+    request = judge_request(trial.assignment, effect, source.text)
     bounds = Bounds(0, trial.seconds, effect.interrupt)
     turn = Conduct(
         effect.key, request, bounds, delivered=False, conversation=None, process=None, jobs=()
@@ -58,14 +45,14 @@ async def unheeded(*_: object) -> None:
 def finding(trial: Trial, result: TurnResult) -> Finding:
     output = clip(result.text, OUTPUT_CHARACTERS)
     if result.ending in (Ending.INTERRUPTED, Ending.KILLED):
-        return trial.unfinished(output, result.tokens)
+        return trial.unfinished(output)
     if result.ending is Ending.LIMITED:
         summary = "the judge met a usage limit"
-        return Finding(False, summary, output, 0, result.tokens, cut=True, reset=result.reset)
+        return Finding(False, summary, output, cut=True, reset=result.reset)
     verdict = read_verdict(result.text) if result.ending is Ending.REPLIED else None
     silent = "no verdict" if result.ending is Ending.REPLIED else "the judge failed"
     summary = f"verdict {verdict}" if verdict else silent
-    return Finding(verdict == "PASS", summary, output, result.seconds, result.tokens)
+    return Finding(verdict == "PASS", summary, output, result.seconds)
 
 
 def tree_when(trial: Trial, moment: str) -> str:

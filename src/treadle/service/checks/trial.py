@@ -25,6 +25,7 @@ class Finding(NamedTuple):
     output: str = ""
     seconds: float = 0
     tokens: int = 0
+    cost: float = 0
     cut: bool = False
     """It was ended before its own timeout, and so says nothing of the work."""
     gist: str = ""
@@ -46,12 +47,12 @@ class Trial:
         root, site = Path(self.assignment.workspace), self.site
         return Workspace(root, site.spool / "checks-git", site.environment)
 
-    def unfinished(self, output: str, tokens: int = 0) -> Finding:
+    def unfinished(self, output: str) -> Finding:
         """The finding of a job that was ended."""
         exited = self.job.exit()
         late = exited and exited.cause == "deadline" and self.seconds == self.effect.timeout
         summary = f"timed out after {format_duration(self.seconds)}" if late else "cut short"
-        return Finding(False, summary, output, self.job.elapsed(), tokens, cut=not late)
+        return Finding(False, summary, output, self.job.elapsed(), cut=not late)
 
     def once(self, name: str, observe: Callable[[], T]) -> T:
         """What the first host to ask saw. It is on disk before it is returned. This blocks."""

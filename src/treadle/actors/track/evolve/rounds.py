@@ -43,14 +43,14 @@ def check_finished(track: Track, event: e.CheckFinished) -> Track:
     checking, result = _round(track), event.result
     results = (*(other for other in checking.results if other.name != result.name), result)
     latest = results if checking.purpose in (Purpose.BASELINE, Purpose.CLAIM) else track.latest
-    track = charged(track, result.seconds, result.tokens)
+    track = charged(track, result.seconds, result.tokens, result.cost)
     return replace(track, phase=replace(checking, results=results), latest=latest)
 
 
 @on(e.CheckCut)
 def check_cut(track: Track, event: e.CheckCut) -> Track:
     phase = replace(_round(track), cut=True, reset=event.reset)
-    return replace(charged(track, event.seconds, event.tokens), phase=phase)
+    return replace(charged(track, event.seconds, event.tokens, event.cost), phase=phase)
 
 
 @on(e.RoundFinished)

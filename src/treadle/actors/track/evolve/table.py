@@ -32,11 +32,12 @@ def closing(track: Track) -> Track:
     return replace(track, session=replace(track.session, closing=True))
 
 
-def charged(track: Track, seconds: float, tokens: int = 0) -> Track:
-    spent = track.spent
-    return replace(
-        track, spent=replace(spent, seconds=spent.seconds + seconds, tokens=spent.tokens + tokens)
+def charged(track: Track, seconds: float, tokens: int = 0, cost: float = 0) -> Track:
+    old = track.spent
+    spent = replace(
+        old, seconds=old.seconds + seconds, tokens=old.tokens + tokens, cost=old.cost + cost
     )
+    return replace(track, spent=spent)
 
 
 def forgiven(track: Track) -> Track:
