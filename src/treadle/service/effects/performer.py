@@ -8,7 +8,9 @@ import trio
 from msgspec.structs import replace
 
 from treadle.actors.base import Effect, Value
+from treadle.actors.ci import Observe
 from treadle.actors.outbox import Notify
+from treadle.actors.repair.pending import Step
 from treadle.actors.session.messages import JobsEnded
 from treadle.actors.session.pending import AwaitBackground, Conduct, EndJobs
 from treadle.actors.track.messages import (
@@ -37,13 +39,14 @@ from treadle.plans.loading import read_plan
 from treadle.process.launcher import Launcher
 from treadle.runtime.host import Report
 from treadle.service.checks import run_check
+from treadle.service.cleanup.ended import retire
 from treadle.service.containment.grounds import Grounds
 from treadle.service.effects.checkpoints import Courier
 from treadle.service.effects.readying import make_ready
-from treadle.service.effects.site import Quota, Site
-from treadle.service.home import Home
+from treadle.service.effects.site import Site
 from treadle.service.notifications.sending import send
 from treadle.service.starting.worktrees import is_absent
+from treadle.service.tracks import Tracks
 from treadle.service.turns.background import await_background
 from treadle.service.turns.conducting import conduct
 from treadle.workspace.git import GitError
@@ -54,17 +57,18 @@ from treadle.workspace.snapshots import Workspace
 class Performer:
     def __init__(
         self,
-        home: Home,
+        tracks: Tracks,
         track: Track,
         launcher: Launcher,
         environment: Mapping[str, str],
-        quota: Quota,
         lease: Path | None = None,
     ) -> None:
         self.assignment = assignment = track.assignment
-        self.home, self.plan = home, track.plan
-        grounds = Grounds(Path(assignment.workspace), home)
-        self.site = Site(home.spool(assignment.id), launcher, environment, grounds, quota, lease)
+        self.tracks, self.home, self.plan = tracks, tracks.home, track.plan
+        self.checkpoint, self.litter = track.checkpoint, track.litter
+        spool = self.home.spool(assignment.id)
+        grounds = Grounds(Path(assignment.workspace), self.home)
+        self.site = Site(spool, launcher, environment, grounds, tracks.quota, lease)
         self.open_workspace()
 
     @property
@@ -100,6 +104,15 @@ class Performer:
                 return ChoreDone(key)
             case DoChore(key, "hand_in"):
                 return ChoreDone(key, await self.courier.hand_in(effect))
+            case DoChore(key, "clean_up"):
+                where = self.home, self.assignment.name, self.site.environment
+                return ChoreDone(key, trouble=await trio.to_thread.run_sync(retire, *where))
+            case Observe() | Step():
+                from treadle.service.repairs import performing  # Only repair needs an HTTP client.
+
+                if self.assignment.anywhere and not self.courier.arrived:
+                    await self.courier.bring(self.checkpoint, self.litter)
+                return await performing.perform(self.tracks, self.site, effect, report)
             case RunCheck():
                 return await run_check(self.site, self.assignment, effect)
             case Notify():

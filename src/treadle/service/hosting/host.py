@@ -7,26 +7,21 @@ from functools import partial
 from typing import Any, NoReturn
 
 import trio
-from trio.to_thread import run_sync
 
-from treadle.actors.base import Effect, Value
-from treadle.actors.ci import Observe
 from treadle.actors.kinds import ACTORS
 from treadle.actors.owner import OWNER
-from treadle.actors.repair.pending import Step
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.messages import ChoreDone, Command
-from treadle.actors.track.pending import DoChore, pending
+from treadle.actors.track.messages import Command
+from treadle.actors.track.pending import pending
 from treadle.actors.track.state import Track
 from treadle.log.location import HOST_PATIENCE
 from treadle.log.store import Append, Record, Rejected
 from treadle.process.bell import Bell, ring
 from treadle.process.launcher import Launcher, open_launcher
 from treadle.runtime.commons import join
-from treadle.runtime.host import Deposed, Host, Perform, Report
+from treadle.runtime.host import Deposed, Host, Perform
 from treadle.runtime.liveness import Lease
 from treadle.runtime.presence import Presence
-from treadle.service.cleanup.ended import retire
 from treadle.service.effects.performer import Performer
 from treadle.service.hosting import claiming
 from treadle.service.hosting.awake import keep_awake
@@ -47,23 +42,8 @@ class Hosting:
     """The state of each actor that is hosted here, by its stream."""
 
     def performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
-        tracks = self.tracks
-        lease = claiming.lease_file(tracks.home, track.assignment, self.lease)
-        performer = Performer(tracks.home, track, self.launcher, environment, tracks.quota, lease)
-
-        async def perform(effect: Effect, report: Report) -> Value:
-            if isinstance(effect, DoChore) and effect.chore == "clean_up":
-                kept = await run_sync(retire, tracks.home, track.name, environment)
-                return ChoreDone(effect.key, trouble=kept)
-            if not isinstance(effect, Observe | Step):
-                return await performer(effect, report)
-            if track.assignment.anywhere and not performer.courier.arrived:
-                await performer.courier.bring(track.checkpoint, track.litter)
-            from treadle.service.repairs import performing  # Only repair needs an HTTP client.
-
-            return await performing.perform(tracks, performer.site, effect, report)
-
-        return perform
+        lease = claiming.lease_file(self.tracks.home, track.assignment, self.lease)
+        return Performer(self.tracks, track, self.launcher, environment, lease)
 
     async def own(
         self,
