@@ -48,7 +48,8 @@ class Fixing:
     def publish(self, commit):
         self.git.published = commit
 
-    def go_to_red(self, litter, base):
+    def go_to(self, commit, litter, base):
+        assert commit == self.red
         git = self.git
         if git.dirty:
             return "It has edits."
