@@ -67,6 +67,7 @@ class Story:
     def answer(self, effect):
         match effect:
             case TakeSnapshot():
+                self.kept |= {effect.ref: self.tree} if effect.ref else {}
                 return m.Snapshot(effect.key, self.tree, self.reading(effect), self.protected)
             case Swap():
                 self.swapped = bool(self.suspects)

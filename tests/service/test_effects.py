@@ -31,6 +31,12 @@ def test_the_start_and_each_iteration_are_kept_without_touching_index_branch_or_
     assert "part-2" in files_at(project, f"{refs}/iteration-2")
 
 
+def test_an_iteration_that_was_never_accepted_keeps_its_last_claim(project):
+    project.agent("touch try-$TREADLE_TURN; claim COMPLETE")
+    project.run("--check", "false", "--max-turns", "2", code=10)
+    assert files_at(project, f"refs/treadle/{NAME}/iteration-1") == ["README", "try-1", "try-2"]
+
+
 def test_auto_commit_commits_each_accepted_iteration(project):
     project.agent(TWO_ITERATIONS)
     project.run("--auto-commit", "--check", "touch cache")

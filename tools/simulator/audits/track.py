@@ -96,7 +96,7 @@ class TrackAudit:
             case e.ClaimAccepted(claim="COMPLETE", unverified=""):
                 self.judge_pass(event.tree)
             case e.WorkKept(ref):
-                assert ref in self.world.kept, f"{ref} was made up"
+                assert self.world.kept.get(ref) == track.phase.tree, f"{ref} was made up"
 
     def judge_prompt(self, started):
         track, prompt, key = self.track, started.prompt, f"turn-{started.serial}"

@@ -39,6 +39,8 @@ async def take_snapshot(world, effect, report):
     assert not world.swapped, "a snapshot was taken with the agent's files swapped out"
     items = tuple(replace(item, done=n < world.ticks) for n, item in enumerate(PLAN.items))
     protected = effect.protect * world.tampered
+    if effect.ref:
+        world.kept[effect.ref] = world.checkout.tree
     return m.Snapshot(effect.key, world.checkout.tree, Reading(items), protected)
 
 

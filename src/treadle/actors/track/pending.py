@@ -22,7 +22,7 @@ from treadle.actors.track.state import (
 )
 from treadle.actors.track.values import Checkpoint, Chore, Halt, Purpose
 from treadle.actors.turns import Bounds, Close, Listen, TakeTurn, TurnRequest
-from treadle.text.excerpts import headline
+from treadle.text.git_names import iteration_message, private_ref, repair_message
 
 
 class InWorkspace(Effect, frozen=True):
@@ -50,6 +50,8 @@ class TakeSnapshot(InWorkspace, frozen=True):
     progress_size: int
     message: str | None = None
     """If there is one, the work is committed first, and a failure to is let pass."""
+    ref: str | None = None
+    """Where to keep a tree that is claimed."""
 
 
 class Sweep(InWorkspace, frozen=True):
@@ -300,6 +302,7 @@ def snapshot(track: Track) -> TakeSnapshot:
         track.settings.protect,
         trail.progress_size if trail else 0,
         f"agent: turn {track.act_turn}" if track.claim and track.settings.commit_turns else None,
+        iteration_ref(track) if track.claim else None,
     )
 
 
@@ -319,20 +322,24 @@ def swap(track: Track, checking: Checking) -> Swap:
 
 def ref(track: Track, leaf: str) -> str:
     run = f"run-{track.run}/" if track.run > 1 else ""
-    return f"refs/treadle/{track.name}/{run}{leaf}"
+    return private_ref(track.name, run + leaf)
+
+
+def iteration_ref(track: Track) -> str:
+    return ref(track, f"iteration-{track.iteration}")
+
+
+def commits(track: Track) -> bool:
+    return bool(track.settings.auto_commit or track.assignment.worktree or track.errand)
 
 
 def keep(track: Track, keeping: Keeping) -> Keep:
-    leaf = f"iteration-{track.iteration}" if keeping.claim else "start"
-    commit = keeping.claim and (
-        track.settings.auto_commit or track.assignment.worktree or track.errand
-    )
     return Keep(
         f"keep-{track.serial}",
         track.litter,
-        ref(track, leaf),
+        iteration_ref(track) if keeping.claim else ref(track, "start"),
         keeping.tree,
-        commit_message(track) if commit else None,
+        commit_message(track) if keeping.claim and commits(track) else None,
         push=not keeping.accepted,
         origin=track.origin,
     )
@@ -340,5 +347,5 @@ def keep(track: Track, keeping: Keeping) -> Keep:
 
 def commit_message(track: Track) -> str:
     if track.errand and (attempt := track.repairs.attempt):
-        return f"Repair CI on {attempt.sha[:8]}"
-    return f"{headline(track.assignment.task, 56)} (iteration {track.iteration})"
+        return repair_message(attempt.sha)
+    return iteration_message(track.assignment.task, track.iteration)

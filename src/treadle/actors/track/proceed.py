@@ -5,7 +5,8 @@ from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.track import contract, inbox, prompts, repairs, rounds, verdicts
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import MAX_DENIED_STALLS, MAX_STALLS
-from treadle.actors.track.state import Checking, Finishing, Queued, Ready, Track, Waiting
+from treadle.actors.track.pending import commits, iteration_ref
+from treadle.actors.track.state import Checking, Finishing, Keeping, Queued, Ready, Track, Waiting
 from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.text.durations import format_duration
@@ -27,6 +28,8 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             return inbox.outdated(track) or next_step(track, now)
         case Checking() as checking if rounds.is_over(track, checking):
             return verdicts.judge(track, checking, now)
+        case Keeping(claim=claim, accepted=True) if claim and not commits(track):
+            return [e.WorkKept(iteration_ref(track)), *verdicts.conclude(track)]  # By its snapshot.
         case Queued() if not track.settings.detach:
             return [e.SlotGranted()]
         case Waiting(reason) if track.halt or (track.spoken_to and reason == "background"):

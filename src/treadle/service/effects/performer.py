@@ -127,11 +127,13 @@ class Performer:
     def in_workspace(self, effect: Effect) -> Value:
         workspace = self.workspace
         match effect:
-            case TakeSnapshot(key, litter, origin, protect, progress_size, message):
+            case TakeSnapshot(key, litter, origin, protect, progress_size, message, ref):
                 if message:
                     with suppress(GitError):
                         workspace.commit(message, litter)
                 tree, head, _ = workspace.snapshot(litter)
+                if ref:
+                    workspace.keep(ref, tree)
                 folder = Path(self.assignment.folder)
                 reading = read_plan(self.plan, folder, head, progress_size) if self.plan else None
                 return Snapshot(key, tree, reading, self.guard.protected(origin, tree, protect))
