@@ -108,11 +108,7 @@ class Performer:
                 where = self.home, self.assignment.name, self.site.environment
                 return ChoreDone(key, trouble=await trio.to_thread.run_sync(retire, *where))
             case Observe() | Step():
-                from treadle.service.repairs import performing  # Only repair needs an HTTP client.
-
-                if self.assignment.anywhere and not self.courier.arrived:
-                    await self.courier.bring(self.checkpoint, self.litter)
-                return await performing.perform(self.tracks, self.site, effect, report)
+                return await self.repair(effect, report)
             case RunCheck():
                 return await run_check(self.site, self.assignment, effect)
             case Notify():
@@ -123,6 +119,13 @@ class Performer:
                         nursery.start_soon(self.site.job(job).end)
                 return JobsEnded(jobs)
         return await trio.to_thread.run_sync(self.in_workspace, effect)
+
+    async def repair(self, effect: Observe | Step, report: Report) -> Value:
+        from treadle.service.repairs import performing  # Only repair needs an HTTP client.
+
+        if self.assignment.anywhere and not self.courier.arrived:
+            await self.courier.bring(self.checkpoint, self.litter)
+        return await performing.perform(self.tracks, self.site, effect, report)
 
     def in_workspace(self, effect: Effect) -> Value:
         workspace = self.workspace
