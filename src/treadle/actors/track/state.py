@@ -190,12 +190,68 @@ class Blocked(Value, frozen=True):
 
 
 class Track(Value, frozen=True):
+    """What changes most often stands first, since `replace` searches the fields in order."""
+
     assignment: Assignment
     settings: Settings
+
+    # The iteration
+    phase: Phase = Ready()
+    tries: Tries = Tries()
+    session: SessionView = SessionView()
+    claim: Claim | None = None
+    """A NEXT or COMPLETE that has no verdict yet."""
+    spent: Spent = Spent()
+    queue: tuple[Prompt, ...] = ()
+    iteration: int = 0
+    iteration_open: bool = False
+    has_slot: bool = False
+    rejected: Rejection | None = None
+    """The latest verdict, until the agent is told of it."""
+    told: tuple[str, ...] = ()
+    """What people have said in this iteration, should it have to begin again elsewhere."""
+    denied: tuple[str, ...] = ()
+    """What the agent has been refused since it last made progress."""
+    draft: str = ""
+    """An approach that has yet to be put to a person."""
+
+    # The work
+    stalls: int = 0
+    """Verdicts in a row whose mark had been seen before."""
+    marks: tuple[str, ...] = ()
+    """Digests of the tree and check output at recent verdicts."""
+    tree: str = ""
+    standing: Standing | None = None
+    latest: tuple[CheckResult, ...] = ()
+    """With `tree` and `standing`, what the latest round saw, accepted or not."""
+    baseline: Baseline | None = None
+    diff_lines: int | None = None
+    litter: tuple[str, ...] = ()
+    origin: str | None = None
+
+    # These only rise, so that no key or id is ever used twice.
+    serial: int = 0
+    prompts: int = 0
+    revision: int = 0
+    items: int = 0
+    chores: int = 0
+
+    # The run
+    run: int = 1
+    prepared: bool = False
     plan: Plan | None = None
     handover: Handover | None = None
+    blocked: tuple[Blocked, ...] = ()
     pinned: bool = False
-    phase: Phase = Ready()
+    """Its model is the one that the agent first reported."""
+    benched: Bench | None = None
+    recovered: bool = False
+    drafts: int = 0
+    approach: str | None = None
+    on_approach: Spent = Spent()
+    """The part of `spent` from before the approach was approved."""
+
+    # People
     halt: Halt | None = None
     stop_with: Conclusion | None = None
     question: Item | None = None
@@ -204,62 +260,17 @@ class Track(Value, frozen=True):
     """A question that comes back when the fault that took its place is settled."""
     notices: tuple[Item, ...] = ()
     outbox: Outbox = Outbox()
-    blocked: tuple[Blocked, ...] = ()
-    benched: Bench | None = None
-    denied: tuple[str, ...] = ()
-    """What the agent has been refused since it last made progress."""
     granted: tuple[str, ...] = ()
 
+    # Repairs
     repairs: Repairs = Repairs()
     errand: str | None = None
     """The evidence of a CI failure, while mending it stands in for the task."""
 
+    # Moving between machines
     checkpoint: Checkpoint | None = None
     chore: Chore | None = None
     chore_trouble: str = ""
-    told: tuple[str, ...] = ()
-    """What people have said in this iteration, should it have to begin again elsewhere."""
-
-    has_slot: bool = False
-    prepared: bool = False
-    run: int = 1
-    iteration: int = 0
-    iteration_open: bool = False
-    spent: Spent = Spent()
-    on_approach: Spent = Spent()
-    """The part of that which was spent before the approach was approved."""
-    tries: Tries = Tries()
-    session: SessionView = SessionView()
-    queue: tuple[Prompt, ...] = ()
-    claim: Claim | None = None
-    """A NEXT or COMPLETE that has no verdict yet."""
-    rejected: Rejection | None = None
-    """The latest verdict, until the agent is told of it."""
-    draft: str = ""
-    """An approach that has yet to be put to a person."""
-    drafts: int = 0
-    approach: str | None = None
-    recovered: bool = False
-
-    origin: str | None = None
-    baseline: Baseline | None = None
-    tree: str = ""
-    standing: Standing | None = None
-    latest: tuple[CheckResult, ...] = ()
-    """With `tree` and `standing`, what the latest round saw, accepted or not."""
-    diff_lines: int | None = None
-    litter: tuple[str, ...] = ()
-    marks: tuple[str, ...] = ()
-    """Digests of the tree and check output at recent verdicts."""
-    stalls: int = 0
-    """Verdicts in a row whose mark had been seen before."""
-
-    # These only rise, so that no key or id is ever used twice.
-    serial: int = 0
-    revision: int = 0
-    prompts: int = 0
-    items: int = 0
-    chores: int = 0
 
     @property
     def name(self) -> str:

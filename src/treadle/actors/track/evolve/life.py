@@ -26,8 +26,8 @@ def started(track: Track, event: e.TrackStarted) -> Track:
     return Track(
         event.assignment,
         event.settings,
-        event.plan,
-        event.handover,
+        plan=event.plan,
+        handover=event.handover,
         iteration=event.handover.iteration - 1 if event.handover else 0,
         standing=first_standing(event.plan) if event.plan else None,
         origin=event.assignment.fork.origin if event.assignment.fork else None,
@@ -117,7 +117,7 @@ def afresh(track: Track) -> Track:
     return Track(
         track.assignment,
         track.settings,
-        track.plan,
+        plan=track.plan,
         pinned=track.pinned,
         benched=track.benched,
         repairs=track.repairs,
