@@ -263,6 +263,10 @@ REQUEST = lines(
 )
 JOB = lines({"id": 1, "name": "a", "labels": ["b"], "steps": [{"name": "c", "status": "queued"}]})
 COMPLAINT = lines({"message": "Validation Failed", "errors": [{"message": "a"}, "b"]})
+REMARKS = lines(
+    {"id": 1, "user": {"login": "a"}, "state": "approved", "body": " /treadle: mend it"},
+    {"id": 2, "user": {"login": "a"}, "path": "b", "line": 3, "pull_request_review_id": 1},
+)
 DELIVERIES = (
     lines({"action": "a", "repository": {"full_name": "acme/shop"}}),
     'payload=%7B"repository":{"full_name":"a/b"}%7D',

@@ -14,14 +14,16 @@ import msgspec
 
 from tests.agents.turns import dialect
 from tests.parsers import samples as s
+from treadle.actors.ci import CiCheck
 from treadle.actors.claims import read_claim, without_tag
-from treadle.checks import discovery, harness, junit, sarif
+from treadle.actors.watch import roles
+from treadle.checks import discovery, harness, junit, reports, sarif
 from treadle.checks.verdicts import read_verdict
 from treadle.cli.ynh.control import read_control
 from treadle.daemon import server
 from treadle.errors import TreadleError
 from treadle.extensions.fragments import read_fragment
-from treadle.github import addresses, client, shapes, webhooks
+from treadle.github import addresses, client, evidence, pulls, shapes, webhooks
 from treadle.log.location import Url
 from treadle.pages.patches import patch_of
 from treadle.plans import bundle
@@ -143,6 +145,21 @@ def complaint(body):
     return client._failure(httpx.Response(422, content=body, request=request), "a test", "")
 
 
+def pause(header):
+    headers = dict.fromkeys([b"retry-after", b"x-ratelimit-reset"], encoded(header))
+    reply = httpx.Response(429, headers={b"x-ratelimit-remaining": b"0", **headers})
+    return client._rate_limit(reply, 0)
+
+
+def reviews(body):
+    said = [client._decode(line, pulls._Said, "/reviews") for line in body.splitlines()]
+    return list(pulls._reviews(said, said))
+
+
+def jobs(names):
+    return evidence._choose([CiCheck(name, "failed") for name in names.splitlines()])
+
+
 def reach(command, files):
     """As git's trees are read, but without a process for each file."""
     texts = {name: os.fsdecode(encoded(text)) for name, text in files.items()}
@@ -194,6 +211,9 @@ PARSERS = {
     "harness": Parser(of_file(".harness.json", sensors), s.HARNESS),
     "JUnit": Parser(of_bytes(junit.read, expected=True), s.JUNIT, ValueError),
     "SARIF": Parser(of_bytes(sarif.read, expected=True), s.SARIF, ValueError),
+    "report of either kind": Parser(
+        of_file("out", lambda path: reports._read(path, None)), (s.JUNIT, s.SARIF), ValueError
+    ),
     "checks in pyproject.toml": Parser(of_file("pyproject.toml", discovered), s.PYPROJECT, NEVER),
     "checks in package.json": Parser(of_file("package.json", discovered), s.PACKAGE, NEVER),
     "checks in a makefile": Parser(of_file("Makefile", discovered), s.MAKEFILE, NEVER),
@@ -214,6 +234,10 @@ PARSERS = {
     "IPC request": Parser(of_bytes(server.read), s.REQUEST, NEVER),
     "GitHub's reply": Parser(of_bytes(client._decode, shapes.Job, "/jobs/1"), s.JOB),
     "GitHub's complaint": Parser(of_bytes(complaint), s.COMPLAINT, NEVER),
+    "rate limit": Parser(of_text(pause), "60", NEVER),
+    "reviews": Parser(of_bytes(reviews), s.REMARKS),
+    "job names": Parser(of_text(jobs), "CI / test (3.11)\nCI / test (3.13)\nlint\n", NEVER),
+    "issue's words": Parser(of_text(roles.mentions, "ui"), "Build the UIs, twice.", NEVER),
     "webhook": Parser(of_bytes(webhooks.repository_in), s.DELIVERIES, ValueError),
     "API address": Parser(
         of_text(lambda url: addresses.server_of({"GITHUB_API_URL": url})), "http://[::1]:80/api/v3"

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -41,10 +42,14 @@ async def gather(repository: Repository, failures: Sequence[CiCheck], redact: Re
 
 def _choose(failures: Sequence[CiCheck]) -> list[CiCheck]:
     """One job of each matrix before a second of any, since those tend to fail alike."""
-    failed = [failure for failure in failures if failure.state == "failed"]
-    kinds = [_MATRIX.sub("", failure.name.rpartition(" / ")[2]) for failure in failed]
-    order = sorted(range(len(failed)), key=lambda n: (kinds[:n].count(kinds[n]), not failed[n].run))
-    return sorted((failed[n] for n in order[:MAX_SHOWN]), key=lambda failure: bool(failure.run))
+    seen = Counter[str]()
+
+    def rank(failure: CiCheck) -> tuple[int, bool]:
+        seen[kind := _MATRIX.sub("", failure.name.rpartition(" / ")[2])] += 1
+        return seen[kind], not failure.run
+
+    failed = sorted((failure for failure in failures if failure.state == "failed"), key=rank)
+    return sorted(failed[:MAX_SHOWN], key=lambda failure: bool(failure.run))
 
 
 async def _describe(repository: Repository, failure: CiCheck, room: int, redact: Redactor) -> str:

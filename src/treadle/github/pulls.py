@@ -1,6 +1,7 @@
 """A watch's pull requests: opening one, how it stands, and what writers have said of it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
@@ -164,13 +165,12 @@ async def remarks(
 def _reviews(
     reviews: Sequence[_Said], inline: Sequence[_Said]
 ) -> Iterator[tuple[str, User | None, str]]:
+    by_review = defaultdict(list)
+    for note in inline:
+        by_review[note.pull_request_review_id].append(note)
     for review in reviews:
         state = review.state.upper()
-        notes = [
-            one
-            for one in inline
-            if (one.pull_request_review_id, one.user) == (review.id, review.user)
-        ]
+        notes = [one for one in by_review.pop(review.id, []) if one.user == review.user]
         only_praise = state == "APPROVED" and not (notes or review.is_addressed)
         if state in _HEEDED and not only_praise:
             parts = (one.words for one in (review, *notes))
