@@ -89,12 +89,12 @@ def command_page() -> Iterator[str]:
         about, _, example = command.help.partition("\b")
         usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
         yield from ("", f"## `{usage.replace(' [OPTIONS]', '')}`", "", " ".join(about.split()))
-        flags = [param for param in command.params if isinstance(param, click.Option)]
+        options = [param for param in command.params if isinstance(param, click.Option)]
+        flags = [flag for flag in options if not flag.hidden]
         shared = [option for option in OPTIONS if any(gives(flag, option) for flag in flags)]
         if shared:
             yield from ("", settings_taken(shared))
-        own = [flag for flag in flags if not any(gives(flag, option) for option in shared)]
-        if own := [flag for flag in own if not flag.hidden]:
+        if own := [flag for flag in flags if not any(gives(flag, option) for option in shared)]:
             yield from ("", "| Flag | |", "|---|---|")
             for flag in own:
                 names, does = flag.get_help_record(context)

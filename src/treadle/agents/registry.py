@@ -1,10 +1,12 @@
 """The agents that Treadle knows. A new one is a dialect in a file of its own and a line here."""
 
 from importlib import import_module
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from treadle.actors.agent import Agent
-from treadle.agents.dialect import Dialect
+
+if TYPE_CHECKING:  # Every command's help names the agents, and should not pay for more.
+    from treadle.agents.dialect import Dialect
 
 
 class Kind(NamedTuple):
@@ -30,7 +32,7 @@ PROGRAMS = {name: kind.program for name, kind in KINDS.items() if kind.program}
 """Each agent's executable, in the order in which to look for one on PATH."""
 
 
-def dialect_for(agent: Agent) -> type[Dialect]:
+def dialect_for(agent: Agent) -> "type[Dialect]":
     module, name = KINDS[agent.name.partition(":")[0]].dialect.split(":")
     dialect: type[Dialect] = getattr(import_module(f"treadle.agents.{module}"), name)
     return dialect

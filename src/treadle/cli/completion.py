@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from treadle.agents.registry import PROGRAMS
 from treadle.errors import TreadleError
 from treadle.service.home import Home
 from treadle.service.settings.options import Option
@@ -33,8 +34,6 @@ def values_of(option: Option) -> Callable[..., Any]:
 
 
 def agent_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
-    from treadle.agents.registry import PROGRAMS
-
     return [name for name in PROGRAMS if name.startswith(typed)]
 
 

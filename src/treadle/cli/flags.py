@@ -1,6 +1,6 @@
 """The flags that commands share, most of them made from the settings' options."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -17,12 +17,17 @@ CLEARED = object()  # A flag that sets None, which to click is a flag left out.
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def flags_for(options: Sequence[Option], *, hidden: bool = False) -> Callable[[Function], Function]:
-    """Give a command one flag for each option. `given` picks out those that were typed."""
+def flags_for(
+    options: Sequence[Option], *, decided: Container[str] = ()
+) -> Callable[[Function], Function]:
+    """Give a command one flag for each option. `given` picks out those that were typed.
+
+    Its help leaves out those that it has `decided`, but they are read, so that it can say why.
+    """
 
     def decorate(command: Function) -> Function:
         for option in reversed(options):
-            command = flag_for(option, hidden=hidden)(command)
+            command = flag_for(option, hidden=option.key in decided)(command)
         return command
 
     return decorate

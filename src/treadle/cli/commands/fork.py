@@ -33,8 +33,7 @@ FORK_OPTIONS = [replace(option, help=HELP.get(option.key, option.help)) for opti
 @click.option(
     "--dry-run", is_flag=True, help="Print the first prompt, the command and the limits, and stop."
 )
-@flags_for([option for option in FORK_OPTIONS if option.key != "worktree"])
-@flags_for([option for option in FORK_OPTIONS if option.key == "worktree"], hidden=True)
+@flags_for(FORK_OPTIONS, decided=["worktree"])
 def fork(parent: str, iteration: int, name: str | None, dry_run: bool, **flags: object) -> None:
     """Start a new track, in a worktree, from an accepted iteration of another.
 

@@ -11,13 +11,14 @@ from msgspec.structs import asdict
 from treadle.actors.track.state import Track
 from treadle.cli.common import open_tracks, see_hosted
 from treadle.cli.completion import track_names
-from treadle.cli.flags import flags_for, given, json_flag, setting_flags
+from treadle.cli.flags import flags_for, given, json_flag
 from treadle.cli.output import render
 from treadle.cli.output.terminal import show, show_json, warn
 from treadle.cli.output.timeline import trail
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
-from treadle.service.repairs.terms import TERMS, Terms
+from treadle.service.repairs.terms import DECIDED, TERMS, Terms
+from treadle.service.settings.options import OPTIONS
 from treadle.service.starting.preparation import Request
 from treadle.service.stopping import POLL_SECONDS, STOP_SECONDS
 from treadle.service.tracks import Tracks
@@ -39,7 +40,7 @@ def repair() -> None:
 @repair.command()
 @click.argument("name", required=False, shell_complete=track_names)
 @flags_for(TERMS)
-@setting_flags
+@flags_for(OPTIONS, decided=DECIDED)
 def enable(name: str | None, **flags: Any) -> None:
     """Watch a track's branch, or the current one, and give the agent each red commit.
 

@@ -9,14 +9,15 @@ import click
 from treadle.actors.watch.messages import Idle
 from treadle.actors.watch.state import Watch
 from treadle.cli.common import open_tracks
-from treadle.cli.flags import flags_for, given, json_flag, setting_flags
+from treadle.cli.flags import flags_for, given, json_flag
 from treadle.cli.output.board import board
 from treadle.cli.output.terminal import show, show_json, warn
 from treadle.daemon.lifecycle import ensure_running
 from treadle.service.containment.authority import person
+from treadle.service.settings.options import OPTIONS
 from treadle.service.watches import phrases
 from treadle.service.watches.commands import Watches
-from treadle.service.watches.options import GITHUB, TERMS
+from treadle.service.watches.options import DECIDED, GITHUB, TERMS
 from treadle.text.durations import format_duration
 from treadle.views.narration import Line
 
@@ -35,7 +36,7 @@ def watch() -> None:
 
 @watch.command()
 @flags_for(TERMS)
-@setting_flags
+@flags_for(OPTIONS, decided=DECIDED)
 def start(**flags: Any) -> None:
     """Have the daemon work through this repository's labelled issues, each in a worktree.
 

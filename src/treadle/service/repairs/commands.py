@@ -24,7 +24,7 @@ from treadle.runtime.presence import locked
 from treadle.service import environments
 from treadle.service.containment.authority import require_person
 from treadle.service.repairs.renewal import renew
-from treadle.service.repairs.terms import Terms
+from treadle.service.repairs.terms import DECIDED, Terms
 from treadle.service.settings import config
 from treadle.service.settings.options import OPTIONS
 from treadle.service.starting import admission, changing
@@ -37,8 +37,6 @@ from treadle.workspace.remotes import Remote, fetched_ref
 from treadle.workspace.repository import Repository
 
 TASK = "Keep CI green on {branch}."
-DECIDED = ("plan", "advisory_gates", "focus", "base", "worktree", "detach")
-"""The settings that a track made for repair has no choice about."""
 TURN_LOOK_SECONDS = 0.1
 
 

@@ -16,6 +16,9 @@ class Terms(NamedTuple):
     rerun_flaky: bool = False
 
 
+DECIDED = ("plan", "advisory_gates", "focus", "base", "worktree", "detach")
+"""The settings that a track made for repair has no choice about."""
+
 TERMS = (
     Option("attempts", count(1), "How many red commits the agent may be given. By default 3."),
     Option("deadline", DURATION, "How long repair stays in force. By default 4h."),

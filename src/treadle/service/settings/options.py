@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from treadle.agents.registry import PROGRAMS
 from treadle.checks.declarations import read_checks, read_overlay
 from treadle.text.durations import parse_duration
 from treadle.text.values import fields, named, text, texts, within
@@ -133,8 +134,7 @@ OPTIONS = (
     Option(
         "agent",
         Kind("NAME", text),
-        "claude, codex, pi, opencode, copilot, gemini, cursor or acp:CMD. "
-        "By default, the first on PATH.",
+        f"{', '.join(PROGRAMS)} or acp:CMD. By default, the first on PATH.",
     ),
     Option("agent_command", Kind("CMD", text), "A shell command to use as the agent."),
     Option(

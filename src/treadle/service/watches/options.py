@@ -40,6 +40,9 @@ def bound(key: str, kind: Kind, meaning: str) -> Option:
     return Option(key, kind, f"{meaning} [{format_duration(usual) if kind is DURATION else usual}]")
 
 
+DECIDED = ("plan", "advisory_gates", "focus", "worktree", "detach")
+"""The settings that a watch's tracks have no choice about."""
+
 GITHUB = Option("github", Kind("OWNER/REPO", text), "The repository. By default, this folder's.")
 
 TERMS = (

@@ -24,12 +24,10 @@ from treadle.service.starting import extensions, preflight
 from treadle.service.starting.preparation import harness_of, settings_from
 from treadle.service.watches import squad
 from treadle.service.watches.identities import acting_as
+from treadle.service.watches.options import DECIDED
 from treadle.workspace.git import locate
 from treadle.workspace.remotes import Remote
 from treadle.workspace.repository import Repository
-
-DECIDED = ("plan", "advisory_gates", "focus", "worktree", "detach")
-"""The settings that a watch's tracks have no choice about."""
 
 TOKEN_COUNTS = Ability.TOKENS, "--daily-tokens", "Use --daily-tracks"
 
