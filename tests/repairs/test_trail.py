@@ -62,7 +62,7 @@ def test_every_way_of_looking_back_tells_the_attempts_apart(project, branch, com
     assert project.treadle("replay", "./run.jsonl").out.count("Beginning the loop again") == 2
 
     between = ("--at", str(second["position"]))
-    earlier = json.loads(project.treadle("why", NAME, *between, "--json").out)["attempts"]
+    earlier = json.loads(project.treadle("why", NAME, *between, "--json").out)["trail"]
     assert [(one["result"], one["commit"]) for one in earlier] == [
         ("still_red", tried),
         (None, None),

@@ -41,7 +41,7 @@ class Shutdown(Body, frozen=True):
 class Poll(Body, frozen=True):
     """Look at GitHub soon, for OWNER/REPO or for every repository. Answered with `Running`."""
 
-    repository: str | None = None
+    github: str | None = None
 
 
 class Run(Body, frozen=True):

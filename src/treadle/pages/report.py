@@ -27,7 +27,7 @@ def report_of(recording: Recording, at: int | None = None) -> str:
     timeline = timeline_of(recording.name, steps)
     past = None if recording.foreign else recording.past(at)
     why = explain(past.track, past.status, recording.history(at)) if past else None
-    causes, attempts = (why.causes, why.attempts) if why else ((), ())
+    causes, attempts = (why.causes, why.trail) if why else ((), ())
     style = stylesheet()
     return render(
         "report.html",

@@ -54,8 +54,8 @@ class Explanation(Value, frozen=True):
     outcome: Outcome | None
     causes: tuple[Cause, ...]
     next_command: str | None
-    attempts: tuple[Attempt, ...]
-    """Of CI repair, oldest first."""
+    trail: tuple[Attempt, ...]
+    """The attempts of CI repair, oldest first."""
     of_repair: bool
     """CI has the last word on the track, so `outcome` says only how the agent's work ended."""
 

@@ -8,8 +8,8 @@ from treadle.actors.track.state import Track
 
 class InboxItem(Value, frozen=True, omit_defaults=False):
     id: str
-    track: str
-    """Empty for a watch's item about an issue that has no track."""
+    track: str | None
+    """None for a watch's item about an issue that has no track."""
     kind: str
     summary: str
     evidence: str

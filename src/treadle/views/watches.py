@@ -158,7 +158,13 @@ def scope(skipped: Collection[str]) -> str:
 def inbox_of(watch: Watch) -> list[InboxItem]:
     return [
         InboxItem(
-            item.id, issue.track, item.kind, item.summary, item.evidence, choices(item), watch.name
+            item.id,
+            issue.track or None,
+            item.kind,
+            item.summary,
+            item.evidence,
+            choices(item),
+            watch.name,
         )
         for issue in watch.issues.values()
         if (item := issue.item)

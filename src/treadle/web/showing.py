@@ -51,7 +51,7 @@ def overview(tracks: Tracks, *, everything: bool) -> Shown:
     alone = recent([[status] for status in groups.pop(None)], everything=everything)
     fleets = recent(list(groups.values()), everything=everything)
     context = {
-        "inbox": sorted(inbox, key=lambda item: item.track),  # A new ranking must move no form.
+        "inbox": sorted(inbox, key=lambda one: one.track or ""),  # A new ranking moves no form.
         "tracks": [status for [status] in alone],
         "fleets": {rivals[0].fleet: rivals for rivals in fleets},
         "left_out": len(statuses) - sum(map(len, alone + fleets)),

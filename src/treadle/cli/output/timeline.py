@@ -84,6 +84,6 @@ def chain(explanation: Explanation) -> Iterator[Line]:
         where = f" (event {cause.position})" if cause.position else ""
         yield Line("plain", f"  {cause.text}{where}") if number else Line("heading", cause.text)
         yield from map(quoted, first(cause.evidence.splitlines(), EVIDENCE_LINES))
-    yield from trail(explanation.attempts)
+    yield from trail(explanation.trail)
     if explanation.next_command:
         yield Line("plain", f"Next: {explanation.next_command}")
