@@ -50,6 +50,16 @@ def test_words_reach_a_fallback_agent_only_if_a_person_sends_them_again():
     story.settle(Action.APPROVE)
     story.claim("NEXT")
     assert WORDS in story.prompt
+    assert "someone" not in story.prompt
+
+
+def test_words_that_were_sent_again_are_still_a_persons():
+    story = Story(fallback_agent="codex")
+    say(story)
+    story.claim("NEXT")
+    story.end_turn(Ending.LIMITED, reset=story.now + 60)
+    story.settle(Action.APPROVE)
+    assert [(one.text, one.said_by) for one in story.track.queue] == [(WORDS, "someone")]
 
 
 def test_unread_words_go_again_after_the_usual_delay():

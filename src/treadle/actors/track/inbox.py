@@ -41,7 +41,7 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
         case _, Action.REJECT:
             return [e.HaltRequested(Halt.STOP_NOW)]
         case ItemKind.DELIVERY, action if item in track.notices:
-            again = queue(track, "person", text or item.evidence, command.by)
+            again = queue(track, "person", text or item.evidence, said_by=command.by)
             return [] if action is Action.DISMISS else [again]
         case ItemKind.DELIVERY | ItemKind.FEEDBACK, Action.APPROVE:
             [prompt] = (queued for queued in track.queue if queued.id == item.subject)
