@@ -39,8 +39,8 @@ _NEXT = "WHERE stream = ? AND version > ? ORDER BY version LIMIT ?"
 _SPAN = """
     SELECT (
         SELECT coalesce(CAST(group_concat(data, char(10)) AS BLOB), x'') FROM events
-        WHERE stream = ?1 AND version > ?2 AND version <= ?3
-    ), hash FROM events WHERE stream = ?1 AND version = ?3"""
+        WHERE stream = ? AND version > ? AND version <= ?
+    ), hash FROM events WHERE stream = ? AND version = ?"""
 _BETWEEN = "position > ? AND position <= ?"
 _FIRST = f" ORDER BY position LIMIT {BATCH}"
 # A range can use an index, and no UTF-8 text holds the byte FF.
@@ -94,7 +94,7 @@ class SqliteLog:
             after = page[-1].version
 
     def span(self, stream: str, after: int, until: int) -> Span:
-        found = self._rows(_SPAN, stream, after, until)
+        found = self._rows(_SPAN, stream, after, until, stream, until)
         return Span(*found[0]) if found else Span()
 
     def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
