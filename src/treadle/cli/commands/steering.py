@@ -25,9 +25,8 @@ def pause(name: str) -> None:
     tracks.command(tracks.get(name).name, RequestHalt(Halt.PAUSE, by=person()))
     paused = tracks.status(tracks.get(name)).state == "paused"
     when = "is paused" if paused else "will pause when its turn has finished"
-    click.echo(f"{name} {when}. To go on: treadle resume {name}")
-    for warning in see_hosted(tracks, name):
-        click.echo(warning)
+    advice = see_hosted(tracks, name) or [f"To go on: treadle resume {name}"]
+    click.echo("\n".join([f"{name} {when}.", *advice]))
 
 
 @click.command()
