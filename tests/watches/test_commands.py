@@ -48,7 +48,7 @@ def test_a_strangers_text_is_shown_whole_and_settled_from_anywhere(project, gith
     project.wait_until(lambda: len(project.inbox()) == 2)
     first, second = (item["id"] for item in project.inbox())
     assert {(item["track"], item["watch"]) for item in project.inbox()} == {
-        ("", first.rpartition(".")[0])
+        (None, first.rpartition(".")[0])
     }
     assert "<!-- hidden -->a<U+200B>b<U+E0041><U+001B>[2K" in project.treadle("inbox").out
     assert "Needs you (2)" in project.treadle("watch", "status").out
