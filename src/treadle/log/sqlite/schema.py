@@ -53,7 +53,7 @@ def current_format() -> int:
 
 def migrate(connection: sqlite3.Connection) -> None:
     """Apply the missing steps, inside the caller's transaction."""
-    from sqlite_utils import Database, Migrations  # Takes 250 ms, and is seldom needed.
+    from sqlite_utils import Database, Migrations  # Slow to import, and seldom needed.
 
     db = Database(connection, execute_plugins=False)
     migrations = Migrations("treadle")
