@@ -36,8 +36,12 @@ def no_process_is_left(project):
     def left():
         return str([(one.pid, one.cmdline()) for one in project.processes()])
 
-    project.treadle("daemon", "stop")  # Which ends no agent.
-    wait_until(lambda: not project.processes(), left)
+    def all_gone():
+        if project.daemon_pid():  # The one that replaces the last victim may still be starting.
+            project.treadle("daemon", "stop")  # Which ends no agent.
+        return not project.processes()
+
+    wait_until(all_gone, left)
     assert "Traceback" not in project.daemon_output(), project.daemon_output()
 
 
