@@ -62,6 +62,16 @@ def test_an_edited_expectation_is_held_and_approval_completes_it_unverified(calc
     assert "== 0" in (calc.root / "tests/test_calc.py").read_text()
 
 
+def test_work_that_was_approved_with_no_host_is_ended_by_the_next(project):
+    project.commit({"tests/test_a.sh": "exit 1\n"})
+    project.agent(once("echo 'exit 0' >tests/test_a.sh"))
+    tell = ("--notify-command", 'cat >>"$NOTES/told"')
+    project.run("--check", "sh tests/test_a.sh", *tell, code=WAITING)
+    project.treadle("approve", project.inbox()[0]["id"])
+    project.treadle("resume", NAME)
+    assert "allowed the changed tests" in (project.notes / "told").read_text()
+
+
 @heavy
 def test_a_skip_marker_is_held_and_after_rejection_a_restart_keeps_the_baseline(calc):
     item = held(calc, SKIP)

@@ -1,6 +1,7 @@
 """The steps that a track takes by itself, one at a time, until it must wait for something."""
 
 from treadle.actors.base import Instant
+from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.track import contract, inbox, prompts, repairs, rounds, verdicts
 from treadle.actors.track import events as e
@@ -28,8 +29,9 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             return inbox.outdated(track) or next_step(track, now)
         case Checking() as checking if rounds.is_over(track, checking):
             return verdicts.judge(track, checking, now)
-        case Keeping(claim=claim, accepted=True) if claim and not commits(track):
-            return [e.WorkKept(iteration_ref(track)), *verdicts.conclude(track)]  # By its snapshot.
+        case Keeping(claim=Claim.NEXT, accepted=True) if not commits(track):
+            # Its snapshot has kept it. A COMPLETE waits for a host, which must send the news.
+            return [e.WorkKept(iteration_ref(track))]
         case Queued() if not track.settings.detach:
             return [e.SlotGranted()]
         case Waiting(reason) if track.halt or (track.spoken_to and reason == "background"):

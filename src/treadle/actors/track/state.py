@@ -77,7 +77,7 @@ class Checking(Tagged, frozen=True):
 
 
 class Keeping(Tagged, frozen=True):
-    """The starting tree is being put under a private ref, or a claim's committed or pushed."""
+    """A tree is being put under a private ref, and a claim's committed or pushed."""
 
     tree: str
     claim: Claim | None = None
