@@ -83,6 +83,21 @@ def test_a_second_signal_ends_a_job_whose_stop_meets_an_outage(project, postgres
         job.wait(1)
 
 
+def test_a_stop_that_had_to_be_the_host_gives_up_in_an_outage(project, postgres, database):
+    project.environment["TREADLE_LOG"] = database
+    project.agent("trap '' INT TERM; gate busy")
+    host = project.start_run("--check", "true")
+    project.reached("busy")
+    host.kill()
+    stop = project.start("stop", "mend-it", "--now")
+    owners = "SELECT 1 FROM treadle.events WHERE stream = 'owner/track/mend-it' AND version > 1"
+    project.wait_until(lambda: postgres.sql(database, owners))
+    with postgres.away():
+        stop.wait(None)
+    project.treadle("stop", "mend-it", "--now", code=None)
+    assert project.status()["outcome"] == "stopped"
+
+
 def test_one_signal_ends_a_daemon_whose_commit_waits(project, postgres, database):
     project.environment["TREADLE_LOG"] = database
     daemon = project.start("daemon", "run")

@@ -7,6 +7,7 @@ from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
 from treadle.errors import Refusal, TreadleError
+from treadle.log.location import COMMAND_PATIENCE
 from treadle.service.tracks import Tracks
 from treadle.views.ownership import Owner
 
@@ -47,7 +48,8 @@ def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
     def over(track: Track) -> bool:
         return not track.stopping
 
+    host = partial(host_track, replacing=replacing, until=over, patience=COMMAND_PATIENCE)
     try:
-        trio.run(partial(host_track, tracks, name, replacing=replacing, until=over))
+        trio.run(host, tracks, name)
     except* (Refusal, Deposed):
         pass

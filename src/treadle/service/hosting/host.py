@@ -98,7 +98,9 @@ class Hosting:
 
 
 @asynccontextmanager
-async def open_hosting(tracks: Tracks, *, slots: Slots | None = None) -> AsyncIterator[Hosting]:
+async def open_hosting(
+    tracks: Tracks, *, slots: Slots | None = None, patience: float = HOST_PATIENCE
+) -> AsyncIterator[Hosting]:
     """Only the daemon has slots."""
 
     async def write(group: Sequence[Append]) -> list[list[Record] | Rejected]:
@@ -119,7 +121,7 @@ async def open_hosting(tracks: Tracks, *, slots: Slots | None = None) -> AsyncIt
         async with open_launcher() as launcher, trio.open_nursery() as nursery:
             nursery.start_soon(host.beat)
             nursery.start_soon(listen, bell, host)
-            wait_for_log(tracks, HOST_PATIENCE)
+            wait_for_log(tracks, patience)
             join_others(tracks, host, nursery)
             lease = await take_lease(home, presence.host, card, nursery)
             hosting = Hosting(tracks, host, launcher, lease)

@@ -7,6 +7,7 @@ import trio
 
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
+from treadle.log.location import HOST_PATIENCE
 from treadle.runtime.host import Deposed
 from treadle.service.hosting.host import Hosting, open_hosting
 from treadle.service.tracks import Tracks
@@ -23,6 +24,7 @@ async def host_track(
     replacing: Owner | None,
     until: Callable[[Track], bool],
     hand_over: bool = False,
+    patience: float = HOST_PATIENCE,
 ) -> None:
     """Host a track until its state says, and its pressing news has gone.
 
@@ -38,7 +40,10 @@ async def host_track(
         nursery.cancel_scope.cancel()
 
     try:
-        async with open_hosting(tracks) as hosting, trio.open_nursery() as nursery:
+        async with (
+            open_hosting(tracks, patience=patience) as hosting,
+            trio.open_nursery() as nursery,
+        ):
             for companion in companions:
                 nursery.start_soon(accompany, companion)
             perform = hosting.performer(tracks.get(name), os.environ)
