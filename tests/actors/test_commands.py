@@ -106,3 +106,10 @@ def test_a_fault_waits_for_a_person_and_the_same_effect_is_tried_again():
         story.settle(Action.ANSWER, "Hello.")
     story.settle(Action.APPROVE)
     assert story.pending == effects
+
+
+def test_a_check_that_is_removed_leaves_no_mark():
+    story = Story(["pytest"], {"pytest": "1 failed"})
+    assert [mark.name for mark in story.status.checks] == ["pytest"]
+    story.when(m.Resume({"checks": ()}))
+    assert not story.status.checks
