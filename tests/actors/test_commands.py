@@ -108,8 +108,12 @@ def test_a_fault_waits_for_a_person_and_the_same_effect_is_tried_again():
     assert story.pending == effects
 
 
-def test_a_check_that_is_removed_leaves_no_mark():
-    story = Story(["pytest"], {"pytest": "1 failed"})
+def test_a_claim_is_judged_again_if_the_checks_change_before_its_correction_has_gone():
+    story = Story(["pytest"], {"pytest": "1 failed"}, max_turns=1)
+    story.claim("COMPLETE")
+    story.when(m.Change({"checks": ()}))
     assert [mark.name for mark in story.status.checks] == ["pytest"]
-    story.when(m.Resume({"checks": ()}))
-    assert not story.status.checks
+    story.when(m.Resume())
+    status = story.status
+    assert (status.outcome, status.turns, status.checks) == ("complete", 1, ())
+    assert not status.verified and not status.queue

@@ -91,7 +91,7 @@ def change(track: Track, changes: Mapping[str, object], by: str = "") -> list[e.
     events: list[e.Event] = [e.SettingsChanged(replace(old, **changes), changed, by)]
     if SESSION_SETTINGS.intersection(changed) and not track.session.retired:
         events.append(e.SessionRetired())
-    return events + reconsider(track, changed)
+    return events + reconsider(track, changed) + (reopen(track) if "checks" in changed else [])
 
 
 def reconsider(track: Track, changed: tuple[str, ...]) -> list[e.Event]:
@@ -100,11 +100,15 @@ def reconsider(track: Track, changed: tuple[str, ...]) -> list[e.Event]:
     if item is None or not RESTS_ON.get(item.kind, set()).intersection(changed):
         return []
     events: list[e.Event] = [e.ItemSettled(item.id, Action.DISMISS, "a change of settings")]
-    if item.kind is ItemKind.FEEDBACK and "checks" in changed and track.rejected:
-        events += [e.PromptWithdrawn(item.subject), e.ClaimReopened()]
     if item.kind is ItemKind.DENIED:
         events.append(e.DenialsSettled(granted=False))
     return events
+
+
+def reopen(track: Track) -> list[e.Event]:
+    """A correction that has not gone yet speaks of the old checks, so its claim is judged again."""
+    stale = [e.PromptWithdrawn(one.id) for one in track.queue if one.kind == "correction"]
+    return [*stale, e.ClaimReopened()] if stale and track.rejected else []
 
 
 def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:

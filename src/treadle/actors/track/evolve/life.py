@@ -40,15 +40,8 @@ def settings_changed(track: Track, event: e.SettingsChanged) -> Track:
     benched = (
         None if {"agent", "agent_command", "fallback_agent"} & set(event.changed) else track.benched
     )
-    removed = {check.name for check in track.settings.checks}
-    removed -= {check.name for check in event.settings.checks}
     return replace(
-        track,
-        settings=event.settings,
-        pinned=pinned,
-        benched=benched,
-        latest=tuple(result for result in track.latest if result.name not in removed),
-        revision=track.revision + 1,
+        track, settings=event.settings, pinned=pinned, benched=benched, revision=track.revision + 1
     )
 
 

@@ -24,7 +24,8 @@ def round_started(track: Track, event: e.RoundStarted) -> Track:
         track = closing(track)  # What the agent left running could write to a swapped file.
     else:
         tries = replace(tries, rounds=tries.rounds + 1)
-    return replace(track, phase=phase, serial=event.serial, tries=tries)
+    latest = track.latest if track.settings.checks else ()  # Or no result would replace them.
+    return replace(track, phase=phase, serial=event.serial, tries=tries, latest=latest)
 
 
 @on(e.TreeRecorded)
