@@ -133,7 +133,9 @@ async def confirmed(terms: Terms, environment: Mapping[str, str]) -> Terms:
                 await default_branch(role.app)
     base = terms.base_branch or default
     if await (await connect(environment, terms.github)).tip(base) is None:
-        raise TreadleError(f'{terms.github} has no branch "{base}". Push it, or correct --base.')
+        raise TreadleError(
+            f'{terms.github} has no branch "{base}". Push it, or correct --base or treadle.toml.'
+        )
     return replace(terms, base_branch=base)
 
 
