@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.rig import project as rigged
-from tests.rig.fixture import INSTALLED, rig
+from tests.rig.fixture import EACH_AGENT, rig
 from tests.support.project import NAME, TASK, write_script
 from tests.support.waiting import wait_until
 
@@ -156,12 +156,7 @@ def test_a_folder_that_a_person_names_is_writable_and_the_rest_stays_guarded(pro
     assert {"session", "cache"} <= {path.name for path in project.user.iterdir()}
 
 
-SLOW_TO_START = dict.fromkeys(("opencode", "copilot"), pytest.mark.long)
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=SLOW_TO_START.get(name, ())) for name in INSTALLED]
-)
+@pytest.mark.parametrize("name", EACH_AGENT)
 def test_a_real_agent_works_in_the_sandbox_and_keeps_its_session(rig, tmp_path, name):
     project, outside = rigged.Project(rig, name, tmp_path), rig.home / "outside"
     rig.play(

@@ -40,9 +40,10 @@ def test_a_host_killed_in_turn_three_is_replaced_by_typing_the_same_command(proj
     assert_five_turns_each_taken_once(project)
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.heavy) for seed in range(2, 6))]
-)
+MORE_SEEDS = [pytest.param(n, marks=[pytest.mark.heavy, pytest.mark.long]) for n in range(2, 6)]
+
+
+@pytest.mark.parametrize("seed", [0, 1, *MORE_SEEDS])
 def test_hosts_and_their_groups_are_killed_at_random_instants(project, seed):
     project.agent(FIVE_TURNS.format("sleep 0.03"))
     chance = random.Random(seed)

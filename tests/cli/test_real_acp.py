@@ -13,7 +13,7 @@ pytestmark = pytest.mark.heavy
 MODELS = {"opencode": "rig/thinker", "copilot": "gpt-5.4"}
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=["copilot", pytest.param("opencode", marks=pytest.mark.long)])
 def project(request, rig, tmp_path):
     return Project(rig, request.param, tmp_path)
 

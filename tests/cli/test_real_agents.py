@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig.fixture import AGENTS, INSTALLED, rig
+from tests.rig.fixture import AGENTS, EACH_AGENT, INSTALLED, rig
 from tests.rig.home import MODELS
 from tests.rig.project import CHECK, FIX, TASK, Project
 from tests.support.waiting import wait_until
@@ -26,8 +26,6 @@ NEXT = {"say": "One unit is done.\n<promise>NEXT</promise>"}
 SILENCE = {"stall": 600}
 CORRECTION = "Treadle did not accept"
 GO_ON = "Your last turn ended before you had finished"
-
-every_agent = pytest.mark.parametrize("project", INSTALLED, indirect=True)
 
 
 @pytest.fixture(params=["claude", "codex"])
@@ -48,7 +46,7 @@ def assert_went_on_in_the_same_session(rig):
     assert (conversation.count(TASK), conversation.count(GO_ON)) == (1, 1)
 
 
-@every_agent
+@pytest.mark.parametrize("project", INSTALLED, indirect=True)
 def test_a_bug_is_fixed_through_a_provider_error_a_false_claim_and_a_killed_host(rig, project):
     rig.play({"status": 500}, COMPLETE)  # The agent tries again by itself.
     rig.play({"shell": f"{project.hold()}; {FIX}"})
@@ -76,7 +74,7 @@ def test_a_bug_is_fixed_through_a_provider_error_a_false_claim_and_a_killed_host
     project.assert_nothing_runs()
 
 
-@every_agent
+@pytest.mark.parametrize("project", EACH_AGENT, indirect=True)
 def test_stop_now_ends_a_shell_command_and_resume_goes_on(rig, project):
     rig.play({"shell": f"setsid sleep 600 & {project.hold()}"}, {"shell": FIX}, COMPLETE)
     host = project.start(*project.run())

@@ -173,6 +173,7 @@ def test_the_guard_still_knows_the_first_tests_after_a_move(team):
 
 
 @pytest.mark.heavy
+@pytest.mark.long
 def test_three_daemons_finish_sixty_tracks_through_a_kill_a_freeze_and_a_restart(
     team, remote, postgres
 ):

@@ -8,6 +8,7 @@ from tools.generate import ROOT
 
 
 @pytest.mark.heavy
+@pytest.mark.long
 def test_a_short_soak_passes(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "tools.soaker", "--kills=20"],

@@ -50,6 +50,7 @@ async def test_an_expired_log_is_said_to_be_missing(github, repository):
 
 
 @pytest.mark.heavy
+@pytest.mark.long
 async def test_a_log_of_100_mb_is_read_in_flat_memory(github, repository):
     log = buried("error: the cause", 50_000_000 // len(NOISE))
     github.add_run(github.tip("main"), Job("test", "failure", log=log))

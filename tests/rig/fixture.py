@@ -26,6 +26,11 @@ ROOT = Path(__file__).parents[2]
 AGENTS = ROOT / ".cache/agents/node_modules/.bin"
 NODE = ROOT / ".cache/node/bin"  # There only if the system's is too old.
 INSTALLED = ("claude", "codex", "pi", "opencode", "copilot")
+# The same, as parameters. CI has no time for every test on the two that are slow to start.
+EACH_AGENT = [
+    pytest.param(name, marks=pytest.mark.long if name in ("opencode", "copilot") else ())
+    for name in INSTALLED
+]
 
 # Anyone but root needs a user namespace to own the network namespace.
 UNSHARE = ["unshare", "--net", *(["--map-current-user", "--keep-caps"] if os.geteuid() else [])]
