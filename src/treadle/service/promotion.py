@@ -104,9 +104,8 @@ class Promoter:
         spool = tracks.home.spool(assignment.id)
         checkout = merge_checkout(assignment)
         self.merger = Merger(Path(worktree.repository), checkout, environment)
-        self.site = Site(
-            spool, hosting.launcher, environment, Grounds(checkout, tracks.home), tracks.quota
-        )
+        grounds = Grounds(checkout, tracks.home, Path(assignment.repository))
+        self.site = Site(spool, hosting.launcher, environment, grounds, tracks.quota)
         self.there = replace(assignment, workspace=str(checkout))
 
     def request(self, by: str) -> PromotionRequested:

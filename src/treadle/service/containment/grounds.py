@@ -1,4 +1,4 @@
-"""The places that a sandbox is built around."""
+"""The places that a job's sandbox and environment are built around."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -9,3 +9,5 @@ from treadle.service.home import Home
 class Grounds(NamedTuple):
     workspace: Path
     home: Home
+    source: Path | None = None
+    """The work tree that the workspace was made from, or for a track in place the workspace."""

@@ -67,7 +67,7 @@ class Performer:
         self.tracks, self.home, self.plan = tracks, tracks.home, track.plan
         self.checkpoint, self.litter = track.checkpoint, track.litter
         spool = self.home.spool(assignment.id)
-        grounds = Grounds(Path(assignment.workspace), self.home)
+        grounds = Grounds(Path(assignment.workspace), self.home, Path(assignment.repository))
         self.site = Site(spool, launcher, environment, grounds, tracks.quota, lease)
         self.open_workspace()
 
