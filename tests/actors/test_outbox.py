@@ -1,8 +1,22 @@
+from functools import reduce
+
 from tests.actors.story import Story, tag
 from treadle.actors.base import Faulted
 from treadle.actors.inbox import Action
-from treadle.actors.outbox import MAX_OUTBOX, News, Notified, Notify, Outbox, Target
+from treadle.actors.outbox import (
+    MAX_OUTBOX,
+    News,
+    NotificationDropped,
+    NotificationQueued,
+    Notified,
+    Notify,
+    Outbox,
+    OutboxOpened,
+    Target,
+)
 from treadle.actors.track import messages as m
+from treadle.actors.track import news
+from treadle.actors.track.actor import TRACK
 from treadle.actors.track.values import Halt
 
 NEWS = News("ended", "totals", "complete", "totals is complete", "The checks pass.")
@@ -10,6 +24,10 @@ NEWS = News("ended", "totals", "complete", "totals is complete", "The checks pas
 
 def unsent(story):
     return [effect for effect in story.pending if isinstance(effect, Notify)]
+
+
+def holding(*targets):
+    return Outbox().evolve(NotificationQueued(NEWS, targets))
 
 
 def blocked():
@@ -20,7 +38,7 @@ def blocked():
 
 def retries(target):
     """The delay before each retry, with whether a foreground host would stay for it."""
-    outbox, delays = Outbox().post(NEWS, [target]), []
+    outbox, delays = holding(target), []
     while outbox.unsent:
         [effect] = outbox.effects()
         delays.append((effect.at, outbox.pressing))
@@ -40,7 +58,8 @@ def test_retries_are_bounded_and_only_the_daemon_waits_long():
 
 
 def test_the_oldest_news_gives_way():
-    outbox = Outbox().post(NEWS, [Target("desktop")] * (MAX_OUTBOX + 1))
+    outbox = holding(*[Target("desktop")] * (MAX_OUTBOX + 1))
+    outbox = reduce(Outbox.evolve, outbox.drop(open_items=()), outbox)
     assert [one.number for one in outbox.unsent] == list(range(2, MAX_OUTBOX + 2))
 
 
@@ -87,7 +106,7 @@ def test_an_end_names_the_failing_checks_and_survives_a_restart():
 
 def test_a_wait_that_a_server_asks_for_is_kept_if_the_host_can_afford_it():
     def told_to_wait(seconds, *, patient):
-        outbox = Outbox().post(NEWS, [Target("json", patient=patient)])
+        outbox = holding(Target("json", patient=patient))
         busy = Notified(outbox.effects()[0].key, "busy", retry_after=seconds)
         outbox = outbox.evolve(outbox.record(busy, now=0))
         return [effect.at for effect in outbox.effects()], outbox.pressing
@@ -96,3 +115,47 @@ def test_a_wait_that_a_server_asks_for_is_kept_if_the_host_can_afford_it():
     assert told_to_wait(60, patient=False) == ([], False)
     assert told_to_wait(60, patient=True) == ([60], False)
     assert told_to_wait(3600, patient=True) == ([], False)
+
+
+def retrying_then_ended():
+    story = blocked()
+    story.when(Notified(unsent(story)[0].key, "no answer"))
+    story.when(Notified(unsent(story)[0].key))
+    story.settle(Action.ANSWER, "PostgreSQL.")
+    story.claim("COMPLETE")
+    story.when(Notified(unsent(story)[0].key))
+    return story
+
+
+def without_queueing(events):
+    """As 0.1.0 recorded them."""
+    added = OutboxOpened | NotificationQueued | NotificationDropped
+    return [event for event in events if not isinstance(event, added)]
+
+
+def test_a_track_with_no_target_records_nothing_of_notifications():
+    story = Story()
+    story.claim("COMPLETE")
+    assert without_queueing(story.events) == story.events
+
+
+def test_a_changed_policy_changes_no_stored_log(monkeypatch):
+    story = retrying_then_ended()
+    monkeypatch.setattr(news, "targets", lambda *_: iter(()))
+    monkeypatch.setattr("treadle.actors.outbox.MAX_OUTBOX", 1)
+    for events in story.events, without_queueing(story.events):
+        [owed] = reduce(TRACK.evolve, events, TRACK.initial).outbox.effects()
+        assert (owed.key, owed.target.kind, owed.news.event) == ("notify-4-1", "desktop", "ended")
+
+
+def test_a_log_without_queueing_goes_on_and_owes_nothing_twice():
+    story = blocked()
+    story.track = reduce(TRACK.evolve, without_queueing(story.events), TRACK.initial)
+    story.settle(Action.ANSWER, "PostgreSQL.")
+    story.claim("COMPLETE")
+    assert [(one.key, one.news.event) for one in unsent(story)] == [
+        ("notify-1-1", "inbox"),
+        ("notify-2-1", "inbox"),
+        ("notify-3-1", "ended"),
+        ("notify-4-1", "ended"),
+    ]

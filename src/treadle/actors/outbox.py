@@ -1,10 +1,10 @@
 """Telling a person of news: a part of any actor's state, which nothing else in it waits for.
 
-The actor posts news as it folds its own events, adds `effects` to what is pending, answers their
-results with `record`, and folds the two events here with `evolve`.
+The actor decides what to queue and what to drop, adds `effects` to what is pending, answers their
+results with `record`, and folds the events here with `evolve`.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from typing import Literal
 
 from msgspec.structs import replace
@@ -58,6 +58,22 @@ class News(Value, frozen=True, omit_defaults=False):
     """The one that raised the item, if no track did. `track` then has its name too."""
 
 
+class OutboxOpened(Tagged, frozen=True):
+    """From here on, only the events of the outbox change it. See `implied_notifications`."""
+
+
+class NotificationQueued(Tagged, frozen=True):
+    """One notification for each target. They take the next numbers, in order."""
+
+    news: News
+    targets: tuple[Target, ...]
+
+
+class NotificationDropped(Tagged, frozen=True):
+    number: int
+    reason: Literal["item_settled", "outbox_full"]
+
+
 class NotificationSent(Tagged, frozen=True):
     number: int
 
@@ -68,6 +84,11 @@ class NotificationFailed(Tagged, frozen=True):
     retry_at: Instant | None
     retry_after: float = 0
     """The wait that the server asked for, in seconds."""
+
+
+OutboxEvent = (
+    OutboxOpened | NotificationQueued | NotificationDropped | NotificationSent | NotificationFailed
+)
 
 
 class Notify(Effect, frozen=True):
@@ -103,6 +124,7 @@ class Notification(Value, frozen=True):
 class Outbox(Value, frozen=True):
     unsent: tuple[Notification, ...] = ()
     posted: int = 0
+    opened: bool = False
 
     @property
     def pressing(self) -> bool:
@@ -131,12 +153,26 @@ class Outbox(Value, frozen=True):
         retry_at = None if final else now + max(target.delays[tried.failures], asked)
         return NotificationFailed(tried.number, result.error, retry_at, asked)
 
-    def post(self, news: News, targets: Iterable[Target]) -> "Outbox":
-        numbered = enumerate(targets, start=self.posted + 1)
-        new = tuple(Notification(number, target, news) for number, target in numbered)
-        return Outbox((self.unsent + new)[-MAX_OUTBOX:], self.posted + len(new))
+    def drop(self, open_items: Container[str]) -> list[NotificationDropped]:
+        """Nobody should be called, minutes late, to an item that is no longer open."""
+        late = [
+            one.number
+            for one in self.unsent
+            if one.failures and one.news.id is not None and one.news.id not in open_items
+        ]
+        rest = [one.number for one in self.unsent if one.number not in late]
+        return [
+            *(NotificationDropped(number, "item_settled") for number in late),
+            *(NotificationDropped(number, "outbox_full") for number in rest[:-MAX_OUTBOX]),
+        ]
 
-    def evolve(self, event: NotificationSent | NotificationFailed) -> "Outbox":
+    def evolve(self, event: OutboxEvent) -> "Outbox":
+        if isinstance(event, OutboxOpened):
+            return replace(self, opened=True)
+        if isinstance(event, NotificationQueued):
+            numbered = enumerate(event.targets, start=self.posted + 1)
+            new = tuple(Notification(number, target, event.news) for number, target in numbered)
+            return replace(self, unsent=self.unsent + new, posted=self.posted + len(new))
         unsent = {one.number: one for one in self.unsent}
         tried = unsent.pop(event.number)
         if isinstance(event, NotificationFailed) and event.retry_at is not None:
@@ -147,12 +183,3 @@ class Outbox(Value, frozen=True):
                 retry_after=event.retry_after,
             )
         return replace(self, unsent=tuple(unsent.values()))
-
-    def retrying_only(self, items: Container[str]) -> "Outbox":
-        """Nobody should be called, minutes late, to an item that is no longer among these."""
-        kept = (
-            one
-            for one in self.unsent
-            if not one.failures or one.news.id is None or one.news.id in items
-        )
-        return replace(self, unsent=tuple(kept))

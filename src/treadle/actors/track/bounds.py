@@ -35,9 +35,6 @@ MAX_ROUNDS = 3
 # One idle turn may be reading, and two a dead end. Five is a habit.
 MAX_STALLS = 5
 
-# The longest back-and-forth that is recognised.
-MAX_MARKS = 20
-
 # Characters. A repair's prompt leaves the agent's context for the code, and CI's evidence shrinks
 # to fit, though a person's own long instructions cannot squeeze out the cause.
 MAX_REPAIR_PROMPT = 20_000

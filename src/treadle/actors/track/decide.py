@@ -7,11 +7,12 @@ from treadle.actors.base import Elapsed, Faulted, Instant
 from treadle.actors.ci import Sighted
 from treadle.actors.errands import Wanted
 from treadle.actors.inbox import Settle
-from treadle.actors.outbox import Notified
+from treadle.actors.outbox import Notified, OutboxOpened
 from treadle.actors.track import (
     commands,
     inbox,
     moving,
+    news,
     repairs,
     replies,
     rounds,
@@ -32,10 +33,23 @@ def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
     events: list[e.Event] = []
     step = answer(track, message, now)
     while step:
-        events += step
-        track = reduce(evolve, step, track)
+        for event in step:
+            track, recorded = with_notifications(track, event)
+            events += recorded
         step = proceed(track, now)
     return events
+
+
+def with_notifications(track: Track, event: e.Event) -> tuple[Track, list[e.Event]]:
+    """The event among those that it causes in the outbox, and the state after them all."""
+    if not news.in_use(track):
+        return evolve(track, event), [event]
+    first: list[e.Event] = [event] if track.outbox.opened else [OutboxOpened(), event]
+    track = reduce(evolve, first, track)
+    queued = news.queue(track, event)
+    track = reduce(evolve, queued, track)
+    dropped = track.outbox.drop(track.open_items)
+    return reduce(evolve, dropped, track), [*first, *queued, *dropped]
 
 
 def answer(track: Track, message: m.Message, now: Instant) -> list[e.Event]:

@@ -7,7 +7,7 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiCheck, Mandate
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item
-from treadle.actors.outbox import NotificationFailed, NotificationSent
+from treadle.actors.outbox import OutboxEvent
 from treadle.actors.plans import Handover, Plan, Standing
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import (
@@ -463,8 +463,7 @@ Event = (
     | WorkSetAside
     | PlanItemUnblocked
     | ItemSettled
-    | NotificationSent
-    | NotificationFailed
+    | OutboxEvent
     | TrackStoodBy
     | RepairEnabled
     | RepairDisabled

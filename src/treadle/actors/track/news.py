@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from treadle.actors.inbox import Item
-from treadle.actors.outbox import News, Target
+from treadle.actors.outbox import News, NotificationQueued, Target
+from treadle.actors.track import events as e
 from treadle.actors.track.choices import choices_for
 from treadle.actors.track.settings import Settings
 from treadle.actors.track.state import Track
@@ -23,25 +22,37 @@ def targets(settings: Settings, distrusted: str = "") -> Iterator[Target]:
         yield Target("desktop", "", *manner)
 
 
-def post(track: Track, news: News) -> Track:
-    distrusted = track.assignment.workspace if track.settings.containment.sandboxed else ""
-    return replace(track, outbox=track.outbox.post(news, targets(track.settings, distrusted)))
+def in_use(track: Track) -> bool:
+    return bool(track.outbox.unsent) or any(targets(track.settings))
 
 
-def post_item(track: Track, item: Item) -> Track:
+def queue(track: Track, event: e.Event) -> list[NotificationQueued]:
+    """What to send about the event that the track has just folded."""
+    match event:
+        case e.PersonAsked(item) | e.PersonNotified(item):
+            news = of_item(track, item)
+        case e.TrackEnded(conclusion) if not track.errand:  # The repair has the say.
+            news = of_end(track, conclusion)
+        case _:
+            return []
+    to = tuple(targets(track.settings, track.sandboxed_folder))
+    return [NotificationQueued(news, to)] if to else []
+
+
+def of_item(track: Track, item: Item) -> News:
     verb = "needs you" if item == track.question else "has an inbox item"
     title, choices = f"{track.name} {verb} ({item.kind})", choices_for(track, item)
-    return post(
-        track,
-        News("inbox", track.name, item.kind, title, item.summary, item.id, item.evidence, choices),
+    return News(
+        "inbox", track.name, item.kind, title, item.summary, item.id, item.evidence, choices
     )
 
 
-def post_end(track: Track, conclusion: Conclusion) -> Track:
+def of_end(track: Track, conclusion: Conclusion) -> News:
     outcome, verified = conclusion.outcome, conclusion.verified
     complete = "is complete and verified" if verified else "is complete but unverified"
     title = f"{track.name} {complete if outcome is Outcome.COMPLETE else f'ended as {outcome}'}"
     failed = [] if outcome is Outcome.COMPLETE else [one for one in track.latest if not one.passed]
     evidence = "\n".join(f"✗ {headline(one.name)} ({one.summary})" for one in failed)
-    news = News("ended", track.name, outcome, title, conclusion.reason, None, evidence)
-    return post(track, replace(news, verified=verified))
+    return News(
+        "ended", track.name, outcome, title, conclusion.reason, None, evidence, (), verified
+    )

@@ -324,6 +324,14 @@ class Track(Value, frozen=True):
         return (self.question, *self.notices) if self.question else self.notices
 
     @property
+    def open_items(self) -> frozenset[str]:
+        return frozenset(item.id for item in (*self.inbox, self.displaced) if item)
+
+    @property
+    def sandboxed_folder(self) -> str:
+        return self.assignment.workspace if self.settings.containment.sandboxed else ""
+
+    @property
     def unanswered(self) -> frozenset[str]:
         return frozenset(item.key for item in self.blocked if item.answer is None)
 

@@ -4,9 +4,9 @@ from functools import reduce
 
 from treadle.actors.base import Elapsed, Faulted, Instant, Timer
 from treadle.actors.inbox import ItemKind, Settle
-from treadle.actors.outbox import Notified
+from treadle.actors.outbox import Notified, OutboxOpened
 from treadle.actors.watch import events as e
-from treadle.actors.watch import hours, inbox, scans
+from treadle.actors.watch import hours, inbox, news, scans
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.evolve import evolve
 from treadle.actors.watch.pending import Scan, Step, ci_timer, pending, rest_timer
@@ -24,10 +24,23 @@ def decide(watch: Watch, message: m.Message, now: Instant) -> list[e.Event]:
     while step:
         if not watch.idle and any(isinstance(event, FINISHES) for event in step):
             step.append(e.ScanRequested(now))
-        events += step
-        watch = reduce(evolve, step, watch)
+        for event in step:
+            watch, recorded = with_notifications(watch, event)
+            events += recorded
         step = proceed(watch, now)
     return events
+
+
+def with_notifications(watch: Watch, event: e.Event) -> tuple[Watch, list[e.Event]]:
+    """The event among those that it causes in the outbox, and the state after them all."""
+    if not news.in_use(watch):
+        return evolve(watch, event), [event]
+    first: list[e.Event] = [event] if watch.outbox.opened else [OutboxOpened(), event]
+    watch = reduce(evolve, first, watch)
+    queued = news.queue(watch, event)
+    watch = reduce(evolve, queued, watch)
+    dropped = watch.outbox.drop(watch.open_items)
+    return reduce(evolve, dropped, watch), [*first, *queued, *dropped]
 
 
 def obey(watch: Watch, command: m.Command, now: Instant) -> list[e.Event]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from treadle.actors.base import Instant, Tagged
 from treadle.actors.inbox import Action, Item
-from treadle.actors.outbox import NotificationFailed, NotificationSent
+from treadle.actors.outbox import OutboxEvent
 from treadle.actors.watch.board import Listing, Pull, Remark, Text
 from treadle.actors.watch.progress import Progress
 from treadle.actors.watch.terms import Terms
@@ -255,7 +255,6 @@ Event = (
     | BoardChanged
     | RestStarted
     | RestEnded
-    | NotificationSent
-    | NotificationFailed
+    | OutboxEvent
     | OfIssue
 )

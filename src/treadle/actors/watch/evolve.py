@@ -2,10 +2,11 @@
 
 from msgspec.structs import replace
 
+from treadle.actors import implied_notifications as implied
 from treadle.actors.inbox import Action
-from treadle.actors.outbox import NotificationFailed, NotificationSent
+from treadle.actors.outbox import OutboxEvent
 from treadle.actors.watch import events as e
-from treadle.actors.watch.news import post_item
+from treadle.actors.watch import news
 from treadle.actors.watch.state import LEAVING, RECENT_RESULTS, Finished, Issue, Stage, Watch
 
 LEADS_TO: dict[type[e.IssueEvent], Stage] = {
@@ -37,9 +38,9 @@ LEADS_TO: dict[type[e.IssueEvent], Stage] = {
 
 def evolve(watch: Watch, event: e.Event) -> Watch:
     watch = fold(watch, event)
-    if not watch.outbox.unsent:
+    if not watch.outbox.unsent or watch.outbox.opened:
         return watch
-    return replace(watch, outbox=watch.outbox.retrying_only({item.id for item in watch.inbox}))
+    return replace(watch, outbox=implied.without_late_retries(watch.outbox, watch.open_items))
 
 
 def fold(watch: Watch, event: e.Event) -> Watch:
@@ -62,12 +63,12 @@ def fold(watch: Watch, event: e.Event) -> Watch:
         case e.BoardChanged():
             issues = relist(dict(watch.issues), event)
             return replace(watch, issues=issues, scanned=True, stale=False, scan_error="")
-        case NotificationSent() | NotificationFailed():
-            return replace(watch, outbox=watch.outbox.evolve(event))
         case e.RestStarted():
             return replace(watch, rest=event, rests=watch.rests + 1)
         case e.RestEnded():
             return replace(watch, rest=None)
+    if isinstance(event, OutboxEvent):
+        return replace(watch, outbox=watch.outbox.evolve(event))
     watch = count(watch, watch.issues[event.issue], event)
     issue = watch.issues[event.issue]
     if stage := LEADS_TO.get(type(event)):
@@ -110,7 +111,10 @@ def count(watch: Watch, issue: Issue, event: e.OfIssue) -> Watch:
             used = progress.tokens - (before.tokens if progress.run == before.run else 0)
             return replace(watch, day=replace(day, tokens=day.tokens + used))
         case e.IssueItemRaised(_, item):
-            return replace(watch, items=watch.items + 1, outbox=post_item(watch, item))
+            outbox, settings = watch.outbox, news.settings_of(watch)
+            if implied.apply_to(outbox, settings):
+                outbox = implied.queued(outbox, news.of_item(watch, item), settings)
+            return replace(watch, items=watch.items + 1, outbox=outbox)
         case e.IssueDone(number, kept):
             result = f"{issue.result}; {kept}" if kept else issue.result
             finished = Finished(number, issue.listing.title, issue.track, result)

@@ -3,8 +3,10 @@
 from msgspec.structs import replace
 
 from treadle.actors.inbox import CHOICES, Action, Choice, Item, ItemKind, choices_of
-from treadle.actors.outbox import News, Outbox
+from treadle.actors.outbox import News, NotificationQueued
 from treadle.actors.track.news import targets
+from treadle.actors.track.settings import Settings
+from treadle.actors.watch import events as e
 from treadle.actors.watch.state import Watch
 
 
@@ -15,10 +17,25 @@ def choices(item: Item) -> tuple[Choice, ...]:
     return choices_of(item, effects)
 
 
-def post_item(watch: Watch, item: Item) -> Outbox:
+def settings_of(watch: Watch) -> Settings:
+    """Only the daemon hosts a watch."""
+    return replace(watch.terms.settings, detach=True)
+
+
+def in_use(watch: Watch) -> bool:
+    return bool(watch.outbox.unsent) or any(targets(watch.terms.settings))
+
+
+def queue(watch: Watch, event: e.Event) -> list[NotificationQueued]:
+    """What to send about the event that the watch has just folded."""
+    if isinstance(event, e.IssueItemRaised) and (to := tuple(targets(settings_of(watch)))):
+        return [NotificationQueued(of_item(watch, event.item), to)]
+    return []
+
+
+def of_item(watch: Watch, item: Item) -> News:
     title = f"{watch.name} has an inbox item ({item.kind})"
     news = News(
         "inbox", watch.name, item.kind, title, item.summary, item.id, item.evidence, choices(item)
     )
-    settings = replace(watch.terms.settings, detach=True)
-    return watch.outbox.post(replace(news, watch=watch.name), targets(settings))
+    return replace(news, watch=watch.name)

@@ -14,7 +14,7 @@ from treadle.actors.watch.events import CiAwaited, RestStarted, Scope
 from treadle.actors.watch.progress import Progress
 from treadle.actors.watch.terms import Terms
 
-DEFAULT_INTERVAL = 600
+DEFAULT_INTERVAL = 600  # A storage format: it is the interval of a watch with no `IntervalSet`.
 SHORTEST_INTERVAL = 1
 RECENT_RESULTS = 10
 
@@ -160,6 +160,10 @@ class Watch(Value, frozen=True):
     @property
     def inbox(self) -> tuple[Item, ...]:
         return tuple(issue.item for issue in self.issues.values() if issue.item)
+
+    @property
+    def open_items(self) -> frozenset[str]:
+        return frozenset(item.id for item in self.inbox)
 
     @property
     def mode(self) -> Literal["active", "watching", "idle"]:

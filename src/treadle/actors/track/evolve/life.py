@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from treadle.actors.inbox import ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track.contract import first_standing
-from treadle.actors.track.evolve.table import closing, on
-from treadle.actors.track.news import post_end
+from treadle.actors.track.evolve.table import closing, implying, on
+from treadle.actors.track.news import of_end
 from treadle.actors.track.state import (
     Bench,
     Ended,
@@ -147,7 +147,8 @@ def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
 @on(e.TrackEnded)
 def ended(track: Track, event: e.TrackEnded) -> Track:
     """A track that is resumed tries its blocked items again."""
-    track = track if track.errand else post_end(track, event.conclusion)  # The repair has the say.
+    if not track.errand:
+        track = implying(track, lambda: of_end(track, event.conclusion))
     lasting = *OF_REPAIR, ItemKind.UNPUSHED
     answered = tuple(item for item in track.blocked if item.answer is not None)
     return replace(

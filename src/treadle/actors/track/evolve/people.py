@@ -1,12 +1,14 @@
 """Approaches and inbox items."""
 
+from typing import get_args
+
 from msgspec.structs import replace
 
 from treadle.actors.inbox import Action, ItemKind
-from treadle.actors.outbox import NotificationFailed, NotificationSent
+from treadle.actors.outbox import OutboxEvent
 from treadle.actors.track import events as e
-from treadle.actors.track.evolve.table import closing, on
-from treadle.actors.track.news import post_item
+from treadle.actors.track.evolve.table import closing, implying, on
+from treadle.actors.track.news import of_item
 from treadle.actors.track.state import (
     Blocked,
     Ready,
@@ -40,13 +42,13 @@ def person_asked(track: Track, event: e.PersonAsked) -> Track:
     track = track if event.item.kind is ItemKind.PERMISSION else closing(track)
     track = replace(track, has_slot=track.has_slot and not isinstance(track.phase, Ready))
     track = replace(track, question=event.item, displaced=displaced, items=track.items + 1)
-    return post_item(track, event.item)
+    return implying(track, lambda: of_item(track, event.item))
 
 
 @on(e.PersonNotified)
 def person_notified(track: Track, event: e.PersonNotified) -> Track:
     track = replace(track, notices=(*track.notices, event.item), items=track.items + 1)
-    return post_item(track, event.item)
+    return implying(track, lambda: of_item(track, event.item))
 
 
 @on(e.PermissionAsked)
@@ -101,14 +103,12 @@ def plan_item_unblocked(track: Track, event: e.PlanItemUnblocked) -> Track:
     return replace(track, blocked=tuple(blocked))
 
 
-@on(NotificationSent)
-def notification_sent(track: Track, event: NotificationSent) -> Track:
+def outbox_changed(track: Track, event: OutboxEvent) -> Track:
     return replace(track, outbox=track.outbox.evolve(event))
 
 
-@on(NotificationFailed)
-def notification_failed(track: Track, event: NotificationFailed) -> Track:
-    return replace(track, outbox=track.outbox.evolve(event))
+for kind in get_args(OutboxEvent):
+    on(kind)(outbox_changed)
 
 
 @on(e.ItemSettled)

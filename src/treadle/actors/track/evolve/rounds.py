@@ -5,7 +5,6 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from treadle.actors.track import events as e
-from treadle.actors.track.bounds import MAX_MARKS
 from treadle.actors.track.evolve.table import charged, closing, forgiven, on
 from treadle.actors.track.state import (
     Checking,
@@ -15,6 +14,10 @@ from treadle.actors.track.state import (
     Track,
 )
 from treadle.actors.track.values import Baseline, Purpose
+
+# The longest back-and-forth that is recognised. With `_judged`, it is a storage format: it says
+# which denials were still standing when a person granted them.
+MAX_MARKS = 20
 
 
 @on(e.RoundStarted)

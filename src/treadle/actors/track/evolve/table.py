@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from treadle.actors import implied_notifications as implied
+from treadle.actors.outbox import News
 from treadle.actors.track import events as e
 from treadle.actors.track.state import (
     Track,
@@ -18,10 +20,17 @@ _FOLDS: dict[type, Fold[Any]] = {}
 
 def evolve(track: Track, event: e.Event) -> Track:
     track = _FOLDS[type(event)](track, event)
-    if not track.outbox.unsent:
+    if not track.outbox.unsent or track.outbox.opened:
         return track
-    still_open = {item.id for item in (*track.inbox, track.displaced) if item}
-    return replace(track, outbox=track.outbox.retrying_only(still_open))
+    return replace(track, outbox=implied.without_late_retries(track.outbox, track.open_items))
+
+
+def implying(track: Track, news: Callable[[], News]) -> Track:
+    """Only for the events that notified in 0.1.0. Any other notification is `decide`'s to queue."""
+    if not implied.apply_to(track.outbox, track.settings):
+        return track
+    outbox = implied.queued(track.outbox, news(), track.settings, track.sandboxed_folder)
+    return replace(track, outbox=outbox)
 
 
 def on(kind: type[E]) -> Callable[[Fold[E]], Fold[E]]:
