@@ -20,7 +20,7 @@ find_python() {
 # The path is part of the receipt because a virtual environment breaks when it is moved.
 receipt() {
     echo "$root"
-    cat "$root/pyproject.toml"
+    cat "$root/pyproject.toml" "$root/src/treadle/__init__.py"
 }
 
 is_installed() {

@@ -63,22 +63,29 @@ def pretend_release(project, release):
     lock.write_text(json.dumps(json.loads(lock.read_text()) | {"release": release}))
 
 
-def test_an_older_daemon_is_replaced_and_a_newer_one_is_not(project):
+@pytest.mark.parametrize(("release", "command"), [("0.0.0", "status"), ("999.0", "daemon start")])
+def test_a_daemon_of_another_release_is_replaced(project, release, command):
     project.agent(BUSY)
     old = project.start_daemon("--max-running", "7")
     project.detach()
     project.reached("busy")
-    pretend_release(project, "999.0")
-    assert lifecycle.ensure_running(Home(project.home)) == old
-
-    pretend_release(project, "0.0.0")
-    project.detach()
+    pretend_release(project, release)
+    assert "no host" not in project.treadle(*command.split()).out
     running = client.ask(Home(project.home), Ping())
     assert running.pid != old
     assert running.max_running == 7
     project.open("busy")
     project.recorded("TrackEnded")
     assert len(project.prompts()) == 1
+
+
+def test_a_newer_daemon_stays_if_its_log_is_beyond_this_release(project):
+    newer = project.start_daemon()
+    pretend_release(project, "999.0")
+    with project.database() as database:
+        database.execute("PRAGMA user_version = 99")
+    assert "Upgrade Treadle" in project.treadle("daemon", "start", code=1).err
+    assert project.daemon_pid() == newer
 
 
 def test_a_client_gives_up_on_a_frozen_or_dead_daemon(project, monkeypatch):

@@ -93,6 +93,16 @@ def test_an_older_log_is_migrated_once(postgres, database, opened, monkeypatch):
     assert postgres.sql(database, "SELECT version FROM treadle.format") == [(len(schema.STEPS),)]
 
 
+def test_newer_events_raise_the_format_and_reading_does_not(postgres, database, opened):
+    opened(database).append([noted("a")])
+    postgres.sql(database, "UPDATE treadle.format SET version = 3")
+    log = opened(database)
+    assert log.head() == 1
+    assert postgres.sql(database, "SELECT version FROM treadle.format") == [(3,)]
+    log.append([noted("b")])
+    assert postgres.sql(database, "SELECT version FROM treadle.format") == [(len(schema.STEPS),)]
+
+
 def test_events_cannot_be_changed(postgres, database, opened):
     opened(database).append([noted("a")])
     for statement in ("DELETE FROM {}", "TRUNCATE {}", "UPDATE {} SET data = ''"):

@@ -266,6 +266,18 @@ def test_an_older_log_is_migrated_once_and_stays_append_only(log, path, monkeypa
         by_hand(path, "DELETE FROM events")
 
 
+def test_newer_events_raise_the_format_and_reading_does_not(path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "STEPS", schema.STEPS[:1])
+        with closing(SqliteLog(path)) as old:
+            note(old, "a")
+    with closing(SqliteLog(path)) as log:
+        assert log.head() == 1
+        assert by_hand(path, "PRAGMA user_version") == [(1,)]
+        note(log, "b")
+    assert by_hand(path, "PRAGMA user_version") == [(len(schema.STEPS),)]
+
+
 def test_a_migration_that_fails_changes_nothing(log, path, monkeypatch):
     def empty(db):
         db.execute("DELETE FROM events")

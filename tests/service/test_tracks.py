@@ -1,6 +1,7 @@
 """A log that cannot be read, in whole or in part, is named and left as it is."""
 
 import json
+import os
 import time
 
 import pytest
@@ -13,7 +14,7 @@ from treadle.actors.track.messages import Resume
 from treadle.errors import Refusal
 from treadle.service.home import Home
 from treadle.service.hosting.host import open_hosting
-from treadle.service.tracks import Tracks
+from treadle.service.tracks import Tracks, actors_code
 
 
 def test_a_damaged_log_is_named_and_not_overwritten(project):
@@ -49,6 +50,18 @@ def test_one_unreadable_stream_does_not_take_down_the_others(project, stream):
     listing = project.treadle("status", "--json")
     assert [status["name"] for status in json.loads(listing.out)] == ["other"]
     assert stream in listing.err
+
+
+def test_saved_states_go_by_what_the_code_says_and_not_by_its_file_times(tmp_path, monkeypatch):
+    (source := tmp_path / "actors/track/evolve.py").parent.mkdir(parents=True)
+    monkeypatch.setattr("treadle.__file__", str(tmp_path / "__init__.py"))
+
+    def key(code, modified):
+        source.write_text(code)
+        os.utime(source, (modified, modified))
+        return actors_code.__wrapped__()
+
+    assert key("one", 1) == key("one", 2) != key("two", 2)
 
 
 def test_a_mistyped_name_is_met_with_the_nearest_one(project):

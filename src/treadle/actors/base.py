@@ -19,12 +19,18 @@ Instant = float
 class Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Immutable data, which can be in no cycle.
 
-    Defaults are left out when stored, so a stored default can never change.
+    Defaults are left out when stored, so a stored default can never change. Nor can a stored
+    name: a field that is renamed keeps it with `msgspec.field(name="old")`, and an enum's member
+    keeps its value. For a change of shape, see `log/upcasts.py`.
     """
 
 
 class Tagged(Value, frozen=True, tag=True):
-    """A value that is stored with its class name, as one member of a union."""
+    """One member of a union, stored with its class name. A renamed class keeps `tag="Old"`."""
+
+
+def stored_name(kind: type[Tagged]) -> str:
+    return str(kind.__struct_config__.tag)
 
 
 class Effect(Value, frozen=True):

@@ -5,16 +5,27 @@ from pathlib import Path
 
 import click
 
-from treadle.daemon.lifecycle import require_same_log
+from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
+from treadle.service.containment.authority import supervised
 from treadle.service.home import Home
 from treadle.service.tracks import Tracks
 
 
-def open_tracks() -> Tracks:
-    """The log, open until the command ends."""
-    require_same_log(home := Home.find())
-    return click.get_current_context().with_resource(Tracks.open(home))
+def open_tracks(*, upgrade_daemon: bool = True) -> Tracks:
+    """The log, open until the command ends.
+
+    A daemon of an older release is replaced first, since our first event may shut it out of the
+    log. An agent's command leaves it, because the new daemon would end with the agent's job.
+    """
+    lifecycle.require_same_log(home := Home.find())
+    tracks = click.get_current_context().with_resource(Tracks.open(home))
+    daemon = lifecycle.incumbent(home) if upgrade_daemon else None
+    if daemon and lifecycle.outdated(daemon) and not supervised(home):
+        from treadle.daemon import summoning
+
+        summoning.replace_daemon(tracks, daemon.pid)
+    return tracks
 
 
 def see_hosted(tracks: Tracks, name: str) -> None:

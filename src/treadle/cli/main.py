@@ -8,6 +8,7 @@ from typing import cast
 
 import click
 
+from treadle import __version__
 from treadle.cli.catalogue import COMMANDS, SECTIONS
 from treadle.errors import TreadleError, explained, sole
 from treadle.service.home import claim_log_variable
@@ -44,7 +45,7 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="treadle")
+@click.version_option(__version__)
 def treadle() -> None:
     """Supervise a coding agent that works unattended, until its work passes your checks.
 

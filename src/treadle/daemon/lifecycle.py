@@ -12,6 +12,7 @@ from fnmatch import fnmatchcase
 
 import msgspec
 
+from treadle import __version__
 from treadle.errors import TreadleError
 from treadle.process.bell import has_listener
 from treadle.service.home import LOG, Home
@@ -56,23 +57,17 @@ def sole_daemon(home: Home, max_running: int) -> Iterator[None]:
                 f"a daemon is running for {home.path} already. See: treadle daemon status"
             ) from None
         file.truncate(0)
-        daemon = Incumbent(os.getpid(), release(), max_running, str(home.database or ""))
+        daemon = Incumbent(os.getpid(), __version__, max_running, str(home.database or ""))
         file.write(msgspec.json.encode(daemon))
         file.flush()
         yield
-
-
-def release() -> str:
-    from importlib.metadata import version
-
-    return version("treadle")
 
 
 def outdated(daemon: Incumbent) -> bool:
     def rank(release: str) -> list[int]:
         return [int(number) for number in re.findall(r"\d+", release)[:3]]
 
-    return rank(daemon.release) < rank(release())
+    return rank(daemon.release) < rank(__version__)
 
 
 def incumbent(home: Home) -> Incumbent | None:
@@ -99,10 +94,10 @@ def daemon_pid(home: Home) -> int | None:
 def ensure_running(home: Home, flags: Sequence[str] = ()) -> int:
     """Start the daemon unless it runs, and give its pid once it is ready.
 
-    One of an older release is replaced, since it might not understand what this one records.
+    One of another release is replaced, since one of the two might misread the other's events.
     """
     require_same_log(home)
-    if (old := incumbent(home)) and outdated(old):
+    if (old := incumbent(home)) and old.release != __version__:
         end(home, old.pid)
         flags = flags or limit_flags(old.max_running)
     deadline = time.monotonic() + START_SECONDS

@@ -14,7 +14,8 @@ import msgspec
 import pynng
 import trio
 
-from treadle.daemon import handlers, lifecycle
+from treadle import __version__
+from treadle.daemon import handlers
 from treadle.daemon import protocol as p
 from treadle.daemon.address import socket_path
 from treadle.daemon.room import outlast_full_disk
@@ -203,7 +204,7 @@ class Server:
     def _describe(self) -> p.Running:
         slots, hosted = self._slots, len(self._detached.names) if self._detached else 0
         queued = len(slots.queue.keys() - slots.holders)
-        place = os.getpid(), lifecycle.release(), str(self._path)
+        place = os.getpid(), __version__, str(self._path)
         load = slots.limit, hosted, len(slots.holders), queued
         return p.Running(*place, *load, disk_full=self._detached is None)
 

@@ -16,7 +16,7 @@ from treadle.errors import TreadleError
 from treadle.log.store import Append, Log, Record, Rejected, link
 from treadle.replay.lines import lines_of
 
-FORMAT = 1
+FORMAT = 2  # It rises with the log's, when an older release would misread the events.
 
 
 class Line(msgspec.Struct, frozen=True, tag_field="treadle", tag=str.lower):

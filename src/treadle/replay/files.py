@@ -3,6 +3,7 @@
 from bisect import bisect
 from pathlib import Path
 
+from treadle.actors.base import stored_name
 from treadle.actors.track.events import RUN_BEGINNINGS
 from treadle.errors import TreadleError
 from treadle.replay import export, trajectory
@@ -19,7 +20,7 @@ def recording_in(path: Path) -> Recording:
 
 
 def recording_of(exported: export.Export) -> Recording:
-    kinds = {kind.__name__ for kind in RUN_BEGINNINGS}
+    kinds = {stored_name(kind) for kind in RUN_BEGINNINGS}
     beginnings = [one.position for one in exported.records if one.type in kinds]
     diffs = {
         (1 + bisect(beginnings, diff.position), diff.iteration): diff.patch + diff.omitted

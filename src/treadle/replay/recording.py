@@ -16,7 +16,7 @@ from treadle.actors.track.state import Track
 from treadle.errors import TreadleError
 from treadle.log.store import Log, Record, link
 from treadle.replay.trajectory import Trajectory
-from treadle.runtime.replica import UnreadableStream, decode
+from treadle.runtime.replica import UnreadableStream, decode, isolated
 from treadle.views.causes import Explanation, explain
 from treadle.views.past import Past, past_of
 from treadle.views.status import Status
@@ -67,8 +67,9 @@ class Recording:
             raise TreadleError(
                 f"{self.name} is another tool's trajectory, which has a timeline but no state."
             )
-        if past := past_of(self.history(at)):
-            return past
+        with isolated(TRACK.stream(self.name)):
+            if past := past_of(self.history(at)):
+                return past
         first = next(iter(self.records()), None)
         begins = f"begins at position {first.position}" if first else "has no events"
         raise TreadleError(f"there is no state to show: {self.name} {begins}.")
@@ -81,7 +82,8 @@ class Recording:
         return explain(past.track, self.status_of(past, at), self.history(at))
 
     def status_of(self, past: Past, at: int | None) -> Status:
-        return self.observe(past.track) if self.observe and at is None else past.status
+        with isolated(TRACK.stream(self.name)):
+            return self.observe(past.track) if self.observe and at is None else past.status
 
 
 def records_of(log: Log, name: str, after: int = 0) -> Iterator[Record]:

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from treadle.actors.base import stored_name
 from treadle.errors import TreadleError
 from treadle.log.saved import Saved
 from treadle.log.store import Log, Record
 from treadle.replay.recording import actor_of, chained, decoded
-from treadle.runtime.replica import UnreadableStream, decoder
+from treadle.runtime.replica import UnreadableStream, decoder, fold
 
 
 class Soundness(NamedTuple):
@@ -36,15 +37,12 @@ def verify(
     unmatched, events, streams = dict(saved), 0, 0
     for record, event in decoded(chained(records, log.at if log else None)):
         actor, stream = actor_of(record), record.stream
-        if record.type != type(event).__name__:  # The one field that the hash leaves out.
+        if record.type != stored_name(type(event)):  # The one field that the hash leaves out.
             raise UnreadableStream(record, "its type does not match its data")
         if stream not in states:
             states[stream], ends[stream] = actor.initial, log.last(stream) if log else None
             streams += 1
-        try:
-            states[stream] = actor.evolve(states[stream], event)
-        except (AssertionError, AttributeError, LookupError) as error:
-            raise UnreadableStream(record, "it cannot follow the events before it") from error
+        states[stream] = fold(actor, states[stream], record, event)
         if stream in unmatched and unmatched[stream].version == record.version:
             compare(unmatched.pop(stream), record, states[stream])
         if record == ends[stream]:

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from treadle.actors.base import stored_name
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
 from treadle.log.store import Log, Record
 from treadle.replay.recording import chained, decoded, records_of, until
-from treadle.runtime.replica import decode
+from treadle.runtime.replica import decode, isolated
 from treadle.views.past import past_of
 from treadle.views.timeline import Step, steps_of
 
@@ -20,7 +21,8 @@ ENOUGH = 150  # Events that fill a screen or two: several iterations, or one bus
 FIRST_REACH = 16  # Versions: about one turn's.
 MAX_REACH = 2_000  # Versions in one window. Earlier ones are reached by replaying to them.
 
-BEGINNINGS = {kind.__name__ for kind in e.RUN_BEGINNINGS}
+BEGINNINGS = {stored_name(kind) for kind in e.RUN_BEGINNINGS}
+TURN, ITERATION = stored_name(e.TurnStarted), stored_name(e.IterationStarted)
 
 
 class Point(NamedTuple):
@@ -37,7 +39,8 @@ class Window(NamedTuple):
 
 
 def point_at(log: Log, name: str, version: int) -> Point:
-    past = past_of(decoded(chained(islice(log.read(TRACK.stream(name)), version))))
+    with isolated(stream := TRACK.stream(name)):
+        past = past_of(decoded(chained(islice(log.read(stream), version))))
     assert past
     return Point(past.track, version, past.position)
 
@@ -61,7 +64,7 @@ def backwards(log: Log, stream: str, version: int) -> Iterator[Record]:
 
 def turn_before(log: Log, point: Point, version: int) -> Record:
     records = backwards(log, TRACK.stream(point.track.name), version)
-    return next(one for one in records if one.type == e.TurnStarted.__name__ or one.version == 1)
+    return next(one for one in records if one.type == TURN or one.version == 1)
 
 
 def place_of(log: Log, track: Track, records: list[Record]) -> tuple[int, int, int]:
@@ -69,10 +72,10 @@ def place_of(log: Log, track: Track, records: list[Record]) -> tuple[int, int, i
     first, kinds = records[0], [record.type for record in records]
     later_runs, attempt = sum(kind in BEGINNINGS for kind in kinds), track.repairs.attempt
     repair = attempt.number if attempt and track.errand and not later_runs else 0
-    if not later_runs and e.IterationStarted.__name__ not in kinds:
+    if not later_runs and ITERATION not in kinds:
         return track.run, track.iteration, repair
     for record in backwards(log, first.stream, first.version):
-        if record.type == e.IterationStarted.__name__:
+        if record.type == ITERATION:
             return track.run - later_runs, decode(TRACK, record).iteration, repair
         if record.type in BEGINNINGS:
             break

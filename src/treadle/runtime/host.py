@@ -200,11 +200,11 @@ class Host:
         async with trio.open_nursery() as nursery:
             while True:
                 state, changed = await cell.current(), cell.changed
+                wanted = replica.pending()
                 if until(state):
                     replica.save(unsaved=WORTH_SAVING)
                     nursery.cancel_scope.cancel()
                     return
-                wanted = replica.actor.pending(state)
                 over = [old for old, task in tasks.items() if task.faulted or old not in wanted]
                 vanished = [tasks.pop(effect) for effect in over]
                 for task in vanished:

@@ -1,33 +1,45 @@
 """One actor's state, as rebuilt from its stream. Any process may hold one and decide with it."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, reduce
 from typing import Any, Generic
 
 import msgspec
 
-from treadle.actors.base import Actor, Instant, State, Tagged, Value
+from treadle.actors.base import Actor, Effect, Instant, State, Tagged, Value, stored_name
 from treadle.errors import TreadleError
 from treadle.log.saved import Saved, SavedStates
 from treadle.log.store import Append, Fence, Log, LogError, Record, Rejected, link
+from treadle.log.upcasts import upcast
 
 WORTH_SAVING = 50  # Fewer events fold faster than a state decodes.
 MOST_UNSAVED = 500  # For a state that is still moving: a few milliseconds of replay.
 SPAN = 500  # Events folded at once, so that memory does not grow with the stream.
 
-_UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError)
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 class UnreadableStream(TreadleError):
     """One stream is damaged, or was written by a later release. The others are unharmed."""
 
-    def __init__(self, record: Record, fault: object) -> None:
+    def __init__(self, where: Record | str, fault: object) -> None:
+        what = where if isinstance(where, str) else f"event {where.position} of {where.stream}"
         super().__init__(
-            f"event {record.position} of {record.stream} cannot be read: {fault}. "
+            f"{what} cannot be read: {fault}. "
             "If a later Treadle wrote it, upgrade; otherwise restore the log from a copy."
         )
+
+
+@contextmanager
+def isolated(stream: str) -> Iterator[None]:
+    """Around code that interprets one stream's state, so that what it raises is laid to that."""
+    try:
+        yield
+    except TreadleError:
+        raise
+    except Exception as error:
+        raise UnreadableStream(stream, f"its state makes no sense ({error!r})") from error
 
 
 @cache
@@ -37,9 +49,17 @@ def decoder(kind: Any) -> msgspec.json.Decoder[Any]:
 
 def decode(actor: Actor[Any], record: Record) -> Any:
     try:
-        return actor.decoder.decode(record.data)
-    except _UNDECODABLE as error:
+        return actor.decoder.decode(upcast(record.data))
+    except Exception as error:
         raise UnreadableStream(record, error) from error
+
+
+def fold(actor: Actor[State], state: State, record: Record, event: Any) -> State:
+    try:
+        return actor.evolve(state, event)
+    except Exception as error:
+        fault = f"it cannot follow the events before it ({error!r})"
+        raise UnreadableStream(record, fault) from error
 
 
 class Replica(Generic[State]):
@@ -83,10 +103,10 @@ class Replica(Generic[State]):
             if not span.follows(self.hash):
                 return
             try:
-                events = self.actor.decoder.decode_lines(span.lines)
-            except _UNDECODABLE:
+                events = self.actor.decoder.decode_lines(upcast(span.lines))
+                self.state = reduce(self.actor.evolve, events, self.state)
+            except Exception:
                 return
-            self.state = reduce(self.actor.evolve, events, self.state)
             self.version, self.hash = last, span.hash
 
     def save(self, unsaved: int) -> None:
@@ -112,8 +132,12 @@ class Replica(Generic[State]):
 
     def _fold(self, record: Record) -> None:
         """The stored event, never the one in memory, so that a replay gives the same state."""
-        self.state = self.actor.evolve(self.state, decode(self.actor, record))
+        self.state = fold(self.actor, self.state, record, decode(self.actor, record))
         self.version, self.hash, self.updated = record.version, record.hash, record.time
+
+    def pending(self) -> Sequence[Effect]:
+        with isolated(self.stream):
+            return self.actor.pending(self.state)
 
     def propose(
         self, message: Value, cause: str, now: Instant, fence: Fence | None = None
@@ -167,4 +191,4 @@ class Replica(Generic[State]):
     def _encoded(self, event: Tagged) -> tuple[str, bytes]:
         data = _encode(event)
         self.actor.decoder.decode(data)  # Encoding does not validate.
-        return type(event).__name__, data
+        return stored_name(type(event)), data

@@ -10,7 +10,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from treadle import actors
+import treadle
 from treadle.actors.base import Actor, State
 from treadle.actors.fleet.actor import FLEET
 from treadle.actors.inbox import Action, Settle
@@ -29,7 +29,7 @@ from treadle.log.saved import SavedStates
 from treadle.log.store import Log, Record
 from treadle.process.bell import ring
 from treadle.runtime.presence import Presence
-from treadle.runtime.replica import Replica, UnreadableStream, decode
+from treadle.runtime.replica import Replica, UnreadableStream, decode, isolated
 from treadle.service.containment.authority import authorise
 from treadle.service.home import Home
 from treadle.service.machines import Machines
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from treadle.runtime.leases import Leases
 
 FIRST_MOVE = "first-move"  # A key by which the log's index tells that a track has ever moved.
+FOLDING_CODE = ("actors/**/*.py", "text/*.py", "log/upcasts.py")
 LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for it to do.
 
 
@@ -54,9 +55,11 @@ def command_id(key: str | None = None) -> str:
 
 @cache
 def actors_code() -> str:
-    """Changes with any upgrade, since new code might fold the same events into another state."""
-    stamps = (path.stat().st_mtime_ns for path in Path(actors.__file__).parent.rglob("*.py"))
-    return blake2b(repr(sorted(stamps)).encode(), digest_size=8).hexdigest()
+    """A digest of the code that folds. Other code might give the same events another state."""
+    package, digest = Path(treadle.__file__).parent, blake2b(digest_size=8)
+    for path in sorted((path for glob in FOLDING_CODE for path in package.glob(glob)), key=str):
+        digest.update(path.read_bytes() + b"\0")
+    return digest.hexdigest()
 
 
 class Listing(NamedTuple):
@@ -137,6 +140,13 @@ class Tracks:
     def states_of(self, actor: Actor[State]) -> list[State]:
         return [self.replica_of(actor, name).state for name in self.names_of(actor)]
 
+    def readable_states_of(self, actor: Actor[State]) -> list[State]:
+        states = []
+        for name in self.names_of(actor):
+            with suppress(UnreadableStream):
+                states.append(self.replica_of(actor, name).state)
+        return states
+
     def names(self) -> list[str]:
         return self.names_of(TRACK)
 
@@ -215,10 +225,11 @@ class Tracks:
 
     def _status(self, track: Track) -> Status:
         owner = None if track.over else self.owner(track.name)
-        if owner and owner.alive:
-            return status_of(track, owner.host.pid, suspended=owner.suspended)
-        promotable = track.conclusion and track.assignment.worktree
-        return status_of(track, promotion=self.promotion(track.name) if promotable else None)
+        with isolated(TRACK.stream(track.name)):
+            if owner and owner.alive:
+                return status_of(track, owner.host.pid, suspended=owner.suspended)
+            promotable = track.conclusion and track.assignment.worktree
+            return status_of(track, promotion=self.promotion(track.name) if promotable else None)
 
     def promotion(self, name: str) -> Promotion | None:
         return self.replica_of(PROMOTION, name).state

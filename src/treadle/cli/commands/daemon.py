@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from treadle import __version__
 from treadle.cli.common import open_tracks
 from treadle.cli.flags import flags_for, given, json_flag
 from treadle.cli.output.terminal import show_json, warn
@@ -40,7 +41,7 @@ def start(max_running: int | None) -> None:
     Example:
       treadle daemon start --max-running 8
     """
-    home = open_tracks().home
+    home = open_tracks(upgrade_daemon=False).home
     if max_running:
         require_person(home, "set the daemon's limit")
     if home.database and not supervised(home):
@@ -84,7 +85,7 @@ def status(as_json: bool) -> None:
     if not running:
         show_json({"pid": None}) if as_json else click.echo("The daemon is not running.")
         sys.exit(1)
-    if lifecycle.outdated(running):
+    if running.release != __version__:
         warn(f"the daemon is of release {running.release}. To replace it: treadle daemon start")
     answer = client.ask(home, protocol.Ping())
     if not isinstance(answer, protocol.Running):
@@ -116,7 +117,7 @@ def run(**flags: object) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
     logging.raiseExceptions = False  # A line that a full disk has no room for is not worth more.
     logging.getLogger("httpx").setLevel(logging.WARNING)  # It would note URLs that are secrets.
-    tracks = open_tracks()
+    tracks = open_tracks(upgrade_daemon=False)
     limit = {**config.users_settings(), **given(flags)}.get("max_running", MAX_RUNNING)
     try:
         with lifecycle.sole_daemon(tracks.home, limit):

@@ -6,7 +6,7 @@ from contextlib import closing
 from treadle.log.location import Url
 from treadle.log.postgres.appending import append_group
 from treadle.log.postgres.connection import Connection
-from treadle.log.postgres.schema import LISTENER, format_of, migrate
+from treadle.log.postgres.schema import LISTENER, format_of, is_readable, migrate
 from treadle.log.store import Append, LogError, Record, Rejected, Span
 
 PAGE = 500
@@ -30,8 +30,10 @@ class PostgresLog:
         self.connection = Connection(url)
         """For reads, and for any statement beside the log's own."""
         self._writer = Connection(url)  # A command that only reads never opens it.
+        self._migrated = False
         try:
-            migrate(self.connection)
+            if not is_readable(format_of(self.connection)):
+                migrate(self.connection)
             if not for_copy and self.connection.rows("SELECT copying FROM treadle.format")[0][0]:
                 raise LogError(
                     f"the log {url} is an unfinished copy. To finish it, repeat `treadle migrate`."
@@ -59,6 +61,9 @@ class PostgresLog:
         self.connection.patience = self._writer.patience = seconds
 
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
+        if not self._migrated:
+            migrate(self._writer)
+            self._migrated = True
         return append_group(self._writer, appends)
 
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:

@@ -97,8 +97,18 @@ BEGIN
 END $$;
 """
 
+# No table changes. The higher format keeps out releases that would misread the events.
+EVENTS_OF_0_2 = CREATE_VIEWS
+
 # Only ever add to the end.
-STEPS = [EVENTS + LEASES + CREATE_VIEWS, COMMONS, APPEND]
+STEPS = [EVENTS + LEASES + CREATE_VIEWS, COMMONS, APPEND, EVENTS_OF_0_2]
+
+# These wait for the first append, so that to look at a log does not shut an older release out.
+ONLY_FOR_WRITING = {EVENTS_OF_0_2}
+
+
+def is_readable(version: int) -> bool:
+    return ONLY_FOR_WRITING.issuperset(STEPS[version:])
 
 
 def format_of(connection: Connection) -> int:

@@ -1,6 +1,7 @@
 """The SQLite views, for PostgreSQL, with the same names and columns: only ever add."""
 
 from treadle.log.sqlite.views import RUN_BEGINNINGS
+from treadle.log.upcasts import in_any_shape
 
 # PostgreSQL reads no field of a document that has a NUL anywhere, and a check may print one.
 FIELD = r"""
@@ -10,13 +11,17 @@ RETURN replace(replace(data, '\\', '\u005c'), '\u0000', '\ufffd')::json
 """
 
 
+def extract(path: str) -> str:
+    return in_any_shape(path, lambda stored: f"treadle.field(data, '{stored}')")
+
+
 def field(path: str, kind: str = "text", default: str = "NULL") -> str:
-    return f"coalesce(treadle.field(e.data, '{path}')::{kind}, {default})"
+    return f"coalesce({extract(path)}::{kind}, {default})"
 
 
 def newest(path: str, kinds: str, bound: str = "true") -> str:
     return f"""(
-        SELECT treadle.field(data, '{path}') FROM treadle.events
+        SELECT {extract(path)} FROM treadle.events
         WHERE stream = e.stream AND {bound} AND type IN ({kinds}, {RUN_BEGINNINGS})
         ORDER BY version DESC LIMIT 1)"""
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from treadle.log.groups import NO_TIP, Tip, settle, taken
-from treadle.log.sqlite.schema import APPLICATION_ID, current_format, migrate
+from treadle.log.sqlite.schema import APPLICATION_ID, current_format, is_readable, migrate
 from treadle.log.store import Append, LogError, Record, Rejected, Span
 
 BUSY_SECONDS = 60.0
@@ -67,16 +67,16 @@ class SqliteLog:
         with self._explained("open"), ExitStack() as opened:
             # A file is judged through the read-only connection, which cannot even checkpoint it.
             self._reader = opened.enter_context(closing(self._connect("ro")))
-            behind = self._format() < current_format()
+            readable = is_readable(self._format())
             self._writer = opened.enter_context(closing(self._connect("rw")))
             self._writer.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
             self._writer.execute(f"PRAGMA wal_autocheckpoint = {WAL_PAGES}")
             # A guard may abort an insert, so SQLite journals each one, by default to a file.
             self._writer.execute("PRAGMA temp_store = MEMORY")
-            if behind:
+            if not readable:
                 self._enable_wal()
                 with self._transaction():
-                    migrate(self._writer)
+                    pass  # It migrates.
             opened.pop_all()
 
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
@@ -145,7 +145,10 @@ class SqliteLog:
         with self._writer:
             self._writer.execute("BEGIN IMMEDIATE")
             # A newer Treadle may have migrated it since it was opened.
-            self._require_known(*self._writer.execute("PRAGMA user_version").fetchone())
+            (version,) = self._writer.execute("PRAGMA user_version").fetchone()
+            self._require_known(version)
+            if version < current_format():
+                migrate(self._writer)
             yield
 
     # Reading

@@ -39,16 +39,25 @@ def create_log(db: Database) -> None:
     events.create_index(["stream", "version"], "events_by_stream", unique=True)
     events.create_index(["stream", "cause"], "events_by_cause")
     db.execute("CREATE INDEX events_first ON events (stream) WHERE version = 1")
-    for name, query in VIEWS.items():
-        db.execute(f"CREATE VIEW {name} AS {query}")
+
+
+def events_of_0_2(db: Database) -> None:
+    """No table changes. The higher format keeps out releases that would misread the events."""
 
 
 # Only ever add to the end. The functions' names are recorded in each log.
-STEPS: list[Callable[[Database], None]] = [create_log]
+STEPS: list[Callable[[Database], None]] = [create_log, events_of_0_2]
+
+# These wait for the first append, so that to look at a log does not shut an older release out.
+ONLY_FOR_WRITING = {events_of_0_2}
 
 
 def current_format() -> int:
     return len(STEPS)
+
+
+def is_readable(version: int) -> bool:
+    return ONLY_FOR_WRITING.issuperset(STEPS[version:])
 
 
 def migrate(connection: sqlite3.Connection) -> None:
@@ -59,10 +68,13 @@ def migrate(connection: sqlite3.Connection) -> None:
     migrations = Migrations("treadle")
     for step in STEPS:
         migrations()(step)
-    # A step may have to rewrite rows, and one that transforms the table drops its triggers.
+    # A step that transforms the table drops its triggers.
     for name in GUARDS:
         db.execute(f"DROP TRIGGER IF EXISTS {name}")
     migrations.apply(db)
+    for name, query in VIEWS.items():
+        db.execute(f"DROP VIEW IF EXISTS {name}")
+        db.execute(f"CREATE VIEW {name} AS {query}")
     for name, moment in GUARDS.items():
         db.execute(
             f"CREATE TRIGGER {name} {moment} "

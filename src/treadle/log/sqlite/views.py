@@ -1,24 +1,30 @@
 """SQL views for people who query log.db. Their names and columns are public: only ever add."""
 
+from treadle.log.upcasts import in_any_shape
+
 RUN_BEGINNINGS = "'TrackRestarted', 'ErrandStarted'"
+
+
+def extract(path: str) -> str:
+    return in_any_shape(path, lambda stored: f"json_extract(data, '$.{stored}')")
 
 
 def field(path: str, default: str = "NULL") -> str:
     """Events leave their defaults out."""
-    return f"coalesce(json_extract(e.data, '$.{path}'), {default})"
+    return f"coalesce({extract(path)}, {default})"
 
 
 def latest(path: str, kind: str, default: str = "NULL") -> str:
     """A field of the stream's last event of a type before this one, in the same run."""
     return f"""coalesce((
-        SELECT json_extract(data, '$.{path}') FROM events
+        SELECT {extract(path)} FROM events
         WHERE stream = e.stream AND version < e.version AND type IN ('{kind}', {RUN_BEGINNINGS})
         ORDER BY version DESC LIMIT 1), {default})"""
 
 
 def conclusion(name: str) -> str:
     return f"""(
-        SELECT json_extract(data, '$.conclusion.{name}') FROM events
+        SELECT {extract(f"conclusion.{name}")} FROM events
         WHERE stream = e.stream AND type IN ('TrackEnded', 'TrackResumed', {RUN_BEGINNINGS})
         ORDER BY version DESC LIMIT 1)"""
 

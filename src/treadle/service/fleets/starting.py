@@ -33,13 +33,14 @@ def start(tracks: Tracks, request: Request, lineup: Lineup, key: str | None = No
     request = request._replace(flags={**request.flags, "worktree": True, "detach": True})
     location = locate(request.folder, request.environment)
     with locked(tracks.home.admission):
-        fleets, cause = tracks.states_of(FLEET), command_id(key)
+        fleets, cause = tracks.readable_states_of(FLEET), command_id(key)
         for one in fleets:
             if tracks.log.answered(FLEET.stream(one.name), cause):
                 return Admitted(one.name, new=False)
         if fleet := repeated(tracks, fleets, request, location):
             return go_on(fleet, request, lineup, location)
-        taken = {*tracks.names(), *(name for fleet in fleets for name in names_taken_by(fleet))}
+        taken = {*tracks.names(), *tracks.names_of(FLEET)}
+        taken.update(name for fleet in fleets for name in names_taken_by(fleet))
         name = choose_name(request, lineup.size, taken)
         location = admission.apart_from_home(tracks.home, location, request)
         prepared = [

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from treadle.actors.base import stored_name
 from treadle.actors.track import events as e
 from treadle.actors.track.settings import Assignment
 from treadle.errors import TreadleError
@@ -83,7 +84,7 @@ def warnings(tracks: Tracks, export: Export, environment: Mapping[str, str]) -> 
     """A person's own text is stored as typed, and masking it now would break the hashes."""
     redact = redactor(tracks.home, tracks.get(export.track).assignment, environment)
     for record in export.records:
-        if record.type == e.TrackStarted.__name__ or record.cause.startswith("command/"):
+        if record.type == stored_name(e.TrackStarted) or record.cause.startswith("command/"):
             for field, text in texts(msgspec.json.decode(record.data)):
                 if redact(text) != strip_controls(text):
                     yield (

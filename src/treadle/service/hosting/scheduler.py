@@ -12,7 +12,7 @@ from treadle.actors.owner import OWNER, HostId, Taken
 from treadle.errors import TreadleError, sole
 from treadle.log.store import LogError
 from treadle.runtime.host import Perform
-from treadle.runtime.replica import Replica, UnreadableStream
+from treadle.runtime.replica import Replica, UnreadableStream, isolated
 from treadle.service.hosting.host import Hosting
 from treadle.views.ownership import Owner
 
@@ -61,9 +61,12 @@ class Scheduler:
             kind = self._kinds.get(stream.partition("/")[0])
             if kind and stream not in self._hosted:
                 try:
-                    self._adopt(kind, stream)
+                    with isolated(stream):
+                        self._adopt(kind, stream)
                 except UnreadableStream as error:
                     logger.error("%s", error)
+                    if isinstance(error.__cause__, OSError):  # The machine's trouble may pass.
+                        self._deferred[stream] = None
 
     async def _retry(self) -> NoReturn:
         lease = self.hosting.lease
@@ -81,13 +84,14 @@ class Scheduler:
         if not replica or not kind.needs_daemon(state := replica.state):
             self._deferred.pop(stream, None)
             return
+        replica.pending()  # If this raises, each try at owning it would only add to the log.
         name, owner = stream.partition("/")[2], self.tracks.owners.of(stream)
         if (owner and self._held_by(owner.host)) or not kind.may_host(name, state):
             self._deferred[stream] = replica
             return
         self._deferred.pop(stream, None)
-        self._hosted.add(stream)
         perform = kind.adopt(name, state)
+        self._hosted.add(stream)
         self._nursery.start_soon(self._host, kind, stream, perform, owner)
 
     def _held_by(self, host: HostId) -> bool:

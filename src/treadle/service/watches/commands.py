@@ -11,7 +11,7 @@ from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.state import Watch
 from treadle.errors import Refusal, TreadleError
 from treadle.process.bell import ring
-from treadle.runtime.replica import UnreadableStream
+from treadle.runtime.replica import UnreadableStream, isolated
 from treadle.service.containment.authority import require_person
 from treadle.service.tracks import Tracks, command_id
 from treadle.service.watches import phrases, seats
@@ -46,7 +46,8 @@ class Watches:
         watches, unreadable = [], []
         for name in self.names():
             try:
-                watches.append(self.get(name))
+                self.status(watch := self.get(name))  # Those who list it go on to show it.
+                watches.append(watch)
             except UnreadableStream as error:
                 unreadable.append(error)
         return watches, unreadable
@@ -72,7 +73,8 @@ class Watches:
 
     def status(self, watch: Watch) -> WatchStatus:
         owner = self.tracks.owners.of(WATCH.stream(watch.name))
-        return watch_status(watch, time.time(), hosted=bool(owner and owner.responsive))
+        with isolated(WATCH.stream(watch.name)):
+            return watch_status(watch, time.time(), hosted=bool(owner and owner.responsive))
 
     def command(self, name: str, command: m.Command, key: str | None = None) -> bool:
         """Says whether it changed anything. Anyone may stop a watch, and the rest is a person's."""
