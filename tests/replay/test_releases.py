@@ -10,7 +10,11 @@ import pytest
 from tests.support.project import NAME
 from tools.fixtures import readings
 from tools.fixtures.relocation import PLACE, read_log, relocate
-from treadle.runtime.replica import decode
+from treadle.actors.inbox import CHECK, Action, Settle
+from treadle.log.memory import MemoryLog
+from treadle.log.upcasts import upcast
+from treadle.replay.export import appends_of
+from treadle.runtime.replica import Replica, decode
 
 
 def changes(then, now, where=""):
@@ -78,7 +82,7 @@ def test_every_stored_value_survives_decoding(homes):
         for record in read_log(home / "log.db"):
             kept = msgspec.json.encode(decode(readings.actor_of(record.stream), record))
             where = f"{home.name}, event {record.position}: {record.type}"
-            found += changes(json.loads(record.data), json.loads(kept), where)
+            found += changes(json.loads(upcast(record.data)), json.loads(kept), where)
     assert_none(found)
 
 
@@ -92,6 +96,21 @@ def test_unfinished_work_goes_on_and_the_same_notifications_are_owed(homes):
         owed = {stream: readings.notifications(effects) for stream, effects in pending.items()}
         found += changes(then["notifications"], owed, home.name)
     assert_none(found)
+
+
+def test_each_open_item_can_be_settled_in_each_way_that_was_offered(homes):
+    for home, then in homes.items():
+        records = read_log(home / "log.db")
+        for item in then["reports"]["inbox"]:
+            stream = f"watch/{item['watch']}" if item["watch"] else f"track/{item['track']}"
+            for action in {choice["action"] for choice in item["choices"]} - {CHECK}:
+                (log := MemoryLog()).append(appends_of(records))
+                replica = Replica(log, readings.actor_of(stream), stream)
+                text = "no sandbox" if action == Action.ANSWER else ""
+                settle = Settle(item["id"], Action(action), "someone", text)
+                assert replica.submit(settle, "command/new", records[-1].time), (home.name, settle)
+                assert item["id"] not in [one.id for one in replica.state.inbox]
+                replica.actor.pending(replica.state)
 
 
 @pytest.mark.parametrize("where", ["in-place", "worktree"])
