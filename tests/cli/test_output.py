@@ -70,3 +70,14 @@ def test_a_reader_that_leaves_early_causes_no_traceback(project):
     project.run()
     assert (project.notes / "errors").read_text() == ""
     assert (project.notes / "code").read_text() == "141\n"
+
+
+def test_a_noisy_set_up_agent_and_check_fill_little_disk_and_get_their_true_results(project):
+    flood = f"echo first; yes {'word ' * 200} | head -c {60 * MB}; echo"
+    project.agent(f'{flood}; [ "$TREADLE_TURN" = 1 ] || touch fixed; claim COMPLETE')
+    check = f"{flood}; test -e fixed || (echo 'FAILED: the last line'; exit 1)"
+    project.run("--worktree", "--setup", flood, "--check", check)
+    assert project.status()["verified"]
+    assert "\nFAILED: the last line" in project.prompts()[1].replace("    ", "")
+    for job in project.home.glob("spool/*/*/facts"):
+        assert sum(part.stat().st_size for part in job.parent.glob("stdout*")) <= 24 * MB

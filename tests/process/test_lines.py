@@ -42,15 +42,15 @@ async def test_following_ends_at_the_exit_though_a_lingering_child_writes_on(sta
 
 async def test_a_line_comes_whole_up_to_the_limit_and_in_pieces_beyond(start):
     sizes = [MAX_LINE_BYTES, MAX_LINE_BYTES + 1_000_000]
-    job = await start(python(f"for size in {sizes}: print('x' * size)"))
+    job = await start(python(f"for size in {sizes}: print('x' * size)"), stdin=None)
     lines = await lines_of(job.follow())
     assert [len(line.data) for line in lines] == [MAX_LINE_BYTES, MAX_LINE_BYTES, 1_000_000]
-    assert lines[-1].end == job.stdout.stat().st_size
+    assert lines[-1].end == sum(sizes) + len(sizes)
     job.stdout.unlink()
 
 
 async def test_much_output_is_followed_in_flat_memory(start):
-    job = await start(python("for _ in range(10_000): print('x' * 9_999)"))
+    job = await start(python("for _ in range(10_000): print('x' * 9_999)"), stdin=None)
     count = 0
     tracemalloc.start()
     try:

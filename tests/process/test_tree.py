@@ -57,17 +57,20 @@ async def test_a_child_that_keeps_changing_its_pid_is_caught(start):
     assert not (await job.wait()).lingering
 
 
-async def test_a_program_that_keeps_stopping_its_keeper_is_still_ended(start):
+async def test_a_program_that_keeps_stopping_its_keeper_is_still_ended(start, tmp_path):
     job = await start(
         python(
             "import os, signal, time\n"
             "signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
             "keeper = os.getppid()\n"
             "print(os.getpid(), flush=True)\n"
+            "while not os.path.exists('heard'): time.sleep(0.001)\n"
             "while os.getppid() == keeper: os.kill(keeper, signal.SIGSTOP); time.sleep(0.001)"
         )
     )
     [pid] = await printed_pids(job)
+    (tmp_path / "heard").touch()
+    await until(lambda: keeper_of(job).status() == psutil.STATUS_STOPPED)
     await job.end()
     assert not running(pid)
     assert not job.alive()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
+from treadle.actors.track.values import Halt
 from treadle.daemon import protocol as p
 from treadle.errors import TreadleError
 from treadle.service import environments, inbox
@@ -13,6 +14,7 @@ from treadle.service.settings import config
 from treadle.service.settings.options import OPTIONS
 from treadle.service.starting import admission, reviving
 from treadle.service.starting.preparation import Request
+from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks
 from treadle.text import values
 
@@ -40,6 +42,8 @@ def act(tracks: Tracks, command: p.Command, key: str) -> p.Done:
             changed = reviving.say(tracks, name, m.Say(words(text), SOURCE), None, key)
         case p.Withdraw(name, prompt):
             changed = tracks.command(tracks.get(name).name, m.Withdraw(prompt, SOURCE), key)
+        case p.RequestHalt(name, Halt.STOP_NOW):
+            changed = stop_now(tracks, name, SOURCE, key)
         case p.RequestHalt(name, halt):
             changed = tracks.command(tracks.get(name).name, m.RequestHalt(halt, by=SOURCE), key)
         case p.Settle(item, action, text):

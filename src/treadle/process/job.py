@@ -13,7 +13,8 @@ import trio
 from treadle.errors import DiskError, TreadleError
 from treadle.process import spool
 from treadle.process.bell import has_listener, ring, sleep_while_held
-from treadle.process.lines import Follower, Line, pauses, size_of
+from treadle.process.lines import Follower, Line, pauses
+from treadle.process.output import Output
 from treadle.process.spool import FORK_SERVER, START, Exit, Facts, Moment
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Job:
         self.folder = folder.absolute()
         self.stdout = self.folder / spool.STDOUT
         self.stderr = self.folder / spool.STDERR
+        self._streams = Output(self.stdout), Output(self.stderr)
         self._bell = self.folder / spool.BELL
         self._facts_file = self.folder / spool.FACTS
         self._parsed = (0, Facts(b""))  # Facts are only appended, so their size is their version.
@@ -85,7 +87,7 @@ class Job:
         else:
             span = self._span_without_keeper(since)
         if until_last_output:
-            span = min(span, _modified(self.stdout) - since.wall)
+            span = min(span, Output(self.stdout).modified() - since.wall)
         return max(span, 0.0)
 
     def began(self) -> float | None:
@@ -97,18 +99,18 @@ class Job:
         """When it last wrote, or exited by itself, by the wall clock."""
         began, exited = self.began(), self.exit()
         ran_until = began + exited.seconds if began and exited and exited.cause == "exited" else 0
-        return max(_modified(self.stdout), _modified(self.stderr), ran_until)
+        return max(self._last_output(), ran_until)
 
     def quiet_for(self) -> float:
         """Awake seconds since this object last saw stdout or stderr grow, or was made."""
-        size, now = size_of(self.stdout) + size_of(self.stderr), time.monotonic()
+        size, now = sum(stream.size() for stream in self._streams), time.monotonic()
         if size != self._output[0]:
             self._output = (size, now)
         return now - self._output[1]
 
     def follow(self, offset: int = 0) -> Follower:
         """The lines of stdout from `offset`, until the exit is recorded or the keeper is lost."""
-        return Follower(self.stdout, offset, self._finished, self._sleep)
+        return Follower(Output(self.stdout), offset, self._finished, self._sleep)
 
     async def wait(self) -> Exit | None:
         """The exit, once there is one, or None if the keeper was lost."""
@@ -187,9 +189,12 @@ class Job:
         """Only the output shows how long the job ran, and a reboot resets the monotonic clock."""
         import psutil
 
-        span = max(_modified(self.stdout), _modified(self.stderr)) - since.wall
+        span = self._last_output() - since.wall
         awake = time.monotonic() - since.awake
         return span if psutil.boot_time() > since.wall else min(span, awake)
+
+    def _last_output(self) -> float:
+        return max(stream.modified() for stream in self._streams)
 
     def _finished(self) -> bool:
         return self.taken() and (not self.alive() or self.exit() is not None)
@@ -201,7 +206,7 @@ class Job:
             await trio.sleep(seconds)
 
     def _facts(self) -> Facts:
-        if size_of(self._facts_file) != self._parsed[0]:
+        if _size_of(self._facts_file) != self._parsed[0]:
             try:
                 lines = self._facts_file.read_bytes()
             except FileNotFoundError:
@@ -227,8 +232,8 @@ class Job:
             ) from error
 
 
-def _modified(path: Path) -> float:
+def _size_of(path: Path) -> int:
     try:
-        return path.stat().st_mtime
+        return path.stat().st_size
     except FileNotFoundError:
-        return 0.0
+        return 0

@@ -1,6 +1,7 @@
 """The keeper: takes a job, runs its program, enforces its deadline and records its exit.
 
-It waits on its bell alone, which hosts and signals both ring, and needs no host to finish.
+It waits on its bell, which hosts and signals both ring, and on the program's pipes. It needs no
+host to finish.
 """
 
 import math
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from treadle.process import lease, spool
 from treadle.process.bell import Bell
+from treadle.process.output import PART_BYTES, PROTOCOL_PART_BYTES, Recorder
 from treadle.process.spool import Cause, Facts
 
 if TYPE_CHECKING:
@@ -84,8 +86,11 @@ class Keeper:
         signal.set_wakeup_fd(self.bell.fd, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
-        self.stdout = spool.create(staging / spool.STDOUT)
-        self.stderr = spool.create(staging / spool.STDERR)
+        part_bytes = PROTOCOL_PART_BYTES if self.order.stdin is None else PART_BYTES
+        self.stdout, self.stderr = self.recorders = [
+            Recorder(spool.create(staging / name), self.folder / name, size)
+            for name, size in ((spool.STDOUT, part_bytes), (spool.STDERR, PART_BYTES))
+        ]
         if self.order.stdin is None:
             self.feed = Feed()
             self.stdin = self.feed.outlet
@@ -118,7 +123,7 @@ class Keeper:
                 order.env | {mark: tokens},
                 file_actions=[
                     (os.POSIX_SPAWN_DUP2, fd, target)
-                    for target, fd in enumerate((self.stdin, self.stdout, stderr))
+                    for target, fd in enumerate((self.stdin, self.stdout.inlet, stderr.inlet))
                 ],
                 setpgroup=0,  # Its `kill 0` must not reach the keeper.
                 setsigdef=RESETTABLE,
@@ -128,7 +133,7 @@ class Keeper:
         os.chdir("/")
         os.close(self.stdin)
 
-    def _refuse(self, error: OSError | ValueError, stderr: int) -> None:
+    def _refuse(self, error: OSError | ValueError, stderr: Recorder) -> None:
         reason = f"{error.strerror}" if isinstance(error, OSError) else str(error)
         program, cwd = self.order.argv[0], self.order.cwd
         if getattr(error, "filename", None) == cwd:
@@ -137,7 +142,7 @@ class Keeper:
             line = b"cannot start %b: %b\n" % (program, reason.encode())
         self.status = CANNOT_START
         self._record(["refused"])
-        spool.append(stderr, line)
+        stderr.write(line)
 
     def keep(self) -> bool:
         """See the job to its end. Even if the spool cannot be written, nothing is left running.
@@ -157,6 +162,7 @@ class Keeper:
         if not lingering:
             self._record_exit(cause, lingering=not cleared)
         elif cleared:
+            self._copy_output()
             self._record(["cleared"])
         self._hang_up()
         return cleared and not self.told_to_end
@@ -165,7 +171,9 @@ class Keeper:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.set_wakeup_fd(-1)
         self._listen()
-        for fd in (self.bell.fd, self.stdout, self.stderr, self.facts):
+        for recorder in self.recorders:
+            recorder.close()
+        for fd in (self.bell.fd, self.facts):
             os.close(fd)
         self._close_feed()
 
@@ -200,9 +208,25 @@ class Keeper:
         feed = self.feed
         more = feed is not None and self._feed(feed, facts)
         writers = [feed.fd] if feed and more else []
-        select.select([self.bell.fd], writers, [], min(remaining, leased, LOOK_SECONDS))
+        self._sleep(writers, min(remaining, leased, LOOK_SECONDS))
         self._listen()
         return "ended" if self.told_to_end else None
+
+    def _sleep(self, writers: list[int], seconds: float) -> None:
+        """Copy the program's output until the bell rings, a writer has room or the time is up."""
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            pipes = [recorder.fd for recorder in self.recorders if not recorder.unwritten]
+            readable, writable, _ = select.select([self.bell.fd, *pipes], writers, [], left)
+            for recorder in self.recorders:
+                if recorder.fd in readable or recorder.unwritten:
+                    recorder.copy()
+            if writable or self.bell.fd in readable:
+                return
+
+    def _copy_output(self) -> None:
+        for recorder in self.recorders:
+            recorder.copy()
 
     def _listen(self) -> None:
         self.told_to_end |= spool.END in self.bell.heard()
@@ -240,6 +264,7 @@ class Keeper:
     def _any_stay(self) -> bool:
         patience = time.monotonic() + SETTLE_SECONDS
         while (left := self._any_left()) and time.monotonic() < patience:
+            self._copy_output()
             time.sleep(SETTLE_SECONDS / 50)
         return left
 
@@ -253,7 +278,12 @@ class Keeper:
 
         tree = self._tree()
         grace = min(GRACE_SECONDS, self._lease_left())  # Another machine may be about to take over.
-        return tree.end(grace, lambda: self._reap() or (not self.subreaper and tree.living()))
+
+        def any_left() -> object:
+            self._copy_output()  # Or a full pipe would hold up their clean-up.
+            return self._reap() or (not self.subreaper and tree.living())
+
+        return tree.end(grace, any_left)
 
     def _tree(self) -> "Tree":
         import psutil
@@ -263,6 +293,7 @@ class Keeper:
         return Tree(self.token, psutil.Process())
 
     def _record_exit(self, cause: Cause, lingering: bool) -> None:
+        self._copy_output()
         if self.status is None:  # The program has outlasted KILL.
             self.status, self.seconds = -signal.SIGKILL, time.monotonic() - self.began
         self._record(["exit", self.status, self.seconds, cause, lingering])

@@ -1,14 +1,13 @@
-"""Reading the lines of a file that is still being written."""
+"""Reading the lines of output that is still being written."""
 
-import os
 from collections.abc import Awaitable, Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import trio
 
+from treadle.process.output import Output
+
 MAX_LINE_BYTES = 32 << 20  # Above any event that an agent prints; it bounds the reader's memory.
-READ_BYTES = 64 << 10  # Few enough lines to split without holding up other tasks.
 FIRST_PAUSE_SECONDS = 0.02  # Output comes in bursts, so look again soon.
 LAST_PAUSE_SECONDS = 0.1  # The longest that news waits to be noticed.
 
@@ -34,12 +33,12 @@ class Follower:
 
     def __init__(
         self,
-        path: Path,
+        output: Output,
         offset: int,
         finished: Callable[[], bool],
         sleep: Callable[[float], Awaitable[None]],
     ) -> None:
-        self._path = path
+        self._output = output
         self._offset = offset
         self._finished = finished
         self._sleep = sleep
@@ -61,7 +60,7 @@ class Follower:
         else:
             await trio.lowlevel.checkpoint()
         if self._final_size is None and self._finished():
-            self._final_size = size_of(self._path)
+            self._final_size = self._output.size()
         chunk = self._read()
         self._idle = not chunk and self._final_size is None
         if chunk:
@@ -76,11 +75,15 @@ class Follower:
         return [last]
 
     def _read(self) -> bytes:
-        size = size_of(self._path) if self._final_size is None else self._final_size
-        if size <= self._offset:
-            return b""
-        with self._path.open("rb", buffering=0) as file:
-            return os.pread(file.fileno(), min(size - self._offset, READ_BYTES), self._offset)
+        size = self._output.size() if self._final_size is None else self._final_size
+        while self._offset < size:
+            offset, data = self._output.read(self._offset, size)
+            if offset > self._offset:  # The rest of the line in hand was not kept.
+                self._offset = offset
+                self._rest.clear()
+            if data:
+                return data
+        return b""
 
     def _split(self, chunk: bytes) -> list[Line]:
         end = self._offset - len(self._rest)
@@ -95,10 +98,3 @@ class Follower:
             lines.append(Line(bytes(memoryview(self._rest)[:MAX_LINE_BYTES]), end + MAX_LINE_BYTES))
             del self._rest[:MAX_LINE_BYTES]
         return lines
-
-
-def size_of(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0

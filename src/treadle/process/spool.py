@@ -2,7 +2,7 @@
 
     bell            held by the keeper for as long as it lives
     facts           one JSON array a line, appended to by the keeper and by hosts
-    stdout, stderr  written by the program itself
+    stdout, stderr  what the program prints, with later parts beside them (see `output`)
     stdin           its input, if that was known at launch
     message-*       input that waits to be sent
 

@@ -15,16 +15,19 @@ STOP_SECONDS = 8  # A host that works has been through interrupt, TERM and KILL 
 POLL_SECONDS = 0.02
 
 
-def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> None:
-    """Wait for the track's host to end it. If there is none, or it is frozen, be it if we can."""
+def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool:
+    """Wait for the track's host to end it. If there is none, or it is frozen, be it if we can.
+
+    Says whether the request changed anything.
+    """
     replica = tracks.replica(name)
-    tracks.command(name, RequestHalt(Halt.STOP_NOW, by=by), key)
+    changed = tracks.command(name, RequestHalt(Halt.STOP_NOW, by=by), key)
     patience = time.monotonic() + STOP_SECONDS
     while True:
         owner = tracks.owner(name)
         replica.catch_up()
         if replica.state.halt is not Halt.STOP_NOW:
-            return
+            return changed
         if not tracks.machines.is_here(replica.state.assignment.machine):
             if time.monotonic() > patience + STOP_SECONDS or (owner and not owner.alive):
                 raise TreadleError(

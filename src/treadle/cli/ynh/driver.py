@@ -19,7 +19,7 @@ from treadle.cli.output.terminal import warn
 from treadle.cli.ynh.control import Lines, meaning, read_control
 from treadle.cli.ynh.outlet import Outlet
 from treadle.errors import Refusal
-from treadle.process.lines import READ_BYTES
+from treadle.process.output import CHUNK_BYTES
 from treadle.service.containment.authority import person
 from treadle.service.hosting.host import Hosting
 from treadle.service.hosting.lone import host_track
@@ -170,7 +170,7 @@ def read_input() -> bytes:
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
     try:
         select([0], [], [])
-        return os.read(0, READ_BYTES)
+        return os.read(0, CHUNK_BYTES)
     except OSError:
         return b""
     finally:

@@ -12,9 +12,10 @@ from treadle.actors.quota import LimitMet
 from treadle.process.job import Job
 from treadle.process.launcher import Launcher, Spec
 from treadle.process.lease import remaining
+from treadle.process.output import Output
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import contain
-from treadle.text.excerpts import blocks_of, clip, excerpt
+from treadle.text.excerpts import clip, excerpt
 from treadle.text.redaction import Redactor
 
 LEASE_LOOK_SECONDS = 0.05  # The wait ends with the lease's renewal, or with the host's patience.
@@ -78,9 +79,5 @@ class Site:
         return clip(self.redact(clip(text, REDACTION_MARGIN * limit)), limit)
 
     def excerpt(self, path: Path, limit: int) -> str:
-        """What matters in a file of output, made fit to store. This blocks."""
-        if not path.exists():
-            return ""
-        with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
-            kept = excerpt(blocks_of(file), limit)
-        return self.redact(kept).strip("\n")
+        """What matters in a job's stdout or stderr, made fit to store. This blocks."""
+        return self.redact(excerpt(Output(path).blocks(), limit)).strip("\n")

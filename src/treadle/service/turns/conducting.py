@@ -21,6 +21,7 @@ from treadle.agents.registry import dialect_for
 from treadle.files import replacing
 from treadle.process.job import START, Job
 from treadle.process.launcher import Spec
+from treadle.process.output import PROTOCOL_PART_BYTES, Output
 from treadle.process.shell import without_idle_shell
 from treadle.runtime.host import Report
 from treadle.service.effects.site import Site
@@ -186,7 +187,11 @@ class Conductor:
         heard = self.heard
         if heard.one_shot:
             return heard.exit is not None and heard.exit.cause == "exited" and heard.exit.lingering
-        return heard.outcome is not None and heard.receipt is not None and is_up(self.job)
+        if heard.outcome is None or heard.receipt is None or not is_up(self.job):
+            return False
+        # A host that adopts a turn needs its beginning, which only the spool's first part keeps.
+        background = isinstance(heard.outcome, d.Replied) and heard.outcome.background
+        return background or not Output(self.job.stdout).half_full(PROTOCOL_PART_BYTES)
 
     async def end(self) -> None:
         """End the job, then hear it out: it may have read its prompt, or replied, meanwhile."""

@@ -4,7 +4,6 @@ A host may die before the result is recorded, so the same spool must give the ne
 """
 
 import glob
-import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import trio
 
 from treadle.actors.turns import Delivery, Ending, TurnResult
 from treadle.agents.dialect import Failed, Replied, Transcripts
+from treadle.process.output import Output
 from treadle.service.turns.hearing import LINGER_SECONDS, Hearing
 from treadle.service.turns.stopwatch import Stopwatch
 from treadle.text.usage_limits import read_limit, read_reset
@@ -97,10 +97,7 @@ def usage_limit(heard: Hearing, failed: Failed) -> End | None:
 
 
 def last_words(path: Path) -> str:
-    with path.open("rb") as file:
-        cut = file.seek(max(0, file.seek(0, os.SEEK_END) - LAST_WORDS_BYTES))
-        words = file.read(LAST_WORDS_BYTES).decode(errors="replace")
-    return words.partition(" ")[2] if cut else words  # Half a secret would escape redaction.
+    return Output(path).tail(LAST_WORDS_BYTES).decode(errors="replace")
 
 
 async def outcome_of_exit(heard: Hearing) -> Replied | Failed | None:
