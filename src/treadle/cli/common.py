@@ -1,14 +1,17 @@
 """What most commands need: the log, a host for what they record, and a file to write."""
 
+import os
 import sys
 from pathlib import Path
 
 import click
 
+from treadle.cli.output.terminal import warn
 from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import supervised
 from treadle.service.home import Home
+from treadle.service.starting import renames
 from treadle.service.tracks import Tracks
 
 
@@ -17,6 +20,7 @@ def open_tracks(*, upgrade_daemon: bool = True) -> Tracks:
 
     A daemon of an older release is replaced first, since our first event may shut it out of the
     log. An agent's command leaves it, because the new daemon would end with the agent's job.
+    Then tracks follow their repository to this folder, if it has been renamed.
     """
     lifecycle.require_same_log(home := Home.find())
     tracks = click.get_current_context().with_resource(Tracks.open(home))
@@ -25,6 +29,8 @@ def open_tracks(*, upgrade_daemon: bool = True) -> Tracks:
         from treadle.daemon import summoning
 
         summoning.replace_daemon(tracks, daemon.pid)
+    for news in renames.follow(tracks, Path(), os.environ) if upgrade_daemon else ():
+        warn(news)
     return tracks
 
 

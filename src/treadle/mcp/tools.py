@@ -1,9 +1,11 @@
 """A tool is a function from one struct to another. Its schemas and description come from those."""
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, get_type_hints
 
 import msgspec
@@ -11,6 +13,7 @@ import msgspec
 from treadle.errors import TreadleError
 from treadle.mcp.bounds import Json, bounded
 from treadle.service.home import Home
+from treadle.service.starting import renames
 from treadle.service.tracks import Tracks
 
 MAX_ARGUMENT_BYTES = 1 << 20  # Far more than a task that a model writes out.
@@ -47,6 +50,8 @@ class Tool:
         """This blocks. Each call opens the log, so that a slow one holds up no other."""
         asked = self.read(arguments)
         with Tracks.open(home) if self.writes else Tracks.peek(home) as tracks:
+            if self.writes:
+                renames.follow(tracks, Path(), os.environ)
             return bounded(self.function(tracks, asked))
 
     def read(self, arguments: Mapping[str, Any]) -> Arguments:

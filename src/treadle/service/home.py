@@ -121,6 +121,11 @@ class Home:
         return self.path / "environments"
 
     @property
+    def repositories(self) -> Path:
+        """Notes by which a renamed repository is known. They may be deleted."""
+        return self.path / "repositories"
+
+    @property
     def seats(self) -> Path:
         return self.path / "seats"
 

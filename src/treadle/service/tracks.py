@@ -20,7 +20,7 @@ from treadle.actors.promotion.state import Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.lifting import account_to_try
-from treadle.actors.track.messages import Command, Move, Resume
+from treadle.actors.track.messages import Command, Move, Relocate, Resume
 from treadle.actors.track.state import Track
 from treadle.errors import TreadleError
 from treadle.log.location import exists, open_log
@@ -270,7 +270,7 @@ class Tracks:
             ring(self.home.daemon_bell)
         return changed
 
-    def move(self, name: str, move: Move) -> None:
+    def move(self, name: str, move: Move | Relocate) -> None:
         self.command(name, move, None if self.commanded(name, FIRST_MOVE) else FIRST_MOVE)
 
     def commanded(self, name: str, key: str | None) -> bool:

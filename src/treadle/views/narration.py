@@ -55,6 +55,7 @@ def quoted(text: str) -> Line:
 def narrate(event: object) -> list[Line]:
     return [
         *of_life(event),
+        *of_moves(event),
         *of_people(event),
         *of_turns(event),
         *of_checks(event),
@@ -97,16 +98,22 @@ def of_life(event: object) -> Iterator[Line]:
             yield Line("warning", "Paused")
         case track.TrackResumed(by):
             yield Line("plain", f"Resumed{source(by)}")
-        case track.TrackMoved(assignment, tree):
-            machine = assignment.anywhere and assignment.machine
-            place = f"the machine {machine.label}" if machine else assignment.workspace
-            yield Line("heading", f"Moved to {place}, with the tree {tree[:8]}")
-        case track.IterationAbandoned(iteration) if iteration:
-            yield Line("plain", f"Its host was lost, so iteration {iteration} begins afresh.")
         case track.TrackRestarted(by):
             yield Line("heading", f"Restarted{source(by)}")
         case track.TrackEnded(conclusion):
             yield ending(conclusion)
+
+
+def of_moves(event: object) -> Iterator[Line]:
+    match event:
+        case track.TrackMoved(assignment, tree):
+            machine = assignment.anywhere and assignment.machine
+            place = f"the machine {machine.label}" if machine else assignment.workspace
+            yield Line("heading", f"Moved to {place}, with the tree {tree[:8]}")
+        case track.RepositoryMoved(assignment):
+            yield Line("plain", f"Its repository is now {assignment.repository}")
+        case track.IterationAbandoned(iteration) if iteration:
+            yield Line("plain", f"Its host was lost, so iteration {iteration} begins afresh.")
 
 
 def of_people(event: object) -> Iterator[Line]:

@@ -92,6 +92,8 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
             return [*commands.halt(track, command), *repairs.halt(track, command)]
         case m.Move():
             return moving.move(track, command, now)
+        case m.Relocate(assignment):
+            return moving.relocate(track, assignment)
         case m.AskChore(chore):
             return [e.ChoreRequested(chore)]
         case m.Say():

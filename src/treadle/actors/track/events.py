@@ -91,6 +91,12 @@ class TrackMoved(Tagged, frozen=True):
     tree: str
 
 
+class RepositoryMoved(Tagged, frozen=True):
+    """Its repository has another path. Its files and processes are the same ones."""
+
+    assignment: Assignment
+
+
 class IterationAbandoned(Tagged, frozen=True):
     """Its host was lost, and with it all that was done since the last accepted iteration."""
 
@@ -417,6 +423,7 @@ Event = (
     | TrackResumed
     | TrackRestarted
     | TrackMoved
+    | RepositoryMoved
     | IterationAbandoned
     | ChoreRequested
     | ChoreFinished

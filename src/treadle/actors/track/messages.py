@@ -61,6 +61,12 @@ class Move(Value, frozen=True):
     """By a daemon, which has only what is on the remote, and makes the workspace from that."""
 
 
+class Relocate(Value, frozen=True):
+    """Its repository has been renamed or moved, and `assignment` has the new paths."""
+
+    assignment: Assignment
+
+
 class AskChore(Value, frozen=True):
     chore: Chore
 
@@ -156,6 +162,7 @@ Command = (
     | Restart
     | RequestHalt
     | Move
+    | Relocate
     | AskChore
     | Settle
     | Say

@@ -6,6 +6,7 @@ from treadle.actors.track import events as e
 from treadle.actors.track import prompts
 from treadle.actors.track.commands import change
 from treadle.actors.track.messages import ChoreDone, Move
+from treadle.actors.track.settings import Assignment
 from treadle.actors.track.state import Checking, Keeping, Paused, Track, Waiting, Working
 from treadle.actors.track.steps import end_wait, notify, queue
 from treadle.actors.track.values import Checkpoint
@@ -29,6 +30,14 @@ def move(track: Track, command: Move, now: Instant) -> list[e.Event]:
     moved = e.TrackMoved(command.assignment, command.tree)
     afresh = abandon(track) if command.claimed and track.assignment.machine else []
     return [*dropped, *cut_short(track, now), moved, *afresh, *change(track, command.changes)]
+
+
+def relocate(track: Track, assignment: Assignment) -> list[e.Event]:
+    """A session in a folder that has been renamed would go on using the old paths."""
+    if assignment == track.assignment:
+        return []
+    stale = assignment.workspace != track.assignment.workspace and not track.session.retired
+    return [e.RepositoryMoved(assignment), *([e.SessionRetired()] if stale else [])]
 
 
 def may_move(track: Track) -> bool:

@@ -367,6 +367,11 @@ class Track(Value, frozen=True):
         return self.settings.loop == "ralph" or breach.rule != "checks"
 
     @property
+    def changed(self) -> bool:
+        """Whether the latest round saw other files than the track began with."""
+        return bool(self.origin and self.tree) and self.tree != self.origin
+
+    @property
     def stopping(self) -> bool:
         return self.halt in (Halt.STOP, Halt.STOP_NOW)
 

@@ -14,7 +14,7 @@ from treadle.process.bell import ring
 from treadle.runtime.presence import locked
 from treadle.service.fleets.lineup import Lineup, rival_names, rival_requests
 from treadle.service.notifications.webhooks import fit_to_record
-from treadle.service.starting import admission, worktrees
+from treadle.service.starting import admission, renames, worktrees
 from treadle.service.starting.admission import Admitted
 from treadle.service.starting.naming import check_name, numbered, stem_of
 from treadle.service.starting.preparation import Request, prepare
@@ -32,6 +32,7 @@ def start(tracks: Tracks, request: Request, lineup: Lineup, key: str | None = No
         check_name(f"{request.name}-{lineup.size}")
     request = request._replace(flags={**request.flags, "worktree": True, "detach": True})
     location = locate(request.folder, request.environment)
+    renames.follow(tracks, location.root, request.environment)
     with locked(tracks.home.admission):
         fleets, cause = tracks.readable_states_of(FLEET), command_id(key)
         for one in fleets:
@@ -96,7 +97,9 @@ def repeated(
 
 
 def same_work(tracks: Tracks, rival: Start, request: Request, location: Location) -> bool:
-    here = rival.assignment.repository == str(location.root) and tracks.machines.is_here(
-        rival.assignment.machine
-    )
-    return here and admission.same_task(rival.assignment, request)
+    """A rival's own record has followed its repository, if that was renamed."""
+    work = rival.assignment
+    if work.name in tracks and (now := tracks.get(work.name).assignment).id == work.id:
+        work = now
+    here = work.repository == str(location.root) and tracks.machines.is_here(work.machine)
+    return here and admission.same_task(work, request)

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import trio
 
+from treadle.actors.base import Effect, Value
 from treadle.actors.kinds import ACTORS
 from treadle.actors.owner import OWNER
 from treadle.actors.track.actor import TRACK
@@ -19,7 +20,7 @@ from treadle.log.store import Append, Record, Rejected
 from treadle.process.bell import Bell, ring
 from treadle.process.launcher import Launcher, open_launcher
 from treadle.runtime.commons import join
-from treadle.runtime.host import Deposed, Host, Perform
+from treadle.runtime.host import Deposed, Host, Perform, Report
 from treadle.runtime.liveness import Lease
 from treadle.runtime.presence import Presence
 from treadle.service.effects.performer import Performer
@@ -42,8 +43,19 @@ class Hosting:
     """The state of each actor that is hosted here, by its stream."""
 
     def performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
+        """It is made again if the track's repository is renamed meanwhile."""
         lease = claiming.lease_file(self.tracks.home, track.assignment, self.lease)
-        return Performer(self.tracks, track, self.launcher, environment, lease)
+        performer = Performer(self.tracks, track, self.launcher, environment, lease)
+
+        async def perform(effect: Effect, report: Report) -> Value:
+            nonlocal performer
+            now = self.owned.get(TRACK.stream(track.name), track)
+            new, old = now.assignment, performer.assignment
+            if new.id == old.id and new.repository != old.repository:
+                performer = Performer(self.tracks, now, self.launcher, environment, lease)
+            return await performer(effect, report)
+
+        return perform
 
     async def own(
         self,

@@ -19,7 +19,7 @@ from treadle.service.home import Home
 from treadle.service.notifications import webhooks
 from treadle.service.settings import config
 from treadle.service.settings.options import OPTIONS
-from treadle.service.starting import worktrees
+from treadle.service.starting import renames, worktrees
 from treadle.service.starting.naming import check_name
 from treadle.service.starting.occupancy import busy, hosted_already, occupant_of
 from treadle.service.starting.preparation import Request, prepare
@@ -41,6 +41,7 @@ def run(
     if request.name is not None:
         check_name(request.name)
     location = locate(request.folder, request.environment)
+    renames.follow(tracks, location.root, request.environment)
     with locked(tracks.home.admission):
         if key and (name := next((n for n in tracks.names() if tracks.commanded(n, key)), None)):
             return Admitted(name, new=False)

@@ -20,6 +20,11 @@ def moved(track: Track, event: e.TrackMoved) -> Track:
     )
 
 
+@on(e.RepositoryMoved)
+def repository_moved(track: Track, event: e.RepositoryMoved) -> Track:
+    return replace(track, assignment=event.assignment)
+
+
 @on(e.IterationAbandoned)
 def iteration_abandoned(track: Track, event: e.IterationAbandoned) -> Track:
     """The iteration keeps its number, and all that it spent stays spent."""
