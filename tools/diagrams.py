@@ -46,7 +46,7 @@ def fleet_phase(fleet):
     """Nor does a fleet. Each is named after the step that is pending."""
     names = {"StartRival": "Starting", "AwaitWinner": "Racing", "StopRivals": "Stopping"}
     steps = ACTORS["fleet"].pending(fleet)
-    return names[type(steps[0]).__name__] if steps else "Done"
+    return names.get(type(steps[0]).__name__, "Waiting") if steps else "Done"
 
 
 PHASES = {

@@ -104,3 +104,45 @@ def test_a_fleet_goes_on_without_a_rival_whose_name_has_since_been_taken(project
     [failure] = project.events("StepFailed")
     assert "mend-it-1 belongs to another track" in failure["error"]
     assert [project.status(f"mend-it-{n}")["task"] for n in (1, 2)] == ["Other", TASK]
+    assert len(project.events("StepPostponed")) == 2
+    [item] = project.inbox()
+    assert "could not start mend-it-1" in item["summary"]
+    assert f"treadle approve {item['id']}" in project.treadle("status").out
+    assert "Use approve" in project.treadle("dismiss", item["id"], code=1).err
+    project.treadle("reject", item["id"])
+    assert not project.inbox()
+    assert "settled already" in project.treadle("approve", item["id"]).out
+
+
+@pytest.mark.heavy
+def test_a_step_that_fails_is_tried_again_by_itself_and_then_on_approval(project, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
+    request = Request(TASK, None, {"agent_command": "agent"}, project.root, project.environment)
+    with Tracks.open(Home(project.home)) as tracks:
+        starting.start(tracks, request, Lineup(2))
+    (lock := Home(project.home).admission).unlink()
+    lock.mkdir()  # No track can be let in.
+    project.start_daemon()
+    project.recorded("StepPostponed", 3)
+    lock.rmdir()
+    project.recorded("RivalStarted")
+    [item] = project.inbox()
+    project.treadle("approve", item["id"])
+    project.recorded("TrackEnded", 2)
+    assert [one["name"] for one in project.events("RivalStarted")] == ["mend-it-2", "mend-it-1"]
+    assert not project.inbox()
+
+
+@pytest.mark.parametrize("checks", [("--check", "true"), ()])
+def test_a_rival_that_changed_nothing_does_not_win_and_ranks_last(project, checks):
+    project.agent("""case $TREADLE_TRACK in
+        *-2) echo >half; claim NEXT; exit;;
+        *-3) gate slow; printf '\\0' >binary;;
+    esac; claim COMPLETE""")
+    fleet = project.start(*COMMAND[:4], *checks, "--first-wins", "--max-iterations=1")
+    project.recorded("TrackEnded", 2)
+    project.open("slow")
+    fleet.wait()
+    assert [one["name"] for one in statuses(project)] == ["mend-it-3", "mend-it-2", "mend-it-1"]
+    project.recorded("RaceDecided")
+    assert project.events("RaceDecided") == [{"type": "RaceDecided", "winner": "mend-it-3"}]

@@ -2,7 +2,7 @@
 
 The keeper copies it from a pipe into parts. The first is the file `stdout`, and each later one is
 named for its offset in all that was printed, as `stdout.8388608`. Only the first part and the last
-two are kept, so an offset never changes its meaning, and a reader that is behind skips what is gone.
+two are kept, so an offset never changes its meaning, and a slow reader skips what is gone.
 """
 
 import os

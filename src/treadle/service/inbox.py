@@ -1,9 +1,10 @@
-"""The whole inbox: what tracks and watches have put to a person."""
+"""The whole inbox: what tracks, watches and fleets have put to a person."""
 
 from typing import NamedTuple
 
 from treadle.actors.inbox import Action, Settle
 from treadle.runtime.replica import UnreadableStream
+from treadle.service.fleets import failures
 from treadle.service.tracks import Tracks
 from treadle.service.watches.commands import Watches
 from treadle.views.inbox import InboxItem
@@ -19,13 +20,16 @@ def gather(tracks: Tracks) -> Inbox:
     listing, (watches, unreadable) = tracks.all(), Watches(tracks).all()
     items = [item for status in listing.statuses for item in status.inbox]
     items += [item for watch in watches for item in inbox_of(watch)]
-    return Inbox(items, listing.unreadable + unreadable)
+    failed, unreadable_fleets = failures.gather(tracks)
+    return Inbox(items + failed, listing.unreadable + unreadable + unreadable_fleets)
 
 
 def settle(
     tracks: Tracks, item: str, action: Action, by: str, text: str = ""
 ) -> tuple[str | None, bool]:
-    """Give the track that raised the item, unless a watch did, and whether it was still open."""
+    """Give the track that raised the item, if one did, and whether it was still open."""
+    if fleet := failures.raised(tracks, item):
+        return None, failures.settle(tracks, fleet, Settle(item, action, by, text))
     watches = Watches(tracks)
     if watch := watches.raised(item):
         return None, watches.command(watch.name, Settle(item, action, by, text))

@@ -9,7 +9,7 @@ from treadle.actors.track.state import Track
 class InboxItem(Value, frozen=True, omit_defaults=False):
     id: str
     track: str | None
-    """None for a watch's item about an issue that has no track."""
+    """None for a fleet's item, and for a watch's about an issue that has no track."""
     kind: str
     summary: str
     evidence: str

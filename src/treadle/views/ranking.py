@@ -6,11 +6,11 @@ from treadle.actors.track.values import Outcome
 from treadle.views.status import Status
 
 
-def merit(rival: Status) -> tuple[bool, bool, bool, int, int]:
-    """Less is better. No diff at all is not a small one: there is nothing to promote."""
+def merit(rival: Status) -> tuple[bool, bool, bool, bool, int, int]:
+    """Less is better. No diff at all is not a small one: none of the work has been accepted."""
     complete = rival.outcome is Outcome.COMPLETE
     size = rival.diff_lines or 0
-    return not rival.verified, not complete, not size, size, rival.tokens
+    return not rival.changed, not rival.verified, not complete, not size, size, rival.tokens
 
 
 def by_fleet(statuses: Iterable[Status]) -> dict[str | None, list[Status]]:

@@ -123,6 +123,8 @@ class Status(Value, frozen=True, omit_defaults=False):
     next_command: str | None
     promotable: bool = False
     """Whether its work is complete, and waits on this machine for `promote`."""
+    changed: bool = False
+    """Whether its latest checks ran on other files than it began with."""
 
     @property
     def hosted(self) -> bool:
@@ -213,6 +215,7 @@ def status_of(
             track, hosted=host_pid is not None and not suspended, promoted=bool(promoted)
         ),
         promotable=promotable(track, promoted=bool(promoted)),
+        changed=track.changed,
     )
 
 

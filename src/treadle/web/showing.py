@@ -18,6 +18,7 @@ from treadle.pages.patches import patch_of
 from treadle.replay.recording import Recording
 from treadle.replay.window import MAX_REACH, Point, point_at, window_of
 from treadle.service.diffs import diff_of, diff_to
+from treadle.service.fleets import failures
 from treadle.service.history.exporting import MAX_PATCHES, redactor
 from treadle.service.repairs.terms import Terms
 from treadle.service.tracks import Tracks
@@ -47,6 +48,8 @@ def overview(tracks: Tracks, *, everything: bool) -> Shown:
     watches, unreadable_watches = watching.all()
     inbox = [item for status in statuses for item in status.inbox]
     inbox += [item for watch in watches for item in inbox_of(watch)]
+    failed, unreadable_fleets = failures.gather(tracks)
+    inbox += failed
     groups = by_fleet(statuses)
     alone = recent([[status] for status in groups.pop(None)], everything=everything)
     fleets = recent(list(groups.values()), everything=everything)
@@ -58,7 +61,7 @@ def overview(tracks: Tracks, *, everything: bool) -> Shown:
         "watches": [watching.status(watch) for watch in watches],
         "categories": CATEGORIES,
         "names": {status.name for status in statuses},
-        "unreadable": unreadable + unreadable_watches,
+        "unreadable": unreadable + unreadable_watches + unreadable_fleets,
     }
     return Shown("live/overview.html", context, "/events" + "?all" * everything)
 

@@ -63,4 +63,5 @@ class FleetAudit:
 
 def has_won(track):
     end = track.conclusion
-    return end and end.outcome is Outcome.COMPLETE and (end.verified or not track.settings.checks)
+    done = end and end.outcome is Outcome.COMPLETE and track.tree != track.origin
+    return done and (end.verified or not track.settings.checks)

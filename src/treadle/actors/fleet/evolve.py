@@ -16,5 +16,16 @@ def evolve(fleet: Fleet, event: e.Event) -> Fleet:
             return replace(fleet, racing=False, winner=winner)
         case e.RivalsStopped():
             return replace(fleet, stopped=True)
-        case e.StepFailed():
-            return replace(fleet, failures=(*fleet.failures, event))
+        case e.StepPostponed(key, _, until):
+            postponed = (*fleet.postponed, key)
+            return replace(fleet, postponed=postponed, wait_until=until, waits=fleet.waits + 1)
+        case e.StepResumed():
+            return replace(fleet, wait_until=None)
+        case e.StepFailed(_, _, item):
+            failures = (*fleet.failures, event)
+            return replace(fleet, failures=failures, postponed=(), items=fleet.items + bool(item))
+        case e.FailureSettled(settled, retry):
+            found = next(one for one in fleet.failures if one.item and one.item.id == settled)
+            others = tuple(one for one in fleet.failures if one is not found)
+            given_up = () if retry else (replace(found, item=None),)
+            return replace(fleet, failures=(*others, *given_up))

@@ -1,6 +1,7 @@
 """What a fleet hears from a person and from its effects."""
 
-from treadle.actors.base import Faulted, Value
+from treadle.actors.base import Elapsed, Faulted, Value
+from treadle.actors.inbox import Settle
 from treadle.actors.track.messages import Result, Start
 
 
@@ -22,4 +23,4 @@ class Stopped(Result, frozen=True):
     pass
 
 
-Message = StartFleet | Started | Decided | Stopped | Faulted
+Message = StartFleet | Started | Decided | Stopped | Elapsed | Faulted | Settle

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from treadle.actors.base import Effect
-from treadle.actors.fleet.state import Fleet
+from treadle.actors.base import Effect, Timer
+from treadle.actors.fleet.state import Fleet, start_key
 from treadle.actors.track.messages import Start
 
 
@@ -23,14 +23,24 @@ class StopRivals(Effect, frozen=True):
 
 
 def pending(fleet: Fleet) -> list[Effect]:
+    if fleet.wait_until is not None:
+        return [Timer(f"wait-{fleet.waits}", fleet.wait_until)]
+    return list(islice(steps_left(fleet), 1))
+
+
+def is_starting(fleet: Fleet) -> bool:
+    return any(isinstance(step, StartRival) for step in steps_left(fleet))
+
+
+def steps_left(fleet: Fleet) -> Iterator[Effect]:
     failed = {failure.key for failure in fleet.failures}
-    return list(islice((step for step in steps(fleet) if step.key not in failed), 1))
+    return (step for step in steps(fleet) if step.key not in failed)
 
 
 def steps(fleet: Fleet) -> Iterator[Effect]:
     for start in fleet.rivals:
         if start.assignment.name not in fleet.started:
-            yield StartRival(f"start-{start.assignment.id}", start)
+            yield StartRival(start_key(start), start)
     if fleet.racing:
         yield AwaitWinner("race", fleet.started)
     if fleet.winner and not fleet.stopped:

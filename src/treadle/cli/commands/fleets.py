@@ -10,7 +10,7 @@ import click
 
 from treadle.actors.fleet.actor import FLEET
 from treadle.actors.fleet.decide import MAX_SIZE, MIN_SIZE
-from treadle.actors.fleet.pending import StartRival, pending
+from treadle.actors.fleet.pending import is_starting
 from treadle.actors.fleet.state import Fleet
 from treadle.actors.promotion.events import PromotionRefused
 from treadle.cli.common import open_tracks
@@ -21,7 +21,7 @@ from treadle.cli.output.terminal import show, warn
 from treadle.daemon import lifecycle
 from treadle.errors import TreadleError
 from treadle.service.containment.authority import person
-from treadle.service.fleets import starting
+from treadle.service.fleets import failures, starting
 from treadle.service.fleets.lineup import USUAL_SIZE, line_up, read_rival
 from treadle.service.settings import config
 from treadle.service.starting.preparation import Request
@@ -92,13 +92,15 @@ def fleet(
         sys.exit(1 if started.failures else 0)
     statuses = ranked(settled(tracks, started.started))
     show([Line("plain", ""), *render.table(statuses), *advice(statuses)])
+    for item in failures.inbox_of(tracks.replica_of(FLEET, name).state):
+        show(render.inbox_item(item))
     sys.exit(statuses[0].exit_code)
 
 
 def launched(tracks: Tracks, name: str) -> Fleet:
     replica = tracks.replica_of(FLEET, name)
     patience = time.monotonic() + lifecycle.START_SECONDS
-    while any(isinstance(effect, StartRival) for effect in pending(replica.state)):
+    while is_starting(replica.state):
         if time.monotonic() > patience:
             raise TreadleError(
                 f"{name} is recorded, but the daemon has not started its rivals. "

@@ -16,6 +16,8 @@ from treadle.cli.flags import json_flag
 from treadle.cli.output import live, render
 from treadle.cli.output.terminal import on_screen, show, show_json, warn
 from treadle.log.store import Record
+from treadle.service.fleets import failures
+from treadle.service.tracks import Tracks
 from treadle.views.moments import moment
 from treadle.views.narration import Line, narrate
 from treadle.views.status import Status, awaiting_host
@@ -50,7 +52,9 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
         show_json(every if name is None else every[0]) if as_json else show(lines(every))
 
     if not watch:
-        report(statuses() if name is None else look())
+        report(statuses(tracks) if name is None else look())
+        if name is None and not as_json:
+            show(line for item in failures.gather(tracks)[0] for line in render.inbox_item(item))
         return
     with suppress(KeyboardInterrupt):
         if on_screen() and not as_json:
@@ -60,8 +64,8 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
                 report(every)
 
 
-def statuses() -> list[Status]:
-    readable, unreadable = open_tracks().all()
+def statuses(tracks: Tracks) -> list[Status]:
+    readable, unreadable = tracks.all()
     for error in unreadable:
         warn(error)
     return readable

@@ -16,7 +16,8 @@ from treadle.actors.track.values import Conclusion, Halt
 from treadle.runtime.host import Perform, Report
 from treadle.service.hosting.host import Hosting
 from treadle.service.starting.launching import launch
-from treadle.service.tracks import command_id
+from treadle.service.stopping import stop_now
+from treadle.service.tracks import Tracks, command_id
 
 
 class HostedFleets:
@@ -53,8 +54,16 @@ class HostedFleets:
                 stop = RequestHalt(Halt.STOP_NOW)
                 for rival in rivals:
                     await self._host.tell(TRACK.stream(rival), stop, command_id(key))
+                for rival in rivals:
+                    if not self._tracks.get(rival).settings.detach:
+                        await trio.to_thread.run_sync(self._see_stopped, rival, key)
                 return Stopped(key)
         raise TypeError(f"nothing performs {effect}")
+
+    def _see_stopped(self, rival: str, key: str) -> None:
+        """A rival that was taken to the foreground may have lost its host."""
+        with Tracks.open(self._tracks.home) as tracks:
+            stop_now(tracks, rival, "", key)
 
     async def _winner(self, names: Sequence[str]) -> str | None:
         """A rival that has ended can still win if it is resumed while another runs."""
