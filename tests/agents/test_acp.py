@@ -240,6 +240,24 @@ def test_opencode_rules_keep_those_of_the_user_and_end_with_the_blocked_tools():
 
 
 @pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ('{"external_directory": "deny",}', "deny"),
+        ('"deny"', "deny"),
+        ('{"external_directory": {"~/.ssh/**": "deny"}}', None),
+        ('{"*": "deny", "external_directory": "ask"} /* "deny" */', "allow"),
+        ("{broken", "allow"),
+    ],
+)
+def test_a_denial_in_the_users_opencode_configuration_stands(tmp_path, theirs, ours):
+    text = f'\ufeff{{"$schema": "x://y", // Mine.\r\n"permission": {theirs}}}'
+    (tmp_path / "opencode").mkdir()
+    (tmp_path / "opencode/opencode.jsonc").write_text(text)
+    environment = acp("opencode").environment({"XDG_CONFIG_HOME": str(tmp_path)})
+    assert json.loads(environment["OPENCODE_PERMISSION"]).get("external_directory") == ours
+
+
+@pytest.mark.parametrize(
     ("name", "flag"), [("copilot", "--allow-all"), ("gemini", "--approval-mode=yolo")]
 )
 def test_everything_is_allowed_beforehand_only_under_that_policy(name, flag):

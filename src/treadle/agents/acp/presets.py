@@ -3,9 +3,12 @@
 import glob
 import json
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
 
 from treadle.actors.agent import Activity
 from treadle.agents import dialect as d
+from treadle.agents.acp import opencode_config
 from treadle.agents.acp import shapes as s
 from treadle.agents.acp.dialect import FATAL, Acp
 from treadle.agents.wire import parse
@@ -44,6 +47,14 @@ class OpenCode(Marked):
         else:
             rules = dict.fromkeys(self.BEYOND_FILES, "ask")
             rules["task"] = "deny"  # A sub-agent's requests never reach us, so it would hang.
+        theirs = opencode_config.permissions(Path(self.turn.folder), inherited)
+        for name, ours in [*rules.items()]:
+            matching = [rule for pattern, rule in theirs.items() if fnmatchcase(name, pattern)]
+            match matching[-1:]:
+                case ["deny"]:
+                    rules[name] = "deny"
+                case [dict(table)] if ours == "allow" and "deny" in table.values():
+                    del rules[name]  # What their table leaves open is asked about, and allowed.
         rules |= parse(inherited.get("OPENCODE_PERMISSION", "").encode(), dict) or {}
         for tool in ("question", *agent.blocked_tools):
             rule = "edit" if tool in self.EDITORS else tool
