@@ -3,9 +3,10 @@ import os
 import pytest
 
 from treadle.errors import TreadleError
+from treadle.extensions import installing
 from treadle.extensions.folders import Folder, survey
 from treadle.extensions.fragments import MAX_CHARACTERS, MAX_LINES, read_fragment
-from treadle.extensions.installing import MARKER, install
+from treadle.extensions.installing import MARKER
 
 
 def fragment(body="Be brief.", front="inject_into: [session_start, correction]"):
@@ -91,6 +92,20 @@ def test_a_later_folder_replaces_by_name_and_a_skipped_file_replaces_nothing(tmp
     assert [one.text for one in found.fragments] == ["project a", "project b", "user c"]
     assert [one.fragment.text for one in found.replaced] == ["user b"]
     assert [one.path.name for one in found.skipped] == ["c.md", "pipe.md"]
+
+
+def install(source, folder):
+    return installing.install(source, folder, source.parent / "backups")
+
+
+def test_an_update_keeps_the_edits_of_a_user_who_left_the_marker(project):
+    project.write({"rules.md": fragment("one")})
+    project.treadle("extensions", "install", "rules.md", "--project")
+    with (project.root / ".treadle/extensions/rules.md").open("a") as file:
+        file.write("My own words.\n")
+    said = project.treadle("extensions", "install", "rules.md", "--project").out
+    [backup] = project.home.glob("replaced-extensions/*")
+    assert str(backup) in said and backup.read_text().endswith("My own words.\n")
 
 
 def test_an_installed_file_is_updated_until_its_user_removes_the_marker(tmp_path):

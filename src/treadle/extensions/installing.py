@@ -2,6 +2,7 @@
 
 import os
 import re
+from hashlib import sha256
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,8 @@ Result = Literal["installed", "updated", "unchanged", "kept"]
 class Installation(NamedTuple):
     result: Result
     path: Path
+    backup: Path | None = None
+    """Has the text that was overwritten, which may hold a person's edits."""
 
     @property
     def offer(self) -> Path:
@@ -25,7 +28,7 @@ class Installation(NamedTuple):
         return self.path.with_suffix(".md.new")
 
 
-def install(source: Path, folder: Path) -> Installation:
+def install(source: Path, folder: Path, backups: Path) -> Installation:
     if source.suffix.lower() != ".md" or source.name.startswith("."):
         raise TreadleError(f"{source} cannot be a fragment. Give a file that is named NAME.md.")
     read_fragment(source)
@@ -33,8 +36,14 @@ def install(source: Path, folder: Path) -> Installation:
     marked = text if _MARKED.match(text) else f"{MARKER}\n\n{text}"
     target = folder / f"{source.stem}.md"
     done = Installation(compare(target, text, marked), target)
-    if done.result != "unchanged":
-        write(done.offer if done.result == "kept" else target, marked)
+    if done.result == "unchanged":
+        return done
+    written = done.offer if done.result == "kept" else target
+    if written.is_file() and (old := read_text(written)) != marked:
+        backup = backups / f"{source.stem}-{sha256(old.encode()).hexdigest()[:12]}.md"
+        write(backup, old)
+        done = done._replace(backup=backup)
+    write(written, marked)
     return done
 
 

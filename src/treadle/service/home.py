@@ -126,6 +126,10 @@ class Home:
         return self.path / "repositories"
 
     @property
+    def replaced_extensions(self) -> Path:
+        return self.path / "replaced-extensions"
+
+    @property
     def seats(self) -> Path:
         return self.path / "seats"
 

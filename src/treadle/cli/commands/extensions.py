@@ -14,6 +14,7 @@ from treadle.cli.output.render import columns
 from treadle.cli.output.terminal import show, show_json, warn
 from treadle.extensions import installing
 from treadle.extensions.folders import Found, Scope, Survey
+from treadle.service.home import Home
 from treadle.service.starting.extensions import find, project_folder, user_folder
 from treadle.text.redaction import strip_controls
 from treadle.views.narration import Line
@@ -83,9 +84,12 @@ def install(files: tuple[str, ...], project: bool) -> None:
       treadle extensions install house-rules.md --project
     """
     folder = project_folder(locate(Path.cwd(), os.environ).root) if project else user_folder()
+    (home := Home.find()).prepare()
     for file in files:
-        done = installing.install(Path(file), folder)
+        done = installing.install(Path(file), folder, home.replaced_extensions)
         if done.result == "kept":
             warn(f"{done.path} is yours, so it is kept. The new version is in {done.offer}.")
         else:
             show([Line("plain", f"{done.result.capitalize()}: {done.path}")])
+        if done.backup:
+            show([Line("quiet", f"  The text that it replaced is in {done.backup}")])
