@@ -7,6 +7,7 @@ import trio
 from tests.process.helpers import until
 from treadle.process import output
 from treadle.process.output import PART_BYTES, PART_LINES, Output, Recorder
+from treadle.process.retention import Retention
 
 
 def on_disk(job):
@@ -59,6 +60,23 @@ async def test_opening_stdout_by_name_erases_nothing(start):
     job = await start("echo one; echo two >/dev/stdout")
     await job.wait()
     assert job.stdout.read_text() == "one\ntwo\n"
+
+
+async def test_the_oldest_finished_output_goes_when_the_spool_is_full(start):
+    async def finished():
+        job = await start("head -c 600 /dev/zero; head -c 400 /dev/zero >&2")
+        await job.gone()
+        return job
+
+    running = await start("head -c 5000 /dev/zero; exec sleep 60")
+    jobs = [await finished(), await finished()]  # An earlier host's.
+    retention = Retention(running.folder.parent, limit=2_500)
+    for _ in range(3):
+        jobs.append(await finished())
+        retention.make_room_for(jobs[-1].folder)
+    assert [on_disk(job) for job in jobs] == [0, 0, 1000, 1000, 1000]
+    assert jobs[0].exit().status == 0 and await lines_of(jobs[0]) == []
+    await until(lambda: on_disk(running) == 5000)
 
 
 def test_only_the_ends_of_one_huge_file_are_read(tmp_path):

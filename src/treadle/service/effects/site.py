@@ -13,6 +13,7 @@ from treadle.process.job import Job
 from treadle.process.launcher import Launcher, Spec
 from treadle.process.lease import remaining
 from treadle.process.output import Output
+from treadle.process.retention import Retention
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import contain
 from treadle.text.excerpts import clip, excerpt
@@ -43,6 +44,7 @@ class Site:
         self.environment = dict(environment)  # `os.environ` decodes itself at each reading.
         self.quota = quota
         self._lease = lease
+        self._retention = Retention(spool)
         self.redact = Redactor(environment)
         spool.mkdir(parents=True, exist_ok=True)
 
@@ -67,6 +69,7 @@ class Site:
         while self._lease and not remaining(self._lease):  # noqa: ASYNC110
             await trio.sleep(LEASE_LOOK_SECONDS)
         await self._launcher.launch(job, replace(spec, lease=self._lease))
+        self._retention.make_room_for(job.folder)  # While the program loads.
 
     def setting(self, **variables: str) -> "Site":
         """The same site, with more in its environment."""
