@@ -13,6 +13,7 @@ from treadle.actors.track.pending import (
     Restore,
     RunCheck,
     SetAside,
+    Survey,
     Swap,
     Sweep,
     TakeSnapshot,
@@ -69,6 +70,8 @@ class Story:
             case TakeSnapshot():
                 self.kept |= {effect.ref: self.tree} if effect.ref else {}
                 return m.Snapshot(effect.key, self.tree, self.reading(effect), self.protected)
+            case Survey():
+                return m.Surveyed(effect.key)
             case Swap():
                 self.swapped = bool(self.suspects)
                 return m.Swapped(effect.key, self.suspects)
@@ -77,7 +80,7 @@ class Story:
                 return m.Checked(effect.key, self.result(check.name, effect.attempt))
             case Sweep() | Restore():
                 self.swapped = False
-                return m.Swept(effect.key, self.tree, ())
+                return m.Swept(effect.key, self.tree)
             case SetAside():
                 self.kept[effect.ref], self.tree = self.tree, effect.base
                 return m.Shelved(effect.key, effect.ref)

@@ -13,7 +13,8 @@ from treadle.actors.turns import Ending
 
 def test_every_kind_can_be_declined_and_all_but_mere_news_offer_another_way():
     assert all(CHOICES[kind].keys() & {Action.REJECT, Action.DISMISS} for kind in ItemKind)
-    assert [kind for kind in ItemKind if len(CHOICES[kind]) == 1] == [ItemKind.PULL_REQUEST]
+    mere_news = [ItemKind.PULL_REQUEST, ItemKind.WITHHELD, ItemKind.OVERWRITTEN]
+    assert [kind for kind in ItemKind if len(CHOICES[kind]) == 1] == mere_news
 
 
 def test_a_blocked_item_that_is_done_after_all_leaves_the_inbox():

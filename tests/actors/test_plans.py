@@ -189,4 +189,4 @@ def test_a_bundles_terms_hold_though_the_agent_removes_them(bundled):
 def test_a_bundle_with_nothing_left_to_do_needs_no_commit(bundled):
     track = bundled("11", require_commit=True)
     assert track.leaves(manifest("11"), "COMPLETE", edit=False) is None
-    assert track.status.verified
+    assert (track.status.outcome, track.status.reason) == ("complete", "nothing was changed")

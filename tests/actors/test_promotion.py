@@ -40,7 +40,25 @@ def test_final_checks_come_last_and_a_flaky_check_is_retried():
     story.answer(m.Merged, MERGE)
     ran = [story.check(passed=passed) for passed in (True, False, True, True)]
     assert ran == ["make", "regular", "regular", "final"]
+    story.answer(m.Swept, "merge")
     assert isinstance(story.effect, Land)
+
+
+def test_a_tree_that_the_checks_changed_is_checked_again_and_only_a_steady_one_lands():
+    story = Story(checks=(Check("index", Command("make index")),))
+    for commit in ("second", "third", "fourth"):
+        story.answer(m.Merged, MERGE)
+        story.check(passed=True)
+        story.answer(m.Swept, commit, ("index",))
+        assert story.state.end or story.effect.work == commit
+    assert "changed index in each of 3 rounds" in story.state.end.reason
+
+
+def test_a_check_that_is_cut_short_says_nothing_of_the_merge():
+    story = Story(checks=(Check("tests", Command("true")),))
+    story.answer(m.Merged, MERGE)
+    story.answer(Checked, CheckResult("tests", False, "cut short"), True)
+    assert (story.state.end, story.effect.work) == (None, "work")
 
 
 def test_a_branch_that_keeps_moving_ends_the_promotion_and_stops_no_rival():

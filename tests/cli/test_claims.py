@@ -30,7 +30,7 @@ def test_a_tag_in_the_middle_of_a_sentence_is_no_claim(project):
 
 
 def test_a_last_turn_that_changes_nothing_is_complete_and_not_stuck(project):
-    project.agent('[ "$TREADLE_TURN" -lt 5 ] && claim NEXT || claim COMPLETE')
+    project.agent('[ "$TREADLE_TURN" -lt 5 ] && touch work && claim NEXT || claim COMPLETE')
     assert "Complete and verified" in project.run("--check", "true").out
 
 

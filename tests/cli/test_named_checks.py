@@ -58,6 +58,7 @@ def test_a_recovery_check_runs_once_when_stuck_and_the_agent_reads_it(project):
 
 def test_a_harness_gives_the_task_instructions_and_checks_which_an_overlay_patches(project):
     project.commit({"kit/.harness.json": json.dumps(MANIFEST), "kit/AGENTS.md": "Be brief."})
+    project.agent("touch work; claim COMPLETE")
     overlay = '{"unit": {"source": {"command": "true"}, "role": "convergence-verifier"}}'
     flags = ("--harness", "kit", "--focus", "mend", "--sensor-overlay", overlay)
     run = project.treadle("run", "--agent-command", "agent", *flags)

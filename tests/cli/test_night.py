@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -195,10 +196,10 @@ case "$TREADLE_TURN" in
 2) touch docs; tick Write; claim NEXT;;
 *) touch port; tick Pick; claim COMPLETE;;
 esac""")
-    project.run("--plan", "PLAN.md", code=40)
-    [item] = project.inbox()
-    assert "Which port?" in item["summary"] and (project.root / "docs").exists()
-    assert not (project.root / "half-done").exists()
+    project.run("--plan", "PLAN.md", "--worktree", code=40)
+    [item], worktree = project.inbox(), Path(project.status()["workspace"])
+    assert "Which port?" in item["summary"] and (worktree / "docs").exists()
+    assert not (worktree / "half-done").exists()
     assert "half-done" in project.git("ls-tree", f"refs/treadle/{NAME}/blocked-1")
     project.treadle("answer", item["id"], "Use 8080")
     project.run("--plan", "PLAN.md")

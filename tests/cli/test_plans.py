@@ -35,7 +35,7 @@ def start_plan(project, *flags):
 
 def test_an_ignored_plan_needs_no_task_and_survives_a_kill(project):
     project.commit({".gitignore": "PLAN.md\n", "PLAN.md": checklist(8)})
-    project.agent(f'{TICK_BOX}[ "$TREADLE_TURN" = 4 ] && gate fourth; claim COMPLETE')
+    project.agent(f'{TICK_BOX}[ "$TREADLE_TURN" = 4 ] && gate fourth; >work; claim COMPLETE')
     first = start_plan(project, "--check", "true")
     project.reached("fourth")
     first.kill()
@@ -58,7 +58,7 @@ def test_a_plan_cut_down_to_its_ticked_items_is_rejected_by_name(project):
 def test_a_ticked_plan_is_complete_though_the_last_turn_changes_nothing(project):
     project.commit({"PLAN.md": "## Validation Commands\n- `true`\n## Work\n" + checklist(2, 2)})
     start_plan(project).wait()
-    assert project.status("plan")["verified"]
+    assert project.status("plan")["reason"] == "nothing was changed"
 
 
 def test_a_malformed_plan_is_refused_before_any_prompt(project):

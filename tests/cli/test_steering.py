@@ -20,7 +20,7 @@ ESCAPING_WRITERS = """
 @pytest.fixture
 def host(project):
     """A host in the first of two turns."""
-    project.agent('gate busy; [ "$TREADLE_TURN" = 1 ] && claim NEXT || claim COMPLETE')
+    project.agent('gate busy; touch work; [ "$TREADLE_TURN" = 1 ] && claim NEXT || claim COMPLETE')
     host = project.start_run("--check", "true")
     project.reached("busy")
     return host
@@ -175,7 +175,7 @@ def test_restart_ends_an_orphaned_agent_and_begins_at_iteration_one(project, hos
     host.kill()
     project.treadle("restart", NAME, "--check", "no-such-check", code=1)
     assert not project.events("HaltRequested")
-    project.agent("claim COMPLETE", name="other")
+    project.agent("touch other; claim COMPLETE", name="other")
     project.treadle("restart", NAME, "--agent-command", "other")
     status = project.status()
     assert (status["iteration"], status["turns"], status["verified"]) == (1, 1, True)

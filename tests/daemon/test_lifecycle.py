@@ -11,7 +11,7 @@ from treadle.daemon.protocol import Ping
 from treadle.process.spool import MARK
 from treadle.service.home import Home
 
-BUSY = "gate busy; claim COMPLETE"
+BUSY = "gate busy; touch work; claim COMPLETE"
 
 
 def test_of_two_daemons_started_at_once_one_remains(project):

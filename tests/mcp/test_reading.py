@@ -9,6 +9,7 @@ READING = {f"treadle_{name}" for name in ("tracks", "track", "inbox", "why", "lo
 
 
 async def test_an_agent_is_told_what_the_command_line_tells(project):
+    project.agent("touch work; claim COMPLETE")
     project.run("--name", "done", "--check", "true", "--max-turns", "7")
     project.agent("echo Which database?; claim BLOCKED")
     project.run(code=40)

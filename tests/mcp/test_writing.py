@@ -38,6 +38,7 @@ def from_mcp(project):
 
 
 async def test_an_agent_starts_wakes_and_stops_a_track_and_the_log_says_so(project):
+    project.agent("touch work; claim COMPLETE")
     async with calling(project, "--allow-write") as agent:
         started = await agent.call("start", task=TASK, checks=["true"], max_time="1h")
         assert started["changed"] and started["track"]["limits"]["seconds"] == 3600

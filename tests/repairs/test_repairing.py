@@ -45,12 +45,12 @@ def test_without_push_a_fix_waits_for_approval(project, branch):
     assert "b/fixed" in item["evidence"]
     assert project.status(NAME)["state"] == "needs_you"
 
-    (branch.worktree / "mine").touch()
+    (branch.worktree / "fixed").write_text("Mine.")
     project.treadle("approve", item["id"])
     obstacle = branch.item(2)
-    assert ("has edits to mine" in obstacle["summary"], branch.tip) == (True, red)
+    assert ("has edits to fixed" in obstacle["summary"], branch.tip) == (True, red)
 
-    (branch.worktree / "mine").unlink()
+    (branch.worktree / "fixed").write_text("")
     project.treadle("approve", obstacle["id"])
     assert branch.results() == ["green"]
 

@@ -65,6 +65,8 @@ def moved(released, upcast):
     for fact in released:
         if fact.tags[:1] != (upcast.event,) or not f"{fact.path}.".startswith(f"{upcast.old}."):
             yield fact
+        elif upcast.new is None:
+            continue
         elif fact.path == upcast.old and fact.claim == "is required":
             names = upcast.new.split(".")
             yield from (fact._replace(path=".".join(names[: n + 1])) for n in range(len(names)))

@@ -52,13 +52,11 @@ def test_what_checks_leave_behind_is_neither_work_nor_progress(project):
     assert project.git("ls-tree", "--name-only", f"refs/treadle/{NAME}/iteration-2") == "README"
 
 
-def test_a_report_that_was_there_before_the_track_verifies_once_ignored_as_advised(project):
+def test_a_report_that_was_there_before_the_track_is_no_work(project):
     project.write({"report": "From a run by hand."})
-    project.run("--check", "echo $$ >report")
-    assert not project.status()["verified"]
-    assert "have git ignore" in project.status()["reason"]
-    project.write({".gitignore": "report"})
+    project.agent("touch work; claim COMPLETE")
     project.run("--check", "echo $$ >report", "--name", "again")
+    assert project.git("ls-tree", "--name-only", "refs/treadle/again/iteration-1") == "README\nwork"
     assert project.status("again")["verified"]
 
 

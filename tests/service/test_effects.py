@@ -26,8 +26,8 @@ def test_the_start_and_each_iteration_are_kept_without_touching_index_branch_or_
     assert users_state() == before
     refs = f"refs/treadle/{NAME}"
     assert project.git("show", f"{refs}/start:README") == "Edited."
-    assert files_at(project, f"{refs}/start") == ["README", "staged", "untracked"]
-    assert files_at(project, f"{refs}/iteration-1") == ["README", "part-1", "staged", "untracked"]
+    assert files_at(project, f"{refs}/start") == ["README", "staged"]
+    assert files_at(project, f"{refs}/iteration-1") == ["README", "part-1", "staged"]
     assert "part-2" in files_at(project, f"{refs}/iteration-2")
 
 

@@ -16,6 +16,7 @@ from treadle.service.checks import run_check
 from treadle.service.containment.grounds import Grounds
 from treadle.service.effects.site import Site
 from treadle.service.home import Home
+from treadle.workspace.snapshots import Workspace
 
 PASSING = '<testsuite><testcase name="adds"/></testsuite>'
 FAILING = '<testsuite><testcase name="adds"><failure/></testcase></testsuite>'
@@ -37,7 +38,8 @@ class Bench:
 
     async def run(self, effect):
         assignment = Assignment("fix", "fix-1", "Mend it", str(self.project.root))
-        return await run_check(self.site, assignment, effect)
+        workspace = Workspace(assignment, self.site.spool / "git", self.site.environment)
+        return await run_check(self.site, workspace, effect)
 
     async def result(self, source, **changes):
         return (await self.run(self.effect(source, **changes))).result

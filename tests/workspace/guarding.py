@@ -27,11 +27,11 @@ class Guarded:
                 (self.repo.root / name).unlink()
             else:
                 self.repo.write(name, content)
-        self.tree = self.workspace.snapshot(()).tree
+        self.tree = self.workspace.snapshot().tree
         return self.tree
 
     def swap(self, *commands, guard=(), allow=()):
-        effect = Swap("swap-1", (), self.origin, self.tree, REF, commands, guard, allow)
+        effect = Swap("swap-1", self.origin, self.tree, REF, commands, guard, allow)
         return self.guard.swap(effect)
 
     def restore(self):

@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from treadle.actors.track.settings import Assignment
 from treadle.workspace.snapshots import Workspace
 
 
@@ -34,8 +35,9 @@ class Repository:
     def scratch(self):
         return self.home / f"scratch-{self.root.name}"
 
-    def workspace(self, **variables):
-        return Workspace(self.root, self.scratch, self.environment | variables)
+    def workspace(self, litter=(), **variables):
+        assignment = Assignment("fix", "fix-1", "Fix it", str(self.root), branch="main")
+        return Workspace(assignment, self.scratch, self.environment | variables, (), litter)
 
     def git(self, *arguments):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]

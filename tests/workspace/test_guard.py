@@ -65,7 +65,7 @@ def test_the_agents_files_come_back_exactly_and_nothing_outside_is_written(repo,
     repo.write("tests/gone/__pycache__/a.pyc")
     assert track.restore() == track.restore() == ""
     assert contents(repo.root) == before
-    assert track.workspace.sweep(()) == ((), track.tree)
+    assert track.workspace.snapshot().tree == track.tree
     assert (repo.root / ".git/index").read_bytes() == index
 
 
@@ -177,7 +177,7 @@ def test_a_glob_that_can_match_nothing_is_refused_at_the_start(repo, glob):
 def test_revert_makes_the_work_tree_equal_to_another_tree(repo, track):
     index = (repo.root / ".git/index").read_bytes()
     for _ in range(2):
-        assert "tests/edited" in track.workspace.revert(track.tree, track.origin)
-        assert track.workspace.snapshot(()).tree == track.origin
+        track.workspace.revert(track.workspace.snapshot(), track.origin)
+        assert track.workspace.snapshot().tree == track.origin
     assert not contents(repo.home / "outside")
     assert (repo.root / ".git/index").read_bytes() == index

@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from treadle.actors.track.settings import Assignment, Settings
+from treadle.actors.track.state import Track
 from treadle.workspace.git import GitError
 from treadle.workspace.remotes import Remote
 from treadle.workspace.repository import Repository
@@ -74,10 +76,11 @@ def test_each_tip_that_a_rewritten_branch_leaves_behind_is_kept(project, clone):
     base, tips = fetch(clone), []
     tree = LinkedTree(clone.folder, project.root.with_name("tree"), "main", project.environment)
     tree.make(base)
+    track = Track(Assignment("t", "t-1", "Follow", str(tree.root), branch="main"), Settings())
     for text in "abc":
         project.git("reset", "--quiet", "--hard", base)
         project.commit({"file": text})
-        tree.take_in(Remote(clone, "origin"), "t", (), base)
+        tree.take_in(Remote(clone, "origin"), track, base)
         tips.append(tree.tip())
     assert (tree.root / "file").read_text() == "c"
     assert set(tips) == set(clone.words("for-each-ref", "--format=%(objectname)", "refs/treadle/t"))

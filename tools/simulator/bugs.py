@@ -77,8 +77,8 @@ BUGS = {
     "verified-on-another-tree": Bug(
         Tracks,
         verdicts.judge_claim,
-        "if claim is Claim.NEXT:",
-        "if claim is Claim.NEXT or done.tree_after != track.tree:",
+        "if claim is Claim.NEXT or",
+        "if claim is Claim.NEXT or done.moved(track.tree) or",
     ),
     "one-attempt-too-many": Bug(
         Repair, repairs.see, "used >= mandate.attempts", "used > mandate.attempts"

@@ -59,7 +59,9 @@ class CheckResult(Value, frozen=True):
     attempt: int = 1
     tokens: int = 0
     cost: float = 0
+    failed_before: bool = False
+    """On this very work, at an earlier claim."""
 
     @property
     def flaky(self) -> bool:
-        return self.passed and self.attempt > 1
+        return self.passed and (self.attempt > 1 or self.failed_before)

@@ -77,7 +77,7 @@ class Wanted(Value, frozen=True):
 
 
 class Lent(Tagged, frozen=True):
-    litter: tuple[str, ...]
+    pass
 
 
 class Busy(Tagged, frozen=True):
@@ -89,7 +89,6 @@ class Worked(Tagged, frozen=True):
     complete: bool
     reason: str
     tree: str
-    litter: tuple[str, ...]
     reproduced: bool
     """A local check failed on the red commit, so its pass says something of the failure."""
 

@@ -28,6 +28,9 @@ class ItemKind(StrEnum):
     UNPUSHED = "unpushed"
     UNRESOLVED = "unresolved"
     PULL_REQUEST = "pull_request"
+    CHECK = "check"
+    WITHHELD = "withheld"
+    OVERWRITTEN = "overwritten"
 
 
 class Item(Value, frozen=True):
@@ -139,6 +142,13 @@ CHOICES: dict[ItemKind, dict[Action, str]] = {
         Action.APPROVE: "run it again",
         Action.REJECT: "stop the track",
     },
+    ItemKind.CHECK: {
+        Action.APPROVE: "try the checks again",
+        Action.DISMISS: "go on: the agent is to supply what is missing",
+        Action.REJECT: "stop the track",
+    },
+    ItemKind.WITHHELD: {Action.DISMISS: "clear this"},
+    ItemKind.OVERWRITTEN: {Action.DISMISS: "clear this"},
     ItemKind.FAULT: {
         Action.APPROVE: "try again",
         Action.REJECT: "stop the track",

@@ -75,6 +75,15 @@ class Delivery(StrEnum):
     UNKNOWN = "unknown"
 
 
+class Overwritten(Value, frozen=True):
+    """Files that held a person's uncommitted work before a turn, and did not after it."""
+
+    paths: tuple[str, ...]
+    count: int
+    restore: str
+    """The command that brings it back."""
+
+
 class TurnResult(Value, frozen=True):
     ending: Ending
     delivery: Delivery
@@ -92,6 +101,7 @@ class TurnResult(Value, frozen=True):
     denied: tuple[str, ...] = ()
     forgotten: bool = False
     """The agent cannot resume the session."""
+    overwritten: Overwritten | None = None
 
 
 # From the track

@@ -15,7 +15,8 @@ class Upcast(NamedTuple):
 
     event: str
     old: str
-    new: str
+    new: str | None
+    """None if nothing reads it any more."""
     convert: Callable[[Any], Any] | None = None
     """From the old JSON value to the new. SQL cannot run it, so no view may read such a field."""
 
@@ -31,6 +32,8 @@ class Upcast(NamedTuple):
         if event.get("type") != self.event or key not in holder:
             return
         value = holder.pop(key)
+        if self.new is None:
+            return
         *parents, key = self.new.split(".")
         for parent in parents:
             event = event.setdefault(parent, {})
@@ -38,7 +41,12 @@ class Upcast(NamedTuple):
 
 
 # Oldest first. The views are stored in each log, so a new line needs a new format too.
-UPCASTS: list[Upcast] = []
+UPCASTS = [
+    # A repair was handed its track's list of what checks had made. The ledger has that now.
+    Upcast("RepairAnswered", "answer.litter", None),
+    Upcast("WorkspaceLent", "litter", None),
+    Upcast("WorkFinished", "work.litter", None),
+]
 
 
 def upcast(lines: bytes) -> bytes:
@@ -66,7 +74,7 @@ def _older(path: str) -> Iterator[tuple[str, str]]:
     known: list[tuple[str | None, str]] = [(None, path)]
     for one in reversed(UPCASTS):
         for event, later in tuple(known):
-            if event in (None, one.event) and f"{later}.".startswith(f"{one.new}."):
+            if one.new and event in (None, one.event) and f"{later}.".startswith(f"{one.new}."):
                 assert one.convert is None, f"a view reads {later}, which is converted"
                 known.append(older := (one.event, one.old + later.removeprefix(one.new)))
                 yield older

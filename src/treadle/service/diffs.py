@@ -9,7 +9,7 @@ from treadle.actors.track.values import Outcome
 from treadle.service.starting.worktrees import is_absent, linked_tree
 from treadle.text.redaction import is_visible
 from treadle.workspace.git import Git, text
-from treadle.workspace.snapshots import passing_snapshot
+from treadle.workspace.snapshots import peek
 
 BIG_FILE = "core.bigFileThreshold=2m"  # Nobody reads more, so a larger file is only named.
 
@@ -31,7 +31,7 @@ def diff_to(
 
 def start_of(track: Track) -> str | None:
     worktree = track.assignment.worktree
-    return worktree.base if worktree else track.origin
+    return track.base or (worktree.base if worktree else track.origin)
 
 
 def between(git: Git, start: str, end: str, *, stat: bool = False) -> str:
@@ -53,7 +53,7 @@ def latest(track: Track, environment: Mapping[str, str]) -> str | None:
     handed_back = conclusion and conclusion.outcome is Outcome.COMPLETE and not assignment.worktree
     if in_round or handed_back:
         return track.tree
-    return passing_snapshot(Git(Path(assignment.workspace), environment), track.litter)
+    return peek(track, environment).tree
 
 
 def spell_out(match: re.Match[str]) -> str:

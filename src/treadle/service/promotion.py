@@ -1,19 +1,18 @@
 """Promoting a track. The caller is the host; if it dies, the next call goes on from there."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import trio
-from msgspec.structs import replace
 
 from treadle.actors.base import Effect, Value
 from treadle.actors.fleet.actor import FLEET
 from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.promotion.events import MergeMade, PromotionRefused, PromotionRequested
-from treadle.actors.promotion.messages import Closed, Landed, Merged, Overtaken, Promote
+from treadle.actors.promotion.messages import Closed, Landed, Merged, Overtaken, Promote, Swept
 from treadle.actors.promotion.obstacles import obstacle
-from treadle.actors.promotion.pending import Close, Land, Merge, pending
+from treadle.actors.promotion.pending import Close, Land, Merge, Sweep, pending
 from treadle.actors.promotion.state import Promotion
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.pending import RunCheck
@@ -21,7 +20,7 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
 from treadle.errors import Refusal
 from treadle.runtime.host import Report
-from treadle.service.checks import run_check
+from treadle.service.checks.fresh import run_in_checkout
 from treadle.service.containment.authority import require_person
 from treadle.service.containment.grounds import Grounds
 from treadle.service.diffs import latest
@@ -29,12 +28,19 @@ from treadle.service.effects.site import Site
 from treadle.service.hosting.host import Hosting, open_hosting
 from treadle.service.starting import occupancy
 from treadle.service.starting.offering import require_own_repository
-from treadle.service.starting.worktrees import linked_tree, merge_checkout
+from treadle.service.starting.worktrees import is_absent, linked_tree, merge_checkout
 from treadle.service.stopping import stop_now
 from treadle.service.tracks import Tracks, command_id
 from treadle.text.excerpts import headline, listed
+from treadle.workspace.checkouts import Checkout
+from treadle.workspace.conflicts import conflicted
+from treadle.workspace.guard import MAX_PATHS
+from treadle.workspace.guard.globs import Globs
 from treadle.workspace.merging import Conflict, Merger
+from treadle.workspace.paths import spelled
 from treadle.workspace.repository import Repository
+from treadle.workspace.snapshots import observing
+from treadle.workspace.trees import Tree
 
 
 async def promote(
@@ -43,6 +49,8 @@ async def promote(
     by: str,
     environment: Mapping[str, str] = os.environ,
     progress: Callable[[], None] = lambda: None,
+    warn: Callable[[str], None] = lambda _: None,
+    force: bool = False,
 ) -> Promotion:
     """Give the promotion once it has ended, merged or not. `progress` is called at each step."""
     require_person(tracks.home, "promote a track")
@@ -51,7 +59,7 @@ async def promote(
     track, owner = tracks.local(name, "promote it"), tracks.owners.of(stream)
     if owner and owner.alive:
         raise Refusal(f"{name} is being promoted already, by process {owner.host.pid}.")
-    if reason := obstacle(track):
+    if reason := obstacle(track, force=force):
         raise Refusal(reason)
 
     def over(state: Promotion | None) -> bool:
@@ -60,7 +68,9 @@ async def promote(
 
     async with open_hosting(tracks) as hosting:
         promoter = Promoter(hosting, track, environment)
-        request = await trio.to_thread.run_sync(promoter.request, by)
+        request = await trio.to_thread.run_sync(promoter.request, by, force)
+        for warning in request.warnings:
+            warn(warning)
         await hosting.host.tell(stream, Promote(request), command_id())
         await hosting.own(stream, promoter, replacing=owner, until=over)
     ended = tracks.promotion(name)
@@ -68,29 +78,13 @@ async def promote(
     return ended
 
 
-def conclude(
-    tracks: Tracks, name: str, done: Promotion, environment: Mapping[str, str]
-) -> tuple[str, ...]:
-    """Wait until the rivals are gone, and give the warnings. Raises if nothing was merged."""
+def conclude(tracks: Tracks, name: str, done: Promotion) -> None:
+    """Wait until the rivals are gone. Raises if nothing was merged."""
     if isinstance(done.end, PromotionRefused):
         raise Refusal(f"{name} was not promoted, and keeps its branch: {done.end.reason}")
     for rival in done.request.rivals:
         if tracks.get(rival).halt is Halt.STOP_NOW:
             stop_now(tracks, rival, done.request.by)
-    warnings: tuple[str, ...] = ()
-    if done.results and not tracks.status(tracks.get(name)).verified:
-        warnings += (f"{name} was not verified, so it may have changed the checks that it passed.",)
-    if left := left_out(tracks.get(name), done.request.work, environment):
-        warnings += (
-            f"only commits were merged. Not merged, and still in {name}'s worktree: {left}",
-        )
-    return warnings
-
-
-def left_out(track: Track, work: str, environment: Mapping[str, str]) -> str:
-    """Names the files that `diff` shows otherwise than the merged commit has them."""
-    git = Repository(Path(track.assignment.repository), environment)
-    return listed(sorted(git.differing(work, latest(track, environment) or work)))
 
 
 class Promoter:
@@ -102,13 +96,13 @@ class Promoter:
         self.tracks, self.track, self.worktree = tracks, track, worktree
         self.branch, self.into = assignment.branch, worktree.base_branch
         spool = tracks.home.spool(assignment.id)
-        checkout = merge_checkout(assignment)
-        self.merger = Merger(Path(worktree.repository), checkout, environment)
-        grounds = Grounds(checkout, tracks.home, Path(assignment.repository))
+        self.git = Repository(Path(worktree.repository), environment)
+        self.checkout = Checkout(assignment, merge_checkout(assignment), environment)
+        self.merger = Merger(self.git, self.checkout)
+        grounds = Grounds(self.checkout.root, tracks.home, Path(assignment.repository))
         self.site = Site(spool, hosting.launcher, environment, grounds, tracks.quota)
-        self.there = replace(assignment, workspace=str(checkout))
 
-    def request(self, by: str) -> PromotionRequested:
+    def request(self, by: str, force: bool) -> PromotionRequested:
         name = self.track.name
         work = linked_tree(self.track.assignment, self.site.environment).tip()
         if work is None or work == self.worktree.base:
@@ -118,16 +112,47 @@ class Promoter:
         fleet = self.track.assignment.fleet
         started = self.tracks.replica_of(FLEET, fleet).state.started if fleet else ()
         rivals = tuple(rival for rival in started if rival != name)
+        if not force and (flaw := next(self.flaws(work), None)):
+            raise Refusal(f"{self.branch} {flaw}. Put that right, or add --force.")
+        track, warnings = self.track, tuple(self.warnings(work))
+        settings, turns = track.settings, track.spent.turns
         return PromotionRequested(
-            by, work, self.into, self.track.settings, rivals, self.track.spent.turns, self.track.run
+            by, work, self.into, settings, rivals, turns, track.run, warnings, force
         )
+
+    def flaws(self, work: str) -> Iterator[str]:
+        """What a claim is rejected for. An agent's own commits may never have been claimed."""
+        track, git, onto = self.track, self.git, self.merger.tip(self.into)
+        if marked := conflicted(git, [self.worktree.base, onto], work):
+            yield f"has conflict markers in {listed(spelled(marked))}"
+        if track.settings.protect:
+            globs = Globs(track.settings.protect, track.assignment.subfolder)
+            if changed := [path for path in git.differing(f"{onto}...{work}") if path in globs]:
+                yield f"changes the protected {listed(sorted(changed))}"
+        if not is_absent(track.assignment):
+            with observing(track, git.environment) as workspace:
+                workspace.peek()
+                if workspace.commits.heads[:1] == [work] and (leaked := workspace.commits.leaked):
+                    yield f"has private files in its commits: {listed(spelled(leaked))}"
+
+    def warnings(self, work: str) -> Iterator[str]:
+        track, name = self.track, self.track.name
+        if track.settings.checks and not (track.conclusion and track.conclusion.verified):
+            yield f"{name} was not verified, so it may have changed the checks that it passes."
+        if left := self.git.differing(work, latest(track, self.git.environment) or work):
+            files = listed(sorted(left))
+            yield f"only commits are merged. Not merged, and still in {name}'s worktree: {files}"
 
     async def __call__(self, effect: Effect, _: Report) -> Value:
         match effect:
             case Merge(key, work, into):
                 return Merged(key, await trio.to_thread.run_sync(self.merge, work, into))
             case RunCheck():
-                return await run_check(self.site, self.there, effect)
+                return await run_in_checkout(
+                    self.site, self.checkout, effect, self.track.assignment
+                )
+            case Sweep(key, merge):
+                return Swept(key, *await trio.to_thread.run_sync(self.sweep, merge))
             case Land(key, into, merge):
                 self.require_idle(await trio.to_thread.run_sync(self.merger.checked_out, into))
                 landed = await trio.to_thread.run_sync(
@@ -139,7 +164,7 @@ class Promoter:
                     self.tracks.command(
                         rival, RequestHalt(Halt.STOP_NOW), f"{self.track.name}/{key}"
                     )
-                await trio.to_thread.run_sync(self.merger.discard)
+                await trio.to_thread.run_sync(self.checkout.discard)
                 return Closed(key)
         raise TypeError(f"nothing performs {effect}")
 
@@ -156,8 +181,17 @@ class Promoter:
             ) from None
         self.merger.require_room(into, onto, commit)  # Now, and not only after long checks.
         source = Repository(Path(assignment.repository, assignment.subfolder), environment)
-        linked_tree(self.there, environment).copy(source.untracked(self.track.settings.copy))
+        there = linked_tree(self.checkout.assignment, environment)
+        there.copy(source.untracked(self.track.settings.copy))
+        self.checkout.mark_ready()
         return MergeMade(onto, commit, tree)
+
+    def sweep(self, merge: MergeMade) -> tuple[str, tuple[str, ...]]:
+        if not (edits := self.checkout.edits()):
+            return merge.commit, ()
+        tree = Tree(self.git, merge.tree).amended(edits, self.checkout.scratch).name
+        message = "Update the files that the checks rewrite"
+        return self.git.commit_tree(tree, message, merge.commit), spelled(edits)[:MAX_PATHS]
 
     def require_idle(self, folder: Path | None) -> None:
         """Files must not change under another track's agent or checks."""

@@ -71,6 +71,7 @@ _KEY_LABEL = "[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_END = re.compile(
     rf"(?<!{_BASE64}){_BASE64}{{4,}}+(?=(?:\n[^\n]{{0,40}}|(?:\\r)?\\n| )-----END {_KEY_LABEL})"
 )
+_KEY_BODY = re.compile(rf"-----BEGIN {_KEY_LABEL}{_BREAKS}({_BASE64}{{16,}}+)")
 # A key's lines are 64 wide, or 70 from OpenSSH. A cut may have parted them from their label.
 _KEY_LINE = re.compile(rf"(?<!\S)[+-]?{_BASE64}{{64}}(?:{_BASE64}{{6}})?$", re.MULTILINE)
 # In each of these, group 1 is the label that gives the secret away, and is kept.
@@ -113,15 +114,7 @@ class Redactor:
     """Strips controls, then masks an environment's secrets and whatever is shaped like one."""
 
     def __init__(self, *environments: Mapping[str, str]) -> None:
-        secrets = {
-            part
-            for environment in environments
-            for name, value in environment.items()
-            if _holds_secret(name.upper(), value)
-            # An excerpt may keep only some lines of a value.
-            for part in map(str.strip, strip_controls(value).split("\n"))
-            if len(part) >= MIN_SECRET
-        }
+        secrets = secret_values(*environments)
         # Longest first, since one secret may hold another.
         self._secrets = sorted(secrets, key=lambda secret: (-len(secret), secret))
 
@@ -130,6 +123,24 @@ class Redactor:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         return mask_shapes(text)
+
+
+def secret_values(*environments: Mapping[str, str]) -> set[str]:
+    return {
+        part
+        for environment in environments
+        for name, value in environment.items()
+        if _holds_secret(name.upper(), value)
+        # An excerpt may keep only some lines of a value.
+        for part in map(str.strip, strip_controls(value).split("\n"))
+        if len(part) >= MIN_SECRET
+    }
+
+
+def keys_in(text: str) -> set[str]:
+    """The tokens and private keys that can be told by their look alone."""
+    found = set(_TOKEN.findall(text))
+    return found | set(_KEY_BODY.findall(text)) if "PRIVATE KEY" in text else found
 
 
 def mask_shapes(text: str) -> str:

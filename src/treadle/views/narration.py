@@ -154,6 +154,8 @@ def of_turns(event: object) -> Iterator[Line]:
             yield Line("warning", f"  Going on with {headline(agent.command or agent.name, 60)}")
         case track.SessionRetired(fallback=True):
             yield Line("warning", "  Giving the iteration a fresh session")
+        case track.WorkSetAside(ref, left=True):
+            yield Line("warning", f"  The item is blocked. Its edits stay, and are kept in {ref}")
         case track.WorkSetAside(ref):
             yield Line("warning", f"  The item is blocked. Its edits are set aside in {ref}")
         case session.ReminderSent(percent):
@@ -166,8 +168,12 @@ def of_turns(event: object) -> Iterator[Line]:
 
 def of_checks(event: object) -> Iterator[Line]:
     match event:
-        case track.CheckFinished(result):
+        case track.CheckFinished(result) | track.SetupFinished(result):
             yield from check_lines(result)
+        case track.WorkspaceSurveyed(fresh=True):
+            yield Line("quiet", "  Checking in a fresh checkout")
+        case track.RoundStarted(purpose=Purpose.COMPARISON):
+            yield Line("plain", "  Checking again, with the files that are not delivered")
         case track.RoundVoided(reason):
             yield Line("warning", f"  The checks do not count: {reason}")
         case track.ClaimAccepted(claim):
@@ -200,6 +206,8 @@ def of_promotion(event: object) -> Iterator[Line]:
             yield Line("plain", "  The branch has this work already")
         case promotion.MergeChecked(result):
             yield from check_lines(result)
+        case promotion.RoundRepeated(reason):
+            yield Line("warning", f"  The checks do not count: {reason}")
         case promotion.BranchMoved():
             yield Line("warning", "  The branch has moved meanwhile, so merging again")
         case promotion.Promoted(into, commit):
@@ -245,7 +253,8 @@ def result_tone(result: Result) -> Tone:
 def check_lines(result: CheckResult) -> Iterator[Line]:
     name, took = headline(result.name), format_duration(result.seconds)
     if result.passed:
-        flaky = f", flaky: passed on attempt {result.attempt}" if result.flaky else ""
+        how = f"passed on attempt {result.attempt}" if result.attempt > 1 else "failed before"
+        flaky = f", flaky: {how}" if result.flaky else ""
         yield Line("warning" if flaky else "good", f"  ✓ {name} ({took}{flaky})")
     else:
         yield Line("bad", f"  ✗ {name} ({result.summary}, {took})")

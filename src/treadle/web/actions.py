@@ -159,7 +159,8 @@ def promote(asked: Asked) -> Done:
     if asked.tracks.status(asked.tracks.get(asked.name)).promoted_into:
         return Done(asked.name)
     done = trio.run(promotion.promote, asked.tracks, asked.name, asked.by)
-    return Done(asked.name, promotion.conclude(asked.tracks, asked.name, done, os.environ))
+    promotion.conclude(asked.tracks, asked.name, done)
+    return Done(asked.name, done.request.warnings)
 
 
 def direct_watch(asked: Asked) -> Done:

@@ -35,12 +35,16 @@ class Disk:
     def is_folder(self, path: str) -> bool:
         return stat.S_ISDIR(self.mode(path))
 
-    def read(self, path: str) -> Content | None:
+    def read(self, path: str, limit: int = -1) -> Content | None:
         mode = self.mode(path)
         if stat.S_ISLNK(mode):
             target = os.readlink(bytes(self.root / path))  # noqa: PTH115  A Path would tidy it.
             return Content(stat.S_IFLNK, target)
-        return Content(mode, (self.root / path).read_bytes()) if stat.S_ISREG(mode) else None
+        if not stat.S_ISREG(mode):
+            return None
+        with (self.root / path).open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            return Content(mode, file.read(limit if 0 <= limit < size else -1))
 
     def walk(self, path: str) -> Iterator[str]:
         """The file at a path, or all the files in the folder there."""
@@ -55,7 +59,7 @@ class Disk:
         above = [step for step in folders(path) if self.mode(step) and not self.is_folder(step)]
         return above or [file for file in self.walk(path) if file != path]
 
-    def write(self, path: str, content: Content) -> None:
+    def write(self, path: str, content: Content, *, durable: bool = True) -> None:
         if obstacles := self.obstacles(path):
             raise FileExistsError(0, "it is in the way", obstacles[0])
         self.prune(path)
@@ -68,8 +72,9 @@ class Disk:
                 with draft.open("xb") as file:
                     os.fchmod(file.fileno(), stat.S_IMODE(content.mode))
                     file.write(content.data)
-                    file.flush()
-                    os.fsync(file.fileno())
+                    if durable:
+                        file.flush()
+                        os.fsync(file.fileno())
 
     def remove(self, path: str) -> None:
         if self.mode(path) and not self.is_folder(path):

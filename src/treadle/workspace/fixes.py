@@ -1,22 +1,18 @@
 """A workspace's part in one repair: making the fix on the red commit, or shelving it."""
 
-from collections.abc import Sequence
-
+from treadle.actors.track.state import Track
 from treadle.text.git_names import private_ref
 from treadle.workspace.following import Following
 from treadle.workspace.repository import Repository
-from treadle.workspace.snapshots import passing_snapshot
 
 
 class Fixing(Following):
-    def __init__(
-        self, git: Repository, branch: str | None, red: str, track: str, number: int
-    ) -> None:
-        super().__init__(git, branch, track)
-        self.red, self.ref = red, private_ref(track, f"repair-{number}")
+    def __init__(self, git: Repository, track: Track, red: str, number: int) -> None:
+        super().__init__(git, track)
+        self.red, self.ref = red, private_ref(track.name, f"repair-{number}")
 
-    def moved_from(self, fix: str, litter: Sequence[str]) -> str:
-        if edits := self.edits(litter):
+    def moved_from(self, fix: str) -> str:
+        if edits := self.edits():
             return f"{edits} Remove them, or push the fix yourself."
         if self.git.head().commit != fix:
             return f"{self.git.folder} has commits on top of the fix. Push or remove them."
@@ -29,9 +25,9 @@ class Fixing(Following):
             self.git.run("update-ref", "-m", message, "HEAD", fix)
         return fix
 
-    def shelve(self, fix: str | None, litter: Sequence[str], *, clear: bool) -> str | None:
+    def shelve(self, fix: str | None, *, clear: bool) -> str | None:
         """Give the ref, if there is work. With `clear`, go back to the red commit afterwards."""
-        tree = passing_snapshot(self.git, litter)
+        tree = self.tree()
         kept = fix or self.git.commit(self.ref)
         if not kept and self.git.differing(self.red, tree):
             kept = self._keep(tree, f"Unfinished repair of CI on {self.red[:8]}")

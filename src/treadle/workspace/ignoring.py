@@ -14,7 +14,7 @@ def is_tracked(git: Git, path: Path) -> bool:
 
 def ignore(git: Git, ours: Iterable[Path]) -> None:
     """Have git ignore these paths of the work tree, in this clone alone."""
-    names = (paths.spell(bytes(path.relative_to(git.folder))) for path in ours)
+    names = (str(path.relative_to(git.folder)) for path in ours)
     wanted = (paths.pattern(name).replace(b"\n", b"?") for name in names)  # A rule is one line.
     rules = git.common_folder / "info/exclude"
     known = rules.read_bytes().splitlines() if rules.exists() else []

@@ -4,21 +4,20 @@ The person's branch and files see only a fast-forward, which git does whole or r
 """
 
 import os
-import shutil
-from collections.abc import Mapping
 from pathlib import Path
 
 from treadle.text.excerpts import listed
+from treadle.workspace.checkouts import Checkout
 from treadle.workspace.git import GitError
 from treadle.workspace.repository import BRANCHES, Repository
+from treadle.workspace.trees import AS_STORED
 
 
 class Merger:
     """Methods block, and each is safe to repeat."""
 
-    def __init__(self, repository: Path, checkout: Path, environment: Mapping[str, str]) -> None:
-        self._git = Repository(repository, environment)
-        self.checkout = checkout
+    def __init__(self, git: Repository, checkout: Checkout) -> None:
+        self._git, self._checkout = git, checkout
 
     def tip(self, branch: str) -> str:
         if (commit := self._git.commit(BRANCHES + branch)) is None:
@@ -27,27 +26,20 @@ class Merger:
 
     def merge(self, onto: str, work: str, message: str) -> tuple[str, str]:
         """Give the commit that holds both, and its tree."""
-        self.discard()
-        with self._git.exclusively():
-            self._git.run("worktree", "add", "--detach", "--no-checkout", str(self.checkout), onto)
-        git = Repository(self.checkout, self._git.environment)
-        git.run("reset", "--quiet", "--hard", "--no-recurse-submodules")
+        self._checkout.make(onto)
+        git = self._checkout.git
         merged = git.run(
             *("merge", "--ff", "--no-edit", "--no-gpg-sign", "-m", message, work),
-            settings=[*git.missing_identity(), "rerere.enabled=false"],
+            settings=[*git.missing_identity(), "rerere.enabled=false", *AS_STORED],
             allow=(0, 1),
         )
         if merged.returncode and (conflicts := git.differing("--diff-filter=U")):
             raise Conflict(listed(sorted(conflicts)))
         if merged.returncode:
             raise git.failure("merge", merged.stderr)
+        self._checkout.include(onto)
         commit, tree = git.words("rev-parse", "HEAD", "HEAD^{tree}")
         return commit, tree
-
-    def discard(self) -> None:
-        shutil.rmtree(self.checkout, ignore_errors=True)
-        with self._git.exclusively():
-            self._git.run("worktree", "remove", "-f", "-f", str(self.checkout), allow=(0, 128))
 
     def checked_out(self, branch: str) -> Path | None:
         with self._git.exclusively():
@@ -71,6 +63,10 @@ class Merger:
 
     def land(self, branch: str, onto: str, commit: str) -> bool:
         """Whether the branch now holds the commit. It does not if it has moved away from `onto`."""
+        with self._git.exclusively("refs"):  # Or two promotions would meet in git's own locks.
+            return self._land(branch, onto, commit)
+
+    def _land(self, branch: str, onto: str, commit: str) -> bool:
         if (tip := self.tip(branch)) != onto or onto == commit:
             return self._git.is_ancestor(commit, tip)
         self.require_room(branch, onto, commit)

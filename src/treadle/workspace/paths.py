@@ -1,38 +1,35 @@
 """Literal file names, as the log holds them and in the notations that git reads."""
 
+import os
 import re
 from collections.abc import Iterable
 
 from treadle.workspace.git import text
 
 
-def spell(path: bytes) -> str:
+def spell(path: str) -> str:
     r"""A name as valid text, with \xff for a byte that is not UTF-8. `unspell` reverses it."""
-    return text(re.sub(rb"\\(?=x[0-9a-f]{2})", rb"\\x5c", path))
+    return text(re.sub(rb"\\(?=x[0-9a-f]{2})", rb"\\x5c", os.fsencode(path)))
 
 
-def unspell(path: str) -> bytes:
-    return re.sub(rb"\\x([0-9a-f]{2})", lambda match: bytes([int(match[1], 16)]), path.encode())
+def unspell(path: str) -> str:
+    raw = re.sub(rb"\\x([0-9a-f]{2})", lambda match: bytes([int(match[1], 16)]), path.encode())
+    return os.fsdecode(raw)
 
 
-def split(listing: bytes) -> list[bytes]:
-    return listing.split(b"\0")[:-1]
+def spelled(files: Iterable[str]) -> tuple[str, ...]:
+    """Names in order, as the log holds them."""
+    return tuple(map(spell, sorted(files)))
 
 
-def join(paths: Iterable[bytes]) -> bytes:
-    return b"".join(path + b"\0" for path in paths)
+def split(listing: bytes) -> list[str]:
+    return os.fsdecode(listing).split("\0")[:-1]
 
 
-def all_but(litter: Iterable[str]) -> bytes:
-    """Pathspecs for the whole work tree without the litter."""
-    return join(b":(exclude,literal)" + unspell(path) for path in litter)
-
-
-def ignoring(litter: Iterable[str]) -> list[bytes]:
-    """Options that make `git ls-files` ignore the litter on top of what the user ignores."""
-    return [b"--exclude-standard", *(b"--exclude=" + pattern(path) for path in litter)]
+def join(paths: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
 def pattern(path: str) -> bytes:
     """The ignore rule for exactly this path."""
-    return b"/" + re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", unspell(path))
+    return b"/" + re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", os.fsencode(path))

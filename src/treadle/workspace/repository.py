@@ -2,8 +2,10 @@
 
 import fcntl
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
 
 from treadle.workspace import paths
 from treadle.workspace.git import Git, text
@@ -11,8 +13,16 @@ from treadle.workspace.git import Git, text
 BRANCHES = "refs/heads/"
 
 
+class Rule(NamedTuple):
+    source: str
+    pattern: str
+
+
 class Repository(Git):
     """Seen from one of its work trees, or bare. Methods block."""
+
+    def at(self, folder: str | Path) -> "Repository":
+        return Repository(self.folder / folder, self.environment)
 
     def words(self, *arguments: str) -> list[str]:
         """What a command prints, where that is ids, refs or other things that hold no space."""
@@ -24,6 +34,17 @@ class Repository(Git):
     def commit(self, revision: str) -> str | None:
         asked = ("--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         return text(self.run("rev-parse", *asked, allow=(0, 1, 128)).stdout).strip() or None
+
+    def object_at(self, commit: str, path: str) -> str | None:
+        """What a commit has at a path from the root. With no commit, what the index has."""
+        asked = "--quiet", "--verify", "--end-of-options", f"{commit or ':0'}:{path}"
+        return text(self.run("rev-parse", *asked, allow=(0, 1, 128)).stdout).strip() or None
+
+    def merging(self) -> list[str]:
+        """The commits that a merge under way is bringing in."""
+        with suppress(FileNotFoundError):
+            return (self.own_folder / "MERGE_HEAD").read_text("latin-1").split()
+        return []
 
     def tree_of(self, commit: str) -> str:
         return self.words("rev-parse", "--verify", f"{commit}^{{tree}}")[0]
@@ -82,7 +103,13 @@ class Repository(Git):
     def differing(self, *what: str) -> set[str]:
         """The files that `git diff` would name, given these revisions or options."""
         listing = self.run("diff", "--name-only", "--no-renames", "-z", *what, "--").stdout
-        return set(map(text, paths.split(listing)))
+        return set(map(paths.spell, paths.split(listing)))
+
+    def lines_changed(self, old: str, new: str) -> int:
+        """Added and removed. A file that is binary, empty or only renamed counts as one."""
+        rows = self.run("diff-tree", "-r", "-M", "--numstat", old, new).stdout.splitlines()
+        counts = (row.split(b"\t")[:2] for row in rows)
+        return sum(max(1, sum(int(n) for n in pair if n.isdigit())) for pair in counts)
 
     def untracked(self, globs: Sequence[str]) -> list[str]:
         """Files that match, or lie in a folder that does, whether ignored or not. From the root."""
@@ -90,7 +117,19 @@ class Repository(Git):
         if not specs:
             return []
         listing = self.run("ls-files", "-z", "--others", "--full-name", "--", *specs).stdout
-        return [os.fsdecode(path) for path in paths.split(listing) if not path.endswith(b"/")]
+        return [path for path in paths.split(listing) if not path.endswith("/")]
+
+    def ignore_rules(self, files: Collection[str]) -> dict[str, Rule]:
+        """The rule by which each of these is ignored, for those that are."""
+        if not files:
+            return {}
+        listing = paths.join(f"./{path}" for path in files)
+        answer = self.run(
+            "check-ignore", "-vz", "--no-index", "--stdin", feed=listing, allow=(0, 1)
+        )
+        fields = paths.split(answer.stdout)
+        found = zip(fields[3::4], map(Rule, fields[::4], fields[2::4]), strict=True)
+        return {path[2:]: rule for path, rule in found if not rule.pattern.startswith("!")}
 
     @contextmanager
     def exclusively(self, folder: str = "") -> Iterator[None]:

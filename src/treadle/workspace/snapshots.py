@@ -1,174 +1,220 @@
-"""Snapshots of a work tree, the litter that checks leave in it, and commits of accepted work.
+"""One track's work tree, and snapshots of the work in it.
 
-Work is what `git add --all` would stage, less the litter: root-relative literal paths, with folders
-ending in "/". A file in the user's index is always work, even if it is ignored or was once litter.
+A snapshot is the one tree that is checked, recorded and delivered. The `scanner` finds the work,
+the `ledger` says whose each untracked file is, and `privacy` what must be left out.
 """
 
-import os
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from treadle.workspace import paths
-from treadle.workspace.disk import Disk
-from treadle.workspace.git import LOCK_SECONDS, Git, GitError
-from treadle.workspace.index import Index, PrivateIndex
-from treadle.workspace.trees import Tree, spelled
+from msgspec.structs import replace
 
-MAX_LITTER = 1_000
-"""Paths in all, old and new: they go in the log and on git's command line. Any more are work."""
+from treadle.actors.track.settings import Assignment
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import Withheld
+from treadle.workspace import conflicts, paths
+from treadle.workspace.branch import Branch, Committed
+from treadle.workspace.commits import Commits
+from treadle.workspace.disk import Disk
+from treadle.workspace.git import GitError
+from treadle.workspace.index import PrivateIndex
+from treadle.workspace.ledger import Ledger, digest_of
+from treadle.workspace.outside import Outside
+from treadle.workspace.personal import PersonalEdits
+from treadle.workspace.privacy import MAX_READ, Privacy
+from treadle.workspace.repository import Repository
+from treadle.workspace.scanner import Scan, Scanner
+from treadle.workspace.trees import AS_STORED, Tree
 
 
 class Snapshot(NamedTuple):
     tree: str
     head: str | None
-    branch: str | None
-
-
-class Swept(NamedTuple):
-    litter: tuple[str, ...]
-    """Only the paths that are new."""
-    tree: str
-
-
-class _Rules(NamedTuple):
-    """Changes whenever something other than a .gitignore may have changed which files are work."""
-
-    exclusions: object
-    users_index: object
-
-
-class _Capture(NamedTuple):
-    tree: str
-    whole: bool
-    """Whether git could take in every file."""
-    rules: _Rules
-    forced: frozenset[bytes]
-    """Excluded files that are work because the user's index holds them."""
+    withheld: Mapping[str, Withheld]
+    """The files that `tree` has as they were, or not at all."""
 
 
 class Workspace:
-    """One track's work tree. Methods block, and are for one thread at a time.
+    """Methods block, and are for one thread at a time. Making one does no I/O.
 
     What an instance remembers only spares it processes: a new one gives the same answers.
     """
 
-    def __init__(self, root: Path, scratch: Path, environment: Mapping[str, str]) -> None:
-        self._git = Git(root, environment)
-        self._scratch = scratch
-        self._users = Index(self._git)
-        self._private = PrivateIndex(self._git, scratch)
-        self._skipped = scratch / "skipped"
-        """Lists what git could not take into the last snapshot, lest a sweep think it new."""
-        self._last: _Capture | None = None
-
-    def snapshot(self, litter: Sequence[str]) -> Snapshot:
-        """The work as it is now. The user's index, branch and stash are not touched."""
-        with self._explained():
-            last, self._last = self._last, None
-            if last is None:
-                self._private.tidy()
-            try:
-                self._last = self._save(litter, last, afresh=False)
-            except GitError:
-                # A power cut may have torn the private index, or `git gc` pruned what it names.
-                self._last = self._save(litter, None, afresh=True)
-            return Snapshot(self._last.tree, *self._git.head())
-
-    def sweep(self, litter: Sequence[str]) -> Swept:
-        """What has appeared since the last snapshot, and the tree without it. Saves nothing."""
-        with self._explained(), self._private.draft(save=False) as draft:
-            changes = draft.untracked(litter, "--modified", "-t")
-            if not changes and self._last and self._last.rules == self._rules(litter):
-                return Swept((), self._last.tree)
-            skipped = set(paths.split(self._skipped.read_bytes()) if self._skipped.exists() else ())
-            untracked = (change[2:] for change in changes if change.startswith(b"?"))
-            found = [paths.spell(path) for path in untracked if path not in skipped]
-            new = tuple(found[: max(0, MAX_LITTER - len(litter))])
-            return Swept(new, self._capture(draft, (*litter, *new), self._last).tree)
-
-    def keep(self, ref: str, tree: str) -> None:
-        """Point a private ref straight at a tree, so that git never prunes it."""
-        self._git.point(ref, tree)
-
-    def lines_changed(self, old: str, new: str) -> int:
-        """Added and removed. A file that is binary, empty or only renamed counts as one."""
-        rows = self._git.run("diff-tree", "-r", "-M", "--numstat", old, new).stdout.splitlines()
-        counts = (row.split(b"\t")[:2] for row in rows)
-        return sum(max(1, sum(int(n) for n in pair if n.isdigit())) for pair in counts)
-
-    def revert(self, now: str, to: str) -> tuple[str, ...]:
-        """Make the work tree, which is at tree `now`, equal to `to`. Returns the paths that differ.
-
-        It is safe to repeat. The user's index, ignored files and submodules are left alone.
-        """
-        wanted = Tree(self._git, to)
-        changes = Tree(self._git, now).changes(wanted)
-        files = {path: change.new for path, change in changes.items() if not change.is_submodule}
-        added = {path for path in files if not files[path]}
-        if rules := [path for path in files.keys() - added if Path(path).name == ".gitignore"]:
-            # A file that merely ceased to be ignored was there all along.
-            wanted.check_out(rules, self._scratch)
-            added -= self._ignored(added)
-        for path in added:
-            Disk(self._git.folder).erase(path)
-        if written := [path for path in files if files[path]]:
-            wanted.check_out(written, self._scratch)
-        return spelled(changes)
-
-    def commit(self, message: str, litter: Sequence[str]) -> str | None:
-        """Commit all work on the user's branch. None if all of it is committed already."""
-        lock = self._git.own_folder / "index.lock"
-        deadline = time.monotonic() + LOCK_SECONDS
-        while lock.exists() and time.monotonic() < deadline:
-            time.sleep(0.02)
-        self._users.add(litter)
-        if litter:
-            self._users.add((), "--update")  # Litter that has since been added to git is work.
-        compared = ("diff", "--cached", "--quiet", "--no-ext-diff", "--ignore-submodules=dirty")
-        merging = (self._git.own_folder / "MERGE_HEAD").exists()  # Even if it changes no file.
-        if not merging and self._git.run(*compared, allow=(0, 1)).returncode == 0:
-            return None
-        self._git.run(
-            *("commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"),
-            feed=message.encode(),
-            settings=self._git.missing_identity(),
+    def __init__(
+        self,
+        assignment: Assignment,
+        scratch: Path,
+        environment: Mapping[str, str],
+        copy: Sequence[str] = (),
+        litter: Sequence[str] = (),
+    ) -> None:
+        self.git = git = Repository(Path(assignment.workspace), environment)
+        self.scratch, self.assignment, self._litter = scratch, assignment, litter
+        first = assignment.first_commit if assignment.worktree else None
+        self.branch = Branch(git, assignment.name, assignment.branch, first)
+        source = Repository(Path(assignment.repository, assignment.subfolder), environment)
+        self.privacy = Privacy(
+            git, Path(assignment.repository), lambda: source.untracked(copy if first else ())
         )
-        return self._git.head().commit
+        self._last: Snapshot | None = None
+        self._clean: list[str] = []
+        """The commits that the last snapshot was compared with."""
+        self._may_be_conflicted = True
 
-    def _save(self, litter: Sequence[str], last: _Capture | None, *, afresh: bool) -> _Capture:
-        with self._private.draft(save=True, afresh=afresh) as draft:
-            capture = self._capture(draft, litter, last)
-            if capture.whole:
-                self._skipped.unlink(missing_ok=True)
-            else:
-                self._skipped.write_bytes(paths.join(draft.untracked(litter)))
-        return capture
+    @cached_property
+    def ledger(self) -> Ledger:
+        folder = self.git.own_folder / "treadle" / self.assignment.id
+        return Ledger(self.git.folder, folder, self._litter)
 
-    def _capture(self, draft: Index, litter: Sequence[str], last: _Capture | None) -> _Capture:
-        """Bring a draft, which `last` describes if it is known, in line with the work tree."""
-        rules = self._rules(litter)
-        added = draft.add(litter)
-        if b".gitignore" in added.stdout:
-            last = None
-        forced = last.forced if last and last.rules == rules else self._users.excluded(litter)
-        if not last or (last.forced, last.rules.exclusions) != (forced, rules.exclusions):
-            # Adding never drops a file that was taken in before it came to be excluded.
-            draft.update(draft.excluded(litter) - forced, "--force-remove")
-        draft.force(forced)
-        return _Capture(draft.tree(), added.returncode == 0, rules, forced)
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.git, self.scratch, self.ledger)
 
-    def _ignored(self, files: set[str]) -> set[str]:
-        listing = paths.join(os.fsencode(f"./{path}") for path in files)
-        found = self._git.run("check-ignore", "-z", "--stdin", feed=listing, allow=(0, 1)).stdout
-        return {os.fsdecode(path).removeprefix("./") for path in paths.split(found)}
+    @property
+    def index(self) -> PrivateIndex:
+        return self.scanner.index
 
-    def _rules(self, litter: Sequence[str]) -> _Rules:
-        exclusions = (tuple(litter), _stamp(self._git.common_folder / "info/exclude"))
-        return _Rules(exclusions, _stamp(self._git.own_folder / "index"))
+    @cached_property
+    def commits(self) -> Commits:
+        worktree = self.assignment.worktree
+        return Commits(self.git, self.branch, worktree, self.ledger, self.privacy, self.scratch)
+
+    @cached_property
+    def personal(self) -> PersonalEdits:
+        return PersonalEdits(self.git, self.ledger, self.scratch / "copies", self.saved)
+
+    @property
+    def saved(self) -> Path:
+        """For what would otherwise be lost. It outlasts `git clean`, the worktree and the track."""
+        return self.git.common_folder / "treadle-saved" / self.assignment.id
+
+    def snapshot(self, *, rewrite: bool = False) -> Snapshot:
+        """The work as it is now. `rewrite` is for a branch that the track commits on."""
+        with self._explained():
+            self.commits.vet(rewrite=rewrite)
+            taken = self._take()
+            self.ledger.save()
+            return taken
+
+    def peek(self) -> Snapshot:
+        """For an observer: it records nothing, and its head has nothing private in its history."""
+        with self._explained():
+            self.commits.vet(rewrite=False)
+            return self._take()._replace(head=self.ledger.entries.clean_head)
+
+    def take_over(self) -> None:
+        """Note what a person has done here, before an agent can change or commit it."""
+        self.commits.trust()
+        if head := self.snapshot().head:
+            with self._explained():
+                self.personal.note(Tree(self.git, head).changes(Tree(self.git, self.scanner.tree)))
+                self.ledger.save()
+
+    def outside(self, apart_from: Path | None = None) -> Outside:
+        withheld, places = self.peek().withheld, self.index.files("--others", "--directory")
+        return Outside(self.git, self.ledger, places, withheld, apart_from)
+
+    def _take(self) -> Snapshot:
+        last, self._last = self._last, None
+        scan, clean = self.scanner.scan(), self.commits.clean
+        head = self.commits.heads[0] if self.commits.heads else None
+        known = last if clean == self._clean else None
+        if known and scan.changed == []:
+            self._last = known._replace(head=head)
+            return self._last
+        withheld, tree = {}, scan.tree
+        if (self._glance(scan) or not known or known.withheld) and clean:
+            withheld = self.privacy.withheld(clean, tree, self.ledger.personal())
+            tree = self.privacy.without(withheld, tree, clean[0], self.scratch)
+        self._last, self._clean = Snapshot(tree, head, withheld), clean
+        return self._last
+
+    def _glance(self, scan: Scan) -> bool:
+        """Whether the changed files may hold something private."""
+        disk, private = Disk(self.git.folder), scan.changed is None
+        self._may_be_conflicted |= scan.changed is None
+        for path in scan.changed or ():
+            with suppress(PermissionError):
+                if content := disk.read(path, limit=conflicts.MAX_READ):
+                    self._may_be_conflicted |= bool(conflicts.markers_in(content.data))
+                    private = private or self.privacy.may_matter(path, content.data[:MAX_READ])
+        return private
+
+    def withheld(self, taken: Snapshot) -> tuple[Withheld, ...]:
+        """All that is private, and that git would have taken or the agent has committed."""
+        uncovered = (path for path, note in self.ledger.entries.outside.items() if note.uncovered)
+        found = {
+            path: Withheld(
+                paths.spell(path), "copied" if path in self.privacy.copied else "personal"
+            )
+            for path in uncovered
+            if self.privacy.is_private(path)
+        }
+        found |= {
+            path: Withheld(paths.spell(path), "personal") for path in self.ledger.entries.staged
+        }
+        found |= taken.withheld
+        found |= {path: replace(one, committed=True) for path, one in self.commits.leaked.items()}
+        return tuple(found[path] for path in sorted(found))
+
+    def conflicted(self, tree: str) -> list[str]:
+        """The files in which a merge has left its markers."""
+        commits = self.commits
+        if not self._may_be_conflicted or not commits.start:
+            return []
+        olds = [commits.start, *commits.base_refs(), *self.git.merging()]
+        found = conflicts.conflicted(self.git, olds, tree)
+        self._may_be_conflicted = bool(found)
+        return found
+
+    def commit(self, tree: str, message: str, seen: str | None) -> Committed:
+        """`seen` is the commit that was checked out when the tree was recorded."""
+        with self._explained():
+            with self.scanner.staging(tree):
+                made = self.branch.commit(tree, message, seen, self.scratch)
+            if not made.exact:
+                self.scanner.forget()
+            elif made.commit:
+                self.commits.add_own(made.commit, seen)
+                self._clean = self.commits.clean
+                self.ledger.save()
+            return made
+
+    def revert(self, now: Snapshot, to: str) -> None:
+        """Make the work, which is as in `now`, equal to the tree `to`. It is safe to repeat.
+
+        The user's index, ignored files and submodules are left alone. A file that is in the way,
+        and that `now` does not hold, is saved first.
+        """
+        disk, wanted = Disk(self.git.folder), Tree(self.git, to)
+        changes = Tree(self.git, now.tree).changes(wanted)
+        files = {path: change for path, change in changes.items() if not change.is_submodule}
+        written = [path for path in files if files[path].new]
+        unheld = {path for path in files if not files[path].old or path in now.withheld}
+        in_the_way = {one for path in written for one in disk.obstacles(path)} - files.keys()
+        for path in unheld | in_the_way:
+            if content := disk.read(path):
+                Disk(self.saved).write(f"replaced/{path}.{digest_of(content.data)[:8]}", content)
+        added = {path for path in files if not files[path].new}
+        if rules := [path for path in written if Path(path).name == ".gitignore"]:
+            # A file that merely ceased to be ignored was there all along.
+            wanted.check_out(rules, self.scratch, settings=AS_STORED)
+            added -= self.git.ignore_rules(added).keys()
+        originals = self.personal.originals()
+        for path in added:
+            disk.erase(path)
+            if (one := originals.get(path)) and (copy := Disk(one.copy.parent).read(one.copy.name)):
+                disk.write(path, copy)
+                self.ledger.give_back(path)
+        if written:
+            wanted.check_out(written, self.scratch)
+        self.ledger.entries.work |= {path for path in written if not files[path].old}
+        self.ledger.save()
+        self.scanner.forget()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -176,20 +222,19 @@ class Workspace:
             yield
         except OSError as error:
             raise GitError(
-                f"cannot keep snapshots in {self._scratch}: {error.strerror}. "
+                f"cannot keep snapshots in {error.filename or self.scratch}: {error.strerror}. "
                 "Make that folder writable, with free space on its disk."
             ) from error
 
 
-def passing_snapshot(git: Git, litter: Sequence[str]) -> str:
-    """The tree of the work as it is now, for an observer, who must not touch a track's index."""
+@contextmanager
+def observing(track: Track, environment: Mapping[str, str]) -> Iterator[Workspace]:
+    """For one who is not the track's host, and must not touch its index."""
     with TemporaryDirectory() as scratch:
-        return Workspace(git.folder, Path(scratch), git.environment).snapshot(litter).tree
+        copy, litter = track.settings.copy, track.litter
+        yield Workspace(track.assignment, Path(scratch), environment, copy, litter)
 
 
-def _stamp(path: Path) -> object:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def peek(track: Track, environment: Mapping[str, str]) -> Snapshot:
+    with observing(track, environment) as workspace:
+        return workspace.peek()

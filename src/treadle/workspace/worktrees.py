@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from treadle.actors.track.state import Track
 from treadle.files import replacing
 from treadle.text.git_names import private_ref
 from treadle.workspace.disk import DRAFT, Disk
@@ -16,6 +17,7 @@ from treadle.workspace.following import Following
 from treadle.workspace.git import GitError
 from treadle.workspace.remotes import Remote
 from treadle.workspace.repository import BRANCHES, Repository
+from treadle.workspace.trees import AS_STORED
 
 
 class LinkedTree:
@@ -40,8 +42,12 @@ class LinkedTree:
 
     @property
     def readiness(self) -> Path:
-        """Exists once the set-up has passed, and goes with the worktree."""
+        """Says what was copied and set up, once that has passed. It goes with the worktree."""
         return self.git.own_folder / "treadle-ready"
+
+    def ready_since(self) -> int:
+        """The first moment, by the file system's clock, that is after the set-up."""
+        return self.readiness.stat().st_mtime_ns + 1 if self.readiness.exists() else 0
 
     def tip(self) -> str | None:
         return self.repository.commit(self._ref) or self.repository.commit(self._last_tip)
@@ -51,12 +57,12 @@ class LinkedTree:
             raise GitError(f"the branch {self.branch} is gone from {self.repository.folder}.")
         return tip
 
-    def take_in(self, remote: Remote, track: str, litter: Sequence[str], base: str) -> None:
+    def take_in(self, remote: Remote, track: Track, base: str) -> None:
         """Bring the worktree to the remote's tip, unless it has that already."""
-        theirs = remote.fetch_tip(self.branch, track)
+        theirs = remote.fetch_tip(self.branch, track.name)
         if not self.repository.is_ancestor(theirs, self.require_tip()):
             self.make(base)
-            if obstacle := Following(self.git, self.branch, track).go_to(theirs, litter, base):
+            if obstacle := Following(self.git, track).go_to(theirs, base):
                 raise GitError(obstacle)
 
     def make(self, base: str) -> None:
@@ -71,7 +77,7 @@ class LinkedTree:
                 repository.run("update-ref", self._ref, self.tip() or base, "")
             repository.run("worktree", "add", "--quiet", "--no-checkout", str(draft), self.branch)
         drafted = Repository(draft, repository.environment)
-        drafted.run("reset", "--quiet", "--hard", "--no-recurse-submodules")
+        drafted.run("reset", "--quiet", "--hard", "--no-recurse-submodules", settings=AS_STORED)
         with repository.exclusively():
             if self.root.exists() and any(self.root.iterdir()):  # Written since it was deleted.
                 self.root.rename(self._beside("rescued"))

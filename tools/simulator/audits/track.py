@@ -140,6 +140,7 @@ class TrackAudit:
         on_tree = {job.effect.check for job in intact if job.tree == tree}
         checks = {check for check in track.settings.checks if check.role != "recovery"}
         assert checks and checks <= on_tree, f"{tree} is verified, but not all checks passed on it"
+        assert tree != track.origin, "work that changed nothing is verified"
         assert isinstance(track.phase, Checking)
         assert all(result.passed for result in track.phase.results), "a failure was passed over"
         if world.tampered:

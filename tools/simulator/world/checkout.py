@@ -48,7 +48,7 @@ class Fixing:
     def publish(self, commit):
         self.git.published = commit
 
-    def go_to(self, commit, litter, base):
+    def go_to(self, commit, base):
         assert commit == self.red
         git = self.git
         if git.dirty:
@@ -61,7 +61,7 @@ class Fixing:
         self.publish(self.red)
         return ""
 
-    def moved_from(self, fix, litter):
+    def moved_from(self, fix):
         return "It has edits." if self.git.dirty or self.git.head != fix else ""
 
     def commit(self, files):
@@ -70,7 +70,7 @@ class Fixing:
             self.git.head = fix
         return fix
 
-    def shelve(self, fix, litter, *, clear):
+    def shelve(self, fix, *, clear):
         git = self.git
         kept = fix or git.commit(self.ref)
         if not kept and git.files != self.commits[self.red].files:

@@ -18,6 +18,7 @@ PERFORMERS = {
     session.EndJobs: turns.end_jobs,
     track.Prepare: workspace.prepare,
     track.TakeSnapshot: workspace.take_snapshot,
+    track.Survey: workspace.survey,
     track.RunCheck: workspace.run_check,
     track.Swap: workspace.swap,
     track.Restore: workspace.restore,

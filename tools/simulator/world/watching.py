@@ -86,7 +86,7 @@ class Branch:
     def take_in(self, remote):
         theirs = self.remote.tip
         if theirs not in self.commits.history(self.tip()) and (
-            obstacle := Fixing(self.world, theirs, f"0-{theirs}").go_to(theirs, (), self.world.base)
+            obstacle := Fixing(self.world, theirs, f"0-{theirs}").go_to(theirs, self.world.base)
         ):
             raise GitError(obstacle)
 

@@ -44,6 +44,13 @@ async def take_snapshot(world, effect, report):
     return m.Snapshot(effect.key, world.checkout.tree, Reading(items), protected)
 
 
+async def survey(world, effect, report):
+    await trio.sleep(CALL_SECONDS)
+    fresh = world.machine.chance.random() < 0.3
+    strays = fresh and world.machine.chance.random() < 0.5
+    return m.Surveyed(effect.key, fresh, ("stamp (ignored)",) * strays)
+
+
 async def swap(world, effect, report):
     assert not world.up, f"files were swapped under {world.up}"
     world.swapped = world.tampered
@@ -58,7 +65,7 @@ async def restore(world, effect, report):
 
 async def sweep(world, effect, report):
     await trio.sleep(CALL_SECONDS)
-    return m.Swept(effect.key, world.checkout.tree, ())
+    return m.Swept(effect.key, world.checkout.tree)
 
 
 async def keep(world, effect, report):

@@ -16,6 +16,8 @@ class PromotionRequested(Tagged, frozen=True):
     """How many the track had taken. A later turn's work is no part of this promotion."""
     run: int = 0
     """In which the turns were taken, since a restart counts them anew. 0 if it is not known."""
+    warnings: tuple[str, ...] = ()
+    force: bool = False
 
 
 class MergeMade(Tagged, frozen=True):
@@ -28,6 +30,16 @@ class MergeMade(Tagged, frozen=True):
 
 class MergeChecked(Tagged, frozen=True):
     result: CheckResult
+
+
+class MergeSwept(Tagged, frozen=True):
+    """The checks have passed, and left the merge as it was."""
+
+
+class RoundRepeated(Tagged, frozen=True):
+    reason: str
+    work: str
+    """The commit to check next. It has any changes that the checks made to the merge."""
 
 
 class BranchMoved(Tagged, frozen=True):
@@ -52,6 +64,8 @@ Event = (
     PromotionRequested
     | MergeMade
     | MergeChecked
+    | MergeSwept
+    | RoundRepeated
     | BranchMoved
     | Promoted
     | PromotionRefused

@@ -13,6 +13,12 @@ class Merged(Result, frozen=True):
     merge: MergeMade
 
 
+class Swept(Result, frozen=True):
+    commit: str
+    """The merge or, if the checks changed its files, a commit on top of it that has them so."""
+    changed: tuple[str, ...] = ()
+
+
 class Landed(Result, frozen=True):
     pass
 
@@ -25,4 +31,4 @@ class Closed(Result, frozen=True):
     pass
 
 
-Message = Promote | Merged | Checked | Landed | Overtaken | Closed | Faulted
+Message = Promote | Merged | Checked | Swept | Landed | Overtaken | Closed | Faulted

@@ -1,9 +1,10 @@
 """What keeps a track from being promoted, as far as its own state can tell."""
 
 from treadle.actors.track.state import Track
+from treadle.actors.track.values import Outcome
 
 
-def obstacle(track: Track) -> str:
+def obstacle(track: Track, *, force: bool = False) -> str:
     """Empty if there is none."""
     name, assignment = track.name, track.assignment
     if assignment.worktree is None or assignment.branch is None:
@@ -18,4 +19,9 @@ def obstacle(track: Track) -> str:
         )
     if not track.conclusion:
         return f"{name} has not ended. Wait for it, or first: treadle stop {name} --now"
+    if track.conclusion.outcome is Outcome.TAMPERED and not force:
+        return (
+            f"{name} ended as tampered: {track.conclusion.reason.rstrip('.')}. "
+            f"Read its work with `treadle diff {name}`. To merge it all the same, add --force."
+        )
     return ""

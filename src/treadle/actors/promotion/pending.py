@@ -1,8 +1,8 @@
-"""What ought to be happening for a promotion: merge, each check in turn, land, close."""
+"""What ought to be happening for a promotion: merge, a round of checks, land, close."""
 
 from treadle.actors.base import Effect
-from treadle.actors.checks import Check, Command
-from treadle.actors.promotion.events import MergeMade, Promoted, PromotionRequested
+from treadle.actors.checks import Check
+from treadle.actors.promotion.events import MergeMade, Promoted
 from treadle.actors.promotion.state import Promotion
 from treadle.actors.track.pending import Judge, RunCheck
 
@@ -12,6 +12,12 @@ class Merge(Effect, frozen=True):
 
     work: str
     into: str
+
+
+class Sweep(Effect, frozen=True):
+    """Find what the checks have done to the merge."""
+
+    merge: MergeMade
 
 
 class Land(Effect, frozen=True):
@@ -34,28 +40,29 @@ def pending(state: Promotion | None) -> list[Effect]:
     if state.end:
         return [Close(f"{key}-close", request.rivals if isinstance(state.end, Promoted) else ())]
     if state.merge is None:
-        return [Merge(f"{key}-merge", request.work, request.into)]
-    passed = sum(result.passed for result in state.results)
-    if state.merge.commit != state.merge.onto and (left := checks(request)[passed:]):
-        return [run_check(state, state.merge, left[0], key)]
+        return [Merge(f"{key}-merge", state.work, request.into)]
+    if state.merge.commit != state.merge.onto and (upcoming := next_check(state)):
+        return [run_check(state, state.merge, *upcoming, key)]
+    if state.round.results and state.round.tree_after is None:
+        return [Sweep(f"{key}-sweep", state.merge)]
     return [Land(f"{key}-land", request.into, state.merge)]
 
 
-def checks(request: PromotionRequested) -> list[Check]:
-    """Those that a COMPLETE must pass, after the set-up that a new checkout needs for them."""
-    given, setup = request.settings.checks, request.settings.setup
-    due = [check for role in ("regular", "final") for check in given if check.role == role]
-    return [Check(setup, Command(setup)), *due] if setup and due else due
+def next_check(state: Promotion) -> tuple[Check, int] | None:
+    checks = state.round
+    return checks.next_of(checks.usual(final=True), checks.settings.check_retries)
 
 
-def run_check(state: Promotion, merge: MergeMade, check: Check, key: str) -> RunCheck:
-    settings, last = state.request.settings, state.results[-1] if state.results else None
+def run_check(state: Promotion, merge: MergeMade, check: Check, attempt: int, key: str) -> RunCheck:
+    settings = state.request.settings
     return RunCheck(
-        f"{key}-check-{len(state.results) + 1}",
+        f"{key}-check-{state.checks_run + 1}",
         check,
         settings,
         merge.tree,
         opener=f"{key}-check-1",
         judge=Judge(settings.chosen_agent, merge.onto),
-        attempt=last.attempt + 1 if last and not last.passed else 1,
+        attempt=attempt,
+        fresh=True,
+        setting_up=state.round.setting_up,
     )

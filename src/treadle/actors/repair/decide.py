@@ -96,8 +96,8 @@ def judge(repair: Repair, sighting: Sighting) -> list[e.Event]:
 
 def hear(repair: Repair, answer: errands.Answer) -> list[e.Event]:
     match answer:
-        case errands.Lent(litter):
-            return [e.WorkspaceLent(litter)]
+        case errands.Lent():
+            return [e.WorkspaceLent()]
         case errands.Busy():
             return [e.DispatchDeferred()]
         case errands.Worked() if answer.complete or repair.decision:

@@ -28,7 +28,7 @@ class EvidenceGathered(Tagged, frozen=True):
 
 
 class WorkspaceLent(Tagged, frozen=True):
-    litter: tuple[str, ...] = ()
+    pass
 
 
 class DispatchConfirmed(Tagged, frozen=True):

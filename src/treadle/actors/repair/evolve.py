@@ -28,8 +28,8 @@ def advanced(repair: Repair, event: e.Progress) -> Repair:
             )
         case e.EvidenceGathered(evidence):
             return replace(repair, stage=Stage.QUEUED, evidence=evidence)
-        case e.WorkspaceLent(litter):
-            return replace(repair, stage=Stage.CONFIRMING, litter=litter)
+        case e.WorkspaceLent():
+            return replace(repair, stage=Stage.CONFIRMING)
         case e.DispatchConfirmed():
             return replace(repair, stage=Stage.WORKING)
         case e.DispatchDeferred():
@@ -41,7 +41,7 @@ def advanced(repair: Repair, event: e.Progress) -> Repair:
             return replace(repair, obstacle=None)
         case e.WorkFinished(work):
             stage = Stage.CLOSING if repair.decision else Stage.VETTING
-            return replace(repair, stage=stage, work=work, litter=work.litter)
+            return replace(repair, stage=stage, work=work)
         case e.FixReady():
             return replace(repair, stage=Stage.REVIEW if event.doubts else Stage.PUSHING, fix=event)
         case e.PushApproved():

@@ -25,8 +25,6 @@ class Gather(Step, frozen=True):
 class Confirm(Step, frozen=True):
     """Look at GitHub afresh and, if the failure stands, bring the workspace to the red commit."""
 
-    litter: tuple[str, ...]
-
 
 class Vet(Step, frozen=True):
     """Make the accepted tree one commit on top of the red one, and find what that changes."""
@@ -38,14 +36,12 @@ class Push(Step, frozen=True):
     """Answer `Pushed` if the commit is on the branch. Otherwise confirm, then fast-forward it."""
 
     commit: str
-    litter: tuple[str, ...]
 
 
 class Shelve(Step, frozen=True):
     """Keep the work under a private ref, or answer `Pushed` if a push beat the decision."""
 
     commit: str | None
-    litter: tuple[str, ...]
 
 
 def pending(repair: Repair | None) -> list[Effect]:
@@ -99,10 +95,10 @@ def doing(repair: Repair) -> Iterator[Effect]:
         case Stage.GATHERING:
             yield Gather(key, trigger, repair.failures)
         case Stage.CONFIRMING:
-            yield Confirm(key, trigger, repair.litter)
+            yield Confirm(key, trigger)
         case Stage.VETTING if repair.work:
             yield Vet(key, trigger, repair.work.tree)
         case Stage.PUSHING if commit:
-            yield Push(key, trigger, commit, repair.litter)
+            yield Push(key, trigger, commit)
         case Stage.CLOSING:
-            yield Shelve(key, trigger, commit, repair.litter)
+            yield Shelve(key, trigger, commit)

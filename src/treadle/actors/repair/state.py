@@ -31,7 +31,6 @@ class Repair(Value, frozen=True):
     """Rises with each event, so that no want or effect is ever taken for an earlier one."""
     reran: bool = False
     evidence: str = ""
-    litter: tuple[str, ...] = ()
     obstacle: e.ObstacleMet | None = None
     work: Worked | None = None
     fix: e.FixReady | None = None

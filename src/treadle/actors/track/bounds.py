@@ -29,9 +29,6 @@ MAX_QUEUED = 100
 # Characters in one `say`. The queue is part of the state, and a file serves better for more.
 MAX_SAID = 100_000
 
-# Rounds for one claim, when checks are cut short or the tree moves under them.
-MAX_ROUNDS = 3
-
 # One idle turn may be reading, and two a dead end. Five is a habit.
 MAX_STALLS = 5
 

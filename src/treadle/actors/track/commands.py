@@ -58,6 +58,9 @@ def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
         ItemKind.USAGE_LIMIT,
     ):
         events.append(e.ItemSettled(track.question.id, Action.APPROVE, command.by or "resume"))
+    if track.question and track.question.kind is ItemKind.CHECK:
+        events.append(e.ItemSettled(track.question.id, Action.APPROVE, command.by or "resume"))
+        events.append(e.BaselineDropped())
     if isinstance(track.phase, Waiting) and track.phase.reason != "background":
         events += end_wait(track, now)
     if track.halt or isinstance(track.phase, Paused | Ended):

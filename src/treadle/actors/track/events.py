@@ -70,6 +70,7 @@ class PreparationFinished(Tagged, frozen=True):
 
     setup: CheckResult | None = None
     litter: tuple[str, ...] = ()
+    """As in `RoundFinished`."""
 
 
 class TrackPaused(Tagged, frozen=True):
@@ -227,6 +228,32 @@ class TreeRecorded(Tagged, frozen=True):
     """The claim, as it reads beside the plan."""
     standing: Standing | None = None
     breach: Breach | None = None
+    head: str | None = None
+    base: str | None = None
+    """The track's first tree, with what merges of the base branch have brought since."""
+    work: str = ""
+    """Stays the same for as long as only checks change the tree."""
+    unverified: str = ""
+    """Why no pass can vouch for the work, if none can."""
+    surveying: bool = False
+    """Before any check, Treadle looks for what a fresh checkout would not have."""
+
+
+class FilesWithheld(Tagged, frozen=True):
+    paths: tuple[str, ...]
+
+
+class WorkspaceSurveyed(Tagged, frozen=True):
+    fresh: bool
+    """Whether the round goes on in a fresh checkout."""
+    strays: tuple[str, ...] = ()
+    """Files that the agent wrote and the tree lacks, each with the reason."""
+
+
+class SetupFinished(Tagged, frozen=True):
+    """In a fresh checkout."""
+
+    result: CheckResult
 
 
 class SuspectsSwapped(Tagged, frozen=True):
@@ -253,9 +280,11 @@ class CheckCut(Tagged, frozen=True):
 class RoundFinished(Tagged, frozen=True):
     tree: str
     litter: tuple[str, ...] = ()
-    """Untracked paths that these checks created."""
+    """Untracked paths that these checks created. Only format 1 lists them."""
     saved: str = ""
     """The folder that holds edits made to files while the guard had them swapped."""
+    claimed: str | None = None
+    """The round's tree, less the files that have turned out to be the checks' own output."""
 
 
 class RoundVoided(Tagged, frozen=True):
@@ -264,6 +293,10 @@ class RoundVoided(Tagged, frozen=True):
 
 class BaselineRecorded(Tagged, frozen=True):
     tree: str
+
+
+class BaselineDropped(Tagged, frozen=True):
+    """The worktree is to be set up and checked again, before any prompt."""
 
 
 class CheckpointStarted(Tagged, frozen=True):
@@ -349,6 +382,8 @@ class WorkSetAside(Tagged, frozen=True):
     ref: str
     item: str
     """The inbox item whose answer frees it."""
+    left: bool = False
+    """The edits are still in the files, since a person's may be among them."""
 
 
 class PlanItemUnblocked(Tagged, frozen=True):
@@ -447,12 +482,16 @@ Event = (
     | WaitEnded
     | RoundStarted
     | TreeRecorded
+    | FilesWithheld
+    | WorkspaceSurveyed
+    | SetupFinished
     | SuspectsSwapped
     | CheckFinished
     | CheckCut
     | RoundFinished
     | RoundVoided
     | BaselineRecorded
+    | BaselineDropped
     | CheckpointStarted
     | CheckpointPushed
     | ClaimAccepted

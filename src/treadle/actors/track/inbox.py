@@ -40,6 +40,8 @@ def consequences(track: Track, item: Item, command: Settle, now: Instant) -> lis
             return [e.ChoreRequested("push_branch")] if action is Action.APPROVE else []
         case _, Action.REJECT:
             return [e.HaltRequested(Halt.STOP_NOW)]
+        case ItemKind.CHECK, Action.APPROVE:
+            return [e.BaselineDropped()]
         case ItemKind.DELIVERY, action if item in track.notices:
             again = queue(track, "person", text or item.evidence, said_by=command.by)
             return [] if action is Action.DISMISS else [again]
@@ -114,7 +116,7 @@ def permit(track: Track, now: Instant, *, allowed: bool) -> e.Event:
 
 
 def report_preparation(track: Track, prepared: Prepared) -> list[e.Event]:
-    setup, finished = prepared.setup, e.PreparationFinished(prepared.setup, prepared.litter)
+    setup, finished = prepared.setup, e.PreparationFinished(prepared.setup)
     if setup is None or setup.passed or track.stopping:
         return [finished]
     summary = f"The set-up command `{headline(setup.name, 80)}` failed ({setup.summary})."
@@ -125,9 +127,10 @@ def report_blocked(track: Track, shelved: Shelved) -> list[e.Event]:
     blocked = track.phase
     assert isinstance(blocked, Shelving)
     summary = f'"{headline(blocked.title, 60)}": {blocked.summary}'
-    evidence = f"{blocked.question}\n\nIts edits are set aside in {shelved.ref}."
+    where = "still in your files, and kept" if shelved.left else "set aside"
+    evidence = f"{blocked.question}\n\nIts edits are {where} in {shelved.ref}."
     notice = notify(track, ItemKind.BLOCKED, summary, evidence)
-    return [e.WorkSetAside(shelved.ref, notice.item.id), notice]
+    return [e.WorkSetAside(shelved.ref, notice.item.id, shelved.left), notice]
 
 
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:

@@ -10,7 +10,15 @@ from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified
 from treadle.actors.plans import Handover, Plan, Reading
 from treadle.actors.track.settings import Assignment, Settings
-from treadle.actors.track.values import Checkpoint, Chore, Conclusion, Halt, Suspects
+from treadle.actors.track.values import (
+    Checkpoint,
+    Chore,
+    Conclusion,
+    Halt,
+    SubmoduleWork,
+    Suspects,
+    Withheld,
+)
 from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
 
 # From people. `by` says who, and by which way in. It is empty when Treadle itself asks.
@@ -109,7 +117,6 @@ class SlotFree(Result, frozen=True):
 class Prepared(Result, frozen=True):
     setup: CheckResult | None = None
     """How the set-up command ended, if there is one."""
-    litter: tuple[str, ...] = ()
 
 
 class Vanished(Result, frozen=True):
@@ -121,6 +128,18 @@ class Snapshot(Result, frozen=True):
     reading: Reading | None = None
     protected: tuple[str, ...] = ()
     """The protected paths that have changed since the track began."""
+    head: str | None = None
+    base: str | None = None
+    conflicts: str = ""
+    obstacle: str = ""
+    """Why the work could not be committed as git stands."""
+    submodules: SubmoduleWork | None = None
+    withheld: tuple[Withheld, ...] = ()
+
+
+class Surveyed(Result, frozen=True):
+    fresh: bool = False
+    strays: tuple[str, ...] = ()
 
 
 class Swapped(Result, frozen=True):
@@ -135,7 +154,7 @@ class Checked(Result, frozen=True):
 
 class Swept(Result, frozen=True):
     tree: str
-    litter: tuple[str, ...]
+    claimed: str | None = None
     saved: str = ""
 
 
@@ -144,6 +163,8 @@ class Kept(Result, frozen=True):
     commit: str | None
     diff_lines: int | None = None
     checkpoint: Checkpoint | None = None
+    exact: bool = True
+    """Whether the branch has the very tree that was accepted."""
 
 
 class ChoreDone(Result, frozen=True):
@@ -153,6 +174,7 @@ class ChoreDone(Result, frozen=True):
 
 class Shelved(Result, frozen=True):
     ref: str
+    left: bool = False
 
 
 Command = (

@@ -26,7 +26,7 @@ from treadle.text.git_names import iteration_message, private_ref, repair_messag
 
 
 class InWorkspace(Effect, frozen=True):
-    litter: tuple[str, ...]
+    pass
 
 
 class AwaitSlot(Idle, frozen=True):
@@ -48,14 +48,30 @@ class TakeSnapshot(InWorkspace, frozen=True):
     origin: str | None
     protect: tuple[str, ...]
     progress_size: int
+    commits: bool = False
+    baseline: bool = False
+    """No agent has been at work yet, so what is here is a person's."""
     message: str | None = None
     """If there is one, the work is committed first, and a failure to is let pass."""
     ref: str | None = None
     """Where to keep a tree that is claimed."""
 
 
+class Survey(InWorkspace, frozen=True):
+    """If a pass could rest on something outside this tree, make a fresh checkout of it."""
+
+    tree: str
+    has_setup: bool
+
+
 class Sweep(InWorkspace, frozen=True):
-    """Find what the checks left behind."""
+    """Find what the checks have done to this tree, which is kept at `ref` if it was claimed."""
+
+    tree: str
+    ref: str | None = None
+    fresh: bool = False
+    passed: bool = False
+    """If so, the guard will need the fresh checkout."""
 
 
 class Swap(InWorkspace, frozen=True):
@@ -67,12 +83,14 @@ class Swap(InWorkspace, frozen=True):
     commands: tuple[str, ...]
     guard: tuple[str, ...]
     allow: tuple[str, ...]
+    fresh: bool = False
 
 
 class Restore(InWorkspace, frozen=True):
     """Undo the swap that had this key, and find what the checks left behind."""
 
     swap: str
+    fresh: bool = False
 
 
 class Keep(InWorkspace, frozen=True):
@@ -81,6 +99,9 @@ class Keep(InWorkspace, frozen=True):
     commit_message: str | None
     push: bool = False
     origin: str | None = None
+    head: str | None = None
+    """The commit that was checked out when the tree was recorded."""
+    base: str | None = None
 
 
 class DoChore(Effect, frozen=True):
@@ -90,7 +111,7 @@ class DoChore(Effect, frozen=True):
 
 
 class SetAside(InWorkspace, frozen=True):
-    """Keep the tree as it is at `ref`, then put the work tree back to `base`."""
+    """Keep the tree as it is at `ref`. A worktree is then put back to `base`."""
 
     ref: str
     base: str
@@ -114,11 +135,12 @@ class RunCheck(Effect, frozen=True):
     opener: str
     """The round's first check. With `tree`, for telling a report's age."""
     judge: Judge | None = None
-    litter: tuple[str, ...] = ()
     attempt: int = 1
     seconds_left: float = math.inf
     interrupt: bool = False
     guarding: bool = False
+    fresh: bool = False
+    setting_up: bool = False
 
     @property
     def timeout(self) -> float:
@@ -172,11 +194,7 @@ def of_loop(track: Track) -> list[Effect]:
             return [keep(track, keeping)]
         case Shelving() if track.baseline:
             leaf = f"blocked-{track.iteration}"
-            return [
-                SetAside(
-                    f"aside-{track.serial}", track.litter, ref(track, leaf), track.baseline.tree
-                )
-            ]
+            return [SetAside(f"aside-{track.serial}", ref(track, leaf), track.baseline.tree)]
         case Waiting(reason, _, until):
             timer = Timer(f"wait-{track.serial}", until, by_calendar=reason == "usage_limit")
             listen = Tell(f"turn-{track.serial}/listen", session, Listen(track.serial))
@@ -250,57 +268,64 @@ def prepare(track: Track) -> Prepare:
     """The set-up command runs as a check does, but takes nothing from the track's time."""
     key, settings = f"setup-{track.serial}", track.settings
     if settings.setup is None:
-        return Prepare(key, track.litter, settings.copy, None, track.checkpoint)
+        return Prepare(key, settings.copy, None, track.checkpoint)
     setup = RunCheck(
         key,
         Check(settings.setup, Command(settings.setup)),
         settings,
         track.tree,
         opener=key,
-        litter=track.litter,
         interrupt=track.halt is Halt.STOP_NOW,
     )
-    return Prepare(key, track.litter, settings.copy, setup, track.checkpoint)
+    return Prepare(key, settings.copy, setup, track.checkpoint)
 
 
 def check(track: Track, checking: Checking) -> Effect:
     guarding = checking.purpose is Purpose.GUARD
     if not checking.opened:
         return swap(track, checking) if guarding else snapshot(track)
+    if checking.surveying:
+        return Survey(f"survey-{track.serial}", track.tree, bool(checking.settings.setup))
     upcoming = rounds.next_check(track, checking)
     if upcoming is None and guarding:
-        return Restore(f"restore-{track.serial}", track.litter, f"swap-{track.serial}")
+        return Restore(f"restore-{track.serial}", f"swap-{track.serial}", checking.fresh)
     if upcoming is None:
-        return Sweep(f"sweep-{track.serial}", track.litter)
+        kept_at = iteration_ref(track) if track.claim else None
+        passed = not (checking.failures or checking.cut)
+        return Sweep(f"sweep-{track.serial}", track.tree, kept_at, checking.fresh, passed)
     check, attempt = upcoming
-    first = next(iter(rounds.due(track, checking)))
+    first = next(iter(rounds.due(track, checking)), check)
+    agent, origin = checking.settings.chosen_agent, track.base or track.origin
     return RunCheck(
-        check_key(track, checking, check, attempt),
+        check_key(track, checking, None if checking.setting_up else check, attempt),
         check,
         track.settings,
         track.tree,
-        check_key(track, checking, first, 1),
-        Judge(checking.settings.chosen_agent, track.origin, track.iteration, track.spent.turns),
-        track.litter,
+        check_key(track, checking, first if first in checking.checks else None, 1),
+        Judge(agent, origin, track.iteration, track.spent.turns),
         attempt,
-        track.seconds_left,
+        math.inf if checking.setting_up else track.seconds_left,
         interrupt=track.halt is Halt.STOP_NOW,
         guarding=guarding,
+        fresh=checking.fresh,
+        setting_up=checking.setting_up,
     )
 
 
-def check_key(track: Track, checking: Checking, check: Check, attempt: int) -> str:
-    return f"check-{track.serial}-{checking.checks.index(check) + 1}-{attempt}"
+def check_key(track: Track, checking: Checking, check: Check | None, attempt: int) -> str:
+    """The set-up has the number 0."""
+    return f"check-{track.serial}-{checking.checks.index(check) + 1 if check else 0}-{attempt}"
 
 
 def snapshot(track: Track) -> TakeSnapshot:
     trail = track.agreed_standing.trail if track.agreed_standing else None
     return TakeSnapshot(
         f"snapshot-{track.serial}",
-        track.litter,
         track.origin,
         track.settings.protect,
         trail.progress_size if trail else 0,
+        track.commits,
+        track.baseline is None,
         f"agent: turn {track.act_turn}" if track.claim and track.settings.commit_turns else None,
         iteration_ref(track) if track.claim else None,
     )
@@ -310,13 +335,13 @@ def swap(track: Track, checking: Checking) -> Swap:
     assert track.origin is not None
     return Swap(
         f"swap-{track.serial}",
-        track.litter,
-        track.origin,
+        track.base or track.origin,
         track.tree,
         ref(track, "claimed"),
         tuple(check.command for check in checking.checks if check.command),
         checking.settings.guard,
         checking.settings.allow_test_changes,
+        checking.fresh,
     )
 
 
@@ -329,19 +354,16 @@ def iteration_ref(track: Track) -> str:
     return ref(track, f"iteration-{track.iteration}")
 
 
-def commits(track: Track) -> bool:
-    return bool(track.settings.auto_commit or track.assignment.worktree or track.errand)
-
-
 def keep(track: Track, keeping: Keeping) -> Keep:
     return Keep(
         f"keep-{track.serial}",
-        track.litter,
         iteration_ref(track) if keeping.claim else ref(track, "start"),
         keeping.tree,
-        commit_message(track) if keeping.claim and commits(track) else None,
+        commit_message(track) if keeping.claim and track.commits else None,
         push=not keeping.accepted,
         origin=track.origin,
+        head=track.head,
+        base=track.base,
     )
 
 

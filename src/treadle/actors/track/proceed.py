@@ -6,7 +6,7 @@ from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.track import contract, inbox, prompts, repairs, rounds, verdicts
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import MAX_DENIED_STALLS, MAX_STALLS
-from treadle.actors.track.pending import commits, iteration_ref
+from treadle.actors.track.pending import iteration_ref
 from treadle.actors.track.state import Checking, Finishing, Keeping, Queued, Ready, Track, Waiting
 from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
@@ -29,7 +29,7 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             return inbox.outdated(track) or next_step(track, now)
         case Checking() as checking if rounds.is_over(track, checking):
             return verdicts.judge(track, checking, now)
-        case Keeping(claim=Claim.NEXT, accepted=True) if not commits(track):
+        case Keeping(claim=Claim.NEXT, accepted=True) if not track.commits:
             # Its snapshot has kept it. A COMPLETE waits for a host, which must send the news.
             return [e.WorkKept(iteration_ref(track))]
         case Queued() if not track.settings.detach:
@@ -98,7 +98,7 @@ def round_due(track: Track) -> Purpose | None:
         return Purpose.CLAIM
     if track.halt:
         return None
-    if track.baseline is None:
+    if track.baseline is None or track.edits_left:
         return Purpose.BASELINE
     return Purpose.DRAFT if track.draft else None
 

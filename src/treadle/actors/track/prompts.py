@@ -94,6 +94,13 @@ An earlier session was blocked on "{title}". Its edits were set aside; to bring 
 
 {exchange}"""
 
+UNBLOCKED_IN_PLACE = """\
+An earlier session was blocked on "{title}". Its edits are still in the files.
+
+{exchange}"""
+
+EDITS_LEFT = "Unfinished edits for those items are in the files. Leave them as they are."
+
 GRANTED = "A person now allows what you were denied. Go on.\n\n{denied}"
 
 REMINDERS = (
@@ -145,10 +152,29 @@ REMEDIES = {
     "protect": "Put those files back exactly as they were, and do the task without changing them.",
     "draft": "Put the files back as they were, and give your approach again.",
     "lost": "The files are as the last accepted iteration left them. Do the work again.",
+    "git": """\
+If you brought that about, put it right: finish or abort what is under way, resolve each conflict
+and `git add` the file, and have your work on the track's own branch. If you did not, a person did:
+leave it as it is, and end with BLOCKED.""",
+    "submodule": """\
+Only this repository's own files are delivered. Do the work in those, and put the submodule back
+with `git submodule update --force`. If the task cannot be done so, end with BLOCKED.""",
+    "secret": """\
+Take it out, and read it from the environment. If it is made up, write it so that it does not look
+real, or keep it with the tests. Until then, your change to that file is left out of the work.""",
+    "undelivered": """\
+Make the checks pass without those files. Put what the work needs where git does not ignore it, or
+correct the rule. Declare each dependency in the project, and never edit an installed one.""",
     "guard": """\
 Undo the changes to those files that the task does not require, and mend the code instead. If the
 task does require them, say why and claim again: a person will then decide.""",
 }
+
+FRESH = """\
+The checks ran in a fresh checkout of your work. It has what git delivers and what the track's
+set-up makes, and nothing else of your folder."""
+
+WITHOUT_STRAYS = "The checks pass in your folder. In a fresh checkout, this is what happens:"
 
 GUARD = "Those files judge the work. With them as they were at the start, this is what happens:"
 
@@ -290,6 +316,7 @@ def blocked_items(track: Track) -> Iterator[str]:
         return
     if waiting := [f'"{item.title}"' for item in track.blocked if item.answer is None]:
         yield BLOCKED.format(titles=listed(waiting))
+        yield EDITS_LEFT if any(item.left and item.answer is None for item in track.blocked) else ""
     assigned = next_item(plan, standing, track.unanswered)
     on_offer = {
         item.key for item in (open_items(plan, standing) if plan.bundle else [assigned]) if item
@@ -297,7 +324,7 @@ def blocked_items(track: Track) -> Iterator[str]:
     for item in track.blocked:
         if item.answer is not None and item.key in on_offer:
             exchange = ANSWER.format(question=fenced(item.question), answer=item.answer)
-            yield UNBLOCKED.format(
+            yield (UNBLOCKED_IN_PLACE if item.left else UNBLOCKED).format(
                 title=item.title, base=item.base, ref=item.ref, exchange=exchange
             )
 

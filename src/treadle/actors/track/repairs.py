@@ -115,7 +115,7 @@ def serve(track: Track, now: Instant) -> list[e.Event]:
         return expire()  # After a time without a host, the timer may not be the first to speak.
     match attempt.want:
         case errands.Workspace() if at_rest:
-            return [e.RepairAnswered(errands.Lent(track.litter))]
+            return [e.RepairAnswered(errands.Lent())]
         case errands.Person(kind, summary, evidence) if not any(
             item.kind is KINDS[kind] for item in track.notices
         ):
@@ -145,7 +145,6 @@ def worked(track: Track, attempt: Attempt) -> errands.Worked:
         complete=conclusion.outcome is Outcome.COMPLETE,
         reason=conclusion.reason,
         tree=track.tree,
-        litter=track.litter,
         reproduced=attempt.reproduced and conclusion.verified,
     )
 

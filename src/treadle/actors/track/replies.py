@@ -10,6 +10,7 @@ from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import contract, prompts
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import MAX_NUDGES, MAX_WAITS
+from treadle.actors.track.delivery import report_overwritten
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.recovery import recover
 from treadle.actors.track.state import Track, Waiting, Working
@@ -94,6 +95,8 @@ def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
         events.append(e.PromptReturned(replace(turn.prompt, doubtful=doubtful)))
     elif not replied and (turn.agent.command or (track.bench and result.ending is Ending.LIMITED)):
         events += carry_over(track, turn.prompt)
+    if result.overwritten:
+        events.append(report_overwritten(reduce(evolve, events, track), result.overwritten))
     track = reduce(evolve, events, track)
     return events + (
         follow_reply(track, claim, result, now) if replied else recover(track, result, now)

@@ -7,6 +7,7 @@ from treadle.actors.claims import Claim
 from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.outbox import Outbox
 from treadle.actors.plans import Handover, Plan, Standing
+from treadle.actors.rounds import Round
 from treadle.actors.track.attempts import Repairs
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import (
@@ -58,18 +59,17 @@ class Working(Tagged, frozen=True):
         return max(0, now - self.since - self.waited_by(now)) if self.since else 0
 
 
-class Checking(Tagged, frozen=True):
-    """A round is under way, under the settings that it began with."""
+class Checking(Round, frozen=True):
+    """A round is under way."""
 
-    purpose: Purpose
-    settings: Settings
+    purpose: Purpose = Purpose.CLAIM
     opened: bool = False
     breach: Breach | None = None
+    unverified: str = ""
+    surveying: bool = False
+    fresh: bool = False
+    strays: tuple[str, ...] = ()
     suspects: Suspects | None = None
-    results: tuple[CheckResult, ...] = ()
-    cut: bool = False
-    reset: Instant | None = None
-    tree_after: str | None = None
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -148,8 +148,8 @@ class Tries(Value, frozen=True):
     failures: int = 0
     usage_waits: int = 0
     fallback: bool = False
-    warned: bool = False
-    """The agent has been told that its pass depends on changed tests."""
+    breached: tuple[str, ...] = ()
+    """The rule of each rejection. Of some, the agent is told only once."""
 
 
 class Rejection(Value, frozen=True):
@@ -187,6 +187,7 @@ class Blocked(Value, frozen=True):
     ref: str
     item: str
     answer: str | None = None
+    left: bool = False
 
 
 class Track(Value, frozen=True):
@@ -220,14 +221,26 @@ class Track(Value, frozen=True):
     """Verdicts in a row whose mark had been seen before."""
     marks: tuple[str, ...] = ()
     """Digests of the tree and check output at recent verdicts."""
+    failed: tuple[tuple[str, str], ...] = ()
+    """The work and the check, for each recent failure at a claim."""
+    work: str = ""
+    head: str | None = None
+    tree_after: str = ""
+    """As the checks left it."""
     tree: str = ""
     standing: Standing | None = None
     latest: tuple[CheckResult, ...] = ()
     """With `tree` and `standing`, what the latest round saw, accepted or not."""
     baseline: Baseline | None = None
     diff_lines: int | None = None
+    edits_left: bool = False
+    """A blocked item's are in the files, so the baseline is to be taken again."""
+    withheld: frozenset[str] = frozenset()
     litter: tuple[str, ...] = ()
+    """What checks had made before the workspace had a ledger."""
     origin: str | None = None
+    base: str | None = None
+    """`origin`, with what merges of the base branch have brought."""
 
     # These only rise, so that no key or id is ever used twice.
     serial: int = 0
@@ -275,6 +288,10 @@ class Track(Value, frozen=True):
     @property
     def name(self) -> str:
         return self.assignment.name
+
+    @property
+    def commits(self) -> bool:
+        return bool(self.settings.auto_commit or self.assignment.worktree or self.errand)
 
     @property
     def tokens(self) -> int:
@@ -368,8 +385,9 @@ class Track(Value, frozen=True):
 
     @property
     def changed(self) -> bool:
-        """Whether the latest round saw other files than the track began with."""
-        return bool(self.origin and self.tree) and self.tree != self.origin
+        """Whether the latest round saw any change that is neither a check's nor the base's."""
+        start = self.base or self.origin
+        return bool(start and self.tree) and start not in (self.work, self.tree)
 
     @property
     def stopping(self) -> bool:

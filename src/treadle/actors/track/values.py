@@ -72,13 +72,42 @@ class Purpose(StrEnum):
     CLAIM = "claim"
     GUARD = "guard"
     RECOVERY = "recovery"
+    COMPARISON = "comparison"  # Does what failed in a fresh checkout pass in the workspace?
 
 
 class Breach(Value, frozen=True):
     """Why work is not accepted."""
 
-    rule: Literal["checks", "plan", "protect", "guard", "draft", "lost"]
+    rule: Literal[
+        "checks",
+        "plan",
+        "protect",
+        "guard",
+        "draft",
+        "lost",
+        "git",
+        "submodule",
+        "secret",
+        "undelivered",
+    ]
     reason: str
+
+
+class Withheld(Value, frozen=True):
+    """A file, or a change to one, that is private and so is left out of the work."""
+
+    path: str
+    kind: Literal["copied", "personal", "credentials", "secret"]
+    committed: bool = False
+    """The agent has committed it, on a branch that is not Treadle's to rewrite."""
+
+
+class SubmoduleWork(Value, frozen=True):
+    """Work in submodules, which no tree can hold."""
+
+    reason: str
+    digest: str
+    """Changes whenever that work does."""
 
 
 class Suspects(Value, frozen=True):
@@ -113,6 +142,9 @@ Chore = Literal["push_branch", "hand_in", "clean_up"]
 
 OF_REPAIR = (ItemKind.REVIEW, ItemKind.OBSTACLE, ItemKind.ACCESS, ItemKind.REPAIR)
 """These stay true when the track's loop ends."""
+
+OF_FILES = (ItemKind.WITHHELD, ItemKind.OVERWRITTEN)
+"""So do these."""
 
 
 WaitReason = Literal["retry", "background", "usage_limit"]

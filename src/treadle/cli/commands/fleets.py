@@ -146,7 +146,10 @@ def advice(statuses: Sequence[Status]) -> list[Line]:
 
 @click.command()
 @click.argument("name", shell_complete=track_names)
-def promote(name: str) -> None:
+@click.option(
+    "--force", is_flag=True, help="Merge it although it was tampered, or breaks a track's rules."
+)
+def promote(name: str, force: bool) -> None:
     """Merge a worktree track into the branch it started from, if the checks pass on the merge.
 
     Its rivals are stopped, and keep their branches. No uncommitted edit is overwritten.
@@ -169,9 +172,8 @@ def promote(name: str) -> None:
                 show(narrate(event))
             position = record.position
 
-    done = trio.run(promotion.promote, tracks, name, person(), os.environ, progress)
-    for warning in promotion.conclude(tracks, name, done, os.environ):
-        warn(warning)
+    done = trio.run(promotion.promote, tracks, name, person(), os.environ, progress, warn, force)
+    promotion.conclude(tracks, name, done)
     if done.request.rivals:
         click.echo(
             f"Its rivals have ended, and keep their branches: {', '.join(done.request.rivals)}"

@@ -2,19 +2,27 @@
 
 from importlib import import_module
 
+import trio
+
 from treadle.actors.checks import CheckResult
 from treadle.actors.track.messages import Checked
 from treadle.actors.track.pending import RunCheck
-from treadle.actors.track.settings import Assignment
 from treadle.service.checks.trial import Finding, Trial
 from treadle.service.effects.site import Site
 from treadle.text.fingerprints import fingerprint
+from treadle.workspace.snapshots import Workspace
+from treadle.workspace.timeline import Author
 
 
-async def run_check(site: Site, assignment: Assignment, effect: RunCheck) -> Checked:
+async def run_check(site: Site, workspace: Workspace, effect: RunCheck) -> Checked:
     source = effect.check.source
     kind = import_module(f"{__name__}.{source.kind}")
-    found: Finding = await kind.run(Trial(site, assignment, effect), source)
+    trial = Trial(site, workspace, effect)
+    author: Author = "judge" if source.kind == "judge" else "check"
+    await trio.to_thread.run_sync(lambda: workspace.ledger.timeline.hand_to(author))
+    found: Finding = await kind.run(trial, source)
+    timeline = workspace.ledger.timeline
+    timeline.hand_to(timeline.resting, trial.job.last_active() if author == "check" else None)
     result = CheckResult(
         name=effect.check.name,
         passed=found.passed,

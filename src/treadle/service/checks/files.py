@@ -88,7 +88,7 @@ def work_files(trial: Trial) -> list[Path]:
     git = Git(root, trial.site.environment)
     listing = git.run("ls-tree", "-r", "-z", "--name-only", trial.effect.tree).stdout
     reports = set(find(trial, trial.effect.reports))
-    files = (root / os.fsdecode(name) for name in paths.split(listing))
+    files = (root / name for name in paths.split(listing))
     return [path for path in files if path not in reports]
 
 

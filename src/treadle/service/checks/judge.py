@@ -57,10 +57,7 @@ def finding(trial: Trial, result: TurnResult) -> Finding:
 
 def tree_when(trial: Trial, moment: str) -> str:
     """Recorded, since a host that adopts the check may find the tree changed, or put back."""
-    effect = trial.effect
-    return trial.once(
-        f"{effect.key}-{moment}", lambda: trial.workspace().snapshot(effect.litter).tree
-    )
+    return trial.once(f"{trial.effect.key}-{moment}", lambda: trial.workspace.snapshot().tree)
 
 
 def put_back(trial: Trial, before: str) -> str | None:
@@ -72,9 +69,8 @@ def put_back(trial: Trial, before: str) -> str | None:
     after = tree_when(trial, "after")
     if after == before:
         return None
-    workspace = trial.workspace()
-    now = workspace.snapshot(trial.effect.litter).tree
-    for tree in {after, now} - {before}:
-        workspace.keep(ref(tree), tree)
-    workspace.revert(now, before)
+    now = trial.workspace.snapshot()
+    for tree in {after, now.tree} - {before}:
+        trial.workspace.git.point(ref(tree), tree)
+    trial.workspace.revert(now, before)
     return ref(after)

@@ -3,11 +3,9 @@
 import json
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from treadle.actors.track.pending import RunCheck
-from treadle.actors.track.settings import Assignment
 from treadle.process import spool
 from treadle.process.job import Job
 from treadle.service.effects.site import Site
@@ -37,15 +35,11 @@ class Finding(NamedTuple):
 class Trial:
     """One attempt at one check."""
 
-    def __init__(self, site: Site, assignment: Assignment, effect: RunCheck) -> None:
-        self.site, self.assignment, self.effect = site, assignment, effect
+    def __init__(self, site: Site, workspace: Workspace, effect: RunCheck) -> None:
+        self.site, self.workspace, self.effect = site, workspace, effect
+        self.assignment = workspace.assignment
         self.job: Job = site.job(effect.key)
         self.seconds = min(effect.timeout, effect.seconds_left)
-
-    def workspace(self) -> Workspace:
-        """With its own index, since the track's must stay as the round found the tree."""
-        root, site = Path(self.assignment.workspace), self.site
-        return Workspace(root, site.spool / "checks-git", site.environment)
 
     def unfinished(self, output: str) -> Finding:
         """The finding of a job that was ended."""

@@ -22,7 +22,7 @@ from treadle.views.junit import junit_of
 from treadle.workspace import bundles, ignoring
 from treadle.workspace.git import Git, GitError
 from treadle.workspace.repository import Repository
-from treadle.workspace.snapshots import passing_snapshot
+from treadle.workspace.snapshots import peek
 
 
 @dataclass(frozen=True)
@@ -113,9 +113,8 @@ def work_of(track: Track, environment: Mapping[str, str]) -> bundles.Work:
         linked = linked_tree(assignment, environment)
         tip = linked.tip() or assignment.first_commit
         return bundles.Work(tip, linked.repository.tree_of(tip))
-    git = Git(Path(assignment.workspace), environment)
-    head = git.head().commit
+    tree, head, _ = peek(track, environment)
     if head is None:
-        raise GitError(f"the branch that is checked out in {git.folder} has no commit.")
+        raise GitError(f"the branch that is checked out in {assignment.workspace} has no commit.")
     swapped = isinstance(phase, Checking) and phase.purpose is Purpose.GUARD
-    return bundles.Work(head, track.tree if swapped else passing_snapshot(git, track.litter))
+    return bundles.Work(head, track.tree if swapped else tree)

@@ -1,8 +1,5 @@
 """Going on from an earlier job's artifacts, in a clone that has never seen the track."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from msgspec.structs import replace
 
 from treadle.actors.track.messages import Move, Resume
@@ -24,7 +21,7 @@ from treadle.service.tracks import Tracks
 from treadle.workspace import bundles
 from treadle.workspace.git import Git, Location, locate
 from treadle.workspace.repository import Repository
-from treadle.workspace.snapshots import Workspace, passing_snapshot
+from treadle.workspace.snapshots import observing, peek
 
 
 def go_on(tracks: Tracks, request: Request, earlier: Artifacts) -> tuple[str, int]:
@@ -120,11 +117,12 @@ def unpack(
     )
     if assignment.worktree:
         assignment = into_worktree(assignment, tracks.home, repository, work)
+        put_files(replace(track, assignment=assignment), repository, work.tree)
     else:
         occupant = occupancy.occupant_of(tracks, assignment.workspace)
         if occupant and occupant.name != track.name:
             raise occupancy.busy(occupant)
-        into_clone(track, repository, work)
+        into_clone(replace(track, assignment=assignment), repository, work)
         assignment = replace(assignment, branch=repository.head().branch)
     flags = {} if track.conclusion else new_flags(tracks.home, track, request)
     here = replace(track, assignment=assignment)
@@ -136,13 +134,13 @@ def unpack(
 
 def into_clone(track: Track, git: Repository, work: bundles.Work) -> None:
     """Only files that are saved elsewhere are replaced."""
-    now = passing_snapshot(git, track.litter)
+    now = peek(track, git.environment).tree
     if now not in (git.tree_of("HEAD"), track.origin, work.tree):
         raise TreadleError(
             f"{git.folder} has uncommitted changes, which the earlier job's work would replace. "
             "Use a fresh clone, or have git ignore them."
         )
-    put_files(git, now, work.tree)
+    put_files(track, git, work.tree)
     bundles.switch(git, work.head)
 
 
@@ -154,10 +152,9 @@ def into_worktree(
     moved = worktrees.move_out(assignment, home, repository, work.head, None, None)
     linked = worktrees.linked_tree(moved, repository.environment)
     linked.make(work.head)
-    put_files(linked.git, repository.tree_of(work.head), work.tree)
     return replace(moved, worktree=began)
 
 
-def put_files(git: Git, now: str, tree: str) -> None:
-    with TemporaryDirectory() as scratch:
-        Workspace(git.folder, Path(scratch), git.environment).revert(now, tree)
+def put_files(track: Track, git: Git, tree: str) -> None:
+    with observing(track, git.environment) as workspace:
+        workspace.revert(workspace.peek(), tree)

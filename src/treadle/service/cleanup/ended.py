@@ -9,6 +9,7 @@ from treadle.actors.promotion.actor import PROMOTION
 from treadle.actors.track.state import Track
 from treadle.errors import TreadleError
 from treadle.runtime.presence import locked
+from treadle.runtime.replica import UnreadableStream
 from treadle.service import environments
 from treadle.service.cleanup.leftovers import (
     USUAL,
@@ -22,9 +23,11 @@ from treadle.service.cleanup.leftovers import (
     require_quiet,
 )
 from treadle.service.home import Home
-from treadle.service.starting.worktrees import BRANCH_PREFIX, linked_tree
+from treadle.service.starting.worktrees import BRANCH_PREFIX, check_checkout, linked_tree
 from treadle.service.tracks import Tracks
-from treadle.workspace.repository import BRANCHES, Repository
+from treadle.workspace.checkouts import Checkout
+from treadle.workspace.repository import BRANCHES
+from treadle.workspace.snapshots import observing
 from treadle.workspace.unsaved import unsaved
 from treadle.workspace.worktrees import LinkedTree
 
@@ -36,7 +39,13 @@ class Sweep:
         self, tracks: Tracks, environment: Mapping[str, str], policy: Policy = USUAL
     ) -> None:
         self.tracks, self.environment, self.policy = tracks, environment, policy
-        self._repository_of = cache(lambda name: tracks.get(name).assignment.repository)
+        self._repository_of = cache(self._read_repository)
+
+    def _read_repository(self, name: str) -> str | None:
+        """One track that cannot be read must not keep all the others from being cleaned up."""
+        with suppress(UnreadableStream):
+            return self.tracks.get(name).assignment.repository
+        return None
 
     def clean_up(self, name: str) -> list[Leftover]:
         """The track can still be woken afterwards, though not meanwhile."""
@@ -71,6 +80,8 @@ class Cleaner:
         assignment = self.track.assignment
         if assignment.worktree and self.tracks.machines.is_here(assignment.machine):
             yield from self.in_git(linked_tree(assignment, self.environment))
+        if (path := check_checkout(self.tracks.home, assignment)).exists():
+            yield self.dispose("worktree", path, partial(self.remove_checkout, path))
         if self.spool.exists():
             yield self.dispose(
                 "spool", self.spool, partial(remove_spool, self.spool, self.ended, self.policy)
@@ -111,15 +122,17 @@ class Cleaner:
             needs_it = not other.over or Path(other.assignment.workspace) != tree.root
             if needs_it and self.tracks.machines.is_here(other.assignment.machine):
                 raise Keep(f"the track {other.name} was started in it")
-        folder = Repository(
-            tree.repository.folder / self.track.assignment.subfolder, self.environment
-        )
-        copied = set(folder.untracked(self.track.settings.copy))
-        if reason := unsaved(tree, self.track.litter, copied, self.ended):
-            raise Keep(reason)
+        with observing(self.track, self.environment) as workspace:
+            if reason := unsaved(tree, workspace):
+                raise Keep(reason)
         if not self.policy.dry_run:
             tree.remove()
         return "all its work is committed"
+
+    def remove_checkout(self, path: Path) -> str:
+        if not self.policy.dry_run:
+            Checkout(self.track.assignment, path, self.environment).discard()
+        return "it was only for checks"
 
     def remove_branch(self, tree: LinkedTree, tip: str) -> str:
         """Tracks' branches do not count as a place to be saved, since they are removed in turn."""

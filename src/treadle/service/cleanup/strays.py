@@ -22,7 +22,7 @@ from treadle.service.cleanup.leftovers import (
     require_quiet,
 )
 from treadle.service.notifications import webhooks
-from treadle.service.starting.worktrees import merge_checkout
+from treadle.service.starting.worktrees import check_checkout, merge_checkout
 from treadle.service.tracks import Tracks
 
 
@@ -50,6 +50,7 @@ def belongings(tracks: Tracks) -> tuple[set[Path], bool]:
     for assignment in (owner.assignment for owner in owners):
         paths |= {home.spool(assignment.id), environments.path_of(home, assignment)}
         paths |= {Path(assignment.workspace), merge_checkout(assignment)}
+        paths.add(check_checkout(home, assignment))
     return paths, not unreadable
 
 

@@ -1,7 +1,7 @@
 """What passes between an `--anywhere` track's machine and the remote."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ import trio
 from trio.to_thread import run_sync
 
 from treadle.actors.track.pending import DoChore, Keep
-from treadle.actors.track.settings import Assignment
+from treadle.actors.track.state import Track
 from treadle.actors.track.values import Checkpoint
 from treadle.process.launcher import Spec
 from treadle.service.effects.site import Site
@@ -32,7 +32,8 @@ T = TypeVar("T")
 class Courier:
     """Each method is safe to repeat."""
 
-    def __init__(self, site: Site, assignment: Assignment) -> None:
+    def __init__(self, site: Site, track: Track) -> None:
+        self._track, assignment = track, track.assignment
         assert assignment.anywhere
         self.site, self.assignment, self.source = site, assignment, assignment.anywhere
         self.tree = linked_tree(assignment, site.environment)
@@ -50,9 +51,9 @@ class Courier:
     def remote(self) -> Remote:
         return Remote(Repository(self.clone.folder, self.environment), self.source.remote)
 
-    async def bring(self, kept: Checkpoint | None, litter: Sequence[str]) -> None:
+    async def bring(self, kept: Checkpoint | None) -> None:
         """Make the worktree from the last accepted work, and take in what others have pushed."""
-        await self._persist(partial(run_sync, self._bring, kept, litter))
+        await self._persist(partial(run_sync, self._bring, kept))
 
     async def keep(self, effect: Keep) -> Checkpoint:
         return await self._checkpoint(effect.key, effect.tree, effect.origin)
@@ -60,7 +61,7 @@ class Courier:
     async def hand_in(self, effect: DoChore) -> Checkpoint:
         """The branch as it stands, for a watch on any machine to publish."""
         if not self.arrived:
-            await self.bring(effect.checkpoint, ())
+            await self.bring(effect.checkpoint)
         tree = await run_sync(lambda: self.clone.tree_of(self.tree.require_tip()))
         return await self._checkpoint(effect.key, tree, effect.origin)
 
@@ -69,7 +70,7 @@ class Courier:
             await self._persist(partial(run_sync, self._fetch, kept))
         await self._persist(partial(self._push, kept.head, BRANCHES + self.tree.branch))
 
-    def _bring(self, kept: Checkpoint | None, litter: Sequence[str]) -> None:
+    def _bring(self, kept: Checkpoint | None) -> None:
         base = self.assignment.first_commit
         if not self.arrived:
             self._fetch(kept)
@@ -77,7 +78,7 @@ class Courier:
             self._arrival.touch()
         self.tree.make(base)
         if kept and self.remote.tips(BRANCHES + self.tree.branch):
-            self.tree.take_in(self.remote, self.assignment.name, litter, base)
+            self.tree.take_in(self.remote, self._track, base)
 
     def _fetch(self, kept: Checkpoint | None) -> None:
         source, base = self.source, self.assignment.first_commit

@@ -77,6 +77,12 @@ class Site:
         site.environment = {**self.environment, **variables}
         return site
 
+    def at(self, checkout: Path) -> "Site":
+        """The same site, for jobs in another checkout."""
+        site = copy(self)
+        site._grounds = self._grounds._replace(workspace=checkout)
+        return site
+
     def clean(self, text: str, limit: int) -> str:
         """Outside text, made fit to store."""
         return clip(self.redact(clip(text, REDACTION_MARGIN * limit)), limit)

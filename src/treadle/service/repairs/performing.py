@@ -80,7 +80,7 @@ class Repairer:
         if is_absent(assignment):
             linked_tree(assignment, self.site.environment).make(assignment.first_commit)
         git = Repository(Path(assignment.workspace), {**self.site.environment, **variables})
-        return Fixing(git, assignment.branch, trigger.sha, trigger.track, trigger.number)
+        return Fixing(git, self.track_now(), trigger.sha, trigger.number)
 
     async def remote(self) -> Remote:
         github = await connect(self.site.environment, self.mandate.github)
@@ -104,7 +104,7 @@ class Repairer:
         if sighting.tip != fixing.red or not sighting.red:
             return m.Confirmed(effect.key, sighting)
         base = self.assignment.worktree.base if self.assignment.worktree else None
-        obstacle = self.occupied() or await run_sync(fixing.go_to, fixing.red, effect.litter, base)
+        obstacle = self.occupied() or await run_sync(fixing.go_to, fixing.red, base)
         return m.Confirmed(effect.key, sighting, obstacle)
 
     def vet(self, effect: Vet, author: Mapping[str, str]) -> m.Vetted:
@@ -117,7 +117,7 @@ class Repairer:
         commands = tuple(check.command for check in settings.checks if check.command)
         rules = commands, settings.guard, settings.allow_test_changes
         guard = Guard(fixing.git.folder, self.assignment.subfolder, site.spool, site.environment)
-        tests = guard.suspects(Swap(effect.key, (), fixing.red, effect.tree, fixing.ref, *rules))
+        tests = guard.suspects(Swap(effect.key, fixing.red, effect.tree, fixing.ref, *rules))
         workflows = tuple(path for path in changed if path.startswith(WORKFLOWS))[:MAX_PATHS]
         return m.Vetted(effect.key, commit, site.clean(patch, MAX_DIFF), workflows, *tests)
 
@@ -127,7 +127,7 @@ class Repairer:
             return m.Pushed(effect.key)
         sighting = await polling.sight(self.site.environment, self.mandate)
         if sighting.tip != effect.commit:
-            obstacle = await run_sync(fixing.moved_from, effect.commit, effect.litter)
+            obstacle = await run_sync(fixing.moved_from, effect.commit)
             if obstacle or sighting.tip != fixing.red or not sighting.red:
                 return m.Confirmed(effect.key, sighting, obstacle)
             try:
@@ -159,6 +159,6 @@ class Repairer:
             fixing = self.fixing()
             if effect.commit and fixing.published == effect.commit:
                 return m.Pushed(effect.key)
-            return m.Shelved(effect.key, fixing.shelve(effect.commit, effect.litter, clear=clear))
+            return m.Shelved(effect.key, fixing.shelve(effect.commit, clear=clear))
 
         return await run_sync(shelve)

@@ -29,6 +29,11 @@ def merge_checkout(assignment: Assignment) -> Path:
     return Path(f"{assignment.workspace}.merge")
 
 
+def check_checkout(home: Home, assignment: Assignment) -> Path:
+    """Where a claim is checked, if it needs a fresh checkout."""
+    return home.worktrees / f"{assignment.id}.check"
+
+
 def is_absent(assignment: Assignment) -> bool:
     """Whether it has a worktree that is yet to be made, or was removed."""
     return bool(assignment.worktree) and not Path(assignment.workspace, ".git").is_file()

@@ -28,7 +28,7 @@ class Branch:
         return bool(self._git.differing(self._base, self.tip()))
 
     def take_in(self, remote: Remote) -> None:
-        self._tree.take_in(remote, self._track.name, self._track.litter, self._base)
+        self._tree.take_in(remote, self._track, self._base)
 
     def push(self, remote: Remote, *, exists: bool) -> None:
         """Nothing is merged here, since no check would have run on the result."""
@@ -43,7 +43,7 @@ class Branch:
             )
 
     def mark_published(self, commit: str) -> None:
-        Following(self._git, self._tree.branch, self._track.name).publish(commit)
+        Following(self._git, self._track).publish(commit)
 
 
 class HandedIn(Branch):

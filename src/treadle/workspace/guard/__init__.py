@@ -5,11 +5,13 @@
 They are imported late, since only a COMPLETE needs them. `journal` exchanges the files on disk.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from treadle.actors.track.pending import Swap
 from treadle.actors.track.values import Suspects
@@ -17,11 +19,14 @@ from treadle.errors import TreadleError
 from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
 from treadle.workspace.disk import Disk
-from treadle.workspace.git import Git, text
+from treadle.workspace.git import text
 from treadle.workspace.guard.globs import Globs
 from treadle.workspace.guard.journal import Exchange, Journal
 from treadle.workspace.guard.protection import changed_out_of_sight
-from treadle.workspace.trees import Tree, spelled
+from treadle.workspace.paths import spelled
+from treadle.workspace.personal import Original
+from treadle.workspace.repository import Repository
+from treadle.workspace.trees import AS_STORED, Entry, Tree
 
 if TYPE_CHECKING:
     from treadle.workspace.guard.suspects import Reversal
@@ -37,9 +42,16 @@ class Guard:
     """Methods block. Globs read as in a .gitignore in `subfolder`, where `run` was typed."""
 
     def __init__(
-        self, root: Path, subfolder: str, scratch: Path, environment: Mapping[str, str]
+        self,
+        root: Path,
+        subfolder: str,
+        scratch: Path,
+        environment: Mapping[str, str],
+        originals: Callable[[], Mapping[str, Original]] = dict,
     ) -> None:
-        self._git = Git(root, environment)
+        """`originals` are a person's untracked files, which may judge the work like any other."""
+        self._originals = originals
+        self._git = Repository(root, environment)
         self._subfolder = subfolder
         self._scratch = scratch
         self._environment = environment
@@ -57,7 +69,8 @@ class Guard:
         changes = Tree(self._git, origin or tree).changes(Tree(self._git, tree))
         with _explained("compare the protected files"):
             unseen = changed_out_of_sight(self._git, matching, self._scratch, afresh=not origin)
-        seen = spelled([path for path in changes if path in matching])
+        personal = [path for path, one in self._originals().items() if origin and not one.intact]
+        seen = spelled([path for path in (*changes, *personal) if path in matching])
         return tuple(sorted({*seen, *unseen}))[:MAX_PATHS]
 
     def swap(self, effect: Swap) -> Suspects | None:
@@ -92,22 +105,52 @@ class Guard:
         return str(saved) if saved.exists() else ""
 
     def _begin(self, journal: Journal, effect: Swap) -> Exchange | None:
-        if effect.tree == effect.origin:
-            return None
         from tempfile import TemporaryDirectory
 
         from treadle.workspace.guard.suspects import Reversal
 
+        claimed, effect = effect.tree, self._with_originals(effect)
+        if effect.tree == effect.origin:
+            return None
         found = Reversal(self._git, self._subfolder, effect)
         if not found.suspects and not found.hidden:
             return None
-        self._git.point(effect.ref, effect.tree)
+        self._git.point(effect.ref, claimed)
         edits = found.additions | found.suspects
         second = Tree(self._git, effect.tree).amended(edits, self._scratch)
+        disk, written = Disk(self._git.folder), {path for path in edits if edits[path]}
+        # Whatever core.autocrlf says, a file goes back with the line ends that it has now.
+        plain = {
+            path for path in written if not (now := disk.read(path)) or b"\r\n" not in now.data
+        }
+        self._scratch.mkdir(0o700, parents=True, exist_ok=True)
         with TemporaryDirectory(dir=self._scratch) as folder:
-            second.check_out([path for path in edits if edits[path]], self._scratch, Path(folder))
+            for files, settings in ((plain, AS_STORED), (written - plain, ())):
+                second.check_out(files, self._scratch, Path(folder), settings)
             originals = {path: Disk(Path(folder)).read(path) for path in (*edits, *found.hidden)}
         return journal.begin(self._describe(found, effect), originals)
+
+    def _with_originals(self, effect: Swap) -> Swap:
+        """From here on, what git writes goes to the scratch folder and not to the repository."""
+        files = {path: one for path, one in self._originals().items() if not one.copy.is_symlink()}
+        if not files:
+            return effect
+        git, objects = self._git, self._scratch.absolute() / "objects"
+        objects.mkdir(0o700, parents=True, exist_ok=True)
+        (objects / "info").mkdir(exist_ok=True)
+        (objects / "info/alternates").write_bytes(bytes(git.common_folder / "objects") + b"\n")
+        git.environment["GIT_OBJECT_DIRECTORY"] = str(objects)
+        listing = b"".join(bytes(one.copy) + b"\n" for one in files.values())
+        stored = git.run("hash-object", "-w", "--no-filters", "--stdin-paths", feed=listing).stdout
+        entries = {
+            path: Entry("100755" if one.copy.stat().st_mode & 0o100 else "100644", blob)
+            for (path, one), blob in zip(files.items(), text(stored).split(), strict=True)
+        }
+        origin, tree = Tree(git, effect.origin), Tree(git, effect.tree)
+        missing = {path: entries[path] for path in files if path not in origin.entries}
+        intact = {path: missing[path] for path in missing if files[path].intact}
+        origin, tree = origin.amended(missing, self._scratch), tree.amended(intact, self._scratch)
+        return replace(effect, origin=origin.name, tree=tree.name)
 
     def _describe(self, found: "Reversal", effect: Swap) -> Suspects:
         before = Tree(self._git, effect.tree).amended(found.suspects, self._scratch)

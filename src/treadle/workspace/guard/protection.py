@@ -1,6 +1,5 @@
 """Files that may not change at all."""
 
-import os
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -13,15 +12,14 @@ from treadle.workspace.disk import Content, Disk, folders
 from treadle.workspace.git import Git
 from treadle.workspace.guard.globs import Globs
 from treadle.workspace.index import Index
-from treadle.workspace.trees import spelled
+from treadle.workspace.paths import spelled
 
 RECORD = "protected.json"
 
 
 def ignored(git: Git) -> list[str]:
     """What git ignores, with wholly ignored folders collapsed."""
-    found = Index(git).files("--others", "--ignored", "--exclude-standard", "--directory")
-    return [os.fsdecode(path) for path in found]
+    return Index(git).files("--others", "--ignored", "--exclude-standard", "--directory")
 
 
 def changed_out_of_sight(git: Git, globs: Globs, scratch: Path, *, afresh: bool) -> set[str]:

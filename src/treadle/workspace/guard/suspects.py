@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from treadle.actors.track.pending import Swap
-from treadle.workspace import paths
 from treadle.workspace.disk import folders
-from treadle.workspace.git import Git, text
+from treadle.workspace.git import text
 from treadle.workspace.guard import manifests
 from treadle.workspace.guard.commands import Reach
 from treadle.workspace.guard.conventions import (
@@ -20,6 +19,7 @@ from treadle.workspace.guard.conventions import (
 )
 from treadle.workspace.guard.globs import Globs
 from treadle.workspace.guard.protection import ignored
+from treadle.workspace.repository import Repository
 from treadle.workspace.trees import Entry, Tree
 
 Edits = dict[str, Entry | None]
@@ -27,7 +27,7 @@ Edits = dict[str, Entry | None]
 
 
 class Reversal:
-    def __init__(self, git: Git, subfolder: str, effect: Swap) -> None:
+    def __init__(self, git: Repository, subfolder: str, effect: Swap) -> None:
         self._git = git
         self._origin, self._tree = Tree(git, effect.origin), Tree(git, effect.tree)
         self._guarded = Globs(effect.guard, subfolder)
@@ -67,12 +67,9 @@ class Reversal:
             return []
         files = [path for path in ignored(self._git) if not path.endswith("/")]
         files = [f for f in files if f not in self._allowed and self._steers(f, self._all)]
-        listing = paths.join(map(os.fsencode, files))
-        answer = self._git.run("check-ignore", "-vz", "--stdin", feed=listing, allow=(0, 1))
-        fields = list(map(os.fsdecode, paths.split(answer.stdout)))
         return [
             path
-            for source, rule, path in zip(fields[::4], fields[2::4], fields[3::4], strict=True)
+            for path, (source, rule) in self._git.ignore_rules(files).items()
             if source in self._ignore_files and rule not in self._origin.read(source).split()
             if path not in self.suspects
         ]

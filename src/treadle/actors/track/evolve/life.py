@@ -18,7 +18,7 @@ from treadle.actors.track.state import (
     Track,
     Tries,
 )
-from treadle.actors.track.values import OF_REPAIR
+from treadle.actors.track.values import OF_FILES, OF_REPAIR
 
 
 @on(e.TrackStarted)
@@ -127,6 +127,10 @@ def afresh(track: Track) -> Track:
         session=replace(track.session, retired=True),
         queue=track.from_people,
         origin=track.origin,
+        base=track.base,
+        work=track.work,
+        tree_after=track.tree_after,
+        withheld=track.withheld,
         litter=track.litter,
         serial=track.serial,
         revision=track.revision,
@@ -149,7 +153,7 @@ def ended(track: Track, event: e.TrackEnded) -> Track:
     """A track that is resumed tries its blocked items again."""
     if not track.errand:
         track = implying(track, lambda: of_end(track, event.conclusion))
-    lasting = *OF_REPAIR, ItemKind.UNPUSHED
+    lasting = *OF_REPAIR, *OF_FILES, ItemKind.UNPUSHED
     answered = tuple(item for item in track.blocked if item.answer is not None)
     return replace(
         track,

@@ -39,6 +39,7 @@ def iteration_abandoned(track: Track, event: e.IterationAbandoned) -> Track:
         tries=Tries(),
         standing=track.agreed_standing,
         origin=track.origin if kept else None,
+        base=None,
         baseline=baseline if kept and baseline and baseline.tree == kept.tree else None,
         marks=(),
         stalls=0,

@@ -85,13 +85,11 @@ def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
     item = track.phase
     assert isinstance(item, Shelving)
     assert track.baseline is not None
-    blocked = Blocked(
-        item.key, item.title, item.question, track.baseline.tree, event.ref, event.item
-    )
+    base, left = track.baseline.tree, event.left
+    blocked = Blocked(item.key, item.title, item.question, base, event.ref, event.item, left=left)
     others = (other for other in track.blocked if other.key != item.key)
-    return replace(
-        track, phase=Ready(), blocked=(*others, blocked), iteration_open=False, has_slot=False
-    )
+    track = replace(track, blocked=(*others, blocked), edits_left=left)
+    return replace(track, phase=Ready(), iteration_open=False, has_slot=False)
 
 
 @on(e.PlanItemUnblocked)

@@ -55,7 +55,7 @@ def repair_answered(track: Track, event: e.RepairAnswered) -> Track:
 def errand_started(track: Track, event: e.ErrandStarted) -> Track:
     """The loop begins again with whole limits, and the red commit is the guard's baseline."""
     repairs = replace(track.repairs, attempt=replace(_attempt(track), dispatched=True))
-    return replace(afresh(track), repairs=repairs, errand=event.evidence, origin=None)
+    return replace(afresh(track), repairs=repairs, errand=event.evidence, origin=None, base=None)
 
 
 @on(e.AttemptClosed)

@@ -12,19 +12,24 @@ from treadle.actors.track.state import (
     Ready,
     Rejection,
     Track,
+    Tries,
 )
 from treadle.actors.track.values import Baseline, Purpose
 
 # The longest back-and-forth that is recognised. With `_judged`, it is a storage format: it says
 # which denials were still standing when a person granted them.
 MAX_MARKS = 20
+MAX_FAILED = 50
 
 
 @on(e.RoundStarted)
 def round_started(track: Track, event: e.RoundStarted) -> Track:
-    phase, tries = Checking(event.purpose, track.settings), track.tries
+    phase, tries, last = Checking(track.settings, purpose=event.purpose), track.tries, track.phase
     if event.purpose is Purpose.GUARD:
         track = closing(track)  # What the agent left running could write to a swapped file.
+        phase = replace(phase, fresh=isinstance(last, Checking) and last.fresh)
+    elif event.purpose is Purpose.COMPARISON:
+        phase = replace(phase, opened=True, strays=_round(track).strays)
     else:
         tries = replace(tries, rounds=tries.rounds + 1)
     latest = track.latest if track.settings.checks else ()  # Or no result would replace them.
@@ -33,8 +38,42 @@ def round_started(track: Track, event: e.RoundStarted) -> Track:
 
 @on(e.TreeRecorded)
 def tree_recorded(track: Track, event: e.TreeRecorded) -> Track:
-    phase = replace(_round(track), opened=True, breach=event.breach)
-    return replace(track, phase=phase, tree=event.tree, claim=event.claim, standing=event.standing)
+    phase = replace(
+        _round(track),
+        opened=True,
+        breach=event.breach,
+        unverified=event.unverified,
+        surveying=event.surveying,
+    )
+    return replace(
+        track,
+        phase=phase,
+        claim=event.claim,
+        work=event.work or event.tree,
+        head=event.head,
+        tree_after=event.tree,
+        tree=event.tree,
+        standing=event.standing,
+        base=event.base,
+    )
+
+
+@on(e.FilesWithheld)
+def files_withheld(track: Track, event: e.FilesWithheld) -> Track:
+    return replace(track, withheld=track.withheld.union(event.paths))
+
+
+@on(e.WorkspaceSurveyed)
+def workspace_surveyed(track: Track, event: e.WorkspaceSurveyed) -> Track:
+    checking = replace(_round(track), surveying=False, fresh=event.fresh, strays=event.strays)
+    needs_setup = bool(event.fresh and track.assignment.worktree and checking.settings.setup)
+    return replace(track, phase=replace(checking, needs_setup=needs_setup))
+
+
+@on(e.SetupFinished)
+def setup_finished(track: Track, event: e.SetupFinished) -> Track:
+    latest = track.latest if event.result.passed else (event.result,)
+    return replace(track, phase=_round(track).after(event.result), latest=latest)
 
 
 @on(e.SuspectsSwapped)
@@ -44,11 +83,13 @@ def suspects_swapped(track: Track, event: e.SuspectsSwapped) -> Track:
 
 @on(e.CheckFinished)
 def check_finished(track: Track, event: e.CheckFinished) -> Track:
-    checking, result = _round(track), event.result
-    results = (*(other for other in checking.results if other.name != result.name), result)
-    latest = results if checking.purpose in (Purpose.BASELINE, Purpose.CLAIM) else track.latest
+    checking, result = _round(track).after(event.result), event.result
+    purpose, failed = checking.purpose, track.failed
+    latest = checking.results if purpose in (Purpose.BASELINE, Purpose.CLAIM) else track.latest
+    if purpose is Purpose.CLAIM and not result.passed:
+        failed = (*failed, (track.work, result.name))[-MAX_FAILED:]
     track = charged(track, result.seconds, result.tokens, result.cost)
-    return replace(track, phase=replace(checking, results=results), latest=latest)
+    return replace(track, phase=checking, failed=failed, latest=latest)
 
 
 @on(e.CheckCut)
@@ -60,7 +101,10 @@ def check_cut(track: Track, event: e.CheckCut) -> Track:
 @on(e.RoundFinished)
 def round_finished(track: Track, event: e.RoundFinished) -> Track:
     phase = replace(_round(track), tree_after=event.tree)
-    return replace(track, phase=phase, litter=track.litter + event.litter)
+    if event.claimed:
+        work = event.claimed if track.work == track.tree else track.work
+        track = replace(track, tree=event.claimed, work=work)
+    return replace(track, phase=phase, tree_after=event.tree, litter=track.litter + event.litter)
 
 
 @on(e.RoundVoided)
@@ -73,6 +117,9 @@ def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
     if track.errand and (attempt := track.repairs.attempt):
         attempt = replace(attempt, reproduced=not all(result.passed for result in track.latest))
         track = replace(track, repairs=replace(track.repairs, attempt=attempt))
+    if track.edits_left:
+        baseline = Baseline(event.tree, track.latest, track.agreed_standing)
+        return replace(track, phase=Ready(), baseline=baseline, edits_left=False)
     inherited = track.handover.standing if track.handover else None
     return replace(
         _judged(track),
@@ -80,6 +127,12 @@ def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
         origin=track.origin or event.tree,
         baseline=Baseline(event.tree, track.latest, inherited or track.standing),
     )
+
+
+@on(e.BaselineDropped)
+def baseline_dropped(track: Track, event: e.BaselineDropped) -> Track:
+    origin = track.origin if track.assignment.fork or track.run > 1 else None
+    return replace(track, baseline=None, origin=origin, prepared=False, marks=(), tries=Tries())
 
 
 @on(e.ClaimAccepted)
@@ -99,7 +152,7 @@ def claim_rejected(track: Track, event: e.ClaimRejected) -> Track:
     tries = replace(
         track.tries,
         corrections=track.tries.corrections + track.counts_corrections(event.breach),
-        warned=track.tries.warned or event.breach.rule == "guard",
+        breached=tuple(dict.fromkeys((*track.tries.breached, event.breach.rule))),
     )
     rejected = Rejection(event.claim, event.breach) if event.claim else None
     return replace(_judged(track), phase=Ready(), tries=tries, rejected=rejected)
@@ -139,7 +192,7 @@ def _round(track: Track) -> Checking:
 def _judged(track: Track) -> Track:
     """Note where the work stands, and whether it has stood there before."""
     ticks = track.standing.ticks if track.standing else ""
-    seen = f"{track.tree} {ticks}"
+    seen = f"{track.work} {ticks}"
     for result in track.latest:
         seen += f" {result.passed}{result.fingerprint}"
     mark = blake2b(seen.encode(), digest_size=8).hexdigest()

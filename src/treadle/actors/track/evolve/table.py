@@ -57,6 +57,6 @@ def forgiven(track: Track) -> Track:
     tries = replace(
         track.tries,
         corrections=max(0, track.tries.corrections - track.counts_corrections(breach)),
-        warned=track.tries.warned and breach.rule != "guard",
+        breached=tuple(rule for rule in track.tries.breached if rule != breach.rule),
     )
     return replace(track, tries=tries)

@@ -1,0 +1,86 @@
+"""Whether the work can be delivered as it stands, and telling a person what it leaves out."""
+
+from collections.abc import Sequence
+
+from treadle.actors.checks import CheckResult
+from treadle.actors.claims import Claim
+from treadle.actors.inbox import ItemKind
+from treadle.actors.track import events as e
+from treadle.actors.track import messages as m
+from treadle.actors.track.state import Track
+from treadle.actors.track.steps import notify
+from treadle.actors.track.values import Breach, Withheld
+from treadle.actors.turns import Overwritten
+from treadle.text.excerpts import counted, listed
+
+MAX_WITHHELD = 50  # Named in one inbox item.
+
+WHY_WITHHELD = {
+    "copied": "it was copied in",
+    "personal": "it is your own, and you have not added it to git",
+    "credentials": "it holds credentials",
+    "secret": "the change to it holds what looks like a secret",
+}
+
+
+def breach(track: Track, claim: Claim, seen: m.Snapshot) -> Breach | None:
+    """Where nothing is committed, conflicts may be the very task, until it is complete."""
+    if seen.conflicts and (track.commits or claim is Claim.COMPLETE):
+        return Breach("git", seen.conflicts)
+    if track.commits and seen.obstacle:
+        return Breach("git", seen.obstacle)
+    untold = "submodule" not in track.tries.breached  # After that, a NEXT passes as progress.
+    if track.commits and seen.submodules and (untold or claim is Claim.COMPLETE):
+        return Breach("submodule", seen.submodules.reason)
+    secrets = [one.path for one in unreported(track, seen.withheld) if one.kind == "secret"]
+    if secrets and "secret" not in track.tries.breached:
+        return Breach("secret", f"what looks like a secret was added to {listed(secrets)}")
+    return None
+
+
+def work_in(track: Track, seen: m.Snapshot) -> str:
+    """Names the work as the agent left it, so that what checks change is no progress."""
+    if seen.submodules:
+        return f"{seen.tree} {seen.submodules.digest}"
+    return track.work if seen.tree == track.tree_after else seen.tree
+
+
+def unreported(track: Track, withheld: Sequence[Withheld]) -> list[Withheld]:
+    return [one for one in withheld if one.path not in track.withheld]
+
+
+def report_withheld(
+    track: Track, withheld: Sequence[Withheld], breach: Breach | None
+) -> list[e.Event]:
+    """Not what was so before any turn, nor what the agent is about to be asked to take out."""
+    asked = breach and "secret" not in track.tries.breached
+    new = [one for one in unreported(track, withheld) if not (asked and one.kind == "secret")]
+    if not new:
+        return []
+    noted = e.FilesWithheld(tuple(one.path for one in new))
+    if not track.session.number:
+        return [noted]
+    lines = [
+        f"{one.path}: {WHY_WITHHELD[one.kind]}."
+        + (" The agent has committed it: take it out before you push." if one.committed else "")
+        for one in new[:MAX_WITHHELD]
+    ]
+    summary = f"Left out of the work, as private: {listed(noted.paths, 5)}"
+    evidence = "\n".join([*lines, "", f"The files are still in {track.assignment.workspace}."])
+    return [noted, notify(track, ItemKind.WITHHELD, summary, evidence)]
+
+
+def report_overwritten(track: Track, lost: Overwritten) -> e.Event:
+    files = listed(lost.paths, 5) if lost.count == len(lost.paths) else counted(lost.count, "file")
+    summary = f"Your uncommitted work in {files} was overwritten. To restore it: {lost.restore}"
+    return notify(track, ItemKind.OVERWRITTEN, summary, "\n".join([*lost.paths, "", lost.restore]))
+
+
+def likeliest(strays: Sequence[str], failures: Sequence[CheckResult]) -> str:
+    """Those that a failure mentions come first."""
+
+    def unmentioned(stray: str) -> bool:
+        name = stray.partition(" (")[0].rpartition("/")[2]
+        return not any(name in failure.output for failure in failures)
+
+    return listed(sorted(strays, key=unmentioned))

@@ -1,0 +1,29 @@
+"""Running a check, or the set-up before it, in a fresh checkout."""
+
+import trio
+from msgspec.structs import replace
+
+from treadle.actors.checks import CheckResult
+from treadle.actors.track.messages import Checked
+from treadle.actors.track.pending import RunCheck
+from treadle.actors.track.settings import Assignment
+from treadle.service.checks import run_check
+from treadle.service.effects.site import Site
+from treadle.workspace.checkouts import Checkout
+
+
+async def run_in_checkout(
+    site: Site, checkout: Checkout, effect: RunCheck, track: Assignment
+) -> Checked:
+    """Its output names the track's own workspace, since the checkout will be gone."""
+    if not checkout.stands:
+        await site.job(effect.key).end()
+        gone = CheckResult(
+            effect.check.name, False, "its checkout has gone", attempt=effect.attempt
+        )
+        return Checked(effect.key, gone, cut=True)
+    checked = await run_check(site.at(checkout.root), checkout.workspace, effect)
+    if effect.setting_up:
+        await trio.to_thread.run_sync(checkout.mark_ready)
+    output = checked.result.output.replace(str(checkout.root), track.workspace)
+    return replace(checked, result=replace(checked.result, output=output))

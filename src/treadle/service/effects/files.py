@@ -1,0 +1,238 @@
+"""Performing a track's effects on its files. All of this blocks, and is safe to repeat."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from treadle.actors.base import Effect, Value
+from treadle.actors.track import messages as m
+from treadle.actors.track import pending as p
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import Suspects
+from treadle.actors.turns import Overwritten
+from treadle.errors import TreadleError
+from treadle.plans.loading import read_plan
+from treadle.service.home import Home
+from treadle.service.starting.worktrees import check_checkout, linked_tree
+from treadle.text.excerpts import listed
+from treadle.text.git_names import private_ref
+from treadle.workspace import paths, submodules
+from treadle.workspace.checkouts import Checkout
+from treadle.workspace.git import GitError
+from treadle.workspace.guard import Guard
+from treadle.workspace.outside import Outside, link
+from treadle.workspace.snapshots import Workspace
+from treadle.workspace.timeline import AUTHORS
+from treadle.workspace.trees import Entry, Tree
+
+IDLE_SECONDS = 0.1  # A shorter gap before a turn is Treadle's own, in which nobody types anything.
+
+
+class Files:
+    def __init__(self, track: Track, home: Home, environment: Mapping[str, str]) -> None:
+        self._assignment = assignment = track.assignment
+        self._plan, self._copy = track.plan, track.settings.copy
+        self._home, self._spool, self._environment = home, home.spool(assignment.id), environment
+        scratch, litter = self._spool / "git", track.litter
+        self.workspace = Workspace(assignment, scratch, environment, self._copy, litter)
+        self.checkout = Checkout(assignment, check_checkout(home, assignment), environment)
+        self._surveyed: Outside | None = None
+        self._last_used: float | None = None
+
+    def perform(self, effect: Effect) -> Value:
+        try:
+            match effect:
+                case p.TakeSnapshot():
+                    return self._snapshot(effect)
+                case p.Survey():
+                    return self._survey(effect)
+                case p.Sweep():
+                    return self._sweep(effect)
+                case p.Swap():
+                    return self._swap(effect)
+                case p.Restore():
+                    return self._restore(effect)
+                case p.SetAside():
+                    return self._set_aside(effect)
+                case p.Keep():
+                    return self.keep(effect)
+            raise TypeError(f"nothing performs {effect}")
+        finally:
+            self._last_used = time.monotonic()
+
+    # Turns
+
+    def before_turn(self) -> None:
+        timeline = self.workspace.ledger.timeline
+        idle = self._last_used is None or time.monotonic() - self._last_used > IDLE_SECONDS
+        if idle and timeline.resting == "person" and timeline.present != "unknown":
+            with suppress(GitError):  # The claim's snapshot will meet it too, and say so.
+                self.workspace.take_over()
+        timeline.hand_to("agent")
+
+    def after_turn(self, key: str, ended: float | None) -> Overwritten | None:
+        """`ended` is when the agent's last process did. A fault here must not cost the turn."""
+        workspace, lost = self.workspace, None
+        with suppress(TreadleError, OSError):
+            if ended is not None:
+                workspace.ledger.timeline.hand_to("person", ended)
+            lost = workspace.personal.overwritten(key)
+            workspace.commits.vet(rewrite=bool(self._assignment.worktree))
+            workspace.ledger.save()
+        self._last_used = time.monotonic()
+        return lost
+
+    def agent_gone(self) -> None:
+        with suppress(TreadleError, OSError):
+            self.workspace.ledger.timeline.hand_to("person")
+
+    # Rounds
+
+    def _snapshot(self, effect: p.TakeSnapshot) -> m.Snapshot:
+        workspace, key = self.workspace, effect.key
+        self.discard_checkout()
+        if effect.baseline:
+            workspace.ledger.timeline.begin("unknown" if effect.origin else "person")
+            workspace.ledger.timeline.hand_to("person")
+            workspace.take_over()
+        taken = workspace.snapshot(rewrite=effect.commits)
+        obstacle = workspace.branch.obstacle() if effect.commits or effect.message else ""
+        conflicts = self._conflicts(taken.tree) if effect.ref else ""
+        if effect.message and not (obstacle or conflicts):
+            with suppress(GitError):
+                workspace.commit(taken.tree, effect.message, taken.head)
+                taken = workspace.snapshot()
+        workspace.ledger.note_contested()
+        workspace.ledger.save()
+        if effect.ref:
+            workspace.git.point(effect.ref, taken.tree)
+        if base := effect.origin and workspace.commits.base(effect.origin):
+            workspace.git.point(private_ref(self._assignment.name, "base"), base)
+        folder, size = Path(self._assignment.folder), effect.progress_size
+        return m.Snapshot(
+            key,
+            taken.tree,
+            read_plan(self._plan, folder, taken.head, size) if self._plan else None,
+            self._guard().protected(base or effect.origin, taken.tree, effect.protect),
+            taken.head,
+            base or None,
+            conflicts,
+            obstacle,
+            submodules.undeliverable(workspace.git, workspace.ledger, workspace.index.gitlinks),
+            workspace.withheld(taken),
+        )
+
+    def _conflicts(self, tree: str) -> str:
+        if unmerged := self.workspace.index.unmerged:
+            return f"git has unresolved conflicts in {listed(paths.spelled(unmerged))}"
+        marked = self.workspace.conflicted(tree)
+        return f"conflict markers are left in {listed(paths.spelled(marked))}" if marked else ""
+
+    def _survey(self, effect: p.Survey) -> m.Surveyed:
+        """A worktree was a fresh checkout once. A person's own is taken as they gave it."""
+        self._surveyed = outside = self.outside()
+        strays, fresh = outside.describe_strays(), bool(outside.strays)
+        self.workspace.ledger.save()
+        if self._assignment.worktree:
+            ready = linked_tree(self._assignment, self._environment).ready_since()
+            fresh = effect.has_setup or bool(outside.written_by(*AUTHORS, since=ready))
+        if fresh:
+            self.make_checkout(effect.tree, outside, has_setup=effect.has_setup)
+        return m.Surveyed(effect.key, fresh, strays)
+
+    def outside(self) -> Outside:
+        return self.workspace.outside(apart_from=self._home.path)
+
+    def make_checkout(self, tree: str, outside: Outside, *, has_setup: bool = False) -> None:
+        workspace, checkout, assignment = self.workspace, self.checkout, self._assignment
+        git, entries = workspace.git, workspace.ledger.entries
+        head = entries.clean_head or "HEAD"
+        commit = head if git.tree_of(head) == tree else git.commit_tree(tree, "The work", head)
+        checkout.make(commit, like=git)
+        checkout.include(workspace.commits.start or head)
+        checkout.match_times(git.folder, entries.contested)
+        if not (assignment.worktree and has_setup):
+            outside.lend(checkout.root, personal=not assignment.worktree)
+            for module in workspace.index.gitlinks:
+                link(git.folder, checkout.root, module)
+        if assignment.worktree:
+            linked_tree(checkout.assignment, self._environment).copy([*workspace.privacy.copied])
+        checkout.mark_ready()
+
+    def discard_checkout(self) -> None:
+        if self.checkout.root.exists():
+            self.checkout.discard()
+
+    def _sweep(self, effect: p.Sweep) -> m.Swept:
+        workspace, ledger = self.workspace, self.workspace.ledger
+        fresh = effect.fresh and self.checkout.stands
+        if ledger.reclaim(self.checkout.root if fresh else workspace.git.folder):
+            workspace.scanner.forget()
+        if fresh:
+            self._bring_back(effect.tree, self.checkout.edits())
+            outside = self._surveyed or self.outside()
+            outside.note_reproduced(self.checkout.root)
+        self._surveyed, after, claimed = None, workspace.snapshot().tree, None
+        before = Tree(workspace.git, effect.tree)
+        changes = before.changes(Tree(workspace.git, after))
+        if output := [path for path in changes if not changes[path].new and ledger.is_output(path)]:
+            claimed = before.amended(dict.fromkeys(output), workspace.scratch).name
+            if effect.ref:
+                workspace.git.point(effect.ref, claimed)
+        if not (fresh and effect.passed):
+            self.discard_checkout()
+        return m.Swept(effect.key, after, claimed)
+
+    def _bring_back(self, tree: str, edits: Mapping[str, Entry | None]) -> None:
+        """What a formatter does in the fresh checkout, it would have done in the workspace."""
+        workspace = self.workspace
+        edits = {
+            path: edits[path] for path in edits if path not in workspace.ledger.entries.outside
+        }
+        if edits:
+            now = Tree(workspace.git, (taken := workspace.snapshot()).tree)
+            meanwhile = Tree(workspace.git, tree).changes(now)
+            wanted = {path: edits[path] for path in edits.keys() - meanwhile.keys()}
+            workspace.revert(taken, now.amended(wanted, workspace.scratch).name)
+
+    def _guard(self, *, fresh: bool = False) -> Guard:
+        root = self.checkout.root if fresh else self.workspace.git.folder
+        scratch = self.checkout.scratch if fresh else self._spool / "guard"
+        subfolder, originals = self._assignment.subfolder, self.workspace.personal.originals
+        return Guard(root, subfolder, scratch, self._environment, originals)
+
+    def _swap(self, effect: p.Swap) -> m.Swapped:
+        if effect.fresh and not self.checkout.stands:  # Its checks will find that, and be void.
+            return m.Swapped(effect.key, Suspects((), ""))
+        return m.Swapped(effect.key, self._guard(fresh=effect.fresh).swap(effect))
+
+    def _restore(self, effect: p.Restore) -> m.Swept:
+        saved = "" if effect.fresh else self._guard().restore(effect.swap)
+        self.discard_checkout()
+        return m.Swept(effect.key, self.workspace.snapshot().tree, saved=saved)
+
+    # Verdicts
+
+    def _set_aside(self, effect: p.SetAside) -> m.Shelved:
+        """In a person's checkout their edits cannot be told from the item's, so all stay."""
+        workspace, begun = self.workspace, self._spool / f"{effect.key}.kept"
+        taken, resumed = workspace.snapshot(), begun.exists()
+        if not resumed:  # After a kill, the tree may be half put back.
+            workspace.git.point(effect.ref, taken.tree)
+            begun.touch()
+        if not self._assignment.worktree:
+            return m.Shelved(effect.key, effect.ref, left=taken.tree != effect.base)
+        workspace.revert(taken, effect.base)
+        return m.Shelved(effect.key, effect.ref)
+
+    def keep(self, effect: p.Keep) -> m.Kept:
+        workspace, worktree = self.workspace, self._assignment.worktree
+        self.discard_checkout()
+        workspace.git.point(effect.ref, effect.tree)
+        if not effect.commit_message:
+            return m.Kept(effect.key, effect.ref, None)
+        commit, exact = workspace.commit(effect.tree, effect.commit_message, effect.head)
+        start = worktree and (effect.base or worktree.base)
+        size = workspace.git.lines_changed(start, effect.tree) if start else None
+        return m.Kept(effect.key, effect.ref, commit, size, exact=exact)

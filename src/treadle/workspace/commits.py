@@ -1,0 +1,110 @@
+"""The commits that a track's HEAD has gained: what they would leak, and what is the base's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from treadle.actors.track.settings import Worktree
+from treadle.actors.track.values import Withheld
+from treadle.workspace import bases
+from treadle.workspace.branch import Branch
+from treadle.workspace.ledger import Ledger
+from treadle.workspace.privacy import Privacy
+from treadle.workspace.repository import Repository
+
+
+class Commits:
+    """Methods block. While HEAD stands still, they start no process."""
+
+    def __init__(
+        self,
+        git: Repository,
+        branch: Branch,
+        worktree: Worktree | None,
+        ledger: Ledger,
+        privacy: Privacy,
+        scratch: Path,
+    ) -> None:
+        self._git, self._branch, self._worktree = git, branch, worktree
+        self._ledger, self._privacy, self._scratch = ledger, privacy, scratch
+        self.heads: list[str] = []
+        """HEAD and what is being merged into it, as they were last vetted."""
+        self.leaked: dict[str, Withheld] = {}
+        self._bases: dict[str, str | None] = {}
+
+    @property
+    def start(self) -> str | None:
+        return self._worktree.base if self._worktree else self._ledger.entries.first_head
+
+    @property
+    def clean(self) -> list[str]:
+        """Those commits that the work builds on, and that have nothing private in them."""
+        entries = self._ledger.entries
+        merging = [] if entries.leaking else self.heads[1:]
+        return [entries.clean_head, *merging] if entries.clean_head else []
+
+    def base_refs(self) -> list[str]:
+        base = self._worktree.base_branch if self._worktree else None
+        return bases.base_refs(self._git, base, self._branch.name)
+
+    def trust(self) -> None:
+        """No agent has been here since the last vetting, so new commits are a person's."""
+        entries = self._ledger.entries
+        if not entries.leaking:
+            entries.clean_head = self._git.head().commit or entries.clean_head
+
+    def add_own(self, commit: str, parent: str | None) -> None:
+        """Treadle's commit needs no vetting, and has no more of the base than its parents."""
+        entries = self._ledger.entries
+        if self.heads[:1] == [parent] and self._heads_now() == [commit] and not entries.leaking:
+            self.heads, entries.clean_head = [commit], commit
+
+    def vet(self, *, rewrite: bool) -> None:
+        """Look for what is private in the new commits.
+
+        With `rewrite`, HEAD is brought back onto the track's branch if it can be, and what is
+        private is taken out of that branch's history.
+        """
+        entries, branch, heads = self._ledger.entries, self._branch, self._heads_now()
+        astray = rewrite and (entries.leaking or self._git.head().branch != branch.name)
+        if not heads or (heads == self.heads and not astray):
+            return
+        if rewrite := rewrite and not branch.obstacle():
+            branch.reattach()
+        entries.first_head = entries.first_head or heads[0]
+        entries.clean_head = since = entries.clean_head or heads[0]
+        new = [] if heads == [since] else branch.unshared(since, self.base_refs())
+        leaks = [self._private_in(commit, parents) for commit, *parents in new]
+        self.leaked = {path: one for leak in leaks for path, one in leak.items()}
+        if rewrite and self.leaked:
+            branch.rewrite(new, self._cleaned)
+            self.leaked, heads = {}, self._heads_now()
+        if rewrite and heads[0] != since:
+            branch.keep_if_dropped(since)
+        entries.leaking = bool(self.leaked)
+        entries.clean_head = since if self.leaked else heads[0]
+        self.heads, self._bases = heads, {}
+
+    def base(self, origin: str) -> str | None:
+        """If the base branch has been merged in, the tree `origin` with what that brought."""
+        if origin not in self._bases:
+            git, start, tree = self._git, self.start, None
+            moved = start and self.heads not in ([], [start])
+            if (
+                start
+                and moved
+                and (span := bases.merged_in(git, start, self.heads, self.base_refs()))
+            ):
+                tree = bases.brought_forward(git, origin, *span, self._scratch)
+            self._bases[origin] = tree
+        return self._bases[origin]
+
+    def _heads_now(self) -> list[str]:
+        head = self._git.head().commit
+        return [head, *self._git.merging()] if head else []
+
+    def _private_in(self, commit: str, parents: Sequence[str]) -> dict[str, Withheld]:
+        return self._privacy.withheld(parents or self.clean[:1], commit, self._ledger.personal())
+
+    def _cleaned(self, commit: str, parents: list[str]) -> str:
+        parent, private = (parents or self.clean)[0], self._private_in(commit, parents)
+        return self._privacy.without(private, self._git.tree_of(commit), parent, self._scratch)

@@ -1,0 +1,220 @@
+"""Whose each untracked file is, judged by when it was written and by what it holds.
+
+A file that the agent writes is work. One that a check or a person writes is not, until the agent
+changes what it holds. The ledger lies in git's folder, so it lasts as long as the work tree does.
+"""
+
+import hashlib
+import json
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from treadle.files import replacing
+from treadle.workspace.disk import folders
+from treadle.workspace.paths import unspell
+from treadle.workspace.timeline import Author, Timeline, make_folder
+
+MAX_FILE = 20 * 2**20
+"""Bytes. A larger file is work only once it is added to git, since history keeps it for good."""
+
+MAX_NEW = 200 * 2**20
+"""Bytes of new files that one snapshot takes in, the smallest first, or reads to know them by."""
+
+Stamp = tuple[int, int, int]
+
+
+class Note(Struct, array_like=True):
+    """An untracked file as it was last seen."""
+
+    author: Author
+    stamp: Stamp
+    digest: str = ""
+    """Empty if it was too large to read."""
+    fixed: bool = False
+    """No change makes it work: it is a person's binary file, or checks write it afresh."""
+    uncovered: bool = False
+    """Git ignored it until the agent changed a rule."""
+
+
+class Edit(Struct, array_like=True):
+    """What a person had written in a file and not committed. A copy is kept under the digest."""
+
+    stamp: Stamp
+    digest: str
+    committed: str | None
+    """The blob that HEAD had at that path."""
+    untracked: bool
+    lost_in: str = ""
+    """The turn after which it was gone."""
+
+
+class Entries(Struct):
+    work: set[str] = set()
+    outside: dict[str, Note] = {}
+    contested: dict[str, Note] = {}
+    """Files of a check's that the agent changed. They are work, unless a check writes them anew."""
+    staged: set[str] = set()
+    """A person's files that the agent has added to git."""
+    by_hand: set[str] = set()
+    """Files outside the work that the agent once wrote, whatever has touched them since."""
+    reproduced: dict[str, Stamp] = {}
+    """Those of them that a fresh checkout's set-up or checks made too, byte for byte."""
+    edits: dict[str, Edit] = {}
+    first_head: str | None = None
+    clean_head: str | None = None
+    """The latest HEAD to which the agent had committed nothing private."""
+    leaking: bool = False
+    """Whether HEAD has moved on from there."""
+
+
+class Ledger:
+    def __init__(self, root: Path, folder: Path, inherited: Sequence[str] = ()) -> None:
+        """`inherited` are the paths that a log of format 1 lists as made by checks."""
+        self.root, self.timeline = root, Timeline(folder / "timeline")
+        self._path, self._inherited = folder / "ledger.json", set(map(unspell, inherited))
+        self._saved, self.entries = "", Entries()
+        with suppress(FileNotFoundError, ValueError):  # If it is torn, the timeline will do.
+            self._saved = self._path.read_text()
+            self.entries = msgspec.convert(json.loads(self._saved), Entries)
+
+    def save(self) -> None:
+        # Unlike msgspec's encoder, this one can spell a name that is not UTF-8.
+        if (encoded := json.dumps(msgspec.to_builtins(self.entries))) != self._saved:
+            make_folder(self._path.parent)
+            with replacing(self._path) as draft:
+                draft.write_text(encoded)
+            self._saved = encoded
+
+    def status(self, path: str) -> os.stat_result | None:
+        with suppress(OSError):
+            return os.lstat(f"{self.root}/{path}")
+        return None
+
+    def personal(self) -> set[str]:
+        return {path for path, note in self.entries.outside.items() if note.author == "person"}
+
+    def select(self, untracked: Iterable[str]) -> list[str]:
+        """Those of these files that are work. The others are noted."""
+        entries, taken = self.entries, []
+        room = dict.fromkeys(("work", "notes"), MAX_NEW)
+        found = [(status, path) for path in untracked if (status := self.status(path))]
+        for status, path in sorted(found, key=lambda one: one[0].st_size):
+            note = entries.outside.get(path)
+            if note and note.stamp == stamp_of(status):
+                continue
+            if path not in entries.work and not self._is_work(path, status, note, room):
+                continue
+            if note and note.author == "check" and note.stamp[0]:
+                entries.contested[path] = note
+            entries.outside.pop(path, None)
+            entries.work.add(path)
+            taken.append(path)
+        return taken
+
+    def _is_work(
+        self, path: str, status: os.stat_result, note: Note | None, room: dict[str, int]
+    ) -> bool:
+        author, size = self.timeline.wrote(status), status.st_size
+        inherited = author == "unknown" and self._is_inherited(path)
+        writes_work = author in ("agent", "judge", "unknown") and not inherited
+        if writes_work and not note and size <= min(MAX_FILE, room["work"]):
+            room["work"] -= size
+            return True
+        data = self._read(path, status) if size <= min(MAX_FILE, room["notes"]) else None
+        room["notes"] -= len(data or b"")
+        digest = "" if data is None else digest_of(data)
+        if note and digest and digest == note.digest:
+            note.stamp = stamp_of(status)
+            return False
+        ran_checks = author == "judge" and note and note.author == "check"
+        if writes_work and note and digest and not note.fixed and not ran_checks:
+            return True
+        if note and (ran_checks or (author == "check" and note.author == "person")):
+            author = note.author
+        binary = author == "person" and (data is None or b"\0" in data)
+        uncovered = not note and self.timeline.agent_came_after(status.st_ctime_ns)
+        self.entries.outside[path] = Note(
+            author,
+            stamp_of(status),
+            digest,
+            fixed=binary or bool(note and note.fixed),
+            uncovered=uncovered or bool(note and note.uncovered),
+        )
+        return False
+
+    def _is_inherited(self, path: str) -> bool:
+        return not self._inherited.isdisjoint((path, *(f"{up}/" for up in folders(path))))
+
+    def _read(self, path: str, status: os.stat_result) -> bytes | None:
+        with suppress(OSError):
+            if stat.S_ISLNK(status.st_mode):
+                return bytes((self.root / path).readlink())
+            return (self.root / path).read_bytes()
+        return None
+
+    def note_contested(self) -> None:
+        """Record how the contested files stand, before checks run."""
+        for path, note in list(self.entries.contested.items()):
+            status = self.status(path)
+            if status is None or path not in self.entries.work:
+                del self.entries.contested[path]
+            elif note.stamp != stamp_of(status):
+                note.stamp, note.digest = stamp_of(status), digest_of(self._read(path, status))
+
+    def reclaim(self, folder: Path) -> list[str]:
+        """Give back to the checks the contested files that they have written anew in `folder`.
+
+        The agent had only run those checks itself. But a check that added to a file may have
+        read it too, so what the agent wrote there is still held against a pass.
+        """
+        entries, reclaimed = self.entries, []
+        for path, note in list(entries.contested.items()):
+            with suppress(OSError):
+                if (folder / path).lstat().st_mtime_ns == note.stamp[1]:
+                    continue
+                with (folder / path).open("rb") as file:
+                    if digest_of(file.read(note.stamp[0])) == note.digest and file.read(1):
+                        entries.by_hand.add(path)
+                status = (self.root / path).lstat()
+                entries.outside[path] = Note("check", stamp_of(status), fixed=True)
+                entries.work.discard(path)
+                del entries.contested[path]
+                reclaimed.append(path)
+        return reclaimed
+
+    def is_output(self, path: str) -> bool:
+        """Whether checks write this file afresh, so that no pass can rest on what it held."""
+        note = self.entries.outside.get(path)
+        return (
+            bool(note and note.fixed and note.author == "check")
+            and path not in self.entries.by_hand
+        )
+
+    def give_back(self, path: str) -> None:
+        """A person's file is again as they wrote it."""
+        status = (self.root / path).lstat()
+        self.entries.outside[path] = Note(
+            "person", stamp_of(status), self.entries.edits[path].digest
+        )
+        self.entries.work.discard(path)
+
+    def author_of(self, path: str, status: os.stat_result) -> Author:
+        """For any file outside the work, ignored or not."""
+        note = self.entries.outside.get(path)
+        noted = note.author if note and note.stamp == stamp_of(status) else None
+        author = noted or self.timeline.wrote(status)
+        return "agent" if author == "check" and path in self.entries.by_hand else author
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def digest_of(data: bytes | None) -> str:
+    return hashlib.blake2b(data or b"", digest_size=16).hexdigest()

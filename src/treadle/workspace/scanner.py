@@ -1,0 +1,135 @@
+"""Following a work tree with a private index.
+
+The index holds what the user's does, as it is on disk now, and those untracked files that the
+ledger finds to be work. The user's own index, branch and stash are not touched.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle.workspace import caches, submodules
+from treadle.workspace.git import GitError
+from treadle.workspace.index import Index, PrivateIndex
+from treadle.workspace.ledger import Ledger, Note, stamp_of
+from treadle.workspace.repository import Repository
+from treadle.workspace.timeline import Author
+
+
+class Scan(NamedTuple):
+    tree: str
+    changed: Sequence[str] | None
+    """The files taken in since the scan before. None if that is not known."""
+
+
+class Scanner:
+    """Methods block. What an instance remembers only spares it processes."""
+
+    def __init__(self, git: Repository, scratch: Path, ledger: Ledger) -> None:
+        self._git, self._scratch, self._ledger = git, scratch, ledger
+        self._index: PrivateIndex | None = None
+        self._rules: object = None
+        """Changes when something other than a .gitignore may have changed which files are work."""
+        self.tree = ""
+        """The work as the last scan saw it, with anything private still in it."""
+
+    @property
+    def index(self) -> PrivateIndex:
+        assert self._index
+        return self._index
+
+    def scan(self) -> Scan:
+        rules, known, self._rules = self._rules_now(), self._rules, None
+        try:
+            scan = self._follow() if rules == known and self.index.path.exists() else None
+        except GitError:  # `git gc` may have pruned what the private index names.
+            scan = None
+        scan = scan or self._begin()
+        self._rules = rules
+        return scan
+
+    def forget(self) -> None:
+        """Have the next scan begin afresh."""
+        self._rules = None
+
+    @contextmanager
+    def staging(self, tree: str) -> Iterator[None]:
+        """Within this, the user's index is brought to a tree that the private one may have."""
+        current = tree == self.tree and self._rules == self._rules_now()
+        yield
+        self._rules = self._rules_now() if current else None
+
+    def _follow(self) -> Scan | None:
+        changed = self._changes()
+        if any(path.rpartition("/")[2] == ".gitignore" for path in changed):
+            return None
+        if changed:
+            self._take(changed)
+        return Scan(self.tree, changed)
+
+    def _begin(self) -> Scan:
+        self._index = index = PrivateIndex(self._git, self._scratch)
+        entries = self._ledger.entries
+        entries.work = set(filter(self._ledger.status, entries.work))
+        swept_in = self._nested_repositories() | self._staged_for_a_person()
+        index.gitlinks -= swept_in
+        index.drop(swept_in)
+        self._take([*index.unmerged, *self._changes()])
+        return Scan(self.tree, None)
+
+    def _take(self, files: Sequence[str]) -> None:
+        self.index.take(files)
+        self.tree = self.index.tree()
+
+    def _nested_repositories(self) -> set[str]:
+        """`git add --all` stages only the commit of such a one, which nobody else can fetch."""
+        made = {path for path in self.index.gitlinks if self._maker_of(path) == "agent"}
+        return made - submodules.declared(self._git) if made else made
+
+    def _staged_for_a_person(self) -> set[str]:
+        """A person's untracked file is no work for being added to git, unless they added it."""
+        ledger, entries = self._ledger, self._ledger.entries
+        personal = ledger.personal()
+        staged = personal.intersection(self.index.files()) if personal else set()
+        if staged and ledger.timeline.wrote((self._git.own_folder / "index").stat()) == "person":
+            for path in staged - entries.staged:
+                del entries.outside[path]
+            staged &= entries.staged
+        entries.staged = staged
+        return staged
+
+    def _changes(self) -> list[str]:
+        listing = self.index.files("-t", "--others", "--modified", *caches.EXCLUSIONS)
+        untracked = caches.without([one[2:] for one in listing if one[0] == "?"])
+        files = [file for path in untracked for file in self._files_at(path)]
+        return [*{one[2:] for one in listing if one[0] != "?"}, *self._ledger.select(files)]
+
+    def _files_at(self, path: str) -> list[str]:
+        """A repository that the agent made is so many files, unless it is a submodule."""
+        folder, entries = path.rstrip("/"), self._ledger.entries
+        if folder == path:
+            return [path]
+        if folder in submodules.declared(self._git) and self._git.at(folder).head().commit:
+            self.index.gitlinks.add(folder)
+            entries.work.add(folder)
+            return [folder]
+        if folder in entries.outside or (maker := self._maker_of(folder)) is None:
+            return []
+        if maker in ("check", "person"):
+            entries.outside[folder] = Note(maker, (0, 0, 0), fixed=True)
+            return []
+        inner = Index(self._git.at(folder)).files("--cached", "--others", *caches.EXCLUSIONS)
+        names = {path + name for name in caches.without(inner)}
+        files = [file for name in names for file in self._files_at(name)]
+        return list(set(files) - self._git.ignore_rules(files).keys())
+
+    def _maker_of(self, repository: str) -> Author | None:
+        """None if it has no history of its own, as a linked worktree does not."""
+        status = self._ledger.status(f"{repository}/.git/config")
+        return self._ledger.timeline.wrote(status) if status else None
+
+    def _rules_now(self) -> object:
+        files = self._git.common_folder / "info/exclude", self._git.own_folder / "index"
+        found = [path.stat() if path.exists() else None for path in files]
+        return [status and (status.st_ino, stamp_of(status)) for status in found]
