@@ -1,0 +1,76 @@
+"""Copied files and new secrets reach no commit, ref or export."""
+
+import pytest
+
+from tests.delivery.support import (
+    BRANCH,
+    COMMIT_ALL,
+    changed,
+    files,
+    in_refs,
+    inbox_item,
+    run_verified,
+    turns,
+    workspace,
+)
+from tests.support.project import NAME
+
+TOKEN = "ghp" + "_" + "aB3dE5gH7jK9" * 3  # In pieces, for the sake of scanners that read this file.
+PLAIN = "words that look like no secret"
+CHECK = "--check=test -e fixed"
+
+either_commits = pytest.mark.parametrize(
+    "then", ["true", COMMIT_ALL], ids=["Treadle commits", "the agent commits"]
+)
+
+
+def assert_withheld(project, name, content):
+    assert content.encode() not in in_refs(project)
+    assert content not in project.treadle("export", NAME).out
+    assert "fixed" in files(project) and name not in files(project)
+    assert content in (workspace(project) / name).read_text()
+    told = inbox_item(project, "withheld")
+    assert name in told and content not in told
+
+
+@either_commits
+def test_a_copied_file_stays_out_when_its_ignore_rule_goes(project, then):
+    project.commit({".gitignore": ".env\n"})
+    project.write({".env": f"GREETING={PLAIN}\n"})
+    turns(project, f"echo build >.gitignore; echo new >fixed; {then}")
+    run_verified(project, "--worktree", "--copy=.env", CHECK)
+    assert_withheld(project, ".env", PLAIN)
+
+
+@either_commits
+def test_a_token_in_a_new_file_stays_out_and_is_not_deleted(project, then):
+    turns(project, f"echo GITHUB_TOKEN={TOKEN} >.env.local; echo new >fixed; {then}")
+    run_verified(project, "--worktree", CHECK)
+    assert_withheld(project, ".env.local", TOKEN)
+    project.treadle("promote", NAME)
+    project.treadle("gc")
+    assert TOKEN.encode() not in in_refs(project)
+    assert (workspace(project) / ".env.local").exists()
+
+
+def test_a_token_that_the_agent_commits_and_then_removes_is_not_in_the_history(project):
+    leak = f"echo GITHUB_TOKEN={TOKEN} >.env.local; {COMMIT_ALL}"
+    turns(project, f"{leak}; rm .env.local; echo new >fixed; {COMMIT_ALL}")
+    run_verified(project, "--worktree", CHECK)
+    assert TOKEN.encode() not in in_refs(project)
+    assert changed(project) == {"fixed"}
+
+
+def test_a_new_token_stays_out_of_commits_in_place(project):
+    turns(project, f"echo GITHUB_TOKEN={TOKEN} >.env.local; echo new >fixed")
+    run_verified(project, "--auto-commit", CHECK)
+    assert TOKEN.encode() not in in_refs(project)
+    assert files(project, "main") == {"README", "fixed"}
+    assert ".env.local" in inbox_item(project, "withheld")
+
+
+def test_a_fixture_that_looks_like_a_secret_is_delivered_and_stops_nothing(project):
+    turns(project, f"mkdir tests; echo token={TOKEN} >tests/sample.txt; echo new >fixed")
+    run_verified(project, "--worktree", CHECK)
+    assert TOKEN in project.git("show", f"{BRANCH}:tests/sample.txt")
+    assert len(project.prompts()) == 1
