@@ -82,7 +82,7 @@ def test_what_came_from_the_base_is_not_the_agents_change(project, update):
     project.run("--worktree", "--check=sh tests/test_answer.sh", "--max-turns=3")
     project.commit(version(42))
     project.treadle("say", NAME, "Merge main in")
-    project.treadle("resume", NAME)
+    project.wait_until(lambda: project.events("TrackEnded")[1:] or project.prompts()[2:])
     assert len(project.prompts()) == 2 and project.status()["verified"]
     patch = project.treadle("diff", NAME).out
     assert "feature" in patch and "answer" not in patch
