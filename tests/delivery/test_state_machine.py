@@ -12,10 +12,11 @@ A long run, on two cores:
 on making a failure smaller.
 """
 
+import math
 import os
 
 import pytest
-from hypothesis import HealthCheck, Phase, event, note, seed, settings
+from hypothesis import HealthCheck, Phase, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -35,6 +36,16 @@ SEED = int(os.environ.get("TREADLE_TEST_SEED", "0"))
 INVARIANTS = set(os.environ.get("TREADLE_TEST_INVARIANTS", "fresh,kept,secret").split(","))
 SHRINK = bool(os.environ.get("TREADLE_TEST_SHRINK"))
 SHARDS = 2
+BATCH = 10  # After ten examples, Hypothesis spends most of its tries on near copies of them.
+SETTINGS = settings(
+    max_examples=BATCH + 1,  # Its first is always the simplest.
+    stateful_step_count=4,
+    phases=[Phase.generate, *([Phase.shrink] if SHRINK else [])],
+    deadline=None,
+    database=None,
+    report_multiple_bugs=False,
+    suppress_health_check=list(HealthCheck),
+)
 
 claims = st.sampled_from(["COMPLETE", "COMPLETE", "COMPLETE", "NEXT"])
 turns = st.lists(
@@ -65,7 +76,6 @@ class Delivery(RuleBasedStateMachine):
     def agent_works(self, turns):
         self.settled = False
         verified = self.world.run(turns)
-        event(f"{self.world.mode}: {'verified' if verified else 'not verified'}")
         if verified and "fresh" in INVARIANTS:
             assert self.world.passes_afresh(), "verified work fails in a fresh clone"
         self.audit()
@@ -79,7 +89,6 @@ class Delivery(RuleBasedStateMachine):
     def promote_and_gc(self):
         self.settled = False
         for branch in self.world.promote():
-            event("promoted")
             if "fresh" in INVARIANTS:
                 assert self.world.passes_afresh(branch), "promoted work fails in a fresh clone"
         self.gc()
@@ -87,8 +96,6 @@ class Delivery(RuleBasedStateMachine):
     def gc(self):
         self.settled = False
         self.world.treadle("gc", "--older-than=0s")
-        if not self.world.workspace.exists():
-            event("worktree removed")
         self.audit()
 
     def audit(self):
@@ -116,15 +123,6 @@ def test_verified_work_is_delivered_and_nothing_is_lost_or_leaked(project, shard
     assert INVARIANTS.issubset({"fresh", "kept", "secret"})
     make_templates(project)
     with Server(PYTHON, project.environment, project.user / "output") as server:
-        run_state_machine_as_test(
-            seed(SEED * SHARDS + shard)(lambda: Delivery(project, server)),
-            settings=settings(
-                max_examples=max(1, EXAMPLES // SHARDS),
-                stateful_step_count=4,
-                phases=[Phase.generate, *([Phase.shrink] if SHRINK else [])],
-                deadline=None,
-                database=None,
-                report_multiple_bugs=False,
-                suppress_health_check=list(HealthCheck),
-            ),
-        )
+        for batch in range(shard, math.ceil(EXAMPLES / BATCH), SHARDS):
+            machine = seed(f"{SEED}/{batch}")(lambda: Delivery(project, server))
+            run_state_machine_as_test(machine, settings=SETTINGS)
