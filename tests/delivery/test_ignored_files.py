@@ -3,6 +3,7 @@
 import pytest
 
 from tests.delivery.support import (
+    AT_LIMIT,
     changed,
     collect_garbage,
     passes_in_a_clone,
@@ -26,8 +27,10 @@ def app(project):
 @pytest.mark.parametrize("flags", [("--worktree",), ()], ids=["worktree", "in place"])
 def test_a_pass_that_needs_an_ignored_file_is_rejected_with_the_file_and_the_rule(app, flags):
     turns(app, WRITE)
-    correction = run_rejected(app, *flags, "--check", CHECK)
+    app.run("--max-turns=2", *flags, "--check", CHECK, code=AT_LIMIT if flags else 0)
+    correction = app.prompts()[1]
     assert "app/lib/x.sh" in correction and "li[b]/" in correction
+    assert not app.status()["verified"]
     app.treadle("gc")
     assert (workspace(app) / "app/lib/x.sh").exists()
 
