@@ -16,7 +16,7 @@ from treadle.process import spool
 PART_BYTES = 8 << 20  # Far more than a test suite that is meant to be read prints.
 PROTOCOL_PART_BYTES = 64 << 20  # An agent's events may hold images, and each must stay whole.
 PART_LINES = 250_000  # The time to read goes by lines, which may be very short.
-PIPE_BYTES = 1 << 20  # The most that a pipe can be made to hold, so one read empties it.
+PIPE_BYTES = 1 << 20  # The most that a pipe can be made to hold.
 CHUNK_BYTES = 64 << 10  # Few enough lines to split without holding up other tasks.
 LONG_LINE_BYTES = 256 << 10  # A longer one is read as several, which bounds the memory.
 
@@ -37,7 +37,10 @@ class Recorder:
         """Store what is in the pipe now, or as much of it as the disk takes."""
         with suppress(OSError):
             self.write(b"")
-            self.write(os.read(self.fd, PIPE_BYTES))
+            for _ in range(PIPE_BYTES // CHUNK_BYTES):
+                self.write(data := os.read(self.fd, CHUNK_BYTES))
+                if len(data) < CHUNK_BYTES:
+                    return
 
     def write(self, data: bytes) -> None:
         self.unwritten += data
@@ -140,8 +143,9 @@ class Output:
 
     def _offsets(self) -> list[int]:
         try:
-            names = os.listdir(self._path.parent)  # noqa: PTH208  This is polled.
-        except (FileNotFoundError, NotADirectoryError):
+            small = _is_small(self._path.stat())
+            names = [] if small else [path.name for path in self._path.parent.iterdir()]
+        except FileNotFoundError:
             names = []
         prefix = f"{self._path.name}."
         later = (name.removeprefix(prefix) for name in names if name.startswith(prefix))
@@ -155,13 +159,21 @@ class Output:
         return self._path.with_suffix(f".{offset}") if offset else self._path
 
     def _last(self) -> tuple[int, os.stat_result | None]:
-        while True:
-            offset = self._offsets()[-1]
-            try:
-                return offset, self._part(offset).stat()
-            except FileNotFoundError:
-                if not offset:
-                    return 0, None
+        try:
+            if _is_small(status := self._path.stat()):
+                return 0, status
+        except (FileNotFoundError, NotADirectoryError):
+            return 0, None
+        offset = self._offsets()[-1]
+        try:
+            return offset, self._part(offset).stat()
+        except FileNotFoundError:  # The keeper has gone on meanwhile.
+            return self._last()
+
+
+def _is_small(first: os.stat_result) -> bool:
+    """Too small to be full, as nearly all are, so there is no later part to look for."""
+    return first.st_size < PART_LINES
 
 
 def _without_torn_start(data: bytes) -> bytes:
