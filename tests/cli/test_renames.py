@@ -30,6 +30,22 @@ def test_a_worktree_track_is_read_woken_promoted_and_cleaned_up(project):
     assert len(project.events("RepositoryMoved")) == 1
 
 
+def test_a_submodule_in_a_worktree_still_works(project):
+    local = "-c", "protocol.file.allow=always"
+    project.git("clone", "--quiet", ".", "../library")
+    project.git(
+        *local, "submodule", "--quiet", "add", str(project.root.with_name("library")), "lib"
+    )
+    project.commit({})
+    project.agent(f"git {' '.join(local)} submodule update --init; echo >fixed; claim COMPLETE")
+    project.run("--worktree", *CHECK)
+    (project.root.parent / "deeper").mkdir()
+    project.root = project.root.rename(project.root.parent / "deeper/renamed")
+    workspace = project.status()["workspace"]
+    assert project.git("-C", f"{workspace}/lib", "rev-parse", "--show-toplevel").endswith("/lib")
+    assert project.git("-C", workspace, "status", "--porcelain") == ""
+
+
 @pytest.mark.parametrize("place", ["--worktree", "--no-worktree"])
 def test_a_repeated_run_adopts_the_turn_in_flight(project, place):
     project.commit({"task.md": "Mend it\n"})

@@ -151,8 +151,20 @@ class WorkTree:
         """Each of Treadle's worktrees names its record in the repository by an absolute path."""
         for record, link in self._links.items():
             if link.is_relative_to(self.home.worktrees) and link.is_file():
-                with replacing(link) as draft:
-                    draft.write_bytes(b"gitdir: %b\n" % bytes(record))
+                self._mend_submodules(record, was=link.parent / read_link(link))
+                write_link(link, record)
+
+    def _mend_submodules(self, record: Path, was: Path) -> None:
+        """A worktree's are kept in its record, and linked both ways by relative paths."""
+        for config in record.glob("modules/**/config"):
+            if not config.is_file() or not config.with_name("objects").is_dir():
+                continue  # A submodule or a ref of that name.
+            key = "config", "--file", str(config), "core.worktree"
+            path = os.fsdecode(self._git.run(*key, allow=(0, 1)).stdout.rstrip(b"\n"))
+            folder = Path(os.path.normpath(was / config.parent.relative_to(record) / path))
+            if folder.is_relative_to(self.home.worktrees) and (folder / ".git").is_file():
+                self._git.run(*key, str(folder))
+                write_link(folder / ".git", config.parent)
 
     @cached_property
     def _git(self) -> "Repository":
@@ -187,6 +199,11 @@ class WorkTree:
         if not start:
             return False
         return not self._git.run("cat-file", "-e", start, allow=(0, 1, 128)).returncode
+
+
+def write_link(file: Path, target: Path) -> None:
+    with replacing(file) as draft:
+        draft.write_bytes(b"gitdir: %b\n" % bytes(target))
 
 
 def read_link(file: Path) -> str:
