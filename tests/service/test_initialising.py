@@ -6,6 +6,7 @@ import pytest
 from treadle.errors import TreadleError
 from treadle.service.settings.config import read_file
 from treadle.service.settings.initialising import contents, initialise
+from treadle.service.settings.worktree_needs import Needs
 
 
 @pytest.mark.parametrize(
@@ -43,9 +44,47 @@ def test_init_writes_the_checks_of_a_project_in_a_file_that_loads(tmp_path, file
     assert [check.command for check in written.get("checks", ())] == checks
 
 
+JEST = {"package.json": '{"scripts": {"test": "jest"}, "devDependencies": {"jest": "1"}}'}
+PYTEST = {
+    "pyproject.toml": '[build-system]\n[project.optional-dependencies]\nqa = ["pytest>7"]',
+    "test_a.py": "",
+}
+VENV = {".venv/pyvenv.cfg": "", ".venv/bin/pytest": "", "test_a.py": ""}
+
+
+@pytest.mark.parametrize(
+    ("files", "copy", "setup"),
+    [
+        ({"go.mod": "", ".env": "", ".env.test": "", ".gitignore": ".env"}, [".env"], ""),
+        (PYTEST, [], "python3 -m pip install -e '.[qa]'"),
+        (PYTEST | {"uv.lock": ""}, [], "uv sync --frozen --extra qa"),
+        (PYTEST | {"poetry.lock": ""}, [], "poetry install --no-root --extras qa"),
+        (VENV | {"requirements.txt": ""}, [".venv"], ""),
+        (
+            VENV | {"requirements.txt": "", ".venv/lib/3/site-packages/pip-1.dist-info/RECORD": ""},
+            [".venv"],
+            ".venv/bin/python -m pip install -r requirements.txt",
+        ),
+        (JEST | {"package-lock.json": ""}, [], "npm ci --prefer-offline --no-audit"),
+        (
+            JEST | {"package-lock.json": "", ".gitignore": "*-lock.json"},
+            [],
+            "npm install --no-package-lock --no-audit",
+        ),
+        (JEST | {"pnpm-lock.yaml": ""}, [], "pnpm install --frozen-lockfile --prefer-offline"),
+        (JEST | {"yarn.lock": ""}, [], "yarn install --frozen-lockfile --prefer-offline"),
+        (JEST | {"yarn.lock": "__metadata:"}, [], "yarn install --immutable"),
+    ],
+)
+def test_init_writes_what_a_worktree_needs(project, files, copy, setup):
+    project.write(files)
+    written = read_file(initialise(project.root, project.environment).path, personal=False)
+    assert (list(written.get("copy", ())), written.get("setup", "")) == (copy, setup)
+
+
 def test_the_settings_that_are_commented_out_load_too(tmp_path):
     path = tmp_path / "treadle.toml"
-    path.write_text(re.sub(r"(?m)^# (?=\w+ = )", "", contents([])))
+    path.write_text(re.sub(r"(?m)^# (?=\w+ = )", "", contents([], Needs([], ""))))
     assert read_file(path, personal=False).keys() >= {"checks", "agent", "max_time", "protect"}
 
 

@@ -17,6 +17,8 @@ NODE_MANAGERS = {
     "yarn.lock": "yarn",
     "bun.lock": "bun",
     "bun.lockb": "bun",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
 }
 NODE_SCRIPTS = ("test", "lint", "typecheck", "type-check")
 NPM_PLACEHOLDER = "no test specified"
@@ -71,7 +73,8 @@ def javascript(folder: Path) -> Iterator[str]:
         scripts = named(named(from_json(read_text(path))).get("scripts", {}))
     except ValueError as error:
         raise TreadleError(f"{path}: {error}.") from error
-    manager = next((NODE_MANAGERS[lock] for lock in present(folder, *NODE_MANAGERS)), "npm")
+    lock = node_lock(folder)
+    manager = NODE_MANAGERS[lock.name] if lock else "npm"
     for name in NODE_SCRIPTS:
         if scripts.get(name) and NPM_PLACEHOLDER not in str(scripts[name]):
             # `bun test` is Bun's own runner, and not the script.
@@ -80,6 +83,19 @@ def javascript(folder: Path) -> Iterator[str]:
                 if name == "test" and manager != "bun"
                 else f"{manager} run {name}"
             )
+
+
+def node_lock(folder: Path) -> Path | None:
+    """A member of a workspace has its lock file above it, within the repository."""
+    for place in (folder, *folder.parents):
+        if locks := present(place, *NODE_MANAGERS):
+            return place / locks[0]
+        if (
+            not any((above / ".git").exists() for above in place.parents)
+            or (place / ".git").exists()
+        ):
+            break
+    return None
 
 
 def go(folder: Path) -> Iterator[str]:

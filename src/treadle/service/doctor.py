@@ -26,7 +26,7 @@ from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.sandbox import vet_sandbox
 from treadle.service.home import Home
 from treadle.service.settings import config
-from treadle.service.starting import agent_choice, extensions, preflight
+from treadle.service.starting import agent_choice, extensions, portability, preflight
 from treadle.service.tracks import Tracks
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
@@ -148,6 +148,17 @@ def checks(place: Place) -> Remarks:
             yield "fault", str(error)
 
 
+def worktree(place: Place) -> Remarks:
+    """What would stop only a track with a worktree is a fault if the settings ask for one."""
+    if not (place.root / ".git").exists():
+        return
+    settings, repository = place.settings(), Repository(place.folder, place.environment)
+    state: State = "fault" if place.given().get("worktree") else "note"
+    if commit := repository.commit(place.given().get("base", "HEAD")):
+        for problem in portability.problems(settings, repository, commit, place.environment):
+            yield state, problem
+
+
 def fragments(place: Place) -> Remarks:
     survey = extensions.find(place.root)
     yield from (("ok", fragment.source) for fragment in survey.fragments)
@@ -225,6 +236,7 @@ PROBES: dict[str, Probe] = {
     "log": log,
     "settings": settings_files,
     "checks": checks,
+    "worktree": worktree,
     "extensions": fragments,
     **{name: partial(installed, program) for name, program in PROGRAMS.items()},
     "agent": chosen_agent,

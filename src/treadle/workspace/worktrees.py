@@ -15,6 +15,7 @@ from treadle.text.git_names import private_ref
 from treadle.workspace.disk import DRAFT, Disk
 from treadle.workspace.following import Following
 from treadle.workspace.git import GitError
+from treadle.workspace.relocation import relocate
 from treadle.workspace.remotes import Remote
 from treadle.workspace.repository import BRANCHES, Repository
 from treadle.workspace.trees import AS_STORED
@@ -92,6 +93,7 @@ class LinkedTree:
                 (self.root / path).parent.mkdir(parents=True, exist_ok=True)
                 with replacing(self.root / path, DRAFT) as draft:
                     shutil.copy2(self.repository.folder / path, draft, follow_symlinks=False)
+        relocate(self.repository.folder, self.root, files)
 
     def remove(self) -> None:
         """Remove the worktree, whatever it holds. The branch stays."""

@@ -30,11 +30,13 @@ def init() -> None:
     Example:
       treadle init
     """
-    path, checks, warnings = initialise(Path.cwd(), os.environ)
+    path, checks, needs, warnings = initialise(Path.cwd(), os.environ)
     found = "with these checks:" if checks else "but found no checks. Add yours there."
     lines = (
         f"Wrote {path}, {found}",
         *(f"  {check}" for check in checks),
+        *([f"A worktree gets a copy of: {', '.join(needs.copy)}"] if needs.copy else []),
+        *([f"A worktree is set up with: {needs.setup}"] if needs.setup else []),
         'Next: treadle doctor, then treadle run "TASK"',
     )
     show(Line("plain", line) for line in lines)

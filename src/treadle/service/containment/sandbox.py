@@ -10,6 +10,7 @@ from treadle.actors.agent import Containment
 from treadle.errors import TreadleError
 from treadle.process.launcher import Spec
 from treadle.service.containment.grounds import Grounds
+from treadle.service.containment.isolation import Redirection
 from treadle.service.containment.secrets import key_files, withhold
 from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
@@ -17,15 +18,28 @@ from treadle.workspace.remotes import without_push
 
 PROBE_SECONDS = 60  # A wrapper may have a container or a virtual machine to start.
 COMPLAINT_CHARACTERS = 1_000
+_REDIRECT = 'PATH=$1$PATH; while shift; [ "$1" != -- ]; do export "$1"; done; shift; exec "$@"'
 
 
 def contain(
-    spec: Spec, containment: Containment, grounds: Grounds, state: Sequence[str] = ()
+    spec: Spec,
+    containment: Containment,
+    grounds: Grounds,
+    state: Sequence[str] = (),
+    redirection: Redirection | None = None,
 ) -> Spec:
     """`state` is the program's own folders. With bubblewrap, this blocks."""
     argv, environment = spec.argv, withhold(spec.env, containment.pass_env)
     if containment.no_push:
         environment = without_push(environment, containment.no_push)
+    if redirection and containment.sandboxed:
+        # The job can write these folders, so nothing outside the sandbox may run what is in them.
+        settings = (f"{name}={value}" for name, value in redirection.variables.items())
+        programs = "".join(f"{place}{os.pathsep}" for place in redirection.programs)
+        argv = ["/bin/sh", "-c", _REDIRECT, "sandbox", programs, *settings, "--", *argv]
+    elif redirection:
+        path = os.pathsep.join([*redirection.programs, *os.get_exec_path(environment)])
+        environment |= {**redirection.variables, "PATH": path}
     if containment.sandbox == "bwrap":
         from treadle.service.containment.bubblewrap import wrapper
 

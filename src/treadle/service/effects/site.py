@@ -14,7 +14,9 @@ from treadle.process.launcher import Launcher, Spec
 from treadle.process.lease import remaining
 from treadle.process.output import Output
 from treadle.process.retention import Retention
+from treadle.service.containment.file_secrets import FileSecrets
 from treadle.service.containment.grounds import Grounds
+from treadle.service.containment.isolation import Isolation
 from treadle.service.containment.sandbox import contain
 from treadle.text.excerpts import clip, excerpt
 from treadle.text.redaction import Redactor
@@ -23,6 +25,14 @@ LEASE_LOOK_SECONDS = 0.05  # The wait ends with the lease's renewal, or with the
 REDACTION_MARGIN = (
     4  # Redaction sees this many times the text that is kept, so a cut hides nothing.
 )
+
+# Nobody is there to close an editor or a pager. A commit with no message is then refused at once.
+UNATTENDED_GIT = {
+    "GIT_EDITOR": "true",
+    "GIT_SEQUENCE_EDITOR": "true",
+    "GIT_PAGER": "cat",
+    "GIT_TERMINAL_PROMPT": "0",
+}
 
 Quota = Callable[[str], LimitMet | None]
 """Gives the last usage limit that was met on an account."""
@@ -45,8 +55,12 @@ class Site:
         self.quota = quota
         self._lease = lease
         self._retention = Retention(spool)
-        self.redact = Redactor(environment)
+        self._secrets = FileSecrets(grounds, self.environment)
         spool.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def redact(self) -> Redactor:
+        return self._secrets.redactor
 
     def job(self, name: str) -> Job:
         return Job(self.spool / name)
@@ -57,12 +71,18 @@ class Site:
         """The one way to start an agent, a judge or a check. `state` is an agent's own folders."""
         if job.taken():
             return
-        arguments = spec, containment, self._grounds, state
-        if containment.sandbox == "bwrap":
-            spec = await trio.to_thread.run_sync(contain, *arguments)
-        else:
-            spec = contain(*arguments)
+        spec = await trio.to_thread.run_sync(self._prepare, spec, containment, state)
         await self.launch_own(job, spec)
+
+    def _prepare(self, spec: Spec, containment: Containment, state: Sequence[str]) -> Spec:
+        workspace, _, source = self._grounds
+        folder, redirection = Path(spec.cwd), None
+        self._secrets.refresh()
+        is_checkout = source != workspace and (workspace / ".git").is_file()
+        if source and is_checkout and folder.resolve().is_relative_to(workspace.resolve()):
+            redirection = Isolation(workspace, source, folder, spec.env).redirection()
+        spec = replace(spec, env={**spec.env, **UNATTENDED_GIT})
+        return contain(spec, containment, self._grounds, state, redirection)
 
     async def launch_own(self, job: Job, spec: Spec) -> None:
         """Start a program of Treadle's own, which nothing contains but the lease."""

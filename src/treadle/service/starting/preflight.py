@@ -71,6 +71,11 @@ def vet_tree(settings: Settings, location: Location) -> None:
         )
 
 
+def program_of(command: str) -> str | None:
+    match = _PROGRAM.match(command)
+    return match[1] if match else None
+
+
 def vet_command(
     what: str, command: str, folder: Path | None, environment: Mapping[str, str]
 ) -> None:
@@ -91,13 +96,13 @@ def vet_command(
 
     if (parsed := shell("-n", "-c", command)).returncode:
         raise TreadleError(f"{what} `{command}` is not valid sh: {parsed.stderr.strip()}")
-    program = _PROGRAM.match(command)
+    program = program_of(command)
     if program is None or folder is None:
         return
-    if "/" in program[1] and is_file(file := folder / program[1]) and not os.access(file, os.X_OK):
-        raise TreadleError(f"{what} `{command}` cannot run. Allow it to: chmod +x {program[1]}")
-    if shell("-c", 'command -v -- "$1"', "sh", program[1]).returncode:
+    if "/" in program and is_file(file := folder / program) and not os.access(file, os.X_OK):
+        raise TreadleError(f"{what} `{command}` cannot run. Allow it to: chmod +x {program}")
+    if shell("-c", 'command -v -- "$1"', "sh", program).returncode:
         raise TreadleError(
-            f'{what} `{command}` cannot run: "{program[1]}" was not found in {folder} or on PATH. '
+            f'{what} `{command}` cannot run: "{program}" was not found in {folder} or on PATH. '
             "Install it, activate its environment, or correct the command."
         )

@@ -19,7 +19,14 @@ from treadle.plans.loading import load_plan
 from treadle.service.containment.authority import person
 from treadle.service.home import Home
 from treadle.service.settings import config
-from treadle.service.starting import agent_choice, extensions, offering, preflight, worktrees
+from treadle.service.starting import (
+    agent_choice,
+    extensions,
+    offering,
+    portability,
+    preflight,
+    worktrees,
+)
 from treadle.service.starting.naming import free_name, new_id
 from treadle.workspace.git import Location
 from treadle.workspace.repository import Repository
@@ -163,6 +170,8 @@ def in_worktree(
     if settings.setup:
         preflight.vet_command("the set-up command", settings.setup, folder, environment)
     preflight.vet_checks(settings, start.plan, None if settings.setup else folder, environment)
+    if not request.anywhere:  # Which has none of this machine's files.
+        portability.vet(settings, repository, assignment.first_commit, environment)
     warnings = [
         f"--copy {glob} matches no ignored or untracked file in {repository.folder}."
         for glob in settings.copy
