@@ -1,6 +1,7 @@
 """Jobs in a worktree run its code, whatever the person has installed. No registry is needed."""
 
 import json
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -10,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.project import NAME, write_script
-from treadle.service.containment.isolation import Isolation
+from tests.workspace.test_dependencies import pip_install
+from treadle.service.containment.isolation import Isolation, installs_in, lend_installs
 
 SITE = f"lib/python{sysconfig.get_python_version()}/site-packages"
 CODE = {"src/shop/__init__.py": "", "src/shop/price.py": "PRICE = 100\n", "src/shop/old.py": ""}
@@ -148,6 +150,22 @@ def test_linked_dependencies_lead_to_the_checkouts_code_and_take_no_installs(pro
     command = f".venv/bin/runtests && .venv/bin/python {PIP} && cd node_modules && "
     assert run_in(checkout, project, command + "cat @x/ui/*.js left-pad/*.js") == "new\npad\n"
     assert files_in(project.root / ".venv") == before
+
+
+@pytest.mark.parametrize("declared", ["extra", ""])
+def test_only_declared_installs_are_lent_to_a_fresh_checkout(project, declared):
+    active = install(project, project.user / "venv")
+    project.commit({"requirements.txt": declared})
+    worktree, fresh = checkout_of(project), checkout_of(project, "fresh")
+    venv = Path(run_in(worktree, project, "runtests; echo $VIRTUAL_ENV", active).strip())
+    assert not installs_in(worktree)
+    pip_install(project.notes, "extra")
+    [site] = project.notes.glob(".venv/lib/*/site-packages")
+    shutil.copytree(site, venv / SITE, dirs_exist_ok=True)
+    lend_installs(worktree, fresh)
+    code = "import shop; print(shop.__file__); import extra"
+    said = run_in(fresh, project, f"python -c '{code}' || echo lacking", active).split()
+    assert said == [f"{fresh}/src/shop/__init__.py", *["lacking"] * (not declared)]
 
 
 def test_a_copied_workspace_link_leads_to_the_worktrees_package(project):

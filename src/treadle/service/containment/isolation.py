@@ -15,10 +15,11 @@ import platformdirs
 
 from treadle.files import replacing
 from treadle.service.containment import overlays
-from treadle.workspace.dependencies import is_dependency_folder
+from treadle.workspace.dependencies import edited_by_hand, is_dependency_folder
 from treadle.workspace.relocation import own_folder_of
 from treadle.workspace.repository import Repository
 
+FOLDER = "treadle-environment"
 SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "MYPYPATH")
 
 
@@ -36,7 +37,7 @@ class Isolation:
     ) -> None:
         self.checkout, self.source = checkout.resolve(), source.resolve()
         self.folder, self.environment = folder.resolve(), environment
-        self.own = own_folder_of(checkout) / "treadle-environment"
+        self.own = own_folder_of(checkout) / FOLDER
         self.startup = self.own / "startup/sitecustomize.py"
 
     def redirection(self) -> Redirection:
@@ -75,7 +76,12 @@ class Isolation:
         others = (self.checkout / path for path in untracked_places(git))
         links = [path for path in others if path.is_symlink() and is_dependency_folder(path)]
         lenders = {link: self.lender_of(link) for link in links}
-        code = overlays.startup_code(sorted({self.source, *lenders.values()}), self.checkout)
+        sources = {
+            self.source,
+            *lenders.values(),
+            *(at.resolve() for at in self.own.glob("lender")),
+        }
+        code = overlays.startup_code(sorted(sources), self.checkout)
         for link, lender in lenders.items():
             if python := overlays.python_in(link.resolve()):
                 overlays.overlay_python(python, link, code)
@@ -109,9 +115,15 @@ class Isolation:
         """A track may be resumed with another Python active."""
         return self.own / f"venv-{sha256(os.fsencode(below)).hexdigest()[:8]}"
 
+    def lent(self, place: Path) -> overlays.Python | None:
+        lender = self.own / "lender"
+        if not lender.exists():
+            return None
+        return overlays.python_in(own_folder_of(lender.resolve()) / FOLDER / place.name)
+
     def overlay(self, venv: Path) -> Path | None:
         place = self.place_for(venv)
-        if not place.exists() and (python := overlays.python_in(venv)):
+        if not place.exists() and (python := self.lent(place) or overlays.python_in(venv)):
             overlays.overlay_python(python, place, self.startup.read_text())
         return place if place.exists() else None
 
@@ -122,10 +134,24 @@ class Isolation:
             return None
         place = self.place_for(program)
         if not place.exists() and (
-            python := overlays.python_at(program, self.folder, self.environment)
+            python := self.lent(place) or overlays.python_at(program, self.folder, self.environment)
         ):
             overlays.overlay_python(python, place, self.startup.read_text())
         return place if place.exists() else None
+
+
+def installs_in(worktree: Path) -> dict[Path, list[Path]]:
+    """By environment, the files that its jobs have installed over the person's Python."""
+    venvs = (own_folder_of(worktree) / FOLDER).glob("venv-*")
+    return {venv: files for venv in venvs if (files := overlays.installed_in(venv))}
+
+
+def lend_installs(worktree: Path, checkout: Path) -> None:
+    """Stand in for a set-up, if all of them are dependencies that the worktree declares."""
+    installs = installs_in(worktree)
+    if installs and not any(edited_by_hand(at, installs[at], worktree) for at in installs):
+        (own := own_folder_of(checkout) / FOLDER).mkdir(exist_ok=True)
+        (own / "lender").symlink_to(worktree)
 
 
 def untracked_places(git: Repository) -> list[str]:

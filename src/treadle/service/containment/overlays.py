@@ -95,7 +95,6 @@ def overlay_python(below: Python, venv: Path, startup: str) -> None:
         site.mkdir(parents=True)
         programs.mkdir()
         (draft / "lib64").symlink_to("lib")
-        (draft / ".gitignore").write_text("*\n")
         (draft / "pyvenv.cfg").write_text(below.settings)
         # Each is named twice: pip keeps only a plain line out of its builds, and only the call
         # reads the .pth files there. Overlays may be stacked, so each has a module of its own.
@@ -113,6 +112,15 @@ def overlay_python(below: Python, venv: Path, startup: str) -> None:
             if not os.path.lexists(programs / name):
                 (programs / name).write_bytes(content)
                 (programs / name).chmod(0o755)
+        (draft / ".gitignore").write_text("*\n")
+
+
+def installed_in(venv: Path) -> list[Path]:
+    """What has been written to an overlay since its last file was."""
+    ignore = venv / ".gitignore"
+    made = ignore.stat().st_mtime_ns if ignore.exists() else 0
+    files = (at for at in venv.rglob("*") if not at.is_dir() and at.suffix != ".pyc")
+    return [file for file in files if file.lstat().st_ctime_ns > made and file != ignore]
 
 
 def scripts_for(below: Python, venv: Path) -> Iterator[tuple[str, bytes]]:

@@ -47,7 +47,7 @@ def needs_of(folder: Path, checks: Sequence[str], environment: Mapping[str, str]
     git, words = Git(folder, environment), [check.split()[0] for check in checks]
     venvs = sorted({word.partition("/bin/")[0] for word in words if "/bin/" in word})
     copy = [*venvs, *(name for name in present(folder, *LOCAL_SETTINGS) if is_ignored(git, name))]
-    commands = []
+    commands: list[str] = []
     with suppress(TreadleError, ValueError):  # Finding the checks has named the broken file.
         if tools := [at for at in (*PYTHON_TOOLS, "manage.py") if at in " ".join(checks)]:
             commands += python_setup(git, tools, venvs[0] if venvs else None)
