@@ -81,10 +81,13 @@ def test_a_declared_package_is_explained_and_an_undeclared_one_is_not(tmp_path):
     assert found == sorted(unsaved)
 
 
-def test_pnpms_links_are_followed(tmp_path):
+def test_pnpms_links_store_and_late_launchers_are_explained(tmp_path):
     write(tmp_path, {"package.json": '{"dependencies": {"a": "1"}}'})
     store = "node_modules/.pnpm/a@1/node_modules"
     written = npm_install(tmp_path, "a", at=store, receipt=".modules.yaml")
+    (written[0].parent / "LICENSE").hardlink_to(*write(tmp_path, {"store/stored": ""}))
+    written += write(tmp_path / "node_modules", {".bin/a": ""})
+    os.utime(written[-1], (written[-1].stat().st_mtime + 1,) * 2)
     (link := tmp_path / "node_modules/a").symlink_to(".pnpm/a@1/node_modules/a")
     assert edited_by_hand(tmp_path / "node_modules", [*written, link], tmp_path) == []
 

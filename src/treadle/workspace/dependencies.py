@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from treadle.workspace.caches import is_cache
 from treadle.workspace.distributions import Distribution, distributions, normalise
 
 CACHES = frozenset(
@@ -29,6 +30,7 @@ _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*(?:==\
 
 # Each manager writes one of these into node_modules when it has finished.
 _RECEIPTS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+_SLACK_NS = 5 * 10**9  # Between the steps of one install. pnpm writes its launchers last.
 _BUN_LOCKS = ("bun.lock", "bun.lockb")
 _NEEDS = ("dependencies", "optionalDependencies", "peerDependencies")
 
@@ -45,7 +47,11 @@ def edited_by_hand(folder: Path, written: Collection[Path], root: Path) -> list[
     """
     real = folder.resolve()
     inside = {path: (folder / path).relative_to(folder) for path in written}
-    files = {path: real / at for path, at in inside.items() if CACHES.isdisjoint(at.parts)}
+    files = {
+        path: real / at
+        for path, at in inside.items()
+        if CACHES.isdisjoint(at.parts) and not is_cache(str(at))
+    }
     if not files:
         return []
     kind = NodeModules if folder.name == "node_modules" else VirtualEnvironment
@@ -185,7 +191,8 @@ class NodeModules:
         package = package_of(file)
         if not os.path.lexists(file):
             return not package or package == file or package / "package.json" in self.written
-        in_time = file.lstat().st_mtime_ns <= self.installed_at
+        slack = _SLACK_NS if file.parent.name == ".bin" else 0
+        in_time = file.lstat().st_mtime_ns <= self.installed_at + slack
         if package is None:
             is_managers = file.name.startswith(".") or file == self.folder / ".pnpm/lock.yaml"
             return is_managers or (in_time and file.parent.name == ".bin")
@@ -201,13 +208,20 @@ class NodeModules:
         return any(patch.startswith(f"{name}+") for patch in self.patches)
 
     def was_replaced(self, package: Path) -> bool:
-        """A manager writes every file of a package."""
+        """A manager writes every file of a package, or links it from a store where it is older."""
         if package not in self._replaced:
             files: list[Path] = []
             for parent, folders, names in os.walk(package):
                 folders[:] = set(folders) - CACHES - {"node_modules"}
                 files += (Path(parent, name) for name in names)
-            self._replaced[package] = self.written.issuperset(files)
+            times = (file.lstat().st_ctime_ns for file in files if file in self.written)
+            begun = min(times, default=0) - _SLACK_NS
+            others = (
+                at.lstat() for at in files if at not in self.written and not is_cache(str(at))
+            )
+            self._replaced[package] = all(
+                at.st_nlink > 1 and at.st_ctime_ns > begun for at in others
+            )
         return self._replaced[package]
 
 
