@@ -13,6 +13,7 @@ from tools.benchmarks import harness
 
 BENCHMARKS = (
     "loop",
+    "large",
     "status",
     "scaling",
     "events",

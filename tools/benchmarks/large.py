@@ -1,0 +1,45 @@
+"""An iteration among 60,000 files and a large node_modules, beside `git add` and `write-tree`."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+from tools.benchmarks.harness import Figure, Project, medians
+from tools.benchmarks.loop import FILES, MAX_ITERATIONS, RUN
+
+TRACKED, IGNORED, PER_FOLDER = 60_000, 40_000, 30
+ITERATIONS = 8
+
+
+def measure(scratch: Path) -> Iterator[Figure]:
+    project = Project(scratch, FILES | {".gitignore": "node_modules/\n"})
+    for top, count in (("src", TRACKED), ("node_modules", IGNORED)):
+        for number in range(count):
+            folder = project.path / top / f"{number // PER_FOLDER**2}/{number // PER_FOLDER}"
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{number}.js").write_text(f"export default {number}\n")
+    time.sleep(1)  # Git hashes a file again for as long as it is no older than the index.
+    commit = "git -c user.name=Benchmark -c user.email=benchmark@localhost -c gc.auto=0 commit"
+    project.run("sh", "-c", f"git add -A && {commit} -m Fill")
+
+    def iteration(*flags: str) -> float:
+        limit = "--max-iterations", str(ITERATIONS)
+        project.run(*RUN, *limit, "--check", "true", *flags, expect=MAX_ITERATIONS)
+        with closing(sqlite3.connect(project.home / "log.db")) as log:
+            query = "SELECT time FROM events WHERE type = 'IterationStarted' ORDER BY position"
+            starts = [start for (start,) in log.execute(query)][-ITERATIONS:]
+        return median(later - earlier for earlier, later in pairwise(starts))
+
+    def bare() -> float:
+        step = "echo step >>work.txt && git add -A && git write-tree"
+        return median(project.run("sh", "-c", step) for _ in range(ITERATIONS))
+
+    ours, floor = medians([iteration, bare])
+    yield Figure("an iteration in place, with a check", ours, "s")
+    yield Figure("git add -A and git write-tree", floor, "s")
+    yield Figure("ratio", ours / floor, "times", at_most=1.5)
+    yield Figure("an iteration in a worktree, with its commit", iteration("--worktree"), "s")
