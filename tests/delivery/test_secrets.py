@@ -3,6 +3,7 @@
 import pytest
 
 from tests.delivery.support import (
+    AT_LIMIT,
     BRANCH,
     COMMIT_ALL,
     changed,
@@ -74,3 +75,21 @@ def test_a_fixture_that_looks_like_a_secret_is_delivered_and_stops_nothing(proje
     run_verified(project, "--worktree", CHECK)
     assert TOKEN in project.git("show", f"{BRANCH}:tests/sample.txt")
     assert len(project.prompts()) == 1
+
+
+def test_a_token_that_the_agent_commits_leaves_the_branch_though_the_claim_is_rejected(project):
+    project.commit({"more": ""})
+    turns(project, f"echo GITHUB_TOKEN={TOKEN} >.env.local; git add -A; git commit --amend -qm All")
+    project.run("--worktree", CHECK, "--max-turns=1", code=AT_LIMIT)
+    assert TOKEN.encode() not in in_refs(project)
+
+
+def test_a_copied_file_that_a_check_stages_is_not_promoted(project):
+    project.commit({".gitignore": ".env\n"})
+    project.write({".env": f"GREETING={PLAIN}\n"})
+    turns(project, "rm .gitignore; echo new >fixed")
+    run_verified(project, "--worktree", "--copy=.env", "--check=git add -A")
+    project.commit({"later": ""})
+    project.git("switch", "--quiet", "--create", "elsewhere")
+    project.treadle("promote", NAME)
+    assert files(project, "main") == {"README", "fixed", "later"}
