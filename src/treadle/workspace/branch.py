@@ -22,6 +22,9 @@ UNDER_WAY = {
     "BISECT_LOG": "bisection",
 }
 
+_PENDING = ("MERGE_HEAD", "rebase-merge/orig-head", "rebase-apply/orig-head")
+"""Files that name commits to which a merge or a rebase under way will come back."""
+
 _SIGNATURE = re.compile(rb"^gpgsig\S* .*\n(?: .*\n)*", re.MULTILINE)
 
 
@@ -38,6 +41,7 @@ class Branch:
     def __init__(self, git: Repository, track: str, name: str | None, first: str | None) -> None:
         """`first` is the commit that a worktree was made from. In place there is none."""
         self._git, self._track, self.name, self._first = git, track, name, first
+        self._ref = f"{BRANCHES}{name}" if name else "HEAD"
         self._sound: str | None = first
         """A tip that is known to descend from the first commit."""
 
@@ -53,8 +57,7 @@ class Branch:
             return "a merge is under way" if git.merging() else ""
         if head.commit is None:
             return f"HEAD is {_place(head.branch)}, which has no commit"
-        tip = head.commit if head.branch == self.name else git.commit(f"{BRANCHES}{self.name}")
-        if tip and tip != head.commit and not git.is_ancestor(tip, head.commit):
+        if (tip := self.tip()) and tip != head.commit and not git.is_ancestor(tip, head.commit):
             return f"HEAD is {_place(head.branch)}, and lacks commits of the branch {self.name}"
         if head.commit != self._sound and not self._descends(head.commit):
             return f"HEAD no longer descends from {self._first[:8]}, where the track began"
@@ -70,21 +73,19 @@ class Branch:
         """With no obstacle, bring the branch to HEAD and HEAD onto it. No other branch moves."""
         head = self._git.head()
         if head.branch != self.name and head.commit:
-            self._git.run("update-ref", "-m", "Follow HEAD", f"{BRANCHES}{self.name}", head.commit)
-            self._git.run("symbolic-ref", "HEAD", f"{BRANCHES}{self.name}")
+            self._git.run("update-ref", "-m", "Follow HEAD", self._ref, head.commit)
+            self._git.run("symbolic-ref", "HEAD", self._ref)
 
     def keep_if_dropped(self, tip: str) -> None:
         """The branch was once here, so its commits may be a person's or accepted work."""
-        now = self._git.head().commit
+        now = self.tip()
         if now and self._git.commit(tip) and not self._git.is_ancestor(tip, now):
             self._git.point(private_ref(self._track, f"rewritten-{tip[:8]}"), tip)
 
     def commit(self, tree: str, message: str, seen: str | None, scratch: Path) -> Committed:
         """`seen` is the tip when the tree was recorded. What was committed since is not undone."""
-        git, head = self._git, self._git.head()
-        here = head.branch == self.name
-        ref = f"{BRANCHES}{self.name}" if self.name else "HEAD"
-        tip = head.commit if here else git.commit(ref)
+        git, tip = self._git, self.tip()
+        here = git.head().branch == self.name
         if not (parent := tip or seen or self._first) or not (here or self.name):
             return Committed(None)
         wanted, merging = tree, git.merging() if here and self._first else []
@@ -100,7 +101,7 @@ class Branch:
             git.run("read-tree", "--reset", "-i", tree)
             git.run("update-index", "-q", "--refresh", allow=(0, 1))
         if made:
-            git.run("update-ref", "-m", message, ref, made, tip or "")
+            git.run("update-ref", "-m", message, self._ref, made, tip or "")
         if merging:
             git.run("merge", "--quit")
         return Committed(made, tree == wanted)
@@ -110,16 +111,22 @@ class Branch:
         while lock.exists() and time.monotonic() < deadline:
             time.sleep(0.02)
 
-    def unshared(self, since: str, base_refs: Sequence[str]) -> list[list[str]]:
+    def tip(self) -> str | None:
+        head = self._git.head()
+        return head.commit if head.branch == self.name else self._git.commit(self._ref)
+
+    def unshared(
+        self, tips: Sequence[str], since: str, base_refs: Sequence[str]
+    ) -> list[list[str]]:
         """The new commits that are only here, oldest first: each one's name and parents."""
         git, ours = self._git, private_ref(self._track)
         shared = since, *base_refs, f"{ours}published", f"{ours}fetched", "--remotes"
         options = "--reverse", "--topo-order", "--parents", "--ignore-missing"
-        listing = git.run("rev-list", *options, "HEAD", *git.merging(), "--not", *shared, "--")
+        listing = git.run("rev-list", *options, *tips, "--not", *shared, "--")
         return [line.split() for line in text(listing.stdout).splitlines()]
 
     def rewrite(self, commits: list[list[str]], tree_for: Callable[[str, list[str]], str]) -> None:
-        """Give commits other trees, and keep their messages and authors. HEAD is on the branch."""
+        """Give commits other trees, and keep their messages and authors. Only the branch moves."""
         git, new = self._git, dict[str, str]()
         for commit, *parents in commits:
             parents_now = [new.get(parent, parent) for parent in parents]
@@ -132,11 +139,13 @@ class Branch:
             content = b"".join([lineage.encode(), *rest, b"\n", message])
             stored = git.run("hash-object", "-t", "commit", "-w", "--stdin", feed=content)
             new[commit] = text(stored.stdout).strip()
-        if merging := git.merging():
-            lines = "".join(f"{new.get(one, one)}\n" for one in merging)
-            (git.own_folder / "MERGE_HEAD").write_text(lines)
-        if (head := git.head().commit) in new:
-            git.run("update-ref", "-m", "Leave out private files", "HEAD", new[head], head)
+        for name in _PENDING if self._first else ():
+            if (file := git.own_folder / name).exists():
+                file.write_text(
+                    "".join(f"{new.get(one, one)}\n" for one in file.read_text().split())
+                )
+        if (tip := self.tip()) in new and (self.name or not git.head().branch):
+            git.run("update-ref", "-m", "Leave out private files", self._ref, new[tip], tip)
 
 
 def _place(branch: str | None) -> str:

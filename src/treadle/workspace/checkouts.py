@@ -71,7 +71,7 @@ class Checkout:
         ready = self.scratch / "ready"
         before = Tree(self.git, ready.read_text() if ready.exists() else "HEAD")
         changes = before.changes(Tree(self.git, self.workspace.snapshot().tree))
-        return {path: change.new for path, change in changes.items()}
+        return {path: change.new for path, change in changes.items() if change.old}
 
     def discard(self) -> None:
         for name in ("git", "workspace"):

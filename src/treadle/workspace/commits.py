@@ -66,23 +66,30 @@ class Commits:
         """
         entries, branch, heads = self._ledger.entries, self._branch, self._heads_now()
         astray = rewrite and (entries.leaking or self._git.head().branch != branch.name)
-        if not heads or (heads == self.heads and not astray):
+        if heads == self.heads and not astray:
             return
-        if rewrite := rewrite and not branch.obstacle():
+        if orderly := rewrite and not branch.obstacle():
             branch.reattach()
-        entries.first_head = entries.first_head or heads[0]
-        entries.clean_head = since = entries.clean_head or heads[0]
-        new = [] if heads == [since] else branch.unshared(since, self.base_refs())
-        leaks = [self._private_in(commit, parents) for commit, *parents in new]
-        self.leaked = {path: one for leak in leaks for path, one in leak.items()}
+        entries.first_head = entries.first_head or next(iter(heads), None)
+        if (since := entries.clean_head or entries.first_head) is None:
+            return
+        entries.clean_head = since
+        tip = branch.tip() if rewrite else None
+        new, self.leaked = self._leaks([*heads, *filter(None, [tip])], since)
         if rewrite and self.leaked:
             branch.rewrite(new, self._cleaned)
-            self.leaked, heads = {}, self._heads_now()
-        if rewrite and heads[0] != since:
+            _, self.leaked = self._leaks(heads := self._heads_now(), since)
+        if rewrite and tip != since:
             branch.keep_if_dropped(since)
         entries.leaking = bool(self.leaked)
-        entries.clean_head = since if self.leaked else heads[0]
+        astray = rewrite and not orderly and self._git.head().branch != branch.name
+        entries.clean_head = heads[0] if heads and not (self.leaked or astray) else since
         self.heads, self._bases = heads, {}
+
+    def _leaks(self, tips: list[str], since: str) -> tuple[list[list[str]], dict[str, Withheld]]:
+        new = self._branch.unshared(tips, since, self.base_refs()) if {*tips} - {since} else []
+        leaks = [self._private_in(commit, parents) for commit, *parents in new]
+        return new, {path: one for leak in leaks for path, one in leak.items()}
 
     def base(self, origin: str) -> str | None:
         """If the base branch has been merged in, the tree `origin` with what that brought."""

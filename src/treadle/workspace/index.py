@@ -11,6 +11,7 @@ import stat
 import time
 import weakref
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -20,6 +21,9 @@ from treadle.workspace.git import Git, text
 
 ABANDONED_SECONDS = 24 * 3600
 """An index this old belongs to a host that died, or that can as well make another."""
+
+LARGE = 2**18
+"""Bytes of an index, past which two gits side by side are quicker than one."""
 
 # Whatever the repository's settings say, the index stands alone and no edit goes unseen.
 _SETTINGS = (
@@ -87,6 +91,17 @@ class PrivateIndex(Index):
         skipped = (file for tag, *_, file in unusual if tag in "Ss")
         present = [file for file in skipped if os.path.lexists(f"{git.folder}/{file}")]
         self.update(present, "--no-skip-worktree")
+
+    def changes(self, *exclusions: str) -> tuple[set[str], list[str]]:
+        """The files that may differ on disk, and those that it lacks."""
+        if not self.path.exists() or self.path.stat().st_size < LARGE:
+            listing = self.files("-t", "--others", "--modified", *exclusions)
+            untracked = [one[2:] for one in listing if one[0] == "?"]
+            return {one[2:] for one in listing if one[0] != "?"}, untracked
+        with ThreadPoolExecutor(1) as beside:
+            others = beside.submit(self.files, "--others", *exclusions)
+            modified = self.run("diff-files", "-z", "--name-only", "--ignore-submodules=dirty")
+            return set(paths.split(modified.stdout)), others.result()
 
     def take(self, files: Collection[str]) -> None:
         """Take in these files, or their deletion. One that cannot be read stays as it was."""

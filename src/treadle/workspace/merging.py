@@ -8,7 +8,9 @@ from pathlib import Path
 
 from treadle.text.excerpts import listed
 from treadle.workspace.checkouts import Checkout
+from treadle.workspace.disk import Disk
 from treadle.workspace.git import GitError
+from treadle.workspace.paths import unspell
 from treadle.workspace.repository import BRANCHES, Repository
 from treadle.workspace.trees import AS_STORED
 
@@ -54,7 +56,11 @@ class Merger:
         """Git alone would bring back a file that the person has deleted."""
         if folder := self.checked_out(branch):
             git = Repository(folder, self._git.environment)
+            if git.merging() or git.differing("--diff-filter=U"):
+                raise GitError(f"a merge is under way in {folder}. Finish or abort it first.")
             edited = git.differing("HEAD") | git.differing("--cached")
+            added = git.differing("--diff-filter=A", onto, commit)
+            edited |= {path for path in added if Disk(folder).read(unspell(path), limit=0)}
             if clash := edited & git.differing(onto, commit):
                 raise GitError(
                     f"the merge would overwrite uncommitted edits to {listed(sorted(clash))} "

@@ -100,10 +100,9 @@ class Scanner:
         return staged
 
     def _changes(self) -> list[str]:
-        listing = self.index.files("-t", "--others", "--modified", *caches.EXCLUSIONS)
-        untracked = caches.without([one[2:] for one in listing if one[0] == "?"])
-        files = [file for path in untracked for file in self._files_at(path)]
-        return [*{one[2:] for one in listing if one[0] != "?"}, *self._ledger.select(files)]
+        modified, untracked = self.index.changes(*caches.EXCLUSIONS)
+        files = [file for path in caches.without(untracked) for file in self._files_at(path)]
+        return [*modified, *self._ledger.select(files)]
 
     def _files_at(self, path: str) -> list[str]:
         """A repository that the agent made is so many files, unless it is a submodule."""
