@@ -20,7 +20,7 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
 from treadle.errors import Refusal
 from treadle.runtime.host import Report
-from treadle.service.checks.fresh import run_in_checkout
+from treadle.service.checks.fresh import run_in_checkout, stand_in_for_setup
 from treadle.service.containment.authority import require_person
 from treadle.service.containment.grounds import Grounds
 from treadle.service.diffs import latest
@@ -180,6 +180,9 @@ class Promoter:
                 f'To have that resolved: treadle say {assignment.name} "Merge {into} in"'
             ) from None
         self.merger.require_room(into, onto, commit)  # Now, and not only after long checks.
+        if not (self.track.settings.setup or is_absent(assignment)):
+            with observing(self.track, environment) as workspace:
+                stand_in_for_setup(self.checkout, workspace, workspace.outside())
         source = Repository(Path(assignment.repository, assignment.subfolder), environment)
         there = linked_tree(self.checkout.assignment, environment)
         there.copy(source.untracked(self.track.settings.copy))

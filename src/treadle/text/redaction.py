@@ -114,27 +114,23 @@ class Redactor:
     """Strips controls, then masks an environment's secrets and whatever is shaped like one."""
 
     def __init__(self, *environments: Mapping[str, str]) -> None:
-        secrets = secret_values(*environments)
+        secrets = {
+            part
+            for environment in environments
+            for name, value in environment.items()
+            if _holds_secret(name.upper(), value)
+            # An excerpt may keep only some lines of a value.
+            for part in map(str.strip, strip_controls(value).split("\n"))
+            if len(part) >= MIN_SECRET
+        }
         # Longest first, since one secret may hold another.
-        self._secrets = sorted(secrets, key=lambda secret: (-len(secret), secret))
+        self.secrets = sorted(secrets, key=lambda secret: (-len(secret), secret))
 
     def __call__(self, text: str) -> str:
         text = strip_controls(text)
-        for secret in self._secrets:
+        for secret in self.secrets:
             text = text.replace(secret, MASK)
         return mask_shapes(text)
-
-
-def secret_values(*environments: Mapping[str, str]) -> set[str]:
-    return {
-        part
-        for environment in environments
-        for name, value in environment.items()
-        if _holds_secret(name.upper(), value)
-        # An excerpt may keep only some lines of a value.
-        for part in map(str.strip, strip_controls(value).split("\n"))
-        if len(part) >= MIN_SECRET
-    }
 
 
 def keys_in(text: str) -> set[str]:

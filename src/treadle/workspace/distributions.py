@@ -6,6 +6,7 @@ import json
 import os
 import re
 from base64 import urlsafe_b64encode
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -70,3 +71,13 @@ class Distribution:
 
 def distributions(site_packages: Path) -> list[Distribution]:
     return [Distribution(folder) for folder in site_packages.glob("*.dist-info")]
+
+
+def altered_files(venv: Path, suspect: Callable[[os.stat_result], bool]) -> Iterator[Path]:
+    """The installed files that are not as their installer recorded them. Only suspects are read."""
+    for site_packages in venv.glob("lib/*/site-packages"):
+        for distribution in distributions(site_packages):
+            for file, recorded in distribution.files.items():
+                with suppress(OSError):
+                    if recorded and suspect(file.lstat()) and not distribution.is_intact(file):
+                        yield file

@@ -39,7 +39,7 @@ class Outside:
         withheld: Collection[str],
         apart_from: Path | None = None,
     ) -> None:
-        self._git, self._ledger, self._root = git, ledger, git.folder
+        self._git, self._ledger, self.root = git, ledger, git.folder
         self._withheld, self._apart_from = withheld, str(apart_from)
         self.repositories: list[str] = []
         """Those that a set-up or a check did not make."""
@@ -53,11 +53,11 @@ class Outside:
         if not stat.S_ISDIR(status.st_mode):
             yield path, status
             return
-        if (folder := f"{self._root}/{path}") == self._apart_from:
+        if (folder := f"{self.root}/{path}") == self._apart_from:
             return
         with suppress(OSError):
             names = os.listdir(folder)  # noqa: PTH208  A Path for each is too slow here.
-            if "CACHEDIR.TAG" in names and caches.is_cache_folder(self._root / path):
+            if "CACHEDIR.TAG" in names and caches.is_cache_folder(self.root / path):
                 return
             if not names and not path.endswith("__pycache__"):
                 yield path, status
@@ -76,9 +76,9 @@ class Outside:
                 for path, status in files.items()
                 if status.st_ctime_ns >= since and self._ledger.author_of(path, status) in authors
             }
-            if written and is_dependency_folder(folder := self._root / place):
-                edited = edited_by_hand(folder, [self._root / one for one in written], self._root)
-                names = {str(path.relative_to(self._root)) for path in edited}
+            if written and is_dependency_folder(folder := self.root / place):
+                edited = edited_by_hand(folder, [self.root / one for one in written], self.root)
+                names = {str(path.relative_to(self.root)) for path in edited}
                 written = {path: written[path] for path in names & written.keys()}
             if written:
                 found[place] = written
@@ -115,7 +115,7 @@ class Outside:
         """What a fresh checkout has come to hold as well is not the only copy of anything."""
         for files in self.strays.values():
             for path, status in files.items():
-                if same_content(self._root / path, checkout / path):
+                if same_content(self.root / path, checkout / path):
                     self._ledger.entries.reproduced[path] = stamp_of(status)
 
     def lend(self, checkout: Path, *, personal: bool) -> None:
@@ -123,11 +123,11 @@ class Outside:
         lent = self.written_by("person", "unknown", "check") if personal else {}
         for place, files in self._places.items():
             folder, strays = place.rstrip("/"), self.strays.get(place, {})
-            if is_dependency_folder(self._root / place):
+            if is_dependency_folder(self.root / place):
                 if not strays:
-                    link(self._root, checkout, folder)
+                    link(self.root, checkout, folder)
             elif place in lent and not strays and len(files) > MAX_COPIED_FILES:
-                link(self._root, checkout, folder)
+                link(self.root, checkout, folder)
             else:
                 for path, status in lent.get(place, {}).items():
                     self._copy(path, status, checkout)
@@ -140,10 +140,10 @@ class Outside:
         plain = stat.S_ISLNK(status.st_mode) or stat.S_ISREG(status.st_mode)
         if stat.S_ISDIR(status.st_mode):
             (checkout / path).mkdir(exist_ok=True)
-        elif plain and status.st_size <= MAX_FILE and os.access(self._root / path, os.R_OK):
-            shutil.copy2(self._root / path, checkout / path, follow_symlinks=False)
+        elif plain and status.st_size <= MAX_FILE and os.access(self.root / path, os.R_OK):
+            shutil.copy2(self.root / path, checkout / path, follow_symlinks=False)
         else:
-            link(self._root, checkout, path)
+            link(self.root, checkout, path)
 
 
 def link(root: Path, checkout: Path, path: str) -> None:

@@ -1,14 +1,14 @@
 """What must stay out of every tree and commit: copied files, a person's own, and new secrets."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from treadle.actors.track.values import Withheld
-from treadle.text.redaction import SECRET_NAME, keys_in, mask_shapes, secret_values
+from treadle.text.redaction import SECRET_NAME, keys_in, mask_shapes
 from treadle.workspace import paths
-from treadle.workspace.disk import Disk
+from treadle.workspace.file_secrets import FileSecrets
 from treadle.workspace.repository import Repository
 from treadle.workspace.trees import Change, Tree, read_blobs
 
@@ -45,12 +45,7 @@ class Privacy:
     @cached_property
     def _known(self) -> set[str]:
         """The person's real secrets, if they are too odd to turn up by chance."""
-        beside = (path.name for path in self._source.glob(".env*"))
-        named = filter(_holds_credentials, (*self.copied, *beside))
-        files = (Disk(self._source).read(name) for name in named if _DOTENV.search(name))
-        texts = (file.data.decode(errors="replace") for file in files if file)
-        places: list[Mapping[str, str]] = [dict(_ASSIGNMENT.findall(text)) for text in texts]
-        values = secret_values(self._git.environment, *places)
+        values = FileSecrets(self._git.folder, self._source, self._git.environment).redactor.secrets
         return {one for one in values if len(one) >= 12 and re.search(r"\d", one)}
 
     def is_private(self, path: str) -> bool:

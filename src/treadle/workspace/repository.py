@@ -119,6 +119,10 @@ class Repository(Git):
         listing = self.run("ls-files", "-z", "--others", "--full-name", "--", *specs).stdout
         return [path for path in paths.split(listing) if not path.endswith("/")]
 
+    def untracked_places(self) -> list[str]:
+        """Ignored or not. A folder that holds nothing tracked is only named, with a final slash."""
+        return paths.split(self.run("ls-files", "-z", "--others", "--directory").stdout)
+
     def ignore_rules(self, files: Collection[str]) -> dict[str, Rule]:
         """The rule by which each of these is ignored, for those that are."""
         if not files:

@@ -248,6 +248,7 @@ class WorkspaceSurveyed(Tagged, frozen=True):
     """Whether the round goes on in a fresh checkout."""
     strays: tuple[str, ...] = ()
     """Files that the agent wrote and the tree lacks, each with the reason."""
+    unverified: str = ""
 
 
 class SetupFinished(Tagged, frozen=True):

@@ -1,4 +1,4 @@
-"""Running a check, or the set-up before it, in a fresh checkout."""
+"""Furnishing a fresh checkout, and running the set-up and the checks in it."""
 
 import trio
 from msgspec.structs import replace
@@ -8,8 +8,11 @@ from treadle.actors.track.messages import Checked
 from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.settings import Assignment
 from treadle.service.checks import run_check
+from treadle.service.containment.isolation import lend_installs
 from treadle.service.effects.site import Site
 from treadle.workspace.checkouts import Checkout
+from treadle.workspace.outside import Outside, link
+from treadle.workspace.snapshots import Workspace
 
 
 async def run_in_checkout(
@@ -27,3 +30,15 @@ async def run_in_checkout(
         await trio.to_thread.run_sync(checkout.mark_ready)
     output = checked.result.output.replace(str(checkout.root), track.workspace)
     return replace(checked, result=replace(checked.result, output=output))
+
+
+def stand_in_for_setup(checkout: Checkout, workspace: Workspace, outside: Outside) -> None:
+    """With no set-up to run, lend the dependencies, the submodules and a person's own files."""
+    root, in_place = workspace.git.folder, not workspace.assignment.worktree
+    outside.lend(checkout.root, personal=in_place)
+    for module in workspace.index.gitlinks:
+        wanted = checkout.git.object_at("HEAD", module)
+        if (root / module / ".git").exists() and workspace.git.at(module).head().commit == wanted:
+            link(root, checkout.root, module)
+    if not in_place:
+        lend_installs(root, checkout.root)

@@ -73,7 +73,7 @@ class Isolation:
     def prepare(self) -> None:
         """Replace the links to another work tree's dependencies, which lead to its code too."""
         git = Repository(self.checkout, self.environment)
-        others = (self.checkout / path for path in untracked_places(git))
+        others = (self.checkout / path for path in git.untracked_places())
         links = [path for path in others if path.is_symlink() and is_dependency_folder(path)]
         lenders = {link: self.lender_of(link) for link in links}
         sources = {
@@ -152,12 +152,6 @@ def lend_installs(worktree: Path, checkout: Path) -> None:
     if installs and not any(edited_by_hand(at, installs[at], worktree) for at in installs):
         (own := own_folder_of(checkout) / FOLDER).mkdir(exist_ok=True)
         (own / "lender").symlink_to(worktree)
-
-
-def untracked_places(git: Repository) -> list[str]:
-    """Ignored or not. A folder that holds nothing tracked is only named, and ends with a slash."""
-    listing = git.run("ls-files", "-z", "--others", "--directory").stdout
-    return [os.fsdecode(path) for path in listing.split(b"\0") if path]
 
 
 def python_on_path(environment: Mapping[str, str]) -> str | None:

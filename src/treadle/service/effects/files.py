@@ -13,15 +13,18 @@ from treadle.actors.track.values import Suspects
 from treadle.actors.turns import Overwritten
 from treadle.errors import TreadleError
 from treadle.plans.loading import read_plan
+from treadle.service.checks.fresh import stand_in_for_setup
+from treadle.service.containment.isolation import active_venv, installs_in
 from treadle.service.home import Home
 from treadle.service.starting.worktrees import check_checkout, linked_tree
 from treadle.text.excerpts import listed
 from treadle.text.git_names import private_ref
 from treadle.workspace import paths, submodules
 from treadle.workspace.checkouts import Checkout
+from treadle.workspace.distributions import altered_files
 from treadle.workspace.git import GitError
 from treadle.workspace.guard import Guard
-from treadle.workspace.outside import Outside, link
+from treadle.workspace.outside import MAX_DESCRIBED, Outside
 from treadle.workspace.snapshots import Workspace
 from treadle.workspace.timeline import AUTHORS
 from treadle.workspace.trees import Entry, Tree
@@ -136,10 +139,20 @@ class Files:
         self.workspace.ledger.save()
         if self._assignment.worktree:
             ready = linked_tree(self._assignment, self._environment).ready_since()
-            fresh = effect.has_setup or bool(outside.written_by(*AUTHORS, since=ready))
+            used = outside.written_by(*AUTHORS, since=ready) or installs_in(outside.root)
+            fresh = effect.has_setup or bool(used)
         if fresh:
             self.make_checkout(effect.tree, outside, has_setup=effect.has_setup)
-        return m.Surveyed(effect.key, fresh, strays)
+        return m.Surveyed(effect.key, fresh, strays, self._patched_environment())
+
+    def _patched_environment(self) -> tuple[str, ...]:
+        """The agent's edits to the person's own packages, which every checkout here would see."""
+        folder = Path(self._assignment.repository, self._assignment.subfolder)
+        venv, timeline = active_venv(folder, self._environment), self.workspace.ledger.timeline
+        if venv is None or venv.is_relative_to(self.workspace.git.folder):
+            return ()
+        patched = altered_files(venv, lambda status: timeline.wrote(status) == "agent")
+        return paths.spelled(map(str, patched))[:MAX_DESCRIBED]
 
     def outside(self) -> Outside:
         return self.workspace.outside(apart_from=self._home.path)
@@ -153,9 +166,7 @@ class Files:
         checkout.include(workspace.commits.start or head)
         checkout.match_times(git.folder, entries.contested)
         if not (assignment.worktree and has_setup):
-            outside.lend(checkout.root, personal=not assignment.worktree)
-            for module in workspace.index.gitlinks:
-                link(git.folder, checkout.root, module)
+            stand_in_for_setup(checkout, workspace, outside)
         if assignment.worktree:
             linked_tree(checkout.assignment, self._environment).copy([*workspace.privacy.copied])
         checkout.mark_ready()

@@ -14,12 +14,12 @@ from treadle.process.launcher import Launcher, Spec
 from treadle.process.lease import remaining
 from treadle.process.output import Output
 from treadle.process.retention import Retention
-from treadle.service.containment.file_secrets import FileSecrets
 from treadle.service.containment.grounds import Grounds
 from treadle.service.containment.isolation import Isolation
 from treadle.service.containment.sandbox import contain
 from treadle.text.excerpts import clip, excerpt
 from treadle.text.redaction import Redactor
+from treadle.workspace.file_secrets import FileSecrets
 
 LEASE_LOOK_SECONDS = 0.05  # The wait ends with the lease's renewal, or with the host's patience.
 REDACTION_MARGIN = (
@@ -55,7 +55,7 @@ class Site:
         self.quota = quota
         self._lease = lease
         self._retention = Retention(spool)
-        self._secrets = FileSecrets(grounds, self.environment)
+        self._secrets = FileSecrets(grounds.workspace, grounds.source, self.environment)
         spool.mkdir(parents=True, exist_ok=True)
 
     @property

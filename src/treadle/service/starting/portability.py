@@ -10,7 +10,7 @@ from pathlib import Path
 from treadle.actors.track.settings import Settings
 from treadle.errors import TreadleError
 from treadle.service.containment import overlays
-from treadle.service.containment.isolation import active_venv, python_on_path, untracked_places
+from treadle.service.containment.isolation import active_venv, python_on_path
 from treadle.service.starting.preflight import program_of
 from treadle.workspace.dependencies import contents, manifest_of
 from treadle.workspace.git import root_of
@@ -104,7 +104,7 @@ def built_installs(
             )
     if pythons and not links:
         return
-    built = (root / at for at in untracked_places(Repository(root, environment)))
+    built = (root / at for at in Repository(root, environment).untracked_places())
     lacking = [at for at in built if _EXTENSION.search(at.name) and at not in worktree.copied]
     if lacking and not pythons and (program := python_on_path(environment)):
         python = overlays.python_at(program, folder, environment)

@@ -66,8 +66,9 @@ def files_withheld(track: Track, event: e.FilesWithheld) -> Track:
 @on(e.WorkspaceSurveyed)
 def workspace_surveyed(track: Track, event: e.WorkspaceSurveyed) -> Track:
     checking = replace(_round(track), surveying=False, fresh=event.fresh, strays=event.strays)
+    unverified = checking.unverified or event.unverified
     needs_setup = bool(event.fresh and track.assignment.worktree and checking.settings.setup)
-    return replace(track, phase=replace(checking, needs_setup=needs_setup))
+    return replace(track, phase=replace(checking, needs_setup=needs_setup, unverified=unverified))
 
 
 @on(e.SetupFinished)

@@ -6,8 +6,6 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from treadle.service.containment.grounds import Grounds
-from treadle.service.containment.isolation import untracked_places
 from treadle.text.redaction import Redactor
 from treadle.workspace.git import GitError
 from treadle.workspace.relocation import copied
@@ -30,8 +28,10 @@ _RANDOM = re.compile(r"[0-9][A-Za-z]++[0-9]")
 class FileSecrets:
     """Keeps a redactor that knows them, and the environment's. Methods block."""
 
-    def __init__(self, grounds: Grounds, environment: Mapping[str, str]) -> None:
-        self._grounds, self._environment = grounds, environment
+    def __init__(
+        self, workspace: Path, source: Path | None, environment: Mapping[str, str]
+    ) -> None:
+        self._workspace, self._source, self._environment = workspace, source, environment
         self._read: dict[Path, int] = {}
         self._found: set[tuple[str, str]] = set()
         self._copies: list[Path] = []
@@ -57,7 +57,7 @@ class FileSecrets:
         return self._redactor
 
     def _files(self) -> list[Path]:
-        workspace, _, source = self._grounds
+        workspace, source = self._workspace, self._source
         if not source:
             return []
         if not self._copies:
@@ -70,10 +70,10 @@ class FileSecrets:
     @cached_property
     def _dotenvs(self) -> tuple[set[Path], set[Path]]:
         """The source's untracked ones, and those at its root that are tracked examples."""
-        source, places = self._grounds.source, []
+        source, places = self._source, []
         assert source
         with suppress(GitError):
-            places = untracked_places(Repository(source, self._environment))
+            places = Repository(source, self._environment).untracked_places()
         untracked = {source / at for at in places if Path(at).name.startswith(".env")}
         for folder in (source / at for at in places if at.endswith("/")):
             untracked.update(folder.glob(".env*"))
