@@ -33,7 +33,11 @@ class Web:
         return self.command.out.split()[-1]
 
     def sign_in(self):
-        assert self.get(httpx.URL(self.new_link()).raw_path.decode()).status_code == 303
+        """From now on, the client's paths are under `root`, the server's secret path."""
+        response = self.get(self.url + httpx.URL(self.new_link()).raw_path.decode())
+        assert response.status_code == 303
+        self.root = response.headers["location"].rstrip("/")
+        self.client.base_url = self.pages = self.url + self.root
         return self
 
     @cached_property

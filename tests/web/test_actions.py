@@ -28,7 +28,7 @@ def sources(project, kind):
 
 def test_a_track_is_started_and_steered(project, web):
     project.agent("gate turn$TREADLE_TURN; claim NEXT")
-    assert web.post("/tracks", **START).headers["location"] == TRACK
+    assert web.post("/tracks", **START).headers["location"] == web.root + TRACK
     project.reached("turn1")
     do(web, f"{TRACK}/pause")
     project.open("turn1")

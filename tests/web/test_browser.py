@@ -1,5 +1,8 @@
 """A person at the page, in Chromium."""
 
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
 import pytest
 from playwright.sync_api import expect
 
@@ -18,6 +21,26 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture
 def page(web, browser):
     return browser.open(web.new_link(), width=PHONE)
+
+
+@pytest.fixture
+def dev_server():
+    """Another server on 127.0.0.1, which keeps the headers that it is sent."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.heard.append(self.headers)
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.send_header("Set-Cookie", "own=1; Path=/")
+            self.end_headers()
+            self.wfile.write(b"<main>An app</main>")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.heard, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
 
 
 def press(page, label):
@@ -96,7 +119,7 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
     project.agent('echo "At work"; gate "turn$TREADLE_TURN"; date +%N >work; claim NEXT')
     project.detach()
     project.reached("turn1")
-    page.goto(f"{web.url}/tracks/{NAME}")
+    page.goto(f"{web.pages}/tracks/{NAME}")
     fill(page, text=MARKUP)
     page.route("**/say", lambda held: (fill(page, text="Typed meanwhile"), held.continue_()))
     press(page, "Say")
@@ -140,7 +163,7 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
 def test_earlier_steps_come_on_request(project, web, page):
     project.agent('echo "$TREADLE_TURN" >work; claim NEXT')
     project.run("--max-iterations", "24", code=10)
-    page.goto(f"{web.url}/tracks/{NAME}")
+    page.goto(f"{web.pages}/tracks/{NAME}")
     page.locator("#steps-1-23 > summary").click()
     assert page.locator("#steps-1-1").count() == 0
     page.get_by_text("Show earlier steps").click()
@@ -150,7 +173,7 @@ def test_earlier_steps_come_on_request(project, web, page):
 
 def test_a_fleet_is_started_and_its_best_rival_promoted(project, web, page):
     project.agent("case $TREADLE_TRACK in *1) seq 9;; *) seq 2;; esac >fixed; claim COMPLETE")
-    page.goto(f"{web.url}/start?fleet")
+    page.goto(f"{web.pages}/start?fleet")
     fill(page, task="Race", name="race", agent_command="agent", checks="test -e fixed", size="2")
     for field, good in {"name": "race", "folder": "", "model": "", "rivals": ""}.items():
         fill(page, **{field: MARKUP})
@@ -211,14 +234,15 @@ def test_a_browser_is_told_what_it_may_not_do_and_what_it_cannot_know(project, w
     shows(reader, "Sign in")
 
     reader.goto(Web(project, "--read-only").new_link())
-    for path in ("/", "/start", f"/tracks/{NAME}"):
-        reader.goto(reader.evaluate("location.origin") + path)
+    overview = reader.url
+    for path in ("", "start", f"tracks/{NAME}"):
+        reader.goto(overview + path)
         assert reader.locator("main form[method=post]").count() == 0
 
     page.evaluate("document.querySelectorAll('main [name=csrf]').forEach(one => one.value = 'x')")
     page.evaluate("document.querySelector('main [action$=reject]').submit()")
     shows(page, "not from this sign-in")
-    page.goto(web.url)
+    page.goto(f"{web.pages}/")
     fill(page, text="Too late")
     reader.goto(web.new_link())
     press(reader, "Reject")
@@ -227,7 +251,8 @@ def test_a_browser_is_told_what_it_may_not_do_and_what_it_cannot_know(project, w
     cookies = {one["name"]: one["value"] for one in page.context.cookies()}
     with web.stranger() as twin:
         twin.cookies.update(cookies)
-        twin.post("/sign-out", data={"csrf": page.locator("[name=csrf]").first.input_value()})
+        csrf = page.locator("[name=csrf]").first.input_value()
+        twin.post(f"{web.root}/sign-out", data={"csrf": csrf})
     project.run("--name", "another", code=40)
     expect(page.get_by_text("You are signed out")).to_be_visible()
     assert "another" not in page.inner_text("main")
@@ -235,3 +260,49 @@ def test_a_browser_is_told_what_it_may_not_do_and_what_it_cannot_know(project, w
     shows(reader, "no host", "#track-another")
     web.command.kill()
     expect(reader.get_by_text("The connection is lost")).to_be_visible()
+
+
+def test_a_server_on_another_port_gets_neither_the_cookie_nor_its_path(web, page, dev_server):
+    page.evaluate("address => { location.href = address }", dev_server.url)
+    shows(page, "An app")
+    assert page.evaluate("[document.referrer, localStorage.length]") == ["", 0]
+    for path in ("/", "/s/", "/sign-in", "/tracks/a"):
+        page.goto(dev_server.url + path)
+    assert {one["Cookie"] for one in dev_server.heard} == {None, "own=1"}
+    assert not any(web.root in str(one) for one in dev_server.heard)
+    page.goto(f"{web.pages}/")
+    shows(page, "no tracks yet")
+
+
+def test_a_signed_in_browser_finds_its_way_from_the_plain_address_and_a_used_link(web, browser):
+    link = web.new_link()
+    page = browser.open(link)
+    for address, path in {
+        web.url: "/",
+        link: "/",
+        f"{web.url}/start?fleet": "/start?fleet",
+    }.items():
+        page.goto(address, wait_until="commit")
+        page.wait_for_url(web.pages + path)
+    press(page, "Sign out")
+    shows(page, "Sign in")
+    assert not page.context.cookies()
+
+
+def test_an_open_page_keeps_its_draft_and_catches_up_with_a_new_server(project, web, browser):
+    project.agent("claim BLOCKED")
+    project.run(code=40)
+    page = browser.open(web.new_link())
+    fill(page, text="Half a thought")
+    web.command.kill()
+    expect(page.get_by_text("The connection is lost")).to_be_visible()
+    again = Web(project, "--port", web.url.split(":")[-1]).sign_in()
+    project.run("--name", "another", "--worktree", code=40)
+    with page.context.expect_page() as tab:
+        page.evaluate("link => { open(link, '_blank', 'noopener') }", again.new_link())
+    tab.value.wait_for_url(f"{again.pages}/")
+    tab.value.close()
+    shows(page, "another")
+    assert page.url == f"{again.pages}/" and web.root not in page.inner_html("body")
+    page.locator(f'[id="item-{NAME}.1"]').get_by_role("button", name="Answer").click()
+    project.wait_until(lambda: "Half a thought" in str(project.events("PromptQueued")))

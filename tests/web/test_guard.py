@@ -37,11 +37,12 @@ class Site:
         origins = Origins(self.address[1], Origin.parse(PUBLIC))
         self.app = server.application(Served(Home(folder), folder), self.access, origins)
         self.app.router.routes[:0] = [Route("/token", token), Route("/stream", stream)]
-        self.client = httpx.AsyncClient(base_url=str(origins.local), trust_env=False, timeout=60)
+        self.url, self.root = str(origins.local), self.access.root
+        self.client = httpx.AsyncClient(base_url=self.url + self.root, trust_env=False, timeout=60)
         self.get = self.client.get
 
     async def sign_in(self, **options):
-        return await self.get(f"/sign-in?token={self.access.new_link()}", **options)
+        return await self.get(f"{self.url}/sign-in?token={self.access.new_link()}", **options)
 
     async def post(self, path="/tracks/x/pause", headers=None, **fields):
         data = {"csrf": (await self.get("/token")).text, **fields}
@@ -68,10 +69,10 @@ async def test_a_stranger_gets_only_the_sign_in_page_from_every_route(site):
 
 
 async def test_a_link_becomes_a_cookie_once(site):
-    link = f"/sign-in?token={site.access.new_link()}"
+    link = f"{site.url}/sign-in?token={site.access.new_link()}"
     assert (await site.client.head(link)).status_code == 401
     assert (await site.get(link, headers={"Origin": "https://other.example"})).status_code == 403
-    assert (await site.get("/sign-in?token=é")).status_code == 401
+    assert (await site.get(f"{site.url}/sign-in?token=é")).status_code == 401
     cookie = (await site.get(link)).headers["set-cookie"]
     assert all(part in cookie for part in ("HttpOnly", "SameSite=lax", "Max-Age=43200"))
     assert (await site.get("/token")).status_code == 200
@@ -79,8 +80,31 @@ async def test_a_link_becomes_a_cookie_once(site):
     assert (await site.get(link)).status_code == 401
 
 
+async def test_the_cookie_is_sent_and_accepted_only_under_the_secret_path(site):
+    response = await site.sign_in()
+    assert response.headers["location"] == f"{site.root}/" != f"{Access().root}/"
+    cookie, *attributes = response.headers["set-cookie"].split("; ")
+    assert f"Path={site.root}" in attributes
+    for root in ("", site.root[:-1], f"{site.root}0", Access().root):
+        response = await site.get(f"{site.url}{root}/token", headers={"Cookie": cookie})
+        assert response.status_code == 401
+
+
+async def test_no_answer_tells_a_stranger_the_secret_path(site):
+    await site.sign_in()
+    paths = ("/", "/s/", "/sign-in", "/sign-in?token=x", "/sign-out", "/return.js", "/live.js")
+    answers = [
+        await site.client.request(method, site.url + path, headers=headers)
+        for headers in ({}, {"Host": "other.example"}, {"Accept": "application/json"}) * 3
+        for method in ("GET", "POST")
+        for path in paths
+    ]
+    assert {one.status_code for one in answers} == {200, 401, 403, 429}
+    assert not any(site.root[3:] in f"{one.headers.raw}{one.text}" for one in answers)
+
+
 async def test_a_preview_gets_no_cookie_and_leaves_the_link_good(site):
-    link = f"/sign-in?token={site.access.new_link()}"
+    link = f"{site.url}/sign-in?token={site.access.new_link()}"
     apps = ("Slackbot-LinkExpanding 1.0", "TelegramBot (like TwitterBot)", "WhatsApp/2.23")
     for headers in ({"Sec-Purpose": "prefetch"}, *({"User-Agent": app} for app in apps)):
         assert (await site.get(link, headers=headers)).status_code == 401
@@ -91,9 +115,9 @@ async def test_a_preview_gets_no_cookie_and_leaves_the_link_good(site):
 
 async def test_a_link_expires_and_is_voided_by_the_next(site):
     first, second = site.access.new_link(), site.access.new_link()
-    assert (await site.get(f"/sign-in?token={first}")).status_code == 401
+    assert (await site.get(f"{site.url}/sign-in?token={first}")).status_code == 401
     site.now += limits.LINK_SECONDS
-    assert (await site.get(f"/sign-in?token={second}")).status_code == 401
+    assert (await site.get(f"{site.url}/sign-in?token={second}")).status_code == 401
 
 
 @pytest.mark.parametrize("ending", ["expiry", "sign-out"])
@@ -159,7 +183,7 @@ async def test_a_form_is_bounded_whether_or_not_it_states_its_length(site):
 
 async def test_an_upload_that_is_too_large_is_refused_before_it_is_sent(site):
     cookie = (await site.sign_in()).headers["set-cookie"].partition(";")[0]
-    head = f"POST /open HTTP/1.1\r\nHost: treadle.example\r\nCookie: {cookie}\r\n"
+    head = f"POST {site.root}/open HTTP/1.1\r\nHost: treadle.example\r\nCookie: {cookie}\r\n"
     async with await trio.open_tcp_stream(*site.address) as wire:
         await wire.send_all(f"{head}Content-Length: {limits.MAX_UPLOAD_BYTES + 1}\r\n\r\n".encode())
         assert (await wire.receive_some()).startswith(b"HTTP/1.1 413")

@@ -1,6 +1,7 @@
 """What the pages hold, and what their streams send."""
 
 import json
+import re
 from contextlib import closing
 
 import pytest
@@ -31,6 +32,16 @@ def test_a_page_that_cannot_be_shown_says_why(web, path):
     reply = web.get(path)
     assert reply.status_code in (400, 404)
     assert "no track is named" in reply.text or "whole number" in reply.text
+
+
+def test_every_address_on_a_page_is_under_the_secret_path(project, web):
+    project.agent("claim BLOCKED")
+    project.run(code=40)
+    track = f"/tracks/{NAME}"
+    paths = ("/", "/start", "/start?fleet", "/open", "/x", track, f"{track}?at=1", f"{track}/diff")
+    for page in (*map(web.get, paths), web.post("/tracks", max_turns="many")):
+        addresses = re.findall(r'(?:href|src|action|data-load)="(/[^"]*)"', page.text)
+        assert addresses and all(one.startswith(f"{web.root}/") for one in addresses), page.url
 
 
 async def test_a_stream_sends_only_what_the_browser_lacks(autojump_clock):

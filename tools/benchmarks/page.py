@@ -33,8 +33,8 @@ def served(stack: ExitStack, project: Project, events: int) -> httpx.Client:
     server = stack.enter_context(subprocess.Popen(argv, env=project.environment, **pipes))
     stack.callback(server.terminate)
     link = httpx.URL(server.stdout.readline().decode().strip())
-    client = stack.enter_context(httpx.Client(base_url=link.join("/"), trust_env=False))
-    client.get(link)
+    client = stack.enter_context(httpx.Client(trust_env=False))
+    client.base_url = link.join(client.get(link).headers["location"])
     return client
 
 

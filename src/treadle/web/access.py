@@ -42,6 +42,12 @@ class Visit:
 
 class Access:
     def __init__(self, clock: Clock = time.time) -> None:
+        self.root = f"/s/{secrets.token_hex(16)}"
+        """The secret path under which the pages are, and to which the cookie is confined.
+
+        A browser sends a cookie to every port of its host, so also to a server that an agent
+        wrote. That server cannot ask for a path that it does not know.
+        """
         self._clock = clock  # The wall's: a cookie must expire while a laptop sleeps, too.
         self._link: tuple[bytes, float] | None = None
         self._visits: dict[bytes, Visit] = {}
@@ -61,6 +67,9 @@ class Access:
             del self._visits[next(iter(self._visits))]
         self._visits[digest(cookie)] = Visit(self._clock() + limits.VISIT_SECONDS)
         return cookie
+
+    def is_under_root(self, path: str) -> bool:
+        return digest(path[: len(self.root) + 1]) == digest(f"{self.root}/")
 
     def sign_out(self, cookie: str) -> None:
         self._visits.pop(digest(cookie), None)

@@ -31,6 +31,17 @@ def served(request: Request) -> Served:
     return found
 
 
+def root(request: Request) -> str:
+    """What every address starts with. It is empty unless the request itself knew the secret."""
+    found: str = request.scope["root_path"]
+    return found
+
+
+def route_path(request: Request) -> str:
+    path: str = request.scope["path"]
+    return path.removeprefix(root(request))
+
+
 async def with_tracks(
     request: Request, work: Callable[[Tracks], T], limiter: trio.CapacityLimiter | None = None
 ) -> T:
@@ -46,6 +57,7 @@ async def with_tracks(
 def common(request: Request) -> dict[str, object]:
     """What every template gets. Each form sends `csrf` and `key` back, as hidden fields."""
     return {
+        "root": root(request),
         "csrf": request.state.visit.csrf,
         "key": secrets.token_hex(8),
         "read_only": served(request).read_only,
@@ -66,5 +78,5 @@ def notice(request: Request, code: int, reason: str, onward: str = "/") -> Respo
     """A page that stands alone, since a stranger is not served even the stylesheet."""
     if wants_json(request):
         return JSONResponse({"error": reason}, code)
-    text = render("notice.html", code=code, reason=reason, onward=onward, style=stylesheet())
-    return HTMLResponse(text, code)
+    context = {"code": code, "reason": reason, "root": root(request), "onward": onward}
+    return HTMLResponse(render("notice.html", **context, style=stylesheet()), code)

@@ -1,7 +1,8 @@
 """What every request passes before it reaches a route, in this order.
 
-Host and Origin; the sign-in link or the cookie; the rate; then, for a change, its size and its
-CSRF token. A route is thus closed by default, and finds `request.state.visit` and `.form`.
+Host and Origin; the sign-in link, or the secret path and the cookie; the rate; then, for a change,
+its size and its CSRF token. A route is thus closed by default, and finds `request.state.visit` and
+`.form`.
 """
 
 import re
@@ -16,13 +17,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from treadle.pages.rendering import stylesheet
+from treadle.pages.rendering import asset, stylesheet
 from treadle.web import limits
 from treadle.web.access import Access, Rate, Visit, digest
-from treadle.web.context import notice
+from treadle.web.context import notice, root, route_path
 from treadle.web.origins import Origin, Origins
 
 SIGN_IN, SIGN_OUT, UPLOAD = "/sign-in", "/sign-out", "/open"
+RETURN_SCRIPT = "/return.js"
 NEW_LINK = "For a new link, press Enter in the terminal where `treadle web` runs."
 # How browsers say that nobody has asked for a page yet, and how chat apps name their previewers.
 AHEAD_OF_TIME = ("sec-purpose", "purpose", "x-purpose")
@@ -53,7 +55,8 @@ def security_headers(origins: Origins) -> dict[str, str]:
 class Guard:
     def __init__(self, app: ASGIApp, access: Access, origins: Origins) -> None:
         self._app, self._access, self._origins = app, access, origins
-        self._cookie = f"treadle-{origins.port}"  # A browser shares cookies between ports.
+        # A server on another port could set a cookie that hides ours, if it knew the name.
+        self._cookie = f"treadle-{digest(access.root).hex()[:16]}"
         self._headers = security_headers(origins)
         self._strangers = Rate(limits.STRANGERS_PER_MINUTE)
         self._streams = 0
@@ -69,6 +72,7 @@ class Guard:
                 MutableHeaders(scope=message).update(self._headers)
             await send(message)
 
+        scope["root_path"] = self._access.root if self._access.is_under_root(scope["path"]) else ""
         request = Request(scope, receive)
         try:
             with suppress(ClientDisconnect):
@@ -79,11 +83,14 @@ class Guard:
             await response(scope, receive, secured)
 
     async def _serve(self, request: Request, send: Send) -> None:
-        origin, path = self._vet_origin(request), request.scope["path"]
+        origin, asked = self._vet_origin(request), (request.method, request.scope["path"])
+        if asked == ("GET", SIGN_IN):
+            return await self._sign_in(request, origin)(request.scope, request.receive, send)
+        if asked == ("GET", RETURN_SCRIPT):
+            script = Response(asset("live/return.js"), media_type="text/javascript")
+            return await script(request.scope, request.receive, send)
         cookie = request.cookies.get(self._cookie, "")
-        visit = self._access.visit(cookie)
-        if (request.method, path) == ("GET", SIGN_IN):
-            return await self._sign_in(request, origin, visit)(request.scope, request.receive, send)
+        visit = self._access.visit(cookie) if root(request) else None
         if visit is None:
             raise self._stranger("This browser is not signed in, or its time has run out.")
         request.state.visit = visit
@@ -95,7 +102,7 @@ class Guard:
         try:
             if digest(str(form.get("csrf", ""))) != digest(visit.csrf):
                 raise HTTPException(403, "This form is not from this sign-in. Reload its page.")
-            respond = self._sign_out(cookie) if path == SIGN_OUT else self._app
+            respond = self._sign_out(cookie) if route_path(request) == SIGN_OUT else self._app
             await respond(request.scope, request.receive, send)
         finally:
             await form.close()
@@ -115,29 +122,28 @@ class Guard:
         tunnelled = request.headers.get("x-forwarded-proto") == "https"
         return self._origins.public if self._origins.public and tunnelled else origin
 
-    def _sign_in(self, request: Request, origin: Origin, visit: Visit | None) -> Response:
+    def _sign_in(self, request: Request, origin: Origin) -> Response:
         if previews(request):
             raise self._stranger("A preview is not signed in. Open the link in a browser.")
         cookie = self._access.sign_in(request.query_params.get("token", ""))
-        if not cookie and not visit:
+        if not cookie:
             raise self._stranger("This link has been used, or has expired.")
-        response = RedirectResponse("/", 303)
-        if cookie:  # Lax, since a Strict cookie is withheld after a link from another app.
-            secure = origin.scheme == "https"
-            response.set_cookie(
-                self._cookie,
-                cookie,
-                limits.VISIT_SECONDS,
-                secure=secure,
-                httponly=True,
-                samesite="lax",
-            )
+        response = RedirectResponse(f"{self._access.root}/", 303)
+        response.set_cookie(
+            self._cookie,
+            cookie,
+            limits.VISIT_SECONDS,
+            path=self._access.root,
+            secure=origin.scheme == "https",
+            httponly=True,
+            samesite="lax",  # A Strict cookie is withheld after a link from another app.
+        )
         return response
 
     def _sign_out(self, cookie: str) -> ASGIApp:
         self._access.sign_out(cookie)
         response = RedirectResponse("/", 303)
-        response.delete_cookie(self._cookie)
+        response.delete_cookie(self._cookie, path=self._access.root)
         return response
 
     def _stranger(self, reason: str) -> HTTPException:
@@ -197,7 +203,7 @@ def pace(rate: Rate) -> None:
 
 async def read_form(request: Request) -> FormData:
     """The length that a request states is only a quick way to refuse it: its bytes are counted."""
-    limit = limits.MAX_UPLOAD_BYTES if request.scope["path"] == UPLOAD else limits.MAX_FORM_BYTES
+    limit = limits.MAX_UPLOAD_BYTES if route_path(request) == UPLOAD else limits.MAX_FORM_BYTES
     reason = f"That is over {limit >> 20} MiB. Use the command line for it."
     too_large = HTTPException(413, reason, {"Connection": "close"})  # The rest stays unread.
     if float(request.headers.get("content-length", 0)) > limit:

@@ -25,7 +25,7 @@ from treadle.service.tracks import Tracks, command_id
 from treadle.web import limits
 from treadle.web.access import digest
 from treadle.web.actions import ACTIONS, Asked, Done
-from treadle.web.context import notice, page, served, wants_json, with_tracks
+from treadle.web.context import notice, page, root, route_path, served, wants_json, with_tracks
 from treadle.web.forms import Form
 from treadle.web.guard import UPLOAD
 
@@ -66,10 +66,10 @@ def route(
             return refused(request, str(error), {k: v for k, v in typed.items() if k in fields})
         location = f"/tracks/{done.track}" if done.track else "/"
         if wants_json(request):
-            return JSONResponse({"location": location, "warnings": done.warnings})
+            return JSONResponse({"location": root(request) + location, "warnings": done.warnings})
         if done.warnings:
             return notice(request, 200, " ".join(done.warnings), location)
-        return RedirectResponse(location, 303)
+        return RedirectResponse(root(request) + location, 303)
 
     return Route(path, endpoint, methods=["POST"])
 
@@ -77,7 +77,7 @@ def route(
 def key_of(request: Request, typed: dict[str, str]) -> str:
     """A page's forms share its key, and other words in the same form are another command."""
     key = request.state.form.get("key") or command_id()
-    return f"web/{digest(repr((key, request.scope['path'], sorted(typed.items())))).hex()[:24]}"
+    return f"web/{digest(repr((key, route_path(request), sorted(typed.items())))).hex()[:24]}"
 
 
 def refused(request: Request, reason: str, typed: dict[str, str]) -> Response:

@@ -96,6 +96,23 @@ async function load(place, address) {
   }
 }
 
+// The secret path that every address starts with
+
+let root = $("main").dataset.root;
+
+// A server that is started again has another, which a sign-in in any tab leaves in local storage.
+function adoptLatestRoot() {
+  const latest = localStorage.getItem("root") ?? root;
+  if (latest === root) return;
+  for (const name of ["href", "action"]) {
+    for (const node of $$(`[${name}^="${root}/"]`)) {
+      node.setAttribute(name, node.getAttribute(name).replace(root, latest));
+    }
+  }
+  history.replaceState(null, "", location.href.replace(root, latest));
+  root = latest;
+}
+
 // Following the log
 
 let stream, timer;
@@ -112,6 +129,7 @@ function hangUp() {
 
 function follow() {
   hangUp();
+  adoptLatestRoot();
   const address = $("main").dataset.follow;
   if (!address) return connection("still");
   if (document.hidden) return; // A browser has only six connections to a host.
@@ -121,7 +139,7 @@ function follow() {
     clearTimeout(timer);
     timer = setTimeout(lost, SILENCE_MS);
   };
-  const url = new URL(address, location);
+  const url = new URL(root + address, location);
   url.searchParams.set("cursor", cursor);
   stream = new EventSource(url);
   timer = setTimeout(lost, SILENCE_MS);
@@ -141,7 +159,7 @@ async function lost() {
   const broken = stream;
   if (document.documentElement.dataset.connection !== "signed-out") connection("lost");
   const signal = AbortSignal.timeout(SILENCE_MS);
-  const reply = await fetch("/live.js", { method: "HEAD", cache: "no-store", signal }).catch(() => null);
+  const reply = await fetch(`${root}/live.js`, { method: "HEAD", cache: "no-store", signal }).catch(() => null);
   if (stream !== broken || !$("main").dataset.follow) return;
   connection(reply?.status === 401 ? "signed-out" : "lost");
   timer = setTimeout(follow, RETRY_MS);
@@ -228,6 +246,7 @@ document.addEventListener("submit", async (event) => {
 
 document.addEventListener("toggle", loadOpened, true);
 document.addEventListener("visibilitychange", follow);
+localStorage.setItem("root", root);
 localise(document);
 loadOpened();
 follow();
