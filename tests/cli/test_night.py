@@ -17,7 +17,7 @@ def limited_once(words, then="claim COMPLETE"):
     return f'mkdir "$NOTES/met" 2>/dev/null && {{ echo "{words}"; exit 1; }}; {then}'
 
 
-def judged(project, judge, work="claim COMPLETE"):
+def judged(project, judge, work="touch work; claim COMPLETE"):
     project.commit({"treadle.toml": '[checks]\nreview = {judge = "Is it tidy?", role = "final"}'})
     project.agent(f'if [ "$TREADLE_JUDGE" ]; then {judge}; else {work}; fi')
 

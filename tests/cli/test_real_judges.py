@@ -19,7 +19,7 @@ def test_each_verdict_is_a_fresh_session_asked_once_though_the_host_is_killed(ri
     project = Project(rig, agent, tmp_path)
     checks = f'[checks.review]\njudge = "{QUESTION}"\nrole = "final"'
     (project.folder / "treadle.toml").write_text(checks)
-    rig.play(COMPLETE, {"say": "It is a mess.\nFAIL"}, COMPLETE)
+    rig.play({"shell": "touch work"}, COMPLETE, {"say": "It is a mess.\nFAIL"}, COMPLETE)
     rig.play({"shell": project.hold()}, {"say": "<verdict>PASS</verdict>"})
     run = ("run", TASK, "--name=fix", f"--agent={agent}")
     host = project.start(*run)
@@ -30,7 +30,7 @@ def test_each_verdict_is_a_fresh_session_asked_once_though_the_host_is_killed(ri
     project.type(*run)
 
     status = project.status()
-    assert (status["verified"], status["turns"], status["tokens"]) == (True, 2, 550)
+    assert (status["verified"], status["turns"], status["tokens"]) == (True, 2, 660)
     assert (rig.deliveries(QUESTION), rig.deliveries("It is a mess.")) == (2, 1)
     assert "\n".join(rig.requests()[-1]["user_messages"]).count(QUESTION) == 1
     project.assert_nothing_runs()

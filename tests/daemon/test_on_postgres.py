@@ -15,7 +15,7 @@ pytestmark = pytest.mark.heavy
 
 def test_a_daemon_answers_through_an_outage_and_loses_nothing(project, postgres, database):
     project.environment["TREADLE_LOG"] = database
-    project.agent("env >$NOTES/env; gate busy; claim COMPLETE")
+    project.agent("env >$NOTES/env; gate busy; touch work; claim COMPLETE")
     project.detach("--check", "env >>$NOTES/env")
     project.reached("busy")
     daemon, home = project.daemon_pid(), Home(project.home, Url.parse(database, "the URL"))
@@ -39,7 +39,7 @@ def test_a_daemon_answers_through_an_outage_and_loses_nothing(project, postgres,
 @pytest.mark.parametrize("waiting", [True, False])
 def test_one_ctrl_c_ends_a_run_in_an_outage_and_it_resumes(project, postgres, database, waiting):
     project.environment["TREADLE_LOG"] = database
-    project.agent("gate busy; claim COMPLETE")
+    project.agent("gate busy; touch work; claim COMPLETE")
     host = project.start_run("--check", "true")
     project.reached("busy")
     with postgres.away():
@@ -102,7 +102,7 @@ def test_one_signal_ends_a_daemon_whose_commit_waits(project, postgres, database
     project.environment["TREADLE_LOG"] = database
     daemon = project.start("daemon", "run")
     project.wait_for_daemon()
-    project.agent("claim COMPLETE")
+    project.agent("touch work; claim COMPLETE")
     project.detach("--check", "gate checking")
     project.reached("checking")
     with postgres.away():

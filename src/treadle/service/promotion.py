@@ -139,7 +139,13 @@ class Promoter:
         track, name = self.track, self.track.name
         if track.settings.checks and not (track.conclusion and track.conclusion.verified):
             yield f"{name} was not verified, so it may have changed the checks that it passes."
-        if left := self.git.differing(work, latest(track, self.git.environment) or work):
+        left = self.git.differing(work, latest(track, self.git.environment) or work)
+        if not is_absent(track.assignment):
+            with observing(track, self.git.environment) as workspace:
+                workspace.peek()
+                untracked = workspace.index.files("--others", "--exclude-standard")
+                left |= set(spelled(workspace.ledger.personal().intersection(untracked)))
+        if left:
             files = listed(sorted(left))
             yield f"only commits are merged. Not merged, and still in {name}'s worktree: {files}"
 

@@ -1,6 +1,7 @@
 """What the base branch has brought into the work, which is not the agent's change."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,16 +10,29 @@ from treadle.workspace.git import text
 from treadle.workspace.repository import BRANCHES, Repository
 from treadle.workspace.trees import Entry, Tree
 
+_PUSH = re.compile(rb"> (\d++) \S++\tupdate by push")
 
-def base_refs(git: Repository, base: str | None, own: str | None) -> list[str]:
-    """The base branch, here and on each remote. If none was recorded, the default branch."""
+
+def base_refs(git: Repository, base: str | None, own: str | None, *, follow: bool) -> list[str]:
+    """The base branch, here and on each remote. If none was recorded, the default branch.
+
+    To `follow` is to count what others push to the track's own branch too.
+    """
     usual = ["main", "master"]
     if base is None:
         pointers = git.words("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/*/HEAD")
         usual = pointers or usual
     names = [name for name in ([base] if base else usual) if name != own]
     patterns = [f"{at}{name}" for name in names for at in (BRANCHES, "refs/remotes/*/")]
+    patterns += [f"refs/remotes/*/{own}"] if follow and own else []
     return git.refs(*patterns) if patterns else []
+
+
+def pushed_since(git: Repository, ref: str, moment: int) -> bool:
+    """If the agent has pushed there, its own commits would pass for the base's."""
+    log = git.common_folder / "logs" / ref
+    pushes = _PUSH.findall(log.read_bytes()) if log.is_file() else []
+    return any(int(second) >= moment // 10**9 for second in pushes)
 
 
 def merged_in(

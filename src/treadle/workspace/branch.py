@@ -125,8 +125,13 @@ class Branch:
         listing = git.run("rev-list", *options, *tips, "--not", *shared, "--")
         return [line.split() for line in text(listing.stdout).splitlines()]
 
-    def rewrite(self, commits: list[list[str]], tree_for: Callable[[str, list[str]], str]) -> None:
-        """Give commits other trees, and keep their messages and authors. Only the branch moves."""
+    def rewrite(
+        self, commits: list[list[str]], tree_for: Callable[[str, list[str]], str], side: str | None
+    ) -> None:
+        """Give commits other trees, and keep their messages and authors.
+
+        The branch moves to them, and so does `side`, one that the agent made in its worktree.
+        """
         git, new = self._git, dict[str, str]()
         for commit, *parents in commits:
             parents_now = [new.get(parent, parent) for parent in parents]
@@ -146,6 +151,8 @@ class Branch:
                 )
         if (tip := self.tip()) in new and (self.name or not git.head().branch):
             git.run("update-ref", "-m", "Leave out private files", self._ref, new[tip], tip)
+        if side and (tip := git.commit(BRANCHES + side)) in new:
+            git.run("update-ref", "-m", "Leave out private files", BRANCHES + side, new[tip], tip)
 
 
 def _place(branch: str | None) -> str:

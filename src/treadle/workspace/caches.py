@@ -18,6 +18,19 @@ _CACHE = re.compile(
 )
 
 
+_PRODUCT = re.compile(
+    r"""(?:^|/) (?: dist | build | _build | out | target | coverage | htmlcov | test-results
+                  | [^/]+\.egg-info | \.(?:next|nuxt|output|svelte-kit|turbo|tox|nox|gradle|venv)
+                  | venv | node_modules ) /""",
+    re.VERBOSE,
+)
+
+
+def is_product(path: str) -> bool:
+    """Whether it lies where builds and installs put things. A person might too."""
+    return bool(_PRODUCT.search(path))
+
+
 def without(files: list[str]) -> list[str]:
     """Leave out each folder that is marked as a cache or a virtual environment."""
     marked = tuple(f"{file.rpartition('/')[0]}/" for file in files if file.endswith(_MARKERS))

@@ -1,8 +1,10 @@
 """A fresh checkout of one commit, in which checks see nothing but what that commit delivers."""
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,12 +15,19 @@ from treadle.workspace.repository import Repository
 from treadle.workspace.snapshots import Workspace
 from treadle.workspace.trees import AS_STORED, Entry, Tree
 
+MAX_SIBLINGS = 500  # A repository among more than these is not one of a set.
+
 
 class Checkout:
     """It holds nobody's work, and is made again from nothing. Methods block."""
 
-    def __init__(self, track: Assignment, root: Path, environment: Mapping[str, str]) -> None:
-        self.root, self.assignment = root, replace(track, workspace=str(root))
+    def __init__(self, track: Assignment, place: Path, environment: Mapping[str, str]) -> None:
+        """For a track in place, it lies within `place`, under the name of the person's folder."""
+        self.place, self.root = (
+            place,
+            place if track.worktree else place / Path(track.workspace).name,
+        )
+        self.assignment = replace(track, workspace=str(self.root))
         self._repository = Repository(Path(track.repository), environment)
 
     @property
@@ -55,10 +64,12 @@ class Checkout:
             changes = Tree(self.git, start).changes(tree)
             tree.check_out([path for path in changes if changes[path].new], self.scratch)
 
-    def match_times(self, source: Path, files: Iterable[str]) -> None:
-        for path in files:
-            if (self.root / path).is_file() and not (self.root / path).is_symlink():
-                shutil.copystat(source / path, self.root / path)
+    def link_siblings(self, source: Path) -> None:
+        """For a check that reads `../library`. The checkout has a folder to itself for this."""
+        with suppress(OSError):
+            for sibling in islice(source.parent.iterdir(), MAX_SIBLINGS):
+                if sibling.name != self.root.name and not sibling.name.startswith("."):
+                    (self.root.parent / sibling.name).symlink_to(sibling)
 
     def mark_ready(self) -> None:
         """What has been done here so far is the set-up, and no check's doing."""
@@ -76,6 +87,6 @@ class Checkout:
     def discard(self) -> None:
         for name in ("git", "workspace"):
             vars(self).pop(name, None)
-        shutil.rmtree(self.root, ignore_errors=True)
+        shutil.rmtree(self.place, ignore_errors=True)
         with self._repository.exclusively():
             self._repository.run("worktree", "remove", "-f", "-f", str(self.root), allow=(0, 128))

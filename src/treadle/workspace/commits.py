@@ -44,13 +44,16 @@ class Commits:
 
     def base_refs(self) -> list[str]:
         base = self._worktree.base_branch if self._worktree else None
-        return bases.base_refs(self._git, base, self._branch.name)
+        own, began = self._branch.name, self._ledger.timeline.began
+        refs = bases.base_refs(self._git, base, own, follow=not self._worktree)
+        return [ref for ref in refs if not bases.pushed_since(self._git, ref, began)]
 
-    def trust(self) -> None:
-        """No agent has been here since the last vetting, so new commits are a person's."""
-        entries = self._ledger.entries
-        if not entries.leaking:
-            entries.clean_head = self._git.head().commit or entries.clean_head
+    def _moved_by_person(self) -> bool:
+        """While checks run in a person's own checkout, it is they who commit and no check."""
+        entries, log = self._ledger.entries, self._git.own_folder / "logs/HEAD"
+        author = self._ledger.timeline.wrote(log.stat()) if log.exists() else None
+        theirs = author == "person" or (author == "check" and not self._worktree)
+        return theirs and not (entries.in_turn or entries.leaking)
 
     def add_own(self, commit: str, parent: str | None) -> None:
         """Treadle's commit needs no vetting, and has no more of the base than its parents."""
@@ -68,6 +71,9 @@ class Commits:
         astray = rewrite and (entries.leaking or self._git.head().branch != branch.name)
         if heads == self.heads and not astray:
             return
+        if heads and self._moved_by_person():
+            entries.clean_head = heads[0]
+        side = self._git.head().branch if self._worktree and rewrite else None
         if orderly := rewrite and not branch.obstacle():
             branch.reattach()
         entries.first_head = entries.first_head or next(iter(heads), None)
@@ -77,7 +83,7 @@ class Commits:
         tip = branch.tip() if rewrite else None
         new, self.leaked = self._leaks([*heads, *filter(None, [tip])], since)
         if rewrite and self.leaked:
-            branch.rewrite(new, self._cleaned)
+            branch.rewrite(new, self._cleaned, None if side in entries.branches else side)
             _, self.leaked = self._leaks(heads := self._heads_now(), since)
         if rewrite and tip != since:
             branch.keep_if_dropped(since)
@@ -110,7 +116,7 @@ class Commits:
         return [head, *self._git.merging()] if head else []
 
     def _private_in(self, commit: str, parents: Sequence[str]) -> dict[str, Withheld]:
-        return self._privacy.withheld(parents or self.clean[:1], commit, self._ledger.personal())
+        return self._privacy.withheld(parents or self.clean[:1], commit, self._ledger)
 
     def _cleaned(self, commit: str, parents: list[str]) -> str:
         parent, private = (parents or self.clean)[0], self._private_in(commit, parents)

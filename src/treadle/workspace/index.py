@@ -74,7 +74,7 @@ class PrivateIndex(Index):
         self.path = _draft_in(scratch)
         super().__init__(git, self.path)
         scratch.mkdir(0o700, parents=True, exist_ok=True)
-        weakref.finalize(self, self.path.unlink, missing_ok=True)
+        weakref.finalize(self, _remove, self.path)
         _tidy(scratch)
         with suppress(FileNotFoundError), (git.own_folder / "index").open("rb") as source:
             with self.path.open("wb") as copy:
@@ -85,12 +85,17 @@ class PrivateIndex(Index):
         listing = os.fsdecode(self.run("ls-files", "-z", "-v", "--stage").stdout)
         unusual = _UNUSUAL.findall(f"\0{listing}")
         self.unmerged = sorted({file for _, _, stage, file in unusual if stage != "0"})
+        ours, theirs = ({one[3] for one in unusual if one[2] == side} for side in "23")
+        self.on_both_sides = ours & theirs
         self.gitlinks = {file for _, mode, _, file in unusual if mode == "160000"}
-        self.update([file for tag, *_, file in unusual if tag.islower()], "--no-assume-unchanged")
+        assumed = [file for tag, *_, file in unusual if tag.islower()]
+        self.update(assumed, "--no-assume-unchanged")
         # A skipped file that is absent belongs to a sparse checkout: it has not been deleted.
         skipped = (file for tag, *_, file in unusual if tag in "Ss")
         present = [file for file in skipped if os.path.lexists(f"{git.folder}/{file}")]
         self.update(present, "--no-skip-worktree")
+        self.overlooked = {*assumed, *present}
+        """The files whose edits the user's index hides."""
 
     def changes(self, *exclusions: str) -> tuple[set[str], list[str]]:
         """The files that may differ on disk, and those that it lacks."""
@@ -128,6 +133,11 @@ def drafting(scratch: Path) -> Iterator[Path]:
 
 def _draft_in(scratch: Path) -> Path:
     return scratch.absolute() / f"draft-{os.urandom(8).hex()}"
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):  # A later host tidies it away.
+        path.unlink()
 
 
 def _tidy(scratch: Path) -> None:

@@ -7,7 +7,6 @@ changes what it holds. The ledger lies in git's folder, so it lasts as long as t
 import hashlib
 import json
 import os
-import stat
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +24,8 @@ MAX_FILE = 20 * 2**20
 
 MAX_NEW = 200 * 2**20
 """Bytes of new files that one snapshot takes in, the smallest first, or reads to know them by."""
+
+MIN_TELLING = 12  # Bytes. Two shorter files may well be alike by chance.
 
 Stamp = tuple[int, int, int]
 
@@ -58,14 +59,26 @@ class Entries(Struct):
     work: set[str] = set()
     outside: dict[str, Note] = {}
     contested: dict[str, Note] = {}
-    """Files of a check's that the agent changed. They are work, unless a check writes them anew."""
+    """Files of a check's that the agent changed."""
     staged: set[str] = set()
     """A person's files that the agent has added to git."""
+    hidden: set[str] = set()
+    """Tracked files with edits that a person has told git to overlook."""
+    lent: set[str] = set()
+    """Files outside the work that were a person's before a turn."""
     by_hand: set[str] = set()
-    """Files outside the work that the agent once wrote, whatever has touched them since."""
+    """Files outside the work that the agent or a person wrote, whatever has touched them since."""
     reproduced: dict[str, Stamp] = {}
     """Those of them that a fresh checkout's set-up or checks made too, byte for byte."""
+    regenerated: set[str] = set()
+    """Those that they made with other bytes."""
     edits: dict[str, Edit] = {}
+    tree: str | None = None
+    """The work at the last scan."""
+    branches: set[str] = set()
+    """Those that the repository had before a turn, and so are not the agent's."""
+    in_turn: bool = False
+    """Whether the agent may have made commits that have not been vetted."""
     first_head: str | None = None
     clean_head: str | None = None
     """The latest HEAD to which the agent had committed nothing private."""
@@ -79,6 +92,8 @@ class Ledger:
         self.root, self.timeline = root, Timeline(folder / "timeline")
         self._path, self._inherited = folder / "ledger.json", set(map(unspell, inherited))
         self._saved, self.entries = "", Entries()
+        self._personal: dict[int, set[str]] | None = None
+        """The digests of a person's untracked files, by size."""
         with suppress(FileNotFoundError, ValueError):  # If it is torn, the timeline will do.
             self._saved = self._path.read_text()
             self.entries = msgspec.convert(json.loads(self._saved), Entries)
@@ -99,6 +114,28 @@ class Ledger:
     def personal(self) -> set[str]:
         return {path for path, note in self.entries.outside.items() if note.author == "person"}
 
+    def is_personal(self, path: str) -> bool:
+        """For a file that is new in git: whether it is a person's, as they left it."""
+        entries, status = self.entries, self.status(path)
+        if path in entries.work:
+            return False
+        if note := entries.outside.get(path):
+            unchanged = note.fixed or not status or digest_of(self.read(path)) == note.digest
+            return note.author == "person" and unchanged
+        if status is None:
+            return path in entries.lent
+        return self.timeline.at(status.st_ctime_ns) == "person" or self._is_copy(path, status)
+
+    def _is_copy(self, path: str, status: os.stat_result) -> bool:
+        """Whether it holds just what one of a person's untracked files did."""
+        if self._personal is None:
+            self._personal = {}
+            for note in self.entries.outside.values():
+                if note.author == "person" and note.stamp[0] >= MIN_TELLING:
+                    self._personal.setdefault(note.stamp[0], set()).add(note.digest)
+        digests = self._personal.get(status.st_size)
+        return bool(digests and digest_of(self.read(path)) in digests)
+
     def select(self, untracked: Iterable[str]) -> list[str]:
         """Those of these files that are work. The others are noted."""
         entries, taken = self.entries, []
@@ -115,18 +152,21 @@ class Ledger:
             entries.outside.pop(path, None)
             entries.work.add(path)
             taken.append(path)
+        self._personal = None
         return taken
 
     def _is_work(
         self, path: str, status: os.stat_result, note: Note | None, room: dict[str, int]
     ) -> bool:
-        author, size = self.timeline.wrote(status), status.st_size
+        author, size = self.timeline.at(status.st_ctime_ns), status.st_size
+        if author == "agent" and not note and self._is_copy(path, status):
+            author = "person"
         inherited = author == "unknown" and self._is_inherited(path)
         writes_work = author in ("agent", "judge", "unknown") and not inherited
         if writes_work and not note and size <= min(MAX_FILE, room["work"]):
             room["work"] -= size
             return True
-        data = self._read(path, status) if size <= min(MAX_FILE, room["notes"]) else None
+        data = self.read(path) if size <= min(MAX_FILE, room["notes"]) else None
         room["notes"] -= len(data or b"")
         digest = "" if data is None else digest_of(data)
         if note and digest and digest == note.digest:
@@ -151,42 +191,11 @@ class Ledger:
     def _is_inherited(self, path: str) -> bool:
         return not self._inherited.isdisjoint((path, *(f"{up}/" for up in folders(path))))
 
-    def _read(self, path: str, status: os.stat_result) -> bytes | None:
+    def read(self, path: str) -> bytes | None:
         with suppress(OSError):
-            if stat.S_ISLNK(status.st_mode):
-                return bytes((self.root / path).readlink())
-            return (self.root / path).read_bytes()
+            file = self.root / path
+            return bytes(file.readlink()) if file.is_symlink() else file.read_bytes()
         return None
-
-    def note_contested(self) -> None:
-        """Record how the contested files stand, before checks run."""
-        for path, note in list(self.entries.contested.items()):
-            status = self.status(path)
-            if status is None or path not in self.entries.work:
-                del self.entries.contested[path]
-            elif note.stamp != stamp_of(status):
-                note.stamp, note.digest = stamp_of(status), digest_of(self._read(path, status))
-
-    def reclaim(self, folder: Path) -> list[str]:
-        """Give back to the checks the contested files that they have written anew in `folder`.
-
-        The agent had only run those checks itself. But a check that added to a file may have
-        read it too, so what the agent wrote there is still held against a pass.
-        """
-        entries, reclaimed = self.entries, []
-        for path, note in list(entries.contested.items()):
-            with suppress(OSError):
-                if (folder / path).lstat().st_mtime_ns == note.stamp[1]:
-                    continue
-                with (folder / path).open("rb") as file:
-                    if digest_of(file.read(note.stamp[0])) == note.digest and file.read(1):
-                        entries.by_hand.add(path)
-                status = (self.root / path).lstat()
-                entries.outside[path] = Note("check", stamp_of(status), fixed=True)
-                entries.work.discard(path)
-                del entries.contested[path]
-                reclaimed.append(path)
-        return reclaimed
 
     def is_output(self, path: str) -> bool:
         """Whether checks write this file afresh, so that no pass can rest on what it held."""
@@ -209,7 +218,9 @@ class Ledger:
         note = self.entries.outside.get(path)
         noted = note.author if note and note.stamp == stamp_of(status) else None
         author = noted or self.timeline.wrote(status)
-        return "agent" if author == "check" and path in self.entries.by_hand else author
+        if author == "check" and path in self.entries.by_hand:
+            return "person" if path in self.entries.lent else "agent"
+        return author
 
 
 def stamp_of(status: os.stat_result) -> Stamp:

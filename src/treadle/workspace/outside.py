@@ -1,7 +1,4 @@
-"""The files of a work tree that are no part of the work, and so are in no checkout of it.
-
-Looking at them all is slow where there is a large `node_modules`, so only a COMPLETE and `gc` do.
-"""
+"""The files of a work tree that are no part of the work, and so are in no checkout of it."""
 
 import filecmp
 import os
@@ -36,13 +33,15 @@ class Outside:
         git: Repository,
         ledger: Ledger,
         places: Collection[str],
-        withheld: Collection[str],
+        withheld: Collection[str] = (),
         apart_from: Path | None = None,
     ) -> None:
         self._git, self._ledger, self.root = git, ledger, git.folder
         self._withheld, self._apart_from = withheld, str(apart_from)
         self.repositories: list[str] = []
         """Those that a set-up or a check did not make."""
+        self.caches: list[str] = []
+        """Folders that say that they are caches, and whose files are listed all the same."""
         places = {*places, *withheld}
         self._places = {place: dict(self._walk(place.rstrip("/"))) for place in sorted(places)}
 
@@ -57,15 +56,30 @@ class Outside:
             return
         with suppress(OSError):
             names = os.listdir(folder)  # noqa: PTH208  A Path for each is too slow here.
-            if "CACHEDIR.TAG" in names and caches.is_cache_folder(self.root / path):
-                return
+            if (
+                ".git" in names
+                and self._ledger.timeline.wrote(os.lstat(f"{folder}/.git")) != "check"
+            ):
+                self.repositories.append(path)
             if not names and not path.endswith("__pycache__"):
                 yield path, status
-            for name in names:
-                if name != ".git":
-                    yield from self._walk(f"{path}/{name}")
-                elif self._ledger.timeline.wrote(os.lstat(f"{folder}/.git")) != "check":
-                    self.repositories.append(path)
+            files = (
+                one for name in names if name != ".git" for one in self._walk(f"{path}/{name}")
+            )
+            tagged = "CACHEDIR.TAG" in names and caches.is_cache_folder(self.root / path)
+            yield from self._of_cache(path, files) if tagged else files
+
+    def _of_cache(
+        self, path: str, files: Iterator[tuple[str, os.stat_result]]
+    ) -> list[tuple[str, os.stat_result]]:
+        """One such as Cargo's holds programs, which only checks that build there refresh."""
+        found = []
+        for file, status in () if Path(path).name.startswith(".") else files:
+            if self._ledger.timeline.wrote(status) == "check":
+                return []
+            found.append((file, status))
+        self.caches.append(f"{path}/")
+        return found
 
     def written_by(self, *authors: str, since: int = 0) -> dict[str, Files]:
         """By place. What an install of the project's own dependencies explains is left out."""
@@ -77,60 +91,108 @@ class Outside:
                 if status.st_ctime_ns >= since and self._ledger.author_of(path, status) in authors
             }
             if written and is_dependency_folder(folder := self.root / place):
-                edited = edited_by_hand(folder, [self.root / one for one in written], self.root)
-                names = {str(path.relative_to(self.root)) for path in edited}
-                written = {path: written[path] for path in names & written.keys()}
+                written = self._edited_by_hand(folder, written)
             if written:
                 found[place] = written
         return found
 
+    def _edited_by_hand(self, folder: Path, written: Files) -> Files:
+        """An install may set the mode of a file that it does not write."""
+        edited = edited_by_hand(folder, [self.root / path for path in written], self.root)
+        names, at = {str(path.relative_to(self.root)) for path in edited}, self._ledger.timeline.at
+        return {
+            path: status
+            for path, status in written.items()
+            if path in names
+            and (
+                path in self._ledger.entries.by_hand
+                or at(status.st_mtime_ns) == self._ledger.timeline.wrote(status)
+            )
+        }
+
+    def remember(self, *authors: str) -> None:
+        """Note that these files were written by hand, since a check may yet touch them."""
+        found = {path for files in self.written_by(*authors).values() for path in files}
+        self._ledger.entries.by_hand |= found
+
     @cached_property
     def strays(self) -> dict[str, Files]:
-        """What the agent wrote here. It is noted, since a check may yet touch it."""
-        found = self.written_by("agent", "judge")
-        self._ledger.entries.by_hand = {path for files in found.values() for path in files}
+        """What the agent wrote here. To write to a person's database is only to use it."""
+        found = {}
+        for place, files in self.written_by("agent", "judge").items():
+            if written := {path: files[path] for path in files if not self._is_lent_data(path)}:
+                found[place] = written
         return found
 
-    def describe_strays(self) -> tuple[str, ...]:
+    def _is_lent_data(self, path: str) -> bool:
+        if path not in self._ledger.entries.lent:
+            return False
+        with suppress(OSError):
+            content = Disk(self.root).read(path, limit=8_000)  # As far as git itself looks.
+            return bool(content and b"\0" in content.data)
+        return False
+
+    def describe(self, found: Collection[Files]) -> tuple[str, ...]:
         """Each with the reason that it is not delivered. Lone files come before folders of many."""
-        groups = sorted(self.strays.values(), key=len)
+        groups = sorted(found, key=len)
         named = [path for files in groups for path in sorted(files)[:MAX_PER_FOLDER]]
         rules = self._git.ignore_rules(named[:MAX_DESCRIBED])
-        sizes = {path: status for files in groups for path, status in files.items()}
+        statuses = {path: status for files in groups for path, status in files.items()}
 
         def why(path: str) -> str:
+            author = self._ledger.author_of(path, status := statuses[path])
             if path in self._withheld:
                 return "it is private, or holds what looks like a secret"
+            if author == "person":
+                return "a person put it there, and can name it with --copy"
+            if author == "check":
+                return "left by an earlier run of the checks"
             if rule := rules.get(path):
                 return f"ignored by `{paths.spell(rule.pattern)}` in {paths.spell(rule.source)}"
-            if stat.S_ISDIR(sizes[path].st_mode):
+            if stat.S_ISDIR(status.st_mode):
                 return "an empty folder"
-            return "too large, unless it is added to git" if sizes[path].st_size > MAX_FILE else ""
+            return "too large, unless it is added to git" if status.st_size > MAX_FILE else ""
 
         return tuple(
             f"{paths.spell(path)} ({why(path) or 'not tracked'})" for path in named[:MAX_DESCRIBED]
         )
 
-    def note_reproduced(self, checkout: Path) -> None:
-        """What a fresh checkout has come to hold as well is not the only copy of anything."""
-        for files in self.strays.values():
-            for path, status in files.items():
-                if same_content(self.root / path, checkout / path):
-                    self._ledger.entries.reproduced[path] = stamp_of(status)
+    def leftovers(self) -> dict[str, Files]:
+        """What this track's checks made, apart from dependencies."""
+        found = {}
+        for place, files in self.written_by("check").items():
+            made = {path: files[path] for path in files.keys() - self._ledger.entries.lent}
+            if made and not is_dependency_folder(self.root / place):
+                found[place] = made
+        return found
 
-    def lend(self, checkout: Path, *, personal: bool) -> None:
+    def note_regenerated(self, checkout: Path) -> None:
+        """Which of the agent's files the set-up and checks of a fresh checkout make as well."""
+        entries = self._ledger.entries
+        for path, status in (one for files in self.strays.values() for one in files.items()):
+            if same_content(self.root / path, checkout / path):
+                entries.reproduced[path] = stamp_of(status)
+            elif Disk(checkout).mode(path):
+                entries.regenerated.add(path)
+
+    def lend(self, checkout: Path, *, personal: bool, leftovers: bool = False) -> None:
         """Stand in for a set-up: give a checkout the dependencies, and perhaps a person's files."""
-        lent = self.written_by("person", "unknown", "check") if personal else {}
+        made = {} if leftovers or not personal else self.leftovers()
         for place, files in self._places.items():
-            folder, strays = place.rstrip("/"), self.strays.get(place, {})
+            folder, kept_back = (
+                place.rstrip("/"),
+                {**self.strays.get(place, {}), **made.get(place, {})},
+            )
             if is_dependency_folder(self.root / place):
-                if not strays:
+                if not kept_back:
                     link(self.root, checkout, folder)
-            elif place in lent and not strays and len(files) > MAX_COPIED_FILES:
+            elif not personal or (kept_back and place in self.caches):
+                continue
+            elif not kept_back and len(files) > MAX_COPIED_FILES:
                 link(self.root, checkout, folder)
             else:
-                for path, status in lent.get(place, {}).items():
-                    self._copy(path, status, checkout)
+                for path in files.keys() - kept_back.keys():
+                    self._copy(path, files[path], checkout)
 
     def _copy(self, path: str, status: os.stat_result, checkout: Path) -> None:
         if Disk(checkout).obstacles(path):

@@ -4,7 +4,7 @@ They are copied before a turn and looked for after it.
 """
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,9 +34,9 @@ class PersonalEdits:
         self._git, self._ledger, self._copies, self._saved = git, ledger, copies, saved
         self._disk, self._edits = Disk(git.folder), ledger.entries.edits
 
-    def note(self, uncommitted: Mapping[str, Change]) -> None:
+    def note(self, uncommitted: Mapping[str, Change], ignored: Iterable[str]) -> None:
         """Copy what a person has written since the last time."""
-        ledger, untracked = self._ledger, self._ledger.personal()
+        ledger, untracked = self._ledger, {*self._ledger.personal(), *ignored}
         for path, edit in list(self._edits.items()):
             stands = ledger.status(path) if edit.untracked else path in uncommitted
             if not (stands or edit.lost_in):

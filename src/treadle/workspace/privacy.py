@@ -7,8 +7,10 @@ from pathlib import Path
 
 from treadle.actors.track.values import Withheld
 from treadle.text.redaction import SECRET_NAME, keys_in, mask_shapes
-from treadle.workspace import paths
+from treadle.workspace import paths, relocation
+from treadle.workspace.disk import Disk
 from treadle.workspace.file_secrets import FileSecrets
+from treadle.workspace.ledger import MIN_TELLING, Ledger
 from treadle.workspace.repository import Repository
 from treadle.workspace.trees import Change, Tree, read_blobs
 
@@ -19,20 +21,23 @@ _DOTENV = re.compile(r"(?:^|/)(?:\.env(?:\.[^/]+)?|[^/]+\.env|\.envrc|\.dev\.var
 _CREDENTIALS = re.compile(
     r"""(?:^|/) (?: \.(?:npmrc|netrc|pypirc|pgpass|git-credentials)
                   | id_[a-z0-9]+ | [^/]*\.(?:pem|key)
-                  | [^/]*(?:secret|cred(?:ential|s)|token|password)[^/.]*
+                  | [^/]*(?:token|password)s?(?:\.txt)?
+                  | [^/]*(?:secret|cred(?:ential|s))[^/.]*
                     (?:\.(?:json|ya?ml|toml|ini|cfg|conf|txt|properties))? ) $""",
     re.VERBOSE | re.IGNORECASE,
 )
 _SAMPLE = re.compile(r"example|sample|template|\.dist$|\.defaults$|\.test$|\.ci$", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"example|x{6}", re.IGNORECASE)
-_ASSIGNMENT = re.compile(r"""^[ \t]*+(?:export )?(\w++)[ \t]*+=[ \t]*+["']?([^\s"']++)""", re.M)
+_ASSIGNMENT = re.compile(  # Of something other than a number, a switch or a reference.
+    r"""^[ \t]*+(?:export )?(\w++)[ \t]*+=[ \t]*+["']?(?!\d++\b|true|false|\$)[^\s"']++""", re.M
+)
 
 
 class Privacy:
     """Methods block."""
 
     def __init__(
-        self, git: Repository, source: Path, copied: Callable[[], Collection[str]] = tuple
+        self, git: Repository, source: Path, copied: Callable[[], Collection[str]]
     ) -> None:
         """`source` is the person's work tree, and `copied` lists what was copied from there."""
         self._git, self._source, self._copied = git, source, copied
@@ -40,13 +45,16 @@ class Privacy:
 
     @cached_property
     def copied(self) -> frozenset[str]:
-        return frozenset(self._copied())
+        return frozenset(filter(None, (*self._copied(), *relocation.copied(self._git.folder))))
 
     @cached_property
     def _known(self) -> set[str]:
         """The person's real secrets, if they are too odd to turn up by chance."""
         values = FileSecrets(self._git.folder, self._source, self._git.environment).redactor.secrets
-        return {one for one in values if len(one) >= 12 and re.search(r"\d", one)}
+        files = (Disk(self._git.folder).read(path) for path in self.copied if _DOTENV.search(path))
+        whole = (file.data.decode(errors="replace").strip() for file in files if file)
+        odd = (one for one in values if re.search(r"\d", one))
+        return {one for one in (*odd, *whole) if len(one) >= MIN_TELLING}
 
     def is_private(self, path: str) -> bool:
         """By its name alone."""
@@ -56,9 +64,7 @@ class Privacy:
         """A quick look at a changed file, which spares `withheld` if nothing shows."""
         return path in self.copied or bool(self._secrets(path, data, new=True))
 
-    def withheld(
-        self, parents: Sequence[str], tree: str, personal: Collection[str]
-    ) -> dict[str, Withheld]:
+    def withheld(self, parents: Sequence[str], tree: str, ledger: Ledger) -> dict[str, Withheld]:
         """The files of a tree that bring in something private, which none of its parents has."""
         first, *others = (Tree(self._git, one).changes(Tree(self._git, tree)) for one in parents)
         changes = {
@@ -66,11 +72,12 @@ class Privacy:
             for path, change in first.items()
             if change.new and all(path in other for other in others)
         }
-        found = {}
-        for path in (path for path, change in changes.items() if not change.old):
-            if path in self.copied:
+        found, renamed = {}, {one.old.id for one in first.values() if one.old and not one.new}
+        for path, (old, new) in changes.items():
+            added = not old and new and new.id not in renamed
+            if not old and path in self.copied:
                 found[path] = Withheld(paths.spell(path), "copied")
-            elif path in personal:
+            elif path in ledger.entries.hidden or (added and ledger.is_personal(path)):
                 found[path] = Withheld(paths.spell(path), "personal")
         unread = {path: changes[path] for path in changes.keys() - found.keys()}
         for path in self._with_new_secrets(parents, unread):

@@ -41,10 +41,11 @@ def relocate(source: Path, root: Path, files: Sequence[str]) -> None:
         draft.write_bytes(b"\0".join(map(os.fsencode, dict.fromkeys([*copied(root), *files]))))
     disk = Disk(root)
     for path in files:
-        file, match = root / path, _HOLDS_PATHS.fullmatch(path)
-        if not (match or file.is_symlink()) or disk.obstacles(path):
+        is_link = os.path.islink(f"{root}/{path}")  # noqa: PTH114  Most need no Path.
+        if not (is_link or _HOLDS_PATHS.fullmatch(path)) or disk.obstacles(path):
             continue
-        if file.is_symlink():
+        file = root / path
+        if is_link:
             target = bytes(file.readlink())
             if (new := moved(target, source, root)) != target and belongs_to_install(root, path):
                 with replacing(file, DRAFT) as draft:

@@ -11,6 +11,7 @@ from treadle.workspace import paths
 from treadle.workspace.git import Git, text
 
 BRANCHES = "refs/heads/"
+MAX_ARGUMENTS = 200  # Paths on one command line.
 
 
 class Rule(NamedTuple):
@@ -39,6 +40,17 @@ class Repository(Git):
         """What a commit has at a path from the root. With no commit, what the index has."""
         asked = "--quiet", "--verify", "--end-of-options", f"{commit or ':0'}:{path}"
         return text(self.run("rev-parse", *asked, allow=(0, 1, 128)).stdout).strip() or None
+
+    def blobs_of(self, files: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """What git would name each of these files and links. Nothing is stored."""
+        links = [path for path in files if (self.folder / path).is_symlink()]
+        plain = [path for path in files if path not in links and (self.folder / path).is_file()]
+        for start in range(0, len(plain), MAX_ARGUMENTS):
+            some = plain[start : start + MAX_ARGUMENTS]
+            yield from zip(some, self.words("hash-object", "--", *some), strict=True)
+        for path in links:
+            target = os.readlink(bytes(self.folder / path))  # noqa: PTH115  A Path would tidy it.
+            yield path, text(self.run("hash-object", "--stdin", feed=target).stdout).strip()
 
     def merging(self) -> list[str]:
         """The commits that a merge under way is bringing in."""

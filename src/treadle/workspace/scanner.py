@@ -5,7 +5,7 @@ ledger finds to be work. The user's own index, branch and stash are not touched.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from treadle.workspace.index import Index, PrivateIndex
 from treadle.workspace.ledger import Ledger, Note, stamp_of
 from treadle.workspace.repository import Repository
 from treadle.workspace.timeline import Author
+from treadle.workspace.trees import Tree
 
 
 class Scan(NamedTuple):
@@ -46,8 +47,32 @@ class Scanner:
         except GitError:  # `git gc` may have pruned what the private index names.
             scan = None
         scan = scan or self._begin()
-        self._rules = rules
+        if moved := self._moved():
+            self._take(moved)
+            scan = Scan(self.tree, None)
+        self._rules, self._ledger.entries.tree = rules, self.tree
         return scan
+
+    def _moved(self) -> list[str]:
+        """Renaming a folder leaves its files' times as they were, so they are known by content."""
+        entries, git = self._ledger.entries, self._git
+        if not entries.tree or entries.tree == self.tree:
+            return []
+        old = [path for path, note in entries.outside.items() if note.uncovered and note.digest]
+        if not old:
+            return []
+        with suppress(GitError):  # `git gc` may have pruned the older tree.
+            changes = Tree(git, entries.tree).changes(Tree(git, self.tree))
+            gone = {one.old.id for one in changes.values() if one.old and not one.new}
+            moved = [path for path, blob in git.blobs_of(old if gone else []) if blob in gone]
+            for path in moved:
+                del entries.outside[path]
+            entries.work.update(moved)
+            return moved
+        return []
+
+    def is_stale(self) -> bool:
+        return self._rules != self._rules_now()
 
     def forget(self) -> None:
         """Have the next scan begin afresh."""
@@ -56,7 +81,7 @@ class Scanner:
     @contextmanager
     def staging(self, tree: str) -> Iterator[None]:
         """Within this, the user's index is brought to a tree that the private one may have."""
-        current = tree == self.tree and self._rules == self._rules_now()
+        current = tree == self.tree and not self.is_stale()
         yield
         self._rules = self._rules_now() if current else None
 
@@ -72,7 +97,7 @@ class Scanner:
         self._index = index = PrivateIndex(self._git, self._scratch)
         entries = self._ledger.entries
         entries.work = set(filter(self._ledger.status, entries.work))
-        swept_in = self._nested_repositories() | self._staged_for_a_person()
+        swept_in = self._nested_repositories()
         index.gitlinks -= swept_in
         index.drop(swept_in)
         self._take([*index.unmerged, *self._changes()])
@@ -86,18 +111,6 @@ class Scanner:
         """`git add --all` stages only the commit of such a one, which nobody else can fetch."""
         made = {path for path in self.index.gitlinks if self._maker_of(path) == "agent"}
         return made - submodules.declared(self._git) if made else made
-
-    def _staged_for_a_person(self) -> set[str]:
-        """A person's untracked file is no work for being added to git, unless they added it."""
-        ledger, entries = self._ledger, self._ledger.entries
-        personal = ledger.personal()
-        staged = personal.intersection(self.index.files()) if personal else set()
-        if staged and ledger.timeline.wrote((self._git.own_folder / "index").stat()) == "person":
-            for path in staged - entries.staged:
-                del entries.outside[path]
-            staged &= entries.staged
-        entries.staged = staged
-        return staged
 
     def _changes(self) -> list[str]:
         modified, untracked = self.index.changes(*caches.EXCLUSIONS)

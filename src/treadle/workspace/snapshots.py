@@ -16,9 +16,10 @@ from msgspec.structs import replace
 from treadle.actors.track.settings import Assignment
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Withheld
-from treadle.workspace import conflicts, paths
+from treadle.workspace import caches, conflicts, paths, submodules
 from treadle.workspace.branch import Branch, Committed
 from treadle.workspace.commits import Commits
+from treadle.workspace.dependencies import is_dependency_folder
 from treadle.workspace.disk import Disk
 from treadle.workspace.git import GitError
 from treadle.workspace.index import PrivateIndex
@@ -26,9 +27,11 @@ from treadle.workspace.ledger import Ledger, digest_of
 from treadle.workspace.outside import Outside
 from treadle.workspace.personal import PersonalEdits
 from treadle.workspace.privacy import MAX_READ, Privacy
-from treadle.workspace.repository import Repository
+from treadle.workspace.repository import BRANCHES, Repository
 from treadle.workspace.scanner import Scan, Scanner
 from treadle.workspace.trees import AS_STORED, Tree
+
+MAX_LENT = 5_000  # Of a person's files outside the work that are remembered: the shallowest.
 
 
 class Snapshot(NamedTuple):
@@ -106,17 +109,47 @@ class Workspace:
             self.commits.vet(rewrite=False)
             return self._take()._replace(head=self.ledger.entries.clean_head)
 
-    def take_over(self) -> None:
+    def take_over(self, apart_from: Path | None = None) -> None:
         """Note what a person has done here, before an agent can change or commit it."""
-        self.commits.trust()
-        if head := self.snapshot().head:
-            with self._explained():
-                self.personal.note(Tree(self.git, head).changes(Tree(self.git, self.scanner.tree)))
-                self.ledger.save()
+        with self._explained():
+            self.commits.vet(rewrite=False)
+            ledger, entries, tree = self.ledger, self.ledger.entries, self.scanner.scan().tree
+            self._last, heads = None, self.commits.heads
+            uncommitted = Tree(self.git, heads[0]).changes(Tree(self.git, tree)) if heads else {}
+            entries.work |= {
+                path for path in uncommitted if not uncommitted[path].old
+            } - entries.staged
+            for path in self.index.overlooked.intersection(uncommitted):
+                if (status := ledger.status(path)) and ledger.timeline.wrote(status) == "person":
+                    entries.hidden.add(path)
+            entries.hidden &= self.index.overlooked
+            if self.assignment.worktree:
+                entries.branches = {ref.removeprefix(BRANCHES) for ref in self.git.refs(BRANCHES)}
+            theirs = self.outside_by_hand(apart_from).written_by("person").values()
+            lent = sorted((path for files in theirs for path in files), key=len)[:MAX_LENT]
+            entries.lent.update(lent)
+            entries.by_hand.update(lent if self.assignment.worktree else ())
+            self.personal.note(uncommitted, filter(self.privacy.is_private, lent))
+            ledger.save()
 
     def outside(self, apart_from: Path | None = None) -> Outside:
+        """This is slow where there is a large `node_modules`, so only a COMPLETE and `gc` ask."""
         withheld, places = self.peek().withheld, self.index.files("--others", "--directory")
+        places += submodules.ignored_in(self.git, self.index.gitlinks)
         return Outside(self.git, self.ledger, places, withheld, apart_from)
+
+    def outside_by_hand(self, apart_from: Path | None = None) -> Outside:
+        """As of the last scan, and with no folder of dependencies or cache."""
+        folders = (
+            (place, self.git.folder / place)
+            for place in self.index.files("--others", "--directory")
+        )
+        places = [
+            at
+            for at, path in folders
+            if not (is_dependency_folder(path) or caches.is_cache_folder(path))
+        ]
+        return Outside(self.git, self.ledger, places, (), apart_from)
 
     def _take(self) -> Snapshot:
         last, self._last = self._last, None
@@ -128,35 +161,38 @@ class Workspace:
             return self._last
         withheld, tree = {}, scan.tree
         if (self._glance(scan) or not known or known.withheld) and clean:
-            withheld = self.privacy.withheld(clean, tree, self.ledger.personal())
+            withheld = self.privacy.withheld(clean, tree, self.ledger)
             tree = self.privacy.without(withheld, tree, clean[0], self.scratch)
+        personal = (path for path in withheld if withheld[path].kind == "personal")
+        self.ledger.entries.staged = set(personal)
         self._last, self._clean = Snapshot(tree, head, withheld), clean
         return self._last
 
     def _glance(self, scan: Scan) -> bool:
         """Whether the changed files may hold something private."""
         disk, private = Disk(self.git.folder), scan.changed is None
+        hidden = self.ledger.entries.hidden
         self._may_be_conflicted |= scan.changed is None
         for path in scan.changed or ():
             with suppress(PermissionError):
                 if content := disk.read(path, limit=conflicts.MAX_READ):
                     self._may_be_conflicted |= bool(conflicts.markers_in(content.data))
-                    private = private or self.privacy.may_matter(path, content.data[:MAX_READ])
+                    private = (
+                        private
+                        or path in hidden
+                        or self.privacy.may_matter(path, content.data[:MAX_READ])
+                    )
         return private
 
     def withheld(self, taken: Snapshot) -> tuple[Withheld, ...]:
         """All that is private, and that git would have taken or the agent has committed."""
-        uncovered = (path for path, note in self.ledger.entries.outside.items() if note.uncovered)
-        found = {
-            path: Withheld(
-                paths.spell(path), "copied" if path in self.privacy.copied else "personal"
-            )
-            for path in uncovered
-            if self.privacy.is_private(path)
-        }
-        found |= {
-            path: Withheld(paths.spell(path), "personal") for path in self.ledger.entries.staged
-        }
+        found = {}
+        for path, note in self.ledger.entries.outside.items():
+            if note.uncovered and self.privacy.is_private(path):
+                copied = path in self.privacy.copied
+                found[path] = Withheld(paths.spell(path), "copied" if copied else "personal")
+            elif note.author == "agent" and not note.fixed:
+                found[path] = Withheld(paths.spell(path), "large")
         found |= taken.withheld
         found |= {path: replace(one, committed=True) for path, one in self.commits.leaked.items()}
         return tuple(found[path] for path in sorted(found))
@@ -167,7 +203,13 @@ class Workspace:
         if not self._may_be_conflicted or not commits.start:
             return []
         olds = [commits.start, *commits.base_refs(), *self.git.merging()]
-        found = conflicts.conflicted(self.git, olds, tree)
+        traces = (self.git.own_folder / name for name in ("ORIG_HEAD", "AUTO_MERGE"))
+        times = (trace.stat().st_ctime_ns for trace in traces if trace.exists())
+        merged = (
+            bool(self.git.merging() or self.index.unmerged)
+            or max(times, default=0) > self.ledger.timeline.began
+        )
+        found = conflicts.conflicted(self.git, olds, tree, merged=merged)
         self._may_be_conflicted = bool(found)
         return found
 

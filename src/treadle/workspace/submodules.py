@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from treadle.actors.track.values import SubmoduleWork
 from treadle.workspace import caches, paths
 from treadle.workspace.disk import Disk, folders
+from treadle.workspace.index import Index
 from treadle.workspace.ledger import Ledger, digest_of
 from treadle.workspace.repository import Repository
 
@@ -13,6 +14,12 @@ def declared(git: Repository) -> set[str]:
     asked = "--file", ".gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$"
     listing = git.run("config", *asked, allow=(0, 1, 128)).stdout
     return {entry.partition("\n")[2] for entry in paths.split(listing)}
+
+
+def ignored_in(git: Repository, modules: Iterable[str]) -> list[str]:
+    populated = (module for module in modules if (git.folder / module / ".git").exists())
+    options = "--others", "--ignored", "--exclude-standard", "--directory"
+    return [f"{one}/{path}" for one in populated for path in Index(git.at(one)).files(*options)]
 
 
 def undeliverable(git: Repository, ledger: Ledger, modules: Iterable[str]) -> SubmoduleWork | None:

@@ -41,10 +41,15 @@ class Timeline:
         others = (who for _, who in reversed(self._marks) if who not in ("check", "judge"))
         return "agent" if next(others) == "agent" else "person"
 
+    @property
+    def began(self) -> int:
+        """When the track first had the work tree."""
+        return next((at for at, _ in self._marks if at > 0), 0)
+
     def begin(self, author: Author) -> None:
         """Say whose the files are that were there before anything was recorded."""
         if len(self._marks) == 1:
-            self._append(0, author)
+            self.record(0, author)
 
     def hand_to(self, author: Author, ended: float | None = None) -> None:
         """`ended` is when the last author left, by the wall clock. No host may have seen that."""
@@ -54,7 +59,7 @@ class Timeline:
         if ended and time.time() - ended > 2 * MARGIN_SECONDS:
             moment = int((ended + MARGIN_SECONDS) * 1e9)
         # What a check wrote in its last tick is its own. Its first must then be its own too.
-        self._append(max(moment + (last == "check"), self._marks[-1][0]), author)
+        self.record(max(moment + (last == "check"), self._marks[-1][0]), author)
         if author == "check" and self.at(now) != "check":
             patience = time.monotonic() + MAX_TICK_SECONDS
             while self._now() <= now and time.monotonic() < patience:
@@ -80,7 +85,7 @@ class Timeline:
         self._path.touch()
         return self._path.stat().st_ctime_ns
 
-    def _append(self, moment: int, author: Author) -> None:
+    def record(self, moment: int, author: Author) -> None:
         make_folder(self._path.parent)
         with self._path.open("a") as file:
             file.write(f"\n{moment} {author}")

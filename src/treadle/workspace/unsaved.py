@@ -1,10 +1,12 @@
 """What a worktree holds that is saved nowhere else."""
 
 import os
+import shlex
 import stat
 
 from treadle.text.excerpts import listed
 from treadle.workspace import paths
+from treadle.workspace.caches import is_product
 from treadle.workspace.disk import Disk
 from treadle.workspace.ledger import stamp_of
 from treadle.workspace.outside import same_content
@@ -12,9 +14,14 @@ from treadle.workspace.snapshots import Workspace
 from treadle.workspace.trees import Tree
 from treadle.workspace.worktrees import LinkedTree
 
+MAX_RESCUED = 20 * 2**20  # Bytes. With more, the worktree may as well stay.
 
-def unsaved(tree: LinkedTree, workspace: Workspace) -> str | None:
-    """Why removing the worktree would lose something, if it would."""
+
+def unsaved(tree: LinkedTree, workspace: Workspace, *, rescue: bool) -> str | None:
+    """Why removing the worktree would lose something, if it would.
+
+    Where the agent's version of a generated file is all that would be, it is saved with `rescue`.
+    """
     git = tree.git
     if (git.own_folder / "locked").exists():
         return "it is locked (git worktree unlock)"
@@ -38,14 +45,24 @@ def unsaved(tree: LinkedTree, workspace: Workspace) -> str | None:
     for place, files in outside.written_by("unknown", since=tree.ready_since()).items():
         written[place] = written.get(place, {}) | files
     in_modules = (path for one in workspace.index.gitlinks for path in Disk(tree.root).walk(one))
-    only_here = [
-        path
+    only_here = {
+        path: status
         for files in written.values()
         for path, status in files.items()
         if not stat.S_ISDIR(status.st_mode)
+        and not path.startswith(tuple(outside.caches))
         and ledger.entries.reproduced.get(path) != stamp_of(status)
         and not same_content(tree.root / path, source / path)
-    ]
-    if only_here := [*only_here, *in_modules]:
-        return f"it has the only copy of {listed(paths.spelled(only_here))}"
+    }
+    generated = {
+        path for path in only_here if path in ledger.entries.regenerated or is_product(path)
+    }
+    if sum(only_here[path].st_size for path in generated) > MAX_RESCUED:
+        generated = set()
+    if lost := [*only_here.keys() - generated, *in_modules]:
+        discard = shlex.join(["git", "worktree", "remove", "--force", str(tree.root)])
+        return f"it has the only copy of {listed(paths.spelled(lost), 5)}. To discard it: {discard}"
+    for path in generated if rescue else ():
+        if content := Disk(tree.root).read(path):
+            Disk(workspace.saved).write(f"generated/{path}", content, durable=False)
     return None

@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from treadle.actors.track.state import Track
-from treadle.files import replacing
 from treadle.text.git_names import private_ref
 from treadle.workspace.disk import DRAFT, Disk
 from treadle.workspace.following import Following
@@ -87,12 +86,18 @@ class LinkedTree:
 
     def copy(self, files: Sequence[str]) -> None:
         """Bring files from the repository, but never over one that is here or through a link."""
-        disk = Disk(self.root)
-        for path in files:
-            if not disk.mode(path) and not disk.obstacles(path):
-                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-                with replacing(self.root / path, DRAFT) as draft:
-                    shutil.copy2(self.repository.folder / path, draft, follow_symlinks=False)
+        disk, source, usable = Disk(self.root), self.repository.folder, dict[str, bool]()
+        for path in files:  # An environment has tens of thousands, so each folder is vetted once.
+            folder = path.rpartition("/")[0]
+            if folder not in usable:
+                usable[folder] = not disk.obstacles(f"{folder}/{DRAFT}".lstrip("/"))
+                if usable[folder]:
+                    (self.root / folder).mkdir(parents=True, exist_ok=True)
+                    (self.root / folder / DRAFT).unlink(missing_ok=True)
+            if usable[folder] and not os.path.lexists(target := f"{self.root}/{path}"):
+                draft = f"{self.root}/{folder}/{DRAFT}"
+                shutil.copy2(f"{source}/{path}", draft, follow_symlinks=False)
+                os.replace(draft, target)  # noqa: PTH105  A Path for each would double the time.
         relocate(self.repository.folder, self.root, files)
 
     def remove(self) -> None:

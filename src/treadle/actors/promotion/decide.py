@@ -45,6 +45,8 @@ def judge(state: Promotion) -> list[e.Event]:
     if not failures or (upcoming and upcoming[1] > 1):
         return []
     reason = f"`{failures[0].name}` failed on the merged tree ({failures[0].summary})."
+    if not state.request.settings.setup:
+        reason += " If a dependency is missing there, install it here or give the track a --setup."
     return [e.PromotionRefused(reason)]
 
 

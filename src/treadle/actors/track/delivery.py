@@ -17,9 +17,10 @@ MAX_WITHHELD = 50  # Named in one inbox item.
 
 WHY_WITHHELD = {
     "copied": "it was copied in",
-    "personal": "it is your own, and you have not added it to git",
+    "personal": "it is your own, and you have not committed it",
     "credentials": "it holds credentials",
     "secret": "the change to it holds what looks like a secret",
+    "large": "it is too large to be taken unless it is added to git",
 }
 
 
@@ -65,7 +66,7 @@ def report_withheld(
         + (" The agent has committed it: take it out before you push." if one.committed else "")
         for one in new[:MAX_WITHHELD]
     ]
-    summary = f"Left out of the work, as private: {listed(noted.paths, 5)}"
+    summary = f"Left out of the work: {listed(noted.paths, 5)}"
     evidence = "\n".join([*lines, "", f"The files are still in {track.assignment.workspace}."])
     return [noted, notify(track, ItemKind.WITHHELD, summary, evidence)]
 
@@ -77,10 +78,10 @@ def report_overwritten(track: Track, lost: Overwritten) -> e.Event:
 
 
 def likeliest(strays: Sequence[str], failures: Sequence[CheckResult]) -> str:
-    """Those that a failure mentions come first."""
+    """Those that a failure mentions or, if it mentions none, any."""
 
-    def unmentioned(stray: str) -> bool:
+    def mentioned(stray: str) -> bool:
         name = stray.partition(" (")[0].rpartition("/")[2]
-        return not any(name in failure.output for failure in failures)
+        return any(name in failure.output for failure in failures)
 
-    return listed(sorted(strays, key=unmentioned))
+    return listed([*filter(mentioned, strays)] or strays)

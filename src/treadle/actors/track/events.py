@@ -247,7 +247,7 @@ class WorkspaceSurveyed(Tagged, frozen=True):
     fresh: bool
     """Whether the round goes on in a fresh checkout."""
     strays: tuple[str, ...] = ()
-    """Files that the agent wrote and the tree lacks, each with the reason."""
+    """Files outside the tree on which a pass could rest, each with the reason."""
     unverified: str = ""
 
 

@@ -140,8 +140,8 @@ class Snapshot(Result, frozen=True):
 class Surveyed(Result, frozen=True):
     fresh: bool = False
     strays: tuple[str, ...] = ()
-    patched: tuple[str, ...] = ()
-    """Files of installed packages outside the workspace that the agent has edited."""
+    unverified: str = ""
+    """Why not even a pass in a fresh checkout would vouch for the work."""
 
 
 class Swapped(Result, frozen=True):

@@ -60,6 +60,7 @@ class TakeSnapshot(InWorkspace, frozen=True):
 class Survey(InWorkspace, frozen=True):
     """If a pass could rest on something outside this tree, make a fresh checkout of it."""
 
+    origin: str
     tree: str
     has_setup: bool
 
@@ -285,7 +286,8 @@ def check(track: Track, checking: Checking) -> Effect:
     if not checking.opened:
         return swap(track, checking) if guarding else snapshot(track)
     if checking.surveying:
-        return Survey(f"survey-{track.serial}", track.tree, bool(checking.settings.setup))
+        start = track.base or track.origin or track.tree
+        return Survey(f"survey-{track.serial}", start, track.tree, bool(checking.settings.setup))
     upcoming = rounds.next_check(track, checking)
     if upcoming is None and guarding:
         return Restore(f"restore-{track.serial}", f"swap-{track.serial}", checking.fresh)

@@ -164,7 +164,9 @@ Take it out, and read it from the environment. If it is made up, write it so tha
 real, or keep it with the tests. Until then, your change to that file is left out of the work.""",
     "undelivered": """\
 Make the checks pass without those files. Put what the work needs where git does not ignore it, or
-correct the rule. Declare each dependency in the project, and never edit an installed one.""",
+correct the rule. Declare each dependency in the project, and never edit an installed one.
+Do not commit what a build makes. If the checks need a build that they do not run, end with BLOCKED,
+and ask for that command to be added to the track's `--setup` or its checks.""",
     "guard": """\
 Undo the changes to those files that the task does not require, and mend the code instead. If the
 task does require them, say why and claim again: a person will then decide.""",

@@ -60,9 +60,8 @@ def record(track: Track, result: m.Result) -> list[e.Event]:
     match result:
         case m.Snapshot():
             return inspect(track, result)
-        case m.Surveyed(_, fresh, strays, patched):
-            doubt = f"the agent edited installed packages: {listed(patched, 3)}" if patched else ""
-            return [e.WorkspaceSurveyed(fresh, strays, doubt)]
+        case m.Surveyed(_, fresh, strays, unverified):
+            return [e.WorkspaceSurveyed(fresh, strays, unverified)]
         case m.Swapped(suspects=suspects):
             return [e.SuspectsSwapped(suspects)]
         case m.Checked(result=check, cut=True, reset=reset) if excuses(track, check):

@@ -94,10 +94,10 @@ class Breach(Value, frozen=True):
 
 
 class Withheld(Value, frozen=True):
-    """A file, or a change to one, that is private and so is left out of the work."""
+    """A file, or a change to one, that is private or too large, and so is left out of the work."""
 
     path: str
-    kind: Literal["copied", "personal", "credentials", "secret"]
+    kind: Literal["copied", "personal", "credentials", "secret", "large"]
     committed: bool = False
     """The agent has committed it, on a branch that is not Treadle's to rewrite."""
 

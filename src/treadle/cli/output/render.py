@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from treadle.actors.inbox import ItemKind
-from treadle.actors.track.values import Conclusion
+from treadle.actors.track.values import OF_FILES, Conclusion
 from treadle.cli.output.terminal import screen_width
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
@@ -76,7 +76,7 @@ def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None
             yield Line("plain", f"  Queued {prompt.id}: {headline(prompt.text, 60)}")
     for item in status.inbox:
         yield from inbox_item(item)
-    if status.next_command and not status.inbox:
+    if status.next_command and all(item.kind in OF_FILES for item in status.inbox):
         yield Line("plain", f"  Next: {status.next_command}")
 
 

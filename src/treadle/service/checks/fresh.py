@@ -32,13 +32,21 @@ async def run_in_checkout(
     return replace(checked, result=replace(checked.result, output=output))
 
 
-def stand_in_for_setup(checkout: Checkout, workspace: Workspace, outside: Outside) -> None:
-    """With no set-up to run, lend the dependencies, the submodules and a person's own files."""
+def stand_in_for_setup(
+    checkout: Checkout, workspace: Workspace, outside: Outside, *, leftovers: bool = False
+) -> None:
+    """With no set-up to run, lend the submodules, the dependencies and a person's own files."""
     root, in_place = workspace.git.folder, not workspace.assignment.worktree
-    outside.lend(checkout.root, personal=in_place)
     for module in workspace.index.gitlinks:
-        wanted = checkout.git.object_at("HEAD", module)
-        if (root / module / ".git").exists() and workspace.git.at(module).head().commit == wanted:
+        inner, wanted = workspace.git.at(module), checkout.git.object_at("HEAD", module)
+        if not (root / module / ".git").exists() or inner.head().commit != wanted:
+            continue
+        if any(place.startswith(f"{module}/") for place in outside.strays):
+            inner.run("checkout-index", "--all", f"--prefix={checkout.root / module}/")
+        else:
             link(root, checkout.root, module)
-    if not in_place:
+    outside.lend(checkout.root, personal=in_place, leftovers=leftovers)
+    if in_place:
+        checkout.link_siblings(root)
+    else:
         lend_installs(root, checkout.root)

@@ -123,7 +123,7 @@ class Cleaner:
             if needs_it and self.tracks.machines.is_here(other.assignment.machine):
                 raise Keep(f"the track {other.name} was started in it")
         with observing(self.track, self.environment) as workspace:
-            if reason := unsaved(tree, workspace):
+            if reason := unsaved(tree, workspace, rescue=not self.policy.dry_run):
                 raise Keep(reason)
         if not self.policy.dry_run:
             tree.remove()
@@ -146,4 +146,6 @@ class Cleaner:
         if not self.policy.dry_run:
             tree.remove()  # Git's record of it, if it was deleted by hand.
             tree.delete_branch(tip)
-        return f"its commits are on {holders[0]}"
+        worktree = self.track.assignment.worktree
+        base = worktree and worktree.base_branch
+        return f"its commits are on {base if base in holders else holders[0]}"

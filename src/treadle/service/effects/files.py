@@ -15,19 +15,20 @@ from treadle.errors import TreadleError
 from treadle.plans.loading import read_plan
 from treadle.service.checks.fresh import stand_in_for_setup
 from treadle.service.containment.isolation import active_venv, installs_in
+from treadle.service.effects.recall import recall
 from treadle.service.home import Home
 from treadle.service.starting.worktrees import check_checkout, linked_tree
 from treadle.text.excerpts import listed
 from treadle.text.git_names import private_ref
-from treadle.workspace import paths, submodules
+from treadle.workspace import contested, paths, submodules
 from treadle.workspace.checkouts import Checkout
 from treadle.workspace.distributions import altered_files
 from treadle.workspace.git import GitError
 from treadle.workspace.guard import Guard
-from treadle.workspace.outside import MAX_DESCRIBED, Outside
+from treadle.workspace.outside import Outside
 from treadle.workspace.snapshots import Workspace
 from treadle.workspace.timeline import AUTHORS
-from treadle.workspace.trees import Entry, Tree
+from treadle.workspace.trees import Change, Entry, Tree
 
 IDLE_SECONDS = 0.1  # A shorter gap before a turn is Treadle's own, in which nobody types anything.
 
@@ -35,16 +36,17 @@ IDLE_SECONDS = 0.1  # A shorter gap before a turn is Treadle's own, in which nob
 class Files:
     def __init__(self, track: Track, home: Home, environment: Mapping[str, str]) -> None:
         self._assignment = assignment = track.assignment
-        self._plan, self._copy = track.plan, track.settings.copy
+        self._plan, self._trees = track.plan, [one for one in (track.origin, track.tree) if one]
         self._home, self._spool, self._environment = home, home.spool(assignment.id), environment
         scratch, litter = self._spool / "git", track.litter
-        self.workspace = Workspace(assignment, scratch, environment, self._copy, litter)
+        self.workspace = Workspace(assignment, scratch, environment, track.settings.copy, litter)
         self.checkout = Checkout(assignment, check_checkout(home, assignment), environment)
         self._surveyed: Outside | None = None
         self._last_used: float | None = None
 
     def perform(self, effect: Effect) -> Value:
         try:
+            self._recall()
             match effect:
                 case p.TakeSnapshot():
                     return self._snapshot(effect)
@@ -64,25 +66,42 @@ class Files:
         finally:
             self._last_used = time.monotonic()
 
+    def _recall(self) -> None:
+        """What such a track had recorded was all work, and stays so."""
+        ledger = self.workspace.ledger
+        if self._trees and not ledger.timeline.began and recall(ledger.timeline, self._spool):
+            with suppress(GitError):
+                for tree in self._trees:
+                    ledger.entries.work |= self.workspace.git.differing("HEAD", tree)
+            ledger.save()
+
     # Turns
 
     def before_turn(self) -> None:
-        timeline = self.workspace.ledger.timeline
+        self._recall()
+        ledger = self.workspace.ledger
         idle = self._last_used is None or time.monotonic() - self._last_used > IDLE_SECONDS
-        if idle and timeline.resting == "person" and timeline.present != "unknown":
+        if idle and ledger.timeline.resting == "person":
             with suppress(GitError):  # The claim's snapshot will meet it too, and say so.
-                self.workspace.take_over()
-        timeline.hand_to("agent")
+                self.workspace.take_over(self._home.path)
+        ledger.entries.in_turn = True
+        ledger.save()
+        ledger.timeline.hand_to("agent")
 
     def after_turn(self, key: str, ended: float | None) -> Overwritten | None:
         """`ended` is when the agent's last process did. A fault here must not cost the turn."""
         workspace, lost = self.workspace, None
         with suppress(TreadleError, OSError):
+            self._recall()
+            ledger, rewrite = workspace.ledger, bool(self._assignment.worktree)
             if ended is not None:
-                workspace.ledger.timeline.hand_to("person", ended)
+                ledger.timeline.hand_to("person", ended)
             lost = workspace.personal.overwritten(key)
-            workspace.commits.vet(rewrite=bool(self._assignment.worktree))
-            workspace.ledger.save()
+            workspace.commits.vet(rewrite=rewrite)
+            if ledger.entries.lent and workspace.scanner.is_stale():
+                workspace.snapshot(rewrite=rewrite)  # While it is known who has staged what.
+            ledger.entries.in_turn = False
+            ledger.save()
         self._last_used = time.monotonic()
         return lost
 
@@ -98,7 +117,7 @@ class Files:
         if effect.baseline:
             workspace.ledger.timeline.begin("unknown" if effect.origin else "person")
             workspace.ledger.timeline.hand_to("person")
-            workspace.take_over()
+            workspace.take_over(self._home.path)
         taken = workspace.snapshot(rewrite=effect.commits)
         obstacle = workspace.branch.obstacle() if effect.commits or effect.message else ""
         conflicts = self._conflicts(taken.tree) if effect.ref else ""
@@ -106,7 +125,7 @@ class Files:
             with suppress(GitError):
                 workspace.commit(taken.tree, effect.message, taken.head)
                 taken = workspace.snapshot()
-        workspace.ledger.note_contested()
+        contested.note(workspace.ledger)
         workspace.ledger.save()
         if effect.ref:
             workspace.git.point(effect.ref, taken.tree)
@@ -127,63 +146,105 @@ class Files:
         )
 
     def _conflicts(self, tree: str) -> str:
-        if unmerged := self.workspace.index.unmerged:
+        """In a worktree, a text file with no markers left is resolved, added to git or not."""
+        index, ledger = self.workspace.index, self.workspace.ledger
+        both = index.on_both_sides if self._assignment.worktree else ()
+        texts = {path for path in both if b"\0" not in (ledger.read(path) or b"\0")}
+        if unmerged := set(index.unmerged) - texts:
             return f"git has unresolved conflicts in {listed(paths.spelled(unmerged))}"
         marked = self.workspace.conflicted(tree)
         return f"conflict markers are left in {listed(paths.spelled(marked))}" if marked else ""
 
     def _survey(self, effect: p.Survey) -> m.Surveyed:
         """A worktree was a fresh checkout once. A person's own is taken as they gave it."""
-        self._surveyed = outside = self.outside()
-        strays, fresh = outside.describe_strays(), bool(outside.strays)
-        self.workspace.ledger.save()
+        workspace, outside = self.workspace, self.outside()
+        self._surveyed, suspects = outside, [*outside.strays.values()]
+        workspace.ledger.entries.by_hand |= {path for files in suspects for path in files}
+        workspace.ledger.save()
+        changes = Tree(workspace.git, effect.origin).changes(Tree(workspace.git, effect.tree))
         if self._assignment.worktree:
-            ready = linked_tree(self._assignment, self._environment).ready_since()
-            used = outside.written_by(*AUTHORS, since=ready) or installs_in(outside.root)
-            fresh = effect.has_setup or bool(used)
+            suspects += outside.written_by("person").values()
+            fresh = effect.has_setup or self._has_been_used(outside)
+        else:
+            if any(not change.new for change in changes.values()):  # Its products may outlive it.
+                suspects += outside.leftovers().values()
+            fresh = bool(suspects)
         if fresh:
             self.make_checkout(effect.tree, outside, has_setup=effect.has_setup)
-        return m.Surveyed(effect.key, fresh, strays, self._patched_environment())
+        doubt = self._patched_packages() or self._links_into_worktree(changes)
+        return m.Surveyed(effect.key, fresh, outside.describe(suspects), doubt)
 
-    def _patched_environment(self) -> tuple[str, ...]:
-        """The agent's edits to the person's own packages, which every checkout here would see."""
+    def _has_been_used(self, outside: Outside) -> bool:
+        ready = linked_tree(self._assignment, self._environment).ready_since()
+        lost_copy = not all(map(self.workspace.ledger.status, self.workspace.privacy.copied))
+        return lost_copy or bool(
+            outside.written_by(*AUTHORS, since=ready) or installs_in(outside.root)
+        )
+
+    def _patched_packages(self) -> str:
+        """Every checkout on this machine sees the person's own environment."""
         folder = Path(self._assignment.repository, self._assignment.subfolder)
         venv, timeline = active_venv(folder, self._environment), self.workspace.ledger.timeline
         if venv is None or venv.is_relative_to(self.workspace.git.folder):
-            return ()
+            return ""
         patched = altered_files(venv, lambda status: timeline.wrote(status) == "agent")
-        return paths.spelled(map(str, patched))[:MAX_DESCRIBED]
+        names = listed(paths.spelled(map(str, patched)), 3)
+        return names and f"the agent edited installed packages: {names}"
+
+    def _links_into_worktree(self, changes: Mapping[str, Change]) -> str:
+        root = self.workspace.git.folder
+        links = (path for path, (_, new) in changes.items() if new and (root / path).is_symlink())
+        bound = [path for path in links if (root / path).readlink().is_relative_to(root)]
+        names = listed(paths.spelled(bound), 3) if self._assignment.worktree else ""
+        return names and f"these links lead into the worktree by its absolute path: {names}"
 
     def outside(self) -> Outside:
         return self.workspace.outside(apart_from=self._home.path)
 
-    def make_checkout(self, tree: str, outside: Outside, *, has_setup: bool = False) -> None:
+    def make_checkout(
+        self, tree: str, outside: Outside, *, has_setup: bool = False, leftovers: bool = False
+    ) -> None:
         workspace, checkout, assignment = self.workspace, self.checkout, self._assignment
         git, entries = workspace.git, workspace.ledger.entries
         head = entries.clean_head or "HEAD"
         commit = head if git.tree_of(head) == tree else git.commit_tree(tree, "The work", head)
         checkout.make(commit, like=git)
         checkout.include(workspace.commits.start or head)
-        checkout.match_times(git.folder, entries.contested)
         if not (assignment.worktree and has_setup):
-            stand_in_for_setup(checkout, workspace, outside)
+            stand_in_for_setup(checkout, workspace, outside, leftovers=leftovers)
         if assignment.worktree:
             linked_tree(checkout.assignment, self._environment).copy([*workspace.privacy.copied])
         checkout.mark_ready()
 
     def discard_checkout(self) -> None:
-        if self.checkout.root.exists():
+        if self.checkout.place.exists():
             self.checkout.discard()
+
+    def before_checks(self, *, fresh: bool) -> None:
+        """In a worktree, what a check touches could otherwise pass for its own, and be removed."""
+        workspace = self.workspace
+        if self._assignment.worktree and not fresh:
+            if workspace.scanner.is_stale():
+                workspace.peek()
+            workspace.outside_by_hand().remember("agent")
+            workspace.ledger.save()
+        contested.watch(workspace.ledger, self.checkout.root if fresh else workspace.git.folder)
+
+    def after_checks(self, *, fresh: bool) -> None:
+        workspace = self.workspace
+        if contested.reclaim(
+            workspace.ledger, self.checkout.root if fresh else workspace.git.folder
+        ):
+            workspace.scanner.forget()
 
     def _sweep(self, effect: p.Sweep) -> m.Swept:
         workspace, ledger = self.workspace, self.workspace.ledger
         fresh = effect.fresh and self.checkout.stands
-        if ledger.reclaim(self.checkout.root if fresh else workspace.git.folder):
-            workspace.scanner.forget()
+        self.after_checks(fresh=fresh)
         if fresh:
             self._bring_back(effect.tree, self.checkout.edits())
             outside = self._surveyed or self.outside()
-            outside.note_reproduced(self.checkout.root)
+            outside.note_regenerated(self.checkout.root)
         self._surveyed, after, claimed = None, workspace.snapshot().tree, None
         before = Tree(workspace.git, effect.tree)
         changes = before.changes(Tree(workspace.git, after))

@@ -122,9 +122,16 @@ class Performer:
     async def check(self, effect: RunCheck) -> Checked:
         """In a person's checkout, a judge's edits could not be told from theirs and undone."""
         files, source = self.files, effect.check.source
+        begun = self.site.job(effect.key).taken()
+        if effect.key == effect.opener and not (begun or effect.setting_up or effect.guarding):
+            await run_sync(lambda: files.before_checks(fresh=effect.fresh))
+        if source.kind == "judge":  # Its snapshots read every file that has changed.
+            await run_sync(lambda: files.after_checks(fresh=effect.fresh))
         apart = source.kind == "judge" and not self.assignment.worktree
-        if apart and not (files.checkout.stands or self.site.job(effect.key).taken()):
-            await run_sync(lambda: files.make_checkout(effect.tree, files.outside()))
+        if apart and not (files.checkout.stands or begun):
+            await run_sync(
+                lambda: files.make_checkout(effect.tree, files.outside(), leftovers=True)
+            )
         if effect.fresh or (apart and files.checkout.stands):
             checked = await run_in_checkout(self.site, files.checkout, effect, self.assignment)
             # A report that no check writes may be the agent's, which no checkout has.
