@@ -195,6 +195,7 @@ def test_a_file_that_cannot_be_read_is_left_as_it_was(unprivileged):
 
 
 def test_a_change_takes_three_processes_and_none_takes_one(repo, workspace, monkeypatch):
+    repo.write("app.py", "first")
     workspace.snapshot()
     repo.write("app.py", "two")
     started, run = [], Git.run

@@ -66,14 +66,17 @@ class Files:
         finally:
             self._last_used = time.monotonic()
 
-    def _recall(self) -> None:
-        """What such a track had recorded was all work, and stays so."""
+    def _recall(self, *, in_turn: bool = False) -> bool:
+        """For a track that has no timeline. What it had recorded was all work, and stays so."""
         ledger = self.workspace.ledger
-        if self._trees and not ledger.timeline.began and recall(ledger.timeline, self._spool):
+        if ledger.timeline.began or not self._trees:
+            return False
+        if recalled := recall(ledger.timeline, self._spool, in_turn=in_turn):
             with suppress(GitError):
                 for tree in self._trees:
                     ledger.entries.work |= self.workspace.git.differing("HEAD", tree)
             ledger.save()
+        return recalled
 
     # Turns
 
@@ -92,10 +95,10 @@ class Files:
         """`ended` is when the agent's last process did. A fault here must not cost the turn."""
         workspace, lost = self.workspace, None
         with suppress(TreadleError, OSError):
-            self._recall()
+            recalled = self._recall(in_turn=True)
             ledger, rewrite = workspace.ledger, bool(self._assignment.worktree)
             if ended is not None:
-                ledger.timeline.hand_to("person", ended)
+                ledger.timeline.hand_to("person", None if recalled else ended)
             lost = workspace.personal.overwritten(key)
             workspace.commits.vet(rewrite=rewrite)
             if ledger.entries.lent and workspace.scanner.is_stale():

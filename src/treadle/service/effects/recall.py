@@ -11,8 +11,11 @@ TICK_SECONDS = (
 )
 
 
-def recall(timeline: Timeline, spool: Path) -> bool:
-    """Say whether there were any jobs. A check may run while an agent stays up."""
+def recall(timeline: Timeline, spool: Path, *, in_turn: bool) -> bool:
+    """Say whether there were any jobs. A check may run while an agent stays up.
+
+    A turn that has not been counted lasts until now, as it did for the release that began it.
+    """
     spans: list[tuple[float, float, Author]] = []
     for folder in spool.glob("*/"):
         kind, job = folder.name.partition("-")[0], Job(folder)
@@ -21,6 +24,8 @@ def recall(timeline: Timeline, spool: Path) -> bool:
             spans.append((began - TICK_SECONDS, ended, "agent" if kind == "turn" else "check"))
     if not spans:
         return False
+    if in_turn:
+        spans.append((max(spans)[0], math.inf, "agent"))
     timeline.begin("person")
     for moment in sorted({at for span in spans for at in span[:2]} - {math.inf}):
         there = sorted((began, who) for began, ended, who in spans if began <= moment < ended)
