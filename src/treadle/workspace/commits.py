@@ -53,7 +53,7 @@ class Commits:
         entries, log = self._ledger.entries, self._git.own_folder / "logs/HEAD"
         author = self._ledger.timeline.wrote(log.stat()) if log.exists() else None
         theirs = author == "person" or (author == "check" and not self._worktree)
-        return theirs and not (entries.in_turn or entries.leaking)
+        return theirs and not entries.leaking
 
     def add_own(self, commit: str, parent: str | None) -> None:
         """Treadle's commit needs no vetting, and has no more of the base than its parents."""
@@ -61,7 +61,7 @@ class Commits:
         if self.heads[:1] == [parent] and self._heads_now() == [commit] and not entries.leaking:
             self.heads, entries.clean_head = [commit], commit
 
-    def vet(self, *, rewrite: bool) -> None:
+    def vet(self, *, rewrite: bool, after_turn: bool = False) -> None:
         """Look for what is private in the new commits.
 
         With `rewrite`, HEAD is brought back onto the track's branch if it can be, and what is
@@ -71,7 +71,7 @@ class Commits:
         astray = rewrite and (entries.leaking or self._git.head().branch != branch.name)
         if heads == self.heads and not astray:
             return
-        if heads and self._moved_by_person():
+        if heads and not after_turn and self._moved_by_person():
             entries.clean_head = heads[0]
         side = self._git.head().branch if self._worktree and rewrite else None
         if orderly := rewrite and not branch.obstacle():

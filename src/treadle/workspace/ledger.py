@@ -77,8 +77,6 @@ class Entries(Struct):
     """The work at the last scan."""
     branches: set[str] = set()
     """Those that the repository had before a turn, and so are not the agent's."""
-    in_turn: bool = False
-    """Whether the agent may have made commits that have not been vetted."""
     first_head: str | None = None
     clean_head: str | None = None
     """The latest HEAD to which the agent had committed nothing private."""

@@ -71,6 +71,10 @@ class Scanner:
             return moved
         return []
 
+    def note_untracked(self) -> None:
+        """Only see whose the untracked files are now, which takes far less than a scan."""
+        self._work_among(self.index.files("--others", *caches.EXCLUSIONS))
+
     def is_stale(self) -> bool:
         return self._rules != self._rules_now()
 
@@ -114,8 +118,11 @@ class Scanner:
 
     def _changes(self) -> list[str]:
         modified, untracked = self.index.changes(*caches.EXCLUSIONS)
+        return [*modified, *self._work_among(untracked)]
+
+    def _work_among(self, untracked: list[str]) -> list[str]:
         files = [file for path in caches.without(untracked) for file in self._files_at(path)]
-        return [*modified, *self._ledger.select(files)]
+        return self._ledger.select(files)
 
     def _files_at(self, path: str) -> list[str]:
         """A repository that the agent made is so many files, unless it is a submodule."""

@@ -43,7 +43,7 @@ def work_in(track: Track, seen: m.Snapshot) -> str:
     """Names the work as the agent left it, so that what checks change is no progress."""
     if seen.submodules:
         return f"{seen.tree} {seen.submodules.digest}"
-    return track.work if seen.tree == track.tree_after else seen.tree
+    return track.work if seen.by_checks or seen.tree == track.tree else seen.tree
 
 
 def unreported(track: Track, withheld: Sequence[Withheld]) -> list[Withheld]:

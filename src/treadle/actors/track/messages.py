@@ -135,6 +135,8 @@ class Snapshot(Result, frozen=True):
     """Why the work could not be committed as git stands."""
     submodules: SubmoduleWork | None = None
     withheld: tuple[Withheld, ...] = ()
+    by_checks: bool = False
+    """Whether all that has changed since the last round is the checks' doing."""
 
 
 class Surveyed(Result, frozen=True):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from treadle.actors.agent import Agent
 from treadle.actors.base import Effect, Idle, Instant, Supervise, Tell, Timer, Value
 from treadle.actors.checks import Check, Command, Reports
+from treadle.actors.claims import Claim
 from treadle.actors.track import prompts, repairs, rounds
 from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.state import (
@@ -51,6 +52,8 @@ class TakeSnapshot(InWorkspace, frozen=True):
     commits: bool = False
     baseline: bool = False
     """No agent has been at work yet, so what is here is a person's."""
+    previous: str | None = None
+    """The last round's tree, if checks may have changed it."""
     message: str | None = None
     """If there is one, the work is committed first, and a failure to is let pass."""
     ref: str | None = None
@@ -70,6 +73,8 @@ class Sweep(InWorkspace, frozen=True):
 
     tree: str
     ref: str | None = None
+    thorough: bool = True
+    """Only a COMPLETE needs to know at once whether they changed the work."""
     fresh: bool = False
     passed: bool = False
     """If so, the guard will need the fresh checkout."""
@@ -294,7 +299,8 @@ def check(track: Track, checking: Checking) -> Effect:
     if upcoming is None:
         kept_at = iteration_ref(track) if track.claim else None
         passed = not (checking.failures or checking.cut)
-        return Sweep(f"sweep-{track.serial}", track.tree, kept_at, checking.fresh, passed)
+        thorough = track.claim is Claim.COMPLETE
+        return Sweep(f"sweep-{track.serial}", track.tree, kept_at, thorough, checking.fresh, passed)
     check, attempt = upcoming
     first = next(iter(rounds.due(track, checking)), check)
     agent, origin = checking.settings.chosen_agent, track.base or track.origin
@@ -328,6 +334,7 @@ def snapshot(track: Track) -> TakeSnapshot:
         trail.progress_size if trail else 0,
         track.commits,
         track.baseline is None,
+        track.tree if track.tree and track.settings.checks else None,
         f"agent: turn {track.act_turn}" if track.claim and track.settings.commit_turns else None,
         iteration_ref(track) if track.claim else None,
     )

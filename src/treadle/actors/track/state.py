@@ -225,8 +225,6 @@ class Track(Value, frozen=True):
     """The work and the check, for each recent failure at a claim."""
     work: str = ""
     head: str | None = None
-    tree_after: str = ""
-    """As the checks left it."""
     tree: str = ""
     standing: Standing | None = None
     latest: tuple[CheckResult, ...] = ()

@@ -87,8 +87,6 @@ class Files:
         if idle and ledger.timeline.resting == "person":
             with suppress(GitError):  # The claim's snapshot will meet it too, and say so.
                 self.workspace.take_over(self._home.path)
-        ledger.entries.in_turn = True
-        ledger.save()
         ledger.timeline.hand_to("agent")
 
     def after_turn(self, key: str, ended: float | None) -> Overwritten | None:
@@ -100,10 +98,9 @@ class Files:
             if ended is not None:
                 ledger.timeline.hand_to("person", None if recalled else ended)
             lost = workspace.personal.overwritten(key)
-            workspace.commits.vet(rewrite=rewrite)
+            workspace.commits.vet(rewrite=rewrite, after_turn=True)
             if ledger.entries.lent and workspace.scanner.is_stale():
                 workspace.snapshot(rewrite=rewrite)  # While it is known who has staged what.
-            ledger.entries.in_turn = False
             ledger.save()
         self._last_used = time.monotonic()
         return lost
@@ -146,7 +143,15 @@ class Files:
             obstacle,
             submodules.undeliverable(workspace.git, workspace.ledger, workspace.index.gitlinks),
             workspace.withheld(taken),
+            effect.previous is not None and self._only_checks_changed(effect.previous, taken.tree),
         )
+
+    def _only_checks_changed(self, old: str, new: str) -> bool:
+        git, ledger = self.workspace.git, self.workspace.ledger
+        with suppress(GitError):  # `git gc` may have pruned the older tree.
+            found = map(ledger.status, Tree(git, old).changes(Tree(git, new)))
+            return all(status and ledger.timeline.wrote(status) == "check" for status in found)
+        return False
 
     def _conflicts(self, tree: str) -> str:
         """In a worktree, a text file with no markers left is resolved, added to git or not."""
@@ -244,6 +249,11 @@ class Files:
         workspace, ledger = self.workspace, self.workspace.ledger
         fresh = effect.fresh and self.checkout.stands
         self.after_checks(fresh=fresh)
+        if not (effect.thorough or workspace.scanner.is_stale()):
+            workspace.scanner.note_untracked()
+            ledger.save()
+            self.discard_checkout()
+            return m.Swept(effect.key, effect.tree)
         if fresh:
             self._bring_back(effect.tree, self.checkout.edits())
             outside = self._surveyed or self.outside()
@@ -269,7 +279,9 @@ class Files:
             now = Tree(workspace.git, (taken := workspace.snapshot()).tree)
             meanwhile = Tree(workspace.git, tree).changes(now)
             wanted = {path: edits[path] for path in edits.keys() - meanwhile.keys()}
+            workspace.ledger.timeline.hand_to("check")
             workspace.revert(taken, now.amended(wanted, workspace.scratch).name)
+            workspace.ledger.timeline.hand_to(workspace.ledger.timeline.resting)
 
     def _guard(self, *, fresh: bool = False) -> Guard:
         root = self.checkout.root if fresh else self.workspace.git.folder

@@ -129,7 +129,7 @@ def afresh(track: Track) -> Track:
         origin=track.origin,
         base=track.base,
         work=track.work,
-        tree_after=track.tree_after,
+        tree=track.tree,
         withheld=track.withheld,
         litter=track.litter,
         serial=track.serial,

@@ -51,7 +51,6 @@ def tree_recorded(track: Track, event: e.TreeRecorded) -> Track:
         claim=event.claim,
         work=event.work or event.tree,
         head=event.head,
-        tree_after=event.tree,
         tree=event.tree,
         standing=event.standing,
         base=event.base,
@@ -105,7 +104,7 @@ def round_finished(track: Track, event: e.RoundFinished) -> Track:
     if event.claimed:
         work = event.claimed if track.work == track.tree else track.work
         track = replace(track, tree=event.claimed, work=work)
-    return replace(track, phase=phase, tree_after=event.tree, litter=track.litter + event.litter)
+    return replace(track, phase=phase, litter=track.litter + event.litter)
 
 
 @on(e.RoundVoided)
