@@ -70,6 +70,18 @@ def test_a_new_token_stays_out_of_commits_in_place(project):
     assert ".env.local" in inbox_item(project, "withheld")
 
 
+@pytest.mark.parametrize("then", ["true", "git add -A"], ids=["untracked", "staged"])
+@pytest.mark.parametrize(("name", "rule"), [("local.cfg", "local.cfg"), (".env", "build")])
+def test_a_persons_private_file_stays_out_though_the_agent_adds_to_it(project, name, rule, then):
+    project.commit({".gitignore": f"{rule}\n"})
+    project.write({name: f"GREETING={PLAIN}\n"})
+    turns(project, f"echo DEBUG=1 >>{name}; echo dist >.gitignore; echo new >fixed; {then}")
+    project.run(CHECK)
+    assert PLAIN.encode() not in in_refs(project)
+    assert PLAIN not in project.treadle("export", NAME).out
+    assert (project.root / name).read_text() == f"GREETING={PLAIN}\nDEBUG=1\n"
+
+
 def test_a_fixture_that_looks_like_a_secret_is_delivered_and_stops_nothing(project):
     turns(project, f"mkdir tests; echo token={TOKEN} >tests/sample.txt; echo new >fixed")
     run_verified(project, "--worktree", CHECK)

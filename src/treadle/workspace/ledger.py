@@ -38,7 +38,7 @@ class Note(Struct, array_like=True):
     digest: str = ""
     """Empty if it was too large to read."""
     fixed: bool = False
-    """No change makes it work: it is a person's binary file, or checks write it afresh."""
+    """No change makes it work: it is a person's and is private, or checks write it afresh."""
     uncovered: bool = False
     """Git ignored it until the agent changed a rule."""
 
@@ -120,7 +120,7 @@ class Ledger:
         if note := entries.outside.get(path):
             unchanged = note.fixed or not status or digest_of(self.read(path)) == note.digest
             return note.author == "person" and unchanged
-        if status is None:
+        if status is None or path in entries.lent:
             return path in entries.lent
         return self.timeline.at(status.st_ctime_ns) == "person" or self._is_copy(path, status)
 
@@ -148,6 +148,7 @@ class Ledger:
             if note and note.author == "check" and note.stamp[0]:
                 entries.contested[path] = note
             entries.outside.pop(path, None)
+            entries.lent.discard(path)
             entries.work.add(path)
             taken.append(path)
         self._personal = None
@@ -157,7 +158,8 @@ class Ledger:
         self, path: str, status: os.stat_result, note: Note | None, room: dict[str, int]
     ) -> bool:
         author, size = self.timeline.at(status.st_ctime_ns), status.st_size
-        if author == "agent" and not note and self._is_copy(path, status):
+        was_ignored = not note and path in self.entries.lent
+        if was_ignored or (author == "agent" and not note and self._is_copy(path, status)):
             author = "person"
         inherited = author == "unknown" and self._is_inherited(path)
         writes_work = author in ("agent", "judge", "unknown") and not inherited
@@ -181,7 +183,7 @@ class Ledger:
             author,
             stamp_of(status),
             digest,
-            fixed=binary or bool(note and note.fixed),
+            fixed=binary or was_ignored or bool(note and note.fixed),
             uncovered=uncovered or bool(note and note.uncovered),
         )
         return False
@@ -202,6 +204,11 @@ class Ledger:
             bool(note and note.fixed and note.author == "check")
             and path not in self.entries.by_hand
         )
+
+    def keep_private(self, paths: Iterable[str]) -> None:
+        """These files of a person's stay theirs, whatever the agent writes in them."""
+        for note in filter(None, map(self.entries.outside.get, paths)):
+            note.fixed = True
 
     def give_back(self, path: str) -> None:
         """A person's file is again as they wrote it."""

@@ -129,7 +129,9 @@ class Workspace:
             lent = sorted((path for files in theirs for path in files), key=len)[:MAX_LENT]
             entries.lent.update(lent)
             entries.by_hand.update(lent if self.assignment.worktree else ())
-            self.personal.note(uncommitted, filter(self.privacy.is_private, lent))
+            private = list(filter(self.privacy.is_private, lent))
+            ledger.keep_private(private)
+            self.personal.note(uncommitted, private)
             ledger.save()
 
     def outside(self, apart_from: Path | None = None) -> Outside:

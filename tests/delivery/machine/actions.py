@@ -130,5 +130,5 @@ person_actions = actions(
     [path for path in PATHS if path not in COPIED],
     stage=CAREFUL_STAGE,
     clean="git clean -qfd -e .env",
-    secrets=["put creds.local @private"],
+    secrets=["git ls-files --error-unmatch creds.local || put creds.local @private"],
 )
