@@ -78,7 +78,7 @@ def settings_taken(taken: list[Option]) -> str:
     others = [option.flag for option in OPTIONS if option not in taken]
     if len(taken) < len(others):
         return f"Of the [settings](settings.md), it takes {listed(o.flag for o in taken)}."
-    exceptions = f", but for {listed(others)}" if others else ""
+    exceptions = f", except {listed(others)}" if others else ""
     return f"It takes the [settings](settings.md) as flags{exceptions}."
 
 
@@ -140,9 +140,9 @@ def row(*cells: str) -> str:
 def files() -> dict[str, str]:
     return {
         **{f"schemas/{name}.json": schema(kind) for name, kind in SCHEMAS.items()},
-        "docs/agent-abilities.md": "\n".join(abilities_page()) + "\n",
-        "docs/commands.md": "\n".join(command_page()) + "\n",
-        "docs/settings.md": settings_page(),
+        "docs/reference/agent-abilities.md": "\n".join(abilities_page()) + "\n",
+        "docs/reference/commands.md": "\n".join(command_page()) + "\n",
+        "docs/reference/settings.md": settings_page(),
     }
 
 

@@ -13,7 +13,9 @@ from treadle.service.home import Home
 
 
 def test_the_client_in_the_docs_runs_a_track(project):
-    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/protocol.md").read_text(), re.S)
+    (source,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/daemon.md").read_text(), re.S
+    )
     command = [sys.executable, "-c", source, "Mend it", "agent"]
     said = subprocess.check_output(command, cwd=project.root, env=project.environment, text=True)
     assert "TrackStarted" in said

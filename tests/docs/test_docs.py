@@ -1,6 +1,7 @@
 """The manual, held against the code."""
 
 import re
+import subprocess
 
 import click
 import pytest
@@ -10,10 +11,11 @@ from treadle.cli.main import treadle
 from treadle.github import apps
 
 ROOT = generate.ROOT
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 FENCE = re.compile(r"^```.*?^```$", re.MULTILINE | re.DOTALL)
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def prose(page):
@@ -61,7 +63,7 @@ def test_generated_files_have_not_drifted():
 def test_the_settings_page_names_exactly_the_variables_in_the_code():
     source = "\n".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
     used = variables(source) | {apps.ID, apps.KEY, apps.KEY_FILE}
-    assert variables((ROOT / "docs/settings.md").read_text()) == used, "edit tools/settings.md"
+    assert variables((DOCS / "reference/settings.md").read_text()) == used, "edit tools/settings.md"
 
 
 def test_every_command_ends_its_help_with_an_example():
@@ -88,13 +90,40 @@ def test_links_and_their_anchors_lead_somewhere(page):
     assert [link for link in links if not resolves(link, page)] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+def test_the_index_lists_every_page():
+    index = (DOCS / "README.md").read_text()
+    paths = {str(page.relative_to(DOCS)) for page in DOCS.rglob("*.md")} - {"README.md"}
+    assert {path for path in paths if f"({path})" not in index} == set()
+
+
+def test_the_readme_lists_every_guide():
+    readme = (ROOT / "README.md").read_text()
+    guides = {str(page.relative_to(ROOT)) for page in DOCS.glob("guides/*.md")}
+    assert {path for path in guides if f"({path})" not in readme} == set()
+
+
+def test_the_tutorial_runs_and_prints_what_it_shows(project, tmp_path):
+    page = (DOCS / "tutorial.md").read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    [shown] = re.findall(r"```console\n(.*?)```", page, re.DOTALL)
+
+    done = subprocess.run(
+        ["sh", "-ec", f"{script}sh check.sh"],
+        cwd=tmp_path,
+        env=project.environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    printed = iter(done.stdout.splitlines())
+    assert [line for line in shown.splitlines() if line not in printed] == []
 
 
 def test_each_guarantee_names_tests_that_exist():
-    _, *guarantees = re.split(r"\n## \d\. ", (ROOT / "docs/guarantees.md").read_text())
+    _, *guarantees = re.split(r"\n## \d\. ", (DOCS / "reference/guarantees.md").read_text())
     assert guarantees
     for guarantee in guarantees:
         named = re.findall(r"`(tests/[^`]+)`", guarantee)

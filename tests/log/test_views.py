@@ -14,7 +14,8 @@ from treadle.log.sqlite.views import VIEWS
 from treadle.log.store import Append
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/log.md").read_text()
+PAGE = (ROOT / "docs/reference/log.md").read_text()
+GUIDE = (ROOT / "docs/guides/history.md").read_text()
 
 
 @pytest.fixture
@@ -71,7 +72,7 @@ def test_every_column_is_documented(db, view):
     assert [name for name in list(db[view].columns_dict)[3:] if f"`{name}`" not in row] == []
 
 
-@pytest.mark.parametrize("command", re.findall(r'^sqlite-utils (?:[^"\n]|"[^"]*")*', PAGE, re.M))
+@pytest.mark.parametrize("command", re.findall(r'^sqlite-utils (?:[^"\n]|"[^"]*")*', GUIDE, re.M))
 def test_each_documented_command_finds_rows(path, command):
     arguments = shlex.split(command.replace("$TREADLE_HOME", str(path.parent)))[1:]
     shapes = {"--table", "--csv"}

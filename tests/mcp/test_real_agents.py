@@ -1,4 +1,4 @@
-"""The lines in docs/mcp.md, typed to the real programs."""
+"""The lines in docs/guides/web.md, typed to the real programs."""
 
 import json
 import shlex
@@ -34,7 +34,7 @@ def ask(project, *argv):
 
 
 def register(project, program):
-    lines = (ROOT / "docs/mcp.md").read_text().splitlines()
+    lines = (ROOT / "docs/guides/web.md").read_text().splitlines()
     [line] = [line for line in lines if line.startswith(f"{program} mcp add")]
     ask(project, *shlex.split(line))
 

@@ -1,1 +1,1 @@
-"""The production runtime and actors in a simulated world. See docs/simulation.md."""
+"""The production runtime and actors in a simulated world. See docs/internals/simulation.md."""

@@ -1,1 +1,1 @@
-"""Real hosts and agents, killed at random. See docs/soak.md."""
+"""Real hosts and agents, killed at random. See docs/internals/soak.md."""
