@@ -82,6 +82,23 @@ def test_a_persons_private_file_stays_out_though_the_agent_adds_to_it(project, n
     assert (project.root / name).read_text() == f"GREETING={PLAIN}\nDEBUG=1\n"
 
 
+def test_a_pass_that_rests_on_the_agents_edit_of_a_private_file_is_not_verified(project):
+    project.commit({".gitignore": ".env\n"})
+    project.write({".env": f"GREETING={PLAIN}\n"})
+    turns(project, "echo DEBUG=1 >>.env; echo dist >.gitignore")
+    project.run("--auto-commit", "--check=grep -q DEBUG .env", "--max-turns=1", code=AT_LIMIT)
+    assert ".env" in project.events("ClaimRejected")[0]["breach"]["reason"]
+
+
+def test_a_persons_own_commit_is_not_rewritten_when_the_agent_leaves_their_branch(project):
+    project.git("switch", "--quiet", "--create", "dev")
+    project.commit({".env.local": f"GITHUB_TOKEN={TOKEN}\n"})
+    tip = project.git("rev-parse", "dev")
+    turns(project, "git switch -q main; echo new >fixed")
+    project.run("--auto-commit", CHECK, "--max-turns=1", code=AT_LIMIT)
+    assert project.git("rev-parse", "dev") == tip
+
+
 def test_a_fixture_that_looks_like_a_secret_is_delivered_and_stops_nothing(project):
     turns(project, f"mkdir tests; echo token={TOKEN} >tests/sample.txt; echo new >fixed")
     run_verified(project, "--worktree", CHECK)

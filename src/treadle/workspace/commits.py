@@ -1,15 +1,18 @@
 """The commits that a track's HEAD has gained: what they would leak, and what is the base's."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from treadle.actors.track.settings import Worktree
 from treadle.actors.track.values import Withheld
 from treadle.workspace import bases
 from treadle.workspace.branch import Branch
+from treadle.workspace.git import GitError
 from treadle.workspace.ledger import Ledger
 from treadle.workspace.privacy import Privacy
 from treadle.workspace.repository import Repository
+from treadle.workspace.trees import Tree
 
 
 class Commits:
@@ -55,6 +58,15 @@ class Commits:
         theirs = author == "person" or (author == "check" and not self._worktree)
         return theirs and not entries.leaking
 
+    def _accept_as_persons(self, head: str) -> None:
+        entries, git = self._ledger.entries, self._git
+        if entries.lent and entries.clean_head and entries.clean_head != head:
+            with suppress(GitError):  # `git gc` may have pruned the older one.
+                changes = Tree(git, entries.clean_head).changes(Tree(git, head))
+                self._ledger.release(path for path, one in changes.items() if one.new)
+        entries.clean_head = head
+        entries.persons_tips = list(filter(None, (head, self._branch.tip())))
+
     def add_own(self, commit: str, parent: str | None) -> None:
         """Treadle's commit needs no vetting, and has no more of the base than its parents."""
         entries = self._ledger.entries
@@ -72,7 +84,7 @@ class Commits:
         if heads == self.heads and not astray:
             return
         if heads and not after_turn and self._moved_by_person():
-            entries.clean_head = heads[0]
+            self._accept_as_persons(heads[0])
         side = self._git.head().branch if self._worktree and rewrite else None
         if orderly := rewrite and not branch.obstacle():
             branch.reattach()
@@ -93,7 +105,10 @@ class Commits:
         self.heads, self._bases = heads, {}
 
     def _leaks(self, tips: list[str], since: str) -> tuple[list[list[str]], dict[str, Withheld]]:
-        new = self._branch.unshared(tips, since, self.base_refs()) if {*tips} - {since} else []
+        new, entries = [], self._ledger.entries
+        if {*tips} - {since}:
+            theirs = filter(None, (entries.first_head, *entries.persons_tips))
+            new = self._branch.unshared(tips, since, [*self.base_refs(), *theirs])
         leaks = [self._private_in(commit, parents) for commit, *parents in new]
         return new, {path: one for leak in leaks for path, one in leak.items()}
 

@@ -82,6 +82,8 @@ class Entries(Struct):
     """The latest HEAD to which the agent had committed nothing private."""
     leaking: bool = False
     """Whether HEAD has moved on from there."""
+    persons_tips: list[str] = []
+    """Where a person last left HEAD and the branch. No commit behind them is the agent's."""
 
 
 class Ledger:
@@ -118,7 +120,9 @@ class Ledger:
         if path in entries.work:
             return False
         if note := entries.outside.get(path):
-            unchanged = note.fixed or not status or digest_of(self.read(path)) == note.digest
+            if note.fixed:
+                return note.author == "person" or path in entries.lent
+            unchanged = not status or digest_of(self.read(path)) == note.digest
             return note.author == "person" and unchanged
         if status is None or path in entries.lent:
             return path in entries.lent
@@ -159,10 +163,10 @@ class Ledger:
     ) -> bool:
         author, size = self.timeline.at(status.st_ctime_ns), status.st_size
         was_ignored = not note and path in self.entries.lent
-        if was_ignored or (author == "agent" and not note and self._is_copy(path, status)):
+        if author == "agent" and not note and self._is_copy(path, status):
             author = "person"
         inherited = author == "unknown" and self._is_inherited(path)
-        writes_work = author in ("agent", "judge", "unknown") and not inherited
+        writes_work = author in ("agent", "judge", "unknown") and not (inherited or was_ignored)
         if writes_work and not note and size <= min(MAX_FILE, room["work"]):
             room["work"] -= size
             return True
@@ -209,6 +213,12 @@ class Ledger:
         """These files of a person's stay theirs, whatever the agent writes in them."""
         for note in filter(None, map(self.entries.outside.get, paths)):
             note.fixed = True
+
+    def release(self, paths: Iterable[str]) -> None:
+        """A person has committed these, so they are private no longer."""
+        for path in self.entries.lent.intersection(paths):
+            self.entries.lent.remove(path)
+            self.entries.outside.pop(path, None)
 
     def give_back(self, path: str) -> None:
         """A person's file is again as they wrote it."""

@@ -170,7 +170,8 @@ class World:
             flags = []
             if self.mode == WORKTREE:
                 flags = ["--copy=.env", "--setup=setup"]
-                self.persons_refs = self.shell("git symbolic-ref HEAD").stdout.split()
+                base = self.shell("git symbolic-ref HEAD").stdout.split()
+                self.persons_refs = base or ["refs/heads/main"]
             code, _ = self.treadle(
                 "run", TASK, "--agent-command=agent", "--check=check", self.mode, *flags
             )
