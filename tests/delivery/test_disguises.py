@@ -109,6 +109,17 @@ def test_what_the_agent_built_is_saved_and_holds_no_worktree_back(project):
     assert saved.read_text() == "bundle\n"
 
 
+def test_a_second_collection_keeps_what_the_first_one_saved(project):
+    project.commit({".gitignore": "dist/\n"})
+    project.agent("date >>work; mkdir dist; echo $TREADLE_TURN >dist/app; claim COMPLETE")
+    run_verified(project, "--worktree", "--check=true")
+    assert collect_garbage(project) == "removed"
+    project.treadle("resume", NAME, "--force")
+    assert collect_garbage(project) == "removed"
+    saved = project.root.glob(".git/treadle-saved/*/generated*/dist/app")
+    assert {path.read_text() for path in saved} == {"1\n", "2\n"}
+
+
 def test_an_agent_that_writes_to_your_database_has_only_used_it(project):
     project.commit({".gitignore": "dev.db\n"})
     project.write({"dev.db": b"\0rows\n"})

@@ -3,11 +3,12 @@
 import os
 import shlex
 import stat
+from itertools import count
 
 from treadle.text.excerpts import listed
 from treadle.workspace import paths
 from treadle.workspace.caches import is_product
-from treadle.workspace.disk import Disk
+from treadle.workspace.disk import Content, Disk
 from treadle.workspace.ledger import stamp_of
 from treadle.workspace.outside import same_content
 from treadle.workspace.snapshots import Workspace
@@ -64,5 +65,14 @@ def unsaved(tree: LinkedTree, workspace: Workspace, *, rescue: bool) -> str | No
         return f"it has the only copy of {listed(paths.spelled(lost), 5)}. To discard it: {discard}"
     for path in generated if rescue else ():
         if content := Disk(tree.root).read(path):
-            Disk(workspace.saved).write(f"generated/{path}", content, durable=False)
+            _save(Disk(workspace.saved), path, content)
     return None
+
+
+def _save(saved: Disk, path: str, content: Content) -> None:
+    """A track that was resumed may be collected again, and the earlier copy stays."""
+    for number in count():
+        name = f"generated{number or ''}/{path}"
+        if saved.read(name) in (None, content) and not saved.obstacles(name):
+            saved.write(name, content, durable=False)
+            return
