@@ -6,11 +6,11 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple, get_args
 
 from tools.simulator.run import Run
+from treadle.actors import repair
 from treadle.actors.kinds import ACTORS
-from treadle.actors.repair import state as repair
 from treadle.actors.track import state as track
 from treadle.actors.watch import state as watch
-from treadle.runtime.replica import decode
+from treadle.engine.replica import decode
 
 SEEDS = range(240)  # Some two minutes of CPU. The tests run a fifth as many.
 USUAL = len(SEEDS) // 8  # So many runs that a fifth as many cannot miss it by chance.
@@ -35,7 +35,7 @@ def named(stage):
 def session_phase(session):
     """A session stores no phase. These are the cases that its `pending` tells apart."""
     turn = session.turn
-    if session.doomed:
+    if session.jobs_to_kill:
         return "Closing"
     if turn.result is None:
         return "Delivered" if turn.delivered else "Issued"

@@ -13,12 +13,12 @@ import msgspec
 from tools.diagrams import redraw
 from treadle.actors.agent import Agent
 from treadle.actors.kinds import ACTORS
-from treadle.agents.dialect import Ability
-from treadle.agents.registry import KINDS, dialect_for
-from treadle.cli.flags import default_of
-from treadle.cli.main import treadle
-from treadle.daemon.protocol import Reply, Request
-from treadle.service.settings.options import DAEMON_OPTIONS, OPTIONS, ROLE_KEYS, Option, Trust
+from treadle.adapters.agents.dialect import Ability
+from treadle.adapters.agents.registry import KINDS, dialect_for
+from treadle.app.settings.options import DAEMON_OPTIONS, OPTIONS, ROLE_KEYS, Option, Trust
+from treadle.ui.cli.flags import default_of
+from treadle.ui.cli.main import treadle
+from treadle.ui.ipc.protocol import Reply, Request
 from treadle.views.hosts import HostStatus
 from treadle.views.inbox import InboxItem
 from treadle.views.status import Status

@@ -63,7 +63,7 @@ jobs:
         id: treadle
         uses: OWNER/treadle/.github/actions/treadle@main
         with:
-          task: Make the checks pass. Mend the cause, and leave the tests as strict as they are.
+          task: Make the checks pass. Fix the cause, and leave the tests as strict as they are.
           checks: ${{ env.CHECK }}
           agent: claude
           deadline: 2h

@@ -1,3 +1,3 @@
-from treadle.cli.main import main
+from treadle.ui.cli.main import main
 
 main()

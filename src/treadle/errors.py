@@ -5,7 +5,7 @@ import errno
 REMEDIES: dict[int | None, str] = {
     errno.ENOSPC: "Free some space",
     errno.EDQUOT: "Free some of your quota",
-    errno.EACCES: "Mend the permissions",
+    errno.EACCES: "Fix the permissions",
     errno.EROFS: "Make it writable",
 }
 
@@ -19,7 +19,7 @@ class Refusal(TreadleError):
 
 
 class DiskError(TreadleError):
-    """A disk is full or closed to us. The same step will work once a person has mended that."""
+    """A disk is full or closed to us. The same step will work once a person has fixed that."""
 
 
 def explained(error: BaseException) -> BaseException:

@@ -3,9 +3,9 @@
 from functools import reduce
 from itertools import count
 
-from treadle.actors.base import Elapsed, Tell, Timer
 from treadle.actors.checks import Check, CheckResult, Command
 from treadle.actors.inbox import Settle
+from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.pending import (
@@ -18,8 +18,8 @@ from treadle.actors.track.pending import (
     Sweep,
     TakeSnapshot,
 )
-from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.turns import Close, Closed, Delivery, Ending, TakeTurn, TurnOver, TurnResult
+from treadle.engine.actor import Elapsed, Tell, Timer
 from treadle.views.status import status_of
 
 TASK = "Mend the totals."

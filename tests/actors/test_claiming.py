@@ -2,16 +2,16 @@ import pytest
 from msgspec.structs import replace
 
 from tests.actors.story import TASK, Story
-from treadle.actors.base import Faulted
 from treadle.actors.inbox import Action
-from treadle.actors.owner import Machine
+from treadle.actors.settings import Source
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
-from treadle.actors.track.moving import may_move
-from treadle.actors.track.pending import DoChore, Keep
-from treadle.actors.track.settings import Source
+from treadle.actors.track.pending import DoRemoteTask, Keep
 from treadle.actors.track.values import Checkpoint
+from treadle.actors.track.workspace_move import may_move
 from treadle.actors.turns import Used
+from treadle.engine.actor import Faulted
+from treadle.engine.owner import Machine
 from treadle.errors import Refusal
 
 
@@ -76,11 +76,11 @@ def test_a_track_is_not_moved_while_it_waits_for_a_person():
 def test_a_track_ends_only_once_its_branch_was_pushed_or_a_person_told_why_not():
     story = Roaming(push="branch")
     story.claim("COMPLETE")
-    [chore] = story.pending
-    assert isinstance(chore, DoChore)
+    [remote_task] = story.pending
+    assert isinstance(remote_task, DoRemoteTask)
     assert not story.status.outcome
-    story.when(Faulted(chore.key, "non-fast-forward"))
+    story.when(Faulted(remote_task.key, "non-fast-forward"))
     assert story.status.verified
     assert [item.kind for item in story.status.inbox] == ["unpushed"]
     story.settle(Action.APPROVE)
-    assert [effect.chore for effect in story.pending] == ["push_branch"]
+    assert [effect.remote_task for effect in story.pending] == ["push_branch"]

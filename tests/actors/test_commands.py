@@ -1,11 +1,11 @@
 import pytest
 
 from tests.actors.story import TASK, Story
-from treadle.actors.base import Faulted
 from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import Halt
 from treadle.actors.turns import Delivery, Ending
+from treadle.engine.actor import Faulted
 from treadle.errors import Refusal
 
 

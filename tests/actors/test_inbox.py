@@ -3,12 +3,12 @@
 from tests.actors.story import Story, tag
 from tests.actors.test_verdicts import held
 from tests.actors.test_waiting import Planned
-from treadle.actors.base import Faulted
 from treadle.actors.inbox import CHOICES, Action, ItemKind
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.inbox import report_fault
 from treadle.actors.turns import Ending
+from treadle.engine.actor import Faulted
 
 
 def test_every_kind_can_be_declined_and_all_but_mere_news_offer_another_way():

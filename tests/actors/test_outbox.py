@@ -1,11 +1,10 @@
 from functools import reduce
 
 from tests.actors.story import Story, tag
-from treadle.actors.base import Faulted
 from treadle.actors.inbox import Action
 from treadle.actors.outbox import (
     MAX_OUTBOX,
-    News,
+    Notification,
     NotificationDropped,
     NotificationQueued,
     Notified,
@@ -15,11 +14,12 @@ from treadle.actors.outbox import (
     Target,
 )
 from treadle.actors.track import messages as m
-from treadle.actors.track import news
+from treadle.actors.track import notifications as news
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.values import Halt
+from treadle.engine.actor import Faulted
 
-NEWS = News("ended", "totals", "complete", "totals is complete", "The checks pass.")
+NEWS = Notification("ended", "totals", "complete", "totals is complete", "The checks pass.")
 
 
 def unsent(story):

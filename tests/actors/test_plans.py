@@ -6,13 +6,13 @@ from itertools import accumulate
 import pytest
 
 from tests.actors.story import Story
-from tests.plans.samples import Folder, bundle_files, bundle_item, manifest, prd
+from tests.adapters.plans.samples import Folder, bundle_files, bundle_item, manifest, prd
 from treadle.actors.inbox import Action
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.events import ClaimRejected
 from treadle.actors.track.messages import Resume
 from treadle.actors.track.values import Outcome
-from treadle.plans.bundle import ITEMS, PROGRESS
+from treadle.adapters.plans.bundle import ITEMS, PROGRESS
 from treadle.views.status import Items, status_of
 
 

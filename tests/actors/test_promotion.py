@@ -1,20 +1,19 @@
+from treadle.actors import promotion
 from treadle.actors.checks import Check, CheckResult, Command
-from treadle.actors.promotion import events as e
-from treadle.actors.promotion import messages as m
-from treadle.actors.promotion.actor import PROMOTION
-from treadle.actors.promotion.decide import MAX_MERGES
-from treadle.actors.promotion.pending import Close, Land
+from treadle.actors.promotion import MAX_MERGES, PROMOTION, Close, Land
+from treadle.actors.settings import Settings
 from treadle.actors.track.messages import Checked
-from treadle.actors.track.settings import Settings
 
-MERGE = e.MergeMade("onto", "merge", "tree")
+MERGE = promotion.MergeMade("onto", "merge", "tree")
 
 
 class Story:
     def __init__(self, **settings):
         self.state = None
-        request = e.PromotionRequested("ada", "work", "main", Settings(**settings), ("rival",), 1)
-        self.hear(m.Promote(request))
+        request = promotion.PromotionRequested(
+            "ada", "work", "main", Settings(**settings), ("rival",), 1
+        )
+        self.hear(promotion.Promote(request))
 
     @property
     def effect(self):
@@ -37,26 +36,26 @@ class Story:
 def test_final_checks_come_last_and_a_flaky_check_is_retried():
     checks = tuple(Check(role, Command("true"), role) for role in ("final", "recovery", "regular"))
     story = Story(checks=checks, check_retries=1, setup="make")
-    story.answer(m.Merged, MERGE)
+    story.answer(promotion.Merged, MERGE)
     ran = [story.check(passed=passed) for passed in (True, False, True, True)]
     assert ran == ["make", "regular", "regular", "final"]
-    story.answer(m.Swept, "merge")
+    story.answer(promotion.Swept, "merge")
     assert isinstance(story.effect, Land)
 
 
 def test_a_tree_that_the_checks_changed_is_checked_again_and_only_a_steady_one_lands():
     story = Story(checks=(Check("index", Command("make index")),))
     for commit in ("second", "third", "fourth"):
-        story.answer(m.Merged, MERGE)
+        story.answer(promotion.Merged, MERGE)
         story.check(passed=True)
-        story.answer(m.Swept, commit, ("index",))
+        story.answer(promotion.Swept, commit, ("index",))
         assert story.state.end or story.effect.work == commit
     assert "changed index in each of 3 rounds" in story.state.end.reason
 
 
 def test_a_check_that_is_cut_short_says_nothing_of_the_merge():
     story = Story(checks=(Check("tests", Command("true")),))
-    story.answer(m.Merged, MERGE)
+    story.answer(promotion.Merged, MERGE)
     story.answer(Checked, CheckResult("tests", False, "cut short"), True)
     assert (story.state.end, story.effect.work) == (None, "work")
 
@@ -64,7 +63,7 @@ def test_a_check_that_is_cut_short_says_nothing_of_the_merge():
 def test_a_branch_that_keeps_moving_ends_the_promotion_and_stops_no_rival():
     story = Story()
     for _ in range(MAX_MERGES):
-        story.answer(m.Merged, MERGE)
-        story.answer(m.Overtaken)
-    assert isinstance(story.state.end, e.PromotionRefused)
+        story.answer(promotion.Merged, MERGE)
+        story.answer(promotion.Overtaken)
+    assert isinstance(story.state.end, promotion.PromotionRefused)
     assert story.effect == Close(story.effect.key, rivals=())

@@ -1,6 +1,6 @@
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
-from treadle.log.memory import MemoryLog
-from treadle.runtime.replica import Replica
+from treadle.engine.log.memory import MemoryLog
+from treadle.engine.replica import Replica
 
 
 def test_the_latest_reset_stands_and_a_repeated_message_does_not_undo_a_lifting():

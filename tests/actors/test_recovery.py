@@ -1,6 +1,6 @@
 from tests.actors.story import TASK, Story, tag
-from treadle.actors.base import Timer
 from treadle.actors.turns import Delivery, Ending
+from treadle.engine.actor import Timer
 
 
 def test_failures_climb_the_ladder_and_end_with_the_real_cause():

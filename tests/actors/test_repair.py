@@ -5,20 +5,19 @@ from functools import reduce
 import pytest
 
 from tests.actors.story import Story
-from treadle.actors.base import Faulted, Supervise, Tell
-from treadle.actors.ci import CiCheck, Mandate, Observe, Sighted, Sighting
+from treadle.actors import repair as r
+from treadle.actors.ci import CiCheck, CiObserved, CiStatus, Observe, RepairPolicy
 from treadle.actors.inbox import Action
-from treadle.actors.repair import messages as r
-from treadle.actors.repair.actor import REPAIR
-from treadle.actors.repair.pending import Confirm, Gather, Push, Shelve, Vet
+from treadle.actors.repair import REPAIR, Confirm, Gather, Push, Shelve, Vet
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import Halt
+from treadle.engine.actor import Faulted, Supervise, Tell
 from treadle.errors import Refusal
 
 
 def ci(tip, *states, **more):
     checks = (CiCheck(f"job-{number}", state) for number, state in enumerate(states))
-    return Sighting(tip, tuple(checks), **more)
+    return CiStatus(tip, tuple(checks), **more)
 
 
 RED = ci("red", "failed", "failed")
@@ -29,10 +28,10 @@ class Repairing(Story):
 
     def __init__(self, push=True, **settings):
         self.repairs, self.told, self.pushed = {}, set(), []
-        self.github, self.evidence, self.tests = Sighting(), "1 failed: test_totals", ()
+        self.github, self.evidence, self.tests = CiStatus(), "1 failed: test_totals", ()
         super().__init__(**settings)
         self.claim("COMPLETE")
-        self.when(m.EnableRepair(Mandate("acme/shop", "origin", "fix", 2, 5000, push, 30)))
+        self.when(m.EnableRepair(RepairPolicy("acme/shop", "origin", "fix", 2, 5000, push, 30)))
 
     def when(self, message):
         super().when(message)
@@ -58,7 +57,7 @@ class Repairing(Story):
             case Tell(_, stream, message) if not stream.startswith("session/"):
                 return message
             case Observe(key):
-                return Sighted(key, self.github)
+                return CiObserved(key, self.github)
             case Gather(key):
                 return r.Gathered(key, self.evidence)
             case Confirm(key):
@@ -80,8 +79,8 @@ class Repairing(Story):
             events = REPAIR.decide(repair, message, self.now)
             self.repairs[stream] = reduce(REPAIR.evolve, events, repair)
 
-    def see(self, sighting):
-        self.github = sighting
+    def see(self, ci_status):
+        self.github = ci_status
         [(stream, effect)] = [one for one in self.effects() if isinstance(one[1], Observe)]
         self.told.discard((stream, effect.key))
         while step := next(self.steps(), None):
@@ -109,7 +108,7 @@ def test_a_red_commit_gets_one_attempt_however_often_it_is_seen():
 
 
 @pytest.mark.parametrize(
-    "sighting",
+    "ci_status",
     [
         ci("fix"),
         ci("fix", "passed"),
@@ -118,9 +117,9 @@ def test_a_red_commit_gets_one_attempt_however_often_it_is_seen():
         ci("fix", "passed", "passed", running=True),
     ],
 )
-def test_green_needs_every_check_that_failed_to_have_passed(sighting):
+def test_green_needs_every_check_that_failed_to_have_passed(ci_status):
     story = pushed()
-    story.see(sighting)
+    story.see(ci_status)
     assert story.results == []
     story.see(ci("fix", "passed", "passed"))
     assert story.results == ["green"]
@@ -206,8 +205,8 @@ def test_a_persons_words_are_not_cut_for_looking_like_a_checks_output():
 
 def test_lost_access_is_one_item_that_clears_itself():
     story = Repairing()
-    story.see(Sighting(trouble="GitHub answered 401."))
-    story.see(Sighting(trouble="GitHub answered 404."))
+    story.see(CiStatus(trouble="GitHub answered 401."))
+    story.see(CiStatus(trouble="GitHub answered 404."))
     assert (story.status.state, len(story.status.inbox)) == ("needs_you", 1)
     story.see(ci("tip", "passed"))
     assert (story.status.state, story.status.inbox) == ("waiting", ())
@@ -238,4 +237,4 @@ def test_stopping_a_track_cancels_its_repair():
 def test_new_terms_wait_for_the_attempt_under_way():
     story = pushed()
     with pytest.raises(Refusal, match="repair cancel totals"):
-        story.when(m.EnableRepair(story.track.repairs.mandate))
+        story.when(m.EnableRepair(story.track.repairs.policy))

@@ -6,7 +6,7 @@ from tests.actors.story import Story
 from treadle.actors.checks import Check, Command, Query
 from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Halt, Suspects
+from treadle.actors.track.values import ChangedTestFiles, Halt
 
 FINAL = Check("slow", Command("slow"), "final")
 RECOVERY = Check("diagnose", Command("diagnose"), "recovery")
@@ -14,7 +14,7 @@ RECOVERY = Check("diagnose", Command("diagnose"), "recovery")
 
 def weakened(*checks, **settings):
     story = Story(["pytest", *checks], **settings)
-    story.suspects = Suspects(("test_totals.py",), "-assert total == 60")
+    story.suspects = ChangedTestFiles(("test_totals.py",), "-assert total == 60")
     story.failing_when_swapped = {"pytest": "1 failed: test_totals"}
     return story
 

@@ -10,7 +10,7 @@ from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.track import messages as m
 from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.values import Halt
-from treadle.actors.turns import Ending, Permission, PermissionWanted, Stirred, Used
+from treadle.actors.turns import BackgroundResult, Ending, Permission, PermissionWanted, Used
 from treadle.views.narration import narrate
 from treadle.views.status import status_of
 
@@ -125,7 +125,7 @@ def test_a_background_result_ends_the_wait_and_no_recheck_follows():
     story = Story()
     story.reply("Started the build.", background=True)
     assert (story.status.state, story.status.errors) == ("waiting", 0)
-    story.when(Stirred(story.track.serial, speaking=True))
+    story.when(BackgroundResult(story.track.serial, speaking=True))
     assert story.turn.request.underway
     story.claim("NEXT")
     assert "wait is over" not in story.prompt

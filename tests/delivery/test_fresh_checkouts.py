@@ -2,9 +2,9 @@
 
 import venv
 
+from tests.adapters.git.test_dependencies import pip_install
 from tests.delivery.support import BRANCH, WAITING, run_rejected, run_verified, turns, workspace
 from tests.support.project import NAME
-from tests.workspace.test_dependencies import pip_install
 
 
 def checkouts(project):

@@ -46,7 +46,7 @@ def test_an_agent_a_plan_format_and_a_kind_of_check_each_take_a_file_and_a_line(
 @pytest.mark.parametrize(
     "actor", sorted(SOURCE.glob("actors/*/actor.py")), ids=lambda f: f.parent.name
 )
-def test_every_actor_has_the_same_files(actor):
+def test_every_large_actor_has_the_same_files(actor):
     files = {path.stem for path in actor.parent.iterdir()}
     assert files >= {"events", "state", "evolve", "messages", "decide", "pending"}
 

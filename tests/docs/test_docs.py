@@ -7,8 +7,8 @@ import click
 import pytest
 
 from tools import generate
-from treadle.cli.main import treadle
-from treadle.github import apps
+from treadle.adapters.github import apps
+from treadle.ui.cli.main import treadle
 
 ROOT = generate.ROOT
 DOCS = ROOT / "docs"

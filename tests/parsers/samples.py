@@ -2,9 +2,9 @@
 
 import json
 
-from tests.agents.turns import TURN
-from treadle.log.store import Record, link
-from treadle.replay import export
+from tests.adapters.agents.turns import TURN
+from treadle.adapters.replay import export
+from treadle.engine.log.store import Record, link
 
 
 def lines(*messages):

@@ -12,38 +12,39 @@ from typing import NamedTuple
 import httpx
 import msgspec
 
-from tests.agents.turns import dialect
+from tests.adapters.agents.turns import dialect
 from tests.parsers import samples as s
 from treadle.actors.ci import CiCheck
 from treadle.actors.claims import read_claim, without_tag
 from treadle.actors.watch import roles
-from treadle.checks import discovery, harness, junit, reports, sarif
-from treadle.checks.verdicts import read_verdict
-from treadle.cli.ynh.control import read_control
-from treadle.daemon import server
+from treadle.adapters.checks import discovery, junit, reports, sarif
+from treadle.adapters.checks.verdicts import read_verdict
+from treadle.adapters.extensions.fragments import read_fragment
+from treadle.adapters.git import checkpoints
+from treadle.adapters.git.guard import manifests
+from treadle.adapters.git.guard.commands import Reach
+from treadle.adapters.git.guard.globs import Globs
+from treadle.adapters.github import addresses, client, evidence, pulls, shapes, webhooks
+from treadle.adapters.pages.patches import patch_of
+from treadle.adapters.plans import bundle
+from treadle.adapters.plans.loader import load_plan
+from treadle.adapters.replay import export, trajectory
+from treadle.app.settings import config
+from treadle.app.settings.options import OPTIONS
+from treadle.app.watches import options, phrases
+from treadle.engine.log.url import Url
 from treadle.errors import TreadleError
-from treadle.extensions.fragments import read_fragment
-from treadle.github import addresses, client, evidence, pulls, shapes, webhooks
-from treadle.log.location import Url
-from treadle.pages.patches import patch_of
-from treadle.plans import bundle
-from treadle.plans.handover import LoopFile
-from treadle.plans.loading import load_plan
-from treadle.replay import export, trajectory
-from treadle.service.settings import config
-from treadle.service.settings.options import OPTIONS
-from treadle.service.watches import options, phrases, squad
+from treadle.interop import harness, squad
+from treadle.interop.ralph_handover import LoopFile
 from treadle.text.durations import parse_duration
 from treadle.text.excerpts import excerpt
 from treadle.text.fingerprints import fingerprint
 from treadle.text.redaction import Redactor, reveal
 from treadle.text.usage_limits import read_limit
-from treadle.web.forms import Form
-from treadle.web.origins import Origin
-from treadle.workspace import checkpoints
-from treadle.workspace.guard import manifests
-from treadle.workspace.guard.commands import Reach
-from treadle.workspace.guard.globs import Globs
+from treadle.ui.cli.ynh.control import read_control
+from treadle.ui.ipc import server
+from treadle.ui.web.forms import Form
+from treadle.ui.web.origins import Origin
 
 NEVER = ()
 BUNDLE_FILES = dict.fromkeys(bundle.FILES, "Mend it.") | {bundle.ITEMS: s.BUNDLE}

@@ -5,10 +5,10 @@ import shlex
 import pytest
 
 from tests.parsers.table import PARSERS, reach
-from treadle.agents import codex
-from treadle.agents.dialect import Context
-from treadle.workspace.guard import commands, makefiles, manifests, shell
-from treadle.workspace.guard.globs import Globs
+from treadle.adapters.agents import codex
+from treadle.adapters.agents.dialect import Context
+from treadle.adapters.git.guard import commands, makefiles, manifests, shell
+from treadle.adapters.git.guard.globs import Globs
 
 DEEP = "[" * 25_000 + "]" * 25_000  # Python 3.13 reads JSON to a depth of about 10,000.
 

@@ -11,7 +11,7 @@ import psutil
 from tests.support.commands import TREADLE
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from treadle.actors.agent import Agent
-from treadle.agents.registry import dialect_for
+from treadle.adapters.agents.registry import dialect_for
 
 TASK = "Make the answer right"
 CHECK = "grep -qx 42 answer || { echo the answer is wrong; exit 1; }"

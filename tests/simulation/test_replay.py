@@ -5,9 +5,9 @@ import pytest
 from tools.simulator.run import SCENARIOS, Run
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.events import TrackEnded
-from treadle.replay.recording import Recording
-from treadle.replay.verification import verify, without_gaps
-from treadle.runtime.replica import Replica
+from treadle.adapters.replay.recording import Recording
+from treadle.adapters.replay.verification import verify, without_gaps
+from treadle.engine.replica import Replica
 
 
 @pytest.mark.parametrize("seed", sorted(map(SCENARIOS.index, set(SCENARIOS))))

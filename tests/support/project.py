@@ -28,10 +28,10 @@ import psutil
 
 from tests.support.commands import TREADLE, Command, Terminal
 from tests.support.waiting import wait_until
-from treadle.agents.registry import PROGRAMS
-from treadle.daemon import lifecycle
-from treadle.service.home import Home
-from treadle.service.hosting.awake import INHIBITORS
+from treadle.adapters.agents.registry import PROGRAMS
+from treadle.adapters.home import Home
+from treadle.app.hosting.awake import INHIBITORS
+from treadle.ui.ipc import lifecycle
 
 TASK = "Mend it"
 NAME = "mend-it"

@@ -3,7 +3,7 @@ from treadle.actors.track.events import RoundVoided
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Halt
 from treadle.actors.turns import Ending
-from treadle.log.store import Record
+from treadle.engine.log.store import Record
 from treadle.views.causes import explain
 from treadle.views.status import status_of
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tools.benchmarks.daemon import Daemon, until
 from tools.benchmarks.harness import Figure, Project, footprint
-from treadle.daemon import protocol as p
+from treadle.ui.ipc import protocol as p
 
 AGENTS = 50
 AGENT = 'cat >/dev/null; exec <../gate; touch began; read line; echo "<promise>COMPLETE</promise>"'

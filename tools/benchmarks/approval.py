@@ -11,7 +11,7 @@ from tools.benchmarks import asker
 from tools.benchmarks.daemon import Daemon, until
 from tools.benchmarks.harness import Figure, Project
 from treadle.actors.inbox import Action
-from treadle.daemon import protocol as p
+from treadle.ui.ipc import protocol as p
 
 APPROVALS = 31
 THINKING_SECONDS = 0.3  # As with a person, the host has gone quiet by the time of the answer.

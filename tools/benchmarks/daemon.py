@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import psutil
 
 from tools.benchmarks.harness import TREADLE, Project
-from treadle.daemon import client, lifecycle
-from treadle.daemon import protocol as p
-from treadle.service.home import Home
+from treadle.adapters.home import Home
+from treadle.ui.ipc import client, lifecycle
+from treadle.ui.ipc import protocol as p
 from treadle.views.status import Status
 
 PATIENCE_SECONDS = 600  # Only a benchmark that has gone wrong waits so long.

@@ -13,14 +13,14 @@ import trio
 
 from tools.benchmarks.harness import Figure, Project, medians, peer
 from tools.benchmarks.logs import MODEL, fill
-from treadle.actors.base import Actor, Tagged
-from treadle.actors.owner import HostId
 from treadle.actors.track.actor import TRACK
-from treadle.log.sqlite.log import SqliteLog
-from treadle.log.store import Log
-from treadle.runtime.host import Host
-from treadle.runtime.replica import Replica, decode
-from treadle.service.home import Home
+from treadle.adapters.home import Home
+from treadle.engine.actor import Actor, Tagged
+from treadle.engine.host import Host
+from treadle.engine.log.sqlite.log import SqliteLog
+from treadle.engine.log.store import Log
+from treadle.engine.owner import HostId
+from treadle.engine.replica import Replica, decode
 
 TRACKS, ITERATIONS = 100, 20
 ACTORS, APPENDS = 100, 50

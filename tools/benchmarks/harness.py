@@ -14,7 +14,7 @@ from statistics import median
 
 import psutil
 
-from treadle.service.home import Home
+from treadle.adapters.home import Home
 
 ROOT = Path(__file__).parents[2]
 TREADLE = str(Path(sys.executable).with_name("treadle"))

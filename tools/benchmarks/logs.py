@@ -5,9 +5,9 @@ from contextlib import closing
 from itertools import count, groupby, islice
 
 from tools.benchmarks.harness import TREADLE, Project
-from treadle.log.sqlite.log import SqliteLog
-from treadle.log.store import Append, Record, Rejected
-from treadle.service.home import Home
+from treadle.adapters.home import Home
+from treadle.engine.log.sqlite.log import SqliteLog
+from treadle.engine.log.store import Append, Record, Rejected
 
 MODEL, LONG = "model-track", "long"
 GROUP = 10_000  # Events in one commit.

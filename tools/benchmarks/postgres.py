@@ -13,10 +13,11 @@ from tools.benchmarks.events import ACTORS, APPENDS, append_to
 from tools.benchmarks.harness import Figure, Project, medians
 from tools.benchmarks.logs import MODEL, fill
 from treadle.actors.track.actor import TRACK
-from treadle.log.location import Url, open_log
-from treadle.log.store import Record
-from treadle.runtime.replica import decode
-from treadle.service.home import Home
+from treadle.adapters.home import Home
+from treadle.engine.log.location import open_log
+from treadle.engine.log.store import Record
+from treadle.engine.log.url import Url
+from treadle.engine.replica import decode
 
 
 def measure(scratch: Path) -> Iterator[Figure]:

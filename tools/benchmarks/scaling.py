@@ -8,7 +8,7 @@ from pathlib import Path
 from tools.benchmarks.daemon import Daemon, until
 from tools.benchmarks.harness import TREADLE, Figure, Project, medians
 from tools.benchmarks.logs import AGENT, LONG, MAX_ITERATIONS, fill, lengthen
-from treadle.daemon import protocol as p
+from treadle.ui.ipc import protocol as p
 
 FACTOR = 10
 ROUNDS = 3  # Enough to tell linear growth from quadratic, within a minute.

@@ -8,7 +8,7 @@ from statistics import median
 
 from tools.benchmarks.daemon import Daemon, until
 from tools.benchmarks.harness import TREADLE, Figure, Project, footprint, medians
-from treadle.daemon import protocol as p
+from treadle.ui.ipc import protocol as p
 
 TRACKS = 1_000
 AGENT = 'cat >/dev/null; echo "<promise>WAIT</promise>"'

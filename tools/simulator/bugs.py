@@ -11,16 +11,16 @@ from tools.simulator.scenarios.fleet import Fleet
 from tools.simulator.scenarios.repair import Repair
 from tools.simulator.scenarios.tracks import Tracks
 from tools.simulator.scenarios.watch import Watch
-from treadle.actors.fleet import decide as fleet
+from treadle.actors import fleet
 from treadle.actors.track import proceed, repairs, steps, verdicts
 from treadle.actors.watch import evolve as watch
-from treadle.log.groups import settle
-from treadle.log.memory import MemoryLog
-from treadle.runtime.host import Host
-from treadle.service.hosting.scheduler import Scheduler
-from treadle.service.repairs.performing import Repairer
-from treadle.service.turns.stopwatch import Stopwatch
-from treadle.service.watches.performing import Steward
+from treadle.app.effects.repairs import Repairer
+from treadle.app.effects.turns.stopwatch import Stopwatch
+from treadle.app.hosting.scheduler import Scheduler
+from treadle.app.watches.issue_effects import IssueEffects
+from treadle.engine.host import Host
+from treadle.engine.log.groups import settle
+from treadle.engine.log.memory import MemoryLog
 
 MAX_SEEDS = 600  # A bug that lasts longer would slip through a search of a few minutes too often.
 
@@ -64,7 +64,7 @@ BUGS = {
     "replaced-host-acts": Bug(Tracks, Host._perform, "self.require_owner(fence)", "pass"),
     "counter-in-memory": Bug(
         Watch,
-        Steward.follow,
+        IssueEffects.follow,
         "os.urandom(8).hex()",
         "str(next(vars(self.host).setdefault('reports', iter(range(10**9)))))",
     ),
@@ -81,7 +81,7 @@ BUGS = {
         "if claim is Claim.NEXT or done.moved(track.tree) or",
     ),
     "one-attempt-too-many": Bug(
-        Repair, repairs.see, "used >= mandate.attempts", "used > mandate.attempts"
+        Repair, repairs.see, "used >= policy.attempts", "used > policy.attempts"
     ),
     "push-after-cancel": Bug(
         Repair, Repairer.fast_forward, "not self.track_now().repairs.in_force or ", ""
@@ -90,7 +90,7 @@ BUGS = {
         Fleet, Scheduler._retry, "self.consider(list(self._deferred))", "pass"
     ),
     "any-ending-wins": Bug(Fleet, fleet.wins, " or end.outcome is not Outcome.COMPLETE", ""),
-    "command-without-key": Bug(Watch, Steward.command, 'f"{effect.key}/{number}"', "None"),
+    "command-without-key": Bug(Watch, IssueEffects.command, 'f"{effect.key}/{number}"', "None"),
     "stranger-trusted": Bug(Watch, watch.note, "if text.author_writes", "if text.labeller_writes"),
 }
 

@@ -15,20 +15,20 @@ from tools.simulator.world.calls import HOST
 from tools.simulator.world.performers import PERFORMERS
 from tools.simulator.world.watching import Watches
 from treadle.actors.kinds import ACTORS
-from treadle.actors.owner import HostId
 from treadle.actors.track.actor import TRACK
+from treadle.app.fleets.hosted import HostedFleets
+from treadle.app.hosting.detached import DetachedTracks
+from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.scheduler import Scheduler
+from treadle.app.hosting.slots import Slots
+from treadle.app.owners import Owners
+from treadle.app.tracks import Tracks
+from treadle.engine.host import Deposed, Host
+from treadle.engine.liveness import Lease
+from treadle.engine.log.store import LogError
+from treadle.engine.owner import HostId
+from treadle.engine.replica import Replica
 from treadle.errors import Refusal, TreadleError
-from treadle.log.store import LogError
-from treadle.runtime.host import Deposed, Host
-from treadle.runtime.liveness import Lease
-from treadle.runtime.replica import Replica
-from treadle.service.fleets.hosted import HostedFleets
-from treadle.service.hosting.detached import DetachedTracks
-from treadle.service.hosting.host import Hosting
-from treadle.service.hosting.scheduler import Scheduler
-from treadle.service.hosting.slots import Slots
-from treadle.service.owners import Owners
-from treadle.service.tracks import Tracks
 
 WRITE_SECONDS = 1 / 64  # Long enough for groups to form.
 WAKE_SECONDS = 1 / 16

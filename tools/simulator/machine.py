@@ -10,8 +10,8 @@ from tools.simulator.host import SimulatedHost, SimulatedTracks
 from tools.simulator.violation import Violation
 from tools.simulator.world.github import GitHub
 from treadle.actors.track.actor import TRACK
-from treadle.log.memory import MemoryLog
-from treadle.log.store import LogError
+from treadle.engine.log.memory import MemoryLog
+from treadle.engine.log.store import LogError
 
 MISHAPS = {"freeze": 1, "delay": 3, "fail write": 3, "fail effect": 2}
 KILLS = 60  # Their weight among the others.

@@ -12,14 +12,13 @@ from trio._core import _run as trio_run
 from tools.simulator.world import repairing, watching
 from tools.simulator.world.calls import HOST, in_thread
 from tools.simulator.world.github import GitHub
-from treadle.runtime import replica
-from treadle.service import owners, tracks
-from treadle.service.hosting import detached, scheduler
-from treadle.service.hosting import host as hosting
-from treadle.service.repairs import performing as repairs
-from treadle.service.starting import launching
-from treadle.service.watches import assigning, scanning
-from treadle.service.watches import performing as watches
+from treadle.app import owners, tracks
+from treadle.app.effects import repairs
+from treadle.app.hosting import detached, scheduler
+from treadle.app.hosting import host as hosting
+from treadle.app.starting import child_tracks
+from treadle.app.watches import assignments, issue_effects, scanner
+from treadle.engine import replica
 
 
 def nothing(*_):
@@ -42,7 +41,7 @@ SEAMS = {
     scheduler: {"logger": SimpleNamespace(error=nothing)},
     detached: {"environments": ENVIRONMENTS},
     repairs: {"run_sync": in_thread, "polling": SimpleNamespace(sight=repairing.sight)},
-    watches: {
+    issue_effects: {
         "run_sync": in_thread,
         "environments": ENVIRONMENTS,
         "connect": watching.connect,
@@ -50,9 +49,9 @@ SEAMS = {
         "pulls": GitHub,
         "branches": SimpleNamespace(Branch=watching.Branch, clean_up=watching.clean_up),
     },
-    scanning: {"connect": watching.connect, "issues_of": watching.issues_of, "pulls": GitHub},
-    assigning: {"admit": watching.admit},
-    launching: {
+    scanner: {"connect": watching.connect, "issues_of": watching.issues_of, "pulls": GitHub},
+    assignments: {"admit": watching.admit},
+    child_tracks: {
         "run_sync": in_thread,
         "locked": nullcontext,
         "Tracks": SimpleNamespace(open=lambda home: nullcontext(HOST.get().machine.tracks)),

@@ -16,8 +16,8 @@ from tests.support.project import Project, link_programs
 from tools.soaker.audit import audit
 from tools.soaker.storm import Storm
 from tools.soaker.work import Work
-from treadle.service.home import Home
-from treadle.service.tracks import Tracks
+from treadle.adapters.home import Home
+from treadle.app.tracks import Tracks
 
 ROUND_KILLS = 60  # Work that is not at rest by then is left in peace, and must come to rest.
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 
 from tools.soaker.work import DETACHED, FOREGROUND
-from treadle.process.spool import FORK_SERVER
+from treadle.engine.jobs.spool import KEEPER_MARK
 
 MEAN_LULL_SECONDS = 0.15
 AMBUSH_SECONDS = 0.2  # How long to lie in wait for the next event.
@@ -82,7 +82,7 @@ class Storm:
         victim = process.parent() if kind == "keeper" else process
         if not victim or victim in self.killed or not all(map(self.is_ours, (process, victim))):
             return False
-        if kind == "keeper" and FORK_SERVER not in victim.cmdline():
+        if kind == "keeper" and KEEPER_MARK not in victim.cmdline():
             return False
         if kind in ("agent", "keeper"):
             self.struck.add(str(process.pid))

@@ -3,7 +3,7 @@
 from hashlib import blake2b
 from typing import Literal
 
-from treadle.actors.base import Value
+from treadle.engine.actor import Value
 
 Permissions = Literal["allow", "deny", "ask"]
 

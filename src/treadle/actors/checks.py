@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from treadle.actors.base import Tagged, Value
+from treadle.engine.actor import Tagged, Value
 
 
 class Command(Tagged, frozen=True):

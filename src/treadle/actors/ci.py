@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from treadle.actors.base import Idle, Instant, Value
+from treadle.engine.actor import Idle, Instant, Value
 
 
-class Mandate(Value, frozen=True):
+class RepairPolicy(Value, frozen=True):
     github: str
     """OWNER/REPO."""
     remote: str
@@ -33,7 +33,7 @@ class CiCheck(Value, frozen=True):
     run_attempt: int = 1
 
 
-class Sighting(Value, frozen=True):
+class CiStatus(Value, frozen=True):
     """The branch's tip and its checks, at one moment."""
 
     tip: str | None = None
@@ -53,11 +53,11 @@ class Sighting(Value, frozen=True):
         return bool(self.failures) and not self.running
 
     @property
-    def mendable(self) -> bool:
+    def fixable(self) -> bool:
         return any(check.state == "failed" for check in self.checks)
 
     def clears(self, failures: tuple[CiCheck, ...]) -> bool:
-        """No checks yet is not green, and a check that is skipped now has not been mended."""
+        """No checks yet is not green, and a check that is skipped now has not been fixed."""
         passed = {check.name for check in self.checks if check.state == "passed"}
         # A workflow that failed with no job stands under its own name, which its jobs' begin with.
         passed |= {name.partition(" / ")[0] for name in passed}
@@ -66,11 +66,11 @@ class Sighting(Value, frozen=True):
 
 
 class Observe(Idle, frozen=True):
-    """Report a `Sighted` at first and whenever the branch looks different, until cancelled."""
+    """Report a `CiObserved` at first and whenever the branch looks different, until cancelled."""
 
-    mandate: Mandate
+    policy: RepairPolicy
 
 
-class Sighted(Value, frozen=True):
+class CiObserved(Value, frozen=True):
     key: str
-    sighting: Sighting
+    ci_status: CiStatus

@@ -9,8 +9,8 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
-from treadle.actors.outbox import News, NotificationQueued, Outbox, Target
-from treadle.actors.track.settings import Settings
+from treadle.actors.outbox import Notification, NotificationQueued, Outbox, Target
+from treadle.actors.settings import Settings
 
 CAPACITY = 30
 
@@ -20,7 +20,7 @@ def apply_to(outbox: Outbox, settings: Settings) -> bool:
     return not outbox.opened and bool(_targets(settings))
 
 
-def queued(outbox: Outbox, news: News, settings: Settings, distrusted: str = "") -> Outbox:
+def queued(outbox: Outbox, news: Notification, settings: Settings, distrusted: str = "") -> Outbox:
     outbox = outbox.evolve(NotificationQueued(news, _targets(settings, distrusted)))
     return replace(outbox, unsent=outbox.unsent[-CAPACITY:])
 

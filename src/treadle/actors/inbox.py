@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from enum import StrEnum
 
-from treadle.actors.base import Value
+from treadle.engine.actor import Value
 from treadle.errors import Refusal
 
 

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from treadle.actors.base import Actor
-from treadle.actors.fleet.actor import FLEET
-from treadle.actors.owner import HOST, OWNER
-from treadle.actors.promotion.actor import PROMOTION
+from treadle.actors.fleet import FLEET
+from treadle.actors.promotion import PROMOTION
 from treadle.actors.quota import QUOTA
-from treadle.actors.repair.actor import REPAIR
-from treadle.actors.session.actor import SESSION
+from treadle.actors.repair import REPAIR
+from treadle.actors.session import SESSION
 from treadle.actors.track.actor import TRACK
 from treadle.actors.watch.actor import WATCH
+from treadle.engine.actor import Actor
+from treadle.engine.owner import HOST, OWNER
 
 ACTORS: dict[str, Actor[Any]] = {
     actor.kind: actor

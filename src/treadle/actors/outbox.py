@@ -9,8 +9,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Effect, Faulted, Instant, Tagged, Value
 from treadle.actors.inbox import Choice
+from treadle.engine.actor import Effect, Faulted, Instant, Tagged, Value
 
 ATTEMPT_SECONDS = 10
 
@@ -41,7 +41,7 @@ class Target(Value, frozen=True):
         return max(*self.delays, BRIEF_SECONDS)
 
 
-class News(Value, frozen=True, omit_defaults=False):
+class Notification(Value, frozen=True, omit_defaults=False):
     """A new inbox item, or an end. As JSON, it is what a command and a webhook get."""
 
     event: Literal["inbox", "ended"]
@@ -65,7 +65,7 @@ class OutboxOpened(Tagged, frozen=True):
 class NotificationQueued(Tagged, frozen=True):
     """One notification for each target. They take the next numbers, in order."""
 
-    news: News
+    news: Notification
     targets: tuple[Target, ...]
 
 
@@ -95,7 +95,7 @@ class Notify(Effect, frozen=True):
     """Send the news to one target, as the job named by the key, no sooner than `at`."""
 
     target: Target
-    news: News
+    news: Notification
     at: Instant = 0
     seconds: float = ATTEMPT_SECONDS
 
@@ -108,10 +108,10 @@ class Notified(Value, frozen=True):
     retry_after: float = 0
 
 
-class Notification(Value, frozen=True):
+class Unsent(Value, frozen=True):
     number: int
     target: Target
-    news: News
+    news: Notification
     failures: int = 0
     due: Instant = 0
     retry_after: float = 0
@@ -122,7 +122,7 @@ class Notification(Value, frozen=True):
 
 
 class Outbox(Value, frozen=True):
-    unsent: tuple[Notification, ...] = ()
+    unsent: tuple[Unsent, ...] = ()
     posted: int = 0
     opened: bool = False
 
@@ -171,7 +171,7 @@ class Outbox(Value, frozen=True):
             return replace(self, opened=True)
         if isinstance(event, NotificationQueued):
             numbered = enumerate(event.targets, start=self.posted + 1)
-            new = tuple(Notification(number, target, event.news) for number, target in numbered)
+            new = tuple(Unsent(number, target, event.news) for number, target in numbered)
             return replace(self, unsent=self.unsent + new, posted=self.posted + len(new))
         unsent = {one.number: one for one in self.unsent}
         tried = unsent.pop(event.number)

@@ -1,7 +1,9 @@
 """One model of a plan, whatever file it was read from."""
 
-from treadle.actors.base import Value
+from msgspec import field
+
 from treadle.actors.checks import Check
+from treadle.engine.actor import Value
 
 
 class PlanItem(Value, frozen=True):
@@ -69,7 +71,7 @@ class Reading(Value, frozen=True):
     """Why the plan can no longer be read, if it cannot."""
 
 
-class Standing(Value, frozen=True):
+class PlanProgress(Value, frozen=True):
     """How far a plan has got. It is stored at every claim, so it repeats no wording."""
 
     ticks: str
@@ -83,5 +85,5 @@ class Handover(Value, frozen=True):
 
     token: str
     iteration: int
-    standing: Standing | None = None
+    progress: PlanProgress | None = field(default=None, name="standing")
     """At the start of that iteration, so that work done since is checked too."""

@@ -1,8 +1,8 @@
 """An agent's usage limit, which its tracks on one machine share. Each launch consults it."""
 
 from treadle.actors.agent import Agent
-from treadle.actors.base import Actor, Instant, Tagged
-from treadle.actors.owner import Machine
+from treadle.engine.actor import Actor, Instant, Tagged
+from treadle.engine.owner import Machine
 
 
 class LimitMet(Tagged, frozen=True):

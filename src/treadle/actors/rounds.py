@@ -10,9 +10,9 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Instant, Tagged
 from treadle.actors.checks import Check, CheckResult, Command, Role
-from treadle.actors.track.settings import Settings
+from treadle.actors.settings import Settings
+from treadle.engine.actor import Instant, Tagged
 
 MAX_ROUNDS = 3
 """For one claim or merge, when checks are cut short or the tree moves under them."""

@@ -6,9 +6,9 @@ A turn's `serial` is unique within its track and never starts over, as its numbe
 from enum import StrEnum
 
 from treadle.actors.agent import UNCONFINED, Agent, Containment
-from treadle.actors.base import Instant, Value
-from treadle.actors.owner import Machine
 from treadle.actors.quota import account_of
+from treadle.engine.actor import Instant, Value
+from treadle.engine.owner import Machine
 
 
 class Bounds(Value, frozen=True):
@@ -63,7 +63,7 @@ class TurnRequest(Value, frozen=True):
 class Ending(StrEnum):
     REPLIED = "replied"
     FAILED = "failed"
-    FATAL = "fatal"  # A failure that trying again cannot mend.
+    FATAL = "fatal"  # A failure that trying again cannot fix.
     LIMITED = "limited"  # By the agent's usage limit.
     KILLED = "killed"  # By something other than Treadle.
     INTERRUPTED = "interrupted"  # By Treadle: on request, or at a limit.
@@ -138,7 +138,7 @@ class PermissionWanted(Value, frozen=True):
     request: Permission
 
 
-class Stirred(Value, frozen=True):
+class BackgroundResult(Value, frozen=True):
     serial: int
     speaking: bool
     """The agent has begun a turn by itself."""

@@ -56,7 +56,7 @@ def from_json(source: str) -> object:
     try:
         return json.loads(source, object_pairs_hook=_once)
     except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"it is not valid JSON: {error}. Mend it there") from error
+        raise ValueError(f"it is not valid JSON: {error}. Fix it there") from error
 
 
 def from_toml(source: str) -> dict[str, Any]:

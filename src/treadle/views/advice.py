@@ -1,6 +1,6 @@
 """What to suggest that a person does next about a track."""
 
-from treadle.actors.promotion.obstacles import obstacle
+from treadle.actors.promotion import obstacle
 from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.state import Paused, Track
 from treadle.actors.track.values import Outcome
@@ -48,8 +48,8 @@ def promotable(track: Track, *, promoted: bool) -> bool:
 
 
 def repairs_another_branch(track: Track) -> bool:
-    mandate = track.repairs.mandate
-    return mandate is not None and mandate.branch != track.assignment.branch
+    policy = track.repairs.policy
+    return policy is not None and policy.branch != track.assignment.branch
 
 
 def mergeable(track: Track) -> bool:

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import astuple, replace
 
-from treadle.actors.base import Value
+from treadle.actors import repair, session
 from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiCheck
-from treadle.actors.errands import Result
-from treadle.actors.repair import events as repair
-from treadle.actors.session import events as session
+from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as e
 from treadle.actors.track.values import Purpose
+from treadle.engine.actor import Value
 from treadle.text.excerpts import headline
 from treadle.views.moments import moment
 from treadle.views.narration import Line, Tone, check_lines, result_tone
@@ -64,7 +63,7 @@ class Attempt(Value, frozen=True, omit_defaults=False):
     pushed: bool = False
     kept_at: str | None = None
     checks: tuple[ShownCiCheck, ...] = ()
-    """GitHub's word on `commit`."""
+    """What CI says of `commit`."""
     result: Result | None = None
     summary: str = ""
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from treadle.actors.base import Value
+from treadle.actors import session
 from treadle.actors.checks import CheckResult
-from treadle.actors.session import events as session
 from treadle.actors.track import events as e
 from treadle.actors.track.state import Queued, Track, Waiting, Working
 from treadle.actors.track.values import Halt, Outcome, Purpose
 from treadle.actors.turns import Ending
+from treadle.engine.actor import Value
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline, last_lines
 from treadle.views.attempts import Attempt, RepairTrail
@@ -25,7 +25,7 @@ MOST_CHECKS = 3  # Failures past these make a list, not a cause. `replay` has th
 ENDINGS = {
     Ending.REPLIED: "ended with no claim",
     Ending.FAILED: "failed",
-    Ending.FATAL: "failed in a way that trying again cannot mend",
+    Ending.FATAL: "failed in a way that trying again cannot fix",
     Ending.LIMITED: "met the agent's usage limit",
     Ending.KILLED: "was killed by something other than Treadle",
     Ending.INTERRUPTED: "was interrupted",
@@ -79,7 +79,7 @@ def present(track: Track, status: Status, *, of_repair: bool) -> Iterator[Cause]
         yield fact(f"{track.name} cannot go on: {host if status.host_pid else 'it has no host'}.")
     evidence = track.question.evidence if track.question else ""
     if not of_repair:
-        yield fact(f"{track.name} {standing(track, status)}", evidence)
+        yield fact(f"{track.name} {describe_state(track, status)}", evidence)
     if status.repair:
         yield fact(f"{track.name} {repair_standing(status, status.repair)}")
     for blocked in track.blocked:
@@ -92,7 +92,7 @@ def present(track: Track, status: Status, *, of_repair: bool) -> Iterator[Cause]
         yield fact(f"It had used {', '.join(spent)} and {format_duration(status.seconds)}.")
 
 
-def standing(track: Track, status: Status) -> str:
+def describe_state(track: Track, status: Status) -> str:
     if status.outcome is Outcome.COMPLETE:
         trust = "and verified" if status.verified else "but unverified"
         return f"is complete {trust}: {clause(status.reason)}."

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from treadle.actors.base import Value
-from treadle.actors.owner import HostId
+from treadle.engine.actor import Value
+from treadle.engine.owner import HostId
 
 
 class Card(Value, frozen=True):

@@ -1,9 +1,9 @@
 """Everything that waits for a person."""
 
-from treadle.actors.base import Value
 from treadle.actors.inbox import Choice
 from treadle.actors.track.choices import choices_for
 from treadle.actors.track.state import Track
+from treadle.engine.actor import Value
 
 
 class InboxItem(Value, frozen=True, omit_defaults=False):

@@ -6,7 +6,7 @@ A moment is RFC 3339, and is named `time` or `..._at`. A duration is named `seco
 
 from datetime import UTC, datetime
 
-from treadle.actors.base import Instant
+from treadle.engine.actor import Instant
 
 
 def moment(instant: Instant) -> datetime:

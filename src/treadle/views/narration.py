@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from treadle.actors import outbox, owner
+from treadle.actors import outbox, promotion, repair, session
 from treadle.actors.checks import CheckResult
-from treadle.actors.errands import Result
-from treadle.actors.promotion import events as promotion
-from treadle.actors.repair import events as repair
-from treadle.actors.session import events as session
+from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as track
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.actors.turns import Ending
+from treadle.engine import owner
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline, last_lines, listed
 
@@ -188,8 +186,8 @@ def of_checks(event: object) -> Iterator[Line]:
             yield Line("warning", f"  Edits made to those files meanwhile are saved in {saved}")
         case track.RoundStarted(purpose=Purpose.RECOVERY):
             yield Line("warning", "  Stuck, so running the recovery checks")
-        case track.TreeRecorded(claim=claim, standing=standing) if claim and standing:
-            yield Line("plain", f"  {standing.ticks.count('1')}/{len(standing.ticks)} items ticked")
+        case track.TreeRecorded(claim=claim, progress=progress) if claim and progress:
+            yield Line("plain", f"  {progress.ticks.count('1')}/{len(progress.ticks)} items ticked")
         case track.CheckpointPushed(checkpoint):
             yield Line("quiet", f"  Kept on the remote as {checkpoint.ref}")
         case track.WorkKept(commit=commit) if commit:
@@ -220,9 +218,9 @@ def of_promotion(event: object) -> Iterator[Line]:
 
 def of_repair(event: object) -> Iterator[Line]:
     match event:
-        case track.RepairEnabled(mandate):
-            terms = f"{mandate.attempts} at most, {'with' if mandate.push else 'without'} push"
-            yield Line("heading", f"Repairs enabled for {mandate.branch}: {terms}")
+        case track.RepairEnabled(policy):
+            terms = f"{policy.attempts} at most, {'with' if policy.push else 'without'} push"
+            yield Line("heading", f"Repairs enabled for {policy.branch}: {terms}")
         case track.RepairDisabled(_, summary):
             yield Line("warning", summary)
         case track.AttemptOpened(number, sha, failures):
@@ -239,7 +237,7 @@ def of_repair(event: object) -> Iterator[Line]:
         case repair.FixReady(commit):
             yield Line("plain", f"  The fix is {commit[:8]}")
         case repair.FixPushed():
-            yield Line("plain", "  Pushed. Waiting for GitHub's word")
+            yield Line("plain", "  Pushed. Waiting for CI")
         case track.AttemptClosed(result, summary):
             yield Line(result_tone(result), f"Repair ended as {result.words}: {summary}")
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from treadle.actors.base import Instant, Value
-from treadle.actors.owner import OWNER, HostId
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
+from treadle.engine.actor import Instant, Value
+from treadle.engine.owner import OWNER, HostId
 from treadle.views.status import Status, status_of
 
 

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from treadle.actors import errands
-from treadle.actors.base import Value
+from treadle.actors import repair_protocol
 from treadle.actors.track.attempts import Repairs
+from treadle.engine.actor import Value
 from treadle.views.moments import moment
 
 
@@ -25,19 +25,19 @@ class RepairStatus(Value, frozen=True):
 
 
 def repair_status(repairs: Repairs) -> RepairStatus | None:
-    mandate, attempt = repairs.mandate, repairs.attempt
-    if mandate is None:
+    policy, attempt = repairs.policy, repairs.attempt
+    if policy is None:
         return None
     return RepairStatus(
         repairs.active,
         doing(repairs),
-        mandate.github,
-        mandate.branch,
+        policy.github,
+        policy.branch,
         repairs.used + bool(attempt and attempt.dispatched),
-        mandate.attempts,
-        moment(mandate.until),
-        mandate.push,
-        mandate.rerun_flaky,
+        policy.attempts,
+        moment(policy.until),
+        policy.push,
+        policy.rerun_flaky,
         repairs.history,
     )
 
@@ -46,6 +46,6 @@ def doing(repairs: Repairs) -> str:
     if attempt := repairs.attempt:
         if repairs.disabled:
             return "ending its repair"
-        held = isinstance(attempt.want, errands.Person)
+        held = isinstance(attempt.want, repair_protocol.Person)
         return "needs you" if held else f"repairing {attempt.sha[:8]}"
     return repairs.disabled[1] if repairs.disabled else "watching CI"

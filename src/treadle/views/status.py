@@ -5,11 +5,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Instant, Value
 from treadle.actors.inbox import ItemKind
-from treadle.actors.owner import Machine
-from treadle.actors.promotion.events import Promoted
-from treadle.actors.promotion.state import Promotion
+from treadle.actors.promotion import Promoted, Promotion
 from treadle.actors.track.bounds import MAX_RETRIES
 from treadle.actors.track.contract import next_item
 from treadle.actors.track.rounds import next_check
@@ -24,6 +21,8 @@ from treadle.actors.track.state import (
     Working,
 )
 from treadle.actors.track.values import Halt, Outcome
+from treadle.engine.actor import Instant, Value
+from treadle.engine.owner import Machine
 from treadle.text.excerpts import headline
 from treadle.views.advice import next_command, promotable
 from treadle.views.inbox import InboxItem, inbox_of
@@ -248,12 +247,12 @@ def promoted_into(track: Track, promotion: Promotion | None) -> str | None:
 
 
 def items_of(track: Track) -> Items | None:
-    plan, standing = track.plan, track.agreed_standing
-    if plan is None or standing is None:
+    plan, progress = track.plan, track.accepted_progress
+    if plan is None or progress is None:
         return None
-    item = next_item(plan, standing, track.unanswered)
+    item = next_item(plan, progress, track.unanswered)
     return Items(
-        standing.ticks.count("1"), len(standing.ticks), headline(item.title) if item else None
+        progress.ticks.count("1"), len(progress.ticks), headline(item.title) if item else None
     )
 
 

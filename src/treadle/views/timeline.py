@@ -8,12 +8,11 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from treadle.actors import owner
-from treadle.actors.base import Instant, Value
-from treadle.actors.promotion import events as promotion
-from treadle.actors.session import events as session
+from treadle.actors import promotion, session
 from treadle.actors.track import events as track
 from treadle.actors.turns import Ending, TurnResult
+from treadle.engine import owner
+from treadle.engine.actor import Instant, Value
 from treadle.text.durations import format_duration
 from treadle.views.narration import Tone, narrate
 from treadle.views.past import History

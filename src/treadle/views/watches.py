@@ -4,11 +4,11 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Literal
 
-from treadle.actors.base import Instant, Value
 from treadle.actors.inbox import ItemKind
 from treadle.actors.watch.hours import day_of
-from treadle.actors.watch.news import choices
+from treadle.actors.watch.notifications import choices
 from treadle.actors.watch.state import Issue, Stage, Watch
+from treadle.engine.actor import Instant, Value
 from treadle.views.inbox import InboxItem
 from treadle.views.moments import moment
 
@@ -104,7 +104,7 @@ def card(issue: Issue) -> Card:
     return Card(
         issue.number,
         issue.listing.title,
-        *standing(issue),
+        *describe_stage(issue),
         role=issue.role,
         track=issue.track or None,
         pull_request=issue.pull.url if issue.pull else None,
@@ -112,7 +112,7 @@ def card(issue: Issue) -> Card:
     )
 
 
-def standing(issue: Issue) -> tuple[str, str]:
+def describe_stage(issue: Issue) -> tuple[str, str]:
     """Its category, and a few words more."""
     pull = f"PR #{issue.pull.number}" if issue.pull else ""
     if issue.item and issue.item.kind is not ItemKind.PULL_REQUEST:

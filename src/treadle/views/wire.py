@@ -10,16 +10,16 @@ from hashlib import blake2b
 
 import msgspec
 
-from treadle.actors.base import Instant
 from treadle.actors.checks import Check, CheckResult, Command, Query, Reports
 from treadle.actors.inbox import CHOICES, Action, Item, ItemKind
-from treadle.actors.session.events import TurnFinished
+from treadle.actors.session import TurnFinished
 from treadle.actors.track import events as e
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import UNSTARTED, Checking, Track
 from treadle.actors.track.values import Conclusion, Outcome, Purpose
 from treadle.actors.turns import Ending
+from treadle.engine.actor import Instant
 from treadle.views.status import EXIT_CODES
 
 SET_UP_ERROR = 1

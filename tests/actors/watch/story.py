@@ -5,9 +5,8 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from treadle.actors.base import Elapsed, Faulted, Timer
 from treadle.actors.inbox import Settle
-from treadle.actors.track.settings import Settings
+from treadle.actors.settings import Settings
 from treadle.actors.track.values import Conclusion, Outcome
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.actor import WATCH
@@ -15,6 +14,7 @@ from treadle.actors.watch.board import Board, Listing, Pull, Remark, Text
 from treadle.actors.watch.pending import Scan, Step
 from treadle.actors.watch.progress import Progress
 from treadle.actors.watch.terms import Terms
+from treadle.engine.actor import Elapsed, Faulted, Timer
 
 TERMS = Terms("Acme/Shop", "/work", "origin", "main", Settings(agent="claude"), push=True)
 TEXT = Text("Totals", "They are wrong.", "ann", True, "ann", True, ())

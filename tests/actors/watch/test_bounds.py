@@ -2,11 +2,11 @@ import pytest
 from msgspec.structs import replace
 
 from tests.actors.watch.story import STUCK, TERMS, Story, at
-from treadle.actors.base import Timer
 from treadle.actors.track.messages import RequestHalt, Resume
 from treadle.actors.track.values import Halt
 from treadle.actors.watch.hours import quiet_until
 from treadle.actors.watch.progress import CAPPED
+from treadle.engine.actor import Timer
 
 NIGHT = (22 * 60, 7 * 60)
 
@@ -74,4 +74,4 @@ def test_the_cap_on_tokens_puts_off_a_repair():
     story.track(1, tokens=1000, run=1, attempts=1)
     assert (story.stage(1), story.watch.inbox) == ("open", ())
     story.sleep()
-    assert story.step(1).commands[0].mandate.attempts == 2
+    assert story.step(1).commands[0].policy.attempts == 2

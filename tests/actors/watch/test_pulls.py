@@ -2,12 +2,12 @@ import pytest
 from msgspec.structs import replace
 
 from tests.actors.watch.story import VERIFIED, Story, with_pull
-from treadle.actors.base import Timer
 from treadle.actors.inbox import Action
 from treadle.actors.track.bounds import MAX_SAID
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.board import Remark
 from treadle.actors.watch.pending import CleanUp, Publish
+from treadle.engine.actor import Timer
 
 
 @pytest.mark.parametrize("verified", [True, False])
@@ -44,7 +44,7 @@ def test_repairs_share_one_bound_and_then_a_person_is_told():
     story.track(1, repairing=False, attempts=2)
     assert "will not be repaired" in story.item.summary
     story.pull(1, head="second")
-    assert (story.step(1).commands[0].mandate.attempts, story.watch.inbox) == (1, ())
+    assert (story.step(1).commands[0].policy.attempts, story.watch.inbox) == (1, ())
     story.track(1, repairing=False, attempts=1)
     story.pull(1, head="third")
     assert "will not be repaired" in story.item.summary

@@ -60,7 +60,7 @@ for each request, and `github.asked(on)` filters the former. `github.actions.pus
 import pytest
 
 from tests.support.github.fake import FakeGitHub
-from treadle.demo.github.actions import Job
+from treadle.ui.demo.github.actions import Job
 
 __all__ = ["FakeGitHub", "Job", "github"]
 

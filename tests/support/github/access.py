@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.demo.github.api import REPO, Api
-from treadle.demo.github.shapes import DATES, each, resource
-from treadle.demo.github.web import Refusal, Reply
+from treadle.ui.demo.github.api import REPO, Api
+from treadle.ui.demo.github.shapes import DATES, each, resource
+from treadle.ui.demo.github.web import Refusal, Reply
 
 PERMISSIONS = {  # The first pattern that is found in a route names what it needs.
     "checks": "/check-runs",

@@ -4,10 +4,10 @@ from collections import deque
 from dataclasses import replace
 
 from tests.support.waiting import wait_until
-from treadle.demo.github.actions import PASSING, Actions, Job, Run, conclusion_of, ended, now
-from treadle.demo.github.api import REPO, Api
-from treadle.demo.github.shapes import DATES, resource
-from treadle.demo.github.web import Refusal, Reply
+from treadle.ui.demo.github.actions import PASSING, Actions, Job, Run, conclusion_of, ended, now
+from treadle.ui.demo.github.api import REPO, Api
+from treadle.ui.demo.github.shapes import DATES, resource
+from treadle.ui.demo.github.web import Refusal, Reply
 
 UNPAID = "The job was not started because recent account payments have failed."
 JOBLESS = ("startup_failure", "action_required")

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from treadle.demo.github.actions import now
-from treadle.demo.github.api import REPO, Api
-from treadle.demo.github.shapes import each, resource
-from treadle.demo.github.web import Refusal, Reply
+from treadle.ui.demo.github.actions import now
+from treadle.ui.demo.github.api import REPO, Api
+from treadle.ui.demo.github.shapes import each, resource
+from treadle.ui.demo.github.web import Refusal, Reply
 
 ISSUE = REPO + "/issues/{issue_number}"
 PERMISSION_OF_ROLE = {"maintain": "write", "triage": "read"}
@@ -131,7 +131,7 @@ class Issues(Api):
             **resource(issue.number, url, "comments events labels"),
             **self.authored(issue.author),
             **{name: getattr(issue, name) for name in ("number", "title", "body", "state")},
-            "html_url": f"{self.shapes.site}/issues/{issue.number}",
+            "html_url": f"{self.shapes.context}/issues/{issue.number}",
             "repository_url": self.shapes.api,
             "labels": self.labels_of(issue),
             "assignee": next(iter(assignees), None),

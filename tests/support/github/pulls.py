@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from tests.support.github.issues import Issue, Issues, invalid, since
-from treadle.demo.github.actions import now
-from treadle.demo.github.api import REPO
-from treadle.demo.github.shapes import each, resource
-from treadle.demo.github.web import Refusal, Reply
+from treadle.ui.demo.github.actions import now
+from treadle.ui.demo.github.api import REPO
+from treadle.ui.demo.github.shapes import each, resource
+from treadle.ui.demo.github.web import Refusal, Reply
 
 PULL = REPO + "/pulls/{pull_number}"
 LINKS = "comments commits diff issue patch review_comment review_comments statuses"
@@ -128,7 +128,7 @@ class Pulls(Issues):
             **super().issue_json(pull),
             **resource(pull.number, url, LINKS),
             **hrefs(url, f"self html {LINKS}"),
-            "html_url": f"{self.shapes.site}/pull/{pull.number}",
+            "html_url": f"{self.shapes.context}/pull/{pull.number}",
             "head": self.end_json(pull.head, self.head_of(pull), pull.fork),
             "base": self.end_json(pull.base, self.tip(pull.base)),
             "draft": pull.draft,

@@ -4,8 +4,8 @@ import base64
 import subprocess
 from dataclasses import replace
 
-from treadle.demo.github.api import Api
-from treadle.demo.github.web import Reply
+from treadle.ui.demo.github.api import Api
+from treadle.ui.demo.github.web import Reply
 
 
 class Transport(Api):

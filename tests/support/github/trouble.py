@@ -7,8 +7,8 @@ import time
 from typing import NamedTuple
 
 from tests.support.project import write_script
-from treadle.demo.github.api import Api
-from treadle.demo.github.web import Refusal, Reply, Request
+from treadle.ui.demo.github.api import Api
+from treadle.ui.demo.github.web import Refusal, Reply, Request
 
 HOURLY_LIMIT = 5000
 

@@ -1,7 +1,7 @@
 """A fleet: every rival starts, only a true winner stops the others, and it does stop them."""
 
-from treadle.actors.fleet import events as e
-from treadle.actors.fleet.actor import FLEET
+from treadle.actors import fleet as e
+from treadle.actors.fleet import FLEET
 from treadle.actors.track.values import Outcome
 
 

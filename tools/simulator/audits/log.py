@@ -4,8 +4,8 @@ from tools.simulator.audits.fleet import FleetAudit
 from tools.simulator.audits.track import TrackAudit
 from tools.simulator.audits.watch import WatchAudit
 from treadle.actors.kinds import ACTORS
-from treadle.actors.owner import OWNER
-from treadle.runtime.replica import Replica, decode
+from treadle.engine.owner import OWNER
+from treadle.engine.replica import Replica, decode
 
 
 class LogAudit:

@@ -6,8 +6,8 @@ import trio
 
 from tools.simulator.world.checkout import files_of
 from tools.simulator.world.repairing import edits_workflow
-from treadle.actors.errands import Result, Worked
 from treadle.actors.inbox import Action, ItemKind
+from treadle.actors.repair_protocol import Result, Worked
 from treadle.actors.track import events as e
 from treadle.actors.track.messages import CancelRepair
 from treadle.actors.track.state import Paused
@@ -19,7 +19,7 @@ class RepairAudit:
         self.happened, self.clock = audit.machine.happened, audit.machine.clock
         self.entered = defaultdict(trio.Event)
         """For each stage, set when a repair next comes to it."""
-        self.mandate = self.repair = self.sha = self.accepted = None
+        self.policy = self.repair = self.sha = self.accepted = None
         self.work = frozenset()
         self.given = []
         """The red commits that the agent was prompted about, under this mandate."""
@@ -35,17 +35,21 @@ class RepairAudit:
 
     def judge(self, event, time):
         track = self.audit.track
-        if isinstance(event, e.TurnStarted) and track.errand and event.prompt.kind != "person":
+        if (
+            isinstance(event, e.TurnStarted)
+            and track.repair_evidence
+            and event.prompt.kind != "person"
+        ):
             assert not self.ended, "the agent was prompted after the mandate had ended"
-            assert time < self.mandate.until, "it was prompted after the deadline"
+            assert time < self.policy.until, "it was prompted after the deadline"
         match event:
-            case e.RepairEnabled(mandate):
-                self.mandate, self.given, self.ended = mandate, [], False
+            case e.RepairEnabled(policy):
+                self.policy, self.given, self.ended = policy, [], False
             case e.RepairDisabled(result):
-                due = time + self.clock.set_back >= self.mandate.until
+                due = time + self.clock.set_back >= self.policy.until
                 assert due or result is not Result.EXPIRED, "it expired early"
                 if result is Result.STILL_RED:
-                    assert len(self.given) == self.mandate.attempts, "an attempt went missing"
+                    assert len(self.given) == self.policy.attempts, "an attempt went missing"
                     self.happened["exhausted attempts"] += 1
                 self.ended = True
             case e.AttemptOpened(sha=sha):
@@ -54,16 +58,16 @@ class RepairAudit:
                 self.sha, self.accepted, self.dispatched, self.approved = sha, None, False, False
             case e.ErrandStarted():
                 assert not self.ended, "the agent was set to work with no mandate"
-                assert time < self.mandate.until, "the agent was set to work after the deadline"
+                assert time < self.policy.until, "the agent was set to work after the deadline"
                 assert self.sha not in self.given, f"{self.sha} had two attempts"
                 self.dispatched = True
             case e.TurnStarted() if self.dispatched:
                 self.dispatched = False
                 self.given.append(self.sha)
-                assert len(self.given) <= self.mandate.attempts, "one attempt too many"
+                assert len(self.given) <= self.policy.attempts, "one attempt too many"
             case e.PromptQueued(prompt) if prompt.kind == "person" and self.repair:
                 self.happened["a person's prompt"] += 1
-            case e.ClaimAccepted(claim="COMPLETE", tree=tree) if track.errand:
+            case e.ClaimAccepted(claim="COMPLETE", tree=tree) if track.repair_evidence:
                 self.accepted = (*(self.accepted or ()), files_of(tree))
             case e.ItemSettled(item, Action.APPROVE):
                 reviews = (one.id for one in track.notices if one.kind is ItemKind.REVIEW)
@@ -91,17 +95,17 @@ class RepairAudit:
             assert any(verdict == "passed" for _, verdict in runs[closed.commit]), "it is red"
 
     def acknowledged(self, command):
-        if self.mandate and isinstance(command, CancelRepair):
+        if self.policy and isinstance(command, CancelRepair):
             assert self.ended, "a cancellation was lost"
 
     def judge_push(self, trigger, sha):
         """As it gets under way."""
-        commit, mandate = self.world.commits[sha], self.mandate
+        commit, policy = self.world.commits[sha], self.policy
         assert not self.ended, "a push began after the mandate had ended"
-        assert self.clock.now() < mandate.until, "a push began after the deadline"
+        assert self.clock.now() < policy.until, "a push began after the deadline"
         assert commit.parent == trigger.sha, "a push is no fast-forward of the red commit"
         if trigger.sha == self.sha:
-            assert self.approved or (mandate.push and not edits_workflow(sha)), "no authority"
+            assert self.approved or (policy.push and not edits_workflow(sha)), "no authority"
             assert commit.files in self.accepted, "what was pushed is not what was checked"
             self.happened["approved push"] += self.approved
 
@@ -111,18 +115,18 @@ class RepairAudit:
     @property
     def at_rest(self):
         """Nothing is left to do, or a person has been asked, or has asked for a pause."""
-        track, sighting = self.audit.track, self.world.remote.sight()
-        if not self.mandate or sighting.running:
-            return not sighting.running
+        track, ci_status = self.audit.track, self.world.remote.sight()
+        if not self.policy or ci_status.running:
+            return not ci_status.running
         if track.question or isinstance(track.phase, Paused):
             return True
         kinds = {item.kind for item in track.notices}
         if track.repairs.attempt:
             return not self.ended and bool(kinds & {ItemKind.REVIEW, ItemKind.OBSTACLE})
-        if self.ended or sighting.trouble:
+        if self.ended or ci_status.trouble:
             return self.ended or ItemKind.ACCESS in kinds
-        known = sighting.tip in (*track.repairs.seen, track.repairs.hopeless)
-        return self.clock.now() < self.mandate.until and (known or not sighting.red)
+        known = ci_status.tip in (*track.repairs.seen, track.repairs.hopeless)
+        return self.clock.now() < self.policy.until and (known or not ci_status.red)
 
     def conclude(self):
         world, checkout = self.world, self.world.checkout

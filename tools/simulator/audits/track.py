@@ -146,7 +146,7 @@ class TrackAudit:
         if world.tampered:
             guarded = {job.effect.check for job in jobs if job.swapped}
             assert checks <= guarded, "a pass depends on changed tests"
-        assert not track.plan or "0" not in track.standing.ticks, "the plan is not done"
+        assert not track.plan or "0" not in track.progress.ticks, "the plan is not done"
         self.machine.happened["verified"] += 1
 
     def judge_waits(self, event, record):

@@ -3,10 +3,9 @@
 from tools.simulator.scenarios.scenario import TEST, Scenario
 from tools.simulator.world.jobs import World
 from tools.simulator.world.scripts import tame_answer, tame_trial, wild_answer
-from treadle.actors.fleet.actor import FLEET
-from treadle.actors.fleet.messages import StartFleet
+from treadle.actors.fleet import FLEET, StartFleet
+from treadle.actors.settings import Assignment, Settings, Worktree
 from treadle.actors.track.messages import Start
-from treadle.actors.track.settings import Assignment, Settings, Worktree
 
 
 class Fleet(Scenario):

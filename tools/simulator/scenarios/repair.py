@@ -5,10 +5,10 @@ import trio
 from tools.simulator.scenarios.scenario import TEST, Scenario
 from tools.simulator.world.jobs import World
 from tools.simulator.world.scripts import tame_answer, tame_trial
-from treadle.actors.ci import Mandate
-from treadle.actors.repair.state import Stage
+from treadle.actors.ci import RepairPolicy
+from treadle.actors.repair import Stage
+from treadle.actors.settings import Assignment, Settings, Worktree
 from treadle.actors.track import messages as m
-from treadle.actors.track.settings import Assignment, Settings, Worktree
 
 NAME = "a"
 SETTINGS = Settings(checks=(TEST,), max_turns=4, max_time=200, retry_delay=2, detach=True)
@@ -25,13 +25,13 @@ class Repair(Scenario):
         world.remote.move(world.base)
         worktree = Worktree(NAME, world.base, None) if self.chance.random() < 0.7 else None
         assignment = Assignment(NAME, NAME, "Keep CI green.", NAME, worktree=worktree)
-        await self.machine.command(NAME, m.Start(assignment, SETTINGS, mandate=self.mandate()))
+        await self.machine.command(NAME, m.Start(assignment, SETTINGS, policy=self.policy()))
 
-    def mandate(self):
+    def policy(self):
         attempts = self.pick([1, 1, 2, 3])
         until = self.machine.clock.now() + self.pick([12, 30, 900, 900, 900])
         push, rerun = self.chance.random() < 0.7, self.chance.random() < 0.3
-        return Mandate("acme/shop", "origin", "fix", attempts, until, push, 2, rerun)
+        return RepairPolicy("acme/shop", "origin", "fix", attempts, until, push, 2, rerun)
 
     def trouble(self, nursery):
         """Most stages are brief, so a step lies in wait for one."""
@@ -81,4 +81,4 @@ class Repair(Scenario):
         await self.machine.command(NAME, m.CancelRepair("someone"))
 
     async def enable(self):
-        await self.machine.command(NAME, m.EnableRepair(self.mandate()))
+        await self.machine.command(NAME, m.EnableRepair(self.policy()))

@@ -7,9 +7,9 @@ from tools.simulator.world.jobs import World
 from tools.simulator.world.scripts import wild_answer, wild_trial
 from tools.simulator.world.workspace import PLAN
 from treadle.actors.checks import Check, Command
+from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track import messages as m
 from treadle.actors.track.bounds import PERMISSION_SECONDS
-from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import Halt
 from treadle.errors import Refusal
 

@@ -7,7 +7,7 @@ import trio
 from tools.simulator.scenarios.scenario import TEST, Scenario
 from tools.simulator.world.github import Issue
 from tools.simulator.world.scripts import HOURS
-from treadle.actors.track.settings import Settings
+from treadle.actors.settings import Settings
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.board import Remark

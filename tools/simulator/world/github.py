@@ -6,8 +6,8 @@ import trio
 
 from tools.simulator.world.calls import CALL_SECONDS, HOST
 from treadle.actors.watch.board import Listing, Pull, Text
-from treadle.github import pulls
-from treadle.github.errors import Unavailable
+from treadle.adapters.github import pulls
+from treadle.adapters.github.errors import Unavailable
 
 
 @dataclass
@@ -53,9 +53,9 @@ class GitHub:
 
     def pull(self, number):
         pull = self.pulls[number]
-        sighting = self.branches[pull.branch].sight()
-        ci = "pending" if sighting.running else "red" if sighting.red else "green"
-        return Pull(number, f"pull/{number}", sighting.tip, pull.state, ci)
+        ci_status = self.branches[pull.branch].sight()
+        ci = "pending" if ci_status.running else "red" if ci_status.red else "green"
+        return Pull(number, f"pull/{number}", ci_status.tip, pull.state, ci)
 
     def pull_of(self, branch):
         numbers = (number for number, pull in self.pulls.items() if pull.branch == branch)
@@ -72,7 +72,7 @@ class GitHub:
     async def tip(self, branch):
         return await self.answer(self.branches[branch].tip)
 
-    async def standing(self, number):
+    async def status(self, number):
         return await self.answer(self.pull(number))
 
     async def remarks(self, number, writers, redact):

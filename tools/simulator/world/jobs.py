@@ -8,8 +8,8 @@ import trio
 from tools.simulator.world.checkout import Checkout
 from tools.simulator.world.remote import Commits, RemoteBranch
 from tools.simulator.world.scripts import Answer, Trial
-from treadle.actors.base import Effect
 from treadle.actors.turns import Ending
+from treadle.engine.actor import Effect
 
 SCRIPTED = 12  # Turns, checks and CI runs. After so many, all go well.
 

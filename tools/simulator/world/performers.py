@@ -6,10 +6,9 @@ host cleans nothing up.
 
 from tools.simulator.world import repairing, turns, workspace
 from tools.simulator.world.calls import notify
+from treadle.actors import repair, session
 from treadle.actors.ci import Observe
 from treadle.actors.outbox import Notify
-from treadle.actors.repair import pending as repair
-from treadle.actors.session import pending as session
 from treadle.actors.track import pending as track
 
 PERFORMERS = {

@@ -5,8 +5,8 @@ from itertools import chain, repeat
 
 import trio
 
-from treadle.actors.ci import CiCheck, Sighting
-from treadle.workspace.git import GitError
+from treadle.actors.ci import CiCheck, CiStatus
+from treadle.adapters.git.git import GitError
 
 CI_SECONDS = 3
 
@@ -46,15 +46,15 @@ class RemoteBranch:
 
     def sight(self):
         if self.revoked:
-            return Sighting(trouble="Bad credentials.")
+            return CiStatus(trouble="Bad credentials.")
         if self.tip is None:
-            return Sighting()
+            return CiStatus()
         runs = self.runs[self.tip]
         ends, verdict = runs[-1]
         running = trio.current_time() < ends
         state = "pending" if running else verdict
         checks = (CiCheck(name, state, run=1, run_attempt=len(runs)) for name in ("lint", "test"))
-        return Sighting(self.tip, tuple(checks), running)
+        return CiStatus(self.tip, tuple(checks), running)
 
     def push_from_elsewhere(self, *, force):
         tip = self.commits[self.tip]

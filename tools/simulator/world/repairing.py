@@ -7,15 +7,15 @@ import trio
 
 from tools.simulator.world.calls import CALL_SECONDS, in_thread
 from tools.simulator.world.checkout import Fixing, files_of
-from treadle.actors.ci import Sighted
-from treadle.actors.repair import messages as m
-from treadle.service.repairs import performing
+from treadle.actors import repair
+from treadle.actors.ci import CiObserved
+from treadle.app.effects import repairs
 
 PUSH_SECONDS = 1
 ECHOES = 3  # The looks after a change, each of which reports it again.
 
 
-class Repairer(performing.Repairer):
+class Repairer(repairs.Repairer):
     def __init__(self, world, trigger):
         super().__init__(world.machine.tracks, SimpleNamespace(environment=world.remote), trigger)
         self.world = world
@@ -37,22 +37,22 @@ class Repairer(performing.Repairer):
         self.world.audit.repairs.pushed()
 
 
-async def sight(remote, mandate):
+async def sight(remote, policy):
     """The answer is a little old when it arrives."""
-    sighting = remote.sight()
+    ci_status = remote.sight()
     await trio.sleep(CALL_SECONDS)
-    return sighting
+    return ci_status
 
 
 async def observe(world, effect, report):
     told, times = None, 0
     while True:
-        sighting = await sight(world.remote, effect.mandate)
-        told, times = sighting, times + 1 if sighting == told else 0
+        ci_status = await sight(world.remote, effect.policy)
+        told, times = ci_status, times + 1 if ci_status == told else 0
         if times <= ECHOES:
-            world.machine.happened["duplicate sighting"] += times > 0 and sighting.red
-            await report(os.urandom(8).hex(), Sighted(effect.key, sighting))
-        await trio.sleep(effect.mandate.poll_interval)
+            world.machine.happened["duplicate sighting"] += times > 0 and ci_status.red
+            await report(os.urandom(8).hex(), CiObserved(effect.key, ci_status))
+        await trio.sleep(effect.policy.poll_interval)
 
 
 async def rerun(world, effect, report):
@@ -60,22 +60,22 @@ async def rerun(world, effect, report):
     world.remote.require_access()
     if len(world.remote.runs[effect.trigger.sha]) == effect.trigger.failures[0].run_attempt:
         world.remote.run(effect.trigger.sha)
-    return m.Reran(effect.key, begun=True)
+    return repair.Reran(effect.key, begun=True)
 
 
 async def gather(world, effect, report):
     await trio.sleep(4 * CALL_SECONDS)
     world.remote.require_access()
-    return m.Gathered(effect.key, f"The log of {effect.trigger.sha}.")
+    return repair.Gathered(effect.key, f"The log of {effect.trigger.sha}.")
 
 
 async def vet(world, effect, report):
     await trio.sleep(CALL_SECONDS)
     fixing, files = Fixing(world, effect.trigger.sha, effect.trigger.number), files_of(effect.tree)
     if files == world.commits[fixing.red].files:
-        return m.Vetted(effect.key, fixing.red, "")
+        return repair.Vetted(effect.key, fixing.red, "")
     commit = await in_thread(fixing.commit, files)
-    return m.Vetted(effect.key, commit, "diff", ("ci.yml",) if edits_workflow(commit) else ())
+    return repair.Vetted(effect.key, commit, "diff", ("ci.yml",) if edits_workflow(commit) else ())
 
 
 def edits_workflow(commit):

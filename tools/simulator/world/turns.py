@@ -5,11 +5,10 @@ from math import inf
 import trio
 
 from treadle.actors.agent import Activity
-from treadle.actors.session.events import TurnFinished
-from treadle.actors.session.messages import Conducted, JobsEnded, Progress
-from treadle.actors.turns import Delivery, Ending, Permission, Stirred, TurnResult
-from treadle.process.job import START
-from treadle.service.turns.stopwatch import Stopwatch
+from treadle.actors.session import Conducted, JobsEnded, Progress, TurnFinished
+from treadle.actors.turns import BackgroundResult, Delivery, Ending, Permission, TurnResult
+from treadle.app.effects.turns.stopwatch import Stopwatch
+from treadle.engine.jobs.job import START
 
 TOKENS = 100  # For a turn that runs to its end. It reports half of them early.
 ACTED = (Activity("text", "At work."),)
@@ -79,7 +78,7 @@ def result_of(job, seconds):
 
 async def await_background(world, effect, report):
     await trio.sleep(6 if effect.request.number % 2 else 60)
-    return Stirred(effect.request.serial, speaking=effect.request.number % 3 == 0)
+    return BackgroundResult(effect.request.serial, speaking=effect.request.number % 3 == 0)
 
 
 async def end_jobs(world, effect, report):

@@ -1,4 +1,4 @@
-"""A watch's effects. The production `Steward` and scanner perform them, on this git and GitHub."""
+"""A watch's effects, performed by the production code on this git and GitHub."""
 
 from functools import partial
 
@@ -7,14 +7,14 @@ from tools.simulator.world.checkout import Fixing
 from tools.simulator.world.jobs import World
 from tools.simulator.world.scripts import tame_answer, tame_trial
 from treadle.actors.outbox import Notify
+from treadle.actors.settings import Assignment, Worktree
 from treadle.actors.track.messages import Start
-from treadle.actors.track.settings import Assignment, Worktree
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.pending import Read, Scan
-from treadle.github.client import persist
-from treadle.service.watches import performing, scanning
-from treadle.service.watches.hosted import HostedWatches
-from treadle.workspace.git import GitError
+from treadle.adapters.git.git import GitError
+from treadle.adapters.github.client import persist
+from treadle.app.watches import issue_effects, scanner
+from treadle.app.watches.hosted import HostedWatches
 
 
 class Watches(HostedWatches):
@@ -23,20 +23,20 @@ class Watches(HostedWatches):
             watch = self._hosting.owned[WATCH.stream(name)]
             match effect:
                 case Scan():
-                    await scanning.scan(watch.terms, {}, effect, report)
+                    await scanner.scan(watch.terms, {}, effect, report)
                 case Notify():
                     return await notify(effect)
                 case Read():
-                    attempt = partial(performing.read, watch, {}, effect)
+                    attempt = partial(issue_effects.read, watch, {}, effect)
                 case _:
-                    steward = Steward(self._hosting, watch, {}, effect)
-                    attempt = partial(steward.perform, effect, report)
-            return await persist(attempt, performing.RETRY_SECONDS)
+                    performer = IssueEffects(self._hosting, watch, {}, effect)
+                    attempt = partial(performer.perform, effect, report)
+            return await persist(attempt, issue_effects.RETRY_SECONDS)
 
         return perform
 
 
-class Steward(performing.Steward):
+class IssueEffects(issue_effects.IssueEffects):
     async def identity(self):
         return await connect(), {}
 

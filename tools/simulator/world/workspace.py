@@ -8,7 +8,7 @@ from tools.simulator.world.checkout import files_of
 from treadle.actors.checks import CheckResult
 from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.track import messages as m
-from treadle.actors.track.values import Suspects
+from treadle.actors.track.values import ChangedTestFiles
 
 PLAN = Plan(
     "plan.md", (PlanItem("a", "A"), PlanItem("b", "B"), PlanItem("c", "C", needs=("a",))), "tick it"
@@ -55,7 +55,7 @@ async def swap(world, effect, report):
     assert not world.up, f"files were swapped under {world.up}"
     world.swapped = world.tampered
     await trio.sleep(CALL_SECONDS)
-    return m.Swapped(effect.key, Suspects(("test.py",), "diff") if world.tampered else None)
+    return m.Swapped(effect.key, ChangedTestFiles(("test.py",), "diff") if world.tampered else None)
 
 
 async def restore(world, effect, report):
@@ -72,7 +72,7 @@ async def keep(world, effect, report):
     """A repair's work is left for `Fixing` to commit."""
     await trio.sleep(CALL_SECONDS)
     world.kept[effect.ref], git = effect.tree, world.checkout
-    commits = effect.commit_message and not world.audit.track.errand
+    commits = effect.commit_message and not world.audit.track.repair_evidence
     if commits and git.dirty and git.files == files_of(effect.tree):
         git.head = world.commits.add(git.head, git.files)
     return m.Kept(effect.key, effect.ref, None)

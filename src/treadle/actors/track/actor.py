@@ -1,9 +1,9 @@
-from treadle.actors.base import Actor
 from treadle.actors.track.decide import decide
 from treadle.actors.track.events import Event
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.pending import pending
 from treadle.actors.track.state import UNSTARTED, Track
+from treadle.engine.actor import Actor
 
 
 def finished(track: Track) -> bool:

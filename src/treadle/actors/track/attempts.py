@@ -1,8 +1,8 @@
-"""What a track remembers of CI repair: its mandate, its count, and the attempt under way."""
+"""What a track remembers of CI repair: its policy, its count, and the attempt under way."""
 
-from treadle.actors import errands
-from treadle.actors.base import Value
-from treadle.actors.ci import CiCheck, Mandate
+from treadle.actors import repair_protocol
+from treadle.actors.ci import CiCheck, RepairPolicy
+from treadle.engine.actor import Value
 
 
 class Attempt(Value, frozen=True):
@@ -12,14 +12,14 @@ class Attempt(Value, frozen=True):
     sha: str
     failures: tuple[CiCheck, ...]
     step: int = -1
-    want: errands.Want = errands.Nothing()
-    answer: errands.Answer | None = None
+    want: repair_protocol.Want = repair_protocol.Nothing()
+    answer: repair_protocol.Answer | None = None
     dispatched: bool = False
     reproduced: bool = False
 
 
 class Repairs(Value, frozen=True):
-    mandate: Mandate | None = None
+    policy: RepairPolicy | None = None
     enabled: int = 0
     number: int = 0
     """Like `enabled`, it only rises. An attempt that sent nothing is numbered, but not `used`."""
@@ -27,15 +27,15 @@ class Repairs(Value, frozen=True):
     seen: tuple[str, ...] = ()
     """The red commits that have had their attempt."""
     hopeless: str | None = None
-    """The latest commit that no edit could mend. Once its jobs have run, it may get an attempt."""
+    """The latest commit that no edit could fix. Once its jobs have run, it may get an attempt."""
     attempt: Attempt | None = None
     history: tuple[str, ...] = ()
-    latest: errands.Result | None = None
-    disabled: tuple[errands.Result, str] | None = None
+    latest: repair_protocol.Result | None = None
+    disabled: tuple[repair_protocol.Result, str] | None = None
 
     @property
     def in_force(self) -> bool:
-        return self.mandate is not None and self.disabled is None
+        return self.policy is not None and self.disabled is None
 
     @property
     def active(self) -> bool:
@@ -44,4 +44,4 @@ class Repairs(Value, frozen=True):
 
     @property
     def holds_workspace(self) -> bool:
-        return self.attempt is not None and isinstance(self.attempt.answer, errands.Lent)
+        return self.attempt is not None and isinstance(self.attempt.answer, repair_protocol.Lent)

@@ -5,7 +5,7 @@ MAX_NUDGES = 5
 MAX_CORRECTIONS = 5
 MAX_RETRIES = 5
 
-# An agent that cannot even read its prompt has a fault that waiting seldom mends.
+# An agent that cannot even read its prompt has a fault that waiting seldom fixes.
 MAX_FAILED_STARTS = 3
 
 # Five hours of background work in one iteration, at the default timeout.

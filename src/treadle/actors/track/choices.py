@@ -8,8 +8,8 @@ def choices_for(track: Track, item: Item) -> tuple[Choice, ...]:
     effects, resume = dict(CHOICES[item.kind]), f"treadle resume {track.name}"
     if item.kind is ItemKind.PLAN and track.drafts > track.settings.max_plan_iterations:
         effects[Action.ANSWER] = f"no revisions are left. First: {resume} --max-plan-iterations N"
-    mandate = track.repairs.mandate
-    if item.kind is ItemKind.REVIEW and mandate and mandate.hands_off:
+    policy = track.repairs.policy
+    if item.kind is ItemKind.REVIEW and policy and policy.hands_off:
         del effects[Action.APPROVE]  # Its summary says how to push by hand.
     choices = choices_of(item, effects)
     if item.kind is ItemKind.FEEDBACK and track.settings.interaction == "tweak" and track.rejected:

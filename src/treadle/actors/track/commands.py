@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Instant
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.state import UNSTARTED, Ended, Paused, Track, Waiting
 from treadle.actors.track.steps import end_wait
 from treadle.actors.track.values import Halt, Outcome
+from treadle.engine.actor import Instant
 from treadle.errors import Refusal
 
 # A conversation cannot move to another program, and it keeps its model and its briefing.
@@ -42,8 +42,8 @@ def start(track: Track, command: m.Start) -> list[e.Event]:
     started = e.TrackStarted(
         command.assignment, command.settings, command.plan, command.handover, command.by
     )
-    if command.mandate:
-        return [started, e.TrackStoodBy(), e.RepairEnabled(command.mandate, command.by)]
+    if command.policy:
+        return [started, e.TrackStoodBy(), e.RepairEnabled(command.policy, command.by)]
     return [started]
 
 

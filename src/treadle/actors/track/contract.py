@@ -3,25 +3,25 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from treadle.actors.claims import Claim
-from treadle.actors.plans import Bundle, Plan, PlanItem, Reading, Standing, Trail
+from treadle.actors.plans import Bundle, Plan, PlanItem, PlanProgress, Reading, Trail
 from treadle.text.excerpts import headline, listed
 
 
-def first_standing(plan: Plan) -> Standing:
-    return Standing(ticks_of(plan.items))
+def initial_progress(plan: Plan) -> PlanProgress:
+    return PlanProgress(ticks_of(plan.items))
 
 
 def ticks_of(items: Iterable[PlanItem]) -> str:
     return "".join("1" if item.done else "0" for item in items)
 
 
-def open_items(plan: Plan, standing: Standing) -> list[PlanItem]:
-    ticked = zip(plan.items + standing.added, standing.ticks, strict=True)
+def open_items(plan: Plan, progress: PlanProgress) -> list[PlanItem]:
+    ticked = zip(plan.items + progress.added, progress.ticks, strict=True)
     return [item for item, tick in ticked if tick == "0"]
 
 
-def next_item(plan: Plan, standing: Standing, blocked: Container[str] = ()) -> PlanItem | None:
-    remaining = open_items(plan, standing)
+def next_item(plan: Plan, progress: PlanProgress, blocked: Container[str] = ()) -> PlanItem | None:
+    remaining = open_items(plan, progress)
     waiting = {item.key for item in remaining}
     ready = (
         item for item in remaining if waiting.isdisjoint(item.needs) and item.key not in blocked
@@ -30,14 +30,14 @@ def next_item(plan: Plan, standing: Standing, blocked: Container[str] = ()) -> P
 
 
 def item_at_issue(
-    plan: Plan, standing: Standing, blocked: Container[str], reply: str
+    plan: Plan, progress: PlanProgress, blocked: Container[str], reply: str
 ) -> PlanItem | None:
     """The item that was assigned or, as a bundle's agent picks its own, the one that it names."""
-    named = (item for item in open_items(plan, standing) if plan.bundle and item.title in reply)
-    return next(named, None) or next_item(plan, standing, blocked)
+    named = (item for item in open_items(plan, progress) if plan.bundle and item.title in reply)
+    return next(named, None) or next_item(plan, progress, blocked)
 
 
-def standing_after(plan: Plan, before: Standing, reading: Reading) -> Standing:
+def progress_after(plan: Plan, before: PlanProgress, reading: Reading) -> PlanProgress:
     """An item that is missing counts as not done."""
     if reading.error:
         return before
@@ -45,16 +45,16 @@ def standing_after(plan: Plan, before: Standing, reading: Reading) -> Standing:
     known = [found.pop(item.key, None) for item in plan.items + before.added]
     added = () if plan.bundle else tuple(found.values())
     ticks = "".join("1" if item and item.done else "0" for item in (*known, *added))
-    return Standing(ticks, before.added + added, reading.trail)
+    return PlanProgress(ticks, before.added + added, reading.trail)
 
 
-def newly_done(plan: Plan, before: Standing, after: Standing) -> list[PlanItem]:
+def newly_done(plan: Plan, before: PlanProgress, after: PlanProgress) -> list[PlanItem]:
     old = before.ticks.ljust(len(after.ticks), "0")
     changes = zip(plan.items + after.added, old, after.ticks, strict=True)
     return [item for item, was, now in changes if (was, now) == ("0", "1")]
 
 
-def meant(claim: Claim, plan: Plan, before: Standing, after: Standing) -> Claim:
+def meant(claim: Claim, plan: Plan, before: PlanProgress, after: PlanProgress) -> Claim:
     """Some prompts use COMPLETE for one item, and NEXT means nothing once none is left."""
     remaining = "0" in after.ticks
     if claim is Claim.COMPLETE and remaining and not plan.bundle:
@@ -63,14 +63,14 @@ def meant(claim: Claim, plan: Plan, before: Standing, after: Standing) -> Claim:
 
 
 def breaches(
-    claim: Claim, plan: Plan, before: Standing, reading: Reading, *, edited: bool
+    claim: Claim, plan: Plan, before: PlanProgress, reading: Reading, *, edited: bool
 ) -> Iterator[str]:
     """What is wrong with a claim, most basic first. `edited` says that the tree has moved."""
     if reading.error:
         yield f"the plan can no longer be read: {reading.error}"
         return
     yield from altered(plan, before, reading.items)
-    after = standing_after(plan, before, reading)
+    after = progress_after(plan, before, reading)
     ticked, remaining = newly_done(plan, before, after), open_items(plan, after)
     waiting = {item.key for item in remaining}
     if claim is Claim.COMPLETE and remaining:
@@ -86,7 +86,7 @@ def breaches(
         yield from unmet(claim, plan.bundle, before.trail, reading, idle=idle)
 
 
-def altered(plan: Plan, before: Standing, items: Sequence[PlanItem]) -> Iterator[str]:
+def altered(plan: Plan, before: PlanProgress, items: Sequence[PlanItem]) -> Iterator[str]:
     found = {item.key: item for item in items}
     agreed = plan.items + before.added
     if missing := [item for item in agreed if item.key not in found]:

@@ -3,30 +3,30 @@
 from functools import reduce
 from typing import assert_never
 
-from treadle.actors.base import Elapsed, Faulted, Instant
-from treadle.actors.ci import Sighted
-from treadle.actors.errands import Wanted
+from treadle.actors.ci import CiObserved
 from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified, OutboxOpened
+from treadle.actors.repair_protocol import Wanted
 from treadle.actors.track import (
     commands,
     inbox,
-    moving,
-    news,
+    notifications,
+    prompt_queue,
     repairs,
     replies,
     rounds,
-    speaking,
     verdicts,
+    workspace_move,
 )
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.evolve import evolve
-from treadle.actors.track.pending import chore_key, pending
+from treadle.actors.track.pending import pending, remote_task_key
 from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
 from treadle.actors.track.steps import end_wait
-from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
+from treadle.actors.turns import BackgroundResult, Closed, PermissionWanted, TurnOver, Used
+from treadle.engine.actor import Elapsed, Faulted, Instant
 
 
 def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
@@ -42,11 +42,11 @@ def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
 
 def with_notifications(track: Track, event: e.Event) -> tuple[Track, list[e.Event]]:
     """The event among those that it causes in the outbox, and the state after them all."""
-    if not news.in_use(track):
+    if not notifications.in_use(track):
         return evolve(track, event), [event]
     first: list[e.Event] = [event] if track.outbox.opened else [OutboxOpened(), event]
     track = reduce(evolve, first, track)
-    queued = news.queue(track, event)
+    queued = notifications.queue(track, event)
     track = reduce(evolve, queued, track)
     dropped = track.outbox.drop(track.open_items)
     return reduce(evolve, dropped, track), [*first, *queued, *dropped]
@@ -57,7 +57,7 @@ def answer(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
         return obey(track, message, now)
     if isinstance(message, Notified | Faulted) and track.outbox.awaits(message.key):
         return [track.outbox.record(message, now)]
-    if isinstance(message, m.Result | Sighted | Elapsed | Faulted):
+    if isinstance(message, m.Result | CiObserved | Elapsed | Faulted):
         return take_result(track, message, now) if wanted(track, message.key) else []
     match message:
         case Notified():
@@ -68,7 +68,7 @@ def answer(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
             return replies.count_usage(track, message)
         case PermissionWanted():
             return replies.ask_permission(track, message, now)
-        case Stirred():
+        case BackgroundResult():
             return replies.wake(track, message, now)
         case TurnOver():
             return replies.count_turn(track, message, now)
@@ -91,15 +91,15 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
         case m.RequestHalt():
             return [*commands.halt(track, command), *repairs.halt(track, command)]
         case m.Move():
-            return moving.move(track, command, now)
+            return workspace_move.move(track, command, now)
         case m.Relocate(assignment):
-            return moving.relocate(track, assignment)
-        case m.AskChore(chore):
-            return [e.ChoreRequested(chore)]
+            return workspace_move.relocate(track, assignment)
+        case m.RequestRemoteTask(remote_task):
+            return [e.ChoreRequested(remote_task)]
         case m.Say():
-            return speaking.say(track, command, now)
+            return prompt_queue.say(track, command, now)
         case m.Withdraw():
-            return speaking.withdraw(track, command)
+            return prompt_queue.withdraw(track, command)
         case m.EnableRepair():
             return repairs.enable(track, command)
         case m.CancelRepair():
@@ -111,17 +111,17 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
 
 
 def take_result(
-    track: Track, result: m.Result | Sighted | Elapsed | Faulted, now: Instant
+    track: Track, result: m.Result | CiObserved | Elapsed | Faulted, now: Instant
 ) -> list[e.Event]:
     match result:
-        case Sighted(_, sighting):
-            return repairs.see(track, sighting)
+        case CiObserved(_, ci_status):
+            return repairs.see(track, ci_status)
         case Elapsed(key):
             return repairs.expire() if key.startswith(repairs.KEY) else end_wait(track, now)
-        case m.ChoreDone():
-            return moving.finish_chore(result)
-        case Faulted(key, error) if key == chore_key(track):
-            return moving.fail_chore(track, error)
+        case m.RemoteTaskDone():
+            return workspace_move.finish_remote_task(result)
+        case Faulted(key, error) if key == remote_task_key(track):
+            return workspace_move.fail_remote_task(track, error)
         case Faulted():
             return inbox.report_fault(track, result)
         case m.SlotFree():

@@ -1,27 +1,29 @@
 """A track's events. Their names and fields are a storage format."""
 
-from treadle.actors import errands
+from msgspec import field
+
+from treadle.actors import repair_protocol
 from treadle.actors.agent import Agent
-from treadle.actors.base import Instant, Tagged
 from treadle.actors.checks import CheckResult
-from treadle.actors.ci import CiCheck, Mandate
+from treadle.actors.ci import CiCheck, RepairPolicy
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item
 from treadle.actors.outbox import OutboxEvent
-from treadle.actors.plans import Handover, Plan, Standing
-from treadle.actors.track.settings import Assignment, Settings
+from treadle.actors.plans import Handover, Plan, PlanProgress
+from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.values import (
     Breach,
+    ChangedTestFiles,
     Checkpoint,
-    Chore,
     Conclusion,
     Halt,
     Prompt,
     Purpose,
-    Suspects,
+    RemoteGitTask,
     WaitReason,
 )
 from treadle.actors.turns import Delivery, Ending
+from treadle.engine.actor import Instant, Tagged
 
 # Life
 
@@ -69,7 +71,7 @@ class PreparationFinished(Tagged, frozen=True):
     """The worktree exists. It is fit to work in unless its set-up command failed."""
 
     setup: CheckResult | None = None
-    litter: tuple[str, ...] = ()
+    check_artifacts: tuple[str, ...] = field(default=(), name="litter")
     """As in `RoundFinished`."""
 
 
@@ -105,7 +107,7 @@ class IterationAbandoned(Tagged, frozen=True):
 
 
 class ChoreRequested(Tagged, frozen=True):
-    chore: Chore
+    remote_task: RemoteGitTask = field(name="chore")
 
 
 class ChoreFinished(Tagged, frozen=True):
@@ -226,7 +228,7 @@ class TreeRecorded(Tagged, frozen=True):
     tree: str
     claim: Claim | None = None
     """The claim, as it reads beside the plan."""
-    standing: Standing | None = None
+    progress: PlanProgress | None = field(default=None, name="standing")
     breach: Breach | None = None
     head: str | None = None
     base: str | None = None
@@ -260,7 +262,7 @@ class SetupFinished(Tagged, frozen=True):
 class SuspectsSwapped(Tagged, frozen=True):
     """The files that judge the work stand as they first did, until the round has finished."""
 
-    suspects: Suspects | None
+    suspects: ChangedTestFiles | None
 
 
 class CheckFinished(Tagged, frozen=True):
@@ -280,7 +282,7 @@ class CheckCut(Tagged, frozen=True):
 
 class RoundFinished(Tagged, frozen=True):
     tree: str
-    litter: tuple[str, ...] = ()
+    check_artifacts: tuple[str, ...] = field(default=(), name="litter")
     """Untracked paths that these checks created. Only format 1 lists them."""
     saved: str = ""
     """The folder that holds edits made to files while the guard had them swapped."""
@@ -406,12 +408,12 @@ class TrackStoodBy(Tagged, frozen=True):
 
 
 class RepairEnabled(Tagged, frozen=True):
-    mandate: Mandate
+    policy: RepairPolicy = field(name="mandate")
     by: str = ""
 
 
 class RepairDisabled(Tagged, frozen=True):
-    result: errands.Result
+    result: repair_protocol.Result
     summary: str
 
 
@@ -423,21 +425,21 @@ class AttemptOpened(Tagged, frozen=True):
 
 class RepairAsked(Tagged, frozen=True):
     step: int
-    want: errands.Want
+    want: repair_protocol.Want
 
 
 class RepairAnswered(Tagged, frozen=True):
-    answer: errands.Answer
+    answer: repair_protocol.Answer
 
 
 class ErrandStarted(Tagged, frozen=True):
-    """Until the repair has its answer, mending this failure is the track's task."""
+    """Until the repair has its answer, fixing this failure is the track's task."""
 
     evidence: str
 
 
 class AttemptClosed(Tagged, frozen=True):
-    result: errands.Result
+    result: repair_protocol.Result
     summary: str
     charged: bool
     commit: str | None = None

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Faulted, Instant
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item, ItemKind, Settle, check_choice
 from treadle.actors.track import contract, prompts, repairs
@@ -12,6 +11,7 @@ from treadle.actors.track.pending import reaches_agent
 from treadle.actors.track.state import Shelving, Track, Working
 from treadle.actors.track.steps import accept, ask, end_wait, finish, notify, queue
 from treadle.actors.track.values import OF_REPAIR, Conclusion, Halt, Outcome
+from treadle.engine.actor import Faulted, Instant
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
 
@@ -95,10 +95,10 @@ def judge_approach(track: Track, item: Item, command: Settle) -> e.Event:
 
 def outdated(track: Track) -> list[e.Event]:
     """A blocked item of the plan that has been done after all needs no answer."""
-    plan, standing = track.plan, track.agreed_standing
-    if not (track.unanswered and plan and standing):
+    plan, progress = track.plan, track.accepted_progress
+    if not (track.unanswered and plan and progress):
         return []
-    done = track.unanswered - {item.key for item in contract.open_items(plan, standing)}
+    done = track.unanswered - {item.key for item in contract.open_items(plan, progress)}
     return [
         event
         for blocked in track.blocked
@@ -136,7 +136,7 @@ def report_blocked(track: Track, shelved: Shelved) -> list[e.Event]:
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
     """The phase stands still meanwhile, so that trying again starts the same effect."""
     if not track.stopping:
-        summary = f"Treadle could not do its own part: {headline(fault.error, 200)}"
+        summary = f"Internal error: {headline(fault.error, 200)}"
         return [ask(track, ItemKind.FAULT, summary, fault.error, fault.key)]
     if reaches_agent(track, fault.key):
         reason = f"stopped on request, but its agent may still be running: {fault.error}"

@@ -2,24 +2,26 @@
 
 from collections.abc import Mapping
 
-from treadle.actors.base import Elapsed, Faulted, Instant, Value
+from msgspec import field
+
 from treadle.actors.checks import CheckResult
-from treadle.actors.ci import Mandate, Sighted
-from treadle.actors.errands import Wanted
+from treadle.actors.ci import CiObserved, RepairPolicy
 from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified
 from treadle.actors.plans import Handover, Plan, Reading
-from treadle.actors.track.settings import Assignment, Settings
+from treadle.actors.repair_protocol import Wanted
+from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.values import (
+    ChangedTestFiles,
     Checkpoint,
-    Chore,
     Conclusion,
     Halt,
+    RemoteGitTask,
     SubmoduleWork,
-    Suspects,
     Withheld,
 )
-from treadle.actors.turns import Closed, PermissionWanted, Stirred, TurnOver, Used
+from treadle.actors.turns import BackgroundResult, Closed, PermissionWanted, TurnOver, Used
+from treadle.engine.actor import Elapsed, Faulted, Instant, Value
 
 # From people. `by` says who, and by which way in. It is empty when Treadle itself asks.
 
@@ -29,7 +31,7 @@ class Start(Value, frozen=True):
     settings: Settings
     plan: Plan | None = None
     handover: Handover | None = None
-    mandate: Mandate | None = None
+    policy: RepairPolicy | None = field(default=None, name="mandate")
     """With one, it has no work of its own, and rests until a repair or a person wakes it."""
     by: str = ""
 
@@ -75,8 +77,8 @@ class Relocate(Value, frozen=True):
     assignment: Assignment
 
 
-class AskChore(Value, frozen=True):
-    chore: Chore
+class RequestRemoteTask(Value, frozen=True):
+    remote_task: RemoteGitTask
 
 
 class Say(Value, frozen=True):
@@ -94,7 +96,7 @@ class Withdraw(Value, frozen=True):
 
 
 class EnableRepair(Value, frozen=True):
-    mandate: Mandate
+    policy: RepairPolicy
     changes: Mapping[str, object] = {}
     by: str = ""
 
@@ -147,7 +149,7 @@ class Surveyed(Result, frozen=True):
 
 
 class Swapped(Result, frozen=True):
-    suspects: Suspects | None
+    suspects: ChangedTestFiles | None
 
 
 class Checked(Result, frozen=True):
@@ -171,7 +173,7 @@ class Kept(Result, frozen=True):
     """Whether the branch has the very tree that was accepted."""
 
 
-class ChoreDone(Result, frozen=True):
+class RemoteTaskDone(Result, frozen=True):
     checkpoint: Checkpoint | None = None
     trouble: str = ""
 
@@ -189,7 +191,7 @@ Command = (
     | RequestHalt
     | Move
     | Relocate
-    | AskChore
+    | RequestRemoteTask
     | Settle
     | Say
     | Withdraw
@@ -201,11 +203,11 @@ Message = (
     | Result
     | Used
     | PermissionWanted
-    | Stirred
+    | BackgroundResult
     | TurnOver
     | Closed
     | Wanted
-    | Sighted
+    | CiObserved
     | Elapsed
     | Faulted
     | Notified

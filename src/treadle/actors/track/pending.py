@@ -5,11 +5,10 @@ import math
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent
-from treadle.actors.base import Effect, Idle, Instant, Supervise, Tell, Timer, Value
 from treadle.actors.checks import Check, Command, Reports
 from treadle.actors.claims import Claim
+from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track import prompts, repairs, rounds
-from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.state import (
     Checking,
     Ended,
@@ -21,8 +20,9 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import Checkpoint, Chore, Halt, Purpose
+from treadle.actors.track.values import Checkpoint, Halt, Purpose, RemoteGitTask
 from treadle.actors.turns import Bounds, Close, Listen, TakeTurn, TurnRequest
+from treadle.engine.actor import Effect, Idle, Instant, Supervise, Tell, Timer, Value
 from treadle.text.git_names import iteration_message, private_ref, repair_message
 
 
@@ -110,8 +110,8 @@ class Keep(InWorkspace, frozen=True):
     base: str | None = None
 
 
-class DoChore(Effect, frozen=True):
-    chore: Chore
+class DoRemoteTask(Effect, frozen=True):
+    remote_task: RemoteGitTask
     checkpoint: Checkpoint | None
     origin: str | None
 
@@ -160,17 +160,17 @@ class RunCheck(Effect, frozen=True):
 
 def pending(track: Track) -> list[Effect]:
     repairing = () if track.fault else repairs.effects(track)
-    return [*(of_chore(track) or of_loop(track)), *repairing, *track.outbox.effects()]
+    return [*(of_remote_task(track) or of_loop(track)), *repairing, *track.outbox.effects()]
 
 
-def of_chore(track: Track) -> list[Effect]:
-    if track.chore is None:
+def of_remote_task(track: Track) -> list[Effect]:
+    if track.remote_task is None:
         return []
-    return [DoChore(chore_key(track), track.chore, track.checkpoint, track.origin)]
+    return [DoRemoteTask(remote_task_key(track), track.remote_task, track.checkpoint, track.origin)]
 
 
-def chore_key(track: Track) -> str:
-    return f"chore-{track.chores}"
+def remote_task_key(track: Track) -> str:
+    return f"chore-{track.remote_tasks}"
 
 
 def of_loop(track: Track) -> list[Effect]:
@@ -326,7 +326,7 @@ def check_key(track: Track, checking: Checking, check: Check | None, attempt: in
 
 
 def snapshot(track: Track) -> TakeSnapshot:
-    trail = track.agreed_standing.trail if track.agreed_standing else None
+    trail = track.accepted_progress.trail if track.accepted_progress else None
     return TakeSnapshot(
         f"snapshot-{track.serial}",
         track.origin,
@@ -377,6 +377,6 @@ def keep(track: Track, keeping: Keeping) -> Keep:
 
 
 def commit_message(track: Track) -> str:
-    if track.errand and (attempt := track.repairs.attempt):
+    if track.repair_evidence and (attempt := track.repairs.attempt):
         return repair_message(attempt.sha)
     return iteration_message(track.assignment.task, track.iteration)

@@ -1,6 +1,5 @@
 """The steps that a track takes by itself, one at a time, until it must wait for something."""
 
-from treadle.actors.base import Instant
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.track import contract, inbox, prompts, repairs, rounds, verdicts
@@ -10,6 +9,7 @@ from treadle.actors.track.pending import iteration_ref
 from treadle.actors.track.state import Checking, Finishing, Keeping, Queued, Ready, Track, Waiting
 from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
+from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline
 
@@ -44,7 +44,7 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
 
 def owes_branch(track: Track) -> bool:
     """Whoever sees that a track has ended may look for its work on the remote."""
-    return track.chore == "push_branch" and track.halt is not Halt.STOP_NOW
+    return track.remote_task == "push_branch" and track.halt is not Halt.STOP_NOW
 
 
 def drop(track: Track, question: Item, now: Instant) -> list[e.Event]:
@@ -89,8 +89,8 @@ def get_ready(track: Track, now: Instant) -> list[e.Event]:
 
 
 def all_blocked(track: Track) -> bool:
-    plan, standing, blocked = track.plan, track.agreed_standing, track.unanswered
-    return bool(blocked and plan and standing and not contract.next_item(plan, standing, blocked))
+    plan, progress, blocked = track.plan, track.accepted_progress, track.unanswered
+    return bool(blocked and plan and progress and not contract.next_item(plan, progress, blocked))
 
 
 def round_due(track: Track) -> Purpose | None:

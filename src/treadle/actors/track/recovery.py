@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime
 
-from treadle.actors.base import Instant
 from treadle.actors.inbox import ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track.bounds import (
@@ -15,6 +14,7 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.steps import ask, finish, notify, wait
 from treadle.actors.track.values import Outcome
 from treadle.actors.turns import Delivery, Ending, TurnResult
+from treadle.engine.actor import Instant
 from treadle.text.excerpts import headline
 
 
@@ -44,12 +44,16 @@ def recover(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
 
 def sit_out(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
     """Go on with whichever agent is free first, once it is. If neither has a reset, ask."""
-    reset, bench = result.reset, track.bench
+    reset, standby = result.reset, track.standby
     if track.session.retired:  # A person has chosen another agent meanwhile.
         return []
     events: list[e.Event] = []
-    if bench and bench.free_at is not None and (reset is None or bench.free_at < max(reset, now)):
-        events, reset = [e.AgentSwitched(bench.agent, reset), e.SessionRetired()], bench.free_at
+    if (
+        standby
+        and standby.free_at is not None
+        and (reset is None or standby.free_at < max(reset, now))
+    ):
+        events, reset = [e.AgentSwitched(standby.agent, reset), e.SessionRetired()], standby.free_at
     if reset is None or track.tries.usage_waits > MAX_USAGE_WAITS:
         why = "has no stated reset" if reset is None else "keeps coming back"
         summary = f"The agent's usage limit {why}: {headline(result.text, 200)}"

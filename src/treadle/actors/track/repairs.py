@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from treadle.actors import errands
+from treadle.actors import repair_protocol
 from treadle.actors.agent import Containment
-from treadle.actors.base import Effect, Instant, Supervise, Tell, Timer
-from treadle.actors.ci import Observe, Sighting
-from treadle.actors.errands import Result
+from treadle.actors.ci import CiStatus, Observe
 from treadle.actors.inbox import Action, Item, ItemKind, Settle
+from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track import prompts
@@ -18,6 +17,7 @@ from treadle.actors.track.commands import change, require_no_attempt
 from treadle.actors.track.state import Ended, Track
 from treadle.actors.track.steps import notify, queue
 from treadle.actors.track.values import Halt, Outcome
+from treadle.engine.actor import Effect, Instant, Supervise, Tell, Timer
 from treadle.errors import Refusal
 
 KEY = "repairs"  # What the key of each effect here begins with.
@@ -33,7 +33,7 @@ def enable(track: Track, command: m.EnableRepair) -> list[e.Event]:
     return [
         *changes,
         *withdraw_notices(track, "new terms"),
-        e.RepairEnabled(command.mandate, command.by),
+        e.RepairEnabled(command.policy, command.by),
     ]
 
 
@@ -43,11 +43,11 @@ def cancel(track: Track, by: str) -> list[e.Event]:
 
 
 def settle(track: Track, item: Item, command: Settle) -> list[e.Event]:
-    mandate, approved = track.repairs.mandate, command.action is Action.APPROVE
-    if mandate and mandate.hands_off and approved and item.kind is ItemKind.REVIEW:
+    policy, approved = track.repairs.policy, command.action is Action.APPROVE
+    if policy and policy.hands_off and approved and item.kind is ItemKind.REVIEW:
         raise Refusal(f"repair was enabled without --push-default-branch. {item.summary}")
     if item.kind in KINDS.values():
-        return [e.RepairAnswered(errands.Decided(approved, command.by))]
+        return [e.RepairAnswered(repair_protocol.Decided(approved, command.by))]
     return cancel(track, command.by) if command.action is Action.REJECT else []
 
 
@@ -60,26 +60,26 @@ def expire() -> list[e.Event]:
     return [e.RepairDisabled(Result.EXPIRED, "The deadline for repair has passed.")]
 
 
-def see(track: Track, sighting: Sighting) -> list[e.Event]:
+def see(track: Track, ci_status: CiStatus) -> list[e.Event]:
     """However often a red commit is seen, it gets one attempt."""
-    repairs, mandate = track.repairs, track.repairs.mandate
-    assert mandate is not None
+    repairs, policy = track.repairs, track.repairs.policy
+    assert policy is not None
     told = any(item.kind is ItemKind.ACCESS for item in track.notices)
-    if sighting.trouble:
-        return [] if told else [notify(track, ItemKind.ACCESS, sighting.trouble, "")]
-    still_hopeless = sighting.tip == repairs.hopeless and not sighting.mendable
-    known = sighting.tip in repairs.seen or still_hopeless
-    outdated = told or not known or sighting.clears(())
+    if ci_status.trouble:
+        return [] if told else [notify(track, ItemKind.ACCESS, ci_status.trouble, "")]
+    still_hopeless = ci_status.tip == repairs.hopeless and not ci_status.fixable
+    known = ci_status.tip in repairs.seen or still_hopeless
+    outdated = told or not known or ci_status.clears(())
     if outdated and (withdrawn := withdraw_notices(track, "a change on GitHub")):
         return withdrawn
-    if not sighting.red or sighting.tip is None or known:
+    if not ci_status.red or ci_status.tip is None or known:
         return []
-    if repairs.used >= mandate.attempts:
+    if repairs.used >= policy.attempts:
         summary = (
-            f"{mandate.branch} is still red after {repairs.used} of {mandate.attempts} attempts."
+            f"{policy.branch} is still red after {repairs.used} of {policy.attempts} attempts."
         )
         return [e.RepairDisabled(Result.STILL_RED, summary), report(track, summary)]
-    return [e.AttemptOpened(repairs.number + 1, sighting.tip, sighting.failures)]
+    return [e.AttemptOpened(repairs.number + 1, ci_status.tip, ci_status.failures)]
 
 
 def report(track: Track, summary: str) -> e.Event:
@@ -91,13 +91,13 @@ def withdraw_notices(track: Track, by: str) -> list[e.Event]:
     return [e.ItemSettled(item.id, Action.DISMISS, by) for item in ours]
 
 
-def hear(track: Track, wanted: errands.Wanted) -> list[e.Event]:
+def hear(track: Track, wanted: repair_protocol.Wanted) -> list[e.Event]:
     attempt, want = track.repairs.attempt, wanted.want
     if attempt is None or wanted.number != attempt.number or wanted.step <= attempt.step:
         return []
     stale = (item for item in track.notices if item.kind in KINDS.values())
     events: list[e.Event] = [e.ItemSettled(item.id, Action.DISMISS, "the repair") for item in stale]
-    if not isinstance(want, errands.End):
+    if not isinstance(want, repair_protocol.End):
         return [*events, e.RepairAsked(wanted.step, want)]
     events.append(e.AttemptClosed(want.result, want.summary, want.charged, want.commit))
     if want.result in (*GIVEN_UP, Result.EXPIRED):
@@ -111,36 +111,38 @@ def serve(track: Track, now: Instant) -> list[e.Event]:
     attempt, at_rest = track.repairs.attempt, isinstance(track.phase, Ended)
     if attempt is None or attempt.answer:
         return []
-    if (mandate := track.repairs.mandate) and track.repairs.in_force and now >= mandate.until:
+    if (policy := track.repairs.policy) and track.repairs.in_force and now >= policy.until:
         return expire()  # After a time without a host, the timer may not be the first to speak.
     match attempt.want:
-        case errands.Workspace() if at_rest:
-            return [e.RepairAnswered(errands.Lent())]
-        case errands.Person(kind, summary, evidence) if not any(
+        case repair_protocol.Workspace() if at_rest:
+            return [e.RepairAnswered(repair_protocol.Lent())]
+        case repair_protocol.Person(kind, summary, evidence) if not any(
             item.kind is KINDS[kind] for item in track.notices
         ):
             return [notify(track, KINDS[kind], summary, evidence)]
-        case errands.Work(_, interrupt) if track.errand and at_rest:
+        case repair_protocol.Work(_, interrupt) if track.repair_evidence and at_rest:
             # Until it has heard the call-off, the repair would take the stop for a failure.
             informed = interrupt or track.repairs.in_force
             return [e.RepairAnswered(worked(track, attempt))] if informed else []
-        case errands.Work(_, interrupt) if track.errand and (interrupt or track.repairs.disabled):
+        case repair_protocol.Work(_, interrupt) if track.repair_evidence and (
+            interrupt or track.repairs.disabled
+        ):
             return [] if track.halt is Halt.STOP_NOW else [e.HaltRequested(Halt.STOP_NOW)]
-        case errands.Work(evidence, interrupt=False) if at_rest:
+        case repair_protocol.Work(evidence, interrupt=False) if at_rest:
             begin: list[e.Event] = [
                 e.ErrandStarted(evidence),
                 queue(track, "repair", prompts.REPAIR_NOW),
             ]
             return begin if track.repairs.in_force else []
-        case errands.Work() if not track.errand:
-            return [e.RepairAnswered(errands.Busy())]
+        case repair_protocol.Work() if not track.repair_evidence:
+            return [e.RepairAnswered(repair_protocol.Busy())]
     return []
 
 
-def worked(track: Track, attempt: Attempt) -> errands.Worked:
+def worked(track: Track, attempt: Attempt) -> repair_protocol.Worked:
     conclusion = track.conclusion
     assert conclusion is not None
-    return errands.Worked(
+    return repair_protocol.Worked(
         prompted=track.turn_number > 0,
         complete=conclusion.outcome is Outcome.COMPLETE,
         reason=conclusion.reason,
@@ -151,32 +153,38 @@ def worked(track: Track, attempt: Attempt) -> errands.Worked:
 
 def containment(track: Track) -> Containment:
     """An agent that reads CI's text gets no token, whatever its own task was given."""
-    usual, mandate = track.settings.containment, track.repairs.mandate
+    usual, policy = track.settings.containment, track.repairs.policy
     return (
-        replace(usual, pass_env=(), no_push=mandate.remote) if track.errand and mandate else usual
+        replace(usual, pass_env=(), no_push=policy.remote)
+        if track.repair_evidence and policy
+        else usual
     )
 
 
 def effects(track: Track) -> Iterator[Effect]:
-    repairs, mandate, attempt = track.repairs, track.repairs.mandate, track.repairs.attempt
-    if mandate is None:
+    repairs, policy, attempt = track.repairs, track.repairs.policy, track.repairs.attempt
+    if policy is None:
         return
     if repairs.in_force:
-        yield Timer(f"{KEY}/deadline-{repairs.enabled}", mandate.until, by_calendar=True)
+        yield Timer(f"{KEY}/deadline-{repairs.enabled}", policy.until, by_calendar=True)
     if attempt is None:
         if repairs.in_force:
             # A new key has the branch reported again, for whatever the last report left undone.
             step = f"{repairs.enabled}-{repairs.number}-{track.items}-{len(track.notices)}"
-            yield Observe(f"{KEY}/observe-{step}", mandate)
+            yield Observe(f"{KEY}/observe-{step}", policy)
         return
     stream = f"repair/{track.name}/{attempt.number}"
-    trigger = errands.Trigger(track.name, attempt.number, mandate, attempt.sha, attempt.failures)
+    trigger = repair_protocol.Trigger(
+        track.name, attempt.number, policy, attempt.sha, attempt.failures
+    )
     yield Supervise(f"{KEY}/{stream}", stream)
     if attempt.step < 0:
         yield Tell(f"{KEY}/trigger", stream, trigger)
     elif repairs.disabled:
-        yield Tell(f"{KEY}/call-off", stream, errands.CallOff(*repairs.disabled))
+        yield Tell(f"{KEY}/call-off", stream, repair_protocol.CallOff(*repairs.disabled))
     if attempt.answer:
         yield Tell(
-            f"{KEY}/answer-{attempt.step}", stream, errands.Answered(attempt.step, attempt.answer)
+            f"{KEY}/answer-{attempt.step}",
+            stream,
+            repair_protocol.Answered(attempt.step, attempt.answer),
         )

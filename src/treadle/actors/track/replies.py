@@ -4,7 +4,6 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Instant
 from treadle.actors.claims import Claim, read_claim, without_tag
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import contract, prompts
@@ -26,14 +25,15 @@ from treadle.actors.track.steps import (
 )
 from treadle.actors.track.values import Outcome, Prompt
 from treadle.actors.turns import (
+    BackgroundResult,
     Delivery,
     Ending,
     PermissionWanted,
-    Stirred,
     TurnOver,
     TurnResult,
     Used,
 )
+from treadle.engine.actor import Instant
 from treadle.text.excerpts import headline
 
 
@@ -58,12 +58,12 @@ def ask_permission(track: Track, wanted: PermissionWanted, now: Instant) -> list
     ]
 
 
-def wake(track: Track, stirred: Stirred, now: Instant) -> list[e.Event]:
+def wake(track: Track, background_result: BackgroundResult, now: Instant) -> list[e.Event]:
     """A background result has come. An agent that took it up by itself needs no prompt."""
     parked = isinstance(track.phase, Waiting) and track.phase.reason == "background"
-    if not parked or stirred.serial != track.session.serial:
+    if not parked or background_result.serial != track.session.serial:
         return []
-    taken_up = [queue(track, "background", prompts.RECHECK)] if stirred.speaking else []
+    taken_up = [queue(track, "background", prompts.RECHECK)] if background_result.speaking else []
     return [*end_wait(track, now), *taken_up]
 
 
@@ -93,7 +93,9 @@ def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
     if result.delivery is not Delivery.DELIVERED:
         doubtful = result.delivery is Delivery.UNKNOWN
         events.append(e.PromptReturned(replace(turn.prompt, doubtful=doubtful)))
-    elif not replied and (turn.agent.command or (track.bench and result.ending is Ending.LIMITED)):
+    elif not replied and (
+        turn.agent.command or (track.standby and result.ending is Ending.LIMITED)
+    ):
         events += carry_over(track, turn.prompt)
     if result.overwritten:
         events.append(report_overwritten(reduce(evolve, events, track), result.overwritten))
@@ -118,7 +120,7 @@ def claim_of(track: Track, result: TurnResult) -> Claim | None:
     claim = read_claim(result.text) or (Claim.WAIT if result.background else None)
     if track.drafting:
         return claim if claim in (Claim.BLOCKED, Claim.STOP) else None
-    if (track.settings.loop == "converge" or track.errand) and claim in (None, Claim.NEXT):
+    if (track.settings.loop == "converge" or track.repair_evidence) and claim in (None, Claim.NEXT):
         return Claim.COMPLETE
     return claim
 
@@ -161,9 +163,9 @@ def follow_reply(
 def block(track: Track, said: str) -> e.Event:
     """The whole track waits for the answer, unless its plan has something else to do."""
     summary = headline(said.rpartition("\n")[2], 200) or "The agent is blocked."
-    plan, standing = track.plan, track.agreed_standing
-    if plan and standing and not track.drafting and not track.errand:
-        item = contract.item_at_issue(plan, standing, track.unanswered, said)
-        if item and contract.next_item(plan, standing, track.unanswered | {item.key}):
+    plan, progress = track.plan, track.accepted_progress
+    if plan and progress and not track.drafting and not track.repair_evidence:
+        item = contract.item_at_issue(plan, progress, track.unanswered, said)
+        if item and contract.next_item(plan, progress, track.unanswered | {item.key}):
             return e.PlanItemBlocked(item.key, item.title, summary, said)
     return ask(track, ItemKind.BLOCKED, summary, said)

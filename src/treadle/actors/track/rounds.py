@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from treadle.actors.checks import Check, CheckResult, Query
 from treadle.actors.claims import Claim
 from treadle.actors.rounds import MAX_ROUNDS
-from treadle.actors.track import contract, delivery, moving, verdicts
+from treadle.actors.track import contract, delivery, verdicts, workspace_move
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.state import Checking, Track
@@ -71,7 +71,7 @@ def record(track: Track, result: m.Result) -> list[e.Event]:
         case m.Swept(_, tree, claimed, saved):
             return [e.RoundFinished(tree, saved=saved, claimed=claimed)]
         case m.Kept(_, ref, commit, diff_lines, checkpoint, exact):
-            pushed = moving.accept_pushed(track, checkpoint) if checkpoint else []
+            pushed = workspace_move.accept_pushed(track, checkpoint) if checkpoint else []
             kept = e.WorkKept(ref, commit, diff_lines)
             return [*pushed, kept, *verdicts.conclude(track, exact=exact)]
     raise TypeError(result)
@@ -88,12 +88,16 @@ def finished(track: Track, result: CheckResult) -> e.Event:
 
 def inspect(track: Track, seen: m.Snapshot) -> list[e.Event]:
     """Find what is wrong before any check has run."""
-    plan, baseline, claim = None if track.errand else track.plan, track.baseline, track.claim
-    standing, breach = track.agreed_standing, None
-    if plan and standing and seen.reading and not track.edits_left:
-        before, standing = standing, contract.standing_after(plan, standing, seen.reading)
+    plan, baseline, claim = (
+        None if track.repair_evidence else track.plan,
+        track.baseline,
+        track.claim,
+    )
+    progress, breach = track.accepted_progress, None
+    if plan and progress and seen.reading and not track.edits_left:
+        before, progress = progress, contract.progress_after(plan, progress, seen.reading)
         if claim and baseline:
-            claim = contract.meant(claim, plan, before, standing)
+            claim = contract.meant(claim, plan, before, progress)
             edited = seen.tree != baseline.tree
             wrong = next(contract.breaches(claim, plan, before, seen.reading, edited=edited), None)
             breach = Breach("plan", wrong) if wrong else None
@@ -106,7 +110,7 @@ def inspect(track: Track, seen: m.Snapshot) -> list[e.Event]:
     recorded = e.TreeRecorded(
         seen.tree,
         claim,
-        standing,
+        progress,
         breach,
         head=seen.head,
         base=seen.base,

@@ -1,27 +1,27 @@
 """A track's state: the phase that it is in, and everything that it counts."""
 
 from treadle.actors.agent import Agent, agent_named
-from treadle.actors.base import Instant, Tagged, Value
 from treadle.actors.checks import Check, CheckResult
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.outbox import Outbox
-from treadle.actors.plans import Handover, Plan, Standing
+from treadle.actors.plans import Handover, Plan, PlanProgress
 from treadle.actors.rounds import Round
+from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.attempts import Repairs
-from treadle.actors.track.settings import Assignment, Settings
 from treadle.actors.track.values import (
     Baseline,
     Breach,
+    ChangedTestFiles,
     Checkpoint,
-    Chore,
     Conclusion,
     Halt,
     Prompt,
     Purpose,
-    Suspects,
+    RemoteGitTask,
     WaitReason,
 )
+from treadle.engine.actor import Instant, Tagged, Value
 
 
 class Ready(Tagged, frozen=True):
@@ -69,7 +69,7 @@ class Checking(Round, frozen=True):
     surveying: bool = False
     fresh: bool = False
     strays: tuple[str, ...] = ()
-    suspects: Suspects | None = None
+    suspects: ChangedTestFiles | None = None
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -170,7 +170,7 @@ class SessionView(Value, frozen=True):
     """Its processes must be gone before its next turn, even if the reason has passed."""
 
 
-class Bench(Value, frozen=True):
+class StandbyAgent(Value, frozen=True):
     """The agent that is not in use, and when its own usage limit ends. None is never."""
 
     agent: Agent
@@ -226,15 +226,15 @@ class Track(Value, frozen=True):
     work: str = ""
     head: str | None = None
     tree: str = ""
-    standing: Standing | None = None
+    progress: PlanProgress | None = None
     latest: tuple[CheckResult, ...] = ()
-    """With `tree` and `standing`, what the latest round saw, accepted or not."""
+    """With `tree` and `progress`, what the latest round saw, accepted or not."""
     baseline: Baseline | None = None
     diff_lines: int | None = None
     edits_left: bool = False
     """A blocked item's are in the files, so the baseline is to be taken again."""
     withheld: frozenset[str] = frozenset()
-    litter: tuple[str, ...] = ()
+    check_artifacts: tuple[str, ...] = ()
     """What checks had made before the workspace had a ledger."""
     origin: str | None = None
     base: str | None = None
@@ -245,7 +245,7 @@ class Track(Value, frozen=True):
     prompts: int = 0
     revision: int = 0
     items: int = 0
-    chores: int = 0
+    remote_tasks: int = 0
 
     # The run
     run: int = 1
@@ -255,7 +255,7 @@ class Track(Value, frozen=True):
     blocked: tuple[Blocked, ...] = ()
     pinned: bool = False
     """Its model is the one that the agent first reported."""
-    benched: Bench | None = None
+    switched_from: StandbyAgent | None = None
     recovered: bool = False
     drafts: int = 0
     approach: str | None = None
@@ -275,13 +275,13 @@ class Track(Value, frozen=True):
 
     # Repairs
     repairs: Repairs = Repairs()
-    errand: str | None = None
-    """The evidence of a CI failure, while mending it stands in for the task."""
+    repair_evidence: str | None = None
+    """The evidence of a CI failure, while fixing it stands in for the task."""
 
     # Moving between machines
     checkpoint: Checkpoint | None = None
-    chore: Chore | None = None
-    chore_trouble: str = ""
+    remote_task: RemoteGitTask | None = None
+    remote_task_error: str = ""
 
     @property
     def name(self) -> str:
@@ -289,7 +289,7 @@ class Track(Value, frozen=True):
 
     @property
     def commits(self) -> bool:
-        return bool(self.settings.auto_commit or self.assignment.worktree or self.errand)
+        return bool(self.settings.auto_commit or self.assignment.worktree or self.repair_evidence)
 
     @property
     def tokens(self) -> int:
@@ -322,9 +322,9 @@ class Track(Value, frozen=True):
         return Spent(self.spent.turns - free.turns, self.tokens - free.tokens)
 
     @property
-    def bench(self) -> Bench | None:
+    def standby(self) -> StandbyAgent | None:
         fallback = self.settings.fallback_agent
-        return self.benched or (Bench(agent_named(fallback)) if fallback else None)
+        return self.switched_from or (StandbyAgent(agent_named(fallback)) if fallback else None)
 
     @property
     def from_people(self) -> tuple[Prompt, ...]:
@@ -370,12 +370,12 @@ class Track(Value, frozen=True):
 
     @property
     def drafting(self) -> bool:
-        return self.settings.plan_first and self.approach is None and not self.errand
+        return self.settings.plan_first and self.approach is None and not self.repair_evidence
 
     @property
-    def agreed_standing(self) -> Standing | None:
+    def accepted_progress(self) -> PlanProgress | None:
         """How far the plan had got when this iteration began."""
-        return self.baseline.standing if self.baseline else self.standing
+        return self.baseline.progress if self.baseline else self.progress
 
     def counts_corrections(self, breach: Breach) -> bool:
         """A converge loop may go on failing its checks, but not breaking the rules."""

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Instant
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.track import events as e
@@ -17,11 +16,12 @@ from treadle.actors.track.values import (
     Purpose,
     WaitReason,
 )
+from treadle.engine.actor import Instant
 from treadle.text.excerpts import headline, listed
 
 
 def queue(track: Track, kind: PromptKind, *parts: Paragraph, said_by: str = "") -> e.PromptQueued:
-    may_shrink = track.errand and not all(isinstance(part, str) for part in parts)
+    may_shrink = track.repair_evidence and not all(isinstance(part, str) for part in parts)
     prompt = Prompt(f"p{track.prompts + 1}", kind, render(parts), said_by=said_by)
     return e.PromptQueued(replace(prompt, parts=parts) if may_shrink else prompt)
 
@@ -55,7 +55,7 @@ def end_wait(track: Track, now: Instant) -> list[e.Event]:
 
 def accept(track: Track, claim: Claim, unverified: str = "") -> e.Event:
     """A repair's work is not pushed this way: its own rules say whether it may be."""
-    if track.assignment.pushes and not track.errand:
+    if track.assignment.pushes and not track.repair_evidence:
         return e.CheckpointStarted(claim, track.tree, unverified)
     return e.ClaimAccepted(claim, track.tree, unverified)
 

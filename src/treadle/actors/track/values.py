@@ -3,10 +3,10 @@
 from enum import StrEnum
 from typing import Literal
 
-from treadle.actors.base import Value
 from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import ItemKind
-from treadle.actors.plans import Standing
+from treadle.actors.plans import PlanProgress
+from treadle.engine.actor import Value
 
 
 class Outcome(StrEnum):
@@ -110,7 +110,7 @@ class SubmoduleWork(Value, frozen=True):
     """Changes whenever that work does."""
 
 
-class Suspects(Value, frozen=True):
+class ChangedTestFiles(Value, frozen=True):
     """The files that judge the work and have changed since the track began."""
 
     paths: tuple[str, ...]
@@ -124,7 +124,7 @@ class Baseline(Value, frozen=True):
 
     tree: str
     results: tuple[CheckResult, ...]
-    standing: Standing | None = None
+    progress: PlanProgress | None = None
 
 
 class Checkpoint(Value, frozen=True):
@@ -136,7 +136,7 @@ class Checkpoint(Value, frozen=True):
     tree: str
 
 
-Chore = Literal["push_branch", "hand_in", "clean_up"]
+RemoteGitTask = Literal["push_branch", "hand_in", "clean_up"]
 """What only an `--anywhere` track's own host can do, between its steps or after its end."""
 
 

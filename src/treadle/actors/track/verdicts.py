@@ -1,6 +1,5 @@
 """Treadle's answer to a claim: accepted, rejected with a correction, or held for a person."""
 
-from treadle.actors.base import Instant
 from treadle.actors.checks import CheckResult, Query
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import ItemKind
@@ -11,6 +10,7 @@ from treadle.actors.track.bounds import MAX_CORRECTIONS
 from treadle.actors.track.state import Checking, Keeping, Track
 from treadle.actors.track.steps import accept, ask, finish, queue, stuck
 from treadle.actors.track.values import Breach, Outcome, Paragraph, Purpose
+from treadle.engine.actor import Instant
 from treadle.text.excerpts import headline, listed
 
 NOTHING_CHANGED = "nothing was changed"

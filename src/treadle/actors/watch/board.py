@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from treadle.actors.base import Value
+from treadle.engine.actor import Value
 
 BLOCKING_LABELS = frozenset({"blocked", "status:blocked", "status:wontfix", "status:on-hold"})
 

@@ -2,16 +2,16 @@
 
 from functools import reduce
 
-from treadle.actors.base import Elapsed, Faulted, Instant, Timer
 from treadle.actors.inbox import ItemKind, Settle
 from treadle.actors.outbox import Notified, OutboxOpened
 from treadle.actors.watch import events as e
-from treadle.actors.watch import hours, inbox, news, scans
+from treadle.actors.watch import hours, inbox, notifications, scans
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.evolve import evolve
 from treadle.actors.watch.pending import Scan, Step, ci_timer, pending, rest_timer
 from treadle.actors.watch.proceed import FINISHES, proceed
 from treadle.actors.watch.state import SHORTEST_INTERVAL, UNSTARTED, Issue, Watch
+from treadle.engine.actor import Elapsed, Faulted, Instant, Timer
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
 
@@ -33,11 +33,11 @@ def decide(watch: Watch, message: m.Message, now: Instant) -> list[e.Event]:
 
 def with_notifications(watch: Watch, event: e.Event) -> tuple[Watch, list[e.Event]]:
     """The event among those that it causes in the outbox, and the state after them all."""
-    if not news.in_use(watch):
+    if not notifications.in_use(watch):
         return evolve(watch, event), [event]
     first: list[e.Event] = [event] if watch.outbox.opened else [OutboxOpened(), event]
     watch = reduce(evolve, first, watch)
-    queued = news.queue(watch, event)
+    queued = notifications.queue(watch, event)
     watch = reduce(evolve, queued, watch)
     dropped = watch.outbox.drop(watch.open_items)
     return reduce(evolve, dropped, watch), [*first, *queued, *dropped]

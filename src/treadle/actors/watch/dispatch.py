@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from treadle.actors.base import Instant
 from treadle.actors.track.values import Outcome
 from treadle.actors.watch import events as e
 from treadle.actors.watch import hours, roles
 from treadle.actors.watch.state import Issue, Stage, Watch
+from treadle.engine.actor import Instant
 
 # Trying again would overrule the agent, or a person who stopped it or refused its test edits.
 FINAL = (Outcome.COMPLETE, Outcome.STOPPED, Outcome.TAMPERED)

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from treadle.actors.base import Instant, Tagged
 from treadle.actors.inbox import Action, Item
 from treadle.actors.outbox import OutboxEvent
 from treadle.actors.watch.board import Listing, Pull, Remark, Text
 from treadle.actors.watch.progress import Progress
 from treadle.actors.watch.terms import Terms
+from treadle.engine.actor import Instant, Tagged
 
 Scope = Literal["ci", "reviews"]
 

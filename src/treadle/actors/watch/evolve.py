@@ -6,7 +6,7 @@ from treadle.actors import implied_notifications as implied
 from treadle.actors.inbox import Action
 from treadle.actors.outbox import OutboxEvent
 from treadle.actors.watch import events as e
-from treadle.actors.watch import news
+from treadle.actors.watch import notifications
 from treadle.actors.watch.state import LEAVING, RECENT_RESULTS, Finished, Issue, Stage, Watch
 
 LEADS_TO: dict[type[e.IssueEvent], Stage] = {
@@ -111,9 +111,9 @@ def count(watch: Watch, issue: Issue, event: e.OfIssue) -> Watch:
             used = progress.tokens - (before.tokens if progress.run == before.run else 0)
             return replace(watch, day=replace(day, tokens=day.tokens + used))
         case e.IssueItemRaised(_, item):
-            outbox, settings = watch.outbox, news.settings_of(watch)
+            outbox, settings = watch.outbox, notifications.settings_of(watch)
             if implied.apply_to(outbox, settings):
-                outbox = implied.queued(outbox, news.of_item(watch, item), settings)
+                outbox = implied.queued(outbox, notifications.of_item(watch, item), settings)
             return replace(watch, items=watch.items + 1, outbox=outbox)
         case e.IssueDone(number, kept):
             result = f"{issue.result}; {kept}" if kept else issue.result

@@ -3,8 +3,8 @@
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from treadle.actors.base import Instant
 from treadle.actors.watch.terms import Terms
+from treadle.engine.actor import Instant
 
 MINUTES_A_DAY = 24 * 60
 

@@ -1,12 +1,12 @@
 """What a watch hears from people and from its effects."""
 
-from treadle.actors.base import Elapsed, Faulted, Value
 from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified
 from treadle.actors.watch.board import Board, Pull, Text
 from treadle.actors.watch.events import Scope
 from treadle.actors.watch.progress import Progress
 from treadle.actors.watch.terms import Terms
+from treadle.engine.actor import Elapsed, Faulted, Value
 
 # From people
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from treadle.actors.base import Effect, Idle, Instant, Timer
-from treadle.actors.ci import Mandate
+from treadle.actors.ci import RepairPolicy
+from treadle.actors.settings import Settings
 from treadle.actors.track import messages as track
-from treadle.actors.track.settings import Settings
 from treadle.actors.track.values import Halt
 from treadle.actors.watch import prompts
 from treadle.actors.watch.progress import CAPPED
 from treadle.actors.watch.state import LEAVING, UNSTARTED, Issue, Stage, Watch
+from treadle.engine.actor import Effect, Idle, Instant, Timer
 
 BY = "the watch"
 
@@ -148,7 +148,7 @@ def commands(watch: Watch, issue: Issue) -> tuple[track.Command, ...]:
         case Stage.WORKING, "resume":
             return (track.Resume(),)
         case Stage.REPAIRING, _:
-            return (track.EnableRepair(mandate(watch, issue)),)
+            return (track.EnableRepair(policy(watch, issue)),)
         case Stage.ENDING_REPAIR, _:
             return (track.CancelRepair(BY),)
         case Stage.STOPPING, _:
@@ -156,9 +156,9 @@ def commands(watch: Watch, issue: Issue) -> tuple[track.Command, ...]:
     return ()
 
 
-def mandate(watch: Watch, issue: Issue) -> Mandate:
+def policy(watch: Watch, issue: Issue) -> RepairPolicy:
     terms = watch.terms
-    return Mandate(
+    return RepairPolicy(
         terms.github,
         terms.remote,
         issue.branch,

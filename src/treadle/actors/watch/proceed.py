@@ -1,6 +1,5 @@
 """The steps that an issue takes by itself. Those that set an agent going are in `dispatch`."""
 
-from treadle.actors.base import Instant
 from treadle.actors.track.values import Outcome
 from treadle.actors.watch import events as e
 from treadle.actors.watch import hours
@@ -8,6 +7,7 @@ from treadle.actors.watch.dispatch import dispatch
 from treadle.actors.watch.progress import CAPPED
 from treadle.actors.watch.reports import report
 from treadle.actors.watch.state import CI_GRACE_SECONDS, LEAVING, Issue, Stage, Watch
+from treadle.engine.actor import Instant
 
 FINISHES = (e.BranchHeld, e.BranchPublished, e.RepairEnded, e.TryFailed, e.IssueDone)
 """After any of these, the board is scanned at once."""

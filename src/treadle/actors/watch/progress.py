@@ -1,9 +1,9 @@
 """The little that a watch needs to know of one of its tracks."""
 
-from treadle.actors.base import Value
-from treadle.actors.errands import Result
+from treadle.actors.repair_protocol import Result
 from treadle.actors.track.state import Paused, Track
 from treadle.actors.track.values import Conclusion, Outcome
+from treadle.engine.actor import Value
 
 CAPPED = Conclusion(Outcome.MAX_TOKENS, "the watch's daily cap was met. It goes on tomorrow")
 NEVER_STARTED = Conclusion(Outcome.STOPPED, "it never started")

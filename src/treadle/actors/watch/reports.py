@@ -40,7 +40,7 @@ def matter_of(watch: Watch, issue: Issue) -> Matter | None:
             summary = f"is done on {issue.branch}, {verified}. Treadle has no authority to push."
             evidence = f"To see the work: treadle diff {issue.track}"
             return Matter(ItemKind.BRANCH, summary, evidence, f"branch/{issue.step}")
-        case Stage.OPEN if (pull := issue.pull) and (news := standing(watch, issue, pull)):
+        case Stage.OPEN if (pull := issue.pull) and (news := pull_update(watch, issue, pull)):
             summary = f"has pull request #{pull.number}, {news[1]}"
             return Matter(ItemKind.PULL_REQUEST, summary, pull.url, news[0])
     return None
@@ -54,7 +54,7 @@ def shortfall(issue: Issue, failure: Conclusion) -> str:
     return "is complete, but changed nothing"
 
 
-def standing(watch: Watch, issue: Issue, pull: Pull) -> tuple[str, str] | None:
+def pull_update(watch: Watch, issue: Issue, pull: Pull) -> tuple[str, str] | None:
     """The subject and the words, if a pull request will get no further by itself."""
     if issue.remarks and "reviews" not in watch.skipped:
         if issue.rounds < watch.terms.max_rounds:

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from enum import StrEnum, auto
 from typing import Literal
 
-from treadle.actors.base import Instant, Value
 from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.outbox import Outbox
-from treadle.actors.track.settings import Settings
+from treadle.actors.settings import Settings
 from treadle.actors.track.values import Conclusion
 from treadle.actors.watch.board import Listing, Pull, Remark, Text
 from treadle.actors.watch.events import CiAwaited, RestStarted, Scope
 from treadle.actors.watch.progress import Progress
 from treadle.actors.watch.terms import Terms
+from treadle.engine.actor import Instant, Value
 
 DEFAULT_INTERVAL = 600  # A storage format: it is the interval of a watch with no `IntervalSet`.
 SHORTEST_INTERVAL = 1

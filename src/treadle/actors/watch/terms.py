@@ -1,7 +1,7 @@
 """What a watch is asked to do, and within which bounds. They are recorded when it starts."""
 
-from treadle.actors.base import Value
-from treadle.actors.track.settings import Settings
+from treadle.actors.settings import Settings
+from treadle.engine.actor import Value
 
 
 class Role(Value, frozen=True):

@@ -1,1 +1,0 @@
-"""A fleet: rivals on one task. It starts each once, and may stop the rest when one has won."""

@@ -1,0 +1,97 @@
+"""Going on in another workspace, perhaps on another machine. Only the log and the tree travel."""
+
+from treadle.actors.inbox import Action, ItemKind
+from treadle.actors.settings import Assignment
+from treadle.actors.track import events as e
+from treadle.actors.track import prompts
+from treadle.actors.track.commands import change
+from treadle.actors.track.messages import Move, RemoteTaskDone
+from treadle.actors.track.state import Checking, Keeping, Paused, Track, Waiting, Working
+from treadle.actors.track.steps import end_wait, notify, queue
+from treadle.actors.track.values import Checkpoint
+from treadle.actors.turns import Delivery, Ending
+from treadle.engine.actor import Instant
+from treadle.errors import Refusal
+from treadle.text.excerpts import headline
+
+LEFT_BEHIND = (ItemKind.PERMISSION, ItemKind.FAULT, ItemKind.SETUP)
+"""Questions about a process or a folder of the old place."""
+
+
+def move(track: Track, command: Move, now: Instant) -> list[e.Event]:
+    """What was in flight is closed first, so a track can move from any phase."""
+    dropped = (
+        e.ItemSettled(item.id, Action.DISMISS, "a move")
+        for item in (track.question, track.displaced)
+        if item and item.kind in LEFT_BEHIND
+    )
+    if command.claimed and not may_move(track):
+        raise Refusal(f"{track.name} stays on the machine that has its workspace.")
+    moved = e.TrackMoved(command.assignment, command.tree)
+    afresh = abandon(track) if command.claimed and track.assignment.machine else []
+    return [*dropped, *cut_short(track, now), moved, *afresh, *change(track, command.changes)]
+
+
+def relocate(track: Track, assignment: Assignment) -> list[e.Event]:
+    """A session in a folder that has been renamed would go on using the old paths."""
+    if assignment == track.assignment:
+        return []
+    stale = assignment.workspace != track.assignment.workspace and not track.session.retired
+    return [e.RepositoryMoved(assignment), *([e.SessionRetired()] if stale else [])]
+
+
+def may_move(track: Track) -> bool:
+    """Whether another machine may claim it, if no host has it.
+
+    One that waits for a person gains nothing by it yet, and a repair's fix is on no remote.
+    """
+    if not track.assignment.anywhere:
+        return False
+    if track.assignment.machine is None:
+        return True
+    held = track.question or isinstance(track.phase, Paused) or track.repairs.attempt
+    return not held and bool(track.assignment.pushes or not track.session.number)
+
+
+def abandon(track: Track) -> list[e.Event]:
+    """Between iterations, there is nothing to tell the agent."""
+    events: list[e.Event] = [e.IterationAbandoned(track.iteration if track.iteration_open else 0)]
+    if track.iteration_open:
+        events.append(queue(track, "task", *prompts.after_move(track)))
+    return events
+
+
+def accept_pushed(track: Track, checkpoint: Checkpoint) -> list[e.Event]:
+    """The branch follows the log, so it never holds an iteration that may be done again."""
+    kept = track.phase
+    assert isinstance(kept, Keeping)
+    assert kept.claim
+    accepted = e.ClaimAccepted(kept.claim, kept.tree, kept.unverified)
+    branch = [e.ChoreRequested("push_branch")] if track.assignment.pushes == "branch" else []
+    return [e.CheckpointPushed(checkpoint), accepted, *branch]
+
+
+def finish_remote_task(done: RemoteTaskDone) -> list[e.Event]:
+    pushed = [e.CheckpointPushed(done.checkpoint)] if done.checkpoint else []
+    return [*pushed, e.ChoreFinished(done.trouble)]
+
+
+def fail_remote_task(track: Track, error: str) -> list[e.Event]:
+    """Work is safe under its checkpoint, so a branch that cannot be pushed holds nothing up."""
+    if track.remote_task != "push_branch" or any(
+        one.kind is ItemKind.UNPUSHED for one in track.notices
+    ):
+        return [e.ChoreFinished(error)]
+    summary = f"The branch {track.assignment.branch} could not be pushed: {headline(error, 200)}"
+    return [e.ChoreFinished(error), notify(track, ItemKind.UNPUSHED, summary, error)]
+
+
+def cut_short(track: Track, now: Instant) -> list[e.Event]:
+    match track.phase:
+        case Working(tokens=tokens, cost=cost):
+            return [e.TurnCounted(Ending.INTERRUPTED, Delivery.DELIVERED, 0, tokens, cost)]
+        case Checking():
+            return [e.RoundVoided("the track moved")]
+        case Waiting("background"):
+            return end_wait(track, now)
+    return []

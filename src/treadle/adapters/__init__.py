@@ -1,0 +1,1 @@
+"""The outside world: agents, git, checks, GitHub, plans, sandboxes and notifications."""

@@ -1,0 +1,95 @@
+"""Reading one fragment: front matter that names its points, then its text."""
+
+import re
+from pathlib import Path
+from typing import Any, get_args
+
+from treadle.actors.settings import Fragment, Point
+from treadle.errors import TreadleError
+from treadle.files import read_text
+from treadle.text.excerpts import headline
+from treadle.text.values import named, text, texts, within
+
+MAX_LINES = 200  # Squad's limit. Every session pays for every line.
+MAX_CHARACTERS = 40_000  # So that long lines are no way round it.
+MAX_BRACKETS = 100  # In front matter. PyYAML slows with the square of their depth.
+
+SQUAD_POINT = "after-mcp-detection"
+POINTS: dict[str, Point] = {point: point for point in get_args(Point)} | {
+    SQUAD_POINT.replace("-", "_"): "session_start"
+}
+
+# Comments, such as an installer's marker, may come before the front matter.
+_PARTS = re.compile(
+    r"(?>(?:\s*+<!--.*?-->)*)\s*+---[ \t]*(?P<front>\n.*?)^[ \t]*---[ \t]*$(?P<body>.*)",
+    re.DOTALL | re.MULTILINE,
+)
+
+
+def read_fragment(path: Path, *, squad: bool = False) -> Fragment:
+    """In one of Squad's folders, a file is a fragment only if it says `extends: squad`."""
+    if path.exists() and not path.is_file():
+        raise TreadleError(f"{path} is not a file. A fragment is one Markdown file.")
+    try:
+        with within("its name"):
+            text(str(path))
+        front, body = split(read_text(path))
+        return Fragment(path.stem, points_of(front, squad=squad), body, str(path))
+    except ValueError as error:
+        raise TreadleError(f"{path}: {error}.") from error
+
+
+def split(source: str) -> tuple[dict[str, Any], str]:
+    if len(source) > MAX_CHARACTERS:
+        raise ValueError(f"it has over {MAX_CHARACTERS:,} characters. Shorten it")
+    parts = _PARTS.match(source)
+    if parts is None:
+        raise ValueError(
+            "it does not begin with front matter. "
+            'Put "inject_into: session_start" between two lines of "---", above any title'
+        )
+    body = parts["body"].strip()
+    if not body:
+        raise ValueError("it has no text. Write what the agent is to read below the front matter")
+    if body.count("\n") >= MAX_LINES:
+        raise ValueError(f"its text has over {MAX_LINES} lines. Shorten it")
+    above = source.count("\n", 0, parts.start("front"))
+    return front_matter("\n" * above + parts["front"]), body
+
+
+def front_matter(source: str) -> dict[str, Any]:
+    import yaml
+
+    if source.count("[") + source.count("{") > MAX_BRACKETS:
+        raise ValueError(f"its front matter has over {MAX_BRACKETS} brackets. Shorten it")
+    try:
+        table = yaml.load(source, yaml.BaseLoader)  # It builds only text, lists and tables.
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", at line {mark.line + 1}" if mark else ""
+        raise ValueError(f"its front matter is not valid YAML{place}. Correct it") from error
+    with within("its front matter"):
+        return {spelt(key): value for key, value in named(table or {}).items()}
+
+
+def points_of(front: dict[str, Any], *, squad: bool) -> tuple[Point, ...]:
+    with within('"extends"'):
+        extends = text(front.get("extends", "treadle")).lower()
+    if squad and extends != "squad":
+        raise ValueError('in this folder, its front matter must say "extends: squad". Add that')
+    if extends not in ("treadle", "squad"):
+        raise ValueError(f'it extends "{headline(extends)}". Write treadle or squad there')
+    with within('"inject_into"'):
+        names = texts(front.get("inject_into") or (SQUAD_POINT if extends == "squad" else ()))
+    choices = ", ".join(get_args(Point))
+    if not names:
+        raise ValueError(f'its front matter has no "inject_into". Add it, with any of {choices}')
+    if unknown := [name for name in names if spelt(name) not in POINTS]:
+        raise ValueError(
+            f'"inject_into": there is no point "{headline(unknown[0])}". Choose from [{choices}]'
+        )
+    return tuple(dict.fromkeys(POINTS[spelt(name)] for name in names))
+
+
+def spelt(name: str) -> str:
+    return re.sub("[ -]", "_", name.lower())

@@ -1,0 +1,159 @@
+"""A track's branch, whatever the agent has done to HEAD, the index or a merge.
+
+Treadle commits the very tree that was checked, on this branch and on no other.
+"""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle.adapters.git.git import LOCK_SECONDS, text
+from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.trees import Tree
+from treadle.text.git_names import private_ref
+
+UNDER_WAY = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase or `git am`",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisection",
+}
+
+_PENDING = ("MERGE_HEAD", "rebase-merge/orig-head", "rebase-apply/orig-head")
+"""Files that name commits to which a merge or a rebase under way will come back."""
+
+_SIGNATURE = re.compile(rb"^gpgsig\S* .*\n(?: .*\n)*", re.MULTILINE)
+
+
+class Committed(NamedTuple):
+    commit: str | None
+    """None if the branch had the work already."""
+    exact: bool = True
+    """False if somebody else's commit came in between, so that the tree is not the one given."""
+
+
+class Branch:
+    """Methods block, and each is safe to repeat."""
+
+    def __init__(self, git: Repository, track: str, name: str | None, first: str | None) -> None:
+        """`first` is the commit that a worktree was made from. In place there is none."""
+        self._git, self._track, self.name, self._first = git, track, name, first
+        self._ref = f"{BRANCHES}{name}" if name else "HEAD"
+        self._sound: str | None = first
+        """A tip that is known to descend from the first commit."""
+
+    def obstacle(self) -> str:
+        """Why work cannot be committed as git stands. Empty if it can."""
+        git, head = self._git, self._git.head()
+        for marker, operation in UNDER_WAY.items():
+            if (git.own_folder / marker).exists():
+                return f"a {operation} is under way"
+        if self._first is None:  # In a person's checkout, a merge or a switch may be theirs.
+            if head.branch != self.name:
+                return f"HEAD is {_place(head.branch)}, and no longer {_place(self.name)}"
+            return "a merge is under way" if git.merging() else ""
+        if head.commit is None:
+            return f"HEAD is {_place(head.branch)}, which has no commit"
+        if (tip := self.tip()) and tip != head.commit and not git.is_ancestor(tip, head.commit):
+            return f"HEAD is {_place(head.branch)}, and lacks commits of the branch {self.name}"
+        if head.commit != self._sound and not self._descends(head.commit):
+            return f"HEAD no longer descends from {self._first[:8]}, where the track began"
+        self._sound = head.commit
+        return ""
+
+    def _descends(self, commit: str) -> bool:
+        """A person may have rewritten the remote's branch, which the worktree then followed."""
+        roots = self._first, self._git.commit(private_ref(self._track, "published"))
+        return any(root and self._git.is_ancestor(root, commit) for root in roots)
+
+    def reattach(self) -> None:
+        """With no obstacle, bring the branch to HEAD and HEAD onto it. No other branch moves."""
+        head = self._git.head()
+        if head.branch != self.name and head.commit:
+            self._git.run("update-ref", "-m", "Follow HEAD", self._ref, head.commit)
+            self._git.run("symbolic-ref", "HEAD", self._ref)
+
+    def keep_if_dropped(self, tip: str) -> None:
+        """The branch was once here, so its commits may be a person's or accepted work."""
+        now = self.tip()
+        if now and self._git.commit(tip) and not self._git.is_ancestor(tip, now):
+            self._git.point(private_ref(self._track, f"rewritten-{tip[:8]}"), tip)
+
+    def commit(self, tree: str, message: str, seen: str | None, scratch: Path) -> Committed:
+        """`seen` is the tip when the tree was recorded. What was committed since is not undone."""
+        git, tip = self._git, self.tip()
+        here = git.head().branch == self.name
+        if not (parent := tip or seen or self._first) or not (here or self.name):
+            return Committed(None)
+        wanted, merging = tree, git.merging() if here and self._first else []
+        if seen and seen != parent:
+            since = Tree(git, seen).changes(Tree(git, parent))
+            tree = Tree(git, tree).amended({p: one.new for p, one in since.items()}, scratch).name
+        parents = [parent, *(one for one in merging if not git.is_ancestor(one, parent))]
+        made = None
+        if len(parents) > 1 or git.tree_of(parent) != tree:
+            made = self._sound = git.commit_tree(tree, message, *parents)
+        if here:
+            self._wait_for_index()
+            git.run("read-tree", "--reset", "-i", tree)
+            git.run("update-index", "-q", "--refresh", allow=(0, 1))
+        if made:
+            git.run("update-ref", "-m", message, self._ref, made, tip or "")
+        if merging:
+            git.run("merge", "--quit")
+        return Committed(made, tree == wanted)
+
+    def _wait_for_index(self) -> None:
+        lock, deadline = self._git.own_folder / "index.lock", time.monotonic() + LOCK_SECONDS
+        while lock.exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def tip(self) -> str | None:
+        head = self._git.head()
+        return head.commit if head.branch == self.name else self._git.commit(self._ref)
+
+    def unshared(
+        self, tips: Sequence[str], since: str, base_refs: Sequence[str]
+    ) -> list[list[str]]:
+        """The new commits that are only here, oldest first: each one's name and parents."""
+        git, ours = self._git, private_ref(self._track)
+        shared = since, *base_refs, f"{ours}published", f"{ours}fetched", "--remotes"
+        options = "--reverse", "--topo-order", "--parents", "--ignore-missing"
+        listing = git.run("rev-list", *options, *tips, "--not", *shared, "--")
+        return [line.split() for line in text(listing.stdout).splitlines()]
+
+    def rewrite(
+        self, commits: list[list[str]], tree_for: Callable[[str, list[str]], str], side: str | None
+    ) -> None:
+        """Give commits other trees, and keep their messages and authors.
+
+        The branch moves to them, and so does `side`, one that the agent made in its worktree.
+        """
+        git, new = self._git, dict[str, str]()
+        for commit, *parents in commits:
+            parents_now = [new.get(parent, parent) for parent in parents]
+            tree = tree_for(commit, parents_now)
+            if tree == git.tree_of(commit) and parents_now == parents:
+                continue
+            header, _, message = git.run("cat-file", "commit", commit).stdout.partition(b"\n\n")
+            rest = _SIGNATURE.sub(b"", header + b"\n").splitlines(keepends=True)[1 + len(parents) :]
+            lineage = "".join([f"tree {tree}\n", *(f"parent {one}\n" for one in parents_now)])
+            content = b"".join([lineage.encode(), *rest, b"\n", message])
+            stored = git.run("hash-object", "-t", "commit", "-w", "--stdin", feed=content)
+            new[commit] = text(stored.stdout).strip()
+        for name in _PENDING if self._first else ():
+            if (file := git.own_folder / name).exists():
+                file.write_text(
+                    "".join(f"{new.get(one, one)}\n" for one in file.read_text().split())
+                )
+        if (tip := self.tip()) in new and (self.name or not git.head().branch):
+            git.run("update-ref", "-m", "Leave out private files", self._ref, new[tip], tip)
+        if side and (tip := git.commit(BRANCHES + side)) in new:
+            git.run("update-ref", "-m", "Leave out private files", BRANCHES + side, new[tip], tip)
+
+
+def _place(branch: str | None) -> str:
+    return f"on the branch {branch}" if branch else "detached"

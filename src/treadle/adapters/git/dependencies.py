@@ -1,0 +1,263 @@
+"""Telling an install of a project's declared dependencies from an edit to the installed files."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from treadle.adapters.git.caches import is_cache
+from treadle.adapters.git.distributions import Distribution, distributions, normalise
+
+CACHES = frozenset(
+    {"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".astro", ".prisma"}
+)
+
+# What `venv`, `virtualenv` and `uv venv` make, and no distribution owns.
+_VENV_FILE = re.compile(
+    r"[^/]+|bin/((de)?activate[^/]*|python[\w.]*|pypy[\d.]*|pydoc\.bat|.thon)"
+    r"|.*/site-packages/(_virtualenv\.(py|pth)|pip-[\d.]+\.virtualenv)",
+    re.IGNORECASE,
+)
+_SEEDS = ("pip", "setuptools", "wheel")
+_TOML_MANIFESTS = ("pyproject.toml", "Pipfile", "uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+_MANIFEST_ENDINGS = (*_TOML_MANIFESTS, ".txt", ".in", "setup.cfg", "setup.py", "tox.ini", ".json")
+_TEXT_MANIFEST = re.compile(r".*(requirements.*\.(txt|in)|/setup\.(cfg|py)|/tox\.ini)")
+_REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*(?:==\s*([\w.*+!]+))?")
+
+# Each manager writes one of these into node_modules when it has finished.
+_RECEIPTS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+_SLACK_NS = 5 * 10**9  # Between the steps of one install. pnpm writes its launchers last.
+_BUN_LOCKS = ("bun.lock", "bun.lockb")
+_NEEDS = ("dependencies", "optionalDependencies", "peerDependencies")
+
+
+def is_dependency_folder(path: Path) -> bool:
+    """Whether it is a node_modules or a virtual environment."""
+    return path.is_dir() if path.name == "node_modules" else os.path.lexists(path / "pyvenv.cfg")
+
+
+def edited_by_hand(folder: Path, written: Collection[Path], root: Path) -> list[Path]:
+    """The written or deleted files that no install of what `root` declares would explain.
+
+    Each path is absolute, or relative to the folder, and is given back as it came.
+    """
+    real = folder.resolve()
+    inside = {path: (folder / path).relative_to(folder) for path in written}
+    files = {
+        path: real / at
+        for path, at in inside.items()
+        if CACHES.isdisjoint(at.parts) and not is_cache(str(at))
+    }
+    if not files:
+        return []
+    kind = NodeModules if folder.name == "node_modules" else VirtualEnvironment
+    installed = kind(real, set(files.values()), root.resolve())
+    return sorted(path for path, file in files.items() if not installed.explains(file))
+
+
+def project_files(root: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(root):
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith(".") and not is_dependency_folder(Path(parent, name))
+        ]
+        yield from (Path(parent, name) for name in names if name.endswith(_MANIFEST_ENDINGS))
+
+
+def contents(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig", "replace")
+    except OSError:
+        return ""
+
+
+class VirtualEnvironment:
+    def __init__(self, folder: Path, written: set[Path], root: Path) -> None:
+        self.folder, self.written = folder, written
+        sites = folder.glob("lib/*/site-packages")
+        installed = [one for site in sites for one in distributions(site)]
+        declared = declared_distributions(installed, root)
+        self.owners: dict[Path, list[tuple[Distribution, bool]]] = {}
+        for one in installed:
+            # An installer writes INSTALLER too. One who only covers an edit in RECORD does not.
+            honest = one in declared and one.folder / "INSTALLER" in written
+            for file in one.files:
+                self.owners.setdefault(file, []).append((one, honest))
+
+    def explains(self, file: Path) -> bool:
+        owners = self.owners.get(file, [])
+        if not os.path.lexists(file):
+            return not owners
+        made_anew = self.folder / "pyvenv.cfg" in self.written
+        if owners:
+            # The tools that seed a new environment do not keep true records.
+            return any(
+                honest and ((made_anew and one.name in _SEEDS) or one.is_intact(file))
+                for one, honest in owners
+            )
+        name = file.relative_to(self.folder).as_posix()
+        return name == ".lock" or (made_anew and bool(_VENV_FILE.fullmatch(name)))
+
+
+def declared_distributions(installed: list[Distribution], root: Path) -> set[Distribution]:
+    """Those that the project's files name or hold, and all that they require."""
+    lines = [*_SEEDS, *(line for path in project_files(root) for line in requirements_in(path))]
+    wanted = [match for line in lines if (match := _REQUIREMENT.match(line))]
+    pins: dict[str, set[str]] = {}
+    for match in wanted:
+        if match[3]:
+            pins.setdefault(normalise(match[1]), set()).add(match[3])
+    by_name = {one.name: one for one in installed if is_as_declared(one, pins, lines, root)}
+    own = (one for one in installed if one.project and one.project.is_relative_to(root))
+    queue = [(one.name, "*") for one in own] + [pair for at in wanted for pair in with_extras(at)]
+    seen = set()
+    while queue:
+        name, extra = pair = queue.pop()
+        if pair not in seen and name in by_name:
+            seen.add(pair)
+            for line in by_name[name].requirements(extra):
+                if needed := _REQUIREMENT.match(line):
+                    queue += with_extras(needed)
+    return {by_name[name] for name, _ in seen}
+
+
+def with_extras(requirement: re.Match[str]) -> list[tuple[str, str]]:
+    extras = ("", *(requirement[2] or "").split(","))
+    return [(normalise(requirement[1]), normalise(extra.strip())) for extra in extras]
+
+
+def is_as_declared(
+    one: Distribution, pins: dict[str, set[str]], lines: list[str], root: Path
+) -> bool:
+    """A name is not enough for another version than the pinned one, or for a private copy."""
+    if one.project:
+        return one.project.is_relative_to(root) or any(
+            f"/{one.project.name}" in line for line in lines
+        )
+    version = f"{one.version.partition('+')[0]}.0.0."
+    return one.name not in pins or any(
+        version.startswith(f"{pin.partition('+')[0].removesuffix('.*')}.") for pin in pins[one.name]
+    )
+
+
+def requirements_in(path: Path) -> list[str]:
+    if path.name in _TOML_MANIFESTS:
+        with suppress(tomllib.TOMLDecodeError):
+            return list(requirements_within(tomllib.loads(contents(path)), listing=False))
+    elif path.name == "setup.py":
+        return re.findall(r"""["']([^"'\n]+)["']""", contents(path))
+    elif _TEXT_MANIFEST.fullmatch(f"/{path.parent.name}/{path.name}"):
+        return [re.sub(r"^\w+\s*=(?!=)", "", line) for line in contents(path).splitlines()]
+    return []
+
+
+def requirements_within(value: object, *, listing: bool) -> Iterator[str]:
+    """Tools list them as strings, as keys, or as tables with a name, under a few kinds of key."""
+    match value:
+        case str() if listing:
+            yield value
+        case list():
+            for item in value:
+                yield from requirements_within(item, listing=listing)
+        case dict():
+            if listing and {"name", "version"} <= value.keys():
+                yield f"{value['name']}=={value['version']}"
+            for key, item in value.items():
+                if listing:
+                    yield key
+                lists = bool(re.search(r"dependenc|requires$|^(dev-)?packages?$", key))
+                yield from requirements_within(item, listing=listing or lists)
+
+
+class NodeModules:
+    def __init__(self, folder: Path, written: set[Path], root: Path) -> None:
+        self.folder, self.written = folder, written
+        above = [place for place in folder.parents if place.is_relative_to(root)] or [folder.parent]
+        receipts = [place / "node_modules" / name for place in above for name in _RECEIPTS]
+        receipts += [place / name for place in above for name in _BUN_LOCKS]
+        self.installed_at = max(
+            (at.stat().st_mtime_ns for at in receipts if at.exists()), default=0
+        )
+        self.patches = [patch.name for place in above for patch in place.glob("patches/*.patch")]
+        self.declared = declared_packages(root)
+        self._replaced: dict[Path, bool] = {}
+
+    def explains(self, file: Path) -> bool:
+        package = package_of(file)
+        if not os.path.lexists(file):
+            return not package or package == file or package / "package.json" in self.written
+        slack = _SLACK_NS if file.parent.name == ".bin" else 0
+        in_time = file.lstat().st_mtime_ns <= self.installed_at + slack
+        if package is None:
+            is_managers = file.name.startswith(".") or file == self.folder / ".pnpm/lock.yaml"
+            return is_managers or (in_time and file.parent.name == ".bin")
+        if package.resolve() not in self.declared:
+            return False
+        if package == file:
+            return file.is_symlink()
+        return self.is_patched_by_project(package) or (in_time and self.was_replaced(package))
+
+    def is_patched_by_project(self, package: Path) -> bool:
+        """As by patch-package, which runs after the manager has finished."""
+        name = str(manifest_of(package).get("name")).replace("/", "+")
+        return any(patch.startswith(f"{name}+") for patch in self.patches)
+
+    def was_replaced(self, package: Path) -> bool:
+        """A manager writes every file of a package, or links it from a store where it is older."""
+        if package not in self._replaced:
+            files: list[Path] = []
+            for parent, folders, names in os.walk(package):
+                folders[:] = set(folders) - CACHES - {"node_modules"}
+                files += (Path(parent, name) for name in names)
+            times = (file.lstat().st_ctime_ns for file in files if file in self.written)
+            begun = min(times, default=0) - _SLACK_NS
+            others = (
+                at.lstat() for at in files if at not in self.written and not is_cache(str(at))
+            )
+            self._replaced[package] = all(
+                at.st_nlink > 1 and at.st_ctime_ns > begun for at in others
+            )
+        return self._replaced[package]
+
+
+def package_of(file: Path) -> Path | None:
+    """The innermost installed package that is or holds the file. None for a manager's own file."""
+    for place in (file, *file.parents):
+        holder = place.parent.parent if place.parent.name.startswith("@") else place.parent
+        if holder.name == "node_modules":
+            if place.name.startswith("."):
+                return None
+            # A package may ship a node_modules of its own, as a fixture.
+            if (place / "package.json").exists() or not (outer := package_of(holder)):
+                return place
+            return outer
+    return None
+
+
+def manifest_of(package: Path) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(manifest := json.loads(contents(package / "package.json")), dict):
+            return manifest
+    return {}
+
+
+def declared_packages(root: Path) -> set[Path]:
+    """The project's own packages, and the folders in which Node finds all that they need."""
+    own = {path.parent for path in project_files(root) if path.name == "package.json"}
+    found, queue = set(own), list(own)
+    while queue:
+        package = queue.pop()
+        manifest = manifest_of(package)
+        tables = [manifest.get(key) for key in _NEEDS + ("devDependencies",) * (package in own)]
+        for name in (name for table in tables if isinstance(table, dict) for name in table):
+            places = (place / "node_modules" / name for place in (package, *package.parents))
+            needed = next((place.resolve() for place in places if place.is_dir()), None)
+            if needed and needed not in found:
+                found.add(needed)
+                queue.append(needed)
+    return found

@@ -1,0 +1,181 @@
+"""The guard against weakened tests, and files that may not change at all.
+
+`suspects` decides which changed files judge the work: it asks `commands` what the checks run,
+`conventions` what files are called, and `manifests` for the part of a file that matters.
+They are imported late, since only a COMPLETE needs them. `journal` exchanges the files on disk.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from hashlib import blake2b
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from treadle.actors.track.pending import Swap
+from treadle.actors.track.values import ChangedTestFiles
+from treadle.adapters.git.disk import Disk
+from treadle.adapters.git.git import text
+from treadle.adapters.git.guard.globs import Globs
+from treadle.adapters.git.guard.journal import Exchange, Journal
+from treadle.adapters.git.guard.protection import changed_out_of_sight
+from treadle.adapters.git.paths import spelled
+from treadle.adapters.git.personal import Original
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.trees import AS_STORED, Entry, Tree
+from treadle.errors import TreadleError
+from treadle.text.excerpts import clip
+from treadle.text.redaction import Redactor
+
+if TYPE_CHECKING:
+    from treadle.adapters.git.guard.suspects import Reversal
+
+MAX_DIFF = 20_000
+"""Characters: what a person will read in the inbox. The whole tree is at the swap's ref."""
+
+MAX_PATHS = 1_000
+"""Reported at once, since they go in the log. Any more are still swapped."""
+
+
+class Guard:
+    """Methods block. Globs read as in a .gitignore in `subfolder`, where `run` was typed."""
+
+    def __init__(
+        self,
+        root: Path,
+        subfolder: str,
+        scratch: Path,
+        environment: Mapping[str, str],
+        originals: Callable[[], Mapping[str, Original]] = dict,
+    ) -> None:
+        """`originals` are a person's untracked files, which may judge the work like any other."""
+        self._originals = originals
+        self._git = Repository(root, environment)
+        self._subfolder = subfolder
+        self._scratch = scratch
+        self._environment = environment
+
+    def protected(self, origin: str | None, tree: str, globs: Sequence[str]) -> tuple[str, ...]:
+        """The matching paths that were added, changed or deleted. `origin` is None at the start.
+
+        The last glob that matches decides, and `!` negates. `:/` begins a glob at the root, so
+        `(":/**", "!/.ralph/**")` is the whole repository but for the subfolder's `.ralph`.
+        An ignored file counts if a glob names it, and not if it only lies in a matching folder.
+        """
+        if not globs:
+            return ()
+        matching = Globs(globs, self._subfolder)
+        changes = Tree(self._git, origin or tree).changes(Tree(self._git, tree))
+        with _explained("compare the protected files"):
+            unseen = changed_out_of_sight(self._git, matching, self._scratch, afresh=not origin)
+        personal = [path for path, one in self._originals().items() if origin and not one.intact]
+        seen = spelled([path for path in (*changes, *personal) if path in matching])
+        return tuple(sorted({*seen, *unseen}))[:MAX_PATHS]
+
+    def swap(self, effect: Swap) -> ChangedTestFiles | None:
+        """Put the changed files that judge the work back as they were. None if there are none."""
+        journal = self._journal(effect.key)
+        with _explained("put the tests back as they were"):
+            exchange = journal.read() or self._begin(journal, effect)
+            if exchange is None:
+                return None
+            try:
+                journal.apply(exchange)
+            except OSError:
+                journal.undo(exchange)
+                raise
+        return exchange.suspects
+
+    def suspects(self, effect: Swap) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The changed files that judge the work: those a swap would put back, and the rest."""
+        from treadle.adapters.git.guard.suspects import Reversal
+
+        found = Reversal(self._git, self._subfolder, effect)
+        watched = spelled([*found.suspects, *found.hidden])
+        return watched[:MAX_PATHS], spelled(found.unwatched())[:MAX_PATHS]
+
+    def restore(self, swap_key: str) -> str:
+        """Undo a swap. Returns the folder that holds edits made during it, or "" if none were."""
+        journal = self._journal(swap_key)
+        with _explained("put the agent's files back"):
+            if exchange := journal.read():
+                journal.undo(exchange)
+        saved = self._saved(swap_key)
+        return str(saved) if saved.exists() else ""
+
+    def _begin(self, journal: Journal, effect: Swap) -> Exchange | None:
+        from tempfile import TemporaryDirectory
+
+        from treadle.adapters.git.guard.suspects import Reversal
+
+        claimed, effect = effect.tree, self._with_originals(effect)
+        if effect.tree == effect.origin:
+            return None
+        found = Reversal(self._git, self._subfolder, effect)
+        if not found.suspects and not found.hidden:
+            return None
+        self._git.point(effect.ref, claimed)
+        edits = found.additions | found.suspects
+        second = Tree(self._git, effect.tree).amended(edits, self._scratch)
+        disk, written = Disk(self._git.folder), {path for path in edits if edits[path]}
+        # Whatever core.autocrlf says, a file goes back with the line ends that it has now.
+        plain = {
+            path for path in written if not (now := disk.read(path)) or b"\r\n" not in now.data
+        }
+        self._scratch.mkdir(0o700, parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=self._scratch) as folder:
+            for files, settings in ((plain, AS_STORED), (written - plain, ())):
+                second.check_out(files, self._scratch, Path(folder), settings)
+            originals = {path: Disk(Path(folder)).read(path) for path in (*edits, *found.hidden)}
+        return journal.begin(self._describe(found, effect), originals)
+
+    def _with_originals(self, effect: Swap) -> Swap:
+        """From here on, what git writes goes to the scratch folder and not to the repository."""
+        files = {path: one for path, one in self._originals().items() if not one.copy.is_symlink()}
+        if not files:
+            return effect
+        git, objects = self._git, self._scratch.absolute() / "objects"
+        objects.mkdir(0o700, parents=True, exist_ok=True)
+        (objects / "info").mkdir(exist_ok=True)
+        (objects / "info/alternates").write_bytes(bytes(git.common_folder / "objects") + b"\n")
+        git.environment["GIT_OBJECT_DIRECTORY"] = str(objects)
+        listing = b"".join(bytes(one.copy) + b"\n" for one in files.values())
+        stored = git.run("hash-object", "-w", "--no-filters", "--stdin-paths", feed=listing).stdout
+        entries = {
+            path: Entry("100755" if one.copy.stat().st_mode & 0o100 else "100644", blob)
+            for (path, one), blob in zip(files.items(), text(stored).split(), strict=True)
+        }
+        origin, tree = Tree(git, effect.origin), Tree(git, effect.tree)
+        missing = {path: entries[path] for path in files if path not in origin.entries}
+        intact = {path: missing[path] for path in missing if files[path].intact}
+        origin, tree = origin.amended(missing, self._scratch), tree.amended(intact, self._scratch)
+        return replace(effect, origin=origin.name, tree=tree.name)
+
+    def _describe(self, found: "Reversal", effect: Swap) -> ChangedTestFiles:
+        before = Tree(self._git, effect.tree).amended(found.suspects, self._scratch)
+        patch = self._git.run("diff-tree", "-p", before.name, effect.tree).stdout
+        notes = "".join(f"Hidden by a new ignore rule: {path}\n" for path in spelled(found.hidden))
+        diff = clip(Redactor(self._environment)(notes + text(patch)), MAX_DIFF)
+        return ChangedTestFiles(
+            spelled([*found.suspects, *found.hidden])[:MAX_PATHS], diff, found.unaffected()
+        )
+
+    def _journal(self, key: str) -> Journal:
+        return Journal(self._git.folder, self._scratch / key, self._saved(key))
+
+    def _saved(self, key: str) -> Path:
+        """In git's folder, which outlasts both `git clean` and the track."""
+        name = blake2b(bytes(self._scratch / key), digest_size=6).hexdigest()
+        return self._git.common_folder / "treadle-saved" / name
+
+
+@contextmanager
+def _explained(action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TreadleError(
+            f"cannot {action}: {error.filename}: {error.strerror}. "
+            "Check its permissions, and that its disk has free space."
+        ) from error

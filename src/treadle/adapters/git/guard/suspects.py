@@ -1,0 +1,156 @@
+"""Which of the changed files judge the work, and what the second run has in their place."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from functools import cached_property
+
+from treadle.actors.track.pending import Swap
+from treadle.adapters.git.disk import folders
+from treadle.adapters.git.git import text
+from treadle.adapters.git.guard import manifests
+from treadle.adapters.git.guard.commands import Reach
+from treadle.adapters.git.guard.conventions import (
+    LINTERS,
+    RUNNER_MODULES,
+    RUNNER_SETTINGS,
+    TASK_FILES,
+    TESTS,
+)
+from treadle.adapters.git.guard.globs import Globs
+from treadle.adapters.git.guard.protection import ignored
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.trees import Entry, Tree
+
+Edits = dict[str, Entry | None]
+"""What to have at each path, or None to leave it out."""
+
+
+class Reversal:
+    def __init__(self, git: Repository, subfolder: str, effect: Swap) -> None:
+        self._git = git
+        self._origin, self._tree = Tree(git, effect.origin), Tree(git, effect.tree)
+        self._guarded = Globs(effect.guard, subfolder)
+        self._allowed = Globs(effect.allow, subfolder)
+        self._reaches = {line: Reach(self._origin, subfolder, line) for line in effect.commands}
+        self._all = list(self._reaches.values())
+        changes = self._origin.changes(self._tree)
+        self._ignore_files = [path for path in changes if path.endswith(".gitignore")]
+        self._changes = {
+            path: change
+            for path, change in changes.items()
+            if path not in self._allowed and not change.is_submodule
+        }
+
+    @cached_property
+    def suspects(self) -> Edits:
+        return self._reverted(self._all)
+
+    @cached_property
+    def additions(self) -> Edits:
+        """New tests. They accuse nobody, but may need what is being put back."""
+        edits: Edits = {}
+        named = {path for reach in self._all for path in reach.named}
+        named -= {folder for path in self._origin.entries for folder in folders(path)}
+        for path, (old, _) in self._changes.items():
+            asked_for = not named.isdisjoint((path, *folders(path)))
+            if not old and path in TESTS and not asked_for and self._had_tests:
+                edits[path] = None
+            elif path.endswith(".rs") and path not in self.suspects:
+                edits |= self._merged(path, self._all)
+        return edits
+
+    @cached_property
+    def hidden(self) -> list[str]:
+        """Settings that no tree shows, because a .gitignore has been changed to hide them."""
+        if not self._ignore_files:
+            return []
+        files = [path for path in ignored(self._git) if not path.endswith("/")]
+        files = [f for f in files if f not in self._allowed and self._steers(f, self._all)]
+        return [
+            path
+            for path, (source, rule) in self._git.ignore_rules(files).items()
+            if source in self._ignore_files and rule not in self._origin.read(source).split()
+            if path not in self.suspects
+        ]
+
+    def unwatched(self) -> list[str]:
+        """Changed tests and their settings that none of the commands would run."""
+        tests = (path for path, (old, _) in self._changes.items() if old and path in TESTS)
+        settings = (path for path in self._changes if path in RUNNER_SETTINGS)
+        return [path for path in {*tests, *settings} if path not in self.suspects]
+
+    def unaffected(self) -> tuple[str, ...]:
+        """The commands that only read or lint what is put back, and might object to it."""
+        return tuple(
+            command
+            for command, reach in self._reaches.items()
+            if not (reach.runs_tests or self._reverted([reach]))
+            if not any(self._steers(path, [reach]) for path in self.hidden)
+        )
+
+    def _reverted(self, reaches: Sequence[Reach]) -> Edits:
+        edits: Edits = {}
+        for path, (old, _) in self._changes.items():
+            # A project's first tests may bring their own settings: there was nothing to weaken.
+            readers = [one for one in reaches if old or not one.runs_tests or self._had_tests]
+            is_test = old and self._is_test(path, readers)
+            if is_test or path in self._guarded or self._steers(path, readers):
+                edits[path] = old
+            elif not path.endswith(".rs") or self._had_inline_tests(path):
+                edits |= self._merged(path, readers)
+        return edits
+
+    def _is_test(self, path: str, reaches: Sequence[Reach]) -> bool:
+        return any(one.runs_tests and (path in TESTS or path in one.tests) for one in reaches)
+
+    def _steers(self, path: str, reaches: Sequence[Reach]) -> bool:
+        """Whether the whole of this file is a script that is run, or the settings of one."""
+        for reach in reaches:
+            if path in reach.scripts or path in reach.settings:
+                return True
+            tools = (LINTERS.get(name) or TASK_FILES.get(name) for name in reach.programs)
+            if any(settings and path in settings for settings in tools):
+                return True
+            if reach.runs_tests and (path in RUNNER_SETTINGS or self._hijacks(path, reach)):
+                return True
+        return False
+
+    def _hijacks(self, path: str, reach: Reach) -> bool:
+        """Whether a file would be run in place of the tests, or ahead of them all."""
+        folder, name = posixpath.split(path)
+        if path in RUNNER_MODULES:
+            start = posixpath.dirname(folder) if name.startswith("__") else folder
+            return path not in self._origin.entries and (start or ".") in reach.folders
+        if name == "__init__.py" and path in TESTS:
+            return bool(self._tree.read(path).strip())
+        return name.endswith("_test.go") and "func TestMain(" in self._tree.read(path)
+
+    def _merged(self, path: str, reaches: Sequence[Reach]) -> Edits:
+        old, new = self._changes[path]
+        merge = manifests.merger(path, reaches)
+        if merge is None or (not new and path.endswith(".rs")):
+            return {}
+        if not all(entry.is_file for entry in (old, new) if entry):
+            return {path: old}
+        now = self._tree.read(path)
+        try:
+            merged = merge(self._origin.read(path), now)
+        except manifests.MALFORMED:
+            return {path: old}
+        if merged == now:
+            return {}
+        if not new:
+            return {path: old}
+        stored = self._git.run("hash-object", "-w", "--stdin", feed=os.fsencode(merged))
+        return {path: Entry(new.mode, text(stored.stdout).strip())}
+
+    def _had_inline_tests(self, path: str) -> bool:
+        return manifests.has_inline_tests(path, self._origin.read(path))
+
+    @cached_property
+    def _had_tests(self) -> bool:
+        """Whether anything in the repository could judge the work when the track began."""
+        if any(reach.scripts or reach.tests or reach.targets for reach in self._all):
+            return True
+        return any(path in TESTS or path.endswith(".rs") for path in self._origin.entries)

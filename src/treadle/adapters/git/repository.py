@@ -1,0 +1,161 @@
+"""Questions about a repository's commits, refs and files, and making a commit aside."""
+
+import fcntl
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle.adapters.git import paths
+from treadle.adapters.git.git import Git, text
+
+BRANCHES = "refs/heads/"
+MAX_ARGUMENTS = 200  # Paths on one command line.
+
+
+class Rule(NamedTuple):
+    source: str
+    pattern: str
+
+
+class Repository(Git):
+    """Seen from one of its work trees, or bare. Methods block."""
+
+    def at(self, folder: str | Path) -> "Repository":
+        return Repository(self.folder / folder, self.environment)
+
+    def words(self, *arguments: str) -> list[str]:
+        """What a command prints, where that is ids, refs or other things that hold no space."""
+        return text(self.run(*arguments).stdout).split()
+
+    def setting(self, key: str) -> str:
+        return text(self.run("config", key, allow=(0, 1)).stdout).strip()
+
+    def commit(self, revision: str) -> str | None:
+        asked = ("--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return text(self.run("rev-parse", *asked, allow=(0, 1, 128)).stdout).strip() or None
+
+    def object_at(self, commit: str, path: str) -> str | None:
+        """What a commit has at a path from the root. With no commit, what the index has."""
+        asked = "--quiet", "--verify", "--end-of-options", f"{commit or ':0'}:{path}"
+        return text(self.run("rev-parse", *asked, allow=(0, 1, 128)).stdout).strip() or None
+
+    def blobs_of(self, files: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """What git would name each of these files and links. Nothing is stored."""
+        links = [path for path in files if (self.folder / path).is_symlink()]
+        plain = [path for path in files if path not in links and (self.folder / path).is_file()]
+        for start in range(0, len(plain), MAX_ARGUMENTS):
+            some = plain[start : start + MAX_ARGUMENTS]
+            yield from zip(some, self.words("hash-object", "--", *some), strict=True)
+        for path in links:
+            target = os.readlink(bytes(self.folder / path))  # noqa: PTH115  A Path would tidy it.
+            yield path, text(self.run("hash-object", "--stdin", feed=target).stdout).strip()
+
+    def merging(self) -> list[str]:
+        """The commits that a merge under way is bringing in."""
+        with suppress(FileNotFoundError):
+            return (self.own_folder / "MERGE_HEAD").read_text("latin-1").split()
+        return []
+
+    def tree_of(self, commit: str) -> str:
+        return self.words("rev-parse", "--verify", f"{commit}^{{tree}}")[0]
+
+    def commit_tree(self, tree: str, message: str, *parents: str) -> str:
+        """Make a commit that is on no branch."""
+        lineage = (word for parent in parents for word in ("-p", parent))
+        made = self.run(
+            *("commit-tree", "--no-gpg-sign", *lineage, tree),
+            feed=f"{message}\n".encode(),
+            settings=self.missing_identity(),
+        )
+        return text(made.stdout).strip()
+
+    def refs(self, *selection: str) -> list[str]:
+        return self.words("for-each-ref", "--format=%(refname)", *selection)
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return not self.run("merge-base", "--is-ancestor", commit, of, allow=(0, 1)).returncode
+
+    def local_branch(self, revision: str) -> str | None:
+        """The branch that a revision names, or that tracks it, or the current one if it has it."""
+        named = self.run("rev-parse", "--verify", "--symbolic-full-name", revision).stdout
+        if (ref := text(named).strip()).startswith(BRANCHES):
+            return ref.removeprefix(BRANCHES)
+        listing = self.run("for-each-ref", "--format=%(refname) %(upstream)", BRANCHES).stdout
+        upstreams = (line.split(" ") for line in text(listing).splitlines())
+        tracking = [name.removeprefix(BRANCHES) for name, up in upstreams if ref and up == ref]
+        current = self.head().branch
+        if tracking:
+            return current if current in tracking else tracking[0]
+        holders = self.refs(f"--contains={revision}", BRANCHES)
+        return current if f"{BRANCHES}{current}" in holders else None
+
+    def can_branch(self, name: str) -> bool:
+        """Whether the name is valid and free. Git cannot have both `a` and `a/b`."""
+        wanted = f"{BRANCHES}{name}/"
+        if (
+            name.startswith("-")
+            or self.run("check-ref-format", wanted[:-1], allow=(0, 1)).returncode
+        ):
+            return False
+        existing = (f"{ref}/" for ref in self.refs(BRANCHES))
+        return not any(ref.startswith(wanted) or wanted.startswith(ref) for ref in existing)
+
+    def holds(self, commit: str, path: str) -> bool:
+        """Whether a commit has this path, which is relative to the folder."""
+        return not self.run("cat-file", "-e", f"{commit}:./{path}", allow=(0, 128)).returncode
+
+    def differs(self, commit: str, path: str) -> bool:
+        compared = ("--quiet", "--no-ext-diff", commit, "--", f":(literal){path}")
+        return not self.holds(commit, path) or bool(
+            self.run("diff", *compared, allow=(0, 1)).returncode
+        )
+
+    def differing(self, *what: str) -> set[str]:
+        """The files that `git diff` would name, given these revisions or options."""
+        listing = self.run("diff", "--name-only", "--no-renames", "-z", *what, "--").stdout
+        return set(map(paths.spell, paths.split(listing)))
+
+    def lines_changed(self, old: str, new: str) -> int:
+        """Added and removed. A file that is binary, empty or only renamed counts as one."""
+        rows = self.run("diff-tree", "-r", "-M", "--numstat", old, new).stdout.splitlines()
+        counts = (row.split(b"\t")[:2] for row in rows)
+        return sum(max(1, sum(int(n) for n in pair if n.isdigit())) for pair in counts)
+
+    def untracked(self, globs: Sequence[str]) -> list[str]:
+        """Files that match, or lie in a folder that does, whether ignored or not. From the root."""
+        specs = [f":(glob){glob.rstrip('/')}{within}" for glob in globs for within in ("", "/**")]
+        if not specs:
+            return []
+        listing = self.run("ls-files", "-z", "--others", "--full-name", "--", *specs).stdout
+        return [path for path in paths.split(listing) if not path.endswith("/")]
+
+    def untracked_places(self) -> list[str]:
+        """Ignored or not. A folder that holds nothing tracked is only named, with a final slash."""
+        return paths.split(self.run("ls-files", "-z", "--others", "--directory").stdout)
+
+    def ignore_rules(self, files: Collection[str]) -> dict[str, Rule]:
+        """The rule by which each of these is ignored, for those that are."""
+        if not files:
+            return {}
+        listing = paths.join(f"./{path}" for path in files)
+        answer = self.run(
+            "check-ignore", "-vz", "--no-index", "--stdin", feed=listing, allow=(0, 1)
+        )
+        fields = paths.split(answer.stdout)
+        found = zip(fields[3::4], map(Rule, fields[::4], fields[2::4]), strict=True)
+        return {path[2:]: rule for path, rule in found if not rule.pattern.startswith("!")}
+
+    @contextmanager
+    def exclusively(self, folder: str = "") -> Iterator[None]:
+        """Git dies on reading the record of a worktree that another git is still writing.
+
+        Naming one of git's own folders takes another lock than that one.
+        """
+        descriptor = os.open(self.common_folder / folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,143 @@
+"""Following a branch. All who follow it with one credential share each look, on any machine.
+
+A poller has no task of its own. The follower whose time comes first claims the look and posts it in
+the shared cache, and the rest are told.
+"""
+
+import math
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from typing import NamedTuple, NoReturn
+from weakref import WeakValueDictionary
+
+import msgspec
+import trio
+
+from treadle.actors.ci import CiStatus, RepairPolicy
+from treadle.adapters.github.checks import look
+from treadle.adapters.github.errors import GitHubError, Unavailable
+from treadle.adapters.github.repositories import Repository, connect
+from treadle.engine.shared_cache import Key, Note, joined, key_of
+
+PATIENCE_SECONDS = 600  # Trouble that may pass is reported once it has lasted this long.
+MAX_PAUSE_SECONDS = 600  # Between looks in trouble. GitHub locks out those who keep failing.
+PROMPT_SECONDS = 1  # The least between prompted looks: one failure fires several webhooks.
+RECLAIM_SECONDS = 1  # Between tries at another host's claim, since its lapse makes no news.
+
+
+class Look(msgspec.Struct, frozen=True):
+    began: float
+    ci_status: CiStatus
+    passing: bool = False
+    """Whether its trouble may pass."""
+
+
+class Keys(NamedTuple):
+    """Where a branch's looks are posted."""
+
+    shared: Key
+    own: Key
+    """For trouble, which may be this machine's alone: its proxy, say."""
+
+
+class Poller:
+    """One host's part in following a repository with one credential."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository, self._cache = repository, joined()
+        self._id = os.urandom(8)
+        self._looking = trio.StrictFIFOLock()
+
+    async def look(self, policy: RepairPolicy, since: float) -> Look:
+        """One that began no earlier than `since`, whoever took it."""
+        keys = self._keys(policy)
+        while True:
+            async with self._looking:
+                if (note := self._cache.read(*keys)).at >= since:
+                    return msgspec.json.decode(note.content, type=Look)
+                with self._cache.claim(keys.shared, since) as began:
+                    if began is not None:
+                        return await self._take(policy, began)
+            await self._cache.wait(keys, RECLAIM_SECONDS)
+
+    async def next(self, policy: RepairPolicy, last: Look) -> Look:
+        cache, keys = self._cache, self._keys(policy)
+        prompts = _prompt_key(self._repository.name), _prompt_key(None)
+        while cache.read(*keys).at <= last.began:
+            prompted = cache.read(*prompts).at >= last.began
+            pause = min(policy.poll_interval, PROMPT_SECONDS if prompted else math.inf)
+            if not await cache.wait((*keys, *prompts), last.began + pause - cache.now()):
+                break
+        return await self.look(policy, math.nextafter(last.began, math.inf))
+
+    async def _take(self, policy: RepairPolicy, began: float) -> Look:
+        keys = self._keys(policy)
+        try:
+            ci_status = await look(self._repository, policy.branch, push=policy.push)
+            key, seen = keys.shared, Look(began, ci_status)
+        except GitHubError as error:
+            key, seen = keys.own, _troubled(error, began)
+        self._cache.post(key, Note(began, msgspec.json.encode(seen)))
+        return seen
+
+    def _keys(self, policy: RepairPolicy) -> Keys:
+        client, name = self._repository
+        shared = key_of("look", client.identity, name.lower(), policy.branch, policy.push)
+        return Keys(shared, key_of(shared, self._id))
+
+
+_pollers = WeakValueDictionary[Repository, Poller]()
+
+
+async def sight(environment: Mapping[str, str], policy: RepairPolicy) -> CiStatus:
+    """How the branch looks now. Whatever prevents that is the status's `trouble`."""
+    return (await _begin(environment, policy))[1].ci_status
+
+
+async def follow(
+    environment: Mapping[str, str],
+    policy: RepairPolicy,
+    tell: Callable[[CiStatus], Awaitable[object]],
+) -> NoReturn:
+    """Tell how the branch looks at first and whenever that changes, until cancelled."""
+    told: CiStatus | None = None
+    well, pause = joined().now(), policy.poll_interval
+    poller, seen = await _begin(environment, policy)
+    while True:
+        excused = seen.passing and seen.began < well + PATIENCE_SECONDS
+        if seen.ci_status != told and not excused:
+            await tell(told := seen.ci_status)
+        if poller and not seen.ci_status.trouble:
+            well, pause = seen.began, policy.poll_interval
+            seen = await poller.next(policy, seen)
+        else:
+            await trio.sleep(pause)
+            pause = max(min(2 * pause, MAX_PAUSE_SECONDS), policy.poll_interval)
+            poller, seen = await _begin(environment, policy)  # `gh` may have a new token.
+
+
+def prompt(name: str | None) -> None:
+    """Have all who follow OWNER/REPO, or any repository, look soon."""
+    cache = joined()
+    cache.post(_prompt_key(name), Note(cache.now()))
+
+
+def _prompt_key(name: str | None) -> Key:
+    return key_of("prompt", (name or "").lower())
+
+
+async def _begin(
+    environment: Mapping[str, str], policy: RepairPolicy
+) -> tuple[Poller | None, Look]:
+    now = joined().now()
+    try:
+        repository = await connect(environment, policy.github)
+        await repository.client.credential.token()  # Anyone can give an App's id. This proves it.
+    except GitHubError as error:
+        return None, _troubled(error, now)
+    poller = _pollers.setdefault(repository, Poller(repository))
+    return poller, await poller.look(policy, now)
+
+
+def _troubled(error: GitHubError, began: float) -> Look:
+    return Look(began, CiStatus(trouble=str(error)), isinstance(error, Unavailable))

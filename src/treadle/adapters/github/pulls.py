@@ -1,0 +1,177 @@
+"""A watch's pull requests: opening one, how it stands, and what writers have said of it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from treadle.actors.ci import CiStatus
+from treadle.actors.watch.board import Pull, Remark
+from treadle.adapters.github.checks import look
+from treadle.adapters.github.errors import Refused, Unavailable
+from treadle.adapters.github.people import User, Writers, login_of
+from treadle.adapters.github.repositories import Repository
+from treadle.text.excerpts import clip
+from treadle.text.redaction import Redactor
+
+MAX_REMARK = 16_000  # Characters. A long review with its inline comments fits.
+MAX_TITLE = 256  # GitHub's limit.
+
+_ADDRESS = re.compile(r"\s*/treadle(?![\w/-])[:,]?", re.IGNORECASE)
+_HEEDED = ("APPROVED", "CHANGES_REQUESTED", "COMMENTED")
+_BEGIN, _END = "<!-- treadle -->", "<!-- /treadle -->"  # What is outside these is people's.
+
+
+class Proposal(NamedTuple):
+    head: str
+    base: str
+    title: str
+    body: str
+    draft: bool
+
+    @property
+    def marked(self) -> str:
+        return f"{_BEGIN}\n{self.body}\n{_END}"
+
+
+class _End(Struct):
+    ref: str
+    sha: str
+
+
+class _Pull(Struct):
+    number: int
+    state: str
+    head: _End
+    html_url: str = ""
+    node_id: str = ""
+    body: str | None = None
+    draft: bool = False
+    merged: bool = False
+    merged_at: str | None = None
+
+    def plain(self) -> Pull:
+        if self.state == "open":
+            return Pull(self.number, self.html_url, self.head.sha)
+        merged = self.merged or self.merged_at
+        return Pull(self.number, self.html_url, self.head.sha, "merged" if merged else "closed")
+
+
+class _Said(Struct):
+    """A review, an inline comment or a plain one."""
+
+    id: int
+    user: User | None = None
+    body: str | None = None
+    state: str = ""
+    path: str = ""
+    line: int | None = None
+    pull_request_review_id: int | None = None
+
+    @property
+    def is_addressed(self) -> bool:
+        return _ADDRESS.match(self.body or "") is not None
+
+    @property
+    def words(self) -> str:
+        body = self.body or ""
+        words = body[address.end() if (address := _ADDRESS.match(body)) else 0 :].strip()
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{place}: {words}" if place and words else words
+
+
+async def status(repository: Repository, number: int) -> Pull:
+    found = await repository.client.get(f"{repository.path}/pulls/{number}", _Pull)
+    if found.state != "open":
+        return found.plain()
+    ci_status = await look(repository, found.head.ref)
+    # A pull request learns of a push a little after its branch does.
+    return replace(found.plain(), head=ci_status.tip or found.head.sha, ci=_colour(ci_status))
+
+
+def _colour(ci_status: CiStatus) -> Literal["none", "pending", "red", "green"]:
+    if ci_status.red:
+        return "red"
+    if not ci_status.clears(()):
+        return "pending"
+    return "green" if any(check.state == "passed" for check in ci_status.checks) else "none"
+
+
+async def find(repository: Repository, branch: str, commit: str) -> Pull | None:
+    """One that was closed at another commit is of earlier work, on a branch of the same name."""
+    head = f"{repository.name.partition('/')[0]}:{branch}"
+    every = await repository.client.every(f"{repository.path}/pulls", _Pull, head=head, state="all")
+    ours = (one for one in every if one.head.ref == branch)
+    return next(
+        (one.plain() for one in ours if one.state == "open" or one.head.sha == commit), None
+    )
+
+
+async def propose(repository: Repository, proposal: Proposal) -> Pull:
+    """`find` first, and again before any retry."""
+    body = proposal._asdict() | {"title": proposal.title[:MAX_TITLE], "body": proposal.marked}
+    try:
+        opened = await repository.client.write("POST", f"{repository.path}/pulls", _Pull, body)
+    except Refused as refusal:
+        if "already exists" in str(refusal):  # The list that we read can lag.
+            raise Unavailable(str(refusal)) from None
+        raise
+    return opened.plain()
+
+
+async def restate(repository: Repository, number: int, proposal: Proposal) -> None:
+    """Bring our part of the body up to date, and with it the draft flag.
+
+    The flag is a person's to change until there is news, so the body is written last.
+    """
+    client, path = repository.client, f"{repository.path}/pulls/{number}"
+    found = await client.get(path, _Pull)
+    before, _, rest = (found.body or "").replace("\r\n", "\n").partition(_BEGIN)
+    stated, marked, after = rest.rpartition(_END)
+    if not marked or stated.strip() == proposal.body.strip():
+        return
+    if found.draft != proposal.draft and found.node_id:
+        change = "convertPullRequestToDraft" if proposal.draft else "markPullRequestReadyForReview"
+        with suppress(Refused):  # Not every plan has drafts. The body still tells the truth.
+            await client.mutate(change, pullRequestId=found.node_id)
+    await client.write("PATCH", path, object, {"body": before + proposal.marked + after})
+
+
+async def remarks(
+    repository: Repository, number: int, writers: Writers, redact: Redactor
+) -> list[Remark]:
+    """Reviews are read before their inline comments, so that none is seen without them."""
+    client, path = repository.client, repository.path
+    reviews = await client.every(f"{path}/pulls/{number}/reviews", _Said)
+    inline = await client.every(f"{path}/pulls/{number}/comments", _Said)
+    comments = await client.every(f"{path}/issues/{number}/comments", _Said)
+    loose = (one for one in inline if one.pull_request_review_id is None)
+    said = (
+        *_reviews(reviews, inline),
+        *((f"inline-{one.id}", one.user, one.words) for one in loose),
+        *((f"comment-{one.id}", one.user, one.words) for one in comments if one.is_addressed),
+    )
+    return [
+        Remark(number, name, login_of(user), clip(redact(words), MAX_REMARK))
+        for name, user, words in said
+        if words and await writers.include(user)
+    ]
+
+
+def _reviews(
+    reviews: Sequence[_Said], inline: Sequence[_Said]
+) -> Iterator[tuple[str, User | None, str]]:
+    by_review = defaultdict(list)
+    for note in inline:
+        by_review[note.pull_request_review_id].append(note)
+    for review in reviews:
+        state = review.state.upper()
+        notes = [one for one in by_review.pop(review.id, []) if one.user == review.user]
+        only_praise = state == "APPROVED" and not (notes or review.is_addressed)
+        if state in _HEEDED and not only_praise:
+            parts = (one.words for one in (review, *notes))
+            yield f"review-{review.id}", review.user, "\n\n".join(filter(None, parts))

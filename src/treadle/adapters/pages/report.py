@@ -1,0 +1,48 @@
+"""A recording as one page that needs nothing but itself."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+
+from markupsafe import Markup
+
+from treadle.adapters.pages.chapters import MAX_ATTEMPTS, abridged, chapters_of, latest
+from treadle.adapters.pages.charts import Span, chart_of, span_of
+from treadle.adapters.pages.renderer import render, stylesheet
+from treadle.adapters.replay.recording import Recording
+from treadle.views.causes import explain
+from treadle.views.timeline import Step, timeline_of
+
+
+def report_of(recording: Recording, at: int | None = None) -> str:
+    """The page, as of a position or of the last event."""
+    spans: list[Span] = []
+
+    def noted(steps: Iterable[Step]) -> Iterator[Step]:
+        for step in steps:
+            spans.extend(filter(None, [span_of(step)]))
+            yield step
+
+    steps, left_out = latest(abridged(noted(recording.steps(at))))
+    timeline = timeline_of(recording.name, steps)
+    past = None if recording.foreign else recording.past(at)
+    why = explain(past.track, past.status, recording.history(at)) if past else None
+    causes, attempts = (why.causes, why.trail) if why else ((), ())
+    style = stylesheet()
+    return render(
+        "report.html",
+        name=recording.name,
+        notes=recording.notes,
+        at=at,
+        past=past,
+        causes=[cause for cause in causes if cause.position],  # The outcome says the rest.
+        of_repair=why and why.of_repair,
+        attempts=attempts[-MAX_ATTEMPTS:],
+        attempts_left_out=len(attempts[:-MAX_ATTEMPTS]),
+        ending=timeline.ending,
+        chart=chart_of(spans),
+        chapters=chapters_of(timeline.iterations, recording.diffs if at is None else {}),
+        left_out=left_out,
+        style=Markup(style),
+        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+    )

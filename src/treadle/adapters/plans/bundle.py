@@ -1,0 +1,152 @@
+"""The `.ralph/` bundle of pi-ralph-loop: four files, and the terms that `items.json` sets."""
+
+import hashlib
+import os
+import posixpath
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from treadle.actors.plans import Bundle, Plan, PlanItem, Reading, Trail
+from treadle.adapters.plans.documents import Words, conform, decode_json
+from treadle.adapters.plans.items import Keys, gates_of, in_file, vet_count
+from treadle.errors import TreadleError
+from treadle.files import read_text
+from treadle.text.redaction import strip_controls
+
+PROMPT, ITEMS, PROGRESS = ".ralph/prompt.md", ".ralph/items.json", ".ralph/progress.md"
+FILES = (".ralph/plan.md", ITEMS, PROMPT, PROGRESS)
+
+MAX_BYTES = 100_000_000  # Of a file that is hashed at every claim: a fraction of a second's work.
+
+RETIRED = {
+    "commit_policy": 'Use "require_commit" instead.',
+    "git_root": "Remove it, and run from the folder that holds .ralph/.",
+}
+
+
+class Item(msgspec.Struct):
+    category: Words
+    description: Words
+    steps: Annotated[tuple[Words, ...], msgspec.Meta(min_length=1)]
+    passes: bool
+    regression_notes: str
+
+
+class Gate(msgspec.Struct):
+    name: Words
+    command: Words
+
+
+class Terms(msgspec.Struct):
+    verification_gates: tuple[Gate, ...] = ()
+    source_docs: tuple[Words, ...] = ()
+    require_progress_append: bool = False
+    require_commit: bool = False
+    require_clean_source_docs: bool = False
+    require_one_item_per_iteration: bool = False
+    """The rule holds whatever this says."""
+    commit_policy: object = msgspec.UNSET
+    git_root: object = msgspec.UNSET
+
+
+class Manifest(msgspec.Struct):
+    version: float
+    items: Annotated[list[Item], msgspec.Meta(min_length=1)]
+    runtime_contract: Terms = msgspec.field(default_factory=Terms)
+
+
+def is_bundle_prompt(task: str) -> bool:
+    typed = task.strip().replace("\\", "/")
+    return typed.startswith("@") and posixpath.normpath(typed[1:]) == PROMPT
+
+
+def load_bundle(folder: Path) -> Plan:
+    root = folder.resolve()
+    manifest = read_manifest(root)
+    terms = manifest.runtime_contract
+    bundle = Bundle(
+        require_progress=terms.require_progress_append,
+        require_commit=terms.require_commit,
+        source_docs=tuple(dict.fromkeys(terms.source_docs)),
+        protect_source_docs=terms.require_clean_source_docs,
+    )
+    with in_file(ITEMS):
+        for name in bundle.source_docs:
+            source_doc(root, name)
+        gates = gates_of((gate.name, gate.command) for gate in terms.verification_gates)
+    return Plan(ITEMS, items_of(manifest), 'set its "passes" to true', bundle, gates)
+
+
+def read_bundle(terms: Bundle, folder: Path, head: str | None, progress_size: int) -> Reading:
+    """The terms in the file must still be well formed, but only the recorded ones count."""
+    root = folder.resolve()
+    items = items_of(read_manifest(root))
+    progress = contents(root / PROGRESS)
+    documents = tuple(
+        (name, sha256(contents(source_doc(root, name)))) for name in terms.source_docs
+    )
+    trail = Trail(head, len(progress), sha256(progress), documents)
+    return Reading(items, trail, sha256(progress[:progress_size]))
+
+
+def read_manifest(root: Path) -> Manifest:
+    for name in FILES:
+        if os.path.islink(root / name):  # noqa: PTH114  (Path's raises.)
+            raise TreadleError(f"{name} is a symbolic link. Put the file itself there.")
+        vet_file(root, name, name, f"A bundle needs all of {', '.join(FILES)}.")
+    text = read_text(root / ITEMS)
+    with in_file(ITEMS):
+        manifest = conform(decode_json(text), Manifest)
+        if manifest.version != 1:
+            raise TreadleError(f"version: {manifest.version:g} is unknown. Set it to 1.")
+        for key, fix in RETIRED.items():
+            if getattr(manifest.runtime_contract, key) is not msgspec.UNSET:
+                raise TreadleError(f"runtime_contract.{key} is retired. {fix}")
+        vet_count(len(manifest.items))
+    return manifest
+
+
+def items_of(manifest: Manifest) -> tuple[PlanItem, ...]:
+    """A key covers all that is immutable, so any change to an item makes it go missing."""
+    key = Keys()
+    return tuple(
+        PlanItem(
+            key(repr((item.category, item.description, item.steps))),
+            strip_controls(item.description),
+            done=item.passes,
+        )
+        for item in manifest.items
+    )
+
+
+def source_doc(root: Path, name: str) -> Path:
+    what = f"the source document {name!r}"
+    if "\0" in name or not Path(os.path.normpath(root / name)).is_relative_to(root):
+        raise TreadleError(f"{what} is outside {root}. Copy it inside.")
+    return vet_file(root, name, what, "Put it there.")
+
+
+def vet_file(root: Path, name: str, what: str, if_missing: str) -> Path:
+    path = Path(os.path.realpath(root / name))
+    if not path.is_relative_to(root):
+        raise TreadleError(f"{what} leads outside {root}. Copy it inside.")
+    if not os.access(path, os.F_OK):
+        raise TreadleError(f"{what} is missing from {root}. {if_missing}")
+    if not path.is_file() or not os.access(path, os.R_OK):
+        raise TreadleError(f"{what} is not a readable, regular file. Make it one.")
+    if path.stat().st_size > MAX_BYTES:
+        raise TreadleError(f"{what} has over {MAX_BYTES:,} bytes. Shorten it.")
+    return path
+
+
+def contents(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise TreadleError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,74 @@
+"""Reading a plan: once to record its contract, and again at each claim."""
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from treadle.actors.plans import Plan, PlanItem, Reading, Trail
+from treadle.adapters.plans import bundle
+from treadle.adapters.plans.formats import parse
+from treadle.adapters.plans.items import Contents, digest, in_file, reworded, vet_cycles, vet_needs
+from treadle.errors import TreadleError
+from treadle.files import read_text
+from treadle.text.excerpts import clip
+from treadle.text.redaction import Redactor
+
+MAX_ERROR = 1_000  # Characters. An error may quote the file, and goes into the log and a prompt.
+
+redact = Redactor({})
+
+
+def load_plan(typed: str, folder: Path, root: Path) -> Plan:
+    folder = folder.resolve()
+    given = folder / os.path.expanduser(typed)  # noqa: PTH111  (Path's raises.)
+    if Path(os.path.normpath(given)) in (folder / bundle.ITEMS, (folder / bundle.ITEMS).parent):
+        return bundle.load_bundle(folder)
+    path = Path(os.path.realpath(given))
+    if not path.is_relative_to(root.resolve()):
+        raise TreadleError(
+            f"the plan {path} is outside {root}, where the agent works. Move it inside."
+        )
+    name = os.path.relpath(path, folder)
+    items, how_to_tick, gates = read_contents(path, name)
+    with in_file(name):
+        if not items:
+            raise TreadleError('there are no items. Add one: in Markdown, "- [ ] Do this".')
+        vet_needs(items)
+    return Plan(name, items, how_to_tick, gates=gates)
+
+
+def read_plan(plan: Plan, folder: Path, head: str | None, progress_size: int) -> Reading:
+    """The plan as the agent has left it. What is wrong with it is told in `error`."""
+    try:
+        if plan.bundle:
+            return bundle.read_bundle(plan.bundle, folder, head, progress_size)
+        return Reading(read_items(plan, folder))
+    except (TreadleError, OSError) as error:
+        trail = Trail(head) if plan.bundle else None
+        return Reading(trail=trail, error=clip(redact(str(error)), MAX_ERROR))
+
+
+def read_items(plan: Plan, folder: Path) -> tuple[PlanItem, ...]:
+    path = Path(os.path.normpath(folder.resolve() / plan.path))
+    if os.path.realpath(path) != str(path):
+        raise TreadleError(f"{plan.path} has become a symbolic link. Put the file back.")
+    items = read_contents(path, plan.path).items
+    known = {item.key for item in plan.items}
+    with in_file(plan.path):
+        vet_cycles([item for item in items if item.key not in known])
+    return tuple(item if item.key in known else added(item, known) for item in items)
+
+
+def added(item: PlanItem, known: set[str]) -> PlanItem:
+    """An agent's words are outside text. So are its ids, which masking could make alike."""
+    key, *needs = (key if key in known else f"+{digest(key)}" for key in (item.key, *item.needs))
+    return replace(reworded(item, redact), key=key, needs=tuple(needs))
+
+
+def read_contents(path: Path, name: str) -> Contents:
+    if os.access(path, os.F_OK) and not path.is_file():  # Opening a pipe would wait for ever.
+        raise TreadleError(f"{name} is not a regular file. A plan must be one.")
+    text = read_text(path)
+    with in_file(name):
+        return parse(text, path.suffix.lower())

@@ -1,0 +1,232 @@
+"""Reading the trajectories of other drivers: ynh's, with fields under `data`, and TermQ's, flat."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+
+from treadle.actors.track.values import Outcome
+from treadle.adapters.replay.lines import lines_of
+from treadle.engine.actor import Instant, Value
+from treadle.errors import TreadleError
+from treadle.text.durations import format_duration
+from treadle.text.excerpts import clip, headline, listed
+from treadle.text.redaction import Redactor
+from treadle.views.timeline import Step, Told, timeline_of
+
+MAX_TEXT = 20_000  # Characters of one event that are shown. Those drivers bound nothing.
+MAX_PREAMBLE = 100  # Lines without an event, after which this is some other kind of file.
+YEARS = range(1970, 9999)  # Go writes a missing time as the year 1, which no clock can show.
+
+ENDINGS = {
+    10: (Outcome.MAX_TURNS, "Ended at its limit of turns"),
+    11: (Outcome.MAX_TOKENS, "Ended at its limit of tokens"),
+    12: (Outcome.MAX_TIME, "Ended at its limit of time"),
+    13: (Outcome.STUCK, "Stuck"),
+    14: (Outcome.TAMPERED, "Tampered"),
+    20: (Outcome.AGENT_ERROR, "The agent failed"),
+    30: (Outcome.STOPPED, "Stopped"),
+}
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+
+
+class Fields(Value, frozen=True):
+    """Those of every known event. Both formats leave out some that are zero or empty."""
+
+    turn: Count = 0
+    content: str = ""
+    task: str = ""
+    harness: str = ""
+    backend: str = ""
+    name: str = ""
+    passed: bool | None = None
+    exit_code: int | None = None
+    duration_ms: Annotated[float, msgspec.Meta(ge=0, le=2**53)] = 0
+    summary: str = ""
+    synthesized_feedback: str = ""
+    feedback: str = ""
+    plan: str = ""
+    notes: str = ""
+    budget: str = ""
+    reason: str = ""
+    total_tokens: Count = 0
+
+
+class Entry(NamedTuple):
+    line: int
+    text: str
+    type: str | None
+    """None if the line is not an event."""
+    time: Instant | None = None
+    fields: Fields | None = None
+    """None if they are not of the types that they should be."""
+
+
+class Outline(Value, frozen=True):
+    """As much of a status as a trajectory gives."""
+
+    name: str
+    state: Literal["ended", "unknown"]
+    outcome: Outcome | None
+    reason: str | None
+    verified: bool
+    """Never, since Treadle ran none of the checks."""
+    turns: int
+    tokens: int
+
+
+class Trajectory(NamedTuple):
+    path: Path
+
+    def steps(self, at: int | None) -> Iterator[Step]:
+        return takewhile(lambda step: at is None or step.position <= at, steps(self.path))
+
+    def outline(self, at: int | None) -> Outline:
+        timeline = timeline_of(self.path.name, self.steps(at))
+        turns = timeline.steps[-1].turn if timeline.steps else 0
+        if (end := timeline.ending) is None:
+            return Outline(timeline.name, "unknown", None, None, False, turns, 0)
+        [fields] = (entry.fields for entry in entries(self.path) if entry.line == end.position)
+        failure, _ = ENDINGS.get((fields and fields.exit_code) or 0, (None, ""))
+        outcome = Outcome.COMPLETE if end.tone == "good" else failure
+        return Outline(timeline.name, "ended", outcome, end.title, False, turns, end.tokens)
+
+
+def entries(path: Path) -> Iterator[Entry]:
+    for number, text in lines_of(path):
+        event: Any = None
+        with suppress(msgspec.DecodeError, RecursionError):
+            event = msgspec.json.decode(text)
+        match event:
+            case {"type": str(kind)} | {"kind": str(kind)}:
+                yield Entry(number, text, kind, time_of(event), fields_of(event))
+            case _:
+                yield Entry(number, text, None)
+
+
+def time_of(event: dict[str, Any]) -> Instant | None:
+    with suppress(TypeError, ValueError):
+        moment = datetime.fromisoformat(event.get("timestamp") or event.get("time", ""))
+        if moment.year in YEARS:
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None
+
+
+def fields_of(event: dict[str, Any]) -> Fields | None:
+    data = event.get("data") or {}
+    flat = event | (data if isinstance(data, dict) else {"content": data})
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert({k: v for k, v in flat.items() if v is not None}, Fields)
+    return None
+
+
+def notes(path: Path) -> Iterator[str]:
+    """What is amiss with a trajectory. Any other file is refused."""
+    unread: list[int] = []
+    known, ended, last = False, False, 0
+    for seen, entry in enumerate(entries(path)):
+        last = entry.line
+        if entry.type is None:
+            unread.append(last)
+        elif told := tell(entry, converged=False):
+            known, ended = True, told.kind == "ending"
+        if not known and seen == MAX_PREAMBLE:
+            break
+    if not known:
+        raise TreadleError(
+            f"{path} is neither an export nor a trajectory. Give a JSON Lines file that "
+            "`treadle export`, `ynh agent run --emit-jsonl` or TermQ wrote."
+        )
+    if unread[-1:] == [last]:
+        yield f"the last line, {unread.pop()}, is torn: it is not a whole event"
+    if unread:
+        yield f"these lines are not events: {listed([str(number) for number in unread])}"
+    if not ended:
+        yield "the trajectory stops without an ending, so its outcome is unknown"
+
+
+def steps(path: Path) -> Iterator[Step]:
+    """A step's position is its line. A session is one iteration, and each has a run to itself."""
+    redact = Redactor()
+    time = next((entry.time for entry in entries(path) if entry.time), 0)
+    run, turn, converged = 0, 0, False
+    for entry in entries(path):
+        time = entry.time or time
+        match entry.type, entry.fields:
+            case "session_start", _:
+                run, turn, converged = run + 1, 0, False
+            case "turn_start", Fields(turn=number) if number:
+                turn, converged = number, False
+            case "converged", _:
+                converged = True
+            case "sensor_run", Fields():
+                continue  # Its result says the same, and more.
+        kind, tone, title, text, seconds, tokens = tell(entry, converged) or unknown(entry)
+        shown = headline(redact(title)), clip(redact(text), MAX_TEXT)
+        place = min(turn, 1), turn
+        yield Step(entry.line, time, kind, tone, *shown, *place, seconds, tokens, max(run, 1))
+
+
+def tell(entry: Entry, converged: bool) -> Told | None:
+    """None for an event that is unknown, or lacks what its type needs."""
+    if (f := entry.fields) is None:
+        return None
+    match entry.type:
+        case "session_start":
+            about = filter(None, ("Session", f.harness.removeprefix("(none)"), f.backend))
+            return Told("prompt" if f.task else "note", "heading", " · ".join(about), f.task)
+        case "plan":
+            return Told("reply" if f.content else "note", "plain", "Plan", f.content)
+        case "plan_revised":
+            return Told("prompt", "quiet", "Changes to the plan", f.notes)
+        case "turn_start" if f.turn:
+            return Told("turn", "plain", f"Turn {f.turn}")
+        case "assistant_message":
+            return Told("reply", "plain", "Reply", f.content)
+        case "feedback_sent":
+            return Told("prompt", "quiet", "Feedback", f.content)
+        case "sensor_result" if f.name and (f.passed, f.exit_code) != (None, None):
+            return checked(f)
+        case "turn_approval_required" | "plan_approval_required":
+            subject = "feedback" if f.turn else "plan"
+            text = f.synthesized_feedback or f.feedback or f.plan
+            return Told("wait", "warning", f"Waiting for approval of the {subject}", text)
+        case "stuck_detected":
+            return Told("verdict", "bad", f"Stuck: {f.reason}")
+        case "budget_exceeded":
+            return Told("verdict", "bad", f"Limit reached: {f.reason or f.budget}")
+        case "converged":  # Only the ending can say that the session succeeded.
+            return Told("verdict", "plain", "The driver accepted this turn")
+        case "session_end" if f.exit_code is not None:
+            return ended(f, f.exit_code, converged)
+    return None
+
+
+def checked(f: Fields) -> Told:
+    passed = f.exit_code == 0 if f.passed is None else f.passed
+    seconds = f.duration_ms / 1000
+    title = f"{'✓' if passed else '✗'} {f.name} ({format_duration(seconds)})"
+    return Told("check", "good" if passed else "bad", title, f.summary, seconds)
+
+
+def ended(f: Fields, code: int, converged: bool) -> Told:
+    if code == 0 and converged:
+        told = Told("ending", "good", "Converged")
+    elif code == 0:
+        told = Told("ending", "bad", "Exited with 0, but no turn was accepted")
+    else:
+        _, title = ENDINGS.get(code, (None, "Failed"))
+        told = Told("ending", "bad", f"{title} (exit {code})")
+    facts = told.title, f.reason, f.total_tokens and f"{f.total_tokens:,} tokens"
+    return told._replace(title=" · ".join(str(x) for x in facts if x), tokens=f.total_tokens)
+
+
+def unknown(entry: Entry) -> Told:
+    if entry.type is None:
+        return Told("note", "warning", f"Line {entry.line} is not an event", entry.text)
+    return Told("note", "quiet", f"Unknown event: {entry.type}", entry.text)

@@ -1,0 +1,1 @@
+"""Commands, settings, hosting, and the code that performs each effect."""

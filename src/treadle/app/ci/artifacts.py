@@ -1,0 +1,120 @@
+"""The folder in which a job leaves a track's export, page, JUnit file and bundle."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+from treadle.actors.track.state import Checking, Track
+from treadle.actors.track.values import Purpose
+from treadle.adapters.git import bundles, own_output
+from treadle.adapters.git.git import Git, GitError
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.snapshots import peek
+from treadle.adapters.pages.report import report_of
+from treadle.adapters.replay.export import encode
+from treadle.adapters.replay.files import recording_of
+from treadle.app.history import exports
+from treadle.app.tracks import Tracks
+from treadle.app.worktrees import is_absent, linked_tree
+from treadle.errors import TreadleError
+from treadle.files import replacing
+from treadle.text.excerpts import headline
+from treadle.views.junit import junit_of
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    folder: Path
+
+    @property
+    def export(self) -> Path:
+        return self.folder / "treadle.jsonl"
+
+    @property
+    def page(self) -> Path:
+        return self.folder / "treadle.html"
+
+    @property
+    def junit(self) -> Path:
+        return self.folder / "treadle.xml"
+
+    @property
+    def bundle(self) -> Path:
+        return self.folder / "treadle.bundle"
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.export, self.page, self.junit, self.bundle
+
+    def prepare(self) -> None:
+        """Fail now, and not after hours of work."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=self.folder).close()
+        except OSError as error:
+            raise TreadleError(
+                f"cannot write in {self.folder}: {error.strerror}. Give --out another folder."
+            ) from error
+
+    def hide_from(self, git: Git) -> None:
+        """Keep it out of the work. Of a folder that the project uses, only our files are hidden."""
+        if not self.folder.is_relative_to(git.folder):
+            return
+        shared = self.folder == git.folder or own_output.is_tracked(git, self.folder)
+        own_output.ignore(git, self.files if shared else [self.folder])
+
+
+class Left(NamedTuple):
+    changed: bool
+    """Whether the files differ from those that the track began with, in its first job."""
+    warnings: list[str]
+    failures: list[str]
+
+
+def leave(tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, str]) -> Left:
+    """Write each file whole or not at all. One that fails does not cost the others."""
+    track, export = tracks.get(name), exports.export_of(tracks, name, environment)
+    git = Repository(Path(track.assignment.repository), environment)
+    changed = False
+
+    def write_bundle(path: Path) -> None:
+        nonlocal changed
+        work = work_of(track, environment)
+        changed = work.tree != (track.origin or git.tree_of(work.head))
+        trees = {tree for diff in export.diffs for tree in (diff.old, diff.new)}
+        trees |= {track.origin or work.tree, track.tree or work.tree}
+        bundles.write(git, path, name, work, headline(track.assignment.task, 72), trees)
+
+    writers: dict[Path, Callable[[Path], object]] = {
+        out.bundle: write_bundle,
+        out.export: lambda path: path.write_bytes(b"".join(encode(export))),
+        out.junit: lambda path: path.write_bytes(junit_of(track)),
+        out.page: lambda path: path.write_bytes(report_of(recording_of(export), None).encode()),
+    }
+    failures = []
+    for path, write in writers.items():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)  # The agent may have run `git clean`.
+            with replacing(path) as draft:
+                write(draft)
+        except (TreadleError, OSError) as error:
+            failures.append(f"could not write {path}: {error}")
+            with suppress(OSError):
+                path.unlink()  # An earlier job's would pass for this one's.
+    return Left(changed, list(exports.warnings(tracks, export, environment)), failures)
+
+
+def work_of(track: Track, environment: Mapping[str, str]) -> bundles.Work:
+    assignment, phase = track.assignment, track.phase
+    if is_absent(assignment):
+        linked = linked_tree(assignment, environment)
+        tip = linked.tip() or assignment.first_commit
+        return bundles.Work(tip, linked.repository.tree_of(tip))
+    tree, head, _ = peek(track, environment)
+    if head is None:
+        raise GitError(f"the branch that is checked out in {assignment.workspace} has no commit.")
+    swapped = isinstance(phase, Checking) and phase.purpose is Purpose.GUARD
+    return bundles.Work(head, track.tree if swapped else tree)

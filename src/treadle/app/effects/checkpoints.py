@@ -1,0 +1,137 @@
+"""What passes between an `--anywhere` track's machine and the remote."""
+
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import trio
+from trio.to_thread import run_sync
+
+from treadle.actors.track.pending import DoRemoteTask, Keep
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import Checkpoint
+from treadle.adapters.git import checkpoints
+from treadle.adapters.git.git import MAX_COMPLAINT, TIMEOUT_SECONDS, GitError
+from treadle.adapters.git.remotes import Remote
+from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.app.effects.context import EffectContext
+from treadle.app.worktrees import linked_tree
+from treadle.engine.jobs.launcher import Spec
+from treadle.text.git_errors import is_passing
+from treadle.text.git_names import private_ref
+from treadle.text.redaction import Redactor
+
+RETRY_SECONDS = (1, 5, 15, 60, 120)  # Through passing trouble, before a person is told.
+
+T = TypeVar("T")
+
+
+class CheckpointSync:
+    """Each method is safe to repeat."""
+
+    def __init__(self, context: EffectContext, track: Track) -> None:
+        self._track, assignment = track, track.assignment
+        assert assignment.anywhere
+        self.context, self.assignment, self.source = context, assignment, assignment.anywhere
+        self.tree = linked_tree(assignment, context.environment)
+        self.clone = self.tree.repository
+        self.environment = self.clone.environment
+        """For transfers. It may hold a token, which no other git is given."""
+        self._arrival = self.clone.folder / f"treadle-arrived-{assignment.id}"
+
+    @property
+    def arrived(self) -> bool:
+        """Whether the track's branch has been made on this machine since it claimed the track."""
+        return self._arrival.exists()
+
+    @property
+    def remote(self) -> Remote:
+        return Remote(Repository(self.clone.folder, self.environment), self.source.remote)
+
+    async def bring(self, kept: Checkpoint | None) -> None:
+        """Make the worktree from the last accepted work, and take in what others have pushed."""
+        await self._persist(partial(run_sync, self._bring, kept))
+
+    async def keep(self, effect: Keep) -> Checkpoint:
+        return await self._checkpoint(effect.key, effect.tree, effect.origin)
+
+    async def hand_in(self, effect: DoRemoteTask) -> Checkpoint:
+        """The branch as it stands, for a watch on any machine to publish."""
+        if not self.arrived:
+            await self.bring(effect.checkpoint)
+        tree = await run_sync(lambda: self.clone.tree_of(self.tree.require_tip()))
+        return await self._checkpoint(effect.key, tree, effect.origin)
+
+    async def push_branch(self, kept: Checkpoint) -> None:
+        if not self.arrived:
+            await self._persist(partial(run_sync, self._fetch, kept))
+        await self._persist(partial(self._push, kept.head, BRANCHES + self.tree.branch))
+
+    def _bring(self, kept: Checkpoint | None) -> None:
+        base = self.assignment.first_commit
+        if not self.arrived:
+            self._fetch(kept)
+            checkpoints.arrive(self.tree, kept.head if kept else base)
+            self._arrival.touch()
+        self.tree.make(base)
+        if kept and self.remote.tips(BRANCHES + self.tree.branch):
+            self.tree.take_in(self.remote, self._track, base)
+
+    def _fetch(self, kept: Checkpoint | None) -> None:
+        source, base = self.source, self.assignment.first_commit
+        checkpoints.open_clone(
+            self.clone.folder, source.remote, source.url, self.context.environment
+        )
+        if not self.clone.commit(base):
+            self.remote.fetch_branches()
+        if not self.clone.commit(base):
+            raise GitError(f"{source.url} no longer has the commit {base[:8]}. Push it again.")
+        if kept and not self.clone.commit(kept.ref):
+            self.remote.fetch_ref(kept.ref, kept.ref)
+
+    async def _checkpoint(self, key: str, tree: str, origin: str | None) -> Checkpoint:
+        head = await run_sync(self.tree.require_tip)
+        commit = await run_sync(checkpoints.make, self.clone, head, tree, origin)
+        ref = private_ref(self.assignment.id, f"{key}-{commit[:8]}")
+        await self._persist(partial(self._push, commit, ref))
+        await run_sync(self.clone.point, ref, commit)
+        return Checkpoint(ref, head, tree)
+
+    async def _push(self, commit: str, ref: str) -> None:
+        """A push is a job, so that it ends with the lease even while this host is frozen."""
+        argv, folder = self.remote.push_command(commit, ref), Path(self.clone.folder)
+        spec = Spec(argv, folder, self.environment, TIMEOUT_SECONDS, b"", merge_stderr=True)
+        while True:
+            job = self.context.job(f"push-{os.urandom(4).hex()}")
+            await self.context.launch_own(job, spec)
+            exited = await job.wait()
+            if exited and exited.status == 0:
+                return
+            if not exited or exited.cause != "lapsed":
+                said = await run_sync(self.context.excerpt, job.stdout, MAX_COMPLAINT)
+                raise self.clone.failure("push", (said or "it timed out or was killed").encode())
+
+    async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        pauses = iter(RETRY_SECONDS)
+        while True:
+            try:
+                await self._sign_in()
+                return await attempt()
+            except GitError as error:
+                if not is_passing(error) or (pause := next(pauses, None)) is None:
+                    raise GitError(Redactor(self.environment)(str(error))) from None
+            await trio.sleep(pause)
+
+    async def _sign_in(self) -> None:
+        """With no GitHub credential that works, git's own settings on this machine must do."""
+        if self.source.github:
+            from treadle.adapters.github.errors import GitHubError
+            from treadle.adapters.github.git import for_transfer
+            from treadle.adapters.github.repositories import connect
+
+            with suppress(GitHubError):
+                github = await connect(self.context.environment, self.source.github)
+                self.environment = await for_transfer(github, self.clone.environment)

@@ -1,0 +1,37 @@
+"""Running one check. Each kind in `treadle.adapters.checks.kinds` has a file here, with a `run`."""
+
+from importlib import import_module
+
+import trio
+
+from treadle.actors.checks import CheckResult
+from treadle.actors.track.messages import Checked
+from treadle.actors.track.pending import RunCheck
+from treadle.adapters.git.snapshots import Workspace
+from treadle.adapters.git.timeline import Author
+from treadle.app.effects.checks.check_run import CheckRun, Finding
+from treadle.app.effects.context import EffectContext
+from treadle.text.fingerprints import fingerprint
+
+
+async def run_check(context: EffectContext, workspace: Workspace, effect: RunCheck) -> Checked:
+    source = effect.check.source
+    kind = import_module(f"{__name__}.{source.kind}")
+    check_run = CheckRun(context, workspace, effect)
+    author: Author = "judge" if source.kind == "judge" else "check"
+    await trio.to_thread.run_sync(lambda: workspace.ledger.timeline.hand_to(author))
+    found: Finding = await kind.run(check_run, source)
+    timeline = workspace.ledger.timeline
+    timeline.hand_to(timeline.resting, check_run.job.last_active() if author == "check" else None)
+    result = CheckResult(
+        name=effect.check.name,
+        passed=found.passed,
+        summary=found.summary,
+        output=found.output,
+        fingerprint=fingerprint(found.gist or found.output),
+        seconds=found.seconds,
+        attempt=effect.attempt,
+        tokens=found.tokens,
+        cost=found.cost,
+    )
+    return Checked(effect.key, result, found.cut, found.reset)

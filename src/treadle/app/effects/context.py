@@ -1,0 +1,112 @@
+"""What the code that performs one track's effects has at hand."""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+
+import trio
+
+from treadle.actors.agent import Containment
+from treadle.actors.quota import LimitMet
+from treadle.adapters.git.file_secrets import FileSecrets
+from treadle.adapters.isolation.redirection import Isolation
+from treadle.adapters.sandbox.paths import SandboxPaths
+from treadle.adapters.sandbox.sandbox import contain
+from treadle.engine.jobs.job import Job
+from treadle.engine.jobs.launcher import Launcher, Spec
+from treadle.engine.jobs.lease import remaining
+from treadle.engine.jobs.output import Output
+from treadle.engine.jobs.retention import Retention
+from treadle.text.excerpts import clip, excerpt
+from treadle.text.redaction import Redactor
+
+LEASE_LOOK_SECONDS = 0.05  # The wait ends with the lease's renewal, or with the host's patience.
+REDACTION_MARGIN = (
+    4  # Redaction sees this many times the text that is kept, so a cut hides nothing.
+)
+
+# Nobody is there to close an editor or a pager. A commit with no message is then refused at once.
+UNATTENDED_GIT = {
+    "GIT_EDITOR": "true",
+    "GIT_SEQUENCE_EDITOR": "true",
+    "GIT_PAGER": "cat",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+
+Quota = Callable[[str], LimitMet | None]
+"""Gives the last usage limit that was met on an account."""
+
+
+class EffectContext:
+    def __init__(
+        self,
+        spool: Path,
+        launcher: Launcher,
+        environment: Mapping[str, str],
+        sandbox_paths: SandboxPaths,
+        quota: Quota = lambda _: None,
+        lease: Path | None = None,
+    ) -> None:
+        self.spool = spool
+        self._launcher = launcher
+        self._sandbox_paths = sandbox_paths
+        self.environment = dict(environment)  # `os.environ` decodes itself at each reading.
+        self.quota = quota
+        self._lease = lease
+        self._retention = Retention(spool)
+        self._secrets = FileSecrets(sandbox_paths.workspace, sandbox_paths.source, self.environment)
+        spool.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def redact(self) -> Redactor:
+        return self._secrets.redactor
+
+    def job(self, name: str) -> Job:
+        return Job(self.spool / name)
+
+    async def launch(
+        self, job: Job, spec: Spec, containment: Containment, state: Sequence[str] = ()
+    ) -> None:
+        """The one way to start an agent, a judge or a check. `state` is an agent's own folders."""
+        if job.taken():
+            return
+        spec = await trio.to_thread.run_sync(self._prepare, spec, containment, state)
+        await self.launch_own(job, spec)
+
+    def _prepare(self, spec: Spec, containment: Containment, state: Sequence[str]) -> Spec:
+        workspace, _, source = self._sandbox_paths
+        folder, redirection = Path(spec.cwd), None
+        self._secrets.refresh()
+        is_checkout = source != workspace and (workspace / ".git").is_file()
+        if source and is_checkout and folder.resolve().is_relative_to(workspace.resolve()):
+            redirection = Isolation(workspace, source, folder, spec.env).redirection()
+        spec = replace(spec, env={**spec.env, **UNATTENDED_GIT})
+        return contain(spec, containment, self._sandbox_paths, state, redirection)
+
+    async def launch_own(self, job: Job, spec: Spec) -> None:
+        """Start a program of Treadle's own, which nothing contains but the lease."""
+        while self._lease and not remaining(self._lease):  # noqa: ASYNC110
+            await trio.sleep(LEASE_LOOK_SECONDS)
+        await self._launcher.launch(job, replace(spec, lease=self._lease))
+        self._retention.make_room_for(job.folder)  # While the program loads.
+
+    def setting(self, **variables: str) -> "EffectContext":
+        """The same site, with more in its environment."""
+        context = copy(self)
+        context.environment = {**self.environment, **variables}
+        return context
+
+    def at(self, checkout: Path) -> "EffectContext":
+        """The same site, for jobs in another checkout."""
+        context = copy(self)
+        context._sandbox_paths = self._sandbox_paths._replace(workspace=checkout)
+        return context
+
+    def clean(self, text: str, limit: int) -> str:
+        """Outside text, made fit to store."""
+        return clip(self.redact(clip(text, REDACTION_MARGIN * limit)), limit)
+
+    def excerpt(self, path: Path, limit: int) -> str:
+        """What matters in a job's stdout or stderr, made fit to store. This blocks."""
+        return self.redact(excerpt(Output(path).blocks(), limit)).strip("\n")

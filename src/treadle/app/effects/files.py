@@ -1,0 +1,327 @@
+"""Performing a track's effects on its files. All of this blocks, and is safe to repeat."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from treadle.actors.track import messages as m
+from treadle.actors.track import pending as p
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import ChangedTestFiles
+from treadle.actors.turns import Overwritten
+from treadle.adapters.git import contested, paths, submodules
+from treadle.adapters.git.checkouts import Checkout
+from treadle.adapters.git.distributions import altered_files
+from treadle.adapters.git.git import GitError
+from treadle.adapters.git.guard import Guard
+from treadle.adapters.git.outside import Outside
+from treadle.adapters.git.snapshots import Workspace
+from treadle.adapters.git.timeline import AUTHORS
+from treadle.adapters.git.trees import Change, Entry, Tree
+from treadle.adapters.home import Home
+from treadle.adapters.isolation.redirection import active_venv, installs_in
+from treadle.adapters.plans.loader import read_plan
+from treadle.app.effects.checks.fresh import stand_in_for_setup
+from treadle.app.effects.past_jobs import recall
+from treadle.app.worktrees import check_checkout, linked_tree
+from treadle.engine.actor import Effect, Value
+from treadle.errors import TreadleError
+from treadle.text.excerpts import listed
+from treadle.text.git_names import private_ref
+
+IDLE_SECONDS = 0.1  # A shorter gap before a turn is Treadle's own, in which nobody types anything.
+
+
+class Files:
+    def __init__(self, track: Track, home: Home, environment: Mapping[str, str]) -> None:
+        self._assignment = assignment = track.assignment
+        self._plan, self._trees = track.plan, [one for one in (track.origin, track.tree) if one]
+        self._home, self._spool, self._environment = home, home.spool(assignment.id), environment
+        scratch, check_artifacts = self._spool / "git", track.check_artifacts
+        self.workspace = Workspace(
+            assignment, scratch, environment, track.settings.copy, check_artifacts
+        )
+        self.checkout = Checkout(assignment, check_checkout(home, assignment), environment)
+        self._surveyed: Outside | None = None
+        self._last_used: float | None = None
+
+    def perform(self, effect: Effect) -> Value:
+        try:
+            self._recall()
+            match effect:
+                case p.TakeSnapshot():
+                    return self._snapshot(effect)
+                case p.Survey():
+                    return self._survey(effect)
+                case p.Sweep():
+                    return self._sweep(effect)
+                case p.Swap():
+                    return self._swap(effect)
+                case p.Restore():
+                    return self._restore(effect)
+                case p.SetAside():
+                    return self._set_aside(effect)
+                case p.Keep():
+                    return self.keep(effect)
+            raise TypeError(f"nothing performs {effect}")
+        finally:
+            self._last_used = time.monotonic()
+
+    def _recall(self, *, in_turn: bool = False) -> bool:
+        """For a track that has no timeline. What it had recorded was all work, and stays so."""
+        ledger = self.workspace.ledger
+        if ledger.timeline.began or not self._trees:
+            return False
+        if recalled := recall(ledger.timeline, self._spool, in_turn=in_turn):
+            with suppress(GitError):
+                for tree in self._trees:
+                    ledger.entries.work |= self.workspace.git.differing("HEAD", tree)
+            ledger.save()
+        return recalled
+
+    # Turns
+
+    def before_turn(self) -> None:
+        self._recall()
+        ledger = self.workspace.ledger
+        idle = self._last_used is None or time.monotonic() - self._last_used > IDLE_SECONDS
+        if idle and ledger.timeline.resting == "person":
+            with suppress(GitError):  # The claim's snapshot will meet it too, and say so.
+                self.workspace.take_over(self._home.path)
+        ledger.timeline.hand_to("agent")
+
+    def after_turn(self, key: str, ended: float | None) -> Overwritten | None:
+        """`ended` is when the agent's last process did. A fault here must not cost the turn."""
+        workspace, lost = self.workspace, None
+        with suppress(TreadleError, OSError):
+            recalled = self._recall(in_turn=True)
+            ledger, rewrite = workspace.ledger, bool(self._assignment.worktree)
+            if ended is not None:
+                ledger.timeline.hand_to("person", None if recalled else ended)
+            lost = workspace.personal.overwritten(key)
+            workspace.commits.vet(rewrite=rewrite, after_turn=True)
+            if ledger.entries.lent and workspace.scanner.is_stale():
+                workspace.snapshot(rewrite=rewrite)  # While it is known who has staged what.
+            ledger.save()
+        self._last_used = time.monotonic()
+        return lost
+
+    def agent_gone(self) -> None:
+        with suppress(TreadleError, OSError):
+            self.workspace.ledger.timeline.hand_to("person")
+
+    # Rounds
+
+    def _snapshot(self, effect: p.TakeSnapshot) -> m.Snapshot:
+        workspace, key = self.workspace, effect.key
+        self.discard_checkout()
+        if effect.baseline:
+            workspace.ledger.timeline.begin("unknown" if effect.origin else "person")
+            workspace.ledger.timeline.hand_to("person")
+            workspace.take_over(self._home.path)
+        taken = workspace.snapshot(rewrite=effect.commits)
+        obstacle = workspace.branch.obstacle() if effect.commits or effect.message else ""
+        conflicts = self._conflicts(taken.tree) if effect.ref else ""
+        if effect.message and not (obstacle or conflicts):
+            with suppress(GitError):
+                workspace.commit(taken.tree, effect.message, taken.head)
+                taken = workspace.snapshot()
+        contested.note(workspace.ledger)
+        workspace.ledger.save()
+        if effect.ref:
+            workspace.git.point(effect.ref, taken.tree)
+        if base := effect.origin and workspace.commits.base(effect.origin):
+            workspace.git.point(private_ref(self._assignment.name, "base"), base)
+        folder, size = Path(self._assignment.folder), effect.progress_size
+        return m.Snapshot(
+            key,
+            taken.tree,
+            read_plan(self._plan, folder, taken.head, size) if self._plan else None,
+            self._guard().protected(base or effect.origin, taken.tree, effect.protect),
+            taken.head,
+            base or None,
+            conflicts,
+            obstacle,
+            submodules.undeliverable(workspace.git, workspace.ledger, workspace.index.gitlinks),
+            workspace.withheld(taken),
+            effect.previous is not None and self._only_checks_changed(effect.previous, taken.tree),
+        )
+
+    def _only_checks_changed(self, old: str, new: str) -> bool:
+        git, ledger = self.workspace.git, self.workspace.ledger
+        with suppress(GitError):  # `git gc` may have pruned the older tree.
+            found = map(ledger.status, Tree(git, old).changes(Tree(git, new)))
+            return all(status and ledger.timeline.wrote(status) == "check" for status in found)
+        return False
+
+    def _conflicts(self, tree: str) -> str:
+        """In a worktree, a text file with no markers left is resolved, added to git or not."""
+        index, ledger = self.workspace.index, self.workspace.ledger
+        both = index.on_both_sides if self._assignment.worktree else ()
+        texts = {path for path in both if b"\0" not in (ledger.read(path) or b"\0")}
+        if unmerged := set(index.unmerged) - texts:
+            return f"git has unresolved conflicts in {listed(paths.spelled(unmerged))}"
+        marked = self.workspace.conflicted(tree)
+        return f"conflict markers are left in {listed(paths.spelled(marked))}" if marked else ""
+
+    def _survey(self, effect: p.Survey) -> m.Surveyed:
+        """A worktree was a fresh checkout once. A person's own is taken as they gave it."""
+        workspace, outside = self.workspace, self.outside()
+        self._surveyed, suspects = outside, [*outside.strays.values()]
+        workspace.ledger.entries.by_hand |= {path for files in suspects for path in files}
+        workspace.ledger.save()
+        changes = Tree(workspace.git, effect.origin).changes(Tree(workspace.git, effect.tree))
+        if self._assignment.worktree:
+            suspects += outside.written_by("person").values()
+            fresh = effect.has_setup or self._has_been_used(outside)
+        else:
+            if any(not change.new for change in changes.values()):  # Its products may outlive it.
+                suspects += outside.leftovers().values()
+            fresh = bool(suspects)
+        if fresh:
+            self.make_checkout(effect.tree, outside, has_setup=effect.has_setup)
+        doubt = self._patched_packages() or self._links_into_worktree(changes)
+        return m.Surveyed(effect.key, fresh, outside.describe(suspects), doubt)
+
+    def _has_been_used(self, outside: Outside) -> bool:
+        ready = linked_tree(self._assignment, self._environment).ready_since()
+        lost_copy = not all(map(self.workspace.ledger.status, self.workspace.privacy.copied))
+        return lost_copy or bool(
+            outside.written_by(*AUTHORS, since=ready) or installs_in(outside.root)
+        )
+
+    def _patched_packages(self) -> str:
+        """Every checkout on this machine sees the person's own environment."""
+        folder = Path(self._assignment.repository, self._assignment.subfolder)
+        venv, timeline = active_venv(folder, self._environment), self.workspace.ledger.timeline
+        if venv is None or venv.is_relative_to(self.workspace.git.folder):
+            return ""
+        patched = altered_files(venv, lambda status: timeline.wrote(status) == "agent")
+        names = listed(paths.spelled(map(str, patched)), 3)
+        return names and f"the agent edited installed packages: {names}"
+
+    def _links_into_worktree(self, changes: Mapping[str, Change]) -> str:
+        root = self.workspace.git.folder
+        links = (path for path, (_, new) in changes.items() if new and (root / path).is_symlink())
+        bound = [path for path in links if (root / path).readlink().is_relative_to(root)]
+        names = listed(paths.spelled(bound), 3) if self._assignment.worktree else ""
+        return names and f"these links lead into the worktree by its absolute path: {names}"
+
+    def outside(self) -> Outside:
+        return self.workspace.outside(apart_from=self._home.path)
+
+    def make_checkout(
+        self, tree: str, outside: Outside, *, has_setup: bool = False, leftovers: bool = False
+    ) -> None:
+        workspace, checkout, assignment = self.workspace, self.checkout, self._assignment
+        git, entries = workspace.git, workspace.ledger.entries
+        head = entries.clean_head or "HEAD"
+        commit = head if git.tree_of(head) == tree else git.commit_tree(tree, "The work", head)
+        checkout.make(commit, like=git)
+        checkout.include(workspace.commits.start or head)
+        if not (assignment.worktree and has_setup):
+            stand_in_for_setup(checkout, workspace, outside, leftovers=leftovers)
+        if assignment.worktree:
+            linked_tree(checkout.assignment, self._environment).copy([*workspace.privacy.copied])
+        checkout.mark_ready()
+
+    def discard_checkout(self) -> None:
+        if self.checkout.place.exists():
+            self.checkout.discard()
+
+    def before_checks(self, *, fresh: bool) -> None:
+        """In a worktree, what a check touches could otherwise pass for its own, and be removed."""
+        workspace = self.workspace
+        if self._assignment.worktree and not fresh:
+            if workspace.scanner.is_stale():
+                workspace.peek()
+            workspace.outside_by_hand().remember("agent")
+            workspace.ledger.save()
+        contested.watch(workspace.ledger, self.checkout.root if fresh else workspace.git.folder)
+
+    def after_checks(self, *, fresh: bool) -> None:
+        workspace = self.workspace
+        if contested.reclaim(
+            workspace.ledger, self.checkout.root if fresh else workspace.git.folder
+        ):
+            workspace.scanner.forget()
+
+    def _sweep(self, effect: p.Sweep) -> m.Swept:
+        workspace, ledger = self.workspace, self.workspace.ledger
+        fresh = effect.fresh and self.checkout.stands
+        self.after_checks(fresh=fresh)
+        if not (effect.thorough or workspace.scanner.is_stale()):
+            workspace.scanner.note_untracked()
+            ledger.save()
+            self.discard_checkout()
+            return m.Swept(effect.key, effect.tree)
+        if fresh:
+            self._bring_back(effect.tree, self.checkout.edits())
+            outside = self._surveyed or self.outside()
+            outside.note_regenerated(self.checkout.root)
+        self._surveyed, after, claimed = None, workspace.snapshot().tree, None
+        before = Tree(workspace.git, effect.tree)
+        changes = before.changes(Tree(workspace.git, after))
+        if output := [path for path in changes if not changes[path].new and ledger.is_output(path)]:
+            claimed = before.amended(dict.fromkeys(output), workspace.scratch).name
+            if effect.ref:
+                workspace.git.point(effect.ref, claimed)
+        if not (fresh and effect.passed):
+            self.discard_checkout()
+        return m.Swept(effect.key, after, claimed)
+
+    def _bring_back(self, tree: str, edits: Mapping[str, Entry | None]) -> None:
+        """What a formatter does in the fresh checkout, it would have done in the workspace."""
+        workspace = self.workspace
+        edits = {
+            path: edits[path] for path in edits if path not in workspace.ledger.entries.outside
+        }
+        if edits:
+            now = Tree(workspace.git, (taken := workspace.snapshot()).tree)
+            meanwhile = Tree(workspace.git, tree).changes(now)
+            wanted = {path: edits[path] for path in edits.keys() - meanwhile.keys()}
+            workspace.ledger.timeline.hand_to("check")
+            workspace.revert(taken, now.amended(wanted, workspace.scratch).name)
+            workspace.ledger.timeline.hand_to(workspace.ledger.timeline.resting)
+
+    def _guard(self, *, fresh: bool = False) -> Guard:
+        root = self.checkout.root if fresh else self.workspace.git.folder
+        scratch = self.checkout.scratch if fresh else self._spool / "guard"
+        subfolder, originals = self._assignment.subfolder, self.workspace.personal.originals
+        return Guard(root, subfolder, scratch, self._environment, originals)
+
+    def _swap(self, effect: p.Swap) -> m.Swapped:
+        if effect.fresh and not self.checkout.stands:  # Its checks will find that, and be void.
+            return m.Swapped(effect.key, ChangedTestFiles((), ""))
+        return m.Swapped(effect.key, self._guard(fresh=effect.fresh).swap(effect))
+
+    def _restore(self, effect: p.Restore) -> m.Swept:
+        saved = "" if effect.fresh else self._guard().restore(effect.swap)
+        self.discard_checkout()
+        return m.Swept(effect.key, self.workspace.snapshot().tree, saved=saved)
+
+    # Verdicts
+
+    def _set_aside(self, effect: p.SetAside) -> m.Shelved:
+        """In a person's checkout their edits cannot be told from the item's, so all stay."""
+        workspace, begun = self.workspace, self._spool / f"{effect.key}.kept"
+        taken, resumed = workspace.snapshot(), begun.exists()
+        if not resumed:  # After a kill, the tree may be half put back.
+            workspace.git.point(effect.ref, taken.tree)
+            begun.touch()
+        if not self._assignment.worktree:
+            return m.Shelved(effect.key, effect.ref, left=taken.tree != effect.base)
+        workspace.revert(taken, effect.base)
+        return m.Shelved(effect.key, effect.ref)
+
+    def keep(self, effect: p.Keep) -> m.Kept:
+        workspace, worktree = self.workspace, self._assignment.worktree
+        self.discard_checkout()
+        workspace.git.point(effect.ref, effect.tree)
+        if not effect.commit_message:
+            return m.Kept(effect.key, effect.ref, None)
+        commit, exact = workspace.commit(effect.tree, effect.commit_message, effect.head)
+        start = worktree and (effect.base or worktree.base)
+        size = workspace.git.lines_changed(start, effect.tree) if start else None
+        return m.Kept(effect.key, effect.ref, commit, size, exact=exact)

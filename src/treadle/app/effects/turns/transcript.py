@@ -1,0 +1,151 @@
+"""What an agent has said in one turn, as far as its output has been read."""
+
+from typing import NamedTuple
+
+from treadle.actors.agent import Activity, Meter
+from treadle.actors.session import Conduct
+from treadle.actors.turns import Reminder
+from treadle.adapters.agents import dialect as d
+from treadle.app.effects.context import EffectContext
+from treadle.app.effects.turns.permissions import Permissions, answer
+from treadle.engine.jobs.job import Exit, Job
+
+ACTIVITY_CHARACTERS = 600
+MAX_ACTIVITIES = 500  # For one turn. The rest are in its spool.
+LINGER_SECONDS = 10  # Of silence after a claim, before a command is taken never to exit.
+
+LEFT_OUT = Activity("warning", f"only the first {MAX_ACTIVITIES} steps of a turn are recorded")
+
+
+def denial(label: str) -> Activity:
+    return Activity("warning", f"denied: {label}")
+
+
+class Batch(NamedTuple):
+    messages: list[d.Send]
+    """What the dialect would say in return."""
+    idle: bool
+
+
+class Hearing:
+    def __init__(
+        self, context: EffectContext, job: Job, dialect: d.Dialect, effect: Conduct, offset: int
+    ) -> None:
+        self.request = effect.request
+        self.context, self.job, self.dialect = context, job, dialect
+        self.one_shot = dialect.stdin() is not None
+        self.offset = offset
+        self.identity: d.Identified | None = None
+        self.receipt = d.Received(stored=True) if dialect.turn.underway else None
+        self.activity: list[Activity] = []
+        self.tokens = 0
+        self.cost = 0.0
+        self.tools = 0
+        self.permissions = Permissions(context, effect.request, effect.bounds)
+        self.reminded = effect.reminded
+        self.meter: Meter | None = None
+        self.outcome: d.Replied | d.Failed | None = None
+        self.exit: Exit | None = None
+        """Set only once all that the program wrote has been heard, and held no outcome."""
+        self._key = effect.key
+        self._due: Reminder | None = None
+        self._follower = job.follow(offset)
+
+    def prompt_sent(self) -> bool:
+        if self.dialect.turn.underway:
+            return True
+        return self.job.started() if self.one_shot else self.job.sent(f"{self._key}-{d.PROMPT}")
+
+    def prompt_stored(self) -> bool:
+        return self.job.started() if self.one_shot else self.receipt == d.Received(stored=True)
+
+    async def next_batch(self) -> Batch | None:
+        """Take in more output, or wait a moment for it. None once the turn or output is over."""
+        if self.outcome:
+            return None
+        lines = await anext(self._follower, None)
+        if lines is None:
+            self.exit = self.job.exit()
+            return None
+        messages = []
+        for line in lines:
+            for signal in self.dialect.hear(line.data):
+                messages += self._respond(signal)
+            self.offset = line.end
+            if self.outcome:
+                break
+        return Batch(messages, idle=not lines)
+
+    async def hear_out(self) -> None:
+        """Read the rest, once the job has ended."""
+        if self.exit:
+            return
+        # An agent can write on after its keeper is lost, which is where a follower stops.
+        self._follower = self.job.follow(self.offset)
+        while await self.next_batch():
+            pass
+
+    def take_as_finished(self) -> None:
+        """Count a reply that the program has printed, though it has not exited."""
+        self.outcome = self.outcome or self.dialect.lingering(self._follower.unterminated().data)
+
+    def remind(self) -> list[d.Send]:
+        """The reminder that is due. Sent to a turn that is over, it would begin another."""
+        due, self._due = self._due, None
+        if due is None:
+            return []
+        name = f"reminder-{due.percent}"
+        data = b"".join(message.data for message in self.dialect.steer(name, due.text))
+        if not data:
+            return []
+        self.reminded = due.percent
+        return [d.Send(name, data)]
+
+    def note_rejections(self) -> None:
+        """Last of all, since the steps after such a request may be on the record already."""
+        for label in self.permissions.rejected:
+            self._note(denial(label))
+
+    def _respond(self, signal: d.Signal) -> list[d.Send]:
+        match signal:
+            case d.Send():
+                return [signal]
+            case d.Asks():
+                return self._answer(signal)
+            case d.Denied(what):
+                self._note(denial(self.permissions.deny(what)))
+            case d.Context(percent):
+                due = [r for r in self.request.reminders if self.reminded < r.percent <= percent]
+                self._due = min(due, key=lambda reminder: reminder.percent, default=None)
+                if self._due and self.job.sent(f"{self._key}-reminder-{self._due.percent}"):
+                    self.remind()  # The dialect must know what the one before it said.
+            case _:
+                self._note(signal)
+        return []
+
+    def _answer(self, asks: d.Asks) -> list[d.Send]:
+        allowed = self.permissions.by_policy(asks)
+        if allowed is None:
+            allowed = self.permissions.by_person(asks)
+        elif not allowed:
+            self._respond(d.Denied(asks.what))
+        return [] if allowed is None else [answer(asks, allowed=allowed)]
+
+    def _note(self, signal: d.Signal) -> None:
+        match signal:
+            case Activity() if len(self.activity) == MAX_ACTIVITIES:
+                self.activity.append(LEFT_OUT)
+            case Activity(kind, text) if len(self.activity) < MAX_ACTIVITIES and text.strip():
+                self.activity.append(Activity(kind, self.context.clean(text, ACTIVITY_CHARACTERS)))
+            case Meter():
+                self.meter = signal
+            case d.Identified():
+                self.identity = signal
+            case d.Received(stored) if stored or not self.receipt:
+                self.receipt = signal
+            case d.Spent(tokens, cost):
+                self.tokens, self.cost = tokens, cost
+            case d.Tools(running):
+                self.tools = running
+            case d.Replied() | d.Failed():
+                self.outcome = signal

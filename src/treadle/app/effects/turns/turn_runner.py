@@ -1,0 +1,228 @@
+"""Conducting one turn, whether it is new or was begun by a host that has died.
+
+The two are the same. The agent's output is read from the start of the turn and given to a new
+dialect, whose messages the keeper writes once for each name, however often they are sent.
+"""
+
+import time
+import uuid
+from collections.abc import Iterable
+
+import msgspec
+import trio
+
+from treadle.actors.agent import Meter
+from treadle.actors.session import Conduct, Conducted, Process, Progress, TurnFinished
+from treadle.actors.turns import Delivery, Ending, TurnRequest, TurnResult
+from treadle.adapters.agents import dialect as d
+from treadle.adapters.agents.registry import dialect_for
+from treadle.app.effects.context import EffectContext
+from treadle.app.effects.turns.endings import INTERRUPTED, End, judge
+from treadle.app.effects.turns.stopwatch import Stopwatch
+from treadle.app.effects.turns.transcript import LINGER_SECONDS, Hearing
+from treadle.engine.host import Report
+from treadle.engine.jobs.job import START, Job
+from treadle.engine.jobs.launcher import Spec
+from treadle.engine.jobs.output import PROTOCOL_PART_BYTES, Output
+from treadle.engine.jobs.shell import without_idle_shell
+from treadle.files import replacing
+from treadle.text.durations import format_duration
+
+REPORT_SECONDS = 0.25  # Often enough to look live, and a quick turn costs no commit for it.
+# These two, with TERM and KILL between them, must fit within 10 s.
+INTERRUPT_SECONDS = 2
+LAST_WORDS_SECONDS = 1
+
+
+async def conduct(context: EffectContext, effect: Conduct, report: Report) -> Conducted:
+    process = effect.process
+    if process:
+        job = context.job(process.job)
+        taken_up = effect.request.underway and job.allowed(effect.key)
+        if not (is_up(job) or taken_up or job.sent(f"{effect.key}-{d.PROMPT}")):
+            await job.end()  # Two processes must never share a conversation.
+            process = None
+    return await Conductor(context, effect, process, report).run()
+
+
+def is_up(job: Job) -> bool:
+    return job.alive() and not job.exit()
+
+
+def name_of(progress: Progress) -> str:
+    """The same for the same news, whichever host tells it."""
+    _, delivered, activity, tokens, cost, asking, reminded = msgspec.structs.astuple(progress)
+    return f"{delivered}-{len(activity)}-{tokens}-{cost}-{reminded}-{asking.id if asking else ''}"
+
+
+def new_dialect(
+    request: TurnRequest, conversation: str | None, meter: Meter, *, launching: bool
+) -> d.Dialect:
+    turn = d.Turn(
+        request.agent,
+        request.folder,
+        request.prompt,
+        str(uuid.uuid5(uuid.NAMESPACE_OID, f"{request.track_id}/{request.serial}")),
+        conversation,
+        launching,
+        underway=request.underway and not launching,
+        meter=meter,
+    )
+    return dialect_for(request.agent)(turn)
+
+
+class Conductor:
+    def __init__(
+        self, context: EffectContext, effect: Conduct, process: Process | None, report: Report
+    ) -> None:
+        self.context, self.effect, self.report = context, effect, report
+        self.name = process.job if process else effect.key
+        self.job = context.job(self.name)
+        self.stopwatch = Stopwatch(self.job, effect.key if process else START, effect.bounds)
+        self.imposition = context.spool / f"{effect.key}.imposed"
+        self.dialect = new_dialect(
+            effect.request, effect.conversation, effect.meter, launching=process is None
+        )
+        offset = process.offset if process else 0
+        self.heard = Hearing(context, self.job, self.dialect, effect, offset)
+
+    async def run(self) -> Conducted:
+        if self.effect.delivered and not self.job.taken():
+            gone = f"the record of this turn has gone from {self.job.folder}"
+            return self.conducted(TurnResult(Ending.KILLED, Delivery.UNKNOWN, gone), running=False)
+        imposed = self.imposed_earlier() or self.impose(self.shared_limit())
+        if not imposed:
+            await self.launch()
+            imposed = self.impose(await self.follow())
+        if imposed and self.job.taken():
+            await self.interrupt()
+        running = not imposed and self.may_run_on()
+        if not running:
+            await self.end()
+        result = await judge(self.heard, self.stopwatch, imposed)
+        self.heard.note_rejections()
+        return self.conducted(result, running=running)
+
+    def impose(self, end: End | None) -> End | None:
+        """Record why the turn is about to be ended, for a host that finds only that it was."""
+        if end:
+            with replacing(self.imposition) as draft:
+                draft.write_bytes(msgspec.json.encode(end))
+        return end
+
+    def imposed_earlier(self) -> End | None:
+        if self.imposition.exists():
+            return msgspec.json.decode(self.imposition.read_bytes(), type=End)
+        return INTERRUPTED if self.effect.bounds.interrupt else None
+
+    def shared_limit(self) -> End | None:
+        """A usage limit that any track has met on this agent, unless the turn has begun."""
+        if self.dialect.turn.underway or self.stopwatch.begun():
+            return None
+        limit = self.context.quota(self.effect.request.account)
+        if limit is None or limit.until <= time.time():
+            return None
+        return End(Ending.LIMITED, limit.message, limit.until)
+
+    async def launch(self) -> None:
+        request, seconds = self.effect.request, self.effect.bounds.seconds
+        self.stopwatch.run()
+        environment = {
+            **self.context.environment,
+            **self.dialect.environment(self.context.environment),
+            "TREADLE_TRACK": request.track,
+            "TREADLE_ITERATION": str(request.iteration),
+            "TREADLE_TURN": str(request.number),
+        }
+        argv, stdin = self.dialect.argv(), self.dialect.stdin()
+        spec = Spec(argv, request.folder, environment, seconds, stdin, linger=self.heard.one_shot)
+        state = self.dialect.state(environment)
+        await self.context.launch(self.job, without_idle_shell(spec), request.containment, state)
+
+    async def follow(self) -> End | None:
+        """Speak and listen to the agent until the turn or the process ends, or it must be ended."""
+        self.send(self.dialect.begin())
+        heard = self.heard
+        reported, told = trio.current_time(), Progress(self.effect.request.serial)
+        while batch := await heard.next_batch():
+            self.send(batch.messages)
+            quiet = self.job.quiet_for()
+            if batch.idle:
+                self.send(heard.remind())
+                hung = self.hung(quiet)
+                if hung or quiet > LINGER_SECONDS:
+                    heard.take_as_finished()
+                if hung and not heard.outcome:
+                    return hung
+            due = trio.current_time() - reported > REPORT_SECONDS
+            if not heard.outcome and (due or heard.permissions.asking != told.asking):
+                reported, progress = trio.current_time(), self.progress()
+                if progress.asking:
+                    self.stopwatch.wait()
+                if progress != told:
+                    await self.report(name_of(progress), told := progress)
+        return None
+
+    def hung(self, quiet: float) -> End | None:
+        silence, heard = self.effect.request.silence, self.heard
+        if not silence or quiet < silence or heard.tools or heard.permissions.asking:
+            return None
+        cause = f"the agent was silent for {format_duration(silence)} (--silence-timeout)"
+        return End(Ending.FAILED, cause)
+
+    async def interrupt(self) -> None:
+        """Catch up with the agent, then ask it to abandon the turn if there is a turn and a way."""
+        with trio.move_on_after(INTERRUPT_SECONDS):
+            while batch := await self.heard.next_batch():
+                if batch.idle:
+                    messages = self.dialect.interrupt() if self.heard.prompt_sent() else []
+                    if not messages:
+                        return
+                    self.send(messages)
+
+    def may_run_on(self) -> bool:
+        """A command's background children may, and so may an agent that can take another turn."""
+        heard = self.heard
+        if heard.one_shot:
+            return heard.exit is not None and heard.exit.cause == "exited" and heard.exit.lingering
+        if heard.outcome is None or heard.receipt is None or not is_up(self.job):
+            return False
+        # A host that adopts a turn needs its beginning, which only the spool's first part keeps.
+        background = isinstance(heard.outcome, d.Replied) and heard.outcome.background
+        return background or not Output(self.job.stdout).half_full(PROTOCOL_PART_BYTES)
+
+    async def end(self) -> None:
+        """End the job, then hear it out: it may have read its prompt, or replied, meanwhile."""
+        await self.job.end()
+        with trio.move_on_after(LAST_WORDS_SECONDS):
+            await self.heard.hear_out()
+
+    def send(self, messages: Iterable[d.Send]) -> None:
+        for message in messages:
+            self.job.send(f"{self.effect.key}-{message.name}", message.data)
+
+    def progress(self) -> Progress:
+        heard = self.heard
+        return Progress(
+            self.effect.request.serial,
+            heard.prompt_stored(),
+            tuple(heard.activity),
+            heard.tokens,
+            heard.cost,
+            None if heard.outcome or heard.exit else heard.permissions.asking,
+            heard.reminded,
+        )
+
+    def conducted(self, result: TurnResult, *, running: bool) -> Conducted:
+        heard, before = self.heard, self.effect.process
+        ours = {self.name, before.job} if before else {self.name}
+        others = tuple(name for name in self.effect.jobs if name not in ours)
+        holds_prompt = result.delivery is Delivery.DELIVERED
+        finish = TurnFinished(
+            result,
+            heard.identity.conversation if heard.identity and holds_prompt else None,
+            Process(self.name, heard.offset) if running and not heard.one_shot else None,
+            (*others, self.name) if running else others,
+            heard.meter,
+        )
+        return Conducted(self.progress(), finish)

@@ -1,0 +1,1 @@
+"""`treadle init` and `treadle doctor`."""

@@ -1,0 +1,58 @@
+"""Ending a track at once, whether or not it has a host."""
+
+import time
+from functools import partial
+
+from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import Halt
+from treadle.app.tracks import Tracks
+from treadle.engine.log.url import COMMAND_PATIENCE
+from treadle.engine.ownership import Owner
+from treadle.errors import Refusal, TreadleError
+
+STOP_SECONDS = 8  # A host that works has been through interrupt, TERM and KILL by then.
+POLL_SECONDS = 0.02
+
+
+def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool:
+    """Wait for the track's host to end it. If there is none, or it is frozen, be it if we can.
+
+    Says whether the request changed anything.
+    """
+    replica = tracks.replica(name)
+    changed = tracks.command(name, RequestHalt(Halt.STOP_NOW, by=by), key)
+    patience = time.monotonic() + STOP_SECONDS
+    while True:
+        owner = tracks.owner(name)
+        replica.catch_up()
+        if replica.state.halt is not Halt.STOP_NOW:
+            return changed
+        if not tracks.machines.is_here(replica.state.assignment.machine):
+            if time.monotonic() > patience + STOP_SECONDS or (owner and not owner.alive):
+                raise TreadleError(
+                    f"the stop is recorded, but the host of {name} has not answered, so its agent "
+                    f"may still be at work. On {tracks.status(replica.state).machine}, type: "
+                    f"treadle stop {name} --now"
+                )
+        elif not owner or not owner.responsive or time.monotonic() > patience:
+            host_quietly(tracks, name, owner)
+            patience = time.monotonic() + STOP_SECONDS
+        time.sleep(POLL_SECONDS)
+
+
+def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
+    """Host a track that is stopping, unless another process is quicker to."""
+    import trio  # Only a host needs these.
+
+    from treadle.app.hosting.single_track import host_track
+    from treadle.engine.host import Deposed
+
+    def over(track: Track) -> bool:
+        return not track.stopping
+
+    host = partial(host_track, replacing=replacing, until=over, patience=COMMAND_PATIENCE)
+    try:
+        trio.run(host, tracks, name)
+    except* (Refusal, Deposed):
+        pass

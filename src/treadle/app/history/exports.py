@@ -1,0 +1,105 @@
+"""Gathering a track's export from the log and its repository."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from treadle.actors.settings import Assignment
+from treadle.actors.track import events as e
+from treadle.adapters.git.git import Git, GitError
+from treadle.adapters.home import Home
+from treadle.adapters.replay.export import Diff, Export
+from treadle.app import environments
+from treadle.app.diffs import between
+from treadle.app.tracks import Tracks
+from treadle.engine.actor import stored_name
+from treadle.engine.log.store import Record
+from treadle.errors import TreadleError
+from treadle.text.redaction import Redactor, strip_controls
+
+MAX_PATCH = 100_000  # Characters of one iteration's diff: more than a person reviews.
+MAX_PATCHES = 5_000_000  # Of them all, so that a page made of them still opens.
+
+
+def export_of(tracks: Tracks, name: str, environment: Mapping[str, str]) -> Export:
+    assignment = tracks.get(name).assignment
+    history = list(tracks.history(name))
+    git = Git(Path(assignment.repository), environment)
+    redact = redactor(tracks.home, assignment, environment)
+    diffs = iterations(history)
+    if tracks.machines.is_here(assignment.machine):
+        diffs = patched(diffs, git, redact)
+    else:
+        away = "Its trees are on another machine."
+        diffs = [msgspec.structs.replace(diff, omitted=away) for diff in diffs]
+    return Export(name, [record for record, _ in history], list(diffs))
+
+
+def iterations(history: Iterable[tuple[Record, Any]]) -> Iterable[Diff]:
+    """Each iteration that recorded a tree, as yet without its patch."""
+    found: dict[int, Diff] = {}
+    accepted, begun = "", None
+    for record, event in history:
+        match event:
+            case _ if isinstance(event, e.RUN_BEGINNINGS):
+                begun = None
+            case e.IterationStarted(iteration):
+                begun = iteration, record.position
+            case e.TreeRecorded(tree) | e.ClaimAccepted(tree=tree) if begun and accepted:
+                old = found[begun[1]].old if begun[1] in found else accepted
+                found[begun[1]] = Diff(*begun, old, tree, patch="")
+        if isinstance(event, e.BaselineRecorded | e.ClaimAccepted):
+            accepted = event.tree
+    return found.values()
+
+
+def patched(diffs: Iterable[Diff], git: Git, redact: Redactor) -> Iterator[Diff]:
+    room = MAX_PATCHES
+    for diff in diffs:
+        try:
+            whole = between(git, diff.old, diff.new) if diff.old != diff.new else ""
+        except GitError:
+            yield msgspec.structs.replace(diff, omitted="The repository no longer has its trees.")
+            continue
+        # Only whole lines are kept, since part of a secret would not be recognised.
+        kept = whole[: whole.rfind("\n", 0, min(MAX_PATCH, room)) + 1]
+        room -= len(kept)
+        lines = whole.count("\n", len(kept))
+        omitted = f"It is too long. Lines left out: {lines:,}." if lines else ""
+        yield msgspec.structs.replace(diff, patch=redact(kept), omitted=omitted)
+
+
+def redactor(home: Home, assignment: Assignment, environment: Mapping[str, str]) -> Redactor:
+    """Knows the secrets of this shell, of the one that detached the track, and of each webhook."""
+    known = [environment, *({"WEBHOOK": kept.read_text()} for kept in home.webhooks.glob("*"))]
+    with suppress(TreadleError):
+        known.append(environments.load(home, assignment))
+    return Redactor(*known)
+
+
+def warnings(tracks: Tracks, export: Export, environment: Mapping[str, str]) -> Iterator[str]:
+    """A person's own text is stored as typed, and masking it now would break the hashes."""
+    redact = redactor(tracks.home, tracks.get(export.track).assignment, environment)
+    for record in export.records:
+        if record.type == stored_name(e.TrackStarted) or record.cause.startswith("command/"):
+            for field, text in texts(msgspec.json.decode(record.data)):
+                if redact(text) != strip_controls(text):
+                    yield (
+                        f"{field} of event {record.position} ({record.type}) looks as if it holds "
+                        "a secret, and is exported as it was typed. Read it before you share this."
+                    )
+
+
+def texts(value: object, field: str = "") -> Iterator[tuple[str, str]]:
+    match value:
+        case str():
+            yield field, value
+        case list():
+            for item in value:
+                yield from texts(item, field)
+        case dict():
+            for key, item in value.items():
+                yield from texts(item, f"{field}.{key}" if field else key)

@@ -1,0 +1,66 @@
+"""The daemon's tracks: each has the environment that it was started with, and waits for a slot."""
+
+from functools import lru_cache
+
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import SlotFree
+from treadle.actors.track.pending import AwaitSlot
+from treadle.actors.track.state import Track
+from treadle.app import environments
+from treadle.app.hosting import claims
+from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.slots import Slots
+from treadle.engine.actor import Effect, Value
+from treadle.engine.host import Perform, Report
+
+
+class DetachedTracks:
+    actor = TRACK
+
+    def __init__(self, hosting: Hosting, slots: Slots) -> None:
+        self._hosting = hosting
+        self.slots = slots
+        self.names: set[str] = set()
+
+    def needs_daemon(self, state: Track) -> bool:
+        return state.settings.detach and not TRACK.finished(state)
+
+    def may_host(self, name: str, state: Track) -> bool:
+        tracks = self._hosting.tracks
+        if claims.is_elsewhere(tracks, state):
+            return self.slots.has_room and claims.may_claim(tracks, state)
+        return tracks.machines.is_here(state.assignment.machine)
+
+    def gives_way(self, name: str, state: Track) -> bool:
+        return False
+
+    def adopt(self, name: str, state: Track) -> Perform:
+        tracks = self._hosting.tracks
+        self.names.add(name)
+        self.slots.observe(state)
+
+        @lru_cache(maxsize=1)
+        def performer(version: object) -> Perform:
+            """Made when first needed: a track that only waits costs next to nothing.
+
+            It is made again for a new environment, which may bring a new credential.
+            """
+            track = tracks.get(name)
+            return self._hosting.performer(track, environments.load(tracks.home, track.assignment))
+
+        async def perform(effect: Effect, report: Report) -> Value:
+            if isinstance(effect, AwaitSlot):
+                await self.slots.wait(name)
+                return SlotFree(effect.key)
+            version = environments.version(tracks.home, state.assignment)
+            return await performer(version)(effect, report)
+
+        return perform
+
+    def observe(self, name: str, state: Track | None) -> None:
+        if state is None:
+            self.names.discard(name)
+            self.slots.forget(name)
+        else:
+            self.slots.observe(state)
+        self.slots.call_next()

@@ -1,0 +1,167 @@
+"""Being a host: a process that performs tracks' effects for as long as it runs."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NoReturn
+
+import trio
+
+from treadle.actors.kinds import ACTORS
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import Command
+from treadle.actors.track.pending import pending
+from treadle.actors.track.state import Track
+from treadle.app.effects.performer import Performer
+from treadle.app.hosting import claims
+from treadle.app.hosting.awake import keep_awake
+from treadle.app.hosting.host_lease import card_of, take_lease
+from treadle.app.hosting.slots import Slots
+from treadle.app.tracks import Tracks, command_id
+from treadle.engine.actor import Effect, Value
+from treadle.engine.host import Deposed, Host, Perform, Report
+from treadle.engine.jobs.bell import Bell, ring
+from treadle.engine.jobs.launcher import Launcher, open_launcher
+from treadle.engine.liveness import Lease
+from treadle.engine.log.store import Append, Record, Rejected
+from treadle.engine.log.url import HOST_PATIENCE
+from treadle.engine.owner import OWNER
+from treadle.engine.ownership import Owner
+from treadle.engine.presence import Presence
+from treadle.engine.shared_cache import join
+
+
+@dataclass(frozen=True)
+class Hosting:
+    tracks: Tracks
+    host: Host
+    launcher: Launcher
+    lease: Lease | None = None
+    """None unless other machines share the log."""
+    owned: dict[str, Any] = field(default_factory=dict)
+    """The state of each actor that is hosted here, by its stream."""
+
+    def performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
+        """It is made again if the track's repository is renamed meanwhile."""
+        lease = claims.lease_file(self.tracks.home, track.assignment, self.lease)
+        performer = Performer(self.tracks, track, self.launcher, environment, lease)
+
+        async def perform(effect: Effect, report: Report) -> Value:
+            nonlocal performer
+            now = self.owned.get(TRACK.stream(track.name), track)
+            new, old = now.assignment, performer.assignment
+            if new.id == old.id and new.repository != old.repository:
+                performer = Performer(self.tracks, now, self.launcher, environment, lease)
+            return await performer(effect, report)
+
+        return perform
+
+    async def own(
+        self,
+        stream: str,
+        perform: Perform,
+        *,
+        replacing: Owner | None,
+        until: Callable[[Any], bool],
+    ) -> None:
+        """Own an actor, in place of a host found dead or stale, until its state says."""
+        if replacing and not replacing.alive:
+            Presence(self.tracks.home.hosts, replacing.host).erase()
+        old = replacing.host if replacing else None
+
+        ownership_hook = partial(claims.ownership_hook, self.tracks, self.host, self.lease, stream)
+
+        def over(state: Any) -> bool:
+            self.owned[stream] = state
+            return until(state)
+
+        try:
+            async with self._until_replaced(stream) if self.lease else nullcontext():
+                await self.host.own(
+                    stream, perform, replacing=old, until=over, ownership_hook=ownership_hook
+                )
+        finally:
+            self.owned.pop(stream, None)
+        ring(self.tracks.home.daemon_bell)  # It may have been handed over.
+
+    @asynccontextmanager
+    async def _until_replaced(self, stream: str) -> AsyncIterator[None]:
+        """A host that thaws must drop its effects now, not when one next has a result to record."""
+        owner, identity = OWNER.stream(stream), self.host.identity
+
+        async def heed() -> NoReturn:
+            await self.host.when(owner, lambda host: host == identity)
+            await self.host.when(owner, lambda host: host not in (identity, None))
+            raise Deposed
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(heed)
+            yield
+            nursery.cancel_scope.cancel()
+
+    def busy(self) -> bool:
+        """Whether any track will go on by itself, now or after a wait."""
+        tracks = (state for state in self.owned.values() if isinstance(state, Track))
+        return any(not track.needs_person and pending(track) for track in tracks)
+
+    async def command(self, name: str, command: Command) -> None:
+        cause = command_id()
+        await self.host.tell(TRACK.stream(name), self.tracks.admit(name, command, cause), cause)
+        wait_for_log(self.tracks, HOST_PATIENCE)
+
+
+@asynccontextmanager
+async def open_hosting(
+    tracks: Tracks, *, slots: Slots | None = None, patience: float = HOST_PATIENCE
+) -> AsyncIterator[Hosting]:
+    """Only the daemon has slots."""
+
+    async def write(group: Sequence[Append]) -> list[list[Record] | Rejected]:
+        """A lone track waits for its commit anyway, and a thread would cost more than the sync."""
+        return tracks.log.append(group)
+
+    home = tracks.home
+    with Presence.announce(home.hosts, home.machine) as presence, Bell(presence.bell) as bell:
+        host = Host(
+            presence.host,
+            tracks.log,
+            ACTORS.values(),
+            write=None if slots else write,
+            saved=tracks.saved,
+        )
+        card = partial(card_of, home, presence.host, slots)
+        presence.show(card())
+        async with open_launcher() as launcher, trio.open_nursery() as nursery:
+            nursery.start_soon(host.beat)
+            nursery.start_soon(listen, bell, host)
+            wait_for_log(tracks, patience)
+            join_others(tracks, host, nursery)
+            lease = await take_lease(home, presence.host, card, nursery)
+            hosting = Hosting(tracks, host, launcher, lease)
+            nursery.start_soon(keep_awake, hosting.busy)
+            yield hosting
+            nursery.cancel_scope.cancel()
+
+
+def wait_for_log(tracks: Tracks, seconds: float) -> None:
+    """Say how long each operation tries while a database is away."""
+    if tracks.database:
+        tracks.database.wait_up_to(seconds)
+
+
+def join_others(tracks: Tracks, host: Host, nursery: trio.Nursery) -> None:
+    """Hear of other machines' commits, and share their cache."""
+    if log := tracks.database:
+        from treadle.engine.listener import hear  # psycopg is an extra.
+        from treadle.engine.postgres_cache import PostgresCache
+
+        join(cache := PostgresCache(log.connection))
+        nursery.start_soon(cache.sweep)
+        nursery.start_soon(hear, log.url, host.refresh, cache)
+
+
+async def listen(bell: Bell, host: Host) -> NoReturn:
+    while True:
+        await bell.wait()
+        host.refresh()

@@ -1,0 +1,54 @@
+"""What a `run` would do first, found without starting a track."""
+
+from functools import reduce
+from typing import NamedTuple
+
+from treadle.actors.agent import Meter
+from treadle.actors.settings import Assignment
+from treadle.actors.track.decide import decide
+from treadle.actors.track.evolve import evolve
+from treadle.actors.track.pending import take_turn
+from treadle.actors.track.state import UNSTARTED, Track, Working
+from treadle.actors.track.values import Prompt
+from treadle.adapters.git.git import locate
+from treadle.app import occupancy
+from treadle.app.effects.turns.turn_runner import new_dialect
+from treadle.app.starting import admission
+from treadle.app.starting.preparation import Request, prepare
+from treadle.app.starting.track_names import check_name
+from treadle.app.tracks import Tracks
+from treadle.engine.jobs.launcher import Spec
+from treadle.engine.jobs.shell import without_idle_shell
+
+
+class Preview(NamedTuple):
+    track: Track
+    argv: list[str]
+    prompt: str
+    """As it would be if no check failed at the start."""
+    warnings: tuple[str, ...]
+
+
+def preview(tracks: Tracks, request: Request) -> Preview:
+    if request.name is not None:
+        check_name(request.name)
+    location = locate(request.folder, request.environment)
+    start, warnings = prepare(request, location, tracks.home, taken=tracks)
+    track = reduce(evolve, decide(UNSTARTED, start, now=0), UNSTARTED)
+    first = Working(Prompt("p1", "task", ""), track.settings.chosen_agent)
+    turn = take_turn(track, first).request
+    argv = new_dialect(turn, None, Meter(), launching=True).argv()
+    # A worktree is not made yet, so the folder that it would be made from stands in for it.
+    spec = without_idle_shell(Spec(argv, request.folder, request.environment, 0, None))
+    warnings += obstacles(tracks, request, start.assignment)
+    return Preview(track, list(spec.argv), turn.prompt, warnings)
+
+
+def obstacles(tracks: Tracks, request: Request, assignment: Assignment) -> tuple[str, ...]:
+    occupant = occupancy.occupant_of(tracks, assignment.workspace)
+    if earlier := admission.repeated(tracks, request, assignment.repository):
+        return (
+            f"without --dry-run, this refers to the track {earlier.name}, which keeps its own "
+            "settings. What is shown is what a new track would get.",
+        )
+    return (f"this could not start now: {occupancy.busy(occupant)}",) if occupant else ()

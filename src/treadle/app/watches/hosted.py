@@ -1,0 +1,55 @@
+"""The daemon's watches."""
+
+from msgspec.structs import replace
+
+from treadle.actors.watch.actor import WATCH
+from treadle.actors.watch.pending import Fetch, Publish, pending
+from treadle.actors.watch.state import Watch
+from treadle.app import seats
+from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.roster import daemons_on
+from treadle.engine.actor import Effect, Value
+from treadle.engine.host import Perform, Report
+
+
+class HostedWatches:
+    actor = WATCH
+
+    def __init__(self, hosting: Hosting) -> None:
+        self._hosting = hosting
+
+    def needs_daemon(self, state: Watch) -> bool:
+        return bool(pending(state))
+
+    def may_host(self, name: str, state: Watch) -> bool:
+        tracks = self._hosting.tracks
+        able = tracks.leases is None or name in seats.taken(tracks.home)
+        return able and not self.gives_way(name, state)
+
+    def gives_way(self, name: str, state: Watch) -> bool:
+        """Only its own machine can push a track that stays, so the watch goes there if it can."""
+        tracks = self._hosting.tracks
+        steps = (
+            one for one in pending(state) if tracks.leases and isinstance(one, Fetch | Publish)
+        )
+        for step in steps:
+            assignment = tracks.get(step.track).assignment
+            if assignment.anywhere:  # Its own host hands the branch in.
+                continue
+            machine = assignment.machine
+            if any(name in daemon.watches for daemon in daemons_on(tracks, machine)):
+                return not tracks.machines.is_here(machine)
+        return False
+
+    def adopt(self, name: str, state: Watch) -> Perform:
+        async def perform(effect: Effect, report: Report) -> Value:
+            from treadle.app.watches import issue_effects  # Only a watch needs an HTTP client.
+
+            watch = self._hosting.owned[WATCH.stream(name)]
+            watch = replace(watch, terms=seats.localised(self._hosting.tracks.home, watch.terms))
+            return await issue_effects.perform(self._hosting, watch, effect, report)
+
+        return perform
+
+    def observe(self, name: str, state: Watch | None) -> None:
+        """A watch holds no slot. Its tracks do."""

@@ -1,0 +1,149 @@
+"""Turning a `watch start`, as it was typed, into the terms that a watch records."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import trio
+from msgspec.structs import replace
+
+from treadle.actors.settings import Settings
+from treadle.actors.watch.terms import Role, Terms
+from treadle.adapters.agents.dialect import Ability
+from treadle.adapters.checks.declarations import combine
+from treadle.adapters.git.git import locate
+from treadle.adapters.git.remotes import Remote
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.github.addresses import repository_of, valid_name
+from treadle.adapters.github.repositories import connect
+from treadle.adapters.home import Home
+from treadle.adapters.notify import webhooks
+from treadle.adapters.sandbox.paths import SandboxPaths
+from treadle.adapters.sandbox.sandbox import vet_sandbox
+from treadle.app.settings import config
+from treadle.app.starting import extensions, preflight
+from treadle.app.starting.preparation import harness_of, settings_from
+from treadle.app.watches.identities import acting_as
+from treadle.app.watches.options import DECIDED
+from treadle.errors import TreadleError
+from treadle.interop import squad
+
+TOKEN_COUNTS = Ability.TOKENS, "--daily-tokens", "Use --daily-tracks"
+
+
+class WatchRequest(NamedTuple):
+    asked: Mapping[str, Any]
+    """The options of `TERMS` that were given."""
+    flags: config.Layer
+    """Those of `run`."""
+    folder: Path
+    environment: Mapping[str, str]
+
+
+def draw_up(home: Home, request: WatchRequest) -> tuple[Terms, tuple[str, ...]]:
+    """The terms, once all that they need is known to work, and any warnings."""
+    asked, flags, folder, environment = request
+    refuse_misfits(request)
+    location = locate(folder, environment)
+    root = location.root
+    given = {**config.configured(folder, root, flags), "detach": True}
+    harness, survey = harness_of(given, folder, environment), extensions.find(root)
+    team, remarks = squad.read(root) if squad.serves(asked.get("label", "")) else ({}, ())
+    needs = [TOKEN_COUNTS] if "daily_tokens" in asked else []
+
+    def settings_for(role: config.Layer) -> Settings:
+        own = {key: role[key] for key in role.keys() - {"instructions", "leads"}}
+        if "checks" in own:  # A file cannot take away what the person typed.
+            own["checks"] = combine(flags.get("checks", ()), own["checks"])
+        settings = settings_from(config.overlay(given, own), harness, (), root, environment, *needs)
+        preflight.vet_checks(settings, None, None if settings.setup else root, environment)
+        instructions = "\n\n".join(filter(None, (settings.instructions, role.get("instructions"))))
+        url = settings.notify_webhook
+        return replace(
+            settings,
+            instructions=instructions,
+            extensions=survey.fragments,
+            notify_webhook=url and webhooks.keep(home, url),
+        )
+
+    settings, tables, roles = settings_for({}), given.get("roles", {}), []
+    for name in team | tables:
+        role = {**team.get(name, {}), **tables.get(name, {})}
+        with about(name):
+            traits = {key: role[key] for key in role.keys() & {"keywords", "app", "leads"}}
+            roles.append(Role(name, settings_for(role), **traits))
+    if settings.setup:
+        preflight.vet_command("the set-up command", settings.setup, root, environment)
+    remote = Remote.of(Repository(root, environment), location.branch or "HEAD")
+    github = valid_name(asked.get("github") or repository_of(remote.url(), environment), "--github")
+    terms = Terms(
+        github,
+        str(root),
+        remote.name,
+        given.get("base", "").removeprefix(f"{remote.name}/"),
+        settings,
+        tuple(roles),
+        can_sandbox=can_sandbox(settings, SandboxPaths(root, home), environment),
+        **{key: asked[key] for key in asked.keys() - {"every", "github"}},
+    )
+    warnings = [*harness.warnings, *survey.warnings, *remarks]
+    if location.subfolder:
+        warnings.append(f"a watch's agents and checks run at the top of the repository, {root}.")
+    return trio.run(confirmed, terms, environment), tuple(warnings)
+
+
+def refuse_misfits(request: WatchRequest) -> None:
+    why = "each issue is a task, in a worktree and with the daemon"
+    config.refuse(request.flags, DECIDED, f"be chosen for a watch: {why}")
+    if "quiet_hours" in request.asked and "zone" not in request.asked:
+        raise TreadleError("--quiet-hours needs a time zone, such as --time-zone Europe/Berlin.")
+
+
+def can_sandbox(
+    settings: Settings, sandbox_paths: SandboxPaths, environment: Mapping[str, str]
+) -> bool:
+    """One that is asked for must work. Otherwise it matters only for a stranger's issue."""
+    required = settings.containment.sandboxed
+    boxed = settings if required else replace(settings, sandbox="bwrap")
+    try:
+        vet_sandbox(boxed.containment, sandbox_paths, sandbox_paths.workspace, environment)
+    except TreadleError:
+        if required:
+            raise
+        return False
+    return True
+
+
+async def confirmed(terms: Terms, environment: Mapping[str, str]) -> Terms:
+    """With the base branch settled, if GitHub allows each identity what the terms ask of it."""
+
+    async def default_branch(app: str | None) -> str:
+        github = await connect(acting_as(app, environment), terms.github)
+        facts = await github.facts()
+        if terms.push and not facts.push:
+            raise TreadleError(
+                f"the credential from {github.client.credential.source} may not push to "
+                f"{terms.github}. Give it write access, or leave out --push."
+            )
+        return facts.default_branch
+
+    default = await default_branch(None)
+    for role in terms.roles:
+        if role.app:
+            with about(role.name):
+                await default_branch(role.app)
+    base = terms.base_branch or default
+    if await (await connect(environment, terms.github)).tip(base) is None:
+        raise TreadleError(
+            f'{terms.github} has no branch "{base}". Push it, or correct --base or treadle.toml.'
+        )
+    return replace(terms, base_branch=base)
+
+
+@contextmanager
+def about(role: str) -> Iterator[None]:
+    try:
+        yield
+    except TreadleError as error:
+        raise TreadleError(f'the role "{role}": {error}') from error

@@ -1,0 +1,111 @@
+"""Giving a track a worktree: choosing its branch and base, then making it fit to work in."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from treadle.actors.plans import Plan
+from treadle.actors.settings import Assignment, Worktree
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.worktrees import LinkedTree
+from treadle.adapters.home import Home
+from treadle.errors import TreadleError
+
+BRANCH_PREFIX = "treadle/"
+FLAGS = ("base", "copy", "setup")
+"""Those that mean nothing without a worktree."""
+
+
+def linked_tree(assignment: Assignment, environment: Mapping[str, str]) -> LinkedTree:
+    assert assignment.worktree
+    assert assignment.branch
+    repository, root = Path(assignment.repository), Path(assignment.workspace)
+    return LinkedTree(repository, root, assignment.branch, environment)
+
+
+def merge_checkout(assignment: Assignment) -> Path:
+    """Where a promotion makes and checks its merge."""
+    return Path(f"{assignment.workspace}.merge")
+
+
+def check_checkout(home: Home, assignment: Assignment) -> Path:
+    """Where a claim is checked, if it needs a fresh checkout."""
+    return home.worktrees / f"{assignment.id}.check"
+
+
+def is_absent(assignment: Assignment) -> bool:
+    """Whether it has a worktree that is yet to be made, or was removed."""
+    return bool(assignment.worktree) and not Path(assignment.workspace, ".git").is_file()
+
+
+def at_hand(assignment: Assignment) -> Assignment:
+    """For vetting, the repository stands in for a worktree that is absent."""
+    workspace = assignment.repository if is_absent(assignment) else assignment.workspace
+    return msgspec.structs.replace(assignment, workspace=workspace)
+
+
+def refuse_flags(flags: Mapping[str, object]) -> None:
+    if typed := [key for key in FLAGS if key in flags]:
+        raise TreadleError(f"--{typed[0]} is for a track that is started with --worktree.")
+
+
+def unheeded(
+    name: str, assignment: Assignment, flags: Mapping[str, object], repository: Repository
+) -> tuple[str, ...]:
+    """A warning, if a repeated command asks for another place to work or to start from."""
+    worktree, base = assignment.worktree, flags.get("base")
+    if flags.get("worktree", bool(worktree)) != bool(worktree) or (base and not worktree):
+        kept = f"working in {assignment.workspace}"
+    elif worktree and base and repository.commit(str(base)) != worktree.base:
+        kept = f"its base {worktree.base[:8]}, which is not {base}"
+    else:
+        return ()
+    return (f"{name} keeps {kept}. To start afresh, give a new --name.",)
+
+
+def base_commit(repository: Repository, base: str) -> str:
+    if commit := repository.commit(base):
+        return commit
+    raise TreadleError(
+        f'--base "{base}" is no branch, tag or commit of {repository.folder}. '
+        "Fetch it, or correct the name."
+    )
+
+
+def move_out(
+    assignment: Assignment,
+    home: Home,
+    repository: Repository,
+    base: str,
+    branch: str | None,
+    base_branch: str | None,
+) -> Assignment:
+    """The same assignment in a worktree of its own. Nothing is made yet."""
+    commit = base_commit(repository, base)
+    if assignment.subfolder and not repository.holds(commit, ""):
+        raise TreadleError(
+            f"{base} has no folder {assignment.subfolder}, so a worktree would lack it. "
+            "Commit it, or run from another folder."
+        )
+    names = [branch] if branch else [BRANCH_PREFIX + assignment.name, f"treadle-{assignment.id}"]
+    free = next(filter(repository.can_branch, names), None)
+    if free is None:
+        raise TreadleError(f'the branch name "{names[0]}" is taken or not valid. Choose another.')
+    return msgspec.structs.replace(
+        assignment,
+        workspace=str(home.worktrees / assignment.id),
+        branch=free,
+        worktree=Worktree(
+            assignment.workspace, commit, base_branch or repository.local_branch(base)
+        ),
+    )
+
+
+def vet_plan(plan: Plan, repository: Repository, worktree: Worktree) -> None:
+    """The contract is read here, and the agent is held to it there."""
+    if repository.differs(worktree.base, plan.path):
+        raise TreadleError(
+            f"the plan {plan.path} is not as it is in {worktree.base[:8]}, where the worktree "
+            "starts. Commit it first."
+        )

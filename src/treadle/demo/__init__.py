@@ -1,1 +1,0 @@
-"""The project that `treadle demo` has mended, and the script that plays its agent."""

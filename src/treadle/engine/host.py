@@ -1,0 +1,261 @@
+"""The host keeps the world in line with what its actors say is pending.
+
+There is no recovery code. A host that starts after a crash folds the stream and starts the
+pending effects, exactly as it does every day, and each effect looks whether it already happened.
+"""
+
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NoReturn
+from weakref import WeakValueDictionary
+
+import trio
+
+from treadle.engine.actor import (
+    Actor,
+    Effect,
+    Elapsed,
+    Faulted,
+    Idle,
+    Instant,
+    Supervise,
+    Tell,
+    Timer,
+    Value,
+)
+from treadle.engine.cell import Cell
+from treadle.engine.committer import Committer, Write
+from treadle.engine.log.saved import SavedStates
+from treadle.engine.log.store import Fence, Log, LogError, Rejected
+from treadle.engine.owner import (
+    HEARTBEAT_SECONDS,
+    HOST,
+    OWNER,
+    Acquired,
+    Heartbeat,
+    HostId,
+    Released,
+)
+from treadle.engine.replica import WORTH_SAVING, Replica, UnreadableStream
+from treadle.errors import DiskError, Refusal, TreadleError, explained, sole
+
+Report = Callable[[str, Value], Awaitable[None]]
+"""Sends an effect's actor a message before the result, under an id unique within the effect."""
+
+Perform = Callable[[Effect, Report], Awaitable[Value]]
+
+OwnershipHook = Callable[[Fence], AbstractAsyncContextManager[None]]
+"""Surrounds an owner's tenure: entered once it has the actor, and before any effect begins."""
+
+
+class Deposed(TreadleError):
+    """Another host has taken the track over."""
+
+    def __init__(self) -> None:
+        super().__init__("another host has taken this track over.")
+
+
+@dataclass(eq=False)
+class _Task:
+    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
+    done: trio.Event = field(default_factory=trio.Event)
+    faulted: bool = False
+    """If its effect is still wanted, it was asked for again before the host saw it vanish."""
+
+
+class Host:
+    def __init__(
+        self,
+        identity: HostId,
+        log: Log,
+        actors: Iterable[Actor[Any]],
+        *,
+        clock: Callable[[], Instant] = time.time,
+        write: Write | None = None,
+        saved: SavedStates | None = None,
+    ) -> None:
+        self.identity = identity
+        self._log, self._saved = log, saved
+        self._actors = {actor.kind: actor for actor in (*actors, OWNER, HOST)}
+        self._clock = clock
+        self._committer = Committer(
+            write or (lambda group: trio.to_thread.run_sync(log.append, group)), log.lanes
+        )
+        self._cells: WeakValueDictionary[str, Cell] = WeakValueDictionary()
+        self._in_flight = 0
+        self._woke = trio.Event()
+        self.on_news: Callable[[Iterable[str]], None] = lambda streams: None
+        self._acquisitions = count(1)
+        self._position = log.head()
+
+    async def tell(
+        self, stream: str, message: Value, cause: str, fence: Fence | None = None
+    ) -> int:
+        """Deliver a message, and return the stream's version once its events are durable."""
+        cell = self._cell(stream)
+        replica = cell.replica
+        async with cell:
+            while append := replica.propose(message, cause, self._clock(), fence):
+                result = await self._committer.append(append)
+                if replica.settled_by(append, result):
+                    break
+                if result is Rejected.FENCED:
+                    raise Deposed
+            return replica.version
+
+    async def own(
+        self,
+        stream: str,
+        perform: Perform,
+        *,
+        replacing: HostId | None,
+        until: Callable[[Any], bool],
+        ownership_hook: OwnershipHook = lambda fence: nullcontext(),
+    ) -> None:
+        """Acquire an actor and perform its effects, and its children's, until its state says."""
+        owner = OWNER.stream(stream)
+        cause = f"{self.identity.id}/{next(self._acquisitions)}"
+        epoch = await self.tell(owner, Acquired(self.identity, replacing), cause)
+
+        async def release(finished_at: int | None = None) -> None:
+            await self.tell(owner, Released(self.identity, finished_at), f"{cause}/release")
+
+        try:
+            cell = self._cell(stream)
+            async with ownership_hook(fence := Fence(owner, epoch)):
+                await self._drive(stream, perform, fence, until)
+        except* (UnreadableStream, Refusal):
+            await release()  # The host lives on for its other actors.
+            raise
+        replica = cell.replica
+        await release(replica.version if replica.actor.finished(replica.state) else None)
+
+    def require_owner(self, fence: Fence) -> None:
+        newest = self._log.last(fence.stream)
+        if newest and newest.version != fence.version:
+            raise Deposed
+
+    async def when(self, stream: str, holds: Callable[[Any], bool]) -> Any:
+        """Wait until an actor's state is as wanted, whoever hosts it, and give that state."""
+        cell = self._cell(stream)
+        cell.notify()
+        while True:
+            if holds(state := await cell.current()):
+                return state
+            await cell.changed.wait()
+
+    def reconsider(self, stream: str) -> None:
+        """Ask again whether to go on owning an actor, though its state has not changed."""
+        self._cell(stream).notify()
+
+    def refresh(self) -> None:
+        """Take in what other processes have appended."""
+        head = self._log.head()
+        streams = dict.fromkeys(record.stream for record in self._log.scan(self._position))
+        self._position = head
+        for stream in streams:
+            if cell := self._cells.get(stream):
+                cell.notify()
+        self.on_news(streams)
+
+    async def beat(self) -> NoReturn:
+        """Write one heartbeat each period while any work is in flight."""
+        stream = HOST.stream(self.identity.id)
+        cell = self._cell(stream)
+        while True:
+            drift = self._clock() - trio.current_time()
+            await trio.sleep(HEARTBEAT_SECONDS)
+            if self._clock() - trio.current_time() > drift + 1:
+                self._woke.set()
+                self._woke = trio.Event()
+            self.refresh()  # In case a command died between its append and waking us.
+            if self._in_flight:
+                await self.tell(stream, Heartbeat(), f"beat-{cell.replica.version + 1}")
+
+    async def _sleep_until(self, timer: Timer) -> None:
+        """Trio's clock stops with the machine, so a calendar timer looks again when that wakes."""
+        if not timer.by_calendar:
+            await trio.sleep(max(0, timer.at - self._clock()))
+        while timer.by_calendar and (left := timer.at - self._clock()) > 0:
+            with trio.move_on_after(left):
+                await self._woke.wait()
+
+    def _cell(self, stream: str) -> Cell:
+        cell = self._cells.get(stream)
+        if cell is None:
+            actor = self._actors[stream.partition("/")[0]]
+            cell = self._cells[stream] = Cell(Replica(self._log, actor, stream, self._saved))
+        return cell
+
+    async def _drive(
+        self, stream: str, perform: Perform, fence: Fence, until: Callable[[Any], bool]
+    ) -> None:
+        cell = self._cell(stream)
+        replica = cell.replica
+        tasks: dict[Effect, _Task] = {}
+        cell.notify()
+        async with trio.open_nursery() as nursery:
+            while True:
+                state, changed = await cell.current(), cell.changed
+                wanted = replica.pending()
+                if until(state):
+                    replica.save(unsaved=WORTH_SAVING)
+                    nursery.cancel_scope.cancel()
+                    return
+                over = [old for old, task in tasks.items() if task.faulted or old not in wanted]
+                vanished = [tasks.pop(effect) for effect in over]
+                for task in vanished:
+                    task.scope.cancel()
+                if running := [task for task in vanished if not task.done.is_set()]:
+                    for task in running:  # What replaces an effect never overlaps with it.
+                        await task.done.wait()
+                    continue
+                for effect in wanted:
+                    if effect not in tasks:
+                        tasks[effect] = task = _Task()
+                        nursery.start_soon(self._run, cell, effect, perform, fence, task)
+                await changed.wait()
+
+    async def _run(
+        self, cell: Cell, effect: Effect, perform: Perform, fence: Fence, task: _Task
+    ) -> None:
+        stream = cell.replica.stream
+        with task.scope:
+            try:
+                await self._perform(stream, effect, perform, fence)
+            except Exception as raised:
+                error = explained(sole(raised))
+                if isinstance(error, LogError | Deposed):
+                    raise error from None
+                text = str(error) if isinstance(error, TreadleError | OSError) else repr(error)
+                cause = f"{effect.key}/fault/{cell.replica.version}"
+                fault = Faulted(effect.key, text, of_disk=isinstance(error, DiskError))
+                await self.tell(stream, fault, cause, fence)
+                task.faulted = True
+                cell.notify()
+        task.done.set()
+
+    async def _perform(self, stream: str, effect: Effect, perform: Perform, fence: Fence) -> None:
+        async def report(name: str, message: Value) -> None:
+            await self.tell(stream, message, f"{effect.key}/{name}", fence)
+
+        match effect:
+            case Tell():
+                await self.tell(effect.stream, effect.message, effect.key, fence)
+            case Supervise():
+                await self._drive(effect.stream, perform, fence, until=lambda _: False)
+            case Timer():
+                await self._sleep_until(effect)
+                await self.tell(stream, Elapsed(effect.key), effect.key, fence)
+            case _:
+                self.require_owner(fence)  # The log refuses only results. This must not begin.
+                work = not isinstance(effect, Idle)
+                self._in_flight += work
+                try:
+                    result = await perform(effect, report)
+                finally:
+                    self._in_flight -= work
+                await self.tell(stream, result, effect.key, fence)

@@ -1,0 +1,239 @@
+"""A host's view of one agent or check. Its state is all in the spool, so any host can adopt it."""
+
+import os
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import trio
+
+from treadle.engine.jobs import spool
+from treadle.engine.jobs.bell import has_listener, ring, sleep_while_held
+from treadle.engine.jobs.lines import Follower, Line, pauses
+from treadle.engine.jobs.output import Output
+from treadle.engine.jobs.spool import KEEPER_MARK, START, Exit, Facts, Moment
+from treadle.errors import DiskError, TreadleError
+
+if TYPE_CHECKING:
+    import psutil
+
+__all__ = ["KEEPER_MARK", "START", "Exit", "Follower", "Job", "Line"]
+
+PROMPT_SECONDS = 0.25  # A keeper that takes longer to end a job may have been stopped.
+PATIENCE_SECONDS = 4.0  # The grace period and a margin. After that the host does the keeper's work.
+
+
+class Job:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self.stdout = self.folder / spool.STDOUT
+        self.stderr = self.folder / spool.STDERR
+        self._streams = Output(self.stdout), Output(self.stderr)
+        self._bell = self.folder / spool.BELL
+        self._facts_file = self.folder / spool.FACTS
+        self._parsed = (0, Facts(b""))  # Facts are only appended, so their size is their version.
+        self._output = (0, time.monotonic())  # Its size, and when that was first seen.
+
+    def taken(self) -> bool:
+        return self.folder.exists()
+
+    def alive(self) -> bool:
+        """Whether its keeper lives. To detect a lost keeper, ask this before `exit`."""
+        return has_listener(self._bell)
+
+    def started(self) -> bool:
+        """False only when it is certain that the program has not run."""
+        return self.taken() and not self._facts().refused
+
+    def exit(self) -> Exit | None:
+        return self._facts().exit
+
+    def send(self, name: str, data: bytes) -> None:
+        """Have the keeper write `data` to the program's stdin: in order, and once for each name."""
+        if self.alive() and name not in self._facts().messages:
+            file = f"message-{spool.new_token()}"
+            with self._writing():
+                (self.folder / file).write_bytes(data)
+                self._record(["message", name, file])
+        ring(self._bell)
+
+    def sent(self, name: str) -> bool:
+        """Whether the keeper has begun to write it. If not, the program has seen none of it."""
+        return name in self._facts().sent
+
+    def allow(self, name: str, seconds: float) -> None:
+        """Set the deadline to `seconds` after the moment that `name` was first allowed."""
+        if self.alive():
+            with self._writing():
+                self._record(spool.allowed(name, seconds))
+            ring(self._bell)
+
+    def allowed(self, name: str) -> bool:
+        return name in self._facts().allowed
+
+    def elapsed(self, name: str = START, *, until_last_output: bool = False) -> float:
+        """Awake seconds from when `name` was first allowed until the exit, or else until now."""
+        alive, facts = self.alive(), self._facts()
+        since = facts.allowed.get(name)
+        if since is None:
+            return 0.0
+        if facts.exit:
+            span = facts.allowed[START].awake + facts.exit.seconds - since.awake
+        elif alive:
+            span = time.monotonic() - since.awake
+        else:
+            span = self._span_without_keeper(since)
+        if until_last_output:
+            span = min(span, Output(self.stdout).modified() - since.wall)
+        return max(span, 0.0)
+
+    def began(self) -> float | None:
+        """When it was launched, by the wall clock."""
+        since = self._facts().allowed.get(START)
+        return since.wall if since else None
+
+    def last_active(self) -> float:
+        """When it last wrote, or exited by itself, by the wall clock."""
+        began, exited = self.began(), self.exit()
+        ran_until = began + exited.seconds if began and exited and exited.cause == "exited" else 0
+        return max(self._last_output(), ran_until)
+
+    def quiet_for(self) -> float:
+        """Awake seconds since this object last saw stdout or stderr grow, or was made."""
+        size, now = sum(stream.size() for stream in self._streams), time.monotonic()
+        if size != self._output[0]:
+            self._output = (size, now)
+        return now - self._output[1]
+
+    def follow(self, offset: int = 0) -> Follower:
+        """The lines of stdout from `offset`, until the exit is recorded or the keeper is lost."""
+        return Follower(Output(self.stdout), offset, self._finished, self._sleep)
+
+    async def wait(self) -> Exit | None:
+        """The exit, once there is one, or None if the keeper was lost."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        pause = pauses()
+        while not self._finished():
+            await self._sleep(next(pause))
+        return self.exit()
+
+    async def gone(self) -> None:
+        """Return once there is no keeper, which stays as long as children linger."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        pause = pauses()
+        while self.alive():
+            await self._sleep(next(pause))
+
+    async def end(self) -> None:
+        """Return when no process of the job is left and none can start."""
+        began = time.monotonic()
+        if not self.taken():
+            with self._writing():
+                self._take_with_tombstone()
+        while ring(self._bell, spool.END) and time.monotonic() - began < PATIENCE_SECONDS:
+            with trio.move_on_after(PROMPT_SECONDS):
+                await self.gone()
+                break
+            self._signal_keeper(signal.SIGCONT)
+        if not self._facts().cleared:
+            await trio.to_thread.run_sync(self._end_without_keeper, began)
+            with trio.move_on_after(PROMPT_SECONDS):
+                await self.gone()
+
+    def _take_with_tombstone(self) -> None:
+        staging = spool.stage(self.folder)
+        (staging / spool.STDOUT).touch()
+        (staging / spool.STDERR).touch()
+        facts = spool.encode(["refused"], ["exit", -signal.SIGTERM, 0.0, "ended", False])
+        (staging / spool.FACTS).write_bytes(facts)
+        spool.take(staging, self.folder)
+
+    def _end_without_keeper(self, began: float) -> None:
+        from treadle.engine.jobs.tree import GRACE_SECONDS, Tree
+
+        token = self._facts().token
+        if token is None:  # Only a power cut loses it, and that ended the processes too.
+            return
+        tree = Tree(token, self._keeper())
+        cleared = tree.end(max(began + GRACE_SECONDS - time.monotonic(), 0.0), tree.living)
+        self._signal_keeper(signal.SIGKILL)
+        if not cleared and (pids := tree.living()):
+            raise TreadleError(
+                f"processes {', '.join(map(str, pids))} of {self.folder} survive SIGKILL. "
+                "They may belong to another user or wait on a device: end them yourself."
+            )
+        with suppress(OSError):  # This fact only saves a search.
+            self._record(["cleared"])
+
+    def _keeper(self) -> "psutil.Process | None":
+        import psutil
+
+        pid = self._facts().keeper
+        with suppress(psutil.Error):
+            # While the keeper holds its bell, its pid cannot have gone to another process.
+            # The command line guards against a pid from another container.
+            if pid and KEEPER_MARK in (keeper := psutil.Process(pid)).cmdline() and self.alive():
+                return keeper
+        return None
+
+    def _signal_keeper(self, number: signal.Signals) -> None:
+        from treadle.engine.jobs.tree import send
+
+        if keeper := self._keeper():
+            send(keeper, number)
+
+    def _span_without_keeper(self, since: Moment) -> float:
+        """Only the output shows how long the job ran, and a reboot resets the monotonic clock."""
+        import psutil
+
+        span = self._last_output() - since.wall
+        awake = time.monotonic() - since.awake
+        return span if psutil.boot_time() > since.wall else min(span, awake)
+
+    def _last_output(self) -> float:
+        return max(stream.modified() for stream in self._streams)
+
+    def _finished(self) -> bool:
+        return self.taken() and (not self.alive() or self.exit() is not None)
+
+    async def _sleep(self, seconds: float) -> None:
+        if self.taken():
+            await sleep_while_held(self._bell, seconds)
+        else:
+            await trio.sleep(seconds)
+
+    def _facts(self) -> Facts:
+        if _size_of(self._facts_file) != self._parsed[0]:
+            try:
+                lines = self._facts_file.read_bytes()
+            except FileNotFoundError:
+                lines = b""
+            self._parsed = (len(lines), Facts(lines))
+        return self._parsed[1]
+
+    def _record(self, fact: list[object]) -> None:
+        fd = spool.create(self._facts_file)
+        try:
+            spool.append(fd, spool.encode(fact))
+        finally:
+            os.close(fd)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise DiskError(
+                f"cannot write to {self.folder}: {error.strerror}. "
+                "Make room there or fix its permissions, then try again."
+            ) from error
+
+
+def _size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0

@@ -1,0 +1,302 @@
+"""The keeper: takes a job, runs its program, enforces its deadline and records its exit.
+
+It waits on its bell, which hosts and signals both ring, and on the program's pipes. It needs no
+host to finish.
+"""
+
+import math
+import os
+import select
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from treadle.engine.jobs import lease, spool
+from treadle.engine.jobs.bell import Bell
+from treadle.engine.jobs.output import PART_BYTES, PROTOCOL_PART_BYTES, Recorder
+from treadle.engine.jobs.spool import Cause, Facts
+
+if TYPE_CHECKING:
+    from treadle.engine.jobs.tree import Tree
+
+CANNOT_START = 127  # As a shell reports it.
+LOOK_SECONDS = 1.0  # Without a subreaper, no signal says that lingering children have finished.
+SETTLE_SECONDS = 0.25  # A sandbox's own processes outlive its program by a moment.
+RESETTABLE = [int(number) for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}]
+
+
+class Order(NamedTuple):
+    """A launch as it crosses the pipe, in bytes so that no two locales need agree."""
+
+    folder: bytes
+    argv: list[bytes]
+    cwd: bytes
+    env: dict[bytes, bytes]
+    seconds: float
+    stdin: bytes | None
+    merge_stderr: bool
+    linger: bool
+    lease: bytes | None = None
+
+
+class Feed:
+    """Writes each message whole to the program's stdin, as fast as the program reads."""
+
+    def __init__(self) -> None:
+        self.outlet, self.fd = os.pipe()
+        os.set_blocking(self.fd, False)
+        self.rest = memoryview(b"")
+        self.broken = False
+
+    def write(self) -> None:
+        try:
+            self.rest = self.rest[os.write(self.fd, self.rest) :]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self.rest, self.broken = memoryview(b""), True
+
+
+class Keeper:
+    def __init__(self, order: Order, subreaper: bool) -> None:
+        self.order = order
+        self.subreaper = subreaper
+        self.folder = Path(os.fsdecode(order.folder))
+        self.token = spool.new_token()
+        self.feed: Feed | None = None
+        self.program: int | None = None
+        self.status: int | None = None
+        self.seconds = 0.0
+        self.told_to_end = False
+
+    def take(self) -> bool:
+        """Bid for the job with a folder that is complete, so nobody sees it half made."""
+        staging = spool.stage(self.folder)
+        try:
+            self._prepare(staging)
+        except OSError:
+            spool.discard(staging)
+            raise
+        return spool.take(staging, self.folder)
+
+    def _prepare(self, staging: Path) -> None:
+        self.bell = Bell(staging / spool.BELL)
+        signal.set_wakeup_fd(self.bell.fd, warn_on_full_buffer=False)
+        for number in (signal.SIGCHLD, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        part_bytes = PROTOCOL_PART_BYTES if self.order.stdin is None else PART_BYTES
+        self.stdout, self.stderr = self.recorders = [
+            Recorder(spool.create(staging / name), self.folder / name, size)
+            for name, size in ((spool.STDOUT, part_bytes), (spool.STDERR, PART_BYTES))
+        ]
+        if self.order.stdin is None:
+            self.feed = Feed()
+            self.stdin = self.feed.outlet
+        else:
+            self.stdin = os.open(staging / spool.STDIN, os.O_RDWR | os.O_CREAT, 0o600)
+            spool.append(self.stdin, self.order.stdin)
+            os.lseek(self.stdin, 0, os.SEEK_SET)
+        self.facts = spool.create(staging / spool.FACTS)
+        self._record(
+            ["taken", self.token, os.getpid()], spool.allowed(spool.START, self.order.seconds)
+        )
+        self.began = time.monotonic()
+
+    def spawn(self) -> None:
+        order, mark = self.order, spool.MARK.encode()
+        # An outer job's token stays, so that ending it reaches the jobs of a Treadle inside it.
+        tokens = b" ".join([*order.env.get(mark, b"").split(), self.token.encode()])
+        stderr = self.stdout if order.merge_stderr else self.stderr
+        if not self._lease_left():
+            self.status = -signal.SIGKILL
+            self._record(["refused"])
+            os.close(self.stdin)
+            return
+        try:
+            os.chdir(order.cwd)
+            os.putenv(b"PATH", order.env.get(b"PATH", os.defpath))  # Where posix_spawnp looks.
+            self.program = os.posix_spawnp(
+                order.argv[0],
+                order.argv,
+                order.env | {mark: tokens},
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, fd, target)
+                    for target, fd in enumerate((self.stdin, self.stdout.inlet, stderr.inlet))
+                ],
+                setpgroup=0,  # Its `kill 0` must not reach the keeper.
+                setsigdef=RESETTABLE,
+            )
+        except (OSError, ValueError) as error:
+            self._refuse(error, stderr)
+        os.chdir("/")
+        os.close(self.stdin)
+
+    def _refuse(self, error: OSError | ValueError, stderr: Recorder) -> None:
+        reason = f"{error.strerror}" if isinstance(error, OSError) else str(error)
+        program, cwd = self.order.argv[0], self.order.cwd
+        if getattr(error, "filename", None) == cwd:
+            line = b"cannot start %b: cannot enter %b: %b\n" % (program, cwd, reason.encode())
+        else:
+            line = b"cannot start %b: %b\n" % (program, reason.encode())
+        self.status = CANNOT_START
+        self._record(["refused"])
+        stderr.write(line)
+
+    def keep(self) -> bool:
+        """See the job to its end. Even if the spool cannot be written, nothing is left running.
+
+        Says whether this process may take another job. It may not once it has been told to end
+        this one, because a host that loses patience goes on to kill it and its children.
+        """
+        try:
+            spool.sync(self.folder)  # While the program loads, and before it is sent anything.
+            cause = self._watch_program()
+            lingering = cause == "exited" and self.order.linger and self._any_stay()
+            if lingering:
+                self._record_exit(cause, lingering=True)
+                self._watch_children()
+        finally:
+            cleared = self._end_tree()
+        if not lingering:
+            self._record_exit(cause, lingering=not cleared)
+        elif cleared:
+            self._copy_output()
+            self._record(["cleared"])
+        self._hang_up()
+        return cleared and not self.told_to_end
+
+    def _hang_up(self) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
+        self._listen()
+        for recorder in self.recorders:
+            recorder.close()
+        for fd in (self.bell.fd, self.facts):
+            os.close(fd)
+        self._close_feed()
+
+    def _close_feed(self) -> None:
+        if self.feed:
+            os.close(self.feed.fd)
+            self.feed = None
+
+    def _watch_program(self) -> Cause:
+        if self.program is None and self.status != CANNOT_START:
+            return "lapsed"
+        while self.status is None:
+            cause = self._wait()
+            self._reap()
+            if cause and self.status is None:
+                return cause
+        return "exited"
+
+    def _watch_children(self) -> None:
+        self._close_feed()
+        while self._any_left() and not self._wait():
+            pass
+
+    def _wait(self) -> Cause | None:
+        """Do what the facts ask and sleep until there is news. Return a reason to end, if any."""
+        facts = Facts(os.pread(self.facts, os.fstat(self.facts).st_size, 0))
+        remaining = facts.deadline - time.monotonic()
+        if remaining <= 0:
+            return "deadline"
+        if not (leased := self._lease_left()):
+            return "lapsed"
+        feed = self.feed
+        more = feed is not None and self._feed(feed, facts)
+        writers = [feed.fd] if feed and more else []
+        self._sleep(writers, min(remaining, leased, LOOK_SECONDS))
+        self._listen()
+        return "ended" if self.told_to_end else None
+
+    def _sleep(self, writers: list[int], seconds: float) -> None:
+        """Copy the program's output until the bell rings, a writer has room or the time is up."""
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            pipes = [recorder.fd for recorder in self.recorders if not recorder.unwritten]
+            readable, writable, _ = select.select([self.bell.fd, *pipes], writers, [], left)
+            for recorder in self.recorders:
+                if recorder.fd in readable or recorder.unwritten:
+                    recorder.copy()
+            if writable or self.bell.fd in readable:
+                return
+
+    def _copy_output(self) -> None:
+        for recorder in self.recorders:
+            recorder.copy()
+
+    def _listen(self) -> None:
+        self.told_to_end |= spool.END in self.bell.heard()
+
+    def _lease_left(self) -> float:
+        path = self.order.lease
+        return lease.remaining(Path(os.fsdecode(path))) if path else math.inf
+
+    def _feed(self, feed: Feed, facts: Facts) -> bool:
+        """Write what the pipe has room for. True if more waits."""
+        unsent = [name for name in facts.messages if name not in facts.sent]
+        if unsent and not feed.rest and not feed.broken:
+            name = unsent.pop(0)
+            file = self.folder / facts.messages[name]
+            feed.rest = memoryview(file.read_bytes())
+            self._record(["sent", name])
+            os.fsync(self.facts)  # Even after a power cut, unmarked must mean unsent.
+            file.unlink()
+        if feed.rest:
+            feed.write()
+        return bool(feed.rest or unsent) and not feed.broken
+
+    def _reap(self) -> bool:
+        """Collect the children that have died. True if others live."""
+        with suppress(ChildProcessError):
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:
+                    return True
+                if pid == self.program and self.status is None:
+                    self.status = os.waitstatus_to_exitcode(status)
+                    self.seconds = time.monotonic() - self.began
+        return False
+
+    def _any_stay(self) -> bool:
+        patience = time.monotonic() + SETTLE_SECONDS
+        while (left := self._any_left()) and time.monotonic() < patience:
+            self._copy_output()
+            time.sleep(SETTLE_SECONDS / 50)
+        return left
+
+    def _any_left(self) -> bool:
+        return self._reap() or (not self.subreaper and bool(self._tree().living()))
+
+    def _end_tree(self) -> bool:
+        if not self._any_left():
+            return True
+        from treadle.engine.jobs.tree import GRACE_SECONDS
+
+        tree = self._tree()
+        grace = min(GRACE_SECONDS, self._lease_left())  # Another machine may be about to take over.
+
+        def any_left() -> object:
+            self._copy_output()  # Or a full pipe would hold up their clean-up.
+            return self._reap() or (not self.subreaper and tree.living())
+
+        return tree.end(grace, any_left)
+
+    def _tree(self) -> "Tree":
+        import psutil
+
+        from treadle.engine.jobs.tree import Tree
+
+        return Tree(self.token, psutil.Process())
+
+    def _record_exit(self, cause: Cause, lingering: bool) -> None:
+        self._copy_output()
+        if self.status is None:  # The program has outlasted KILL.
+            self.status, self.seconds = -signal.SIGKILL, time.monotonic() - self.began
+        self._record(["exit", self.status, self.seconds, cause, lingering])
+
+    def _record(self, *facts: list[object]) -> None:
+        spool.append(self.facts, spool.encode(*facts))

@@ -1,0 +1,77 @@
+"""How a host shows other processes on its machine that it lives, and how they wake it.
+
+Each host locks a file of its own for as long as it runs. The kernel releases the lock when the
+host dies, and not when it sleeps. An observer tries only a shared lock, which disturbs no one.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from treadle.engine.owner import HostId, Machine
+
+
+class Presence:
+    def __init__(self, folder: Path, host: HostId) -> None:
+        self.host = host
+        self.bell = folder / f"{host.id}.bell"
+        self._lock = folder / f"{host.id}.lock"
+
+    @classmethod
+    @contextmanager
+    def announce(cls, folder: Path, machine: Machine | None = None) -> Iterator["Presence"]:
+        pid = os.getpid()
+        presence = cls(folder, HostId(f"{pid}-{os.urandom(4).hex()}", pid, machine))
+        folder.mkdir(exist_ok=True)
+        with locked(presence._lock):
+            try:
+                yield presence
+            finally:
+                presence.erase()
+
+    def alive(self) -> bool:
+        try:
+            with self._lock.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
+        return False
+
+    def show(self, card: str) -> None:
+        self._lock.write_text(card)
+
+    def erase(self) -> None:
+        """Only for tidiness: files that nobody holds show no life."""
+        for path in (self.bell, self._lock):
+            with suppress(OSError):
+                path.unlink()
+
+
+class Locks:
+    """The liveness of this machine's hosts."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def alive(self, host: HostId) -> bool:
+        return Presence(self._folder, host).alive()
+
+    def lost(self, host: HostId) -> bool:
+        return not self.alive(host)
+
+    def cards(self) -> Iterator[str]:
+        """What each host has shown, whether or not it still lives."""
+        for lock in self._folder.glob("*.lock"):
+            with suppress(FileNotFoundError):
+                yield lock.read_text()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    with path.open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield

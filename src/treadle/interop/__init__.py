@@ -1,0 +1,1 @@
+"""Other tools' formats and flags: ynh, Ralph bundles, Squad and srt."""

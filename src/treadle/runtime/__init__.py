@@ -1,1 +1,0 @@
-"""Hosts actors. It knows nothing of agents, git or GitHub."""

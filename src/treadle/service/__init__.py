@@ -1,1 +1,0 @@
-"""Requests and replies, and the code that performs each effect."""

@@ -1,0 +1,1 @@
+"""The ways in. Each parses a request, sends a command and renders the reply."""

@@ -1,0 +1,61 @@
+"""The commands that steer a track from outside its host."""
+
+import click
+
+from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.values import Halt
+from treadle.app.authority import person
+from treadle.app.force_stop import stop_now
+from treadle.ui.cli.common import open_tracks
+from treadle.ui.cli.completion import track_names
+from treadle.ui.ipc.ensure_host import see_hosted
+from treadle.views.status import awaiting_host
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+def pause(name: str) -> None:
+    """Hold a track when its turn has finished.
+
+    \b
+    Example:
+      treadle pause make-the-tests-pass
+    """
+    tracks = open_tracks()
+    tracks.command(tracks.get(name).name, RequestHalt(Halt.PAUSE, by=person()))
+    paused = tracks.status(tracks.get(name)).state == "paused"
+    when = "is paused" if paused else "will pause when its turn has finished"
+    advice = see_hosted(tracks, name) or [f"To go on: treadle resume {name}"]
+    click.echo("\n".join([f"{name} {when}.", *advice]))
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+@click.option("--now", is_flag=True, help="Interrupt the turn, and return when the agent is gone.")
+def stop(name: str, now: bool) -> None:
+    """End a track when its turn has finished.
+
+    \b
+    Example:
+      treadle stop make-the-tests-pass --now
+    """
+    tracks = open_tracks()
+    if now:
+        stop_now(tracks, name, person())
+    else:
+        tracks.command(tracks.get(name).name, RequestHalt(Halt.STOP, by=person()))
+    unhosted = see_hosted(tracks, name)
+    status = tracks.status(tracks.get(name))
+    if status.outcome:
+        click.echo(f"{name} has ended ({status.outcome}).")
+    elif not unhosted:
+        click.echo(f"{name} will stop when its turn has finished. To interrupt it, add --now.")
+    elif status.elsewhere:
+        click.echo(f"Recorded. {awaiting_host(status)}")
+    else:
+        click.echo(
+            f"Recorded, but {name} is not running.\n"
+            f"  To end it and its agent: treadle stop {name} --now\n"
+            "  To let its turn finish and count: type its `treadle run` again\n"
+            f"  To go on after all: treadle resume {name}"
+        )

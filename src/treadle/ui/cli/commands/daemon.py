@@ -1,0 +1,147 @@
+"""The commands that look after the daemon."""
+
+import os
+import sys
+
+import click
+
+from treadle import __version__
+from treadle.adapters.home import Home
+from treadle.app import environments
+from treadle.app.authority import require_person, supervised
+from treadle.app.settings import config
+from treadle.app.settings.options import DAEMON_OPTIONS, MAX_RUNNING
+from treadle.errors import TreadleError
+from treadle.ui.cli.common import open_tracks
+from treadle.ui.cli.flags import flags_for, given, json_flag
+from treadle.ui.cli.output.terminal import show_json, warn
+from treadle.ui.ipc import lifecycle
+
+daemon_flags = flags_for(DAEMON_OPTIONS)
+
+
+@click.group()
+def daemon() -> None:
+    """Look after the process that hosts detached tracks.
+
+    \b
+    Example:
+      treadle daemon status
+    """
+
+
+@daemon.command()
+@daemon_flags
+def start(max_running: int | None) -> None:
+    """Start the daemon in the background, unless it is running.
+
+    On a shared log, the tracks that it claims from other machines get this shell's environment.
+
+    \b
+    Example:
+      treadle daemon start --max-running 8
+    """
+    home = open_tracks(upgrade_daemon=False).home
+    if max_running:
+        require_person(home, "set the daemon's limit")
+    if home.database and not supervised(home):
+        environments.write(environments.path_of_machine(home), os.environ)
+    pid = lifecycle.ensure_running(home, lifecycle.limit_flags(max_running))
+    if (running := lifecycle.incumbent(home)) and max_running not in (None, running.max_running):
+        warn("the daemon was running already, and keeps its limit. First: treadle daemon stop")
+    click.echo(f"The daemon is running, as process {pid}.")
+
+
+@daemon.command()
+def stop() -> None:
+    """Stop the daemon. Its agents work on, and the next daemon adopts them.
+
+    \b
+    Example:
+      treadle daemon stop
+    """
+    home = Home.find()  # Whichever log the daemon uses, and even while that is away.
+    home.prepare()
+    require_person(home, "stop the daemon")
+    if pid := lifecycle.daemon_pid(home):
+        lifecycle.end(home, pid)
+    click.echo(f"The daemon, process {pid}, has stopped." if pid else "The daemon is not running.")
+
+
+@daemon.command()
+@json_flag
+def status(as_json: bool) -> None:
+    """Show whether the daemon is running. It exits 1 if not.
+
+    \b
+    Example:
+      treadle daemon status --json
+    """
+    from treadle.ui.ipc import client, protocol
+
+    home = Home.find()
+    home.prepare()
+    running = lifecycle.incumbent(home)
+    if not running:
+        show_json({"pid": None}) if as_json else click.echo("The daemon is not running.")
+        sys.exit(1)
+    if running.release != __version__:
+        warn(f"the daemon is of release {running.release}. To replace it: treadle daemon start")
+    answer = client.ask(home, protocol.Ping())
+    if not isinstance(answer, protocol.Running):
+        raise TreadleError("the daemon is of another release. First: treadle daemon stop")
+    if as_json:
+        show_json(answer)
+    else:
+        click.echo(f"The daemon is running, as process {answer.pid}, on {answer.socket}")
+        load = f"{answer.running} of at most {answer.max_running} running, {answer.queued} queued"
+        full = f"Its disk is full, so it hosts nothing. Free some space for {home.path}"
+        click.echo(f"  {full}" if answer.disk_full else f"  {answer.tracks} unfinished: {load}")
+
+
+@daemon.command()
+@daemon_flags
+def run(**flags: object) -> None:
+    """Be the daemon, in the foreground.
+
+    \b
+    Example:
+      treadle daemon run
+    """
+    import logging
+
+    import trio
+
+    from treadle.ui.ipc.server import serve
+
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
+    logging.raiseExceptions = False  # A line that a full disk has no room for is not worth more.
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # It would note URLs that are secrets.
+    tracks = open_tracks(upgrade_daemon=False)
+    limit = {**config.users_settings(), **given(flags)}.get("max_running", MAX_RUNNING)
+    try:
+        with lifecycle.sole_daemon(tracks.home, limit):
+            trio.run(serve, tracks, limit)
+    except lifecycle.AlreadyRunning as error:
+        warn(error)
+        sys.exit(lifecycle.RIVAL_WON)
+
+
+@daemon.command()
+@daemon_flags
+def install(max_running: int | None) -> None:
+    """Write a systemd user unit or a launchd agent that starts the daemon at login.
+
+    \b
+    Example:
+      treadle daemon install --max-running 8
+    """
+    from treadle.ui.ipc import units
+
+    home = open_tracks().home
+    require_person(home, "install the daemon")
+    unit = units.install(home, lifecycle.limit_flags(max_running))
+    click.echo(f"Wrote {unit.path}\nTo start it, now and at each login:")
+    if lifecycle.daemon_pid(home):
+        click.echo("  treadle daemon stop")
+    click.echo(f"  {unit.enable}")

@@ -1,0 +1,89 @@
+"""The commands for a track's prompt queue."""
+
+import os
+
+import click
+
+from treadle.actors.track.messages import Say, Withdraw
+from treadle.actors.track.proceed import limit_met
+from treadle.app.authority import person
+from treadle.app.starting import wakeup
+from treadle.errors import TreadleError
+from treadle.text import values
+from treadle.ui.cli.common import open_tracks, see_hosted
+from treadle.ui.cli.completion import track_names
+from treadle.ui.cli.flags import json_flag
+from treadle.ui.cli.output.render import with_daemon
+from treadle.ui.cli.output.terminal import show, show_json
+from treadle.views.narration import Line, quoted
+
+HELD = ("ended", "paused", "needs_you")
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+@click.argument("text")
+@click.option(
+    "--id", "key", metavar="KEY", help="A `say` that is repeated with this key acts once."
+)
+def say(name: str, text: str, key: str | None) -> None:
+    """Tell a track's agent something, in a turn of its own. An ended track is woken, in the daemon.
+
+    \b
+    Example:
+      treadle say make-the-tests-pass "Leave the public API as it is."
+    """
+    try:
+        command, key = Say(values.text(text), person()), None if key is None else values.text(key)
+    except ValueError as error:
+        raise TreadleError(f"the text or its --id cannot be used: {error}.") from error
+    tracks = open_tracks()
+    ended = tracks.get(name).conclusion
+    new = wakeup.say(tracks, name, command, os.environ, key)
+    status = tracks.status(track := tracks.get(name))
+    click.echo(f"Queued for {name}." if new else f"{name} has had that already.")
+    if status.phase in ("pausing", "stopping"):
+        click.echo(f"It waits ({status.phase}). To go on: treadle resume {name}")
+    elif status.queue and status.outcome and limit_met(track):
+        click.echo(f"It waits, since {name} is at a limit. Next: {status.next_command}")
+    elif status.queue and status.state in HELD:
+        click.echo(f"It waits ({status.phase}). Next: {status.next_command}")
+    else:
+        see_hosted(tracks, name)
+        if ended and new and status.detached:
+            show([with_daemon(name)])
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+@json_flag
+def queue(name: str, as_json: bool) -> None:
+    """List the prompts that wait to be sent to a track's agent, in order.
+
+    \b
+    Example:
+      treadle queue make-the-tests-pass
+    """
+    prompts = open_tracks().get(name).queue
+    if as_json:
+        show_json([{"id": one.id, "kind": one.kind, "text": one.text} for one in prompts])
+    elif not prompts:
+        click.echo("No prompt is waiting.")
+    else:
+        for one in prompts:
+            show([Line("heading", f"{one.id} ({one.kind})"), *map(quoted, one.text.splitlines())])
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+@click.argument("prompt", metavar="ID")
+def withdraw(name: str, prompt: str) -> None:
+    """Take a prompt that has not been sent out of a track's queue.
+
+    \b
+    Example:
+      treadle withdraw make-the-tests-pass p4
+    """
+    tracks = open_tracks()
+    tracks.command(tracks.get(name).name, Withdraw(prompt, person()))
+    click.echo(f"{prompt} is withdrawn.")

@@ -1,0 +1,135 @@
+"""The commands of CI repair."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec.structs import asdict
+
+from treadle.actors.track.state import Track
+from treadle.app.authority import person
+from treadle.app.force_stop import POLL_SECONDS, STOP_SECONDS
+from treadle.app.repairs.terms import DECIDED, TERMS, Terms
+from treadle.app.settings.options import OPTIONS
+from treadle.app.starting.preparation import Request
+from treadle.app.tracks import Tracks
+from treadle.errors import TreadleError
+from treadle.ui.cli.common import open_tracks, see_hosted
+from treadle.ui.cli.completion import track_names
+from treadle.ui.cli.flags import flags_for, given, json_flag
+from treadle.ui.cli.output import render
+from treadle.ui.cli.output.terminal import show, show_json, warn
+from treadle.ui.cli.output.timeline import trail
+from treadle.views.attempts import attempts_of
+from treadle.views.narration import Line
+from treadle.views.repairs import RepairStatus, repair_status
+
+
+@click.group()
+def repair() -> None:
+    """Have the agent fix a branch when its CI fails, with nobody present.
+
+    \b
+    Example:
+      treadle repair enable --attempts 3 --deadline 4h --push
+    """
+
+
+@repair.command()
+@click.argument("name", required=False, shell_complete=track_names)
+@flags_for(TERMS)
+@flags_for(OPTIONS, decided=DECIDED)
+def enable(name: str | None, **flags: Any) -> None:
+    """Watch a track's branch, or the current one, and give the agent each red commit.
+
+    If there is no such track, one is made, in a worktree of its own at the remote tip.
+
+    \b
+    Example:
+      treadle repair enable --attempts 3 --deadline 4h --push --check pytest
+    """
+    from treadle.app.repairs import commands
+
+    typed: dict[str, Any] = given({term.key: flags.pop(term.key) for term in TERMS})
+    tracks, request = open_tracks(), Request(None, name, given(flags), Path.cwd(), os.environ)
+    name, _, warnings = commands.enable(tracks, request, Terms(**typed))
+    for warning in warnings:
+        warn(warning)
+    see_hosted(tracks, name)
+    show(
+        [
+            Line("heading", f"{name} is with the daemon."),
+            *render.repair(status_of(tracks, name)),
+        ]
+    )
+    click.echo(f"  To watch it: treadle log {name} --follow")
+    click.echo(f"  To end it: treadle repair cancel {name}")
+
+
+@repair.command()
+@click.argument("name", shell_complete=track_names)
+def cancel(name: str) -> None:
+    """End repair for a track. An attempt is interrupted, and its work kept under a private ref.
+
+    \b
+    Example:
+      treadle repair cancel repair-fix-totals
+    """
+    from treadle.app.repairs import commands
+
+    tracks = open_tracks()
+    status_of(tracks, name)
+    cancelled = commands.cancel(tracks, name, person())
+    see_hosted(tracks, name)
+    replica, patience = tracks.replica(name), time.monotonic() + STOP_SECONDS
+    while replica.state.repairs.attempt and time.monotonic() < patience:
+        time.sleep(POLL_SECONDS)
+        replica.catch_up()
+    click.echo(f"Repair {'is cancelled' if cancelled else 'had ended already'} for {name}.")
+    show(render.repair(status_of(tracks, name)))
+
+
+@repair.command()
+@click.argument("name", shell_complete=track_names)
+@click.option("--full", is_flag=True, help="Show whole prompts.")
+@json_flag
+def status(name: str, full: bool, as_json: bool) -> None:
+    """Show the attempts used, the time left, the authority to push, and each attempt's trail.
+
+    \b
+    Example:
+      treadle repair status repair-fix-totals
+    """
+    tracks = open_tracks()
+    found = status_of(tracks, name)
+    attempts = attempts_of(tracks.history(name))
+    if as_json:
+        show_json({**asdict(found), "trail": attempts})
+        return
+    whole = tracks.status(tracks.get(name))
+    show([Line("heading", f"{name}: {render.phase(whole)}"), *render.repair(found, latest=False)])
+    show(trail(attempts, full=full))
+    show(render.inbox(whole.inbox, whole=False))
+
+
+def regain_access(tracks: Tracks, track: Track) -> bool:
+    """Give a repair that is held up this shell's credential, if that is another one and works."""
+    from treadle.app.repairs.commands import holding, renew
+
+    try:
+        if not holding(track) or not renew(tracks, track, os.environ):
+            return False
+    except TreadleError as error:
+        warn(f"repair keeps its credential: {error}")
+        return False
+    see_hosted(tracks, track.name)
+    click.echo(f"Repair goes on for {track.name}, with this shell's credential.")
+    return True
+
+
+def status_of(tracks: Tracks, name: str) -> RepairStatus:
+    if found := repair_status(tracks.get(name).repairs):
+        return found
+    raise TreadleError(f"{name} has never had repair. To enable it: treadle repair enable {name}")

@@ -1,0 +1,117 @@
+"""The commands that look back: what happened, and why."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from treadle.adapters.home import Home
+from treadle.adapters.replay.recording import Recording
+from treadle.app.history import log_audit
+from treadle.app.history.recordings import open_recording
+from treadle.text.excerpts import counted
+from treadle.ui.cli.common import save
+from treadle.ui.cli.completion import track_names
+from treadle.ui.cli.flags import json_flag
+from treadle.ui.cli.output import render
+from treadle.ui.cli.output.terminal import show, show_json, warn
+from treadle.ui.cli.output.timeline import chain, timeline
+from treadle.views.narration import Line
+
+at_option = click.option(
+    "--at", type=click.IntRange(1), metavar="POSITION", help="As things stood at this event."
+)
+
+
+@click.command()
+@click.argument("source", metavar="[NAME|FILE]", required=False, shell_complete=track_names)
+@at_option
+@click.option("--full", is_flag=True, help="Show whole prompts, replies and check output.")
+@click.option("--verify", is_flag=True, help="Check the events, and the saved states against them.")
+@click.option("--rebuild", is_flag=True, help="Remake all the saved states from the log.")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="Write one offline page, with charts and each iteration's diff.",
+)
+@json_flag
+def replay(
+    source: str | None,
+    at: int | None,
+    full: bool,
+    verify: bool,
+    rebuild: bool,
+    html: str | None,
+    as_json: bool,
+) -> None:
+    """Show a track's timeline, from the log or from a file.
+
+    \b
+    Example:
+      treadle replay make-the-tests-pass --at 40
+    """
+    if html is not None and (full or verify or rebuild or as_json):
+        raise click.UsageError("--html takes no other option but --at.")
+    if verify or rebuild:
+        if at or full:
+            raise click.UsageError("--verify and --rebuild take neither --at nor --full.")
+        audit(source, verify=verify, rebuild=rebuild, as_json=as_json)
+        return
+    if source is None:
+        raise click.UsageError("Name a track or a file. `treadle status` lists the tracks.")
+    with open_recording(Home.find(), source) as recording:
+        for note in recording.notes:
+            warn(note)
+        if html is not None:
+            write_page(recording, at, source, html)
+        elif as_json:
+            show_json(recording.foreign.outline(at) if recording.foreign else recording.status(at))
+        else:
+            show(timeline(recording.steps(at), full=full))
+            show([] if recording.foreign else [Line("plain", ""), *state_lines(recording, at)])
+
+
+def write_page(recording: Recording, at: int | None, source: str, output: str) -> None:
+    from treadle.app.history.reports import report  # Only a page needs Jinja2.
+
+    if not recording.observe and Path(source).resolve() == Path(output).resolve():
+        raise click.UsageError(f"--html would overwrite {source}. Name another file.")
+    home = Home.find()
+    save(output, report(home, recording, at, os.environ).encode(), home)
+
+
+def state_lines(recording: Recording, at: int | None) -> Iterable[Line]:
+    past = recording.past(at)
+    return render.summary(recording.status_of(past, at), now=past.time if at else None)
+
+
+def audit(source: str | None, *, verify: bool, rebuild: bool, as_json: bool) -> None:
+    home = Home.find()
+    figures = {"rebuilt": log_audit.rebuild(home, source)} if rebuild else {}
+    if figures and not as_json:
+        click.echo(f"Remade {counted(figures['rebuilt'], 'saved state')}.")
+    if verify:
+        events, streams, saved = sound = log_audit.check(home, source)
+        figures |= sound._asdict()
+        if not as_json:
+            found = f"{counted(events, 'event')} in {counted(streams, 'stream')}"
+            show([Line("good", f"Sound: {found}, and {counted(saved, 'saved state')}.")])
+    if as_json:
+        show_json(figures)
+
+
+@click.command()
+@click.argument("source", metavar="NAME|FILE", shell_complete=track_names)
+@at_option
+@json_flag
+def why(source: str, at: int | None, as_json: bool) -> None:
+    """Explain a track's state as a short chain of causes, with the evidence.
+
+    \b
+    Example:
+      treadle why make-the-tests-pass
+    """
+    with open_recording(Home.find(), source) as recording:
+        explanation = recording.explanation(at)
+    show_json(explanation) if as_json else show(chain(explanation))

@@ -1,0 +1,113 @@
+"""The commands that only look."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import groupby
+
+import click
+import msgspec
+
+from treadle.app.fleets import failures
+from treadle.app.tracks import Tracks
+from treadle.engine.log.store import Record
+from treadle.ui.cli.common import open_tracks
+from treadle.ui.cli.completion import track_names
+from treadle.ui.cli.flags import json_flag
+from treadle.ui.cli.output import live, render
+from treadle.ui.cli.output.terminal import on_screen, show, show_json, warn
+from treadle.views.moments import moment
+from treadle.views.narration import Line, narrate
+from treadle.views.status import Status, awaiting_host
+
+FOLLOW_SECONDS = 0.1
+QUIET_SECONDS = 2  # Before a follower looks whether anything is left to wait for.
+NO_TRACKS = Line("plain", 'No tracks yet. Start one: treadle run "TASK" --check COMMAND')
+
+
+@click.command()
+@click.argument("name", required=False, shell_complete=track_names)
+@click.option("--watch", "-w", is_flag=True, help="Keep it up to date, until Ctrl-C.")
+@json_flag
+def status(name: str | None, watch: bool, as_json: bool) -> None:
+    """Show where one track stands, or all of them.
+
+    \b
+    Example:
+      treadle status make-the-tests-pass --json
+    """
+    tracks = open_tracks()
+
+    def look() -> list[Status]:
+        return tracks.all().statuses if name is None else [tracks.status(tracks.get(name))]
+
+    def lines(every: list[Status]) -> Iterable[Line]:
+        if name is not None:
+            return render.details(every[0])
+        return render.table(every) if every else [NO_TRACKS]
+
+    def report(every: list[Status]) -> None:
+        show_json(every if name is None else every[0]) if as_json else show(lines(every))
+
+    if not watch:
+        report(statuses(tracks) if name is None else look())
+        if name is None and not as_json:
+            show(line for item in failures.gather(tracks)[0] for line in render.inbox_item(item))
+        return
+    with suppress(KeyboardInterrupt):
+        if on_screen() and not as_json:
+            live.draw(map(lines, map(live.unfinished_first, live.looks(tracks.log, look))))
+        else:
+            for every, _ in groupby(live.looks(tracks.log, look)):
+                report(every)
+
+
+def statuses(tracks: Tracks) -> list[Status]:
+    readable, unreadable = tracks.all()
+    for error in unreadable:
+        warn(error)
+    return readable
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+@click.option("--follow", "-f", is_flag=True, help="Go on printing until the track ends.")
+@json_flag
+def log(name: str, follow: bool, as_json: bool) -> None:
+    """Show what has happened in a track.
+
+    \b
+    Example:
+      treadle log make-the-tests-pass --follow
+    """
+    tracks = open_tracks()
+    replica = tracks.replica(name)
+    position, look_at = 0, 0.0
+    while True:
+        replica.catch_up()
+        for record, event in tracks.history(name, position):
+            show_json(as_object(record)) if as_json else show(stamped(record, event))
+            position, look_at = record.position, time.monotonic() + QUIET_SECONDS
+        if not follow or replica.state.over:
+            return
+        if time.monotonic() > look_at:
+            current, look_at = tracks.status(replica.state), time.monotonic() + QUIET_SECONDS
+            if current.waits_for_host:
+                warn(awaiting_host(current))
+                look_at = math.inf
+            elif not current.hosted:
+                warn(f"{name} is not running. To go on: {current.next_command}")
+                look_at = math.inf  # Once is enough, until something happens.
+        time.sleep(FOLLOW_SECONDS)
+
+
+def as_object(record: Record) -> dict[str, object]:
+    return record._asdict() | {"time": moment(record.time), "data": msgspec.Raw(record.data)}
+
+
+def stamped(record: Record, event: object) -> Iterator[Line]:
+    clock = f"{datetime.fromtimestamp(record.time):%H:%M:%S}"
+    for tone, text, margin in narrate(event):
+        yield Line(tone, text, f"{clock} {margin}")

@@ -1,0 +1,76 @@
+"""The flags that commands share, most of them made from the settings' options."""
+
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from treadle.actors.settings import Settings
+from treadle.app.settings.options import DURATION, OPTIONS, SWITCH, Option
+from treadle.ui.cli.completion import values_of
+from treadle.views.narration import setting
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+CLEARED = object()  # A flag that sets None, which to click is a flag left out.
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def flags_for(
+    options: Sequence[Option], *, decided: Container[str] = ()
+) -> Callable[[Function], Function]:
+    """Give a command one flag for each option. `given` picks out those that were typed.
+
+    Its help leaves out those that it has `decided`, but they are read, so that it can say why.
+    """
+
+    def decorate(command: Function) -> Function:
+        for option in reversed(options):
+            command = flag_for(option, hidden=option.key in decided)(command)
+        return command
+
+    return decorate
+
+
+setting_flags = flags_for(OPTIONS)
+changeable_flags = flags_for([option for option in OPTIONS if not option.fixed])
+
+
+def flag_for(option: Option, *, hidden: bool = False) -> Callable[[Function], Function]:
+    def read(_: click.Context, __: click.Parameter, value: object) -> object:
+        if value in (None, ()):
+            return None
+        try:
+            return CLEARED if (meant := option.kind.read(value)) is None else meant
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
+    if option.kind is SWITCH:
+        pair = f"{option.flag}/--no-{option.flag[2:]}"
+        return click.option(pair, option.key, default=None, help=option.help, hidden=hidden)
+    shown = f" [{default}]" if (default := default_of(option)) else ""
+    return click.option(
+        option.flag,
+        option.key,
+        metavar=option.kind.metavar,
+        multiple=option.kind.many,
+        callback=read,
+        shell_complete=values_of(option),
+        help=option.help + shown,
+        hidden=hidden,
+    )
+
+
+def default_of(option: Option) -> str:
+    """As a person would type it. Empty if the setting is off, or is chosen when a track starts."""
+    default = getattr(Settings(), option.key, None)
+    if not default or option.key == "agent":
+        return ""
+    return setting(
+        option.key, float(default) if option.kind.metavar == DURATION.metavar else default
+    )
+
+
+def given(flags: Mapping[str, object]) -> dict[str, object]:
+    return {key: None if one is CLEARED else one for key, one in flags.items() if one is not None}

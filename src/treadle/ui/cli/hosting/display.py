@@ -1,0 +1,154 @@
+"""What a foreground host shows: the log as it grows and, on a terminal, a status line below it."""
+
+import os
+import shutil
+import sys
+import time
+from select import select
+from typing import NoReturn, Self
+
+import trio
+
+from treadle.actors.inbox import CHECK, OPERANDS, Action, Settle, usage
+from treadle.actors.track.events import PersonAsked, TrackEnded
+from treadle.actors.track.messages import Command, Resume
+from treadle.actors.track.state import Checking, Waiting, Working
+from treadle.adapters.checks.declarations import read_checks
+from treadle.app.authority import person
+from treadle.app.hosting.host import Hosting
+from treadle.app.starting.settings_change import vet_changes
+from treadle.app.tracks import Tracks
+from treadle.errors import TreadleError
+from treadle.text import values
+from treadle.text.durations import format_duration
+from treadle.text.excerpts import headline
+from treadle.text.redaction import strip_controls
+from treadle.ui.cli.output import render
+from treadle.ui.cli.output.terminal import ERASE, on_screen, paint, show, warn
+from treadle.views.inbox import InboxItem, inbox_of
+from treadle.views.narration import Line, narrate
+from treadle.views.status import status_of
+
+REFRESH_SECONDS = 0.1
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # A line that wrapped could not be erased.
+UP = "\x1b[A"
+
+
+def status_row(parts: list[Line]) -> str:
+    """The first part, and as many more as fit whole."""
+    texts = [strip_controls(part.text) for part in parts]
+    while len(texts) > 1 and len(" · ".join(texts)) > shutil.get_terminal_size().columns:
+        texts.pop()
+    return UNWRAPPED.format(" · ".join(map(paint, (part.tone for part in parts), texts)))
+
+
+class Display:
+    def __init__(self, tracks: Tracks, name: str, position: int, *, can_ask: bool) -> None:
+        self._tracks = tracks
+        self._name = name
+        self._replica = tracks.replica(name)
+        self._position = position
+        self._can_ask = can_ask
+        self._live = on_screen()
+        self._began = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._catch_up()
+
+    async def follow(self, hosting: Hosting) -> NoReturn:
+        while True:
+            self._catch_up()
+            if self._can_ask and self._replica.state.needs_person:
+                await self._ask(hosting, inbox_of(self._replica.state)[0])
+                continue
+            if self._live:
+                self._draw_status()
+            await trio.sleep(REFRESH_SECONDS)
+
+    def _catch_up(self) -> None:
+        if self._live or self._can_ask:
+            self._replica.catch_up()
+        lines = []
+        for record, event in self._tracks.history(self._name, self._position):
+            self._position = record.position
+            if not isinstance(event, TrackEnded | PersonAsked):  # Those get a fuller showing.
+                lines += narrate(event)
+        sys.stdout.write(ERASE * self._live)
+        show(lines)
+
+    def _draw_status(self) -> None:
+        track = self._replica.state
+        status = status_of(track, os.getpid())
+        elapsed = time.monotonic() - self._began
+        busy = isinstance(track.phase, Working | Checking | Waiting)
+        spinner = SPINNER[int(elapsed / REFRESH_SECONDS) % len(SPINNER)] if busy else "·"
+        hint = status.next_command or ("Ctrl-C stops now" if track.stopping else "Ctrl-C stops")
+        item = status.items and status.items.current
+        top = [
+            Line("heading", f"{spinner} {render.phase(status)}"),
+            Line("plain", format_duration(int(elapsed))),
+            *([Line("plain", headline(item, 40))] if item else []),
+            Line("quiet", hint),
+        ]
+        figures = Line("plain", "  " + " · ".join(render.figures(status)))
+        bottom = [figures, *map(render.mark, status.checks)]
+        sys.stdout.write(f"{status_row(top)}\n{status_row(bottom)}{UP}\r")
+        sys.stdout.flush()
+
+    async def _ask(self, hosting: Hosting, item: InboxItem) -> None:
+        """Take lines from the terminal until the item is settled, here or elsewhere."""
+        menu = {usage(choice.action): choice.effect for choice in item.choices}
+        discard_typing()
+        show([Line("plain", ""), *render.question(item, whole=True), *render.menu(menu)])
+        while self._is_open(item):
+            print(f"Type one of {', '.join(menu)}: ", end="", flush=True)
+            line = await self._line_about(item)
+            if not line:
+                show([Line("plain", "")])
+                return
+            try:
+                if command := self._understand(item, line):
+                    await hosting.command(self._name, command)
+            except (TreadleError, ValueError) as error:
+                warn(error)
+
+    def _is_open(self, item: InboxItem) -> bool:
+        self._replica.catch_up()
+        return inbox_of(self._replica.state)[:1] == [item]
+
+    async def _line_about(self, item: InboxItem) -> str:
+        """Empty if the item is settled first, or the input ends."""
+        while True:
+            with trio.move_on_after(REFRESH_SECONDS) as waited:
+                await trio.lowlevel.wait_readable(sys.stdin)
+            if not self._is_open(item):
+                return ""
+            if not waited.cancelled_caught:
+                line = sys.stdin.readline()
+                self._can_ask = bool(line)
+                return line
+
+    def _understand(self, item: InboxItem, line: str) -> Command | None:
+        word, _, text = line.strip().partition(" ")
+        action = word.lower()
+        offered = any(choice.action == action for choice in item.choices)
+        if not offered or (action in OPERANDS) != bool(text):
+            return None
+        if action != CHECK:
+            return Settle(item.id, Action(action), person(), text and values.text(text))
+        flags = {"checks": read_checks(text)}
+        changes = vet_changes(self._tracks.home, self._replica.state, flags, os.environ)
+        if not changes:
+            raise TreadleError("that is the check already.")
+        return Resume(changes, by=person())
+
+
+def discard_typing() -> None:
+    """What was typed before a question was shown cannot be an answer to it."""
+    while select([sys.stdin], [], [], 0)[0] and sys.stdin.readline():
+        pass

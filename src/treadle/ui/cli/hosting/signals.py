@@ -1,0 +1,30 @@
+"""Signals, for a host that has things to write before it exits."""
+
+import signal
+
+from treadle.app.hosting.signals import hurry_on, receiving
+from treadle.app.tracks import Tracks
+
+SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Signals:
+    """From now on no signal ends the process, and one that comes early is kept for `wait`."""
+
+    def __init__(self) -> None:
+        self._received: int | None = None
+        for number in SIGNALS:
+            signal.signal(number, self._note)
+
+    def _note(self, number: int, _: object) -> None:
+        self._received = number
+
+    def hurry(self, tracks: Tracks) -> None:
+        """Have a signal end a wait for the database, even when no task is in `wait`."""
+        hurry_on(tracks, *SIGNALS)
+
+    async def wait(self, tracks: Tracks) -> signal.Signals:
+        """For one task at a time. Once a signal has come, it never waits again."""
+        with receiving(tracks, *SIGNALS) as signals:
+            self._received = self._received or await anext(signals)
+        return signal.Signals(self._received)

@@ -1,0 +1,65 @@
+"""What `run --dry-run` prints."""
+
+import shlex
+from collections.abc import Iterator
+
+from treadle.actors.settings import Settings
+from treadle.actors.track.prompts import describe
+from treadle.adapters.home import Home
+from treadle.app.settings.options import DURATION, OPTIONS
+from treadle.app.starting.preparation import Request
+from treadle.app.starting.preview import Preview, preview
+from treadle.app.tracks import Tracks
+from treadle.text.redaction import MASK
+from treadle.ui.cli.output.terminal import show, warn
+from treadle.views.narration import Line, setting
+
+LIMITS = (
+    *("max_iterations", "max_turns", "max_time", "max_tokens", "max_cost"),
+    *("check_timeout", "silence_timeout", "wait_timeout"),
+)
+SHOWN_ELSEWHERE = (*LIMITS, "agent", "agent_command", "checks")
+
+
+def show_preview(request: Request) -> None:
+    with Tracks.peek(Home.find()) as tracks:
+        found = preview(tracks, request)
+    for warning in found.warnings:
+        warn(warning)
+    show(lines(found))
+
+
+def lines(found: Preview) -> Iterator[Line]:
+    track, settings = found.track, found.track.settings
+    changed = [
+        option.key
+        for option in OPTIONS
+        if option.key not in SHOWN_ELSEWHERE
+        and getattr(settings, option.key, None) != getattr(Settings(), option.key, None)
+    ]
+    checks = [
+        describe(check).removeprefix("- ") + (f" ({check.role})" * (check.role != "regular"))
+        for check in settings.checks
+    ]
+    sections = {
+        "Track": [f"{track.name}, in {track.assignment.folder}"],
+        "Command (a session id in it is new each time)": [shlex.join(found.argv)],
+        "Checks": checks or ["none, so the work cannot be verified"],
+        "Limits": [as_flag(settings, key) for key in LIMITS if getattr(settings, key)],
+        "Other settings": [as_flag(settings, key) for key in changed],
+        "Extensions": [f"{one.source} ({', '.join(one.points)})" for one in settings.extensions],
+    }
+    yield Line("quiet", "A dry run: no agent or check has run, and nothing is recorded.")
+    for heading, entries in sections.items():
+        if entries:
+            yield Line("heading", f"\n{heading}")
+            yield from (Line("plain", f"  {entry}") for entry in entries)
+    added = " (the failures of the first checks would be added)" if checks else ""
+    yield Line("heading", f"\nFirst prompt{added}")
+    yield Line("plain", found.prompt.removesuffix("\n"))
+
+
+def as_flag(settings: Settings, key: str) -> str:
+    option = next(option for option in OPTIONS if option.key == key)
+    value = MASK if key == "notify_webhook" and settings.notify_webhook else getattr(settings, key)
+    return f"{option.flag} {setting(key, float(value) if option.kind is DURATION else value)}"

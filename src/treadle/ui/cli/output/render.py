@@ -1,0 +1,192 @@
+"""Statuses and inbox items as lines."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from treadle.actors.inbox import ItemKind
+from treadle.actors.track.values import OF_FILES, Conclusion
+from treadle.text.durations import format_duration
+from treadle.text.excerpts import headline
+from treadle.ui.cli.output.terminal import screen_width
+from treadle.views.inbox import InboxItem
+from treadle.views.narration import Line, ending, quoted
+from treadle.views.ranking import by_fleet
+from treadle.views.repairs import RepairStatus
+from treadle.views.status import CheckMark, Status
+
+EVIDENCE_LINES = 40
+
+
+def phase(status: Status, now: float | None = None) -> str:
+    if status.waits_for_host:
+        return status.phase
+    if status.stranded:
+        return "host suspended" if status.host_suspended else "no host"
+    if status.wake_at:
+        left = status.wake_at.timestamp() - (now or time.time())
+        return f"{status.phase}, {format_duration(left)} left"
+    if status.promoted_into and status.state == "ended":
+        return f"promoted into {status.promoted_into}"
+    if status.outcome == "complete" and status.state == "ended":
+        return "complete, verified" if status.verified else "complete, unverified"
+    return status.phase
+
+
+def figures(status: Status) -> list[str]:
+    limits = status.limits
+    tokens = f"{status.tokens:,}" + (f"/{limits.tokens:,}" if limits.tokens else "")
+    return [
+        *([f"✓ {status.items.done}/{status.items.total} items"] if status.items else []),
+        f"iteration {status.iteration}/{limits.iterations}",
+        f"turn {status.turns}/{limits.turns}",
+        *([f"{tokens} tokens"] if status.tokens or limits.tokens else []),
+        *([f"${status.cost:,.2f}"] if status.cost else []),
+        *([f"{status.errors} error{'s' * (status.errors > 1)}"] if status.errors else []),
+    ]
+
+
+def mark(check: CheckMark) -> Line:
+    name = headline(check.name, 30)
+    if check.flaky:
+        return Line("warning", f"✓ {name} (flaky)")
+    return Line("good", f"✓ {name}") if check.passed else Line("bad", f"✗ {name}")
+
+
+def with_daemon(name: str) -> Line:
+    return Line("plain", f"{name} is with the daemon. To watch it: treadle log {name} --follow")
+
+
+def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None) -> Iterator[Line]:
+    """How a track stands or ended, why, and what to type next."""
+    if status.outcome and status.state == "ended":
+        end = ending(Conclusion(status.outcome, status.reason or "", status.verified))
+        yield Line(end.tone, f"{status.name}: {end.text}")
+    else:
+        yield Line("heading", f"{status.name}: {phase(status, now)}")
+    seconds = status.seconds_by(now or time.time())
+    spent = f"{format_duration(seconds)} of {format_duration(status.limits.seconds)}"
+    yield Line("plain", "  " + " · ".join([*figures(status), spent]))
+    if status.items and status.items.current:
+        yield Line("plain", f"  Item: {status.items.current}")
+    yield from (Line(line.tone, f"  {line.text}") for line in map(mark, status.checks))
+    yield from repair(status.repair, now) if status.repair else ()
+    yield from facts
+    for prompt in status.queue:
+        if prompt.kind == "person":
+            yield Line("plain", f"  Queued {prompt.id}: {headline(prompt.text, 60)}")
+    for item in status.inbox:
+        yield from inbox_item(item)
+    if status.next_command and all(item.kind in OF_FILES for item in status.inbox):
+        yield Line("plain", f"  Next: {status.next_command}")
+
+
+def repair(
+    status: RepairStatus, now: float | None = None, *, latest: bool = True
+) -> Iterator[Line]:
+    left = format_duration(max(0, round(status.ends_at.timestamp() - (now or time.time()))))
+    terms = [f"{left} left", "may push" if status.push else "pushes only what you approve"]
+    figures = [
+        f"{status.attempts}/{status.max_attempts} attempts",
+        *(terms if status.active else [status.doing]),
+    ]
+    yield Line("plain", f"  Repair of {status.branch} in {status.github}: {' · '.join(figures)}")
+    yield from (Line("plain", f"    {line}") for line in status.history[-1:] if latest)
+
+
+def details(status: Status) -> Iterator[Line]:
+    facts = {
+        "task": status.task,
+        "agent": ", ".join(filter(None, (status.agent, status.model, status.effort))),
+        "workspace": status.workspace + (f" ({status.branch})" if status.branch else ""),
+        "promoted": status.promoted_into and f"into {status.promoted_into}",
+        "machine": status.machine and status.machine + " (here)" * (not status.elsewhere),
+        "host": status.host_pid and f"pid {status.host_pid}",
+    }
+    lines = (Line("quiet", f"  {label:<10} {fact}") for label, fact in facts.items() if fact)
+    return summary(status, lines)
+
+
+def table(statuses: Sequence[Status]) -> Iterator[Line]:
+    groups = [(fleet, group) for fleet, group in by_fleet(statuses).items() if group]
+    for number, (fleet, group) in enumerate(groups):
+        yield from [Line("plain", "")] if number else []
+        yield from ranking(fleet, group) if fleet else listing(group)
+
+
+def ranking(fleet: str, rivals: Sequence[Status]) -> Iterator[Line]:
+    verified = sum(rival.verified for rival in rivals)
+    yield Line("heading", f"Fleet {fleet}: {verified}/{len(rivals)} verified")
+    rows = [("#", "NAME", "STATE", "DIFF", "TOKENS", "AGENT")] + [
+        (
+            str(rank),
+            rival.name,
+            phase(rival),
+            "-" if rival.diff_lines is None else f"{rival.diff_lines:,}",
+            f"{rival.tokens:,}",
+            "@".join(filter(None, (rival.agent, rival.model))),
+        )
+        for rank, rival in enumerate(rivals, start=1)
+    ]
+    yield from columns(rows)
+
+
+def listing(statuses: Sequence[Status]) -> Iterator[Line]:
+    machine = "MACHINE" if any(status.machine for status in statuses) else ""
+    rows = [("NAME", "STATE", machine, "ITER", "TURNS", "TOKENS", "CHECKS", "")] + [
+        (
+            status.name,
+            phase(status),
+            status.machine or "",
+            str(status.iteration),
+            str(status.turns),
+            f"{status.tokens:,}",
+            "".join("✓" if check.passed else "✗" for check in status.checks),
+            f"✓ {status.items.done}/{status.items.total} items" if status.items else "",
+        )
+        for status in statuses
+    ]
+    return columns(rows)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> Iterator[Line]:
+    """The first row is the heading."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    room = screen_width()
+    while room and sum(width + 2 for width in widths if width) - 2 > room and max(widths) > 1:
+        widths[widths.index(max(widths))] -= 1
+    for number, row in enumerate(rows):
+        cells = (fitted(cell, width) for cell, width in zip(row, widths, strict=True) if width)
+        yield Line("plain" if number else "heading", "  ".join(cells).rstrip())
+
+
+def fitted(cell: str, width: int) -> str:
+    """The middle gives way, since names differ at their ends and a state ends with its time."""
+    if len(cell) <= width:
+        return cell.ljust(width)
+    tail = (width - 1) // 2
+    return f"{cell[: width - 1 - tail]}…{cell[len(cell) - tail :]}"
+
+
+def inbox(items: Iterable[InboxItem], *, whole: bool) -> Iterator[Line]:
+    for number, item in enumerate(items):
+        yield from [Line("plain", "")] if number else []
+        yield from inbox_item(item, whole=whole)
+
+
+def inbox_item(item: InboxItem, *, whole: bool = False) -> Iterator[Line]:
+    yield from question(item, whole=whole)
+    yield from menu({choice.command: choice.effect for choice in item.choices})
+
+
+def question(item: InboxItem, *, whole: bool = False) -> Iterator[Line]:
+    yield Line("warning", f"{item.id} ({item.kind}): {item.summary}")
+    evidence = item.evidence.splitlines() if item.evidence not in item.summary else []
+    shown = len(evidence) if whole or item.kind == ItemKind.STRANGER else EVIDENCE_LINES
+    yield from map(quoted, evidence[:shown])
+    if more := evidence[shown:]:
+        yield quoted(f"… and {len(more)} more lines: treadle inbox {item.id}")
+
+
+def menu(effects: Mapping[str, str]) -> Iterator[Line]:
+    width = max(map(len, effects))
+    return (Line("plain", f"  {typed:<{width}}  {effect}") for typed, effect in effects.items())

@@ -1,0 +1,159 @@
+"""Starting and stopping the one daemon of a state folder. Its lock is what makes it the one."""
+
+import fcntl
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from treadle import __version__
+from treadle.adapters.home import LOG, Home
+from treadle.engine.jobs.bell import has_listener
+from treadle.errors import TreadleError
+
+START_SECONDS = 30  # Generous: a busy machine, and a migration of the log.
+STOP_SECONDS = 10
+POLL_SECONDS = 0.01
+MAX_OUTPUT_BYTES = 1 << 20  # Of what earlier daemons wrote. Beyond it, a new one starts afresh.
+
+RIVAL_WON = 75  # The exit code of a daemon that finds another running.
+COMMAND = (sys.executable, "-P", "-m", "treadle", "daemon", "run")
+
+# All that the daemon keeps of the shell that starts it: neither its secrets nor its job's mark.
+INHERITED = (
+    *("HOME", "USER", "LOGNAME", "PATH", "TMPDIR", "TZ", "LANG", "LC_*", "XDG_*_HOME"),
+    *("PYTHON*", "LD_LIBRARY_PATH", "SSL_CERT_*", "*_PROXY", "*_proxy"),
+    "TREADLE_LEASE",
+)
+
+
+class Incumbent(msgspec.Struct):
+    """What a daemon writes in its lock. Every release must be able to read every other's."""
+
+    pid: int
+    release: str
+    max_running: int
+    database: str = ""
+    """Its log's URL without the password, unless the log is the state folder's own."""
+
+
+class AlreadyRunning(TreadleError):
+    pass
+
+
+@contextmanager
+def sole_daemon(home: Home, max_running: int) -> Iterator[None]:
+    with home.daemon_lock.open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AlreadyRunning(
+                f"a daemon is running for {home.path} already. See: treadle daemon status"
+            ) from None
+        file.truncate(0)
+        daemon = Incumbent(os.getpid(), __version__, max_running, str(home.database or ""))
+        file.write(msgspec.json.encode(daemon))
+        file.flush()
+        yield
+
+
+def outdated(daemon: Incumbent) -> bool:
+    def rank(release: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", release)[:3]]
+
+    return rank(daemon.release) < rank(__version__)
+
+
+def incumbent(home: Home) -> Incumbent | None:
+    """It holds its bell from when it is ready until it dies, so meanwhile its pid is its own."""
+    with suppress(OSError, ValueError):
+        if has_listener(home.daemon_bell):
+            return msgspec.json.decode(home.daemon_lock.read_bytes(), type=Incumbent)
+    return None
+
+
+def require_same_log(home: Home) -> None:
+    if (daemon := incumbent(home)) and daemon.database != str(home.database or ""):
+        raise TreadleError(
+            f"the daemon of {home.path} uses the log {daemon.database or home.log}, and this "
+            f"command would use {home.location}. Set {LOG} alike, or first: treadle daemon stop"
+        )
+
+
+def daemon_pid(home: Home) -> int | None:
+    daemon = incumbent(home)
+    return daemon.pid if daemon else None
+
+
+def ensure_running(home: Home, flags: Sequence[str] = ()) -> int:
+    """Start the daemon unless it runs, and give its pid once it is ready.
+
+    One of another release is replaced, since one of the two might misread the other's events.
+    """
+    require_same_log(home)
+    if (old := incumbent(home)) and old.release != __version__:
+        end(home, old.pid)
+        flags = flags or limit_flags(old.max_running)
+    deadline = time.monotonic() + START_SECONDS
+    child: subprocess.Popen[bytes] | None = None
+    while (pid := daemon_pid(home)) is None:
+        if (child and child.poll() not in (None, RIVAL_WON)) or time.monotonic() > deadline:
+            said = last_words(home.daemon_output.read_text(errors="replace"))
+            raise TreadleError(f"the daemon did not start: {said} (see {home.daemon_output})")
+        if child is None or child.returncode == RIVAL_WON:  # The rival may be on its way out.
+            child = spawn(home, flags)
+        time.sleep(POLL_SECONDS)
+    require_same_log(home)  # A rival may have won.
+    return pid
+
+
+def last_words(output: str) -> str:
+    """The last line, without the frame that Python draws around a group of exceptions."""
+    return output.rstrip("+- \n").rpartition("\n")[2].lstrip("| ")
+
+
+def limit_flags(max_running: int | None) -> list[str]:
+    return [f"--max-running={max_running}"] if max_running else []
+
+
+def own_environment(home: Home) -> dict[str, str]:
+    names = (name for name in os.environ if any(fnmatchcase(name, glob) for glob in INHERITED))
+    own = {"TREADLE_HOME": str(home.path)} | ({LOG: home.database.secret} if home.database else {})
+    return {name: os.environ[name] for name in sorted(names)} | own
+
+
+def spawn(home: Home, flags: Sequence[str]) -> subprocess.Popen[bytes]:
+    output = home.daemon_output
+    full = output.exists() and output.stat().st_size > MAX_OUTPUT_BYTES
+    with output.open("wb" if full else "ab") as file:
+        return subprocess.Popen(
+            [*COMMAND, *flags],
+            cwd="/",
+            env=own_environment(home),
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+
+
+def end(home: Home, pid: int) -> None:
+    """End the daemon if it still is this process, by force if need be. Agents work on."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        if daemon_pid(home) != pid:
+            return
+        for send in (process.terminate, process.kill):
+            send()
+            process.resume()  # A suspended process hears nothing but KILL.
+            deadline = time.monotonic() + STOP_SECONDS
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)

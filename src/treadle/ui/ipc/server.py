@@ -1,0 +1,239 @@
+"""The daemon's process: a host for detached tracks, with a socket."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+import pynng
+import trio
+
+from treadle import __version__
+from treadle.app.authority import on_behalf_of, require_person
+from treadle.app.fleets.hosted import HostedFleets
+from treadle.app.hosting.detached import DetachedTracks
+from treadle.app.hosting.host import listen, open_hosting
+from treadle.app.hosting.scheduler import Scheduler
+from treadle.app.hosting.signals import receiving
+from treadle.app.hosting.slots import Slots
+from treadle.app.tracks import Tracks
+from treadle.app.watches.hosted import HostedWatches
+from treadle.engine.jobs.bell import Bell
+from treadle.engine.log.location import postgres_log, reusing_connections
+from treadle.engine.shared_cache import join
+from treadle.errors import TreadleError
+from treadle.ui.ipc import handlers
+from treadle.ui.ipc import protocol as p
+from treadle.ui.ipc.address import socket_path
+from treadle.ui.ipc.disk_space import outlast_full_disk
+
+MAX_WORKERS = 4  # Threads that answer requests.
+MAX_IN_FLIGHT = 256  # Requests, most of them followers that wait. More wait in the socket.
+RESERVED = 32  # Of those, so many are never spent on waiting: followers cannot lock others out.
+MAX_WIRE_BYTES = 16 * p.MAX_REQUEST_BYTES  # Up to this a request is refused; beyond it, cut off.
+FOLLOW_SECONDS = 0.05
+FAREWELL_SECONDS = 0.2  # For the last reply to leave: closing the socket drops what is unsent.
+
+logger = logging.getLogger(__name__)
+
+
+class Envelope(msgspec.Struct):
+    """What a request of any version has."""
+
+    version: int
+    id: str | None = None
+
+
+async def serve(tracks: Tracks, max_running: int) -> None:
+    """Run until told to stop. Stopping is no more than a tidy crash: agents work on."""
+    with (
+        receiving(tracks, signal.SIGTERM, signal.SIGINT) as signals,
+        listening(socket_path(tracks.home)) as socket,
+    ):
+        async with trio.open_nursery() as life:
+            host = partial(be_host, tracks, max_running, socket, life.cancel_scope)
+            unhosted = Server(tracks, Slots(max_running), None, life.cancel_scope)
+            life.start_soon(outlast_full_disk, tracks.home, host, partial(unhosted.accept, socket))
+            await anext(signals)
+            life.cancel_scope.cancel()
+
+
+async def be_host(
+    tracks: Tracks, max_running: int, socket: pynng.Rep0, life: trio.CancelScope
+) -> None:
+    path, slots = socket_path(tracks.home), Slots(max_running)
+    async with open_hosting(tracks, slots=slots) as hosting, trio.open_nursery() as nursery:
+        detached = DetachedTracks(hosting, slots)
+        Scheduler(hosting, nursery, [detached, HostedFleets(hosting), HostedWatches(hosting)])
+        server = Server(tracks, slots, detached, life)
+        with Bell(tracks.home.daemon_bell) as bell:
+            hosting.host.refresh()  # For what was handed over before the bell was hung.
+            nursery.start_soon(server.stand_by if tracks.home.database else server.accept, socket)
+            logger.info("listening on %s as process %d", path, os.getpid())
+            await listen(bell, hosting.host)
+
+
+@contextmanager
+def listening(path: Path) -> Iterator[pynng.Rep0]:
+    if path.exists() and not path.is_socket():  # nng would delete it.
+        raise TreadleError(f"{path} is in the way of the daemon's socket. Move it.")
+    with pynng.Rep0(recv_max_size=MAX_WIRE_BYTES) as socket:
+        umask = os.umask(0o177)
+        try:
+            socket.listen(f"ipc://{path}")
+        finally:
+            os.umask(umask)
+        yield socket
+
+
+class Server:
+    """It has no `detached` tracks while the disk is full."""
+
+    def __init__(
+        self, tracks: Tracks, slots: Slots, detached: DetachedTracks | None, life: trio.CancelScope
+    ) -> None:
+        self._tracks, self._slots, self._detached, self._life = tracks, slots, detached, life
+        self._path = socket_path(tracks.home)
+        self._log, self._hosts_loop = tracks.log, trio.lowlevel.current_trio_token()
+        self._workers = trio.CapacityLimiter(MAX_WORKERS)
+        self._room = trio.Semaphore(MAX_IN_FLIGHT)
+
+    async def stand_by(self, socket: pynng.Rep0) -> None:
+        """Accept in a thread of its own, since the host's stands still while a database is away."""
+        from treadle.engine.postgres_cache import PostgresCache  # psycopg is an extra.
+
+        url = self._tracks.home.database
+        assert url
+        over = threading.Event()
+
+        async def accept() -> None:
+            join(PostgresCache(log.connection))
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self.accept, socket)
+                await trio.to_thread.run_sync(over.wait, abandon_on_cancel=True)
+                nursery.cancel_scope.cancel()
+
+        with closing(postgres_log(url)(url)) as log, reusing_connections(url):
+            log.wait_up_to(0)
+            self._log = log
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(trio.to_thread.run_sync, trio.run, accept)
+                try:
+                    await trio.sleep_forever()
+                finally:
+                    over.set()
+
+    async def accept(self, socket: pynng.Rep0) -> NoReturn:
+        async with trio.open_nursery() as nursery:
+            while True:
+                await self._room.acquire()
+                await nursery.start(self._converse, socket)
+
+    async def _converse(self, socket: pynng.Rep0, task_status: trio.TaskStatus[None]) -> None:
+        with socket.new_context() as context:
+            message = await context.arecv_msg()
+            task_status.started()
+            request_id, body = read(message.bytes)
+            with on_behalf_of(sender(message)):
+                answer = body if isinstance(body, p.Refused) else await self._answer(body)
+            try:
+                with trio.move_on_after(p.MAX_WAIT_SECONDS):
+                    await context.asend(write(request_id, answer))
+            except pynng.NNGException as error:
+                logger.warning("a reply was not delivered: %s", error)
+        self._room.release()
+
+    async def _answer(self, request: p.Request) -> p.Answer:
+        try:
+            match request.body:
+                case p.Ping():
+                    return self._describe()
+                case p.Shutdown():
+                    await trio.to_thread.run_sync(
+                        require_person, self._tracks.home, "stop the daemon"
+                    )
+                    self._hosts_loop.run_sync_soon(self._end_soon)
+                    return self._describe()
+                case p.Poll(repository):
+                    from treadle.adapters.github.polling import prompt
+
+                    prompt(repository)
+                    return self._describe()
+                case p.ReadEvents() as query:
+                    return await self._follow(query)
+                case p.GetTrack() | p.ListTracks() | p.ListInbox() as query:
+                    return await self._call(handlers.look, query)
+                case command:
+                    return await self._call(handlers.act, command, request.id)
+        except TreadleError as error:
+            return p.Refused("refused", str(error))
+        except Exception as error:
+            logger.exception("request %r failed", request.id)
+            return p.Refused("failed", repr(error))
+
+    async def _call(self, handler: Callable[..., p.Answer], *arguments: Any) -> p.Answer:
+        """A request is served as any other process would be, so it cannot hold up a track."""
+
+        def call() -> p.Answer:
+            with Tracks.open(self._tracks.home) as tracks:
+                return handler(tracks, *arguments)
+
+        return await trio.to_thread.run_sync(call, limiter=self._workers)
+
+    async def _follow(self, query: p.ReadEvents) -> p.Answer:
+        wait = query.wait if self._room.value >= RESERVED else 0
+        log, deadline = self._log, trio.current_time() + wait
+        while True:
+            head = log.head()
+            page = await self._call(handlers.events, query)
+            if not isinstance(page, p.Events) or page.events or trio.current_time() >= deadline:
+                return page
+            # Other processes append too, and ring no bell of ours for it.
+            while log.head() == head and trio.current_time() < deadline:  # noqa: ASYNC110
+                await trio.sleep(FOLLOW_SECONDS)
+
+    def _end_soon(self) -> None:
+        self._life.deadline = trio.current_time() + FAREWELL_SECONDS
+
+    def _describe(self) -> p.Running:
+        slots, hosted = self._slots, len(self._detached.names) if self._detached else 0
+        queued = len(slots.queue.keys() - slots.holders)
+        place = os.getpid(), __version__, str(self._path)
+        load = slots.limit, hosted, len(slots.holders), queued
+        return p.Running(*place, *load, disk_full=self._detached is None)
+
+
+def sender(message: pynng.Message) -> int:
+    """The pid that the kernel gives for the connection. 0, which is nobody's, if that has gone."""
+    pid = pynng.ffi.new("uint64_t *")
+    if message.pipe is not None:
+        pynng.lib.nng_pipe_get_uint64(message.pipe.pipe, b"ipc:peer-pid", pid)
+    return int(pid[0])
+
+
+def write(request_id: str | None, answer: p.Answer) -> bytes:
+    try:
+        return msgspec.json.encode(p.Reply(p.VERSION, request_id, answer))
+    except UnicodeEncodeError as error:  # It names a file whose name is not UTF-8.
+        return write(request_id, p.Refused("failed", ascii(error.object)))
+
+
+def read(data: bytes) -> tuple[str | None, p.Request | p.Refused]:
+    if len(data) > p.MAX_REQUEST_BYTES:
+        return None, p.Refused("too_large", f"a request may have {p.MAX_REQUEST_BYTES:,} bytes.")
+    request_id = None
+    try:
+        envelope = msgspec.json.decode(data, type=Envelope)
+        request_id = envelope.id
+        if envelope.version != p.VERSION:
+            wrong = f"this daemon speaks version {p.VERSION}, not {envelope.version}."
+            return request_id, p.Refused("wrong_version", wrong)
+        return request_id, msgspec.json.decode(data, type=p.Request)
+    except (ValueError, RecursionError) as error:
+        return request_id, p.Refused("malformed", str(error))

@@ -1,0 +1,107 @@
+"""The routes that take a form: the actions, and opening a file.
+
+A browser is sent on to the next page, or shown the reason with what it typed. A script that
+accepts JSON gets `{"location", "warnings"}` or `{"error"}`.
+"""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+import trio
+from starlette.datastructures import UploadFile
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from treadle.adapters.pages.renderer import stylesheet
+from treadle.adapters.pages.report import report_of
+from treadle.adapters.replay.files import recording_in
+from treadle.app.authority import person
+from treadle.app.tracks import Tracks, command_id
+from treadle.errors import TreadleError, sole
+from treadle.ui.web import limits
+from treadle.ui.web.access import digest
+from treadle.ui.web.actions import ACTIONS, Asked, Done
+from treadle.ui.web.context import notice, page, root, route_path, served, wants_json, with_tracks
+from treadle.ui.web.forms import Form
+from treadle.ui.web.guard import UPLOAD
+
+REFUSED = 422
+HIDDEN = ("csrf", "key")
+
+
+def routes() -> list[Route]:
+    limiter = trio.CapacityLimiter(limits.MAX_ACTIONS_AT_ONCE)
+    actions = [route(path, act, fields, limiter) for path, (act, fields) in ACTIONS.items()]
+    return [*actions, Route(UPLOAD, open_file, methods=["POST"])]
+
+
+def route(
+    path: str, act: Callable[[Asked], Done], fields: Sequence[str], limiter: trio.CapacityLimiter
+) -> Route:
+    async def endpoint(request: Request) -> Response:
+        if served(request).read_only:
+            return notice(request, 403, "This server was started with --read-only.")
+        typed = {
+            name: value.replace("\r\n", "\n")  # As a browser sends every line break.
+            for name, value in request.state.form.items()
+            if name not in HIDDEN and isinstance(value, str)
+        }
+
+        def work(tracks: Tracks) -> Done:
+            if unknown := sorted(typed.keys() - fields):
+                raise TreadleError(f'this form has no field "{unknown[0]}". Leave it out.')
+            subject, by = request.path_params.get("subject", ""), f"{person()} on the web"
+            folder, key = served(request).folder, key_of(request, typed)
+            return act(Asked(tracks, subject, Form(typed), folder, by, key))
+
+        try:
+            done = await with_tracks(request, work, limiter)
+        except (Exception, ExceptionGroup) as raised:
+            if not isinstance(error := sole(raised), TreadleError | OSError):
+                raise
+            return refused(request, str(error), {k: v for k, v in typed.items() if k in fields})
+        location = f"/tracks/{done.track}" if done.track else "/"
+        if wants_json(request):
+            return JSONResponse({"location": root(request) + location, "warnings": done.warnings})
+        if done.warnings:
+            return notice(request, 200, " ".join(done.warnings), location)
+        return RedirectResponse(root(request) + location, 303)
+
+    return Route(path, endpoint, methods=["POST"])
+
+
+def key_of(request: Request, typed: dict[str, str]) -> str:
+    """A page's forms share its key, and other words in the same form are another command."""
+    key = request.state.form.get("key") or command_id()
+    return f"web/{digest(repr((key, route_path(request), sorted(typed.items())))).hex()[:24]}"
+
+
+def refused(request: Request, reason: str, typed: dict[str, str]) -> Response:
+    if wants_json(request) or not typed:
+        return notice(request, REFUSED, reason)
+    context = {"reason": reason, "typed": typed, "path": request.url.path, "style": stylesheet()}
+    return page(request, "refused.html", REFUSED, **context)
+
+
+async def open_file(request: Request) -> Response:
+    """Show the export or trajectory in the field `file`. Nothing of it is kept."""
+    upload = request.state.form.get("file")
+    if not isinstance(upload, UploadFile) or not upload.filename:
+        return notice(request, REFUSED, "Choose an exported run or a trajectory file.")
+    return HTMLResponse(await trio.to_thread.run_sync(report_on, upload.file, upload.filename))
+
+
+def report_on(file: BinaryIO, name: str) -> str:
+    plain = "".join(one if one.isalnum() or one in "-." else "_" for one in name[-60:])
+    with TemporaryDirectory() as folder:
+        path = Path(folder, plain.lstrip(".") or "upload")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        try:
+            return report_of(recording_in(path), None)
+        except TreadleError as error:
+            raise TreadleError(str(error).replace(f"{folder}/", "")) from error

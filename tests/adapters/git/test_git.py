@@ -1,0 +1,80 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from treadle.adapters.git import git
+from treadle.adapters.git.git import Git, GitError, locate
+
+
+def test_a_clean_root_is_located(repo):
+    assert locate(repo.root, repo.environment) == (repo.root, "", "main", False)
+
+
+def test_a_subfolder_is_located_through_a_symlink_and_sees_changes_elsewhere(repo):
+    (repo.root / "src/deep ").mkdir(parents=True)
+    (repo.home / "link").symlink_to(repo.root / "src/deep ")
+    repo.git("config", "status.showUntrackedFiles", "no")
+    repo.git("checkout", "--detach")
+    repo.write("notes.txt")
+    assert locate(repo.home / "link", repo.environment) == (repo.root, "src/deep ", None, True)
+
+
+def test_locating_does_not_refresh_the_users_index(repo):
+    os.utime(repo.root / "app.py", (1, 1))
+    before = (repo.root / ".git/index").read_bytes()
+    assert not locate(repo.root, repo.environment).dirty
+    assert (repo.root / ".git/index").read_bytes() == before
+
+
+def test_variables_inherited_from_a_hook_do_not_redirect_git(repo):
+    inherited = dict.fromkeys(["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"], str(repo.home / "x"))
+    assert locate(repo.root, repo.environment | inherited) == (repo.root, "", "main", False)
+
+
+@pytest.mark.parametrize(
+    ("folder", "words"),
+    [
+        (".", "not in a git repository.*git init"),
+        ("bare", "bare repository.*Clone"),
+        ("new", "no commit yet.*git commit"),
+        ("project/.git", "git's own folder"),
+        ("missing", "No such file"),
+    ],
+)
+def test_a_folder_where_no_track_can_work_is_named(repo, folder, words):
+    repo.git("init", "--bare", "../bare")
+    repo.git("init", "../new")
+    with pytest.raises(GitError, match=words) as raised:
+        locate(repo.home / folder, repo.environment)
+    assert str(repo.home / folder) in str(raised.value)
+
+
+def test_missing_git_is_named(repo):
+    with pytest.raises(GitError, match="git was not found"):
+        locate(repo.root, {"PATH": str(repo.home)})
+
+
+def test_a_failure_carries_gits_own_words(repo):
+    with pytest.raises(GitError, match=r"git cat-file failed in .*Not a valid object name nothing"):
+        Git(repo.root, repo.environment).run("cat-file", "-p", "nothing")
+
+
+def test_git_runs_outside_our_process_group(repo):
+    alias = f"alias.session=!'{sys.executable}' -c 'import os; print(os.getsid(0))'"
+    session = Git(repo.root, repo.environment).run("session", settings=[alias]).stdout
+    assert int(session) != os.getsid(0)
+
+
+def test_a_git_that_hangs_is_ended_and_leaves_no_lock(repo, monkeypatch):
+    monkeypatch.setattr(git, "TIMEOUT_SECONDS", 0.2)
+    repo.write(".gitattributes", "* filter=hang")
+    with pytest.raises(GitError, match=r"ended after 0\.2 s"):
+        Git(repo.root, repo.environment).run("add", ".", settings=["filter.hang.clean=sleep 600"])
+    assert not list(repo.root.glob(".git/*.lock"))
+
+
+def test_importing_the_workspace_does_not_import_trio():
+    script = "import sys, treadle.adapters.git.snapshots; print('trio' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"False\n"

@@ -1,0 +1,134 @@
+"""The page says what happened, keeps text as text, and has a bound on its size."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.browser import DESKTOP, PHONE, fits
+from tests.support.project import NAME
+from treadle.adapters.pages.charts import COLUMNS, Span, chart_of
+from treadle.adapters.pages.patches import patch_of
+from treadle.adapters.pages.report import report_of
+from treadle.adapters.replay.recording import Recording
+from treadle.views.timeline import Step
+
+MARKUP = '"></title></style></svg></pre><img src=x onerror=alert(1)><script>f()</script>{{7*7}}'
+FILE = "<img src=x onerror=alert(3)>"
+
+
+def page_of(project, *flags, source=NAME):
+    path = project.notes / "report.html"
+    project.treadle("replay", source, "--html", str(path), *flags)
+    return path
+
+
+def foreign(steps, name="theirs", **fields):
+    """Steps alone, as another tool's trajectory gives them."""
+    return Recording(name, tuple, foreign=SimpleNamespace(steps=lambda at: steps), **fields)
+
+
+def test_a_page_has_the_outcome_its_cause_and_each_iterations_diff(project):
+    project.agent('echo "step $TREADLE_ITERATION" >work; claim NEXT')
+    project.run("--check", "echo not yet; false", "--max-iterations", "2", code=10)
+    html = page_of(project).read_text()
+    assert "Ended as max_iterations" in html and "not yet" in html
+    changes = re.findall(r'class="(?:added|removed)">(.*?)<', html)
+    assert changes == [
+        "+step 1",
+        "-step 1",
+        "+step 2",
+    ]
+
+    earlier = next(event for event in project.log() if event["type"] == "TurnStarted")
+    html = page_of(project, "--at", str(earlier["position"])).read_text()
+    assert "Not finished: working" in html and "+step" not in html
+
+
+def test_a_page_is_not_written_over_its_source(project):
+    project.run()
+    project.treadle("export", NAME, "-o", "run.jsonl")
+    project.treadle("replay", "run.jsonl", "--html", "run.jsonl", code=2)
+    assert "Complete but unverified" in page_of(project, source="run.jsonl").read_text()
+
+
+def test_a_record_that_just_stops_has_no_outcome():
+    passed = Step(1, 0, "check", "good", "✓ pytest", seconds=1)
+    html = report_of(foreign([passed], notes=("The last line is torn.",)))
+    assert "No outcome" in html and "The last line is torn." in html
+
+
+def test_a_very_long_track_gives_a_bounded_page_with_its_whole_chart():
+    def steps():
+        for turn in range(1, 3001):
+            place = {"position": turn, "time": 60 * turn, "iteration": turn, "turn": turn}
+            yield Step(kind="reply", tone="plain", title="", text="word " * 2000, **place)
+            yield Step(kind="counted", tone="quiet", title="", seconds=50, tokens=10, **place)
+
+    html = report_of(foreign(steps()))
+    assert len(html) < 3_000_000 and html.count("<rect") <= 2 * COLUMNS
+    assert "30,000 in all" in html and "Iteration 3000" in html and "steps are left out" in html
+
+
+def test_a_busy_turn_keeps_its_first_and_last_tool_calls():
+    html = report_of(foreign([Step(n, n, "tool", "quiet", "", f"call-{n}") for n in range(100)]))
+    assert re.findall(r"call-(\d+)", html) == [str(n) for n in (*range(15), *range(85, 100))]
+    assert "70 left out" in html
+
+
+def test_one_failure_among_thousands_of_checks_is_seen():
+    spans = [Span("Checks", "bad" if n == 2345 else "good", "", n, 1) for n in range(5000)]
+    assert [bar.span.tone for bar in chart_of(spans).lanes["Checks"]].count("bad") == 1
+
+
+def test_a_night_of_waiting_does_not_squeeze_the_work():
+    chart = chart_of([Span("Turns", "quiet", "", end, 60) for end in (60, 40_000)])
+    assert all(bar.width > 45 for bar in chart.lanes["Turns"])
+    assert "11h" in chart.lanes["Idle"][0].span.title
+
+
+def test_a_cut_patch_keeps_its_counts_and_its_remark():
+    file = "diff --git a/{0} b/{0}\n--- a/{0}\n+++ b/{0}\n@@ -1 +1,2 @@\n--- x\n+++ y\n+z\n"
+    patch = patch_of(file.format("a b") + file.format("c") + "It is too long.", 3, 1)
+    assert [(one.name, len(one.lines), one.left_out) for one in patch.files] == [("a b", 3, 1)]
+    assert patch[1:] == (1, 4, 2, "It is too long.")
+
+
+def assert_inert(browser, path):
+    for width, theme in ((PHONE, "dark"), (DESKTOP, "light")):
+        page = browser.open(path.as_uri(), width=width, theme=theme)
+        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+        assert page.locator("img, script, [style], [onerror]").count() == 0
+        assert page.locator("main").bounding_box()["width"] == min(width, 960)  # It is styled.
+        assert fits(page)
+    assert not browser.complaints and set(browser.requests) == {path.as_uri()}
+    return page
+
+
+@pytest.mark.heavy
+def test_markup_from_a_real_track_stays_text(project, browser):
+    project.commit({"markup": f"{MARKUP}\n"})
+    project.agent(
+        f"cat markup markup >'{FILE}'; cat markup\n"
+        '[ "$TREADLE_TURN" = 1 ] && claim COMPLETE || claim BLOCKED'
+    )
+    check = f"cat markup; false # {MARKUP}"
+    project.run("--name", NAME, "--check", check, task=MARKUP + "w" * 300, code=40)
+
+    page = assert_inert(browser, page_of(project))
+    for place in (".lead", "#outcome", "blockquote", ".step pre", ".added", ".facts"):
+        assert MARKUP in page.locator(place).first.inner_text()
+    assert FILE in page.inner_text(".file summary")
+
+
+@pytest.mark.heavy
+def test_markup_in_every_field_of_a_step_stays_text(browser, tmp_path):
+    kinds = ("turn", "prompt", "said", "tool", "reply", "counted", "check", "verdict", "ending")
+    steps = [Step(1, 9, kind, "bad", MARKUP, f"\u202e{MARKUP}", 1, 1, 2, 3) for kind in kinds]
+    diffs = {(1, 1): f"diff --git {json.dumps(MARKUP)}\n@@ {MARKUP}\n+{MARKUP}\n{MARKUP}"}
+    path = tmp_path / "report.html"
+    path.write_text(report_of(foreign(steps, MARKUP, diffs=diffs, notes=(MARKUP,))))
+
+    page = assert_inert(browser, path)
+    assert page.inner_text("h1") == MARKUP and "\u202e" not in page.content()
