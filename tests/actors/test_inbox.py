@@ -3,18 +3,20 @@
 from tests.actors.story import Story, tag
 from tests.actors.test_verdicts import held
 from tests.actors.test_waiting import Planned
-from treadle.actors.inbox import CHOICES, Action, ItemKind
+from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.inbox import report_fault
+from treadle.actors.track.inbox import KINDS, report_fault
 from treadle.actors.turns import Ending
+from treadle.actors.watch.inbox import KINDS as WATCH_KINDS
 from treadle.engine.actor import Faulted
 
 
 def test_every_kind_can_be_declined_and_all_but_mere_news_offer_another_way():
-    assert all(CHOICES[kind].keys() & {Action.REJECT, Action.DISMISS} for kind in ItemKind)
+    kinds = WATCH_KINDS | KINDS
+    assert all(kinds[kind].keys() & {Action.REJECT, Action.DISMISS} for kind in ItemKind)
     mere_news = [ItemKind.PULL_REQUEST, ItemKind.WITHHELD, ItemKind.OVERWRITTEN]
-    assert [kind for kind in ItemKind if len(CHOICES[kind]) == 1] == mere_news
+    assert [kind for kind in ItemKind if len(kinds[kind]) == 1] == mere_news
 
 
 def test_a_blocked_item_that_is_done_after_all_leaves_the_inbox():

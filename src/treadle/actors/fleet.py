@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from treadle.actors.inbox import Action, Item, ItemKind, Settle
+from treadle.actors.inbox import Action, Item, ItemKind, Settle, check_choice
 from treadle.actors.track.messages import Result, Start
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Outcome
@@ -209,9 +209,7 @@ def purpose(step: Effect) -> str:
 def settle(fleet: Fleet, command: Settle) -> list[Event]:
     if all(item.id != command.id for item in fleet.inbox):
         return []
-    if command.action not in CHOICES:
-        choices = "; ".join(f"{name} to {does}" for name, does in CHOICES.items())
-        raise Refusal(f"{command.id} cannot be settled with {command.action}. Use {choices}.")
+    check_choice(command, CHOICES)
     return [FailureSettled(command.id, command.action is Action.APPROVE, command.by)]
 
 

@@ -1,7 +1,7 @@
 """Everything that waits for a person."""
 
 from treadle.actors.inbox import Choice
-from treadle.actors.track.choices import choices_for
+from treadle.actors.track.inbox import choices_for
 from treadle.actors.track.state import Track
 from treadle.engine.actor import Value
 

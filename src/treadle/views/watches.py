@@ -6,7 +6,7 @@ from typing import Literal
 
 from treadle.actors.inbox import ItemKind
 from treadle.actors.watch.hours import day_of
-from treadle.actors.watch.notifications import choices
+from treadle.actors.watch.inbox import choices
 from treadle.actors.watch.state import Issue, Stage, Watch
 from treadle.engine.actor import Instant, Value
 from treadle.views.inbox import InboxItem

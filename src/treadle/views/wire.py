@@ -11,9 +11,10 @@ from hashlib import blake2b
 import msgspec
 
 from treadle.actors.checks import Check, CheckResult, Command, Query, Reports
-from treadle.actors.inbox import CHOICES, Action, Item, ItemKind
+from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.session import TurnFinished
 from treadle.actors.track import events as e
+from treadle.actors.track import inbox
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import UNSTARTED, Checking, Track
@@ -166,7 +167,7 @@ def sensor_result(check: Check, result: CheckResult) -> dict[str, object]:
 def asking(item: Item) -> Entry:
     text = item.evidence
     if item.kind not in (ItemKind.PLAN, ItemKind.FEEDBACK):
-        meaning = f"To approve is to {CHOICES[item.kind][approval(item.kind)]}."
+        meaning = f"To approve is to {inbox.KINDS[item.kind][approval(item.kind)].words}."
         text = "\n\n".join(filter(None, (item.summary, item.evidence, meaning)))
     return "turn_approval_required", {"synthesized_feedback": text}
 

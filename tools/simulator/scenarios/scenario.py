@@ -6,10 +6,12 @@ import trio
 
 from tools.simulator.audits.track import WORDS
 from treadle.actors.checks import Check, Command
-from treadle.actors.inbox import CHOICES, Action, Settle
+from treadle.actors.inbox import Action, Settle
+from treadle.actors.track import inbox as track_inbox
 from treadle.actors.track import messages as m
 from treadle.actors.track.state import Waiting
 from treadle.actors.track.values import Halt
+from treadle.actors.watch import inbox as watch_inbox
 from treadle.errors import Refusal
 
 TEST = Check("test", Command("test"))
@@ -120,7 +122,7 @@ class Scenario:
             await self.machine.command(self.pick(names), command, through_host=through_host)
 
     def settling(self, item):
-        choices = list(CHOICES[item.kind])
+        choices = list((watch_inbox.KINDS | track_inbox.KINDS)[item.kind])
         action = Action.APPROVE if self.chance.random() < 0.7 else self.pick(choices)
         return Settle(item.id, action if action in choices else choices[0], "someone", "Go on.")
 

@@ -1,96 +1,34 @@
-"""Raising inbox items, and what follows when a person settles one."""
+"""A track's inbox: raising items, and each kind's choices with what follows from them."""
 
 from msgspec.structs import replace
 
 from treadle.actors.claims import Claim
-from treadle.actors.inbox import Action, Item, ItemKind, Settle, check_choice
+from treadle.actors.inbox import (
+    CHECK,
+    Action,
+    Choice,
+    Item,
+    ItemKind,
+    Option,
+    Settle,
+    Settlement,
+    check_choice,
+    choices_of,
+    nothing_more,
+    words_of,
+)
 from treadle.actors.track import contract, prompts, repairs
 from treadle.actors.track import events as e
 from treadle.actors.track.messages import Prepared, Shelved
 from treadle.actors.track.pending import reaches_agent
 from treadle.actors.track.state import Shelving, Track, Working
 from treadle.actors.track.steps import accept, ask, end_wait, finish, notify, queue
-from treadle.actors.track.values import OF_REPAIR, Conclusion, Halt, Outcome
+from treadle.actors.track.values import Conclusion, Halt, Outcome
 from treadle.engine.actor import Faulted, Instant
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
 
-
-def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
-    item, action = (
-        next((item for item in track.inbox if item.id == command.id), None),
-        command.action,
-    )
-    if item is None:
-        return []
-    check_choice(item, action)
-    return [e.ItemSettled(item.id, action, command.by), *consequences(track, item, command, now)]
-
-
-def consequences(track: Track, item: Item, command: Settle, now: Instant) -> list[e.Event]:
-    text = command.text
-    match item.kind, command.action:
-        case ItemKind.GUARD, _:
-            return judge_changed_tests(track, item, command)
-        case kind, _ if kind in OF_REPAIR:
-            return repairs.settle(track, item, command)
-        case ItemKind.PERMISSION, _:
-            return [permit(track, now, allowed=command.action is Action.APPROVE)]
-        case ItemKind.UNPUSHED, action:
-            return [e.ChoreRequested("push_branch")] if action is Action.APPROVE else []
-        case _, Action.REJECT:
-            return [e.HaltRequested(Halt.STOP_NOW)]
-        case ItemKind.CHECK, Action.APPROVE:
-            return [e.BaselineDropped()]
-        case ItemKind.DELIVERY, action if item in track.notices:
-            again = queue(track, "person", text or item.evidence, said_by=command.by)
-            return [] if action is Action.DISMISS else [again]
-        case ItemKind.DELIVERY | ItemKind.FEEDBACK, Action.APPROVE:
-            [prompt] = (queued for queued in track.queue if queued.id == item.subject)
-            return [e.PromptReturned(replace(prompt, doubtful=False, approved=True))]
-        case ItemKind.DELIVERY | ItemKind.FEEDBACK, Action.ANSWER:
-            return [e.PromptWithdrawn(item.subject), queue(track, "person", text)]
-        case ItemKind.DELIVERY, Action.DISMISS:
-            return [e.PromptWithdrawn(item.subject), queue(track, "go_on", prompts.GO_ON)]
-        case ItemKind.DENIED, _:
-            granted = command.action is Action.APPROVE
-            return [
-                e.DenialsSettled(granted),
-                queue(track, "person", text or prompts.granted(track)),
-            ]
-        case ItemKind.LONG_WAIT, Action.APPROVE:
-            return end_wait(track, now)
-        case ItemKind.BLOCKED, _ if item in track.notices:
-            return [e.PlanItemUnblocked(item.id, text or prompts.NO_ANSWER)]
-        case ItemKind.BLOCKED, _:
-            return [queue(track, "person", prompts.answer(item, text or prompts.NO_ANSWER))]
-        case ItemKind.PLAN, _:
-            return [judge_approach(track, item, command)]
-    return []
-
-
-def judge_changed_tests(track: Track, item: Item, command: Settle) -> list[e.Event]:
-    match command.action:
-        case Action.APPROVE:
-            waiver = f"{command.by} allowed the changed tests. {item.summary}"
-            return [accept(track, Claim.COMPLETE, unverified=waiver)]
-        case Action.REJECT:
-            refusal = f"{command.by} refused the changed tests. {item.summary}"
-            return [finish(Outcome.TAMPERED, refusal)]
-        case Action.ANSWER:
-            return [queue(track, "person", f"{item.summary}\n\n{command.text}")]
-    return []
-
-
-def judge_approach(track: Track, item: Item, command: Settle) -> e.Event:
-    if command.action is Action.APPROVE:
-        return e.ApproachApproved(item.evidence)
-    if track.drafts > track.settings.max_plan_iterations:
-        raise Refusal(
-            f"{track.name} has no revisions left. Approve or reject its approach, "
-            f"or allow more: treadle resume {track.name} --max-plan-iterations N"
-        )
-    return queue(track, "person", prompts.revision(item, command.text))
+# Raising items, and withdrawing them.
 
 
 def outdated(track: Track) -> list[e.Event]:
@@ -142,3 +80,198 @@ def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
         reason = f"stopped on request, but its agent may still be running: {fault.error}"
         return [e.TrackEnded(Conclusion(Outcome.STOPPED, reason))]
     return [finish(Outcome.STOPPED, f"stopped on request, after a fault: {fault.error}")]
+
+
+# What follows from each choice.
+
+
+def stop(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [e.HaltRequested(Halt.STOP_NOW)]
+
+
+def send_prompt(track: Track, chosen: Settlement) -> list[e.Event]:
+    [prompt] = (queued for queued in track.queue if queued.id == chosen.item.subject)
+    return [e.PromptReturned(replace(prompt, doubtful=False, approved=True))]
+
+
+def replace_prompt(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [e.PromptWithdrawn(chosen.item.subject), queue(track, "person", chosen.text)]
+
+
+def settle_delivery(track: Track, chosen: Settlement) -> list[e.Event]:
+    """A notice is about words that have left the queue. Those of a question are still in it."""
+    item, action = chosen.item, chosen.action
+    if item in track.notices:
+        again = queue(track, "person", chosen.text or item.evidence, said_by=chosen.by)
+        return [] if action is Action.DISMISS else [again]
+    if action is Action.DISMISS:
+        return [e.PromptWithdrawn(item.subject), queue(track, "go_on", prompts.GO_ON)]
+    return (send_prompt if action is Action.APPROVE else replace_prompt)(track, chosen)
+
+
+def unblock(track: Track, chosen: Settlement) -> list[e.Event]:
+    answer = chosen.text or prompts.NO_ANSWER
+    if chosen.item in track.notices:
+        return [e.PlanItemUnblocked(chosen.item.id, answer)]
+    return [queue(track, "person", prompts.answer(chosen.item, answer))]
+
+
+def approve_approach(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [e.ApproachApproved(chosen.item.evidence)]
+
+
+def revise_approach(track: Track, chosen: Settlement) -> list[e.Event]:
+    if track.drafts > track.settings.max_plan_iterations:
+        raise Refusal(
+            f"{track.name} has no revisions left. Approve or reject its approach, "
+            f"or allow more: treadle resume {track.name} --max-plan-iterations N"
+        )
+    return [queue(track, "person", prompts.revision(chosen.item, chosen.text))]
+
+
+def allow_changed_tests(track: Track, chosen: Settlement) -> list[e.Event]:
+    waiver = f"{chosen.by} allowed the changed tests. {chosen.item.summary}"
+    return [accept(track, Claim.COMPLETE, unverified=waiver)]
+
+
+def refuse_changed_tests(track: Track, chosen: Settlement) -> list[e.Event]:
+    refusal = f"{chosen.by} refused the changed tests. {chosen.item.summary}"
+    return [finish(Outcome.TAMPERED, refusal)]
+
+
+def send_back(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [queue(track, "person", f"{chosen.item.summary}\n\n{chosen.text}")]
+
+
+def answer_permission(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [permit(track, chosen.now, allowed=chosen.action is Action.APPROVE)]
+
+
+def settle_denials(track: Track, chosen: Settlement) -> list[e.Event]:
+    settled = e.DenialsSettled(granted=chosen.action is Action.APPROVE)
+    return [settled, queue(track, "person", chosen.text or prompts.granted(track))]
+
+
+def stop_waiting(track: Track, chosen: Settlement) -> list[e.Event]:
+    return end_wait(track, chosen.now)
+
+
+def push_again(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [e.ChoreRequested("push_branch")]
+
+
+def check_again(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [e.BaselineDropped()]
+
+
+def cancel_repair(track: Track, chosen: Settlement) -> list[e.Event]:
+    return repairs.cancel(track, chosen.by)
+
+
+STOP = Option("stop the track", stop)
+CLEAR: Option[Track, e.Event] = Option("clear this", nothing_more)
+
+KINDS: dict[ItemKind, dict[Action, Option[Track, e.Event]]] = {
+    ItemKind.DELIVERY: {
+        Action.APPROVE: Option("send the prompt again", settle_delivery),
+        Action.DISMISS: Option(
+            "take it as delivered, and tell the agent to go on", settle_delivery
+        ),
+        Action.ANSWER: Option("send your own text in its place", settle_delivery),
+        Action.REJECT: STOP,
+    },
+    ItemKind.BLOCKED: {
+        Action.ANSWER: Option("answer the agent", unblock),
+        Action.DISMISS: Option("tell the agent to go on without an answer", unblock),
+        Action.REJECT: STOP,
+    },
+    ItemKind.PLAN: {
+        Action.APPROVE: Option("have the agent carry it out", approve_approach),
+        Action.ANSWER: Option("ask for a revision, with your notes", revise_approach),
+        Action.REJECT: STOP,
+    },
+    ItemKind.FEEDBACK: {
+        Action.APPROVE: Option("send it", send_prompt),
+        Action.ANSWER: Option("send your own text in its place", replace_prompt),
+        Action.REJECT: STOP,
+    },
+    ItemKind.GUARD: {
+        Action.APPROVE: Option(
+            "allow these changes: complete, but not verified", allow_changed_tests
+        ),
+        Action.ANSWER: Option("send the work back, with your notes", send_back),
+        Action.DISMISS: Option(
+            "judge the claim again, with the files as they are now", nothing_more
+        ),
+        Action.REJECT: Option("end the track as tampered", refuse_changed_tests),
+    },
+    ItemKind.PERMISSION: {
+        Action.APPROVE: Option("allow it, this once", answer_permission),
+        Action.REJECT: Option("deny it", answer_permission),
+    },
+    ItemKind.DENIED: {
+        Action.APPROVE: Option("allow exactly that from now on", settle_denials),
+        Action.ANSWER: Option("tell the agent what to do instead", settle_denials),
+        Action.REJECT: STOP,
+    },
+    ItemKind.USAGE_LIMIT: {Action.APPROVE: Option("try again", nothing_more), Action.REJECT: STOP},
+    ItemKind.LONG_WAIT: {
+        Action.DISMISS: Option("let it wait", nothing_more),
+        Action.APPROVE: Option("try again now", stop_waiting),
+        Action.REJECT: STOP,
+    },
+    ItemKind.REVIEW: {
+        Action.APPROVE: Option("push it", repairs.approve_push),
+        Action.REJECT: Option("set it aside", repairs.tell_repair),
+    },
+    ItemKind.OBSTACLE: {
+        Action.APPROVE: Option("look again, and go on if the way is clear", repairs.tell_repair),
+        Action.REJECT: Option("give up on this commit", repairs.tell_repair),
+    },
+    ItemKind.ACCESS: {
+        Action.APPROVE: Option("look again now", nothing_more),
+        Action.REJECT: Option("cancel repair", cancel_repair),
+    },
+    ItemKind.REPAIR: {
+        Action.DISMISS: CLEAR,
+        Action.REJECT: Option("cancel repair, if it is still in force", cancel_repair),
+    },
+    ItemKind.UNPUSHED: {
+        Action.APPROVE: Option("try the push again", push_again),
+        Action.REJECT: Option("leave the remote's branch as it is", nothing_more),
+    },
+    ItemKind.SETUP: {Action.APPROVE: Option("run it again", nothing_more), Action.REJECT: STOP},
+    ItemKind.CHECK: {
+        Action.APPROVE: Option("try the checks again", check_again),
+        Action.DISMISS: Option("go on: the agent is to supply what is missing", nothing_more),
+        Action.REJECT: STOP,
+    },
+    ItemKind.WITHHELD: {Action.DISMISS: CLEAR},
+    ItemKind.OVERWRITTEN: {Action.DISMISS: CLEAR},
+    ItemKind.FAULT: {Action.APPROVE: Option("try again", nothing_more), Action.REJECT: STOP},
+}
+
+
+def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
+    item = next((item for item in track.inbox if item.id == command.id), None)
+    if item is None:
+        return []
+    options, action = KINDS[item.kind], command.action
+    check_choice(command, words_of(options))
+    chosen = Settlement(item, action, command.by, command.text, now)
+    return [e.ItemSettled(item.id, action, command.by), *options[action].decide(track, chosen)]
+
+
+def choices_for(track: Track, item: Item) -> tuple[Choice, ...]:
+    """The commands that settle an item, as things stand."""
+    effects, resume = words_of(KINDS[item.kind]), f"treadle resume {track.name}"
+    if item.kind is ItemKind.PLAN and track.drafts > track.settings.max_plan_iterations:
+        effects[Action.ANSWER] = f"no revisions are left. First: {resume} --max-plan-iterations N"
+    policy = track.repairs.policy
+    if item.kind is ItemKind.REVIEW and policy and policy.hands_off:
+        del effects[Action.APPROVE]  # Its summary says how to push by hand.
+    choices = choices_of(item, effects)
+    if item.kind is ItemKind.FEEDBACK and track.settings.interaction == "tweak" and track.rejected:
+        effect = "replace the checks, and judge the claim again"
+        choices += (Choice(CHECK, f"{resume} --check CMD", effect),)
+    return choices

@@ -6,7 +6,7 @@ from treadle.actors.inbox import Item
 from treadle.actors.outbox import Notification, NotificationQueued, Target
 from treadle.actors.settings import Settings
 from treadle.actors.track import events as e
-from treadle.actors.track.choices import choices_for
+from treadle.actors.track.inbox import choices_for
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Outcome
 from treadle.text.excerpts import headline

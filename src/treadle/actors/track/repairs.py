@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from treadle.actors import repair_protocol
 from treadle.actors.agent import Containment
 from treadle.actors.ci import CiStatus, Observe
-from treadle.actors.inbox import Action, Item, ItemKind, Settle
+from treadle.actors.inbox import Action, ItemKind, Settlement
 from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
@@ -42,13 +42,14 @@ def cancel(track: Track, by: str) -> list[e.Event]:
     return [cancelled] if track.repairs.in_force else []
 
 
-def settle(track: Track, item: Item, command: Settle) -> list[e.Event]:
-    policy, approved = track.repairs.policy, command.action is Action.APPROVE
-    if policy and policy.hands_off and approved and item.kind is ItemKind.REVIEW:
-        raise Refusal(f"repair was enabled without --push-default-branch. {item.summary}")
-    if item.kind in KINDS.values():
-        return [e.RepairAnswered(repair_protocol.Decided(approved, command.by))]
-    return cancel(track, command.by) if command.action is Action.REJECT else []
+def approve_push(track: Track, chosen: Settlement) -> list[e.Event]:
+    if (policy := track.repairs.policy) and policy.hands_off:
+        raise Refusal(f"repair was enabled without --push-default-branch. {chosen.item.summary}")
+    return tell_repair(track, chosen)
+
+
+def tell_repair(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [e.RepairAnswered(repair_protocol.Decided(chosen.action is Action.APPROVE, chosen.by))]
 
 
 def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:

@@ -59,7 +59,7 @@ def obey(watch: Watch, command: m.Command, now: Instant) -> list[e.Event]:
         case m.SetScope(skipped, by):
             return [] if skipped == watch.skipped else [e.ScopeSet(skipped, by)]
         case Settle():
-            return inbox.settle(watch, command)
+            return inbox.settle(watch, command, now)
 
 
 def set_interval(watch: Watch, seconds: float, by: str = "") -> list[e.Event]:

@@ -2,19 +2,13 @@
 
 from msgspec.structs import replace
 
-from treadle.actors.inbox import CHOICES, Action, Choice, Item, ItemKind, choices_of
+from treadle.actors.inbox import Item
 from treadle.actors.outbox import Notification, NotificationQueued
 from treadle.actors.settings import Settings
 from treadle.actors.track.notifications import targets
 from treadle.actors.watch import events as e
+from treadle.actors.watch.inbox import choices
 from treadle.actors.watch.state import Watch
-
-
-def choices(item: Item) -> tuple[Choice, ...]:
-    effects = dict(CHOICES[item.kind])
-    if item.kind is ItemKind.FAULT:
-        effects[Action.REJECT] = "leave the issue alone"
-    return choices_of(item, effects)
 
 
 def settings_of(watch: Watch) -> Settings:
