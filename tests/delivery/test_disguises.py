@@ -120,6 +120,14 @@ def test_a_second_collection_keeps_what_the_first_one_saved(project):
     assert {path.read_text() for path in saved} == {"1\n", "2\n"}
 
 
+def test_your_empty_folder_is_lent_though_the_agent_has_written_in_it(project):
+    project.commit({".gitignore": "logs/\n"})
+    (project.root / "logs").mkdir()
+    turns(project, "touch work logs/agent")
+    run_verified(project, "--auto-commit", "--check=date >logs/check")
+    assert len(project.prompts()) == 1
+
+
 def test_an_agent_that_writes_to_your_database_has_only_used_it(project):
     project.commit({".gitignore": "dev.db\n"})
     project.write({"dev.db": b"\0rows\n"})

@@ -193,6 +193,9 @@ class Outside:
             else:
                 for path in files.keys() - kept_back.keys():
                     self._copy(path, files[path], checkout)
+        for path in self._ledger.entries.lent if personal else ():  # Folders that were empty.
+            if Disk(self.root).is_folder(path) and not Disk(checkout).mode(path):
+                self._copy(path, (self.root / path).lstat(), checkout)
 
     def _copy(self, path: str, status: os.stat_result, checkout: Path) -> None:
         if Disk(checkout).obstacles(path):
