@@ -12,18 +12,16 @@ from treadle.actors.track.values import ChangedTestFiles
 from treadle.actors.turns import Overwritten
 from treadle.adapters.git import contested, paths, submodules
 from treadle.adapters.git.checkouts import Checkout
-from treadle.adapters.git.distributions import altered_files
 from treadle.adapters.git.git import GitError
 from treadle.adapters.git.guard import Guard
 from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.snapshots import Workspace
-from treadle.adapters.git.timeline import AUTHORS
-from treadle.adapters.git.trees import Change, Entry, Tree
+from treadle.adapters.git.trees import Entry, Tree
 from treadle.adapters.home import Home
-from treadle.adapters.isolation.redirection import active_venv, installs_in
 from treadle.adapters.plans.loader import read_plan
 from treadle.app.effects.checks.fresh import stand_in_for_setup
 from treadle.app.effects.past_jobs import recall
+from treadle.app.effects.survey import survey
 from treadle.app.worktrees import check_checkout, linked_tree
 from treadle.engine.actor import Effect, Value
 from treadle.errors import TreadleError
@@ -166,47 +164,11 @@ class Files:
         return f"conflict markers are left in {listed(paths.spelled(marked))}" if marked else ""
 
     def _survey(self, effect: p.Survey) -> m.Surveyed:
-        """A worktree was a fresh checkout once. A person's own is taken as they gave it."""
-        workspace, outside = self.workspace, self.outside()
-        self._surveyed, suspects = outside, [*outside.strays.values()]
-        workspace.ledger.entries.by_hand |= {path for files in suspects for path in files}
-        workspace.ledger.save()
-        changes = Tree(workspace.git, effect.origin).changes(Tree(workspace.git, effect.tree))
-        if self._assignment.worktree:
-            suspects += outside.written_by("person").values()
-            fresh = effect.has_setup or self._has_been_used(outside)
-        else:
-            if any(not change.new for change in changes.values()):  # Its products may outlive it.
-                suspects += outside.leftovers().values()
-            fresh = bool(suspects)
-        if fresh:
+        self._surveyed = outside = self.outside()
+        found = survey(self.workspace, outside, effect, self._environment)
+        if found.fresh:
             self.make_checkout(effect.tree, outside, has_setup=effect.has_setup)
-        doubt = self._patched_packages() or self._links_into_worktree(changes)
-        return m.Surveyed(effect.key, fresh, outside.describe(suspects), doubt)
-
-    def _has_been_used(self, outside: Outside) -> bool:
-        ready = linked_tree(self._assignment, self._environment).ready_since()
-        lost_copy = not all(map(self.workspace.ledger.status, self.workspace.privacy.copied))
-        return lost_copy or bool(
-            outside.written_by(*AUTHORS, since=ready) or installs_in(outside.root)
-        )
-
-    def _patched_packages(self) -> str:
-        """Every checkout on this machine sees the person's own environment."""
-        folder = Path(self._assignment.repository, self._assignment.subfolder)
-        venv, timeline = active_venv(folder, self._environment), self.workspace.ledger.timeline
-        if venv is None or venv.is_relative_to(self.workspace.git.folder):
-            return ""
-        patched = altered_files(venv, lambda status: timeline.wrote(status) == "agent")
-        names = listed(paths.spelled(map(str, patched)), 3)
-        return names and f"the agent edited installed packages: {names}"
-
-    def _links_into_worktree(self, changes: Mapping[str, Change]) -> str:
-        root = self.workspace.git.folder
-        links = (path for path, (_, new) in changes.items() if new and (root / path).is_symlink())
-        bound = [path for path in links if (root / path).readlink().is_relative_to(root)]
-        names = listed(paths.spelled(bound), 3) if self._assignment.worktree else ""
-        return names and f"these links lead into the worktree by its absolute path: {names}"
+        return found
 
     def outside(self) -> Outside:
         return self.workspace.outside(apart_from=self._home.path)

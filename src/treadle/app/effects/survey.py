@@ -1,0 +1,60 @@
+"""Before the checks of a COMPLETE: could a pass rest on something that is not delivered?"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from treadle.actors.track.messages import Surveyed
+from treadle.actors.track.pending import Survey
+from treadle.adapters.git import paths
+from treadle.adapters.git.distributions import altered_files
+from treadle.adapters.git.outside import Outside
+from treadle.adapters.git.snapshots import Workspace
+from treadle.adapters.git.timeline import AUTHORS
+from treadle.adapters.git.trees import Change, Tree
+from treadle.adapters.isolation.redirection import active_venv, installs_in
+from treadle.app.worktrees import linked_tree
+from treadle.text.excerpts import listed
+
+
+def survey(
+    workspace: Workspace, outside: Outside, effect: Survey, environment: Mapping[str, str]
+) -> Surveyed:
+    """A worktree was a fresh checkout once. A person's own is taken as they gave it."""
+    suspects = [*outside.strays.values()]
+    workspace.ledger.entries.by_hand |= {path for files in suspects for path in files}
+    workspace.ledger.save()
+    changes = Tree(workspace.git, effect.origin).changes(Tree(workspace.git, effect.tree))
+    if workspace.assignment.worktree:
+        suspects += outside.written_by("person").values()
+        fresh = effect.has_setup or _has_been_used(workspace, outside, environment)
+    else:
+        if any(not change.new for change in changes.values()):  # Its products may outlive it.
+            suspects += outside.leftovers().values()
+        fresh = bool(suspects)
+    doubt = _patched_packages(workspace, environment) or _links_into_worktree(workspace, changes)
+    return Surveyed(effect.key, fresh, outside.describe(suspects), doubt)
+
+
+def _has_been_used(workspace: Workspace, outside: Outside, environment: Mapping[str, str]) -> bool:
+    ready = linked_tree(workspace.assignment, environment).ready_since()
+    lost_copy = not all(map(workspace.ledger.status, workspace.privacy.copied))
+    return lost_copy or bool(outside.written_by(*AUTHORS, since=ready) or installs_in(outside.root))
+
+
+def _patched_packages(workspace: Workspace, environment: Mapping[str, str]) -> str:
+    """Every checkout on this machine sees the person's own environment."""
+    folder = Path(workspace.assignment.repository, workspace.assignment.subfolder)
+    venv, timeline = active_venv(folder, environment), workspace.ledger.timeline
+    if venv is None or venv.is_relative_to(workspace.git.folder):
+        return ""
+    patched = altered_files(venv, lambda status: timeline.wrote(status) == "agent")
+    names = listed(paths.spelled(map(str, patched)), 3)
+    return names and f"the agent edited installed packages: {names}"
+
+
+def _links_into_worktree(workspace: Workspace, changes: Mapping[str, Change]) -> str:
+    root = workspace.git.folder
+    links = (path for path, (_, new) in changes.items() if new and (root / path).is_symlink())
+    bound = [path for path in links if (root / path).readlink().is_relative_to(root)]
+    names = listed(paths.spelled(bound), 3) if workspace.assignment.worktree else ""
+    return names and f"these links lead into the worktree by its absolute path: {names}"
