@@ -128,6 +128,14 @@ def test_your_empty_folder_is_lent_though_the_agent_has_written_in_it(project):
     assert len(project.prompts()) == 1
 
 
+def test_your_file_is_lent_though_the_agent_has_touched_and_staged_it(project):
+    project.commit({".gitignore": "lib/\n"})
+    project.write({"strict": "Check the library too.\n"})
+    turns(project, "touch work strict; git add -A; mkdir lib; touch lib/x")
+    project.run("--check=test ! -e strict || test -e lib/x")
+    assert "lib/x" in project.prompts()[1] and not project.status()["verified"]
+
+
 def test_an_agent_that_writes_to_your_database_has_only_used_it(project):
     project.commit({".gitignore": "dev.db\n"})
     project.write({"dev.db": b"\0rows\n"})

@@ -123,6 +123,8 @@ class Ledger:
             if note.fixed:
                 return note.author == "person" or path in entries.lent
             unchanged = not status or digest_of(self.read(path)) == note.digest
+            if status and unchanged:  # To write the same bytes again changes no author.
+                note.stamp = stamp_of(status)
             return note.author == "person" and unchanged
         if status is None or path in entries.lent:
             return path in entries.lent
