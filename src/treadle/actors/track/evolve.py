@@ -1,4 +1,4 @@
-"""How each event changes a track. The modules follow the sections of `events`.
+"""How each event changes a track. The sections follow those of `events`.
 
 A fold applies facts, and must give an old log the meaning that it had. So it reads no bound and no
 rule that may change: a decision does that, and records its result in the event.
