@@ -8,14 +8,14 @@ from treadle.engine.replica import Replica
 
 
 class Cell:
-    """One task at a time enters, to move the replica on. If it has, its leaving is news."""
+    """A lock around a replica. Releasing it after the replica has advanced sets `changed`."""
 
     def __init__(self, replica: Replica[Any]) -> None:
         self.replica = replica
         self._lock = trio.Lock()
         self._announced = replica.version
         self._changed: trio.Event | None = None
-        self._in_doubt = False
+        self._may_be_stale = False
 
     async def __aenter__(self) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()
@@ -33,21 +33,21 @@ class Cell:
     async def current(self) -> Any:
         """The state. The host's own appends are in it already, so only `notify` costs a read."""
         async with self:
-            if self._in_doubt:
+            if self._may_be_stale:
                 self.replica.catch_up()
-                self._in_doubt = False
+                self._may_be_stale = False
         return self.replica.state
 
     @property
     def changed(self) -> trio.Event:
-        """Set by the next news."""
+        """Set by the next change or `notify`."""
         if self._changed is None:
             self._changed = trio.Event()
         return self._changed
 
     def notify(self) -> None:
         """Say that the log, or the world, may have moved on."""
-        self._in_doubt = True
+        self._may_be_stale = True
         self._wake()
 
     def _wake(self) -> None:

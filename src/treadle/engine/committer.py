@@ -32,7 +32,7 @@ class Committer:
         self._most = LANE_APPENDS if lanes > 1 else math.inf
 
     async def append(self, append: Append) -> list[Record] | Rejected:
-        """Return when the append is durable. A cancellation waits, lest its fate be unknown."""
+        """Return when the append is durable. A cancellation waits, so that the result is known."""
         if len(self._open.appends) == self._most:
             self._open = _Group()
         group = self._open
@@ -60,4 +60,4 @@ class Committer:
         for task in group.followers:
             trio.lowlevel.reschedule(task)
         if group.followers:
-            await trio.lowlevel.checkpoint()  # Go on with the group, not ahead of it.
+            await trio.lowlevel.checkpoint()  # Resume with the group, not ahead of it.

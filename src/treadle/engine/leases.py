@@ -35,13 +35,13 @@ _ALIVE = "NOT stopped AND now() < renewed + length"
 _REMAINING = """
     SELECT greatest(0, extract(epoch FROM max(renewed + length) - now()))
     FROM treadle.leases WHERE host = ANY(%s)"""
-_SWEEP = "DELETE FROM treadle.leases WHERE now() > renewed + length + interval '1 day'"
+_SWEEP_LEASES = "DELETE FROM treadle.leases WHERE now() > renewed + length + interval '1 day'"
 _STOP = "UPDATE treadle.leases SET stopped = true WHERE host = %s"
 
 logger = logging.getLogger(__name__)
 
 
-class Row(NamedTuple):
+class LeaseRow(NamedTuple):
     card: str
     renewed: datetime
     alive: bool
@@ -64,10 +64,10 @@ class Leases:
         """Seconds until all their leases have lapsed, if none is renewed."""
         return float(self._connection.rows(_REMAINING, [[host.id for host in hosts]])[0][0])
 
-    def all(self) -> list[Row]:
-        """Those of hosts that are at work, or fell silent without saying that they had stopped."""
+    def all(self) -> list[LeaseRow]:
+        """The leases of hosts that are running, or fell silent without recording a stop."""
         query = f"SELECT card, renewed, {_ALIVE} FROM treadle.leases WHERE NOT stopped"
-        return list(map(Row._make, self._connection.rows(query)))
+        return list(map(LeaseRow._make, self._connection.rows(query)))
 
 
 async def hold(
@@ -86,7 +86,7 @@ async def hold(
         lease.renewed(asked)
 
     with closing(Connection(url)) as connection:
-        connection.rows(_SWEEP)
+        connection.rows(_SWEEP_LEASES)
         await renew()
         task_status.started()
         connection.patience = min(pause, connection.patience)

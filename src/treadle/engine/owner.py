@@ -1,4 +1,4 @@
-"""Who performs a track's effects, and the heartbeat that shows that a host is still at work.
+"""Who performs a track's effects, and the heartbeat that shows that a host is still running.
 
 An epoch is the version of the `Acquired` event that began it. A host fences each of its appends
 on that version, so the log itself refuses the results of a host that has been replaced.

@@ -7,14 +7,14 @@ from typing import NoReturn
 import trio
 
 from treadle.engine.log.postgres.connection import Connection
-from treadle.engine.log.postgres.schema import COMMONS_CHANNEL
+from treadle.engine.log.postgres.schema import CACHE_CHANNEL
 from treadle.engine.shared_cache import Key, Note, SharedCache
 
 CLAIM_SECONDS = 10  # The most that a dead or frozen host holds up others. A slow one is overtaken.
 KEEP_SECONDS = 3600  # For a note that nobody renews, such as one about a deleted branch.
 
 _NOW = "extract(epoch FROM now())::float8"
-_ANNOUNCED = f"RETURNING pg_notify('{COMMONS_CHANNEL}', key)"
+_ANNOUNCED = f"RETURNING pg_notify('{CACHE_CHANNEL}', key)"
 _READ = "SELECT at, content FROM treadle.commons WHERE key = ANY(%s) ORDER BY at DESC LIMIT 1"
 _POST = f"""
     INSERT INTO treadle.commons AS old (key, at, content) VALUES (%s, %s, %s)
@@ -25,11 +25,11 @@ _CLAIM = f"""
     ON CONFLICT (key) DO UPDATE SET claimed = excluded.claimed
     WHERE old.at < %s AND old.claimed + %s < excluded.claimed RETURNING claimed"""
 _RELEASE = f"UPDATE treadle.commons SET claimed = 0 WHERE key = %s AND claimed = %s {_ANNOUNCED}"
-_SWEEP = f"DELETE FROM treadle.commons WHERE greatest(at, claimed) + %s < {_NOW}"
+_SWEEP_CACHE = f"DELETE FROM treadle.commons WHERE greatest(at, claimed) + %s < {_NOW}"
 
 
 class PostgresCache(SharedCache):
-    """Its news comes through `hear`."""
+    """`listen` wakes its waiters when another host posts."""
 
     def __init__(self, connection: Connection) -> None:
         super().__init__()
@@ -56,5 +56,5 @@ class PostgresCache(SharedCache):
 
     async def sweep(self) -> NoReturn:
         while True:
-            self._rows(_SWEEP, [KEEP_SECONDS])
+            self._rows(_SWEEP_CACHE, [KEEP_SECONDS])
             await trio.sleep(KEEP_SECONDS)

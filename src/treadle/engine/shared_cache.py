@@ -50,21 +50,21 @@ class SharedCache(ABC):
         """
 
     async def wait(self, keys: Collection[Key], seconds: float) -> bool:
-        """Whether a key had news in time. Read just before, with no `await` between."""
-        news = trio.Event()
-        self._waiting[news] = keys
+        """Whether a key was announced in time. Read just before, with no `await` between."""
+        announced = trio.Event()
+        self._waiting[announced] = keys
         try:
             with trio.move_on_after(max(0, seconds)):
-                await news.wait()
+                await announced.wait()
         finally:
-            del self._waiting[news]
-        return news.is_set()
+            del self._waiting[announced]
+        return announced.is_set()
 
     def announce(self, key: str | None = None) -> None:
         """Wake those who wait for a key, or for any."""
-        for news, keys in self._waiting.items():
+        for announced, keys in self._waiting.items():
             if key is None or key in keys:
-                news.set()
+                announced.set()
 
 
 class MemoryCache(SharedCache):
@@ -90,7 +90,7 @@ class MemoryCache(SharedCache):
         return nullcontext(self.now() if self.read(key).at < since else None)
 
 
-_joined = trio.lowlevel.RunVar[SharedCache | None]("commons", None)
+_joined = trio.lowlevel.RunVar[SharedCache | None]("shared_cache", None)
 
 
 def join(cache: SharedCache) -> None:

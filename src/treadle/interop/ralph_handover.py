@@ -117,8 +117,8 @@ class LoopFile:
             return plan, handover
         trail = self._trail()
         documents = dict.fromkeys([*plan.bundle.source_docs, *dict(trail.source_docs)])
-        terms = replace(plan.bundle, source_docs=tuple(documents))
-        plan = replace(plan, items=snapshot, bundle=terms)
+        contract = replace(plan.bundle, source_docs=tuple(documents))
+        plan = replace(plan, items=snapshot, bundle=contract)
         if self.get("transitioning", bool) or self._stop_reason in BETWEEN_ITERATIONS:
             return plan, handover
         return plan, replace(handover, progress=PlanProgress(ticks_of(snapshot), trail=trail))

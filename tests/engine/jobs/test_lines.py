@@ -1,7 +1,7 @@
 import tracemalloc
 
 from tests.engine.jobs.helpers import lose_keeper, python
-from treadle.engine.jobs.lines import MAX_LINE_BYTES, Line
+from treadle.engine.jobs.lines import MAX_LINE_BYTES, OutputLine
 
 
 async def lines_of(follower):
@@ -19,7 +19,7 @@ async def test_output_is_split_on_newlines_only_and_can_be_followed_from_any_lin
 async def test_a_character_that_spans_two_reads_comes_whole(start):
     job = await start(r"printf '\360\237'; read line; printf '\230\200\n'", stdin=None)
     follower = job.follow()
-    while follower.unterminated() != Line(b"\xf0\x9f", 2):
+    while follower.unterminated() != OutputLine(b"\xf0\x9f", 2):
         assert await anext(follower) == []
     job.send("go on", b"\n")
     assert await lines_of(follower) == [("😀".encode(), 5)]

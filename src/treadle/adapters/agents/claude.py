@@ -43,7 +43,10 @@ OTHER_TOOLS = ("Bash", "PowerShell", "Monitor", "WebFetch", "WebSearch", "Workfl
 WAIT_FOR_A_PERSON = ("AskUserQuestion", "EnterPlanMode", "ExitPlanMode")
 # A rule to ask beats any rule to allow in the user's or the repository's settings.
 ALWAYS_ASK = json.dumps({"permissions": {"ask": [*OTHER_TOOLS, "mcp__*"]}})
-DENIAL = {"behavior": "deny", "message": "Not permitted. Go on without it, or say what you need."}
+DENIAL = {
+    "behavior": "deny",
+    "message": "Not permitted. Continue without it, or say what you need.",
+}
 # The arguments that say most about a call to a tool, best first.
 SUBJECTS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
 FATAL_ERRORS = ("authentication_failed", "model_not_found")
@@ -51,7 +54,7 @@ FATAL_ERRORS = ("authentication_failed", "model_not_found")
 MAX_REFUSED_KEYS = 2
 
 
-class Usage(Struct):
+class ClaudeUsage(Struct):
     input_tokens: Count = 0
     cache_creation_input_tokens: Count | None = None
     cache_read_input_tokens: Count | None = None
@@ -62,14 +65,14 @@ class Usage(Struct):
         return self.input_tokens + (self.cache_creation_input_tokens or 0) + self.output_tokens
 
 
-class ModelUsage(Usage, rename="camel"):
+class ModelUsage(ClaudeUsage, rename="camel"):
     input_tokens: Count = 0
     cache_creation_input_tokens: Count | None = None
     output_tokens: Count = 0
     cost: float = field(default=0, name="costUSD")
 
 
-class Block(Struct):
+class ClaudeBlock(Struct):
     type: str
     text: str = ""
     id: str = ""
@@ -78,37 +81,37 @@ class Block(Struct):
     tool_use_id: str = ""
 
 
-class Message(Struct):
+class ClaudeMessage(Struct):
     id: str = ""
-    content: list[Block] | str = ""
-    usage: Usage = field(default_factory=Usage)
+    content: list[ClaudeBlock] | str = ""
+    usage: ClaudeUsage = field(default_factory=ClaudeUsage)
 
     @property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[ClaudeBlock]:
         return self.content if isinstance(self.content, list) else []
 
 
-class Call(Struct):
+class ClaudeCall(Struct):
     tool_name: str
     tool_use_id: str = ""
     input: dict[str, object] = {}
     tool_input: dict[str, object] = {}
 
 
-class Request(Struct, tag="control_request"):
+class ClaudeRequest(Struct, tag="control_request"):
     request_id: str
-    request: Call
+    request: ClaudeCall
 
 
-class Window(Struct, rename="camel"):
+class ClaudeWindow(Struct, rename="camel"):
     max_tokens: Count
 
 
 class Answer(Struct):
-    response: Window
+    response: ClaudeWindow
 
 
-class Response(Struct, tag="control_response"):
+class ClaudeResponse(Struct, tag="control_response"):
     response: Answer
 
 
@@ -137,29 +140,29 @@ class System(Struct, tag="system"):
     tasks: list[object] = []
 
 
-class User(Struct, tag="user"):
+class ClaudeUser(Struct, tag="user"):
     """The echo of a prompt, or what a tool returned."""
 
     uuid: str = ""
-    message: Message = field(default_factory=Message)
+    message: ClaudeMessage = field(default_factory=ClaudeMessage)
 
 
 class Assistant(Struct, tag="assistant"):
-    message: Message
+    message: ClaudeMessage
     error: str | None = None
     parent_tool_use_id: str | None = None
     """Set when a sub-agent speaks."""
 
 
-class Result(Struct, tag="result"):
+class ClaudeResult(Struct, tag="result"):
     subtype: str = ""
     is_error: bool = False
     result: str | None = None
     errors: list[str] = []
     terminal_reason: str | None = None
     user_message_uuids: list[str] | None = None
-    permission_denials: list[Call] = []
-    usage: Usage = field(default_factory=Usage)
+    permission_denials: list[ClaudeCall] = []
+    usage: ClaudeUsage = field(default_factory=ClaudeUsage)
     model_usage_since_last_result: dict[str, ModelUsage] = {}
 
     @property
@@ -174,7 +177,16 @@ class Result(Struct, tag="result"):
         return sum(usage.cost for usage in self.model_usage_since_last_result.values())
 
 
-Line = Lifecycle | System | User | Assistant | Result | Request | Response | RateLimit
+Line = (
+    Lifecycle
+    | System
+    | ClaudeUser
+    | Assistant
+    | ClaudeResult
+    | ClaudeRequest
+    | ClaudeResponse
+    | RateLimit
+)
 
 
 class Claude(Dialect):
@@ -232,7 +244,7 @@ class Claude(Dialect):
 
     def is_background_result(self, line: bytes) -> bool:
         match parse(line, Line):
-            case Assistant(parent_tool_use_id=None) | Request():
+            case Assistant(parent_tool_use_id=None) | ClaudeRequest():
                 return True
         return False
 
@@ -246,7 +258,7 @@ class Claude(Dialect):
 
     def hear(self, line: bytes) -> list[Signal]:
         match parse(line, Line):
-            case Lifecycle(self.turn.id, "started") | User(self.turn.id) if not self._started:
+            case Lifecycle(self.turn.id, "started") | ClaudeUser(self.turn.id) if not self._started:
                 self._started = True
                 return [Received(stored=False)]
             case System() as notice:
@@ -256,18 +268,18 @@ class Claude(Dialect):
                 return list(self._answered(answer))
             case Assistant() as answer if self._started:
                 return list(self._answered(answer))
-            case User(echoed, message) if self._started and echoed != self.turn.id:
+            case ClaudeUser(echoed, message) if self._started and echoed != self.turn.id:
                 return [*self._store(), *self._returned(message)]
-            case Request(request, call):
+            case ClaudeRequest(request, call):
                 return [self._asks(request, call)]
-            case Response(Answer(Window(size))):
+            case ClaudeResponse(Answer(ClaudeWindow(size))):
                 self._window = size
                 return self._fullness()
             case RateLimit(limit):
                 self._limit = limit if limit.status == "rejected" else None
-            case Result() as result if self._ends_our_turn(result):
+            case ClaudeResult() as result if self._ends_our_turn(result):
                 return [*self._store(), *self._ended(result)]
-            case Result() as result:  # Nobody conducted that turn, but it has to be paid for.
+            case ClaudeResult() as result:  # Nobody conducted that turn, but it has to be paid for.
                 between = self._between
                 self._between = Spent(between.tokens + result.tokens, between.cost + result.cost)
         return []
@@ -321,7 +333,7 @@ class Claude(Dialect):
             self._tokens[message.id] = usage.tokens
             yield self._spent(sum(self._tokens.values()))
 
-    def _returned(self, message: Message) -> list[Signal]:
+    def _returned(self, message: ClaudeMessage) -> list[Signal]:
         finished = self._running & {block.tool_use_id for block in message.blocks}
         self._running -= finished
         return [Tools(len(self._running))] if finished else []
@@ -334,7 +346,7 @@ class Claude(Dialect):
     def _spent(self, tokens: int, cost: float = 0) -> Spent:
         return Spent(self._between.tokens + tokens, self._between.cost + cost)
 
-    def _asks(self, request: str, call: Call) -> Asks:
+    def _asks(self, request: str, call: ClaudeCall) -> Asks:
         """An edit gets here only for a protected file, such as the rules for permissions."""
         self._asked.append(call.tool_use_id)
         name = f"permission-{len(self._asked)}"
@@ -350,11 +362,11 @@ class Claude(Dialect):
         subject = next((arguments[key] for key in SUBJECTS if key in arguments), arguments)
         return f"{tool}: {str(subject).removeprefix(f'{self.turn.folder}/')}" if subject else tool
 
-    def _ends_our_turn(self, result: Result) -> bool:
+    def _ends_our_turn(self, result: ClaudeResult) -> bool:
         prompts = result.user_message_uuids
         return self.turn.id in prompts if prompts and not self._unprompted else self._started
 
-    def _ended(self, result: Result) -> Iterator[Signal]:
+    def _ended(self, result: ClaudeResult) -> Iterator[Signal]:
         for call in result.permission_denials:
             if call.tool_use_id not in self._asked:
                 yield Denied(self._describe(call.tool_name, call.tool_input))

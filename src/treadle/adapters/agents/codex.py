@@ -49,11 +49,11 @@ FATAL = re.compile(
 )
 
 
-class Shape(Struct, rename="camel"):
+class CodexShape(Struct, rename="camel"):
     pass
 
 
-class Error(Shape):
+class CodexError(CodexShape):
     message: str
     additional_details: str | None = None
     codex_error_info: object = None
@@ -66,49 +66,49 @@ class Error(Shape):
         return self.codex_error_info == "unauthorized" or bool(FATAL.search(str(self)))
 
 
-class Line(Shape):
+class CodexLine(CodexShape):
     """A request has an id and a method, a reply only the id, a notification only the method."""
 
     id: int | str | None = None
     method: str | None = None
     params: Raw = Raw()
     result: Raw = Raw()
-    error: Error | None = None
+    error: CodexError | None = None
 
 
-class Thread(Shape):
+class Thread(CodexShape):
     id: str
 
 
-class CodexTurn(Shape):
+class CodexTurn(CodexShape):
     id: str
     status: str = ""
-    error: Error | None = None
+    error: CodexError | None = None
 
 
-class Result(Shape):
+class CodexResult(CodexShape):
     thread: Thread | None = None
     model: str | None = None
     reasoning_effort: str | None = None
     turn: CodexTurn | None = None
 
 
-class Change(Shape):
+class CodexChange(CodexShape):
     path: str
 
 
-class Item(Shape):
+class CodexItem(CodexShape):
     type: str
     id: str = ""
     client_id: str | None = None
     text: str = ""
     command: str = ""
-    changes: list[Change] = []
+    changes: list[CodexChange] = []
     tool: str = ""
     query: str = ""
 
 
-class Usage(Shape):
+class CodexUsage(CodexShape):
     input_tokens: Count = 0
     cached_input_tokens: Count = 0
     output_tokens: Count = 0
@@ -118,20 +118,20 @@ class Usage(Shape):
         return self.input_tokens - self.cached_input_tokens + self.output_tokens
 
 
-class TokenUsage(Shape):
-    total: Usage
-    last: Usage
+class TokenUsage(CodexShape):
+    total: CodexUsage
+    last: CodexUsage
     model_context_window: Count | None = None
 
 
-class Window(Shape):
+class CodexWindow(CodexShape):
     used_percent: float = 0
     resets_at: float | None = None
 
 
-class Limits(Shape):
-    primary: Window | None = None
-    secondary: Window | None = None
+class CodexLimits(CodexShape):
+    primary: CodexWindow | None = None
+    secondary: CodexWindow | None = None
 
     @property
     def reset(self) -> float | None:
@@ -140,26 +140,26 @@ class Limits(Shape):
         return max((one.resets_at for one in full if one.resets_at), default=None)
 
 
-class Purpose(Struct):
+class CallPurpose(Struct):
     codex_approval_kind: str = ""
 
 
-class Request(Shape):
+class CodexRequest(CodexShape):
     command: str | None = None
     server_name: str = ""
     message: str = ""
-    purpose: Purpose | None = field(default=None, name="_meta")
+    purpose: CallPurpose | None = field(default=None, name="_meta")
 
 
-class Notice(Shape):
+class CodexNotice(CodexShape):
     thread_id: str = ""
     turn_id: str | None = None
     turn: CodexTurn | None = None
-    item: Item | None = None
+    item: CodexItem | None = None
     token_usage: TokenUsage | None = None
-    error: Error | None = None
+    error: CodexError | None = None
     will_retry: bool = False
-    rate_limits: Limits | None = None
+    rate_limits: CodexLimits | None = None
 
 
 class Codex(Dialect):
@@ -209,12 +209,12 @@ class Codex(Dialect):
         return Transcripts(pattern, f'"client_id":"{self.turn.id}"')
 
     def hear(self, line: bytes) -> list[Signal]:
-        match parse(line, Line):
-            case Line(None, str(method), params) if notice := parse(params, Notice):
+        match parse(line, CodexLine):
+            case CodexLine(None, str(method), params) if notice := parse(params, CodexNotice):
                 return self._notified(method, notice)
-            case Line(int(request) | str(request), str(method), params):
-                return self._asked(request, method, parse(params, Request))
-            case Line(str(request)) as reply if request.startswith(self.turn.id):
+            case CodexLine(int(request) | str(request), str(method), params):
+                return self._asked(request, method, parse(params, CodexRequest))
+            case CodexLine(str(request)) as reply if request.startswith(self.turn.id):
                 return self._answered(request.removeprefix(f"{self.turn.id}/"), reply)
         return []
 
@@ -252,7 +252,7 @@ class Codex(Dialect):
             effort=self.turn.agent.effort,
         )
 
-    def _asked(self, request: int | str, method: str, asked: Request | None) -> list[Signal]:
+    def _asked(self, request: int | str, method: str, asked: CodexRequest | None) -> list[Signal]:
         self._requests += 1
         name = f"answer-{self._requests}"
 
@@ -264,33 +264,33 @@ class Codex(Dialect):
         match method, asked:
             case "item/fileChange/requestApproval", _:
                 return [allow]
-            case "item/commandExecution/requestApproval", Request(str(command)):
+            case "item/commandExecution/requestApproval", CodexRequest(str(command)):
                 what = f"Bash: {unwrapped(command)}"
                 return [allow if only_reads(command) else Asks(name, what, allow, deny)]
-            case "mcpServer/elicitation/request", Request(
-                server_name=server, message=message, purpose=Purpose("mcp_tool_call")
+            case "mcpServer/elicitation/request", CodexRequest(
+                server_name=server, message=message, purpose=CallPurpose("mcp_tool_call")
             ):
                 return [Asks(name, f"{server}: {message}", *answers("action"))]
         warning = Activity("warning", f"refused a request that needs a person: {method}")
         return [warning, send(name, id=request, error=REFUSAL)]
 
-    def _answered(self, name: str, reply: Line) -> list[Signal]:
+    def _answered(self, name: str, reply: CodexLine) -> list[Signal]:
         if name not in ("initialize", "thread", PROMPT):  # Refused only once the turn has ended.
             return []
         if reply.error:
             return [Failed(str(reply.error), reply.error.fatal)]
         if name == "initialize":
             return [send("initialized", method="initialized"), self._open_thread()]
-        match parse(reply.result, Result):
-            case Result(thread=Thread(thread), model=model, reasoning_effort=effort):
+        match parse(reply.result, CodexResult):
+            case CodexResult(thread=Thread(thread), model=model, reasoning_effort=effort):
                 self._thread = thread
                 return [Identified(thread, model, effort), self._prompt()]
-            case Result(turn=CodexTurn(turn)) if self._codex_turn is None:
+            case CodexResult(turn=CodexTurn(turn)) if self._codex_turn is None:
                 self._codex_turn = turn
                 return [Received(stored=False)]
         return []
 
-    def _notified(self, method: str, notice: Notice) -> list[Signal]:
+    def _notified(self, method: str, notice: CodexNotice) -> list[Signal]:
         if method == "item/completed" and notice.item and notice.item.client_id == self.turn.id:
             self._codex_turn = notice.turn_id  # Notifications can overtake the reply that names it.
             return [Received(stored=True)]
@@ -299,30 +299,30 @@ class Codex(Dialect):
         ours = self._codex_turn == (notice.turn.id if notice.turn else notice.turn_id)
         sub_agent = notice.thread_id != self._thread
         match method, notice:
-            case "thread/tokenUsage/updated", Notice(token_usage=TokenUsage() as usage) if (
+            case "thread/tokenUsage/updated", CodexNotice(token_usage=TokenUsage() as usage) if (
                 ours or sub_agent
             ):
                 # The running total tells a new request from a repeated report.
                 self._tokens[notice.thread_id, usage.total.tokens] = usage.last.tokens
                 return [Spent(sum(self._tokens.values())), *(self._fullness(usage) if ours else [])]
-            case "account/rateLimits/updated", Notice(rate_limits=Limits() as limits):
+            case "account/rateLimits/updated", CodexNotice(rate_limits=CodexLimits() as limits):
                 self._reset = limits.reset
-            case "item/started", Notice(item=Item() as item) if (
+            case "item/started", CodexNotice(item=CodexItem() as item) if (
                 ours or sub_agent
             ) and item.type in TOOL_ITEMS:
                 self._running.add(item.id)
                 self._goes_on = True
                 calls = (Activity("tool", call) for call in self._describe(item))
                 return [*calls, Tools(len(self._running))]
-            case "item/completed", Notice(item=Item("agentMessage", text=text)) if ours:
+            case "item/completed", CodexNotice(item=CodexItem("agentMessage", text=text)) if ours:
                 self._reply, self._goes_on = text, False
                 return [Activity("text", text)]
-            case "item/completed", Notice(item=Item(id=call)) if call in self._running:
+            case "item/completed", CodexNotice(item=CodexItem(id=call)) if call in self._running:
                 self._running.remove(call)
                 return [Tools(len(self._running))]
-            case "error", Notice(error=Error() as error, will_retry=True):
+            case "error", CodexNotice(error=CodexError() as error, will_retry=True):
                 return [Activity("warning", str(error))]
-            case "turn/completed", Notice(turn=CodexTurn() as turn) if ours:
+            case "turn/completed", CodexNotice(turn=CodexTurn() as turn) if ours:
                 return [self._ended(turn)]
         return []
 
@@ -334,7 +334,7 @@ class Codex(Dialect):
         )
         return [Context(100 * used / window)] if window and self._goes_on else []
 
-    def _describe(self, item: Item) -> list[str]:
+    def _describe(self, item: CodexItem) -> list[str]:
         match item.type:
             case "commandExecution":
                 return [f"Bash: {unwrapped(item.command)}"]

@@ -57,7 +57,7 @@ class Identified:
 
 @dataclass(frozen=True)
 class Received:
-    """The program has read the prompt. Once it is `stored`, the session can go on from it."""
+    """The program has read the prompt. Once it is `stored`, the session can resume from it."""
 
     stored: bool
 
@@ -80,7 +80,7 @@ class Context:
 
 @dataclass(frozen=True)
 class Tools:
-    """How many tools are at work now. While any is, silence is no sign of a hang."""
+    """How many tools are running now. While any is, silence is no sign of a hang."""
 
     running: int
 
@@ -126,7 +126,7 @@ class Failed:
     reset: float | None = None
     """When that limit ends, in seconds since the epoch, if the protocol says."""
     forgotten: bool = False
-    """The program cannot resume the conversation, so only a fresh session can go on."""
+    """The program cannot resume the conversation, so only a fresh session can continue."""
 
 
 INTERRUPTED = Failed("the turn was interrupted")

@@ -42,31 +42,31 @@ DIALOGS = ("select", "confirm", "input", "editor")
 FATAL_ERROR = re.compile(r"[^{\d]*\b(401|404)\b")
 
 
-class Cost(Struct):
+class PiCost(Struct):
     total: float = 0
 
 
-class Usage(Struct, rename="camel"):
+class PiUsage(Struct, rename="camel"):
     input: Count = 0
     output: Count = 0
     cache_read: Count = 0
     cache_write: Count = 0
-    cost: Cost = field(default_factory=Cost)
+    cost: PiCost = field(default_factory=PiCost)
 
     @property
     def tokens(self) -> int:
         return self.input + self.cache_write + self.output
 
 
-class Block(Struct):
+class PiBlock(Struct):
     text: str = ""
 
 
-class Message(Struct, rename="camel"):
+class PiMessage(Struct, rename="camel"):
     role: str
     timestamp: int = 0
-    content: str | list[Block] = ""
-    usage: Usage = field(default_factory=Usage)
+    content: str | list[PiBlock] = ""
+    usage: PiUsage = field(default_factory=PiUsage)
     stop_reason: str = ""
     error_message: str = ""
 
@@ -91,19 +91,19 @@ class Data(Struct, rename="camel"):
     thinking_level: str | None = None
 
 
-class Response(Struct, tag="response"):
+class PiResponse(Struct, tag="response"):
     id: str
     success: bool
     error: str = ""
     data: Data = field(default_factory=Data)
 
 
-class Started(Struct, tag="agent_start"):
+class AgentStarted(Struct, tag="agent_start"):
     pass
 
 
-class Said(Struct, tag="message_end"):
-    message: Message
+class MessageEnded(Struct, tag="message_end"):
+    message: PiMessage
 
 
 class ToolStarted(Struct, tag="tool_execution_start", rename="camel"):
@@ -123,7 +123,7 @@ class Retry(Struct, tag="auto_retry_start", rename="camel"):
 
 
 class Summary(Struct):
-    usage: Usage
+    usage: PiUsage
 
 
 class Compacted(Struct, tag="compaction_end"):
@@ -140,7 +140,7 @@ class Settled(Struct, tag="agent_settled"):
     aborted: bool = False
 
 
-Line = Response | Said | ToolStarted | ToolEnded | Retry | Compacted | Dialog | Settled
+Line = PiResponse | MessageEnded | ToolStarted | ToolEnded | Retry | Compacted | Dialog | Settled
 
 
 class Pi(Dialect):
@@ -153,8 +153,8 @@ class Pi(Dialect):
         self._session = turn.conversation or turn.id
         self._started = turn.underway
         self._window = 0
-        self._prompt: Message | None = None
-        self._answer: Message | None = None
+        self._prompt: PiMessage | None = None
+        self._answer: PiMessage | None = None
         self._spent = Spent(0)
         self._running: set[str] = set()
         self._dialogs = 0
@@ -175,7 +175,7 @@ class Pi(Dialect):
         return [self._command(STATE, "get_state")]
 
     def interrupt(self) -> list[Send]:
-        # After an abort, pi would go on with any steering that is still queued.
+        # After an abort, pi would continue with any steering that is still queued.
         commands = (self._command(name, name) for name in ("clear_queue", "abort"))
         return [Send("interrupt", b"".join(command.data for command in commands))]
 
@@ -184,7 +184,7 @@ class Pi(Dialect):
 
     def is_background_result(self, line: bytes) -> bool:
         # Alone, a struct would also match a line that has no type.
-        return isinstance(parse(line, Started | Settled), Started)
+        return isinstance(parse(line, AgentStarted | Settled), AgentStarted)
 
     def exited(self, status: int, stderr: str) -> Failed:
         """Before it takes a prompt, status 1 is how pi refuses its options."""
@@ -207,7 +207,7 @@ class Pi(Dialect):
 
     def hear(self, line: bytes) -> list[Signal]:
         match parse(line, Line):
-            case Response() as response:
+            case PiResponse() as response:
                 return list(self._responded(response))
             case Dialog(id, method, title) if method in DIALOGS:
                 self._dialogs += 1
@@ -223,7 +223,7 @@ class Pi(Dialect):
     def _command(self, name: str, kind: str, **fields: str) -> Send:
         return send(name, id=f"{self.turn.id}/{name}", type=kind, **fields)
 
-    def _responded(self, response: Response) -> Iterator[Signal]:
+    def _responded(self, response: PiResponse) -> Iterator[Signal]:
         name = response.id.removeprefix(f"{self.turn.id}/")
         if name not in (STATE, PROMPT):
             return
@@ -256,11 +256,13 @@ class Pi(Dialect):
 
     def _worked(self, event: Line | None) -> Iterator[Signal]:
         match event:
-            case Said(Message("user") as message):
+            case MessageEnded(PiMessage("user") as message):
                 self._prompt = self._prompt or message
-            case Said(Message("assistant") as message):
+            case MessageEnded(PiMessage("assistant") as message):
                 yield from self._answered(message)
-            case Said(message) if message.usage.tokens:  # A tool that called a model itself.
+            case MessageEnded(message) if (
+                message.usage.tokens
+            ):  # A tool that called a model itself.
                 yield self._spend(message.usage)
             case ToolStarted(id, name, args):
                 self._running.add(id)
@@ -274,7 +276,7 @@ class Pi(Dialect):
             case Settled(aborted):
                 yield INTERRUPTED if aborted else self._outcome()
 
-    def _answered(self, message: Message) -> Iterator[Signal]:
+    def _answered(self, message: PiMessage) -> Iterator[Signal]:
         self._answer = message
         if self._prompt or self.turn.underway:
             yield Received(stored=True)
@@ -286,7 +288,7 @@ class Pi(Dialect):
         if self._window and message.stop_reason == "toolUse":
             yield Context(100 * (usage.tokens + usage.cache_read) / self._window)
 
-    def _spend(self, usage: Usage) -> Spent:
+    def _spend(self, usage: PiUsage) -> Spent:
         self._spent = Spent(self._spent.tokens + usage.tokens, self._spent.cost + usage.cost.total)
         return self._spent
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:  # Every command's help names the agents, and should not pay f
     from treadle.adapters.agents.dialect import Dialect
 
 
-class Kind(NamedTuple):
+class AgentKind(NamedTuple):
     dialect: str
     """A class in this package, by name: it is imported only when a track uses it."""
     program: str | None = None
@@ -17,15 +17,15 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "claude": Kind("claude:Claude", "claude"),
-    "codex": Kind("codex:Codex", "codex"),
-    "pi": Kind("pi:Pi", "pi"),
-    "opencode": Kind("acp.presets:OpenCode", "opencode"),
-    "copilot": Kind("acp.presets:Copilot", "copilot"),
-    "gemini": Kind("acp.presets:Gemini", "gemini"),
-    "cursor": Kind("acp.presets:Cursor", "cursor-agent"),
-    "acp": Kind("acp.dialect:Acp"),
-    "command": Kind("command:Command"),
+    "claude": AgentKind("claude:Claude", "claude"),
+    "codex": AgentKind("codex:Codex", "codex"),
+    "pi": AgentKind("pi:Pi", "pi"),
+    "opencode": AgentKind("acp.presets:OpenCode", "opencode"),
+    "copilot": AgentKind("acp.presets:Copilot", "copilot"),
+    "gemini": AgentKind("acp.presets:Gemini", "gemini"),
+    "cursor": AgentKind("acp.presets:Cursor", "cursor-agent"),
+    "acp": AgentKind("acp.dialect:Acp"),
+    "command": AgentKind("command:Command"),
 }
 
 PROGRAMS = {name: kind.program for name, kind in KINDS.items() if kind.program}

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Content(NamedTuple):
+class ReportContent(NamedTuple):
     failures: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     tests: int | None = None

@@ -4,33 +4,33 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from treadle.adapters.checks.content import Content
+from treadle.adapters.checks.content import ReportContent
 
 DETAIL_LINES = 12  # The end of a traceback, where the cause is.
 SUITES = ("testsuites", "testsuite")
 FAULTS = ("failure", "error")
 
 
-def read(data: bytes, *, expected: bool) -> Content:
-    root = _parse(data)
+def read(data: bytes, *, expected: bool) -> ReportContent:
+    root = _parse_xml(data)
     cases = list(root.iter("testcase"))
     if root.tag not in SUITES and not cases:
         if expected:
             raise ValueError(f"it is not JUnit XML: its root is <{root.tag}>")
-        return Content()
+        return ReportContent()
     ran = sum(case.find("skipped") is None and case.get("status") != "notrun" for case in cases)
-    return Content(tuple(_failures(root)) or tuple(_counted(root)), tests=ran)
+    return ReportContent(tuple(_junit_failures(root)) or tuple(_unnamed_failures(root)), tests=ran)
 
 
-def _parse(data: bytes) -> Element:
+def _parse_xml(data: bytes) -> Element:
     def refuse(*_: object) -> None:
         raise ValueError("it declares XML entities, which no report needs")
 
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True
     parser.EntityDeclHandler = refuse
-    parser.StartElementHandler = lambda tag, attributes: builder.start(_plain(tag), attributes)
-    parser.EndElementHandler = lambda tag: builder.end(_plain(tag))
+    parser.StartElementHandler = lambda tag, attributes: builder.start(_local_name(tag), attributes)
+    parser.EndElementHandler = lambda tag: builder.end(_local_name(tag))
     parser.CharacterDataHandler = builder.data
     try:
         parser.Parse(data.lstrip(), True)
@@ -39,11 +39,11 @@ def _parse(data: bytes) -> Element:
     return builder.close()
 
 
-def _plain(tag: str) -> str:
+def _local_name(tag: str) -> str:
     return tag.rpartition(":")[2].lower()
 
 
-def _failures(root: Element) -> Iterator[str]:
+def _junit_failures(root: Element) -> Iterator[str]:
     """A suite can fail too, as when its set-up does."""
     for element in root.iter():
         if faults := [child for child in element if child.tag in FAULTS]:
@@ -53,8 +53,8 @@ def _failures(root: Element) -> Iterator[str]:
             yield "\n    ".join([headline, *detail])
 
 
-def _counted(root: Element) -> Iterator[str]:
-    """Failures that a suite owns up to without naming them."""
+def _unnamed_failures(root: Element) -> Iterator[str]:
+    """Failures that a suite counts without naming them."""
     for suite in (element for element in root.iter() if element.tag in SUITES):
         for key in ("failures", "errors"):
             if count := suite.get(key, "").strip().lstrip("0"):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treadle.actors.checks import Format
-from treadle.adapters.checks.content import Content
+from treadle.adapters.checks.content import ReportContent
 from treadle.text.excerpts import counted
 
 MAX_MEGABYTES = 32  # Some 200,000 tests. Parsing takes several times as much memory.
@@ -53,17 +53,17 @@ def judge_reports(paths: Iterable[Path], folder: Path, declared: Format | None) 
     return Judged(True, summary, lines)
 
 
-def _read(path: Path, declared: Format | None) -> Content:
+def _read(path: Path, declared: Format | None) -> ReportContent:
     """A file that is declared or named as JUnit or SARIF must be that. Others may prove to be."""
     from treadle.adapters.checks import junit, sarif
 
     name = path.name.lower()
-    expected = declared or _named(name)
+    expected = declared or _format_by_name(name)
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
-        likely = expected or _guessed(name, head)
+        likely = expected or _format_by_content(name, head)
         if likely is None:
-            return Content()
+            return ReportContent()
         data = head + file.read(MAX_MEGABYTES << 20)
     if len(data) > MAX_MEGABYTES << 20:
         raise ValueError(f"it is over {MAX_MEGABYTES} MB. Split it, or leave out captured output")
@@ -71,13 +71,13 @@ def _read(path: Path, declared: Format | None) -> Content:
     return read(data, expected=expected is not None)
 
 
-def _named(name: str) -> Format | None:
+def _format_by_name(name: str) -> Format | None:
     if name.endswith((".sarif", ".sarif.json")):
         return "sarif"
     return "junit-xml" if name.endswith(".xml") and "junit" in name else None
 
 
-def _guessed(name: str, head: bytes) -> Format | None:
+def _format_by_content(name: str, head: bytes) -> Format | None:
     if name.endswith(".xml") or (b"<testsuite" in head and re.match(rb"\W*?<", head)):
         return "junit-xml"
     if name.endswith(".json") or (b'"runs"' in head and re.match(rb"\W*?\{", head)):

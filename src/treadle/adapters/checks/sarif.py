@@ -5,50 +5,50 @@ from collections.abc import Iterator
 
 import msgspec
 
-from treadle.adapters.checks.content import Content
+from treadle.adapters.checks.content import ReportContent
 
 
-class _Part(msgspec.Struct, rename="camel", frozen=True):
+class _SarifPart(msgspec.Struct, rename="camel", frozen=True):
     pass
 
 
-class _Message(_Part, frozen=True):
+class _SarifMessage(_SarifPart, frozen=True):
     text: str = ""
 
 
-class _Artifact(_Part, frozen=True):
+class _Artifact(_SarifPart, frozen=True):
     uri: str = ""
 
 
-class _Region(_Part, frozen=True):
+class _Region(_SarifPart, frozen=True):
     start_line: int | None = None
 
 
-class _Physical(_Part, frozen=True):
+class _Physical(_SarifPart, frozen=True):
     artifact_location: _Artifact = _Artifact()
     region: _Region = _Region()
 
 
-class _Location(_Part, frozen=True):
+class _Location(_SarifPart, frozen=True):
     physical_location: _Physical = _Physical()
 
 
-class _Suppression(_Part, frozen=True):
+class _Suppression(_SarifPart, frozen=True):
     status: str = "accepted"
 
 
-class _Result(_Part, frozen=True):
+class _SarifResult(_SarifPart, frozen=True):
     rule_id: str | None = None
     rule_index: int = -1
     level: str | None = None
     kind: str = "fail"
     baseline_state: str | None = None
     suppressions: tuple[_Suppression, ...] | None = None
-    message: _Message = _Message()
+    message: _SarifMessage = _SarifMessage()
     locations: tuple[_Location, ...] = ()
 
     @property
-    def stands(self) -> bool:
+    def is_reported(self) -> bool:
         suppressed = any(each.status == "accepted" for each in self.suppressions or ())
         return self.kind.lower() == "fail" and self.baseline_state != "absent" and not suppressed
 
@@ -58,40 +58,40 @@ class _Result(_Part, frozen=True):
         return ":".join(map(str, filter(None, (at.artifact_location.uri, at.region.start_line))))
 
 
-class _Configuration(_Part, frozen=True):
+class _Configuration(_SarifPart, frozen=True):
     level: str = "warning"
 
 
-class _Rule(_Part, frozen=True):
+class _Rule(_SarifPart, frozen=True):
     id: str = ""
     default_configuration: _Configuration = _Configuration()
 
 
-class _Component(_Part, frozen=True):
+class _Component(_SarifPart, frozen=True):
     name: str = "the tool"
     rules: tuple[_Rule, ...] = ()
 
 
-class _Tool(_Part, frozen=True):
+class _Tool(_SarifPart, frozen=True):
     driver: _Component = _Component()
     extensions: tuple[_Component, ...] = ()
 
 
-class _Invocation(_Part, frozen=True):
+class _Invocation(_SarifPart, frozen=True):
     execution_successful: bool = True
 
 
-class _Run(_Part, frozen=True):
+class _Run(_SarifPart, frozen=True):
     tool: _Tool = _Tool()
     invocations: tuple[_Invocation, ...] = ()
-    results: tuple[_Result, ...] | None = None
+    results: tuple[_SarifResult, ...] | None = None
 
 
-class _Log(_Part, frozen=True):
+class _SarifLog(_SarifPart, frozen=True):
     runs: tuple[_Run, ...]
 
 
-def read(data: bytes, *, expected: bool) -> Content:
+def read(data: bytes, *, expected: bool) -> ReportContent:
     try:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -100,21 +100,21 @@ def read(data: bytes, *, expected: bool) -> Content:
         case {"version": "2.1.0", "runs": _} | {"runs": [{"tool": _} | {"results": _}, *_]}:
             pass
         case _ if not expected:
-            return Content()
+            return ReportContent()
     try:
-        runs = msgspec.convert(document, _Log).runs
+        runs = msgspec.convert(document, _SarifLog).runs
     except msgspec.ValidationError as error:
         raise ValueError(f"it is not valid SARIF: {error}") from error
     if not runs:
         raise ValueError("it records no run of a tool")
-    found = [finding for run in runs for finding in _findings(run)]
-    return Content(
+    found = [finding for run in runs for finding in _sarif_findings(run)]
+    return ReportContent(
         tuple(line for level, line in found if level == "error"),
         tuple(line for level, line in found if level == "warning"),
     )
 
 
-def _findings(run: _Run) -> Iterator[tuple[str, str]]:
+def _sarif_findings(run: _Run) -> Iterator[tuple[str, str]]:
     """Each level and its line. A result that gives no level has its rule's."""
     driver = run.tool.driver
     if run.results is None or not all(each.execution_successful for each in run.invocations):
@@ -122,7 +122,7 @@ def _findings(run: _Run) -> Iterator[tuple[str, str]]:
     by_id = {rule.id: rule for part in (*run.tool.extensions, driver) for rule in part.rules}
     by_index = dict(enumerate(driver.rules))
     for result in run.results or ():
-        if result.stands:
+        if result.is_reported:
             rule = by_id.get(result.rule_id or "") or by_index.get(result.rule_index) or _Rule()
             level = (result.level or rule.default_configuration.level).lower()
             parts = (result.place, level, result.rule_id or rule.id, result.message.text)

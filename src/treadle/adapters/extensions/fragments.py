@@ -69,7 +69,7 @@ def front_matter(source: str) -> dict[str, Any]:
         place = f", at line {mark.line + 1}" if mark else ""
         raise ValueError(f"its front matter is not valid YAML{place}. Correct it") from error
     with within("its front matter"):
-        return {spelt(key): value for key, value in named(table or {}).items()}
+        return {normalised(key): value for key, value in named(table or {}).items()}
 
 
 def points_of(front: dict[str, Any], *, squad: bool) -> tuple[Point, ...]:
@@ -84,12 +84,12 @@ def points_of(front: dict[str, Any], *, squad: bool) -> tuple[Point, ...]:
     choices = ", ".join(get_args(Point))
     if not names:
         raise ValueError(f'its front matter has no "inject_into". Add it, with any of {choices}')
-    if unknown := [name for name in names if spelt(name) not in POINTS]:
+    if unknown := [name for name in names if normalised(name) not in POINTS]:
         raise ValueError(
             f'"inject_into": there is no point "{headline(unknown[0])}". Choose from [{choices}]'
         )
-    return tuple(dict.fromkeys(POINTS[spelt(name)] for name in names))
+    return tuple(dict.fromkeys(POINTS[normalised(name)] for name in names))
 
 
-def spelt(name: str) -> str:
+def normalised(name: str) -> str:
     return re.sub("[ -]", "_", name.lower())

@@ -13,11 +13,11 @@ from treadle.files import read_text, replacing
 MARKER = "<!-- treadle:auto-installed -->"
 _MARKED = re.compile(r"\s*<!-- \S+:auto-installed -->")
 
-Result = Literal["installed", "updated", "unchanged", "kept"]
+InstallResult = Literal["installed", "updated", "unchanged", "kept"]
 
 
-class Installation(NamedTuple):
-    result: Result
+class InstalledFragment(NamedTuple):
+    result: InstallResult
     path: Path
     backup: Path | None = None
     """Has the text that was overwritten, which may hold a person's edits."""
@@ -28,14 +28,14 @@ class Installation(NamedTuple):
         return self.path.with_suffix(".md.new")
 
 
-def install(source: Path, folder: Path, backups: Path) -> Installation:
+def install(source: Path, folder: Path, backups: Path) -> InstalledFragment:
     if source.suffix.lower() != ".md" or source.name.startswith("."):
         raise TreadleError(f"{source} cannot be a fragment. Give a file that is named NAME.md.")
     read_fragment(source)
     text = read_text(source)
     marked = text if _MARKED.match(text) else f"{MARKER}\n\n{text}"
     target = folder / f"{source.stem}.md"
-    done = Installation(compare(target, text, marked), target)
+    done = InstalledFragment(compare(target, text, marked), target)
     if done.result == "unchanged":
         return done
     written = done.offer if done.result == "kept" else target
@@ -47,7 +47,7 @@ def install(source: Path, folder: Path, backups: Path) -> Installation:
     return done
 
 
-def compare(target: Path, text: str, marked: str) -> Result:
+def compare(target: Path, text: str, marked: str) -> InstallResult:
     if not os.path.lexists(target):
         return "installed"
     try:

@@ -13,7 +13,9 @@ from treadle.adapters.git.trees import Entry, Tree
 _PUSH = re.compile(rb"> (\d++) \S++\tupdate by push")
 
 
-def base_refs(git: Repository, base: str | None, own: str | None, *, follow: bool) -> list[str]:
+def find_base_refs(
+    git: Repository, base: str | None, own: str | None, *, follow: bool
+) -> list[str]:
     """The base branch, here and on each remote. If none was recorded, the default branch.
 
     To `follow` is to count what others push to the track's own branch too.
@@ -29,7 +31,7 @@ def base_refs(git: Repository, base: str | None, own: str | None, *, follow: boo
 
 
 def pushed_since(git: Repository, ref: str, moment: int) -> bool:
-    """If the agent has pushed there, its own commits would pass for the base's."""
+    """Whether a push moved the ref. The agent's commits would then pass for the base's."""
     log = git.common_folder / "logs" / ref
     pushes = _PUSH.findall(log.read_bytes()) if log.is_file() else []
     return any(int(second) >= moment // 10**9 for second in pushes)
@@ -51,17 +53,17 @@ def merged_in(
     return (then[0], now) if now != then[0] else None
 
 
-def brought_forward(git: Repository, origin: str, old: str, new: str, scratch: Path) -> str:
+def rebased_tree(git: Repository, origin: str, old: str, new: str, scratch: Path) -> str:
     """The tree that a track would have begun with, had the base been at `new` and not at `old`."""
     ours = Tree(git, old).changes(Tree(git, origin))
     edits = {}
     for path, (was, now) in Tree(git, old).changes(Tree(git, new)).items():
-        edits[path] = _merged(git, was, ours[path].new, now) if path in ours else now
+        edits[path] = _merged_entry(git, was, ours[path].new, now) if path in ours else now
     return Tree(git, origin).amended(edits, scratch).name
 
 
-def _merged(git: Repository, *entries: Entry | None) -> Entry | None:
-    """If the two changes clash, the base's stands."""
+def _merged_entry(git: Repository, *entries: Entry | None) -> Entry | None:
+    """Merge one file three ways. In a conflict, the base's version wins."""
     was, ours, theirs = entries
     if not (was and ours and theirs and was.is_file and ours.is_file and theirs.is_file):
         return theirs

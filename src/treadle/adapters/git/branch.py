@@ -35,18 +35,18 @@ class Committed(NamedTuple):
     """False if somebody else's commit came in between, so that the tree is not the one given."""
 
 
-class Branch:
+class TrackBranch:
     """Methods block, and each is safe to repeat."""
 
     def __init__(self, git: Repository, track: str, name: str | None, first: str | None) -> None:
         """`first` is the commit that a worktree was made from. In place there is none."""
         self._git, self._track, self.name, self._first = git, track, name, first
         self._ref = f"{BRANCHES}{name}" if name else "HEAD"
-        self._sound: str | None = first
+        self._valid_tip: str | None = first
         """A tip that is known to descend from the first commit."""
 
     def obstacle(self) -> str:
-        """Why work cannot be committed as git stands. Empty if it can."""
+        """Why work cannot be committed in git's present state. Empty if it can."""
         git, head = self._git, self._git.head()
         for marker, operation in UNDER_WAY.items():
             if (git.own_folder / marker).exists():
@@ -59,9 +59,9 @@ class Branch:
             return f"HEAD is {_place(head.branch)}, which has no commit"
         if (tip := self.tip()) and tip != head.commit and not git.is_ancestor(tip, head.commit):
             return f"HEAD is {_place(head.branch)}, and lacks commits of the branch {self.name}"
-        if head.commit != self._sound and not self._descends(head.commit):
+        if head.commit != self._valid_tip and not self._descends(head.commit):
             return f"HEAD no longer descends from {self._first[:8]}, where the track began"
-        self._sound = head.commit
+        self._valid_tip = head.commit
         return ""
 
     def _descends(self, commit: str) -> bool:
@@ -95,7 +95,7 @@ class Branch:
         parents = [parent, *(one for one in merging if not git.is_ancestor(one, parent))]
         made = None
         if len(parents) > 1 or git.tree_of(parent) != tree:
-            made = self._sound = git.commit_tree(tree, message, *parents)
+            made = self._valid_tip = git.commit_tree(tree, message, *parents)
         if here:
             self._wait_for_index()
             git.run("read-tree", "--reset", "-i", tree)

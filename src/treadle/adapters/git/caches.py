@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-EXCLUSIONS = (
+CACHE_EXCLUSIONS = (
     "--exclude-standard",
     *(f"--exclude={rule}" for rule in ("**/__pycache__/*.pyc", "node_modules/", ".DS_Store")),
 )
@@ -18,7 +18,7 @@ _CACHE = re.compile(
 )
 
 
-_PRODUCT = re.compile(
+_BUILD_OUTPUT = re.compile(
     r"""(?:^|/) (?: dist | build | _build | out | target | coverage | htmlcov | test-results
                   | [^/]+\.egg-info | \.(?:next|nuxt|output|svelte-kit|turbo|tox|nox|gradle|venv)
                   | venv | node_modules ) /""",
@@ -26,12 +26,12 @@ _PRODUCT = re.compile(
 )
 
 
-def is_product(path: str) -> bool:
-    """Whether it lies where builds and installs put things. A person might too."""
-    return bool(_PRODUCT.search(path))
+def is_build_output(path: str) -> bool:
+    """Whether it is in a usual folder for builds and installs. A person may write there too."""
+    return bool(_BUILD_OUTPUT.search(path))
 
 
-def without(files: list[str]) -> list[str]:
+def without_caches(files: list[str]) -> list[str]:
     """Leave out each folder that is marked as a cache or a virtual environment."""
     marked = tuple(f"{file.rpartition('/')[0]}/" for file in files if file.endswith(_MARKERS))
     return [file for file in files if not file.startswith(marked)] if marked else files

@@ -16,8 +16,8 @@ from treadle.adapters.git.worktrees import LinkedTree
 from treadle.errors import TreadleError
 from treadle.text.git_names import private_ref
 
-# With nothing of the moment in it, a checkpoint that is made again is the same commit.
-_TIMELESS = {
+# With a fixed author and date, a checkpoint that is made again is the same commit.
+_FIXED_IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "Treadle"), ("EMAIL", "treadle@localhost"), ("DATE", "@1 +0000"))
@@ -25,7 +25,7 @@ _TIMELESS = {
 
 
 def make(git: Git, head: str, tree: str, origin: str | None) -> str:
-    commit = Repository(git.folder, git.environment | _TIMELESS).commit_tree
+    commit = Repository(git.folder, git.environment | _FIXED_IDENTITY).commit_tree
     baseline = [commit(origin, "The tree that the track began with")] if origin else []
     return commit(tree, "An accepted iteration", head, *baseline)
 
@@ -37,7 +37,7 @@ def shareable(url: str, folder: Path) -> str:
             over_ssh = ":" in url.partition("/")[0]
             return url if over_ssh else str((folder / url).resolve())
         parts = urlsplit(url)
-    except ValueError:  # Its words may quote the password.
+    except ValueError:  # The error may quote the password.
         raise TreadleError("the remote is no URL or path. Fix it: git remote set-url") from None
     login, _, host = parts.netloc.rpartition("@")
     user = login.partition(":")[0] if "ssh" in parts.scheme else ""  # Over HTTP it may be a token.
@@ -65,7 +65,7 @@ def arrive(tree: LinkedTree, commit: str) -> None:
         if (tip := clone.commit(ref)) and tip != commit:
             clone.point(private_ref(tree.root.name, "displaced"), tip)
         for record in (clone.common_folder / "worktrees").glob("*/HEAD"):
-            with suppress(FileNotFoundError):  # Another track's git may be at work.
+            with suppress(FileNotFoundError):  # Another track's git may be running.
                 if tip and record.read_text().strip() == f"ref: {ref}":
                     record.write_text(f"{tip}\n")
         clone.point(ref, commit)

@@ -7,7 +7,7 @@ from pathlib import Path
 from treadle.actors.settings import Worktree
 from treadle.actors.track.values import Withheld
 from treadle.adapters.git import bases
-from treadle.adapters.git.branch import Branch
+from treadle.adapters.git.branch import TrackBranch
 from treadle.adapters.git.git import GitError
 from treadle.adapters.git.ledger import Ledger
 from treadle.adapters.git.privacy import Privacy
@@ -21,7 +21,7 @@ class Commits:
     def __init__(
         self,
         git: Repository,
-        branch: Branch,
+        branch: TrackBranch,
         worktree: Worktree | None,
         ledger: Ledger,
         privacy: Privacy,
@@ -48,7 +48,7 @@ class Commits:
     def base_refs(self) -> list[str]:
         base = self._worktree.base_branch if self._worktree else None
         own, began = self._branch.name, self._ledger.timeline.began
-        refs = bases.base_refs(self._git, base, own, follow=not self._worktree)
+        refs = bases.find_base_refs(self._git, base, own, follow=not self._worktree)
         return [ref for ref in refs if not bases.pushed_since(self._git, ref, began)]
 
     def _moved_by_person(self) -> bool:
@@ -80,13 +80,13 @@ class Commits:
         private is taken out of that branch's history.
         """
         entries, branch, heads = self._ledger.entries, self._branch, self._heads_now()
-        astray = rewrite and (entries.leaking or self._git.head().branch != branch.name)
-        if heads == self.heads and not astray:
+        off_branch = rewrite and (entries.leaking or self._git.head().branch != branch.name)
+        if heads == self.heads and not off_branch:
             return
         if heads and not after_turn and self._moved_by_person():
             self._accept_as_persons(heads[0])
         side = self._git.head().branch if self._worktree and rewrite else None
-        if orderly := rewrite and not branch.obstacle():
+        if committable := rewrite and not branch.obstacle():
             branch.reattach()
         entries.first_head = entries.first_head or next(iter(heads), None)
         if (since := entries.clean_head or entries.first_head) is None:
@@ -100,8 +100,8 @@ class Commits:
         if rewrite and tip != since:
             branch.keep_if_dropped(since)
         entries.leaking = bool(self.leaked)
-        astray = rewrite and not orderly and self._git.head().branch != branch.name
-        entries.clean_head = heads[0] if heads and not (self.leaked or astray) else since
+        off_branch = rewrite and not committable and self._git.head().branch != branch.name
+        entries.clean_head = heads[0] if heads and not (self.leaked or off_branch) else since
         self.heads, self._bases = heads, {}
 
     def _leaks(self, tips: list[str], since: str) -> tuple[list[list[str]], dict[str, Withheld]]:
@@ -122,7 +122,7 @@ class Commits:
                 and moved
                 and (span := bases.merged_in(git, start, self.heads, self.base_refs()))
             ):
-                tree = bases.brought_forward(git, origin, *span, self._scratch)
+                tree = bases.rebased_tree(git, origin, *span, self._scratch)
             self._bases[origin] = tree
         return self._bases[origin]
 

@@ -9,13 +9,13 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from treadle.adapters.git.ledger import Ledger, Note, digest_of, stamp_of
+from treadle.adapters.git.ledger import FileRecord, Ledger, digest_of, stamp_of
 
 UNREAD = 10**9  # An access time that any reading replaces.
 
 
 def note(ledger: Ledger) -> None:
-    """Record how they stand as a round opens."""
+    """Record the state of the contested files when a round of checks starts."""
     entries = ledger.entries
     for path, known in list(entries.contested.items()):
         status = ledger.status(path)
@@ -27,7 +27,7 @@ def note(ledger: Ledger) -> None:
 
 
 def watch(ledger: Ledger, folder: Path) -> None:
-    """Just before the first check runs in `folder`."""
+    """Reset their access times, just before the first check runs in `folder`."""
     for path, known in ledger.entries.contested.items():
         with suppress(OSError):
             os.utime(folder / path, ns=(UNREAD, known.stamp[1]), follow_symlinks=False)
@@ -47,13 +47,13 @@ def reclaim(ledger: Ledger, folder: Path) -> bool:
                 continue
             data = file.read_bytes()
             unread = before.st_atime_ns == UNREAD != file.lstat().st_atime_ns
-            restless = known.fixed and digest_of(data) != known.digest
-            if not (unread or restless):
+            unstable = known.fixed and digest_of(data) != known.digest
+            if not (unread or unstable):
                 known.fixed = digest_of(data) != known.digest
                 continue
             if not unread:
                 entries.by_hand.add(path)
-            entries.outside[path] = Note(
+            entries.outside[path] = FileRecord(
                 "check", stamp_of((ledger.root / path).lstat()), fixed=True
             )
             entries.work.discard(path)

@@ -12,7 +12,7 @@ from typing import Any
 from treadle.adapters.git.caches import is_cache
 from treadle.adapters.git.distributions import Distribution, distributions, normalise
 
-CACHES = frozenset(
+CACHE_FOLDERS = frozenset(
     {"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".astro", ".prisma"}
 )
 
@@ -29,7 +29,7 @@ _TEXT_MANIFEST = re.compile(r".*(requirements.*\.(txt|in)|/setup\.(cfg|py)|/tox\
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*(?:==\s*([\w.*+!]+))?")
 
 # Each manager writes one of these into node_modules when it has finished.
-_RECEIPTS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+_INSTALL_RECORDS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
 _SLACK_NS = 5 * 10**9  # Between the steps of one install. pnpm writes its launchers last.
 _BUN_LOCKS = ("bun.lock", "bun.lockb")
 _NEEDS = ("dependencies", "optionalDependencies", "peerDependencies")
@@ -50,7 +50,7 @@ def edited_by_hand(folder: Path, written: Collection[Path], root: Path) -> list[
     files = {
         path: real / at
         for path, at in inside.items()
-        if CACHES.isdisjoint(at.parts) and not is_cache(str(at))
+        if CACHE_FOLDERS.isdisjoint(at.parts) and not is_cache(str(at))
     }
     if not files:
         return []
@@ -85,23 +85,23 @@ class VirtualEnvironment:
         self.owners: dict[Path, list[tuple[Distribution, bool]]] = {}
         for one in installed:
             # An installer writes INSTALLER too. One who only covers an edit in RECORD does not.
-            honest = one in declared and one.folder / "INSTALLER" in written
+            by_installer = one in declared and one.folder / "INSTALLER" in written
             for file in one.files:
-                self.owners.setdefault(file, []).append((one, honest))
+                self.owners.setdefault(file, []).append((one, by_installer))
 
     def explains(self, file: Path) -> bool:
         owners = self.owners.get(file, [])
         if not os.path.lexists(file):
             return not owners
-        made_anew = self.folder / "pyvenv.cfg" in self.written
+        is_new_venv = self.folder / "pyvenv.cfg" in self.written
         if owners:
             # The tools that seed a new environment do not keep true records.
             return any(
-                honest and ((made_anew and one.name in _SEEDS) or one.is_intact(file))
-                for one, honest in owners
+                by_installer and ((is_new_venv and one.name in _SEEDS) or one.is_intact(file))
+                for one, by_installer in owners
             )
         name = file.relative_to(self.folder).as_posix()
-        return name == ".lock" or (made_anew and bool(_VENV_FILE.fullmatch(name)))
+        return name == ".lock" or (is_new_venv and bool(_VENV_FILE.fullmatch(name)))
 
 
 def declared_distributions(installed: list[Distribution], root: Path) -> set[Distribution]:
@@ -178,11 +178,9 @@ class NodeModules:
     def __init__(self, folder: Path, written: set[Path], root: Path) -> None:
         self.folder, self.written = folder, written
         above = [place for place in folder.parents if place.is_relative_to(root)] or [folder.parent]
-        receipts = [place / "node_modules" / name for place in above for name in _RECEIPTS]
-        receipts += [place / name for place in above for name in _BUN_LOCKS]
-        self.installed_at = max(
-            (at.stat().st_mtime_ns for at in receipts if at.exists()), default=0
-        )
+        records = [place / "node_modules" / name for place in above for name in _INSTALL_RECORDS]
+        records += [place / name for place in above for name in _BUN_LOCKS]
+        self.installed_at = max((at.stat().st_mtime_ns for at in records if at.exists()), default=0)
         self.patches = [patch.name for place in above for patch in place.glob("patches/*.patch")]
         self.declared = declared_packages(root)
         self._replaced: dict[Path, bool] = {}
@@ -212,7 +210,7 @@ class NodeModules:
         if package not in self._replaced:
             files: list[Path] = []
             for parent, folders, names in os.walk(package):
-                folders[:] = set(folders) - CACHES - {"node_modules"}
+                folders[:] = set(folders) - CACHE_FOLDERS - {"node_modules"}
                 files += (Path(parent, name) for name in names)
             times = (file.lstat().st_ctime_ns for file in files if file in self.written)
             begun = min(times, default=0) - _SLACK_NS

@@ -13,7 +13,7 @@ DRAFT = ".treadle-draft"
 """A file is written under this name, then renamed, so that a kill never leaves half of one."""
 
 
-class Content(NamedTuple):
+class FileContent(NamedTuple):
     mode: int
     data: bytes
     """For a link, its target."""
@@ -35,16 +35,16 @@ class Disk:
     def is_folder(self, path: str) -> bool:
         return stat.S_ISDIR(self.mode(path))
 
-    def read(self, path: str, limit: int = -1) -> Content | None:
+    def read(self, path: str, limit: int = -1) -> FileContent | None:
         mode = self.mode(path)
         if stat.S_ISLNK(mode):
             target = os.readlink(bytes(self.root / path))  # noqa: PTH115  A Path would tidy it.
-            return Content(stat.S_IFLNK, target)
+            return FileContent(stat.S_IFLNK, target)
         if not stat.S_ISREG(mode):
             return None
         with (self.root / path).open("rb") as file:
             size = os.fstat(file.fileno()).st_size
-            return Content(mode, file.read(limit if 0 <= limit < size else -1))
+            return FileContent(mode, file.read(limit if 0 <= limit < size else -1))
 
     def walk(self, path: str) -> Iterator[str]:
         """The file at a path, or all the files in the folder there."""
@@ -59,7 +59,7 @@ class Disk:
         above = [step for step in folders(path) if self.mode(step) and not self.is_folder(step)]
         return above or [file for file in self.walk(path) if file != path]
 
-    def write(self, path: str, content: Content, *, durable: bool = True) -> None:
+    def write(self, path: str, content: FileContent, *, durable: bool = True) -> None:
         if obstacles := self.obstacles(path):
             raise FileExistsError(0, "it is in the way", obstacles[0])
         self.prune(path)

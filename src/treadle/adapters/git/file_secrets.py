@@ -11,8 +11,8 @@ from treadle.adapters.git.relocation import copied
 from treadle.adapters.git.repository import Repository
 from treadle.text.redaction import Redactor
 
-MAX_FILES = 200  # The shallowest are read. More than these are a build or a data set.
-MAX_BYTES = 64_000
+MAX_SECRET_FILES = 200  # The shallowest are read. More than these are a build or a data set.
+MAX_SECRET_FILE = 64_000
 
 _INSTALLED = re.compile(r"(^|/)(node_modules|site-packages)/")
 _SETTING = re.compile(
@@ -48,7 +48,7 @@ class FileSecrets:
             with suppress(OSError):
                 status = path.stat()
                 is_new = self._read.get(path) != status.st_mtime_ns
-                if is_new and path.is_file() and status.st_size <= MAX_BYTES:
+                if is_new and path.is_file() and status.st_size <= MAX_SECRET_FILE:
                     self._read[path] = status.st_mtime_ns
                     self._found.update(settings_in(path))
         if not self._redactor or len(self._found) > known:
@@ -62,7 +62,7 @@ class FileSecrets:
             return []
         if not self._copies:
             names = (name for name in copied(workspace) if not _INSTALLED.search(name))
-            shallowest = sorted(names, key=lambda name: name.count("/"))[:MAX_FILES]
+            shallowest = sorted(names, key=lambda name: name.count("/"))[:MAX_SECRET_FILES]
             self._copies = [workspace / name for name in shallowest]
         untracked, tracked = self._dotenvs
         return list({*untracked, *source.glob(".env*"), *self._copies} - tracked)

@@ -47,7 +47,7 @@ _SETTINGS = (
 
 
 class GitError(TreadleError):
-    """Git could not be run, or failed. The message carries its own words."""
+    """Git could not be run, or failed. The message includes git's error output."""
 
 
 class Location(NamedTuple):
@@ -102,7 +102,7 @@ class Git:
             ) from error
         with process:
             try:
-                output, complaint = process.communicate(feed, TIMEOUT_SECONDS)
+                output, stderr = process.communicate(feed, TIMEOUT_SECONDS)
             except subprocess.TimeoutExpired:
                 process.end()
                 raise self.failure(
@@ -110,16 +110,16 @@ class Git:
                     b"it was ended after %g s. Run it by hand to see why." % TIMEOUT_SECONDS,
                 ) from None
         if process.returncode not in allow:
-            raise self.failure(arguments[0], complaint or output or b"exit %d" % process.returncode)
-        return subprocess.CompletedProcess(arguments, process.returncode, output, complaint)
+            raise self.failure(arguments[0], stderr or output or b"exit %d" % process.returncode)
+        return subprocess.CompletedProcess(arguments, process.returncode, output, stderr)
 
     def command(self, settings: Sequence[str] = ()) -> list[str]:
         """What comes before the arguments."""
         options = (word for setting in (*_SETTINGS, *settings) for word in ("-c", setting))
         return [self._program, *options]
 
-    def failure(self, command: str | bytes, complaint: bytes) -> GitError:
-        words = text(complaint).strip()[-MAX_COMPLAINT:]
+    def failure(self, command: str | bytes, stderr: bytes) -> GitError:
+        words = text(stderr).strip()[-MAX_COMPLAINT:]
         return GitError(f"git {os.fsdecode(command)} failed in {self.folder}: {words}")
 
     @cached_property

@@ -8,7 +8,7 @@ from treadle.adapters.git.repository import Repository
 MAX_COMMITS = 10_000  # Searched from the tip. No track's work lies further back.
 
 
-class Commit(NamedTuple):
+class DatedCommit(NamedTuple):
     id: str
     tree: str
     time: int
@@ -22,11 +22,11 @@ class History:
         rows = text(git.run("rev-list", "--no-commit-header", *listing, tip, "--").stdout)
         self._git = git
         self._commits = [
-            Commit(commit, tree, int(time))
+            DatedCommit(commit, tree, int(time))
             for commit, tree, time in map(str.split, rows.splitlines())
         ]
 
-    def beneath(self, tree: str, time: float) -> Commit:
+    def beneath(self, tree: str, time: float) -> DatedCommit:
         """The commit that has this tree, or else the tip as it was when the tree was recorded."""
         exact = (commit for commit in self._commits if commit.tree == tree)
         earlier = (commit for commit in self._commits if commit.time <= time)

@@ -25,12 +25,12 @@ MAX_FILE = 20 * 2**20
 MAX_NEW = 200 * 2**20
 """Bytes of new files that one snapshot takes in, the smallest first, or reads to know them by."""
 
-MIN_TELLING = 12  # Bytes. Two shorter files may well be alike by chance.
+MIN_DISTINCTIVE = 12  # Bytes. Two shorter files may well be alike by chance.
 
 Stamp = tuple[int, int, int]
 
 
-class Note(Struct, array_like=True):
+class FileRecord(Struct, array_like=True):
     """An untracked file as it was last seen."""
 
     author: Author
@@ -57,8 +57,8 @@ class Edit(Struct, array_like=True):
 
 class Entries(Struct):
     work: set[str] = set()
-    outside: dict[str, Note] = {}
-    contested: dict[str, Note] = {}
+    outside: dict[str, FileRecord] = {}
+    contested: dict[str, FileRecord] = {}
     """Files of a check's that the agent changed."""
     staged: set[str] = set()
     """A person's files that the agent has added to git."""
@@ -135,7 +135,7 @@ class Ledger:
         if self._personal is None:
             self._personal = {}
             for note in self.entries.outside.values():
-                if note.author == "person" and note.stamp[0] >= MIN_TELLING:
+                if note.author == "person" and note.stamp[0] >= MIN_DISTINCTIVE:
                     self._personal.setdefault(note.stamp[0], set()).add(note.digest)
         digests = self._personal.get(status.st_size)
         return bool(digests and digest_of(self.read(path)) in digests)
@@ -161,7 +161,7 @@ class Ledger:
         return taken
 
     def _is_work(
-        self, path: str, status: os.stat_result, note: Note | None, room: dict[str, int]
+        self, path: str, status: os.stat_result, note: FileRecord | None, room: dict[str, int]
     ) -> bool:
         author, size = self.timeline.at(status.st_ctime_ns), status.st_size
         was_ignored = not note and path in self.entries.lent
@@ -185,7 +185,7 @@ class Ledger:
             author = note.author
         binary = author == "person" and (data is None or b"\0" in data)
         uncovered = not note and self.timeline.agent_came_after(status.st_ctime_ns)
-        self.entries.outside[path] = Note(
+        self.entries.outside[path] = FileRecord(
             author,
             stamp_of(status),
             digest,
@@ -225,7 +225,7 @@ class Ledger:
     def give_back(self, path: str) -> None:
         """A person's file is again as they wrote it."""
         status = (self.root / path).lstat()
-        self.entries.outside[path] = Note(
+        self.entries.outside[path] = FileRecord(
             "person", stamp_of(status), self.entries.edits[path].digest
         )
         self.entries.work.discard(path)

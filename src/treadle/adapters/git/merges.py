@@ -53,7 +53,7 @@ class Merger:
         return None
 
     def require_room(self, branch: str, onto: str, commit: str) -> None:
-        """Git alone would bring back a file that the person has deleted."""
+        """Refuse to overwrite uncommitted edits. Git alone would restore a deleted file."""
         if folder := self.checked_out(branch):
             git = Repository(folder, self._git.environment)
             if git.merging() or git.differing("--diff-filter=U"):
@@ -88,4 +88,4 @@ class Merger:
 
 
 class Conflict(Exception):
-    """Names the files."""
+    """A merge conflict. The message lists the files."""

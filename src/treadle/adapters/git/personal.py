@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from treadle.actors.turns import Overwritten
 from treadle.adapters.git import paths
-from treadle.adapters.git.disk import Content, Disk
+from treadle.adapters.git.disk import Disk, FileContent
 from treadle.adapters.git.ledger import MAX_FILE, Edit, Ledger, digest_of, stamp_of
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import Change, read_blobs
@@ -38,8 +38,8 @@ class PersonalEdits:
         """Copy what a person has written since the last time."""
         ledger, untracked = self._ledger, {*self._ledger.personal(), *ignored}
         for path, edit in list(self._edits.items()):
-            stands = ledger.status(path) if edit.untracked else path in uncommitted
-            if not (stands or edit.lost_in):
+            present = ledger.status(path) if edit.untracked else path in uncommitted
+            if not (present or edit.lost_in):
                 del self._edits[path]
         found = [(one, path) for path in {*uncommitted, *untracked} if (one := ledger.status(path))]
         room = MAX_COPIED
@@ -78,7 +78,7 @@ class PersonalEdits:
             if edit.untracked and Disk(self._copies).mode(edit.digest)
         }
 
-    def _changed(self) -> Iterator[tuple[str, Edit, Content]]:
+    def _changed(self) -> Iterator[tuple[str, Edit, FileContent]]:
         for path, edit in self._edits.items():
             status = self._ledger.status(path)
             if status and stamp_of(status) == edit.stamp:
@@ -87,7 +87,7 @@ class PersonalEdits:
             if copy and (not now or now.data != copy.data):
                 yield path, edit, copy
 
-    def _is_lost(self, path: str, edit: Edit, copy: Content) -> bool:
+    def _is_lost(self, path: str, edit: Edit, copy: FileContent) -> bool:
         if (now := self._read(path)) is None:
             return True
         blobs = read_blobs(self._git, [edit.committed] if edit.committed else [], MAX_FILE)
@@ -96,13 +96,13 @@ class PersonalEdits:
         lines = now.data.splitlines()
         return theirs.isdisjoint(lines) if theirs else lines == committed
 
-    def _read(self, path: str) -> Content | None:
+    def _read(self, path: str) -> FileContent | None:
         try:
             return self._disk.read(path)
         except PermissionError:
             return None
 
-    def _copy(self, digest: str, content: Content) -> None:
+    def _copy(self, digest: str, content: FileContent) -> None:
         if not Disk(self._copies).mode(digest):
             self._copies.mkdir(0o700, parents=True, exist_ok=True)
             Disk(self._copies).write(digest, content, durable=False)

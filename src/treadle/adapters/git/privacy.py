@@ -9,7 +9,7 @@ from treadle.actors.track.values import Withheld
 from treadle.adapters.git import paths, relocation
 from treadle.adapters.git.disk import Disk
 from treadle.adapters.git.file_secrets import FileSecrets
-from treadle.adapters.git.ledger import MIN_TELLING, Ledger
+from treadle.adapters.git.ledger import MIN_DISTINCTIVE, Ledger
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import Change, Tree, read_blobs
 from treadle.text.redaction import SECRET_NAME, keys_in, mask_shapes
@@ -41,7 +41,7 @@ class Privacy:
     ) -> None:
         """`source` is the person's work tree, and `copied` lists what was copied from there."""
         self._git, self._source, self._copied = git, source, copied
-        self._judged: dict[tuple[str, Change, bool], bool] = {}
+        self._has_secrets: dict[tuple[str, Change, bool], bool] = {}
 
     @cached_property
     def copied(self) -> frozenset[str]:
@@ -49,12 +49,12 @@ class Privacy:
 
     @cached_property
     def _known(self) -> set[str]:
-        """The person's real secrets, if they are too odd to turn up by chance."""
+        """The person's real secrets, if they are too unusual to appear by chance."""
         values = FileSecrets(self._git.folder, self._source, self._git.environment).redactor.secrets
         files = (Disk(self._git.folder).read(path) for path in self.copied if _DOTENV.search(path))
         whole = (file.data.decode(errors="replace").strip() for file in files if file)
         odd = (one for one in values if re.search(r"\d", one))
-        return {one for one in (*odd, *whole) if len(one) >= MIN_TELLING}
+        return {one for one in (*odd, *whole) if len(one) >= MIN_DISTINCTIVE}
 
     def is_private(self, path: str) -> bool:
         """By its name alone."""
@@ -93,16 +93,16 @@ class Privacy:
 
     def _with_new_secrets(self, parents: Sequence[str], changes: dict[str, Change]) -> list[str]:
         keys = {path: (path, change, len(parents) > 1) for path, change in changes.items()}
-        unjudged = {
-            path: one.new for path, one in changes.items() if keys[path] not in self._judged
+        unscanned = {
+            path: one.new for path, one in changes.items() if keys[path] not in self._has_secrets
         }
-        blobs = read_blobs(self._git, {new.id for new in unjudged.values() if new}, MAX_READ)
-        for path, new in unjudged.items():
+        blobs = read_blobs(self._git, {new.id for new in unscanned.values() if new}, MAX_READ)
+        for path, new in unscanned.items():
             data = blobs.get(new.id, b"") if new else b""
             secrets = sorted(self._secrets(path, data, new=not changes[path].old))
             old = (self._is_in(parents, secret) for secret in secrets[:MAX_LOOKUPS])
-            self._judged[keys[path]] = not all(old)
-        return [path for path in changes if self._judged[keys[path]]]
+            self._has_secrets[keys[path]] = not all(old)
+        return [path for path in changes if self._has_secrets[keys[path]]]
 
     def _secrets(self, path: str, data: bytes, *, new: bool) -> set[str]:
         """What only looks like a secret is let pass in tests and samples."""

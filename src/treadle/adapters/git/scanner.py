@@ -12,20 +12,20 @@ from typing import NamedTuple
 from treadle.adapters.git import caches, submodules
 from treadle.adapters.git.git import GitError
 from treadle.adapters.git.index import Index, PrivateIndex
-from treadle.adapters.git.ledger import Ledger, Note, stamp_of
+from treadle.adapters.git.ledger import FileRecord, Ledger, stamp_of
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.timeline import Author
 from treadle.adapters.git.trees import Tree
 
 
-class Scan(NamedTuple):
+class ScanResult(NamedTuple):
     tree: str
     changed: Sequence[str] | None
     """The files taken in since the scan before. None if that is not known."""
 
 
 class Scanner:
-    """Methods block. What an instance remembers only spares it processes."""
+    """Methods block. What an instance remembers is only a cache."""
 
     def __init__(self, git: Repository, scratch: Path, ledger: Ledger) -> None:
         self._git, self._scratch, self._ledger = git, scratch, ledger
@@ -40,7 +40,7 @@ class Scanner:
         assert self._index
         return self._index
 
-    def scan(self) -> Scan:
+    def scan(self) -> ScanResult:
         rules, known, self._rules = self._rules_now(), self._rules, None
         try:
             scan = self._follow() if rules == known and self.index.path.exists() else None
@@ -49,7 +49,7 @@ class Scanner:
         scan = scan or self._begin()
         if moved := self._moved():
             self._take(moved)
-            scan = Scan(self.tree, None)
+            scan = ScanResult(self.tree, None)
         self._rules, self._ledger.entries.tree = rules, self.tree
         return scan
 
@@ -73,7 +73,7 @@ class Scanner:
 
     def note_untracked(self) -> None:
         """Only see whose the untracked files are now, which takes far less than a scan."""
-        self._work_among(self.index.files("--others", *caches.EXCLUSIONS))
+        self._work_among(self.index.files("--others", *caches.CACHE_EXCLUSIONS))
 
     def is_stale(self) -> bool:
         return self._rules != self._rules_now()
@@ -89,15 +89,15 @@ class Scanner:
         yield
         self._rules = self._rules_now() if current else None
 
-    def _follow(self) -> Scan | None:
+    def _follow(self) -> ScanResult | None:
         changed = self._changes()
         if any(path.rpartition("/")[2] == ".gitignore" for path in changed):
             return None
         if changed:
             self._take(changed)
-        return Scan(self.tree, changed)
+        return ScanResult(self.tree, changed)
 
-    def _begin(self) -> Scan:
+    def _begin(self) -> ScanResult:
         self._index = index = PrivateIndex(self._git, self._scratch)
         entries = self._ledger.entries
         entries.work = set(filter(self._ledger.status, entries.work))
@@ -105,7 +105,7 @@ class Scanner:
         index.gitlinks -= swept_in
         index.drop(swept_in)
         self._take([*index.unmerged, *self._changes()])
-        return Scan(self.tree, None)
+        return ScanResult(self.tree, None)
 
     def _take(self, files: Sequence[str]) -> None:
         self.index.take(files)
@@ -117,11 +117,11 @@ class Scanner:
         return made - submodules.declared(self._git) if made else made
 
     def _changes(self) -> list[str]:
-        modified, untracked = self.index.changes(*caches.EXCLUSIONS)
+        modified, untracked = self.index.changes(*caches.CACHE_EXCLUSIONS)
         return [*modified, *self._work_among(untracked)]
 
     def _work_among(self, untracked: list[str]) -> list[str]:
-        files = [file for path in caches.without(untracked) for file in self._files_at(path)]
+        files = [file for path in caches.without_caches(untracked) for file in self._files_at(path)]
         return self._ledger.select(files)
 
     def _files_at(self, path: str) -> list[str]:
@@ -136,10 +136,10 @@ class Scanner:
         if folder in entries.outside or (maker := self._maker_of(folder)) is None:
             return []
         if maker in ("check", "person"):
-            entries.outside[folder] = Note(maker, (0, 0, 0), fixed=True)
+            entries.outside[folder] = FileRecord(maker, (0, 0, 0), fixed=True)
             return []
-        inner = Index(self._git.at(folder)).files("--cached", "--others", *caches.EXCLUSIONS)
-        names = {path + name for name in caches.without(inner)}
+        inner = Index(self._git.at(folder)).files("--cached", "--others", *caches.CACHE_EXCLUSIONS)
+        names = {path + name for name in caches.without_caches(inner)}
         files = [file for name in names for file in self._files_at(name)]
         return list(set(files) - self._git.ignore_rules(files).keys())
 

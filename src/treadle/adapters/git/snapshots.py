@@ -17,7 +17,7 @@ from treadle.actors.settings import Assignment
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Withheld
 from treadle.adapters.git import caches, conflicts, paths, submodules
-from treadle.adapters.git.branch import Branch, Committed
+from treadle.adapters.git.branch import Committed, TrackBranch
 from treadle.adapters.git.commits import Commits
 from treadle.adapters.git.dependencies import is_dependency_folder
 from treadle.adapters.git.disk import Disk
@@ -28,13 +28,13 @@ from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.personal import PersonalEdits
 from treadle.adapters.git.privacy import MAX_READ, Privacy
 from treadle.adapters.git.repository import BRANCHES, Repository
-from treadle.adapters.git.scanner import Scan, Scanner
+from treadle.adapters.git.scanner import Scanner, ScanResult
 from treadle.adapters.git.trees import AS_STORED, Tree
 
 MAX_LENT = 5_000  # Of a person's files outside the work that are remembered: the shallowest.
 
 
-class Snapshot(NamedTuple):
+class WorkSnapshot(NamedTuple):
     tree: str
     head: str | None
     withheld: Mapping[str, Withheld]
@@ -44,7 +44,7 @@ class Snapshot(NamedTuple):
 class Workspace:
     """Methods block, and are for one thread at a time. Making one does no I/O.
 
-    What an instance remembers only spares it processes: a new one gives the same answers.
+    Its memory only saves git calls: a new one gives the same answers.
     """
 
     def __init__(
@@ -58,12 +58,12 @@ class Workspace:
         self.git = git = Repository(Path(assignment.workspace), environment)
         self.scratch, self.assignment, self._check_artifacts = scratch, assignment, check_artifacts
         first = assignment.first_commit if assignment.worktree else None
-        self.branch = Branch(git, assignment.name, assignment.branch, first)
+        self.branch = TrackBranch(git, assignment.name, assignment.branch, first)
         source = Repository(Path(assignment.repository, assignment.subfolder), environment)
         self.privacy = Privacy(
             git, Path(assignment.repository), lambda: source.untracked(copy if first else ())
         )
-        self._last: Snapshot | None = None
+        self._last: WorkSnapshot | None = None
         self._clean: list[str] = []
         """The commits that the last snapshot was compared with."""
         self._may_be_conflicted = True
@@ -95,7 +95,7 @@ class Workspace:
         """For what would otherwise be lost. It outlasts `git clean`, the worktree and the track."""
         return self.git.common_folder / "treadle-saved" / self.assignment.id
 
-    def snapshot(self, *, rewrite: bool = False) -> Snapshot:
+    def snapshot(self, *, rewrite: bool = False) -> WorkSnapshot:
         """The work as it is now. `rewrite` is for a branch that the track commits on."""
         with self._explained():
             self.commits.vet(rewrite=rewrite)
@@ -103,7 +103,7 @@ class Workspace:
             self.ledger.save()
             return taken
 
-    def peek(self) -> Snapshot:
+    def peek(self) -> WorkSnapshot:
         """For an observer: it records nothing, and its head has nothing private in its history."""
         with self._explained():
             self.commits.vet(rewrite=False)
@@ -153,7 +153,7 @@ class Workspace:
         ]
         return Outside(self.git, self.ledger, places, (), apart_from)
 
-    def _take(self) -> Snapshot:
+    def _take(self) -> WorkSnapshot:
         last, self._last = self._last, None
         scan, clean = self.scanner.scan(), self.commits.clean
         head = self.commits.heads[0] if self.commits.heads else None
@@ -162,22 +162,22 @@ class Workspace:
             self._last = known._replace(head=head)
             return self._last
         withheld, tree = {}, scan.tree
-        if (self._glance(scan) or not known or known.withheld) and clean:
+        if (self._may_be_private(scan) or not known or known.withheld) and clean:
             withheld = self.privacy.withheld(clean, tree, self.ledger)
             tree = self.privacy.without(withheld, tree, clean[0], self.scratch)
         personal = (path for path in withheld if withheld[path].kind == "personal")
         self.ledger.entries.staged = set(personal)
-        self._last, self._clean = Snapshot(tree, head, withheld), clean
+        self._last, self._clean = WorkSnapshot(tree, head, withheld), clean
         return self._last
 
-    def _glance(self, scan: Scan) -> bool:
-        """Whether the changed files may hold something private."""
+    def _may_be_private(self, scan: ScanResult) -> bool:
+        """Whether the changed files may hold something private. Also notes conflict markers."""
         disk, private = Disk(self.git.folder), scan.changed is None
         hidden = self.ledger.entries.hidden
         self._may_be_conflicted |= scan.changed is None
         for path in scan.changed or ():
             with suppress(PermissionError):
-                if content := disk.read(path, limit=conflicts.MAX_READ):
+                if content := disk.read(path, limit=conflicts.MAX_CONFLICT_READ):
                     self._may_be_conflicted |= bool(conflicts.markers_in(content.data))
                     private = (
                         private
@@ -186,7 +186,7 @@ class Workspace:
                     )
         return private
 
-    def withheld(self, taken: Snapshot) -> tuple[Withheld, ...]:
+    def withheld(self, taken: WorkSnapshot) -> tuple[Withheld, ...]:
         """All that is private, and that git would have taken or the agent has committed."""
         found = {}
         for path, note in self.ledger.entries.outside.items():
@@ -228,7 +228,7 @@ class Workspace:
                 self.ledger.save()
             return made
 
-    def revert(self, now: Snapshot, to: str) -> None:
+    def revert(self, now: WorkSnapshot, to: str) -> None:
         """Make the work, which is as in `now`, equal to the tree `to`. It is safe to repeat.
 
         The user's index, ignored files and submodules are left alone. A file that is in the way,
@@ -273,12 +273,12 @@ class Workspace:
 
 @contextmanager
 def observing(track: Track, environment: Mapping[str, str]) -> Iterator[Workspace]:
-    """For one who is not the track's host, and must not touch its index."""
+    """For a process that is not the track's host, and must not touch its index."""
     with TemporaryDirectory() as scratch:
         copy, check_artifacts = track.settings.copy, track.check_artifacts
         yield Workspace(track.assignment, Path(scratch), environment, copy, check_artifacts)
 
 
-def peek(track: Track, environment: Mapping[str, str]) -> Snapshot:
+def peek(track: Track, environment: Mapping[str, str]) -> WorkSnapshot:
     with observing(track, environment) as workspace:
         return workspace.peek()

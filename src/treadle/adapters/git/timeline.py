@@ -1,4 +1,4 @@
-"""Who was at work in a work tree, and when. A file's author is whoever was there as it changed.
+"""Who was using a work tree, and when. A file's author is whoever was there as it changed.
 
 Times come from the file system's own clock, which is the one that stamps the files.
 """
@@ -19,7 +19,7 @@ MAX_TICK_SECONDS = 2  # That of the coarsest file system.
 
 
 class Timeline:
-    """One line for each change of hands. What came before the first is of unknown authorship."""
+    """One line for each change of author. The author before the first line is unknown."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -52,7 +52,7 @@ class Timeline:
             self.record(0, author)
 
     def hand_to(self, author: Author, ended: float | None = None) -> None:
-        """`ended` is when the last author left, by the wall clock. No host may have seen that."""
+        """`ended` is when the last author left, by the wall clock. A host may have missed it."""
         if author == (last := self.present):
             return
         now = moment = self._now()

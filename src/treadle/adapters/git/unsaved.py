@@ -6,8 +6,8 @@ import stat
 from itertools import count
 
 from treadle.adapters.git import paths
-from treadle.adapters.git.caches import is_product
-from treadle.adapters.git.disk import Content, Disk
+from treadle.adapters.git.caches import is_build_output
+from treadle.adapters.git.disk import Disk, FileContent
 from treadle.adapters.git.ledger import stamp_of
 from treadle.adapters.git.outside import same_content
 from treadle.adapters.git.snapshots import Workspace
@@ -56,7 +56,7 @@ def unsaved(tree: LinkedTree, workspace: Workspace, *, rescue: bool) -> str | No
         and not same_content(tree.root / path, source / path)
     }
     generated = {
-        path for path in only_here if path in ledger.entries.regenerated or is_product(path)
+        path for path in only_here if path in ledger.entries.regenerated or is_build_output(path)
     }
     if sum(only_here[path].st_size for path in generated) > MAX_RESCUED:
         generated = set()
@@ -69,7 +69,7 @@ def unsaved(tree: LinkedTree, workspace: Workspace, *, rescue: bool) -> str | No
     return None
 
 
-def _save(saved: Disk, path: str, content: Content) -> None:
+def _save(saved: Disk, path: str, content: FileContent) -> None:
     """A track that was resumed may be collected again, and the earlier copy stays."""
     for number in count():
         name = f"generated{number or ''}/{path}"

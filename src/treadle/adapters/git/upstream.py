@@ -34,7 +34,7 @@ class Following:
         return f"{self.git.folder} has edits to {listed(sorted(files))}." if files else ""
 
     def go_to(self, commit: str, base: str | None) -> str:
-        """Or say what is in the way. `base` is given for a worktree of Treadle's own."""
+        """Move to a commit, or return the obstacle. `base` is given for Treadle's own worktree."""
         if edits := self.edits():
             return f"{edits} Push or remove them."
         head = self.git.head().commit

@@ -1,6 +1,6 @@
 """A track's own branch and linked worktree: making them, and removing them once they are spare.
 
-A worktree is checked out under a draft name and renamed into place, so one that stands is whole.
+A worktree is checked out under a draft name and renamed into place, so one that exists is complete.
 """
 
 import os

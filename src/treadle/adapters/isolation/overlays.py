@@ -14,7 +14,7 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.adapters.git.dependencies import CACHES
+from treadle.adapters.git.dependencies import CACHE_FOLDERS
 from treadle.adapters.git.relocation import MAX_SCRIPT, PYTHON_SHEBANG, moved, shebang
 
 ASK_SECONDS = 30
@@ -147,7 +147,7 @@ def overlay_node_modules(below: Path, folder: Path, source: Path, checkout: Path
         for entry in old.iterdir():
             real, made = entry.resolve(), new / entry.name
             within = real.relative_to(source) if real.is_relative_to(source) else None
-            if entry.name in CACHES - {".prisma"}:
+            if entry.name in CACHE_FOLDERS - {".prisma"}:
                 continue
             if entry.is_symlink():
                 is_own = within and "node_modules" not in within.parts

@@ -1,4 +1,4 @@
-"""News in the form that each target takes. In none of them can it be more than text."""
+"""A notification in the format of each target, escaped so that it is never read as markup."""
 
 from html import escape
 
@@ -22,68 +22,70 @@ class Post(Value, frozen=True):
     body: str
 
 
-def summary(news: Notification) -> str:
-    return strip_controls(headline(news.summary, SUMMARY_CHARACTERS))
+def summary(notification: Notification) -> str:
+    return strip_controls(headline(notification.summary, SUMMARY_CHARACTERS))
 
 
-def text(news: Notification, evidence_characters: int = EVIDENCE_CHARACTERS) -> str:
-    """What happened, the evidence, and what to type. The evidence cannot pass for the last."""
-    evidence = "" if news.evidence in news.summary else news.evidence
+def text(notification: Notification, evidence_characters: int = EVIDENCE_CHARACTERS) -> str:
+    """What happened, the evidence, and what to type. Evidence is quoted, unlike the commands."""
+    evidence = "" if notification.evidence in notification.summary else notification.evidence
     lines = strip_controls(evidence).splitlines()
     quoted = clip("\n".join(f"│ {line}" for line in lines), evidence_characters)
-    commands = "\n".join(f"{choice.command}  # {choice.effect}" for choice in news.choices)
-    return "\n\n".join(filter(None, (summary(news), quoted, commands))) or news.title
+    commands = "\n".join(f"{choice.command}  # {choice.effect}" for choice in notification.choices)
+    return (
+        "\n\n".join(filter(None, (summary(notification), quoted, commands))) or notification.title
+    )
 
 
-def variables(news: Notification) -> dict[str, str]:
+def variables(notification: Notification) -> dict[str, str]:
     return {
-        "TREADLE_EVENT": news.event,
-        "TREADLE_TRACK": news.track,
-        "TREADLE_KIND": news.kind,
-        "TREADLE_ITEM": news.id or "",
-        "TREADLE_TITLE": news.title,
-        "TREADLE_SUMMARY": summary(news),
-        "TREADLE_TEXT": text(news),
+        "TREADLE_EVENT": notification.event,
+        "TREADLE_TRACK": notification.track,
+        "TREADLE_KIND": notification.kind,
+        "TREADLE_ITEM": notification.id or "",
+        "TREADLE_TITLE": notification.title,
+        "TREADLE_SUMMARY": summary(notification),
+        "TREADLE_TEXT": text(notification),
     }
 
 
-def as_json(news: Notification) -> Post:
-    return Post(JSON, msgspec.json.encode(news).decode())
+def as_json(notification: Notification) -> Post:
+    return Post(JSON, msgspec.json.encode(notification).decode())
 
 
-def as_slack(news: Notification) -> Post:
+def as_slack(notification: Notification) -> Post:
     """Slack finds mentions and links between angle brackets, and never in `plain_text`."""
-    body = clip(escape(text(news), quote=False), SLACK_CHARACTERS)
+    body = clip(escape(text(notification), quote=False), SLACK_CHARACTERS)
     blocks = [
         {"type": kind, "text": {"type": "plain_text", "text": words, "emoji": False}}
-        for kind, words in (("header", news.title), ("section", body))
+        for kind, words in (("header", notification.title), ("section", body))
     ]
-    preview = escape(f"{news.title}: {summary(news)}", quote=False)
+    preview = escape(f"{notification.title}: {summary(notification)}", quote=False)
     message = {"text": preview, "mrkdwn": False, "blocks": blocks}
     return Post(JSON, msgspec.json.encode(message).decode())
 
 
-def as_ntfy(news: Notification) -> Post:
+def as_ntfy(notification: Notification) -> Post:
     """Outside text goes only in the body: a title is a track's name and Treadle's own words."""
     headers = {
         "Content-Type": "text/plain; charset=utf-8",
-        "Title": news.title,
-        "Priority": "high" if news.event == "inbox" else "default",
+        "Title": notification.title,
+        "Priority": "high" if notification.event == "inbox" else "default",
     }
-    body = text(news)
+    body = text(notification)
     if len(body.encode()) > NTFY_BYTES:
-        body = text(news, EVIDENCE_CHARACTERS // 4)
+        body = text(notification, EVIDENCE_CHARACTERS // 4)
     return Post(headers, body)
 
 
 POSTS = {"json": as_json, "slack": as_slack, "ntfy": as_ntfy}
 
 
-def desktop(news: Notification, platform: str) -> list[str]:
+def desktop(notification: Notification, platform: str) -> list[str]:
     if platform == "darwin":
         script = "display notification (item 2 of given) with title (item 1 of given)"
         lines = ("-e", "on run given", "-e", script, "-e", "end run")
-        return ["osascript", *lines, "--", news.title, summary(news)]
+        return ["osascript", *lines, "--", notification.title, summary(notification)]
     # notify-send reads backslash escapes in the body, and the desktop then reads markup.
-    body = escape(summary(news), quote=False).replace("\\", "\\\\")
-    return ["notify-send", "--app-name=Treadle", "--", news.title, body]
+    body = escape(summary(notification), quote=False).replace("\\", "\\\\")
+    return ["notify-send", "--app-name=Treadle", "--", notification.title, body]

@@ -19,7 +19,7 @@ import httpx
 BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
-class Result(NamedTuple):
+class PostResult(NamedTuple):
     status: int
     problem: str = ""
     retry_after: int = 0
@@ -34,28 +34,28 @@ def seconds_asked(retry_after: str) -> int:
     return 0
 
 
-def post(url_file: Path, headers: dict[str, str], body: str) -> Result:
+def post(url_file: Path, headers: dict[str, str], body: str) -> PostResult:
     try:
         url = url_file.read_bytes().decode()
     except FileNotFoundError:
         gone = "its URL is no longer kept. Give --notify-webhook to `treadle resume`"
-        return Result(os.EX_CONFIG, gone)
+        return PostResult(os.EX_CONFIG, gone)
     try:
         # The keeper has the deadline. A redirect is not followed, and the reply is not read.
         with httpx.stream("POST", url, headers=headers, content=body, timeout=None) as reply:
             code = reply.status_code
     except (httpx.InvalidURL, UnicodeError):
-        return Result(os.EX_CONFIG, "its URL is not valid")
+        return PostResult(os.EX_CONFIG, "its URL is not valid")
     except httpx.ConnectError as error:
         reason = str(error).replace(httpx.URL(url).host, "HOST")
-        return Result(os.EX_TEMPFAIL, f"no connection: {reason}")
+        return PostResult(os.EX_TEMPFAIL, f"no connection: {reason}")
     except (httpx.HTTPError, OSError, ValueError, ImportError) as error:  # The last two: a proxy.
-        return Result(os.EX_TEMPFAIL, f"no answer ({type(error).__name__})")
+        return PostResult(os.EX_TEMPFAIL, f"no answer ({type(error).__name__})")
     if reply.is_success:
-        return Result(os.EX_OK)
+        return PostResult(os.EX_OK)
     status = os.EX_TEMPFAIL if reply.is_server_error or code in BUSY else os.EX_CONFIG
     problem = f"the server answered {code} {httpx.codes.get_reason_phrase(code)}"
-    return Result(status, problem, seconds_asked(reply.headers.get("Retry-After", "")))
+    return PostResult(status, problem, seconds_asked(reply.headers.get("Retry-After", "")))
 
 
 if __name__ == "__main__":

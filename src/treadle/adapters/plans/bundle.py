@@ -1,4 +1,4 @@
-"""The `.ralph/` bundle of pi-ralph-loop: four files, and the terms that `items.json` sets."""
+"""The `.ralph/` bundle of pi-ralph-loop: four files, and the contract that `items.json` sets."""
 
 import hashlib
 import os
@@ -10,7 +10,7 @@ import msgspec
 
 from treadle.actors.plans import Bundle, Plan, PlanItem, Reading, Trail
 from treadle.adapters.plans.documents import Words, conform, decode_json
-from treadle.adapters.plans.items import Keys, gates_of, in_file, vet_count
+from treadle.adapters.plans.items import Keys, check_item_count, gates_of, in_file
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.text.redaction import strip_controls
@@ -26,7 +26,7 @@ RETIRED = {
 }
 
 
-class Item(msgspec.Struct):
+class BundleItem(msgspec.Struct):
     category: Words
     description: Words
     steps: Annotated[tuple[Words, ...], msgspec.Meta(min_length=1)]
@@ -39,7 +39,7 @@ class Gate(msgspec.Struct):
     command: Words
 
 
-class Terms(msgspec.Struct):
+class RuntimeContract(msgspec.Struct):
     verification_gates: tuple[Gate, ...] = ()
     source_docs: tuple[Words, ...] = ()
     require_progress_append: bool = False
@@ -53,8 +53,8 @@ class Terms(msgspec.Struct):
 
 class Manifest(msgspec.Struct):
     version: float
-    items: Annotated[list[Item], msgspec.Meta(min_length=1)]
-    runtime_contract: Terms = msgspec.field(default_factory=Terms)
+    items: Annotated[list[BundleItem], msgspec.Meta(min_length=1)]
+    runtime_contract: RuntimeContract = msgspec.field(default_factory=RuntimeContract)
 
 
 def is_bundle_prompt(task: str) -> bool:
@@ -65,27 +65,27 @@ def is_bundle_prompt(task: str) -> bool:
 def load_bundle(folder: Path) -> Plan:
     root = folder.resolve()
     manifest = read_manifest(root)
-    terms = manifest.runtime_contract
+    contract = manifest.runtime_contract
     bundle = Bundle(
-        require_progress=terms.require_progress_append,
-        require_commit=terms.require_commit,
-        source_docs=tuple(dict.fromkeys(terms.source_docs)),
-        protect_source_docs=terms.require_clean_source_docs,
+        require_progress=contract.require_progress_append,
+        require_commit=contract.require_commit,
+        source_docs=tuple(dict.fromkeys(contract.source_docs)),
+        protect_source_docs=contract.require_clean_source_docs,
     )
     with in_file(ITEMS):
         for name in bundle.source_docs:
             source_doc(root, name)
-        gates = gates_of((gate.name, gate.command) for gate in terms.verification_gates)
+        gates = gates_of((gate.name, gate.command) for gate in contract.verification_gates)
     return Plan(ITEMS, items_of(manifest), 'set its "passes" to true', bundle, gates)
 
 
-def read_bundle(terms: Bundle, folder: Path, head: str | None, progress_size: int) -> Reading:
-    """The terms in the file must still be well formed, but only the recorded ones count."""
+def read_bundle(contract: Bundle, folder: Path, head: str | None, progress_size: int) -> Reading:
+    """The contract in the file must still be well formed, but only the recorded one applies."""
     root = folder.resolve()
     items = items_of(read_manifest(root))
     progress = contents(root / PROGRESS)
     documents = tuple(
-        (name, sha256(contents(source_doc(root, name)))) for name in terms.source_docs
+        (name, sha256(contents(source_doc(root, name)))) for name in contract.source_docs
     )
     trail = Trail(head, len(progress), sha256(progress), documents)
     return Reading(items, trail, sha256(progress[:progress_size]))
@@ -95,7 +95,7 @@ def read_manifest(root: Path) -> Manifest:
     for name in FILES:
         if os.path.islink(root / name):  # noqa: PTH114  (Path's raises.)
             raise TreadleError(f"{name} is a symbolic link. Put the file itself there.")
-        vet_file(root, name, name, f"A bundle needs all of {', '.join(FILES)}.")
+        require_file(root, name, name, f"A bundle needs all of {', '.join(FILES)}.")
     text = read_text(root / ITEMS)
     with in_file(ITEMS):
         manifest = conform(decode_json(text), Manifest)
@@ -104,7 +104,7 @@ def read_manifest(root: Path) -> Manifest:
         for key, fix in RETIRED.items():
             if getattr(manifest.runtime_contract, key) is not msgspec.UNSET:
                 raise TreadleError(f"runtime_contract.{key} is retired. {fix}")
-        vet_count(len(manifest.items))
+        check_item_count(len(manifest.items))
     return manifest
 
 
@@ -125,10 +125,10 @@ def source_doc(root: Path, name: str) -> Path:
     what = f"the source document {name!r}"
     if "\0" in name or not Path(os.path.normpath(root / name)).is_relative_to(root):
         raise TreadleError(f"{what} is outside {root}. Copy it inside.")
-    return vet_file(root, name, what, "Put it there.")
+    return require_file(root, name, what, "Put it there.")
 
 
-def vet_file(root: Path, name: str, what: str, if_missing: str) -> Path:
+def require_file(root: Path, name: str, what: str, if_missing: str) -> Path:
     path = Path(os.path.realpath(root / name))
     if not path.is_relative_to(root):
         raise TreadleError(f"{what} leads outside {root}. Copy it inside.")

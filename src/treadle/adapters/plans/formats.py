@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from treadle.adapters.plans.documents import decode_json, decode_yaml
-from treadle.adapters.plans.items import Contents, reworded, vet_count
+from treadle.adapters.plans.items import Contents, check_item_count, reworded
 from treadle.errors import TreadleError
 from treadle.text.redaction import strip_controls
 
@@ -40,5 +40,5 @@ def format_of(document: object) -> str:
 
 def read_as(name: str, source: object) -> Contents:
     contents: Contents = import_module(f"treadle.adapters.plans.{name}").read(source)
-    vet_count(len(contents.items))
+    check_item_count(len(contents.items))
     return contents

@@ -62,12 +62,12 @@ def in_file(file: Path | str) -> Iterator[None]:
         raise TreadleError(f"{file}: {strip_controls(str(error))}") from error
 
 
-def vet_count(count: int) -> None:
+def check_item_count(count: int) -> None:
     if count > MAX_ITEMS:
         raise TreadleError(f"there are over {MAX_ITEMS:,} items. Split the plan.")
 
 
-def vet_needs(items: Sequence[PlanItem]) -> None:
+def check_dependencies(items: Sequence[PlanItem]) -> None:
     keys = {item.key for item in items}
     for item in items:
         if unknown := [f'"{headline(need)}"' for need in item.needs if need not in keys]:
@@ -75,10 +75,10 @@ def vet_needs(items: Sequence[PlanItem]) -> None:
                 f'"{headline(item.title)}" depends on {listed(unknown)}, which no item has as '
                 "its id. Correct or remove the dependency."
             )
-    vet_cycles(items)
+    check_cycles(items)
 
 
-def vet_cycles(items: Sequence[PlanItem]) -> None:
+def check_cycles(items: Sequence[PlanItem]) -> None:
     try:
         TopologicalSorter({item.key: item.needs for item in items}).prepare()
     except CycleError as error:

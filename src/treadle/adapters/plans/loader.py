@@ -8,7 +8,14 @@ from msgspec.structs import replace
 from treadle.actors.plans import Plan, PlanItem, Reading, Trail
 from treadle.adapters.plans import bundle
 from treadle.adapters.plans.formats import parse
-from treadle.adapters.plans.items import Contents, digest, in_file, reworded, vet_cycles, vet_needs
+from treadle.adapters.plans.items import (
+    Contents,
+    check_cycles,
+    check_dependencies,
+    digest,
+    in_file,
+    reworded,
+)
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.text.excerpts import clip
@@ -34,7 +41,7 @@ def load_plan(typed: str, folder: Path, root: Path) -> Plan:
     with in_file(name):
         if not items:
             raise TreadleError('there are no items. Add one: in Markdown, "- [ ] Do this".')
-        vet_needs(items)
+        check_dependencies(items)
     return Plan(name, items, how_to_tick, gates=gates)
 
 
@@ -56,7 +63,7 @@ def read_items(plan: Plan, folder: Path) -> tuple[PlanItem, ...]:
     items = read_contents(path, plan.path).items
     known = {item.key for item in plan.items}
     with in_file(plan.path):
-        vet_cycles([item for item in items if item.key not in known])
+        check_cycles([item for item in items if item.key not in known])
     return tuple(item if item.key in known else added(item, known) for item in items)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from treadle.actors.plans import PlanItem
-from treadle.adapters.plans.items import Contents, Keys, gates_of, vet_count
+from treadle.adapters.plans.items import Contents, Keys, check_item_count, gates_of
 from treadle.errors import TreadleError
 from treadle.text.excerpts import headline
 
@@ -31,7 +31,7 @@ _COMMAND = re.compile(r"(?:[^`:]*+:[*\s]*+)?(``?+)(?!`)\s*+(.+?)\1")
 
 
 @dataclass(slots=True)
-class Entry:
+class PartialItem:
     """An item whose lines are still being read."""
 
     key: str
@@ -61,12 +61,12 @@ class Section(NamedTuple):
     level: int = 0
     place: tuple[str, ...] = ()
     priority: int = 0
-    task: Entry | None = None
+    task: PartialItem | None = None
     validation: bool = False
 
 
 def read(text: str) -> Contents:
-    outline = Outline()
+    outline = ChecklistParser()
     for number, line in visible_lines(text):
         outline.add(number, line)
     for task in outline.tasks:
@@ -87,15 +87,15 @@ def read(text: str) -> Contents:
     )
 
 
-class Outline:
+class ChecklistParser:
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
-        self.tasks: list[Entry] = []
+        self.entries: list[PartialItem] = []
+        self.tasks: list[PartialItem] = []
         self.commands: list[str] = []
         self.validation_line = 0
         self._key = Keys()
         self._sections = [Section()]
-        self._parents: list[tuple[int, Entry]] = []
+        self._parents: list[tuple[int, PartialItem]] = []
 
     def add(self, number: int, line: str) -> None:
         text, section = line.lstrip(), self._sections[-1]
@@ -128,7 +128,9 @@ class Outline:
         parent = self._parents[-1][1] if self._parents else None
         # No heading is part of a key, since agents move what is done to a section of its own.
         key = self._key(f"{parent.key}\n{title}" if parent else title)
-        entry = self._enter(Entry(key, title, number, section.priority, done, [*section.place]))
+        entry = self._enter(
+            PartialItem(key, title, number, section.priority, done, [*section.place])
+        )
         if parent:
             parent.needs.append(key)
             entry.context.append(f"Part of: {headline(parent.title)}")
@@ -141,7 +143,9 @@ class Outline:
         outer, words = self._sections[-1], title.lower()
         priority, task = outer.priority, outer.task
         if not task and level > 1 and _TASK.match(title):
-            task = self._enter(Entry(self._key(f"# {title}"), title, number, priority, True, []))
+            task = self._enter(
+                PartialItem(self._key(f"# {title}"), title, number, priority, True, [])
+            )
             self.tasks.append(task)
         elif named := _PRIORITY.search(words):
             priority = PRIORITIES[named[1] or named[2] or named[3]]
@@ -151,9 +155,9 @@ class Outline:
             self.validation_line = number
         self._sections.append(Section(level, place, priority, task, validation))
 
-    def _enter(self, entry: Entry) -> Entry:
+    def _enter(self, entry: PartialItem) -> PartialItem:
         self.entries.append(entry)
-        vet_count(len(self.entries))
+        check_item_count(len(self.entries))
         return entry
 
 

@@ -3,7 +3,7 @@
 from treadle.actors.track.prompts import fenced
 from treadle.text.excerpts import headline
 
-TASK = """\
+PLANNING_TASK = """\
 Plan: {title}
 
 Write a plan for the goal below, as four files in .ralph/. Do not begin the work, change no file
@@ -82,4 +82,4 @@ Rules for a session that knows nothing else. They must tell it to:
 
 
 def task_for(goal: str) -> str:
-    return TASK.format(title=headline(goal), goal=fenced(goal))
+    return PLANNING_TASK.format(title=headline(goal), goal=fenced(goal))

@@ -16,7 +16,7 @@ from treadle.adapters.sandbox.paths import SandboxPaths
 from treadle.errors import TreadleError
 from treadle.files import replacing
 
-ISOLATION = (
+BWRAP_ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev"),
     *("--unshare-pid", "--proc", "/proc"),  # It can neither signal its keeper nor read its host.
     *("--unshare-ipc", "--cap-drop", "ALL"),  # Or root could undo the mounts.
@@ -29,16 +29,16 @@ GIT_STORES = ("objects", "refs", "logs", "reftable", "lfs", "rr-cache")
 GIT_CONTROLS = ("config", "config.worktree", "hooks", "commondir", "gitdir", "modules", "worktrees")
 
 
-class Access(Enum):
+class MountAccess(Enum):
     WRITE = auto()
     READ = auto()
     PRIVATE = auto()  # An empty folder that goes with the sandbox.
 
 
-Mounts = dict[Path, Access]
+Mounts = dict[Path, MountAccess]
 
 
-def wrapper(
+def bwrap_command(
     sandbox_paths: SandboxPaths,
     folder: Path,
     state: Sequence[str],
@@ -48,17 +48,17 @@ def wrapper(
     """The words to put before a command. Makes what must exist to be mounted."""
     program, home = find_program(sandbox_paths.workspace, environment), sandbox_paths.home
     try:
-        mounts = lay_out(sandbox_paths, [folder / path for path in state], environment)
+        mounts = mount_table(sandbox_paths, [folder / path for path in state], environment)
     except OSError as error:
         raise TreadleError(
             f"the sandbox bwrap cannot start: {error.filename}: {error.strerror}. Fix that path."
         ) from error
-    words = [program, *ISOLATION]
+    words = [program, *BWRAP_ISOLATION]
     for path in sorted(mounts):
         words += {
-            Access.WRITE: ["--bind-try", str(path), str(path)],
-            Access.READ: ["--ro-bind-try", str(path), str(path)],
-            Access.PRIVATE: ["--tmpfs", str(path)],
+            MountAccess.WRITE: ["--bind-try", str(path), str(path)],
+            MountAccess.READ: ["--ro-bind-try", str(path), str(path)],
+            MountAccess.PRIVATE: ["--tmpfs", str(path)],
         }[mounts[path]]
     for path in secrets:
         words += ["--ro-bind", os.devnull, str(path)]
@@ -78,7 +78,7 @@ def find_program(workspace: Path, environment: Mapping[str, str]) -> str:
     )
 
 
-def lay_out(
+def mount_table(
     sandbox_paths: SandboxPaths, state: Sequence[Path], environment: Mapping[str, str]
 ) -> Mounts:
     workspace, settings = sandbox_paths.workspace, user_folder()
@@ -86,14 +86,14 @@ def lay_out(
     for path in state:
         if not path.is_file():
             path.mkdir(parents=True, exist_ok=True)
-    fill_vacancies(git)
+    create_git_defaults(git)
 
     stores = [
         git.common_folder / name for name in GIT_STORES if git.common_folder != git.own_folder
     ]
     writable = [path.resolve() for path in (workspace, git.own_folder, *stores, *state)]
-    mounts = dict(temporary(workspace, environment)) | {git.common_folder: Access.READ}
-    mounts |= dict.fromkeys(writable, Access.WRITE)
+    mounts = dict(private_folders(workspace, environment)) | {git.common_folder: MountAccess.READ}
+    mounts |= dict.fromkeys(writable, MountAccess.WRITE)
 
     def exposed(path: Path) -> bool:
         return any(path.is_relative_to(place) for place in writable)
@@ -105,13 +105,17 @@ def lay_out(
         controls.append(workspace / ".git")
     frozen = (path.resolve() for path in (settings, *controls))
     home = sandbox_paths.home.path
-    guarded = {path: Access.READ for path in frozen if exposed(path)} | {home: Access.PRIVATE}
+    guarded = {path: MountAccess.READ for path in frozen if exposed(path)} | {
+        home: MountAccess.PRIVATE
+    }
     # A mount point cannot be renamed, to make room for a copy. Its parents could be.
     parents = (parent for path in guarded for parent in path.parents if exposed(parent))
-    return dict.fromkeys(parents, Access.WRITE) | mounts | guarded
+    return dict.fromkeys(parents, MountAccess.WRITE) | mounts | guarded
 
 
-def temporary(workspace: Path, environment: Mapping[str, str]) -> Iterator[tuple[Path, Access]]:
+def private_folders(
+    workspace: Path, environment: Mapping[str, str]
+) -> Iterator[tuple[Path, MountAccess]]:
     """Private folders, which also hides the sockets of the user's session.
 
     A folder in them stays in sight if it holds the workspace, HOME or a part of PATH.
@@ -121,11 +125,11 @@ def temporary(workspace: Path, environment: Mapping[str, str]) -> Iterator[tuple
         if (folder := Path(name).resolve()).is_dir():
             for path in map(Path, needed):
                 if folder in path.parents:
-                    yield folder / path.relative_to(folder).parts[0], Access.READ
-            yield folder, Access.PRIVATE
+                    yield folder / path.relative_to(folder).parts[0], MountAccess.READ
+            yield folder, MountAccess.PRIVATE
 
 
-def fill_vacancies(git: Git) -> None:
+def create_git_defaults(git: Git) -> None:
     """Only what exists can be made read-only, so write the defaults that git would assume."""
     (git.common_folder / "hooks").mkdir(exist_ok=True)
     defaults = {"config.worktree": ""}

@@ -17,7 +17,7 @@ from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
 
 PROBE_SECONDS = 60  # A wrapper may have a container or a virtual machine to start.
-COMPLAINT_CHARACTERS = 1_000
+ERROR_CHARACTERS = 1_000
 _REDIRECT = 'PATH=$1$PATH; while shift; [ "$1" != -- ]; do export "$1"; done; shift; exec "$@"'
 
 
@@ -41,11 +41,14 @@ def contain(
         path = os.pathsep.join([*redirection.programs, *os.get_exec_path(environment)])
         environment |= {**redirection.variables, "PATH": path}
     if containment.sandbox == "bwrap":
-        from treadle.adapters.sandbox.bubblewrap import wrapper
+        from treadle.adapters.sandbox.bubblewrap import bwrap_command
 
         writable = (*state, *containment.writable)
         secrets = list(key_files(spec.env, containment.pass_env))
-        argv = [*wrapper(sandbox_paths, Path(spec.cwd), writable, environment, secrets), *argv]
+        argv = [
+            *bwrap_command(sandbox_paths, Path(spec.cwd), writable, environment, secrets),
+            *argv,
+        ]
     if containment.command:
         argv = ["/bin/sh", "-c", f'{containment.command.strip()} "$@"', "sandbox", *argv]
         environment["TREADLE_WORKSPACE"] = str(sandbox_paths.workspace)
@@ -69,7 +72,7 @@ def vet_sandbox(
             if containment.command
             else ("bwrap", "It needs Linux, with user namespaces allowed.")
         )
-        problem = clip(Redactor(environment)(problem), COMPLAINT_CHARACTERS).rstrip(".")
+        problem = clip(Redactor(environment)(problem), ERROR_CHARACTERS).rstrip(".")
         raise TreadleError(f"the sandbox {name} cannot start: {problem}. {advice}")
 
 

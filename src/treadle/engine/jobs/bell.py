@@ -45,11 +45,11 @@ class Bell:
 
 def ring(path: Path, note: bytes = b"\0") -> bool:
     """Wake the listener, without blocking. False if there is none."""
-    with _rope(path) as rope:
-        if rope is None:
+    with _write_end(path) as fd:
+        if fd is None:
             return False
         try:
-            os.write(rope, note)
+            os.write(fd, note)
         except BlockingIOError:
             pass  # Full of rings that have yet to be heard.
         except BrokenPipeError:
@@ -58,35 +58,35 @@ def ring(path: Path, note: bytes = b"\0") -> bool:
 
 
 def has_listener(path: Path) -> bool:
-    with _rope(path) as rope:
-        return rope is not None
+    with _write_end(path) as fd:
+        return fd is not None
 
 
 async def sleep_while_held(path: Path, seconds: float) -> None:
     """Sleep, but on Linux wake as soon as the listener leaves."""
     import trio
 
-    with _rope(path) as rope, trio.move_on_after(seconds):
-        if rope is None:
+    with _write_end(path) as fd, trio.move_on_after(seconds):
+        if fd is None:
             await trio.lowlevel.checkpoint()
         elif sys.platform == "linux":
             # A write end has nothing to read: only the loss of its last reader wakes this.
-            await trio.lowlevel.wait_readable(rope)
+            await trio.lowlevel.wait_readable(fd)
         else:
             await trio.sleep_forever()
 
 
 @contextmanager
-def _rope(path: Path) -> Iterator[int | None]:
+def _write_end(path: Path) -> Iterator[int | None]:
     """The write end, or None if nobody listens."""
     try:
-        rope = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+        fd = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:
         if error.errno not in (errno.ENXIO, errno.ENOENT, errno.ENOTDIR):
             raise
-        rope = None
+        fd = None
     try:
-        yield rope
+        yield fd
     finally:
-        if rope is not None:
-            os.close(rope)
+        if fd is not None:
+            os.close(fd)

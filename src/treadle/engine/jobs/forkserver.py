@@ -31,27 +31,27 @@ def serve() -> None:
     prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
     gc.freeze()  # Or a collection would copy every page that the keepers share.
     while True:
-        hired, tell_hired = os.pipe()
+        taken, tell_taken = os.pipe()
         if os.fork() == 0:
             try:
-                os.close(hired)
+                os.close(taken)
                 os.setsid()
                 subreaper = prctl is not None and prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
-                _stand_by(host, tell_hired, subreaper)
+                _stand_by(host, tell_taken, subreaper)
             finally:
                 os._exit(0)
-        os.close(tell_hired)
-        if not os.read(hired, 1):
+        os.close(tell_taken)
+        if not os.read(taken, 1):
             return
-        os.close(hired)
+        os.close(taken)
 
 
-def _stand_by(host: socket.socket, tell_hired: int, subreaper: bool) -> None:
+def _stand_by(host: socket.socket, tell_taken: int, subreaper: bool) -> None:
     if not (launch := _await_launch(host)):
         return
     with suppress(BrokenPipeError):  # The job does not need the server to be alive.
-        os.write(tell_hired, b"\0")
-    os.close(tell_hired)
+        os.write(tell_taken, b"\0")
+    os.close(tell_taken)
     while launch:
         orders, reply, own = launch
         if not _keep(orders, reply, subreaper):

@@ -12,7 +12,7 @@ import trio
 
 from treadle.engine.jobs import spool
 from treadle.engine.jobs.bell import has_listener, ring, sleep_while_held
-from treadle.engine.jobs.lines import Follower, Line, pauses
+from treadle.engine.jobs.lines import Follower, OutputLine, pauses
 from treadle.engine.jobs.output import Output
 from treadle.engine.jobs.spool import KEEPER_MARK, START, Exit, Facts, Moment
 from treadle.errors import DiskError, TreadleError
@@ -20,7 +20,7 @@ from treadle.errors import DiskError, TreadleError
 if TYPE_CHECKING:
     import psutil
 
-__all__ = ["KEEPER_MARK", "START", "Exit", "Follower", "Job", "Line"]
+__all__ = ["KEEPER_MARK", "START", "Exit", "Follower", "Job", "OutputLine"]
 
 PROMPT_SECONDS = 0.25  # A keeper that takes longer to end a job may have been stopped.
 PATIENCE_SECONDS = 4.0  # The grace period and a margin. After that the host does the keeper's work.

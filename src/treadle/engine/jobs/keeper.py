@@ -148,7 +148,7 @@ class Keeper:
         """See the job to its end. Even if the spool cannot be written, nothing is left running.
 
         Says whether this process may take another job. It may not once it has been told to end
-        this one, because a host that loses patience goes on to kill it and its children.
+        this one, because a host that loses patience will kill it and its children.
         """
         try:
             spool.sync(self.folder)  # While the program loads, and before it is sent anything.
@@ -198,7 +198,7 @@ class Keeper:
             pass
 
     def _wait(self) -> Cause | None:
-        """Do what the facts ask and sleep until there is news. Return a reason to end, if any."""
+        """Act on the facts and sleep until something changes. Return a reason to end, if any."""
         facts = Facts(os.pread(self.facts, os.fstat(self.facts).st_size, 0))
         remaining = facts.deadline - time.monotonic()
         if remaining <= 0:

@@ -68,7 +68,7 @@ class Launcher:
         )
 
     def close(self) -> None:
-        """End the fork server. Its keepers go on."""
+        """End the fork server. Its keepers keep running."""
         self._socket.close()
         if self._last:
             self._last.close()
@@ -89,21 +89,21 @@ class Launcher:
         self._socket = ours
 
     async def _hand_over(self, order: Order) -> str:
-        """Give the order to a keeper that waits, if there is one, and return its complaint."""
+        """Give the order to a keeper that waits, if there is one, and return its error."""
         (their_orders, our_orders), (our_reply, their_reply) = os.pipe(), os.pipe()
         async with FdStream(our_orders) as orders, FdStream(our_reply) as reply:
             with (
                 trio.move_on_after(ATTEMPT_SECONDS),
                 suppress(ConnectionError, trio.BrokenResourceError),
             ):
-                self._hire(their_orders, their_reply)
+                self._send_pipes(their_orders, their_reply)
                 await orders.send_all(marshal.dumps(tuple(order)))
                 orders.close()
                 return (await reply.receive_some()).decode()
         return ""
 
-    def _hire(self, orders: int, reply: int) -> None:
-        """The last job's keeper, if it has said that it is free, or else the server's spare."""
+    def _send_pipes(self, orders: int, reply: int) -> None:
+        """Use the last job's keeper, if it has said that it is free, or else the server's spare."""
         last, (self._last, theirs) = self._last, socket.socketpair()
         try:
             waiting = last if last and _is_free(last) else self._socket

@@ -6,12 +6,12 @@ from pathlib import Path
 from treadle.files import replacing
 
 # Linux's monotonic clock stops while the machine sleeps, and another machine's does not.
-CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+LEASE_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
 def now() -> tuple[float, float]:
     """Since boot, and by the wall clock."""
-    return time.clock_gettime(CLOCK), time.time()
+    return time.clock_gettime(LEASE_CLOCK), time.time()
 
 
 def grant(path: Path, since: tuple[float, float], seconds: float) -> None:
@@ -25,4 +25,4 @@ def remaining(path: Path) -> float:
         since_boot, wall = map(float, path.read_text().split())
     except (OSError, ValueError):
         return 0.0
-    return max(0.0, min(since_boot - time.clock_gettime(CLOCK), wall - time.time()))
+    return max(0.0, min(since_boot - time.clock_gettime(LEASE_CLOCK), wall - time.time()))

@@ -9,10 +9,10 @@ from treadle.engine.jobs.output import Output
 
 MAX_LINE_BYTES = 32 << 20  # Above any event that an agent prints; it bounds the reader's memory.
 FIRST_PAUSE_SECONDS = 0.02  # Output comes in bursts, so look again soon.
-LAST_PAUSE_SECONDS = 0.1  # The longest that news waits to be noticed.
+LAST_PAUSE_SECONDS = 0.1  # The longest that output waits to be noticed.
 
 
-class Line(NamedTuple):
+class OutputLine(NamedTuple):
     data: bytes  # Without its newline.
     end: int  # The offset from which to follow on.
 
@@ -47,14 +47,14 @@ class Follower:
         self._rest = bytearray()
         self._final_size: int | None = None  # Children that linger could write for ever.
 
-    def unterminated(self) -> Line:
+    def unterminated(self) -> OutputLine:
         """What has been read of a last line that has no newline yet. Its data may be empty."""
-        return Line(bytes(self._rest), self._offset)
+        return OutputLine(bytes(self._rest), self._offset)
 
     def __aiter__(self) -> "Follower":
         return self
 
-    async def __anext__(self) -> list[Line]:
+    async def __anext__(self) -> list[OutputLine]:
         if self._idle:
             await self._sleep(next(self._pauses))
         else:
@@ -85,7 +85,7 @@ class Follower:
                 return data
         return b""
 
-    def _split(self, chunk: bytes) -> list[Line]:
+    def _split(self, chunk: bytes) -> list[OutputLine]:
         end = self._offset - len(self._rest)
         self._offset += len(chunk)
         *whole, rest = chunk.split(b"\n")
@@ -93,8 +93,10 @@ class Follower:
             whole[0] = b"".join((self._rest, whole[0]))
             self._rest.clear()
         self._rest += rest
-        lines = [Line(data, end := end + len(data) + 1) for data in whole]
+        lines = [OutputLine(data, end := end + len(data) + 1) for data in whole]
         if len(self._rest) > MAX_LINE_BYTES:
-            lines.append(Line(bytes(memoryview(self._rest)[:MAX_LINE_BYTES]), end + MAX_LINE_BYTES))
+            lines.append(
+                OutputLine(bytes(memoryview(self._rest)[:MAX_LINE_BYTES]), end + MAX_LINE_BYTES)
+            )
             del self._rest[:MAX_LINE_BYTES]
         return lines

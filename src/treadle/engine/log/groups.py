@@ -50,5 +50,5 @@ def seal(append: Append, previous: str, position: int) -> list[Record]:
     return records
 
 
-def taken(results: Iterable[list[Record] | Rejected]) -> list[Record]:
+def accepted_records(results: Iterable[list[Record] | Rejected]) -> list[Record]:
     return [record for result in results if isinstance(result, list) for record in result]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from treadle.engine.log.groups import NO_TIP, Tip, settle, taken
+from treadle.engine.log.groups import NO_TIP, Tip, accepted_records, settle
 from treadle.engine.log.store import Append, Record, Rejected, Span
 
 
@@ -16,7 +16,7 @@ class MemoryLog:
 
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
         results = settle(appends, self.head(), self._tip, self.answered)
-        for record in taken(results):
+        for record in accepted_records(results):
             self._records.append(record)
             self._streams.setdefault(record.stream, []).append(record)
             self._causes.add((record.stream, record.cause))

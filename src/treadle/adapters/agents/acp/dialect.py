@@ -35,12 +35,12 @@ class Acp(d.Dialect):
     def __init__(self, turn: d.Turn) -> None:
         super().__init__(turn)
         self.session = turn.conversation
-        self._options: list[s.Option] = []
+        self._options: list[s.AcpOption] = []
         self._unset = self.settings()
         self._prompted = self._stored = False
-        self._chunks: list[s.Chunk] = []
+        self._chunks: list[s.AcpChunk] = []
         self._reply = ""
-        self._calls: dict[str, s.Call] = {}
+        self._calls: dict[str, s.AcpCall] = {}
         self._announced: set[str] = set()
         self._running = 0
         self._requests = 0
@@ -63,11 +63,11 @@ class Acp(d.Dialect):
         """The content of the prompt."""
         return [{"type": "text", "text": self.turn.prompt}]
 
-    def tokens(self, usage: s.Usage) -> int | None:
+    def tokens(self, usage: s.AcpUsage) -> int | None:
         """The process's total so far, if the usage gives it. Agents differ in what they count."""
         return None
 
-    def said(self, chunk: s.Chunk) -> Iterator[d.Signal]:
+    def said(self, chunk: s.AcpChunk) -> Iterator[d.Signal]:
         if self._chunks and self._chunks[-1].message_id != chunk.message_id:
             yield from self.end_message()
         self._chunks.append(chunk)
@@ -99,16 +99,16 @@ class Acp(d.Dialect):
         return d.Failed(d.describe_exit(status, stderr), status in d.CANNOT_RUN or refused)
 
     def hear(self, line: bytes) -> list[d.Signal]:
-        match parse(line, s.Line):
-            case s.Line(None, "session/update", params) if self._prompted:
-                notice = parse(params, s.Notice)
+        match parse(line, s.AcpLine):
+            case s.AcpLine(None, "session/update", params) if self._prompted:
+                notice = parse(params, s.AcpNotice)
                 if notice and notice.session_id == self.session:
                     return list(self._updated(notice.update))
-            case s.Line(int(request) | str(request), str(method), params):
+            case s.AcpLine(int(request) | str(request), str(method), params):
                 return list(self._requested(request, method, params))
-            case s.Line(str(request)) as reply if request.startswith(self.turn.id):
+            case s.AcpLine(str(request)) as reply if request.startswith(self.turn.id):
                 name = request.removeprefix(f"{self.turn.id}/")
-                result = parse(reply.result, s.Result) or s.Result()
+                result = parse(reply.result, s.AcpResult) or s.AcpResult()
                 if name == d.PROMPT:
                     return list(self._ended(result, reply.error))
                 if reply.error:
@@ -131,7 +131,7 @@ class Acp(d.Dialect):
         blocks = self.blocks()
         return self._request(d.PROMPT, "session/prompt", sessionId=self.session, prompt=blocks)
 
-    def _prepared(self, name: str, result: s.Result) -> list[d.Signal]:
+    def _prepared(self, name: str, result: s.AcpResult) -> list[d.Signal]:
         if name == "initialize":
             if self.session and not (result.agent_capabilities or s.Capabilities()).load_session:
                 return [d.Failed("the agent cannot resume a session", forgotten=True)]
@@ -155,14 +155,14 @@ class Acp(d.Dialect):
         setting = {"sessionId": self.session, "configId": option.id, "value": value}
         return self._request(category, "session/set_config_option", **setting)
 
-    def _option(self, category: str) -> s.Option | None:
+    def _option(self, category: str) -> s.AcpOption | None:
         return next((option for option in self._options if option.category == category), None)
 
     def _model(self) -> str | None:
         option = self._option(MODEL)
         return self.turn.agent.model or (str(option.current_value) if option else None)
 
-    def _refused(self, name: str, error: s.Error) -> d.Failed:
+    def _refused(self, name: str, error: s.AcpError) -> d.Failed:
         if name in (MODEL, EFFORT):
             return d.Failed(f'cannot use "{self.settings()[name]}": {error}', fatal=True)
         fatal = is_fatal(error)
@@ -184,20 +184,20 @@ class Acp(d.Dialect):
 
     def _updated(self, update: s.Update) -> Iterator[d.Signal]:
         match update:
-            case s.Chunk():
+            case s.AcpChunk():
                 yield from self.said(update)
             case s.Thought():
                 yield from self._store()
-            case s.Call():
+            case s.AcpCall():
                 yield from self._store()
                 yield from self._called(update)
-            case s.Gauges(used, size, cost):
+            case s.UsageUpdate(used, size, cost):
                 if size:
                     yield d.Context(100 * used / size)
                 if cost and cost.currency == "USD":
                     yield from self._count(Meter(self._meter.tokens, cost.amount))
 
-    def _called(self, change: s.Call) -> Iterator[d.Signal]:
+    def _called(self, change: s.AcpCall) -> Iterator[d.Signal]:
         key = change.tool_call_id
         if key not in self._calls and not isinstance(change, s.NewCall):
             return  # It was made in an earlier turn.
@@ -220,7 +220,9 @@ class Acp(d.Dialect):
     def _requested(self, request: int | str, method: str, params: Raw) -> Iterator[d.Signal]:
         self._requests += 1
         name = f"answer-{self._requests}"
-        petition = parse(params, s.Petition) if method == "session/request_permission" else None
+        petition = (
+            parse(params, s.PermissionRequest) if method == "session/request_permission" else None
+        )
         if petition is None:
             yield message(name, id=request, error=REFUSAL)
             return
@@ -238,7 +240,7 @@ class Acp(d.Dialect):
     def _answer(self, name: str, outcome: dict[str, str]) -> d.Send:
         return message(name, id=self._petitions[name], result={"outcome": outcome})
 
-    def _ended(self, result: s.Result, error: s.Error | None) -> Iterator[d.Signal]:
+    def _ended(self, result: s.AcpResult, error: s.AcpError | None) -> Iterator[d.Signal]:
         yield from self.end_message()
         tokens = self.tokens(result.usage) if result.usage else None
         yield from self._count(Meter(tokens or self._meter.tokens, self._meter.cost))
@@ -260,5 +262,5 @@ def message(name: str, **fields: object) -> d.Send:
     return send(name, jsonrpc="2.0", **fields)
 
 
-def is_fatal(error: s.Error) -> bool:
+def is_fatal(error: s.AcpError) -> bool:
     return error.code == s.AUTHENTICATION_REQUIRED or bool(FATAL.search(str(error)))

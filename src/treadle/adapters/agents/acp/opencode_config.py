@@ -8,17 +8,17 @@ from pathlib import Path
 from treadle.adapters.agents.dialect import place
 from treadle.adapters.agents.wire import parse
 
-FILES = ("opencode.json", "opencode.jsonc")
+OPENCODE_FILES = ("opencode.json", "opencode.jsonc")
 
 _STRING = r'("(?:\\.|[^"\\])*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
 
 
-def permissions(folder: Path, environment: Mapping[str, str]) -> dict[str, object]:
+def opencode_permissions(folder: Path, environment: Mapping[str, str]) -> dict[str, object]:
     """By name or pattern, each an action or a table of them. The last that matches wins."""
     rules: dict[str, object] = {}
-    for text in sources(folder, environment):
+    for text in _opencode_configs(folder, environment):
         plain = _LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))
         given = (parse(plain.encode(), dict) or {}).get("permission", {})
         for name, rule in (given if isinstance(given, dict) else {"*": given}).items():
@@ -27,7 +27,7 @@ def permissions(folder: Path, environment: Mapping[str, str]) -> dict[str, objec
     return rules
 
 
-def sources(folder: Path, environment: Mapping[str, str]) -> Iterator[str]:
+def _opencode_configs(folder: Path, environment: Mapping[str, str]) -> Iterator[str]:
     """A later one overrides an earlier one."""
     own = Path(place(environment, "XDG_CONFIG_HOME", ".config"), "opencode")
     upwards = [folder, *folder.parents]
@@ -36,9 +36,9 @@ def sources(folder: Path, environment: Mapping[str, str]) -> Iterator[str]:
     later = [*project, *(one / ".opencode" for one in project)]
     later += map(Path, filter(None, [environment.get("OPENCODE_CONFIG_DIR")]))
     for path in (
-        *(own / name for name in ("config.json", *FILES)),
+        *(own / name for name in ("config.json", *OPENCODE_FILES)),
         *map(Path, filter(None, [environment.get("OPENCODE_CONFIG")])),
-        *(one / name for one in later for name in FILES),
+        *(one / name for one in later for name in OPENCODE_FILES),
     ):
         with suppress(OSError):
             yield path.read_text("utf-8-sig", errors="replace")

@@ -47,7 +47,7 @@ class OpenCode(Marked):
         else:
             rules = dict.fromkeys(self.BEYOND_FILES, "ask")
             rules["task"] = "deny"  # A sub-agent's requests never reach us, so it would hang.
-        theirs = opencode_config.permissions(Path(self.turn.folder), inherited)
+        theirs = opencode_config.opencode_permissions(Path(self.turn.folder), inherited)
         for name, ours in [*rules.items()]:
             matching = [rule for pattern, rule in theirs.items() if fnmatchcase(name, pattern)]
             match matching[-1:]:
@@ -104,10 +104,10 @@ class Copilot(Marked):
     def settings(self) -> dict[str, str]:
         return {}
 
-    def tokens(self, usage: s.Usage) -> int:
+    def tokens(self, usage: s.AcpUsage) -> int:
         return usage.input_tokens - (usage.cached_read_tokens or 0) + usage.output_tokens
 
-    def said(self, chunk: s.Chunk) -> Iterator[d.Signal]:
+    def said(self, chunk: s.AcpChunk) -> Iterator[d.Signal]:
         label, _, notice = chunk.content.text.partition(": ")
         self._error = notice if label == "Error" else None
         if notice and label in ("Info", "Warning", "Error"):

@@ -13,11 +13,11 @@ SUBJECTS = ("command", "filePath", "file_path", "pattern", "path", "url", "query
 VERBS = {"execute": "Bash", "read": "Read", "edit": "Edit", "search": "Search", "fetch": "Fetch"}
 
 
-class Shape(Struct, rename="camel"):
+class AcpShape(Struct, rename="camel"):
     pass
 
 
-class Error(Shape):
+class AcpError(AcpShape):
     message: str
     code: int = 0
     data: object = None
@@ -29,21 +29,21 @@ class Error(Shape):
         return f"{self.message}: {cause}" if cause else self.message
 
 
-class Line(Shape):
+class AcpLine(AcpShape):
     """A request has an id and a method, a reply only the id, a notification only the method."""
 
     id: int | str | None = None
     method: str | None = None
     params: Raw = Raw()
     result: Raw = Raw()
-    error: Error | None = None
+    error: AcpError | None = None
 
 
-class Capabilities(Shape):
+class Capabilities(AcpShape):
     load_session: bool = False
 
 
-class Option(Shape):
+class AcpOption(AcpShape):
     """A setting of a session, such as its model."""
 
     id: str
@@ -51,34 +51,34 @@ class Option(Shape):
     current_value: str | bool = ""
 
 
-class Usage(Shape):
+class AcpUsage(AcpShape):
     input_tokens: Count = 0
     cached_read_tokens: Count | None = None
     output_tokens: Count = 0
 
 
-class Result(Shape):
+class AcpResult(AcpShape):
     agent_capabilities: Capabilities | None = None
     session_id: str | None = None
-    config_options: list[Option] | None = None
+    config_options: list[AcpOption] | None = None
     stop_reason: str = ""
-    usage: Usage | None = None
+    usage: AcpUsage | None = None
 
 
-class Content(Shape):
+class AcpContent(AcpShape):
     text: str = ""
 
 
-class Chunk(Shape, tag_field="sessionUpdate", tag="agent_message_chunk"):
-    content: Content
+class AcpChunk(AcpShape, tag_field="sessionUpdate", tag="agent_message_chunk"):
+    content: AcpContent
     message_id: str | None = None
 
 
-class Thought(Shape, tag_field="sessionUpdate", tag="agent_thought_chunk"):
+class Thought(AcpShape, tag_field="sessionUpdate", tag="agent_thought_chunk"):
     pass
 
 
-class Call(Shape):
+class AcpCall(AcpShape):
     tool_call_id: str
     title: str | None = None
     kind: str | None = None
@@ -90,10 +90,10 @@ class Call(Shape):
         arguments = self.raw_input if isinstance(self.raw_input, dict) else {}
         return next((str(arguments[key]) for key in SUBJECTS if arguments.get(key)), "")
 
-    def amended(self, change: "Call") -> "Call":
+    def amended(self, change: "AcpCall") -> "AcpCall":
         """An update holds only the fields that have changed."""
-        fields = Call.__struct_fields__
-        return Call(*(getattr(change, name) or getattr(self, name) for name in fields))
+        fields = AcpCall.__struct_fields__
+        return AcpCall(*(getattr(change, name) or getattr(self, name) for name in fields))
 
     def describe(self, folder: str) -> str:
         title, subject = self.title or "a tool", self.subject.removeprefix(f"{folder}/")
@@ -102,44 +102,44 @@ class Call(Shape):
         return title if subject in title else f"{title}: {subject}"
 
 
-class NewCall(Call, tag_field="sessionUpdate", tag="tool_call"):
+class NewCall(AcpCall, tag_field="sessionUpdate", tag="tool_call"):
     pass
 
 
-class ChangedCall(Call, tag_field="sessionUpdate", tag="tool_call_update"):
+class ChangedCall(AcpCall, tag_field="sessionUpdate", tag="tool_call_update"):
     pass
 
 
-class Cost(Shape):
+class AcpCost(AcpShape):
     amount: float
     currency: str
 
 
-class Gauges(Shape, tag_field="sessionUpdate", tag="usage_update"):
+class UsageUpdate(AcpShape, tag_field="sessionUpdate", tag="usage_update"):
     used: Count = 0
     size: Count = 0
-    cost: Cost | None = None
+    cost: AcpCost | None = None
     """Of the whole session."""
 
 
-Update = Chunk | Thought | NewCall | ChangedCall | Gauges
+Update = AcpChunk | Thought | NewCall | ChangedCall | UsageUpdate
 
 
-class Notice(Shape):
+class AcpNotice(AcpShape):
     session_id: str
     update: Update
 
 
-class Choice(Shape):
+class PermissionOption(AcpShape):
     option_id: str
     kind: str
 
 
-class Petition(Shape):
+class PermissionRequest(AcpShape):
     """A request for permission."""
 
-    tool_call: Call
-    options: list[Choice]
+    tool_call: AcpCall
+    options: list[PermissionOption]
 
     def outcome(self, *kinds: str) -> dict[str, str]:
         """The first of these kinds that is on offer. Ids differ from one agent to the next."""

@@ -1,6 +1,6 @@
 """The guard against weakened tests, and files that may not change at all.
 
-`suspects` decides which changed files judge the work: it asks `commands` what the checks run,
+`suspects` finds the changed tests and their settings: it asks `commands` what the checks run,
 `conventions` what files are called, and `manifests` for the part of a file that matters.
 They are imported late, since only a COMPLETE needs them. `journal` exchanges the files on disk.
 """
@@ -49,7 +49,7 @@ class Guard:
         environment: Mapping[str, str],
         originals: Callable[[], Mapping[str, Original]] = dict,
     ) -> None:
-        """`originals` are a person's untracked files, which may judge the work like any other."""
+        """`originals` are a person's untracked files, which may be tests like any other."""
         self._originals = originals
         self._git = Repository(root, environment)
         self._subfolder = subfolder
@@ -74,7 +74,7 @@ class Guard:
         return tuple(sorted({*seen, *unseen}))[:MAX_PATHS]
 
     def swap(self, effect: Swap) -> ChangedTestFiles | None:
-        """Put the changed files that judge the work back as they were. None if there are none."""
+        """Put the changed tests and their settings back as they were. None if there are none."""
         journal = self._journal(effect.key)
         with _explained("put the tests back as they were"):
             exchange = journal.read() or self._begin(journal, effect)
@@ -88,7 +88,7 @@ class Guard:
         return exchange.suspects
 
     def suspects(self, effect: Swap) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The changed files that judge the work: those a swap would put back, and the rest."""
+        """The changed tests and their settings: those a swap would put back, and the rest."""
         from treadle.adapters.git.guard.suspects import Reversal
 
         found = Reversal(self._git, self._subfolder, effect)

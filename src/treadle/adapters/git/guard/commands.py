@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from treadle.adapters.git.guard import conventions, makefiles, shell
 from treadle.adapters.git.guard.conventions import CHECKING, LINTERS, PRODUCT, READERS
-from treadle.adapters.git.guard.shell import Call
+from treadle.adapters.git.guard.shell import ShellCall
 from treadle.adapters.git.trees import Tree
 
 MAX_DEPTH = 50  # Of programs that start programs. A deeper one counts as unknown.
@@ -73,9 +73,9 @@ class Reach:
                 self.folders.add(folder)
             words = [_at_home(word, home, folder) for word in words]
             self.named.update(_join(folder, word.partition("::")[0]) for word in words)
-            self._call(Call(words, observed), folder)
+            self._call(ShellCall(words, observed), folder)
 
-    def _call(self, call: Call, folder: str) -> None:
+    def _call(self, call: ShellCall, folder: str) -> None:
         self._depth += 1
         if self._depth > MAX_DEPTH:
             self.programs.add(call.words[0])
@@ -83,7 +83,7 @@ class Reach:
             self._dispatch(call, folder)
         self._depth -= 1
 
-    def _dispatch(self, call: Call, folder: str) -> None:
+    def _dispatch(self, call: ShellCall, folder: str) -> None:
         path, *arguments = call.words
         program = posixpath.basename(path)
         operands = _operands(arguments)
@@ -95,7 +95,7 @@ class Reach:
             while start < len(inner) and _WRAPPERS_OWN.fullmatch(inner[start]):
                 start += 2 if inner[start] in _TAKES_VALUE else 1
             if start < len(inner):
-                self._call(Call(inner[start:], call.observed), folder)
+                self._call(ShellCall(inner[start:], call.observed), folder)
         elif _SHELL.fullmatch(program):
             if script := next((b for a, b in pairwise(arguments) if re.match(r"-\w*c$", a)), ""):
                 self._follow(script, folder)
@@ -121,7 +121,7 @@ class Reach:
             for word in _values(arguments, *_LOADS):
                 self.settings.update(_join(folder, name) for name in (word, *_modules(word)))
 
-    def _interpret(self, call: Call, folder: str) -> None:
+    def _interpret(self, call: ShellCall, folder: str) -> None:
         program, *arguments = call.words
         operands = _operands(arguments)
         if "--test" in arguments:
@@ -130,7 +130,9 @@ class Reach:
         elif (module := _values(arguments, "-m")) and module[:1] == operands[:1]:
             files = _modules(module[0])
             if not any(self._execute(file, folder, call) for file in files):
-                self._call(Call(arguments[arguments.index(module[0]) :], call.observed), folder)
+                self._call(
+                    ShellCall(arguments[arguments.index(module[0]) :], call.observed), folder
+                )
             if module[0] in LINTERS:
                 self.settings.update(_join(folder, file) for file in files)
         elif "--check" not in arguments[:1]:
@@ -138,7 +140,7 @@ class Reach:
             if operands:
                 self._execute(operands[0], folder, call)
 
-    def _execute(self, word: str, folder: str, call: Call, *, in_shell: bool = False) -> bool:
+    def _execute(self, word: str, folder: str, call: ShellCall, *, in_shell: bool = False) -> bool:
         """Note a script that is run, unless it seems to be the work. False if there is none."""
         files = self._files(word, folder)
         for path in files:

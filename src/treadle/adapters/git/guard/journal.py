@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 from msgspec import Struct, msgpack
 
 from treadle.actors.track.values import ChangedTestFiles
-from treadle.adapters.git.disk import DRAFT, Content, Disk, folders
+from treadle.adapters.git.disk import DRAFT, Disk, FileContent, folders
 
 CLOCK_LAG = 0.02
 """Seconds by which the clock that stamps files may trail the one that we read."""
@@ -21,8 +21,8 @@ CLOCK_LAG = 0.02
 
 class Exchange(Struct):
     suspects: ChangedTestFiles
-    agents: dict[bytes, Content | None]
-    originals: dict[bytes, Content | None]
+    agents: dict[bytes, FileContent | None]
+    originals: dict[bytes, FileContent | None]
     new_folders: set[bytes]
 
 
@@ -39,7 +39,7 @@ class Journal:
         return msgpack.decode(self._file.read_bytes(), type=Exchange)
 
     def begin(
-        self, suspects: ChangedTestFiles, originals: Mapping[str, Content | None]
+        self, suspects: ChangedTestFiles, originals: Mapping[str, FileContent | None]
     ) -> Exchange:
         disk = self._disk
         written = [path for path in originals if originals[path]]
@@ -50,7 +50,7 @@ class Journal:
             {os.fsencode(path): content for path, content in wanted.items()},
             {os.fsencode(up) for path in written for up in folders(path) if not disk.is_folder(up)},
         )
-        Disk(self._file.parent).write(self._file.name, Content(0o600, msgpack.encode(exchange)))
+        Disk(self._file.parent).write(self._file.name, FileContent(0o600, msgpack.encode(exchange)))
         return exchange
 
     def apply(self, exchange: Exchange) -> None:
@@ -71,7 +71,7 @@ class Journal:
         self._file.unlink()
 
     def _put(
-        self, wanted: Mapping[bytes, Content | None], other: Mapping[bytes, Content | None]
+        self, wanted: Mapping[bytes, FileContent | None], other: Mapping[bytes, FileContent | None]
     ) -> None:
         disk = self._disk
         for name, content in sorted(wanted.items(), key=lambda item: item[1] is not None):

@@ -19,7 +19,7 @@ Merge = Callable[[str, str], str]
 """From the old text and the new to the new with the old judges. The very same, if they are."""
 
 Pieces = list[tuple[str, bool]]
-"""A whole text in order, and whether each piece judges the work."""
+"""A whole text in order, and whether each piece is a test setting."""
 
 MALFORMED = (ValueError, AttributeError, RecursionError)
 """What a merge raises for a file that it cannot take apart."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import json
 
-from treadle.adapters.git.disk import Content, Disk, folders
+from treadle.adapters.git.disk import Disk, FileContent, folders
 from treadle.adapters.git.git import Git
 from treadle.adapters.git.guard.globs import Globs
 from treadle.adapters.git.index import Index
@@ -33,7 +33,7 @@ def changed_out_of_sight(git: Git, globs: Globs, scratch: Path, *, afresh: bool)
         now = dict(zip(spelled(files), (_digest(disk, path) for path in files), strict=True))
         changed.update(path for path, _ in first.setdefault(line, now).items() ^ now.items())
     if not kept or kept.data != json.encode(first):
-        record.write(RECORD, Content(0o600, json.encode(first)))
+        record.write(RECORD, FileContent(0o600, json.encode(first)))
     return changed
 
 

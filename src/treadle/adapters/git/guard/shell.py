@@ -26,20 +26,22 @@ _TOKEN = re.compile(
 )
 
 
-class Call(NamedTuple):
+class ShellCall(NamedTuple):
     words: list[str]
     observed: bool
     """Its output is captured or compared, so the verdict is not its own."""
 
 
-def calls(script: str) -> Iterator[Call]:
+def calls(script: str) -> Iterator[ShellCall]:
     """In order. A word keeps its `$` where the value cannot be known.
 
     A subshell's calls come between one of "(" and one of ")".
     """
     script = _COMMENT.sub(r"\1", script.replace("\r\n", "\n").replace("\\\n", " "))
     for match in _SUBSTITUTION.finditer(script):
-        yield from (Call(call.words, True) for call in calls(f"({match[1] or match[2] or ''}\n)"))
+        yield from (
+            ShellCall(call.words, True) for call in calls(f"({match[1] or match[2] or ''}\n)")
+        )
     variables: dict[str, str] = {}
     room = MAX_EXPANDED
 
@@ -61,7 +63,7 @@ def calls(script: str) -> Iterator[Call]:
             for part in (_VARIABLE.sub(value, word).split() if word.startswith("$") else [word])
         ]
         if expanded:
-            yield Call(expanded, observed)
+            yield ShellCall(expanded, observed)
 
 
 def _tokens(script: str) -> list[str]:
@@ -77,20 +79,20 @@ def _unquoted(quoted: re.Match[str]) -> str:
     return quoted[1] or quoted[2] or re.sub(r'\\(["\\])', r"\1", quoted[3] or "")
 
 
-def _split(tokens: list[str]) -> Iterator[Call]:
+def _split(tokens: list[str]) -> Iterator[ShellCall]:
     words: list[str] = []
     observed = False
     padded = ["", *tokens, ";", ""]
     for before, token, after in zip(padded, padded[1:], padded[2:], strict=False):
         if token in ("(", ")"):
-            yield from (Call(words, observed), Call([token], False))
+            yield from (ShellCall(words, observed), ShellCall([token], False))
             words, observed = [], False
         elif _redirects(before):
             observed |= before == ">" and not token.endswith(("/dev/null", ".log"))
         elif token.strip(_OPERATORS) or not token:
             words.append(token)
         elif not _redirects(token):
-            yield Call(words, observed or (token == "|" and after in COMPARERS))
+            yield ShellCall(words, observed or (token == "|" and after in COMPARERS))
             words, observed = [], False
 
 

@@ -1,4 +1,4 @@
-"""Which of the changed files judge the work, and what the second run has in their place."""
+"""Which changed files are tests or their settings, and what replaces them in the second run."""
 
 import os
 import posixpath
@@ -150,7 +150,7 @@ class Reversal:
 
     @cached_property
     def _had_tests(self) -> bool:
-        """Whether anything in the repository could judge the work when the track began."""
+        """Whether the repository had any tests or test settings when the track began."""
         if any(reach.scripts or reach.tests or reach.targets for reach in self._all):
             return True
         return any(path in TESTS or path.endswith(".rs") for path in self._origin.entries)

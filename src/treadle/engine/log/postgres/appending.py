@@ -1,4 +1,4 @@
-"""A group is settled here, and committed in one statement if the log is still as was supposed.
+"""A group is settled here, and committed in one statement if the log is still as was assumed.
 
 Mostly the writers know their streams, so that statement is the only one.
 """
@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import msgspec
 
-from treadle.engine.log.groups import NO_TIP, Tip, settle, taken
+from treadle.engine.log.groups import NO_TIP, Tip, accepted_records, settle
 from treadle.engine.log.postgres.connection import Connection
 from treadle.engine.log.postgres.schema import STEPS
 from treadle.engine.log.store import Append, Record, Rejected
@@ -37,7 +37,7 @@ class _Condition(msgspec.Struct):
     cause: str | None = None
 
 
-class Supposed(NamedTuple):
+class AssumedState(NamedTuple):
     tips: dict[str, Tip]
     answered: set[tuple[str, str]]
     seen: bool
@@ -45,36 +45,36 @@ class Supposed(NamedTuple):
 
 
 def append_group(writer: Connection, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
-    supposed = _as_told(appends) or _look_up(writer, appends)
-    while (results := _commit(writer, appends, supposed)) is None:
-        supposed = _look_up(writer, appends)
+    assumed = _assumed_by_writers(appends) or _look_up(writer, appends)
+    while (results := _commit(writer, appends, assumed)) is None:
+        assumed = _look_up(writer, appends)
     return results
 
 
-def _as_told(appends: Sequence[Append]) -> Supposed | None:
+def _assumed_by_writers(appends: Sequence[Append]) -> AssumedState | None:
     tips = {one.fence.stream: (one.fence.version, "") for one in appends if one.fence}
     for one in reversed(appends):
         if one.previous is None:
             return None
         tips[one.stream] = one.expected, one.previous
-    return Supposed(tips, set(), seen=False)
+    return AssumedState(tips, set(), seen=False)
 
 
-def _look_up(writer: Connection, appends: Sequence[Append]) -> Supposed:
+def _look_up(writer: Connection, appends: Sequence[Append]) -> AssumedState:
     asked = [{"stream": one.stream, "cause": one.cause} for one in appends]
     asked += [{"stream": one.fence.stream} for one in appends if one.fence]
     found = writer.rows(_LOOK_UP, [_json(asked)])
     tips = {one["stream"]: NO_TIP for one in asked} | {row[0]: row[2:4] for row in found}
-    return Supposed(tips, {row[:2] for row in found if row[4]}, seen=True)
+    return AssumedState(tips, {row[:2] for row in found if row[4]}, seen=True)
 
 
 def _commit(
-    writer: Connection, appends: Sequence[Append], supposed: Supposed
+    writer: Connection, appends: Sequence[Append], assumed: AssumedState
 ) -> list[list[Record] | Rejected] | None:
     """If the answer is lost, the statement is repeated and finds the commit by its id."""
-    tips, answered, seen = supposed
+    tips, answered, seen = assumed
     results = settle(appends, 0, tips.__getitem__, lambda *cause: cause in answered)
-    if not (records := taken(results)):
+    if not (records := accepted_records(results)):
         return results if seen else None
     conditions = [
         _Condition(one.stream, *tips[one.stream], one.cause if one.once else None)

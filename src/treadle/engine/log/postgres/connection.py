@@ -56,10 +56,10 @@ class Connection:
             except (psycopg.Error, UnicodeError) as error:
                 # The patience is read afresh, since a host cuts it short when it gets a signal.
                 late = pause > FIRST_PAUSE and time.monotonic() + pause > began + self.patience
-                if late or not _may_pass(error):
+                if late or not _is_transient(error):
                     raise self._explained(error) from None  # The cause may quote the password.
                 if pause < LONGEST_PAUSE <= 2 * pause and self.patience > COMMAND_PATIENCE:
-                    logger.warning("waiting for the log %s: %s", self.url, self._said(error))
+                    logger.warning("waiting for the log %s: %s", self.url, self._message(error))
             time.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
@@ -91,23 +91,23 @@ class Connection:
                 raise
             return cursor.fetchall() if cursor.description else []
 
-    def _said(self, error: Exception) -> str:
-        said = str(error)
+    def _message(self, error: Exception) -> str:
+        message = str(error)
         for password in self.url.passwords:
-            said = said.replace(password, "***")
-        return said.strip().partition("\n")[0].rstrip(".")
+            message = message.replace(password, "***")
+        return message.strip().partition("\n")[0].rstrip(".")
 
     def _explained(self, error: Exception) -> LogError:
         if isinstance(error, psycopg.ProgrammingError) and not error.sqlstate:
             return LogError(f"psycopg cannot read the URL of {self.url}. Check its % and ? parts.")
         if isinstance(error, psycopg.errors.RaiseException):
-            return LogError(f"cannot use the log {self.url}: {self._said(error)}.")
+            return LogError(f"cannot use the log {self.url}: {self._message(error)}.")
         advice = (
             "Check that the server is running, and the URL's user, password and database."
-            if _may_pass(error)
+            if _is_transient(error)
             else "Check that the URL's user owns the database, and the server's own log."
         )
-        return LogError(f"cannot use the log {self.url}: {self._said(error)}. {advice}")
+        return LogError(f"cannot use the log {self.url}: {self._message(error)}. {advice}")
 
 
 def connect(url: Url) -> psycopg.Connection[Any]:
@@ -137,6 +137,8 @@ def _spare(url: Url) -> psycopg.Connection[Any] | None:
     return None
 
 
-def _may_pass(error: Exception) -> bool:
-    passing = psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction
-    return isinstance(error, passing) and not isinstance(error, psycopg.errors.ProgramLimitExceeded)
+def _is_transient(error: Exception) -> bool:
+    transient = psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction
+    return isinstance(error, transient) and not isinstance(
+        error, psycopg.errors.ProgramLimitExceeded
+    )

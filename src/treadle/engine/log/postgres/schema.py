@@ -5,7 +5,7 @@ from treadle.engine.log.postgres.views import CREATE_VIEWS
 from treadle.engine.log.store import LogError
 
 CHANNEL = "treadle_events"
-COMMONS_CHANNEL = "treadle_commons"
+CACHE_CHANNEL = "treadle_commons"
 LISTENER = "treadle host"
 """The application name of the connection on which a host listens."""
 
@@ -50,7 +50,7 @@ CREATE TABLE treadle.leases (
 """
 
 # A cache. Unlogged, it costs no sync to write, and a crash or a failover empties it.
-COMMONS = """
+SHARED_CACHE = """
 CREATE UNLOGGED TABLE treadle.commons (
     key text PRIMARY KEY,
     at double precision NOT NULL DEFAULT 0,
@@ -101,7 +101,7 @@ END $$;
 EVENTS_OF_0_2 = CREATE_VIEWS
 
 # Only ever add to the end.
-STEPS = [EVENTS + LEASES + CREATE_VIEWS, COMMONS, APPEND, EVENTS_OF_0_2]
+STEPS = [EVENTS + LEASES + CREATE_VIEWS, SHARED_CACHE, APPEND, EVENTS_OF_0_2]
 
 # These wait for the first append, so that to look at a log does not shut an older release out.
 ONLY_FOR_WRITING = {EVENTS_OF_0_2}

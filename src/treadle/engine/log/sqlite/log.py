@@ -9,7 +9,7 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
-from treadle.engine.log.groups import NO_TIP, Tip, settle, taken
+from treadle.engine.log.groups import NO_TIP, Tip, accepted_records, settle
 from treadle.engine.log.sqlite.schema import APPLICATION_ID, current_format, is_readable, migrate
 from treadle.engine.log.store import Append, LogError, Record, Rejected, Span
 
@@ -49,7 +49,7 @@ _BEGINS = "stream >= ? AND stream < ? || x'ff'"
 _DAMAGED = "The file is damaged. Restore it from a backup, or move it aside to start a new log."
 _FORBIDDEN = "Make it and its folder writable, or set TREADLE_HOME to another folder."
 _ADVICE = {
-    sqlite3.SQLITE_BUSY: "Another process holds it locked. Let that one go on or end it.",
+    sqlite3.SQLITE_BUSY: "Another process holds it locked. Resume that process or end it.",
     sqlite3.SQLITE_CANTOPEN: _FORBIDDEN,
     sqlite3.SQLITE_PERM: _FORBIDDEN,
     sqlite3.SQLITE_READONLY: _FORBIDDEN,
@@ -83,7 +83,7 @@ class SqliteLog:
         with self._explained("write"), self._transaction():
             (head,) = self._writer.execute(_HEAD).fetchone()
             results = settle(appends, head, self._tip, self._answered)
-            self._writer.executemany(_INSERT, taken(results))
+            self._writer.executemany(_INSERT, accepted_records(results))
             return results
 
     def read(self, stream: str, after: int = 0) -> Iterator[Record]:

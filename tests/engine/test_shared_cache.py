@@ -88,7 +88,7 @@ def test_a_database_from_before_the_commons_gains_them(postgres, database, joini
     from treadle.engine.log.postgres import schema
 
     with monkeypatch.context() as patch:
-        patch.setattr(schema, "STEPS", schema.STEPS[: schema.STEPS.index(schema.COMMONS)])
+        patch.setattr(schema, "STEPS", schema.STEPS[: schema.STEPS.index(schema.SHARED_CACHE)])
         open_log(Url.parse(database, "the URL")).close()
     postgres.sql(database, "INSERT INTO treadle.events VALUES (1, 'a', 1, 0, 'c', 'T', '{}', 'h')")
     assert postgres.sql(database, "SELECT to_regclass('treadle.commons')") == [(None,)]
