@@ -5,15 +5,18 @@ from treadle.actors.track.values import Halt
 from treadle.actors.turns import Ending
 from treadle.engine.log.store import Record
 from treadle.views.causes import explain
+from treadle.views.history import AttemptRecord, history_of
 from treadle.views.status import status_of
 
 
 def why(story):
-    history = [
+    events = [
         (Record(position, "track/totals", position, story.now, "", "", b"", ""), event)
         for position, event in enumerate(story.events, start=1)
     ]
-    return explain(story.track, status_of(story.track, host_pid=1), history).causes
+    return explain(
+        story.track, status_of(story.track, host_pid=1), history_of(events, AttemptRecord)
+    ).causes
 
 
 def test_a_stuck_track_leads_back_to_the_failing_check():

@@ -1,26 +1,22 @@
-"""The trail of CI repair: what set off each attempt, what the agent was told, and what came of it.
+"""The attempts of CI repair: what triggered each, what the agent was told, and its result.
 
 Every text here is plain, and much of it is CI's. Whoever shows it must escape it.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, astuple
 
-from treadle.actors import repair, session
 from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiCheck
 from treadle.actors.repair_protocol import Result
-from treadle.actors.track import events as e
-from treadle.actors.track.values import Purpose
 from treadle.engine.actor import Value
 from treadle.text.excerpts import headline
-from treadle.views.moments import moment
+from treadle.views.history import AttemptRecord, Events, TrackHistory, history_of
 from treadle.views.narration import Line, Tone, check_lines, result_tone
-from treadle.views.past import History, Stamp
+from treadle.views.status import moment
 
 MARKS: dict[str, tuple[Tone, str]] = {
     "passed": ("good", "✓"),
@@ -35,7 +31,7 @@ class Fact(NamedTuple):
     label: str
     lines: list[Line]
     text: str = ""
-    """Too long to show unasked."""
+    """Long text, which is shown in full only on request."""
 
 
 class ShownCiCheck(CiCheck, frozen=True, omit_defaults=False):
@@ -75,7 +71,7 @@ class Attempt(Value, frozen=True, omit_defaults=False):
 
     @property
     def facts(self) -> list[Fact]:
-        """In the order that they came about, leaving out what has not."""
+        """In the order that they happened, leaving out what has not happened yet."""
         trigger = plain(f"{self.sha} was red at {self.time:%Y-%m-%d %H:%M:%S} UTC")
         local = [next(check_lines(result)) for result in self.local_checks]
         facts = (
@@ -105,69 +101,22 @@ class Attempt(Value, frozen=True, omit_defaults=False):
         return ", ".join(filter(None, parts))
 
 
-@dataclass
-class RepairTrail:
-    attempts: list[Attempt] = field(default_factory=list)
-    working: bool = False
-    """The track's loop is running for the last attempt."""
-    own_work: bool = False
-    """The track's latest turn was for its own task, and not for a repair."""
-
-    def follow(self, stamp: Stamp, event: object) -> None:
-        match event:
-            case e.AttemptOpened(number, sha, failures):
-                when = stamp.position, moment(stamp.time)
-                self.attempts.append(Attempt(number, *when, sha, shown(failures)))
-            case e.ErrandStarted():
-                self.working, self.own_work = True, False
-            case e.TrackEnded():
-                self.working = False
-            case e.TurnStarted() if not self.working:
-                self.own_work = True
-            case _ if self.attempts:
-                last = self.attempts[-1]
-                if changes := of_repair(event) or (self.working and of_work(last, event)):
-                    self.attempts[-1] = replace(last, **changes)
+def attempts_of(events: Events) -> tuple[Attempt, ...]:
+    return attempts_in(history_of(events, AttemptRecord))
 
 
-def attempts_of(history: History) -> tuple[Attempt, ...]:
-    trail = RepairTrail()
-    for stamp, event in history:
-        trail.follow(stamp, event)
-    return tuple(trail.attempts)
+def attempts_in(history: TrackHistory) -> tuple[Attempt, ...]:
+    return tuple(map(attempt_of, history.all(AttemptRecord)))
 
 
-def of_work(attempt: Attempt, event: object) -> dict[str, Any]:
-    match event:
-        case e.TurnStarted(number=number):
-            return {"turns": number}
-        case session.PromptIssued(request) if attempt.prompt is None:
-            return {"prompt": request.prompt}
-        case e.RoundStarted(purpose=purpose) if purpose is not Purpose.GUARD:
-            return {"local_checks": ()}
-        case e.CheckFinished(result) if attempt.turns:
-            others = (check for check in attempt.local_checks if check.name != result.name)
-            return {"local_checks": (*others, ShownResult(*astuple(result)))}
-    return {}
-
-
-def of_repair(event: object) -> dict[str, Any]:
-    match event:
-        case repair.FailureConfirmed(failures):
-            return {"failures": shown(failures)}
-        case repair.FixReady(commit):
-            return {"commit": commit}
-        case repair.PushApproved(by):
-            return {"approved_by": by}
-        case repair.FixPushed():
-            return {"pushed": True}
-        case repair.FixSetAside(ref):
-            return {"kept_at": ref}
-        case repair.RepairDecided(checks=checks):
-            return {"checks": shown(checks)}
-        case e.AttemptClosed(result, summary):
-            return {"result": result, "summary": summary}
-    return {}
+def attempt_of(record: AttemptRecord) -> Attempt:
+    fields: dict[str, Any] = asdict(record) | {
+        "time": moment(record.time),
+        "failures": shown(record.failures),
+        "local_checks": tuple(ShownResult(*astuple(one)) for one in record.local_checks),
+        "checks": shown(record.checks),
+    }
+    return Attempt(**fields)
 
 
 def shown(checks: tuple[CiCheck, ...]) -> tuple[ShownCiCheck, ...]:

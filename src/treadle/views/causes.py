@@ -1,26 +1,20 @@
-"""Why a track stands where it does: the present first, then what led to it."""
+"""What `treadle why` says: the state of a track, and then the events that led to it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
 
-from treadle.actors import session
-from treadle.actors.checks import CheckResult
-from treadle.actors.track import events as e
 from treadle.actors.track.state import Queued, Track, Waiting, Working
-from treadle.actors.track.values import Halt, Outcome, Purpose
+from treadle.actors.track.values import Halt, Outcome
 from treadle.actors.turns import Ending
 from treadle.engine.actor import Value
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline, last_lines
-from treadle.views.attempts import Attempt, RepairTrail
-from treadle.views.moments import moment
+from treadle.views.attempts import Attempt, attempts_in
+from treadle.views.history import CheckRecord, RoundRecord, RunRecord, Stamp, TrackHistory, Verdict
 from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS
-from treadle.views.past import History, Stamp
-from treadle.views.repairs import RepairStatus
-from treadle.views.status import State, Status
+from treadle.views.status import RepairStatus, State, Status, moment
 
-MOST_CHECKS = 3  # Failures past these make a list, not a cause. `replay` has them all.
+MAX_CHECKS = 3  # Failures past these make a list, not a cause. `replay` has them all.
 
 ENDINGS = {
     Ending.REPLIED: "ended with no claim",
@@ -57,31 +51,29 @@ class Explanation(Value, frozen=True):
     trail: tuple[Attempt, ...]
     """The attempts of CI repair, oldest first."""
     of_repair: bool
-    """CI has the last word on the track, so `outcome` says only how the agent's work ended."""
+    """CI decides the result, so `outcome` says only how the agent's work ended."""
 
 
-def explain(track: Track, status: Status, history: History) -> Explanation:
-    trail, repairs = Trail(), RepairTrail()
-    for stamp, event in history:
-        trail = Trail() if isinstance(event, e.RUN_BEGINNINGS) else trail.follow(stamp, event)
-        repairs.follow(stamp, event)
-    attempts = tuple(repairs.attempts)
-    of_repair = bool(status.outcome and status.repair and not repairs.own_work)
-    causes = (*present(track, status, of_repair=of_repair), *trail.causes())
+def explain(track: Track, status: Status, history: TrackHistory) -> Explanation:
+    """The history must have kept its `AttemptRecord`s."""
+    attempts = attempts_in(history)
+    of_repair = bool(status.outcome and status.repair and not history.did_own_task)
+    earlier = sorted(causes_in(history.run), key=lambda cause: -(cause.position or 0))
+    causes = (*current_causes(track, status, of_repair=of_repair), *earlier)
     return Explanation(
         status.name, status.state, status.outcome, causes, status.next_command, attempts, of_repair
     )
 
 
-def present(track: Track, status: Status, *, of_repair: bool) -> Iterator[Cause]:
+def current_causes(track: Track, status: Status, *, of_repair: bool) -> Iterator[Cause]:
     if status.stranded:
-        host = f"its host (pid {status.host_pid}) is suspended"
-        yield fact(f"{track.name} cannot go on: {host if status.host_pid else 'it has no host'}.")
+        why = f": its host (pid {status.host_pid}) is suspended" if status.host_pid else ""
+        yield fact(f"{track.name} is not running{why}.")
     evidence = track.question.evidence if track.question else ""
     if not of_repair:
         yield fact(f"{track.name} {describe_state(track, status)}", evidence)
     if status.repair:
-        yield fact(f"{track.name} {repair_standing(status, status.repair)}")
+        yield fact(f"{track.name} {describe_repair(status, status.repair)}")
     for blocked in track.blocked:
         if blocked.answer is None:
             yield fact(f'The item "{headline(blocked.title)}" is blocked.', blocked.question)
@@ -112,7 +104,7 @@ def describe_state(track: Track, status: Status) -> str:
     return f"is {status.phase}."
 
 
-def repair_standing(status: Status, repair: RepairStatus) -> str:
+def describe_repair(status: Status, repair: RepairStatus) -> str:
     used = f"{repair.attempts} of {counted(repair.max_attempts, 'attempt')} used"
     if not repair.active:
         return f"no longer repairs {repair.branch} ({used}). {repair.doing}"
@@ -121,91 +113,51 @@ def repair_standing(status: Status, repair: RepairStatus) -> str:
     return f"is {repair.doing} on {repair.branch} ({used})."
 
 
-@dataclass
-class Trail:
-    """The latest cause of each sort, so that a history of any length leaves a short chain."""
+def causes_in(run: RunRecord) -> Iterator[Cause]:
+    """The latest cause of each kind, so that a run of any length gives a short chain."""
+    if halt := run.halt:
+        yield cause_at(halt.at, f"It was asked to {REQUESTS[halt.halt]}.")
+    if item := run.settled:
+        yield cause_at(item.at, f"{item.id} was settled by {item.by}: {item.action}.")
+    if (turn := run.counted_turn) and turn.ended:
+        what = f"claimed {turn.claim}" if turn.claim else ENDINGS[turn.ending]
+        text = f"Turn {turn.number} {what}{in_a_row(turn.failures_in_a_row)}."
+        yield cause_at(turn.ended, text, turn.error or turn.reply)
+    if voided := run.voided:
+        yield cause_at(voided.at, f"The checks did not count: {clause(voided.reason)}.")
+    if judged := run.round:
+        if judged.verdict:
+            yield cause_at(judged.at, describe_verdict(judged, judged.verdict))
+        yield from check_causes(judged.checks, "" if judged.verdict else " at the start")
 
-    latest: dict[str, list[Cause]] = field(default_factory=dict)
-    checks: dict[str, tuple[Stamp, CheckResult]] = field(default_factory=dict)
-    turn: int = 0
-    reply: str = ""
-    failures: int = 0
-    rejections: int = 0
 
-    def causes(self) -> list[Cause]:
-        every = (cause for sort in self.latest.values() for cause in sort)
-        return sorted(every, key=lambda cause: -(cause.position or 0))
+def describe_verdict(judged: RoundRecord, verdict: Verdict) -> str:
+    what = f"the {verdict.claim or 'approach'} of turn {judged.turn}"
+    match verdict.decision:
+        case "accepted":
+            return f"Treadle accepted {what}."
+        case "rejected":
+            again = in_a_row(judged.rejections_in_a_row)
+            return f"Treadle rejected {what}{again}: {clause(verdict.reason)}."
+        case "held":
+            return f"Treadle held the claim for a person: {clause(verdict.reason)}."
 
-    def follow(self, stamp: Stamp, event: object) -> "Trail":
-        self._follow_people(stamp, event)
-        self._follow_turns(stamp, event)
-        self._follow_checks(stamp, event)
-        return self
 
-    def _follow_people(self, stamp: Stamp, event: object) -> None:
-        match event:
-            case e.HaltRequested(halt):
-                self.latest["halt"] = [shown(stamp, f"It was asked to {REQUESTS[halt]}.")]
-            case e.TrackResumed():
-                self.latest.pop("halt", None)
-            case e.ItemSettled(item, action, by):
-                self.latest["answer"] = [shown(stamp, f"{item} was settled by {by}: {action}.")]
-
-    def _follow_turns(self, stamp: Stamp, event: object) -> None:
-        match event:
-            case e.TurnStarted(number=number):
-                self.turn, self.reply = number, ""
-            case session.TurnFinished(result):
-                self.reply = result.text
-            case e.TurnCounted(ending=ending, claim=claim, error=error):
-                self.failures = self.failures + 1 if ending is Ending.FAILED else 0
-                what = f"claimed {claim}" if claim else ENDINGS[ending]
-                text = f"Turn {self.turn} {what}{in_a_row(self.failures)}."
-                self.latest["turn"] = [shown(stamp, text, error or self.reply)]
-                self.latest.pop("answer", None)
-
-    def _follow_checks(self, stamp: Stamp, event: object) -> None:
-        match event:
-            case e.RoundStarted(purpose=purpose) if purpose is not Purpose.GUARD:
-                self.checks = {}
-            case e.CheckFinished(result):
-                self.checks[result.name] = stamp, result
-            case e.RoundVoided(reason):
-                text = f"The checks did not count: {clause(reason)}."
-                self.latest["void"] = [shown(stamp, text)]
-            case e.BaselineRecorded():
-                self.latest.pop("void", None)
-                self.latest["verdict"] = list(self._results(" at the start"))
-            case e.ClaimAccepted(claim):
-                self.rejections = 0
-                self._verdict(stamp, f"Treadle accepted the {claim} of turn {self.turn}.")
-            case e.ClaimRejected(claim, _, breach):
-                self.rejections += 1
-                what = f"the {claim or 'approach'} of turn {self.turn}{in_a_row(self.rejections)}"
-                self._verdict(stamp, f"Treadle rejected {what}: {clause(breach.reason)}.")
-            case e.ClaimHeld(reason):
-                self._verdict(stamp, f"Treadle held the claim for a person: {clause(reason)}.")
-
-    def _verdict(self, stamp: Stamp, text: str) -> None:
-        self.latest.pop("void", None)
-        self.latest["verdict"] = [shown(stamp, text), *self._results()]
-
-    def _results(self, when: str = "") -> Iterator[Cause]:
-        results = list(self.checks.values())
-        failed = [(stamp, result) for stamp, result in results if not result.passed]
-        for stamp, result in failed[:MOST_CHECKS]:
-            text = f"The check `{headline(result.name)}` failed{when} ({result.summary})."
-            yield shown(stamp, text, result.output)
-        if results and not failed:
-            names = "\n".join(headline(name) for name in self.checks)
-            yield shown(results[-1][0], f"{counted(len(results), 'check')} passed{when}.", names)
+def check_causes(checks: tuple[CheckRecord, ...], when: str) -> Iterator[Cause]:
+    failed = [check for check in checks if not check.result.passed]
+    for check in failed[:MAX_CHECKS]:
+        text = f"The check `{headline(check.result.name)}` failed{when} ({check.result.summary})."
+        yield cause_at(check.at, text, check.result.output)
+    if checks and not failed:
+        names = "\n".join(headline(check.result.name) for check in checks)
+        yield cause_at(checks[-1].at, f"{counted(len(checks), 'check')} passed{when}.", names)
 
 
 def fact(text: str, evidence: str = "") -> Cause:
     return Cause(text, "" if evidence in text else evidence, None, None)
 
 
-def shown(stamp: Stamp, text: str, evidence: str = "") -> Cause:
+def cause_at(stamp: Stamp, text: str, evidence: str = "") -> Cause:
     tail = "\n".join(last_lines(evidence, TAIL_LINES))
     return Cause(text, tail, stamp.position, moment(stamp.time))
 

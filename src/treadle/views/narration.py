@@ -1,4 +1,7 @@
-"""Events as lines for a person to read. Those that are only bookkeeping give none."""
+"""The wording of each event, for the live display, `log` and the timeline.
+
+It needs no earlier event, so a display can start anywhere. Bookkeeping events give no lines.
+"""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -12,6 +15,7 @@ from treadle.actors.turns import Ending
 from treadle.engine import owner
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline, last_lines, listed
+from treadle.views.history import Verdict, verdict_of
 
 Tone = Literal["plain", "heading", "quiet", "good", "bad", "warning"]
 
@@ -19,13 +23,13 @@ TAIL_LINES = 6  # Of a failed check. The agent and `log --json` get the whole ex
 
 PROMPTS = {
     "task": "the task",
-    "go_on": "told to go on",
+    "go_on": "told to continue",
     "nudge": "a nudge for the missing tag",
     "correction": "a correction",
-    "recheck": "told to look again",
-    "background": "the agent goes on by itself, with a background result",
+    "recheck": "told to check again",
+    "background": "the agent continues by itself, with a background result",
     "repair": "the CI failure",
-    "person": "a person's words",
+    "person": "a person's message",
 }
 WAITS = {
     "retry": "before trying again",
@@ -52,7 +56,7 @@ def quoted(text: str) -> Line:
 
 def narrate(event: object) -> list[Line]:
     return [
-        *of_life(event),
+        *of_lifecycle(event),
         *of_moves(event),
         *of_people(event),
         *of_turns(event),
@@ -62,11 +66,11 @@ def narrate(event: object) -> list[Line]:
     ]
 
 
-def source(by: str) -> str:
+def attribution(by: str) -> str:
     return f", by {by}" if by else ""
 
 
-def of_life(event: object) -> Iterator[Line]:
+def of_lifecycle(event: object) -> Iterator[Line]:
     match event:
         case track.TrackStarted(assignment, settings):
             yield Line("heading", f"Track {assignment.name}: {headline(assignment.task)}")
@@ -78,14 +82,14 @@ def of_life(event: object) -> Iterator[Line]:
             elif any(check.role == "regular" for check in settings.checks):
                 yield Line("heading", "Checks at the start")
         case owner.Acquired(host, replaced) if replaced:
-            new, old = told_apart(host, replaced), told_apart(replaced, host)
+            new, old = host_label(host, replaced), host_label(replaced, host)
             yield Line("warning", f"Host {new} took over from host {old}")
         case track.SettingsChanged(settings, changed, by):
             values = ", ".join(f"{key} = {setting(key, getattr(settings, key))}" for key in changed)
-            yield Line("plain", f"Settings changed: {values}{source(by)}")
+            yield Line("plain", f"Settings changed: {values}{attribution(by)}")
         case track.HaltRequested(halt, conclusion, by):
             reason = f": {conclusion.reason}" if conclusion else ""
-            yield Line("warning", HALTS[halt] + reason + source(by))
+            yield Line("warning", HALTS[halt] + reason + attribution(by))
         case track.PreparationStarted():
             yield Line("heading", "Preparing the worktree")
         case track.PreparationFinished(setup):
@@ -95,9 +99,9 @@ def of_life(event: object) -> Iterator[Line]:
         case track.TrackPaused():
             yield Line("warning", "Paused")
         case track.TrackResumed(by):
-            yield Line("plain", f"Resumed{source(by)}")
+            yield Line("plain", f"Resumed{attribution(by)}")
         case track.TrackRestarted(by):
-            yield Line("heading", f"Restarted{source(by)}")
+            yield Line("heading", f"Restarted{attribution(by)}")
         case track.TrackEnded(conclusion):
             yield ending(conclusion)
 
@@ -111,13 +115,13 @@ def of_moves(event: object) -> Iterator[Line]:
         case track.RepositoryMoved(assignment):
             yield Line("plain", f"Its repository is now {assignment.repository}")
         case track.IterationAbandoned(iteration) if iteration:
-            yield Line("plain", f"Its host was lost, so iteration {iteration} begins afresh.")
+            yield Line("plain", f"Its host was lost, so iteration {iteration} starts over.")
 
 
 def of_people(event: object) -> Iterator[Line]:
     match event:
         case track.PromptWithdrawn(prompt_id, by):
-            yield Line("plain", f"Withdrawn: {prompt_id}{source(by)}")
+            yield Line("plain", f"Withdrawn: {prompt_id}{attribution(by)}")
         case track.PromptQueued(prompt) if prompt.kind == "person":
             yield Line("plain", f"Queued {prompt.id}: {headline(prompt.text)}")
         case outbox.NotificationFailed(_, error, retry_at=None):
@@ -149,7 +153,7 @@ def of_turns(event: object) -> Iterator[Line]:
         case track.TurnCounted(ending=Ending.LIMITED, error=error):
             yield Line("warning", f"  Usage limit: {headline(error, 200)}")
         case track.AgentSwitched(agent):
-            yield Line("warning", f"  Going on with {headline(agent.command or agent.name, 60)}")
+            yield Line("warning", f"  Switching to {headline(agent.command or agent.name, 60)}")
         case track.SessionRetired(fallback=True):
             yield Line("warning", "  Giving the iteration a fresh session")
         case track.WorkSetAside(ref, left=True):
@@ -174,12 +178,8 @@ def of_checks(event: object) -> Iterator[Line]:
             yield Line("plain", "  Checking again, with the files that are not delivered")
         case track.RoundVoided(reason):
             yield Line("warning", f"  The checks do not count: {reason}")
-        case track.ClaimAccepted(claim):
-            yield Line("good", f"  {claim} accepted")
-        case track.ClaimRejected(claim, _, breach):
-            yield Line("bad", f"  {claim or 'The approach'} rejected: {breach.reason}")
-        case track.ClaimHeld():
-            yield Line("warning", "  COMPLETE held for a person")
+        case track.ClaimAccepted() | track.ClaimRejected() | track.ClaimHeld():
+            yield verdict_line(verdict_of(event))
         case track.SuspectsSwapped(suspects) if suspects:
             yield Line("plain", f"  Checking again with {listed(suspects.paths)} as at the start")
         case track.RoundFinished(saved=saved) if saved:
@@ -213,7 +213,7 @@ def of_promotion(event: object) -> Iterator[Line]:
         case promotion.PromotionRefused(reason):
             yield Line("bad", f"Not promoted: {reason}")
         case promotion.PromotionClosed(error) if error:
-            yield Line("warning", f"Could not clear up after the promotion: {error}")
+            yield Line("warning", f"Could not clean up after the promotion: {error}")
 
 
 def of_repair(event: object) -> Iterator[Line]:
@@ -229,9 +229,9 @@ def of_repair(event: object) -> Iterator[Line]:
         case repair.RerunStarted(ours):
             yield Line("plain", "  Running the failed jobs again" if ours else "  Waiting for CI")
         case repair.FailureConfirmed():
-            yield Line("bad", "  The failure stands")
+            yield Line("bad", "  It failed again")
         case repair.ObstacleCleared(by):
-            yield Line("plain", f"  Going on, on the word of {by}")
+            yield Line("plain", f"  Continuing, approved by {by}")
         case track.ErrandStarted():
             yield Line("heading", "Beginning the loop again, on the red commit")
         case repair.FixReady(commit):
@@ -240,6 +240,17 @@ def of_repair(event: object) -> Iterator[Line]:
             yield Line("plain", "  Pushed. Waiting for CI")
         case track.AttemptClosed(result, summary):
             yield Line(result_tone(result), f"Repair ended as {result.words}: {summary}")
+
+
+def verdict_line(verdict: Verdict) -> Line:
+    claim = verdict.claim or "The approach"
+    match verdict.decision:
+        case "accepted":
+            return Line("good", f"  {claim} accepted")
+        case "rejected":
+            return Line("bad", f"  {claim} rejected: {verdict.reason}")
+        case "held":
+            return Line("warning", f"  {claim} held for a person")
 
 
 def result_tone(result: Result) -> Tone:
@@ -275,6 +286,6 @@ def setting(key: str, value: object) -> str:
     return (value or "none") if isinstance(value, str) else str(value).lower()
 
 
-def told_apart(host: owner.HostId, other: owner.HostId) -> str:
+def host_label(host: owner.HostId, other: owner.HostId) -> str:
     apart = host.machine and other.machine and host.machine.id != other.machine.id
     return f"{host.pid} on {host.machine.label}" if host.machine and apart else str(host.pid)

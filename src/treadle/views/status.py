@@ -1,14 +1,22 @@
-"""Where a track stands. `Status` is what `treadle status --json` prints."""
+"""A track's status, as `treadle status --json` prints it, and what to do next about the track.
 
-from datetime import datetime
+In the JSON of any view, a moment is RFC 3339 and is named `time` or `..._at`. A duration is named
+`seconds` or `..._seconds`.
+"""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec.structs import replace
 
+from treadle.actors import repair_protocol
 from treadle.actors.inbox import ItemKind
-from treadle.actors.promotion import Promoted, Promotion
+from treadle.actors.promotion import Promoted, Promotion, obstacle
+from treadle.actors.track.attempts import Repairs
 from treadle.actors.track.bounds import MAX_RETRIES
 from treadle.actors.track.contract import next_item
+from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import (
     Checking,
@@ -23,11 +31,9 @@ from treadle.actors.track.state import (
 from treadle.actors.track.values import Halt, Outcome
 from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import Machine
+from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
-from treadle.views.advice import next_command, promotable
 from treadle.views.inbox import InboxItem, inbox_of
-from treadle.views.moments import moment
-from treadle.views.repairs import RepairStatus, doing, repair_status
 
 State = Literal["running", "waiting", "needs_you", "paused", "ended"]
 
@@ -75,6 +81,22 @@ class Limits(Value, frozen=True):
     tokens: int | None
     cost: float | None
     seconds: float
+
+
+class RepairStatus(Value, frozen=True):
+    """`treadle repair status --json` prints this."""
+
+    active: bool
+    doing: str
+    github: str
+    branch: str
+    attempts: int
+    max_attempts: int
+    ends_at: datetime
+    push: bool
+    rerun_flaky: bool
+    history: tuple[str, ...]
+    """A line for each attempt that is over."""
 
 
 class Status(Value, frozen=True, omit_defaults=False):
@@ -131,12 +153,12 @@ class Status(Value, frozen=True, omit_defaults=False):
 
     @property
     def stranded(self) -> bool:
-        """Whether it would go on, if it had a host."""
+        """Whether it has work to do, but no host is running it."""
         return self.state in ("running", "waiting") and not self.hosted
 
     @property
     def waits_for_host(self) -> bool:
-        """Whether only another machine can see that it goes on."""
+        """Whether only a host on another machine can continue it."""
         return self.stranded and self.elsewhere
 
     @property
@@ -154,6 +176,10 @@ class Status(Value, frozen=True, omit_defaults=False):
             return self.seconds
         more = int(now - self.counting_at.timestamp())
         return self.seconds + max(0, min(more, self.limits.seconds - self.seconds))
+
+
+def moment(instant: Instant) -> datetime:
+    return datetime.fromtimestamp(instant, UTC)
 
 
 def status_of(
@@ -229,7 +255,7 @@ def placed(status: Status, machine: Machine, *, here: bool) -> Status:
 
 
 def time_of(track: Track) -> tuple[float, datetime | None]:
-    """A status must not change with the clock alone, or all that follows one would never rest."""
+    """A status must not change with the clock alone, or its subscribers would never be idle."""
     turn, spent = track.phase, track.spent.seconds
     if not isinstance(turn, Working) or turn.since is None:
         return spent, None
@@ -265,13 +291,13 @@ def state_of(track: Track) -> State:
         case Paused():
             return "paused"
         case Ended() if track.repairs.active:
-            return "needs_you" if held_up(track) else "waiting"
+            return "needs_you" if repair_needs_person(track) else "waiting"
         case Ended():
             return "ended"
     return "running"
 
 
-def held_up(track: Track) -> bool:
+def repair_needs_person(track: Track) -> bool:
     """Whether repair can do nothing until a person acts."""
     return any(item.kind is not ItemKind.REPAIR for item in track.notices)
 
@@ -282,7 +308,7 @@ def phase_of(track: Track) -> str:
         return "needs you"
     match track.phase:
         case Ended() if track.repairs.active:
-            return "needs you" if held_up(track) else doing(track.repairs)
+            return "needs you" if repair_needs_person(track) else repair_phase(track.repairs)
         case Ended(conclusion):
             return conclusion.outcome
         case Paused():
@@ -308,6 +334,112 @@ def phase_of(track: Track) -> str:
     return "recording the work"
 
 
+def repair_status(repairs: Repairs) -> RepairStatus | None:
+    policy, attempt = repairs.policy, repairs.attempt
+    if policy is None:
+        return None
+    return RepairStatus(
+        repairs.active,
+        repair_phase(repairs),
+        policy.github,
+        policy.branch,
+        repairs.used + bool(attempt and attempt.dispatched),
+        policy.attempts,
+        moment(policy.until),
+        policy.push,
+        policy.rerun_flaky,
+        repairs.history,
+    )
+
+
+def repair_phase(repairs: Repairs) -> str:
+    if attempt := repairs.attempt:
+        if repairs.disabled:
+            return "ending its repair"
+        held = isinstance(attempt.want, repair_protocol.Person)
+        return "needs you" if held else f"repairing {attempt.sha[:8]}"
+    return repairs.disabled[1] if repairs.disabled else "watching CI"
+
+
 def awaiting_host(status: Status) -> str:
     remedy = "daemon start" if status.detached else f"resume {status.name}"
-    return f"{status.name} waits for its host. To go on, on {status.machine}: treadle {remedy}"
+    return (
+        f"{status.name} waits for its host. To continue, run on {status.machine}: treadle {remedy}"
+    )
+
+
+# What to suggest that a person does next
+
+
+def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
+    """What a person is most likely to want to type now."""
+    resume, limits = f"treadle resume {track.name}", track.settings
+    if track.needs_person:
+        return inbox_of(track)[0].choices[0].command
+    if track.conclusion is None:
+        return resume if isinstance(track.phase, Paused) or not hosted else None
+    if track.repairs.active:
+        return f"treadle repair status {track.name}" if hosted else "treadle daemon start"
+    if repairs_another_branch(track):
+        return f"treadle repair status {track.name}"
+    if promoted and not track.spoken_to:
+        return "treadle gc"
+    if promotable(track, promoted=promoted):
+        return f"treadle promote {track.name}"
+    limit = limit_met(track) if track.spoken_to else None
+    match (limit.conclusion if limit else track.conclusion).outcome:
+        case Outcome.COMPLETE if not track.spoken_to:
+            return f"treadle log {track.name}"
+        case Outcome.MAX_ITERATIONS:
+            return f"{resume} --max-iterations {2 * track.iteration}"
+        case Outcome.MAX_TURNS:
+            return f"{resume} --max-turns {2 * track.spent.turns}"
+        case Outcome.MAX_TOKENS:
+            return f"{resume} --max-tokens {2 * track.tokens}"
+        case Outcome.MAX_COST:
+            return f"{resume} --max-cost {max(2 * track.cost, 0.01):.2f}"
+        case Outcome.MAX_TIME:
+            return f"{resume} --max-time {format_duration(2 * limits.max_time).replace(' ', '')}"
+    return resume
+
+
+def promotable(track: Track, *, promoted: bool) -> bool:
+    """Whether all that is left to do is to merge its work."""
+    complete = track.conclusion is not None and track.conclusion.outcome is Outcome.COMPLETE
+    busy = track.needs_person or track.spoken_to or track.repairs.active
+    return complete and mergeable(track) and not (busy or promoted or repairs_another_branch(track))
+
+
+def repairs_another_branch(track: Track) -> bool:
+    policy = track.repairs.policy
+    return policy is not None and policy.branch != track.assignment.branch
+
+
+def mergeable(track: Track) -> bool:
+    """Whether it has work for a local branch. A watch's goes to a pull request instead."""
+    remote = track.assignment.anywhere or track.assignment.watch
+    return bool(track.diff_lines) and not (remote or obstacle(track))
+
+
+# The ranking of a fleet's rivals
+
+
+def rank_key(rival: Status) -> tuple[bool, bool, bool, bool, int, int]:
+    """Less is better. No diff at all is not a small one: none of the work has been accepted."""
+    complete = rival.outcome is Outcome.COMPLETE
+    size = rival.diff_lines or 0
+    return not rival.changed, not rival.verified, not complete, not size, size, rival.tokens
+
+
+def by_fleet(statuses: Iterable[Status]) -> dict[str | None, list[Status]]:
+    """The tracks of no fleet in their order, and then each fleet's rivals, best first."""
+    groups: dict[str | None, list[Status]] = {None: []}
+    for status in statuses:
+        groups.setdefault(status.fleet, []).append(status)
+    return {
+        fleet: sorted(group, key=rank_key) if fleet else group for fleet, group in groups.items()
+    }
+
+
+def ranked(statuses: Iterable[Status]) -> list[Status]:
+    return [status for group in by_fleet(statuses).values() for status in group]

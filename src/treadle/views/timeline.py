@@ -14,8 +14,8 @@ from treadle.actors.turns import Ending, TurnResult
 from treadle.engine import owner
 from treadle.engine.actor import Instant, Value
 from treadle.text.durations import format_duration
+from treadle.views.history import Events, TrackHistory
 from treadle.views.narration import Tone, narrate
-from treadle.views.past import History
 
 Kind = Literal[
     "iteration",
@@ -58,7 +58,7 @@ class Step(Value, frozen=True):
     """The attempt that the run is for, until that is over."""
 
 
-class Turn(Value, frozen=True):
+class TurnSteps(Value, frozen=True):
     number: int
     steps: tuple[Step, ...]
 
@@ -67,10 +67,10 @@ class Turn(Value, frozen=True):
         return sum(step.tokens for step in self.steps)
 
 
-class Iteration(Value, frozen=True):
+class IterationSteps(Value, frozen=True):
     run: int
     number: int
-    turns: tuple[Turn, ...]
+    turns: tuple[TurnSteps, ...]
 
     @property
     def title(self) -> str:
@@ -79,9 +79,9 @@ class Iteration(Value, frozen=True):
         return run + (f"Iteration {self.number}" if self.number else "The start")
 
 
-class Timeline(Value, frozen=True):
+class TrackTimeline(Value, frozen=True):
     name: str
-    iterations: tuple[Iteration, ...]
+    iterations: tuple[IterationSteps, ...]
 
     @property
     def steps(self) -> list[Step]:
@@ -89,25 +89,25 @@ class Timeline(Value, frozen=True):
 
     @property
     def ending(self) -> Step | None:
-        """None while the track goes on, and for a history that just stops."""
+        """None while the track is unfinished, and for a history that just stops."""
         steps = self.steps
         last = next((s for s in reversed(steps) if s.kind in ("ending", "resumed", "turn")), None)
         return last if last and last.kind == "ending" and last.run == steps[-1].run else None
 
 
-def timeline_of(name: str, steps: Iterable[Step]) -> Timeline:
+def timeline_of(name: str, steps: Iterable[Step]) -> TrackTimeline:
     iterations = (
-        Iteration(run, number, tuple(turns_of(group)))
+        IterationSteps(run, number, tuple(turns_of(group)))
         for (run, number), group in groupby(steps, attrgetter("run", "iteration"))
     )
-    return Timeline(name, tuple(iterations))
+    return TrackTimeline(name, tuple(iterations))
 
 
-def turns_of(steps: Iterable[Step]) -> Iterator[Turn]:
-    return (Turn(number, tuple(group)) for number, group in groupby(steps, attrgetter("turn")))
+def turns_of(steps: Iterable[Step]) -> Iterator[TurnSteps]:
+    return (TurnSteps(number, tuple(group)) for number, group in groupby(steps, attrgetter("turn")))
 
 
-class Told(NamedTuple):
+class StepContent(NamedTuple):
     """The part of a step that one event decides."""
 
     kind: Kind
@@ -118,57 +118,48 @@ class Told(NamedTuple):
     tokens: int = 0
 
 
-def steps_of(history: History, run: int = 1, iteration: int = 0, repair: int = 0) -> Iterator[Step]:
-    """A history may begin at any turn, given where that turn stands."""
-    turn = opened = 0
-    for stamp, event in history:
-        match event:
-            case track.TrackRestarted():
-                run, iteration, turn = run + 1, 0, 0
-            case track.AttemptOpened():
-                opened = event.number
-            case track.ErrandStarted():
-                run, iteration, turn, repair = run + 1, 0, 0, opened
-            case track.AttemptClosed():
-                repair = 0
-            case track.IterationStarted():
-                iteration, turn = event.iteration, 0
-            case track.TurnStarted():
-                turn = event.number
-        for kind, tone, title, text, seconds, tokens in tell(event):
-            where = stamp.position, stamp.time
+def steps_of(events: Events, history: TrackHistory | None = None) -> Iterator[Step]:
+    """Each event is added to the history, which says where its steps belong."""
+    history = history or TrackHistory()
+    for stamp, event in events:
+        history.add(stamp, event)
+        for kind, tone, title, text, seconds, tokens in contents_of(event):
+            now = history.iteration
+            when, where = (stamp.position, stamp.time), (now.number, now.turn)
             yield Step(
-                *where, kind, tone, title, text, iteration, turn, seconds, tokens, run, repair
+                *when, kind, tone, title, text, *where, seconds, tokens, now.run, history.repair
             )
 
 
-def tell(event: object) -> Iterator[Told]:
+def contents_of(event: object) -> Iterator[StepContent]:
     """The narration, with the whole texts and the figures that it leaves out."""
     match event:
         case session.PromptIssued(request):
-            yield Told("prompt", "quiet", "Prompt", request.prompt)
+            yield StepContent("prompt", "quiet", "Prompt", request.prompt)
         case session.AgentActed(activity):
             for act in activity:
                 tone: Tone = "warning" if act.kind == "warning" else "quiet"
-                yield Told("tool" if act.kind == "tool" else "said", tone, "", act.text)
+                yield StepContent("tool" if act.kind == "tool" else "said", tone, "", act.text)
         case session.TurnFinished(TurnResult(Ending.REPLIED, text=text)):
-            yield Told("reply", "plain", "Reply", text)
+            yield StepContent("reply", "plain", "Reply", text)
         case track.TurnCounted(seconds=seconds, tokens=tokens, claim=claim):
             yield from narrated("note", event)
             facts = format_duration(seconds), tokens and f"{tokens:,} tokens", claim
             title = "Took " + " · ".join(str(fact) for fact in facts if fact)
             failed = event.ending is not Ending.REPLIED
-            yield Told("counted", "bad" if failed else "quiet", title, "", seconds, tokens)
+            yield StepContent("counted", "bad" if failed else "quiet", title, "", seconds, tokens)
         case (
             track.CheckFinished(result)
             | promotion.MergeChecked(result)
             | track.PreparationFinished(result)
         ) if result:
             mark, *rest = narrated("note", event)
-            yield Told("check", mark.tone, mark.title, result.output, result.seconds, result.tokens)
+            yield StepContent(
+                "check", mark.tone, mark.title, result.output, result.seconds, result.tokens
+            )
             yield from rest
         case track.CheckCut(name, seconds, tokens):
-            yield Told("check", "warning", f"{name} was cut short", "", seconds, tokens)
+            yield StepContent("check", "warning", f"{name} was cut short", "", seconds, tokens)
         case _:
             yield from narrated(KINDS.get(type(event), "note"), event)
 
@@ -188,5 +179,9 @@ KINDS: dict[type, Kind] = {
 }
 
 
-def narrated(kind: Kind, event: object) -> list[Told]:
-    return [Told(kind, line.tone, line.text.strip()) for line in narrate(event) if not line.margin]
+def narrated(kind: Kind, event: object) -> list[StepContent]:
+    return [
+        StepContent(kind, line.tone, line.text.strip())
+        for line in narrate(event)
+        if not line.margin
+    ]

@@ -1,4 +1,4 @@
-"""Where a watch stands, by its log alone."""
+"""A watch's status and board, from its log alone."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -10,7 +10,7 @@ from treadle.actors.watch.inbox import choices
 from treadle.actors.watch.state import Issue, Stage, Watch
 from treadle.engine.actor import Instant, Value
 from treadle.views.inbox import InboxItem
-from treadle.views.moments import moment
+from treadle.views.status import moment
 
 CATEGORIES = {
     "needs_you": "Needs you",
@@ -24,7 +24,7 @@ CATEGORIES = {
 }
 
 
-class Card(Value, frozen=True):
+class IssueCard(Value, frozen=True):
     issue: int
     title: str
     category: str
@@ -35,7 +35,7 @@ class Card(Value, frozen=True):
     item: str | None
 
 
-class Recent(Value, frozen=True):
+class RecentIssue(Value, frozen=True):
     issue: int
     title: str
     track: str | None
@@ -64,8 +64,8 @@ class WatchStatus(Value, frozen=True):
     daily_tracks: int
     tokens_today: int
     daily_tokens: int | None
-    board: tuple[Card, ...]
-    recent: tuple[Recent, ...]
+    board: tuple[IssueCard, ...]
+    recent: tuple[RecentIssue, ...]
     """The latest comes first."""
 
 
@@ -94,14 +94,14 @@ def watch_status(watch: Watch, now: Instant, *, hosted: bool) -> WatchStatus:
         daily_tokens=terms.daily_tokens,
         board=tuple(card(issue) for _, issue in sorted(watch.issues.items())),
         recent=tuple(
-            Recent(one.number, one.title, one.track or None, one.result)
+            RecentIssue(one.number, one.title, one.track or None, one.result)
             for one in reversed(watch.recent)
         ),
     )
 
 
-def card(issue: Issue) -> Card:
-    return Card(
+def card(issue: Issue) -> IssueCard:
+    return IssueCard(
         issue.number,
         issue.listing.title,
         *describe_stage(issue),
@@ -129,7 +129,7 @@ def describe_stage(issue: Issue) -> tuple[str, str]:
         case Stage.FAILED:
             return "queued", f"try {issue.tries} failed"
         case Stage.PUT_OFF:
-            return "queued", "put off by the daily cap"
+            return "queued", "postponed by the daily cap"
         case Stage.UNPUSHED:
             return "needs_you", f"not pushed: {issue.branch}"
         case Stage.REPAIRING | Stage.ENDING_REPAIR:

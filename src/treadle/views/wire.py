@@ -173,7 +173,7 @@ def asking(item: Item) -> Entry:
 
 
 def approval(kind: ItemKind) -> Action:
-    """A front end's approval means "go on". It must never waive the guard."""
+    """A front end's approval means "continue". It must never waive the guard."""
     special = {ItemKind.GUARD: Action.ANSWER, ItemKind.BLOCKED: Action.DISMISS}
     return special.get(kind, Action.APPROVE)
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.browser import DESKTOP, PHONE, fits
 from tests.support.project import NAME
-from treadle.adapters.pages.charts import COLUMNS, Span, chart_of
+from treadle.adapters.pages.charts import COLUMNS, ChartSpan, chart_of
 from treadle.adapters.pages.patches import patch_of
 from treadle.adapters.pages.report import report_of
 from treadle.adapters.replay.recording import Recording
@@ -78,12 +78,12 @@ def test_a_busy_turn_keeps_its_first_and_last_tool_calls():
 
 
 def test_one_failure_among_thousands_of_checks_is_seen():
-    spans = [Span("Checks", "bad" if n == 2345 else "good", "", n, 1) for n in range(5000)]
+    spans = [ChartSpan("Checks", "bad" if n == 2345 else "good", "", n, 1) for n in range(5000)]
     assert [bar.span.tone for bar in chart_of(spans).lanes["Checks"]].count("bad") == 1
 
 
 def test_a_night_of_waiting_does_not_squeeze_the_work():
-    chart = chart_of([Span("Turns", "quiet", "", end, 60) for end in (60, 40_000)])
+    chart = chart_of([ChartSpan("Turns", "quiet", "", end, 60) for end in (60, 40_000)])
     assert all(bar.width > 45 for bar in chart.lanes["Turns"])
     assert "11h" in chart.lanes["Idle"][0].span.title
 

@@ -1,15 +1,15 @@
 """Steps, cut down to what a page can hold, with each iteration's diff."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby, islice
+from itertools import dropwhile, groupby, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from treadle.adapters.pages.patches import Patch, patch_of
 from treadle.text.excerpts import clip, headline
-from treadle.views.timeline import Iteration, Step
+from treadle.views.timeline import IterationSteps, Step
 
 # Together these keep a page to a few megabytes, which a phone can open, however long the track.
 MAX_CHARACTERS = 2_000_000
@@ -21,12 +21,31 @@ MAX_DIFF_LINES = 1_000
 MAX_ATTEMPTS = 50
 MAX_FILES = 100
 MAX_PAGE_DIFF_LINES = 15_000
+MAX_WIDTH = 400  # A longer line was not written to be read.
 
+LINE_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 ACTS = ("said", "tool")
 
 
+class PatchFile(NamedTuple):
+    name: str
+    added: int
+    removed: int
+    lines: list[tuple[str, str]]
+    """Each with its kind."""
+    left_out: int
+
+
+class Patch(NamedTuple):
+    files: list[PatchFile]
+    left_out: int
+    added: int
+    removed: int
+    remark: str
+
+
 class Chapter(NamedTuple):
-    iteration: Iteration
+    iteration: IterationSteps
     steps: list[Step]
     patch: Patch | None
 
@@ -64,9 +83,9 @@ def latest(steps: Iterable[Step]) -> tuple[deque[Step], int]:
 
 
 def chapters_of(
-    iterations: tuple[Iteration, ...], diffs: Mapping[tuple[int, int], str]
+    iterations: tuple[IterationSteps, ...], diffs: Mapping[tuple[int, int], str]
 ) -> list[Chapter]:
-    """The latest have first call on the room for diffs."""
+    """The latest iterations get the room for diffs first."""
     chapters, room = [], MAX_PAGE_DIFF_LINES
     for iteration in reversed(iterations):
         steps = [step for turn in iteration.turns for step in turn.steps]
@@ -77,3 +96,41 @@ def chapters_of(
             room -= sum(len(file.lines) + 1 for file in patch.files)
         chapters.append(Chapter(iteration, steps, patch))
     return chapters[::-1]
+
+
+# A patch as files and lines, for a page to colour
+
+
+def patch_of(diff: str, most_lines: int, most_files: int) -> Patch:
+    """Whatever follows a diff's last newline is a remark on what it lacks."""
+    whole, _, remark = diff.rpartition("\n")
+    files = files_of(whole, most_lines)
+    added, removed = sum(file.added for file in files), sum(file.removed for file in files)
+    return Patch(files[:most_files], len(files[most_files:]), added, removed, cut(remark))
+
+
+def files_of(patch: str, most: int) -> list[PatchFile]:
+    """Every file that the patch names, and at most so many of their lines in all."""
+    files = []
+    for part in filter(None, re.split(r"^diff --git ", patch, flags=re.MULTILINE)):
+        heading, *rest = part.rstrip("\n").split("\n")
+        hunks = list(dropwhile(lambda line: not line.startswith("@@"), rest))
+        marks = [line[:1] for line in hunks]
+        body = hunks or [line for line in rest if not line.startswith("index ")]
+        shown = [(LINE_KINDS.get(line[:1], "same"), cut(line)) for line in body[:most]]
+        most -= len(shown)
+        counts = marks.count("+"), marks.count("-")
+        files.append(PatchFile(cut(name_in(heading)), *counts, shown, len(body) - len(shown)))
+    return files
+
+
+def name_in(heading: str) -> str:
+    """Unless the file was renamed, each half of the heading is its name."""
+    old = re.fullmatch(r'"?a/(.+?)"?', half := heading[: len(heading) // 2])
+    if old and heading == f"{half} {half.replace('a/', 'b/', 1)}":
+        return old[1]
+    return heading.removeprefix("a/").replace(" b/", " → ", 1)
+
+
+def cut(line: str) -> str:
+    return line if len(line) <= MAX_WIDTH else f"{line[:MAX_WIDTH]}…"

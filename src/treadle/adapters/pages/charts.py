@@ -12,11 +12,11 @@ from treadle.views.timeline import Step
 COLUMNS = 250  # Bars that begin within one are drawn as one, so a chart's size has a bound.
 THINNEST = 0.3  # A check of a few milliseconds must still be seen.
 LABEL_ROOM = 8  # Enough for three digits on a phone.
-IDLE_SHARE = 0.04  # Of the time at work. A night spent waiting would leave the rest a sliver.
+IDLE_SHARE = 0.04  # Of the working time. A night spent waiting would leave the rest a sliver.
 IDLE_SECONDS = 5  # A shorter gap is only Treadle's own bookkeeping.
 
 
-class Span(NamedTuple):
+class ChartSpan(NamedTuple):
     lane: str
     tone: str
     title: str
@@ -30,7 +30,7 @@ class Span(NamedTuple):
 class Bar(NamedTuple):
     x: float
     width: float
-    span: Span
+    span: ChartSpan
 
 
 class Chart(NamedTuple):
@@ -44,17 +44,17 @@ class Chart(NamedTuple):
     """The tokens used so far. As in SVG, 0 is the top."""
 
 
-def span_of(step: Step) -> Span | None:
+def span_of(step: Step) -> ChartSpan | None:
     if step.kind not in ("counted", "check"):
         return None
     turn = step.kind == "counted"
     lane, title = ("Turns", f"Turn {step.turn}. {step.title}") if turn else ("Checks", step.title)
     seconds = max(step.seconds, 0)
     place = step.iteration, step.run
-    return Span(lane, step.tone, headline(title), step.time, seconds, step.tokens, *place)
+    return ChartSpan(lane, step.tone, headline(title), step.time, seconds, step.tokens, *place)
 
 
-def chart_of(spans: Sequence[Span]) -> Chart | None:
+def chart_of(spans: Sequence[ChartSpan]) -> Chart | None:
     if not spans:
         return None
     bars = laid_out(spans)
@@ -73,7 +73,7 @@ def chart_of(spans: Sequence[Span]) -> Chart | None:
     )
 
 
-def laid_out(spans: Sequence[Span]) -> list[Bar]:
+def laid_out(spans: Sequence[ChartSpan]) -> list[Bar]:
     """One after another, as they ran, with long gaps cut short."""
     widest_gap = IDLE_SHARE * sum(span.seconds for span in spans) or 1
     bars: list[Bar] = []
@@ -82,7 +82,7 @@ def laid_out(spans: Sequence[Span]) -> list[Bar]:
         gap = max(span.end - span.seconds - before, 0)
         drawn = min(gap, widest_gap)
         if gap >= IDLE_SECONDS:
-            idle = Span(
+            idle = ChartSpan(
                 "Idle", "idle", f"Nothing ran for {format_duration(gap)}", before + gap, gap
             )
             bars.append(Bar(x, drawn, idle))

@@ -9,8 +9,7 @@ from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip, counted, headline
 from treadle.text.redaction import strip_controls
-from treadle.views.moments import moment
-from treadle.views.status import awaiting_host
+from treadle.views.status import awaiting_host, moment
 
 LOADER = PackageLoader("treadle.adapters.pages")
 

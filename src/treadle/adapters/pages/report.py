@@ -7,16 +7,17 @@ from hashlib import sha256
 from markupsafe import Markup
 
 from treadle.adapters.pages.chapters import MAX_ATTEMPTS, abridged, chapters_of, latest
-from treadle.adapters.pages.charts import Span, chart_of, span_of
+from treadle.adapters.pages.charts import ChartSpan, chart_of, span_of
 from treadle.adapters.pages.renderer import render, stylesheet
 from treadle.adapters.replay.recording import Recording
 from treadle.views.causes import explain
+from treadle.views.history import AttemptRecord, TrackHistory
 from treadle.views.timeline import Step, timeline_of
 
 
 def report_of(recording: Recording, at: int | None = None) -> str:
     """The page, as of a position or of the last event."""
-    spans: list[Span] = []
+    spans: list[ChartSpan] = []
 
     def noted(steps: Iterable[Step]) -> Iterator[Step]:
         for step in steps:
@@ -25,8 +26,9 @@ def report_of(recording: Recording, at: int | None = None) -> str:
 
     steps, left_out = latest(abridged(noted(recording.steps(at))))
     timeline = timeline_of(recording.name, steps)
-    past = None if recording.foreign else recording.past(at)
-    why = explain(past.track, past.status, recording.history(at)) if past else None
+    history = TrackHistory(AttemptRecord)
+    past = None if recording.foreign else recording.past(at, history)
+    why = explain(past.track, past.status, history) if past else None
     causes, attempts = (why.causes, why.trail) if why else ((), ())
     style = stylesheet()
     return render(

@@ -19,16 +19,16 @@ from treadle.errors import TreadleError
 FORMAT = 2  # It rises with the log's, when an older release would misread the events.
 
 
-class Line(msgspec.Struct, frozen=True, tag_field="treadle", tag=str.lower):
+class ExportLine(msgspec.Struct, frozen=True, tag_field="treadle"):
     pass
 
 
-class Header(Line, frozen=True, tag="export"):
+class HeaderLine(ExportLine, frozen=True, tag="export"):
     format: int
     track: str
 
 
-class Event(Line, frozen=True):
+class EventLine(ExportLine, frozen=True, tag="event"):
     position: int
     stream: str
     version: int
@@ -39,7 +39,7 @@ class Event(Line, frozen=True):
     hash: str
 
 
-class Diff(Line, frozen=True):
+class Diff(ExportLine, frozen=True, tag="diff"):
     """What an iteration changed, from the tree last accepted before it to its own last tree."""
 
     iteration: int
@@ -52,7 +52,7 @@ class Diff(Line, frozen=True):
     """What the patch lacks, and why."""
 
 
-class End(Line, frozen=True):
+class EndLine(ExportLine, frozen=True, tag="end"):
     hashes: dict[str, str]
     diffs: int
     diffs_hash: str
@@ -64,11 +64,11 @@ class Export(NamedTuple):
     diffs: Sequence[Diff] = ()
 
     @property
-    def end(self) -> End:
+    def end(self) -> EndLine:
         hashes = {record.stream: record.hash for record in self.records}
         diffs = [(d.iteration, d.position, d.old, d.new, d.patch, d.omitted) for d in self.diffs]
         digest = blake2b(msgspec.json.encode(diffs), digest_size=16).hexdigest()
-        return End(hashes, len(diffs), digest)
+        return EndLine(hashes, len(diffs), digest)
 
 
 class BadExport(TreadleError):
@@ -77,8 +77,8 @@ class BadExport(TreadleError):
 
 
 def encode(export: Export) -> Iterator[bytes]:
-    events = (Event(*one[:6], msgspec.Raw(one.data), one.hash) for one in export.records)
-    for line in (Header(FORMAT, export.track), *events, *export.diffs, export.end):
+    events = (EventLine(*one[:6], msgspec.Raw(one.data), one.hash) for one in export.records)
+    for line in (HeaderLine(FORMAT, export.track), *events, *export.diffs, export.end):
         yield msgspec.json.encode(line) + b"\n"
 
 
@@ -92,7 +92,7 @@ def read(path: Path) -> Export:
     """The whole export, with every hash checked."""
     lines = decoded(path)
     _, header = next(lines, (path, None))
-    if not isinstance(header, Header):
+    if not isinstance(header, HeaderLine):
         raise BadExport(path, "it does not begin with an export's header")
     if header.format > FORMAT:
         raise TreadleError(
@@ -105,7 +105,7 @@ def read(path: Path) -> Export:
     export = Export(header.track, records, diffs)
     for where, line in lines:
         match line:
-            case Event(position, stream, version, time, cause, kind, raw, stored):
+            case EventLine(position, stream, version, time, cause, kind, raw, stored):
                 data = bytes(raw)
                 hashes[stream] = link(hashes.get(stream, ""), stream, version, time, cause, data)
                 if hashes[stream] != stored:
@@ -115,17 +115,17 @@ def read(path: Path) -> Export:
                 records.append(Record(position, stream, version, time, cause, kind, data, stored))
             case Diff():
                 diffs.append(line)
-            case End() if line != export.end or f"track/{header.track}" not in hashes:
+            case EndLine() if line != export.end or f"track/{header.track}" not in hashes:
                 raise BadExport(where, "events or diffs are missing, or a diff has been changed")
-            case End() if not next(lines, None):
+            case EndLine() if not next(lines, None):
                 return export
             case _:
                 raise BadExport(where, "more than one export is in the file")
     raise BadExport(path, "the file is cut short, before its last line")
 
 
-def decoded(path: Path) -> Iterator[tuple[str, Line]]:
-    decoder = msgspec.json.Decoder(Header | Event | Diff | End)
+def decoded(path: Path) -> Iterator[tuple[str, ExportLine]]:
+    decoder = msgspec.json.Decoder(HeaderLine | EventLine | Diff | EndLine)
     lines = lines_of(path)
     for number, text in lines:
         where = f"{path}, line {number}"

@@ -10,12 +10,12 @@ from treadle.errors import TreadleError
 MAX_LINE = 64_000_000  # In characters. Far more than any event, and far less than memory.
 
 
-class Numbered(NamedTuple):
+class NumberedLine(NamedTuple):
     number: int
     text: str
 
 
-def lines_of(path: Path) -> Generator[Numbered, None, None]:
+def lines_of(path: Path) -> Generator[NumberedLine, None, None]:
     """The lines that are not blank. A cut may fall within a character, which is then replaced."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -28,6 +28,6 @@ def lines_of(path: Path) -> Generator[Numbered, None, None]:
                         "Give a JSON Lines file, with one event a line."
                     )
                 if text := line.strip():
-                    yield Numbered(number, text)
+                    yield NumberedLine(number, text)
     except OSError as error:
         raise TreadleError(f"cannot read {path}: {error.strerror}. Check the path.") from error

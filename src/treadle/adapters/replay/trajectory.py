@@ -16,7 +16,7 @@ from treadle.errors import TreadleError
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip, headline, listed
 from treadle.text.redaction import Redactor
-from treadle.views.timeline import Step, Told, timeline_of
+from treadle.views.timeline import Step, StepContent, timeline_of
 
 MAX_TEXT = 20_000  # Characters of one event that are shown. Those drivers bound nothing.
 MAX_PREAMBLE = 100  # Lines without an event, after which this is some other kind of file.
@@ -35,7 +35,7 @@ ENDINGS = {
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 
 
-class Fields(Value, frozen=True):
+class TrajectoryFields(Value, frozen=True):
     """Those of every known event. Both formats leave out some that are zero or empty."""
 
     turn: Count = 0
@@ -57,13 +57,13 @@ class Fields(Value, frozen=True):
     total_tokens: Count = 0
 
 
-class Entry(NamedTuple):
+class TrajectoryLine(NamedTuple):
     line: int
     text: str
     type: str | None
     """None if the line is not an event."""
     time: Instant | None = None
-    fields: Fields | None = None
+    fields: TrajectoryFields | None = None
     """None if they are not of the types that they should be."""
 
 
@@ -97,16 +97,16 @@ class Trajectory(NamedTuple):
         return Outline(timeline.name, "ended", outcome, end.title, False, turns, end.tokens)
 
 
-def entries(path: Path) -> Iterator[Entry]:
+def entries(path: Path) -> Iterator[TrajectoryLine]:
     for number, text in lines_of(path):
         event: Any = None
         with suppress(msgspec.DecodeError, RecursionError):
             event = msgspec.json.decode(text)
         match event:
             case {"type": str(kind)} | {"kind": str(kind)}:
-                yield Entry(number, text, kind, time_of(event), fields_of(event))
+                yield TrajectoryLine(number, text, kind, time_of(event), fields_of(event))
             case _:
-                yield Entry(number, text, None)
+                yield TrajectoryLine(number, text, None)
 
 
 def time_of(event: dict[str, Any]) -> Instant | None:
@@ -117,24 +117,24 @@ def time_of(event: dict[str, Any]) -> Instant | None:
     return None
 
 
-def fields_of(event: dict[str, Any]) -> Fields | None:
+def fields_of(event: dict[str, Any]) -> TrajectoryFields | None:
     data = event.get("data") or {}
     flat = event | (data if isinstance(data, dict) else {"content": data})
     with suppress(msgspec.ValidationError):
-        return msgspec.convert({k: v for k, v in flat.items() if v is not None}, Fields)
+        return msgspec.convert({k: v for k, v in flat.items() if v is not None}, TrajectoryFields)
     return None
 
 
 def notes(path: Path) -> Iterator[str]:
-    """What is amiss with a trajectory. Any other file is refused."""
+    """What is wrong with a trajectory. Any other file is refused."""
     unread: list[int] = []
     known, ended, last = False, False, 0
     for seen, entry in enumerate(entries(path)):
         last = entry.line
         if entry.type is None:
             unread.append(last)
-        elif told := tell(entry, converged=False):
-            known, ended = True, told.kind == "ending"
+        elif content := content_of(entry, converged=False):
+            known, ended = True, content.kind == "ending"
         if not known and seen == MAX_PREAMBLE:
             break
     if not known:
@@ -160,73 +160,73 @@ def steps(path: Path) -> Iterator[Step]:
         match entry.type, entry.fields:
             case "session_start", _:
                 run, turn, converged = run + 1, 0, False
-            case "turn_start", Fields(turn=number) if number:
+            case "turn_start", TrajectoryFields(turn=number) if number:
                 turn, converged = number, False
             case "converged", _:
                 converged = True
-            case "sensor_run", Fields():
+            case "sensor_run", TrajectoryFields():
                 continue  # Its result says the same, and more.
-        kind, tone, title, text, seconds, tokens = tell(entry, converged) or unknown(entry)
+        kind, tone, title, text, seconds, tokens = content_of(entry, converged) or unknown(entry)
         shown = headline(redact(title)), clip(redact(text), MAX_TEXT)
         place = min(turn, 1), turn
         yield Step(entry.line, time, kind, tone, *shown, *place, seconds, tokens, max(run, 1))
 
 
-def tell(entry: Entry, converged: bool) -> Told | None:
+def content_of(entry: TrajectoryLine, converged: bool) -> StepContent | None:
     """None for an event that is unknown, or lacks what its type needs."""
     if (f := entry.fields) is None:
         return None
     match entry.type:
         case "session_start":
             about = filter(None, ("Session", f.harness.removeprefix("(none)"), f.backend))
-            return Told("prompt" if f.task else "note", "heading", " · ".join(about), f.task)
+            return StepContent("prompt" if f.task else "note", "heading", " · ".join(about), f.task)
         case "plan":
-            return Told("reply" if f.content else "note", "plain", "Plan", f.content)
+            return StepContent("reply" if f.content else "note", "plain", "Plan", f.content)
         case "plan_revised":
-            return Told("prompt", "quiet", "Changes to the plan", f.notes)
+            return StepContent("prompt", "quiet", "Changes to the plan", f.notes)
         case "turn_start" if f.turn:
-            return Told("turn", "plain", f"Turn {f.turn}")
+            return StepContent("turn", "plain", f"Turn {f.turn}")
         case "assistant_message":
-            return Told("reply", "plain", "Reply", f.content)
+            return StepContent("reply", "plain", "Reply", f.content)
         case "feedback_sent":
-            return Told("prompt", "quiet", "Feedback", f.content)
+            return StepContent("prompt", "quiet", "Feedback", f.content)
         case "sensor_result" if f.name and (f.passed, f.exit_code) != (None, None):
             return checked(f)
         case "turn_approval_required" | "plan_approval_required":
             subject = "feedback" if f.turn else "plan"
             text = f.synthesized_feedback or f.feedback or f.plan
-            return Told("wait", "warning", f"Waiting for approval of the {subject}", text)
+            return StepContent("wait", "warning", f"Waiting for approval of the {subject}", text)
         case "stuck_detected":
-            return Told("verdict", "bad", f"Stuck: {f.reason}")
+            return StepContent("verdict", "bad", f"Stuck: {f.reason}")
         case "budget_exceeded":
-            return Told("verdict", "bad", f"Limit reached: {f.reason or f.budget}")
+            return StepContent("verdict", "bad", f"Limit reached: {f.reason or f.budget}")
         case "converged":  # Only the ending can say that the session succeeded.
-            return Told("verdict", "plain", "The driver accepted this turn")
+            return StepContent("verdict", "plain", "The driver accepted this turn")
         case "session_end" if f.exit_code is not None:
             return ended(f, f.exit_code, converged)
     return None
 
 
-def checked(f: Fields) -> Told:
+def checked(f: TrajectoryFields) -> StepContent:
     passed = f.exit_code == 0 if f.passed is None else f.passed
     seconds = f.duration_ms / 1000
     title = f"{'✓' if passed else '✗'} {f.name} ({format_duration(seconds)})"
-    return Told("check", "good" if passed else "bad", title, f.summary, seconds)
+    return StepContent("check", "good" if passed else "bad", title, f.summary, seconds)
 
 
-def ended(f: Fields, code: int, converged: bool) -> Told:
+def ended(f: TrajectoryFields, code: int, converged: bool) -> StepContent:
     if code == 0 and converged:
-        told = Told("ending", "good", "Converged")
+        content = StepContent("ending", "good", "Converged")
     elif code == 0:
-        told = Told("ending", "bad", "Exited with 0, but no turn was accepted")
+        content = StepContent("ending", "bad", "Exited with 0, but no turn was accepted")
     else:
         _, title = ENDINGS.get(code, (None, "Failed"))
-        told = Told("ending", "bad", f"{title} (exit {code})")
-    facts = told.title, f.reason, f.total_tokens and f"{f.total_tokens:,} tokens"
-    return told._replace(title=" · ".join(str(x) for x in facts if x), tokens=f.total_tokens)
+        content = StepContent("ending", "bad", f"{title} (exit {code})")
+    facts = content.title, f.reason, f.total_tokens and f"{f.total_tokens:,} tokens"
+    return content._replace(title=" · ".join(str(x) for x in facts if x), tokens=f.total_tokens)
 
 
-def unknown(entry: Entry) -> Told:
+def unknown(entry: TrajectoryLine) -> StepContent:
     if entry.type is None:
-        return Told("note", "warning", f"Line {entry.line} is not an event", entry.text)
-    return Told("note", "quiet", f"Unknown event: {entry.type}", entry.text)
+        return StepContent("note", "warning", f"Line {entry.line} is not an event", entry.text)
+    return StepContent("note", "quiet", f"Unknown event: {entry.type}", entry.text)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -16,9 +15,9 @@ from treadle.app import environments
 from treadle.app.diffs import between
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import stored_name
-from treadle.engine.log.store import Record
 from treadle.errors import TreadleError
 from treadle.text.redaction import Redactor, strip_controls
+from treadle.views.history import Events, IterationRecord, history_of
 
 MAX_PATCH = 100_000  # Characters of one iteration's diff: more than a person reviews.
 MAX_PATCHES = 5_000_000  # Of them all, so that a page made of them still opens.
@@ -26,34 +25,25 @@ MAX_PATCHES = 5_000_000  # Of them all, so that a page made of them still opens.
 
 def export_of(tracks: Tracks, name: str, environment: Mapping[str, str]) -> Export:
     assignment = tracks.get(name).assignment
-    history = list(tracks.history(name))
+    events = list(tracks.history(name))
     git = Git(Path(assignment.repository), environment)
     redact = redactor(tracks.home, assignment, environment)
-    diffs = iterations(history)
+    diffs = iteration_diffs(events)
     if tracks.machines.is_here(assignment.machine):
         diffs = patched(diffs, git, redact)
     else:
         away = "Its trees are on another machine."
         diffs = [msgspec.structs.replace(diff, omitted=away) for diff in diffs]
-    return Export(name, [record for record, _ in history], list(diffs))
+    return Export(name, [record for record, _ in events], list(diffs))
 
 
-def iterations(history: Iterable[tuple[Record, Any]]) -> Iterable[Diff]:
-    """Each iteration that recorded a tree, as yet without its patch."""
-    found: dict[int, Diff] = {}
-    accepted, begun = "", None
-    for record, event in history:
-        match event:
-            case _ if isinstance(event, e.RUN_BEGINNINGS):
-                begun = None
-            case e.IterationStarted(iteration):
-                begun = iteration, record.position
-            case e.TreeRecorded(tree) | e.ClaimAccepted(tree=tree) if begun and accepted:
-                old = found[begun[1]].old if begun[1] in found else accepted
-                found[begun[1]] = Diff(*begun, old, tree, patch="")
-        if isinstance(event, e.BaselineRecorded | e.ClaimAccepted):
-            accepted = event.tree
-    return found.values()
+def iteration_diffs(events: Events) -> Iterable[Diff]:
+    """For each iteration that recorded a tree, as yet without its patch."""
+    return [
+        Diff(one.number, one.position, one.old_tree, one.new_tree, patch="")
+        for one in history_of(events, IterationRecord).all(IterationRecord)
+        if one.new_tree
+    ]
 
 
 def patched(diffs: Iterable[Diff], git: Git, redact: Redactor) -> Iterator[Diff]:

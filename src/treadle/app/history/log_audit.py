@@ -5,8 +5,8 @@ from contextlib import closing
 
 from treadle.actors.kinds import ACTORS
 from treadle.adapters.home import Home
-from treadle.adapters.replay.recording import Recording, belongs_to
-from treadle.adapters.replay.verification import Soundness, verify, without_gaps
+from treadle.adapters.replay.recording import Recording
+from treadle.adapters.replay.records import Verified, belongs_to, verify, without_gaps
 from treadle.app.history.recordings import open_recording
 from treadle.app.tracks import Tracks, actors_code
 from treadle.engine.log.saved import Saved, SavedStates
@@ -15,7 +15,7 @@ from treadle.engine.replica import Replica
 from treadle.errors import TreadleError
 
 
-def check(home: Home, source: str | None) -> Soundness:
+def check(home: Home, source: str | None) -> Verified:
     """Verify a track, a file or, with neither, the whole log."""
     saved = saved_states(home)  # First, so that a running host's are not ahead of the events.
     if source is None:

@@ -1,7 +1,7 @@
 """Copying a log, whole, to a SQLite file or a PostgreSQL database.
 
 Events appended in the same order get the same positions and hashes, so a copy is only appends.
-It goes on from what the target already holds, and the target is closed to use until it is whole.
+It continues from what the target already holds, and the target is closed to use until it is whole.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from treadle.adapters.home import Home
 from treadle.adapters.replay.export import appends_of
-from treadle.adapters.replay.recording import chained
+from treadle.adapters.replay.records import chained
 from treadle.engine.log.location import Location, open_log, postgres_log
 from treadle.engine.log.store import Log
 from treadle.engine.log.url import Url
@@ -31,12 +31,12 @@ def migrate(home: Home, target: Location) -> int:
             raise TreadleError(f"the log {home.location} has no events to copy. Check TREADLE_LOG.")
         require_no_hosts(home, home.location)
         require_no_hosts(home, target)
-        require_sound(source)
+        require_undamaged(source)
         with receiving(target, source) as copy:
             records = source.scan(copy.head())
             while group := list(islice(records, GROUP)):
                 copy.append(appends_of(group))
-            require_beginning(copy, source, target)
+            require_prefix(copy, source, target)
             if (count := copy.head()) != source.head():
                 raise TreadleError(
                     f"the log {home.location} grew while it was copied. "
@@ -46,7 +46,7 @@ def migrate(home: Home, target: Location) -> int:
 
 
 def require_no_hosts(home: Home, location: Location) -> None:
-    """A host that went on with one copy would leave the other behind."""
+    """A host that kept writing to one copy would leave the other behind."""
     if isinstance(location, Url):
         hosted = postgres_log(location).has_hosts(location)
     else:
@@ -59,7 +59,7 @@ def require_no_hosts(home: Home, location: Location) -> None:
         )
 
 
-def require_sound(source: Log) -> None:
+def require_undamaged(source: Log) -> None:
     for position, record in enumerate(chained(source.scan()), start=1):
         if record.position != position:
             raise TreadleError(
@@ -68,7 +68,7 @@ def require_sound(source: Log) -> None:
             )
 
 
-def require_beginning(copy: Log, source: Log, target: Location) -> None:
+def require_prefix(copy: Log, source: Log, target: Location) -> None:
     """Every field of every event in the copy must be as in the source."""
     for ours, theirs in zip_longest(copy.scan(), islice(source.scan(), copy.head())):
         if ours != theirs:
@@ -85,7 +85,7 @@ def receiving(target: Location, source: Log) -> AbstractContextManager[Log]:
 @contextmanager
 def into_database(url: Url, source: Log) -> Iterator[Log]:
     with closing(postgres_log(url)(url, for_copy=True)) as copy:
-        require_beginning(copy, source, url)
+        require_prefix(copy, source, url)
         copy.mark(copying=True)
         yield copy
         copy.mark(copying=False)
@@ -96,12 +96,12 @@ def into_file(path: Path, source: Log) -> Iterator[Log]:
     draft = path.with_name(f"{path.name}.copying")
     if path.exists():
         with closing(open_log(path)) as old:
-            require_beginning(old, source, path)
+            require_prefix(old, source, path)
         if Path(f"{path}-wal").exists():  # The last process to close a log removes this.
             raise TreadleError(f"another process has {path} open. End it, and try again.")
         Path(f"{draft}-wal").unlink(missing_ok=True)
         path.replace(draft)
     with closing(open_log(draft)) as copy:
-        require_beginning(copy, source, draft)
+        require_prefix(copy, source, draft)
         yield copy
     draft.replace(path)

@@ -1,13 +1,12 @@
-"""Finding the recording that a person names."""
+"""Opening the track or file that a person names, and making its HTML report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from treadle.adapters.home import Home
-from treadle.adapters.replay.files import recording_in
-from treadle.adapters.replay.recording import Recording
+from treadle.adapters.replay.recording import Recording, recording_in, recording_of
 from treadle.app.tracks import Tracks
 
 
@@ -24,3 +23,14 @@ def open_recording(home: Home, source: str) -> Iterator[Recording]:
             yield recording_in(Path(source))
         else:
             raise tracks.unknown(source)
+
+
+def report(home: Home, recording: Recording, at: int | None, environment: Mapping[str, str]) -> str:
+    """The log has no diffs, so a track on this machine is shown as its export would be."""
+    from treadle.adapters.pages.report import report_of  # Only a page needs Jinja2 and git.
+    from treadle.app.history.exports import export_of
+
+    if recording.observe and at is None:
+        with Tracks.uncached(home) as tracks:
+            recording = recording_of(export_of(tracks, recording.name, environment))
+    return report_of(recording, at)

@@ -1,35 +1,35 @@
 """Turning a `fork` into the `run --worktree` that it stands for."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
 
-from treadle.actors.settings import Fork
-from treadle.actors.track import events as e
+from msgspec.structs import asdict
+
+from treadle.actors.plans import Plan
+from treadle.actors.settings import Assignment, Fork
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
-from treadle.adapters.git.git import text
+from treadle.adapters.git.git import Git, text
 from treadle.adapters.git.history import History
 from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.trees import Tree
+from treadle.adapters.plans.loader import load_plan
 from treadle.app import worktrees
 from treadle.app.authority import require_person
 from treadle.app.settings import config
-from treadle.app.starting import inheritance
 from treadle.app.starting.anywhere_tracks import require_own_repository
-from treadle.app.starting.preparation import Request, Work
+from treadle.app.starting.preparation import Request, Work, harness_of, task_of
 from treadle.app.starting.track_names import numbered
 from treadle.app.tracks import Tracks
 from treadle.engine.replica import decode
 from treadle.errors import TreadleError
 from treadle.text.excerpts import listed
 from treadle.text.git_names import iteration_message, private_ref
+from treadle.views.history import DatedTree, IterationRecord, history_of
 
-STEM = 40  # Of the parent's name, so that a fork of a fork still has a valid one.
-
-
-class Step(NamedTuple):
-    tree: str
-    time: float
+MAX_STEM = 40  # Of the parent's name, so that a fork of a fork still has a valid one.
 
 
 def request(
@@ -46,13 +46,14 @@ def request(
     require_own_repository(tracks.get(parent).assignment, "fork it")
     track = tracks.local(parent, "fork it")
     assignment, worktree = track.assignment, track.assignment.worktree
-    start, step = steps_of(tracks, track, iteration)
+    start, accepted = fork_trees(tracks, track, iteration)
     folder = Path(assignment.repository, assignment.subfolder)
     if not folder.is_dir():
         raise TreadleError(f"{parent} was started in {folder}, which has gone. Put it back first.")
     repository = Repository(folder, environment)
     if any(
-        repository.run("cat-file", "-e", tree, allow=(0, 1)).returncode for tree, _ in (start, step)
+        repository.run("cat-file", "-e", tree, allow=(0, 1)).returncode
+        for tree, _ in (start, accepted)
     ):
         raise TreadleError(
             f"{assignment.repository} no longer has the snapshots of {parent}. "
@@ -60,7 +61,7 @@ def request(
         )
     history = History(repository, tip_of(track, repository))
     message = iteration_message(assignment.task, iteration)
-    fork = Fork(parent, iteration, history.commit_of(*step, message), start.tree)
+    fork = Fork(parent, iteration, history.commit_of(*accepted, message), start.tree)
     if "base" in flags:
         base = common_ancestor(repository, flags["base"], fork)
         base_branch = repository.local_branch(flags["base"])
@@ -68,11 +69,11 @@ def request(
         base, base_branch = worktree.base, worktree.base_branch
     else:
         base, base_branch = history.beneath(*start).id, assignment.branch
-    work = inheritance.work(track, fork, flags, environment)
+    work = inherited_work(track, fork, flags, environment)
     return Request(
         work.task,
         name_for(tracks, fork, work, name),
-        {**inheritance.settings(track, work, flags), "worktree": True, "base": base},
+        {**inherited_settings(track, work, flags), "worktree": True, "base": base},
         folder,
         environment,
         work,
@@ -93,22 +94,15 @@ def common_ancestor(repository: Repository, base: str, fork: Fork) -> str:
     return text(found).strip()
 
 
-def steps_of(tracks: Tracks, track: Track, iteration: int) -> tuple[Step, Step]:
+def fork_trees(tracks: Tracks, track: Track, iteration: int) -> tuple[DatedTree, DatedTree]:
     """The tree that the guard compares with, and the one accepted in the latest run."""
-    accepted: dict[int, Step] = {}
-    current, began = 0, 0.0
-    for record in tracks.log.read(TRACK.stream(track.name)):
-        match decode(TRACK, record):
-            case e.BaselineRecorded():
-                began = began or record.time
-            case e.TrackRestarted():
-                accepted.clear()
-            case e.ErrandStarted():  # It has a baseline of its own.
-                accepted, began = {}, 0.0
-            case e.IterationStarted(number):
-                current = number
-            case e.ClaimAccepted(tree=tree):
-                accepted[current] = Step(tree, record.time)
+    records = tracks.log.read(TRACK.stream(track.name))
+    history = history_of(((one, decode(TRACK, one)) for one in records), IterationRecord)
+    accepted = {
+        one.number: one.accepted
+        for one in history.all(IterationRecord)
+        if one.accepted and one.run == history.run.number
+    }
     if not accepted or track.origin is None:
         raise TreadleError(
             f"{track.name} has no accepted iteration to fork from. "
@@ -119,7 +113,7 @@ def steps_of(tracks: Tracks, track: Track, iteration: int) -> tuple[Step, Step]:
         raise TreadleError(
             f"{track.name} has no accepted iteration {iteration}. Choose from: {newest_first}."
         )
-    return Step(track.origin, began), accepted[iteration]
+    return DatedTree(track.origin, history.origin_time), accepted[iteration]
 
 
 def tip_of(track: Track, repository: Repository) -> str:
@@ -146,9 +140,61 @@ def name_for(tracks: Tracks, fork: Fork, work: Work, typed: str | None) -> str:
         if typed in tracks and not is_this_fork(typed):
             raise TreadleError(f"the name {typed} belongs to another track. Choose another.")
         return typed
-    stem = f"{fork.track[:STEM].rstrip('._-')}-from-{fork.iteration}"
+    stem = f"{fork.track[:MAX_STEM].rstrip('._-')}-from-{fork.iteration}"
     return next(
         name
         for name in numbered(stem)
         if name not in tracks or (is_this_fork(name) and not tracks.get(name).conclusion)
     )
+
+
+# What a fork inherits: its parent's work and settings as the log has them, but for the flags
+
+
+def inherited_work(
+    parent: Track, fork: Fork, flags: config.Layer, environment: Mapping[str, str]
+) -> Work:
+    assignment, plan = parent.assignment, parent.plan
+    task, folder = assignment.task, Path(assignment.repository, assignment.subfolder)
+    if "plan" in flags:
+        from_plan = plan and (plan.bundle or task == task_of(plan, folder))
+        plan, its_task = read_plan(flags["plan"], assignment, fork, environment)
+        task = its_task if from_plan or plan.bundle else task
+    if "focus" in flags:
+        task = harness_of(flags, folder, environment).focus(flags["focus"]).strip()
+    return Work(task, plan)
+
+
+def read_plan(
+    typed: str, parent: Assignment, fork: Fork, environment: Mapping[str, str]
+) -> tuple[Plan, str]:
+    """The plan and its own task, from the tree in which the agent will be held to them."""
+    here = Path(parent.repository, parent.subfolder)
+    path = os.path.relpath(here / os.path.expanduser(typed), here)  # noqa: PTH111  Path's raises.
+    tree = Tree(Git(Path(parent.repository), environment), fork.commit)
+    with TemporaryDirectory() as scratch:
+        root = Path(scratch, "tree").resolve()
+        tree.check_out(tree.entries, Path(scratch), into=root)
+        try:
+            plan = load_plan(path, root / parent.subfolder, root)
+            return plan, task_of(plan, root / parent.subfolder)
+        except TreadleError as error:
+            problem = str(error).replace(str(root), parent.repository)
+            raise TreadleError(
+                f"in the files as iteration {fork.iteration} of {fork.track} left them: {problem}"
+            ) from None
+
+
+def inherited_settings(parent: Track, work: Work, flags: config.Layer) -> config.Layer:
+    """As flags of `run`. `treadle.toml` gives none, since an agent may have written it."""
+    inherited = asdict(parent.settings)
+    if "harness" in flags:
+        del inherited["instructions"]
+    if "advisory_gates" in flags and not (work.plan and work.plan.gates):
+        raise TreadleError("--advisory-gates needs a plan that has gates. Leave it out.")
+    if flags.keys() & {"plan", "advisory_gates"}:
+        old = {gate.name for gate in parent.plan.gates} if parent.plan else set()
+        inherited["checks"] = tuple(one for one in parent.settings.checks if one.name not in old)
+    else:
+        inherited["advisory_gates"] = True  # Any that it enforced are among its checks already.
+    return config.overlay(inherited, flags)

@@ -1,0 +1,423 @@
+"""The model of a track's history: its runs, iterations, turns, checks, verdicts and repairs.
+
+`Track` is what the actor needs in order to decide. `TrackHistory` is what a reader needs in order
+to say what happened, and where in the log. The timeline, `why`, the repair attempts, an export's
+diffs and `fork` all read it.
+
+It takes one event at a time and holds only the latest record of each kind, so it can follow a live
+track, or a log of any length, in constant memory. A reader that wants every record of a kind names
+that kind to `TrackHistory`. To add to the model, give a record a field and write a handler below.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+
+from msgspec import Struct
+
+from treadle.actors import repair, session
+from treadle.actors.checks import CheckResult
+from treadle.actors.ci import CiCheck
+from treadle.actors.claims import Claim
+from treadle.actors.inbox import Action
+from treadle.actors.repair_protocol import Result
+from treadle.actors.track import events as e
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import Halt, Purpose
+from treadle.actors.turns import Ending
+from treadle.engine.actor import Instant, Value, stored_name
+from treadle.engine.owner import OWNER, HostId
+from treadle.views.status import Status, status_of
+
+T = TypeVar("T")
+
+STORED_RUN_BEGINNINGS = tuple(stored_name(kind) for kind in e.RUN_BEGINNINGS)
+"""For a reader that finds a run's start without decoding events."""
+
+
+class Stamp(Protocol):
+    """Where and when an event was stored. The log's records are stamps."""
+
+    @property
+    def position(self) -> int: ...
+    @property
+    def stream(self) -> str: ...
+    @property
+    def time(self) -> Instant: ...
+
+
+Events = Iterable[tuple[Stamp, Any]]
+"""Those of a track and of its sessions, repairs, owners and promotions, in the log's order."""
+
+
+# The records
+
+
+class DatedTree(NamedTuple):
+    tree: str
+    time: Instant
+
+
+class TurnRecord(Struct):
+    number: int
+    reply: str = ""
+    ended: Stamp | None = None
+    """None until the turn is counted, which also sets the fields below."""
+    ending: Ending = Ending.REPLIED
+    claim: Claim | None = None
+    error: str = ""
+    failures_in_a_row: int = 0
+
+
+class CheckRecord(Struct, frozen=True):
+    at: Stamp
+    result: CheckResult
+
+
+class Verdict(Struct, frozen=True):
+    decision: Literal["accepted", "rejected", "held"]
+    claim: Claim | None
+    """None if it is about an approach."""
+    reason: str = ""
+
+
+class RoundRecord(Struct, frozen=True):
+    """A round of checks that counted."""
+
+    at: Stamp
+    checks: tuple[CheckRecord, ...]
+    verdict: Verdict | None = None
+    """None for the baseline, which judges no claim."""
+    turn: int = 0
+    rejections_in_a_row: int = 0
+
+
+class VoidedRound(Struct, frozen=True):
+    at: Stamp
+    reason: str
+
+
+class HaltRecord(Struct, frozen=True):
+    at: Stamp
+    halt: Halt
+
+
+class SettledItem(Struct, frozen=True):
+    """An inbox item that has been settled. `Track.inbox` has the open ones."""
+
+    at: Stamp
+    id: str
+    action: Action
+    by: str
+
+
+class IterationRecord(Struct):
+    run: int
+    number: int
+    """0 stands for all that comes before a run's first iteration."""
+    position: int = 0
+    turn: int = 0
+    """The number of its latest turn, or 0 before its first."""
+    old_tree: str = ""
+    """The tree last accepted before it. Empty until it has recorded one of its own."""
+    new_tree: str = ""
+    """The last that it recorded, accepted or not."""
+    accepted: DatedTree | None = None
+
+
+class RunRecord(Struct):
+    """A restart or a repair begins a new run, whose iterations and turns count from 1 again."""
+
+    number: int
+    turn: TurnRecord
+    """The latest to have started."""
+    counted_turn: TurnRecord | None = None
+    checks: dict[str, CheckRecord] = {}
+    """By name, of the latest round. The guard's results replace those of the claim's round."""
+    round: RoundRecord | None = None
+    voided: VoidedRound | None = None
+    """Until a later round counts."""
+    rejections_in_a_row: int = 0
+    halt: HaltRecord | None = None
+    """Until the track is resumed."""
+    settled: SettledItem | None = None
+    """Until the next turn is counted."""
+
+
+class AttemptRecord(Struct):
+    """One attempt of CI repair. `views.attempts` describes the fields."""
+
+    number: int
+    position: int
+    time: Instant
+    sha: str
+    failures: tuple[CiCheck, ...]
+    prompt: str | None = None
+    turns: int = 0
+    local_checks: tuple[CheckResult, ...] = ()
+    commit: str | None = None
+    approved_by: str | None = None
+    pushed: bool = False
+    kept_at: str | None = None
+    checks: tuple[CiCheck, ...] = ()
+    result: Result | None = None
+    summary: str = ""
+
+
+class TrackHistory:
+    def __init__(self, *keep: type, run: int = 1, iteration: int = 0, repair: int = 0) -> None:
+        """To start from a turn other than the first, give the run, iteration and repair of it."""
+        self._kept: dict[type, list[Any]] = {kind: [] for kind in keep}
+        self.run = self.new(RunRecord(run, TurnRecord(0)))
+        self.iteration = IterationRecord(run, iteration)
+        self.attempt: AttemptRecord | None = None
+        self.repair = repair
+        """The number of the attempt that this run is for, until that closes. Otherwise 0."""
+        self.repairing = False
+        """Whether the agent is working on `attempt`."""
+        self.did_own_task = False
+        """Whether the latest turn was for the track's own task, and not for a repair."""
+        self.accepted_tree = ""
+        self.origin_time: Instant = 0
+        """When the tree that the guard compares with was recorded."""
+
+    def add(self, stamp: Stamp, event: object) -> None:
+        if handler := HANDLERS.get(type(event)):
+            handler(self, stamp, event)
+
+    def follow(self, events: Events) -> Iterator[tuple[Stamp, Any]]:
+        """Add each event, and then pass it on."""
+        for stamp, event in events:
+            self.add(stamp, event)
+            yield stamp, event
+
+    def all(self, kind: type[T]) -> list[T]:
+        """Oldest first. The kind must be one that this history was asked to keep."""
+        return self._kept[kind]
+
+    def new(self, record: T) -> T:
+        if (kept := self._kept.get(type(record))) is not None:
+            kept.append(record)
+        return record
+
+
+def history_of(events: Events, *keep: type) -> TrackHistory:
+    history = TrackHistory(*keep)
+    for stamp, event in events:
+        history.add(stamp, event)
+    return history
+
+
+# What each event adds. One that has no handler adds nothing.
+
+Handler = Callable[[TrackHistory, Stamp, Any], None]
+HANDLERS: dict[type, Handler] = {}
+
+
+def on(*kinds: type) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(kinds, handler))
+        return handler
+
+    return register
+
+
+@on(*e.RUN_BEGINNINGS)
+def run_started(history: TrackHistory, at: Stamp, event: object) -> None:
+    history.run = history.new(RunRecord(history.run.number + 1, TurnRecord(0)))
+    history.iteration = IterationRecord(history.run.number, 0)
+    if isinstance(event, e.ErrandStarted):
+        history.repair = history.attempt.number if history.attempt else 0
+        history.repairing, history.did_own_task = True, False
+        history.origin_time = 0  # A repair has a baseline of its own.
+
+
+@on(e.TrackEnded)
+def run_ended(history: TrackHistory, at: Stamp, event: e.TrackEnded) -> None:
+    history.repairing = False
+
+
+@on(e.IterationStarted)
+def iteration_started(history: TrackHistory, at: Stamp, event: e.IterationStarted) -> None:
+    iteration = IterationRecord(history.run.number, event.iteration, at.position)
+    history.iteration = history.new(iteration)
+
+
+@on(e.TurnStarted)
+def turn_started(history: TrackHistory, at: Stamp, event: e.TurnStarted) -> None:
+    history.run.turn = history.new(TurnRecord(event.number))
+    history.iteration.turn = event.number
+    if not history.repairing:
+        history.did_own_task = True
+    elif history.attempt:
+        history.attempt.turns = event.number
+
+
+@on(session.PromptIssued)
+def prompt_issued(history: TrackHistory, at: Stamp, event: session.PromptIssued) -> None:
+    if history.repairing and history.attempt and history.attempt.prompt is None:
+        history.attempt.prompt = event.request.prompt
+
+
+@on(session.TurnFinished)
+def turn_finished(history: TrackHistory, at: Stamp, event: session.TurnFinished) -> None:
+    if history.run.turn.ended is None:
+        history.run.turn.reply = event.result.text
+
+
+@on(e.TurnCounted)
+def turn_counted(history: TrackHistory, at: Stamp, event: e.TurnCounted) -> None:
+    run, turn = history.run, history.run.turn
+    earlier = run.counted_turn.failures_in_a_row if run.counted_turn else 0
+    turn.ended, turn.ending, turn.claim, turn.error = at, event.ending, event.claim, event.error
+    turn.failures_in_a_row = earlier + 1 if event.ending is Ending.FAILED else 0
+    run.counted_turn, run.settled = turn, None
+
+
+@on(e.RoundStarted)
+def round_started(history: TrackHistory, at: Stamp, event: e.RoundStarted) -> None:
+    if event.purpose is not Purpose.GUARD:
+        history.run.checks = {}
+        if history.repairing and history.attempt:
+            history.attempt.local_checks = ()
+
+
+@on(e.TreeRecorded)
+def tree_recorded(history: TrackHistory, at: Stamp, event: e.TreeRecorded) -> None:
+    reach_tree(history, event.tree)
+
+
+def reach_tree(history: TrackHistory, tree: str) -> None:
+    if history.accepted_tree:
+        history.iteration.old_tree = history.iteration.old_tree or history.accepted_tree
+        history.iteration.new_tree = tree
+
+
+@on(e.CheckFinished)
+def check_finished(history: TrackHistory, at: Stamp, event: e.CheckFinished) -> None:
+    result, attempt = event.result, history.attempt
+    history.run.checks[result.name] = history.new(CheckRecord(at, result))
+    if history.repairing and attempt and attempt.turns:
+        others = (check for check in attempt.local_checks if check.name != result.name)
+        attempt.local_checks = (*others, result)
+
+
+@on(e.RoundVoided)
+def round_voided(history: TrackHistory, at: Stamp, event: e.RoundVoided) -> None:
+    history.run.voided = history.new(VoidedRound(at, event.reason))
+
+
+@on(e.BaselineRecorded)
+def baseline_recorded(history: TrackHistory, at: Stamp, event: e.BaselineRecorded) -> None:
+    history.accepted_tree, history.origin_time = event.tree, history.origin_time or at.time
+    close_round(history, at, None)
+
+
+VerdictEvent = e.ClaimAccepted | e.ClaimRejected | e.ClaimHeld
+
+
+def verdict_of(event: VerdictEvent) -> Verdict:
+    match event:
+        case e.ClaimAccepted():
+            return Verdict("accepted", event.claim)
+        case e.ClaimRejected():
+            return Verdict("rejected", event.claim, event.breach.reason)
+        case e.ClaimHeld():
+            return Verdict("held", Claim.COMPLETE, event.reason)
+
+
+@on(e.ClaimAccepted, e.ClaimRejected, e.ClaimHeld)
+def claim_judged(history: TrackHistory, at: Stamp, event: VerdictEvent) -> None:
+    if isinstance(event, e.ClaimAccepted):
+        reach_tree(history, event.tree)
+        history.accepted_tree = event.tree
+        history.iteration.accepted = DatedTree(event.tree, at.time)
+        history.run.rejections_in_a_row = 0
+    elif isinstance(event, e.ClaimRejected):
+        history.run.rejections_in_a_row += 1
+    close_round(history, at, verdict_of(event))
+
+
+def close_round(history: TrackHistory, at: Stamp, verdict: Verdict | None) -> None:
+    run = history.run
+    checks = tuple(run.checks.values())
+    closed = RoundRecord(at, checks, verdict, run.turn.number, run.rejections_in_a_row)
+    run.round, run.voided = history.new(closed), None
+
+
+@on(e.HaltRequested)
+def halt_requested(history: TrackHistory, at: Stamp, event: e.HaltRequested) -> None:
+    history.run.halt = history.new(HaltRecord(at, event.halt))
+
+
+@on(e.TrackResumed)
+def track_resumed(history: TrackHistory, at: Stamp, event: e.TrackResumed) -> None:
+    history.run.halt = None
+
+
+@on(e.ItemSettled)
+def item_settled(history: TrackHistory, at: Stamp, event: e.ItemSettled) -> None:
+    history.run.settled = history.new(SettledItem(at, event.id, event.action, event.by))
+
+
+@on(e.AttemptOpened)
+def attempt_opened(history: TrackHistory, at: Stamp, event: e.AttemptOpened) -> None:
+    attempt = AttemptRecord(event.number, at.position, at.time, event.sha, event.failures)
+    history.attempt = history.new(attempt)
+
+
+@on(repair.FailureConfirmed, repair.FixReady, repair.PushApproved)
+@on(repair.FixPushed, repair.FixSetAside, repair.RepairDecided)
+def attempt_advanced(history: TrackHistory, at: Stamp, event: object) -> None:
+    if (attempt := history.attempt) is None:
+        return
+    match event:
+        case repair.FailureConfirmed(failures):
+            attempt.failures = failures
+        case repair.FixReady(commit):
+            attempt.commit = commit
+        case repair.PushApproved(by):
+            attempt.approved_by = by
+        case repair.FixPushed():
+            attempt.pushed = True
+        case repair.FixSetAside(ref):
+            attempt.kept_at = ref
+        case repair.RepairDecided(checks=checks):
+            attempt.checks = checks
+
+
+@on(e.AttemptClosed)
+def attempt_closed(history: TrackHistory, at: Stamp, event: e.AttemptClosed) -> None:
+    history.repair = 0
+    if history.attempt:
+        history.attempt.result, history.attempt.summary = event.result, event.summary
+
+
+# The state at a point in the history
+
+
+class Past(Value, frozen=True):
+    """A track as its events leave it, with no look at the machine that it ran on."""
+
+    position: int
+    time: Instant
+    track: Track
+    owner: HostId | None
+    """Whether it was alive is not in the log."""
+
+    @property
+    def status(self) -> Status:
+        host = None if self.track.over else self.owner
+        return status_of(self.track, host.pid if host else None)
+
+
+def past_of(events: Events) -> Past | None:
+    """None if the track has not started."""
+    track, owner, last = TRACK.initial, OWNER.initial, None
+    for stamp, event in events:
+        last = stamp
+        if stamp.stream.startswith("track/"):
+            track = TRACK.evolve(track, event)
+        elif stamp.stream.startswith("owner/"):
+            owner = OWNER.evolve(owner, event)
+    return Past(last.position, last.time, track, owner) if last and track.name else None
