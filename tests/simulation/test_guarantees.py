@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from inspect import signature
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,10 @@ def test_a_planted_bug_is_caught_and_its_seed_reproduces_it(name):
     assert (again.digest, str(again.failure)) == (caught.digest, str(caught.failure))
 
 
-def test_every_bug_still_fits_the_code():
-    for bug in BUGS.values():
-        assert bug.code() != bug.function.__code__
+@pytest.mark.parametrize("bug", BUGS.values(), ids=BUGS)
+def test_a_bug_takes_the_arguments_of_its_function_and_is_removed_afterwards(bug):
+    sound = getattr(bug.owner, bug.name)
+    assert len(signature(bug.wrapper).parameters) == 1 + len(signature(sound).parameters)
+    with bug.planted():
+        assert getattr(bug.owner, bug.name) is not sound
+    assert getattr(bug.owner, bug.name) is sound

@@ -1,25 +1,36 @@
-"""Plausible bugs, to show that the simulator can fail. Each is planted in memory alone."""
+"""Plausible bugs, to show that the simulator can fail. Each is planted in memory alone.
 
-import inspect
+A bug wraps one named function: an actor's `decide`, `evolve` or `pending`, or a method of the
+runtime. It is given the sound function first, then that function's own arguments.
+"""
+
 from collections.abc import Callable
-from contextlib import contextmanager
 from dataclasses import dataclass
-from types import CodeType
+from itertools import count
+from unittest.mock import patch
+
+import trio
+from msgspec.structs import replace
 
 from tools.simulator.run import Run, scenario_of
 from tools.simulator.scenarios.fleet import Fleet
 from tools.simulator.scenarios.repair import Repair
 from tools.simulator.scenarios.tracks import Tracks
 from tools.simulator.scenarios.watch import Watch
-from treadle.actors import fleet
-from treadle.actors.track import proceed, repairs, steps, verdicts
-from treadle.actors.watch import evolve as watch
+from treadle.actors.rounds import Round
+from treadle.actors.session import SESSION, TurnFinished
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.events import RepairEnabled, WaitEnded
+from treadle.actors.turns import Delivery
+from treadle.actors.watch.actor import WATCH
+from treadle.actors.watch.messages import Progressed, WasRead
 from treadle.app.effects.repairs import Repairer
 from treadle.app.effects.turns.stopwatch import Stopwatch
+from treadle.app.fleets import hosted as fleets
 from treadle.app.hosting.scheduler import Scheduler
-from treadle.app.watches.issue_effects import IssueEffects
+from treadle.app.tracks import command_id
+from treadle.engine.actor import Actor, Timer
 from treadle.engine.host import Host
-from treadle.engine.log.groups import settle
 from treadle.engine.log.memory import MemoryLog
 
 MAX_SEEDS = 600  # A bug that lasts longer would slip through a search of a few minutes too often.
@@ -29,70 +40,126 @@ MAX_SEEDS = 600  # A bug that lasts longer would slip through a search of a few 
 class Bug:
     scenario: type
     """The hunt skips the seeds of the others."""
-    function: Callable
-    right: str
-    wrong: str
+    owner: object
+    """The actor, class or module that has the function."""
+    name: str
+    wrapper: Callable
 
-    def code(self):
-        """The function, compiled within its module with the one change."""
-        source, module = inspect.getsource(self.function), inspect.getmodule(self.function)
-        name = self.function.__qualname__
-        assert source.count(self.right) == 1, f"{name} no longer says: {self.right}"
-        text = inspect.getsource(module).replace(source, source.replace(self.right, self.wrong))
-        codes = within(compile(text, module.__file__, "exec"))
-        return next(code for code in codes if code.co_qualname == name)
-
-    @contextmanager
     def planted(self):
-        sound, self.function.__code__ = self.function.__code__, self.code()
-        try:
-            yield
-        finally:
-            self.function.__code__ = sound
+        sound = getattr(self.owner, self.name)
+
+        def faulty(*arguments, **options):
+            return self.wrapper(sound, *arguments, **options)
+
+        if isinstance(self.owner, Actor):  # It is frozen.
+            return patch.dict(vars(self.owner), {self.name: faulty})
+        return patch.object(self.owner, self.name, faulty)
 
 
-def within(code):
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from within(constant)
+BUGS = {}
 
 
-BUGS = {
-    "no-deduplication": Bug(Watch, MemoryLog.answered, "return ", "return False and "),
-    "no-epoch-check": Bug(Tracks, settle, "if fence and", "if False and"),
-    "replaced-host-acts": Bug(Tracks, Host._perform, "self.require_owner(fence)", "pass"),
-    "counter-in-memory": Bug(
-        Watch,
-        IssueEffects.follow,
-        "os.urandom(8).hex()",
-        "str(next(vars(self.host).setdefault('reports', iter(range(10**9)))))",
-    ),
-    "downtime-charged": Bug(
-        Tracks, steps.end_wait, "min(now, waiting.until) - waiting.since", "now - waiting.since"
-    ),
-    "suspension-unnoticed": Bug(Tracks, Host.beat, "self._woke.set()", "pass"),
-    "doubtful-prompt-resent": Bug(Tracks, proceed.next_turn, "if prompt.doubtful:", "if False:"),
-    "permission-wait-charged": Bug(Tracks, Stopwatch._length, " - since_end", ""),
-    "verified-on-another-tree": Bug(
-        Tracks,
-        verdicts.judge_claim,
-        "if claim is Claim.NEXT or",
-        "if claim is Claim.NEXT or done.moved(track.tree) or",
-    ),
-    "one-attempt-too-many": Bug(
-        Repair, repairs.see, "used >= policy.attempts", "used > policy.attempts"
-    ),
-    "push-after-cancel": Bug(
-        Repair, Repairer.fast_forward, "not self.track_now().repairs.in_force or ", ""
-    ),
-    "orphan-never-adopted": Bug(
-        Fleet, Scheduler._retry, "self.consider(list(self._deferred))", "pass"
-    ),
-    "any-ending-wins": Bug(Fleet, fleet.wins, " or end.outcome is not Outcome.COMPLETE", ""),
-    "command-without-key": Bug(Watch, IssueEffects.command, 'f"{effect.key}/{number}"', "None"),
-    "stranger-trusted": Bug(Watch, watch.note, "if text.author_writes", "if text.labeller_writes"),
-}
+def bug(*where):
+    def register(wrapper):
+        BUGS[wrapper.__name__.replace("_", "-")] = Bug(*where, wrapper)
+        return wrapper
+
+    return register
+
+
+@bug(Watch, MemoryLog, "answered")
+def no_deduplication(answered, log, stream, cause):
+    return False
+
+
+@bug(Tracks, MemoryLog, "append")
+def no_epoch_check(append, log, appends):
+    return append(log, [one._replace(fence=None) for one in appends])
+
+
+@bug(Tracks, Host, "require_owner")
+def replaced_host_acts(require_owner, host, fence):
+    pass
+
+
+@bug(Watch, Host, "tell")
+def counter_in_memory(tell, host, stream, message, cause, fence=None):
+    if isinstance(message, Progressed):
+        cause = f"{message.key}/{next(vars(host).setdefault('reports', count()))}"
+    return tell(host, stream, message, cause, fence)
+
+
+@bug(Tracks, TRACK, "decide")
+def downtime_charged(decide, track, message, now):
+    timers = (one for one in TRACK.pending(track) if isinstance(one, Timer))
+    late = max([0, *(now - timer.at for timer in timers if not timer.by_calendar)])
+    return [
+        replace(one, seconds=one.seconds + late) if isinstance(one, WaitEnded) else one
+        for one in decide(track, message, now)
+    ]
+
+
+@bug(Tracks, TRACK, "pending")
+def suspension_unnoticed(pending, track):
+    return [
+        replace(one, by_calendar=False) if isinstance(one, Timer) else one for one in pending(track)
+    ]
+
+
+@bug(Tracks, SESSION, "decide")
+def doubtful_prompt_resent(decide, session, message, now):
+    return [
+        replace(one, result=replace(one.result, delivery=Delivery.UNSENT))
+        if isinstance(one, TurnFinished) and one.result.delivery is Delivery.UNKNOWN
+        else one
+        for one in decide(session, message, now)
+    ]
+
+
+@bug(Tracks, Stopwatch, "_length")
+def permission_wait_charged(length, stopwatch, stretch, until_last_output=False):
+    return stopwatch._job.elapsed(stretch, until_last_output=until_last_output)
+
+
+@bug(Tracks, Round, "moved")
+def verified_on_another_tree(moved, checks, tree):
+    return False
+
+
+@bug(Repair, TRACK, "evolve")
+def one_attempt_too_many(evolve, track, event):
+    if isinstance(event, RepairEnabled):
+        event = replace(event, policy=replace(event.policy, attempts=event.policy.attempts + 1))
+    return evolve(track, event)
+
+
+@bug(Repair, Repairer, "cancelled")
+def push_after_cancel(cancelled, repairer):
+    return False
+
+
+@bug(Fleet, Scheduler, "_retry")
+async def orphan_never_adopted(retry, scheduler):
+    await trio.sleep_forever()
+
+
+@bug(Fleet, fleets, "wins")
+def any_ending_wins(wins, rival):
+    return TRACK.finished(rival)
+
+
+@bug(Watch, Host, "tell")
+def command_without_key(tell, host, stream, message, cause, fence=None):
+    is_the_watchs = cause.startswith("command/") and cause.count("/") > 1
+    return tell(host, stream, message, command_id() if is_the_watchs else cause, fence)
+
+
+@bug(Watch, WATCH, "decide")
+def stranger_trusted(decide, watch, message, now):
+    if isinstance(message, WasRead):
+        text = replace(message.text, author_writes=message.text.labeller_writes)
+        message = replace(message, text=text)
+    return decide(watch, message, now)
 
 
 def hunt(bug, first=0):

@@ -82,6 +82,10 @@ class Repairer:
     def track_now(self) -> Track:
         return self.tracks.get(self.trigger.track)
 
+    def cancelled(self) -> bool:
+        """A cancellation from when there was no host may still be on its way to the repair."""
+        return not self.track_now().repairs.in_force
+
     def fixing(self, variables: Mapping[str, str] = {}) -> Fixing:
         assignment, trigger = self.assignment, self.trigger
         if is_absent(assignment):
@@ -151,8 +155,7 @@ class Repairer:
 
     async def fast_forward(self, fixing: Fixing, effect: Push) -> repair.Pushed:
         remote = await self.remote()
-        # A cancellation from when there was no host may still be on its way to the repair.
-        if not self.track_now().repairs.in_force or time.time() >= self.policy.until:
+        if self.cancelled() or time.time() >= self.policy.until:
             await trio.sleep_forever()
         with trio.CancelScope(shield=True):
             await run_sync(remote.push, effect.commit, self.policy.branch)
