@@ -63,7 +63,7 @@ def test_a_copy_of_a_growing_log_is_unusable_until_it_is_repeated(home, target, 
             add(home.log, "late")
 
     with monkeypatch.context() as patch, pytest.raises(TreadleError, match="grew"):
-        patch.setattr(migration, "require_beginning", write_while_verifying)
+        patch.setattr(migration, "require_prefix", write_while_verifying)
         migration.migrate(home, target)
     if isinstance(target, Url):
         with pytest.raises(TreadleError, match="unfinished copy"):
