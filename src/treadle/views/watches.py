@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Literal
 
 from treadle.actors.inbox import ItemKind
-from treadle.actors.watch.hours import day_of
+from treadle.actors.watch import state as s
 from treadle.actors.watch.inbox import choices
-from treadle.actors.watch.state import Issue, Stage, Watch
+from treadle.actors.watch.state import Issue, Watch, day_of
 from treadle.engine.actor import Instant, Value
 from treadle.views.inbox import InboxItem
 from treadle.views.status import moment
@@ -72,7 +72,7 @@ class WatchStatus(Value, frozen=True):
 def watch_status(watch: Watch, now: Instant, *, hosted: bool) -> WatchStatus:
     terms, rest = watch.terms, watch.rest
     today = watch.spent_on(day_of(terms, now))
-    next_scan_at = watch.rescan_at or now + (watch.scans_since - now) % watch.pace
+    next_scan_at = watch.rescan_at or now + (watch.scans_since - now) % watch.scan_interval
     return WatchStatus(
         github=terms.github,
         repository=terms.repository,
@@ -81,7 +81,7 @@ def watch_status(watch: Watch, now: Instant, *, hosted: bool) -> WatchStatus:
         every_seconds=watch.every,
         hosted=hosted,
         next_scan_at=moment(next_scan_at) if hosted and not watch.idle else None,
-        scanned=watch.informed,
+        scanned=watch.board_is_current,
         scan_error=watch.scan_error or None,
         rest_reason=rest.reason if rest else None,
         rest_ends_at=moment(rest.until) if rest else None,
@@ -104,7 +104,7 @@ def card(issue: Issue) -> IssueCard:
     return IssueCard(
         issue.number,
         issue.listing.title,
-        *describe_stage(issue),
+        *describe_phase(issue),
         role=issue.role,
         track=issue.track or None,
         pull_request=issue.pull.url if issue.pull else None,
@@ -112,41 +112,41 @@ def card(issue: Issue) -> IssueCard:
     )
 
 
-def describe_stage(issue: Issue) -> tuple[str, str]:
+def describe_phase(issue: Issue) -> tuple[str, str]:
     """Its category, and a few words more."""
     pull = f"PR #{issue.pull.number}" if issue.pull else ""
     if issue.item and issue.item.kind is not ItemKind.PULL_REQUEST:
         return "needs_you", f"{issue.item.kind}: {issue.item.id}"
-    match issue.stage:
-        case Stage.NEW | Stage.READY:
+    match issue.phase:
+        case s.Unread() | s.ReadyToStart():
             return ("skipped", why) if (why := issue.listing.skipped) else ("queued", "")
-        case Stage.REFUSED:
+        case s.LabelRefused():
             return "skipped", "labelled without write access"
-        case Stage.DONE:
-            return "skipped", issue.result
-        case Stage.WORKING | Stage.REPAIRING if issue.progress.waiting:
-            return "needs_you", issue.track
-        case Stage.FAILED:
-            return "queued", f"try {issue.tries} failed"
-        case Stage.PUT_OFF:
+        case s.Closed(result):
+            return "skipped", result
+        case s.InProgress(work=work) | s.Repairing(work=work) if work.progress.waiting:
+            return "needs_you", work.track
+        case s.TrackFailed(work=work):
+            return "queued", f"try {work.tries} failed"
+        case s.Postponed():
             return "queued", "postponed by the daily cap"
-        case Stage.UNPUSHED:
-            return "needs_you", f"not pushed: {issue.branch}"
-        case Stage.REPAIRING | Stage.ENDING_REPAIR:
+        case s.Unpushed(work=work):
+            return "needs_you", f"not pushed: {work.branch}"
+        case s.Repairing() | s.EndingRepair():
             return "red_ci", f"{pull}, repairing"
-        case Stage.OPEN if issue.pull and issue.pull.ci == "red":
+        case s.PullOpen(pr=pr) if pr.latest.ci == "red":
             return "red_ci", pull
-        case Stage.OPEN if issue.remarks:
+        case s.PullOpen(pr=pr) if pr.new_remarks:
             return "feedback", pull
-        case Stage.OPEN if issue.pull and issue.pull.ci == "green":
+        case s.PullOpen(pr=pr) if pr.latest.ci == "green":
             return "green", pull
-        case Stage.OPEN if issue.pull:
+        case s.PullOpen():
             return "pull_request", f"{pull}, {'awaiting CI' if issue.awaits_ci else 'no CI'}"
-        case Stage.FETCHING | Stage.WORKING if issue.rounds:
-            return "feedback", f"{pull}, round {issue.rounds}"
-        case Stage.WORKING:
-            return "in_progress", issue.track
-    return "in_progress", issue.stage.value
+        case s.Fetching() | s.InProgress() if issue.pr and issue.pr.rounds:
+            return "feedback", f"{pull}, round {issue.pr.rounds}"
+        case s.InProgress(work=work):
+            return "in_progress", work.track
+    return "in_progress", type(issue.phase).__name__.lower()
 
 
 def scope(skipped: Collection[str]) -> str:

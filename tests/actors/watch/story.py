@@ -10,14 +10,20 @@ from treadle.actors.settings import Settings
 from treadle.actors.track.values import Conclusion, Outcome
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.actor import WATCH
-from treadle.actors.watch.board import Board, Listing, Pull, Remark, Text
-from treadle.actors.watch.pending import Scan, Step
-from treadle.actors.watch.progress import Progress
-from treadle.actors.watch.terms import Terms
+from treadle.actors.watch.events import (
+    IssueListing,
+    IssueText,
+    Pull,
+    Remark,
+    TrackProgress,
+    WatchTerms,
+)
+from treadle.actors.watch.messages import Board
+from treadle.actors.watch.pending import IssueStep, ScanBoard
 from treadle.engine.actor import Elapsed, Faulted, Timer
 
-TERMS = Terms("Acme/Shop", "/work", "origin", "main", Settings(agent="claude"), push=True)
-TEXT = Text("Totals", "They are wrong.", "ann", True, "ann", True, ())
+TERMS = WatchTerms("Acme/Shop", "/work", "origin", "main", Settings(agent="claude"), push=True)
+TEXT = IssueText("Totals", "They are wrong.", "ann", True, "ann", True, ())
 VERIFIED = Conclusion(Outcome.COMPLETE, "done", verified=True)
 STUCK = Conclusion(Outcome.STUCK, "no progress")
 STOPPED = Conclusion(Outcome.STOPPED, "on request")
@@ -35,13 +41,13 @@ class Story:
 
     def __init__(self, *numbers, held=(), now="2030-01-10T12:00Z", text=TEXT, **terms):
         self.watch, self.now, self.held, self.text = WATCH.initial, at(now), set(held), text
-        self.listings = {number: Listing(number, "Totals", ("treadle",)) for number in numbers}
+        self.listings = {number: IssueListing(number, "Totals", ("treadle",)) for number in numbers}
         self.pulls, self.remarks, self.progress, self.trouble = {}, [], {}, ""
         self.events, self.performed, self.answered, self.seen = [], [], set(), set()
         self.restart(**terms)
 
     def restart(self, **terms):
-        self.when(m.Start(replace(TERMS, **terms)))
+        self.when(m.StartWatch(replace(TERMS, **terms)))
 
     def tell(self, message):
         events = WATCH.decide(self.watch, message, self.now)
@@ -62,21 +68,25 @@ class Story:
 
     def is_due(self, effect):
         kind = type(effect).__name__
-        return isinstance(effect, Scan | Step) and kind not in self.held and effect not in self.seen
+        return (
+            isinstance(effect, ScanBoard | IssueStep)
+            and kind not in self.held
+            and effect not in self.seen
+        )
 
     def answer(self, effect):
         key = effect.key
         match type(effect).__name__:
-            case "Scan":
+            case "ScanBoard":
                 return m.Scanned(key, self.board)
             case "Follow":
                 for command in effect.commands:
                     self.obey(effect.issue, type(command).__name__)
-                return m.Progressed(key, self.progress.get(effect.issue, Progress(STOPPED)))
+                return m.Progressed(key, self.progress.get(effect.issue, TrackProgress(STOPPED)))
             case "Read":
                 return self.once(m.WasRead(key, self.text))
             case "Launch":
-                self.progress[effect.issue] = Progress()
+                self.progress[effect.issue] = TrackProgress()
                 return self.once(m.Launched(key))
             case "Fetch":
                 return self.once(m.Fetched(key))
@@ -92,9 +102,9 @@ class Story:
         return result
 
     def obey(self, number, command):
-        old = self.progress.get(number, Progress(STOPPED))
+        old = self.progress.get(number, TrackProgress(STOPPED))
         self.progress[number] = {
-            "Restart": Progress(run=old.run + 1),
+            "Restart": TrackProgress(run=old.run + 1),
             "Say": replace(old, conclusion=None),
             "Resume": replace(old, conclusion=None),
             "EnableRepair": replace(old, repairing=True, attempts=0, tried=()),
@@ -102,11 +112,11 @@ class Story:
         }.get(command, old)
 
     def scan(self):
-        [scan] = self.effects(Scan)
+        [scan] = self.effects(ScanBoard)
         return self.when(m.Scanned(scan.key, self.board))
 
     def label(self, number, *labels, **listing):
-        self.listings[number] = Listing(number, "Totals", ("treadle", *labels), **listing)
+        self.listings[number] = IssueListing(number, "Totals", ("treadle", *labels), **listing)
         self.scan()
 
     def close(self, number):
@@ -147,11 +157,11 @@ class Story:
         return [effect for effect in self.performed if isinstance(effect, kind)]
 
     def step(self, number):
-        [step] = (step for step in self.effects(Step) if step.issue == number)
+        [step] = (step for step in self.effects(IssueStep) if step.issue == number)
         return step
 
-    def stage(self, number):
-        return self.watch.issues[number].stage
+    def phase(self, number):
+        return type(self.watch.issues[number].phase).__name__
 
     @property
     def board(self):

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 from tests.actors.watch.story import STUCK, TERMS, Story, at
 from treadle.actors.track.messages import RequestHalt, Resume
 from treadle.actors.track.values import Halt
-from treadle.actors.watch.hours import quiet_until
-from treadle.actors.watch.progress import CAPPED
+from treadle.actors.watch.messages import CAPPED
+from treadle.actors.watch.state import quiet_until
 from treadle.engine.actor import Timer
 
 NIGHT = (22 * 60, 7 * 60)
@@ -33,18 +33,18 @@ def test_work_waits_for_the_morning_on_one_timer():
     story = Story(1, now="2030-01-10T23:00Z", quiet_hours=NIGHT)
     timers = story.effects(Timer)
     story.label(2)
-    assert (story.stage(1), story.effects(Timer)) == ("new", timers)
+    assert (story.phase(1), story.effects(Timer)) == ("Unread", timers)
     story.sleep()
-    assert (story.stage(1), story.now) == ("working", at("2030-01-11T07:00Z"))
+    assert (story.phase(1), story.now) == ("InProgress", at("2030-01-11T07:00Z"))
 
 
 def test_the_cap_on_tracks_outlasts_a_restart_and_ends_at_the_zones_midnight():
     story = Story(1, 2, daily_tracks=1, zone="Asia/Tokyo")
     story.restart(daily_tracks=1, zone="Asia/Tokyo")
     story.end(1, STUCK)
-    assert (story.stage(1), story.watch.issues[2].track) == ("working", "")
+    assert (story.phase(1), story.watch.issues[2].track) == ("InProgress", "")
     story.sleep()
-    assert (story.stage(2), story.now) == ("working", at("2030-01-11T00:00+09:00"))
+    assert (story.phase(2), story.now) == ("InProgress", at("2030-01-11T00:00+09:00"))
 
 
 def test_tokens_add_up_across_the_runs_of_a_track():
@@ -62,9 +62,9 @@ def test_the_cap_on_tokens_stops_running_tracks_and_they_go_on_the_next_day():
     assert {story.step(n).commands for n in (1, 2)} == {(RequestHalt(Halt.STOP, CAPPED),)}
     story.end(1, CAPPED)
     story.end(2)
-    assert (story.stage(1), story.stage(2), story.watch.inbox) == ("put_off", "open", ())
+    assert (story.phase(1), story.phase(2), story.watch.inbox) == ("Postponed", "PullOpen", ())
     story.sleep()
-    assert (story.step(1).commands, story.watch.issues[1].tries) == ((Resume(),), 1)
+    assert (story.step(1).commands, story.watch.issues[1].work.tries) == ((Resume(),), 1)
 
 
 def test_the_cap_on_tokens_puts_off_a_repair():
@@ -72,6 +72,6 @@ def test_the_cap_on_tokens_puts_off_a_repair():
     story.end(1)
     story.pull(1, ci="red")
     story.track(1, tokens=1000, run=1, attempts=1)
-    assert (story.stage(1), story.watch.inbox) == ("open", ())
+    assert (story.phase(1), story.watch.inbox) == ("PullOpen", ())
     story.sleep()
     assert story.step(1).commands[0].policy.attempts == 2

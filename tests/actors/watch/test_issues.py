@@ -7,8 +7,8 @@ from treadle.actors.outbox import Notified, Notify
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Halt
 from treadle.actors.watch import messages as m
-from treadle.actors.watch.pending import CleanUp, Launch, Publish, Step
-from treadle.actors.watch.terms import Role
+from treadle.actors.watch.events import Role
+from treadle.actors.watch.pending import CleanUp, IssueStep, Launch, Publish
 from treadle.errors import Refusal
 
 STRANGERS = replace(TEXT, body="Hi <!-- hidden -->", author="eve", author_writes=False)
@@ -43,12 +43,12 @@ def test_assigned_and_blocked_issues_are_skipped_until_they_are_free():
 def test_tries_are_bounded_and_a_person_can_allow_one_more_in_its_turn():
     story = Story(1, max_concurrent=1)
     story.end(1, STUCK)
-    assert (story.stage(1), story.watch.inbox) == ("working", ())
+    assert (story.phase(1), story.watch.inbox) == ("InProgress", ())
     story.end(1, STUCK)
     assert "ended stuck, on try 2" in story.item.summary
     story.label(2)
     story.settle(Action.APPROVE)
-    assert (story.stage(1), story.watch.inbox) == ("failed", ())
+    assert (story.phase(1), story.watch.inbox) == ("TrackFailed", ())
     story.end(2)
     story.end(1, STUCK)
     assert ("on try 3" in story.item.summary, launched(story)) == (True, [1, 2])
@@ -59,7 +59,7 @@ def test_a_stopped_track_is_not_tried_again_but_counts_if_a_person_finishes_it()
     story.end(1, STOPPED)
     assert story.item.kind == "unresolved"
     story.end(1)
-    assert (story.stage(1), story.watch.inbox) == ("open", ())
+    assert (story.phase(1), story.watch.inbox) == ("PullOpen", ())
 
 
 def test_a_track_that_changed_nothing_is_put_to_a_person():
@@ -71,7 +71,7 @@ def test_a_track_that_changed_nothing_is_put_to_a_person():
 
 def test_a_label_from_someone_without_write_access_starts_nothing():
     story = Story(1, text=replace(TEXT, labeller_writes=False))
-    assert (story.stage(1), story.scan(), launched(story)) == ("refused", [], [])
+    assert (story.phase(1), story.scan(), launched(story)) == ("LabelRefused", [], [])
     story.text = TEXT
     story.restart()
     assert launched(story) == [1]
@@ -98,7 +98,7 @@ def test_without_a_sandbox_only_the_waiver_lets_it_run():
 def test_a_rejected_issue_is_left_alone_and_forgotten_when_it_closes():
     story = Story(1, text=STRANGERS)
     story.settle(Action.REJECT)
-    assert (story.stage(1), story.scan(), story.effects(Step)) == ("done", [], [])
+    assert (story.phase(1), story.scan(), story.effects(IssueStep)) == ("Closed", [], [])
     story.close(1)
     assert story.watch.issues == {}
 
@@ -110,24 +110,24 @@ def test_closing_an_issue_that_has_no_track_clears_its_item():
 
 
 @pytest.mark.parametrize(
-    ("stage", "terms", "steps"),
+    ("phase", "terms", "steps"),
     [
-        ("working", {}, 0),
-        ("publishing", {"held": {"Publish"}}, 1),
-        ("unpushed", {"push": False}, 1),
-        ("open", {}, 1),
-        ("repairing", {}, 2),
-        ("fetching", {"held": {"Fetch"}, "repair_attempts": 0}, 3),
+        ("InProgress", {}, 0),
+        ("Publishing", {"held": {"Publish"}}, 1),
+        ("Unpushed", {"push": False}, 1),
+        ("PullOpen", {}, 1),
+        ("Repairing", {}, 2),
+        ("Fetching", {"held": {"Fetch"}, "repair_attempts": 0}, 3),
     ],
 )
-def test_closing_an_issue_stops_its_track_and_cleans_up(stage, terms, steps):
+def test_closing_an_issue_stops_its_track_and_cleans_up(phase, terms, steps):
     story = Story(1, **terms)
     way = lambda: story.end(1), lambda: story.pull(1, ci="red"), lambda: story.remark(1, "No")
     for step in way[:steps]:
         step()
-    assert story.stage(1) == stage
+    assert story.phase(1) == phase
     story.close(1)
-    if stage == "working":
+    if phase == "InProgress":
         assert (story.step(1).commands[-1], story.done(CleanUp)) == (RequestHalt(Halt.STOP_NOW), [])
         story.end(1, STOPPED)
     assert (len(story.done(CleanUp)), story.watch.issues) == (1, {})
@@ -137,10 +137,10 @@ def test_closing_an_issue_stops_its_track_and_cleans_up(stage, terms, steps):
 def test_a_launch_is_seen_through_before_its_issue_is_dropped():
     story = Story(1, held={"Launch"})
     story.close(1)
-    assert story.stage(1) == "launching"
+    assert story.phase(1) == "Launching"
     story.held.clear()
     story.scan()
-    assert story.stage(1) == "stopping"
+    assert story.phase(1) == "Stopping"
 
 
 def test_an_issue_labelled_again_while_it_stops_gets_a_new_track():
@@ -151,15 +151,15 @@ def test_an_issue_labelled_again_while_it_stops_gets_a_new_track():
     assert [one.track for one in story.done(Launch)] == ["acme-shop-issue-1", "acme-shop-issue-1-2"]
 
 
-@pytest.mark.parametrize(("action", "stage"), [("approve", "working"), ("reject", "done")])
-def test_a_fault_holds_its_issue_alone(action, stage):
+@pytest.mark.parametrize(("action", "phase"), [("approve", "InProgress"), ("reject", "Closed")])
+def test_a_fault_holds_its_issue_alone(action, phase):
     story = Story(1, held={"Launch"}, max_concurrent=1)
     story.fault(story.step(1))
     story.held.clear()
     story.label(2)
     assert (story.item.kind, launched(story)) == ("fault", [2])
     story.settle(Action(action))
-    assert story.stage(1) == stage
+    assert story.phase(1) == phase
 
 
 def test_without_push_the_branch_waits_and_its_item_outlives_a_fault():
@@ -169,7 +169,7 @@ def test_without_push_the_branch_waits_and_its_item_outlives_a_fault():
     story.settle(Action.APPROVE)
     assert (story.item.kind, story.done(Publish)) == ("branch", [])
     story.settle(Action.APPROVE)
-    assert story.stage(1) == "open"
+    assert story.phase(1) == "PullOpen"
 
 
 def test_starting_again_with_push_publishes_the_branches_that_were_not_dismissed():

@@ -5,7 +5,7 @@ from tests.actors.watch.story import VERIFIED, Story, with_pull
 from treadle.actors.inbox import Action
 from treadle.actors.track.bounds import MAX_SAID
 from treadle.actors.watch import messages as m
-from treadle.actors.watch.board import Remark
+from treadle.actors.watch.events import Remark
 from treadle.actors.watch.pending import CleanUp, Publish
 from treadle.engine.actor import Timer
 
@@ -25,9 +25,9 @@ def test_red_ci_goes_before_feedback_and_that_before_issues_even_if_not_yet_scan
     story.pulls[2] = replace(story.pulls[2], ci="red")
     story.remarks.append(Remark(101, "r", "bob", "Rename it"))
     story.end(3)
-    assert [story.stage(n) for n in (1, 2, 4)] == ["open", "repairing", "new"]
+    assert [story.phase(n) for n in (1, 2, 4)] == ["PullOpen", "Repairing", "Unread"]
     story.track(2, repairing=False, attempts=1)
-    assert [story.stage(n) for n in (1, 4)] == ["working", "new"]
+    assert [story.phase(n) for n in (1, 4)] == ["InProgress", "Unread"]
 
 
 def test_a_repair_that_succeeds_raises_no_item_for_the_red_commit():
@@ -51,15 +51,15 @@ def test_repairs_share_one_bound_and_then_a_person_is_told():
 
 
 @pytest.mark.parametrize(
-    ("stop", "go"), [(m.Idle("cat"), m.Go()), (m.SetScope(("ci",)), m.SetScope(()))]
+    ("stop", "go"), [(m.SetIdle("cat"), m.ScanNow()), (m.SetScope(("ci",)), m.SetScope(()))]
 )
 def test_a_repair_that_was_called_off_is_taken_up_again(stop, go):
     story = with_pull()
     story.pull(1, ci="red")
     story.when(stop)
-    assert story.stage(1) == "open"
+    assert story.phase(1) == "PullOpen"
     story.when(go)
-    assert story.stage(1) == "repairing"
+    assert story.phase(1) == "Repairing"
 
 
 def test_each_remark_is_said_once_for_a_bounded_number_of_rounds():
@@ -72,7 +72,7 @@ def test_each_remark_is_said_once_for_a_bounded_number_of_rounds():
     assert ("first" in say.text, "second" in say.text) == (False, True)
     story.end(1)
     story.remark(1, "third")
-    assert (story.stage(1), "last round of 2" in story.item.summary) == ("open", True)
+    assert (story.phase(1), "last round of 2" in story.item.summary) == ("PullOpen", True)
 
 
 def test_feedback_waits_while_it_is_out_of_scope_and_fits_the_queue():
@@ -80,7 +80,7 @@ def test_feedback_waits_while_it_is_out_of_scope_and_fits_the_queue():
     story.when(m.SetScope(("reviews",)))
     story.remark(1, "a " * 32_000)
     story.remark(1, "b " * 32_000)
-    assert story.stage(1) == "open"
+    assert story.phase(1) == "PullOpen"
     story.when(m.SetScope(()))
     assert len(story.step(1).commands[0].text) <= MAX_SAID
 
@@ -98,7 +98,7 @@ def test_a_green_item_follows_ci_until_a_person_dismisses_it():
         story.pull(1, ci=ci)
         assert len(story.watch.inbox) == items
     story.settle(Action.DISMISS)
-    story.when(m.Go())
+    story.when(m.ScanNow())
     assert story.watch.inbox == ()
     story.pull(1, head="newer")
     assert story.item.kind == "pull_request"
@@ -118,5 +118,5 @@ def test_a_pull_request_that_ends_is_cleaned_up_after_and_not_made_again(state):
     story = with_pull()
     story.pull(1, ci="green")
     story.pull(1, state=state)
-    assert (len(story.done(CleanUp)), story.stage(1), story.watch.inbox) == (1, "done", ())
+    assert (len(story.done(CleanUp)), story.phase(1), story.watch.inbox) == (1, "Closed", ())
     assert (story.watch.recent[-1].result, story.scan()) == (f"#101 was {state}", [])

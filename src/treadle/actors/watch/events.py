@@ -1,21 +1,136 @@
-"""A watch's events. Their names and fields are a storage format."""
+"""A watch's events, and the values in them. Their names and fields are a storage format."""
 
 from typing import Literal
 
 from treadle.actors.inbox import Action, Item
 from treadle.actors.outbox import OutboxEvent
-from treadle.actors.watch.board import Listing, Pull, Remark, Text
-from treadle.actors.watch.progress import Progress
-from treadle.actors.watch.terms import Terms
-from treadle.engine.actor import Instant, Tagged
+from treadle.actors.settings import Settings
+from treadle.actors.track.values import Conclusion
+from treadle.engine.actor import Instant, Tagged, Value
 
 Scope = Literal["ci", "reviews"]
+BLOCKING_LABELS = frozenset({"blocked", "status:blocked", "status:wontfix", "status:on-hold"})
+
+
+class Role(Value, frozen=True):
+    name: str
+    settings: Settings
+    keywords: tuple[str, ...] = ()
+    app: str | None = None
+    """A name for its GitHub App, whose id and key are in the watch's environment."""
+    leads: bool = False
+    """It takes an issue that no label or keyword gives to another."""
+
+
+class WatchTerms(Value, frozen=True, omit_defaults=False):
+    """What a watch is asked to do, and within which limits."""
+
+    github: str
+    """OWNER/REPO."""
+    repository: str
+    """The work tree in which the command was typed."""
+    remote: str
+    base_branch: str
+    settings: Settings
+    """For an issue that no role takes."""
+    roles: tuple[Role, ...] = ()
+    label: str = "treadle"
+    push: bool = False
+    can_sandbox: bool = False
+    max_concurrent: int = 2
+    max_tries: int = 2
+    max_rounds: int = 5
+    repair_attempts: int = 3
+    repair_deadline: float = 6 * 3600
+    poll_interval: float = 30
+    zone: str = "UTC"
+    quiet_hours: tuple[int, int] | None = None
+    """From and until, in minutes after midnight."""
+    daily_tracks: int = 20
+    daily_tokens: int | None = None
+
+    @property
+    def name(self) -> str:
+        """The watch's. GitHub ignores the case of a repository's name."""
+        return self.github.lower()
+
+
+class IssueListing(Value, frozen=True):
+    """An open issue with the label. A scan does not fetch its text."""
+
+    number: int
+    title: str
+    labels: tuple[str, ...]
+    assigned: bool = False
+    blocked: bool = False
+    """By another issue, which is still open."""
+
+    @property
+    def skipped(self) -> str:
+        if self.assigned:
+            return "assigned"
+        blocked = self.blocked or BLOCKING_LABELS.intersection(map(str.lower, self.labels))
+        return "blocked" if blocked else ""
+
+
+class IssueText(Value, frozen=True):
+    """An issue as it stood at pick-up, and who vouches for it."""
+
+    title: str
+    body: str
+    author: str
+    author_writes: bool
+    labeller: str
+    labeller_writes: bool
+    labels: tuple[str, ...]
+    """Only those that someone with write access applied, since a label can choose a role."""
+
+
+class Pull(Value, frozen=True):
+    number: int
+    url: str
+    head: str
+    state: Literal["open", "merged", "closed"] = "open"
+    ci: Literal["none", "pending", "red", "green"] = "none"
+
+
+class Remark(Value, frozen=True):
+    """A review, or a comment that begins `/treadle`, from someone with write access."""
+
+    pull: int
+    id: str
+    author: str
+    text: str
+
+
+class TrackProgress(Value, frozen=True):
+    """What a watch needs to know of one of its tracks."""
+
+    conclusion: Conclusion | None = None
+    repairing: bool = False
+    attempting: bool = False
+    """An attempt is open. Between two, a track is still `repairing`."""
+    waiting: bool = False
+    """For a person. It takes no place among the watch's concurrent tracks meanwhile."""
+    tokens: int = 0
+    passed: tuple[str, ...] = ()
+    attempts: int = 0
+    tried: tuple[str, ...] = ()
+    """The red commits that have had their attempt."""
+    run: int = 0
+    """A restart or an attempt begins a new run, whose `tokens` count from zero."""
+    unheard: bool = False
+    """It has ended, and prompts from people are still in its queue."""
+
+    @property
+    def finished(self) -> bool:
+        return self.conclusion is not None and not self.repairing
 
 
 class WatchStarted(Tagged, frozen=True):
-    """Also when it is started again, on new terms. Issues in hand stay in hand."""
+    """Also when it is started again, on new terms. It keeps the issues that it has."""
 
-    terms: Terms
+    terms: WatchTerms
     by: str = ""
 
 
@@ -43,13 +158,13 @@ class ScanRequested(Tagged, frozen=True):
 class ScanFailed(Tagged, frozen=True):
     error: str
     retry_at: Instant | None = None
-    """After a fault. A scan outlives GitHub's own troubles, and tries again by itself."""
+    """After a fault. After an error from GitHub, the scan itself tries again."""
 
 
 class BoardChanged(Tagged, frozen=True):
     """Also the first scan that succeeds, after one was wanted or has failed."""
 
-    listed: tuple[Listing, ...] = ()
+    listed: tuple[IssueListing, ...] = ()
     gone: tuple[int, ...] = ()
 
 
@@ -77,7 +192,7 @@ class IssueRefused(IssueEvent, frozen=True):
 
 
 class IssueRead(IssueEvent, frozen=True):
-    text: Text
+    text: IssueText
 
 
 class IssueAllowed(IssueEvent, frozen=True):
@@ -99,7 +214,7 @@ class TrackLaunched(IssueEvent, frozen=True):
 
 
 class TrackProgressed(IssueEvent, frozen=True):
-    progress: Progress
+    progress: TrackProgress
     day: str
 
 
@@ -116,7 +231,7 @@ class TryStarted(IssueEvent, frozen=True):
 
 
 class WorkWentOn(IssueEvent, frozen=True):
-    """A person has set the track going again."""
+    """A person has resumed or restarted the track."""
 
 
 class CapMet(IssueEvent, frozen=True):

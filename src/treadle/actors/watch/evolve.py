@@ -1,4 +1,4 @@
-"""How each event changes a watch, and how an issue moves from stage to stage."""
+"""How each event changes a watch, and how an issue moves from phase to phase."""
 
 from msgspec.structs import replace
 
@@ -6,34 +6,38 @@ from treadle.actors import implied_notifications as implied
 from treadle.actors.inbox import Action
 from treadle.actors.outbox import OutboxEvent
 from treadle.actors.watch import events as e
-from treadle.actors.watch import notifications
-from treadle.actors.watch.state import LEAVING, RECENT_RESULTS, Finished, Issue, Stage, Watch
-
-LEADS_TO: dict[type[e.IssueEvent], Stage] = {
-    e.ReadRequested: Stage.READING,
-    e.IssueRefused: Stage.REFUSED,
-    e.IssueRead: Stage.HELD,
-    e.IssueAllowed: Stage.READY,
-    e.IssuePickedUp: Stage.LAUNCHING,
-    e.TrackLaunched: Stage.WORKING,
-    e.TryFailed: Stage.FAILED,
-    e.TryStarted: Stage.WORKING,
-    e.WorkWentOn: Stage.WORKING,
-    e.CapMet: Stage.WORKING,
-    e.WorkPutOff: Stage.PUT_OFF,
-    e.WorkTakenUp: Stage.WORKING,
-    e.BranchHeld: Stage.UNPUSHED,
-    e.PublicationRequested: Stage.PUBLISHING,
-    e.BranchPublished: Stage.OPEN,
-    e.FeedbackStarted: Stage.FETCHING,
-    e.BranchFetched: Stage.WORKING,
-    e.RepairStarted: Stage.REPAIRING,
-    e.RepairEndRequested: Stage.ENDING_REPAIR,
-    e.RepairEnded: Stage.OPEN,
-    e.IssueDropped: Stage.STOPPING,
-    e.TrackStopped: Stage.CLEANING,
-    e.IssueDone: Stage.DONE,
-}
+from treadle.actors.watch.inbox import notification_of, notification_settings
+from treadle.actors.watch.state import (
+    RECENT_RESULTS,
+    AwaitingApproval,
+    Cleaning,
+    Closed,
+    Dropped,
+    EndingRepair,
+    Feedback,
+    Fetching,
+    Finished,
+    InProgress,
+    Issue,
+    IssueWork,
+    LabelRefused,
+    Launching,
+    Leaving,
+    Phase,
+    Postponed,
+    Publishing,
+    PullOpen,
+    PullRequest,
+    Reading,
+    ReadyToStart,
+    Repairing,
+    Stopping,
+    TrackFailed,
+    Unpushed,
+    Watch,
+    WithPull,
+    WithTrack,
+)
 
 
 def evolve(watch: Watch, event: e.Event) -> Watch:
@@ -47,7 +51,9 @@ def fold(watch: Watch, event: e.Event) -> Watch:
     match event:
         case e.WatchStarted(terms):
             # Access may have been granted since, so those that were refused are read again.
-            kept = {n: one for n, one in watch.issues.items() if one.stage is not Stage.REFUSED}
+            kept = {
+                n: one for n, one in watch.issues.items() if not isinstance(one.phase, LabelRefused)
+            }
             return replace(watch, terms=terms, issues=kept, scanned=False, rest=None)
         case e.IntervalSet(seconds):
             return replace(watch, every=seconds)
@@ -69,117 +75,173 @@ def fold(watch: Watch, event: e.Event) -> Watch:
             return replace(watch, rest=None)
     if isinstance(event, OutboxEvent):
         return replace(watch, outbox=watch.outbox.evolve(event))
-    watch = count(watch, watch.issues[event.issue], event)
-    issue = watch.issues[event.issue]
-    if stage := LEADS_TO.get(type(event)):
-        issue = replace(issue, stage=stage, step=watch.steps, followed=False, order=None, item=None)
-    issue = note_pull(note(issue, event), event)
-    return replace(watch, issues=in_hand({**watch.issues, issue.number: issue}))
+    watch = update_totals(watch, watch.issues[event.issue], event)
+    issue = fold_issue(watch.issues[event.issue], event, watch.steps)
+    return replace(watch, issues=remembered({**watch.issues, issue.number: issue}))
 
 
 def relist(issues: dict[int, Issue], change: e.BoardChanged) -> dict[int, Issue]:
     issues = issues | {number: replace(issues[number], listed=False) for number in change.gone}
     for listing in change.listed:
         old = issues.get(listing.number)
-        if old is None or old.stage is Stage.REFUSED:
+        if old is None or isinstance(old.phase, LabelRefused):
             issues[listing.number] = Issue(listing)
-        else:
-            returned = old.returned or (not old.listed and old.stage in LEAVING)
-            issues[listing.number] = replace(old, listing=listing, listed=True, returned=returned)
-    return in_hand(issues)
+            continue
+        phase = old.phase
+        if isinstance(phase, Leaving) and not old.listed:
+            phase = replace(phase, relisted=True)
+        issues[listing.number] = replace(old, listing=listing, listed=True, phase=phase)
+    return remembered(issues)
 
 
-def in_hand(issues: dict[int, Issue]) -> dict[int, Issue]:
-    """One that is done is remembered while it is on the board, or it would be picked up again."""
-    return {
-        number: issue
-        for number, issue in issues.items()
-        if issue.listed or (issue.track and issue.stage is not Stage.DONE)
-    }
+def remembered(issues: dict[int, Issue]) -> dict[int, Issue]:
+    return {n: one for n, one in issues.items() if one.listed or isinstance(one.phase, WithTrack)}
 
 
-def count(watch: Watch, issue: Issue, event: e.OfIssue) -> Watch:
-    """What an issue's event means for the watch as a whole."""
+def update_totals(watch: Watch, issue: Issue, event: e.OfIssue) -> Watch:
     watch = replace(watch, steps=watch.steps + 1)
-    match event:
-        case e.IssuePickedUp(number, day=date):
+    match event, issue.phase:
+        case e.IssuePickedUp(number, day=date), _:
             day = watch.spent_on(date)
             pick_ups = {**watch.pick_ups, number: watch.pick_ups.get(number, 0) + 1}
             return replace(watch, day=replace(day, tracks=day.tracks + 1), pick_ups=pick_ups)
-        case e.TrackProgressed(_, progress, date):
-            day, before = watch.spent_on(date), issue.progress
+        case e.TrackProgressed(_, progress, date), WithTrack(work=work):
+            day, before = watch.spent_on(date), work.progress
             used = progress.tokens - (before.tokens if progress.run == before.run else 0)
             return replace(watch, day=replace(day, tokens=day.tokens + used))
-        case e.IssueItemRaised(_, item):
-            outbox, settings = watch.outbox, notifications.settings_of(watch)
+        case e.IssueItemRaised(_, item), _:
+            outbox, settings = watch.outbox, notification_settings(watch)
             if implied.apply_to(outbox, settings):
-                outbox = implied.queued(outbox, notifications.of_item(watch, item), settings)
+                outbox = implied.queued(outbox, notification_of(watch, item), settings)
             return replace(watch, items=watch.items + 1, outbox=outbox)
-        case e.IssueDone(number, kept):
-            result = f"{issue.result}; {kept}" if kept else issue.result
+        case e.IssueDone(number, kept), Dropped(result=result) | Leaving(result=result):
+            result = f"{result}; {kept}" if kept else result
             finished = Finished(number, issue.listing.title, issue.track, result)
             return replace(watch, recent=(*watch.recent, finished)[-RECENT_RESULTS:])
     return watch
 
 
-def note(issue: Issue, event: e.OfIssue) -> Issue:
-    """What an issue must remember of an event, beyond its stage."""
-    match event:
-        case e.IssueRead(_, text):
-            return replace(
-                issue, text=text, stage=Stage.READY if text.author_writes else Stage.HELD
-            )
-        case e.IssueAllowed(sandboxed=sandboxed):
-            return replace(issue, sandboxed=sandboxed)
-        case e.IssuePickedUp(_, track, branch, role):
-            return replace(issue, track=track, branch=branch, role=role)
-        case e.TrackProgressed(_, progress):
-            return replace(issue, progress=progress, followed=True)
-        case e.TryFailed():
-            return replace(issue, failure=issue.progress.conclusion)
-        case e.TryAllowed():
-            return replace(issue, try_allowed=True)
-        case e.TryStarted():
-            return replace(issue, tries=issue.tries + 1, try_allowed=False, order="restart")
-        case e.CapMet():
-            return replace(issue, order="stop")
-        case e.WorkTakenUp():
-            return replace(issue, order="resume")
-        case e.IssueDropped(_, result):
-            return replace(issue, result=result)
-        case e.IssueDone() if issue.returned and issue.listed:
+def fold_issue(issue: Issue, event: e.OfIssue, step: int) -> Issue:
+    match event, issue.phase:
+        case e.IssueDone(), Leaving(relisted=True) if issue.listed:
             return Issue(issue.listing)
+        case e.IssueRead(), _:
+            issue = replace(issue, was_read=True)
+        case e.IssueItemSettled(_, Action.DISMISS), _ if issue.item:
+            issue = replace(issue, dismissed=issue.item.subject)
+    if phase := next_phase(issue.phase, event):
+        return replace(issue, phase=replace(phase, step=step))
+    return replace(issue, phase=update_phase(issue.phase, event))
+
+
+def next_phase(phase: Phase, event: e.OfIssue) -> Phase | None:
+    """The phase that an event begins, if it begins one."""
+    if isinstance(phase, WithPull):
+        return next_with_pull(phase, event) or next_with_track(phase, event)
+    if isinstance(phase, WithTrack):
+        return next_with_track(phase, event)
+    match event, phase:
+        case e.ReadRequested(), _:
+            return Reading()
+        case e.IssueRefused(), _:
+            return LabelRefused()
+        case e.IssueRead(_, text), _:
+            return ReadyToStart(text) if text.author_writes else AwaitingApproval(text)
+        case e.IssueAllowed(sandboxed=sandboxed), AwaitingApproval(text):
+            return ReadyToStart(text, sandboxed)
+        case e.IssuePickedUp(_, track, branch, role), ReadyToStart(text, sandboxed):
+            return Launching(work=IssueWork(text, sandboxed, role, track, branch), pr=None)
+        case e.IssueDropped(_, result), _:
+            return Dropped(result)
+        case e.IssueDone(), Dropped(result):
+            return Closed(result)
+    return None
+
+
+def next_with_track(phase: WithTrack, event: e.OfIssue) -> Phase | None:
+    work, pr = phase.work, phase.pr
+    match event:
+        case e.TrackLaunched() | e.WorkWentOn():
+            return InProgress(work=work, pr=pr)
+        case e.TryFailed():
+            return TrackFailed(work.progress.conclusion, work=work, pr=pr)
+        case e.TryStarted():
+            work = replace(work, tries=work.tries + 1, extra_try_allowed=False)
+            return InProgress("restart", work=work, pr=pr)
+        case e.CapMet():
+            return InProgress("stop", work=work, pr=pr)
+        case e.WorkPutOff():
+            return Postponed(work=work, pr=pr)
+        case e.WorkTakenUp():
+            return InProgress("resume", work=work, pr=pr)
+        case e.BranchHeld():
+            return Unpushed(work=work, pr=pr)
+        case e.PublicationRequested():
+            return Publishing(work=work, pr=pr)
+        case e.BranchPublished(_, pull):
+            return PullOpen(work=work, pr=replace(pr, latest=pull) if pr else PullRequest(pull))
+        case e.IssueDropped(_, result):
+            return Stopping(work=work, pr=pr, result=result)
+        case e.TrackStopped() if isinstance(phase, Stopping):
+            return Cleaning(work=work, pr=pr, result=phase.result, relisted=phase.relisted)
+        case e.IssueDone() if isinstance(phase, Leaving):
+            return Closed(phase.result, work, pr)
+    return None
+
+
+def next_with_pull(phase: WithPull, event: e.OfIssue) -> Phase | None:
+    work, pr = phase.work, phase.pr
+    match event, phase:
+        case e.FeedbackStarted(), _:
+            answering = replace(pr, rounds=pr.rounds + 1, new_remarks=())
+            return Fetching(Feedback(pr.new_remarks), work=work, pr=answering)
+        case e.BranchFetched(), Fetching(feedback):
+            return InProgress(feedback, work=work, pr=pr)
+        case e.RepairStarted(_, until), _:
+            heads = (*pr.repaired_heads, pr.latest.head)
+            return Repairing(until, work=work, pr=replace(pr, repaired_heads=heads))
+        case e.RepairEndRequested(_, called_off), _:
+            return EndingRepair(called_off, work=work, pr=pr)
+        case e.RepairEnded(), EndingRepair(called_off):
+            heads = pr.repaired_heads
+            pr = replace(
+                pr,
+                latest=replace(pr.latest, ci="pending"),  # Until a scan shows what the repair did.
+                repair_attempts=pr.repair_attempts + work.progress.attempts,
+                repaired_heads=heads[:-1] if called_off else heads + work.progress.tried,
+            )
+            return PullOpen(work=work, pr=pr)
+    return None
+
+
+def update_phase(phase: Phase, event: e.OfIssue) -> Phase:
+    match event:
         case e.IssueItemRaised(_, item):
-            return replace(issue, item=item)
-        case e.IssueItemSettled(_, Action.DISMISS) if issue.item:
-            return replace(issue, item=None, dismissed=issue.item.subject)
+            return replace(phase, item=item)
         case e.IssueItemSettled() | e.IssueItemWithdrawn():
-            return replace(issue, item=None)
-    return issue
+            return replace(phase, item=None)
+        case e.TrackProgressed(_, progress) if isinstance(phase, WithTrack):
+            return replace(phase, work=replace(phase.work, progress=progress), followed=True)
+        case e.TryAllowed() if isinstance(phase, WithTrack):
+            return replace(phase, work=replace(phase.work, extra_try_allowed=True))
+        case _ if isinstance(phase, WithTrack | Closed) and phase.pr:
+            return replace(phase, pr=update_pull(phase.pr, event))
+    return phase
 
 
-def note_pull(issue: Issue, event: e.OfIssue) -> Issue:
-    """And of its pull request."""
+def update_pull(pr: PullRequest, event: e.OfIssue) -> PullRequest:
     match event:
         case e.CiAwaited():
-            return replace(issue, ci_wait=event)
-        case e.CiMissed() if issue.ci_wait:
-            return replace(issue, ci_wait=None, without_ci=issue.ci_wait.head)
-        case e.BranchPublished(_, pull) | e.PullChanged(_, pull):
-            return replace(issue, pull=pull)
+            return replace(pr, ci_wait=event)
+        case e.CiMissed() if pr.ci_wait:
+            return replace(pr, ci_wait=None, head_without_ci=pr.ci_wait.head)
+        case e.PullChanged(_, pull):
+            return replace(pr, latest=pull)
         case e.RemarkHeard(_, remark):
-            return replace(issue, heard=(*issue.heard, remark.id), remarks=(*issue.remarks, remark))
-        case e.FeedbackStarted():
-            return replace(issue, rounds=issue.rounds + 1, feedback=issue.remarks, remarks=())
-        case e.BranchFetched():
-            return replace(issue, order="feedback")
-        case e.RepairStarted(_, until) if issue.pull:
-            return replace(issue, repair_until=until, tried=(*issue.tried, issue.pull.head))
-        case e.RepairEndRequested(_, called_off):
-            return replace(issue, called_off=called_off)
-        case e.RepairEnded() if issue.pull:
-            tried = issue.tried[:-1] if issue.called_off else issue.tried + issue.progress.tried
-            attempts = issue.attempts + issue.progress.attempts
-            unknown = replace(issue.pull, ci="pending")  # Until a scan shows what the repair did.
-            return replace(issue, attempts=attempts, tried=tried, pull=unknown)
-    return issue
+            seen = (*pr.seen_remarks, remark.id)
+            return replace(pr, seen_remarks=seen, new_remarks=(*pr.new_remarks, remark))
+    return pr
+
+
+# Former names, until their importers have changed.
+note = next_phase

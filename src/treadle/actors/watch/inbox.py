@@ -1,4 +1,8 @@
-"""What a watch puts to a person, one item for an issue at most, and what follows."""
+"""A watch's inbox items: when an issue has one, what each choice does, and their notifications."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from treadle.actors.inbox import (
     Action,
@@ -13,13 +17,95 @@ from treadle.actors.inbox import (
     nothing_more,
     words_of,
 )
+from treadle.actors.outbox import Notification, NotificationQueued
+from treadle.actors.settings import Settings
+from treadle.actors.track.notifications import targets
+from treadle.actors.track.values import Conclusion, Outcome
 from treadle.actors.watch import events as e
-from treadle.actors.watch.state import Issue, Stage, Watch
+from treadle.actors.watch.state import (
+    AwaitingApproval,
+    Issue,
+    IssueWork,
+    Leaving,
+    PullOpen,
+    PullRequest,
+    TrackFailed,
+    Unpushed,
+    Watch,
+    may_repair,
+    may_retry,
+)
 from treadle.engine.actor import Instant
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
 
 WAIVER = "no sandbox"
+
+
+# Raising an item. An issue has one at most, for as long as its reason holds.
+
+
+class WantedItem(NamedTuple):
+    kind: ItemKind
+    summary: str
+    evidence: str
+    subject: str
+    """It changes only when the reason does."""
+
+
+def update_item(watch: Watch, issue: Issue) -> list[e.Event]:
+    wanted = wanted_item(watch, issue)
+    if issue.item:
+        holds = wanted is not None and wanted.subject == issue.item.subject
+        return [] if holds else [e.IssueItemWithdrawn(issue.number)]
+    return [ask(watch, issue, *wanted)] if wanted and wanted.subject != issue.dismissed else []
+
+
+def wanted_item(watch: Watch, issue: Issue) -> WantedItem | None:
+    match phase := issue.phase:
+        case AwaitingApproval(text):
+            summary = f"was written by {text.author}, who has no write access."
+            return WantedItem(
+                ItemKind.STRANGER, summary, f"{text.title}\n\n{text.body}", "stranger"
+            )
+        case TrackFailed(failure, work=work) if failure and not may_retry(watch, phase):
+            summary = f"is not resolved: {work.track} {why_unresolved(work, failure)}."
+            return WantedItem(ItemKind.UNRESOLVED, summary, failure.reason, "unresolved")
+        case Unpushed(work=work) if conclusion := work.progress.conclusion:
+            verified = "verified" if conclusion.verified else "not verified"
+            summary = f"is done on {work.branch}, {verified}. Treadle has no authority to push."
+            evidence = f"To see the work: treadle diff {work.track}"
+            return WantedItem(ItemKind.BRANCH, summary, evidence, f"branch/{phase.step}")
+        case PullOpen(pr=pr) if update := pull_update(watch, pr, awaits_ci=issue.awaits_ci):
+            subject, words = update
+            summary = f"has pull request #{pr.latest.number}, {words}"
+            return WantedItem(ItemKind.PULL_REQUEST, summary, pr.latest.url, subject)
+    return None
+
+
+def why_unresolved(work: IssueWork, failure: Conclusion) -> str:
+    if failure.outcome is not Outcome.COMPLETE:
+        return f"ended {failure.outcome}, on try {work.tries}"
+    if work.progress.unheard:
+        return "is at a limit, so it has not acted on its feedback"
+    return "is complete, but changed nothing"
+
+
+def pull_update(watch: Watch, pr: PullRequest, *, awaits_ci: bool) -> tuple[str, str] | None:
+    """The subject and the words, if a pull request will get no further by itself."""
+    if pr.new_remarks and "reviews" not in watch.skipped:
+        if pr.rounds < watch.terms.max_rounds:
+            return None
+        return "rounds", f"with more feedback after its last round of {watch.terms.max_rounds}."
+    subject = f"{pr.latest.ci}/{pr.latest.head}/{pr.rounds}"
+    match pr.latest.ci:
+        case "green":
+            return subject, "which is green. Treadle does not merge."
+        case "none" if not awaits_ci:
+            return subject, "on which no CI has run. Treadle does not merge."
+        case "red" if not may_repair(watch, pr):
+            return subject, "which is red, and will not be repaired."
+    return None
 
 
 def ask(
@@ -28,6 +114,9 @@ def ask(
     about = f'#{issue.number} "{headline(issue.listing.title, 50)}"'
     item = Item(f"{watch.name}.{watch.items + 1}", kind, f"{about} {summary}", evidence, subject)
     return e.IssueItemRaised(issue.number, item)
+
+
+# Settling an item
 
 
 def _issue_of(watch: Watch, item_id: str) -> Issue | None:
@@ -71,7 +160,7 @@ def drop(watch: Watch, chosen: Settlement) -> list[e.Event]:
 def give_up(watch: Watch, chosen: Settlement) -> list[e.Event]:
     """If dropping the issue is what failed, there is no point in dropping it again."""
     issue = _about(watch, chosen)
-    if issue.stage in (Stage.STOPPING, Stage.CLEANING):
+    if isinstance(issue.phase, Leaving):
         reason = f"its worktree is kept: {headline(chosen.item.evidence)}"
         return [e.IssueDone(issue.number, reason)]
     return drop(watch, chosen)
@@ -112,3 +201,32 @@ def settle(watch: Watch, command: Settle, now: Instant) -> list[e.Event]:
 
 def choices(item: Item) -> tuple[Choice, ...]:
     return choices_of(item, words_of(KINDS[item.kind]))
+
+
+# Notifications. A watch's tracks send their own.
+
+
+def notification_settings(watch: Watch) -> Settings:
+    """Only the daemon hosts a watch."""
+    return replace(watch.terms.settings, detach=True)
+
+
+def uses_outbox(watch: Watch) -> bool:
+    return bool(watch.outbox.unsent) or any(targets(watch.terms.settings))
+
+
+def notifications_for(watch: Watch, event: e.Event) -> list[NotificationQueued]:
+    """What to send about the event that the watch has just folded."""
+    if isinstance(event, e.IssueItemRaised) and (
+        to := tuple(targets(notification_settings(watch)))
+    ):
+        return [NotificationQueued(notification_of(watch, event.item), to)]
+    return []
+
+
+def notification_of(watch: Watch, item: Item) -> Notification:
+    title = f"{watch.name} has an inbox item ({item.kind})"
+    notification = Notification(
+        "inbox", watch.name, item.kind, title, item.summary, item.id, item.evidence, choices(item)
+    )
+    return replace(notification, watch=watch.name)

@@ -1,27 +1,39 @@
-"""What a watch hears from people and from its effects."""
+"""The messages that a watch gets from people and from its effects."""
 
 from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified
-from treadle.actors.watch.board import Board, Pull, Text
-from treadle.actors.watch.events import Scope
-from treadle.actors.watch.progress import Progress
-from treadle.actors.watch.terms import Terms
+from treadle.actors.repair_protocol import Result
+from treadle.actors.track.state import Paused, Track
+from treadle.actors.track.values import Conclusion, Outcome
+from treadle.actors.watch.events import (
+    IssueListing,
+    IssueText,
+    Pull,
+    Remark,
+    Scope,
+    TrackProgress,
+    WatchTerms,
+)
 from treadle.engine.actor import Elapsed, Faulted, Value
+
+CAPPED = Conclusion(Outcome.MAX_TOKENS, "the watch's daily cap was met. It goes on tomorrow")
+NEVER_STARTED = Conclusion(Outcome.STOPPED, "it never started")
+
 
 # From people
 
 
-class Start(Value, frozen=True):
-    terms: Terms
+class StartWatch(Value, frozen=True):
+    terms: WatchTerms
     every: float | None = None
     by: str = ""
 
 
-class Go(Value, frozen=True):
+class ScanNow(Value, frozen=True):
     by: str = ""
 
 
-class Idle(Value, frozen=True):
+class SetIdle(Value, frozen=True):
     by: str
 
 
@@ -38,39 +50,71 @@ class SetScope(Value, frozen=True):
 # From effects
 
 
-class Result(Value, frozen=True):
+class Board(Value, frozen=True):
+    issues: tuple[IssueListing, ...]
+    pulls: tuple[Pull, ...] = ()
+    remarks: tuple[Remark, ...] = ()
+    vouched: tuple[int, ...] = ()
+    """Issues that were refused, and whose label someone with write access has since applied."""
+
+
+class WatchResult(Value, frozen=True):
     key: str
 
 
-class Scanned(Result, frozen=True):
+class Scanned(WatchResult, frozen=True):
     board: Board | str
     """Or why there is none."""
 
 
-class WasRead(Result, frozen=True):
-    text: Text
+class WasRead(WatchResult, frozen=True):
+    text: IssueText
 
 
-class Launched(Result, frozen=True):
+class Launched(WatchResult, frozen=True):
     pass
 
 
-class Progressed(Result, frozen=True):
-    progress: Progress
+class Progressed(WatchResult, frozen=True):
+    progress: TrackProgress
 
 
-class Fetched(Result, frozen=True):
+class Fetched(WatchResult, frozen=True):
     pass
 
 
-class Published(Result, frozen=True):
+class Published(WatchResult, frozen=True):
     pull: Pull | None
     """None if the branch has nothing that its base lacks."""
 
 
-class CleanedUp(Result, frozen=True):
+class CleanedUp(WatchResult, frozen=True):
     kept: str = ""
 
 
-Command = Start | Go | Idle | SetInterval | SetScope | Settle
-Message = Command | Result | Notified | Elapsed | Faulted
+Command = StartWatch | ScanNow | SetIdle | SetInterval | SetScope | Settle
+Message = Command | WatchResult | Notified | Elapsed | Faulted
+
+
+def progress_of(track: Track) -> TrackProgress:
+    repairs = track.repairs
+    expects_red = repairs.in_force and repairs.latest in (None, Result.STILL_RED)
+    held = repairs.attempt is not None and bool(track.notices)
+    return TrackProgress(
+        track.conclusion,
+        repairing=repairs.attempt is not None or expects_red,
+        attempting=repairs.attempt is not None,
+        waiting=track.needs_person or isinstance(track.phase, Paused) or held,
+        tokens=track.spent.tokens,
+        passed=tuple(r.name for r in track.latest if r.passed) if track.conclusion else (),
+        attempts=repairs.used,
+        tried=repairs.seen,
+        run=track.run,
+        unheard=track.conclusion is not None and bool(track.from_people),
+    )
+
+
+# Former names, until their importers have changed.
+Start = StartWatch
+Go = ScanNow
+Idle = SetIdle

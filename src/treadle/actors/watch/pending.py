@@ -9,17 +9,36 @@ from treadle.actors.settings import Settings
 from treadle.actors.track import messages as track
 from treadle.actors.track.values import Halt
 from treadle.actors.watch import prompts
-from treadle.actors.watch.progress import CAPPED
-from treadle.actors.watch.state import LEAVING, UNSTARTED, Issue, Stage, Watch
+from treadle.actors.watch.messages import CAPPED
+from treadle.actors.watch.state import (
+    UNSTARTED,
+    Cleaning,
+    Closed,
+    EndingRepair,
+    Feedback,
+    Fetching,
+    InProgress,
+    Issue,
+    IssueWork,
+    LabelRefused,
+    Launching,
+    Leaving,
+    Publishing,
+    Reading,
+    Repairing,
+    Stopping,
+    Watch,
+    WithTrack,
+)
 from treadle.engine.actor import Effect, Idle, Instant, Timer
 
 BY = "the watch"
 
 
-class Scan(Idle, frozen=True):
+class ScanBoard(Idle, frozen=True):
     """Report a `Scanned` now, and at every interval from `since`, until cancelled.
 
-    A page can shift while it is read, so one of `issues` is left out only on its own word.
+    A page can shift while it is read, so one of `issues` is looked up before it is left out.
     """
 
     since: Instant
@@ -29,15 +48,15 @@ class Scan(Idle, frozen=True):
     refused: tuple[int, ...] = ()
 
 
-class Step(Effect, frozen=True):
+class IssueStep(Effect, frozen=True):
     issue: int
 
 
-class Read(Step, frozen=True):
+class Read(IssueStep, frozen=True):
     pass
 
 
-class OnTrack(Step, frozen=True):
+class OnTrack(IssueStep, frozen=True):
     track: str
     branch: str
 
@@ -77,18 +96,21 @@ class CleanUp(OnTrack, frozen=True):
 
 def pending(watch: Watch) -> list[Effect]:
     steps = (step for issue in watch.issues.values() if (step := step_of(watch, issue)))
-    return [*looking(watch), *steps, *watch.outbox.effects()]
+    return [*scans_and_timers(watch), *steps, *watch.outbox.effects()]
 
 
-def looking(watch: Watch) -> Iterator[Effect]:
+def scans_and_timers(watch: Watch) -> Iterator[Effect]:
     if watch.idle or watch is UNSTARTED:
         return
-    begun = [one for one in watch.issues.values() if one.listed and one.text]
-    pulls = tuple(one.pull.number for one in begun if one.pull and one.stage not in LEAVING)
+    begun = [one for one in watch.issues.values() if one.listed and one.was_read]
+    staying = (one for one in begun if not isinstance(one.phase, Leaving | Closed))
+    pulls = tuple(one.pull.number for one in staying if one.pull)
     numbers = tuple(one.number for one in begun)
-    refused = tuple(one.number for one in watch.issues.values() if one.stage is Stage.REFUSED)
+    refused = tuple(n for n, one in watch.issues.items() if isinstance(one.phase, LabelRefused))
     if watch.rescan_at is None:
-        yield Scan(f"scan-{watch.scans}", watch.scans_since, watch.pace, numbers, pulls, refused)
+        yield ScanBoard(
+            f"scan-{watch.scans}", watch.scans_since, watch.scan_interval, numbers, pulls, refused
+        )
     else:
         yield Timer(f"rescan-{watch.scans}", watch.rescan_at)
     yield from filter(None, (rest_timer(watch), *map(ci_timer, begun)))
@@ -99,71 +121,74 @@ def rest_timer(watch: Watch) -> Timer | None:
 
 
 def ci_timer(issue: Issue) -> Timer | None:
-    wait, pull = issue.ci_wait, issue.pull
+    wait, pull = issue.pr and issue.pr.ci_wait, issue.pull
     if wait and pull and (pull.head, pull.ci) == (wait.head, "none") and issue.awaits_ci:
         return Timer(f"issue-{issue.number}/ci-{wait.until}", wait.until)
     return None
 
 
-def key_of(issue: Issue) -> str:
-    return f"issue-{issue.number}/{issue.step}"
-
-
-def step_of(watch: Watch, issue: Issue) -> Step | None:
+def step_of(watch: Watch, issue: Issue) -> IssueStep | None:
+    number, phase = issue.number, issue.phase
+    key = f"issue-{number}/{phase.step}"
     if issue.faulted:
         return None
-    about = key_of(issue), issue.number, issue.track, issue.branch
-    match issue.stage:
-        case Stage.READING if not watch.idle:
-            return Read(key_of(issue), issue.number)
-        case Stage.LAUNCHING if issue.text:
-            return Launch(*about, prompts.task(issue.number, issue.text), settings(watch, issue))
-        case Stage.FETCHING:
+    if not isinstance(phase, WithTrack):
+        return Read(key, number) if isinstance(phase, Reading) and not watch.idle else None
+    work = phase.work
+    about = key, number, work.track, work.branch
+    match phase:
+        case Launching():
+            return Launch(*about, prompts.task(number, work.text), track_settings(watch, work))
+        case Fetching():
             return Fetch(*about)
-        case Stage.PUBLISHING if issue.text and (conclusion := issue.progress.conclusion):
-            body = prompts.pull_request(issue.number, issue.progress)
-            return Publish(*about, issue.text.title, body, draft=not conclusion.verified)
-        case Stage.CLEANING:
+        case Publishing() if conclusion := work.progress.conclusion:
+            body = prompts.pull_request(number, work.progress)
+            return Publish(*about, work.text.title, body, draft=not conclusion.verified)
+        case Cleaning():
             return CleanUp(*about)
-    following = issue.track and issue.stage is not Stage.DONE
-    return Follow(*about, commands(watch, issue)) if following else None
+    return Follow(*about, commands(watch, phase))
 
 
-def settings(watch: Watch, issue: Issue) -> Settings:
-    chosen = watch.settings_of(issue)
-    if issue.text and not issue.text.author_writes:
+def track_settings(watch: Watch, work: IssueWork) -> Settings:
+    chosen = watch.settings_of(work)
+    if not work.text.author_writes:
         chosen = replace(chosen, pass_env=())  # No waiver gives a stranger's text a token.
-    sandbox = "bwrap" if issue.sandboxed and not chosen.sandbox_command else chosen.sandbox
+    sandbox = "bwrap" if work.sandboxed and not chosen.sandbox_command else chosen.sandbox
     return replace(chosen, sandbox=sandbox, detach=True)
 
 
-def commands(watch: Watch, issue: Issue) -> tuple[track.Command, ...]:
-    match issue.stage, issue.order:
-        case Stage.WORKING, "restart":
+def commands(watch: Watch, phase: WithTrack) -> tuple[track.Command, ...]:
+    match phase:
+        case InProgress("restart"):
             return (track.Restart(),)
-        case Stage.WORKING, "feedback":
-            return (track.Say(prompts.feedback(issue.feedback), BY),)
-        case Stage.WORKING, "stop":
+        case InProgress(Feedback(remarks)):
+            return (track.Say(prompts.feedback(remarks), BY),)
+        case InProgress("stop"):
             return (track.RequestHalt(Halt.STOP, CAPPED),)
-        case Stage.WORKING, "resume":
+        case InProgress("resume"):
             return (track.Resume(),)
-        case Stage.REPAIRING, _:
-            return (track.EnableRepair(policy(watch, issue)),)
-        case Stage.ENDING_REPAIR, _:
+        case Repairing():
+            return (track.EnableRepair(repair_policy(watch, phase)),)
+        case EndingRepair():
             return (track.CancelRepair(BY),)
-        case Stage.STOPPING, _:
+        case Stopping():
             return track.CancelRepair(BY), track.RequestHalt(Halt.STOP_NOW)
     return ()
 
 
-def policy(watch: Watch, issue: Issue) -> RepairPolicy:
+def repair_policy(watch: Watch, phase: Repairing) -> RepairPolicy:
     terms = watch.terms
     return RepairPolicy(
         terms.github,
         terms.remote,
-        issue.branch,
-        attempts=terms.repair_attempts - issue.attempts,
-        until=issue.repair_until,
+        phase.work.branch,
+        attempts=terms.repair_attempts - phase.pr.repair_attempts,
+        until=phase.until,
         push=terms.push,
         poll_interval=min(terms.poll_interval, watch.every),
     )
+
+
+# Former names, until their importers have changed.
+Scan = ScanBoard
+Step = IssueStep

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from treadle.actors.track.bounds import MAX_SAID
 from treadle.actors.track.prompts import fenced
-from treadle.actors.watch.board import Remark, Text
-from treadle.actors.watch.progress import Progress
+from treadle.actors.watch.events import IssueText, Remark, TrackProgress
 from treadle.text.excerpts import clip
 
 TASK = """\
@@ -28,7 +27,7 @@ Closes #{number}.
 Made by Treadle. To have it changed, leave a review, or a comment that begins `/treadle`."""
 
 
-def task(number: int, text: Text) -> str:
+def task(number: int, text: IssueText) -> str:
     return TASK.format(number=number, title=text.title, body=text.body)
 
 
@@ -39,7 +38,7 @@ def feedback(remarks: Sequence[Remark]) -> str:
     return FEEDBACK.format(remarks="\n\n".join(clip(one, share) for one in said))
 
 
-def pull_request(number: int, progress: Progress) -> str:
+def pull_request(number: int, progress: TrackProgress) -> str:
     assert progress.conclusion is not None
     passed = fenced("\n".join(progress.passed)) if progress.passed else ""
     if progress.conclusion.verified:

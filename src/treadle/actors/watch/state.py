@@ -1,103 +1,257 @@
-"""A watch's state: its terms, and how far each issue on its board has got."""
+"""A watch's state, grouped by how long it lives.
+
+| `Watch`       | From the first `watch start`.                   |
+| `Issue`       | While the issue is on the board or has a track. |
+| `IssueWork`   | From the pick-up, which gives it a track.       |
+| `PullRequest` | From the first push.                            |
+| `Phase`       | Until the issue's next phase.                   |
+"""
 
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 from enum import StrEnum, auto
-from typing import Literal
+from typing import Literal, get_args
+from zoneinfo import ZoneInfo
 
 from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.outbox import Outbox
 from treadle.actors.settings import Settings
-from treadle.actors.track.values import Conclusion
-from treadle.actors.watch.board import Listing, Pull, Remark, Text
-from treadle.actors.watch.events import CiAwaited, RestStarted, Scope
-from treadle.actors.watch.progress import Progress
-from treadle.actors.watch.terms import Terms
-from treadle.engine.actor import Instant, Value
+from treadle.actors.track.values import Conclusion, Outcome
+from treadle.actors.watch.events import (
+    CiAwaited,
+    IssueListing,
+    IssueText,
+    Pull,
+    Remark,
+    RestStarted,
+    Scope,
+    TrackProgress,
+    WatchTerms,
+)
+from treadle.engine.actor import Instant, Tagged, Value
 
 DEFAULT_INTERVAL = 600  # A storage format: it is the interval of a watch with no `IntervalSet`.
 SHORTEST_INTERVAL = 1
 RECENT_RESULTS = 10
+MINUTES_A_DAY = 24 * 60
+
 
 # A commit with no check after this long is taken to have no CI. Checks appear within seconds.
 CI_GRACE_SECONDS = 120
 
 
-class Stage(StrEnum):
-    NEW = auto()
-    READING = auto()
-    REFUSED = auto()  # Whoever labelled it has no write access.
-    HELD = auto()  # Its author has none.
-    READY = auto()
-    LAUNCHING = auto()
-    WORKING = auto()
-    PUT_OFF = auto()  # Until the daily cap on tokens allows more.
-    FAILED = auto()
-    UNPUSHED = auto()
-    PUBLISHING = auto()
-    OPEN = auto()  # It has a pull request.
-    FETCHING = auto()
-    REPAIRING = auto()
-    ENDING_REPAIR = auto()
-    STOPPING = auto()
-    CLEANING = auto()
-    DONE = auto()
+# Trying again would overrule the agent, or a person who stopped it or refused its test edits.
+FINAL = (Outcome.COMPLETE, Outcome.STOPPED, Outcome.TAMPERED)
 
 
-AT_WORK = frozenset(
-    {
-        Stage.READING,
-        Stage.LAUNCHING,
-        Stage.WORKING,
-        Stage.PUBLISHING,
-        Stage.FETCHING,
-        Stage.REPAIRING,
-    }
+class IssueWork(Value, frozen=True):
+    text: IssueText
+    sandboxed: bool
+    role: str | None
+    track: str
+    branch: str
+    progress: TrackProgress = TrackProgress()
+    tries: int = 1
+    extra_try_allowed: bool = False
+
+
+class PullRequest(Value, frozen=True):
+    latest: Pull
+    """As GitHub last showed it."""
+    ci_wait: CiAwaited | None = None
+    head_without_ci: str = ""
+    seen_remarks: tuple[str, ...] = ()
+    new_remarks: tuple[Remark, ...] = ()
+    """These wait for the next round of feedback."""
+    rounds: int = 0
+    repair_attempts: int = 0
+    repaired_heads: tuple[str, ...] = ()
+    """The red commits that have had their attempt."""
+
+
+class BasePhase(Tagged, frozen=True, kw_only=True):
+    step: int = 0
+    """New with each phase, so that no effect is ever taken for an earlier one."""
+    item: Item | None = None
+
+
+# Before the issue has a track
+
+
+class Unread(BasePhase, frozen=True):
+    pass
+
+
+class Reading(BasePhase, frozen=True):
+    pass
+
+
+class LabelRefused(BasePhase, frozen=True):
+    """Whoever labelled it has no write access."""
+
+
+class AwaitingApproval(BasePhase, frozen=True):
+    """Its author has no write access."""
+
+    text: IssueText
+
+
+class ReadyToStart(BasePhase, frozen=True):
+    text: IssueText
+    sandboxed: bool = False
+
+
+class Dropped(BasePhase, frozen=True):
+    """It has no track to stop, so it is closed next."""
+
+    result: str
+
+
+# With a track
+
+
+class WithTrack(BasePhase, frozen=True, kw_only=True):
+    work: IssueWork
+    pr: PullRequest | None
+    followed: bool = False
+    """The track has reported in this phase, so `work.progress` reflects its last command."""
+
+
+class Feedback(Value, frozen=True):
+    remarks: tuple[Remark, ...]
+
+
+class Launching(WithTrack, frozen=True):
+    pass
+
+
+class InProgress(WithTrack, frozen=True):
+    command: Literal["restart", "stop", "resume"] | Feedback | None = None
+    """What the track is told as this phase begins."""
+
+
+class Postponed(WithTrack, frozen=True):
+    """Until the daily cap on tokens allows more."""
+
+
+class TrackFailed(WithTrack, frozen=True):
+    conclusion: Conclusion | None
+
+
+class Unpushed(WithTrack, frozen=True):
+    pass
+
+
+class Publishing(WithTrack, frozen=True):
+    pass
+
+
+# With a pull request
+
+
+class WithPull(WithTrack, frozen=True, kw_only=True):
+    pr: PullRequest
+
+
+class PullOpen(WithPull, frozen=True):
+    pass
+
+
+class Fetching(WithPull, frozen=True):
+    feedback: Feedback
+
+
+class Repairing(WithPull, frozen=True):
+    until: Instant
+
+
+class EndingRepair(WithPull, frozen=True):
+    called_off: bool
+
+
+# Leaving the board
+
+
+class Leaving(WithTrack, frozen=True, kw_only=True):
+    result: str
+    relisted: bool = False
+    """It came back on the board meanwhile, so it begins anew once it is closed."""
+
+
+class Stopping(Leaving, frozen=True):
+    pass
+
+
+class Cleaning(Leaving, frozen=True):
+    pass
+
+
+class Closed(BasePhase, frozen=True):
+    """It is remembered while it is on the board, or it would be picked up again."""
+
+    result: str
+    work: IssueWork | None = None
+    pr: PullRequest | None = None
+
+
+Phase = (
+    Unread
+    | Reading
+    | LabelRefused
+    | AwaitingApproval
+    | ReadyToStart
+    | Launching
+    | InProgress
+    | Postponed
+    | TrackFailed
+    | Unpushed
+    | Publishing
+    | PullOpen
+    | Fetching
+    | Repairing
+    | EndingRepair
+    | Dropped
+    | Stopping
+    | Cleaning
+    | Closed
 )
-LEAVING = frozenset({Stage.STOPPING, Stage.CLEANING, Stage.DONE})
 
 
 class Issue(Value, frozen=True):
-    listing: Listing
+    listing: IssueListing
+    phase: Phase = Unread()
     listed: bool = True
-    returned: bool = False
-    """It came back on the board while it was leaving, so it begins anew once it is done."""
-    stage: Stage = Stage.NEW
-    step: int = 0
-    """New with each stage, so that no effect is ever taken for an earlier one."""
-    text: Text | None = None
-    sandboxed: bool = False
-    role: str | None = None
-    track: str = ""
-    branch: str = ""
-    progress: Progress = Progress()
-    followed: bool = False
-    """The track has been heard from in this stage, so `progress` shows what it was last told."""
-    tries: int = 1
-    failure: Conclusion | None = None
-    """How its latest try that failed had ended."""
-    try_allowed: bool = False
-    order: Literal["restart", "feedback", "stop", "resume"] | None = None
-    pull: Pull | None = None
-    ci_wait: CiAwaited | None = None
-    without_ci: str = ""
-    """The commit for which no check came."""
-    heard: tuple[str, ...] = ()
-    remarks: tuple[Remark, ...] = ()
-    feedback: tuple[Remark, ...] = ()
-    """The remarks of the latest round. Those in `remarks` wait for the next."""
-    rounds: int = 0
-    attempts: int = 0
-    tried: tuple[str, ...] = ()
-    repair_until: Instant = 0
-    called_off: bool = False
-    item: Item | None = None
+    was_read: bool = False
     dismissed: str = ""
     """The subject of the item that a person last dismissed, which is not raised again."""
-    result: str = ""
 
     @property
     def number(self) -> int:
         return self.listing.number
+
+    @property
+    def item(self) -> Item | None:
+        return self.phase.item
+
+    @property
+    def work(self) -> IssueWork | None:
+        return self.phase.work if isinstance(self.phase, WithTrack | Closed) else None
+
+    @property
+    def pr(self) -> PullRequest | None:
+        return self.phase.pr if isinstance(self.phase, WithTrack | Closed) else None
+
+    @property
+    def track(self) -> str:
+        return self.work.track if self.work else ""
+
+    @property
+    def role(self) -> str | None:
+        return self.work.role if self.work else None
+
+    @property
+    def pull(self) -> Pull | None:
+        return self.pr.latest if self.pr else None
 
     @property
     def faulted(self) -> bool:
@@ -105,14 +259,42 @@ class Issue(Value, frozen=True):
 
     @property
     def awaits_ci(self) -> bool:
-        pull = self.pull
-        if self.stage is not Stage.OPEN or pull is None:
+        if not isinstance(self.phase, PullOpen):
             return False
-        return pull.ci == "pending" or (pull.ci == "none" and pull.head != self.without_ci)
+        pr, pull = self.phase.pr, self.phase.pr.latest
+        return pull.ci == "pending" or (pull.ci == "none" and pull.head != pr.head_without_ci)
 
     @property
-    def at_work(self) -> bool:
-        return self.stage in AT_WORK and not (self.faulted or self.progress.waiting)
+    def is_busy(self) -> bool:
+        """Whether it counts against `max_concurrent`."""
+        match self.phase:
+            case Reading():
+                return not self.faulted
+            case Launching() | InProgress() | Publishing() | Fetching() | Repairing():
+                return not (self.faulted or self.phase.work.progress.waiting)
+        return False
+
+    # Former names, until their readers have changed.
+    at_work = is_busy
+
+    @property
+    def stage(self) -> "Stage":
+        former: dict[type, Stage] = dict(
+            zip(get_args(Phase), [*Stage][:16] + [*Stage][15:], strict=True)
+        )
+        return former[type(self.phase)]
+
+    @property
+    def progress(self) -> TrackProgress:
+        return self.work.progress if self.work else TrackProgress()
+
+    @property
+    def followed(self) -> bool:
+        return isinstance(self.phase, WithTrack) and self.phase.followed
+
+    @property
+    def heard(self) -> tuple[str, ...]:
+        return self.pr.seen_remarks if self.pr else ()
 
 
 class Day(Value, frozen=True):
@@ -129,7 +311,7 @@ class Finished(Value, frozen=True):
 
 
 class Watch(Value, frozen=True):
-    terms: Terms
+    terms: WatchTerms
     every: float = DEFAULT_INTERVAL
     idle: bool = False
     skipped: tuple[Scope, ...] = ()
@@ -170,15 +352,15 @@ class Watch(Value, frozen=True):
         """Only a scan that succeeded can show that the board is clear."""
         if self.idle:
             return "idle"
-        busy = self.rest or any(one.at_work or one.awaits_ci for one in self.issues.values())
-        return "watching" if self.informed and not busy else "active"
+        busy = self.rest or any(one.is_busy or one.awaits_ci for one in self.issues.values())
+        return "watching" if self.board_is_current and not busy else "active"
 
     @property
-    def informed(self) -> bool:
+    def board_is_current(self) -> bool:
         return self.scanned and not (self.stale or self.scan_error)
 
     @property
-    def pace(self) -> float:
+    def scan_interval(self) -> float:
         """The seconds between scans. Only a scan can show that CI has finished."""
         awaits_ci = any(issue.awaits_ci for issue in self.issues.values())
         return min(self.every, self.terms.poll_interval) if awaits_ci else self.every
@@ -190,9 +372,96 @@ class Watch(Value, frozen=True):
     def spent_on(self, date: str) -> Day:
         return self.day if self.day.date == date else Day(date)
 
-    def settings_of(self, issue: Issue) -> Settings:
-        roles = (role.settings for role in self.terms.roles if role.name == issue.role)
+    def settings_of(self, work: IssueWork) -> Settings:
+        roles = (role.settings for role in self.terms.roles if role.name == work.role)
         return next(roles, self.terms.settings)
 
 
-UNSTARTED = Watch(Terms(github="", repository="", remote="", base_branch="", settings=Settings()))
+UNSTARTED = Watch(
+    WatchTerms(github="", repository="", remote="", base_branch="", settings=Settings())
+)
+
+
+# Limits on an issue
+
+
+def may_repair(watch: Watch, pr: PullRequest) -> bool:
+    red = pr.latest.ci == "red" and pr.latest.head not in pr.repaired_heads
+    return red and pr.repair_attempts < watch.terms.repair_attempts and "ci" not in watch.skipped
+
+
+def may_answer(watch: Watch, pr: PullRequest) -> bool:
+    rounds_left = pr.rounds < watch.terms.max_rounds
+    return bool(pr.new_remarks) and rounds_left and "reviews" not in watch.skipped
+
+
+def may_retry(watch: Watch, phase: TrackFailed) -> bool:
+    """Not once it has a pull request: a restart would forget the feedback that it was given."""
+    work, conclusion = phase.work, phase.work.progress.conclusion
+    failed = conclusion is not None and conclusion.outcome not in FINAL
+    within_limits = work.tries < watch.terms.max_tries and phase.pr is None
+    return work.extra_try_allowed or (failed and within_limits)
+
+
+# Days and quiet hours, in the watch's time zone
+
+
+def day_of(terms: WatchTerms, now: Instant) -> str:
+    return local_time(terms, now).date().isoformat()
+
+
+def quiet_until(terms: WatchTerms, now: Instant) -> Instant | None:
+    """When the quiet hours end, if they are on."""
+    if terms.quiet_hours is None:
+        return None
+    (start, end), clock = terms.quiet_hours, local_time(terms, now)
+    since_start = (clock.hour * 60 + clock.minute - start) % MINUTES_A_DAY
+    return next_clock_time(terms, end, now) if since_start < (end - start) % MINUTES_A_DAY else None
+
+
+def next_clock_time(terms: WatchTerms, minute: int, now: Instant) -> Instant:
+    """When the clocks next show this many minutes after midnight."""
+    today = local_time(terms, now).replace(
+        hour=minute // 60, minute=minute % 60, second=0, microsecond=0
+    )
+    return (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
+
+
+def local_time(terms: WatchTerms, now: Instant) -> datetime:
+    return datetime.fromtimestamp(now, ZoneInfo(terms.zone))
+
+
+# Former names, until their importers have changed.
+
+
+class Stage(StrEnum):
+    NEW = auto()
+    READING = auto()
+    REFUSED = auto()  # Whoever labelled it has no write access.
+    HELD = auto()  # Its author has none.
+    READY = auto()
+    LAUNCHING = auto()
+    WORKING = auto()
+    PUT_OFF = auto()  # Until the daily cap on tokens allows more.
+    FAILED = auto()
+    UNPUSHED = auto()
+    PUBLISHING = auto()
+    OPEN = auto()  # It has a pull request.
+    FETCHING = auto()
+    REPAIRING = auto()
+    ENDING_REPAIR = auto()
+    STOPPING = auto()
+    CLEANING = auto()
+    DONE = auto()
+
+
+AT_WORK = frozenset(
+    {
+        Stage.READING,
+        Stage.LAUNCHING,
+        Stage.WORKING,
+        Stage.PUBLISHING,
+        Stage.FETCHING,
+        Stage.REPAIRING,
+    }
+)
