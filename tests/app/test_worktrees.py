@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.project import NAME, TASK
 from treadle.adapters.home import Home
-from treadle.app.starting import admission
-from treadle.app.starting.preparation import Request
+from treadle.app.starting.request import StartRequest
+from treadle.app.starting.start import start_track
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 
@@ -14,12 +14,12 @@ def test_a_request_can_name_a_free_branch_and_start_from_any_commit(project, mon
     monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
     loose = project.git("commit-tree", "HEAD^{tree}", "-m", "On no branch")
     flags = {"agent_command": "agent", "worktree": True, "base": loose}
-    request = Request(TASK, None, flags, project.root, project.environment, base_branch="main")
+    request = StartRequest(TASK, None, flags, project.root, project.environment, base_branch="main")
     with Tracks.open(Home(project.home)) as tracks:
         for refused in ("main", "main/sub", "a..b"):
             with pytest.raises(TreadleError, match="is taken or not valid"):
-                admission.run(tracks, request._replace(branch=refused))
-        admission.run(tracks, request._replace(branch="issue/7"))
+                start_track(tracks, request._replace(branch=refused))
+        start_track(tracks, request._replace(branch="issue/7"))
         assert tracks.get(NAME).assignment.worktree.base_branch == "main"
     project.treadle("resume", NAME)
     assert project.git("rev-parse", "issue/7") == loose

@@ -30,13 +30,13 @@ def hosted_already(status: Status) -> TreadleError:
         else f"To watch it: treadle log {status.name} --follow"
     )
     return TreadleError(
-        f"{status.name} has a host already, process {status.host_pid} ({state}). {advice}"
+        f"{status.name} is already running in process {status.host_pid} ({state}). {advice}"
     )
 
 
 def busy(occupant: Status) -> TreadleError:
     return TreadleError(
         f"the workspace {occupant.workspace} is busy with the unfinished track "
-        f"{occupant.name}. Go on with it (treadle resume {occupant.name}) "
+        f"{occupant.name}. Resume it (treadle resume {occupant.name}) "
         f"or end it (treadle stop {occupant.name} --now). To work beside it, give --worktree."
     )

@@ -1,51 +1,6 @@
-"""What a machine needs to run a watch: a clone of its own, and the environment of a shell there.
+from treadle.app.watch_clones import file_of, with_known_webhook
+from treadle.app.watch_clones import register as take
+from treadle.app.watch_clones import registered as taken
+from treadle.app.watch_clones import with_local_clone as localised
 
-`watch start` leaves both in the state folder. So each machine on which it was typed is able to.
-"""
-
-import json
-
-from msgspec.structs import replace
-
-from treadle.actors.settings import Settings
-from treadle.actors.watch.terms import Terms
-from treadle.adapters.home import Home
-from treadle.adapters.notify import webhooks
-from treadle.app import environments
-
-
-def take(home: Home, name: str, terms: Terms) -> None:
-    environments.write(
-        home.seats / file_of(name), {"repository": terms.repository, "remote": terms.remote}
-    )
-
-
-def taken(home: Home) -> tuple[str, ...]:
-    return tuple(sorted(path.stem.replace("@", "/") for path in home.seats.glob("*.json")))
-
-
-def file_of(name: str) -> str:
-    return f"{name.replace('/', '@')}.json"
-
-
-def localised(home: Home, terms: Terms) -> Terms:
-    """The terms, with this machine's clone in place of the one in which they were last given."""
-    path = home.seats / file_of(terms.name)
-    return replace(terms, **json.loads(path.read_text())) if path.exists() else terms
-
-
-def with_known_webhook(home: Home, terms: Terms, recorded: Terms) -> Terms:
-    """Keep the webhook's recorded name, under which the other machines have their URLs."""
-    ours, theirs = terms.settings.notify_webhook, recorded.settings.notify_webhook
-    if not ours or not theirs or not webhooks.alias(home, ours, theirs):
-        return terms
-
-    def renamed(settings: Settings) -> Settings:
-        return (
-            replace(settings, notify_webhook=theirs)
-            if settings.notify_webhook == ours
-            else settings
-        )
-
-    roles = tuple(replace(role, settings=renamed(role.settings)) for role in terms.roles)
-    return replace(terms, settings=renamed(terms.settings), roles=roles)
+__all__ = ["file_of", "localised", "take", "taken", "with_known_webhook"]

@@ -1,4 +1,4 @@
-"""Giving a track a worktree: choosing its branch and base, then making it fit to work in."""
+"""Giving a track a worktree: choosing its branch and base, and finding its folders."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,7 +39,7 @@ def is_absent(assignment: Assignment) -> bool:
     return bool(assignment.worktree) and not Path(assignment.workspace, ".git").is_file()
 
 
-def at_hand(assignment: Assignment) -> Assignment:
+def with_existing_workspace(assignment: Assignment) -> Assignment:
     """For vetting, the repository stands in for a worktree that is absent."""
     workspace = assignment.repository if is_absent(assignment) else assignment.workspace
     return msgspec.structs.replace(assignment, workspace=workspace)
@@ -50,7 +50,7 @@ def refuse_flags(flags: Mapping[str, object]) -> None:
         raise TreadleError(f"--{typed[0]} is for a track that is started with --worktree.")
 
 
-def unheeded(
+def ignored_flags(
     name: str, assignment: Assignment, flags: Mapping[str, object], repository: Repository
 ) -> tuple[str, ...]:
     """A warning, if a repeated command asks for another place to work or to start from."""
@@ -73,7 +73,7 @@ def base_commit(repository: Repository, base: str) -> str:
     )
 
 
-def move_out(
+def with_worktree(
     assignment: Assignment,
     home: Home,
     repository: Repository,
@@ -109,3 +109,19 @@ def vet_plan(plan: Plan, repository: Repository, worktree: Worktree) -> None:
             f"the plan {plan.path} is not as it is in {worktree.base[:8]}, where the worktree "
             "starts. Commit it first."
         )
+
+
+def require_own_repository(assignment: Assignment, doing: str) -> None:
+    """For a command that works in the repository in which a track was started."""
+    if source := assignment.anywhere:
+        place = source.remote if source.push else assignment.repository
+        raise TreadleError(
+            f"{assignment.name} works in a clone of Treadle's own, so you cannot {doing}. "
+            f"To get its work: git fetch {place} {assignment.branch}"
+        )
+
+
+# Former names, until their importers have changed.
+move_out = with_worktree
+at_hand = with_existing_workspace
+unheeded = ignored_flags

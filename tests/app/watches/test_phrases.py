@@ -1,11 +1,24 @@
 import pytest
 
-from treadle.app.watches.phrases import Every, Go, Report, Rescope, Stop, understand
+from treadle.app.watches.phrases import (
+    Every,
+    Go,
+    Report,
+    Rescope,
+    Stop,
+    understand,
+)
 from treadle.errors import TreadleError
 
 MEANINGS = [
-    (Go(), ["go", "start monitoring", "keep working", "work until done", "please resume"]),
-    (Stop(), ["idle", "stop", "take a break", "stop monitoring", "go idle", "STOP, please!"]),
+    (
+        Go(),
+        ["go", "start monitoring", "keep working", "work until done", "please resume"],
+    ),
+    (
+        Stop(),
+        ["idle", "stop", "take a break", "stop monitoring", "go idle", "STOP, please!"],
+    ),
     (Report(), ["status", "What's on the board?", "How\u2019s the backlog?"]),
     (Every(1800.0), ["check every 30 minutes", "poll every half hour", "every thirty mins"]),
     (Every(3600.0), ["poll every hour", "check hourly", "scan once an hour", "poll every 1h."]),

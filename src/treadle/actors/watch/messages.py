@@ -16,6 +16,7 @@ from treadle.actors.watch.events import (
 )
 from treadle.engine.actor import Elapsed, Faulted, Value
 
+# Its words are stored, and a track's conclusion is compared with it, so they cannot change.
 CAPPED = Conclusion(Outcome.MAX_TOKENS, "the watch's daily cap was met. It goes on tomorrow")
 NEVER_STARTED = Conclusion(Outcome.STOPPED, "it never started")
 

@@ -25,8 +25,8 @@ from treadle.adapters.home import Home
 from treadle.adapters.plans.loader import load_plan
 from treadle.adapters.sandbox.paths import SandboxPaths
 from treadle.adapters.sandbox.sandbox import vet_sandbox
-from treadle.app.settings import config
-from treadle.app.starting import agent_choice, extensions, portability, preflight
+from treadle.app.settings import config, extensions
+from treadle.app.starting import preflight
 from treadle.app.tracks import Tracks
 from treadle.engine.log.location import exists
 from treadle.errors import TreadleError
@@ -40,7 +40,7 @@ VERSION_BYTES = 4096  # Only the first line is shown.
 State = Literal["ok", "note", "fault"]
 
 
-class Finding(Struct):
+class Diagnosis(Struct):
     subject: str
     state: State
     message: str
@@ -73,19 +73,19 @@ Probe = Callable[[Place], Remarks]
 
 def examine(
     folder: Path, environment: Mapping[str, str], github: str | None = None
-) -> list[Finding]:
+) -> list[Diagnosis]:
     place = Place(folder, root_of(folder, environment) or folder, environment, github)
     redact = Redactor(environment)
 
-    def findings(subject: str) -> list[Finding]:
-        remarks = heard(PROBES[subject], place)
-        return [Finding(subject, state, redact(message)) for state, message in remarks]
+    def findings(subject: str) -> list[Diagnosis]:
+        remarks = run_probe(PROBES[subject], place)
+        return [Diagnosis(subject, state, redact(message)) for state, message in remarks]
 
     with ThreadPoolExecutor(len(PROBES)) as pool:
         return [finding for some in pool.map(findings, PROBES) for finding in some]
 
 
-def heard(probe: Probe, place: Place) -> Remarks:
+def run_probe(probe: Probe, place: Place) -> Remarks:
     try:
         yield from probe(place)
     except TreadleError as error:
@@ -155,7 +155,7 @@ def worktree(place: Place) -> Remarks:
     settings, repository = place.settings(), Repository(place.folder, place.environment)
     state: State = "fault" if place.given().get("worktree") else "note"
     if commit := repository.commit(place.given().get("base", "HEAD")):
-        for problem in portability.problems(settings, repository, commit, place.environment):
+        for problem in preflight.worktree_problems(settings, repository, commit, place.environment):
             yield state, problem
 
 
@@ -173,9 +173,9 @@ def installed(program: str, place: Place) -> Remarks:
 def chosen_agent(place: Place) -> Remarks:
     settings = place.settings()
     if "agent" not in place.given():
-        settings = agent_choice.with_agent(settings, place.environment)
-    settings = agent_choice.with_blocked_tools(settings, place.environment)
-    agent_choice.vet_agent(settings, place.folder, place.environment)
+        settings = preflight.with_agent(settings, place.environment)
+    settings = preflight.with_blocked_tools(settings, place.environment)
+    preflight.vet_agent(settings, place.folder, place.environment)
     yield "ok", f"a track would use {settings.agent_command or settings.agent}"
 
 
@@ -243,3 +243,7 @@ PROBES: dict[str, Probe] = {
     "sandbox": sandbox,
     "github": github,
 }
+
+
+# Former names, until their importers have changed.
+Finding = Diagnosis

@@ -56,7 +56,7 @@ def initialise(folder: Path, environment: Mapping[str, str]) -> Initialised:
     except OSError as error:
         raise TreadleError(f"cannot write {path}: {error.strerror}. Check its folder.") from error
     hidden = [f"in this folder, the new file takes the place of {above}."] if above else []
-    warnings = [*hidden, *problems, *unfit(commands, folder, environment)]
+    warnings = [*hidden, *problems, *unrunnable(commands, folder, environment)]
     return Initialised(path, commands, needs, warnings)
 
 
@@ -74,7 +74,9 @@ def contents(commands: Sequence[str], needs: Needs) -> str:
     )
 
 
-def unfit(commands: Sequence[str], folder: Path, environment: Mapping[str, str]) -> Iterator[str]:
+def unrunnable(
+    commands: Sequence[str], folder: Path, environment: Mapping[str, str]
+) -> Iterator[str]:
     for command in commands:
         try:
             preflight.vet_command("the check", command, folder, environment)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from treadle.adapters.home import user_folder
-from treadle.app.settings.options import DAEMON_OPTIONS, OPTIONS, ROLES, Option, Trust
+from treadle.app.settings.options import DAEMON_OPTIONS, OPTIONS, ROLES, OptionSpec, Trust
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.text.values import from_toml
@@ -73,7 +73,7 @@ def privileged(flags: Layer) -> list[str]:
     """The flags that do what the repository's file may not."""
     users = users_settings()
 
-    def loosens(option: Option) -> bool:
+    def loosens(option: OptionSpec) -> bool:
         key, order = option.key, option.kind.choices.index
         if option.trust is Trust.ADDS and users.get(key):
             return bool(flags[key][-len(users[key]) :] != users[key])

@@ -16,7 +16,7 @@ MAX_COUNT = 10**15  # Any count up to this survives JSON's numbers.
 
 
 @dataclass(frozen=True)
-class Kind:
+class ValueType:
     """How a value is shown in help, and read from a flag or a file. Reading raises ValueError."""
 
     metavar: str
@@ -35,9 +35,9 @@ class Trust(Enum):
 
 
 @dataclass(frozen=True)
-class Option:
+class OptionSpec:
     key: str
-    kind: Kind
+    kind: ValueType
     help: str
     trust: Trust = Trust.SETS
     fixed: bool = False
@@ -62,23 +62,23 @@ def duration(value: object) -> float:
     return float(seconds)
 
 
-def count(least: int) -> Kind:
+def count(least: int) -> ValueType:
     def read(value: object) -> int:
         digits = str(value).strip().replace("_", "")
         if not digits.isdecimal() or not least <= float(digits) <= MAX_COUNT:
             raise ValueError(f"it must be a whole number, {least} or more, and not {value!r}")
         return int(digits)
 
-    return Kind("N", read)
+    return ValueType("N", read)
 
 
-def one_of(*names: str) -> Kind:
+def one_of(*names: str) -> ValueType:
     def read(value: object) -> str:
         if (name := text(value).lower()) not in names:
             raise ValueError(f"it must be {' or '.join(names)}, and not {value!r}")
         return name
 
-    return Kind("|".join(names), read, choices=names)
+    return ValueType("|".join(names), read, choices=names)
 
 
 def dollars(value: object) -> float:
@@ -94,7 +94,7 @@ def url(value: object) -> str:
     return text(value)
 
 
-def or_none(kind: Kind, cleared: object = None) -> Kind:
+def or_none(kind: ValueType, cleared: object = None) -> ValueType:
     """So that a flag can take back what a file or an earlier command has set.
 
     Empty text does so only where it is the cleared value: an unset variable must lift no limit.
@@ -105,7 +105,7 @@ def or_none(kind: Kind, cleared: object = None) -> Kind:
         words = [str(one).strip().lower() for one in typed]
         return cleared if words in (["none"], [cleared]) else kind.read(value)
 
-    return Kind(f"{kind.metavar}|none", read, kind.many)
+    return ValueType(f"{kind.metavar}|none", read, kind.many)
 
 
 def patterns(value: object) -> tuple[str, ...]:
@@ -124,168 +124,182 @@ def absolute_paths(value: object) -> tuple[str, ...]:
     return tuple(paths)
 
 
-SWITCH = Kind("", switch)
-GLOBS = Kind("GLOB", texts, many=True)
-NAMES = Kind("NAME", texts, many=True)
-DURATION = Kind("D", duration)
-DELAY = Kind("D", lambda value: float(parse_duration(str(value))))
+SWITCH = ValueType("", switch)
+GLOBS = ValueType("GLOB", texts, many=True)
+NAMES = ValueType("NAME", texts, many=True)
+DURATION = ValueType("D", duration)
+DELAY = ValueType("D", lambda value: float(parse_duration(str(value))))
 
 OPTIONS = (
-    Option(
+    OptionSpec(
         "agent",
-        Kind("NAME", text),
+        ValueType("NAME", text),
         f"{', '.join(PROGRAMS)} or acp:CMD. By default, the first on PATH.",
     ),
-    Option("agent_command", Kind("CMD", text), "A shell command to use as the agent."),
-    Option(
+    OptionSpec("agent_command", ValueType("CMD", text), "A shell command to use as the agent."),
+    OptionSpec(
         "model",
-        or_none(Kind("M", text)),
+        or_none(ValueType("M", text)),
         "The model. By default the agent's own, pinned once known.",
     ),
     # Some agents have a level that is named "none".
-    Option("effort", Kind("LEVEL", text), "The reasoning effort, in the agent's own words."),
-    Option(
+    OptionSpec(
+        "effort", ValueType("LEVEL", text), "The reasoning effort, in the agent's own words."
+    ),
+    OptionSpec(
         "loop",
         one_of("ralph", "converge"),
         "ralph: a fresh session for each iteration. converge: one, until the checks pass.",
     ),
-    Option(
+    OptionSpec(
         "checks",
-        or_none(Kind("CMD", read_checks, many=True), ()),
+        or_none(ValueType("CMD", read_checks, many=True), ()),
         "A command that must pass. Repeat for more.",
         spelling="--check",
     ),
-    Option("check_retries", count(0), "Reruns of a failed check. A later pass is marked flaky."),
-    Option("check_timeout", DURATION, "How long one check may run."),
-    Option("max_iterations", count(1), "The limit on iterations."),
-    Option("max_turns", count(1), "The limit on turns."),
-    Option(
+    OptionSpec(
+        "check_retries", count(0), "Reruns of a failed check. A later pass is marked flaky."
+    ),
+    OptionSpec("check_timeout", DURATION, "How long one check may run."),
+    OptionSpec("max_iterations", count(1), "The limit on iterations."),
+    OptionSpec("max_turns", count(1), "The limit on turns."),
+    OptionSpec(
         "max_tokens",
         or_none(count(1)),
         "The limit on input and output tokens, cache reads excepted.",
     ),
-    Option(
+    OptionSpec(
         "max_cost",
-        or_none(Kind("USD", dollars)),
+        or_none(ValueType("USD", dollars)),
         "The limit on cost, for an agent that reports it. It can overshoot by all that is "
         "spent between two reports: one request for pi, a whole turn for the others.",
     ),
-    Option("max_time", DURATION, "The limit on time spent in turns, checks and waits."),
-    Option("retry_delay", DELAY, "The first delay after a failed turn. Later ones are multiples."),
-    Option(
+    OptionSpec("max_time", DURATION, "The limit on time spent in turns, checks and waits."),
+    OptionSpec(
+        "retry_delay", DELAY, "The first delay after a failed turn. Later ones are multiples."
+    ),
+    OptionSpec(
         "silence_timeout", DURATION, "How long a turn may go with no output and no tool running."
     ),
-    Option(
+    OptionSpec(
         "fallback_agent",
-        or_none(Kind("NAME", text)),
-        "An agent to go on with at a usage limit. command:CMD is a plain command.",
+        or_none(ValueType("NAME", text)),
+        "An agent to switch to at a usage limit. command:CMD is a plain command.",
     ),
-    Option(
+    OptionSpec(
         "limit_patterns",
-        Kind("REGEX", patterns, many=True),
+        ValueType("REGEX", patterns, many=True),
         "More wording that means a usage limit in a failed turn.",
         spelling="--limit-pattern",
     ),
-    Option("wait_timeout", DURATION, "How long a WAIT lasts before the agent looks again."),
-    Option("auto_commit", SWITCH, "Commit accepted work. The tree must be clean at the start."),
-    Option(
+    OptionSpec("wait_timeout", DURATION, "How long a WAIT lasts before the agent looks again."),
+    OptionSpec("auto_commit", SWITCH, "Commit accepted work. The tree must be clean at the start."),
+    OptionSpec(
         "worktree",
         SWITCH,
         "Work on a new branch in a worktree of its own, and commit accepted work there.",
         fixed=True,
     ),
-    Option("base", Kind("REF", text), "Where that branch starts. By default, HEAD.", fixed=True),
-    Option("copy", GLOBS, "Ignored files to copy into the worktree, such as .env."),
-    Option("setup", Kind("CMD", text), "A command that makes a new worktree fit to work in."),
-    Option("plan", Kind("FILE", text), "A checklist or task file to work through.", fixed=True),
-    Option(
+    OptionSpec(
+        "base", ValueType("REF", text), "Where that branch starts. By default, HEAD.", fixed=True
+    ),
+    OptionSpec("copy", GLOBS, "Ignored files to copy into the worktree, such as .env."),
+    OptionSpec(
+        "setup", ValueType("CMD", text), "A command that makes a new worktree fit to work in."
+    ),
+    OptionSpec(
+        "plan", ValueType("FILE", text), "A checklist or task file to work through.", fixed=True
+    ),
+    OptionSpec(
         "advisory_gates",
         SWITCH,
         "Leave a plan's own gates to the agent.",
         Trust.PERSONAL,
         fixed=True,
     ),
-    Option("protect", GLOBS, "Files that may not change at all.", Trust.ADDS),
-    Option(
+    OptionSpec("protect", GLOBS, "Files that may not change at all.", Trust.ADDS),
+    OptionSpec(
         "guard",
         GLOBS,
         "More test files and their configuration, besides the usual ones.",
         Trust.ADDS,
     ),
-    Option(
+    OptionSpec(
         "allow_test_changes", GLOBS, "Files that the guard lets the agent change.", Trust.PERSONAL
     ),
-    Option(
+    OptionSpec(
         "harness",
-        Kind("ID|DIR", text),
+        ValueType("ID|DIR", text),
         "Take checks and instructions from a ynh harness.",
         fixed=True,
     ),
-    Option("focus", Kind("NAME", text), "Use a prompt of the harness as the task.", fixed=True),
-    Option(
+    OptionSpec(
+        "focus", ValueType("NAME", text), "Use a prompt of the harness as the task.", fixed=True
+    ),
+    OptionSpec(
         "sensor_overlay",
-        Kind("JSON", read_overlay),
+        ValueType("JSON", read_overlay),
         "Patch named checks, for this track alone.",
         Trust.PERSONAL,
     ),
-    Option("plan_first", SWITCH, "Have a person approve the agent's approach first."),
-    Option("max_plan_iterations", count(0), "The limit on revisions of that approach."),
-    Option(
+    OptionSpec("plan_first", SWITCH, "Have a person approve the agent's approach first."),
+    OptionSpec("max_plan_iterations", count(0), "The limit on revisions of that approach."),
+    OptionSpec(
         "interaction",
         one_of("auto", "confirm", "tweak"),
         "confirm: a person approves each correction. tweak: and is offered the checks to change.",
     ),
-    Option(
+    OptionSpec(
         "notify_command",
-        or_none(Kind("CMD", text), ""),
+        or_none(ValueType("CMD", text), ""),
         "Run this for each new inbox item, and when the track ends. It gets JSON on stdin.",
         Trust.PERSONAL,
     ),
-    Option(
+    OptionSpec(
         "notify_webhook",
-        or_none(Kind("URL", url), ""),
+        or_none(ValueType("URL", url), ""),
         "Post the same notification here.",
         Trust.PERSONAL,
     ),
-    Option(
+    OptionSpec(
         "notify_format", one_of("json", "slack", "ntfy"), "The shape of that post.", Trust.PERSONAL
     ),
-    Option("notify_desktop", SWITCH, "Raise a desktop notice too.", Trust.PERSONAL),
-    Option("detach", SWITCH, "Hand the track to the daemon, and return at once."),
-    Option(
+    OptionSpec("notify_desktop", SWITCH, "Raise a desktop notice too.", Trust.PERSONAL),
+    OptionSpec("detach", SWITCH, "Hand the track to the daemon, and return at once."),
+    OptionSpec(
         "permissions",
         one_of("allow", "ask", "deny"),
         "The answer when the agent asks for more than reading and editing files.",
         Trust.TIGHTENS,
     ),
-    Option(
+    OptionSpec(
         "block_tools",
         NAMES,
         "A tool that the agent may not use, by its exact name.",
         Trust.ADDS,
         spelling="--block-tool",
     ),
-    Option(
+    OptionSpec(
         "pass_env",
         NAMES,
         "A variable to give the agent although it holds a GitHub token or key.",
         Trust.PERSONAL,
     ),
-    Option(
+    OptionSpec(
         "sandbox",
         one_of("none", "bwrap"),
         "Let the agent and checks write only the workspace and the agent's own state.",
         Trust.TIGHTENS,
     ),
-    Option(
+    OptionSpec(
         "sandbox_write",
-        Kind("PATH", absolute_paths, many=True),
+        ValueType("PATH", absolute_paths, many=True),
         "Another place that they may write under bwrap, such as a cache.",
         Trust.PERSONAL,
     ),
-    Option(
+    OptionSpec(
         "sandbox_command",
-        Kind("CMD", text),
+        ValueType("CMD", text),
         "Another wrapper to run the agent and checks in.",
         Trust.PERSONAL,
     ),
@@ -324,16 +338,21 @@ def read_roles(value: object) -> dict[str, dict[str, object]]:
     return roles
 
 
-ROLES = Option("roles", Kind("TABLE", read_roles), "Who takes which of a watch's issues.")
+ROLES = OptionSpec("roles", ValueType("TABLE", read_roles), "Who takes which of a watch's issues.")
 """It has no flag."""
 
 MAX_RUNNING = 4  # An agent and its tests can take a gigabyte and a core.
 
 DAEMON_OPTIONS = (
-    Option(
+    OptionSpec(
         "max_running",
         count(1),
         f"How many tracks the daemon runs at once. By default {MAX_RUNNING}.",
         Trust.PERSONAL,
     ),
 )
+
+
+# Former names, until their importers have changed.
+Option = OptionSpec
+Kind = ValueType

@@ -1,27 +1,3 @@
-"""Where Treadle looks for extension fragments."""
+from treadle.app.settings.extensions import SQUAD, find, project_folder, user_folder
 
-from pathlib import Path
-
-from treadle.adapters import home
-from treadle.adapters.extensions.folders import Folder, Survey, survey
-
-SQUAD = ".squad/extensions/coordinator"
-
-
-def user_folder() -> Path:
-    return home.user_folder() / "extensions"
-
-
-def project_folder(root: Path) -> Path:
-    return root / ".treadle/extensions"
-
-
-def find(root: Path | None) -> Survey:
-    """The user's fragments, and those of the repository if there is one."""
-    folders = [Folder(Path.home() / SQUAD, "user", squad=True), Folder(user_folder(), "user")]
-    if root:
-        folders += [
-            Folder(root / SQUAD, "project", squad=True),
-            Folder(project_folder(root), "project"),
-        ]
-    return survey(folders)
+__all__ = ["SQUAD", "find", "project_folder", "user_folder"]

@@ -11,8 +11,9 @@ from treadle.actors.track.state import Track
 from treadle.adapters.git.git import locate
 from treadle.adapters.plans import bundle, writer
 from treadle.app.settings import config
-from treadle.app.starting import admission, preflight
-from treadle.app.starting.preparation import Request, Work
+from treadle.app.starting import preflight
+from treadle.app.starting.request import StartRequest, TrackWork
+from treadle.app.starting.resume import existing_track
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 
@@ -39,13 +40,15 @@ def request(
     flags: config.Layer,
     folder: Path,
     environment: Mapping[str, str],
-) -> Request:
+) -> StartRequest:
     task = writer.task_for(preflight.read_task(goal, folder))
     location = locate(folder, environment)
     rules = {"loop": "converge", "protect": ALL_BUT_THE_BUNDLE, "checks": (CHECK,)}
-    asked = Request(task, name, {**flags, **rules}, folder, environment, Work(task), SETTINGS)
+    asked = StartRequest(
+        task, name, {**flags, **rules}, folder, environment, TrackWork(task), SETTINGS
+    )
     existing = [file for file in bundle.FILES if os.path.lexists(folder / file)]
-    if existing and not admission.repeated(tracks, asked, str(location.root)):
+    if existing and not existing_track(tracks, asked, str(location.root)):
         raise TreadleError(
             f"{folder / existing[0]} exists, and would be overwritten. "
             f"Move .ralph/ away, or run that bundle: treadle run {PROMPT}"

@@ -1,22 +1,46 @@
-"""Naming bad input before any prompt is sent."""
+"""Refusing, before any prompt is sent, a task, agent, command or worktree that could not work."""
 
 import os
 import re
 import shlex
+import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from treadle.actors.agent import Agent, agent_named
 from treadle.actors.plans import Plan
-from treadle.actors.settings import Settings
-from treadle.adapters.git.git import Location
+from treadle.actors.settings import Assignment, Settings
+from treadle.adapters.agents.dialect import Ability
+from treadle.adapters.agents.registry import KINDS, PROGRAMS, dialect_for
+from treadle.adapters.git.dependencies import contents, manifest_of
+from treadle.adapters.git.git import Location, root_of
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.home import Home
+from treadle.adapters.isolation import overlays
+from treadle.adapters.isolation.redirection import active_venv, python_on_path
 from treadle.adapters.plans import bundle
+from treadle.adapters.sandbox.paths import SandboxPaths
+from treadle.adapters.sandbox.sandbox import vet_sandbox
+from treadle.app import worktrees
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.text.values import text
 
 # The name or path of a command's program, if no expansion, new PATH or other syntax obscures it.
 _PROGRAM = re.compile(r"\s*(?:(?!PATH=)\w+=[\w./:,+-]* +)*([\w./+-]+)(?=[\s;&|<>]|\Z)(?!\s*\(\))")
+_SCRIPT = re.compile(r"\s*(?:npm|pnpm|yarn|bun)\s+(?:run\s+)?([\w:.-]+)")
+_EXTENSION = re.compile(r"\.(cpython-[\w-]+|pypy[\w-]+|abi3)\.so$")
+_INSTALL = '--setup "python -m pip install -e ."'
+BLOCKED_TOOLS = "RALPH_BLOCKED_TOOLS"
+Demand = tuple[Ability, str, str]
+"""An ability that is needed, what needs it, and how to do without."""
+
+
+# The task
 
 
 def task_file(typed: str, folder: Path) -> Path | None:
@@ -51,6 +75,86 @@ def is_file(path: Path) -> bool:
         return False
 
 
+# The agent
+
+
+def with_agent(settings: Settings, environment: Mapping[str, str]) -> Settings:
+    """Choose the agent on PATH, for settings that name none."""
+    for name, program in PROGRAMS.items():
+        if shutil.which(program, path=environment.get("PATH")):
+            return replace(settings, agent=name)
+    raise TreadleError(
+        f"no agent was found on PATH. Install one of {', '.join(PROGRAMS.values())}, "
+        "or give --agent-command."
+    )
+
+
+def with_blocked_tools(settings: Settings, environment: Mapping[str, str]) -> Settings:
+    tools = dict.fromkeys((*settings.block_tools, *blocked_by(environment)))
+    return replace(settings, block_tools=tuple(tools))
+
+
+def blocked_by(environment: Mapping[str, str]) -> list[str]:
+    names = map(str.strip, environment.get(BLOCKED_TOOLS, "").split(","))
+    return [name for name in names if name]
+
+
+def vet_agent(
+    settings: Settings, folder: Path | None, environment: Mapping[str, str], *more: Demand
+) -> None:
+    agents = [("agent", settings.chosen_agent)]
+    if settings.fallback_agent:
+        agents.append(("fallback agent", agent_named(settings.fallback_agent)))
+    for role, agent in agents:
+        vet_program(role, agent, folder, environment)
+        for ability, cause, remedy in (*demands(agent, settings, environment), *more):
+            if ability not in dialect_for(agent).abilities:
+                who = f"the {role} command" if agent.command else f'the {role} "{agent.name}"'
+                raise TreadleError(
+                    f"{who} cannot honour {cause}. {remedy}, or choose an agent that {ability}."
+                )
+
+
+def vet_program(
+    role: str, agent: Agent, folder: Path | None, environment: Mapping[str, str]
+) -> None:
+    flag = f"--{role.replace(' ', '-')}"
+    kind, _, command = agent.name.partition(":")
+    if agent.command:
+        vet_command(f"the {role} command", agent.command, folder, environment)
+    elif command.strip() and kind in KINDS.keys() - PROGRAMS.keys() - {"command"}:
+        vet_command(f"the {role} command", command, folder, environment)
+    elif agent.name not in PROGRAMS:
+        plain = "--agent-command" if role == "agent" else "command:CMD"
+        raise TreadleError(
+            f'unknown {role} "{agent.name}". Choose {", ".join(PROGRAMS)} or acp:CMD, '
+            f"or give {plain}."
+        )
+    elif not shutil.which(PROGRAMS[agent.name], path=environment.get("PATH")):
+        raise TreadleError(
+            f'the {role} "{PROGRAMS[agent.name]}" was not found on PATH. '
+            f"Install it, or choose another with {flag}."
+        )
+
+
+def demands(agent: Agent, settings: Settings, environment: Mapping[str, str]) -> Iterator[Demand]:
+    """A model and an effort are one agent's own. The rest bind whichever agent runs."""
+    if set(settings.block_tools) & set(blocked_by(environment)):
+        yield Ability.BLOCK_TOOLS, f"the variable {BLOCKED_TOOLS}", "Unset it"
+    flags = (
+        (Ability.MODEL, "--model", agent.model),
+        (Ability.EFFORT, "--effort", agent.effort),
+        (Ability.TOKENS, "--max-tokens", settings.max_tokens),
+        (Ability.COST, "--max-cost", settings.max_cost),
+        (Ability.BLOCK_TOOLS, "--block-tool", settings.block_tools),
+        (Ability.PERMISSIONS, "--permissions", settings.permissions != "allow"),
+    )
+    yield from ((ability, flag, "Leave it out") for ability, flag, given in flags if given)
+
+
+# Commands, the work tree and the sandbox
+
+
 def vet_checks(
     settings: Settings, plan: Plan | None, folder: Path | None, environment: Mapping[str, str]
 ) -> None:
@@ -61,14 +165,6 @@ def vet_checks(
     for check in settings.checks:
         if check.command:
             vet_command("the check", check.command, folder, environment)
-
-
-def vet_tree(settings: Settings, location: Location) -> None:
-    if settings.auto_commit and location.dirty:
-        raise TreadleError(
-            f"--auto-commit would commit the uncommitted changes in {location.root} too. "
-            "Commit or stash them first."
-        )
 
 
 def program_of(command: str) -> str | None:
@@ -106,3 +202,125 @@ def vet_command(
             f'{what} `{command}` cannot run: "{program}" was not found in {folder} or on PATH. '
             "Install it, activate its environment, or correct the command."
         )
+
+
+def vet_tree(settings: Settings, location: Location) -> None:
+    if settings.auto_commit and location.dirty:
+        raise TreadleError(
+            f"--auto-commit would commit the uncommitted changes in {location.root} too. "
+            "Commit or stash them first."
+        )
+
+
+def try_sandbox(
+    home: Home, assignment: Assignment, settings: Settings, environment: Mapping[str, str]
+) -> None:
+    assignment = worktrees.with_existing_workspace(assignment)
+    sandbox_paths = SandboxPaths(Path(assignment.workspace), home)
+    vet_sandbox(settings.containment, sandbox_paths, Path(assignment.folder), environment)
+
+
+# What works in a person's work tree, and would not in a worktree
+
+
+def vet_worktree(
+    settings: Settings, repository: Repository, commit: str, environment: Mapping[str, str]
+) -> None:
+    if problem := next(worktree_problems(settings, repository, commit, environment), None):
+        raise TreadleError(problem)
+
+
+def worktree_problems(
+    settings: Settings, repository: Repository, commit: str, environment: Mapping[str, str]
+) -> Iterator[str]:
+    """A set-up may supply anything, so with one, only the set-up itself is examined."""
+    worktree = PlannedWorktree(repository, commit, settings.copy)
+    if settings.setup:
+        if missing := worktree.missing_program(settings.setup):
+            yield (
+                f"the set-up command `{settings.setup}` cannot start in a worktree, which will "
+                f"not have {missing}. Commit that, or give --copy {shlex.quote(missing)}."
+            )
+        return
+    commands = [check.command for check in settings.checks if check.command]
+    for command in commands:
+        if missing := worktree.missing_program(command):
+            yield (
+                f"the check `{command}` cannot start in a worktree, which will not have {missing}. "
+                f"Give --setup a command that makes it, or give --copy {shlex.quote(missing)}."
+            )
+    if commands:
+        yield from built_installs(worktree, commands, environment)
+
+
+class PlannedWorktree:
+    def __init__(self, repository: Repository, commit: str, copy: tuple[str, ...]) -> None:
+        self.repository, self.folder = repository, repository.folder
+        self.commit, self.copy = commit, copy
+
+    @cached_property
+    def root(self) -> Path:
+        return root_of(self.folder, self.repository.environment) or self.folder
+
+    @cached_property
+    def copied(self) -> set[Path]:
+        return {self.root / path for path in self.repository.untracked(self.copy)}
+
+    def missing_program(self, command: str) -> str | None:
+        """The file or folder that has the command's program here, if the worktree will lack it."""
+        if script := _SCRIPT.match(command):
+            scripts = manifest_of(self.folder).get("scripts")
+            line = scripts.get(script[1], "") if isinstance(scripts, dict) else ""
+            command = f"node_modules/.bin/{program_of(str(line))}"
+        program = program_of(command)
+        if not program or "/" not in program or program.startswith("/"):
+            return None
+        path = Path(program)
+        if not (self.folder / path).exists():
+            return None
+        for part in reversed((path, *path.parents[:-1])):
+            if part.name != ".." and not self.repository.holds(self.commit, str(part)):
+                whole = Path(os.path.normpath(self.folder / path))
+                return str(part) if self.copied.isdisjoint((whole, *whole.parents)) else None
+            if (self.folder / part).is_symlink():
+                break
+        return None
+
+
+def built_installs(
+    worktree: PlannedWorktree, commands: list[str], environment: Mapping[str, str]
+) -> Iterator[str]:
+    """An editable install can be pointed at a worktree's code, but not at what a build made."""
+    root, folder = worktree.root, worktree.folder
+    named = [
+        (folder / at).parent.parent for at in filter(None, map(program_of, commands)) if "/" in at
+    ]
+    venvs = filter(None, (active_venv(folder, environment), *named))
+    pythons = list(filter(None, map(overlays.python_in, venvs)))
+    links = list(editable_links(pythons, root))
+    for file, content in links:
+        if file.name.endswith("editable_loader.py") or f"{os.sep}__editable__." in content:
+            yield (
+                f"{file} loads this project from a build folder, so checks in a worktree could "
+                f"not run the worktree's code. Have it installed there: {_INSTALL}"
+            )
+    if pythons and not links:
+        return
+    built = (root / at for at in Repository(root, environment).untracked_places())
+    lacking = [at for at in built if _EXTENSION.search(at.name) and at not in worktree.copied]
+    if lacking and not pythons and (program := python_on_path(environment)):
+        python = overlays.python_at(program, folder, environment)
+        links = list(editable_links([python] if python else [], root))
+    if lacking and links:
+        yield (
+            f"this project is installed with the compiled {lacking[0].relative_to(root)}, which a "
+            f"worktree will not have. Have it built there: {_INSTALL}"
+        )
+
+
+def editable_links(pythons: list[overlays.Python], root: Path) -> Iterator[tuple[Path, str]]:
+    """The files by which these interpreters find code in the root, each with its text."""
+    for site in {site for python in pythons for site in python.sites}:
+        for file in (*site.glob("*.pth"), *site.glob("_*editable*.py")):
+            if re.search(rf"{re.escape(str(root))}(?![\w.-])", content := contents(file)):
+                yield file, content

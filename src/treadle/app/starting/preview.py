@@ -13,9 +13,9 @@ from treadle.actors.track.values import Prompt
 from treadle.adapters.git.git import locate
 from treadle.app import occupancy
 from treadle.app.effects.turns.turn_runner import new_dialect
-from treadle.app.starting import admission
-from treadle.app.starting.preparation import Request, prepare
-from treadle.app.starting.track_names import check_name
+from treadle.app.starting.request import StartRequest, check_name
+from treadle.app.starting.resume import existing_track
+from treadle.app.starting.start import prepare
 from treadle.app.tracks import Tracks
 from treadle.engine.jobs.launcher import Spec
 from treadle.engine.jobs.shell import without_idle_shell
@@ -29,7 +29,7 @@ class Preview(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def preview(tracks: Tracks, request: Request) -> Preview:
+def preview(tracks: Tracks, request: StartRequest) -> Preview:
     if request.name is not None:
         check_name(request.name)
     location = locate(request.folder, request.environment)
@@ -44,9 +44,9 @@ def preview(tracks: Tracks, request: Request) -> Preview:
     return Preview(track, list(spec.argv), turn.prompt, warnings)
 
 
-def obstacles(tracks: Tracks, request: Request, assignment: Assignment) -> tuple[str, ...]:
+def obstacles(tracks: Tracks, request: StartRequest, assignment: Assignment) -> tuple[str, ...]:
     occupant = occupancy.occupant_of(tracks, assignment.workspace)
-    if earlier := admission.repeated(tracks, request, assignment.repository):
+    if earlier := existing_track(tracks, request, assignment.repository):
         return (
             f"without --dry-run, this refers to the track {earlier.name}, which keeps its own "
             "settings. What is shown is what a new track would get.",

@@ -4,12 +4,12 @@ import re
 from zoneinfo import available_timezones
 
 from treadle.actors.watch.state import DEFAULT_INTERVAL, UNSTARTED
-from treadle.app.settings.options import DURATION, SWITCH, Kind, Option, count
+from treadle.app.settings.options import DURATION, SWITCH, OptionSpec, ValueType, count
 from treadle.text.durations import format_duration
 from treadle.text.values import text
 
 MAX_LABEL = 50  # GitHub's limit.
-USUAL = UNSTARTED.terms
+DEFAULTS = UNSTARTED.terms
 
 
 def label(value: object) -> str:
@@ -35,38 +35,48 @@ def hours(value: object) -> tuple[int, int]:
     raise ValueError(f"it must be two different times, such as 22:00-07:00, and not {value!r}")
 
 
-def bound(key: str, kind: Kind, meaning: str) -> Option:
-    usual = getattr(USUAL, key)
-    return Option(key, kind, f"{meaning} [{format_duration(usual) if kind is DURATION else usual}]")
+def with_default(key: str, kind: ValueType, meaning: str) -> OptionSpec:
+    default = getattr(DEFAULTS, key)
+    return OptionSpec(
+        key, kind, f"{meaning} [{format_duration(default) if kind is DURATION else default}]"
+    )
 
 
 DECIDED = ("plan", "advisory_gates", "focus", "worktree", "detach")
 """The settings that a watch's tracks have no choice about."""
 
-GITHUB = Option("github", Kind("OWNER/REPO", text), "The repository. By default, this folder's.")
+GITHUB = OptionSpec(
+    "github", ValueType("OWNER/REPO", text), "The repository. By default, this folder's."
+)
 
 TERMS = (
-    bound("label", Kind("L", label), "The label of the issues to work on."),
-    Option(
+    with_default("label", ValueType("L", label), "The label of the issues to work on."),
+    OptionSpec(
         "every",
         DURATION,
         f"The time between scans. At first {format_duration(DEFAULT_INTERVAL)}, later as it was.",
     ),
-    Option("push", SWITCH, "Push each completed branch and its fixes, and open its pull request."),
+    OptionSpec(
+        "push", SWITCH, "Push each completed branch and its fixes, and open its pull request."
+    ),
     GITHUB,
-    bound("max_concurrent", count(1), "How many issues are worked on at once."),
-    bound("max_tries", count(1), "How often an issue is tried before a person is asked."),
-    bound("max_rounds", count(0), "The limit on rounds of feedback for one pull request."),
-    bound("repair_attempts", count(0), "The limit on CI repairs for one pull request."),
-    bound("repair_deadline", DURATION, "How long a repair may take."),
-    bound("poll_interval", DURATION, "How often GitHub is asked during a repair."),
-    Option("quiet_hours", Kind("FROM-UNTIL", hours), "When no work begins, such as 22:00-07:00."),
-    Option(
+    with_default("max_concurrent", count(1), "How many issues are worked on at once."),
+    with_default("max_tries", count(1), "How often an issue is tried before a person is asked."),
+    with_default("max_rounds", count(0), "The limit on rounds of feedback for one pull request."),
+    with_default("repair_attempts", count(0), "The limit on CI repairs for one pull request."),
+    with_default("repair_deadline", DURATION, "How long a repair may take."),
+    with_default("poll_interval", DURATION, "How often GitHub is asked during a repair."),
+    OptionSpec(
+        "quiet_hours", ValueType("FROM-UNTIL", hours), "When no work begins, such as 22:00-07:00."
+    ),
+    OptionSpec(
         "zone",
-        Kind("ZONE", zone),
-        f"Whose clocks tell quiet hours and days, such as Europe/Berlin. [{USUAL.zone}]",
+        ValueType("ZONE", zone),
+        f"Whose clocks tell quiet hours and days, such as Europe/Berlin. [{DEFAULTS.zone}]",
         spelling="--time-zone",
     ),
-    bound("daily_tracks", count(1), "The limit on issues picked up in a day."),
-    Option("daily_tokens", count(1), "Work waits for the next day once this many tokens are used."),
+    with_default("daily_tracks", count(1), "The limit on issues picked up in a day."),
+    OptionSpec(
+        "daily_tokens", count(1), "Work waits for the next day once this many tokens are used."
+    ),
 )

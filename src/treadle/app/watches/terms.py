@@ -9,7 +9,7 @@ import trio
 from msgspec.structs import replace
 
 from treadle.actors.settings import Settings
-from treadle.actors.watch.terms import Role, Terms
+from treadle.actors.watch.events import Role, WatchTerms
 from treadle.adapters.agents.dialect import Ability
 from treadle.adapters.checks.declarations import combine
 from treadle.adapters.git.git import locate
@@ -21,9 +21,9 @@ from treadle.adapters.home import Home
 from treadle.adapters.notify import webhooks
 from treadle.adapters.sandbox.paths import SandboxPaths
 from treadle.adapters.sandbox.sandbox import vet_sandbox
-from treadle.app.settings import config
-from treadle.app.starting import extensions, preflight
-from treadle.app.starting.preparation import harness_of, settings_from
+from treadle.app.settings import config, extensions
+from treadle.app.starting import preflight
+from treadle.app.starting.start import harness_of, settings_from
 from treadle.app.watches.identities import acting_as
 from treadle.app.watches.options import DECIDED
 from treadle.errors import TreadleError
@@ -41,10 +41,10 @@ class WatchRequest(NamedTuple):
     environment: Mapping[str, str]
 
 
-def draw_up(home: Home, request: WatchRequest) -> tuple[Terms, tuple[str, ...]]:
+def build_terms(home: Home, request: WatchRequest) -> tuple[WatchTerms, tuple[str, ...]]:
     """The terms, once all that they need is known to work, and any warnings."""
     asked, flags, folder, environment = request
-    refuse_misfits(request)
+    refuse_conflicts(request)
     location = locate(folder, environment)
     root = location.root
     given = {**config.configured(folder, root, flags), "detach": True}
@@ -70,14 +70,14 @@ def draw_up(home: Home, request: WatchRequest) -> tuple[Terms, tuple[str, ...]]:
     settings, tables, roles = settings_for({}), given.get("roles", {}), []
     for name in team | tables:
         role = {**team.get(name, {}), **tables.get(name, {})}
-        with about(name):
+        with naming_role(name):
             traits = {key: role[key] for key in role.keys() & {"keywords", "app", "leads"}}
             roles.append(Role(name, settings_for(role), **traits))
     if settings.setup:
         preflight.vet_command("the set-up command", settings.setup, root, environment)
     remote = Remote.of(Repository(root, environment), location.branch or "HEAD")
     github = valid_name(asked.get("github") or repository_of(remote.url(), environment), "--github")
-    terms = Terms(
+    terms = WatchTerms(
         github,
         str(root),
         remote.name,
@@ -90,10 +90,10 @@ def draw_up(home: Home, request: WatchRequest) -> tuple[Terms, tuple[str, ...]]:
     warnings = [*harness.warnings, *survey.warnings, *remarks]
     if location.subfolder:
         warnings.append(f"a watch's agents and checks run at the top of the repository, {root}.")
-    return trio.run(confirmed, terms, environment), tuple(warnings)
+    return trio.run(confirm_with_github, terms, environment), tuple(warnings)
 
 
-def refuse_misfits(request: WatchRequest) -> None:
+def refuse_conflicts(request: WatchRequest) -> None:
     why = "each issue is a task, in a worktree and with the daemon"
     config.refuse(request.flags, DECIDED, f"be chosen for a watch: {why}")
     if "quiet_hours" in request.asked and "zone" not in request.asked:
@@ -115,7 +115,7 @@ def can_sandbox(
     return True
 
 
-async def confirmed(terms: Terms, environment: Mapping[str, str]) -> Terms:
+async def confirm_with_github(terms: WatchTerms, environment: Mapping[str, str]) -> WatchTerms:
     """With the base branch settled, if GitHub allows each identity what the terms ask of it."""
 
     async def default_branch(app: str | None) -> str:
@@ -131,7 +131,7 @@ async def confirmed(terms: Terms, environment: Mapping[str, str]) -> Terms:
     default = await default_branch(None)
     for role in terms.roles:
         if role.app:
-            with about(role.name):
+            with naming_role(role.name):
                 await default_branch(role.app)
     base = terms.base_branch or default
     if await (await connect(environment, terms.github)).tip(base) is None:
@@ -142,8 +142,12 @@ async def confirmed(terms: Terms, environment: Mapping[str, str]) -> Terms:
 
 
 @contextmanager
-def about(role: str) -> Iterator[None]:
+def naming_role(role: str) -> Iterator[None]:
     try:
         yield
     except TreadleError as error:
         raise TreadleError(f'the role "{role}": {error}') from error
+
+
+# Former names, until their importers have changed.
+draw_up = build_terms

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.project import NAME, write_script
 from treadle.actors.settings import Settings
-from treadle.app.starting.agent_choice import vet_agent, with_blocked_tools
+from treadle.app.starting.preflight import vet_agent, with_blocked_tools
 from treadle.errors import TreadleError
 
 COMMAND = {"agent_command": "true"}

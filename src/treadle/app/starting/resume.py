@@ -1,0 +1,275 @@
+"""Continuing a track that is already recorded, perhaps with other settings."""
+
+import math
+import time
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from treadle.actors.settings import Assignment
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import Change, Restart, Resume, Say
+from treadle.actors.track.prompt_queue import words_wake
+from treadle.actors.track.state import Paused, Track
+from treadle.adapters.checks.declarations import patch
+from treadle.adapters.git.git import Location, locate
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.home import Home
+from treadle.adapters.notify import webhooks
+from treadle.adapters.plans.bundle import PROMPT, load_bundle
+from treadle.app import environments, worktrees
+from treadle.app.authority import require_person
+from treadle.app.occupancy import hosted_already, require_free
+from treadle.app.settings import config
+from treadle.app.settings.options import OPTIONS
+from treadle.app.starting import preflight
+from treadle.app.starting.request import StartRequest, StartResult, TrackWork
+from treadle.app.tracks import Tracks
+from treadle.engine.presence import locked
+from treadle.errors import TreadleError
+from treadle.interop.ralph_handover import LOOP_FILE, LoopFile
+
+LIMITS = {"max_iterations", "max_turns", "max_tokens", "max_cost", "max_time"}
+
+
+# `resume`, `restart` and `say`
+
+
+def resume_or_restart(
+    tracks: Tracks,
+    name: str,
+    command: Resume | Restart,
+    environment: Mapping[str, str],
+    key: str | None = None,
+) -> bool:
+    """Record a `resume` or a `restart`, once the workspace is free and the settings can work."""
+    with locked(tracks.home.admission):
+        track = tracks.get(name)
+        if tracks.commanded(name, key):
+            return False
+        require_free(tracks, track)
+        changes = allowed_changes(tracks, track, command.changes, environment)
+        if (status := tracks.status(track)).elsewhere:
+            if not status.detached and not status.hosted:
+                tracks.local(name, "give it a host")
+        elif changes.get("detach", track.settings.detach):
+            save_environment(tracks, track, environment, afresh="detach" in changes)
+        return tracks.command(name, replace(command, changes=changes), key)
+
+
+def say_to_track(
+    tracks: Tracks, name: str, command: Say, environment: Mapping[str, str] | None, key: str | None
+) -> bool:
+    """A prompt wakes an ended track. Nothing hosts it, so the daemon does if it can."""
+    with locked(tracks.home.admission):
+        track = tracks.get(name)
+        if words_wake(track) and not tracks.commanded(name, key):
+            require_free(tracks, track)
+            if environment and tracks.machines.is_here(track.assignment.machine):
+                save_environment(tracks, track, environment, afresh=not track.settings.detach)
+                command = replace(command, detach=True)
+        return tracks.command(name, command, key)
+
+
+def save_environment(
+    tracks: Tracks, track: Track, environment: Mapping[str, str], *, afresh: bool = False
+) -> None:
+    """A track keeps the environment of the shell that detached it, for as long as that is there."""
+    if afresh or not environments.path_of(tracks.home, track.assignment).exists():
+        require_person(tracks.home, "give a track another environment")
+        environments.save(tracks.home, track.assignment, environment)
+
+
+# Changing settings
+
+
+def change_settings(
+    tracks: Tracks, name: str, command: Change, environment: Mapping[str, str], key: str | None
+) -> bool:
+    """Record new settings, if the track could continue with them. It is not resumed."""
+    changes = allowed_changes(tracks, tracks.get(name), command.changes, environment)
+    return tracks.command(name, replace(command, changes=changes), key)
+
+
+def allowed_changes(
+    tracks: Tracks, track: Track, flags: config.Layer, environment: Mapping[str, str]
+) -> config.Layer:
+    """Another machine can change only limits, since nothing else can be vetted from there."""
+    if tracks.machines.is_here(track.assignment.machine):
+        return vet_changes(tracks.home, track, flags, environment)
+    recorded = asdict(track.settings)
+    changes = {key: value for key, value in flags.items() if value != recorded.get(key)}
+    if others := [one.flag for one in OPTIONS if one.key in changes.keys() - LIMITS]:
+        tracks.local(track.name, f"change {', '.join(others)}")
+    return changes
+
+
+def vet_changes(
+    home: Home, track: Track, flags: config.Layer, environment: Mapping[str, str]
+) -> config.Layer:
+    """The settings that these flags would change, if the track could continue with them."""
+    if not track.assignment.worktree:
+        worktrees.refuse_flags(flags)
+    if track.assignment.anywhere and worktrees.is_absent(track.assignment):
+        if flags.keys() - LIMITS - {"detach"}:
+            raise TreadleError(
+                f"{track.name} has no worktree to try new settings in, so only its limits can "
+                "be changed. Resume it as it is, and change them once it runs."
+            )
+        return flags
+    folder = Path(worktrees.with_existing_workspace(track.assignment).folder)
+    location = locate(folder, environment)
+    recorded = asdict(track.settings)
+    merged = dict(config.overlay(recorded, flags))
+    merged["checks"] = patch(merged["checks"], merged.pop("sensor_overlay", {}), focuses={})
+    changes = {key: value for key, value in merged.items() if value != recorded[key]}
+    settings = replace(track.settings, **changes)
+    if changes or track.conclusion:
+        preflight.vet_agent(settings, folder, environment)
+    if changes.keys() & {"checks", "loop"}:
+        unready = track.assignment.worktree and not track.prepared
+        preflight.vet_checks(settings, track.plan, None if unready else folder, environment)
+    if "auto_commit" in changes:
+        preflight.vet_tree(settings, location)
+    preflight.try_sandbox(home, track.assignment, settings, environment)
+    return changes
+
+
+# A `run` that is repeated
+
+
+def existing_track(tracks: Tracks, request: StartRequest, root: str) -> Track | None:
+    """The track that a request refers to, if it does not ask for a new one."""
+    if request.name is not None:
+        return tracks.get(request.name) if request.name in tracks else None
+    unfinished = (tracks.get(status.name) for status in tracks.all().statuses if not status.outcome)
+    for track in unfinished:
+        assignment, apart = track.assignment, bool(track.assignment.worktree)
+        here = tracks.machines.began_in(assignment, root)
+        alike = request.flags.get("worktree", apart) == apart and assignment.fleet == request.fleet
+        if here and alike and not assignment.fork and same_task(assignment, request):
+            return track
+    return None
+
+
+def same_task(assignment: Assignment, request: StartRequest) -> bool:
+    if request.task is None or request.source:
+        return request.source == assignment.source
+    return request.task.strip() == assignment.task
+
+
+def continue_existing(
+    tracks: Tracks, track: Track, request: StartRequest, location: Location, key: str | None
+) -> StartResult:
+    assignment = track.assignment
+    if not tracks.machines.began_in(assignment, str(location.root)) or not same_task(
+        assignment, request
+    ):
+        status = tracks.status(track)
+        place = assignment.repository + f" on {status.machine}" * status.elsewhere
+        raise TreadleError(
+            f"the name {track.name} belongs to another task, in {place}. "
+            f"Choose another name, or continue that one: treadle resume {track.name}"
+        )
+    if (status := tracks.status(track)).host_pid and not status.detached:
+        raise hosted_already(status)
+    if not track.conclusion and not assignment.anywhere:
+        preflight.try_sandbox(tracks.home, assignment, track.settings, request.environment)
+    if request.flags.get("detach") and not track.settings.detach and not track.conclusion:
+        environments.save(tracks.home, assignment, request.environment)
+        tracks.command(track.name, Resume({"detach": True}, by=request.by), key)
+        track = tracks.get(track.name)
+    elif isinstance(track.phase, Paused):
+        tracks.command(track.name, Resume(by=request.by), key)
+    repository = Repository(location.root, request.environment)
+    warnings = worktrees.ignored_flags(track.name, assignment, request.flags, repository)
+    warnings += ignored_settings(tracks.home, track, request.flags)
+    return StartResult(track.name, new=False, warnings=warnings)
+
+
+def ignored_settings(home: Home, track: Track, flags: config.Layer) -> tuple[str, ...]:
+    """A warning, if flags differ from what the track has on record."""
+    keys = changed_settings(home, track, flags)
+    names = ", ".join(option.flag for option in OPTIONS if option.key in keys)
+    advice = f"To change {names}, use: treadle resume {track.name}"
+    return (f"{track.name} keeps its recorded settings. {advice}",) if names else ()
+
+
+def changed_settings(home: Home, track: Track, flags: config.Layer) -> list[str]:
+    """The settings for which these flags are not those that the track was started with."""
+    typed = asdict(track.settings) | dict(flags)
+    if url := flags.get("notify_webhook"):
+        typed["notify_webhook"] = webhooks.name_of(home, url) or url
+    if track.pinned:  # An alias that was typed has since been spelt out.
+        typed["model"] = track.settings.model
+    if track.switched_from:  # The agent that was typed may since have given way to the fallback.
+        for key in ("agent", "agent_command", "model", "effort"):
+            typed[key] = getattr(track.settings, key)
+    if set(typed["checks"]) <= set(track.settings.checks) or "sensor_overlay" in flags:
+        typed["checks"] = track.settings.checks  # A plan or a harness adds its own.
+    return [key for key, value in asdict(track.settings).items() if typed[key] != value]
+
+
+# `resume` with no name, which may take over a Ralph loop
+
+
+def find_resumable(tracks: Tracks, folder: Path, environment: Mapping[str, str]) -> str | LoopFile:
+    """The workspace's unfinished track, or else the latest of its tracks and its loop file."""
+    root = locate(folder, environment).root
+    ours = [status for status in tracks.all().statuses if not status.elsewhere]
+    here = [status for status in ours if status.workspace == str(root)]
+    here = here or [
+        status for status in ours if tracks.get(status.name).assignment.repository == str(root)
+    ]
+    if unfinished := [status.name for status in here if not status.outcome]:
+        return unfinished[0]
+    ends = ((tracks.log.last(TRACK.stream(status.name)), status.name) for status in here)
+    ended, latest = max(((last.time, name) for last, name in ends if last), default=(-math.inf, ""))
+    path = folder / LOOP_FILE
+    if path.is_file() and path.stat().st_mtime > ended:
+        loop = LoopFile(path)
+        return name if (name := takeover_name(loop)) in tracks else loop
+    if not latest:
+        raise TreadleError(
+            f"{root} has no track, and there is no {LOOP_FILE} here. Start one with `treadle run`."
+        )
+    return latest
+
+
+def takeover_name(loop: LoopFile) -> str:
+    """A loop always gets the same name, so it cannot be taken over twice."""
+    return f"ralph-{sha256(repr((str(loop.path), loop.token)).encode()).hexdigest()[:6]}"
+
+
+def takeover_request(
+    loop: LoopFile, flags: config.Layer, folder: Path, environment: Mapping[str, str]
+) -> StartRequest:
+    if loop.complete:
+        raise TreadleError(f"the loop in {loop.path} is complete. Start anew with `treadle run`.")
+    if (seconds := loop.alive_until() - time.time()) > 0:
+        raise TreadleError(
+            f"the loop in {loop.path} has a live owner. Stop it there or, if that has died, "
+            f"try again in {math.ceil(seconds)} s."
+        )
+    rules = {"loop": "ralph", "worktree": False}  # The loop's work so far is here.
+    flags = {"max_iterations": loop.get("max_iterations", int), **rules, **flags}
+    if loop.iteration > flags["max_iterations"]:
+        raise TreadleError(
+            f"the loop in {loop.path} has used its {flags['max_iterations']} iterations. "
+            f"Allow more: treadle resume --max-iterations {2 * loop.iteration}"
+        )
+    plan = load_bundle(folder) if loop.get("bundle_mode", bool) else None
+    plan, handover = loop.hand_over(plan)
+    work = TrackWork(loop.task, plan, handover)
+    task = f"@{PROMPT}" if plan else loop.task
+    return StartRequest(task, takeover_name(loop), flags, folder, environment, work)
+
+
+def takeover_notice(loop: LoopFile) -> str:
+    model = "/".join(filter(None, (loop.get("model_provider", str), loop.get("model_id", str))))
+    return (
+        f"Not carried over: its model{f' ({model})' if model else ''} and thinking level, "
+        "its conversation, and its counts of errors and rejections."
+    )

@@ -1,0 +1,330 @@
+"""Starting a track, from the options to the recorded `Start`.
+
+`start_track` and `prepare` give the order, and the numbered sections below follow it. `run`, `ci`,
+`plan` and `fork` call `start_track`. A fleet and a repair-only track call `prepare`, and a watch,
+whose settings were prepared when it started, begins at `assemble`.
+"""
+
+from collections.abc import Container, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from treadle.actors.checks import Check
+from treadle.actors.plans import Plan
+from treadle.actors.settings import Assignment, Push, Settings, Source
+from treadle.actors.track.messages import Start
+from treadle.adapters.checks.declarations import combine, patch
+from treadle.adapters.git.checkpoints import shareable
+from treadle.adapters.git.git import Location, locate
+from treadle.adapters.git.remotes import Remote
+from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.home import Home
+from treadle.adapters.plans.bundle import PROMPT, is_bundle_prompt, load_bundle
+from treadle.adapters.plans.loader import load_plan
+from treadle.app import environments, renames, worktrees
+from treadle.app.authority import require_person
+from treadle.app.occupancy import busy, occupant_of
+from treadle.app.settings import config, extensions
+from treadle.app.starting import preflight
+from treadle.app.starting.request import (
+    StartRequest,
+    StartResult,
+    TrackWork,
+    check_name,
+    free_name,
+    new_id,
+)
+from treadle.app.starting.resume import continue_existing, existing_track
+from treadle.app.tracks import Tracks
+from treadle.engine.presence import locked
+from treadle.errors import TreadleError
+from treadle.interop.harness import Harness, load_harness
+
+
+def start_track(
+    tracks: Tracks, request: StartRequest, key: str | None = None, *, only_new: bool = False
+) -> StartResult:
+    """Start a track, or find the one that this same command started before."""
+    if request.name is not None:
+        check_name(request.name)
+    location = locate(request.folder, request.environment)
+    renames.follow(tracks, location.root, request.environment)
+    with locked(tracks.home.admission):
+        if key and (name := next((n for n in tracks.names() if tracks.commanded(n, key)), None)):
+            return StartResult(name, new=False)
+        if track := existing_track(tracks, request, str(location.root)):
+            if only_new:
+                raise TreadleError(
+                    f"the track {track.name} exists already, and only a person may resume it. "
+                    "For a new one, give another name."
+                )
+            return continue_existing(tracks, track, request, location, key)
+        location = exclude_home(tracks.home, location, request)
+        start, warnings = prepare(request, location, tracks.home, taken=tracks)
+        record_start(tracks, start, request, key)
+        return StartResult(start.assignment.name, new=True, warnings=warnings)
+
+
+class PreparedTrack(NamedTuple):
+    start: Start
+    warnings: tuple[str, ...]
+
+
+def prepare(
+    request: StartRequest, location: Location, home: Home, taken: Container[str]
+) -> PreparedTrack:
+    """The `Start` that a request stands for, if it could run. Nothing is recorded or made."""
+    folder, environment = location.root / location.subfolder, request.environment
+    given = options_for(request, location)
+    harness = harness_of(given, folder, environment)
+
+    work = request.work or find_work(request, given, harness, location)
+    plan = work.plan
+
+    gates = plan.gates if plan and not given.get("advisory_gates") else ()
+    survey = extensions.find(location.root)
+    settings = settings_from(given, harness, gates, folder, environment)
+    settings = replace(settings, extensions=survey.fragments)
+
+    title = Path(plan.path).stem if plan and not request.task else work.task
+    name = request.name or free_name(title, taken)
+    base = given.get("base", "HEAD") if given.get("worktree") else None
+    start = assemble(request, location, home, name, work, settings, base)
+
+    warnings = harness.warnings + survey.warnings + run_preflight(start, request, location)
+    if request.anywhere and start.assignment.worktree:
+        start = offer_anywhere(start, Repository(folder, environment), push=request.push)
+    return PreparedTrack(start, warnings)
+
+
+# 1. Options
+
+
+def options_for(request: StartRequest, location: Location) -> config.Layer:
+    """The flags, over the repository's `treadle.toml`, over the user's."""
+    given = config.configured(location.root / location.subfolder, location.root, request.flags)
+    if request.configurable is None:
+        return given
+    return {key: given[key] for key in given if key in (*request.configurable, *request.flags)}
+
+
+def harness_of(given: config.Layer, folder: Path, environment: Mapping[str, str]) -> Harness:
+    return load_harness(given["harness"], folder, environment) if "harness" in given else Harness()
+
+
+# 2. The task and its plan
+
+
+def find_work(
+    request: StartRequest, given: Mapping[str, Any], harness: Harness, location: Location
+) -> TrackWork:
+    plan = find_plan(request, given, location.root / location.subfolder, location.root)
+    return TrackWork(find_task(request, given, harness, plan), plan)
+
+
+def find_plan(
+    request: StartRequest, given: Mapping[str, Any], folder: Path, root: Path
+) -> Plan | None:
+    if request.task and is_bundle_prompt(request.task):
+        if "plan" in request.flags:
+            raise TreadleError("a .ralph/ bundle has a plan of its own. Leave out --plan.")
+        return load_bundle(folder)
+    if "plan" in given:
+        return load_plan(given["plan"], folder, root)
+    if "advisory_gates" in request.flags:
+        raise TreadleError("--advisory-gates needs a plan. Run @.ralph/prompt.md, or give --plan.")
+    return None
+
+
+def find_task(
+    request: StartRequest, given: Mapping[str, Any], harness: Harness, plan: Plan | None
+) -> str:
+    if request.task is not None:
+        if "focus" in request.flags:
+            raise TreadleError("--focus stands in place of a task. Give one or the other.")
+        return preflight.read_task(request.task, request.folder)
+    if "focus" in given:
+        return harness.focus(given["focus"])
+    if plan:
+        return task_of(plan, request.folder)
+    raise TreadleError("there is no task. Say what the agent is to do, or give --plan FILE.")
+
+
+def task_of(plan: Plan, folder: Path) -> str:
+    """For a track that is given a plan and no task."""
+    if plan.bundle:
+        return preflight.read_task(f"@{PROMPT}", folder)
+    return f"Work through the plan in {plan.path}."
+
+
+# 3. Settings: the checks and the agent
+
+
+def settings_from(
+    given: config.Layer,
+    harness: Harness,
+    gates: tuple[Check, ...],
+    folder: Path,
+    environment: Mapping[str, str],
+    *demands: preflight.Demand,
+) -> Settings:
+    """With an agent that is installed, and can honour them and any further demands."""
+    checks = combine(given.get("checks", ()), harness.checks, gates)
+    settings = replace(
+        Settings(instructions=harness.instructions),
+        **{key: value for key, value in given.items() if key in Settings.__struct_fields__}
+        | {"checks": patch(checks, given.get("sensor_overlay", {}), harness.focuses)},
+    )
+    if "agent" not in given:
+        settings = preflight.with_agent(settings, environment)
+    settings = preflight.with_blocked_tools(settings, environment)
+    preflight.vet_agent(settings, folder, environment, *demands)
+    return settings
+
+
+# 4. The workspace
+
+
+def assemble(
+    request: StartRequest,
+    location: Location,
+    home: Home,
+    name: str,
+    work: TrackWork,
+    settings: Settings,
+    base: str | None,
+) -> Start:
+    """Every new track is put together here. With a `base`, it gets a worktree from there."""
+    assignment = Assignment(
+        name=name,
+        id=new_id(name),
+        task=work.task,
+        source=request.source,
+        workspace=str(location.root),
+        subfolder=location.subfolder,
+        branch=location.branch,
+        fleet=request.fleet,
+        watch=request.watch,
+        fork=request.fork,
+        machine=home.machine,
+    )
+    if base is not None:
+        repository = Repository(location.root / location.subfolder, request.environment)
+        assignment = worktrees.with_worktree(
+            assignment, home, repository, base, request.branch, request.base_branch
+        )
+    return Start(assignment, settings, work.plan, work.handover, by=request.by)
+
+
+def exclude_home(home: Home, location: Location, request: StartRequest) -> Location:
+    if not home.path.is_relative_to(location.root):
+        return location
+    ignore_home(home.path, location.root)
+    return locate(request.folder, request.environment)  # It may be clean now.
+
+
+def ignore_home(home: Path, root: Path) -> None:
+    """Keep the log out of snapshots and commits, as in a repository of dotfiles."""
+    if home == root:
+        raise TreadleError(f"TREADLE_HOME is the workspace {root}. Set it to a folder outside.")
+    (home / ".gitignore").write_text("*\n")
+
+
+# 5. Preflight
+
+
+def run_preflight(start: Start, request: StartRequest, location: Location) -> tuple[str, ...]:
+    """Refuse what could not work in this workspace, and return warnings about the rest."""
+    assignment, settings, environment = start.assignment, start.settings, request.environment
+    repository = Repository(location.root / location.subfolder, environment)
+    if not assignment.worktree:
+        worktrees.refuse_flags(request.flags)
+        preflight.vet_checks(settings, start.plan, repository.folder, environment)
+        preflight.vet_tree(settings, location)
+        return ()
+    if start.plan and not assignment.fork:  # A fork's contract comes from the log.
+        worktrees.vet_plan(start.plan, repository, assignment.worktree)
+    from_here = assignment.first_commit == repository.head().commit
+    folder = repository.folder if from_here else None
+    if settings.setup:
+        preflight.vet_command("the set-up command", settings.setup, folder, environment)
+    preflight.vet_checks(settings, start.plan, None if settings.setup else folder, environment)
+    if not request.anywhere:  # Which has none of this machine's files.
+        preflight.vet_worktree(settings, repository, assignment.first_commit, environment)
+    warnings = [
+        f"--copy {glob} matches no ignored or untracked file in {repository.folder}."
+        for glob in settings.copy
+        if not repository.untracked([glob])
+    ]
+    if location.dirty and from_here:
+        warnings.append(f"the uncommitted changes in {location.root} will not be in the worktree.")
+    if request.anywhere and settings.notify_webhook:
+        warnings.append("the webhook's address stays here, so no other machine can post to it.")
+    return tuple(warnings)
+
+
+# 6. The machine
+
+
+def offer_anywhere(start: Start, repository: Repository, *, push: bool) -> Start:
+    """For `run --anywhere`, once it is known that another machine could begin the track."""
+    assignment = start.assignment
+    assert assignment.worktree
+    if start.settings.copy:
+        raise TreadleError(
+            "--copy takes files from this machine, which another would lack. "
+            "Have --setup make them, or leave out --anywhere."
+        )
+    base = assignment.worktree.base
+    remote = Remote.of(repository, assignment.worktree.base_branch or "HEAD")
+    tips = remote.tips()
+    if not remote.has(base, tips):
+        raise TreadleError(
+            f"the remote {remote.name} lacks the commit {base[:8]}, so no other machine could "
+            "start from it. Push it, or choose another with --base."
+        )
+    if push and f"{BRANCHES}{assignment.branch}" in tips:
+        raise TreadleError(
+            f"the remote {remote.name} has a branch {assignment.branch} already. "
+            "Choose another --name."
+        )
+    return for_any_machine(start, remote, "branch" if push else None)
+
+
+def for_any_machine(
+    start: Start, remote: Remote, push: Push | None, github: str | None = None
+) -> Start:
+    """The same track on no machine yet, for any daemon to claim."""
+    repository = start.assignment.repository
+    url = shareable(remote.url(), Path(repository))
+    source = Source(url, remote.name, repository, push, github)
+    return replace(start, assignment=replace(start.assignment, anywhere=source, machine=None))
+
+
+# 7. Recording
+
+
+def record_start(tracks: Tracks, start: Start, request: StartRequest, key: str | None) -> None:
+    """The caller has held the admission lock since it found the name free."""
+    if occupant := occupant_of(tracks, start.assignment.workspace):
+        raise busy(occupant)
+    admit(tracks.home, start, request)
+    tracks.command(start.assignment.name, start, key)
+
+
+def admit(home: Home, start: Start, request: StartRequest) -> None:
+    """Check the caller's authority, and set up this machine. A fleet records its rivals itself."""
+    if flags := config.privileged(request.flags):
+        require_person(home, f"start a track with {', '.join(flags)}")
+    if request.anywhere:
+        require_person(home, "start a track with --anywhere")
+    set_up_host(home, start, request.environment)
+
+
+def set_up_host(home: Home, start: Start, environment: Mapping[str, str]) -> None:
+    """A sandbox that cannot start is an error, so none is ever left out."""
+    preflight.try_sandbox(home, start.assignment, start.settings, environment)
+    if start.settings.detach:
+        environments.save(home, start.assignment, environment)
