@@ -145,7 +145,7 @@ class WorkTree:
         return self.identity in was.noted or self._git.head().branch == assignment.branch
 
     def shares_repository_with(self, other: "WorkTree") -> bool:
-        return self._stands and self._git.common_folder == other._git.common_folder
+        return self._exists and self._git.common_folder == other._git.common_folder
 
     def repair_links(self) -> None:
         """Each of Treadle's worktrees names its record in the repository by an absolute path."""
@@ -173,7 +173,7 @@ class WorkTree:
         return Repository(self.root, self.environment)
 
     @cached_property
-    def _stands(self) -> bool:
+    def _exists(self) -> bool:
         """A symbolic link from the old name to the new one is no work tree."""
         if self.root.resolve() != self.root or not (dot_git := self.root / ".git").exists():
             return False
@@ -188,7 +188,7 @@ class WorkTree:
     @cached_property
     def _owners(self) -> set[str]:
         """The names and ids of the tracks that have refs or a worktree here."""
-        if not self._stands:
+        if not self._exists:
             return set()
         with_refs = {ref.split("/")[2] for ref in self._git.refs("refs/treadle/")}
         return with_refs | {link.parent.name for link in self._links.values()}

@@ -1,6 +1,6 @@
 """What a machine needs to run a watch: a clone of its own, and the environment of a shell there.
 
-`watch start` leaves both in the state folder. So each machine on which it was typed is able to.
+`watch start` leaves both in the state folder. So any machine on which it was typed can host it.
 """
 
 import json

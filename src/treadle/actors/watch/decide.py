@@ -14,6 +14,7 @@ from treadle.actors.track.values import Outcome
 from treadle.actors.watch import events as e
 from treadle.actors.watch import inbox
 from treadle.actors.watch import messages as m
+from treadle.actors.watch import state as s
 from treadle.actors.watch.events import IssueText, Role, TrackProgress, WatchTerms
 from treadle.actors.watch.evolve import evolve
 from treadle.actors.watch.inbox import notifications_for, update_item, uses_outbox
@@ -23,24 +24,9 @@ from treadle.actors.watch.state import (
     CI_GRACE_SECONDS,
     SHORTEST_INTERVAL,
     UNSTARTED,
-    Closed,
-    Dropped,
-    EndingRepair,
-    InProgress,
     Issue,
-    Launching,
-    Leaving,
-    Postponed,
-    PullOpen,
     PullRequest,
-    ReadyToStart,
-    Repairing,
-    Stopping,
-    TrackFailed,
-    Unpushed,
-    Unread,
     Watch,
-    WithTrack,
     day_of,
     may_answer,
     may_repair,
@@ -52,7 +38,7 @@ from treadle.engine.actor import Elapsed, Faulted, Instant, Timer
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
 
-FINISHES = (e.BranchHeld, e.BranchPublished, e.RepairEnded, e.TryFailed, e.IssueDone)
+RESCAN_AFTER = (e.BranchHeld, e.BranchPublished, e.RepairEnded, e.TryFailed, e.IssueDone)
 """After any of these, the board is scanned at once."""
 
 
@@ -64,7 +50,7 @@ def decide(watch: Watch, message: m.Message, now: Instant) -> list[e.Event]:
         else on_result(watch, message, now)
     )
     while step:
-        if not watch.idle and any(isinstance(event, FINISHES) for event in step):
+        if not watch.idle and any(isinstance(event, RESCAN_AFTER) for event in step):
             step.append(e.ScanRequested(now))
         for event in step:
             watch, recorded = with_notifications(watch, event)
@@ -151,7 +137,7 @@ def on_issue_result(watch: Watch, issue: Issue, result: m.Message, now: Instant)
             return [e.IssueRefused(number, text.labeller)]
         case m.Launched():
             return [e.TrackLaunched(number)]
-        case m.Progressed(_, progress) if isinstance(phase, WithTrack):
+        case m.Progressed(_, progress) if isinstance(phase, s.WithTrack):
             if phase.followed and progress == phase.work.progress:
                 return []
             return [e.TrackProgressed(number, progress, day_of(watch.terms, now))]
@@ -212,8 +198,8 @@ def proceed(watch: Watch, now: Instant) -> list[e.Event]:
 
 def drop_if_closed(issue: Issue) -> list[e.Event]:
     """A launch is finished first, since it may have started a track."""
-    launching = isinstance(issue.phase, Launching) and not issue.faulted
-    if launching or isinstance(issue.phase, Dropped | Leaving | Closed):
+    launching = isinstance(issue.phase, s.Launching) and not issue.faulted
+    if launching or isinstance(issue.phase, s.Dropped | s.Leaving | s.Closed):
         return []
     if issue.pull and issue.pull.state != "open":
         return [e.IssueDropped(issue.number, f"#{issue.pull.number} was {issue.pull.state}")]
@@ -222,34 +208,34 @@ def drop_if_closed(issue: Issue) -> list[e.Event]:
 
 def advance(watch: Watch, issue: Issue, now: Instant, *, capped: bool) -> list[e.Event]:
     number, phase = issue.number, issue.phase
-    if isinstance(phase, Dropped):
+    if isinstance(phase, s.Dropped):
         return [e.IssueDone(number)]
-    if not isinstance(phase, WithTrack) or not phase.followed:
+    if not isinstance(phase, s.WithTrack) or not phase.followed:
         return []
     progress = phase.work.progress
     match phase:
-        case InProgress() if progress.finished:
+        case s.InProgress() if progress.finished:
             return [conclude(watch, number, progress)]
-        case InProgress(command) if capped and issue.is_busy and command != "stop":
+        case s.InProgress(command) if capped and issue.is_busy and command != "stop":
             return [e.CapMet(number)]
-        case TrackFailed(conclusion) if progress.conclusion != conclusion:
+        case s.TrackFailed(conclusion) if progress.conclusion != conclusion:
             return [e.WorkWentOn(number)]
-        case Postponed() if progress.conclusion != CAPPED:
+        case s.Postponed() if progress.conclusion != CAPPED:
             return [e.WorkWentOn(number)]
-        case Unpushed() | PullOpen() if not (progress.conclusion or progress.repairing):
+        case s.Unpushed() | s.PullOpen() if not (progress.conclusion or progress.repairing):
             return [e.WorkWentOn(number)]
-        case Unpushed() if watch.terms.push and not issue.dismissed:
+        case s.Unpushed() if watch.terms.push and not issue.dismissed:
             return [e.PublicationRequested(number)]
-        case PullOpen(pr=pr) if pr.latest.ci == "none" and issue.awaits_ci:
+        case s.PullOpen(pr=pr) if pr.latest.ci == "none" and issue.awaits_ci:
             awaited = pr.ci_wait is not None and pr.ci_wait.head == pr.latest.head
             return [] if awaited else [e.CiAwaited(number, pr.latest.head, now + CI_GRACE_SECONDS)]
-        case Repairing(pr=pr) if repair_is_over(progress, pr):
+        case s.Repairing(pr=pr) if repair_is_over(progress, pr):
             return [e.RepairEndRequested(number)]
-        case Repairing() if capped or watch.idle or "ci" in watch.skipped:
+        case s.Repairing() if capped or watch.idle or "ci" in watch.skipped:
             return [e.RepairEndRequested(number, called_off=True)]
-        case EndingRepair() if not progress.repairing:
+        case s.EndingRepair() if not progress.repairing:
             return [e.RepairEnded(number)]
-        case Stopping() if progress.finished:
+        case s.Stopping() if progress.finished:
             return [e.TrackStopped(number)]
     return []
 
@@ -284,17 +270,17 @@ def dispatch(watch: Watch, now: Instant) -> list[e.Event]:
 
 def candidates(watch: Watch, now: Instant) -> Iterator[e.OfIssue]:
     issues = [issue for _, issue in sorted(watch.issues.items()) if not issue.faulted]
-    pulls = [(one.number, one.phase.pr) for one in issues if isinstance(one.phase, PullOpen)]
+    pulls = [(one.number, one.phase.pr) for one in issues if isinstance(one.phase, s.PullOpen)]
     deadline = now + watch.terms.repair_deadline
     yield from (e.RepairStarted(n, deadline) for n, pr in pulls if may_repair(watch, pr))
     yield from (e.FeedbackStarted(n) for n, pr in pulls if may_answer(watch, pr))
     phases = [(one.number, one.phase) for one in issues if not one.listing.skipped]
-    yield from (e.WorkTakenUp(n) for n, phase in phases if isinstance(phase, Postponed))
-    failed = ((n, phase) for n, phase in phases if isinstance(phase, TrackFailed))
+    yield from (e.WorkTakenUp(n) for n, phase in phases if isinstance(phase, s.Postponed))
+    failed = ((n, phase) for n, phase in phases if isinstance(phase, s.TrackFailed))
     yield from (e.TryStarted(n) for n, phase in failed if may_retry(watch, phase))
-    ready = ((n, phase) for n, phase in phases if isinstance(phase, ReadyToStart))
+    ready = ((n, phase) for n, phase in phases if isinstance(phase, s.ReadyToStart))
     yield from (pick_up(watch, n, phase.text, now) for n, phase in ready)
-    yield from (e.ReadRequested(n) for n, phase in phases if isinstance(phase, Unread))
+    yield from (e.ReadRequested(n) for n, phase in phases if isinstance(phase, s.Unread))
 
 
 def rest_before(watch: Watch, work: e.OfIssue, now: Instant) -> e.RestStarted | None:

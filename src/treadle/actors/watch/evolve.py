@@ -6,37 +6,16 @@ from treadle.actors import implied_notifications as implied
 from treadle.actors.inbox import Action
 from treadle.actors.outbox import OutboxEvent
 from treadle.actors.watch import events as e
+from treadle.actors.watch import state as s
 from treadle.actors.watch.inbox import notification_of, notification_settings
 from treadle.actors.watch.state import (
     RECENT_RESULTS,
-    AwaitingApproval,
-    Cleaning,
-    Closed,
-    Dropped,
-    EndingRepair,
-    Feedback,
-    Fetching,
     Finished,
-    InProgress,
     Issue,
     IssueWork,
-    LabelRefused,
-    Launching,
-    Leaving,
     Phase,
-    Postponed,
-    Publishing,
-    PullOpen,
     PullRequest,
-    Reading,
-    ReadyToStart,
-    Repairing,
-    Stopping,
-    TrackFailed,
-    Unpushed,
     Watch,
-    WithPull,
-    WithTrack,
 )
 
 
@@ -52,7 +31,9 @@ def fold(watch: Watch, event: e.Event) -> Watch:
         case e.WatchStarted(terms):
             # Access may have been granted since, so those that were refused are read again.
             kept = {
-                n: one for n, one in watch.issues.items() if not isinstance(one.phase, LabelRefused)
+                n: one
+                for n, one in watch.issues.items()
+                if not isinstance(one.phase, s.LabelRefused)
             }
             return replace(watch, terms=terms, issues=kept, scanned=False, rest=None)
         case e.IntervalSet(seconds):
@@ -84,18 +65,18 @@ def relist(issues: dict[int, Issue], change: e.BoardChanged) -> dict[int, Issue]
     issues = issues | {number: replace(issues[number], listed=False) for number in change.gone}
     for listing in change.listed:
         old = issues.get(listing.number)
-        if old is None or isinstance(old.phase, LabelRefused):
+        if old is None or isinstance(old.phase, s.LabelRefused):
             issues[listing.number] = Issue(listing)
             continue
         phase = old.phase
-        if isinstance(phase, Leaving) and not old.listed:
+        if isinstance(phase, s.Leaving) and not old.listed:
             phase = replace(phase, relisted=True)
         issues[listing.number] = replace(old, listing=listing, listed=True, phase=phase)
     return remembered(issues)
 
 
 def remembered(issues: dict[int, Issue]) -> dict[int, Issue]:
-    return {n: one for n, one in issues.items() if one.listed or isinstance(one.phase, WithTrack)}
+    return {n: one for n, one in issues.items() if one.listed or isinstance(one.phase, s.WithTrack)}
 
 
 def update_totals(watch: Watch, issue: Issue, event: e.OfIssue) -> Watch:
@@ -105,7 +86,7 @@ def update_totals(watch: Watch, issue: Issue, event: e.OfIssue) -> Watch:
             day = watch.spent_on(date)
             pick_ups = {**watch.pick_ups, number: watch.pick_ups.get(number, 0) + 1}
             return replace(watch, day=replace(day, tracks=day.tracks + 1), pick_ups=pick_ups)
-        case e.TrackProgressed(_, progress, date), WithTrack(work=work):
+        case e.TrackProgressed(_, progress, date), s.WithTrack(work=work):
             day, before = watch.spent_on(date), work.progress
             used = progress.tokens - (before.tokens if progress.run == before.run else 0)
             return replace(watch, day=replace(day, tokens=day.tokens + used))
@@ -114,7 +95,7 @@ def update_totals(watch: Watch, issue: Issue, event: e.OfIssue) -> Watch:
             if implied.apply_to(outbox, settings):
                 outbox = implied.queued(outbox, notification_of(watch, item), settings)
             return replace(watch, items=watch.items + 1, outbox=outbox)
-        case e.IssueDone(number, kept), Dropped(result=result) | Leaving(result=result):
+        case e.IssueDone(number, kept), s.Dropped(result=result) | s.Leaving(result=result):
             result = f"{result}; {kept}" if kept else result
             finished = Finished(number, issue.listing.title, issue.track, result)
             return replace(watch, recent=(*watch.recent, finished)[-RECENT_RESULTS:])
@@ -123,7 +104,7 @@ def update_totals(watch: Watch, issue: Issue, event: e.OfIssue) -> Watch:
 
 def fold_issue(issue: Issue, event: e.OfIssue, step: int) -> Issue:
     match event, issue.phase:
-        case e.IssueDone(), Leaving(relisted=True) if issue.listed:
+        case e.IssueDone(), s.Leaving(relisted=True) if issue.listed:
             return Issue(issue.listing)
         case e.IssueRead(), _:
             issue = replace(issue, was_read=True)
@@ -136,73 +117,73 @@ def fold_issue(issue: Issue, event: e.OfIssue, step: int) -> Issue:
 
 def next_phase(phase: Phase, event: e.OfIssue) -> Phase | None:
     """The phase that an event begins, if it begins one."""
-    if isinstance(phase, WithPull):
+    if isinstance(phase, s.WithPull):
         return next_with_pull(phase, event) or next_with_track(phase, event)
-    if isinstance(phase, WithTrack):
+    if isinstance(phase, s.WithTrack):
         return next_with_track(phase, event)
     match event, phase:
         case e.ReadRequested(), _:
-            return Reading()
+            return s.Reading()
         case e.IssueRefused(), _:
-            return LabelRefused()
+            return s.LabelRefused()
         case e.IssueRead(_, text), _:
-            return ReadyToStart(text) if text.author_writes else AwaitingApproval(text)
-        case e.IssueAllowed(sandboxed=sandboxed), AwaitingApproval(text):
-            return ReadyToStart(text, sandboxed)
-        case e.IssuePickedUp(_, track, branch, role), ReadyToStart(text, sandboxed):
-            return Launching(work=IssueWork(text, sandboxed, role, track, branch), pr=None)
+            return s.ReadyToStart(text) if text.author_writes else s.AwaitingApproval(text)
+        case e.IssueAllowed(sandboxed=sandboxed), s.AwaitingApproval(text):
+            return s.ReadyToStart(text, sandboxed)
+        case e.IssuePickedUp(_, track, branch, role), s.ReadyToStart(text, sandboxed):
+            return s.Launching(work=IssueWork(text, sandboxed, role, track, branch), pr=None)
         case e.IssueDropped(_, result), _:
-            return Dropped(result)
-        case e.IssueDone(), Dropped(result):
-            return Closed(result)
+            return s.Dropped(result)
+        case e.IssueDone(), s.Dropped(result):
+            return s.Closed(result)
     return None
 
 
-def next_with_track(phase: WithTrack, event: e.OfIssue) -> Phase | None:
+def next_with_track(phase: s.WithTrack, event: e.OfIssue) -> Phase | None:
     work, pr = phase.work, phase.pr
     match event:
         case e.TrackLaunched() | e.WorkWentOn():
-            return InProgress(work=work, pr=pr)
+            return s.InProgress(work=work, pr=pr)
         case e.TryFailed():
-            return TrackFailed(work.progress.conclusion, work=work, pr=pr)
+            return s.TrackFailed(work.progress.conclusion, work=work, pr=pr)
         case e.TryStarted():
             work = replace(work, tries=work.tries + 1, extra_try_allowed=False)
-            return InProgress("restart", work=work, pr=pr)
+            return s.InProgress("restart", work=work, pr=pr)
         case e.CapMet():
-            return InProgress("stop", work=work, pr=pr)
+            return s.InProgress("stop", work=work, pr=pr)
         case e.WorkPutOff():
-            return Postponed(work=work, pr=pr)
+            return s.Postponed(work=work, pr=pr)
         case e.WorkTakenUp():
-            return InProgress("resume", work=work, pr=pr)
+            return s.InProgress("resume", work=work, pr=pr)
         case e.BranchHeld():
-            return Unpushed(work=work, pr=pr)
+            return s.Unpushed(work=work, pr=pr)
         case e.PublicationRequested():
-            return Publishing(work=work, pr=pr)
+            return s.Publishing(work=work, pr=pr)
         case e.BranchPublished(_, pull):
-            return PullOpen(work=work, pr=replace(pr, latest=pull) if pr else PullRequest(pull))
+            return s.PullOpen(work=work, pr=replace(pr, latest=pull) if pr else PullRequest(pull))
         case e.IssueDropped(_, result):
-            return Stopping(work=work, pr=pr, result=result)
-        case e.TrackStopped() if isinstance(phase, Stopping):
-            return Cleaning(work=work, pr=pr, result=phase.result, relisted=phase.relisted)
-        case e.IssueDone() if isinstance(phase, Leaving):
-            return Closed(phase.result, work, pr)
+            return s.Stopping(work=work, pr=pr, result=result)
+        case e.TrackStopped() if isinstance(phase, s.Stopping):
+            return s.Cleaning(work=work, pr=pr, result=phase.result, relisted=phase.relisted)
+        case e.IssueDone() if isinstance(phase, s.Leaving):
+            return s.Closed(phase.result, work, pr)
     return None
 
 
-def next_with_pull(phase: WithPull, event: e.OfIssue) -> Phase | None:
+def next_with_pull(phase: s.WithPull, event: e.OfIssue) -> Phase | None:
     work, pr = phase.work, phase.pr
     match event, phase:
         case e.FeedbackStarted(), _:
             answering = replace(pr, rounds=pr.rounds + 1, new_remarks=())
-            return Fetching(Feedback(pr.new_remarks), work=work, pr=answering)
-        case e.BranchFetched(), Fetching(feedback):
-            return InProgress(feedback, work=work, pr=pr)
+            return s.Fetching(s.Feedback(pr.new_remarks), work=work, pr=answering)
+        case e.BranchFetched(), s.Fetching(feedback):
+            return s.InProgress(feedback, work=work, pr=pr)
         case e.RepairStarted(_, until), _:
             heads = (*pr.repaired_heads, pr.latest.head)
-            return Repairing(until, work=work, pr=replace(pr, repaired_heads=heads))
+            return s.Repairing(until, work=work, pr=replace(pr, repaired_heads=heads))
         case e.RepairEndRequested(_, called_off), _:
-            return EndingRepair(called_off, work=work, pr=pr)
-        case e.RepairEnded(), EndingRepair(called_off):
+            return s.EndingRepair(called_off, work=work, pr=pr)
+        case e.RepairEnded(), s.EndingRepair(called_off):
             heads = pr.repaired_heads
             pr = replace(
                 pr,
@@ -210,7 +191,7 @@ def next_with_pull(phase: WithPull, event: e.OfIssue) -> Phase | None:
                 repair_attempts=pr.repair_attempts + work.progress.attempts,
                 repaired_heads=heads[:-1] if called_off else heads + work.progress.tried,
             )
-            return PullOpen(work=work, pr=pr)
+            return s.PullOpen(work=work, pr=pr)
     return None
 
 
@@ -220,11 +201,11 @@ def update_phase(phase: Phase, event: e.OfIssue) -> Phase:
             return replace(phase, item=item)
         case e.IssueItemSettled() | e.IssueItemWithdrawn():
             return replace(phase, item=None)
-        case e.TrackProgressed(_, progress) if isinstance(phase, WithTrack):
+        case e.TrackProgressed(_, progress) if isinstance(phase, s.WithTrack):
             return replace(phase, work=replace(phase.work, progress=progress), followed=True)
-        case e.TryAllowed() if isinstance(phase, WithTrack):
+        case e.TryAllowed() if isinstance(phase, s.WithTrack):
             return replace(phase, work=replace(phase.work, extra_try_allowed=True))
-        case _ if isinstance(phase, WithTrack | Closed) and phase.pr:
+        case _ if isinstance(phase, s.WithTrack | s.Closed) and phase.pr:
             return replace(phase, pr=update_pull(phase.pr, event))
     return phase
 

@@ -22,15 +22,11 @@ from treadle.actors.settings import Settings
 from treadle.actors.track.notifications import targets
 from treadle.actors.track.values import Conclusion, Outcome
 from treadle.actors.watch import events as e
+from treadle.actors.watch import state as s
 from treadle.actors.watch.state import (
-    AwaitingApproval,
     Issue,
     IssueWork,
-    Leaving,
-    PullOpen,
     PullRequest,
-    TrackFailed,
-    Unpushed,
     Watch,
     may_repair,
     may_retry,
@@ -63,20 +59,20 @@ def update_item(watch: Watch, issue: Issue) -> list[e.Event]:
 
 def wanted_item(watch: Watch, issue: Issue) -> WantedItem | None:
     match phase := issue.phase:
-        case AwaitingApproval(text):
+        case s.AwaitingApproval(text):
             summary = f"was written by {text.author}, who has no write access."
             return WantedItem(
                 ItemKind.STRANGER, summary, f"{text.title}\n\n{text.body}", "stranger"
             )
-        case TrackFailed(failure, work=work) if failure and not may_retry(watch, phase):
+        case s.TrackFailed(failure, work=work) if failure and not may_retry(watch, phase):
             summary = f"is not resolved: {work.track} {why_unresolved(work, failure)}."
             return WantedItem(ItemKind.UNRESOLVED, summary, failure.reason, "unresolved")
-        case Unpushed(work=work) if conclusion := work.progress.conclusion:
+        case s.Unpushed(work=work) if conclusion := work.progress.conclusion:
             verified = "verified" if conclusion.verified else "not verified"
             summary = f"is done on {work.branch}, {verified}. Treadle has no authority to push."
             evidence = f"To see the work: treadle diff {work.track}"
             return WantedItem(ItemKind.BRANCH, summary, evidence, f"branch/{phase.step}")
-        case PullOpen(pr=pr) if update := pull_update(watch, pr, awaits_ci=issue.awaits_ci):
+        case s.PullOpen(pr=pr) if update := pull_update(watch, pr, awaits_ci=issue.awaits_ci):
             subject, words = update
             summary = f"has pull request #{pr.latest.number}, {words}"
             return WantedItem(ItemKind.PULL_REQUEST, summary, pr.latest.url, subject)
@@ -160,7 +156,7 @@ def drop(watch: Watch, chosen: Settlement) -> list[e.Event]:
 def give_up(watch: Watch, chosen: Settlement) -> list[e.Event]:
     """If dropping the issue is what failed, there is no point in dropping it again."""
     issue = _about(watch, chosen)
-    if isinstance(issue.phase, Leaving):
+    if isinstance(issue.phase, s.Leaving):
         reason = f"its worktree is kept: {headline(chosen.item.evidence)}"
         return [e.IssueDone(issue.number, reason)]
     return drop(watch, chosen)

@@ -9,26 +9,13 @@ from treadle.actors.settings import Settings
 from treadle.actors.track import messages as track
 from treadle.actors.track.values import Halt
 from treadle.actors.watch import prompts
+from treadle.actors.watch import state as s
 from treadle.actors.watch.messages import CAPPED
 from treadle.actors.watch.state import (
     UNSTARTED,
-    Cleaning,
-    Closed,
-    EndingRepair,
-    Feedback,
-    Fetching,
-    InProgress,
     Issue,
     IssueWork,
-    LabelRefused,
-    Launching,
-    Leaving,
-    Publishing,
-    Reading,
-    Repairing,
-    Stopping,
     Watch,
-    WithTrack,
 )
 from treadle.engine.actor import Effect, Idle, Instant, Timer
 
@@ -103,10 +90,10 @@ def scans_and_timers(watch: Watch) -> Iterator[Effect]:
     if watch.idle or watch is UNSTARTED:
         return
     begun = [one for one in watch.issues.values() if one.listed and one.was_read]
-    staying = (one for one in begun if not isinstance(one.phase, Leaving | Closed))
+    staying = (one for one in begun if not isinstance(one.phase, s.Leaving | s.Closed))
     pulls = tuple(one.pull.number for one in staying if one.pull)
     numbers = tuple(one.number for one in begun)
-    refused = tuple(n for n, one in watch.issues.items() if isinstance(one.phase, LabelRefused))
+    refused = tuple(n for n, one in watch.issues.items() if isinstance(one.phase, s.LabelRefused))
     if watch.rescan_at is None:
         yield ScanBoard(
             f"scan-{watch.scans}", watch.scans_since, watch.scan_interval, numbers, pulls, refused
@@ -132,19 +119,19 @@ def step_of(watch: Watch, issue: Issue) -> IssueStep | None:
     key = f"issue-{number}/{phase.step}"
     if issue.faulted:
         return None
-    if not isinstance(phase, WithTrack):
-        return Read(key, number) if isinstance(phase, Reading) and not watch.idle else None
+    if not isinstance(phase, s.WithTrack):
+        return Read(key, number) if isinstance(phase, s.Reading) and not watch.idle else None
     work = phase.work
     about = key, number, work.track, work.branch
     match phase:
-        case Launching():
+        case s.Launching():
             return Launch(*about, prompts.task(number, work.text), track_settings(watch, work))
-        case Fetching():
+        case s.Fetching():
             return Fetch(*about)
-        case Publishing() if conclusion := work.progress.conclusion:
+        case s.Publishing() if conclusion := work.progress.conclusion:
             body = prompts.pull_request(number, work.progress)
             return Publish(*about, work.text.title, body, draft=not conclusion.verified)
-        case Cleaning():
+        case s.Cleaning():
             return CleanUp(*about)
     return Follow(*about, commands(watch, phase))
 
@@ -157,26 +144,26 @@ def track_settings(watch: Watch, work: IssueWork) -> Settings:
     return replace(chosen, sandbox=sandbox, detach=True)
 
 
-def commands(watch: Watch, phase: WithTrack) -> tuple[track.Command, ...]:
+def commands(watch: Watch, phase: s.WithTrack) -> tuple[track.Command, ...]:
     match phase:
-        case InProgress("restart"):
+        case s.InProgress("restart"):
             return (track.Restart(),)
-        case InProgress(Feedback(remarks)):
+        case s.InProgress(s.Feedback(remarks)):
             return (track.Say(prompts.feedback(remarks), BY),)
-        case InProgress("stop"):
+        case s.InProgress("stop"):
             return (track.RequestHalt(Halt.STOP, CAPPED),)
-        case InProgress("resume"):
+        case s.InProgress("resume"):
             return (track.Resume(),)
-        case Repairing():
+        case s.Repairing():
             return (track.EnableRepair(repair_policy(watch, phase)),)
-        case EndingRepair():
+        case s.EndingRepair():
             return (track.CancelRepair(BY),)
-        case Stopping():
+        case s.Stopping():
             return track.CancelRepair(BY), track.RequestHalt(Halt.STOP_NOW)
     return ()
 
 
-def repair_policy(watch: Watch, phase: Repairing) -> RepairPolicy:
+def repair_policy(watch: Watch, phase: s.Repairing) -> RepairPolicy:
     terms = watch.terms
     return RepairPolicy(
         terms.github,

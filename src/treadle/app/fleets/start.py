@@ -61,7 +61,7 @@ def rival_requests(request: StartRequest, fleet: str, lineup: Lineup) -> Iterato
         yield request._replace(name=name, flags=flags, fleet=fleet)
 
 
-def start_fleet(
+def record_fleet(
     tracks: Tracks, request: StartRequest, lineup: Lineup, key: str | None = None
 ) -> StartResult:
     """Record a fleet, or find the one that this same command recorded before."""
