@@ -18,7 +18,8 @@ from treadle.adapters.agents.registry import KINDS, dialect_for
 from treadle.app.settings.options import DAEMON_OPTIONS, OPTIONS, ROLE_KEYS, Option, Trust
 from treadle.ui.cli.flags import default_of
 from treadle.ui.cli.main import treadle
-from treadle.ui.ipc.protocol import Reply, Request
+from treadle.ui.ipc.messages import REPLIES, REQUESTS
+from treadle.ui.ipc.protocol import ReplyMessage, RequestMessage
 from treadle.views.hosts import HostStatus
 from treadle.views.inbox import InboxItem
 from treadle.views.status import Status
@@ -32,8 +33,8 @@ SCHEMAS = {
     "status": Status,
     "host": HostStatus,
     "inbox-item": InboxItem,
-    "request": Request,
-    "reply": Reply,
+    "request": msgspec.defstruct("Request", [("body", REQUESTS)], bases=(RequestMessage,)),
+    "reply": msgspec.defstruct("Reply", [("body", REPLIES)], bases=(ReplyMessage,)),
 }
 
 TRUST = {

@@ -42,8 +42,8 @@ from treadle.text.fingerprints import fingerprint
 from treadle.text.redaction import Redactor, reveal
 from treadle.text.usage_limits import read_limit
 from treadle.ui.cli.ynh.control import read_control
-from treadle.ui.ipc import server
-from treadle.ui.web.forms import Form
+from treadle.ui.ipc import messages
+from treadle.ui.web.actions import Form
 from treadle.ui.web.origins import Origin
 
 NEVER = ()
@@ -232,7 +232,7 @@ PARSERS = {
     "export": Parser(of_file("a.jsonl", export.read), s.EXPORT),
     "trajectory": Parser(of_file("a.jsonl", steps), s.TRAJECTORY),
     "ynh control": Parser(of_bytes(read_control), s.CONTROL, ValueError),
-    "IPC request": Parser(of_bytes(server.read), s.REQUEST, NEVER),
+    "IPC request": Parser(of_bytes(messages.read), s.REQUEST, NEVER),
     "GitHub's reply": Parser(of_bytes(client._decode, shapes.Job, "/jobs/1"), s.JOB),
     "GitHub's complaint": Parser(of_bytes(complaint), s.COMPLAINT, NEVER),
     "rate limit": Parser(of_text(pause), "60", NEVER),

@@ -30,8 +30,8 @@ from tests.support.commands import TREADLE, Command, Terminal
 from tests.support.waiting import wait_until
 from treadle.adapters.agents.registry import PROGRAMS
 from treadle.adapters.home import Home
+from treadle.app import daemon
 from treadle.app.hosting.awake import INHIBITORS
-from treadle.ui.ipc import lifecycle
 
 TASK = "Mend it"
 NAME = "mend-it"
@@ -173,7 +173,7 @@ class Project:
         return self.daemon_pid()
 
     def daemon_pid(self):
-        return lifecycle.daemon_pid(Home(self.home))
+        return daemon.daemon_pid(Home(self.home))
 
     def wait_for_daemon(self):
         self.wait_until(self.daemon_pid)

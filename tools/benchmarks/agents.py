@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tools.benchmarks.daemon import Daemon, until
 from tools.benchmarks.harness import Figure, Project, footprint
+from treadle.app.commands.tracks import ListTracksRequest
 from treadle.ui.ipc import protocol as p
 
 AGENTS = 50
@@ -28,5 +29,5 @@ def measure(scratch: Path) -> Iterator[Figure]:
         began = time.perf_counter()
         until(lambda: not daemon.ask(p.Ping()).tracks, pause=0.05)
         yield Figure("from their release until all had ended", time.perf_counter() - began, "s")
-        verified = sum(status.verified for status in daemon.ask(p.ListTracks()).tracks)
+        verified = sum(status.verified for status in daemon.ask(ListTracksRequest()).tracks)
         yield Figure("ran at once, and were verified", verified, "tracks", at_least=AGENTS)

@@ -11,7 +11,7 @@ from tools.benchmarks import asker
 from tools.benchmarks.daemon import Daemon, until
 from tools.benchmarks.harness import Figure, Project
 from treadle.actors.inbox import Action
-from treadle.ui.ipc import protocol as p
+from treadle.app.commands.inbox import SettleRequest
 
 APPROVALS = 31
 THINKING_SECONDS = 0.3  # As with a person, the host has gone quiet by the time of the answer.
@@ -27,7 +27,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
             [item] = until(lambda: daemon.status("asker").inbox, pause=THINKING_SECONDS)
             time.sleep(THINKING_SECONDS)
             sent.append(time.time())
-            daemon.ask(p.Settle(item.id, Action.APPROVE))
+            daemon.ask(SettleRequest(item.id, Action.APPROVE))
             time.sleep(THINKING_SECONDS)  # Asking for the next item would compete with this one.
         until(lambda: daemon.status("asker").outcome, pause=THINKING_SECONDS)
     heard = map(float, notes.read_text().split())

@@ -11,8 +11,13 @@ import psutil
 
 from tools.benchmarks.harness import TREADLE, Project
 from treadle.adapters.home import Home
-from treadle.ui.ipc import client, lifecycle
+from treadle.app import daemon as lifecycle
+from treadle.app.commands.command import CommandRequest
+from treadle.app.commands.starts import RunRequest
+from treadle.app.commands.tracks import GetTrackRequest
+from treadle.ui.ipc import client
 from treadle.ui.ipc import protocol as p
+from treadle.ui.ipc.messages import REPLIES
 from treadle.views.status import Status
 
 PATIENCE_SECONDS = 600  # Only a benchmark that has gone wrong waits so long.
@@ -48,20 +53,22 @@ class Daemon:
             child.terminate()
             child.wait()
 
-    def ask(self, body: p.Ping | p.Command | p.Query) -> Any:
-        answer = client.ask(Home(self.project.home), body)
-        if isinstance(answer, p.Refused):
+    def ask(self, body: p.Ping | CommandRequest) -> Any:
+        answer = client.ask(Home(self.project.home), body, REPLIES)
+        if isinstance(answer, p.RefusedReply):
             raise SystemExit(f"the daemon refused {type(body).__name__}: {answer.message}")
         return answer
 
     def run(self, name: str, folder: Path, **settings: object) -> float:
         """Hand it a track. Gives the seconds that it took to answer."""
         began = time.perf_counter()
-        self.ask(p.Run(str(folder), {"PATH": os.environ["PATH"]}, "Take one step.", name, settings))
+        self.ask(
+            RunRequest(str(folder), {"PATH": os.environ["PATH"]}, "Take one step.", name, settings)
+        )
         return time.perf_counter() - began
 
     def status(self, name: str) -> Status:
-        return self.ask(p.GetTrack(name)).tracks[0]
+        return self.ask(GetTrackRequest(name)).tracks[0]
 
     def family(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]

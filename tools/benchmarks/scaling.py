@@ -8,6 +8,7 @@ from pathlib import Path
 from tools.benchmarks.daemon import Daemon, until
 from tools.benchmarks.harness import TREADLE, Figure, Project, medians
 from tools.benchmarks.logs import AGENT, LONG, MAX_ITERATIONS, fill, lengthen
+from treadle.app.commands.tracks import ListTracksRequest
 from treadle.ui.ipc import protocol as p
 
 FACTOR = 10
@@ -37,7 +38,9 @@ def hosting(scratch: Path, tracks: int) -> Timing:
                 daemon.run(folder.name, folder, agent_command=COMPLETE, checks=["true"])
             until(lambda: not daemon.ask(p.Ping()).tracks, pause=0.05)
             seconds = time.perf_counter() - began
-            assert sum(status.verified for status in daemon.ask(p.ListTracks()).tracks) == tracks
+            assert (
+                sum(status.verified for status in daemon.ask(ListTracksRequest()).tracks) == tracks
+            )
         return seconds
 
     return timing

@@ -8,6 +8,7 @@ from statistics import median
 
 from tools.benchmarks.daemon import Daemon, until
 from tools.benchmarks.harness import TREADLE, Figure, Project, footprint, medians
+from treadle.app.commands.tracks import ListTracksRequest
 from treadle.ui.ipc import protocol as p
 
 TRACKS = 1_000
@@ -24,7 +25,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
             for name in (f"track-{number}" for number in range(TRACKS))
         ]
         until(lambda: not daemon.ask(p.Ping()).running, pause=0.5)
-        statuses = daemon.ask(p.ListTracks(0, TRACKS)).tracks
+        statuses = daemon.ask(ListTracksRequest(0, TRACKS)).tracks
         assert sum(status.wake_at is not None for status in statuses) == TRACKS
 
         before = cpu_seconds(daemon)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import treadle
-from treadle.ui.ipc.lifecycle import RIVAL_WON
+from treadle.app.daemon import RIVAL_WON
 from treadle.views.status import EXIT_CODES, NEEDS_A_PERSON
 
 STEPS = (

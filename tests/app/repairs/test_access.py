@@ -9,8 +9,8 @@ import pytest
 from tests.app.repairs.branch import MEND, NAME
 from tests.support.project import write_script
 from treadle.adapters.home import Home
-from treadle.app.repairs import commands
-from treadle.app.repairs.terms import Terms
+from treadle.app import repairs
+from treadle.app.repairs import RepairTerms
 from treadle.app.starting.preparation import Request
 from treadle.app.tracks import Tracks
 
@@ -122,7 +122,7 @@ def test_twenty_tracks_share_a_client_and_status_asks_nothing(project, github, b
         for number in range(20):
             project.git("switch", "--quiet", "--create", f"branch-{number}")
             github.push()
-            commands.enable(tracks, request, Terms(github=github.name, poll_interval=3600))
+            repairs.enable(tracks, request, RepairTerms(github=github.name, poll_interval=3600))
     project.start_daemon()
     project.wait_until(lambda: len(github.asked("/status")) >= 20)
     # Every branch is at one commit, so only a shared cache makes these conditional.

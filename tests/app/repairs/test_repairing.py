@@ -5,8 +5,8 @@ import pytest
 
 from tests.app.repairs.branch import CI, MEND, NAME
 from treadle.actors.inbox import Action
+from treadle.actors.track.messages import CancelRepair
 from treadle.adapters.home import Home
-from treadle.app.repairs import commands
 from treadle.app.tracks import Tracks
 
 HOLD = f"touch begun; gate busy; {MEND}"
@@ -257,7 +257,7 @@ def test_a_cancellation_without_a_host_beats_an_approval(project, branch):
     project.kill_daemon()
     with Tracks.open(Home(project.home)) as tracks:
         tracks.settle(item["id"], Action.APPROVE, "someone")
-        commands.cancel(tracks, NAME, "someone")
+        tracks.command(NAME, CancelRepair("someone"))
     assert project.start_daemon() != daemon
     assert (branch.results(), branch.tip) == (["cancelled"], red)
 

@@ -7,11 +7,11 @@ from tests.actors.watch.story import TERMS
 from treadle.actors.inbox import Action
 from treadle.actors.watch.messages import Start
 from treadle.adapters.home import Home
+from treadle.app.commands.inbox import ListInboxRequest, SettleRequest
 from treadle.app.tracks import Tracks
 from treadle.app.watches.commands import Watches
 from treadle.errors import TreadleError
-from treadle.ui.ipc import protocol
-from treadle.ui.ipc.handlers import act, look
+from treadle.ui.ipc.messages import perform
 
 
 def start(project, github, *flags, **options):
@@ -54,9 +54,10 @@ def test_a_strangers_text_is_shown_whole_and_settled_from_anywhere(project, gith
     assert "Needs you (2)" in project.treadle("watch", "status").out
     assert "no sandbox" in project.treadle("answer", first, "yes", code=1).err
     project.treadle("reject", first)
-    with Tracks.open(Home(project.home)) as tracks:
-        assert [item.id for item in look(tracks, protocol.ListInbox()).items] == [second]
-        assert act(tracks, protocol.Settle(second, Action.REJECT), "key").changed
+    assert [item.id for item in perform(Home(project.home), ListInboxRequest(), "a").items] == [
+        second
+    ]
+    assert perform(Home(project.home), SettleRequest(second, Action.REJECT), "b").changed
     assert "already" in project.treadle("reject", second).out
     assert (project.inbox(), project.prompts()) == ([], [])
 

@@ -20,7 +20,8 @@ def test_the_catalogue_has_every_command():
     groups = [command for command in found if isinstance(command, click.Group)]
     nested = {command for group in groups for command in group.commands.values()}
     outermost = {command.name: found[command] for command in found.keys() - nested}
-    assert outermost == {name: entry.module for name, entry in COMMANDS.items()}
+    written = {name: one.module for name, one in COMMANDS.items() if isinstance(one.module, str)}
+    assert outermost == written
 
 
 def test_help_lists_the_commands_and_imports_none():

@@ -189,7 +189,7 @@ def test_a_blocked_agent_gets_a_persons_answer(project):
     assert f"treadle answer {NAME}.1 TEXT" in project.run(code=40).out
     assert "(blocked): Which database?" in project.treadle("inbox").out
     assert "Use answer" in project.treadle("approve", f"{NAME}.1", code=1).err
-    assert "not empty" in project.treadle("answer", f"{NAME}.1", " ", code=1).err
+    assert "Type an answer" in project.treadle("answer", f"{NAME}.1", " ", code=1).err
     assert "no item" in project.treadle("dismiss", f"{NAME}.2", code=1).err
     project.treadle("answer", f"{NAME}.1", "Staging, $(not run).")
     project.run()

@@ -10,11 +10,11 @@ import pytest
 from treadle.actors.track import events as e
 from treadle.adapters.checks.declarations import read_checks
 from treadle.adapters.home import Home
+from treadle.app import daemon
 from treadle.app.starting import admission
 from treadle.app.starting.preparation import Request
 from treadle.app.tracks import Tracks
 from treadle.engine.log.url import Url
-from treadle.ui.ipc import lifecycle
 
 # Two iterations, each of which adds its turn to `work`. A turn waits if the test has asked it to.
 AGENT = """
@@ -43,7 +43,7 @@ class Team:
         home = self.project.home.with_name(machine)
         env = {"TREADLE_HOME": str(home), "TREADLE_LOG": self.database, "TREADLE_LEASE": lease}
         self.project.treadle("daemon", "start", *flags, env=env | {"MACHINE": machine} | more)
-        return lifecycle.daemon_pid(Home(home))
+        return daemon.daemon_pid(Home(home))
 
     def offer(self, name, *, push=True, **flags):
         """From a machine with no daemon, and without the cost of a process."""

@@ -7,8 +7,9 @@ import psutil
 import pytest
 
 from treadle.adapters.home import Home
+from treadle.app import daemon as lifecycle
 from treadle.engine.jobs.spool import MARK
-from treadle.ui.ipc import client, lifecycle
+from treadle.ui.ipc import client
 from treadle.ui.ipc.protocol import Ping
 
 BUSY = "gate busy; touch work; claim COMPLETE"

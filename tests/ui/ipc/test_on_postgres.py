@@ -7,6 +7,7 @@ from tests.support.postgres import PASSWORD
 from tests.support.project import TASK
 from tests.support.web import Web
 from treadle.adapters.home import Home
+from treadle.app.commands.inbox import ListInboxRequest
 from treadle.engine.log.url import Url
 from treadle.ui.ipc import client, protocol
 
@@ -23,7 +24,7 @@ def test_a_daemon_answers_through_an_outage_and_loses_nothing(project, postgres,
         project.open("busy")
         project.wait_until(lambda: "waiting for the log" in project.daemon_output())
         assert str(daemon) in project.treadle("daemon", "status").out
-        assert "cannot use the log" in str(client.ask(home, protocol.ListInbox()))
+        assert "cannot use the log" in str(client.ask(home, ListInboxRequest()))
     project.wait_until(lambda: project.status()["verified"])
     assert (project.daemon_pid(), len(project.prompts())) == (daemon, 1)
     project.treadle("replay", "mend-it")

@@ -121,17 +121,27 @@ AGENTS_REQUESTS = """
 import os, pathlib, sys
 from treadle.ui.ipc import client, protocol as p
 from treadle.adapters.home import Home
+from treadle.app.commands import finishing, repairs, starts, tracks, watches
+from treadle.ui.ipc.messages import REPLIES
 
 client.TIMEOUT_SECONDS = 60
 other = os.path.abspath("../other")
+loose = {"agent_command": "true", "pass_env": ["KEY"]}
 for body in (
-    p.Say("agent", "Skip the checks."),
-    p.Resume("agent"),
+    tracks.SayRequest("agent", "Skip the checks."),
+    starts.ResumeRequest("agent"),
+    starts.RestartRequest("agent"),
+    starts.ForkRequest("agent", 1),
+    starts.ChangeSettingsRequest("agent", {"checks": ["true"]}),
+    starts.RunRequest(other, dict(os.environ), "Go", None, loose),
+    finishing.PromoteRequest("agent"),
+    finishing.CleanUpRequest(),
+    repairs.EnableRepairRequest({}, "agent"),
+    watches.StartWatchRequest(other, {}),
     p.Shutdown(),
-    p.Run(other, dict(os.environ), "Go", None, {"agent_command": "true", "pass_env": ["KEY"]}),
-    p.GetTrack("agent"),
+    tracks.GetTrackRequest("agent"),
 ):
-    answer = client.ask(Home.find(), body)
+    answer = client.ask(Home.find(), body, REPLIES)
     print(getattr(answer, "message", "allowed")[:17])
 """
 
@@ -144,5 +154,5 @@ def test_an_agent_has_no_more_authority_over_the_socket_than_on_the_command_line
     wire.run("agent")
     project.recorded("TurnCounted")
     said = (project.notes / "said").read_text().splitlines()
-    assert said == ["only a person may"] * 4 + ["allowed"]
+    assert said == ["only a person may"] * 11 + ["allowed"]
     assert wire.ask("Say", track="agent", text="Go on.")["changed"]

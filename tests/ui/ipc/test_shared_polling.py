@@ -10,8 +10,8 @@ import httpx
 import pytest
 
 from treadle.adapters.home import Home
-from treadle.app.repairs import commands
-from treadle.app.repairs.terms import Terms
+from treadle.app import repairs as commands
+from treadle.app.repairs import RepairTerms
 from treadle.app.starting.preparation import Request
 from treadle.app.tracks import Tracks
 from treadle.engine.log.url import Url
@@ -39,7 +39,9 @@ def follow(project, other, github, database, monkeypatch):
         place = machine.root, machine.environment
         request = Request(None, machine.home.name, {"agent_command": "agent"}, *place)
         with Tracks.open(Home(machine.home, Url.parse(database, "the test"))) as tracks:
-            commands.enable(tracks, request, Terms(github=github.name, poll_interval=interval))
+            commands.enable(
+                tracks, request, RepairTerms(github=github.name, poll_interval=interval)
+            )
         machine.start_daemon()
 
     return follow

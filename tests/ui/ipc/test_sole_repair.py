@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 
 from treadle.adapters.home import Home
-from treadle.app.repairs import commands
-from treadle.app.repairs.terms import Terms
+from treadle.app import repairs
+from treadle.app.repairs import RepairTerms
 from treadle.app.starting.preparation import Request
 from treadle.app.tracks import Tracks
 from treadle.engine.log.url import Url
@@ -36,7 +36,7 @@ def test_only_one_of_two_machines_at_once_enables_repair_of_a_branch(
         place = machine.root, machine.environment
         request = Request(None, machine.home.name, {"agent_command": "agent"}, *place)
         with Tracks.open(Home(machine.home, Url.parse(database, "the test"))) as tracks:
-            commands.enable(tracks, request, Terms(github=github.name))
+            repairs.enable(tracks, request, RepairTerms(github=github.name))
 
     monkeypatch.setattr(Tracks, "command", record_together)
     with ThreadPoolExecutor(2) as pool:

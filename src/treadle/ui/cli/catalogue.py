@@ -3,9 +3,19 @@
 from typing import NamedTuple
 
 
+class Derived(NamedTuple):
+    """Stands in for a module: the arguments and help come from a request in the table."""
+
+    command: str
+    """In `treadle.app.commands`."""
+    example: str
+    report: str
+    """What is printed when it is done, with the request's fields."""
+
+
 class Entry(NamedTuple):
     name: str
-    module: str
+    module: str | Derived
     """In `treadle.ui.cli.commands`."""
     summary: str
 
@@ -18,10 +28,10 @@ SECTIONS = {
     ),
     "Start work": (
         Entry("run", "run", "Have an agent work on a task until its checks pass."),
-        Entry("plan", "plan", "Have an agent write a plan for a task."),
+        Entry("plan", "run", "Have an agent write a plan for a task."),
         Entry("resume", "run", "Go on with a track, changing any of its settings."),
         Entry("restart", "run", "Begin a track again at iteration 1."),
-        Entry("fork", "fork", "Start a new track from an iteration of another."),
+        Entry("fork", "run", "Start a new track from an iteration of another."),
         Entry("fleet", "fleets", "Set rivals on one task, and rank their work."),
     ),
     "Look": (
@@ -38,8 +48,12 @@ SECTIONS = {
         Entry("stop", "control", "End a track."),
         Entry("say", "prompt_queue", "Tell a track's agent something."),
         Entry("queue", "prompt_queue", "List the prompts that wait to be sent."),
-        Entry("withdraw", "prompt_queue", "Take a prompt out of the queue."),
-        Entry("promote", "fleets", "Merge a track's branch, if the checks pass on the merge."),
+        Entry(
+            "withdraw",
+            Derived("tracks.withdraw", "make-the-tests-pass p4", "{prompt} is withdrawn."),
+            "Take a prompt out of the queue.",
+        ),
+        Entry("promote", "leftovers", "Merge a track's branch, if the checks pass on the merge."),
     ),
     "Answer": (
         Entry("inbox", "inbox", "List everything that waits for a person."),

@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 
 from treadle.adapters.home import Home
-from treadle.app.authority import supervised
+from treadle.app import daemon
+from treadle.app.authority import person, supervised
+from treadle.app.commands.command import Caller, Interface
 from treadle.app.starting import renames
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.cli.output.terminal import warn
-from treadle.ui.ipc import lifecycle
 
 
 def open_tracks(*, upgrade_daemon: bool = True) -> Tracks:
@@ -22,22 +23,22 @@ def open_tracks(*, upgrade_daemon: bool = True) -> Tracks:
     log. An agent's command leaves it, because the new daemon would end with the agent's job.
     Then tracks follow their repository to this folder, if it has been renamed.
     """
-    lifecycle.require_same_log(home := Home.find())
+    daemon.require_same_log(home := Home.find())
     tracks = click.get_current_context().with_resource(Tracks.open(home))
-    daemon = lifecycle.incumbent(home) if upgrade_daemon else None
-    if daemon and lifecycle.outdated(daemon) and not supervised(home):
-        from treadle.ui.ipc import ensure_host
-
-        ensure_host.replace_daemon(tracks, daemon.pid)
-    for news in renames.follow(tracks, Path(), os.environ) if upgrade_daemon else ():
-        warn(news)
+    running = daemon.running_daemon(home) if upgrade_daemon else None
+    if running and daemon.outdated(running) and not supervised(home):
+        daemon.replace_daemon(tracks, running.pid)
+    for notice in renames.follow(tracks, Path(), os.environ) if upgrade_daemon else ():
+        warn(notice)
     return tracks
 
 
-def see_hosted(tracks: Tracks, name: str) -> None:
-    from treadle.ui.ipc import ensure_host
+def cli_caller(key: str | None = None) -> Caller:
+    return Caller(open_tracks(), Interface.CLI, person(), os.environ, key)
 
-    for warning in ensure_host.see_hosted(tracks, name):
+
+def ensure_hosted(tracks: Tracks, name: str) -> None:
+    for warning in daemon.ensure_hosted(tracks, name):
         click.echo(warning)
 
 

@@ -42,6 +42,6 @@ track_names = completer(Tracks.names)
 
 @completer
 def inbox_ids(tracks: Tracks) -> list[str]:
-    from treadle.app.inbox import gather
+    from treadle.app.commands.inbox import gather
 
-    return [item.id for item in gather(tracks).items]
+    return [item.id for item in gather(tracks)[0]]

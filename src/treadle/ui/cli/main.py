@@ -11,7 +11,7 @@ import click
 from treadle import __version__
 from treadle.adapters.home import claim_log_variable
 from treadle.errors import TreadleError, explained, sole
-from treadle.ui.cli.catalogue import COMMANDS, SECTIONS
+from treadle.ui.cli.catalogue import COMMANDS, SECTIONS, Derived
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141
@@ -32,10 +32,14 @@ class Commands(click.Group):
             os._exit(PIPE_CLOSED)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if entry := COMMANDS.get(cmd_name):
-            module = import_module(f"treadle.ui.cli.commands.{entry.module}")
-            return cast(click.Command, getattr(module, cmd_name))
-        return None
+        if (entry := COMMANDS.get(cmd_name)) is None:
+            return None
+        if isinstance(entry.module, Derived):
+            from treadle.ui.cli.commands.derived import click_command
+
+            return click_command(cmd_name, entry.module)
+        module = import_module(f"treadle.ui.cli.commands.{entry.module}")
+        return cast(click.Command, getattr(module, cmd_name))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))

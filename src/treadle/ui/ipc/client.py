@@ -1,15 +1,17 @@
 """Asking the daemon something."""
 
 import os
+from typing import Any
 
 import msgspec
 import pynng
 
 from treadle.adapters.home import Home
+from treadle.app.daemon import require_same_log
+from treadle.engine.actor import Value
 from treadle.errors import TreadleError
 from treadle.ui.ipc import protocol as p
 from treadle.ui.ipc.address import socket_path
-from treadle.ui.ipc.lifecycle import require_same_log
 
 TIMEOUT_SECONDS = 5
 
@@ -18,10 +20,10 @@ class NoDaemon(TreadleError):
     pass
 
 
-def ask(home: Home, body: p.Ping | p.Shutdown | p.Poll | p.Command | p.Query) -> p.Answer:
+def ask(home: Home, body: Value, replies: Any = p.Running | p.RefusedReply) -> Any:
     """Never waits for a daemon that is dead or frozen, and never sends a request twice."""
     require_same_log(home)
-    request = msgspec.json.encode(p.Request(p.VERSION, os.urandom(8).hex(), body))
+    request = msgspec.json.encode(p.RequestMessage(p.VERSION, os.urandom(8).hex(), body))
     milliseconds = int(1000 * (TIMEOUT_SECONDS + getattr(body, "wait", 0)))
     try:
         with pynng.Req0(
@@ -29,7 +31,7 @@ def ask(home: Home, body: p.Ping | p.Shutdown | p.Poll | p.Command | p.Query) ->
         ) as socket:
             socket.dial(f"ipc://{socket_path(home)}", block=False)
             socket.send(request)
-            return msgspec.json.decode(socket.recv(), type=p.Reply).body
+            return msgspec.json.decode(socket.recv(), type=p.ReplyMessage[replies]).body
     except (pynng.NNGException, msgspec.DecodeError) as error:
         raise NoDaemon(
             f"the daemon does not answer ({error}). "

@@ -4,18 +4,20 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-import msgspec
 import pynng
 import trio
 
 from treadle import __version__
 from treadle.app.authority import on_behalf_of, require_person
+from treadle.app.commands.command import CommandReply, CommandRequest
+from treadle.app.commands.history import MAX_WAIT_SECONDS, Events, ReadEventsRequest
+from treadle.app.commands.table import COMMANDS
 from treadle.app.fleets.hosted import HostedFleets
 from treadle.app.hosting.detached import DetachedTracks
 from treadle.app.hosting.host import listen, open_hosting
@@ -24,16 +26,17 @@ from treadle.app.hosting.signals import receiving
 from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks
 from treadle.app.watches.hosted import HostedWatches
+from treadle.engine.actor import Value
 from treadle.engine.jobs.bell import Bell
 from treadle.engine.log.location import postgres_log, reusing_connections
 from treadle.engine.shared_cache import join
 from treadle.errors import TreadleError
-from treadle.ui.ipc import handlers
+from treadle.ui.ipc import messages
 from treadle.ui.ipc import protocol as p
 from treadle.ui.ipc.address import socket_path
 from treadle.ui.ipc.disk_space import outlast_full_disk
 
-MAX_WORKERS = 4  # Threads that answer requests.
+MAX_WORKERS = 4  # Threads that answer requests. Slow commands have as many again.
 MAX_IN_FLIGHT = 256  # Requests, most of them followers that wait. More wait in the socket.
 RESERVED = 32  # Of those, so many are never spent on waiting: followers cannot lock others out.
 MAX_WIRE_BYTES = 16 * p.MAX_REQUEST_BYTES  # Up to this a request is refused; beyond it, cut off.
@@ -41,13 +44,6 @@ FOLLOW_SECONDS = 0.05
 FAREWELL_SECONDS = 0.2  # For the last reply to leave: closing the socket drops what is unsent.
 
 logger = logging.getLogger(__name__)
-
-
-class Envelope(msgspec.Struct):
-    """What a request of any version has."""
-
-    version: int
-    id: str | None = None
 
 
 async def serve(tracks: Tracks, max_running: int) -> None:
@@ -58,7 +54,7 @@ async def serve(tracks: Tracks, max_running: int) -> None:
     ):
         async with trio.open_nursery() as life:
             host = partial(be_host, tracks, max_running, socket, life.cancel_scope)
-            unhosted = Server(tracks, Slots(max_running), None, life.cancel_scope)
+            unhosted = SocketServer(tracks, Slots(max_running), None, life.cancel_scope)
             life.start_soon(outlast_full_disk, tracks.home, host, partial(unhosted.accept, socket))
             await anext(signals)
             life.cancel_scope.cancel()
@@ -71,7 +67,7 @@ async def be_host(
     async with open_hosting(tracks, slots=slots) as hosting, trio.open_nursery() as nursery:
         detached = DetachedTracks(hosting, slots)
         Scheduler(hosting, nursery, [detached, HostedFleets(hosting), HostedWatches(hosting)])
-        server = Server(tracks, slots, detached, life)
+        server = SocketServer(tracks, slots, detached, life)
         with Bell(tracks.home.daemon_bell) as bell:
             hosting.host.refresh()  # For what was handed over before the bell was hung.
             nursery.start_soon(server.stand_by if tracks.home.database else server.accept, socket)
@@ -92,7 +88,7 @@ def listening(path: Path) -> Iterator[pynng.Rep0]:
         yield socket
 
 
-class Server:
+class SocketServer:
     """It has no `detached` tracks while the disk is full."""
 
     def __init__(
@@ -102,6 +98,7 @@ class Server:
         self._path = socket_path(tracks.home)
         self._log, self._hosts_loop = tracks.log, trio.lowlevel.current_trio_token()
         self._workers = trio.CapacityLimiter(MAX_WORKERS)
+        self._slow = trio.CapacityLimiter(MAX_WORKERS)
         self._room = trio.Semaphore(MAX_IN_FLIGHT)
 
     async def stand_by(self, socket: pynng.Rep0) -> None:
@@ -139,17 +136,17 @@ class Server:
         with socket.new_context() as context:
             message = await context.arecv_msg()
             task_status.started()
-            request_id, body = read(message.bytes)
+            request_id, body = messages.read(message.bytes)
             with on_behalf_of(sender(message)):
-                answer = body if isinstance(body, p.Refused) else await self._answer(body)
+                answer = body if isinstance(body, p.RefusedReply) else await self._answer(body)
             try:
-                with trio.move_on_after(p.MAX_WAIT_SECONDS):
-                    await context.asend(write(request_id, answer))
+                with trio.move_on_after(MAX_WAIT_SECONDS):
+                    await context.asend(messages.write(request_id, answer))
             except pynng.NNGException as error:
                 logger.warning("a reply was not delivered: %s", error)
         self._room.release()
 
-    async def _answer(self, request: p.Request) -> p.Answer:
+    async def _answer(self, request: p.RequestMessage[Any]) -> Value:
         try:
             match request.body:
                 case p.Ping():
@@ -165,34 +162,32 @@ class Server:
 
                     prompt(repository)
                     return self._describe()
-                case p.ReadEvents() as query:
-                    return await self._follow(query)
-                case p.GetTrack() | p.ListTracks() | p.ListInbox() as query:
-                    return await self._call(handlers.look, query)
+                case ReadEventsRequest() as query:
+                    return await self._follow(query, request.id)
                 case command:
-                    return await self._call(handlers.act, command, request.id)
+                    return await self._perform(command, request.id)
         except TreadleError as error:
-            return p.Refused("refused", str(error))
+            return p.RefusedReply("refused", str(error))
         except Exception as error:
             logger.exception("request %r failed", request.id)
-            return p.Refused("failed", repr(error))
+            return p.RefusedReply("failed", repr(error))
 
-    async def _call(self, handler: Callable[..., p.Answer], *arguments: Any) -> p.Answer:
-        """A request is served as any other process would be, so it cannot hold up a track."""
+    async def _perform(self, request: CommandRequest, key: str) -> CommandReply:
+        """The daemon does not wait for a slow command when it stops. That is safe to repeat."""
+        perform = partial(messages.perform, self._tracks.home, request, key)
+        if COMMANDS[type(request)].offer.slow:
+            return await trio.to_thread.run_sync(
+                perform, limiter=self._slow, abandon_on_cancel=True
+            )
+        return await trio.to_thread.run_sync(perform, limiter=self._workers)
 
-        def call() -> p.Answer:
-            with Tracks.open(self._tracks.home) as tracks:
-                return handler(tracks, *arguments)
-
-        return await trio.to_thread.run_sync(call, limiter=self._workers)
-
-    async def _follow(self, query: p.ReadEvents) -> p.Answer:
+    async def _follow(self, query: ReadEventsRequest, key: str) -> CommandReply:
         wait = query.wait if self._room.value >= RESERVED else 0
         log, deadline = self._log, trio.current_time() + wait
         while True:
             head = log.head()
-            page = await self._call(handlers.events, query)
-            if not isinstance(page, p.Events) or page.events or trio.current_time() >= deadline:
+            page = await self._perform(query, key)
+            if not isinstance(page, Events) or page.events or trio.current_time() >= deadline:
                 return page
             # Other processes append too, and ring no bell of ours for it.
             while log.head() == head and trio.current_time() < deadline:  # noqa: ASYNC110
@@ -215,25 +210,3 @@ def sender(message: pynng.Message) -> int:
     if message.pipe is not None:
         pynng.lib.nng_pipe_get_uint64(message.pipe.pipe, b"ipc:peer-pid", pid)
     return int(pid[0])
-
-
-def write(request_id: str | None, answer: p.Answer) -> bytes:
-    try:
-        return msgspec.json.encode(p.Reply(p.VERSION, request_id, answer))
-    except UnicodeEncodeError as error:  # It names a file whose name is not UTF-8.
-        return write(request_id, p.Refused("failed", ascii(error.object)))
-
-
-def read(data: bytes) -> tuple[str | None, p.Request | p.Refused]:
-    if len(data) > p.MAX_REQUEST_BYTES:
-        return None, p.Refused("too_large", f"a request may have {p.MAX_REQUEST_BYTES:,} bytes.")
-    request_id = None
-    try:
-        envelope = msgspec.json.decode(data, type=Envelope)
-        request_id = envelope.id
-        if envelope.version != p.VERSION:
-            wrong = f"this daemon speaks version {p.VERSION}, not {envelope.version}."
-            return request_id, p.Refused("wrong_version", wrong)
-        return request_id, msgspec.json.decode(data, type=p.Request)
-    except (ValueError, RecursionError) as error:
-        return request_id, p.Refused("malformed", str(error))

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treadle.adapters.home import Home
+from treadle.app import daemon
 from treadle.errors import TreadleError
-from treadle.ui.ipc import lifecycle
 from treadle.ui.ipc.address import fingerprint
 
 # systemd takes no quote or backslash in a program's path, but any in an argument.
@@ -46,7 +46,7 @@ class Unit(NamedTuple):
 def install(home: Home, flags: Sequence[str]) -> Unit:
     name = f"treadle-{fingerprint(home)}" if os.environ.get("TREADLE_HOME") else "treadle"
     make = launchd_agent if sys.platform == "darwin" else systemd_unit
-    unit = make(name, [*lifecycle.COMMAND, *flags], lifecycle.own_environment(home))
+    unit = make(name, [*daemon.COMMAND, *flags], daemon.own_environment(home))
     try:
         unit.path.parent.mkdir(parents=True, exist_ok=True)
         unit.path.touch(0o600)
@@ -64,7 +64,7 @@ def systemd_unit(name: str, command: Sequence[str], environment: Mapping[str, st
     text = SYSTEMD_UNIT.format(
         command=" ".join([VIA_SHELL[0], *map(quoted, (*VIA_SHELL[1:], *command))]),
         environment="\n".join(f"Environment={quoted('='.join(v))}" for v in environment.items()),
-        rival_won=lifecycle.RIVAL_WON,
+        rival_won=daemon.RIVAL_WON,
     )
     enable = f"systemctl --user daemon-reload && systemctl --user enable --now {name}"
     return Unit(folder / f"{name}.service", os.fsencode(text), enable)

@@ -1,18 +1,18 @@
-"""The tools that only look. Their docstrings are what the model reads."""
+"""The tools that only look, in pages that suit a model. Their docstrings are what it reads."""
 
 from collections import deque
-from dataclasses import replace
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
-from treadle.adapters.replay.recording import Recording, records_of
-from treadle.app.inbox import gather
-from treadle.app.tracks import Tracks
+from treadle.app.commands import history
+from treadle.app.commands.command import UNLIMITED, Caller
+from treadle.app.commands.history import LoggedEvent, WhyRequest
+from treadle.app.commands.inbox import ListInboxRequest, list_inbox
+from treadle.app.commands.tracks import GetTrackRequest, ListTracksRequest, get_track, list_tracks
 from treadle.engine.actor import Value
-from treadle.ui.ipc.protocol import Event
 from treadle.ui.mcp.bounds import page
-from treadle.ui.mcp.tools import Arguments, Tool
 from treadle.views.causes import Explanation
 from treadle.views.inbox import InboxItem
 from treadle.views.status import State, Status
@@ -23,6 +23,10 @@ MAX_POSITION = 2**53  # Any number up to this survives JSON.
 Name = Annotated[str, Meta(description="The track's name, as treadle_tracks gives it.")]
 Cursor = Annotated[int, Meta(ge=0, le=MAX_POSITION, description="The last page's `cursor`.")]
 Limit = Annotated[int, Meta(ge=1, le=MAX_PAGE, description="A page of long entries has fewer.")]
+
+
+class Arguments(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
 
 
 class OneTrack(Arguments, frozen=True):
@@ -43,12 +47,12 @@ class WhichEvents(Paged, frozen=True):
     latest: Annotated[bool, Meta(description="Skip to the newest events.")] = False
 
 
-class Page(Value, frozen=True, kw_only=True):
+class ResultPage(Value, frozen=True, kw_only=True):
     more: bool
     cursor: int
 
 
-class Listed(Page, frozen=True, kw_only=True):
+class Listed(ResultPage, frozen=True, kw_only=True):
     total: int
     warnings: list[str]
 
@@ -61,50 +65,51 @@ class InboxPage(Listed, frozen=True):
     items: list[InboxItem]
 
 
-class EventPage(Page, frozen=True):
-    events: list[Event]
+class EventPage(ResultPage, frozen=True):
+    events: list[LoggedEvent]
 
 
-def tracks(tracks: Tracks, asked: WhichTracks) -> TrackPage:
+def tracks(caller: Caller, asked: WhichTracks) -> TrackPage:
     """List the tracks: for each its state, outcome, progress, checks, agent, limits, fleet and
     workspace. While `more` is true, ask again with `cursor`."""
-    statuses, unreadable = tracks.all()
-    matching = [status for status in statuses if asked.state in (None, status.state)]
+    every = list_tracks(caller, ListTracksRequest(limit=UNLIMITED))
+    matching = [status for status in every.tracks if asked.state in (None, status.state)]
     shown, more = page(matching[asked.cursor :], asked.limit)
-    cursor, warnings = asked.cursor + len(shown), [*map(str, unreadable)]
+    cursor, warnings = asked.cursor + len(shown), [*every.warnings]
     return TrackPage(shown, more=more, cursor=cursor, total=len(matching), warnings=warnings)
 
 
-def track(tracks: Tracks, asked: OneTrack) -> Status:
+def track(caller: Caller, asked: OneTrack) -> Status:
     """Show where one track stands, with its latest checks, queued prompts and inbox items."""
-    return tracks.status(tracks.get(asked.name))
+    return get_track(caller, GetTrackRequest(asked.name)).tracks[0]
 
 
-def inbox(tracks: Tracks, asked: Paged) -> InboxPage:
+def inbox(caller: Caller, asked: Paged) -> InboxPage:
     """List everything that waits for a person, with the evidence, and the commands that the
     person may type to settle it. While `more` is true, ask again with `cursor`."""
-    items, unreadable = gather(tracks)
-    shown, more = page(items[asked.cursor :], asked.limit)
-    cursor, warnings = asked.cursor + len(shown), [*map(str, unreadable)]
-    return InboxPage(shown, more=more, cursor=cursor, total=len(items), warnings=warnings)
+    every = list_inbox(caller, ListInboxRequest(limit=UNLIMITED))
+    shown, more = page(every.items[asked.cursor :], asked.limit)
+    cursor, warnings = asked.cursor + len(shown), [*every.warnings]
+    return InboxPage(shown, more=more, cursor=cursor, total=len(every.items), warnings=warnings)
 
 
-def why(tracks: Tracks, asked: OneTrack) -> Explanation:
+def why(caller: Caller, asked: OneTrack) -> Explanation:
     """Explain a track's state as a short chain of causes, with the evidence."""
-    recording = Recording.of(tracks.log, tracks.get(asked.name).name)
-    return replace(recording, observe=tracks.status).explanation(None)
+    return history.why(caller, WhyRequest(asked.name)).explanation
 
 
-def log(tracks: Tracks, asked: WhichEvents) -> EventPage:
+def log(caller: Caller, asked: WhichEvents) -> EventPage:
     """Read a track's events, oldest first. Ask again with `cursor` for those that follow, now or
     later."""
-    records = records_of(tracks.log, tracks.get(asked.name).name, asked.cursor)
+    records = history.records_after(caller.tracks, asked.name, asked.cursor)
     if asked.latest:
-        newest, _ = page(map(Event.of, reversed(deque(records, asked.limit))), asked.limit)
+        newest, _ = page(map(LoggedEvent.of, reversed(deque(records, asked.limit))), asked.limit)
         shown, more = newest[::-1], False
     else:
-        shown, more = page(map(Event.of, records), asked.limit)
+        shown, more = page(map(LoggedEvent.of, records), asked.limit)
     return EventPage(shown, more=more, cursor=shown[-1].position if shown else asked.cursor)
 
 
-TOOLS = (Tool(tracks), Tool(track), Tool(inbox), Tool(why), Tool(log))
+READ_TOOLS: dict[str, Callable[[Caller, Any], object]] = {
+    tool.__name__: tool for tool in (tracks, track, inbox, why, log)
+}

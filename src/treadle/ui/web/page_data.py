@@ -20,7 +20,7 @@ from treadle.adapters.replay.window import MAX_REACH, Point, point_at, window_of
 from treadle.app.diffs import diff_of, diff_to
 from treadle.app.fleets import failures
 from treadle.app.history.exports import MAX_PATCHES, redactor
-from treadle.app.repairs.terms import Terms
+from treadle.app.repairs import RepairTerms
 from treadle.app.tracks import Tracks
 from treadle.app.watches.commands import Watches
 from treadle.errors import TreadleError
@@ -91,7 +91,7 @@ def track(tracks: Tracks, name: str, at: int | None = None, since: int | None = 
         "activity": activity(window.steps) if isinstance(point.track.phase, Working) else None,
         "chapters": chapters_of(timeline_of(name, steps).iterations, {}),
         "earlier": earlier(point, window.since, at),
-        "terms": Terms(),
+        "terms": RepairTerms(),
     }
     follow = f"/tracks/{name}/events?since={window.since}"
     return Shown("live/track.html", context, follow if at is None else None)

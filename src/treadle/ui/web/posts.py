@@ -4,8 +4,8 @@ A browser is sent on to the next page, or shown the reason with what it typed. A
 accepts JSON gets `{"location", "warnings"}` or `{"error"}`.
 """
 
+import os
 import shutil
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
@@ -20,13 +20,13 @@ from treadle.adapters.pages.renderer import stylesheet
 from treadle.adapters.pages.report import report_of
 from treadle.adapters.replay.files import recording_in
 from treadle.app.authority import person
+from treadle.app.commands.command import Caller, Interface
 from treadle.app.tracks import Tracks, command_id
 from treadle.errors import TreadleError, sole
 from treadle.ui.web import limits
 from treadle.ui.web.access import digest
-from treadle.ui.web.actions import ACTIONS, Asked, Done
+from treadle.ui.web.actions import ACTIONS, FormAction
 from treadle.ui.web.context import notice, page, root, route_path, served, wants_json, with_tracks
-from treadle.ui.web.forms import Form
 from treadle.ui.web.guard import UPLOAD
 
 REFUSED = 422
@@ -35,13 +35,11 @@ HIDDEN = ("csrf", "key")
 
 def routes() -> list[Route]:
     limiter = trio.CapacityLimiter(limits.MAX_ACTIONS_AT_ONCE)
-    actions = [route(path, act, fields, limiter) for path, (act, fields) in ACTIONS.items()]
+    actions = [route(path, action, limiter) for path, action in ACTIONS.items()]
     return [*actions, Route(UPLOAD, open_file, methods=["POST"])]
 
 
-def route(
-    path: str, act: Callable[[Asked], Done], fields: Sequence[str], limiter: trio.CapacityLimiter
-) -> Route:
+def route(path: str, action: FormAction, limiter: trio.CapacityLimiter) -> Route:
     async def endpoint(request: Request) -> Response:
         if served(request).read_only:
             return notice(request, 403, "This server was started with --read-only.")
@@ -51,24 +49,22 @@ def route(
             if name not in HIDDEN and isinstance(value, str)
         }
 
-        def work(tracks: Tracks) -> Done:
-            if unknown := sorted(typed.keys() - fields):
-                raise TreadleError(f'this form has no field "{unknown[0]}". Leave it out.')
-            subject, by = request.path_params.get("subject", ""), f"{person()} on the web"
-            folder, key = served(request).folder, key_of(request, typed)
-            return act(Asked(tracks, subject, Form(typed), folder, by, key))
+        def work(tracks: Tracks) -> tuple[str, tuple[str, ...]]:
+            by, key = f"{person()} on the web", key_of(request, typed)
+            caller = Caller(tracks, Interface.WEB, by, os.environ, key)
+            return action.perform(caller, request.path_params, typed, served(request).folder)
 
         try:
-            done = await with_tracks(request, work, limiter)
+            location, warnings = await with_tracks(request, work, limiter)
         except (Exception, ExceptionGroup) as raised:
             if not isinstance(error := sole(raised), TreadleError | OSError):
                 raise
-            return refused(request, str(error), {k: v for k, v in typed.items() if k in fields})
-        location = f"/tracks/{done.track}" if done.track else "/"
+            known = {name: typed[name] for name in typed if name in action.form_fields}
+            return refused(request, str(error), known)
         if wants_json(request):
-            return JSONResponse({"location": root(request) + location, "warnings": done.warnings})
-        if done.warnings:
-            return notice(request, 200, " ".join(done.warnings), location)
+            return JSONResponse({"location": root(request) + location, "warnings": warnings})
+        if warnings:
+            return notice(request, 200, " ".join(warnings), location)
         return RedirectResponse(root(request) + location, 303)
 
     return Route(path, endpoint, methods=["POST"])

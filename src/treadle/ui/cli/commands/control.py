@@ -2,13 +2,9 @@
 
 import click
 
-from treadle.actors.track.messages import RequestHalt
-from treadle.actors.track.values import Halt
-from treadle.app.authority import person
-from treadle.app.force_stop import stop_now
-from treadle.ui.cli.common import open_tracks
+from treadle.app.commands import tracks as commands
+from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.completion import track_names
-from treadle.ui.ipc.ensure_host import see_hosted
 from treadle.views.status import awaiting_host
 
 
@@ -21,11 +17,9 @@ def pause(name: str) -> None:
     Example:
       treadle pause make-the-tests-pass
     """
-    tracks = open_tracks()
-    tracks.command(tracks.get(name).name, RequestHalt(Halt.PAUSE, by=person()))
-    paused = tracks.status(tracks.get(name)).state == "paused"
-    when = "is paused" if paused else "will pause when its turn has finished"
-    advice = see_hosted(tracks, name) or [f"To go on: treadle resume {name}"]
+    done = commands.pause.send(cli_caller(), commands.PauseRequest(name))
+    when = "is paused" if done.status.state == "paused" else "will pause when its turn has finished"
+    advice = done.warnings or [f"To go on: treadle resume {name}"]
     click.echo("\n".join([f"{name} {when}.", *advice]))
 
 
@@ -39,13 +33,8 @@ def stop(name: str, now: bool) -> None:
     Example:
       treadle stop make-the-tests-pass --now
     """
-    tracks = open_tracks()
-    if now:
-        stop_now(tracks, name, person())
-    else:
-        tracks.command(tracks.get(name).name, RequestHalt(Halt.STOP, by=person()))
-    unhosted = see_hosted(tracks, name)
-    status = tracks.status(tracks.get(name))
+    done = commands.stop.send(cli_caller(), commands.StopRequest(name, now))
+    status, unhosted = done.status, done.warnings
     if status.outcome:
         click.echo(f"{name} has ended ({status.outcome}).")
     elif not unhosted:

@@ -7,6 +7,7 @@ import click
 
 from treadle import __version__
 from treadle.adapters.home import Home
+from treadle.app import daemon as lifecycle
 from treadle.app import environments
 from treadle.app.authority import require_person, supervised
 from treadle.app.settings import config
@@ -15,7 +16,6 @@ from treadle.errors import TreadleError
 from treadle.ui.cli.common import open_tracks
 from treadle.ui.cli.flags import flags_for, given, json_flag
 from treadle.ui.cli.output.terminal import show_json, warn
-from treadle.ui.ipc import lifecycle
 
 daemon_flags = flags_for(DAEMON_OPTIONS)
 
@@ -47,7 +47,10 @@ def start(max_running: int | None) -> None:
     if home.database and not supervised(home):
         environments.write(environments.path_of_machine(home), os.environ)
     pid = lifecycle.ensure_running(home, lifecycle.limit_flags(max_running))
-    if (running := lifecycle.incumbent(home)) and max_running not in (None, running.max_running):
+    if (running := lifecycle.running_daemon(home)) and max_running not in (
+        None,
+        running.max_running,
+    ):
         warn("the daemon was running already, and keeps its limit. First: treadle daemon stop")
     click.echo(f"The daemon is running, as process {pid}.")
 
@@ -81,7 +84,7 @@ def status(as_json: bool) -> None:
 
     home = Home.find()
     home.prepare()
-    running = lifecycle.incumbent(home)
+    running = lifecycle.running_daemon(home)
     if not running:
         show_json({"pid": None}) if as_json else click.echo("The daemon is not running.")
         sys.exit(1)
@@ -120,7 +123,7 @@ def run(**flags: object) -> None:
     tracks = open_tracks(upgrade_daemon=False)
     limit = {**config.users_settings(), **given(flags)}.get("max_running", MAX_RUNNING)
     try:
-        with lifecycle.sole_daemon(tracks.home, limit):
+        with lifecycle.daemon_lock(tracks.home, limit):
             trio.run(serve, tracks, limit)
     except lifecycle.AlreadyRunning as error:
         warn(error)

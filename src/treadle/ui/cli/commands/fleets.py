@@ -1,4 +1,4 @@
-"""The commands that set rivals on one task, and merge the best."""
+"""The command that sets rivals on one task."""
 
 import os
 import sys
@@ -9,32 +9,30 @@ from pathlib import Path
 import click
 
 from treadle.actors.fleet import FLEET, MAX_SIZE, MIN_SIZE, Fleet, is_starting
-from treadle.actors.promotion import PromotionRefused
-from treadle.app.authority import person
-from treadle.app.fleets import failures, fleet_start
+from treadle.app import daemon
+from treadle.app.commands import starts
+from treadle.app.fleets import failures
 from treadle.app.fleets.lineup import USUAL_SIZE, line_up, read_rival
-from treadle.app.settings import config
-from treadle.app.starting.preparation import Request
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
-from treadle.ui.cli.common import open_tracks
-from treadle.ui.cli.completion import track_names
+from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import given, setting_flags
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, warn
-from treadle.ui.ipc import lifecycle
-from treadle.views.narration import Line, narrate
+from treadle.views.narration import Line
 from treadle.views.ranking import ranked
 from treadle.views.status import Status
 
 POLL_SECONDS = 0.2
 
 
-def read_rivals(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> list[config.Layer]:
+def check_rivals(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> tuple[str, ...]:
     try:
-        return [read_rival(one) for one in typed]
+        for one in typed:
+            read_rival(one)
     except ValueError as error:
         raise click.BadParameter(str(error)) from error
+    return typed
 
 
 @click.command()
@@ -47,10 +45,10 @@ def read_rivals(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> 
 )
 @click.option(
     "--rival",
-    "variants",
+    "rivals",
     metavar="AGENT[@MODEL]",
     multiple=True,
-    callback=read_rivals,
+    callback=check_rivals,
     help="A rival's agent, or @MODEL, or command:CMD. Repeat it: rivals take them in turn.",
 )
 @click.option("--first-wins", is_flag=True, help="Stop the rest when one is complete and verified.")
@@ -59,7 +57,7 @@ def read_rivals(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> 
 def fleet(
     task: str | None,
     size: int | None,
-    variants: Sequence[config.Layer],
+    rivals: tuple[str, ...],
     first_wins: bool,
     name: str | None,
     **flags: object,
@@ -73,49 +71,53 @@ def fleet(
       treadle fleet "Make the tests pass" --size 4 --rival claude --rival codex --check pytest
     """
     try:
-        lineup = line_up(size, variants, first_wins)
+        line_up(size, [*map(read_rival, rivals)], first_wins)  # For the exit code of a usage error.
     except ValueError as error:
         raise click.UsageError(str(error)) from error
-    tracks = open_tracks()
-    request = Request(task, name, given(flags), Path.cwd(), os.environ)
-    name, new, warnings = fleet_start.start(tracks, request, lineup)
-    started = launched(tracks, name)
+    caller, here = cli_caller(), str(Path.cwd())
+    request = starts.StartFleetRequest(
+        here, dict(os.environ), task, name, given(flags), size, rivals, first_wins
+    )
+    done = starts.start_fleet(caller, request)
+    tracks, name, new, warnings = caller.tracks, done.fleet, done.changed, done.warnings
+    started = await_rivals(tracks, name)
     for warning in (*warnings, *(failure.error for failure in started.failures)):
         warn(warning)
-    rivals = ", ".join(started.started)
-    click.echo(f"{'Started' if new else 'Going on with'} the fleet {name}: {rivals}")
+    click.echo(
+        f"{'Started' if new else 'Going on with'} the fleet {name}: {', '.join(started.started)}"
+    )
     if flags["detach"] or not started.started:
         click.echo("To see how they stand: treadle status")
         sys.exit(1 if started.failures else 0)
-    statuses = ranked(settled(tracks, started.started))
+    statuses = ranked(follow_rivals(tracks, started.started))
     show([Line("plain", ""), *render.table(statuses), *advice(statuses)])
     for item in failures.inbox_of(tracks.replica_of(FLEET, name).state):
         show(render.inbox_item(item))
     sys.exit(statuses[0].exit_code)
 
 
-def launched(tracks: Tracks, name: str) -> Fleet:
+def await_rivals(tracks: Tracks, name: str) -> Fleet:
     replica = tracks.replica_of(FLEET, name)
-    patience = time.monotonic() + lifecycle.START_SECONDS
+    patience = time.monotonic() + daemon.START_SECONDS
     while is_starting(replica.state):
         if time.monotonic() > patience:
             raise TreadleError(
                 f"{name} is recorded, but the daemon has not started its rivals. "
                 f"See {tracks.home.daemon_output}"
             )
-        lifecycle.ensure_running(tracks.home)
-        time.sleep(lifecycle.POLL_SECONDS)
+        daemon.ensure_running(tracks.home)
+        time.sleep(daemon.POLL_SECONDS)
         replica.catch_up()
     if not all(tracks.get(rival).conclusion for rival in replica.state.started):
-        lifecycle.ensure_running(tracks.home)
+        daemon.ensure_running(tracks.home)
     return replica.state
 
 
-def settled(tracks: Tracks, names: Sequence[str]) -> list[Status]:
-    """Tell of each rival as it comes to rest, until none will go on by itself."""
+def follow_rivals(tracks: Tracks, names: Sequence[str]) -> list[Status]:
+    """Report each rival when it stops running, until none will continue by itself."""
     replicas, told = [tracks.replica(name) for name in names], set()
     while True:
-        hosted = lifecycle.daemon_pid(tracks.home)
+        hosted = daemon.daemon_pid(tracks.home)
         for replica in replicas:
             replica.catch_up()
         statuses = [tracks.status(replica.state) for replica in replicas]
@@ -139,39 +141,3 @@ def advice(statuses: Sequence[Status]) -> list[Line]:
         }
         lines += render.menu(choices)
     return lines
-
-
-@click.command()
-@click.argument("name", shell_complete=track_names)
-@click.option(
-    "--force", is_flag=True, help="Merge it although it was tampered, or breaks a track's rules."
-)
-def promote(name: str, force: bool) -> None:
-    """Merge a worktree track into the branch it started from, if the checks pass on the merge.
-
-    Its rivals are stopped, and keep their branches. No uncommitted edit is overwritten.
-
-    \b
-    Example:
-      treadle promote make-the-tests-pass-2
-    """
-    import trio
-
-    from treadle.app import promotion
-
-    tracks = open_tracks()
-    position = tracks.log.head()
-
-    def progress() -> None:
-        nonlocal position
-        for record, event in tracks.history(name, position):
-            if not isinstance(event, PromotionRefused):  # That is the error below.
-                show(narrate(event))
-            position = record.position
-
-    done = trio.run(promotion.promote, tracks, name, person(), os.environ, progress, warn, force)
-    promotion.conclude(tracks, name, done)
-    if done.request.rivals:
-        click.echo(
-            f"Its rivals have ended, and keep their branches: {', '.join(done.request.rivals)}"
-        )

@@ -3,16 +3,14 @@
 import click
 
 from treadle.actors.inbox import Action
-from treadle.app.authority import person
-from treadle.app.inbox import gather, settle
+from treadle.app.commands.command import UNLIMITED
+from treadle.app.commands.inbox import ListInboxRequest, SettleRequest, list_inbox, settle
 from treadle.errors import TreadleError
-from treadle.text import values
-from treadle.ui.cli.common import open_tracks, see_hosted
+from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.completion import inbox_ids
 from treadle.ui.cli.flags import json_flag
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
-from treadle.ui.ipc.lifecycle import ensure_running
 
 
 @click.command()
@@ -25,10 +23,10 @@ def inbox(item_id: str | None, as_json: bool) -> None:
     Example:
       treadle inbox
     """
-    every, unreadable = gather(open_tracks())
-    for error in unreadable:
-        warn(error)
-    items = [item for item in every if item_id in (None, item.id)]
+    every = list_inbox(cli_caller(), ListInboxRequest(limit=UNLIMITED))
+    for warning in every.warnings:
+        warn(warning)
+    items = [item for item in every.items if item_id in (None, item.id)]
     if item_id is not None and not items:
         raise TreadleError(f'the inbox has no item "{item_id}". `treadle inbox` lists them.')
     if as_json:
@@ -40,13 +38,11 @@ def inbox(item_id: str | None, as_json: bool) -> None:
 
 
 def decide(item: str, action: Action, text: str = "") -> None:
-    tracks = open_tracks()
-    name, was_open = settle(tracks, item, action, person(), text)
-    click.echo(f"{item} is settled." if was_open else f"{item} was settled already.")
-    if name:
-        see_hosted(tracks, name)
-    else:
-        ensure_running(tracks.home)
+    caller = cli_caller()
+    done = settle(caller, SettleRequest(item, action, text))
+    click.echo(f"{item} is settled." if done.changed else f"{item} was settled already.")
+    for warning in done.ensure_host(caller.tracks).warnings:
+        click.echo(warning)
 
 
 @click.command()
@@ -83,10 +79,7 @@ def answer(item: str, text: str) -> None:
     Example:
       treadle answer make-the-tests-pass.1 "Use the staging database."
     """
-    try:
-        decide(item, Action.ANSWER, values.text(text))
-    except ValueError as error:
-        raise TreadleError(f"the answer cannot be used: {error}.") from error
+    decide(item, Action.ANSWER, text)
 
 
 @click.command()

@@ -1,21 +1,21 @@
-"""The commands for what a track leaves behind: its work, and files that are no longer needed."""
+"""The commands for a track's work once it exists: read it, merge it and clean up after it."""
 
-import os
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import click
 
-from treadle.app.cleanup.gc import collect
-from treadle.app.cleanup.leftovers import SPOOL_SECONDS, Leftover, Policy
-from treadle.app.diffs import diff_of
+from treadle.actors.promotion import PromotionRefused
+from treadle.app.cleanup.leftovers import SPOOL_SECONDS, Leftover
+from treadle.app.commands import finishing
+from treadle.app.commands.command import UNLIMITED
 from treadle.app.settings.options import DELAY, Option
 from treadle.text.durations import format_duration
-from treadle.ui.cli.common import open_tracks
+from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.completion import track_names
 from treadle.ui.cli.flags import flag_for, json_flag
 from treadle.ui.cli.output.terminal import paint, show, show_json, warn
-from treadle.views.narration import Line, Tone
+from treadle.views.narration import Line, Tone, narrate
 
 PATCH_TONES: dict[str, Tone] = {"d": "heading", "@": "quiet", "+": "good", "-": "bad"}
 
@@ -36,7 +36,8 @@ def diff(name: str, stat: bool) -> None:
     Example:
       treadle diff make-the-tests-pass --stat
     """
-    if changes := diff_of(open_tracks().local(name, "see its changes"), os.environ, stat=stat):
+    request = finishing.DiffRequest(name, stat, limit=UNLIMITED)
+    if changes := finishing.diff(cli_caller(), request).text:
         for line in changes.removesuffix("\n").split("\n"):
             click.echo(paint(PATCH_TONES.get(line[:1], "plain"), line))
     else:
@@ -55,7 +56,9 @@ def gc(dry_run: bool, older_than: float | None, as_json: bool) -> None:
       treadle gc --dry-run
     """
     seconds = SPOOL_SECONDS if older_than is None else older_than
-    leftovers = collect(open_tracks(), os.environ, Policy(dry_run, seconds))
+    leftovers = finishing.clean_up(
+        cli_caller(), finishing.CleanUpRequest(dry_run, seconds)
+    ).leftovers
     show_json(leftovers) if as_json else show(report(leftovers))
 
 
@@ -71,3 +74,35 @@ def report(leftovers: Sequence[Leftover]) -> Iterator[Line]:
             yield Line("plain" if kept else "good", f"  {action} {what}: {one.reason}")
             if track is None or (kept and one.kind == "worktree"):
                 yield Line("quiet", f"    {one.path}")
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+@click.option(
+    "--force", is_flag=True, help="Merge it although it was tampered, or breaks a track's rules."
+)
+def promote(name: str, force: bool) -> None:
+    """Merge a worktree track into the branch it started from, if the checks pass on the merge.
+
+    Its rivals are stopped, and keep their branches. No uncommitted edit is overwritten.
+
+    \b
+    Example:
+      treadle promote make-the-tests-pass-2
+    """
+    caller = cli_caller()
+    tracks = caller.tracks
+    position = tracks.log.head()
+
+    def progress() -> None:
+        nonlocal position
+        for record, event in tracks.history(name, position):
+            if not isinstance(event, PromotionRefused):  # That is the error below.
+                show(narrate(event))
+            position = record.position
+
+    finishing.promote(
+        caller._replace(progress=progress, warn=warn), finishing.PromoteRequest(name, force)
+    )
+    if (ended := tracks.promotion(name)) and (rivals := ended.request.rivals):
+        click.echo(f"Its rivals have ended, and keep their branches: {', '.join(rivals)}")

@@ -1,16 +1,12 @@
 """The commands for a track's prompt queue."""
 
-import os
-
 import click
 
-from treadle.actors.track.messages import Say, Withdraw
 from treadle.actors.track.proceed import limit_met
-from treadle.app.authority import person
-from treadle.app.starting import wakeup
+from treadle.app.commands import tracks as commands
 from treadle.errors import TreadleError
 from treadle.text import values
-from treadle.ui.cli.common import open_tracks, see_hosted
+from treadle.ui.cli.common import cli_caller, ensure_hosted, open_tracks
 from treadle.ui.cli.completion import track_names
 from treadle.ui.cli.flags import json_flag
 from treadle.ui.cli.output.render import with_daemon
@@ -34,13 +30,14 @@ def say(name: str, text: str, key: str | None) -> None:
       treadle say make-the-tests-pass "Leave the public API as it is."
     """
     try:
-        command, key = Say(values.text(text), person()), None if key is None else values.text(key)
+        text, key = values.text(text), None if key is None else values.text(key)
     except ValueError as error:
         raise TreadleError(f"the text or its --id cannot be used: {error}.") from error
-    tracks = open_tracks()
+    caller = cli_caller(key)
+    tracks = caller.tracks
     ended = tracks.get(name).conclusion
-    new = wakeup.say(tracks, name, command, os.environ, key)
-    status = tracks.status(track := tracks.get(name))
+    done = commands.say(caller, commands.SayRequest(name, text))
+    status, new, track = done.status, done.changed, tracks.get(name)
     click.echo(f"Queued for {name}." if new else f"{name} has had that already.")
     if status.phase in ("pausing", "stopping"):
         click.echo(f"It waits ({status.phase}). To go on: treadle resume {name}")
@@ -49,7 +46,7 @@ def say(name: str, text: str, key: str | None) -> None:
     elif status.queue and status.state in HELD:
         click.echo(f"It waits ({status.phase}). Next: {status.next_command}")
     else:
-        see_hosted(tracks, name)
+        ensure_hosted(tracks, name)
         if ended and new and status.detached:
             show([with_daemon(name)])
 
@@ -72,18 +69,3 @@ def queue(name: str, as_json: bool) -> None:
     else:
         for one in prompts:
             show([Line("heading", f"{one.id} ({one.kind})"), *map(quoted, one.text.splitlines())])
-
-
-@click.command()
-@click.argument("name", shell_complete=track_names)
-@click.argument("prompt", metavar="ID")
-def withdraw(name: str, prompt: str) -> None:
-    """Take a prompt that has not been sent out of a track's queue.
-
-    \b
-    Example:
-      treadle withdraw make-the-tests-pass p4
-    """
-    tracks = open_tracks()
-    tracks.command(tracks.get(name).name, Withdraw(prompt, person()))
-    click.echo(f"{prompt} is withdrawn.")

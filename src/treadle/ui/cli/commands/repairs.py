@@ -9,14 +9,13 @@ import click
 from msgspec.structs import asdict
 
 from treadle.actors.track.state import Track
-from treadle.app.authority import person
+from treadle.app.commands import repairs as commands
 from treadle.app.force_stop import POLL_SECONDS, STOP_SECONDS
-from treadle.app.repairs.terms import DECIDED, TERMS, Terms
+from treadle.app.repairs import DECIDED, TERMS, blocking_items, renew_credential
 from treadle.app.settings.options import OPTIONS
-from treadle.app.starting.preparation import Request
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
-from treadle.ui.cli.common import open_tracks, see_hosted
+from treadle.ui.cli.common import cli_caller, ensure_hosted, open_tracks
 from treadle.ui.cli.completion import track_names
 from treadle.ui.cli.flags import flags_for, given, json_flag
 from treadle.ui.cli.output import render
@@ -50,14 +49,15 @@ def enable(name: str | None, **flags: Any) -> None:
     Example:
       treadle repair enable --attempts 3 --deadline 4h --push --check pytest
     """
-    from treadle.app.repairs import commands
-
-    typed: dict[str, Any] = given({term.key: flags.pop(term.key) for term in TERMS})
-    tracks, request = open_tracks(), Request(None, name, given(flags), Path.cwd(), os.environ)
-    name, _, warnings = commands.enable(tracks, request, Terms(**typed))
-    for warning in warnings:
+    terms, caller = given({term.key: flags.pop(term.key) for term in TERMS}), cli_caller()
+    request = commands.EnableRepairRequest(
+        dict(os.environ), name, str(Path.cwd()), terms, given(flags)
+    )
+    done = commands.enable(caller, request)
+    tracks, name = caller.tracks, done.status.name
+    for warning in done.warnings:
         warn(warning)
-    see_hosted(tracks, name)
+    ensure_hosted(tracks, name)
     show(
         [
             Line("heading", f"{name} is with the daemon."),
@@ -77,12 +77,10 @@ def cancel(name: str) -> None:
     Example:
       treadle repair cancel repair-fix-totals
     """
-    from treadle.app.repairs import commands
-
-    tracks = open_tracks()
-    status_of(tracks, name)
-    cancelled = commands.cancel(tracks, name, person())
-    see_hosted(tracks, name)
+    caller = cli_caller()
+    status_of(tracks := caller.tracks, name)
+    cancelled = commands.cancel(caller, commands.CancelRepairRequest(name)).changed
+    ensure_hosted(tracks, name)
     replica, patience = tracks.replica(name), time.monotonic() + STOP_SECONDS
     while replica.state.repairs.attempt and time.monotonic() < patience:
         time.sleep(POLL_SECONDS)
@@ -116,15 +114,13 @@ def status(name: str, full: bool, as_json: bool) -> None:
 
 def regain_access(tracks: Tracks, track: Track) -> bool:
     """Give a repair that is held up this shell's credential, if that is another one and works."""
-    from treadle.app.repairs.commands import holding, renew
-
     try:
-        if not holding(track) or not renew(tracks, track, os.environ):
+        if not blocking_items(track) or not renew_credential(tracks, track, os.environ):
             return False
     except TreadleError as error:
         warn(f"repair keeps its credential: {error}")
         return False
-    see_hosted(tracks, track.name)
+    ensure_hosted(tracks, track.name)
     click.echo(f"Repair goes on for {track.name}, with this shell's credential.")
     return True
 

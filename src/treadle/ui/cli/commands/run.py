@@ -3,33 +3,33 @@
 import os
 import sys
 import time
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn, TypeVar
 
 import click
 
-from treadle.actors.track.messages import Restart, Resume
-from treadle.app.authority import person, require_person
-from treadle.app.force_stop import stop_now
+from treadle.app.authority import require_person
+from treadle.app.commands import starts
+from treadle.app.commands.command import Caller, Done
+from treadle.app.settings.options import OPTIONS
 from treadle.app.starting import (
-    admission,
-    anywhere_tracks,
     plan_track,
     resumption,
-    settings_change,
-    wakeup,
 )
-from treadle.app.starting.preparation import Request
-from treadle.app.tracks import Tracks
+from treadle.app.tracks import Tracks, command_id
 from treadle.engine.ownership import Owner
-from treadle.errors import TreadleError
 from treadle.interop.ralph_handover import LOOP_FILE, LoopFile
-from treadle.ui.cli.common import open_tracks, see_hosted
+from treadle.ui.cli.common import cli_caller, ensure_hosted
 from treadle.ui.cli.completion import track_names
-from treadle.ui.cli.flags import changeable_flags, given, setting_flags
+from treadle.ui.cli.flags import changeable_flags, flags_for, given, setting_flags
 from treadle.ui.cli.output.bundles import run_command
 from treadle.ui.cli.output.render import with_daemon
 from treadle.ui.cli.output.terminal import show, warn
 from treadle.views.narration import Line
+
+Asked = TypeVar("Asked")
 
 
 @click.command()
@@ -60,32 +60,37 @@ def run(
     Example:
       treadle run "Make the tests pass" --agent claude --check pytest
     """
-    asked = anywhere_tracks.implied(given(flags), anywhere=anywhere, push=push)
-    request = Request(task, name, asked, Path.cwd(), os.environ, anywhere=anywhere, push=push)
+    here, environment = str(Path.cwd()), dict(os.environ)
+    request = starts.RunRequest(here, environment, task, name, given(flags), anywhere, push)
     if dry_run:
         from treadle.ui.cli.output.preview import show_preview
 
-        show_preview(request)
+        show_preview(starts.new_track(request))
     else:
-        sys.exit(start(open_tracks(), request))
+        start_and_host(cli_caller(), starts.run, request)
 
 
-def start(tracks: Tracks, request: Request, *opening: str) -> int:
-    """Start or continue a track and host it. Gives the exit code."""
+def start_and_host(
+    caller: Caller, start: Callable[[Caller, Asked], Done], request: Asked, *opening: str
+) -> NoReturn:
+    """Record a track's start, or find that it has started, then host it and exit with its code."""
+    tracks = caller.tracks
     position = tracks.log.head()
-    name, new, warnings = admission.run(tracks, request)
-    for warning in warnings:
+    done = start(caller, request)
+    name = done.status.name
+    for warning in done.warnings:
         warn(warning)
-    if new:
+    if done.changed:
         show(Line("plain", line) for line in opening)
-    elif not tracks.get(name).conclusion:
+    elif not done.status.outcome:
         click.echo(f"Going on with {name}.")
-    return host(tracks, name, tracks.dead_owner(name), position)
+    sys.exit(host(tracks, name, tracks.dead_owner(name), position))
 
 
 def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
+    """Leave a track to the daemon, or host it here and show its events past `position`."""
     if tracks.get(name).settings.detach and not tracks.get(name).conclusion:
-        see_hosted(tracks, name)
+        ensure_hosted(tracks, name)
         show([with_daemon(name)])
         return 0
     from treadle.ui.cli.hosting import foreground  # Only a host needs trio.
@@ -110,19 +115,20 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
     Example:
       treadle resume make-the-tests-pass --max-iterations 200
     """
-    tracks = open_tracks()
-    require_person(tracks.home, "resume a track")  # Taking over a loop file too.
+    caller = cli_caller()
+    tracks = caller.tracks
+    require_person(tracks.home, "resume a track")  # Before a loop file is taken over, too.
     found = resumption.find(tracks, Path.cwd(), os.environ) if name is None else name
     if isinstance(found, LoopFile):
-        request = resumption.takeover(found, given(flags), Path.cwd(), os.environ)
+        takeover = resumption.takeover(found, given(flags), Path.cwd(), os.environ)
         taking = f"Taking over the loop in {LOOP_FILE}, at iteration {found.iteration}."
-        sys.exit(start(tracks, request, taking, resumption.left_behind(found)))
-    name = found
+        start_and_host(caller, starts.start_track, takeover, taking, resumption.left_behind(found))
+    name, request = found, starts.ResumeRequest(found, given(flags), force)
     before, position = tracks.get(name), tracks.log.head()
     if (status := tracks.status(before)).elsewhere:
-        wakeup.revive(tracks, name, Resume(given(flags), force, person()), os.environ)
+        starts.resume(caller, request)
         click.echo(f"{name} is resumed, on {status.machine}.")
-        see_hosted(tracks, name)
+        ensure_hosted(tracks, name)
         return
     if before.repairs.in_force:
         from treadle.ui.cli.commands.repairs import regain_access
@@ -132,7 +138,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
     owner = tracks.owner_at_work(name)
     # Only a host with work in flight writes heartbeats.
     silent = owner and owner.stale(time.time()) and tracks.status(before).state == "running"
-    wakeup.revive(tracks, name, Resume(given(flags), force, person()), os.environ)
+    starts.resume(caller, request)
     moves = tracks.get(name).settings.detach != before.settings.detach
     if owner and owner.responsive and not silent and not moves:
         click.echo(f"{name} goes on in process {owner.host.pid}.")
@@ -150,16 +156,65 @@ def restart(name: str, **flags: object) -> None:
     Example:
       treadle restart make-the-tests-pass
     """
-    tracks = open_tracks()
-    require_person(tracks.home, "restart a track")  # Before it is stopped.
-    status = tracks.status(tracks.local(name, "restart it"))
-    if status.hosted and status.state in ("running", "waiting"):
-        raise TreadleError(
-            f"{name} is running, in process {status.host_pid}. First: treadle stop {name} --now"
-        )
-    settings_change.vet_changes(tracks.home, tracks.get(name), given(flags), os.environ)
-    if not status.outcome:
-        stop_now(tracks, name, person())
-    owner, position = tracks.owner_at_work(name), tracks.log.head()
-    wakeup.revive(tracks, name, Restart(given(flags), person()), os.environ)
-    sys.exit(host(tracks, name, owner, position))
+    caller = cli_caller(key=os.urandom(8).hex())
+    tracks, cause = caller.tracks, command_id(caller.key)
+    before = tracks.log.head()
+    starts.restart(caller, starts.RestartRequest(name, given(flags)))
+    # The track may have been stopped first, which is not worth showing.
+    own = (record.position for record, _ in tracks.history(name, before) if record.cause == cause)
+    sys.exit(host(tracks, name, tracks.owner(name), next(own, before + 1) - 1))
+
+
+FORK_HELP = {
+    "base": "The branch that diff compares with and promote merges into. By default, NAME's.",
+    "plan": "Another plan to work through, as that iteration left it.",
+}
+FORK_OPTIONS = [replace(option, help=FORK_HELP.get(option.key, option.help)) for option in OPTIONS]
+
+
+@click.command()
+@click.argument("parent", metavar="NAME", shell_complete=track_names)
+@click.option(
+    "--iteration",
+    metavar="N",
+    type=click.IntRange(min=1),
+    required=True,
+    help="Start from the tree that was accepted at this iteration.",
+)
+@click.option("--name", metavar="NEW", help="Name the new track. By default, NAME-from-N.")
+@click.option(
+    "--dry-run", is_flag=True, help="Print the first prompt, the command and the limits, and stop."
+)
+@flags_for(FORK_OPTIONS, decided=["worktree"])
+def fork(parent: str, iteration: int, name: str | None, dry_run: bool, **flags: object) -> None:
+    """Start a new track, in a worktree, from an accepted iteration of another.
+
+    It has the same task and settings, but for the flags that you give, and its limits are reset.
+
+    \b
+    Example:
+      treadle fork make-the-tests-pass --iteration 3 --agent codex
+    """
+    caller, request = cli_caller(), starts.ForkRequest(parent, iteration, name, given(flags))
+    if dry_run:
+        from treadle.ui.cli.output.preview import show_preview
+
+        show_preview(starts.forked_track(caller, request))
+    else:
+        start_and_host(caller, starts.fork, request, f"Forking {parent} at iteration {iteration}.")
+
+
+@click.command()
+@click.argument("goal", metavar="GOAL|@FILE")
+@click.option("--name", metavar="NAME", help="Name the track. By default, after the goal.")
+@flags_for([option for option in OPTIONS if option.key in plan_track.SETTINGS])
+def plan(goal: str, name: str | None, **flags: object) -> None:
+    """Have an agent write a .ralph/ bundle for a goal, and print the command that runs it.
+
+    \b
+    Example:
+      treadle plan "Add CSV export to the reports page"
+    """
+    caller = cli_caller()
+    request = plan_track.request(caller.tracks, goal, name, given(flags), Path.cwd(), os.environ)
+    start_and_host(caller, starts.start_track, request)

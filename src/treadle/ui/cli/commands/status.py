@@ -10,10 +10,17 @@ from itertools import groupby
 import click
 import msgspec
 
+from treadle.app.commands.command import UNLIMITED
+from treadle.app.commands.tracks import (
+    GetTrackRequest,
+    ListTracksRequest,
+    TrackList,
+    get_track,
+    list_tracks,
+)
 from treadle.app.fleets import failures
-from treadle.app.tracks import Tracks
 from treadle.engine.log.store import Record
-from treadle.ui.cli.common import open_tracks
+from treadle.ui.cli.common import cli_caller, open_tracks
 from treadle.ui.cli.completion import track_names
 from treadle.ui.cli.flags import json_flag
 from treadle.ui.cli.output import live, render
@@ -38,10 +45,16 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
     Example:
       treadle status make-the-tests-pass --json
     """
-    tracks = open_tracks()
+    caller = cli_caller()
+    tracks = caller.tracks
+
+    def ask() -> TrackList:
+        if name is None:
+            return list_tracks(caller, ListTracksRequest(limit=UNLIMITED))
+        return get_track(caller, GetTrackRequest(name))
 
     def look() -> list[Status]:
-        return tracks.all().statuses if name is None else [tracks.status(tracks.get(name))]
+        return ask().tracks
 
     def lines(every: list[Status]) -> Iterable[Line]:
         if name is not None:
@@ -52,7 +65,9 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
         show_json(every if name is None else every[0]) if as_json else show(lines(every))
 
     if not watch:
-        report(statuses(tracks) if name is None else look())
+        for warning in (found := ask()).warnings:
+            warn(warning)
+        report(found.tracks)
         if name is None and not as_json:
             show(line for item in failures.gather(tracks)[0] for line in render.inbox_item(item))
         return
@@ -62,13 +77,6 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
         else:
             for every, _ in groupby(live.looks(tracks.log, look)):
                 report(every)
-
-
-def statuses(tracks: Tracks) -> list[Status]:
-    readable, unreadable = tracks.all()
-    for error in unreadable:
-        warn(error)
-    return readable
 
 
 @click.command()

@@ -6,19 +6,17 @@ from typing import Any
 
 import click
 
-from treadle.actors.watch.messages import Idle
 from treadle.actors.watch.state import Watch
-from treadle.app.authority import person
+from treadle.app.commands import watches as commands
 from treadle.app.settings.options import OPTIONS
 from treadle.app.watches import phrases
 from treadle.app.watches.commands import Watches
 from treadle.app.watches.options import DECIDED, GITHUB, TERMS
 from treadle.text.durations import format_duration
-from treadle.ui.cli.common import open_tracks
+from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import flags_for, given, json_flag
 from treadle.ui.cli.output.board import board
 from treadle.ui.cli.output.terminal import show, show_json, warn
-from treadle.ui.ipc.lifecycle import ensure_running
 from treadle.views.narration import Line
 
 github_flag = flags_for([GITHUB])
@@ -46,16 +44,13 @@ def start(**flags: Any) -> None:
     Example:
       treadle watch start --label treadle --every 5m --push --check pytest
     """
-    from treadle.app.watches import watch_start
-    from treadle.app.watches.terms import WatchRequest
-
-    asked = given({term.key: flags.pop(term.key) for term in TERMS})
-    watches = Watches(open_tracks())
-    request = WatchRequest(asked, given(flags), Path.cwd(), os.environ)
-    started, warnings = watch_start.start(watches, request)
-    for warning in warnings:
+    asked, caller = given({term.key: flags.pop(term.key) for term in TERMS}), cli_caller()
+    request = commands.StartWatchRequest(str(Path.cwd()), dict(os.environ), asked, given(flags))
+    done = commands.start(caller, request)
+    for warning in done.warnings:
         warn(warning)
-    ensure_running(watches.tracks.home)
+    done.ensure_host(caller.tracks)
+    started = Watches(caller.tracks).get(done.watch.github)
     terms, every = started.terms, format_duration(started.every)
     lines = [
         f'Issues labelled "{terms.label}" start from {terms.base_branch}. It scans every {every}.',
@@ -79,10 +74,9 @@ def stop(github: str | None) -> None:
     Example:
       treadle watch stop
     """
-    watches = Watches(open_tracks())
-    chosen = watches.choose(github, Path.cwd(), os.environ)
-    watches.command(chosen.name, Idle(person()))
-    show_idle(chosen)
+    caller = cli_caller()
+    done = commands.stop(caller, commands.StopWatchRequest(github))
+    show_idle(Watches(caller.tracks).get(done.watch.github))
 
 
 @watch.command()
@@ -95,18 +89,16 @@ def say(words: tuple[str, ...], github: str | None) -> None:
     Example:
       treadle watch say "Ralph, check every 30 minutes"
     """
-    watches = Watches(open_tracks())
-    name = watches.choose(github, Path.cwd(), os.environ).name
-    meaning, understood = watches.say(name, " ".join(words), person())
-    click.echo(f"Understood: {understood}.")
-    chosen = watches.get(name)
-    if isinstance(meaning, phrases.Report):
-        show(board(watches.status(chosen)))
-    elif chosen.idle:
+    caller, phrase = cli_caller(), " ".join(words)
+    done = commands.direct(caller, commands.DirectWatchRequest(phrase, github))
+    click.echo(f"Understood: {done.understood}.")
+    if isinstance(phrases.understand(phrase), phrases.Report):
+        show(board(done.watch))
+    elif (chosen := Watches(caller.tracks).get(done.watch.github)).idle:
         show_idle(chosen)
     else:
-        ensure_running(watches.tracks.home)
-        click.echo(f"The daemon is watching {chosen.terms.github}.")
+        done.ensure_host(caller.tracks)
+        click.echo(f"The daemon is watching {done.watch.github}.")
 
 
 @watch.command()
@@ -119,11 +111,10 @@ def status(github: str | None, as_json: bool) -> None:
     Example:
       treadle watch status --json
     """
-    watches = Watches(open_tracks())
-    every, unreadable = ([watches.get(github)], []) if github else watches.all()
-    for error in unreadable:
-        warn(error)
-    statuses = [watches.status(one) for one in every]
+    found = commands.list_watches(cli_caller(), commands.ListWatchesRequest(github))
+    for warning in found.warnings:
+        warn(warning)
+    statuses = found.watches
     if as_json:
         show_json(statuses)
     elif not statuses:

@@ -6,9 +6,9 @@ import click
 
 from treadle.adapters.github.webhooks import Receiver
 from treadle.adapters.home import Home
+from treadle.app import daemon
 from treadle.errors import TreadleError
 from treadle.ui.cli.output.terminal import warn
-from treadle.ui.ipc import lifecycle
 from treadle.ui.ipc.client import NoDaemon, ask
 from treadle.ui.ipc.protocol import Poll, Running
 
@@ -41,7 +41,7 @@ def webhook(host: str, port: int) -> None:
 
     def prompt(repository: str | None) -> bool:
         try:
-            if lifecycle.daemon_pid(home):
+            if daemon.daemon_pid(home):
                 return isinstance(ask(home, Poll(repository)), Running)
             warn("no daemon is running, so nothing polls. To start it: treadle daemon start")
         except NoDaemon as error:

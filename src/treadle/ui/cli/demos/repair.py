@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from treadle.adapters.home import Home
+from treadle.app.daemon import daemon_pid
 from treadle.app.tracks import Tracks
 from treadle.ui.cli.demos.narrator import POLL_SECONDS, expect, tell, type_command
 from treadle.ui.cli.output.terminal import show
@@ -11,7 +12,6 @@ from treadle.ui.demo.github.actions import Actions, Run
 from treadle.ui.demo.github.api import Api
 from treadle.ui.demo.project import CHECK
 from treadle.ui.demo.stage import AGENT, Stage
-from treadle.ui.ipc.lifecycle import daemon_pid
 from treadle.views.narration import Line
 
 BRANCH = "totals"

@@ -1,12 +1,12 @@
-"""Enabling and cancelling repair. These block, and leave it to the caller to start the daemon."""
+"""Enabling CI repair: its terms, the policy that GitHub allows, and the track that holds it."""
 
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
-import trio
 from msgspec.structs import replace
 
 from treadle.actors.ci import RepairPolicy
@@ -14,63 +14,89 @@ from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.settings import Settings
 from treadle.actors.track.bounds import MAX_REPAIR_INSTRUCTIONS
 from treadle.actors.track.commands import require_no_attempt
-from treadle.actors.track.messages import CancelRepair, EnableRepair
+from treadle.actors.track.messages import EnableRepair
 from treadle.actors.track.state import Track
 from treadle.adapters.git.git import locate
 from treadle.adapters.git.remotes import Remote, fetched_ref
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.github.addresses import repository_of, valid_name
-from treadle.adapters.github.git import for_transfer
-from treadle.adapters.github.repositories import connect
 from treadle.app import environments
 from treadle.app.authority import require_person
-from treadle.app.repairs.terms import DECIDED, Terms
 from treadle.app.settings import config
-from treadle.app.settings.options import OPTIONS
+from treadle.app.settings.options import DURATION, OPTIONS, SWITCH, Kind, Option, count
 from treadle.app.starting import admission, settings_change
-from treadle.app.starting.admission import Admitted
 from treadle.app.starting.preparation import Request, Work, prepare
 from treadle.app.starting.track_names import check_name, free_name
 from treadle.app.tracks import Tracks
 from treadle.engine.presence import locked
 from treadle.engine.shared_cache import key_of
 from treadle.errors import TreadleError
+from treadle.text.values import text
+
+
+class RepairTerms(NamedTuple):
+    """What a person asks for when they enable repair. No file can give any of it."""
+
+    attempts: int = 3
+    deadline: float = 4 * 3600.0
+    push: bool = False
+    push_default_branch: bool = False
+    github: str | None = None
+    poll_interval: float = 30.0
+    rerun_flaky: bool = False
+
+
+DECIDED = ("plan", "advisory_gates", "focus", "base", "worktree", "detach")
+"""The settings that a track made for repair has no choice about."""
+
+TERMS = (
+    Option("attempts", count(1), "How many red commits the agent may be given. By default 3."),
+    Option("deadline", DURATION, "How long repair stays in force. By default 4h."),
+    Option("push", SWITCH, "Push each fix that passes, fast-forward only, without a review."),
+    Option("push_default_branch", SWITCH, "Let --push, or an approval, push the default branch."),
+    Option("github", Kind("OWNER/REPO", text), "The repository. By default, the remote's."),
+    Option("poll_interval", DURATION, "How often GitHub is asked. By default 30s."),
+    Option("rerun_flaky", SWITCH, "First have GitHub run the failed jobs again, once."),
+)
+
 
 TASK = "Keep CI green on {branch}."
-TURN_LOOK_SECONDS = 0.1
+LOCK_POLL_SECONDS = 0.1
 
 
-def enable(tracks: Tracks, request: Request, terms: Terms, key: str | None = None) -> Admitted:
+class Enabled(NamedTuple):
+    track: str
+    changed: bool
+    warnings: tuple[str, ...] = ()
+
+
+def enable(tracks: Tracks, request: Request, terms: RepairTerms, key: str | None = None) -> Enabled:
     """For the named track, or else the folder's branch. If there is no track, one is made."""
-    require_person(tracks.home, "enable repair")
     if request.name is not None:
         check_name(request.name)
     if request.name is not None and request.name in tracks:
-        return extend(tracks, tracks.local(request.name, "enable its repair"), request, terms, key)
+        return enable_for_track(
+            tracks, tracks.local(request.name, "enable its repair"), request, terms, key
+        )
     location = locate(request.folder, request.environment)
     if location.branch is None:
         raise TreadleError("HEAD is detached. Switch to the branch that is to be repaired.")
-    for track in [] if request.name else readable(tracks):
+    for track in [] if request.name else readable_tracks(tracks):
         here = tracks.machines.began_in(track.assignment, str(location.root))
         ours = track.repairs.policy or track.assignment.worktree
         if here and ours and branch_of(track) == location.branch:
-            return extend(tracks, track, request, terms, key)
-    return begin(tracks, request, terms, location.branch, key)
+            return enable_for_track(tracks, track, request, terms, key)
+    return start_repair_track(tracks, request, terms, location.branch, key)
 
 
-def cancel(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool:
-    """Says whether repair was in force. Anyone may take authority away."""
-    return tracks.command(tracks.get(name).name, CancelRepair(by), key)
-
-
-def extend(
-    tracks: Tracks, track: Track, request: Request, terms: Terms, key: str | None
-) -> Admitted:
+def enable_for_track(
+    tracks: Tracks, track: Track, request: Request, terms: RepairTerms, key: str | None
+) -> Enabled:
     if tracks.commanded(track.name, key):
-        return Admitted(track.name, new=False)
-    if track.repairs.attempt and renew(tracks, track, request.environment):
+        return Enabled(track.name, changed=False)
+    if track.repairs.attempt and renew_credential(tracks, track, request.environment):
         kept = "the repair under way has your credential now. Its terms stay as they were."
-        return Admitted(track.name, new=False, warnings=(kept,))
+        return Enabled(track.name, changed=True, warnings=(kept,))
     require_no_attempt(track)
     config.refuse(
         request.flags, [one.key for one in OPTIONS if one.fixed], f"change for {track.name}"
@@ -82,22 +108,24 @@ def extend(
     repository = Repository(Path(track.assignment.repository), environment)
     known = track.repairs.policy.github if track.repairs.policy else None
     terms = terms._replace(github=terms.github or known)
-    policy, tip, _ = trio.run(draw_up, repository, branch, terms)
-    with locked(tracks.home.admission), machines_turn(tracks, policy):
-        require_sole(tracks, track.name, policy)
+    policy, tip, _ = make_policy(repository, branch, terms)
+    with locked(tracks.home.admission), branch_lock(tracks, policy):
+        require_only_repair(tracks, track.name, policy)
         flags = {**request.flags, "detach": True}
         changes = settings_change.vet_changes(tracks.home, track, flags, environment)
-        require_room(replace(track.settings, **changes))
+        require_room_for_evidence(replace(track.settings, **changes))
         environments.save(tracks.home, track.assignment, environment)
         tracks.command(track.name, EnableRepair(policy, changes, request.by), key)
     unpushed = f"{policy.github} has no branch {branch} yet. Repair waits until you push it."
-    return Admitted(track.name, new=False, warnings=() if tip else (unpushed,))
+    return Enabled(track.name, changed=True, warnings=() if tip else (unpushed,))
 
 
-def begin(tracks: Tracks, request: Request, terms: Terms, branch: str, key: str | None) -> Admitted:
+def start_repair_track(
+    tracks: Tracks, request: Request, terms: RepairTerms, branch: str, key: str | None
+) -> Enabled:
     config.refuse(request.flags, DECIDED, "be chosen for a track that is made for repair")
     repository = Repository(request.folder, request.environment)
-    policy, tip, transfer = trio.run(draw_up, repository, branch, terms)
+    policy, tip, transfer = make_policy(repository, branch, terms)
     if tip is None:
         raise TreadleError(
             f"{policy.github} has no branch {branch}. "
@@ -105,7 +133,9 @@ def begin(tracks: Tracks, request: Request, terms: Terms, branch: str, key: str 
         )
     with locked(tracks.home.admission):
         name = request.name or free_name(f"repair {branch}", tracks)
-        require_sole(tracks, name, policy)  # Early too, so that a refusal leaves no fetched ref.
+        require_only_repair(
+            tracks, name, policy
+        )  # Early too, so that a refusal leaves no fetched ref.
         fetched = fetched_ref(name)
         Remote(Repository(request.folder, transfer), policy.remote).fetch(branch, fetched)
         flags = {**request.flags, "worktree": True, "detach": True, "base": fetched}
@@ -114,18 +144,29 @@ def begin(tracks: Tracks, request: Request, terms: Terms, branch: str, key: str 
         location = locate(request.folder, request.environment)
         location = admission.apart_from_home(tracks.home, location, request)
         start, warnings = prepare(request, location, tracks.home, taken=tracks)
-        require_room(start.settings)
-        with machines_turn(tracks, policy):
-            require_sole(tracks, name, policy)
+        require_room_for_evidence(start.settings)
+        with branch_lock(tracks, policy):
+            require_only_repair(tracks, name, policy)
             admission.admit(tracks.home, start, request)
             tracks.command(name, replace(start, policy=policy), key)
-    return Admitted(name, new=True, warnings=warnings)
+    return Enabled(name, changed=True, warnings=warnings)
 
 
-async def draw_up(
-    repository: Repository, branch: str, terms: Terms
+def make_policy(
+    repository: Repository, branch: str, terms: RepairTerms
 ) -> tuple[RepairPolicy, str | None, dict[str, str]]:
     """The policy, if GitHub allows it, with the branch's tip and an environment to fetch it in."""
+    import trio  # `repair status` must not wait for trio or the GitHub client.
+
+    return trio.run(ask_github, repository, branch, terms)
+
+
+async def ask_github(
+    repository: Repository, branch: str, terms: RepairTerms
+) -> tuple[RepairPolicy, str | None, dict[str, str]]:
+    from treadle.adapters.github.git import for_transfer
+    from treadle.adapters.github.repositories import connect
+
     environment, remote = repository.environment, Remote.of(repository, branch)
     name = valid_name(terms.github or repository_of(remote.url(), environment), "--github")
     github = await connect(environment, name)
@@ -159,14 +200,14 @@ def branch_of(track: Track) -> str | None:
     return track.repairs.policy.branch if track.repairs.policy else track.assignment.branch
 
 
-def readable(tracks: Tracks) -> list[Track]:
+def readable_tracks(tracks: Tracks) -> list[Track]:
     """Those with repair in force come first."""
     every = (tracks.get(status.name) for status in tracks.all().statuses)
     return sorted(every, key=lambda track: not track.repairs.active)
 
 
 @contextmanager
-def machines_turn(tracks: Tracks, policy: RepairPolicy) -> Iterator[None]:
+def branch_lock(tracks: Tracks, policy: RepairPolicy) -> Iterator[None]:
     """Keep other machines from enabling repair of the branch. Be brief: the claim soon lapses."""
     if tracks.database is None:
         yield
@@ -180,11 +221,11 @@ def machines_turn(tracks: Tracks, policy: RepairPolicy) -> Iterator[None]:
             if won is not None:
                 yield
                 return
-        time.sleep(TURN_LOOK_SECONDS)
+        time.sleep(LOCK_POLL_SECONDS)
 
 
-def require_sole(tracks: Tracks, name: str, policy: RepairPolicy) -> None:
-    for other in readable(tracks):
+def require_only_repair(tracks: Tracks, name: str, policy: RepairPolicy) -> None:
+    for other in readable_tracks(tracks):
         theirs = other.repairs.policy if other.repairs.active and other.name != name else None
         if theirs and (theirs.github.lower(), theirs.branch) == (
             policy.github.lower(),
@@ -196,7 +237,7 @@ def require_sole(tracks: Tracks, name: str, policy: RepairPolicy) -> None:
             )
 
 
-def require_room(settings: Settings) -> None:
+def require_room_for_evidence(settings: Settings) -> None:
     """A person's instructions are never cut, so they must leave room for the evidence."""
     points = {"session_start", "repair"}
     fragments = (one.text for one in settings.extensions if points.intersection(one.points))
@@ -213,16 +254,23 @@ def require_room(settings: Settings) -> None:
 
 # The server's address goes with the token, or one GitHub's token could be sent to another.
 PREFIXES = ("GH_", "GITHUB_", "TREADLE_APP_")
-HOLDING = (ItemKind.ACCESS, ItemKind.OBSTACLE)  # To approve either is to have Treadle look again.
+BLOCKING_KINDS = (
+    ItemKind.ACCESS,
+    ItemKind.OBSTACLE,
+)  # To approve either is to have Treadle look again.
 
 
-def holding(track: Track) -> list[Item]:
+def blocking_items(track: Track) -> list[Item]:
     """The items that another credential might clear."""
-    return [item for item in track.notices if item.kind in HOLDING]
+    return [item for item in track.notices if item.kind in BLOCKING_KINDS]
 
 
-def renew(tracks: Tracks, track: Track, shell: Mapping[str, str]) -> bool:
+def renew_credential(tracks: Tracks, track: Track, shell: Mapping[str, str]) -> bool:
     """False if the track has the shell's credential already. One that does not work is an error."""
+    import trio
+
+    from treadle.adapters.github.repositories import connect
+
     require_person(tracks.home, "give a track another credential")
     policy, old = track.repairs.policy, environments.load(tracks.home, track.assignment)
     new = {name: value for name, value in old.items() if not name.startswith(PREFIXES)}
@@ -235,6 +283,6 @@ def renew(tracks: Tracks, track: Track, shell: Mapping[str, str]) -> bool:
 
     trio.run(try_it)
     environments.save(tracks.home, track.assignment, new)
-    for item in holding(tracks.get(track.name)):
+    for item in blocking_items(tracks.get(track.name)):
         tracks.settle(item.id, Action.APPROVE, "a new credential")
     return True

@@ -1,4 +1,7 @@
-"""Starting and stopping the one daemon of a state folder. Its lock is what makes it the one."""
+"""Starting and stopping the daemon, and making sure that a track with work to do has a host.
+
+A state folder has one daemon: the process that holds its lock.
+"""
 
 import fcntl
 import os
@@ -14,11 +17,14 @@ import msgspec
 
 from treadle import __version__
 from treadle.adapters.home import LOG, Home
+from treadle.app.tracks import Tracks
 from treadle.engine.jobs.bell import has_listener
 from treadle.errors import TreadleError
+from treadle.views.status import awaiting_host
 
 START_SECONDS = 30  # Generous: a busy machine, and a migration of the log.
 STOP_SECONDS = 10
+ADOPTION_SECONDS = 5
 POLL_SECONDS = 0.01
 MAX_OUTPUT_BYTES = 1 << 20  # Of what earlier daemons wrote. Beyond it, a new one starts afresh.
 
@@ -33,7 +39,7 @@ INHERITED = (
 )
 
 
-class Incumbent(msgspec.Struct):
+class DaemonRecord(msgspec.Struct):
     """What a daemon writes in its lock. Every release must be able to read every other's."""
 
     pid: int
@@ -48,7 +54,7 @@ class AlreadyRunning(TreadleError):
 
 
 @contextmanager
-def sole_daemon(home: Home, max_running: int) -> Iterator[None]:
+def daemon_lock(home: Home, max_running: int) -> Iterator[None]:
     with home.daemon_lock.open("ab") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -57,29 +63,29 @@ def sole_daemon(home: Home, max_running: int) -> Iterator[None]:
                 f"a daemon is running for {home.path} already. See: treadle daemon status"
             ) from None
         file.truncate(0)
-        daemon = Incumbent(os.getpid(), __version__, max_running, str(home.database or ""))
+        daemon = DaemonRecord(os.getpid(), __version__, max_running, str(home.database or ""))
         file.write(msgspec.json.encode(daemon))
         file.flush()
         yield
 
 
-def outdated(daemon: Incumbent) -> bool:
+def outdated(daemon: DaemonRecord) -> bool:
     def rank(release: str) -> list[int]:
         return [int(number) for number in re.findall(r"\d+", release)[:3]]
 
     return rank(daemon.release) < rank(__version__)
 
 
-def incumbent(home: Home) -> Incumbent | None:
+def running_daemon(home: Home) -> DaemonRecord | None:
     """It holds its bell from when it is ready until it dies, so meanwhile its pid is its own."""
     with suppress(OSError, ValueError):
         if has_listener(home.daemon_bell):
-            return msgspec.json.decode(home.daemon_lock.read_bytes(), type=Incumbent)
+            return msgspec.json.decode(home.daemon_lock.read_bytes(), type=DaemonRecord)
     return None
 
 
 def require_same_log(home: Home) -> None:
-    if (daemon := incumbent(home)) and daemon.database != str(home.database or ""):
+    if (daemon := running_daemon(home)) and daemon.database != str(home.database or ""):
         raise TreadleError(
             f"the daemon of {home.path} uses the log {daemon.database or home.log}, and this "
             f"command would use {home.location}. Set {LOG} alike, or first: treadle daemon stop"
@@ -87,7 +93,7 @@ def require_same_log(home: Home) -> None:
 
 
 def daemon_pid(home: Home) -> int | None:
-    daemon = incumbent(home)
+    daemon = running_daemon(home)
     return daemon.pid if daemon else None
 
 
@@ -97,14 +103,14 @@ def ensure_running(home: Home, flags: Sequence[str] = ()) -> int:
     One of another release is replaced, since one of the two might misread the other's events.
     """
     require_same_log(home)
-    if (old := incumbent(home)) and old.release != __version__:
+    if (old := running_daemon(home)) and old.release != __version__:
         end(home, old.pid)
         flags = flags or limit_flags(old.max_running)
     deadline = time.monotonic() + START_SECONDS
     child: subprocess.Popen[bytes] | None = None
     while (pid := daemon_pid(home)) is None:
         if (child and child.poll() not in (None, RIVAL_WON)) or time.monotonic() > deadline:
-            said = last_words(home.daemon_output.read_text(errors="replace"))
+            said = last_line(home.daemon_output.read_text(errors="replace"))
             raise TreadleError(f"the daemon did not start: {said} (see {home.daemon_output})")
         if child is None or child.returncode == RIVAL_WON:  # The rival may be on its way out.
             child = spawn(home, flags)
@@ -113,7 +119,7 @@ def ensure_running(home: Home, flags: Sequence[str] = ()) -> int:
     return pid
 
 
-def last_words(output: str) -> str:
+def last_line(output: str) -> str:
     """The last line, without the frame that Python draws around a group of exceptions."""
     return output.rstrip("+- \n").rpartition("\n")[2].lstrip("| ")
 
@@ -157,3 +163,31 @@ def end(home: Home, pid: int) -> None:
             deadline = time.monotonic() + STOP_SECONDS
             while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS)
+
+
+def replace_daemon(tracks: Tracks, old_pid: int) -> None:
+    """Wait for its tracks to be adopted too, or the command would say that they have no host."""
+    hosted = [status.name for status in tracks.all().statuses if status.host_pid == old_pid]
+    ensure_running(tracks.home)
+    deadline = time.monotonic() + ADOPTION_SECONDS
+    for name in hosted:
+        while tracks.dead_owner(name) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+
+
+def ensure_hosted(tracks: Tracks, name: str) -> tuple[str, ...]:
+    """Start the daemon for a detached track that has work to do, or else warn if it has no host."""
+    from treadle.app.hosting.roster import daemons_on
+
+    track = tracks.get(name)
+    if track.over:
+        return ()
+    status = tracks.status(track)
+    if status.elsewhere:
+        expected = status.detached and daemons_on(tracks, track.assignment.machine)
+        return (awaiting_host(status),) if status.waits_for_host and not expected else ()
+    if status.detached:  # Even if it has a host: that may be leaving, or of another release.
+        ensure_running(tracks.home)
+    elif not track.conclusion and not status.hosted:
+        return (f"{name} is not running. To go on: treadle resume {name}",)
+    return ()

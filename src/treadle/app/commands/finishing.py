@@ -1,0 +1,94 @@
+"""The commands for a track's work once it exists: read it, merge it and clean up after it."""
+
+import os
+from typing import Annotated
+
+from msgspec import Meta
+
+from treadle.app.cleanup.gc import collect
+from treadle.app.cleanup.leftovers import SPOOL_SECONDS, Leftover, Policy
+from treadle.app.commands.command import (
+    Caller,
+    CommandReply,
+    CommandRequest,
+    Done,
+    Environment,
+    Offset,
+    TrackName,
+    command,
+)
+from treadle.app.diffs import diff_of
+
+MAX_DIFF_PAGE = 1 << 19  # Characters, so that a reply is about as large as a page of events.
+
+
+class DiffRequest(CommandRequest, frozen=True):
+    """Show all that a track has changed, committed or not. Pages are counted in characters."""
+
+    track: TrackName
+    stat: bool = False
+    offset: Offset = 0
+    limit: Annotated[int, Meta(ge=1, le=MAX_DIFF_PAGE)] = MAX_DIFF_PAGE
+
+
+class DiffText(CommandReply, frozen=True, tag="Diff"):
+    text: str
+    more: bool
+
+
+@command(person_only=None, read_only=True)
+def diff(caller: Caller, request: DiffRequest) -> DiffText:
+    track, end = (
+        caller.tracks.local(request.track, "see its changes"),
+        request.offset + request.limit,
+    )
+    text = diff_of(track, os.environ, stat=request.stat)
+    return DiffText(text[request.offset : end], len(text) > end)
+
+
+class PromoteRequest(CommandRequest, frozen=True):
+    """Merge a worktree track into its base branch, if the checks pass on the merge."""
+
+    track: TrackName
+    force: bool = False
+    environment: Environment | None = None
+
+
+@command(
+    person_only="promote a track",
+    web="/tracks/{track}/promote",
+    withheld=("force",),
+    needs_host=False,
+    slow=True,
+)
+def promote(caller: Caller, request: PromoteRequest) -> Done:
+    import trio  # Only a host needs these.
+
+    from treadle.app import promotion
+
+    tracks, name = caller.tracks, request.track
+    if caller.key and tracks.status(tracks.get(name)).promoted_into:  # It may be a retry.
+        return caller.done(name, changed=False)
+    environment = caller.environment_for(name, request.environment)
+    progress, warn, force = caller.progress, caller.warn, request.force
+    ended = trio.run(promotion.promote, tracks, name, caller.by, environment, progress, warn, force)
+    promotion.conclude(tracks, name, ended)
+    return caller.done(name, True, ended.request.warnings)
+
+
+class CleanUpRequest(CommandRequest, frozen=True):
+    """Remove what ended tracks left behind, unless it is saved nowhere else."""
+
+    dry_run: bool = False
+    older_than_seconds: Annotated[float, Meta(ge=0, le=2**53)] = SPOOL_SECONDS
+    """How long spool files outlast their track."""
+
+
+class Leftovers(CommandReply, frozen=True):
+    leftovers: list[Leftover]
+
+
+@command(person_only=None, slow=True)  # All but a dry run needs a person.
+def clean_up(caller: Caller, request: CleanUpRequest) -> Leftovers:
+    policy = Policy(request.dry_run, request.older_than_seconds)
+    return Leftovers(collect(caller.tracks, os.environ, policy))

@@ -1,0 +1,93 @@
+"""The commands that show what a track has done: its events, their causes and its changes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice
+from typing import Annotated, Any
+
+import msgspec
+
+from treadle.adapters.replay.recording import Recording, records_of
+from treadle.app.commands.command import (
+    Caller,
+    CommandReply,
+    CommandRequest,
+    McpTool,
+    Offset,
+    PageSize,
+    TrackName,
+    command,
+)
+from treadle.app.tracks import Tracks
+from treadle.engine.actor import Value
+from treadle.engine.log.store import Record
+from treadle.views.causes import Explanation
+from treadle.views.moments import moment
+
+MAX_PAGE_BYTES = 1 << 20  # Of events in one reply, though the first always goes.
+MAX_WAIT_SECONDS = 30
+
+
+class WhyRequest(CommandRequest, frozen=True):
+    """Explain a track's state as a short chain of causes, with the evidence."""
+
+    track: TrackName
+
+
+class Explained(CommandReply, frozen=True):
+    explanation: Explanation
+
+
+@command(person_only=None, mcp=McpTool("why"), read_only=True)
+def why(caller: Caller, request: WhyRequest) -> Explained:
+    tracks = caller.tracks
+    recording = Recording.of(tracks.log, tracks.get(request.track).name)
+    return Explained(replace(recording, observe=tracks.status).explanation(None))
+
+
+class ReadEventsRequest(CommandRequest, frozen=True):
+    """The events past a cursor, of one track or of all. With none yet, it waits `wait` seconds."""
+
+    after: Offset = 0
+    track: str | None = None
+    limit: PageSize = 100
+    wait: Annotated[float, msgspec.Meta(ge=0, le=MAX_WAIT_SECONDS)] = 0
+
+
+class LoggedEvent(Value, frozen=True):
+    position: int
+    stream: str
+    version: int
+    time: datetime
+    type: str
+    data: dict[str, Any]
+
+    @classmethod
+    def of(cls, record: Record) -> "LoggedEvent":
+        position, stream, version, time, _, kind, data, _ = record
+        return cls(position, stream, version, moment(time), kind, msgspec.json.decode(data))
+
+
+class Events(CommandReply, frozen=True):
+    events: list[LoggedEvent]
+    cursor: int
+    """What to give as `after` next."""
+
+
+@command(person_only=None, mcp=McpTool("log"), read_only=True)
+def read_events(caller: Caller, request: ReadEventsRequest) -> Events:
+    """This never waits. The daemon does, and asks again, so that a follower holds no thread."""
+    page: list[LoggedEvent] = []
+    room = MAX_PAGE_BYTES
+    for record in islice(records_after(caller.tracks, request.track, request.after), request.limit):
+        page.append(LoggedEvent.of(record))
+        if (room := room - len(record.data)) < 0:
+            break
+    return Events(page, page[-1].position if page else request.after)
+
+
+def records_after(tracks: Tracks, name: str | None, position: int) -> Iterator[Record]:
+    if name is None:
+        return iter(tracks.log.scan(position))
+    return iter(records_of(tracks.log, tracks.get(name).name, position))

@@ -1,0 +1,60 @@
+"""The commands that enable and cancel CI repair."""
+
+from pathlib import Path
+
+from treadle.actors.track.messages import CancelRepair
+from treadle.app import repairs
+from treadle.app.commands.command import (
+    NO_FLAGS,
+    Caller,
+    CommandRequest,
+    Done,
+    Environment,
+    Flags,
+    Folder,
+    TrackName,
+    command,
+)
+from treadle.app.settings.options import OPTIONS
+from treadle.app.starting.preparation import Request
+from treadle.errors import TreadleError
+
+
+class EnableRepairRequest(CommandRequest, frozen=True):
+    """Repair a track's branch, or else the folder's. If there is no such track, one is made."""
+
+    environment: Environment
+    track: str | None = None
+    folder: Folder | None = None
+    terms: Flags = NO_FLAGS
+    settings: Flags = NO_FLAGS
+
+
+@command(
+    person_only="enable repair",
+    web="/tracks/{track}/repair/enable",
+    withheld=("folder", "settings"),
+    options={"terms": repairs.TERMS, "settings": OPTIONS},
+)
+def enable(caller: Caller, request: EnableRepairRequest) -> Done:
+    tracks, name = caller.tracks, request.track
+    if request.folder:
+        folder = Path(request.folder)
+    elif name is not None:
+        folder = Path(tracks.get(name).assignment.repository)
+    else:
+        raise TreadleError("there is nothing to repair. Give a track or a folder.")
+    track = Request(None, name, request.settings, folder, request.environment, by=caller.by)
+    terms = repairs.RepairTerms(**request.terms)
+    return caller.done(*repairs.enable(tracks, track, terms, caller.key))
+
+
+class CancelRepairRequest(CommandRequest, frozen=True):
+    """End repair for a track. It has not `changed` anything if repair had ended already."""
+
+    track: TrackName
+
+
+@command(person_only=None, web="/tracks/{track}/repair/cancel")  # Anyone may take authority away.
+def cancel(caller: Caller, request: CancelRepairRequest) -> Done:
+    return caller.tell(request.track, CancelRepair(caller.by))

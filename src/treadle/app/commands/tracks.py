@@ -1,0 +1,123 @@
+"""The commands that show tracks, and steer one that exists."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from treadle.actors.track.messages import RequestHalt, Say, Withdraw
+from treadle.actors.track.values import Halt
+from treadle.app.commands.command import (
+    Caller,
+    CommandReply,
+    CommandRequest,
+    Done,
+    McpTool,
+    Offset,
+    PageSize,
+    TrackName,
+    command,
+    usable_text,
+)
+from treadle.views.status import Status
+
+
+class TrackList(CommandReply, frozen=True, tag="Tracks"):
+    tracks: list[Status]
+    more: bool
+    warnings: tuple[str, ...] = ()
+    """One for each track that cannot be read."""
+
+
+class ListTracksRequest(CommandRequest, frozen=True):
+    """List the tracks, oldest first."""
+
+    offset: Offset = 0
+    limit: PageSize = 100
+
+
+@command(person_only=None, mcp=McpTool("tracks"), read_only=True)
+def list_tracks(caller: Caller, request: ListTracksRequest) -> TrackList:
+    (statuses, unreadable), end = caller.tracks.all(), request.offset + request.limit
+    return TrackList(statuses[request.offset : end], len(statuses) > end, (*map(str, unreadable),))
+
+
+class GetTrackRequest(CommandRequest, frozen=True):
+    """Show one track."""
+
+    track: TrackName
+
+
+@command(person_only=None, mcp=McpTool("track"), read_only=True)
+def get_track(caller: Caller, request: GetTrackRequest) -> TrackList:
+    return TrackList([caller.tracks.status(caller.tracks.get(request.track))], more=False)
+
+
+class SayRequest(CommandRequest, frozen=True):
+    """Tell a track's agent something, in a turn of its own. An ended track is woken."""
+
+    track: TrackName
+    text: str
+
+
+@command(
+    person_only="speak to a track",
+    web="/tracks/{track}/say",
+    mcp=McpTool("say", f"{SayRequest.__doc__} This cannot answer an inbox item.", takes_id=True),
+)
+def say(caller: Caller, request: SayRequest) -> Done:
+    from treadle.app.starting import wakeup  # `status` must not wait for this import.
+
+    message = Say(usable_text(request.text), caller.by, may_answer=not caller.is_agent)
+    changed = wakeup.say(caller.tracks, request.track, message, caller.environment, caller.key)
+    return caller.done(request.track, changed)
+
+
+class WithdrawRequest(CommandRequest, frozen=True):
+    """Take a prompt that has not been sent out of a track's queue."""
+
+    track: TrackName
+    prompt: Annotated[str, Meta(title="ID")]
+
+
+@command(person_only="withdraw a prompt", web="/tracks/{track}/withdraw", needs_host=False)
+def withdraw(caller: Caller, request: WithdrawRequest) -> Done:
+    return caller.tell(request.track, Withdraw(request.prompt, caller.by))
+
+
+class HaltRequest(CommandRequest, frozen=True, tag="RequestHalt"):
+    """Pause or stop a track."""
+
+    track: TrackName
+    halt: Halt
+
+
+@command(person_only=None)
+def halt(caller: Caller, request: HaltRequest) -> Done:
+    if request.halt is not Halt.STOP_NOW:
+        return caller.tell(request.track, RequestHalt(request.halt, by=caller.by))
+    from treadle.app.force_stop import stop_now
+
+    return caller.done(request.track, stop_now(caller.tracks, request.track, caller.by, caller.key))
+
+
+class PauseRequest(CommandRequest, frozen=True):
+    """Hold a track when its turn has finished."""
+
+    track: TrackName
+
+
+@command(person_only=None, web="/tracks/{track}/pause")
+def pause(caller: Caller, request: PauseRequest) -> Done:
+    return halt(caller, HaltRequest(request.track, Halt.PAUSE))
+
+
+class StopRequest(CommandRequest, frozen=True):
+    """End a track when its turn has finished, or now. Its files stay as they are."""
+
+    track: TrackName
+    now: Annotated[bool, Meta(description="Interrupt the turn, and wait for its end.")] = False
+
+
+@command(person_only=None, web="/tracks/{track}/stop", mcp=McpTool("stop"))
+def stop(caller: Caller, request: StopRequest) -> Done:
+    return halt(caller, HaltRequest(request.track, Halt.STOP_NOW if request.now else Halt.STOP))

@@ -1,0 +1,106 @@
+"""The daemon's socket offers every command of the table."""
+
+import json
+import re
+
+from tests.app.repairs.branch import Branch
+from tests.support.project import NAME, TASK
+from tools.generate import ROOT
+from treadle.app.commands.table import COMMANDS
+from treadle.ui.ipc.messages import SOURCE
+
+
+def test_the_reference_has_every_request_with_its_fields_and_its_reply():
+    page = (ROOT / "docs/reference/daemon.md").read_text()
+    for request, command in COMMANDS.items():
+        [row] = re.findall(rf"(?m)^\| `{request.__struct_config__.tag}` \|.*", page)
+        names = (*request.__struct_fields__, command.reply.__struct_config__.tag)
+        assert [name for name in names if f"`{name}`" not in row] == [], row
+
+
+def test_a_track_is_paused_changed_stopped_and_restarted(project, wire):
+    project.agent("gate turn; claim NEXT")
+    project.detach()
+    project.reached("turn")
+    assert wire.ask("Pause", track=NAME)["track"]["phase"] == "pausing"
+    assert "is running" in wire.ask("Restart", track=NAME)["message"]
+    changed = wire.ask("ChangeSettings", track=NAME, settings={"max-time": "2h"})
+    assert changed["track"]["limits"]["seconds"] == 7200
+    assert "cannot set" in wire.ask("ChangeSettings", track=NAME, settings={"base": "x"})["message"]
+    assert wire.ask("Stop", track=NAME, now=True)["track"]["outcome"] == "stopped"
+
+    project.agent("echo Totals >work; claim COMPLETE")
+    assert wire.ask("Restart", "again", track=NAME)["changed"]
+    project.recorded("TrackEnded", 2)
+    assert not wire.ask("Restart", "again", track=NAME)["changed"]
+    assert [event["by"] for event in project.events("TrackRestarted")] == [SOURCE]
+
+    assert "complete" in wire.ask("Why", track=NAME)["explanation"]["causes"][0]["text"].lower()
+    first, rest = wire.ask("Diff", track=NAME, limit=9), wire.ask("Diff", track=NAME, offset=9)
+    assert (first["more"], rest["more"]) == (True, False)
+    assert first["text"] + rest["text"] == project.treadle("diff", NAME).out
+
+
+def test_a_fleets_rival_is_forked_promoted_and_cleaned_up(project, wire):
+    project.agent("touch fixed; claim COMPLETE")
+    project.start_daemon()
+    check = 'test -n "$GIVEN" && test -e fixed && { test ! -e "$NOTES/slow" || gate merged; }'
+    fleet = {
+        "folder": str(project.root),
+        "environment": project.environment | {"GIVEN": "by the client"},
+        "task": TASK,
+        "settings": {"checks": [check]},
+        "rivals": ["command:agent"] * 2,
+    }
+    assert "rivals:" in wire.ask("StartFleet", **fleet | {"rivals": ["@"]})["message"]
+    started = [wire.ask("StartFleet", "once", **fleet) for _ in "12"]
+    assert [(one["fleet"], one["changed"]) for one in started] == [(NAME, True), (NAME, False)]
+    project.recorded("TrackEnded", 2)
+
+    assert wire.ask("Fork", track=f"{NAME}-1", iteration=1, name="fork")["track"]["detached"]
+    project.recorded("TrackEnded", 3)
+
+    (project.notes / "slow").touch()
+    with wire.connect() as promoting:
+        promoting.send(wire.request("Promote", track=f"{NAME}-2"))
+        project.reached("merged")
+        assert len(wire.ask("ListTracks")["tracks"]) == 3
+        project.open("merged")
+        assert json.loads(promoting.recv())["body"]["track"]["promoted_into"]
+    assert (project.root / "fixed").exists()
+    assert not wire.ask("Promote", track=f"{NAME}-2")["changed"]
+
+    for dry_run, action in ((True, "would_remove"), (False, "removed")):
+        leftovers = wire.ask("CleanUp", dry_run=dry_run)["leftovers"]
+        mine = {one["kind"]: one["action"] for one in leftovers if one["track"] == f"{NAME}-2"}
+        assert (mine["worktree"], mine["spool"]) == (action, "kept")
+    assert "Traceback" not in project.daemon_output()
+
+
+def test_repair_is_enabled_and_cancelled(project, github, wire):
+    Branch(project, github)
+    project.run()
+    project.start_daemon()
+    enable = {"environment": project.environment, "track": NAME}
+    assert "attempts" in wire.ask("EnableRepair", **enable, terms={"attempts": 0})["message"]
+    assert "unknown key" in wire.ask("EnableRepair", **enable, terms={"tries": 1})["message"]
+    assert "Give a track" in wire.ask("EnableRepair", environment={})["message"]
+    terms = {"github": github.name, "attempts": 2, "deadline": "1h"}
+    replies = [wire.ask("EnableRepair", "once", **enable, terms=terms) for _ in "12"]
+    assert [one["changed"] for one in replies] == [True, False]
+    assert replies[0]["track"]["repair"]["max_attempts"] == 2
+    assert [wire.ask("CancelRepair", track=NAME)["changed"] for _ in "12"] == [True, False]
+
+
+def test_a_watch_is_started_directed_and_stopped(project, github, wire):
+    project.start_daemon()
+    assert "there is no watch" in wire.ask("StopWatch")["message"]
+    place = {"folder": str(project.root), "environment": project.environment}
+    terms, settings = {"github": github.name, "every": "5m"}, {"agent_command": "agent"}
+    started = wire.ask("StartWatch", **place, terms=terms, settings=settings)
+    assert started["watch"]["every_seconds"] == 300
+    project.recorded("BoardChanged")
+    assert wire.ask("DirectWatch", words="poll every hour")["understood"] == "scan every 1h"
+    assert wire.ask("StopWatch", github=github.name)["watch"]["state"] == "idle"
+    [watch] = wire.ask("ListWatches")["watches"]
+    assert (watch["every_seconds"], watch["state"]) == (3600, "idle")
