@@ -18,6 +18,10 @@ class Refusal(TreadleError):
     """An actor's answer to a message that makes no sense in its present state."""
 
 
+class TransientError(TreadleError):
+    """Trouble with a network or a server, which may be gone on the next try."""
+
+
 class DiskError(TreadleError):
     """A disk is full or closed to us. The same step will work once a person has fixed that."""
 

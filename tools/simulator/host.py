@@ -4,54 +4,79 @@ There is a moment before and after each write to the log and each effect, and af
 that a production performer makes to git or GitHub.
 """
 
+import time
 from contextlib import suppress
-from pathlib import PurePath
 from types import SimpleNamespace
 
 import trio
 
 from tools.simulator.violation import Violation
-from tools.simulator.world.calls import HOST
+from tools.simulator.world.calls import HOST, in_thread
 from tools.simulator.world.performers import PERFORMERS
-from tools.simulator.world.watching import Watches
+from tools.simulator.world.watching import SimulatedWatchServices
+from treadle.actors.inbox import Settle
 from treadle.actors.kinds import ACTORS
 from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import Resume
 from treadle.app.fleets.hosted import HostedFleets
 from treadle.app.hosting.detached import DetachedTracks
 from treadle.app.hosting.host import Hosting
 from treadle.app.hosting.scheduler import Scheduler
 from treadle.app.hosting.slots import Slots
 from treadle.app.owners import Owners
-from treadle.app.tracks import Tracks
+from treadle.app.tracks import Tracks, command_id
+from treadle.app.watches.hosted import HostedWatches
 from treadle.engine.host import Deposed, Host
 from treadle.engine.liveness import Lease
 from treadle.engine.log.store import LogError
 from treadle.engine.owner import HostId
-from treadle.engine.replica import Replica
 from treadle.errors import Refusal, TreadleError
 
 WRITE_SECONDS = 1 / 64  # Long enough for groups to form.
 WAKE_SECONDS = 1 / 16
 LEASE_SECONDS = 60
 
-# The seams take away all that would touch these.
-HOME = SimpleNamespace(
-    admission=None, database=None, machine=None, hosts=PurePath(), daemon_bell=None
-)
+HOME = SimpleNamespace(database=None, machine=None)
+"""It has no paths, so production code that reaches for a real file fails."""
 
 
-class SimulatedOwners(Owners):
-    def liveness(self, host):
-        return self.leases
+class SimulatedProcesses:
+    """Its wake-ups do nothing: each append to the simulated log wakes the hosts, or is lost."""
+
+    def __init__(self, machine):
+        self.machine = machine
+
+    def alive(self, identity):
+        return any(host.identity == identity for host in self.machine.living)
+
+    def lost(self, identity):
+        return all(host.identity != identity or host.suspected for host in self.machine.living)
+
+    def suspended(self, identity):
+        return False
+
+    def wake(self, identity):
+        pass
+
+    def wake_daemon(self):
+        pass
+
+    def forget(self, identity):
+        pass
 
 
 class SimulatedTracks(Tracks):
+    """Each command is a person's, and has no webhook's address to keep out of the log."""
+
     def __init__(self, machine):
         super().__init__(HOME, machine.log, machine.saved)
-        self.owners = SimulatedOwners(self.log, self.machines, leases=machine)
+        self.owners = Owners(self.log, self.machines, None, SimulatedProcesses(machine))
 
-    def replica_of(self, actor, name):
-        return Replica(self.log, actor, actor.stream(name), self.saved)
+    def command(self, name, command, key=None):
+        cause = command_id(key)
+        if isinstance(command, Resume | Settle):
+            self._lift_limit(name, command, cause)
+        return self.replica_of(TRACK, name).submit(command, cause, time.time())
 
 
 class EveryTrack(DetachedTracks):
@@ -60,12 +85,17 @@ class EveryTrack(DetachedTracks):
     def needs_daemon(self, state):
         return super().needs_daemon(state) if state.settings.detach else not TRACK.finished(state)
 
-
-class SimulatedHosting(Hosting):
-    def performer(self, track, environment):
-        world = self.host.machine.worlds[track.name]
+    def performer(self, name, state):
+        world = HOST.get().machine.worlds[name]
         return lambda effect, report: PERFORMERS[type(effect)](world, effect, report)
 
+
+async def with_admission_lock(home, step):
+    """Nothing else runs during a step, so it needs no lock."""
+    await in_thread(step, HOST.get().machine.tracks)
+
+
+class SimulatedHosting(Hosting):
     async def own(self, stream, perform, **terms):
         host = self.host
 
@@ -95,7 +125,8 @@ class SimulatedHost(Host):
             saved=machine.saved,
         )
         lease = Lease(LEASE_SECONDS) if machine.leased else None
-        self.machine, self.hosting = machine, SimulatedHosting(machine.tracks, self, None, lease)
+        self.machine = machine
+        self.hosting = SimulatedHosting(machine.tracks, self, None, lease, with_admission_lock)
         self.life = trio.CancelScope()
         self.bell = trio.Event()
         self.thaws = self.suspected_until = 0
@@ -112,7 +143,7 @@ class SimulatedHost(Host):
         kinds = (
             EveryTrack(hosting, Slots(self.machine.slots)),
             HostedFleets(hosting),
-            Watches(hosting),
+            HostedWatches(hosting, SimulatedWatchServices),
         )
         try:
             with self.life:

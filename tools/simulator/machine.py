@@ -8,7 +8,7 @@ import trio
 from tools.simulator.audits.log import LogAudit
 from tools.simulator.host import SimulatedHost, SimulatedTracks
 from tools.simulator.violation import Violation
-from tools.simulator.world.github import GitHub
+from tools.simulator.world.github import SimulatedGitHub
 from treadle.actors.track.actor import TRACK
 from treadle.engine.log.memory import MemoryLog
 from treadle.engine.log.store import LogError
@@ -37,6 +37,7 @@ class AuditedLog(MemoryLog):
 
 class SavedInMemory(dict):
     load, save = dict.get, dict.__setitem__
+    worth_saving = 4  # So that short streams are saved and restored too.
 
     def __bool__(self):
         return True  # Even when empty, or a replica would take it for no store.
@@ -48,7 +49,7 @@ class Machine:
         self.happened = Counter()
         self.log, self.saved = AuditedLog(self), SavedInMemory()
         self.tracks = SimulatedTracks(self)
-        self.github = GitHub(self)
+        self.github = SimulatedGitHub(self)
         self.audit = LogAudit(self)
         self.worlds = {}
         self.living = []
@@ -93,12 +94,6 @@ class Machine:
         await trio.sleep_until(max(self.down_until, trio.current_time() + pause))
         if all(other.suspected for other in self.living):
             self.start_host()
-
-    def alive(self, identity):
-        return any(host.identity == identity for host in self.living)
-
-    def lost(self, identity):
-        return all(host.identity != identity or host.suspected for host in self.living)
 
     async def command(self, name, command, *, through_host=False):
         """A person's command to a track, typed in a host's terminal or in another."""

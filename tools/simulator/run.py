@@ -1,10 +1,16 @@
 """One run: a scenario, a time of trouble, then calm in which everything must come to rest."""
 
 import gc
+import logging
+import os
+import time
+from contextlib import contextmanager
 from hashlib import blake2b
 from random import Random
+from unittest.mock import patch
 
 import trio
+from trio._core import _run as trio_run
 
 from tools.simulator.clock import Clock
 from tools.simulator.machine import Machine
@@ -12,11 +18,25 @@ from tools.simulator.scenarios.fleet import Fleet
 from tools.simulator.scenarios.repair import Repair
 from tools.simulator.scenarios.tracks import Tracks
 from tools.simulator.scenarios.watch import Watch
-from tools.simulator.seams import sealed
 from tools.simulator.violation import Violation
 from treadle.errors import sole
 
 SCENARIOS = (Tracks, Repair, Watch, Tracks, Repair, Fleet)
+
+# Hosts log the trouble that is injected, such as each take-over. Only the audits judge it.
+logging.getLogger("treadle").addHandler(logging.NullHandler())
+
+
+@contextmanager
+def seeded(seed, clock):
+    """Leave production code no clock and no randomness but the seed's. Nothing else is patched."""
+    with (
+        patch.object(time, "time", clock.now),
+        patch.object(os, "urandom", Random(seed).randbytes),
+        # The two switches that trio gives to Hypothesis, so that the seed orders the tasks too.
+        patch.multiple(trio_run, _ALLOW_DETERMINISTIC_SCHEDULING=True, _r=Random(seed)),
+    ):
+        yield
 
 
 def scenario_of(seed):
@@ -30,7 +50,7 @@ class Run:
         clock = Clock()
         gc.disable()  # A host holds its actors weakly, so a collection would change what it does.
         try:
-            with sealed(seed, clock):
+            with seeded(seed, clock):
                 trio.run(self._play, clock, clock=clock.steady)
         except* (Exception, Violation) as failures:
             self.failure = sole(failures)

@@ -1,10 +1,11 @@
-"""Promoting a track. The caller is the host; if it dies, the next call goes on from there."""
+"""Promoting a track. The caller is the host; if it dies, the next call continues from there."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Protocol
 
-import trio
+from trio.to_thread import run_sync
 
 from treadle.actors.fleet import FLEET
 from treadle.actors.promotion import (
@@ -26,7 +27,7 @@ from treadle.actors.promotion import (
     obstacle,
     pending,
 )
-from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.messages import Checked, RequestHalt
 from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
@@ -52,8 +53,37 @@ from treadle.app.tracks import Tracks, command_id
 from treadle.app.worktrees import is_absent, linked_tree, merge_checkout
 from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Report
+from treadle.engine.ownership import Owner
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline, listed
+
+
+class PromotionGit(Protocol):
+    """A track's branch, the branch that it is merged into, and a checkout of the merge.
+
+    Each method is safe to repeat. One that cannot do its step raises, with a reason for a person.
+    """
+
+    async def inspect(self, *, force: bool) -> tuple[str, tuple[str, ...]]:
+        """Give the commit to merge, and any warnings. Raises Refusal if it is unfit to merge."""
+
+    async def merge(self, work: str, into: str) -> MergeMade:
+        """Merge with the branch as it is now, in a new checkout. No branch moves."""
+
+    async def check(self, effect: RunCheck) -> Checked:
+        """Run a check in that checkout, or adopt the job that runs it."""
+
+    async def sweep(self, merge: MergeMade) -> tuple[str, tuple[str, ...]]:
+        """Give a commit of the checkout as the checks left it, and the files that they changed."""
+
+    async def checked_out(self, branch: str) -> Path | None:
+        """The folder whose files would change with the branch."""
+
+    async def land(self, into: str, merge: MergeMade) -> bool:
+        """Fast-forward the branch, unless it has moved. Says whether it now holds the merge."""
+
+    async def discard(self) -> None:
+        """Remove the checkout, if there is one."""
 
 
 async def promote(
@@ -67,28 +97,27 @@ async def promote(
 ) -> Promotion:
     """Give the promotion once it has ended, merged or not. `progress` is called at each step."""
     require_person(tracks.home, "promote a track")
-    stream = PROMOTION.stream(name)
+    track, owner = promotable(tracks, name, force=force)
+    async with open_hosting(tracks) as hosting:
+        promoter = Promoter(hosting, track, RealPromotionGit(hosting, track, environment))
+        request = await promoter.request(by, force=force)
+        for warning in request.warnings:
+            warn(warning)
+        await promoter.run(request, owner, progress)
+    ended = tracks.promotion(name)
+    assert ended is not None
+    return ended
+
+
+def promotable(tracks: Tracks, name: str, *, force: bool) -> tuple[Track, Owner | None]:
+    """Give the track, and the dead owner of a promotion that was cut off. Or raise Refusal."""
     require_own_repository(tracks.get(name).assignment, "promote it")
-    track, owner = tracks.local(name, "promote it"), tracks.owners.of(stream)
+    track, owner = tracks.local(name, "promote it"), tracks.owners.of(PROMOTION.stream(name))
     if owner and owner.alive:
         raise Refusal(f"{name} is being promoted already, by process {owner.host.pid}.")
     if reason := obstacle(track, force=force):
         raise Refusal(reason)
-
-    def over(state: Promotion | None) -> bool:
-        progress()
-        return not pending(state)
-
-    async with open_hosting(tracks) as hosting:
-        promoter = Promoter(hosting, track, environment)
-        request = await trio.to_thread.run_sync(promoter.request, by, force)
-        for warning in request.warnings:
-            warn(warning)
-        await hosting.host.tell(stream, Promote(request), command_id())
-        await hosting.own(stream, promoter, replacing=owner, until=over)
-    ended = tracks.promotion(name)
-    assert ended is not None
-    return ended
+    return track, owner
 
 
 def conclude(tracks: Tracks, name: str, done: Promotion) -> None:
@@ -101,12 +130,71 @@ def conclude(tracks: Tracks, name: str, done: Promotion) -> None:
 
 
 class Promoter:
+    def __init__(self, hosting: Hosting, track: Track, git: PromotionGit) -> None:
+        self.hosting, self.tracks, self.track, self.git = hosting, hosting.tracks, track, git
+
+    async def request(self, by: str, *, force: bool) -> PromotionRequested:
+        track, worktree, fleet = (
+            self.track,
+            self.track.assignment.worktree,
+            self.track.assignment.fleet,
+        )
+        assert worktree
+        assert worktree.base_branch
+        work, warnings = await self.git.inspect(force=force)
+        started = self.tracks.replica_of(FLEET, fleet).state.started if fleet else ()
+        rivals = tuple(rival for rival in started if rival != track.name)
+        into, settings, turns = worktree.base_branch, track.settings, track.spent.turns
+        return PromotionRequested(
+            by, work, into, settings, rivals, turns, track.run, warnings, force
+        )
+
+    async def run(
+        self, request: PromotionRequested, replacing: Owner | None, progress: Callable[[], None]
+    ) -> None:
+        def over(state: Promotion | None) -> bool:
+            progress()
+            return not pending(state)
+
+        stream = PROMOTION.stream(self.track.name)
+        await self.hosting.host.tell(stream, Promote(request), command_id())
+        await self.hosting.own(stream, self.perform, replacing=replacing, until=over)
+
+    async def perform(self, effect: Effect, _: Report) -> Value:
+        match effect:
+            case Merge(key, work, into):
+                return Merged(key, await self.git.merge(work, into))
+            case RunCheck():
+                return await self.git.check(effect)
+            case Sweep(key, merge):
+                return Swept(key, *await self.git.sweep(merge))
+            case Land(key, into, merge):
+                self.require_idle(await self.git.checked_out(into))
+                return Landed(key) if await self.git.land(into, merge) else Overtaken(key)
+            case Close(key, rivals):
+                stop = RequestHalt(Halt.STOP_NOW)
+                for rival in rivals:
+                    await self.hosting.children.command(rival, stop, f"{self.track.name}/{key}")
+                await self.git.discard()
+                return Closed(key)
+        raise TypeError(f"nothing performs {effect}")
+
+    def require_idle(self, folder: Path | None) -> None:
+        """Files must not change under another track's agent or checks."""
+        if folder and (occupant := occupancy.occupant_of(self.tracks, str(folder))):
+            raise Refusal(
+                f"the track {occupant.name} is running in {folder}. "
+                f"Wait for it, or first: treadle stop {occupant.name} --now"
+            )
+
+
+class RealPromotionGit:
     def __init__(self, hosting: Hosting, track: Track, environment: Mapping[str, str]) -> None:
         assignment, tracks = track.assignment, hosting.tracks
         worktree = assignment.worktree
         assert worktree
         assert worktree.base_branch
-        self.tracks, self.track, self.worktree = tracks, track, worktree
+        self.track, self.worktree = track, worktree
         self.branch, self.into = assignment.branch, worktree.base_branch
         spool = tracks.home.spool(assignment.id)
         self.git = Repository(Path(worktree.repository), environment)
@@ -117,25 +205,39 @@ class Promoter:
             spool, hosting.launcher, environment, sandbox_paths, tracks.quota
         )
 
-    def request(self, by: str, force: bool) -> PromotionRequested:
+    async def inspect(self, *, force: bool) -> tuple[str, tuple[str, ...]]:
+        return await run_sync(self._inspect, force)
+
+    async def merge(self, work: str, into: str) -> MergeMade:
+        return await run_sync(self._merge, work, into)
+
+    async def check(self, effect: RunCheck) -> Checked:
+        return await run_in_checkout(self.context, self.checkout, effect, self.track.assignment)
+
+    async def sweep(self, merge: MergeMade) -> tuple[str, tuple[str, ...]]:
+        return await run_sync(self._sweep, merge)
+
+    async def checked_out(self, branch: str) -> Path | None:
+        return await run_sync(self.merger.checked_out, branch)
+
+    async def land(self, into: str, merge: MergeMade) -> bool:
+        return await run_sync(self.merger.land, into, merge.onto, merge.commit)
+
+    async def discard(self) -> None:
+        await run_sync(self.checkout.discard)
+
+    def _inspect(self, force: bool) -> tuple[str, tuple[str, ...]]:
         name = self.track.name
         work = linked_tree(self.track.assignment, self.context.environment).tip()
         if work is None or work == self.worktree.base:
             raise Refusal(
                 f"{name} has committed nothing on {self.branch}. See: treadle diff {name}"
             )
-        fleet = self.track.assignment.fleet
-        started = self.tracks.replica_of(FLEET, fleet).state.started if fleet else ()
-        rivals = tuple(rival for rival in started if rival != name)
-        if not force and (flaw := next(self.flaws(work), None)):
-            raise Refusal(f"{self.branch} {flaw}. Put that right, or add --force.")
-        track, warnings = self.track, tuple(self.warnings(work))
-        settings, turns = track.settings, track.spent.turns
-        return PromotionRequested(
-            by, work, self.into, settings, rivals, turns, track.run, warnings, force
-        )
+        if not force and (flaw := next(self._flaws(work), None)):
+            raise Refusal(f"{self.branch} {flaw}. Fix that, or add --force.")
+        return work, tuple(self._warnings(work))
 
-    def flaws(self, work: str) -> Iterator[str]:
+    def _flaws(self, work: str) -> Iterator[str]:
         """What a claim is rejected for. An agent's own commits may never have been claimed."""
         track, git, onto = self.track, self.git, self.merger.tip(self.into)
         if marked := conflicted(git, [self.worktree.base, onto], work):
@@ -150,7 +252,7 @@ class Promoter:
                 if workspace.commits.heads[:1] == [work] and (leaked := workspace.commits.leaked):
                     yield f"has private files in its commits: {listed(spelled(leaked))}"
 
-    def warnings(self, work: str) -> Iterator[str]:
+    def _warnings(self, work: str) -> Iterator[str]:
         track, name = self.track, self.track.name
         if track.settings.checks and not (track.conclusion and track.conclusion.verified):
             yield f"{name} was not verified, so it may have changed the checks that it passes."
@@ -164,32 +266,7 @@ class Promoter:
             files = listed(sorted(left))
             yield f"only commits are merged. Not merged, and still in {name}'s worktree: {files}"
 
-    async def __call__(self, effect: Effect, _: Report) -> Value:
-        match effect:
-            case Merge(key, work, into):
-                return Merged(key, await trio.to_thread.run_sync(self.merge, work, into))
-            case RunCheck():
-                return await run_in_checkout(
-                    self.context, self.checkout, effect, self.track.assignment
-                )
-            case Sweep(key, merge):
-                return Swept(key, *await trio.to_thread.run_sync(self.sweep, merge))
-            case Land(key, into, merge):
-                self.require_idle(await trio.to_thread.run_sync(self.merger.checked_out, into))
-                landed = await trio.to_thread.run_sync(
-                    self.merger.land, into, merge.onto, merge.commit
-                )
-                return Landed(key) if landed else Overtaken(key)
-            case Close(key, rivals):
-                for rival in rivals:
-                    self.tracks.command(
-                        rival, RequestHalt(Halt.STOP_NOW), f"{self.track.name}/{key}"
-                    )
-                await trio.to_thread.run_sync(self.checkout.discard)
-                return Closed(key)
-        raise TypeError(f"nothing performs {effect}")
-
-    def merge(self, work: str, into: str) -> MergeMade:
+    def _merge(self, work: str, into: str) -> MergeMade:
         onto, assignment = self.merger.tip(into), self.track.assignment
         environment = self.context.environment
         message = f"Merge {self.branch}: {headline(assignment.task, 56)}"
@@ -210,17 +287,9 @@ class Promoter:
         self.checkout.mark_ready()
         return MergeMade(onto, commit, tree)
 
-    def sweep(self, merge: MergeMade) -> tuple[str, tuple[str, ...]]:
+    def _sweep(self, merge: MergeMade) -> tuple[str, tuple[str, ...]]:
         if not (edits := self.checkout.edits()):
             return merge.commit, ()
         tree = Tree(self.git, merge.tree).amended(edits, self.checkout.scratch).name
         message = "Update the files that the checks rewrite"
         return self.git.commit_tree(tree, message, merge.commit), spelled(edits)[:MAX_PATHS]
-
-    def require_idle(self, folder: Path | None) -> None:
-        """Files must not change under another track's agent or checks."""
-        if folder and (occupant := occupancy.occupant_of(self.tracks, str(folder))):
-            raise Refusal(
-                f"the track {occupant.name} is at work in {folder}. "
-                f"Wait for it, or first: treadle stop {occupant.name} --now"
-            )

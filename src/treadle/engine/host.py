@@ -18,7 +18,6 @@ from treadle.engine.actor import (
     Actor,
     Effect,
     Elapsed,
-    Faulted,
     Idle,
     Instant,
     Supervise,
@@ -28,6 +27,7 @@ from treadle.engine.actor import (
 )
 from treadle.engine.cell import Cell
 from treadle.engine.committer import Committer, Write
+from treadle.engine.failures import fault_of
 from treadle.engine.log.saved import SavedStates
 from treadle.engine.log.store import Fence, Log, LogError, Rejected
 from treadle.engine.owner import (
@@ -40,7 +40,7 @@ from treadle.engine.owner import (
     Released,
 )
 from treadle.engine.replica import WORTH_SAVING, Replica, UnreadableStream
-from treadle.errors import DiskError, Refusal, TreadleError, explained, sole
+from treadle.errors import Refusal, TreadleError, explained, sole
 
 Report = Callable[[str, Value], Awaitable[None]]
 """Sends an effect's actor a message before the result, under an id unique within the effect."""
@@ -230,10 +230,8 @@ class Host:
                 error = explained(sole(raised))
                 if isinstance(error, LogError | Deposed):
                     raise error from None
-                text = str(error) if isinstance(error, TreadleError | OSError) else repr(error)
                 cause = f"{effect.key}/fault/{cell.replica.version}"
-                fault = Faulted(effect.key, text, of_disk=isinstance(error, DiskError))
-                await self.tell(stream, fault, cause, fence)
+                await self.tell(stream, fault_of(effect, error), cause, fence)
                 task.faulted = True
                 cell.notify()
         task.done.set()

@@ -1,13 +1,14 @@
 import pytest
 
 from treadle.actors.ci import RepairPolicy
-from treadle.adapters.github import client
+from treadle.adapters.github import checks, client, evidence
 from treadle.adapters.github.repositories import connect
 
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(client, "RETRY_SECONDS", (0, 0))
+    for module in (checks, client, evidence):
+        monkeypatch.setattr(module, "RETRY_SECONDS", (0, 0))
 
 
 @pytest.fixture

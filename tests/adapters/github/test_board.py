@@ -26,7 +26,7 @@ async def test_300_issues_are_paged_and_a_second_scan_costs_no_quota(github, rep
     listed = await issues(repository).listed()
     assert [one.number for one in listed] == list(range(1, 301))
     github.requests.clear()
-    assert await issues(repository).listed(in_hand=[7]) == listed
+    assert await issues(repository).listed(known=[7]) == listed
     assert {asked.status for asked in github.requests} == {304}
 
 
@@ -36,7 +36,7 @@ async def test_only_open_labelled_issues_are_listed(github, repository, pull):
     github.close(github.open_issue("Closed", labels=["treadle"]))
     github.open_issue("Role", labels=["treadle:docs"], assignees=["ann"])
     github.open_issue("Both", labels=["TREADLE", "treadle:docs"], blocked_by=[other])
-    listed = await issues(repository).listed(in_hand=[3, 99])
+    listed = await issues(repository).listed(known=[3, 99])
     assert [(one.title, one.skipped) for one in listed] == [
         ("Role", "assigned"),
         ("Both", "blocked"),
@@ -46,7 +46,7 @@ async def test_only_open_labelled_issues_are_listed(github, repository, pull):
 async def test_an_issue_in_hand_is_kept_when_a_page_misses_it(github, repository):
     issue = github.open_issue("Shifted")
     github.before("/issues/1$", lambda: github.label(issue, "treadle"))
-    assert [one.title for one in await issues(repository).listed(in_hand=[1])] == ["Shifted"]
+    assert [one.title for one in await issues(repository).listed(known=[1])] == ["Shifted"]
 
 
 async def test_lost_access_is_no_verdict_on_an_issue(github, repository):
@@ -110,13 +110,13 @@ async def test_a_pull_request_is_restated_once_and_keeps_what_people_wrote(
     number = (await pulls.propose(repository, verified)).number
     ours = github.pulls[-1]
     github.edit(ours, body=f"Mine.\n{ours.body}\nMine too.".replace("\n", "\r\n"))
-    await pulls.restate(repository, number, verified)
+    await pulls.update(repository, number, verified)
     assert not github.asked("PATCH")
     for _ in range(2):
-        await pulls.restate(repository, number, verified._replace(body="Unsure.", draft=True))
+        await pulls.update(repository, number, verified._replace(body="Unsure.", draft=True))
     assert (ours.draft, len(github.asked("PATCH"))) == (True, 1)
     assert [word in ours.body for word in ("Mine.", "too.", "Unsure.", "Verified")] == [1, 1, 1, 0]
-    await pulls.restate(repository, number, verified)
+    await pulls.update(repository, number, verified)
     assert (ours.draft, "Verified." in ours.body) == (False, True)
 
 

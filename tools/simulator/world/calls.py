@@ -1,6 +1,7 @@
 """Calls from a host to the outside. Each takes time, and a mishap may follow it."""
 
 from contextvars import ContextVar
+from functools import partial
 from inspect import isawaitable
 
 import trio
@@ -22,6 +23,11 @@ async def in_thread(function, *arguments):
         await trio.sleep(CALL_SECONDS)
         await HOST.get().moment("within an effect")
     return result
+
+
+def blocking(method):
+    """For a method whose real counterpart runs in a thread."""
+    return lambda *arguments, **options: in_thread(partial(method, *arguments, **options))
 
 
 async def notify(effect):

@@ -1,4 +1,4 @@
-"""GitHub's issues and pull requests. It answers as `github.issues` and `github.pulls` do."""
+"""GitHub's issues and pull requests: the second implementation of a watch's `GitHub`."""
 
 from dataclasses import dataclass, field
 
@@ -6,7 +6,6 @@ import trio
 
 from tools.simulator.world.calls import CALL_SECONDS, HOST
 from treadle.actors.watch.board import Listing, Pull, Text
-from treadle.adapters.github import pulls
 from treadle.adapters.github.errors import Unavailable
 
 
@@ -26,10 +25,7 @@ class PullRequest:
     remarks: list = field(default_factory=list)
 
 
-class GitHub:
-    Proposal = pulls.Proposal
-    writers = None
-
+class SimulatedGitHub:
     def __init__(self, machine):
         self.machine = machine
         self.issues, self.pulls = {}, {}
@@ -75,13 +71,13 @@ class GitHub:
     async def status(self, number):
         return await self.answer(self.pull(number))
 
-    async def remarks(self, number, writers, redact):
+    async def remarks(self, number):
         return await self.answer(list(self.pulls[number].remarks))
 
     async def find(self, branch, tip):
         return await self.answer(self.pull_of(branch))
 
-    async def restate(self, number, proposal):
+    async def update(self, number, proposal):
         await self.answer(None)
 
     async def propose(self, proposal):

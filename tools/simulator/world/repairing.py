@@ -1,94 +1,112 @@
-"""A repair's effects. The production `Repairer` confirms, pushes and shelves."""
+"""The second implementation of a repair's `Ci` and `RepairGit`."""
 
-import os
-from types import SimpleNamespace
+from functools import partial
 
 import trio
 
-from tools.simulator.world.calls import CALL_SECONDS, in_thread
+from tools.simulator.world.calls import CALL_SECONDS, blocking, in_thread
 from tools.simulator.world.checkout import Fixing, files_of
 from treadle.actors import repair
-from treadle.actors.ci import CiObserved
 from treadle.app.effects import repairs
 
 PUSH_SECONDS = 1
 ECHOES = 3  # The looks after a change, each of which reports it again.
 
 
-class Repairer(repairs.Repairer):
-    def __init__(self, world, trigger):
-        super().__init__(world.machine.tracks, SimpleNamespace(environment=world.remote), trigger)
-        self.world = world
+async def perform(world, effect, report):
+    ci, git_for = SimulatedCi(world), partial(SimulatedRepairGit, world)
+    return await repairs.perform(world.machine.tracks, ci, git_for, effect, report)
 
-    def fixing(self):
-        return Fixing(self.world, self.trigger.sha, self.trigger.number)
 
-    def occupied(self):
-        return ""
+class SimulatedCi:
+    def __init__(self, world):
+        self.remote, self.happened = world.remote, world.machine.happened
 
-    async def remote(self):
+    async def status(self, policy):
+        """The answer is a little old when it arrives."""
+        ci_status = self.remote.sight()
         await trio.sleep(CALL_SECONDS)
-        return SimpleNamespace(push=self.send)
+        return ci_status
 
-    async def send(self, commit, branch):
-        self.world.audit.repairs.judge_push(self.trigger, commit)
+    async def follow(self, policy, tell):
+        told, times = None, 0
+        while True:
+            ci_status = await self.status(policy)
+            told, times = ci_status, times + 1 if ci_status == told else 0
+            if times <= ECHOES:
+                self.happened["duplicate CI status"] += times > 0 and ci_status.red
+                await tell(ci_status)
+            await trio.sleep(policy.poll_interval)
+
+    async def rerun(self, trigger):
+        await trio.sleep(CALL_SECONDS)
+        self.remote.require_access()
+        if len(self.remote.runs[trigger.sha]) == trigger.failures[0].run_attempt:
+            self.remote.run(trigger.sha)
+        return True
+
+    async def evidence(self, trigger, failures):
+        await trio.sleep(4 * CALL_SECONDS)
+        self.remote.require_access()
+        return f"The log of {trigger.sha}."
+
+
+class SimulatedRepairGit:
+    """The checkout shares its commits with the remote, so there is never one to fetch."""
+
+    def __init__(self, world, trigger):
+        self.world, self.trigger = world, trigger
+        self.fixing = Fixing(world, trigger.sha, trigger.number)
+
+    @blocking
+    def open(self):
+        """A simulated worktree is never removed."""
+
+    @blocking
+    def has_red_commit(self):
+        return True
+
+    @blocking
+    def check_out_red_commit(self):
+        worktree = self.world.audit.track.assignment.worktree
+        return self.fixing.go_to(self.trigger.sha, worktree and worktree.base)
+
+    async def vet(self, effect):
+        await trio.sleep(CALL_SECONDS)
+        red, files = self.trigger.sha, files_of(effect.tree)
+        if files == self.world.commits[red].files:
+            return repair.Vetted(effect.key, red, "")
+        commit = await in_thread(self.fixing.commit, files)
+        return repair.Vetted(effect.key, commit, "diff", ("ci.yml",) * edits_workflow(commit))
+
+    @blocking
+    def moved_from(self, fix):
+        return self.fixing.moved_from(fix)
+
+    async def sign_in(self):
+        await trio.sleep(CALL_SECONDS)
+
+    @blocking
+    async def push(self, fix):
+        self.world.audit.repairs.judge_push(self.trigger, fix)
         await trio.sleep(PUSH_SECONDS)
-        self.world.remote.receive(commit)
+        self.world.remote.receive(fix)
         self.world.audit.repairs.pushed()
 
+    @blocking
+    def is_published(self, fix):
+        return self.fixing.published == fix
 
-async def sight(remote, policy):
-    """The answer is a little old when it arrives."""
-    ci_status = remote.sight()
-    await trio.sleep(CALL_SECONDS)
-    return ci_status
+    @blocking
+    def mark_published(self, fix):
+        self.fixing.publish(fix)
 
-
-async def observe(world, effect, report):
-    told, times = None, 0
-    while True:
-        ci_status = await sight(world.remote, effect.policy)
-        told, times = ci_status, times + 1 if ci_status == told else 0
-        if times <= ECHOES:
-            world.machine.happened["duplicate sighting"] += times > 0 and ci_status.red
-            await report(os.urandom(8).hex(), CiObserved(effect.key, ci_status))
-        await trio.sleep(effect.policy.poll_interval)
-
-
-async def rerun(world, effect, report):
-    await trio.sleep(CALL_SECONDS)
-    world.remote.require_access()
-    if len(world.remote.runs[effect.trigger.sha]) == effect.trigger.failures[0].run_attempt:
-        world.remote.run(effect.trigger.sha)
-    return repair.Reran(effect.key, begun=True)
-
-
-async def gather(world, effect, report):
-    await trio.sleep(4 * CALL_SECONDS)
-    world.remote.require_access()
-    return repair.Gathered(effect.key, f"The log of {effect.trigger.sha}.")
-
-
-async def vet(world, effect, report):
-    await trio.sleep(CALL_SECONDS)
-    fixing, files = Fixing(world, effect.trigger.sha, effect.trigger.number), files_of(effect.tree)
-    if files == world.commits[fixing.red].files:
-        return repair.Vetted(effect.key, fixing.red, "")
-    commit = await in_thread(fixing.commit, files)
-    return repair.Vetted(effect.key, commit, "diff", ("ci.yml",) if edits_workflow(commit) else ())
+    @blocking
+    def set_aside(self, effect, *, clear):
+        if effect.commit and self.fixing.published == effect.commit:
+            return repair.Pushed(effect.key)
+        return repair.Shelved(effect.key, self.fixing.shelve(effect.commit, clear=clear))
 
 
 def edits_workflow(commit):
     return int(commit) % 5 == 4
-
-
-async def confirm(world, effect, report):
-    return await Repairer(world, effect.trigger).confirm(effect)
-
-
-async def push(world, effect, report):
-    return await Repairer(world, effect.trigger).push(effect)
-
-
-async def shelve(world, effect, report):
-    return await Repairer(world, effect.trigger).shelve(effect)

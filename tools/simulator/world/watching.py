@@ -1,99 +1,83 @@
-"""A watch's effects, performed by the production code on this git and GitHub."""
+"""The second implementation of a watch's `WatchServices` and `IssueBranch`."""
 
 from functools import partial
 
-from tools.simulator.world.calls import HOST, in_thread, notify
+from tools.simulator.world.calls import blocking, notify
 from tools.simulator.world.checkout import Fixing
 from tools.simulator.world.jobs import World
 from tools.simulator.world.scripts import tame_answer, tame_trial
-from treadle.actors.outbox import Notify
 from treadle.actors.settings import Assignment, Worktree
 from treadle.actors.track.messages import Start
-from treadle.actors.watch.actor import WATCH
-from treadle.actors.watch.pending import Read, Scan
 from treadle.adapters.git.git import GitError
-from treadle.adapters.github.client import persist
-from treadle.app.watches import issue_effects, scanner
-from treadle.app.watches.hosted import HostedWatches
 
 
-class Watches(HostedWatches):
-    def adopt(self, name, state):
-        async def perform(effect, report):
-            watch = self._hosting.owned[WATCH.stream(name)]
-            match effect:
-                case Scan():
-                    await scanner.scan(watch.terms, {}, effect, report)
-                case Notify():
-                    return await notify(effect)
-                case Read():
-                    attempt = partial(issue_effects.read, watch, {}, effect)
-                case _:
-                    performer = IssueEffects(self._hosting, watch, {}, effect)
-                    attempt = partial(performer.perform, effect, report)
-            return await persist(attempt, issue_effects.RETRY_SECONDS)
+class SimulatedWatchServices:
+    def __init__(self, hosting, watch):
+        self.machine, self.terms = hosting.host.machine, watch.terms
 
-        return perform
+    async def github(self, role=None):
+        return self.machine.github
 
+    def branch(self, track, role):
+        return SimulatedIssueBranch(self.machine.worlds[track.name])
 
-class IssueEffects(issue_effects.IssueEffects):
-    async def identity(self):
-        return await connect(), {}
-
-    async def transfer(self, act):
-        return await in_thread(act, Remote())
-
-
-class Remote:
-    def fetch(self, branch, ref):
+    @blocking
+    def prepare(self, launch, role):
         """Every world has its base from the start."""
+        return partial(self.admit, launch)
+
+    def admit(self, launch):
+        machine, terms, name = self.machine, self.terms, launch.track
+        world = World(machine, name, tame_answer, tame_trial)
+        machine.github.branches[launch.branch] = world.remote
+        worktree = Worktree(terms.repository, world.base, terms.base_branch)
+        assignment = Assignment(
+            name, name, launch.task, name, branch=launch.branch, worktree=worktree
+        )
+        machine.audit.watch.judge_launch(launch)
+        return Start(assignment, launch.settings)
+
+    @blocking
+    def renew_environment(self, assignment, role):
+        """A simulated track has none."""
+
+    @blocking
+    def clean_up(self, name, pull):
+        return "" if self.machine.audit.tracks[name].track.over else "it is running again"
+
+    async def notify(self, effect):
+        return await notify(effect)
 
 
-async def connect(*_):
-    return HOST.get().machine.github
+class SimulatedIssueBranch:
+    """No simulated track leaves its machine, so none has a checkpoint to fetch."""
 
-
-def issues_of(github, terms, redact):
-    return github
-
-
-def admit(home, terms, launch, base, environment):
-    machine, name = HOST.get().machine, launch.track
-    world = World(machine, name, tame_answer, tame_trial)
-    machine.github.branches[launch.branch] = world.remote
-    worktree = Worktree(terms.repository, world.base, terms.base_branch)
-    assignment = Assignment(name, name, launch.task, name, branch=launch.branch, worktree=worktree)
-    machine.audit.watch.judge_launch(launch)
-    return Start(assignment, launch.settings)
-
-
-def clean_up(home, name, environment, pull):
-    track = HOST.get().machine.audit.tracks[name].track
-    return "" if track.over else "it is at work again"
-
-
-class Branch:
-    def __init__(self, track, environment):
-        self.world = world = HOST.get().machine.worlds[track.name]
+    def __init__(self, world):
+        self.world = world
         self.git, self.commits, self.remote = world.checkout, world.commits, world.remote
 
+    @blocking
     def tip(self):
         return self.git.head
 
+    @blocking
     def changes_anything(self):
-        return bool(self.commits[self.tip()].files)
+        return bool(self.commits[self.git.head].files)
 
-    def take_in(self, remote):
+    @blocking
+    def take_in(self):
         theirs = self.remote.tip
-        if theirs not in self.commits.history(self.tip()) and (
+        if theirs not in self.commits.history(self.git.head) and (
             obstacle := Fixing(self.world, theirs, f"0-{theirs}").go_to(theirs, self.world.base)
         ):
             raise GitError(obstacle)
 
-    def push(self, remote, *, exists):
-        if self.tip() not in self.commits.history(self.remote.tip):
+    @blocking
+    def push(self, *, exists):
+        if self.git.head not in self.commits.history(self.remote.tip):
             self.world.machine.audit.watch.judge_push(self.world.name)
-            self.remote.receive(self.tip())
+            self.remote.receive(self.git.head)
 
+    @blocking
     def mark_published(self, commit):
         self.git.published = commit

@@ -8,10 +8,11 @@ from typing import Literal, TypeVar
 from msgspec.structs import replace
 
 from treadle.actors.ci import CiCheck, CiStatus
-from treadle.adapters.github.client import persist
+from treadle.adapters.github.client import RETRY_SECONDS
 from treadle.adapters.github.errors import GitHubError, Refused
 from treadle.adapters.github.repositories import Repository
 from treadle.adapters.github.shapes import Annotation, CheckRun, Job, Maker, Progress, Run, Status
+from treadle.engine.failures import retry
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
 
@@ -70,7 +71,9 @@ async def look(repository: Repository, branch: str, *, push: bool = False) -> Ci
 async def rerun(repository: Repository, failures: Iterable[CiCheck]) -> bool:
     """Have the failed jobs run again, unless that has begun. False if none can be."""
     attempts = {f.run: f.run_attempt for f in failures if f.run and f.state == "failed"}
-    begun = [await persist(partial(_rerun, repository, *run)) for run in attempts.items()]
+    begun = [
+        await retry(partial(_rerun, repository, *run), RETRY_SECONDS) for run in attempts.items()
+    ]
     return any(begun)
 
 

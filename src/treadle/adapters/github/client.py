@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import NamedTuple, Protocol, TypeVar
@@ -14,11 +14,12 @@ import trio
 from treadle.adapters.github.addresses import Server
 from treadle.adapters.github.connections import connection
 from treadle.adapters.github.errors import GitHubError, Refused, Unavailable
+from treadle.engine.failures import retry
 from treadle.engine.shared_cache import Note, joined, key_of
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
 
-RETRY_SECONDS = (0.5, 2.0, 5.0)  # The pauses between tries of a read that meets passing trouble.
+RETRY_SECONDS = (0.5, 2.0, 5.0)  # The pauses between tries of a read, after a transient error.
 SECONDARY_SECONDS = 60  # The least that GitHub asks for, when it names no time.
 MAX_WAIT_SECONDS = 3660  # A rate limit's window is an hour.
 MAX_WAITS = 4  # For rate limits, in one request.
@@ -84,7 +85,7 @@ class Client:
         raise GitHubError(f"GitHub's list {path} has more than {MAX_PAGES} pages.")
 
     async def write(self, method: str, path: str, shape: type[T], body: object = None) -> T:
-        """Never repeated after passing trouble: look whether it happened, and only then retry."""
+        """Never repeated after a transient error: look whether it happened, and only then retry."""
         reply = await self.request(method, self._url(path), body=body)
         return _decode(reply.content or b"null", shape, path)
 
@@ -117,7 +118,7 @@ class Client:
     ) -> httpx.Response:
         """A reply that is no error. A move within the API is followed, and no other redirect."""
         attempt = partial(self._try, method, url, headers, body)
-        return await (persist(attempt) if method == "GET" else attempt())
+        return await (retry(attempt, RETRY_SECONDS) if method == "GET" else attempt())
 
     async def _try(
         self, method: str, url: str, headers: Mapping[str, str], body: object
@@ -171,16 +172,6 @@ class Client:
 
     def _within(self, url: str) -> bool:
         return url == self._graphql or url.startswith(self._url("/"))
-
-
-async def persist(attempt: Callable[[], Awaitable[T]], pauses: Sequence[float] = ()) -> T:
-    """Try a few times through passing trouble. The attempt must be safe to repeat."""
-    for pause in pauses or RETRY_SECONDS:
-        try:
-            return await attempt()
-        except Unavailable:
-            await trio.sleep(pause)
-    return await attempt()
 
 
 def _rate_limit(reply: httpx.Response, waits: int) -> float:

@@ -1,13 +1,13 @@
 """How asking GitHub fails."""
 
-from treadle.errors import TreadleError
+from treadle.errors import TransientError, TreadleError
 
 
 class GitHubError(TreadleError):
     """Waiting will not help."""
 
 
-class Unavailable(GitHubError):
+class Unavailable(GitHubError, TransientError):
     """It may pass. If the request was a write, that may have happened all the same."""
 
 

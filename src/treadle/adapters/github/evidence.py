@@ -11,10 +11,11 @@ import trio
 
 from treadle.actors.ci import CiCheck
 from treadle.adapters.github.checks import ACTIONS, annotations
-from treadle.adapters.github.client import persist
+from treadle.adapters.github.client import RETRY_SECONDS
 from treadle.adapters.github.errors import GitHubError, Refused, Unavailable
 from treadle.adapters.github.repositories import Repository
 from treadle.adapters.github.shapes import CheckRun, Job
+from treadle.engine.failures import retry
 from treadle.text.excerpts import TIMESTAMP, blocks_of, clip, excerpt, listed
 from treadle.text.redaction import Redactor
 
@@ -71,7 +72,8 @@ async def _describe(repository: Repository, failure: CiCheck, room: int, redact:
             steps = await _failed_steps(repository, path)
             lines[1:1] = [clip(redact(f"Step: {listed(steps)}"), room // 10)] if steps else []
             lines.append("Log:")
-            lines.append(await persist(partial(_log, repository, f"{path}/logs", left(), redact)))
+            read_log = partial(_log, repository, f"{path}/logs", left(), redact)
+            lines.append(await retry(read_log, RETRY_SECONDS))
         else:
             path = f"{repository.path}/check-runs/{failure.check_run}"
             output = (await repository.client.get(path, CheckRun)).output

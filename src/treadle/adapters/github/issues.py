@@ -51,14 +51,14 @@ class Issues:
         self._redact = redact
         self.writers = Writers(repository)
 
-    async def listed(self, in_hand: Collection[int] = ()) -> tuple[Listing, ...]:
-        """A page can shift while it is read, so one `in_hand` is left out only on its own word."""
+    async def listed(self, known: Collection[int] = ()) -> tuple[Listing, ...]:
+        """A page can shift while it is read, so a missing known issue is looked up by number."""
         found: dict[int, _Issue] = {}
         for label in self._labels:
             # In this order a newcomer changes every page, so none that is cached can hide it.
             every = await self._client.every(self._path, _Issue, labels=label, sort="updated")
             found |= {issue.number: issue for issue in every}
-        for number in sorted(set(in_hand) - found.keys()):
+        for number in sorted(set(known) - found.keys()):
             if issue := await self._find(number):
                 found[number] = issue
         return tuple(self._listing(one) for _, one in sorted(found.items()) if self._is_work(one))

@@ -123,10 +123,10 @@ async def propose(repository: Repository, proposal: Proposal) -> Pull:
     return opened.plain()
 
 
-async def restate(repository: Repository, number: int, proposal: Proposal) -> None:
+async def update(repository: Repository, number: int, proposal: Proposal) -> None:
     """Bring our part of the body up to date, and with it the draft flag.
 
-    The flag is a person's to change until there is news, so the body is written last.
+    The flag is a person's to change until the description changes, so the body is written last.
     """
     client, path = repository.client, f"{repository.path}/pulls/{number}"
     found = await client.get(path, _Pull)

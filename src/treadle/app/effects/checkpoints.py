@@ -1,13 +1,11 @@
 """What passes between an `--anywhere` track's machine and the remote."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-import trio
 from trio.to_thread import run_sync
 
 from treadle.actors.track.pending import DoRemoteTask, Keep
@@ -19,14 +17,24 @@ from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.app.effects.context import EffectContext
 from treadle.app.worktrees import linked_tree
+from treadle.engine.failures import retry
 from treadle.engine.jobs.launcher import Spec
+from treadle.errors import TransientError
 from treadle.text.git_errors import is_passing
 from treadle.text.git_names import private_ref
 from treadle.text.redaction import Redactor
 
-RETRY_SECONDS = (1, 5, 15, 60, 120)  # Through passing trouble, before a person is told.
+RETRY_SECONDS = (1, 5, 15, 60, 120)  # Between tries of a transfer, before a person is told.
 
-T = TypeVar("T")
+
+class TransientGitError(GitError, TransientError):
+    pass
+
+
+def transfer_error(error: GitError, *environments: Mapping[str, str]) -> GitError:
+    """The error of a fetch or a push, redacted, and marked as transient if it is."""
+    message = Redactor(*environments)(str(error))
+    return TransientGitError(message) if is_passing(error) else GitError(message)
 
 
 class CheckpointSync:
@@ -53,7 +61,7 @@ class CheckpointSync:
 
     async def bring(self, kept: Checkpoint | None) -> None:
         """Make the worktree from the last accepted work, and take in what others have pushed."""
-        await self._persist(partial(run_sync, self._bring, kept))
+        await self._transfer(partial(run_sync, self._bring, kept))
 
     async def keep(self, effect: Keep) -> Checkpoint:
         return await self._checkpoint(effect.key, effect.tree, effect.origin)
@@ -67,8 +75,8 @@ class CheckpointSync:
 
     async def push_branch(self, kept: Checkpoint) -> None:
         if not self.arrived:
-            await self._persist(partial(run_sync, self._fetch, kept))
-        await self._persist(partial(self._push, kept.head, BRANCHES + self.tree.branch))
+            await self._transfer(partial(run_sync, self._fetch, kept))
+        await self._transfer(partial(self._push, kept.head, BRANCHES + self.tree.branch))
 
     def _bring(self, kept: Checkpoint | None) -> None:
         base = self.assignment.first_commit
@@ -96,7 +104,7 @@ class CheckpointSync:
         head = await run_sync(self.tree.require_tip)
         commit = await run_sync(checkpoints.make, self.clone, head, tree, origin)
         ref = private_ref(self.assignment.id, f"{key}-{commit[:8]}")
-        await self._persist(partial(self._push, commit, ref))
+        await self._transfer(partial(self._push, commit, ref))
         await run_sync(self.clone.point, ref, commit)
         return Checkpoint(ref, head, tree)
 
@@ -114,16 +122,15 @@ class CheckpointSync:
                 said = await run_sync(self.context.excerpt, job.stdout, MAX_COMPLAINT)
                 raise self.clone.failure("push", (said or "it timed out or was killed").encode())
 
-    async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        pauses = iter(RETRY_SECONDS)
-        while True:
+    async def _transfer(self, step: Callable[[], Awaitable[None]]) -> None:
+        async def attempt() -> None:
             try:
                 await self._sign_in()
-                return await attempt()
+                await step()
             except GitError as error:
-                if not is_passing(error) or (pause := next(pauses, None)) is None:
-                    raise GitError(Redactor(self.environment)(str(error))) from None
-            await trio.sleep(pause)
+                raise transfer_error(error, self.environment) from None
+
+        await retry(attempt, RETRY_SECONDS)
 
     async def _sign_in(self) -> None:
         """With no GitHub credential that works, git's own settings on this machine must do."""

@@ -1,6 +1,7 @@
 """Wires each of a track's effects, and its sessions', to the code that performs it."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -100,7 +101,9 @@ class Performer:
 
         if self.assignment.anywhere and not self.checkpoint_sync.arrived:
             await self.checkpoint_sync.bring(self.track.checkpoint)
-        return await repairs.perform(self.tracks, self.context, effect, report)
+        git_for = partial(repairs.RealRepairGit, self.tracks, self.context)
+        ci = repairs.RealCi(self.context)
+        return await repairs.perform(self.tracks, ci, git_for, effect, report)
 
     async def prepare(self, effect: Prepare) -> Value:
         if self.assignment.anywhere:

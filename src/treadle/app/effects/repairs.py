@@ -2,15 +2,15 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 import trio
 from trio.to_thread import run_sync
 
 from treadle.actors import repair
-from treadle.actors.ci import CiObserved, Observe
+from treadle.actors.ci import CiCheck, CiObserved, CiStatus, Observe, RepairPolicy
 from treadle.actors.repair import Confirm, Gather, Push, Rerun, Shelve, Step, Vet
 from treadle.actors.repair_protocol import Trigger
 from treadle.actors.track.pending import Swap
@@ -34,92 +34,215 @@ from treadle.text.git_names import repair_message
 WORKFLOWS = (".github/workflows/", ".github/actions/")
 
 
+class Ci(Protocol):
+    """GitHub's CI, as one track's credential sees it."""
+
+    async def status(self, policy: RepairPolicy) -> CiStatus:
+        """Of the branch, from a look that begins now. A failure to look is its `trouble`."""
+
+    async def follow(
+        self, policy: RepairPolicy, tell: Callable[[CiStatus], Awaitable[object]]
+    ) -> NoReturn:
+        """Tell the status at first and after each change. The same one may be told again."""
+
+    async def rerun(self, trigger: Trigger) -> bool:
+        """Run the failed jobs again, unless that has begun. False if none can be."""
+
+    async def evidence(self, trigger: Trigger, failures: Sequence[CiCheck]) -> str:
+        """What the agent is shown of the failures, redacted."""
+
+
+class RepairGit(Protocol):
+    """The workspace and the remote, for one step of one repair. Each method is safe to repeat.
+
+    A method that has begun runs to its end, even if the step is cancelled. An obstacle is a
+    sentence for a person, and empty if there is none.
+    """
+
+    async def open(self) -> None:
+        """Make the worktree if it is gone. All but `vet` and `set_aside` need this first."""
+
+    async def has_red_commit(self) -> bool: ...
+
+    async def fetch(self) -> None: ...
+
+    async def check_out_red_commit(self) -> str:
+        """Or give the obstacle, if that would lose edits or commits."""
+
+    async def vet(self, effect: Vet) -> repair.Vetted:
+        """Commit the checked tree on the red commit, and say what it changes."""
+
+    async def moved_from(self, fix: str) -> str:
+        """The obstacle, if the workspace holds anything but the fix."""
+
+    async def sign_in(self) -> None:
+        """Get the credential that `fetch` and `push` need."""
+
+    async def push(self, fix: str) -> None:
+        """Raises GitError unless the branch fast-forwards."""
+
+    async def is_published(self, fix: str) -> bool: ...
+
+    async def mark_published(self, fix: str) -> None: ...
+
+    async def set_aside(self, effect: Shelve, *, clear: bool) -> repair.Shelved | repair.Pushed:
+        """Keep unpublished work under a ref. With `clear`, go back to the red commit afterwards."""
+
+
 async def perform(
-    tracks: Tracks, context: EffectContext, effect: Observe | Step, report: Report
+    tracks: Tracks,
+    ci: Ci,
+    git_for: Callable[[Trigger], RepairGit],
+    effect: Observe | Step,
+    report: Report,
 ) -> Value:
     if isinstance(effect, Observe):
-        await observe(context, effect, report)
-    repairer = Repairer(tracks, context, effect.trigger)
+        # A report's id is random: a count would begin again with each host, and repeat an old id.
+        await ci.follow(
+            effect.policy,
+            lambda ci_status: report(os.urandom(8).hex(), CiObserved(effect.key, ci_status)),
+        )
+    git = git_for(effect.trigger)
+    repairer = Repairer(tracks, ci, git, effect.trigger)
     match effect:
         case Rerun(key, trigger):
-            github = await connect(context.environment, trigger.policy.github)
-            return repair.Reran(key, await checks.rerun(github, trigger.failures))
+            return repair.Reran(key, await ci.rerun(trigger))
         case Gather(key, trigger, failures):
-            github = await connect(context.environment, trigger.policy.github)
-            return repair.Gathered(key, await evidence.gather(github, failures, context.redact))
+            return repair.Gathered(key, await ci.evidence(trigger, failures))
         case Confirm():
             return await repairer.confirm(effect)
         case Vet():
-            github = await connect(context.environment, effect.trigger.policy.github)
-            return await run_sync(repairer.vet, effect, await authorship(github))
+            return await git.vet(effect)
         case Push():
             return await repairer.push(effect)
         case Shelve():
-            return await repairer.shelve(effect)
+            return await repairer.set_aside(effect)
     raise TypeError(f"nothing performs {effect}")
 
 
-async def observe(context: EffectContext, effect: Observe, report: Report) -> NoReturn:
-    """A report's id is random: a count would begin again with each host, and repeat an old id."""
-    await polling.follow(
-        context.environment,
-        effect.policy,
-        lambda ci_status: report(os.urandom(8).hex(), CiObserved(effect.key, ci_status)),
-    )
-
-
 class Repairer:
-    def __init__(self, tracks: Tracks, context: EffectContext, trigger: Trigger) -> None:
-        self.tracks, self.context, self.trigger, self.policy = (
-            tracks,
-            context,
-            trigger,
-            trigger.policy,
-        )
-        track = self.track_now()
-        self.assignment, self.settings = track.assignment, track.settings
+    def __init__(self, tracks: Tracks, ci: Ci, git: RepairGit, trigger: Trigger) -> None:
+        self.tracks, self.ci, self.git = tracks, ci, git
+        self.name, self.red, self.policy = trigger.track, trigger.sha, trigger.policy
 
-    def track_now(self) -> Track:
-        return self.tracks.get(self.trigger.track)
+    @property
+    def track(self) -> Track:
+        return self.tracks.get(self.name)
 
     def cancelled(self) -> bool:
-        """A cancellation from when there was no host may still be on its way to the repair."""
-        return not self.track_now().repairs.in_force
-
-    def fixing(self, variables: Mapping[str, str] = {}) -> Fixing:
-        assignment, trigger = self.assignment, self.trigger
-        if is_absent(assignment):
-            linked_tree(assignment, self.context.environment).make(assignment.first_commit)
-        git = Repository(Path(assignment.workspace), {**self.context.environment, **variables})
-        return Fixing(git, self.track_now(), trigger.sha, trigger.number)
-
-    async def remote(self) -> Remote:
-        github = await connect(self.context.environment, self.policy.github)
-        environment = await for_transfer(github, self.context.environment)
-        repository = Repository(Path(self.assignment.repository), environment)
-        return Remote(repository, self.policy.remote)
+        """A cancellation from when no host ran may still be on its way to the repair."""
+        return not self.track.repairs.in_force
 
     def occupied(self) -> str:
-        occupant = occupant_of(self.tracks, self.assignment.workspace)
-        other = occupant and occupant.name != self.trigger.track and occupant.name
-        return f"The track {other} is at work in {self.assignment.workspace}." if other else ""
+        workspace = self.track.assignment.workspace
+        occupant = occupant_of(self.tracks, workspace)
+        other = occupant and occupant.name != self.name and occupant.name
+        return f"The track {other} is running in {workspace}." if other else ""
 
     async def confirm(self, effect: Confirm) -> repair.Confirmed:
         """GitHub is asked last, so that its answer is fresh."""
-        fixing = await run_sync(self.fixing)
-        ci_status = await polling.sight(self.context.environment, self.policy)
-        if ci_status.tip == fixing.red and not await run_sync(fixing.git.commit, fixing.red):
-            remote, fetched = await self.remote(), fetched_ref(self.trigger.track)
-            await run_sync(remote.fetch, self.policy.branch, fetched)
-            ci_status = await polling.sight(self.context.environment, self.policy)
-        if ci_status.tip != fixing.red or not ci_status.red:
+        await self.git.open()
+        ci_status = await self.ci.status(self.policy)
+        if ci_status.tip == self.red and not await self.git.has_red_commit():
+            await self.git.sign_in()
+            await self.git.fetch()
+            ci_status = await self.ci.status(self.policy)
+        if ci_status.tip != self.red or not ci_status.red:
             return repair.Confirmed(effect.key, ci_status)
-        base = self.assignment.worktree.base if self.assignment.worktree else None
-        obstacle = self.occupied() or await run_sync(fixing.go_to, fixing.red, base)
+        obstacle = self.occupied() or await self.git.check_out_red_commit()
         return repair.Confirmed(effect.key, ci_status, obstacle)
 
-    def vet(self, effect: Vet, author: Mapping[str, str]) -> repair.Vetted:
-        fixing, settings, context = self.fixing(author), self.settings, self.context
+    async def push(self, effect: Push) -> repair.Confirmed | repair.Pushed:
+        await self.git.open()
+        if await self.git.is_published(effect.commit):
+            return repair.Pushed(effect.key)
+        ci_status = await self.ci.status(self.policy)
+        if ci_status.tip != effect.commit:
+            obstacle = await self.git.moved_from(effect.commit)
+            if obstacle or ci_status.tip != self.red or not ci_status.red:
+                return repair.Confirmed(effect.key, ci_status, obstacle)
+            try:
+                return await self.fast_forward(effect)
+            except GitError:
+                ci_status = await self.ci.status(self.policy)
+                if ci_status.tip == self.red:
+                    raise
+                return repair.Confirmed(effect.key, ci_status)  # Somebody was quicker.
+        await self.git.mark_published(effect.commit)
+        return repair.Pushed(effect.key)
+
+    async def fast_forward(self, effect: Push) -> repair.Pushed:
+        await self.git.sign_in()
+        if self.cancelled() or time.time() >= self.policy.until:
+            await trio.sleep_forever()
+        with trio.CancelScope(shield=True):
+            await self.git.push(effect.commit)
+            await self.git.mark_published(effect.commit)
+        return repair.Pushed(effect.key)
+
+    async def set_aside(self, effect: Shelve) -> repair.Shelved | repair.Pushed:
+        """In a person's checkout, unfinished work cannot be told from theirs, so it stays."""
+        track = self.track
+        ours = bool(track.assignment.worktree or effect.commit)
+        clear = ours and track.conclusion is not None and not self.occupied()
+        return await self.git.set_aside(effect, clear=clear)
+
+
+class RealCi:
+    def __init__(self, context: EffectContext) -> None:
+        self._context, self._environment = context, context.environment
+
+    async def status(self, policy: RepairPolicy) -> CiStatus:
+        return await polling.sight(self._environment, policy)
+
+    async def follow(
+        self, policy: RepairPolicy, tell: Callable[[CiStatus], Awaitable[object]]
+    ) -> NoReturn:
+        await polling.follow(self._environment, policy, tell)
+
+    async def rerun(self, trigger: Trigger) -> bool:
+        github = await connect(self._environment, trigger.policy.github)
+        return await checks.rerun(github, trigger.failures)
+
+    async def evidence(self, trigger: Trigger, failures: Sequence[CiCheck]) -> str:
+        github = await connect(self._environment, trigger.policy.github)
+        return await evidence.gather(github, failures, self._context.redact)
+
+
+class RealRepairGit:
+    _fixing: Fixing
+    _remote: Remote
+
+    def __init__(self, tracks: Tracks, context: EffectContext, trigger: Trigger) -> None:
+        self._track, self._context, self._trigger = tracks.get(trigger.track), context, trigger
+        self._assignment, self._policy = self._track.assignment, trigger.policy
+
+    def _open(self, variables: Mapping[str, str] = {}) -> Fixing:
+        assignment, environment = self._assignment, self._context.environment
+        if is_absent(assignment):
+            linked_tree(assignment, environment).make(assignment.first_commit)
+        git = Repository(Path(assignment.workspace), {**environment, **variables})
+        return Fixing(git, self._track, self._trigger.sha, self._trigger.number)
+
+    async def open(self) -> None:
+        self._fixing = await run_sync(self._open)
+
+    async def has_red_commit(self) -> bool:
+        return bool(await run_sync(self._fixing.git.commit, self._fixing.red))
+
+    async def fetch(self) -> None:
+        await run_sync(self._remote.fetch, self._policy.branch, fetched_ref(self._trigger.track))
+
+    async def check_out_red_commit(self) -> str:
+        base = self._assignment.worktree.base if self._assignment.worktree else None
+        return await run_sync(self._fixing.go_to, self._fixing.red, base)
+
+    async def vet(self, effect: Vet) -> repair.Vetted:
+        github = await connect(self._context.environment, self._policy.github)
+        return await run_sync(self._vet, effect, await authorship(github))
+
+    def _vet(self, effect: Vet, author: Mapping[str, str]) -> repair.Vetted:
+        fixing, settings, context = self._open(author), self._track.settings, self._context
         changed = sorted(fixing.git.differing(fixing.red, effect.tree))
         if not changed:
             return repair.Vetted(effect.key, fixing.red, "")
@@ -128,49 +251,35 @@ class Repairer:
         commands = tuple(check.command for check in settings.checks if check.command)
         rules = commands, settings.guard, settings.allow_test_changes
         guard = Guard(
-            fixing.git.folder, self.assignment.subfolder, context.spool, context.environment
+            fixing.git.folder, self._assignment.subfolder, context.spool, context.environment
         )
         tests = guard.suspects(Swap(effect.key, fixing.red, effect.tree, fixing.ref, *rules))
         workflows = tuple(path for path in changed if path.startswith(WORKFLOWS))[:MAX_PATHS]
         return repair.Vetted(effect.key, commit, context.clean(patch, MAX_DIFF), workflows, *tests)
 
-    async def push(self, effect: Push) -> repair.Confirmed | repair.Pushed:
-        fixing = await run_sync(self.fixing)
-        if await run_sync(lambda: fixing.published) == effect.commit:
-            return repair.Pushed(effect.key)
-        ci_status = await polling.sight(self.context.environment, self.policy)
-        if ci_status.tip != effect.commit:
-            obstacle = await run_sync(fixing.moved_from, effect.commit)
-            if obstacle or ci_status.tip != fixing.red or not ci_status.red:
-                return repair.Confirmed(effect.key, ci_status, obstacle)
-            try:
-                return await self.fast_forward(fixing, effect)
-            except GitError:
-                ci_status = await polling.sight(self.context.environment, self.policy)
-                if ci_status.tip == fixing.red:
-                    raise
-                return repair.Confirmed(effect.key, ci_status)  # Somebody was quicker.
-        await run_sync(fixing.publish, effect.commit)
-        return repair.Pushed(effect.key)
+    async def moved_from(self, fix: str) -> str:
+        return await run_sync(self._fixing.moved_from, fix)
 
-    async def fast_forward(self, fixing: Fixing, effect: Push) -> repair.Pushed:
-        remote = await self.remote()
-        if self.cancelled() or time.time() >= self.policy.until:
-            await trio.sleep_forever()
-        with trio.CancelScope(shield=True):
-            await run_sync(remote.push, effect.commit, self.policy.branch)
-            await run_sync(fixing.publish, effect.commit)
-        return repair.Pushed(effect.key)
+    async def sign_in(self) -> None:
+        github = await connect(self._context.environment, self._policy.github)
+        environment = await for_transfer(github, self._context.environment)
+        repository = Repository(Path(self._assignment.repository), environment)
+        self._remote = Remote(repository, self._policy.remote)
 
-    async def shelve(self, effect: Shelve) -> repair.Shelved | repair.Pushed:
-        """In a person's checkout, unfinished work cannot be told from theirs, so it stays."""
-        ours = bool(self.assignment.worktree or effect.commit)
-        clear = ours and self.track_now().conclusion is not None and not self.occupied()
+    async def push(self, fix: str) -> None:
+        await run_sync(self._remote.push, fix, self._policy.branch)
 
-        def shelve() -> repair.Shelved | repair.Pushed:
-            fixing = self.fixing()
+    async def is_published(self, fix: str) -> bool:
+        return await run_sync(lambda: self._fixing.published) == fix
+
+    async def mark_published(self, fix: str) -> None:
+        await run_sync(self._fixing.publish, fix)
+
+    async def set_aside(self, effect: Shelve, *, clear: bool) -> repair.Shelved | repair.Pushed:
+        def set_aside() -> repair.Shelved | repair.Pushed:
+            fixing = self._open()
             if effect.commit and fixing.published == effect.commit:
                 return repair.Pushed(effect.key)
             return repair.Shelved(effect.key, fixing.shelve(effect.commit, clear=clear))
 
-        return await run_sync(shelve)
+        return await run_sync(set_aside)

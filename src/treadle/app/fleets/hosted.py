@@ -21,8 +21,7 @@ from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Conclusion, Halt
 from treadle.app.force_stop import stop_now
 from treadle.app.hosting.host import Hosting
-from treadle.app.starting.child_tracks import launch
-from treadle.app.tracks import Tracks, command_id
+from treadle.app.tracks import Tracks
 from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Perform, Report
 
@@ -32,6 +31,7 @@ class HostedFleets:
 
     def __init__(self, hosting: Hosting) -> None:
         self._host, self._tracks = hosting.host, hosting.tracks
+        self._children = hosting.children
 
     def needs_daemon(self, state: Fleet) -> bool:
         return bool(pending(state))
@@ -49,25 +49,23 @@ class HostedFleets:
         """A fleet holds no slot. Its rivals do."""
 
     async def _perform(self, effect: Effect, _: Report) -> Value:
-        """A track takes each message id once, so telling it again after a crash does nothing."""
         match effect:
             case StartRival(key, start):
                 name, remedy = start.assignment.name, "The fleet goes on without this rival."
-                await launch(self._host, self._tracks.home, name, key, lambda: start, remedy)
+                await self._children.start(name, key, lambda: start, remedy)
                 return Started(key, name)
             case AwaitWinner(key, rivals):
                 return Decided(key, await self._winner(rivals))
             case StopRivals(key, rivals):
-                stop = RequestHalt(Halt.STOP_NOW)
                 for rival in rivals:
-                    await self._host.tell(TRACK.stream(rival), stop, command_id(key))
+                    await self._children.command(rival, RequestHalt(Halt.STOP_NOW), key)
                 for rival in rivals:
                     if not self._tracks.get(rival).settings.detach:
-                        await trio.to_thread.run_sync(self._see_stopped, rival, key)
+                        await trio.to_thread.run_sync(self._ensure_stopped, rival, key)
                 return Stopped(key)
         raise TypeError(f"nothing performs {effect}")
 
-    def _see_stopped(self, rival: str, key: str) -> None:
+    def _ensure_stopped(self, rival: str, key: str) -> None:
         """A rival that was taken to the foreground may have lost its host."""
         with Tracks.open(self._tracks.home) as tracks:
             stop_now(tracks, rival, "", key)

@@ -35,25 +35,33 @@ class DetachedTracks:
         return False
 
     def adopt(self, name: str, state: Track) -> Perform:
-        tracks = self._hosting.tracks
         self.names.add(name)
         self.slots.observe(state)
-
-        @lru_cache(maxsize=1)
-        def performer(version: object) -> Perform:
-            """Made when first needed: a track that only waits costs next to nothing.
-
-            It is made again for a new environment, which may bring a new credential.
-            """
-            track = tracks.get(name)
-            return self._hosting.performer(track, environments.load(tracks.home, track.assignment))
+        performer = self.performer(name, state)
 
         async def perform(effect: Effect, report: Report) -> Value:
             if isinstance(effect, AwaitSlot):
                 await self.slots.wait(name)
                 return SlotFree(effect.key)
+            return await performer(effect, report)
+
+        return perform
+
+    def performer(self, name: str, state: Track) -> Perform:
+        """Made when first needed, so that a track that only waits costs next to nothing.
+
+        It is made again for a new environment, which may bring a new credential.
+        """
+        tracks = self._hosting.tracks
+
+        @lru_cache(maxsize=1)
+        def made_for(version: object) -> Perform:
+            track = tracks.get(name)
+            return self._hosting.performer(track, environments.load(tracks.home, track.assignment))
+
+        async def perform(effect: Effect, report: Report) -> Value:
             version = environments.version(tracks.home, state.assignment)
-            return await performer(version)(effect, report)
+            return await made_for(version)(effect, report)
 
         return perform
 

@@ -16,12 +16,13 @@ from treadle.actors.track.state import Track
 from treadle.app.effects.performer import Performer
 from treadle.app.hosting import claims
 from treadle.app.hosting.awake import keep_awake
+from treadle.app.hosting.child_tracks import AdmissionLock, ChildTracks, with_admission_lock
 from treadle.app.hosting.host_lease import card_of, take_lease
 from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Deposed, Host, Perform, Report
-from treadle.engine.jobs.bell import Bell, ring
+from treadle.engine.jobs.bell import Bell
 from treadle.engine.jobs.launcher import Launcher, open_launcher
 from treadle.engine.liveness import Lease
 from treadle.engine.log.store import Append, Record, Rejected
@@ -39,8 +40,13 @@ class Hosting:
     launcher: Launcher
     lease: Lease | None = None
     """None unless other machines share the log."""
+    admission_lock: AdmissionLock = with_admission_lock
     owned: dict[str, Any] = field(default_factory=dict)
     """The state of each actor that is hosted here, by its stream."""
+
+    @property
+    def children(self) -> ChildTracks:
+        return ChildTracks(self.host, self.tracks, self.admission_lock)
 
     def performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
         """It is made again if the track's repository is renamed meanwhile."""
@@ -67,7 +73,7 @@ class Hosting:
     ) -> None:
         """Own an actor, in place of a host found dead or stale, until its state says."""
         if replacing and not replacing.alive:
-            Presence(self.tracks.home.hosts, replacing.host).erase()
+            self.tracks.owners.processes.forget(replacing.host)
         old = replacing.host if replacing else None
 
         ownership_hook = partial(claims.ownership_hook, self.tracks, self.host, self.lease, stream)
@@ -83,7 +89,7 @@ class Hosting:
                 )
         finally:
             self.owned.pop(stream, None)
-        ring(self.tracks.home.daemon_bell)  # It may have been handed over.
+        self.tracks.owners.processes.wake_daemon()  # It may have been handed over.
 
     @asynccontextmanager
     async def _until_replaced(self, stream: str) -> AsyncIterator[None]:

@@ -1,6 +1,7 @@
 """The daemon's watches."""
 
-from msgspec.structs import replace
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.pending import Fetch, Publish, pending
@@ -11,12 +12,25 @@ from treadle.app.hosting.roster import daemons_on
 from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Perform, Report
 
+if TYPE_CHECKING:
+    from treadle.app.watches.effects import WatchServices
+
+
+def real_services(hosting: Hosting, watch: Watch) -> "WatchServices":
+    from treadle.app.watches.services import RealWatchServices
+
+    return RealWatchServices.open(hosting, watch)
+
 
 class HostedWatches:
     actor = WATCH
 
-    def __init__(self, hosting: Hosting) -> None:
-        self._hosting = hosting
+    def __init__(
+        self,
+        hosting: Hosting,
+        services: Callable[[Hosting, Watch], "WatchServices"] = real_services,
+    ) -> None:
+        self._hosting, self._services = hosting, services
 
     def needs_daemon(self, state: Watch) -> bool:
         return bool(pending(state))
@@ -43,11 +57,11 @@ class HostedWatches:
 
     def adopt(self, name: str, state: Watch) -> Perform:
         async def perform(effect: Effect, report: Report) -> Value:
-            from treadle.app.watches import issue_effects  # Only a watch needs an HTTP client.
+            from treadle.app.watches import effects  # Only a watch needs an HTTP client.
 
             watch = self._hosting.owned[WATCH.stream(name)]
-            watch = replace(watch, terms=seats.localised(self._hosting.tracks.home, watch.terms))
-            return await issue_effects.perform(self._hosting, watch, effect, report)
+            services = self._services(self._hosting, watch)
+            return await effects.perform(self._hosting, services, watch, effect, report)
 
         return perform
 

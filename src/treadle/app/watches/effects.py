@@ -1,0 +1,310 @@
+"""Performing a watch's effects: scanning its board, and acting on each issue's track and branch."""
+
+import os
+import time
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import NoReturn, Protocol
+
+import trio
+
+from treadle.actors.outbox import Notified, Notify
+from treadle.actors.settings import Assignment
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import (
+    Command,
+    EnableRepair,
+    RequestRemoteTask,
+    Restart,
+    Resume,
+    Say,
+    Start,
+)
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import RemoteGitTask
+from treadle.actors.watch import messages as m
+from treadle.actors.watch.actor import WATCH
+from treadle.actors.watch.board import Board, Listing, Pull, Remark, Text
+from treadle.actors.watch.pending import (
+    CleanUp,
+    Fetch,
+    Follow,
+    Launch,
+    OnTrack,
+    Publish,
+    Read,
+    Scan,
+)
+from treadle.actors.watch.progress import NEVER_STARTED, Progress, progress_of
+from treadle.actors.watch.state import Watch
+from treadle.adapters.git.git import GitError
+from treadle.adapters.github.errors import GitHubError
+from treadle.adapters.github.pulls import Proposal
+from treadle.app.hosting.host import Hosting
+from treadle.engine.actor import Effect, Value
+from treadle.engine.failures import retry
+from treadle.engine.host import Report
+
+RETRY_SECONDS = (1, 5, 15, 60, 120, 400)  # Ten minutes in all, and then a person is told.
+REMOTE_TASK_SECONDS = 600  # For another machine to push, or for its track to be taken over first.
+FINISH_SECONDS = 120  # For a stopped track to end its processes and send its notifications.
+BRANCH_SECONDS = 2  # Between looks for a machine that has a branch. Its return leaves no event.
+
+
+class GitHub(Protocol):
+    """A watch's repository, as one identity sees it. Any method may raise GitHubError.
+
+    Outside text comes redacted. A write that raises may have happened all the same.
+    """
+
+    async def listed(self, known: Collection[int]) -> tuple[Listing, ...]:
+        """The open issues with the watch's labels. A known one is left out only if it is gone."""
+
+    async def read(self, number: int) -> Text:
+        """An issue's text, and whether its author and its labeller have write access."""
+
+    async def tip(self, branch: str) -> str | None: ...
+
+    async def status(self, number: int) -> Pull:
+        """A pull request, with the state of its CI."""
+
+    async def remarks(self, number: int) -> list[Remark]:
+        """All that people with write access have said of a pull request."""
+
+    async def find(self, branch: str, commit: str) -> Pull | None:
+        """The branch's pull request that is open, or was closed at this commit."""
+
+    async def propose(self, proposal: Proposal) -> Pull:
+        """Open a pull request. Call `find` first, and again before any retry."""
+
+    async def update(self, number: int, proposal: Proposal) -> None:
+        """Bring Treadle's part of a pull request's description up to date."""
+
+
+class IssueBranch(Protocol):
+    """An issue's branch, which people may push to as well. Each method is safe to repeat."""
+
+    async def fetch_checkpoint(self) -> None:
+        """For a track that may be on any machine: get the branch as its host last pushed it."""
+
+    async def tip(self) -> str: ...
+
+    async def changes_anything(self) -> bool: ...
+
+    async def take_in(self) -> None:
+        """Bring what others have pushed into the worktree. Raises GitError if it cannot."""
+
+    async def push(self, *, exists: bool) -> None:
+        """Fast-forward the remote's branch, unless it is ahead. Raises GitError if they diverge."""
+
+    async def mark_published(self, commit: str) -> None: ...
+
+
+class WatchServices(Protocol):
+    """All that a watch uses outside the log. With a role, it acts as that role's GitHub App."""
+
+    async def github(self, role: str | None = None) -> GitHub:
+        """A new one for each use, since it remembers who has write access."""
+
+    def branch(self, track: Track, role: str | None) -> IssueBranch: ...
+
+    async def prepare(self, launch: Launch, role: str | None) -> Callable[[], Start]:
+        """Fetch the base branch. Gives the blocking step to take under the admission lock."""
+
+    async def renew_environment(self, assignment: Assignment, role: str | None) -> None:
+        """Save the watch's environment as the track's."""
+
+    async def clean_up(self, name: str, pull: Pull | None) -> str:
+        """Remove an ended track's worktree, and its branch if merged. Or say why it is kept."""
+
+    async def notify(self, effect: Notify) -> Notified: ...
+
+
+async def perform(
+    hosting: Hosting, services: WatchServices, watch: Watch, effect: Effect, report: Report
+) -> Value:
+    match effect:
+        case Scan():
+            await scan(services, effect, report)
+        case Read():
+            return await retry(partial(read, services, effect), RETRY_SECONDS)
+        case Notify():
+            return await services.notify(effect)
+        case OnTrack():
+            issue_effects = IssueEffects(hosting, services, watch, effect)
+            return await retry(partial(issue_effects.perform, effect, report), RETRY_SECONDS)
+    raise TypeError(f"nothing performs {effect}")
+
+
+async def scan(services: WatchServices, effect: Scan, report: Report) -> NoReturn:
+    """A report's id is random: a count would begin again with each host, and repeat an old id."""
+    while True:
+        board: Board | str
+        try:
+            board = await read_board(await services.github(), effect)
+        except GitHubError as error:
+            board = str(error)
+        await report(os.urandom(8).hex(), m.Scanned(effect.key, board))
+        await trio.sleep(effect.every - (time.time() - effect.since) % effect.every)
+
+
+async def read_board(github: GitHub, effect: Scan) -> Board:
+    """Issues come first: one that a merge has closed is then seen with that merge."""
+    listings = await github.listed(effect.issues)
+    refused = (one.number for one in listings if one.number in effect.refused)
+    vouched = [number for number in refused if (await github.read(number)).labeller_writes]
+    statuses = [await github.status(number) for number in effect.pulls]
+    remarks: list[Remark] = []
+    for pull in statuses:
+        if pull.state == "open":
+            remarks += await github.remarks(pull.number)
+    return Board(listings, tuple(statuses), tuple(remarks), tuple(vouched))
+
+
+async def read(services: WatchServices, effect: Read) -> m.WasRead:
+    github = await services.github()
+    return m.WasRead(effect.key, await github.read(effect.issue))
+
+
+class IssueEffects:
+    """Acts on one issue's track and branch, as the issue's role. Each step is safe to repeat."""
+
+    def __init__(
+        self, hosting: Hosting, services: WatchServices, watch: Watch, step: OnTrack
+    ) -> None:
+        self.host, self.tracks, self.children = hosting.host, hosting.tracks, hosting.children
+        self.services = services
+        self.terms, self.issue = watch.terms, watch.issues[step.issue]
+        self.name, self.stream = step.track, TRACK.stream(step.track)
+        self.launch_key = f"watch/{watch.name}"
+
+    async def perform(self, effect: OnTrack, report: Report) -> Value:
+        if isinstance(effect, Fetch | Publish):
+            await self.await_branch()
+        match effect:
+            case Launch():
+                return await self.launch(effect)
+            case Follow():
+                await self.follow(effect, report)
+            case Fetch():
+                return await self.fetch(effect)
+            case Publish():
+                return await self.publish(effect)
+            case CleanUp():
+                return await self.clean_up(effect)
+        raise TypeError(f"nothing performs {effect}")
+
+    @property
+    def track(self) -> Track:
+        return self.tracks.get(self.name)
+
+    @property
+    def here(self) -> bool:
+        return self.tracks.machines.is_here(self.track.assignment.machine)
+
+    async def await_branch(self) -> None:
+        """For a track that stays on another machine: until the watch gives way to that one."""
+        while not self.here and not self.track.assignment.anywhere:
+            self.host.reconsider(WATCH.stream(self.terms.name))
+            await trio.sleep(BRANCH_SECONDS)
+
+    @property
+    def launched(self) -> bool:
+        """A track of the same name that this watch did not start is never touched."""
+        return self.tracks.commanded(self.name, self.launch_key)
+
+    async def launch(self, effect: Launch) -> m.Launched:
+        if not self.launched:
+            admit = await self.services.prepare(effect, self.issue.role)
+            remedy = "Reject this, and label the issue again."
+            await self.children.start(self.name, self.launch_key, admit, remedy)
+        return m.Launched(effect.key)
+
+    async def follow(self, effect: Follow, report: Report) -> NoReturn:
+        async def tell(progress: Progress) -> None:
+            await report(os.urandom(8).hex(), m.Progressed(effect.key, progress))
+
+        if not self.launched:
+            await tell(Progress(NEVER_STARTED))
+            await trio.sleep_forever()
+        await self.send_commands(effect)
+        told: Progress | None = None
+
+        def changed(track: Track) -> bool:
+            return progress_of(track) != told
+
+        while True:
+            told = progress_of(await self.host.when(self.stream, changed))
+            await tell(told)
+
+    async def send_commands(self, effect: Follow) -> None:
+        """A track that is woken gets the watch's environment again: `gc` may have taken its own."""
+        for number, command in enumerate(effect.commands):
+            key = f"{effect.key}/{number}"
+            if self.tracks.commanded(self.name, key):
+                continue
+            if isinstance(command, Restart | Resume | Say | EnableRepair) and self.here:
+                await self.services.renew_environment(self.track.assignment, self.issue.role)
+            await self.command(command, key)
+
+    async def command(self, command: Command, key: str | None) -> None:
+        await self.children.command(self.name, command, key)
+        self.host.refresh()  # So that the scheduler adopts it before the watch looks at it.
+
+    async def fetch(self, effect: Fetch) -> m.Fetched:
+        """A track that was claimed takes the branch in by itself, whenever it is woken."""
+        if not (track := self.track).assignment.anywhere:
+            await self.services.branch(track, self.issue.role).take_in()
+        return m.Fetched(effect.key)
+
+    async def run_remote_task(self, remote_task: RemoteGitTask) -> str:
+        """Have the track's host act on its worktree, wherever that is. Say what went wrong."""
+        if self.track.remote_task != remote_task:
+            await self.command(RequestRemoteTask(remote_task), None)
+        with trio.move_on_after(REMOTE_TASK_SECONDS):
+            done: Track = await self.host.when(self.stream, lambda track: not track.remote_task)
+            return done.remote_task_error
+        return f"the machine that has {self.name} does not answer. See: treadle hosts"
+
+    async def branch(self) -> IssueBranch:
+        if not self.track.assignment.anywhere:
+            return self.services.branch(self.track, self.issue.role)
+        if error := await self.run_remote_task("hand_in"):
+            raise GitError(error)
+        branch = self.services.branch(self.track, self.issue.role)
+        await branch.fetch_checkpoint()
+        return branch
+
+    async def publish(self, effect: Publish) -> m.Published:
+        github = await self.services.github(self.issue.role)
+        pull = self.issue.pull and await github.status(self.issue.pull.number)
+        if pull and pull.state != "open":
+            return m.Published(effect.key, pull)
+        branch = await self.branch()
+        tip = await branch.tip()
+        if not pull and not await branch.changes_anything():
+            return m.Published(effect.key, None)
+        if not pull and (found := await github.find(effect.branch, tip)):
+            if found.state != "open":
+                return m.Published(effect.key, found)
+            pull = found
+        if (theirs := await github.tip(effect.branch)) != tip:
+            await branch.push(exists=theirs is not None)
+        await branch.mark_published(tip)
+        words = effect.title, effect.body
+        proposal = Proposal(effect.branch, self.terms.base_branch, *words, effect.draft)
+        if pull:
+            await github.update(pull.number, proposal)
+            return m.Published(effect.key, await github.status(pull.number))
+        return m.Published(effect.key, await github.propose(proposal))
+
+    async def clean_up(self, effect: CleanUp) -> m.CleanedUp:
+        if not self.launched:
+            return m.CleanedUp(effect.key)
+        with trio.move_on_after(FINISH_SECONDS):
+            await self.host.when(self.stream, TRACK.finished)
+        if self.track.assignment.anywhere:
+            return m.CleanedUp(effect.key, await self.run_remote_task("clean_up"))
+        if not self.here:
+            return m.CleanedUp(effect.key, "its worktree is on another machine, for `gc` there")
+        return m.CleanedUp(effect.key, await self.services.clean_up(self.name, self.issue.pull))

@@ -1,0 +1,215 @@
+"""The real git, GitHub and environment of a watch. `effects` states their contracts."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from trio.to_thread import run_sync
+
+from treadle.actors.outbox import Notified, Notify
+from treadle.actors.settings import Assignment, Push, Settings
+from treadle.actors.track.messages import (
+    Start,
+)
+from treadle.actors.track.state import Track
+from treadle.actors.watch.board import Pull, Remark
+from treadle.actors.watch.pending import (
+    Launch,
+)
+from treadle.actors.watch.state import Watch
+from treadle.actors.watch.terms import Terms
+from treadle.adapters.git.git import GitError
+from treadle.adapters.git.remotes import Remote, fetched_ref
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.upstream import Following
+from treadle.adapters.github import pulls, repositories
+from treadle.adapters.github.git import authorship, for_transfer
+from treadle.adapters.github.issues import Issues
+from treadle.adapters.github.repositories import connect
+from treadle.adapters.home import Home
+from treadle.adapters.sandbox.paths import SandboxPaths
+from treadle.app import environments, seats, worktrees
+from treadle.app.cleanup.ended import retire
+from treadle.app.effects.checkpoints import transfer_error
+from treadle.app.effects.context import EffectContext
+from treadle.app.effects.notifications import send
+from treadle.app.hosting.host import Hosting
+from treadle.app.starting import admission
+from treadle.app.starting.anywhere_tracks import offered
+from treadle.app.starting.track_names import new_id
+from treadle.app.tracks import Tracks
+from treadle.app.watches.identities import for_role
+from treadle.app.worktrees import linked_tree
+from treadle.engine.jobs.launcher import Launcher
+from treadle.text.git_names import private_ref
+from treadle.text.redaction import Redactor
+
+
+class RealGitHub(Issues):
+    """Every request is conditional, so an unchanged board costs no quota."""
+
+    def __init__(self, github: repositories.Repository, terms: Terms, redact: Redactor) -> None:
+        labels = [terms.label, *(f"{terms.label}:{role.name}" for role in terms.roles)]
+        super().__init__(github, labels, redact)
+        self._github = github
+
+    async def tip(self, branch: str) -> str | None:
+        return await self._github.tip(branch)
+
+    async def status(self, number: int) -> Pull:
+        return await pulls.status(self._github, number)
+
+    async def remarks(self, number: int) -> list[Remark]:
+        return await pulls.remarks(self._github, number, self.writers, self._redact)
+
+    async def find(self, branch: str, commit: str) -> Pull | None:
+        return await pulls.find(self._github, branch, commit)
+
+    async def propose(self, proposal: pulls.Proposal) -> Pull:
+        return await pulls.propose(self._github, proposal)
+
+    async def update(self, number: int, proposal: pulls.Proposal) -> None:
+        await pulls.update(self._github, number, proposal)
+
+
+class RealWatchServices:
+    def __init__(
+        self, home: Home, launcher: Launcher, terms: Terms, environment: Mapping[str, str]
+    ) -> None:
+        self.home, self.launcher, self.terms, self.environment = home, launcher, terms, environment
+
+    @classmethod
+    def open(cls, hosting: Hosting, watch: Watch) -> "RealWatchServices":
+        """With this machine's clone and environment, as they are now."""
+        home = hosting.tracks.home
+        terms = seats.localised(home, watch.terms)
+        return cls(home, hosting.launcher, terms, environments.load_watch(home, watch.name))
+
+    async def github(self, role: str | None = None) -> RealGitHub:
+        environment = for_role(self.terms, role, self.environment)
+        github = await connect(environment, self.terms.github)
+        return RealGitHub(github, self.terms, Redactor(environment))
+
+    def branch(self, track: Track, role: str | None) -> "RealIssueBranch":
+        return RealIssueBranch(self, track, role)
+
+    async def prepare(self, launch: Launch, role: str | None) -> Callable[[], Start]:
+        base = fetched_ref(launch.track)
+        await self.transfer(role, lambda remote: remote.fetch(self.terms.base_branch, base))
+        _, environment = await self._sign_in(role)
+        return partial(admit, self.home, self.terms, launch, base, environment)
+
+    async def renew_environment(self, assignment: Assignment, role: str | None) -> None:
+        _, environment = await self._sign_in(role)
+        await run_sync(environments.save, self.home, assignment, environment)
+
+    async def clean_up(self, name: str, pull: Pull | None) -> str:
+        return await run_sync(self._clean_up, name, pull)
+
+    async def notify(self, effect: Notify) -> Notified:
+        home = self.home
+        spool = home.spool(environments.path_of_watch(home, self.terms.name).stem)
+        sandbox_paths = SandboxPaths(Path(self.terms.repository), home)
+        context = EffectContext(spool, self.launcher, self.environment, sandbox_paths)
+        return await send(context, home, effect)
+
+    async def transfer(self, role: str | None, step: Callable[[Remote], object]) -> None:
+        """Run a blocking fetch or push with the role's credential."""
+        github, environment = await self._sign_in(role)
+        folder = Path(self.terms.repository)
+        repository = Repository(folder, await for_transfer(github, environment))
+        try:
+            await run_sync(step, Remote(repository, self.terms.remote))
+        except GitError as error:
+            raise transfer_error(error, repository.environment, self.environment) from None
+
+    async def _sign_in(self, role: str | None) -> tuple[repositories.Repository, dict[str, str]]:
+        """GitHub as the role sees it, and the environment for its track's commits and repairs."""
+        environment = for_role(self.terms, role, self.environment)
+        github = await connect(environment, self.terms.github)
+        return github, environment | await authorship(github)
+
+    def _clean_up(self, name: str, pull: Pull | None) -> str:
+        if kept := retire(self.home, name, self.environment):
+            return kept
+        with Tracks.open(self.home) as tracks:
+            tree = linked_tree(tracks.get(name).assignment, self.environment)
+        if pull and pull.state == "merged" and tree.tip() == pull.head:
+            with suppress(GitError):  # It has gone already, or a person has it checked out.
+                tree.delete_branch(pull.head)  # After a squash, git cannot tell that it was merged.
+        return ""
+
+
+class RealIssueBranch:
+    """For a track that may be on any machine, it is its last checkpoint, in the watch's clone."""
+
+    def __init__(self, services: RealWatchServices, track: Track, role: str | None) -> None:
+        self._track, self._tree = track, linked_tree(track.assignment, services.environment)
+        self._git, self._base = self._tree.repository, track.assignment.first_commit
+        self._transfer = partial(services.transfer, role)
+        self._checkpoint = None
+        if track.assignment.anywhere:
+            assert track.checkpoint
+            self._checkpoint = track.checkpoint
+            self._git = Repository(Path(services.terms.repository), services.environment)
+
+    async def fetch_checkpoint(self) -> None:
+        assert self._checkpoint
+        theirs, ours = self._checkpoint.ref, private_ref(self._track.name, "handed-in")
+        await self._transfer(lambda remote: remote.fetch_ref(theirs, ours))
+
+    async def tip(self) -> str:
+        return await run_sync(self._tip)
+
+    async def changes_anything(self) -> bool:
+        return bool(await run_sync(self._git.differing, self._base, await self.tip()))
+
+    async def take_in(self) -> None:
+        await self._transfer(lambda remote: self._tree.take_in(remote, self._track, self._base))
+
+    async def push(self, *, exists: bool) -> None:
+        await self._transfer(partial(self._push, exists=exists))
+
+    async def mark_published(self, commit: str) -> None:
+        await run_sync(lambda: Following(self._git, self._track).publish(commit))
+
+    def _tip(self) -> str:
+        return self._checkpoint.head if self._checkpoint else self._tree.require_tip()
+
+    def _push(self, remote: Remote, *, exists: bool) -> None:
+        """Nothing is merged here, since no check would have run on the result."""
+        ours, name = self._tip(), self._tree.branch
+        theirs = remote.fetch_tip(name, self._track.name) if exists else None
+        if theirs is None or self._git.is_ancestor(theirs, ours):
+            remote.push(ours, name)
+        elif not self._git.is_ancestor(ours, theirs):
+            raise GitError(
+                f"somebody else has pushed to {name}. Take their commits in, then approve: "
+                f"git -C {self._tree.root} pull --no-rebase {remote.name} {name}"
+            )
+
+
+# What an issue's track starts with, and on which machines it may work.
+
+
+def can_run_anywhere(terms: Terms, settings: Settings) -> bool:
+    """Files to copy, a webhook's address and a role's App are on the watch's machine alone."""
+    return not (settings.copy or settings.notify_webhook or any(role.app for role in terms.roles))
+
+
+def admit(
+    home: Home, terms: Terms, launch: Launch, base: str, environment: Mapping[str, str]
+) -> Start:
+    """This blocks."""
+    name, repository = launch.track, Repository(Path(terms.repository), environment)
+    here = Assignment(
+        name, new_id(name), launch.task, terms.repository, machine=home.machine, watch=terms.name
+    )
+    assignment = worktrees.move_out(here, home, repository, base, launch.branch, terms.base_branch)
+    if home.database and can_run_anywhere(terms, launch.settings):
+        push: Push | None = "checkpoints" if terms.push else None
+        assignment = offered(assignment, Remote(repository, terms.remote), push, terms.github)
+    start = Start(assignment, launch.settings)
+    admission.equip(home, start, environment)
+    return start
