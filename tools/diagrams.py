@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple, get_args
 
-from tools.simulator.run import Run
+from tools.simulator.run import runs_of
 from treadle.actors import repair
 from treadle.actors.kinds import ACTORS
 from treadle.actors.track import state as track
@@ -49,11 +49,25 @@ def fleet_phase(fleet):
     return names.get(type(steps[0]).__name__, "Waiting") if steps else "Done"
 
 
+def promotion_phase(promotion):
+    """Nor does a promotion."""
+    names = {
+        "Merge": "Merging",
+        "RunCheck": "Checking",
+        "Sweep": "Sweeping",
+        "Land": "Landing",
+        "Close": "Closing",
+    }
+    steps = ACTORS["promotion"].pending(promotion)
+    return names[type(steps[0]).__name__] if steps else "Done"
+
+
 PHASES = {
     "track": lambda one: {"": type(one.phase).__name__} if one.name else {},
     "session": lambda one: {"": session_phase(one)} if one.turn else {},
     "repair": lambda one: {"": named(one.stage)} if one else {},
     "fleet": lambda one: {"": fleet_phase(one)} if one.name else {},
+    "promotion": lambda one: {"": promotion_phase(one)} if one else {},
     "watch": lambda one: {number: named(issue.stage) for number, issue in one.issues.items()},
 }
 """For each kind of actor, the phase of each thing that its state holds."""
@@ -63,6 +77,7 @@ TITLES = {
     "session": "A session",
     "repair": "A repair",
     "fleet": "A fleet",
+    "promotion": "A promotion",
     "watch": "An issue",
 }
 DECLARED = {
@@ -90,11 +105,11 @@ def transitions(log):
 
 
 def simulate(seed):
-    return transitions(Run(seed).log)
+    return {one for run in runs_of([seed]) for one in transitions(run.log)}
 
 
 def observe():
-    """Each transition, and in how many runs it was made."""
+    """Each transition, and for how many seeds it was made."""
     with ProcessPoolExecutor() as pool:
         return Counter(one for made in pool.map(simulate, SEEDS) for one in made)
 
@@ -126,7 +141,9 @@ def redraw(page):
 def drawn(page):
     """The usual transitions on a page, and the seldom ones."""
     usual, seldom = set(), set()
-    for kind, diagram in zip(TITLES, re.findall(r"```mermaid([^`]+)", page), strict=True):
+    kinds = {title: kind for kind, title in TITLES.items()}
+    for title, diagram in re.findall(r"### (.+)\s+```mermaid([^`]+)", page):
+        kind = kinds[title]
         for group, text in zip((usual, seldom), diagram.split(SELDOM), strict=True):
             for before, after, events in re.findall(r"(\S+) --> (\S+): (.+)", text):
                 group |= {Transition(kind, before, after, name) for name in events.split(", ")}

@@ -8,7 +8,7 @@ import click
 
 from tools.simulator.bugs import BUGS, hunt
 from tools.simulator.clock import EPOCH
-from tools.simulator.run import Run
+from tools.simulator.run import BY_NAME, Run, scenarios_of
 
 
 @click.command(epilog="Example: tools/simulate --crashes 100000")
@@ -17,32 +17,38 @@ from tools.simulator.run import Run
     "--crashes",
     type=click.IntRange(0),
     default=0,
-    help="Go on from seed to seed until so many hosts were killed. Without it, one seed is run.",
+    help="Run seed after seed until so many hosts were killed. Without it, one seed is run.",
+)
+@click.option(
+    "--scenario", type=click.Choice(list(BY_NAME)), help="Run this one, whatever the seed."
 )
 @click.option("--trace", is_flag=True, help="Print each run's log.")
 @click.option("--bug", type=click.Choice(list(BUGS)), metavar="NAME", help="Plant this bug first.")
 @click.option("--bugs", is_flag=True, help="Plant each bug in turn, and fail if one is missed.")
-def simulate(seed, crashes, trace, bug, bugs):
+def simulate(seed, crashes, scenario, trace, bug, bugs):
     """Run the production runtime and actors through seeded faults, and check the guarantees."""
     if not __debug__:
         raise click.UsageError("the audits are assertions. Unset PYTHONOPTIMIZE.")
     with BUGS[bug].planted() if bug else nullcontext():
-        passed = hunt_all(seed) if bugs else search(seed, crashes, trace)
+        passed = hunt_all(seed) if bugs else search(seed, crashes, scenario, trace)
     raise SystemExit(not passed)
 
 
-def search(first, crashes, trace):
+def search(first, crashes, name, trace):
     happened, events = Counter(), 0
     for seed in count(first):
-        run = Run(seed)
-        happened, events = happened + run.happened, events + run.log.head()
-        for record in run.log.scan() if trace else ():
-            about = f"{record.time - EPOCH:9.3f} {record.stream} {record.cause}"
-            click.echo(f"{about} {record.data.decode()}")
-        if run.failure:
-            traceback.print_exception(run.failure)
-            click.echo(f"Seed {seed} ({run.scenario.__name__}) FAILED. Its log is {run.digest}.")
-            return False
+        for scenario in [BY_NAME[name]] if name else scenarios_of(seed):
+            run = Run(seed, scenario)
+            happened, events = happened + run.happened, events + run.log.head()
+            for record in run.log.scan() if trace else ():
+                about = f"{record.time - EPOCH:9.3f} {record.stream} {record.cause}"
+                click.echo(f"{about} {record.data.decode()}")
+            if run.failure:
+                traceback.print_exception(run.failure)
+                click.echo(
+                    f"Seed {seed} ({run.scenario.__name__}) FAILED. Its log is {run.digest}."
+                )
+                return False
         if happened["crash"] >= crashes:
             break
     for what, times in sorted(happened.items()):

@@ -12,11 +12,13 @@ from unittest.mock import patch
 import trio
 from msgspec.structs import replace
 
-from tools.simulator.run import Run, scenario_of
+from tools.simulator.run import Run, scenarios_of
 from tools.simulator.scenarios.fleet import Fleet
+from tools.simulator.scenarios.promotion import Promotion
 from tools.simulator.scenarios.repair import Repair
 from tools.simulator.scenarios.tracks import Tracks
 from tools.simulator.scenarios.watch import Watch
+from treadle.actors.promotion import PROMOTION, Close, Landed, Overtaken, Swept
 from treadle.actors.rounds import Round
 from treadle.actors.session import SESSION, TurnFinished
 from treadle.actors.track.actor import TRACK
@@ -162,12 +164,31 @@ def stranger_trusted(decide, watch, message, now):
     return decide(watch, message, now)
 
 
+@bug(Promotion, PROMOTION, "decide")
+def edited_merge_landed(decide, promotion, message, now):
+    if isinstance(message, Swept):
+        message = replace(message, changed=())
+    return decide(promotion, message, now)
+
+
+@bug(Promotion, PROMOTION, "decide")
+def moved_branch_ignored(decide, promotion, message, now):
+    if isinstance(message, Overtaken):
+        message = Landed(message.key)
+    return decide(promotion, message, now)
+
+
+@bug(Promotion, PROMOTION, "pending")
+def rivals_left_running(pending, promotion):
+    return [Close(one.key, ()) if isinstance(one, Close) else one for one in pending(promotion)]
+
+
 def hunt(bug, first=0):
     """The first run that fails with the bug and passes without it."""
     with bug.planted():
         seeds = range(first, first + MAX_SEEDS)
-        runs = (Run(seed) for seed in seeds if scenario_of(seed) is bug.scenario)
+        runs = (Run(seed, bug.scenario) for seed in seeds if bug.scenario in scenarios_of(seed))
         failed = next((run for run in runs if run.failure), None)
-    if failed and (failure := Run(failed.seed).failure):
+    if failed and (failure := Run(failed.seed, bug.scenario).failure):
         raise failure
     return failed

@@ -13,6 +13,7 @@ import trio
 from tools.simulator.violation import Violation
 from tools.simulator.world.calls import HOST, in_thread
 from tools.simulator.world.performers import PERFORMERS
+from tools.simulator.world.promoting import SimulatedPromotionGit
 from tools.simulator.world.watching import SimulatedWatchServices
 from treadle.actors.inbox import Settle
 from treadle.actors.kinds import ACTORS
@@ -24,6 +25,7 @@ from treadle.app.hosting.host import Hosting
 from treadle.app.hosting.scheduler import Scheduler
 from treadle.app.hosting.slots import Slots
 from treadle.app.owners import Owners
+from treadle.app.promotion import Promoter, promotable
 from treadle.app.tracks import Tracks, command_id
 from treadle.app.watches.hosted import HostedWatches
 from treadle.engine.host import Deposed, Host
@@ -139,22 +141,25 @@ class SimulatedHost(Host):
 
     async def live(self):
         HOST.set(self)
-        hosting = self.hosting
-        kinds = (
-            EveryTrack(hosting, Slots(self.machine.slots)),
-            HostedFleets(hosting),
-            HostedWatches(hosting, SimulatedWatchServices),
-        )
         try:
             with self.life:
                 async with trio.open_nursery() as nursery:
-                    Scheduler(hosting, nursery, kinds)
+                    self.begin(nursery)
                     nursery.start_soon(self.beat)
                     await self.listen()
         except* (LogError, Deposed, Refusal) as errors:
             if not (errors.subgroup(LogError) or self.life.cancel_called):
                 raise
             self.die()
+
+    def begin(self, nursery):
+        hosting = self.hosting
+        kinds = (
+            EveryTrack(hosting, Slots(self.machine.slots)),
+            HostedFleets(hosting),
+            HostedWatches(hosting, SimulatedWatchServices),
+        )
+        Scheduler(hosting, nursery, kinds)
 
     async def listen(self):
         while True:
@@ -225,3 +230,24 @@ class SimulatedHost(Host):
                     await super().tell(*self.sent[-1 - age % len(self.sent)])
             except LogError:
                 self.die()
+
+
+class PromotingHost(SimulatedHost):
+    """The process of one `treadle promote`. It hosts nothing else, and then exits."""
+
+    def __init__(self, machine, pid, name, *, force):
+        super().__init__(machine, pid)
+        self.name, self.force = name, force
+
+    def begin(self, nursery):
+        nursery.start_soon(self.promote)
+
+    async def promote(self):
+        try:
+            track, owner = promotable(self.machine.tracks, self.name, force=self.force)
+            promoter = Promoter(self.hosting, track, SimulatedPromotionGit(self.machine, self.name))
+            request = await promoter.request("someone", force=self.force)
+            await promoter.run(request, owner, progress=lambda: None)
+        except* (Refusal, OSError):
+            self.machine.happened["promote command refused"] += 1
+        self.die()

@@ -9,6 +9,7 @@ from tools.simulator.audits.log import LogAudit
 from tools.simulator.host import SimulatedHost, SimulatedTracks
 from tools.simulator.violation import Violation
 from tools.simulator.world.github import SimulatedGitHub
+from tools.simulator.world.promoting import BaseBranch
 from treadle.actors.track.actor import TRACK
 from treadle.engine.log.memory import MemoryLog
 from treadle.engine.log.store import LogError
@@ -49,7 +50,7 @@ class Machine:
         self.happened = Counter()
         self.log, self.saved = AuditedLog(self), SavedInMemory()
         self.tracks = SimulatedTracks(self)
-        self.github = SimulatedGitHub(self)
+        self.github, self.base_branch = SimulatedGitHub(self), BaseBranch(self)
         self.audit = LogAudit(self)
         self.worlds = {}
         self.living = []
@@ -82,9 +83,9 @@ class Machine:
             self.happened[trouble] += 1
         return befell
 
-    def start_host(self):
+    def start_host(self, kind=SimulatedHost, *arguments, **options):
         self.happened["rival host"] += bool(self.living)
-        host = SimulatedHost(self, next(self._pids))
+        host = kind(self, next(self._pids), *arguments, **options)
         self.living.append(host)
         self.nursery.start_soon(self._run, host)
 

@@ -15,6 +15,7 @@ from trio._core import _run as trio_run
 from tools.simulator.clock import Clock
 from tools.simulator.machine import Machine
 from tools.simulator.scenarios.fleet import Fleet
+from tools.simulator.scenarios.promotion import Promotion
 from tools.simulator.scenarios.repair import Repair
 from tools.simulator.scenarios.tracks import Tracks
 from tools.simulator.scenarios.watch import Watch
@@ -22,6 +23,8 @@ from tools.simulator.violation import Violation
 from treadle.errors import sole
 
 SCENARIOS = (Tracks, Repair, Watch, Tracks, Repair, Fleet)
+"""A seed's usual scenario. A change here would give every seed another log."""
+BY_NAME = {scenario.__name__.lower(): scenario for scenario in (*SCENARIOS, Promotion)}
 
 # Hosts log the trouble that is injected, such as each take-over. Only the audits judge it.
 logging.getLogger("treadle").addHandler(logging.NullHandler())
@@ -39,13 +42,19 @@ def seeded(seed, clock):
         yield
 
 
-def scenario_of(seed):
-    return SCENARIOS[seed % len(SCENARIOS)]
+def scenarios_of(seed):
+    """Its usual one first. A seed that runs a fleet runs a promotion too."""
+    usual = SCENARIOS[seed % len(SCENARIOS)]
+    return (usual, Promotion) if usual is Fleet else (usual,)
+
+
+def runs_of(seeds):
+    return (Run(seed, scenario) for seed in seeds for scenario in scenarios_of(seed))
 
 
 class Run:
-    def __init__(self, seed):
-        self.seed, self.scenario = seed, scenario_of(seed)
+    def __init__(self, seed, scenario=None):
+        self.seed, self.scenario = seed, scenario or scenarios_of(seed)[0]
         self.failure = None
         clock = Clock()
         gc.disable()  # A host holds its actors weakly, so a collection would change what it does.
@@ -54,7 +63,8 @@ class Run:
                 trio.run(self._play, clock, clock=clock.steady)
         except* (Exception, Violation) as failures:
             self.failure = sole(failures)
-            self.failure.add_note(f"To see it again: tools/simulate --seed {seed} --trace")
+            options = f"--seed {seed} --scenario {self.scenario.__name__.lower()} --trace"
+            self.failure.add_note(f"To see it again: tools/simulate {options}")
         finally:
             gc.enable()
         self.log, self.happened = self._machine.log, +self._machine.happened

@@ -1,6 +1,7 @@
 """What holds for every actor. It hands each event on to the audit of its kind."""
 
 from tools.simulator.audits.fleet import FleetAudit
+from tools.simulator.audits.promotion import PromotionAudit
 from tools.simulator.audits.track import TrackAudit
 from tools.simulator.audits.watch import WatchAudit
 from treadle.actors.kinds import ACTORS
@@ -12,19 +13,21 @@ class LogAudit:
     def __init__(self, machine):
         self.machine = machine
         self.tracks, self.fleet, self.watch = {}, FleetAudit(machine), WatchAudit(machine)
-        self.owners, self.states = {}, {}
+        self.promotions, self.owners, self.states = {}, {}, {}
         self.causes = set()
         self.events = 0
-        """Those of actors at work: not heartbeats."""
+        """Those of actors, not counting heartbeats and changes of owner."""
 
     @property
     def all(self):
-        return [*self.tracks.values(), self.fleet, self.watch]
+        return [*self.tracks.values(), *self.promotions.values(), self.fleet, self.watch]
 
     def of(self, stream):
         kind, name, *_ = stream.split("/")
         if kind in ("fleet", "watch"):
             return getattr(self, kind)
+        if kind == "promotion":
+            return self.promotions.setdefault(name, PromotionAudit(self.machine, name))
         if name not in self.tracks:
             self.tracks[name] = TrackAudit(self.machine.worlds[name])
         return self.tracks[name]

@@ -73,7 +73,8 @@ class TrackAudit:
         match event:
             case e.HaltRequested():
                 self.halted = True
-                self.machine.audit.fleet.judge_halt(track.name, record.cause)
+                for audit in (self.machine.audit.fleet, *self.machine.audit.promotions.values()):
+                    audit.judge_halt(track.name, record.cause)
             case e.TrackResumed():
                 self.halted = False
             case e.TrackRestarted() | e.ErrandStarted():

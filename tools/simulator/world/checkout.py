@@ -70,7 +70,7 @@ class Fixing:
             self.git.head = fix
         return fix
 
-    def shelve(self, fix, *, clear):
+    def set_aside(self, fix, *, clear):
         git = self.git
         kept = fix or git.commit(self.ref)
         if not kept and git.files != self.commits[self.red].files:
