@@ -5,7 +5,7 @@ import pytest
 from tests.support.project import NAME, TASK
 from treadle.adapters.home import Home
 from treadle.app.starting.request import StartRequest
-from treadle.app.starting.start import start_track
+from treadle.app.starting.start import start_or_continue
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 
@@ -18,8 +18,8 @@ def test_a_request_can_name_a_free_branch_and_start_from_any_commit(project, mon
     with Tracks.open(Home(project.home)) as tracks:
         for refused in ("main", "main/sub", "a..b"):
             with pytest.raises(TreadleError, match="is taken or not valid"):
-                start_track(tracks, request._replace(branch=refused))
-        start_track(tracks, request._replace(branch="issue/7"))
+                start_or_continue(tracks, request._replace(branch=refused))
+        start_or_continue(tracks, request._replace(branch="issue/7"))
         assert tracks.get(NAME).assignment.worktree.base_branch == "main"
     project.treadle("resume", NAME)
     assert project.git("rev-parse", "issue/7") == loose

@@ -8,7 +8,7 @@ from treadle.app.starting.resume import same_task
 from treadle.app.starting.start import admit, ignore_home
 from treadle.app.starting.start import exclude_home as apart_from_home
 from treadle.app.starting.start import set_up_host as equip
-from treadle.app.starting.start import start_track as run
+from treadle.app.starting.start import start_or_continue as run
 
 __all__ = [
     "Admitted",

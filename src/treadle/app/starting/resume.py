@@ -85,7 +85,7 @@ def save_environment(
 # Changing settings
 
 
-def change_settings(
+def record_new_settings(
     tracks: Tracks, name: str, command: Change, environment: Mapping[str, str], key: str | None
 ) -> bool:
     """Record new settings, if the track could continue with them. It is not resumed."""

@@ -1,8 +1,8 @@
 """Starting a track, from the options to the recorded `Start`.
 
-`start_track` and `prepare` give the order, and the numbered sections below follow it. `run`, `ci`,
-`plan` and `fork` call `start_track`. A fleet and a repair-only track call `prepare`, and a watch,
-whose settings were prepared when it started, begins at `assemble`.
+`start_or_continue` and `prepare` give the order, and the numbered sections below follow it. `run`,
+`ci`, `plan` and `fork` begin at the first, and a fleet and a repair-only track at the second. A
+watch, whose settings were prepared when it started, begins at `assemble`.
 """
 
 from collections.abc import Container, Mapping
@@ -43,7 +43,7 @@ from treadle.errors import TreadleError
 from treadle.interop.harness import Harness, load_harness
 
 
-def start_track(
+def start_or_continue(
     tracks: Tracks, request: StartRequest, key: str | None = None, *, only_new: bool = False
 ) -> StartResult:
     """Start a track, or find the one that this same command started before."""
