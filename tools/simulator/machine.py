@@ -56,7 +56,7 @@ class Machine:
         self.living = []
         self.slots = chance.choice([1, 2, 4])
         self.leased = chance.random() < 0.5
-        """Whether hosts heed their replacement at once, as they do on a shared log."""
+        """Whether hosts notice their replacement at once, as they do on a shared log."""
         self.down_until = 0
         self._pids, self._commands = count(1), count(1)
         self._rate, self._mishaps = 0, []

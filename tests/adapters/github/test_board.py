@@ -1,9 +1,8 @@
 import pytest
 
 from treadle.adapters.github import pulls
-from treadle.adapters.github.errors import Refused
-from treadle.adapters.github.issues import Issues
-from treadle.adapters.github.people import Writers
+from treadle.adapters.github.errors import RequestRefused
+from treadle.adapters.github.issues import Issues, Writers
 from treadle.text.redaction import Redactor
 
 
@@ -52,7 +51,7 @@ async def test_an_issue_in_hand_is_kept_when_a_page_misses_it(github, repository
 async def test_lost_access_is_no_verdict_on_an_issue(github, repository):
     github.open_issue("Mine", labels=["treadle"])
     github.before("/permission", lambda: github.revoke(404))
-    with pytest.raises(Refused):
+    with pytest.raises(RequestRefused):
         await issues(repository).read(1)
 
 

@@ -2,7 +2,7 @@ import pytest
 import trio
 
 from treadle.adapters.github import client
-from treadle.adapters.github.errors import GitHubError, Refused, Unavailable
+from treadle.adapters.github.errors import GitHubError, RequestRefused, Unavailable
 from treadle.adapters.github.repositories import connect
 from treadle.ui.demo.github.web import Reply, serving
 
@@ -44,7 +44,7 @@ async def test_passing_trouble_is_retried_within_bounds_and_a_write_never(github
 async def test_an_error_does_not_repeat_the_token(github):
     github.fail(401, message="plainword is no good")
     repository = await connect(github.environment | {"GH_TOKEN": "plainword"}, github.name)
-    with pytest.raises(Refused, match="Renew the credential from GH_TOKEN") as raised:
+    with pytest.raises(RequestRefused, match="Renew the credential from GH_TOKEN") as raised:
         await repository.facts()
     assert "plainword" not in str(raised.value)
 

@@ -44,25 +44,25 @@ async def test_twenty_followers_share_each_look_and_a_prompt_hastens_it(github, 
 async def test_passing_trouble_is_told_only_once_it_lasts(github, policy, monkeypatch):
     github.fail(times=7)
     async with following(github.environment, policy) as told:
-        well = await told()
-        assert well.tip
+        last_success = await told()
+        assert last_success.tip
         monkeypatch.setattr(polling, "PATIENCE_SECONDS", 0)
         github.fail(times=3, on="/git/ref")
         assert "502" in (await told()).trouble
-        assert await told() == well
+        assert await told() == last_success
         github.revoke()
         assert "401" in (await told()).trouble
         github.restore()
         while (seen := await told()).trouble:
             pass
-        assert seen == well
+        assert seen == last_success
 
 
 async def test_a_credential_serves_nobody_who_was_not_given_it(github, policy):
     async with following(github.environment, policy) as told:
         assert (await told()).tip
         for token, trouble in (("another", "Bad credentials"), ("", "no credential")):
-            seen = await polling.sight(github.environment | {"GH_TOKEN": token}, policy)
+            seen = await polling.current_status(github.environment | {"GH_TOKEN": token}, policy)
             assert seen.tip is None and trouble in seen.trouble
 
 
@@ -71,7 +71,7 @@ async def test_an_apps_id_without_its_key_is_told_nothing(github, policy, app):
     wrong = environment | {"TREADLE_APP_PRIVATE_KEY_FILE": str(github.install_app("other").key)}
     async with following(environment, policy) as told:
         assert (await told()).tip
-        seen = await polling.sight(wrong, policy)
+        seen = await polling.current_status(wrong, policy)
     assert seen.tip is None and "401" in seen.trouble
 
 
@@ -114,7 +114,7 @@ def test_a_look_serves_another_machine_only_with_the_same_credential(github, pol
 def test_one_machines_trouble_is_its_own_but_its_rate_limit_is_not(github, policy, on_a_machine):
     async def ask_briefly(branch):
         with trio.move_on_after(1):
-            await polling.sight(github.environment, replace(policy, branch=branch))
+            await polling.current_status(github.environment, replace(policy, branch=branch))
 
     broken = github.environment | {"SSL_CERT_FILE": "/missing"}
     assert "SSL_CERT_FILE" in on_a_machine(latest, broken, policy).ci_status.trouble

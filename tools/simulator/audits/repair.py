@@ -22,7 +22,7 @@ class RepairAudit:
         self.policy = self.repair = self.sha = self.accepted = None
         self.work = frozenset()
         self.given = []
-        """The red commits that the agent was prompted about, under this mandate."""
+        """The red commits that the agent was prompted about, under this policy."""
         self.ended = self.dispatched = self.approved = False
 
     def changed_hands(self):
@@ -40,7 +40,7 @@ class RepairAudit:
             and track.repair_evidence
             and event.prompt.kind != "person"
         ):
-            assert not self.ended, "the agent was prompted after the mandate had ended"
+            assert not self.ended, "the agent was prompted after repair had ended"
             assert time < self.policy.until, "it was prompted after the deadline"
         match event:
             case e.RepairEnabled(policy):
@@ -53,11 +53,11 @@ class RepairAudit:
                     self.happened["exhausted attempts"] += 1
                 self.ended = True
             case e.AttemptOpened(sha=sha):
-                assert not self.ended, "an attempt began with no mandate"
+                assert not self.ended, "an attempt began while repair was off"
                 assert self.repair is None, "two attempts overlap"
                 self.sha, self.accepted, self.dispatched, self.approved = sha, None, False, False
             case e.ErrandStarted():
-                assert not self.ended, "the agent was set to work with no mandate"
+                assert not self.ended, "the agent was set to work while repair was off"
                 assert time < self.policy.until, "the agent was set to work after the deadline"
                 assert self.sha not in self.given, f"{self.sha} had two attempts"
                 self.dispatched = True
@@ -101,7 +101,7 @@ class RepairAudit:
     def judge_push(self, trigger, sha):
         """As it gets under way."""
         commit, policy = self.world.commits[sha], self.policy
-        assert not self.ended, "a push began after the mandate had ended"
+        assert not self.ended, "a push began after repair had ended"
         assert self.clock.now() < policy.until, "a push began after the deadline"
         assert commit.parent == trigger.sha, "a push is no fast-forward of the red commit"
         if trigger.sha == self.sha:
@@ -110,12 +110,12 @@ class RepairAudit:
             self.happened["approved push"] += self.approved
 
     def pushed(self):
-        self.happened["push under way at the end of a mandate" if self.ended else "push"] += 1
+        self.happened["push under way as repair ended" if self.ended else "push"] += 1
 
     @property
     def at_rest(self):
         """Nothing is left to do, or a person has been asked, or has asked for a pause."""
-        track, ci_status = self.audit.track, self.world.remote.sight()
+        track, ci_status = self.audit.track, self.world.remote.ci_status()
         if not self.policy or ci_status.running:
             return not ci_status.running
         if track.question or isinstance(track.phase, Paused):

@@ -49,7 +49,7 @@ class SimulatedGitHub:
 
     def pull(self, number):
         pull = self.pulls[number]
-        ci_status = self.branches[pull.branch].sight()
+        ci_status = self.branches[pull.branch].ci_status()
         ci = "pending" if ci_status.running else "red" if ci_status.red else "green"
         return Pull(number, f"pull/{number}", ci_status.tip, pull.state, ci)
 

@@ -44,7 +44,7 @@ class RemoteBranch:
         ends = trio.current_time() + CI_SECONDS
         self.runs.setdefault(sha, []).append((ends, next(self.verdicts)))
 
-    def sight(self):
+    def ci_status(self):
         if self.revoked:
             return CiStatus(trouble="Bad credentials.")
         if self.tip is None:

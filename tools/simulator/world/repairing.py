@@ -24,7 +24,7 @@ class SimulatedCi:
 
     async def status(self, policy):
         """The answer is a little old when it arrives."""
-        ci_status = self.remote.sight()
+        ci_status = self.remote.ci_status()
         await trio.sleep(CALL_SECONDS)
         return ci_status
 

@@ -19,7 +19,7 @@ async def conduct(world, effect, report):
         if effect.key not in world.jobs:
             assert set(world.up) <= set(effect.jobs), f"{effect.key} runs beside {world.up}"
             assert not world.swapped, f"{effect.key} began with the agent's files swapped out"
-            heed_shared_limit(world, effect)
+            apply_shared_limit(world, effect)
         job = world.launch(effect, world.answers)
         if job.busy:
             await follow(world, job, effect, report)
@@ -32,7 +32,7 @@ async def conduct(world, effect, report):
     return Conducted(Progress(effect.request.serial), finish)
 
 
-def heed_shared_limit(world, effect):
+def apply_shared_limit(world, effect):
     machine = world.machine
     limit = machine.tracks.quota(effect.request.account)
     if limit and limit.until > machine.clock.now():

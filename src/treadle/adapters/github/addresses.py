@@ -20,7 +20,7 @@ _REMOTE = re.compile(
 
 
 @dataclass(frozen=True)
-class Server:
+class GitHubServer:
     api: str
     web: str
     """Where git finds the repositories. Neither ends with a slash."""
@@ -38,7 +38,7 @@ class Server:
         return self.host != "github.com" and not self.host.endswith(".ghe.com")
 
 
-def server_of(environment: Mapping[str, str]) -> Server:
+def server_of(environment: Mapping[str, str]) -> GitHubServer:
     host = environment.get("GH_HOST", "").strip().lower() or "github.com"
     hosted = host == "github.com" or host.endswith(".ghe.com")
     usual = f"https://api.{host}" if hosted else f"https://{host}/api/v3"
@@ -53,7 +53,7 @@ def server_of(environment: Mapping[str, str]) -> Server:
                 for name in ("https_proxy", "no_proxy")
             )
             certificates = environment.get("SSL_CERT_FILE", "")
-            return Server(api, f"{url.scheme}://{site}", proxy, no_proxy, certificates)
+            return GitHubServer(api, f"{url.scheme}://{site}", proxy, no_proxy, certificates)
     raise GitHubError(
         "GITHUB_API_URL or GH_HOST is not fit to be sent a token. Give an https address with no "
         "password in it, such as GITHUB_API_URL=https://github.example.com/api/v3"

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import msgspec
 import trio
 
-from treadle.adapters.github.addresses import Server
+from treadle.adapters.github.addresses import GitHubServer
 from treadle.adapters.github.client import Client
 from treadle.adapters.github.errors import GitHubError
 
@@ -95,10 +95,10 @@ class Grant(msgspec.Struct):
     permissions: dict[str, str] = {}
 
 
-class Installation:
+class AppInstallation:
     """An App's access to one repository, and no other that it is installed on."""
 
-    def __init__(self, server: Server, app: App, repository: str) -> None:
+    def __init__(self, server: GitHubServer, app: App, repository: str) -> None:
         self.source, self.holder = app.source, f"{app.holder} on {repository.lower()}"
         self._app, self._repository = Client(server, app), repository
         self._grant: Grant | None = None

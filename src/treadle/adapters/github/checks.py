@@ -9,9 +9,17 @@ from msgspec.structs import replace
 
 from treadle.actors.ci import CiCheck, CiStatus
 from treadle.adapters.github.client import RETRY_SECONDS
-from treadle.adapters.github.errors import GitHubError, Refused
-from treadle.adapters.github.repositories import Repository
-from treadle.adapters.github.shapes import Annotation, CheckRun, Job, Maker, Progress, Run, Status
+from treadle.adapters.github.errors import GitHubError, RequestRefused
+from treadle.adapters.github.repositories import GitHubRepository
+from treadle.adapters.github.shapes import (
+    Annotation,
+    CheckApp,
+    CiResult,
+    CommitStatus,
+    GitHubCheckRun,
+    Job,
+    WorkflowRun,
+)
 from treadle.engine.failures import retry
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
@@ -37,7 +45,7 @@ _TIMED_OUT = "exceeded the maximum execution time"
 MAX_DETAIL = 200  # Characters of a check's name or of its detail: each is shown on one line.
 
 
-async def look(repository: Repository, branch: str, *, push: bool = False) -> CiStatus:
+async def look(repository: GitHubRepository, branch: str, *, push: bool = False) -> CiStatus:
     """With `push`, a credential that can only read is an error."""
     client = repository.client
     if push and not (await repository.facts()).push:
@@ -48,7 +56,7 @@ async def look(repository: Repository, branch: str, *, push: bool = False) -> Ci
     tip = await repository.tip(branch)
     if tip is None:
         return CiStatus()
-    every = await _visible(repository, "/actions/runs", Run, "workflow_runs", head_sha=tip)
+    every = await _visible(repository, "/actions/runs", WorkflowRun, "workflow_runs", head_sha=tip)
     runs = {
         (run.workflow_id or _workflow(run), run.event): run
         for run in sorted(every, key=lambda run: run.id)
@@ -56,11 +64,11 @@ async def look(repository: Repository, branch: str, *, push: bool = False) -> Ci
     }.values()
     checks = [check for run in runs for check in await _jobs(repository, run)]
     jobs = {check.check_run for check in checks}
-    others = await _visible(repository, f"/commits/{tip}/check-runs", CheckRun, "check_runs")
+    others = await _visible(repository, f"/commits/{tip}/check-runs", GitHubCheckRun, "check_runs")
     checks += _of_apps(
         run for run in others if run.id not in jobs and not (every and _app(run) == ACTIONS)
     )
-    for status in await _visible(repository, f"/commits/{tip}/status", Status, "statuses"):
+    for status in await _visible(repository, f"/commits/{tip}/status", CommitStatus, "statuses"):
         state = _STATUSES.get(status.state, "pending")
         detail = status.description if state == "failed" else ""
         checks.append(CiCheck(status.context, state, detail or "", status.target_url or ""))
@@ -68,7 +76,7 @@ async def look(repository: Repository, branch: str, *, push: bool = False) -> Ci
     return CiStatus(tip, tuple(sorted(map(_clean, checks), key=lambda c: c.name)), running)
 
 
-async def rerun(repository: Repository, failures: Iterable[CiCheck]) -> bool:
+async def rerun(repository: GitHubRepository, failures: Iterable[CiCheck]) -> bool:
     """Have the failed jobs run again, unless that has begun. False if none can be."""
     attempts = {f.run: f.run_attempt for f in failures if f.run and f.state == "failed"}
     begun = [
@@ -77,45 +85,47 @@ async def rerun(repository: Repository, failures: Iterable[CiCheck]) -> bool:
     return any(begun)
 
 
-async def _rerun(repository: Repository, number: int, attempt: int) -> bool:
+async def _rerun(repository: GitHubRepository, number: int, attempt: int) -> bool:
     path = f"{repository.path}/actions/runs/{number}"
-    run = await repository.client.get(path, Run)
+    run = await repository.client.get(path, WorkflowRun)
     if run.run_attempt == attempt and run.status == "completed":
         try:
             await repository.client.write("POST", f"{path}/rerun-failed-jobs", object)
-        except Refused as refusal:  # The run that we read can lag. Else: too old, or forbidden.
+        except (
+            RequestRefused
+        ) as refusal:  # The run that we read can lag. Else: too old, or forbidden.
             return "already running" in str(refusal)
     return True
 
 
-async def annotations(repository: Repository, check_run: int) -> list[Annotation]:
+async def annotations(repository: GitHubRepository, check_run: int) -> list[Annotation]:
     return await _visible(repository, f"/check-runs/{check_run}/annotations", Annotation)
 
 
 async def _visible(
-    repository: Repository, path: str, shape: type[T], key: str = "", **query: str
+    repository: GitHubRepository, path: str, shape: type[T], key: str = "", **query: str
 ) -> list[T]:
     """Empty if this server has no such list, or this kind of token can never see it."""
     try:
         return await repository.client.every(repository.path + path, shape, key, **query)
-    except Refused as refusal:
+    except RequestRefused as refusal:
         if refusal.status == 404:
             await repository.facts()  # Lost access looks the same.
-        elif not (refusal.fine_grained and shape in (CheckRun, Annotation)):
+        elif not (refusal.fine_grained and shape in (GitHubCheckRun, Annotation)):
             raise
         return []
 
 
-def _workflow(run: Run) -> str:
+def _workflow(run: WorkflowRun) -> str:
     """A run's own name can differ from one commit to the next, and need not be unique."""
     return PurePosixPath(run.path.partition("@")[0]).name or run.name or "workflow"
 
 
-def _app(run: CheckRun) -> str:
-    return (run.app or Maker()).slug
+def _app(run: GitHubCheckRun) -> str:
+    return (run.app or CheckApp()).slug
 
 
-async def _jobs(repository: Repository, run: Run) -> list[CiCheck]:
+async def _jobs(repository: GitHubRepository, run: WorkflowRun) -> list[CiCheck]:
     workflow = _workflow(run) + f" ({run.event})" * (run.event != "push")
     path = f"{repository.path}/actions/runs/{run.id}/jobs"
     checks = []
@@ -133,7 +143,7 @@ async def _jobs(repository: Repository, run: Run) -> list[CiCheck]:
     return checks
 
 
-async def _job_state(repository: Repository, job: Job) -> tuple[State, str]:
+async def _job_state(repository: GitHubRepository, job: Job) -> tuple[State, str]:
     state, detail = _state(job)
     unstarted = state == "failed" and job.steps == []
     if unstarted or job.conclusion == "cancelled":
@@ -146,18 +156,18 @@ async def _job_state(repository: Repository, job: Job) -> tuple[State, str]:
     return state, detail
 
 
-def _of_apps(runs: Iterable[CheckRun]) -> Iterable[CiCheck]:
+def _of_apps(runs: Iterable[GitHubCheckRun]) -> Iterable[CiCheck]:
     latest = {f"{_app(run)} / {run.name}": run for run in sorted(runs, key=lambda run: run.id)}
     for name, run in latest.items():
         yield CiCheck(name, *_state(run), run.html_url or "", run.id)
 
 
-def _state(progress: Progress) -> tuple[State, str]:
-    if progress.status in ("waiting", "action_required"):
+def _state(result: CiResult) -> tuple[State, str]:
+    if result.status in ("waiting", "action_required"):
         return _CONCLUSIONS["action_required"]
-    if progress.status != "completed":
+    if result.status != "completed":
         return "pending", ""
-    return _CONCLUSIONS.get(progress.conclusion, ("unrepairable", str(progress.conclusion)))
+    return _CONCLUSIONS.get(result.conclusion, ("unrepairable", str(result.conclusion)))
 
 
 def _clean(check: CiCheck) -> CiCheck:

@@ -1,24 +1,25 @@
 """Requests to one GitHub as one identity: conditional, paged, and within the rate limits."""
 
+import ssl
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, Protocol, TypeVar
 
 import httpx
 import msgspec
 import trio
 
-from treadle.adapters.github.addresses import Server
-from treadle.adapters.github.connections import connection
-from treadle.adapters.github.errors import GitHubError, Refused, Unavailable
+from treadle.adapters.github.addresses import LOOPBACK, GitHubServer
+from treadle.adapters.github.errors import GitHubError, RequestRefused, Unavailable
 from treadle.engine.failures import retry
 from treadle.engine.shared_cache import Note, joined, key_of
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
 
+TIMEOUT_SECONDS = 20  # GitHub itself gives up after 10.
 RETRY_SECONDS = (0.5, 2.0, 5.0)  # The pauses between tries of a read, after a transient error.
 SECONDARY_SECONDS = 60  # The least that GitHub asks for, when it names no time.
 MAX_WAIT_SECONDS = 3660  # A rate limit's window is an hour.
@@ -53,18 +54,18 @@ class Credential(Protocol):
         """Forget a token that was refused. False if there is no other to be had."""
 
 
-class Page(NamedTuple):
+class CachedPage(NamedTuple):
     body: bytes
     etag: str
     next: str | None
 
 
 class Client:
-    def __init__(self, server: Server, credential: Credential) -> None:
+    def __init__(self, server: GitHubServer, credential: Credential) -> None:
         self.server, self.credential = server, credential
         self.identity = key_of(server.api, credential.holder)
         """Under this, hosts share what GitHub has told one of them."""
-        self._pages: OrderedDict[str, Page] = OrderedDict()
+        self._pages: OrderedDict[str, CachedPage] = OrderedDict()
         self._turn = trio.StrictFIFOLock()  # GitHub asks for one request at a time.
         self._graphql = server.api.removesuffix("/v3") + "/graphql"
 
@@ -150,14 +151,14 @@ class Client:
             else:
                 return reply
 
-    async def _page(self, url: str) -> Page:
+    async def _page(self, url: str) -> CachedPage:
         known = self._pages.get(url)
         reply = await self.request("GET", url, {"If-None-Match": known.etag} if known else {})
         link = reply.links.get("next", {}).get("url")
         if known and reply.status_code == 304:
             page = known._replace(next=link or known.next)
         else:
-            page = Page(reply.content, reply.headers.get("etag", ""), link)
+            page = CachedPage(reply.content, reply.headers.get("etag", ""), link)
         self._pages.pop(url, None)
         if page.etag:
             self._pages[url] = page
@@ -191,7 +192,7 @@ def _rate_limit(reply: httpx.Response, waits: int) -> float:
     return min(max(seconds, 2**waits), MAX_WAIT_SECONDS)
 
 
-class _Complaint(msgspec.Struct):
+class _ErrorBody(msgspec.Struct):
     message: str = ""
     errors: list[dict[str, object] | str] = []
 
@@ -199,11 +200,11 @@ class _Complaint(msgspec.Struct):
 def _failure(reply: httpx.Response, source: str, token: str) -> GitHubError:
     status = reply.status_code
     try:
-        complaint = msgspec.json.decode(reply.content, type=_Complaint)
+        error_body = msgspec.json.decode(reply.content, type=_ErrorBody)
     except _UNREADABLE:
-        complaint = _Complaint(reply.reason_phrase)
-    causes = (e if isinstance(e, str) else str(e.get("message", "")) for e in complaint.errors)
-    said = Redactor({"TOKEN": token})(": ".join(filter(None, (complaint.message, *causes))))
+        error_body = _ErrorBody(reply.reason_phrase)
+    causes = (e if isinstance(e, str) else str(e.get("message", "")) for e in error_body.errors)
+    said = Redactor({"TOKEN": token})(": ".join(filter(None, (error_body.message, *causes))))
     what = f"GitHub answered {status} ({headline(said, 300)}) to {reply.url.path}."
     if reply.is_server_error:
         return Unavailable(what)
@@ -213,7 +214,7 @@ def _failure(reply: httpx.Response, source: str, token: str) -> GitHubError:
         403: f" Give the credential from {source} {needed or 'access'}.",
         404: f" If that exists, the credential from {source} cannot see it.",
     }
-    return Refused(status, what + advice.get(status, ""))
+    return RequestRefused(status, what + advice.get(status, ""))
 
 
 def _decode(body: bytes, shape: type[T], path: str) -> T:
@@ -223,3 +224,42 @@ def _decode(body: bytes, shape: type[T], path: str) -> T:
         raise Unavailable(
             f"the reply to {path} is not as GitHub's are ({error}). Check GITHUB_API_URL."
         ) from None
+
+
+# Reaching a host through the proxy and certificates of a track's environment, not the daemon's.
+
+
+@asynccontextmanager
+async def connection(server: GitHubServer, url: httpx.URL) -> AsyncIterator[httpx.AsyncClient]:
+    """Polls are too far apart for a connection to last, so none is kept that would need closing."""
+    try:
+        client = httpx.AsyncClient(
+            verify=_trust(server.certificates),
+            proxy=_proxy(server, url.host),
+            timeout=TIMEOUT_SECONDS,
+            trust_env=False,
+        )
+    except (OSError, ValueError, ImportError, httpx.InvalidURL):
+        raise GitHubError("HTTPS_PROXY or SSL_CERT_FILE cannot be used. Check them.") from None
+    try:
+        async with client:
+            yield client
+    except httpx.HTTPError as error:
+        # Any other error may quote a header or an address.
+        cause = str(error) if isinstance(error, httpx.NetworkError) else ""
+        raise Unavailable(f"cannot reach {url.host}: {cause or type(error).__name__}.") from None
+
+
+@cache
+def _trust(certificates: str) -> ssl.SSLContext:
+    if certificates:
+        return ssl.create_default_context(cafile=certificates)
+    return httpx.create_ssl_context(trust_env=False)
+
+
+def _proxy(server: GitHubServer, host: str) -> str | None:
+    direct = [name.lstrip(".") for name in server.no_proxy.lower().replace(",", " ").split()]
+    spared = any(name == "*" or f".{host}".endswith(f".{name}") for name in direct)
+    if not server.proxy or spared or host in LOOPBACK:
+        return None
+    return server.proxy if "://" in server.proxy else f"http://{server.proxy}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import trio
 
-from treadle.adapters.github.addresses import Server
+from treadle.adapters.github.addresses import GitHubServer
 from treadle.adapters.github.apps import App, app_of
 from treadle.adapters.github.errors import GitHubError
 
@@ -38,7 +38,7 @@ class Token:
         return False
 
 
-def configured(server: Server, environment: Mapping[str, str]) -> App | Token | None:
+def configured(server: GitHubServer, environment: Mapping[str, str]) -> App | Token | None:
     """An App that is named but cannot be used is an error: no token stands in for it."""
     if app := app_of(environment):
         return app
@@ -48,7 +48,7 @@ def configured(server: Server, environment: Mapping[str, str]) -> App | Token | 
     return None
 
 
-async def find(server: Server, environment: Mapping[str, str]) -> App | Token:
+async def find(server: GitHubServer, environment: Mapping[str, str]) -> App | Token:
     if found := configured(server, environment) or await _ask_gh(server, environment):
         return found
     raise GitHubError(
@@ -56,7 +56,7 @@ async def find(server: Server, environment: Mapping[str, str]) -> App | Token:
     )
 
 
-async def _ask_gh(server: Server, environment: Mapping[str, str]) -> Token | None:
+async def _ask_gh(server: GitHubServer, environment: Mapping[str, str]) -> Token | None:
     if program := shutil.which("gh", path=environment.get("PATH", "")):
         with trio.move_on_after(GH_SECONDS), suppress(OSError, subprocess.CalledProcessError):
             answer = await trio.run_process(

@@ -9,16 +9,16 @@ import trio
 
 from treadle.adapters.github import credentials
 from treadle.adapters.github.addresses import server_of
-from treadle.adapters.github.apps import App, Installation
+from treadle.adapters.github.apps import App, AppInstallation
 from treadle.adapters.github.client import Credential
 from treadle.adapters.github.credentials import Token
-from treadle.adapters.github.errors import GitHubError, Refused
-from treadle.adapters.github.repositories import ACTIONS_PREFIX, Repository, connect
+from treadle.adapters.github.errors import GitHubError, RequestRefused
+from treadle.adapters.github.repositories import ACTIONS_PREFIX, GitHubRepository, connect
 
 OLD_KEY_DAYS = 90  # An App's key never expires, so only a person retires it.
 PATIENCE_SECONDS = 30  # A person is waiting, and a rate limit can last an hour.
 
-Remark = tuple[Literal["ok", "note", "fault"], str]
+Diagnosis = tuple[Literal["ok", "note", "fault"], str]
 
 _READS = {
     "Actions": "/actions/runs",
@@ -33,14 +33,14 @@ _WRITES = {
 }
 
 
-def offline(environment: Mapping[str, str]) -> Iterator[Remark]:
+def offline(environment: Mapping[str, str]) -> Iterator[Diagnosis]:
     if found := credentials.configured(server_of(environment), environment):
         yield from _credential(found, environment)
         yield "note", "to ask GitHub what it may do: treadle doctor --github"
 
 
-def online(environment: Mapping[str, str], name: str) -> Iterator[Remark]:
-    async def ask() -> list[Remark]:
+def online(environment: Mapping[str, str], name: str) -> Iterator[Diagnosis]:
+    async def ask() -> list[Diagnosis]:
         with trio.move_on_after(PATIENCE_SECONDS):
             return await _permissions(await connect(environment, name))
         raise GitHubError(
@@ -53,7 +53,7 @@ def online(environment: Mapping[str, str], name: str) -> Iterator[Remark]:
     yield from trio.run(ask)
 
 
-def _credential(found: App | Token, environment: Mapping[str, str]) -> Iterator[Remark]:
+def _credential(found: App | Token, environment: Mapping[str, str]) -> Iterator[Diagnosis]:
     losers = [n for n in credentials.VARIABLES if environment.get(n) and n != found.source]
     ahead = f", ahead of {' and '.join(losers)}" if losers else ""
     yield "ok", f"the credential for {server_of(environment).host} is from {found.source}{ahead}"
@@ -69,7 +69,7 @@ def _credential(found: App | Token, environment: Mapping[str, str]) -> Iterator[
         )
 
 
-def _key_file(path: Path) -> Iterator[Remark]:
+def _key_file(path: Path) -> Iterator[Diagnosis]:
     status = path.stat()
     if status.st_mode & 0o044:
         yield "fault", f"others can read the App's key. To stop that: chmod 600 {path}"
@@ -77,21 +77,21 @@ def _key_file(path: Path) -> Iterator[Remark]:
         yield "note", f"{path} is {days} days old. Generate a new key, and revoke this one."
 
 
-async def _permissions(repository: Repository) -> list[Remark]:
+async def _permissions(repository: GitHubRepository) -> list[Diagnosis]:
     client, facts = repository.client, await repository.facts()
     tip = await repository.tip(facts.default_branch) or facts.default_branch
-    remarks: list[Remark] = [("ok", f"it can see {repository.name}")]
+    diagnoses: list[Diagnosis] = [("ok", f"it can see {repository.name}")]
     if not facts.push:
-        remarks.append(("fault", "it may not push. Give it write permission for Contents."))
+        diagnoses.append(("fault", "it may not push. Give it write permission for Contents."))
     for permission, path in (_READS | _WATCH_READS).items():
         try:
             await client.get(repository.path + path.format(tip), object, per_page="1")
-        except Refused as refusal:
-            remarks.append(_unreadable(permission, refusal))
-    return remarks + await _writes(client.credential)
+        except RequestRefused as refusal:
+            diagnoses.append(_unreadable(permission, refusal))
+    return diagnoses + await _writes(client.credential)
 
 
-def _unreadable(permission: str, refusal: Refused) -> Remark:
+def _unreadable(permission: str, refusal: RequestRefused) -> Diagnosis:
     """What only a watch needs is no fault, since repair works without it."""
     if permission in _WATCH_READS:
         return "note", f"a watch needs read permission for {permission}: {refusal}"
@@ -100,9 +100,9 @@ def _unreadable(permission: str, refusal: Refused) -> Remark:
     return "fault", f"it needs read permission for {permission}: {refusal}"
 
 
-async def _writes(credential: Credential) -> list[Remark]:
+async def _writes(credential: Credential) -> list[Diagnosis]:
     """GitHub lists an App's permissions. A token's could be learnt only by writing."""
-    if isinstance(credential, Installation):
+    if isinstance(credential, AppInstallation):
         granted = (await credential.grant()).permissions
         return [
             ("note", f"it lacks write permission for {name}, which {use} needs.")

@@ -8,10 +8,10 @@ class GitHubError(TreadleError):
 
 
 class Unavailable(GitHubError, TransientError):
-    """It may pass. If the request was a write, that may have happened all the same."""
+    """The next try may work. If the request was a write, it may have happened all the same."""
 
 
-class Refused(GitHubError):
+class RequestRefused(GitHubError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status

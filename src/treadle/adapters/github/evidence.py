@@ -12,9 +12,9 @@ import trio
 from treadle.actors.ci import CiCheck
 from treadle.adapters.github.checks import ACTIONS, annotations
 from treadle.adapters.github.client import RETRY_SECONDS
-from treadle.adapters.github.errors import GitHubError, Refused, Unavailable
-from treadle.adapters.github.repositories import Repository
-from treadle.adapters.github.shapes import CheckRun, Job
+from treadle.adapters.github.errors import GitHubError, RequestRefused, Unavailable
+from treadle.adapters.github.repositories import GitHubRepository
+from treadle.adapters.github.shapes import GitHubCheckRun, Job
 from treadle.engine.failures import retry
 from treadle.text.excerpts import TIMESTAMP, blocks_of, clip, excerpt, listed
 from treadle.text.redaction import Redactor
@@ -27,7 +27,9 @@ MAX_LOG_CHARACTERS = 1 << 30  # A log waits on disk while it is read.
 _MATRIX = re.compile(r" \([^()]*\)$")
 
 
-async def gather(repository: Repository, failures: Sequence[CiCheck], redact: Redactor) -> str:
+async def gather(
+    repository: GitHubRepository, failures: Sequence[CiCheck], redact: Redactor
+) -> str:
     """Redacted, but not fenced. A part that cannot be had is said to be missing."""
     shown = _choose(failures)
     others = [f"{f.name} ({f.detail or f.state})" for f in failures if f not in shown]
@@ -53,7 +55,9 @@ def _choose(failures: Sequence[CiCheck]) -> list[CiCheck]:
     return sorted(failed[:MAX_SHOWN], key=lambda failure: bool(failure.run))
 
 
-async def _describe(repository: Repository, failure: CiCheck, room: int, redact: Redactor) -> str:
+async def _describe(
+    repository: GitHubRepository, failure: CiCheck, room: int, redact: Redactor
+) -> str:
     lines = [f"Check: {failure.name}" + f" ({failure.detail})" * bool(failure.detail)]
 
     def left() -> int:
@@ -76,7 +80,7 @@ async def _describe(repository: Repository, failure: CiCheck, room: int, redact:
             lines.append(await retry(read_log, RETRY_SECONDS))
         else:
             path = f"{repository.path}/check-runs/{failure.check_run}"
-            output = (await repository.client.get(path, CheckRun)).output
+            output = (await repository.client.get(path, GitHubCheckRun)).output
             texts = [text for text in (output.title, output.summary, output.text) if text]
             lines.append(_fit(texts, left(), redact))
     except GitHubError as error:
@@ -84,23 +88,23 @@ async def _describe(repository: Repository, failure: CiCheck, room: int, redact:
     return "\n".join(lines)
 
 
-async def _failed_steps(repository: Repository, path: str) -> list[str]:
-    with suppress(Refused):  # The log matters more, and may still be had.
+async def _failed_steps(repository: GitHubRepository, path: str) -> list[str]:
+    with suppress(RequestRefused):  # The log matters more, and may still be had.
         job = await repository.client.get(path, Job)
         return [step.name for step in job.steps or () if step.conclusion == "failure"]
     return []
 
 
-async def _log(repository: Repository, path: str, room: int, redact: Redactor) -> str:
+async def _log(repository: GitHubRepository, path: str, room: int, redact: Redactor) -> str:
     try:
         return await _read_log(repository, path, room, redact)
-    except Refused as refusal:
+    except RequestRefused as refusal:
         if refusal.status == 404:
             raise Unavailable("GitHub has no log of this job yet.") from refusal
         raise
 
 
-async def _read_log(repository: Repository, path: str, room: int, redact: Redactor) -> str:
+async def _read_log(repository: GitHubRepository, path: str, room: int, redact: Redactor) -> str:
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as file:
         size = 0
         async with repository.client.download(path) as pieces:

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 
-from treadle.adapters.github.apps import Installation
-from treadle.adapters.github.repositories import Repository
+from treadle.adapters.github.apps import AppInstallation
+from treadle.adapters.github.repositories import GitHubRepository
 from treadle.text.git_settings import with_git_settings
 
 # The shell's own printf, so the token is no program's argument.
 _HELPER = """!f() { printf 'username=x-access-token\\npassword=%s\\n' "$TREADLE_GIT_TOKEN"; }; f"""
 
 
-async def for_transfer(repository: Repository, environment: Mapping[str, str]) -> dict[str, str]:
+async def for_transfer(
+    repository: GitHubRepository, environment: Mapping[str, str]
+) -> dict[str, str]:
     """The environment for a fetch or a push. Git offers the token to GitHub's host alone."""
     server = repository.client.server
     settings = [
@@ -24,10 +26,10 @@ async def for_transfer(repository: Repository, environment: Mapping[str, str]) -
     return with_git_settings({**environment, "TREADLE_GIT_TOKEN": token}, settings)
 
 
-async def authorship(repository: Repository) -> dict[str, str]:
+async def authorship(repository: GitHubRepository) -> dict[str, str]:
     """What to add to the environment of a commit. Without an App, git's own settings hold."""
     credential = repository.client.credential
-    if not isinstance(credential, Installation):
+    if not isinstance(credential, AppInstallation):
         return {}
     name, email = await credential.bot(repository.client)
     return {

@@ -1,14 +1,54 @@
-"""The open issues that bear a watch's labels, and who vouches for each."""
+"""The open issues that bear a watch's labels, and whether writers made and labelled them."""
 
 from collections.abc import Collection, Sequence
+from urllib.parse import quote
 
 from msgspec import Struct
 
 from treadle.actors.watch.board import Listing, Text
-from treadle.adapters.github.errors import Refused, Unavailable
-from treadle.adapters.github.people import User, Writers, login_of
-from treadle.adapters.github.repositories import Repository
+from treadle.adapters.github.errors import RequestRefused, Unavailable
+from treadle.adapters.github.repositories import GitHubRepository
 from treadle.text.redaction import Redactor, reveal
+
+
+class GitHubUser(Struct):
+    login: str
+
+
+class _Access(Struct):
+    permission: str
+
+
+def login_of(user: GitHubUser | None) -> str:
+    """GitHub names nobody for an account that was deleted."""
+    return user.login if user else "a deleted account"
+
+
+class Writers:
+    """Who may tell a watch what to do: those who can write to the repository.
+
+    Each person is asked about once, so make a new one for each look at the board.
+    """
+
+    def __init__(self, repository: GitHubRepository) -> None:
+        self._repository = repository
+        self._known: dict[str, bool] = {}
+
+    async def include(self, user: GitHubUser | None) -> bool:
+        if user and user.login not in self._known:
+            self._known[user.login] = await self._ask(user.login)
+        return user is not None and self._known[user.login]
+
+    async def _ask(self, login: str) -> bool:
+        path = f"{self._repository.path}/collaborators/{quote(login, safe='')}/permission"
+        try:
+            access = await self._repository.client.get(path, _Access)
+        except RequestRefused as refusal:
+            if refusal.status != 404:
+                raise
+            await self._repository.facts()  # Lost access looks the same as an unknown user.
+            return False
+        return access.permission in ("admin", "write")
 
 
 class _Label(Struct):
@@ -24,10 +64,10 @@ class _Issue(Struct):
     title: str
     state: str
     body: str | None = None
-    user: User | None = None
+    user: GitHubUser | None = None
     labels: list[_Label | str] = []
-    assignee: User | None = None
-    assignees: list[User] | None = None
+    assignee: GitHubUser | None = None
+    assignees: list[GitHubUser] | None = None
     pull_request: dict[str, object] | None = None
     issue_dependencies_summary: _Dependencies | None = None
 
@@ -36,16 +76,18 @@ class _Issue(Struct):
         return tuple(sorted(one if isinstance(one, str) else one.name for one in self.labels))
 
 
-class _Event(Struct):
+class _IssueEvent(Struct):
     event: str
-    actor: User | None = None
+    actor: GitHubUser | None = None
     label: _Label | None = None
 
 
 class Issues:
     """One look at the issues that have any of these labels."""
 
-    def __init__(self, repository: Repository, labels: Sequence[str], redact: Redactor) -> None:
+    def __init__(
+        self, repository: GitHubRepository, labels: Sequence[str], redact: Redactor
+    ) -> None:
         self._client, self._path = repository.client, f"{repository.path}/issues"
         self._labels = list(dict.fromkeys(label.lower() for label in labels))
         self._redact = redact
@@ -72,7 +114,7 @@ class Issues:
         issue = await self._find(number)
         if issue is None or not self._is_work(issue):
             return Text("", "", "nobody", False, "nobody", False, ())
-        events = await self._client.every(f"{self._path}/{number}/events", _Event)
+        events = await self._client.every(f"{self._path}/{number}/events", _IssueEvent)
         appliers = {
             event.label.name.lower(): event.actor
             for event in events
@@ -81,7 +123,7 @@ class Issues:
         ours = [name for name in map(str.lower, issue.names) if name in self._labels]
         if not (known := [name for name in ours if name in appliers]):
             raise Unavailable(f"GitHub does not say who labelled #{number}. Label it again.")
-        vouched = tuple([name for name in known if await self.writers.include(appliers[name])])
+        by_writers = tuple([name for name in known if await self.writers.include(appliers[name])])
         authors = [issue.user, *[event.actor for event in events if event.event == "renamed"][-1:]]
         strangers = [one for one in authors if not await self.writers.include(one)]
         shown = reveal if strangers else str  # Whoever approves it must see what it tried to hide.
@@ -90,16 +132,16 @@ class Issues:
             self._redact(shown(issue.body or "")),
             author=login_of((strangers or authors)[0]),
             author_writes=not strangers,
-            labeller=login_of(appliers[(vouched or known)[0]]),
-            labeller_writes=bool(vouched),
-            labels=vouched,
+            labeller=login_of(appliers[(by_writers or known)[0]]),
+            labeller_writes=bool(by_writers),
+            labels=by_writers,
         )
 
     async def _find(self, number: int) -> _Issue | None:
         """None if it was deleted, or moved to another repository."""
         try:
             issue = await self._client.get(f"{self._path}/{number}", _Issue)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             if refusal.status not in (404, 410):
                 raise
             await self._client.get(self._path, object, per_page="1")  # Or is all access lost?

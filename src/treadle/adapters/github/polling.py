@@ -16,23 +16,23 @@ import trio
 from treadle.actors.ci import CiStatus, RepairPolicy
 from treadle.adapters.github.checks import look
 from treadle.adapters.github.errors import GitHubError, Unavailable
-from treadle.adapters.github.repositories import Repository, connect
+from treadle.adapters.github.repositories import GitHubRepository, connect
 from treadle.engine.shared_cache import Key, Note, joined, key_of
 
-PATIENCE_SECONDS = 600  # Trouble that may pass is reported once it has lasted this long.
-MAX_PAUSE_SECONDS = 600  # Between looks in trouble. GitHub locks out those who keep failing.
+PATIENCE_SECONDS = 600  # A transient error is reported once it has lasted this long.
+MAX_PAUSE_SECONDS = 600  # Between polls that fail. GitHub locks out those who keep failing.
 PROMPT_SECONDS = 1  # The least between prompted looks: one failure fires several webhooks.
-RECLAIM_SECONDS = 1  # Between tries at another host's claim, since its lapse makes no news.
+RECLAIM_SECONDS = 1  # Between tries at another host's claim, since nothing announces its lapse.
 
 
-class Look(msgspec.Struct, frozen=True):
+class Poll(msgspec.Struct, frozen=True):
     began: float
     ci_status: CiStatus
-    passing: bool = False
-    """Whether its trouble may pass."""
+    transient: bool = False
+    """Whether its error may be gone on the next try."""
 
 
-class Keys(NamedTuple):
+class CacheKeys(NamedTuple):
     """Where a branch's looks are posted."""
 
     shared: Key
@@ -43,24 +43,24 @@ class Keys(NamedTuple):
 class Poller:
     """One host's part in following a repository with one credential."""
 
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: GitHubRepository) -> None:
         self._repository, self._cache = repository, joined()
         self._id = os.urandom(8)
         self._looking = trio.StrictFIFOLock()
 
-    async def look(self, policy: RepairPolicy, since: float) -> Look:
+    async def look(self, policy: RepairPolicy, since: float) -> Poll:
         """One that began no earlier than `since`, whoever took it."""
         keys = self._keys(policy)
         while True:
             async with self._looking:
                 if (note := self._cache.read(*keys)).at >= since:
-                    return msgspec.json.decode(note.content, type=Look)
+                    return msgspec.json.decode(note.content, type=Poll)
                 with self._cache.claim(keys.shared, since) as began:
                     if began is not None:
                         return await self._take(policy, began)
             await self._cache.wait(keys, RECLAIM_SECONDS)
 
-    async def next(self, policy: RepairPolicy, last: Look) -> Look:
+    async def next(self, policy: RepairPolicy, last: Poll) -> Poll:
         cache, keys = self._cache, self._keys(policy)
         prompts = _prompt_key(self._repository.name), _prompt_key(None)
         while cache.read(*keys).at <= last.began:
@@ -70,26 +70,26 @@ class Poller:
                 break
         return await self.look(policy, math.nextafter(last.began, math.inf))
 
-    async def _take(self, policy: RepairPolicy, began: float) -> Look:
+    async def _take(self, policy: RepairPolicy, began: float) -> Poll:
         keys = self._keys(policy)
         try:
             ci_status = await look(self._repository, policy.branch, push=policy.push)
-            key, seen = keys.shared, Look(began, ci_status)
+            key, seen = keys.shared, Poll(began, ci_status)
         except GitHubError as error:
-            key, seen = keys.own, _troubled(error, began)
+            key, seen = keys.own, _failed_poll(error, began)
         self._cache.post(key, Note(began, msgspec.json.encode(seen)))
         return seen
 
-    def _keys(self, policy: RepairPolicy) -> Keys:
+    def _keys(self, policy: RepairPolicy) -> CacheKeys:
         client, name = self._repository
         shared = key_of("look", client.identity, name.lower(), policy.branch, policy.push)
-        return Keys(shared, key_of(shared, self._id))
+        return CacheKeys(shared, key_of(shared, self._id))
 
 
-_pollers = WeakValueDictionary[Repository, Poller]()
+_pollers = WeakValueDictionary[GitHubRepository, Poller]()
 
 
-async def sight(environment: Mapping[str, str], policy: RepairPolicy) -> CiStatus:
+async def current_status(environment: Mapping[str, str], policy: RepairPolicy) -> CiStatus:
     """How the branch looks now. Whatever prevents that is the status's `trouble`."""
     return (await _begin(environment, policy))[1].ci_status
 
@@ -101,14 +101,14 @@ async def follow(
 ) -> NoReturn:
     """Tell how the branch looks at first and whenever that changes, until cancelled."""
     told: CiStatus | None = None
-    well, pause = joined().now(), policy.poll_interval
+    last_success, pause = joined().now(), policy.poll_interval
     poller, seen = await _begin(environment, policy)
     while True:
-        excused = seen.passing and seen.began < well + PATIENCE_SECONDS
-        if seen.ci_status != told and not excused:
+        tolerated = seen.transient and seen.began < last_success + PATIENCE_SECONDS
+        if seen.ci_status != told and not tolerated:
             await tell(told := seen.ci_status)
         if poller and not seen.ci_status.trouble:
-            well, pause = seen.began, policy.poll_interval
+            last_success, pause = seen.began, policy.poll_interval
             seen = await poller.next(policy, seen)
         else:
             await trio.sleep(pause)
@@ -128,16 +128,16 @@ def _prompt_key(name: str | None) -> Key:
 
 async def _begin(
     environment: Mapping[str, str], policy: RepairPolicy
-) -> tuple[Poller | None, Look]:
+) -> tuple[Poller | None, Poll]:
     now = joined().now()
     try:
         repository = await connect(environment, policy.github)
         await repository.client.credential.token()  # Anyone can give an App's id. This proves it.
     except GitHubError as error:
-        return None, _troubled(error, now)
+        return None, _failed_poll(error, now)
     poller = _pollers.setdefault(repository, Poller(repository))
     return poller, await poller.look(policy, now)
 
 
-def _troubled(error: GitHubError, began: float) -> Look:
-    return Look(began, CiStatus(trouble=str(error)), isinstance(error, Unavailable))
+def _failed_poll(error: GitHubError, began: float) -> Poll:
+    return Poll(began, CiStatus(trouble=str(error)), isinstance(error, Unavailable))

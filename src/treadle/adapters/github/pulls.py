@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from treadle.actors.ci import CiStatus
 from treadle.actors.watch.board import Pull, Remark
 from treadle.adapters.github.checks import look
-from treadle.adapters.github.errors import Refused, Unavailable
-from treadle.adapters.github.people import User, Writers, login_of
-from treadle.adapters.github.repositories import Repository
+from treadle.adapters.github.errors import RequestRefused, Unavailable
+from treadle.adapters.github.issues import GitHubUser, Writers, login_of
+from treadle.adapters.github.repositories import GitHubRepository
 from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
 
@@ -22,7 +22,7 @@ MAX_REMARK = 16_000  # Characters. A long review with its inline comments fits.
 MAX_TITLE = 256  # GitHub's limit.
 
 _ADDRESS = re.compile(r"\s*/treadle(?![\w/-])[:,]?", re.IGNORECASE)
-_HEEDED = ("APPROVED", "CHANGES_REQUESTED", "COMMENTED")
+_COUNTED_REVIEWS = ("APPROVED", "CHANGES_REQUESTED", "COMMENTED")
 _BEGIN, _END = "<!-- treadle -->", "<!-- /treadle -->"  # What is outside these is people's.
 
 
@@ -38,7 +38,7 @@ class Proposal(NamedTuple):
         return f"{_BEGIN}\n{self.body}\n{_END}"
 
 
-class _End(Struct):
+class _Head(Struct):
     ref: str
     sha: str
 
@@ -46,7 +46,7 @@ class _End(Struct):
 class _Pull(Struct):
     number: int
     state: str
-    head: _End
+    head: _Head
     html_url: str = ""
     node_id: str = ""
     body: str | None = None
@@ -65,7 +65,7 @@ class _Said(Struct):
     """A review, an inline comment or a plain one."""
 
     id: int
-    user: User | None = None
+    user: GitHubUser | None = None
     body: str | None = None
     state: str = ""
     path: str = ""
@@ -84,7 +84,7 @@ class _Said(Struct):
         return f"{place}: {words}" if place and words else words
 
 
-async def status(repository: Repository, number: int) -> Pull:
+async def status(repository: GitHubRepository, number: int) -> Pull:
     found = await repository.client.get(f"{repository.path}/pulls/{number}", _Pull)
     if found.state != "open":
         return found.plain()
@@ -101,7 +101,7 @@ def _colour(ci_status: CiStatus) -> Literal["none", "pending", "red", "green"]:
     return "green" if any(check.state == "passed" for check in ci_status.checks) else "none"
 
 
-async def find(repository: Repository, branch: str, commit: str) -> Pull | None:
+async def find(repository: GitHubRepository, branch: str, commit: str) -> Pull | None:
     """One that was closed at another commit is of earlier work, on a branch of the same name."""
     head = f"{repository.name.partition('/')[0]}:{branch}"
     every = await repository.client.every(f"{repository.path}/pulls", _Pull, head=head, state="all")
@@ -111,19 +111,19 @@ async def find(repository: Repository, branch: str, commit: str) -> Pull | None:
     )
 
 
-async def propose(repository: Repository, proposal: Proposal) -> Pull:
+async def propose(repository: GitHubRepository, proposal: Proposal) -> Pull:
     """`find` first, and again before any retry."""
     body = proposal._asdict() | {"title": proposal.title[:MAX_TITLE], "body": proposal.marked}
     try:
         opened = await repository.client.write("POST", f"{repository.path}/pulls", _Pull, body)
-    except Refused as refusal:
+    except RequestRefused as refusal:
         if "already exists" in str(refusal):  # The list that we read can lag.
             raise Unavailable(str(refusal)) from None
         raise
     return opened.plain()
 
 
-async def update(repository: Repository, number: int, proposal: Proposal) -> None:
+async def update(repository: GitHubRepository, number: int, proposal: Proposal) -> None:
     """Bring our part of the body up to date, and with it the draft flag.
 
     The flag is a person's to change until the description changes, so the body is written last.
@@ -136,13 +136,13 @@ async def update(repository: Repository, number: int, proposal: Proposal) -> Non
         return
     if found.draft != proposal.draft and found.node_id:
         change = "convertPullRequestToDraft" if proposal.draft else "markPullRequestReadyForReview"
-        with suppress(Refused):  # Not every plan has drafts. The body still tells the truth.
+        with suppress(RequestRefused):  # Not every plan has drafts. The body still tells the truth.
             await client.mutate(change, pullRequestId=found.node_id)
     await client.write("PATCH", path, object, {"body": before + proposal.marked + after})
 
 
 async def remarks(
-    repository: Repository, number: int, writers: Writers, redact: Redactor
+    repository: GitHubRepository, number: int, writers: Writers, redact: Redactor
 ) -> list[Remark]:
     """Reviews are read before their inline comments, so that none is seen without them."""
     client, path = repository.client, repository.path
@@ -164,7 +164,7 @@ async def remarks(
 
 def _reviews(
     reviews: Sequence[_Said], inline: Sequence[_Said]
-) -> Iterator[tuple[str, User | None, str]]:
+) -> Iterator[tuple[str, GitHubUser | None, str]]:
     by_review = defaultdict(list)
     for note in inline:
         by_review[note.pull_request_review_id].append(note)
@@ -172,6 +172,6 @@ def _reviews(
         state = review.state.upper()
         notes = [one for one in by_review.pop(review.id, []) if one.user == review.user]
         only_praise = state == "APPROVED" and not (notes or review.is_addressed)
-        if state in _HEEDED and not only_praise:
+        if state in _COUNTED_REVIEWS and not only_praise:
             parts = (one.words for one in (review, *notes))
             yield f"review-{review.id}", review.user, "\n\n".join(filter(None, parts))

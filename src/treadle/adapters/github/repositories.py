@@ -9,25 +9,27 @@ import msgspec
 import trio
 
 from treadle.adapters.github import credentials
-from treadle.adapters.github.addresses import Server, server_of
-from treadle.adapters.github.apps import App, Installation
+from treadle.adapters.github.addresses import GitHubServer, server_of
+from treadle.adapters.github.apps import App, AppInstallation
 from treadle.adapters.github.client import Client
 from treadle.adapters.github.credentials import Token
-from treadle.adapters.github.errors import Refused
+from treadle.adapters.github.errors import RequestRefused
 
 MAX_CLIENTS = 64  # Remembered, with their caches. A daemon outlives many tokens.
 ACTIONS_PREFIX = "ghs_"  # Of every installation's token, and an Actions job is given one.
 
-_clients = trio.lowlevel.RunVar[OrderedDict[tuple[Server, App | Token, str], Client]]("clients")
+_clients = trio.lowlevel.RunVar[OrderedDict[tuple[GitHubServer, App | Token, str], Client]](
+    "clients"
+)
 
 
-class Facts(NamedTuple):
+class RepositoryFacts(NamedTuple):
     default_branch: str
     push: bool
     """False only if GitHub says so. It does not for every kind of token."""
 
 
-class _Repository(msgspec.Struct):
+class _RepositoryReply(msgspec.Struct):
     default_branch: str
     archived: bool = False
     permissions: dict[str, bool] = {}
@@ -41,7 +43,7 @@ class _Ref(msgspec.Struct):
     object: _Commit
 
 
-class Repository(NamedTuple):
+class GitHubRepository(NamedTuple):
     client: Client
     name: str
     """OWNER/REPO."""
@@ -50,19 +52,22 @@ class Repository(NamedTuple):
     def path(self) -> str:
         return f"/repos/{self.name}"
 
-    async def facts(self) -> Facts:
-        found, credential = await self.client.get(self.path, _Repository), self.client.credential
-        if isinstance(credential, Installation):
+    async def facts(self) -> RepositoryFacts:
+        found, credential = (
+            await self.client.get(self.path, _RepositoryReply),
+            self.client.credential,
+        )
+        if isinstance(credential, AppInstallation):
             push = (await credential.grant()).permissions.get("contents") == "write"
         else:
             unsaid = (await credential.token()).startswith(ACTIONS_PREFIX)
             push = unsaid or found.permissions.get("push", True)
-        return Facts(found.default_branch, push and not found.archived)
+        return RepositoryFacts(found.default_branch, push and not found.archived)
 
     async def tip(self, branch: str) -> str | None:
         try:
             ref = await self.client.get(f"{self.path}/git/ref/heads/{quote(branch)}", _Ref)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             if refusal.status != 404:
                 raise
             await self.facts()  # Lost access looks the same as a deleted branch.
@@ -70,7 +75,9 @@ class Repository(NamedTuple):
         return ref.object.sha
 
 
-async def connect(environment: Mapping[str, str], name: str, app: App | None = None) -> Repository:
+async def connect(
+    environment: Mapping[str, str], name: str, app: App | None = None
+) -> GitHubRepository:
     """Those who give the same credential share a client, and nobody else does."""
     server = server_of(environment)
     identity = app or await credentials.find(server, environment)
@@ -78,9 +85,11 @@ async def connect(environment: Mapping[str, str], name: str, app: App | None = N
     _clients.set(clients)
     key = server, identity, name.lower() if isinstance(identity, App) else ""
     if key not in clients:
-        credential = Installation(server, identity, name) if isinstance(identity, App) else identity
+        credential = (
+            AppInstallation(server, identity, name) if isinstance(identity, App) else identity
+        )
         clients[key] = Client(server, credential)
     clients.move_to_end(key)
     if len(clients) > MAX_CLIENTS:
         clients.popitem(last=False)
-    return Repository(clients[key], name)
+    return GitHubRepository(clients[key], name)

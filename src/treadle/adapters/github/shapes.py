@@ -3,12 +3,12 @@
 from msgspec import Struct, field
 
 
-class Progress(Struct, kw_only=True):
+class CiResult(Struct, kw_only=True):
     status: str | None = None
     conclusion: str | None = None
 
 
-class Run(Progress):
+class WorkflowRun(CiResult):
     id: int
     workflow_id: int | None = None
     path: str = ""
@@ -19,37 +19,37 @@ class Run(Progress):
     html_url: str = ""
 
 
-class Step(Progress):
+class JobStep(CiResult):
     name: str
 
 
-class Job(Progress):
+class Job(CiResult):
     id: int
     name: str
     html_url: str | None = None
-    steps: list[Step] | None = None
+    steps: list[JobStep] | None = None
     """Empty if the job never began. None if the server does not say."""
 
 
-class Maker(Struct):
+class CheckApp(Struct):
     slug: str = "app"
 
 
-class Output(Struct):
+class CheckRunOutput(Struct):
     title: str | None = None
     summary: str | None = None
     text: str | None = None
 
 
-class CheckRun(Progress):
+class GitHubCheckRun(CiResult):
     id: int
     name: str
-    app: Maker | None = None
+    app: CheckApp | None = None
     html_url: str | None = None
-    output: Output = field(default_factory=Output)
+    output: CheckRunOutput = field(default_factory=CheckRunOutput)
 
 
-class Status(Struct):
+class CommitStatus(Struct):
     context: str
     state: str
     description: str | None = None

@@ -17,16 +17,16 @@ MAX_BYTES = 2 << 20  # An event about CI has some tens of thousands.
 MAX_CONNECTIONS = 16  # Each may hold a whole body before its signature is known.
 TIMEOUT_SECONDS = 10  # GitHub itself waits no longer.
 
-Prompt = Callable[[str | None], bool]
+RequestPoll = Callable[[str | None], bool]
 """Asks for a poll of OWNER/REPO, or of every repository. False if nobody heard."""
 
 
-class _Repository(msgspec.Struct):
+class _PayloadRepository(msgspec.Struct):
     full_name: str
 
 
-class _Event(msgspec.Struct):
-    repository: _Repository | None = None
+class _Payload(msgspec.Struct):
+    repository: _PayloadRepository | None = None
 
 
 def repository_in(body: bytes) -> str | None:
@@ -34,7 +34,7 @@ def repository_in(body: bytes) -> str | None:
     if body.startswith(b"payload="):  # GitHub's default is to send a form.
         body = parse_qs(body.decode(), keep_blank_values=True)["payload"][0].encode()
     try:
-        repository = msgspec.json.decode(body, type=_Event).repository
+        repository = msgspec.json.decode(body, type=_Payload).repository
     except RecursionError as error:
         raise ValueError("it is nested too deeply") from error
     return repository.full_name if repository else None
@@ -44,7 +44,7 @@ class Receiver(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, host: str, port: int, secret: bytes, prompt: Prompt) -> None:
+    def __init__(self, host: str, port: int, secret: bytes, prompt: RequestPoll) -> None:
         self.secret, self.prompt = secret, prompt
         self._room = threading.Semaphore(MAX_CONNECTIONS)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -22,9 +22,8 @@ from treadle.text.excerpts import clip, excerpt
 from treadle.text.redaction import Redactor
 
 LEASE_LOOK_SECONDS = 0.05  # The wait ends with the lease's renewal, or with the host's patience.
-REDACTION_MARGIN = (
-    4  # Redaction sees this many times the text that is kept, so a cut hides nothing.
-)
+# Redaction sees this many times the text that is kept, so that a cut hides no secret from it.
+REDACTION_MARGIN = 4
 
 # Nobody is there to close an editor or a pager. A commit with no message is then refused at once.
 UNATTENDED_GIT = {
@@ -92,13 +91,13 @@ class EffectContext:
         self._retention.make_room_for(job.folder)  # While the program loads.
 
     def setting(self, **variables: str) -> "EffectContext":
-        """The same site, with more in its environment."""
+        """The same context, with more in its environment."""
         context = copy(self)
         context.environment = {**self.environment, **variables}
         return context
 
     def at(self, checkout: Path) -> "EffectContext":
-        """The same site, for jobs in another checkout."""
+        """The same context, for jobs in another checkout."""
         context = copy(self)
         context._sandbox_paths = self._sandbox_paths._replace(workspace=checkout)
         return context

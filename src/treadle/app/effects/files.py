@@ -1,5 +1,6 @@
 """Performing a track's effects on its files. All of this blocks, and is safe to repeat."""
 
+import math
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,19 +17,21 @@ from treadle.adapters.git.git import GitError
 from treadle.adapters.git.guard import Guard
 from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.snapshots import Workspace
+from treadle.adapters.git.timeline import Author, Timeline
 from treadle.adapters.git.trees import Entry, Tree
 from treadle.adapters.home import Home
 from treadle.adapters.plans.loader import read_plan
 from treadle.app.effects.checks.fresh import stand_in_for_setup
-from treadle.app.effects.past_jobs import recall
 from treadle.app.effects.survey import survey
 from treadle.app.worktrees import check_checkout, linked_tree
 from treadle.engine.actor import Effect, Value
+from treadle.engine.jobs.job import Job
 from treadle.errors import TreadleError
 from treadle.text.excerpts import listed
 from treadle.text.git_names import private_ref
 
 IDLE_SECONDS = 0.1  # A shorter gap before a turn is Treadle's own, in which nobody types anything.
+TICK_SECONDS = 0.004  # By which the clock that stamps files may trail the keepers' clock.
 
 
 class Files:
@@ -46,7 +49,7 @@ class Files:
 
     def perform(self, effect: Effect) -> Value:
         try:
-            self._recall()
+            self._ensure_timeline()
             match effect:
                 case p.TakeSnapshot():
                     return self._snapshot(effect)
@@ -66,22 +69,22 @@ class Files:
         finally:
             self._last_used = time.monotonic()
 
-    def _recall(self, *, in_turn: bool = False) -> bool:
+    def _ensure_timeline(self, *, in_turn: bool = False) -> bool:
         """For a track that has no timeline. What it had recorded was all work, and stays so."""
         ledger = self.workspace.ledger
         if ledger.timeline.began or not self._trees:
             return False
-        if recalled := recall(ledger.timeline, self._spool, in_turn=in_turn):
+        if rebuilt := rebuild_timeline(ledger.timeline, self._spool, in_turn=in_turn):
             with suppress(GitError):
                 for tree in self._trees:
                     ledger.entries.work |= self.workspace.git.differing("HEAD", tree)
             ledger.save()
-        return recalled
+        return rebuilt
 
     # Turns
 
     def before_turn(self) -> None:
-        self._recall()
+        self._ensure_timeline()
         ledger = self.workspace.ledger
         idle = self._last_used is None or time.monotonic() - self._last_used > IDLE_SECONDS
         if idle and ledger.timeline.resting == "person":
@@ -93,10 +96,10 @@ class Files:
         """`ended` is when the agent's last process did. A fault here must not cost the turn."""
         workspace, lost = self.workspace, None
         with suppress(TreadleError, OSError):
-            recalled = self._recall(in_turn=True)
+            rebuilt = self._ensure_timeline(in_turn=True)
             ledger, rewrite = workspace.ledger, bool(self._assignment.worktree)
             if ended is not None:
-                ledger.timeline.hand_to("person", None if recalled else ended)
+                ledger.timeline.hand_to("person", None if rebuilt else ended)
             lost = workspace.personal.overwritten(key)
             workspace.commits.vet(rewrite=rewrite, after_turn=True)
             if ledger.entries.lent and workspace.scanner.is_stale():
@@ -287,3 +290,26 @@ class Files:
         start = worktree and (effect.base or worktree.base)
         size = workspace.git.lines_changed(start, effect.tree) if start else None
         return m.Kept(effect.key, effect.ref, commit, size, exact=exact)
+
+
+def rebuild_timeline(timeline: Timeline, spool: Path, *, in_turn: bool) -> bool:
+    """For a track begun before work trees had a timeline: make one from its jobs, if it has any.
+
+    A check may run while an agent stays up. A turn that has not been counted lasts until now, as
+    it did for the release that began it.
+    """
+    spans: list[tuple[float, float, Author]] = []
+    for folder in spool.glob("*/"):
+        kind, job = folder.name.partition("-")[0], Job(folder)
+        if kind in ("turn", "check", "setup") and (began := job.began()):
+            ended = math.inf if job.alive() else job.last_active()
+            spans.append((began - TICK_SECONDS, ended, "agent" if kind == "turn" else "check"))
+    if not spans:
+        return False
+    if in_turn:
+        spans.append((max(spans)[0], math.inf, "agent"))
+    timeline.begin("person")
+    for moment in sorted({at for span in spans for at in span[:2]} - {math.inf}):
+        there = sorted((began, who) for began, ended, who in spans if began <= moment < ended)
+        timeline.record(int(moment * 1e9), there[-1][1] if there else "person")
+    return True

@@ -56,16 +56,19 @@ async def send(context: EffectContext, home: Home, effect: Notify) -> Notified:
 
 
 def spec_of(effect: Notify, home: Home, environment: Mapping[str, str]) -> Spec:
-    target, news, variables = effect.target, effect.news, dict(environment)
+    target, notification, variables = effect.target, effect.news, dict(environment)
     match target.kind:
         case "command":
-            argv, stdin = ["/bin/sh", "-c", target.address], msgspec.json.encode(news) + b"\n"
-            variables |= formats.variables(news)
+            argv, stdin = (
+                ["/bin/sh", "-c", target.address],
+                msgspec.json.encode(notification) + b"\n",
+            )
+            variables |= formats.variables(notification)
         case "desktop":
-            argv, stdin = formats.desktop(news, sys.platform), b""
+            argv, stdin = formats.desktop(notification, sys.platform), b""
         case shape:
             argv = [*POSTER, str(webhooks.path_of(home, target.address))]
-            stdin = msgspec.json.encode(formats.POSTS[shape](news))
+            stdin = msgspec.json.encode(formats.POSTS[shape](notification))
     if target.distrusted:
         places = (Path(place) for place in os.get_exec_path(environment))
         safe = (str(at) for at in places if not at.is_relative_to(target.distrusted))

@@ -25,8 +25,7 @@ from treadle.app.effects.context import EffectContext
 from treadle.app.effects.files import Files
 from treadle.app.effects.notifications import send
 from treadle.app.effects.setup import make_ready
-from treadle.app.effects.turns.background import await_background
-from treadle.app.effects.turns.turn_runner import conduct
+from treadle.app.effects.turns.turn_runner import await_background, conduct
 from treadle.app.tracks import Tracks
 from treadle.app.worktrees import is_absent
 from treadle.engine.actor import Effect, Value

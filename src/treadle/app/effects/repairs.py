@@ -193,7 +193,7 @@ class RealCi:
         self._context, self._environment = context, context.environment
 
     async def status(self, policy: RepairPolicy) -> CiStatus:
-        return await polling.sight(self._environment, policy)
+        return await polling.current_status(self._environment, policy)
 
     async def follow(
         self, policy: RepairPolicy, tell: Callable[[CiStatus], Awaitable[object]]

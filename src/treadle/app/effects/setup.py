@@ -20,7 +20,7 @@ async def make_ready(context: EffectContext, workspace: Workspace, effect: Prepa
     tree = linked_tree(assignment, context.environment)
     recipe = json.dumps([effect.copy, effect.setup and effect.setup.check.command])
 
-    def furnish() -> bool:
+    def populate() -> bool:
         tree.make(assignment.first_commit)
         if not begun.exists():
             if tree.readiness.exists() and tree.readiness.read_text() in (recipe, ""):
@@ -37,7 +37,7 @@ async def make_ready(context: EffectContext, workspace: Workspace, effect: Prepa
         if ready:
             tree.readiness.write_text(recipe)
 
-    if not await trio.to_thread.run_sync(furnish):
+    if not await trio.to_thread.run_sync(populate):
         return Prepared(effect.key)
     setup = await set_up(context, workspace, effect.setup) if effect.setup else None
     await trio.to_thread.run_sync(lambda: finish(ready=setup is None or setup.passed))

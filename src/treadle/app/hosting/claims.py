@@ -68,10 +68,10 @@ def may_claim(tracks: Tracks, track: Track) -> bool:
     """For a track that no host holds. Its own machine comes first, since that has all its work."""
     if (machine := track.assignment.machine) and daemons_on(tracks, machine):
         return False
-    return may_move(track) and is_equipped(tracks.home, track)
+    return may_move(track) and has_agent_and_sandbox(tracks.home, track)
 
 
-def is_equipped(home: Home, track: Track) -> bool:
+def has_agent_and_sandbox(home: Home, track: Track) -> bool:
     """Whether this machine has the track's agents and its sandbox."""
     settings, environment = track.settings, environments.load(home, track.assignment)
     program = next(iter((settings.agent_command or "").split()), "")
@@ -130,7 +130,7 @@ def leased_elsewhere(tracks: Tracks, assignment: Assignment, fence: Fence) -> fl
 
 
 def lease_file(home: Home, assignment: Assignment, held: Lease | None) -> Path | None:
-    """Only a track that could go on elsewhere must stop here when this host's lease lapses."""
+    """Only a track that could continue elsewhere must stop here when this host's lease lapses."""
     return home.spool(assignment.id) / "lease" if held and assignment.pushes else None
 
 

@@ -17,7 +17,7 @@ from treadle.app.effects.performer import Performer
 from treadle.app.hosting import claims
 from treadle.app.hosting.awake import keep_awake
 from treadle.app.hosting.child_tracks import AdmissionLock, ChildTracks, with_admission_lock
-from treadle.app.hosting.host_lease import card_of, take_lease
+from treadle.app.hosting.roster import card_of, take_lease
 from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.actor import Effect, Value
@@ -93,21 +93,21 @@ class Hosting:
 
     @asynccontextmanager
     async def _until_replaced(self, stream: str) -> AsyncIterator[None]:
-        """A host that thaws must drop its effects now, not when one next has a result to record."""
+        """A host that was frozen must drop its effects at once, not when one next has a result."""
         owner, identity = OWNER.stream(stream), self.host.identity
 
-        async def heed() -> NoReturn:
+        async def await_replacement() -> NoReturn:
             await self.host.when(owner, lambda host: host == identity)
             await self.host.when(owner, lambda host: host not in (identity, None))
             raise Deposed
 
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(heed)
+            nursery.start_soon(await_replacement)
             yield
             nursery.cancel_scope.cancel()
 
     def busy(self) -> bool:
-        """Whether any track will go on by itself, now or after a wait."""
+        """Whether any track will continue by itself, now or after a wait."""
         tracks = (state for state in self.owned.values() if isinstance(state, Track))
         return any(not track.needs_person and pending(track) for track in tracks)
 
@@ -157,7 +157,7 @@ def wait_for_log(tracks: Tracks, seconds: float) -> None:
 
 
 def join_others(tracks: Tracks, host: Host, nursery: trio.Nursery) -> None:
-    """Hear of other machines' commits, and share their cache."""
+    """Learn of other machines' commits, and share their cache."""
     if log := tracks.database:
         from treadle.engine.listener import hear  # psycopg is an extra.
         from treadle.engine.postgres_cache import PostgresCache

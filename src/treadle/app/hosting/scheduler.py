@@ -21,7 +21,7 @@ RETRY_SECONDS = 10  # For an actor that another host holds, since that host's de
 logger = logging.getLogger(__name__)
 
 
-class Kind(Protocol):
+class HostedKind(Protocol):
     """One kind of actor that the daemon hosts for its own sake, and not as another's child."""
 
     @property
@@ -43,7 +43,9 @@ class Kind(Protocol):
 
 
 class Scheduler:
-    def __init__(self, hosting: Hosting, nursery: trio.Nursery, kinds: Sequence[Kind]) -> None:
+    def __init__(
+        self, hosting: Hosting, nursery: trio.Nursery, kinds: Sequence[HostedKind]
+    ) -> None:
         self.hosting, self.tracks = hosting, hosting.tracks
         self._kinds = {kind.actor.kind: kind for kind in kinds}
         self._nursery = nursery
@@ -76,7 +78,7 @@ class Scheduler:
             self._made_room = trio.Event()
             self.consider(list(self._deferred))
 
-    def _adopt(self, kind: Kind, stream: str) -> None:
+    def _adopt(self, kind: HostedKind, stream: str) -> None:
         if replica := self._deferred.get(stream):
             replica.catch_up()
         elif not self.tracks.owners.left_finished(stream):
@@ -99,7 +101,9 @@ class Scheduler:
             host
         )
 
-    async def _host(self, kind: Kind, stream: str, perform: Perform, old: Owner | None) -> None:
+    async def _host(
+        self, kind: HostedKind, stream: str, perform: Perform, old: Owner | None
+    ) -> None:
         name = stream.partition("/")[2]
 
         def over(state: Any) -> bool:

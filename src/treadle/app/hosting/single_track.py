@@ -26,7 +26,7 @@ async def host_track(
     hand_over: bool = False,
     patience: float = HOST_PATIENCE,
 ) -> None:
-    """Host a track until its state says, and its pressing news has gone.
+    """Host a track until its state says, and its urgent notifications are sent.
 
     With `hand_over`, a track that is detached meanwhile is left to the daemon at once. To be
     replaced by a host that has ended the track is no error.

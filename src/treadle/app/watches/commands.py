@@ -21,7 +21,7 @@ from treadle.text.durations import format_duration
 from treadle.views.watches import WatchStatus, scope, watch_status
 
 
-class Heard(NamedTuple):
+class Interpretation(NamedTuple):
     meaning: phrases.Meaning
     understood: str
 
@@ -47,7 +47,7 @@ class Watches:
         watches, unreadable = [], []
         for name in self.names():
             try:
-                self.status(watch := self.get(name))  # Those who list it go on to show it.
+                self.status(watch := self.get(name))  # It will be shown, so that must work too.
                 watches.append(watch)
             except UnreadableStream as error:
                 unreadable.append(error)
@@ -87,12 +87,12 @@ class Watches:
 
     def say(
         self, name: str, words: str, by: str, key: str | None = None, *, may_push: bool = True
-    ) -> Heard:
+    ) -> Interpretation:
         watch, meaning = self.get(name), phrases.understand(words)
         command: m.Command
         match meaning:
             case phrases.Report():
-                return Heard(meaning, "show the board")
+                return Interpretation(meaning, "show the board")
             case phrases.Go():
                 command, understood = m.Go(by), "scan now, and go on watching"
             case phrases.Stop():
@@ -109,7 +109,7 @@ class Watches:
                 "Ask them to type: treadle watch say WORDS"
             )
         self.command(watch.name, command, key)
-        return Heard(meaning, understood)
+        return Interpretation(meaning, understood)
 
     def raised(self, item: str) -> Watch | None:
         """The watch that has, or once had, this inbox item."""

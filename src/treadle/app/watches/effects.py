@@ -152,13 +152,13 @@ async def read_board(github: GitHub, effect: Scan) -> Board:
     """Issues come first: one that a merge has closed is then seen with that merge."""
     listings = await github.listed(effect.issues)
     refused = (one.number for one in listings if one.number in effect.refused)
-    vouched = [number for number in refused if (await github.read(number)).labeller_writes]
+    now_allowed = [number for number in refused if (await github.read(number)).labeller_writes]
     statuses = [await github.status(number) for number in effect.pulls]
     remarks: list[Remark] = []
     for pull in statuses:
         if pull.state == "open":
             remarks += await github.remarks(pull.number)
-    return Board(listings, tuple(statuses), tuple(remarks), tuple(vouched))
+    return Board(listings, tuple(statuses), tuple(remarks), tuple(now_allowed))
 
 
 async def read(services: WatchServices, effect: Read) -> m.WasRead:

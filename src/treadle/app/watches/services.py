@@ -9,24 +9,20 @@ from trio.to_thread import run_sync
 
 from treadle.actors.outbox import Notified, Notify
 from treadle.actors.settings import Assignment, Push, Settings
-from treadle.actors.track.messages import (
-    Start,
-)
+from treadle.actors.track.messages import Start
 from treadle.actors.track.state import Track
 from treadle.actors.watch.board import Pull, Remark
-from treadle.actors.watch.pending import (
-    Launch,
-)
+from treadle.actors.watch.pending import Launch
 from treadle.actors.watch.state import Watch
 from treadle.actors.watch.terms import Terms
 from treadle.adapters.git.git import GitError
 from treadle.adapters.git.remotes import Remote, fetched_ref
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.upstream import Following
-from treadle.adapters.github import pulls, repositories
+from treadle.adapters.github import pulls
 from treadle.adapters.github.git import authorship, for_transfer
 from treadle.adapters.github.issues import Issues
-from treadle.adapters.github.repositories import connect
+from treadle.adapters.github.repositories import GitHubRepository, connect
 from treadle.adapters.home import Home
 from treadle.adapters.sandbox.paths import SandboxPaths
 from treadle.app import environments, seats, worktrees
@@ -49,7 +45,7 @@ from treadle.text.redaction import Redactor
 class RealGitHub(Issues):
     """Every request is conditional, so an unchanged board costs no quota."""
 
-    def __init__(self, github: repositories.Repository, terms: Terms, redact: Redactor) -> None:
+    def __init__(self, github: GitHubRepository, terms: Terms, redact: Redactor) -> None:
         labels = [terms.label, *(f"{terms.label}:{role.name}" for role in terms.roles)]
         super().__init__(github, labels, redact)
         self._github = github
@@ -124,7 +120,7 @@ class RealWatchServices:
         except GitError as error:
             raise transfer_error(error, repository.environment, self.environment) from None
 
-    async def _sign_in(self, role: str | None) -> tuple[repositories.Repository, dict[str, str]]:
+    async def _sign_in(self, role: str | None) -> tuple[GitHubRepository, dict[str, str]]:
         """GitHub as the role sees it, and the environment for its track's commits and repairs."""
         environment = for_role(self.terms, role, self.environment)
         github = await connect(environment, self.terms.github)

@@ -1,4 +1,4 @@
-"""Furnishing a fresh checkout, and running the set-up and the checks in it."""
+"""Filling a fresh checkout, and running the set-up and the checks in it."""
 
 import trio
 from msgspec.structs import replace

@@ -23,7 +23,7 @@ async def run(check_run: CheckRun, source: Query) -> Finding:
     if ref := await trio.to_thread.run_sync(put_back, check_run, before):
         output = clip(f"{MEDDLED.format(ref=ref)}\n\n{found.output}", OUTPUT_CHARACTERS)
         found = found._replace(passed=False, summary="the judge changed the tree", output=output)
-    # A judge words the same verdict anew each time, which must not look like progress.
+    # A judge words the same verdict differently each time, which must not look like progress.
     return found._replace(gist=found.summary)
 
 

@@ -11,15 +11,22 @@ from collections.abc import Iterable
 import msgspec
 import trio
 
-from treadle.actors.agent import Meter
-from treadle.actors.session import Conduct, Conducted, Process, Progress, TurnFinished
-from treadle.actors.turns import Delivery, Ending, TurnRequest, TurnResult
+from treadle.actors.agent import UNUSED, Meter
+from treadle.actors.session import (
+    AwaitBackground,
+    Conduct,
+    Conducted,
+    Process,
+    Progress,
+    TurnFinished,
+)
+from treadle.actors.turns import BackgroundResult, Delivery, Ending, TurnRequest, TurnResult
 from treadle.adapters.agents import dialect as d
 from treadle.adapters.agents.registry import dialect_for
 from treadle.app.effects.context import EffectContext
-from treadle.app.effects.turns.endings import INTERRUPTED, End, judge
+from treadle.app.effects.turns.endings import INTERRUPTED, TurnEnd, judge
 from treadle.app.effects.turns.stopwatch import Stopwatch
-from treadle.app.effects.turns.transcript import LINGER_SECONDS, Hearing
+from treadle.app.effects.turns.turn_output import LINGER_SECONDS, TurnOutput
 from treadle.engine.host import Report
 from treadle.engine.jobs.job import START, Job
 from treadle.engine.jobs.launcher import Spec
@@ -31,7 +38,8 @@ from treadle.text.durations import format_duration
 REPORT_SECONDS = 0.25  # Often enough to look live, and a quick turn costs no commit for it.
 # These two, with TERM and KILL between them, must fit within 10 s.
 INTERRUPT_SECONDS = 2
-LAST_WORDS_SECONDS = 1
+DRAIN_SECONDS = 1
+BACKGROUND_POLL_SECONDS = 0.5  # Such work takes minutes, and many tracks may wait at once.
 
 
 async def conduct(context: EffectContext, effect: Conduct, report: Report) -> Conducted:
@@ -42,7 +50,7 @@ async def conduct(context: EffectContext, effect: Conduct, report: Report) -> Co
         if not (is_up(job) or taken_up or job.sent(f"{effect.key}-{d.PROMPT}")):
             await job.end()  # Two processes must never share a conversation.
             process = None
-    return await Conductor(context, effect, process, report).run()
+    return await TurnRunner(context, effect, process, report).run()
 
 
 def is_up(job: Job) -> bool:
@@ -50,7 +58,7 @@ def is_up(job: Job) -> bool:
 
 
 def name_of(progress: Progress) -> str:
-    """The same for the same news, whichever host tells it."""
+    """The same for the same progress, whichever host reports it."""
     _, delivered, activity, tokens, cost, asking, reminded = msgspec.structs.astuple(progress)
     return f"{delivered}-{len(activity)}-{tokens}-{cost}-{reminded}-{asking.id if asking else ''}"
 
@@ -71,7 +79,7 @@ def new_dialect(
     return dialect_for(request.agent)(turn)
 
 
-class Conductor:
+class TurnRunner:
     def __init__(
         self, context: EffectContext, effect: Conduct, process: Process | None, report: Report
     ) -> None:
@@ -84,7 +92,7 @@ class Conductor:
             effect.request, effect.conversation, effect.meter, launching=process is None
         )
         offset = process.offset if process else 0
-        self.heard = Hearing(context, self.job, self.dialect, effect, offset)
+        self.output = TurnOutput(context, self.job, self.dialect, effect, offset)
 
     async def run(self) -> Conducted:
         if self.effect.delivered and not self.job.taken():
@@ -99,30 +107,30 @@ class Conductor:
         running = not imposed and self.may_run_on()
         if not running:
             await self.end()
-        result = await judge(self.heard, self.stopwatch, imposed)
-        self.heard.note_rejections()
+        result = await judge(self.output, self.stopwatch, imposed)
+        self.output.note_rejections()
         return self.conducted(result, running=running)
 
-    def impose(self, end: End | None) -> End | None:
+    def impose(self, end: TurnEnd | None) -> TurnEnd | None:
         """Record why the turn is about to be ended, for a host that finds only that it was."""
         if end:
             with replacing(self.imposition) as draft:
                 draft.write_bytes(msgspec.json.encode(end))
         return end
 
-    def imposed_earlier(self) -> End | None:
+    def imposed_earlier(self) -> TurnEnd | None:
         if self.imposition.exists():
-            return msgspec.json.decode(self.imposition.read_bytes(), type=End)
+            return msgspec.json.decode(self.imposition.read_bytes(), type=TurnEnd)
         return INTERRUPTED if self.effect.bounds.interrupt else None
 
-    def shared_limit(self) -> End | None:
+    def shared_limit(self) -> TurnEnd | None:
         """A usage limit that any track has met on this agent, unless the turn has begun."""
         if self.dialect.turn.underway or self.stopwatch.begun():
             return None
         limit = self.context.quota(self.effect.request.account)
         if limit is None or limit.until <= time.time():
             return None
-        return End(Ending.LIMITED, limit.message, limit.until)
+        return TurnEnd(Ending.LIMITED, limit.message, limit.until)
 
     async def launch(self) -> None:
         request, seconds = self.effect.request, self.effect.bounds.seconds
@@ -135,27 +143,27 @@ class Conductor:
             "TREADLE_TURN": str(request.number),
         }
         argv, stdin = self.dialect.argv(), self.dialect.stdin()
-        spec = Spec(argv, request.folder, environment, seconds, stdin, linger=self.heard.one_shot)
+        spec = Spec(argv, request.folder, environment, seconds, stdin, linger=self.output.one_shot)
         state = self.dialect.state(environment)
         await self.context.launch(self.job, without_idle_shell(spec), request.containment, state)
 
-    async def follow(self) -> End | None:
+    async def follow(self) -> TurnEnd | None:
         """Speak and listen to the agent until the turn or the process ends, or it must be ended."""
         self.send(self.dialect.begin())
-        heard = self.heard
+        output = self.output
         reported, told = trio.current_time(), Progress(self.effect.request.serial)
-        while batch := await heard.next_batch():
+        while batch := await output.next_batch():
             self.send(batch.messages)
             quiet = self.job.quiet_for()
             if batch.idle:
-                self.send(heard.remind())
+                self.send(output.remind())
                 hung = self.hung(quiet)
                 if hung or quiet > LINGER_SECONDS:
-                    heard.take_as_finished()
-                if hung and not heard.outcome:
+                    output.take_as_finished()
+                if hung and not output.outcome:
                     return hung
             due = trio.current_time() - reported > REPORT_SECONDS
-            if not heard.outcome and (due or heard.permissions.asking != told.asking):
+            if not output.outcome and (due or output.permissions.asking != told.asking):
                 reported, progress = trio.current_time(), self.progress()
                 if progress.asking:
                     self.stopwatch.wait()
@@ -163,66 +171,96 @@ class Conductor:
                     await self.report(name_of(progress), told := progress)
         return None
 
-    def hung(self, quiet: float) -> End | None:
-        silence, heard = self.effect.request.silence, self.heard
-        if not silence or quiet < silence or heard.tools or heard.permissions.asking:
+    def hung(self, quiet: float) -> TurnEnd | None:
+        silence, output = self.effect.request.silence, self.output
+        if not silence or quiet < silence or output.tools or output.permissions.asking:
             return None
         cause = f"the agent was silent for {format_duration(silence)} (--silence-timeout)"
-        return End(Ending.FAILED, cause)
+        return TurnEnd(Ending.FAILED, cause)
 
     async def interrupt(self) -> None:
         """Catch up with the agent, then ask it to abandon the turn if there is a turn and a way."""
         with trio.move_on_after(INTERRUPT_SECONDS):
-            while batch := await self.heard.next_batch():
+            while batch := await self.output.next_batch():
                 if batch.idle:
-                    messages = self.dialect.interrupt() if self.heard.prompt_sent() else []
+                    messages = self.dialect.interrupt() if self.output.prompt_sent() else []
                     if not messages:
                         return
                     self.send(messages)
 
     def may_run_on(self) -> bool:
         """A command's background children may, and so may an agent that can take another turn."""
-        heard = self.heard
-        if heard.one_shot:
-            return heard.exit is not None and heard.exit.cause == "exited" and heard.exit.lingering
-        if heard.outcome is None or heard.receipt is None or not is_up(self.job):
+        output = self.output
+        if output.one_shot:
+            return (
+                output.exit is not None and output.exit.cause == "exited" and output.exit.lingering
+            )
+        if output.outcome is None or output.receipt is None or not is_up(self.job):
             return False
         # A host that adopts a turn needs its beginning, which only the spool's first part keeps.
-        background = isinstance(heard.outcome, d.Replied) and heard.outcome.background
+        background = isinstance(output.outcome, d.Replied) and output.outcome.background
         return background or not Output(self.job.stdout).half_full(PROTOCOL_PART_BYTES)
 
     async def end(self) -> None:
-        """End the job, then hear it out: it may have read its prompt, or replied, meanwhile."""
+        """End the job, then read the rest: it may have taken its prompt, or replied, meanwhile."""
         await self.job.end()
-        with trio.move_on_after(LAST_WORDS_SECONDS):
-            await self.heard.hear_out()
+        with trio.move_on_after(DRAIN_SECONDS):
+            await self.output.read_rest()
 
     def send(self, messages: Iterable[d.Send]) -> None:
         for message in messages:
             self.job.send(f"{self.effect.key}-{message.name}", message.data)
 
     def progress(self) -> Progress:
-        heard = self.heard
+        output = self.output
         return Progress(
             self.effect.request.serial,
-            heard.prompt_stored(),
-            tuple(heard.activity),
-            heard.tokens,
-            heard.cost,
-            None if heard.outcome or heard.exit else heard.permissions.asking,
-            heard.reminded,
+            output.prompt_stored(),
+            tuple(output.activity),
+            output.tokens,
+            output.cost,
+            None if output.outcome or output.exit else output.permissions.asking,
+            output.reminded,
         )
 
     def conducted(self, result: TurnResult, *, running: bool) -> Conducted:
-        heard, before = self.heard, self.effect.process
+        output, before = self.output, self.effect.process
         ours = {self.name, before.job} if before else {self.name}
         others = tuple(name for name in self.effect.jobs if name not in ours)
         holds_prompt = result.delivery is Delivery.DELIVERED
         finish = TurnFinished(
             result,
-            heard.identity.conversation if heard.identity and holds_prompt else None,
-            Process(self.name, heard.offset) if running and not heard.one_shot else None,
+            output.identity.conversation if output.identity and holds_prompt else None,
+            Process(self.name, output.offset) if running and not output.one_shot else None,
             (*others, self.name) if running else others,
-            heard.meter,
+            output.meter,
         )
         return Conducted(self.progress(), finish)
+
+
+# Waiting for the result of the work that a finished turn left running.
+
+
+async def await_background(context: EffectContext, effect: AwaitBackground) -> BackgroundResult:
+    request, process = effect.request, effect.process
+    if process is None:
+        await children_gone(context, effect)
+        return BackgroundResult(request.serial, speaking=False)
+    dialect = new_dialect(request, effect.conversation, UNUSED, launching=False)
+    async for lines in context.job(process.job).follow(process.offset):
+        if any(dialect.is_background_result(line.data) for line in lines):
+            return BackgroundResult(request.serial, speaking=True)
+        if not lines:
+            await trio.sleep(BACKGROUND_POLL_SECONDS)
+    return BackgroundResult(request.serial, speaking=False)  # The agent died, and its work too.
+
+
+async def children_gone(context: EffectContext, effect: AwaitBackground) -> None:
+    """Those of this turn if it left any, or else the latest that are still running."""
+    own = effect.key.partition("/")[0]
+    awaited = [name for name in effect.jobs if name == own or context.job(name).alive()]
+    if not awaited:
+        await trio.sleep_forever()
+    job = context.job(awaited[-1])
+    while job.alive():  # noqa: ASYNC110
+        await trio.sleep(BACKGROUND_POLL_SECONDS)

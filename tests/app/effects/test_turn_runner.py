@@ -20,7 +20,8 @@ from treadle.adapters.agents.command import Command
 from treadle.adapters.home import Home
 from treadle.adapters.sandbox.paths import SandboxPaths
 from treadle.app.effects.context import EffectContext
-from treadle.app.effects.turns import background, turn_runner
+from treadle.app.effects.turns import turn_runner
+from treadle.app.effects.turns import turn_runner as background
 from treadle.engine.jobs.launcher import open_launcher
 
 SECRET = "hunter2-hunter2-hunter2"
@@ -95,7 +96,7 @@ async def bench(tmp_path, monkeypatch):
     kinds = {"scripted": Scripted, "command": Command}
     monkeypatch.setattr(turn_runner, "dialect_for", lambda agent: kinds[agent.name])
     monkeypatch.setattr(turn_runner, "REPORT_SECONDS", 0.01)
-    monkeypatch.setattr(background, "LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(turn_runner, "BACKGROUND_POLL_SECONDS", 0.01)
     async with open_launcher() as launcher:
         bench = Bench(tmp_path, launcher)
         yield bench

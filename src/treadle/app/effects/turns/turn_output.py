@@ -1,17 +1,19 @@
 """What an agent has said in one turn, as far as its output has been read."""
 
+from hashlib import blake2b
 from typing import NamedTuple
 
 from treadle.actors.agent import Activity, Meter
 from treadle.actors.session import Conduct
-from treadle.actors.turns import Reminder
+from treadle.actors.turns import Bounds, Permission, Reminder, TurnRequest
 from treadle.adapters.agents import dialect as d
 from treadle.app.effects.context import EffectContext
-from treadle.app.effects.turns.permissions import Permissions, answer
 from treadle.engine.jobs.job import Exit, Job
 
 ACTIVITY_CHARACTERS = 600
 MAX_ACTIVITIES = 500  # For one turn. The rest are in its spool.
+WHAT_CHARACTERS = 1_000  # As much of a command as a person will read before allowing it.
+MAX_DENIED = 20  # Different calls, in one turn's result.
 LINGER_SECONDS = 10  # Of silence after a claim, before a command is taken never to exit.
 
 LEFT_OUT = Activity("warning", f"only the first {MAX_ACTIVITIES} steps of a turn are recorded")
@@ -21,13 +23,61 @@ def denial(label: str) -> Activity:
     return Activity("warning", f"denied: {label}")
 
 
+class Permissions:
+    """Answers a turn's requests for permission, by the policy and by what a person has said."""
+
+    def __init__(self, context: EffectContext, request: TurnRequest, bounds: Bounds) -> None:
+        self.context, self.request = context, request
+        self.answers = dict(bounds.answers)
+        self.asking: Permission | None = None
+        """The oldest request that waits for a person. An answer starts the effect again."""
+        self.denied: list[str] = []
+        self.rejected: list[str] = []
+        """What a person, and not the policy, has denied."""
+
+    def by_policy(self, asks: d.Asks) -> bool | None:
+        """Whether it may, or None if that is for a person to say."""
+        agent = self.request.agent
+        if any(f"{asks.what}:".startswith(f"{tool}:") for tool in agent.blocked_tools):
+            return False
+        if agent.permissions == "allow" or self.label(asks.what) in self.request.granted:
+            return True
+        return None if agent.permissions == "ask" else False
+
+    def by_person(self, asks: d.Asks) -> bool | None:
+        allowed = self.answers.get(asks.id)
+        if allowed is None:
+            self.asking = self.asking or Permission(asks.id, self.label(asks.what))
+        elif not allowed:
+            self.rejected.append(self.deny(asks.what))
+        return allowed
+
+    def deny(self, what: str) -> str:
+        label = self.label(what)
+        if label not in self.denied and len(self.denied) < MAX_DENIED:
+            self.denied.append(label)
+        return label
+
+    def label(self, what: str) -> str:
+        """Fit to store. A grant names it, so two calls must differ even where they are cut."""
+        label = self.context.clean(what, WHAT_CHARACTERS)
+        if len(what) <= WHAT_CHARACTERS:
+            return label
+        return f"{label} [{blake2b(what.encode(errors='replace'), digest_size=8).hexdigest()}]"
+
+
+def answer(asks: d.Asks, *, allowed: bool) -> d.Send:
+    """Both answers go by one name, so the keeper writes only the first."""
+    return d.Send(asks.allow.name, (asks.allow if allowed else asks.deny).data)
+
+
 class Batch(NamedTuple):
     messages: list[d.Send]
     """What the dialect would say in return."""
     idle: bool
 
 
-class Hearing:
+class TurnOutput:
     def __init__(
         self, context: EffectContext, job: Job, dialect: d.Dialect, effect: Conduct, offset: int
     ) -> None:
@@ -46,7 +96,7 @@ class Hearing:
         self.meter: Meter | None = None
         self.outcome: d.Replied | d.Failed | None = None
         self.exit: Exit | None = None
-        """Set only once all that the program wrote has been heard, and held no outcome."""
+        """Set only once all that the program wrote has been read, and held no outcome."""
         self._key = effect.key
         self._due: Reminder | None = None
         self._follower = job.follow(offset)
@@ -76,7 +126,7 @@ class Hearing:
                 break
         return Batch(messages, idle=not lines)
 
-    async def hear_out(self) -> None:
+    async def read_rest(self) -> None:
         """Read the rest, once the job has ended."""
         if self.exit:
             return
