@@ -120,9 +120,11 @@ def describe_phase(issue: Issue) -> tuple[str, str]:
     match issue.phase:
         case s.Unread() | s.ReadyToStart():
             return ("skipped", why) if (why := issue.listing.skipped) else ("queued", "")
+        case s.ReadingText():
+            return "in_progress", "reading"
         case s.LabelRefused():
             return "skipped", "labelled without write access"
-        case s.Closed(result):
+        case s.Handled(result):
             return "skipped", result
         case s.InProgress(work=work) | s.Repairing(work=work) if work.progress.waiting:
             return "needs_you", work.track
@@ -134,19 +136,24 @@ def describe_phase(issue: Issue) -> tuple[str, str]:
             return "needs_you", f"not pushed: {work.branch}"
         case s.Repairing() | s.EndingRepair():
             return "red_ci", f"{pull}, repairing"
-        case s.PullOpen(pr=pr) if pr.latest.ci == "red":
-            return "red_ci", pull
-        case s.PullOpen(pr=pr) if pr.new_remarks:
-            return "feedback", pull
-        case s.PullOpen(pr=pr) if pr.latest.ci == "green":
-            return "green", pull
-        case s.PullOpen():
-            return "pull_request", f"{pull}, {'awaiting CI' if issue.awaits_ci else 'no CI'}"
+        case s.PullOpen(pr=pr):
+            return describe_pull(pr, awaits_ci=issue.awaits_ci)
         case s.Fetching() | s.InProgress() if issue.pr and issue.pr.rounds:
             return "feedback", f"{pull}, round {issue.pr.rounds}"
         case s.InProgress(work=work):
             return "in_progress", work.track
     return "in_progress", type(issue.phase).__name__.lower()
+
+
+def describe_pull(pr: s.PullRequest, *, awaits_ci: bool) -> tuple[str, str]:
+    pull = f"PR #{pr.latest.number}"
+    if pr.latest.ci == "red":
+        return "red_ci", pull
+    if pr.new_remarks:
+        return "feedback", pull
+    if pr.latest.ci == "green":
+        return "green", pull
+    return "pull_request", f"{pull}, {'awaiting CI' if awaits_ci else 'no CI'}"
 
 
 def scope(skipped: Collection[str]) -> str:

@@ -98,7 +98,7 @@ def test_without_a_sandbox_only_the_waiver_lets_it_run():
 def test_a_rejected_issue_is_left_alone_and_forgotten_when_it_closes():
     story = Story(1, text=STRANGERS)
     story.settle(Action.REJECT)
-    assert (story.phase(1), story.scan(), story.effects(IssueStep)) == ("Closed", [], [])
+    assert (story.phase(1), story.scan(), story.effects(IssueStep)) == ("Handled", [], [])
     story.close(1)
     assert story.watch.issues == {}
 
@@ -151,7 +151,7 @@ def test_an_issue_labelled_again_while_it_stops_gets_a_new_track():
     assert [one.track for one in story.done(Launch)] == ["acme-shop-issue-1", "acme-shop-issue-1-2"]
 
 
-@pytest.mark.parametrize(("action", "phase"), [("approve", "InProgress"), ("reject", "Closed")])
+@pytest.mark.parametrize(("action", "phase"), [("approve", "InProgress"), ("reject", "Handled")])
 def test_a_fault_holds_its_issue_alone(action, phase):
     story = Story(1, held={"Launch"}, max_concurrent=1)
     story.fault(story.step(1))

@@ -118,5 +118,5 @@ def test_a_pull_request_that_ends_is_cleaned_up_after_and_not_made_again(state):
     story = with_pull()
     story.pull(1, ci="green")
     story.pull(1, state=state)
-    assert (len(story.done(CleanUp)), story.phase(1), story.watch.inbox) == (1, "Closed", ())
+    assert (len(story.done(CleanUp)), story.phase(1), story.watch.inbox) == (1, "Handled", ())
     assert (story.watch.recent[-1].result, story.scan()) == (f"#101 was {state}", [])

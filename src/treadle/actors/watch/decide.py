@@ -199,7 +199,7 @@ def proceed(watch: Watch, now: Instant) -> list[e.Event]:
 def drop_if_closed(issue: Issue) -> list[e.Event]:
     """A launch is finished first, since it may have started a track."""
     launching = isinstance(issue.phase, s.Launching) and not issue.faulted
-    if launching or isinstance(issue.phase, s.Dropped | s.Leaving | s.Closed):
+    if launching or isinstance(issue.phase, s.Dropped | s.Leaving | s.Handled):
         return []
     if issue.pull and issue.pull.state != "open":
         return [e.IssueDropped(issue.number, f"#{issue.pull.number} was {issue.pull.state}")]

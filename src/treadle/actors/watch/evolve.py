@@ -123,7 +123,7 @@ def next_phase(phase: Phase, event: e.OfIssue) -> Phase | None:
         return next_with_track(phase, event)
     match event, phase:
         case e.ReadRequested(), _:
-            return s.Reading()
+            return s.ReadingText()
         case e.IssueRefused(), _:
             return s.LabelRefused()
         case e.IssueRead(_, text), _:
@@ -135,7 +135,7 @@ def next_phase(phase: Phase, event: e.OfIssue) -> Phase | None:
         case e.IssueDropped(_, result), _:
             return s.Dropped(result)
         case e.IssueDone(), s.Dropped(result):
-            return s.Closed(result)
+            return s.Handled(result)
     return None
 
 
@@ -166,7 +166,7 @@ def next_with_track(phase: s.WithTrack, event: e.OfIssue) -> Phase | None:
         case e.TrackStopped() if isinstance(phase, s.Stopping):
             return s.Cleaning(work=work, pr=pr, result=phase.result, relisted=phase.relisted)
         case e.IssueDone() if isinstance(phase, s.Leaving):
-            return s.Closed(phase.result, work, pr)
+            return s.Handled(phase.result, work, pr)
     return None
 
 
@@ -205,7 +205,7 @@ def update_phase(phase: Phase, event: e.OfIssue) -> Phase:
             return replace(phase, work=replace(phase.work, progress=progress), followed=True)
         case e.TryAllowed() if isinstance(phase, s.WithTrack):
             return replace(phase, work=replace(phase.work, extra_try_allowed=True))
-        case _ if isinstance(phase, s.WithTrack | s.Closed) and phase.pr:
+        case _ if isinstance(phase, s.WithTrack | s.Handled) and phase.pr:
             return replace(phase, pr=update_pull(phase.pr, event))
     return phase
 

@@ -90,7 +90,7 @@ def scans_and_timers(watch: Watch) -> Iterator[Effect]:
     if watch.idle or watch is UNSTARTED:
         return
     begun = [one for one in watch.issues.values() if one.listed and one.was_read]
-    staying = (one for one in begun if not isinstance(one.phase, s.Leaving | s.Closed))
+    staying = (one for one in begun if not isinstance(one.phase, s.Leaving | s.Handled))
     pulls = tuple(one.pull.number for one in staying if one.pull)
     numbers = tuple(one.number for one in begun)
     refused = tuple(n for n, one in watch.issues.items() if isinstance(one.phase, s.LabelRefused))
@@ -120,7 +120,7 @@ def step_of(watch: Watch, issue: Issue) -> IssueStep | None:
     if issue.faulted:
         return None
     if not isinstance(phase, s.WithTrack):
-        return Read(key, number) if isinstance(phase, s.Reading) and not watch.idle else None
+        return Read(key, number) if isinstance(phase, s.ReadingText) and not watch.idle else None
     work = phase.work
     about = key, number, work.track, work.branch
     match phase:

@@ -82,7 +82,7 @@ class Unread(BasePhase, frozen=True):
     pass
 
 
-class Reading(BasePhase, frozen=True):
+class ReadingText(BasePhase, frozen=True):
     pass
 
 
@@ -102,7 +102,7 @@ class ReadyToStart(BasePhase, frozen=True):
 
 
 class Dropped(BasePhase, frozen=True):
-    """It has no track to stop, so it is closed next."""
+    """It has no track to stop, so `IssueDone` follows at once."""
 
     result: str
 
@@ -175,7 +175,7 @@ class EndingRepair(WithPull, frozen=True):
 class Leaving(WithTrack, frozen=True, kw_only=True):
     result: str
     relisted: bool = False
-    """It came back on the board meanwhile, so it begins anew once it is closed."""
+    """It came back on the board meanwhile, so it begins anew once it is done."""
 
 
 class Stopping(Leaving, frozen=True):
@@ -186,7 +186,7 @@ class Cleaning(Leaving, frozen=True):
     pass
 
 
-class Closed(BasePhase, frozen=True):
+class Handled(BasePhase, frozen=True):
     """It is remembered while it is on the board, or it would be picked up again."""
 
     result: str
@@ -196,7 +196,7 @@ class Closed(BasePhase, frozen=True):
 
 Phase = (
     Unread
-    | Reading
+    | ReadingText
     | LabelRefused
     | AwaitingApproval
     | ReadyToStart
@@ -213,7 +213,7 @@ Phase = (
     | Dropped
     | Stopping
     | Cleaning
-    | Closed
+    | Handled
 )
 
 
@@ -235,11 +235,11 @@ class Issue(Value, frozen=True):
 
     @property
     def work(self) -> IssueWork | None:
-        return self.phase.work if isinstance(self.phase, WithTrack | Closed) else None
+        return self.phase.work if isinstance(self.phase, WithTrack | Handled) else None
 
     @property
     def pr(self) -> PullRequest | None:
-        return self.phase.pr if isinstance(self.phase, WithTrack | Closed) else None
+        return self.phase.pr if isinstance(self.phase, WithTrack | Handled) else None
 
     @property
     def track(self) -> str:
@@ -268,7 +268,7 @@ class Issue(Value, frozen=True):
     def is_busy(self) -> bool:
         """Whether it counts against `max_concurrent`."""
         match self.phase:
-            case Reading():
+            case ReadingText():
                 return not self.faulted
             case Launching() | InProgress() | Publishing() | Fetching() | Repairing():
                 return not (self.faulted or self.phase.work.progress.waiting)
