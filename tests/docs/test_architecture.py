@@ -7,7 +7,10 @@ import shutil
 import pytest
 
 from tests.support import acp_agent
-from tests.support.project import TASK, write_script
+from tests.support.project import NAME, TASK, write_script
+from tests.support.web import Web
+from tests.ui.ipc.conftest import Wire
+from tests.ui.mcp.caller import calling
 from tools.diagrams import Transition, draw, drift, transitions
 from tools.generate import ARCHITECTURE, ROOT
 from tools.simulator.run import Run
@@ -17,6 +20,8 @@ SOURCE = ROOT / "src/treadle"
 EXAMPLE = re.compile(
     r"```python\n# (\S+)\n([^`]+)```\s+In `(\S+)`, add to `(\w+)`: `([^`]+)`",
 )
+APPENDED = re.compile(r"```python\n# At the end of (app/commands/\S+)\n([^`]+)```")
+INSERTED = re.compile(r"In `(\S+)`, after `([^`]+)`, add:\s`([^`]+)`")
 
 
 def test_an_agent_a_plan_format_and_a_kind_of_check_each_take_a_file_and_a_line(project, tmp_path):
@@ -41,6 +46,30 @@ def test_an_agent_a_plan_format_and_a_kind_of_check_each_take_a_file_and_a_line(
     status = project.status()
     assert (status["agent"], status["items"]["done"], status["verified"]) == ("quill", 2, True)
     assert "built is missing" in project.prompts()[1]
+
+
+async def test_a_command_takes_three_files_for_all_four_ways_in(project, tmp_path):
+    copy = shutil.copytree(SOURCE, tmp_path / "source/treadle")
+    example = PAGE.partition("**A command**")[2].partition("\n**")[0]
+    [(table, code)], lines = APPENDED.findall(example), INSERTED.findall(example)
+    (copy / table).write_text(f"{(copy / table).read_text()}\n\n{code}")
+    for file, place, line in lines:
+        (copy / file).write_text((copy / file).read_text().replace(place, f"{place}\n{line}", 1))
+    assert len(lines) == 2
+    project.environment["PYTHONPATH"] = str(copy.parent)
+    project.agent("gate busy; claim COMPLETE")
+    project.detach()
+    project.reached("busy")
+
+    assert project.treadle("remind", NAME).out == f"Reminded {NAME}.\n"
+    assert Wire(project).ask("Remind", track=NAME)["changed"]
+    web, path = Web(project).sign_in(), f"/tracks/{NAME}"
+    assert f"{path}/remind" in web.get(path).text
+    assert web.post(f"{path}/remind").status_code == 303
+    async with calling(project, "--allow-write") as agent:
+        queue = (await agent.call("remind", name=NAME))["track"]["queue"]
+
+    assert [prompt["text"] for prompt in queue] == [f"Remember your task: {TASK}"] * 4
 
 
 @pytest.mark.parametrize(

@@ -41,10 +41,10 @@ from treadle.text.excerpts import excerpt
 from treadle.text.fingerprints import fingerprint
 from treadle.text.redaction import Redactor, reveal
 from treadle.text.usage_limits import read_limit
-from treadle.ui.cli.ynh.control import read_control
+from treadle.ui.cli.ynh_driver import read_control
 from treadle.ui.ipc import messages
+from treadle.ui.web.access import Origin
 from treadle.ui.web.actions import Form
-from treadle.ui.web.origins import Origin
 
 NEVER = ()
 BUNDLE_FILES = dict.fromkeys(bundle.FILES, "Mend it.") | {bundle.ITEMS: s.BUNDLE}

@@ -166,7 +166,7 @@ def end(home: Home, pid: int) -> None:
 
 
 def replace_daemon(tracks: Tracks, old_pid: int) -> None:
-    """Wait for its tracks to be adopted too, or the command would say that they have no host."""
+    """Wait for its tracks to be adopted too, or the command would say that they are not running."""
     hosted = [status.name for status in tracks.all().statuses if status.host_pid == old_pid]
     ensure_running(tracks.home)
     deadline = time.monotonic() + ADOPTION_SECONDS
@@ -177,17 +177,17 @@ def replace_daemon(tracks: Tracks, old_pid: int) -> None:
 
 def ensure_hosted(tracks: Tracks, name: str) -> tuple[str, ...]:
     """Start the daemon for a detached track that has work to do, or else warn if it has no host."""
-    from treadle.app.hosting.roster import daemons_on
-
     track = tracks.get(name)
     if track.over:
         return ()
     status = tracks.status(track)
     if status.elsewhere:
+        from treadle.app.hosting.roster import daemons_on  # It imports trio.
+
         expected = status.detached and daemons_on(tracks, track.assignment.machine)
         return (awaiting_host(status),) if status.waits_for_host and not expected else ()
     if status.detached:  # Even if it has a host: that may be leaving, or of another release.
         ensure_running(tracks.home)
     elif not track.conclusion and not status.hosted:
-        return (f"{name} is not running. To go on: treadle resume {name}",)
+        return (f"{name} is not running. To continue: treadle resume {name}",)
     return ()

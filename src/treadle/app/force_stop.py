@@ -16,7 +16,7 @@ POLL_SECONDS = 0.02
 
 
 def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool:
-    """Wait for the track's host to end it. If there is none, or it is frozen, be it if we can.
+    """Wait for the track's host to end it. If there is none, or it is frozen, host it here.
 
     Says whether the request changed anything.
     """
@@ -32,16 +32,16 @@ def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool
             if time.monotonic() > patience + STOP_SECONDS or (owner and not owner.alive):
                 raise TreadleError(
                     f"the stop is recorded, but the host of {name} has not answered, so its agent "
-                    f"may still be at work. On {tracks.status(replica.state).machine}, type: "
+                    f"may still be running. On {tracks.status(replica.state).machine}, type: "
                     f"treadle stop {name} --now"
                 )
         elif not owner or not owner.responsive or time.monotonic() > patience:
-            host_quietly(tracks, name, owner)
+            host_until_stopped(tracks, name, owner)
             patience = time.monotonic() + STOP_SECONDS
         time.sleep(POLL_SECONDS)
 
 
-def host_quietly(tracks: Tracks, name: str, replacing: Owner | None) -> None:
+def host_until_stopped(tracks: Tracks, name: str, replacing: Owner | None) -> None:
     """Host a track that is stopping, unless another process is quicker to."""
     import trio  # Only a host needs these.
 

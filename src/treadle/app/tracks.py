@@ -61,7 +61,7 @@ def actors_code() -> str:
     return digest.hexdigest()
 
 
-class Listing(NamedTuple):
+class TrackListing(NamedTuple):
     statuses: list[Status]
     unreadable: list[UnreadableStream]
 
@@ -171,8 +171,8 @@ class Tracks:
     def get(self, name: str) -> Track:
         return self.replica(name).state
 
-    def all(self) -> Listing:
-        listing = Listing([], [])
+    def all(self) -> TrackListing:
+        listing = TrackListing([], [])
         for name in self.names():
             try:
                 listing.statuses.append(self.status(self.get(name)))
@@ -206,8 +206,8 @@ class Tracks:
         owner = self.owner(name)
         return owner if owner and not owner.alive else None
 
-    def owner_at_work(self, name: str) -> Owner | None:
-        """The track's owner, once one that is about to leave has had the time to."""
+    def active_owner(self, name: str) -> Owner | None:
+        """The track's owner. One that is about to leave is given the time to."""
         replica, patience = self.replica(name), time.monotonic() + LEAVING_SECONDS
         while (owner := self.owner(name)) and owner.responsive and time.monotonic() < patience:
             replica.catch_up()

@@ -5,7 +5,7 @@ from treadle.actors.watch import events as e
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.board import Listing
 from treadle.actors.watch.terms import Terms
-from treadle.ui.cli.output.board import board
+from treadle.ui.cli.commands.watches import board
 from treadle.views.watches import watch_status
 
 

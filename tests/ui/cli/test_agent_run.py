@@ -11,7 +11,7 @@ import pytest
 from tests.support import acp_agent
 from tests.support.commands import TREADLE
 from tests.support.project import NAME, TASK, write_script
-from treadle.ui.cli.ynh.control import MAX_LINE_BYTES
+from treadle.ui.cli.ynh_driver import MAX_LINE_BYTES
 
 FIXED = ("--check", "test -e fixed")
 RUN = ("agent", "run", "--task", TASK, "--agent-command", "agent")

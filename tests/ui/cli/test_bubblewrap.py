@@ -95,7 +95,7 @@ def test_a_sandboxed_turn_is_adopted_and_cannot_reach_the_log(project):
     host.kill()
 
     host = project.start_run(*SANDBOX)
-    host.shows("Going on")
+    host.shows("Continuing")
     (project.root / "notes/released").touch()
     host.wait()
 

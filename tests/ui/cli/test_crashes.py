@@ -135,7 +135,7 @@ def test_the_track_goes_on_when_the_agent_cleans_its_task_file_away(project):
     project.reached("busy")
     host.kill()
     project.open("busy")
-    assert f"Going on with {NAME}" in project.run(task="@TASK.md").out
+    assert f"Continuing {NAME}" in project.run(task="@TASK.md").out
 
 
 def test_once_ended_a_named_run_reports_and_an_unnamed_one_starts_afresh(project):

@@ -53,7 +53,7 @@ def test_forking_does_not_launder_a_weakened_test(project):
     (item,) = project.inbox()
     assert (item["track"], item["kind"]) == (FORK, "guard")
 
-    assert f"Going on with {FORK}" in fork(project, code=40).out
+    assert f"Continuing {FORK}" in fork(project, code=40).out
 
 
 def test_a_fork_goes_on_with_the_plan_where_that_iteration_left_it(project):

@@ -6,7 +6,7 @@ import signal
 
 from tests.support.project import NAME
 from tests.support.waiting import wait_until
-from treadle.ui.cli.output import live
+from treadle.ui.cli.commands import status
 from treadle.views.narration import Line
 
 CTRL_C = "\x03"
@@ -34,7 +34,7 @@ def test_both_follow_a_track_within_80_columns(project):
     watch.type(CTRL_C)
     watch.wait()
     assert max(map(len, rows(watch.out) + rows(follow.out))) <= 80
-    last_frame = rows(watch.out.split(live.TOP)[-1])
+    last_frame = rows(watch.out.split(status.TOP)[-1])
     assert re.match(r"move-the-\S*…\S*-two +complete, verified", last_frame[1])
 
 
@@ -48,9 +48,9 @@ def test_a_pipe_is_told_of_a_dead_host_and_an_interrupt_is_quiet(project):
     objects.shows(f'"host_pid":{host.pid}')
     follow.shows("Turn 1")
     host.kill()
-    table.shows("no host")
+    table.shows("not running")
     objects.shows('"host_pid":null')
-    warning = f"treadle: {NAME} is not running. To go on: treadle resume {NAME}"
+    warning = f"treadle: {NAME} is not running. To continue: treadle resume {NAME}"
     wait_until(lambda: warning in follow.err)
     for command, code in [(table, 0), (objects, 0), (follow, 130)]:
         command.signal(signal.SIGINT)
@@ -61,6 +61,6 @@ def test_a_pipe_is_told_of_a_dead_host_and_an_interrupt_is_quiet(project):
 
 def test_a_frame_is_drawn_once_and_fits_the_screen(capsys, monkeypatch):
     monkeypatch.setenv("LINES", "5")
-    live.draw([[Line("plain", f"track {number}") for number in range(9)]] * 3)
-    [_, frame] = capsys.readouterr().out.split(live.TOP)
+    status.draw([[Line("plain", f"track {number}") for number in range(9)]] * 3)
+    [_, frame] = capsys.readouterr().out.split(status.TOP)
     assert rows(frame) == ["track 0", "track 1", "track 2", "… and 6 more lines"]

@@ -10,7 +10,7 @@ from treadle.adapters.home import Home
 from treadle.app.starting.plan_track import CHECK
 from treadle.app.tracks import Tracks
 from treadle.engine.log.upcasts import upcast
-from treadle.ui.cli.output.bundles import run_command
+from treadle.ui.cli.commands.run import run_command
 
 PLAN = ("plan", "Add CSV export", "--agent-command", "agent")
 NAME = "plan-add-csv-export"

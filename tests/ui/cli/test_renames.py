@@ -55,7 +55,7 @@ def test_a_repeated_run_adopts_the_turn_in_flight(project, place):
     host.kill()
     rename(project)
     project.open("busy")
-    assert f"Going on with {NAME}" in project.run(place, *CHECK, task="@task.md").out
+    assert f"Continuing {NAME}" in project.run(place, *CHECK, task="@task.md").out
     assert project.status()["verified"] and len(project.prompts()) == 1
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.waiting import PATIENCE_SECONDS
 from treadle.adapters.home import Home
-from treadle.ui.ipc.address import socket_path
+from treadle.ui.ipc.protocol import socket_path
 
 
 class Wire:

@@ -71,7 +71,7 @@ def test_a_daemon_of_another_release_is_replaced(project, release, command):
     project.detach()
     project.reached("busy")
     pretend_release(project, release)
-    assert "no host" not in project.treadle(*command.split()).out
+    assert "not running" not in project.treadle(*command.split()).out
     running = client.ask(Home(project.home), Ping())
     assert running.pid != old
     assert running.max_running == 7

@@ -8,10 +8,9 @@ from starlette.routing import Route
 
 from treadle.adapters.home import Home
 from treadle.ui.web import limits, server
-from treadle.ui.web.access import Access
+from treadle.ui.web.access import Origin, Origins, SignIns
 from treadle.ui.web.actions import ACTIONS
-from treadle.ui.web.context import Served
-from treadle.ui.web.origins import Origin, Origins
+from treadle.ui.web.context import ServerConfig
 
 PUBLIC = "https://treadle.example"
 
@@ -33,9 +32,9 @@ class Site:
     def __init__(self, folder):
         self.now, self.listener = 0, server.listen(0)
         self.address = self.listener.getsockname()
-        self.access = Access(lambda: self.now)
+        self.access = SignIns(lambda: self.now)
         origins = Origins(self.address[1], Origin.parse(PUBLIC))
-        self.app = server.application(Served(Home(folder), folder), self.access, origins)
+        self.app = server.application(ServerConfig(Home(folder), folder), self.access, origins)
         self.app.router.routes[:0] = [Route("/token", token), Route("/stream", stream)]
         self.url, self.root = str(origins.local), self.access.root
         self.client = httpx.AsyncClient(base_url=self.url + self.root, trust_env=False, timeout=60)
@@ -82,10 +81,10 @@ async def test_a_link_becomes_a_cookie_once(site):
 
 async def test_the_cookie_is_sent_and_accepted_only_under_the_secret_path(site):
     response = await site.sign_in()
-    assert response.headers["location"] == f"{site.root}/" != f"{Access().root}/"
+    assert response.headers["location"] == f"{site.root}/" != f"{SignIns().root}/"
     cookie, *attributes = response.headers["set-cookie"].split("; ")
     assert f"Path={site.root}" in attributes
-    for root in ("", site.root[:-1], f"{site.root}0", Access().root):
+    for root in ("", site.root[:-1], f"{site.root}0", SignIns().root):
         response = await site.get(f"{site.url}{root}/token", headers={"Cookie": cookie})
         assert response.status_code == 401
 

@@ -57,7 +57,7 @@ class RunRequest(CommandRequest, frozen=True):
     options={"settings": OPTIONS},
 )
 def run(caller: Caller, request: RunRequest) -> Done:
-    return start_track(caller, new_track(request))
+    return start(caller, new_track(request))
 
 
 def new_track(request: RunRequest) -> Request:
@@ -73,7 +73,7 @@ def new_track(request: RunRequest) -> Request:
     )
 
 
-def start_track(caller: Caller, track: Request) -> Done:
+def start(caller: Caller, track: Request) -> Done:
     track = track._replace(flags=caller.flags_for_start(track.flags), by=caller.by)
     return caller.done(*admission.run(caller.tracks, track, caller.key, only_new=caller.is_agent))
 
@@ -90,7 +90,7 @@ class ForkRequest(CommandRequest, frozen=True):
 
 @command(person_only="fork a track", options={"settings": OPTIONS})
 def fork(caller: Caller, request: ForkRequest) -> Done:
-    return start_track(caller, forked_track(caller, request))
+    return start(caller, forked_track(caller, request))
 
 
 def forked_track(caller: Caller, request: ForkRequest) -> Request:
@@ -164,7 +164,7 @@ def resume(caller: Caller, request: ResumeRequest) -> Done:
 
 
 def has_host(tracks: Tracks, name: str) -> bool:
-    owner = tracks.owner_at_work(name)
+    owner = tracks.active_owner(name)
     status = tracks.status(tracks.get(name))
     return bool(owner and owner.responsive) or status.detached or status.elsewhere
 
@@ -192,7 +192,7 @@ def restart(caller: Caller, request: RestartRequest) -> Done:
     settings_change.vet_changes(tracks.home, track, changes, environment)  # Before it is stopped.
     if not status.outcome:
         stop_now(tracks, name, caller.by)
-    tracks.owner_at_work(name)  # Its host is about to leave, and would not see the restart.
+    tracks.active_owner(name)  # Its host is about to leave, and would not see the restart.
     message = Restart(changes, caller.by)
     return caller.done(name, wakeup.revive(tracks, name, message, environment, caller.key))
 
@@ -210,7 +210,7 @@ class ChangeSettingsRequest(CommandRequest, frozen=True):
     web="/tracks/{track}/settings",
     options={"settings": [option for option in CHANGEABLE if option.key != "detach"]},
 )
-def change_settings(caller: Caller, request: ChangeSettingsRequest) -> Done:
+def change(caller: Caller, request: ChangeSettingsRequest) -> Done:
     name, message = request.track, Change(request.settings, caller.by)
     environment = caller.environment_for(name, request.environment)
     changed = settings_change.change(caller.tracks, name, message, environment, caller.key)

@@ -13,7 +13,7 @@ class Derived(NamedTuple):
     """What is printed when it is done, with the request's fields."""
 
 
-class Entry(NamedTuple):
+class CliEntry(NamedTuple):
     name: str
     module: str | Derived
     """In `treadle.ui.cli.commands`."""
@@ -22,60 +22,62 @@ class Entry(NamedTuple):
 
 SECTIONS = {
     "Get started": (
-        Entry("demo", "demo", "Watch Treadle at work. Needs no account."),
-        Entry("init", "setup", "Write a treadle.toml with this project's checks."),
-        Entry("doctor", "setup", "Check that a track could run here."),
+        CliEntry("demo", "demo", "Watch Treadle at work. Needs no account."),
+        CliEntry("init", "setup", "Write a treadle.toml with this project's checks."),
+        CliEntry("doctor", "setup", "Check that a track could run here."),
     ),
     "Start work": (
-        Entry("run", "run", "Have an agent work on a task until its checks pass."),
-        Entry("plan", "run", "Have an agent write a plan for a task."),
-        Entry("resume", "run", "Go on with a track, changing any of its settings."),
-        Entry("restart", "run", "Begin a track again at iteration 1."),
-        Entry("fork", "run", "Start a new track from an iteration of another."),
-        Entry("fleet", "fleets", "Set rivals on one task, and rank their work."),
+        CliEntry("run", "run", "Have an agent work on a task until its checks pass."),
+        CliEntry("plan", "run", "Have an agent write a plan for a task."),
+        CliEntry("resume", "run", "Continue a track, changing any of its settings."),
+        CliEntry("restart", "run", "Begin a track again at iteration 1."),
+        CliEntry("fork", "run", "Start a new track from an iteration of another."),
+        CliEntry("fleet", "fleets", "Set rivals on one task, and rank their work."),
     ),
     "Look": (
-        Entry("status", "status", "Show where one track stands, or all of them."),
-        Entry("log", "status", "Show what has happened in a track."),
-        Entry("diff", "leftovers", "Show all that a track has changed."),
-        Entry("why", "replay", "Explain a track's state, with the evidence."),
-        Entry("replay", "replay", "Show a track's timeline."),
-        Entry("export", "export", "Write a track's events and diffs as one file."),
-        Entry("web", "web", "Serve a live page of the tracks and the inbox."),
+        CliEntry("status", "status", "Show where one track stands, or all of them."),
+        CliEntry("log", "status", "Show what has happened in a track."),
+        CliEntry("diff", "finishing", "Show all that a track has changed."),
+        CliEntry("why", "replay", "Explain a track's state, with the evidence."),
+        CliEntry("replay", "replay", "Show a track's timeline."),
+        CliEntry("export", "replay", "Write a track's events and diffs as one file."),
+        CliEntry("web", "servers", "Serve a live page of the tracks and the inbox."),
     ),
     "Steer": (
-        Entry("pause", "control", "Hold a track when its turn has finished."),
-        Entry("stop", "control", "End a track."),
-        Entry("say", "prompt_queue", "Tell a track's agent something."),
-        Entry("queue", "prompt_queue", "List the prompts that wait to be sent."),
-        Entry(
+        CliEntry("pause", "steering", "Hold a track when its turn has finished."),
+        CliEntry("stop", "steering", "End a track."),
+        CliEntry("say", "steering", "Tell a track's agent something."),
+        CliEntry("queue", "steering", "List the prompts that wait to be sent."),
+        CliEntry(
             "withdraw",
             Derived("tracks.withdraw", "make-the-tests-pass p4", "{prompt} is withdrawn."),
             "Take a prompt out of the queue.",
         ),
-        Entry("promote", "leftovers", "Merge a track's branch, if the checks pass on the merge."),
+        CliEntry(
+            "promote", "finishing", "Merge a track's branch, if the checks pass on the merge."
+        ),
     ),
     "Answer": (
-        Entry("inbox", "inbox", "List everything that waits for a person."),
-        Entry("approve", "inbox", "Say yes to an item."),
-        Entry("reject", "inbox", "Say no to an item."),
-        Entry("answer", "inbox", "Answer an item in your own words."),
-        Entry("dismiss", "inbox", "Clear an item without acting on it."),
+        CliEntry("inbox", "inbox", "List everything that waits for a person."),
+        CliEntry("approve", "inbox", "Say yes to an item."),
+        CliEntry("reject", "inbox", "Say no to an item."),
+        CliEntry("answer", "inbox", "Answer an item in your own words."),
+        CliEntry("dismiss", "inbox", "Clear an item without acting on it."),
     ),
     "Work with GitHub and other programs": (
-        Entry("repair", "repairs", "Fix a branch whose CI fails."),
-        Entry("watch", "watches", "Take labelled issues to green pull requests."),
-        Entry("webhook", "webhook", "Receive GitHub's webhooks."),
-        Entry("ci", "ci", "Run a track in a CI job."),
-        Entry("mcp", "mcp", "Let your own agent ask about tracks."),
-        Entry("agent", "agent", "Stand in for `ynh agent run`."),
+        CliEntry("repair", "repairs", "Fix a branch whose CI fails."),
+        CliEntry("watch", "watches", "Take labelled issues to green pull requests."),
+        CliEntry("webhook", "servers", "Receive GitHub's webhooks."),
+        CliEntry("ci", "ci", "Run a track in a CI job."),
+        CliEntry("mcp", "servers", "Let your own agent ask about tracks."),
+        CliEntry("agent", "agent", "Stand in for `ynh agent run`."),
     ),
-    "Look after Treadle": (
-        Entry("daemon", "daemon", "Start, stop or install the daemon."),
-        Entry("hosts", "hosts", "List the daemons and foreground runs."),
-        Entry("extensions", "extensions", "List or install extension fragments."),
-        Entry("gc", "leftovers", "Remove what ended tracks left behind."),
-        Entry("migrate", "migrate", "Copy the log to PostgreSQL or SQLite."),
+    "Manage Treadle": (
+        CliEntry("daemon", "daemon", "Start, stop or install the daemon."),
+        CliEntry("hosts", "daemon", "List the daemons and foreground runs."),
+        CliEntry("extensions", "extensions", "List or install extension fragments."),
+        CliEntry("gc", "finishing", "Remove what ended tracks left behind."),
+        CliEntry("migrate", "daemon", "Copy the log to PostgreSQL or SQLite."),
     ),
 }
 

@@ -1,20 +1,59 @@
-"""The flags that commands share, most of them made from the settings' options."""
+"""The flags that commands share, most of them made from the settings, and shell completion."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
 
 from treadle.actors.settings import Settings
+from treadle.adapters.agents.registry import PROGRAMS
+from treadle.adapters.home import Home
 from treadle.app.settings.options import DURATION, OPTIONS, SWITCH, Option
-from treadle.ui.cli.completion import values_of
+from treadle.app.tracks import Tracks
+from treadle.errors import TreadleError
 from treadle.views.narration import setting
+
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
+
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CLEARED = object()  # A flag that sets None, which to click is a flag left out.
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def completer(candidates: Callable[[Tracks], Iterable[str]]) -> Completer:
+    def complete(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+        # An error would be printed into the line that is being typed.
+        with suppress(TreadleError, OSError), Tracks.peek(Home.find()) as tracks:
+            return [word for word in candidates(tracks) if word.startswith(typed)]
+        return []
+
+    return complete
+
+
+def values_of(option: Option) -> Callable[..., Any]:
+    if option.kind.metavar == "FILE":
+        return click.Path().shell_complete
+    if option.key in ("agent", "fallback_agent"):
+        return agent_names
+    return click.Choice(option.kind.choices).shell_complete
+
+
+def agent_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    return [name for name in PROGRAMS if name.startswith(typed)]
+
+
+track_names = completer(Tracks.names)
+
+
+@completer
+def inbox_ids(tracks: Tracks) -> list[str]:
+    from treadle.app.commands.inbox import gather
+
+    return [item.id for item in gather(tracks)[0]]
 
 
 def flags_for(

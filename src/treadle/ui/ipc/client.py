@@ -11,7 +11,7 @@ from treadle.app.daemon import require_same_log
 from treadle.engine.actor import Value
 from treadle.errors import TreadleError
 from treadle.ui.ipc import protocol as p
-from treadle.ui.ipc.address import socket_path
+from treadle.ui.ipc.protocol import socket_path
 
 TIMEOUT_SECONDS = 5
 

@@ -2,9 +2,10 @@
 
 import logging
 import os
+import shutil
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ import pynng
 import trio
 
 from treadle import __version__
+from treadle.adapters.home import Home
 from treadle.app.authority import on_behalf_of, require_person
 from treadle.app.commands.command import CommandReply, CommandRequest
 from treadle.app.commands.history import MAX_WAIT_SECONDS, Events, ReadEventsRequest
@@ -29,12 +31,12 @@ from treadle.app.watches.hosted import HostedWatches
 from treadle.engine.actor import Value
 from treadle.engine.jobs.bell import Bell
 from treadle.engine.log.location import postgres_log, reusing_connections
+from treadle.engine.log.store import LogError
 from treadle.engine.shared_cache import join
-from treadle.errors import TreadleError
+from treadle.errors import TreadleError, explained, sole
 from treadle.ui.ipc import messages
 from treadle.ui.ipc import protocol as p
-from treadle.ui.ipc.address import socket_path
-from treadle.ui.ipc.disk_space import outlast_full_disk
+from treadle.ui.ipc.protocol import socket_path
 
 MAX_WORKERS = 4  # Threads that answer requests. Slow commands have as many again.
 MAX_IN_FLIGHT = 256  # Requests, most of them followers that wait. More wait in the socket.
@@ -46,6 +48,10 @@ FAREWELL_SECONDS = 0.2  # For the last reply to leave: closing the socket drops 
 logger = logging.getLogger(__name__)
 
 
+ROOM_BYTES = 8 << 20  # With less, a new host would soon fail as the last one did.
+DISK_POLL_SECONDS = 1
+
+
 async def serve(tracks: Tracks, max_running: int) -> None:
     """Run until told to stop. Stopping is no more than a tidy crash: agents work on."""
     with (
@@ -53,14 +59,14 @@ async def serve(tracks: Tracks, max_running: int) -> None:
         listening(socket_path(tracks.home)) as socket,
     ):
         async with trio.open_nursery() as life:
-            host = partial(be_host, tracks, max_running, socket, life.cancel_scope)
+            host = partial(run_host, tracks, max_running, socket, life.cancel_scope)
             unhosted = SocketServer(tracks, Slots(max_running), None, life.cancel_scope)
             life.start_soon(outlast_full_disk, tracks.home, host, partial(unhosted.accept, socket))
             await anext(signals)
             life.cancel_scope.cancel()
 
 
-async def be_host(
+async def run_host(
     tracks: Tracks, max_running: int, socket: pynng.Rep0, life: trio.CancelScope
 ) -> None:
     path, slots = socket_path(tracks.home), Slots(max_running)
@@ -70,7 +76,9 @@ async def be_host(
         server = SocketServer(tracks, slots, detached, life)
         with Bell(tracks.home.daemon_bell) as bell:
             hosting.host.refresh()  # For what was handed over before the bell was hung.
-            nursery.start_soon(server.stand_by if tracks.home.database else server.accept, socket)
+            nursery.start_soon(
+                server.accept_in_thread if tracks.home.database else server.accept, socket
+            )
             logger.info("listening on %s as process %d", path, os.getpid())
             await listen(bell, hosting.host)
 
@@ -101,7 +109,7 @@ class SocketServer:
         self._slow = trio.CapacityLimiter(MAX_WORKERS)
         self._room = trio.Semaphore(MAX_IN_FLIGHT)
 
-    async def stand_by(self, socket: pynng.Rep0) -> None:
+    async def accept_in_thread(self, socket: pynng.Rep0) -> None:
         """Accept in a thread of its own, since the host's stands still while a database is away."""
         from treadle.engine.postgres_cache import PostgresCache  # psycopg is an extra.
 
@@ -130,9 +138,9 @@ class SocketServer:
         async with trio.open_nursery() as nursery:
             while True:
                 await self._room.acquire()
-                await nursery.start(self._converse, socket)
+                await nursery.start(self._serve_one, socket)
 
-    async def _converse(self, socket: pynng.Rep0, task_status: trio.TaskStatus[None]) -> None:
+    async def _serve_one(self, socket: pynng.Rep0, task_status: trio.TaskStatus[None]) -> None:
         with socket.new_context() as context:
             message = await context.arecv_msg()
             task_status.started()
@@ -210,3 +218,26 @@ def sender(message: pynng.Message) -> int:
     if message.pipe is not None:
         pynng.lib.nng_pipe_get_uint64(message.pipe.pipe, b"ipc:peer-pid", pid)
     return int(pid[0])
+
+
+async def outlast_full_disk(
+    home: Home, host: Callable[[], Awaitable[None]], meanwhile: Callable[[], Awaitable[None]]
+) -> None:
+    """A full disk ends a host like any crash. Nobody is there to start the next, so this does."""
+    while True:
+        try:
+            return await host()
+        except* (LogError, OSError) as raised:
+            if has_room(home):
+                raise
+            logger.error("%s The daemon waits for room.", explained(sole(raised)))
+        with Bell(home.daemon_bell):  # By which `daemon stop` and `status` find it meanwhile.
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(meanwhile)
+                while not has_room(home):  # noqa: ASYNC110
+                    await trio.sleep(DISK_POLL_SECONDS)
+                nursery.cancel_scope.cancel()
+
+
+def has_room(home: Home) -> bool:
+    return shutil.disk_usage(home.path).free >= ROOM_BYTES

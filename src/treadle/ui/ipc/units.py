@@ -12,7 +12,7 @@ from typing import NamedTuple
 from treadle.adapters.home import Home
 from treadle.app import daemon
 from treadle.errors import TreadleError
-from treadle.ui.ipc.address import fingerprint
+from treadle.ui.ipc.protocol import fingerprint
 
 # systemd takes no quote or backslash in a program's path, but any in an argument.
 VIA_SHELL = ("/bin/sh", "-c", 'exec "$@"', "sh")

@@ -1,4 +1,7 @@
-"""Who is signed in. It is all in memory, so ending the server signs everybody out."""
+"""Who is signed in, and the addresses that the server answers to.
+
+Sign-ins are all in memory, so ending the server signs everybody out.
+"""
 
 import secrets
 import time
@@ -6,10 +9,16 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import sha256
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from treadle.ui.web import limits
 
 Clock = Callable[[], float]
+
+
+PORTS = {"http": 80, "https": 443}
+LOOPBACK = "127.0.0.1"
 
 
 def digest(secret: str) -> bytes:
@@ -40,7 +49,7 @@ class Visit:
     streams: int = 0
 
 
-class Access:
+class SignIns:
     def __init__(self, clock: Clock = time.time) -> None:
         self.root = f"/s/{secrets.token_hex(16)}"
         """The secret path under which the pages are, and to which the cookie is confined.
@@ -77,3 +86,48 @@ class Access:
     def visit(self, cookie: str) -> Visit | None:
         visit = self._visits.get(digest(cookie))
         return visit if visit and self._clock() < visit.expires else None
+
+
+class Origin(NamedTuple):
+    """Addresses are parsed and compared, never searched."""
+
+    scheme: str
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, url: str) -> "Origin | None":
+        """None unless it is a scheme, a host and perhaps a port, with nothing more."""
+        try:
+            parts = urlsplit(url)
+            port, host = parts.port, (parts.hostname or "").encode("idna").decode()
+        except ValueError:
+            return None
+        more = "@" in parts.netloc or parts.path.strip("/") or parts.query or parts.fragment
+        if parts.scheme not in PORTS or not host or more or " " in host or not host.isprintable():
+            return None
+        return cls(parts.scheme, host, port or PORTS[parts.scheme])
+
+    def __str__(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        port = "" if self.port == PORTS[self.scheme] else f":{self.port}"
+        return f"{self.scheme}://{host}{port}"
+
+
+class Origins(NamedTuple):
+    port: int
+    public: Origin | None = None
+
+    @property
+    def local(self) -> Origin:
+        return Origin("http", LOOPBACK, self.port)
+
+    @property
+    def all(self) -> list[Origin]:
+        names = [self.local, self.local._replace(host="localhost")]
+        return [self.public, *names] if self.public else names
+
+    def of_host(self, host: str) -> Origin | None:
+        return next(
+            (one for one in self.all if Origin.parse(f"{one.scheme}://{host}") == one), None
+        )

@@ -19,15 +19,15 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Served:
+class ServerConfig:
     home: Home
     folder: Path
     """Where a track starts, unless its form names another folder."""
     read_only: bool = False
 
 
-def served(request: Request) -> Served:
-    found: Served = request.app.state.served
+def served(request: Request) -> ServerConfig:
+    found: ServerConfig = request.app.state.served
     return found
 
 

@@ -19,9 +19,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from treadle.adapters.pages.renderer import asset, stylesheet
 from treadle.ui.web import limits
-from treadle.ui.web.access import Access, Rate, Visit, digest
+from treadle.ui.web.access import Origin, Origins, Rate, SignIns, Visit, digest
 from treadle.ui.web.context import notice, root, route_path
-from treadle.ui.web.origins import Origin, Origins
 
 SIGN_IN, SIGN_OUT, UPLOAD = "/sign-in", "/sign-out", "/open"
 RETURN_SCRIPT = "/return.js"
@@ -52,8 +51,8 @@ def security_headers(origins: Origins) -> dict[str, str]:
     return headers
 
 
-class Guard:
-    def __init__(self, app: ASGIApp, access: Access, origins: Origins) -> None:
+class RequestGuard:
+    def __init__(self, app: ASGIApp, access: SignIns, origins: Origins) -> None:
         self._app, self._access, self._origins = app, access, origins
         # A server on another port could set a cookie that hides ours, if it knew the name.
         self._cookie = f"treadle-{digest(access.root).hex()[:16]}"

@@ -35,14 +35,14 @@ LATEST_ACTS = 40  # Of the turn in flight.
 EARLIER = 200  # Versions that "Show earlier steps" adds: a dozen turns or so.
 
 
-class Shown(NamedTuple):
+class PageData(NamedTuple):
     template: str
     context: dict[str, object]
     follow: str | None = None
     """The address of its updates. A page about the past has none."""
 
 
-def overview(tracks: Tracks, *, everything: bool) -> Shown:
+def overview(tracks: Tracks, *, everything: bool) -> PageData:
     statuses, unreadable = tracks.all()
     watching = Watches(tracks)
     watches, unreadable_watches = watching.all()
@@ -63,7 +63,7 @@ def overview(tracks: Tracks, *, everything: bool) -> Shown:
         "names": {status.name for status in statuses},
         "unreadable": unreadable + unreadable_watches + unreadable_fleets,
     }
-    return Shown("live/overview.html", context, "/events" + "?all" * everything)
+    return PageData("live/overview.html", context, "/events" + "?all" * everything)
 
 
 def recent(groups: list[list[Status]], *, everything: bool) -> list[list[Status]]:
@@ -75,7 +75,7 @@ def recent(groups: list[list[Status]], *, everything: bool) -> list[list[Status]
     return going + (ended if everything else ended[:RECENT])
 
 
-def track(tracks: Tracks, name: str, at: int | None = None, since: int | None = None) -> Shown:
+def track(tracks: Tracks, name: str, at: int | None = None, since: int | None = None) -> PageData:
     """As it is, or as it was at a version. Following it keeps the steps that it began with."""
     replica = tracks.replica(name)
     if at is None:
@@ -94,7 +94,7 @@ def track(tracks: Tracks, name: str, at: int | None = None, since: int | None = 
         "terms": RepairTerms(),
     }
     follow = f"/tracks/{name}/events?since={window.since}"
-    return Shown("live/track.html", context, follow if at is None else None)
+    return PageData("live/track.html", context, follow if at is None else None)
 
 
 def activity(steps: list[Step]) -> list[Step]:
@@ -111,14 +111,14 @@ def earlier(point: Point, since: int, at: int | None) -> dict[str, int]:
     return {"since": max(since - EARLIER, 1)} | ({"at": at} if at else {})
 
 
-def diff(tracks: Tracks, name: str, at: int | None) -> Shown:
+def diff(tracks: Tracks, name: str, at: int | None) -> PageData:
     state = tracks.local(name, "see its changes")
     whole = diff_of(state, os.environ) if at is None else diff_at(tracks, name, at)
     kept = whole[: whole.rfind("\n", 0, MAX_PATCHES) + 1]
     remark = "" if kept == whole else f"It is too long. For the rest: treadle diff {name}"
     redact = redactor(tracks.home, state.assignment, os.environ)
     patch = patch_of(redact(kept) + remark, MAX_PAGE_DIFF_LINES, MAX_FILES)
-    return Shown("live/detail.html", {"name": name, "patch": patch})
+    return PageData("live/detail.html", {"name": name, "patch": patch})
 
 
 def diff_at(tracks: Tracks, name: str, version: int) -> str:
@@ -129,9 +129,9 @@ def diff_at(tracks: Tracks, name: str, version: int) -> str:
         raise TreadleError("The repository no longer has the files of this step.") from error
 
 
-def repairs(tracks: Tracks, name: str, at: int | None) -> Shown:
+def repairs(tracks: Tracks, name: str, at: int | None) -> PageData:
     replica = tracks.replica(name)
     following = tracks.log.at(replica.stream, min(at or replica.version, replica.version) + 1)
     history = Recording.of(tracks.log, name).history(following.position - 1 if following else None)
     attempts = attempts_of(history)[-MAX_ATTEMPTS:]
-    return Shown("live/detail.html", {"name": name, "attempts": attempts})
+    return PageData("live/detail.html", {"name": name, "attempts": attempts})

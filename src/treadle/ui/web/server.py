@@ -15,19 +15,18 @@ from starlette.responses import Response
 from treadle.engine.log.location import reusing_connections
 from treadle.engine.log.store import LogError
 from treadle.errors import TreadleError
-from treadle.ui.web import gets, posts
-from treadle.ui.web.access import Access
-from treadle.ui.web.context import Served, notice
-from treadle.ui.web.guard import Guard
-from treadle.ui.web.origins import LOOPBACK, Origins
+from treadle.ui.web import routes
+from treadle.ui.web.access import LOOPBACK, Origins, SignIns
+from treadle.ui.web.context import ServerConfig, notice
+from treadle.ui.web.guard import RequestGuard
 
 CLOSING_SECONDS = 0.2  # An open page's stream never ends by itself, so waiting longer is no use.
 
 
-def application(served: Served, access: Access, origins: Origins) -> Starlette:
+def application(served: ServerConfig, access: SignIns, origins: Origins) -> Starlette:
     app = Starlette(
-        routes=[*gets.ROUTES, *posts.routes()],
-        middleware=[Middleware(Guard, access, origins)],
+        routes=[*routes.GET_ROUTES, *routes.post_routes()],
+        middleware=[Middleware(RequestGuard, access, origins)],
         exception_handlers={HTTPException: explain, TreadleError: explain},
     )
     app.router.redirect_slashes = False  # It would build an address that a proxy does not have.
@@ -40,7 +39,7 @@ async def explain(request: Request, error: Exception) -> Response:
         return notice(request, error.status_code, error.detail)
     if isinstance(error, LogError):
         return notice(request, 503, str(error))
-    return notice(request, posts.REFUSED if request.method == "POST" else 404, str(error))
+    return notice(request, routes.REFUSED if request.method == "POST" else 404, str(error))
 
 
 def listen(port: int) -> socket.socket:

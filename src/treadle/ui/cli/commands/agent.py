@@ -92,18 +92,18 @@ def run(emit_jsonl: str | None, dry_run: bool, profile: str | None, **flags: obj
         from treadle.ui.cli.output.preview import show_preview
 
         return show_preview(request)
-    from treadle.ui.cli.hosting.signals import Signals  # Only a host needs trio.
-    from treadle.ui.cli.ynh import driver, outlet
+    from treadle.ui.cli import ynh_driver
+    from treadle.ui.cli.signals import Signals  # Only a host needs trio.
 
     tracks = open_tracks()
-    with outlet.opened(emit_jsonl, request.folder) as output:
+    with ynh_driver.open_trajectory(emit_jsonl, request.folder) as output:
         signals = Signals()  # Once there is a track, its trajectory must have an end.
         signals.hurry(tracks)
         name, _, warnings = admission.run(tracks, request)
         for warning in warnings:
             warn(warning)
         wire = Wire(typed.get("harness"), gates_for(typed))
-        host = driver.Driver(tracks, name, wire, output, listening=typed.get("task") != "-")
+        host = ynh_driver.YnhDriver(tracks, name, wire, output, listening=typed.get("task") != "-")
         sys.exit(host.run(signals, typed.get("max_wall")))
 
 

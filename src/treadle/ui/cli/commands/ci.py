@@ -1,9 +1,12 @@
-"""The headless runner: one track, hosted here until it ends or needs a person."""
+"""`treadle ci`: one track, hosted here until it ends or needs a person, in a step of a CI job."""
 
 import os
 import shlex
 import sys
 import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
@@ -28,14 +31,18 @@ from treadle.engine.jobs import spool
 from treadle.engine.jobs.job import Job
 from treadle.errors import TreadleError, sole
 from treadle.text.durations import format_duration
+from treadle.text.excerpts import clip
 from treadle.ui.cli.common import open_tracks
 from treadle.ui.cli.flags import flags_for, given
-from treadle.ui.cli.hosting.display import Display
-from treadle.ui.cli.hosting.signals import Signals
+from treadle.ui.cli.foreground import Display
 from treadle.ui.cli.output import render
-from treadle.ui.cli.output.actions import Step, open_step
-from treadle.ui.cli.output.terminal import show, warn
+from treadle.ui.cli.output.terminal import rows, show, warn
+from treadle.ui.cli.signals import Signals
 from treadle.views.narration import Line
+
+COMMAND_FILES = ("OUTPUT", "STEP_SUMMARY", "ENV", "PATH", "STATE")
+MAX_SUMMARY = 100_000  # Characters. GitHub drops a whole summary that is over 1 MiB.
+
 
 DEADLINE_SECONDS = 5 * 3600.0  # An hour short of the six after which GitHub kills a job.
 NOTIFY_SECONDS = 2.0  # After a signal. GitHub kills a cancelled job in ten, files or no files.
@@ -46,6 +53,43 @@ DEADLINE = Option(
     f"Stop after this long by the clock, waits included. [{format_duration(DEADLINE_SECONDS)}]",
 )
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
+
+
+@dataclass(frozen=True)
+class ActionsStep:
+    """What a step of GitHub Actions may say to its runner, and an agent may not."""
+
+    files: Mapping[str, str | None]
+
+    def set_outputs(self, **outputs: str | bool) -> None:
+        """Values are our own words, so none has a line break."""
+        lines = (f"{name}={str(value).lower()}\n" for name, value in outputs.items())
+        self._append("OUTPUT", "".join(lines))
+
+    def summarise(self, title: str, lines: Iterable[Line]) -> None:
+        """The lines are an indented code block, which no text within it can close."""
+        text = clip("\n".join(row for line in lines for row in rows(line, None)), MAX_SUMMARY)
+        block = "".join(f"    {row}\n" for row in text.splitlines())
+        self._append("STEP_SUMMARY", f"\n### Treadle: {title}\n\n{block}\n")
+
+    def _append(self, file: str, text: str) -> None:
+        if path := self.files.get(file):
+            with Path(path).open("a", encoding="utf-8") as opened:
+                opened.write(text)
+
+
+@contextmanager
+def open_step() -> Iterator[ActionsStep]:
+    """Nothing printed within is a workflow command, and no child is told of the runner's files."""
+    step = ActionsStep({name: os.environ.pop(f"GITHUB_{name}", None) for name in COMMAND_FILES})
+    if os.environ.get("GITHUB_ACTIONS") != "true":
+        yield step
+        return
+    token = os.urandom(16).hex()
+    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # The runner reads two streams in no order.
+    print(f"::stop-commands::{token}", flush=True)
+    yield step
+    print(f"::{token}::", flush=True)  # Not after an exception, which is yet to be printed.
 
 
 class Cutoff:
@@ -100,7 +144,7 @@ def ci(
 
 
 def run_job(
-    request: Request, out: Artifacts, earlier: Artifacts | None, cutoff: Cutoff, step: Step
+    request: Request, out: Artifacts, earlier: Artifacts | None, cutoff: Cutoff, step: ActionsStep
 ) -> int:
     git = Git(locate(request.folder, request.environment).root, request.environment)
     out.prepare()
@@ -116,12 +160,12 @@ def run_job(
         for warning in warnings:
             warn(warning)
     try:
-        trio.run(attend, tracks, name, position, cutoff)
+        trio.run(host_until_cutoff, tracks, name, position, cutoff)
     finally:
         trio.run(end_jobs, tracks, name)
         left = leave(tracks, name, out, request.environment)
     status = tracks.status(tracks.get(name))
-    hint = f"  To go on: treadle ci --continue-from {shlex.quote(str(out.folder))} --out DIR"
+    hint = f"  To continue: treadle ci --continue-from {shlex.quote(str(out.folder))} --out DIR"
     lines = [*render.summary(replace(status, next_command=None))]
     lines += [Line("plain", hint)] if status.exit_code else []
     show([Line("plain", ""), *lines, Line("quiet", f"  Its files are in {out.folder}")])
@@ -132,7 +176,7 @@ def run_job(
     return status.exit_code or int(bool(left.failures))
 
 
-async def attend(tracks: Tracks, name: str, position: int, cutoff: Cutoff) -> None:
+async def host_until_cutoff(tracks: Tracks, name: str, position: int, cutoff: Cutoff) -> None:
     async def stop_in_time(hosting: Hosting) -> None:
         await hosting.command(name, RequestHalt(Halt.STOP_NOW, await cutoff.wait(tracks)))
         await cutoff.signals.wait(tracks)

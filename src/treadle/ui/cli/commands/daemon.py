@@ -1,28 +1,36 @@
-"""The commands that look after the daemon."""
+"""The commands that manage the daemon, list hosts and move the log."""
 
 import os
 import sys
+from pathlib import Path
 
 import click
 
 from treadle import __version__
-from treadle.adapters.home import Home
+from treadle.adapters.home import LOG, Home
 from treadle.app import daemon as lifecycle
 from treadle.app import environments
 from treadle.app.authority import require_person, supervised
 from treadle.app.settings import config
 from treadle.app.settings.options import DAEMON_OPTIONS, MAX_RUNNING
+from treadle.engine.log.location import Location
+from treadle.engine.log.url import Url
 from treadle.errors import TreadleError
 from treadle.ui.cli.common import open_tracks
 from treadle.ui.cli.flags import flags_for, given, json_flag
-from treadle.ui.cli.output.terminal import show_json, warn
+from treadle.ui.cli.output import render
+from treadle.ui.cli.output.terminal import show, show_json, warn
+from treadle.views.hosts import HostStatus
 
 daemon_flags = flags_for(DAEMON_OPTIONS)
 
 
+SQLITE = "sqlite://"
+
+
 @click.group()
 def daemon() -> None:
-    """Look after the process that hosts detached tracks.
+    """Manage the process that hosts detached tracks.
 
     \b
     Example:
@@ -148,3 +156,76 @@ def install(max_running: int | None) -> None:
     if lifecycle.daemon_pid(home):
         click.echo("  treadle daemon stop")
     click.echo(f"  {unit.enable}")
+
+
+@click.command()
+@json_flag
+def hosts(as_json: bool) -> None:
+    """List the daemons and foreground runs, on every machine that shares the log.
+
+    \b
+    Example:
+      treadle hosts --json
+    """
+    from treadle.app.hosting.roster import listing
+
+    every = listing(open_tracks())
+    if as_json:
+        show_json(every)
+    elif every:
+        heading = ("MACHINE", "PID", "STATE", "SLOTS", "TRACKS", "AGENTS", "WATCHES")
+        show(render.columns([heading, *map(host_row, every)]))
+    else:
+        click.echo("No host is running. Start one: treadle daemon start")
+
+
+def host_row(host: HostStatus) -> tuple[str, ...]:
+    daemon = host.max_running is not None
+    return (
+        host.machine + " (here)" * host.here,
+        str(host.pid),
+        ("daemon" if daemon else "foreground") if host.alive else "silent",
+        f"{host.running}/{host.max_running}" if daemon and host.alive else "-",
+        str(len(host.tracks)),
+        ", ".join(host.agents) or "-",
+        ", ".join(host.watches) or "-",
+    )
+
+
+@click.command()
+@click.option(
+    "--to",
+    required=True,
+    metavar="URL",
+    help="A postgresql:// URL, sqlite:///PATH, or `sqlite` for the state folder's own log. "
+    "With - the URL is read from standard input, which keeps a password off the command line.",
+)
+def migrate(to: str) -> None:
+    """Copy the log, whole, to PostgreSQL or SQLite, and verify it. The source is left as it is.
+
+    \b
+    Example:
+      treadle migrate --to postgresql://treadle@db.example.com/treadle
+    """
+    from treadle.app.history import migration
+
+    home = Home.find()
+    home.prepare()
+    require_person(home, "copy the log")
+    target = location_of((sys.stdin.readline() if to == "-" else to).strip(), home)
+    count = migration.migrate(home, target)
+    click.echo(f"Copied the log to {target}, and verified its {count:,} events.")
+    if isinstance(target, Url):
+        click.echo(f"To use it, set {LOG} to its URL.")
+    elif target == home.log:
+        click.echo(f"To use it, unset {LOG}.")
+    else:
+        click.echo(f"To use it, unset {LOG} and move it to {home.log}")
+
+
+def location_of(text: str, home: Home) -> Location:
+    if text == "sqlite":
+        return home.log
+    if text.startswith(f"{SQLITE}/"):
+        return Path(text.removeprefix(SQLITE)).resolve()
+    return Url.parse(text, "--to is neither `sqlite` nor sqlite:///PATH, and")

@@ -13,7 +13,7 @@ from msgspec.structs import FieldInfo, fields
 from treadle.app.commands.command import Command
 from treadle.ui.cli.catalogue import Derived
 from treadle.ui.cli.common import cli_caller
-from treadle.ui.cli.completion import track_names
+from treadle.ui.cli.flags import track_names
 
 
 def click_command(name: str, derived: Derived) -> click.Command:

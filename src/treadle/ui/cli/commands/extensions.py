@@ -20,12 +20,12 @@ from treadle.ui.cli.output.render import columns
 from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.views.narration import Line
 
-State = Literal["used", "replaced", "skipped"]
+ExtensionState = Literal["used", "replaced", "skipped"]
 
 
-class Entry(Struct):
+class ExtensionEntry(Struct):
     name: str
-    state: State
+    state: ExtensionState
     scope: Scope
     path: str
     points: tuple[Point, ...] = ()
@@ -59,16 +59,16 @@ def list_extensions(as_json: bool) -> None:
         click.echo("No extensions. To add one: treadle extensions install FILE.md")
 
 
-def entries(survey: Survey) -> Iterator[Entry]:
-    def entry(found: Found, state: State) -> Entry:
+def entries(survey: Survey) -> Iterator[ExtensionEntry]:
+    def entry(found: Found, state: ExtensionState) -> ExtensionEntry:
         fragment = found.fragment
-        return Entry(fragment.name, state, found.scope, fragment.source, fragment.points)
+        return ExtensionEntry(fragment.name, state, found.scope, fragment.source, fragment.points)
 
     yield from (entry(found, "used") for found in survey.used)
     yield from (entry(found, "replaced") for found in survey.replaced)
     for path, scope, problem in survey.skipped:
         name, place = strip_controls(path.stem), strip_controls(str(path))
-        yield Entry(name, "skipped", scope, place, problem=strip_controls(problem))
+        yield ExtensionEntry(name, "skipped", scope, place, problem=strip_controls(problem))
 
 
 @extensions.command()

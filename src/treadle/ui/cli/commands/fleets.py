@@ -64,7 +64,7 @@ def fleet(
 ) -> None:
     """Set rivals on one task, each in its own worktree, and rank their work.
 
-    The daemon hosts them, so they go on if this command is interrupted.
+    The daemon hosts them, so they continue if this command is interrupted.
 
     \b
     Example:
@@ -84,10 +84,10 @@ def fleet(
     for warning in (*warnings, *(failure.error for failure in started.failures)):
         warn(warning)
     click.echo(
-        f"{'Started' if new else 'Going on with'} the fleet {name}: {', '.join(started.started)}"
+        f"{'Started' if new else 'Continuing'} the fleet {name}: {', '.join(started.started)}"
     )
     if flags["detach"] or not started.started:
-        click.echo("To see how they stand: treadle status")
+        click.echo("To see their progress: treadle status")
         sys.exit(1 if started.failures else 0)
     statuses = ranked(follow_rivals(tracks, started.started))
     show([Line("plain", ""), *render.table(statuses), *advice(statuses)])
@@ -127,7 +127,7 @@ def follow_rivals(tracks: Tracks, names: Sequence[str]) -> list[Status]:
         if len(resting) == len(statuses):
             return statuses
         if not hosted:
-            raise TreadleError("the daemon has stopped. To go on: treadle daemon start")
+            raise TreadleError("the daemon has stopped. To continue: treadle daemon start")
         time.sleep(POLL_SECONDS)
 
 

@@ -7,8 +7,7 @@ from treadle.app.commands.command import UNLIMITED
 from treadle.app.commands.inbox import ListInboxRequest, SettleRequest, list_inbox, settle
 from treadle.errors import TreadleError
 from treadle.ui.cli.common import cli_caller
-from treadle.ui.cli.completion import inbox_ids
-from treadle.ui.cli.flags import json_flag
+from treadle.ui.cli.flags import inbox_ids, json_flag
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
 

@@ -16,8 +16,7 @@ from treadle.app.settings.options import OPTIONS
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.cli.common import cli_caller, ensure_hosted, open_tracks
-from treadle.ui.cli.completion import track_names
-from treadle.ui.cli.flags import flags_for, given, json_flag
+from treadle.ui.cli.flags import flags_for, given, json_flag, track_names
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.ui.cli.output.timeline import trail
@@ -121,7 +120,7 @@ def regain_access(tracks: Tracks, track: Track) -> bool:
         warn(f"repair keeps its credential: {error}")
         return False
     ensure_hosted(tracks, track.name)
-    click.echo(f"Repair goes on for {track.name}, with this shell's credential.")
+    click.echo(f"Repair continues for {track.name}, with this shell's credential.")
     return True
 
 

@@ -1,4 +1,4 @@
-"""The commands that look back: what happened, and why."""
+"""The commands that look back at what happened and why, and that export it."""
 
 import os
 from collections.abc import Iterable
@@ -11,9 +11,8 @@ from treadle.adapters.replay.recording import Recording
 from treadle.app.history import log_audit
 from treadle.app.history.recordings import open_recording
 from treadle.text.excerpts import counted
-from treadle.ui.cli.common import save
-from treadle.ui.cli.completion import track_names
-from treadle.ui.cli.flags import json_flag
+from treadle.ui.cli.common import open_tracks, save
+from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.ui.cli.output.timeline import chain, timeline
@@ -115,3 +114,29 @@ def why(source: str, at: int | None, as_json: bool) -> None:
     with open_recording(Home.find(), source) as recording:
         explanation = recording.explanation(at)
     show_json(explanation) if as_json else show(chain(explanation))
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    default="-",
+    help="The file to write. [standard output]",
+)
+def export(name: str, output: str) -> None:
+    """Write a track's events and diffs as one file, which `treadle replay` opens anywhere.
+
+    \b
+    Example:
+      treadle export make-the-tests-pass -o run.jsonl
+    """
+    from treadle.adapters.replay.export import encode
+    from treadle.app.history.exports import export_of, warnings
+
+    tracks = open_tracks()
+    exported = export_of(tracks, name, os.environ)
+    save(output, b"".join(encode(exported)), tracks.home)
+    for warning in warnings(tracks, exported, os.environ):
+        warn(warning)

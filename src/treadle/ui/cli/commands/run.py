@@ -1,35 +1,43 @@
-"""The commands that set a track going, and stay to host it."""
+"""The commands that start or continue a track, and stay to host it."""
 
 import os
+import shlex
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import click
 
+from treadle.actors.settings import Settings
+from treadle.actors.track.state import Track
+from treadle.adapters.plans import bundle
 from treadle.app.authority import require_person
 from treadle.app.commands import starts
 from treadle.app.commands.command import Caller, Done
 from treadle.app.settings.options import OPTIONS
-from treadle.app.starting import (
-    plan_track,
-    resumption,
-)
+from treadle.app.starting import plan_track, resumption
+from treadle.app.starting.plan_track import CONTAINMENT, PROMPT
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.ownership import Owner
 from treadle.interop.ralph_handover import LOOP_FILE, LoopFile
 from treadle.ui.cli.common import cli_caller, ensure_hosted
-from treadle.ui.cli.completion import track_names
-from treadle.ui.cli.flags import changeable_flags, flags_for, given, setting_flags
-from treadle.ui.cli.output.bundles import run_command
+from treadle.ui.cli.flags import changeable_flags, flags_for, given, setting_flags, track_names
 from treadle.ui.cli.output.render import with_daemon
 from treadle.ui.cli.output.terminal import show, warn
 from treadle.views.narration import Line
 
 Asked = TypeVar("Asked")
+
+FORK_HELP = {
+    "base": "The branch that diff compares with and promote merges into. By default, NAME's.",
+    "plan": "Another plan to work through, as that iteration left it.",
+}
+FORK_OPTIONS = [replace(option, help=FORK_HELP.get(option.key, option.help)) for option in OPTIONS]
+
+SPARE_ITERATIONS = 5  # At least, for items that regress and are done again.
 
 
 @click.command()
@@ -54,7 +62,7 @@ def run(
 ) -> None:
     """Have an agent work on a task until its checks pass.
 
-    Kill it at any moment and type the same command again: it goes on where it stood.
+    Kill it at any moment and type the same command again: it continues where it left off.
 
     \b
     Example:
@@ -83,7 +91,7 @@ def start_and_host(
     if done.changed:
         show(Line("plain", line) for line in opening)
     elif not done.status.outcome:
-        click.echo(f"Going on with {name}.")
+        click.echo(f"Continuing {name}.")
     sys.exit(host(tracks, name, tracks.dead_owner(name), position))
 
 
@@ -93,7 +101,7 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
         ensure_hosted(tracks, name)
         show([with_daemon(name)])
         return 0
-    from treadle.ui.cli.hosting import foreground  # Only a host needs trio.
+    from treadle.ui.cli import foreground  # Only a host needs trio.
 
     code = foreground.host(tracks, name, replacing, position)
     if plan_track.wrote_bundle(track := tracks.get(name)):
@@ -104,10 +112,10 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
 
 @click.command()
 @click.argument("name", required=False, shell_complete=track_names)
-@click.option("--force", is_flag=True, help="Go on even though the track is complete.")
+@click.option("--force", is_flag=True, help="Continue even though the track is complete.")
 @changeable_flags
 def resume(name: str | None, force: bool, **flags: object) -> None:
-    """Go on with a track, changing any of its settings.
+    """Continue a track, changing any of its settings.
 
     Without NAME: this workspace's unfinished or latest track, or the loop in .ralph/loop.md.
 
@@ -122,7 +130,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
     if isinstance(found, LoopFile):
         takeover = resumption.takeover(found, given(flags), Path.cwd(), os.environ)
         taking = f"Taking over the loop in {LOOP_FILE}, at iteration {found.iteration}."
-        start_and_host(caller, starts.start_track, takeover, taking, resumption.left_behind(found))
+        start_and_host(caller, starts.start, takeover, taking, resumption.left_behind(found))
     name, request = found, starts.ResumeRequest(found, given(flags), force)
     before, position = tracks.get(name), tracks.log.head()
     if (status := tracks.status(before)).elsewhere:
@@ -135,13 +143,13 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
 
         if regain_access(tracks, before) and before.conclusion and not (force or given(flags)):
             return
-    owner = tracks.owner_at_work(name)
+    owner = tracks.active_owner(name)
     # Only a host with work in flight writes heartbeats.
     silent = owner and owner.stale(time.time()) and tracks.status(before).state == "running"
     starts.resume(caller, request)
     moves = tracks.get(name).settings.detach != before.settings.detach
     if owner and owner.responsive and not silent and not moves:
-        click.echo(f"{name} goes on in process {owner.host.pid}.")
+        click.echo(f"{name} continues in process {owner.host.pid}.")
     else:
         sys.exit(host(tracks, name, owner, position))
 
@@ -163,13 +171,6 @@ def restart(name: str, **flags: object) -> None:
     # The track may have been stopped first, which is not worth showing.
     own = (record.position for record, _ in tracks.history(name, before) if record.cause == cause)
     sys.exit(host(tracks, name, tracks.owner(name), next(own, before + 1) - 1))
-
-
-FORK_HELP = {
-    "base": "The branch that diff compares with and promote merges into. By default, NAME's.",
-    "plan": "Another plan to work through, as that iteration left it.",
-}
-FORK_OPTIONS = [replace(option, help=FORK_HELP.get(option.key, option.help)) for option in OPTIONS]
 
 
 @click.command()
@@ -217,4 +218,27 @@ def plan(goal: str, name: str | None, **flags: object) -> None:
     """
     caller = cli_caller()
     request = plan_track.request(caller.tracks, goal, name, given(flags), Path.cwd(), os.environ)
-    start_and_host(caller, starts.start_track, request)
+    start_and_host(caller, starts.start, request)
+
+
+def run_command(track: Track, here: Path) -> str:
+    """What to type to have the same agent carry out the bundle that this track wrote."""
+    folder, usual = Path(track.assignment.folder), Settings()
+    items = len(bundle.load_bundle(folder).items)
+    iterations = items + max(SPARE_ITERATIONS, items // 2)
+    turns = iterations * usual.max_turns // usual.max_iterations
+    agent = ("agent_command",) if track.settings.agent_command else ("agent", "model", "effort")
+    values: dict[str, Any] = {
+        key: getattr(track.settings, key) for key in (*agent, *CONTAINMENT)
+    } | {
+        "max_iterations": iterations,
+        "max_turns": turns if turns > usual.max_turns else None,
+    }
+    words = ["treadle", "run", PROMPT]
+    for option in OPTIONS:
+        value = values.get(option.key)
+        if value and not (option.key in CONTAINMENT and value == getattr(usual, option.key)):
+            for each in value if option.kind.many else [value]:
+                words += [option.flag, str(each)]
+    command = shlex.join(words)
+    return command if folder == here else f"cd {shlex.quote(str(folder))} && {command}"

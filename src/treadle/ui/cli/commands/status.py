@@ -1,8 +1,10 @@
-"""The commands that only look."""
+"""The commands that show tracks and their events, once or as they change."""
 
 import math
+import shutil
+import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import groupby
@@ -19,12 +21,11 @@ from treadle.app.commands.tracks import (
     list_tracks,
 )
 from treadle.app.fleets import failures
-from treadle.engine.log.store import Record
+from treadle.engine.log.store import Log, Record
 from treadle.ui.cli.common import cli_caller, open_tracks
-from treadle.ui.cli.completion import track_names
-from treadle.ui.cli.flags import json_flag
-from treadle.ui.cli.output import live, render
-from treadle.ui.cli.output.terminal import on_screen, show, show_json, warn
+from treadle.ui.cli.flags import json_flag, track_names
+from treadle.ui.cli.output import render
+from treadle.ui.cli.output.terminal import on_screen, paint, rows, show, show_json, warn
 from treadle.views.moments import moment
 from treadle.views.narration import Line, narrate
 from treadle.views.status import Status, awaiting_host
@@ -32,6 +33,15 @@ from treadle.views.status import Status, awaiting_host
 FOLLOW_SECONDS = 0.1
 QUIET_SECONDS = 2  # Before a follower looks whether anything is left to wait for.
 NO_TRACKS = Line("plain", 'No tracks yet. Start one: treadle run "TASK" --check COMMAND')
+
+
+WATCH_POLL_SECONDS = 0.25
+STALE_SECONDS = 1  # A host's death, a countdown and a resized window leave no event.
+REST = 10  # Times as long as a look took, so that a thousand tracks do not take a whole core.
+
+TOP = "\x1b[H"
+ERASE_ROW = "\x1b[2K"
+ERASE_BELOW = "\x1b[J"
 
 
 @click.command()
@@ -73,15 +83,15 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
         return
     with suppress(KeyboardInterrupt):
         if on_screen() and not as_json:
-            live.draw(map(lines, map(live.unfinished_first, live.looks(tracks.log, look))))
+            draw(map(lines, map(unfinished_first, poll_statuses(tracks.log, look))))
         else:
-            for every, _ in groupby(live.looks(tracks.log, look)):
+            for every, _ in groupby(poll_statuses(tracks.log, look)):
                 report(every)
 
 
 @click.command()
 @click.argument("name", shell_complete=track_names)
-@click.option("--follow", "-f", is_flag=True, help="Go on printing until the track ends.")
+@click.option("--follow", "-f", is_flag=True, help="Keep printing until the track ends.")
 @json_flag
 def log(name: str, follow: bool, as_json: bool) -> None:
     """Show what has happened in a track.
@@ -106,7 +116,7 @@ def log(name: str, follow: bool, as_json: bool) -> None:
                 warn(awaiting_host(current))
                 look_at = math.inf
             elif not current.hosted:
-                warn(f"{name} is not running. To go on: {current.next_command}")
+                warn(f"{name} is not running. To continue: {current.next_command}")
                 look_at = math.inf  # Once is enough, until something happens.
         time.sleep(FOLLOW_SECONDS)
 
@@ -119,3 +129,48 @@ def stamped(record: Record, event: object) -> Iterator[Line]:
     clock = f"{datetime.fromtimestamp(record.time):%H:%M:%S}"
     for tone, text, margin in narrate(event):
         yield Line(tone, text, f"{clock} {margin}")
+
+
+def poll_statuses(log: Log, look: Callable[[], list[Status]]) -> Iterator[list[Status]]:
+    """The statuses, again whenever they may have changed."""
+    while True:
+        head, began = log.head(), time.monotonic()
+        statuses = look()
+        took = time.monotonic() - began
+        yield statuses
+        time.sleep(max(WATCH_POLL_SECONDS, REST * took))
+        while log.head() == head and time.monotonic() < began + STALE_SECONDS:
+            time.sleep(WATCH_POLL_SECONDS)
+
+
+def unfinished_first(statuses: list[Status]) -> list[Status]:
+    """What does not fit on the screen should be what matters least."""
+    return sorted(statuses, key=lambda status: (status.state != "needs_you", bool(status.outcome)))
+
+
+def draw(frames: Iterable[Iterable[Line]]) -> None:
+    """Write each frame over the last, and nothing while they look the same.
+
+    This sets no terminal mode, so any signal may end it.
+    """
+    shown = ""
+    for lines in frames:
+        width, height = shutil.get_terminal_size()
+        screen = "".join(f"{ERASE_ROW}{row}\n" for row in cropped(lines, width, height - 1))
+        if screen != shown:
+            scroll_away = "" if shown else "\n" * (height - 1)
+            sys.stdout.write(scroll_away + TOP + screen + ERASE_BELOW)
+            sys.stdout.flush()
+            shown = screen
+
+
+def cropped(lines: Iterable[Line], width: int, height: int) -> list[str]:
+    every = [
+        paint(line.tone, row[start : start + width])
+        for line in lines
+        for row in rows(line, width)
+        for start in range(0, len(row) or 1, width)
+    ]
+    if len(every) <= height:
+        return every
+    return [*every[: height - 1], paint("quiet", f"… and {len(every) - height + 1} more lines")]

@@ -1,7 +1,10 @@
-"""The commands for watches."""
+"""The commands for watches, and a watch's board as lines."""
 
 import os
+import time
+from collections.abc import Iterator
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import click
@@ -13,13 +16,18 @@ from treadle.app.watches import phrases
 from treadle.app.watches.commands import Watches
 from treadle.app.watches.options import DECIDED, GITHUB, TERMS
 from treadle.text.durations import format_duration
+from treadle.text.excerpts import headline
 from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import flags_for, given, json_flag
-from treadle.ui.cli.output.board import board
 from treadle.ui.cli.output.terminal import show, show_json, warn
-from treadle.views.narration import Line
+from treadle.views.narration import Line, Tone
+from treadle.views.watches import CATEGORIES, WatchStatus, scope
 
 github_flag = flags_for([GITHUB])
+
+
+WIDTH = 80
+CARDS = 10  # Of one category, so that 300 queued issues do not push the rest off the screen.
 
 
 @click.group()
@@ -38,7 +46,7 @@ def watch() -> None:
 def start(**flags: Any) -> None:
     """Have the daemon work through this repository's labelled issues, each in a worktree.
 
-    Starting again replaces every term but the interval. Issues in hand stay in hand.
+    Starting again replaces every option but the interval. Issues in progress continue.
 
     \b
     Example:
@@ -68,7 +76,7 @@ def start(**flags: Any) -> None:
 @watch.command()
 @github_flag
 def stop(github: str | None) -> None:
-    """Make a watch idle: it scans no more, and begins nothing. Tracks at work go on.
+    """Make a watch idle: it scans no more, and begins nothing. Running tracks continue.
 
     \b
     Example:
@@ -125,7 +133,63 @@ def status(github: str | None, as_json: bool) -> None:
 
 
 def show_idle(idle: Watch) -> None:
-    click.echo(f"The watch on {idle.terms.github} is idle. To go on: treadle watch say go")
+    click.echo(f"The watch on {idle.terms.github} is idle. To continue: treadle watch say go")
     for issue in idle.issues.values():
         if issue.at_work and issue.track:
-            click.echo(f"  #{issue.number} is still at work. To end it: treadle stop {issue.track}")
+            click.echo(f"  #{issue.number} is still running. To end it: treadle stop {issue.track}")
+
+
+def board(status: WatchStatus) -> Iterator[Line]:
+    yield from board_summary(status)
+    for category, heading in CATEGORIES.items():
+        if cards := [card for card in status.board if card.category == category]:
+            yield Line("heading", f"  {heading} ({len(cards)})")
+            yield from (issue_row(card.issue, card.title, card.detail) for card in cards[:CARDS])
+            if more := cards[CARDS:]:
+                yield Line("quiet", f"    … and {len(more)} more. --json lists them all.")
+    if status.scanned and not status.board:
+        yield Line("good", "  The board is clear.")
+    if status.recent:
+        yield Line("heading", "  Recent results")
+        yield from (issue_row(one.issue, one.title, one.result) for one in status.recent)
+    if any(card.item or card.category == "needs_you" for card in status.board):
+        yield Line("plain", "  Next: treadle inbox")
+
+
+def board_summary(status: WatchStatus) -> Iterator[Line]:
+    yield Line("heading", f"{status.github}: {status.state}")
+    push = "may push" if status.push else "pushes only what you approve"
+    every = format_duration(status.every_seconds)
+    yield from note("plain", f'Label "{status.label}" · scans every {every} · {push}')
+    if status.roles:
+        yield from note("plain", f"Roles: {', '.join(status.roles)}")
+    if status.skipped:
+        yield from note("plain", f"Works on {scope(status.skipped)}.")
+    tokens = f"{status.tokens_today:,}" + (f"/{cap:,}" if (cap := status.daily_tokens) else "")
+    yield from note(
+        "plain", f"Today: {status.tracks_today}/{status.daily_tracks} tracks · {tokens} tokens"
+    )
+    if status.rest_ends_at:
+        left = format_duration(status.rest_ends_at.timestamp() - time.time())
+        yield from note("warning", f"No work begins for {left}: {status.rest_reason}.")
+    if status.scan_error:
+        yield from note("bad", f"The last scan failed: {status.scan_error}")
+        yield from note("bad", "The board may hold more than is shown.")
+    if status.state == "idle":
+        yield from note("plain", "It does not scan. To continue: treadle watch say go")
+    elif not status.next_scan_at:
+        yield from note("warning", "No daemon is scanning. To continue: treadle daemon start")
+    elif status.scanned or status.scan_error:
+        left = format_duration(status.next_scan_at.timestamp() - time.time())
+        yield from note("plain", f"Next scan in {left}, at {status.next_scan_at.astimezone():%X}.")
+    else:
+        yield from note("plain", "Scanning now.")
+
+
+def note(tone: Tone, text: str) -> Iterator[Line]:
+    return (Line(tone, f"  {part}") for part in wrap(text, WIDTH - 2, break_on_hyphens=False))
+
+
+def issue_row(issue: int, title: str, detail: str) -> Line:
+    start, end = f"    #{issue} ", f" ({headline(detail, WIDTH // 2)})" if detail else ""
+    return Line("plain", start + headline(title, WIDTH - len(start) - len(end)) + end)

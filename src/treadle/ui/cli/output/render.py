@@ -21,7 +21,7 @@ def phase(status: Status, now: float | None = None) -> str:
     if status.waits_for_host:
         return status.phase
     if status.stranded:
-        return "host suspended" if status.host_suspended else "no host"
+        return "host suspended" if status.host_suspended else "not running"
     if status.wake_at:
         left = status.wake_at.timestamp() - (now or time.time())
         return f"{status.phase}, {format_duration(left)} left"

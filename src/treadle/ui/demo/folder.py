@@ -16,13 +16,41 @@ from typing import NamedTuple
 from treadle.adapters.git.git import Git
 from treadle.engine.jobs.spool import MARK, new_token
 from treadle.engine.jobs.tree import GRACE_SECONDS, Tree
-from treadle.ui.demo import agent, project
+from treadle.ui.demo import agent
 
 AGENT = "scripted-agent"
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-class Receipt(NamedTuple):
+# A shop with two bugs, and a check that needs nothing but Python.
+TASK = "Fix the shop's totals"
+CHECK = "python check.py"
+
+SHOP = """\
+def total(price, quantity, percent_off):
+    subtotal = price + quantity
+    return subtotal - percent_off
+"""
+
+CHECKER = """\
+from shop import total
+
+CASES = {
+    "three at 20": (total(20, 3, percent_off=0), 60),
+    "three at 20 with 10% off": (total(20, 3, percent_off=10), 54),
+}
+failures = [
+    f"{name} should cost {right}, not {got}" for name, (got, right) in CASES.items() if got != right
+]
+raise SystemExit("\\n".join(failures) or 0)
+"""
+
+SHOP_SETTINGS = 'max_time = "2m"\n'  # Ends the agent even if the demo itself is killed outright.
+
+FILES = {"shop.py": SHOP, "check.py": CHECKER, "treadle.toml": SHOP_SETTINGS}
+
+
+class PromptRecord(NamedTuple):
     """The agent's own note of a prompt."""
 
     turn: int
@@ -30,7 +58,7 @@ class Receipt(NamedTuple):
     pid: int
 
 
-class Stage:
+class DemoFolder:
     def __init__(self, folder: Path, token: str) -> None:
         self.folder = folder
         self.project = folder / "shop"
@@ -54,7 +82,7 @@ class Stage:
     def git(self) -> Git:
         return Git(self.project, self.environment)
 
-    def furnish(self) -> None:
+    def populate(self) -> None:
         programs = {
             # Cached bytecode could hide an edit made within the same second.
             "python": ["-B", "-E"],
@@ -68,7 +96,7 @@ class Stage:
             program.chmod(0o700)
 
         self.project.mkdir()
-        for name, text in project.FILES.items():
+        for name, text in FILES.items():
             (self.project / name).write_text(text)
         self.git.run("init")
         self.git.run("add", ".")
@@ -76,7 +104,7 @@ class Stage:
         self.git.run("commit", "--message=Open the shop", settings=identity)
 
     def start(self, command: str, quiet: bool = False) -> subprocess.Popen[bytes]:
-        """Run a command on our terminal, but out of the reach of Ctrl-C, which is ours to heed."""
+        """Run a command on our terminal, but out of the reach of Ctrl-C, which we handle."""
         return subprocess.Popen(
             shlex.split(command),
             cwd=self.project,
@@ -87,25 +115,25 @@ class Stage:
             start_new_session=True,
         )
 
-    def receipts(self) -> list[Receipt]:
+    def prompt_records(self) -> list[PromptRecord]:
         journal = self.folder / agent.JOURNAL
         lines = journal.read_text().split("\n")[:-1] if journal.exists() else []
-        return [Receipt(*json.loads(line)) for line in lines]
+        return [PromptRecord(*json.loads(line)) for line in lines]
 
     def release_agent(self) -> None:
         (self.folder / agent.GATE).touch()
 
 
 @contextmanager
-def open_stage() -> Iterator[Stage]:
+def open_demo_folder() -> Iterator[DemoFolder]:
     """However it is left, the folder goes, with every process that was started in it."""
     token = new_token()
     for number in INTERRUPTS:
         signal.signal(number, interrupt_once)
     with tempfile.TemporaryDirectory(prefix="treadle-demo-") as folder:
         try:
-            stage = Stage(Path(folder).resolve(), token)
-            stage.furnish()
+            stage = DemoFolder(Path(folder).resolve(), token)
+            stage.populate()
             yield stage
         finally:
             ignore_interrupts()

@@ -1,9 +1,11 @@
-"""What a foreground host shows: the log as it grows and, on a terminal, a status line below it."""
+"""Hosting one track in this process: its log as it grows, a status line, and its questions."""
 
 import os
 import shutil
+import signal
 import sys
 import time
+from functools import partial
 from select import select
 from typing import NoReturn, Self
 
@@ -11,13 +13,19 @@ import trio
 
 from treadle.actors.inbox import CHECK, OPERANDS, Action, Settle, usage
 from treadle.actors.track.events import PersonAsked, TrackEnded
-from treadle.actors.track.messages import Command, Resume
+from treadle.actors.track.leaving import ended, unattended
+from treadle.actors.track.messages import Command, RequestHalt, Resume
 from treadle.actors.track.state import Checking, Waiting, Working
+from treadle.actors.track.values import Halt
 from treadle.adapters.checks.declarations import read_checks
 from treadle.app.authority import person
 from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.signals import receiving
+from treadle.app.hosting.single_track import host_track
 from treadle.app.starting.settings_change import vet_changes
 from treadle.app.tracks import Tracks
+from treadle.engine.log.store import LogError
+from treadle.engine.ownership import Owner
 from treadle.errors import TreadleError
 from treadle.text import values
 from treadle.text.durations import format_duration
@@ -34,6 +42,46 @@ SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # A line that wrapped could not be erased.
 UP = "\x1b[A"
+
+
+def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
+    """Run a track until it ends, or needs a person who is not here. Gives the exit code."""
+    replica = tracks.replica(name)
+    detached = replica.state.settings.detach
+    if not replica.state.conclusion or (replica.state.outbox.pressing and not detached):
+        try:
+            trio.run(host_with_display, tracks, name, replacing, position)
+        except* LogError:
+            warn(f"the agent may still be running. To end it: treadle stop {name} --now")
+            raise
+        show([Line("plain", "")])
+        replica.catch_up()
+    status = tracks.status(replica.state)
+    if status.detached and not status.outcome:
+        show([render.with_daemon(name)])
+        return 0
+    show(render.summary(status))
+    return status.exit_code
+
+
+async def host_with_display(
+    tracks: Tracks, name: str, replacing: Owner | None, position: int
+) -> None:
+    can_ask = sys.stdin.isatty() and sys.stdout.isatty()
+    until = ended if can_ask else unattended
+    with Display(tracks, name, position, can_ask=can_ask) as display:
+        companion = partial(stop_on_ctrl_c, display, name)
+        await host_track(tracks, name, companion, replacing=replacing, until=until, hand_over=True)
+
+
+async def stop_on_ctrl_c(display: "Display", name: str, hosting: Hosting) -> None:
+    """The first Ctrl-C stops, and the second stops now. Other signals kill, which is safe."""
+    with receiving(hosting.tracks, signal.SIGINT) as signals:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(display.follow, hosting)
+            async for _ in signals:
+                halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
+                await hosting.command(name, RequestHalt(halt, by=person()))
 
 
 def status_row(parts: list[Line]) -> str:

@@ -12,8 +12,7 @@ from treadle.app.commands.command import UNLIMITED
 from treadle.app.settings.options import DELAY, Option
 from treadle.text.durations import format_duration
 from treadle.ui.cli.common import cli_caller
-from treadle.ui.cli.completion import track_names
-from treadle.ui.cli.flags import flag_for, json_flag
+from treadle.ui.cli.flags import flag_for, json_flag, track_names
 from treadle.ui.cli.output.terminal import paint, show, show_json, warn
 from treadle.views.narration import Line, Tone, narrate
 

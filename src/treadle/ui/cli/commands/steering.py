@@ -1,4 +1,4 @@
-"""The commands for a track's prompt queue."""
+"""The commands that pause or stop a track, and speak to its agent."""
 
 import click
 
@@ -7,13 +7,55 @@ from treadle.app.commands import tracks as commands
 from treadle.errors import TreadleError
 from treadle.text import values
 from treadle.ui.cli.common import cli_caller, ensure_hosted, open_tracks
-from treadle.ui.cli.completion import track_names
-from treadle.ui.cli.flags import json_flag
+from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output.render import with_daemon
 from treadle.ui.cli.output.terminal import show, show_json
 from treadle.views.narration import Line, quoted
+from treadle.views.status import awaiting_host
 
-HELD = ("ended", "paused", "needs_you")
+HELD_STATES = ("ended", "paused", "needs_you")
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+def pause(name: str) -> None:
+    """Hold a track when its turn has finished.
+
+    \b
+    Example:
+      treadle pause make-the-tests-pass
+    """
+    done = commands.pause.send(cli_caller(), commands.PauseRequest(name))
+    when = "is paused" if done.status.state == "paused" else "will pause when its turn has finished"
+    advice = done.warnings or [f"To continue: treadle resume {name}"]
+    click.echo("\n".join([f"{name} {when}.", *advice]))
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+@click.option("--now", is_flag=True, help="Interrupt the turn, and return when the agent is gone.")
+def stop(name: str, now: bool) -> None:
+    """End a track when its turn has finished.
+
+    \b
+    Example:
+      treadle stop make-the-tests-pass --now
+    """
+    done = commands.stop.send(cli_caller(), commands.StopRequest(name, now))
+    status, unhosted = done.status, done.warnings
+    if status.outcome:
+        click.echo(f"{name} has ended ({status.outcome}).")
+    elif not unhosted:
+        click.echo(f"{name} will stop when its turn has finished. To interrupt it, add --now.")
+    elif status.elsewhere:
+        click.echo(f"Recorded. {awaiting_host(status)}")
+    else:
+        click.echo(
+            f"Recorded, but {name} is not running.\n"
+            f"  To end it and its agent: treadle stop {name} --now\n"
+            "  To let its turn finish and count: type its `treadle run` again\n"
+            f"  To continue after all: treadle resume {name}"
+        )
 
 
 @click.command()
@@ -40,10 +82,10 @@ def say(name: str, text: str, key: str | None) -> None:
     status, new, track = done.status, done.changed, tracks.get(name)
     click.echo(f"Queued for {name}." if new else f"{name} has had that already.")
     if status.phase in ("pausing", "stopping"):
-        click.echo(f"It waits ({status.phase}). To go on: treadle resume {name}")
+        click.echo(f"It waits ({status.phase}). To continue: treadle resume {name}")
     elif status.queue and status.outcome and limit_met(track):
         click.echo(f"It waits, since {name} is at a limit. Next: {status.next_command}")
-    elif status.queue and status.state in HELD:
+    elif status.queue and status.state in HELD_STATES:
         click.echo(f"It waits ({status.phase}). Next: {status.next_command}")
     else:
         ensure_hosted(tracks, name)

@@ -1,4 +1,4 @@
-"""The command that serves the web page."""
+"""The commands that run a server: the web page, MCP and GitHub's webhooks."""
 
 import os
 import signal
@@ -9,11 +9,16 @@ from pathlib import Path
 
 import click
 
+from treadle.adapters.home import Home
+from treadle.app import daemon
+from treadle.errors import TreadleError
 from treadle.text.durations import format_duration
 from treadle.ui.cli.common import open_tracks
+from treadle.ui.cli.output.terminal import warn
 from treadle.ui.web import limits
-from treadle.ui.web.access import Access
-from treadle.ui.web.origins import Origin, Origins
+from treadle.ui.web.access import Origin, Origins, SignIns
+
+SECRET = "TREADLE_WEBHOOK_SECRET"
 
 
 def read_origin(_: click.Context, __: click.Parameter, url: str | None) -> Origin | None:
@@ -52,16 +57,16 @@ def web(port: int, read_only: bool, public: Origin | None) -> None:
     import trio
 
     from treadle.ui.web import server
-    from treadle.ui.web.context import Served
+    from treadle.ui.web.context import ServerConfig
 
-    served = Served(open_tracks().home, Path.cwd(), read_only)
-    listener, access = server.listen(port), Access()
+    served = ServerConfig(open_tracks().home, Path.cwd(), read_only)
+    listener, access = server.listen(port), SignIns()
     origins = Origins(listener.getsockname()[1], public)
     app = server.application(served, access, origins)
-    trio.run(server.serve, app, listener, lambda: attend(lambda: invite(access, origins)))
+    trio.run(server.serve, app, listener, lambda: give_links(lambda: print_link(access, origins)))
 
 
-def invite(access: Access, origins: Origins) -> None:
+def print_link(access: SignIns, origins: Origins) -> None:
     """The link alone goes to standard output, for a script to read."""
     from treadle.ui.web.guard import SIGN_IN
 
@@ -82,11 +87,11 @@ def invite(access: Access, origins: Origins) -> None:
     )
 
 
-async def attend(new_link: Callable[[], None]) -> None:
+async def give_links(new_link: Callable[[], None]) -> None:
     """Give a link now and whenever one is asked for, until the server is told to end."""
     import trio
 
-    async def heed_enter() -> None:
+    async def watch_for_enter() -> None:
         with suppress(OSError):  # The terminal has gone.
             while True:
                 await trio.lowlevel.wait_readable(0)
@@ -101,7 +106,75 @@ async def attend(new_link: Callable[[], None]) -> None:
         new_link()
         async with trio.open_nursery() as nursery:
             if sys.stdin.isatty():
-                nursery.start_soon(heed_enter)
+                nursery.start_soon(watch_for_enter)
             while await anext(signals) == signal.SIGUSR1:
                 new_link()
             nursery.cancel_scope.cancel()
+
+
+@click.command()
+@click.option(
+    "--allow-write",
+    is_flag=True,
+    help="Also let it start, speak to and stop tracks and watches. It can never approve.",
+)
+def mcp(allow_write: bool) -> None:
+    """Let your own agent ask about tracks: an MCP server on stdin and stdout.
+
+    \b
+    Example:
+      claude mcp add --scope user treadle -- treadle mcp
+    """
+    import trio
+
+    from treadle.ui.mcp.server import serve  # The SDK takes a second to import.
+
+    trio.run(lambda: serve(Home.find(), allow_write=allow_write))
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8377,
+    show_default=True,
+    help="The port to listen on, or 0 for any that is free.",
+)
+def webhook(host: str, port: int) -> None:
+    """Receive GitHub's webhooks, so that the daemon sees a result before its next poll.
+
+    A delivery must be signed with the secret in TREADLE_WEBHOOK_SECRET. It only prompts a poll.
+
+    \b
+    Example:
+      treadle webhook --port 8377
+    """
+    from treadle.adapters.github.webhooks import Receiver
+    from treadle.ui.ipc.client import NoDaemon, ask
+    from treadle.ui.ipc.protocol import Poll, Running
+
+    secret, home = os.environ.get(SECRET, "").strip(), Home.find()
+    if not secret:
+        raise TreadleError(f"{SECRET} is not set. Set it to the webhook's secret on GitHub.")
+    if not host.strip():  # That would be every address.
+        raise TreadleError("--host is empty. Give an address, such as 127.0.0.1.")
+
+    def prompt(repository: str | None) -> bool:
+        try:
+            if daemon.daemon_pid(home):
+                return isinstance(ask(home, Poll(repository)), Running)
+            warn("no daemon is running, so nothing polls. To start it: treadle daemon start")
+        except NoDaemon as error:
+            warn(error)
+        return False
+
+    try:
+        receiver = Receiver(host, port, os.fsencode(secret), prompt)
+    except OSError as error:
+        raise TreadleError(
+            f"cannot listen on {host}, port {port}: {error.strerror}. Change --host or --port."
+        ) from error
+    with receiver:
+        click.echo(f"Listening for webhooks on {host}, port {receiver.server_address[1]}")
+        receiver.serve_forever()

@@ -1,1 +1,0 @@
-"""The stories that `treadle demo` tells."""

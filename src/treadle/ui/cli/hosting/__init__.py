@@ -1,1 +1,0 @@
-"""What a command needs in order to host a track itself."""

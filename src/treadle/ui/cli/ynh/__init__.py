@@ -1,1 +1,0 @@
-"""`treadle agent run`: the flags, control messages and trajectory of ynh, on an ordinary track."""

@@ -1,0 +1,205 @@
+"""The routes: pages with their live updates, and the forms that give commands or open a file.
+
+After a form, a browser is sent on to the next page, or shown the reason with what it typed. A
+script that accepts JSON gets `{"location", "warnings"}` or `{"error"}`.
+"""
+
+import os
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+import trio
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import (
+    HTMLResponse,
+    JSONResponse,
+    RedirectResponse,
+    Response,
+    StreamingResponse,
+)
+from starlette.routing import Route
+
+from treadle.adapters.pages.renderer import asset, render, stylesheet
+from treadle.adapters.pages.report import report_of
+from treadle.adapters.replay.files import recording_in
+from treadle.app.authority import person
+from treadle.app.commands.command import Caller, Interface
+from treadle.app.settings.options import count
+from treadle.app.tracks import Tracks, command_id
+from treadle.errors import TreadleError, sole
+from treadle.ui.web import limits, page_data
+from treadle.ui.web.access import digest
+from treadle.ui.web.actions import ACTIONS, FormAction
+from treadle.ui.web.context import (
+    common,
+    notice,
+    page,
+    root,
+    route_path,
+    served,
+    wants_json,
+    with_tracks,
+)
+from treadle.ui.web.guard import UPLOAD
+from treadle.ui.web.page_data import PageData
+from treadle.ui.web.updates import Updates
+
+Look = Callable[[Request, Tracks], PageData]
+
+
+REFUSED = 422
+HIDDEN = ("csrf", "key")
+
+
+def overview(request: Request, tracks: Tracks) -> PageData:
+    return page_data.overview(tracks, everything="all" in request.query_params)
+
+
+def track(request: Request, tracks: Tracks) -> PageData:
+    name = request.path_params["name"]
+    return page_data.track(tracks, name, version(request, "at"), version(request, "since"))
+
+
+def diff(request: Request, tracks: Tracks) -> PageData:
+    return page_data.diff(tracks, request.path_params["name"], version(request, "at"))
+
+
+def repairs(request: Request, tracks: Tracks) -> PageData:
+    return page_data.repairs(tracks, request.path_params["name"], version(request, "at"))
+
+
+def version(request: Request, parameter: str) -> int | None:
+    typed = request.query_params.get(parameter)
+    try:
+        number: int | None = None if typed is None else count(1).read(typed)  # type: ignore[assignment]
+    except ValueError as error:
+        raise HTTPException(400, f"{parameter}: {error}.") from error
+    return number
+
+
+def html(look: Look, request: Request, tracks: Tracks, **overrides: object) -> str:
+    template, context, follow = look(request, tracks)
+    return render(template, **common(request) | context | overrides, follow=follow)
+
+
+async def show(look: Look, request: Request) -> Response:
+    return HTMLResponse(await with_tracks(request, partial(html, look, request)))
+
+
+async def follow(look: Look, request: Request) -> Response:
+    # A new key would make each look differ. The script gives its own to each form that it sends.
+    again = partial(with_tracks, request, partial(html, look, request, key=""))
+    head = partial(with_tracks, request, lambda tracks: tracks.log.head())
+    await with_tracks(request, partial(look, request))  # A refusal must come before the stream.
+    cursor = request.headers.get("last-event-id") or request.query_params.get("cursor", "")
+    return StreamingResponse(
+        Updates(head, again, cursor),
+        media_type="text/event-stream",
+        headers={"X-Accel-Buffering": "no"},  # Or nginx would hold the events back.
+    )
+
+
+async def start(request: Request) -> Response:
+    return page(request, "live/start.html", follow=None, fleet="fleet" in request.query_params)
+
+
+async def choose_file(request: Request) -> Response:
+    return page(request, "live/open.html", follow=None)
+
+
+async def styles(request: Request) -> Response:
+    return Response(stylesheet() + asset("live/live.css"), media_type="text/css")
+
+
+async def script(request: Request) -> Response:
+    return Response(asset("live/live.js"), media_type="text/javascript")
+
+
+GET_ROUTES = [
+    Route("/", partial(show, overview)),
+    Route("/events", partial(follow, overview)),
+    Route("/tracks/{name}", partial(show, track)),
+    Route("/tracks/{name}/events", partial(follow, track)),
+    Route("/tracks/{name}/diff", partial(show, diff)),
+    Route("/tracks/{name}/repairs", partial(show, repairs)),
+    Route("/start", start),
+    Route("/open", choose_file),
+    Route("/treadle.css", styles),
+    Route("/live.js", script),
+]
+
+
+def post_routes() -> list[Route]:
+    limiter = trio.CapacityLimiter(limits.MAX_ACTIONS_AT_ONCE)
+    actions = [action_route(path, action, limiter) for path, action in ACTIONS.items()]
+    return [*actions, Route(UPLOAD, open_file, methods=["POST"])]
+
+
+def action_route(path: str, action: FormAction, limiter: trio.CapacityLimiter) -> Route:
+    async def endpoint(request: Request) -> Response:
+        if served(request).read_only:
+            return notice(request, 403, "This server was started with --read-only.")
+        typed = {
+            name: value.replace("\r\n", "\n")  # As a browser sends every line break.
+            for name, value in request.state.form.items()
+            if name not in HIDDEN and isinstance(value, str)
+        }
+
+        def work(tracks: Tracks) -> tuple[str, tuple[str, ...]]:
+            by, key = f"{person()} on the web", key_of(request, typed)
+            caller = Caller(tracks, Interface.WEB, by, os.environ, key)
+            return action.perform(caller, request.path_params, typed, served(request).folder)
+
+        try:
+            location, warnings = await with_tracks(request, work, limiter)
+        except (Exception, ExceptionGroup) as raised:
+            if not isinstance(error := sole(raised), TreadleError | OSError):
+                raise
+            known = {name: typed[name] for name in typed if name in action.form_fields}
+            return refused(request, str(error), known)
+        if wants_json(request):
+            return JSONResponse({"location": root(request) + location, "warnings": warnings})
+        if warnings:
+            return notice(request, 200, " ".join(warnings), location)
+        return RedirectResponse(root(request) + location, 303)
+
+    return Route(path, endpoint, methods=["POST"])
+
+
+def key_of(request: Request, typed: dict[str, str]) -> str:
+    """A page's forms share its key, and other words in the same form are another command."""
+    key = request.state.form.get("key") or command_id()
+    return f"web/{digest(repr((key, route_path(request), sorted(typed.items())))).hex()[:24]}"
+
+
+def refused(request: Request, reason: str, typed: dict[str, str]) -> Response:
+    if wants_json(request) or not typed:
+        return notice(request, REFUSED, reason)
+    context = {"reason": reason, "typed": typed, "path": request.url.path, "style": stylesheet()}
+    return page(request, "refused.html", REFUSED, **context)
+
+
+async def open_file(request: Request) -> Response:
+    """Show the export or trajectory in the field `file`. Nothing of it is kept."""
+    upload = request.state.form.get("file")
+    if not isinstance(upload, UploadFile) or not upload.filename:
+        return notice(request, REFUSED, "Choose an exported run or a trajectory file.")
+    return HTMLResponse(await trio.to_thread.run_sync(report_on, upload.file, upload.filename))
+
+
+def report_on(file: BinaryIO, name: str) -> str:
+    plain = "".join(one if one.isalnum() or one in "-." else "_" for one in name[-60:])
+    with TemporaryDirectory() as folder:
+        path = Path(folder, plain.lstrip(".") or "upload")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        try:
+            return report_of(recording_in(path), None)
+        except TreadleError as error:
+            raise TreadleError(str(error).replace(f"{folder}/", "")) from error
