@@ -160,15 +160,17 @@ class Offer(Struct, frozen=True):
     slow: bool = False
     """It may take as long as a track's checks."""
 
-    def __call__(self, handler: Callable[[Caller, Asked], Replied]) -> "Command[Asked, Replied]":
+    def __call__(
+        self, handler: Callable[[Caller, Asked], Replied]
+    ) -> "CommandSpec[Asked, Replied]":
         """Decorate a handler, whose annotations name its request and its reply."""
-        return Command(self, handler)
+        return CommandSpec(self, handler)
 
 
 command = Offer
 
 
-class Command(Generic[Asked, Replied]):
+class CommandSpec(Generic[Asked, Replied]):
     def __init__(self, offer: Offer, handler: Callable[[Caller, Asked], Replied]) -> None:
         self.offer, self._handler = offer, handler
         hints = get_type_hints(handler)

@@ -18,7 +18,7 @@ from msgspec.structs import asdict, fields
 
 from treadle.adapters.home import Home
 from treadle.app.authority import person
-from treadle.app.commands.command import Caller, Command, Interface, McpTool
+from treadle.app.commands.command import Caller, CommandSpec, Interface, McpTool
 from treadle.app.commands.table import COMMANDS
 from treadle.app.commands.watches import GitHubName
 from treadle.app.settings.options import Option
@@ -102,7 +102,7 @@ class Tool:
             raise TreadleError(f"{self.name}: {error}. See its input schema.") from error
 
 
-def tool_for(command: Command[Any, Any], offer: McpTool) -> Tool:
+def tool_for(command: CommandSpec[Any, Any], offer: McpTool) -> Tool:
     if function := READ_TOOLS.get(offer.name):
         hints, words = get_type_hints(function), function.__doc__
         takes, gives = hints["asked"], hints["return"]
@@ -119,7 +119,7 @@ def tool_for(command: Command[Any, Any], offer: McpTool) -> Tool:
     return Tool(f"treadle_{offer.name}", description, takes, gives, writes, function)
 
 
-def arguments_of(command: Command[Any, Any], offer: McpTool) -> Iterator[Any]:
+def arguments_of(command: CommandSpec[Any, Any], offer: McpTool) -> Iterator[Any]:
     for field in command.fields:
         if field.name in OWN_ARGUMENTS:
             yield OWN_ARGUMENTS[field.name]
@@ -130,7 +130,7 @@ def arguments_of(command: Command[Any, Any], offer: McpTool) -> Iterator[Any]:
         yield ID
 
 
-def send(command: Command[Any, Any], caller: Caller, asked: Arguments) -> object:
+def send(command: CommandSpec[Any, Any], caller: Caller, asked: Arguments) -> object:
     typed = {name: value for name, value in asdict(asked).items() if value is not None}
     given: dict[str, Any] = {}
     for name in (field.name for field in command.fields):

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from msgspec import inspect
 
 from treadle.actors.checks import Check
-from treadle.app.commands.command import Caller, Command
+from treadle.app.commands.command import Caller, CommandSpec
 from treadle.app.commands.table import COMMANDS
 from treadle.app.settings.options import SWITCH, Option, Trust, count, one_of
 from treadle.app.starting.preparation import folder_named
@@ -82,7 +82,7 @@ def read_switch(typed: str) -> bool:
 class FormAction:
     """One command, as a POST with `csrf` and `key` besides its own fields."""
 
-    def __init__(self, command: Command[Any, Any], path: str) -> None:
+    def __init__(self, command: CommandSpec[Any, Any], path: str) -> None:
         self.command, self._fields = command, command.fields
         # Where to notify, and the exceptions to the sandbox and the guard, are for a terminal.
         self._options = {

@@ -10,7 +10,7 @@ import click
 from msgspec import Meta
 from msgspec.structs import FieldInfo, fields
 
-from treadle.app.commands.command import Command
+from treadle.app.commands.command import CommandSpec
 from treadle.ui.cli.catalogue import Derived
 from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import track_names
@@ -18,7 +18,9 @@ from treadle.ui.cli.flags import track_names
 
 def click_command(name: str, derived: Derived) -> click.Command:
     module, _, attribute = derived.command.rpartition(".")
-    command: Command[Any, Any] = getattr(import_module(f"treadle.app.commands.{module}"), attribute)
+    command: CommandSpec[Any, Any] = getattr(
+        import_module(f"treadle.app.commands.{module}"), attribute
+    )
 
     def send(**typed: Any) -> None:
         reply = command.send(cli_caller(), command.request(**typed))
