@@ -25,7 +25,7 @@ PROMPT_SECONDS = 1  # The least between prompted looks: one failure fires severa
 RECLAIM_SECONDS = 1  # Between tries at another host's claim, since nothing announces its lapse.
 
 
-class Poll(msgspec.Struct, frozen=True):
+class CiPoll(msgspec.Struct, frozen=True):
     began: float
     ci_status: CiStatus
     transient: bool = False
@@ -48,19 +48,19 @@ class Poller:
         self._id = os.urandom(8)
         self._looking = trio.StrictFIFOLock()
 
-    async def look(self, policy: RepairPolicy, since: float) -> Poll:
+    async def look(self, policy: RepairPolicy, since: float) -> CiPoll:
         """One that began no earlier than `since`, whoever took it."""
         keys = self._keys(policy)
         while True:
             async with self._looking:
                 if (note := self._cache.read(*keys)).at >= since:
-                    return msgspec.json.decode(note.content, type=Poll)
+                    return msgspec.json.decode(note.content, type=CiPoll)
                 with self._cache.claim(keys.shared, since) as began:
                     if began is not None:
                         return await self._take(policy, began)
             await self._cache.wait(keys, RECLAIM_SECONDS)
 
-    async def next(self, policy: RepairPolicy, last: Poll) -> Poll:
+    async def next(self, policy: RepairPolicy, last: CiPoll) -> CiPoll:
         cache, keys = self._cache, self._keys(policy)
         prompts = _prompt_key(self._repository.name), _prompt_key(None)
         while cache.read(*keys).at <= last.began:
@@ -70,11 +70,11 @@ class Poller:
                 break
         return await self.look(policy, math.nextafter(last.began, math.inf))
 
-    async def _take(self, policy: RepairPolicy, began: float) -> Poll:
+    async def _take(self, policy: RepairPolicy, began: float) -> CiPoll:
         keys = self._keys(policy)
         try:
             ci_status = await look(self._repository, policy.branch, push=policy.push)
-            key, seen = keys.shared, Poll(began, ci_status)
+            key, seen = keys.shared, CiPoll(began, ci_status)
         except GitHubError as error:
             key, seen = keys.own, _failed_poll(error, began)
         self._cache.post(key, Note(began, msgspec.json.encode(seen)))
@@ -128,7 +128,7 @@ def _prompt_key(name: str | None) -> Key:
 
 async def _begin(
     environment: Mapping[str, str], policy: RepairPolicy
-) -> tuple[Poller | None, Poll]:
+) -> tuple[Poller | None, CiPoll]:
     now = joined().now()
     try:
         repository = await connect(environment, policy.github)
@@ -139,5 +139,5 @@ async def _begin(
     return poller, await poller.look(policy, now)
 
 
-def _failed_poll(error: GitHubError, began: float) -> Poll:
-    return Poll(began, CiStatus(trouble=str(error)), isinstance(error, Unavailable))
+def _failed_poll(error: GitHubError, began: float) -> CiPoll:
+    return CiPoll(began, CiStatus(trouble=str(error)), isinstance(error, Unavailable))
