@@ -56,7 +56,7 @@ def promotion_phase(promotion):
         "RunCheck": "Checking",
         "Sweep": "Sweeping",
         "Land": "Landing",
-        "Close": "Closing",
+        "CleanUpPromotion": "Closing",
     }
     steps = ACTORS["promotion"].pending(promotion)
     return names[type(steps[0]).__name__] if steps else "Done"
@@ -68,7 +68,7 @@ PHASES = {
     "repair": lambda one: {"": named(one.stage)} if one else {},
     "fleet": lambda one: {"": fleet_phase(one)} if one.name else {},
     "promotion": lambda one: {"": promotion_phase(one)} if one else {},
-    "watch": lambda one: {number: named(issue.stage) for number, issue in one.issues.items()},
+    "watch": lambda one: {n: type(issue.phase).__name__ for n, issue in one.issues.items()},
 }
 """For each kind of actor, the phase of each thing that its state holds."""
 
@@ -83,7 +83,7 @@ TITLES = {
 DECLARED = {
     "track": {phase.__name__ for phase in get_args(track.Phase)},
     "repair": set(map(named, repair.Stage)),
-    "watch": set(map(named, watch.Stage)),
+    "watch": {phase.__name__ for phase in get_args(watch.Phase)},
 }
 
 

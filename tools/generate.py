@@ -15,7 +15,7 @@ from treadle.actors.agent import Agent
 from treadle.actors.kinds import ACTORS
 from treadle.adapters.agents.dialect import Ability
 from treadle.adapters.agents.registry import KINDS, dialect_for
-from treadle.app.settings.options import DAEMON_OPTIONS, OPTIONS, ROLE_KEYS, Option, Trust
+from treadle.app.settings.options import DAEMON_OPTIONS, OPTIONS, ROLE_KEYS, OptionSpec, Trust
 from treadle.ui.cli.flags import default_of
 from treadle.ui.cli.main import treadle
 from treadle.ui.ipc.messages import REPLIES, REQUESTS
@@ -70,12 +70,12 @@ def listed(names: Iterable[str]) -> str:
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
-def gives(flag: click.Option, option: Option) -> bool:
+def gives(flag: click.Option, option: OptionSpec) -> bool:
     """A command may use a setting's name for something of its own, which its help then says."""
     return flag.name == option.key and flag.help.startswith(option.help)
 
 
-def settings_taken(taken: list[Option]) -> str:
+def settings_taken(taken: list[OptionSpec]) -> str:
     others = [option.flag for option in OPTIONS if option not in taken]
     if len(taken) < len(others):
         return f"Of the [settings](settings.md), it takes {listed(o.flag for o in taken)}."
@@ -103,7 +103,7 @@ def command_page() -> Iterator[str]:
         yield from ("", "```sh", *map(str.strip, example.strip().splitlines()[1:]), "```")
 
 
-def settings_table(options: Iterable[Option]) -> Iterator[str]:
+def settings_table(options: Iterable[OptionSpec]) -> Iterator[str]:
     yield from (row("Flag", "Key", "Default", "The repository's file", ""), "|---" * 5 + "|")
     for option in options:
         flag = cell(f"{option.flag} {option.kind.metavar}".strip())

@@ -9,13 +9,13 @@ from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.pending import (
-    Keep,
-    Restore,
+    RestoreTests,
     RunCheck,
+    SaveWork,
     SetAside,
+    SnapshotAfterChecks,
     Survey,
-    Swap,
-    Sweep,
+    SwapTests,
     TakeSnapshot,
 )
 from treadle.actors.turns import Close, Closed, Delivery, Ending, TakeTurn, TurnOver, TurnResult
@@ -72,21 +72,21 @@ class Story:
                 return m.Snapshot(effect.key, self.tree, self.reading(effect), self.protected)
             case Survey():
                 return m.Surveyed(effect.key)
-            case Swap():
+            case SwapTests():
                 self.swapped = bool(self.suspects)
-                return m.Swapped(effect.key, self.suspects)
+                return m.TestsSwapped(effect.key, self.suspects)
             case RunCheck(check=check):
                 self.checks_run.append(check.name)
                 return m.Checked(effect.key, self.result(check.name, effect.attempt))
-            case Sweep() | Restore():
+            case SnapshotAfterChecks() | RestoreTests():
                 self.swapped = False
-                return m.Swept(effect.key, self.tree)
+                return m.AfterChecks(effect.key, self.tree)
             case SetAside():
                 self.kept[effect.ref], self.tree = self.tree, effect.base
-                return m.Shelved(effect.key, effect.ref)
-            case Keep():
+                return m.EditsSetAside(effect.key, effect.ref)
+            case SaveWork():
                 self.kept[effect.ref] = effect.tree
-                return m.Kept(effect.key, effect.ref, None)
+                return m.WorkSaved(effect.key, effect.ref, None)
             case Tell(message=Close(serial)):
                 return Closed(serial)
         return None

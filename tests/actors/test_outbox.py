@@ -67,8 +67,8 @@ def test_each_target_gets_an_item_with_the_commands_that_the_inbox_gives():
     story = blocked()
     command, desktop = unsent(story)
     assert (command.target.kind, desktop.target.kind) == ("command", "desktop")
-    assert command.news.title == "totals needs you (blocked)"
-    assert command.news.choices == story.status.inbox[0].choices
+    assert command.notification.title == "totals needs you (blocked)"
+    assert command.notification.choices == story.status.inbox[0].choices
 
 
 def test_a_track_goes_on_to_its_end_while_nothing_is_delivered():
@@ -76,7 +76,7 @@ def test_a_track_goes_on_to_its_end_while_nothing_is_delivered():
     story.settle(Action.ANSWER, "PostgreSQL.")
     story.claim("COMPLETE")
     assert story.status.outcome == "complete"
-    assert [one.news.event for one in unsent(story)] == ["inbox", "inbox", "ended", "ended"]
+    assert [one.notification.event for one in unsent(story)] == ["inbox", "inbox", "ended", "ended"]
 
 
 def test_a_fault_in_sending_is_a_failed_attempt_and_no_item():
@@ -101,7 +101,10 @@ def test_an_end_names_the_failing_checks_and_survives_a_restart():
     story.claim("NEXT")
     story.when(m.Restart())
     [end] = unsent(story)
-    assert (end.news.title, end.news.evidence) == ("totals ended as stopped", "✗ pytest (exit 1)")
+    assert (end.notification.title, end.notification.evidence) == (
+        "totals ended as stopped",
+        "✗ pytest (exit 1)",
+    )
 
 
 def test_a_wait_that_a_server_asks_for_is_kept_if_the_host_can_afford_it():
@@ -145,7 +148,11 @@ def test_a_changed_policy_changes_no_stored_log(monkeypatch):
     monkeypatch.setattr("treadle.actors.outbox.MAX_OUTBOX", 1)
     for events in story.events, without_queueing(story.events):
         [owed] = reduce(TRACK.evolve, events, TRACK.initial).outbox.effects()
-        assert (owed.key, owed.target.kind, owed.news.event) == ("notify-4-1", "desktop", "ended")
+        assert (owed.key, owed.target.kind, owed.notification.event) == (
+            "notify-4-1",
+            "desktop",
+            "ended",
+        )
 
 
 def test_a_log_without_queueing_goes_on_and_owes_nothing_twice():
@@ -153,7 +160,7 @@ def test_a_log_without_queueing_goes_on_and_owes_nothing_twice():
     story.track = reduce(TRACK.evolve, without_queueing(story.events), TRACK.initial)
     story.settle(Action.ANSWER, "PostgreSQL.")
     story.claim("COMPLETE")
-    assert [(one.key, one.news.event) for one in unsent(story)] == [
+    assert [(one.key, one.notification.event) for one in unsent(story)] == [
         ("notify-1-1", "inbox"),
         ("notify-2-1", "inbox"),
         ("notify-3-1", "ended"),

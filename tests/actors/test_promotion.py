@@ -1,6 +1,6 @@
 from treadle.actors import promotion
 from treadle.actors.checks import Check, CheckResult, Command
-from treadle.actors.promotion import MAX_MERGES, PROMOTION, Close, Land
+from treadle.actors.promotion import MAX_MERGES, PROMOTION, CleanUpPromotion, Land
 from treadle.actors.settings import Settings
 from treadle.actors.track.messages import Checked
 
@@ -66,4 +66,4 @@ def test_a_branch_that_keeps_moving_ends_the_promotion_and_stops_no_rival():
         story.answer(promotion.Merged, MERGE)
         story.answer(promotion.Overtaken)
     assert isinstance(story.state.end, promotion.PromotionRefused)
-    assert story.effect == Close(story.effect.key, rivals=())
+    assert story.effect == CleanUpPromotion(story.effect.key, rivals=())

@@ -1,5 +1,5 @@
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
-from treadle.engine.log.memory import MemoryLog
+from treadle.engine.log.store import MemoryLog
 from treadle.engine.replica import Replica
 
 

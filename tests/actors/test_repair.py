@@ -8,7 +8,7 @@ from tests.actors.story import Story
 from treadle.actors import repair as r
 from treadle.actors.ci import CiCheck, CiObserved, CiStatus, Observe, RepairPolicy
 from treadle.actors.inbox import Action
-from treadle.actors.repair import REPAIR, Confirm, Gather, Push, Shelve, Vet
+from treadle.actors.repair import REPAIR, Confirm, Gather, Push, SaveFix, Vet
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import Halt
 from treadle.engine.actor import Faulted, Supervise, Tell
@@ -67,8 +67,8 @@ class Repairing(Story):
             case Push(key, _, commit):
                 self.pushed.append(commit)
                 return r.Pushed(key)
-            case Shelve(key):
-                return r.Shelved(key, "refs/kept")
+            case SaveFix(key):
+                return r.FixSaved(key, "refs/kept")
         return None
 
     def deliver(self, stream, message):

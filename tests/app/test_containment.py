@@ -8,10 +8,7 @@ from treadle.actors.inbox import Action, Settle
 from treadle.actors.track.messages import RequestHalt, Restart, Resume
 from treadle.actors.track.values import Halt
 from treadle.adapters.home import Home
-from treadle.adapters.sandbox.bubblewrap import find_program
-from treadle.adapters.sandbox.paths import SandboxPaths
-from treadle.adapters.sandbox.sandbox import vet_sandbox
-from treadle.adapters.sandbox.secrets import withhold
+from treadle.adapters.sandbox import SandboxPaths, find_bwrap, vet_sandbox, withhold
 from treadle.app.authority import authorise, supervised
 from treadle.app.settings import config
 from treadle.engine.jobs import spool
@@ -89,4 +86,4 @@ def test_a_wrapper_must_run_its_command_and_pass_on_its_input(home, wrapper, pro
 def test_bubblewrap_is_never_taken_from_the_workspace(tmp_path):
     write_script(tmp_path / "bwrap", "")
     with pytest.raises(TreadleError, match="Install bubblewrap"):
-        find_program(tmp_path, {"PATH": str(tmp_path)})
+        find_bwrap(tmp_path, {"PATH": str(tmp_path)})

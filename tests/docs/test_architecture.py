@@ -20,7 +20,7 @@ SOURCE = ROOT / "src/treadle"
 EXAMPLE = re.compile(
     r"```python\n# (\S+)\n([^`]+)```\s+In `(\S+)`, add to `(\w+)`: `([^`]+)`",
 )
-APPENDED = re.compile(r"```python\n# At the end of (app/commands/\S+)\n([^`]+)```")
+APPENDED = re.compile(r"```python\n# At the end of (\S+)\n([^`]+)```")
 INSERTED = re.compile(r"In `(\S+)`, after `([^`]+)`, add:\s`([^`]+)`")
 
 
@@ -48,15 +48,39 @@ def test_an_agent_a_plan_format_and_a_kind_of_check_each_take_a_file_and_a_line(
     assert "built is missing" in project.prompts()[1]
 
 
-async def test_a_command_takes_three_files_for_all_four_ways_in(project, tmp_path):
+def apply(project, tmp_path, *titles):
+    """Has the project use a copy of the source with these examples, each of at most three files."""
     copy = shutil.copytree(SOURCE, tmp_path / "source/treadle")
-    example = PAGE.partition("**A command**")[2].partition("\n**")[0]
-    [(table, code)], lines = APPENDED.findall(example), INSERTED.findall(example)
-    (copy / table).write_text(f"{(copy / table).read_text()}\n\n{code}")
-    for file, place, line in lines:
-        (copy / file).write_text((copy / file).read_text().replace(place, f"{place}\n{line}", 1))
-    assert len(lines) == 2
+    for title in titles:
+        example = re.split(r"\n(?:\*\*|##)", PAGE.partition(f"**{title}**")[2])[0]
+        appended, inserted = APPENDED.findall(example), INSERTED.findall(example)
+        assert 1 <= len(appended + inserted) <= 3
+        for file, code in appended:
+            (copy / file).write_text(f"{(copy / file).read_text()}\n\n{code}")
+        for file, place, line in inserted:
+            text = (copy / file).read_text()
+            found = re.search(rf"(?m)^( *).*{re.escape(place)}.*\n", text)
+            (copy / file).write_text(
+                f"{text[: found.end()]}{found[1]}{line}\n{text[found.end() :]}"
+            )
     project.environment["PYTHONPATH"] = str(copy.parent)
+
+
+def test_an_inbox_kind_and_a_step_before_the_verdict_take_two_files_each(project, tmp_path):
+    apply(project, tmp_path, "An inbox kind", "A step between a claim and its verdict")
+    project.agent("echo 'total = 2 ' >totals.py; claim COMPLETE")
+
+    project.run("--check=true", code=40)
+    [item] = project.inbox()
+    assert (item["kind"], "totals.py:1" in item["evidence"]) == ("whitespace", True)
+    project.treadle("approve", item["id"])
+    project.treadle("resume", NAME)
+
+    assert (project.status()["outcome"], project.status()["verified"]) == ("complete", False)
+
+
+async def test_a_command_takes_three_files_for_all_four_ways_in(project, tmp_path):
+    apply(project, tmp_path, "A command")
     project.agent("gate busy; claim COMPLETE")
     project.detach()
     project.reached("busy")

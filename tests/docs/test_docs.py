@@ -7,7 +7,7 @@ import click
 import pytest
 
 from tools import generate
-from treadle.adapters.github import apps
+from treadle.adapters.github import credentials
 from treadle.ui.cli.main import treadle
 
 ROOT = generate.ROOT
@@ -62,7 +62,7 @@ def test_generated_files_have_not_drifted():
 
 def test_the_settings_page_names_exactly_the_variables_in_the_code():
     source = "\n".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
-    used = variables(source) | {apps.ID, apps.KEY, apps.KEY_FILE}
+    used = variables(source) | {credentials.ID, credentials.KEY, credentials.KEY_FILE}
     assert variables((DOCS / "reference/settings.md").read_text()) == used, "edit tools/settings.md"
 
 

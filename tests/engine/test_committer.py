@@ -3,8 +3,7 @@ import trio
 import trio.testing
 
 from treadle.engine.committer import LANE_APPENDS, Committer
-from treadle.engine.log.memory import MemoryLog
-from treadle.engine.log.store import Append, LogError, Rejected
+from treadle.engine.log.store import Append, LogError, MemoryLog, Rejected
 
 
 class SlowDisk:

@@ -14,8 +14,7 @@ from tests.engine.toys import (
 )
 from treadle.engine.actor import Actor, Timer
 from treadle.engine.host import Deposed, Host
-from treadle.engine.log.memory import MemoryLog
-from treadle.engine.log.store import Append
+from treadle.engine.log.store import Append, MemoryLog
 from treadle.engine.owner import HostId
 from treadle.engine.replica import UnreadableStream
 from treadle.errors import Refusal

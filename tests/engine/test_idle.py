@@ -6,7 +6,7 @@ import trio
 from tests.engine.toys import LIST, Added, submit, taking, work_through
 from treadle.engine.actor import Effect, Idle
 from treadle.engine.host import Host
-from treadle.engine.log.memory import MemoryLog
+from treadle.engine.log.store import MemoryLog
 from treadle.engine.owner import HEARTBEAT_SECONDS, HostId
 
 

@@ -14,15 +14,14 @@ from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.values import Purpose
 from treadle.actors.watch import events as watch
-from treadle.actors.watch.terms import Terms
+from treadle.actors.watch.events import WatchTerms
 from treadle.engine.actor import stored_name
-from treadle.engine.log.memory import MemoryLog
 from treadle.engine.log.sqlite.log import SqliteLog
-from treadle.engine.log.store import Append
+from treadle.engine.log.store import Append, MemoryLog
 from treadle.engine.replica import SPAN, Replica, UnreadableStream
 
 NEVER = 1e18  # No calendar has it.
-WATCHING = watch.WatchStarted(Terms("acme/shop", "/shop", "origin", "main", Settings()))
+WATCHING = watch.WatchStarted(WatchTerms("acme/shop", "/shop", "origin", "main", Settings()))
 
 
 def started(name):

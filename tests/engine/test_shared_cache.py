@@ -7,7 +7,7 @@ import pytest
 import trio
 
 from tests.support.waiting import wait_until
-from treadle.engine.log.location import open_log
+from treadle.adapters.log import open_log
 from treadle.engine.log.url import Url
 from treadle.engine.shared_cache import MAX_NOTES, MemoryCache, Note, key_of
 
@@ -19,7 +19,7 @@ ONE, OTHER = key_of("one"), key_of("other")
 @pytest.fixture
 def joining(database):
     """Each call gives the commons as one more host has it."""
-    from treadle.engine.postgres_cache import PostgresCache
+    from treadle.engine.cluster import PostgresCache
 
     with ExitStack() as stack:
         url = Url.parse(database, "the URL")
@@ -64,7 +64,7 @@ def test_a_frozen_claimant_is_overtaken_and_undoes_nothing_when_it_thaws(joining
     with ExitStack() as first, ExitStack() as second:
         began = first.enter_context(frozen.claim(ONE, frozen.now()))
         with monkeypatch.context() as patch:
-            patch.setattr("treadle.engine.postgres_cache.CLAIM_SECONDS", 0.1)
+            patch.setattr("treadle.engine.cluster.CLAIM_SECONDS", 0.1)
             later = wait_until(lambda: second.enter_context(sound.claim(ONE, began)))
         sound.post(ONE, Note(later, b"fresh"))
         frozen.post(ONE, Note(began, b"stale"))

@@ -16,16 +16,16 @@ from tests.adapters.agents.turns import dialect
 from tests.parsers import samples as s
 from treadle.actors.ci import CiCheck
 from treadle.actors.claims import read_claim, without_tag
-from treadle.actors.watch import roles
-from treadle.adapters.checks import discovery, junit, reports, sarif
-from treadle.adapters.checks.verdicts import read_verdict
-from treadle.adapters.extensions.fragments import read_fragment
+from treadle.actors.watch.decide import mentions
+from treadle.adapters.checks import discovery, reports
+from treadle.adapters.checks.reports import read_junit, read_sarif, read_verdict
+from treadle.adapters.extensions import read_fragment
 from treadle.adapters.git import checkpoints
 from treadle.adapters.git.guard import manifests
 from treadle.adapters.git.guard.commands import Reach
 from treadle.adapters.git.guard.globs import Globs
-from treadle.adapters.github import addresses, client, evidence, pulls, shapes, webhooks
-from treadle.adapters.pages.patches import patch_of
+from treadle.adapters.github import addresses, checks, client, evidence, pulls, webhooks
+from treadle.adapters.pages.chapters import patch_of
 from treadle.adapters.plans import bundle
 from treadle.adapters.plans.loader import load_plan
 from treadle.adapters.replay import export, trajectory
@@ -210,8 +210,8 @@ PARSERS = {
     "loop.md": Parser(of_file(".ralph/loop.md", loop, BUNDLE_FILES), s.LOOP),
     "fragment": Parser(of_file("brief.md", read_fragment), s.FRAGMENT),
     "harness": Parser(of_file(".harness.json", sensors), s.HARNESS),
-    "JUnit": Parser(of_bytes(junit.read, expected=True), s.JUNIT, ValueError),
-    "SARIF": Parser(of_bytes(sarif.read, expected=True), s.SARIF, ValueError),
+    "JUnit": Parser(of_bytes(read_junit, expected=True), s.JUNIT, ValueError),
+    "SARIF": Parser(of_bytes(read_sarif, expected=True), s.SARIF, ValueError),
     "report of either kind": Parser(
         of_file("out", lambda path: reports._read(path, None)), (s.JUNIT, s.SARIF), ValueError
     ),
@@ -233,12 +233,12 @@ PARSERS = {
     "trajectory": Parser(of_file("a.jsonl", steps), s.TRAJECTORY),
     "ynh control": Parser(of_bytes(read_control), s.CONTROL, ValueError),
     "IPC request": Parser(of_bytes(messages.read), s.REQUEST, NEVER),
-    "GitHub's reply": Parser(of_bytes(client._decode, shapes.Job, "/jobs/1"), s.JOB),
+    "GitHub's reply": Parser(of_bytes(client._decode, checks.WorkflowJob, "/jobs/1"), s.JOB),
     "GitHub's complaint": Parser(of_bytes(complaint), s.COMPLAINT, NEVER),
     "rate limit": Parser(of_text(pause), "60", NEVER),
     "reviews": Parser(of_bytes(reviews), s.REMARKS),
     "job names": Parser(of_text(jobs), "CI / test (3.11)\nCI / test (3.13)\nlint\n", NEVER),
-    "issue's words": Parser(of_text(roles.mentions, "ui"), "Build the UIs, twice.", NEVER),
+    "issue's words": Parser(of_text(mentions, "ui"), "Build the UIs, twice.", NEVER),
     "webhook": Parser(of_bytes(webhooks.repository_in), s.DELIVERIES, ValueError),
     "API address": Parser(
         of_text(lambda url: addresses.server_of({"GITHUB_API_URL": url})), "http://[::1]:80/api/v3"

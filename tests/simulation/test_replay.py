@@ -6,7 +6,7 @@ from tools.simulator.run import SCENARIOS, Run
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.events import TrackEnded
 from treadle.adapters.replay.recording import Recording
-from treadle.adapters.replay.verification import verify, without_gaps
+from treadle.adapters.replay.records import verify, without_gaps
 from treadle.engine.replica import Replica
 
 

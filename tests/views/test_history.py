@@ -3,13 +3,7 @@ import tracemalloc
 from tests.actors.story import Story
 from treadle.actors.track import events as e
 from treadle.engine.log.store import Record
-from treadle.views.history import (
-    IterationRecord,
-    RoundRecord,
-    TrackHistory,
-    TurnRecord,
-    history_of,
-)
+from treadle.views.history import IterationRecord, RoundRecord, TrackHistory, TurnRecord, history_of
 
 
 def stamped(events):

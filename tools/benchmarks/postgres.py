@@ -14,7 +14,7 @@ from tools.benchmarks.harness import Figure, Project, medians
 from tools.benchmarks.logs import MODEL, fill
 from treadle.actors.track.actor import TRACK
 from treadle.adapters.home import Home
-from treadle.engine.log.location import open_log
+from treadle.adapters.log import open_log
 from treadle.engine.log.store import Record
 from treadle.engine.log.url import Url
 from treadle.engine.replica import decode

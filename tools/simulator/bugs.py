@@ -18,7 +18,7 @@ from tools.simulator.scenarios.promotion import Promotion
 from tools.simulator.scenarios.repair import Repair
 from tools.simulator.scenarios.tracks import Tracks
 from tools.simulator.scenarios.watch import Watch
-from treadle.actors.promotion import PROMOTION, Close, Landed, Overtaken, Swept
+from treadle.actors.promotion import PROMOTION, CleanUpPromotion, Landed, Overtaken, Swept
 from treadle.actors.rounds import Round
 from treadle.actors.session import SESSION, TurnFinished
 from treadle.actors.track.actor import TRACK
@@ -33,7 +33,7 @@ from treadle.app.hosting.scheduler import Scheduler
 from treadle.app.tracks import command_id
 from treadle.engine.actor import Actor, Timer
 from treadle.engine.host import Host
-from treadle.engine.log.memory import MemoryLog
+from treadle.engine.log.store import MemoryLog
 
 MAX_SEEDS = 600  # A bug that lasts longer would slip through a search of a few minutes too often.
 
@@ -180,7 +180,10 @@ def moved_branch_ignored(decide, promotion, message, now):
 
 @bug(Promotion, PROMOTION, "pending")
 def rivals_left_running(pending, promotion):
-    return [Close(one.key, ()) if isinstance(one, Close) else one for one in pending(promotion)]
+    return [
+        CleanUpPromotion(one.key, ()) if isinstance(one, CleanUpPromotion) else one
+        for one in pending(promotion)
+    ]
 
 
 def hunt(bug, first=0):

@@ -4,7 +4,6 @@ There is a moment before and after each write to the log and each effect, and af
 that a production performer makes to git or GitHub.
 """
 
-import time
 from contextlib import suppress
 from types import SimpleNamespace
 
@@ -26,12 +25,12 @@ from treadle.app.hosting.scheduler import Scheduler
 from treadle.app.hosting.slots import Slots
 from treadle.app.owners import Owners
 from treadle.app.promotion import Promoter, promotable
-from treadle.app.tracks import Tracks, command_id
+from treadle.app.tracks import Tracks
 from treadle.app.watches.hosted import HostedWatches
 from treadle.engine.host import Deposed, Host
-from treadle.engine.liveness import Lease
 from treadle.engine.log.store import LogError
 from treadle.engine.owner import HostId
+from treadle.engine.presence import Lease
 from treadle.errors import Refusal, TreadleError
 
 WRITE_SECONDS = 1 / 64  # Long enough for groups to form.
@@ -74,11 +73,10 @@ class SimulatedTracks(Tracks):
         super().__init__(HOME, machine.log, machine.saved)
         self.owners = Owners(self.log, self.machines, None, SimulatedProcesses(machine))
 
-    def command(self, name, command, key=None):
-        cause = command_id(key)
+    def admit(self, name, command, cause):
         if isinstance(command, Resume | Settle):
             self._lift_limit(name, command, cause)
-        return self.replica_of(TRACK, name).submit(command, cause, time.time())
+        return command
 
 
 class EveryTrack(DetachedTracks):

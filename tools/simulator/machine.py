@@ -11,8 +11,7 @@ from tools.simulator.violation import Violation
 from tools.simulator.world.github import SimulatedGitHub
 from tools.simulator.world.promoting import BaseBranch
 from treadle.actors.track.actor import TRACK
-from treadle.engine.log.memory import MemoryLog
-from treadle.engine.log.store import LogError
+from treadle.engine.log.store import LogError, MemoryLog
 
 MISHAPS = {"freeze": 1, "delay": 3, "fail write": 3, "fail effect": 2}
 KILLS = 60  # Their weight among the others.

@@ -40,7 +40,7 @@ class CiStatus(Value, frozen=True):
     """None once the branch is deleted."""
     checks: tuple[CiCheck, ...] = ()
     running: bool = False
-    """A workflow run is still at work, so more checks may come."""
+    """A workflow run is still running, so more checks may come."""
     trouble: str = ""
     """Why GitHub cannot be asked, if waiting will not help. Nothing else is known then."""
 

@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from treadle.actors.inbox import Action, Item, ItemKind, Settle, check_choice
-from treadle.actors.track.messages import Result, Start
+from treadle.actors.track.messages import EffectResult, Start
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Outcome
 from treadle.engine.actor import Actor, Effect, Elapsed, Faulted, Instant, Tagged, Timer, Value
@@ -143,19 +143,19 @@ class StartFleet(Value, frozen=True):
     first_wins: bool = False
 
 
-class Started(Result, frozen=True):
+class Started(EffectResult, frozen=True):
     name: str
 
 
-class Decided(Result, frozen=True):
+class WinnerFound(EffectResult, frozen=True):
     winner: str | None
 
 
-class Stopped(Result, frozen=True):
+class Stopped(EffectResult, frozen=True):
     pass
 
 
-Message = StartFleet | Started | Decided | Stopped | Elapsed | Faulted | Settle
+Message = StartFleet | Started | WinnerFound | Stopped | Elapsed | Faulted | Settle
 
 
 # How a fleet answers each message.
@@ -179,7 +179,7 @@ def decide(fleet: Fleet, message: Message, now: Instant) -> list[Event]:
     match message:
         case Started(_, name):
             return [RivalStarted(name)]
-        case Decided(_, winner):
+        case WinnerFound(_, winner):
             return [RaceDecided(winner)]
         case Stopped():
             return [RivalsStopped()]
@@ -230,7 +230,7 @@ def wins(rival: Track) -> bool:
     end = rival.conclusion
     if end is None or end.outcome is not Outcome.COMPLETE:
         return False
-    return rival.changed and (end.verified or not rival.settings.checks)
+    return rival.work.changed and (end.verified or not rival.settings.checks)
 
 
 # What ought to be happening for a fleet: one step at a time, so rivals queue in their order.

@@ -20,8 +20,10 @@ def apply_to(outbox: Outbox, settings: Settings) -> bool:
     return not outbox.opened and bool(_targets(settings))
 
 
-def queued(outbox: Outbox, news: Notification, settings: Settings, distrusted: str = "") -> Outbox:
-    outbox = outbox.evolve(NotificationQueued(news, _targets(settings, distrusted)))
+def queued(
+    outbox: Outbox, notification: Notification, settings: Settings, distrusted: str = ""
+) -> Outbox:
+    outbox = outbox.evolve(NotificationQueued(notification, _targets(settings, distrusted)))
     return replace(outbox, unsent=outbox.unsent[-CAPACITY:])
 
 
@@ -29,7 +31,7 @@ def without_late_retries(outbox: Outbox, open_items: Container[str]) -> Outbox:
     kept = (
         one
         for one in outbox.unsent
-        if not one.failures or one.news.id is None or one.news.id in open_items
+        if not one.failures or one.notification.id is None or one.notification.id in open_items
     )
     return replace(outbox, unsent=tuple(kept))
 

@@ -1,4 +1,4 @@
-"""Telling a person of news: a part of any actor's state, which nothing else in it waits for.
+"""Notifying a person: a part of any actor's state, which nothing else in it waits for.
 
 The actor decides what to queue and what to drop, adds `effects` to what is pending, answers their
 results with `record`, and folds the events here with `evolve`.
@@ -7,6 +7,7 @@ results with `record`, and folds the events here with `evolve`.
 from collections.abc import Container
 from typing import Literal
 
+from msgspec import field
 from msgspec.structs import replace
 
 from treadle.actors.inbox import Choice
@@ -19,7 +20,7 @@ BRIEF_DELAYS = (1, 3)
 PATIENT_DELAYS = (*BRIEF_DELAYS, 30, 120, 600)
 BRIEF_SECONDS = 10  # The longest that a busy server may keep that person waiting for a retry.
 
-# Ten pieces of news for each of three targets. Beyond that, the oldest gives way.
+# Ten notifications for each of three targets. Beyond that, the oldest gives way.
 MAX_OUTBOX = 30
 
 
@@ -65,7 +66,7 @@ class OutboxOpened(Tagged, frozen=True):
 class NotificationQueued(Tagged, frozen=True):
     """One notification for each target. They take the next numbers, in order."""
 
-    news: Notification
+    notification: Notification = field(name="news")
     targets: tuple[Target, ...]
 
 
@@ -92,10 +93,10 @@ OutboxEvent = (
 
 
 class Notify(Effect, frozen=True):
-    """Send the news to one target, as the job named by the key, no sooner than `at`."""
+    """Send a notification to one target, as the job named by the key, no sooner than `at`."""
 
     target: Target
-    news: Notification
+    notification: Notification
     at: Instant = 0
     seconds: float = ATTEMPT_SECONDS
 
@@ -111,7 +112,7 @@ class Notified(Value, frozen=True):
 class Unsent(Value, frozen=True):
     number: int
     target: Target
-    news: Notification
+    notification: Notification
     failures: int = 0
     due: Instant = 0
     retry_after: float = 0
@@ -135,7 +136,7 @@ class Outbox(Value, frozen=True):
         )
 
     def effects(self) -> list[Notify]:
-        return [Notify(one.key, one.target, one.news, one.due) for one in self.unsent]
+        return [Notify(one.key, one.target, one.notification, one.due) for one in self.unsent]
 
     def awaits(self, key: str) -> bool:
         return any(one.key == key for one in self.unsent)
@@ -158,7 +159,9 @@ class Outbox(Value, frozen=True):
         late = [
             one.number
             for one in self.unsent
-            if one.failures and one.news.id is not None and one.news.id not in open_items
+            if one.failures
+            and one.notification.id is not None
+            and one.notification.id not in open_items
         ]
         rest = [one.number for one in self.unsent if one.number not in late]
         return [
@@ -171,7 +174,7 @@ class Outbox(Value, frozen=True):
             return replace(self, opened=True)
         if isinstance(event, NotificationQueued):
             numbered = enumerate(event.targets, start=self.posted + 1)
-            new = tuple(Unsent(number, target, event.news) for number, target in numbered)
+            new = tuple(Unsent(number, target, event.notification) for number, target in numbered)
             return replace(self, unsent=self.unsent + new, posted=self.posted + len(new))
         unsent = {one.number: one for one in self.unsent}
         tried = unsent.pop(event.number)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from treadle.actors.checks import Check, CheckResult
 from treadle.actors.rounds import MAX_ROUNDS, Round
 from treadle.actors.settings import Settings
-from treadle.actors.track.messages import Checked, Result
+from treadle.actors.track.messages import Checked, EffectResult
 from treadle.actors.track.pending import Judge, RunCheck
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Outcome
@@ -140,29 +140,29 @@ class Promote(Value, frozen=True):
     request: PromotionRequested
 
 
-class Merged(Result, frozen=True):
+class Merged(EffectResult, frozen=True):
     merge: MergeMade
 
 
-class Swept(Result, frozen=True):
+class Swept(EffectResult, frozen=True):
     commit: str
     """The merge or, if the checks changed its files, a commit on top of it that has them so."""
     changed: tuple[str, ...] = ()
 
 
-class Landed(Result, frozen=True):
+class Landed(EffectResult, frozen=True):
     pass
 
 
-class Overtaken(Result, frozen=True):
+class Overtaken(EffectResult, frozen=True):
     pass
 
 
-class Closed(Result, frozen=True):
+class PromotionCleanedUp(EffectResult, frozen=True):
     pass
 
 
-Message = Promote | Merged | Checked | Swept | Landed | Overtaken | Closed | Faulted
+Message = Promote | Merged | Checked | Swept | Landed | Overtaken | PromotionCleanedUp | Faulted
 
 
 # How a promotion answers each message.
@@ -191,7 +191,7 @@ def decide(state: Promotion | None, message: Message, _: Instant) -> list[Event]
             return [Promoted(state.request.into, state.merge.commit)]
         case Overtaken():
             return [merge_again(state)]
-        case Closed():
+        case PromotionCleanedUp():
             return [PromotionClosed()]
         case Faulted(_, error):
             return [PromotionClosed(error) if state.end else PromotionRefused(error)]
@@ -252,7 +252,7 @@ class Land(Effect, frozen=True):
     merge: MergeMade
 
 
-class Close(Effect, frozen=True):
+class CleanUpPromotion(Effect, frozen=True):
     """Remove the checkout, and stop these tracks."""
 
     rivals: tuple[str, ...]
@@ -263,7 +263,11 @@ def pending(state: Promotion | None) -> list[Effect]:
         return []
     request, key = state.request, f"promotion-{state.serial}"
     if state.end:
-        return [Close(f"{key}-close", request.rivals if isinstance(state.end, Promoted) else ())]
+        return [
+            CleanUpPromotion(
+                f"{key}-close", request.rivals if isinstance(state.end, Promoted) else ()
+            )
+        ]
     if state.merge is None:
         return [Merge(f"{key}-merge", state.work, request.into)]
     if state.merge.commit != state.merge.onto and (upcoming := next_check(state)):

@@ -237,7 +237,7 @@ class Vetted(StepResult, frozen=True):
     diff: str
     workflows: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
-    """The files that judge the work and were changed, and likewise the workflow files."""
+    """The tests and test configuration that were changed, and likewise the workflow files."""
     unwatched: tuple[str, ...] = ()
     """Changed tests that no local check runs."""
 
@@ -246,7 +246,7 @@ class Pushed(StepResult, frozen=True):
     pass
 
 
-class Shelved(StepResult, frozen=True):
+class FixSaved(StepResult, frozen=True):
     ref: str | None
 
 
@@ -294,7 +294,7 @@ def hopeless(failures: tuple[CiCheck, ...]) -> list[Event]:
 
 def see(repair: Repair, ci_status: CiStatus) -> list[Event]:
     if ci_status.trouble:
-        # An agent at work needs nothing of GitHub, and access is confirmed again before a push.
+        # A working agent needs nothing of GitHub, and access is confirmed again before a push.
         busy = repair.obstacle or repair.stage in (Stage.WORKING, Stage.VETTING, Stage.REVIEW)
         return [] if busy else [ObstacleMet(ci_status.trouble, access=True)]
     if repair.obstacle and repair.obstacle.access:
@@ -369,7 +369,7 @@ def take_result(repair: Repair, result: StepResult) -> list[Event]:
             return [FixReady(result.commit, result.diff, tuple(doubts(repair, result)))]
         case Pushed():
             return [FixPushed()]
-        case Shelved(ref=ref):
+        case FixSaved(ref=ref):
             return [FixSetAside(ref)]
     raise TypeError(result)
 
@@ -416,7 +416,7 @@ class Push(Step, frozen=True):
     commit: str
 
 
-class Shelve(Step, frozen=True):
+class SaveFix(Step, frozen=True):
     """Keep the work under a private ref, or answer `Pushed` if a push beat the decision."""
 
     commit: str | None
@@ -441,7 +441,7 @@ def want(repair: Repair) -> repair_protocol.Want:
         return repair_protocol.Person("obstacle", repair.obstacle.reason)
     match repair.stage:
         case Stage.QUEUED | Stage.CONFIRMING:
-            return repair_protocol.Workspace()
+            return repair_protocol.UseWorkspace()
         case Stage.WORKING:
             return repair_protocol.Work(repair.evidence, interrupt=decision is not None)
         case Stage.REVIEW if fix:
@@ -481,7 +481,7 @@ def doing(repair: Repair) -> Iterator[Effect]:
         case Stage.PUSHING if commit:
             yield Push(key, trigger, commit)
         case Stage.CLOSING:
-            yield Shelve(key, trigger, commit)
+            yield SaveFix(key, trigger, commit)
 
 
 REPAIR: Actor[Repair | None] = Actor("repair", Event, None, decide, evolve, pending)

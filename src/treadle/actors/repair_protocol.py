@@ -42,7 +42,7 @@ class Nothing(Tagged, frozen=True):
     pass
 
 
-class Workspace(Tagged, frozen=True):
+class UseWorkspace(Tagged, frozen=True, tag="Workspace"):
     """To have the workspace to itself, once the track has nothing else to do there."""
 
 
@@ -66,7 +66,7 @@ class End(Tagged, frozen=True):
     commit: str | None = None
 
 
-Want = Nothing | Workspace | Work | Person | End
+Want = Nothing | UseWorkspace | Work | Person | End
 
 
 class Wanted(Value, frozen=True):

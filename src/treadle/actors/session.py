@@ -215,9 +215,9 @@ def decide(session: Session, message: Message, now: Instant) -> list[Event]:
         case TakeTurn(request, bounds) if in_flight and request.serial == serial:
             return [BoundsChanged(bounds)] if bounds.revision > in_flight.bounds.revision else []
         case Progress() if in_flight and message.serial == serial:
-            return news(session, in_flight, message)
+            return progress_events(session, in_flight, message)
         case Conducted(progress, finish) if in_flight and progress.serial == serial:
-            return [*news(session, in_flight, progress), finish]
+            return [*progress_events(session, in_flight, progress), finish]
         case Close() if message.serial == serial and session.jobs and not in_flight:
             return [CloseRequested()]
         case Listen() if (
@@ -240,7 +240,7 @@ def decide(session: Session, message: Message, now: Instant) -> list[Event]:
     return []
 
 
-def news(session: Session, turn: Turn, progress: Progress) -> list[Event]:
+def progress_events(session: Session, turn: Turn, progress: Progress) -> list[Event]:
     """What is not yet on the record."""
     events: list[Event] = []
     if progress.delivered and not turn.delivered:

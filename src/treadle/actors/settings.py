@@ -108,6 +108,7 @@ class Settings(Value, frozen=True, omit_defaults=False):
     model: str | None = None
     effort: str | None = None
     loop: Literal["ralph", "converge"] = "ralph"
+    """In a Ralph loop the agent ends each reply with a tag. In a converge loop none is needed."""
     checks: tuple[Check, ...] = ()
     check_retries: int = 0
     check_timeout: float = 30 * 60

@@ -97,7 +97,7 @@ class TurnResult(Value, frozen=True):
     reset: Instant | None = None
     """When a usage limit ends, if that is known. It is after the turn's end."""
     background: bool = False
-    """It ended with a tool still at work, whose result the agent awaits."""
+    """It ended with a tool still running, whose result the agent awaits."""
     denied: tuple[str, ...] = ()
     forgotten: bool = False
     """The agent cannot resume the session."""

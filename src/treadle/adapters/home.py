@@ -7,8 +7,7 @@ from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 
-from treadle.engine.log.location import Location
-from treadle.engine.log.url import Url
+from treadle.engine.log.url import Location, Url
 from treadle.engine.owner import Machine
 from treadle.errors import REMEDIES, TreadleError
 
@@ -131,7 +130,7 @@ class Home:
         return self.path / "replaced-extensions"
 
     @property
-    def seats(self) -> Path:
+    def watch_clones(self) -> Path:
         return self.path / "seats"
 
     @property

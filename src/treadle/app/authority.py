@@ -56,7 +56,7 @@ def supervised(home: Home) -> bool:
         return False
     for path in home.spools.glob(f"*/*/{spool.FACTS}"):
         with suppress(FileNotFoundError):  # A bid for a job is renamed when it wins.
-            facts = spool.Facts(path.read_bytes())
+            facts = spool.JobFacts(path.read_bytes())
             if facts.token in tokens:
                 return True
             if facts.keeper in keepers and has_listener(path.with_name(spool.BELL)):

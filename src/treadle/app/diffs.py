@@ -31,7 +31,7 @@ def diff_to(
 
 def start_of(track: Track) -> str | None:
     worktree = track.assignment.worktree
-    return track.base or (worktree.base if worktree else track.origin)
+    return track.work.base or (worktree.base if worktree else track.work.origin)
 
 
 def between(git: Git, start: str, end: str, *, stat: bool = False) -> str:
@@ -52,7 +52,7 @@ def latest(track: Track, environment: Mapping[str, str]) -> str | None:
     in_round = isinstance(track.phase, Checking) and track.phase.opened
     handed_back = conclusion and conclusion.outcome is Outcome.COMPLETE and not assignment.worktree
     if in_round or handed_back:
-        return track.tree
+        return track.work.tree
     return peek(track, environment).tree
 
 

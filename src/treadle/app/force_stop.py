@@ -8,7 +8,7 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
 from treadle.app.tracks import Tracks
 from treadle.engine.log.url import COMMAND_PATIENCE
-from treadle.engine.ownership import Owner
+from treadle.engine.owner import Owner
 from treadle.errors import Refusal, TreadleError
 
 STOP_SECONDS = 8  # A host that works has been through interrupt, TERM and KILL by then.
@@ -26,7 +26,7 @@ def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool
     while True:
         owner = tracks.owner(name)
         replica.catch_up()
-        if replica.state.halt is not Halt.STOP_NOW:
+        if replica.state.run.halt is not Halt.STOP_NOW:
             return changed
         if not tracks.machines.is_here(replica.state.assignment.machine):
             if time.monotonic() > patience + STOP_SECONDS or (owner and not owner.alive):
@@ -45,11 +45,11 @@ def host_until_stopped(tracks: Tracks, name: str, replacing: Owner | None) -> No
     """Host a track that is stopping, unless another process is quicker to."""
     import trio  # Only a host needs these.
 
-    from treadle.app.hosting.single_track import host_track
+    from treadle.app.hosting.host import host_track
     from treadle.engine.host import Deposed
 
     def over(track: Track) -> bool:
-        return not track.stopping
+        return not track.run.stopping
 
     host = partial(host_track, replacing=replacing, until=over, patience=COMMAND_PATIENCE)
     try:

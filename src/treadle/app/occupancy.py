@@ -25,7 +25,7 @@ def occupant_of(tracks: Tracks, workspace: str, machine: Machine | None = None) 
 def hosted_already(status: Status) -> TreadleError:
     state = "suspended" if status.host_suspended else status.state.replace("_", " ")
     advice = (
-        f"To go on: {status.next_command}"
+        f"To continue: {status.next_command}"
         if status.next_command
         else f"To watch it: treadle log {status.name} --follow"
     )

@@ -6,11 +6,9 @@ from typing import Protocol
 from treadle.adapters.home import Home
 from treadle.app.machines import Machines
 from treadle.engine.jobs.bell import ring
-from treadle.engine.liveness import Liveness
 from treadle.engine.log.store import Log
-from treadle.engine.owner import HOST, OWNER, HostId, Released
-from treadle.engine.ownership import Owner
-from treadle.engine.presence import Locks, Presence
+from treadle.engine.owner import HOST, OWNER, HostId, Owner, Released
+from treadle.engine.presence import Liveness, Locks, Presence
 from treadle.engine.replica import Replica, decode
 
 

@@ -10,8 +10,7 @@ from trio.to_thread import run_sync
 from treadle.actors.fleet import FLEET
 from treadle.actors.promotion import (
     PROMOTION,
-    Close,
-    Closed,
+    CleanUpPromotion,
     Land,
     Landed,
     Merge,
@@ -20,6 +19,7 @@ from treadle.actors.promotion import (
     Overtaken,
     Promote,
     Promotion,
+    PromotionCleanedUp,
     PromotionRefused,
     PromotionRequested,
     Sweep,
@@ -31,16 +31,15 @@ from treadle.actors.track.messages import Checked, RequestHalt
 from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
-from treadle.adapters.git.checkouts import Checkout
-from treadle.adapters.git.conflicts import conflicted
+from treadle.adapters.git.checkouts import Checkout, Conflict, Merger
+from treadle.adapters.git.commits import conflicted_files
 from treadle.adapters.git.guard import MAX_PATHS
 from treadle.adapters.git.guard.globs import Globs
-from treadle.adapters.git.merges import Conflict, Merger
 from treadle.adapters.git.paths import spelled
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import observing
 from treadle.adapters.git.trees import Tree
-from treadle.adapters.sandbox.paths import SandboxPaths
+from treadle.adapters.sandbox import SandboxPaths
 from treadle.app import occupancy
 from treadle.app.authority import require_person
 from treadle.app.diffs import latest
@@ -48,12 +47,11 @@ from treadle.app.effects.checks.fresh import run_in_checkout, stand_in_for_setup
 from treadle.app.effects.context import EffectContext
 from treadle.app.force_stop import stop_now
 from treadle.app.hosting.host import Hosting, open_hosting
-from treadle.app.starting.anywhere_tracks import require_own_repository
 from treadle.app.tracks import Tracks, command_id
-from treadle.app.worktrees import is_absent, linked_tree, merge_checkout
+from treadle.app.worktrees import is_absent, linked_tree, merge_checkout, require_own_repository
 from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Report
-from treadle.engine.ownership import Owner
+from treadle.engine.owner import Owner
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline, listed
 
@@ -125,7 +123,7 @@ def conclude(tracks: Tracks, name: str, done: Promotion) -> None:
     if isinstance(done.end, PromotionRefused):
         raise Refusal(f"{name} was not promoted, and keeps its branch: {done.end.reason}")
     for rival in done.request.rivals:
-        if tracks.get(rival).halt is Halt.STOP_NOW:
+        if tracks.get(rival).run.halt is Halt.STOP_NOW:
             stop_now(tracks, rival, done.request.by)
 
 
@@ -144,9 +142,9 @@ class Promoter:
         work, warnings = await self.git.inspect(force=force)
         started = self.tracks.replica_of(FLEET, fleet).state.started if fleet else ()
         rivals = tuple(rival for rival in started if rival != track.name)
-        into, settings, turns = worktree.base_branch, track.settings, track.spent.turns
+        into, settings, turns = worktree.base_branch, track.settings, track.run.spent.turns
         return PromotionRequested(
-            by, work, into, settings, rivals, turns, track.run, warnings, force
+            by, work, into, settings, rivals, turns, track.run.number, warnings, force
         )
 
     async def run(
@@ -171,12 +169,12 @@ class Promoter:
             case Land(key, into, merge):
                 self.require_idle(await self.git.checked_out(into))
                 return Landed(key) if await self.git.land(into, merge) else Overtaken(key)
-            case Close(key, rivals):
+            case CleanUpPromotion(key, rivals):
                 stop = RequestHalt(Halt.STOP_NOW)
                 for rival in rivals:
                     await self.hosting.children.command(rival, stop, f"{self.track.name}/{key}")
                 await self.git.discard()
-                return Closed(key)
+                return PromotionCleanedUp(key)
         raise TypeError(f"nothing performs {effect}")
 
     def require_idle(self, folder: Path | None) -> None:
@@ -240,7 +238,7 @@ class RealPromotionGit:
     def _flaws(self, work: str) -> Iterator[str]:
         """What a claim is rejected for. An agent's own commits may never have been claimed."""
         track, git, onto = self.track, self.git, self.merger.tip(self.into)
-        if marked := conflicted(git, [self.worktree.base, onto], work):
+        if marked := conflicted_files(git, [self.worktree.base, onto], work):
             yield f"has conflict markers in {listed(spelled(marked))}"
         if track.settings.protect:
             globs = Globs(track.settings.protect, track.assignment.subfolder)

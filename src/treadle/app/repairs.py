@@ -23,10 +23,10 @@ from treadle.adapters.github.addresses import repository_of, valid_name
 from treadle.app import environments
 from treadle.app.authority import require_person
 from treadle.app.settings import config
-from treadle.app.settings.options import DURATION, OPTIONS, SWITCH, Kind, Option, count
-from treadle.app.starting import admission, settings_change
-from treadle.app.starting.preparation import Request, Work, prepare
-from treadle.app.starting.track_names import check_name, free_name
+from treadle.app.settings.options import DURATION, OPTIONS, SWITCH, OptionSpec, ValueType, count
+from treadle.app.starting.request import StartRequest, TrackWork, check_name, free_name
+from treadle.app.starting.resume import vet_changes
+from treadle.app.starting.start import exclude_home, prepare, record_start
 from treadle.app.tracks import Tracks
 from treadle.engine.presence import locked
 from treadle.engine.shared_cache import key_of
@@ -50,13 +50,17 @@ DECIDED = ("plan", "advisory_gates", "focus", "base", "worktree", "detach")
 """The settings that a track made for repair has no choice about."""
 
 TERMS = (
-    Option("attempts", count(1), "How many red commits the agent may be given. By default 3."),
-    Option("deadline", DURATION, "How long repair stays in force. By default 4h."),
-    Option("push", SWITCH, "Push each fix that passes, fast-forward only, without a review."),
-    Option("push_default_branch", SWITCH, "Let --push, or an approval, push the default branch."),
-    Option("github", Kind("OWNER/REPO", text), "The repository. By default, the remote's."),
-    Option("poll_interval", DURATION, "How often GitHub is asked. By default 30s."),
-    Option("rerun_flaky", SWITCH, "First have GitHub run the failed jobs again, once."),
+    OptionSpec("attempts", count(1), "How many red commits the agent may be given. By default 3."),
+    OptionSpec("deadline", DURATION, "How long repair stays in force. By default 4h."),
+    OptionSpec("push", SWITCH, "Push each fix that passes, fast-forward only, without a review."),
+    OptionSpec(
+        "push_default_branch", SWITCH, "Let --push, or an approval, push the default branch."
+    ),
+    OptionSpec(
+        "github", ValueType("OWNER/REPO", text), "The repository. By default, the remote's."
+    ),
+    OptionSpec("poll_interval", DURATION, "How often GitHub is asked. By default 30s."),
+    OptionSpec("rerun_flaky", SWITCH, "First have GitHub run the failed jobs again, once."),
 )
 
 
@@ -70,7 +74,9 @@ class Enabled(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def enable(tracks: Tracks, request: Request, terms: RepairTerms, key: str | None = None) -> Enabled:
+def enable(
+    tracks: Tracks, request: StartRequest, terms: RepairTerms, key: str | None = None
+) -> Enabled:
     """For the named track, or else the folder's branch. If there is no track, one is made."""
     if request.name is not None:
         check_name(request.name)
@@ -90,7 +96,7 @@ def enable(tracks: Tracks, request: Request, terms: RepairTerms, key: str | None
 
 
 def enable_for_track(
-    tracks: Tracks, track: Track, request: Request, terms: RepairTerms, key: str | None
+    tracks: Tracks, track: Track, request: StartRequest, terms: RepairTerms, key: str | None
 ) -> Enabled:
     if tracks.commanded(track.name, key):
         return Enabled(track.name, changed=False)
@@ -112,7 +118,7 @@ def enable_for_track(
     with locked(tracks.home.admission), branch_lock(tracks, policy):
         require_only_repair(tracks, track.name, policy)
         flags = {**request.flags, "detach": True}
-        changes = settings_change.vet_changes(tracks.home, track, flags, environment)
+        changes = vet_changes(tracks.home, track, flags, environment)
         require_room_for_evidence(replace(track.settings, **changes))
         environments.save(tracks.home, track.assignment, environment)
         tracks.command(track.name, EnableRepair(policy, changes, request.by), key)
@@ -121,7 +127,7 @@ def enable_for_track(
 
 
 def start_repair_track(
-    tracks: Tracks, request: Request, terms: RepairTerms, branch: str, key: str | None
+    tracks: Tracks, request: StartRequest, terms: RepairTerms, branch: str, key: str | None
 ) -> Enabled:
     config.refuse(request.flags, DECIDED, "be chosen for a track that is made for repair")
     repository = Repository(request.folder, request.environment)
@@ -139,16 +145,15 @@ def start_repair_track(
         fetched = fetched_ref(name)
         Remote(Repository(request.folder, transfer), policy.remote).fetch(branch, fetched)
         flags = {**request.flags, "worktree": True, "detach": True, "base": fetched}
-        work = Work(TASK.format(branch=branch))
+        work = TrackWork(TASK.format(branch=branch))
         request = request._replace(name=name, flags=flags, work=work, task=work.task)
         location = locate(request.folder, request.environment)
-        location = admission.apart_from_home(tracks.home, location, request)
+        location = exclude_home(tracks.home, location, request)
         start, warnings = prepare(request, location, tracks.home, taken=tracks)
         require_room_for_evidence(start.settings)
         with branch_lock(tracks, policy):
             require_only_repair(tracks, name, policy)
-            admission.admit(tracks.home, start, request)
-            tracks.command(name, replace(start, policy=policy), key)
+            record_start(tracks, replace(start, policy=policy), request, key)
     return Enabled(name, changed=True, warnings=warnings)
 
 
@@ -164,8 +169,7 @@ def make_policy(
 async def ask_github(
     repository: Repository, branch: str, terms: RepairTerms
 ) -> tuple[RepairPolicy, str | None, dict[str, str]]:
-    from treadle.adapters.github.git import for_transfer
-    from treadle.adapters.github.repositories import connect
+    from treadle.adapters.github.repositories import connect, for_transfer
 
     environment, remote = repository.environment, Remote.of(repository, branch)
     name = valid_name(terms.github or repository_of(remote.url(), environment), "--github")
@@ -212,7 +216,7 @@ def branch_lock(tracks: Tracks, policy: RepairPolicy) -> Iterator[None]:
     if tracks.database is None:
         yield
         return
-    from treadle.engine.postgres_cache import PostgresCache  # psycopg is an extra.
+    from treadle.engine.cluster import PostgresCache  # psycopg is an extra.
 
     cache = PostgresCache(tracks.database.connection)
     key = key_of("enabling repair", policy.github.lower(), policy.branch)
@@ -262,7 +266,7 @@ BLOCKING_KINDS = (
 
 def blocking_items(track: Track) -> list[Item]:
     """The items that another credential might clear."""
-    return [item for item in track.notices if item.kind in BLOCKING_KINDS]
+    return [item for item in track.inbox.notices if item.kind in BLOCKING_KINDS]
 
 
 def renew_credential(tracks: Tracks, track: Track, shell: Mapping[str, str]) -> bool:

@@ -15,35 +15,29 @@ from treadle.actors.fleet import FLEET
 from treadle.actors.inbox import Action, Settle
 from treadle.actors.promotion import PROMOTION, Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
-from treadle.actors.track.actor import TRACK
+from treadle.actors.track.actor import TRACK, account_to_try
 from treadle.actors.track.messages import Command, Move, Relocate, Resume
-from treadle.actors.track.quota_reset import account_to_try
 from treadle.actors.track.state import Track
 from treadle.adapters.home import Home
+from treadle.adapters.log import exists, open_log
 from treadle.adapters.notify.webhooks import fit_to_record
 from treadle.app.authority import authorise
 from treadle.app.machines import Machines
 from treadle.app.owners import Owners
 from treadle.engine.actor import Actor, State
-from treadle.engine.jobs.bell import ring
-from treadle.engine.log.location import exists, open_log
-from treadle.engine.log.memory import MemoryLog
 from treadle.engine.log.saved import SavedStates
-from treadle.engine.log.store import Log, Record
-from treadle.engine.owner import Machine
-from treadle.engine.ownership import Owner
-from treadle.engine.presence import Presence
+from treadle.engine.log.store import Log, MemoryLog, Record
+from treadle.engine.owner import Machine, Owner
 from treadle.engine.replica import Replica, UnreadableStream, decode, isolated
 from treadle.errors import TreadleError
-from treadle.views.ranking import ranked
-from treadle.views.status import Status, placed, status_of
+from treadle.views.status import Status, placed, ranked, status_of
 
 if TYPE_CHECKING:
-    from treadle.engine.leases import Leases
+    from treadle.engine.cluster import Leases
     from treadle.engine.log.postgres.log import PostgresLog
 
 FIRST_MOVE = "first-move"  # A key by which the log's index tells that a track has ever moved.
-FOLDING_CODE = ("actors/**/*.py", "text/*.py", "log/upcasts.py")
+FOLDING_CODE = ("actors/**/*.py", "text/*.py", "engine/log/upcasts.py")
 LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for it to do.
 
 
@@ -85,7 +79,7 @@ class Tracks:
     def leases(self) -> "Leases | None":
         if not self.database:
             return None
-        from treadle.engine.leases import Leases
+        from treadle.engine.cluster import Leases
 
         return Leases(self.database.connection)
 
@@ -235,7 +229,7 @@ class Tracks:
 
     def history(self, name: str, after: int = 0) -> Iterator[tuple[Record, Any]]:
         """The events of a track, its sessions, repairs, owners and promotions, past a position."""
-        from treadle.adapters.replay.recording import decoded, records_of
+        from treadle.adapters.replay.records import decoded, records_of
 
         return decoded(records_of(self.log, name, after))
 
@@ -264,9 +258,9 @@ class Tracks:
         replica = self.replica_of(TRACK, name)
         changed = replica.submit(command, cause, time.time())
         if owner := self.owner(name):
-            ring(Presence(self.home.hosts, owner.host).bell)
+            self.owners.processes.wake(owner.host)
         if replica.state.settings.detach:
-            ring(self.home.daemon_bell)
+            self.owners.processes.wake_daemon()
         return changed
 
     def move(self, name: str, move: Move | Relocate) -> None:
@@ -279,7 +273,7 @@ class Tracks:
     def settle(self, item: str, action: Action, by: str, text: str = "") -> tuple[str, bool]:
         """Give the item's track, and whether the item was still open."""
         name, _, number = item.rpartition(".")
-        asked = self.get(name).items if name in self else 0
+        asked = self.get(name).inbox.raised if name in self else 0
         if number not in map(str, range(1, asked + 1)):
             raise TreadleError(f'the inbox has no item "{item}". `treadle inbox` lists them.')
         return name, self.command(name, Settle(item, action, by, text))

@@ -16,12 +16,12 @@ from treadle.app import environments
 
 def register(home: Home, name: str, terms: WatchTerms) -> None:
     environments.write(
-        home.seats / file_of(name), {"repository": terms.repository, "remote": terms.remote}
+        home.watch_clones / file_of(name), {"repository": terms.repository, "remote": terms.remote}
     )
 
 
 def registered(home: Home) -> tuple[str, ...]:
-    return tuple(sorted(path.stem.replace("@", "/") for path in home.seats.glob("*.json")))
+    return tuple(sorted(path.stem.replace("@", "/") for path in home.watch_clones.glob("*.json")))
 
 
 def file_of(name: str) -> str:
@@ -30,7 +30,7 @@ def file_of(name: str) -> str:
 
 def with_local_clone(home: Home, terms: WatchTerms) -> WatchTerms:
     """The terms, with this machine's clone in place of the one in which they were last given."""
-    path = home.seats / file_of(terms.name)
+    path = home.watch_clones / file_of(terms.name)
     return replace(terms, **json.loads(path.read_text())) if path.exists() else terms
 
 

@@ -119,9 +119,3 @@ def require_own_repository(assignment: Assignment, doing: str) -> None:
             f"{assignment.name} works in a clone of Treadle's own, so you cannot {doing}. "
             f"To get its work: git fetch {place} {assignment.branch}"
         )
-
-
-# Former names, until their importers have changed.
-move_out = with_worktree
-at_hand = with_existing_workspace
-unheeded = ignored_flags

@@ -1,16 +1,53 @@
-"""How a host shows other processes on its machine that it lives, and how they wake it.
+"""Whether a host is alive, and how other processes on its machine wake it.
 
 Each host locks a file of its own for as long as it runs. The kernel releases the lock when the
 host dies, and not when it sleeps. An observer tries only a shared lock, which disturbs no one.
+Another machine cannot see that lock, and goes by the host's lease.
 """
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Protocol
 
 from treadle.engine.owner import HostId, Machine
+
+# Linux's monotonic clock stops while the machine sleeps, and the database's does not.
+CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+class Liveness(Protocol):
+    """Neither answer is in the log. A host may be neither alive nor lost, but never both."""
+
+    def alive(self, host: HostId) -> bool:
+        """Whether it is there, as far as can be told. This is what people are shown."""
+
+    def lost(self, host: HostId) -> bool:
+        """Whether another host may take its place. A frozen one can come back, and is fenced."""
+
+
+class Lease:
+    """A host's own knowledge of its lease, which needs no database to consult."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._until = 0.0
+
+    def renewed(self, asked: float) -> None:
+        """Counted from before the request, since the database stamped it some time after."""
+        self._until = asked + self.seconds
+
+    def remaining(self) -> float:
+        """Seconds for which no other machine can take this host for lost. 0 once it has lapsed."""
+        return max(0.0, self._until - now())
+
+
+def now() -> float:
+    """On a clock that all of a machine's processes share, and that runs on through sleep."""
+    return time.clock_gettime(CLOCK)
 
 
 class Presence:

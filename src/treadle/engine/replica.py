@@ -13,7 +13,6 @@ from treadle.engine.log.store import Append, Fence, Log, LogError, Record, Rejec
 from treadle.engine.log.upcasts import upcast
 from treadle.errors import TreadleError
 
-WORTH_SAVING = 50  # Fewer events fold faster than a state decodes.
 MOST_UNSAVED = 500  # For a state that is still moving: a few milliseconds of replay.
 SPAN = 500  # Events folded at once, so that memory does not grow with the stream.
 
@@ -80,7 +79,7 @@ class Replica(Generic[State]):
             self._skim(until=newest.version - 1)
             next_is_newest = newest.version == self.version + 1
             self.apply([newest] if next_is_newest else log.read(stream, self.version))
-            self.save(unsaved=WORTH_SAVING)
+            self.save()
 
     def _restore(self) -> None:
         saved = self._saved.load(self.stream) if self._saved else None
@@ -109,9 +108,10 @@ class Replica(Generic[State]):
                 return
             self.version, self.hash = last, span.hash
 
-    def save(self, unsaved: int) -> None:
-        """Save the state, if that spares the next reader this many events."""
-        if self._saved and self.version - self._saved_version >= unsaved:
+    def save(self, unsaved: int = 0) -> None:
+        """Save the state, if that spares the next reader enough events, and at least this many."""
+        spared = self.version - self._saved_version
+        if self._saved and spared >= max(unsaved, self._saved.worth_saving):
             state = msgspec.json.encode(self.state)  # `_encode` refuses numbers as keys.
             self._saved.save(self.stream, Saved(self.version, self.hash, state))
             self._saved_version = self.version

@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from treadle.actors.plans import Handover, Plan, PlanItem, PlanProgress, Trail
-from treadle.actors.track.contract import ticks_of
+from treadle.actors.track.plan_rules import ticks_of
 from treadle.adapters.plans import bundle
 from treadle.errors import TreadleError
 from treadle.files import read_text

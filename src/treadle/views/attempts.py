@@ -42,7 +42,7 @@ class ShownResult(CheckResult, frozen=True, omit_defaults=False):
     """How a local check ended, with every key."""
 
 
-class Attempt(Value, frozen=True, omit_defaults=False):
+class AttemptView(Value, frozen=True, omit_defaults=False):
     number: int
     position: int
     time: datetime
@@ -101,22 +101,22 @@ class Attempt(Value, frozen=True, omit_defaults=False):
         return ", ".join(filter(None, parts))
 
 
-def attempts_of(events: Events) -> tuple[Attempt, ...]:
+def attempts_of(events: Events) -> tuple[AttemptView, ...]:
     return attempts_in(history_of(events, AttemptRecord))
 
 
-def attempts_in(history: TrackHistory) -> tuple[Attempt, ...]:
+def attempts_in(history: TrackHistory) -> tuple[AttemptView, ...]:
     return tuple(map(attempt_of, history.all(AttemptRecord)))
 
 
-def attempt_of(record: AttemptRecord) -> Attempt:
+def attempt_of(record: AttemptRecord) -> AttemptView:
     fields: dict[str, Any] = asdict(record) | {
         "time": moment(record.time),
         "failures": shown(record.failures),
         "local_checks": tuple(ShownResult(*astuple(one)) for one in record.local_checks),
         "checks": shown(record.checks),
     }
-    return Attempt(**fields)
+    return AttemptView(**fields)
 
 
 def shown(checks: tuple[CiCheck, ...]) -> tuple[ShownCiCheck, ...]:

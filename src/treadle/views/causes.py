@@ -9,7 +9,7 @@ from treadle.actors.turns import Ending
 from treadle.engine.actor import Value
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline, last_lines
-from treadle.views.attempts import Attempt, attempts_in
+from treadle.views.attempts import AttemptView, attempts_in
 from treadle.views.history import CheckRecord, RoundRecord, RunRecord, Stamp, TrackHistory, Verdict
 from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS
 from treadle.views.status import RepairStatus, State, Status, moment
@@ -48,7 +48,7 @@ class Explanation(Value, frozen=True):
     outcome: Outcome | None
     causes: tuple[Cause, ...]
     next_command: str | None
-    trail: tuple[Attempt, ...]
+    trail: tuple[AttemptView, ...]
     """The attempts of CI repair, oldest first."""
     of_repair: bool
     """CI decides the result, so `outcome` says only how the agent's work ended."""
@@ -69,12 +69,12 @@ def current_causes(track: Track, status: Status, *, of_repair: bool) -> Iterator
     if status.stranded:
         why = f": its host (pid {status.host_pid}) is suspended" if status.host_pid else ""
         yield fact(f"{track.name} is not running{why}.")
-    evidence = track.question.evidence if track.question else ""
+    evidence = track.inbox.question.evidence if track.inbox.question else ""
     if not of_repair:
         yield fact(f"{track.name} {describe_state(track, status)}", evidence)
     if status.repair:
         yield fact(f"{track.name} {describe_repair(status, status.repair)}")
-    for blocked in track.blocked:
+    for blocked in track.run.blocked:
         if blocked.answer is None:
             yield fact(f'The item "{headline(blocked.title)}" is blocked.', blocked.question)
     if status.outcome in LIMITS:
@@ -90,8 +90,8 @@ def describe_state(track: Track, status: Status) -> str:
         return f"is complete {trust}: {clause(status.reason)}."
     if status.outcome:
         return f"ended as {status.outcome}: {clause(status.reason)}."
-    if track.question:
-        return f"needs you ({track.question.id}): {track.question.summary}"
+    if track.inbox.question:
+        return f"needs you ({track.inbox.question.id}): {track.inbox.question.summary}"
     if track.needs_person:
         return "needs you: every item that it could work on is blocked."
     match track.phase:
@@ -100,7 +100,7 @@ def describe_state(track: Track, status: Status) -> str:
         case Queued():
             return "is queued: the daemon runs only so many tracks at once."
         case Working(prompt):
-            return f"is in turn {track.turn_number} ({PROMPTS[prompt.kind]})."
+            return f"is in turn {track.run.turn_number} ({PROMPTS[prompt.kind]})."
     return f"is {status.phase}."
 
 

@@ -23,7 +23,8 @@ from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Halt, Purpose
+from treadle.actors.track.values import Halt
+from treadle.actors.track.verdicts import AFTER_CLAIM
 from treadle.actors.turns import Ending
 from treadle.engine.actor import Instant, Value, stored_name
 from treadle.engine.owner import OWNER, HostId
@@ -226,7 +227,7 @@ def on(*kinds: type) -> Callable[[Handler], Handler]:
 def run_started(history: TrackHistory, at: Stamp, event: object) -> None:
     history.run = history.new(RunRecord(history.run.number + 1, TurnRecord(0)))
     history.iteration = IterationRecord(history.run.number, 0)
-    if isinstance(event, e.ErrandStarted):
+    if isinstance(event, e.RepairRunStarted):
         history.repair = history.attempt.number if history.attempt else 0
         history.repairing, history.did_own_task = True, False
         history.origin_time = 0  # A repair has a baseline of its own.
@@ -276,7 +277,7 @@ def turn_counted(history: TrackHistory, at: Stamp, event: e.TurnCounted) -> None
 
 @on(e.RoundStarted)
 def round_started(history: TrackHistory, at: Stamp, event: e.RoundStarted) -> None:
-    if event.purpose is not Purpose.GUARD:
+    if event.purpose not in AFTER_CLAIM:  # Those add to the claim's own results.
         history.run.checks = {}
         if history.repairing and history.attempt:
             history.attempt.local_checks = ()

@@ -6,7 +6,7 @@ from treadle.engine.actor import Value
 from treadle.engine.owner import HostId
 
 
-class Card(Value, frozen=True):
+class HostCard(Value, frozen=True):
     """What a host says of itself. It lasts no longer than the host, so it is not in the log."""
 
     host: HostId

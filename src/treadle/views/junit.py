@@ -32,10 +32,10 @@ def junit_of(track: Track) -> bytes:
 
     asked = (f"{item.summary}\n{item.evidence}" for item in track.inbox)
     reason = status.reason or "\n".join(asked)
-    checking = sum(check.seconds for check in track.latest)
+    checking = sum(check.seconds for check in track.run.latest)
     failure = status.result if status.exit_code else None
     case("outcome", max(0, status.seconds - checking), failure, reason)
-    for check in track.latest:
+    for check in track.run.latest:
         case(check.name, check.seconds, None if check.passed else check.summary, check.output)
 
     suite.set("tests", str(len(suite.findall("testcase"))))

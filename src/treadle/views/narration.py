@@ -232,7 +232,7 @@ def of_repair(event: object) -> Iterator[Line]:
             yield Line("bad", "  It failed again")
         case repair.ObstacleCleared(by):
             yield Line("plain", f"  Continuing, approved by {by}")
-        case track.ErrandStarted():
+        case track.RepairRunStarted():
             yield Line("heading", "Beginning the loop again, on the red commit")
         case repair.FixReady(commit):
             yield Line("plain", f"  The fix is {commit[:8]}")

@@ -13,17 +13,16 @@ from msgspec.structs import replace
 from treadle.actors import repair_protocol
 from treadle.actors.inbox import ItemKind
 from treadle.actors.promotion import Promoted, Promotion, obstacle
-from treadle.actors.track.attempts import Repairs
 from treadle.actors.track.bounds import MAX_RETRIES
-from treadle.actors.track.contract import next_item
+from treadle.actors.track.plan_rules import next_item
 from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import (
     Checking,
-    Ended,
     Paused,
     Preparing,
     Queued,
+    Repairs,
     Track,
     Waiting,
     Working,
@@ -200,13 +199,13 @@ def status_of(
         reason=conclusion.reason if conclusion else None,
         verified=conclusion.verified if conclusion else False,
         task=headline(track.assignment.task),
-        iteration=max(track.iteration, 1),
-        turns=track.spent.turns,
+        iteration=max(track.iteration.number, 1),
+        turns=track.run.spent.turns,
         tokens=track.tokens,
         cost=round(track.cost, 6) or None,
         seconds=round(seconds, 3),
         counting_at=counting_at,
-        errors=track.spent.errors,
+        errors=track.run.spent.errors,
         limits=Limits(
             settings.max_iterations,
             settings.max_turns,
@@ -217,7 +216,7 @@ def status_of(
         items=items_of(track),
         checks=tuple(
             CheckMark(check.name, check.passed, check.flaky, check.summary, check.seconds)
-            for check in track.latest
+            for check in track.run.latest
         ),
         queue=tuple(QueuedPrompt(one.id, one.kind, headline(one.text)) for one in track.queue),
         inbox=tuple(inbox_of(track)),
@@ -227,7 +226,7 @@ def status_of(
         workspace=track.assignment.workspace,
         branch=track.assignment.branch,
         fleet=track.assignment.fleet,
-        diff_lines=track.diff_lines,
+        diff_lines=track.run.diff_lines,
         promoted_into=promoted,
         repair=repair_status(track.repairs),
         detached=settings.detach,
@@ -240,7 +239,7 @@ def status_of(
             track, hosted=host_pid is not None and not suspended, promoted=bool(promoted)
         ),
         promotable=promotable(track, promoted=bool(promoted)),
-        changed=track.changed,
+        changed=track.work.changed,
     )
 
 
@@ -256,7 +255,7 @@ def placed(status: Status, machine: Machine, *, here: bool) -> Status:
 
 def time_of(track: Track) -> tuple[float, datetime | None]:
     """A status must not change with the clock alone, or its subscribers would never be idle."""
-    turn, spent = track.phase, track.spent.seconds
+    turn, spent = track.phase, track.run.spent.seconds
     if not isinstance(turn, Working) or turn.since is None:
         return spent, None
     if turn.asking:
@@ -265,9 +264,9 @@ def time_of(track: Track) -> tuple[float, datetime | None]:
 
 
 def promoted_into(track: Track, promotion: Promotion | None) -> str | None:
-    if promotion is None or promotion.request.turns != track.spent.turns:
+    if promotion is None or promotion.request.turns != track.run.spent.turns:
         return None
-    if promotion.request.run not in (0, track.run):
+    if promotion.request.run not in (0, track.run.number):
         return None
     return promotion.end.into if isinstance(promotion.end, Promoted) else None
 
@@ -276,7 +275,7 @@ def items_of(track: Track) -> Items | None:
     plan, progress = track.plan, track.accepted_progress
     if plan is None or progress is None:
         return None
-    item = next_item(plan, progress, track.unanswered)
+    item = next_item(plan, progress, track.run.unanswered)
     return Items(
         progress.ticks.count("1"), len(progress.ticks), headline(item.title) if item else None
     )
@@ -290,16 +289,16 @@ def state_of(track: Track) -> State:
             return "waiting"
         case Paused():
             return "paused"
-        case Ended() if track.repairs.active:
+        case _ if track.at_rest and track.repairs.active:
             return "needs_you" if repair_needs_person(track) else "waiting"
-        case Ended():
+        case _ if track.at_rest:
             return "ended"
     return "running"
 
 
 def repair_needs_person(track: Track) -> bool:
     """Whether repair can do nothing until a person acts."""
-    return any(item.kind is not ItemKind.REPAIR for item in track.notices)
+    return any(item.kind is not ItemKind.REPAIR for item in track.inbox.notices)
 
 
 def phase_of(track: Track) -> str:
@@ -307,20 +306,20 @@ def phase_of(track: Track) -> str:
     if track.needs_person:
         return "needs you"
     match track.phase:
-        case Ended() if track.repairs.active:
+        case _ if track.at_rest and track.repairs.active:
             return "needs you" if repair_needs_person(track) else repair_phase(track.repairs)
-        case Ended(conclusion):
-            return conclusion.outcome
+        case _ if track.conclusion:
+            return track.conclusion.outcome
         case Paused():
             return "paused"
-        case _ if track.halt:
-            return "pausing" if track.halt is Halt.PAUSE else "stopping"
+        case _ if track.run.halt:
+            return "pausing" if track.run.halt is Halt.PAUSE else "stopping"
         case Queued():
             return "queued"
         case Preparing():
             return "preparing its worktree"
-        case Waiting("retry") if track.tries.failures:
-            return f"waiting to retry {track.tries.failures}/{MAX_RETRIES}"
+        case Waiting("retry") if track.iteration.tries.failures:
+            return f"waiting to retry {track.iteration.tries.failures}/{MAX_RETRIES}"
         case Waiting("retry"):
             return "waiting to try a fresh session"
         case Waiting("usage_limit"):
@@ -382,18 +381,18 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
         return f"treadle repair status {track.name}" if hosted else "treadle daemon start"
     if repairs_another_branch(track):
         return f"treadle repair status {track.name}"
-    if promoted and not track.spoken_to:
+    if promoted and not track.user_prompts:
         return "treadle gc"
     if promotable(track, promoted=promoted):
         return f"treadle promote {track.name}"
-    limit = limit_met(track) if track.spoken_to else None
+    limit = limit_met(track) if track.user_prompts else None
     match (limit.conclusion if limit else track.conclusion).outcome:
-        case Outcome.COMPLETE if not track.spoken_to:
+        case Outcome.COMPLETE if not track.user_prompts:
             return f"treadle log {track.name}"
         case Outcome.MAX_ITERATIONS:
-            return f"{resume} --max-iterations {2 * track.iteration}"
+            return f"{resume} --max-iterations {2 * track.iteration.number}"
         case Outcome.MAX_TURNS:
-            return f"{resume} --max-turns {2 * track.spent.turns}"
+            return f"{resume} --max-turns {2 * track.run.spent.turns}"
         case Outcome.MAX_TOKENS:
             return f"{resume} --max-tokens {2 * track.tokens}"
         case Outcome.MAX_COST:
@@ -406,7 +405,7 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
 def promotable(track: Track, *, promoted: bool) -> bool:
     """Whether all that is left to do is to merge its work."""
     complete = track.conclusion is not None and track.conclusion.outcome is Outcome.COMPLETE
-    busy = track.needs_person or track.spoken_to or track.repairs.active
+    busy = track.needs_person or track.user_prompts or track.repairs.active
     return complete and mergeable(track) and not (busy or promoted or repairs_another_branch(track))
 
 
@@ -418,7 +417,7 @@ def repairs_another_branch(track: Track) -> bool:
 def mergeable(track: Track) -> bool:
     """Whether it has work for a local branch. A watch's goes to a pull request instead."""
     remote = track.assignment.anywhere or track.assignment.watch
-    return bool(track.diff_lines) and not (remote or obstacle(track))
+    return bool(track.run.diff_lines) and not (remote or obstacle(track))
 
 
 # The ranking of a fleet's rivals

@@ -35,7 +35,7 @@ Kind = Literal[
 ]
 
 
-class Step(Value, frozen=True):
+class TimelineStep(Value, frozen=True):
     position: int
     time: Instant
     kind: Kind
@@ -60,7 +60,7 @@ class Step(Value, frozen=True):
 
 class TurnSteps(Value, frozen=True):
     number: int
-    steps: tuple[Step, ...]
+    steps: tuple[TimelineStep, ...]
 
     @property
     def tokens(self) -> int:
@@ -84,18 +84,18 @@ class TrackTimeline(Value, frozen=True):
     iterations: tuple[IterationSteps, ...]
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[TimelineStep]:
         return [step for one in self.iterations for turn in one.turns for step in turn.steps]
 
     @property
-    def ending(self) -> Step | None:
+    def ending(self) -> TimelineStep | None:
         """None while the track is unfinished, and for a history that just stops."""
         steps = self.steps
         last = next((s for s in reversed(steps) if s.kind in ("ending", "resumed", "turn")), None)
         return last if last and last.kind == "ending" and last.run == steps[-1].run else None
 
 
-def timeline_of(name: str, steps: Iterable[Step]) -> TrackTimeline:
+def timeline_of(name: str, steps: Iterable[TimelineStep]) -> TrackTimeline:
     iterations = (
         IterationSteps(run, number, tuple(turns_of(group)))
         for (run, number), group in groupby(steps, attrgetter("run", "iteration"))
@@ -103,7 +103,7 @@ def timeline_of(name: str, steps: Iterable[Step]) -> TrackTimeline:
     return TrackTimeline(name, tuple(iterations))
 
 
-def turns_of(steps: Iterable[Step]) -> Iterator[TurnSteps]:
+def turns_of(steps: Iterable[TimelineStep]) -> Iterator[TurnSteps]:
     return (TurnSteps(number, tuple(group)) for number, group in groupby(steps, attrgetter("turn")))
 
 
@@ -118,7 +118,7 @@ class StepContent(NamedTuple):
     tokens: int = 0
 
 
-def steps_of(events: Events, history: TrackHistory | None = None) -> Iterator[Step]:
+def steps_of(events: Events, history: TrackHistory | None = None) -> Iterator[TimelineStep]:
     """Each event is added to the history, which says where its steps belong."""
     history = history or TrackHistory()
     for stamp, event in events:
@@ -126,7 +126,7 @@ def steps_of(events: Events, history: TrackHistory | None = None) -> Iterator[St
         for kind, tone, title, text, seconds, tokens in contents_of(event):
             now = history.iteration
             when, where = (stamp.position, stamp.time), (now.number, now.turn)
-            yield Step(
+            yield TimelineStep(
                 *when, kind, tone, title, text, *where, seconds, tokens, now.run, history.repair
             )
 
@@ -174,7 +174,7 @@ KINDS: dict[type, Kind] = {
     track.TrackEnded: "ending",
     track.TrackResumed: "resumed",
     track.TrackRestarted: "resumed",
-    track.ErrandStarted: "resumed",
+    track.RepairRunStarted: "resumed",
     owner.Acquired: "takeover",
 }
 

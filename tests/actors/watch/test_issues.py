@@ -194,7 +194,7 @@ def test_a_label_picks_the_role_or_else_whole_keywords_do(labels, body, model):
 def test_a_new_item_is_told_and_not_retried_once_it_is_settled():
     story = Story(1, text=STRANGERS, settings=replace(TERMS.settings, notify_command="ring"))
     [notify] = story.effects(Notify)
-    assert (notify.news.id, notify.target.address) == (story.item.id, "ring")
+    assert (notify.notification.id, notify.target.address) == (story.item.id, "ring")
     story.when(Notified(notify.key, "busy"))
     assert len(story.effects(Notify)) == 1
     story.settle(Action.REJECT)

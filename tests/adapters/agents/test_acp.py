@@ -18,7 +18,7 @@ CHOICES = [
 
 def acp(name="acp:serve", conversation=None, launching=True, meter=UNUSED, **settings):
     agent = Agent(name, **settings)
-    turn = d.Turn(agent, "/project", "Mend it", TURN, conversation, launching, meter=meter)
+    turn = d.AgentTurn(agent, "/project", "Mend it", TURN, conversation, launching, meter=meter)
     return dialect_for(agent)(turn)
 
 
@@ -206,7 +206,10 @@ def test_cost_is_the_growth_of_the_session_total_and_opencode_gives_no_tokens():
     usage = {"inputTokens": 70, "outputTokens": 5}
     signals = hear(prompted("opencode", meter=Meter(cost=1.5)), gauges, ended(usage=usage))
     assert only(d.Context, signals) == [d.Context(25)]
-    assert (only(d.Spent, signals)[-1], only(Meter, signals)[-1]) == (d.Spent(0, 0.5), Meter(0, 2))
+    assert (only(d.UsageReport, signals)[-1], only(Meter, signals)[-1]) == (
+        d.UsageReport(0, 0.5),
+        Meter(0, 2),
+    )
 
 
 @pytest.mark.parametrize(("launching", "tokens"), [(False, 230), (True, 330)])
@@ -215,7 +218,10 @@ def test_copilot_counts_tokens_from_the_start_of_its_process(launching, tokens):
     agent.begin()
     usage = {"inputTokens": 3300, "cachedReadTokens": 3000, "outputTokens": 30}
     signals = hear(agent, *([HELLO, answer("load")] if launching else []), ended(usage=usage))
-    assert (only(d.Spent, signals), only(Meter, signals)) == ([d.Spent(tokens)], [Meter(330)])
+    assert (only(d.UsageReport, signals), only(Meter, signals)) == (
+        [d.UsageReport(tokens)],
+        [Meter(330)],
+    )
 
 
 def test_copilot_fails_when_its_last_words_are_an_error():

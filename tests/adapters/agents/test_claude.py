@@ -14,8 +14,8 @@ from treadle.adapters.agents.dialect import (
     Identified,
     Received,
     Replied,
-    Spent,
     Tools,
+    UsageReport,
 )
 
 STARTED = {"type": "command_lifecycle", "command_uuid": TURN, "state": "started"}
@@ -91,7 +91,7 @@ def test_tokens_count_once_a_message_and_the_result_corrects_them():
         assistant(text("Done."), message="m2", fresh=200),
         result("Done.", usage={"input_tokens": 300, "output_tokens": 40}),
     )
-    assert only(Spent, signals) == [Spent(101), Spent(302), Spent(340)]
+    assert only(UsageReport, signals) == [UsageReport(101), UsageReport(302), UsageReport(340)]
 
 
 def test_a_sub_agent_costs_tokens_but_does_not_give_the_reply():
@@ -102,7 +102,7 @@ def test_a_sub_agent_costs_tokens_but_does_not_give_the_reply():
         assistant(text("<promise>COMPLETE</promise>"), parent_tool_use_id="t1"),
         result("", usage={"input_tokens": 7}, model_usage_since_last_result=by_model),
     )
-    assert signals[-2:] == [Spent(507), Replied("")]
+    assert signals[-2:] == [UsageReport(507), Replied("")]
 
 
 def test_what_was_printed_between_turns_is_harmless():
@@ -125,7 +125,7 @@ def test_a_turn_costs_its_own_share_and_that_of_turns_which_nobody_conducted():
         return result("Done.", total_cost_usd=99, model_usage_since_last_result=by_model)
 
     signals = hear(dialect("claude", "c1", launching=False), costing(0.25), STARTED, costing(1))
-    assert only(Spent, signals) == [Spent(14, 1.25)]
+    assert only(UsageReport, signals) == [UsageReport(14, 1.25)]
 
 
 def test_retries_are_warnings():

@@ -12,8 +12,8 @@ from treadle.adapters.agents.dialect import (
     Received,
     Replied,
     Send,
-    Spent,
     Tools,
+    UsageReport,
 )
 
 
@@ -103,7 +103,12 @@ def test_a_turn_can_end_before_the_request_for_it_is_answered():
 def test_tokens_are_those_of_this_turn_and_its_sub_agents(codex):
     assert hear(codex, used(500, 500, turn_id="u0")) == []
     reports = [used(600, 100), used(600, 100), used(800, 200), used(5, 5, turn_id="x", thread="c2")]
-    assert hear(codex, *reports) == [Spent(100), Spent(100), Spent(300), Spent(305)]
+    assert hear(codex, *reports) == [
+        UsageReport(100),
+        UsageReport(100),
+        UsageReport(300),
+        UsageReport(305),
+    ]
 
 
 def test_tool_calls_read_as_their_name_and_subject(codex):

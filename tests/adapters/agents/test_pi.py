@@ -14,8 +14,8 @@ from treadle.adapters.agents.dialect import (
     Received,
     Replied,
     Send,
-    Spent,
     Tools,
+    UsageReport,
 )
 from treadle.adapters.agents.pi import Pi
 
@@ -59,7 +59,7 @@ def test_requests_tools_and_compactions_all_spend_but_only_a_call_reports_the_co
     compacted = {"type": "compaction_end", "result": {"usage": USAGE}}
     last = said("assistant", "Done.", stopReason="stop", usage=USAGE)
     signals = hear(dialect("pi"), *TAKEN, CALLING, said("toolResult", usage=USAGE), compacted, last)
-    assert only(Spent, signals)[-1] == Spent(600, 1.0)
+    assert only(UsageReport, signals)[-1] == UsageReport(600, 1.0)
     assert only(Context, signals) == [Context(75)]
 
 

@@ -8,7 +8,15 @@ import pytest
 from tests.adapters.agents.turns import activities, only
 from tests.rig.home import MODELS
 from treadle.actors.agent import Agent
-from treadle.adapters.agents.dialect import Failed, Identified, Received, Replied, Send, Spent, Turn
+from treadle.adapters.agents.dialect import (
+    AgentTurn,
+    Failed,
+    Identified,
+    Received,
+    Replied,
+    Send,
+    UsageReport,
+)
 from treadle.adapters.agents.registry import dialect_for
 from treadle.app.effects.turns.endings import hold_prompt
 
@@ -26,7 +34,9 @@ class Session:
     def ask(self, prompt, interrupt_when=lambda signals: False):
         launching = self.process is None
         turn_id = str(uuid.uuid4())
-        turn = Turn(self.agent, str(self.folder), prompt, turn_id, self.conversation, launching)
+        turn = AgentTurn(
+            self.agent, str(self.folder), prompt, turn_id, self.conversation, launching
+        )
         self.dialect = dialect = dialect_for(self.agent)(turn)
         if launching:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -68,8 +78,8 @@ def test_a_session_goes_on_in_one_process_and_then_in_another(rig, session):
         signals = session.ask(f"prompt {number}")
         assert signals[-1] == Replied(f"reply {number}")
         assert Received(stored=True) in signals
-        assert only(Spent, signals)[0].tokens in range(fresh, fresh + 11)
-        assert only(Spent, signals)[-1].tokens == 2 * (fresh + 10)
+        assert only(UsageReport, signals)[0].tokens in range(fresh, fresh + 11)
+        assert only(UsageReport, signals)[-1].tokens == 2 * (fresh + 10)
         if number == 2:
             session.close()
 
@@ -117,7 +127,7 @@ def test_a_provider_error_is_retried_aloud_and_leaves_the_session_usable(rig, se
     signals = session.ask("Two")
     assert activities("warning", signals)
     assert isinstance(signals[-1], Failed) and not signals[-1].fatal
-    assert not any(spent.tokens for spent in only(Spent, signals))
+    assert not any(spent.tokens for spent in only(UsageReport, signals))
     assert session.ask("Three")[-1] == Replied("After.")
 
 

@@ -3,14 +3,16 @@
 import json
 
 from treadle.actors.agent import Activity, Agent
-from treadle.adapters.agents.dialect import Send, Turn
+from treadle.adapters.agents.dialect import AgentTurn, Send
 from treadle.adapters.agents.registry import dialect_for
 
 TURN = "5b0e7a52-1111-4222-8333-444455556666"
 
 
 def dialect(name, conversation=None, launching=True, turn_id=TURN, **settings):
-    turn = Turn(Agent(name, **settings), "/project", "Mend it", turn_id, conversation, launching)
+    turn = AgentTurn(
+        Agent(name, **settings), "/project", "Mend it", turn_id, conversation, launching
+    )
     return dialect_for(turn.agent)(turn)
 
 

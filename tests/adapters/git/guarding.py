@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from treadle.actors.track.pending import Swap
+from treadle.actors.track.pending import SwapTests
 from treadle.adapters.git.guard import Guard
 
 REF = "refs/treadle/track/claimed"
@@ -31,7 +31,7 @@ class Guarded:
         return self.tree
 
     def swap(self, *commands, guard=(), allow=()):
-        effect = Swap("swap-1", self.origin, self.tree, REF, commands, guard, allow)
+        effect = SwapTests("swap-1", self.origin, self.tree, REF, commands, guard, allow)
         return self.guard.swap(effect)
 
     def restore(self):

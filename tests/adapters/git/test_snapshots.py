@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.adapters.git.repository import Repository
-from treadle.adapters.git import branch, index, ledger
+from treadle.adapters.git import branch, ledger, trees
 from treadle.adapters.git.git import Git, GitError
 
 
@@ -94,7 +94,7 @@ def test_what_a_dead_host_left_is_in_nobodys_way_and_is_tidied_in_time(repo, mon
     repo.write(".git/index.lock")
     assert repo.workspace().snapshot() == first
     assert len(list(repo.scratch.glob("draft-dead*"))) == 2
-    monkeypatch.setattr(index, "ABANDONED_SECONDS", -1)
+    monkeypatch.setattr(trees, "ABANDONED_SECONDS", -1)
     repo.workspace().snapshot()
     assert not list(repo.scratch.glob("draft-dead*"))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.github import Job
+from tests.support.github import FakeJob
 from treadle.adapters.github.checks import look, rerun
 from treadle.adapters.github.errors import GitHubError
 
@@ -13,18 +13,18 @@ def states(ci_status):
 
 async def test_every_kind_of_check_is_seen_across_pages(github, repository):
     sha, github.page_size = github.tip("main"), 2
-    github.add_run(sha, Job("superseded", "failure", log=b""))
+    github.add_run(sha, FakeJob("superseded", "failure", log=b""))
     github.add_run(
         sha,
-        Job("test", "failure", log=b""),
-        Job("docs", "skipped"),
-        Job("unpaid", "failure", annotations=("Spending limit",)),
-        Job("sibling", "cancelled", log=b""),
-        Job("slow", "cancelled", log=b"", annotations=TIMED_OUT),
+        FakeJob("test", "failure", log=b""),
+        FakeJob("docs", "skipped"),
+        FakeJob("unpaid", "failure", annotations=("Spending limit",)),
+        FakeJob("sibling", "cancelled", log=b""),
+        FakeJob("slow", "cancelled", log=b"", annotations=TIMED_OUT),
     )
-    github.add_run(sha, Job("test", "success"), event="pull_request")
-    github.add_run(sha, Job("nightly", "failure"), event="schedule")
-    github.add_run(sha, Job("theirs", "failure"), branch="other")
+    github.add_run(sha, FakeJob("test", "success"), event="pull_request")
+    github.add_run(sha, FakeJob("nightly", "failure"), event="schedule")
+    github.add_run(sha, FakeJob("theirs", "failure"), branch="other")
     github.add_run(sha, workflow="Broken")
     github.add_check(sha, "coverage", None)
     github.set_status(sha, "jenkins", "error", "Broke\x1b[2J")
@@ -45,7 +45,7 @@ async def test_every_kind_of_check_is_seen_across_pages(github, repository):
 async def test_a_workflow_that_never_ran_is_cleared_by_its_jobs(github, repository):
     github.add_run(github.tip("main"), conclusion="action_required")
     failures = (await look(repository, "main")).failures
-    github.add_run(github.tip("main"), Job("test", "success"))
+    github.add_run(github.tip("main"), FakeJob("test", "success"))
     assert failures and (await look(repository, "main")).clears(failures)
 
 
@@ -64,7 +64,7 @@ async def test_a_rerun_is_asked_for_once_even_if_the_reply_is_lost(github, repos
 
 
 async def test_a_fine_grained_token_still_sees_actions(github, repository):
-    github.add_run(github.tip("main"), Job("test", "failure", log=b""))
+    github.add_run(github.tip("main"), FakeJob("test", "failure", log=b""))
     github.deny("checks")
     github.deny("actions", leaving="read")
     ci_status = await look(repository, "main")

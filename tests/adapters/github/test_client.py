@@ -4,7 +4,7 @@ import trio
 from treadle.adapters.github import client
 from treadle.adapters.github.errors import GitHubError, RequestRefused, Unavailable
 from treadle.adapters.github.repositories import connect
-from treadle.ui.demo.github.web import Reply, serving
+from treadle.ui.demo.github.web import HttpReply, serving
 
 
 async def test_an_unchanged_reply_is_not_sent_again_until_the_cache_is_full(
@@ -54,7 +54,7 @@ async def test_no_link_or_redirect_takes_the_token_elsewhere(github, repository,
     heard = []
     with serving(heard.append) as other:
         headers = {"Location": f"{other}/x", "Link": f'<{other}/x>; rel="next"'}
-        github.faults.append(("", lambda _: Reply([], status, headers)))
+        github.faults.append(("", lambda _: HttpReply([], status, headers)))
         with pytest.raises(GitHubError, match="another server"):
             await repository.client.every("/list", object)
     assert not heard
@@ -62,6 +62,6 @@ async def test_no_link_or_redirect_takes_the_token_elsewhere(github, repository,
 
 async def test_a_renamed_repository_on_enterprise_server_is_followed(github):
     github.prefix = "/api/v3"
-    moved = Reply({}, 301, {"Location": f"{github.url}/repos/{github.name}"})
+    moved = HttpReply({}, 301, {"Location": f"{github.url}/repos/{github.name}"})
     github.faults.append(("/old", lambda _: moved))
     assert (await (await connect(github.environment, "acme/old")).facts()).push

@@ -7,8 +7,7 @@ from treadle.adapters.git.git import Git
 from treadle.adapters.github import credentials
 from treadle.adapters.github.addresses import server_of
 from treadle.adapters.github.errors import GitHubError
-from treadle.adapters.github.git import authorship, for_transfer
-from treadle.adapters.github.repositories import connect
+from treadle.adapters.github.repositories import authorship, connect, for_transfer
 
 
 async def test_the_first_credential_that_is_set_wins(tmp_path):

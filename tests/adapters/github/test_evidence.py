@@ -2,7 +2,7 @@ import tracemalloc
 
 import pytest
 
-from tests.support.github import Job
+from tests.support.github import FakeJob
 from treadle.adapters.github.checks import look
 from treadle.adapters.github.evidence import MAX_EVIDENCE, gather
 from treadle.text.redaction import Redactor
@@ -23,7 +23,7 @@ async def evidence(repository, environment=None):
 async def test_it_holds_job_step_annotations_and_cause_but_no_secret(github, repository):
     installation = "ghs_123_" + "eyJhbGciOi.eyJpc3MiOi." * 2
     log = buried(f"\x1b[31merror: no total for opensesame or {installation}")
-    github.add_run(github.tip("main"), Job("test", "failure", "make", log, ("Exit code 2",)))
+    github.add_run(github.tip("main"), FakeJob("test", "failure", "make", log, ("Exit code 2",)))
     github.add_check(github.tip("main"), "coverage", "failure", summary="Fell to 3%")
     github.fail(404, on="/logs")
 
@@ -35,15 +35,17 @@ async def test_it_holds_job_step_annotations_and_cause_but_no_secret(github, rep
 
 
 async def test_many_failures_share_the_room_and_a_matrix_does_not_take_it_all(github, repository):
-    jobs = [Job(f"test ({n})", "failure", "", buried("error: a"), ("x " * 2000,)) for n in range(9)]
-    github.add_run(github.tip("main"), *jobs, Job("types", "failure", log=buried("error: b")))
+    jobs = [
+        FakeJob(f"test ({n})", "failure", "", buried("error: a"), ("x " * 2000,)) for n in range(9)
+    ]
+    github.add_run(github.tip("main"), *jobs, FakeJob("types", "failure", log=buried("error: b")))
     text = await evidence(repository)
     assert len(text) <= MAX_EVIDENCE
     assert text.count("error: a") == 2 and "error: b" in text and "ci.yml / test (8)" in text
 
 
 async def test_an_expired_log_is_said_to_be_missing(github, repository):
-    github.add_run(github.tip("main"), Job("test", "failure", "", b"", ("Exit code 2",)))
+    github.add_run(github.tip("main"), FakeJob("test", "failure", "", b"", ("Exit code 2",)))
     github.fail(410, on="/logs")
     text = await evidence(repository)
     assert "Exit code 2" in text and "could not be had: GitHub answered 410" in text
@@ -53,7 +55,7 @@ async def test_an_expired_log_is_said_to_be_missing(github, repository):
 @pytest.mark.long
 async def test_a_log_of_100_mb_is_read_in_flat_memory(github, repository):
     log = buried("error: the cause", 50_000_000 // len(NOISE))
-    github.add_run(github.tip("main"), Job("test", "failure", log=log))
+    github.add_run(github.tip("main"), FakeJob("test", "failure", log=log))
     tracemalloc.start()
     try:
         assert "error: the cause" in await evidence(repository)

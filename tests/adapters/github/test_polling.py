@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from treadle.adapters.github import polling
 from treadle.adapters.github.repositories import connect
-from treadle.engine.log.location import open_log
+from treadle.adapters.log import open_log
 from treadle.engine.log.url import Url
 from treadle.engine.shared_cache import join
 
@@ -78,7 +78,7 @@ async def test_an_apps_id_without_its_key_is_told_nothing(github, policy, app):
 @pytest.fixture
 def on_a_machine(database):
     """Run a function as a host does: in an event loop of its own, with the database's commons."""
-    from treadle.engine.postgres_cache import PostgresCache
+    from treadle.engine.cluster import PostgresCache
 
     async def joined(function, *arguments):
         with closing(open_log(Url.parse(database, "the URL"))) as log:

@@ -8,11 +8,11 @@ import pytest
 
 from tests.support.browser import DESKTOP, PHONE, fits
 from tests.support.project import NAME
+from treadle.adapters.pages.chapters import patch_of
 from treadle.adapters.pages.charts import COLUMNS, ChartSpan, chart_of
-from treadle.adapters.pages.patches import patch_of
 from treadle.adapters.pages.report import report_of
 from treadle.adapters.replay.recording import Recording
-from treadle.views.timeline import Step
+from treadle.views.timeline import TimelineStep
 
 MARKUP = '"></title></style></svg></pre><img src=x onerror=alert(1)><script>f()</script>{{7*7}}'
 FILE = "<img src=x onerror=alert(3)>"
@@ -54,7 +54,7 @@ def test_a_page_is_not_written_over_its_source(project):
 
 
 def test_a_record_that_just_stops_has_no_outcome():
-    passed = Step(1, 0, "check", "good", "✓ pytest", seconds=1)
+    passed = TimelineStep(1, 0, "check", "good", "✓ pytest", seconds=1)
     html = report_of(foreign([passed], notes=("The last line is torn.",)))
     assert "No outcome" in html and "The last line is torn." in html
 
@@ -63,8 +63,10 @@ def test_a_very_long_track_gives_a_bounded_page_with_its_whole_chart():
     def steps():
         for turn in range(1, 3001):
             place = {"position": turn, "time": 60 * turn, "iteration": turn, "turn": turn}
-            yield Step(kind="reply", tone="plain", title="", text="word " * 2000, **place)
-            yield Step(kind="counted", tone="quiet", title="", seconds=50, tokens=10, **place)
+            yield TimelineStep(kind="reply", tone="plain", title="", text="word " * 2000, **place)
+            yield TimelineStep(
+                kind="counted", tone="quiet", title="", seconds=50, tokens=10, **place
+            )
 
     html = report_of(foreign(steps()))
     assert len(html) < 3_000_000 and html.count("<rect") <= 2 * COLUMNS
@@ -72,7 +74,9 @@ def test_a_very_long_track_gives_a_bounded_page_with_its_whole_chart():
 
 
 def test_a_busy_turn_keeps_its_first_and_last_tool_calls():
-    html = report_of(foreign([Step(n, n, "tool", "quiet", "", f"call-{n}") for n in range(100)]))
+    html = report_of(
+        foreign([TimelineStep(n, n, "tool", "quiet", "", f"call-{n}") for n in range(100)])
+    )
     assert re.findall(r"call-(\d+)", html) == [str(n) for n in (*range(15), *range(85, 100))]
     assert "70 left out" in html
 
@@ -125,7 +129,9 @@ def test_markup_from_a_real_track_stays_text(project, browser):
 @pytest.mark.heavy
 def test_markup_in_every_field_of_a_step_stays_text(browser, tmp_path):
     kinds = ("turn", "prompt", "said", "tool", "reply", "counted", "check", "verdict", "ending")
-    steps = [Step(1, 9, kind, "bad", MARKUP, f"\u202e{MARKUP}", 1, 1, 2, 3) for kind in kinds]
+    steps = [
+        TimelineStep(1, 9, kind, "bad", MARKUP, f"\u202e{MARKUP}", 1, 1, 2, 3) for kind in kinds
+    ]
     diffs = {(1, 1): f"diff --git {json.dumps(MARKUP)}\n@@ {MARKUP}\n+{MARKUP}\n{MARKUP}"}
     path = tmp_path / "report.html"
     path.write_text(report_of(foreign(steps, MARKUP, diffs=diffs, notes=(MARKUP,))))

@@ -4,9 +4,8 @@ from pathlib import Path
 import pytest
 
 from treadle.adapters.replay import export
-from treadle.adapters.replay.files import recording_in
-from treadle.adapters.replay.recording import Recording
-from treadle.engine.log.memory import MemoryLog
+from treadle.adapters.replay.recording import Recording, recording_in
+from treadle.engine.log.store import MemoryLog
 from treadle.errors import TreadleError
 
 STORED = Path(__file__).parent / "fixtures/0.1.0/export.jsonl"

@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from treadle.adapters.replay.recording import MAX_TIPS, Recording
-from treadle.adapters.replay.verification import verify
+from treadle.adapters.replay.recording import Recording
+from treadle.adapters.replay.records import MAX_TIPS, verify
 from treadle.engine.log.sqlite.log import BATCH, SqliteLog
 from treadle.engine.log.store import Append
 

@@ -4,11 +4,9 @@ from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt, Start
 from treadle.actors.track.values import Halt
-from treadle.adapters.replay.verification import verify, without_gaps
-from treadle.engine.log.groups import seal
-from treadle.engine.log.memory import MemoryLog
+from treadle.adapters.replay.records import verify, without_gaps
 from treadle.engine.log.saved import Saved
-from treadle.engine.log.store import Append
+from treadle.engine.log.store import Append, MemoryLog, seal
 from treadle.engine.replica import Replica
 from treadle.errors import TreadleError
 

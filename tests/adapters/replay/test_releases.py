@@ -12,7 +12,7 @@ from tools.fixtures import readings
 from tools.fixtures.relocation import PLACE, read_log, relocate
 from treadle.actors.inbox import CHECK, Action, Settle
 from treadle.adapters.replay.export import appends_of
-from treadle.engine.log.memory import MemoryLog
+from treadle.engine.log.store import MemoryLog
 from treadle.engine.log.upcasts import upcast
 from treadle.engine.replica import Replica, decode
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from treadle.adapters.replay.files import recording_in
+from treadle.adapters.replay.recording import recording_in
 from treadle.errors import TreadleError
 
 WHEN = "2026-05-04T10:00:00.123456789Z"

@@ -13,7 +13,7 @@ from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.pending import Judge, RunCheck
 from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.home import Home
-from treadle.adapters.sandbox.paths import SandboxPaths
+from treadle.adapters.sandbox import SandboxPaths
 from treadle.app.effects.checks import run_check
 from treadle.app.effects.context import EffectContext
 from treadle.engine.jobs.launcher import open_launcher

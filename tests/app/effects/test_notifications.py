@@ -9,7 +9,7 @@ from treadle.actors.outbox import Notification, Notify, Target
 from treadle.adapters.home import Home
 from treadle.adapters.notify import formats
 from treadle.adapters.notify.poster import seconds_asked
-from treadle.adapters.sandbox.paths import SandboxPaths
+from treadle.adapters.sandbox import SandboxPaths
 from treadle.app.effects.context import EffectContext
 from treadle.app.effects.notifications import send, spec_of
 from treadle.engine.jobs.launcher import open_launcher

@@ -16,9 +16,9 @@ from treadle.actors.quota import LimitMet
 from treadle.actors.session import AwaitBackground, Conduct
 from treadle.actors.turns import Bounds, Delivery, Ending, Reminder, TurnRequest
 from treadle.adapters.agents import dialect as d
-from treadle.adapters.agents.command import Command
+from treadle.adapters.agents.command import CommandAgent
 from treadle.adapters.home import Home
-from treadle.adapters.sandbox.paths import SandboxPaths
+from treadle.adapters.sandbox import SandboxPaths
 from treadle.app.effects.context import EffectContext
 from treadle.app.effects.turns import turn_runner
 from treadle.app.effects.turns import turn_runner as background
@@ -93,7 +93,7 @@ class Bench:
 
 @pytest.fixture
 async def bench(tmp_path, monkeypatch):
-    kinds = {"scripted": Scripted, "command": Command}
+    kinds = {"scripted": Scripted, "command": CommandAgent}
     monkeypatch.setattr(turn_runner, "dialect_for", lambda agent: kinds[agent.name])
     monkeypatch.setattr(turn_runner, "REPORT_SECONDS", 0.01)
     monkeypatch.setattr(turn_runner, "BACKGROUND_POLL_SECONDS", 0.01)

@@ -12,7 +12,7 @@ from treadle.actors.agent import Agent
 from treadle.actors.session import Conduct
 from treadle.actors.turns import Bounds, Delivery, Ending, TurnRequest
 from treadle.adapters.home import Home
-from treadle.adapters.sandbox.paths import SandboxPaths
+from treadle.adapters.sandbox import SandboxPaths
 from treadle.app.effects.context import EffectContext
 from treadle.app.effects.turns import endings, turn_runner
 from treadle.engine.jobs.launcher import open_launcher

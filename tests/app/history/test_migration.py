@@ -4,11 +4,11 @@ import pytest
 
 from tests.engine.log.test_store import noted
 from treadle.adapters.home import Home
+from treadle.adapters.log import open_log
 from treadle.app.history import migration
-from treadle.engine.log.location import open_log
-from treadle.engine.log.sqlite.views import VIEWS
 from treadle.engine.log.url import Url
 from treadle.errors import TreadleError
+from treadle.views.sql import VIEWS
 
 heavy = pytest.mark.heavy
 

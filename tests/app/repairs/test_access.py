@@ -11,7 +11,7 @@ from tests.support.project import write_script
 from treadle.adapters.home import Home
 from treadle.app import repairs
 from treadle.app.repairs import RepairTerms
-from treadle.app.starting.preparation import Request
+from treadle.app.starting.request import StartRequest
 from treadle.app.tracks import Tracks
 
 slow = pytest.mark.heavy
@@ -117,7 +117,9 @@ def test_a_webhook_that_comes_again_and_again_gives_one_attempt(project, github,
 @slow
 def test_twenty_tracks_share_a_client_and_status_asks_nothing(project, github, branch):
     github.actions.enabled = False
-    request = Request(None, None, {"agent_command": "agent"}, project.root, project.environment)
+    request = StartRequest(
+        None, None, {"agent_command": "agent"}, project.root, project.environment
+    )
     with Tracks.open(Home(project.home)) as tracks:
         for number in range(20):
             project.git("switch", "--quiet", "--create", f"branch-{number}")

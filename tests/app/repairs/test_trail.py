@@ -10,7 +10,7 @@ import pytest
 
 from tests.adapters.pages.test_report import MARKUP, assert_inert, page_of
 from tests.app.repairs.branch import MEND, NAME
-from tests.support.github import Job
+from tests.support.github import FakeJob
 from treadle.adapters.replay import export
 
 JOB = "<img src=x onerror=alert(2)>"
@@ -25,7 +25,7 @@ fi"""
 @pytest.fixture
 def commits(project, github, branch):
     """The red one, the fix that was still red, and the one that was green."""
-    github.script(*([Job(JOB, command="cat markup; sh ci.sh")] for _ in range(3)))
+    github.script(*([FakeJob(JOB, command="cat markup; sh ci.sh")] for _ in range(3)))
     red = branch.break_ci({"markup": f"error: {MARKUP}\n"})
     project.agent(AGENT)
     branch.enable("--push", "--check", CHECK)

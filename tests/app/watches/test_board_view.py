@@ -3,14 +3,13 @@ from functools import reduce
 from treadle.actors.settings import Settings
 from treadle.actors.watch import events as e
 from treadle.actors.watch.actor import WATCH
-from treadle.actors.watch.board import Listing
-from treadle.actors.watch.terms import Terms
+from treadle.actors.watch.events import IssueListing, WatchTerms
 from treadle.ui.cli.commands.watches import board
 from treadle.views.watches import watch_status
 
 
 def shown(*events, hosted=True):
-    started = e.WatchStarted(Terms("acme/shop", "/shop", "origin", "main", Settings()))
+    started = e.WatchStarted(WatchTerms("acme/shop", "/shop", "origin", "main", Settings()))
     watch = reduce(WATCH.evolve, (started, e.ScanRequested(0), *events), WATCH.initial)
     status = watch_status(watch, 700, hosted=hosted)
     return status, "\n".join(line.text for line in board(status))
@@ -33,7 +32,7 @@ def test_no_scan_is_promised_without_a_daemon():
 
 
 def test_a_long_board_fits_a_screen():
-    listed = tuple(Listing(n, "long title " * 20, (), assigned=n == 7) for n in range(300))
+    listed = tuple(IssueListing(n, "long title " * 20, (), assigned=n == 7) for n in range(300))
     status, text = shown(e.BoardChanged(listed))
     assert len(status.board) == 300
     assert "Queued (299)" in text

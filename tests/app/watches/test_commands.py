@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from tests.actors.watch.story import TERMS
 from treadle.actors.inbox import Action
-from treadle.actors.watch.messages import Start
+from treadle.actors.watch.messages import StartWatch
 from treadle.adapters.home import Home
 from treadle.app.commands.inbox import ListInboxRequest, SettleRequest
 from treadle.app.tracks import Tracks
@@ -116,7 +116,7 @@ def test_among_several_watches_the_folders_is_taken_or_else_one_must_be_named(tm
         watches = Watches(tracks)
         for github, folder in (("Acme/Shop", project.root), ("acme/blog", tmp_path / "blog")):
             terms = replace(TERMS, github=github, repository=str(folder))
-            watches.command(github.lower(), Start(terms))
+            watches.command(github.lower(), StartWatch(terms))
 
         def chosen(github, folder):
             return watches.choose(github, folder, project.environment).name

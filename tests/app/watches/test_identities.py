@@ -1,4 +1,4 @@
-from treadle.adapters.sandbox.secrets import key_files
+from treadle.adapters.sandbox import key_files
 from treadle.app.watches.identities import acting_as
 
 

@@ -13,12 +13,12 @@ import trio
 
 from tests.actors.watch.story import TERMS
 from treadle.actors.watch.actor import WATCH
-from treadle.actors.watch.messages import Start
+from treadle.actors.watch.messages import StartWatch
 from treadle.actors.watch.state import DEFAULT_INTERVAL
 from treadle.app.watches import effects
 from treadle.app.watches.services import RealWatchServices
 from treadle.engine import host as runtime
-from treadle.engine.log.memory import MemoryLog
+from treadle.engine.log.store import MemoryLog
 from treadle.engine.owner import HostId
 
 DAY = 24 * 3600
@@ -54,7 +54,7 @@ async def test_a_month_of_idle_watching_costs_no_event_no_quota_and_no_memory(
     monkeypatch.setattr(runtime, "HEARTBEAT_SECONDS", DEFAULT_INTERVAL)  # Fewer turns of the loop.
     log, replies = MemoryLog(), Counter()
     host = runtime.Host(HostId("1", 1), log, [WATCH], clock=trio.current_time, write=write)
-    await host.tell(STREAM, Start(TERMS), "start")
+    await host.tell(STREAM, StartWatch(TERMS), "start")
     perform = partial(effects.scan, RealWatchServices(None, None, TERMS, ENVIRONMENT))
     own = partial(host.own, replacing=None, until=lambda _: False)
     async with trio.open_nursery() as nursery:

@@ -2,21 +2,21 @@ import pytest
 
 from treadle.app.watches.phrases import (
     Every,
-    Go,
     Report,
     Rescope,
-    Stop,
+    StartScanning,
+    StopScanning,
     understand,
 )
 from treadle.errors import TreadleError
 
 MEANINGS = [
     (
-        Go(),
+        StartScanning(),
         ["go", "start monitoring", "keep working", "work until done", "please resume"],
     ),
     (
-        Stop(),
+        StopScanning(),
         ["idle", "stop", "take a break", "stop monitoring", "go idle", "STOP, please!"],
     ),
     (Report(), ["status", "What's on the board?", "How\u2019s the backlog?"]),

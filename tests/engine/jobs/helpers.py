@@ -40,7 +40,7 @@ def running(pid):
 
 
 def keeper_of(job):
-    return psutil.Process(spool.Facts((job.folder / spool.FACTS).read_bytes()).keeper)
+    return psutil.Process(spool.JobFacts((job.folder / spool.FACTS).read_bytes()).keeper)
 
 
 async def lose_keeper(job):

@@ -9,7 +9,7 @@ import trio
 from tests.engine.jobs.helpers import printed_pids, python, running, until
 from treadle.engine.jobs import launcher as launcher_module
 from treadle.engine.jobs.job import Job
-from treadle.engine.jobs.launcher import Spec, open_launcher
+from treadle.engine.jobs.launcher import Spec, open_launcher, without_idle_shell
 from treadle.errors import TreadleError
 
 HOST = """
@@ -206,3 +206,41 @@ async def test_a_fork_server_that_cannot_run_is_an_error(new_job, monkeypatch):
     async with open_launcher() as launcher:
         with pytest.raises(TreadleError, match="cannot start a keeper"):
             await launcher.launch(new_job(), Spec(["true"], "/", {}, 60, b""))
+
+
+def run(command, folder):
+    spec = without_idle_shell(Spec(["/bin/sh", "-c", command], folder, os.environ, 60, b""))
+    done = subprocess.run(spec.argv, cwd=folder, env=spec.env, capture_output=True, text=True)
+    return done.returncode, done.stdout.split()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, text in {"parent": '#!/bin/sh\necho "$PPID" "$@"', "bare": "echo bare"}.items():
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    return tmp_path
+
+
+@pytest.mark.parametrize("program", ["sh parent", "./parent"])
+def test_a_lone_program_runs_without_a_shell(folder, program):
+    assert run(f"{program} --model=a", folder) == (0, [str(os.getpid()), "--model=a"])
+
+
+def test_it_is_still_told_its_folder(folder):
+    assert run("printenv PWD", folder) == (0, [str(folder)])
+
+
+@pytest.mark.parametrize(
+    ("command", "result"),
+    [
+        ("exit 3", (3, [])),
+        ("true && echo both", (0, ["both"])),
+        ("true\necho both", (0, ["both"])),
+        ("WORD=a/b printenv WORD", (0, ["a/b"])),
+        ("./bare", (0, ["bare"])),
+        ("./missing", (127, [])),
+    ],
+)
+def test_any_other_command_means_what_it_did(folder, command, result):
+    assert run(command, folder) == result

@@ -6,8 +6,7 @@ import trio
 
 from tests.engine.jobs.helpers import until
 from treadle.engine.jobs import output
-from treadle.engine.jobs.output import PART_BYTES, PART_LINES, Output, Recorder
-from treadle.engine.jobs.retention import Retention
+from treadle.engine.jobs.output import PART_BYTES, PART_LINES, JobOutput, Recorder, Retention
 
 
 def on_disk(job):
@@ -21,7 +20,7 @@ async def lines_of(job, offset=0):
 async def test_endless_output_is_bounded_with_nobody_reading(start, launcher):
     job = await start(f"echo first; yes {'x' * 999} >&2 & yes {'y' * 999}")
     launcher.close()
-    await until(lambda: all(Output(f).size() > 5 * PART_BYTES for f in (job.stdout, job.stderr)))
+    await until(lambda: all(JobOutput(f).size() > 5 * PART_BYTES for f in (job.stdout, job.stderr)))
     await job.end()
     assert on_disk(job) <= 2 * 3 * PART_BYTES
     assert job.stdout.read_bytes().startswith(b"first\nyyy")
@@ -37,15 +36,15 @@ async def test_a_reader_gets_both_ends_in_whole_lines_and_the_status_is_true(sta
     assert 2 * PART_LINES <= len(numbers) < 3.3 * PART_LINES
     assert numbers == sorted(numbers)
     assert [line.data for line in await lines_of(job, lines[-2].end)] == [b"%d" % last]
-    before, after = "\n".join(Output(job.stdout).blocks()).split(" bytes not kept ...]\n")
+    before, after = "\n".join(JobOutput(job.stdout).blocks()).split(" bytes not kept ...]\n")
     assert before.startswith("1\n2\n") and after.endswith(f"\n{last}")
-    assert Output(job.stdout).size() == lines[-1].end
+    assert JobOutput(job.stdout).size() == lines[-1].end
 
 
 async def test_nothing_is_lost_between_parts(start):
     job = await start(f"seq {2 * PART_LINES}")
     await job.wait()
-    assert "\n".join(Output(job.stdout).blocks()).split() == [
+    assert "\n".join(JobOutput(job.stdout).blocks()).split() == [
         str(number + 1) for number in range(2 * PART_LINES)
     ]
 
@@ -85,7 +84,7 @@ def test_only_the_ends_of_one_huge_file_are_read(tmp_path):
         file.seek(200 << 30)
         file.write(b"\nlast\n")
     began = time.monotonic()
-    text = "\n".join(Output(path).blocks())
+    text = "\n".join(JobOutput(path).blocks())
     assert text.startswith("first\n") and text.endswith("\nlast")
     assert time.monotonic() - began < 20
 

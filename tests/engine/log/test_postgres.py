@@ -10,7 +10,7 @@ import pytest
 from tests.engine.log.test_store import noted, positions
 from tests.support.postgres import PASSWORD
 from tests.support.proxy import proxy_to
-from treadle.engine.log.location import open_log
+from treadle.adapters.log import open_log
 from treadle.engine.log.postgres import schema
 from treadle.engine.log.store import LogError, Rejected
 from treadle.engine.log.url import Url

@@ -9,9 +9,9 @@ import pytest
 from tests.actors.watch.story import Story
 from tests.engine.toys import LIST, Added, errands, evolve, submit
 from treadle.actors.watch.actor import WATCH
-from treadle.engine.log.memory import MemoryLog
 from treadle.engine.log.saved import Saved, SavedStates
-from treadle.engine.replica import MOST_UNSAVED, WORTH_SAVING, Replica
+from treadle.engine.log.store import MemoryLog
+from treadle.engine.replica import MOST_UNSAVED, Replica
 
 STREAM = "list/a"
 STATE = Saved(1, "hash", b"[]")
@@ -48,15 +48,15 @@ def folds(log, path, code="code"):
 
 
 def test_a_watch_with_issues_is_saved_and_restored(path):
-    watch, log = Story(2, 1).watch, log_of(WORTH_SAVING)
+    watch, log = Story(2, 1).watch, log_of(SavedStates.worth_saving)
     with closing(SavedStates(path, "code")) as saved:
         Replica(log, replace(LIST, evolve=lambda *_: watch, saved_as=WATCH.saved_as), STREAM, saved)
         assert Replica(log, WATCH, STREAM, saved).state == watch
 
 
 def test_a_reader_folds_only_what_came_after_the_saved_state(path):
-    log = log_of(WORTH_SAVING)
-    assert [folds(log, path), folds(log, path)] == [WORTH_SAVING, 0]
+    log = log_of(SavedStates.worth_saving)
+    assert [folds(log, path), folds(log, path)] == [SavedStates.worth_saving, 0]
     submit(log, STREAM, Added("later"))
     assert folds(log, path) == 1
 
@@ -76,34 +76,41 @@ def test_a_state_that_keeps_moving_is_saved_on_the_way(path):
 
 
 def test_a_state_that_other_code_made_is_not_used(path):
-    log = log_of(WORTH_SAVING)
+    log = log_of(SavedStates.worth_saving)
     folds(log, path, "old")
-    assert [folds(log, path, "new"), folds(log, path, "new")] == [WORTH_SAVING, 0]
+    assert [folds(log, path, "new"), folds(log, path, "new")] == [SavedStates.worth_saving, 0]
 
 
-@pytest.mark.parametrize("count", [3, WORTH_SAVING], ids=["shorter", "as long"])
+@pytest.mark.parametrize("count", [3, SavedStates.worth_saving], ids=["shorter", "as long"])
 def test_a_state_from_another_history_is_not_used(path, count):
-    folds(log_of(WORTH_SAVING), path)
+    folds(log_of(SavedStates.worth_saving), path)
     assert folds(log_of(count, "other"), path) == count
 
 
 @pytest.mark.parametrize("state", [b"[", b"{}", b'["\xff"]'])
 def test_a_state_that_cannot_be_decoded_is_made_again(path, state):
-    log = log_of(WORTH_SAVING)
+    log = log_of(SavedStates.worth_saving)
     with closing(SavedStates(path, "code")) as saved:
-        saved.save(STREAM, Saved(WORTH_SAVING, log.last(STREAM).hash, state))
-    assert [folds(log, path), folds(log, path)] == [WORTH_SAVING, 0]
+        saved.save(STREAM, Saved(SavedStates.worth_saving, log.last(STREAM).hash, state))
+    assert [folds(log, path), folds(log, path)] == [SavedStates.worth_saving, 0]
 
 
 def test_a_damaged_file_is_replaced(path):
     path.write_text("not a database\n" * 100)
-    log = log_of(WORTH_SAVING)
-    assert [folds(log, path) for _ in range(3)] == [WORTH_SAVING, WORTH_SAVING, 0]
+    log = log_of(SavedStates.worth_saving)
+    assert [folds(log, path) for _ in range(3)] == [
+        SavedStates.worth_saving,
+        SavedStates.worth_saving,
+        0,
+    ]
 
 
 def test_a_file_that_cannot_be_made_is_done_without(tmp_path):
-    log, path = log_of(WORTH_SAVING), tmp_path / "missing/cache.db"
-    assert [folds(log, path), folds(log, path)] == [WORTH_SAVING, WORTH_SAVING]
+    log, path = log_of(SavedStates.worth_saving), tmp_path / "missing/cache.db"
+    assert [folds(log, path), folds(log, path)] == [
+        SavedStates.worth_saving,
+        SavedStates.worth_saving,
+    ]
 
 
 def test_a_save_gives_way_to_another_writer(path):

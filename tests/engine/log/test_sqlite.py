@@ -11,14 +11,13 @@ from pathlib import Path
 import pytest
 
 from treadle.engine.log.sqlite import log as sqlite
-from treadle.engine.log.sqlite import schema
 from treadle.engine.log.sqlite.log import SqliteLog
 from treadle.engine.log.store import Append, LogError
 
 PRELUDE = """
 import os, sys
 from pathlib import Path
-from treadle.engine.log.sqlite import schema
+from treadle.engine.log.sqlite import log as sqlite
 from treadle.engine.log.sqlite.log import SqliteLog
 from treadle.engine.log.store import Append
 path = Path(sys.argv[1])
@@ -156,7 +155,7 @@ def test_a_kill_during_appends_loses_nothing_acknowledged_and_splits_no_append(p
     [
         "SqliteLog._enable_wal = die",
         "SqliteLog._transaction = die",
-        "schema.STEPS.append(die)",
+        "sqlite.STEPS.append(die)",
     ],
 )
 def test_a_kill_during_creation_is_harmless(path, trap):
@@ -258,24 +257,24 @@ def test_an_older_log_is_migrated_once_and_stays_append_only(log, path, monkeypa
         db.execute("UPDATE events SET type = type || 'Again'")
 
     note(log, "a")
-    monkeypatch.setattr(schema, "STEPS", [*schema.STEPS, rename_noted])
+    monkeypatch.setattr(sqlite, "STEPS", [*sqlite.STEPS, rename_noted])
     assert versions(path) == versions(path) == [1]
     assert by_hand(path, "SELECT type FROM events") == [("NotedAgain",)]
-    assert by_hand(path, "PRAGMA user_version") == [(len(schema.STEPS),)]
+    assert by_hand(path, "PRAGMA user_version") == [(len(sqlite.STEPS),)]
     with pytest.raises(sqlite3.IntegrityError, match="append-only"):
         by_hand(path, "DELETE FROM events")
 
 
 def test_newer_events_raise_the_format_and_reading_does_not(path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(schema, "STEPS", schema.STEPS[:1])
+        patch.setattr(sqlite, "STEPS", sqlite.STEPS[:1])
         with closing(SqliteLog(path)) as old:
             note(old, "a")
     with closing(SqliteLog(path)) as log:
         assert log.head() == 1
         assert by_hand(path, "PRAGMA user_version") == [(1,)]
         note(log, "b")
-    assert by_hand(path, "PRAGMA user_version") == [(len(schema.STEPS),)]
+    assert by_hand(path, "PRAGMA user_version") == [(len(sqlite.STEPS),)]
 
 
 def test_a_migration_that_fails_changes_nothing(log, path, monkeypatch):
@@ -288,6 +287,6 @@ def test_a_migration_that_fails_changes_nothing(log, path, monkeypatch):
     note(log, "a")
     log.close()
     with monkeypatch.context() as patch:
-        patch.setattr(schema, "STEPS", [*schema.STEPS, empty, fail])
+        patch.setattr(sqlite, "STEPS", [*sqlite.STEPS, empty, fail])
         assert_refused_untouched(path, "nowhere")
     assert versions(path) == [1]

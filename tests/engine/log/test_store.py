@@ -4,10 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from treadle.engine.log.location import open_log
-from treadle.engine.log.memory import MemoryLog
+from treadle.adapters.log import open_log
 from treadle.engine.log.sqlite import log as sqlite
-from treadle.engine.log.store import Append, Fence, Rejected, Span, link
+from treadle.engine.log.store import Append, Fence, MemoryLog, Rejected, Span, link
 from treadle.engine.log.url import Url
 
 POSTGRES = pytest.param("postgres", marks=pytest.mark.heavy)

@@ -7,17 +7,17 @@ import msgspec
 import pytest
 
 from treadle.actors.track.actor import TRACK
+from treadle.actors.track.events import TrackStarted
 from treadle.adapters.replay import export
-from treadle.adapters.replay.files import recording_in
-from treadle.adapters.replay.verification import verify
+from treadle.adapters.replay.recording import recording_in
+from treadle.adapters.replay.records import verify
 from treadle.engine.actor import Actor, Tagged
 from treadle.engine.log import upcasts
-from treadle.engine.log.memory import MemoryLog
-from treadle.engine.log.sqlite import views
 from treadle.engine.log.sqlite.log import SqliteLog
-from treadle.engine.log.store import Append
+from treadle.engine.log.store import Append, MemoryLog
 from treadle.engine.log.upcasts import Upcast
 from treadle.engine.replica import Replica
+from treadle.views import sql
 
 STARTED = (
     b'{"type":"TrackStarted","job":{"name":"a","id":"a-1","goal":"Fix it","workspace":"/w"},'
@@ -55,12 +55,12 @@ def test_so_is_an_export(log, tmp_path):
 def test_a_view_reads_every_shape(log, tmp_path):
     new = b'{"type":"TrackStarted","assignment":{"task":"Test it"}}'
     log.append([Append("track/b", 0, 1, "new", [("TrackStarted", new)])])
-    query = views.select("TrackStarted", task=views.field("assignment.task"))
+    query = sql.select(sql.SQLITE, (TrackStarted,), task=sql.field(sql.SQLITE, "assignment.task"))
     with closing(sqlite3.connect(tmp_path / "log.db")) as database:
         tasks = database.execute(f"SELECT task FROM ({query}) ORDER BY position").fetchall()
     assert tasks == [("Fix it",), ("Test it",)]
     with pytest.raises(AssertionError, match="converted"):
-        views.field("settings.max_time")
+        sql.field(sql.SQLITE, "settings.max_time")
 
 
 def test_another_event_with_the_same_field_is_left_alone(log):

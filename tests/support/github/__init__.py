@@ -16,10 +16,10 @@ of that commit, with the project's PATH. Set `github.actions.command` for anothe
 
     github.hold(); github.release()          runs stay in progress meanwhile
     github.script("flaky", "cancelled")      how the next runs and re-runs end: see `Scripted.plan`
-    github.script([Job("a", "failure", log=b"..."), Job("b", command="true")])
+    github.script([FakeJob("a", "failure", log=b"..."), FakeJob("b", command="true")])
     github.actions.enabled = False           pushes start nothing
     github.rerun(run)                        as a person would
-    github.add_run(sha, Job(...), workflow="Lint", event="pull_request")
+    github.add_run(sha, FakeJob(...), workflow="Lint", event="pull_request")
     github.add_check(sha, "coverage", "failure", summary="...")     another app's
     github.set_status(sha, "jenkins", "error")                      a legacy status
 
@@ -60,9 +60,9 @@ for each request, and `github.asked(on)` filters the former. `github.actions.pus
 import pytest
 
 from tests.support.github.fake import FakeGitHub
-from treadle.ui.demo.github.actions import Job
+from treadle.ui.demo.github.actions import FakeJob
 
-__all__ = ["FakeGitHub", "Job", "github"]
+__all__ = ["FakeGitHub", "FakeJob", "github"]
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from treadle.ui.demo.github.api import REPO, Api
 from treadle.ui.demo.github.shapes import DATES, each, resource
-from treadle.ui.demo.github.web import Refusal, Reply
+from treadle.ui.demo.github.web import HttpRefusal, HttpReply
 
 PERMISSIONS = {  # The first pattern that is found in a route names what it needs.
     "checks": "/check-runs",
@@ -112,22 +112,22 @@ class Access(Api):
 
     def admit(self, request):
         if "user-agent" not in request.headers:
-            raise Refusal(403, "Please make sure your request has a User-Agent header")
+            raise HttpRefusal(403, "Please make sure your request has a User-Agent header")
         if request.headers.get("x-github-api-version", "2022-11-28") != "2022-11-28":
-            raise Refusal(400, "That API version is not supported")
+            raise HttpRefusal(400, "That API version is not supported")
         if re.search(SIGNED_ROUTES, request.route):
             self.signer(request)
             if self.revoked == 403:
-                raise Refusal(403, "This installation has been suspended")
+                raise HttpRefusal(403, "This installation has been suspended")
             if self.revoked:
-                raise Refusal
+                raise HttpRefusal
             return
         if not request.token and request.route.startswith(REPO):
-            raise Refusal  # The repository is private.
+            raise HttpRefusal  # The repository is private.
         if self.revoked == 401 or not self.caller(request):
-            raise Refusal(401, "Bad credentials")
+            raise HttpRefusal(401, "Bad credentials")
         if self.revoked and request.route.startswith(REPO):
-            raise Refusal(self.revoked, "Not Found" if self.revoked == 404 else "Forbidden")
+            raise HttpRefusal(self.revoked, "Not Found" if self.revoked == 404 else "Forbidden")
         self.require(request)
 
     def require(self, request):
@@ -135,7 +135,7 @@ class Access(Api):
         level = "read" if request.method == "GET" else "write"
         if self.permissions[name] not in (level, "write"):
             kind = "personal access token" if request.token == self.token else "integration"
-            refusal = Refusal(403, f"Resource not accessible by {kind}")
+            refusal = HttpRefusal(403, f"Resource not accessible by {kind}")
             refusal.reply.headers["X-Accepted-GitHub-Permissions"] = f"{name}={level}"
             raise refusal
 
@@ -158,7 +158,7 @@ class Access(Api):
                 return app
         except (ValueError, KeyError):
             pass
-        raise Refusal(401, "A JSON web token could not be decoded")
+        raise HttpRefusal(401, "A JSON web token could not be decoded")
 
     def granted(self):
         return {name: level for name, level in self.permissions.items() if level}
@@ -170,24 +170,24 @@ class Access(Api):
 
     def get_own_user(self, request):
         if request.token != self.token:
-            raise Refusal(403, "Resource not accessible by integration")
+            raise HttpRefusal(403, "Resource not accessible by integration")
         return self.get_user(request, self.login)
 
     def get_user(self, request, login):
         blank = each("bio blog company email hireable location name", None)
         counts = each("followers following public_gists public_repos", 0)
-        return Reply(
+        return HttpReply(
             self.shapes.user(login) | blank | counts | DATES | {"user_view_type": "public"}
         )
 
     def get_app(self, request):
         app = self.signer(request)
-        return Reply(self.shapes.app(app.slug, app.id) | {"permissions": self.granted()})
+        return HttpReply(self.shapes.app(app.slug, app.id) | {"permissions": self.granted()})
 
     def get_installation(self, request):
         app = self.signer(request)
         owner, url = self.shapes.owner, f"{self.url}/app/installations/{app.installation}"
-        return Reply(
+        return HttpReply(
             {
                 **resource(app.installation, url, "access_tokens html repositories"),
                 **each("single_file_name suspended_at suspended_by", None),
@@ -207,14 +207,14 @@ class Access(Api):
     def post_token(self, request, installation):
         app = self.signer(request)
         if installation != str(app.installation):
-            raise Refusal
+            raise HttpRefusal
         for name, level in request.json().get("permissions", {}).items():
             if self.permissions.get(name) not in (level, "write"):
-                raise Refusal(
+                raise HttpRefusal(
                     422, "The permissions requested are not granted to this installation."
                 )
         token = f"ghs_{app.id}_" + ".".join(secrets.token_urlsafe(48) for _ in range(3))
         expiry = int(time.time() + self.token_seconds)
         self.minted[token] = (app, expiry)
         until = f"{datetime.fromtimestamp(expiry, UTC):%Y-%m-%dT%H:%M:%SZ}"
-        return Reply({"token": token, "expires_at": until, "permissions": self.granted()}, 201)
+        return HttpReply({"token": token, "expires_at": until, "permissions": self.granted()}, 201)

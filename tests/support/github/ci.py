@@ -4,10 +4,18 @@ from collections import deque
 from dataclasses import replace
 
 from tests.support.waiting import wait_until
-from treadle.ui.demo.github.actions import PASSING, Actions, Job, Run, conclusion_of, ended, now
+from treadle.ui.demo.github.actions import (
+    PASSING,
+    Actions,
+    FakeJob,
+    FakeRun,
+    conclusion_of,
+    ended,
+    now,
+)
 from treadle.ui.demo.github.api import REPO, Api
 from treadle.ui.demo.github.shapes import DATES, resource
-from treadle.ui.demo.github.web import Refusal, Reply
+from treadle.ui.demo.github.web import HttpRefusal, HttpReply
 
 UNPAID = "The job was not started because recent account payments have failed."
 JOBLESS = ("startup_failure", "action_required")
@@ -37,18 +45,20 @@ class Scripted(Actions):
                 return jobs
             case None if earlier := run.jobs_of(run.attempt - 1):
                 return [
-                    job if job.conclusion in PASSING else Job(job.name, None, self.command)
+                    job if job.conclusion in PASSING else FakeJob(job.name, None, self.command)
                     for job in earlier
                 ]
             case None:
                 return super().plan(run)
             case "flaky" | "failure" | "success":
                 code = int(self.outcome != "success")
-                return [ended(Job(command=self.command), b"Connection reset by peer" * code, code)]
+                return [
+                    ended(FakeJob(command=self.command), b"Connection reset by peer" * code, code)
+                ]
             case "never_ran":
-                return [Job(conclusion="failure", annotations=(UNPAID,))]
+                return [FakeJob(conclusion="failure", annotations=(UNPAID,))]
             case conclusion:
-                return [] if conclusion in JOBLESS else [Job(conclusion=conclusion)]
+                return [] if conclusion in JOBLESS else [FakeJob(conclusion=conclusion)]
 
     def finish(self, run):
         self.outcome = self.outcomes.popleft() if self.outcomes else None
@@ -108,14 +118,19 @@ class Ci(Api):
             branch = branch or next(push.branch for push in self.actions.pushes if push.sha == sha)
             jobs = [replace(job, id=next(self.actions.ids)) for job in jobs]
             fields = {"conclusion": conclusion_of(jobs), "jobs": jobs} | fields
-            self.actions.runs.append(run := Run(next(self.actions.ids), sha, branch, **fields))
+            self.actions.runs.append(run := FakeRun(next(self.actions.ids), sha, branch, **fields))
             return run
 
     def add_check(self, sha, name, conclusion, app="codecov", annotations=(), **output):
         """It replaces one of the same name. The output may have a title, a summary and a text."""
-        job = Job(name, conclusion, annotations=tuple(annotations), id=next(self.actions.ids))
+        job = FakeJob(name, conclusion, annotations=tuple(annotations), id=next(self.actions.ids))
         with self.actions.lock:
-            self.other_checks[sha, name] = (Run(next(self.actions.ids), sha, ""), job, app, output)
+            self.other_checks[sha, name] = (
+                FakeRun(next(self.actions.ids), sha, ""),
+                job,
+                app,
+                output,
+            )
 
     def set_status(self, sha, context, state, description=None):
         with self.actions.lock:
@@ -140,7 +155,7 @@ class Ci(Api):
     def get_check_run(self, request, number):
         for entry in self.other_checks.values():
             if str(entry[1].id) == number:
-                return Reply(self.other_check(*entry))
+                return HttpReply(self.other_check(*entry))
         return super().get_check_run(request, number)
 
     def find_job(self, number):
@@ -151,13 +166,13 @@ class Ci(Api):
 
     def get_branch(self, request, branch):
         if not (sha := self.tip(branch)):
-            raise Refusal(404, "Branch not found")
+            raise HttpRefusal(404, "Branch not found")
         url = f"{self.shapes.api}/commits/{sha}"
         told = self.actions.git.run("log", "-1", "--format=%T%B", sha).stdout.decode().strip()
         nobody = {"url": url, "author": None, "committer": None}
         inner = {"message": told[40:], "tree": {"sha": told[:40], "url": url}, "comment_count": 0}
         commit = resource(1, url, "html comments") | nobody | {"sha": sha, "parents": []}
-        return Reply(
+        return HttpReply(
             {
                 "name": branch,
                 "commit": commit | {"commit": nobody | inner},
@@ -176,8 +191,8 @@ class Ci(Api):
     def post_rerun(self, request, number):
         run = self.find_run(number)
         if not run.conclusion:
-            raise Refusal(403, "This workflow is already running")
+            raise HttpRefusal(403, "This workflow is already running")
         if run.conclusion in (*PASSING, *JOBLESS):
-            raise Refusal(403, "This workflow run cannot be retried")
+            raise HttpRefusal(403, "This workflow run cannot be retried")
         self.rerun(run)
-        return Reply({}, 201)
+        return HttpReply({}, 201)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from treadle.ui.demo.github.actions import now
 from treadle.ui.demo.github.api import REPO, Api
 from treadle.ui.demo.github.shapes import each, resource
-from treadle.ui.demo.github.web import Refusal, Reply
+from treadle.ui.demo.github.web import HttpRefusal, HttpReply
 
 ISSUE = REPO + "/issues/{issue_number}"
 PERMISSION_OF_ROLE = {"maintain": "write", "triage": "read"}
@@ -30,7 +30,7 @@ class Issue:
 
 def invalid(resource, message):
     error = {"resource": resource, "code": "custom", "message": message}
-    return Refusal(422, "Validation Failed", errors=[error], documentation_url="about:blank")
+    return HttpRefusal(422, "Validation Failed", errors=[error], documentation_url="about:blank")
 
 
 def since(request, items):
@@ -153,7 +153,7 @@ class Issues(Api):
 
     def find_issue(self, number):
         if not (number.isdigit() and int(number) in self.issues):
-            raise Refusal
+            raise HttpRefusal
         return self.issues[int(number)]
 
     def listed(self, request):
@@ -169,7 +169,7 @@ class Issues(Api):
         return self.page(request, since(request, map(self.issue_json, issues)))
 
     def get_issue(self, request, number):
-        return Reply(self.issue_json(self.find_issue(number)))
+        return HttpReply(self.issue_json(self.find_issue(number)))
 
     def get_events(self, request, number):
         return self.page(request, self.find_issue(number).events)
@@ -184,23 +184,23 @@ class Issues(Api):
     def post_comment(self, request, number):
         if not (body := request.json().get("body")):
             raise invalid("IssueComment", "Body cannot be blank")
-        return Reply(self.comment(self.find_issue(number), body, self.caller(request)), 201)
+        return HttpReply(self.comment(self.find_issue(number), body, self.caller(request)), 201)
 
     def post_labels(self, request, number):
         issue, sent = self.find_issue(number), request.json()
         for name in sent["labels"] if isinstance(sent, dict) else sent:
             self.label(issue, name, self.caller(request))
-        return Reply(self.labels_of(issue))
+        return HttpReply(self.labels_of(issue))
 
     def delete_label(self, request, number, name):
         issue = self.find_issue(number)
         if name not in issue.labels:
-            raise Refusal(404, "Label does not exist")
+            raise HttpRefusal(404, "Label does not exist")
         self.unlabel(issue, name, self.caller(request))
-        return Reply(self.labels_of(issue))
+        return HttpReply(self.labels_of(issue))
 
     def get_permission(self, request, login):
         role = self.roles.get(login, "none")
         user = self.shapes.user(login) | {"role_name": role}
         permission = PERMISSION_OF_ROLE.get(role, role)
-        return Reply({"permission": permission, "role_name": role, "user": user})
+        return HttpReply({"permission": permission, "role_name": role, "user": user})

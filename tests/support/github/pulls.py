@@ -6,7 +6,7 @@ from tests.support.github.issues import Issue, Issues, invalid, since
 from treadle.ui.demo.github.actions import now
 from treadle.ui.demo.github.api import REPO
 from treadle.ui.demo.github.shapes import each, resource
-from treadle.ui.demo.github.web import Refusal, Reply
+from treadle.ui.demo.github.web import HttpRefusal, HttpReply
 
 PULL = REPO + "/pulls/{pull_number}"
 LINKS = "comments commits diff issue patch review_comment review_comments statuses"
@@ -154,7 +154,7 @@ class Pulls(Issues):
 
     def find_pull(self, number):
         if not isinstance(pull := self.find_issue(number), Pull):
-            raise Refusal
+            raise HttpRefusal
         return pull
 
     def label_of(self, pull):
@@ -179,10 +179,10 @@ class Pulls(Issues):
             raise invalid("PullRequest", f"No commits between {base} and {head}")
         more = {"by": self.caller(request), "draft": sent.get("draft", False)}
         pull = self.open_pull(head, sent["title"], sent.get("body"), base, **more)
-        return Reply(self.whole_pull_json(pull), 201)
+        return HttpReply(self.whole_pull_json(pull), 201)
 
     def get_pull(self, request, number):
-        return Reply(self.whole_pull_json(self.find_pull(number)))
+        return HttpReply(self.whole_pull_json(self.find_pull(number)))
 
     def patch_pull(self, request, number):
         self.edit(self.find_pull(number), body=request.json()["body"])
@@ -195,7 +195,7 @@ class Pulls(Issues):
         drafts = {"convertPullRequestToDraft": True, "markPullRequestReadyForReview": False}
         [name] = (name for name in drafts if f"{name}(" in sent["query"])
         self.edit(pull, draft=drafts[name])
-        return Reply({"data": {name: {"clientMutationId": None}}})
+        return HttpReply({"data": {name: {"clientMutationId": None}}})
 
     def get_reviews(self, request, number):
         return self.page(request, self.find_pull(number).reviews)

@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import replace
 
 from treadle.ui.demo.github.api import Api
-from treadle.ui.demo.github.web import Reply
+from treadle.ui.demo.github.web import HttpReply
 
 
 class Transport(Api):
@@ -25,12 +25,12 @@ class Transport(Api):
         password = base64.b64decode(request.token).decode().partition(":")[2]
         login = self.caller(replace(request, headers={"authorization": f"Bearer {password}"}))
         if not login or self.revoked == 401:
-            return Reply(b"Invalid token.", 401, {"WWW-Authenticate": 'Basic realm="GitHub"'})
+            return HttpReply(b"Invalid token.", 401, {"WWW-Authenticate": 'Basic realm="GitHub"'})
         if self.revoked:
-            return Reply(b"Repository not found.", self.revoked)
+            return HttpReply(b"Repository not found.", self.revoked)
         service = request.query.get("service", path[1:])
         if service == "git-receive-pack" and self.permissions["contents"] != "write":
-            return Reply(b"Write access to repository not granted.", 403)
+            return HttpReply(b"Write access to repository not granted.", 403)
         if path == "/git-receive-pack":
             self.pushers.append(login)
         return self.backend(request, path, login)
@@ -52,4 +52,4 @@ class Transport(Api):
         )
         head, _, body = output.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        return Reply(body, int(headers.pop("Status", "200")[:3]), headers)
+        return HttpReply(body, int(headers.pop("Status", "200")[:3]), headers)

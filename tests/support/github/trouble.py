@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from tests.support.project import write_script
 from treadle.ui.demo.github.api import Api
-from treadle.ui.demo.github.web import Refusal, Reply, Request
+from treadle.ui.demo.github.web import HttpRefusal, HttpReply, HttpRequest
 
 HOURLY_LIMIT = 5000
 
 
 class Exchange(NamedTuple):
-    request: Request
-    reply: Reply | None
+    request: HttpRequest
+    reply: HttpReply | None
     time: float
     """By `time.time()`."""
 
@@ -38,7 +38,7 @@ class Trouble(Api):
         return [exchange for exchange in list(self.requests) if fits(on, exchange.request)]
 
     def fail(self, status=502, times=1, on="", message="Server Error"):
-        self.faults += [(on, lambda _: Refusal(status, message).reply)] * times
+        self.faults += [(on, lambda _: HttpRefusal(status, message).reply)] * times
 
     def lose_reply(self, on="^(POST|PUT|PATCH|DELETE)"):
         def lose(request):
@@ -102,7 +102,7 @@ class Trouble(Api):
                 {"retry-after": str(math.ceil(left))} if retry_after else {},
             ),
         }[kind]
-        return Reply({"message": message}, status, headers)
+        return HttpReply({"message": message}, status, headers)
 
     def download(self, request):
         reply = super().download(request)

@@ -5,9 +5,8 @@ import pytest
 from tests.support.project import TASK
 from treadle.actors.fleet import FLEET
 from treadle.adapters.home import Home
-from treadle.app.fleets import fleet_start
-from treadle.app.fleets.lineup import Lineup
-from treadle.app.starting.preparation import Request
+from treadle.app.fleets.start import Lineup, record_fleet
+from treadle.app.starting.request import StartRequest
 from treadle.app.tracks import Tracks
 
 COMMAND = ("fleet", TASK, "--agent-command", "agent", "--check", "test -e fixed")
@@ -50,9 +49,11 @@ def test_the_first_verified_rival_stops_the_rest_and_one_that_failed_does_not(pr
 @pytest.mark.heavy
 def test_a_crash_between_starting_a_rival_and_recording_it_starts_each_once(project, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
-    request = Request(TASK, None, {"agent_command": "agent"}, project.root, project.environment)
+    request = StartRequest(
+        TASK, None, {"agent_command": "agent"}, project.root, project.environment
+    )
     with Tracks.open(Home(project.home)) as tracks:
-        name = fleet_start.start(tracks, request, Lineup(3)).name
+        name = record_fleet(tracks, request, Lineup(3)).name
         first = tracks.replica_of(FLEET, name).state.rivals[0]
         tracks.command(first.assignment.name, first, f"start-{first.assignment.id}")
     project.treadle("gc")  # The rivals that are yet to start keep their environments.
@@ -84,9 +85,9 @@ def test_a_bad_lineup_starts_nothing(project, flag, code):
 def test_a_fleet_does_not_record_the_url_of_its_webhook(project, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
     flags = {"agent_command": "agent", "notify_webhook": "http://hook.invalid/secret"}
-    request = Request(TASK, None, flags, project.root, project.environment)
+    request = StartRequest(TASK, None, flags, project.root, project.environment)
     with Tracks.open(Home(project.home)) as tracks:
-        fleet_start.start(tracks, request, Lineup(2))  # No daemon runs, so nothing is sent.
+        record_fleet(tracks, request, Lineup(2))  # No daemon runs, so nothing is sent.
     [started] = project.events("FleetStarted")
     assert "hook.invalid" not in str(started)
 
@@ -95,9 +96,11 @@ def test_a_fleet_does_not_record_the_url_of_its_webhook(project, monkeypatch):
 def test_a_fleet_goes_on_without_a_rival_whose_name_has_since_been_taken(project, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
     project.agent("claim COMPLETE")
-    request = Request(TASK, None, {"agent_command": "agent"}, project.root, project.environment)
+    request = StartRequest(
+        TASK, None, {"agent_command": "agent"}, project.root, project.environment
+    )
     with Tracks.open(Home(project.home)) as tracks:
-        fleet_start.start(tracks, request, Lineup(2))
+        record_fleet(tracks, request, Lineup(2))
     project.run("--name", "mend-it-1", task="Other")
     project.start_daemon()
     project.recorded("RivalStarted")
@@ -117,9 +120,11 @@ def test_a_fleet_goes_on_without_a_rival_whose_name_has_since_been_taken(project
 @pytest.mark.heavy
 def test_a_step_that_fails_is_tried_again_by_itself_and_then_on_approval(project, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
-    request = Request(TASK, None, {"agent_command": "agent"}, project.root, project.environment)
+    request = StartRequest(
+        TASK, None, {"agent_command": "agent"}, project.root, project.environment
+    )
     with Tracks.open(Home(project.home)) as tracks:
-        fleet_start.start(tracks, request, Lineup(2))
+        record_fleet(tracks, request, Lineup(2))
     (lock := Home(project.home).admission).unlink()
     lock.mkdir()  # No track can be let in.
     project.start_daemon()

@@ -10,7 +10,7 @@ from tests.support.project import NAME
 from treadle.actors.track.messages import Restart
 from treadle.adapters.home import Home
 from treadle.adapters.notify import webhooks
-from treadle.app.cleanup.ended import Sweep
+from treadle.app.cleanup import Cleanup
 from treadle.app.tracks import Tracks
 
 BRANCH = f"treadle/{NAME}"
@@ -124,7 +124,7 @@ def test_a_sweep_folds_a_bystander_once_and_still_sees_a_track_that_starts_later
     folded, get = [], Tracks.get
     monkeypatch.setattr(Tracks, "get", lambda self, name: folded.append(name) or get(self, name))
     with Tracks.open(Home(project.home)) as tracks:
-        sweep = Sweep(tracks, os.environ)
+        sweep = Cleanup(tracks, os.environ)
         assert sweep.started_in(worktree) == []
         claim = "echo '<promise>COMPLETE</promise>'"
         inner = ("run", "More", "--name", "inner", "--worktree", "--agent-command", claim)

@@ -89,7 +89,7 @@ def test_the_fallback_agent_goes_on_with_the_whole_task(project):
     )
     options = ("--fallback-agent", "command:spare", "--check", "test -e fixed")
     host = project.run(*options, code=40)
-    assert "Going on with spare" in host.out and "Mend it" in project.prompts()[1]
+    assert "Switching to spare" in host.out and "Mend it" in project.prompts()[1]
     project.treadle("dismiss", f"{NAME}.1")
     assert "keeps its recorded settings" not in project.run(*options).err
     assert len(project.events("AgentSwitched")) == 1

@@ -64,7 +64,7 @@ def test_a_dead_host_is_the_first_cause_and_its_replacement_is_on_the_timeline(p
     host.kill()
     assert json.loads(project.treadle("replay", NAME, "--json").out) == project.status()
     why = json.loads(project.treadle("why", NAME, "--json").out)
-    assert "no host" in why["causes"][0]["text"]
+    assert "is not running" in why["causes"][0]["text"]
     project.open("busy")
     project.run()
     assert f"took over from host {host.pid}" in project.treadle("replay", NAME).out

@@ -54,7 +54,7 @@ def test_an_empty_text_or_key_is_refused(project):
     assert "not empty" in project.treadle("say", NAME, WORDS, "--id", "", code=1).err
 
 
-def test_words_wake_a_foreground_track_in_the_daemon_until_it_is_at_a_limit(project):
+def test_wakes_on_prompt_a_foreground_track_in_the_daemon_until_it_is_at_a_limit(project):
     project.run("--max-turns", "2")
     assert "is with the daemon" in project.treadle("say", NAME, WORDS).out
     project.recorded("TrackEnded", 2)

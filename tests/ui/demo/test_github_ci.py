@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.github import Job
+from tests.support.github import FakeJob
 
 
 def jobs(api, run, **query):
@@ -72,7 +72,7 @@ def test_a_scripted_run_has_no_steps(github, api, outcome, conclusion, count):
 
 
 def test_links_lead_through_every_page(github, api):
-    run = github.add_run(github.tip("main"), *(Job(str(n), "success") for n in range(65)))
+    run = github.add_run(github.tip("main"), *(FakeJob(str(n), "success") for n in range(65)))
     names, url = [], f"/actions/runs/{run.id}/jobs"
     while url:
         reply = api.get(url)

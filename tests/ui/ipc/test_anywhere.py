@@ -11,8 +11,8 @@ from treadle.actors.track import events as e
 from treadle.adapters.checks.declarations import read_checks
 from treadle.adapters.home import Home
 from treadle.app import daemon
-from treadle.app.starting import admission
-from treadle.app.starting.preparation import Request
+from treadle.app.starting.request import StartRequest
+from treadle.app.starting.start import start_or_continue
 from treadle.app.tracks import Tracks
 from treadle.engine.log.url import Url
 
@@ -49,7 +49,9 @@ class Team:
         """From a machine with no daemon, and without the cost of a process."""
         flags |= {"agent_command": "agent", "worktree": True, "detach": True}
         place = self.project.root, self.project.environment | {"MACHINE": "laptop"}
-        admission.run(self.tracks, Request(name, name, flags, *place, anywhere=True, push=push))
+        start_or_continue(
+            self.tracks, StartRequest(name, name, flags, *place, anywhere=True, push=push)
+        )
 
     def hold(self, machine):
         (self.project.notes / f"hold-{machine}").touch()

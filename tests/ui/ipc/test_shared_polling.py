@@ -12,7 +12,7 @@ import pytest
 from treadle.adapters.home import Home
 from treadle.app import repairs as commands
 from treadle.app.repairs import RepairTerms
-from treadle.app.starting.preparation import Request
+from treadle.app.starting.request import StartRequest
 from treadle.app.tracks import Tracks
 from treadle.engine.log.url import Url
 
@@ -37,7 +37,7 @@ def follow(project, other, github, database, monkeypatch):
 
     def follow(machine, interval):
         place = machine.root, machine.environment
-        request = Request(None, machine.home.name, {"agent_command": "agent"}, *place)
+        request = StartRequest(None, machine.home.name, {"agent_command": "agent"}, *place)
         with Tracks.open(Home(machine.home, Url.parse(database, "the test"))) as tracks:
             commands.enable(
                 tracks, request, RepairTerms(github=github.name, poll_interval=interval)

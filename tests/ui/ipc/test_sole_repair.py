@@ -8,7 +8,7 @@ import pytest
 from treadle.adapters.home import Home
 from treadle.app import repairs
 from treadle.app.repairs import RepairTerms
-from treadle.app.starting.preparation import Request
+from treadle.app.starting.request import StartRequest
 from treadle.app.tracks import Tracks
 from treadle.engine.log.url import Url
 
@@ -34,7 +34,7 @@ def test_only_one_of_two_machines_at_once_enables_repair_of_a_branch(
 
     def enable(machine):
         place = machine.root, machine.environment
-        request = Request(None, machine.home.name, {"agent_command": "agent"}, *place)
+        request = StartRequest(None, machine.home.name, {"agent_command": "agent"}, *place)
         with Tracks.open(Home(machine.home, Url.parse(database, "the test"))) as tracks:
             repairs.enable(tracks, request, RepairTerms(github=github.name))
 

@@ -131,7 +131,7 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
     page.get_by_text("Settings", exact=True).click()
     fill(page, max_turns="many", checks=f"true #{MARKUP}", text="Half a thought")
     project.kill_daemon()
-    shows(page, "It has no host")
+    shows(page, "It is not running")
     project.start_daemon()
     shows(page, "working", "#heading")
     page.keyboard.type(", and the rest")
@@ -257,7 +257,7 @@ def test_a_browser_is_told_what_it_may_not_do_and_what_it_cannot_know(project, w
     expect(page.get_by_text("You are signed out")).to_be_visible()
     assert "another" not in page.inner_text("main")
     press(reader, "Dismiss")
-    shows(reader, "no host", "#track-another")
+    shows(reader, "not running", "#track-another")
     web.command.kill()
     expect(reader.get_by_text("The connection is lost")).to_be_visible()
 

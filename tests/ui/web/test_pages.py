@@ -14,7 +14,7 @@ from treadle.ui.web.updates import PART, Updates
 
 
 def test_a_window_has_the_same_steps_as_the_whole_history(project, monkeypatch):
-    monkeypatch.setattr(window, "ENOUGH", 10)
+    monkeypatch.setattr(window, "MIN_EVENTS", 10)
     project.agent('echo "$TREADLE_TURN" >work; [ $((TREADLE_TURN % 2)) = 1 ] || claim NEXT')
     project.run("--max-iterations", "3", code=10)
     project.treadle("restart", NAME, code=10)

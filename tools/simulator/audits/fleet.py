@@ -34,7 +34,7 @@ class FleetAudit:
                 self.machine.happened["race won"] += 1
             case e.RivalsStopped():
                 for name in self.fleet.started:
-                    stopping = any(state.stopping for state in self.rivals[name].states)
+                    stopping = any(state.run.stopping for state in self.rivals[name].states)
                     assert stopping or self.has_ended(name), f"{name} was left running"
             case e.StepFailed():
                 self.failed = True
@@ -63,5 +63,5 @@ class FleetAudit:
 
 def has_won(track):
     end = track.conclusion
-    done = end and end.outcome is Outcome.COMPLETE and track.tree != track.origin
+    done = end and end.outcome is Outcome.COMPLETE and track.work.tree != track.work.origin
     return done and (end.verified or not track.settings.checks)

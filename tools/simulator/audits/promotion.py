@@ -74,7 +74,9 @@ class PromotionAudit:
         assert self.name not in self.branch.merges, "the checkout of the merge was left behind"
         for name, before in self.rival_states.items() if self.promoted else ():
             since = self.machine.audit.tracks[name].states[before - 1 :]
-            assert any(one.stopping or one.conclusion for one in since), f"{name} was left running"
+            assert any(one.run.stopping or one.conclusion for one in since), (
+                f"{name} was left running"
+            )
 
     @property
     def at_rest(self):

@@ -37,7 +37,7 @@ class RepairAudit:
         track = self.audit.track
         if (
             isinstance(event, e.TurnStarted)
-            and track.repair_evidence
+            and track.run.repairing
             and event.prompt.kind != "person"
         ):
             assert not self.ended, "the agent was prompted after repair had ended"
@@ -56,7 +56,7 @@ class RepairAudit:
                 assert not self.ended, "an attempt began while repair was off"
                 assert self.repair is None, "two attempts overlap"
                 self.sha, self.accepted, self.dispatched, self.approved = sha, None, False, False
-            case e.ErrandStarted():
+            case e.RepairRunStarted():
                 assert not self.ended, "the agent was set to work while repair was off"
                 assert time < self.policy.until, "the agent was set to work after the deadline"
                 assert self.sha not in self.given, f"{self.sha} had two attempts"
@@ -67,10 +67,10 @@ class RepairAudit:
                 assert len(self.given) <= self.policy.attempts, "one attempt too many"
             case e.PromptQueued(prompt) if prompt.kind == "person" and self.repair:
                 self.happened["a person's prompt"] += 1
-            case e.ClaimAccepted(claim="COMPLETE", tree=tree) if track.repair_evidence:
+            case e.ClaimAccepted(claim="COMPLETE", tree=tree) if track.run.repairing:
                 self.accepted = (*(self.accepted or ()), files_of(tree))
             case e.ItemSettled(item, Action.APPROVE):
-                reviews = (one.id for one in track.notices if one.kind is ItemKind.REVIEW)
+                reviews = (one.id for one in track.inbox.notices if one.kind is ItemKind.REVIEW)
                 self.approved |= item in reviews
             case e.RepairAnswered(Worked(prompted=True, tree=tree)):
                 self.work = files_of(tree) - self.world.commits[self.sha].files
@@ -118,9 +118,9 @@ class RepairAudit:
         track, ci_status = self.audit.track, self.world.remote.ci_status()
         if not self.policy or ci_status.running:
             return not ci_status.running
-        if track.question or isinstance(track.phase, Paused):
+        if track.inbox.question or isinstance(track.phase, Paused):
             return True
-        kinds = {item.kind for item in track.notices}
+        kinds = {item.kind for item in track.inbox.notices}
         if track.repairs.attempt:
             return not self.ended and bool(kinds & {ItemKind.REVIEW, ItemKind.OBSTACLE})
         if self.ended or ci_status.trouble:

@@ -57,7 +57,7 @@ class TrackAudit:
             self.judge_waits(event, record)
             if fault and isinstance(event, e.OutcomeDecided | e.TrackEnded):
                 self.end_by_hand(key)
-            self.may_interrupt |= state.halt is Halt.STOP_NOW or state.out_of_tokens
+            self.may_interrupt |= state.run.halt is Halt.STOP_NOW or state.out_of_tokens
             self.time_left = max(self.time_left, state.seconds_left)
             self.states.append(state)
 
@@ -65,7 +65,7 @@ class TrackAudit:
         """Between messages, whatever waits for a person has an item that they can settle."""
         track = self.track
         assert track.inbox or not track.needs_person, "it needs a person, and asks nothing"
-        unanswered = {one.item for one in track.blocked if one.answer is None}
+        unanswered = {one.item for one in track.run.blocked if one.answer is None}
         assert unanswered <= {item.id for item in track.inbox}, "a blocked item has no notice"
 
     def judge(self, event, record):
@@ -77,12 +77,12 @@ class TrackAudit:
                     audit.judge_halt(track.name, record.cause)
             case e.TrackResumed():
                 self.halted = False
-            case e.TrackRestarted() | e.ErrandStarted():
+            case e.TrackRestarted() | e.RepairRunStarted():
                 self.halted, self.turns, self.at_limit, self.unsent_at_limit = False, [], 0, 0
             case e.TurnStarted():
                 self.judge_prompt(event)
             case e.IterationStarted(iteration):
-                assert iteration == track.iteration + 1 <= track.settings.max_iterations
+                assert iteration == track.iteration.number + 1 <= track.settings.max_iterations
             case e.TurnCounted():
                 self.judge_turn(self.turns[-1], event)
             case e.PromptQueued(prompt):
@@ -91,9 +91,9 @@ class TrackAudit:
                 self.questions.add(item.id)
             case e.ItemSettled(item, action):
                 self.questions.discard(item)
-                doubt = track.question and track.question.kind is ItemKind.DELIVERY
+                doubt = track.inbox.question and track.inbox.question.kind is ItemKind.DELIVERY
                 if doubt and action is Action.APPROVE:
-                    self.approvals[track.question.subject] += 1
+                    self.approvals[track.inbox.question.subject] += 1
             case e.ClaimAccepted(claim="COMPLETE", unverified=""):
                 self.judge_pass(event.tree)
             case e.WorkKept(ref):
@@ -103,15 +103,15 @@ class TrackAudit:
         track, prompt, key = self.track, started.prompt, f"turn-{started.serial}"
         assert not self.halted, "a turn began after a pause or a stop"
         assert not self.questions, "a turn began with a question unanswered"
-        assert prompt.kind == "person" or not track.spoken_to, "a person was passed over"
+        assert prompt.kind == "person" or not track.user_prompts, "a person was passed over"
         assert prompt.kind == "person" or WORDS not in prompt.text, "words were repeated"
         self.turns.append(key)
         self.prompts[key] = prompt.id
         self.may_interrupt, self.time_left = False, 0
         assert started.number == len(self.turns) - self.unsent_at_limit, "a turn is misnumbered"
         assert len(self.turns) - self.at_limit <= track.settings.max_turns, "one turn too many"
-        assert track.spent.seconds < track.settings.max_time, "a turn began with no time left"
-        assert track.spent.tokens < (track.settings.max_tokens or inf), "no tokens were left"
+        assert track.run.spent.seconds < track.settings.max_time, "a turn began with no time left"
+        assert track.run.spent.tokens < (track.settings.max_tokens or inf), "no tokens were left"
 
     def judge_turn(self, key, counted):
         assert key not in self.charged, f"{key} counted twice"
@@ -141,13 +141,13 @@ class TrackAudit:
         on_tree = {job.effect.check for job in intact if job.tree == tree}
         checks = {check for check in track.settings.checks if check.role != "recovery"}
         assert checks and checks <= on_tree, f"{tree} is verified, but not all checks passed on it"
-        assert tree != track.origin, "work that changed nothing is verified"
+        assert tree != track.work.origin, "work that changed nothing is verified"
         assert isinstance(track.phase, Checking)
         assert all(result.passed for result in track.phase.results), "a failure was passed over"
         if world.tampered:
             guarded = {job.effect.check for job in jobs if job.swapped}
             assert checks <= guarded, "a pass depends on changed tests"
-        assert not track.plan or "0" not in track.progress.ticks, "the plan is not done"
+        assert not track.plan or "0" not in track.work.progress.ticks, "the plan is not done"
         self.machine.happened["verified"] += 1
 
     def judge_waits(self, event, record):
@@ -185,11 +185,11 @@ class TrackAudit:
         """It has ended, or waits for a person, or for a slot that such a track holds."""
         track = self.track
         stands = track.conclusion or track.needs_person or isinstance(track.phase, Paused)
-        asking = track.question and track.question.kind is ItemKind.PERMISSION
-        cannot_close = track.fault and track.fault.subject.startswith("session/")
+        asking = track.inbox.question and track.inbox.question.kind is ItemKind.PERMISSION
+        cannot_close = track.inbox.fault and track.inbox.fault.subject.startswith("session/")
         if isinstance(track.phase, Queued) and not stands:
             others = (audit.track for audit in self.machine.audit.tracks.values())
-            holders = [one for one in others if one.has_slot or isinstance(one.phase, Working)]
+            holders = [one for one in others if one.run.has_slot or isinstance(one.phase, Working)]
             return len(holders) >= self.machine.slots
         quiet = not self.world.up or cannot_close or asking
         return bool(stands and quiet and self.repairs.at_rest)
@@ -202,8 +202,8 @@ class TrackAudit:
         counted = [key for key in self.turns if key in self.charged and key not in self.faulted]
         whole = sum(jobs[key].finished for key in counted)
         assert TOKENS * whole <= track.tokens <= TOKENS * len(self.turns), "tokens are miscounted"
-        assert sum(map(self.charged.get, counted)) <= track.spent.seconds, "time went missing"
-        assert track.spent.turns == len(self.turns) - self.at_limit, "turns are miscounted"
+        assert sum(map(self.charged.get, counted)) <= track.run.spent.seconds, "time went missing"
+        assert track.run.spent.turns == len(self.turns) - self.at_limit, "turns are miscounted"
         self.repairs.conclude()
 
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.watch import events as e
+from treadle.actors.watch import state as s
 from treadle.actors.watch.actor import WATCH
-from treadle.actors.watch.state import AT_WORK, Stage
 
 REMARK = re.compile(r"remark-\d+")
 
@@ -45,8 +45,8 @@ class WatchAudit:
             case e.IssueItemSettled(action=Action.APPROVE) if issue.item.kind is ItemKind.BRANCH:
                 self.may_push.add(issue.track)
         if issue and event.issue in state.issues:
-            stage = state.issues[event.issue].stage
-            self.machine.happened[f"issue {stage}"] += stage is not issue.stage
+            phase = type(state.issues[event.issue].phase)
+            self.machine.happened[f"issue {phase.__name__}"] += phase is not type(issue.phase)
         self.watch = state
 
     def judge_launch(self, launch):
@@ -74,26 +74,28 @@ class WatchAudit:
 
     def stands(self, issue):
         watch, audit = self.watch, self.machine.audit.tracks.get(issue.track)
-        if issue.stage is Stage.OPEN and not watch.idle and not self.knows_pull(issue):
+        if isinstance(issue.phase, s.PullOpen) and not watch.idle and not self.knows_pull(issue):
             return False
-        if issue.item or issue.stage in (Stage.REFUSED, Stage.DONE):
+        if issue.item or isinstance(issue.phase, s.LabelRefused | s.Handled):
             return True
-        if issue.stage in (Stage.WORKING, Stage.REPAIRING, Stage.ENDING_REPAIR, Stage.STOPPING):
+        if isinstance(issue.phase, s.InProgress | s.Repairing | s.EndingRepair | s.Stopping):
             return audit is not None and not audit.track.over  # Its own audit says if it may.
-        if issue.stage in AT_WORK or issue.stage is Stage.CLEANING:
-            return watch.idle and issue.stage is Stage.READING
-        crowded = sum(one.at_work for one in watch.issues.values()) >= watch.terms.max_concurrent
+        if isinstance(
+            issue.phase, s.ReadingText | s.Launching | s.Publishing | s.Fetching | s.Cleaning
+        ):
+            return watch.idle and isinstance(issue.phase, s.ReadingText)
+        crowded = sum(one.is_busy for one in watch.issues.values()) >= watch.terms.max_concurrent
         return bool(watch.idle or watch.rest or crowded or issue.dismissed or issue.listing.skipped)
 
     def knows_pull(self, issue):
         number = issue.pull.number
         remarks = {remark.id for remark in self.github.pulls[number].remarks}
-        return issue.pull == self.github.pull(number) and remarks.issubset(issue.heard)
+        return issue.pull == self.github.pull(number) and remarks.issubset(issue.pr.seen_remarks)
 
     def conclude(self):
         """What it believes of its tracks is so."""
         for issue in self.watch.issues.values():
-            if issue.followed and issue.stage is not Stage.DONE and not issue.faulted:
+            if isinstance(issue.phase, s.WithTrack) and issue.phase.followed and not issue.faulted:
                 truth = self.machine.audit.tracks.get(issue.track)
-                stale = truth and issue.progress.tokens != truth.track.spent.tokens
+                stale = truth and issue.work.progress.tokens != truth.track.run.spent.tokens
                 assert not stale, f"the watch has lost sight of {issue.track}"

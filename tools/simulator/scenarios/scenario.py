@@ -122,13 +122,14 @@ class Scenario:
             await self.machine.command(self.pick(names), command, through_host=through_host)
 
     def settling(self, item):
-        choices = list((watch_inbox.KINDS | track_inbox.KINDS)[item.kind])
+        of_tracks = {name: kind.options for name, kind in track_inbox.KINDS.items()}
+        choices = list((watch_inbox.KINDS | of_tracks)[item.kind])
         action = Action.APPROVE if self.chance.random() < 0.7 else self.pick(choices)
         return Settle(item.id, action if action in choices else choices[0], "someone", "Go on.")
 
     async def attend_inbox(self):
         for name, audit in list(self.machine.audit.tracks.items()):
-            if inbox := audit.track.inbox:
+            if inbox := list(audit.track.inbox):
                 await self.machine.command(name, self.settling(self.pick(inbox)))
 
     async def say(self):

@@ -9,10 +9,9 @@ from tools.simulator.world.github import Issue
 from tools.simulator.world.scripts import HOURS
 from treadle.actors.settings import Settings
 from treadle.actors.watch import messages as m
+from treadle.actors.watch import state as s
 from treadle.actors.watch.actor import WATCH
-from treadle.actors.watch.board import Remark
-from treadle.actors.watch.state import Stage
-from treadle.actors.watch.terms import Terms
+from treadle.actors.watch.events import Remark, WatchTerms
 
 NAME = "acme/shop"
 MAX_ISSUES = 4
@@ -35,7 +34,7 @@ class Watch(Scenario):
             retry_delay=2,
             notify_desktop=pick([True, False]),
         )
-        terms = Terms(
+        terms = WatchTerms(
             *(NAME, "repository", "origin", "main", settings),
             push=self.chance.random() < 0.7,
             can_sandbox=True,
@@ -48,7 +47,7 @@ class Watch(Scenario):
             daily_tokens=pick([None, None, 50, 250]),
         )
         await self.open_issue()
-        self.tell(m.Start(terms, every=6))
+        self.tell(m.StartWatch(terms, every=6))
 
     @property
     def watch(self):
@@ -63,7 +62,7 @@ class Watch(Scenario):
 
     async def wind_down(self):
         """What a cap put off goes on next day. When the board is cleared, every track stops."""
-        if any(issue.stage is Stage.PUT_OFF for issue in self.watch.issues.values()):
+        if any(isinstance(issue.phase, s.Postponed) for issue in self.watch.issues.values()):
             await self.go()
             await self.sleep_a_day()
             await self.come_to_rest()
@@ -72,7 +71,7 @@ class Watch(Scenario):
         await self.go()
         await self.come_to_rest()
         for issue in self.watch.issues.values():
-            assert issue.faulted or self.machine.audit.tracks[issue.track].track.fault, (
+            assert issue.faulted or self.machine.audit.tracks[issue.track].track.inbox.fault, (
                 f"#{issue.number} was closed, and is still in hand"
             )
 
@@ -123,10 +122,10 @@ class Watch(Scenario):
         self.machine.clock.jump(24 * HOURS)
 
     async def go(self):
-        self.tell(m.Go("someone"))
+        self.tell(m.ScanNow("someone"))
 
     async def idle(self):
-        self.tell(m.Idle("someone"))
+        self.tell(m.SetIdle("someone"))
 
     async def scope(self):
         self.tell(m.SetScope(self.pick([(), (), ("ci",), ("reviews",)])))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import trio
 
 from tools.simulator.world.calls import CALL_SECONDS, HOST
-from treadle.actors.watch.board import Listing, Pull, Text
+from treadle.actors.watch.events import IssueListing, IssueText, Pull
 from treadle.adapters.github.errors import Unavailable
 
 
@@ -42,7 +42,7 @@ class SimulatedGitHub:
 
     def listings(self):
         return tuple(
-            Listing(number, f"Issue {number}", ("treadle",), issue.assigned)
+            IssueListing(number, f"Issue {number}", ("treadle",), issue.assigned)
             for number, issue in self.issues.items()
             if issue.open
         )
@@ -63,7 +63,7 @@ class SimulatedGitHub:
     async def read(self, number):
         issue = self.issues[number]
         people = "author", issue.author_writes, "labeller", issue.labeller_writes
-        return await self.answer(Text(f"Issue {number}", "Mend it.", *people, ("treadle",)))
+        return await self.answer(IssueText(f"Issue {number}", "Mend it.", *people, ("treadle",)))
 
     async def tip(self, branch):
         return await self.answer(self.branches[branch].tip)

@@ -105,7 +105,7 @@ class SimulatedRepairGit:
     def set_aside(self, effect, *, clear):
         if effect.commit and self.fixing.published == effect.commit:
             return repair.Pushed(effect.key)
-        return repair.Shelved(effect.key, self.fixing.set_aside(effect.commit, clear=clear))
+        return repair.FixSaved(effect.key, self.fixing.set_aside(effect.commit, clear=clear))
 
 
 def edits_workflow(commit):

@@ -55,7 +55,9 @@ async def swap(world, effect, report):
     assert not world.up, f"files were swapped under {world.up}"
     world.swapped = world.tampered
     await trio.sleep(CALL_SECONDS)
-    return m.Swapped(effect.key, ChangedTestFiles(("test.py",), "diff") if world.tampered else None)
+    return m.TestsSwapped(
+        effect.key, ChangedTestFiles(("test.py",), "diff") if world.tampered else None
+    )
 
 
 async def restore(world, effect, report):
@@ -65,20 +67,20 @@ async def restore(world, effect, report):
 
 async def sweep(world, effect, report):
     await trio.sleep(CALL_SECONDS)
-    return m.Swept(effect.key, world.checkout.tree)
+    return m.AfterChecks(effect.key, world.checkout.tree)
 
 
 async def keep(world, effect, report):
     """A repair's work is left for `Fixing` to commit."""
     await trio.sleep(CALL_SECONDS)
     world.kept[effect.ref], git = effect.tree, world.checkout
-    commits = effect.commit_message and not world.audit.track.repair_evidence
+    commits = effect.commit_message and not world.audit.track.run.repairing
     if commits and git.dirty and git.files == files_of(effect.tree):
         git.head = world.commits.add(git.head, git.files)
-    return m.Kept(effect.key, effect.ref, None)
+    return m.WorkSaved(effect.key, effect.ref, None)
 
 
 async def set_aside(world, effect, report):
     assert not world.up, f"edits were set aside under {world.up}"
     await trio.sleep(CALL_SECONDS)
-    return m.Shelved(effect.key, effect.ref)
+    return m.EditsSetAside(effect.key, effect.ref)

@@ -1,5 +1,24 @@
 """A track is one named line of work. It runs the one loop: prompt, turn, claim, verdict.
 
-`decide` answers a message, and then `proceed` takes every step that follows without one. All roads
-lead back to the `Ready` phase, the only place where a limit is met or a prompt is sent.
+Read `events`, `state`, `evolve`, `messages`, `decide` and `pending` first. `decide` answers a
+message, and then `proceed` takes every step that follows without one. Each step leads back to the
+`Ready` phase, the only place where a limit is met or a prompt is sent.
+
+One ordinary iteration goes like this:
+
+    commands.start          records the task and the settings
+    proceed.next_step       starts a round of checks, for the baseline
+    proceed.next_turn       opens a session and starts a turn
+    pending.take_turn       gives the session its prompt, from `prompts`
+    replies.end_turn        reads the claim from the agent's reply
+    proceed.next_step       starts the claim's round of checks
+    pending.round_effect    takes a snapshot and runs each check; `rounds` records the results
+    verdicts.decide_verdict rejects the claim, holds it for a person, or accepts it
+    pending.save_work       saves the accepted tree, and commits it
+    verdicts.record_save    ends the track if the claim was COMPLETE
+
+The rest: `inbox` has the questions for a person, `plan_rules` holds the agent to its plan,
+`delivery` says whether the work can be delivered, `repairs` serves CI repair, `workspace_move`
+is for another folder or machine, `notifications` fills the outbox, and `steps` builds the events
+that several of these share.
 """

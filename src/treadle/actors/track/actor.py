@@ -1,9 +1,16 @@
+"""The track as an actor, and what its hosts ask about it."""
+
+from functools import reduce
+
+from treadle.actors.inbox import Action, ItemKind, Settle
+from treadle.actors.quota import account_of
 from treadle.actors.track.decide import decide
 from treadle.actors.track.events import Event
 from treadle.actors.track.evolve import evolve
-from treadle.actors.track.pending import pending
-from treadle.actors.track.state import UNSTARTED, Track
-from treadle.engine.actor import Actor
+from treadle.actors.track.messages import Resume
+from treadle.actors.track.pending import loop_effects, pending
+from treadle.actors.track.state import UNSTARTED, Paused, Track, Working
+from treadle.engine.actor import Actor, Instant
 
 
 def finished(track: Track) -> bool:
@@ -11,3 +18,41 @@ def finished(track: Track) -> bool:
 
 
 TRACK = Actor("track", Event, UNSTARTED, decide, evolve, pending, saved_as=Track, finished=finished)
+
+
+# When a host that has one track alone may leave it.
+
+
+def ended(track: Track) -> bool:
+    return track.conclusion is not None
+
+
+def unattended(track: Track) -> bool:
+    """It has ended, or needs a person. An agent that asks permission stays up for the next host."""
+    asking = isinstance(track.phase, Working) and track.phase.asking is not None
+    return ended(track) or (track.needs_person and (asking or not loop_effects(track)))
+
+
+def idle(track: Track) -> bool:
+    return unattended(track) or (isinstance(track.phase, Paused) and not track.session.running)
+
+
+# When a person's command asks that the agent be tried now, whatever is known of its limit.
+
+
+OF_LIMITS = (ItemKind.LONG_WAIT, ItemKind.USAGE_LIMIT)
+
+
+def account_to_try(track: Track, command: Resume | Settle, now: Instant) -> str | None:
+    """That of the agent which the command leaves the track with. Raises the command's refusal."""
+    if isinstance(command, Settle) and not approves_limit(track, command):
+        return None
+    if not (events := decide(track, command, now)):
+        return None
+    after = reduce(evolve, events, track)
+    return account_of(after.settings.chosen_agent, after.assignment.machine)
+
+
+def approves_limit(track: Track, command: Settle) -> bool:
+    about = any(item.id == command.id and item.kind in OF_LIMITS for item in track.inbox)
+    return about and command.action is Action.APPROVE

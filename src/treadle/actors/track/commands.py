@@ -4,11 +4,14 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from treadle.actors.inbox import Action, ItemKind
+from treadle.actors.inbox import Action, ItemKind, Settle
 from treadle.actors.track import events as e
+from treadle.actors.track import inbox, repairs
 from treadle.actors.track import messages as m
-from treadle.actors.track.state import UNSTARTED, Ended, Paused, Track, Waiting
-from treadle.actors.track.steps import end_wait
+from treadle.actors.track.bounds import MAX_QUEUED, MAX_SAID
+from treadle.actors.track.proceed import limit_met
+from treadle.actors.track.state import UNSTARTED, Paused, Track, Waiting
+from treadle.actors.track.steps import end_wait, queue
 from treadle.actors.track.values import Halt, Outcome
 from treadle.engine.actor import Instant
 from treadle.errors import Refusal
@@ -28,13 +31,6 @@ SESSION_SETTINGS = {
     "sandbox_write",
 }
 
-RESTS_ON = {
-    ItemKind.FEEDBACK: {"checks", "interaction"},
-    ItemKind.GUARD: {"checks", "guard", "allow_test_changes"},
-    ItemKind.PLAN: {"plan_first"},
-    ItemKind.DENIED: {"agent", "agent_command", "permissions", "block_tools"},
-}
-
 
 def start(track: Track, command: m.Start) -> list[e.Event]:
     if track is not UNSTARTED:
@@ -49,27 +45,20 @@ def start(track: Track, command: m.Start) -> list[e.Event]:
 
 def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
     complete = track.conclusion and track.conclusion.outcome is Outcome.COMPLETE
-    if complete and not command.force and not track.spoken_to:
-        raise Refusal(f"{track.name} is complete. To go on anyway, add --force.")
+    if complete and not command.force and not track.user_prompts:
+        raise Refusal(f"{track.name} is complete. To continue anyway, add --force.")
     events = change(track, command.changes, command.by)
-    if track.question and track.question.kind in (
-        ItemKind.FAULT,
-        ItemKind.SETUP,
-        ItemKind.USAGE_LIMIT,
-    ):
-        events.append(e.ItemSettled(track.question.id, Action.APPROVE, command.by or "resume"))
-    if track.question and track.question.kind is ItemKind.CHECK:
-        events.append(e.ItemSettled(track.question.id, Action.APPROVE, command.by or "resume"))
-        events.append(e.BaselineDropped())
+    if (item := track.inbox.question) and inbox.KINDS[item.kind].approved_by_resume:
+        events += inbox.settle(track, Settle(item.id, Action.APPROVE, command.by or "resume"), now)
     if isinstance(track.phase, Waiting) and track.phase.reason != "background":
         events += end_wait(track, now)
-    if track.halt or isinstance(track.phase, Paused | Ended):
+    if track.run.halt or track.at_rest or isinstance(track.phase, Paused):
         events.append(e.TrackResumed(command.by))
     return events
 
 
 def restart(track: Track, command: m.Restart) -> list[e.Event]:
-    if not isinstance(track.phase, Ended):
+    if not track.at_rest:
         raise Refusal(f"{track.name} has not ended. First: treadle stop {track.name} --now")
     require_no_attempt(track)
     return [*change(track, command.changes, command.by), e.TrackRestarted(command.by)]
@@ -99,8 +88,8 @@ def change(track: Track, changes: Mapping[str, object], by: str = "") -> list[e.
 
 def reconsider(track: Track, changed: tuple[str, ...]) -> list[e.Event]:
     """An open question is dropped, and perhaps put again, when what it rested on has changed."""
-    item = track.question
-    if item is None or not RESTS_ON.get(item.kind, set()).intersection(changed):
+    item = track.inbox.question
+    if item is None or set(changed).isdisjoint(inbox.KINDS[item.kind].depends_on):
         return []
     events: list[e.Event] = [e.ItemSettled(item.id, Action.DISMISS, "a change of settings")]
     if item.kind is ItemKind.DENIED:
@@ -111,15 +100,84 @@ def reconsider(track: Track, changed: tuple[str, ...]) -> list[e.Event]:
 def reopen(track: Track) -> list[e.Event]:
     """A correction that has not gone yet speaks of the old checks, so its claim is judged again."""
     stale = [e.PromptWithdrawn(one.id) for one in track.queue if one.kind == "correction"]
-    return [*stale, e.ClaimReopened()] if stale and track.rejected else []
+    return [*stale, e.ClaimReopened()] if stale and track.iteration.rejected else []
 
 
 def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
     """A request can be made stronger, never milder."""
-    if command.halt is Halt.PAUSE and isinstance(track.phase, Ended):
-        raise Refusal(f"{track.name} has ended. To go on: treadle resume {track.name}")
-    asked = Halt.PAUSE if isinstance(track.phase, Paused) else track.halt
+    if command.halt is Halt.PAUSE and track.at_rest:
+        raise Refusal(f"{track.name} has ended. To continue: treadle resume {track.name}")
+    asked = Halt.PAUSE if isinstance(track.phase, Paused) else track.run.halt
     order = [None, *Halt]
-    if isinstance(track.phase, Ended) or order.index(command.halt) <= order.index(asked):
+    if track.at_rest or order.index(command.halt) <= order.index(asked):
         return []
     return [e.HaltRequested(command.halt, command.conclusion, command.by)]
+
+
+def enable_repair(track: Track, command: m.EnableRepair) -> list[e.Event]:
+    require_no_attempt(track)
+    changes = change(track, command.changes, command.by)
+    return [
+        *changes,
+        *repairs.withdraw_notices(track, "new terms"),
+        e.RepairEnabled(command.policy, command.by),
+    ]
+
+
+# A person's own prompts join the same queue as Treadle's, ahead of them.
+
+
+def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
+    if len(command.text) > MAX_SAID:
+        raise Refusal(
+            f"a prompt may have {MAX_SAID:,} characters, and this has {len(command.text):,}. "
+            "Put the text in a file, and tell the agent to read that."
+        )
+    if len(track.user_prompts) >= MAX_QUEUED:
+        raise Refusal(
+            f"{track.name} has {MAX_QUEUED} prompts waiting. "
+            f"To see or withdraw them: treadle queue {track.name}"
+        )
+    if (item := track.inbox.question) and inbox.KINDS[item.kind].answered_by_say:
+        if not command.may_answer:
+            raise Refusal(
+                f"these words would answer {item.id}, and only a person may. "
+                f'Ask the person to type: treadle answer {item.id} "TEXT"'
+            )
+        answer = Settle(item.id, Action.ANSWER, command.by, command.text)
+        return [
+            queue(track, "person", event.prompt.text, said_by=command.by)
+            if isinstance(event, e.PromptQueued)
+            else event
+            for event in inbox.settle(track, answer, now)
+        ]
+    queued = queue(track, "person", command.text, said_by=command.by)
+    if wakes_on_prompt(track):
+        handing_over = change(track, {"detach": True}, command.by) if command.detach else []
+        return [queued, *handing_over, e.TrackResumed(command.by)]
+    if isinstance(track.phase, Waiting) and track.phase.reason == "retry":
+        return [queued, *end_wait(track, now)]
+    return [queued]
+
+
+def wakes_on_prompt(track: Track) -> bool:
+    """At a limit no turn could follow, and waking would only cost the track its outcome."""
+    return track.at_rest and not limit_met(track)
+
+
+def withdraw(track: Track, command: m.Withdraw) -> list[e.Event]:
+    if all(prompt.id != command.prompt for prompt in track.queue):
+        raise Refusal(
+            f"{command.prompt} is not waiting: it has been sent or withdrawn, or never was. "
+            f"To see those that are: treadle queue {track.name}"
+        )
+    if (
+        track.inbox.fault
+        and track.inbox.displaced
+        and track.inbox.displaced.subject == command.prompt
+    ):
+        raise Refusal(f"first settle the fault {track.inbox.fault.id}. To see it: treadle inbox")
+    events: list[e.Event] = [e.PromptWithdrawn(command.prompt, command.by)]
+    if track.inbox.question and track.inbox.question.subject == command.prompt:
+        events.append(e.ItemSettled(track.inbox.question.id, Action.DISMISS, command.by))
+    return events

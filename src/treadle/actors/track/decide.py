@@ -11,7 +11,6 @@ from treadle.actors.track import (
     commands,
     inbox,
     notifications,
-    prompt_queue,
     repairs,
     replies,
     rounds,
@@ -31,7 +30,7 @@ from treadle.engine.actor import Elapsed, Faulted, Instant
 
 def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
     events: list[e.Event] = []
-    step = answer(track, message, now)
+    step = handle_message(track, message, now)
     while step:
         for event in step:
             track, recorded = with_notifications(track, event)
@@ -48,22 +47,22 @@ def with_notifications(track: Track, event: e.Event) -> tuple[Track, list[e.Even
     track = reduce(evolve, first, track)
     queued = notifications.queue(track, event)
     track = reduce(evolve, queued, track)
-    dropped = track.outbox.drop(track.open_items)
+    dropped = track.outbox.drop(track.inbox.ids)
     return reduce(evolve, dropped, track), [*first, *queued, *dropped]
 
 
-def answer(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
+def handle_message(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
     if isinstance(message, m.Command):
-        return obey(track, message, now)
+        return handle_command(track, message, now)
     if isinstance(message, Notified | Faulted) and track.outbox.awaits(message.key):
         return [track.outbox.record(message, now)]
-    if isinstance(message, m.Result | CiObserved | Elapsed | Faulted):
-        return take_result(track, message, now) if wanted(track, message.key) else []
+    if isinstance(message, m.EffectResult | CiObserved | Elapsed | Faulted):
+        return handle_result(track, message, now) if is_pending(track, message.key) else []
     match message:
         case Notified():
             return []
         case Wanted():
-            return repairs.hear(track, message)
+            return repairs.on_request(track, message)
         case Used():
             return replies.count_usage(track, message)
         case PermissionWanted():
@@ -71,14 +70,14 @@ def answer(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
         case BackgroundResult():
             return replies.wake(track, message, now)
         case TurnOver():
-            return replies.count_turn(track, message, now)
+            return replies.end_turn(track, message, now)
         case Closed(serial):
             return [e.AgentGone()] if track.awaits_close(serial) else []
         case _:
             assert_never(message)
 
 
-def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
+def handle_command(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
     match command:
         case m.Start():
             return commands.start(track, command)
@@ -95,13 +94,13 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
         case m.Relocate(assignment):
             return workspace_move.relocate(track, assignment)
         case m.RequestRemoteTask(remote_task):
-            return [e.ChoreRequested(remote_task)]
+            return [e.RemoteTaskRequested(remote_task)]
         case m.Say():
-            return prompt_queue.say(track, command, now)
+            return commands.say(track, command, now)
         case m.Withdraw():
-            return prompt_queue.withdraw(track, command)
+            return commands.withdraw(track, command)
         case m.EnableRepair():
-            return repairs.enable(track, command)
+            return commands.enable_repair(track, command)
         case m.CancelRepair():
             return repairs.cancel(track, command.by)
         case Settle():
@@ -110,12 +109,12 @@ def obey(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
             assert_never(command)
 
 
-def take_result(
-    track: Track, result: m.Result | CiObserved | Elapsed | Faulted, now: Instant
+def handle_result(
+    track: Track, result: m.EffectResult | CiObserved | Elapsed | Faulted, now: Instant
 ) -> list[e.Event]:
     match result:
         case CiObserved(_, ci_status):
-            return repairs.see(track, ci_status)
+            return repairs.on_ci_status(track, ci_status)
         case Elapsed(key):
             return repairs.expire() if key.startswith(repairs.KEY) else end_wait(track, now)
         case m.RemoteTaskDone():
@@ -130,10 +129,12 @@ def take_result(
             return inbox.report_preparation(track, result)
         case m.Vanished():
             return verdicts.lose_worktree(track)
-        case m.Shelved():
+        case m.WorkSaved():
+            return verdicts.record_save(track, result)
+        case m.EditsSetAside():
             return inbox.report_blocked(track, result)
     return rounds.record(track, result)
 
 
-def wanted(track: Track, key: str) -> bool:
+def is_pending(track: Track, key: str) -> bool:
     return any(effect.key == key for effect in pending(track))

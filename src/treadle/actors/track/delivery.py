@@ -25,36 +25,37 @@ WHY_WITHHELD = {
 
 
 def breach(track: Track, claim: Claim, seen: m.Snapshot) -> Breach | None:
-    """Where nothing is committed, conflicts may be the very task, until it is complete."""
+    """Why the work cannot be delivered. If nothing is committed, a NEXT may leave conflicts."""
     if seen.conflicts and (track.commits or claim is Claim.COMPLETE):
         return Breach("git", seen.conflicts)
     if track.commits and seen.obstacle:
         return Breach("git", seen.obstacle)
-    untold = "submodule" not in track.tries.breached  # After that, a NEXT passes as progress.
+    breached = track.iteration.tries.breached
+    untold = "submodule" not in breached  # After that, a NEXT passes as progress.
     if track.commits and seen.submodules and (untold or claim is Claim.COMPLETE):
         return Breach("submodule", seen.submodules.reason)
     secrets = [one.path for one in unreported(track, seen.withheld) if one.kind == "secret"]
-    if secrets and "secret" not in track.tries.breached:
+    if secrets and "secret" not in breached:
         return Breach("secret", f"what looks like a secret was added to {listed(secrets)}")
     return None
 
 
-def work_in(track: Track, seen: m.Snapshot) -> str:
+def work_identity(track: Track, seen: m.Snapshot) -> str:
     """Names the work as the agent left it, so that what checks change is no progress."""
     if seen.submodules:
         return f"{seen.tree} {seen.submodules.digest}"
-    return track.work if seen.by_checks or seen.tree == track.tree else seen.tree
+    return track.work.identity if seen.by_checks or seen.tree == track.work.tree else seen.tree
 
 
 def unreported(track: Track, withheld: Sequence[Withheld]) -> list[Withheld]:
-    return [one for one in withheld if one.path not in track.withheld]
+    return [one for one in withheld if one.path not in track.work.withheld]
 
 
 def report_withheld(
     track: Track, withheld: Sequence[Withheld], breach: Breach | None
 ) -> list[e.Event]:
-    """Not what was so before any turn, nor what the agent is about to be asked to take out."""
-    asked = breach and "secret" not in track.tries.breached
+    """Tell a person of newly withheld files, but for secrets that the agent is told to remove."""
+    asked = breach and "secret" not in track.iteration.tries.breached
     new = [one for one in unreported(track, withheld) if not (asked and one.kind == "secret")]
     if not new:
         return []
@@ -77,7 +78,7 @@ def report_overwritten(track: Track, lost: Overwritten) -> e.Event:
     return notify(track, ItemKind.OVERWRITTEN, summary, "\n".join([*lost.paths, "", lost.restore]))
 
 
-def likeliest(strays: Sequence[str], failures: Sequence[CheckResult]) -> str:
+def likely_causes(strays: Sequence[str], failures: Sequence[CheckResult]) -> str:
     """Those that a failure mentions or, if it mentions none, any."""
 
     def mentioned(stray: str) -> bool:

@@ -106,11 +106,11 @@ class IterationAbandoned(Tagged, frozen=True):
     iteration: int
 
 
-class ChoreRequested(Tagged, frozen=True):
+class RemoteTaskRequested(Tagged, frozen=True, tag="ChoreRequested"):
     remote_task: RemoteGitTask = field(name="chore")
 
 
-class ChoreFinished(Tagged, frozen=True):
+class RemoteTaskFinished(Tagged, frozen=True, tag="ChoreFinished"):
     trouble: str = ""
 
 
@@ -180,7 +180,7 @@ class PermissionAsked(Tagged, frozen=True):
 class PermissionAnswered(Tagged, frozen=True):
     allowed: bool
     waited: float
-    """By the whole turn so far, and by the calendar."""
+    """Wall-clock seconds that this turn has waited for permissions."""
 
 
 class DenialsSettled(Tagged, frozen=True):
@@ -195,6 +195,8 @@ class AgentSwitched(Tagged, frozen=True):
 
 
 class TurnCounted(Tagged, frozen=True):
+    """The turn has ended, and counts against the track's limits."""
+
     ending: Ending
     delivery: Delivery
     seconds: float
@@ -260,7 +262,7 @@ class SetupFinished(Tagged, frozen=True):
 
 
 class SuspectsSwapped(Tagged, frozen=True):
-    """The files that judge the work stand as they first did, until the round has finished."""
+    """Tests and their configuration are as at the track's start, until the round has finished."""
 
     suspects: ChangedTestFiles | None
 
@@ -432,7 +434,7 @@ class RepairAnswered(Tagged, frozen=True):
     answer: repair_protocol.Answer
 
 
-class ErrandStarted(Tagged, frozen=True):
+class RepairRunStarted(Tagged, frozen=True, tag="ErrandStarted"):
     """Until the repair has its answer, fixing this failure is the track's task."""
 
     evidence: str
@@ -446,7 +448,7 @@ class AttemptClosed(Tagged, frozen=True):
 
 
 # Each begins another run, whose iterations and turns count from 1 again.
-RUN_BEGINNINGS = (TrackRestarted, ErrandStarted)
+RUN_BEGINNINGS = (TrackRestarted, RepairRunStarted)
 
 Event = (
     TrackStarted
@@ -463,8 +465,8 @@ Event = (
     | TrackMoved
     | RepositoryMoved
     | IterationAbandoned
-    | ChoreRequested
-    | ChoreFinished
+    | RemoteTaskRequested
+    | RemoteTaskFinished
     | OutcomeDecided
     | TrackEnded
     | IterationStarted
@@ -519,6 +521,6 @@ Event = (
     | AttemptOpened
     | RepairAsked
     | RepairAnswered
-    | ErrandStarted
+    | RepairRunStarted
     | AttemptClosed
 )

@@ -13,41 +13,44 @@ from msgspec.structs import replace
 from treadle.actors import implied_notifications as implied
 from treadle.actors import repair_protocol
 from treadle.actors.claims import Claim
-from treadle.actors.inbox import Action, ItemKind
+from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.outbox import Notification, OutboxEvent
 from treadle.actors.track import events as e
-from treadle.actors.track.attempts import Attempt, Repairs
-from treadle.actors.track.contract import initial_progress
+from treadle.actors.track.inbox import KINDS
 from treadle.actors.track.notifications import of_end, of_item
+from treadle.actors.track.plan_rules import initial_progress
 from treadle.actors.track.state import (
+    AlternateAgent,
+    Attempt,
     Blocked,
     Checking,
+    DoTask,
+    DraftApproach,
     Ended,
     Finishing,
-    Keeping,
+    Goal,
+    Iteration,
     Paused,
     Preparing,
     Queued,
     Ready,
     Rejection,
+    RepairCi,
+    Repairs,
+    Run,
+    Saving,
     SessionView,
-    Shelving,
+    SettingAside,
     Spent,
-    StandbyAgent,
+    StandingBy,
     Track,
     Tries,
     Waiting,
     Working,
+    WorkState,
+    first_goal,
 )
-from treadle.actors.track.values import (
-    OF_FILES,
-    OF_REPAIR,
-    Baseline,
-    Conclusion,
-    Outcome,
-    Prompt,
-    Purpose,
-)
+from treadle.actors.track.values import Baseline, Prompt, Purpose
 from treadle.actors.turns import Delivery, Ending
 
 # The table from each kind of event to its fold, and the changes that several folds make.
@@ -63,44 +66,65 @@ def evolve(track: Track, event: e.Event) -> Track:
     track = _FOLDS[type(event)](track, event)
     if not track.outbox.unsent or track.outbox.opened:
         return track
-    return replace(track, outbox=implied.without_late_retries(track.outbox, track.open_items))
-
-
-def implying(track: Track, news: Callable[[], Notification]) -> Track:
-    """Only for the events that notified in 0.1.0. Any other notification is `decide`'s to queue."""
-    if not implied.apply_to(track.outbox, track.settings):
-        return track
-    outbox = implied.queued(track.outbox, news(), track.settings, track.sandboxed_folder)
-    return replace(track, outbox=outbox)
+    return replace(track, outbox=implied.without_late_retries(track.outbox, track.inbox.ids))
 
 
 def on(kind: type[E]) -> Callable[[Fold[E]], Fold[E]]:
     return lambda fold: _FOLDS.setdefault(kind, fold)
 
 
-def closing(track: Track) -> Track:
+def with_implied(track: Track, notification: Callable[[], Notification]) -> Track:
+    """Only for the events that notified in 0.1.0. Any other notification is `decide`'s to queue."""
+    if not implied.apply_to(track.outbox, track.settings):
+        return track
+    outbox = implied.queued(track.outbox, notification(), track.settings, track.sandboxed_folder)
+    return replace(track, outbox=outbox)
+
+
+def with_run(track: Track, **changes: Any) -> Track:
+    return replace(track, run=replace(track.run, **changes))
+
+
+def with_tries(track: Track, **changes: Any) -> Track:
+    tries = replace(track.iteration.tries, **changes)
+    return replace(track, iteration=replace(track.iteration, tries=tries))
+
+
+def with_fresh_tries(track: Track) -> Track:
+    return replace(track, iteration=replace(track.iteration, tries=Tries()))
+
+
+def with_attempt(track: Track, **changes: Any) -> Track:
+    assert track.repairs.attempt is not None
+    attempt = replace(track.repairs.attempt, **changes)
+    return replace(track, repairs=replace(track.repairs, attempt=attempt))
+
+
+def without_notices(track: Track, gone: Callable[[Item], bool]) -> Track:
+    notices = tuple(item for item in track.inbox.notices if not gone(item))
+    return replace(track, inbox=replace(track.inbox, notices=notices))
+
+
+def with_session_closing(track: Track) -> Track:
     return replace(track, session=replace(track.session, closing=True))
 
 
-def charged(track: Track, seconds: float, tokens: int = 0, cost: float = 0) -> Track:
-    old = track.spent
-    spent = replace(
-        old, seconds=old.seconds + seconds, tokens=old.tokens + tokens, cost=old.cost + cost
+def charged(spent: Spent, seconds: float, tokens: int = 0, cost: float = 0) -> Spent:
+    return replace(
+        spent, seconds=spent.seconds + seconds, tokens=spent.tokens + tokens, cost=spent.cost + cost
     )
-    return replace(track, spent=spent)
 
 
-def forgiven(track: Track) -> Track:
+def without_last_correction(track: Track) -> Tries:
     """A correction that the agent never saw is not held against it."""
-    if track.rejected is None:
-        return track
-    breach = track.rejected.breach
-    tries = replace(
-        track.tries,
-        corrections=max(0, track.tries.corrections - track.counts_corrections(breach)),
-        breached=tuple(rule for rule in track.tries.breached if rule != breach.rule),
+    tries, rejected = track.iteration.tries, track.iteration.rejected
+    if rejected is None:
+        return tries
+    return replace(
+        tries,
+        corrections=max(0, tries.corrections - track.counts_corrections(rejected.breach)),
+        breached=tuple(rule for rule in tries.breached if rule != rejected.breach.rule),
     )
-    return replace(track, tries=tries)
 
 
 # Starting, halting, resuming and ending.
@@ -108,30 +132,30 @@ def forgiven(track: Track) -> Track:
 
 @on(e.TrackStarted)
 def started(track: Track, event: e.TrackStarted) -> Track:
+    handover, fork = event.handover, event.assignment.fork
     return Track(
         event.assignment,
         event.settings,
         plan=event.plan,
-        handover=event.handover,
-        iteration=event.handover.iteration - 1 if event.handover else 0,
-        progress=initial_progress(event.plan) if event.plan else None,
-        origin=event.assignment.fork.origin if event.assignment.fork else None,
+        iteration=Iteration(number=handover.iteration - 1 if handover else 0),
+        run=Run(goal=first_goal(event.settings), handover=handover),
+        work=WorkState(
+            progress=initial_progress(event.plan) if event.plan else None,
+            origin=fork.origin if fork else None,
+        ),
     )
 
 
 @on(e.SettingsChanged)
 def settings_changed(track: Track, event: e.SettingsChanged) -> Track:
-    pinned = track.pinned and "model" not in event.changed
-    switched_from = (
-        None
-        if {"agent", "agent_command", "fallback_agent"} & set(event.changed)
-        else track.switched_from
-    )
+    other_agent = {"agent", "agent_command", "fallback_agent"} & set(event.changed)
+    if "plan_first" in event.changed and (track.run.drafting or track.run.goal == DoTask()):
+        track = with_run(track, goal=first_goal(event.settings))
     return replace(
         track,
         settings=event.settings,
-        pinned=pinned,
-        switched_from=switched_from,
+        model_pinned=track.model_pinned and "model" not in event.changed,
+        switched_from=None if other_agent else track.switched_from,
         revision=track.revision + 1,
     )
 
@@ -139,12 +163,12 @@ def settings_changed(track: Track, event: e.SettingsChanged) -> Track:
 @on(e.ModelPinned)
 def model_pinned(track: Track, event: e.ModelPinned) -> Track:
     settings = replace(track.settings, model=event.model, effort=event.effort)
-    return replace(track, settings=settings, pinned=True)
+    return replace(track, settings=settings, model_pinned=True)
 
 
 @on(e.AgentSwitched)
 def agent_switched(track: Track, event: e.AgentSwitched) -> Track:
-    new, switched_from = event.agent, StandbyAgent(track.settings.chosen_agent, event.reset)
+    new, switched_from = event.agent, AlternateAgent(track.settings.chosen_agent, event.reset)
     settings = replace(
         track.settings,
         agent=new.name,
@@ -153,16 +177,15 @@ def agent_switched(track: Track, event: e.AgentSwitched) -> Track:
         effort=new.effort,
     )
     return replace(
-        track, settings=settings, pinned=new.model is not None, switched_from=switched_from
+        track, settings=settings, model_pinned=new.model is not None, switched_from=switched_from
     )
 
 
 @on(e.HaltRequested)
 def halt_requested(track: Track, event: e.HaltRequested) -> Track:
     phase = Ready() if isinstance(track.phase, Paused | Queued) else track.phase
-    return replace(
-        track, phase=phase, halt=event.halt, stop_with=event.conclusion, revision=track.revision + 1
-    )
+    run = replace(track.run, halt=event.halt, stop_with=event.conclusion)
+    return replace(track, phase=phase, run=run, revision=track.revision + 1)
 
 
 @on(e.SlotRequested)
@@ -172,7 +195,7 @@ def slot_requested(track: Track, event: e.SlotRequested) -> Track:
 
 @on(e.SlotGranted)
 def slot_granted(track: Track, event: e.SlotGranted) -> Track:
-    return replace(track, phase=Ready(), has_slot=True)
+    return replace(track, phase=Ready(), run=replace(track.run, has_slot=True))
 
 
 @on(e.PreparationStarted)
@@ -182,81 +205,63 @@ def preparation_started(track: Track, event: e.PreparationStarted) -> Track:
 
 @on(e.PreparationFinished)
 def preparation_finished(track: Track, event: e.PreparationFinished) -> Track:
-    prepared = event.setup is None or event.setup.passed
-    check_artifacts = tuple(dict.fromkeys(track.check_artifacts + event.check_artifacts))
-    return replace(track, phase=Ready(), prepared=prepared, check_artifacts=check_artifacts)
+    run = replace(track.run, prepared=event.setup is None or event.setup.passed)
+    artifacts = tuple(dict.fromkeys(track.work.check_artifacts + event.check_artifacts))
+    work = replace(track.work, check_artifacts=artifacts)
+    return replace(track, phase=Ready(), run=run, work=work)
 
 
 @on(e.TrackPaused)
 def paused(track: Track, event: e.TrackPaused) -> Track:
-    return replace(closing(track), phase=Paused(), halt=None, has_slot=False)
+    run = replace(track.run, halt=None, has_slot=False)
+    return replace(with_session_closing(track), phase=Paused(), run=run)
 
 
 @on(e.TrackResumed)
 def resumed(track: Track, event: e.TrackResumed) -> Track:
-    track = replace(track, halt=None, revision=track.revision + 1)
-    if isinstance(track.phase, Ended):
-        # `gc` may have removed its worktree meanwhile.
-        return replace(track, phase=Ready(), tries=Tries(), stalls=0, prepared=False)
-    return replace(track, phase=Ready()) if isinstance(track.phase, Paused) else track
+    phase = Ready() if track.at_rest or isinstance(track.phase, Paused) else track.phase
+    if track.at_rest:  # `gc` may have removed its worktree meanwhile.
+        track = with_fresh_tries(with_run(track, stalls=0, prepared=False))
+    return replace(with_run(track, halt=None), phase=phase, revision=track.revision + 1)
 
 
 @on(e.TrackRestarted)
 def restarted(track: Track, event: e.TrackRestarted) -> Track:
-    return afresh(track)
+    return next_run(track, first_goal(track.settings))
 
 
-def afresh(track: Track) -> Track:
-    return Track(
-        track.assignment,
-        track.settings,
-        plan=track.plan,
-        pinned=track.pinned,
-        switched_from=track.switched_from,
-        repairs=track.repairs,
-        notices=track.notices,
-        progress=track.accepted_progress,
-        run=track.run + 1,
+def next_run(track: Track, goal: Goal) -> Track:
+    """What was unfinished is dropped, but for the prompts of people."""
+    return replace(
+        track,
+        phase=Ready(),
+        iteration=Iteration(),
+        run=Run(number=track.run.number + 1, goal=goal),
+        work=replace(track.work, progress=track.accepted_progress, head=None),
         session=replace(track.session, retired=True),
-        queue=track.from_people,
-        origin=track.origin,
-        base=track.base,
-        work=track.work,
-        tree=track.tree,
-        withheld=track.withheld,
-        check_artifacts=track.check_artifacts,
-        serial=track.serial,
-        revision=track.revision,
-        prompts=track.prompts,
-        items=track.items,
-        checkpoint=track.checkpoint,
-        remote_task=track.remote_task,
-        remote_tasks=track.remote_tasks,
-        outbox=track.outbox,
+        queue=track.user_prompts,
+        inbox=replace(track.inbox, question=None, displaced=None),
+        remote=replace(track.remote, error=""),
     )
 
 
 @on(e.OutcomeDecided)
 def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
-    return replace(closing(track), phase=Finishing(event.conclusion))
+    return replace(with_session_closing(track), phase=Finishing(event.conclusion))
 
 
 @on(e.TrackEnded)
 def ended(track: Track, event: e.TrackEnded) -> Track:
-    """A track that is resumed tries its blocked items again."""
-    if not track.repair_evidence:
-        track = implying(track, lambda: of_end(track, event.conclusion))
-    lasting = *OF_REPAIR, *OF_FILES, ItemKind.UNPUSHED
-    answered = tuple(item for item in track.blocked if item.answer is not None)
+    """Unanswered blocked items are forgotten, so that a resumed track tries them again."""
+    if not track.run.repairing:
+        track = with_implied(track, lambda: of_end(track, event.conclusion))
+    answered = tuple(item for item in track.run.blocked if item.answer is not None)
+    notices = tuple(item for item in track.inbox.notices if KINDS[item.kind].outlasts_run)
     return replace(
         track,
         phase=Ended(event.conclusion),
-        halt=None,
-        has_slot=False,
-        question=None,
-        displaced=None,
-        notices=tuple(item for item in track.notices if item.kind in lasting),
-        blocked=answered,
+        run=replace(track.run, halt=None, has_slot=False, blocked=answered),
+        inbox=replace(track.inbox, question=None, displaced=None, notices=notices),
     )
 
 
@@ -269,7 +274,7 @@ _JUDGED = (Claim.NEXT, Claim.COMPLETE)
 
 @on(e.IterationStarted)
 def iteration_started(track: Track, event: e.IterationStarted) -> Track:
-    return replace(track, iteration=event.iteration, iteration_open=True, tries=Tries())
+    return replace(track, iteration=Iteration(number=event.iteration, open=True))
 
 
 @on(e.SessionOpened)
@@ -279,9 +284,9 @@ def session_opened(track: Track, event: e.SessionOpened) -> Track:
 
 @on(e.SessionRetired)
 def session_retired(track: Track, event: e.SessionRetired) -> Track:
-    tries = replace(track.tries, nudges=0, failures=0, fallback=True)
-    session = replace(track.session, retired=True)
-    return replace(track, session=session, tries=tries if event.fallback else track.tries)
+    if event.fallback:
+        track = with_tries(track, nudges=0, failures=0, fallback=True)
+    return replace(track, session=replace(track.session, retired=True))
 
 
 @on(e.AgentGone)
@@ -291,15 +296,15 @@ def agent_gone(track: Track, event: e.AgentGone) -> Track:
 
 @on(e.PromptQueued)
 def prompt_queued(track: Track, event: e.PromptQueued) -> Track:
-    prompt, tries, stalls = event.prompt, track.tries, track.stalls
+    prompt = event.prompt
     if prompt.kind == "person":
-        tries, stalls = replace(tries, nudges=0, failures=0), 0
+        track = with_run(with_tries(track, nudges=0, failures=0), stalls=0)
         queue = _people_first(*track.queue, prompt)
     else:  # Treadle only ever has one thing to say, and its latest stands.
-        queue = (*track.from_people, prompt) if track.queue else (prompt,)
+        queue = (*track.user_prompts, prompt) if track.queue else (prompt,)
         if prompt.kind == "nudge":
-            tries = replace(tries, nudges=tries.nudges + 1)
-    return replace(track, queue=queue, prompts=track.prompts + 1, tries=tries, stalls=stalls)
+            track = with_tries(track, nudges=track.iteration.tries.nudges + 1)
+    return replace(track, queue=queue, prompts=track.prompts + 1)
 
 
 @on(e.PromptReturned)
@@ -319,19 +324,21 @@ def prompt_withdrawn(track: Track, event: e.PromptWithdrawn) -> Track:
 
 @on(e.TurnStarted)
 def turn_started(track: Track, event: e.TurnStarted) -> Track:
-    rest, overtaken = track.queue[1:], False
+    iteration, spent, rest = track.iteration, track.run.spent, track.queue[1:]
     if rest:  # Treadle's own prompts answer the previous turn, so this one makes them obsolete.
-        overtaken = any(prompt.kind == "correction" for prompt in rest)
+        if any(prompt.kind == "correction" for prompt in rest):
+            iteration = replace(iteration, tries=without_last_correction(track))
         rest = tuple(prompt for prompt in rest if prompt.kind == "person")
+    if event.prompt.kind == "person":
+        iteration = replace(iteration, told=(*iteration.told, event.prompt.text))
     return replace(
-        forgiven(track) if overtaken else track,
+        track,
         phase=Working(event.prompt, track.settings.chosen_agent, event.since),
-        serial=event.serial,
-        rejected=None,
-        told=(*track.told, event.prompt.text) if event.prompt.kind == "person" else track.told,
+        iteration=replace(iteration, rejected=None) if iteration.rejected else iteration,
+        run=replace(track.run, spent=replace(spent, turns=spent.turns + 1)),
         session=replace(track.session, serial=event.serial, running=True, closing=False),
-        spent=replace(track.spent, turns=track.spent.turns + 1),
         queue=rest,
+        serial=event.serial,
     )
 
 
@@ -345,26 +352,25 @@ def usage_counted(track: Track, event: e.UsageCounted) -> Track:
 
 @on(e.TurnCounted)
 def turn_counted(track: Track, event: e.TurnCounted) -> Track:
-    spent, delivered = track.spent, event.delivery is Delivery.DELIVERED
-    limited = event.ending is Ending.LIMITED
-    failed = event.ending in _ERRORS
+    run, iteration, session = track.run, track.iteration, track.session
+    delivered, limited = event.delivery is Delivery.DELIVERED, event.ending is Ending.LIMITED
+    spent = Spent(
+        run.spent.turns - limited,
+        run.spent.tokens + event.tokens,
+        run.spent.seconds + event.seconds,
+        run.spent.errors + (event.ending in _ERRORS),
+        run.spent.cost + event.cost,
+        run.spent.free_turns + (limited and delivered),
+    )
+    if event.denied:
+        run = replace(run, denied=tuple(dict.fromkeys(run.denied + event.denied)))
+    claim = event.claim if event.claim in _JUDGED else None
     return replace(
         track,
         phase=Ready(),
-        claim=event.claim if event.claim in _JUDGED else None,
-        session=replace(
-            track.session, briefed=track.session.briefed or delivered, running=event.running
-        ),
-        tries=_tries_after(track.tries, event),
-        denied=tuple(dict.fromkeys(track.denied + event.denied)) if event.denied else track.denied,
-        spent=Spent(
-            spent.turns - limited,
-            spent.tokens + event.tokens,
-            spent.seconds + event.seconds,
-            spent.errors + failed,
-            spent.cost + event.cost,
-            spent.free_turns + (limited and delivered),
-        ),
+        iteration=replace(iteration, tries=_tries_after(iteration.tries, event), claim=claim),
+        run=replace(run, spent=spent),
+        session=replace(session, briefed=session.briefed or delivered, running=event.running),
     )
 
 
@@ -383,37 +389,43 @@ def _tries_after(tries: Tries, turn: e.TurnCounted) -> Tries:
 
 @on(e.WaitStarted)
 def wait_started(track: Track, event: e.WaitStarted) -> Track:
-    track = closing(track) if event.reason == "usage_limit" else track
-    return replace(track, phase=Waiting(event.reason, event.since, event.until), has_slot=False)
+    track = with_session_closing(track) if event.reason == "usage_limit" else track
+    phase = Waiting(event.reason, event.since, event.until)
+    return replace(track, phase=phase, run=replace(track.run, has_slot=False))
 
 
 @on(e.WaitEnded)
 def wait_ended(track: Track, event: e.WaitEnded) -> Track:
-    notices = tuple(item for item in track.notices if item.kind is not ItemKind.LONG_WAIT)
-    return replace(charged(track, event.seconds), phase=Ready(), notices=notices)
+    track = without_notices(track, lambda item: item.kind is ItemKind.LONG_WAIT)
+    return replace(with_run(track, spent=charged(track.run.spent, event.seconds)), phase=Ready())
 
 
 # Checks and verdicts.
 
 
-# The longest back-and-forth that is recognised. With `_judged`, it is a storage format: it says
-# which denials were still standing when a person granted them.
+# The longest back-and-forth that is recognised. With `_after_verdict`, it is a storage format: it
+# says which denials were still standing when a person granted them.
 MAX_MARKS = 20
 MAX_FAILED = 50
 
 
 @on(e.RoundStarted)
 def round_started(track: Track, event: e.RoundStarted) -> Track:
-    phase, tries, last = Checking(track.settings, purpose=event.purpose), track.tries, track.phase
+    phase, last = Checking(track.settings, purpose=event.purpose), track.phase
+    iteration = track.iteration
     if event.purpose is Purpose.GUARD:
-        track = closing(track)  # What the agent left running could write to a swapped file.
+        track = with_session_closing(
+            track
+        )  # What the agent left running could write to a swapped file.
         phase = replace(phase, fresh=isinstance(last, Checking) and last.fresh)
-    elif event.purpose is Purpose.COMPARISON:
-        phase = replace(phase, opened=True, strays=_round(track).strays)
+    elif isinstance(last, Checking):
+        phase = replace(phase, opened=True, strays=last.strays)  # A later step, on that tree.
     else:
-        tries = replace(tries, rounds=tries.rounds + 1)
-    latest = track.latest if track.settings.checks else ()  # Or no result would replace them.
-    return replace(track, phase=phase, serial=event.serial, tries=tries, latest=latest)
+        tries = replace(iteration.tries, rounds=iteration.tries.rounds + 1)
+        iteration = replace(iteration, tries=tries)
+    if track.run.latest and not track.settings.checks:  # Or no result would replace them.
+        track = with_run(track, latest=())
+    return replace(track, phase=phase, iteration=iteration, serial=event.serial)
 
 
 @on(e.TreeRecorded)
@@ -425,21 +437,21 @@ def tree_recorded(track: Track, event: e.TreeRecorded) -> Track:
         unverified=event.unverified,
         surveying=event.surveying,
     )
-    return replace(
-        track,
-        phase=phase,
-        claim=event.claim,
-        work=event.work or event.tree,
-        head=event.head,
+    work = replace(
+        track.work,
         tree=event.tree,
+        identity=event.work or event.tree,
+        head=event.head,
         progress=event.progress,
         base=event.base,
     )
+    iteration = replace(track.iteration, claim=event.claim)
+    return replace(track, phase=phase, iteration=iteration, work=work)
 
 
 @on(e.FilesWithheld)
 def files_withheld(track: Track, event: e.FilesWithheld) -> Track:
-    return replace(track, withheld=track.withheld.union(event.paths))
+    return replace(track, work=replace(track.work, withheld=track.work.withheld.union(event.paths)))
 
 
 @on(e.WorkspaceSurveyed)
@@ -452,8 +464,9 @@ def workspace_surveyed(track: Track, event: e.WorkspaceSurveyed) -> Track:
 
 @on(e.SetupFinished)
 def setup_finished(track: Track, event: e.SetupFinished) -> Track:
-    latest = track.latest if event.result.passed else (event.result,)
-    return replace(track, phase=_round(track).after(event.result), latest=latest)
+    if not event.result.passed:
+        track = with_run(track, latest=(event.result,))
+    return replace(track, phase=_round(track).after(event.result))
 
 
 @on(e.SuspectsSwapped)
@@ -463,30 +476,31 @@ def suspects_swapped(track: Track, event: e.SuspectsSwapped) -> Track:
 
 @on(e.CheckFinished)
 def check_finished(track: Track, event: e.CheckFinished) -> Track:
-    checking, result = _round(track).after(event.result), event.result
-    purpose, failed = checking.purpose, track.failed
-    latest = checking.results if purpose in (Purpose.BASELINE, Purpose.CLAIM) else track.latest
-    if purpose is Purpose.CLAIM and not result.passed:
-        failed = (*failed, (track.work, result.name))[-MAX_FAILED:]
-    track = charged(track, result.seconds, result.tokens, result.cost)
-    return replace(track, phase=checking, failed=failed, latest=latest)
+    checking, result, run = _round(track).after(event.result), event.result, track.run
+    if checking.purpose is Purpose.CLAIM and not result.passed:
+        run = replace(run, failed=(*run.failed, (track.work.identity, result.name))[-MAX_FAILED:])
+    spent = charged(run.spent, result.seconds, result.tokens, result.cost)
+    shown = checking.purpose in (Purpose.BASELINE, Purpose.CLAIM)
+    run = replace(run, spent=spent, latest=checking.results if shown else run.latest)
+    return replace(track, phase=checking, run=run)
 
 
 @on(e.CheckCut)
 def check_cut(track: Track, event: e.CheckCut) -> Track:
+    spent = charged(track.run.spent, event.seconds, event.tokens, event.cost)
     phase = replace(_round(track), cut=True, reset=event.reset)
-    return replace(charged(track, event.seconds, event.tokens, event.cost), phase=phase)
+    return replace(with_run(track, spent=spent), phase=phase)
 
 
 @on(e.RoundFinished)
 def round_finished(track: Track, event: e.RoundFinished) -> Track:
-    phase = replace(_round(track), tree_after=event.tree)
+    work = track.work
     if event.claimed:
-        work = event.claimed if track.work == track.tree else track.work
-        track = replace(track, tree=event.claimed, work=work)
-    return replace(
-        track, phase=phase, check_artifacts=track.check_artifacts + event.check_artifacts
-    )
+        identity = event.claimed if work.identity == work.tree else work.identity
+        work = replace(work, tree=event.claimed, identity=identity)
+    if event.check_artifacts:
+        work = replace(work, check_artifacts=work.check_artifacts + event.check_artifacts)
+    return replace(track, phase=replace(_round(track), tree_after=event.tree), work=work)
 
 
 @on(e.RoundVoided)
@@ -496,48 +510,54 @@ def round_voided(track: Track, event: e.RoundVoided) -> Track:
 
 @on(e.BaselineRecorded)
 def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
-    if track.repair_evidence and (attempt := track.repairs.attempt):
-        attempt = replace(attempt, reproduced=not all(result.passed for result in track.latest))
-        track = replace(track, repairs=replace(track.repairs, attempt=attempt))
-    if track.edits_left:
-        baseline = Baseline(event.tree, track.latest, track.accepted_progress)
-        return replace(track, phase=Ready(), baseline=baseline, edits_left=False)
-    inherited = track.handover.progress if track.handover else None
+    run, work = track.run, track.work
+    if run.repairing and track.repairs.attempt:
+        track = with_attempt(track, reproduced=not all(result.passed for result in run.latest))
+    if run.edits_left:
+        baseline = Baseline(event.tree, run.latest, track.accepted_progress)
+        return replace(with_run(track, baseline=baseline, edits_left=False), phase=Ready())
+    inherited = run.handover.progress if run.handover else None
+    baseline = Baseline(event.tree, run.latest, inherited or work.progress)
     return replace(
-        _judged(track),
-        phase=Keeping(event.tree),
-        origin=track.origin or event.tree,
-        baseline=Baseline(event.tree, track.latest, inherited or track.progress),
+        track,
+        phase=Saving(event.tree),
+        iteration=replace(track.iteration, claim=None),
+        run=replace(_after_verdict(run, work), baseline=baseline),
+        work=replace(work, origin=work.origin or event.tree),
     )
 
 
 @on(e.BaselineDropped)
 def baseline_dropped(track: Track, event: e.BaselineDropped) -> Track:
-    origin = track.origin if track.assignment.fork or track.run > 1 else None
-    return replace(track, baseline=None, origin=origin, prepared=False, marks=(), tries=Tries())
+    if not track.assignment.fork and track.run.number == 1:
+        track = replace(track, work=replace(track.work, origin=None))
+    return with_fresh_tries(with_run(track, baseline=None, prepared=False, marks=()))
 
 
 @on(e.ClaimAccepted)
 def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
+    baseline = Baseline(event.tree, track.run.latest, track.work.progress)
     return replace(
-        _judged(track),
-        phase=Keeping(event.tree, event.claim, event.unverified),
-        baseline=Baseline(event.tree, track.latest, track.progress),
-        iteration_open=False,
-        told=(),
+        track,
+        phase=Saving(event.tree, event.claim, event.unverified),
+        iteration=replace(track.iteration, claim=None, told=(), open=False),
+        run=replace(_after_verdict(track.run, track.work), baseline=baseline),
         session=replace(track.session, retired=True),
     )
 
 
 @on(e.ClaimRejected)
 def claim_rejected(track: Track, event: e.ClaimRejected) -> Track:
+    tries = track.iteration.tries
     tries = replace(
-        track.tries,
-        corrections=track.tries.corrections + track.counts_corrections(event.breach),
-        breached=tuple(dict.fromkeys((*track.tries.breached, event.breach.rule))),
+        tries,
+        corrections=tries.corrections + track.counts_corrections(event.breach),
+        breached=tuple(dict.fromkeys((*tries.breached, event.breach.rule))),
     )
     rejected = Rejection(event.claim, event.breach) if event.claim else None
-    return replace(_judged(track), phase=Ready(), tries=tries, rejected=rejected)
+    iteration = replace(track.iteration, tries=tries, claim=None, rejected=rejected)
+    run = _after_verdict(track.run, track.work)
+    return replace(track, phase=Ready(), iteration=iteration, run=run)
 
 
 @on(e.ClaimHeld)
@@ -547,23 +567,25 @@ def claim_held(track: Track, event: e.ClaimHeld) -> Track:
 
 @on(e.ClaimReopened)
 def claim_reopened(track: Track, event: e.ClaimReopened) -> Track:
-    assert track.rejected is not None
-    tries = replace(forgiven(track).tries, rounds=0)
-    return replace(track, claim=track.rejected.claim, rejected=None, tries=tries, stalls=0)
+    rejected, tries = track.iteration.rejected, replace(without_last_correction(track), rounds=0)
+    assert rejected is not None
+    iteration = replace(track.iteration, tries=tries, claim=rejected.claim, rejected=None)
+    return replace(with_run(track, stalls=0), iteration=iteration)
 
 
 @on(e.RecoveryOffered)
 def recovery_offered(track: Track, event: e.RecoveryOffered) -> Track:
-    tries = replace(track.tries, nudges=0, corrections=0)
-    return replace(track, phase=Ready(), recovered=True, tries=tries, stalls=0)
+    track = with_tries(track, nudges=0, corrections=0)
+    return replace(with_run(track, recovered=True, stalls=0), phase=Ready())
 
 
 @on(e.WorkKept)
 def work_kept(track: Track, event: e.WorkKept) -> Track:
     """After each iteration a track goes to the back of the daemon's queue, so none is starved."""
-    assert isinstance(track.phase, Keeping)
-    has_slot = track.has_slot and not track.phase.claim
-    return replace(track, phase=Ready(), has_slot=has_slot, diff_lines=event.diff_lines)
+    assert isinstance(track.phase, Saving)
+    has_slot = track.run.has_slot and not track.phase.claim
+    run = replace(track.run, has_slot=has_slot, diff_lines=event.diff_lines)
+    return replace(track, phase=Ready(), run=run)
 
 
 def _round(track: Track) -> Checking:
@@ -571,58 +593,60 @@ def _round(track: Track) -> Checking:
     return track.phase
 
 
-def _judged(track: Track) -> Track:
+def _after_verdict(run: Run, work: WorkState) -> Run:
     """Note where the work stands, and whether it has stood there before."""
-    ticks = track.progress.ticks if track.progress else ""
-    seen = f"{track.work} {ticks}"
-    for result in track.latest:
+    seen = f"{work.identity} {work.progress.ticks if work.progress else ''}"
+    for result in run.latest:
         seen += f" {result.passed}{result.fingerprint}"
     mark = blake2b(seen.encode(), digest_size=8).hexdigest()
-    stalls = track.stalls + 1 if mark in track.marks else 0
-    marks = (*track.marks, mark)[-MAX_MARKS:]
-    return replace(
-        track,
-        claim=None,
-        draft="",
-        marks=marks,
-        stalls=stalls,
-        denied=track.denied if stalls else (),
-    )
+    stalls = run.stalls + 1 if mark in run.marks else 0
+    marks, denied = (*run.marks, mark)[-MAX_MARKS:], run.denied if stalls else ()
+    return replace(_with_draft(run, ""), marks=marks, stalls=stalls, denied=denied)
 
 
 # Approaches and inbox items.
 
 
+def _with_draft(run: Run, draft: str, checked: int = 0) -> Run:
+    """A person may have turned `--plan-first` off meanwhile."""
+    if not isinstance(run.goal, DraftApproach):
+        return run
+    return replace(run, goal=DraftApproach(draft, run.goal.drafts + checked))
+
+
 @on(e.ApproachDrafted)
 def approach_drafted(track: Track, event: e.ApproachDrafted) -> Track:
-    return replace(track, draft=event.text)
+    return replace(track, run=_with_draft(track.run, event.text))
 
 
 @on(e.DraftChecked)
 def draft_checked(track: Track, event: e.DraftChecked) -> Track:
-    return replace(track, phase=Ready(), draft="", drafts=track.drafts + 1)
+    return replace(track, phase=Ready(), run=_with_draft(track.run, "", checked=1))
 
 
 @on(e.ApproachApproved)
 def approach_approved(track: Track, event: e.ApproachApproved) -> Track:
-    session = replace(track.session, retired=True)
-    track = replace(track, approach=event.text, on_approach=track.spent)
-    return replace(track, session=session, tries=Tries(), stalls=0)
+    track = with_fresh_tries(with_run(track, goal=DoTask(event.text, track.run.spent), stalls=0))
+    return replace(track, session=replace(track.session, retired=True))
 
 
 @on(e.PersonAsked)
 def person_asked(track: Track, event: e.PersonAsked) -> Track:
-    displaced = track.displaced if track.fault else track.question
-    track = track if event.item.kind is ItemKind.PERMISSION else closing(track)
-    track = replace(track, has_slot=track.has_slot and not isinstance(track.phase, Ready))
-    track = replace(track, question=event.item, displaced=displaced, items=track.items + 1)
-    return implying(track, lambda: of_item(track, event.item))
+    old = track.inbox
+    displaced = old.displaced if old.fault else old.question
+    inbox = replace(old, question=event.item, displaced=displaced, raised=old.raised + 1)
+    track = track if event.item.kind is ItemKind.PERMISSION else with_session_closing(track)
+    has_slot = track.run.has_slot and not isinstance(track.phase, Ready)
+    track = replace(with_run(track, has_slot=has_slot), inbox=inbox)
+    return with_implied(track, lambda: of_item(track, event.item))
 
 
 @on(e.PersonNotified)
 def person_notified(track: Track, event: e.PersonNotified) -> Track:
-    track = replace(track, notices=(*track.notices, event.item), items=track.items + 1)
-    return implying(track, lambda: of_item(track, event.item))
+    old = track.inbox
+    inbox = replace(old, notices=(*old.notices, event.item), raised=old.raised + 1)
+    track = replace(track, inbox=inbox)
+    return with_implied(track, lambda: of_item(track, event.item))
 
 
 @on(e.PermissionAsked)
@@ -644,35 +668,35 @@ def permission_answered(track: Track, event: e.PermissionAnswered) -> Track:
 
 @on(e.DenialsSettled)
 def denials_settled(track: Track, event: e.DenialsSettled) -> Track:
-    granted = track.granted + track.denied if event.granted else track.granted
-    return replace(track, granted=granted, denied=(), tries=replace(track.tries, corrections=0))
+    granted = track.run.granted + (track.run.denied if event.granted else ())
+    return with_tries(with_run(track, granted=granted, denied=()), corrections=0)
 
 
 @on(e.PlanItemBlocked)
 def plan_item_blocked(track: Track, event: e.PlanItemBlocked) -> Track:
-    phase = Shelving(event.key, event.title, event.summary, event.question)
+    phase = SettingAside(event.key, event.title, event.summary, event.question)
     return replace(track, phase=phase, session=replace(track.session, retired=True))
 
 
 @on(e.WorkSetAside)
 def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
-    item = track.phase
-    assert isinstance(item, Shelving)
-    assert track.baseline is not None
-    base, left = track.baseline.tree, event.left
+    item, run = track.phase, track.run
+    assert isinstance(item, SettingAside)
+    assert run.baseline is not None
+    base, left = run.baseline.tree, event.left
     blocked = Blocked(item.key, item.title, item.question, base, event.ref, event.item, left=left)
-    others = (other for other in track.blocked if other.key != item.key)
-    track = replace(track, blocked=(*others, blocked), edits_left=left)
-    return replace(track, phase=Ready(), iteration_open=False, has_slot=False)
+    others = (other for other in run.blocked if other.key != item.key)
+    run = replace(run, blocked=(*others, blocked), edits_left=left, has_slot=False)
+    return replace(track, phase=Ready(), iteration=replace(track.iteration, open=False), run=run)
 
 
 @on(e.PlanItemUnblocked)
 def plan_item_unblocked(track: Track, event: e.PlanItemUnblocked) -> Track:
     blocked = (
         replace(one, answer=event.answer) if one.item == event.item else one
-        for one in track.blocked
+        for one in track.run.blocked
     )
-    return replace(track, blocked=tuple(blocked))
+    return with_run(track, blocked=tuple(blocked))
 
 
 def outbox_changed(track: Track, event: OutboxEvent) -> Track:
@@ -685,23 +709,23 @@ for kind in get_args(OutboxEvent):
 
 @on(e.ItemSettled)
 def item_settled(track: Track, event: e.ItemSettled) -> Track:
-    if track.question is None or track.question.id != event.id:
+    inbox, question = track.inbox, track.inbox.question
+    if question is None or question.id != event.id:
         return notice_settled(track, event)
-    sent_back = track.question.kind is ItemKind.GUARD and event.action is Action.ANSWER
-    if track.question.kind is ItemKind.USAGE_LIMIT:  # A person may have topped up either agent.
+    if question.kind is ItemKind.USAGE_LIMIT:  # A person may have topped up either agent.
         switched_from = track.switched_from and replace(track.switched_from, free_at=0)
-        track = replace(
-            track, switched_from=switched_from, tries=replace(track.tries, usage_waits=0)
-        )
-    claim = None if sent_back else track.claim
-    return replace(track, question=track.displaced, displaced=None, claim=claim)
+        track = replace(with_tries(track, usage_waits=0), switched_from=switched_from)
+    if question.kind is ItemKind.GUARD and event.action is Action.ANSWER:  # It is sent back.
+        track = replace(track, iteration=replace(track.iteration, claim=None))
+    return replace(track, inbox=replace(inbox, question=inbox.displaced, displaced=None))
 
 
 def notice_settled(track: Track, event: e.ItemSettled) -> Track:
     """A blocked item that is rejected can get no answer, so it is tried again if work goes on."""
     if event.action is Action.REJECT:
-        track = replace(track, blocked=tuple(one for one in track.blocked if one.item != event.id))
-    return replace(track, notices=tuple(item for item in track.notices if item.id != event.id))
+        blocked = tuple(one for one in track.run.blocked if one.item != event.id)
+        track = with_run(track, blocked=blocked)
+    return without_notices(track, lambda item: item.id == event.id)
 
 
 # Moving to another workspace, and what is kept on the remote for that.
@@ -709,14 +733,12 @@ def notice_settled(track: Track, event: e.ItemSettled) -> Track:
 
 @on(e.TrackMoved)
 def moved(track: Track, event: e.TrackMoved) -> Track:
-    """`tree` stays what the latest round saw, since an open question may be about that."""
+    """`work` stays what the latest round saw, since an open question may be about that."""
     return replace(
-        track,
+        with_run(track, prepared=False, has_slot=False),
         assignment=event.assignment,
         phase=Ready() if isinstance(track.phase, Preparing | Queued) else track.phase,
         session=replace(track.session, retired=True, running=False),
-        prepared=False,
-        has_slot=False,
     )
 
 
@@ -728,43 +750,39 @@ def repository_moved(track: Track, event: e.RepositoryMoved) -> Track:
 @on(e.IterationAbandoned)
 def iteration_abandoned(track: Track, event: e.IterationAbandoned) -> Track:
     """The iteration keeps its number, and all that it spent stays spent."""
-    kept, baseline = track.checkpoint, track.baseline
+    pushed, baseline, work = track.remote.checkpoint, track.run.baseline, track.work
+    baseline = baseline if pushed and baseline and baseline.tree == pushed.tree else None
+    origin = work.origin if pushed else None
     return replace(
         track,
-        phase=Ready() if isinstance(track.phase, Keeping | Shelving) else track.phase,
-        claim=None,
-        rejected=None,
-        draft="",
-        queue=track.from_people,
-        tries=Tries(),
-        progress=track.accepted_progress,
-        origin=track.origin if kept else None,
-        base=None,
-        baseline=baseline if kept and baseline and baseline.tree == kept.tree else None,
-        marks=(),
-        stalls=0,
+        phase=Ready() if isinstance(track.phase, Saving | SettingAside) else track.phase,
+        iteration=replace(track.iteration, tries=Tries(), claim=None, rejected=None),
+        run=replace(_with_draft(track.run, ""), baseline=baseline, marks=(), stalls=0),
+        work=replace(work, progress=track.accepted_progress, origin=origin, base=None),
+        queue=track.user_prompts,
     )
 
 
 @on(e.CheckpointStarted)
 def checkpoint_started(track: Track, event: e.CheckpointStarted) -> Track:
-    phase = Keeping(event.tree, event.claim, event.unverified, accepted=False)
-    return replace(closing(track), phase=phase)
+    phase = Saving(event.tree, event.claim, event.unverified, accepted=False)
+    return replace(with_session_closing(track), phase=phase)
 
 
 @on(e.CheckpointPushed)
 def checkpoint_pushed(track: Track, event: e.CheckpointPushed) -> Track:
-    return replace(track, checkpoint=event.checkpoint)
+    return replace(track, remote=replace(track.remote, checkpoint=event.checkpoint))
 
 
-@on(e.ChoreRequested)
-def chore_requested(track: Track, event: e.ChoreRequested) -> Track:
-    return replace(track, remote_task=event.remote_task, remote_tasks=track.remote_tasks + 1)
+@on(e.RemoteTaskRequested)
+def remote_task_requested(track: Track, event: e.RemoteTaskRequested) -> Track:
+    remote = replace(track.remote, task=event.remote_task, tasks=track.remote.tasks + 1)
+    return replace(track, remote=remote)
 
 
-@on(e.ChoreFinished)
-def chore_finished(track: Track, event: e.ChoreFinished) -> Track:
-    return replace(track, remote_task=None, remote_task_error=event.trouble)
+@on(e.RemoteTaskFinished)
+def remote_task_finished(track: Track, event: e.RemoteTaskFinished) -> Track:
+    return replace(track, remote=replace(track.remote, task=None, error=event.trouble))
 
 
 # CI repair.
@@ -775,7 +793,7 @@ MAX_HISTORY = 50  # Superseded attempts are free, so nothing else bounds their n
 
 @on(e.TrackStoodBy)
 def track_stood_by(track: Track, event: e.TrackStoodBy) -> Track:
-    return replace(track, phase=Ended(Conclusion(Outcome.COMPLETE, "CI gave it nothing to mend")))
+    return replace(track, phase=StandingBy())
 
 
 @on(e.RepairEnabled)
@@ -786,9 +804,8 @@ def repair_enabled(track: Track, event: e.RepairEnabled) -> Track:
 
 @on(e.RepairDisabled)
 def repair_disabled(track: Track, event: e.RepairDisabled) -> Track:
-    notices = tuple(item for item in track.notices if item.kind is not ItemKind.ACCESS)
-    repairs = replace(track.repairs, disabled=(event.result, event.summary))
-    return replace(track, repairs=repairs, notices=notices)
+    track = without_notices(track, lambda item: item.kind is ItemKind.ACCESS)
+    return replace(track, repairs=replace(track.repairs, disabled=(event.result, event.summary)))
 
 
 @on(e.AttemptOpened)
@@ -799,33 +816,26 @@ def attempt_opened(track: Track, event: e.AttemptOpened) -> Track:
 
 @on(e.RepairAsked)
 def repair_asked(track: Track, event: e.RepairAsked) -> Track:
-    attempt = replace(_attempt(track), step=event.step, want=event.want, answer=None)
-    track = replace(track, repairs=replace(track.repairs, attempt=attempt))
-    return (
-        track
-        if isinstance(event.want, repair_protocol.Work)
-        else replace(track, repair_evidence=None)
-    )
+    track = with_attempt(track, step=event.step, want=event.want, answer=None)
+    return track if isinstance(event.want, repair_protocol.Work) else _back_to_task(track)
 
 
 @on(e.RepairAnswered)
 def repair_answered(track: Track, event: e.RepairAnswered) -> Track:
-    attempt = replace(_attempt(track), answer=event.answer)
-    return replace(track, repairs=replace(track.repairs, attempt=attempt))
+    return with_attempt(track, answer=event.answer)
 
 
-@on(e.ErrandStarted)
-def errand_started(track: Track, event: e.ErrandStarted) -> Track:
-    """The loop begins again with its limits reset, and the red commit is the guard's baseline."""
-    repairs = replace(track.repairs, attempt=replace(_attempt(track), dispatched=True))
-    return replace(
-        afresh(track), repairs=repairs, repair_evidence=event.evidence, origin=None, base=None
-    )
+@on(e.RepairRunStarted)
+def repair_run_started(track: Track, event: e.RepairRunStarted) -> Track:
+    """The loop begins again with its limits reset, and the red commit is what it starts from."""
+    track = next_run(with_attempt(track, dispatched=True), RepairCi(event.evidence))
+    return replace(track, work=replace(track.work, origin=None, base=None))
 
 
 @on(e.AttemptClosed)
 def attempt_closed(track: Track, event: e.AttemptClosed) -> Track:
-    old, attempt = track.repairs, _attempt(track)
+    old, attempt = track.repairs, track.repairs.attempt
+    assert attempt is not None
     line = f"{attempt.number}. {attempt.sha[:8]}: {event.result.words}. {event.summary}"
     hopeless = event.result is repair_protocol.Result.UNREPAIRABLE
     tried = event.charged or not (hopeless or event.result is repair_protocol.Result.SUPERSEDED)
@@ -838,9 +848,8 @@ def attempt_closed(track: Track, event: e.AttemptClosed) -> Track:
         history=(*old.history, line)[-MAX_HISTORY:],
         latest=event.result,
     )
-    return replace(track, repairs=repairs, repair_evidence=None)
+    return replace(_back_to_task(track), repairs=repairs)
 
 
-def _attempt(track: Track) -> Attempt:
-    assert track.repairs.attempt is not None
-    return track.repairs.attempt
+def _back_to_task(track: Track) -> Track:
+    return with_run(track, goal=first_goal(track.settings)) if track.run.repairing else track

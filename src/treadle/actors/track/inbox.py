@@ -1,5 +1,8 @@
 """A track's inbox: raising items, and each kind's choices with what follows from them."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from treadle.actors.claims import Claim
@@ -17,11 +20,11 @@ from treadle.actors.inbox import (
     nothing_more,
     words_of,
 )
-from treadle.actors.track import contract, prompts, repairs
 from treadle.actors.track import events as e
-from treadle.actors.track.messages import Prepared, Shelved
-from treadle.actors.track.pending import reaches_agent
-from treadle.actors.track.state import Shelving, Track, Working
+from treadle.actors.track import plan_rules, prompts, repairs
+from treadle.actors.track.messages import EditsSetAside, Prepared
+from treadle.actors.track.pending import is_session_effect
+from treadle.actors.track.state import DraftApproach, SettingAside, Track, Working
 from treadle.actors.track.steps import accept, ask, end_wait, finish, notify, queue
 from treadle.actors.track.values import Conclusion, Halt, Outcome
 from treadle.engine.actor import Faulted, Instant
@@ -34,12 +37,12 @@ from treadle.text.excerpts import headline
 def outdated(track: Track) -> list[e.Event]:
     """A blocked item of the plan that has been done after all needs no answer."""
     plan, progress = track.plan, track.accepted_progress
-    if not (track.unanswered and plan and progress):
+    if not (track.run.unanswered and plan and progress):
         return []
-    done = track.unanswered - {item.key for item in contract.open_items(plan, progress)}
+    done = track.run.unanswered - {item.key for item in plan_rules.open_items(plan, progress)}
     return [
         event
-        for blocked in track.blocked
+        for blocked in track.run.blocked
         if blocked.key in done
         for event in (
             e.ItemSettled(blocked.item, Action.DISMISS, "a tick in the plan"),
@@ -55,28 +58,28 @@ def permit(track: Track, now: Instant, *, allowed: bool) -> e.Event:
 
 def report_preparation(track: Track, prepared: Prepared) -> list[e.Event]:
     setup, finished = prepared.setup, e.PreparationFinished(prepared.setup)
-    if setup is None or setup.passed or track.stopping:
+    if setup is None or setup.passed or track.run.stopping:
         return [finished]
     summary = f"The set-up command `{headline(setup.name, 80)}` failed ({setup.summary})."
     return [finished, ask(track, ItemKind.SETUP, summary, setup.output)]
 
 
-def report_blocked(track: Track, shelved: Shelved) -> list[e.Event]:
+def report_blocked(track: Track, set_aside: EditsSetAside) -> list[e.Event]:
     blocked = track.phase
-    assert isinstance(blocked, Shelving)
+    assert isinstance(blocked, SettingAside)
     summary = f'"{headline(blocked.title, 60)}": {blocked.summary}'
-    where = "still in your files, and kept" if shelved.left else "set aside"
-    evidence = f"{blocked.question}\n\nIts edits are {where} in {shelved.ref}."
+    where = "still in your files, and kept" if set_aside.left else "set aside"
+    evidence = f"{blocked.question}\n\nIts edits are {where} in {set_aside.ref}."
     notice = notify(track, ItemKind.BLOCKED, summary, evidence)
-    return [e.WorkSetAside(shelved.ref, notice.item.id, shelved.left), notice]
+    return [e.WorkSetAside(set_aside.ref, notice.item.id, set_aside.left), notice]
 
 
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
     """The phase stands still meanwhile, so that trying again starts the same effect."""
-    if not track.stopping:
+    if not track.run.stopping:
         summary = f"Internal error: {headline(fault.error, 200)}"
         return [ask(track, ItemKind.FAULT, summary, fault.error, fault.key)]
-    if reaches_agent(track, fault.key):
+    if is_session_effect(track, fault.key):
         reason = f"stopped on request, but its agent may still be running: {fault.error}"
         return [e.TrackEnded(Conclusion(Outcome.STOPPED, reason))]
     return [finish(Outcome.STOPPED, f"stopped on request, after a fault: {fault.error}")]
@@ -101,7 +104,7 @@ def replace_prompt(track: Track, chosen: Settlement) -> list[e.Event]:
 def settle_delivery(track: Track, chosen: Settlement) -> list[e.Event]:
     """A notice is about words that have left the queue. Those of a question are still in it."""
     item, action = chosen.item, chosen.action
-    if item in track.notices:
+    if item in track.inbox.notices:
         again = queue(track, "person", chosen.text or item.evidence, said_by=chosen.by)
         return [] if action is Action.DISMISS else [again]
     if action is Action.DISMISS:
@@ -111,7 +114,7 @@ def settle_delivery(track: Track, chosen: Settlement) -> list[e.Event]:
 
 def unblock(track: Track, chosen: Settlement) -> list[e.Event]:
     answer = chosen.text or prompts.NO_ANSWER
-    if chosen.item in track.notices:
+    if chosen.item in track.inbox.notices:
         return [e.PlanItemUnblocked(chosen.item.id, answer)]
     return [queue(track, "person", prompts.answer(chosen.item, answer))]
 
@@ -120,8 +123,13 @@ def approve_approach(track: Track, chosen: Settlement) -> list[e.Event]:
     return [e.ApproachApproved(chosen.item.evidence)]
 
 
+def out_of_revisions(track: Track) -> bool:
+    goal = track.run.goal
+    return isinstance(goal, DraftApproach) and goal.drafts > track.settings.max_plan_iterations
+
+
 def revise_approach(track: Track, chosen: Settlement) -> list[e.Event]:
-    if track.drafts > track.settings.max_plan_iterations:
+    if out_of_revisions(track):
         raise Refusal(
             f"{track.name} has no revisions left. Approve or reject its approach, "
             f"or allow more: treadle resume {track.name} --max-plan-iterations N"
@@ -157,7 +165,7 @@ def stop_waiting(track: Track, chosen: Settlement) -> list[e.Event]:
 
 
 def push_again(track: Track, chosen: Settlement) -> list[e.Event]:
-    return [e.ChoreRequested("push_branch")]
+    return [e.RemoteTaskRequested("push_branch")]
 
 
 def check_again(track: Track, chosen: Settlement) -> list[e.Event]:
@@ -168,87 +176,156 @@ def cancel_repair(track: Track, chosen: Settlement) -> list[e.Event]:
     return repairs.cancel(track, chosen.by)
 
 
+class Kind(NamedTuple):
+    """All that a track knows of one kind of item."""
+
+    options: Mapping[Action, Option[Track, e.Event]]
+    depends_on: tuple[str, ...] = ()
+    """A change to one of these settings withdraws the question, which may then be asked anew."""
+    answered_by_say: bool = False
+    approved_by_resume: bool = False
+    local: bool = False
+    """It is about a process or a folder, so it is withdrawn when the track moves."""
+    outlasts_run: bool = False
+    """It stays in the inbox when the track ends. `evolve` reads this, so it can never change."""
+
+
 STOP = Option("stop the track", stop)
 CLEAR: Option[Track, e.Event] = Option("clear this", nothing_more)
 
-KINDS: dict[ItemKind, dict[Action, Option[Track, e.Event]]] = {
-    ItemKind.DELIVERY: {
-        Action.APPROVE: Option("send the prompt again", settle_delivery),
-        Action.DISMISS: Option(
-            "take it as delivered, and tell the agent to go on", settle_delivery
-        ),
-        Action.ANSWER: Option("send your own text in its place", settle_delivery),
-        Action.REJECT: STOP,
-    },
-    ItemKind.BLOCKED: {
-        Action.ANSWER: Option("answer the agent", unblock),
-        Action.DISMISS: Option("tell the agent to go on without an answer", unblock),
-        Action.REJECT: STOP,
-    },
-    ItemKind.PLAN: {
-        Action.APPROVE: Option("have the agent carry it out", approve_approach),
-        Action.ANSWER: Option("ask for a revision, with your notes", revise_approach),
-        Action.REJECT: STOP,
-    },
-    ItemKind.FEEDBACK: {
-        Action.APPROVE: Option("send it", send_prompt),
-        Action.ANSWER: Option("send your own text in its place", replace_prompt),
-        Action.REJECT: STOP,
-    },
-    ItemKind.GUARD: {
-        Action.APPROVE: Option(
-            "allow these changes: complete, but not verified", allow_changed_tests
-        ),
-        Action.ANSWER: Option("send the work back, with your notes", send_back),
-        Action.DISMISS: Option(
-            "judge the claim again, with the files as they are now", nothing_more
-        ),
-        Action.REJECT: Option("end the track as tampered", refuse_changed_tests),
-    },
-    ItemKind.PERMISSION: {
-        Action.APPROVE: Option("allow it, this once", answer_permission),
-        Action.REJECT: Option("deny it", answer_permission),
-    },
-    ItemKind.DENIED: {
-        Action.APPROVE: Option("allow exactly that from now on", settle_denials),
-        Action.ANSWER: Option("tell the agent what to do instead", settle_denials),
-        Action.REJECT: STOP,
-    },
-    ItemKind.USAGE_LIMIT: {Action.APPROVE: Option("try again", nothing_more), Action.REJECT: STOP},
-    ItemKind.LONG_WAIT: {
-        Action.DISMISS: Option("let it wait", nothing_more),
-        Action.APPROVE: Option("try again now", stop_waiting),
-        Action.REJECT: STOP,
-    },
-    ItemKind.REVIEW: {
-        Action.APPROVE: Option("push it", repairs.approve_push),
-        Action.REJECT: Option("set it aside", repairs.tell_repair),
-    },
-    ItemKind.OBSTACLE: {
-        Action.APPROVE: Option("look again, and go on if the way is clear", repairs.tell_repair),
-        Action.REJECT: Option("give up on this commit", repairs.tell_repair),
-    },
-    ItemKind.ACCESS: {
-        Action.APPROVE: Option("look again now", nothing_more),
-        Action.REJECT: Option("cancel repair", cancel_repair),
-    },
-    ItemKind.REPAIR: {
-        Action.DISMISS: CLEAR,
-        Action.REJECT: Option("cancel repair, if it is still in force", cancel_repair),
-    },
-    ItemKind.UNPUSHED: {
-        Action.APPROVE: Option("try the push again", push_again),
-        Action.REJECT: Option("leave the remote's branch as it is", nothing_more),
-    },
-    ItemKind.SETUP: {Action.APPROVE: Option("run it again", nothing_more), Action.REJECT: STOP},
-    ItemKind.CHECK: {
-        Action.APPROVE: Option("try the checks again", check_again),
-        Action.DISMISS: Option("go on: the agent is to supply what is missing", nothing_more),
-        Action.REJECT: STOP,
-    },
-    ItemKind.WITHHELD: {Action.DISMISS: CLEAR},
-    ItemKind.OVERWRITTEN: {Action.DISMISS: CLEAR},
-    ItemKind.FAULT: {Action.APPROVE: Option("try again", nothing_more), Action.REJECT: STOP},
+KINDS = {
+    ItemKind.DELIVERY: Kind(
+        {
+            Action.APPROVE: Option("send the prompt again", settle_delivery),
+            Action.DISMISS: Option(
+                "take it as delivered, and tell the agent to go on", settle_delivery
+            ),
+            Action.ANSWER: Option("send your own text in its place", settle_delivery),
+            Action.REJECT: STOP,
+        }
+    ),
+    ItemKind.BLOCKED: Kind(
+        {
+            Action.ANSWER: Option("answer the agent", unblock),
+            Action.DISMISS: Option("tell the agent to go on without an answer", unblock),
+            Action.REJECT: STOP,
+        },
+        answered_by_say=True,
+    ),
+    ItemKind.PLAN: Kind(
+        {
+            Action.APPROVE: Option("have the agent carry it out", approve_approach),
+            Action.ANSWER: Option("ask for a revision, with your notes", revise_approach),
+            Action.REJECT: STOP,
+        },
+        depends_on=("plan_first",),
+    ),
+    ItemKind.FEEDBACK: Kind(
+        {
+            Action.APPROVE: Option("send it", send_prompt),
+            Action.ANSWER: Option("send your own text in its place", replace_prompt),
+            Action.REJECT: STOP,
+        },
+        answered_by_say=True,
+        depends_on=("checks", "interaction"),
+    ),
+    ItemKind.GUARD: Kind(
+        {
+            Action.APPROVE: Option(
+                "allow these changes: complete, but not verified", allow_changed_tests
+            ),
+            Action.ANSWER: Option("send the work back, with your notes", send_back),
+            Action.DISMISS: Option(
+                "judge the claim again, with the files as they are now", nothing_more
+            ),
+            Action.REJECT: Option("end the track as tampered", refuse_changed_tests),
+        },
+        depends_on=("checks", "guard", "allow_test_changes"),
+    ),
+    ItemKind.PERMISSION: Kind(
+        {
+            Action.APPROVE: Option("allow it, this once", answer_permission),
+            Action.REJECT: Option("deny it", answer_permission),
+        },
+        local=True,
+    ),
+    ItemKind.DENIED: Kind(
+        {
+            Action.APPROVE: Option("allow exactly that from now on", settle_denials),
+            Action.ANSWER: Option("tell the agent what to do instead", settle_denials),
+            Action.REJECT: STOP,
+        },
+        answered_by_say=True,
+        depends_on=("agent", "agent_command", "permissions", "block_tools"),
+    ),
+    ItemKind.USAGE_LIMIT: Kind(
+        {Action.APPROVE: Option("try again", nothing_more), Action.REJECT: STOP},
+        approved_by_resume=True,
+    ),
+    ItemKind.LONG_WAIT: Kind(
+        {
+            Action.DISMISS: Option("let it wait", nothing_more),
+            Action.APPROVE: Option("try again now", stop_waiting),
+            Action.REJECT: STOP,
+        }
+    ),
+    ItemKind.REVIEW: Kind(
+        {
+            Action.APPROVE: Option("push it", repairs.approve_push),
+            Action.REJECT: Option("set it aside", repairs.tell_repair),
+        },
+        outlasts_run=True,
+    ),
+    ItemKind.OBSTACLE: Kind(
+        {
+            Action.APPROVE: Option(
+                "look again, and go on if the way is clear", repairs.tell_repair
+            ),
+            Action.REJECT: Option("give up on this commit", repairs.tell_repair),
+        },
+        outlasts_run=True,
+    ),
+    ItemKind.ACCESS: Kind(
+        {
+            Action.APPROVE: Option("look again now", nothing_more),
+            Action.REJECT: Option("cancel repair", cancel_repair),
+        },
+        outlasts_run=True,
+    ),
+    ItemKind.REPAIR: Kind(
+        {
+            Action.DISMISS: CLEAR,
+            Action.REJECT: Option("cancel repair, if it is still in force", cancel_repair),
+        },
+        outlasts_run=True,
+    ),
+    ItemKind.UNPUSHED: Kind(
+        {
+            Action.APPROVE: Option("try the push again", push_again),
+            Action.REJECT: Option("leave the remote's branch as it is", nothing_more),
+        },
+        outlasts_run=True,
+    ),
+    ItemKind.SETUP: Kind(
+        {Action.APPROVE: Option("run it again", nothing_more), Action.REJECT: STOP},
+        approved_by_resume=True,
+        local=True,
+    ),
+    ItemKind.CHECK: Kind(
+        {
+            Action.APPROVE: Option("try the checks again", check_again),
+            Action.DISMISS: Option("go on: the agent is to supply what is missing", nothing_more),
+            Action.REJECT: STOP,
+        },
+        approved_by_resume=True,
+    ),
+    ItemKind.WITHHELD: Kind({Action.DISMISS: CLEAR}, outlasts_run=True),
+    ItemKind.OVERWRITTEN: Kind({Action.DISMISS: CLEAR}, outlasts_run=True),
+    ItemKind.FAULT: Kind(
+        {Action.APPROVE: Option("try again", nothing_more), Action.REJECT: STOP},
+        approved_by_resume=True,
+        local=True,
+    ),
 }
 
 
@@ -256,7 +333,7 @@ def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
     item = next((item for item in track.inbox if item.id == command.id), None)
     if item is None:
         return []
-    options, action = KINDS[item.kind], command.action
+    options, action = KINDS[item.kind].options, command.action
     check_choice(command, words_of(options))
     chosen = Settlement(item, action, command.by, command.text, now)
     return [e.ItemSettled(item.id, action, command.by), *options[action].decide(track, chosen)]
@@ -264,14 +341,18 @@ def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
 
 def choices_for(track: Track, item: Item) -> tuple[Choice, ...]:
     """The commands that settle an item, as things stand."""
-    effects, resume = words_of(KINDS[item.kind]), f"treadle resume {track.name}"
-    if item.kind is ItemKind.PLAN and track.drafts > track.settings.max_plan_iterations:
+    effects, resume = words_of(KINDS[item.kind].options), f"treadle resume {track.name}"
+    if item.kind is ItemKind.PLAN and out_of_revisions(track):
         effects[Action.ANSWER] = f"no revisions are left. First: {resume} --max-plan-iterations N"
     policy = track.repairs.policy
     if item.kind is ItemKind.REVIEW and policy and policy.hands_off:
         del effects[Action.APPROVE]  # Its summary says how to push by hand.
     choices = choices_of(item, effects)
-    if item.kind is ItemKind.FEEDBACK and track.settings.interaction == "tweak" and track.rejected:
+    if (
+        item.kind is ItemKind.FEEDBACK
+        and track.settings.interaction == "tweak"
+        and track.iteration.rejected
+    ):
         effect = "replace the checks, and judge the claim again"
         choices += (Choice(CHECK, f"{resume} --check CMD", effect),)
     return choices

@@ -43,7 +43,7 @@ class Resume(Value, frozen=True):
 
 
 class Change(Value, frozen=True):
-    """New settings, for a track that stays as it is: at work, paused or ended."""
+    """New settings, for a track that stays as it is: running, paused or ended."""
 
     changes: Mapping[str, object]
     by: str = ""
@@ -108,24 +108,24 @@ class CancelRepair(Value, frozen=True):
 # From effects. Each names the effect that it answers, since that may no longer be wanted.
 
 
-class Result(Value, frozen=True):
+class EffectResult(Value, frozen=True):
     key: str
 
 
-class SlotFree(Result, frozen=True):
+class SlotFree(EffectResult, frozen=True):
     pass
 
 
-class Prepared(Result, frozen=True):
+class Prepared(EffectResult, frozen=True):
     setup: CheckResult | None = None
     """How the set-up command ended, if there is one."""
 
 
-class Vanished(Result, frozen=True):
+class Vanished(EffectResult, frozen=True):
     """The worktree that the effect needs has been deleted."""
 
 
-class Snapshot(Result, frozen=True):
+class Snapshot(EffectResult, frozen=True):
     tree: str
     reading: Reading | None = None
     protected: tuple[str, ...] = ()
@@ -141,30 +141,30 @@ class Snapshot(Result, frozen=True):
     """Whether all that has changed since the last round is the checks' doing."""
 
 
-class Surveyed(Result, frozen=True):
+class Surveyed(EffectResult, frozen=True):
     fresh: bool = False
     strays: tuple[str, ...] = ()
     unverified: str = ""
     """Why not even a pass in a fresh checkout would vouch for the work."""
 
 
-class Swapped(Result, frozen=True):
+class TestsSwapped(EffectResult, frozen=True):
     suspects: ChangedTestFiles | None
 
 
-class Checked(Result, frozen=True):
+class Checked(EffectResult, frozen=True):
     result: CheckResult
     cut: bool = False
     reset: Instant | None = None
 
 
-class Swept(Result, frozen=True):
+class AfterChecks(EffectResult, frozen=True):
     tree: str
     claimed: str | None = None
     saved: str = ""
 
 
-class Kept(Result, frozen=True):
+class WorkSaved(EffectResult, frozen=True):
     ref: str
     commit: str | None
     diff_lines: int | None = None
@@ -173,12 +173,12 @@ class Kept(Result, frozen=True):
     """Whether the branch has the very tree that was accepted."""
 
 
-class RemoteTaskDone(Result, frozen=True):
+class RemoteTaskDone(EffectResult, frozen=True):
     checkpoint: Checkpoint | None = None
     trouble: str = ""
 
 
-class Shelved(Result, frozen=True):
+class EditsSetAside(EffectResult, frozen=True):
     ref: str
     left: bool = False
 
@@ -200,7 +200,7 @@ Command = (
 )
 Message = (
     Command
-    | Result
+    | EffectResult
     | Used
     | PermissionWanted
     | BackgroundResult

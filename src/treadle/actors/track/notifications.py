@@ -30,17 +30,17 @@ def queue(track: Track, event: e.Event) -> list[NotificationQueued]:
     """What to send about the event that the track has just folded."""
     match event:
         case e.PersonAsked(item) | e.PersonNotified(item):
-            news = of_item(track, item)
-        case e.TrackEnded(conclusion) if not track.repair_evidence:  # The repair has the say.
-            news = of_end(track, conclusion)
+            notification = of_item(track, item)
+        case e.TrackEnded(conclusion) if not track.run.repairing:  # The repair has the say.
+            notification = of_end(track, conclusion)
         case _:
             return []
     to = tuple(targets(track.settings, track.sandboxed_folder))
-    return [NotificationQueued(news, to)] if to else []
+    return [NotificationQueued(notification, to)] if to else []
 
 
 def of_item(track: Track, item: Item) -> Notification:
-    verb = "needs you" if item == track.question else "has an inbox item"
+    verb = "needs you" if item == track.inbox.question else "has an inbox item"
     title, choices = f"{track.name} {verb} ({item.kind})", choices_for(track, item)
     return Notification(
         "inbox", track.name, item.kind, title, item.summary, item.id, item.evidence, choices
@@ -51,7 +51,9 @@ def of_end(track: Track, conclusion: Conclusion) -> Notification:
     outcome, verified = conclusion.outcome, conclusion.verified
     complete = "is complete and verified" if verified else "is complete but unverified"
     title = f"{track.name} {complete if outcome is Outcome.COMPLETE else f'ended as {outcome}'}"
-    failed = [] if outcome is Outcome.COMPLETE else [one for one in track.latest if not one.passed]
+    failed = (
+        [] if outcome is Outcome.COMPLETE else [one for one in track.run.latest if not one.passed]
+    )
     evidence = "\n".join(f"✗ {headline(one.name)} ({one.summary})" for one in failed)
     return Notification(
         "ended", track.name, outcome, title, conclusion.reason, None, evidence, (), verified

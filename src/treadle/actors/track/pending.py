@@ -1,4 +1,17 @@
-"""What ought to be happening for a track. Its turns and checks come one after another."""
+"""What ought to be happening for a track. Its turns and checks come one after another.
+
+`app/effects` performs each effect. Its result is one of `messages`, and `decide` records an event:
+
+    Prepare              Prepared       PreparationFinished
+    TakeSnapshot         Snapshot       TreeRecorded
+    Survey               Surveyed       WorkspaceSurveyed
+    SwapTests            TestsSwapped   SuspectsSwapped
+    RunCheck             Checked        CheckFinished, CheckCut or SetupFinished
+    SnapshotAfterChecks  AfterChecks    RoundFinished
+    RestoreTests         AfterChecks    RoundFinished
+    SaveWork             WorkSaved      WorkKept
+    SetAside             EditsSetAside  WorkSetAside
+"""
 
 import math
 
@@ -11,11 +24,10 @@ from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track import prompts, repairs, rounds
 from treadle.actors.track.state import (
     Checking,
-    Ended,
-    Keeping,
     Preparing,
     Queued,
-    Shelving,
+    Saving,
+    SettingAside,
     Track,
     Waiting,
     Working,
@@ -23,7 +35,7 @@ from treadle.actors.track.state import (
 from treadle.actors.track.values import Checkpoint, Halt, Purpose, RemoteGitTask
 from treadle.actors.turns import Bounds, Close, Listen, TakeTurn, TurnRequest
 from treadle.engine.actor import Effect, Idle, Instant, Supervise, Tell, Timer, Value
-from treadle.text.git_names import iteration_message, private_ref, repair_message
+from treadle.text.git import iteration_message, private_ref, repair_message
 
 
 class InWorkspace(Effect, frozen=True):
@@ -51,11 +63,11 @@ class TakeSnapshot(InWorkspace, frozen=True):
     progress_size: int
     commits: bool = False
     baseline: bool = False
-    """No agent has been at work yet, so what is here is a person's."""
+    """No agent has had a turn yet, so what is here is a person's."""
     previous: str | None = None
     """The last round's tree, if checks may have changed it."""
     message: str | None = None
-    """If there is one, the work is committed first, and a failure to is let pass."""
+    """If set, the work is first committed with this message. A failure to commit is ignored."""
     ref: str | None = None
     """Where to keep a tree that is claimed."""
 
@@ -68,7 +80,7 @@ class Survey(InWorkspace, frozen=True):
     has_setup: bool
 
 
-class Sweep(InWorkspace, frozen=True):
+class SnapshotAfterChecks(InWorkspace, frozen=True):
     """Find what the checks have done to this tree, which is kept at `ref` if it was claimed."""
 
     tree: str
@@ -80,8 +92,8 @@ class Sweep(InWorkspace, frozen=True):
     """If so, the guard will need the fresh checkout."""
 
 
-class Swap(InWorkspace, frozen=True):
-    """If files that judge the work differ from `origin`'s, keep `tree` at `ref` and revert them."""
+class SwapTests(InWorkspace, frozen=True):
+    """Put the tests and their configuration back to `origin`'s, with `tree` kept at `ref`."""
 
     origin: str
     tree: str
@@ -92,14 +104,14 @@ class Swap(InWorkspace, frozen=True):
     fresh: bool = False
 
 
-class Restore(InWorkspace, frozen=True):
+class RestoreTests(InWorkspace, frozen=True):
     """Undo the swap that had this key, and find what the checks left behind."""
 
     swap: str
     fresh: bool = False
 
 
-class Keep(InWorkspace, frozen=True):
+class SaveWork(InWorkspace, frozen=True):
     ref: str
     tree: str
     commit_message: str | None
@@ -139,7 +151,7 @@ class RunCheck(Effect, frozen=True):
     settings: Settings
     tree: str
     opener: str
-    """The round's first check. With `tree`, for telling a report's age."""
+    """The key of the round's first check. With `tree`, for telling a report's age."""
     judge: Judge | None = None
     attempt: int = 1
     seconds_left: float = math.inf
@@ -159,32 +171,40 @@ class RunCheck(Effect, frozen=True):
 
 
 def pending(track: Track) -> list[Effect]:
-    repairing = () if track.fault else repairs.effects(track)
-    return [*(of_remote_task(track) or of_loop(track)), *repairing, *track.outbox.effects()]
+    repairing = () if track.inbox.fault else repairs.effects(track)
+    return [
+        *(remote_task_effects(track) or loop_effects(track)),
+        *repairing,
+        *track.outbox.effects(),
+    ]
 
 
-def of_remote_task(track: Track) -> list[Effect]:
-    if track.remote_task is None:
+def remote_task_effects(track: Track) -> list[Effect]:
+    if track.remote.task is None:
         return []
-    return [DoRemoteTask(remote_task_key(track), track.remote_task, track.checkpoint, track.origin)]
+    return [
+        DoRemoteTask(
+            remote_task_key(track), track.remote.task, track.remote.checkpoint, track.work.origin
+        )
+    ]
 
 
 def remote_task_key(track: Track) -> str:
-    return f"chore-{track.remote_tasks}"
+    return f"chore-{track.remote.tasks}"
 
 
-def of_loop(track: Track) -> list[Effect]:
+def loop_effects(track: Track) -> list[Effect]:
     """A fault holds everything but the closing of the agent, unless that is what failed."""
-    if isinstance(track.phase, Ended):
+    if track.at_rest:
         return []
-    if track.fault and reaches_agent(track, track.fault.subject):
+    if track.inbox.fault and is_session_effect(track, track.inbox.fault.subject):
         return []
     session = track.session_stream
     supervise = [Supervise(session, session)] if track.session.running else []
     if track.session.running and not needs_agent(track):
         serial = track.session.serial
         return [*supervise, Tell(f"turn-{serial}/close", session, Close(serial))]
-    if track.fault:
+    if track.inbox.fault:
         return []
     match track.phase:
         case Queued(since):
@@ -195,12 +215,12 @@ def of_loop(track: Track) -> list[Effect]:
             key = f"turn-{track.serial}/take/{track.revision}"
             return [*supervise, Tell(key, session, take_turn(track, working))]
         case Checking() as checking:
-            return [*supervise, check(track, checking)]
-        case Keeping() as keeping:
-            return [keep(track, keeping)]
-        case Shelving() if track.baseline:
-            leaf = f"blocked-{track.iteration}"
-            return [SetAside(f"aside-{track.serial}", ref(track, leaf), track.baseline.tree)]
+            return [*supervise, round_effect(track, checking)]
+        case Saving() as keeping:
+            return [save_work(track, keeping)]
+        case SettingAside() if track.run.baseline:
+            leaf = f"blocked-{track.iteration.number}"
+            return [SetAside(f"aside-{track.serial}", ref(track, leaf), track.run.baseline.tree)]
         case Waiting(reason, _, until):
             timer = Timer(f"wait-{track.serial}", until, by_calendar=reason == "usage_limit")
             listen = Tell(f"turn-{track.serial}/listen", session, Listen(track.serial))
@@ -213,7 +233,7 @@ def needs_agent(track: Track) -> bool:
     return isinstance(track.phase, Working) or not (track.session.retired or track.session.closing)
 
 
-def reaches_agent(track: Track, key: str) -> bool:
+def is_session_effect(track: Track, key: str) -> bool:
     """Whether the effect with this key supervises the session, or tells it something."""
     return key == track.session_stream or key.startswith("turn-")
 
@@ -259,14 +279,14 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
     request = replace(
         turn_request(track.assignment, track.settings, working.agent, prompt),
         serial=track.serial,
-        iteration=track.iteration,
-        number=track.turn_number,
-        granted=track.granted,
+        iteration=track.iteration.number,
+        number=track.run.turn_number,
+        granted=track.run.granted,
         reminders=prompts.REMINDERS if reminded else (),
         underway=working.prompt.kind == "background",
         containment=repairs.containment(track),
     )
-    interrupt = track.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
+    interrupt = track.run.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
     return TakeTurn(request, Bounds(track.revision, track.seconds_left, interrupt, working.answers))
 
 
@@ -274,46 +294,50 @@ def prepare(track: Track) -> Prepare:
     """The set-up command runs as a check does, but takes nothing from the track's time."""
     key, settings = f"setup-{track.serial}", track.settings
     if settings.setup is None:
-        return Prepare(key, settings.copy, None, track.checkpoint)
+        return Prepare(key, settings.copy, None, track.remote.checkpoint)
     setup = RunCheck(
         key,
         Check(settings.setup, Command(settings.setup)),
         settings,
-        track.tree,
+        track.work.tree,
         opener=key,
-        interrupt=track.halt is Halt.STOP_NOW,
+        interrupt=track.run.halt is Halt.STOP_NOW,
     )
-    return Prepare(key, settings.copy, setup, track.checkpoint)
+    return Prepare(key, settings.copy, setup, track.remote.checkpoint)
 
 
-def check(track: Track, checking: Checking) -> Effect:
+def round_effect(track: Track, checking: Checking) -> Effect:
     guarding = checking.purpose is Purpose.GUARD
     if not checking.opened:
         return swap(track, checking) if guarding else snapshot(track)
     if checking.surveying:
-        start = track.base or track.origin or track.tree
-        return Survey(f"survey-{track.serial}", start, track.tree, bool(checking.settings.setup))
+        start = track.work.diff_base or track.work.tree
+        return Survey(
+            f"survey-{track.serial}", start, track.work.tree, bool(checking.settings.setup)
+        )
     upcoming = rounds.next_check(track, checking)
     if upcoming is None and guarding:
-        return Restore(f"restore-{track.serial}", f"swap-{track.serial}", checking.fresh)
+        return RestoreTests(f"restore-{track.serial}", f"swap-{track.serial}", checking.fresh)
     if upcoming is None:
-        kept_at = iteration_ref(track) if track.claim else None
+        kept_at = iteration_ref(track) if track.iteration.claim else None
         passed = not (checking.failures or checking.cut)
-        thorough = track.claim is Claim.COMPLETE
-        return Sweep(f"sweep-{track.serial}", track.tree, kept_at, thorough, checking.fresh, passed)
+        thorough = track.iteration.claim is Claim.COMPLETE
+        return SnapshotAfterChecks(
+            f"sweep-{track.serial}", track.work.tree, kept_at, thorough, checking.fresh, passed
+        )
     check, attempt = upcoming
-    first = next(iter(rounds.due(track, checking)), check)
-    agent, origin = checking.settings.chosen_agent, track.base or track.origin
+    first = next(iter(rounds.checks_for_round(track, checking)), check)
+    agent, origin = checking.settings.chosen_agent, track.work.diff_base
     return RunCheck(
-        check_key(track, checking, None if checking.setting_up else check, attempt),
-        check,
-        track.settings,
-        track.tree,
-        check_key(track, checking, first if first in checking.checks else None, 1),
-        Judge(agent, origin, track.iteration, track.spent.turns),
-        attempt,
-        math.inf if checking.setting_up else track.seconds_left,
-        interrupt=track.halt is Halt.STOP_NOW,
+        key=check_key(track, checking, None if checking.setting_up else check, attempt),
+        check=check,
+        settings=track.settings,
+        tree=track.work.tree,
+        opener=check_key(track, checking, first if first in checking.checks else None, 1),
+        judge=Judge(agent, origin, track.iteration.number, track.run.spent.turns),
+        attempt=attempt,
+        seconds_left=math.inf if checking.setting_up else track.seconds_left,
+        interrupt=track.run.halt is Halt.STOP_NOW,
         guarding=guarding,
         fresh=checking.fresh,
         setting_up=checking.setting_up,
@@ -321,31 +345,33 @@ def check(track: Track, checking: Checking) -> Effect:
 
 
 def check_key(track: Track, checking: Checking, check: Check | None, attempt: int) -> str:
-    """The set-up has the number 0."""
-    return f"check-{track.serial}-{checking.checks.index(check) + 1 if check else 0}-{attempt}"
+    """The set-up has the number 0, and a step's own checks follow those of the settings."""
+    checks = [*checking.checks, *rounds.checks_for_round(track, checking)]
+    return f"check-{track.serial}-{checks.index(check) + 1 if check else 0}-{attempt}"
 
 
 def snapshot(track: Track) -> TakeSnapshot:
     trail = track.accepted_progress.trail if track.accepted_progress else None
+    claim, settings = track.iteration.claim, track.settings
     return TakeSnapshot(
-        f"snapshot-{track.serial}",
-        track.origin,
-        track.settings.protect,
-        trail.progress_size if trail else 0,
-        track.commits,
-        track.baseline is None,
-        track.tree if track.tree and track.settings.checks else None,
-        f"agent: turn {track.act_turn}" if track.claim and track.settings.commit_turns else None,
-        iteration_ref(track) if track.claim else None,
+        key=f"snapshot-{track.serial}",
+        origin=track.work.origin,
+        protect=settings.protect,
+        progress_size=trail.progress_size if trail else 0,
+        commits=track.commits,
+        baseline=track.run.baseline is None,
+        previous=track.work.tree if track.work.tree and settings.checks else None,
+        message=f"agent: turn {track.run.task_turn}" if claim and settings.commit_turns else None,
+        ref=iteration_ref(track) if claim else None,
     )
 
 
-def swap(track: Track, checking: Checking) -> Swap:
-    assert track.origin is not None
-    return Swap(
+def swap(track: Track, checking: Checking) -> SwapTests:
+    assert track.work.diff_base is not None
+    return SwapTests(
         f"swap-{track.serial}",
-        track.base or track.origin,
-        track.tree,
+        track.work.diff_base,
+        track.work.tree,
         ref(track, "claimed"),
         tuple(check.command for check in checking.checks if check.command),
         checking.settings.guard,
@@ -355,28 +381,28 @@ def swap(track: Track, checking: Checking) -> Swap:
 
 
 def ref(track: Track, leaf: str) -> str:
-    run = f"run-{track.run}/" if track.run > 1 else ""
+    run = f"run-{track.run.number}/" if track.run.number > 1 else ""
     return private_ref(track.name, run + leaf)
 
 
 def iteration_ref(track: Track) -> str:
-    return ref(track, f"iteration-{track.iteration}")
+    return ref(track, f"iteration-{track.iteration.number}")
 
 
-def keep(track: Track, keeping: Keeping) -> Keep:
-    return Keep(
+def save_work(track: Track, keeping: Saving) -> SaveWork:
+    return SaveWork(
         f"keep-{track.serial}",
         iteration_ref(track) if keeping.claim else ref(track, "start"),
         keeping.tree,
         commit_message(track) if keeping.claim and track.commits else None,
         push=not keeping.accepted,
-        origin=track.origin,
-        head=track.head,
-        base=track.base,
+        origin=track.work.origin,
+        head=track.work.head,
+        base=track.work.base,
     )
 
 
 def commit_message(track: Track) -> str:
-    if track.repair_evidence and (attempt := track.repairs.attempt):
+    if track.run.repairing and (attempt := track.repairs.attempt):
         return repair_message(attempt.sha)
-    return iteration_message(track.assignment.task, track.iteration)
+    return iteration_message(track.assignment.task, track.iteration.number)

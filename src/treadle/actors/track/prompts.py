@@ -16,8 +16,8 @@ from treadle.actors.track.bounds import (
     MAX_NUDGES,
     MAX_REPAIR_PROMPT,
 )
-from treadle.actors.track.contract import next_item, open_items
-from treadle.actors.track.state import Checking, Track
+from treadle.actors.track.plan_rules import next_item, open_items
+from treadle.actors.track.state import Checking, DoTask, DraftApproach, RepairCi, Track
 from treadle.actors.track.values import Breach, Paragraph, Prompt
 from treadle.actors.turns import Reminder
 from treadle.text.excerpts import excerpt, listed
@@ -233,13 +233,12 @@ CLOSING = {
 
 def compose(track: Track, prompt: Prompt) -> str:
     """The whole text to send. In a repair, CI's evidence and the checks' output give way to fit."""
-    text, room = assemble(track, prompt), MAX_REPAIR_PROMPT
-    while track.repair_evidence and len(text) >= MAX_REPAIR_PROMPT and room > LEAST_EVIDENCE:
+    text, room, goal = assemble(track, prompt), MAX_REPAIR_PROMPT, track.run.goal
+    while isinstance(goal, RepairCi) and len(text) >= MAX_REPAIR_PROMPT and room > LEAST_EVIDENCE:
         room = max(room * 9 // 10, LEAST_EVIDENCE)
         shorter = replace(prompt, text=render(with_less_output(prompt.paragraphs, room // 2)))
-        text = assemble(
-            replace(track, repair_evidence=quotable(track.repair_evidence, room)), shorter
-        )
+        run = replace(track.run, goal=RepairCi(quotable(goal.evidence, room)))
+        text = assemble(replace(track, run=run), shorter)
     return text
 
 
@@ -265,7 +264,7 @@ def assemble(track: Track, prompt: Prompt) -> str:
     briefed = track.session.briefed and track.settings.agent_command is None
     parts = [] if briefed else briefing(track)
     extras = fragments(track, "correction") if prompt.kind == "correction" else []
-    closing = CLOSING["draft" if track.drafting else track.settings.loop]
+    closing = CLOSING["draft" if track.run.drafting else track.settings.loop]
     return "\n\n".join(filter(None, [*parts, prompt.text, *extras, closing])) + "\n"
 
 
@@ -273,25 +272,25 @@ def briefing(track: Track) -> list[str]:
     settings = track.settings
     checks = "\n".join(describe(check) for check in settings.checks if check.role != "recovery")
     return [
-        DRAFT if track.drafting else RALPH if settings.loop == "ralph" else CONVERGE,
+        DRAFT if track.run.drafting else RALPH if settings.loop == "ralph" else CONVERGE,
         checks and CHECKS.format(checks=checks),
         PROTECT.format(globs=" ".join(settings.protect)) if settings.protect else "",
         settings.instructions,
         *fragments(track, "session_start"),
-        *(repair_task(track, track.repair_evidence) if track.repair_evidence else task(track)),
+        *goal_of(track),
     ]
 
 
-def task(track: Track) -> list[str]:
-    return [
-        TASK.format(task=track.assignment.task),
-        APPROACH.format(approach=track.approach) if track.approach else "",
-        *([] if track.drafting else [assign_item(track), *blocked_items(track)]),
-    ]
-
-
-def repair_task(track: Track, evidence: str) -> list[str]:
-    return [REPAIR.format(evidence=fenced(evidence)), *fragments(track, "repair")]
+def goal_of(track: Track) -> list[str]:
+    task = TASK.format(task=track.assignment.task)
+    match track.run.goal:
+        case DraftApproach():
+            return [task]
+        case RepairCi(evidence):
+            return [REPAIR.format(evidence=fenced(evidence)), *fragments(track, "repair")]
+        case DoTask(approach):
+            approved = APPROACH.format(approach=approach) if approach else ""
+            return [task, approved, assign_item(track), *blocked_items(track)]
 
 
 def describe(check: Check) -> str:
@@ -304,7 +303,7 @@ def assign_item(track: Track) -> str:
     plan, progress = track.plan, track.accepted_progress
     if not plan or not progress or plan.bundle:
         return ""
-    item = next_item(plan, progress, track.unanswered)
+    item = next_item(plan, progress, track.run.unanswered)
     if item is None:
         return PLAN_DONE.format(path=plan.path)
     return PLAN.format(
@@ -318,16 +317,20 @@ def assign_item(track: Track) -> str:
 
 def blocked_items(track: Track) -> Iterator[str]:
     plan, progress = track.plan, track.accepted_progress
-    if not plan or not progress or not track.blocked:
+    if not plan or not progress or not track.run.blocked:
         return
-    if waiting := [f'"{item.title}"' for item in track.blocked if item.answer is None]:
+    if waiting := [f'"{item.title}"' for item in track.run.blocked if item.answer is None]:
         yield BLOCKED.format(titles=listed(waiting))
-        yield EDITS_LEFT if any(item.left and item.answer is None for item in track.blocked) else ""
-    assigned = next_item(plan, progress, track.unanswered)
+        yield (
+            EDITS_LEFT
+            if any(item.left and item.answer is None for item in track.run.blocked)
+            else ""
+        )
+    assigned = next_item(plan, progress, track.run.unanswered)
     on_offer = {
         item.key for item in (open_items(plan, progress) if plan.bundle else [assigned]) if item
     }
-    for item in track.blocked:
+    for item in track.run.blocked:
         if item.answer is not None and item.key in on_offer:
             exchange = ANSWER.format(question=fenced(item.question), answer=item.answer)
             yield (UNBLOCKED_IN_PLACE if item.left else UNBLOCKED).format(
@@ -340,18 +343,18 @@ def fragments(track: Track, point: Point) -> list[str]:
 
 
 def granted(track: Track) -> str:
-    return GRANTED.format(denied=fenced("\n".join(track.denied)))
+    return GRANTED.format(denied=fenced("\n".join(track.run.denied)))
 
 
 def opening(track: Track) -> list[Paragraph]:
     """What follows the task in a session's first prompt."""
-    results = track.baseline.results if track.baseline else ()
+    results = track.run.baseline.results if track.run.baseline else ()
     failing = [result for result in results if not result.passed]
     return [ALREADY_FAILING, *failing] if failing else []
 
 
 def after_move(track: Track) -> list[Paragraph]:
-    told = (TOLD_BEFORE.format(words=words) for words in track.told)
+    told = (TOLD_BEFORE.format(words=words) for words in track.iteration.told)
     return [MOVED, *told, *opening(track)]
 
 
@@ -361,11 +364,11 @@ def go_on_without_memory(unfinished: Prompt) -> list[Paragraph]:
 
 
 def nudge(track: Track) -> str:
-    return NUDGE.format(count=track.tries.nudges + 1, limit=MAX_NUDGES)
+    return NUDGE.format(count=track.iteration.tries.nudges + 1, limit=MAX_NUDGES)
 
 
 def correction(track: Track, breach: Breach, evidence: Iterable[Paragraph]) -> list[Paragraph]:
-    number = track.tries.corrections + 1
+    number = track.iteration.tries.corrections + 1
     counted = track.counts_corrections(breach) and number <= MAX_CORRECTIONS
     count = f" (correction {number}/{MAX_CORRECTIONS})" if counted else ""
     return [CORRECTION.format(count=count, reason=breach.reason), *evidence, REMEDIES[breach.rule]]

@@ -12,9 +12,7 @@ from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track import prompts
-from treadle.actors.track.attempts import Attempt
-from treadle.actors.track.commands import change, require_no_attempt
-from treadle.actors.track.state import Ended, Track
+from treadle.actors.track.state import Attempt, Track
 from treadle.actors.track.steps import notify, queue
 from treadle.actors.track.values import Halt, Outcome
 from treadle.engine.actor import Effect, Instant, Supervise, Tell, Timer
@@ -25,16 +23,6 @@ KEY = "repairs"  # What the key of each effect here begins with.
 # After these, the branch is still red and nothing more will be done for that commit.
 GIVEN_UP = (Result.UNREPAIRABLE, Result.FAILED)
 KINDS = {"review": ItemKind.REVIEW, "obstacle": ItemKind.OBSTACLE}
-
-
-def enable(track: Track, command: m.EnableRepair) -> list[e.Event]:
-    require_no_attempt(track)
-    changes = change(track, command.changes, command.by)
-    return [
-        *changes,
-        *withdraw_notices(track, "new terms"),
-        e.RepairEnabled(command.policy, command.by),
-    ]
 
 
 def cancel(track: Track, by: str) -> list[e.Event]:
@@ -53,7 +41,7 @@ def tell_repair(track: Track, chosen: Settlement) -> list[e.Event]:
 
 
 def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
-    """Whoever stops a track does not expect it to wake by itself."""
+    """Cancel repair on a stop: whoever stops a track does not expect it to wake."""
     return [] if command.halt is Halt.PAUSE else cancel(track, "a request to stop")
 
 
@@ -61,11 +49,11 @@ def expire() -> list[e.Event]:
     return [e.RepairDisabled(Result.EXPIRED, "The deadline for repair has passed.")]
 
 
-def see(track: Track, ci_status: CiStatus) -> list[e.Event]:
+def on_ci_status(track: Track, ci_status: CiStatus) -> list[e.Event]:
     """However often a red commit is seen, it gets one attempt."""
     repairs, policy = track.repairs, track.repairs.policy
     assert policy is not None
-    told = any(item.kind is ItemKind.ACCESS for item in track.notices)
+    told = any(item.kind is ItemKind.ACCESS for item in track.inbox.notices)
     if ci_status.trouble:
         return [] if told else [notify(track, ItemKind.ACCESS, ci_status.trouble, "")]
     still_hopeless = ci_status.tip == repairs.hopeless and not ci_status.fixable
@@ -88,15 +76,15 @@ def report(track: Track, summary: str) -> e.Event:
 
 
 def withdraw_notices(track: Track, by: str) -> list[e.Event]:
-    ours = (item for item in track.notices if item.kind in (ItemKind.ACCESS, ItemKind.REPAIR))
+    ours = (item for item in track.inbox.notices if item.kind in (ItemKind.ACCESS, ItemKind.REPAIR))
     return [e.ItemSettled(item.id, Action.DISMISS, by) for item in ours]
 
 
-def hear(track: Track, wanted: repair_protocol.Wanted) -> list[e.Event]:
+def on_request(track: Track, wanted: repair_protocol.Wanted) -> list[e.Event]:
     attempt, want = track.repairs.attempt, wanted.want
     if attempt is None or wanted.number != attempt.number or wanted.step <= attempt.step:
         return []
-    stale = (item for item in track.notices if item.kind in KINDS.values())
+    stale = (item for item in track.inbox.notices if item.kind in KINDS.values())
     events: list[e.Event] = [e.ItemSettled(item.id, Action.DISMISS, "the repair") for item in stale]
     if not isinstance(want, repair_protocol.End):
         return [*events, e.RepairAsked(wanted.step, want)]
@@ -107,35 +95,35 @@ def hear(track: Track, wanted: repair_protocol.Wanted) -> list[e.Event]:
     return events
 
 
-def serve(track: Track, now: Instant) -> list[e.Event]:
+def serve_request(track: Track, now: Instant) -> list[e.Event]:
     """Take the next step towards answering the attempt's want, if one can be taken now."""
-    attempt, at_rest = track.repairs.attempt, isinstance(track.phase, Ended)
+    attempt, at_rest, repairing = track.repairs.attempt, track.at_rest, track.run.repairing
     if attempt is None or attempt.answer:
         return []
     if (policy := track.repairs.policy) and track.repairs.in_force and now >= policy.until:
         return expire()  # After a time without a host, the timer may not be the first to speak.
     match attempt.want:
-        case repair_protocol.Workspace() if at_rest:
+        case repair_protocol.UseWorkspace() if at_rest:
             return [e.RepairAnswered(repair_protocol.Lent())]
         case repair_protocol.Person(kind, summary, evidence) if not any(
-            item.kind is KINDS[kind] for item in track.notices
+            item.kind is KINDS[kind] for item in track.inbox.notices
         ):
             return [notify(track, KINDS[kind], summary, evidence)]
-        case repair_protocol.Work(_, interrupt) if track.repair_evidence and at_rest:
-            # Until it has heard the call-off, the repair would take the stop for a failure.
+        case repair_protocol.Work(_, interrupt) if repairing and at_rest:
+            # Until it has been told to cancel, the repair would take the stop for a failure.
             informed = interrupt or track.repairs.in_force
             return [e.RepairAnswered(worked(track, attempt))] if informed else []
-        case repair_protocol.Work(_, interrupt) if track.repair_evidence and (
+        case repair_protocol.Work(_, interrupt) if repairing and (
             interrupt or track.repairs.disabled
         ):
-            return [] if track.halt is Halt.STOP_NOW else [e.HaltRequested(Halt.STOP_NOW)]
+            return [] if track.run.halt is Halt.STOP_NOW else [e.HaltRequested(Halt.STOP_NOW)]
         case repair_protocol.Work(evidence, interrupt=False) if at_rest:
             begin: list[e.Event] = [
-                e.ErrandStarted(evidence),
+                e.RepairRunStarted(evidence),
                 queue(track, "repair", prompts.REPAIR_NOW),
             ]
             return begin if track.repairs.in_force else []
-        case repair_protocol.Work() if not track.repair_evidence:
+        case repair_protocol.Work() if not repairing:
             return [e.RepairAnswered(repair_protocol.Busy())]
     return []
 
@@ -144,10 +132,10 @@ def worked(track: Track, attempt: Attempt) -> repair_protocol.Worked:
     conclusion = track.conclusion
     assert conclusion is not None
     return repair_protocol.Worked(
-        prompted=track.turn_number > 0,
+        prompted=track.run.turn_number > 0,
         complete=conclusion.outcome is Outcome.COMPLETE,
         reason=conclusion.reason,
-        tree=track.tree,
+        tree=track.work.tree,
         reproduced=attempt.reproduced and conclusion.verified,
     )
 
@@ -157,7 +145,7 @@ def containment(track: Track) -> Containment:
     usual, policy = track.settings.containment, track.repairs.policy
     return (
         replace(usual, pass_env=(), no_push=policy.remote)
-        if track.repair_evidence and policy
+        if track.run.repairing and policy
         else usual
     )
 
@@ -171,7 +159,8 @@ def effects(track: Track) -> Iterator[Effect]:
     if attempt is None:
         if repairs.in_force:
             # A new key has the branch reported again, for whatever the last report left undone.
-            step = f"{repairs.enabled}-{repairs.number}-{track.items}-{len(track.notices)}"
+            inbox = track.inbox
+            step = f"{repairs.enabled}-{repairs.number}-{inbox.raised}-{len(inbox.notices)}"
             yield Observe(f"{KEY}/observe-{step}", policy)
         return
     stream = f"repair/{track.name}/{attempt.number}"

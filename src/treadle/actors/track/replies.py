@@ -1,17 +1,24 @@
-"""What a track makes of its session's news: tokens, requests, and the end of a turn."""
+"""What a track does with its session's reports: tokens, requests, and the end of a turn."""
 
+from datetime import UTC, datetime
 from functools import reduce
 
 from msgspec.structs import replace
 
 from treadle.actors.claims import Claim, read_claim, without_tag
 from treadle.actors.inbox import Action, ItemKind
-from treadle.actors.track import contract, prompts
 from treadle.actors.track import events as e
-from treadle.actors.track.bounds import MAX_NUDGES, MAX_WAITS
+from treadle.actors.track import plan_rules, prompts
+from treadle.actors.track.bounds import (
+    LONG_WAIT_SECONDS,
+    MAX_FAILED_STARTS,
+    MAX_NUDGES,
+    MAX_RETRIES,
+    MAX_USAGE_WAITS,
+    MAX_WAITS,
+)
 from treadle.actors.track.delivery import report_overwritten
 from treadle.actors.track.evolve import evolve
-from treadle.actors.track.recovery import recover
 from treadle.actors.track.state import Track, Waiting, Working
 from treadle.actors.track.steps import (
     ask,
@@ -43,8 +50,8 @@ def in_flight(track: Track, serial: int) -> Working | None:
 
 def count_usage(track: Track, used: Used) -> list[e.Event]:
     turn = in_flight(track, used.serial)
-    news = turn and (used.tokens > turn.tokens or used.cost > turn.cost)
-    return [e.UsageCounted(used.tokens, used.cost)] if news else []
+    more = turn and (used.tokens > turn.tokens or used.cost > turn.cost)
+    return [e.UsageCounted(used.tokens, used.cost)] if more else []
 
 
 def ask_permission(track: Track, wanted: PermissionWanted, now: Instant) -> list[e.Event]:
@@ -67,15 +74,15 @@ def wake(track: Track, background_result: BackgroundResult, now: Instant) -> lis
     return [*end_wait(track, now), *taken_up]
 
 
-def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
+def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
     turn, result = in_flight(track, over.serial), over.result
     if turn is None:
         return []
     replied = result.ending is Ending.REPLIED
     claim = claim_of(track, result) if replied else None
     events: list[e.Event] = []
-    if track.question and track.question.kind is ItemKind.PERMISSION:
-        events.append(e.ItemSettled(track.question.id, Action.DISMISS, "the end of the turn"))
+    if track.inbox.question and track.inbox.question.kind is ItemKind.PERMISSION:
+        events.append(e.ItemSettled(track.inbox.question.id, Action.DISMISS, "the end of the turn"))
     events += [
         e.TurnCounted(
             result.ending,
@@ -94,18 +101,20 @@ def count_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
         doubtful = result.delivery is Delivery.UNKNOWN
         events.append(e.PromptReturned(replace(turn.prompt, doubtful=doubtful)))
     elif not replied and (
-        turn.agent.command or (track.standby and result.ending is Ending.LIMITED)
+        turn.agent.command or (track.alternate and result.ending is Ending.LIMITED)
     ):
-        events += carry_over(track, turn.prompt)
+        events += requeue_unfinished(track, turn.prompt)
     if result.overwritten:
         events.append(report_overwritten(reduce(evolve, events, track), result.overwritten))
     track = reduce(evolve, events, track)
     return events + (
-        follow_reply(track, claim, result, now) if replied else recover(track, result, now)
+        follow_reply(track, claim, result, now)
+        if replied
+        else handle_failed_turn(track, result, now)
     )
 
 
-def carry_over(track: Track, unfinished: Prompt) -> list[e.Event]:
+def requeue_unfinished(track: Track, unfinished: Prompt) -> list[e.Event]:
     """The next turn may not remember this one. Only a person has what they said sent again."""
     if not unfinished.said_by:
         return [queue(track, "go_on", *prompts.go_on_without_memory(unfinished))]
@@ -117,17 +126,18 @@ def carry_over(track: Track, unfinished: Prompt) -> list[e.Event]:
 
 
 def claim_of(track: Track, result: TurnResult) -> Claim | None:
+    """The reply's tag. In a converge loop or a repair, a reply without one means COMPLETE."""
     claim = read_claim(result.text) or (Claim.WAIT if result.background else None)
-    if track.drafting:
+    if track.run.drafting:
         return claim if claim in (Claim.BLOCKED, Claim.STOP) else None
-    if (track.settings.loop == "converge" or track.repair_evidence) and claim in (None, Claim.NEXT):
+    if (track.settings.loop == "converge" or track.run.repairing) and claim in (None, Claim.NEXT):
         return Claim.COMPLETE
     return claim
 
 
 def pin_model(track: Track, result: TurnResult) -> list[e.Event]:
     """The first turn shows what a default or an alias stands for. Later launches ask for that."""
-    if track.pinned or track.session.retired or not result.model:
+    if track.model_pinned or track.session.retired or not result.model:
         return []
     return [e.ModelPinned(result.model, track.settings.effort or result.effort)]
 
@@ -137,9 +147,11 @@ def follow_reply(
 ) -> list[e.Event]:
     said = without_tag(result.text)
     match claim:
-        case None if track.drafting:
+        case Claim.NEXT | Claim.COMPLETE:
+            return []  # `TurnCounted` has stored the claim, and `proceed` starts its checks.
+        case None if track.run.drafting:
             return [e.ApproachDrafted(said or "(The agent's reply was empty.)")]
-        case None if track.tries.nudges >= MAX_NUDGES:
+        case None if track.iteration.tries.nudges >= MAX_NUDGES:
             return [stuck(track, f"the agent gave no tag after {MAX_NUDGES} nudges")]
         case None:
             return [queue(track, "nudge", prompts.nudge(track))]
@@ -150,22 +162,77 @@ def follow_reply(
             return [finish(Outcome.STOPPED, f"the agent gave up. {last_words}".strip())]
         case Claim.BLOCKED:
             return [block(track, said)]
-        case Claim.WAIT if track.tries.waits > MAX_WAITS:
+        case Claim.WAIT if track.iteration.tries.waits > MAX_WAITS:
             return [finish(Outcome.STUCK, f"the agent was still waiting after {MAX_WAITS} waits")]
         case Claim.WAIT:
             return [
                 queue(track, "recheck", prompts.RECHECK),
                 wait(track, "background", track.settings.wait_timeout, now),
             ]
-    return []
 
 
 def block(track: Track, said: str) -> e.Event:
     """The whole track waits for the answer, unless its plan has something else to do."""
     summary = headline(said.rpartition("\n")[2], 200) or "The agent is blocked."
     plan, progress = track.plan, track.accepted_progress
-    if plan and progress and not track.drafting and not track.repair_evidence:
-        item = contract.item_at_issue(plan, progress, track.unanswered, said)
-        if item and contract.next_item(plan, progress, track.unanswered | {item.key}):
+    if plan and progress and not track.run.drafting and not track.run.repairing:
+        item = plan_rules.item_at_issue(plan, progress, track.run.unanswered, said)
+        if item and plan_rules.next_item(plan, progress, track.run.unanswered | {item.key}):
             return e.PlanItemBlocked(item.key, item.title, summary, said)
     return ask(track, ItemKind.BLOCKED, summary, said)
+
+
+# What follows a turn that gave no reply: a retry, a wait for a usage limit, or the end.
+
+
+def handle_failed_turn(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
+    """The ladder: retries in the same session, one fresh session with retries, then the end."""
+    if result.ending is Ending.INTERRUPTED:
+        return []
+    if result.ending is Ending.LIMITED:
+        return handle_usage_limit(track, result, now)
+    failures, delay = track.iteration.tries.failures, track.settings.retry_delay
+    unread = result.delivery is Delivery.UNSENT and failures >= MAX_FAILED_STARTS
+    out_of_retries = unread or failures > MAX_RETRIES
+    # An agent that cannot start one conversation may still be able to start another.
+    if result.ending is Ending.FATAL or (out_of_retries and track.iteration.tries.fallback):
+        return [finish(Outcome.AGENT_ERROR, result.text)]
+    if unread and not track.session.briefed:
+        return [finish(Outcome.AGENT_ERROR, result.text)]
+    if out_of_retries:
+        return [e.SessionRetired(fallback=True), wait(track, "retry", MAX_RETRIES * delay, now)]
+    if result.forgotten:
+        return [e.SessionRetired()]
+    # A delay gives a provider time to recover. It does nothing for a crash, or for a question.
+    if result.delivery is Delivery.UNKNOWN or (result.ending is Ending.KILLED and failures == 1):
+        return []
+    return [wait(track, "retry", failures * delay, now)]
+
+
+def handle_usage_limit(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
+    """Go on with whichever agent is free first, once it is. If neither has a reset, ask."""
+    reset, alternate = result.reset, track.alternate
+    if track.session.retired:  # A person has chosen another agent meanwhile.
+        return []
+    events: list[e.Event] = []
+    if (
+        alternate
+        and alternate.free_at is not None
+        and (reset is None or alternate.free_at < max(reset, now))
+    ):
+        events, reset = (
+            [e.AgentSwitched(alternate.agent, reset), e.SessionRetired()],
+            alternate.free_at,
+        )
+    if reset is None or track.iteration.tries.usage_waits > MAX_USAGE_WAITS:
+        why = "has no stated reset" if reset is None else "keeps coming back"
+        summary = f"The agent's usage limit {why}: {headline(result.text, 200)}"
+        return [ask(track, ItemKind.USAGE_LIMIT, summary, result.text)]
+    if events and reset <= now:
+        return events
+    events.append(e.WaitStarted("usage_limit", now, reset))
+    if reset - now > LONG_WAIT_SECONDS:
+        until = f"{datetime.fromtimestamp(reset, UTC):%Y-%m-%d %H:%M} UTC"  # True whenever read.
+        summary = f"The track waits for the agent's usage limit to reset, at {until}."
+        events.append(notify(track, ItemKind.LONG_WAIT, summary, result.text))
+    return events

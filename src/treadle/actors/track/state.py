@@ -1,14 +1,23 @@
-"""A track's state: the phase that it is in, and everything that it counts."""
+"""A track's state, grouped by how long each part lives.
 
+- A `Phase` lasts one step, such as a turn or a round of checks.
+- An `Iteration` lasts from a fresh session until its claim is accepted.
+- A `Run` lasts until a restart or a CI repair begins the next. Limits count within it.
+- The rest of `Track` lasts for good.
+"""
+
+from collections.abc import Iterator
+
+from treadle.actors import repair_protocol
 from treadle.actors.agent import Agent, agent_named
 from treadle.actors.checks import Check, CheckResult
+from treadle.actors.ci import CiCheck, RepairPolicy
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.outbox import Outbox
 from treadle.actors.plans import Handover, Plan, PlanProgress
 from treadle.actors.rounds import Round
 from treadle.actors.settings import Assignment, Settings
-from treadle.actors.track.attempts import Repairs
 from treadle.actors.track.values import (
     Baseline,
     Breach,
@@ -16,12 +25,15 @@ from treadle.actors.track.values import (
     Checkpoint,
     Conclusion,
     Halt,
+    Outcome,
     Prompt,
     Purpose,
     RemoteGitTask,
     WaitReason,
 )
 from treadle.engine.actor import Instant, Tagged, Value
+
+# Phases.
 
 
 class Ready(Tagged, frozen=True):
@@ -60,33 +72,41 @@ class Working(Tagged, frozen=True):
 
 
 class Checking(Round, frozen=True):
-    """A round is under way."""
+    """A round of checks: a snapshot, a survey if it is a COMPLETE, each check, and a last look."""
 
     purpose: Purpose = Purpose.CLAIM
     opened: bool = False
+    """Its first step is done: the snapshot or, for the guard, putting the old tests back."""
     breach: Breach | None = None
+    """What the snapshot showed to be wrong. No check is run then."""
     unverified: str = ""
+    """Why a pass would not vouch for the work."""
     surveying: bool = False
-    fresh: bool = False
+    """Treadle is looking for files that the checks might need, and git would not deliver."""
     strays: tuple[str, ...] = ()
+    """Those that it found."""
+    fresh: bool = False
+    """The checks run in a fresh checkout."""
     suspects: ChangedTestFiles | None = None
+    """The test files that the guard has put back."""
 
     @property
     def checks(self) -> tuple[Check, ...]:
         return self.settings.checks
 
 
-class Keeping(Tagged, frozen=True):
-    """A tree is being put under a private ref, and a claim's committed or pushed."""
+class Saving(Tagged, frozen=True):
+    """A tree is being saved under a private ref. Accepted work may be committed and pushed too."""
 
     tree: str
     claim: Claim | None = None
+    """None for the baseline."""
     unverified: str = ""
     accepted: bool = True
     """False while the claim's acceptance waits for the remote to have the work."""
 
 
-class Shelving(Tagged, frozen=True):
+class SettingAside(Tagged, frozen=True):
     """A blocked item's edits are being set aside."""
 
     key: str
@@ -106,6 +126,8 @@ class Paused(Tagged, frozen=True):
 
 
 class Finishing(Tagged, frozen=True):
+    """The outcome is decided, and the agent's processes are being ended."""
+
     conclusion: Conclusion
 
 
@@ -113,19 +135,65 @@ class Ended(Tagged, frozen=True):
     conclusion: Conclusion
 
 
+class StandingBy(Tagged, frozen=True):
+    """The track was made only to repair CI, and there has been nothing to repair yet."""
+
+
+NOTHING_TO_REPAIR = Conclusion(Outcome.COMPLETE, "CI gave it nothing to mend")
+"""What a status says of a track that stands by."""
+
 Phase = (
     Ready
     | Queued
     | Preparing
     | Working
     | Checking
-    | Keeping
-    | Shelving
+    | Saving
+    | SettingAside
     | Waiting
     | Paused
     | Finishing
     | Ended
+    | StandingBy
 )
+
+
+# An iteration.
+
+
+class Tries(Value, frozen=True):
+    """The second chances that have been used, each of which has a bound in `bounds`."""
+
+    nudges: int = 0
+    corrections: int = 0
+    waits: int = 0
+    rounds: int = 0
+    failures: int = 0
+    usage_waits: int = 0
+    fallback: bool = False
+    """Whether a fresh session has been tried after repeated failures."""
+    breached: tuple[str, ...] = ()
+    """The rule of each rejection. Of some, the agent is told only once."""
+
+
+class Rejection(Value, frozen=True):
+    claim: Claim
+    breach: Breach
+
+
+class Iteration(Value, frozen=True):
+    tries: Tries = Tries()
+    claim: Claim | None = None
+    """A NEXT or COMPLETE that has no verdict yet."""
+    rejected: Rejection | None = None
+    """The latest verdict, until the agent is told of it."""
+    told: tuple[str, ...] = ()
+    """What people have said, should the iteration have to begin again on another machine."""
+    number: int = 0
+    open: bool = False
+
+
+# A run.
 
 
 class Spent(Value, frozen=True):
@@ -138,43 +206,30 @@ class Spent(Value, frozen=True):
     """Those that a usage limit cut short. They have a number, and count against no limit."""
 
 
-class Tries(Value, frozen=True):
-    """The second chances used in this iteration."""
-
-    nudges: int = 0
-    corrections: int = 0
-    waits: int = 0
-    rounds: int = 0
-    failures: int = 0
-    usage_waits: int = 0
-    fallback: bool = False
-    breached: tuple[str, ...] = ()
-    """The rule of each rejection. Of some, the agent is told only once."""
+class DoTask(Tagged, frozen=True):
+    approach: str | None = None
+    """The one that a person approved."""
+    spent_on_approach: Spent = Spent()
 
 
-class Rejection(Value, frozen=True):
-    claim: Claim
-    breach: Breach
+class DraftApproach(Tagged, frozen=True):
+    """With `--plan-first`, the agent changes nothing until a person has approved its approach."""
+
+    draft: str = ""
+    """One that has yet to be put to a person."""
+    drafts: int = 0
 
 
-class SessionView(Value, frozen=True):
-    """What the track knows of its latest session."""
-
-    number: int = 0
-    serial: int = 0
-    """Its latest turn."""
-    briefed: bool = False
-    running: bool = False
-    retired: bool = True
-    closing: bool = False
-    """Its processes must be gone before its next turn, even if the reason has passed."""
+class RepairCi(Tagged, frozen=True):
+    evidence: str
+    """What CI said of the failure."""
 
 
-class StandbyAgent(Value, frozen=True):
-    """The agent that is not in use, and when its own usage limit ends. None is never."""
+Goal = DoTask | DraftApproach | RepairCi
 
-    agent: Agent
-    free_at: Instant | None = 0
+
+def first_goal(settings: Settings) -> Goal:
+    return DraftApproach() if settings.plan_first else DoTask()
 
 
 class Blocked(Value, frozen=True):
@@ -186,178 +241,302 @@ class Blocked(Value, frozen=True):
     base: str
     ref: str
     item: str
+    """The inbox item that asks the question."""
     answer: str | None = None
     left: bool = False
+    """Its edits are still in the files."""
 
 
-class Track(Value, frozen=True):
-    """What changes most often stands first, since `replace` searches the fields in order."""
-
-    assignment: Assignment
-    settings: Settings
-
-    # The iteration
-    phase: Phase = Ready()
-    tries: Tries = Tries()
-    session: SessionView = SessionView()
-    claim: Claim | None = None
-    """A NEXT or COMPLETE that has no verdict yet."""
+class Run(Value, frozen=True):
     spent: Spent = Spent()
-    queue: tuple[Prompt, ...] = ()
-    iteration: int = 0
-    iteration_open: bool = False
+    latest: tuple[CheckResult, ...] = ()
+    """What the latest round of checks found, accepted or not."""
+    baseline: Baseline | None = None
+    """The same, for the last accepted work or the start."""
     has_slot: bool = False
-    rejected: Rejection | None = None
-    """The latest verdict, until the agent is told of it."""
-    told: tuple[str, ...] = ()
-    """What people have said in this iteration, should it have to begin again elsewhere."""
-    denied: tuple[str, ...] = ()
-    """What the agent has been refused since it last made progress."""
-    draft: str = ""
-    """An approach that has yet to be put to a person."""
+    """It counts among the tracks that the daemon runs at once."""
+    diff_lines: int | None = None
 
-    # The work
-    stalls: int = 0
-    """Verdicts in a row whose mark had been seen before."""
+    # To notice an agent that gets nowhere.
     marks: tuple[str, ...] = ()
     """Digests of the tree and check output at recent verdicts."""
+    stalls: int = 0
+    """Verdicts in a row whose mark had been seen before."""
+    denied: tuple[str, ...] = ()
+    """The permissions that the agent has been refused since it last made progress."""
+    granted: tuple[str, ...] = ()
+    recovered: bool = False
+    """The recovery checks have had their one chance."""
     failed: tuple[tuple[str, str], ...] = ()
-    """The work and the check, for each recent failure at a claim."""
-    work: str = ""
-    head: str | None = None
-    tree: str = ""
-    progress: PlanProgress | None = None
-    latest: tuple[CheckResult, ...] = ()
-    """With `tree` and `progress`, what the latest round saw, accepted or not."""
-    baseline: Baseline | None = None
-    diff_lines: int | None = None
-    edits_left: bool = False
-    """A blocked item's are in the files, so the baseline is to be taken again."""
-    withheld: frozenset[str] = frozenset()
-    check_artifacts: tuple[str, ...] = ()
-    """What checks had made before the workspace had a ledger."""
-    origin: str | None = None
-    base: str | None = None
-    """`origin`, with what merges of the base branch have brought."""
+    """The work and the check, for each recent failure at a claim, to recognise a flaky check."""
 
-    # These only rise, so that no key or id is ever used twice.
-    serial: int = 0
-    prompts: int = 0
-    revision: int = 0
-    items: int = 0
-    remote_tasks: int = 0
-
-    # The run
-    run: int = 1
+    number: int = 1
+    goal: Goal = DoTask()
     prepared: bool = False
-    plan: Plan | None = None
+    """Its worktree is made and set up."""
+    halt: Halt | None = None
+    """A person's request, which is heeded at the next safe point of whatever phase."""
+    stop_with: Conclusion | None = None
     handover: Handover | None = None
     blocked: tuple[Blocked, ...] = ()
-    pinned: bool = False
-    """Its model is the one that the agent first reported."""
-    switched_from: StandbyAgent | None = None
-    recovered: bool = False
-    drafts: int = 0
-    approach: str | None = None
-    on_approach: Spent = Spent()
-    """The part of `spent` from before the approach was approved."""
-
-    # People
-    halt: Halt | None = None
-    stop_with: Conclusion | None = None
-    question: Item | None = None
-    """Nothing goes on until a person has settled it."""
-    displaced: Item | None = None
-    """A question that comes back when the fault that took its place is settled."""
-    notices: tuple[Item, ...] = ()
-    outbox: Outbox = Outbox()
-    granted: tuple[str, ...] = ()
-
-    # Repairs
-    repairs: Repairs = Repairs()
-    repair_evidence: str | None = None
-    """The evidence of a CI failure, while fixing it stands in for the task."""
-
-    # Moving between machines
-    checkpoint: Checkpoint | None = None
-    remote_task: RemoteGitTask | None = None
-    remote_task_error: str = ""
+    edits_left: bool = False
+    """A blocked item's edits are in the files, so the baseline is to be taken again."""
 
     @property
-    def name(self) -> str:
-        return self.assignment.name
+    def drafting(self) -> bool:
+        return isinstance(self.goal, DraftApproach)
 
     @property
-    def commits(self) -> bool:
-        return bool(self.settings.auto_commit or self.assignment.worktree or self.repair_evidence)
+    def repairing(self) -> bool:
+        return isinstance(self.goal, RepairCi)
 
     @property
-    def tokens(self) -> int:
-        """All that were used, the turn in flight included."""
-        return self.spent.tokens + (self.phase.tokens if isinstance(self.phase, Working) else 0)
+    def draft(self) -> str:
+        return self.goal.draft if isinstance(self.goal, DraftApproach) else ""
 
     @property
-    def cost(self) -> float:
-        return self.spent.cost + (self.phase.cost if isinstance(self.phase, Working) else 0)
+    def stopping(self) -> bool:
+        return self.halt in (Halt.STOP, Halt.STOP_NOW)
 
     @property
-    def out_of_money(self) -> bool:
-        return self.settings.max_cost is not None and self.cost >= self.settings.max_cost
+    def spent_on_approach(self) -> Spent:
+        return self.goal.spent_on_approach if isinstance(self.goal, DoTask) else Spent()
 
     @property
     def turn_number(self) -> int:
         return self.spent.turns + self.spent.free_turns
 
     @property
-    def act_turn(self) -> int:
+    def task_turn(self) -> int:
         """The latest turn's number, if those that drafted the approach are left out."""
-        return self.turn_number - self.on_approach.turns - self.on_approach.free_turns
+        return self.turn_number - self.spent_on_approach.turns - self.spent_on_approach.free_turns
 
     @property
-    def counted(self) -> Spent:
-        """The turns and tokens that count against their limits."""
-        if self.settings.free_approach and self.drafting:
-            return Spent()
-        free = self.on_approach if self.settings.free_approach else Spent()
-        return Spent(self.spent.turns - free.turns, self.tokens - free.tokens)
+    def unanswered(self) -> frozenset[str]:
+        """The keys of the plan's items that wait for a person."""
+        return frozenset(item.key for item in self.blocked if item.answer is None)
+
+
+# What outlasts a run.
+
+
+class WorkState(Value, frozen=True):
+    """The files, as the latest round of checks saw them. Each tree is a git tree's id."""
+
+    tree: str = ""
+    identity: str = ""
+    """Stays the same for as long as only checks change the tree."""
+    head: str | None = None
+    progress: PlanProgress | None = None
+    base: str | None = None
+    """`origin`, with what merges of the base branch have brought."""
+    origin: str | None = None
+    """The tree that the track began with."""
+    withheld: frozenset[str] = frozenset()
+    """The private or huge files that a person knows to be left out."""
+    check_artifacts: tuple[str, ...] = ()
+    """What checks had made before the workspace had a ledger."""
 
     @property
-    def standby(self) -> StandbyAgent | None:
-        fallback = self.settings.fallback_agent
-        return self.switched_from or (StandbyAgent(agent_named(fallback)) if fallback else None)
+    def diff_base(self) -> str | None:
+        """The tree that the work is compared with."""
+        return self.base or self.origin
 
     @property
-    def from_people(self) -> tuple[Prompt, ...]:
-        return tuple(prompt for prompt in self.queue if prompt.kind == "person")
+    def changed(self) -> bool:
+        """Whether there is any change that is neither a check's nor the base's."""
+        return bool(self.diff_base and self.tree) and self.diff_base not in (
+            self.identity,
+            self.tree,
+        )
+
+
+class SessionView(Value, frozen=True):
+    """What the track knows of its latest session. Before the first, that counts as retired."""
+
+    number: int = 0
+    serial: int = 0
+    """Its latest turn."""
+    briefed: bool = False
+    """It has been told the task."""
+    running: bool = False
+    """It has processes, which may outlast a turn."""
+    retired: bool = True
+    """The next turn goes to a fresh session."""
+    closing: bool = False
+    """Its processes must be gone before its next turn, even if the reason has passed."""
+
+
+class AlternateAgent(Value, frozen=True):
+    """The agent that is not in use, and when its own usage limit ends. None is never."""
+
+    agent: Agent
+    free_at: Instant | None = 0
+
+
+class TrackInbox(Value, frozen=True):
+    question: Item | None = None
+    """The track does nothing until a person has settled it."""
+    displaced: Item | None = None
+    """A question that comes back when the fault that took its place is settled."""
+    notices: tuple[Item, ...] = ()
+    """These hold nothing up."""
+    raised: int = 0
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter((self.question, *self.notices) if self.question else self.notices)
+
+    def __len__(self) -> int:
+        return len(self.notices) + (self.question is not None)
 
     @property
-    def spoken_to(self) -> bool:
-        return bool(self.from_people)
+    def ids(self) -> frozenset[str]:
+        return frozenset(item.id for item in (*self, self.displaced) if item)
 
     @property
-    def inbox(self) -> tuple[Item, ...]:
-        return (self.question, *self.notices) if self.question else self.notices
+    def fault(self) -> Item | None:
+        return self.question if self.question and self.question.kind is ItemKind.FAULT else None
+
+
+class RemoteState(Value, frozen=True):
+    """What a track that was started with `--anywhere` keeps on its git remote."""
+
+    checkpoint: Checkpoint | None = None
+    task: RemoteGitTask | None = None
+    """The one under way. The loop waits for it."""
+    tasks: int = 0
+    error: str = ""
+    """Why the last task failed."""
+
+
+class Attempt(Value, frozen=True):
+    """What the track knows of the repair that is under way."""
+
+    number: int
+    sha: str
+    failures: tuple[CiCheck, ...]
+    step: int = -1
+    want: repair_protocol.Want = repair_protocol.Nothing()
+    answer: repair_protocol.Answer | None = None
+    dispatched: bool = False
+    reproduced: bool = False
+
+
+class Repairs(Value, frozen=True):
+    """CI repair: its policy, its count, and the attempt under way."""
+
+    policy: RepairPolicy | None = None
+    enabled: int = 0
+    number: int = 0
+    """Like `enabled`, it only rises. An attempt that sent nothing is numbered, but not `used`."""
+    used: int = 0
+    seen: tuple[str, ...] = ()
+    """The red commits that have had their attempt."""
+    hopeless: str | None = None
+    """The latest commit that no edit could fix. Once its jobs have run, it may get an attempt."""
+    attempt: Attempt | None = None
+    history: tuple[str, ...] = ()
+    latest: repair_protocol.Result | None = None
+    disabled: tuple[repair_protocol.Result, str] | None = None
 
     @property
-    def open_items(self) -> frozenset[str]:
-        return frozenset(item.id for item in (*self.inbox, self.displaced) if item)
+    def in_force(self) -> bool:
+        return self.policy is not None and self.disabled is None
+
+    @property
+    def active(self) -> bool:
+        """An attempt that was called off has yet to end its agent and keep its work."""
+        return self.in_force or self.attempt is not None
+
+    @property
+    def holds_workspace(self) -> bool:
+        return self.attempt is not None and isinstance(self.attempt.answer, repair_protocol.Lent)
+
+
+class Track(Value, frozen=True):
+    """The whole state. The busiest fields come first, since `replace` searches them in order."""
+
+    assignment: Assignment
+    settings: Settings
+    phase: Phase = Ready()
+    iteration: Iteration = Iteration()
+    run: Run = Run()
+    work: WorkState = WorkState()
+    session: SessionView = SessionView()
+    queue: tuple[Prompt, ...] = ()
+
+    # These only rise, so that no key or id is ever used twice.
+    serial: int = 0
+    """Of the latest step: a turn, a round of checks, a set-up or a wait for a slot."""
+    prompts: int = 0
+    revision: int = 0
+    """Raised to send a running turn new limits, an interrupt, or an answer to a permission."""
+
+    plan: Plan | None = None
+    model_pinned: bool = False
+    """Its model is the one that the agent first reported."""
+    switched_from: AlternateAgent | None = None
+    inbox: TrackInbox = TrackInbox()
+    outbox: Outbox = Outbox()
+    repairs: Repairs = Repairs()
+    remote: RemoteState = RemoteState()
+
+    @property
+    def name(self) -> str:
+        return self.assignment.name
+
+    @property
+    def session_stream(self) -> str:
+        return f"session/{self.name}/{self.session.number}"
+
+    @property
+    def commits(self) -> bool:
+        return bool(self.settings.auto_commit or self.assignment.worktree or self.run.repairing)
 
     @property
     def sandboxed_folder(self) -> str:
         return self.assignment.workspace if self.settings.containment.sandboxed else ""
 
     @property
-    def unanswered(self) -> frozenset[str]:
-        return frozenset(item.key for item in self.blocked if item.answer is None)
+    def alternate(self) -> AlternateAgent | None:
+        fallback = self.settings.fallback_agent
+        return self.switched_from or (AlternateAgent(agent_named(fallback)) if fallback else None)
 
     @property
-    def needs_person(self) -> bool:
-        """A track rests in `Ready` only while its agent closes, or while every item is blocked.
+    def user_prompts(self) -> tuple[Prompt, ...]:
+        return tuple(prompt for prompt in self.queue if prompt.kind == "person")
 
-        An item is blocked one event before its notice comes, and answered one after that goes.
-        """
-        resting = isinstance(self.phase, Ready) and not self.session.running
-        return self.question is not None or (resting and bool(self.unanswered and self.notices))
+    @property
+    def accepted_progress(self) -> PlanProgress | None:
+        """How far the plan had got when this iteration began."""
+        return self.run.baseline.progress if self.run.baseline else self.work.progress
+
+    def counts_corrections(self, breach: Breach) -> bool:
+        """A converge loop may keep failing its checks, but not breaking the rules."""
+        return self.settings.loop == "ralph" or breach.rule != "checks"
+
+    def awaits_close(self, serial: int) -> bool:
+        """Whether this turn has been counted, and left processes that are not known to be gone."""
+        counted = not isinstance(self.phase, Working)
+        return counted and self.session.running and self.session.serial == serial
+
+    # What it has used, the turn in flight included.
+
+    @property
+    def tokens(self) -> int:
+        return self.run.spent.tokens + (self.phase.tokens if isinstance(self.phase, Working) else 0)
+
+    @property
+    def cost(self) -> float:
+        return self.run.spent.cost + (self.phase.cost if isinstance(self.phase, Working) else 0)
+
+    @property
+    def counted(self) -> Spent:
+        """The turns and tokens that count against their limits."""
+        if self.settings.free_approach and self.run.drafting:
+            return Spent()
+        free = self.run.spent_on_approach if self.settings.free_approach else Spent()
+        return Spent(self.run.spent.turns - free.turns, self.tokens - free.tokens)
 
     @property
     def out_of_tokens(self) -> bool:
@@ -365,53 +544,40 @@ class Track(Value, frozen=True):
         return limit is not None and self.counted.tokens >= limit
 
     @property
+    def out_of_money(self) -> bool:
+        return self.settings.max_cost is not None and self.cost >= self.settings.max_cost
+
+    @property
     def seconds_left(self) -> float:
-        return self.settings.max_time - self.spent.seconds
+        return self.settings.max_time - self.run.spent.seconds
+
+    # Whether it is still going.
 
     @property
-    def drafting(self) -> bool:
-        return self.settings.plan_first and self.approach is None and not self.repair_evidence
+    def needs_person(self) -> bool:
+        """A track rests in `Ready` only while its agent closes, or while every item is blocked.
+
+        Blocked items and their notices change in separate events, so both are looked at.
+        """
+        resting = isinstance(self.phase, Ready) and not self.session.running
+        all_blocked = resting and self.run.unanswered and self.inbox.notices
+        return bool(self.inbox.question or all_blocked)
 
     @property
-    def accepted_progress(self) -> PlanProgress | None:
-        """How far the plan had got when this iteration began."""
-        return self.baseline.progress if self.baseline else self.progress
-
-    def counts_corrections(self, breach: Breach) -> bool:
-        """A converge loop may go on failing its checks, but not breaking the rules."""
-        return self.settings.loop == "ralph" or breach.rule != "checks"
-
-    @property
-    def changed(self) -> bool:
-        """Whether the latest round saw any change that is neither a check's nor the base's."""
-        start = self.base or self.origin
-        return bool(start and self.tree) and start not in (self.work, self.tree)
-
-    @property
-    def stopping(self) -> bool:
-        return self.halt in (Halt.STOP, Halt.STOP_NOW)
-
-    @property
-    def fault(self) -> Item | None:
-        return self.question if self.question and self.question.kind is ItemKind.FAULT else None
-
-    @property
-    def session_stream(self) -> str:
-        return f"session/{self.name}/{self.session.number}"
+    def at_rest(self) -> bool:
+        """Whether its loop is off until a person or a repair starts it."""
+        return isinstance(self.phase, (Ended, StandingBy))
 
     @property
     def conclusion(self) -> Conclusion | None:
-        return self.phase.conclusion if isinstance(self.phase, Ended) else None
+        if isinstance(self.phase, Ended):
+            return self.phase.conclusion
+        return NOTHING_TO_REPAIR if self.at_rest else None
 
     @property
     def over(self) -> bool:
         """Whether it has ended, and no repair can wake it."""
-        return self.conclusion is not None and not self.repairs.active
-
-    def awaits_close(self, serial: int) -> bool:
-        """Whether this turn has been counted, and left processes that are not known to be gone."""
-        counted = not isinstance(self.phase, Working)
-        return counted and self.session.running and self.session.serial == serial
+        return self.at_rest and not self.repairs.active
 
 
 UNSTARTED = Track(Assignment(name="", id="", task="", workspace=""), Settings())

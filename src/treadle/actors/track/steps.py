@@ -1,4 +1,4 @@
-"""Small steps that several of a track's decisions take."""
+"""The events that several of a track's decisions build."""
 
 from msgspec.structs import replace
 
@@ -21,7 +21,7 @@ from treadle.text.excerpts import headline, listed
 
 
 def queue(track: Track, kind: PromptKind, *parts: Paragraph, said_by: str = "") -> e.PromptQueued:
-    may_shrink = track.repair_evidence and not all(isinstance(part, str) for part in parts)
+    may_shrink = track.run.repairing and not all(isinstance(part, str) for part in parts)
     prompt = Prompt(f"p{track.prompts + 1}", kind, render(parts), said_by=said_by)
     return e.PromptQueued(replace(prompt, parts=parts) if may_shrink else prompt)
 
@@ -29,7 +29,9 @@ def queue(track: Track, kind: PromptKind, *parts: Paragraph, said_by: str = "") 
 def ask(
     track: Track, kind: ItemKind, summary: str, evidence: str = "", subject: str = ""
 ) -> e.PersonAsked:
-    return e.PersonAsked(Item(f"{track.name}.{track.items + 1}", kind, summary, evidence, subject))
+    return e.PersonAsked(
+        Item(f"{track.name}.{track.inbox.raised + 1}", kind, summary, evidence, subject)
+    )
 
 
 def notify(track: Track, kind: ItemKind, summary: str, evidence: str) -> e.PersonNotified:
@@ -37,8 +39,8 @@ def notify(track: Track, kind: ItemKind, summary: str, evidence: str) -> e.Perso
 
 
 def ask_about_denials(track: Track, said: str = "") -> e.PersonAsked:
-    summary = f"The agent gets nowhere without {headline(listed(track.denied), 200)}"
-    return ask(track, ItemKind.DENIED, summary, "\n".join([*track.denied, said]).strip())
+    summary = f"The agent gets nowhere without {headline(listed(track.run.denied), 200)}"
+    return ask(track, ItemKind.DENIED, summary, "\n".join([*track.run.denied, said]).strip())
 
 
 def wait(track: Track, reason: WaitReason, seconds: float, now: Instant) -> e.WaitStarted:
@@ -53,11 +55,14 @@ def end_wait(track: Track, now: Instant) -> list[e.Event]:
     return [e.WaitEnded(0 if waiting.reason == "usage_limit" else seconds)]
 
 
-def accept(track: Track, claim: Claim, unverified: str = "") -> e.Event:
-    """A repair's work is not pushed this way: its own rules say whether it may be."""
-    if track.assignment.pushes and not track.repair_evidence:
-        return e.CheckpointStarted(claim, track.tree, unverified)
-    return e.ClaimAccepted(claim, track.tree, unverified)
+def accept(track: Track, claim: Claim, *, unverified: str = "") -> e.Event:
+    """Accept a claim. `unverified` says why the checks do not vouch for it, if they do not.
+
+    A track that pushes its work does that first. A repair has its own rules for pushing.
+    """
+    if track.assignment.pushes and not track.run.repairing:
+        return e.CheckpointStarted(claim, track.work.tree, unverified)
+    return e.ClaimAccepted(claim, track.work.tree, unverified)
 
 
 def finish(outcome: Outcome, reason: str, *, verified: bool = False) -> e.OutcomeDecided:
@@ -66,8 +71,8 @@ def finish(outcome: Outcome, reason: str, *, verified: bool = False) -> e.Outcom
 
 def stuck(track: Track, reason: str) -> e.Event:
     """Recovery checks get one chance to show the agent a way out."""
-    if track.denied:
+    if track.run.denied:
         return ask_about_denials(track)
-    if track.recovered or all(check.role != "recovery" for check in track.settings.checks):
+    if track.run.recovered or all(check.role != "recovery" for check in track.settings.checks):
         return finish(Outcome.STUCK, reason)
     return e.RoundStarted(track.serial + 1, Purpose.RECOVERY)

@@ -67,11 +67,11 @@ class Prompt(Value, frozen=True):
 class Purpose(StrEnum):
     """What a round of checks is for."""
 
-    BASELINE = "baseline"
-    DRAFT = "draft"
+    BASELINE = "baseline"  # What passes before the agent has begun?
+    DRAFT = "draft"  # Did the agent leave the files alone while it drafted its approach?
     CLAIM = "claim"
-    GUARD = "guard"
-    RECOVERY = "recovery"
+    GUARD = "guard"  # Do the checks pass with the tests as they were at the start?
+    RECOVERY = "recovery"  # Diagnostics for an agent that is stuck.
     COMPARISON = "comparison"  # Does what failed in a fresh checkout pass in the workspace?
 
 
@@ -111,7 +111,7 @@ class SubmoduleWork(Value, frozen=True):
 
 
 class ChangedTestFiles(Value, frozen=True):
-    """The files that judge the work and have changed since the track began."""
+    """Tests and their configuration that have changed since the track began."""
 
     paths: tuple[str, ...]
     diff: str
@@ -140,11 +140,8 @@ RemoteGitTask = Literal["push_branch", "hand_in", "clean_up"]
 """What only an `--anywhere` track's own host can do, between its steps or after its end."""
 
 
-OF_REPAIR = (ItemKind.REVIEW, ItemKind.OBSTACLE, ItemKind.ACCESS, ItemKind.REPAIR)
-"""These stay true when the track's loop ends."""
-
-OF_FILES = (ItemKind.WITHHELD, ItemKind.OVERWRITTEN)
-"""So do these."""
+FILE_NOTICES = (ItemKind.WITHHELD, ItemKind.OVERWRITTEN)
+"""Notices about a person's files, which ask nothing of the track."""
 
 
 WaitReason = Literal["retry", "background", "usage_limit"]

@@ -5,25 +5,22 @@ from treadle.actors.settings import Assignment
 from treadle.actors.track import events as e
 from treadle.actors.track import prompts
 from treadle.actors.track.commands import change
+from treadle.actors.track.inbox import KINDS
 from treadle.actors.track.messages import Move, RemoteTaskDone
-from treadle.actors.track.state import Checking, Keeping, Paused, Track, Waiting, Working
+from treadle.actors.track.state import Checking, Paused, Track, Waiting, Working
 from treadle.actors.track.steps import end_wait, notify, queue
-from treadle.actors.track.values import Checkpoint
 from treadle.actors.turns import Delivery, Ending
 from treadle.engine.actor import Instant
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
-
-LEFT_BEHIND = (ItemKind.PERMISSION, ItemKind.FAULT, ItemKind.SETUP)
-"""Questions about a process or a folder of the old place."""
 
 
 def move(track: Track, command: Move, now: Instant) -> list[e.Event]:
     """What was in flight is closed first, so a track can move from any phase."""
     dropped = (
         e.ItemSettled(item.id, Action.DISMISS, "a move")
-        for item in (track.question, track.displaced)
-        if item and item.kind in LEFT_BEHIND
+        for item in (track.inbox.question, track.inbox.displaced)
+        if item and KINDS[item.kind].local
     )
     if command.claimed and not may_move(track):
         raise Refusal(f"{track.name} stays on the machine that has its workspace.")
@@ -49,41 +46,33 @@ def may_move(track: Track) -> bool:
         return False
     if track.assignment.machine is None:
         return True
-    held = track.question or isinstance(track.phase, Paused) or track.repairs.attempt
+    held = track.inbox.question or isinstance(track.phase, Paused) or track.repairs.attempt
     return not held and bool(track.assignment.pushes or not track.session.number)
 
 
 def abandon(track: Track) -> list[e.Event]:
     """Between iterations, there is nothing to tell the agent."""
-    events: list[e.Event] = [e.IterationAbandoned(track.iteration if track.iteration_open else 0)]
-    if track.iteration_open:
+    events: list[e.Event] = [
+        e.IterationAbandoned(track.iteration.number if track.iteration.open else 0)
+    ]
+    if track.iteration.open:
         events.append(queue(track, "task", *prompts.after_move(track)))
     return events
 
 
-def accept_pushed(track: Track, checkpoint: Checkpoint) -> list[e.Event]:
-    """The branch follows the log, so it never holds an iteration that may be done again."""
-    kept = track.phase
-    assert isinstance(kept, Keeping)
-    assert kept.claim
-    accepted = e.ClaimAccepted(kept.claim, kept.tree, kept.unverified)
-    branch = [e.ChoreRequested("push_branch")] if track.assignment.pushes == "branch" else []
-    return [e.CheckpointPushed(checkpoint), accepted, *branch]
-
-
 def finish_remote_task(done: RemoteTaskDone) -> list[e.Event]:
     pushed = [e.CheckpointPushed(done.checkpoint)] if done.checkpoint else []
-    return [*pushed, e.ChoreFinished(done.trouble)]
+    return [*pushed, e.RemoteTaskFinished(done.trouble)]
 
 
 def fail_remote_task(track: Track, error: str) -> list[e.Event]:
     """Work is safe under its checkpoint, so a branch that cannot be pushed holds nothing up."""
-    if track.remote_task != "push_branch" or any(
-        one.kind is ItemKind.UNPUSHED for one in track.notices
+    if track.remote.task != "push_branch" or any(
+        one.kind is ItemKind.UNPUSHED for one in track.inbox.notices
     ):
-        return [e.ChoreFinished(error)]
+        return [e.RemoteTaskFinished(error)]
     summary = f"The branch {track.assignment.branch} could not be pushed: {headline(error, 200)}"
-    return [e.ChoreFinished(error), notify(track, ItemKind.UNPUSHED, summary, error)]
+    return [e.RemoteTaskFinished(error), notify(track, ItemKind.UNPUSHED, summary, error)]
 
 
 def cut_short(track: Track, now: Instant) -> list[e.Event]:

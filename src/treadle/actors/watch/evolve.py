@@ -222,7 +222,3 @@ def update_pull(pr: PullRequest, event: e.OfIssue) -> PullRequest:
             seen = (*pr.seen_remarks, remark.id)
             return replace(pr, seen_remarks=seen, new_remarks=(*pr.new_remarks, remark))
     return pr
-
-
-# Former names, until their importers have changed.
-note = next_phase

@@ -23,14 +23,7 @@ from treadle.actors.track.notifications import targets
 from treadle.actors.track.values import Conclusion, Outcome
 from treadle.actors.watch import events as e
 from treadle.actors.watch import state as s
-from treadle.actors.watch.state import (
-    Issue,
-    IssueWork,
-    PullRequest,
-    Watch,
-    may_repair,
-    may_retry,
-)
+from treadle.actors.watch.state import Issue, IssueWork, PullRequest, Watch, may_repair, may_retry
 from treadle.engine.actor import Instant
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline

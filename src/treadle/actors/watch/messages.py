@@ -100,22 +100,16 @@ Message = Command | WatchResult | Notified | Elapsed | Faulted
 def progress_of(track: Track) -> TrackProgress:
     repairs = track.repairs
     expects_red = repairs.in_force and repairs.latest in (None, Result.STILL_RED)
-    held = repairs.attempt is not None and bool(track.notices)
+    held = repairs.attempt is not None and bool(track.inbox.notices)
     return TrackProgress(
         track.conclusion,
         repairing=repairs.attempt is not None or expects_red,
         attempting=repairs.attempt is not None,
         waiting=track.needs_person or isinstance(track.phase, Paused) or held,
-        tokens=track.spent.tokens,
-        passed=tuple(r.name for r in track.latest if r.passed) if track.conclusion else (),
+        tokens=track.run.spent.tokens,
+        passed=tuple(r.name for r in track.run.latest if r.passed) if track.conclusion else (),
         attempts=repairs.used,
         tried=repairs.seen,
-        run=track.run,
-        unheard=track.conclusion is not None and bool(track.from_people),
+        run=track.run.number,
+        unheard=track.conclusion is not None and bool(track.user_prompts),
     )
-
-
-# Former names, until their importers have changed.
-Start = StartWatch
-Go = ScanNow
-Idle = SetIdle

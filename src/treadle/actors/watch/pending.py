@@ -11,12 +11,7 @@ from treadle.actors.track.values import Halt
 from treadle.actors.watch import prompts
 from treadle.actors.watch import state as s
 from treadle.actors.watch.messages import CAPPED
-from treadle.actors.watch.state import (
-    UNSTARTED,
-    Issue,
-    IssueWork,
-    Watch,
-)
+from treadle.actors.watch.state import UNSTARTED, Issue, IssueWork, Watch
 from treadle.engine.actor import Effect, Idle, Instant, Timer
 
 BY = "the watch"
@@ -174,8 +169,3 @@ def repair_policy(watch: Watch, phase: s.Repairing) -> RepairPolicy:
         push=terms.push,
         poll_interval=min(terms.poll_interval, watch.every),
     )
-
-
-# Former names, until their importers have changed.
-Scan = ScanBoard
-Step = IssueStep

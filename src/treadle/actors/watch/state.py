@@ -9,8 +9,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from enum import StrEnum, auto
-from typing import Literal, get_args
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from treadle.actors.inbox import Item, ItemKind
@@ -274,28 +273,6 @@ class Issue(Value, frozen=True):
                 return not (self.faulted or self.phase.work.progress.waiting)
         return False
 
-    # Former names, until their readers have changed.
-    at_work = is_busy
-
-    @property
-    def stage(self) -> "Stage":
-        former: dict[type, Stage] = dict(
-            zip(get_args(Phase), [*Stage][:16] + [*Stage][15:], strict=True)
-        )
-        return former[type(self.phase)]
-
-    @property
-    def progress(self) -> TrackProgress:
-        return self.work.progress if self.work else TrackProgress()
-
-    @property
-    def followed(self) -> bool:
-        return isinstance(self.phase, WithTrack) and self.phase.followed
-
-    @property
-    def heard(self) -> tuple[str, ...]:
-        return self.pr.seen_remarks if self.pr else ()
-
 
 class Day(Value, frozen=True):
     date: str = ""
@@ -429,39 +406,3 @@ def next_clock_time(terms: WatchTerms, minute: int, now: Instant) -> Instant:
 
 def local_time(terms: WatchTerms, now: Instant) -> datetime:
     return datetime.fromtimestamp(now, ZoneInfo(terms.zone))
-
-
-# Former names, until their importers have changed.
-
-
-class Stage(StrEnum):
-    NEW = auto()
-    READING = auto()
-    REFUSED = auto()  # Whoever labelled it has no write access.
-    HELD = auto()  # Its author has none.
-    READY = auto()
-    LAUNCHING = auto()
-    WORKING = auto()
-    PUT_OFF = auto()  # Until the daily cap on tokens allows more.
-    FAILED = auto()
-    UNPUSHED = auto()
-    PUBLISHING = auto()
-    OPEN = auto()  # It has a pull request.
-    FETCHING = auto()
-    REPAIRING = auto()
-    ENDING_REPAIR = auto()
-    STOPPING = auto()
-    CLEANING = auto()
-    DONE = auto()
-
-
-AT_WORK = frozenset(
-    {
-        Stage.READING,
-        Stage.LAUNCHING,
-        Stage.WORKING,
-        Stage.PUBLISHING,
-        Stage.FETCHING,
-        Stage.REPAIRING,
-    }
-)

@@ -16,8 +16,10 @@ from treadle.adapters.agents.dialect import (
     INTERRUPTED,
     PROMPT,
     Ability,
+    AgentTurn,
     Asks,
     Context,
+    Count,
     Denied,
     Dialect,
     Failed,
@@ -26,14 +28,14 @@ from treadle.adapters.agents.dialect import (
     Replied,
     Send,
     Signal,
-    Spent,
     Tools,
     Transcripts,
-    Turn,
+    UsageReport,
     flags,
+    parse,
     place,
+    send,
 )
-from treadle.adapters.agents.wire import Count, parse, send
 
 LIVE = "--print --verbose --input-format stream-json --output-format stream-json"
 # Skipping permissions altogether is refused to root, so tools are allowed by name.
@@ -194,7 +196,7 @@ class Claude(Dialect):
     abilities = frozenset(Ability)
     run_for_real = "2.1.358"
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: AgentTurn) -> None:
         super().__init__(turn)
         self._unprompted = turn.underway and not turn.launching
         self._started = False
@@ -203,7 +205,7 @@ class Claude(Dialect):
         self._limit: Limit | None = None
         self._refused_keys = 0
         self._tokens: dict[str, int] = {}
-        self._between = Spent(0)
+        self._between = UsageReport(0)
         self._context = self._window = 0
         self._running: set[str] = set()
         self._asked: list[str] = []
@@ -281,7 +283,9 @@ class Claude(Dialect):
                 return [*self._store(), *self._ended(result)]
             case ClaudeResult() as result:  # Nobody conducted that turn, but it has to be paid for.
                 between = self._between
-                self._between = Spent(between.tokens + result.tokens, between.cost + result.cost)
+                self._between = UsageReport(
+                    between.tokens + result.tokens, between.cost + result.cost
+                )
         return []
 
     def _request(self, name: str, **request: object) -> Send:
@@ -343,8 +347,8 @@ class Claude(Dialect):
         known = self._window > 0 and self._running
         return [Context(100 * self._context / self._window)] if known else []
 
-    def _spent(self, tokens: int, cost: float = 0) -> Spent:
-        return Spent(self._between.tokens + tokens, self._between.cost + cost)
+    def _spent(self, tokens: int, cost: float = 0) -> UsageReport:
+        return UsageReport(self._between.tokens + tokens, self._between.cost + cost)
 
     def _asks(self, request: str, call: ClaudeCall) -> Asks:
         """An edit gets here only for a protected file, such as the rules for permissions."""

@@ -15,9 +15,12 @@ from treadle.actors.agent import Activity
 from treadle.adapters.agents.dialect import (
     INTERRUPTED,
     PROMPT,
+    REFUSAL,
     Ability,
+    AgentTurn,
     Asks,
     Context,
+    Count,
     Dialect,
     Failed,
     Identified,
@@ -25,13 +28,13 @@ from treadle.adapters.agents.dialect import (
     Replied,
     Send,
     Signal,
-    Spent,
     Tools,
     Transcripts,
-    Turn,
+    UsageReport,
+    parse,
     place,
+    send,
 )
-from treadle.adapters.agents.wire import REFUSAL, Count, parse, send
 
 # Codex's own sandbox makes .git read-only, so an agent inside it could not commit.
 SANDBOX = "danger-full-access"
@@ -167,7 +170,7 @@ class Codex(Dialect):
     abilities = frozenset(Ability) - {Ability.COST, Ability.BLOCK_TOOLS}
     run_for_real = "0.177.3"
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: AgentTurn) -> None:
         super().__init__(turn)
         self._thread = turn.conversation
         self._codex_turn: str | None = None
@@ -304,7 +307,10 @@ class Codex(Dialect):
             ):
                 # The running total tells a new request from a repeated report.
                 self._tokens[notice.thread_id, usage.total.tokens] = usage.last.tokens
-                return [Spent(sum(self._tokens.values())), *(self._fullness(usage) if ours else [])]
+                return [
+                    UsageReport(sum(self._tokens.values())),
+                    *(self._fullness(usage) if ours else []),
+                ]
             case "account/rateLimits/updated", CodexNotice(rate_limits=CodexLimits() as limits):
                 self._reset = limits.reset
             case "item/started", CodexNotice(item=CodexItem() as item) if (

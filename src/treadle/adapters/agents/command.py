@@ -4,11 +4,11 @@ from treadle.actors.agent import Activity
 from treadle.actors.claims import read_claim
 from treadle.adapters.agents.dialect import (
     CANNOT_RUN,
+    AgentTurn,
     Dialect,
     Failed,
     Replied,
     Signal,
-    Turn,
     describe_exit,
 )
 
@@ -16,8 +16,8 @@ REPLY_BYTES = 64 * 1024  # A claim ends the reply, so its end is all that must b
 ERROR_BYTES = 2 * 1024  # Enough for a stack trace, and still readable as an error.
 
 
-class Command(Dialect):
-    def __init__(self, turn: Turn) -> None:
+class CommandAgent(Dialect):
+    def __init__(self, turn: AgentTurn) -> None:
         super().__init__(turn)
         self._output = bytearray()
 

@@ -8,13 +8,30 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import ClassVar
+from types import UnionType
+from typing import Annotated, Any, ClassVar
+
+import msgspec
 
 from treadle.actors.agent import UNUSED, Activity, Agent, Meter
 
+PROMPT = "prompt"
+
+CANNOT_RUN = (126, 127)  # The shell's statuses for "not executable" and "not found".
+
+Count = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)]
+"""JSON sets no bound on a number, and arithmetic with floats does."""
+
+METHOD_NOT_FOUND = -32601
+REFUSAL = {
+    "code": METHOD_NOT_FOUND,
+    "message": "Nobody is here to answer: this session runs unattended.",
+}
+"""JSON-RPC's error, for a request that only a person could answer."""
+
 
 @dataclass(frozen=True)
-class Turn:
+class AgentTurn:
     """What a dialect is told of the turn that it conducts."""
 
     agent: Agent
@@ -43,9 +60,6 @@ class Send:
     data: bytes
 
 
-PROMPT = "prompt"
-
-
 @dataclass(frozen=True)
 class Identified:
     """The program named its session, and the model and effort that it really uses."""
@@ -63,7 +77,7 @@ class Received:
 
 
 @dataclass(frozen=True)
-class Spent:
+class UsageReport:
     """Tokens used so far in this turn: input and output, without reads from the cache."""
 
     tokens: int
@@ -136,7 +150,7 @@ Signal = (
     | Identified
     | Received
     | Activity
-    | Spent
+    | UsageReport
     | Meter
     | Context
     | Tools
@@ -177,9 +191,6 @@ def flags(options: Mapping[str, str | None]) -> list[str]:
     return [f"{flag}={value}" for flag, value in options.items() if value]
 
 
-CANNOT_RUN = (126, 127)  # The shell's statuses for "not executable" and "not found".
-
-
 def describe_exit(status: int, cause: str) -> str:
     how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
     return f"the agent {how}" + (f": {cause}" if cause else "")
@@ -196,7 +207,7 @@ class Dialect(ABC):
     acknowledges: ClassVar[bool] = True
     """Whether the program says that it has a prompt before it stores it."""
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: AgentTurn) -> None:
         self.turn = turn
 
     @abstractmethod
@@ -246,3 +257,15 @@ class Dialect(ABC):
     def transcripts(self, environment: Mapping[str, str]) -> Transcripts | None:
         """Where to look for the prompt, if the program dies without saying that it is stored."""
         return None
+
+
+def parse(data: bytes | msgspec.Raw, shape: type | UnionType) -> Any:
+    """The JSON as that shape, or None if it is anything else."""
+    try:
+        return msgspec.json.decode(str(data, errors="replace"), type=shape)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def send(name: str, **message: object) -> Send:
+    return Send(name, msgspec.json.encode(message) + b"\n")

@@ -15,7 +15,9 @@ from treadle.adapters.agents.dialect import (
     INTERRUPTED,
     PROMPT,
     Ability,
+    AgentTurn,
     Context,
+    Count,
     Denied,
     Dialect,
     Failed,
@@ -24,14 +26,14 @@ from treadle.adapters.agents.dialect import (
     Replied,
     Send,
     Signal,
-    Spent,
     Tools,
     Transcripts,
-    Turn,
+    UsageReport,
     describe_exit,
+    parse,
     place,
+    send,
 )
-from treadle.adapters.agents.wire import Count, parse, send
 
 STATE = "state"
 # The arguments that say most about a call to a tool, best first.
@@ -148,14 +150,14 @@ class Pi(Dialect):
     abilities = frozenset(Ability) - {Ability.PERMISSIONS}
     run_for_real = "1.10.0"
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: AgentTurn) -> None:
         super().__init__(turn)
         self._session = turn.conversation or turn.id
         self._started = turn.underway
         self._window = 0
         self._prompt: PiMessage | None = None
         self._answer: PiMessage | None = None
-        self._spent = Spent(0)
+        self._spent = UsageReport(0)
         self._running: set[str] = set()
         self._dialogs = 0
 
@@ -288,8 +290,10 @@ class Pi(Dialect):
         if self._window and message.stop_reason == "toolUse":
             yield Context(100 * (usage.tokens + usage.cache_read) / self._window)
 
-    def _spend(self, usage: PiUsage) -> Spent:
-        self._spent = Spent(self._spent.tokens + usage.tokens, self._spent.cost + usage.cost.total)
+    def _spend(self, usage: PiUsage) -> UsageReport:
+        self._spent = UsageReport(
+            self._spent.tokens + usage.tokens, self._spent.cost + usage.cost.total
+        )
         return self._spent
 
     def _describe(self, tool: str, args: Mapping[str, object]) -> str:

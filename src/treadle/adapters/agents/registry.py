@@ -20,12 +20,12 @@ KINDS = {
     "claude": AgentKind("claude:Claude", "claude"),
     "codex": AgentKind("codex:Codex", "codex"),
     "pi": AgentKind("pi:Pi", "pi"),
-    "opencode": AgentKind("acp.presets:OpenCode", "opencode"),
-    "copilot": AgentKind("acp.presets:Copilot", "copilot"),
-    "gemini": AgentKind("acp.presets:Gemini", "gemini"),
-    "cursor": AgentKind("acp.presets:Cursor", "cursor-agent"),
-    "acp": AgentKind("acp.dialect:Acp"),
-    "command": AgentKind("command:Command"),
+    "opencode": AgentKind("acp_agents:OpenCode", "opencode"),
+    "copilot": AgentKind("acp_agents:Copilot", "copilot"),
+    "gemini": AgentKind("acp_agents:Gemini", "gemini"),
+    "cursor": AgentKind("acp_agents:Cursor", "cursor-agent"),
+    "acp": AgentKind("acp:Acp"),
+    "command": AgentKind("command:CommandAgent"),
 }
 
 PROGRAMS = {name: kind.program for name, kind in KINDS.items() if kind.program}

@@ -7,9 +7,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from treadle.actors.checks import Check, Command, Format, Query, Reports, Role, Source
-from treadle.adapters.checks.kinds import KINDS
 from treadle.errors import TreadleError
 from treadle.text.values import fields, from_json, named, text, texts, within
+
+KINDS = (
+    "command",
+    "files",
+    "judge",
+)
+"""The kinds of check. Each is a key that declares one, and the file that runs it."""
 
 ROLES: Mapping[str, Role] = {
     "regular": "regular",

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from treadle.adapters.git.git import LOCK_SECONDS, text
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.git.trees import Tree
-from treadle.text.git_names import private_ref
+from treadle.text.git import private_ref
 
 UNDER_WAY = {
     "rebase-merge": "rebase",

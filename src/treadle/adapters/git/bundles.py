@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.repository import Repository
-from treadle.text.git_names import private_ref
+from treadle.text.git import private_ref
 
 SHA1_DIGITS = 40
 
 
-class Work(NamedTuple):
+class BundledWork(NamedTuple):
     head: str
     """The commit that was checked out."""
     tree: str
@@ -23,7 +23,7 @@ class Work(NamedTuple):
 
 
 def write(
-    git: Repository, path: Path, name: str, work: Work, message: str, trees: Collection[str]
+    git: Repository, path: Path, name: str, work: BundledWork, message: str, trees: Collection[str]
 ) -> None:
     """Its HEAD is the work as a commit. It also has the track's private refs, and these trees."""
     tip = work.head
@@ -55,7 +55,7 @@ def prerequisites(git: Repository, tip: str) -> list[str]:
     return [commit[1:] for commit in listed if commit.startswith("-")] if listed else [tip]
 
 
-def take(git: Repository, path: Path, name: str) -> Work:
+def take(git: Repository, path: Path, name: str) -> BundledWork:
     """Bring in a bundle's objects and private refs. No file or branch changes."""
     needed = needed_by(path)
     if lacking := sorted(set(needed) - set(present(git, needed))):
@@ -78,7 +78,7 @@ def take(git: Repository, path: Path, name: str) -> Work:
     for ref, target in refs.items():
         if ref.startswith(private_ref(name)):
             git.run("update-ref", "--no-deref", ref, target)
-    return Work(head, git.tree_of(refs["HEAD"]))
+    return BundledWork(head, git.tree_of(refs["HEAD"]))
 
 
 def needed_by(path: Path) -> list[str]:

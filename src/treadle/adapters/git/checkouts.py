@@ -1,5 +1,10 @@
-"""A fresh checkout of one commit, in which checks see nothing but what that commit delivers."""
+"""A fresh checkout of one commit, and merging in one.
 
+Checks there see nothing but what the commit delivers. After a merge, the person's branch and files
+see only a fast-forward, which git either completes or refuses.
+"""
+
+import os
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,10 +15,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from treadle.actors.settings import Assignment
-from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.disk import Disk
+from treadle.adapters.git.git import GitError
+from treadle.adapters.git.paths import unspell
+from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.git.snapshots import Workspace
-from treadle.adapters.git.trees import AS_STORED, Entry, Tree
+from treadle.adapters.git.trees import AS_STORED, Tree, TreeEntry
 from treadle.files import replacing
+from treadle.text.excerpts import listed
 
 MAX_SIBLINGS = 500  # A repository among more than these is not one of a set.
 
@@ -31,7 +40,7 @@ class Checkout:
         self._repository = Repository(Path(track.repository), environment)
 
     @property
-    def stands(self) -> bool:
+    def exists(self) -> bool:
         return (self.root / ".git").is_file()
 
     @cached_property
@@ -77,7 +86,7 @@ class Checkout:
         with replacing(self.scratch / "ready") as draft:
             draft.write_text(tree)
 
-    def edits(self) -> dict[str, Entry | None]:
+    def edits(self) -> dict[str, TreeEntry | None]:
         """What the checks have changed, of the files that the commit holds."""
         ready = self.scratch / "ready"
         before = Tree(self.git, ready.read_text() if ready.exists() else "HEAD")
@@ -90,3 +99,79 @@ class Checkout:
         shutil.rmtree(self.place, ignore_errors=True)
         with self._repository.exclusively():
             self._repository.run("worktree", "remove", "-f", "-f", str(self.root), allow=(0, 128))
+
+
+class Merger:
+    """Methods block, and each is safe to repeat."""
+
+    def __init__(self, git: Repository, checkout: Checkout) -> None:
+        self._git, self._checkout = git, checkout
+
+    def tip(self, branch: str) -> str:
+        if (commit := self._git.commit(BRANCHES + branch)) is None:
+            raise GitError(f"the branch {branch} is gone from {self._git.folder}. Make it again.")
+        return commit
+
+    def merge(self, onto: str, work: str, message: str) -> tuple[str, str]:
+        """Give the commit that holds both, and its tree."""
+        self._checkout.make(onto)
+        git = self._checkout.git
+        merged = git.run(
+            *("merge", "--ff", "--no-edit", "--no-gpg-sign", "-m", message, work),
+            settings=[*git.missing_identity(), "rerere.enabled=false", *AS_STORED],
+            allow=(0, 1),
+        )
+        if merged.returncode and (conflicts := git.differing("--diff-filter=U")):
+            raise Conflict(listed(sorted(conflicts)))
+        if merged.returncode:
+            raise git.failure("merge", merged.stderr)
+        self._checkout.include(onto)
+        commit, tree = git.words("rev-parse", "HEAD", "HEAD^{tree}")
+        return commit, tree
+
+    def checked_out(self, branch: str) -> Path | None:
+        with self._git.exclusively():
+            listing = self._git.run("worktree", "list", "--porcelain").stdout
+        for entry in listing.split(b"\n\n"):
+            lines = os.fsdecode(entry).split("\n")
+            if f"branch {BRANCHES}{branch}" in lines:
+                return Path(lines[0].removeprefix("worktree "))
+        return None
+
+    def require_room(self, branch: str, onto: str, commit: str) -> None:
+        """Refuse to overwrite uncommitted edits. Git alone would restore a deleted file."""
+        if folder := self.checked_out(branch):
+            git = Repository(folder, self._git.environment)
+            if git.merging() or git.differing("--diff-filter=U"):
+                raise GitError(f"a merge is under way in {folder}. Finish or abort it first.")
+            edited = git.differing("HEAD") | git.differing("--cached")
+            added = git.differing("--diff-filter=A", onto, commit)
+            edited |= {path for path in added if Disk(folder).read(unspell(path), limit=0)}
+            if clash := edited & git.differing(onto, commit):
+                raise GitError(
+                    f"the merge would overwrite uncommitted edits to {listed(sorted(clash))} "
+                    f"in {folder}. Commit or stash them first."
+                )
+
+    def land(self, branch: str, onto: str, commit: str) -> bool:
+        """Whether the branch now holds the commit. It does not if it has moved away from `onto`."""
+        with self._git.exclusively("refs"):  # Or two promotions would meet in git's own locks.
+            return self._land(branch, onto, commit)
+
+    def _land(self, branch: str, onto: str, commit: str) -> bool:
+        if (tip := self.tip(branch)) != onto or onto == commit:
+            return self._git.is_ancestor(commit, tip)
+        self.require_room(branch, onto, commit)
+        if folder := self.checked_out(branch):
+            Repository(folder, self._git.environment).run(
+                *("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash", commit),
+                settings=[f"branch.{branch}.mergeOptions="],
+            )
+        else:  # Unlike update-ref, this refuses a branch that is being rebased.
+            refspec = f"{commit}:{BRANCHES}{branch}"
+            self._git.run("fetch", "--no-write-fetch-head", "--no-recurse-submodules", ".", refspec)
+        return True
+
+
+class Conflict(Exception):
+    """A merge conflict. The message lists the files."""

@@ -14,7 +14,7 @@ from treadle.adapters.git.git import Git
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.git.worktrees import LinkedTree
 from treadle.errors import TreadleError
-from treadle.text.git_names import private_ref
+from treadle.text.git import private_ref
 
 # With a fixed author and date, a checkpoint that is made again is the same commit.
 _FIXED_IDENTITY = {

@@ -1,18 +1,30 @@
-"""The commits that a track's HEAD has gained: what they would leak, and what is the base's."""
+"""What a track's new commits bring in: private files, changes from the base, conflict markers.
 
+What came from the base branch is not the agent's change, so it is left out of comparisons.
+"""
+
+import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from treadle.actors.settings import Worktree
 from treadle.actors.track.values import Withheld
-from treadle.adapters.git import bases
 from treadle.adapters.git.branch import TrackBranch
-from treadle.adapters.git.git import GitError
+from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.ledger import Ledger
 from treadle.adapters.git.privacy import Privacy
-from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import Tree
+from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.trees import Tree, TreeEntry, read_blobs
+
+_PUSH = re.compile(rb"> (\d++) \S++\tupdate by push")
+
+MAX_CONFLICT_READ = 20 * 2**20  # Bytes. Lock files conflict often, and are the largest that do.
+
+_CONFLICT_START = re.compile(rb"^<{7,} ", re.MULTILINE)
+_CONFLICT_END = re.compile(rb"^>{7,} ", re.MULTILINE)
 
 
 class Commits:
@@ -48,8 +60,8 @@ class Commits:
     def base_refs(self) -> list[str]:
         base = self._worktree.base_branch if self._worktree else None
         own, began = self._branch.name, self._ledger.timeline.began
-        refs = bases.find_base_refs(self._git, base, own, follow=not self._worktree)
-        return [ref for ref in refs if not bases.pushed_since(self._git, ref, began)]
+        refs = find_base_refs(self._git, base, own, follow=not self._worktree)
+        return [ref for ref in refs if not pushed_since(self._git, ref, began)]
 
     def _moved_by_person(self) -> bool:
         """While checks run in a person's own checkout, it is they who commit and no check."""
@@ -117,12 +129,8 @@ class Commits:
         if origin not in self._bases:
             git, start, tree = self._git, self.start, None
             moved = start and self.heads not in ([], [start])
-            if (
-                start
-                and moved
-                and (span := bases.merged_in(git, start, self.heads, self.base_refs()))
-            ):
-                tree = bases.rebased_tree(git, origin, *span, self._scratch)
+            if start and moved and (span := merged_in(git, start, self.heads, self.base_refs())):
+                tree = rebased_tree(git, origin, *span, self._scratch)
             self._bases[origin] = tree
         return self._bases[origin]
 
@@ -136,3 +144,105 @@ class Commits:
     def _cleaned(self, commit: str, parents: list[str]) -> str:
         parent, private = (parents or self.clean)[0], self._private_in(commit, parents)
         return self._privacy.without(private, self._git.tree_of(commit), parent, self._scratch)
+
+
+def find_base_refs(
+    git: Repository, base: str | None, own: str | None, *, follow: bool
+) -> list[str]:
+    """The base branch, here and on each remote. If none was recorded, the default branch.
+
+    To `follow` is to count what others push to the track's own branch too.
+    """
+    usual = ["main", "master"]
+    if base is None:
+        pointers = git.words("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/*/HEAD")
+        usual = pointers or usual
+    names = [name for name in ([base] if base else usual) if name != own]
+    patterns = [f"{at}{name}" for name in names for at in (BRANCHES, "refs/remotes/*/")]
+    patterns += [f"refs/remotes/*/{own}"] if follow and own else []
+    return git.refs(*patterns) if patterns else []
+
+
+def pushed_since(git: Repository, ref: str, moment: int) -> bool:
+    """Whether a push moved the ref. The agent's commits would then pass for the base's."""
+    log = git.common_folder / "logs" / ref
+    pushes = _PUSH.findall(log.read_bytes()) if log.is_file() else []
+    return any(int(second) >= moment // 10**9 for second in pushes)
+
+
+def merged_in(
+    git: Repository, start: str, heads: Sequence[str], refs: Sequence[str]
+) -> tuple[str, str] | None:
+    """The last commit of the base that `start` had, and the later one that `heads` have."""
+
+    def shared(commit: str) -> list[str]:
+        return text(git.run("merge-base", commit, *refs, allow=(0, 1, 128)).stdout).split()
+
+    if not refs or not (then := shared(start)):
+        return None
+    now = then[0]
+    for commit in (commit for head in heads for commit in shared(head)):
+        now = commit if commit != now and git.is_ancestor(now, commit) else now
+    return (then[0], now) if now != then[0] else None
+
+
+def rebased_tree(git: Repository, origin: str, old: str, new: str, scratch: Path) -> str:
+    """The tree that a track would have begun with, had the base been at `new` and not at `old`."""
+    ours = Tree(git, old).changes(Tree(git, origin))
+    edits = {}
+    for path, (was, now) in Tree(git, old).changes(Tree(git, new)).items():
+        edits[path] = _merged_entry(git, was, ours[path].new, now) if path in ours else now
+    return Tree(git, origin).amended(edits, scratch).name
+
+
+def _merged_entry(git: Repository, *entries: TreeEntry | None) -> TreeEntry | None:
+    """Merge one file three ways. In a conflict, the base's version wins."""
+    was, ours, theirs = entries
+    if not (was and ours and theirs and was.is_file and ours.is_file and theirs.is_file):
+        return theirs
+    with TemporaryDirectory() as folder:
+        files = [Path(folder, name) for name in ("ours", "was", "theirs")]
+        for file, entry in zip(files, (ours, was, theirs), strict=True):
+            file.write_bytes(git.run("cat-file", "blob", entry.id).stdout)
+        if git.run("merge-file", "--theirs", *map(os.fspath, files), allow=range(256)).returncode:
+            return theirs
+        return TreeEntry(
+            theirs.mode, git.words("hash-object", "-w", "--no-filters", str(files[0]))[0]
+        )
+
+
+def markers_in(data: bytes) -> int:
+    return (
+        min(len(_CONFLICT_START.findall(data)), len(_CONFLICT_END.findall(data)))
+        if b"<<<<<<< " in data
+        else 0
+    )
+
+
+def conflicted_files(
+    git: Repository, olds: Sequence[str], tree: str, *, merged: bool = True
+) -> list[str]:
+    """The files with more markers than they have in any of `olds`.
+
+    A test or a page may well be about conflicts, if it is new or git has `merged` nothing.
+    """
+    sides = [Tree(git, old).changes(Tree(git, tree)) for old in olds]
+    files = {path: change.new for path, change in sides[0].items()}
+    changed = {path: new for path, new in files.items() if new and all(path in s for s in sides)}
+    blobs = read_blobs(git, {new.id for new in changed.values()}, MAX_CONFLICT_READ)
+    found = []
+    for path, new in changed.items():
+        if count := markers_in(blobs.get(new.id, b"")):
+            before = {old.id for side in sides if (old := side[path].old)}
+            counts = map(markers_in, read_blobs(git, before, MAX_CONFLICT_READ).values())
+            if count > max(counts, default=0) and (
+                (before and merged) or not _may_quote_markers(path)
+            ):
+                found.append(path)
+    return found
+
+
+def _may_quote_markers(path: str) -> bool:
+    from treadle.adapters.git.guard.conventions import TESTS  # Slow to load, and seldom needed.
+
+    return path in TESTS or path.endswith((".md", ".mdx", ".rst"))

@@ -1,16 +1,45 @@
-"""Telling an install of a project's declared dependencies from an edit to the installed files."""
+"""The files that tools write: caches, and the installed dependencies of Python and Node.
 
+An untracked cache is never work, ignored or not. Nor is an install of what the project declares,
+which the installers' own records tell apart from an edit to the installed files.
+"""
+
+import csv
+import hashlib
 import json
 import os
 import re
 import tomllib
-from collections.abc import Collection, Iterator
+from base64 import urlsafe_b64encode
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
-from treadle.adapters.git.caches import is_cache
-from treadle.adapters.git.distributions import Distribution, distributions, normalise
+CACHE_EXCLUSIONS = (
+    "--exclude-standard",
+    *(f"--exclude={rule}" for rule in ("**/__pycache__/*.pyc", "node_modules/", ".DS_Store")),
+)
+"""For `git ls-files`."""
+
+_MARKERS = ("/CACHEDIR.TAG", "/pyvenv.cfg")
+
+_CACHE = re.compile(
+    r"""(?:^|/) (?: __pycache__/[^/]+\.pyc | \.DS_Store | \.coverage | \.eslintcache | \.hypothesis
+                  | [^/]+\.tsbuildinfo | node_modules/\.(?:cache|vite|vite-temp|vitest) ) $""",
+    re.VERBOSE,
+)
+
+_BUILD_OUTPUT = re.compile(
+    r"""(?:^|/) (?: dist | build | _build | out | target | coverage | htmlcov | test-results
+                  | [^/]+\.egg-info | \.(?:next|nuxt|output|svelte-kit|turbo|tox|nox|gradle|venv)
+                  | venv | node_modules ) /""",
+    re.VERBOSE,
+)
+
+_EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)""")
 
 CACHE_FOLDERS = frozenset(
     {"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".astro", ".prisma"}
@@ -33,6 +62,95 @@ _INSTALL_RECORDS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".
 _SLACK_NS = 5 * 10**9  # Between the steps of one install. pnpm writes its launchers last.
 _BUN_LOCKS = ("bun.lock", "bun.lockb")
 _NEEDS = ("dependencies", "optionalDependencies", "peerDependencies")
+
+
+def is_build_output(path: str) -> bool:
+    """Whether it is in a usual folder for builds and installs. A person may write there too."""
+    return bool(_BUILD_OUTPUT.search(path))
+
+
+def without_caches(files: list[str]) -> list[str]:
+    """Leave out each folder that is marked as a cache or a virtual environment."""
+    marked = tuple(f"{file.rpartition('/')[0]}/" for file in files if file.endswith(_MARKERS))
+    return [file for file in files if not file.startswith(marked)] if marked else files
+
+
+def is_cache(path: str) -> bool:
+    """Whether its tool would make it again, and no result depends on its being there."""
+    return bool(_CACHE.search(path))
+
+
+def is_cache_folder(folder: Path) -> bool:
+    """By the Cache Directory Tagging Specification. uv tags its environments too."""
+    return (folder / "CACHEDIR.TAG").exists() and not (folder / "pyvenv.cfg").exists()
+
+
+def normalise(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+class Distribution:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        name, _, self.version = folder.stem.partition("-")
+        self.name = normalise(name)
+
+    def read(self, name: str) -> str:
+        try:
+            return (self.folder / name).read_text("utf-8", "replace")
+        except OSError:
+            return ""
+
+    @cached_property
+    def files(self) -> dict[Path, str]:
+        """Each with its hash, or "" if it has none."""
+        rows = (row for row in csv.reader(self.read("RECORD").splitlines()) if len(row) > 1)
+        return {Path(os.path.normpath(self.folder.parent / row[0])): row[1] for row in rows}
+
+    @cached_property
+    def project(self) -> Path | None:
+        """The folder or archive on this machine that it was installed from."""
+        with suppress(ValueError, KeyError, TypeError):
+            url = urlsplit(json.loads(self.read("direct_url.json"))["url"])
+            if url.scheme == "file":
+                return Path(unquote(url.path)).resolve()
+        return None
+
+    def is_intact(self, file: Path) -> bool:
+        algorithm, _, recorded = self.files[file].partition("=")
+        if not recorded:
+            return file.parent == self.folder or file.suffix == ".pyc"
+        try:
+            digest = hashlib.new(algorithm, file.read_bytes()).digest()
+        except (OSError, ValueError):
+            return False
+        return recorded.rstrip("=") in (
+            urlsafe_b64encode(digest).decode().rstrip("="),
+            digest.hex(),
+        )
+
+    def requirements(self, extra: str) -> list[str]:
+        """What it needs with this extra: "" for none, and "*" for all."""
+        headers = self.read("METADATA").partition("\n\n")[0]
+        return [
+            line
+            for line in re.findall(r"^Requires-Dist:(.*)", headers, re.MULTILINE)
+            if extra in ("*", *map(normalise, _EXTRA.findall(line) or [""]))
+        ]
+
+
+def distributions(site_packages: Path) -> list[Distribution]:
+    return [Distribution(folder) for folder in site_packages.glob("*.dist-info")]
+
+
+def altered_files(venv: Path, suspect: Callable[[os.stat_result], bool]) -> Iterator[Path]:
+    """The installed files that are not as their installer recorded them. Only suspects are read."""
+    for site_packages in venv.glob("lib/*/site-packages"):
+        for distribution in distributions(site_packages):
+            for file, recorded in distribution.files.items():
+                with suppress(OSError):
+                    if recorded and suspect(file.lstat()) and not distribution.is_intact(file):
+                        yield file
 
 
 def is_dependency_folder(path: Path) -> bool:

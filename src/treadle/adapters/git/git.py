@@ -22,7 +22,7 @@ GRACE_SECONDS = 2.0
 LOCK_SECONDS = 10
 """How long to wait for another git, such as a dead host's, to release a lock."""
 
-MAX_COMPLAINT = 2_000
+MAX_STDERR = 2_000
 """Characters of git's error output to keep. The cause comes last."""
 
 # Set when Treadle is started from a hook or an alias, these would aim git somewhere else.
@@ -119,7 +119,7 @@ class Git:
         return [self._program, *options]
 
     def failure(self, command: str | bytes, stderr: bytes) -> GitError:
-        words = text(stderr).strip()[-MAX_COMPLAINT:]
+        words = text(stderr).strip()[-MAX_STDERR:]
         return GitError(f"git {os.fsdecode(command)} failed in {self.folder}: {words}")
 
     @cached_property

@@ -1,23 +1,40 @@
-"""Whose each untracked file is, judged by when it was written and by what it holds.
+"""Who wrote each untracked file, and so whether it is part of the work.
+
+The timeline records who was using the work tree when. A file's author is whoever was there as it
+changed, by the file system's own clock, which is the one that stamps the files.
 
 A file that the agent writes is work. One that a check or a person writes is not, until the agent
-changes what it holds. The ledger lies in git's folder, so it lasts as long as the work tree does.
+changes its content. The ledger is in git's folder, so it lasts as long as the work tree does.
+
+A file is *contested* if a check made it and the agent then changed it. The agent may have filled in
+a template, or may only have run the check itself. So it is work until a check rewrites it without
+reading it, which its access time shows. Where access times are not kept, the file stays work.
 """
 
 import hashlib
 import json
 import os
+import time
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct
 
 from treadle.adapters.git.disk import folders
 from treadle.adapters.git.paths import unspell
-from treadle.adapters.git.timeline import Author, Timeline, make_folder
 from treadle.files import replacing
+
+Author = Literal["agent", "judge", "unknown", "check", "person"]
+"""A set-up counts as a check. If several were there within one tick, the first of these wins."""
+
+AUTHORS: tuple[Author, ...] = get_args(Author)
+MARGIN_SECONDS = 1  # For the two clocks to disagree by.
+MAX_TICK_SECONDS = 2  # That of the coarsest file system.
 
 MAX_FILE = 20 * 2**20
 """Bytes. A larger file is work only once it is added to git, since history keeps it for good."""
@@ -28,6 +45,89 @@ MAX_NEW = 200 * 2**20
 MIN_DISTINCTIVE = 12  # Bytes. Two shorter files may well be alike by chance.
 
 Stamp = tuple[int, int, int]
+
+UNREAD = 10**9  # An access time that any reading replaces.
+
+
+class AuthorTimeline:
+    """One line for each change of author. The author before the first line is unknown."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @cached_property
+    def _marks(self) -> list[tuple[int, Author]]:
+        lines = self._path.read_text("latin-1").splitlines() if self._path.exists() else []
+        parts = (line.partition(" ") for line in lines)  # A power cut may have torn the last.
+        marks = [(int(at), who) for at, _, who in parts if at.isdigit() and who in AUTHORS]
+        return [(-1, "unknown"), *marks]
+
+    @property
+    def present(self) -> Author:
+        return self._marks[-1][1]
+
+    @property
+    def resting(self) -> Author:
+        """Who has the work tree between checks: an agent that is still up, or else a person."""
+        others = (who for _, who in reversed(self._marks) if who not in ("check", "judge"))
+        return "agent" if next(others) == "agent" else "person"
+
+    @property
+    def began(self) -> int:
+        """When the track first had the work tree."""
+        return next((at for at, _ in self._marks if at > 0), 0)
+
+    def begin(self, author: Author) -> None:
+        """Say whose the files are that were there before anything was recorded."""
+        if len(self._marks) == 1:
+            self.record(0, author)
+
+    def hand_to(self, author: Author, ended: float | None = None) -> None:
+        """`ended` is when the last author left, by the wall clock. A host may have missed it."""
+        if author == (last := self.present):
+            return
+        now = moment = self._now()
+        if ended and time.time() - ended > 2 * MARGIN_SECONDS:
+            moment = int((ended + MARGIN_SECONDS) * 1e9)
+        # What a check wrote in its last tick is its own. Its first must then be its own too.
+        self.record(max(moment + (last == "check"), self._marks[-1][0]), author)
+        if author == "check" and self.at(now) != "check":
+            patience = time.monotonic() + MAX_TICK_SECONDS
+            while self._now() <= now and time.monotonic() < patience:
+                time.sleep(0.001)
+
+    def at(self, moment: int) -> Author:
+        return min(self._during(moment, moment), key=AUTHORS.index)
+
+    def wrote(self, status: os.stat_result) -> Author:
+        """By the inode's time, which no program can set. But a new link elsewhere moves that."""
+        return self.at(status.st_ctime_ns if status.st_nlink == 1 else status.st_mtime_ns)
+
+    def agent_came_after(self, moment: int) -> bool:
+        return "agent" in self._during(moment, self._marks[-1][0]) and self.at(moment) != "agent"
+
+    def _during(self, start: int, end: int) -> list[Author]:
+        first = bisect_left(self._marks, start, key=lambda mark: mark[0])
+        last = bisect_right(self._marks, max(start, end), key=lambda mark: mark[0])
+        return [who for _, who in self._marks[max(0, first - 1) : max(1, last)]]
+
+    def _now(self) -> int:
+        make_folder(self._path.parent)
+        self._path.touch()
+        return self._path.stat().st_ctime_ns
+
+    def record(self, moment: int, author: Author) -> None:
+        make_folder(self._path.parent)
+        with self._path.open("a") as file:
+            file.write(f"\n{moment} {author}")
+        self._marks.append((moment, author))
+
+
+def make_folder(folder: Path) -> None:
+    """It lies two deep in git's own folder, which must not be made again if it has gone."""
+    if not folder.exists():
+        folder.parent.mkdir(exist_ok=True)
+        folder.mkdir(exist_ok=True)
 
 
 class FileRecord(Struct, array_like=True):
@@ -89,7 +189,7 @@ class Entries(Struct):
 class Ledger:
     def __init__(self, root: Path, folder: Path, inherited: Sequence[str] = ()) -> None:
         """`inherited` are the paths that a log of format 1 lists as made by checks."""
-        self.root, self.timeline = root, Timeline(folder / "timeline")
+        self.root, self.timeline = root, AuthorTimeline(folder / "timeline")
         self._path, self._inherited = folder / "ledger.json", set(map(unspell, inherited))
         self._saved, self.entries = "", Entries()
         self._personal: dict[int, set[str]] | None = None
@@ -246,3 +346,50 @@ def stamp_of(status: os.stat_result) -> Stamp:
 
 def digest_of(data: bytes | None) -> str:
     return hashlib.blake2b(data or b"", digest_size=16).hexdigest()
+
+
+def note_contested(ledger: Ledger) -> None:
+    """Record the state of the contested files when a round of checks starts."""
+    entries = ledger.entries
+    for path, known in list(entries.contested.items()):
+        status = ledger.status(path)
+        if status is None or path not in entries.work:
+            del entries.contested[path]
+        elif known.stamp[:2] != stamp_of(status)[:2]:
+            known.stamp, known.digest = stamp_of(status), digest_of(ledger.read(path))
+            known.fixed &= ledger.timeline.wrote(status) != "agent"
+
+
+def mark_contested_unread(ledger: Ledger, folder: Path) -> None:
+    """Reset their access times, just before the first check runs in `folder`."""
+    for path, known in ledger.entries.contested.items():
+        with suppress(OSError):
+            os.utime(folder / path, ns=(UNREAD, known.stamp[1]), follow_symlinks=False)
+
+
+def reclaim_contested(ledger: Ledger, folder: Path) -> bool:
+    """Give the checks back those that are theirs, and say whether there were any.
+
+    One that they read and change in two rounds running will never settle. It is given back too,
+    but is then held against a pass like any other file that the agent wrote outside the work.
+    """
+    entries, count = ledger.entries, len(ledger.entries.contested)
+    for path, known in list(entries.contested.items()):
+        with suppress(OSError):
+            before = (file := folder / path).lstat()
+            if before.st_mtime_ns == known.stamp[1]:
+                continue
+            data = file.read_bytes()
+            unread = before.st_atime_ns == UNREAD != file.lstat().st_atime_ns
+            unstable = known.fixed and digest_of(data) != known.digest
+            if not (unread or unstable):
+                known.fixed = digest_of(data) != known.digest
+                continue
+            if not unread:
+                entries.by_hand.add(path)
+            entries.outside[path] = FileRecord(
+                "check", stamp_of((ledger.root / path).lstat()), fixed=True
+            )
+            entries.work.discard(path)
+            del entries.contested[path]
+    return len(entries.contested) < count

@@ -9,8 +9,13 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from treadle.adapters.git import caches, paths
-from treadle.adapters.git.dependencies import edited_by_hand, is_dependency_folder
+from treadle.adapters.git import paths
+from treadle.adapters.git.dependencies import (
+    edited_by_hand,
+    is_cache,
+    is_cache_folder,
+    is_dependency_folder,
+)
 from treadle.adapters.git.disk import Disk
 from treadle.adapters.git.ledger import MAX_FILE, Ledger, stamp_of
 from treadle.adapters.git.repository import Repository
@@ -47,7 +52,7 @@ class Outside:
 
     def _walk(self, path: str) -> Iterator[tuple[str, os.stat_result]]:
         """An empty folder counts, since no checkout has one."""
-        if caches.is_cache(path) or (status := self._ledger.status(path)) is None:
+        if is_cache(path) or (status := self._ledger.status(path)) is None:
             return
         if not stat.S_ISDIR(status.st_mode):
             yield path, status
@@ -66,7 +71,7 @@ class Outside:
             files = (
                 one for name in names if name != ".git" for one in self._walk(f"{path}/{name}")
             )
-            tagged = "CACHEDIR.TAG" in names and caches.is_cache_folder(self.root / path)
+            tagged = "CACHEDIR.TAG" in names and is_cache_folder(self.root / path)
             yield from self._of_cache(path, files) if tagged else files
 
     def _of_cache(

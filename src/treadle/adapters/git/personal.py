@@ -13,7 +13,7 @@ from treadle.adapters.git import paths
 from treadle.adapters.git.disk import Disk, FileContent
 from treadle.adapters.git.ledger import MAX_FILE, Edit, Ledger, digest_of, stamp_of
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import Change, read_blobs
+from treadle.adapters.git.trees import TreeChange, read_blobs
 
 MAX_COPIES = 2_000
 MAX_COPIED = 100 * 2**20  # Bytes in all. The smallest files come first: people type those.
@@ -34,7 +34,7 @@ class PersonalEdits:
         self._git, self._ledger, self._copies, self._saved = git, ledger, copies, saved
         self._disk, self._edits = Disk(git.folder), ledger.entries.edits
 
-    def note(self, uncommitted: Mapping[str, Change], ignored: Iterable[str]) -> None:
+    def note(self, uncommitted: Mapping[str, TreeChange], ignored: Iterable[str]) -> None:
         """Copy what a person has written since the last time."""
         ledger, untracked = self._ledger, {*self._ledger.personal(), *ignored}
         for path, edit in list(self._edits.items()):
@@ -49,7 +49,10 @@ class PersonalEdits:
             if known or ledger.timeline.wrote(status) != "person":
                 continue
             if room >= 0 and status.st_size <= MAX_FILE and (content := self._read(path)):
-                digest, old = digest_of(content.data), uncommitted.get(path, Change(None, None)).old
+                digest, old = (
+                    digest_of(content.data),
+                    uncommitted.get(path, TreeChange(None, None)).old,
+                )
                 self._copy(digest, content)
                 self._edits[path] = Edit(
                     stamp_of(status), digest, old and old.id, path in untracked

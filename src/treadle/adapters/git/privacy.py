@@ -1,18 +1,36 @@
-"""What must stay out of every tree and commit: copied files, a person's own, and new secrets."""
+"""What must stay out of every tree and commit: copied files, a person's own, and new secrets.
+
+The secrets to look for come from a person's `.env` files, and from the files copied to a worktree.
+"""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from treadle.actors.track.values import Withheld
 from treadle.adapters.git import paths, relocation
 from treadle.adapters.git.disk import Disk
-from treadle.adapters.git.file_secrets import FileSecrets
+from treadle.adapters.git.git import GitError
 from treadle.adapters.git.ledger import MIN_DISTINCTIVE, Ledger
+from treadle.adapters.git.relocation import copied
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import Change, Tree, read_blobs
-from treadle.text.redaction import SECRET_NAME, keys_in, mask_shapes
+from treadle.adapters.git.trees import Tree, TreeChange, read_blobs
+from treadle.text.redaction import SECRET_NAME, Redactor, keys_in, mask_shapes
+
+MAX_SECRET_FILES = 200  # The shallowest are read. More than these are a build or a data set.
+MAX_SECRET_FILE = 64_000
+
+_INSTALLED = re.compile(r"(^|/)(node_modules|site-packages)/")
+_SETTING = re.compile(
+    r"""(?<![\w.-]) (?P<name> [\w.-]{1,100}+ ) ["']? [ \t]*+ [=:] [ \t]*+
+        (?: "(?P<double> [^"]*+ )" | '(?P<single> [^']*+ )' | (?P<bare> [^\s{\[]\S*+ ) )""",
+    re.VERBOSE,
+)
+_URL_PASSWORD = re.compile(r"://[^\s/:@]{0,256}+:([^\s/]{1,256})@")
+_TOKEN = re.compile(r"(?!/)[\w+/=-]{20,}")
+_RANDOM = re.compile(r"[0-9][A-Za-z]++[0-9]")
 
 MAX_READ = 2 * 2**20  # Bytes. A larger file is data, which nobody pastes a key into.
 MAX_LOOKUPS = 20  # Secrets of one file that are looked for in the old tree. The rest count as new.
@@ -33,6 +51,81 @@ _ASSIGNMENT = re.compile(  # Of something other than a number, a switch or a ref
 )
 
 
+class FileSecrets:
+    """Keeps a redactor that knows them, and the environment's. Methods block."""
+
+    def __init__(
+        self, workspace: Path, source: Path | None, environment: Mapping[str, str]
+    ) -> None:
+        self._workspace, self._source, self._environment = workspace, source, environment
+        self._read: dict[Path, int] = {}
+        self._found: set[tuple[str, str]] = set()
+        self._copies: list[Path] = []
+        self._redactor: Redactor | None = None
+
+    @property
+    def redactor(self) -> Redactor:
+        return self._redactor or self.refresh()
+
+    def refresh(self) -> Redactor:
+        """Read the files that have changed. What was once a secret stays one."""
+        known = len(self._found)
+        for path in self._files():
+            with suppress(OSError):
+                status = path.stat()
+                is_new = self._read.get(path) != status.st_mtime_ns
+                if is_new and path.is_file() and status.st_size <= MAX_SECRET_FILE:
+                    self._read[path] = status.st_mtime_ns
+                    self._found.update(settings_in(path))
+        if not self._redactor or len(self._found) > known:
+            found = ({name: value} for name, value in list(self._found))
+            self._redactor = Redactor(self._environment, *found)
+        return self._redactor
+
+    def _files(self) -> list[Path]:
+        workspace, source = self._workspace, self._source
+        if not source:
+            return []
+        if not self._copies:
+            names = (name for name in copied(workspace) if not _INSTALLED.search(name))
+            shallowest = sorted(names, key=lambda name: name.count("/"))[:MAX_SECRET_FILES]
+            self._copies = [workspace / name for name in shallowest]
+        untracked, tracked = self._dotenvs
+        return list({*untracked, *source.glob(".env*"), *self._copies} - tracked)
+
+    @cached_property
+    def _dotenvs(self) -> tuple[set[Path], set[Path]]:
+        """The source's untracked ones, and those at its root that are tracked examples."""
+        source, places = self._source, []
+        assert source
+        with suppress(GitError):
+            places = Repository(source, self._environment).untracked_places()
+        untracked = {source / at for at in places if Path(at).name.startswith(".env")}
+        for folder in (source / at for at in places if at.endswith("/")):
+            untracked.update(folder.glob(".env*"))
+        return untracked, set(source.glob(".env*")) - untracked
+
+
+def settings_in(path: Path) -> Iterator[tuple[str, str]]:
+    """Names and values. One that is a secret whatever its name is called SECRET."""
+    text = path.read_text("utf-8-sig", "replace")
+    if "\0" in text:
+        return
+    yield from (("SECRET", password) for password in _URL_PASSWORD.findall(text))
+    if is_random(text.strip()):
+        yield "SECRET", text.strip()
+    for match in _SETTING.finditer(text):
+        value = match["double"] or match["single"] or match["bare"] or ""
+        # In a file of code, a bare word is the name of a variable.
+        if path.name.startswith(".env") or not match["bare"] or re.search("[0-9]", value):
+            name = re.sub(r"[.-]|(?<=[a-z])(?=[A-Z])", "_", match["name"])
+            yield "SECRET" if is_random(value) else name, value
+
+
+def is_random(value: str) -> bool:
+    return bool(_TOKEN.fullmatch(value)) and len(_RANDOM.findall(value)) > 1
+
+
 class Privacy:
     """Methods block."""
 
@@ -41,7 +134,7 @@ class Privacy:
     ) -> None:
         """`source` is the person's work tree, and `copied` lists what was copied from there."""
         self._git, self._source, self._copied = git, source, copied
-        self._has_secrets: dict[tuple[str, Change, bool], bool] = {}
+        self._has_secrets: dict[tuple[str, TreeChange, bool], bool] = {}
 
     @cached_property
     def copied(self) -> frozenset[str]:
@@ -91,7 +184,9 @@ class Privacy:
         edits = {path: changes[path].old for path in withheld}
         return Tree(self._git, tree).amended(edits, scratch).name
 
-    def _with_new_secrets(self, parents: Sequence[str], changes: dict[str, Change]) -> list[str]:
+    def _with_new_secrets(
+        self, parents: Sequence[str], changes: dict[str, TreeChange]
+    ) -> list[str]:
         keys = {path: (path, change, len(parents) > 1) for path, change in changes.items()}
         unscanned = {
             path: one.new for path, one in changes.items() if keys[path] not in self._has_secrets

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.repository import BRANCHES, Repository
-from treadle.text.git_names import private_ref
-from treadle.text.git_settings import with_git_settings
+from treadle.text.git import private_ref, with_git_settings
 
 NOWHERE = "push-disabled-by-treadle://"
 

@@ -1,8 +1,8 @@
-"""Questions about a repository's commits, refs and files, and making a commit aside."""
+"""Queries about a repository's commits, refs and files, and writes that move no branch."""
 
 import fcntl
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from treadle.adapters.git.git import Git, text
 
 BRANCHES = "refs/heads/"
 MAX_ARGUMENTS = 200  # Paths on one command line.
+
+MAX_COMMITS = 10_000  # Searched from the tip. No track's work lies further back.
 
 
 class Rule(NamedTuple):
@@ -159,3 +161,50 @@ class Repository(Git):
             yield
         finally:
             os.close(descriptor)
+
+
+class DatedCommit(NamedTuple):
+    id: str
+    tree: str
+    time: int
+
+
+class FirstParents:
+    """The first parents of a tip, newest first."""
+
+    def __init__(self, git: Repository, tip: str) -> None:
+        listing = ("--first-parent", f"--max-count={MAX_COMMITS}", "--format=%H %T %ct")
+        rows = text(git.run("rev-list", "--no-commit-header", *listing, tip, "--").stdout)
+        self._git = git
+        self._commits = [
+            DatedCommit(commit, tree, int(time))
+            for commit, tree, time in map(str.split, rows.splitlines())
+        ]
+
+    def beneath(self, tree: str, time: float) -> DatedCommit:
+        """The commit that has this tree, or else the tip as it was when the tree was recorded."""
+        exact = (commit for commit in self._commits if commit.tree == tree)
+        earlier = (commit for commit in self._commits if commit.time <= time)
+        return next(exact, None) or next(earlier, self._commits[-1])
+
+    def commit_of(self, tree: str, time: float, message: str) -> str:
+        """A commit with exactly this tree. One that has to be made is on no branch."""
+        parent = self.beneath(tree, time)
+        return parent.id if parent.tree == tree else self._git.commit_tree(tree, message, parent.id)
+
+
+def is_tracked(git: Git, path: Path) -> bool:
+    """Whether the index has this file, or any file in this folder."""
+    return bool(git.run("ls-files", "--", f":(literal){path}").stdout)
+
+
+def exclude_locally(git: Git, ours: Iterable[Path]) -> None:
+    """Have git ignore these paths of the work tree, in this clone alone."""
+    names = (str(path.relative_to(git.folder)) for path in ours)
+    wanted = (paths.pattern(name).replace(b"\n", b"?") for name in names)  # A rule is one line.
+    rules = git.common_folder / "info/exclude"
+    known = rules.read_bytes().splitlines() if rules.exists() else []
+    if new := [rule for rule in wanted if rule not in known]:
+        rules.parent.mkdir(exist_ok=True)
+        with rules.open("ab") as file:
+            file.write(b"\n".join([b"", *new, b""]))

@@ -9,13 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.adapters.git import caches, submodules
+from treadle.adapters.git import submodules
+from treadle.adapters.git.dependencies import CACHE_EXCLUSIONS, without_caches
 from treadle.adapters.git.git import GitError
-from treadle.adapters.git.index import Index, PrivateIndex
-from treadle.adapters.git.ledger import FileRecord, Ledger, stamp_of
+from treadle.adapters.git.ledger import Author, FileRecord, Ledger, stamp_of
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.timeline import Author
-from treadle.adapters.git.trees import Tree
+from treadle.adapters.git.trees import Index, PrivateIndex, Tree
 
 
 class ScanResult(NamedTuple):
@@ -73,7 +72,7 @@ class Scanner:
 
     def note_untracked(self) -> None:
         """Only see whose the untracked files are now, which takes far less than a scan."""
-        self._work_among(self.index.files("--others", *caches.CACHE_EXCLUSIONS))
+        self._work_among(self.index.files("--others", *CACHE_EXCLUSIONS))
 
     def is_stale(self) -> bool:
         return self._rules != self._rules_now()
@@ -117,11 +116,11 @@ class Scanner:
         return made - submodules.declared(self._git) if made else made
 
     def _changes(self) -> list[str]:
-        modified, untracked = self.index.changes(*caches.CACHE_EXCLUSIONS)
+        modified, untracked = self.index.changes(*CACHE_EXCLUSIONS)
         return [*modified, *self._work_among(untracked)]
 
     def _work_among(self, untracked: list[str]) -> list[str]:
-        files = [file for path in caches.without_caches(untracked) for file in self._files_at(path)]
+        files = [file for path in without_caches(untracked) for file in self._files_at(path)]
         return self._ledger.select(files)
 
     def _files_at(self, path: str) -> list[str]:
@@ -138,8 +137,8 @@ class Scanner:
         if maker in ("check", "person"):
             entries.outside[folder] = FileRecord(maker, (0, 0, 0), fixed=True)
             return []
-        inner = Index(self._git.at(folder)).files("--cached", "--others", *caches.CACHE_EXCLUSIONS)
-        names = {path + name for name in caches.without_caches(inner)}
+        inner = Index(self._git.at(folder)).files("--cached", "--others", *CACHE_EXCLUSIONS)
+        names = {path + name for name in without_caches(inner)}
         files = [file for name in names for file in self._files_at(name)]
         return list(set(files) - self._git.ignore_rules(files).keys())
 

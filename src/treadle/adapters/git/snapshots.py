@@ -16,20 +16,19 @@ from msgspec.structs import replace
 from treadle.actors.settings import Assignment
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Withheld
-from treadle.adapters.git import caches, conflicts, paths, submodules
+from treadle.adapters.git import paths, submodules
 from treadle.adapters.git.branch import Committed, TrackBranch
-from treadle.adapters.git.commits import Commits
-from treadle.adapters.git.dependencies import is_dependency_folder
+from treadle.adapters.git.commits import MAX_CONFLICT_READ, Commits, conflicted_files, markers_in
+from treadle.adapters.git.dependencies import is_cache_folder, is_dependency_folder
 from treadle.adapters.git.disk import Disk
 from treadle.adapters.git.git import GitError
-from treadle.adapters.git.index import PrivateIndex
 from treadle.adapters.git.ledger import Ledger, digest_of
 from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.personal import PersonalEdits
 from treadle.adapters.git.privacy import MAX_READ, Privacy
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.git.scanner import Scanner, ScanResult
-from treadle.adapters.git.trees import AS_STORED, Tree
+from treadle.adapters.git.trees import AS_STORED, PrivateIndex, Tree
 
 MAX_LENT = 5_000  # Of a person's files outside the work that are remembered: the shallowest.
 
@@ -147,9 +146,7 @@ class Workspace:
             for place in self.index.files("--others", "--directory")
         )
         places = [
-            at
-            for at, path in folders
-            if not (is_dependency_folder(path) or caches.is_cache_folder(path))
+            at for at, path in folders if not (is_dependency_folder(path) or is_cache_folder(path))
         ]
         return Outside(self.git, self.ledger, places, (), apart_from)
 
@@ -177,8 +174,8 @@ class Workspace:
         self._may_be_conflicted |= scan.changed is None
         for path in scan.changed or ():
             with suppress(PermissionError):
-                if content := disk.read(path, limit=conflicts.MAX_CONFLICT_READ):
-                    self._may_be_conflicted |= bool(conflicts.markers_in(content.data))
+                if content := disk.read(path, limit=MAX_CONFLICT_READ):
+                    self._may_be_conflicted |= bool(markers_in(content.data))
                     private = (
                         private
                         or path in hidden
@@ -211,7 +208,7 @@ class Workspace:
             bool(self.git.merging() or self.index.unmerged)
             or max(times, default=0) > self.ledger.timeline.began
         )
-        found = conflicts.conflicted(self.git, olds, tree, merged=merged)
+        found = conflicted_files(self.git, olds, tree, merged=merged)
         self._may_be_conflicted = bool(found)
         return found
 
@@ -275,7 +272,7 @@ class Workspace:
 def observing(track: Track, environment: Mapping[str, str]) -> Iterator[Workspace]:
     """For a process that is not the track's host, and must not touch its index."""
     with TemporaryDirectory() as scratch:
-        copy, check_artifacts = track.settings.copy, track.check_artifacts
+        copy, check_artifacts = track.settings.copy, track.work.check_artifacts
         yield Workspace(track.assignment, Path(scratch), environment, copy, check_artifacts)
 
 

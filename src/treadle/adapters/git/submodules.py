@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from treadle.actors.track.values import SubmoduleWork
-from treadle.adapters.git import caches, paths
+from treadle.adapters.git import paths
+from treadle.adapters.git.dependencies import is_cache
 from treadle.adapters.git.disk import Disk, folders
-from treadle.adapters.git.index import Index
 from treadle.adapters.git.ledger import Ledger, digest_of
 from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.trees import Index
 
 
 def declared(git: Repository) -> set[str]:
@@ -36,7 +37,7 @@ def _of(git: Repository, ledger: Ledger, module: str) -> Iterator[tuple[str, obj
         return
     populated = bool(ledger.status(f"{module}/.git"))
     files = [f"{module}/{one}" for one in _dirty(inner)] if populated else disk.walk(module)
-    if edited := [file for file in files if _is_agents(ledger, file) and not caches.is_cache(file)]:
+    if edited := [file for file in files if _is_agents(ledger, file) and not is_cache(file)]:
         contents = [(file, disk.read(file)) for file in sorted(edited)]
         yield f"the submodule {name} has edits, which no commit here can hold", contents
     if not populated or (head := inner.head().commit) is None:

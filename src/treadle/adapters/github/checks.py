@@ -5,24 +5,82 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import Literal, TypeVar
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from treadle.actors.ci import CiCheck, CiStatus
 from treadle.adapters.github.client import RETRY_SECONDS
 from treadle.adapters.github.errors import GitHubError, RequestRefused
 from treadle.adapters.github.repositories import GitHubRepository
-from treadle.adapters.github.shapes import (
-    Annotation,
-    CheckApp,
-    CiResult,
-    CommitStatus,
-    GitHubCheckRun,
-    Job,
-    WorkflowRun,
-)
 from treadle.engine.failures import retry
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
+
+# The parts of GitHub's replies about CI that Treadle reads.
+
+
+class CiResult(Struct, kw_only=True):
+    status: str | None = None
+    conclusion: str | None = None
+
+
+class WorkflowRun(CiResult):
+    id: int
+    workflow_id: int | None = None
+    path: str = ""
+    name: str | None = None
+    event: str = "push"
+    head_branch: str | None = None
+    run_attempt: int = 1
+    html_url: str = ""
+
+
+class JobStep(CiResult):
+    name: str
+
+
+class WorkflowJob(CiResult):
+    id: int
+    name: str
+    html_url: str | None = None
+    steps: list[JobStep] | None = None
+    """Empty if the job never began. None if the server does not say."""
+
+
+class CheckApp(Struct):
+    slug: str = "app"
+
+
+class CheckRunOutput(Struct):
+    title: str | None = None
+    summary: str | None = None
+    text: str | None = None
+
+
+class GitHubCheckRun(CiResult):
+    id: int
+    name: str
+    app: CheckApp | None = None
+    html_url: str | None = None
+    output: CheckRunOutput = field(default_factory=CheckRunOutput)
+
+
+class CommitStatus(Struct):
+    context: str
+    state: str
+    description: str | None = None
+    target_url: str | None = None
+
+
+class Annotation(Struct):
+    path: str = ""
+    start_line: int | None = None
+    annotation_level: str | None = None
+    message: str | None = None
+
+
+# Reading them.
+
 
 State = Literal["passed", "failed", "pending", "skipped", "unrepairable"]
 T = TypeVar("T")
@@ -129,7 +187,7 @@ async def _jobs(repository: GitHubRepository, run: WorkflowRun) -> list[CiCheck]
     workflow = _workflow(run) + f" ({run.event})" * (run.event != "push")
     path = f"{repository.path}/actions/runs/{run.id}/jobs"
     checks = []
-    for job in await repository.client.every(path, Job, "jobs", filter="latest"):
+    for job in await repository.client.every(path, WorkflowJob, "jobs", filter="latest"):
         state, detail = await _job_state(repository, job)
         name, url = f"{workflow} / {job.name}", job.html_url or ""
         checks.append(CiCheck(name, state, detail, url, job.id, run.id, run.run_attempt))
@@ -143,7 +201,7 @@ async def _jobs(repository: GitHubRepository, run: WorkflowRun) -> list[CiCheck]
     return checks
 
 
-async def _job_state(repository: GitHubRepository, job: Job) -> tuple[State, str]:
+async def _job_state(repository: GitHubRepository, job: WorkflowJob) -> tuple[State, str]:
     state, detail = _state(job)
     unstarted = state == "failed" and job.steps == []
     if unstarted or job.conclusion == "cancelled":

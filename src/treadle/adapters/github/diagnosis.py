@@ -9,9 +9,8 @@ import trio
 
 from treadle.adapters.github import credentials
 from treadle.adapters.github.addresses import server_of
-from treadle.adapters.github.apps import App, AppInstallation
 from treadle.adapters.github.client import Credential
-from treadle.adapters.github.credentials import Token
+from treadle.adapters.github.credentials import App, AppInstallation, Token
 from treadle.adapters.github.errors import GitHubError, RequestRefused
 from treadle.adapters.github.repositories import ACTIONS_PREFIX, GitHubRepository, connect
 

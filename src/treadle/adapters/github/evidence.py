@@ -10,11 +10,10 @@ from functools import partial
 import trio
 
 from treadle.actors.ci import CiCheck
-from treadle.adapters.github.checks import ACTIONS, annotations
+from treadle.adapters.github.checks import ACTIONS, GitHubCheckRun, WorkflowJob, annotations
 from treadle.adapters.github.client import RETRY_SECONDS
 from treadle.adapters.github.errors import GitHubError, RequestRefused, Unavailable
 from treadle.adapters.github.repositories import GitHubRepository
-from treadle.adapters.github.shapes import GitHubCheckRun, Job
 from treadle.engine.failures import retry
 from treadle.text.excerpts import TIMESTAMP, blocks_of, clip, excerpt, listed
 from treadle.text.redaction import Redactor
@@ -90,7 +89,7 @@ async def _describe(
 
 async def _failed_steps(repository: GitHubRepository, path: str) -> list[str]:
     with suppress(RequestRefused):  # The log matters more, and may still be had.
-        job = await repository.client.get(path, Job)
+        job = await repository.client.get(path, WorkflowJob)
         return [step.name for step in job.steps or () if step.conclusion == "failure"]
     return []
 

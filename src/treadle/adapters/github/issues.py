@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from treadle.actors.watch.board import Listing, Text
+from treadle.actors.watch.events import IssueListing, IssueText
 from treadle.adapters.github.errors import RequestRefused, Unavailable
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.text.redaction import Redactor, reveal
@@ -93,7 +93,7 @@ class Issues:
         self._redact = redact
         self.writers = Writers(repository)
 
-    async def listed(self, known: Collection[int] = ()) -> tuple[Listing, ...]:
+    async def listed(self, known: Collection[int] = ()) -> tuple[IssueListing, ...]:
         """A page can shift while it is read, so a missing known issue is looked up by number."""
         found: dict[int, _Issue] = {}
         for label in self._labels:
@@ -105,7 +105,7 @@ class Issues:
                 found[number] = issue
         return tuple(self._listing(one) for _, one in sorted(found.items()) if self._is_work(one))
 
-    async def read(self, number: int) -> Text:
+    async def read(self, number: int) -> IssueText:
         """The text comes first, so that whatever was done to it is among the events.
 
         Only its author and writers can edit a body, so one by a writer stays a writer's.
@@ -113,7 +113,7 @@ class Issues:
         """
         issue = await self._find(number)
         if issue is None or not self._is_work(issue):
-            return Text("", "", "nobody", False, "nobody", False, ())
+            return IssueText("", "", "nobody", False, "nobody", False, ())
         events = await self._client.every(f"{self._path}/{number}/events", _IssueEvent)
         appliers = {
             event.label.name.lower(): event.actor
@@ -127,7 +127,7 @@ class Issues:
         authors = [issue.user, *[event.actor for event in events if event.event == "renamed"][-1:]]
         strangers = [one for one in authors if not await self.writers.include(one)]
         shown = reveal if strangers else str  # Whoever approves it must see what it tried to hide.
-        return Text(
+        return IssueText(
             self._redact(shown(issue.title)),
             self._redact(shown(issue.body or "")),
             author=login_of((strangers or authors)[0]),
@@ -152,8 +152,8 @@ class Issues:
         labelled = any(name.lower() in self._labels for name in issue.names)
         return labelled and issue.state == "open" and issue.pull_request is None
 
-    def _listing(self, issue: _Issue) -> Listing:
-        return Listing(
+    def _listing(self, issue: _Issue) -> IssueListing:
+        return IssueListing(
             issue.number,
             self._redact(issue.title),
             tuple(map(self._redact, issue.names)),

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from treadle.actors.ci import CiStatus
-from treadle.actors.watch.board import Pull, Remark
+from treadle.actors.watch.events import Pull, Remark
 from treadle.adapters.github.checks import look
 from treadle.adapters.github.errors import RequestRefused, Unavailable
 from treadle.adapters.github.issues import GitHubUser, Writers, login_of

@@ -10,10 +10,10 @@ import trio
 
 from treadle.adapters.github import credentials
 from treadle.adapters.github.addresses import GitHubServer, server_of
-from treadle.adapters.github.apps import App, AppInstallation
 from treadle.adapters.github.client import Client
-from treadle.adapters.github.credentials import Token
+from treadle.adapters.github.credentials import App, AppInstallation, Token
 from treadle.adapters.github.errors import RequestRefused
+from treadle.text.git import with_git_settings
 
 MAX_CLIENTS = 64  # Remembered, with their caches. A daemon outlives many tokens.
 ACTIONS_PREFIX = "ghs_"  # Of every installation's token, and an Actions job is given one.
@@ -93,3 +93,39 @@ async def connect(
     if len(clients) > MAX_CLIENTS:
         clients.popitem(last=False)
     return GitHubRepository(clients[key], name)
+
+
+# The variables that let Treadle's own git act as a GitHub identity. No agent is given them.
+
+
+# The shell's own printf, so the token is no program's argument.
+_HELPER = """!f() { printf 'username=x-access-token\\npassword=%s\\n' "$TREADLE_GIT_TOKEN"; }; f"""
+
+
+async def for_transfer(
+    repository: GitHubRepository, environment: Mapping[str, str]
+) -> dict[str, str]:
+    """The environment for a fetch or a push. Git offers the token to GitHub's host alone."""
+    server = repository.client.server
+    settings = [
+        (f"credential.{server.web}.helper", ""),  # No other helper answers, or stores the token.
+        (f"credential.{server.web}.helper", _HELPER),
+        (f"http.{server.web}/.extraHeader", ""),  # actions/checkout leaves its own token there.
+        (f"url.{server.web}/.insteadOf", f"git@{server.host}:"),
+        (f"url.{server.web}/.insteadOf", f"ssh://git@{server.host}/"),
+    ]
+    token = await repository.client.credential.token()
+    return with_git_settings({**environment, "TREADLE_GIT_TOKEN": token}, settings)
+
+
+async def authorship(repository: GitHubRepository) -> dict[str, str]:
+    """What to add to the environment of a commit. Without an App, git's own settings hold."""
+    credential = repository.client.credential
+    if not isinstance(credential, AppInstallation):
+        return {}
+    name, email = await credential.bot(repository.client)
+    return {
+        f"GIT_{role}_{part}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for part, value in (("NAME", name), ("EMAIL", email))
+    }

@@ -1,26 +1,186 @@
-"""Having the jobs in a checkout of Treadle's own run its code, and install only into it.
+"""Making the jobs in one of Treadle's checkouts run its code, and install only into it.
 
-What that takes is made before the checkout's first job, in git's folder for it, and goes with it.
+The checkout gets an *overlay*: a virtual environment or node_modules that offers all that the one
+below has installed, takes new installs itself, and costs a few files. It is made before the
+checkout's first job, in git's folder for the checkout, and is removed with it.
 """
 
+import json
 import os
+import shlex
 import shutil
+import subprocess
 from base64 import urlsafe_b64encode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from hashlib import sha256
+from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
 import platformdirs
 
-from treadle.adapters.git.dependencies import edited_by_hand, is_dependency_folder
-from treadle.adapters.git.relocation import own_folder_of
+from treadle.adapters.git.dependencies import CACHE_FOLDERS, edited_by_hand, is_dependency_folder
+from treadle.adapters.git.relocation import (
+    MAX_SCRIPT,
+    PYTHON_SHEBANG,
+    moved,
+    own_folder_of,
+    shebang,
+)
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.isolation import overlays
 from treadle.files import replacing
+
+ASK_SECONDS = 30
+_ASK = """import json, os, site, sys, sysconfig
+print(json.dumps([sys.executable, "%d.%d.%d" % sys.version_info[:3],
+    [site.getusersitepackages(), *site.getsitepackages()],
+    [os.path.join(site.getuserbase(), "bin"), sysconfig.get_path("scripts")]]))"""
+_PIP = b"import sys\nfrom pip._internal.cli.main import main\n\nsys.exit(main())\n"
 
 FOLDER = "treadle-environment"
 SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "MYPYPATH")
+
+
+class Python(NamedTuple):
+    executable: Path
+    settings: str
+    """As in pyvenv.cfg."""
+    library: str
+    """Where a virtual environment keeps its packages."""
+    sites: list[Path]
+    scripts: list[Path]
+    venv: Path | None = None
+
+
+def python_in(venv: Path) -> Python | None:
+    """It is read and not run, since an agent may have written it."""
+    sites = sorted(venv.glob("lib/*/site-packages"))
+    if not sites or not (venv / "pyvenv.cfg").is_file():
+        return None
+    settings, library = (venv / "pyvenv.cfg").read_text(errors="replace"), sites[-1].parent.name
+    return Python(venv / "bin/python", settings, library, sites[-1:], [venv / "bin"], venv)
+
+
+def python_at(program: str, folder: Path, environment: Mapping[str, str]) -> Python | None:
+    """One that is in no virtual environment. A version manager chooses it by the folder."""
+    try:
+        said = subprocess.check_output(
+            [program, "-I", "-c", _ASK],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=ASK_SECONDS,
+        )
+        executable, version, sites, scripts = json.loads(said)
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+    settings = f"home = {Path(executable).resolve().parent}\nversion = {version}\n"
+    return python_in(Path(executable).parent.parent) or Python(
+        Path(executable),
+        f"{settings}include-system-site-packages = false\n",
+        f"python{version.rpartition('.')[0]}",
+        [Path(site) for site in sites if Path(site).is_dir()],
+        [Path(folder) for folder in scripts],
+    )
+
+
+def startup_code(sources: Sequence[Path], checkout: Path) -> str:
+    code = resources.files(__package__).joinpath("startup.py").read_text()
+    return f"{code}\n\nstart({[str(at) for at in sources]!a}, {str(checkout)!a})\n"
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[Path]:
+    """Give a draft, which takes the place of the folder's link, if it has one."""
+    draft = folder.with_name(f".{os.urandom(4).hex()}.draft")
+    draft.mkdir()
+    try:
+        yield draft
+        if folder.is_symlink():
+            folder.unlink()
+        if not folder.exists():
+            draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def overlay_python(below: Python, venv: Path, startup: str) -> None:
+    with building(venv) as draft:
+        site, programs = draft / "lib" / below.library / "site-packages", draft / "bin"
+        site.mkdir(parents=True)
+        programs.mkdir()
+        (draft / "lib64").symlink_to("lib")
+        (draft / "pyvenv.cfg").write_text(below.settings)
+        # Each is named twice: pip keeps only a plain line out of its builds, and only the call
+        # reads the .pth files there. Overlays may be stacked, so each has a module of its own.
+        module, sites = f"_treadle_{os.urandom(4).hex()}", [str(at) for at in below.sites]
+        (site / f"{module}.py").write_text(startup)
+        call = f"import site; list(map(site.addsitedir, {sites!a})); import {module}"
+        (site / "00-treadle.pth").write_text("\n".join([*sites, call, ""]))
+        for name in ("python", "python3", below.library):
+            (programs / name).symlink_to(below.executable.resolve())
+        scripts = dict(scripts_for(below, venv))
+        if not below.venv and any((at / "pip").is_dir() for at in below.sites):
+            names = "pip", "pip3", below.library.replace("python", "pip")
+            scripts |= dict.fromkeys(names, shebang(venv / "bin/python", b"") + _PIP)
+        for name, content in scripts.items():
+            if not os.path.lexists(programs / name):
+                (programs / name).write_bytes(content)
+                (programs / name).chmod(0o755)
+        (draft / ".gitignore").write_text("*\n")
+
+
+def installed_in(venv: Path) -> list[Path]:
+    """What has been written to an overlay since its last file was."""
+    ignore = venv / ".gitignore"
+    made = ignore.stat().st_mtime_ns if ignore.exists() else 0
+    files = (at for at in venv.rglob("*") if not at.is_dir() and at.suffix != ".pyc")
+    return [file for file in files if file.lstat().st_ctime_ns > made and file != ignore]
+
+
+def scripts_for(below: Python, venv: Path) -> Iterator[tuple[str, bytes]]:
+    """None is a link, since some installers would write through it."""
+    for file in (file for folder in below.scripts for file in folder.glob("*")):
+        try:
+            content = file.read_bytes() if file.stat().st_size < MAX_SCRIPT else b""
+        except OSError:
+            continue
+        match = PYTHON_SHEBANG.match(content)
+        if match and (below.venv or bytes(below.executable.parent) + b"/python" in match[0]):
+            header = shebang(venv / "bin/python", match["flags"] or b"")
+            yield file.name, header + content[match.end() :]
+        elif below.venv and file.name.lower().startswith("activate"):
+            yield file.name, moved(content, below.venv, venv)
+        elif below.venv:
+            yield file.name, os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(file))} "$@"\n')
+
+
+def overlay_node_modules(below: Path, folder: Path, source: Path, checkout: Path) -> None:
+    """Links to the installed packages, and to the checkout's for those of the workspace."""
+
+    def fill(old: Path, new: Path) -> None:
+        for entry in old.iterdir():
+            real, made = entry.resolve(), new / entry.name
+            within = real.relative_to(source) if real.is_relative_to(source) else None
+            if entry.name in CACHE_FOLDERS - {".prisma"}:
+                continue
+            if entry.is_symlink():
+                is_own = within and "node_modules" not in within.parts
+                made.symlink_to(checkout / within if within and is_own else real)
+            elif entry.name.startswith("@") or entry.name == ".bin":
+                made.mkdir()
+                fill(entry, made)
+            elif entry.is_file():
+                with suppress(OSError):
+                    made.write_bytes(moved(entry.read_bytes(), source, checkout))
+                    shutil.copymode(entry, made)
+            else:
+                made.symlink_to(real)
+
+    with building(folder) as draft:
+        fill(below, draft)
 
 
 class Redirection(NamedTuple):
@@ -81,12 +241,12 @@ class Isolation:
             *lenders.values(),
             *(at.resolve() for at in self.own.glob("lender")),
         }
-        code = overlays.startup_code(sorted(sources), self.checkout)
+        code = startup_code(sorted(sources), self.checkout)
         for link, lender in lenders.items():
-            if python := overlays.python_in(link.resolve()):
-                overlays.overlay_python(python, link, code)
+            if python := python_in(link.resolve()):
+                overlay_python(python, link, code)
             elif link.name == "node_modules":
-                overlays.overlay_node_modules(link.resolve(), link, lender, self.checkout)
+                overlay_node_modules(link.resolve(), link, lender, self.checkout)
         self.startup.parent.mkdir(parents=True, exist_ok=True)
         if git.run("ls-files", "*pyproject.toml", "*setup.py", "*requirements*.txt").stdout:
             (self.own / "uses-python").touch()
@@ -115,16 +275,16 @@ class Isolation:
         """A track may be resumed with another Python active."""
         return self.own / f"venv-{sha256(os.fsencode(below)).hexdigest()[:8]}"
 
-    def lent(self, place: Path) -> overlays.Python | None:
+    def lent(self, place: Path) -> Python | None:
         lender = self.own / "lender"
         if not lender.exists():
             return None
-        return overlays.python_in(own_folder_of(lender.resolve()) / FOLDER / place.name)
+        return python_in(own_folder_of(lender.resolve()) / FOLDER / place.name)
 
     def overlay(self, venv: Path) -> Path | None:
         place = self.place_for(venv)
-        if not place.exists() and (python := self.lent(place) or overlays.python_in(venv)):
-            overlays.overlay_python(python, place, self.startup.read_text())
+        if not place.exists() and (python := self.lent(place) or python_in(venv)):
+            overlay_python(python, place, self.startup.read_text())
         return place if place.exists() else None
 
     def global_overlay(self) -> Path | None:
@@ -134,16 +294,16 @@ class Isolation:
             return None
         place = self.place_for(program)
         if not place.exists() and (
-            python := self.lent(place) or overlays.python_at(program, self.folder, self.environment)
+            python := self.lent(place) or python_at(program, self.folder, self.environment)
         ):
-            overlays.overlay_python(python, place, self.startup.read_text())
+            overlay_python(python, place, self.startup.read_text())
         return place if place.exists() else None
 
 
 def installs_in(worktree: Path) -> dict[Path, list[Path]]:
     """By environment, the files that its jobs have installed over the person's Python."""
     venvs = (own_folder_of(worktree) / FOLDER).glob("venv-*")
-    return {venv: files for venv in venvs if (files := overlays.installed_in(venv))}
+    return {venv: files for venv in venvs if (files := installed_in(venv))}
 
 
 def lend_installs(worktree: Path, checkout: Path) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from treadle.text.excerpts import clip, headline
-from treadle.views.timeline import IterationSteps, Step
+from treadle.views.timeline import IterationSteps, TimelineStep
 
 # Together these keep a page to a few megabytes, which a phone can open, however long the track.
 MAX_CHARACTERS = 2_000_000
@@ -46,18 +46,18 @@ class Patch(NamedTuple):
 
 class Chapter(NamedTuple):
     iteration: IterationSteps
-    steps: list[Step]
+    steps: list[TimelineStep]
     patch: Patch | None
 
 
-def abridged(steps: Iterable[Step]) -> Iterator[Step]:
+def abridged(steps: Iterable[TimelineStep]) -> Iterator[TimelineStep]:
     for acting, run in groupby(steps, lambda step: step.kind in ACTS):
         limit = MAX_ACT_TEXT if acting else MAX_TEXT
         for step in both_ends(run) if acting else run:
             yield replace(step, title=headline(step.title, limit), text=clip(step.text, limit))
 
 
-def both_ends(acts: Iterator[Step]) -> Iterator[Step]:
+def both_ends(acts: Iterator[TimelineStep]) -> Iterator[TimelineStep]:
     yield from islice(acts, MAX_ACTS)
     last = deque(enumerate(acts), MAX_ACTS)
     if last and (skipped := last[0][0]):
@@ -65,12 +65,12 @@ def both_ends(acts: Iterator[Step]) -> Iterator[Step]:
     yield from (step for _, step in last)
 
 
-def latest(steps: Iterable[Step]) -> tuple[deque[Step], int]:
+def latest(steps: Iterable[TimelineStep]) -> tuple[deque[TimelineStep], int]:
     """As many of the last steps as there is room for, and how many came before them."""
-    kept: deque[Step] = deque()
+    kept: deque[TimelineStep] = deque()
     size = left_out = 0
 
-    def cost(step: Step) -> int:
+    def cost(step: TimelineStep) -> int:
         return len(step.title) + len(step.text) + MARKUP_CHARACTERS
 
     for step in steps:

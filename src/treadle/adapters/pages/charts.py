@@ -7,7 +7,7 @@ from typing import NamedTuple
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
-from treadle.views.timeline import Step
+from treadle.views.timeline import TimelineStep
 
 COLUMNS = 250  # Bars that begin within one are drawn as one, so a chart's size has a bound.
 THINNEST = 0.3  # A check of a few milliseconds must still be seen.
@@ -44,7 +44,7 @@ class Chart(NamedTuple):
     """The tokens used so far. As in SVG, 0 is the top."""
 
 
-def span_of(step: Step) -> ChartSpan | None:
+def span_of(step: TimelineStep) -> ChartSpan | None:
     if step.kind not in ("counted", "check"):
         return None
     turn = step.kind == "counted"

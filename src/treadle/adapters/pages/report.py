@@ -12,14 +12,14 @@ from treadle.adapters.pages.renderer import render, stylesheet
 from treadle.adapters.replay.recording import Recording
 from treadle.views.causes import explain
 from treadle.views.history import AttemptRecord, TrackHistory
-from treadle.views.timeline import Step, timeline_of
+from treadle.views.timeline import TimelineStep, timeline_of
 
 
 def report_of(recording: Recording, at: int | None = None) -> str:
     """The page, as of a position or of the last event."""
     spans: list[ChartSpan] = []
 
-    def noted(steps: Iterable[Step]) -> Iterator[Step]:
+    def noted(steps: Iterable[TimelineStep]) -> Iterator[TimelineStep]:
         for step in steps:
             spans.extend(filter(None, [span_of(step)]))
             yield step

@@ -1,17 +1,23 @@
-"""Reading a plan: once to record its contract, and again at each claim."""
+"""Reading a plan: once to record its contract, and again at each claim.
+
+A new format is a file with a `read`, and a line in one of the tables here.
+"""
 
 import os
+from importlib import import_module
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from treadle.actors.plans import Plan, PlanItem, Reading, Trail
 from treadle.adapters.plans import bundle
-from treadle.adapters.plans.formats import parse
 from treadle.adapters.plans.items import (
     Contents,
     check_cycles,
     check_dependencies,
+    check_item_count,
+    decode_json,
+    decode_yaml,
     digest,
     in_file,
     reworded,
@@ -19,11 +25,47 @@ from treadle.adapters.plans.items import (
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.text.excerpts import clip
-from treadle.text.redaction import Redactor
+from treadle.text.redaction import Redactor, strip_controls
+
+BY_SUFFIX = {
+    ".md": "markdown",
+}
+"""Formats whose `read` takes text. A file with an unknown suffix is Markdown."""
+
+BY_KEY = {
+    "userStories": "prd",
+    "tasks": "ralphy",
+}
+"""Formats whose `read` takes decoded JSON or YAML, by the top-level key that holds the items."""
+
+DECODERS = {".json": decode_json, ".yaml": decode_yaml, ".yml": decode_yaml}
 
 MAX_ERROR = 1_000  # Characters. An error may quote the file, and goes into the log and a prompt.
 
 redact = Redactor({})
+
+
+def parse(text: str, suffix: str) -> Contents:
+    decode = DECODERS.get(suffix)
+    if decode is None:
+        return read_as(BY_SUFFIX.get(suffix, "markdown"), strip_controls(text))
+    document = decode(text)
+    contents = read_as(format_of(document), document)
+    return contents._replace(items=tuple(reworded(i, strip_controls) for i in contents.items))
+
+
+def format_of(document: object) -> str:
+    for key, name in BY_KEY.items():
+        if isinstance(document, dict) and key in document:
+            return name
+    keys = " or ".join(f'"{key}"' for key in BY_KEY)
+    raise TreadleError(f"the top level has no {keys}. List the items under one of them.")
+
+
+def read_as(name: str, source: object) -> Contents:
+    contents: Contents = import_module(f"treadle.adapters.plans.{name}").read(source)
+    check_item_count(len(contents.items))
+    return contents
 
 
 def load_plan(typed: str, folder: Path, root: Path) -> Plan:

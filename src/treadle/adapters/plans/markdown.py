@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from treadle.actors.plans import PlanItem
-from treadle.adapters.plans.items import Contents, Keys, check_item_count, gates_of
+from treadle.adapters.plans.items import Contents, ItemKeys, check_item_count, gates_of
 from treadle.errors import TreadleError
 from treadle.text.excerpts import headline
 
@@ -93,7 +93,7 @@ class ChecklistParser:
         self.tasks: list[PartialItem] = []
         self.commands: list[str] = []
         self.validation_line = 0
-        self._key = Keys()
+        self._key = ItemKeys()
         self._sections = [Section()]
         self._parents: list[tuple[int, PartialItem]] = []
 

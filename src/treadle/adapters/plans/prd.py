@@ -5,8 +5,7 @@ import sys
 import msgspec
 
 from treadle.actors.plans import PlanItem
-from treadle.adapters.plans.documents import Words, conform
-from treadle.adapters.plans.items import Contents
+from treadle.adapters.plans.items import Contents, Words, conform
 from treadle.errors import TreadleError
 from treadle.text.excerpts import headline
 

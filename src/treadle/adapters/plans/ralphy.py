@@ -3,8 +3,7 @@
 import msgspec
 
 from treadle.actors.plans import PlanItem
-from treadle.adapters.plans.documents import Words, conform
-from treadle.adapters.plans.items import Contents, Keys
+from treadle.adapters.plans.items import Contents, ItemKeys, Words, conform
 
 
 class Task(msgspec.Struct):
@@ -18,7 +17,7 @@ class Tasks(msgspec.Struct):
 
 
 def read(document: object) -> Contents:
-    key, items = Keys(), []
+    key, items = ItemKeys(), []
     for task in conform(document, Tasks).tasks:
         title, detail = task.title.strip(), (task.description or "").strip()
         items.append(PlanItem(key(f"{title}\n{detail}"), title, detail, done=bool(task.completed)))

@@ -9,21 +9,14 @@ from typing import Any
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
 from treadle.adapters.replay import export, trajectory
-from treadle.adapters.replay.records import MAX_TIPS as MAX_TIPS
-from treadle.adapters.replay.records import (
-    Lookup,
-    chained,
-    until,
-)
-from treadle.adapters.replay.records import decoded as decoded
-from treadle.adapters.replay.records import records_of as records_of
+from treadle.adapters.replay.records import Lookup, chained, decoded, records_of, until
 from treadle.engine.log.store import Log, Record
 from treadle.engine.replica import isolated
 from treadle.errors import TreadleError
 from treadle.views.causes import Explanation, explain
 from treadle.views.history import STORED_RUN_BEGINNINGS, AttemptRecord, Past, TrackHistory, past_of
 from treadle.views.status import Status
-from treadle.views.timeline import Step, TrackTimeline, steps_of, timeline_of
+from treadle.views.timeline import TimelineStep, TrackTimeline, steps_of, timeline_of
 
 
 @dataclass(frozen=True)
@@ -52,7 +45,7 @@ class Recording:
         records = self.records() if at is None else until(at, self.records())
         return decoded(chained(records, self.lookup))
 
-    def steps(self, at: int | None = None) -> Iterator[Step]:
+    def steps(self, at: int | None = None) -> Iterator[TimelineStep]:
         if self.foreign:
             return self.foreign.steps(at)
         return steps_of(self.history(at))

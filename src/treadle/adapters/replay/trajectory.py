@@ -16,7 +16,7 @@ from treadle.errors import TreadleError
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip, headline, listed
 from treadle.text.redaction import Redactor
-from treadle.views.timeline import Step, StepContent, timeline_of
+from treadle.views.timeline import StepContent, TimelineStep, timeline_of
 
 MAX_TEXT = 20_000  # Characters of one event that are shown. Those drivers bound nothing.
 MAX_PREAMBLE = 100  # Lines without an event, after which this is some other kind of file.
@@ -67,7 +67,7 @@ class TrajectoryLine(NamedTuple):
     """None if they are not of the types that they should be."""
 
 
-class Outline(Value, frozen=True):
+class TrajectoryStatus(Value, frozen=True):
     """As much of a status as a trajectory gives."""
 
     name: str
@@ -83,18 +83,20 @@ class Outline(Value, frozen=True):
 class Trajectory(NamedTuple):
     path: Path
 
-    def steps(self, at: int | None) -> Iterator[Step]:
+    def steps(self, at: int | None) -> Iterator[TimelineStep]:
         return takewhile(lambda step: at is None or step.position <= at, steps(self.path))
 
-    def outline(self, at: int | None) -> Outline:
+    def outline(self, at: int | None) -> TrajectoryStatus:
         timeline = timeline_of(self.path.name, self.steps(at))
         turns = timeline.steps[-1].turn if timeline.steps else 0
         if (end := timeline.ending) is None:
-            return Outline(timeline.name, "unknown", None, None, False, turns, 0)
+            return TrajectoryStatus(timeline.name, "unknown", None, None, False, turns, 0)
         [fields] = (entry.fields for entry in entries(self.path) if entry.line == end.position)
         failure, _ = ENDINGS.get((fields and fields.exit_code) or 0, (None, ""))
         outcome = Outcome.COMPLETE if end.tone == "good" else failure
-        return Outline(timeline.name, "ended", outcome, end.title, False, turns, end.tokens)
+        return TrajectoryStatus(
+            timeline.name, "ended", outcome, end.title, False, turns, end.tokens
+        )
 
 
 def entries(path: Path) -> Iterator[TrajectoryLine]:
@@ -150,7 +152,7 @@ def notes(path: Path) -> Iterator[str]:
         yield "the trajectory stops without an ending, so its outcome is unknown"
 
 
-def steps(path: Path) -> Iterator[Step]:
+def steps(path: Path) -> Iterator[TimelineStep]:
     """A step's position is its line. A session is one iteration, and each has a run to itself."""
     redact = Redactor()
     time = next((entry.time for entry in entries(path) if entry.time), 0)
@@ -169,7 +171,9 @@ def steps(path: Path) -> Iterator[Step]:
         kind, tone, title, text, seconds, tokens = content_of(entry, converged) or unknown(entry)
         shown = headline(redact(title)), clip(redact(text), MAX_TEXT)
         place = min(turn, 1), turn
-        yield Step(entry.line, time, kind, tone, *shown, *place, seconds, tokens, max(run, 1))
+        yield TimelineStep(
+            entry.line, time, kind, tone, *shown, *place, seconds, tokens, max(run, 1)
+        )
 
 
 def content_of(entry: TrajectoryLine, converged: bool) -> StepContent | None:

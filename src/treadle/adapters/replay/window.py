@@ -15,7 +15,7 @@ from treadle.engine.actor import stored_name
 from treadle.engine.log.store import Log, Record
 from treadle.engine.replica import decode, isolated
 from treadle.views.history import STORED_RUN_BEGINNINGS, TrackHistory, past_of
-from treadle.views.timeline import Step, steps_of
+from treadle.views.timeline import TimelineStep, steps_of
 
 MIN_EVENTS = 150  # Events that fill a screen or two: several iterations, or one busy turn.
 FIRST_REACH = 16  # Versions: about one turn's.
@@ -34,7 +34,7 @@ class Point(NamedTuple):
 class StepWindow(NamedTuple):
     since: int
     """The version that it begins with: the first, or the start of a turn."""
-    steps: list[Step]
+    steps: list[TimelineStep]
 
 
 def point_at(log: Log, name: str, version: int) -> Point:
@@ -74,12 +74,12 @@ def place_of(log: Log, track: Track, records: list[Record]) -> tuple[int, int, i
         sum(kind in STORED_RUN_BEGINNINGS for kind in kinds),
         track.repairs.attempt,
     )
-    repair = attempt.number if attempt and track.repair_evidence and not later_runs else 0
+    repair = attempt.number if attempt and track.run.repairing and not later_runs else 0
     if not later_runs and ITERATION not in kinds:
-        return track.run, track.iteration, repair
+        return track.run.number, track.iteration.number, repair
     for record in backwards(log, first.stream, first.version):
         if record.type == ITERATION:
-            return track.run - later_runs, decode(TRACK, record).iteration, repair
+            return track.run.number - later_runs, decode(TRACK, record).iteration, repair
         if record.type in STORED_RUN_BEGINNINGS:
             break
-    return track.run - later_runs, 0, repair
+    return track.run.number - later_runs, 0, repair

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Purpose
-from treadle.adapters.git import bundles, own_output
+from treadle.adapters.git import bundles
 from treadle.adapters.git.git import Git, GitError
-from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.repository import Repository, exclude_locally, is_tracked
 from treadle.adapters.git.snapshots import peek
 from treadle.adapters.pages.report import report_of
 from treadle.adapters.replay.export import encode
-from treadle.adapters.replay.files import recording_of
+from treadle.adapters.replay.recording import recording_of
 from treadle.app.history import exports
 from treadle.app.tracks import Tracks
 from treadle.app.worktrees import is_absent, linked_tree
@@ -63,8 +63,8 @@ class Artifacts:
         """Keep it out of the work. Of a folder that the project uses, only our files are hidden."""
         if not self.folder.is_relative_to(git.folder):
             return
-        shared = self.folder == git.folder or own_output.is_tracked(git, self.folder)
-        own_output.ignore(git, self.files if shared else [self.folder])
+        shared = self.folder == git.folder or is_tracked(git, self.folder)
+        exclude_locally(git, self.files if shared else [self.folder])
 
 
 class Left(NamedTuple):
@@ -83,9 +83,9 @@ def leave(tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, s
     def write_bundle(path: Path) -> None:
         nonlocal changed
         work = work_of(track, environment)
-        changed = work.tree != (track.origin or git.tree_of(work.head))
+        changed = work.tree != (track.work.origin or git.tree_of(work.head))
         trees = {tree for diff in export.diffs for tree in (diff.old, diff.new)}
-        trees |= {track.origin or work.tree, track.tree or work.tree}
+        trees |= {track.work.origin or work.tree, track.work.tree or work.tree}
         bundles.write(git, path, name, work, headline(track.assignment.task, 72), trees)
 
     writers: dict[Path, Callable[[Path], object]] = {
@@ -107,14 +107,14 @@ def leave(tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, s
     return Left(changed, list(exports.warnings(tracks, export, environment)), failures)
 
 
-def work_of(track: Track, environment: Mapping[str, str]) -> bundles.Work:
+def work_of(track: Track, environment: Mapping[str, str]) -> bundles.BundledWork:
     assignment, phase = track.assignment, track.phase
     if is_absent(assignment):
         linked = linked_tree(assignment, environment)
         tip = linked.tip() or assignment.first_commit
-        return bundles.Work(tip, linked.repository.tree_of(tip))
+        return bundles.BundledWork(tip, linked.repository.tree_of(tip))
     tree, head, _ = peek(track, environment)
     if head is None:
         raise GitError(f"the branch that is checked out in {assignment.workspace} has no commit.")
     swapped = isinstance(phase, Checking) and phase.purpose is Purpose.GUARD
-    return bundles.Work(head, track.tree if swapped else tree)
+    return bundles.BundledWork(head, track.work.tree if swapped else tree)

@@ -16,19 +16,19 @@ from treadle.app import occupancy, worktrees
 from treadle.app.authority import require_person
 from treadle.app.ci.artifacts import Artifacts
 from treadle.app.settings import config
-from treadle.app.starting import admission, settings_change, wakeup
-from treadle.app.starting.preparation import Request
-from treadle.app.starting.track_names import new_id
+from treadle.app.starting.request import StartRequest, new_id
+from treadle.app.starting.resume import changed_settings, resume_or_restart, same_task, vet_changes
+from treadle.app.starting.start import exclude_home
 from treadle.app.tracks import Tracks
-from treadle.engine.log.memory import MemoryLog
+from treadle.engine.log.store import MemoryLog
 from treadle.engine.presence import locked
 from treadle.errors import TreadleError
 
 
-def go_on(tracks: Tracks, request: Request, earlier: Artifacts) -> tuple[str, int]:
+def go_on(tracks: Tracks, request: StartRequest, earlier: Artifacts) -> tuple[str, int]:
     """Bring the track into this log, and its work into this clone.
 
-    Gives its name, and the position past which its events are news.
+    Gives its name, and the position past which its events are new.
     """
     require_person(tracks.home, "continue a track from its artifacts")
     export = read(earlier)
@@ -37,7 +37,7 @@ def go_on(tracks: Tracks, request: Request, earlier: Artifacts) -> tuple[str, in
     track = stored.get(name)
     require_same(track, request, earlier)
     location = locate(request.folder, request.environment)
-    location = admission.apart_from_home(tracks.home, location, request)
+    location = exclude_home(tracks.home, location, request)
     with locked(tracks.home.admission):
         move = None
         if not has_arrived(tracks, export, location):
@@ -50,13 +50,13 @@ def go_on(tracks: Tracks, request: Request, earlier: Artifacts) -> tuple[str, in
         raise occupancy.hosted_already(status)
     if status.outcome is not Outcome.COMPLETE:
         resume = Resume(new_flags(tracks.home, track, request), by=request.by)
-        wakeup.revive(tracks, name, resume, request.environment)
+        resume_or_restart(tracks, name, resume, request.environment)
     return name, position
 
 
-def new_flags(home: Home, track: Track, request: Request) -> config.Layer:
+def new_flags(home: Home, track: Track, request: StartRequest) -> config.Layer:
     """A workflow gives every job the same flags, and those must change nothing."""
-    keys = admission.differing(home, track, request.flags)
+    keys = changed_settings(home, track, request.flags)
     return {key: value for key, value in request.flags.items() if key in keys}
 
 
@@ -70,14 +70,14 @@ def read(earlier: Artifacts) -> exports.Export:
     return exports.read(earlier.export)
 
 
-def require_same(track: Track, request: Request, earlier: Artifacts) -> None:
+def require_same(track: Track, request: StartRequest, earlier: Artifacts) -> None:
     """A task's file has another path in each clone, so only a typed task can be compared."""
     typed = request.task is not None and not request.source
-    other_task = typed and not admission.same_task(track.assignment, request)
+    other_task = typed and not same_task(track.assignment, request)
     if other_task or request.name not in (None, track.name):
         raise TreadleError(
             f"{earlier.folder} holds {track.name}, which has another task or name. "
-            "Leave out TASK and --name to go on with it, or --continue-from to start afresh."
+            "Leave out TASK and --name to continue it, or --continue-from to start afresh."
         )
 
 
@@ -97,7 +97,7 @@ def unpack(
     export: exports.Export,
     track: Track,
     location: Location,
-    request: Request,
+    request: StartRequest,
     earlier: Artifacts,
 ) -> Move:
     tips = {stream: tracks.log.last(stream) for stream in export.end.hashes}
@@ -127,16 +127,16 @@ def unpack(
         assignment = replace(assignment, branch=repository.head().branch)
     flags = {} if track.conclusion else new_flags(tracks.home, track, request)
     here = replace(track, assignment=assignment)
-    changes = flags and settings_change.vet_changes(tracks.home, here, flags, request.environment)
+    changes = flags and vet_changes(tracks.home, here, flags, request.environment)
     if not known:
         exports.restore(export, tracks.log)
     return Move(assignment, work.tree, changes)
 
 
-def into_clone(track: Track, git: Repository, work: bundles.Work) -> None:
+def into_clone(track: Track, git: Repository, work: bundles.BundledWork) -> None:
     """Only files that are saved elsewhere are replaced."""
     now = peek(track, git.environment).tree
-    if now not in (git.tree_of("HEAD"), track.origin, work.tree):
+    if now not in (git.tree_of("HEAD"), track.work.origin, work.tree):
         raise TreadleError(
             f"{git.folder} has uncommitted changes, which the earlier job's work would replace. "
             "Use a fresh clone, or have git ignore them."
@@ -146,11 +146,11 @@ def into_clone(track: Track, git: Repository, work: bundles.Work) -> None:
 
 
 def into_worktree(
-    assignment: Assignment, home: Home, repository: Repository, work: bundles.Work
+    assignment: Assignment, home: Home, repository: Repository, work: bundles.BundledWork
 ) -> Assignment:
     assert assignment.worktree
     began = replace(assignment.worktree, repository=assignment.workspace)
-    moved = worktrees.move_out(assignment, home, repository, work.head, None, None)
+    moved = worktrees.with_worktree(assignment, home, repository, work.head, None, None)
     linked = worktrees.linked_tree(moved, repository.environment)
     linked.make(work.head)
     return replace(moved, worktree=began)

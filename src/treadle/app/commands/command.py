@@ -14,7 +14,7 @@ from msgspec.structs import FieldInfo, fields
 from treadle.actors.track import messages
 from treadle.app import daemon
 from treadle.app.authority import require_person
-from treadle.app.settings.options import Option
+from treadle.app.settings.options import OptionSpec
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Value
 from treadle.errors import TreadleError
@@ -152,7 +152,7 @@ class Offer(Struct, frozen=True):
     mcp: McpTool | None = None
     withheld: Sequence[str] = ()
     """The fields that neither the web page nor MCP may set."""
-    options: Mapping[str, Sequence[Option]] = {}
+    options: Mapping[str, Sequence[OptionSpec]] = {}
     """For each field of the type `Flags`, the options that it may hold."""
     read_only: bool = False
     needs_host: bool = True

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from treadle.app.cleanup.gc import collect
-from treadle.app.cleanup.leftovers import SPOOL_SECONDS, Leftover, Policy
+from treadle.app.cleanup import SPOOL_SECONDS, CleanupPolicy, Leftover, collect
 from treadle.app.commands.command import (
     Caller,
     CommandReply,
@@ -90,5 +89,5 @@ class Leftovers(CommandReply, frozen=True):
 
 @command(person_only=None, slow=True)  # All but a dry run needs a person.
 def clean_up(caller: Caller, request: CleanUpRequest) -> Leftovers:
-    policy = Policy(request.dry_run, request.older_than_seconds)
+    policy = CleanupPolicy(request.dry_run, request.older_than_seconds)
     return Leftovers(collect(caller.tracks, os.environ, policy))

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from treadle.adapters.replay.recording import Recording, records_of
+from treadle.adapters.replay.recording import Recording
+from treadle.adapters.replay.records import records_of
 from treadle.app.commands.command import (
     Caller,
     CommandReply,
@@ -23,7 +24,7 @@ from treadle.app.tracks import Tracks
 from treadle.engine.actor import Value
 from treadle.engine.log.store import Record
 from treadle.views.causes import Explanation
-from treadle.views.moments import moment
+from treadle.views.status import moment
 
 MAX_PAGE_BYTES = 1 << 20  # Of events in one reply, though the first always goes.
 MAX_WAIT_SECONDS = 30

@@ -16,7 +16,7 @@ from treadle.app.commands.command import (
     command,
 )
 from treadle.app.settings.options import OPTIONS
-from treadle.app.starting.preparation import Request
+from treadle.app.starting.request import StartRequest
 from treadle.errors import TreadleError
 
 
@@ -44,7 +44,7 @@ def enable(caller: Caller, request: EnableRepairRequest) -> Done:
         folder = Path(tracks.get(name).assignment.repository)
     else:
         raise TreadleError("there is nothing to repair. Give a track or a folder.")
-    track = Request(None, name, request.settings, folder, request.environment, by=caller.by)
+    track = StartRequest(None, name, request.settings, folder, request.environment, by=caller.by)
     terms = repairs.RepairTerms(**request.terms)
     return caller.done(*repairs.enable(tracks, track, terms, caller.key))
 

@@ -24,8 +24,9 @@ from treadle.app.commands.command import (
 )
 from treadle.app.force_stop import stop_now
 from treadle.app.settings.options import OPTIONS
-from treadle.app.starting import admission, anywhere_tracks, settings_change, wakeup
-from treadle.app.starting.preparation import Request
+from treadle.app.starting.request import StartRequest, with_anywhere_flags
+from treadle.app.starting.resume import record_new_settings, resume_or_restart, vet_changes
+from treadle.app.starting.start import start_or_continue
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 
@@ -60,9 +61,9 @@ def run(caller: Caller, request: RunRequest) -> Done:
     return start(caller, new_track(request))
 
 
-def new_track(request: RunRequest) -> Request:
-    flags = anywhere_tracks.implied(request.settings, anywhere=request.anywhere, push=request.push)
-    return Request(
+def new_track(request: RunRequest) -> StartRequest:
+    flags = with_anywhere_flags(request.settings, anywhere=request.anywhere, push=request.push)
+    return StartRequest(
         request.task,
         request.name,
         flags,
@@ -73,9 +74,11 @@ def new_track(request: RunRequest) -> Request:
     )
 
 
-def start(caller: Caller, track: Request) -> Done:
+def start(caller: Caller, track: StartRequest) -> Done:
     track = track._replace(flags=caller.flags_for_start(track.flags), by=caller.by)
-    return caller.done(*admission.run(caller.tracks, track, caller.key, only_new=caller.is_agent))
+    return caller.done(
+        *start_or_continue(caller.tracks, track, caller.key, only_new=caller.is_agent)
+    )
 
 
 class ForkRequest(CommandRequest, frozen=True):
@@ -93,7 +96,7 @@ def fork(caller: Caller, request: ForkRequest) -> Done:
     return start(caller, forked_track(caller, request))
 
 
-def forked_track(caller: Caller, request: ForkRequest) -> Request:
+def forked_track(caller: Caller, request: ForkRequest) -> StartRequest:
     from treadle.app.starting import forks  # `run` must not wait for this import.
 
     environment = caller.environment_for(request.track, request.environment)
@@ -129,16 +132,17 @@ class FleetDone(CommandReply, frozen=True):
 
 @command(person_only=None, web="/fleets", options={"settings": OPTIONS})
 def start_fleet(caller: Caller, request: StartFleetRequest) -> FleetDone:
-    from treadle.app.fleets import fleet_start
-    from treadle.app.fleets.lineup import line_up, read_rival
+    from treadle.app.fleets.start import line_up, read_rival, record_fleet
 
     try:
         lineup = line_up(request.size, [*map(read_rival, request.rivals)], request.first_wins)
     except ValueError as error:
         raise TreadleError(f"rivals: {str(error).rstrip('.')}.") from error
     folder, environment = Path(request.folder), request.environment
-    rival = Request(request.task, request.name, request.settings, folder, environment, by=caller.by)
-    return FleetDone(*fleet_start.start(caller.tracks, rival, lineup, caller.key))
+    rival = StartRequest(
+        request.task, request.name, request.settings, folder, environment, by=caller.by
+    )
+    return FleetDone(*record_fleet(caller.tracks, rival, lineup, caller.key))
 
 
 class ResumeRequest(CommandRequest, frozen=True):
@@ -160,7 +164,7 @@ def resume(caller: Caller, request: ResumeRequest) -> Done:
     changes = request.settings if stays else caller.flags_for_start(request.settings)
     message = Resume(changes, request.force, caller.by)
     environment = caller.environment_for(name, request.environment)
-    return caller.done(name, wakeup.revive(tracks, name, message, environment, caller.key))
+    return caller.done(name, resume_or_restart(tracks, name, message, environment, caller.key))
 
 
 def has_host(tracks: Tracks, name: str) -> bool:
@@ -189,12 +193,12 @@ def restart(caller: Caller, request: RestartRequest) -> Done:
         )
     changes = caller.flags_for_start(request.settings)
     environment = caller.environment_for(name, request.environment)
-    settings_change.vet_changes(tracks.home, track, changes, environment)  # Before it is stopped.
+    vet_changes(tracks.home, track, changes, environment)  # Before it is stopped.
     if not status.outcome:
         stop_now(tracks, name, caller.by)
     tracks.active_owner(name)  # Its host is about to leave, and would not see the restart.
     message = Restart(changes, caller.by)
-    return caller.done(name, wakeup.revive(tracks, name, message, environment, caller.key))
+    return caller.done(name, resume_or_restart(tracks, name, message, environment, caller.key))
 
 
 class ChangeSettingsRequest(CommandRequest, frozen=True):
@@ -213,5 +217,5 @@ class ChangeSettingsRequest(CommandRequest, frozen=True):
 def change(caller: Caller, request: ChangeSettingsRequest) -> Done:
     name, message = request.track, Change(request.settings, caller.by)
     environment = caller.environment_for(name, request.environment)
-    changed = settings_change.change(caller.tracks, name, message, environment, caller.key)
+    changed = record_new_settings(caller.tracks, name, message, environment, caller.key)
     return caller.done(name, changed)

@@ -65,10 +65,10 @@ class SayRequest(CommandRequest, frozen=True):
     mcp=McpTool("say", f"{SayRequest.__doc__} This cannot answer an inbox item.", takes_id=True),
 )
 def say(caller: Caller, request: SayRequest) -> Done:
-    from treadle.app.starting import wakeup  # `status` must not wait for this import.
+    from treadle.app.starting.resume import say_to_track  # `status` must not wait for this import.
 
     message = Say(usable_text(request.text), caller.by, may_answer=not caller.is_agent)
-    changed = wakeup.say(caller.tracks, request.track, message, caller.environment, caller.key)
+    changed = say_to_track(caller.tracks, request.track, message, caller.environment, caller.key)
     return caller.done(request.track, changed)
 
 

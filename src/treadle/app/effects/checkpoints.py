@@ -8,11 +8,11 @@ from pathlib import Path
 
 from trio.to_thread import run_sync
 
-from treadle.actors.track.pending import DoRemoteTask, Keep
+from treadle.actors.track.pending import DoRemoteTask, SaveWork
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Checkpoint
 from treadle.adapters.git import checkpoints
-from treadle.adapters.git.git import MAX_COMPLAINT, TIMEOUT_SECONDS, GitError
+from treadle.adapters.git.git import MAX_STDERR, TIMEOUT_SECONDS, GitError
 from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.app.effects.context import EffectContext
@@ -20,8 +20,7 @@ from treadle.app.worktrees import linked_tree
 from treadle.engine.failures import retry
 from treadle.engine.jobs.launcher import Spec
 from treadle.errors import TransientError
-from treadle.text.git_errors import is_passing
-from treadle.text.git_names import private_ref
+from treadle.text.git import is_transient, private_ref
 from treadle.text.redaction import Redactor
 
 RETRY_SECONDS = (1, 5, 15, 60, 120)  # Between tries of a transfer, before a person is told.
@@ -34,7 +33,7 @@ class TransientGitError(GitError, TransientError):
 def transfer_error(error: GitError, *environments: Mapping[str, str]) -> GitError:
     """The error of a fetch or a push, redacted, and marked as transient if it is."""
     message = Redactor(*environments)(str(error))
-    return TransientGitError(message) if is_passing(error) else GitError(message)
+    return TransientGitError(message) if is_transient(error) else GitError(message)
 
 
 class CheckpointSync:
@@ -63,7 +62,7 @@ class CheckpointSync:
         """Make the worktree from the last accepted work, and take in what others have pushed."""
         await self._transfer(partial(run_sync, self._bring, kept))
 
-    async def keep(self, effect: Keep) -> Checkpoint:
+    async def keep(self, effect: SaveWork) -> Checkpoint:
         return await self._checkpoint(effect.key, effect.tree, effect.origin)
 
     async def hand_in(self, effect: DoRemoteTask) -> Checkpoint:
@@ -119,7 +118,7 @@ class CheckpointSync:
             if exited and exited.status == 0:
                 return
             if not exited or exited.cause != "lapsed":
-                said = await run_sync(self.context.excerpt, job.stdout, MAX_COMPLAINT)
+                said = await run_sync(self.context.excerpt, job.stdout, MAX_STDERR)
                 raise self.clone.failure("push", (said or "it timed out or was killed").encode())
 
     async def _transfer(self, step: Callable[[], Awaitable[None]]) -> None:
@@ -136,8 +135,7 @@ class CheckpointSync:
         """With no GitHub credential that works, git's own settings on this machine must do."""
         if self.source.github:
             from treadle.adapters.github.errors import GitHubError
-            from treadle.adapters.github.git import for_transfer
-            from treadle.adapters.github.repositories import connect
+            from treadle.adapters.github.repositories import connect, for_transfer
 
             with suppress(GitHubError):
                 github = await connect(self.context.environment, self.source.github)

@@ -9,15 +9,13 @@ import trio
 
 from treadle.actors.agent import Containment
 from treadle.actors.quota import LimitMet
-from treadle.adapters.git.file_secrets import FileSecrets
+from treadle.adapters.git.privacy import FileSecrets
 from treadle.adapters.isolation.redirection import Isolation
-from treadle.adapters.sandbox.paths import SandboxPaths
-from treadle.adapters.sandbox.sandbox import contain
+from treadle.adapters.sandbox import SandboxPaths, contain
 from treadle.engine.jobs.job import Job
+from treadle.engine.jobs.keeper import lease_remaining
 from treadle.engine.jobs.launcher import Launcher, Spec
-from treadle.engine.jobs.lease import remaining
-from treadle.engine.jobs.output import Output
-from treadle.engine.jobs.retention import Retention
+from treadle.engine.jobs.output import JobOutput, Retention
 from treadle.text.excerpts import clip, excerpt
 from treadle.text.redaction import Redactor
 
@@ -85,7 +83,7 @@ class EffectContext:
 
     async def launch_own(self, job: Job, spec: Spec) -> None:
         """Start a program of Treadle's own, which nothing contains but the lease."""
-        while self._lease and not remaining(self._lease):  # noqa: ASYNC110
+        while self._lease and not lease_remaining(self._lease):  # noqa: ASYNC110
             await trio.sleep(LEASE_LOOK_SECONDS)
         await self._launcher.launch(job, replace(spec, lease=self._lease))
         self._retention.make_room_for(job.folder)  # While the program loads.
@@ -108,4 +106,4 @@ class EffectContext:
 
     def excerpt(self, path: Path, limit: int) -> str:
         """What matters in a job's stdout or stderr, made fit to store. This blocks."""
-        return self.redact(excerpt(Output(path).blocks(), limit)).strip("\n")
+        return self.redact(excerpt(JobOutput(path).blocks(), limit)).strip("\n")

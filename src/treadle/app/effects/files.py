@@ -11,14 +11,20 @@ from treadle.actors.track import pending as p
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import ChangedTestFiles
 from treadle.actors.turns import Overwritten
-from treadle.adapters.git import contested, paths, submodules
+from treadle.adapters.git import paths, submodules
 from treadle.adapters.git.checkouts import Checkout
 from treadle.adapters.git.git import GitError
 from treadle.adapters.git.guard import Guard
+from treadle.adapters.git.ledger import (
+    Author,
+    AuthorTimeline,
+    mark_contested_unread,
+    note_contested,
+    reclaim_contested,
+)
 from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.snapshots import Workspace
-from treadle.adapters.git.timeline import Author, Timeline
-from treadle.adapters.git.trees import Entry, Tree
+from treadle.adapters.git.trees import Tree, TreeEntry
 from treadle.adapters.home import Home
 from treadle.adapters.plans.loader import read_plan
 from treadle.app.effects.checks.fresh import stand_in_for_setup
@@ -28,7 +34,7 @@ from treadle.engine.actor import Effect, Value
 from treadle.engine.jobs.job import Job
 from treadle.errors import TreadleError
 from treadle.text.excerpts import listed
-from treadle.text.git_names import private_ref
+from treadle.text.git import private_ref
 
 IDLE_SECONDS = 0.1  # A shorter gap before a turn is Treadle's own, in which nobody types anything.
 TICK_SECONDS = 0.004  # By which the clock that stamps files may trail the keepers' clock.
@@ -37,9 +43,12 @@ TICK_SECONDS = 0.004  # By which the clock that stamps files may trail the keepe
 class Files:
     def __init__(self, track: Track, home: Home, environment: Mapping[str, str]) -> None:
         self._assignment = assignment = track.assignment
-        self._plan, self._trees = track.plan, [one for one in (track.origin, track.tree) if one]
+        self._plan, self._trees = (
+            track.plan,
+            [one for one in (track.work.origin, track.work.tree) if one],
+        )
         self._home, self._spool, self._environment = home, home.spool(assignment.id), environment
-        scratch, check_artifacts = self._spool / "git", track.check_artifacts
+        scratch, check_artifacts = self._spool / "git", track.work.check_artifacts
         self.workspace = Workspace(
             assignment, scratch, environment, track.settings.copy, check_artifacts
         )
@@ -55,15 +64,15 @@ class Files:
                     return self._snapshot(effect)
                 case p.Survey():
                     return self._survey(effect)
-                case p.Sweep():
+                case p.SnapshotAfterChecks():
                     return self._sweep(effect)
-                case p.Swap():
+                case p.SwapTests():
                     return self._swap(effect)
-                case p.Restore():
+                case p.RestoreTests():
                     return self._restore(effect)
                 case p.SetAside():
                     return self._set_aside(effect)
-                case p.Keep():
+                case p.SaveWork():
                     return self.keep(effect)
             raise TypeError(f"nothing performs {effect}")
         finally:
@@ -128,7 +137,7 @@ class Files:
             with suppress(GitError):
                 workspace.commit(taken.tree, effect.message, taken.head)
                 taken = workspace.snapshot()
-        contested.note(workspace.ledger)
+        note_contested(workspace.ledger)
         workspace.ledger.save()
         if effect.ref:
             workspace.git.point(effect.ref, taken.tree)
@@ -203,24 +212,26 @@ class Files:
                 workspace.peek()
             workspace.outside_by_hand().remember("agent")
             workspace.ledger.save()
-        contested.watch(workspace.ledger, self.checkout.root if fresh else workspace.git.folder)
+        mark_contested_unread(
+            workspace.ledger, self.checkout.root if fresh else workspace.git.folder
+        )
 
     def after_checks(self, *, fresh: bool) -> None:
         workspace = self.workspace
-        if contested.reclaim(
+        if reclaim_contested(
             workspace.ledger, self.checkout.root if fresh else workspace.git.folder
         ):
             workspace.scanner.forget()
 
-    def _sweep(self, effect: p.Sweep) -> m.Swept:
+    def _sweep(self, effect: p.SnapshotAfterChecks) -> m.AfterChecks:
         workspace, ledger = self.workspace, self.workspace.ledger
-        fresh = effect.fresh and self.checkout.stands
+        fresh = effect.fresh and self.checkout.exists
         self.after_checks(fresh=fresh)
         if not (effect.thorough or workspace.scanner.is_stale()):
             workspace.scanner.note_untracked()
             ledger.save()
             self.discard_checkout()
-            return m.Swept(effect.key, effect.tree)
+            return m.AfterChecks(effect.key, effect.tree)
         if fresh:
             self._bring_back(effect.tree, self.checkout.edits())
             outside = self._surveyed or self.outside()
@@ -234,9 +245,9 @@ class Files:
                 workspace.git.point(effect.ref, claimed)
         if not (fresh and effect.passed):
             self.discard_checkout()
-        return m.Swept(effect.key, after, claimed)
+        return m.AfterChecks(effect.key, after, claimed)
 
-    def _bring_back(self, tree: str, edits: Mapping[str, Entry | None]) -> None:
+    def _bring_back(self, tree: str, edits: Mapping[str, TreeEntry | None]) -> None:
         """What a formatter does in the fresh checkout, it would have done in the workspace."""
         workspace = self.workspace
         edits = {
@@ -256,19 +267,19 @@ class Files:
         subfolder, originals = self._assignment.subfolder, self.workspace.personal.originals
         return Guard(root, subfolder, scratch, self._environment, originals)
 
-    def _swap(self, effect: p.Swap) -> m.Swapped:
-        if effect.fresh and not self.checkout.stands:  # Its checks will find that, and be void.
-            return m.Swapped(effect.key, ChangedTestFiles((), ""))
-        return m.Swapped(effect.key, self._guard(fresh=effect.fresh).swap(effect))
+    def _swap(self, effect: p.SwapTests) -> m.TestsSwapped:
+        if effect.fresh and not self.checkout.exists:  # Its checks will find that, and be void.
+            return m.TestsSwapped(effect.key, ChangedTestFiles((), ""))
+        return m.TestsSwapped(effect.key, self._guard(fresh=effect.fresh).swap(effect))
 
-    def _restore(self, effect: p.Restore) -> m.Swept:
+    def _restore(self, effect: p.RestoreTests) -> m.AfterChecks:
         saved = "" if effect.fresh else self._guard().restore(effect.swap)
         self.discard_checkout()
-        return m.Swept(effect.key, self.workspace.snapshot().tree, saved=saved)
+        return m.AfterChecks(effect.key, self.workspace.snapshot().tree, saved=saved)
 
     # Verdicts
 
-    def _set_aside(self, effect: p.SetAside) -> m.Shelved:
+    def _set_aside(self, effect: p.SetAside) -> m.EditsSetAside:
         """In a person's checkout their edits cannot be told from the item's, so all stay."""
         workspace, begun = self.workspace, self._spool / f"{effect.key}.kept"
         taken, resumed = workspace.snapshot(), begun.exists()
@@ -276,23 +287,23 @@ class Files:
             workspace.git.point(effect.ref, taken.tree)
             begun.touch()
         if not self._assignment.worktree:
-            return m.Shelved(effect.key, effect.ref, left=taken.tree != effect.base)
+            return m.EditsSetAside(effect.key, effect.ref, left=taken.tree != effect.base)
         workspace.revert(taken, effect.base)
-        return m.Shelved(effect.key, effect.ref)
+        return m.EditsSetAside(effect.key, effect.ref)
 
-    def keep(self, effect: p.Keep) -> m.Kept:
+    def keep(self, effect: p.SaveWork) -> m.WorkSaved:
         workspace, worktree = self.workspace, self._assignment.worktree
         self.discard_checkout()
         workspace.git.point(effect.ref, effect.tree)
         if not effect.commit_message:
-            return m.Kept(effect.key, effect.ref, None)
+            return m.WorkSaved(effect.key, effect.ref, None)
         commit, exact = workspace.commit(effect.tree, effect.commit_message, effect.head)
         start = worktree and (effect.base or worktree.base)
         size = workspace.git.lines_changed(start, effect.tree) if start else None
-        return m.Kept(effect.key, effect.ref, commit, size, exact=exact)
+        return m.WorkSaved(effect.key, effect.ref, commit, size, exact=exact)
 
 
-def rebuild_timeline(timeline: Timeline, spool: Path, *, in_turn: bool) -> bool:
+def rebuild_timeline(timeline: AuthorTimeline, spool: Path, *, in_turn: bool) -> bool:
     """For a track begun before work trees had a timeline: make one from its jobs, if it has any.
 
     A check may run while an agent stays up. A turn that has not been counted lasts until now, as

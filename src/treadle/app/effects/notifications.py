@@ -56,7 +56,7 @@ async def send(context: EffectContext, home: Home, effect: Notify) -> Notified:
 
 
 def spec_of(effect: Notify, home: Home, environment: Mapping[str, str]) -> Spec:
-    target, notification, variables = effect.target, effect.news, dict(environment)
+    target, notification, variables = effect.target, effect.notification, dict(environment)
     match target.kind:
         case "command":
             argv, stdin = (

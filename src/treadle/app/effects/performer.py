@@ -14,10 +14,10 @@ from treadle.actors.outbox import Notify
 from treadle.actors.repair import Step
 from treadle.actors.session import AwaitBackground, Conduct, Conducted, EndJobs, JobsEnded
 from treadle.actors.track.messages import Checked, RemoteTaskDone, Vanished
-from treadle.actors.track.pending import DoRemoteTask, InWorkspace, Keep, Prepare, RunCheck
+from treadle.actors.track.pending import DoRemoteTask, InWorkspace, Prepare, RunCheck, SaveWork
 from treadle.actors.track.state import Track
-from treadle.adapters.sandbox.paths import SandboxPaths
-from treadle.app.cleanup.ended import retire
+from treadle.adapters.sandbox import SandboxPaths
+from treadle.app.cleanup import retire
 from treadle.app.effects.checkpoints import CheckpointSync
 from treadle.app.effects.checks import run_check
 from treadle.app.effects.checks.fresh import run_in_checkout
@@ -69,7 +69,7 @@ class Performer:
                 if isinstance(effect, RunCheck):
                     await self.context.job(effect.key).end()
                 return Vanished(effect.key)
-            case Keep(push=True):
+            case SaveWork(push=True):
                 kept = await run_sync(self.files.keep, effect)
                 return replace(kept, checkpoint=await self.checkpoint_sync.keep(effect))
             case DoRemoteTask(key, "push_branch", checkpoint) if checkpoint:
@@ -99,7 +99,7 @@ class Performer:
         from treadle.app.effects import repairs  # Only repair needs an HTTP client.
 
         if self.assignment.anywhere and not self.checkpoint_sync.arrived:
-            await self.checkpoint_sync.bring(self.track.checkpoint)
+            await self.checkpoint_sync.bring(self.track.remote.checkpoint)
         git_for = partial(repairs.RealRepairGit, self.tracks, self.context)
         ci = repairs.RealCi(self.context)
         return await repairs.perform(self.tracks, ci, git_for, effect, report)
@@ -133,11 +133,11 @@ class Performer:
         if source.kind == "judge":  # Its snapshots read every file that has changed.
             await run_sync(lambda: files.after_checks(fresh=effect.fresh))
         apart = source.kind == "judge" and not self.assignment.worktree
-        if apart and not (files.checkout.stands or begun):
+        if apart and not (files.checkout.exists or begun):
             await run_sync(
                 lambda: files.make_checkout(effect.tree, files.outside(), leftovers=True)
             )
-        if effect.fresh or (apart and files.checkout.stands):
+        if effect.fresh or (apart and files.checkout.exists):
             checked = await run_in_checkout(self.context, files.checkout, effect, self.assignment)
             # A report that no check writes may be the agent's, which no checkout has.
             if checked.result.passed or not isinstance(source, Reports) or source.command:

@@ -11,25 +11,24 @@ from trio.to_thread import run_sync
 
 from treadle.actors import repair
 from treadle.actors.ci import CiCheck, CiObserved, CiStatus, Observe, RepairPolicy
-from treadle.actors.repair import Confirm, Gather, Push, Rerun, Shelve, Step, Vet
+from treadle.actors.repair import Confirm, Gather, Push, Rerun, SaveFix, Step, Vet
 from treadle.actors.repair_protocol import Trigger
-from treadle.actors.track.pending import Swap
+from treadle.actors.track.pending import SwapTests
 from treadle.actors.track.state import Track
-from treadle.adapters.git.fixes import Fixing
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.guard import MAX_DIFF, MAX_PATHS, Guard
 from treadle.adapters.git.remotes import Remote, fetched_ref
 from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.upstream import RepairBranch
 from treadle.adapters.github import checks, evidence, polling
-from treadle.adapters.github.git import authorship, for_transfer
-from treadle.adapters.github.repositories import connect
+from treadle.adapters.github.repositories import authorship, connect, for_transfer
 from treadle.app.effects.context import EffectContext
 from treadle.app.occupancy import occupant_of
 from treadle.app.tracks import Tracks
 from treadle.app.worktrees import is_absent, linked_tree
 from treadle.engine.actor import Value
 from treadle.engine.host import Report
-from treadle.text.git_names import repair_message
+from treadle.text.git import repair_message
 
 WORKFLOWS = (".github/workflows/", ".github/actions/")
 
@@ -85,7 +84,7 @@ class RepairGit(Protocol):
 
     async def mark_published(self, fix: str) -> None: ...
 
-    async def set_aside(self, effect: Shelve, *, clear: bool) -> repair.Shelved | repair.Pushed:
+    async def set_aside(self, effect: SaveFix, *, clear: bool) -> repair.FixSaved | repair.Pushed:
         """Keep unpublished work under a ref. With `clear`, go back to the red commit afterwards."""
 
 
@@ -115,7 +114,7 @@ async def perform(
             return await git.vet(effect)
         case Push():
             return await repairer.push(effect)
-        case Shelve():
+        case SaveFix():
             return await repairer.set_aside(effect)
     raise TypeError(f"nothing performs {effect}")
 
@@ -180,7 +179,7 @@ class Repairer:
             await self.git.mark_published(effect.commit)
         return repair.Pushed(effect.key)
 
-    async def set_aside(self, effect: Shelve) -> repair.Shelved | repair.Pushed:
+    async def set_aside(self, effect: SaveFix) -> repair.FixSaved | repair.Pushed:
         """In a person's checkout, unfinished work cannot be told from theirs, so it stays."""
         track = self.track
         ours = bool(track.assignment.worktree or effect.commit)
@@ -210,19 +209,19 @@ class RealCi:
 
 
 class RealRepairGit:
-    _fixing: Fixing
+    _fixing: RepairBranch
     _remote: Remote
 
     def __init__(self, tracks: Tracks, context: EffectContext, trigger: Trigger) -> None:
         self._track, self._context, self._trigger = tracks.get(trigger.track), context, trigger
         self._assignment, self._policy = self._track.assignment, trigger.policy
 
-    def _open(self, variables: Mapping[str, str] = {}) -> Fixing:
+    def _open(self, variables: Mapping[str, str] = {}) -> RepairBranch:
         assignment, environment = self._assignment, self._context.environment
         if is_absent(assignment):
             linked_tree(assignment, environment).make(assignment.first_commit)
         git = Repository(Path(assignment.workspace), {**environment, **variables})
-        return Fixing(git, self._track, self._trigger.sha, self._trigger.number)
+        return RepairBranch(git, self._track, self._trigger.sha, self._trigger.number)
 
     async def open(self) -> None:
         self._fixing = await run_sync(self._open)
@@ -253,7 +252,7 @@ class RealRepairGit:
         guard = Guard(
             fixing.git.folder, self._assignment.subfolder, context.spool, context.environment
         )
-        tests = guard.suspects(Swap(effect.key, fixing.red, effect.tree, fixing.ref, *rules))
+        tests = guard.suspects(SwapTests(effect.key, fixing.red, effect.tree, fixing.ref, *rules))
         workflows = tuple(path for path in changed if path.startswith(WORKFLOWS))[:MAX_PATHS]
         return repair.Vetted(effect.key, commit, context.clean(patch, MAX_DIFF), workflows, *tests)
 
@@ -275,11 +274,11 @@ class RealRepairGit:
     async def mark_published(self, fix: str) -> None:
         await run_sync(self._fixing.publish, fix)
 
-    async def set_aside(self, effect: Shelve, *, clear: bool) -> repair.Shelved | repair.Pushed:
-        def set_aside() -> repair.Shelved | repair.Pushed:
+    async def set_aside(self, effect: SaveFix, *, clear: bool) -> repair.FixSaved | repair.Pushed:
+        def set_aside() -> repair.FixSaved | repair.Pushed:
             fixing = self._open()
             if effect.commit and fixing.published == effect.commit:
                 return repair.Pushed(effect.key)
-            return repair.Shelved(effect.key, fixing.shelve(effect.commit, clear=clear))
+            return repair.FixSaved(effect.key, fixing.set_aside(effect.commit, clear=clear))
 
         return await run_sync(set_aside)

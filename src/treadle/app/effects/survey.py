@@ -6,11 +6,11 @@ from pathlib import Path
 from treadle.actors.track.messages import Surveyed
 from treadle.actors.track.pending import Survey
 from treadle.adapters.git import paths
-from treadle.adapters.git.distributions import altered_files
+from treadle.adapters.git.dependencies import altered_files
+from treadle.adapters.git.ledger import AUTHORS
 from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.snapshots import Workspace
-from treadle.adapters.git.timeline import AUTHORS
-from treadle.adapters.git.trees import Change, Tree
+from treadle.adapters.git.trees import Tree, TreeChange
 from treadle.adapters.isolation.redirection import active_venv, installs_in
 from treadle.app.worktrees import linked_tree
 from treadle.text.excerpts import listed
@@ -52,7 +52,7 @@ def _patched_packages(workspace: Workspace, environment: Mapping[str, str]) -> s
     return names and f"the agent edited installed packages: {names}"
 
 
-def _links_into_worktree(workspace: Workspace, changes: Mapping[str, Change]) -> str:
+def _links_into_worktree(workspace: Workspace, changes: Mapping[str, TreeChange]) -> str:
     root = workspace.git.folder
     links = (path for path, (_, new) in changes.items() if new and (root / path).is_symlink())
     bound = [path for path in links if (root / path).readlink().is_relative_to(root)]

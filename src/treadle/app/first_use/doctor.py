@@ -22,13 +22,12 @@ from treadle.adapters.git.repository import Repository
 from treadle.adapters.github import diagnosis
 from treadle.adapters.github.addresses import repository_of, valid_name
 from treadle.adapters.home import Home
+from treadle.adapters.log import exists
 from treadle.adapters.plans.loader import load_plan
-from treadle.adapters.sandbox.paths import SandboxPaths
-from treadle.adapters.sandbox.sandbox import vet_sandbox
+from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
 from treadle.app.settings import config, extensions
 from treadle.app.starting import preflight
 from treadle.app.tracks import Tracks
-from treadle.engine.log.location import exists
 from treadle.errors import TreadleError
 from treadle.interop.harness import load_harness
 from treadle.text.excerpts import headline
@@ -243,7 +242,3 @@ PROBES: dict[str, Probe] = {
     "sandbox": sandbox,
     "github": github,
 }
-
-
-# Former names, until their importers have changed.
-Finding = Diagnosis

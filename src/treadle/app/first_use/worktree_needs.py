@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from treadle.adapters.checks.discovery import NODE_MANAGERS, node_lock, present
-from treadle.adapters.git.dependencies import manifest_of
-from treadle.adapters.git.distributions import distributions, normalise
+from treadle.adapters.git.dependencies import distributions, manifest_of, normalise
 from treadle.adapters.git.git import Git, GitError
 from treadle.adapters.isolation.redirection import active_venv
 from treadle.errors import TreadleError

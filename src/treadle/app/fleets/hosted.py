@@ -7,12 +7,12 @@ import trio
 from treadle.actors.fleet import (
     FLEET,
     AwaitWinner,
-    Decided,
     Fleet,
     Started,
     StartRival,
     Stopped,
     StopRivals,
+    WinnerFound,
     pending,
     wins,
 )
@@ -55,7 +55,7 @@ class HostedFleets:
                 await self._children.start(name, key, lambda: start, remedy)
                 return Started(key, name)
             case AwaitWinner(key, rivals):
-                return Decided(key, await self._winner(rivals))
+                return WinnerFound(key, await self._winner(rivals))
             case StopRivals(key, rivals):
                 for rival in rivals:
                     await self._children.command(rival, RequestHalt(Halt.STOP_NOW), key)

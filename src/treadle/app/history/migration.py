@@ -10,11 +10,11 @@ from itertools import islice, zip_longest
 from pathlib import Path
 
 from treadle.adapters.home import Home
+from treadle.adapters.log import open_log, open_postgres, postgres_log
 from treadle.adapters.replay.export import appends_of
 from treadle.adapters.replay.records import chained
-from treadle.engine.log.location import Location, open_log, postgres_log
 from treadle.engine.log.store import Log
-from treadle.engine.log.url import Url
+from treadle.engine.log.url import Location, Url
 from treadle.engine.owner import HostId
 from treadle.engine.presence import Presence
 from treadle.errors import TreadleError
@@ -84,7 +84,7 @@ def receiving(target: Location, source: Log) -> AbstractContextManager[Log]:
 
 @contextmanager
 def into_database(url: Url, source: Log) -> Iterator[Log]:
-    with closing(postgres_log(url)(url, for_copy=True)) as copy:
+    with closing(open_postgres(url, for_copy=True)) as copy:
         require_prefix(copy, source, url)
         copy.mark(copying=True)
         yield copy

@@ -18,17 +18,17 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.workspace_move import may_move
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.home import Home
-from treadle.adapters.sandbox.paths import SandboxPaths
-from treadle.adapters.sandbox.sandbox import vet_sandbox
+from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
 from treadle.app import environments
 from treadle.app.hosting.roster import daemons_on
-from treadle.app.starting import agent_choice, track_names
+from treadle.app.starting import preflight
+from treadle.app.starting.request import new_id
 from treadle.app.tracks import Tracks
 from treadle.engine.host import Host
-from treadle.engine.jobs import lease
-from treadle.engine.liveness import Lease
+from treadle.engine.jobs.keeper import grant_lease, read_clocks
 from treadle.engine.log.store import Fence
 from treadle.engine.owner import OWNER
+from treadle.engine.presence import Lease
 from treadle.engine.replica import decode
 from treadle.errors import TreadleError
 
@@ -45,7 +45,7 @@ def claim(home: Home, track: Track) -> Move:
     old = track.assignment
     assert old.anywhere
     assert old.worktree
-    unique = track_names.new_id(old.name)
+    unique = new_id(old.name)
     here = replace(
         old,
         id=unique,
@@ -53,7 +53,11 @@ def claim(home: Home, track: Track) -> Move:
         worktree=replace(old.worktree, repository=str(clone_folder(home, old.anywhere))),
         machine=home.machine,
     )
-    return Move(here, track.checkpoint.tree if track.checkpoint else old.first_commit, claimed=True)
+    return Move(
+        here,
+        track.remote.checkpoint.tree if track.remote.checkpoint else old.first_commit,
+        claimed=True,
+    )
 
 
 def is_elsewhere(tracks: Tracks, track: Track) -> bool:
@@ -77,7 +81,7 @@ def has_agent_and_sandbox(home: Home, track: Track) -> bool:
     program = next(iter((settings.agent_command or "").split()), "")
     in_repository = "/" in program and program[0] not in "/~$"
     try:
-        agent_choice.vet_agent(settings, None if in_repository else home.path, environment)
+        preflight.vet_agent(settings, None if in_repository else home.path, environment)
         vet_sandbox_in_scratch(home, settings, environment)
     except TreadleError:
         return False
@@ -139,7 +143,7 @@ async def keep_lease(path: Path, held: Lease, require_owner: Callable[[], None])
     path.parent.mkdir(parents=True, exist_ok=True)
     while True:
         # In this order, neither a freeze nor a lease won back after a take-over extends anything.
-        since, left = lease.now(), held.remaining()
+        since, left = read_clocks(), held.remaining()
         require_owner()
-        lease.grant(path, since, left - held.seconds * LEASE_MARGIN)
+        grant_lease(path, since, left - held.seconds * LEASE_MARGIN)
         await trio.sleep(held.seconds / LEASE_LOOKS)

@@ -1,9 +1,12 @@
 """Being a host: a process that performs tracks' effects for as long as it runs."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, nullcontext
+import os
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from types import FrameType
 from typing import Any, NoReturn
 
 import trio
@@ -24,12 +27,10 @@ from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Deposed, Host, Perform, Report
 from treadle.engine.jobs.bell import Bell
 from treadle.engine.jobs.launcher import Launcher, open_launcher
-from treadle.engine.liveness import Lease
 from treadle.engine.log.store import Append, Record, Rejected
 from treadle.engine.log.url import HOST_PATIENCE
-from treadle.engine.owner import OWNER
-from treadle.engine.ownership import Owner
-from treadle.engine.presence import Presence
+from treadle.engine.owner import OWNER, Owner
+from treadle.engine.presence import Lease, Presence
 from treadle.engine.shared_cache import join
 
 
@@ -140,7 +141,7 @@ async def open_hosting(
         presence.show(card())
         async with open_launcher() as launcher, trio.open_nursery() as nursery:
             nursery.start_soon(host.beat)
-            nursery.start_soon(listen, bell, host)
+            nursery.start_soon(refresh_on_bell, bell, host)
             wait_for_log(tracks, patience)
             join_others(tracks, host, nursery)
             lease = await take_lease(home, presence.host, card, nursery)
@@ -159,15 +160,86 @@ def wait_for_log(tracks: Tracks, seconds: float) -> None:
 def join_others(tracks: Tracks, host: Host, nursery: trio.Nursery) -> None:
     """Learn of other machines' commits, and share their cache."""
     if log := tracks.database:
-        from treadle.engine.listener import hear  # psycopg is an extra.
-        from treadle.engine.postgres_cache import PostgresCache
+        from treadle.engine.cluster import PostgresCache, listen
 
         join(cache := PostgresCache(log.connection))
         nursery.start_soon(cache.sweep)
-        nursery.start_soon(hear, log.url, host.refresh, cache)
+        nursery.start_soon(listen, log.url, host.refresh, cache)
 
 
-async def listen(bell: Bell, host: Host) -> NoReturn:
+async def refresh_on_bell(bell: Bell, host: Host) -> NoReturn:
     while True:
         await bell.wait()
         host.refresh()
+
+
+# Hosting one track in this process, with this process's environment.
+
+
+Companion = Callable[[Hosting], Awaitable[None]]
+"""Runs for as long as the track is hosted. By returning, it ends the hosting early."""
+
+
+async def host_track(
+    tracks: Tracks,
+    name: str,
+    *companions: Companion,
+    replacing: Owner | None,
+    until: Callable[[Track], bool],
+    hand_over: bool = False,
+    patience: float = HOST_PATIENCE,
+) -> None:
+    """Host a track until its state says, and its urgent notifications are sent.
+
+    With `hand_over`, a track that is detached meanwhile is left to the daemon at once. To be
+    replaced by a host that has ended the track is no error.
+    """
+
+    def over(track: Track) -> bool:
+        return (hand_over and track.settings.detach) or (until(track) and not track.outbox.pressing)
+
+    async def accompany(companion: Companion) -> None:
+        await companion(hosting)
+        nursery.cancel_scope.cancel()
+
+    try:
+        async with (
+            open_hosting(tracks, patience=patience) as hosting,
+            trio.open_nursery() as nursery,
+        ):
+            for companion in companions:
+                nursery.start_soon(accompany, companion)
+            perform = hosting.performer(tracks.get(name), os.environ)
+            await hosting.own(TRACK.stream(name), perform, replacing=replacing, until=over)
+            nursery.cancel_scope.cancel()
+    except* Deposed:
+        if not tracks.get(name).conclusion:
+            raise
+
+
+# Signals for a host, which a database that is away must not keep from it.
+
+
+def hurry_on(tracks: Tracks, *numbers: signal.Signals) -> None:
+    """From a signal until the host next records a command, nothing waits for the database.
+
+    Each signal must have a handler already, which is still called.
+    """
+    handlers = {int(number): signal.getsignal(number) for number in numbers}
+
+    def hurry(number: int, frame: FrameType | None) -> None:
+        """Runs even while the event loop stands still."""
+        wait_for_log(tracks, 0)
+        handle = handlers[number]
+        assert callable(handle)
+        handle(number, frame)
+
+    for number in numbers:
+        signal.signal(number, hurry)
+
+
+@contextmanager
+def receiving(tracks: Tracks, *numbers: signal.Signals) -> Iterator[AsyncIterator[int]]:
+    with trio.open_signal_receiver(*numbers) as signals:
+        hurry_on(tracks, *numbers)
+        yield signals

@@ -15,21 +15,20 @@ from treadle.actors.track.actor import TRACK
 from treadle.actors.watch.actor import WATCH
 from treadle.adapters.agents.registry import PROGRAMS
 from treadle.adapters.home import Home
-from treadle.app import seats
+from treadle.app import watch_clones
 from treadle.app.hosting.slots import Slots, holds_slot
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Actor
-from treadle.engine.liveness import Lease
 from treadle.engine.owner import OWNER, HostId, Machine
-from treadle.engine.presence import Locks
+from treadle.engine.presence import Lease, Locks
 from treadle.engine.replica import Replica, UnreadableStream
 from treadle.errors import TreadleError
 from treadle.text.durations import parse_duration
-from treadle.views.hosts import Card, HostStatus
+from treadle.views.hosts import HostCard, HostStatus
 
 
 class KnownHost(NamedTuple):
-    card: Card
+    card: HostCard
     alive: bool
     renewed: datetime | None = None
 
@@ -39,11 +38,11 @@ def known_hosts(tracks: Tracks) -> Iterator[KnownHost]:
     if tracks.leases is None:
         for text in locks.cards():
             with suppress(msgspec.DecodeError):  # It is being written.
-                if locks.alive((card := msgspec.json.decode(text, type=Card)).host):
+                if locks.alive((card := msgspec.json.decode(text, type=HostCard)).host):
                     yield KnownHost(card, alive=True)
         return
     for text, renewed, leased in tracks.leases.all():
-        card = msgspec.json.decode(text, type=Card)
+        card = msgspec.json.decode(text, type=HostCard)
         yield KnownHost(
             card,
             locks.alive(card.host) if tracks.machines.is_here(card.host.machine) else leased,
@@ -51,7 +50,7 @@ def known_hosts(tracks: Tracks) -> Iterator[KnownHost]:
         )
 
 
-def daemons_on(tracks: Tracks, machine: Machine | None) -> list[Card]:
+def daemons_on(tracks: Tracks, machine: Machine | None) -> list[HostCard]:
     """Its daemon, if that lives."""
     return [
         card
@@ -70,7 +69,7 @@ def listing(tracks: Tracks) -> list[HostStatus]:
             if owner := Replica(tracks.log, OWNER, stream).state:
                 owned[owner.id].append(stream.removeprefix(OWNER.stream("")))
 
-    def held(card: Card, actor: Actor[Any]) -> tuple[str, ...]:
+    def held(card: HostCard, actor: Actor[Any]) -> tuple[str, ...]:
         streams = (stream.partition("/") for stream in owned[card.host.id])
         return tuple(name for kind, _, name in streams if kind == actor.kind)
 
@@ -103,10 +102,10 @@ SHORTEST_LEASE = 1  # Its renewals must leave the host time for other work.
 
 
 def card_of(home: Home, host: HostId, slots: Slots | None) -> str:
-    card = Card(host)
+    card = HostCard(host)
     if slots:
         agents = tuple(name for name, program in PROGRAMS.items() if shutil.which(program))
-        card = Card(host, slots.limit, agents, seats.taken(home))
+        card = HostCard(host, slots.limit, agents, watch_clones.registered(home))
     return msgspec.json.encode(card).decode()
 
 
@@ -126,8 +125,8 @@ async def take_lease(
     """None with SQLite. Otherwise it holds on return, before the host owns anything."""
     if not home.database:
         return None
-    from treadle.engine.leases import hold  # psycopg is an extra.
+    from treadle.engine.cluster import hold_lease  # psycopg is an extra.
 
     lease = Lease(lease_seconds())
-    await nursery.start(hold, home.database, host, lease, card)
+    await nursery.start(hold_lease, home.database, host, lease, card)
     return lease

@@ -11,8 +11,7 @@ from treadle.app.hosting.host import Hosting
 from treadle.engine.actor import Actor
 from treadle.engine.host import Perform
 from treadle.engine.log.store import LogError
-from treadle.engine.owner import OWNER, HostId, Taken
-from treadle.engine.ownership import Owner
+from treadle.engine.owner import OWNER, HostId, Owner, Taken
 from treadle.engine.replica import Replica, UnreadableStream, isolated
 from treadle.errors import TreadleError, sole
 

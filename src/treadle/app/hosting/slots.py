@@ -12,7 +12,7 @@ from treadle.engine.actor import Instant
 
 def holds_slot(track: Track) -> bool:
     """One that was handed over in the middle of a step has never asked for its slot."""
-    return track.has_slot or isinstance(track.phase, Working | Checking)
+    return track.run.has_slot or isinstance(track.phase, Working | Checking)
 
 
 class Slots:
@@ -29,7 +29,7 @@ class Slots:
 
     def observe(self, track: Track) -> None:
         name = track.name
-        if isinstance(track.phase, Queued) and not track.question:
+        if isinstance(track.phase, Queued) and not track.inbox.question:
             ticket = track.phase.since
             if self.queue.get(name) != ticket:
                 self.forget(name)

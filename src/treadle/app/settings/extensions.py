@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from treadle.adapters import home
-from treadle.adapters.extensions.folders import Folder, Survey, survey
+from treadle.adapters.extensions import Folder, FoundFragments, find_fragments
 
 SQUAD = ".squad/extensions/coordinator"
 
@@ -16,7 +16,7 @@ def project_folder(root: Path) -> Path:
     return root / ".treadle/extensions"
 
 
-def find(root: Path | None) -> Survey:
+def find(root: Path | None) -> FoundFragments:
     """The user's fragments, and those of the repository if there is one."""
     folders = [Folder(Path.home() / SQUAD, "user", squad=True), Folder(user_folder(), "user")]
     if root:
@@ -24,4 +24,4 @@ def find(root: Path | None) -> Survey:
             Folder(root / SQUAD, "project", squad=True),
             Folder(project_folder(root), "project"),
         ]
-    return survey(folders)
+    return find_fragments(folders)

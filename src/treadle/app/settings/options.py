@@ -351,8 +351,3 @@ DAEMON_OPTIONS = (
         Trust.PERSONAL,
     ),
 )
-
-
-# Former names, until their importers have changed.
-Option = OptionSpec
-Kind = ValueType

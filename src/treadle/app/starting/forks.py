@@ -12,21 +12,20 @@ from treadle.actors.settings import Assignment, Fork
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
 from treadle.adapters.git.git import Git, text
-from treadle.adapters.git.history import History
-from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.repository import FirstParents, Repository
 from treadle.adapters.git.trees import Tree
 from treadle.adapters.plans.loader import load_plan
 from treadle.app import worktrees
 from treadle.app.authority import require_person
 from treadle.app.settings import config
-from treadle.app.starting.anywhere_tracks import require_own_repository
-from treadle.app.starting.preparation import Request, Work, harness_of, task_of
-from treadle.app.starting.track_names import numbered
+from treadle.app.starting.request import StartRequest, TrackWork, numbered
+from treadle.app.starting.start import harness_of, task_of
 from treadle.app.tracks import Tracks
+from treadle.app.worktrees import require_own_repository
 from treadle.engine.replica import decode
 from treadle.errors import TreadleError
 from treadle.text.excerpts import listed
-from treadle.text.git_names import iteration_message, private_ref
+from treadle.text.git import iteration_message, private_ref
 from treadle.views.history import DatedTree, IterationRecord, history_of
 
 MAX_STEM = 40  # Of the parent's name, so that a fork of a fork still has a valid one.
@@ -39,7 +38,7 @@ def request(
     name: str | None,
     flags: config.Layer,
     environment: Mapping[str, str],
-) -> Request:
+) -> StartRequest:
     require_person(tracks.home, "fork a track")  # It inherits all that the parent was granted.
     if flags.get("worktree") is False:
         raise TreadleError("a fork always has a worktree. Leave out --no-worktree.")
@@ -59,7 +58,7 @@ def request(
             f"{assignment.repository} no longer has the snapshots of {parent}. "
             f"They were under {private_ref(parent)}. Fetch those from a copy of the repository."
         )
-    history = History(repository, tip_of(track, repository))
+    history = FirstParents(repository, tip_of(track, repository))
     message = iteration_message(assignment.task, iteration)
     fork = Fork(parent, iteration, history.commit_of(*accepted, message), start.tree)
     if "base" in flags:
@@ -70,7 +69,7 @@ def request(
     else:
         base, base_branch = history.beneath(*start).id, assignment.branch
     work = inherited_work(track, fork, flags, environment)
-    return Request(
+    return StartRequest(
         work.task,
         name_for(tracks, fork, work, name),
         {**inherited_settings(track, work, flags), "worktree": True, "base": base},
@@ -103,7 +102,7 @@ def fork_trees(tracks: Tracks, track: Track, iteration: int) -> tuple[DatedTree,
         for one in history.all(IterationRecord)
         if one.accepted and one.run == history.run.number
     }
-    if not accepted or track.origin is None:
+    if not accepted or track.work.origin is None:
         raise TreadleError(
             f"{track.name} has no accepted iteration to fork from. "
             "To start afresh, use `treadle run --worktree`."
@@ -113,7 +112,7 @@ def fork_trees(tracks: Tracks, track: Track, iteration: int) -> tuple[DatedTree,
         raise TreadleError(
             f"{track.name} has no accepted iteration {iteration}. Choose from: {newest_first}."
         )
-    return DatedTree(track.origin, history.origin_time), accepted[iteration]
+    return DatedTree(track.work.origin, history.origin_time), accepted[iteration]
 
 
 def tip_of(track: Track, repository: Repository) -> str:
@@ -127,12 +126,15 @@ def tip_of(track: Track, repository: Repository) -> str:
     raise TreadleError(f"{assignment.repository} has no commit to branch from. Make one first.")
 
 
-def name_for(tracks: Tracks, fork: Fork, work: Work, typed: str | None) -> str:
+def name_for(tracks: Tracks, fork: Fork, work: TrackWork, typed: str | None) -> str:
     """As with `run`, repeating the command finds the track that it started."""
 
     def is_this_fork(name: str) -> bool:
         other = tracks.get(name)
-        theirs, same_work = other.assignment.fork, work == Work(other.assignment.task, other.plan)
+        theirs, same_work = (
+            other.assignment.fork,
+            work == TrackWork(other.assignment.task, other.plan),
+        )
         point = theirs and (theirs.track, theirs.iteration)
         return same_work and point == (fork.track, fork.iteration)
 
@@ -153,7 +155,7 @@ def name_for(tracks: Tracks, fork: Fork, work: Work, typed: str | None) -> str:
 
 def inherited_work(
     parent: Track, fork: Fork, flags: config.Layer, environment: Mapping[str, str]
-) -> Work:
+) -> TrackWork:
     assignment, plan = parent.assignment, parent.plan
     task, folder = assignment.task, Path(assignment.repository, assignment.subfolder)
     if "plan" in flags:
@@ -162,7 +164,7 @@ def inherited_work(
         task = its_task if from_plan or plan.bundle else task
     if "focus" in flags:
         task = harness_of(flags, folder, environment).focus(flags["focus"]).strip()
-    return Work(task, plan)
+    return TrackWork(task, plan)
 
 
 def read_plan(
@@ -185,7 +187,7 @@ def read_plan(
             ) from None
 
 
-def inherited_settings(parent: Track, work: Work, flags: config.Layer) -> config.Layer:
+def inherited_settings(parent: Track, work: TrackWork, flags: config.Layer) -> config.Layer:
     """As flags of `run`. `treadle.toml` gives none, since an agent may have written it."""
     inherited = asdict(parent.settings)
     if "harness" in flags:

@@ -9,7 +9,8 @@ from pathlib import Path
 from treadle.actors.checks import Check, Command
 from treadle.actors.track.state import Track
 from treadle.adapters.git.git import locate
-from treadle.adapters.plans import bundle, writer
+from treadle.adapters.plans import bundle
+from treadle.adapters.plans.bundle import planning_task
 from treadle.app.settings import config
 from treadle.app.starting import preflight
 from treadle.app.starting.request import StartRequest, TrackWork
@@ -41,7 +42,7 @@ def request(
     folder: Path,
     environment: Mapping[str, str],
 ) -> StartRequest:
-    task = writer.task_for(preflight.read_task(goal, folder))
+    task = planning_task(preflight.read_task(goal, folder))
     location = locate(folder, environment)
     rules = {"loop": "converge", "protect": ALL_BUT_THE_BUNDLE, "checks": (CHECK,)}
     asked = StartRequest(

@@ -20,11 +20,15 @@ from treadle.adapters.git.dependencies import contents, manifest_of
 from treadle.adapters.git.git import Location, root_of
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.home import Home
-from treadle.adapters.isolation import overlays
-from treadle.adapters.isolation.redirection import active_venv, python_on_path
+from treadle.adapters.isolation.redirection import (
+    Python,
+    active_venv,
+    python_at,
+    python_in,
+    python_on_path,
+)
 from treadle.adapters.plans import bundle
-from treadle.adapters.sandbox.paths import SandboxPaths
-from treadle.adapters.sandbox.sandbox import vet_sandbox
+from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
 from treadle.app import worktrees
 from treadle.errors import TreadleError
 from treadle.files import read_text
@@ -296,7 +300,7 @@ def built_installs(
         (folder / at).parent.parent for at in filter(None, map(program_of, commands)) if "/" in at
     ]
     venvs = filter(None, (active_venv(folder, environment), *named))
-    pythons = list(filter(None, map(overlays.python_in, venvs)))
+    pythons = list(filter(None, map(python_in, venvs)))
     links = list(editable_links(pythons, root))
     for file, content in links:
         if file.name.endswith("editable_loader.py") or f"{os.sep}__editable__." in content:
@@ -309,7 +313,7 @@ def built_installs(
     built = (root / at for at in Repository(root, environment).untracked_places())
     lacking = [at for at in built if _EXTENSION.search(at.name) and at not in worktree.copied]
     if lacking and not pythons and (program := python_on_path(environment)):
-        python = overlays.python_at(program, folder, environment)
+        python = python_at(program, folder, environment)
         links = list(editable_links([python] if python else [], root))
     if lacking and links:
         yield (
@@ -318,7 +322,7 @@ def built_installs(
         )
 
 
-def editable_links(pythons: list[overlays.Python], root: Path) -> Iterator[tuple[Path, str]]:
+def editable_links(pythons: list[Python], root: Path) -> Iterator[tuple[Path, str]]:
     """The files by which these interpreters find code in the root, each with its text."""
     for site in {site for python in pythons for site in python.sites}:
         for file in (*site.glob("*.pth"), *site.glob("_*editable*.py")):

@@ -10,8 +10,8 @@ from msgspec.structs import asdict, replace
 
 from treadle.actors.settings import Assignment
 from treadle.actors.track.actor import TRACK
+from treadle.actors.track.commands import wakes_on_prompt
 from treadle.actors.track.messages import Change, Restart, Resume, Say
-from treadle.actors.track.prompt_queue import words_wake
 from treadle.actors.track.state import Paused, Track
 from treadle.adapters.checks.declarations import patch
 from treadle.adapters.git.git import Location, locate
@@ -65,7 +65,7 @@ def say_to_track(
     """A prompt wakes an ended track. Nothing hosts it, so the daemon does if it can."""
     with locked(tracks.home.admission):
         track = tracks.get(name)
-        if words_wake(track) and not tracks.commanded(name, key):
+        if wakes_on_prompt(track) and not tracks.commanded(name, key):
             require_free(tracks, track)
             if environment and tracks.machines.is_here(track.assignment.machine):
                 save_environment(tracks, track, environment, afresh=not track.settings.detach)
@@ -129,7 +129,7 @@ def vet_changes(
     if changes or track.conclusion:
         preflight.vet_agent(settings, folder, environment)
     if changes.keys() & {"checks", "loop"}:
-        unready = track.assignment.worktree and not track.prepared
+        unready = track.assignment.worktree and not track.run.prepared
         preflight.vet_checks(settings, track.plan, None if unready else folder, environment)
     if "auto_commit" in changes:
         preflight.vet_tree(settings, location)
@@ -202,7 +202,7 @@ def changed_settings(home: Home, track: Track, flags: config.Layer) -> list[str]
     typed = asdict(track.settings) | dict(flags)
     if url := flags.get("notify_webhook"):
         typed["notify_webhook"] = webhooks.name_of(home, url) or url
-    if track.pinned:  # An alias that was typed has since been spelt out.
+    if track.model_pinned:  # An alias that was typed has since been spelt out.
         typed["model"] = track.settings.model
     if track.switched_from:  # The agent that was typed may since have given way to the fallback.
         for key in ("agent", "agent_command", "model", "effort"):

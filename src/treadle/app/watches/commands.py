@@ -10,7 +10,7 @@ from treadle.actors.watch import messages as m
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.state import Watch
 from treadle.adapters.git.git import GitError, locate
-from treadle.app import seats
+from treadle.app import watch_clones
 from treadle.app.authority import require_person
 from treadle.app.tracks import Tracks, command_id
 from treadle.app.watches import phrases
@@ -62,7 +62,11 @@ class Watches:
         with suppress(GitError):
             root = str(locate(folder, environment).root)
             home = self.tracks.home
-            here = [one for one in every if seats.localised(home, one.terms).repository == root]
+            here = [
+                one
+                for one in every
+                if watch_clones.with_local_clone(home, one.terms).repository == root
+            ]
         match here or every:
             case []:
                 raise TreadleError("there is no watch. Start one: treadle watch start")
@@ -79,7 +83,7 @@ class Watches:
 
     def command(self, name: str, command: m.Command, key: str | None = None) -> bool:
         """Says whether it changed anything. Anyone may stop a watch, and the rest is a person's."""
-        if not isinstance(command, m.Idle):
+        if not isinstance(command, m.SetIdle):
             require_person(self.tracks.home, "direct a watch, or settle its inbox items")
         changed = self.tracks.replica_of(WATCH, name).submit(command, command_id(key), time.time())
         ring(self.tracks.home.daemon_bell)
@@ -93,17 +97,17 @@ class Watches:
         match meaning:
             case phrases.Report():
                 return Interpretation(meaning, "show the board")
-            case phrases.Go():
-                command, understood = m.Go(by), "scan now, and go on watching"
-            case phrases.Stop():
-                command, understood = m.Idle(by), "be idle, and scan no more"
+            case phrases.StartScanning():
+                command, understood = m.ScanNow(by), "scan now, and keep watching"
+            case phrases.StopScanning():
+                command, understood = m.SetIdle(by), "be idle, and scan no more"
             case phrases.Every(seconds):
                 command = m.SetInterval(seconds, by)
                 understood = f"scan every {format_duration(seconds)}"
             case phrases.Rescope(skip, include):
                 skipped = tuple(sorted({*watch.skipped, *skip} - {*include}))
                 command, understood = m.SetScope(skipped, by), f"work on {scope(skipped)}"
-        if watch.terms.push and not may_push and not isinstance(command, m.Idle):
+        if watch.terms.push and not may_push and not isinstance(command, m.SetIdle):
             raise Refusal(
                 f"the watch on {watch.terms.github} pushes, so only a person may direct it. "
                 "Ask them to type: treadle watch say WORDS"

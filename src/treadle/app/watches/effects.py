@@ -24,7 +24,8 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import RemoteGitTask
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.actor import WATCH
-from treadle.actors.watch.board import Board, Listing, Pull, Remark, Text
+from treadle.actors.watch.events import IssueListing, IssueText, Pull, Remark, TrackProgress
+from treadle.actors.watch.messages import NEVER_STARTED, Board, progress_of
 from treadle.actors.watch.pending import (
     CleanUp,
     Fetch,
@@ -33,9 +34,8 @@ from treadle.actors.watch.pending import (
     OnTrack,
     Publish,
     Read,
-    Scan,
+    ScanBoard,
 )
-from treadle.actors.watch.progress import NEVER_STARTED, Progress, progress_of
 from treadle.actors.watch.state import Watch
 from treadle.adapters.git.git import GitError
 from treadle.adapters.github.errors import GitHubError
@@ -57,10 +57,10 @@ class GitHub(Protocol):
     Outside text comes redacted. A write that raises may have happened all the same.
     """
 
-    async def listed(self, known: Collection[int]) -> tuple[Listing, ...]:
+    async def listed(self, known: Collection[int]) -> tuple[IssueListing, ...]:
         """The open issues with the watch's labels. A known one is left out only if it is gone."""
 
-    async def read(self, number: int) -> Text:
+    async def read(self, number: int) -> IssueText:
         """An issue's text, and whether its author and its labeller have write access."""
 
     async def tip(self, branch: str) -> str | None: ...
@@ -124,7 +124,7 @@ async def perform(
     hosting: Hosting, services: WatchServices, watch: Watch, effect: Effect, report: Report
 ) -> Value:
     match effect:
-        case Scan():
+        case ScanBoard():
             await scan(services, effect, report)
         case Read():
             return await retry(partial(read, services, effect), RETRY_SECONDS)
@@ -136,7 +136,7 @@ async def perform(
     raise TypeError(f"nothing performs {effect}")
 
 
-async def scan(services: WatchServices, effect: Scan, report: Report) -> NoReturn:
+async def scan(services: WatchServices, effect: ScanBoard, report: Report) -> NoReturn:
     """A report's id is random: a count would begin again with each host, and repeat an old id."""
     while True:
         board: Board | str
@@ -148,7 +148,7 @@ async def scan(services: WatchServices, effect: Scan, report: Report) -> NoRetur
         await trio.sleep(effect.every - (time.time() - effect.since) % effect.every)
 
 
-async def read_board(github: GitHub, effect: Scan) -> Board:
+async def read_board(github: GitHub, effect: ScanBoard) -> Board:
     """Issues come first: one that a merge has closed is then seen with that merge."""
     listings = await github.listed(effect.issues)
     refused = (one.number for one in listings if one.number in effect.refused)
@@ -221,14 +221,14 @@ class IssueEffects:
         return m.Launched(effect.key)
 
     async def follow(self, effect: Follow, report: Report) -> NoReturn:
-        async def tell(progress: Progress) -> None:
+        async def tell(progress: TrackProgress) -> None:
             await report(os.urandom(8).hex(), m.Progressed(effect.key, progress))
 
         if not self.launched:
-            await tell(Progress(NEVER_STARTED))
+            await tell(TrackProgress(NEVER_STARTED))
             await trio.sleep_forever()
         await self.send_commands(effect)
-        told: Progress | None = None
+        told: TrackProgress | None = None
 
         def changed(track: Track) -> bool:
             return progress_of(track) != told
@@ -259,11 +259,11 @@ class IssueEffects:
 
     async def run_remote_task(self, remote_task: RemoteGitTask) -> str:
         """Have the track's host act on its worktree, wherever that is. Say what went wrong."""
-        if self.track.remote_task != remote_task:
+        if self.track.remote.task != remote_task:
             await self.command(RequestRemoteTask(remote_task), None)
         with trio.move_on_after(REMOTE_TASK_SECONDS):
-            done: Track = await self.host.when(self.stream, lambda track: not track.remote_task)
-            return done.remote_task_error
+            done: Track = await self.host.when(self.stream, lambda track: not track.remote.task)
+            return done.remote.error
         return f"the machine that has {self.name} does not answer. See: treadle hosts"
 
     async def branch(self) -> IssueBranch:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.pending import Fetch, Publish, pending
 from treadle.actors.watch.state import Watch
-from treadle.app import seats
+from treadle.app import watch_clones
 from treadle.app.hosting.host import Hosting
 from treadle.app.hosting.roster import daemons_on
 from treadle.engine.actor import Effect, Value
@@ -37,7 +37,7 @@ class HostedWatches:
 
     def may_host(self, name: str, state: Watch) -> bool:
         tracks = self._hosting.tracks
-        able = tracks.leases is None or name in seats.taken(tracks.home)
+        able = tracks.leases is None or name in watch_clones.registered(tracks.home)
         return able and not self.gives_way(name, state)
 
     def gives_way(self, name: str, state: Watch) -> bool:

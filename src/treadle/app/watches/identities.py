@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from treadle.actors.watch.terms import Terms
-from treadle.adapters.github import apps
+from treadle.actors.watch.events import WatchTerms
+from treadle.adapters.github import credentials
 from treadle.adapters.github.errors import GitHubError
 
 DISPLACED = "TREADLE_DISPLACED_KEY_FILE"  # A sandbox hides the key files that variables name.
@@ -23,11 +23,17 @@ def acting_as(app: str | None, environment: Mapping[str, str]) -> dict[str, str]
             f'the GitHub App "{app}" needs {ours[0]}, and one of {ours[2]} and {ours[1]}. '
             "Set those, and start the watch again."
         )
-    displaced = {DISPLACED: environment.get(apps.KEY_FILE, "")}
-    return {**environment, **displaced, apps.ID: number, apps.KEY: key, apps.KEY_FILE: file}
+    displaced = {DISPLACED: environment.get(credentials.KEY_FILE, "")}
+    return {
+        **environment,
+        **displaced,
+        credentials.ID: number,
+        credentials.KEY: key,
+        credentials.KEY_FILE: file,
+    }
 
 
-def for_role(terms: Terms, name: str | None, environment: Mapping[str, str]) -> dict[str, str]:
+def for_role(terms: WatchTerms, name: str | None, environment: Mapping[str, str]) -> dict[str, str]:
     apps_by_role: dict[str | None, str | None] = {role.name: role.app for role in terms.roles}
     apps_by_role[None] = None
     if name not in apps_by_role:

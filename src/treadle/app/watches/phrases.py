@@ -10,7 +10,7 @@ from treadle.text.excerpts import headline
 
 MAX_CHARACTERS = 200
 KNOWN = """\
-  "go", "keep working", "work until done"    scan now, and go on watching
+  "go", "keep working", "work until done"    scan now, and keep watching
   "check every 30 minutes", "poll hourly"    set the time between scans
   "status", "what's on the board?"           show the board
   "idle", "stop", "take a break"             scan no more
@@ -18,11 +18,11 @@ KNOWN = """\
   "everything", "include CI"                 take it in again"""
 
 
-class Go(NamedTuple):
+class StartScanning(NamedTuple):
     pass
 
 
-class Stop(NamedTuple):
+class StopScanning(NamedTuple):
     pass
 
 
@@ -39,16 +39,16 @@ class Rescope(NamedTuple):
     include: tuple[Scope, ...] = ()
 
 
-Meaning = Go | Stop | Report | Every | Rescope
+Meaning = StartScanning | StopScanning | Report | Every | Rescope
 
 _WATCHING = r"(?:monitoring|watching|working|polling)(?: the board)?"
 _CI = r"ci(?: failures| repairs?)?"
 _REVIEWS = r"(?:reviews?|(?:review )?feedback)"
 _SKIP, _INCLUDE = r"(?:scope )?(?:skip|ignore|no)", r"(?:scope )?(?:include|don'?t skip)"
 PHRASES: dict[str, Meaning] = {
-    rf"go(?: on| ahead)?|continue|wake up|(?:start|resume)(?: {_WATCHING})?": Go(),
-    rf"keep (?:going|{_WATCHING})|work until done|(?:check|scan|poll) now": Go(),
-    rf"(?:go )?idle|(?:stop|pause)(?: {_WATCHING}| now)?|take a break": Stop(),
+    rf"go(?: on| ahead)?|continue|wake up|(?:start|resume)(?: {_WATCHING})?": StartScanning(),
+    rf"keep (?:going|{_WATCHING})|work until done|(?:check|scan|poll) now": StartScanning(),
+    rf"(?:go )?idle|(?:stop|pause)(?: {_WATCHING}| now)?|take a break": StopScanning(),
     r"(?:show |what(?:'?s| is) )?(?:the )?status|report": Report(),
     r"(?:what(?:'?s| is) on|how(?:'?s| is)|show) the (?:board|backlog)": Report(),
     r"(?:scope )?(?:(?:just|only) issues|issues only)": Rescope(skip=("ci", "reviews")),

@@ -11,41 +11,38 @@ from treadle.actors.outbox import Notified, Notify
 from treadle.actors.settings import Assignment, Push, Settings
 from treadle.actors.track.messages import Start
 from treadle.actors.track.state import Track
-from treadle.actors.watch.board import Pull, Remark
+from treadle.actors.watch.events import Pull, Remark, WatchTerms
 from treadle.actors.watch.pending import Launch
 from treadle.actors.watch.state import Watch
-from treadle.actors.watch.terms import Terms
-from treadle.adapters.git.git import GitError
+from treadle.adapters.git.git import GitError, Location
 from treadle.adapters.git.remotes import Remote, fetched_ref
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.upstream import Following
+from treadle.adapters.git.upstream import PublishedBranch
 from treadle.adapters.github import pulls
-from treadle.adapters.github.git import authorship, for_transfer
 from treadle.adapters.github.issues import Issues
-from treadle.adapters.github.repositories import GitHubRepository, connect
+from treadle.adapters.github.repositories import GitHubRepository, authorship, connect, for_transfer
 from treadle.adapters.home import Home
-from treadle.adapters.sandbox.paths import SandboxPaths
-from treadle.app import environments, seats, worktrees
-from treadle.app.cleanup.ended import retire
+from treadle.adapters.sandbox import SandboxPaths
+from treadle.app import environments, watch_clones
+from treadle.app.cleanup import retire
 from treadle.app.effects.checkpoints import transfer_error
 from treadle.app.effects.context import EffectContext
 from treadle.app.effects.notifications import send
 from treadle.app.hosting.host import Hosting
-from treadle.app.starting import admission
-from treadle.app.starting.anywhere_tracks import offered
-from treadle.app.starting.track_names import new_id
+from treadle.app.starting.request import StartRequest, TrackWork
+from treadle.app.starting.start import assemble, for_any_machine, set_up_host
 from treadle.app.tracks import Tracks
 from treadle.app.watches.identities import for_role
 from treadle.app.worktrees import linked_tree
 from treadle.engine.jobs.launcher import Launcher
-from treadle.text.git_names import private_ref
+from treadle.text.git import private_ref
 from treadle.text.redaction import Redactor
 
 
 class RealGitHub(Issues):
     """Every request is conditional, so an unchanged board costs no quota."""
 
-    def __init__(self, github: GitHubRepository, terms: Terms, redact: Redactor) -> None:
+    def __init__(self, github: GitHubRepository, terms: WatchTerms, redact: Redactor) -> None:
         labels = [terms.label, *(f"{terms.label}:{role.name}" for role in terms.roles)]
         super().__init__(github, labels, redact)
         self._github = github
@@ -71,7 +68,7 @@ class RealGitHub(Issues):
 
 class RealWatchServices:
     def __init__(
-        self, home: Home, launcher: Launcher, terms: Terms, environment: Mapping[str, str]
+        self, home: Home, launcher: Launcher, terms: WatchTerms, environment: Mapping[str, str]
     ) -> None:
         self.home, self.launcher, self.terms, self.environment = home, launcher, terms, environment
 
@@ -79,7 +76,7 @@ class RealWatchServices:
     def open(cls, hosting: Hosting, watch: Watch) -> "RealWatchServices":
         """With this machine's clone and environment, as they are now."""
         home = hosting.tracks.home
-        terms = seats.localised(home, watch.terms)
+        terms = watch_clones.with_local_clone(home, watch.terms)
         return cls(home, hosting.launcher, terms, environments.load_watch(home, watch.name))
 
     async def github(self, role: str | None = None) -> RealGitHub:
@@ -146,8 +143,8 @@ class RealIssueBranch:
         self._transfer = partial(services.transfer, role)
         self._checkpoint = None
         if track.assignment.anywhere:
-            assert track.checkpoint
-            self._checkpoint = track.checkpoint
+            assert track.remote.checkpoint
+            self._checkpoint = track.remote.checkpoint
             self._git = Repository(Path(services.terms.repository), services.environment)
 
     async def fetch_checkpoint(self) -> None:
@@ -168,7 +165,7 @@ class RealIssueBranch:
         await self._transfer(partial(self._push, exists=exists))
 
     async def mark_published(self, commit: str) -> None:
-        await run_sync(lambda: Following(self._git, self._track).publish(commit))
+        await run_sync(lambda: PublishedBranch(self._git, self._track).publish(commit))
 
     def _tip(self) -> str:
         return self._checkpoint.head if self._checkpoint else self._tree.require_tip()
@@ -189,23 +186,32 @@ class RealIssueBranch:
 # What an issue's track starts with, and on which machines it may work.
 
 
-def can_run_anywhere(terms: Terms, settings: Settings) -> bool:
+def can_run_anywhere(terms: WatchTerms, settings: Settings) -> bool:
     """Files to copy, a webhook's address and a role's App are on the watch's machine alone."""
     return not (settings.copy or settings.notify_webhook or any(role.app for role in terms.roles))
 
 
 def admit(
-    home: Home, terms: Terms, launch: Launch, base: str, environment: Mapping[str, str]
+    home: Home, terms: WatchTerms, launch: Launch, base: str, environment: Mapping[str, str]
 ) -> Start:
     """This blocks."""
-    name, repository = launch.track, Repository(Path(terms.repository), environment)
-    here = Assignment(
-        name, new_id(name), launch.task, terms.repository, machine=home.machine, watch=terms.name
+    name, root = launch.track, Path(terms.repository)
+    request = StartRequest(
+        launch.task,
+        name,
+        {},
+        root,
+        environment,
+        branch=launch.branch,
+        base_branch=terms.base_branch,
+        watch=terms.name,
+        by="",
     )
-    assignment = worktrees.move_out(here, home, repository, base, launch.branch, terms.base_branch)
+    location = Location(root, subfolder="", branch=None, dirty=False)
+    start = assemble(request, location, home, name, TrackWork(launch.task), launch.settings, base)
     if home.database and can_run_anywhere(terms, launch.settings):
         push: Push | None = "checkpoints" if terms.push else None
-        assignment = offered(assignment, Remote(repository, terms.remote), push, terms.github)
-    start = Start(assignment, launch.settings)
-    admission.equip(home, start, environment)
+        remote = Remote(Repository(root, environment), terms.remote)
+        start = for_any_machine(start, remote, push, terms.github)
+    set_up_host(home, start, environment)
     return start

@@ -19,8 +19,7 @@ from treadle.adapters.github.addresses import repository_of, valid_name
 from treadle.adapters.github.repositories import connect
 from treadle.adapters.home import Home
 from treadle.adapters.notify import webhooks
-from treadle.adapters.sandbox.paths import SandboxPaths
-from treadle.adapters.sandbox.sandbox import vet_sandbox
+from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
 from treadle.app.settings import config, extensions
 from treadle.app.starting import preflight
 from treadle.app.starting.start import harness_of, settings_from
@@ -147,7 +146,3 @@ def naming_role(role: str) -> Iterator[None]:
         yield
     except TreadleError as error:
         raise TreadleError(f'the role "{role}": {error}') from error
-
-
-# Former names, until their importers have changed.
-draw_up = build_terms

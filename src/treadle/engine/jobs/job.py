@@ -3,27 +3,121 @@
 import os
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import trio
 
 from treadle.engine.jobs import spool
 from treadle.engine.jobs.bell import has_listener, ring, sleep_while_held
-from treadle.engine.jobs.lines import Follower, OutputLine, pauses
-from treadle.engine.jobs.output import Output
-from treadle.engine.jobs.spool import KEEPER_MARK, START, Exit, Facts, Moment
+from treadle.engine.jobs.output import JobOutput
+from treadle.engine.jobs.spool import KEEPER_MARK, START, Exit, JobFacts, Moment
 from treadle.errors import DiskError, TreadleError
 
 if TYPE_CHECKING:
     import psutil
 
-__all__ = ["KEEPER_MARK", "START", "Exit", "Follower", "Job", "OutputLine"]
+
+MAX_LINE_BYTES = 32 << 20  # Above any event that an agent prints; it bounds the reader's memory.
+FIRST_PAUSE_SECONDS = 0.02  # Output comes in bursts, so look again soon.
+LAST_PAUSE_SECONDS = 0.1  # The longest that output waits to be noticed.
+
+__all__ = ["KEEPER_MARK", "START", "Exit", "Job"]
 
 PROMPT_SECONDS = 0.25  # A keeper that takes longer to end a job may have been stopped.
 PATIENCE_SECONDS = 4.0  # The grace period and a margin. After that the host does the keeper's work.
+
+
+class OutputLine(NamedTuple):
+    data: bytes  # Without its newline.
+    end: int  # The offset from which to follow on.
+
+
+def pauses() -> Iterator[float]:
+    """How long to sleep between polls that find nothing."""
+    seconds = FIRST_PAUSE_SECONDS
+    while True:
+        yield seconds
+        seconds = min(seconds * 1.5, LAST_PAUSE_SECONDS)
+
+
+class Follower:
+    """Yields batches of lines, empty ones while idle, until the writer has finished.
+
+    It holds nothing open, so it can be dropped anywhere, and a cancelled step loses nothing.
+    """
+
+    def __init__(
+        self,
+        output: JobOutput,
+        offset: int,
+        finished: Callable[[], bool],
+        sleep: Callable[[float], Awaitable[None]],
+    ) -> None:
+        self._output = output
+        self._offset = offset
+        self._finished = finished
+        self._sleep = sleep
+        self._pauses = pauses()
+        self._idle = False
+        self._rest = bytearray()
+        self._final_size: int | None = None  # Children that linger could write for ever.
+
+    def unterminated(self) -> OutputLine:
+        """What has been read of a last line that has no newline yet. Its data may be empty."""
+        return OutputLine(bytes(self._rest), self._offset)
+
+    def __aiter__(self) -> "Follower":
+        return self
+
+    async def __anext__(self) -> list[OutputLine]:
+        if self._idle:
+            await self._sleep(next(self._pauses))
+        else:
+            await trio.lowlevel.checkpoint()
+        if self._final_size is None and self._finished():
+            self._final_size = self._output.size()
+        chunk = self._read()
+        self._idle = not chunk and self._final_size is None
+        if chunk:
+            self._pauses = pauses()
+            return self._split(chunk)
+        if self._idle:
+            return []
+        if not self._rest:
+            raise StopAsyncIteration
+        last = self.unterminated()
+        self._rest.clear()
+        return [last]
+
+    def _read(self) -> bytes:
+        size = self._output.size() if self._final_size is None else self._final_size
+        while self._offset < size:
+            offset, data = self._output.read(self._offset, size)
+            if offset > self._offset:  # The rest of the line in hand was not kept.
+                self._offset = offset
+                self._rest.clear()
+            if data:
+                return data
+        return b""
+
+    def _split(self, chunk: bytes) -> list[OutputLine]:
+        end = self._offset - len(self._rest)
+        self._offset += len(chunk)
+        *whole, rest = chunk.split(b"\n")
+        if whole:
+            whole[0] = b"".join((self._rest, whole[0]))
+            self._rest.clear()
+        self._rest += rest
+        lines = [OutputLine(data, end := end + len(data) + 1) for data in whole]
+        if len(self._rest) > MAX_LINE_BYTES:
+            lines.append(
+                OutputLine(bytes(memoryview(self._rest)[:MAX_LINE_BYTES]), end + MAX_LINE_BYTES)
+            )
+            del self._rest[:MAX_LINE_BYTES]
+        return lines
 
 
 class Job:
@@ -31,10 +125,13 @@ class Job:
         self.folder = folder.absolute()
         self.stdout = self.folder / spool.STDOUT
         self.stderr = self.folder / spool.STDERR
-        self._streams = Output(self.stdout), Output(self.stderr)
+        self._streams = JobOutput(self.stdout), JobOutput(self.stderr)
         self._bell = self.folder / spool.BELL
         self._facts_file = self.folder / spool.FACTS
-        self._parsed = (0, Facts(b""))  # Facts are only appended, so their size is their version.
+        self._parsed = (
+            0,
+            JobFacts(b""),
+        )  # Facts are only appended, so their size is their version.
         self._output = (0, time.monotonic())  # Its size, and when that was first seen.
 
     def taken(self) -> bool:
@@ -87,7 +184,7 @@ class Job:
         else:
             span = self._span_without_keeper(since)
         if until_last_output:
-            span = min(span, Output(self.stdout).modified() - since.wall)
+            span = min(span, JobOutput(self.stdout).modified() - since.wall)
         return max(span, 0.0)
 
     def began(self) -> float | None:
@@ -110,7 +207,7 @@ class Job:
 
     def follow(self, offset: int = 0) -> Follower:
         """The lines of stdout from `offset`, until the exit is recorded or the keeper is lost."""
-        return Follower(Output(self.stdout), offset, self._finished, self._sleep)
+        return Follower(JobOutput(self.stdout), offset, self._finished, self._sleep)
 
     async def wait(self) -> Exit | None:
         """The exit, once there is one, or None if the keeper was lost."""
@@ -152,12 +249,12 @@ class Job:
         spool.take(staging, self.folder)
 
     def _end_without_keeper(self, began: float) -> None:
-        from treadle.engine.jobs.tree import GRACE_SECONDS, Tree
+        from treadle.engine.jobs.tree import GRACE_SECONDS, ProcessTree
 
         token = self._facts().token
         if token is None:  # Only a power cut loses it, and that ended the processes too.
             return
-        tree = Tree(token, self._keeper())
+        tree = ProcessTree(token, self._keeper())
         cleared = tree.end(max(began + GRACE_SECONDS - time.monotonic(), 0.0), tree.living)
         self._signal_keeper(signal.SIGKILL)
         if not cleared and (pids := tree.living()):
@@ -205,13 +302,13 @@ class Job:
         else:
             await trio.sleep(seconds)
 
-    def _facts(self) -> Facts:
+    def _facts(self) -> JobFacts:
         if _size_of(self._facts_file) != self._parsed[0]:
             try:
                 lines = self._facts_file.read_bytes()
             except FileNotFoundError:
                 lines = b""
-            self._parsed = (len(lines), Facts(lines))
+            self._parsed = (len(lines), JobFacts(lines))
         return self._parsed[1]
 
     def _record(self, fact: list[object]) -> None:

@@ -1,7 +1,7 @@
 """The keeper: takes a job, runs its program, enforces its deadline and records its exit.
 
 It waits on its bell, which hosts and signals both ring, and on the program's pipes. It needs no
-host to finish.
+host to finish. A job may have a lease: a file that says until when it may run, which a host renews.
 """
 
 import math
@@ -13,18 +13,42 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from treadle.engine.jobs import lease, spool
+from treadle.engine.jobs import spool
 from treadle.engine.jobs.bell import Bell
 from treadle.engine.jobs.output import PART_BYTES, PROTOCOL_PART_BYTES, Recorder
-from treadle.engine.jobs.spool import Cause, Facts
+from treadle.engine.jobs.spool import Cause, JobFacts
+from treadle.files import replacing
 
 if TYPE_CHECKING:
-    from treadle.engine.jobs.tree import Tree
+    from treadle.engine.jobs.tree import ProcessTree
+
+
+# Linux's monotonic clock stops while the machine sleeps, and another machine's does not.
+LEASE_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 CANNOT_START = 127  # As a shell reports it.
 LOOK_SECONDS = 1.0  # Without a subreaper, no signal says that lingering children have finished.
 SETTLE_SECONDS = 0.25  # A sandbox's own processes outlive its program by a moment.
 RESETTABLE = [int(number) for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}]
+
+
+def read_clocks() -> tuple[float, float]:
+    """Since boot, and by the wall clock."""
+    return time.clock_gettime(LEASE_CLOCK), time.time()
+
+
+def grant_lease(path: Path, since: tuple[float, float], seconds: float) -> None:
+    with replacing(path) as draft:
+        draft.write_text(" ".join(str(reading + seconds) for reading in since))
+
+
+def lease_remaining(path: Path) -> float:
+    """By the stricter of two clocks: a reboot sets the first back, and a person the second."""
+    try:
+        since_boot, wall = map(float, path.read_text().split())
+    except (OSError, ValueError):
+        return 0.0
+    return max(0.0, min(since_boot - time.clock_gettime(LEASE_CLOCK), wall - time.time()))
 
 
 class Order(NamedTuple):
@@ -199,7 +223,7 @@ class Keeper:
 
     def _wait(self) -> Cause | None:
         """Act on the facts and sleep until something changes. Return a reason to end, if any."""
-        facts = Facts(os.pread(self.facts, os.fstat(self.facts).st_size, 0))
+        facts = JobFacts(os.pread(self.facts, os.fstat(self.facts).st_size, 0))
         remaining = facts.deadline - time.monotonic()
         if remaining <= 0:
             return "deadline"
@@ -233,9 +257,9 @@ class Keeper:
 
     def _lease_left(self) -> float:
         path = self.order.lease
-        return lease.remaining(Path(os.fsdecode(path))) if path else math.inf
+        return lease_remaining(Path(os.fsdecode(path))) if path else math.inf
 
-    def _feed(self, feed: Feed, facts: Facts) -> bool:
+    def _feed(self, feed: Feed, facts: JobFacts) -> bool:
         """Write what the pipe has room for. True if more waits."""
         unsent = [name for name in facts.messages if name not in facts.sent]
         if unsent and not feed.rest and not feed.broken:
@@ -285,12 +309,12 @@ class Keeper:
 
         return tree.end(grace, any_left)
 
-    def _tree(self) -> "Tree":
+    def _tree(self) -> "ProcessTree":
         import psutil
 
-        from treadle.engine.jobs.tree import Tree
+        from treadle.engine.jobs.tree import ProcessTree
 
-        return Tree(self.token, psutil.Process())
+        return ProcessTree(self.token, psutil.Process())
 
     def _record_exit(self, cause: Cause, lingering: bool) -> None:
         self._copy_output()

@@ -6,12 +6,14 @@ two are kept, so an offset never changes its meaning, and a slow reader skips wh
 """
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from treadle.engine.jobs import spool
+from treadle.engine.jobs.bell import has_listener
 
 PART_BYTES = 8 << 20  # Far more than a test suite that is meant to be read prints.
 PROTOCOL_PART_BYTES = 64 << 20  # An agent's events may hold images, and each must stay whole.
@@ -19,6 +21,8 @@ PART_LINES = 250_000  # The time to read goes by lines, which may be very short.
 PIPE_BYTES = 1 << 20  # The most that a pipe can be made to hold.
 CHUNK_BYTES = 64 << 10  # Few enough lines to split without holding up other tasks.
 LONG_LINE_BYTES = 256 << 10  # A longer one is read as several, which bounds the memory.
+
+SPOOL_BYTES = 1 << 30  # Several times the largest job, so none goes before it has been read.
 
 
 class Recorder:
@@ -74,7 +78,7 @@ class Chunk(NamedTuple):
     data: bytes
 
 
-class Output:
+class JobOutput:
     """Any process's view of it. `path` is the first part, which may not exist yet."""
 
     def __init__(self, path: Path) -> None:
@@ -179,3 +183,41 @@ def _is_small(first: os.stat_result) -> bool:
 def _without_torn_start(data: bytes) -> bytes:
     """Half a secret would escape redaction."""
     return data.partition(b"\n" if b"\n" in data else b" ")[2]
+
+
+class Retention:
+    """Deletes the oldest output. Each job is measured once, so the cost does not grow with them."""
+
+    def __init__(self, folder: Path, limit: int = SPOOL_BYTES) -> None:
+        self._folder, self._limit = folder, limit
+        self._unmeasured: list[Path] | None = None
+        self._finished: deque[tuple[Path, int]] = deque()
+        self._total = 0
+
+    def make_room_for(self, job: Path) -> None:
+        if self._unmeasured is None:
+            self._unmeasured = [path.parent for path in self._folder.glob(f"*/{spool.FACTS}")]
+        jobs, self._unmeasured, ended = self._unmeasured, [job], []
+        for one in jobs:
+            if one == job:
+                continue
+            if has_listener(one / spool.BELL):
+                self._unmeasured.append(one)
+            else:
+                with suppress(OSError):
+                    size = sum(part.stat().st_size for part in _output_of(one))
+                    ended.append(((one / spool.FACTS).stat().st_mtime, one, size))
+        for _, one, size in sorted(ended):
+            self._finished.append((one, size))
+            self._total += size
+        while self._total > self._limit:
+            oldest, size = self._finished.popleft()
+            self._total -= size
+            with suppress(OSError):
+                for part in _output_of(oldest):
+                    os.unlink(part)  # noqa: PTH108
+
+
+def _output_of(job: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(job) as files:
+        return [file for file in files if file.name.startswith((spool.STDOUT, spool.STDERR))]

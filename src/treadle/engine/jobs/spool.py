@@ -40,7 +40,7 @@ class Moment(NamedTuple):
     wall: float
 
 
-class Facts:
+class JobFacts:
     """What the lines of a `facts` file add up to."""
 
     def __init__(self, lines: bytes) -> None:

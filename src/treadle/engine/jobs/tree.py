@@ -23,7 +23,7 @@ class Member(NamedTuple):
     zombie: bool
 
 
-class Tree:
+class ProcessTree:
     """The keeper's children and session, whatever carries the job's token, and their offspring."""
 
     def __init__(self, token: str, keeper: psutil.Process | None) -> None:

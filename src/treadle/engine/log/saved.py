@@ -19,6 +19,8 @@ class Saved(NamedTuple):
 class SavedStates:
     """A file of its own, so that it never holds up the log. `code` names what made the states."""
 
+    worth_saving = 50  # Events. Fewer fold faster than a state decodes.
+
     def __init__(self, path: Path, code: str) -> None:
         self._code = code
         try:

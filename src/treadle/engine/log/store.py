@@ -1,12 +1,17 @@
-"""The contract of the log, and the hash chain that every implementation shares."""
+"""The contract of the log, the hashes and append rules that all logs share, and one in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
 from hashlib import blake2b
 from typing import NamedTuple, Protocol
 from zlib import crc32
 
 from treadle.errors import TreadleError
+
+Tip = tuple[int, str]
+"""A stream's version and last hash."""
+
+NO_TIP: Tip = (0, "")
 
 
 class LogError(TreadleError):
@@ -121,3 +126,99 @@ def _checksum(previous: str, data: bytes) -> str:
     except ValueError:  # A first event, or a damaged hash that the digest will expose.
         before = 0
     return f"{crc32(data, before):08x}"
+
+
+def resolve_appends(
+    appends: Sequence[Append],
+    head: int,
+    tip: Callable[[str], Tip],
+    answered: Callable[[str, str], bool],
+) -> list[list[Record] | Rejected]:
+    """`head`, `tip` and `answered` tell of the log before the group. Nothing is stored."""
+    results: list[list[Record] | Rejected] = []
+    moved: dict[str, Tip] = {}
+    causes: set[tuple[str, str]] = set()
+    for append in appends:
+        stream, fence, cause = append.stream, append.fence, (append.stream, append.cause)
+        version, previous = moved.get(stream) or tip(stream)
+        if fence and fence.version != (moved.get(fence.stream) or tip(fence.stream))[0]:
+            results.append(Rejected.FENCED)
+        elif (
+            version != append.expected
+            or append.previous not in (previous, None)
+            or (append.once and (cause in causes or answered(*cause)))
+        ):
+            results.append(Rejected.CONFLICT)
+        else:
+            results.append(records := seal(append, previous, head))
+            if records:
+                head, moved[stream] = records[-1].position, (records[-1].version, records[-1].hash)
+                causes.add(cause)
+    return results
+
+
+def seal(append: Append, previous: str, position: int) -> list[Record]:
+    """Turn an append into the records that follow a stream's last hash and the log's head."""
+    stream, version, time, cause = append[:4]
+    records = []
+    for kind, data in append.events:
+        position, version = position + 1, version + 1
+        previous = link(previous, stream, version, time, cause, data)
+        records.append(Record(position, stream, version, time, cause, kind, data, previous))
+    return records
+
+
+def accepted_records(results: Iterable[list[Record] | Rejected]) -> list[Record]:
+    return [record for result in results if isinstance(result, list) for record in result]
+
+
+class MemoryLog:
+    lanes = 1
+
+    def __init__(self) -> None:
+        self._records: list[Record] = []
+        self._streams: dict[str, list[Record]] = {}
+        self._causes: set[tuple[str, str]] = set()
+
+    def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
+        results = resolve_appends(appends, self.head(), self._tip, self.answered)
+        for record in accepted_records(results):
+            self._records.append(record)
+            self._streams.setdefault(record.stream, []).append(record)
+            self._causes.add((record.stream, record.cause))
+        return results
+
+    def read(self, stream: str, after: int = 0) -> Iterator[Record]:
+        return iter(self._streams.get(stream, [])[after:])
+
+    def span(self, stream: str, after: int, until: int) -> Span:
+        if (last := self.at(stream, until)) is None:
+            return Span()
+        return Span(b"\n".join(one.data for one in self._streams[stream][after:until]), last.hash)
+
+    def scan(self, after: int = 0, prefixes: Sequence[str] = ("",)) -> Iterator[Record]:
+        wanted = tuple(prefixes)
+        return (record for record in self._records[after:] if record.stream.startswith(wanted))
+
+    def at(self, stream: str, version: int) -> Record | None:
+        return self._streams[stream][version - 1] if 0 < version <= self._tip(stream)[0] else None
+
+    def last(self, stream: str) -> Record | None:
+        records = self._streams.get(stream)
+        return records[-1] if records else None
+
+    def head(self) -> int:
+        return len(self._records)
+
+    def streams(self, prefix: str) -> list[str]:
+        return [stream for stream in list(self._streams) if stream.startswith(prefix)]
+
+    def answered(self, stream: str, cause: str) -> bool:
+        return (stream, cause) in self._causes
+
+    def close(self) -> None:
+        """The events stay, so that a simulated host can die and another can take its place."""
+
+    def _tip(self, stream: str) -> Tip:
+        last = self.last(stream)
+        return (last.version, last.hash) if last else NO_TIP

@@ -1,6 +1,7 @@
 """A PostgreSQL log's address, and how long it is tried."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from treadle.engine.log.store import LogError
@@ -56,3 +57,6 @@ class Url:
 
     def __str__(self) -> str:
         return f"postgresql://{self.host}:{self.port}/{self.database}"
+
+
+Location = Path | Url

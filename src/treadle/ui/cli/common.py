@@ -7,10 +7,9 @@ from pathlib import Path
 import click
 
 from treadle.adapters.home import Home
-from treadle.app import daemon
+from treadle.app import daemon, renames
 from treadle.app.authority import person, supervised
 from treadle.app.commands.command import Caller, Interface
-from treadle.app.starting import renames
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.cli.output.terminal import warn

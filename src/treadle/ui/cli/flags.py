@@ -9,7 +9,7 @@ import click
 from treadle.actors.settings import Settings
 from treadle.adapters.agents.registry import PROGRAMS
 from treadle.adapters.home import Home
-from treadle.app.settings.options import DURATION, OPTIONS, SWITCH, Option
+from treadle.app.settings.options import DURATION, OPTIONS, SWITCH, OptionSpec
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.views.narration import setting
@@ -34,7 +34,7 @@ def completer(candidates: Callable[[Tracks], Iterable[str]]) -> Completer:
     return complete
 
 
-def values_of(option: Option) -> Callable[..., Any]:
+def values_of(option: OptionSpec) -> Callable[..., Any]:
     if option.kind.metavar == "FILE":
         return click.Path().shell_complete
     if option.key in ("agent", "fallback_agent"):
@@ -57,7 +57,7 @@ def inbox_ids(tracks: Tracks) -> list[str]:
 
 
 def flags_for(
-    options: Sequence[Option], *, decided: Container[str] = ()
+    options: Sequence[OptionSpec], *, decided: Container[str] = ()
 ) -> Callable[[Function], Function]:
     """Give a command one flag for each option. `given` picks out those that were typed.
 
@@ -76,7 +76,7 @@ setting_flags = flags_for(OPTIONS)
 changeable_flags = flags_for([option for option in OPTIONS if not option.fixed])
 
 
-def flag_for(option: Option, *, hidden: bool = False) -> Callable[[Function], Function]:
+def flag_for(option: OptionSpec, *, hidden: bool = False) -> Callable[[Function], Function]:
     def read(_: click.Context, __: click.Parameter, value: object) -> object:
         if value in (None, ()):
             return None
@@ -101,7 +101,7 @@ def flag_for(option: Option, *, hidden: bool = False) -> Callable[[Function], Fu
     )
 
 
-def default_of(option: Option) -> str:
+def default_of(option: OptionSpec) -> str:
     """As a person would type it. Empty if the setting is off, or is chosen when a track starts."""
     default = getattr(Settings(), option.key, None)
     if not default or option.key == "agent":

@@ -12,20 +12,18 @@ from typing import NoReturn, Self
 import trio
 
 from treadle.actors.inbox import CHECK, OPERANDS, Action, Settle, usage
+from treadle.actors.track.actor import ended, unattended
 from treadle.actors.track.events import PersonAsked, TrackEnded
-from treadle.actors.track.leaving import ended, unattended
 from treadle.actors.track.messages import Command, RequestHalt, Resume
 from treadle.actors.track.state import Checking, Waiting, Working
 from treadle.actors.track.values import Halt
 from treadle.adapters.checks.declarations import read_checks
 from treadle.app.authority import person
-from treadle.app.hosting.host import Hosting
-from treadle.app.hosting.signals import receiving
-from treadle.app.hosting.single_track import host_track
-from treadle.app.starting.settings_change import vet_changes
+from treadle.app.hosting.host import Hosting, host_track, receiving
+from treadle.app.starting.resume import vet_changes
 from treadle.app.tracks import Tracks
 from treadle.engine.log.store import LogError
-from treadle.engine.ownership import Owner
+from treadle.engine.owner import Owner
 from treadle.errors import TreadleError
 from treadle.text import values
 from treadle.text.durations import format_duration
@@ -80,7 +78,7 @@ async def stop_on_ctrl_c(display: "Display", name: str, hosting: Hosting) -> Non
         async with trio.open_nursery() as nursery:
             nursery.start_soon(display.follow, hosting)
             async for _ in signals:
-                halt = Halt.STOP_NOW if hosting.tracks.get(name).stopping else Halt.STOP
+                halt = Halt.STOP_NOW if hosting.tracks.get(name).run.stopping else Halt.STOP
                 await hosting.command(name, RequestHalt(halt, by=person()))
 
 
@@ -135,7 +133,7 @@ class Display:
         elapsed = time.monotonic() - self._began
         busy = isinstance(track.phase, Working | Checking | Waiting)
         spinner = SPINNER[int(elapsed / REFRESH_SECONDS) % len(SPINNER)] if busy else "·"
-        hint = status.next_command or ("Ctrl-C stops now" if track.stopping else "Ctrl-C stops")
+        hint = status.next_command or ("Ctrl-C stops now" if track.run.stopping else "Ctrl-C stops")
         item = status.items and status.items.current
         top = [
             Line("heading", f"{spinner} {render.phase(status)}"),

@@ -2,7 +2,7 @@
 
 import signal
 
-from treadle.app.hosting.signals import hurry_on, receiving
+from treadle.app.hosting.host import hurry_on, receiving
 from treadle.app.tracks import Tracks
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)

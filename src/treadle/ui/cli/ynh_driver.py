@@ -17,26 +17,25 @@ import trio
 
 from treadle.actors.inbox import Action, Item, ItemKind, Settle
 from treadle.actors.track import prompts
+from treadle.actors.track.actor import ended
 from treadle.actors.track.bounds import MAX_SAID
-from treadle.actors.track.leaving import ended
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Halt, Outcome
-from treadle.adapters.git import own_output
 from treadle.adapters.git.git import Git, locate
+from treadle.adapters.git.repository import exclude_locally, is_tracked
 from treadle.app.authority import person
-from treadle.app.hosting.host import Hosting
-from treadle.app.hosting.single_track import host_track
+from treadle.app.hosting.host import Hosting, host_track
 from treadle.app.tracks import Tracks
 from treadle.engine.jobs.output import CHUNK_BYTES
 from treadle.errors import Refusal, TreadleError
+from treadle.interop.ynh_trajectory import NOBODY, SET_UP_ERROR, Wire, approval
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.text.values import from_json, named, text, within
 from treadle.ui.cli.output.terminal import warn
 from treadle.ui.cli.signals import Signals
 from treadle.views.narration import ending
-from treadle.views.wire import NOBODY, SET_UP_ERROR, Wire, approval
 
 MAX_LINE_BYTES = 16 * MAX_SAID  # JSON may spend twelve bytes on one character.
 
@@ -142,9 +141,9 @@ def hide(path: Path, folder: Path) -> None:
     if not path.is_relative_to(root) or not path.is_file():
         return
     git = Git(root, os.environ)
-    if own_output.is_tracked(git, path):
+    if is_tracked(git, path):
         raise TreadleError(f"git tracks {path}. Write the trajectory to another file.")
-    own_output.ignore(git, [path])
+    exclude_locally(git, [path])
 
 
 class YnhDriver:
@@ -210,8 +209,8 @@ class YnhDriver:
 
     def _settle_unasked(self, track: Track) -> None:
         """Settle a question that the front end is not to be asked, or can no longer answer."""
-        item = track.inbox[0]
-        if track.question and item.kind in self._wire.gates:
+        item = next(iter(track.inbox))
+        if track.inbox.question and item.kind in self._wire.gates:
             if not self._listening:
                 self._interrupt()
         elif item.kind is ItemKind.PLAN:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from treadle.adapters.git.git import Git
 from treadle.engine.jobs.spool import MARK, new_token
-from treadle.engine.jobs.tree import GRACE_SECONDS, Tree
+from treadle.engine.jobs.tree import GRACE_SECONDS, ProcessTree
 from treadle.ui.demo import agent
 
 AGENT = "scripted-agent"
@@ -137,7 +137,7 @@ def open_demo_folder() -> Iterator[DemoFolder]:
             yield stage
         finally:
             ignore_interrupts()
-            tree = Tree(token, keeper=None)
+            tree = ProcessTree(token, keeper=None)
             tree.end(GRACE_SECONDS, tree.living)
 
 

@@ -13,7 +13,7 @@ from treadle.adapters.home import Home
 from treadle.app.commands.command import Caller, CommandReply, CommandRequest, Flags, Interface
 from treadle.app.commands.table import COMMANDS
 from treadle.app.settings import config
-from treadle.app.settings.options import Option
+from treadle.app.settings.options import OptionSpec
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Value
 from treadle.errors import TreadleError
@@ -48,7 +48,7 @@ def perform(home: Home, request: CommandRequest, key: str) -> CommandReply:
     return reply
 
 
-def read_flags(field: str, table: Flags, options: Sequence[Option]) -> Flags:
+def read_flags(field: str, table: Flags, options: Sequence[OptionSpec]) -> Flags:
     """Read as `treadle.toml` is, and held to the flags that the command line has."""
     readers = {option.key: option.kind.read for option in options}
     if field == "settings":

@@ -16,21 +16,20 @@ import trio
 
 from treadle import __version__
 from treadle.adapters.home import Home
+from treadle.adapters.log import open_postgres, reusing_connections
 from treadle.app.authority import on_behalf_of, require_person
 from treadle.app.commands.command import CommandReply, CommandRequest
 from treadle.app.commands.history import MAX_WAIT_SECONDS, Events, ReadEventsRequest
 from treadle.app.commands.table import COMMANDS
 from treadle.app.fleets.hosted import HostedFleets
 from treadle.app.hosting.detached import DetachedTracks
-from treadle.app.hosting.host import listen, open_hosting
+from treadle.app.hosting.host import open_hosting, receiving, refresh_on_bell
 from treadle.app.hosting.scheduler import Scheduler
-from treadle.app.hosting.signals import receiving
 from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks
 from treadle.app.watches.hosted import HostedWatches
 from treadle.engine.actor import Value
 from treadle.engine.jobs.bell import Bell
-from treadle.engine.log.location import postgres_log, reusing_connections
 from treadle.engine.log.store import LogError
 from treadle.engine.shared_cache import join
 from treadle.errors import TreadleError, explained, sole
@@ -80,7 +79,7 @@ async def run_host(
                 server.accept_in_thread if tracks.home.database else server.accept, socket
             )
             logger.info("listening on %s as process %d", path, os.getpid())
-            await listen(bell, hosting.host)
+            await refresh_on_bell(bell, hosting.host)
 
 
 @contextmanager
@@ -111,7 +110,7 @@ class SocketServer:
 
     async def accept_in_thread(self, socket: pynng.Rep0) -> None:
         """Accept in a thread of its own, since the host's stands still while a database is away."""
-        from treadle.engine.postgres_cache import PostgresCache  # psycopg is an extra.
+        from treadle.engine.cluster import PostgresCache  # psycopg is an extra.
 
         url = self._tracks.home.database
         assert url
@@ -124,7 +123,7 @@ class SocketServer:
                 await trio.to_thread.run_sync(over.wait, abandon_on_cancel=True)
                 nursery.cancel_scope.cancel()
 
-        with closing(postgres_log(url)(url)) as log, reusing_connections(url):
+        with closing(open_postgres(url)) as log, reusing_connections(url):
             log.wait_up_to(0)
             self._log = log
             async with trio.open_nursery() as nursery:

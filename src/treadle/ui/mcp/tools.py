@@ -17,13 +17,13 @@ from msgspec import Meta
 from msgspec.structs import asdict, fields
 
 from treadle.adapters.home import Home
+from treadle.app import renames
 from treadle.app.authority import person
 from treadle.app.commands.command import Caller, CommandSpec, Interface, McpTool
 from treadle.app.commands.table import COMMANDS
 from treadle.app.commands.watches import GitHubName
-from treadle.app.settings.options import Option
-from treadle.app.starting import renames
-from treadle.app.starting.preparation import folder_named
+from treadle.app.settings.options import OptionSpec
+from treadle.app.starting.request import folder_named
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.mcp.bounds import Json, bounded
@@ -147,7 +147,7 @@ def send(command: CommandSpec[Any, Any], caller: Caller, asked: Arguments) -> ob
     return asdict(command.send(caller, command.request(**given)))
 
 
-def read(option: Option, value: object) -> object:
+def read(option: OptionSpec, value: object) -> object:
     try:
         return option.kind.read(value)
     except ValueError as error:

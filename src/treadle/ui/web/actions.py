@@ -14,8 +14,8 @@ from msgspec import inspect
 from treadle.actors.checks import Check
 from treadle.app.commands.command import Caller, CommandSpec
 from treadle.app.commands.table import COMMANDS
-from treadle.app.settings.options import SWITCH, Option, Trust, count, one_of
-from treadle.app.starting.preparation import folder_named
+from treadle.app.settings.options import SWITCH, OptionSpec, Trust, count, one_of
+from treadle.app.starting.request import folder_named
 from treadle.errors import TreadleError
 from treadle.text import values
 
@@ -61,11 +61,11 @@ class Form:
                 return choices(self.read(field, one_of(*(one.value for one in choices)).read))
         return self.text(field)
 
-    def flags(self, options: Iterable[Option]) -> dict[str, Any]:
+    def flags(self, options: Iterable[OptionSpec]) -> dict[str, Any]:
         """A blank field is a flag left out. One that can be repeated takes a value a line."""
         return {one.key: self._flag(one) for one in options if self.is_filled(one.key)}
 
-    def _flag(self, option: Option) -> object:
+    def _flag(self, option: OptionSpec) -> object:
         text = self.text(option.key)
         if option.kind is SWITCH:
             return self.read(option.key, read_switch)

@@ -13,8 +13,8 @@ from treadle.adapters.pages.chapters import (
     abridged,
     chapters_of,
     latest,
+    patch_of,
 )
-from treadle.adapters.pages.patches import patch_of
 from treadle.adapters.replay.recording import Recording
 from treadle.adapters.replay.window import MAX_REACH, Point, point_at, window_of
 from treadle.app.diffs import diff_of, diff_to
@@ -25,9 +25,8 @@ from treadle.app.tracks import Tracks
 from treadle.app.watches.commands import Watches
 from treadle.errors import TreadleError
 from treadle.views.attempts import attempts_of
-from treadle.views.ranking import by_fleet
-from treadle.views.status import Status, status_of
-from treadle.views.timeline import Step, timeline_of
+from treadle.views.status import Status, by_fleet, status_of
+from treadle.views.timeline import TimelineStep, timeline_of
 from treadle.views.watches import CATEGORIES, inbox_of
 
 RECENT = 20  # Ended tracks, and ended fleets, that the overview shows unasked.
@@ -97,7 +96,7 @@ def track(tracks: Tracks, name: str, at: int | None = None, since: int | None = 
     return PageData("live/track.html", context, follow if at is None else None)
 
 
-def activity(steps: list[Step]) -> list[Step]:
+def activity(steps: list[TimelineStep]) -> list[TimelineStep]:
     began = max((index for index, step in enumerate(steps) if step.kind == "turn"), default=0)
     return [step for step in steps[began:] if step.kind in ACTS][-LATEST_ACTS:]
 
@@ -124,7 +123,7 @@ def diff(tracks: Tracks, name: str, at: int | None) -> PageData:
 def diff_at(tracks: Tracks, name: str, version: int) -> str:
     then = point_at(tracks.log, name, min(version, tracks.replica(name).version)).track
     try:
-        return diff_to(then.tree, then, os.environ)
+        return diff_to(then.work.tree, then, os.environ)
     except GitError as error:  # No ref keeps a tree that was never accepted.
         raise TreadleError("The repository no longer has the files of this step.") from error
 

@@ -27,7 +27,7 @@ from starlette.routing import Route
 
 from treadle.adapters.pages.renderer import asset, render, stylesheet
 from treadle.adapters.pages.report import report_of
-from treadle.adapters.replay.files import recording_in
+from treadle.adapters.replay.recording import recording_in
 from treadle.app.authority import person
 from treadle.app.commands.command import Caller, Interface
 from treadle.app.settings.options import count

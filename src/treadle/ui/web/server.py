@@ -12,7 +12,7 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 
-from treadle.engine.log.location import reusing_connections
+from treadle.adapters.log import reusing_connections
 from treadle.engine.log.store import LogError
 from treadle.errors import TreadleError
 from treadle.ui.web import routes

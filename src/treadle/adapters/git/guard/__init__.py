@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from treadle.actors.track.pending import Swap
+from treadle.actors.track.pending import SwapTests
 from treadle.actors.track.values import ChangedTestFiles
 from treadle.adapters.git.disk import Disk
 from treadle.adapters.git.git import text
@@ -23,7 +23,7 @@ from treadle.adapters.git.guard.protection import changed_out_of_sight
 from treadle.adapters.git.paths import spelled
 from treadle.adapters.git.personal import Original
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import AS_STORED, Entry, Tree
+from treadle.adapters.git.trees import AS_STORED, Tree, TreeEntry
 from treadle.errors import TreadleError
 from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
@@ -73,7 +73,7 @@ class Guard:
         seen = spelled([path for path in (*changes, *personal) if path in matching])
         return tuple(sorted({*seen, *unseen}))[:MAX_PATHS]
 
-    def swap(self, effect: Swap) -> ChangedTestFiles | None:
+    def swap(self, effect: SwapTests) -> ChangedTestFiles | None:
         """Put the changed tests and their settings back as they were. None if there are none."""
         journal = self._journal(effect.key)
         with _explained("put the tests back as they were"):
@@ -87,7 +87,7 @@ class Guard:
                 raise
         return exchange.suspects
 
-    def suspects(self, effect: Swap) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def suspects(self, effect: SwapTests) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The changed tests and their settings: those a swap would put back, and the rest."""
         from treadle.adapters.git.guard.suspects import Reversal
 
@@ -104,7 +104,7 @@ class Guard:
         saved = self._saved(swap_key)
         return str(saved) if saved.exists() else ""
 
-    def _begin(self, journal: Journal, effect: Swap) -> Exchange | None:
+    def _begin(self, journal: Journal, effect: SwapTests) -> Exchange | None:
         from tempfile import TemporaryDirectory
 
         from treadle.adapters.git.guard.suspects import Reversal
@@ -130,7 +130,7 @@ class Guard:
             originals = {path: Disk(Path(folder)).read(path) for path in (*edits, *found.hidden)}
         return journal.begin(self._describe(found, effect), originals)
 
-    def _with_originals(self, effect: Swap) -> Swap:
+    def _with_originals(self, effect: SwapTests) -> SwapTests:
         """From here on, what git writes goes to the scratch folder and not to the repository."""
         files = {path: one for path, one in self._originals().items() if not one.copy.is_symlink()}
         if not files:
@@ -143,7 +143,7 @@ class Guard:
         listing = b"".join(bytes(one.copy) + b"\n" for one in files.values())
         stored = git.run("hash-object", "-w", "--no-filters", "--stdin-paths", feed=listing).stdout
         entries = {
-            path: Entry("100755" if one.copy.stat().st_mode & 0o100 else "100644", blob)
+            path: TreeEntry("100755" if one.copy.stat().st_mode & 0o100 else "100644", blob)
             for (path, one), blob in zip(files.items(), text(stored).split(), strict=True)
         }
         origin, tree = Tree(git, effect.origin), Tree(git, effect.tree)
@@ -152,7 +152,7 @@ class Guard:
         origin, tree = origin.amended(missing, self._scratch), tree.amended(intact, self._scratch)
         return replace(effect, origin=origin.name, tree=tree.name)
 
-    def _describe(self, found: "Reversal", effect: Swap) -> ChangedTestFiles:
+    def _describe(self, found: "Reversal", effect: SwapTests) -> ChangedTestFiles:
         before = Tree(self._git, effect.tree).amended(found.suspects, self._scratch)
         patch = self._git.run("diff-tree", "-p", before.name, effect.tree).stdout
         notes = "".join(f"Hidden by a new ignore rule: {path}\n" for path in spelled(found.hidden))

@@ -11,8 +11,8 @@ from msgspec import json
 from treadle.adapters.git.disk import Disk, FileContent, folders
 from treadle.adapters.git.git import Git
 from treadle.adapters.git.guard.globs import Globs
-from treadle.adapters.git.index import Index
 from treadle.adapters.git.paths import spelled
+from treadle.adapters.git.trees import Index
 
 RECORD = "protected.json"
 

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Sequence
 from functools import cached_property
 
-from treadle.actors.track.pending import Swap
+from treadle.actors.track.pending import SwapTests
 from treadle.adapters.git.disk import folders
 from treadle.adapters.git.git import text
 from treadle.adapters.git.guard import manifests
@@ -20,14 +20,14 @@ from treadle.adapters.git.guard.conventions import (
 from treadle.adapters.git.guard.globs import Globs
 from treadle.adapters.git.guard.protection import ignored
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import Entry, Tree
+from treadle.adapters.git.trees import Tree, TreeEntry
 
-Edits = dict[str, Entry | None]
+Edits = dict[str, TreeEntry | None]
 """What to have at each path, or None to leave it out."""
 
 
 class Reversal:
-    def __init__(self, git: Repository, subfolder: str, effect: Swap) -> None:
+    def __init__(self, git: Repository, subfolder: str, effect: SwapTests) -> None:
         self._git = git
         self._origin, self._tree = Tree(git, effect.origin), Tree(git, effect.tree)
         self._guarded = Globs(effect.guard, subfolder)
@@ -143,7 +143,7 @@ class Reversal:
         if not new:
             return {path: old}
         stored = self._git.run("hash-object", "-w", "--stdin", feed=os.fsencode(merged))
-        return {path: Entry(new.mode, text(stored.stdout).strip())}
+        return {path: TreeEntry(new.mode, text(stored.stdout).strip())}
 
     def _had_inline_tests(self, path: str) -> bool:
         return manifests.has_inline_tests(path, self._origin.read(path))

@@ -1,4 +1,4 @@
-"""Running one check. Each kind in `treadle.adapters.checks.kinds` has a file here, with a `run`."""
+"""Running one check. Each of `checks.declarations.KINDS` has a file here, with a `run`."""
 
 from importlib import import_module
 
@@ -7,8 +7,8 @@ import trio
 from treadle.actors.checks import CheckResult
 from treadle.actors.track.messages import Checked
 from treadle.actors.track.pending import RunCheck
+from treadle.adapters.git.ledger import Author
 from treadle.adapters.git.snapshots import Workspace
-from treadle.adapters.git.timeline import Author
 from treadle.app.effects.checks.check_run import CheckRun, Finding
 from treadle.app.effects.context import EffectContext
 from treadle.text.fingerprints import fingerprint

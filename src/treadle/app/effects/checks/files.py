@@ -10,7 +10,7 @@ from pathlib import Path
 import trio
 
 from treadle.actors.checks import Command, Reports
-from treadle.adapters.checks.reports import Judged, judge_reports, matching, shown
+from treadle.adapters.checks.reports import ReportResult, judge_reports, matching, shown
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git
 from treadle.app.effects.checks import command
@@ -45,7 +45,7 @@ async def run(check_run: CheckRun, source: Reports) -> Finding:
     )
 
 
-def judge_written(check_run: CheckRun, source: Reports, before: set[str]) -> Judged:
+def judge_written(check_run: CheckRun, source: Reports, before: set[str]) -> ReportResult:
     """Only what this run of the command wrote counts. Leftovers beside that are passed over."""
     folder, written = Path(check_run.assignment.folder), set()
     for glob in source.files:
@@ -59,7 +59,7 @@ def judge_written(check_run: CheckRun, source: Reports, before: set[str]) -> Jud
     return judge_reports(sorted(written), folder, source.format)
 
 
-def judge_found(check_run: CheckRun, source: Reports) -> Judged:
+def judge_found(check_run: CheckRun, source: Reports) -> ReportResult:
     """Every report must have been written in this round, or since the work last changed."""
     folder = Path(check_run.assignment.folder)
     if absent := [glob for glob in source.files if not matching(folder, glob)]:
@@ -71,7 +71,7 @@ def judge_found(check_run: CheckRun, source: Reports) -> Judged:
     if old and check_run.effect.guarding:  # The swap has aged those that no check writes.
         if rewritten := [path for path in found if path not in old]:
             return judge_reports(rewritten, folder, source.format)
-        return Judged(True, "not written again", ())
+        return ReportResult(True, "not written again", ())
     if old:
         return stale(old, folder, f"{shown(latest, folder)} has changed since. Write it again")
     # A deleted file leaves no time behind, so note which files each report was first seen with.
@@ -121,15 +121,15 @@ def digest(lines: Iterable[str]) -> str:
     return hashlib.sha256(os.fsencode("\0".join(lines))).hexdigest()[:32]
 
 
-def missing(glob: str) -> Judged:
-    return Judged(False, "no report", (f"No file matches {glob}.",))
+def missing(glob: str) -> ReportResult:
+    return ReportResult(False, "no report", (f"No file matches {glob}.",))
 
 
-def stale(reports: Iterable[Path], folder: Path, reason: str) -> Judged:
+def stale(reports: Iterable[Path], folder: Path, reason: str) -> ReportResult:
     names = listed([shown(path, folder) for path in reports])
-    return Judged(False, "stale report", (f"Stale: {names}: {reason}.",))
+    return ReportResult(False, "stale report", (f"Stale: {names}: {reason}.",))
 
 
-def describe(check_run: CheckRun, judged: Judged, limit: int) -> str:
+def describe(check_run: CheckRun, judged: ReportResult, limit: int) -> str:
     lines = (line.encode(errors="replace").decode() for line in judged.lines)
     return check_run.context.redact(excerpt(lines, limit))

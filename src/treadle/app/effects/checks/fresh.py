@@ -19,7 +19,7 @@ async def run_in_checkout(
     context: EffectContext, checkout: Checkout, effect: RunCheck, track: Assignment
 ) -> Checked:
     """Its output names the track's own workspace, since the checkout will be gone."""
-    if not checkout.stands:
+    if not checkout.exists:
         await context.job(effect.key).end()
         gone = CheckResult(
             effect.check.name, False, "its checkout has gone", attempt=effect.attempt

@@ -6,11 +6,11 @@ from treadle.actors.checks import Query
 from treadle.actors.session import Conduct
 from treadle.actors.track.pending import judge_request
 from treadle.actors.turns import Bounds, Ending, TurnResult
-from treadle.adapters.checks.verdicts import read_verdict
+from treadle.adapters.checks.reports import read_verdict
 from treadle.app.effects.checks.check_run import OUTPUT_CHARACTERS, CheckRun, Finding
 from treadle.app.effects.turns.turn_runner import conduct
 from treadle.text.excerpts import clip
-from treadle.text.git_names import private_ref
+from treadle.text.git import private_ref
 
 MEDDLED = "The judge changed files, so its verdict is void. They were put back; its tree is {ref}."
 

@@ -13,7 +13,7 @@ from treadle.actors.turns import Delivery, Ending, TurnResult
 from treadle.adapters.agents.dialect import Failed, Replied, Transcripts
 from treadle.app.effects.turns.stopwatch import Stopwatch
 from treadle.app.effects.turns.turn_output import LINGER_SECONDS, TurnOutput
-from treadle.engine.jobs.output import Output
+from treadle.engine.jobs.output import JobOutput
 from treadle.text.usage_limits import read_limit, read_reset
 
 REPLY_CHARACTERS = 8_000
@@ -101,7 +101,7 @@ def usage_limit(output: TurnOutput, failed: Failed) -> TurnEnd | None:
 
 
 def tail_of(path: Path) -> str:
-    return Output(path).tail(TAIL_BYTES).decode(errors="replace")
+    return JobOutput(path).tail(TAIL_BYTES).decode(errors="replace")
 
 
 async def outcome_of_exit(output: TurnOutput) -> Replied | Failed | None:

@@ -193,7 +193,7 @@ class TurnOutput:
                 self.identity = signal
             case d.Received(stored) if stored or not self.receipt:
                 self.receipt = signal
-            case d.Spent(tokens, cost):
+            case d.UsageReport(tokens, cost):
                 self.tokens, self.cost = tokens, cost
             case d.Tools(running):
                 self.tools = running

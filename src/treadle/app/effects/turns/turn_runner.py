@@ -29,9 +29,8 @@ from treadle.app.effects.turns.stopwatch import Stopwatch
 from treadle.app.effects.turns.turn_output import LINGER_SECONDS, TurnOutput
 from treadle.engine.host import Report
 from treadle.engine.jobs.job import START, Job
-from treadle.engine.jobs.launcher import Spec
-from treadle.engine.jobs.output import PROTOCOL_PART_BYTES, Output
-from treadle.engine.jobs.shell import without_idle_shell
+from treadle.engine.jobs.launcher import Spec, without_idle_shell
+from treadle.engine.jobs.output import PROTOCOL_PART_BYTES, JobOutput
 from treadle.files import replacing
 from treadle.text.durations import format_duration
 
@@ -66,7 +65,7 @@ def name_of(progress: Progress) -> str:
 def new_dialect(
     request: TurnRequest, conversation: str | None, meter: Meter, *, launching: bool
 ) -> d.Dialect:
-    turn = d.Turn(
+    turn = d.AgentTurn(
         request.agent,
         request.folder,
         request.prompt,
@@ -199,7 +198,7 @@ class TurnRunner:
             return False
         # A host that adopts a turn needs its beginning, which only the spool's first part keeps.
         background = isinstance(output.outcome, d.Replied) and output.outcome.background
-        return background or not Output(self.job.stdout).half_full(PROTOCOL_PART_BYTES)
+        return background or not JobOutput(self.job.stdout).half_full(PROTOCOL_PART_BYTES)
 
     async def end(self) -> None:
         """End the job, then read the rest: it may have taken its prompt, or replied, meanwhile."""

@@ -1,7 +1,8 @@
 """The PostgreSQL schema, as the steps that build it. A log's format is the number applied."""
 
+from collections.abc import Sequence
+
 from treadle.engine.log.postgres.connection import Connection
-from treadle.engine.log.postgres.views import CREATE_VIEWS
 from treadle.engine.log.store import LogError
 
 CHANNEL = "treadle_events"
@@ -98,10 +99,10 @@ END $$;
 """
 
 # No table changes. The higher format keeps out releases that would misread the events.
-EVENTS_OF_0_2 = CREATE_VIEWS
+EVENTS_OF_0_2 = ""
 
 # Only ever add to the end.
-STEPS = [EVENTS + LEASES + CREATE_VIEWS, SHARED_CACHE, APPEND, EVENTS_OF_0_2]
+STEPS = [EVENTS + LEASES, SHARED_CACHE, APPEND, EVENTS_OF_0_2]
 
 # These wait for the first append, so that to look at a log does not shut an older release out.
 ONLY_FOR_WRITING = {EVENTS_OF_0_2}
@@ -125,8 +126,9 @@ def format_of(connection: Connection) -> int:
     return int(version)
 
 
-def migrate(connection: Connection) -> None:
+def migrate(connection: Connection, views: Sequence[str]) -> None:
     """Apply the missing steps. Of several processes that try at once, the first does it."""
+    create_views = "".join(f"{statement};" for statement in views)
     while (version := format_of(connection)) < len(STEPS):
         connection.rows(f"""
             DO $step$ BEGIN
@@ -137,5 +139,6 @@ def migrate(connection: Connection) -> None:
                     IF (SELECT version FROM treadle.format) > {version} THEN RETURN; END IF;
                 END IF;
                 {STEPS[version]}
+                {create_views}
                 UPDATE treadle.format SET version = {version + 1};
             END $step$""")

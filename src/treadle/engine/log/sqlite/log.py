@@ -1,17 +1,46 @@
-"""The log in one SQLite file, which any number of processes may share."""
+"""The log in one SQLite file, which any number of processes may share.
+
+The schema is a list of steps. A log's format is the number of steps applied.
+"""
+
+from __future__ import annotations
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import islice
 from operator import methodcaller
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from treadle.engine.log.groups import NO_TIP, Tip, accepted_records, settle
-from treadle.engine.log.sqlite.schema import APPLICATION_ID, current_format, is_readable, migrate
-from treadle.engine.log.store import Append, LogError, Record, Rejected, Span
+from treadle.engine.log.store import (
+    NO_TIP,
+    Append,
+    LogError,
+    Record,
+    Rejected,
+    Span,
+    Tip,
+    accepted_records,
+    resolve_appends,
+)
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+
+APPLICATION_ID = int.from_bytes(b"Trdl")
+"""Stamped in the file's header, to tell a log from any other database."""
+
+GUARDS = {
+    "events_no_update": "BEFORE UPDATE ON events",
+    "events_no_delete": "BEFORE DELETE ON events",
+    # INSERT OR REPLACE removes the row in its way without firing a delete trigger.
+    "events_no_replace": """BEFORE INSERT ON events WHEN EXISTS (
+        SELECT 1 FROM events
+        WHERE position = NEW.position OR (stream = NEW.stream AND version = NEW.version))""",
+}
 
 BUSY_SECONDS = 60.0
 """How long to wait for another writer. A commit takes milliseconds; a migration may take many."""
@@ -58,10 +87,71 @@ _ADVICE = {
 }
 
 
+def create_log(db: Database) -> None:
+    columns = {
+        "position": int,
+        "stream": str,
+        "version": int,
+        "time": float,
+        "cause": str,
+        "type": str,
+        "data": str,
+        "hash": str,
+    }
+    events = db.create_table("events", columns, pk="position", not_null=set(columns))
+    events.create_index(["stream", "version"], "events_by_stream", unique=True)
+    events.create_index(["stream", "cause"], "events_by_cause")
+    db.execute("CREATE INDEX events_first ON events (stream) WHERE version = 1")
+
+
+def events_of_0_2(db: Database) -> None:
+    """No table changes. The higher format keeps out releases that would misread the events."""
+
+
+# Only ever add to the end. The functions' names are recorded in each log.
+STEPS: list[Callable[[Database], None]] = [create_log, events_of_0_2]
+
+# These wait for the first append, so that to look at a log does not shut an older release out.
+ONLY_FOR_WRITING = {events_of_0_2}
+
+
+def current_format() -> int:
+    return len(STEPS)
+
+
+def is_readable(version: int) -> bool:
+    return ONLY_FOR_WRITING.issuperset(STEPS[version:])
+
+
+def migrate(connection: sqlite3.Connection, views: Sequence[str]) -> None:
+    """Apply the missing steps, inside the caller's transaction."""
+    from sqlite_utils import Database, Migrations  # Slow to import, and seldom needed.
+
+    db = Database(connection, execute_plugins=False)
+    migrations = Migrations("treadle")
+    for step in STEPS:
+        migrations()(step)
+    # A step that transforms the table drops its triggers.
+    for name in GUARDS:
+        db.execute(f"DROP TRIGGER IF EXISTS {name}")
+    migrations.apply(db)
+    for statement in views:
+        db.execute(statement)
+    for name, moment in GUARDS.items():
+        db.execute(
+            f"CREATE TRIGGER {name} {moment} "
+            "BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END"
+        )
+    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    connection.execute(f"PRAGMA user_version = {current_format()}")
+
+
 class SqliteLog:
     lanes = 1
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, views: Sequence[str] = ()) -> None:
+        """`views` are the statements that make its SQL views. Each migration runs them."""
+        self._views = views
         self._path = path.absolute()
         self._create()
         with self._explained("open"), ExitStack() as opened:
@@ -82,7 +172,7 @@ class SqliteLog:
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
         with self._explained("write"), self._transaction():
             (head,) = self._writer.execute(_HEAD).fetchone()
-            results = settle(appends, head, self._tip, self._answered)
+            results = resolve_appends(appends, head, self._tip, self._answered)
             self._writer.executemany(_INSERT, accepted_records(results))
             return results
 
@@ -148,7 +238,7 @@ class SqliteLog:
             (version,) = self._writer.execute("PRAGMA user_version").fetchone()
             self._require_known(version)
             if version < current_format():
-                migrate(self._writer)
+                migrate(self._writer, self._views)
             yield
 
     # Reading

@@ -13,27 +13,38 @@ from treadle.adapters.git.git import locate
 from treadle.adapters.home import Home
 from treadle.app import worktrees
 from treadle.app.settings import config
-from treadle.app.settings.options import DELAY, OPTIONS, SWITCH, Kind, Option, count, one_of
-from treadle.app.starting import admission, preflight
-from treadle.app.starting.preparation import Request, Work
+from treadle.app.settings.options import (
+    DELAY,
+    OPTIONS,
+    SWITCH,
+    OptionSpec,
+    ValueType,
+    count,
+    one_of,
+)
+from treadle.app.starting import preflight
+from treadle.app.starting.request import StartRequest, TrackWork
+from treadle.app.starting.start import start_or_continue
 from treadle.errors import TreadleError
 from treadle.files import MAX_CHARACTERS
 from treadle.interop.harness import load_harness
 from treadle.interop.srt import srt_command
+from treadle.interop.ynh_trajectory import SET_UP_ERROR, Wire
 from treadle.text.values import text
 from treadle.ui.cli.common import open_tracks
 from treadle.ui.cli.flags import flags_for, given
 from treadle.ui.cli.output.terminal import warn
-from treadle.views.wire import SET_UP_ERROR, Wire
 
 YNH_OPTIONS = (
-    Option("backend", one_of("claude", "codex", "cursor", "claude-code"), "By default claude."),
-    Option("max_turns", count(0), "The limit on act turns. 0 is the default."),
-    Option("max_tokens", count(0), "The limit on the tokens of act turns. 0 is the default."),
-    Option("max_wall", DELAY, "The limit on elapsed time, waits for approval included."),
-    Option("convergence_sensor", Kind("NAME", text), "A check to run once the others pass."),
-    Option("auto_commit", SWITCH, "Commit everything after each act turn, before its checks."),
-    Option("sandbox", one_of("none", "srt", "bwrap"), "What the agent and checks run in."),
+    OptionSpec("backend", one_of("claude", "codex", "cursor", "claude-code"), "By default claude."),
+    OptionSpec("max_turns", count(0), "The limit on act turns. 0 is the default."),
+    OptionSpec("max_tokens", count(0), "The limit on the tokens of act turns. 0 is the default."),
+    OptionSpec("max_wall", DELAY, "The limit on elapsed time, waits for approval included."),
+    OptionSpec(
+        "convergence_sensor", ValueType("NAME", text), "A check to run once the others pass."
+    ),
+    OptionSpec("auto_commit", SWITCH, "Commit everything after each act turn, before its checks."),
+    OptionSpec("sandbox", one_of("none", "srt", "bwrap"), "What the agent and checks run in."),
 )
 REPLACED = {"worktree", "detach", *(option.key for option in YNH_OPTIONS)}
 
@@ -99,7 +110,7 @@ def run(emit_jsonl: str | None, dry_run: bool, profile: str | None, **flags: obj
     with ynh_driver.open_trajectory(emit_jsonl, request.folder) as output:
         signals = Signals()  # Once there is a track, its trajectory must have an end.
         signals.hurry(tracks)
-        name, _, warnings = admission.run(tracks, request)
+        name, _, warnings = start_or_continue(tracks, request)
         for warning in warnings:
             warn(warning)
         wire = Wire(typed.get("harness"), gates_for(typed))
@@ -115,7 +126,7 @@ def gates_for(typed: Mapping[str, Any]) -> frozenset[ItemKind]:
     return frozenset([ItemKind.PERMISSION, ItemKind.FEEDBACK, *plan])
 
 
-def request_for(typed: Mapping[str, Any]) -> Request:
+def request_for(typed: Mapping[str, Any]) -> StartRequest:
     folder = typed["folder"]
     if not typed.keys() & {"task", "focus", "plan"}:
         raise TreadleError("there is no task. Give --task TEXT, --task @FILE or --focus NAME.")
@@ -132,10 +143,10 @@ def request_for(typed: Mapping[str, Any]) -> Request:
     task, work = typed.get("task"), None
     if task == "-":
         task = task_from_stdin()
-        work = Work(task) if task.startswith("@") else None  # It names no file.
+        work = TrackWork(task) if task.startswith("@") else None  # It names no file.
     elif task and (path := preflight.task_file(task, Path.cwd())):
         task = f"@{path}"
-    return Request(task, typed.get("name"), flags, folder, os.environ, work)
+    return StartRequest(task, typed.get("name"), flags, folder, os.environ, work)
 
 
 def settings_for(typed: Mapping[str, Any]) -> dict[str, Any]:

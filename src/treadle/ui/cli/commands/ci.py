@@ -14,18 +14,16 @@ import click
 import trio
 from msgspec.structs import replace
 
-from treadle.actors.track.actor import TRACK
-from treadle.actors.track.leaving import idle
+from treadle.actors.track.actor import TRACK, idle
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Conclusion, Halt, Outcome
 from treadle.adapters.git.git import Git, locate
 from treadle.app.ci import continuation
 from treadle.app.ci.artifacts import Artifacts, leave
-from treadle.app.hosting.host import Hosting
-from treadle.app.hosting.single_track import host_track
-from treadle.app.settings.options import DURATION, OPTIONS, Option
-from treadle.app.starting import admission
-from treadle.app.starting.preparation import Request
+from treadle.app.hosting.host import Hosting, host_track
+from treadle.app.settings.options import DURATION, OPTIONS, OptionSpec
+from treadle.app.starting.request import StartRequest
+from treadle.app.starting.start import start_or_continue
 from treadle.app.tracks import Tracks
 from treadle.engine.jobs import spool
 from treadle.engine.jobs.job import Job
@@ -47,7 +45,7 @@ MAX_SUMMARY = 100_000  # Characters. GitHub drops a whole summary that is over 1
 DEADLINE_SECONDS = 5 * 3600.0  # An hour short of the six after which GitHub kills a job.
 NOTIFY_SECONDS = 2.0  # After a signal. GitHub kills a cancelled job in ten, files or no files.
 
-DEADLINE = Option(
+DEADLINE = OptionSpec(
     "deadline",
     DURATION,
     f"Stop after this long by the clock, waits included. [{format_duration(DEADLINE_SECONDS)}]",
@@ -131,7 +129,7 @@ def ci(
     """
     cutoff = Cutoff(deadline or DEADLINE_SECONDS)
     with open_step() as step:
-        request = Request(task, name, given(flags) | {"detach": False}, Path.cwd(), os.environ)
+        request = StartRequest(task, name, given(flags) | {"detach": False}, Path.cwd(), os.environ)
         earlier = Artifacts(continue_from) if continue_from else None
         try:
             code = run_job(request, Artifacts(out), earlier, cutoff, step)
@@ -144,7 +142,11 @@ def ci(
 
 
 def run_job(
-    request: Request, out: Artifacts, earlier: Artifacts | None, cutoff: Cutoff, step: ActionsStep
+    request: StartRequest,
+    out: Artifacts,
+    earlier: Artifacts | None,
+    cutoff: Cutoff,
+    step: ActionsStep,
 ) -> int:
     git = Git(locate(request.folder, request.environment).root, request.environment)
     out.prepare()
@@ -156,7 +158,7 @@ def run_job(
     if earlier:
         name, position = continuation.go_on(tracks, request, earlier)
     else:
-        name, _, warnings = admission.run(tracks, request)
+        name, _, warnings = start_or_continue(tracks, request)
         for warning in warnings:
             warn(warning)
     try:

@@ -13,8 +13,7 @@ from treadle.app import environments
 from treadle.app.authority import require_person, supervised
 from treadle.app.settings import config
 from treadle.app.settings.options import DAEMON_OPTIONS, MAX_RUNNING
-from treadle.engine.log.location import Location
-from treadle.engine.log.url import Url
+from treadle.engine.log.url import Location, Url
 from treadle.errors import TreadleError
 from treadle.ui.cli.common import open_tracks
 from treadle.ui.cli.flags import flags_for, given, json_flag

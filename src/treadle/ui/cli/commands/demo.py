@@ -15,7 +15,7 @@ from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.cli.output.terminal import ERASE, on_screen, show
 from treadle.ui.demo.folder import AGENT, CHECK, TASK, DemoFolder, PromptRecord, open_demo_folder
-from treadle.ui.demo.github.actions import Actions, Run
+from treadle.ui.demo.github.actions import Actions, FakeRun
 from treadle.ui.demo.github.api import Api
 from treadle.views.narration import Line
 
@@ -163,11 +163,11 @@ def follow(stage: DemoFolder, actions: Actions) -> None:
                 return
 
 
-def finished(actions: Actions) -> list[Run]:
+def finished(actions: Actions) -> list[FakeRun]:
     return [run for run in actions.runs if run.conclusion]
 
 
-def verdict(run: Run) -> Iterator[Line]:
+def verdict(run: FakeRun) -> Iterator[Line]:
     if run.conclusion == "success":
         yield Line("good", f"  ✓ CI passed on {run.sha[:8]}")
         return

@@ -9,11 +9,11 @@ import click
 from msgspec import Struct
 
 from treadle.actors.settings import Point
-from treadle.adapters.extensions import installer
-from treadle.adapters.extensions.folders import Found, Scope, Survey
+from treadle.adapters import extensions as installer
+from treadle.adapters.extensions import Found, FoundFragments, Scope
 from treadle.adapters.git.git import locate, root_of
 from treadle.adapters.home import Home
-from treadle.app.starting.extensions import find, project_folder, user_folder
+from treadle.app.settings.extensions import find, project_folder, user_folder
 from treadle.text.redaction import strip_controls
 from treadle.ui.cli.flags import json_flag
 from treadle.ui.cli.output.render import columns
@@ -59,7 +59,7 @@ def list_extensions(as_json: bool) -> None:
         click.echo("No extensions. To add one: treadle extensions install FILE.md")
 
 
-def entries(survey: Survey) -> Iterator[ExtensionEntry]:
+def entries(survey: FoundFragments) -> Iterator[ExtensionEntry]:
     def entry(found: Found, state: ExtensionState) -> ExtensionEntry:
         fragment = found.fragment
         return ExtensionEntry(fragment.name, state, found.scope, fragment.source, fragment.points)

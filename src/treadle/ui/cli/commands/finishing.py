@@ -6,10 +6,10 @@ from itertools import groupby
 import click
 
 from treadle.actors.promotion import PromotionRefused
-from treadle.app.cleanup.leftovers import SPOOL_SECONDS, Leftover
+from treadle.app.cleanup import SPOOL_SECONDS, Leftover
 from treadle.app.commands import finishing
 from treadle.app.commands.command import UNLIMITED
-from treadle.app.settings.options import DELAY, Option
+from treadle.app.settings.options import DELAY, OptionSpec
 from treadle.text.durations import format_duration
 from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import flag_for, json_flag, track_names
@@ -18,7 +18,7 @@ from treadle.views.narration import Line, Tone, narrate
 
 PATCH_TONES: dict[str, Tone] = {"d": "heading", "@": "quiet", "+": "good", "-": "bad"}
 
-OLDER_THAN = Option(
+OLDER_THAN = OptionSpec(
     "older_than",
     DELAY,
     f"How long spool files outlast their track. [{format_duration(SPOOL_SECONDS)}]",

@@ -12,7 +12,7 @@ from treadle.actors.fleet import FLEET, MAX_SIZE, MIN_SIZE, Fleet, is_starting
 from treadle.app import daemon
 from treadle.app.commands import starts
 from treadle.app.fleets import failures
-from treadle.app.fleets.lineup import USUAL_SIZE, line_up, read_rival
+from treadle.app.fleets.start import DEFAULT_SIZE, line_up, read_rival
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.cli.common import cli_caller
@@ -20,8 +20,7 @@ from treadle.ui.cli.flags import given, setting_flags
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, warn
 from treadle.views.narration import Line
-from treadle.views.ranking import ranked
-from treadle.views.status import Status
+from treadle.views.status import Status, ranked
 
 POLL_SECONDS = 0.2
 
@@ -41,7 +40,7 @@ def check_rivals(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) 
     "--size",
     metavar="N",
     type=click.IntRange(MIN_SIZE, MAX_SIZE),
-    help=f"How many rivals. By default one for each --rival, or {USUAL_SIZE}.",
+    help=f"How many rivals. By default one for each --rival, or {DEFAULT_SIZE}.",
 )
 @click.option(
     "--rival",

@@ -22,7 +22,7 @@ from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.ui.cli.output.timeline import trail
 from treadle.views.attempts import attempts_of
 from treadle.views.narration import Line
-from treadle.views.repairs import RepairStatus, repair_status
+from treadle.views.status import RepairStatus, repair_status
 
 
 @click.group()

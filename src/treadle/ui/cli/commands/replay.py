@@ -9,7 +9,7 @@ import click
 from treadle.adapters.home import Home
 from treadle.adapters.replay.recording import Recording
 from treadle.app.history import log_audit
-from treadle.app.history.recordings import open_recording
+from treadle.app.history.recordings import open_recording, report
 from treadle.text.excerpts import counted
 from treadle.ui.cli.common import open_tracks, save
 from treadle.ui.cli.flags import json_flag, track_names
@@ -72,8 +72,6 @@ def replay(
 
 
 def write_page(recording: Recording, at: int | None, source: str, output: str) -> None:
-    from treadle.app.history.reports import report  # Only a page needs Jinja2.
-
     if not recording.observe and Path(source).resolve() == Path(output).resolve():
         raise click.UsageError(f"--html would overwrite {source}. Name another file.")
     home = Home.find()

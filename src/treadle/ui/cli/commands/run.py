@@ -18,10 +18,11 @@ from treadle.app.authority import require_person
 from treadle.app.commands import starts
 from treadle.app.commands.command import Caller, Done
 from treadle.app.settings.options import OPTIONS
-from treadle.app.starting import plan_track, resumption
+from treadle.app.starting import plan_track
 from treadle.app.starting.plan_track import CONTAINMENT, PROMPT
+from treadle.app.starting.resume import find_resumable, takeover_notice, takeover_request
 from treadle.app.tracks import Tracks, command_id
-from treadle.engine.ownership import Owner
+from treadle.engine.owner import Owner
 from treadle.interop.ralph_handover import LOOP_FILE, LoopFile
 from treadle.ui.cli.common import cli_caller, ensure_hosted
 from treadle.ui.cli.flags import changeable_flags, flags_for, given, setting_flags, track_names
@@ -126,11 +127,11 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
     caller = cli_caller()
     tracks = caller.tracks
     require_person(tracks.home, "resume a track")  # Before a loop file is taken over, too.
-    found = resumption.find(tracks, Path.cwd(), os.environ) if name is None else name
+    found = find_resumable(tracks, Path.cwd(), os.environ) if name is None else name
     if isinstance(found, LoopFile):
-        takeover = resumption.takeover(found, given(flags), Path.cwd(), os.environ)
+        takeover = takeover_request(found, given(flags), Path.cwd(), os.environ)
         taking = f"Taking over the loop in {LOOP_FILE}, at iteration {found.iteration}."
-        start_and_host(caller, starts.start, takeover, taking, resumption.left_behind(found))
+        start_and_host(caller, starts.start, takeover, taking, takeover_notice(found))
     name, request = found, starts.ResumeRequest(found, given(flags), force)
     before, position = tracks.get(name), tracks.log.head()
     if (status := tracks.status(before)).elsewhere:

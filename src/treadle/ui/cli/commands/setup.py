@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from treadle.app.first_use.doctor import Finding, State, examine
+from treadle.app.first_use.doctor import Diagnosis, State, examine
 from treadle.app.first_use.init import initialise
 from treadle.ui.cli.flags import json_flag
 from treadle.ui.cli.output.terminal import show, show_json, warn
@@ -67,7 +67,7 @@ def doctor(github: str | None, as_json: bool) -> None:
     sys.exit(int(any(finding.state == "fault" for finding in findings)))
 
 
-def report(findings: Sequence[Finding]) -> Iterator[Line]:
+def report(findings: Sequence[Diagnosis]) -> Iterator[Line]:
     width = max(len(finding.subject) for finding in findings)
     for finding in findings:
         tone, mark = MARKS[finding.state]

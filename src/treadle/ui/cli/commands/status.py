@@ -26,9 +26,8 @@ from treadle.ui.cli.common import cli_caller, open_tracks
 from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import on_screen, paint, rows, show, show_json, warn
-from treadle.views.moments import moment
 from treadle.views.narration import Line, narrate
-from treadle.views.status import Status, awaiting_host
+from treadle.views.status import Status, awaiting_host, moment
 
 FOLLOW_SECONDS = 0.1
 QUIET_SECONDS = 2  # Before a follower looks whether anything is left to wait for.

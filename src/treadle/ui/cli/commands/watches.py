@@ -135,7 +135,7 @@ def status(github: str | None, as_json: bool) -> None:
 def show_idle(idle: Watch) -> None:
     click.echo(f"The watch on {idle.terms.github} is idle. To continue: treadle watch say go")
     for issue in idle.issues.values():
-        if issue.at_work and issue.track:
+        if issue.is_busy and issue.track:
             click.echo(f"  #{issue.number} is still running. To end it: treadle stop {issue.track}")
 
 

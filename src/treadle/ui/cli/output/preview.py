@@ -7,8 +7,8 @@ from treadle.actors.settings import Settings
 from treadle.actors.track.prompts import describe
 from treadle.adapters.home import Home
 from treadle.app.settings.options import DURATION, OPTIONS
-from treadle.app.starting.preparation import Request
 from treadle.app.starting.preview import Preview, preview
+from treadle.app.starting.request import StartRequest
 from treadle.app.tracks import Tracks
 from treadle.text.redaction import MASK
 from treadle.ui.cli.output.terminal import show, warn
@@ -21,7 +21,7 @@ LIMITS = (
 SHOWN_ELSEWHERE = (*LIMITS, "agent", "agent_command", "checks")
 
 
-def show_preview(request: Request) -> None:
+def show_preview(request: StartRequest) -> None:
     with Tracks.peek(Home.find()) as tracks:
         found = preview(tracks, request)
     for warning in found.warnings:

@@ -4,15 +4,13 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from treadle.actors.inbox import ItemKind
-from treadle.actors.track.values import OF_FILES, Conclusion
+from treadle.actors.track.values import FILE_NOTICES, Conclusion
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.ui.cli.output.terminal import screen_width
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import Line, ending, quoted
-from treadle.views.ranking import by_fleet
-from treadle.views.repairs import RepairStatus
-from treadle.views.status import CheckMark, Status
+from treadle.views.status import CheckMark, RepairStatus, Status, by_fleet
 
 EVIDENCE_LINES = 40
 
@@ -76,7 +74,7 @@ def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None
             yield Line("plain", f"  Queued {prompt.id}: {headline(prompt.text, 60)}")
     for item in status.inbox:
         yield from inbox_item(item)
-    if status.next_command and all(item.kind in OF_FILES for item in status.inbox):
+    if status.next_command and all(item.kind in FILE_NOTICES for item in status.inbox):
         yield Line("plain", f"  Next: {status.next_command}")
 
 

@@ -5,17 +5,17 @@ from datetime import datetime
 
 from treadle.text.excerpts import last_lines
 from treadle.ui.cli.output.render import EVIDENCE_LINES
-from treadle.views.attempts import Attempt
+from treadle.views.attempts import AttemptView
 from treadle.views.causes import Explanation
 from treadle.views.narration import TAIL_LINES, Line, quoted
-from treadle.views.timeline import Step
+from treadle.views.timeline import TimelineStep
 
 PROMPT_LINES = 6  # From its end, since it opens with the same rules in every turn.
 LABEL_WIDTH = 9
 REMEMBERED = 20_000  # Characters of what the agent has just said, to know its reply by.
 
 
-def timeline(steps: Iterable[Step], *, full: bool) -> Iterator[Line]:
+def timeline(steps: Iterable[TimelineStep], *, full: bool) -> Iterator[Line]:
     day, said = None, ""
     for step in steps:
         moment = datetime.fromtimestamp(step.time)
@@ -39,13 +39,13 @@ def squeezed(text: str) -> str:
     return "".join(text.split())
 
 
-def depth(step: Step) -> int:
+def depth(step: TimelineStep) -> int:
     if step.tone == "heading" or step.kind in ("iteration", "ending", "resumed", "takeover"):
         return 0
     return 1 if step.kind == "turn" or not step.turn else 2
 
 
-def excerpt(step: Step) -> list[str]:
+def excerpt(step: TimelineStep) -> list[str]:
     if step.kind == "check":
         return last_lines(step.text, TAIL_LINES) if step.tone == "bad" else []
     if step.kind == "prompt":
@@ -68,7 +68,7 @@ def first(lines: list[str], most: int) -> list[str]:
     return [*lines[:most], f"… and {more} more lines"] if more > 1 else lines
 
 
-def trail(attempts: Iterable[Attempt], *, full: bool = False) -> Iterator[Line]:
+def trail(attempts: Iterable[AttemptView], *, full: bool = False) -> Iterator[Line]:
     for attempt in attempts:
         yield Line(attempt.heading.tone, f"{attempt.heading.text} (event {attempt.position})")
         for label, lines, text in attempt.facts:

@@ -23,13 +23,13 @@ def now() -> str:
     return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
-class Push(NamedTuple):
+class FakePush(NamedTuple):
     sha: str
     branch: str
 
 
 @dataclass
-class Job:
+class FakeJob:
     """Also a check run, with the same id. One without a conclusion runs its command to get one."""
 
     name: str = "test"
@@ -44,7 +44,7 @@ class Job:
 
 
 @dataclass
-class Run:
+class FakeRun:
     """Also a check suite, with the same id."""
 
     id: int
@@ -54,19 +54,19 @@ class Run:
     event: str = "push"
     attempt: int = 1
     conclusion: str | None = None
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[FakeJob] = field(default_factory=list)
     """Of every attempt."""
     started: str = field(default_factory=now)
 
-    def jobs_of(self, attempt: int) -> list[Job]:
+    def jobs_of(self, attempt: int) -> list[FakeJob]:
         return [job for job in self.jobs if job.attempt == attempt]
 
 
 class Actions:
     def __init__(self, folder: Path, environment: Mapping[str, str], command: str) -> None:
         self.folder, self.command = folder, command
-        self.runs: list[Run] = []
-        self.pushes: list[Push] = []
+        self.runs: list[FakeRun] = []
+        self.pushes: list[FakePush] = []
         self.ids = itertools.count(1001)
         self.lock = threading.RLock()
         (folder / "hooks").mkdir(parents=True)
@@ -100,26 +100,26 @@ class Actions:
         with self.lock:
             lines = (self.folder / "pushes").read_text().split("\n")[:-1]
             for sha, ref in map(str.split, lines[len(self.pushes) :]):
-                self.pushes.append(push := Push(sha, ref.removeprefix("refs/heads/")))
+                self.pushes.append(push := FakePush(sha, ref.removeprefix("refs/heads/")))
                 if ref != push.branch and sha.strip("0"):  # Neither a tag nor a deletion.
                     self.trigger(push)
 
-    def trigger(self, push: Push) -> None:
-        self.runs.append(Run(next(self.ids), *push))
+    def trigger(self, push: FakePush) -> None:
+        self.runs.append(FakeRun(next(self.ids), *push))
 
-    def next_run(self) -> Run | None:
+    def next_run(self) -> FakeRun | None:
         return next((run for run in self.runs if not run.conclusion), None)
 
-    def plan(self, run: Run) -> list[Job]:
-        return [Job(command=self.command)]
+    def plan(self, run: FakeRun) -> list[FakeJob]:
+        return [FakeJob(command=self.command)]
 
-    def finish(self, run: Run) -> None:
+    def finish(self, run: FakeRun) -> None:
         jobs = [job if job.conclusion else self.execute(job, run.sha) for job in self.plan(run)]
         with self.lock:
             run.jobs += [replace(job, id=next(self.ids), attempt=run.attempt) for job in jobs]
             run.conclusion = conclusion_of(jobs)
 
-    def execute(self, job: Job, sha: str) -> Job:
+    def execute(self, job: FakeJob, sha: str) -> FakeJob:
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             checkout = Path(scratch, "checkout")
             checkout.mkdir()
@@ -140,7 +140,7 @@ class Actions:
         return ended(job, done.stdout, done.returncode)
 
 
-def ended(job: Job, output: bytes, code: int) -> Job:
+def ended(job: FakeJob, output: bytes, code: int) -> FakeJob:
     """The job, with the log and annotations that the runner makes of its command's end."""
     printed = tuple(output.decode(errors="replace").splitlines())
     errors = (f"Process completed with exit code {code}.",) if code else ()
@@ -152,7 +152,7 @@ def ended(job: Job, output: bytes, code: int) -> Job:
     return replace(job, conclusion=conclusion, output=printed, log=log, annotations=errors)
 
 
-def conclusion_of(jobs: list[Job]) -> str:
+def conclusion_of(jobs: list[FakeJob]) -> str:
     seen = {job.conclusion for job in jobs}
     order = ("failure", "timed_out", "action_required", "cancelled", "stale", *PASSING)
     return next((conclusion for conclusion in order if conclusion in seen), "startup_failure")

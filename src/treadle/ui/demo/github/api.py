@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
-from treadle.ui.demo.github.actions import Actions, Job, Run
+from treadle.ui.demo.github.actions import Actions, FakeJob, FakeRun
 from treadle.ui.demo.github.shapes import Shapes
 from treadle.ui.demo.github.web import (
     MAX_PAGE_SIZE,
+    HttpRefusal,
+    HttpReply,
+    HttpRequest,
     Json,
-    Refusal,
-    Reply,
-    Request,
     conditional,
     match,
     page,
@@ -19,7 +19,7 @@ from treadle.ui.demo.github.web import (
 )
 
 REPO = "/repos/{owner}/{repo}"
-Routes = dict[tuple[str, str], Callable[..., Reply]]
+Routes = dict[tuple[str, str], Callable[..., HttpReply]]
 
 
 class Api:
@@ -69,15 +69,15 @@ class Api:
             ("GET", REPO + "/actions/jobs/{job_id}/logs"): self.get_log,
         }
 
-    def answer(self, request: Request) -> Reply | None:
+    def answer(self, request: HttpRequest) -> HttpReply | None:
         with self.actions.lock:
             self.actions.notice_pushes()
             try:
                 return conditional(request, self.dispatch(request))
-            except Refusal as refusal:
+            except HttpRefusal as refusal:
                 return refusal.reply
 
-    def dispatch(self, request: Request) -> Reply:
+    def dispatch(self, request: HttpRequest) -> HttpReply:
         for (method, route), handler in self.routes().items():
             found = match(self.prefix + route, request.path)
             if method == request.method and found is not None:
@@ -88,42 +88,42 @@ class Api:
                     if name.lower() != self.name.lower():
                         break
                 return handler(request, *found.values())
-        raise Refusal
+        raise HttpRefusal
 
-    def admit(self, request: Request) -> None:
+    def admit(self, request: HttpRequest) -> None:
         if request.token != self.token:
-            raise Refusal(401, "Bad credentials")
+            raise HttpRefusal(401, "Bad credentials")
 
-    def get_repository(self, _: Request) -> Reply:
-        return Reply(self.shapes.repository())
+    def get_repository(self, _: HttpRequest) -> HttpReply:
+        return HttpReply(self.shapes.repository())
 
-    def get_ref(self, _: Request, ref: str) -> Reply:
+    def get_ref(self, _: HttpRequest, ref: str) -> HttpReply:
         branch = ref.removeprefix("heads/")
         if branch == ref or not (sha := self.actions.tip(branch)):
-            raise Refusal
-        return Reply(self.shapes.ref(branch, sha))
+            raise HttpRefusal
+        return HttpReply(self.shapes.ref(branch, sha))
 
-    def get_status(self, request: Request, sha: str) -> Reply:
+    def get_status(self, request: HttpRequest, sha: str) -> HttpReply:
         statuses = list(self.statuses.get(sha, {}).values())
         reply = self.page(request, statuses, "statuses")
         reply.body |= self.shapes.combined_status(sha, statuses)
         return reply
 
-    def get_check_runs(self, request: Request, sha: str) -> Reply:
+    def get_check_runs(self, request: HttpRequest, sha: str) -> HttpReply:
         return self.page(request, self.check_runs(request, sha), "check_runs")
 
-    def check_runs(self, request: Request, sha: str) -> list[Json]:
+    def check_runs(self, request: HttpRequest, sha: str) -> list[Json]:
         runs = [run for run in reversed(self.actions.runs) if run.sha == sha]
         return [self.shapes.check_run(run, job) for run in runs for job in chosen(request, run)]
 
-    def get_check_run(self, _: Request, number: str) -> Reply:
-        return Reply(self.shapes.check_run(*self.find_job(number)))
+    def get_check_run(self, _: HttpRequest, number: str) -> HttpReply:
+        return HttpReply(self.shapes.check_run(*self.find_job(number)))
 
-    def get_annotations(self, request: Request, number: str) -> Reply:
+    def get_annotations(self, request: HttpRequest, number: str) -> HttpReply:
         _, job = self.find_job(number)
         return self.page(request, [self.shapes.annotation(text) for text in job.annotations])
 
-    def get_runs(self, request: Request) -> Reply:
+    def get_runs(self, request: HttpRequest) -> HttpReply:
         asked = request.query.get
         runs = [
             self.shapes.run(run)
@@ -132,48 +132,50 @@ class Api:
         ]
         return self.page(request, runs, "workflow_runs")
 
-    def get_run(self, _: Request, number: str) -> Reply:
-        return Reply(self.shapes.run(self.find_run(number)))
+    def get_run(self, _: HttpRequest, number: str) -> HttpReply:
+        return HttpReply(self.shapes.run(self.find_run(number)))
 
-    def get_jobs(self, request: Request, number: str) -> Reply:
+    def get_jobs(self, request: HttpRequest, number: str) -> HttpReply:
         run = self.find_run(number)
         jobs = [self.shapes.job(run, job) for job in chosen(request, run)]
         return self.page(request, jobs, "jobs")
 
-    def get_job(self, _: Request, number: str) -> Reply:
-        return Reply(self.shapes.job(*self.find_job(number)))
+    def get_job(self, _: HttpRequest, number: str) -> HttpReply:
+        return HttpReply(self.shapes.job(*self.find_job(number)))
 
-    def get_log(self, _: Request, number: str) -> Reply:
+    def get_log(self, _: HttpRequest, number: str) -> HttpReply:
         _run, job = self.find_job(number)
         if job.log is None:
-            raise Refusal
-        return Reply(status=302, headers={"Location": f"{self.store}/{job.id}?sig=signed-secret"})
+            raise HttpRefusal
+        return HttpReply(
+            status=302, headers={"Location": f"{self.store}/{job.id}?sig=signed-secret"}
+        )
 
-    def download(self, request: Request) -> Reply:
+    def download(self, request: HttpRequest) -> HttpReply:
         """The log store is another origin, and refuses a request that brings a token."""
         if request.token:
-            return Reply(b"<Error><Code>AuthenticationFailed</Code></Error>", 403)
+            return HttpReply(b"<Error><Code>AuthenticationFailed</Code></Error>", 403)
         try:
-            return Reply(self.find_job(request.path[1:])[1].log or b"")
-        except Refusal:
-            return Reply(b"<Error><Code>BlobNotFound</Code></Error>", 404)
+            return HttpReply(self.find_job(request.path[1:])[1].log or b"")
+        except HttpRefusal:
+            return HttpReply(b"<Error><Code>BlobNotFound</Code></Error>", 404)
 
-    def page(self, request: Request, items: list[Json], key: str = "") -> Reply:
+    def page(self, request: HttpRequest, items: list[Json], key: str = "") -> HttpReply:
         return page(request, items, key, self.page_size)
 
-    def find_run(self, number: str) -> Run:
+    def find_run(self, number: str) -> FakeRun:
         for run in self.actions.runs:
             if str(run.id) == number:
                 return run
-        raise Refusal
+        raise HttpRefusal
 
-    def find_job(self, number: str) -> tuple[Run, Job]:
+    def find_job(self, number: str) -> tuple[FakeRun, FakeJob]:
         for run in self.actions.runs:
             for job in run.jobs:
                 if str(job.id) == number:
                     return run, job
-        raise Refusal
+        raise HttpRefusal
 
 
-def chosen(request: Request, run: Run) -> list[Job]:
+def chosen(request: HttpRequest, run: FakeRun) -> list[FakeJob]:
     return run.jobs if request.query.get("filter") == "all" else run.jobs_of(run.attempt)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from treadle.ui.demo.github.actions import Job, Run
+from treadle.ui.demo.github.actions import FakeJob, FakeRun
 from treadle.ui.demo.github.web import Json
 
 FOUNDED = "2020-01-01T00:00:00Z"
@@ -93,7 +93,7 @@ class Shapes:
             "object": {"type": "commit", "sha": sha, "url": f"{self.api}/git/commits/{sha}"},
         }
 
-    def run(self, run: Run) -> Json:
+    def run(self, run: FakeRun) -> Json:
         links = "artifacts cancel check_suite jobs logs rerun workflow"
         return {
             **resource(run.id, f"{self.api}/actions/runs/{run.id}", links),
@@ -113,7 +113,7 @@ class Shapes:
             "pull_requests": [],
         }
 
-    def job(self, run: Run, job: Job) -> Json:
+    def job(self, run: FakeRun, job: FakeJob) -> Json:
         step = {"name": f"Run {job.command or job.name}", "number": 1, **progress(job.conclusion)}
         return {
             **self.outline(run, job, f"{self.api}/actions/jobs/{job.id}"),
@@ -129,7 +129,7 @@ class Shapes:
             "steps": [] if job.log is None else [step],
         }
 
-    def check_run(self, run: Run, job: Job, app: str = "github-actions") -> Json:
+    def check_run(self, run: FakeRun, job: FakeJob, app: str = "github-actions") -> Json:
         url = f"{self.api}/check-runs/{job.id}"
         notes = {"annotations_count": len(job.annotations), "annotations_url": f"{url}/annotations"}
         return {
@@ -141,7 +141,7 @@ class Shapes:
             "pull_requests": [],
         }
 
-    def outline(self, run: Run, job: Job, url: str) -> Json:
+    def outline(self, run: FakeRun, job: FakeJob, url: str) -> Json:
         return {
             **resource(job.id, url),
             **progress(job.conclusion),

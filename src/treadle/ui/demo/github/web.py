@@ -18,7 +18,7 @@ POLL_SECONDS = 0.02
 
 
 @dataclass
-class Request:
+class HttpRequest:
     method: str
     origin: str
     path: str
@@ -38,16 +38,16 @@ class Request:
 
 
 @dataclass
-class Reply:
+class HttpReply:
     body: Any = b""
     """Bytes are sent as they are, and anything else as JSON."""
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
 
 
-class Refusal(Exception):
+class HttpRefusal(Exception):
     def __init__(self, status: int = 404, message: str = "Not Found", **more: Any) -> None:
-        self.reply = Reply({"message": message, "status": str(status), **more}, status)
+        self.reply = HttpReply({"message": message, "status": str(status), **more}, status)
 
 
 def match(route: str, path: str) -> dict[str, Any] | None:
@@ -59,8 +59,8 @@ def match(route: str, path: str) -> dict[str, Any] | None:
 
 
 def page(
-    request: Request, items: Sequence[Json], key: str = "", most: int = MAX_PAGE_SIZE
-) -> Reply:
+    request: HttpRequest, items: Sequence[Json], key: str = "", most: int = MAX_PAGE_SIZE
+) -> HttpReply:
     """One page of a list, bare or under a key."""
     size = min(int(request.query.get("per_page", PAGE_SIZE)), most)
     number, last = int(request.query.get("page", 1)), -(-len(items) // size)
@@ -72,20 +72,20 @@ def page(
         for rel, n in near.items()
     )
     body = {"total_count": len(items), key: shown} if key else shown
-    return Reply(body, headers={"Link": links} if links else {})
+    return HttpReply(body, headers={"Link": links} if links else {})
 
 
-def conditional(request: Request, reply: Reply) -> Reply:
+def conditional(request: HttpRequest, reply: HttpReply) -> HttpReply:
     if request.method != "GET" or reply.status != 200:
         return reply
     tag = f'W/"{hashlib.sha256(json.dumps(reply.body).encode()).hexdigest()}"'
     if request.headers.get("if-none-match") == tag:
-        return Reply(status=304, headers={"ETag": tag})
-    return Reply(reply.body, headers=reply.headers | {"ETag": tag})
+        return HttpReply(status=304, headers={"ETag": tag})
+    return HttpReply(reply.body, headers=reply.headers | {"ETag": tag})
 
 
 @contextmanager
-def serving(answer: Callable[[Request], Reply | None]) -> Iterator[str]:
+def serving(answer: Callable[[HttpRequest], HttpReply | None]) -> Iterator[str]:
     """Give the origin of a new server on loopback. An answer of None drops the connection."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -94,11 +94,11 @@ def serving(answer: Callable[[Request], Reply | None]) -> Iterator[str]:
             headers = {name.lower(): value for name, value in self.headers.items()}
             sent = self.rfile.read(int(headers.get("content-length", 0)))
             query = dict(parse_qsl(url.query))
-            if reply := answer(Request(self.command, origin, url.path, query, headers, sent)):
+            if reply := answer(HttpRequest(self.command, origin, url.path, query, headers, sent)):
                 with suppress(ConnectionError):  # The client may have been killed.
                     self.send(reply)
 
-        def send(self, reply: Reply) -> None:
+        def send(self, reply: HttpReply) -> None:
             raw = isinstance(reply.body, bytes)
             body = reply.body if raw else json.dumps(reply.body).encode()
             kind = "text/plain" if raw else "application/json; charset=utf-8"

@@ -1,4 +1,0 @@
-from treadle.actors.watch.events import Role
-from treadle.actors.watch.events import WatchTerms as Terms
-
-__all__ = ["Role", "Terms"]

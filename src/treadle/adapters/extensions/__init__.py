@@ -1,1 +1,0 @@
-"""Extension fragments: Markdown files whose text is added to prompts."""

@@ -1,1 +1,0 @@
-from treadle.adapters.pages.chapters import patch_of as patch_of

@@ -1,0 +1,291 @@
+"""Removing what ended tracks leave behind, but never work that is saved nowhere else."""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from treadle.actors.fleet import FLEET
+from treadle.actors.promotion import PROMOTION
+from treadle.actors.track.messages import Start
+from treadle.actors.track.state import Track
+from treadle.adapters.git.checkouts import Checkout
+from treadle.adapters.git.repository import BRANCHES
+from treadle.adapters.git.snapshots import observing
+from treadle.adapters.git.worktrees import LinkedTree, unsaved_work
+from treadle.adapters.home import Home
+from treadle.adapters.notify import webhooks
+from treadle.app import environments
+from treadle.app.authority import require_person
+from treadle.app.tracks import Tracks
+from treadle.app.worktrees import BRANCH_PREFIX, check_checkout, linked_tree, merge_checkout
+from treadle.engine.actor import Value
+from treadle.engine.jobs.job import Job
+from treadle.engine.presence import locked
+from treadle.engine.replica import UnreadableStream
+from treadle.errors import TreadleError
+from treadle.text.durations import format_duration
+
+SPOOL_SECONDS = 7 * 24 * 3600  # Raw output explains a failure to someone back from a week off.
+
+LeftoverKind = Literal["worktree", "branch", "spool", "environment", "webhook"]
+
+
+class Leftover(Value, frozen=True):
+    """`treadle gc --json` prints an array of these."""
+
+    track: str | None
+    kind: LeftoverKind
+    path: str
+    """For a branch, its name."""
+    action: Literal["removed", "would_remove", "kept"]
+    reason: str
+
+
+class CleanupPolicy(NamedTuple):
+    dry_run: bool = False
+    spool_seconds: float = SPOOL_SECONDS
+
+
+DEFAULT_POLICY = CleanupPolicy()
+
+
+class MustKeep(TreadleError):
+    """Says why something stays."""
+
+
+def dispose(
+    track: str | None,
+    kind: LeftoverKind,
+    path: Path | str,
+    attempt: Callable[[], str],
+    policy: CleanupPolicy,
+) -> Leftover:
+    """`attempt` says why the thing is spare. Whatever goes wrong is a reason to keep it."""
+    try:
+        reason = attempt()
+    except (TreadleError, OSError) as error:
+        return Leftover(track, kind, str(path), "kept", str(error))
+    return Leftover(track, kind, str(path), "would_remove" if policy.dry_run else "removed", reason)
+
+
+def require_quiet(spool: Path) -> None:
+    if any(Job(job).alive() for job in spool.glob("*/")):
+        raise MustKeep("a process of its track is still running")
+
+
+def remove_spool(spool: Path, since: float, policy: CleanupPolicy) -> str:
+    if any(spool.glob("guard/swap-*")):
+        raise MustKeep("it holds files that the test guard has yet to put back")
+    age = format_duration(policy.spool_seconds)
+    if time.time() - since < policy.spool_seconds:
+        raise MustKeep(f"it is less than {age} old")
+    if not policy.dry_run:
+        shutil.rmtree(spool)
+    return f"it is more than {age} old"
+
+
+def remove_file(path: Path, reason: str, policy: CleanupPolicy) -> str:
+    if not policy.dry_run:
+        path.unlink()
+    return reason
+
+
+class Cleanup:
+    """Cleans up after any number of tracks, and folds the others only once for all of them."""
+
+    def __init__(
+        self, tracks: Tracks, environment: Mapping[str, str], policy: CleanupPolicy = DEFAULT_POLICY
+    ) -> None:
+        self.tracks, self.environment, self.policy = tracks, environment, policy
+        self._repository_of = cache(self._read_repository)
+
+    def _read_repository(self, name: str) -> str | None:
+        """One track that cannot be read must not keep all the others from being cleaned up."""
+        with suppress(UnreadableStream):
+            return self.tracks.get(name).assignment.repository
+        return None
+
+    def clean_up(self, name: str) -> list[Leftover]:
+        """The track can still be woken afterwards, though not meanwhile."""
+        with locked(self.tracks.home.admission):
+            return list(TrackCleanup(self, name).leftovers())
+
+    def started_in(self, folder: Path) -> list[Track]:
+        """The names are read afresh, since a track may start between two clean-ups."""
+        wanted, names = str(folder), self.tracks.names()
+        return [self.tracks.get(name) for name in names if self._repository_of(name) == wanted]
+
+
+def retire(home: Home, name: str, environment: Mapping[str, str]) -> str:
+    """Clean up after one track, from any thread. Say why its worktree is kept, if it is."""
+    with Tracks.open(home) as tracks:
+        for leftover in Cleanup(tracks, environment).clean_up(name):
+            if (leftover.kind, leftover.action) == ("worktree", "kept"):
+                return f"its worktree is kept: {leftover.reason}"
+    return ""
+
+
+class TrackCleanup:
+    def __init__(self, cleanup: Cleanup, name: str) -> None:
+        self.cleanup = cleanup
+        self.tracks, self.environment, self.policy = (
+            cleanup.tracks,
+            cleanup.environment,
+            cleanup.policy,
+        )
+        replica = self.tracks.replica(name)
+        self.track: Track = replica.state
+        self.ended = replica.updated
+        self.spool = self.tracks.home.spool(self.track.assignment.id)
+
+    def leftovers(self) -> Iterator[Leftover]:
+        assignment = self.track.assignment
+        if assignment.worktree and self.tracks.machines.is_here(assignment.machine):
+            yield from self.in_git(linked_tree(assignment, self.environment))
+        if (path := check_checkout(self.tracks.home, assignment)).exists():
+            yield self.dispose("worktree", path, partial(self.remove_checkout, path))
+        if self.spool.exists():
+            yield self.dispose(
+                "spool", self.spool, partial(remove_spool, self.spool, self.ended, self.policy)
+            )
+        if (path := environments.path_of(self.tracks.home, assignment)).exists():
+            yield self.dispose(
+                "environment", path, partial(remove_file, path, "its track has ended", self.policy)
+            )
+
+    def in_git(self, tree: LinkedTree) -> Iterator[Leftover]:
+        if tree.root.exists():
+            yield (worktree := self.dispose("worktree", tree.root, lambda: self.remove_tree(tree)))
+            if worktree.action == "kept":
+                return
+        with suppress(TreadleError):  # The repository has gone, and the branch with it.
+            if tip := tree.repository.commit(BRANCHES + tree.branch):
+                yield self.dispose("branch", tree.branch, lambda: self.remove_branch(tree, tip))
+
+    def dispose(self, kind: LeftoverKind, path: Path | str, remove: Callable[[], str]) -> Leftover:
+        def attempt() -> str:
+            if not self.track.conclusion:
+                raise MustKeep("its track has not ended")
+            if self.track.repairs.active:
+                raise MustKeep(f"repair is in force (treadle repair cancel {self.track.name})")
+            if self.track.outbox.unsent:
+                raise MustKeep("its track has a notification to send")
+            if PROMOTION.pending(self.tracks.promotion(self.track.name)):
+                raise MustKeep(
+                    f"its promotion has not finished (treadle promote {self.track.name})"
+                )
+            require_quiet(self.spool)
+            return remove()
+
+        return dispose(self.track.name, kind, path, attempt, self.policy)
+
+    def remove_tree(self, tree: LinkedTree) -> str:
+        if not tree.exists:
+            raise MustKeep("git no longer knows it as a worktree")
+        for other in self.cleanup.started_in(tree.root):
+            needs_it = not other.over or Path(other.assignment.workspace) != tree.root
+            if needs_it and self.tracks.machines.is_here(other.assignment.machine):
+                raise MustKeep(f"the track {other.name} was started in it")
+        with observing(self.track, self.environment) as workspace:
+            if reason := unsaved_work(tree, workspace, rescue=not self.policy.dry_run):
+                raise MustKeep(reason)
+        if not self.policy.dry_run:
+            tree.remove()
+        return "all its work is committed"
+
+    def remove_checkout(self, path: Path) -> str:
+        if not self.policy.dry_run:
+            Checkout(self.track.assignment, path, self.environment).discard()
+        return "it was only for checks"
+
+    def remove_branch(self, tree: LinkedTree, tip: str) -> str:
+        """Tracks' branches do not count as a place to be saved, since they are removed in turn."""
+        refs = tree.repository.refs(f"--contains={tip}", BRANCHES, "refs/remotes/")
+        names = (ref.split("/", 2)[2] for ref in refs)
+        holders = [
+            name for name in names if name != tree.branch and not name.startswith(BRANCH_PREFIX)
+        ]
+        if not holders:
+            raise MustKeep("it has commits that are on no other branch")
+        if not self.policy.dry_run:
+            tree.remove()  # Git's record of it, if it was deleted by hand.
+            tree.delete_branch(tip)
+        worktree = self.track.assignment.worktree
+        base = worktree and worktree.base_branch
+        return f"its commits are on {base if base in holders else holders[0]}"
+
+
+def known_paths(tracks: Tracks) -> tuple[set[Path], bool]:
+    """The paths that the log accounts for, and whether all of it could be read."""
+    from treadle.actors.watch.actor import WATCH  # Only `gc` needs these.
+    from treadle.actors.watch.state import Watch
+
+    home, (statuses, unreadable) = tracks.home, tracks.all()
+    started = [tracks.get(status.name) for status in statuses]
+    rivals: list[Start] = []
+    watches: list[Watch] = []
+    try:
+        rivals += (rival for fleet in tracks.states_of(FLEET) for rival in fleet.rivals)
+        watches += tracks.states_of(WATCH)
+    except UnreadableStream as error:
+        unreadable.append(error)
+    ids = {track.assignment.id for track in started}
+    waiting = [rival for rival in rivals if rival.assignment.id not in ids]
+    owners: list[Track | Start] = [*started, *waiting]
+    addresses = [owner.settings.notify_webhook for owner in owners]
+    senders: list[Track | Watch] = [*started, *watches]
+    addresses += [one.target.address for sender in senders for one in sender.outbox.unsent]
+    addresses += [watch.terms.settings.notify_webhook for watch in watches]
+    paths = {webhooks.path_of(home, address) for address in addresses if address}
+    paths |= {environments.path_of_watch(home, watch.name) for watch in watches}
+    paths.add(environments.path_of_machine(home))
+    for assignment in (owner.assignment for owner in owners):
+        paths |= {home.spool(assignment.id), environments.path_of(home, assignment)}
+        paths |= {Path(assignment.workspace), merge_checkout(assignment)}
+        paths.add(check_checkout(home, assignment))
+    return paths, not unreadable
+
+
+def strays(tracks: Tracks, policy: CleanupPolicy) -> Iterator[Leftover]:
+    """Files in the state folder that belong to no track, or to one that cannot be read."""
+    home, (known, all_readable) = tracks.home, known_paths(tracks)
+
+    def remove(kind: LeftoverKind, path: Path) -> str:
+        if not all_readable:
+            raise MustKeep("it may belong to a track that cannot be read")
+        if home.has_served_another_log():
+            raise MustKeep("it may belong to a track in another log")
+        if kind == "worktree":
+            raise MustKeep("no track accounts for what it holds")
+        if kind == "spool":
+            require_quiet(path)
+            return remove_spool(path, path.stat().st_mtime, policy)
+        return remove_file(path, "it belongs to no track", policy)
+
+    folders: dict[LeftoverKind, Path] = {
+        "worktree": home.worktrees,
+        "spool": home.spools,
+        "environment": home.environments,
+        "webhook": home.webhooks,
+    }
+    for kind, folder in folders.items():
+        for path in sorted(set(folder.glob("*")) - known):
+            yield dispose(None, kind, path, partial(remove, kind, path), policy)
+
+
+def collect(
+    tracks: Tracks, environment: Mapping[str, str], policy: CleanupPolicy
+) -> list[Leftover]:
+    """Clean up after every track, and after starts that were killed before they were recorded."""
+    if not policy.dry_run:
+        require_person(tracks.home, "clean up")
+    cleanup, leftovers = Cleanup(tracks, environment, policy), []
+    for name in tracks.names():
+        with suppress(UnreadableStream):  # Its files are reported as strays.
+            leftovers += cleanup.clean_up(name)
+    with locked(tracks.home.admission):
+        return leftovers + list(strays(tracks, policy))

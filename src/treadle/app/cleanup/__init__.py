@@ -1,1 +1,0 @@
-"""Removing what ended tracks leave behind, but never work that is saved nowhere else."""

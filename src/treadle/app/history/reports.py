@@ -1,1 +1,0 @@
-from treadle.app.history.recordings import report as report

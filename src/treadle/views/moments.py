@@ -1,1 +1,0 @@
-from treadle.views.status import moment as moment
