@@ -10,6 +10,7 @@ from treadle.actors import repair
 from treadle.actors.kinds import ACTORS
 from treadle.actors.track import state as track
 from treadle.actors.watch import state as watch
+from treadle.engine.actor import stored_name
 from treadle.engine.replica import decode
 
 SEEDS = range(240)  # Some two minutes of CPU. The tests run a fifth as many.
@@ -151,7 +152,7 @@ def drawn(page):
 
 
 def exists(one):
-    events = {event.__name__ for event in get_args(ACTORS[one.kind].events)}
+    events = {stored_name(event) for event in get_args(ACTORS[one.kind].events)}
     phases = {one.before, one.after} - {NOWHERE}
     return one.event in events and phases <= DECLARED.get(one.kind, phases)
 

@@ -41,7 +41,7 @@ def retries(target):
     outbox, delays = holding(target), []
     while outbox.unsent:
         [effect] = outbox.effects()
-        delays.append((effect.at, outbox.pressing))
+        delays.append((effect.at, outbox.has_urgent))
         outbox = outbox.evolve(outbox.record(Notified(effect.key, "no answer"), now=0))
     return delays[1:]
 
@@ -112,7 +112,7 @@ def test_a_wait_that_a_server_asks_for_is_kept_if_the_host_can_afford_it():
         outbox = holding(Target("json", patient=patient))
         busy = Notified(outbox.effects()[0].key, "busy", retry_after=seconds)
         outbox = outbox.evolve(outbox.record(busy, now=0))
-        return [effect.at for effect in outbox.effects()], outbox.pressing
+        return [effect.at for effect in outbox.effects()], outbox.has_urgent
 
     assert told_to_wait(7, patient=False) == ([7], True)
     assert told_to_wait(60, patient=False) == ([], False)

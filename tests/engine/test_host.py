@@ -13,7 +13,7 @@ from tests.engine.toys import (
     work_through,
 )
 from treadle.engine.actor import Actor, Timer
-from treadle.engine.host import Deposed, Host
+from treadle.engine.host import Host, Replaced
 from treadle.engine.log.store import Append, MemoryLog
 from treadle.engine.owner import HostId
 from treadle.engine.replica import UnreadableStream
@@ -61,7 +61,7 @@ async def test_an_older_epochs_result_is_refused(log, autojump_clock):
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(take_over)
-        with pytest.RaisesGroup(Deposed):
+        with pytest.RaisesGroup(Replaced):
             await work_through(old, A, taking(5))
         assert (errands(log, A), owner(log, A)) == (("wash",), new.identity)
     assert log.last(A).time == 101
@@ -77,7 +77,7 @@ async def test_a_replaced_host_begins_no_effect(log, autojump_clock):
         old.refresh()
         await trio.sleep_forever()
 
-    with pytest.RaisesGroup(Deposed):
+    with pytest.RaisesGroup(Replaced):
         await work_through(old, A, perform)
     assert begun == ["wash"]
 

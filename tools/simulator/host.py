@@ -27,7 +27,7 @@ from treadle.app.owners import Owners
 from treadle.app.promotion import Promoter, promotable
 from treadle.app.tracks import Tracks
 from treadle.app.watches.hosted import HostedWatches
-from treadle.engine.host import Deposed, Host
+from treadle.engine.host import Host, Replaced
 from treadle.engine.log.store import LogError
 from treadle.engine.owner import HostId
 from treadle.engine.presence import Lease
@@ -108,7 +108,7 @@ class SimulatedHosting(Hosting):
             await host.moment("after an effect")
             return result
 
-        with Violation.of_any_error(f"the hosting of {stream}", Refusal, Deposed, LogError):
+        with Violation.of_any_error(f"the hosting of {stream}", Refusal, Replaced, LogError):
             await super().own(stream, perform_amid_mishaps, **terms)
         host.bell.set()
 
@@ -145,7 +145,7 @@ class SimulatedHost(Host):
                     self.begin(nursery)
                     nursery.start_soon(self.beat)
                     await self.listen()
-        except* (LogError, Deposed, Refusal) as errors:
+        except* (LogError, Replaced, Refusal) as errors:
             if not (errors.subgroup(LogError) or self.life.cancel_called):
                 raise
             self.die()
@@ -213,7 +213,7 @@ class SimulatedHost(Host):
         return results
 
     async def tell(self, stream, message, cause, fence=None):
-        with Violation.of_any_error(f"{stream} {cause}", Refusal, Deposed, LogError):
+        with Violation.of_any_error(f"{stream} {cause}", Refusal, Replaced, LogError):
             version = await super().tell(stream, message, cause, fence)
         if fence or self.machine.log.answered(stream, cause):
             self.sent.append((stream, message, cause, fence))
@@ -224,7 +224,7 @@ class SimulatedHost(Host):
         if self.sent:
             self.machine.happened["duplicate message"] += 1
             try:
-                with suppress(Refusal, Deposed):
+                with suppress(Refusal, Replaced):
                     await super().tell(*self.sent[-1 - age % len(self.sent)])
             except LogError:
                 self.die()

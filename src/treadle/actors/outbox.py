@@ -128,7 +128,7 @@ class Outbox(Value, frozen=True):
     opened: bool = False
 
     @property
-    def pressing(self) -> bool:
+    def has_urgent(self) -> bool:
         """Whether a host that is otherwise done should stay."""
         return any(
             one.failures <= len(BRIEF_DELAYS) and one.retry_after <= BRIEF_SECONDS

@@ -190,7 +190,7 @@ class Progress(Value, frozen=True):
     """The percentage of the latest reminder sent."""
 
 
-class Conducted(Value, frozen=True):
+class TurnRan(Value, frozen=True):
     progress: Progress
     finish: TurnFinished
 
@@ -199,7 +199,7 @@ class JobsEnded(Value, frozen=True):
     jobs: tuple[str, ...]
 
 
-Message = TakeTurn | Close | Listen | BackgroundResult | Progress | Conducted | JobsEnded | Faulted
+Message = TakeTurn | Close | Listen | BackgroundResult | Progress | TurnRan | JobsEnded | Faulted
 
 
 # A session's decisions. A message about any turn but the latest changes nothing.
@@ -216,7 +216,7 @@ def decide(session: Session, message: Message, now: Instant) -> list[Event]:
             return [BoundsChanged(bounds)] if bounds.revision > in_flight.bounds.revision else []
         case Progress() if in_flight and message.serial == serial:
             return progress_events(session, in_flight, message)
-        case Conducted(progress, finish) if in_flight and progress.serial == serial:
+        case TurnRan(progress, finish) if in_flight and progress.serial == serial:
             return [*progress_events(session, in_flight, progress), finish]
         case Close() if message.serial == serial and session.jobs and not in_flight:
             return [CloseRequested()]
@@ -259,7 +259,7 @@ def progress_events(session: Session, turn: Turn, progress: Progress) -> list[Ev
 # What ought to be happening for a session.
 
 
-class Conduct(Effect, frozen=True):
+class RunTurn(Effect, frozen=True):
     """Have the agent take a turn, or adopt it. The key names the job, if one must be launched."""
 
     request: TurnRequest
@@ -296,7 +296,7 @@ def pending(session: Session) -> list[Effect]:
 
 def during(session: Session, turn: Turn) -> Iterator[Effect]:
     serial, kept = turn.request.serial, (session.conversation, session.process, session.jobs)
-    yield Conduct(
+    yield RunTurn(
         turn.job, turn.request, turn.bounds, turn.delivered, *kept, turn.reminded, session.meter
     )
     if turn.tokens or turn.cost:

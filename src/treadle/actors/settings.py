@@ -48,6 +48,8 @@ class Source(Value, frozen=True):
 
 
 class Assignment(Value, frozen=True):
+    """What a track is to do, and where."""
+
     name: str
     id: str
     """The name with a random suffix, for what must be unique beyond this log."""

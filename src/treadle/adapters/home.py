@@ -15,7 +15,7 @@ LOG = "TREADLE_LOG"
 
 
 @cache
-def claim_log_variable() -> str:
+def pop_log_url() -> str:
     """Take it out of the environment, so that no agent, check or hook inherits its password."""
     return os.environ.pop(LOG, "").strip()
 
@@ -28,7 +28,7 @@ class Home:
 
     @classmethod
     def find(cls) -> "Home":
-        named = claim_log_variable()
+        named = pop_log_url()
         database = Url.parse(named, LOG) if named else None
         if chosen := os.environ.get("TREADLE_HOME"):
             return cls(Path(chosen).expanduser().resolve(), database)

@@ -8,7 +8,7 @@ from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Outcome
 from treadle.adapters.git.git import Git, text
 from treadle.adapters.git.snapshots import peek
-from treadle.app.worktrees import is_absent, linked_tree
+from treadle.app.worktrees import linked_tree, worktree_missing
 from treadle.text.redaction import is_visible
 
 BIG_FILE = "core.bigFileThreshold=2m"  # Nobody reads more, so a larger file is only named.
@@ -46,7 +46,7 @@ def between(git: Git, start: str, end: str, *, stat: bool = False) -> str:
 def latest(track: Track, environment: Mapping[str, str]) -> str | None:
     """The tree or commit that holds the track's work."""
     assignment, conclusion = track.assignment, track.conclusion
-    if is_absent(assignment):
+    if worktree_missing(assignment):
         return linked_tree(assignment, environment).tip()
     # In a round, the guard may have put old files back. After the end, the edits are a person's.
     in_round = isinstance(track.phase, Checking) and track.phase.opened

@@ -46,7 +46,7 @@ def host_until_stopped(tracks: Tracks, name: str, replacing: Owner | None) -> No
     import trio  # Only a host needs these.
 
     from treadle.app.hosting.host import host_track
-    from treadle.engine.host import Deposed
+    from treadle.engine.host import Replaced
 
     def over(track: Track) -> bool:
         return not track.run.stopping
@@ -54,5 +54,5 @@ def host_until_stopped(tracks: Tracks, name: str, replacing: Owner | None) -> No
     host = partial(host_track, replacing=replacing, until=over, patience=COMMAND_PATIENCE)
     try:
         trio.run(host, tracks, name)
-    except* (Refusal, Deposed):
+    except* (Refusal, Replaced):
         pass

@@ -48,7 +48,12 @@ from treadle.app.effects.context import EffectContext
 from treadle.app.force_stop import stop_now
 from treadle.app.hosting.host import Hosting, open_hosting
 from treadle.app.tracks import Tracks, command_id
-from treadle.app.worktrees import is_absent, linked_tree, merge_checkout, require_own_repository
+from treadle.app.worktrees import (
+    linked_tree,
+    merge_checkout,
+    require_own_repository,
+    worktree_missing,
+)
 from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Report
 from treadle.engine.owner import Owner
@@ -244,7 +249,7 @@ class RealPromotionGit:
             globs = Globs(track.settings.protect, track.assignment.subfolder)
             if changed := [path for path in git.differing(f"{onto}...{work}") if path in globs]:
                 yield f"changes the protected {listed(sorted(changed))}"
-        if not is_absent(track.assignment):
+        if not worktree_missing(track.assignment):
             with observing(track, git.environment) as workspace:
                 workspace.peek()
                 if workspace.commits.heads[:1] == [work] and (leaked := workspace.commits.leaked):
@@ -255,7 +260,7 @@ class RealPromotionGit:
         if track.settings.checks and not (track.conclusion and track.conclusion.verified):
             yield f"{name} was not verified, so it may have changed the checks that it passes."
         left = self.git.differing(work, latest(track, self.git.environment) or work)
-        if not is_absent(track.assignment):
+        if not worktree_missing(track.assignment):
             with observing(track, self.git.environment) as workspace:
                 workspace.peek()
                 untracked = workspace.index.files("--others", "--exclude-standard")
@@ -276,7 +281,7 @@ class RealPromotionGit:
                 f'To have that resolved: treadle say {assignment.name} "Merge {into} in"'
             ) from None
         self.merger.require_room(into, onto, commit)  # Now, and not only after long checks.
-        if not (self.track.settings.setup or is_absent(assignment)):
+        if not (self.track.settings.setup or worktree_missing(assignment)):
             with observing(self.track, environment) as workspace:
                 stand_in_for_setup(self.checkout, workspace, workspace.outside())
         source = Repository(Path(assignment.repository, assignment.subfolder), environment)

@@ -98,7 +98,7 @@ def enable(
 def enable_for_track(
     tracks: Tracks, track: Track, request: StartRequest, terms: RepairTerms, key: str | None
 ) -> Enabled:
-    if tracks.commanded(track.name, key):
+    if tracks.already_applied(track.name, key):
         return Enabled(track.name, changed=False)
     if track.repairs.attempt and renew_credential(tracks, track, request.environment):
         kept = "the repair under way has your credential now. Its terms stay as they were."

@@ -264,9 +264,9 @@ class Tracks:
         return changed
 
     def move(self, name: str, move: Move | Relocate) -> None:
-        self.command(name, move, None if self.commanded(name, FIRST_MOVE) else FIRST_MOVE)
+        self.command(name, move, None if self.already_applied(name, FIRST_MOVE) else FIRST_MOVE)
 
-    def commanded(self, name: str, key: str | None) -> bool:
+    def already_applied(self, name: str, key: str | None) -> bool:
         """Whether a command with this key has acted on the track already."""
         return key is not None and self.log.answered(TRACK.stream(name), command_id(key))
 

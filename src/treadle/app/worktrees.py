@@ -34,14 +34,14 @@ def check_checkout(home: Home, assignment: Assignment) -> Path:
     return home.worktrees / f"{assignment.id}.check"
 
 
-def is_absent(assignment: Assignment) -> bool:
+def worktree_missing(assignment: Assignment) -> bool:
     """Whether it has a worktree that is yet to be made, or was removed."""
     return bool(assignment.worktree) and not Path(assignment.workspace, ".git").is_file()
 
 
 def with_existing_workspace(assignment: Assignment) -> Assignment:
     """For vetting, the repository stands in for a worktree that is absent."""
-    workspace = assignment.repository if is_absent(assignment) else assignment.workspace
+    workspace = assignment.repository if worktree_missing(assignment) else assignment.workspace
     return msgspec.structs.replace(assignment, workspace=workspace)
 
 

@@ -99,7 +99,7 @@ class Cell:
             self._changed = None
 
 
-class Deposed(TreadleError):
+class Replaced(TreadleError):
     """Another host has taken the track over."""
 
     def __init__(self) -> None:
@@ -151,7 +151,7 @@ class Host:
                 if replica.settled_by(append, result):
                     break
                 if result is Rejected.FENCED:
-                    raise Deposed
+                    raise Replaced
             return replica.version
 
     async def own(
@@ -184,7 +184,7 @@ class Host:
     def require_owner(self, fence: Fence) -> None:
         newest = self._log.last(fence.stream)
         if newest and newest.version != fence.version:
-            raise Deposed
+            raise Replaced
 
     async def when(self, stream: str, holds: Callable[[Any], bool]) -> Any:
         """Wait until an actor's state is as wanted, whoever hosts it, and give that state."""
@@ -276,7 +276,7 @@ class Host:
                 await self._perform(stream, effect, perform, fence)
             except Exception as raised:
                 error = explained(sole(raised))
-                if isinstance(error, LogError | Deposed):
+                if isinstance(error, LogError | Replaced):
                     raise error from None
                 cause = f"{effect.key}/fault/{cell.replica.version}"
                 await self.tell(stream, fault_of(effect, error), cause, fence)

@@ -108,10 +108,10 @@ class Replica(Generic[State]):
                 return
             self.version, self.hash = last, span.hash
 
-    def save(self, unsaved: int = 0) -> None:
-        """Save the state, if that spares the next reader enough events, and at least this many."""
+    def save(self, unsaved: int | None = None) -> None:
+        """Save the state, if that spares the next reader this many events, or the usual number."""
         spared = self.version - self._saved_version
-        if self._saved and spared >= max(unsaved, self._saved.worth_saving):
+        if self._saved and spared >= (unsaved or self._saved.worth_saving):
             state = msgspec.json.encode(self.state)  # `_encode` refuses numbers as keys.
             self._saved.save(self.stream, Saved(self.version, self.hash, state))
             self._saved_version = self.version

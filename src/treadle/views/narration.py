@@ -243,7 +243,7 @@ def of_repair(event: object) -> Iterator[Line]:
 
 
 def verdict_line(verdict: Verdict) -> Line:
-    claim = verdict.claim or "The approach"
+    claim = verdict.claim or "The approach was"
     match verdict.decision:
         case "accepted":
             return Line("good", f"  {claim} accepted")

@@ -7,6 +7,7 @@ from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.inbox import KINDS, report_fault
+from treadle.actors.track.messages import Resume
 from treadle.actors.turns import Ending
 from treadle.actors.watch.inbox import KINDS as WATCH_KINDS
 from treadle.engine.actor import Faulted
@@ -64,3 +65,11 @@ def test_a_question_comes_back_after_two_faults_at_once():
         story.track = TRACK.evolve(story.track, report_fault(story.track, Faulted(key, "no"))[0])
     story.settle(Action.APPROVE)
     assert story.track.inbox.question == question
+
+
+def test_an_agent_that_no_longer_needs_approval_is_not_told_to_undo_its_work():
+    story = Story(plan_first=True)
+    while not story.status.outcome:
+        story.reply("I have begun already.")
+    story.when(Resume({"plan_first": False}))
+    assert "approach" not in story.prompt

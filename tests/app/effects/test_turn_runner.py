@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tests.support.waiting import wait_until
 from treadle.actors.agent import Agent
 from treadle.actors.quota import LimitMet
-from treadle.actors.session import AwaitBackground, Conduct
+from treadle.actors.session import AwaitBackground, RunTurn
 from treadle.actors.turns import Bounds, Delivery, Ending, Reminder, TurnRequest
 from treadle.adapters.agents import dialect as d
 from treadle.adapters.agents.command import CommandAgent
@@ -67,9 +67,9 @@ class Bench:
     def turn(self, script, name="scripted", permissions="allow", blocked=(), **request):
         agent = Agent(name, script, permissions=permissions, blocked_tools=blocked)
         request = TurnRequest("fix", "fix-1", 1, 1, 1, agent, str(self.folder), "Mend", **request)
-        return Conduct("turn-1", request, Bounds(1, 60), False, None, None, ())
+        return RunTurn("turn-1", request, Bounds(1, 60), False, None, None, ())
 
-    async def conduct(self, effect, until=lambda _: False):
+    async def run_turn(self, effect, until=lambda _: False):
         """Gives None if a report satisfies `until`, at which the host dies."""
 
         async def report(_, progress):
@@ -79,11 +79,11 @@ class Bench:
                 await trio.lowlevel.checkpoint()
 
         with trio.CancelScope() as host:
-            return await turn_runner.conduct(self.context, effect, report)
+            return await turn_runner.run_turn(self.context, effect, report)
 
     async def result(self, effect):
         """The result, which a host that adopts the finished turn must give too."""
-        first, again = [(await self.conduct(effect)).finish.result for _ in range(2)]
+        first, again = [(await self.run_turn(effect)).finish.result for _ in range(2)]
         assert replace(again, seconds=0) == replace(first, seconds=0)
         return first
 
@@ -128,7 +128,7 @@ async def test_a_request_is_answered_by_the_policy_a_grant_or_the_block_list(
 async def test_a_wait_for_a_person_is_neither_charged_nor_added_to_the_turns_time(bench):
     effect = bench.turn("ask 1 'Bash: a'", permissions="ask")
     job = bench.context.job("turn-1")
-    await bench.conduct(effect, until=lambda progress: progress.asking)
+    await bench.run_turn(effect, until=lambda progress: progress.asking)
     asked = job.elapsed()
     await trio.to_thread.run_sync(wait_until, lambda: job.elapsed() > asked + 1)
 
@@ -143,22 +143,22 @@ async def test_questions_wait_their_turn_and_each_gets_one_answer_across_hosts(b
         f"ask 1 'Bash: a'; ask 2 'Bash: b'; echo \"Activity('text', 'hm')\"; hear; hear; {DONE}"
     )
     effect = bench.turn(script, permissions="ask")
-    await bench.conduct(effect, until=lambda progress: progress.asking and progress.activity)
+    await bench.run_turn(effect, until=lambda progress: progress.asking and progress.activity)
     effect = replace(effect, bounds=Bounds(2, 60, answers=(("1", False),)))
-    await bench.conduct(effect, until=lambda progress: progress.asking)
+    await bench.run_turn(effect, until=lambda progress: progress.asking)
     assert [report.asking.what for report in bench.reports[-2:]] == ["Bash: a", "Bash: b"]
 
     effect = replace(effect, bounds=Bounds(3, 60, answers=(("1", False), ("2", True))))
-    conducted = await bench.conduct(effect)
+    ran = await bench.run_turn(effect)
 
     assert bench.heard() == ["prompt", "deny 1", "allow 2"]
-    assert [step.text for step in conducted.progress.activity] == ["hm", "denied: Bash: a"]
-    assert conducted.finish.result.denied == ("Bash: a",)
+    assert [step.text for step in ran.progress.activity] == ["hm", "denied: Bash: a"]
+    assert ran.finish.result.denied == ("Bash: a",)
 
 
 async def test_denials_are_redacted_and_bounded_and_cost_is_counted(bench):
     script = f"""for n in $(seq 30); do echo "Denied('Bash: $n $SOME_API_KEY' + ' x' * 5000)"; done
-        echo 'Spent(7, 0.25)'; {DONE}"""
+        echo 'UsageReport(7, 0.25)'; {DONE}"""
     result = await bench.result(bench.turn(script))
     assert len(result.denied) == 20 and max(map(len, result.denied)) < 1100
     assert SECRET not in "".join(result.denied) and (result.tokens, result.cost) == (7, 0.25)
@@ -171,16 +171,16 @@ async def test_reminders_go_out_once_each_lowest_first_across_hosts(bench):
     script = "echo 'Context(90)'; hear; until [ -e go ]; do sleep 0.01; done; "
     effect = bench.turn(f"{script}echo 'Context(91)'; hear; {DONE}", reminders=REMINDERS)
     effect = replace(effect, reminded=75)
-    await bench.conduct(effect, until=lambda progress: progress.reminded == 80)
+    await bench.run_turn(effect, until=lambda progress: progress.reminded == 80)
     await trio.to_thread.run_sync(wait_until, lambda: "at 80" in bench.heard())
     (bench.folder / "go").touch()
-    assert (await bench.conduct(effect)).progress.reminded == 85
+    assert (await bench.run_turn(effect)).progress.reminded == 85
     assert bench.heard() == ["prompt", "at 80", "at 85"]
 
 
 async def test_no_reminder_is_sent_to_a_turn_that_is_over(bench):
     effect = bench.turn("printf '%s\\n' 'Context(90)' 'Replied(\"done\")'", reminders=REMINDERS)
-    assert (await bench.conduct(effect)).progress.reminded == 0
+    assert (await bench.run_turn(effect)).progress.reminded == 0
 
 
 async def test_silence_fails_the_turn_for_whichever_host_records_it(bench):
@@ -221,7 +221,7 @@ async def test_a_reset_counts_from_the_end_of_the_turn_on_either_stream(bench):
 async def test_a_shared_limit_holds_a_prompt_back_even_if_it_is_lifted_before_the_record(bench):
     bench.limit = limit = LimitMet(time.time() + 60, "no quota")
     effect = bench.turn("touch ran", "command")
-    await bench.conduct(effect)
+    await bench.run_turn(effect)
     bench.limit = None
     result = await bench.result(effect)
     assert (result.ending, result.delivery) == (Ending.LIMITED, Delivery.UNSENT)
@@ -230,7 +230,7 @@ async def test_a_shared_limit_holds_a_prompt_back_even_if_it_is_lifted_before_th
 
 async def test_a_shared_limit_does_not_touch_a_turn_that_has_begun(bench):
     effect = bench.turn(f"until [ -e go ]; do sleep 0.01; done; {DONE}")
-    await bench.conduct(effect, until=lambda progress: progress.delivered)
+    await bench.run_turn(effect, until=lambda progress: progress.delivered)
     bench.limit = LimitMet(time.time() + 60, "no quota")
     (bench.folder / "go").touch()
     assert (await bench.result(effect)).ending is Ending.REPLIED
@@ -239,14 +239,14 @@ async def test_a_shared_limit_does_not_touch_a_turn_that_has_begun(bench):
 async def parked(bench, script):
     """The turn that follows background work, and whether the agent began it."""
     first = bench.turn(f"echo 'Replied(\"\", background=True)'; {script}")
-    finish = (await bench.conduct(first)).finish
+    finish = (await bench.run_turn(first)).finish
     assert finish.result.background
     (bench.folder / "go").touch()
     kept = finish.conversation, finish.process, finish.jobs
     waiting = AwaitBackground("turn-1/background", first.request, *kept)
     background_result = await background.await_background(bench.context, waiting)
     request = replace(first.request, serial=2, underway=True)
-    return Conduct("turn-2", request, Bounds(1, 60), False, *kept), background_result.speaking
+    return RunTurn("turn-2", request, Bounds(1, 60), False, *kept), background_result.speaking
 
 
 async def test_a_turn_that_the_agent_begins_is_conducted_without_a_prompt(bench):
@@ -260,5 +260,5 @@ async def test_a_turn_that_the_agent_begins_is_conducted_without_a_prompt(bench)
 
 async def test_an_agent_that_died_while_parked_is_launched_and_prompted(bench):
     effect, speaking = await parked(bench, "until [ -e go ]; do sleep 0.01; done; rm go; exit")
-    await bench.conduct(effect)
+    await bench.run_turn(effect)
     assert not speaking and bench.heard() == ["prompt", "prompt"]

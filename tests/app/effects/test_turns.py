@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tests.support.waiting import wait_until
 from treadle.actors.agent import Agent
-from treadle.actors.session import Conduct
+from treadle.actors.session import RunTurn
 from treadle.actors.turns import Bounds, Delivery, Ending, TurnRequest
 from treadle.adapters.home import Home
 from treadle.adapters.sandbox import SandboxPaths
@@ -42,14 +42,14 @@ async def context(tmp_path):
 
 def turn(agent, folder):
     request = TurnRequest("fix", "fix-1", 1, 1, 1, agent, str(folder), "Mend it")
-    return Conduct("turn-1", request, Bounds(1, 60), False, None, None, ())
+    return RunTurn("turn-1", request, Bounds(1, 60), False, None, None, ())
 
 
-async def conduct(context, effect):
+async def run_turn(context, effect):
     async def report(name, progress):
         pass
 
-    return (await turn_runner.conduct(context, effect, report)).finish.result
+    return (await turn_runner.run_turn(context, effect, report)).finish.result
 
 
 @pytest.mark.parametrize(
@@ -69,11 +69,11 @@ async def test_what_an_agent_says_while_it_is_being_ended_counts(
     (tmp_path / "claude").chmod(0o700)
     effect = turn(Agent("claude"), tmp_path)
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(conduct, context, effect)
+        nursery.start_soon(run_turn, context, effect)
         await trio.to_thread.run_sync(wait_until, (tmp_path / "ready").exists)
         nursery.cancel_scope.cancel()
 
-    result = await conduct(context, replace(effect, bounds=Bounds(2, 60, interrupt=True)))
+    result = await run_turn(context, replace(effect, bounds=Bounds(2, 60, interrupt=True)))
 
     assert (result.ending, result.delivery) == (ending, delivery)
 
@@ -86,8 +86,8 @@ async def test_a_reply_still_counts_if_the_host_dies_after_ending_a_command_that
     command = "printf '<promise>COMPLETE</promise>'; exec sleep 60"
     effect = turn(Agent("command", command=command), tmp_path)
 
-    unrecorded = await conduct(context, effect)
-    adopted = await conduct(context, effect)
+    unrecorded = await run_turn(context, effect)
+    adopted = await run_turn(context, effect)
 
     assert (adopted.ending, adopted.text) == (Ending.REPLIED, "<promise>COMPLETE</promise>")
     assert (unrecorded.ending, unrecorded.text) == (adopted.ending, adopted.text)

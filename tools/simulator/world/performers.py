@@ -12,7 +12,7 @@ from treadle.actors.outbox import Notify
 from treadle.actors.track import pending as track
 
 PERFORMERS = {
-    session.Conduct: turns.conduct,
+    session.RunTurn: turns.run_turn,
     session.AwaitBackground: turns.await_background,
     session.EndJobs: turns.end_jobs,
     track.Prepare: workspace.prepare,

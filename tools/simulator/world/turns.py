@@ -5,7 +5,7 @@ from math import inf
 import trio
 
 from treadle.actors.agent import Activity
-from treadle.actors.session import Conducted, JobsEnded, Progress, TurnFinished
+from treadle.actors.session import JobsEnded, Progress, TurnFinished, TurnRan
 from treadle.actors.turns import BackgroundResult, Delivery, Ending, Permission, TurnResult
 from treadle.app.effects.turns.stopwatch import Stopwatch
 from treadle.engine.jobs.job import START
@@ -14,7 +14,7 @@ TOKENS = 100  # For a turn that runs to its end. It reports half of them early.
 ACTED = (Activity("text", "At work."),)
 
 
-async def conduct(world, effect, report):
+async def run_turn(world, effect, report):
     if not effect.bounds.interrupt:
         if effect.key not in world.jobs:
             assert set(world.up) <= set(effect.jobs), f"{effect.key} runs beside {world.up}"
@@ -29,7 +29,7 @@ async def conduct(world, effect, report):
     jobs = (*effect.jobs, effect.key) if job.up else effect.jobs
     result = result_of(job, Stopwatch(job, START, effect.bounds).worked())
     finish = TurnFinished(result, "conversation", jobs=jobs)
-    return Conducted(Progress(effect.request.serial), finish)
+    return TurnRan(Progress(effect.request.serial), finish)
 
 
 def apply_shared_limit(world, effect):

@@ -9,7 +9,7 @@ One ordinary iteration goes like this:
     commands.start          records the task and the settings
     proceed.next_step       starts a round of checks, for the baseline
     proceed.next_turn       opens a session and starts a turn
-    pending.take_turn       gives the session its prompt, from `prompts`
+    pending.take_turn       tells the session, whose own effect `RunTurn` runs the agent
     replies.end_turn        reads the claim from the agent's reply
     proceed.next_step       starts the claim's round of checks
     pending.round_effect    takes a snapshot and runs each check; `rounds` records the results

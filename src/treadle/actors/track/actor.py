@@ -27,14 +27,16 @@ def ended(track: Track) -> bool:
     return track.conclusion is not None
 
 
-def unattended(track: Track) -> bool:
+def ended_or_needs_person(track: Track) -> bool:
     """It has ended, or needs a person. An agent that asks permission stays up for the next host."""
     asking = isinstance(track.phase, Working) and track.phase.asking is not None
     return ended(track) or (track.needs_person and (asking or not loop_effects(track)))
 
 
 def idle(track: Track) -> bool:
-    return unattended(track) or (isinstance(track.phase, Paused) and not track.session.running)
+    return ended_or_needs_person(track) or (
+        isinstance(track.phase, Paused) and not track.session.running
+    )
 
 
 # When a person's command asks that the agent be tried now, whatever is known of its limit.

@@ -83,7 +83,16 @@ def change(track: Track, changes: Mapping[str, object], by: str = "") -> list[e.
     events: list[e.Event] = [e.SettingsChanged(replace(old, **changes), changed, by)]
     if SESSION_SETTINGS.intersection(changed) and not track.session.retired:
         events.append(e.SessionRetired())
+    if "plan_first" in changed and track.run.drafting:
+        events += drop_prompts_about_approach(track)
     return events + reconsider(track, changed) + (reopen(track) if "checks" in changed else [])
+
+
+def drop_prompts_about_approach(track: Track) -> list[e.Event]:
+    """But for a person's own, and one that an open question is about."""
+    asked = {item.subject for item in (track.inbox.question, track.inbox.displaced) if item}
+    stale = (one for one in track.queue if not one.said_by and one.id not in asked)
+    return [e.PromptWithdrawn(one.id) for one in stale]
 
 
 def reconsider(track: Track, changed: tuple[str, ...]) -> list[e.Event]:

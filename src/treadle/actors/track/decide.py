@@ -127,7 +127,7 @@ def handle_result(
             return [e.SlotGranted()]
         case m.Prepared():
             return inbox.report_preparation(track, result)
-        case m.Vanished():
+        case m.WorktreeGone():
             return verdicts.lose_worktree(track)
         case m.WorkSaved():
             return verdicts.record_save(track, result)

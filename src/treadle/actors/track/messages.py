@@ -121,7 +121,7 @@ class Prepared(EffectResult, frozen=True):
     """How the set-up command ended, if there is one."""
 
 
-class Vanished(EffectResult, frozen=True):
+class WorktreeGone(EffectResult, frozen=True):
     """The worktree that the effect needs has been deleted."""
 
 

@@ -150,7 +150,7 @@ def next_turn(track: Track, now: Instant) -> list[e.Event]:
     if not track.queue:
         if session.briefed:
             return [queue(track, "go_on", prompts.GO_ON)]
-        return [queue(track, "task", *prompts.opening(track))]
+        return [queue(track, "task", *prompts.baseline_failures(track))]
     prompt = track.queue[0]
     if prompt.doubtful:
         summary = (

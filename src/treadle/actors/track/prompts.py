@@ -346,7 +346,7 @@ def granted(track: Track) -> str:
     return GRANTED.format(denied=fenced("\n".join(track.run.denied)))
 
 
-def opening(track: Track) -> list[Paragraph]:
+def baseline_failures(track: Track) -> list[Paragraph]:
     """What follows the task in a session's first prompt."""
     results = track.run.baseline.results if track.run.baseline else ()
     failing = [result for result in results if not result.passed]
@@ -355,7 +355,7 @@ def opening(track: Track) -> list[Paragraph]:
 
 def after_move(track: Track) -> list[Paragraph]:
     told = (TOLD_BEFORE.format(words=words) for words in track.iteration.told)
-    return [MOVED, *told, *opening(track)]
+    return [MOVED, *told, *baseline_failures(track)]
 
 
 def go_on_without_memory(unfinished: Prompt) -> list[Paragraph]:

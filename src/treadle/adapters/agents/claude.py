@@ -281,7 +281,7 @@ class Claude(Dialect):
                 self._limit = limit if limit.status == "rejected" else None
             case ClaudeResult() as result if self._ends_our_turn(result):
                 return [*self._store(), *self._ended(result)]
-            case ClaudeResult() as result:  # Nobody conducted that turn, but it has to be paid for.
+            case ClaudeResult() as result:  # Nobody asked for that turn, but it has to be paid for.
                 between = self._between
                 self._between = UsageReport(
                     between.tokens + result.tokens, between.cost + result.cost

@@ -38,7 +38,7 @@ class AgentTurn:
     folder: str
     prompt: str
     id: str
-    """A UUID that is the same each time this turn is conducted, and no other turn's."""
+    """A UUID that is the same each time this turn is run, and no other turn's."""
     conversation: str | None
     """The program's own id for this session, once it holds a prompt of ours."""
     launching: bool

@@ -18,7 +18,7 @@ from treadle.adapters.replay.export import encode
 from treadle.adapters.replay.recording import recording_of
 from treadle.app.history import exports
 from treadle.app.tracks import Tracks
-from treadle.app.worktrees import is_absent, linked_tree
+from treadle.app.worktrees import linked_tree, worktree_missing
 from treadle.errors import TreadleError
 from treadle.files import replacing
 from treadle.text.excerpts import headline
@@ -109,7 +109,7 @@ def leave(tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, s
 
 def work_of(track: Track, environment: Mapping[str, str]) -> bundles.BundledWork:
     assignment, phase = track.assignment, track.phase
-    if is_absent(assignment):
+    if worktree_missing(assignment):
         linked = linked_tree(assignment, environment)
         tip = linked.tip() or assignment.first_commit
         return bundles.BundledWork(tip, linked.repository.tree_of(tip))

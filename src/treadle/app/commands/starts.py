@@ -58,10 +58,10 @@ class RunRequest(CommandRequest, frozen=True):
     options={"settings": OPTIONS},
 )
 def run(caller: Caller, request: RunRequest) -> Done:
-    return start(caller, new_track(request))
+    return start(caller, to_start_request(request))
 
 
-def new_track(request: RunRequest) -> StartRequest:
+def to_start_request(request: RunRequest) -> StartRequest:
     flags = with_anywhere_flags(request.settings, anywhere=request.anywhere, push=request.push)
     return StartRequest(
         request.task,
@@ -185,7 +185,7 @@ class RestartRequest(CommandRequest, frozen=True):
 def restart(caller: Caller, request: RestartRequest) -> Done:
     tracks, name = caller.tracks, request.track
     status = tracks.status(track := tracks.local(name, "restart it"))
-    if tracks.commanded(name, caller.key):
+    if tracks.already_applied(name, caller.key):
         return caller.done(name, changed=False)
     if status.hosted and status.state in ("running", "waiting"):
         raise TreadleError(

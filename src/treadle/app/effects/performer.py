@@ -12,8 +12,8 @@ from treadle.actors.checks import Reports
 from treadle.actors.ci import Observe
 from treadle.actors.outbox import Notify
 from treadle.actors.repair import Step
-from treadle.actors.session import AwaitBackground, Conduct, Conducted, EndJobs, JobsEnded
-from treadle.actors.track.messages import Checked, RemoteTaskDone, Vanished
+from treadle.actors.session import AwaitBackground, EndJobs, JobsEnded, RunTurn, TurnRan
+from treadle.actors.track.messages import Checked, RemoteTaskDone, WorktreeGone
 from treadle.actors.track.pending import DoRemoteTask, InWorkspace, Prepare, RunCheck, SaveWork
 from treadle.actors.track.state import Track
 from treadle.adapters.sandbox import SandboxPaths
@@ -25,9 +25,9 @@ from treadle.app.effects.context import EffectContext
 from treadle.app.effects.files import Files
 from treadle.app.effects.notifications import send
 from treadle.app.effects.setup import make_ready
-from treadle.app.effects.turns.turn_runner import await_background, conduct
+from treadle.app.effects.turns.turn_runner import await_background, run_turn
 from treadle.app.tracks import Tracks
-from treadle.app.worktrees import is_absent
+from treadle.app.worktrees import worktree_missing
 from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Report
 from treadle.engine.jobs.launcher import Launcher
@@ -59,16 +59,16 @@ class Performer:
 
     async def __call__(self, effect: Effect, report: Report) -> Value:
         match effect:
-            case Conduct():
+            case RunTurn():
                 return await self.turn(effect, report)
             case AwaitBackground():
                 return await await_background(self.context, effect)
             case Prepare():
                 return await self.prepare(effect)
-            case InWorkspace() | RunCheck() if is_absent(self.assignment):
+            case InWorkspace() | RunCheck() if worktree_missing(self.assignment):
                 if isinstance(effect, RunCheck):
                     await self.context.job(effect.key).end()
-                return Vanished(effect.key)
+                return WorktreeGone(effect.key)
             case SaveWork(push=True):
                 kept = await run_sync(self.files.keep, effect)
                 return replace(kept, checkpoint=await self.checkpoint_sync.keep(effect))
@@ -90,7 +90,7 @@ class Performer:
                 async with trio.open_nursery() as nursery:
                     for job in jobs:
                         nursery.start_soon(self.context.job(job).end)
-                if not is_absent(self.assignment):
+                if not worktree_missing(self.assignment):
                     await run_sync(self.files.agent_gone)
                 return JobsEnded(jobs)
         return await run_sync(self.files.perform, effect)
@@ -112,17 +112,17 @@ class Performer:
         self.files = Files(self.track, self.home, self.context.environment)
         return await make_ready(self.context, self.files.workspace, effect)
 
-    async def turn(self, effect: Conduct, report: Report) -> Conducted:
-        if is_absent(self.assignment):
-            return await conduct(self.context, effect, report)
+    async def turn(self, effect: RunTurn, report: Report) -> TurnRan:
+        if worktree_missing(self.assignment):
+            return await run_turn(self.context, effect, report)
         if not (effect.bounds.interrupt or self.context.job(effect.key).taken()):
             await run_sync(self.files.before_turn)
-        conducted = await conduct(self.context, effect, report)
-        finish, names = conducted.finish, (effect.key, *effect.jobs)
+        ran = await run_turn(self.context, effect, report)
+        finish, names = ran.finish, (effect.key, *effect.jobs)
         ended = None if finish.jobs else max(self.context.job(name).last_active() for name in names)
         if lost := await run_sync(self.files.after_turn, effect.key, ended):
             finish = replace(finish, result=replace(finish.result, overwritten=lost))
-        return replace(conducted, finish=finish)
+        return replace(ran, finish=finish)
 
     async def check(self, effect: RunCheck) -> Checked:
         """In a person's checkout, a judge's edits could not be told from theirs and undone."""

@@ -25,7 +25,7 @@ from treadle.adapters.github.repositories import authorship, connect, for_transf
 from treadle.app.effects.context import EffectContext
 from treadle.app.occupancy import occupant_of
 from treadle.app.tracks import Tracks
-from treadle.app.worktrees import is_absent, linked_tree
+from treadle.app.worktrees import linked_tree, worktree_missing
 from treadle.engine.actor import Value
 from treadle.engine.host import Report
 from treadle.text.git import repair_message
@@ -218,7 +218,7 @@ class RealRepairGit:
 
     def _open(self, variables: Mapping[str, str] = {}) -> RepairBranch:
         assignment, environment = self._assignment, self._context.environment
-        if is_absent(assignment):
+        if worktree_missing(assignment):
             linked_tree(assignment, environment).make(assignment.first_commit)
         git = Repository(Path(assignment.workspace), {**environment, **variables})
         return RepairBranch(git, self._track, self._trigger.sha, self._trigger.number)

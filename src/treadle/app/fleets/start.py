@@ -15,7 +15,7 @@ from treadle.app import renames, worktrees
 from treadle.app.settings import config
 from treadle.app.starting.request import StartRequest, StartResult, check_name, numbered, stem_of
 from treadle.app.starting.resume import same_task
-from treadle.app.starting.start import admit, exclude_home, prepare
+from treadle.app.starting.start import authorise_and_set_up, exclude_home, prepare
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.jobs.bell import ring
 from treadle.engine.presence import locked
@@ -89,7 +89,7 @@ def record_fleet(
             for rival in rival_requests(request, name, lineup)
         ]
         for rival in prepared:
-            admit(tracks.home, rival.start, request)
+            authorise_and_set_up(tracks.home, rival.start, request)
         starts = tuple(fit_to_record(tracks.home, rival.start) for rival in prepared)
         command = StartFleet(name, starts, lineup.first_wins)
         tracks.replica_of(FLEET, name).submit(command, cause, time.time())

@@ -43,7 +43,7 @@ class ChildTracks:
         """
 
         def record(tracks: Tracks) -> None:
-            if tracks.commanded(name, key):
+            if tracks.already_applied(name, key):
                 return
             if name in tracks:
                 raise TreadleError(f"the name {name} belongs to another track. {remedy}")

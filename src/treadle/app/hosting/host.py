@@ -20,11 +20,11 @@ from treadle.app.effects.performer import Performer
 from treadle.app.hosting import claims
 from treadle.app.hosting.awake import keep_awake
 from treadle.app.hosting.child_tracks import AdmissionLock, ChildTracks, with_admission_lock
-from treadle.app.hosting.roster import card_of, take_lease
+from treadle.app.hosting.roster import host_card, take_lease
 from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.actor import Effect, Value
-from treadle.engine.host import Deposed, Host, Perform, Report
+from treadle.engine.host import Host, Perform, Replaced, Report
 from treadle.engine.jobs.bell import Bell
 from treadle.engine.jobs.launcher import Launcher, open_launcher
 from treadle.engine.log.store import Append, Record, Rejected
@@ -100,7 +100,7 @@ class Hosting:
         async def await_replacement() -> NoReturn:
             await self.host.when(owner, lambda host: host == identity)
             await self.host.when(owner, lambda host: host not in (identity, None))
-            raise Deposed
+            raise Replaced
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(await_replacement)
@@ -137,7 +137,7 @@ async def open_hosting(
             write=None if slots else write,
             saved=tracks.saved,
         )
-        card = partial(card_of, home, presence.host, slots)
+        card = partial(host_card, home, presence.host, slots)
         presence.show(card())
         async with open_launcher() as launcher, trio.open_nursery() as nursery:
             nursery.start_soon(host.beat)
@@ -176,14 +176,14 @@ async def refresh_on_bell(bell: Bell, host: Host) -> NoReturn:
 # Hosting one track in this process, with this process's environment.
 
 
-Companion = Callable[[Hosting], Awaitable[None]]
+SideTask = Callable[[Hosting], Awaitable[None]]
 """Runs for as long as the track is hosted. By returning, it ends the hosting early."""
 
 
 async def host_track(
     tracks: Tracks,
     name: str,
-    *companions: Companion,
+    *side_tasks: SideTask,
     replacing: Owner | None,
     until: Callable[[Track], bool],
     hand_over: bool = False,
@@ -196,10 +196,12 @@ async def host_track(
     """
 
     def over(track: Track) -> bool:
-        return (hand_over and track.settings.detach) or (until(track) and not track.outbox.pressing)
+        return (hand_over and track.settings.detach) or (
+            until(track) and not track.outbox.has_urgent
+        )
 
-    async def accompany(companion: Companion) -> None:
-        await companion(hosting)
+    async def run_beside(side_task: SideTask) -> None:
+        await side_task(hosting)
         nursery.cancel_scope.cancel()
 
     try:
@@ -207,12 +209,12 @@ async def host_track(
             open_hosting(tracks, patience=patience) as hosting,
             trio.open_nursery() as nursery,
         ):
-            for companion in companions:
-                nursery.start_soon(accompany, companion)
+            for side_task in side_tasks:
+                nursery.start_soon(run_beside, side_task)
             perform = hosting.performer(tracks.get(name), os.environ)
             await hosting.own(TRACK.stream(name), perform, replacing=replacing, until=over)
             nursery.cancel_scope.cancel()
-    except* Deposed:
+    except* Replaced:
         if not tracks.get(name).conclusion:
             raise
 
@@ -220,7 +222,7 @@ async def host_track(
 # Signals for a host, which a database that is away must not keep from it.
 
 
-def hurry_on(tracks: Tracks, *numbers: signal.Signals) -> None:
+def stop_waiting_for_log_on(tracks: Tracks, *numbers: signal.Signals) -> None:
     """From a signal until the host next records a command, nothing waits for the database.
 
     Each signal must have a handler already, which is still called.
@@ -241,5 +243,5 @@ def hurry_on(tracks: Tracks, *numbers: signal.Signals) -> None:
 @contextmanager
 def receiving(tracks: Tracks, *numbers: signal.Signals) -> Iterator[AsyncIterator[int]]:
     with trio.open_signal_receiver(*numbers) as signals:
-        hurry_on(tracks, *numbers)
+        stop_waiting_for_log_on(tracks, *numbers)
         yield signals

@@ -101,7 +101,7 @@ LEASE_SECONDS = 60  # Longer than load or a database's restart explains.
 SHORTEST_LEASE = 1  # Its renewals must leave the host time for other work.
 
 
-def card_of(home: Home, host: HostId, slots: Slots | None) -> str:
+def host_card(home: Home, host: HostId, slots: Slots | None) -> str:
     card = HostCard(host)
     if slots:
         agents = tuple(name for name, program in PROGRAMS.items() if shutil.which(program))

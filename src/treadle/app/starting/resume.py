@@ -47,7 +47,7 @@ def resume_or_restart(
     """Record a `resume` or a `restart`, once the workspace is free and the settings can work."""
     with locked(tracks.home.admission):
         track = tracks.get(name)
-        if tracks.commanded(name, key):
+        if tracks.already_applied(name, key):
             return False
         require_free(tracks, track)
         changes = allowed_changes(tracks, track, command.changes, environment)
@@ -65,7 +65,7 @@ def say_to_track(
     """A prompt wakes an ended track. Nothing hosts it, so the daemon does if it can."""
     with locked(tracks.home.admission):
         track = tracks.get(name)
-        if wakes_on_prompt(track) and not tracks.commanded(name, key):
+        if wakes_on_prompt(track) and not tracks.already_applied(name, key):
             require_free(tracks, track)
             if environment and tracks.machines.is_here(track.assignment.machine):
                 save_environment(tracks, track, environment, afresh=not track.settings.detach)
@@ -112,7 +112,7 @@ def vet_changes(
     """The settings that these flags would change, if the track could continue with them."""
     if not track.assignment.worktree:
         worktrees.refuse_flags(flags)
-    if track.assignment.anywhere and worktrees.is_absent(track.assignment):
+    if track.assignment.anywhere and worktrees.worktree_missing(track.assignment):
         if flags.keys() - LIMITS - {"detach"}:
             raise TreadleError(
                 f"{track.name} has no worktree to try new settings in, so only its limits can "

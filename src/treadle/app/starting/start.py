@@ -1,8 +1,8 @@
 """Starting a track, from the options to the recorded `Start`.
 
 `start_or_continue` and `prepare` give the order, and the numbered sections below follow it. `run`,
-`ci`, `plan` and `fork` begin at the first, and a fleet and a repair-only track at the second. A
-watch, whose settings were prepared when it started, begins at `assemble`.
+`ci`, `plan` and `fork` begin at `start_or_continue`, and a fleet and a repair-only track at
+`prepare`. A watch, whose settings were prepared when it started, begins at `assemble`.
 """
 
 from collections.abc import Container, Mapping
@@ -52,7 +52,9 @@ def start_or_continue(
     location = locate(request.folder, request.environment)
     renames.follow(tracks, location.root, request.environment)
     with locked(tracks.home.admission):
-        if key and (name := next((n for n in tracks.names() if tracks.commanded(n, key)), None)):
+        if key and (
+            name := next((n for n in tracks.names() if tracks.already_applied(n, key)), None)
+        ):
             return StartResult(name, new=False)
         if track := existing_track(tracks, request, str(location.root)):
             if only_new:
@@ -77,23 +79,23 @@ def prepare(
 ) -> PreparedTrack:
     """The `Start` that a request stands for, if it could run. Nothing is recorded or made."""
     folder, environment = location.root / location.subfolder, request.environment
-    given = options_for(request, location)
-    harness = harness_of(given, folder, environment)
+    options = options_for(request, location)
+    harness = harness_of(options, folder, environment)
 
-    work = request.work or find_work(request, given, harness, location)
+    work = request.work or find_work(request, options, harness, location)
     plan = work.plan
 
-    gates = plan.gates if plan and not given.get("advisory_gates") else ()
-    survey = extensions.find(location.root)
-    settings = settings_from(given, harness, gates, folder, environment)
-    settings = replace(settings, extensions=survey.fragments)
+    gates = plan.gates if plan and not options.get("advisory_gates") else ()
+    found = extensions.find(location.root)
+    settings = settings_from(options, harness, gates, folder, environment)
+    settings = replace(settings, extensions=found.fragments)
 
     title = Path(plan.path).stem if plan and not request.task else work.task
     name = request.name or free_name(title, taken)
-    base = given.get("base", "HEAD") if given.get("worktree") else None
+    base = options.get("base", "HEAD") if options.get("worktree") else None
     start = assemble(request, location, home, name, work, settings, base)
 
-    warnings = harness.warnings + survey.warnings + run_preflight(start, request, location)
+    warnings = harness.warnings + found.warnings + run_preflight(start, request, location)
     if request.anywhere and start.assignment.worktree:
         start = offer_anywhere(start, Repository(folder, environment), push=request.push)
     return PreparedTrack(start, warnings)
@@ -104,49 +106,52 @@ def prepare(
 
 def options_for(request: StartRequest, location: Location) -> config.Layer:
     """The flags, over the repository's `treadle.toml`, over the user's."""
-    given = config.configured(location.root / location.subfolder, location.root, request.flags)
+    options = config.configured(location.root / location.subfolder, location.root, request.flags)
     if request.configurable is None:
-        return given
-    return {key: given[key] for key in given if key in (*request.configurable, *request.flags)}
+        return options
+    return {key: options[key] for key in options if key in (*request.configurable, *request.flags)}
 
 
-def harness_of(given: config.Layer, folder: Path, environment: Mapping[str, str]) -> Harness:
-    return load_harness(given["harness"], folder, environment) if "harness" in given else Harness()
+def harness_of(options: config.Layer, folder: Path, environment: Mapping[str, str]) -> Harness:
+    """The ynh harness that `--harness` names, which may bring checks and instructions."""
+    return (
+        load_harness(options["harness"], folder, environment) if "harness" in options else Harness()
+    )
 
 
 # 2. The task and its plan
 
 
 def find_work(
-    request: StartRequest, given: Mapping[str, Any], harness: Harness, location: Location
+    request: StartRequest, options: Mapping[str, Any], harness: Harness, location: Location
 ) -> TrackWork:
-    plan = find_plan(request, given, location.root / location.subfolder, location.root)
-    return TrackWork(find_task(request, given, harness, plan), plan)
+    plan = find_plan(request, options, location.root / location.subfolder, location.root)
+    return TrackWork(find_task(request, options, harness, plan), plan)
 
 
 def find_plan(
-    request: StartRequest, given: Mapping[str, Any], folder: Path, root: Path
+    request: StartRequest, options: Mapping[str, Any], folder: Path, root: Path
 ) -> Plan | None:
     if request.task and is_bundle_prompt(request.task):
         if "plan" in request.flags:
             raise TreadleError("a .ralph/ bundle has a plan of its own. Leave out --plan.")
         return load_bundle(folder)
-    if "plan" in given:
-        return load_plan(given["plan"], folder, root)
+    if "plan" in options:
+        return load_plan(options["plan"], folder, root)
     if "advisory_gates" in request.flags:
         raise TreadleError("--advisory-gates needs a plan. Run @.ralph/prompt.md, or give --plan.")
     return None
 
 
 def find_task(
-    request: StartRequest, given: Mapping[str, Any], harness: Harness, plan: Plan | None
+    request: StartRequest, options: Mapping[str, Any], harness: Harness, plan: Plan | None
 ) -> str:
     if request.task is not None:
         if "focus" in request.flags:
             raise TreadleError("--focus stands in place of a task. Give one or the other.")
         return preflight.read_task(request.task, request.folder)
-    if "focus" in given:
-        return harness.focus(given["focus"])
+    if "focus" in options:
+        return harness.focus(options["focus"])
     if plan:
         return task_of(plan, request.folder)
     raise TreadleError("there is no task. Say what the agent is to do, or give --plan FILE.")
@@ -163,7 +168,7 @@ def task_of(plan: Plan, folder: Path) -> str:
 
 
 def settings_from(
-    given: config.Layer,
+    options: config.Layer,
     harness: Harness,
     gates: tuple[Check, ...],
     folder: Path,
@@ -171,13 +176,13 @@ def settings_from(
     *demands: preflight.Demand,
 ) -> Settings:
     """With an agent that is installed, and can honour them and any further demands."""
-    checks = combine(given.get("checks", ()), harness.checks, gates)
+    checks = combine(options.get("checks", ()), harness.checks, gates)
     settings = replace(
         Settings(instructions=harness.instructions),
-        **{key: value for key, value in given.items() if key in Settings.__struct_fields__}
-        | {"checks": patch(checks, given.get("sensor_overlay", {}), harness.focuses)},
+        **{key: value for key, value in options.items() if key in Settings.__struct_fields__}
+        | {"checks": patch(checks, options.get("sensor_overlay", {}), harness.focuses)},
     )
-    if "agent" not in given:
+    if "agent" not in options:
         settings = preflight.with_agent(settings, environment)
     settings = preflight.with_blocked_tools(settings, environment)
     preflight.vet_agent(settings, folder, environment, *demands)
@@ -310,11 +315,11 @@ def record_start(tracks: Tracks, start: Start, request: StartRequest, key: str |
     """The caller has held the admission lock since it found the name free."""
     if occupant := occupant_of(tracks, start.assignment.workspace):
         raise busy(occupant)
-    admit(tracks.home, start, request)
+    authorise_and_set_up(tracks.home, start, request)
     tracks.command(start.assignment.name, start, key)
 
 
-def admit(home: Home, start: Start, request: StartRequest) -> None:
+def authorise_and_set_up(home: Home, start: Start, request: StartRequest) -> None:
     """Check the caller's authority, and set up this machine. A fleet records its rivals itself."""
     if flags := config.privileged(request.flags):
         require_person(home, f"start a track with {', '.join(flags)}")

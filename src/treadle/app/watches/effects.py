@@ -211,7 +211,7 @@ class IssueEffects:
     @property
     def launched(self) -> bool:
         """A track of the same name that this watch did not start is never touched."""
-        return self.tracks.commanded(self.name, self.launch_key)
+        return self.tracks.already_applied(self.name, self.launch_key)
 
     async def launch(self, effect: Launch) -> m.Launched:
         if not self.launched:
@@ -241,7 +241,7 @@ class IssueEffects:
         """A track that is woken gets the watch's environment again: `gc` may have taken its own."""
         for number, command in enumerate(effect.commands):
             key = f"{effect.key}/{number}"
-            if self.tracks.commanded(self.name, key):
+            if self.tracks.already_applied(self.name, key):
                 continue
             if isinstance(command, Restart | Resume | Say | EnableRepair) and self.here:
                 await self.services.renew_environment(self.track.assignment, self.issue.role)

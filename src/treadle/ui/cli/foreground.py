@@ -12,7 +12,7 @@ from typing import NoReturn, Self
 import trio
 
 from treadle.actors.inbox import CHECK, OPERANDS, Action, Settle, usage
-from treadle.actors.track.actor import ended, unattended
+from treadle.actors.track.actor import ended, ended_or_needs_person
 from treadle.actors.track.events import PersonAsked, TrackEnded
 from treadle.actors.track.messages import Command, RequestHalt, Resume
 from treadle.actors.track.state import Checking, Waiting, Working
@@ -42,11 +42,11 @@ UNWRAPPED = "\x1b[?7l{}\x1b[?7h"  # A line that wrapped could not be erased.
 UP = "\x1b[A"
 
 
-def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
+def run_in_foreground(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
     """Run a track until it ends, or needs a person who is not here. Gives the exit code."""
     replica = tracks.replica(name)
     detached = replica.state.settings.detach
-    if not replica.state.conclusion or (replica.state.outbox.pressing and not detached):
+    if not replica.state.conclusion or (replica.state.outbox.has_urgent and not detached):
         try:
             trio.run(host_with_display, tracks, name, replacing, position)
         except* LogError:
@@ -66,7 +66,7 @@ async def host_with_display(
     tracks: Tracks, name: str, replacing: Owner | None, position: int
 ) -> None:
     can_ask = sys.stdin.isatty() and sys.stdout.isatty()
-    until = ended if can_ask else unattended
+    until = ended if can_ask else ended_or_needs_person
     with Display(tracks, name, position, can_ask=can_ask) as display:
         companion = partial(stop_on_ctrl_c, display, name)
         await host_track(tracks, name, companion, replacing=replacing, until=until, hand_over=True)

@@ -9,7 +9,7 @@ from typing import cast
 import click
 
 from treadle import __version__
-from treadle.adapters.home import claim_log_variable
+from treadle.adapters.home import pop_log_url
 from treadle.errors import TreadleError, explained, sole
 from treadle.ui.cli.catalogue import COMMANDS, SECTIONS, Derived
 
@@ -61,7 +61,7 @@ def treadle() -> None:
 
 def main() -> None:
     gc.set_threshold(YOUNG_OBJECTS)
-    claim_log_variable()
+    pop_log_url()
     for stream in filter(None, (sys.stdin, sys.stdout, sys.stderr)):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

@@ -2,7 +2,7 @@
 
 import signal
 
-from treadle.app.hosting.host import hurry_on, receiving
+from treadle.app.hosting.host import receiving, stop_waiting_for_log_on
 from treadle.app.tracks import Tracks
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -21,7 +21,7 @@ class Signals:
 
     def hurry(self, tracks: Tracks) -> None:
         """Have a signal end a wait for the database, even when no task is in `wait`."""
-        hurry_on(tracks, *SIGNALS)
+        stop_waiting_for_log_on(tracks, *SIGNALS)
 
     async def wait(self, tracks: Tracks) -> signal.Signals:
         """For one task at a time. Once a signal has come, it never waits again."""

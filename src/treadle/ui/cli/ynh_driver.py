@@ -183,7 +183,7 @@ class YnhDriver:
 
     async def _host(self) -> None:
         tracks, name = self._tracks, self._name
-        if not ended(track := tracks.get(name)) or track.outbox.pressing:
+        if not ended(track := tracks.get(name)) or track.outbox.has_urgent:
             dead = tracks.dead_owner(name)
             await host_track(tracks, name, self._follow, replacing=dead, until=ended)
 

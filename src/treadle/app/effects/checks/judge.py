@@ -3,12 +3,12 @@
 import trio
 
 from treadle.actors.checks import Query
-from treadle.actors.session import Conduct
+from treadle.actors.session import RunTurn
 from treadle.actors.track.pending import judge_request
 from treadle.actors.turns import Bounds, Ending, TurnResult
 from treadle.adapters.checks.reports import read_verdict
 from treadle.app.effects.checks.check_run import OUTPUT_CHARACTERS, CheckRun, Finding
-from treadle.app.effects.turns.turn_runner import conduct
+from treadle.app.effects.turns.turn_runner import run_turn
 from treadle.text.excerpts import clip
 from treadle.text.git import private_ref
 
@@ -31,11 +31,11 @@ async def take_turn(check_run: CheckRun, source: Query) -> TurnResult:
     context, effect = check_run.context, check_run.effect
     request = judge_request(check_run.assignment, effect, source.text)
     bounds = Bounds(0, check_run.seconds, effect.interrupt)
-    turn = Conduct(
+    turn = RunTurn(
         effect.key, request, bounds, delivered=False, conversation=None, process=None, jobs=()
     )
-    conducted = await conduct(context.setting(TREADLE_JUDGE=effect.check.name), turn, unheeded)
-    return conducted.finish.result
+    ran = await run_turn(context.setting(TREADLE_JUDGE=effect.check.name), turn, unheeded)
+    return ran.finish.result
 
 
 async def unheeded(*_: object) -> None:

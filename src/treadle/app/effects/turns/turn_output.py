@@ -4,7 +4,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from treadle.actors.agent import Activity, Meter
-from treadle.actors.session import Conduct
+from treadle.actors.session import RunTurn
 from treadle.actors.turns import Bounds, Permission, Reminder, TurnRequest
 from treadle.adapters.agents import dialect as d
 from treadle.app.effects.context import EffectContext
@@ -79,7 +79,7 @@ class Batch(NamedTuple):
 
 class TurnOutput:
     def __init__(
-        self, context: EffectContext, job: Job, dialect: d.Dialect, effect: Conduct, offset: int
+        self, context: EffectContext, job: Job, dialect: d.Dialect, effect: RunTurn, offset: int
     ) -> None:
         self.request = effect.request
         self.context, self.job, self.dialect = context, job, dialect

@@ -14,11 +14,11 @@ import trio
 from treadle.actors.agent import UNUSED, Meter
 from treadle.actors.session import (
     AwaitBackground,
-    Conduct,
-    Conducted,
     Process,
     Progress,
+    RunTurn,
     TurnFinished,
+    TurnRan,
 )
 from treadle.actors.turns import BackgroundResult, Delivery, Ending, TurnRequest, TurnResult
 from treadle.adapters.agents import dialect as d
@@ -41,7 +41,7 @@ DRAIN_SECONDS = 1
 BACKGROUND_POLL_SECONDS = 0.5  # Such work takes minutes, and many tracks may wait at once.
 
 
-async def conduct(context: EffectContext, effect: Conduct, report: Report) -> Conducted:
+async def run_turn(context: EffectContext, effect: RunTurn, report: Report) -> TurnRan:
     process = effect.process
     if process:
         job = context.job(process.job)
@@ -80,20 +80,20 @@ def new_dialect(
 
 class TurnRunner:
     def __init__(
-        self, context: EffectContext, effect: Conduct, process: Process | None, report: Report
+        self, context: EffectContext, effect: RunTurn, process: Process | None, report: Report
     ) -> None:
         self.context, self.effect, self.report = context, effect, report
         self.name = process.job if process else effect.key
         self.job = context.job(self.name)
         self.stopwatch = Stopwatch(self.job, effect.key if process else START, effect.bounds)
-        self.imposition = context.spool / f"{effect.key}.imposed"
+        self.forced_end_file = context.spool / f"{effect.key}.imposed"
         self.dialect = new_dialect(
             effect.request, effect.conversation, effect.meter, launching=process is None
         )
         offset = process.offset if process else 0
         self.output = TurnOutput(context, self.job, self.dialect, effect, offset)
 
-    async def run(self) -> Conducted:
+    async def run(self) -> TurnRan:
         if self.effect.delivered and not self.job.taken():
             gone = f"the record of this turn has gone from {self.job.folder}"
             return self.conducted(TurnResult(Ending.KILLED, Delivery.UNKNOWN, gone), running=False)
@@ -113,13 +113,13 @@ class TurnRunner:
     def impose(self, end: TurnEnd | None) -> TurnEnd | None:
         """Record why the turn is about to be ended, for a host that finds only that it was."""
         if end:
-            with replacing(self.imposition) as draft:
+            with replacing(self.forced_end_file) as draft:
                 draft.write_bytes(msgspec.json.encode(end))
         return end
 
     def imposed_earlier(self) -> TurnEnd | None:
-        if self.imposition.exists():
-            return msgspec.json.decode(self.imposition.read_bytes(), type=TurnEnd)
+        if self.forced_end_file.exists():
+            return msgspec.json.decode(self.forced_end_file.read_bytes(), type=TurnEnd)
         return INTERRUPTED if self.effect.bounds.interrupt else None
 
     def shared_limit(self) -> TurnEnd | None:
@@ -222,7 +222,7 @@ class TurnRunner:
             output.reminded,
         )
 
-    def conducted(self, result: TurnResult, *, running: bool) -> Conducted:
+    def conducted(self, result: TurnResult, *, running: bool) -> TurnRan:
         output, before = self.output, self.effect.process
         ours = {self.name, before.job} if before else {self.name}
         others = tuple(name for name in self.effect.jobs if name not in ours)
@@ -234,7 +234,7 @@ class TurnRunner:
             (*others, self.name) if running else others,
             output.meter,
         )
-        return Conducted(self.progress(), finish)
+        return TurnRan(self.progress(), finish)
 
 
 # Waiting for the result of the work that a finished turn left running.

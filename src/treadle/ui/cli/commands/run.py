@@ -74,7 +74,7 @@ def run(
     if dry_run:
         from treadle.ui.cli.output.preview import show_preview
 
-        show_preview(starts.new_track(request))
+        show_preview(starts.to_start_request(request))
     else:
         start_and_host(cli_caller(), starts.run, request)
 
@@ -93,10 +93,10 @@ def start_and_host(
         show(Line("plain", line) for line in opening)
     elif not done.status.outcome:
         click.echo(f"Continuing {name}.")
-    sys.exit(host(tracks, name, tracks.dead_owner(name), position))
+    sys.exit(host_or_detach(tracks, name, tracks.dead_owner(name), position))
 
 
-def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
+def host_or_detach(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> int:
     """Leave a track to the daemon, or host it here and show its events past `position`."""
     if tracks.get(name).settings.detach and not tracks.get(name).conclusion:
         ensure_hosted(tracks, name)
@@ -104,7 +104,7 @@ def host(tracks: Tracks, name: str, replacing: Owner | None, position: int) -> i
         return 0
     from treadle.ui.cli import foreground  # Only a host needs trio.
 
-    code = foreground.host(tracks, name, replacing, position)
+    code = foreground.run_in_foreground(tracks, name, replacing, position)
     if plan_track.wrote_bundle(track := tracks.get(name)):
         lines = ("", "The bundle is in .ralph/. To run it:", run_command(track, Path.cwd()))
         show(Line("plain", line) for line in lines)
@@ -152,7 +152,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
     if owner and owner.responsive and not silent and not moves:
         click.echo(f"{name} continues in process {owner.host.pid}.")
     else:
-        sys.exit(host(tracks, name, owner, position))
+        sys.exit(host_or_detach(tracks, name, owner, position))
 
 
 @click.command()
@@ -171,7 +171,7 @@ def restart(name: str, **flags: object) -> None:
     starts.restart(caller, starts.RestartRequest(name, given(flags)))
     # The track may have been stopped first, which is not worth showing.
     own = (record.position for record, _ in tracks.history(name, before) if record.cause == cause)
-    sys.exit(host(tracks, name, tracks.owner(name), next(own, before + 1) - 1))
+    sys.exit(host_or_detach(tracks, name, tracks.owner(name), next(own, before + 1) - 1))
 
 
 @click.command()
