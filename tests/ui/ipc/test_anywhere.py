@@ -126,7 +126,7 @@ def test_a_lapse_with_no_take_over_costs_only_the_turn(team, remote, postgres):
         team.project.wait_until(lambda: not agent.is_running())
     team.finish("one")
     assert remote("show", "treadle/one:work") == "1 1\n2 2\n2 3"
-    assert team.tracks.get("one").spent.errors == 0
+    assert team.tracks.get("one").run.spent.errors == 0
     assert not team.events("one", e.IterationAbandoned)
 
 
@@ -170,7 +170,7 @@ def test_the_guard_still_knows_the_first_tests_after_a_move(team):
     team.held("a")
     os.kill(lost, signal.SIGKILL)
     team.join("b", lease="2s")
-    assert project.wait_until(lambda: team.tracks.get("one").question).kind == "guard"
+    assert project.wait_until(lambda: team.tracks.get("one").inbox.question).kind == "guard"
     assert [event.iteration for event in team.events("one", e.IterationAbandoned)] == [2]
 
 

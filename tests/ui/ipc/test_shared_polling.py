@@ -32,7 +32,7 @@ def follow(project, other, github, database, monkeypatch):
     other.environment |= github.environment
 
     # `repair enable` refuses a branch that another track repairs.
-    monkeypatch.setattr(commands, "require_sole", lambda *_: None)
+    monkeypatch.setattr(commands, "require_only_repair", lambda *_: None)
     monkeypatch.setenv("XDG_CONFIG_HOME", project.environment["XDG_CONFIG_HOME"])
 
     def follow(machine, interval):
