@@ -9,6 +9,8 @@ from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.pending import (
+    CheckOutOldCode,
+    DiscardCheckout,
     RestoreTests,
     RunCheck,
     SaveWork,
@@ -43,6 +45,7 @@ class Story:
         self.kept = {}
         self.protected = ()
         self.suspects = None
+        self.new_tests = None
         self.swapped = False
         self.failing_when_swapped = {}
         checks = tuple(
@@ -81,6 +84,10 @@ class Story:
             case SnapshotAfterChecks() | RestoreTests():
                 self.swapped = False
                 return m.AfterChecks(effect.key, self.tree)
+            case CheckOutOldCode():
+                return m.OldCodeReady(effect.key, self.new_tests)
+            case DiscardCheckout():
+                return m.AfterChecks(effect.key, effect.tree)
             case SetAside():
                 self.kept[effect.ref], self.tree = self.tree, effect.base
                 return m.EditsSetAside(effect.key, effect.ref)

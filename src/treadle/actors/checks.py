@@ -2,6 +2,7 @@
 
 from typing import ClassVar, Literal
 
+from treadle.actors.counting import Tally
 from treadle.engine.actor import Tagged, Value
 
 
@@ -30,7 +31,12 @@ class Query(Tagged, frozen=True):
 
     kind: str
     text: str
+    agent: str | None = None
+    """For a judge, AGENT[@MODEL] or command:CMD. By default, the track's own agent."""
 
+
+JUDGED = ("judge", "review")
+"""The kinds whose result is an agent's verdict."""
 
 Source = Command | Reports | Query
 
@@ -61,6 +67,10 @@ class CheckResult(Value, frozen=True):
     cost: float = 0
     failed_before: bool = False
     """On this very work, at an earlier claim."""
+    tests: Tally | None = None
+    """None if they were not counted."""
+    retry: bool = False
+    """It may have failed by chance, so it gets an attempt beyond `check_retries`."""
 
     @property
     def flaky(self) -> bool:

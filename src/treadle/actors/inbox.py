@@ -32,6 +32,7 @@ class ItemKind(StrEnum):
     CHECK = "check"
     WITHHELD = "withheld"
     OVERWRITTEN = "overwritten"
+    FAILED_REVIEW = "failed_review"
 
 
 class Item(Value, frozen=True):

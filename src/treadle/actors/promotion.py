@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from treadle.actors.checks import Check, CheckResult
+from treadle.actors.checks import Check, CheckResult, Query
 from treadle.actors.rounds import MAX_ROUNDS, Round
 from treadle.actors.settings import Settings
 from treadle.actors.track.messages import Checked, EffectResult
@@ -284,13 +284,14 @@ def next_check(state: Promotion) -> tuple[Check, int] | None:
 
 def run_check(state: Promotion, merge: MergeMade, check: Check, attempt: int, key: str) -> RunCheck:
     settings = state.request.settings
+    spelling = check.source.agent if isinstance(check.source, Query) else None
     return RunCheck(
         f"{key}-check-{state.checks_run + 1}",
         check,
         settings,
         merge.tree,
         opener=f"{key}-check-1",
-        judge=Judge(settings.chosen_agent, merge.onto),
+        judge=Judge(settings.agent_for_judging(spelling), merge.onto),
         attempt=attempt,
         fresh=True,
         setting_up=state.round.setting_up,

@@ -52,7 +52,7 @@ class Round(Tagged, frozen=True):
             result = results.get(check.name)
             if result is None:
                 return check, 1
-            if not result.passed and result.attempt <= retries:
+            if not result.passed and (result.retry or result.attempt <= retries):
                 return check, result.attempt + 1
         return None
 

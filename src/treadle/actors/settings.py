@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from treadle.actors.agent import Agent, Containment, Permissions
+from msgspec.structs import replace
+
+from treadle.actors.agent import Agent, Containment, Permissions, agent_named
 from treadle.actors.checks import Check
 from treadle.engine.actor import Value
 from treadle.engine.owner import Machine
@@ -152,6 +154,10 @@ class Settings(Value, frozen=True, omit_defaults=False):
     notify_webhook: str | None = None
     notify_format: Literal["json", "slack", "ntfy"] = "json"
     notify_desktop: bool = False
+    review: bool = False
+    """Where nobody has chosen, starting a track turns it on for the built-in agents."""
+    reviewer: str | None = None
+    """AGENT[@MODEL] or command:CMD. By default, the track's own agent."""
 
     @property
     def containment(self) -> Containment:
@@ -166,4 +172,17 @@ class Settings(Value, frozen=True, omit_defaults=False):
             self.effort,
             self.permissions,
             self.block_tools,
+        )
+
+    def agent_for_judging(self, spelling: str | None) -> Agent:
+        """Another agent is held to the track's permissions too."""
+        own = self.chosen_agent
+        if spelling is None:
+            return own
+        has_model = not spelling.startswith(("command:", "acp:"))
+        name, _, model = spelling.partition("@") if has_model else (spelling, "", "")
+        blocked = own.blocked_tools if name == own.name else ()
+        other = agent_named(name)
+        return replace(
+            other, model=model or None, permissions=own.permissions, blocked_tools=blocked
         )

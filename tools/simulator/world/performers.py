@@ -22,6 +22,8 @@ PERFORMERS = {
     track.SwapTests: workspace.swap,
     track.RestoreTests: workspace.restore,
     track.SnapshotAfterChecks: workspace.sweep,
+    track.CheckOutOldCode: workspace.check_out_old_code,
+    track.DiscardCheckout: workspace.sweep,
     track.SaveWork: workspace.keep,
     track.SetAside: workspace.set_aside,
     Notify: lambda world, effect, report: notify(effect),

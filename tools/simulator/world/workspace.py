@@ -65,6 +65,11 @@ async def restore(world, effect, report):
     return await sweep(world, effect, report)
 
 
+async def check_out_old_code(world, effect, report):
+    await trio.sleep(CALL_SECONDS)
+    return m.OldCodeReady(effect.key, None)
+
+
 async def sweep(world, effect, report):
     await trio.sleep(CALL_SECONDS)
     return m.AfterChecks(effect.key, world.checkout.tree)

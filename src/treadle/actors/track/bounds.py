@@ -37,3 +37,18 @@ MAX_STALLS = 5
 MAX_REPAIR_PROMPT = 20_000
 LEAST_EVIDENCE = 2_000
 MAX_REPAIR_INSTRUCTIONS = 14_000  # What is left beside that and Treadle's own words.
+
+
+# Failed reviews of one iteration that go to the agent. After that, a person hears both sides.
+MAX_FAILED_REVIEWS = 2
+
+# More tests than this do not all fail by chance, and a test that fails three times is not flaky.
+MAX_FLAKY = 10
+MAX_FLAKY_ATTEMPTS = 3
+
+# Characters of the agent's reply that a reviewer and a person are shown.
+MAX_EXPLANATION = 3_000
+
+# A new test may hang on the old code. It gets this many times what it took with the work.
+OLD_CODE_PATIENCE = 5
+OLD_CODE_SECONDS = 60  # At least.

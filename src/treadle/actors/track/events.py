@@ -17,10 +17,12 @@ from treadle.actors.track.values import (
     Checkpoint,
     Conclusion,
     Halt,
+    NewTests,
     Prompt,
     Purpose,
     RemoteGitTask,
     WaitReason,
+    Waiver,
 )
 from treadle.actors.turns import Delivery, Ending
 from treadle.engine.actor import Instant, Tagged
@@ -206,6 +208,8 @@ class TurnCounted(Tagged, frozen=True):
     claim: Claim | None = None
     denied: tuple[str, ...] = ()
     error: str = ""
+    explanation: str = ""
+    """What the agent said with a NEXT or COMPLETE."""
 
 
 class WaitStarted(Tagged, frozen=True):
@@ -241,6 +245,8 @@ class TreeRecorded(Tagged, frozen=True):
     """Why no pass can vouch for the work, if none can."""
     surveying: bool = False
     """Before any check, Treadle looks for what a fresh checkout would not have."""
+    edited_tests: tuple[str, ...] = ()
+    """Test files in which more has been done than to add tests, since the last accepted work."""
 
 
 class FilesWithheld(Tagged, frozen=True):
@@ -265,6 +271,11 @@ class SuspectsSwapped(Tagged, frozen=True):
     """Tests and their configuration are as at the track's start, until the round has finished."""
 
     suspects: ChangedTestFiles | None
+
+
+class OldCodeCheckedOut(Tagged, frozen=True):
+    tests: NewTests | None
+    """None if no test is new or changed, and so nothing was checked out."""
 
 
 class CheckFinished(Tagged, frozen=True):
@@ -332,6 +343,10 @@ class ClaimRejected(Tagged, frozen=True):
 
 class ClaimHeld(Tagged, frozen=True):
     reason: str
+
+
+class ChangesWaived(Tagged, frozen=True):
+    waiver: Waiver
 
 
 class ClaimReopened(Tagged, frozen=True):
@@ -491,6 +506,7 @@ Event = (
     | WorkspaceSurveyed
     | SetupFinished
     | SuspectsSwapped
+    | OldCodeCheckedOut
     | CheckFinished
     | CheckCut
     | RoundFinished
@@ -502,6 +518,7 @@ Event = (
     | ClaimAccepted
     | ClaimRejected
     | ClaimHeld
+    | ChangesWaived
     | ClaimReopened
     | RecoveryOffered
     | WorkKept

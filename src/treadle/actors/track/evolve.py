@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from treadle.actors import implied_notifications as implied
 from treadle.actors import repair_protocol
+from treadle.actors.checks import CheckResult
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.outbox import Notification, OutboxEvent
@@ -20,6 +21,7 @@ from treadle.actors.track.inbox import KINDS
 from treadle.actors.track.notifications import of_end, of_item
 from treadle.actors.track.plan_rules import initial_progress
 from treadle.actors.track.state import (
+    NO_FINDINGS,
     AlternateAgent,
     Attempt,
     Blocked,
@@ -27,6 +29,7 @@ from treadle.actors.track.state import (
     DoTask,
     DraftApproach,
     Ended,
+    Findings,
     Finishing,
     Goal,
     Iteration,
@@ -92,6 +95,11 @@ def with_tries(track: Track, **changes: Any) -> Track:
 
 def with_fresh_tries(track: Track) -> Track:
     return replace(track, iteration=replace(track.iteration, tries=Tries()))
+
+
+def with_findings(track: Track, **changes: Any) -> Track:
+    findings = replace(track.iteration.findings, **changes)
+    return replace(track, iteration=replace(track.iteration, findings=findings))
 
 
 def with_attempt(track: Track, **changes: Any) -> Track:
@@ -361,14 +369,18 @@ def turn_counted(track: Track, event: e.TurnCounted) -> Track:
         run.spent.errors + (event.ending in _ERRORS),
         run.spent.cost + event.cost,
         run.spent.free_turns + (limited and delivered),
+        run.spent.review_tokens,
+        run.spent.review_cost,
     )
     if event.denied:
         run = replace(run, denied=tuple(dict.fromkeys(run.denied + event.denied)))
     claim = event.claim if event.claim in _JUDGED else None
+    tries = _tries_after(iteration.tries, event)
+    explanation = event.explanation or iteration.explanation
     return replace(
         track,
         phase=Ready(),
-        iteration=replace(iteration, tries=_tries_after(iteration.tries, event), claim=claim),
+        iteration=replace(iteration, tries=tries, claim=claim, explanation=explanation),
         run=replace(run, spent=spent),
         session=replace(session, briefed=session.briefed or delivered, running=event.running),
     )
@@ -413,13 +425,15 @@ MAX_FAILED = 50
 def round_started(track: Track, event: e.RoundStarted) -> Track:
     phase, last = Checking(track.settings, purpose=event.purpose), track.phase
     iteration = track.iteration
-    if event.purpose is Purpose.GUARD:
-        track = with_session_closing(
-            track
-        )  # What the agent left running could write to a swapped file.
-        phase = replace(phase, fresh=isinstance(last, Checking) and last.fresh)
-    elif isinstance(last, Checking):
-        phase = replace(phase, opened=True, strays=last.strays)  # A later step, on that tree.
+    if isinstance(last, Checking):  # A later round of one claim, on the same tree.
+        phase = replace(phase, unverified=last.unverified)
+        if event.purpose is Purpose.GUARD:
+            track = with_session_closing(track)  # What it left running could write to the tests.
+            phase = replace(phase, fresh=last.fresh)
+        elif event.purpose is Purpose.OLD_CODE:
+            phase = replace(phase, fresh=True)
+        else:
+            phase = replace(phase, opened=True, strays=last.strays)
     else:
         tries = replace(iteration.tries, rounds=iteration.tries.rounds + 1)
         iteration = replace(iteration, tries=tries)
@@ -445,7 +459,8 @@ def tree_recorded(track: Track, event: e.TreeRecorded) -> Track:
         progress=event.progress,
         base=event.base,
     )
-    iteration = replace(track.iteration, claim=event.claim)
+    findings = Findings(event.edited_tests) if event.edited_tests else NO_FINDINGS
+    iteration = replace(track.iteration, claim=event.claim, findings=findings)
     return replace(track, phase=phase, iteration=iteration, work=work)
 
 
@@ -471,25 +486,48 @@ def setup_finished(track: Track, event: e.SetupFinished) -> Track:
 
 @on(e.SuspectsSwapped)
 def suspects_swapped(track: Track, event: e.SuspectsSwapped) -> Track:
-    return replace(track, phase=replace(_round(track), opened=True, suspects=event.suspects))
+    phase = replace(_round(track), opened=True, suspects=event.suspects)
+    return replace(with_findings(track, changed_files=event.suspects), phase=phase)
+
+
+@on(e.OldCodeCheckedOut)
+def old_code_checked_out(track: Track, event: e.OldCodeCheckedOut) -> Track:
+    return replace(track, phase=replace(_round(track), opened=True, new_tests=event.tests))
 
 
 @on(e.CheckFinished)
 def check_finished(track: Track, event: e.CheckFinished) -> Track:
     checking, result, run = _round(track).after(event.result), event.result, track.run
-    if checking.purpose is Purpose.CLAIM and not result.passed:
-        run = replace(run, failed=(*run.failed, (track.work.identity, result.name))[-MAX_FAILED:])
     spent = charged(run.spent, result.seconds, result.tokens, result.cost)
-    shown = checking.purpose in (Purpose.BASELINE, Purpose.CLAIM)
-    run = replace(run, spent=spent, latest=checking.results if shown else run.latest)
-    return replace(track, phase=checking, run=run)
+    match checking.purpose:
+        case Purpose.CLAIM if not result.passed:
+            failed = (*run.failed, (track.work.identity, result.name))[-MAX_FAILED:]
+            run = replace(run, latest=checking.results, failed=failed)
+        case Purpose.BASELINE | Purpose.CLAIM:
+            run = replace(run, latest=checking.results)
+        case Purpose.GUARD:
+            track = with_findings(track, with_old_tests=checking.results)
+        case Purpose.OLD_CODE:
+            track = with_findings(track, on_old_code=checking.results)
+        case Purpose.REVIEW:
+            track, run = with_findings(track, review=result), replace(run, review=result)
+            spent = _on_review(spent, result.tokens, result.cost)
+    return replace(track, phase=checking, run=replace(run, spent=spent))
 
 
 @on(e.CheckCut)
 def check_cut(track: Track, event: e.CheckCut) -> Track:
     spent = charged(track.run.spent, event.seconds, event.tokens, event.cost)
     phase = replace(_round(track), cut=True, reset=event.reset)
+    if phase.purpose is Purpose.REVIEW:
+        spent = _on_review(spent, event.tokens, event.cost)
     return replace(with_run(track, spent=spent), phase=phase)
+
+
+def _on_review(spent: Spent, tokens: int, cost: float) -> Spent:
+    return replace(
+        spent, review_tokens=spent.review_tokens + tokens, review_cost=spent.review_cost + cost
+    )
 
 
 @on(e.RoundFinished)
@@ -515,7 +553,10 @@ def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
         track = with_attempt(track, reproduced=not all(result.passed for result in run.latest))
     if run.edits_left:
         baseline = Baseline(event.tree, run.latest, track.accepted_progress)
-        return replace(with_run(track, baseline=baseline, edits_left=False), phase=Ready())
+        track = with_run(track, baseline=baseline, edits_left=False)
+        return replace(track, phase=Ready(), work=replace(work, accepted_results=run.latest))
+    if work.origin is None:
+        work = replace(work, first_results=(), accepted_results=(), waiver=None)
     inherited = run.handover.progress if run.handover else None
     baseline = Baseline(event.tree, run.latest, inherited or work.progress)
     return replace(
@@ -523,8 +564,20 @@ def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
         phase=Saving(event.tree),
         iteration=replace(track.iteration, claim=None),
         run=replace(_after_verdict(run, work), baseline=baseline),
-        work=replace(work, origin=work.origin or event.tree),
+        work=replace(
+            work,
+            origin=work.origin or event.tree,
+            first_results=_with_new_checks(work.first_results, run.latest),
+            accepted_results=_with_new_checks(work.accepted_results, run.latest),
+        ),
     )
+
+
+def _with_new_checks(
+    known: tuple[CheckResult, ...], latest: tuple[CheckResult, ...]
+) -> tuple[CheckResult, ...]:
+    names = {result.name for result in known}
+    return (*known, *(result for result in latest if result.name not in names))
 
 
 @on(e.BaselineDropped)
@@ -542,6 +595,7 @@ def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
         phase=Saving(event.tree, event.claim, event.unverified),
         iteration=replace(track.iteration, claim=None, told=(), open=False),
         run=replace(_after_verdict(track.run, track.work), baseline=baseline),
+        work=replace(track.work, accepted_results=track.run.latest),
         session=replace(track.session, retired=True),
     )
 
@@ -552,6 +606,7 @@ def claim_rejected(track: Track, event: e.ClaimRejected) -> Track:
     tries = replace(
         tries,
         corrections=tries.corrections + track.counts_corrections(event.breach),
+        failed_reviews=tries.failed_reviews + (event.breach.rule == "review"),
         breached=tuple(dict.fromkeys((*tries.breached, event.breach.rule))),
     )
     rejected = Rejection(event.claim, event.breach) if event.claim else None
@@ -563,6 +618,11 @@ def claim_rejected(track: Track, event: e.ClaimRejected) -> Track:
 @on(e.ClaimHeld)
 def claim_held(track: Track, event: e.ClaimHeld) -> Track:
     return replace(track, phase=Ready())
+
+
+@on(e.ChangesWaived)
+def changes_waived(track: Track, event: e.ChangesWaived) -> Track:
+    return replace(track, work=replace(track.work, waiver=event.waiver))
 
 
 @on(e.ClaimReopened)
@@ -715,7 +775,7 @@ def item_settled(track: Track, event: e.ItemSettled) -> Track:
     if question.kind is ItemKind.USAGE_LIMIT:  # A person may have topped up either agent.
         switched_from = track.switched_from and replace(track.switched_from, free_at=0)
         track = replace(with_tries(track, usage_waits=0), switched_from=switched_from)
-    if question.kind is ItemKind.GUARD and event.action is Action.ANSWER:  # It is sent back.
+    if KINDS[question.kind].holds_claim and event.action is Action.ANSWER:  # It is sent back.
         track = replace(track, iteration=replace(track.iteration, claim=None))
     return replace(track, inbox=replace(inbox, question=inbox.displaced, displaced=None))
 

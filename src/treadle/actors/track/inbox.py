@@ -21,12 +21,12 @@ from treadle.actors.inbox import (
     words_of,
 )
 from treadle.actors.track import events as e
-from treadle.actors.track import plan_rules, prompts, repairs
+from treadle.actors.track import evidence, plan_rules, prompts, repairs
 from treadle.actors.track.messages import EditsSetAside, Prepared
 from treadle.actors.track.pending import is_session_effect
 from treadle.actors.track.state import DraftApproach, SettingAside, Track, Working
 from treadle.actors.track.steps import accept, ask, end_wait, finish, notify, queue
-from treadle.actors.track.values import Conclusion, Halt, Outcome
+from treadle.actors.track.values import Conclusion, Halt, Outcome, Waiver
 from treadle.engine.actor import Faulted, Instant
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
@@ -69,8 +69,8 @@ def report_blocked(track: Track, set_aside: EditsSetAside) -> list[e.Event]:
     assert isinstance(blocked, SettingAside)
     summary = f'"{headline(blocked.title, 60)}": {blocked.summary}'
     where = "still in your files, and kept" if set_aside.left else "set aside"
-    evidence = f"{blocked.question}\n\nIts edits are {where} in {set_aside.ref}."
-    notice = notify(track, ItemKind.BLOCKED, summary, evidence)
+    details = f"{blocked.question}\n\nIts edits are {where} in {set_aside.ref}."
+    notice = notify(track, ItemKind.BLOCKED, summary, details)
     return [e.WorkSetAside(set_aside.ref, notice.item.id, set_aside.left), notice]
 
 
@@ -138,8 +138,17 @@ def revise_approach(track: Track, chosen: Settlement) -> list[e.Event]:
 
 
 def allow_changed_tests(track: Track, chosen: Settlement) -> list[e.Event]:
-    waiver = f"{chosen.by} allowed the changed tests. {chosen.item.summary}"
-    return [accept(track, Claim.COMPLETE, unverified=waiver)]
+    reason = f"{chosen.by} allowed the changed tests. {chosen.item.summary}"
+    waiver = Waiver(reason, evidence.changes_to_tests(track).all.names)
+    return [e.ChangesWaived(waiver), accept_held(track, reason)]
+
+
+def overrule_review(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [accept_held(track, f"{chosen.by} accepted it without a passing review")]
+
+
+def accept_held(track: Track, reason: str) -> e.Event:
+    return accept(track, track.iteration.claim or Claim.COMPLETE, unverified=reason)
 
 
 def refuse_changed_tests(track: Track, chosen: Settlement) -> list[e.Event]:
@@ -184,6 +193,8 @@ class Kind(NamedTuple):
     """A change to one of these settings withdraws the question, which may then be asked anew."""
     answered_by_say: bool = False
     approved_by_resume: bool = False
+    holds_claim: bool = False
+    """An answer sends the claim back. `evolve` reads this, so it can never change."""
     local: bool = False
     """It is about a process or a folder, so it is withdrawn when the track moves."""
     outlasts_run: bool = False
@@ -240,7 +251,18 @@ KINDS = {
             ),
             Action.REJECT: Option("end the track as tampered", refuse_changed_tests),
         },
-        depends_on=("checks", "guard", "allow_test_changes"),
+        depends_on=("checks", "guard", "allow_test_changes", "review"),
+        holds_claim=True,
+    ),
+    ItemKind.FAILED_REVIEW: Kind(
+        {
+            Action.APPROVE: Option("accept the work, but not as verified", overrule_review),
+            Action.ANSWER: Option("send the work back, with your notes", send_back),
+            Action.DISMISS: Option("check and review the work again", nothing_more),
+            Action.REJECT: STOP,
+        },
+        depends_on=("checks", "review", "reviewer"),
+        holds_claim=True,
     ),
     ItemKind.PERMISSION: Kind(
         {

@@ -16,6 +16,7 @@ from treadle.actors.track.values import (
     Checkpoint,
     Conclusion,
     Halt,
+    NewTests,
     RemoteGitTask,
     SubmoduleWork,
     Withheld,
@@ -139,6 +140,7 @@ class Snapshot(EffectResult, frozen=True):
     withheld: tuple[Withheld, ...] = ()
     by_checks: bool = False
     """Whether all that has changed since the last round is the checks' doing."""
+    edited_tests: tuple[str, ...] = ()
 
 
 class Surveyed(EffectResult, frozen=True):
@@ -150,6 +152,10 @@ class Surveyed(EffectResult, frozen=True):
 
 class TestsSwapped(EffectResult, frozen=True):
     suspects: ChangedTestFiles | None
+
+
+class OldCodeReady(EffectResult, frozen=True):
+    tests: NewTests | None
 
 
 class Checked(EffectResult, frozen=True):

@@ -9,6 +9,8 @@
     RunCheck             Checked        CheckFinished, CheckCut or SetupFinished
     SnapshotAfterChecks  AfterChecks    RoundFinished
     RestoreTests         AfterChecks    RoundFinished
+    CheckOutOldCode      OldCodeReady   OldCodeCheckedOut
+    DiscardCheckout      AfterChecks    RoundFinished
     SaveWork             WorkSaved      WorkKept
     SetAside             EditsSetAside  WorkSetAside
 """
@@ -18,10 +20,12 @@ import math
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent
-from treadle.actors.checks import Check, Command, Reports
+from treadle.actors.checks import Check, Command, Query, Reports
 from treadle.actors.claims import Claim
+from treadle.actors.counting import Comparison
 from treadle.actors.settings import Assignment, Settings
-from treadle.actors.track import prompts, repairs, rounds
+from treadle.actors.track import evidence, prompts, repairs, rounds
+from treadle.actors.track.bounds import OLD_CODE_PATIENCE, OLD_CODE_SECONDS
 from treadle.actors.track.state import (
     Checking,
     Preparing,
@@ -70,6 +74,10 @@ class TakeSnapshot(InWorkspace, frozen=True):
     """If set, the work is first committed with this message. A failure to commit is ignored."""
     ref: str | None = None
     """Where to keep a tree that is claimed."""
+    accepted: str | None = None
+    """If set, list the test files in which more was done than to add tests, since this tree."""
+    guard: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
 
 
 class Survey(InWorkspace, frozen=True):
@@ -102,6 +110,13 @@ class SwapTests(InWorkspace, frozen=True):
     guard: tuple[str, ...]
     allow: tuple[str, ...]
     fresh: bool = False
+    red: tuple[str, ...] = ()
+    """The commands that failed at the start. They are run again without any new suppressions.
+
+    If there are none, a file to which tests have only been added gives no cause for a swap.
+    """
+    accepted: str | None = None
+    """The last accepted tree. A person is shown the changes since then first."""
 
 
 class RestoreTests(InWorkspace, frozen=True):
@@ -109,6 +124,21 @@ class RestoreTests(InWorkspace, frozen=True):
 
     swap: str
     fresh: bool = False
+
+
+class CheckOutOldCode(InWorkspace, frozen=True):
+    """If `tree` has new or changed tests, make a checkout of `origin` with those tests."""
+
+    origin: str
+    tree: str
+    commands: tuple[str, ...]
+    guard: tuple[str, ...]
+
+
+class DiscardCheckout(InWorkspace, frozen=True):
+    """End a round that cannot have changed this tree."""
+
+    tree: str
 
 
 class SaveWork(InWorkspace, frozen=True):
@@ -157,8 +187,10 @@ class RunCheck(Effect, frozen=True):
     seconds_left: float = math.inf
     interrupt: bool = False
     guarding: bool = False
+    """It runs a claim's check again, with the old tests or on the old code."""
     fresh: bool = False
     setting_up: bool = False
+    count: Comparison | None = None
 
     @property
     def timeout(self) -> float:
@@ -258,13 +290,12 @@ def turn_request(
     )
 
 
-def judge_request(assignment: Assignment, effect: RunCheck, question: str) -> TurnRequest:
+def judge_request(assignment: Assignment, effect: RunCheck, prompt: str) -> TurnRequest:
     judge = effect.judge
     assert judge is not None
     # Nobody hears a judge's questions, so it would wait for an answer until its timeout.
     asks = judge.agent.permissions == "ask"
     agent = replace(judge.agent, permissions="deny") if asks else judge.agent
-    prompt = prompts.judge(assignment.task, question, judge.origin, effect.tree)
     return replace(
         turn_request(assignment, effect.settings, agent, prompt),
         track_id=f"{assignment.id}/{effect.key}",
@@ -307,41 +338,79 @@ def prepare(track: Track) -> Prepare:
 
 
 def round_effect(track: Track, checking: Checking) -> Effect:
-    guarding = checking.purpose is Purpose.GUARD
     if not checking.opened:
-        return swap(track, checking) if guarding else snapshot(track)
+        return open_round(track, checking)
     if checking.surveying:
         start = track.work.diff_base or track.work.tree
-        return Survey(
-            f"survey-{track.serial}", start, track.work.tree, bool(checking.settings.setup)
-        )
+        has_setup = bool(checking.settings.setup)
+        return Survey(f"survey-{track.serial}", start, track.work.tree, has_setup)
     upcoming = rounds.next_check(track, checking)
-    if upcoming is None and guarding:
-        return RestoreTests(f"restore-{track.serial}", f"swap-{track.serial}", checking.fresh)
-    if upcoming is None:
-        kept_at = iteration_ref(track) if track.iteration.claim else None
-        passed = not (checking.failures or checking.cut)
-        thorough = track.iteration.claim is Claim.COMPLETE
-        return SnapshotAfterChecks(
-            f"sweep-{track.serial}", track.work.tree, kept_at, thorough, checking.fresh, passed
+    return run_check(track, checking, *upcoming) if upcoming else close_round(track, checking)
+
+
+def open_round(track: Track, checking: Checking) -> Effect:
+    if checking.purpose is Purpose.GUARD:
+        return swap(track, checking)
+    if checking.purpose is Purpose.OLD_CODE:
+        assert track.work.diff_base is not None
+        commands = tuple(check.command for check in checking.checks if check.command)
+        return CheckOutOldCode(
+            f"old-code-{track.serial}",
+            track.work.diff_base,
+            track.work.tree,
+            commands,
+            checking.settings.guard,
         )
-    check, attempt = upcoming
-    first = next(iter(rounds.checks_for_round(track, checking)), check)
-    agent, origin = checking.settings.chosen_agent, track.work.diff_base
+    return snapshot(track)
+
+
+def close_round(track: Track, checking: Checking) -> Effect:
+    serial, claim = track.serial, track.iteration.claim
+    if checking.purpose is Purpose.GUARD:
+        return RestoreTests(f"restore-{serial}", f"swap-{serial}", checking.fresh)
+    if checking.purpose in (Purpose.OLD_CODE, Purpose.REVIEW):
+        return DiscardCheckout(f"discard-{serial}", track.work.tree)
+    return SnapshotAfterChecks(
+        key=f"sweep-{serial}",
+        tree=track.work.tree,
+        ref=iteration_ref(track) if claim else None,
+        thorough=claim is Claim.COMPLETE,
+        fresh=checking.fresh,
+        passed=not (checking.failures or checking.cut),
+    )
+
+
+def run_check(track: Track, checking: Checking, check: Check, attempt: int) -> RunCheck:
+    first, settings = next(iter(rounds.checks_for_round(track, checking)), check), track.settings
+    claimed = evidence.result_of(check.name, track.run.latest)
+    if checking.purpose is Purpose.OLD_CODE and claimed:
+        patience = max(OLD_CODE_SECONDS, OLD_CODE_PATIENCE * claimed.seconds)
+        settings = replace(settings, check_timeout=min(patience, settings.check_timeout))
     return RunCheck(
         key=check_key(track, checking, None if checking.setting_up else check, attempt),
         check=check,
-        settings=track.settings,
+        settings=settings,
         tree=track.work.tree,
         opener=check_key(track, checking, first if first in checking.checks else None, 1),
-        judge=Judge(agent, origin, track.iteration.number, track.run.spent.turns),
+        judge=judge_of(track, checking, check),
         attempt=attempt,
         seconds_left=math.inf if checking.setting_up else track.seconds_left,
         interrupt=track.run.halt is Halt.STOP_NOW,
-        guarding=guarding,
+        guarding=checking.purpose in (Purpose.GUARD, Purpose.OLD_CODE),
         fresh=checking.fresh,
         setting_up=checking.setting_up,
+        count=evidence.comparison(track, checking, check.name),
     )
+
+
+def judge_of(track: Track, checking: Checking, check: Check) -> Judge:
+    """The review of a NEXT is about its own iteration. Any other judge is about all the work."""
+    origin, baseline = track.work.diff_base, track.run.baseline
+    if checking.purpose is Purpose.REVIEW and track.iteration.claim is Claim.NEXT and baseline:
+        origin = baseline.tree
+    spelling = check.source.agent if isinstance(check.source, Query) else None
+    agent = checking.settings.agent_for_judging(spelling)
+    return Judge(agent, origin, track.iteration.number, track.run.spent.turns)
 
 
 def check_key(track: Track, checking: Checking, check: Check | None, attempt: int) -> str:
@@ -363,6 +432,11 @@ def snapshot(track: Track) -> TakeSnapshot:
         previous=track.work.tree if track.work.tree and settings.checks else None,
         message=f"agent: turn {track.run.task_turn}" if claim and settings.commit_turns else None,
         ref=iteration_ref(track) if claim else None,
+        accepted=track.run.baseline.tree
+        if claim and track.run.baseline and settings.checks
+        else None,
+        guard=settings.guard,
+        allow=settings.allow_test_changes,
     )
 
 
@@ -377,6 +451,12 @@ def swap(track: Track, checking: Checking) -> SwapTests:
         checking.settings.guard,
         checking.settings.allow_test_changes,
         checking.fresh,
+        red=tuple(
+            check.command
+            for check in checking.checks
+            if check.command and evidence.failed_at_start(track, check.name)
+        ),
+        accepted=track.run.baseline.tree if track.run.baseline else None,
     )
 
 

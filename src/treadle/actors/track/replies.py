@@ -11,6 +11,7 @@ from treadle.actors.track import events as e
 from treadle.actors.track import plan_rules, prompts
 from treadle.actors.track.bounds import (
     LONG_WAIT_SECONDS,
+    MAX_EXPLANATION,
     MAX_FAILED_STARTS,
     MAX_NUDGES,
     MAX_RETRIES,
@@ -41,7 +42,7 @@ from treadle.actors.turns import (
     Used,
 )
 from treadle.engine.actor import Instant
-from treadle.text.excerpts import headline
+from treadle.text.excerpts import clip, headline
 
 
 def in_flight(track: Track, serial: int) -> Working | None:
@@ -80,6 +81,7 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
         return []
     replied = result.ending is Ending.REPLIED
     claim = claim_of(track, result) if replied else None
+    to_judge = claim in (Claim.NEXT, Claim.COMPLETE)
     events: list[e.Event] = []
     if track.inbox.question and track.inbox.question.kind is ItemKind.PERMISSION:
         events.append(e.ItemSettled(track.inbox.question.id, Action.DISMISS, "the end of the turn"))
@@ -94,6 +96,7 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
             claim,
             result.denied,
             error="" if replied else result.text,
+            explanation=clip(without_tag(result.text), MAX_EXPLANATION) if to_judge else "",
         ),
         *pin_model(track, result),
     ]

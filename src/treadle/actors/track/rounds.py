@@ -12,18 +12,21 @@ from msgspec.structs import replace
 from treadle.actors.checks import Check, CheckResult
 from treadle.actors.claims import Claim
 from treadle.actors.rounds import MAX_ROUNDS
-from treadle.actors.track import delivery, plan_rules, verdicts
+from treadle.actors.track import delivery, evidence, plan_rules, verdicts
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Breach, Halt, Purpose
 from treadle.text.excerpts import listed
 
+NOT_RETRIED = (Purpose.RECOVERY, Purpose.OLD_CODE, Purpose.REVIEW)
+"""In these rounds a failure is an answer."""
+
 
 def next_check(track: Track, checking: Checking) -> tuple[Check, int] | None:
     if checking.breach:
         return None
-    retries = 0 if checking.purpose is Purpose.RECOVERY else checking.settings.check_retries
+    retries = 0 if checking.purpose in NOT_RETRIED else checking.settings.check_retries
     return checking.next_of(checks_for_round(track, checking), retries)
 
 
@@ -33,7 +36,8 @@ def checks_for_round(track: Track, checking: Checking) -> Iterable[Check]:
 
 def is_over(track: Track, checking: Checking) -> bool:
     """A round in which nothing ran has nothing to clear up."""
-    begun = checking.results or checking.setup or checking.cut or checking.suspects
+    prepared = checking.setup or checking.suspects or checking.new_tests
+    begun = prepared or checking.results or checking.cut
     busy = begun or checking.surveying or next_check(track, checking)
     return checking.tree_after is not None or (checking.opened and not busy)
 
@@ -46,6 +50,8 @@ def record(track: Track, result: m.EffectResult) -> list[e.Event]:
             return [e.WorkspaceSurveyed(fresh, strays, unverified)]
         case m.TestsSwapped(suspects=suspects):
             return [e.SuspectsSwapped(suspects)]
+        case m.OldCodeReady(tests=tests):
+            return [e.OldCodeCheckedOut(tests)]
         case m.Checked(result=check, cut=True, reset=reset) if voids_round(track, check):
             return [e.CheckCut(check.name, check.seconds, check.tokens, reset, check.cost)]
         case m.Checked(result=check):
@@ -60,6 +66,10 @@ def record_result(track: Track, result: CheckResult) -> e.Event:
     assert isinstance(checking, Checking)
     if checking.setting_up:
         return e.SetupFinished(result)
+    if checking.purpose is Purpose.REVIEW:  # A reviewer that gave no verdict is asked once more.
+        silent = not result.passed and result.summary != verdicts.FAILED
+        return e.CheckFinished(replace(result, retry=silent and result.attempt == 1))
+    result = evidence.judged(track, checking, result)
     failed_before = (
         checking.purpose is Purpose.CLAIM and (track.work.identity, result.name) in track.run.failed
     )
@@ -99,6 +109,7 @@ def record_snapshot(track: Track, seen: m.Snapshot) -> list[e.Event]:
         work=delivery.work_identity(track, seen),
         unverified=seen.submodules.reason if seen.submodules else "",
         surveying=claim is Claim.COMPLETE and not breach and bool(verdicts.without_judges(checks)),
+        edited_tests=seen.edited_tests,
     )
     return [recorded, *delivery.report_withheld(track, seen.withheld, breach)]
 

@@ -25,11 +25,13 @@ from treadle.actors.track.values import (
     Checkpoint,
     Conclusion,
     Halt,
+    NewTests,
     Outcome,
     Prompt,
     Purpose,
     RemoteGitTask,
     WaitReason,
+    Waiver,
 )
 from treadle.engine.actor import Instant, Tagged, Value
 
@@ -89,6 +91,8 @@ class Checking(Round, frozen=True):
     """The checks run in a fresh checkout."""
     suspects: ChangedTestFiles | None = None
     """The test files that the guard has put back."""
+    new_tests: NewTests | None = None
+    """Those that are being run on the old code."""
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -172,6 +176,7 @@ class Tries(Value, frozen=True):
     usage_waits: int = 0
     fallback: bool = False
     """Whether a fresh session has been tried after repeated failures."""
+    failed_reviews: int = 0
     breached: tuple[str, ...] = ()
     """The rule of each rejection. Of some, the agent is told only once."""
 
@@ -181,10 +186,26 @@ class Rejection(Value, frozen=True):
     breach: Breach
 
 
+class Findings(Value, frozen=True):
+    """What is known of the latest claim, besides the results of its own checks."""
+
+    edited_tests: tuple[str, ...] = ()
+    changed_files: ChangedTestFiles | None = None
+    with_old_tests: tuple[CheckResult, ...] = ()
+    on_old_code: tuple[CheckResult, ...] = ()
+    review: CheckResult | None = None
+
+
+NO_FINDINGS = Findings()
+
+
 class Iteration(Value, frozen=True):
     tries: Tries = Tries()
     claim: Claim | None = None
     """A NEXT or COMPLETE that has no verdict yet."""
+    explanation: str = ""
+    """What the agent said with its latest claim."""
+    findings: Findings = NO_FINDINGS
     rejected: Rejection | None = None
     """The latest verdict, until the agent is told of it."""
     told: tuple[str, ...] = ()
@@ -204,6 +225,9 @@ class Spent(Value, frozen=True):
     cost: float = 0
     free_turns: int = 0
     """Those that a usage limit cut short. They have a number, and count against no limit."""
+    review_tokens: int = 0
+    review_cost: float = 0
+    """With `review_tokens`, the part of `tokens` and `cost` that went on reviews."""
 
 
 class DoTask(Tagged, frozen=True):
@@ -253,6 +277,8 @@ class Run(Value, frozen=True):
     """What the latest round of checks found, accepted or not."""
     baseline: Baseline | None = None
     """The same, for the last accepted work or the start."""
+    review: CheckResult | None = None
+    """The latest, of whichever claim."""
     has_slot: bool = False
     """It counts among the tracks that the daemon runs at once."""
     diff_lines: int | None = None
@@ -332,6 +358,11 @@ class WorkState(Value, frozen=True):
     """`origin`, with what merges of the base branch have brought."""
     origin: str | None = None
     """The tree that the track began with."""
+    first_results: tuple[CheckResult, ...] = ()
+    """Of each check, before any work."""
+    accepted_results: tuple[CheckResult, ...] = ()
+    """The same, for the last accepted work. Unlike a run's baseline, a restart keeps them."""
+    waiver: Waiver | None = None
     withheld: frozenset[str] = frozenset()
     """The private or huge files that a person knows to be left out."""
     check_artifacts: tuple[str, ...] = ()

@@ -65,8 +65,8 @@ def accept(track: Track, claim: Claim, *, unverified: str = "") -> e.Event:
     return e.ClaimAccepted(claim, track.work.tree, unverified)
 
 
-def finish(outcome: Outcome, reason: str, *, verified: bool = False) -> e.OutcomeDecided:
-    return e.OutcomeDecided(Conclusion(outcome, reason, verified))
+def finish(outcome: Outcome, reason: str) -> e.OutcomeDecided:
+    return e.OutcomeDecided(Conclusion(outcome, reason))
 
 
 def stuck(track: Track, reason: str) -> e.Event:

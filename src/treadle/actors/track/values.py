@@ -26,6 +26,8 @@ class Conclusion(Value, frozen=True):
     outcome: Outcome
     reason: str
     verified: bool = False
+    demonstrated: bool = False
+    """Besides, a test or check fails without the work and passes with it."""
 
 
 class Halt(StrEnum):
@@ -71,6 +73,8 @@ class Purpose(StrEnum):
     DRAFT = "draft"  # Did the agent leave the files alone while it drafted its approach?
     CLAIM = "claim"
     GUARD = "guard"  # Do the checks pass with the tests as they were at the start?
+    OLD_CODE = "old_code"  # Do the new and changed tests fail without the work?
+    REVIEW = "review"
     RECOVERY = "recovery"  # Diagnostics for an agent that is stuck.
     COMPARISON = "comparison"  # Does what failed in a fresh checkout pass in the workspace?
 
@@ -89,6 +93,7 @@ class Breach(Value, frozen=True):
         "submodule",
         "secret",
         "undelivered",
+        "review",
     ]
     reason: str
 
@@ -117,6 +122,22 @@ class ChangedTestFiles(Value, frozen=True):
     diff: str
     unaffected: tuple[str, ...] = ()
     """Commands that merely read or lint them, and are not run again."""
+
+
+class NewTests(Value, frozen=True):
+    """The files with new or changed tests, which have been laid over the old code."""
+
+    paths: tuple[str, ...]
+    commands: tuple[str, ...]
+    """Those of the checks that may run them."""
+
+
+class Waiver(Value, frozen=True):
+    """A person has allowed changes to tests, so no pass that depends on them is verified."""
+
+    reason: str
+    names: tuple[str, ...]
+    """Of those tests, and of the checks whose tests are not counted."""
 
 
 class Baseline(Value, frozen=True):

@@ -1,7 +1,7 @@
 """Treadle's answer to a claim: accepted, rejected with a correction, or held for a person.
 
 Each round of checks has a purpose, and `RULES` says what it runs and what follows from its results.
-A COMPLETE whose own round has passed goes through `AFTER_CLAIM` too, before it is accepted.
+A claim whose own round has passed goes through those of `AFTER_CLAIM` that it needs.
 """
 
 from collections.abc import Callable, Iterable
@@ -9,19 +9,22 @@ from typing import NamedTuple
 
 from treadle.actors.checks import Check, CheckResult, Query
 from treadle.actors.claims import Claim
+from treadle.actors.counting import Names
 from treadle.actors.inbox import ItemKind
+from treadle.actors.plans import PlanItem
 from treadle.actors.rounds import MAX_ROUNDS
-from treadle.actors.track import delivery, prompts
+from treadle.actors.track import delivery, evidence, plan_rules, prompts
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
-from treadle.actors.track.bounds import MAX_CORRECTIONS
+from treadle.actors.track.bounds import MAX_CORRECTIONS, MAX_FAILED_REVIEWS
 from treadle.actors.track.state import Checking, Saving, Track
 from treadle.actors.track.steps import accept, ask, finish, queue, stuck
-from treadle.actors.track.values import Breach, Checkpoint, Outcome, Paragraph, Purpose
+from treadle.actors.track.values import Breach, Checkpoint, Conclusion, Outcome, Paragraph, Purpose
 from treadle.engine.actor import Instant
 from treadle.text.excerpts import headline, listed
 
 NOTHING_CHANGED = "nothing was changed"
+FAILED = "verdict FAIL"
 CANNOT_START = ("exit 126", "exit 127")  # As the shell says of a program that it cannot run.
 
 
@@ -37,9 +40,57 @@ def decide_verdict(track: Track, done: Checking, now: Instant) -> list[e.Event]:
 
 
 def next_round_or_accept(track: Track, passed: Checking) -> list[e.Event]:
-    """A COMPLETE goes from its own round through each of `AFTER_CLAIM`, and is then accepted."""
-    later = AFTER_CLAIM[[Purpose.CLAIM, *AFTER_CLAIM].index(passed.purpose) :]
-    return [e.RoundStarted(track.serial + 1, later[0]) if later else accept(track, Claim.COMPLETE)]
+    """A claim goes from its own round through those of `AFTER_CLAIM`, and is then accepted."""
+    claim = track.iteration.claim
+    assert claim is not None
+    for purpose in AFTER_CLAIM[[Purpose.CLAIM, *AFTER_CLAIM].index(passed.purpose) :]:
+        if RULES[purpose].needed(track):
+            return [e.RoundStarted(track.serial + 1, purpose)]
+    unchecked = "" if track.run.latest else "there were no checks"
+    return [accept(track, claim, unverified=passed.unverified or unchecked or waived(track))]
+
+
+def waived(track: Track) -> str:
+    """The reason, if all that a person would be asked about the tests has been allowed before."""
+    waiver, names = track.work.waiver, for_a_person(track)
+    return waiver.reason if waiver and names and set(names.names) <= set(waiver.names) else ""
+
+
+def for_a_person(track: Track) -> Names:
+    changes = evidence.changes_to_tests(track)
+    return changes.red if track.settings.review else changes.all
+
+
+# Which claims need each round.
+
+
+def is_complete(track: Track) -> bool:
+    return track.iteration.claim is Claim.COMPLETE
+
+
+def touches_tests(track: Track) -> bool:
+    edited = track.iteration.findings.edited_tests
+    return bool(edited or evidence.differences(track, since_start=False).gone)
+
+
+def needs_guard(track: Track) -> bool:
+    return bool(track.run.latest) and (is_complete(track) or touches_tests(track))
+
+
+def needs_old_code(track: Track) -> bool:
+    return is_complete(track) and bool(track.run.latest) and not waived(track)
+
+
+def needs_review(track: Track) -> bool:
+    return track.settings.review and bool(
+        is_complete(track) or items_done(track) or touches_tests(track)
+    )
+
+
+def items_done(track: Track) -> list[PlanItem]:
+    """Those that this iteration has ticked."""
+    plan, before, after = track.plan, track.accepted_progress, track.work.progress
+    return plan_rules.newly_done(plan, before, after) if plan and before and after else []
 
 
 # What each round runs.
@@ -66,8 +117,26 @@ def checks_that_ran(track: Track, checking: Checking) -> list[Check]:
 def checks_on_old_tests(track: Track, checking: Checking) -> list[Check]:
     if not checking.suspects:
         return []
-    checks = without_judges(checking.having("regular") + checking.having("final"))
-    return [check for check in checks if check.command not in checking.suspects.unaffected]
+    unaffected = checking.suspects.unaffected
+    return [check for check in checks_that_ran(track, checking) if check.command not in unaffected]
+
+
+def checks_on_old_code(track: Track, checking: Checking) -> list[Check]:
+    """An uncounted check that failed at the start has shown all that it can."""
+    commands = checking.new_tests.commands if checking.new_tests else ()
+    counted = {result.name for result in track.run.latest if result.tests}
+    return [
+        check
+        for check in checks_that_ran(track, checking)
+        if check.name in counted
+        or (check.command in commands and not evidence.failed_at_start(track, check.name))
+        if commands
+    ]
+
+
+def review_check(track: Track, checking: Checking) -> list[Check]:
+    brief = prompts.review(track, items_done(track))
+    return [Check("review", Query("review", brief, checking.settings.reviewer))]
 
 
 def without_judges(checks: Iterable[Check]) -> list[Check]:
@@ -105,9 +174,9 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
         return reject_failures(track, failures, fresh=done.fresh)
     if claim is Claim.COMPLETE and not done.unverified and not track.work.changed:
         return [accept(track, claim, unverified=NOTHING_CHANGED)]
-    if not done.results:
-        return [accept(track, claim, unverified="there were no checks")]
-    if claim is Claim.NEXT or done.unverified:
+    if claim is Claim.NEXT or not done.results:
+        return next_round_or_accept(track, done)
+    if done.unverified:
         return [accept(track, claim, unverified=done.unverified)]
     if done.moved(track.work.tree) and track.iteration.tries.rounds < MAX_ROUNDS:
         return [e.RoundVoided("files changed while they ran")]
@@ -122,10 +191,17 @@ def commands(done: Checking) -> set[str]:
 
 
 def reject_failures(track: Track, failures: list[CheckResult], *, fresh: bool) -> list[e.Event]:
-    complete = track.iteration.claim is Claim.COMPLETE
-    verb = "failed" if complete else "passed before this iteration and now failed"
+    broken = evidence.differences(track, since_start=False).broken
+    if is_complete(track):
+        reason = f"{names(failures)} failed"
+    elif broken:
+        reason = f"tests that passed before this iteration now fail: {evidence.named(broken)}"
+    elif all(evidence.sets_back(failure) for failure in failures):
+        reason = f"{names(failures)} no longer runs any test"
+    else:
+        reason = f"{names(failures)} passed before this iteration and now failed"
     where = [prompts.FRESH] if fresh else []
-    return reject(track, Breach("checks", f"{names(failures)} {verb}"), *failures, *where)
+    return reject(track, Breach("checks", reason), *prompts.roll_call(track), *failures, *where)
 
 
 def judge_comparison(track: Track, done: Checking) -> list[e.Event]:
@@ -146,33 +222,72 @@ def judge_comparison(track: Track, done: Checking) -> list[e.Event]:
 
 
 def blocking_failures(track: Track, results: tuple[CheckResult, ...]) -> list[CheckResult]:
-    """COMPLETE needs every check to pass. NEXT only must not break one."""
+    """COMPLETE needs every check to pass. NEXT only must not break one, or a test in one."""
     failures = [result for result in results if not result.passed]
     if track.iteration.claim is Claim.COMPLETE:
         return failures
     assert track.run.baseline is not None
     passed_before = {result.name for result in track.run.baseline.results if result.passed}
-    return [failure for failure in failures if failure.name in passed_before]
+    return [one for one in failures if one.name in passed_before or evidence.sets_back(one)]
 
 
 def judge_guard(track: Track, done: Checking) -> list[e.Event]:
-    """The checks passed. Do they also pass with the tests and their configuration as they were?"""
-    if not done.suspects or not (failures := done.failures):
+    """The checks passed. Did every test run, and do they pass as they were written?
+
+    The agent is told once. Then a review settles changes to passing tests, and a person the rest.
+    """
+    changes, tries = evidence.changes_to_tests(track), track.iteration.tries
+    held = for_a_person(track) and not waived(track)
+    gone = evidence.differences(track, since_start=False).gone
+    unexplained = gone and not (track.iteration.findings.edited_tests or done.suspects)
+    may_tell = "guard" not in tries.breached and tries.corrections < MAX_CORRECTIONS
+    if not (held or (unexplained and may_tell)):
         return next_round_or_accept(track, done)
-    paths = listed(done.suspects.paths)
-    reason = f"the pass of {names(failures)} depends on changes to {paths}"
-    if (
-        "guard" not in track.iteration.tries.breached
-        and track.iteration.tries.corrections < MAX_CORRECTIONS
-    ):
-        return reject(track, Breach("guard", reason), prompts.GUARD, *failures)
-    summary = f"{reason[0].upper()}{reason[1:]}."
-    return [e.ClaimHeld(reason), ask(track, ItemKind.GUARD, summary, done.suspects.diff)]
+    reasons = []
+    if changes.not_run:
+        reasons.append(f"tests that ran before no longer run: {evidence.named(changes.not_run)}")
+    failures = [result for result in done.results if not result.passed]
+    if done.suspects and evidence.without(changes.fail_as_written, changes.not_run):
+        checks = names(failures or [*done.results])
+        reasons.append(f"the pass of {checks} depends on changes to {listed(done.suspects.paths)}")
+    reason = ", and ".join(reasons)
+    if may_tell:
+        as_written: list[Paragraph] = [prompts.GUARD, *failures] if failures else []
+        return reject(track, Breach("guard", reason), *prompts.roll_call(track), *as_written)
+    return hold(track, ItemKind.GUARD, reason)
+
+
+def judge_review(track: Track, done: Checking) -> list[e.Event]:
+    [review], tries = done.results, track.iteration.tries
+    if review.passed:
+        return next_round_or_accept(track, done)
+    if review.summary != FAILED:
+        return hold(track, ItemKind.FAILED_REVIEW, f"the review came to nothing ({review.summary})")
+    if tries.failed_reviews < MAX_FAILED_REVIEWS and tries.corrections < MAX_CORRECTIONS:
+        return reject(track, Breach("review", "a review failed it"), review)
+    return hold(track, ItemKind.FAILED_REVIEW, "the reviewer still fails the work")
+
+
+def hold(track: Track, kind: ItemKind, reason: str) -> list[e.Event]:
+    """A person reads the tests, the agent's reason, the reviewer's and the hunks, in that order."""
+    changes, findings = evidence.changes_to_tests(track), track.iteration.findings
+    failing = evidence.without(changes.fail_as_written, changes.not_run)
+    parts = {
+        "These do not pass as they were written": failing and evidence.named(failing, 10),
+        "These no longer run": changes.not_run and evidence.named(changes.not_run, 10),
+        "The agent says": track.iteration.explanation,
+        "The reviewer says": findings.review and findings.review.output,
+        "The changes to the tests": findings.changed_files and findings.changed_files.diff,
+    }
+    shown = "\n\n".join(f"{title}:\n{text}" for title, text in parts.items() if text)
+    return [e.ClaimHeld(reason), ask(track, kind, f"{reason[0].upper()}{reason[1:]}.", shown)]
 
 
 class RoundRules(NamedTuple):
     checks: Callable[[Track, Checking], Iterable[Check]]
     judge: Callable[[Track, Checking], list[e.Event]]
+    needed: Callable[[Track], bool] = is_complete
+    """For a round of `AFTER_CLAIM`."""
 
 
 RULES = {
@@ -181,20 +296,20 @@ RULES = {
     Purpose.RECOVERY: RoundRules(recovery_checks, offer_diagnostics),
     Purpose.CLAIM: RoundRules(usual_checks, judge_claim),
     Purpose.COMPARISON: RoundRules(checks_that_ran, judge_comparison),
-    Purpose.GUARD: RoundRules(checks_on_old_tests, judge_guard),
+    Purpose.GUARD: RoundRules(checks_on_old_tests, judge_guard, needs_guard),
+    Purpose.OLD_CODE: RoundRules(checks_on_old_code, next_round_or_accept, needs_old_code),
+    Purpose.REVIEW: RoundRules(review_check, judge_review, needs_review),
 }
 
-AFTER_CLAIM = [
-    Purpose.GUARD,
-]
+AFTER_CLAIM = [Purpose.GUARD, Purpose.OLD_CODE, Purpose.REVIEW]
 
 
 # Rejecting a claim, and what follows an accepted one.
 
 
-def reject(track: Track, breach: Breach, *evidence: Paragraph) -> list[e.Event]:
+def reject(track: Track, breach: Breach, *details: Paragraph) -> list[e.Event]:
     """The correction is queued even when none remain, for a person who resumes the track."""
-    events = reject_with_correction(track, breach, *evidence)
+    events = reject_with_correction(track, breach, *details)
     if track.iteration.tries.corrections < MAX_CORRECTIONS or not track.counts_corrections(breach):
         return events
     reason = f"after {MAX_CORRECTIONS} corrections, {breach.reason}"
@@ -202,10 +317,10 @@ def reject(track: Track, breach: Breach, *evidence: Paragraph) -> list[e.Event]:
     return [*events, finish(Outcome.TAMPERED, reason) if tampered else stuck(track, reason)]
 
 
-def reject_with_correction(track: Track, breach: Breach, *evidence: Paragraph) -> list[e.Event]:
+def reject_with_correction(track: Track, breach: Breach, *details: Paragraph) -> list[e.Event]:
     return [
         e.ClaimRejected(track.iteration.claim, track.work.tree, breach),
-        queue(track, "correction", *prompts.correction(track, breach, evidence)),
+        queue(track, "correction", *prompts.correction(track, breach, details)),
     ]
 
 
@@ -244,7 +359,9 @@ def conclude(track: Track, *, exact: bool = True) -> list[e.Event]:
     if kept.claim is not Claim.COMPLETE or (track.user_prompts and not track.run.halt):
         return []
     unverified = kept.unverified or ("" if exact else "somebody committed after the checks had run")
-    return [finish(Outcome.COMPLETE, unverified or "every check passed", verified=not unverified)]
+    demonstrated = not unverified and evidence.evidence_of(track).demonstrates
+    reason = unverified or "every check passed"
+    return [e.OutcomeDecided(Conclusion(Outcome.COMPLETE, reason, not unverified, demonstrated))]
 
 
 def ask_if_checks_cannot_start(track: Track) -> list[e.Event]:

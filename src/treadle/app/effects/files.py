@@ -70,6 +70,11 @@ class Files:
                     return self._swap(effect)
                 case p.RestoreTests():
                     return self._restore(effect)
+                case p.CheckOutOldCode():
+                    return m.OldCodeReady(effect.key, None)
+                case p.DiscardCheckout():
+                    self.discard_checkout()
+                    return m.AfterChecks(effect.key, effect.tree)
                 case p.SetAside():
                     return self._set_aside(effect)
                 case p.SaveWork():

@@ -8,7 +8,7 @@ import trio
 from msgspec.structs import replace
 from trio.to_thread import run_sync
 
-from treadle.actors.checks import Reports
+from treadle.actors.checks import JUDGED, Reports
 from treadle.actors.ci import Observe
 from treadle.actors.outbox import Notify
 from treadle.actors.repair import Step
@@ -130,9 +130,9 @@ class Performer:
         begun = self.context.job(effect.key).taken()
         if effect.key == effect.opener and not (begun or effect.setting_up or effect.guarding):
             await run_sync(lambda: files.before_checks(fresh=effect.fresh))
-        if source.kind == "judge":  # Its snapshots read every file that has changed.
+        if source.kind in JUDGED:  # Its snapshots read every file that has changed.
             await run_sync(lambda: files.after_checks(fresh=effect.fresh))
-        apart = source.kind == "judge" and not self.assignment.worktree
+        apart = source.kind in JUDGED and not self.assignment.worktree
         if apart and not (files.checkout.exists or begun):
             await run_sync(
                 lambda: files.make_checkout(effect.tree, files.outside(), leftovers=True)

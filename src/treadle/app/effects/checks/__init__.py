@@ -4,7 +4,7 @@ from importlib import import_module
 
 import trio
 
-from treadle.actors.checks import CheckResult
+from treadle.actors.checks import JUDGED, CheckResult
 from treadle.actors.track.messages import Checked
 from treadle.actors.track.pending import RunCheck
 from treadle.adapters.git.ledger import Author
@@ -18,7 +18,7 @@ async def run_check(context: EffectContext, workspace: Workspace, effect: RunChe
     source = effect.check.source
     kind = import_module(f"{__name__}.{source.kind}")
     check_run = CheckRun(context, workspace, effect)
-    author: Author = "judge" if source.kind == "judge" else "check"
+    author: Author = "judge" if source.kind in JUDGED else "check"
     await trio.to_thread.run_sync(lambda: workspace.ledger.timeline.hand_to(author))
     found: Finding = await kind.run(check_run, source)
     timeline = workspace.ledger.timeline
@@ -33,5 +33,6 @@ async def run_check(context: EffectContext, workspace: Workspace, effect: RunChe
         attempt=effect.attempt,
         tokens=found.tokens,
         cost=found.cost,
+        tests=found.tests,
     )
     return Checked(effect.key, result, found.cut, found.reset)

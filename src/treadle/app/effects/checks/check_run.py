@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from treadle.actors.counting import Tally
 from treadle.actors.track.pending import RunCheck
 from treadle.adapters.git.snapshots import Workspace
 from treadle.app.effects.context import EffectContext
@@ -30,6 +31,7 @@ class Finding(NamedTuple):
     """What tells this finding from another, if the output does not."""
     reset: float | None = None
     """When the usage limit that cut it ends."""
+    tests: Tally | None = None
 
 
 class CheckRun:

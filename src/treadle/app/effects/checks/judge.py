@@ -4,6 +4,7 @@ import trio
 
 from treadle.actors.checks import Query
 from treadle.actors.session import RunTurn
+from treadle.actors.track import prompts
 from treadle.actors.track.pending import judge_request
 from treadle.actors.turns import Bounds, Ending, TurnResult
 from treadle.adapters.checks.reports import read_verdict
@@ -16,8 +17,16 @@ MEDDLED = "The judge changed files, so its verdict is void. They were put back; 
 
 
 async def run(check_run: CheckRun, source: Query) -> Finding:
+    effect = check_run.effect
+    origin = effect.judge.origin if effect.judge else None
+    return await ask(
+        check_run, prompts.judge(check_run.assignment.task, source.text, origin, effect.tree)
+    )
+
+
+async def ask(check_run: CheckRun, prompt: str) -> Finding:
     before = await trio.to_thread.run_sync(tree_when, check_run, "before")
-    result = await take_turn(check_run, source)
+    result = await take_turn(check_run, prompt)
     await check_run.job.end()
     found = finding(check_run, result)._replace(tokens=result.tokens, cost=result.cost)
     if ref := await trio.to_thread.run_sync(put_back, check_run, before):
@@ -27,9 +36,9 @@ async def run(check_run: CheckRun, source: Query) -> Finding:
     return found._replace(gist=found.summary)
 
 
-async def take_turn(check_run: CheckRun, source: Query) -> TurnResult:
+async def take_turn(check_run: CheckRun, prompt: str) -> TurnResult:
     context, effect = check_run.context, check_run.effect
-    request = judge_request(check_run.assignment, effect, source.text)
+    request = judge_request(check_run.assignment, effect, prompt)
     bounds = Bounds(0, check_run.seconds, effect.interrupt)
     turn = RunTurn(
         effect.key, request, bounds, delivered=False, conversation=None, process=None, jobs=()

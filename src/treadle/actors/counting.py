@@ -1,0 +1,249 @@
+"""What a check's test runners reported, and how that differs from earlier runs.
+
+A run's whole list of tests can be huge, so it is kept in the spool. The log has a `Tally`: the
+list's id, its totals, and the first names of each kind of difference.
+
+A test's name has its parts joined by "::", with its file first if the runner gives that. A file or
+suite that could not be loaded stands under its own name.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Literal
+
+from treadle.engine.actor import Value
+
+MAX_NAMES = 50  # Of each kind, so that a round adds little to the log.
+MAX_NAME_LENGTH = 300
+
+OutcomeOfTest = Literal["passed", "failed", "skipped"]
+Outcomes = Mapping[str, OutcomeOfTest]
+
+
+class Names(Value, frozen=True):
+    """Some tests: how many, and the first of their names."""
+
+    count: int = 0
+    names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Names":
+        ordered = sorted(names)
+        return cls(len(ordered), tuple(name[:MAX_NAME_LENGTH] for name in ordered[:MAX_NAMES]))
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __add__(self, other: "Names") -> "Names":
+        """Two checks may run the same test."""
+        names = dict.fromkeys(self.names + other.names)
+        twice = len(self.names) + len(other.names) - len(names)
+        return Names(self.count + other.count - twice, tuple(names)[:MAX_NAMES])
+
+
+NONE = Names()
+
+
+class Differences(Value, frozen=True):
+    """From one run to a later one."""
+
+    fixed: Names = NONE
+    added: Names = NONE
+    broken: Names = NONE
+    missing: Names = NONE
+    skipped: Names = NONE
+    red_gone: Names = NONE
+    """Those of `missing` and `skipped` that were failing."""
+
+    @property
+    def gone(self) -> Names:
+        return self.missing + self.skipped
+
+
+class Tally(Value, frozen=True):
+    list_id: str
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+    # At a claim.
+    since_start: Differences = Differences()
+    since_accepted: Differences = Differences()
+    uncompared: bool = False
+    """The start's list is lost, as on another machine, so only the totals can be compared."""
+    flaky: Names = NONE
+    """These failed in an earlier attempt on the same tree, and not in this one."""
+
+    # When a claim's checks are run again, with the old tests or on the old code.
+    fail_here: Names = NONE
+    """With the old tests: they passed at the start. On the old code: they pass at the claim."""
+    red_fail_here: Names = NONE
+    """With the old tests: they did not pass at the start, and do not pass as they were written."""
+
+    @property
+    def ran(self) -> int:
+        return self.passed + self.failed
+
+
+class Comparison(Value, frozen=True):
+    """Asks that a check's tests be counted. Each text but `merged` is an earlier list's id."""
+
+    rerun: Literal["old_tests", "old_code"] | None = None
+    start: str | None = None
+    accepted: str | None = None
+    claimed: str | None = None
+    only: tuple[str, ...] = ()
+    """If there are any, only the tests in these files need run."""
+    merged: tuple[str, str] | None = None
+    """Two trees. Their differences came with a merge of the base, and are not the agent's."""
+
+
+def count_tests(
+    list_id: str,
+    now: Outcomes,
+    wanted: Comparison,
+    earlier: Callable[[str | None], Outcomes | None],
+    may_change: Callable[[str], bool] = lambda name: False,
+) -> Tally:
+    """`earlier` gives the list with an id, or None if there is none or it has been lost."""
+    outcomes = list(now.values())
+    totals = list_id, outcomes.count("passed"), outcomes.count("failed"), outcomes.count("skipped")
+    start, claimed = earlier(wanted.start), earlier(wanted.claimed) or {}
+    if wanted.rerun == "old_code":
+        return Tally(*totals, fail_here=_fail_on_old_code(start or {}, claimed, now))
+    if wanted.rerun == "old_tests":
+        green, red = _fail_as_written(start or {}, claimed, now)
+        return Tally(
+            *totals,
+            fail_here=Names.of(name for name in green if not may_change(name)),
+            red_fail_here=Names.of(name for name in red if not may_change(name)),
+        )
+    since_start = since_accepted = _differences(start, now, may_change)
+    if wanted.accepted != wanted.start:
+        since_accepted = _differences(earlier(wanted.accepted), now, may_change)
+    return Tally(*totals, since_start, since_accepted, bool(wanted.start) and start is None)
+
+
+def _differences(
+    before: Outcomes | None, now: Outcomes, may_change: Callable[[str], bool]
+) -> Differences:
+    if before is None:
+        return Differences()
+    later = _LaterRun(before, now)
+    found: dict[str, list[str]] = defaultdict(list)
+    for name, was in later.unlike_before():
+        outcome = later.outcome(name)
+        if (was, outcome) == ("failed", "passed"):
+            found["fixed"] += later.tests_of(name)
+        elif was == "skipped" or outcome == was or may_change(name):
+            continue
+        elif outcome == "failed":
+            found["broken"].append(name)
+        else:
+            found[outcome or "missing"].append(name)
+            found["red_gone"] += [name] * (was == "failed")
+    found["added"] = [name for name in later.new() if now[name] != "skipped"]
+    return Differences(**{kind: Names.of(names) for kind, names in found.items()})
+
+
+def _fail_as_written(
+    start: Outcomes, claimed: Outcomes, now: Outcomes
+) -> tuple[list[str], list[str]]:
+    """What does not pass with the old tests, but for what fails at the claim as well."""
+    here, at_claim = _LaterRun(start, now), _LaterRun(start, claimed)
+    failing = [
+        name
+        for name, was in start.items()
+        if was != "skipped" and here.outcome(name) != "passed"
+        if at_claim.outcome(name) != "failed"
+    ]
+    # A run that stops at its first failure does not show all that is red.
+    unseen = [name for name in here.new() if now[name] == "failed" != claimed.get(name)]
+    green = [name for name in failing if start[name] == "passed"]
+    return green, [name for name in failing if start[name] == "failed"] + unseen
+
+
+def _fail_on_old_code(start: Outcomes, claimed: Outcomes, now: Outcomes) -> Names:
+    """A new test fails too if its file cannot be loaded, as when it imports what is new."""
+    here = _LaterRun(claimed, now)
+    failing = [name for name in claimed if here.outcome(name) == "failed"]
+    unloadable = (name for name in failing if name not in now and not here.was_renamed(name))
+    return Names.of(
+        {name for name in failing if claimed[name] == "passed"}
+        - {name for name in unloadable if name in start}
+    )
+
+
+# A parameter, a path, or any word with a digit in it, such as an address, a time or a seed.
+_VARYING = re.compile(r"\[.*\]$|/(?:tmp|var|private)/\S+|(?<![A-Za-z0-9])[A-Za-z]*+\d[A-Za-z0-9]*+")
+
+
+def _stem(name: str) -> str:
+    file, separator, test = name.partition("::")
+    return file + separator + _VARYING.sub("#", test)
+
+
+def _containers(name: str) -> list[str]:
+    parts = name.split("::")
+    return ["::".join(parts[:length]) for length in range(1, len(parts))]
+
+
+class _LaterRun:
+    """Finds each test of one run in a later one, though its name varies or its file is broken."""
+
+    def __init__(self, before: Outcomes, now: Outcomes) -> None:
+        self._before, self._now = before, now
+
+    def unlike_before(self) -> Iterable[tuple[str, OutcomeOfTest]]:
+        return self._before.items() - self._now.items()
+
+    def outcome(self, name: str) -> OutcomeOfTest | None:
+        if outcomes := {self._now[test] for test in self.tests_of(name)}:
+            return "failed" if "failed" in outcomes else min(outcomes)
+        around = map(self._now.get, _containers(name))
+        return next((outcome for outcome in around if outcome in ("failed", "skipped")), None)
+
+    def tests_of(self, name: str) -> list[str]:
+        if name in self._now:
+            return [name]
+        return [self._renamed[name]] if name in self._renamed else self._contents.get(name, [])
+
+    def was_renamed(self, name: str) -> bool:
+        return name in self._renamed
+
+    def new(self) -> list[str]:
+        """But for those in a file that could not be loaded before, and for such files."""
+        found = self._unmatched - set(self._renamed.values())
+        files = {file for name in self._gone for file in _containers(name)}
+        return [name for name in found - files if self._before.keys().isdisjoint(_containers(name))]
+
+    @cached_property
+    def _unmatched(self) -> set[str]:
+        return self._now.keys() - self._before.keys()
+
+    @cached_property
+    def _gone(self) -> set[str]:
+        return self._before.keys() - self._now.keys()
+
+    @cached_property
+    def _contents(self) -> dict[str, list[str]]:
+        contents = defaultdict(list)
+        for name in self._unmatched:
+            for container in _containers(name):
+                contents[container].append(name)
+        return contents
+
+    @cached_property
+    def _renamed(self) -> dict[str, str]:
+        """Names with one stem are paired, like outcomes first."""
+        candidates, pairs = defaultdict(list), {}
+        for name in sorted(self._unmatched):
+            candidates[_stem(name), self._now[name]].append(name)
+        gone = {name: _stem(name) for name in sorted(self._gone)}
+        for outcome in (None, "failed", "passed", "skipped"):
+            for name, stem in gone.items():
+                if name not in pairs and (left := candidates[stem, outcome or self._before[name]]):
+                    pairs[name] = left.pop()
+        return pairs

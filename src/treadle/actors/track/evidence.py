@@ -1,0 +1,239 @@
+"""What the checks have shown of a track's work, test by test."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from treadle.actors.checks import CheckResult
+from treadle.actors.claims import Claim
+from treadle.actors.counting import NONE, Comparison, Differences, Names
+from treadle.actors.track.bounds import MAX_FLAKY, MAX_FLAKY_ATTEMPTS
+from treadle.actors.track.state import Checking, Track
+from treadle.actors.track.values import Purpose
+from treadle.engine.actor import Value
+from treadle.text.excerpts import counted
+
+
+def result_of(name: str, results: Iterable[CheckResult]) -> CheckResult | None:
+    return next((result for result in results if result.name == name), None)
+
+
+def passed_at_start(track: Track, name: str) -> bool:
+    first = result_of(name, track.work.first_results)
+    return first is not None and first.passed
+
+
+def failed_at_start(track: Track, name: str) -> bool:
+    first = result_of(name, track.work.first_results)
+    return first is not None and not first.passed
+
+
+# One check.
+
+
+def comparison(track: Track, checking: Checking, name: str) -> Comparison | None:
+    """With which earlier runs a check's tests are to be compared, if they are to be counted."""
+
+    def list_in(results: Iterable[CheckResult]) -> str | None:
+        result = result_of(name, results)
+        return result.tests.list_id if result and result.tests else None
+
+    work = track.work
+    if checking.setting_up or checking.purpose in (Purpose.RECOVERY, Purpose.COMPARISON):
+        return None
+    if checking.purpose is Purpose.BASELINE:
+        return Comparison()
+    start, claimed = list_in(work.first_results), list_in(track.run.latest)
+    merged = (work.origin, work.base) if work.origin and work.base else None
+    match checking.purpose:
+        case Purpose.CLAIM:
+            return Comparison(None, start, list_in(work.accepted_results), merged=merged)
+        case Purpose.GUARD:
+            return Comparison("old_tests", start, claimed=claimed, merged=merged)
+        case Purpose.OLD_CODE if checking.new_tests:
+            return Comparison("old_code", start, claimed=claimed, only=checking.new_tests.paths)
+    return None
+
+
+def judged(track: Track, checking: Checking, result: CheckResult) -> CheckResult:
+    """A counted result as it is recorded. An exit code of 0 does not excuse a failing test."""
+    tests, earlier = result.tests, result_of(result.name, checking.results)
+    if tests is None or checking.purpose not in (Purpose.CLAIM, Purpose.GUARD):
+        return result
+    failing = newly_failing(result)
+    failing_earlier = newly_failing(earlier) if earlier else NONE
+    if earlier and earlier.tests and result.attempt > 1:
+        recovered = Names.of(set(failing_earlier.names) - set(failing.names))
+        result = replace(result, tests=replace(tests, flaky=earlier.tests.flaky + recovered))
+    first = result_of(result.name, track.work.first_results)
+    tolerated = first and first.passed and first.tests and first.tests.failed
+    if result.passed and tests.failed and (failing or not tolerated):
+        summary = f"{result.summary}, but {counted(tests.failed, 'test')} failed"
+        result = replace(result, passed=False, summary=summary)
+    touched = (
+        checking.suspects.paths if checking.suspects else track.iteration.findings.edited_tests
+    )
+    may_be_flaky = (
+        0 < failing.count <= MAX_FLAKY
+        and set(failing.names).isdisjoint(failing_earlier.names)
+        and not any(path.rpartition("/")[2] in name for path in touched for name in failing.names)
+    )
+    return replace(result, retry=may_be_flaky and result.attempt < MAX_FLAKY_ATTEMPTS)
+
+
+def newly_failing(result: CheckResult) -> Names:
+    return result.tests.since_accepted.broken + result.tests.fail_here if result.tests else NONE
+
+
+def sets_back(result: CheckResult) -> bool:
+    """Whether a check that failed before fails worse now."""
+    tests = result.tests
+    return bool(tests and (newly_failing(result) or (tests.since_accepted.gone and not tests.ran)))
+
+
+# One claim.
+
+
+def differences(track: Track, *, since_start: bool) -> Differences:
+    """Over all the checks of the latest round."""
+    earlier = track.work.first_results if since_start else track.work.accepted_results
+    found = []
+    for result in track.run.latest:
+        if tests := result.tests:
+            found.append(tests.since_start if since_start else tests.since_accepted)
+            then = result_of(result.name, earlier)
+            if tests.uncompared and then and then.tests and then.tests.ran > tests.ran:
+                found.append(Differences(missing=Names(then.tests.ran - tests.ran)))
+    kinds = Differences.__struct_fields__
+    return Differences(*(sum((getattr(one, kind) for one in found), NONE) for kind in kinds))
+
+
+class ChangesToTests(Value, frozen=True):
+    """What a claim depends on. A check whose tests are not counted stands for them, by its name."""
+
+    not_run: Names
+    fail_as_written: Names
+    red: Names
+    """Those of both that were failing. They are the specification, which no review can change."""
+
+    @property
+    def all(self) -> Names:
+        return self.not_run + self.fail_as_written
+
+
+def changes_to_tests(track: Track) -> ChangesToTests:
+    """A COMPLETE answers for all since the start, and a NEXT for its own iteration."""
+    found = differences(track, since_start=track.iteration.claim is not Claim.NEXT)
+    green, red = fail_as_written(track)
+    return ChangesToTests(found.gone, green + red, found.red_gone + red)
+
+
+def fail_as_written(track: Track) -> tuple[Names, Names]:
+    """What does not pass with the old tests: of what passed at the start, and of what did not."""
+    green = red = NONE
+    for result in track.iteration.findings.with_old_tests:
+        tests, claimed = result.tests, result_of(result.name, track.run.latest)
+        if tests and (tests.fail_here or tests.red_fail_here):
+            green, red = green + tests.fail_here, red + tests.red_fail_here
+        elif not result.passed and claimed and claimed.passed:
+            if passed_at_start(track, result.name):
+                green += Names.of([f"`{result.name}`"])
+            else:
+                red += Names.of([f"`{result.name}`"])
+    return green, red
+
+
+# The whole work.
+
+
+class Evidence(Value, frozen=True):
+    """As of the latest round of checks."""
+
+    counted: bool
+    """Whether any check's tests were. If not, only exit codes are known."""
+    passed: int
+    failed: int
+    fixed: Names
+    added: Names
+    changed: Names
+    """They do not pass as they were written at the start."""
+    removed: Names
+    skipped: Names
+    flaky: Names
+    fail_without_change: Names
+    """New or changed tests that fail on the old code."""
+    checks_fail_without_change: tuple[str, ...]
+    """The checks that pass, and failed at the start or fail with the new tests on the old code."""
+    reviewed: bool
+
+    @property
+    def demonstrates(self) -> bool:
+        return bool(self.fixed or self.fail_without_change or self.checks_fail_without_change)
+
+
+def evidence_of(track: Track) -> Evidence:
+    latest, findings = track.run.latest, track.iteration.findings
+    tallies = [result.tests for result in latest if result.tests]
+    since, (green, red) = differences(track, since_start=True), fail_as_written(track)
+    on_old_code = [result.tests.fail_here for result in findings.on_old_code if result.tests]
+    failed = {result.name for result in findings.on_old_code if not result.passed}
+    commands = {check.name for check in track.settings.checks if check.source.kind != "judge"}
+    return Evidence(
+        counted=bool(tallies),
+        passed=sum(tests.passed for tests in tallies),
+        failed=sum(tests.failed for tests in tallies),
+        fixed=since.fixed,
+        added=since.added,
+        changed=without(green + red, since.gone),
+        removed=since.missing,
+        skipped=since.skipped,
+        flaky=sum((tests.flaky for tests in tallies), NONE),
+        fail_without_change=sum(on_old_code, NONE),
+        checks_fail_without_change=tuple(
+            result.name
+            for result in latest
+            if result.passed and result.name in commands
+            if result.name in failed or failed_at_start(track, result.name)
+        ),
+        reviewed=bool(findings.review and findings.review.passed),
+    )
+
+
+def without(some: Names, others: Names) -> Names:
+    kept = tuple(name for name in some.names if name not in others.names)
+    return Names(some.count - len(some.names) + len(kept), kept)
+
+
+def in_words(evidence: Evidence) -> str:
+    """Such as "3 tests fixed, 5 added (4 fail without the change); 212 pass"."""
+    if not evidence.counted:
+        return "tests were not counted"
+    failing = evidence.fail_without_change.count
+    proof = f" ({failing:,} {'fails' if failing == 1 else 'fail'} without the change)" * bool(
+        failing
+    )
+    reviewed = " and reviewed" * evidence.reviewed
+    kinds = (
+        (evidence.fixed, "fixed"),
+        (evidence.added, f"added{proof}"),
+        (evidence.changed, f"changed{reviewed}{'' if evidence.added else proof}"),
+        (evidence.removed, f"removed{reviewed}"),
+        (evidence.skipped, f"skipped{reviewed}"),
+        (evidence.flaky, "flaky"),
+    )
+    parts: list[str] = []
+    for names, what in kinds:
+        if names:
+            parts.append(f"{f'{names.count:,}' if parts else counted(names.count, 'test')} {what}")
+    passing = f"{evidence.passed:,}" if parts else counted(evidence.passed, "test")
+    totals = f"{passing} {'passes' if evidence.passed == 1 else 'pass'}"
+    if evidence.failed:
+        totals += f", {evidence.failed:,} {'fails' if evidence.failed == 1 else 'fail'}"
+    return f"{', '.join(parts)}; {totals}" if parts else totals
+
+
+def named(names: Names, most: int = 5) -> str:
+    shown, more = names.names[:most], names.count - len(names.names[:most])
+    if not shown:
+        return counted(more, "test")
+    return ", ".join(shown) + (f" and {more:,} more" if more else "")
