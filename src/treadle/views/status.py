@@ -32,6 +32,7 @@ from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import Machine
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
+from treadle.views.evidence import EvidenceView, ReviewView, evidence_view, review_view
 from treadle.views.inbox import InboxItem, inbox_of
 
 State = Literal["running", "waiting", "needs_you", "paused", "ended"]
@@ -105,6 +106,10 @@ class Status(Value, frozen=True, omit_defaults=False):
     outcome: Outcome | None
     reason: str | None
     verified: bool
+    demonstrated: bool
+    """It is verified, and a test or check fails without the work and passes with it."""
+    evidence: EvidenceView
+    review: ReviewView | None
     task: str
     iteration: int
     turns: int
@@ -198,6 +203,9 @@ def status_of(
         outcome=conclusion.outcome if conclusion else None,
         reason=conclusion.reason if conclusion else None,
         verified=conclusion.verified if conclusion else False,
+        demonstrated=conclusion.demonstrated if conclusion else False,
+        evidence=evidence_view(track),
+        review=review_view(track),
         task=headline(track.assignment.task),
         iteration=max(track.iteration.number, 1),
         turns=track.run.spent.turns,
@@ -423,11 +431,12 @@ def mergeable(track: Track) -> bool:
 # The ranking of a fleet's rivals
 
 
-def rank_key(rival: Status) -> tuple[bool, bool, bool, bool, int, int]:
+def rank_key(rival: Status) -> tuple[int, ...]:
     """Less is better. No diff at all is not a small one: none of the work has been accepted."""
     complete = rival.outcome is Outcome.COMPLETE
     size = rival.diff_lines or 0
-    return not rival.changed, not rival.verified, not complete, not size, size, rival.tokens
+    merits = rival.changed, rival.verified, rival.demonstrated, complete, size
+    return *(not merit for merit in merits), size, rival.tokens
 
 
 def by_fleet(statuses: Iterable[Status]) -> dict[str | None, list[Status]]:
