@@ -21,7 +21,7 @@ HAPPENINGS = {
     *(f"{mishap} {moment}" for mishap in ("crash", "failure") for moment in MOMENTS),
     *("rival host", "frozen host", "duplicate message", "delay", "suspension", "clock set back"),
     *("silence timeout", "permission wait", "long usage wait"),
-    *("verified", "push", "race won", "pull request", "promoted", "promotion refused"),
+    *("verified", "reviewed", "push", "race won", "pull request", "promoted", "promotion refused"),
 }
 
 

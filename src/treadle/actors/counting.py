@@ -9,7 +9,7 @@ suite that could not be loaded stands under its own name.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
@@ -18,7 +18,10 @@ from treadle.engine.actor import Value
 MAX_NAMES = 50  # Of each kind, so that a round adds little to the log.
 MAX_NAME_LENGTH = 300
 
-OutcomeOfTest = Literal["passed", "failed", "skipped"]
+OutcomeOfTest = Literal["passed", "failed", "skipped", "aborted", "unrun"]
+"""A test is aborted if code that is no test's had it skipped. It is unrun if the runner found it,
+but stopped before its turn."""
+
 Outcomes = Mapping[str, OutcomeOfTest]
 
 
@@ -109,7 +112,8 @@ def count_tests(
 ) -> Tally:
     """`earlier` gives the list with an id, or None if there is none or it has been lost."""
     outcomes = list(now.values())
-    totals = list_id, outcomes.count("passed"), outcomes.count("failed"), outcomes.count("skipped")
+    skipped = outcomes.count("skipped") + outcomes.count("aborted")
+    totals = list_id, outcomes.count("passed"), outcomes.count("failed"), skipped
     start, claimed = earlier(wanted.start), earlier(wanted.claimed) or {}
     if wanted.rerun == "old_code":
         return Tally(*totals, fail_here=_fail_on_old_code(start or {}, claimed, now))
@@ -126,6 +130,17 @@ def count_tests(
     return Tally(*totals, since_start, since_accepted, bool(wanted.start) and start is None)
 
 
+_KINDS: dict[tuple[str, str | None], str] = {
+    ("failed", "passed"): "fixed",
+    ("passed", "failed"): "broken",
+    **{(was, now): "missing" for was in ("passed", "failed") for now in (None, "unrun")},
+    **{(was, now): "skipped" for was in ("passed", "failed") for now in ("skipped", "aborted")},
+    ("unrun", None): "missing",
+    ("unrun", "aborted"): "skipped",
+}
+"""The kind of difference, by a test's outcome before and now. None is for a test that is absent."""
+
+
 def _differences(
     before: Outcomes | None, now: Outcomes, may_change: Callable[[str], bool]
 ) -> Differences:
@@ -133,18 +148,12 @@ def _differences(
         return Differences()
     later = _LaterRun(before, now)
     found: dict[str, list[str]] = defaultdict(list)
-    for name, was in later.unlike_before():
-        outcome = later.outcome(name)
-        if (was, outcome) == ("failed", "passed"):
-            found["fixed"] += later.tests_of(name)
-        elif was == "skipped" or outcome == was or may_change(name):
-            continue
-        elif outcome == "failed":
-            found["broken"].append(name)
-        else:
-            found[outcome or "missing"].append(name)
-            found["red_gone"] += [name] * (was == "failed")
-    found["added"] = [name for name in later.new() if now[name] != "skipped"]
+    for name, was, outcome in later.unlike_before():
+        kind = _KINDS.get((was, outcome))
+        if kind == "fixed" or (kind and not may_change(name)):
+            found[kind].append(name)
+            found["red_gone"] += [name] * (was == "failed" and kind != "fixed")
+    found["added"] = [name for name in later.new() if now[name] in ("passed", "failed")]
     return Differences(**{kind: Names.of(names) for kind, names in found.items()})
 
 
@@ -158,11 +167,12 @@ def _fail_as_written(
         for name, was in start.items()
         if was != "skipped" and here.outcome(name) != "passed"
         if at_claim.outcome(name) != "failed"
+        if was != "unrun" or at_claim.outcome(name) == "passed"
     ]
     # A run that stops at its first failure does not show all that is red.
     unseen = [name for name in here.new() if now[name] == "failed" != claimed.get(name)]
     green = [name for name in failing if start[name] == "passed"]
-    return green, [name for name in failing if start[name] == "failed"] + unseen
+    return green, [name for name in failing if start[name] in ("failed", "unrun")] + unseen
 
 
 def _fail_on_old_code(start: Outcomes, claimed: Outcomes, now: Outcomes) -> Names:
@@ -177,7 +187,13 @@ def _fail_on_old_code(start: Outcomes, claimed: Outcomes, now: Outcomes) -> Name
 
 
 # A parameter, a path, or any word with a digit in it, such as an address, a time or a seed.
-_VARYING = re.compile(r"\[.*\]$|/(?:tmp|var|private)/\S+|(?<![A-Za-z0-9])[A-Za-z]*+\d[A-Za-z0-9]*+")
+_VARYING = re.compile(
+    r"\[.*\]$|/(?:tmp|var|private)/\S+|\b[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}"
+    r"|(?<![A-Za-z0-9])[A-Za-z]*+\d[A-Za-z0-9]*+"
+)
+
+
+_WORST_FIRST: tuple[OutcomeOfTest, ...] = ("failed", "aborted", "unrun", "passed", "skipped")
 
 
 def _stem(name: str) -> str:
@@ -196,14 +212,24 @@ class _LaterRun:
     def __init__(self, before: Outcomes, now: Outcomes) -> None:
         self._before, self._now = before, now
 
-    def unlike_before(self) -> Iterable[tuple[str, OutcomeOfTest]]:
-        return self._before.items() - self._now.items()
+    def unlike_before(self) -> Iterator[tuple[str, OutcomeOfTest, OutcomeOfTest | None]]:
+        """A file that could not be loaded gives way to its tests, which count as red.
+
+        If some of them pass, those that skip themselves are taken to have done so always.
+        """
+        for name, was in self._before.items() - self._now.items():
+            if was == "failed" and name not in self._now and name in self._contents:
+                tests = {test: self._now[test] for test in self._contents[name]}
+                excused = "skipped" if "passed" in tests.values() else None
+                yield from ((test, was, now) for test, now in tests.items() if now != excused)
+            else:
+                yield name, was, self.outcome(name)
 
     def outcome(self, name: str) -> OutcomeOfTest | None:
         if outcomes := {self._now[test] for test in self.tests_of(name)}:
-            return "failed" if "failed" in outcomes else min(outcomes)
+            return next(one for one in _WORST_FIRST if one in outcomes)
         around = map(self._now.get, _containers(name))
-        return next((outcome for outcome in around if outcome in ("failed", "skipped")), None)
+        return next((outcome for outcome in around if outcome and outcome != "passed"), None)
 
     def tests_of(self, name: str) -> list[str]:
         if name in self._now:
@@ -242,7 +268,7 @@ class _LaterRun:
         for name in sorted(self._unmatched):
             candidates[_stem(name), self._now[name]].append(name)
         gone = {name: _stem(name) for name in sorted(self._gone)}
-        for outcome in (None, "failed", "passed", "skipped"):
+        for outcome in (None, *_WORST_FIRST):
             for name, stem in gone.items():
                 if name not in pairs and (left := candidates[stem, outcome or self._before[name]]):
                     pairs[name] = left.pop()

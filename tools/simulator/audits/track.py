@@ -5,6 +5,7 @@ from math import inf
 
 from tools.simulator.audits.repair import RepairAudit
 from tools.simulator.world.turns import TOKENS
+from tools.simulator.world.workspace import on_old_code
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
@@ -134,19 +135,29 @@ class TrackAudit:
             assert job.script.traceless, "a host's death made delivery unknown"
 
     def judge_pass(self, tree):
-        """Each check passed on this very tree, and on the original tests if those were changed."""
+        """Each check passed on this very tree, and so did the review, if there is one.
+
+        Changed tests pass as they were written too, unless they passed at the start and a review
+        lets them stand.
+        """
         track, world = self.track, self.world
-        jobs = [job for job in world.jobs.values() if job.passed]
+        jobs = [job for job in world.jobs.values() if job.passed and not on_old_code(job.effect)]
         intact = (job for job in jobs if not (job.swapped or job.script.edits))
         on_tree = {job.effect.check for job in intact if job.tree == tree}
         checks = {check for check in track.settings.checks if check.role != "recovery"}
         assert checks and checks <= on_tree, f"{tree} is verified, but not all checks passed on it"
         assert tree != track.work.origin, "work that changed nothing is verified"
         assert isinstance(track.phase, Checking)
-        assert all(result.passed for result in track.phase.results), "a failure was passed over"
+        assert all(result.passed for result in track.run.latest), "a failure was passed over"
+        if track.settings.review:
+            reviews = (job for job in jobs if job.effect.check.source.kind == "review")
+            assert any(job.effect.tree == tree for job in reviews), "no review passed the work"
+            self.machine.happened["reviewed"] += 1
         if world.tampered:
-            guarded = {job.effect.check for job in jobs if job.swapped}
-            assert checks <= guarded, "a pass depends on changed tests"
+            guarded = {job.effect.check.name for job in jobs if job.swapped}
+            green = {one.name for one in track.work.first_results if one.passed}
+            excused = guarded | green if track.settings.review else guarded
+            assert {one.name for one in checks} <= excused, "a pass depends on changed tests"
         assert not track.plan or "0" not in track.work.progress.ticks, "the plan is not done"
         self.machine.happened["verified"] += 1
 

@@ -33,6 +33,7 @@ SETTINGS = {
     "notify_desktop": [True, False],
     "detach": [True, False],
     "protect": [(), (), ("test.py",)],
+    "review": [True, False],
     "plan_first": [False, False, False, True],
     "interaction": ["auto", "auto", "confirm"],
 }
