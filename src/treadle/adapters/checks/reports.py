@@ -112,7 +112,7 @@ def _format_by_content(name: str, head: bytes) -> Format | None:
 
 
 def read_junit(data: bytes, *, expected: bool) -> ReportContent:
-    root = _parse_xml(data)
+    root = parse_xml(data)
     cases = list(root.iter("testcase"))
     if root.tag not in SUITES and not cases:
         if expected:
@@ -122,7 +122,7 @@ def read_junit(data: bytes, *, expected: bool) -> ReportContent:
     return ReportContent(tuple(_junit_failures(root)) or tuple(_unnamed_failures(root)), tests=ran)
 
 
-def _parse_xml(data: bytes) -> Element:
+def parse_xml(data: bytes) -> Element:
     def refuse(*_: object) -> None:
         raise ValueError("it declares XML entities, which no report needs")
 

@@ -4,21 +4,39 @@ import trio
 
 from treadle.actors.checks import Command
 from treadle.app.effects.checks.check_run import OUTPUT_CHARACTERS, CheckRun, Finding
+from treadle.app.effects.checks.tally import DeclaredReports, TestCounter
 from treadle.engine.jobs.job import START
 from treadle.engine.jobs.launcher import Spec
 
 
-async def run(check_run: CheckRun, source: Command) -> Finding:
-    context, job, seconds = check_run.context, check_run.job, check_run.seconds
+async def run(check_run: CheckRun, source: Command, declared: DeclaredReports = tuple) -> Finding:
+    job, wanted = check_run.job, check_run.effect.count
+    counter = TestCounter(check_run, source.command, wanted) if wanted else None
     if not check_run.effect.interrupt:
-        job.allow(START, seconds)
-        argv, folder = ["/bin/sh", "-c", source.command], check_run.assignment.folder
-        spec = Spec(argv, folder, context.environment, seconds, stdin=b"", merge_stderr=True)
-        await context.launch(job, spec, check_run.effect.settings.containment)
+        job.allow(START, check_run.seconds)
+        if not job.taken():
+            await launch(check_run, source.command, counter)
         await job.wait()
     await job.end()
-    exited = job.exit()
-    output = await trio.to_thread.run_sync(context.excerpt, job.stdout, OUTPUT_CHARACTERS)
+    finding = await trio.to_thread.run_sync(judge_exit, check_run)
+    if counter and not finding.cut:
+        return await trio.to_thread.run_sync(counter.add_to, finding, declared)
+    return finding
+
+
+async def launch(check_run: CheckRun, command: str, counter: TestCounter | None) -> None:
+    context, folder = check_run.context, check_run.assignment.folder
+    argv, writable = ["/bin/sh", "-c", command], []
+    if counter:
+        argv = await trio.to_thread.run_sync(counter.hooked_command)
+        writable = [str(counter.folder)]
+    spec = Spec(argv, folder, context.environment, check_run.seconds, b"", merge_stderr=True)
+    await context.launch(check_run.job, spec, check_run.effect.settings.containment, writable)
+
+
+def judge_exit(check_run: CheckRun) -> Finding:
+    job = check_run.job
+    exited, output = job.exit(), check_run.context.excerpt(job.stdout, OUTPUT_CHARACTERS)
     if exited is None or exited.cause != "exited":
         return check_run.unfinished(output)
     summary = f"killed by signal {-exited.status}" if exited.status < 0 else f"exit {exited.status}"

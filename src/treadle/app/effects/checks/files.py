@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from treadle.actors.checks import Command, Reports
 from treadle.adapters.checks.reports import ReportResult, judge_reports, matching, shown
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git
+from treadle.adapters.runners.interface import Report, UnreadableReport
+from treadle.adapters.runners.junit import junit_tests
 from treadle.app.effects.checks import command
 from treadle.app.effects.checks.check_run import OUTPUT_CHARACTERS, CheckRun, Finding
 from treadle.text.excerpts import excerpt, listed
@@ -31,7 +33,12 @@ async def run(check_run: CheckRun, source: Reports) -> Finding:
     before = await trio.to_thread.run_sync(
         check_run.once, f"{check_run.effect.key}-before", stamps_now
     )
-    ran = await command.run(check_run, Command(source.command))
+
+    def declared() -> Iterator[Report]:
+        written = (path for path in find(check_run, source.files) if stamp(path) not in before)
+        return junit_reports(written)
+
+    ran = await command.run(check_run, Command(source.command), declared)
     exited = check_run.job.exit()
     if exited is None or exited.cause != "exited":
         return ran
@@ -43,6 +50,14 @@ async def run(check_run: CheckRun, source: Reports) -> Finding:
         summary=judged.summary if ran.passed else f"{ran.summary}, {judged.summary}",
         output=f"{said}\n\n{printed}".strip(),
     )
+
+
+def junit_reports(reports: Iterable[Path]) -> Iterator[Report]:
+    """Other formats are passed over. `judge_reports` tells of one that is broken."""
+    for path in reports:
+        with suppress(UnreadableReport):
+            if tests := junit_tests(path):
+                yield Report(path.name, tests)
 
 
 def judge_written(check_run: CheckRun, source: Reports, before: set[str]) -> ReportResult:

@@ -1,0 +1,77 @@
+"""Learning each test's outcome from whichever runners a check starts. See `interface`."""
+
+import pkgutil
+import shlex
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from treadle.adapters.runners.interface import FOLDER_VARIABLE, Hook, Report, Run, UnreadableReport
+from treadle.files import replacing
+
+# A version manager's own shim may search PATH again, and must not find this one.
+_SHIM = """#!/bin/sh
+shims=:{folder}: PATH=:$PATH:
+while case $PATH in *"$shims"*) ;; *) false ;; esac; do
+    PATH=${{PATH%%"$shims"*}}:${{PATH#*"$shims"}}
+done
+PATH=${{PATH#:}}; PATH=${{PATH%:}}
+{script}
+"""
+
+
+@cache
+def runners() -> dict[str, ModuleType]:
+    names = (module.name for module in pkgutil.iter_modules(__path__))
+    modules = {name: import_module(f"{__name__}.{name}") for name in names}
+    return {name: module for name, module in modules.items() if hasattr(module, "read")}
+
+
+def hooked_command(run: Run) -> list[str]:
+    """Write the hooks, and give the words that run the check's command with them."""
+    run.folder.mkdir(parents=True, exist_ok=True)
+    lines = [f"export {FOLDER_VARIABLE}={shlex.quote(str(run.folder))}"]
+    for name, runner in runners().items():
+        if hasattr(runner, "prepare"):
+            lines += _install(runner.prepare(run), run.folder / "shims" / name)
+    script = run.folder / "hooks.sh"
+    with replacing(script) as draft:
+        draft.write_text("\n".join(dict.fromkeys(lines)) + "\n", errors="surrogateescape")
+    # A sandbox of the user's own may not show the folder.
+    start = 'if [ -w "$1" ]; then . "$1"; fi; exec /bin/sh -c "$2"'
+    return ["/bin/sh", "-c", start, "/bin/sh", str(script), run.command]
+
+
+def _install(hook: Hook, shims: Path) -> Iterator[str]:
+    for name, value in hook.variables.items():
+        yield f"export {name}={shlex.quote(value)}"
+    for name, value in hook.options.items():
+        yield f'export {name}="${{{name}:+${name} }}"{shlex.quote(value)}'
+    for name, value in hook.search_paths.items():
+        yield f'export {name}={shlex.quote(value)}"${{{name}:+:${name}}}"'
+    # Only the check's own shell knows its PATH, and so which programs are there to stand in for.
+    for program, script in hook.shims.items():
+        folder = shims / program
+        folder.mkdir(parents=True, exist_ok=True)
+        quoted = shlex.quote(str(folder))
+        with replacing(folder / program) as draft:
+            draft.write_text(_SHIM.format(folder=quoted, script=script), errors="surrogateescape")
+            draft.chmod(0o755)
+        yield f"if command -v {shlex.quote(program)} >/dev/null; then PATH={quoted}:$PATH; fi"
+
+
+def read_reports(run: Run) -> Iterator[Report]:
+    for name, runner in runners().items():
+        try:
+            yield from runner.read(run)
+        except UnreadableReport as error:
+            yield Report(name, problem=f"could not be counted: {error}")
+
+
+def files_of(run: Run, test: str) -> Iterator[str]:
+    yield test.partition("::")[0]
+    for runner in runners().values():
+        if hasattr(runner, "files_of"):
+            yield from runner.files_of(run, test)

@@ -1,0 +1,107 @@
+"""What a test runner's module is given, and what it gives back.
+
+Any module of this package that has a `read` is a runner. All are asked about every check, since a
+command may start any of them. Their functions may block.
+
+    prepare(run: Run) -> Hook                 Optional. Before the check starts, perhaps twice.
+    read(run: Run) -> Iterable[Report]        After it, perhaps in another host. One report for each
+                                              time that the runner ran, and none if it did not.
+    files_of(run: Run, name: str) -> Iterable[str]
+                                              Optional. The files that may hold a test whose name
+                                              does not begin with its file.
+
+A name has its parts joined by "::". Paths in names are relative to `Run.root`. The caller redacts
+names, numbers those that come twice in one report, and lets a failure in any report prevail.
+"""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle.actors.counting import OutcomeOfTest, Outcomes
+from treadle.adapters.checks.reports import MAX_MEGABYTES, matching
+
+FOLDER_VARIABLE = "TREADLE_TEST_REPORTS"
+"""Holds `Run.folder`. A hook unsets it for the tests, so a run within a test is not counted."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of one check."""
+
+    command: str
+    root: Path
+    """Of the work tree, with no links in it."""
+    cwd: Path
+    folder: Path
+    """This run's alone, and writable in the sandbox. Begin file names with the runner's."""
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    old_code: bool = False
+    only: tuple[str, ...] = ()
+    """On the old code: the new and changed test files. If empty, every test is to run."""
+    claimed: Outcomes = field(default_factory=dict)
+    """On the old code: the tests of the claim."""
+    start: Outcomes = field(default_factory=dict)
+    """On the old code: the tests of the start."""
+    output: Callable[[], Iterable[str]] = tuple
+    """For `read`: stdout and stderr, many lines at a time. The middle of over 24 MB is left out."""
+    began: float = 0.0
+    """For `read`: when the check started."""
+
+    def written(self, glob: str) -> list[Path]:
+        """The files that match, from the root, and that this run wrote."""
+        found = []
+        for path in matching(self.root, glob):
+            with suppress(OSError):
+                if path.stat().st_ctime >= self.began:
+                    found.append(path)
+        return found
+
+    def relative(self, path: str | Path) -> str:
+        return os.path.relpath(os.path.realpath(self.cwd / path), self.root)
+
+
+@dataclass(frozen=True)
+class Hook:
+    """Changes to the check's environment, made inside the sandbox if `folder` is there."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, str] = field(default_factory=dict)
+    """Each is added to the end of a variable, after a space."""
+    search_paths: Mapping[str, str] = field(default_factory=dict)
+    """Each is added to the front of a variable, before a colon."""
+    shims: Mapping[str, str] = field(default_factory=dict)
+    """By program, a shell script to run in its place, if it is on PATH. The shim has left
+    PATH when the script starts, so it can end with `exec PROGRAM "$@"`."""
+
+
+class Report(NamedTuple):
+    runner: str
+    """As a person calls it."""
+    tests: Sequence[tuple[str, OutcomeOfTest]] = ()
+    problem: str = ""
+    """Fails the check. It follows the runner's name: "did not finish"."""
+
+
+class UnreadableReport(Exception):
+    """`read` may raise it, which fails the check. Its text is a clause that names the file."""
+
+
+def read_report(path: Path) -> bytes:
+    """The check wrote it, so it may be of any size or kind."""
+    try:
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                raise UnreadableReport(f"the test report {path.name} is not a file")
+            data = file.read((MAX_MEGABYTES << 20) + 1)
+    except OSError as error:
+        raise UnreadableReport(
+            f"cannot read the test report {path.name}: {error.strerror}"
+        ) from error
+    if len(data) > MAX_MEGABYTES << 20:
+        raise UnreadableReport(f"the test report {path.name} is over {MAX_MEGABYTES} MB")
+    return data

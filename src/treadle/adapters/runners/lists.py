@@ -1,0 +1,80 @@
+"""A run's whole list of tests: making it from the reports, and keeping it by its digest."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from treadle.actors.counting import OutcomeOfTest, Outcomes
+from treadle.adapters.runners.interface import Report
+from treadle.files import replacing
+
+RANKS = {"skipped": 0, "passed": 1, "failed": 2}
+
+
+def combine(
+    reports: Iterable[Report], clean: Callable[[str], str], known: Container[str] = ()
+) -> dict[str, OutcomeOfTest]:
+    """A test that ran several times has failed if it ever did. `known` names are already clean."""
+    outcomes: dict[str, OutcomeOfTest] = {}
+    for report in reports:
+        names = _cleaned([name for name, _ in report.tests], clean, known)
+        for name, (_, outcome) in zip(_numbered(names), report.tests, strict=True):
+            if name not in outcomes or RANKS[outcome] > RANKS[outcomes[name]]:
+                outcomes[name] = outcome
+    return outcomes
+
+
+def _cleaned(names: Sequence[str], clean: Callable[[str], str], known: Container[str]) -> list[str]:
+    new = [name for name in names if name not in known]
+    cleaned = clean("\n".join(new)).split("\n")  # Far quicker than one at a time.
+    if len(cleaned) != len(new) or any("\n" in name for name in new):
+        cleaned = [clean(name).replace("\n", " ") for name in new]
+    changed = {old: name for old, name in zip(new, cleaned, strict=True) if old != name}
+    return [changed.get(name, name) for name in names]
+
+
+def _numbered(names: Sequence[str]) -> Sequence[str]:
+    """Two tests with one name stay two, so that neither can be removed unseen."""
+    if len(set(names)) == len(names):
+        return names
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(name if seen[name] == 1 else f"{name} (#{seen[name]})")
+    return numbered
+
+
+class ListStore:
+    """Methods block."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._loaded: dict[str, Outcomes] = {}
+
+    def save(self, outcomes: Outcomes) -> str:
+        data = msgspec.json.encode(outcomes, order="sorted")
+        list_id = _digest(data)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with replacing(self._folder / f"{list_id}.json") as draft:
+            draft.write_bytes(data)
+        self._loaded[list_id] = outcomes
+        return list_id
+
+    def load(self, list_id: str | None) -> Outcomes | None:
+        """None if it is lost or damaged."""
+        if list_id and list_id not in self._loaded:
+            try:
+                data = (self._folder / f"{list_id}.json").read_bytes()
+            except OSError:
+                return None
+            if _digest(data) == list_id:
+                self._loaded[list_id] = msgspec.json.decode(data)
+        return self._loaded.get(list_id or "")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:24]
