@@ -32,6 +32,12 @@ outputs:
   verified:
     description: true if Treadle ran the checks itself, and they vouch for the work.
     value: ${{ steps.treadle.outputs.verified }}
+  demonstrated:
+    description: true if it is verified, and a test or check fails without the work.
+    value: ${{ steps.treadle.outputs.demonstrated }}
+  evidence:
+    description: One line that says what the tests showed.
+    value: ${{ steps.treadle.outputs.evidence }}
   changed:
     description: true if the files differ from those that the track began with.
     value: ${{ steps.treadle.outputs.changed }}

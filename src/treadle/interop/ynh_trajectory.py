@@ -14,7 +14,7 @@ from treadle.actors.checks import Check, CheckResult, Command, Query, Reports
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.session import TurnFinished
 from treadle.actors.track import events as e
-from treadle.actors.track import inbox
+from treadle.actors.track import inbox, prompts
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import UNSTARTED, Checking, Track
@@ -44,10 +44,18 @@ UNANSWERED = {
     ItemKind.DELIVERY: EXIT_CODES[Outcome.AGENT_ERROR],
     ItemKind.USAGE_LIMIT: EXIT_CODES[Outcome.AGENT_ERROR],
     ItemKind.GUARD: EXIT_CODES[Outcome.TAMPERED],
+    ItemKind.FAILED_REVIEW: EXIT_CODES[Outcome.STUCK],
     ItemKind.LONG_WAIT: EXIT_CODES[Outcome.AGENT_ERROR],
     ItemKind.SETUP: SET_UP_ERROR,
+    ItemKind.CHECK: SET_UP_ERROR,
     ItemKind.FAULT: SET_UP_ERROR,
 }
+
+SENT_BACK = {
+    ItemKind.GUARD: prompts.REMEDIES["guard"],
+    ItemKind.FAILED_REVIEW: prompts.REMEDIES["review"],
+}
+"""What the agent is told when a front end approves the gate of a held claim."""
 
 Entry = tuple[str, object]
 """A type, and its data or None."""
@@ -144,7 +152,7 @@ class Wire:
 
 
 def shown_round(track: Track) -> Checking | None:
-    """The baseline's and the guard's rounds would read as verdicts on a turn's work."""
+    """The baseline, and a claim's later rounds, would read as sensors' verdicts on a turn."""
     phase, shown = track.phase, (Purpose.CLAIM, Purpose.RECOVERY)
     return phase if isinstance(phase, Checking) and phase.purpose in shown else None
 
@@ -173,9 +181,10 @@ def asking(item: Item) -> Entry:
 
 
 def approval(kind: ItemKind) -> Action:
-    """A front end's approval means "continue". It must never waive the guard."""
-    special = {ItemKind.GUARD: Action.ANSWER, ItemKind.BLOCKED: Action.DISMISS}
-    return special.get(kind, Action.APPROVE)
+    """A front end's approval means "continue". It must never waive the guard or a review."""
+    if kind in SENT_BACK:
+        return Action.ANSWER
+    return Action.DISMISS if kind is ItemKind.BLOCKED else Action.APPROVE
 
 
 def present(**fields: object) -> dict[str, object]:

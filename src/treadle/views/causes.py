@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from treadle.actors.track.state import Queued, Track, Waiting, Working
-from treadle.actors.track.values import Halt, Outcome
+from treadle.actors.track.values import Halt, Outcome, Purpose
+from treadle.actors.track.wording import remarks_in
 from treadle.actors.turns import Ending
 from treadle.engine.actor import Value
 from treadle.text.durations import format_duration
@@ -74,6 +75,12 @@ def current_causes(track: Track, status: Status, *, of_repair: bool) -> Iterator
         yield fact(f"{track.name} {describe_state(track, status)}", evidence)
     if status.repair:
         yield fact(f"{track.name} {describe_repair(status, status.repair)}")
+    if status.checks and not of_repair and (status.outcome or status.evidence.counted):
+        found = status.evidence
+        yield fact(f"Evidence: {found.summary}.", "\n".join(found.notable))
+        yield from [fact(found.demonstration)] if found.demonstration else []
+    if (review := status.review) and review.tokens:
+        yield fact(f"Reviews took {review.tokens:,} of its {counted(status.tokens, 'token')}.")
     for blocked in track.run.blocked:
         if blocked.answer is None:
             yield fact(f'The item "{headline(blocked.title)}" is blocked.', blocked.question)
@@ -114,7 +121,7 @@ def describe_repair(status: Status, repair: RepairStatus) -> str:
 
 
 def causes_in(run: RunRecord) -> Iterator[Cause]:
-    """The latest cause of each kind, so that a run of any length gives a short chain."""
+    """The latest cause of each kind, so that any run gives a short chain, and the remarks."""
     if halt := run.halt:
         yield cause_at(halt.at, f"It was asked to {REQUESTS[halt.halt]}.")
     if item := run.settled:
@@ -129,6 +136,9 @@ def causes_in(run: RunRecord) -> Iterator[Cause]:
         if judged.verdict:
             yield cause_at(judged.at, describe_verdict(judged, judged.verdict))
         yield from check_causes(judged.checks, "" if judged.verdict else " at the start")
+        yield from later_causes(judged)
+    for remark in run.remarks:
+        yield whole_cause(remark.check.at, f"{remark.title}:", remark.text)
 
 
 def describe_verdict(judged: RoundRecord, verdict: Verdict) -> str:
@@ -151,6 +161,25 @@ def check_causes(checks: tuple[CheckRecord, ...], when: str) -> Iterator[Cause]:
     if checks and not failed:
         names = "\n".join(headline(check.result.name) for check in checks)
         yield cause_at(checks[-1].at, f"{counted(len(checks), 'check')} passed{when}.", names)
+
+
+def later_causes(judged: RoundRecord) -> Iterator[Cause]:
+    """What the guard and the review found. The evidence tells of the old code."""
+    accepted = judged.verdict is not None and judged.verdict.decision == "accepted"
+    failed = [one for one in judged.later if one.purpose is Purpose.GUARD and not one.result.passed]
+    if not accepted:
+        yield from check_causes(tuple(failed), " with the tests as they were at the start")
+    for review in (one for one in judged.later if one.purpose is Purpose.REVIEW):
+        result = review.result
+        if not result.passed:
+            text = f"The review did not pass the work ({result.summary})."
+            yield whole_cause(review.at, text, remarks_in(result))
+        elif not remarks_in(result):
+            yield cause_at(review.at, "The review passed the work.")
+
+
+def whole_cause(stamp: Stamp, text: str, evidence: str) -> Cause:
+    return Cause(text, evidence, stamp.position, moment(stamp.time))
 
 
 def fact(text: str, evidence: str = "") -> Cause:

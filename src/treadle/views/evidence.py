@@ -10,6 +10,16 @@ from treadle.actors.track.evidence import evidence_of, in_words
 from treadle.actors.track.state import Track
 from treadle.engine.actor import Value
 
+TITLES = {
+    "changed": "Changed",
+    "removed": "Removed",
+    "skipped": "Skipped",
+    "flaky": "Flaky",
+    "fixed": "Fixed",
+    "added": "Added",
+    "fail_without_change": "Fail without the change",
+}
+
 
 class EvidenceTotals(Value, frozen=True):
     """The true length of each list in `EvidenceView`, which has only the first names."""
@@ -27,6 +37,10 @@ class EvidenceView(Value, frozen=True):
     """What the latest round of checks showed, compared with the start."""
 
     summary: str
+    demonstration: str
+    """Whether the work is demonstrated, as a sentence. Empty unless it is verified."""
+    notable: tuple[str, ...]
+    """Lines that name the first tests that were changed, removed, skipped or flaky."""
     counted: bool
     """Whether any check's tests were. If not, only exit codes are known."""
     passed: int
@@ -45,6 +59,12 @@ class EvidenceView(Value, frozen=True):
     reviewed: bool
     """Whether a review has passed the latest claim."""
 
+    @property
+    def lists(self) -> list[tuple[str, tuple[str, ...], int]]:
+        """Each kind of test that there is: its title, the first names, and how many in all."""
+        kinds = ((kind, getattr(self.totals, kind)) for kind in TITLES)
+        return [(TITLES[kind], getattr(self, kind), total) for kind, total in kinds if total]
+
 
 class ReviewView(Value, frozen=True):
     """The latest review. Its tokens and cost are those of all the run's reviews."""
@@ -60,6 +80,8 @@ def evidence_view(track: Track) -> EvidenceView:
     lists = {kind: getattr(found, kind) for kind in EvidenceTotals.__struct_fields__}
     return EvidenceView(
         summary=in_words(found),
+        demonstration=wording.demonstration(track, found),
+        notable=wording.notable(found),
         counted=found.counted,
         passed=found.passed,
         failed=found.failed,

@@ -23,14 +23,18 @@ from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Halt
+from treadle.actors.track.values import Halt, Purpose
 from treadle.actors.track.verdicts import AFTER_CLAIM
+from treadle.actors.track.wording import passing_remarks
 from treadle.actors.turns import Ending
 from treadle.engine.actor import Instant, Value, stored_name
 from treadle.engine.owner import OWNER, HostId
+from treadle.text.excerpts import headline
 from treadle.views.status import Status, status_of
 
 T = TypeVar("T")
+
+MAX_REMARKS = 50  # The latest of a run. The timeline has them all.
 
 STORED_RUN_BEGINNINGS = tuple(stored_name(kind) for kind in e.RUN_BEGINNINGS)
 """For a reader that finds a run's start without decoding events."""
@@ -73,6 +77,21 @@ class TurnRecord(Struct):
 class CheckRecord(Struct, frozen=True):
     at: Stamp
     result: CheckResult
+    purpose: Purpose
+
+
+class RemarkRecord(Struct, frozen=True):
+    """What a judge or reviewer said with its PASS, of work that was then accepted."""
+
+    check: CheckRecord
+    iteration: int
+    text: str
+
+    @property
+    def title(self) -> str:
+        judge = headline(self.check.result.name, 60)
+        by = "the review" if self.check.purpose is Purpose.REVIEW else f"`{judge}`"
+        return f"Remarks of {by} on iteration {self.iteration}"
 
 
 class Verdict(Struct, frozen=True):
@@ -87,6 +106,8 @@ class RoundRecord(Struct, frozen=True):
 
     at: Stamp
     checks: tuple[CheckRecord, ...]
+    later: tuple[CheckRecord, ...] = ()
+    """Of the claim's later rounds: with the old tests, on the old code, and the review."""
     verdict: Verdict | None = None
     """None for the baseline, which judges no claim."""
     turn: int = 0
@@ -134,7 +155,10 @@ class RunRecord(Struct):
     """The latest to have started."""
     counted_turn: TurnRecord | None = None
     checks: dict[str, CheckRecord] = {}
-    """By name, of the latest round. The guard's results replace those of the claim's round."""
+    """By name, of the latest round but for a claim's later ones."""
+    later: dict[tuple[Purpose, str], CheckRecord] = {}
+    remarks: tuple[RemarkRecord, ...] = ()
+    remarks_left_out: int = 0
     round: RoundRecord | None = None
     voided: VoidedRound | None = None
     """Until a later round counts."""
@@ -178,6 +202,9 @@ class TrackHistory:
         """Whether the agent is working on `attempt`."""
         self.did_own_task = False
         """Whether the latest turn was for the track's own task, and not for a repair."""
+        self.purpose = Purpose.CLAIM
+        self.claim: Claim | None = Claim.COMPLETE
+        """With `purpose`, what the latest round of checks is about."""
         self.accepted_tree = ""
         self.origin_time: Instant = 0
         """When the tree that the guard compares with was recorded."""
@@ -277,14 +304,16 @@ def turn_counted(history: TrackHistory, at: Stamp, event: e.TurnCounted) -> None
 
 @on(e.RoundStarted)
 def round_started(history: TrackHistory, at: Stamp, event: e.RoundStarted) -> None:
+    history.purpose = event.purpose
     if event.purpose not in AFTER_CLAIM:  # Those add to the claim's own results.
-        history.run.checks = {}
+        history.run.checks, history.run.later = {}, {}
         if history.repairing and history.attempt:
             history.attempt.local_checks = ()
 
 
 @on(e.TreeRecorded)
 def tree_recorded(history: TrackHistory, at: Stamp, event: e.TreeRecorded) -> None:
+    history.claim = event.claim
     reach_tree(history, event.tree)
 
 
@@ -297,7 +326,11 @@ def reach_tree(history: TrackHistory, tree: str) -> None:
 @on(e.CheckFinished)
 def check_finished(history: TrackHistory, at: Stamp, event: e.CheckFinished) -> None:
     result, attempt = event.result, history.attempt
-    history.run.checks[result.name] = history.new(CheckRecord(at, result))
+    record = history.new(CheckRecord(at, result, history.purpose))
+    if history.purpose in AFTER_CLAIM:
+        history.run.later[history.purpose, result.name] = record
+        return
+    history.run.checks[result.name] = record
     if history.repairing and attempt and attempt.turns:
         others = (check for check in attempt.local_checks if check.name != result.name)
         attempt.local_checks = (*others, result)
@@ -317,14 +350,15 @@ def baseline_recorded(history: TrackHistory, at: Stamp, event: e.BaselineRecorde
 VerdictEvent = e.ClaimAccepted | e.ClaimRejected | e.ClaimHeld
 
 
-def verdict_of(event: VerdictEvent) -> Verdict:
+def verdict_of(event: VerdictEvent, held: Claim | None) -> Verdict:
+    """The event of a hold does not say which claim it holds."""
     match event:
         case e.ClaimAccepted():
             return Verdict("accepted", event.claim)
         case e.ClaimRejected():
             return Verdict("rejected", event.claim, event.breach.reason)
         case e.ClaimHeld():
-            return Verdict("held", Claim.COMPLETE, event.reason)
+            return Verdict("held", held, event.reason)
 
 
 @on(e.ClaimAccepted, e.ClaimRejected, e.ClaimHeld)
@@ -334,15 +368,25 @@ def claim_judged(history: TrackHistory, at: Stamp, event: VerdictEvent) -> None:
         history.accepted_tree = event.tree
         history.iteration.accepted = DatedTree(event.tree, at.time)
         history.run.rejections_in_a_row = 0
+        keep_remarks(history)
     elif isinstance(event, e.ClaimRejected):
         history.run.rejections_in_a_row += 1
-    close_round(history, at, verdict_of(event))
+    close_round(history, at, verdict_of(event, history.claim))
+
+
+def keep_remarks(history: TrackHistory) -> None:
+    run = history.run
+    for check in (*run.checks.values(), *run.later.values()):
+        if text := passing_remarks(check.result):
+            remark = history.new(RemarkRecord(check, history.iteration.number, text))
+            run.remarks_left_out += len(run.remarks) == MAX_REMARKS
+            run.remarks = (*run.remarks, remark)[-MAX_REMARKS:]
 
 
 def close_round(history: TrackHistory, at: Stamp, verdict: Verdict | None) -> None:
     run = history.run
-    checks = tuple(run.checks.values())
-    closed = RoundRecord(at, checks, verdict, run.turn.number, run.rejections_in_a_row)
+    checks, later = tuple(run.checks.values()), tuple(run.later.values())
+    closed = RoundRecord(at, checks, later, verdict, run.turn.number, run.rejections_in_a_row)
     run.round, run.voided = history.new(closed), None
 
 

@@ -1,9 +1,10 @@
-"""A track as JUnit XML: one case for its outcome, and one for each check of its latest round."""
+"""A track as JUnit XML: a case for its outcome, and for each check and review of its last claim."""
 
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from treadle.actors.track.state import Track
+from treadle.actors.track.wording import report
 from treadle.views.status import status_of
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -15,9 +16,12 @@ def junit_of(track: Track) -> bytes:
     facts = {
         "outcome": status.result,
         "verified": str(status.verified).lower(),
+        "demonstrated": str(status.demonstrated).lower(),
+        "evidence": status.evidence.summary,
         "iterations": status.iteration,
         "turns": status.turns,
         "tokens": status.tokens,
+        "review_tokens": track.run.spent.review_tokens,
     }
     properties = SubElement(suite, "properties")
     for name, value in facts.items():
@@ -32,11 +36,17 @@ def junit_of(track: Track) -> bytes:
 
     asked = (f"{item.summary}\n{item.evidence}" for item in track.inbox)
     reason = status.reason or "\n".join(asked)
-    checking = sum(check.seconds for check in track.run.latest)
+    review = track.iteration.findings.review
+    checking = sum(check.seconds for check in (*track.run.latest, review) if check)
     failure = status.result if status.exit_code else None
     case("outcome", max(0, status.seconds - checking), failure, reason)
     for check in track.run.latest:
         case(check.name, check.seconds, None if check.passed else check.summary, check.output)
+    if review:  # One that a person has overruled fails nothing.
+        failure = review.summary if status.exit_code and not review.passed else None
+        case("review", review.seconds, failure, review.output)
+    if evidence := report(track):
+        SubElement(suite, "system-out").text = evidence
 
     suite.set("tests", str(len(suite.findall("testcase"))))
     suite.set("failures", str(len(suite.findall("testcase/failure"))))

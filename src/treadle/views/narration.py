@@ -1,6 +1,7 @@
 """The wording of each event, for the live display, `log` and the timeline.
 
-It needs no earlier event, so a display can start anywhere. Bookkeeping events give no lines.
+Of earlier events it needs only what the history has of the latest round of checks, so a display
+can start anywhere. Bookkeeping events give no lines.
 """
 
 from collections.abc import Iterator
@@ -8,18 +9,21 @@ from typing import Literal, NamedTuple
 
 from treadle.actors import outbox, promotion, repair, session
 from treadle.actors.checks import CheckResult
+from treadle.actors.counting import Tally
 from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as track
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
+from treadle.actors.track.wording import on_one_line, remarks_in, verdict_in
 from treadle.actors.turns import Ending
 from treadle.engine import owner
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline, last_lines, listed
-from treadle.views.history import Verdict, verdict_of
+from treadle.text.excerpts import counted, headline, last_lines, listed
+from treadle.views.history import TrackHistory, Verdict, verdict_of
 
 Tone = Literal["plain", "heading", "quiet", "good", "bad", "warning"]
 
 TAIL_LINES = 6  # Of a failed check. The agent and `log --json` get the whole excerpt.
+NO_HISTORY = TrackHistory()
 
 PROMPTS = {
     "task": "the task",
@@ -54,13 +58,14 @@ def quoted(text: str) -> Line:
     return Line("quiet", text, "    │ ")
 
 
-def narrate(event: object) -> list[Line]:
+def narrate(event: object, history: TrackHistory = NO_HISTORY) -> list[Line]:
+    """The history has been given the event."""
     return [
         *of_lifecycle(event),
         *of_moves(event),
         *of_people(event),
         *of_turns(event),
-        *of_checks(event),
+        *of_checks(event, history),
         *of_promotion(event),
         *of_repair(event),
     ]
@@ -168,8 +173,10 @@ def of_turns(event: object) -> Iterator[Line]:
             yield Line("warning", f"  Waiting {format_duration(until - since)} {WAITS[reason]}")
 
 
-def of_checks(event: object) -> Iterator[Line]:
+def of_checks(event: object, history: TrackHistory) -> Iterator[Line]:
     match event:
+        case track.CheckFinished(result) if history.purpose is Purpose.OLD_CODE:
+            yield old_code_line(result)
         case track.CheckFinished(result) | track.SetupFinished(result):
             yield from check_lines(result)
         case track.WorkspaceSurveyed(fresh=True):
@@ -179,9 +186,13 @@ def of_checks(event: object) -> Iterator[Line]:
         case track.RoundVoided(reason):
             yield Line("warning", f"  The checks do not count: {reason}")
         case track.ClaimAccepted() | track.ClaimRejected() | track.ClaimHeld():
-            yield verdict_line(verdict_of(event))
+            yield verdict_line(verdict_of(event, history.claim))
         case track.SuspectsSwapped(suspects) if suspects:
             yield Line("plain", f"  Checking again with {listed(suspects.paths)} as at the start")
+        case track.OldCodeCheckedOut(tests) if tests:
+            yield Line("plain", "  Running the new tests on the old code")
+        case track.RoundStarted(purpose=Purpose.REVIEW):
+            yield Line("plain", "  Reviewing the work")
         case track.RoundFinished(saved=saved) if saved:
             yield Line("warning", f"  Edits made to those files meanwhile are saved in {saved}")
         case track.RoundStarted(purpose=Purpose.RECOVERY):
@@ -260,14 +271,42 @@ def result_tone(result: Result) -> Tone:
 
 
 def check_lines(result: CheckResult) -> Iterator[Line]:
-    name, took = headline(result.name), format_duration(result.seconds)
+    """The first line says how it ended."""
+    name, tests = headline(result.name), result.tests
+    figures = [*(counts(tests) if tests else ()), format_duration(result.seconds)]
+    figures += [counted(result.tokens, "token")] * bool(result.tokens)
     if result.passed:
         how = f"passed on attempt {result.attempt}" if result.attempt > 1 else "failed before"
-        flaky = f", flaky: {how}" if result.flaky else ""
-        yield Line("warning" if flaky else "good", f"  ✓ {name} ({took}{flaky})")
+        figures += [f"flaky: {how}"] * result.flaky
+        yield Line("warning" if result.flaky else "good", f"  ✓ {name} ({', '.join(figures)})")
     else:
-        yield Line("bad", f"  ✗ {name} ({result.summary}, {took})")
+        yield Line("bad", f"  ✗ {name} ({', '.join([result.summary, *figures])})")
+    if verdict_in(result):
+        yield from remark_lines(remarks_in(result))
+    elif not result.passed:
         yield from map(quoted, last_lines(result.output, TAIL_LINES))
+    if tests and tests.flaky:
+        yield Line("warning", f"    Flaky: {on_one_line(tests.flaky)}")
+
+
+def counts(tests: Tally) -> list[str]:
+    kinds = ("passed", tests.passed), ("failed", tests.failed), ("skipped", tests.skipped)
+    return [f"{count:,} {what}" for what, count in kinds if count] or ["no tests"]
+
+
+def remark_lines(remarks: str) -> Iterator[Line]:
+    return (quoted(line) for line in remarks.splitlines() if line.strip())
+
+
+def old_code_line(result: CheckResult) -> Line:
+    """Here a failure is good news: it shows that the tests need the work."""
+    name, took = headline(result.name), format_duration(result.seconds)
+    if failing := result.tests.fail_here.count if result.tests else 0:
+        fail = f"{counted(failing, 'test')} {'fails' if failing == 1 else 'fail'}"
+        return Line("good", f"  ✓ {name}: {fail} without the change ({took})")
+    if result.passed:
+        return Line("plain", f"  · {name} passes without the change too ({took})")
+    return Line("good", f"  ✓ {name} fails without the change ({took})")
 
 
 def ending(conclusion: Conclusion) -> Line:

@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from treadle.actors.track import events as e
+from treadle.actors.track.values import Purpose
 from treadle.engine.actor import Tagged, stored_name
 from treadle.engine.log.upcasts import in_any_shape
 
@@ -60,15 +61,18 @@ def tracks(sql: SqlDialect) -> str:
     def conclusion(name: str) -> str:
         return newest(sql, f"conclusion.{name}", (e.TrackEnded, e.TrackResumed))
 
-    verified = sql.cast.format(value=conclusion("verified"), kind="boolean")
+    def flag(name: str) -> str:
+        return f"coalesce({sql.cast.format(value=conclusion(name), kind='boolean')}, {sql.false})"
+
     return select(
         sql,
         (e.TrackStarted,),
         task=field(sql, "assignment.task"),
         workspace=field(sql, "assignment.workspace"),
         outcome=conclusion("outcome"),
-        verified=f"coalesce({verified}, {sql.false})",
+        verified=flag("verified"),
         reason=conclusion("reason"),
+        demonstrated=flag("demonstrated"),
     )
 
 
@@ -87,7 +91,10 @@ def turns(sql: SqlDialect) -> str:
 
 
 def checks(sql: SqlDialect) -> str:
-    return select(
+    """Runs on the old code are left out, since a failure there is no failed check."""
+    latest_round = newest(sql, "purpose", (e.RoundStarted,), "AND version < e.version ")
+    purpose = f"coalesce({latest_round}, '{Purpose.CLAIM}')"
+    every = select(
         sql,
         (e.CheckFinished,),
         **place(sql),
@@ -98,7 +105,10 @@ def checks(sql: SqlDialect) -> str:
         summary=field(sql, "result.summary"),
         output=field(sql, "result.output", default="''"),
         run="e.run",
+        purpose=purpose,
+        tokens=field(sql, "result.tokens", "bigint", "0"),
     )
+    return f"{every} AND {purpose} <> '{Purpose.OLD_CODE}'"
 
 
 def verdicts(sql: SqlDialect) -> str:

@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from treadle.actors import repair_protocol
+from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import ItemKind
 from treadle.actors.promotion import Promoted, Promotion, obstacle
 from treadle.actors.track.bounds import MAX_RETRIES
@@ -27,7 +28,8 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import Halt, Outcome
+from treadle.actors.track.values import Halt, Outcome, Purpose
+from treadle.actors.track.wording import passing_remarks
 from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import Machine
 from treadle.text.durations import format_duration
@@ -58,6 +60,10 @@ class CheckMark(Value, frozen=True):
     flaky: bool
     summary: str
     seconds: float
+    counted: bool
+    """Whether its tests were."""
+    remarks: str
+    """What a judge said with its PASS."""
 
 
 class Items(Value, frozen=True):
@@ -171,6 +177,12 @@ class Status(Value, frozen=True, omit_defaults=False):
         return self.outcome or self.state
 
     @property
+    def remarks(self) -> list[str]:
+        """Of the latest review, and of the judges in the latest round."""
+        said = [self.review.remarks if self.review else "", *(one.remarks for one in self.checks)]
+        return [text for text in said if text]
+
+    @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.outcome] if self.outcome else NEEDS_A_PERSON
 
@@ -222,10 +234,7 @@ def status_of(
             settings.max_time,
         ),
         items=items_of(track),
-        checks=tuple(
-            CheckMark(check.name, check.passed, check.flaky, check.summary, check.seconds)
-            for check in track.run.latest
-        ),
+        checks=tuple(map(mark_of, track.run.latest)),
         queue=tuple(QueuedPrompt(one.id, one.kind, headline(one.text)) for one in track.queue),
         inbox=tuple(inbox_of(track)),
         agent=settings.agent,
@@ -248,6 +257,13 @@ def status_of(
         ),
         promotable=promotable(track, promoted=bool(promoted)),
         changed=track.work.changed,
+    )
+
+
+def mark_of(check: CheckResult) -> CheckMark:
+    counted, remarks = check.tests is not None, passing_remarks(check)
+    return CheckMark(
+        check.name, check.passed, check.flaky, check.summary, check.seconds, counted, remarks
     )
 
 
@@ -334,6 +350,10 @@ def phase_of(track: Track) -> str:
             return "waiting for the usage limit to reset"
         case Waiting():
             return "waiting for background work"
+        case Checking(purpose=Purpose.REVIEW):
+            return "reviewing the work"
+        case Checking(purpose=Purpose.OLD_CODE):
+            return "running the new tests on the old code"
         case Checking() as checking if upcoming := next_check(track, checking):
             return f"checking {headline(upcoming[0].name, 40)}"
         case Working():

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from treadle.actors import promotion, session
 from treadle.actors.track import events as track
+from treadle.actors.track.wording import remarks_in, verdict_in
 from treadle.actors.turns import Ending, TurnResult
 from treadle.engine import owner
 from treadle.engine.actor import Instant, Value
@@ -26,6 +27,7 @@ Kind = Literal[
     "reply",
     "counted",
     "check",
+    "remarks",
     "verdict",
     "wait",
     "takeover",
@@ -42,7 +44,7 @@ class TimelineStep(Value, frozen=True):
     tone: Tone
     """Of a check, verdict or ending, "bad" is a failure and "warning" a pass with a doubt."""
     title: str
-    """One line. What an agent `said` along the way, or gave a `tool`, has only a text."""
+    """One line. What an agent `said` or gave a `tool`, and `remarks`, have only a text."""
     text: str = ""
     iteration: int = 0
     """0 before the first."""
@@ -123,7 +125,7 @@ def steps_of(events: Events, history: TrackHistory | None = None) -> Iterator[Ti
     history = history or TrackHistory()
     for stamp, event in events:
         history.add(stamp, event)
-        for kind, tone, title, text, seconds, tokens in contents_of(event):
+        for kind, tone, title, text, seconds, tokens in contents_of(event, history):
             now = history.iteration
             when, where = (stamp.position, stamp.time), (now.number, now.turn)
             yield TimelineStep(
@@ -131,7 +133,7 @@ def steps_of(events: Events, history: TrackHistory | None = None) -> Iterator[Ti
             )
 
 
-def contents_of(event: object) -> Iterator[StepContent]:
+def contents_of(event: object, history: TrackHistory) -> Iterator[StepContent]:
     """The narration, with the whole texts and the figures that it leaves out."""
     match event:
         case session.PromptIssued(request):
@@ -143,7 +145,7 @@ def contents_of(event: object) -> Iterator[StepContent]:
         case session.TurnFinished(TurnResult(Ending.REPLIED, text=text)):
             yield StepContent("reply", "plain", "Reply", text)
         case track.TurnCounted(seconds=seconds, tokens=tokens, claim=claim):
-            yield from narrated("note", event)
+            yield from narrated("note", event, history)
             facts = format_duration(seconds), tokens and f"{tokens:,} tokens", claim
             title = "Took " + " · ".join(str(fact) for fact in facts if fact)
             failed = event.ending is not Ending.REPLIED
@@ -153,15 +155,16 @@ def contents_of(event: object) -> Iterator[StepContent]:
             | promotion.MergeChecked(result)
             | track.PreparationFinished(result)
         ) if result:
-            mark, *rest = narrated("note", event)
-            yield StepContent(
-                "check", mark.tone, mark.title, result.output, result.seconds, result.tokens
-            )
+            mark, *rest = narrated("note", event, history)
+            output = "" if verdict_in(result) else result.output
+            yield StepContent("check", mark.tone, mark.title, output, result.seconds, result.tokens)
+            if verdict_in(result) and (remarks := remarks_in(result)):
+                yield StepContent("remarks", "plain", "", remarks)
             yield from rest
         case track.CheckCut(name, seconds, tokens):
             yield StepContent("check", "warning", f"{name} was cut short", "", seconds, tokens)
         case _:
-            yield from narrated(KINDS.get(type(event), "note"), event)
+            yield from narrated(KINDS.get(type(event), "note"), event, history)
 
 
 KINDS: dict[type, Kind] = {
@@ -179,9 +182,9 @@ KINDS: dict[type, Kind] = {
 }
 
 
-def narrated(kind: Kind, event: object) -> list[StepContent]:
+def narrated(kind: Kind, event: object, history: TrackHistory) -> list[StepContent]:
     return [
         StepContent(kind, line.tone, line.text.strip())
-        for line in narrate(event)
+        for line in narrate(event, history)
         if not line.margin
     ]

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from treadle.actors.inbox import Item
 from treadle.actors.outbox import Notification, NotificationQueued, Target
 from treadle.actors.settings import Settings
 from treadle.actors.track import events as e
+from treadle.actors.track import wording
 from treadle.actors.track.inbox import choices_for
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Outcome
@@ -33,6 +36,8 @@ def queue(track: Track, event: e.Event) -> list[NotificationQueued]:
             notification = of_item(track, item)
         case e.TrackEnded(conclusion) if not track.run.repairing:  # The repair has the say.
             notification = of_end(track, conclusion)
+            evidence = "\n".join(filter(None, (notification.evidence, wording.report(track))))
+            notification = replace(notification, evidence=evidence)
         case _:
             return []
     to = tuple(targets(track.settings, track.sandboxed_folder))

@@ -121,6 +121,8 @@ class TrackProgress(Value, frozen=True):
     """A restart or an attempt begins a new run, whose `tokens` count from zero."""
     unheard: bool = False
     """It has ended, and prompts from people are still in its queue."""
+    evidence: str = ""
+    """Once it has ended: what its tests showed, and the remarks on its work."""
 
     @property
     def finished(self) -> bool:

@@ -63,7 +63,8 @@ def wanted_item(watch: Watch, issue: Issue) -> WantedItem | None:
         case s.Unpushed(work=work) if conclusion := work.progress.conclusion:
             verified = "verified" if conclusion.verified else "not verified"
             summary = f"is done on {work.branch}, {verified}. Treadle has no authority to push."
-            evidence = f"To see the work: treadle diff {work.track}"
+            hint = f"To see the work: treadle diff {work.track}"
+            evidence = "\n".join(filter(None, (work.progress.evidence, hint)))
             return WantedItem(ItemKind.BRANCH, summary, evidence, f"branch/{phase.step}")
         case s.PullOpen(pr=pr) if update := pull_update(watch, pr, awaits_ci=issue.awaits_ci):
             subject, words = update

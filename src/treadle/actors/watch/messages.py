@@ -5,6 +5,7 @@ from treadle.actors.outbox import Notified
 from treadle.actors.repair_protocol import Result
 from treadle.actors.track.state import Paused, Track
 from treadle.actors.track.values import Conclusion, Outcome
+from treadle.actors.track.wording import report
 from treadle.actors.watch.events import (
     IssueListing,
     IssueText,
@@ -15,6 +16,9 @@ from treadle.actors.watch.events import (
     WatchTerms,
 )
 from treadle.engine.actor import Elapsed, Faulted, Value
+from treadle.text.excerpts import clip
+
+MAX_EVIDENCE = 12_000  # Characters. GitHub refuses a description of over 65,536.
 
 # Its words are stored, and a track's conclusion is compared with it, so they cannot change.
 CAPPED = Conclusion(Outcome.MAX_TOKENS, "the watch's daily cap was met. It goes on tomorrow")
@@ -112,4 +116,5 @@ def progress_of(track: Track) -> TrackProgress:
         tried=repairs.seen,
         run=track.run.number,
         unheard=track.conclusion is not None and bool(track.user_prompts),
+        evidence=clip(report(track), MAX_EVIDENCE) if track.conclusion else "",
     )

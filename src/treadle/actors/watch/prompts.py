@@ -46,4 +46,6 @@ def pull_request(number: int, progress: TrackProgress) -> str:
     else:
         verdict = f"Not verified:\n\n{fenced(progress.conclusion.reason)}"
         verdict += f"\n\nThese checks passed:\n\n{passed}" if passed else ""
+    if progress.evidence:
+        verdict += f"\n\nWhat the checks showed:\n\n{fenced(progress.evidence)}"
     return PULL_REQUEST.format(number=number, verdict=verdict)

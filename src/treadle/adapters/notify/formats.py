@@ -8,6 +8,7 @@ from treadle.actors.outbox import Notification
 from treadle.engine.actor import Value
 from treadle.text.excerpts import clip, headline
 from treadle.text.redaction import strip_controls
+from treadle.text.sections import clip_sections
 
 SUMMARY_CHARACTERS = 300
 EVIDENCE_CHARACTERS = 1_200  # About a phone's screen.
@@ -29,8 +30,8 @@ def summary(notification: Notification) -> str:
 def text(notification: Notification, evidence_characters: int = EVIDENCE_CHARACTERS) -> str:
     """What happened, the evidence, and what to type. Evidence is quoted, unlike the commands."""
     evidence = "" if notification.evidence in notification.summary else notification.evidence
-    lines = strip_controls(evidence).splitlines()
-    quoted = clip("\n".join(f"│ {line}" for line in lines), evidence_characters)
+    lines = clip_sections(strip_controls(evidence), evidence_characters).splitlines()
+    quoted = "\n".join(f"│ {line}" for line in lines)
     commands = "\n".join(f"{choice.command}  # {choice.effect}" for choice in notification.choices)
     return (
         "\n\n".join(filter(None, (summary(notification), quoted, commands))) or notification.title

@@ -5,10 +5,12 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from treadle.actors.track.wording import REVIEW_WORDS
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip, counted, headline
 from treadle.text.redaction import strip_controls
+from treadle.text.sections import sections_of
 from treadle.views.status import awaiting_host, moment
 
 LOADER = PackageLoader("treadle.adapters.pages")
@@ -40,6 +42,7 @@ def environment() -> Environment:
         clip=clip, headline=headline, duration=format_duration, when=when, number="{:,}".format
     )
     templates.filters.update(counted=counted, awaiting_host=awaiting_host)
+    templates.filters.update(sections=sections_of, review_words=REVIEW_WORDS.get)
     return templates
 
 

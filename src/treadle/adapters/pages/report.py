@@ -30,6 +30,8 @@ def report_of(recording: Recording, at: int | None = None) -> str:
     past = None if recording.foreign else recording.past(at, history)
     why = explain(past.track, past.status, history) if past else None
     causes, attempts = (why.causes, why.trail) if why else ((), ())
+    remarks = history.run.remarks
+    remarked = [remark.check.at.position for remark in remarks]
     style = stylesheet()
     return render(
         "report.html",
@@ -37,7 +39,9 @@ def report_of(recording: Recording, at: int | None = None) -> str:
         notes=recording.notes,
         at=at,
         past=past,
-        causes=[cause for cause in causes if cause.position],  # The outcome says the rest.
+        # The outcome says the rest.
+        causes=[cause for cause in causes if cause.position not in (None, *remarked)],
+        remarks=[one for one in remarks if past and one.text not in past.status.remarks],
         of_repair=why and why.of_repair,
         attempts=attempts[-MAX_ATTEMPTS:],
         attempts_left_out=len(attempts[:-MAX_ATTEMPTS]),

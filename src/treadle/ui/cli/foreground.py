@@ -30,7 +30,9 @@ from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.text.redaction import strip_controls
 from treadle.ui.cli.output import render
+from treadle.ui.cli.output.evidence import earlier_remarks
 from treadle.ui.cli.output.terminal import ERASE, on_screen, paint, show, warn
+from treadle.views.history import TrackHistory
 from treadle.views.inbox import InboxItem, inbox_of
 from treadle.views.narration import Line, narrate
 from treadle.views.status import status_of
@@ -58,7 +60,7 @@ def run_in_foreground(tracks: Tracks, name: str, replacing: Owner | None, positi
     if status.detached and not status.outcome:
         show([render.with_daemon(name)])
         return 0
-    show(render.summary(status))
+    show(render.summary(status, earlier_remarks(tracks, status)))
     return status.exit_code
 
 
@@ -96,6 +98,10 @@ class Display:
         self._name = name
         self._replica = tracks.replica(name)
         self._position = position
+        self._history = TrackHistory()
+        if isinstance(checking := self._replica.state.phase, Checking):  # It begins in mid-round.
+            self._history.purpose = checking.purpose
+            self._history.claim = self._replica.state.iteration.claim
         self._can_ask = can_ask
         self._live = on_screen()
         self._began = time.monotonic()
@@ -120,10 +126,10 @@ class Display:
         if self._live or self._can_ask:
             self._replica.catch_up()
         lines = []
-        for record, event in self._tracks.history(self._name, self._position):
+        for record, event in self._history.follow(self._tracks.history(self._name, self._position)):
             self._position = record.position
             if not isinstance(event, TrackEnded | PersonAsked):  # Those get a fuller showing.
-                lines += narrate(event)
+                lines += narrate(event, self._history)
         sys.stdout.write(ERASE * self._live)
         show(lines)
 

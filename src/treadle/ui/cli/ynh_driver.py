@@ -16,7 +16,6 @@ from typing import NamedTuple
 import trio
 
 from treadle.actors.inbox import Action, Item, ItemKind, Settle
-from treadle.actors.track import prompts
 from treadle.actors.track.actor import ended
 from treadle.actors.track.bounds import MAX_SAID
 from treadle.actors.track.messages import RequestHalt
@@ -29,7 +28,7 @@ from treadle.app.hosting.host import Hosting, host_track
 from treadle.app.tracks import Tracks
 from treadle.engine.jobs.output import CHUNK_BYTES
 from treadle.errors import Refusal, TreadleError
-from treadle.interop.ynh_trajectory import NOBODY, SET_UP_ERROR, Wire, approval
+from treadle.interop.ynh_trajectory import NOBODY, SENT_BACK, SET_UP_ERROR, Wire, approval
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.text.values import from_json, named, text, within
@@ -93,7 +92,7 @@ def action_for(control: Control, gate: Item | None) -> tuple[Action, str]:
     if control.action == "reject_plan":
         return Action.REJECT, ""
     if not control.feedback:
-        return approval(gate.kind), prompts.REMEDIES["guard"] if gate.kind is ItemKind.GUARD else ""
+        return approval(gate.kind), SENT_BACK.get(gate.kind, "")
     # Whoever writes something else in place of a request for permission has not allowed it.
     return Action.REJECT if gate.kind is ItemKind.PERMISSION else Action.ANSWER, control.feedback
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from treadle.text.excerpts import clip
+from treadle.text.sections import clip_sections
 
 MAX_BYTES = 40_000  # Claude Code sets aside a result of more than 25,000 tokens.
 PAGE_BYTES = 30_000  # Of a page's entries, which leaves room for what goes with them.
@@ -39,7 +39,7 @@ def bounded(result: object) -> Json:
 def clipped(value: object, limit: int) -> Any:
     match value:
         case str():
-            return clip(value, limit)
+            return clip_sections(value, limit)
         case dict():
             return {key: clipped(member, limit) for key, member in value.items()}
         case list() | tuple():

@@ -80,7 +80,8 @@ def tracks(caller: Caller, asked: WhichTracks) -> TrackPage:
 
 
 def track(caller: Caller, asked: OneTrack) -> Status:
-    """Show where one track stands, with its latest checks, queued prompts and inbox items."""
+    """Show where one track stands, with its latest checks, the evidence test by test, its
+    review, queued prompts and inbox items."""
     return get_track(caller, GetTrackRequest(asked.name)).tracks[0]
 
 
@@ -94,7 +95,8 @@ def inbox(caller: Caller, asked: Paged) -> InboxPage:
 
 
 def why(caller: Caller, asked: OneTrack) -> Explanation:
-    """Explain a track's state as a short chain of causes, with the evidence."""
+    """Explain a track's state as a short chain of causes, with the evidence, and the remarks that
+    judges and reviews have made on its work."""
     return history.why(caller, WhyRequest(asked.name)).explanation
 
 

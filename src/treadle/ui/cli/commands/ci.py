@@ -34,6 +34,7 @@ from treadle.ui.cli.common import open_tracks
 from treadle.ui.cli.flags import flags_for, given
 from treadle.ui.cli.foreground import Display
 from treadle.ui.cli.output import render
+from treadle.ui.cli.output.evidence import earlier_remarks
 from treadle.ui.cli.output.terminal import rows, show, warn
 from treadle.ui.cli.signals import Signals
 from treadle.views.narration import Line
@@ -135,7 +136,7 @@ def ci(
             code = run_job(request, Artifacts(out), earlier, cutoff, step)
         except* (TreadleError, OSError) as raised:
             warn(sole(raised))
-            step.set_outputs(outcome="error", verified=False, changed=False)
+            step.set_outputs(outcome="error", verified=False, changed=False, demonstrated=False)
             step.summarise("error", [Line("bad", str(sole(raised)))])
             code = 1
     sys.exit(code)
@@ -168,12 +169,18 @@ def run_job(
         left = leave(tracks, name, out, request.environment)
     status = tracks.status(tracks.get(name))
     hint = f"  To continue: treadle ci --continue-from {shlex.quote(str(out.folder))} --out DIR"
-    lines = [*render.summary(replace(status, next_command=None))]
+    lines = [*render.summary(replace(status, next_command=None), earlier_remarks(tracks, status))]
     lines += [Line("plain", hint)] if status.exit_code else []
     show([Line("plain", ""), *lines, Line("quiet", f"  Its files are in {out.folder}")])
     for warning in (*left.warnings, *left.failures):
         warn(warning)
-    step.set_outputs(outcome=status.result, verified=status.verified, changed=left.changed)
+    step.set_outputs(
+        outcome=status.result,
+        verified=status.verified,
+        changed=left.changed,
+        demonstrated=status.demonstrated,
+        evidence=status.evidence.summary,
+    )
     step.summarise(render.phase(status), lines)
     return status.exit_code or int(bool(left.failures))
 

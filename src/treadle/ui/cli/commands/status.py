@@ -25,7 +25,9 @@ from treadle.engine.log.store import Log, Record
 from treadle.ui.cli.common import cli_caller, open_tracks
 from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output import render
+from treadle.ui.cli.output.evidence import earlier_remarks, evidence
 from treadle.ui.cli.output.terminal import on_screen, paint, rows, show, show_json, warn
+from treadle.views.history import TrackHistory
 from treadle.views.narration import Line, narrate
 from treadle.views.status import Status, awaiting_host, moment
 
@@ -67,7 +69,7 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
 
     def lines(every: list[Status]) -> Iterable[Line]:
         if name is not None:
-            return render.details(every[0])
+            return render.details(every[0], () if watch else earlier_remarks(tracks, every[0]))
         return render.table(every) if every else [NO_TRACKS]
 
     def report(every: list[Status]) -> None:
@@ -101,13 +103,16 @@ def log(name: str, follow: bool, as_json: bool) -> None:
     """
     tracks = open_tracks()
     replica = tracks.replica(name)
-    position, look_at = 0, 0.0
+    position, look_at, history = 0, 0.0, TrackHistory()
     while True:
         replica.catch_up()
         for record, event in tracks.history(name, position):
-            show_json(as_object(record)) if as_json else show(stamped(record, event))
+            history.add(record, event)
+            show_json(as_object(record)) if as_json else show(stamped(record, event, history))
             position, look_at = record.position, time.monotonic() + QUIET_SECONDS
         if not follow or replica.state.over:
+            if replica.state.conclusion and not as_json:
+                show(evidence(tracks.status(replica.state)))
             return
         if time.monotonic() > look_at:
             current, look_at = tracks.status(replica.state), time.monotonic() + QUIET_SECONDS
@@ -124,9 +129,9 @@ def as_object(record: Record) -> dict[str, object]:
     return record._asdict() | {"time": moment(record.time), "data": msgspec.Raw(record.data)}
 
 
-def stamped(record: Record, event: object) -> Iterator[Line]:
+def stamped(record: Record, event: object, history: TrackHistory) -> Iterator[Line]:
     clock = f"{datetime.fromtimestamp(record.time):%H:%M:%S}"
-    for tone, text, margin in narrate(event):
+    for tone, text, margin in narrate(event, history):
         yield Line(tone, text, f"{clock} {margin}")
 
 

@@ -7,6 +7,8 @@ from treadle.actors.inbox import ItemKind
 from treadle.actors.track.values import FILE_NOTICES, Conclusion
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
+from treadle.text.sections import first_lines
+from treadle.ui.cli.output.evidence import evidence
 from treadle.ui.cli.output.terminal import screen_width
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import Line, ending, quoted
@@ -33,12 +35,15 @@ def phase(status: Status, now: float | None = None) -> str:
 def figures(status: Status) -> list[str]:
     limits = status.limits
     tokens = f"{status.tokens:,}" + (f"/{limits.tokens:,}" if limits.tokens else "")
+    review = status.review
+    tokens += " tokens" + (f" ({review.tokens:,} on review)" if review and review.tokens else "")
+    review_cost = f" (${review.cost:,.2f} on review)" if review and review.cost else ""
     return [
         *([f"✓ {status.items.done}/{status.items.total} items"] if status.items else []),
         f"iteration {status.iteration}/{limits.iterations}",
         f"turn {status.turns}/{limits.turns}",
-        *([f"{tokens} tokens"] if status.tokens or limits.tokens else []),
-        *([f"${status.cost:,.2f}"] if status.cost else []),
+        *([tokens] if status.tokens or limits.tokens else []),
+        *([f"${status.cost:,.2f}{review_cost}"] if status.cost else []),
         *([f"{status.errors} error{'s' * (status.errors > 1)}"] if status.errors else []),
     ]
 
@@ -67,6 +72,7 @@ def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None
     if status.items and status.items.current:
         yield Line("plain", f"  Item: {status.items.current}")
     yield from (Line(line.tone, f"  {line.text}") for line in map(mark, status.checks))
+    yield from evidence(status)
     yield from repair(status.repair, now) if status.repair else ()
     yield from facts
     for prompt in status.queue:
@@ -91,7 +97,7 @@ def repair(
     yield from (Line("plain", f"    {line}") for line in status.history[-1:] if latest)
 
 
-def details(status: Status) -> Iterator[Line]:
+def details(status: Status, remarks: Iterable[Line] = ()) -> Iterator[Line]:
     facts = {
         "task": status.task,
         "agent": ", ".join(filter(None, (status.agent, status.model, status.effort))),
@@ -101,7 +107,7 @@ def details(status: Status) -> Iterator[Line]:
         "host": status.host_pid and f"pid {status.host_pid}",
     }
     lines = (Line("quiet", f"  {label:<10} {fact}") for label, fact in facts.items() if fact)
-    return summary(status, lines)
+    return summary(status, [*remarks, *lines])
 
 
 def table(statuses: Sequence[Status]) -> Iterator[Line]:
@@ -114,7 +120,7 @@ def table(statuses: Sequence[Status]) -> Iterator[Line]:
 def ranking(fleet: str, rivals: Sequence[Status]) -> Iterator[Line]:
     verified = sum(rival.verified for rival in rivals)
     yield Line("heading", f"Fleet {fleet}: {verified}/{len(rivals)} verified")
-    rows = [("#", "NAME", "STATE", "DIFF", "TOKENS", "AGENT")] + [
+    rows = [("#", "NAME", "STATE", "DIFF", "TOKENS", "AGENT", "")] + [
         (
             str(rank),
             rival.name,
@@ -122,6 +128,7 @@ def ranking(fleet: str, rivals: Sequence[Status]) -> Iterator[Line]:
             "-" if rival.diff_lines is None else f"{rival.diff_lines:,}",
             f"{rival.tokens:,}",
             "@".join(filter(None, (rival.agent, rival.model))),
+            "demonstrated" * rival.demonstrated,
         )
         for rank, rival in enumerate(rivals, start=1)
     ]
@@ -130,7 +137,7 @@ def ranking(fleet: str, rivals: Sequence[Status]) -> Iterator[Line]:
 
 def listing(statuses: Sequence[Status]) -> Iterator[Line]:
     machine = "MACHINE" if any(status.machine for status in statuses) else ""
-    rows = [("NAME", "STATE", machine, "ITER", "TURNS", "TOKENS", "CHECKS", "")] + [
+    rows = [("NAME", "STATE", machine, "ITER", "TURNS", "TOKENS", "CHECKS", "", "")] + [
         (
             status.name,
             phase(status),
@@ -140,6 +147,7 @@ def listing(statuses: Sequence[Status]) -> Iterator[Line]:
             f"{status.tokens:,}",
             "".join("✓" if check.passed else "✗" for check in status.checks),
             f"✓ {status.items.done}/{status.items.total} items" if status.items else "",
+            "demonstrated" * status.demonstrated,
         )
         for status in statuses
     ]
@@ -178,11 +186,11 @@ def inbox_item(item: InboxItem, *, whole: bool = False) -> Iterator[Line]:
 
 def question(item: InboxItem, *, whole: bool = False) -> Iterator[Line]:
     yield Line("warning", f"{item.id} ({item.kind}): {item.summary}")
-    evidence = item.evidence.splitlines() if item.evidence not in item.summary else []
-    shown = len(evidence) if whole or item.kind == ItemKind.STRANGER else EVIDENCE_LINES
-    yield from map(quoted, evidence[:shown])
-    if more := evidence[shown:]:
-        yield quoted(f"… and {len(more)} more lines: treadle inbox {item.id}")
+    text = item.evidence if item.evidence not in item.summary else ""
+    if whole or item.kind == ItemKind.STRANGER:
+        yield from map(quoted, text.splitlines())
+    else:
+        yield from map(quoted, first_lines(text, EVIDENCE_LINES, f": treadle inbox {item.id}"))
 
 
 def menu(effects: Mapping[str, str]) -> Iterator[Line]:

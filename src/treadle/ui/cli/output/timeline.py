@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from treadle.text.excerpts import last_lines
+from treadle.text.sections import first_lines
 from treadle.ui.cli.output.render import EVIDENCE_LINES
 from treadle.views.attempts import AttemptView
 from treadle.views.causes import Explanation
@@ -83,7 +84,7 @@ def chain(explanation: Explanation) -> Iterator[Line]:
     for number, cause in enumerate(explanation.causes):
         where = f" (event {cause.position})" if cause.position else ""
         yield Line("plain", f"  {cause.text}{where}") if number else Line("heading", cause.text)
-        yield from map(quoted, first(cause.evidence.splitlines(), EVIDENCE_LINES))
+        yield from map(quoted, first_lines(cause.evidence, EVIDENCE_LINES))
     yield from trail(explanation.trail)
     if explanation.next_command:
         yield Line("plain", f"Next: {explanation.next_command}")
