@@ -182,7 +182,10 @@ def test_under_actions_an_agent_cannot_speak_to_the_runner(project):
     job = start(project, env=actions | {"GITHUB_ACTIONS": "true"}).wait(40)
     assert re.fullmatch(r"::stop-commands::(\w{32})\n.*##\[error].*\n::\1::\n", job.out, re.S)
     assert job.err == ""
-    assert output.read_text() == "outcome=needs_you\nverified=false\nchanged=true\n"
+    assert output.read_text() == (
+        "outcome=needs_you\nverified=false\nchanged=true\n"
+        "demonstrated=false\nevidence=tests were not counted\n"
+    )
     title, *rows = summary.read_text().strip().splitlines()
     assert title == "### Treadle: needs you"
     assert "three" in "".join(rows)

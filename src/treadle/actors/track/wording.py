@@ -6,6 +6,7 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.counting import Names
 from treadle.actors.track.evidence import Evidence, evidence_of, in_words, named
 from treadle.actors.track.state import Track
+from treadle.actors.track.values import Outcome
 from treadle.text.excerpts import clip, headline
 
 MAX_REMARKS = 2_000  # Characters of one judge's, in a notification or a pull request.
@@ -47,8 +48,10 @@ def demonstration(track: Track, found: Evidence) -> str:
 def report(track: Track) -> str:
     """The evidence, the review and all remarks on the latest claim. It has outside text."""
     found, review = evidence_of(track), track.iteration.findings.review
+    complete = track.conclusion is not None and track.conclusion.outcome is Outcome.COMPLETE
+    worth_saying = track.run.latest and (complete or found.counted)
     lines = [
-        f"Evidence: {in_words(found)}" if track.run.latest else "",
+        f"Evidence: {in_words(found)}" if worth_saying else "",
         demonstration(track, found),
     ]
     lines += notable(found)
