@@ -41,6 +41,7 @@ TRUST = {
     Trust.SETS: "may set it",
     Trust.ADDS: "adds to yours",
     Trust.TIGHTENS: "may tighten it",
+    Trust.ENABLES: "may turn it on",
     Trust.PERSONAL: "**may not**",
 }
 

@@ -55,6 +55,7 @@ def furnish(home: Path, url: str, model: str | None = None) -> dict[str, str]:
     }
     files = {
         ".gitconfig": GIT,
+        ".config/treadle/treadle.toml": "review = false\n",  # Few scripts have a verdict in them.
         ".codex/config.toml": CODEX.format(url=url, model=model or "scripted"),
         ".claude/settings.json": {"model": model} if model else {},
         ".pi/agent/settings.json": {

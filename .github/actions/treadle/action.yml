@@ -12,6 +12,10 @@ inputs:
     description: A shell command to use as the agent.
   model:
     description: The model. By default the agent's own.
+  review:
+    description: true or false, for a review of the work. By default it is on, except for agent-command.
+  reviewer:
+    description: Who reviews, as AGENT, AGENT@MODEL or command:CMD. By default, the agent.
   deadline:
     description: Stop after this long, waits included. Keep it under the job's timeout.
   out:
@@ -55,6 +59,8 @@ runs:
         INPUT_AGENT: ${{ inputs.agent }}
         INPUT_AGENT_COMMAND: ${{ inputs.agent-command }}
         INPUT_MODEL: ${{ inputs.model }}
+        INPUT_REVIEW: ${{ inputs.review }}
+        INPUT_REVIEWER: ${{ inputs.reviewer }}
         INPUT_DEADLINE: ${{ inputs.deadline }}
         INPUT_OUT: ${{ inputs.out }}
         INPUT_CONTINUE_FROM: ${{ inputs.continue-from }}

@@ -26,7 +26,15 @@ option --continue-from "$INPUT_CONTINUE_FROM"
 option --agent "$INPUT_AGENT"
 option --agent-command "$INPUT_AGENT_COMMAND"
 option --model "$INPUT_MODEL"
+option --reviewer "$INPUT_REVIEWER"
 option --deadline "$INPUT_DEADLINE"
+
+case $INPUT_REVIEW in
+    "") ;;
+    [Tt][Rr][Uu][Ee]) arguments+=(--review) ;;
+    [Ff][Aa][Ll][Ss][Ee]) arguments+=(--no-review) ;;
+    *) echo "::error::The input review must be true or false."; exit 1 ;;
+esac
 
 while read -r check; do
     option --check "$check"

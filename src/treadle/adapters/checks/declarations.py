@@ -17,6 +17,8 @@ KINDS = (
 )
 """The kinds of check. Each is a key that declares one, and the file that runs it."""
 
+KEYS = (*KINDS, "role", "agent")
+
 ROLES: Mapping[str, Role] = {
     "regular": "regular",
     "final": "final",
@@ -42,7 +44,7 @@ def _listed(number: int, entry: object) -> Check:
     if not isinstance(entry, Mapping):
         return Check(text(entry), Command(text(entry)))
     with within(f"check {number}"):
-        table = fields(entry, ("name", *KINDS, "role"))
+        table = fields(entry, ("name", *KEYS))
         with within('"name"'):
             name = text(table.pop("name", None))
     return _declared(name, table)
@@ -53,8 +55,21 @@ def _declared(name: str, value: object) -> Check:
         raise ValueError(f'"{name}" belongs to no check. Put it under a heading [checks.NAME]')
     with within(f'check "{name}"'):
         table = {"command": value} if isinstance(value, str) else value
-        given = fields(table, (*KINDS, "role"))
-        return Check(name, _source(given), _role(given.get("role", "regular")))
+        given = fields(table, KEYS)
+        source = _source(given)
+        if "agent" in given:
+            if not isinstance(source, Query):
+                raise ValueError('only a judge has an "agent". Remove that line')
+            with within('"agent"'):
+                source = replace(source, agent=read_judging_agent(given["agent"]))
+        return Check(name, source, _role(given.get("role", "regular")))
+
+
+def read_judging_agent(value: object) -> str:
+    spelling = text(value).strip()
+    if not re.fullmatch(r"(?s)(command|acp):.+|[^\s@:]+(@\S.*)?", spelling):
+        raise ValueError(f"it must be AGENT, AGENT@MODEL or command:CMD, and not {value!r}")
+    return spelling
 
 
 def _source(given: Mapping[str, Any]) -> Source:
@@ -148,9 +163,12 @@ def patch(
             known = f"The checks are: {', '.join(by_name)}." if by_name else "There are none."
             raise TreadleError(f'--sensor-overlay: there is no check "{name}" to patch. {known}')
         try:
-            by_name[name] = read_sensor(name, {**_as_sensor(by_name[name]), **changes}, focuses)
+            new = read_sensor(name, {**_as_sensor(by_name[name]), **changes}, focuses)
         except ValueError as error:
             raise TreadleError(f'--sensor-overlay: check "{name}": {error}.') from error
+        if isinstance(old := by_name[name].source, Query) and isinstance(new.source, Query):
+            new = replace(new, source=replace(new.source, agent=old.agent))
+        by_name[name] = new
     return tuple(by_name.values())
 
 

@@ -25,7 +25,7 @@ from treadle.adapters.home import Home
 from treadle.adapters.log import exists
 from treadle.adapters.plans.loader import load_plan
 from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
-from treadle.app.settings import config, extensions
+from treadle.app.settings import config, extensions, reviewing
 from treadle.app.starting import preflight
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
@@ -173,9 +173,14 @@ def chosen_agent(place: Place) -> Remarks:
     settings = place.settings()
     if "agent" not in place.given():
         settings = preflight.with_agent(settings, place.environment)
+    settings = reviewing.with_review(settings, place.given())
     settings = preflight.with_blocked_tools(settings, place.environment)
     preflight.vet_agent(settings, place.folder, place.environment)
     yield "ok", f"a track would use {settings.agent_command or settings.agent}"
+    if settings.review:
+        yield "ok", f"its work would be reviewed by {settings.reviewer or 'a fresh session'}"
+    for warning in preflight.review_warnings(settings, place.given(), place.environment):
+        yield "note", warning
 
 
 def sandbox(place: Place) -> Remarks:

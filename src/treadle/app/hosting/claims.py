@@ -78,8 +78,9 @@ def may_claim(tracks: Tracks, track: Track) -> bool:
 def has_agent_and_sandbox(home: Home, track: Track) -> bool:
     """Whether this machine has the track's agents and its sandbox."""
     settings, environment = track.settings, environments.load(home, track.assignment)
-    program = next(iter((settings.agent_command or "").split()), "")
-    in_repository = "/" in program and program[0] not in "/~$"
+    commands = (agent.command for _, _, agent in preflight.agents_of(settings))
+    programs = (word for command in commands for word in (command or "").split()[:1])
+    in_repository = any("/" in program and program[0] not in "/~$" for program in programs)
     try:
         preflight.vet_agent(settings, None if in_repository else home.path, environment)
         vet_sandbox_in_scratch(home, settings, environment)

@@ -22,6 +22,9 @@ _BY_NAME = {
 
 Layer = Mapping[str, Any]
 
+PERSONAL = "personal"
+"""The key under which `configured` has the settings as they would be with no repository's file."""
+
 
 def user_file() -> Path | None:
     path = user_folder() / FILE_NAME
@@ -43,12 +46,12 @@ def repository_file(folder: Path, root: Path) -> Path | None:
 
 def configured(folder: Path, root: Path, flags: Layer) -> Layer:
     """Every setting that was given."""
-    settings = overlay({}, users_settings())
+    settings = users = overlay({}, users_settings())
     if nearest := repository_file(folder, root):
         settings = overlay(
             settings, tightening(settings, read_file(nearest, personal=False), nearest)
         )
-    return overlay(settings, flags)
+    return {**overlay(settings, flags), PERSONAL: overlay(users, flags)}
 
 
 def tightening(users: Layer, repository: Layer, path: Path) -> Layer:
@@ -79,9 +82,13 @@ def privileged(flags: Layer) -> list[str]:
             return bool(flags[key][-len(users[key]) :] != users[key])
         if option.trust is Trust.TIGHTENS and key in users:
             return order(flags[key]) < order(users[key])
-        return option.trust is Trust.PERSONAL
+        return option.trust is Trust.PERSONAL or (option.trust is Trust.ENABLES and not flags[key])
 
-    return [option.flag for option in OPTIONS if option.key in flags and loosens(option)]
+    return [
+        option.opposite_flag if option.trust is Trust.ENABLES else option.flag
+        for option in OPTIONS
+        if option.key in flags and loosens(option)
+    ]
 
 
 def refuse(flags: Layer, keys: Container[str], what: str) -> None:
@@ -96,7 +103,12 @@ def refuse(flags: Layer, keys: Container[str], what: str) -> None:
 
 
 def overlay(below: Layer, above: Layer) -> Layer:
-    """Choosing another agent also drops the model and effort that were meant for the old one."""
+    """Choosing another agent also drops the model and effort that were meant for the old one.
+
+    Choosing a reviewer also turns the review on.
+    """
+    if above.get("reviewer"):
+        above = {"review": True, **above}
     agent = "command" if above.get("agent_command") else above.get("agent")
     if agent is None:
         return {**below, **above}
@@ -139,4 +151,9 @@ def read_table(table: Layer, path: Path | str, *, personal: bool) -> Layer:
             settings[option.key] = option.kind.read(value)
         except ValueError as error:
             raise TreadleError(f'{path}: "{key}": {str(error).rstrip(".")}.') from error
+        if option.trust is Trust.ENABLES and not (personal or settings[option.key]):
+            raise TreadleError(
+                f'{path}: an agent can write this file, so it cannot turn "{key}" off. '
+                f"Give {option.opposite_flag}, or set it in {user_folder() / FILE_NAME}."
+            )
     return settings

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Any
 
 from treadle.adapters.agents.registry import PROGRAMS
-from treadle.adapters.checks.declarations import read_checks, read_overlay
+from treadle.adapters.checks.declarations import read_checks, read_judging_agent, read_overlay
 from treadle.text.durations import parse_duration
 from treadle.text.values import fields, named, text, texts, within
 
@@ -31,6 +31,7 @@ class Trust(Enum):
     SETS = auto()
     ADDS = auto()
     TIGHTENS = auto()  # It may make a later choice than the user's file does.
+    ENABLES = auto()  # It may turn it on.
     PERSONAL = auto()  # Nothing.
 
 
@@ -47,6 +48,11 @@ class OptionSpec:
     @property
     def flag(self) -> str:
         return self.spelling or f"--{self.key.replace('_', '-')}"
+
+    @property
+    def opposite_flag(self) -> str:
+        """For a switch."""
+        return f"--no-{self.flag[2:]}"
 
 
 def switch(value: object) -> bool:
@@ -161,6 +167,18 @@ OPTIONS = (
         "check_retries", count(0), "Reruns of a failed check. A later pass is marked flaky."
     ),
     OptionSpec("check_timeout", DURATION, "How long one check may run."),
+    OptionSpec(
+        "review",
+        SWITCH,
+        "Have a fresh session review work that passes its checks. On, except for --agent-command.",
+        Trust.ENABLES,
+    ),
+    OptionSpec(
+        "reviewer",
+        or_none(ValueType("AGENT[@MODEL]|command:CMD", read_judging_agent)),
+        "Who reviews. This turns the review on. By default, the track's own agent.",
+        Trust.PERSONAL,
+    ),
     OptionSpec("max_iterations", count(1), "The limit on iterations."),
     OptionSpec("max_turns", count(1), "The limit on turns."),
     OptionSpec(

@@ -26,12 +26,14 @@ CONTAINMENT = (
     *("permissions", "block_tools"),
     *("pass_env", "sandbox", "sandbox_write", "sandbox_command"),
 )
-SETTINGS = (
+CONFIGURABLE = (
     *("agent", "agent_command", "model", "effort"),
     *("max_turns", "max_tokens", "max_cost", "max_time", "retry_delay"),
     *CONTAINMENT,
 )
-"""All that a person sets for this track. The rest of `treadle.toml` is about doing the work."""
+"""The rest of `treadle.toml` is about doing the work."""
+SETTINGS = (*CONFIGURABLE, "review", "reviewer")
+"""All that a person sets for this track."""
 
 
 def request(
@@ -46,7 +48,14 @@ def request(
     location = locate(folder, environment)
     rules = {"loop": "converge", "protect": ALL_BUT_THE_BUNDLE, "checks": (CHECK,)}
     asked = StartRequest(
-        task, name, {**flags, **rules}, folder, environment, TrackWork(task), SETTINGS
+        task,
+        name,
+        {**flags, **rules},
+        folder,
+        environment,
+        TrackWork(task),
+        configurable=CONFIGURABLE,
+        defaults={"review": False},
     )
     existing = [file for file in bundle.FILES if os.path.lexists(folder / file)]
     if existing and not existing_track(tracks, asked, str(location.root)):

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent, agent_named
+from treadle.actors.checks import Query
 from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Settings
 from treadle.adapters.agents.dialect import Ability
@@ -30,6 +31,7 @@ from treadle.adapters.isolation.redirection import (
 from treadle.adapters.plans import bundle
 from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
 from treadle.app import worktrees
+from treadle.app.settings import config, reviewing
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.text.values import text
@@ -106,11 +108,8 @@ def blocked_by(environment: Mapping[str, str]) -> list[str]:
 def vet_agent(
     settings: Settings, folder: Path | None, environment: Mapping[str, str], *more: Demand
 ) -> None:
-    agents = [("agent", settings.chosen_agent)]
-    if settings.fallback_agent:
-        agents.append(("fallback agent", agent_named(settings.fallback_agent)))
-    for role, agent in agents:
-        vet_program(role, agent, folder, environment)
+    for role, option, agent in agents_of(settings):
+        vet_program(role, option, agent, folder, environment)
         for ability, cause, remedy in (*demands(agent, settings, environment), *more):
             if ability not in dialect_for(agent).abilities:
                 who = f"the {role} command" if agent.command else f'the {role} "{agent.name}"'
@@ -119,10 +118,35 @@ def vet_agent(
                 )
 
 
+def agents_of(settings: Settings) -> Iterator[tuple[str, str, Agent]]:
+    """Each agent that a track may run, with its role and the option that chooses it."""
+    yield "agent", "--agent", settings.chosen_agent
+    if settings.fallback_agent:
+        yield "fallback agent", "--fallback-agent", agent_named(settings.fallback_agent)
+    if settings.review and settings.reviewer:
+        yield "reviewer", "--reviewer", settings.agent_for_judging(settings.reviewer)
+    for check in settings.checks:
+        if isinstance(check.source, Query) and check.source.agent:
+            option = f'"agent" in the check "{check.name}"'
+            yield "judge", option, settings.agent_for_judging(check.source.agent)
+
+
+def review_warnings(
+    settings: Settings, options: config.Layer, environment: Mapping[str, str]
+) -> tuple[str, ...]:
+    """No agent that the person has not chosen is sent their work, so they are only told."""
+    installed = (shutil.which(one, path=environment.get("PATH")) for one in PROGRAMS.values())
+    if reviewing.unreviewed_by_repository(settings, options) and any(installed):
+        return (
+            f"the repository's {config.FILE_NAME} makes a command the agent, so there is no "
+            "review. Give --reviewer or --no-review.",
+        )
+    return ()
+
+
 def vet_program(
-    role: str, agent: Agent, folder: Path | None, environment: Mapping[str, str]
+    role: str, option: str, agent: Agent, folder: Path | None, environment: Mapping[str, str]
 ) -> None:
-    flag = f"--{role.replace(' ', '-')}"
     kind, _, command = agent.name.partition(":")
     if agent.command:
         vet_command(f"the {role} command", agent.command, folder, environment)
@@ -137,7 +161,7 @@ def vet_program(
     elif not shutil.which(PROGRAMS[agent.name], path=environment.get("PATH")):
         raise TreadleError(
             f'the {role} "{PROGRAMS[agent.name]}" was not found on PATH. '
-            f"Install it, or choose another with {flag}."
+            f"Install it, or choose another with {option}."
         )
 
 

@@ -36,6 +36,8 @@ class StartRequest(NamedTuple):
     """Given by a command that knows it. Otherwise it is found from the task and the settings."""
     configurable: Collection[str] | None = None
     """The only settings that `treadle.toml` may give, if it may not give them all."""
+    defaults: Mapping[str, Any] = {}
+    """For settings that are not `configurable`, where they are not those of `run`."""
     branch: str | None = None
     """A name for its worktree's new branch. The flag `base` says where that starts."""
     base_branch: str | None = None

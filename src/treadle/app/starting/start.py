@@ -26,7 +26,7 @@ from treadle.adapters.plans.loader import load_plan
 from treadle.app import environments, renames, worktrees
 from treadle.app.authority import require_person
 from treadle.app.occupancy import busy, occupant_of
-from treadle.app.settings import config, extensions
+from treadle.app.settings import config, extensions, reviewing
 from treadle.app.starting import preflight
 from treadle.app.starting.request import (
     StartRequest,
@@ -96,6 +96,7 @@ def prepare(
     start = assemble(request, location, home, name, work, settings, base)
 
     warnings = harness.warnings + found.warnings + run_preflight(start, request, location)
+    warnings += preflight.review_warnings(settings, options, environment)
     if request.anywhere and start.assignment.worktree:
         start = offer_anywhere(start, Repository(folder, environment), push=request.push)
     return PreparedTrack(start, warnings)
@@ -109,7 +110,9 @@ def options_for(request: StartRequest, location: Location) -> config.Layer:
     options = config.configured(location.root / location.subfolder, location.root, request.flags)
     if request.configurable is None:
         return options
-    return {key: options[key] for key in options if key in (*request.configurable, *request.flags)}
+    kept = {*request.configurable, *request.flags, config.PERSONAL}
+    kept |= {"review"} if request.flags.get("reviewer") else set()
+    return {**request.defaults, **{key: options[key] for key in options if key in kept}}
 
 
 def harness_of(options: config.Layer, folder: Path, environment: Mapping[str, str]) -> Harness:
@@ -184,6 +187,7 @@ def settings_from(
     )
     if "agent" not in options:
         settings = preflight.with_agent(settings, environment)
+    settings = reviewing.with_review(settings, options)
     settings = preflight.with_blocked_tools(settings, environment)
     preflight.vet_agent(settings, folder, environment, *demands)
     return settings

@@ -33,7 +33,9 @@ INTERRUPTED = TurnEnd(Ending.INTERRUPTED, "the turn was interrupted")
 LAPSED = TurnEnd(Ending.INTERRUPTED, "the turn was ended because its host's lease lapsed")
 
 
-async def judge(output: TurnOutput, stopwatch: Stopwatch, imposed: TurnEnd | None) -> TurnResult:
+async def judge(
+    output: TurnOutput, stopwatch: Stopwatch, imposed: TurnEnd | None, reply_limit: int
+) -> TurnResult:
     """`imposed` is how Treadle has ended the turn, if it has."""
     until_exit, until_silence = stopwatch.worked(), stopwatch.worked(until_last_output=True)
     if (
@@ -50,7 +52,7 @@ async def judge(output: TurnOutput, stopwatch: Stopwatch, imposed: TurnEnd | Non
     return TurnResult(
         ending,
         Delivery.DELIVERED if replied else await delivery_of(output),
-        output.context.clean(text, REPLY_CHARACTERS if replied else ERROR_CHARACTERS),
+        output.context.clean(text, reply_limit if replied else ERROR_CHARACTERS),
         until_silence if output.outcome and (replied or not imposed) else until_exit,
         output.tokens,
         proven.model if proven else None,

@@ -1,0 +1,167 @@
+"""The review of work that has passed its checks, with shell scripts as agent and reviewer."""
+
+import pytest
+
+from tests.support.project import NAME, write_script
+
+PASS, FAIL = 'echo "<verdict>PASS</verdict>"', 'echo "<verdict>FAIL</verdict>"'
+WAITING = 40
+REVIEWED = ("--reviewer", "command:reviewer")
+TESTED = ("--check", "sh tests/test_answer.sh")
+ANSWER = {"answer": "41\n", "tests/test_answer.sh": "grep -qx 41 answer\n"}
+CHANGE_BOTH = "sed -i s/41/42/ answer tests/test_answer.sh; echo The task says 42.; claim COMPLETE"
+
+
+def reviewer(project, script):
+    record = 'cat >"$NOTES/review-$$"; echo $$ >>"$NOTES/reviews"\n'
+    write_script(project.bin / "reviewer", record + script)
+
+
+def reviews(project):
+    """Every prompt that the reviewer has got, in order."""
+    record = project.notes / "reviews"
+    pids = record.read_text().split() if record.exists() else []
+    return [(project.notes / f"review-{pid}").read_text() for pid in pids]
+
+
+def held(project, *flags):
+    """Run a track until it asks a person, and give that item."""
+    project.run(*REVIEWED, *flags, code=WAITING)
+    [item] = project.inbox()
+    assert not project.status()["verified"]
+    return item
+
+
+@pytest.mark.parametrize("where", [(), ("--worktree",)])
+def test_a_pass_lets_a_change_to_a_passing_test_stand(project, where):
+    project.commit(ANSWER)
+    project.agent(CHANGE_BOTH)
+    reviewer(project, f'[ "$TREADLE_JUDGE" = review ] && grep -qx 42 answer && {PASS}')
+
+    project.run(*REVIEWED, *TESTED, *where)
+
+    assert project.status()["verified"]
+    assert len(project.prompts()) == 1
+    [prompt] = reviews(project)
+    assert "    Mend it" in prompt
+    assert "    The task says 42." in prompt
+    assert prompt.index("    +grep -qx 42 answer") < prompt.index("    +42")
+
+
+def test_a_failure_goes_to_the_agent_twice_and_then_to_a_person(project):
+    project.agent("echo $TREADLE_TURN >work; claim COMPLETE")
+    reviewer(project, f"echo work:1 does half of the task.; {FAIL}")
+
+    item = held(project, "--check", "true")
+
+    assert ["work:1 does half" in prompt for prompt in project.prompts()] == [False, True, True]
+    assert len(reviews(project)) == 3
+    assert item["kind"] == "failed_review"
+    assert "work:1 does half" in item["evidence"]
+
+
+@pytest.mark.parametrize(
+    "script", ["echo It looks fine.", f"{PASS}; exit 1", 'cat "$NOTES/review-$$"']
+)
+def test_no_verdict_is_no_pass(project, script):
+    project.agent("touch work; claim COMPLETE")
+    reviewer(project, script)
+
+    assert held(project, "--check", "true")["kind"] == "failed_review"
+    assert len(project.prompts()) == 1
+
+
+def test_a_red_test_that_was_weakened_goes_to_a_person_whatever_the_reviewer_says(project):
+    project.commit(ANSWER | {"answer": "40\n"})
+    project.agent("echo true >tests/test_answer.sh; claim COMPLETE")
+    reviewer(project, PASS)
+
+    assert held(project, *TESTED)["kind"] == "guard"
+
+
+def test_a_plans_item_is_reviewed_in_its_own_iteration(project):
+    project.commit({"plan.md": "- [ ] Make one\n- [ ] Make two\n"})
+    project.agent("""
+        case $TREADLE_TURN in
+        1) echo stub >one; sed -i '1s/\\[ /[x/' plan.md; claim NEXT;;
+        2) echo first >one; claim NEXT;;
+        *) echo second >two; sed -i '2s/\\[ /[x/' plan.md; claim COMPLETE;;
+        esac""")
+    reviewer(project, f"if grep -q stub one; then echo one:1 is a stub.; {FAIL}; else {PASS}; fi")
+
+    project.run(*REVIEWED, "--plan", "plan.md", "--check", "true")
+
+    stubbed, first, whole = reviews(project)
+    assert "Make one" in stubbed.partition("to be done now:")[2].partition("# What the")[0]
+    assert "one:1 is a stub." in project.prompts()[1]
+    assert "    +first" in first
+    assert "    +second" not in first
+    assert "    +first" in whole
+    assert "    +second" in whole
+    assert (project.status()["verified"], project.status()["iteration"]) == (True, 2)
+
+
+def test_the_reasons_in_the_middle_of_a_long_reply_reach_the_agent(project):
+    project.agent("echo $TREADLE_TURN >work; claim COMPLETE")
+    musing = "yes 'I will read on, and think about it.' | head -500"
+    fault = f"{musing}; echo work:1 is wrong,; echo for it must be 2.; {musing}; {FAIL}"
+    reviewer(project, f"if grep -q 2 work; then {PASS}; else {fault}; fi")
+
+    project.run(*REVIEWED, "--check", "true")
+
+    correction = project.prompts()[1]
+    assert "    work:1 is wrong,\n    for it must be 2.\n" in correction
+    assert len(correction) < 20_000
+
+
+@pytest.mark.parametrize("where", [(), ("--worktree",)])
+def test_a_reviewer_that_only_runs_the_tests_has_not_meddled(project, where):
+    project.commit({"tests/test_it.sh": "date +%N >report.xml\n"})
+    project.agent("touch work; claim COMPLETE")
+    caches = "mkdir -p .hypothesis/x build; touch .coverage .hypothesis/x/y build/it.o"
+    reviewer(project, f"sh tests/test_it.sh; {caches}; {PASS}")
+
+    project.run(*REVIEWED, "--check", "sh tests/test_it.sh", *where)
+
+    assert project.status()["verified"]
+    assert len(reviews(project)) == 1
+    assert "work" in (changed := project.treadle("diff", NAME).out)
+    assert not any(name in changed for name in (".coverage", "it.o", "report.xml"))
+
+
+@pytest.mark.parametrize("edit", ["echo better >work", "touch extra.py"])
+def test_a_reviewer_that_changes_the_work_has_no_say(project, edit):
+    project.agent("echo mine >work; claim COMPLETE")
+    reviewer(project, f"{edit}; {PASS}")
+
+    assert "changed the tree" in held(project, "--check", "true", "--worktree")["summary"]
+    changed = project.treadle("diff", NAME).out
+    assert "+mine" in changed
+    assert "extra.py" not in changed
+
+
+def test_resume_can_change_the_reviewer_or_turn_the_review_off(project):
+    project.agent("echo $TREADLE_TURN >work; claim COMPLETE")
+    reviewer(project, f"echo work:1 is wrong.; {FAIL}")
+    project.start_run(*REVIEWED, "--check", "true", "--max-turns", "1").wait(None)
+
+    other = f'command:touch "$NOTES/other"; {FAIL}'
+    project.start("resume", NAME, "--reviewer", other, "--max-turns", "2").wait(None)
+    assert (project.notes / "other").exists()
+    assert not project.status()["verified"]
+
+    project.treadle("resume", NAME, "--no-review", "--max-turns", "3")
+    assert project.status()["verified"]
+    assert len(reviews(project)) == 1
+
+
+def test_a_judge_can_name_its_own_agent(project):
+    project.commit({"treadle.toml": '[checks.tidy]\njudge = "Tidy?"\nagent = "command:reviewer"'})
+    project.agent("touch work; claim COMPLETE")
+    reviewer(project, PASS)
+
+    project.run()
+
+    assert project.status()["verified"]
+    assert len(project.prompts()) == 1
+    assert "Tidy?" in reviews(project)[-1]
