@@ -6,6 +6,7 @@ from tests.support import acp_agent
 from tests.support.project import TASK
 
 RUN = "run", TASK, f"--agent=acp:python {shlex.quote(acp_agent.__file__)}", "--check=test -e fixed"
+RUN += ("--no-review",)
 # Every turn of one process has the same $TREADLE_TURN, so the script counts for itself.
 FIRST = '[ "$(wc -l <"$NOTES/agents")" -eq 1 ]'
 
