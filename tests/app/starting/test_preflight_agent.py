@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.project import NAME, write_script
+from treadle.actors.checks import Check, Query
 from treadle.actors.settings import Settings
 from treadle.app.starting.preflight import vet_agent, with_blocked_tools
 from treadle.errors import TreadleError
@@ -41,6 +42,16 @@ def vet(tmp_path):
         ({"agent": "pi", "fallback_agent": "clod"}, 'unknown fallback agent "clod"'),
         ({"agent": "pi", "fallback_agent": "command:absent"}, '"absent" was not found'),
         ({"agent": "acp:absent --acp"}, '"absent" was not found'),
+        ({**COMMAND, "review": True, "reviewer": "claude"}, "not found on PATH.* --reviewer"),
+        ({**COMMAND, "review": True, "reviewer": "clod@m"}, 'unknown reviewer "clod"'),
+        (
+            {"agent": "pi", "max_cost": 1, "review": True, "reviewer": "codex"},
+            'reviewer "codex" cannot honour --max-cost',
+        ),
+        (
+            {**COMMAND, "checks": (Check("tidy", Query("judge", "Tidy?", "claude")),)},
+            'judge "claude" was not found.* the check "tidy"',
+        ),
         ({"agent": "acp: "}, "unknown agent"),
         ({"agent": "pi:large"}, "unknown agent"),
         ({"agent": "command:true"}, "give --agent-command"),

@@ -233,6 +233,7 @@ def test_a_track_stops_at_the_cap_on_tokens_and_goes_on_once_there_is_room(proje
     write_script(project.bin / "copilot", f"exec python {shlex.quote(acp_agent.__file__)}")
     project.agent(f'test -e "$NOTES/room" || {{ echo $$ >>turns; echo Turn $$; exit; }}; {RESOLVE}')
     start = "watch", "start", "--github", github.name, "--agent=copilot", "--permissions=allow"
+    start += ("--no-review",)
     watch.issue()
     project.treadle(*start, "--daily-tokens=100")
     project.recorded("RestStarted")

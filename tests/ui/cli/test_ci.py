@@ -108,7 +108,7 @@ def test_a_question_ends_the_job_even_on_a_terminal(project):
 
 def test_an_agent_that_waits_for_permission_is_ended_and_the_next_job_goes_on(project):
     agent = f"--agent=acp:python {shlex.quote(acp_agent.__file__)}"
-    project.treadle("ci", TASK, agent, "--permissions=ask", "--out=../out", code=40)
+    project.treadle("ci", TASK, agent, "--no-review", "--permissions=ask", "--out=../out", code=40)
     assert "asks to use" in left(project).find(".//failure").text
     fresh_machine(project, "two")
     project.treadle("ci", "--continue-from=../out", "--permissions=allow", "--out=../later")

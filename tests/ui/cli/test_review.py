@@ -1,7 +1,10 @@
 """The review of work that has passed its checks, with shell scripts as agent and reviewer."""
 
+import shlex
+
 import pytest
 
+from tests.support import acp_agent
 from tests.support.project import NAME, write_script
 
 PASS, FAIL = 'echo "<verdict>PASS</verdict>"', 'echo "<verdict>FAIL</verdict>"'
@@ -165,3 +168,43 @@ def test_a_judge_can_name_its_own_agent(project):
     assert project.status()["verified"]
     assert len(project.prompts()) == 1
     assert "Tidy?" in reviews(project)[-1]
+
+
+def test_an_agent_reviews_by_default_and_its_tokens_count_and_are_shown_apart(project):
+    project.agent(f'if [ "$TREADLE_JUDGE" ]; then {PASS}; else touch work; claim COMPLETE; fi')
+    write_script(project.bin / "copilot", f"exec python {shlex.quote(acp_agent.__file__)}")
+
+    project.treadle("run", "Mend it", "--check", "true")
+
+    status = project.status()
+    assert (status["verified"], status["turns"], status["tokens"]) == (True, 1, 220)
+    assert (status["review"]["verdict"], status["review"]["tokens"]) == ("PASS", 110)
+
+
+def test_a_nested_command_cannot_turn_the_review_off_or_choose_the_reviewer(project):
+    (users := project.user / "config/treadle").mkdir(parents=True)
+    (users / "treadle.toml").write_text('agent = "pi"')
+    project.agent("exit 1", name="pi")
+    project.agent("""
+        for flag in --no-review --reviewer=command:true; do
+            treadle run Other --worktree $flag 2>>"$NOTES/refused"
+        done
+        treadle run Other --worktree --agent-command true --dry-run >"$NOTES/preview"
+        claim STOP""")
+
+    project.run(code=None)
+
+    refused = (project.notes / "refused").read_text()
+    assert "only a person may start a track with --no-review" in refused
+    assert "only a person may start a track with --reviewer" in refused
+    assert "--reviewer pi" in (project.notes / "preview").read_text()
+
+
+def test_a_fork_keeps_the_reviewer(project):
+    project.agent("echo $TREADLE_TRACK >work; claim COMPLETE")
+    reviewer(project, PASS)
+    project.run(*REVIEWED, "--check", "true", "--worktree")
+
+    project.treadle("fork", NAME, "--iteration", "1", "--name", "again")
+
+    assert "    +again" in reviews(project)[1]

@@ -75,7 +75,8 @@ def to_start_request(request: RunRequest) -> StartRequest:
 
 
 def start(caller: Caller, track: StartRequest) -> Done:
-    track = track._replace(flags=caller.flags_for_start(track.flags), by=caller.by)
+    flags = caller.flags_for_start(track.flags)
+    track = track._replace(flags=flags, by=caller.by, by_agent=caller.is_agent)
     return caller.done(
         *start_or_continue(caller.tracks, track, caller.key, only_new=caller.is_agent)
     )

@@ -1,13 +1,14 @@
 """Whether a new track is reviewed, and by whom, where its options leave that open.
 
-A track's own agent reviews it by default. But an agent can write the repository's files, so a
-command that only they name must neither become the reviewer nor take the review away.
+A track's own agent reviews it by default. But an agent can write the repository's files, and can
+start a track, so a command that no person has named must neither become the reviewer nor take the
+review away.
 """
 
 from msgspec.structs import replace
 
 from treadle.actors.settings import Settings
-from treadle.app.settings.config import PERSONAL, Layer
+from treadle.app.settings.config import PERSONAL, Layer, users_settings
 from treadle.errors import TreadleError
 
 COMMANDS = ("command:", "acp:")
@@ -31,8 +32,8 @@ def with_review(settings: Settings, options: Layer) -> Settings:
             return replace(settings, review=True, reviewer=theirs)
         if asked:
             raise TreadleError(
-                "the agent is a command that a file of the repository names. An agent can write "
-                "that file, so the command cannot review the work. Give --reviewer or --no-review."
+                "the agent is a command that the repository or another agent has chosen, so it "
+                "cannot review its own work. A person can give --reviewer or --no-review."
             )
         return settings
     review, fallback = asked or not settings.agent_command, settings.fallback_agent or ""
@@ -41,8 +42,18 @@ def with_review(settings: Settings, options: Layer) -> Settings:
     return replace(settings, review=review)
 
 
-def unreviewed_by_repository(settings: Settings, options: Layer) -> bool:
-    """Whether the track has no review only because a file of the repository chose its agent."""
+def depends_on_who_asks(flags: Layer) -> bool:
+    """Whether these flags name a command, which might review or displace a reviewer."""
+    named = spelling_of(flags) or "", flags.get("fallback_agent") or ""
+    if not any(one.startswith(COMMANDS) for one in named):
+        return False
+    return not named[0].startswith("command:") or bool(
+        users_settings().keys() & {"agent", "review"}
+    )
+
+
+def unreviewed_unasked(settings: Settings, options: Layer) -> bool:
+    """Whether the track has no review only because no person chose its agent."""
     chose = spelling_of(options.get(PERSONAL, options)) or "review" in options
     return bool(spelling_of(options)) and not (settings.review or chose or settings.free_approach)
 

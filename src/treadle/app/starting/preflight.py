@@ -136,10 +136,10 @@ def review_warnings(
 ) -> tuple[str, ...]:
     """No agent that the person has not chosen is sent their work, so they are only told."""
     installed = (shutil.which(one, path=environment.get("PATH")) for one in PROGRAMS.values())
-    if reviewing.unreviewed_by_repository(settings, options) and any(installed):
+    if reviewing.unreviewed_unasked(settings, options) and any(installed):
         return (
-            f"the repository's {config.FILE_NAME} makes a command the agent, so there is no "
-            "review. Give --reviewer or --no-review.",
+            "the agent is a command that the repository or another agent has chosen, so there is "
+            "no review. Give --reviewer or --no-review.",
         )
     return ()
 

@@ -50,6 +50,8 @@ class StartRequest(NamedTuple):
     """With `anywhere`. No file can give either."""
     by: str = person()
     """Who asks, and by which way in, for the log."""
+    by_agent: bool = False
+    """It came through MCP."""
 
     @property
     def source(self) -> str | None:

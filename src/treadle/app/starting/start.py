@@ -24,7 +24,7 @@ from treadle.adapters.home import Home
 from treadle.adapters.plans.bundle import PROMPT, is_bundle_prompt, load_bundle
 from treadle.adapters.plans.loader import load_plan
 from treadle.app import environments, renames, worktrees
-from treadle.app.authority import require_person
+from treadle.app.authority import require_person, supervised
 from treadle.app.occupancy import busy, occupant_of
 from treadle.app.settings import config, extensions, reviewing
 from treadle.app.starting import preflight
@@ -80,6 +80,8 @@ def prepare(
     """The `Start` that a request stands for, if it could run. Nothing is recorded or made."""
     folder, environment = location.root / location.subfolder, request.environment
     options = options_for(request, location)
+    if reviewing.depends_on_who_asks(request.flags) and (request.by_agent or supervised(home)):
+        options = {**options, config.PERSONAL: config.overlay({}, config.users_settings())}
     harness = harness_of(options, folder, environment)
 
     work = request.work or find_work(request, options, harness, location)
