@@ -16,17 +16,17 @@ from treadle.views.status import Status
 def evidence(status: Status) -> Iterator[Line]:
     found = status.evidence
     if status.checks:
-        yield Line("plain", f"  Evidence: {found.summary}")
-    yield from (Line("plain", f"    {line}") for line in found.notable)
+        yield Line("plain", f"Evidence: {found.summary}", "  ")
+    yield from (Line("plain", line, "    ") for line in found.notable)
     if found.demonstration:
-        yield Line("good" if status.demonstrated else "plain", f"  {found.demonstration}")
+        yield Line("good" if status.demonstrated else "plain", found.demonstration, "  ")
     if review := status.review:
         yield Line("plain", f"  Review: {REVIEW_WORDS[review.verdict]}")
         if not any(review.remarks in item.evidence for item in status.inbox):
             yield from remark_lines(review.remarks)
     for check in status.checks:
         if check.remarks:
-            yield Line("plain", f"  Remarks of {headline(check.name, 60)}:")
+            yield Line("plain", f"Remarks of {headline(check.name, 60)}:", "  ")
             yield from remark_lines(check.remarks)
 
 
@@ -47,5 +47,5 @@ def remarks_not_in(status: Status, run: RunRecord) -> Iterator[Line]:
         yield Line("quiet", more)
     for remark in run.remarks:
         if remark.text not in status.remarks:
-            yield Line("plain", f"  {remark.title}:")
+            yield Line("plain", f"{remark.title}:", "  ")
             yield from remark_lines(remark.text)
