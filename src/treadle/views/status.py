@@ -183,6 +183,11 @@ class Status(Value, frozen=True, omit_defaults=False):
         return [text for text in said if text]
 
     @property
+    def held_by_review(self) -> bool:
+        """Then an inbox item has the review's remarks."""
+        return any(item.kind == ItemKind.FAILED_REVIEW for item in self.inbox)
+
+    @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.outcome] if self.outcome else NEEDS_A_PERSON
 

@@ -22,7 +22,7 @@ def evidence(status: Status) -> Iterator[Line]:
         yield Line("good" if status.demonstrated else "plain", found.demonstration, "  ")
     if review := status.review:
         yield Line("plain", f"  Review: {REVIEW_WORDS[review.verdict]}")
-        if not any(review.remarks in item.evidence for item in status.inbox):
+        if not status.held_by_review:
             yield from remark_lines(review.remarks)
     for check in status.checks:
         if check.remarks:
