@@ -8,10 +8,12 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from treadle.adapters.git import paths
 from treadle.adapters.git.dependencies import (
     edited_by_hand,
+    is_build_output,
     is_cache,
     is_cache_folder,
     is_dependency_folder,
@@ -24,7 +26,18 @@ MAX_DESCRIBED = 50  # They go in the log.
 MAX_PER_FOLDER = 5  # A build writes hundreds, which would hide the one file that matters.
 MAX_COPIED_FILES = 500  # A folder with more, or a file over MAX_FILE, is lent through a link.
 
+MAX_LOAN = 2**30  # Bytes that are copied for one run of the checks.
+
 Files = dict[str, os.stat_result]
+
+
+class Loan(NamedTuple):
+    links: list[str]
+    copies: Files
+
+    @property
+    def is_too_large(self) -> bool:
+        return sum(status.st_size for status in self.copies.values()) > MAX_LOAN
 
 
 class Outside:
@@ -202,7 +215,37 @@ class Outside:
             if Disk(self.root).is_folder(path) and not Disk(checkout).mode(path):
                 self._copy(path, (self.root / path).lstat(), checkout)
 
-    def _copy(self, path: str, status: os.stat_result, checkout: Path) -> None:
+    def loan(self, kept_back: Collection[str]) -> Loan:
+        """For a checkout of other code, whose builds must not reach these files through a link."""
+        loan, timeline = Loan([], {}), self._ledger.timeline
+        for place, files in self._places.items():
+            lent = {path: files[path] for path in files if path not in kept_back}
+            if is_dependency_folder(self.root / place):
+                loan.links.extend([place.rstrip("/")] * (len(lent) == len(files)))
+            elif place not in self.caches:
+                size = sum(status.st_size for status in files.values())
+                large = len(files) > MAX_COPIED_FILES or size > MAX_FILE
+                writers = {timeline.wrote(status) for status in files.values() if large}
+                if large and not is_build_output(place) and writers.isdisjoint({"agent", "check"}):
+                    loan.links.append(place.rstrip("/"))
+                else:
+                    loan.copies.update(lent)
+        return loan
+
+    def give(self, loan: Loan, checkout: Path) -> None:
+        for path in loan.links:
+            link(self.root, checkout, path)
+        for path, status in loan.copies.items():
+            if not Disk(checkout).mode(path):  # The old code may have it.
+                self._copy(path, status, checkout, most=MAX_LOAN)
+
+    def emptied(self) -> "Outside":
+        """The same, with nothing left to lend."""
+        return Outside(self._git, self._ledger, ())
+
+    def _copy(
+        self, path: str, status: os.stat_result, checkout: Path, most: int = MAX_FILE
+    ) -> None:
         if Disk(checkout).obstacles(path):
             return
         Disk(checkout).remove(path)
@@ -210,7 +253,7 @@ class Outside:
         plain = stat.S_ISLNK(status.st_mode) or stat.S_ISREG(status.st_mode)
         if stat.S_ISDIR(status.st_mode):
             (checkout / path).mkdir(exist_ok=True)
-        elif plain and status.st_size <= MAX_FILE and os.access(self.root / path, os.R_OK):
+        elif plain and status.st_size <= most and os.access(self.root / path, os.R_OK):
             shutil.copy2(self.root / path, checkout / path, follow_symlinks=False)
         else:
             link(self.root, checkout, path)

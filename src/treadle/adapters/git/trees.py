@@ -176,6 +176,10 @@ class TreeEntry(NamedTuple):
         return self.mode.startswith("100")
 
 
+Edits = dict[str, TreeEntry | None]
+"""What to have at each path, or None to leave it out."""
+
+
 class TreeChange(NamedTuple):
     old: TreeEntry | None
     new: TreeEntry | None
@@ -250,6 +254,12 @@ class Tree:
             index = Index(self._git, path)
             index.run("read-tree", self.name)
             yield index
+
+
+def store(git: Git, content: str, mode: str = "100644") -> TreeEntry:
+    """Write a text as `Tree.read` gives it."""
+    stored = git.run("hash-object", "-w", "--stdin", feed=os.fsencode(content))
+    return TreeEntry(mode, text(stored.stdout).strip())
 
 
 def read_blobs(git: Git, blobs: Collection[str], limit: int) -> dict[str, bytes]:

@@ -9,12 +9,12 @@ from pathlib import Path
 from treadle.actors.track import messages as m
 from treadle.actors.track import pending as p
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import ChangedTestFiles
+from treadle.actors.track.values import ChangedTestFiles, NewTests
 from treadle.actors.turns import Overwritten
 from treadle.adapters.git import paths, submodules
 from treadle.adapters.git.checkouts import Checkout
 from treadle.adapters.git.git import GitError
-from treadle.adapters.git.guard import Guard
+from treadle.adapters.git.guard import MAX_PATHS, Guard
 from treadle.adapters.git.ledger import (
     Author,
     AuthorTimeline,
@@ -27,6 +27,7 @@ from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.git.trees import Tree, TreeEntry
 from treadle.adapters.home import Home
 from treadle.adapters.plans.loader import read_plan
+from treadle.app.effects import old_code
 from treadle.app.effects.checks.fresh import stand_in_for_setup
 from treadle.app.effects.survey import survey
 from treadle.app.worktrees import check_checkout, linked_tree
@@ -53,6 +54,8 @@ class Files:
             assignment, scratch, environment, track.settings.copy, check_artifacts
         )
         self.checkout = Checkout(assignment, check_checkout(home, assignment), environment)
+        self._has_setup = bool(assignment.worktree and track.settings.setup)
+        self._origin = track.work.origin
         self._surveyed: Outside | None = None
         self._last_used: float | None = None
 
@@ -71,7 +74,7 @@ class Files:
                 case p.RestoreTests():
                     return self._restore(effect)
                 case p.CheckOutOldCode():
-                    return m.OldCodeReady(effect.key, None)
+                    return m.OldCodeReady(effect.key, self._check_out_old_code(effect))
                 case p.DiscardCheckout():
                     self.discard_checkout()
                     return m.AfterChecks(effect.key, effect.tree)
@@ -182,6 +185,8 @@ class Files:
 
     def _survey(self, effect: p.Survey) -> m.Surveyed:
         self._surveyed = outside = self.outside()
+        self._origin = effect.origin
+        self._has_setup = effect.has_setup and bool(self._assignment.worktree)
         found = survey(self.workspace, outside, effect, self._environment)
         if found.fresh:
             self.make_checkout(effect.tree, outside, has_setup=effect.has_setup)
@@ -194,16 +199,49 @@ class Files:
         self, tree: str, outside: Outside, *, has_setup: bool = False, leftovers: bool = False
     ) -> None:
         workspace, checkout, assignment = self.workspace, self.checkout, self._assignment
-        git, entries = workspace.git, workspace.ledger.entries
-        head = entries.clean_head or "HEAD"
-        commit = head if git.tree_of(head) == tree else git.commit_tree(tree, "The work", head)
-        checkout.make(commit, like=git)
-        checkout.include(workspace.commits.start or head)
+        self._check_out(tree)
         if not (assignment.worktree and has_setup):
             stand_in_for_setup(checkout, workspace, outside, leftovers=leftovers)
         if assignment.worktree:
             linked_tree(checkout.assignment, self._environment).copy([*workspace.privacy.copied])
         checkout.mark_ready()
+
+    def _check_out(self, tree: str, *, reuse: bool = False) -> None:
+        git, head = self.workspace.git, self.workspace.ledger.entries.clean_head or "HEAD"
+        commit = head if git.tree_of(head) == tree else git.commit_tree(tree, "The work", head)
+        if reuse:
+            old_code.rewind(self.checkout, commit)
+        else:
+            self.checkout.make(commit, like=git)
+        self.checkout.include(self.workspace.commits.start or head)
+
+    def _check_out_old_code(self, effect: p.CheckOutOldCode) -> NewTests | None:
+        from treadle.adapters.git.guard.old_code import OldCode
+
+        workspace = self.workspace
+        found = OldCode(workspace.git, self._assignment.subfolder, effect)
+        if not found.shows_something:
+            return None
+        outside = self.outside()
+        loan = old_code.loan_for_old_code(
+            workspace,
+            outside,
+            self._environment,
+            has_setup=self._has_setup,
+            leftovers=found.skips_a_build,
+        )
+        if loan.is_too_large:
+            return None
+        tree = Tree(workspace.git, effect.origin).amended(found.edits, workspace.scratch)
+        self._check_out(tree.name, reuse=self._has_new_installs(effect.origin, effect.tree))
+        old_code.fill(self.checkout, workspace, outside, loan, found.edits)
+        files = paths.spelled(found.files_to_run)
+        return NewTests(files if len(files) <= MAX_PATHS else (), found.commands)
+
+    def _has_new_installs(self, origin: str, tree: str) -> bool:
+        """Whether the set-up of the claim's checkout may have installed what the worktree lacks."""
+        is_set_up = self._has_setup and self.checkout.exists
+        return is_set_up and old_code.changes_dependencies(self.workspace, origin, tree)
 
     def discard_checkout(self) -> None:
         if self.checkout.place.exists():
@@ -279,8 +317,10 @@ class Files:
 
     def _restore(self, effect: p.RestoreTests) -> m.AfterChecks:
         saved = "" if effect.fresh else self._guard().restore(effect.swap)
-        self.discard_checkout()
-        return m.AfterChecks(effect.key, self.workspace.snapshot().tree, saved=saved)
+        tree = self.workspace.snapshot().tree
+        if not (self._origin and self._has_new_installs(self._origin, tree)):
+            self.discard_checkout()
+        return m.AfterChecks(effect.key, tree, saved=saved)
 
     # Verdicts
 

@@ -23,6 +23,34 @@ TESTS = Globs(
     """)
 )
 
+TEST_SOURCES = Globs(
+    _words("""
+        test_*.py *_test.py *_tests.py test.py tests.py *_test.go *Test.java *Tests.java *IT.java
+        **/tests/*.rs tests.rs *_test.rs *_tests.rs
+        *.test.*[jt]s *.test.[jt]sx *.spec.*[jt]s *.spec.[jt]sx *[-_]test.*[jt]s test-*.*[jt]s
+        test.*[jt]s **/test/*.[jt]s **/test/*.[cm][jt]s **/__tests__/*.[jt]s **/__tests__/*.[jt]sx
+    """)
+)
+"""Those of `TESTS` that a runner collects, as against their helpers and data."""
+
+TEST_SUPPORT = Globs(
+    _words("""
+        testing/ testutil/ testutils/ test[-_]utils/ test[-_]helpers/ test[-_]support/ mocks/
+        testutil.* testutils.* test[-_]utils.* test[-_]helper.* test[-_]helpers.* testUtils.*
+        *.fixture.* *.fixtures.* *.mock.* mock_*.go *_mock.go fixtures.*
+        vite.config.* babel.config.* .babelrc*
+    """)
+)
+"""New tests may need these. Some projects ship them, so they are not guarded."""
+
+DEPENDENCY_FILES = Globs(
+    _words("""
+        pyproject.toml setup.cfg requirements*.txt Pipfile Pipfile.lock uv.lock poetry.lock pdm.lock
+        package.json package-lock.json pnpm-lock.yaml yarn.lock go.mod go.sum Cargo.toml Cargo.lock
+        pom.xml build.gradle build.gradle.kts libs.versions.toml gradle.lockfile
+    """)
+)
+
 RUNNER_SETTINGS = Globs(
     _words("""
         conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml .coveragerc noxfile.py

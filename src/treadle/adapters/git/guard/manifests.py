@@ -87,6 +87,22 @@ def has_inline_tests(path: str, source: str) -> bool:
     return path.endswith(".rs") and bool(_RUST_TEST.search(source))
 
 
+def inline_tests(source: str) -> list[str]:
+    """The top-level items of a Rust file that test."""
+    return _judges(_rust_items(source))
+
+
+def with_inline_tests(old: str, new: str) -> str:
+    """The old code and the new tests, which may share the new code's imports from `std`."""
+    known = {*re.findall(r"\w+", old)}
+    imports = (
+        f"#[allow(unused_imports)]\n{line}\n"
+        for line in re.findall(r"^use (?:std|core|alloc)::[^;]*;", new, re.MULTILINE)
+        if known.isdisjoint(re.findall(r"(\w+)\s*[,;}]", line))
+    )
+    return _rust(new, old) + "".join(imports)
+
+
 def _json(keys: list[list[str]], old: str, new: str) -> str:
     document = json.loads(new or "{}")
     if not _graft(json.loads(old or "{}"), document, keys):
@@ -186,14 +202,15 @@ def _statements(script: str) -> Pieces:
 
 def _rust(old: str, new: str) -> str:
     """The new top-level items, and then the old ones that test."""
-    before, after = (
-        [(item, bool(_RUST_TEST.search(item))) for item in _items(source, ";}")]
-        for source in (old, new)
-    )
+    before, after = _rust_items(old), _rust_items(new)
     if _judges(before) == _judges(after):
         return new
     work = "".join(item for item, judges in after if not judges).rstrip()
     return work + "".join(f"\n{item}" for item, judges in before if judges).rstrip() + "\n"
+
+
+def _rust_items(source: str) -> Pieces:
+    return [(item, bool(_RUST_TEST.search(item))) for item in _items(source, ";}")]
 
 
 def _items(source: str, ends: str) -> Iterator[str]:

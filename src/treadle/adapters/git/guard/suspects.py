@@ -1,13 +1,11 @@
 """Which changed files are tests or their settings, and what replaces them in the second run."""
 
-import os
 import posixpath
 from collections.abc import Sequence
 from functools import cached_property
 
 from treadle.actors.track.pending import SwapTests
 from treadle.adapters.git.disk import folders
-from treadle.adapters.git.git import text
 from treadle.adapters.git.guard import manifests
 from treadle.adapters.git.guard.commands import Reach
 from treadle.adapters.git.guard.conventions import (
@@ -20,10 +18,7 @@ from treadle.adapters.git.guard.conventions import (
 from treadle.adapters.git.guard.globs import Globs
 from treadle.adapters.git.guard.protection import ignored
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import Tree, TreeEntry
-
-Edits = dict[str, TreeEntry | None]
-"""What to have at each path, or None to leave it out."""
+from treadle.adapters.git.trees import Edits, Tree, store
 
 
 class Reversal:
@@ -142,8 +137,7 @@ class Reversal:
             return {}
         if not new:
             return {path: old}
-        stored = self._git.run("hash-object", "-w", "--stdin", feed=os.fsencode(merged))
-        return {path: TreeEntry(new.mode, text(stored.stdout).strip())}
+        return {path: store(self._git, merged, new.mode)}
 
     def _had_inline_tests(self, path: str) -> bool:
         return manifests.has_inline_tests(path, self._origin.read(path))

@@ -1,0 +1,64 @@
+"""Making the checkout in which the new tests run on the old code."""
+
+import shutil
+from collections.abc import Collection, Mapping
+
+from treadle.adapters.git.checkouts import Checkout
+from treadle.adapters.git.dependencies import is_dependency_folder
+from treadle.adapters.git.disk import Disk
+from treadle.adapters.git.outside import Loan, Outside
+from treadle.adapters.git.snapshots import Workspace
+from treadle.adapters.git.trees import AS_STORED, Index, Tree
+from treadle.app.effects.checks.fresh import stand_in_for_setup
+from treadle.app.worktrees import linked_tree
+
+
+def loan_for_old_code(
+    workspace: Workspace,
+    outside: Outside,
+    environment: Mapping[str, str],
+    *,
+    has_setup: bool,
+    leftovers: bool,
+) -> Loan:
+    """All that the claim's checks had, but what was built from the new code and is built again."""
+    kept_back = [] if has_setup else [*outside.strays.values()]
+    if not leftovers and workspace.assignment.worktree:
+        ready = linked_tree(workspace.assignment, environment).ready_since()
+        made = outside.written_by("check", since=ready)
+        kept_back += (made[at] for at in made if not is_dependency_folder(outside.root / at))
+    elif not leftovers:
+        kept_back += outside.leftovers().values()
+    return outside.loan({path for files in kept_back for path in files})
+
+
+def changes_dependencies(workspace: Workspace, origin: str, tree: str) -> bool:
+    from treadle.adapters.git.guard.conventions import DEPENDENCY_FILES
+
+    changes = Tree(workspace.git, origin).changes(Tree(workspace.git, tree))
+    return any(path in DEPENDENCY_FILES for path in changes)
+
+
+def rewind(checkout: Checkout, commit: str) -> None:
+    """Turn the claim's checkout into one of this commit. It keeps what its set-up installed."""
+    git, disk = checkout.git, Disk(checkout.root)
+    git.run("reset", "--quiet", "--hard", "--no-recurse-submodules", commit, settings=AS_STORED)
+    for place in Index(git).files("--others", "--directory"):
+        if is_dependency_folder(checkout.root / place):
+            continue
+        if disk.is_folder(place):
+            shutil.rmtree(checkout.root / place, ignore_errors=True)
+        else:
+            disk.remove(place)
+
+
+def fill(
+    checkout: Checkout, workspace: Workspace, outside: Outside, loan: Loan, laid: Collection[str]
+) -> None:
+    """A person's untracked files are in no old tree, so those that the agent edited go back."""
+    outside.give(loan, checkout.root)
+    stand_in_for_setup(checkout, workspace, outside.emptied())
+    for path, original in workspace.personal.originals().items():
+        content = Disk(original.copy.parent).read(original.copy.name)
+        if content and not (original.intact or path in laid or Disk(checkout.root).obstacles(path)):
+            Disk(checkout.root).write(path, content, durable=False)
