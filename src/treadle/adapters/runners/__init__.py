@@ -33,15 +33,18 @@ def hooked_command(run: Run) -> list[str]:
     """Write the hooks, and give the words that run the check's command with them."""
     run.folder.mkdir(parents=True, exist_ok=True)
     lines = [f"export {FOLDER_VARIABLE}={shlex.quote(str(run.folder))}"]
-    for name, runner in runners().items():
+    command = run.command
+    for runner in runners().values():
         if hasattr(runner, "prepare"):
-            lines += _install(runner.prepare(run), run.folder / "shims" / name)
-    script = run.folder / "hooks.sh"
+            hook = runner.prepare(run)
+            lines += _install(hook, run.folder / "shims")
+            command = hook.command or command
+    script = run.folder / "hooks.sh"  # The runners of one language give the same lines.
     with replacing(script) as draft:
         draft.write_text("\n".join(dict.fromkeys(lines)) + "\n", errors="surrogateescape")
     # A sandbox of the user's own may not show the folder.
     start = 'if [ -w "$1" ]; then . "$1"; fi; exec /bin/sh -c "$2"'
-    return ["/bin/sh", "-c", start, "/bin/sh", str(script), run.command]
+    return ["/bin/sh", "-c", start, "/bin/sh", str(script), command]
 
 
 def _install(hook: Hook, shims: Path) -> Iterator[str]:

@@ -15,15 +15,20 @@ names, numbers those that come twice in one report, and lets a failure in any re
 """
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from treadle.actors.counting import OutcomeOfTest, Outcomes
 from treadle.adapters.checks.reports import MAX_MEGABYTES, matching
+
+SCRIPTS = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "package.json")
+SCRIPT_CHARACTERS = 64 << 10
 
 FOLDER_VARIABLE = "TREADLE_TEST_REPORTS"
 """Holds `Run.folder`. A hook unsets it for the tests, so a run within a test is not counted."""
@@ -52,6 +57,18 @@ class Run:
     began: float = 0.0
     """For `read`: when the check started."""
 
+    @cached_property
+    def scripts(self) -> str:
+        """The command, and the text of the scripts that it may run."""
+        texts = [self.command]
+        for name in {*SCRIPTS, *re.findall(r"[\w./-]+", self.command)}:
+            with suppress(OSError):
+                if (path := self.cwd / name).is_file():
+                    with path.open(errors="replace") as file:
+                        text = file.read(SCRIPT_CHARACTERS)
+                    texts += [text] * ("\0" not in text)
+        return "\n".join(texts)
+
     def written(self, glob: str) -> list[Path]:
         """The files that match, from the root, and that this run wrote."""
         found = []
@@ -77,6 +94,8 @@ class Hook:
     shims: Mapping[str, str] = field(default_factory=dict)
     """By program, a shell script to run in its place, if it is on PATH. The shim has left
     PATH when the script starts, so it can end with `exec PROGRAM "$@"`."""
+    command: str | None = None
+    """What to run in place of `Run.command`, if that would undo the rest."""
 
 
 class Report(NamedTuple):

@@ -11,7 +11,7 @@ from treadle.actors.counting import OutcomeOfTest, Outcomes
 from treadle.adapters.runners.interface import Report
 from treadle.files import replacing
 
-RANKS = {"skipped": 0, "passed": 1, "failed": 2}
+RANKS = {"skipped": 0, "unrun": 1, "passed": 2, "aborted": 3, "failed": 4}
 
 
 def combine(

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from contextlib import suppress
 
 from treadle.adapters.runners.interface import Hook, Run
 from treadle.adapters.runners.records import install
@@ -19,10 +18,11 @@ LAUNCHERS = (
     "tox",
     "nox",
 )
-SCRIPTS = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "package.json")
-SCRIPT_BYTES = 64 << 10
 
 _LOSES_HOOK = re.compile(r"PYTHONPATH|python[\d.]* +-[IE]\b")
+_ASSIGNMENT = re.compile(
+    r"(?:^|&&|;) *(?:export +)?(?:\w+=[\w./:-]* +)*PYTHONPATH=(?=[\w./]|\$PWD|\$\(pwd\))"
+)
 _RESTORE = """case :$PYTHONPATH: in *:{hooks}:*) ;; *)
     export PYTHONPATH={hooks}"${{PYTHONPATH:+:$PYTHONPATH}}"
 esac
@@ -36,22 +36,19 @@ esac
 def python_hook(run: Run) -> Hook:
     """Shims put back a PYTHONPATH that the command replaces. They show, so most checks get none."""
     hooks = str(install(run, "python"))
-    shims, text = {}, _text_of_command(run)
+    shims, text = {}, run.scripts
     if _LOSES_HOOK.search(text):
         quoted = shlex.quote(hooks)
         pythons = {"python", "python3", *re.findall(r"\bpython3\.\d+\b", text)}
         for program in (*LAUNCHERS, *sorted(pythons)):
             script = _RESTORE + _ISOLATED * (program in pythons) + 'exec {program} "$@"'
             shims[program] = script.format(hooks=quoted, program=program)
-    return Hook(search_paths={"PYTHONPATH": hooks}, shims=shims)
+    command = _keeping(shlex.quote(hooks), run.command)
+    return Hook(search_paths={"PYTHONPATH": hooks}, shims=shims, command=command)
 
 
-def _text_of_command(run: Run) -> str:
-    """With the scripts that it may run."""
-    texts = [run.command]
-    for name in {*SCRIPTS, *re.findall(r"[\w./-]+", run.command)}:
-        with suppress(OSError):
-            if (path := run.cwd / name).is_file():
-                with path.open(errors="replace") as file:
-                    texts.append(file.read(SCRIPT_BYTES))
-    return "\n".join(texts)
+def _keeping(hooks: str, command: str) -> str | None:
+    """No shim sees `PYTHONPATH=src .venv/bin/pytest`. Only what is plainly shell is edited."""
+    plain = re.split(r"""["'`\\<#]""", command)[0]
+    edited = _ASSIGNMENT.sub(lambda match: f"{match[0]}{hooks}:", plain)
+    return edited + command[len(plain) :] if edited != plain else None

@@ -8,12 +8,13 @@ import json
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
+from typing import get_args
 
 from treadle.actors.counting import OutcomeOfTest
 from treadle.adapters.runners.interface import Report, Run, read_report
 from treadle.files import replacing
 
-OUTCOMES: dict[str, OutcomeOfTest] = {"p ": "passed", "f ": "failed", "s ": "skipped"}
+OUTCOMES: dict[str, OutcomeOfTest] = {f"{one[0]} ": one for one in get_args(OutcomeOfTest)}
 
 
 def install(run: Run, language: str) -> Path:

@@ -3,9 +3,10 @@
 import atexit
 import os
 
-from _treadle_record import SETTINGS, begin, relative
+from _treadle_record import SETTINGS, begin, is_product, raised_by_product, relative
 
 NO_TESTS_COLLECTED = 5
+ABORTED = "treadle_aborted"
 
 
 def hook(module):
@@ -17,8 +18,10 @@ def hook(module):
         record = begin("pytest")
         if record:
             config.pluginmanager.register(Recorder(config, record), "treadle-recorder")
-        if SETTINGS["only"] and (record or "PYTEST_XDIST_WORKER" in os.environ):
-            config.pluginmanager.register(Selector(bool(record)), "treadle-selector")
+        if record or "PYTEST_XDIST_WORKER" in os.environ:
+            config.pluginmanager.register(SkipWatcher(), "treadle-skips")
+            if SETTINGS["only"]:
+                config.pluginmanager.register(Selector(bool(record)), "treadle-selector")
         return config
 
     module.get_config = get_hooked_config
@@ -28,11 +31,14 @@ class Recorder:
     def __init__(self, config, record):
         self.config, self.record = config, record
         self.files, self.outcomes = {}, {}
-        self.finished = True
+        self.waiting, self.finished = {}, True
         config.add_cleanup(self.end)
         atexit.register(self.end)  # A usage error skips the clean-up.
 
     def end(self):
+        waiting, self.waiting = self.waiting, {}
+        for node in waiting:
+            self.record.add(self.outcomes.get(node, "unrun"), self.name(node))
         self.record.end(self.finished)
 
     def name(self, node):
@@ -48,8 +54,22 @@ class Recorder:
             self.config.option.maxfail = 0
 
     def pytest_collectreport(self, report):
-        if not report.passed:
-            self.record.add(report.outcome, self.name(report.nodeid))
+        if report.failed:
+            self.record.add("failed", self.name(report.nodeid))
+        elif report.skipped:
+            place = report.longrepr[0] if isinstance(report.longrepr, (tuple, list)) else ""
+            name = self.name(report.nodeid)
+            aborted = is_product(place) and relative(place) != name
+            self.record.add("aborted" if aborted else "skipped", name)
+
+    def pytest_collection_finish(self, session):
+        if not self.config.option.collectonly:
+            self.waiting.update(dict.fromkeys(item.nodeid for item in session.items))
+
+    def pytest_xdist_node_collection_finished(self, ids):
+        self.waiting.update(dict.fromkeys(ids))
+
+    pytest_xdist_node_collection_finished.pytest_impl = {"optionalhook": True}
 
     def pytest_runtest_logreport(self, report):
         node, outcome, when = report.nodeid, report.outcome, report.when
@@ -59,9 +79,10 @@ class Recorder:
         elif outcome == "failed":
             self.outcomes[node] = outcome
         elif outcome == "skipped":
-            self.outcomes.setdefault(node, outcome)
+            self.outcomes.setdefault(node, "aborted" if ABORTED in report.keywords else outcome)
         if when not in ("setup", "call") and node in self.outcomes:
             self.record.add(self.outcomes.pop(node), self.name(node))
+            self.waiting.pop(node, None)
 
     def pytest_keyboard_interrupt(self, excinfo):
         """pytest interrupts itself too, after a failure that has been recorded."""
@@ -69,6 +90,19 @@ class Recorder:
 
     def pytest_internalerror(self):
         self.finished = False
+
+
+class SkipWatcher:
+    """Marks a test that the code under test has skipped. A keyword reaches xdist's controller."""
+
+    def pytest_runtest_makereport(self, item, call):
+        raised = call.excinfo or (getattr(item, "_excinfo", None) or [None])[0]
+        if raised and raised.typename in ("Skipped", "SkipTest", "XFailed"):
+            error, cause = raised.value, raised.value.__context__
+            if raised_by_product(cause if type(cause).__name__ == "SkipTest" else error):
+                item.keywords[ABORTED] = True
+
+    pytest_runtest_makereport.pytest_impl = {"tryfirst": True}
 
 
 class Selector:

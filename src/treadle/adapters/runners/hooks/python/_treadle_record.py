@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 
 VARIABLE = "TREADLE_TEST_REPORTS"
 HERE = os.path.dirname(os.path.abspath(__file__))
 FOLDER = os.path.dirname(HERE)
+INSTALLED = r"^\.\./|(site|dist)-packages/|lib/python\d|(^|/)bin/|(^|/)manage\.py$"
+NOT_PRODUCT = INSTALLED + r"|(^|[/_])(conf)?test(s|ing|utils?|case)?[/_.]"
 
 with open(os.path.join(HERE, "settings.json")) as file:
     SETTINGS = json.load(file)
@@ -16,6 +19,23 @@ _write, _getpid, _environ = os.write, os.getpid, os.environ
 
 def relative(path):
     return os.path.relpath(os.path.realpath(str(path)), SETTINGS["root"])
+
+
+def is_product(path):
+    """Whether it is the project's own code, and no part of its tests."""
+    name = relative(path)
+    return os.path.isfile(str(path)) and not re.search(NOT_PRODUCT, name)
+
+
+def raised_by_product(error):
+    """Whether the last of the project's files that it came through is no part of the tests."""
+    found, entry = False, getattr(error, "__traceback__", None)
+    while entry:
+        path = entry.tb_frame.f_code.co_filename
+        if os.path.isfile(path) and not re.search(INSTALLED, relative(path)):
+            found = is_product(path)
+        entry = entry.tb_next
+    return found
 
 
 def begin(runner):
