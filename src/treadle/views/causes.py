@@ -174,7 +174,7 @@ def later_causes(judged: RoundRecord) -> Iterator[Cause]:
         if not result.passed:
             text = f"The review did not pass the work ({result.summary})."
             yield whole_cause(review.at, text, remarks_in(result))
-        elif not remarks_in(result):
+        else:
             yield cause_at(review.at, "The review passed the work.")
 
 

@@ -132,7 +132,7 @@ def ranking(fleet: str, rivals: Sequence[Status]) -> Iterator[Line]:
         )
         for rank, rival in enumerate(rivals, start=1)
     ]
-    yield from columns(rows)
+    yield from columns(rows, spare_last=True)
 
 
 def listing(statuses: Sequence[Status]) -> Iterator[Line]:
@@ -151,15 +151,18 @@ def listing(statuses: Sequence[Status]) -> Iterator[Line]:
         )
         for status in statuses
     ]
-    return columns(rows)
+    return columns(rows, spare_last=True)
 
 
-def columns(rows: Sequence[Sequence[str]]) -> Iterator[Line]:
-    """The first row is the heading."""
+def columns(rows: Sequence[Sequence[str]], *, spare_last: bool = False) -> Iterator[Line]:
+    """The first row is the heading. A spare column is dropped before any other is narrowed."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     room = screen_width()
     while room and sum(width + 2 for width in widths if width) - 2 > room and max(widths) > 1:
-        widths[widths.index(max(widths))] -= 1
+        if spare_last and widths[-1]:
+            widths[-1] = 0
+        else:
+            widths[widths.index(max(widths))] -= 1
     for number, row in enumerate(rows):
         cells = (fitted(cell, width) for cell, width in zip(row, widths, strict=True) if width)
         yield Line("plain" if number else "heading", "  ".join(cells).rstrip())
