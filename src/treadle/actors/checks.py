@@ -54,6 +54,9 @@ class Check(Value, frozen=True):
         return None if isinstance(self.source, Query) else self.source.command
 
 
+CANNOT_START = ("exit 126", "exit 127")  # As the shell says of a program that it cannot run.
+
+
 class CheckResult(Value, frozen=True):
     name: str
     passed: bool

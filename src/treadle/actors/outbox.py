@@ -57,6 +57,7 @@ class Notification(Value, frozen=True, omit_defaults=False):
     verified: bool = False
     watch: str | None = None
     """The one that raised the item, if no track did. `track` then has its name too."""
+    demonstrated: bool = False
 
 
 class OutboxOpened(Tagged, frozen=True):

@@ -175,14 +175,13 @@ class Settings(Value, frozen=True, omit_defaults=False):
         )
 
     def agent_for_judging(self, spelling: str | None) -> Agent:
-        """Another agent is held to the track's permissions too."""
+        """Another agent is held to the track's permissions and blocked tools too."""
         own = self.chosen_agent
         if spelling is None:
             return own
         has_model = not spelling.startswith(("command:", "acp:"))
         name, _, model = spelling.partition("@") if has_model else (spelling, "", "")
-        blocked = own.blocked_tools if name == own.name else ()
         other = agent_named(name)
         return replace(
-            other, model=model or None, permissions=own.permissions, blocked_tools=blocked
+            own, name=other.name, command=other.command, model=model or None, effort=None
         )

@@ -46,7 +46,7 @@ def test_the_agent_is_told_once_and_may_undo_its_edits():
 
 def test_edits_that_remain_are_held_with_their_diff():
     [item] = held().status.inbox
-    assert (item.kind, item.evidence.splitlines()[-1]) == ("guard", "-assert total == 60")
+    assert (item.kind, item.evidence.splitlines()[-1].strip()) == ("guard", "-assert total == 60")
 
 
 def test_a_waived_pass_is_complete_but_not_verified_and_says_who_allowed_it():

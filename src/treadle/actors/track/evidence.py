@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from treadle.actors.checks import CheckResult
+from treadle.actors.checks import CANNOT_START, CheckResult
 from treadle.actors.claims import Claim
 from treadle.actors.counting import NONE, Comparison, Differences, Names
 from treadle.actors.track.bounds import MAX_FLAKY, MAX_FLAKY_ATTEMPTS
@@ -176,7 +176,7 @@ def evidence_of(track: Track) -> Evidence:
     tallies = [result.tests for result in latest if result.tests]
     since, (green, red) = differences(track, since_start=True), fail_as_written(track)
     on_old_code = [result.tests.fail_here for result in findings.on_old_code if result.tests]
-    failed = {result.name for result in findings.on_old_code if not result.passed}
+    failed = {result.name for result in findings.on_old_code if fails_for_want_of_work(result)}
     commands = {check.name for check in track.settings.checks if check.source.kind != "judge"}
     return Evidence(
         counted=bool(tallies),
@@ -197,6 +197,15 @@ def evidence_of(track: Track) -> Evidence:
         ),
         reviewed=bool(findings.review and findings.review.passed),
     )
+
+
+def fails_for_want_of_work(result: CheckResult) -> bool:
+    """Of a check on the old code. If its tests ran there, they say so themselves.
+
+    One that cannot start or runs out of time shows nothing.
+    """
+    ended = result.summary.startswith("exit ") and result.summary not in CANNOT_START
+    return ended and not result.passed and not (result.tests and result.tests.ran)
 
 
 def without(some: Names, others: Names) -> Names:

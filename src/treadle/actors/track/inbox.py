@@ -157,7 +157,8 @@ def refuse_changed_tests(track: Track, chosen: Settlement) -> list[e.Event]:
 
 
 def send_back(track: Track, chosen: Settlement) -> list[e.Event]:
-    return [queue(track, "person", f"{chosen.item.summary}\n\n{chosen.text}")]
+    review = track.iteration.findings.review
+    return [queue(track, "person", chosen.item.summary, review or "", chosen.text)]
 
 
 def answer_permission(track: Track, chosen: Settlement) -> list[e.Event]:

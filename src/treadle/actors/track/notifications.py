@@ -60,6 +60,5 @@ def of_end(track: Track, conclusion: Conclusion) -> Notification:
         [] if outcome is Outcome.COMPLETE else [one for one in track.run.latest if not one.passed]
     )
     evidence = "\n".join(f"✗ {headline(one.name)} ({one.summary})" for one in failed)
-    return Notification(
-        "ended", track.name, outcome, title, conclusion.reason, None, evidence, (), verified
-    )
+    ended = Notification("ended", track.name, outcome, title, conclusion.reason, None, evidence)
+    return replace(ended, verified=verified, demonstrated=conclusion.demonstrated)

@@ -11,7 +11,7 @@ from treadle.actors.inbox import Action, ItemKind, Settlement
 from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
-from treadle.actors.track import prompts
+from treadle.actors.track import prompts, wording
 from treadle.actors.track.state import Attempt, Track
 from treadle.actors.track.steps import notify, queue
 from treadle.actors.track.values import Halt, Outcome
@@ -108,6 +108,8 @@ def serve_request(track: Track, now: Instant) -> list[e.Event]:
         case repair_protocol.Person(kind, summary, evidence) if not any(
             item.kind is KINDS[kind] for item in track.inbox.notices
         ):
+            if kind == "review" and (report := wording.report(track)):
+                evidence = f"{report}\n\nThe fix:\n{evidence}"
             return [notify(track, KINDS[kind], summary, evidence)]
         case repair_protocol.Work(_, interrupt) if repairing and at_rest:
             # Until it has been told to cancel, the repair would take the stop for a failure.

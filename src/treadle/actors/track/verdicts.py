@@ -7,7 +7,7 @@ A claim whose own round has passed goes through those of `AFTER_CLAIM` that it n
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from treadle.actors.checks import Check, CheckResult, Query
+from treadle.actors.checks import CANNOT_START, Check, CheckResult, Query
 from treadle.actors.claims import Claim
 from treadle.actors.counting import Names
 from treadle.actors.inbox import ItemKind
@@ -25,7 +25,6 @@ from treadle.text.excerpts import headline, listed
 
 NOTHING_CHANGED = "nothing was changed"
 FAILED = "verdict FAIL"
-CANNOT_START = ("exit 126", "exit 127")  # As the shell says of a program that it cannot run.
 
 
 def decide_verdict(track: Track, done: Checking, now: Instant) -> list[e.Event]:
@@ -279,7 +278,9 @@ def hold(track: Track, kind: ItemKind, reason: str) -> list[e.Event]:
         "The reviewer says": findings.review and findings.review.output,
         "The changes to the tests": findings.changed_files and findings.changed_files.diff,
     }
-    shown = "\n\n".join(f"{title}:\n{text}" for title, text in parts.items() if text)
+    shown = "\n\n".join(
+        f"{title}:\n{prompts.fenced(text)}" for title, text in parts.items() if text
+    )
     return [e.ClaimHeld(reason), ask(track, kind, f"{reason[0].upper()}{reason[1:]}.", shown)]
 
 

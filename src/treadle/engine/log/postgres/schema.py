@@ -99,13 +99,13 @@ END $$;
 """
 
 # No table changes. The higher format keeps out releases that would misread the events.
-EVENTS_OF_0_2 = ""
+NEWER_EVENTS = ""
 
 # Only ever add to the end.
-STEPS = [EVENTS + LEASES, SHARED_CACHE, APPEND, EVENTS_OF_0_2]
+STEPS = [EVENTS + LEASES, SHARED_CACHE, APPEND, NEWER_EVENTS, NEWER_EVENTS]
 
 # These wait for the first append, so that to look at a log does not shut an older release out.
-ONLY_FOR_WRITING = {EVENTS_OF_0_2}
+ONLY_FOR_WRITING = {NEWER_EVENTS}
 
 
 def is_readable(version: int) -> bool:

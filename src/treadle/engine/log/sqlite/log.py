@@ -108,11 +108,15 @@ def events_of_0_2(db: Database) -> None:
     """No table changes. The higher format keeps out releases that would misread the events."""
 
 
+def events_with_evidence(db: Database) -> None:
+    """Likewise. As after any step, the views are made again."""
+
+
 # Only ever add to the end. The functions' names are recorded in each log.
-STEPS: list[Callable[[Database], None]] = [create_log, events_of_0_2]
+STEPS: list[Callable[[Database], None]] = [create_log, events_of_0_2, events_with_evidence]
 
 # These wait for the first append, so that to look at a log does not shut an older release out.
-ONLY_FOR_WRITING = {events_of_0_2}
+ONLY_FOR_WRITING = {events_of_0_2, events_with_evidence}
 
 
 def current_format() -> int:
