@@ -217,7 +217,10 @@ def in_words(evidence: Evidence) -> str:
     """Such as "3 tests fixed, 5 added (4 fail without the change); 212 pass"."""
     if not evidence.counted:
         return "tests were not counted"
-    failing = evidence.fail_without_change.count
+    # The old code runs whole files, and so the fixed and changed tests in them too.
+    new = without(evidence.fail_without_change, evidence.fixed)
+    new = without(new, evidence.changed) if evidence.added else new
+    failing = min(new.count, (evidence.added or evidence.changed).count)
     proof = f" ({failing:,} {'fails' if failing == 1 else 'fail'} without the change)" * bool(
         failing
     )
