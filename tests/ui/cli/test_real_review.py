@@ -5,6 +5,9 @@ import pytest
 from tests.rig.fixture import EACH_AGENT, rig
 from tests.rig.project import FIX, Project
 from tests.support.waiting import wait_until
+from treadle.actors.agent import Agent
+from treadle.adapters.agents.dialect import Ability
+from treadle.adapters.agents.registry import dialect_for
 
 __all__ = ["rig"]
 
@@ -30,7 +33,8 @@ def test_a_review_is_asked_for_once_though_the_host_is_killed_during_it(rig, rev
     status = project.status()
     assert (status["verified"], status["turns"]) == (True, 1)
     assert (status["review"]["verdict"], status["review"]["remarks"]) == ("PASS", REMARK)
-    assert (status["tokens"], status["review"]["tokens"]) == (440, 220)
+    tokens = 220 if Ability.TOKENS in dialect_for(Agent(reviewer)).abilities else 0
+    assert (status["tokens"], status["review"]["tokens"]) == (220 + tokens, tokens)
     assert (rig.deliveries(QUESTION), len(project.holds())) == (1, 1)
     session = "\n".join(rig.requests()[-1]["user_messages"])
     assert "    +42" in session
