@@ -41,7 +41,7 @@ def test_an_agent_a_plan_format_and_a_kind_of_check_each_take_a_file_and_a_line(
     )
     project.environment["PYTHONPATH"] = str(copy.parent)
 
-    project.treadle("run", TASK, "--agent=quill", "--plan=plan.todo")
+    project.treadle("run", TASK, "--agent=quill", "--no-review", "--plan=plan.todo")
 
     status = project.status()
     assert (status["agent"], status["items"]["done"], status["verified"]) == ("quill", 2, True)
