@@ -171,3 +171,54 @@ install_postgres() {
         fail "micromamba could not install PostgreSQL. Mend the cause above and try again."
     touch "$postgres/installed"
 }
+
+# The test runners whose tests Treadle counts. Each goes on PATH. Cargo is the system's.
+install_runners() {
+    runners=$root/.cache/runners
+    install_java_tools
+    install_node
+    programs="go-nocgo tox uv"
+    packages="jest@30 vitest@3"
+    PATH=$runners/bin:$runners/node/node_modules/.bin:$PATH
+    echo "$root $programs gradle $packages" | cmp -s - "$runners/installed" && return
+
+    command -v micromamba >/dev/null ||
+        fail "the heavy tests need micromamba, to install Go, Gradle, tox and uv. Install it."
+    echo "Installing the test runners in $runners" >&2
+    rm -rf "$runners"
+    mkdir -p "$runners/bin"
+    conda="micromamba create --quiet --yes --override-channels --channel conda-forge"
+    # Gradle uses the system's Java, as Maven does.
+    $conda --prefix "$runners/programs" $programs >&2 &&
+        $conda --prefix "$runners/gradle" --no-deps gradle >&2 ||
+        fail "micromamba could not install the test runners. Mend the cause above and try again."
+    # Only these go on PATH: tox comes with a Python of its own.
+    for program in programs/bin/go programs/bin/tox programs/bin/uv gradle/bin/gradle; do
+        ln -s "../$program" "$runners/bin"
+    done
+    npm install --prefix "$runners/node" --ignore-scripts --no-package-lock --no-audit --no-fund \
+        $packages >&2 || fail "npm could not install $packages. Mend the cause above and try again."
+    echo "$root $programs gradle $packages" >"$runners/installed"
+    hash -r
+}
+
+# Maven and Gradle run offline, with Debian's builds of JUnit and of Maven's plugins.
+install_java_tools() {
+    absent=
+    command -v javac >/dev/null || absent="$absent default-jdk-headless"
+    command -v mvn >/dev/null || absent="$absent maven"
+    for package in junit4 libsurefire-java libmaven-compiler-plugin-java \
+        libmaven-resources-plugin-java; do
+        dpkg-query --status "$package" >/dev/null 2>&1 || absent="$absent $package"
+    done
+    [ -z "$absent" ] && return
+    if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
+        echo "The tests of Maven and Gradle are skipped without Debian's packages:$absent" >&2
+        return
+    fi
+    echo "Installing$absent" >&2
+    apt-get update --quiet >&2 &&
+        DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends \
+            $absent >&2 ||
+        fail "apt-get could not install$absent. Mend the cause above and try again."
+}
