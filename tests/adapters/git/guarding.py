@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from treadle.actors.track.pending import SwapTests
+from treadle.actors.track.pending import SwapTests, TakeSnapshot
 from treadle.adapters.git.guard import Guard
 
 REF = "refs/treadle/track/claimed"
@@ -30,9 +30,13 @@ class Guarded:
         self.tree = self.workspace.snapshot().tree
         return self.tree
 
-    def swap(self, *commands, guard=(), allow=()):
-        effect = SwapTests("swap-1", self.origin, self.tree, REF, commands, guard, allow)
+    def swap(self, *commands, guard=(), allow=(), **more):
+        effect = SwapTests("swap-1", self.origin, self.tree, REF, commands, guard, allow, **more)
         return self.guard.swap(effect)
+
+    def edited(self, base=None, **globs):
+        effect = TakeSnapshot("snapshot-1", self.origin, (), 0, accepted=self.origin, **globs)
+        return self.guard.edited_tests(effect, self.tree, base)
 
     def restore(self):
         return self.guard.restore("swap-1")

@@ -42,6 +42,8 @@ _SETTINGS = (
 # The entries of `ls-files -v --stage` that are not plain files, of which there may be very many.
 _UNUSUAL = re.compile(r"\0(?!H 1[02])(.) (\d+) \w+ (\d)\t([^\0]*)")
 
+MAX_TEXT = 2**22
+
 ABSENT, SUBMODULE = "000000", "160000"
 
 AS_STORED = ("core.autocrlf=false",)
@@ -260,6 +262,15 @@ def store(git: Git, content: str, mode: str = "100644") -> TreeEntry:
     """Write a text as `Tree.read` gives it."""
     stored = git.run("hash-object", "-w", "--stdin", feed=os.fsencode(content))
     return TreeEntry(mode, text(stored.stdout).strip())
+
+
+def read_texts(git: Git, entries: Collection[TreeEntry]) -> dict[TreeEntry, str]:
+    """As `Tree.read` gives them, for those that are files of at most `MAX_TEXT` bytes."""
+    files = [entry for entry in entries if entry.is_file]
+    blobs = read_blobs(git, {entry.id for entry in files}, MAX_TEXT)
+    return {
+        one: os.fsdecode(blobs[one.id]).removeprefix("\ufeff") for one in files if one.id in blobs
+    }
 
 
 def read_blobs(git: Git, blobs: Collection[str], limit: int) -> dict[str, bytes]:

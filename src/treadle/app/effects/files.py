@@ -164,6 +164,7 @@ class Files:
             submodules.undeliverable(workspace.git, workspace.ledger, workspace.index.gitlinks),
             workspace.withheld(taken),
             effect.previous is not None and self._only_checks_changed(effect.previous, taken.tree),
+            self._guard().edited_tests(effect, taken.tree, base or None),
         )
 
     def _only_checks_changed(self, old: str, new: str) -> bool:

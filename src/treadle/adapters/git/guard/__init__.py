@@ -2,7 +2,9 @@
 
 `suspects` finds the changed tests and their settings: it asks `commands` what the checks run,
 `conventions` what files are called, and `manifests` for the part of a file that matters.
-They are imported late, since only a COMPLETE needs them. `journal` exchanges the files on disk.
+`additions` tells added tests from edits, `suppressions` finds what silences a linter, and `hunks`
+writes the diff. `edits` is the quick look at each claim, and `old_code` the reverse of a swap.
+They are imported late, since few rounds need them. `journal` exchanges the files on disk.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from treadle.actors.track.pending import SwapTests
+from treadle.actors.track.pending import SwapTests, TakeSnapshot
 from treadle.actors.track.values import ChangedTestFiles
 from treadle.adapters.git.disk import Disk
 from treadle.adapters.git.git import text
@@ -73,6 +75,20 @@ class Guard:
         seen = spelled([path for path in (*changes, *personal) if path in matching])
         return tuple(sorted({*seen, *unseen}))[:MAX_PATHS]
 
+    def edited_tests(self, effect: TakeSnapshot, tree: str, base: str | None) -> tuple[str, ...]:
+        """`base` is the origin with what a merge of the base has brought, if there was one."""
+        if effect.accepted in (None, tree):
+            return ()
+        from treadle.adapters.git.guard.edits import edited_tests
+
+        git, globs = (
+            self._git,
+            [Globs(one, self._subfolder) for one in (effect.guard, effect.allow)],
+        )
+        merged = Tree(git, effect.origin).changes(Tree(git, base)) if effect.origin and base else {}
+        trees = Tree(git, effect.accepted or tree), Tree(git, tree)
+        return spelled(edited_tests(git, *trees, globs[0], globs[1], merged))[:MAX_PATHS]
+
     def swap(self, effect: SwapTests) -> ChangedTestFiles | None:
         """Put the changed tests and their settings back as they were. None if there are none."""
         journal = self._journal(effect.key)
@@ -113,10 +129,10 @@ class Guard:
         if effect.tree == effect.origin:
             return None
         found = Reversal(self._git, self._subfolder, effect)
-        if not found.suspects and not found.hidden:
+        if not found.put_back and not found.hidden:
             return None
         self._git.point(effect.ref, claimed)
-        edits = found.additions | found.suspects
+        edits = found.second_run
         second = Tree(self._git, effect.tree).amended(edits, self._scratch)
         disk, written = Disk(self._git.folder), {path for path in edits if edits[path]}
         # Whatever core.autocrlf says, a file goes back with the line ends that it has now.
@@ -153,12 +169,14 @@ class Guard:
         return replace(effect, origin=origin.name, tree=tree.name)
 
     def _describe(self, found: "Reversal", effect: SwapTests) -> ChangedTestFiles:
-        before = Tree(self._git, effect.tree).amended(found.suspects, self._scratch)
-        patch = self._git.run("diff-tree", "-p", before.name, effect.tree).stdout
+        from treadle.adapters.git.guard.hunks import diff_that_matters
+
+        tree = Tree(self._git, effect.tree)
+        patch = diff_that_matters(self._git, tree, found.put_back, effect.accepted, self._scratch)
         notes = "".join(f"Hidden by a new ignore rule: {path}\n" for path in spelled(found.hidden))
-        diff = clip(Redactor(self._environment)(notes + text(patch)), MAX_DIFF)
+        diff = clip(Redactor(self._environment)(notes + patch), MAX_DIFF)
         return ChangedTestFiles(
-            spelled([*found.suspects, *found.hidden])[:MAX_PATHS], diff, found.unaffected()
+            spelled([*found.put_back, *found.hidden])[:MAX_PATHS], diff, found.unaffected()
         )
 
     def _journal(self, key: str) -> Journal:

@@ -63,6 +63,12 @@ RUNNER_SETTINGS = Globs(
     """)
 )
 
+MIXED_FILES = _words("""
+    package.json pyproject.toml setup.cfg tox.ini Cargo.toml pom.xml
+    build.gradle build.gradle.kts settings.gradle settings.gradle.kts
+""")
+"""They may hold a runner's settings among much else."""
+
 RUNNER_MODULES = Globs(
     f"{name}{ending}"
     for name in ("pytest", "_pytest", "pluggy", "unittest", "doctest", "coverage", "nose2", "tox")
@@ -72,6 +78,9 @@ RUNNER_MODULES = Globs(
 
 RUNNERS = _words("pytest py.test unittest nose2 jest vitest mocha ava tap playwright bats")
 """The files that these are given are tests, whatever they are called."""
+
+PLAIN_RUNNERS = _words("pytest py.test unittest nose2 mocha ava tap bats")
+"""These neither compile nor lint, so no comment silences them."""
 
 LINTERS = {
     program: Globs(settings.split())

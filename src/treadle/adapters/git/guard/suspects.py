@@ -6,10 +6,13 @@ from functools import cached_property
 
 from treadle.actors.track.pending import SwapTests
 from treadle.adapters.git.disk import folders
-from treadle.adapters.git.guard import manifests
+from treadle.adapters.git.guard import edits as test_edits
+from treadle.adapters.git.guard import manifests, suppressions
 from treadle.adapters.git.guard.commands import Reach
 from treadle.adapters.git.guard.conventions import (
     LINTERS,
+    PLAIN_RUNNERS,
+    READERS,
     RUNNER_MODULES,
     RUNNER_SETTINGS,
     TASK_FILES,
@@ -18,7 +21,7 @@ from treadle.adapters.git.guard.conventions import (
 from treadle.adapters.git.guard.globs import Globs
 from treadle.adapters.git.guard.protection import ignored
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import Edits, Tree, store
+from treadle.adapters.git.trees import Edits, Tree, read_texts, store
 
 
 class Reversal:
@@ -29,6 +32,7 @@ class Reversal:
         self._allowed = Globs(effect.allow, subfolder)
         self._reaches = {line: Reach(self._origin, subfolder, line) for line in effect.commands}
         self._all = list(self._reaches.values())
+        self._red = {line: self._reaches[line] for line in effect.red if line in self._reaches}
         changes = self._origin.changes(self._tree)
         self._ignore_files = [path for path in changes if path.endswith(".gitignore")]
         self._changes = {
@@ -40,6 +44,53 @@ class Reversal:
     @cached_property
     def suspects(self) -> Edits:
         return self._reverted(self._all)
+
+    @cached_property
+    def put_back(self) -> Edits:
+        """The cause for a swap: the suspects, and the files with new suppressions."""
+        return self._unsuppressed | (self.suspects if self._tests_changed else {})
+
+    @property
+    def second_run(self) -> Edits:
+        if not self._tests_changed:
+            return self._unsuppressed
+        return self._unsuppressed | self.additions | self.suspects
+
+    @cached_property
+    def _tests_changed(self) -> bool:
+        """Added tests do not count, unless one of them could have turned a red test green."""
+        if self.hidden or any(reach.runs_tests for reach in self._red.values()):
+            return bool(self.hidden or self.suspects)
+        return not all(map(self._only_gained_tests, self.suspects))
+
+    def _only_gained_tests(self, path: str) -> bool:
+        old, new = self._changes[path]
+        if not (old and new and old.is_file and old.mode == new.mode):
+            return False
+        before, after = self._origin.read(path), self._tree.read(path)
+        if self._is_test(path, self._all) or path in self._guarded:
+            return test_edits.adds_tests(self._git, self._tree, path, before, after)
+        return path.endswith(".rs") and test_edits.adds_inline_tests(path, before, after)
+
+    @cached_property
+    def _unsuppressed(self) -> Edits:
+        """The files without the new suppressions that a red command may heed."""
+        each = [_linters(reach) for reach in self._red.values()]
+        linters = None if None in each else {name for names in each for name in names or ()}
+        changes = {
+            path: change
+            for path, change in self._changes.items()
+            if suppressions.forms_for(path, linters)
+        }
+        texts = read_texts(self._git, {one for pair in changes.values() for one in pair if one})
+        old = {path: texts[was] for path, (was, _) in changes.items() if was in texts}
+        new = {path: now for path, (_, now) in changes.items() if now in texts}
+        found = suppressions.without_new(old, {path: texts[new[path]] for path in new}, linters)
+        return {path: store(self._git, found[path], new[path].mode) for path in found}
+
+    def _heeds_suppressions(self, command: str) -> bool:
+        linters = _linters(self._red[command]) if command in self._red else ()
+        return any(suppressions.forms_for(path, linters) for path in self._unsuppressed)
 
     @cached_property
     def additions(self) -> Edits:
@@ -80,7 +131,8 @@ class Reversal:
         return tuple(
             command
             for command, reach in self._reaches.items()
-            if not (reach.runs_tests or self._reverted([reach]))
+            if not (self._tests_changed and (reach.runs_tests or self._reverted([reach])))
+            if not self._heeds_suppressions(command)
             if not any(self._steers(path, [reach]) for path in self.hidden)
         )
 
@@ -117,9 +169,8 @@ class Reversal:
         if path in RUNNER_MODULES:
             start = posixpath.dirname(folder) if name.startswith("__") else folder
             return path not in self._origin.entries and (start or ".") in reach.folders
-        if name == "__init__.py" and path in TESTS:
-            return bool(self._tree.read(path).strip())
-        return name.endswith("_test.go") and "func TestMain(" in self._tree.read(path)
+        is_code = name == "__init__.py" or name.endswith("_test.go")
+        return is_code and test_edits.steers_runner(path, self._tree.read(path))
 
     def _merged(self, path: str, reaches: Sequence[Reach]) -> Edits:
         old, new = self._changes[path]
@@ -148,3 +199,9 @@ class Reversal:
         if any(reach.scripts or reach.tests or reach.targets for reach in self._all):
             return True
         return any(path in TESTS or path.endswith(".rs") for path in self._origin.entries)
+
+
+def _linters(reach: Reach) -> set[str] | None:
+    """Those that a command runs. None if it runs a program that may be any."""
+    programs = reach.programs - READERS - PLAIN_RUNNERS
+    return programs if programs <= LINTERS.keys() and reach.programs - READERS else None
