@@ -1,6 +1,8 @@
 """The review of work that has passed its checks, with shell scripts as agent and reviewer."""
 
 import shlex
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -208,3 +210,29 @@ def test_a_fork_keeps_the_reviewer(project):
     project.treadle("fork", NAME, "--iteration", "1", "--name", "again")
 
     assert "    +again" in reviews(project)[1]
+
+
+@pytest.mark.heavy
+def test_each_rival_of_a_fleet_is_reviewed(project):
+    project.agent("echo $TREADLE_TRACK >work; claim COMPLETE")
+    reviewer(project, PASS)
+
+    fleet = "fleet", "Mend it", "--size=2", "--agent-command=agent", "--check=true"
+    assert "2/2 verified" in project.treadle(*fleet, *REVIEWED).out
+    assert sorted("    +mend-it-1" in prompt for prompt in reviews(project)) == [False, True]
+
+
+@pytest.mark.parametrize(("review", "count"), [("", 1), ("false", 0)])
+def test_the_actions_inputs_choose_the_review(project, review, count):
+    project.agent("touch work; claim COMPLETE")
+    reviewer(project, PASS)
+    inputs = dict.fromkeys(("CONTINUE_FROM", "AGENT", "MODEL", "DEADLINE", "OPTIONS"), "")
+    inputs |= {"TASK": "Mend it", "AGENT_COMMAND": "agent", "CHECKS": "true", "OUT": "../out"}
+    inputs |= {"INSTALL": "false", "REVIEW": review, "REVIEWER": "command:reviewer"}
+    variables = {f"INPUT_{name}": value for name, value in inputs.items()}
+    script = Path(__file__).parents[3] / ".github/actions/treadle/run.sh"
+
+    environment = project.environment | variables | {"RUNNER_TEMP": str(project.notes)}
+    subprocess.run(["bash", script], cwd=project.root, env=environment, check=True)
+
+    assert len(reviews(project)) == count
