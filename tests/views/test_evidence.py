@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from tests.actors.story import Story
 from tests.actors.track.test_evidence import EDITED, Counted
 from tools.fixtures import readings
+from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import Action, ItemKind, Settle
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import NewTests
@@ -25,6 +26,7 @@ from treadle.ui.cli.output import render
 from treadle.ui.cli.ynh_driver import Control, action_for
 from treadle.ui.mcp.bounds import bounded
 from treadle.views.junit import junit_of
+from treadle.views.narration import old_code_line
 from treadle.views.status import ranked
 
 SENTENCE = "1 test fixed, 1 added (1 fails without the change); 3 pass"
@@ -121,6 +123,14 @@ def test_a_failure_on_the_old_code_is_no_failed_check(treadle, tmp_path):
     wire = Wire(None, frozenset())
     lines = map(json.loads, b"".join(wire.translate(0, one) for one in story.events).splitlines())
     assert [line["data"]["passed"] for line in lines if line["type"] == "sensor_result"] == [True]
+
+
+@pytest.mark.parametrize(
+    ("summary", "tone"),
+    [("exit 1", "good"), ("exit 0", "plain"), ("exit 127", "plain"), ("timed out", "plain")],
+)
+def test_only_a_real_failure_on_the_old_code_is_good_news_and_nothing_there_is_bad(summary, tone):
+    assert old_code_line(CheckResult("make", summary == "exit 0", summary)).tone == tone
 
 
 def test_work_that_is_not_demonstrated_is_labelled_and_not_faulted():

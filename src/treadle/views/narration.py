@@ -12,6 +12,7 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.counting import Tally
 from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as track
+from treadle.actors.track.evidence import fails_for_want_of_work
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.actors.track.wording import on_one_line, remarks_in, verdict_in
 from treadle.actors.turns import Ending
@@ -304,9 +305,11 @@ def old_code_line(result: CheckResult) -> Line:
     if failing := result.tests.fail_here.count if result.tests else 0:
         fail = f"{counted(failing, 'test')} {'fails' if failing == 1 else 'fail'}"
         return Line("good", f"  ✓ {name}: {fail} without the change ({took})")
+    if fails_for_want_of_work(result):
+        return Line("good", f"  ✓ {name} fails without the change ({took})")
     if result.passed:
         return Line("plain", f"  · {name} passes without the change too ({took})")
-    return Line("good", f"  ✓ {name} fails without the change ({took})")
+    return Line("plain", f"  · {name} shows nothing on the old code ({result.summary}, {took})")
 
 
 def ending(conclusion: Conclusion) -> Line:
