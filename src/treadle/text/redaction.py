@@ -53,7 +53,8 @@ def strip_controls(text: str) -> str:
 
 
 _TOKEN = re.compile(
-    r"""(?: (?<![A-Za-z0-9]) | (?<=\\[nt]) )
+    r"""(?= [Adeghnprswxy] )  # How each of those below begins. It is quicker to ask this first.
+        (?: (?<![A-Za-z0-9]) | (?<=\\[nt]) )
         (?: [sr]k[-_] (?=[\w-]{0,60}[0-9A-Z]) [\w-]{20,}+   # Anthropic, OpenAI, Stripe
           | ghs_ [0-9]{1,20}+ _ [\w.-]{20,}+                # A GitHub App's, in its long form
           | (?:gh[pousr]|npm|hf)_ [A-Za-z0-9]{20,}+         # GitHub, npm, Hugging Face
@@ -88,7 +89,8 @@ _LABELLED = [
     ]
 ]
 _ASSIGNMENT = re.compile(
-    r"""(?P<name> pass(?:word|wd|phrase) | secret | credentials?
+    r"""(?= [ackpst] )  # Most places fail here, which is quicker.
+        (?P<name> pass(?:word|wd|phrase) | secret | credentials?
                 | (?:api|access|account|auth|private|secret)[_-]?(?:key|token)
                 | (?P<vague> key | token ) )
         (?P<sign> \\?["']? [ \t]{0,8} (?::=|=>|[:=]) [ \t]{0,8} | [ ](?=[^\s"']{0,40}[0-9]) )

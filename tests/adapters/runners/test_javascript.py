@@ -76,3 +76,8 @@ def test_a_plain_script_is_one_test_and_may_exit(tmp_path):
 def test_another_program_crashes_in_the_same_words(tmp_path):
     folder = project_for("node", tmp_path, {"crash.js": "require('./absent')"})
     assert folder.prints_the_same("node crash.js")[:2] == ({}, [])
+
+
+def test_a_report_of_coverage_stays_as_it_is(tmp_path):
+    folder = project_for("node", tmp_path, {"a.test.js": "test('a', () => {});"})
+    assert folder.prints_the_same("node --test --experimental-test-coverage").tests

@@ -93,6 +93,11 @@ def test_an_exit_in_conftest_is_found_out(folder):
     assert folder.count("pytest").problems == ["pytest did not finish"]
 
 
+def test_an_exit_once_the_session_is_over_is_no_fault(folder):
+    folder.write({"conftest.py": "import os\ndef pytest_sessionfinish(): os._exit(1)"})
+    assert folder.count("pytest")[:2] == (OUTCOMES, [])
+
+
 def test_asking_for_the_version_or_the_list_is_no_run(folder):
     assert folder.count("pytest --version && pytest --collect-only")[:3] == ({}, [], 0)
 

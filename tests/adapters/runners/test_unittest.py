@@ -64,3 +64,15 @@ def test_an_exit_is_found_out(folder, lib):
 def test_on_the_old_code_only_the_changed_files_run(folder):
     folder.write({"tests/test_y.py": KINDS})
     assert folder.on_old_code(f"{UNITTEST} -f", "tests/test_x.py").tests == OUTCOMES
+
+
+def test_a_tracer_such_as_coverage_finds_no_file_of_the_hooks(folder):
+    trace = """import os, sys
+hooks, files = os.environ["TREADLE_TEST_REPORTS"], set()
+sys.settrace(lambda frame, *_: files.add(frame.f_code.co_filename))
+import unittest
+unittest.main("tests.test_x", exit=False)
+sys.exit(any(file.startswith(hooks) for file in list(files)))
+"""
+    folder.write({"traced.py": trace})
+    assert folder.count("python traced.py")[:3] == (OUTCOMES, [], 0)

@@ -113,3 +113,13 @@ def test_a_declared_junit_report_stands_in_for_a_runner(calc):
     calc.commit({"report.sh": script, "treadle.toml": settings, ".gitignore": "junit.xml\n"})
     calc.run()
     assert tallies(calc)[1]["since_start"]["fixed"]["names"] == ["a"]
+
+
+def test_a_new_test_has_the_same_name_on_the_old_code_where_it_runs_alone(calc):
+    calc.commit({"test_calc.py": "def test_easy(): pass\n"})
+    new = "printf 'import calc\\ndef test_add(): assert calc.add(1, 1)\\n' >test_new.py"
+    calc.agent(f"{FIX}; {new}; claim COMPLETE")
+    calc.run("--check", PYTEST)
+    _, _, old_code = tallies(calc)
+    assert old_code["fail_here"]["names"] == ["test_new.py::test_add"]
+    assert not old_code.get("passed")

@@ -214,6 +214,8 @@ class Isolation:
         variables["POETRY_VIRTUALENVS_PATH"] = str(self.own / "poetry")
         if (uvs := Path(given.get("UV_PROJECT_ENVIRONMENT", ""))).is_absolute():
             variables["UV_PROJECT_ENVIRONMENT"] = str(self.counterpart(uvs) or self.own / "uv")
+        if Path(given.get("CARGO_TARGET_DIR", "")).is_absolute():  # Or checkouts share one build.
+            variables["CARGO_TARGET_DIR"] = str(self.own / "cargo")
 
         # The checkout may yet come to have these, by its set-up or its agent.
         places = (self.counterpart(Path(place)) for place in os.get_exec_path(given))

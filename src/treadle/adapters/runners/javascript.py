@@ -19,7 +19,8 @@ def node_hook(run: Run) -> Hook:
     """A shim puts the option back if the command sets NODE_OPTIONS, as Jest needs for modules."""
     if re.search(r"--(experimental-)?permission\b", run.scripts):
         return Hook()  # Node would refuse to read the hook, and stop.
-    preload = str(install(run, "node") / "preload.cjs")
+    # Reports of coverage leave out a folder of this name.
+    preload = str(install(run, "node", "node_modules") / "preload.cjs")
     option = f"--require {json.dumps(preload, ensure_ascii=False)}"
     shim = _RESTORE.format(option=shlex.quote(option), variable=FOLDER_VARIABLE)
     shims = {"node": shim} if "NODE_OPTIONS" in run.scripts else {}

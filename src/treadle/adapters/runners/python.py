@@ -35,7 +35,7 @@ esac
 
 def python_hook(run: Run) -> Hook:
     """Shims put back a PYTHONPATH that the command replaces. They show, so most checks get none."""
-    hooks = str(install(run, "python"))
+    hooks = str(install(run, "python", "python"))
     shims, text = {}, run.scripts
     if _LOSES_HOOK.search(text):
         quoted = shlex.quote(hooks)

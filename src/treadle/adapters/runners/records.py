@@ -17,9 +17,9 @@ from treadle.files import replacing
 OUTCOMES: dict[str, OutcomeOfTest] = {f"{one[0]} ": one for one in get_args(OutcomeOfTest)}
 
 
-def install(run: Run, language: str) -> Path:
+def install(run: Run, language: str, name: str) -> Path:
     """Copy a folder of hooks, since a sandbox may hide Treadle's own files. Gives the copy."""
-    folder = run.folder / language
+    folder = run.folder / name
     if not (settings := folder / "settings.json").exists():
         folder.mkdir(exist_ok=True)
         for source in resources.files(__package__).joinpath("hooks", language).iterdir():

@@ -73,7 +73,7 @@ function watchForNodeTest() {
 }
 
 if (
-  process.env.TREADLE_TEST_REPORTS + "/node" === __dirname &&
+  process.env.TREADLE_TEST_REPORTS + "/node_modules" === __dirname &&
   parseInt(process.versions.node, 10) >= 12
 ) {
   const shim = process.env.TREADLE_NODE_SHIM;

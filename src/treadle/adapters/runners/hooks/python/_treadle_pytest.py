@@ -84,6 +84,12 @@ class Recorder:
             self.record.add(self.outcomes.pop(node), self.name(node))
             self.waiting.pop(node, None)
 
+    def pytest_sessionfinish(self):
+        """Before any conftest.py, which may exit here so as not to wait for threads."""
+        self.end()
+
+    pytest_sessionfinish.pytest_impl = {"tryfirst": True}
+
     def pytest_keyboard_interrupt(self, excinfo):
         """pytest interrupts itself too, after a failure that has been recorded."""
         self.finished = excinfo.typename == "Interrupted"

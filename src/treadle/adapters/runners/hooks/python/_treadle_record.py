@@ -5,7 +5,7 @@ import os
 import re
 
 VARIABLE = "TREADLE_TEST_REPORTS"
-HERE = os.path.dirname(os.path.abspath(__file__))
+HERE = globals()["HERE"]  # From sitecustomize, which loads this without a `__file__`.
 FOLDER = os.path.dirname(HERE)
 INSTALLED = r"^\.\./|(site|dist)-packages/|lib/python\d|(^|/)bin/|(^|/)manage\.py$"
 NOT_PRODUCT = INSTALLED + r"|(^|[/_])(conf)?test(s|ing|utils?|case)?[/_.]"

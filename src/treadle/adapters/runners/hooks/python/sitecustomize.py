@@ -16,14 +16,30 @@ HOOKS = {
 
 def load(name):
     """By its path, since the program may have replaced `sys.path`."""
-    from importlib.machinery import PathFinder
-    from importlib.util import module_from_spec
+    from importlib.machinery import SourceFileLoader
 
     if name not in sys.modules:
-        spec = PathFinder.find_spec(name, [HERE])
-        sys.modules[name] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
+        code = SourceFileLoader(name, os.path.join(HERE, name + ".py")).get_code(name)
+        sys.modules[name] = module = type(sys)(name)
+        module.HERE = HERE
+        hide_from_coverage(code)
+        exec(code, vars(module))
     return sys.modules[name]
+
+
+def hide_from_coverage(code):
+    """coverage.py would report on these files, and count them towards its threshold.
+
+    It passes over code with no file. In a subprocess it may have started before this module did.
+    """
+    import _imp
+
+    path = code.co_filename
+    try:
+        _imp._fix_co_filename(code, "<treadle>")
+        sys.modules["coverage"].Coverage.current()._collector.data.pop(os.path.realpath(path))
+    except (KeyError, AttributeError):
+        pass
 
 
 class Watcher:
@@ -72,6 +88,8 @@ def run_hidden_sitecustomize():
 
 
 if sys.version_info >= (3, 6):
+    del __file__
+    hide_from_coverage(sys._getframe().f_code)
     # A worker of xdist is not counted, but may be told which tests to run.
     if os.environ.get("TREADLE_TEST_REPORTS", os.path.dirname(HERE)) == os.path.dirname(HERE):
         sys.meta_path.insert(0, Watcher())
