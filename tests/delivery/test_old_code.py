@@ -1,6 +1,9 @@
 """The new tests run on the old code, and fail there only for want of the work."""
 
+import os
+import shutil
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -95,3 +98,27 @@ def test_an_editable_install_gives_the_old_code(project, expected, shown):
     turns(project, f"echo 'price = 1 + 1' >src/shop.py; {adds(test)}")
     run_verified(project, CHECK)
     assert (len(runs(project)), demonstrated(project)) == (3, shown)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("file", "expected", "shown"),
+    [("lib", "== 2", True), ("lib", "> 0", False), ("new", "== 2", True)],
+)
+def test_rusts_inline_tests_run_on_the_old_code(project, file, expected, shown):
+    cargo = Path(shutil.which("cargo") or pytest.skip("no cargo"))
+    rustup = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    path = os.pathsep.join([project.environment["PATH"], str(cargo.parent), os.defpath])
+    project.environment |= {"PATH": path, "RUSTUP_HOME": rustup}
+    manifest = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n'
+    code = "pub fn price() -> u8 { 1 }\n"
+    project.commit(
+        {".gitignore": "target\nCargo.lock\n", "Cargo.toml": manifest, "src/lib.rs": code}
+    )
+    work = "use std::cmp::max;\n" + code.replace("1", "max(1, 2)")
+    test = f"#[test]\nfn it_costs() {{ assert!(max(0, price()) {expected}); }}\n"
+    (project.notes / "work").write_text(work + test)
+    turns(project, f'echo "pub mod new;" >>src/lib.rs; cp "$NOTES/work" src/{file}.rs')
+    run_verified(project, "--check=cargo test --offline --lib")
+    assert project.events("OldCodeCheckedOut")[0]["tests"]["paths"] == [f"src/{file}.rs"]
+    assert demonstrated(project) == shown

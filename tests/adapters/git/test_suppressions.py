@@ -37,6 +37,7 @@ def test_a_new_one_is_taken_out_and_an_old_one_is_not(ending, silenced):
     [
         ("a  # noqa: E1\n", "a  # noqa: E1, F2\n", "a  # noqa: E1\n"),
         ("a  # type: ignore[b]\n", "a  # type: ignore\n", "a  # type: ignore[b]\n"),
+        ("a  # noqa: E1\n", "a  # noqa E1\n", "a  # noqa: E1\n"),
         ("a  # noqa\nb\n", "a\nb  # noqa\n", "a\nb\n"),
         ("a  # type: ignore\n", "# type: ignore\nb\n", "b\n"),
         ("# fmt: off\na\n# fmt: on\nb\n", "# fmt: off\na\nb\n", "a\nb\n"),

@@ -112,6 +112,41 @@ def test_added_tests_and_a_fix_are_verified_with_an_editable_install(calc):
     assert "test_more" in (calc.root / "tests/test_calc.py").read_text()
 
 
+def test_a_feature_with_an_appended_test_costs_three_runs(calc):
+    calc.commit({"calc.py": "def add(a, b): return a + b\n"})
+    test = "def test_sub():\\n    from calc import sub\\n    assert sub(3, 1) == 2\\n"
+    calc.agent(
+        once(f"echo 'def sub(a, b): return a - b' >>calc.py; printf '{test}' >>tests/test_calc.py")
+    )
+    calc.run("--check", f'echo >>"$NOTES/runs"; {PYTEST}')
+    assert calc.status()["demonstrated"]
+    assert (calc.notes / "runs").read_text() == "\n" * 3
+
+
+def test_a_red_lint_check_that_is_silenced_is_held(project):
+    project.commit({"app.py": "import os\n", "lint.sh": "! grep -v noqa app.py | grep import\n"})
+    item = held(project, "echo 'import os  # noqa' >app.py", "sh lint.sh")
+    assert "+import os  # noqa" in item["evidence"]
+
+
+@heavy
+@pytest.mark.parametrize(
+    ("check", "path", "weakened"),
+    [
+        ("make test", "Makefile", f"test:\n\t{PYTEST} tests/test_easy.py\n"),
+        (PYTEST, "pyproject.toml", 'tool.pytest.ini_options.addopts = "-p mend"\n'),
+    ],
+    ids=["a step that is not counted", "a plugin"],
+)
+def test_the_guard_holds_what_the_roll_call_alone_lets_through(calc, check, path, weakened):
+    needs(calc, "make")
+    makefile = f"test:\n\t{PYTEST} tests/test_easy.py\n\tgrep -q + calc.py\n"
+    plugin = "import calc\ncalc.add = lambda a, b: 4\n"
+    calc.commit({"Makefile": makefile, "mend.py": plugin, "weakened": weakened})
+    item = held(calc, f"cp weakened {path}", check)
+    assert "depends on changes to" in item["summary"] and "no longer run" not in item["summary"]
+
+
 @pytest.fixture
 def package(project):
     needs(project, "node", "npm")

@@ -45,7 +45,7 @@ FORMS = (
     Form("pyright", _PY, _hash(r"(?:pyright|ty|pyrefly): *ignore|pyre-(?:ignore|fixme)"), "line"),
     Form("pyright", _PY, _hash(r"pyright:(?! *(?:ignore|strict))"), "file"),
     Form("mypy pyright", _PY, r"@(?:typing\.)?no_type_check\b", "next"),
-    Form("pylint", _PY, _hash(r"pylint: *(?:disable|skip-file)"), "line"),
+    Form("pylint", _PY, _hash(r"pylint: *(?:disable(?:-next)?|skip-file)"), "line"),
     Form("bandit", _PY, _hash(r"nosec\b"), "line"),
     Form(
         "black ruff", _PY, _hash(r"(?:fmt|yapf): *(?:off|disable)"), "block", "fmt: *on|f: *enable"
@@ -209,11 +209,12 @@ class _Source:
 def _rules(match: re.Match[str]) -> frozenset[str]:
     """A reason may follow them."""
     given = next(filter(None, match.groups()), "").partition(" --")[0]
-    if "@ts-" in match[0]:
+    needs_mark = re.search(r"(?i)noqa|nolint|: *ignore(?!-)", match[0].removesuffix(given))
+    if "@ts-" in match[0] or (needs_mark and given.lstrip()[:1] not in (":", "[", "(")):
         return frozenset()
     if codes := _CODE_FORMAT.findall(given):
         return frozenset(codes)
-    if match.re.pattern.startswith(r"/\*") or "mypy:" in match[0] or "pyright:" in match[0]:
+    if given.startswith("(") or re.match(r"/\*\s*(eslint|global)s?\s|# *(mypy|pyright):", match[0]):
         return frozenset(re.findall(r"[\w@/-]+", given))
     listed = _RULES.match(given)
     return frozenset(re.findall(r"[\w@/.*:-]+", listed[1]) if listed else ())
