@@ -26,14 +26,14 @@ exec {program} "$@"
 
 def shim(run: Run, program: str, pattern: str) -> dict[str, str]:
     """Hands the command to the program's hook if its words match a pattern of the shell."""
-    script = shlex.quote(str(install(run, "compiled") / f"run_{program}.py"))
+    script = shlex.quote(str(install(run, "compiled", "compiled") / f"run_{program}.py"))
     python = shlex.quote(str(Path(sys.executable).resolve()))
     values = {"python": python, "script": script, "program": program, "pattern": pattern}
     return {program: _SHIM.format(variable=FOLDER_VARIABLE, **values)}
 
 
 def tell_hook(run: Run, name: str, text: str) -> None:
-    with replacing(install(run, "compiled") / name) as draft:
+    with replacing(install(run, "compiled", "compiled") / name) as draft:
         draft.write_text(text, encoding="utf-8")
 
 

@@ -35,7 +35,7 @@ def prepare(run: Run) -> Hook:
     if not jvm.has_build_file(run, "[!.]*.gradle*"):
         return Hook()
     tell_hook(run, "gradle-only", "\n".join(jvm.classes_to_run(run)))
-    script = shlex.quote(str(install(run, "compiled") / "record.gradle"))
+    script = shlex.quote(str(install(run, "compiled", "compiled") / "record.gradle"))
     home = Path(run.environment.get("JAVA_HOME", ""))
     if not (home.is_absolute() and (home / "bin" / "java").exists()):
         return Hook(
