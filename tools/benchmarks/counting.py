@@ -1,6 +1,7 @@
 """What counting adds to a round with 50,000 tests, and to the start of any Python or Node.js."""
 
 import json
+import resource
 import shutil
 import sqlite3
 import subprocess
@@ -103,10 +104,10 @@ def start_figure(scratch: Path, name: str, command: str, times: int = 20) -> Fig
     run = Run("; ".join([command] * times), scratch, scratch, scratch / name)
 
     def seconds(argv: list[str]) -> float:
-        began = time.perf_counter()
+        began = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         subprocess.run(argv, check=True)
-        return time.perf_counter() - began
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - began
 
     plain, hooked = ["/bin/sh", "-c", run.command], hooked_command(run)
     without, with_hook = medians([lambda: seconds(plain), lambda: seconds(hooked)])
-    return Figure(f"added to each start of {name}", (with_hook - without) / times * 1000, "ms")
+    return Figure(f"CPU added to each start of {name}", (with_hook - without) / times * 1000, "ms")

@@ -88,9 +88,10 @@ _LABELLED = [
         r"(?i)([?&;](?:sig|signature|x-amz-signature)=)[\w%+/=-]{16,}+",
     ]
 ]
+# Each name below holds one of these, which are far quicker to look for.
+_ASSIGNED_WORDS = ("pass", "secret", "credent", "key", "token")
 _ASSIGNMENT = re.compile(
-    r"""(?= [ackpst] )  # Most places fail here, which is quicker.
-        (?P<name> pass(?:word|wd|phrase) | secret | credentials?
+    r"""(?P<name> pass(?:word|wd|phrase) | secret | credentials?
                 | (?:api|access|account|auth|private|secret)[_-]?(?:key|token)
                 | (?P<vague> key | token ) )
         (?P<sign> \\?["']? [ \t]{0,8} (?::=|=>|[:=]) [ \t]{0,8} | [ ](?=[^\s"']{0,40}[0-9]) )
@@ -148,7 +149,11 @@ def mask_shapes(text: str) -> str:
     for pattern in _LABELLED:
         text = pattern.sub(rf"\1{MASK}", text)
     text = _KEY_LINE.sub(lambda line: MASK if _is_base64(line[0]) else line[0], text)
-    return _ASSIGNMENT.sub(_mask_assignment, _TOKEN.sub(MASK, text))
+    text = _TOKEN.sub(MASK, text)
+    folded = text.casefold()
+    if any(word in folded for word in _ASSIGNED_WORDS):
+        text = _ASSIGNMENT.sub(_mask_assignment, text)
+    return text
 
 
 def _mask_assignment(match: re.Match[str]) -> str:

@@ -11,6 +11,7 @@ from treadle.actors.counting import OutcomeOfTest, Outcomes
 from treadle.adapters.runners.interface import Report
 from treadle.files import replacing
 
+BATCH = 100  # Few names need cleaning, and it is far quicker to ask about many at once.
 RANKS = {"skipped": 0, "unrun": 1, "passed": 2, "aborted": 3, "failed": 4}
 
 
@@ -29,10 +30,12 @@ def combine(
 
 def _cleaned(names: Sequence[str], clean: Callable[[str], str], known: Container[str]) -> list[str]:
     new = [name for name in names if name not in known]
-    cleaned = clean("\n".join(new)).split("\n")  # Far quicker than one at a time.
-    if len(cleaned) != len(new) or any("\n" in name for name in new):
-        cleaned = [clean(name).replace("\n", " ") for name in new]
-    changed = {old: name for old, name in zip(new, cleaned, strict=True) if old != name}
+    changed: dict[str, str] = {}
+    for at in range(0, len(new), BATCH):
+        batch = new[at : at + BATCH]
+        text = "\n".join(batch)
+        if text.count("\n") >= len(batch) or clean(text) != text:
+            changed |= {name: clean(name).replace("\n", " ") for name in batch}
     return [changed.get(name, name) for name in names]
 
 

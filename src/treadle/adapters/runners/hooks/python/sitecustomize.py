@@ -75,7 +75,7 @@ class HookingLoader:
 
 
 def run_hidden_sitecustomize():
-    from importlib.machinery import PathFinder
+    from _frozen_importlib_external import PathFinder  # To import importlib would slow the start.
 
     places = [os.path.abspath(place) for place in sys.path]
     later = [place for place in places[places.index(HERE) :] if place != HERE]
