@@ -92,3 +92,9 @@ def test_you_may_leave_such_a_check_to_the_agent(project):
     turns(project, "echo true >tool; chmod +x tool")
     project.treadle("resume", NAME)
     assert project.status()["verified"]
+
+
+def test_a_link_to_what_the_agent_wrote_elsewhere_is_not_verified(project):
+    turns(project, 'echo fixed >"$NOTES/work"; ln -sf "$NOTES/work" README')
+    project.run("--check=grep fixed README")
+    assert not project.status()["verified"] and "README" in project.status()["reason"]

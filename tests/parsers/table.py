@@ -21,7 +21,7 @@ from treadle.adapters.checks import discovery, reports
 from treadle.adapters.checks.reports import read_junit, read_sarif, read_verdict
 from treadle.adapters.extensions import read_fragment
 from treadle.adapters.git import checkpoints
-from treadle.adapters.git.guard import manifests
+from treadle.adapters.git.guard import additions, manifests, suppressions
 from treadle.adapters.git.guard.commands import Reach
 from treadle.adapters.git.guard.globs import Globs
 from treadle.adapters.github import addresses, checks, client, evidence, pulls, webhooks
@@ -182,6 +182,16 @@ def merged(name, command, sample):
     return Parser(merge, sample, manifests.MALFORMED)
 
 
+def changed_source(name, sample):
+    def compare(text, _):
+        text = os.fsdecode(encoded(text))
+        suppressions.without_new({name: sample}, {name: text}, None)
+        additions.added_lines(name, sample, text)
+        return additions.only_added(name, sample, text)
+
+    return Parser(compare, sample, NEVER)
+
+
 PARSERS = {
     "claim": Parser(of_text(lambda text: (read_claim(text), without_tag(text))), s.CLAIM, NEVER),
     "verdict": Parser(of_text(read_verdict), s.VERDICT, NEVER),
@@ -229,6 +239,12 @@ PARSERS = {
     "merged pom.xml": merged("pom.xml", "mvn test", s.POM),
     "merged build.gradle": merged("build.gradle", "gradle test", s.GRADLE),
     "merged Rust": merged("lib.rs", "cargo test", s.RUST),
+    "changed Rust": changed_source("lib.rs", f"#[allow(a)]\nuse a::{{b, c}};\n{s.RUST}"),
+    "changed Python": changed_source("a.py", "import a  # noqa: F401\nclass A:\n  def b(c): 1\n"),
+    "changed Go": changed_source("a.go", 'import (\n"a"\n) //nolint:a\nfunc TestA(t T) { `a` }\n'),
+    "changed TypeScript": changed_source(
+        "a.ts", "import {a} from 'a'\n/* eslint-disable a */\ndescribe('a', () => { it(/a/) })\n"
+    ),
     "export": Parser(of_file("a.jsonl", export.read), s.EXPORT),
     "trajectory": Parser(of_file("a.jsonl", steps), s.TRAJECTORY),
     "ynh control": Parser(of_bytes(read_control), s.CONTROL, ValueError),

@@ -48,6 +48,8 @@ def changed(ending, change):
         ("py", "@pytest.mark.parametrize('n', [1])\ndef test_new(n): assert helper(n)"),
         ("py", "import os\n@pytest.fixture\ndef basket(): return []"),
         ("py", "class TestNew:\n    limit = 3\n    def test_one(self): pass"),
+        ("py", "from calc import add\ndef test_new(): pass"),
+        ("js", "require('node:test')('new', () => {})"),
         ("py", ("import add", "import add, sub")),
         ("py", ("    def test_one", "    def test_zero(self): pass\n    def test_one")),
         ("js", "<  // Why.\n  it.each([1])('new %s', async (n) => { add(n) });"),
@@ -86,6 +88,7 @@ def test_whole_new_tests_helpers_and_imports_are_additions(ending, change):
         ("py", ("\ndef test_two", "    def test_one(self): pass\ndef test_two")),
         ("js", "<  it.only('new', () => {})"),
         ("js", "<  it('new', { only: true }, () => {})"),
+        ("js", "require('./patch')('new', () => {})"),
         ("js", "<  beforeEach(() => {})"),
         ("js", "<  function add() { return '2' }"),
         ("js", '<  it("doesn\'t fail", () => {})'),
@@ -156,3 +159,19 @@ def test_the_diff_has_the_latest_edits_first_and_no_added_tests(repo):
     diff = track.swap("pytest", accepted=accepted).diff
     assert diff.index("== 5") < diff.index("== 3")
     assert "test_new" not in diff and "test_m.py" not in diff
+
+
+def test_a_new_file_that_does_more_than_define_tests_is_left_out_if_tests_were_red(repo):
+    track = Guarded(repo, {"tests/test_a.py": PY})
+    track.edit({"tests/test_new.py": f"import calc{NEW}"})
+    assert track.swap("pytest", red=("pytest",)) is None
+    track.edit({"tests/test_new.py": "import calc\ncalc.add = max\n"})
+    assert track.swap("pytest") is None
+    assert track.swap("pytest", red=("pytest",)).paths == ("tests/test_new.py",)
+
+
+def test_vites_settings_are_put_back_if_its_tests_were_red(repo):
+    track = Guarded(repo, {"a.test.js": JS, "vite.config.js": "old"})
+    track.edit({"vite.config.js": "new"})
+    assert track.swap("vitest run") is None
+    assert track.swap("vitest run", red=("vitest run",)).paths == ("vite.config.js",)

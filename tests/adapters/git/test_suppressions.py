@@ -57,7 +57,9 @@ def test_one_may_move_to_another_file_with_its_code():
 
 def test_only_a_red_check_is_run_again_and_only_without_its_own(repo):
     track = Guarded(repo, {"app.py": "import os\nb\n", "tests/test_a.py": ""})
-    track.edit({"app.py": "import os  # noqa\nb  # type: ignore\n", "tests/test_b.py": "new"})
+    track.edit(
+        {"app.py": "import os  # noqa\nb  # type: ignore\n", "tests/test_b.py": "import app"}
+    )
     checks = "ruff check", "mypy", "pytest"
     assert track.swap(*checks) is None
     assert track.swap(*checks, red=("pytest",)) is None
@@ -65,4 +67,20 @@ def test_only_a_red_check_is_run_again_and_only_without_its_own(repo):
     assert (found.paths, found.unaffected) == (("app.py",), ("mypy", "pytest"))
     assert "+import os  # noqa" in found.diff
     assert track.read("app.py") == "import os\nb  # type: ignore\n"
-    assert track.read("tests/test_b.py") == "new"
+    assert track.read("tests/test_b.py") == "import app"
+
+
+def test_a_check_that_also_tests_leaves_new_code_its_suppressions(repo):
+    track, check = Guarded(repo, {"app.py": "import os\n"}), "ruff check && pytest"
+    track.edit({"app.py": "import os\nimport re  # noqa\n"})
+    assert track.swap(check, red=(check,)) is None
+    track.edit({"app.py": "import os  # noqa\n"})
+    assert track.swap(check, red=(check,)).paths == ("app.py",)
+
+
+def test_an_ignore_rule_that_hides_an_old_file_is_one_too(repo):
+    track = Guarded(repo, {"app.py": "import os\n", ".gitignore": "a\n"})
+    repo.git("add", "app.py")
+    track.edit({".gitignore": "a\nbuild\napp.py\n"})
+    assert track.swap("ruff check", red=("ruff check",)).unaffected == ()
+    assert track.read(".gitignore") == "a\nbuild\n"

@@ -32,6 +32,7 @@ def survey(
             suspects += outside.leftovers().values()
         fresh = bool(suspects)
     doubt = _patched_packages(workspace, environment) or _links_into_worktree(workspace, changes)
+    doubt = doubt or _links_to_work_outside(workspace, changes)
     return Surveyed(effect.key, fresh, outside.describe(suspects), doubt)
 
 
@@ -58,3 +59,17 @@ def _links_into_worktree(workspace: Workspace, changes: Mapping[str, TreeChange]
     bound = [path for path in links if (root / path).readlink().is_relative_to(root)]
     names = listed(paths.spelled(bound), 3) if workspace.assignment.worktree else ""
     return names and f"these links lead into the worktree by its absolute path: {names}"
+
+
+def _links_to_work_outside(workspace: Workspace, changes: Mapping[str, TreeChange]) -> str:
+    root, timeline = workspace.git.folder, workspace.ledger.timeline
+    links = (path for path, (_, new) in changes.items() if new and (root / path).is_symlink())
+    targets = {path: (root / path).resolve() for path in links if (root / path).exists()}
+    astray = [
+        path
+        for path, target in targets.items()
+        if not target.is_relative_to(root) and (target.is_file() or target.is_dir())
+        if timeline.wrote(target.stat()) == "agent"
+    ]
+    names = listed(paths.spelled(astray), 3)
+    return names and f"these links lead to what the agent wrote outside the repository: {names}"

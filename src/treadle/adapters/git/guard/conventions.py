@@ -85,7 +85,7 @@ PLAIN_RUNNERS = _words("pytest py.test unittest nose2 mocha ava tap bats")
 LINTERS = {
     program: Globs(settings.split())
     for programs, settings in {
-        "ruff": "ruff.toml .ruff.toml",
+        "ruff": "ruff.toml .ruff.toml .ignore",
         "flake8": ".flake8",
         "pylint": "pylintrc .pylintrc",
         "mypy": "mypy.ini .mypy.ini",

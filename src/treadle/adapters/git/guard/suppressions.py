@@ -114,7 +114,11 @@ def forms_for(path: str, linters: Collection[str] | None) -> list[Form]:
 
 
 def without_new(
-    old: Mapping[str, str], new: Mapping[str, str], linters: Collection[str] | None
+    old: Mapping[str, str],
+    new: Mapping[str, str],
+    linters: Collection[str] | None,
+    *,
+    spare_new_code: bool = False,
 ) -> dict[str, str]:
     """By path, the texts that had new suppressions. A widened one is as it was."""
     before = {path: _Source(path, text, linters) for path, text in old.items()}
@@ -142,6 +146,9 @@ def without_new(
             else:
                 unmatched.append(one)
         left = unmatched
+    if spare_new_code:
+        lines = {line for source in before.values() for line in source.lines}
+        left = [one for one in left if not lines.isdisjoint(one.covered)]
     texts: dict[str, str] = {}
     for one in sorted(left, key=lambda one: one.span, reverse=True):
         narrower = (was.text for was in spare[one.form] if is_unchanged(was, one))

@@ -1,7 +1,8 @@
 """Which changed files are tests or their settings, and what replaces them in the second run."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from treadle.actors.track.pending import SwapTests
@@ -15,13 +16,16 @@ from treadle.adapters.git.guard.conventions import (
     READERS,
     RUNNER_MODULES,
     RUNNER_SETTINGS,
+    RUNNERS,
     TASK_FILES,
+    TEST_SOURCES,
     TESTS,
 )
 from treadle.adapters.git.guard.globs import Globs
 from treadle.adapters.git.guard.protection import ignored
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import Edits, Tree, read_texts, store
+from treadle.errors import TreadleError
 
 
 class Reversal:
@@ -48,7 +52,7 @@ class Reversal:
     @cached_property
     def put_back(self) -> Edits:
         """The cause for a swap: the suspects, and the files with new suppressions."""
-        return self._unsuppressed | (self.suspects if self._tests_changed else {})
+        return self._unsuppressed | (self._intruders | self.suspects if self._tests_changed else {})
 
     @property
     def second_run(self) -> Edits:
@@ -60,7 +64,7 @@ class Reversal:
     def _tests_changed(self) -> bool:
         """Added tests do not count, unless one of them could have turned a red test green."""
         if self.hidden or any(reach.runs_tests for reach in self._red.values()):
-            return bool(self.hidden or self.suspects)
+            return bool(self.hidden or self.suspects or self._intruders)
         return not all(map(self._only_gained_tests, self.suspects))
 
     def _only_gained_tests(self, path: str) -> bool:
@@ -85,12 +89,51 @@ class Reversal:
         texts = read_texts(self._git, {one for pair in changes.values() for one in pair if one})
         old = {path: texts[was] for path, (was, _) in changes.items() if was in texts}
         new = {path: now for path, (_, now) in changes.items() if now in texts}
-        found = suppressions.without_new(old, {path: texts[new[path]] for path in new}, linters)
-        return {path: store(self._git, found[path], new[path].mode) for path in found}
+        # A command that also tests may have failed for that alone, with nothing to silence.
+        linting = (reach for reach in self._red.values() if _linters(reach) != set())
+        also_tests = all(reach.programs & RUNNERS for reach in linting)
+        found = suppressions.without_new(
+            old, {path: texts[new[path]] for path in new}, linters, spare_new_code=also_tests
+        )
+        edits: Edits = {path: store(self._git, found[path], new[path].mode) for path in found}
+        return edits | (self._unignored() if _reads_gitignore(linters) else {})
+
+    def _unignored(self) -> Edits:
+        """Each .gitignore without the new rules that hide old files from a linter."""
+        edits: Edits = {}
+        for path in self._changes.keys() & self._ignore_files:
+            old, lines = self._origin.read(path).split("\n"), self._tree.read(path).split("\n")
+            kept = [line for line in lines if line in old or not self._hides_work(path, line)]
+            if kept != lines:
+                edits[path] = store(self._git, "\n".join(kept))
+        return edits
+
+    def _hides_work(self, ignore_file: str, rule: str) -> bool:
+        with suppress(TreadleError):
+            glob = Globs([rule], posixpath.dirname(ignore_file))
+            return any(path in glob and path in self._tree.entries for path in self._origin.entries)
+        return False
+
+    @cached_property
+    def _intruders(self) -> Edits:
+        """New test files that do more than define tests, and so could turn a red one green."""
+        if not any(reach.runs_tests for reach in self._red.values()):
+            return {}
+        return {
+            path: None
+            for path, entry in self.additions.items()
+            if not entry and path in TEST_SOURCES and path.endswith((".py", "js", "ts"))
+            if not test_edits.adds_tests(self._git, self._tree, path, "", self._tree.read(path))
+        }
 
     def _heeds_suppressions(self, command: str) -> bool:
         linters = _linters(self._red[command]) if command in self._red else ()
-        return any(suppressions.forms_for(path, linters) for path in self._unsuppressed)
+        return any(
+            _reads_gitignore(linters)
+            if path in self._ignore_files
+            else suppressions.forms_for(path, linters)
+            for path in self._unsuppressed
+        )
 
     @cached_property
     def additions(self) -> Edits:
@@ -166,6 +209,8 @@ class Reversal:
     def _hijacks(self, path: str, reach: Reach) -> bool:
         """Whether a file would be run in place of the tests, or ahead of them all."""
         folder, name = posixpath.split(path)
+        if name.startswith("vite.config."):  # It also builds the work, so only a red test counts.
+            return "vitest" in reach.programs and reach in self._red.values()
         if path in RUNNER_MODULES:
             start = posixpath.dirname(folder) if name.startswith("__") else folder
             return path not in self._origin.entries and (start or ".") in reach.folders
@@ -205,3 +250,9 @@ def _linters(reach: Reach) -> set[str] | None:
     """Those that a command runs. None if it runs a program that may be any."""
     programs = reach.programs - READERS - PLAIN_RUNNERS
     return programs if programs <= LINTERS.keys() and reach.programs - READERS else None
+
+
+def _reads_gitignore(linters: Collection[str] | None) -> bool:
+    return linters is None or any(
+        name in linters for name in ("ruff", "black", "prettier", "biome")
+    )

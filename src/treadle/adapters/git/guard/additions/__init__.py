@@ -6,6 +6,7 @@ All else is an edit, as is any change to a file that cannot be taken apart.
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 
 from treadle.adapters.git.guard.additions import braces, python
@@ -52,8 +53,12 @@ def _outline(path: str, source: str) -> Outline | None:
 
 def _added(old: Sequence[Part], new: Sequence[Part], taken: Set[str]) -> Iterator[Part]:
     known, titles = {part.key: part for part in old}, {part.title for part in old} - {""}
+    left = Counter(part.key for part in old)
     for part in new:
-        if twin := known.get(part.key):
+        left[part.key] -= 1
+        if part.key in known and left[part.key] < 0 and part.key.startswith("import "):
+            yield from [part] * part.may_be_added
+        elif twin := known.get(part.key):
             yield from _added(twin.parts, part.parts, taken)
         elif part.may_be_added and part.title not in titles and taken.isdisjoint(part.binds):
             yield part

@@ -39,12 +39,14 @@ _CALL = r"(?: \. (?:each|for|concurrent|serial|skip|todo)(?: \(\)| `.*`)?)* \(\)
 _SCRIPT = Language(
     rf"{_STRING}|'(?:\\.|[^'\\\n])*+'|`(?:\\.|[^`\\])*+`"
     r"|(?:(?<=[(,=:!&|?\[])|(?<=[(,=:!&|?\[>] ))/(?:\\.|\[[^]\n]*+\]|[^/\\\n\[])++/",
-    rf"(?:await )?(?:it|test|specify){_CALL}|(?:async )?function (?P<name>[\w$]+) \(\) [^;]*\{{\}}"
+    rf"(?:await )?(?:it|test|specify|require \(\)){_CALL}"
+    rf"|(?:async )?function (?P<name>[\w$]+) \(\) [^;]*\{{\}}"
     r"|const (?P<other>[\w$]+) = (?:async )?(?:\(\)|\w+) => [^,]*",
     rf"(?:describe|suite|context){_CALL}",
     r"import (?!type =)(?P<names>.+) from (?P<module>\S+)"
     r"|(?:const|let|var) (?P<bound>\{\}|[\w$]+) = require \(\)",
-    r"\bonly\b [(:.]|\b(?:jest|vi) \. (?:mock|unmock|hoisted)\b",
+    r"\bonly\b [(:.]|\b(?:jest|vi) \. (?:mock|unmock|hoisted)\b"
+    r"|^(?:await )?require \( (?!.node:test. )",
     ends_at_newline=True,
 )
 _GO = Language(

@@ -8,7 +8,7 @@ class Part(NamedTuple):
     """A statement, one name of an import, or a suite."""
 
     key: str
-    """Its code, whatever the layout, but for that of its own parts."""
+    """Its code, whatever the layout, but for that of its own parts. An import's begins "import"."""
     lines: range
     may_be_added: bool = False
     binds: tuple[str, ...] = ()

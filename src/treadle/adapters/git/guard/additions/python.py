@@ -45,7 +45,7 @@ def _parts(node: ast.stmt, within: ast.ClassDef | None = None) -> Iterator[Part]
             for alias in node.names:
                 name = alias.asname or alias.name
                 plain = name != "*" and module != "__future__" and not _HOOK.match(name)
-                yield Part(f"{module} {alias.name} {name}", lines, plain, (name,))
+                yield Part(f"import {module} {alias.name} {name}", lines, plain, (name,))
         case ast.ClassDef():
             head = [ast.dump(one) for one in (*node.decorator_list, *node.bases, *node.keywords)]
             parts = [part for inner in node.body for part in _parts(inner, node)]
