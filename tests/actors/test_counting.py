@@ -62,6 +62,7 @@ def test_one_case_fewer_is_missed():
 
 def test_a_file_that_cannot_be_loaded_stands_for_its_tests():
     assert differences("-f", "+f::a, +f::b") == {"fixed": ("f::a", "f::b")}
+    assert differences("-f, +f::a", "+f::a") == {"fixed": ("f",)}
     assert differences("+f::a, -f::b", "-f") == {"broken": ("f::a",)}
     assert differences("-f", "?f::a, ?f::b")["red_gone"] == ("f::a", "f::b")
     assert differences("-f", "+f::a, ?f::b, !f::c")["red_gone"] == ("f::c",)

@@ -228,6 +228,8 @@ class _LaterRun:
     def outcome(self, name: str) -> OutcomeOfTest | None:
         if outcomes := {self._now[test] for test in self.tests_of(name)}:
             return next(one for one in _WORST_FIRST if one in outcomes)
+        if self._before.get(name) == "failed" and name in self._suites:
+            return "passed"  # Only its set-up had failed, and its tests speak for themselves.
         around = map(self._now.get, _containers(name))
         return next((outcome for outcome in around if outcome and outcome != "passed"), None)
 
@@ -252,6 +254,10 @@ class _LaterRun:
     @cached_property
     def _gone(self) -> set[str]:
         return self._before.keys() - self._now.keys()
+
+    @cached_property
+    def _suites(self) -> set[str]:
+        return {container for name in self._now for container in _containers(name)}
 
     @cached_property
     def _contents(self) -> dict[str, list[str]]:
