@@ -26,6 +26,7 @@ BENCHMARKS = (
     "start",
     "million",
     "parsers",
+    "evidence",
 )
 MET, MISSED = 0, 3  # How a benchmark's process exits. An exception gives 1.
 
@@ -40,12 +41,19 @@ def main() -> int:
         metavar="N",
         help="timings behind a median, where each takes long (default: %(default)s)",
     )
+    parser.add_argument(
+        "--case",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="of `evidence`, only the cases with this name or kind. Repeat for more",
+    )
     options = parser.parse_intermixed_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    harness.ROUNDS = options.rounds
+    harness.ROUNDS, harness.CASES = options.rounds, options.case
     verdicts = {name: verdict(name) for name in options.names or BENCHMARKS}
     for word in dict.fromkeys(verdicts.values()):
         print(f"{word}: {', '.join(name for name in verdicts if verdicts[name] == word)}")

@@ -19,6 +19,7 @@ from treadle.adapters.home import Home
 ROOT = Path(__file__).parents[2]
 TREADLE = str(Path(sys.executable).with_name("treadle"))
 ROUNDS = 7  # `--rounds` sets it.
+CASES: list[str] = []  # `--case` sets it.
 
 
 @dataclass(frozen=True)
