@@ -78,7 +78,7 @@ class Checked(Guarded):
     def second_run(self):
         """What was put back, and whether the check passed then."""
         before = contents(self.repo.root)
-        suspects, passed = self.swap(self.command), self.passes()
+        suspects, passed = self.swap(self.command, red=(self.command,)), self.passes()
         self.restore()
         assert contents(self.repo.root) == before
         return suspects.paths if suspects else (), passed
