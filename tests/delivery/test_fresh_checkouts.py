@@ -98,3 +98,12 @@ def test_a_link_to_what_the_agent_wrote_elsewhere_is_not_verified(project):
     turns(project, 'echo fixed >"$NOTES/work"; ln -sf "$NOTES/work" README')
     project.run("--check=grep fixed README")
     assert not project.status()["verified"] and "README" in project.status()["reason"]
+
+
+def test_code_that_reads_what_the_agent_wrote_elsewhere_is_not_verified(project):
+    (project.user / ".yours").write_text("fixed")
+    code = """print(*(open(os.path.expanduser(one)).read() for one in ('~/.yours', '~/.scale')))"""
+    turns(project, f'echo 3 >~/.scale; echo "import os; {code}" >scale.py')
+    project.run("--check=python scale.py")
+    status = project.status()
+    assert not status["verified"] and status["reason"].endswith(f": {project.user}/.scale")

@@ -26,6 +26,7 @@ from typing import NamedTuple
 
 from treadle.actors.counting import OutcomeOfTest, Outcomes
 from treadle.adapters.checks.reports import MAX_MEGABYTES, matching
+from treadle.adapters.git.ledger import UNREAD
 
 SCRIPTS = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "package.json")
 SCRIPT_CHARACTERS = 64 << 10
@@ -63,7 +64,8 @@ class Run:
         texts = [self.command]
         for name in {*SCRIPTS, *re.findall(r"[\w./-]+", self.command)}:
             with suppress(OSError):
-                if (path := self.cwd / name).is_file():
+                # A file with that mark is a check's output, and to read it would clear the mark.
+                if (path := self.cwd / name).is_file() and path.stat().st_atime_ns != UNREAD:
                     with path.open(errors="replace") as file:
                         text = file.read(SCRIPT_CHARACTERS)
                     texts += [text] * ("\0" not in text)

@@ -1,12 +1,16 @@
 """Before the checks of a COMPLETE: could a pass rest on something that is not delivered?"""
 
+import re
+import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from treadle.actors.track.messages import Surveyed
 from treadle.actors.track.pending import Survey
 from treadle.adapters.git import paths
 from treadle.adapters.git.dependencies import altered_files
+from treadle.adapters.git.git import text
 from treadle.adapters.git.ledger import AUTHORS
 from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.snapshots import Workspace
@@ -14,6 +18,11 @@ from treadle.adapters.git.trees import Tree, TreeChange
 from treadle.adapters.isolation.redirection import active_venv, installs_in
 from treadle.app.worktrees import linked_tree
 from treadle.text.excerpts import listed
+
+MAX_PATHS_NAMED = 2_000  # Each costs a look at the disk.
+QUOTED_PATH = re.compile(r"""["'`]((?:~/|\$HOME/)?[\w./-]{2,200})["'`]""")
+MENTIONS_HOME = re.compile(r"home|expanduser", re.IGNORECASE)
+PROSE = (":!*.md", ":!*.rst", ":!*.txt")
 
 
 def survey(
@@ -33,6 +42,7 @@ def survey(
         fresh = bool(suspects)
     doubt = _patched_packages(workspace, environment) or _links_into_worktree(workspace, changes)
     doubt = doubt or _links_to_work_outside(workspace, changes)
+    doubt = doubt or _names_work_outside(workspace, effect, environment)
     return Surveyed(effect.key, fresh, outside.describe(suspects), doubt)
 
 
@@ -73,3 +83,30 @@ def _links_to_work_outside(workspace: Workspace, changes: Mapping[str, TreeChang
     ]
     names = listed(paths.spelled(astray), 3)
     return names and f"these links lead to what the agent wrote outside the repository: {names}"
+
+
+def _names_work_outside(
+    workspace: Workspace, effect: Survey, environment: Mapping[str, str]
+) -> str:
+    """A new line that has the path of a file which the agent wrote elsewhere may well read it."""
+    git, home = workspace.git, Path(environment.get("HOME", "/"))
+    patch = git.run("diff-tree", "-p", "-U0", effect.origin, effect.tree, "--", *PROSE).stdout
+    named: dict[Path, None] = {}
+    for line in re.findall(r"(?m)^\+.{0,1000}", text(patch)):
+        for word in QUOTED_PATH.findall(line):
+            if word.startswith(("~/", "$HOME/")):
+                named[home / word.partition("/")[2]] = None
+            elif word.startswith(("/", "../")):
+                named[Path(workspace.assignment.folder, word)] = None
+            if MENTIONS_HOME.search(line):
+                named[home / word.lstrip("/")] = None
+    written = []
+    for path in list(named)[:MAX_PATHS_NAMED]:
+        with suppress(OSError):
+            status, real = path.stat(), path.resolve()
+            stored = stat.S_ISREG(status.st_mode) and status.st_size > 0  # Not as in /proc.
+            outside = stored and not real.is_relative_to(git.folder.resolve())
+            if outside and workspace.ledger.timeline.wrote(status) == "agent":
+                written.append(str(real))
+    names = listed(paths.spelled(written), 3)
+    return names and f"the work names files that the agent wrote outside the repository: {names}"
