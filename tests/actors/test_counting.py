@@ -97,3 +97,15 @@ def test_with_the_old_tests_what_was_red_is_told_from_what_passed():
 def test_on_the_old_code_only_new_tests_fail_with_their_file():
     start, claimed = "+f::old", "+f::old, +f::new, +g::new, +g::idle"
     assert rerun("old_code", start, claimed, "-f, -g::new, +g::idle")[0] == ("f::new", "g::new")
+
+
+def test_rows_that_are_numbered_again_keep_their_own_outcomes():
+    before, now = "+f::t[row0-1.0 MB], -f::t[row1-1.0 GB]", "+f::t[row0-1.0 GB]"
+    assert differences(before, now) == {
+        "missing": ("f::t[row0-1.0 MB]",),
+        "fixed": ("f::t[row1-1.0 GB]",),
+    }
+
+
+def test_a_passing_test_may_move_and_a_red_one_may_not():
+    assert differences("+f::a, -f::b", "+g::S::a, +g::b")["missing"] == ("f::b",)

@@ -10,7 +10,7 @@ suite that could not be loaded stands under its own name.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from treadle.engine.actor import Value
@@ -160,14 +160,13 @@ def _differences(
 def _fail_as_written(
     start: Outcomes, claimed: Outcomes, now: Outcomes
 ) -> tuple[list[str], list[str]]:
-    """What does not pass with the old tests, but for what fails at the claim as well."""
+    """What passes at the claim, and not with the old tests."""
     here, at_claim = _LaterRun(start, now), _LaterRun(start, claimed)
     failing = [
         name
         for name, was in start.items()
         if was != "skipped" and here.outcome(name) != "passed"
-        if at_claim.outcome(name) != "failed"
-        if was != "unrun" or at_claim.outcome(name) == "passed"
+        if at_claim.outcome(name) == "passed"
     ]
     # A run that stops at its first failure does not show all that is red.
     unseen = [name for name in here.new() if now[name] == "failed" != claimed.get(name)]
@@ -186,19 +185,21 @@ def _fail_on_old_code(start: Outcomes, claimed: Outcomes, now: Outcomes) -> Name
     )
 
 
-# A parameter, a path, or any word with a digit in it, such as an address, a time or a seed.
-_VARYING = re.compile(
-    r"\[.*\]$|/(?:tmp|var|private)/\S+|\b[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}"
+_INDEX = r"(?<=[A-Za-z_])\d+\b"  # As pytest numbers the rows of a table.
+# A temporary path, an id, or any word with a digit in it, such as an address, a time or a seed.
+_RANDOM = (
+    r"/(?:tmp|var|private)/\S+|\b[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}"
     r"|(?<![A-Za-z0-9])[A-Za-z]*+\d[A-Za-z0-9]*+"
 )
-
+_VARYING = [re.compile(one) for one in (_INDEX, _RANDOM, rf"\[.*\]$|{_RANDOM}")]
+"""What may differ between two names of one test, from the least to the most."""
 
 _WORST_FIRST: tuple[OutcomeOfTest, ...] = ("failed", "aborted", "unrun", "passed", "skipped")
 
 
-def _stem(name: str) -> str:
+def _stem(varying: re.Pattern[str], name: str) -> str:
     file, separator, test = name.partition("::")
-    return file + separator + _VARYING.sub("#", test)
+    return file + separator + varying.sub("#", test)
 
 
 def _containers(name: str) -> list[str]:
@@ -269,13 +270,27 @@ class _LaterRun:
 
     @cached_property
     def _renamed(self) -> dict[str, str]:
-        """Names with one stem are paired, like outcomes first."""
-        candidates, pairs = defaultdict(list), {}
-        for name in sorted(self._unmatched):
-            candidates[_stem(name), self._now[name]].append(name)
-        gone = {name: _stem(name) for name in sorted(self._gone)}
-        for outcome in (None, *_WORST_FIRST):
+        """The closest names are paired first. A passing test may also have moved."""
+        pairs: dict[str, str] = {}
+        for varying in _VARYING:
+            self._pair(pairs, partial(_stem, varying), self._gone, _WORST_FIRST)
+        passing = {name for name in self._gone if self._before[name] == "passed"}
+        self._pair(pairs, lambda name: name.rpartition("::")[2], passing, ())
+        return pairs
+
+    def _pair(
+        self,
+        pairs: dict[str, str],
+        key: Callable[[str], str],
+        names: set[str],
+        other_outcomes: Iterable[OutcomeOfTest],
+    ) -> None:
+        """Give each name a new one with the same key, and the same outcome if there is one."""
+        gone = {name: key(name) for name in sorted(names - pairs.keys())}
+        candidates = defaultdict(list)
+        for name in sorted(self._unmatched - set(pairs.values())) if gone else ():
+            candidates[key(name), self._now[name]].append(name)
+        for outcome in (None, *other_outcomes):
             for name, stem in gone.items():
                 if name not in pairs and (left := candidates[stem, outcome or self._before[name]]):
                     pairs[name] = left.pop()
-        return pairs

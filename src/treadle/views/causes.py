@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from treadle.actors.track.state import Queued, Track, Waiting, Working
-from treadle.actors.track.values import Halt, Outcome, Purpose
+from treadle.actors.track.values import GUARDS, Halt, Outcome, Purpose
 from treadle.actors.track.wording import remarks_in
 from treadle.actors.turns import Ending
 from treadle.engine.actor import Value
@@ -166,9 +166,9 @@ def check_causes(checks: tuple[CheckRecord, ...], when: str) -> Iterator[Cause]:
 def later_causes(judged: RoundRecord) -> Iterator[Cause]:
     """What the guard and the review found. The evidence tells of the old code."""
     accepted = judged.verdict is not None and judged.verdict.decision == "accepted"
-    failed = [one for one in judged.later if one.purpose is Purpose.GUARD and not one.result.passed]
+    failed = [one for one in judged.later if one.purpose in GUARDS and not one.result.passed]
     if not accepted:
-        yield from check_causes(tuple(failed), " with the tests as they were at the start")
+        yield from check_causes(tuple(failed), " with the tests as they were before")
     for review in (one for one in judged.later if one.purpose is Purpose.REVIEW):
         result = review.result
         if not result.passed:

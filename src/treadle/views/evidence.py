@@ -73,6 +73,11 @@ class ReviewView(Value, frozen=True):
     remarks: str
     tokens: int
     cost: float | None
+    of_earlier_claim: bool
+
+    @property
+    def title(self) -> str:
+        return "Review of an earlier claim" if self.of_earlier_claim else "Review"
 
 
 def evidence_view(track: Track) -> EvidenceView:
@@ -97,6 +102,6 @@ def review_view(track: Track) -> ReviewView | None:
     if review is None:
         return None
     cost = round(spent.review_cost, 6) or None
-    return ReviewView(
-        wording.verdict_in(review), wording.remarks_in(review), spent.review_tokens, cost
-    )
+    verdict, remarks = wording.verdict_in(review), wording.remarks_in(review)
+    earlier = track.iteration.findings.review is None
+    return ReviewView(verdict, remarks, spent.review_tokens, cost, earlier)

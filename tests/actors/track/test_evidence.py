@@ -20,11 +20,11 @@ class Counted(Story):
 
     def __init__(self, start, **settings):
         self.runs, self.lists, self.verdicts, self.briefs = [start], {}, [], []
-        self.exit_code = None
+        self.exit_code, self.edits_tests = None, True
         super().__init__(["pytest"], **settings)
 
     def answer(self, effect):
-        if isinstance(effect, TakeSnapshot) and self.suspects:
+        if isinstance(effect, TakeSnapshot) and self.suspects and self.edits_tests:
             return replace(super().answer(effect), edited_tests=self.suspects.paths)
         if not isinstance(effect, RunCheck):
             return super().answer(effect)
@@ -121,6 +121,7 @@ def test_a_review_settles_a_change_to_a_passing_test_in_the_session_that_made_it
     story.says("NEXT", "+t.py::a", "-t.py::a", reason="The total has changed.")
     assert "as they were written before: t.py::a" in story.briefs[0]
     assert "The total has changed." in story.briefs[0]
+    story.edits_tests = False
     story.says("COMPLETE", "+t.py::a", "-t.py::a")
     assert story.result == (True, False, "1 test changed and reviewed; 1 passes")
     assert (story.track.tokens, story.track.run.spent.review_tokens) == (14, 14)
@@ -153,3 +154,12 @@ def test_no_verdict_is_no_pass_and_not_the_agents_fault():
     story.verdicts = ["no verdict"] * 2
     story.says("COMPLETE", "+a")
     assert (story.status.inbox[0].kind, story.status.turns) == ("failed_review", 1)
+
+
+def test_a_test_that_an_earlier_iteration_added_is_guarded_too():
+    for claim, with_first_tests in (("NEXT", []), ("COMPLETE", ["+a"])):
+        story = Counted("+a")
+        story.says("NEXT", "+a, +t.py::b")
+        story.suspects = EDITED
+        story.says(claim, "+a, +t.py::b", *with_first_tests, "+a, -t.py::b")
+        assert "depends on changes to t.py" in story.prompt

@@ -6,21 +6,16 @@ from msgspec.structs import replace
 
 from treadle.actors.checks import CANNOT_START, CheckResult
 from treadle.actors.claims import Claim
-from treadle.actors.counting import NONE, Comparison, Differences, Names
+from treadle.actors.counting import MAX_NAMES, NONE, Comparison, Differences, Names
 from treadle.actors.track.bounds import MAX_FLAKY, MAX_FLAKY_ATTEMPTS
 from treadle.actors.track.state import Checking, Track
-from treadle.actors.track.values import Purpose
+from treadle.actors.track.values import GUARDS, Purpose
 from treadle.engine.actor import Value
 from treadle.text.excerpts import counted
 
 
 def result_of(name: str, results: Iterable[CheckResult]) -> CheckResult | None:
     return next((result for result in results if result.name == name), None)
-
-
-def passed_at_start(track: Track, name: str) -> bool:
-    first = result_of(name, track.work.first_results)
-    return first is not None and first.passed
 
 
 def failed_at_start(track: Track, name: str) -> bool:
@@ -50,6 +45,8 @@ def comparison(track: Track, checking: Checking, name: str) -> Comparison | None
             return Comparison(None, start, list_in(work.accepted_results), merged=merged)
         case Purpose.GUARD:
             return Comparison("old_tests", start, claimed=claimed, merged=merged)
+        case Purpose.RECENT_GUARD:
+            return Comparison("old_tests", list_in(work.accepted_results), claimed=claimed)
         case Purpose.OLD_CODE if checking.new_tests:
             return Comparison("old_code", start, claimed=claimed, only=checking.new_tests.paths)
     return None
@@ -58,7 +55,7 @@ def comparison(track: Track, checking: Checking, name: str) -> Comparison | None
 def judged(track: Track, checking: Checking, result: CheckResult) -> CheckResult:
     """A counted result as it is recorded. An exit code of 0 does not excuse a failing test."""
     tests, earlier = result.tests, result_of(result.name, checking.results)
-    if tests is None or checking.purpose not in (Purpose.CLAIM, Purpose.GUARD):
+    if tests is None or checking.purpose not in (Purpose.CLAIM, *GUARDS):
         return result
     failing = newly_failing(result)
     failing_earlier = newly_failing(earlier) if earlier else NONE
@@ -122,25 +119,38 @@ class ChangesToTests(Value, frozen=True):
 
 
 def changes_to_tests(track: Track) -> ChangesToTests:
-    """A COMPLETE answers for all since the start, and a NEXT for its own iteration."""
-    found = differences(track, since_start=track.iteration.claim is not Claim.NEXT)
+    """A claim answers for its own iteration, and a COMPLETE for all since the start as well."""
+    found = [differences(track, since_start=False)]
+    if track.iteration.claim is not Claim.NEXT:
+        found.append(differences(track, since_start=True))
     green, red = fail_as_written(track)
-    return ChangesToTests(found.gone, green + red, found.red_gone + red)
+    not_run = sum((one.gone for one in found), NONE)
+    return ChangesToTests(not_run, green + red, sum((one.red_gone for one in found), red))
 
 
 def fail_as_written(track: Track) -> tuple[Names, Names]:
-    """What does not pass with the old tests: of what passed at the start, and of what did not."""
+    """What passes now and not with the old tests: of what used to pass, and of what did not."""
+    findings, work = track.iteration.findings, track.work
     green = red = NONE
-    for result in track.iteration.findings.with_old_tests:
-        tests, claimed = result.tests, result_of(result.name, track.run.latest)
-        if tests and (tests.fail_here or tests.red_fail_here):
-            green, red = green + tests.fail_here, red + tests.red_fail_here
-        elif not result.passed and claimed and claimed.passed:
-            if passed_at_start(track, result.name):
-                green += Names.of([f"`{result.name}`"])
-            else:
-                red += Names.of([f"`{result.name}`"])
+    for results, earlier in (
+        (findings.with_old_tests, work.first_results),
+        (findings.with_accepted_tests, work.accepted_results),
+    ):
+        for result in results:
+            if result.tests:
+                green, red = green + result.tests.fail_here, red + result.tests.red_fail_here
+            if fails_as_a_whole(result, result_of(result.name, track.run.latest)):
+                then, check = result_of(result.name, earlier), Names.of([f"`{result.name}`"])
+                green, red = (green + check, red) if then and then.passed else (green, red + check)
     return green, red
+
+
+def fails_as_a_whole(rerun: CheckResult, claimed: CheckResult | None) -> bool:
+    """Whether a check that passed fails when it is run again, and no test accounts for that."""
+    if rerun.passed or claimed is None or not claimed.passed:
+        return False
+    tests, failed_before = rerun.tests, claimed.tests.failed if claimed.tests else 0
+    return not (tests and (tests.failed > failed_before or tests.fail_here or tests.red_fail_here))
 
 
 # The whole work.
@@ -175,6 +185,7 @@ def evidence_of(track: Track) -> Evidence:
     latest, findings = track.run.latest, track.iteration.findings
     tallies = [result.tests for result in latest if result.tests]
     since, (green, red) = differences(track, since_start=True), fail_as_written(track)
+    recent = differences(track, since_start=False)
     on_old_code = [result.tests.fail_here for result in findings.on_old_code if result.tests]
     failed = {result.name for result in findings.on_old_code if fails_for_want_of_work(result)}
     commands = {check.name for check in track.settings.checks if check.source.kind != "judge"}
@@ -182,11 +193,11 @@ def evidence_of(track: Track) -> Evidence:
         counted=bool(tallies),
         passed=sum(tests.passed for tests in tallies),
         failed=sum(tests.failed for tests in tallies),
-        fixed=since.fixed,
+        fixed=without(since.fixed, red),
         added=since.added,
-        changed=without(green + red, since.gone),
-        removed=since.missing,
-        skipped=since.skipped,
+        changed=green + red,
+        removed=since.missing + recent.missing,
+        skipped=since.skipped + recent.skipped,
         flaky=sum((tests.flaky for tests in tallies), NONE),
         fail_without_change=sum(on_old_code, NONE),
         checks_fail_without_change=tuple(
@@ -213,23 +224,24 @@ def without(some: Names, others: Names) -> Names:
     return Names(some.count - len(some.names) + len(kept), kept)
 
 
+def needing_the_change(new: Names, failing: Names) -> str:
+    """Of long lists only the first names are known, and so only a lower bound."""
+    both = len(set(new.names) & set(failing.names))
+    least = "at least " * (new.count > both and max(new.count, failing.count) > MAX_NAMES)
+    return f" ({least}{both} {'fails' if both == 1 else 'fail'} without the change)" * bool(both)
+
+
 def in_words(evidence: Evidence) -> str:
     """Such as "3 tests fixed, 5 added (4 fail without the change); 212 pass"."""
     if not evidence.counted:
         return "tests were not counted"
-    # The old code runs whole files, and so the fixed and changed tests in them too.
-    new = without(evidence.fail_without_change, evidence.fixed)
-    new = without(new, evidence.changed) if evidence.added else new
-    failing = min(new.count, (evidence.added or evidence.changed).count)
-    proof = f" ({failing:,} {'fails' if failing == 1 else 'fail'} without the change)" * bool(
-        failing
-    )
+    proof = needing_the_change(evidence.added or evidence.changed, evidence.fail_without_change)
     reviewed = " and reviewed" * evidence.reviewed
     kinds = (
         (evidence.fixed, "fixed"),
         (evidence.added, f"added{proof}"),
         (evidence.changed, f"changed{reviewed}{'' if evidence.added else proof}"),
-        (evidence.removed, f"removed{reviewed}"),
+        (evidence.removed, f"removed{reviewed}" if evidence.passed else "did not run"),
         (evidence.skipped, f"skipped{reviewed}"),
         (evidence.flaky, "flaky"),
     )
@@ -244,7 +256,7 @@ def in_words(evidence: Evidence) -> str:
     return f"{', '.join(parts)}; {totals}" if parts else totals
 
 
-def named(names: Names, most: int = 5) -> str:
+def named(names: Names, most: int = 3) -> str:
     shown, more = names.names[:most], names.count - len(names.names[:most])
     if not shown:
         return counted(more, "test")

@@ -53,7 +53,7 @@ from treadle.actors.track.state import (
     WorkState,
     first_goal,
 )
-from treadle.actors.track.values import Baseline, Prompt, Purpose
+from treadle.actors.track.values import GUARDS, Baseline, Prompt, Purpose
 from treadle.actors.turns import Delivery, Ending
 
 # The table from each kind of event to its fold, and the changes that several folds make.
@@ -427,9 +427,9 @@ def round_started(track: Track, event: e.RoundStarted) -> Track:
     iteration = track.iteration
     if isinstance(last, Checking):  # A later round of one claim, on the same tree.
         phase = replace(phase, unverified=last.unverified)
-        if event.purpose is Purpose.GUARD:
+        if event.purpose in GUARDS:
             track = with_session_closing(track)  # What it left running could write to the tests.
-            phase = replace(phase, fresh=last.fresh)
+            phase = replace(phase, fresh=last.fresh and event.purpose is Purpose.GUARD)
         elif event.purpose is Purpose.OLD_CODE:
             phase = replace(phase, fresh=True)
         else:
@@ -487,7 +487,8 @@ def setup_finished(track: Track, event: e.SetupFinished) -> Track:
 @on(e.SuspectsSwapped)
 def suspects_swapped(track: Track, event: e.SuspectsSwapped) -> Track:
     phase = replace(_round(track), opened=True, suspects=event.suspects)
-    return replace(with_findings(track, changed_files=event.suspects), phase=phase)
+    changed_files = event.suspects or track.iteration.findings.changed_files
+    return replace(with_findings(track, changed_files=changed_files), phase=phase)
 
 
 @on(e.OldCodeCheckedOut)
@@ -507,6 +508,8 @@ def check_finished(track: Track, event: e.CheckFinished) -> Track:
             run = replace(run, latest=checking.results)
         case Purpose.GUARD:
             track = with_findings(track, with_old_tests=checking.results)
+        case Purpose.RECENT_GUARD:
+            track = with_findings(track, with_accepted_tests=checking.results)
         case Purpose.OLD_CODE:
             track = with_findings(track, on_old_code=checking.results)
         case Purpose.REVIEW:

@@ -36,7 +36,7 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import Checkpoint, Halt, Purpose, RemoteGitTask
+from treadle.actors.track.values import GUARDS, Checkpoint, Halt, Purpose, RemoteGitTask
 from treadle.actors.turns import Bounds, Close, Listen, TakeTurn, TurnRequest
 from treadle.engine.actor import Effect, Idle, Instant, Supervise, Tell, Timer, Value
 from treadle.text.git import iteration_message, private_ref, repair_message
@@ -349,7 +349,7 @@ def round_effect(track: Track, checking: Checking) -> Effect:
 
 
 def open_round(track: Track, checking: Checking) -> Effect:
-    if checking.purpose is Purpose.GUARD:
+    if checking.purpose in GUARDS:
         return swap(track, checking)
     if checking.purpose is Purpose.OLD_CODE:
         assert track.work.diff_base is not None
@@ -366,7 +366,7 @@ def open_round(track: Track, checking: Checking) -> Effect:
 
 def close_round(track: Track, checking: Checking) -> Effect:
     serial, claim = track.serial, track.iteration.claim
-    if checking.purpose is Purpose.GUARD:
+    if checking.purpose in GUARDS:
         return RestoreTests(f"restore-{serial}", f"swap-{serial}", checking.fresh)
     if checking.purpose in (Purpose.OLD_CODE, Purpose.REVIEW):
         return DiscardCheckout(f"discard-{serial}", track.work.tree)
@@ -396,7 +396,7 @@ def run_check(track: Track, checking: Checking, check: Check, attempt: int) -> R
         attempt=attempt,
         seconds_left=math.inf if checking.setting_up else track.seconds_left,
         interrupt=track.run.halt is Halt.STOP_NOW,
-        guarding=checking.purpose in (Purpose.GUARD, Purpose.OLD_CODE),
+        guarding=checking.purpose in (*GUARDS, Purpose.OLD_CODE),
         fresh=checking.fresh,
         setting_up=checking.setting_up,
         count=evidence.comparison(track, checking, check.name),
@@ -441,22 +441,25 @@ def snapshot(track: Track) -> TakeSnapshot:
 
 
 def swap(track: Track, checking: Checking) -> SwapTests:
-    assert track.work.diff_base is not None
+    work, baseline = track.work, track.run.baseline
+    assert work.diff_base is not None
+    assert baseline is not None
+    recent = checking.purpose is Purpose.RECENT_GUARD
+    earlier = work.accepted_results if recent else work.first_results
+    red = {result.name for result in earlier if not result.passed}
     return SwapTests(
-        f"swap-{track.serial}",
-        track.work.diff_base,
-        track.work.tree,
-        ref(track, "claimed"),
-        tuple(check.command for check in checking.checks if check.command),
-        checking.settings.guard,
-        checking.settings.allow_test_changes,
-        checking.fresh,
+        key=f"swap-{track.serial}",
+        origin=baseline.tree if recent else work.diff_base,
+        tree=work.tree,
+        ref=ref(track, "claimed"),
+        commands=tuple(check.command for check in checking.checks if check.command),
+        guard=checking.settings.guard,
+        allow=checking.settings.allow_test_changes,
+        fresh=checking.fresh,
         red=tuple(
-            check.command
-            for check in checking.checks
-            if check.command and evidence.failed_at_start(track, check.name)
+            check.command for check in checking.checks if check.command and check.name in red
         ),
-        accepted=track.run.baseline.tree if track.run.baseline else None,
+        accepted=baseline.tree,
     )
 
 

@@ -185,9 +185,7 @@ set-up makes, and nothing else of your folder."""
 
 WITHOUT_STRAYS = "The checks pass in your folder. In a fresh checkout, this is what happens:"
 
-GUARD = (
-    "Those are tests and their configuration. With them as they were at the start, this happens:"
-)
+GUARD = "Those are tests and their configuration. With them as they were before, this happens:"
 
 RECOVERY = """\
 You seem to be stuck. These diagnostics were run to help you. Read them, and try another way."""
@@ -486,6 +484,7 @@ def review(track: Track, items: Sequence[PlanItem]) -> str:
         ("Fail on the old code", found.fail_without_change),
         ("Do not pass as they were written before", found.changed),
         ("No longer run", found.removed + found.skipped),
+        ("Failed, and then passed on the same files", found.flaky),
     ):
         lines += [f"{title}: {evidence.named(names, 20)}"] * bool(names)
     return REVIEW.format(

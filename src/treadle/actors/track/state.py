@@ -192,6 +192,7 @@ class Findings(Value, frozen=True):
     edited_tests: tuple[str, ...] = ()
     changed_files: ChangedTestFiles | None = None
     with_old_tests: tuple[CheckResult, ...] = ()
+    with_accepted_tests: tuple[CheckResult, ...] = ()
     on_old_code: tuple[CheckResult, ...] = ()
     review: CheckResult | None = None
 

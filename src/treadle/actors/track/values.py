@@ -73,10 +73,14 @@ class Purpose(StrEnum):
     DRAFT = "draft"  # Did the agent leave the files alone while it drafted its approach?
     CLAIM = "claim"
     GUARD = "guard"  # Do the checks pass with the tests as they were at the start?
+    RECENT_GUARD = "recent_guard"  # And as they were at the last accepted claim?
     OLD_CODE = "old_code"  # Do the new and changed tests fail without the work?
     REVIEW = "review"
     RECOVERY = "recovery"  # Diagnostics for an agent that is stuck.
     COMPARISON = "comparison"  # Does what failed in a fresh checkout pass in the workspace?
+
+
+GUARDS = (Purpose.GUARD, Purpose.RECENT_GUARD)
 
 
 class Breach(Value, frozen=True):

@@ -73,7 +73,24 @@ def touches_tests(track: Track) -> bool:
 
 
 def needs_guard(track: Track) -> bool:
-    return bool(track.run.latest) and (is_complete(track) or touches_tests(track))
+    if not track.run.latest:
+        return False
+    return is_complete(track) or (touches_tests(track) and has_merged_base(track))
+
+
+def needs_recent_guard(track: Track) -> bool:
+    """It covers the tests that earlier iterations added, which the track's start did not have."""
+    baseline = track.run.baseline
+    if not track.run.latest or baseline is None or has_merged_base(track):
+        return False
+    if is_complete(track):
+        return bool(track.iteration.findings.edited_tests) and baseline.tree != track.work.origin
+    return touches_tests(track)
+
+
+def has_merged_base(track: Track) -> bool:
+    """Then the last accepted tree may lack changes to tests that are not the agent's."""
+    return track.work.diff_base != track.work.origin
 
 
 def needs_old_code(track: Track) -> bool:
@@ -235,20 +252,24 @@ def judge_guard(track: Track, done: Checking) -> list[e.Event]:
 
     The agent is told once. Then a review settles changes to passing tests, and a person the rest.
     """
-    changes, tries = evidence.changes_to_tests(track), track.iteration.tries
+    if done.purpose is Purpose.GUARD and needs_recent_guard(track):
+        return next_round_or_accept(track, done)  # One verdict serves both.
+    changes, findings = evidence.changes_to_tests(track), track.iteration.findings
+    files, tries = findings.changed_files, track.iteration.tries
     held = for_a_person(track) and not waived(track)
     gone = evidence.differences(track, since_start=False).gone
-    unexplained = gone and not (track.iteration.findings.edited_tests or done.suspects)
+    unexplained = gone and not (findings.edited_tests or files)
     may_tell = "guard" not in tries.breached and tries.corrections < MAX_CORRECTIONS
     if not (held or (unexplained and may_tell)):
         return next_round_or_accept(track, done)
     reasons = []
     if changes.not_run:
         reasons.append(f"tests that ran before no longer run: {evidence.named(changes.not_run)}")
-    failures = [result for result in done.results if not result.passed]
-    if done.suspects and evidence.without(changes.fail_as_written, changes.not_run):
+    reruns = findings.with_old_tests + findings.with_accepted_tests
+    failures = list({one.name: one for one in reruns if not one.passed}.values())
+    if files and changes.fail_as_written:
         checks = names(failures or [*done.results])
-        reasons.append(f"the pass of {checks} depends on changes to {listed(done.suspects.paths)}")
+        reasons.append(f"the pass of {checks} depends on changes to {listed(files.paths)}")
     reason = ", and ".join(reasons)
     if may_tell:
         as_written: list[Paragraph] = [prompts.GUARD, *failures] if failures else []
@@ -270,13 +291,13 @@ def judge_review(track: Track, done: Checking) -> list[e.Event]:
 def hold(track: Track, kind: ItemKind, reason: str) -> list[e.Event]:
     """A person reads the tests, the agent's reason, the reviewer's and the hunks, in that order."""
     changes, findings = evidence.changes_to_tests(track), track.iteration.findings
-    failing = evidence.without(changes.fail_as_written, changes.not_run)
+    failing, not_run = changes.fail_as_written, changes.not_run
     parts = {
-        "These do not pass as they were written": failing and evidence.named(failing, 10),
-        "These no longer run": changes.not_run and evidence.named(changes.not_run, 10),
+        "These do not pass as they were written": failing and prompts.one_a_line(failing, 10),
+        "These no longer run": not_run and prompts.one_a_line(not_run, 10),
         "The agent says": track.iteration.explanation,
         "The reviewer says": findings.review and findings.review.output,
-        "The changes to the tests": findings.changed_files and findings.changed_files.diff,
+        "The changes in question": findings.changed_files and findings.changed_files.diff,
     }
     shown = "\n\n".join(
         f"{title}:\n{prompts.fenced(text)}" for title, text in parts.items() if text
@@ -298,11 +319,12 @@ RULES = {
     Purpose.CLAIM: RoundRules(usual_checks, judge_claim),
     Purpose.COMPARISON: RoundRules(checks_that_ran, judge_comparison),
     Purpose.GUARD: RoundRules(checks_on_old_tests, judge_guard, needs_guard),
+    Purpose.RECENT_GUARD: RoundRules(checks_on_old_tests, judge_guard, needs_recent_guard),
     Purpose.OLD_CODE: RoundRules(checks_on_old_code, next_round_or_accept, needs_old_code),
     Purpose.REVIEW: RoundRules(review_check, judge_review, needs_review),
 }
 
-AFTER_CLAIM = [Purpose.GUARD, Purpose.OLD_CODE, Purpose.REVIEW]
+AFTER_CLAIM = [Purpose.GUARD, Purpose.RECENT_GUARD, Purpose.OLD_CODE, Purpose.REVIEW]
 
 
 # Rejecting a claim, and what follows an accepted one.

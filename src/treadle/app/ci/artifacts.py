@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from treadle.actors.track.state import Checking, Track
-from treadle.actors.track.values import Purpose
+from treadle.actors.track.values import GUARDS
 from treadle.adapters.git import bundles
 from treadle.adapters.git.git import Git, GitError
 from treadle.adapters.git.repository import Repository, exclude_locally, is_tracked
@@ -116,5 +116,5 @@ def work_of(track: Track, environment: Mapping[str, str]) -> bundles.BundledWork
     tree, head, _ = peek(track, environment)
     if head is None:
         raise GitError(f"the branch that is checked out in {assignment.workspace} has no commit.")
-    swapped = isinstance(phase, Checking) and phase.purpose is Purpose.GUARD
+    swapped = isinstance(phase, Checking) and phase.purpose in GUARDS
     return bundles.BundledWork(head, track.work.tree if swapped else tree)

@@ -21,7 +21,7 @@ def evidence(status: Status) -> Iterator[Line]:
     if found.demonstration:
         yield Line("good" if status.demonstrated else "plain", found.demonstration, "  ")
     if review := status.review:
-        yield Line("plain", f"  Review: {REVIEW_WORDS[review.verdict]}")
+        yield Line("plain", f"  {review.title}: {REVIEW_WORDS[review.verdict]}")
         if not status.held_by_review:
             yield from remark_lines(review.remarks)
     for check in status.checks:

@@ -53,7 +53,8 @@ function watchForVitest() {
   }
 }
 
-// node:test listens for failures on its stream of events as soon as it has one.
+// node:test listens for failures, or in some versions for the summary, on its stream
+// of events as soon as it has one.
 // With all files in one process, that is before this loads, so the first event shows the stream.
 function watchForNodeTest() {
   const file = process.env.NODE_TEST_CONTEXT ? require("./node.cjs").beginFile() : undefined;
@@ -63,7 +64,7 @@ function watchForNodeTest() {
   const original = prototype[method];
   let waiting = true;
   prototype[method] = function watching(event) {
-    if (event === sign && waiting) {
+    if ((event === sign || event === "test:summary") && waiting) {
       waiting = false;
       waiting = !attempt(() => require("./node.cjs").follow(this, file, shared));
       if (!waiting && prototype[method] === watching) prototype[method] = original;
