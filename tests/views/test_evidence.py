@@ -89,7 +89,8 @@ def test_the_status_names_the_tests_and_gives_the_review(treadle):
     assert (status["demonstrated"], found["counted"], found["summary"]) == (True, True, SENTENCE)
     kinds = "fixed", "added", "changed", "removed", "skipped"
     assert [found[kind] for kind in kinds] == [["b"], ["<i>c"], [], [], []]
-    assert status["review"] == {"verdict": "PASS", "remarks": DOUBT, "tokens": 7, "cost": None}
+    review = {"verdict": "PASS", "remarks": DOUBT, "tokens": 7, "cost": None}
+    assert status["review"] == review | {"of_earlier_claim": False}
 
 
 def test_a_list_of_names_is_bounded_and_its_total_is_true():

@@ -30,6 +30,8 @@ class Fork(Value, frozen=True):
     """It has that iteration's tree, and descends from the worktree's base."""
     origin: str
     """The tree that the guard compares with. A fork's own first tree may hold weakened tests."""
+    waived: bool = False
+    """A person let the other track change tests, so which of them were red is not known here."""
 
 
 Push = Literal["checkpoints", "branch"]

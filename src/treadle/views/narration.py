@@ -189,7 +189,7 @@ def of_checks(event: object, history: TrackHistory) -> Iterator[Line]:
         case track.ClaimAccepted() | track.ClaimRejected() | track.ClaimHeld():
             yield verdict_line(verdict_of(event, history.claim))
         case track.SuspectsSwapped(suspects) if suspects:
-            yield Line("plain", f"  Checking again with {listed(suspects.paths)} as at the start")
+            yield Line("plain", f"  Checking again with {listed(suspects.paths)} as before")
         case track.OldCodeCheckedOut(tests) if tests:
             yield Line("plain", "  Running the new tests on the old code")
         case track.RoundStarted(purpose=Purpose.REVIEW):

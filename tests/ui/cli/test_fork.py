@@ -46,7 +46,10 @@ def test_a_fork_that_adds_nothing_promotes_the_step_that_it_went_back_to(project
 def test_forking_does_not_launder_a_weakened_test(project):
     project.commit({"tests/check.sh": "test -e fixed\n"})
     project.agent("echo true >tests/check.sh; claim NEXT")
-    project.run("--check", "sh tests/check.sh", "--worktree", "--max-iterations", "1", code=10)
+    reviewer = "--reviewer=command:echo PASS"
+    project.run("--check=sh tests/check.sh", "--worktree", "--max-iterations=1", reviewer, code=40)
+    project.treadle("approve", project.inbox()[0]["id"])
+    project.treadle("resume", NAME, code=10)
 
     project.agent("claim COMPLETE")
     fork(project, code=40)

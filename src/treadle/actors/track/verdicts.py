@@ -56,8 +56,8 @@ def waived(track: Track) -> str:
 
 
 def for_a_person(track: Track) -> Names:
-    changes = evidence.changes_to_tests(track)
-    return changes.red if track.settings.review else changes.all
+    changes, fork = evidence.changes_to_tests(track), track.assignment.fork
+    return changes.red if track.settings.review and not (fork and fork.waived) else changes.all
 
 
 # Which claims need each round.

@@ -18,7 +18,7 @@ Test = tuple[str, OutcomeOfTest]
 
 _DOCTEST = re.compile(r"(.+?) - (.*?) ?\(line (\d+)\)")
 _COMMENT_OR_TEXT = re.compile(
-    r"""//.*|/\*(?s:.*?)\*/|\br(#*)"(?s:.*?)"\1|'\\?.'|"(?:\\(?s:.)|[^"\\])*+\""""
+    r"""//.*|/\*(?s:.*?)\*/|\br(#*)"(?s:.*?)"\1|'\\?.'|"(?>(?:\\(?s:.)|[^"\\])*)\""""
 )
 _MODULE = re.compile(r"\bmod +(?:r#)?(\w+) *;")
 _TEST = re.compile(r"#\[(?:\w+::)*test\b")

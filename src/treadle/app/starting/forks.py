@@ -60,7 +60,8 @@ def request(
         )
     history = FirstParents(repository, tip_of(track, repository))
     message = iteration_message(assignment.task, iteration)
-    fork = Fork(parent, iteration, history.commit_of(*accepted, message), start.tree)
+    waived = bool(track.work.waiver or (assignment.fork and assignment.fork.waived))
+    fork = Fork(parent, iteration, history.commit_of(*accepted, message), start.tree, waived)
     if "base" in flags:
         base = common_ancestor(repository, flags["base"], fork)
         base_branch = repository.local_branch(flags["base"])

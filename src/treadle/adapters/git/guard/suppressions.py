@@ -33,7 +33,7 @@ def _slash(directive: str) -> str:
 _PY, _C = ".py .pyi", ".c .h .cc .cpp .hpp"
 _JS = ".js .jsx .cjs .mjs .ts .tsx .cts .mts .vue .svelte .astro"
 _WEB = f"{_JS} .css .scss .less .json .jsonc"
-_ARGUMENTS = r"(?P<rules>\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\))"
+_ARGUMENTS = r"(?P<rules>\((?>(?:[^()]|\((?>(?:[^()]|\([^()]*+\))*)\))*)\))"
 _ALLOW = rf"\[\s*(?:cfg_attr\([^]]*?)?(?:allow|expect|warn)\s*{_ARGUMENTS}[\s)]*\]"
 
 FORMS = (
@@ -80,8 +80,10 @@ FORMS = (
     Form("rubocop", ".rb", _hash(r"rubocop: *(?:disable|todo)"), "line"),
 )
 
-_STRING = re.compile(r"""'''|\"\"\"|"(?:\\.|[^"\\])*+"|(?<!\w\w\w)'(?:\\.|[^'\\])*+'|(#|//).*""")
-_RULES = re.compile(r"[\s:=(\[{\"]*+((?:[\w@/.*-]|::)++(?:[\s\"]*,[\s\"]*(?:[\w@/.*:-])++)*+)")
+_STRING = re.compile(
+    r"""'''|\"\"\"|"(?>(?:\\.|[^"\\])*)"|(?<!\w\w\w)'(?>(?:\\.|[^'\\])*)'|(#|//).*"""
+)
+_RULES = re.compile(r"[\s:=(\[{\"]*+((?>(?:[\w@/.*-]|::)+)(?>(?:[\s\"]*,[\s\"]*[\w@/.*:-]++)*))")
 _CODE_FORMAT = re.compile(r"\b[A-Z]+\d+\b")
 
 

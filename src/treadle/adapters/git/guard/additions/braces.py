@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from treadle.adapters.git.guard.additions.parts import Outline, Part
 
-_STRING = r'"(?:\\.|[^"\\\n])*+"'
+_STRING = r'"(?>(?:\\.|[^"\\\n])*)"'
 _TOKEN = r"//[^\n]*|/\*.*?(?:\*/|\Z)|{}|[\w$]+|=>|::|\S"
 _DIRECTIVE = re.compile(r"go:|\+build|@\w+-environment|```")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -37,8 +37,8 @@ class Language(NamedTuple):
 
 _CALL = r"(?: \. (?:each|for|concurrent|serial|skip|todo)(?: \(\)| `.*`)?)* \(\)"
 _SCRIPT = Language(
-    rf"{_STRING}|'(?:\\.|[^'\\\n])*+'|`(?:\\.|[^`\\])*+`"
-    r"|(?:(?<=[(,=:!&|?\[])|(?<=[(,=:!&|?\[>] ))/(?:\\.|\[[^]\n]*+\]|[^/\\\n\[])++/",
+    rf"{_STRING}|'(?>(?:\\.|[^'\\\n])*)'|`(?>(?:\\.|[^`\\])*)`"
+    r"|(?:(?<=[(,=:!&|?\[])|(?<=[(,=:!&|?\[>] ))/(?>(?:\\.|\[[^]\n]*+\]|[^/\\\n\[])+)/",
     rf"(?:await )?(?:it|test|specify|require \(\)){_CALL}"
     rf"|(?:async )?function (?P<name>[\w$]+) \(\) [^;]*\{{\}}"
     r"|const (?P<other>[\w$]+) = (?:async )?(?:\(\)|\w+) => [^,]*",
@@ -50,7 +50,7 @@ _SCRIPT = Language(
     ends_at_newline=True,
 )
 _GO = Language(
-    rf"{_STRING}|'(?:\\.|[^'\\\n])*+'|`[^`]*+`",
+    rf"{_STRING}|'(?>(?:\\.|[^'\\\n])*)'|`[^`]*+`",
     r"func (?P<name>\w+) .*\{\}|type (?P<other>\w+) (?:struct|interface) \{\}",
     "",
     r"import .*",
@@ -59,14 +59,15 @@ _GO = Language(
     ends_at_newline=True,
 )
 _RUST = Language(
-    r"""\bb?r(?P<hashes>\#{0,9})".*?(?:"(?P=hashes)|\Z)|"(?:\\.|[^"\\])*+"|'(?:\\[^']*+|[^'\\])'""",
+    r'\bb?r(?P<hashes>\#{0,9})".*?(?:"(?P=hashes)|\Z)'
+    r"""|"(?>(?:\\.|[^"\\])*)"|'(?:\\[^']*+|[^'\\])'""",
     r"(?:# \[\] )*(?:pub )?(?:async )?fn (?P<name>\w+) .*\{\}",
     r"(?:# \[\] )*(?:pub )?mod (?P<name>\w+) \{\}",
     r"use (?P<module>(?:\w+ :: )*)(?P<names>.+)",
     r"# \[ (?!(?:\w+ :: )*(?:test|rstest|case|should_panic|ignore|cfg|allow)\b)",
 )
 _JAVA = Language(
-    rf'""".*?(?:"""|\Z)|{_STRING}|' r"'(?:\\.|[^'\\\n])*+'",
+    rf'""".*?(?:"""|\Z)|{_STRING}|' r"'(?>(?:\\.|[^'\\\n])*)'",
     r"(?:@ (?:\w*Test|\w+Source|DisplayName|Timeout|Tag) (?:\(\) )?)*"
     r"[\w<>,.?\[\] ]+ (?P<name>\w+) \(\) (?:throws [\w,. ]+)?\{\}",
     r"(?:@ \w+ (?:\(\) )?)*(?:\w+ )*class (?P<name>\w+) .*\{\}",
