@@ -109,3 +109,17 @@ def test_rows_that_are_numbered_again_keep_their_own_outcomes():
 
 def test_a_passing_test_may_move_and_a_red_one_may_not():
     assert differences("+f::a, -f::b", "+g::S::a, +g::b")["missing"] == ("f::b",)
+
+
+def test_a_test_that_had_not_run_at_the_start_must_pass_as_it_was_written():
+    assert rerun("old_tests", "-a, ~b", "+a, ?b", "+a, -b") == ((), ("b",))
+    assert rerun("old_tests", "?a", "+a", "-a") == ((), ("a",))
+
+
+def test_a_new_case_of_an_old_test_is_not_red_if_nothing_was():
+    assert rerun("old_tests", "+t[a]", "+t[a], +t[b]", "+t[a], -t[b]") == (("t[b]",), ())
+
+
+def test_with_no_earlier_run_only_a_skip_by_the_code_is_named():
+    found = count_tests("now", run("+a, ?b, !c"), Comparison(), {}.get).since_start
+    assert found.gone.names == ("c",)

@@ -26,6 +26,7 @@ BENCHMARKS = (
     "start",
     "million",
     "parsers",
+    "counting",
     "evidence",
 )
 MET, MISSED = 0, 3  # How a benchmark's process exits. An exception gives 1.

@@ -45,6 +45,11 @@ class Names(Value, frozen=True):
         twice = len(self.names) + len(other.names) - len(names)
         return Names(self.count + other.count - twice, tuple(names)[:MAX_NAMES])
 
+    def __or__(self, other: "Names") -> "Names":
+        """For two comparisons of one run, which mostly find the same tests."""
+        names = tuple(dict.fromkeys(self.names + other.names))
+        return Names(max(self.count, other.count, len(names)), names[:MAX_NAMES])
+
 
 NONE = Names()
 
@@ -118,7 +123,7 @@ def count_tests(
     if wanted.rerun == "old_code":
         return Tally(*totals, fail_here=_fail_on_old_code(start or {}, claimed, now))
     if wanted.rerun == "old_tests":
-        green, red = _fail_as_written(start or {}, claimed, now)
+        green, red = _fail_as_written(start, claimed, now)
         return Tally(
             *totals,
             fail_here=Names.of(name for name in green if not may_change(name)),
@@ -144,8 +149,9 @@ _KINDS: dict[tuple[str, str | None], str] = {
 def _differences(
     before: Outcomes | None, now: Outcomes, may_change: Callable[[str], bool]
 ) -> Differences:
-    if before is None:
-        return Differences()
+    if before is None:  # As for a final check, which does not run at the start.
+        aborted = (name for name in now if now[name] == "aborted" and not may_change(name))
+        return Differences(skipped=Names.of(aborted))
     later = _LaterRun(before, now)
     found: dict[str, list[str]] = defaultdict(list)
     for name, was, outcome in later.unlike_before():
@@ -158,20 +164,22 @@ def _differences(
 
 
 def _fail_as_written(
-    start: Outcomes, claimed: Outcomes, now: Outcomes
+    start: Outcomes | None, claimed: Outcomes, now: Outcomes
 ) -> tuple[list[str], list[str]]:
-    """What passes at the claim, and not with the old tests."""
-    here, at_claim = _LaterRun(start, now), _LaterRun(start, claimed)
-    failing = [
-        name
-        for name, was in start.items()
-        if was != "skipped" and here.outcome(name) != "passed"
-        if at_claim.outcome(name) == "passed"
-    ]
-    # A run that stops at its first failure does not show all that is red.
+    """What goes wrong only with the old tests: of what passed at the start, and of what did not."""
+    here, at_claim = _LaterRun(start or {}, now), _LaterRun(start or {}, claimed)
+    green: list[str] = []
+    red: list[str] = []
+    for name, was in (start or {}).items():
+        outcome, with_work = here.outcome(name), at_claim.outcome(name)
+        if was in ("passed", "failed", "unrun") and outcome != "passed" == with_work:
+            (green if was == "passed" else red).append(name)
+        elif was not in ("passed", "failed") and outcome == "failed" != with_work:
+            red.append(name)  # It had not run, so no roll call would miss it.
+    # The start may not have come to these. If it ran every test, they are new cases of old ones.
     unseen = [name for name in here.new() if now[name] == "failed" != claimed.get(name)]
-    green = [name for name in failing if start[name] == "passed"]
-    return green, [name for name in failing if start[name] in ("failed", "unrun")] + unseen
+    all_ran = start and not {"failed", "unrun"}.intersection(start.values())
+    return (green + unseen, red) if all_ran else (green, red + unseen)
 
 
 def _fail_on_old_code(start: Outcomes, claimed: Outcomes, now: Outcomes) -> Names:

@@ -4,12 +4,12 @@ from msgspec.structs import replace
 
 from tests.actors.story import Story, tag
 from tests.actors.test_counting import run
-from treadle.actors.checks import CheckResult
+from treadle.actors.checks import Check, CheckResult, Command
 from treadle.actors.counting import count_tests
 from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
 from treadle.actors.track.evidence import evidence_of, in_words
-from treadle.actors.track.pending import RunCheck, TakeSnapshot
+from treadle.actors.track.pending import CheckOutOldCode, RunCheck, TakeSnapshot
 from treadle.actors.track.values import ChangedTestFiles, Halt, NewTests
 
 EDITED = ChangedTestFiles(("t.py",), "-assert total == 60")
@@ -163,3 +163,45 @@ def test_a_test_that_an_earlier_iteration_added_is_guarded_too():
         story.suspects = EDITED
         story.says(claim, "+a, +t.py::b", *with_first_tests, "+a, -t.py::b")
         assert "depends on changes to t.py" in story.prompt
+
+
+def test_the_reviewer_hears_what_a_person_has_said():
+    story = Counted("+a", review=True)
+    story.verdicts = ["verdict PASS"]
+    story.when(m.Say("Leave the totals, and fix the tax.", "someone"))
+    story.says("NEXT", "+a")
+    story.says("COMPLETE", "+a")
+    assert "fix the tax" in story.briefs[0]
+
+
+def test_a_change_that_was_left_to_the_review_goes_to_a_person_if_that_is_turned_off():
+    story = Counted("+t.py::a", review=True)
+    story.suspects, answer = EDITED, story.answer
+    story.answer = lambda effect: None if isinstance(effect, CheckOutOldCode) else answer(effect)
+    story.says("COMPLETE", "+t.py::a", "-t.py::a", "+t.py::a", "-t.py::a")
+    story.answer = answer
+    story.when(m.Change({"review": False}))
+    assert "depends on changes" in story.prompt
+
+
+def test_where_the_lists_are_lost_the_totals_tell():
+    story = Counted("+a, -b")
+    story.lists.clear()
+    story.says("NEXT", "-a, -b")
+    assert "now fail: 1 test" in story.prompt
+    story.says("COMPLETE", "+a, !b, +c")
+    assert "no longer run: 1 test" in story.prompt
+
+
+def test_a_check_that_replaces_another_may_run_fewer_tests_and_not_skip_them():
+    story = Counted("+a, +c, -b")
+    story.when(m.Change({"checks": (Check("quick", Command("quick")),)}))
+    story.says("COMPLETE", "+a, !b")
+    assert "no longer run: b." in story.prompt
+
+
+def test_a_first_test_does_not_demonstrate_itself():
+    story = Story(["pytest"], failing={"pytest": "no tests ran in 0.01s"})
+    story.failing = {}
+    story.claim("COMPLETE")
+    assert (story.status.verified, story.status.demonstrated) == (True, False)

@@ -1,17 +1,20 @@
 """What the checks have shown of a track's work, test by test."""
 
+import re
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from treadle.actors.checks import CANNOT_START, CheckResult
 from treadle.actors.claims import Claim
-from treadle.actors.counting import MAX_NAMES, NONE, Comparison, Differences, Names
+from treadle.actors.counting import MAX_NAMES, NONE, Comparison, Differences, Names, Tally
 from treadle.actors.track.bounds import MAX_FLAKY, MAX_FLAKY_ATTEMPTS
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import GUARDS, Purpose
 from treadle.engine.actor import Value
 from treadle.text.excerpts import counted
+
+NO_TESTS = re.compile(r"\bno tests? (ran|found|files found)", re.IGNORECASE)
 
 
 def result_of(name: str, results: Iterable[CheckResult]) -> CheckResult | None:
@@ -30,7 +33,7 @@ def comparison(track: Track, checking: Checking, name: str) -> Comparison | None
     """With which earlier runs a check's tests are to be compared, if they are to be counted."""
 
     def list_in(results: Iterable[CheckResult]) -> str | None:
-        result = result_of(name, results)
+        result = result_of(name, results) or replaced_check(track, results)
         return result.tests.list_id if result and result.tests else None
 
     work = track.work
@@ -52,17 +55,51 @@ def comparison(track: Track, checking: Checking, name: str) -> Comparison | None
     return None
 
 
+def replaced_check(track: Track, results: Iterable[CheckResult]) -> CheckResult | None:
+    """A counted check that a person has taken away. One that they added may run its tests."""
+    names = {check.name for check in track.settings.checks}
+    return next((one for one in results if one.tests and one.name not in names), None)
+
+
+def as_far_as_known(found: Differences, tests: Tally, then: CheckResult | None) -> Differences:
+    """Another check may run fewer tests. Without the earlier list, only the totals tell."""
+    if then is None:
+        red_gone = Names.of(set(found.red_gone.names) & set(found.skipped.names))
+        return replace(found, missing=NONE, added=NONE, red_gone=red_gone)
+    if not (tests.uncompared and then.tests):
+        return found
+    skipped = found.skipped | Names(max(0, tests.skipped - then.tests.skipped))
+    missing = Names(max(0, then.tests.ran - tests.ran - skipped.count))
+    return replace(
+        found,
+        broken=found.broken | Names(max(0, tests.failed - then.tests.failed)),
+        missing=found.missing | missing,
+        skipped=skipped,
+        red_gone=found.red_gone | (missing + skipped if then.tests.failed else NONE),
+    )
+
+
 def judged(track: Track, checking: Checking, result: CheckResult) -> CheckResult:
     """A counted result as it is recorded. An exit code of 0 does not excuse a failing test."""
     tests, earlier = result.tests, result_of(result.name, checking.results)
     if tests is None or checking.purpose not in (Purpose.CLAIM, *GUARDS):
         return result
+    first = result_of(result.name, track.work.first_results)
+    accepted = result_of(result.name, track.work.accepted_results)
+    if first is None and not tests.ran + tests.skipped:
+        return replace(result, tests=None)
+    if checking.purpose is Purpose.CLAIM:
+        tests = replace(
+            tests,
+            since_start=as_far_as_known(tests.since_start, tests, first),
+            since_accepted=as_far_as_known(tests.since_accepted, tests, accepted),
+        )
+        result = replace(result, tests=tests)
     failing = newly_failing(result)
     failing_earlier = newly_failing(earlier) if earlier else NONE
     if earlier and earlier.tests and result.attempt > 1:
         recovered = Names.of(set(failing_earlier.names) - set(failing.names))
         result = replace(result, tests=replace(tests, flaky=earlier.tests.flaky + recovered))
-    first = result_of(result.name, track.work.first_results)
     tolerated = first and first.passed and first.tests and first.tests.failed
     if result.passed and tests.failed and (failing or not tolerated):
         summary = f"{result.summary}, but {counted(tests.failed, 'test')} failed"
@@ -93,14 +130,8 @@ def sets_back(result: CheckResult) -> bool:
 
 def differences(track: Track, *, since_start: bool) -> Differences:
     """Over all the checks of the latest round."""
-    earlier = track.work.first_results if since_start else track.work.accepted_results
-    found = []
-    for result in track.run.latest:
-        if tests := result.tests:
-            found.append(tests.since_start if since_start else tests.since_accepted)
-            then = result_of(result.name, earlier)
-            if tests.uncompared and then and then.tests and then.tests.ran > tests.ran:
-                found.append(Differences(missing=Names(then.tests.ran - tests.ran)))
+    tallies = (result.tests for result in track.run.latest if result.tests)
+    found = [tests.since_start if since_start else tests.since_accepted for tests in tallies]
     kinds = Differences.__struct_fields__
     return Differences(*(sum((getattr(one, kind) for one in found), NONE) for kind in kinds))
 
@@ -120,12 +151,10 @@ class ChangesToTests(Value, frozen=True):
 
 def changes_to_tests(track: Track) -> ChangesToTests:
     """A claim answers for its own iteration, and a COMPLETE for all since the start as well."""
-    found = [differences(track, since_start=False)]
-    if track.iteration.claim is not Claim.NEXT:
-        found.append(differences(track, since_start=True))
-    green, red = fail_as_written(track)
-    not_run = sum((one.gone for one in found), NONE)
-    return ChangesToTests(not_run, green + red, sum((one.red_gone for one in found), red))
+    recent, (green, red) = differences(track, since_start=False), fail_as_written(track)
+    whole = recent if track.iteration.claim is Claim.NEXT else differences(track, since_start=True)
+    red_gone = whole.red_gone | recent.red_gone
+    return ChangesToTests(whole.gone | recent.gone, green + red, red_gone + red)
 
 
 def fail_as_written(track: Track) -> tuple[Names, Names]:
@@ -187,7 +216,8 @@ def evidence_of(track: Track) -> Evidence:
     since, (green, red) = differences(track, since_start=True), fail_as_written(track)
     recent = differences(track, since_start=False)
     on_old_code = [result.tests.fail_here for result in findings.on_old_code if result.tests]
-    failed = {result.name for result in findings.on_old_code if fails_for_want_of_work(result)}
+    failed = {result.name for result in track.work.first_results if shows_a_fault(result)}
+    failed |= {result.name for result in findings.on_old_code if fails_for_want_of_work(result)}
     commands = {check.name for check in track.settings.checks if check.source.kind != "judge"}
     return Evidence(
         counted=bool(tallies),
@@ -196,27 +226,30 @@ def evidence_of(track: Track) -> Evidence:
         fixed=without(since.fixed, red),
         added=since.added,
         changed=green + red,
-        removed=since.missing + recent.missing,
-        skipped=since.skipped + recent.skipped,
+        removed=since.missing | recent.missing,
+        skipped=since.skipped | recent.skipped,
         flaky=sum((tests.flaky for tests in tallies), NONE),
         fail_without_change=sum(on_old_code, NONE),
         checks_fail_without_change=tuple(
             result.name
             for result in latest
             if result.passed and result.name in commands
-            if result.name in failed or failed_at_start(track, result.name)
+            if result.name in failed
         ),
         reviewed=bool(findings.review and findings.review.passed),
     )
 
 
-def fails_for_want_of_work(result: CheckResult) -> bool:
-    """Of a check on the old code. If its tests ran there, they say so themselves.
+def shows_a_fault(result: CheckResult) -> bool:
+    """A check that cannot start, runs out of time or finds no test shows nothing of the code."""
+    ran = result.summary not in CANNOT_START and not result.summary.startswith("timed out")
+    return ran and not result.passed and not NO_TESTS.search(result.output)
 
-    One that cannot start or runs out of time shows nothing.
-    """
-    ended = result.summary.startswith("exit ") and result.summary not in CANNOT_START
-    return ended and not result.passed and not (result.tests and result.tests.ran)
+
+def fails_for_want_of_work(result: CheckResult) -> bool:
+    """Of a check on the old code. If its tests ran there, they say so themselves."""
+    exited = result.summary.startswith("exit ")
+    return exited and shows_a_fault(result) and not (result.tests and result.tests.ran)
 
 
 def without(some: Names, others: Names) -> Names:

@@ -55,6 +55,7 @@ from treadle.actors.track.state import (
 )
 from treadle.actors.track.values import GUARDS, Baseline, Prompt, Purpose
 from treadle.actors.turns import Delivery, Ending
+from treadle.text.excerpts import clip
 
 # The table from each kind of event to its fold, and the changes that several folds make.
 
@@ -277,6 +278,7 @@ def ended(track: Track, event: e.TrackEnded) -> Track:
 
 
 _ERRORS = (Ending.FAILED, Ending.FATAL, Ending.KILLED)
+MAX_TOLD, MAX_TOLD_LENGTH = 20, 4_000
 _JUDGED = (Claim.NEXT, Claim.COMPLETE)
 
 
@@ -339,6 +341,8 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
         rest = tuple(prompt for prompt in rest if prompt.kind == "person")
     if event.prompt.kind == "person":
         iteration = replace(iteration, told=(*iteration.told, event.prompt.text))
+        told = (*track.work.told, clip(event.prompt.text, MAX_TOLD_LENGTH))[-MAX_TOLD:]
+        track = replace(track, work=replace(track.work, told=told))
     return replace(
         track,
         phase=Working(event.prompt, track.settings.chosen_agent, event.since),
@@ -892,7 +896,7 @@ def repair_answered(track: Track, event: e.RepairAnswered) -> Track:
 def repair_run_started(track: Track, event: e.RepairRunStarted) -> Track:
     """The loop begins again with its limits reset, and the red commit is what it starts from."""
     track = next_run(with_attempt(track, dispatched=True), RepairCi(event.evidence))
-    return replace(track, work=replace(track.work, origin=None, base=None))
+    return replace(track, work=replace(track.work, origin=None, base=None, told=()))
 
 
 @on(e.AttemptClosed)

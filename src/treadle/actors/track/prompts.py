@@ -239,6 +239,13 @@ REVIEW_PART = """\
 
 The agent does not say that it has finished, so do not fail the work for what is still to do."""
 
+REVIEW_TOLD = """\
+{task}
+
+A person has since approved or said the following. Where it differs from the task, it prevails.
+
+{told}"""
+
 REVIEW_DIFF = """\
 # The change
 
@@ -478,6 +485,9 @@ def review(track: Track, items: Sequence[PlanItem]) -> str:
         task = (
             REVIEW_ITEMS.format(task=task, items=texts) if items else REVIEW_PART.format(task=task)
         )
+    approach = goal.approach if isinstance(goal, DoTask) else None
+    if told := [*filter(None, [approach]), *track.work.told]:
+        task = REVIEW_TOLD.format(task=task, told=fenced("\n\n".join(told)))
     lines = [evidence.in_words(found)]
     for title, names in (
         ("Failed at the start, and pass now", found.fixed),

@@ -363,6 +363,8 @@ class WorkState(Value, frozen=True):
     """Of each check, before any work."""
     accepted_results: tuple[CheckResult, ...] = ()
     """The same, for the last accepted work. Unlike a run's baseline, a restart keeps them."""
+    told: tuple[str, ...] = ()
+    """The latest things that people have told the agent, which a reviewer must know too."""
     waiver: Waiver | None = None
     withheld: frozenset[str] = frozenset()
     """The private or huge files that a person knows to be left out."""

@@ -31,7 +31,7 @@ def decide_verdict(track: Track, done: Checking, now: Instant) -> list[e.Event]:
     if reason := done.interruption:
         waits = [e.WaitStarted("usage_limit", now, max(now, done.reset))] if done.reset else []
         return [e.RoundVoided(reason), *waits]
-    if done.checks != track.settings.checks:
+    if done.checks != track.settings.checks or done.settings.review != track.settings.review:
         return [e.RoundVoided("a person changed them meanwhile")]
     if done.breach:
         return reject(track, done.breach)
@@ -185,7 +185,8 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
         reason = f"the set-up {names(done.failures)} failed in a fresh checkout of the work"
         return reject(track, Breach("checks", reason), prompts.FRESH, *done.failures)
     if failures := blocking_failures(track, done.results):
-        if done.strays and any(one.name in commands(done) for one in failures):
+        by_exit_code = (one for one in failures if not one.summary.startswith("exit 0,"))
+        if done.strays and any(one.name in commands(done) for one in by_exit_code):
             return [e.RoundStarted(track.serial + 1, Purpose.COMPARISON)]
         return reject_failures(track, failures, fresh=done.fresh)
     if claim is Claim.COMPLETE and not done.unverified and not track.work.changed:
