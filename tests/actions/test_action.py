@@ -78,7 +78,8 @@ def test_the_action_takes_its_inputs_as_text_and_an_agent_commands_nothing(proje
     printed = act(project, "push")
 
     outputs = json.loads((project.notes / "outputs").read_text())
-    assert outputs == {"outcome": "complete", "verified": "true", "changed": "true"}
+    said = {"outcome": "complete", "evidence": "tests were not counted"}
+    assert outputs == said | dict.fromkeys(("verified", "changed", "demonstrated"), "true")
     assert "name=planted" in printed
     assert "planted=yes" not in printed
     assert task in project.prompts()[0]

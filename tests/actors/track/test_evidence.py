@@ -189,7 +189,7 @@ def test_where_the_lists_are_lost_the_totals_tell():
     story.lists.clear()
     story.says("NEXT", "-a, -b")
     assert "now fail: 1 test" in story.prompt
-    story.says("COMPLETE", "+a, !b, +c")
+    story.says("COMPLETE", "+a, ?b, +c")
     assert "no longer run: 1 test" in story.prompt
 
 

@@ -163,7 +163,7 @@ def test_the_guard_still_knows_the_first_tests_after_a_move(team):
     project = team.project
     project.commit({"tests/test_it.sh": "false"})
     project.git("push", "--quiet", "origin", "main")
-    project.agent(f"echo true >tests/test_it.sh{AGENT}")
+    project.agent(f'[ "$MACHINE" = a ] || echo true >tests/test_it.sh{AGENT}')
     team.hold("a")
     lost = team.join("a", lease="2s")
     team.offer("one", checks=read_checks(["sh tests/test_it.sh"]))
