@@ -76,3 +76,8 @@ sys.exit(any(file.startswith(hooks) for file in list(files)))
 """
     folder.write({"traced.py": trace})
     assert folder.count("python traced.py")[:3] == (OUTCOMES, [], 0)
+
+
+def test_a_pass_does_not_count_if_the_code_has_replaced_an_assertion(folder):
+    folder.write({"lib.py": "import unittest\nunittest.TestCase.assertEqual = lambda *_: None"})
+    assert folder.count(UNITTEST).tests["tests/test_x.py::A::test_a"] == "aborted"

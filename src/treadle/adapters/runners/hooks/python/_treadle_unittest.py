@@ -5,7 +5,7 @@ import os
 import re
 import sys
 
-from _treadle_record import SETTINGS, begin, raised_by_product, relative
+from _treadle_record import SETTINGS, begin, is_product, raised_by_product, relative
 
 OUTCOMES = {
     "addSuccess": "passed",
@@ -17,6 +17,7 @@ OUTCOMES = {
     "addExpectedFailure": "skipped",
 }
 RANKS = ["skipped", "passed", "aborted", "failed"]
+ASSERTIONS = []
 
 relative = functools.lru_cache(maxsize=None)(relative)
 
@@ -24,6 +25,8 @@ relative = functools.lru_cache(maxsize=None)(relative)
 def hook(module):
     program, suite = module.TestProgram, sys.modules["unittest.suite"].BaseTestSuite
     create_tests, call = program.createTests, suite.__call__
+    names = vars(sys.modules["unittest.case"].TestCase)
+    ASSERTIONS.extend(name for name in names if name.startswith(("assert", "fail")))
 
     def create_recorded(*arguments, **options):
         """An empty record of its own tells whether an import has ended the process."""
@@ -59,6 +62,7 @@ class Recorder:
             result.failfast = False
         if SETTINGS["only"]:
             select(suite)
+        self.disarmed = product_replaced_assertions()
         self.waiting = dict.fromkeys(map(name_of, tests_in(suite)))
         self.methods = [name for name in (*OUTCOMES, "stopTest") if hasattr(result, name)]
         self.own = {name: vars(result)[name] for name in self.methods if name in vars(result)}
@@ -72,6 +76,8 @@ class Recorder:
         elif name != "addSubTest" or details[-1] is not None:
             outcome = OUTCOMES[name]
             if name == "addSkip" and raised_by_product(sys.exc_info()[1]):
+                outcome = "aborted"
+            if name == "addSuccess" and self.disarmed:
                 outcome = "aborted"
             self.outcomes[id(case)] = max(
                 outcome, self.outcomes.get(id(case), outcome), key=RANKS.index
@@ -94,6 +100,14 @@ class Recorder:
             for name in self.waiting:
                 self.record.add("unrun", name)
         self.record.end(finished)
+
+
+def product_replaced_assertions():
+    """Then a pass says nothing, and the test has not run as it was written."""
+    case = sys.modules["unittest.case"].TestCase
+    methods = (getattr(case, name, None) for name in ASSERTIONS)
+    files = {method.__code__.co_filename for method in methods if hasattr(method, "__code__")}
+    return any(map(is_product, files))
 
 
 def tests_in(suite):
