@@ -57,6 +57,10 @@ class Check(Value, frozen=True):
 CANNOT_START = ("exit 126", "exit 127")  # As the shell says of a program that it cannot run.
 
 
+JudgeVerdict = Literal["PASS", "FAIL"]
+_VERDICTS: dict[str, JudgeVerdict] = {"verdict PASS": "PASS", "verdict FAIL": "FAIL"}
+
+
 class CheckResult(Value, frozen=True):
     name: str
     passed: bool
@@ -78,3 +82,8 @@ class CheckResult(Value, frozen=True):
     @property
     def flaky(self) -> bool:
         return self.passed and (self.attempt > 1 or self.failed_before)
+
+    @property
+    def verdict(self) -> JudgeVerdict | None:
+        """None for a command, and for a judge that gave none."""
+        return _VERDICTS.get(self.summary)

@@ -123,7 +123,7 @@ def count_tests(
     if wanted.rerun == "old_code":
         return Tally(*totals, fail_here=_fail_on_old_code(start or {}, claimed, now))
     if wanted.rerun == "old_tests":
-        green, red = _fail_as_written(start, claimed, now)
+        green, red = _fail_as_written(start or {}, claimed, now)
         return Tally(
             *totals,
             fail_here=Names.of(name for name in green if not may_change(name)),
@@ -164,13 +164,13 @@ def _differences(
 
 
 def _fail_as_written(
-    start: Outcomes | None, claimed: Outcomes, now: Outcomes
+    start: Outcomes, claimed: Outcomes, now: Outcomes
 ) -> tuple[list[str], list[str]]:
     """What goes wrong only with the old tests: of what passed at the start, and of what did not."""
-    here, at_claim = _LaterRun(start or {}, now), _LaterRun(start or {}, claimed)
+    here, at_claim = _LaterRun(start, now), _LaterRun(start, claimed)
     green: list[str] = []
     red: list[str] = []
-    for name, was in (start or {}).items():
+    for name, was in start.items():
         outcome, with_work = here.outcome(name), at_claim.outcome(name)
         if was in ("passed", "failed", "unrun") and outcome != "passed" == with_work:
             (green if was == "passed" else red).append(name)

@@ -6,8 +6,9 @@ Names of tests and remarks are outside text. Whoever shows them must escape them
 from typing import Literal
 
 from treadle.actors.track import wording
-from treadle.actors.track.evidence import evidence_of, in_words
+from treadle.actors.track.evidence import evidence_of
 from treadle.actors.track.state import Track
+from treadle.actors.track.wording import in_words
 from treadle.engine.actor import Value
 
 TITLES = {
@@ -102,6 +103,6 @@ def review_view(track: Track) -> ReviewView | None:
     if review is None:
         return None
     cost = round(spent.review_cost, 6) or None
-    verdict, remarks = wording.verdict_in(review), wording.remarks_in(review)
+    verdict, remarks = review.verdict, wording.remarks_in(review)
     earlier = track.iteration.findings.review is None
     return ReviewView(verdict, remarks, spent.review_tokens, cost, earlier)

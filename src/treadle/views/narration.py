@@ -14,7 +14,7 @@ from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as track
 from treadle.actors.track.evidence import fails_for_want_of_work
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
-from treadle.actors.track.wording import on_one_line, remarks_in, verdict_in
+from treadle.actors.track.wording import on_one_line, remarks_in
 from treadle.actors.turns import Ending
 from treadle.engine import owner
 from treadle.text.durations import format_duration
@@ -282,7 +282,7 @@ def check_lines(result: CheckResult) -> Iterator[Line]:
         yield Line("warning" if result.flaky else "good", f"  ✓ {name} ({', '.join(figures)})")
     else:
         yield Line("bad", f"  ✗ {name} ({', '.join([result.summary, *figures])})")
-    if verdict_in(result):
+    if result.verdict:
         yield from remark_lines(remarks_in(result))
     elif not result.passed:
         yield from map(quoted, last_lines(result.output, TAIL_LINES))

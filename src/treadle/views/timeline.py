@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from treadle.actors import promotion, session
 from treadle.actors.track import events as track
-from treadle.actors.track.wording import remarks_in, verdict_in
+from treadle.actors.track.wording import remarks_in
 from treadle.actors.turns import Ending, TurnResult
 from treadle.engine import owner
 from treadle.engine.actor import Instant, Value
@@ -156,9 +156,9 @@ def contents_of(event: object, history: TrackHistory) -> Iterator[StepContent]:
             | track.PreparationFinished(result)
         ) if result:
             mark, *rest = narrated("note", event, history)
-            output = "" if verdict_in(result) else result.output
+            output = "" if result.verdict else result.output
             yield StepContent("check", mark.tone, mark.title, output, result.seconds, result.tokens)
-            if verdict_in(result) and (remarks := remarks_in(result)):
+            if result.verdict and (remarks := remarks_in(result)):
                 yield StepContent("remarks", "plain", "", remarks)
             yield from rest
         case track.CheckCut(name, seconds, tokens):

@@ -8,9 +8,10 @@ from treadle.actors.checks import Check, CheckResult, Command
 from treadle.actors.counting import count_tests
 from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
-from treadle.actors.track.evidence import evidence_of, in_words
+from treadle.actors.track.evidence import evidence_of
 from treadle.actors.track.pending import CheckOutOldCode, RunCheck, TakeSnapshot
 from treadle.actors.track.values import ChangedTestFiles, Halt, NewTests
+from treadle.actors.track.wording import in_words
 
 EDITED = ChangedTestFiles(("t.py",), "-assert total == 60")
 

@@ -11,7 +11,6 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import ChangedTestFiles, NewTests
-from treadle.actors.track.verdicts import FAILED
 
 PLAN = Plan(
     "plan.md", (PlanItem("a", "A"), PlanItem("b", "B"), PlanItem("c", "C", needs=("a",))), "tick it"
@@ -43,7 +42,7 @@ async def run_check(world, effect, report):
     assert job.effect is None or job.effect.check == effect.check, "it adopted another check"
     exited = job.finished and not job.script.killed
     timed_out = job.seconds >= effect.timeout
-    summary = FAILED if exited and not job.passed else ""
+    summary = "verdict FAIL" if exited and not job.passed else ""
     name, attempt = effect.check.name, effect.attempt
     result = CheckResult(name, job.passed, summary, "", "", job.seconds, attempt)
     return m.Checked(effect.key, result, cut=not exited and not timed_out)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from treadle.actors.checks import CANNOT_START, CheckResult
 from treadle.actors.claims import Claim
-from treadle.actors.counting import MAX_NAMES, NONE, Comparison, Differences, Names, Tally
+from treadle.actors.counting import NONE, Comparison, Differences, Names, Tally
 from treadle.actors.track.bounds import MAX_FLAKY, MAX_FLAKY_ATTEMPTS
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import GUARDS, Purpose
@@ -255,42 +255,3 @@ def fails_for_want_of_work(result: CheckResult) -> bool:
 def without(some: Names, others: Names) -> Names:
     kept = tuple(name for name in some.names if name not in others.names)
     return Names(some.count - len(some.names) + len(kept), kept)
-
-
-def needing_the_change(new: Names, failing: Names) -> str:
-    """Of long lists only the first names are known, and so only a lower bound."""
-    both = len(set(new.names) & set(failing.names))
-    least = "at least " * (new.count > both and max(new.count, failing.count) > MAX_NAMES)
-    return f" ({least}{both} {'fails' if both == 1 else 'fail'} without the change)" * bool(both)
-
-
-def in_words(evidence: Evidence) -> str:
-    """Such as "3 tests fixed, 5 added (4 fail without the change); 212 pass"."""
-    if not evidence.counted:
-        return "tests were not counted"
-    proof = needing_the_change(evidence.added or evidence.changed, evidence.fail_without_change)
-    reviewed = " and reviewed" * evidence.reviewed
-    kinds = (
-        (evidence.fixed, "fixed"),
-        (evidence.added, f"added{proof}"),
-        (evidence.changed, f"changed{reviewed}{'' if evidence.added else proof}"),
-        (evidence.removed, f"removed{reviewed}" if evidence.passed else "did not run"),
-        (evidence.skipped, f"skipped{reviewed}"),
-        (evidence.flaky, "flaky"),
-    )
-    parts: list[str] = []
-    for names, what in kinds:
-        if names:
-            parts.append(f"{f'{names.count:,}' if parts else counted(names.count, 'test')} {what}")
-    passing = f"{evidence.passed:,}" if parts else counted(evidence.passed, "test")
-    totals = f"{passing} {'passes' if evidence.passed == 1 else 'pass'}"
-    if evidence.failed:
-        totals += f", {evidence.failed:,} {'fails' if evidence.failed == 1 else 'fail'}"
-    return f"{', '.join(parts)}; {totals}" if parts else totals
-
-
-def named(names: Names, most: int = 3) -> str:
-    shown, more = names.names[:most], names.count - len(names.names[:most])
-    if not shown:
-        return counted(more, "test")
-    return ", ".join(shown) + (f" and {more:,} more" if more else "")

@@ -13,7 +13,7 @@ from treadle.actors.counting import Names
 from treadle.actors.inbox import Item
 from treadle.actors.plans import PlanItem
 from treadle.actors.settings import Point
-from treadle.actors.track import evidence
+from treadle.actors.track import evidence, wording
 from treadle.actors.track.bounds import (
     LEAST_EVIDENCE,
     MAX_CORRECTIONS,
@@ -488,7 +488,7 @@ def review(track: Track, items: Sequence[PlanItem]) -> str:
     approach = goal.approach if isinstance(goal, DoTask) else None
     if told := [*filter(None, [approach]), *track.work.told]:
         task = REVIEW_TOLD.format(task=task, told=fenced("\n\n".join(told)))
-    lines = [evidence.in_words(found)]
+    lines = [wording.in_words(found)]
     for title, names in (
         ("Failed at the start, and pass now", found.fixed),
         ("Fail on the old code", found.fail_without_change),
@@ -496,7 +496,7 @@ def review(track: Track, items: Sequence[PlanItem]) -> str:
         ("No longer run", found.removed + found.skipped),
         ("Failed, and then passed on the same files", found.flaky),
     ):
-        lines += [f"{title}: {evidence.named(names, 20)}"] * bool(names)
+        lines += [f"{title}: {wording.named(names, 20)}"] * bool(names)
     return REVIEW.format(
         task=task,
         evidence=fenced("\n".join(lines)),

@@ -67,7 +67,7 @@ def record_result(track: Track, result: CheckResult) -> e.Event:
     if checking.setting_up:
         return e.SetupFinished(result)
     if checking.purpose is Purpose.REVIEW:  # A reviewer that gave no verdict is asked once more.
-        silent = not result.passed and result.summary != verdicts.FAILED
+        silent = not result.passed and result.verdict is None
         return e.CheckFinished(replace(result, retry=silent and result.attempt == 1))
     result = evidence.judged(track, checking, result)
     failed_before = (

@@ -13,7 +13,7 @@ from treadle.actors.counting import Names
 from treadle.actors.inbox import ItemKind
 from treadle.actors.plans import PlanItem
 from treadle.actors.rounds import MAX_ROUNDS
-from treadle.actors.track import delivery, evidence, plan_rules, prompts
+from treadle.actors.track import delivery, evidence, plan_rules, prompts, wording
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.bounds import MAX_CORRECTIONS, MAX_FAILED_REVIEWS
@@ -24,7 +24,6 @@ from treadle.engine.actor import Instant
 from treadle.text.excerpts import headline, listed
 
 NOTHING_CHANGED = "nothing was changed"
-FAILED = "verdict FAIL"
 
 
 def decide_verdict(track: Track, done: Checking, now: Instant) -> list[e.Event]:
@@ -51,8 +50,10 @@ def next_round_or_accept(track: Track, passed: Checking) -> list[e.Event]:
 
 def waived(track: Track) -> str:
     """The reason, if all that a person would be asked about the tests has been allowed before."""
-    waiver, names = track.work.waiver, for_a_person(track)
-    return waiver.reason if waiver and names and set(names.names) <= set(waiver.names) else ""
+    if (waiver := track.work.waiver) is None:
+        return ""
+    names = for_a_person(track)
+    return waiver.reason if names and set(names.names) <= set(waiver.names) else ""
 
 
 def for_a_person(track: Track) -> Names:
@@ -204,7 +205,7 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
 
 
 def commands(done: Checking) -> set[str]:
-    return {check.name for check in done.checks if not isinstance(check.source, Query)}
+    return {check.name for check in without_judges(done.checks)}
 
 
 def reject_failures(track: Track, failures: list[CheckResult], *, fresh: bool) -> list[e.Event]:
@@ -212,7 +213,7 @@ def reject_failures(track: Track, failures: list[CheckResult], *, fresh: bool) -
     if is_complete(track):
         reason = f"{names(failures)} failed"
     elif broken:
-        reason = f"tests that passed before this iteration now fail: {evidence.named(broken)}"
+        reason = f"tests that passed before this iteration now fail: {wording.named(broken)}"
     elif all(evidence.sets_back(failure) for failure in failures):
         reason = f"{names(failures)} no longer runs any test"
     else:
@@ -265,7 +266,7 @@ def judge_guard(track: Track, done: Checking) -> list[e.Event]:
         return next_round_or_accept(track, done)
     reasons = []
     if changes.not_run:
-        reasons.append(f"tests that ran before no longer run: {evidence.named(changes.not_run)}")
+        reasons.append(f"tests that ran before no longer run: {wording.named(changes.not_run)}")
     reruns = findings.with_old_tests + findings.with_accepted_tests
     failures = list({one.name: one for one in reruns if not one.passed}.values())
     if files and changes.fail_as_written:
@@ -282,7 +283,7 @@ def judge_review(track: Track, done: Checking) -> list[e.Event]:
     [review], tries = done.results, track.iteration.tries
     if review.passed:
         return next_round_or_accept(track, done)
-    if review.summary != FAILED:
+    if review.verdict is None:
         return hold(track, ItemKind.FAILED_REVIEW, f"the review came to nothing ({review.summary})")
     if tries.failed_reviews < MAX_FAILED_REVIEWS and tries.corrections < MAX_CORRECTIONS:
         return reject(track, Breach("review", "a review failed it"), review)
