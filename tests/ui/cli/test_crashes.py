@@ -124,7 +124,8 @@ def test_of_runs_started_at_once_one_hosts_and_the_others_are_refused(project):
     project.wait_until(lambda: sum(run.code is None for run in runs) == 1)
     project.open("busy")
     assert sorted(run.wait(None).code for run in runs) == [0, 1, 1]
-    assert all("host" in run.err for run in runs if run.code)
+    refusals = ("is already running in process", "has just taken the track")  # By who came when.
+    assert all(any(one in run.err for one in refusals) for run in runs if run.code)
     assert len(project.prompts()) == len(project.events("TrackStarted")) == 1
 
 

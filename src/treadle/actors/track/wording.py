@@ -1,6 +1,5 @@
 """A track's result in words, for notifications, pull requests and the views alike."""
 
-
 from treadle.actors.checks import CheckResult
 from treadle.actors.counting import MAX_NAMES, Names
 from treadle.actors.track.evidence import Evidence, evidence_of
