@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.text.made_up import KEY, KEY_LINES, RANDOM
-from treadle.text.excerpts import clip, excerpt, headline
+from treadle.text.excerpts import clip, clip_sections, excerpt, first_lines, headline
 from treadle.text.redaction import Redactor
 
 FAILURES = {
@@ -120,3 +120,23 @@ def test_a_headline_is_the_first_line_with_words():
     assert headline("Fix the shopping cart", 18) == "Fix the shopping…"
     assert headline("x" * 50, 5) == "xxxx…"
     assert headline(" \n") == ""
+
+
+SHORT, LONG = "These fail:\ntest_total", "The agent says:\n" + "so\n" * 99 + "there"
+
+
+def test_what_a_short_section_does_not_need_goes_to_a_long_one():
+    assert first_lines(f"{LONG}\n\n{SHORT}", 5, ": see more") == [
+        *("The agent says:", "so", "so", "… and 98 more lines: see more", ""),
+        *SHORT.splitlines(),
+    ]
+
+
+@given(st.lists(st.sampled_from([SHORT, LONG, ""]), max_size=20), st.integers(20, 500))
+def test_the_limit_holds_however_many_sections_there_are(sections, limit):
+    assert len(clip_sections("\n\n".join(sections), limit)) <= limit
+
+
+def test_other_text_is_clipped_as_usual():
+    text = "One paragraph.\n\nAnother:\n" * 50
+    assert clip_sections(text, 100) == clip(text, 100)

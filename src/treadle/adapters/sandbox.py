@@ -22,7 +22,7 @@ from treadle.actors.agent import Containment
 from treadle.adapters.git.git import Git
 from treadle.adapters.git.remotes import without_push
 from treadle.adapters.home import Home, user_folder
-from treadle.adapters.isolation.redirection import Redirection
+from treadle.adapters.isolation import Redirection
 from treadle.engine.jobs.launcher import Spec
 from treadle.errors import TreadleError
 from treadle.files import replacing

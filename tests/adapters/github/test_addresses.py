@@ -1,7 +1,7 @@
 import pytest
 
+from treadle.adapters.github import GitHubError
 from treadle.adapters.github.addresses import repository_of, server_of
-from treadle.adapters.github.errors import GitHubError
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 import pytest
 
-from treadle.adapters.github import pulls
-from treadle.adapters.github.errors import RequestRefused
+from treadle.adapters.github import RequestRefused, pulls
 from treadle.adapters.github.issues import Issues, Writers
 from treadle.text.redaction import Redactor
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.github import FakeJob
+from treadle.adapters.github import GitHubError
 from treadle.adapters.github.checks import look, rerun
-from treadle.adapters.github.errors import GitHubError
 
 TIMED_OUT = ("The job has exceeded the maximum execution time of 5m0s",)
 

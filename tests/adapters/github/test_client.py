@@ -1,8 +1,7 @@
 import pytest
 import trio
 
-from treadle.adapters.github import client
-from treadle.adapters.github.errors import GitHubError, RequestRefused, Unavailable
+from treadle.adapters.github import GitHubError, RequestRefused, Unavailable, client
 from treadle.adapters.github.repositories import connect
 from treadle.ui.demo.github.web import HttpReply, serving
 

@@ -4,9 +4,8 @@ import pytest
 
 from tests.support.project import write_script
 from treadle.adapters.git.git import Git
-from treadle.adapters.github import credentials
+from treadle.adapters.github import GitHubError, credentials
 from treadle.adapters.github.addresses import server_of
-from treadle.adapters.github.errors import GitHubError
 from treadle.adapters.github.repositories import authorship, connect, for_transfer
 
 

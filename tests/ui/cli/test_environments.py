@@ -12,7 +12,7 @@ import pytest
 
 from tests.adapters.git.test_dependencies import pip_install
 from tests.support.project import NAME, write_script
-from treadle.adapters.isolation.redirection import Isolation, installs_in, lend_installs
+from treadle.adapters.isolation import Isolation, installs_in, lend_installs
 
 SITE = f"lib/python{sysconfig.get_python_version()}/site-packages"
 CODE = {"src/shop/__init__.py": "", "src/shop/price.py": "PRICE = 100\n", "src/shop/old.py": ""}

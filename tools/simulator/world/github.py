@@ -6,7 +6,7 @@ import trio
 
 from tools.simulator.world.calls import CALL_SECONDS, HOST
 from treadle.actors.watch.events import IssueListing, IssueText, Pull
-from treadle.adapters.github.errors import Unavailable
+from treadle.adapters.github import Unavailable
 
 
 @dataclass

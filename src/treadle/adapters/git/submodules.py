@@ -19,8 +19,7 @@ def declared(git: Repository) -> set[str]:
 
 def ignored_in(git: Repository, modules: Iterable[str]) -> list[str]:
     populated = (module for module in modules if (git.folder / module / ".git").exists())
-    options = "--others", "--ignored", "--exclude-standard", "--directory"
-    return [f"{one}/{path}" for one in populated for path in Index(git.at(one)).files(*options)]
+    return [f"{one}/{path}" for one in populated for path in Index(git.at(one)).ignored()]
 
 
 def undeliverable(git: Repository, ledger: Ledger, modules: Iterable[str]) -> SubmoduleWork | None:

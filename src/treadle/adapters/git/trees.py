@@ -63,6 +63,10 @@ class Index:
         ours = _SETTINGS if self._path else ()
         return self._git.run(*arguments, feed=feed, index=self._path, settings=(*ours, *settings))
 
+    def ignored(self) -> list[str]:
+        """What git ignores, with wholly ignored folders collapsed."""
+        return self.files("--others", "--ignored", "--exclude-standard", "--directory")
+
     def files(self, *options: str) -> list[str]:
         return paths.split(self.run("ls-files", "-z", *options).stdout)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from treadle.adapters.github.errors import GitHubError
+from treadle.adapters.github import GitHubError
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 REPOSITORY = r"[\w-]+/(?!\.+$)[\w.-]+?"

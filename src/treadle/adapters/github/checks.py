@@ -9,8 +9,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from treadle.actors.ci import CiCheck, CiStatus
+from treadle.adapters.github import GitHubError, RequestRefused
 from treadle.adapters.github.client import RETRY_SECONDS
-from treadle.adapters.github.errors import GitHubError, RequestRefused
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.engine.failures import retry
 from treadle.text.excerpts import headline

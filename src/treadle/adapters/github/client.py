@@ -12,8 +12,8 @@ import httpx
 import msgspec
 import trio
 
+from treadle.adapters.github import GitHubError, RequestRefused, Unavailable
 from treadle.adapters.github.addresses import LOOPBACK, GitHubServer
-from treadle.adapters.github.errors import GitHubError, RequestRefused, Unavailable
 from treadle.engine.failures import retry
 from treadle.engine.shared_cache import Note, joined, key_of
 from treadle.text.excerpts import headline

@@ -15,9 +15,9 @@ from urllib.parse import quote
 import msgspec
 import trio
 
+from treadle.adapters.github import GitHubError
 from treadle.adapters.github.addresses import GitHubServer
 from treadle.adapters.github.client import Client
-from treadle.adapters.github.errors import GitHubError
 
 ID, KEY, KEY_FILE = (f"TREADLE_APP_{name}" for name in ("ID", "PRIVATE_KEY", "PRIVATE_KEY_FILE"))
 MARGIN_SECONDS = 600  # A token that is handed to git must outlast the longest push.

@@ -7,11 +7,10 @@ from typing import Literal
 
 import trio
 
-from treadle.adapters.github import credentials
+from treadle.adapters.github import GitHubError, RequestRefused, credentials
 from treadle.adapters.github.addresses import server_of
 from treadle.adapters.github.client import Credential
 from treadle.adapters.github.credentials import App, AppInstallation, Token
-from treadle.adapters.github.errors import GitHubError, RequestRefused
 from treadle.adapters.github.repositories import ACTIONS_PREFIX, GitHubRepository, connect
 
 OLD_KEY_DAYS = 90  # An App's key never expires, so only a person retires it.

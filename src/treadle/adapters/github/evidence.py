@@ -10,9 +10,9 @@ from functools import partial
 import trio
 
 from treadle.actors.ci import CiCheck
+from treadle.adapters.github import GitHubError, RequestRefused, Unavailable
 from treadle.adapters.github.checks import ACTIONS, GitHubCheckRun, WorkflowJob, annotations
 from treadle.adapters.github.client import RETRY_SECONDS
-from treadle.adapters.github.errors import GitHubError, RequestRefused, Unavailable
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.engine.failures import retry
 from treadle.text.excerpts import TIMESTAMP, blocks_of, clip, excerpt, listed

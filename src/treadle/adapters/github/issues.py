@@ -6,7 +6,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from treadle.actors.watch.events import IssueListing, IssueText
-from treadle.adapters.github.errors import RequestRefused, Unavailable
+from treadle.adapters.github import RequestRefused, Unavailable
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.text.redaction import Redactor, reveal
 

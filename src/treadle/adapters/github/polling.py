@@ -14,8 +14,8 @@ import msgspec
 import trio
 
 from treadle.actors.ci import CiStatus, RepairPolicy
+from treadle.adapters.github import GitHubError, Unavailable
 from treadle.adapters.github.checks import look
-from treadle.adapters.github.errors import GitHubError, Unavailable
 from treadle.adapters.github.repositories import GitHubRepository, connect
 from treadle.engine.shared_cache import Key, Note, joined, key_of
 

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from treadle.actors.ci import CiStatus
 from treadle.actors.watch.events import Pull, Remark
+from treadle.adapters.github import RequestRefused, Unavailable
 from treadle.adapters.github.checks import look
-from treadle.adapters.github.errors import RequestRefused, Unavailable
 from treadle.adapters.github.issues import GitHubUser, Writers, login_of
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.text.excerpts import clip

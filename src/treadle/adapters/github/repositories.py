@@ -8,11 +8,10 @@ from urllib.parse import quote
 import msgspec
 import trio
 
-from treadle.adapters.github import credentials
+from treadle.adapters.github import RequestRefused, credentials
 from treadle.adapters.github.addresses import GitHubServer, server_of
 from treadle.adapters.github.client import Client
 from treadle.adapters.github.credentials import App, AppInstallation, Token
-from treadle.adapters.github.errors import RequestRefused
 from treadle.text.git import with_git_settings
 
 MAX_CLIENTS = 64  # Remembered, with their caches. A daemon outlives many tokens.

@@ -8,9 +8,8 @@ from markupsafe import Markup
 from treadle.actors.track.wording import REVIEW_WORDS
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import clip, counted, headline
+from treadle.text.excerpts import clip, counted, headline, sections_of
 from treadle.text.redaction import strip_controls
-from treadle.text.sections import sections_of
 from treadle.views.status import awaiting_host, moment
 
 LOADER = PackageLoader("treadle.adapters.pages")

@@ -134,7 +134,7 @@ class CheckpointSync:
     async def _sign_in(self) -> None:
         """With no GitHub credential that works, git's own settings on this machine must do."""
         if self.source.github:
-            from treadle.adapters.github.errors import GitHubError
+            from treadle.adapters.github import GitHubError
             from treadle.adapters.github.repositories import connect, for_transfer
 
             with suppress(GitHubError):

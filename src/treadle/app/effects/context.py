@@ -10,7 +10,7 @@ import trio
 from treadle.actors.agent import Containment
 from treadle.actors.quota import LimitMet
 from treadle.adapters.git.privacy import FileSecrets
-from treadle.adapters.isolation.redirection import Isolation
+from treadle.adapters.isolation import Isolation
 from treadle.adapters.sandbox import SandboxPaths, contain
 from treadle.engine.jobs.job import Job
 from treadle.engine.jobs.keeper import lease_remaining

@@ -15,7 +15,7 @@ from treadle.adapters.git.ledger import AUTHORS
 from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.git.trees import Tree, TreeChange
-from treadle.adapters.isolation.redirection import active_venv, installs_in
+from treadle.adapters.isolation import active_venv, installs_in
 from treadle.app.worktrees import linked_tree
 from treadle.text.excerpts import listed
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from treadle.adapters.checks.discovery import NODE_MANAGERS, node_lock, present
 from treadle.adapters.git.dependencies import distributions, manifest_of, normalise
 from treadle.adapters.git.git import Git, GitError
-from treadle.adapters.isolation.redirection import active_venv
+from treadle.adapters.isolation import active_venv
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.text.values import from_toml

@@ -21,13 +21,7 @@ from treadle.adapters.git.dependencies import contents, manifest_of
 from treadle.adapters.git.git import Location, root_of
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.home import Home
-from treadle.adapters.isolation.redirection import (
-    Python,
-    active_venv,
-    python_at,
-    python_in,
-    python_on_path,
-)
+from treadle.adapters.isolation import Python, active_venv, python_at, python_in, python_on_path
 from treadle.adapters.plans import bundle
 from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
 from treadle.app import worktrees

@@ -38,7 +38,7 @@ from treadle.actors.watch.pending import (
 )
 from treadle.actors.watch.state import Watch
 from treadle.adapters.git.git import GitError
-from treadle.adapters.github.errors import GitHubError
+from treadle.adapters.github import GitHubError
 from treadle.adapters.github.pulls import Proposal
 from treadle.app.hosting.host import Hosting
 from treadle.engine.actor import Effect, Value

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from treadle.actors.watch.events import WatchTerms
-from treadle.adapters.github import credentials
-from treadle.adapters.github.errors import GitHubError
+from treadle.adapters.github import GitHubError, credentials
 
 DISPLACED = "TREADLE_DISPLACED_KEY_FILE"  # A sandbox hides the key files that variables name.
 

@@ -1,37 +1,39 @@
 """The guard against weakened tests, and files that may not change at all.
 
-`suspects` finds the changed tests and their settings: it asks `commands` what the checks run,
+`reversal` finds the changed tests and their settings: it asks `commands` what the checks run,
 `conventions` what files are called, and `manifests` for the part of a file that matters.
-`additions` tells added tests from edits, `suppressions` finds what silences a linter, and `hunks`
-writes the diff. `edits` is the quick look at each claim, and `old_code` the reverse of a swap.
+`additions` tells added tests from edits, and `suppressions` finds what silences a linter.
+`edits` is the quick look at each claim and writes the diff; `old_code` is the reverse of a swap.
 They are imported late, since few rounds need them. `journal` exchanges the files on disk.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import json
 from msgspec.structs import replace
 
 from treadle.actors.track.pending import SwapTests, TakeSnapshot
 from treadle.actors.track.values import ChangedTestFiles
-from treadle.adapters.git.disk import Disk
-from treadle.adapters.git.git import text
+from treadle.adapters.git.disk import Disk, FileContent, folders
+from treadle.adapters.git.git import Git, text
 from treadle.adapters.git.guard.globs import Globs
 from treadle.adapters.git.guard.journal import Exchange, Journal
-from treadle.adapters.git.guard.protection import changed_out_of_sight
 from treadle.adapters.git.paths import spelled
 from treadle.adapters.git.personal import Original
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import AS_STORED, Tree, TreeEntry
+from treadle.adapters.git.trees import AS_STORED, Index, Tree, TreeEntry
 from treadle.errors import TreadleError
 from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
 
 if TYPE_CHECKING:
-    from treadle.adapters.git.guard.suspects import Reversal
+    from treadle.adapters.git.guard.reversal import Reversal
 
 MAX_DIFF = 20_000
 """Characters: what a person will read in the inbox. The whole tree is at the swap's ref."""
@@ -105,7 +107,7 @@ class Guard:
 
     def suspects(self, effect: SwapTests) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The changed tests and their settings: those a swap would put back, and the rest."""
-        from treadle.adapters.git.guard.suspects import Reversal
+        from treadle.adapters.git.guard.reversal import Reversal
 
         found = Reversal(self._git, self._subfolder, effect)
         watched = spelled([*found.suspects, *found.hidden])
@@ -123,7 +125,7 @@ class Guard:
     def _begin(self, journal: Journal, effect: SwapTests) -> Exchange | None:
         from tempfile import TemporaryDirectory
 
-        from treadle.adapters.git.guard.suspects import Reversal
+        from treadle.adapters.git.guard.reversal import Reversal
 
         claimed, effect = effect.tree, self._with_originals(effect)
         if effect.tree == effect.origin:
@@ -169,7 +171,7 @@ class Guard:
         return replace(effect, origin=origin.name, tree=tree.name)
 
     def _describe(self, found: "Reversal", effect: SwapTests) -> ChangedTestFiles:
-        from treadle.adapters.git.guard.hunks import diff_that_matters
+        from treadle.adapters.git.guard.edits import diff_that_matters
 
         tree = Tree(self._git, effect.tree)
         patch = diff_that_matters(self._git, tree, found.put_back, effect.accepted, self._scratch)
@@ -197,3 +199,43 @@ def _explained(action: str) -> Iterator[None]:
             f"cannot {action}: {error.filename}: {error.strerror}. "
             "Check its permissions, and that its disk has free space."
         ) from error
+
+
+# Files that may not change at all.
+
+
+RECORD = "protected.json"
+
+
+def changed_out_of_sight(git: Git, globs: Globs, scratch: Path, *, afresh: bool) -> set[str]:
+    """No tree holds ignored files, so digests are kept of those that each glob named at first."""
+    record, disk, unseen = Disk(scratch), Disk(git.folder), Index(git).ignored()
+    kept = None if afresh else record.read(RECORD)
+    first = json.decode(kept.data, type=dict[str, dict[str, str]]) if kept else {}
+    changed: set[str] = set()
+    for line in globs.lines:
+        files = sorted({path for path in _named(line, unseen, disk) if path in globs})
+        now = dict(zip(spelled(files), (_digest(disk, path) for path in files), strict=True))
+        changed.update(path for path, _ in first.setdefault(line, now).items() ^ now.items())
+    if not kept or kept.data != json.encode(first):
+        record.write(RECORD, FileContent(0o600, json.encode(first)))
+    return changed
+
+
+def _named(line: str, unseen: list[str], disk: Disk) -> Iterator[str]:
+    """`.env`, `*.pem` and `secrets/**` name what is ignored; `src/**` does not name its caches."""
+    stem = re.sub(r"(/\*+)*/?$", "", line)
+    if not stem or line.startswith("!"):
+        return
+    glob, name = Globs([line]), stem.rpartition("/")[2]
+    literal = re.sub(r"/[^/]*[\\*?\[].*", "", stem).lstrip("/")
+    places = [path for path in unseen if fnmatchcase(Path(path).name, name)]
+    if any(f"{folder}/" in unseen for folder in (*folders(literal), literal)):
+        places.append(literal)
+    for place in places:
+        yield from (path for path in disk.walk(place.rstrip("/")) if path in glob)
+
+
+def _digest(disk: Disk, path: str) -> str:
+    mode, data = disk.read(path) or (0, b"")
+    return f"{mode:o} {blake2b(data).hexdigest()}"

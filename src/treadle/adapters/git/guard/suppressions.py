@@ -12,7 +12,7 @@ from itertools import accumulate
 from typing import Literal, NamedTuple
 
 
-class Form(NamedTuple):
+class SuppressionSyntax(NamedTuple):
     linters: str
     endings: str
     pattern: str
@@ -37,47 +37,67 @@ _ARGUMENTS = r"(?P<rules>\((?>(?:[^()]|\((?>(?:[^()]|\([^()]*+\))*)\))*)\))"
 _ALLOW = rf"\[\s*(?:cfg_attr\([^]]*?)?(?:allow|expect|warn)\s*{_ARGUMENTS}[\s)]*\]"
 
 FORMS = (
-    Form("ruff flake8", _PY, _hash(r"(?i:(?:ruff|flake8) *[:=] *noqa)"), "file"),
-    Form("ruff flake8", _PY, _hash(r"(?i:noqa)"), "line"),
-    Form("ruff", _PY, _hash(r"ruff: *(?:disable|ignore|file-ignore)"), "block", "ruff: *enable"),
-    Form("mypy pyright", _PY, _hash(r"type: *ignore"), "line"),
-    Form("mypy", _PY, _hash(r"mypy:"), "file"),
-    Form("pyright", _PY, _hash(r"(?:pyright|ty|pyrefly): *ignore|pyre-(?:ignore|fixme)"), "line"),
-    Form("pyright", _PY, _hash(r"pyright:(?! *(?:ignore|strict))"), "file"),
-    Form("mypy pyright", _PY, r"@(?:typing\.)?no_type_check\b", "next"),
-    Form("pylint", _PY, _hash(r"pylint: *(?:disable(?:-next)?|skip-file)"), "line"),
-    Form("bandit", _PY, _hash(r"nosec\b"), "line"),
-    Form(
+    SuppressionSyntax("ruff flake8", _PY, _hash(r"(?i:(?:ruff|flake8) *[:=] *noqa)"), "file"),
+    SuppressionSyntax("ruff flake8", _PY, _hash(r"(?i:noqa)"), "line"),
+    SuppressionSyntax(
+        "ruff", _PY, _hash(r"ruff: *(?:disable|ignore|file-ignore)"), "block", "ruff: *enable"
+    ),
+    SuppressionSyntax("mypy pyright", _PY, _hash(r"type: *ignore"), "line"),
+    SuppressionSyntax("mypy", _PY, _hash(r"mypy:"), "file"),
+    SuppressionSyntax(
+        "pyright", _PY, _hash(r"(?:pyright|ty|pyrefly): *ignore|pyre-(?:ignore|fixme)"), "line"
+    ),
+    SuppressionSyntax("pyright", _PY, _hash(r"pyright:(?! *(?:ignore|strict))"), "file"),
+    SuppressionSyntax("mypy pyright", _PY, r"@(?:typing\.)?no_type_check\b", "next"),
+    SuppressionSyntax("pylint", _PY, _hash(r"pylint: *(?:disable(?:-next)?|skip-file)"), "line"),
+    SuppressionSyntax("bandit", _PY, _hash(r"nosec\b"), "line"),
+    SuppressionSyntax(
         "black ruff", _PY, _hash(r"(?:fmt|yapf): *(?:off|disable)"), "block", "fmt: *on|f: *enable"
     ),
-    Form("black ruff isort", _PY, _hash(r"(?:fmt|isort): *skip\b"), "line"),
-    Form("isort ruff", _PY, _hash(r"(?:ruff: *)?isort: *(?:off|skip_file)"), "block", "isort: *on"),
-    Form("eslint", _JS, _slash(r"(?:es|ox)lint-disable-line"), "line"),
-    Form("eslint", _JS, _slash(r"(?:es|ox)lint-disable-next-line"), "next"),
-    Form("eslint", _JS, _slash(r"(?:es|ox|ts)lint[-:]disable(?!-[ln])"), "block", "lint[-:]enable"),
-    Form("eslint", _JS, r"/\*\s*(?:eslint(?:-env)?|globals?)\s(?P<rules>[^*]*)\*/", "file"),
-    Form("tsc", _JS, _slash(r"/? *@ts-(?:ignore|expect-error)"), "next"),
-    Form("tsc", _JS, _slash(r"/? *@ts-nocheck"), "file"),
-    Form("biome", _WEB, _slash(r"biome-ignore|deno-(?:lint|fmt)-ignore"), "next"),
-    Form("stylelint", _WEB, _slash(r"stylelint-disable"), "next"),
-    Form("prettier", _WEB, _slash(r"prettier-ignore"), "next"),
-    Form("prettier yamllint", ".yml .yaml", _hash(r"prettier-ignore|yamllint disable"), "line"),
-    Form(
+    SuppressionSyntax("black ruff isort", _PY, _hash(r"(?:fmt|isort): *skip\b"), "line"),
+    SuppressionSyntax(
+        "isort ruff", _PY, _hash(r"(?:ruff: *)?isort: *(?:off|skip_file)"), "block", "isort: *on"
+    ),
+    SuppressionSyntax("eslint", _JS, _slash(r"(?:es|ox)lint-disable-line"), "line"),
+    SuppressionSyntax("eslint", _JS, _slash(r"(?:es|ox)lint-disable-next-line"), "next"),
+    SuppressionSyntax(
+        "eslint", _JS, _slash(r"(?:es|ox|ts)lint[-:]disable(?!-[ln])"), "block", "lint[-:]enable"
+    ),
+    SuppressionSyntax(
+        "eslint", _JS, r"/\*\s*(?:eslint(?:-env)?|globals?)\s(?P<rules>[^*]*)\*/", "file"
+    ),
+    SuppressionSyntax("tsc", _JS, _slash(r"/? *@ts-(?:ignore|expect-error)"), "next"),
+    SuppressionSyntax("tsc", _JS, _slash(r"/? *@ts-nocheck"), "file"),
+    SuppressionSyntax("biome", _WEB, _slash(r"biome-ignore|deno-(?:lint|fmt)-ignore"), "next"),
+    SuppressionSyntax("stylelint", _WEB, _slash(r"stylelint-disable"), "next"),
+    SuppressionSyntax("prettier", _WEB, _slash(r"prettier-ignore"), "next"),
+    SuppressionSyntax(
+        "prettier yamllint", ".yml .yaml", _hash(r"prettier-ignore|yamllint disable"), "line"
+    ),
+    SuppressionSyntax(
         "prettier markdownlint",
         ".md .html .vue",
         r"<!--\s*(?:prettier-ignore(?!-end)|markdownlint-disable)(?P<rules>[^<>]*)-->",
         "next",
     ),
-    Form("golangci-lint staticcheck", ".go", _slash(r"nolint|#nosec|revive:disable"), "line"),
-    Form("golangci-lint staticcheck", ".go", _slash(r"lint:(?:file-)?ignore"), "next"),
-    Form("clippy", ".rs", f"#{_ALLOW}", "next"),
-    Form("clippy", ".rs", f"#!{_ALLOW}", "file"),
-    Form("rustfmt fmt", ".rs", r"#!?\[rustfmt::skip\]", "next"),
-    Form("checkstyle", ".java .kt", rf"@(?:[\w.]+[.:])?Suppress\w*\s*{_ARGUMENTS}", "next"),
-    Form("checkstyle", ".java", _slash(r"NOPMD|NOSONAR|CHECKSTYLE[:.] ?OFF|spotless:off"), "line"),
-    Form("shellcheck", ".sh .bash .bats .", _hash(r"shellcheck +(?=.*disable)"), "next"),
-    Form("clang-tidy", _C, _slash(r"NOLINT(?!END)|clang-format off"), "line"),
-    Form("rubocop", ".rb", _hash(r"rubocop: *(?:disable|todo)"), "line"),
+    SuppressionSyntax(
+        "golangci-lint staticcheck", ".go", _slash(r"nolint|#nosec|revive:disable"), "line"
+    ),
+    SuppressionSyntax("golangci-lint staticcheck", ".go", _slash(r"lint:(?:file-)?ignore"), "next"),
+    SuppressionSyntax("clippy", ".rs", f"#{_ALLOW}", "next"),
+    SuppressionSyntax("clippy", ".rs", f"#!{_ALLOW}", "file"),
+    SuppressionSyntax("rustfmt fmt", ".rs", r"#!?\[rustfmt::skip\]", "next"),
+    SuppressionSyntax(
+        "checkstyle", ".java .kt", rf"@(?:[\w.]+[.:])?Suppress\w*\s*{_ARGUMENTS}", "next"
+    ),
+    SuppressionSyntax(
+        "checkstyle", ".java", _slash(r"NOPMD|NOSONAR|CHECKSTYLE[:.] ?OFF|spotless:off"), "line"
+    ),
+    SuppressionSyntax(
+        "shellcheck", ".sh .bash .bats .", _hash(r"shellcheck +(?=.*disable)"), "next"
+    ),
+    SuppressionSyntax("clang-tidy", _C, _slash(r"NOLINT(?!END)|clang-format off"), "line"),
+    SuppressionSyntax("rubocop", ".rb", _hash(r"rubocop: *(?:disable|todo)"), "line"),
 )
 
 _STRING = re.compile(
@@ -88,7 +108,7 @@ _CODE_FORMAT = re.compile(r"\b[A-Z]+\d+\b")
 
 
 class Suppression(NamedTuple):
-    form: Form
+    form: SuppressionSyntax
     path: str
     span: tuple[int, int]
     text: str
@@ -104,7 +124,7 @@ class Suppression(NamedTuple):
         return bool(rules) and (self.is_wide or not other.is_wide)
 
 
-def forms_for(path: str, linters: Collection[str] | None) -> list[Form]:
+def forms_for(path: str, linters: Collection[str] | None) -> list[SuppressionSyntax]:
     """`linters` is None if any may be run."""
     ending = "." + path.rpartition("/")[2].partition(".")[2].rpartition(".")[2]
     return [
@@ -123,11 +143,11 @@ def without_new(
     spare_new_code: bool = False,
 ) -> dict[str, str]:
     """By path, the texts that had new suppressions. A widened one is as it was."""
-    before = {path: _Source(path, text, linters) for path, text in old.items()}
-    spare: dict[Form, list[Suppression]] = defaultdict(list)
+    before = {path: _CommentedSource(path, text, linters) for path, text in old.items()}
+    spare: dict[SuppressionSyntax, list[Suppression]] = defaultdict(list)
     for one in (one for source in before.values() for one in source.suppressions):
         spare[one.form].append(one)
-    left = [one for path in new for one in _Source(path, new[path], linters).suppressions]
+    left = [one for path in new for one in _CommentedSource(path, new[path], linters).suppressions]
 
     def is_unchanged(was: Suppression, one: Suppression) -> bool:
         return was.covered == one.covered
@@ -167,7 +187,7 @@ def _replaced(text: str, one: Suppression, by: str) -> str:
     return head + (tail.partition("\n")[2] if head[-1:] in ("", "\n") else tail)
 
 
-class _Source:
+class _CommentedSource:
     def __init__(self, path: str, text: str, linters: Collection[str] | None) -> None:
         self._path, self._text, self._rows = path, text, text.split("\n")
         self._starts = [0, *accumulate(len(row) + 1 for row in self._rows)]
@@ -192,7 +212,7 @@ class _Source:
         strings = (one for one in _STRING.finditer(self._rows[row]) if not one[1])
         return any(one.start() < column < one.end() for one in strings)
 
-    def _describe(self, form: Form, match: re.Match[str]) -> Suppression:
+    def _describe(self, form: SuppressionSyntax, match: re.Match[str]) -> Suppression:
         row, text = self._row(match.start()), match[0].rstrip()
         is_alone = not self._code[row]
         is_first = is_alone and not any(one[:1] not in "#/" for one in self._code[:row])

@@ -10,7 +10,7 @@ from treadle.actors.track.pending import RunCheck
 from treadle.adapters.git.checkouts import Checkout
 from treadle.adapters.git.outside import Outside, link
 from treadle.adapters.git.snapshots import Workspace
-from treadle.adapters.isolation.redirection import lend_installs
+from treadle.adapters.isolation import lend_installs
 from treadle.app.effects.checks import run_check
 from treadle.app.effects.context import EffectContext
 

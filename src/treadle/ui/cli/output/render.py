@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from treadle.actors.inbox import ItemKind
 from treadle.actors.track.values import FILE_NOTICES, Conclusion
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline
-from treadle.text.sections import first_lines
+from treadle.text.excerpts import first_lines, headline
 from treadle.ui.cli.output.evidence import evidence
 from treadle.ui.cli.output.terminal import screen_width
 from treadle.views.inbox import InboxItem

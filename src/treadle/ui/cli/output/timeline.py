@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from treadle.text.excerpts import last_lines
-from treadle.text.sections import first_lines
+from treadle.text.excerpts import first_lines, last_lines
 from treadle.ui.cli.output.render import EVIDENCE_LINES
 from treadle.views.attempts import AttemptView
 from treadle.views.causes import Explanation

@@ -87,7 +87,7 @@ def python_at(program: str, folder: Path, environment: Mapping[str, str]) -> Pyt
 
 
 def startup_code(sources: Sequence[Path], checkout: Path) -> str:
-    code = resources.files(__package__).joinpath("startup.py").read_text()
+    code = resources.files(__package__).joinpath("isolation_startup.py").read_text()
     return f"{code}\n\nstart({[str(at) for at in sources]!a}, {str(checkout)!a})\n"
 
 

@@ -22,9 +22,8 @@ from treadle.adapters.git.guard.conventions import (
     TESTS,
 )
 from treadle.adapters.git.guard.globs import Globs
-from treadle.adapters.git.guard.protection import ignored
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import Edits, Tree, read_texts, store
+from treadle.adapters.git.trees import Edits, Index, Tree, read_texts, store
 from treadle.errors import TreadleError
 
 
@@ -154,7 +153,7 @@ class Reversal:
         """Settings that no tree shows, because a .gitignore has been changed to hide them."""
         if not self._ignore_files:
             return []
-        files = [path for path in ignored(self._git) if not path.endswith("/")]
+        files = [path for path in Index(self._git).ignored() if not path.endswith("/")]
         files = [f for f in files if f not in self._allowed and self._steers(f, self._all)]
         return [
             path
