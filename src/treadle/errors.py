@@ -26,15 +26,15 @@ class DiskError(TreadleError):
     """A disk is full or closed to us. The same step will work once a person has fixed that."""
 
 
-def explained(error: BaseException) -> BaseException:
-    """The same error, unless it is the system's word for trouble with a disk."""
+def with_disk_advice(error: BaseException) -> BaseException:
+    """A full or unwritable disk's `OSError` as a `DiskError`, and any other error as it is."""
     if isinstance(error, OSError) and (remedy := REMEDIES.get(error.errno)):
         place = error.filename or "the disk"
         return DiskError(f"cannot use {place}: {error.strerror}. {remedy}, then try again.")
     return error
 
 
-def sole(error: BaseException) -> BaseException:
+def first_error(error: BaseException) -> BaseException:
     """The first failure within the groups that nurseries raise."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]

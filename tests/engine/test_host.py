@@ -207,9 +207,9 @@ async def test_an_effect_that_vanishes_is_over_before_its_successor_begins(log, 
     assert story == ["wash begins", "wash is cancelled", "iron begins"]
 
 
-@pytest.mark.parametrize(("by_calendar", "awake"), [(True, 10), (False, 3600)])
+@pytest.mark.parametrize(("wall_clock", "awake"), [(True, 10), (False, 3600)])
 async def test_only_a_calendar_timer_counts_the_time_that_the_machine_slept(
-    log, autojump_clock, nursery, by_calendar, awake
+    log, autojump_clock, nursery, wall_clock, awake
 ):
     slept = 0
     alarm = Actor(
@@ -218,7 +218,7 @@ async def test_only_a_calendar_timer_counts_the_time_that_the_machine_slept(
         (),
         lambda _, elapsed, now: [Removed(elapsed.key)],
         evolve,
-        lambda keys: [Timer(key, 3600, by_calendar) for key in keys],
+        lambda keys: [Timer(key, 3600, wall_clock) for key in keys],
     )
 
     async def write(group):

@@ -24,7 +24,7 @@ from treadle.engine.log.store import Append
 from treadle.interop.ynh_trajectory import NOBODY, Wire
 from treadle.ui.cli.output import render
 from treadle.ui.cli.ynh_driver import Control, action_for
-from treadle.ui.mcp.bounds import bounded
+from treadle.ui.mcp.result_size import bounded
 from treadle.views.junit import junit_of
 from treadle.views.narration import old_code_line
 from treadle.views.status import ranked

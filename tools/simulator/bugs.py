@@ -94,7 +94,7 @@ def counter_in_memory(tell, host, stream, message, cause, fence=None):
 @bug(Tracks, TRACK, "decide")
 def downtime_charged(decide, track, message, now):
     timers = (one for one in TRACK.pending(track) if isinstance(one, Timer))
-    late = max([0, *(now - timer.at for timer in timers if not timer.by_calendar)])
+    late = max([0, *(now - timer.at for timer in timers if not timer.wall_clock)])
     return [
         replace(one, seconds=one.seconds + late) if isinstance(one, WaitEnded) else one
         for one in decide(track, message, now)
@@ -104,7 +104,7 @@ def downtime_charged(decide, track, message, now):
 @bug(Tracks, TRACK, "pending")
 def suspension_unnoticed(pending, track):
     return [
-        replace(one, by_calendar=False) if isinstance(one, Timer) else one for one in pending(track)
+        replace(one, wall_clock=False) if isinstance(one, Timer) else one for one in pending(track)
     ]
 
 

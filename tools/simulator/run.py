@@ -20,7 +20,7 @@ from tools.simulator.scenarios.repair import Repair
 from tools.simulator.scenarios.tracks import Tracks
 from tools.simulator.scenarios.watch import Watch
 from tools.simulator.violation import Violation
-from treadle.errors import sole
+from treadle.errors import first_error
 
 SCENARIOS = (Tracks, Repair, Watch, Tracks, Repair, Fleet)
 """A seed's usual scenario. A change here would give every seed another log."""
@@ -62,7 +62,7 @@ class Run:
             with seeded(seed, clock):
                 trio.run(self._play, clock, clock=clock.steady)
         except* (Exception, Violation) as failures:
-            self.failure = sole(failures)
+            self.failure = first_error(failures)
             options = f"--seed {seed} --scenario {self.scenario.__name__.lower()} --trace"
             self.failure.add_note(f"To see it again: tools/simulate {options}")
         finally:

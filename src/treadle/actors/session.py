@@ -230,7 +230,7 @@ def decide(session: Session, message: Message, now: Instant) -> list[Event]:
             return [SessionClosed()]
         case Faulted(key) if all(effect.key != key for effect in pending(session)):
             return []
-        case Faulted(_, error, of_disk=True) if in_flight and not in_flight.bounds.interrupt:
+        case Faulted(_, error, is_disk_error=True) if in_flight and not in_flight.bounds.interrupt:
             raise Refusal(error)  # The agent is not to blame, so its turn is adopted afterwards.
         case Faulted(_, error) if in_flight and not session.jobs_to_kill:
             result = TurnResult(Ending.FATAL, Delivery.UNKNOWN, error, tokens=in_flight.tokens)
@@ -327,4 +327,4 @@ def tell(turn: Turn, key: str, message: Value) -> Tell:
     return Tell(f"{turn.job}/{key}", f"track/{turn.request.track}", message)
 
 
-SESSION = Actor("session", Event, Session(), decide, evolve, pending, saved_as=Session)
+SESSION = Actor("session", Event, Session(), decide, evolve, pending, saved_state_type=Session)

@@ -63,11 +63,11 @@ class Supervise(Effect, frozen=True):
 class Timer(Effect, frozen=True):
     """Answer with `Elapsed` at an instant.
 
-    Time that the machine spends suspended postpones it, unless it goes `by_calendar`.
+    Time that the machine spends suspended postpones it, unless `wall_clock` is set.
     """
 
     at: Instant
-    by_calendar: bool = False
+    wall_clock: bool = False
 
 
 class Elapsed(Value, frozen=True):
@@ -79,8 +79,8 @@ class Faulted(Value, frozen=True):
 
     key: str
     error: str
-    of_disk: bool = False
-    """It is full or closed, which says nothing against the effect."""
+    is_disk_error: bool = False
+    """The disk is full or cannot be written, which says nothing against the effect."""
 
 
 State = TypeVar("State")
@@ -96,7 +96,7 @@ class Actor(Generic[State]):
     decide: Callable[[State, Any, Instant], Sequence[Tagged]]
     evolve: Callable[[State, Any], State]
     pending: Callable[[State], Sequence[Effect]]
-    saved_as: Any = None
+    saved_state_type: Any = None
     """The type of the state, if its streams grow long enough for that to be worth saving."""
     finished: Callable[[State], bool] = lambda _: False
     """Whether it has no use for a host, unless a message wakes it."""

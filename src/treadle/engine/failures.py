@@ -32,4 +32,4 @@ async def retry(attempt: Callable[[], Awaitable[T]], pauses: Iterable[float]) ->
 def fault_of(effect: Effect, error: BaseException) -> Faulted:
     """An unexpected error is a bug, so its type is named too."""
     text = str(error) if isinstance(error, TreadleError | OSError) else repr(error)
-    return Faulted(effect.key, text, of_disk=isinstance(error, DiskError))
+    return Faulted(effect.key, text, is_disk_error=isinstance(error, DiskError))

@@ -39,7 +39,7 @@ from treadle.engine.owner import (
     Released,
 )
 from treadle.engine.replica import Replica, UnreadableStream
-from treadle.errors import Refusal, TreadleError, explained, sole
+from treadle.errors import Refusal, TreadleError, first_error, with_disk_advice
 
 Report = Callable[[str, Value], Awaitable[None]]
 """Sends an effect's actor a message before the result, under an id unique within the effect."""
@@ -225,9 +225,9 @@ class Host:
 
     async def _sleep_until(self, timer: Timer) -> None:
         """Trio's clock stops with the machine, so a calendar timer looks again when that wakes."""
-        if not timer.by_calendar:
+        if not timer.wall_clock:
             await trio.sleep(max(0, timer.at - self._clock()))
-        while timer.by_calendar and (left := timer.at - self._clock()) > 0:
+        while timer.wall_clock and (left := timer.at - self._clock()) > 0:
             with trio.move_on_after(left):
                 await self._woke.wait()
 
@@ -275,7 +275,7 @@ class Host:
             try:
                 await self._perform(stream, effect, perform, fence)
             except Exception as raised:
-                error = explained(sole(raised))
+                error = with_disk_advice(first_error(raised))
                 if isinstance(error, LogError | Replaced):
                     raise error from None
                 cause = f"{effect.key}/fault/{cell.replica.version}"

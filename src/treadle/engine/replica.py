@@ -72,7 +72,7 @@ class Replica(Generic[State]):
         self.version = 0
         self.hash = ""
         self.updated: Instant = 0
-        self._saved = saved if actor.saved_as else None
+        self._saved = saved if actor.saved_state_type else None
         self._saved_version = 0
         if newest := log.last(stream):
             self._restore()
@@ -86,7 +86,7 @@ class Replica(Generic[State]):
         record = self.log.at(self.stream, saved.version) if saved else None
         if saved and record and record.hash == saved.hash:
             with suppress(ValueError):
-                self.state = decoder(self.actor.saved_as).decode(saved.state)
+                self.state = decoder(self.actor.saved_state_type).decode(saved.state)
                 self.version, self.hash, self.updated = record.version, record.hash, record.time
                 self._saved_version = self.version
 

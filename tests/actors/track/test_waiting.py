@@ -26,7 +26,7 @@ def test_a_usage_limit_is_waited_out_and_nothing_is_charged():
     story = Story(max_turns=1, max_time=60.0)
     hit_limit(story, 2)
     assert (story.status.state, story.status.inbox) == ("waiting", ())
-    assert story.pending[-1].by_calendar
+    assert story.pending[-1].wall_clock
     assert story.sleep() == 2 * HOUR
     story.claim("COMPLETE")
     status = story.status

@@ -55,7 +55,7 @@ class Story:
             self.watch = WATCH.evolve(self.watch, WATCH.decoder.decode(msgspec.json.encode(event)))
         self.events += events
         saved = msgspec.json.encode(self.watch)
-        assert msgspec.json.decode(saved, type=WATCH.saved_as) == self.watch
+        assert msgspec.json.decode(saved, type=WATCH.saved_state_type) == self.watch
         keys = [effect.key for effect in self.pending]
         assert len(set(keys)) == len(keys)
         return events

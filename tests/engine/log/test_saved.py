@@ -38,7 +38,7 @@ def folds(log, path, code="code"):
         folded.append(event)
         return evolve(state, event)
 
-    actor = replace(LIST, evolve=counting, saved_as=tuple[str, ...])
+    actor = replace(LIST, evolve=counting, saved_state_type=tuple[str, ...])
     with closing(SavedStates(path, code)) as saved:
         replica = Replica(log, actor, STREAM, saved)
     last = log.last(STREAM)
@@ -50,7 +50,12 @@ def folds(log, path, code="code"):
 def test_a_watch_with_issues_is_saved_and_restored(path):
     watch, log = Story(2, 1).watch, log_of(SavedStates.worth_saving)
     with closing(SavedStates(path, "code")) as saved:
-        Replica(log, replace(LIST, evolve=lambda *_: watch, saved_as=WATCH.saved_as), STREAM, saved)
+        Replica(
+            log,
+            replace(LIST, evolve=lambda *_: watch, saved_state_type=WATCH.saved_state_type),
+            STREAM,
+            saved,
+        )
         assert Replica(log, WATCH, STREAM, saved).state == watch
 
 
@@ -69,7 +74,7 @@ def test_a_short_stream_is_not_saved(path):
 def test_a_state_that_keeps_moving_is_saved_on_the_way(path):
     log = MemoryLog()
     with closing(SavedStates(path, "code")) as saved:
-        writer = Replica(log, replace(LIST, saved_as=tuple[str, ...]), STREAM, saved)
+        writer = Replica(log, replace(LIST, saved_state_type=tuple[str, ...]), STREAM, saved)
         for number in range(MOST_UNSAVED + 2):
             writer.submit(Added(str(number)), str(number), 7)
     assert folds(log, path) == 2

@@ -17,7 +17,9 @@ def finished(track: Track) -> bool:
     return track.conclusion is not None and not pending(track)
 
 
-TRACK = Actor("track", Event, UNSTARTED, decide, evolve, pending, saved_as=Track, finished=finished)
+TRACK = Actor(
+    "track", Event, UNSTARTED, decide, evolve, pending, saved_state_type=Track, finished=finished
+)
 
 
 # When a host that has one track alone may leave it.

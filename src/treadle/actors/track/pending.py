@@ -254,7 +254,7 @@ def loop_effects(track: Track) -> list[Effect]:
             leaf = f"blocked-{track.iteration.number}"
             return [SetAside(f"aside-{track.serial}", ref(track, leaf), track.run.baseline.tree)]
         case Waiting(reason, _, until):
-            timer = Timer(f"wait-{track.serial}", until, by_calendar=reason == "usage_limit")
+            timer = Timer(f"wait-{track.serial}", until, wall_clock=reason == "usage_limit")
             listen = Tell(f"turn-{track.serial}/listen", session, Listen(track.serial))
             return [*supervise, timer, *([listen] if supervise and reason == "background" else [])]
     return []

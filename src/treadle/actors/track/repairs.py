@@ -157,7 +157,7 @@ def effects(track: Track) -> Iterator[Effect]:
     if policy is None:
         return
     if repairs.in_force:
-        yield Timer(f"{KEY}/deadline-{repairs.enabled}", policy.until, by_calendar=True)
+        yield Timer(f"{KEY}/deadline-{repairs.enabled}", policy.until, wall_clock=True)
     if attempt is None:
         if repairs.in_force:
             # A new key has the branch reported again, for whatever the last report left undone.

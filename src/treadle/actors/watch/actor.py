@@ -5,4 +5,6 @@ from treadle.actors.watch.pending import pending
 from treadle.actors.watch.state import UNSTARTED, Watch
 from treadle.engine.actor import Actor
 
-WATCH: Actor[Watch] = Actor("watch", Event, UNSTARTED, decide, evolve, pending, saved_as=Watch)
+WATCH: Actor[Watch] = Actor(
+    "watch", Event, UNSTARTED, decide, evolve, pending, saved_state_type=Watch
+)

@@ -99,7 +99,7 @@ def scans_and_timers(watch: Watch) -> Iterator[Effect]:
 
 
 def rest_timer(watch: Watch) -> Timer | None:
-    return Timer(f"rest-{watch.rests}", watch.rest.until, by_calendar=True) if watch.rest else None
+    return Timer(f"rest-{watch.rests}", watch.rest.until, wall_clock=True) if watch.rest else None
 
 
 def ci_timer(issue: Issue) -> Timer | None:

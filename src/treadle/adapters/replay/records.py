@@ -120,7 +120,7 @@ def verify(
 
 def compare(saved: Saved, record: Record, state: object) -> None:
     with suppress(ValueError, TypeError):
-        same_state = decoder(actor_of(record).saved_as).decode(saved.state) == state
+        same_state = decoder(actor_of(record).saved_state_type).decode(saved.state) == state
         if same_state and saved.hash == record.hash:
             return
     raise StaleCache(record.stream, f"differs from a replay up to event {record.position}")

@@ -72,7 +72,7 @@ def read(earlier: Artifacts) -> exports.Export:
 
 def require_same(track: Track, request: StartRequest, earlier: Artifacts) -> None:
     """A task's file has another path in each clone, so only a typed task can be compared."""
-    typed = request.task is not None and not request.source
+    typed = request.task is not None and not request.task_source
     other_task = typed and not same_task(track.assignment, request)
     if other_task or request.name not in (None, track.name):
         raise TreadleError(
@@ -114,7 +114,9 @@ def unpack(
         id=new_id(track.name),
         workspace=str(location.root),
         machine=tracks.home.machine,
-        source=request.source if request.task and request.source else track.assignment.source,
+        source=request.task_source
+        if request.task and request.task_source
+        else track.assignment.source,
     )
     if assignment.worktree:
         assignment = into_worktree(assignment, tracks.home, repository, work)

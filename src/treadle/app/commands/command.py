@@ -137,8 +137,8 @@ class McpTool(NamedTuple):
     """It has an argument `id`, which is the caller's key."""
 
 
-Asked = TypeVar("Asked", bound=CommandRequest)
-Replied = TypeVar("Replied", bound=CommandReply)
+RequestT = TypeVar("RequestT", bound=CommandRequest)
+ReplyT = TypeVar("ReplyT", bound=CommandReply)
 
 
 class Offer(Struct, frozen=True):
@@ -161,8 +161,8 @@ class Offer(Struct, frozen=True):
     """It may take as long as a track's checks."""
 
     def __call__(
-        self, handler: Callable[[Caller, Asked], Replied]
-    ) -> "CommandSpec[Asked, Replied]":
+        self, handler: Callable[[Caller, RequestT], ReplyT]
+    ) -> "CommandSpec[RequestT, ReplyT]":
         """Decorate a handler, whose annotations name its request and its reply."""
         return CommandSpec(self, handler)
 
@@ -170,25 +170,25 @@ class Offer(Struct, frozen=True):
 command = Offer
 
 
-class CommandSpec(Generic[Asked, Replied]):
-    def __init__(self, offer: Offer, handler: Callable[[Caller, Asked], Replied]) -> None:
+class CommandSpec(Generic[RequestT, ReplyT]):
+    def __init__(self, offer: Offer, handler: Callable[[Caller, RequestT], ReplyT]) -> None:
         self.offer, self._handler = offer, handler
         hints = get_type_hints(handler)
-        self.request: type[Asked] = hints["request"]
-        self.reply: type[Replied] = hints["return"]
+        self.request: type[RequestT] = hints["request"]
+        self.reply: type[ReplyT] = hints["return"]
 
     @property
     def fields(self) -> list[FieldInfo]:
         """Those of the request that the web page and MCP may set."""
         return [one for one in fields(self.request) if one.name not in self.offer.withheld]
 
-    def __call__(self, caller: Caller, request: Asked) -> Replied:
+    def __call__(self, caller: Caller, request: RequestT) -> ReplyT:
         """Record the command, or answer the query. This starts no host."""
         if self.offer.person_only:
             require_person(caller.tracks.home, self.offer.person_only)
         return self._handler(caller, request)
 
-    def send(self, caller: Caller, request: Asked) -> Replied:
+    def send(self, caller: Caller, request: RequestT) -> ReplyT:
         """The same, for a caller that hosts nothing itself, and so needs the daemon to."""
         reply = self(caller, request)
         return reply.ensure_host(caller.tracks) if self.offer.needs_host else reply

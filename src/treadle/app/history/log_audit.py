@@ -58,6 +58,6 @@ def rebuild(home: Home, name: str | None) -> int:
             return 0
         tracks.saved.clear()
         for actor in ACTORS.values():
-            for stream in tracks.log.streams(actor.stream("")) if actor.saved_as else ():
+            for stream in tracks.log.streams(actor.stream("")) if actor.saved_state_type else ():
                 Replica(tracks.log, actor, stream, tracks.saved).save(unsaved=1)
         return len(tracks.saved.all())

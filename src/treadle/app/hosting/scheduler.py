@@ -13,7 +13,7 @@ from treadle.engine.host import Perform
 from treadle.engine.log.store import LogError
 from treadle.engine.owner import OWNER, HostId, Owner, Taken
 from treadle.engine.replica import Replica, UnreadableStream, isolated
-from treadle.errors import TreadleError, sole
+from treadle.errors import TreadleError, first_error
 
 RETRY_SECONDS = 10  # For an actor that another host holds, since that host's death leaves no event.
 
@@ -113,7 +113,7 @@ class Scheduler:
         try:
             await self.hosting.own(stream, perform, replacing=old, until=over)
         except Exception as raised:
-            if isinstance(error := sole(raised), LogError):
+            if isinstance(error := first_error(raised), LogError):
                 raise
             if not isinstance(error, Taken):  # Daemons race for actors, and all but one lose.
                 words = error if isinstance(error, TreadleError) else repr(error)

@@ -54,8 +54,8 @@ class StartRequest(NamedTuple):
     """It came through MCP."""
 
     @property
-    def source(self) -> str | None:
-        """What stands for the task when it is not given as text. Unlike a file, it is fixed."""
+    def task_source(self) -> str | None:
+        """The file, focus or plan that the task comes from. None if it was given as text."""
         if self.task is not None:
             path = preflight.task_file(self.task, self.folder)
             return f"@{path}" if path else None

@@ -155,8 +155,8 @@ def existing_track(tracks: Tracks, request: StartRequest, root: str) -> Track | 
 
 
 def same_task(assignment: Assignment, request: StartRequest) -> bool:
-    if request.task is None or request.source:
-        return request.source == assignment.source
+    if request.task is None or request.task_source:
+        return request.task_source == assignment.source
     return request.task.strip() == assignment.task
 
 

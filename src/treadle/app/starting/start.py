@@ -212,7 +212,7 @@ def assemble(
         name=name,
         id=new_id(name),
         task=work.task,
-        source=request.source,
+        source=request.task_source,
         workspace=str(location.root),
         subfolder=location.subfolder,
         branch=location.branch,

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Derived(NamedTuple):
+class FromRequest(NamedTuple):
     """Stands in for a module: the arguments and help come from a request in the table."""
 
     command: str
@@ -15,7 +15,7 @@ class Derived(NamedTuple):
 
 class CliEntry(NamedTuple):
     name: str
-    module: str | Derived
+    module: str | FromRequest
     """In `treadle.ui.cli.commands`."""
     summary: str
 
@@ -50,7 +50,7 @@ SECTIONS = {
         CliEntry("queue", "steering", "List the prompts that wait to be sent."),
         CliEntry(
             "withdraw",
-            Derived("tracks.withdraw", "make-the-tests-pass p4", "{prompt} is withdrawn."),
+            FromRequest("tracks.withdraw", "make-the-tests-pass p4", "{prompt} is withdrawn."),
             "Take a prompt out of the queue.",
         ),
         CliEntry(

@@ -10,8 +10,8 @@ import click
 
 from treadle import __version__
 from treadle.adapters.home import pop_log_url
-from treadle.errors import TreadleError, explained, sole
-from treadle.ui.cli.catalogue import COMMANDS, SECTIONS, Derived
+from treadle.errors import TreadleError, first_error, with_disk_advice
+from treadle.ui.cli.catalogue import COMMANDS, SECTIONS, FromRequest
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141
@@ -34,8 +34,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if (entry := COMMANDS.get(cmd_name)) is None:
             return None
-        if isinstance(entry.module, Derived):
-            from treadle.ui.cli.commands.derived import click_command
+        if isinstance(entry.module, FromRequest):
+            from treadle.ui.cli.commands.from_request import click_command
 
             return click_command(cmd_name, entry.module)
         module = import_module(f"treadle.ui.cli.commands.{entry.module}")
@@ -67,7 +67,7 @@ def main() -> None:
     try:
         treadle(prog_name="treadle")
     except (Exception, BaseExceptionGroup) as raised:
-        error = explained(sole(raised))
+        error = with_disk_advice(first_error(raised))
         if isinstance(error, BrokenPipeError):
             os._exit(PIPE_CLOSED)
         if isinstance(error, KeyboardInterrupt):

@@ -32,7 +32,7 @@ from treadle.engine.actor import Value
 from treadle.engine.jobs.bell import Bell
 from treadle.engine.log.store import LogError
 from treadle.engine.shared_cache import join
-from treadle.errors import TreadleError, explained, sole
+from treadle.errors import TreadleError, first_error, with_disk_advice
 from treadle.ui.ipc import messages
 from treadle.ui.ipc import protocol as p
 from treadle.ui.ipc.protocol import socket_path
@@ -229,7 +229,7 @@ async def outlast_full_disk(
         except* (LogError, OSError) as raised:
             if has_room(home):
                 raise
-            logger.error("%s The daemon waits for room.", explained(sole(raised)))
+            logger.error("%s The daemon waits for room.", with_disk_advice(first_error(raised)))
         with Bell(home.daemon_bell):  # By which `daemon stop` and `status` find it meanwhile.
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(meanwhile)

@@ -12,7 +12,7 @@ from treadle.app.commands.history import LoggedEvent, WhyRequest
 from treadle.app.commands.inbox import ListInboxRequest, list_inbox
 from treadle.app.commands.tracks import GetTrackRequest, ListTracksRequest, get_track, list_tracks
 from treadle.engine.actor import Value
-from treadle.ui.mcp.bounds import page
+from treadle.ui.mcp.result_size import page
 from treadle.views.causes import Explanation
 from treadle.views.inbox import InboxItem
 from treadle.views.status import State, Status

@@ -10,10 +10,10 @@ from mcp import stdio_server, types
 from mcp.server import Server, ServerRequestContext
 
 from treadle.adapters.home import Home
-from treadle.errors import TreadleError, sole
+from treadle.errors import TreadleError, first_error
 from treadle.text.excerpts import clip
 from treadle.text.redaction import strip_controls
-from treadle.ui.mcp.bounds import MAX_TEXT
+from treadle.ui.mcp.result_size import MAX_TEXT
 from treadle.ui.mcp.tools import TOOLS, Tool, schema_of
 
 INSTRUCTIONS = (
@@ -43,7 +43,7 @@ def server_for(home: Home, offered: Sequence[Tool]) -> Server[Any]:
             tool = chosen(call.name, offered)
             result = await trio.to_thread.run_sync(tool.call, home, call.arguments or {})
         except (TreadleError, OSError, ExceptionGroup) as raised:
-            if not isinstance(error := sole(raised), TreadleError | OSError):
+            if not isinstance(error := first_error(raised), TreadleError | OSError):
                 raise
             words = strip_controls(clip(str(error), MAX_TEXT))
             return types.CallToolResult(content=[types.TextContent(text=words)], is_error=True)

@@ -26,8 +26,8 @@ from treadle.app.settings.options import OptionSpec
 from treadle.app.starting.request import folder_named
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
-from treadle.ui.mcp.bounds import Json, bounded
 from treadle.ui.mcp.read_tools import READ_TOOLS, Arguments, Name
+from treadle.ui.mcp.result_size import Json, bounded
 from treadle.views.status import Status
 
 MAX_ARGUMENT_BYTES = 1 << 20  # Far more than a task that a model writes out.

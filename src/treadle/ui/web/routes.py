@@ -32,7 +32,7 @@ from treadle.app.authority import person
 from treadle.app.commands.command import Caller, Interface
 from treadle.app.settings.options import count
 from treadle.app.tracks import Tracks, command_id
-from treadle.errors import TreadleError, sole
+from treadle.errors import TreadleError, first_error
 from treadle.ui.web import limits, page_data
 from treadle.ui.web.access import digest
 from treadle.ui.web.actions import ACTIONS, FormAction
@@ -159,7 +159,7 @@ def action_route(path: str, action: FormAction, limiter: trio.CapacityLimiter) -
         try:
             location, warnings = await with_tracks(request, work, limiter)
         except (Exception, ExceptionGroup) as raised:
-            if not isinstance(error := sole(raised), TreadleError | OSError):
+            if not isinstance(error := first_error(raised), TreadleError | OSError):
                 raise
             known = {name: typed[name] for name in typed if name in action.form_fields}
             return refused(request, str(error), known)

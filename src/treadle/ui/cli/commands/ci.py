@@ -27,7 +27,7 @@ from treadle.app.starting.start import start_or_continue
 from treadle.app.tracks import Tracks
 from treadle.engine.jobs import spool
 from treadle.engine.jobs.job import Job
-from treadle.errors import TreadleError, sole
+from treadle.errors import TreadleError, first_error
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip
 from treadle.ui.cli.common import open_tracks
@@ -135,9 +135,9 @@ def ci(
         try:
             code = run_job(request, Artifacts(out), earlier, cutoff, step)
         except* (TreadleError, OSError) as raised:
-            warn(sole(raised))
+            warn(first_error(raised))
             step.set_outputs(outcome="error", verified=False, changed=False, demonstrated=False)
-            step.summarise("error", [Line("bad", str(sole(raised)))])
+            step.summarise("error", [Line("bad", str(first_error(raised)))])
             code = 1
     sys.exit(code)
 

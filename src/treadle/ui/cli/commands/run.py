@@ -30,7 +30,7 @@ from treadle.ui.cli.output.render import with_daemon
 from treadle.ui.cli.output.terminal import show, warn
 from treadle.views.narration import Line
 
-Asked = TypeVar("Asked")
+RequestT = TypeVar("RequestT")
 
 FORK_HELP = {
     "base": "The branch that diff compares with and promote merges into. By default, NAME's.",
@@ -80,7 +80,7 @@ def run(
 
 
 def start_and_host(
-    caller: Caller, start: Callable[[Caller, Asked], Done], request: Asked, *opening: str
+    caller: Caller, start: Callable[[Caller, RequestT], Done], request: RequestT, *opening: str
 ) -> NoReturn:
     """Record a track's start, or find that it has started, then host it and exit with its code."""
     tracks = caller.tracks

@@ -11,23 +11,23 @@ from msgspec import Meta
 from msgspec.structs import FieldInfo, fields
 
 from treadle.app.commands.command import CommandSpec
-from treadle.ui.cli.catalogue import Derived
+from treadle.ui.cli.catalogue import FromRequest
 from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import track_names
 
 
-def click_command(name: str, derived: Derived) -> click.Command:
-    module, _, attribute = derived.command.rpartition(".")
+def click_command(name: str, entry: FromRequest) -> click.Command:
+    module, _, attribute = entry.command.rpartition(".")
     command: CommandSpec[Any, Any] = getattr(
         import_module(f"treadle.app.commands.{module}"), attribute
     )
 
     def send(**typed: Any) -> None:
         reply = command.send(cli_caller(), command.request(**typed))
-        click.echo("\n".join([derived.report.format(**typed), *reply.warnings]))
+        click.echo("\n".join([entry.report.format(**typed), *reply.warnings]))
 
     parameters = [parameter(one) for one in fields(command.request) if one.name != "environment"]
-    text = f"{command.request.__doc__}\n\n\b\nExample:\n  treadle {name} {derived.example}"
+    text = f"{command.request.__doc__}\n\n\b\nExample:\n  treadle {name} {entry.example}"
     return click.Command(name, callback=send, params=parameters, help=text)
 
 

@@ -1,4 +1,4 @@
-from treadle.ui.mcp.bounds import MAX_BYTES, MAX_TEXT, bounded, page, size
+from treadle.ui.mcp.result_size import MAX_BYTES, MAX_TEXT, bounded, page, size
 
 
 def test_a_long_text_keeps_its_start_and_its_end():
