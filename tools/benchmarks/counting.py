@@ -14,7 +14,7 @@ from pathlib import Path
 from tools.benchmarks.harness import TREADLE, Figure, Project, medians
 from treadle.actors.counting import Comparison, count_tests
 from treadle.adapters.runners import hooked_command, read_reports
-from treadle.adapters.runners.interface import Run
+from treadle.adapters.runners.interface import Invocation
 from treadle.adapters.runners.lists import ListStore, combine
 from treadle.text.redaction import Redactor
 
@@ -62,7 +62,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
 
 
 def round_figures(scratch: Path) -> Iterator[Figure]:
-    run = Run(f"{sys.executable} calls.py", scratch, scratch, scratch / "reports")
+    run = Invocation(f"{sys.executable} calls.py", scratch, scratch, scratch / "reports")
 
     def calls(argv: list[str]) -> float:
         return float(subprocess.check_output(argv, cwd=scratch))
@@ -101,7 +101,7 @@ def log_figure(scratch: Path) -> Figure:
 
 
 def start_figure(scratch: Path, name: str, command: str, times: int = 20) -> Figure:
-    run = Run("; ".join([command] * times), scratch, scratch, scratch / name)
+    run = Invocation("; ".join([command] * times), scratch, scratch, scratch / name)
 
     def seconds(argv: list[str]) -> float:
         began = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from treadle.adapters.runners import hooked_command, read_reports
-from treadle.adapters.runners.interface import Run
+from treadle.adapters.runners.interface import Invocation
 from treadle.adapters.runners.lists import combine
 
 
@@ -45,7 +45,7 @@ class Folder:
 
     def count(self, command, **fields):
         reports = Path(tempfile.mkdtemp(prefix="it's ", dir=self.scratch.resolve()))
-        run = Run(command, self.root, self.root, reports, self.environment, **fields)
+        run = Invocation(command, self.root, self.root, reports, self.environment, **fields)
         done = self._run(hooked_command(run))
         found = list(read_reports(run))
         problems = [f"{report.runner} {report.problem}" for report in found if report.problem]

@@ -5,7 +5,7 @@ import pytest
 from tests.adapters.runners.hooked import Folder
 from tests.adapters.runners.toolchains import environment_for, equip
 from treadle.adapters.runners import cargo
-from treadle.adapters.runners.interface import Run
+from treadle.adapters.runners.interface import Invocation
 
 MANIFEST = '[package]\nname = "my-calc"\nversion = "0.1.0"\nedition = "2021"\n'
 CRATE = {"Cargo.toml": MANIFEST}
@@ -79,7 +79,7 @@ def test_doctests_are_named_without_their_lines_and_in_their_order(tmp_path):
     tests = [("a.rs - f (line 10)", "failed"), ("a.rs - f (line 9)", "passed")]
     facts = {"kind": "ran", "tests": [*tests, ("a.rs - (line 1)", "skipped")]}, {"kind": "end"}
     (tmp_path / "cargo-1.jsonl").write_text("\n".join(map(json.dumps, facts)))
-    [report] = cargo.read(Run("cargo test", tmp_path, tmp_path, tmp_path))
+    [report] = cargo.read(Invocation("cargo test", tmp_path, tmp_path, tmp_path))
     assert report.tests == [
         ("a.rs::doc::crate", "skipped"),
         ("a.rs::doc::f", "passed"),
@@ -94,5 +94,5 @@ def test_only_files_that_surely_have_tests_stand_for_a_crate_that_does_not_compi
     root = Folder(tmp_path, {"lib.rs": modules, **files}).root
     facts = {"kind": "unbuilt", "root": str(root / "lib.rs")}, {"kind": "end"}
     (tmp_path / "cargo-1.jsonl").write_text("\n".join(map(json.dumps, facts)))
-    [report] = cargo.read(Run("cargo test", root, root, tmp_path))
+    [report] = cargo.read(Invocation("cargo test", root, root, tmp_path))
     assert dict(report.tests) == {"sure/mod.rs": "failed", "slow.rs": "unrun"}

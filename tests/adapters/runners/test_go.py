@@ -5,7 +5,7 @@ import pytest
 from tests.adapters.runners.hooked import Folder
 from tests.adapters.runners.toolchains import environment_for, equip
 from treadle.adapters.runners import go, read_reports
-from treadle.adapters.runners.interface import Run
+from treadle.adapters.runners.interface import Invocation
 
 MODULE = {"go.mod": "module example.com/calc\ngo 1.21\n"}
 
@@ -102,7 +102,7 @@ def test_an_exit_at_import_is_rejected_and_the_real_fix_is_demonstrated(project)
 def test_a_test_that_fails_once_in_many_has_failed_and_a_cut_report_is_a_problem(tmp_path):
     facts = ({"kind": kind, "package": "p", "test": "TestA"} for kind in ("fail", "run", "pass"))
     (tmp_path / "go-1.jsonl").write_text("\n".join(map(json.dumps, facts)))
-    run = Run("go test", tmp_path, tmp_path, tmp_path)
+    run = Invocation("go test", tmp_path, tmp_path, tmp_path)
     assert list(go.read(run)) == [("go test", [("p::TestA", "failed")], "did not finish")]
     (tmp_path / "go-1.jsonl").write_text('{"kind": "ru')
     assert "go-1.jsonl is damaged" in next(read_reports(run)).problem

@@ -5,8 +5,8 @@ import pytest
 
 from tests.adapters.runners.hooked import Folder, program
 from tests.adapters.runners.toolchains import environment_for, java_test
-from treadle.adapters.runners import gradle
-from treadle.adapters.runners.interface import Run
+from treadle.adapters.runners import jvm
+from treadle.adapters.runners.interface import Invocation
 
 BUILD = {
     "settings.gradle": "",
@@ -48,7 +48,7 @@ def test_a_task_that_was_not_reached_has_failed_only_if_its_code_does_not_compil
     root, output = Folder(tmp_path, stale | java_test("A", "")).root, []
     task = {"project": root, "reports": root / "reports", "sources": [root / "src/test"]}
     (tmp_path / "gradle-1.json").write_text(json.dumps(task | {"filtered": False}, default=str))
-    run = Run("gradle test", root, root, tmp_path, output=lambda: output)
-    assert not list(gradle.read(run))
+    run = Invocation("gradle test", root, root, tmp_path, output=lambda: output)
+    assert not list(jvm.read_gradle(run))
     output.append(f"{root}/src/main/java/A.java:1: error: no\n> Compilation failed")
-    assert list(gradle.read(run)) == [("Gradle", [(A, "failed")], "")]
+    assert list(jvm.read_gradle(run)) == [("Gradle", [(A, "failed")], "")]

@@ -4,8 +4,8 @@ import pytest
 
 from tests.adapters.runners.hooked import Folder
 from tests.adapters.runners.toolchains import equip, java_test
-from treadle.adapters.runners import maven, read_reports
-from treadle.adapters.runners.interface import Run
+from treadle.adapters.runners import jvm, read_reports
+from treadle.adapters.runners.interface import Invocation
 
 POM = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>example</groupId><artifactId>calc</artifactId><version>1</version>
@@ -27,19 +27,19 @@ CASES = """<testsuite>
 
 def run_in(scratch, files, **fields):
     root = Folder(scratch, {"pom.xml": "", "core/pom.xml": "", **files}).root
-    return Run("mvn test", root, root, scratch, **fields)
+    return Invocation("mvn test", root, root, scratch, **fields)
 
 
 def test_tests_are_named_by_file_and_only_a_report_of_this_run_counts(tmp_path):
     files = {REPORT: CASES, SUM: "class SumTest {} class SetupTest {}"}
-    [report] = maven.read(run_in(tmp_path, files))
+    [report] = jvm.read_maven(run_in(tmp_path, files))
     assert dict(report.tests) == {
         f"{SUM}::SumTest::many(int)[1]": "passed",
         f"{SUM}::SumTest::Inner::off": "skipped",
         f"{SUM}::SetupTest": "failed",
         "core::a.TeardownTest::ok": "failed",
     }
-    assert not list(maven.read(run_in(tmp_path, {}, began=time.time() + 1)))
+    assert not list(jvm.read_maven(run_in(tmp_path, {}, began=time.time() + 1)))
 
 
 def test_a_truncated_report_is_a_problem(tmp_path):
@@ -52,7 +52,7 @@ def test_the_test_files_of_a_module_that_does_not_compile_fail(tmp_path):
     output = []
     run = run_in(tmp_path, files, output=lambda: output)
     output.append(f"Compilation failure\n[ERROR] \x1b[1m{run.root}/core/src/main/Sum.java:[1,2] no")
-    assert list(maven.read(run)) == [("Maven", [(SUM, "failed")], "")]
+    assert list(jvm.read_maven(run)) == [("Maven", [(SUM, "failed")], "")]
 
 
 @pytest.mark.heavy

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from treadle.adapters.runners import read_reports
-from treadle.adapters.runners.interface import Report, Run
+from treadle.adapters.runners.interface import Invocation, RunnerReport
 from treadle.adapters.runners.lists import ListStore, combine
 
 
@@ -25,12 +25,14 @@ def huge(path):
 )
 def test_a_bad_report_is_a_problem(tmp_path, make, problem, tests):
     make(tmp_path / "pytest-1.tests")
-    (report,) = read_reports(Run("true", tmp_path, tmp_path, tmp_path))
+    (report,) = read_reports(Invocation("true", tmp_path, tmp_path, tmp_path))
     assert problem in report.problem and len(report.tests) == tests
 
 
 def test_names_that_redaction_makes_alike_stay_apart():
-    report = Report("pytest", [("t[one]", "passed"), ("t[two]", "failed"), ("a\nb", "passed")])
+    report = RunnerReport(
+        "pytest", [("t[one]", "passed"), ("t[two]", "failed"), ("a\nb", "passed")]
+    )
     found = combine([report], lambda text: text.replace("one", "*").replace("two", "*"))
     assert found == {"t[*]": "passed", "t[*] (#2)": "failed", "a b": "passed"}
 

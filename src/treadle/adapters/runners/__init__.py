@@ -1,14 +1,18 @@
 """Learning each test's outcome from whichever runners a check starts. See `interface`."""
 
-import pkgutil
 import shlex
 from collections.abc import Iterator
-from functools import cache
-from importlib import import_module
+from functools import cache, partial
 from pathlib import Path
-from types import ModuleType
 
-from treadle.adapters.runners.interface import FOLDER_VARIABLE, Hook, Report, Run, UnreadableReport
+from treadle.adapters.runners.interface import (
+    FOLDER_VARIABLE,
+    Hook,
+    Invocation,
+    Runner,
+    RunnerReport,
+    UnreadableReport,
+)
 from treadle.files import replacing
 
 # A version manager's own shim may search PATH again, and must not find this one.
@@ -23,22 +27,33 @@ PATH=${{PATH#:}}; PATH=${{PATH%:}}
 
 
 @cache
-def runners() -> dict[str, ModuleType]:
-    names = (module.name for module in pkgutil.iter_modules(__path__))
-    modules = {name: import_module(f"{__name__}.{name}") for name in names}
-    return {name: module for name, module in modules.items() if hasattr(module, "read")}
+def runners() -> dict[str, Runner]:
+    """They are imported only once a check runs."""
+    from treadle.adapters.runners import cargo, go, javascript, jvm, python
+    from treadle.adapters.runners.records import recorded
+
+    return {
+        "cargo": Runner(cargo.prepare, cargo.read),
+        "go": Runner(go.prepare, go.read),
+        "gradle": Runner(jvm.prepare_gradle, jvm.read_gradle),
+        "jest": Runner(javascript.prepare, partial(recorded, "jest", "Jest")),
+        "maven": Runner(jvm.prepare_maven, jvm.read_maven),
+        "node": Runner(javascript.prepare, partial(recorded, "node", "node --test")),
+        "pytest": Runner(python.prepare, partial(recorded, "pytest", "pytest")),
+        "unittest": Runner(python.prepare, partial(recorded, "unittest", "unittest")),
+        "vitest": Runner(javascript.prepare, partial(recorded, "vitest", "Vitest")),
+    }
 
 
-def hooked_command(run: Run) -> list[str]:
+def hooked_command(run: Invocation) -> list[str]:
     """Write the hooks, and give the words that run the check's command with them."""
     run.folder.mkdir(parents=True, exist_ok=True)
     lines = [f"export {FOLDER_VARIABLE}={shlex.quote(str(run.folder))}"]
     command = run.command
     for runner in runners().values():
-        if hasattr(runner, "prepare"):
-            hook = runner.prepare(run)
-            lines += _install(hook, run.folder / "shims")
-            command = hook.command or command
+        hook = runner.prepare(run)
+        lines += _install(hook, run.folder / "shims")
+        command = hook.command or command
     script = run.folder / "hooks.sh"  # The runners of one language give the same lines.
     with replacing(script) as draft:
         draft.write_text("\n".join(dict.fromkeys(lines)) + "\n", errors="surrogateescape")
@@ -65,16 +80,9 @@ def _install(hook: Hook, shims: Path) -> Iterator[str]:
         yield f"if command -v {shlex.quote(program)} >/dev/null; then PATH={quoted}:$PATH; fi"
 
 
-def read_reports(run: Run) -> Iterator[Report]:
+def read_reports(run: Invocation) -> Iterator[RunnerReport]:
     for name, runner in runners().items():
         try:
             yield from runner.read(run)
         except UnreadableReport as error:
-            yield Report(name, problem=f"could not be counted: {error}")
-
-
-def files_of(run: Run, test: str) -> Iterator[str]:
-    yield test.partition("::")[0]
-    for runner in runners().values():
-        if hasattr(runner, "files_of"):
-            yield from runner.files_of(run, test)
+            yield RunnerReport(name, problem=f"could not be counted: {error}")

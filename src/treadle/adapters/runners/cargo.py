@@ -11,8 +11,8 @@ from typing import NamedTuple
 import msgspec
 
 from treadle.actors.counting import OutcomeOfTest
-from treadle.adapters.runners.compiled import recorded_facts, shim, source_text, unbuilt
-from treadle.adapters.runners.interface import Hook, Report, Run
+from treadle.adapters.runners.interface import Hook, Invocation, RunnerReport
+from treadle.adapters.runners.records import recorded_facts, shim, source_text, unbuilt
 
 Test = tuple[str, OutcomeOfTest]
 
@@ -25,25 +25,25 @@ _TEST = re.compile(r"#\[(?:\w+::)*test\b")
 _CONDITION = re.compile(r"#!?\[cfg\((?!test\))")
 
 
-class _Fact(msgspec.Struct):
+class _CargoRecord(msgspec.Struct):
     kind: str
     root: str = ""
     tests: tuple[Test, ...] = ()
 
 
-class _Source(NamedTuple):
+class _RustFile(NamedTuple):
     file: str
     code: str
     conditional: bool
     """Its tests may depend on a feature or a platform."""
 
 
-def prepare(run: Run) -> Hook:
+def prepare(run: Invocation) -> Hook:
     return Hook(shims=shim(run, "cargo", '*" test "* | *" t "*'))
 
 
-def read(run: Run) -> Iterator[Report]:
-    for _, facts in recorded_facts(run, "cargo-*.jsonl", _Fact):
+def read(run: Invocation) -> Iterator[RunnerReport]:
+    for _, facts in recorded_facts(run, "cargo-*.jsonl", _CargoRecord):
         kinds = {fact.kind for fact in facts}
         workspace = next((Path(fact.root) for fact in facts if fact.kind == "workspace"), run.cwd)
         ran = [fact for fact in facts if fact.kind in ("ran", "cut")]
@@ -53,18 +53,20 @@ def read(run: Run) -> Iterator[Report]:
             seen = {name.partition("::")[0] for name, _ in tests}
             tests += [test for test in _never_run(run, facts).items() if test[0] not in seen]
         if "cut" in kinds or "end" not in kinds:
-            yield Report("cargo test", tests, "did not finish")
+            yield RunnerReport("cargo test", tests, "did not finish")
         elif tests:
-            yield Report("cargo test", tests)
+            yield RunnerReport("cargo test", tests)
 
 
-def _sources(run: Run, root: Path) -> dict[str, _Source]:
+def _sources(run: Invocation, root: Path) -> dict[str, _RustFile]:
     """A crate's files, by module path. Each path ends with "::", but for the root's."""
-    sources: dict[str, _Source] = {}
+    sources: dict[str, _RustFile] = {}
     waiting = [("", root, root.parent, False)]
     for module, path, folder, gated in waiting:
         code = _COMMENT_OR_TEXT.sub("", source_text(path))
-        sources[module] = _Source(run.relative(path), code, gated or bool(_CONDITION.search(code)))
+        sources[module] = _RustFile(
+            run.relative(path), code, gated or bool(_CONDITION.search(code))
+        )
         for found in _MODULE.finditer(code):
             name, attributes = found[1], code[code.rfind(";", 0, found.start()) + 1 : found.start()]
             hidden = gated or "#![cfg(" in code or bool(_CONDITION.search(attributes))
@@ -74,7 +76,7 @@ def _sources(run: Run, root: Path) -> dict[str, _Source]:
     return sources
 
 
-def _named(run: Run, program: _Fact) -> Iterator[Test]:
+def _named(run: Invocation, program: _CargoRecord) -> Iterator[Test]:
     sources = _sources(run, Path(program.root)) if program.tests else {}
     for name, outcome in program.tests:
         prefixes = (name[: found.end()] for found in re.finditer("^|::", name))
@@ -82,7 +84,7 @@ def _named(run: Run, program: _Fact) -> Iterator[Test]:
         yield f"{sources[module].file}::{name.removeprefix(module)}", outcome
 
 
-def _doctests(run: Run, workspace: Path, tests: Iterable[Test]) -> list[Test]:
+def _doctests(run: Invocation, workspace: Path, tests: Iterable[Test]) -> list[Test]:
     """In the order of their lines, since several of one item are told apart by their order."""
     found = []
     for name, outcome in tests:
@@ -94,7 +96,7 @@ def _doctests(run: Run, workspace: Path, tests: Iterable[Test]) -> list[Test]:
     return [(name, outcome) for _, _, name, outcome in sorted(found)]
 
 
-def _never_run(run: Run, facts: list[_Fact]) -> dict[str, OutcomeOfTest]:
+def _never_run(run: Invocation, facts: list[_CargoRecord]) -> dict[str, OutcomeOfTest]:
     """The files that surely have tests, in crates that did not compile or never had their turn."""
     files: dict[str, OutcomeOfTest] = {}
     for fact in (fact for fact in facts if fact.kind in ("unbuilt", "unrun")):

@@ -11,9 +11,15 @@ from pathlib import Path
 import msgspec
 
 from treadle.actors.counting import OutcomeOfTest
-from treadle.adapters.runners.compiled import recorded_facts, shim, source_text, tell_hook, unbuilt
-from treadle.adapters.runners.interface import Hook, Report, Run
-from treadle.adapters.runners.records import files_to_run
+from treadle.adapters.runners.interface import Hook, Invocation, RunnerReport
+from treadle.adapters.runners.records import (
+    files_to_run,
+    recorded_facts,
+    shim,
+    source_text,
+    tell_hook,
+    unbuilt,
+)
 
 MAX_FILTER = 30_000  # Well within what one argument may hold.
 
@@ -22,14 +28,14 @@ _COMMENT_OR_TEXT = re.compile(r"""//.*|/\*(?s:.*?)\*/|`[^`]*`|"(?:\\.|[^"\n])*"|
 _FUNCTION = re.compile(r"^func +((?:Test|Fuzz|Example)(?![a-z])\w*) *\(", re.MULTILINE)
 
 
-class _Fact(msgspec.Struct):
+class _GoRecord(msgspec.Struct):
     kind: str
     package: str = ""
     test: str = ""
     files: tuple[str, ...] = ()
 
 
-def prepare(run: Run) -> Hook:
+def prepare(run: Invocation) -> Hook:
     files = set(files_to_run(run))
     names = (name.partition("::") for name in run.claimed)
     tests = {test.partition("/")[0] for file, _, test in names if file in files}
@@ -38,8 +44,8 @@ def prepare(run: Run) -> Hook:
     return Hook(shims=shim(run, "go", '" test "* | " -C"*" test "*'))
 
 
-def read(run: Run) -> Iterator[Report]:
-    for _, facts in recorded_facts(run, "go-*.jsonl", _Fact):
+def read(run: Invocation) -> Iterator[RunnerReport]:
+    for _, facts in recorded_facts(run, "go-*.jsonl", _GoRecord):
         kinds = {fact.kind for fact in facts}
         files = {fact.package: fact.files for fact in facts if fact.kind == "files"}
         packages: dict[str, dict[str, str]] = defaultdict(dict)
@@ -55,13 +61,13 @@ def read(run: Run) -> Iterator[Report]:
         ]
         cut = any(one.get("") == "pass" and "run" in one.values() for one in packages.values())
         if cut or "end" not in kinds:
-            yield Report("go test", tests, "did not finish")
+            yield RunnerReport("go test", tests, "did not finish")
         elif tests:
-            yield Report("go test", tests)
+            yield RunnerReport("go test", tests)
 
 
 def _tests(
-    run: Run, package: str, results: dict[str, str], files: tuple[str, ...], filtered: bool
+    run: Invocation, package: str, results: dict[str, str], files: tuple[str, ...], filtered: bool
 ) -> Iterator[tuple[str, OutcomeOfTest]]:
     """`results` has each test's last event, and under "" the package's."""
     texts = {run.relative(file): source_text(Path(file)) for file in files}

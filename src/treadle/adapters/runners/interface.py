@@ -1,17 +1,7 @@
-"""What a test runner's module is given, and what it gives back.
+"""What a test runner is given and what it gives back, and reading the files that it leaves.
 
-Any module of this package that has a `read` is a runner. All are asked about every check, since a
-command may start any of them. Their functions may block.
-
-    prepare(run: Run) -> Hook                 Optional. Before the check starts, perhaps twice.
-    read(run: Run) -> Iterable[Report]        After it, perhaps in another host. One report for each
-                                              time that the runner ran, and none if it did not.
-    files_of(run: Run, name: str) -> Iterable[str]
-                                              Optional. The files that may hold a test whose name
-                                              does not begin with its file.
-
-A name has its parts joined by "::". Paths in names are relative to `Run.root`. The caller redacts
-names, numbers those that come twice in one report, and lets a failure in any report prevail.
+A name has its parts joined by "::". Paths in names are relative to `Invocation.root`. `lists`
+redacts names, numbers those that come twice in one report, and lets a failure in any prevail.
 """
 
 import os
@@ -23,20 +13,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 from treadle.actors.counting import OutcomeOfTest, Outcomes
-from treadle.adapters.checks.reports import MAX_MEGABYTES, matching
+from treadle.adapters.checks.reports import FAULTS, MAX_MEGABYTES, parse_xml
 from treadle.adapters.git.ledger import UNREAD
 
 SCRIPTS = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "package.json")
 SCRIPT_CHARACTERS = 64 << 10
 
 FOLDER_VARIABLE = "TREADLE_TEST_REPORTS"
-"""Holds `Run.folder`. A hook unsets it for the tests, so a run within a test is not counted."""
+"""Holds `Invocation.folder`. A hook unsets it, so a run within a test is not counted."""
 
 
 @dataclass(frozen=True)
-class Run:
+class Invocation:
     """One run of one check."""
 
     command: str
@@ -71,15 +62,6 @@ class Run:
                     texts += [text] * ("\0" not in text)
         return "\n".join(texts)
 
-    def written(self, glob: str) -> list[Path]:
-        """The files that match, from the root, and that this run wrote."""
-        found = []
-        for path in matching(self.root, glob):
-            with suppress(OSError):
-                if path.stat().st_ctime >= self.began:
-                    found.append(path)
-        return found
-
     def relative(self, path: str | Path) -> str:
         return os.path.relpath(os.path.realpath(self.cwd / path), self.root)
 
@@ -97,15 +79,24 @@ class Hook:
     """By program, a shell script to run in its place, if it is on PATH. The shim has left
     PATH when the script starts, so it can end with `exec PROGRAM "$@"`."""
     command: str | None = None
-    """What to run in place of `Run.command`, if that would undo the rest."""
+    """What to run in place of `Invocation.command`, if that would undo the rest."""
 
 
-class Report(NamedTuple):
+class RunnerReport(NamedTuple):
     runner: str
     """As a person calls it."""
     tests: Sequence[tuple[str, OutcomeOfTest]] = ()
     problem: str = ""
     """Fails the check. It follows the runner's name: "did not finish"."""
+
+
+class Runner(NamedTuple):
+    """All are asked about every check, since a command may start any. The functions may block."""
+
+    prepare: Callable[[Invocation], Hook]
+    """Before the check starts, perhaps twice."""
+    read: Callable[[Invocation], Iterable[RunnerReport]]
+    """After it, perhaps in another host. One report for each time that the runner ran."""
 
 
 class UnreadableReport(Exception):
@@ -126,3 +117,22 @@ def read_report(path: Path) -> bytes:
     if len(data) > MAX_MEGABYTES << 20:
         raise UnreadableReport(f"the test report {path.name} is over {MAX_MEGABYTES} MB")
     return data
+
+
+def junit_tests(path: Path) -> list[tuple[str, OutcomeOfTest]]:
+    """Each is named by its file, if the report gives that, its class and its own name."""
+    try:
+        root = parse_xml(read_report(path))
+    except ValueError as error:
+        raise UnreadableReport(f"cannot read the test report {path.name}: {error}") from error
+    return [
+        ("::".join(filter(None, map(case.get, ("file", "classname", "name")))), _outcome(case))
+        for case in root.iter("testcase")
+    ]
+
+
+def _outcome(case: Element) -> OutcomeOfTest:
+    tags = {child.tag for child in case}
+    if not tags.isdisjoint(FAULTS):
+        return "failed"
+    return "skipped" if "skipped" in tags or case.get("status") == "notrun" else "passed"

@@ -1,10 +1,14 @@
-"""Getting hooks/node into each Node.js that a check starts."""
+"""Jest, Vitest and `node --test`: getting hooks/node into each Node.js that a check starts.
+
+Jest gets one more reporter. Vitest is read through the results that it gives its reporters, and
+Node's own runner through the events of each test file.
+"""
 
 import json
 import re
 import shlex
 
-from treadle.adapters.runners.interface import FOLDER_VARIABLE, Hook, Run
+from treadle.adapters.runners.interface import FOLDER_VARIABLE, Hook, Invocation
 from treadle.adapters.runners.records import install
 
 _RESTORE = """case $NODE_OPTIONS in *{option}*) ;; *)
@@ -15,7 +19,7 @@ exec node "$@"
 """
 
 
-def node_hook(run: Run) -> Hook:
+def prepare(run: Invocation) -> Hook:
     """A shim puts the option back if the command sets NODE_OPTIONS, as Jest needs for modules."""
     if re.search(r"--(experimental-)?permission\b", run.scripts):
         return Hook()  # Node would refuse to read the hook, and stop.

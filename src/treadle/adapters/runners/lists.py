@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from treadle.actors.counting import OutcomeOfTest, Outcomes
-from treadle.adapters.runners.interface import Report
+from treadle.adapters.runners.interface import RunnerReport
 from treadle.files import replacing
 
 BATCH = 100  # Few names need cleaning, and it is far quicker to ask about many at once.
@@ -16,7 +16,7 @@ RANKS = {"skipped": 0, "unrun": 1, "passed": 2, "aborted": 3, "failed": 4}
 
 
 def combine(
-    reports: Iterable[Report], clean: Callable[[str], str], known: Container[str] = ()
+    reports: Iterable[RunnerReport], clean: Callable[[str], str], known: Container[str] = ()
 ) -> dict[str, OutcomeOfTest]:
     """A test that ran several times has failed if it ever did. `known` names are already clean."""
     outcomes: dict[str, OutcomeOfTest] = {}

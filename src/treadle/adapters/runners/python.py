@@ -1,9 +1,12 @@
-"""Getting hooks/python into each Python that a check starts."""
+"""pytest and unittest: getting hooks/python into each Python that a check starts.
+
+pytest reports through a plugin, and unittest through the result that its runner fills.
+"""
 
 import re
 import shlex
 
-from treadle.adapters.runners.interface import Hook, Run
+from treadle.adapters.runners.interface import Hook, Invocation
 from treadle.adapters.runners.records import install
 
 LAUNCHERS = (
@@ -33,7 +36,7 @@ esac
 """
 
 
-def python_hook(run: Run) -> Hook:
+def prepare(run: Invocation) -> Hook:
     """Shims put back a PYTHONPATH that the command replaces. They show, so most checks get none."""
     hooks = str(install(run, "python", "python"))
     shims, text = {}, run.scripts

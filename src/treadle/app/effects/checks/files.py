@@ -13,8 +13,7 @@ from treadle.actors.checks import Command, Reports
 from treadle.adapters.checks.reports import ReportResult, judge_reports, matching, shown
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git
-from treadle.adapters.runners.interface import Report, UnreadableReport
-from treadle.adapters.runners.junit import junit_tests
+from treadle.adapters.runners.interface import RunnerReport, UnreadableReport, junit_tests
 from treadle.app.effects.checks import command
 from treadle.app.effects.checks.check_run import OUTPUT_CHARACTERS, CheckRun, Finding
 from treadle.text.excerpts import excerpt, listed
@@ -34,7 +33,7 @@ async def run(check_run: CheckRun, source: Reports) -> Finding:
         check_run.once, f"{check_run.effect.key}-before", stamps_now
     )
 
-    def declared() -> Iterator[Report]:
+    def declared() -> Iterator[RunnerReport]:
         written = (path for path in find(check_run, source.files) if stamp(path) not in before)
         return junit_reports(written)
 
@@ -52,12 +51,12 @@ async def run(check_run: CheckRun, source: Reports) -> Finding:
     )
 
 
-def junit_reports(reports: Iterable[Path]) -> Iterator[Report]:
+def junit_reports(reports: Iterable[Path]) -> Iterator[RunnerReport]:
     """Other formats are passed over. `judge_reports` tells of one that is broken."""
     for path in reports:
         with suppress(UnreadableReport):
             if tests := junit_tests(path):
-                yield Report(path.name, tests)
+                yield RunnerReport(path.name, tests)
 
 
 def judge_written(check_run: CheckRun, source: Reports, before: set[str]) -> ReportResult:

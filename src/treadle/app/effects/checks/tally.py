@@ -10,7 +10,7 @@ from treadle.actors.counting import Comparison, count_tests
 from treadle.adapters import runners
 from treadle.adapters.git import paths
 from treadle.adapters.git.guard.globs import Globs
-from treadle.adapters.runners.interface import Report, Run
+from treadle.adapters.runners.interface import Invocation, RunnerReport
 from treadle.adapters.runners.lists import ListStore, combine
 from treadle.app.effects.checks.check_run import CheckRun, Finding
 from treadle.engine.jobs import spool
@@ -18,7 +18,7 @@ from treadle.engine.jobs.output import JobOutput
 
 PROBLEM_CHARACTERS = 300
 
-DeclaredReports = Callable[[], Iterable[Report]]
+DeclaredReports = Callable[[], Iterable[RunnerReport]]
 """Gives the reports that the check names, which count if no runner has reported."""
 
 
@@ -52,10 +52,10 @@ class TestCounter:
         )
 
     @cached_property
-    def _run(self) -> Run:
+    def _run(self) -> Invocation:
         assignment, wanted = self._check_run.assignment, self._wanted
         root, cwd = Path(assignment.workspace).resolve(), Path(assignment.folder).resolve()
-        run = Run(self._command, root, cwd, self.folder, self._context.environment)
+        run = Invocation(self._command, root, cwd, self.folder, self._context.environment)
         if wanted.rerun != "old_code":
             return run
         return replace(
@@ -96,4 +96,4 @@ class TestCounter:
         if not globs and not merged:
             return lambda _: False
         is_free = cache(lambda file: file in merged or file in allowed)
-        return lambda name: any(map(is_free, runners.files_of(self._run, name)))
+        return lambda name: is_free(name.partition("::")[0])

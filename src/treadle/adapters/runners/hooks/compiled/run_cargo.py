@@ -43,7 +43,7 @@ def parse(words):
     return flags, others
 
 
-class Harness:
+class HarnessOutput:
     """The output of one test program, from "running 3 tests" to "test result"."""
 
     def __init__(self, total, terse):
@@ -77,7 +77,7 @@ class Harness:
         return ("i" if outcome == "skipped" else ".") + ended
 
 
-class Session:
+class CargoOutput:
     def __init__(self, relay, quiet, terse):
         self._relay, self._quiet, self._terse = relay, quiet, terse
         self._built, self._harness, self._root = False, None, None
@@ -94,7 +94,7 @@ class Session:
             self._read_build(line, plain)
         elif not self._harness:
             if started := STARTED.search(plain):
-                self._harness = Harness(int(started[1]), self._terse)
+                self._harness = HarnessOutput(int(started[1]), self._terse)
             write(2 if CARGO_SAYS.match(plain) else 1, line)
         else:
             write(1, self._harness.read(line, plain))
@@ -175,7 +175,7 @@ def main(words):
         added += ["--no-fail-fast"] * ("--no-fail-fast" not in flags)
     at = words.index(others[0]) + 1
 
-    session = Session(relay, quiet, terse)
+    session = CargoOutput(relay, quiet, terse)
     for line in relay.lines(["cargo", *words[:at], *added, *words[at:]], subprocess.STDOUT):
         session.read(line)
     session.close(finished=False)

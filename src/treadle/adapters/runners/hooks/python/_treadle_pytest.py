@@ -17,7 +17,7 @@ def hook(module):
         config = get_config(*arguments, **options)
         record = begin("pytest")
         if record:
-            config.pluginmanager.register(Recorder(config, record), "treadle-recorder")
+            config.pluginmanager.register(PytestRecorder(config, record), "treadle-recorder")
         if record or "PYTEST_XDIST_WORKER" in os.environ:
             config.pluginmanager.register(SkipWatcher(), "treadle-skips")
             if SETTINGS["only"]:
@@ -27,7 +27,7 @@ def hook(module):
     module.get_config = get_hooked_config
 
 
-class Recorder:
+class PytestRecorder:
     def __init__(self, config, record):
         self.config, self.record = config, record
         self.files, self.outcomes = {}, {}

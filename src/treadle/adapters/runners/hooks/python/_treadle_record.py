@@ -43,12 +43,12 @@ def begin(runner):
     if _environ.get(VARIABLE) != FOLDER:
         return None
     try:
-        return Record(runner)
+        return OutcomeFile(runner)
     except OSError:
         return None
 
 
-class Record:
+class OutcomeFile:
     def __init__(self, runner):
         path = os.path.join(FOLDER, runner + "-" + os.urandom(6).hex() + ".tests")
         self.file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)

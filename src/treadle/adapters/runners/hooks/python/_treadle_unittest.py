@@ -44,7 +44,7 @@ def hook(module):
         record = hasattr(result, "__dict__") and begin("unittest")
         if not record:
             return call(self, result, *arguments, **options)
-        recorder, finished = Recorder(record, self, result), False
+        recorder, finished = UnittestRecorder(record, self, result), False
         try:
             returned = call(self, result, *arguments, **options)
             finished = True
@@ -55,7 +55,7 @@ def hook(module):
     program.createTests, suite.__call__ = create_recorded, call_recorded
 
 
-class Recorder:
+class UnittestRecorder:
     def __init__(self, record, suite, result):
         self.record, self.result, self.outcomes = record, result, {}
         if SETTINGS["old_code"]:
