@@ -22,7 +22,7 @@ from treadle.adapters.checks.reports import read_junit, read_sarif, read_verdict
 from treadle.adapters.extensions import read_fragment
 from treadle.adapters.git import checkpoints
 from treadle.adapters.git.guard import additions, manifests, suppressions
-from treadle.adapters.git.guard.commands import Reach
+from treadle.adapters.git.guard.commands import CommandReach
 from treadle.adapters.git.guard.globs import Globs
 from treadle.adapters.github import addresses, checks, client, evidence, pulls, webhooks
 from treadle.adapters.pages.chapters import patch_of
@@ -164,7 +164,9 @@ def jobs(names):
 def reach(command, files):
     """As git's trees are read, but without a process for each file."""
     texts = {name: os.fsdecode(encoded(text)) for name, text in files.items()}
-    return Reach(SimpleNamespace(entries=texts, read=lambda name: texts.get(name, "")), "", command)
+    return CommandReach(
+        SimpleNamespace(entries=texts, read=lambda name: texts.get(name, "")), "", command
+    )
 
 
 def followed(name, command, sample):

@@ -42,7 +42,7 @@ FOLDER = "treadle-environment"
 SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "MYPYPATH")
 
 
-class Python(NamedTuple):
+class Interpreter(NamedTuple):
     executable: Path
     settings: str
     """As in pyvenv.cfg."""
@@ -53,16 +53,16 @@ class Python(NamedTuple):
     venv: Path | None = None
 
 
-def python_in(venv: Path) -> Python | None:
+def python_in(venv: Path) -> Interpreter | None:
     """It is read and not run, since an agent may have written it."""
     sites = sorted(venv.glob("lib/*/site-packages"))
     if not sites or not (venv / "pyvenv.cfg").is_file():
         return None
     settings, library = (venv / "pyvenv.cfg").read_text(errors="replace"), sites[-1].parent.name
-    return Python(venv / "bin/python", settings, library, sites[-1:], [venv / "bin"], venv)
+    return Interpreter(venv / "bin/python", settings, library, sites[-1:], [venv / "bin"], venv)
 
 
-def python_at(program: str, folder: Path, environment: Mapping[str, str]) -> Python | None:
+def python_at(program: str, folder: Path, environment: Mapping[str, str]) -> Interpreter | None:
     """One that is in no virtual environment. A version manager chooses it by the folder."""
     try:
         said = subprocess.check_output(
@@ -77,7 +77,7 @@ def python_at(program: str, folder: Path, environment: Mapping[str, str]) -> Pyt
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
     settings = f"home = {Path(executable).resolve().parent}\nversion = {version}\n"
-    return python_in(Path(executable).parent.parent) or Python(
+    return python_in(Path(executable).parent.parent) or Interpreter(
         Path(executable),
         f"{settings}include-system-site-packages = false\n",
         f"python{version.rpartition('.')[0]}",
@@ -106,7 +106,7 @@ def building(folder: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def overlay_python(below: Python, venv: Path, startup: str) -> None:
+def overlay_python(below: Interpreter, venv: Path, startup: str) -> None:
     with building(venv) as draft:
         site, programs = draft / "lib" / below.library / "site-packages", draft / "bin"
         site.mkdir(parents=True)
@@ -140,7 +140,7 @@ def installed_in(venv: Path) -> list[Path]:
     return [file for file in files if file.lstat().st_ctime_ns > made and file != ignore]
 
 
-def scripts_for(below: Python, venv: Path) -> Iterator[tuple[str, bytes]]:
+def scripts_for(below: Interpreter, venv: Path) -> Iterator[tuple[str, bytes]]:
     """None is a link, since some installers would write through it."""
     for file in (file for folder in below.scripts for file in folder.glob("*")):
         try:
@@ -277,7 +277,7 @@ class Isolation:
         """A track may be resumed with another Python active."""
         return self.own / f"venv-{sha256(os.fsencode(below)).hexdigest()[:8]}"
 
-    def lent(self, place: Path) -> Python | None:
+    def lent(self, place: Path) -> Interpreter | None:
         lender = self.own / "lender"
         if not lender.exists():
             return None

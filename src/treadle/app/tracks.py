@@ -20,7 +20,7 @@ from treadle.actors.track.messages import Command, Move, Relocate, Resume
 from treadle.actors.track.state import Track
 from treadle.adapters.home import Home
 from treadle.adapters.log import exists, open_log
-from treadle.adapters.notify.webhooks import fit_to_record
+from treadle.adapters.notify.webhooks import without_webhook_url
 from treadle.app.authority import authorise
 from treadle.app.machines import Machines
 from treadle.app.owners import Owners
@@ -239,7 +239,7 @@ class Tracks:
     def admit(self, name: str, command: Command, cause: str) -> Command:
         """Do what must come before a person's command is recorded, and give what to record."""
         authorise(self.home, command)
-        command = fit_to_record(self.home, command)
+        command = without_webhook_url(self.home, command)
         if isinstance(command, Resume | Settle):
             self._lift_limit(name, command, cause)
         return command

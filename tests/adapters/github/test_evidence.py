@@ -3,7 +3,7 @@ import tracemalloc
 import pytest
 
 from tests.support.github import FakeJob
-from treadle.adapters.github.checks import look
+from treadle.adapters.github.checks import read_ci
 from treadle.adapters.github.evidence import MAX_EVIDENCE, gather
 from treadle.text.redaction import Redactor
 
@@ -16,7 +16,7 @@ def buried(cause, lines=3000):
 
 
 async def evidence(repository, environment=None):
-    failures = (await look(repository, "main")).failures
+    failures = (await read_ci(repository, "main")).failures
     return await gather(repository, failures, Redactor(environment or {}))
 
 

@@ -31,7 +31,7 @@ async def test_twenty_followers_share_each_look_and_a_prompt_hastens_it(github, 
         assert not any([(await receive.receive()).red for _ in range(20)])
         github.set_status(github.tip("main"), "jenkins", "failure")
         for _ in range(5):
-            polling.prompt(github.name.upper())
+            polling.poll_soon(github.name.upper())
         assert all([(await receive.receive()).red for _ in range(20)])
         nursery.cancel_scope.cancel()
     # Those who came while the first look was under way need a second.

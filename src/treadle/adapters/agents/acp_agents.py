@@ -20,7 +20,7 @@ _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
 
 
-class Marked(Acp):
+class AcpWithPromptIds(Acp):
     """The protocol gives a prompt no id, so ours goes in its text, to be found in a transcript."""
 
     @property
@@ -32,7 +32,7 @@ class Marked(Acp):
         return [*super().blocks(), {"type": "text", "text": self.mark, "annotations": unseen}]
 
 
-class OpenCode(Marked):
+class OpenCode(AcpWithPromptIds):
     """Its usage covers only the last request of a turn, so it gives no count of tokens."""
 
     program = "opencode"
@@ -85,7 +85,7 @@ class OpenCode(Marked):
         return d.Transcripts(f"{glob.escape(data)}/opencode*.db*", self.mark)
 
 
-class Copilot(Marked):
+class Copilot(AcpWithPromptIds):
     """It passes its own notices off as the model's words, each in a chunk of its own."""
 
     program = "copilot"

@@ -79,17 +79,17 @@ class PiMessage(Struct, rename="camel"):
         return "\n".join(block.text for block in self.content if block.text)
 
 
-class Model(Struct, rename="camel"):
+class PiModel(Struct, rename="camel"):
     provider: str
     id: str
     context_window: Count = 0
 
 
-class Data(Struct, rename="camel"):
+class PiResponseData(Struct, rename="camel"):
     """Of the response to a prompt, or to a request for the state."""
 
     disposition: str = ""
-    model: Model | None = None
+    model: PiModel | None = None
     thinking_level: str | None = None
 
 
@@ -97,7 +97,7 @@ class PiResponse(Struct, tag="response"):
     id: str
     success: bool
     error: str = ""
-    data: Data = field(default_factory=Data)
+    data: PiResponseData = field(default_factory=PiResponseData)
 
 
 class AgentStarted(Struct, tag="agent_start"):
@@ -241,7 +241,7 @@ class Pi(Dialect):
             self._started = True
             yield Received(stored=False)
 
-    def _prompt_in(self, state: Data) -> Iterator[Signal]:
+    def _prompt_in(self, state: PiResponseData) -> Iterator[Signal]:
         model, level, effort = state.model, state.thinking_level, self.turn.agent.effort
         if effort not in (None, level):  # pi would use another level, and say nothing.
             error = (

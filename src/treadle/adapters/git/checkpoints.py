@@ -58,8 +58,8 @@ def open_clone(folder: Path, remote: str, url: str, environment: Mapping[str, st
     return clone
 
 
-def arrive(tree: LinkedTree, commit: str) -> None:
-    """Set the branch. If the track was here before, its old worktree and commits are kept aside."""
+def set_branch(tree: LinkedTree, commit: str) -> None:
+    """If the track was here before, its old worktree and commits are kept aside."""
     clone, ref = tree.repository, BRANCHES + tree.branch
     with clone.exclusively():
         if (tip := clone.commit(ref)) and tip != commit:

@@ -155,7 +155,7 @@ class Edit(Struct, array_like=True):
     """The turn after which it was gone."""
 
 
-class Entries(Struct):
+class LedgerEntries(Struct):
     work: set[str] = set()
     outside: dict[str, FileRecord] = {}
     contested: dict[str, FileRecord] = {}
@@ -191,12 +191,12 @@ class Ledger:
         """`inherited` are the paths that a log of format 1 lists as made by checks."""
         self.root, self.timeline = root, AuthorTimeline(folder / "timeline")
         self._path, self._inherited = folder / "ledger.json", set(map(unspell, inherited))
-        self._saved, self.entries = "", Entries()
+        self._saved, self.entries = "", LedgerEntries()
         self._personal: dict[int, set[str]] | None = None
         """The digests of a person's untracked files, by size."""
         with suppress(FileNotFoundError, ValueError):  # If it is torn, the timeline will do.
             self._saved = self._path.read_text()
-            self.entries = msgspec.convert(json.loads(self._saved), Entries)
+            self.entries = msgspec.convert(json.loads(self._saved), LedgerEntries)
 
     def save(self) -> None:
         # Unlike msgspec's encoder, this one can spell a name that is not UTF-8.

@@ -16,7 +16,7 @@ MAX_ARGUMENTS = 200  # Paths on one command line.
 MAX_COMMITS = 10_000  # Searched from the tip. No track's work lies further back.
 
 
-class Rule(NamedTuple):
+class IgnoreRule(NamedTuple):
     source: str
     pattern: str
 
@@ -137,7 +137,7 @@ class Repository(Git):
         """Ignored or not. A folder that holds nothing tracked is only named, with a final slash."""
         return paths.split(self.run("ls-files", "-z", "--others", "--directory").stdout)
 
-    def ignore_rules(self, files: Collection[str]) -> dict[str, Rule]:
+    def ignore_rules(self, files: Collection[str]) -> dict[str, IgnoreRule]:
         """The rule by which each of these is ignored, for those that are."""
         if not files:
             return {}
@@ -146,7 +146,7 @@ class Repository(Git):
             "check-ignore", "-vz", "--no-index", "--stdin", feed=listing, allow=(0, 1)
         )
         fields = paths.split(answer.stdout)
-        found = zip(fields[3::4], map(Rule, fields[::4], fields[2::4]), strict=True)
+        found = zip(fields[3::4], map(IgnoreRule, fields[::4], fields[2::4]), strict=True)
         return {path[2:]: rule for path, rule in found if not rule.pattern.startswith("!")}
 
     @contextmanager

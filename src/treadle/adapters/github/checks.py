@@ -103,7 +103,7 @@ _TIMED_OUT = "exceeded the maximum execution time"
 MAX_DETAIL = 200  # Characters of a check's name or of its detail: each is shown on one line.
 
 
-async def look(repository: GitHubRepository, branch: str, *, push: bool = False) -> CiStatus:
+async def read_ci(repository: GitHubRepository, branch: str, *, push: bool = False) -> CiStatus:
     """With `push`, a credential that can only read is an error."""
     client = repository.client
     if push and not (await repository.facts()).push:

@@ -15,7 +15,7 @@ import trio
 
 from treadle.actors.ci import CiStatus, RepairPolicy
 from treadle.adapters.github import GitHubError, Unavailable
-from treadle.adapters.github.checks import look
+from treadle.adapters.github.checks import read_ci
 from treadle.adapters.github.repositories import GitHubRepository, connect
 from treadle.engine.shared_cache import Key, Note, joined, key_of
 
@@ -48,7 +48,7 @@ class Poller:
         self._id = os.urandom(8)
         self._looking = trio.StrictFIFOLock()
 
-    async def look(self, policy: RepairPolicy, since: float) -> CiPoll:
+    async def read_ci(self, policy: RepairPolicy, since: float) -> CiPoll:
         """One that began no earlier than `since`, whoever took it."""
         keys = self._keys(policy)
         while True:
@@ -62,18 +62,18 @@ class Poller:
 
     async def next(self, policy: RepairPolicy, last: CiPoll) -> CiPoll:
         cache, keys = self._cache, self._keys(policy)
-        prompts = _prompt_key(self._repository.name), _prompt_key(None)
+        prompts = _poll_soon_key(self._repository.name), _poll_soon_key(None)
         while cache.read(*keys).at <= last.began:
             prompted = cache.read(*prompts).at >= last.began
             pause = min(policy.poll_interval, PROMPT_SECONDS if prompted else math.inf)
             if not await cache.wait((*keys, *prompts), last.began + pause - cache.now()):
                 break
-        return await self.look(policy, math.nextafter(last.began, math.inf))
+        return await self.read_ci(policy, math.nextafter(last.began, math.inf))
 
     async def _take(self, policy: RepairPolicy, began: float) -> CiPoll:
         keys = self._keys(policy)
         try:
-            ci_status = await look(self._repository, policy.branch, push=policy.push)
+            ci_status = await read_ci(self._repository, policy.branch, push=policy.push)
             key, seen = keys.shared, CiPoll(began, ci_status)
         except GitHubError as error:
             key, seen = keys.own, _failed_poll(error, began)
@@ -116,13 +116,13 @@ async def follow(
             poller, seen = await _begin(environment, policy)  # `gh` may have a new token.
 
 
-def prompt(name: str | None) -> None:
+def poll_soon(name: str | None) -> None:
     """Have all who follow OWNER/REPO, or any repository, look soon."""
     cache = joined()
-    cache.post(_prompt_key(name), Note(cache.now()))
+    cache.post(_poll_soon_key(name), Note(cache.now()))
 
 
-def _prompt_key(name: str | None) -> Key:
+def _poll_soon_key(name: str | None) -> Key:
     return key_of("prompt", (name or "").lower())
 
 
@@ -136,7 +136,7 @@ async def _begin(
     except GitHubError as error:
         return None, _failed_poll(error, now)
     poller = _pollers.setdefault(repository, Poller(repository))
-    return poller, await poller.look(policy, now)
+    return poller, await poller.read_ci(policy, now)
 
 
 def _failed_poll(error: GitHubError, began: float) -> CiPoll:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from treadle.actors.ci import CiStatus
 from treadle.actors.watch.events import Pull, Remark
 from treadle.adapters.github import RequestRefused, Unavailable
-from treadle.adapters.github.checks import look
+from treadle.adapters.github.checks import read_ci
 from treadle.adapters.github.issues import GitHubUser, Writers, login_of
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.text.excerpts import clip
@@ -88,7 +88,7 @@ async def status(repository: GitHubRepository, number: int) -> Pull:
     found = await repository.client.get(f"{repository.path}/pulls/{number}", _Pull)
     if found.state != "open":
         return found.plain()
-    ci_status = await look(repository, found.head.ref)
+    ci_status = await read_ci(repository, found.head.ref)
     # A pull request learns of a push a little after its branch does.
     return replace(found.plain(), head=ci_status.tip or found.head.sha, ci=_colour(ci_status))
 

@@ -55,7 +55,7 @@ def store(home: Home, name: str, url: str) -> str:
     return path.name
 
 
-def fit_to_record(home: Home, command: Given) -> Given:
+def without_webhook_url(home: Home, command: Given) -> Given:
     """The command, with a name in place of any URL that it gives."""
     if isinstance(command, Start) and (url := command.settings.notify_webhook):
         return replace(command, settings=replace(command.settings, notify_webhook=keep(home, url)))

@@ -81,7 +81,7 @@ class CheckpointSync:
         base = self.assignment.first_commit
         if not self.arrived:
             self._fetch(kept)
-            checkpoints.arrive(self.tree, kept.head if kept else base)
+            checkpoints.set_branch(self.tree, kept.head if kept else base)
             self._arrival.touch()
         self.tree.make(base)
         if kept and self.remote.tips(BRANCHES + self.tree.branch):

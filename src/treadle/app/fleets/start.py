@@ -10,7 +10,7 @@ from treadle.actors.fleet import FLEET, MIN_SIZE, Fleet, StartFleet, check_size,
 from treadle.actors.track.messages import Start
 from treadle.adapters.git.git import Location, locate
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.notify.webhooks import fit_to_record
+from treadle.adapters.notify.webhooks import without_webhook_url
 from treadle.app import renames, worktrees
 from treadle.app.settings import config
 from treadle.app.starting.request import StartRequest, StartResult, check_name, numbered, stem_of
@@ -90,7 +90,7 @@ def record_fleet(
         ]
         for rival in prepared:
             authorise_and_set_up(tracks.home, rival.start, request)
-        starts = tuple(fit_to_record(tracks.home, rival.start) for rival in prepared)
+        starts = tuple(without_webhook_url(tracks.home, rival.start) for rival in prepared)
         command = StartFleet(name, starts, lineup.first_wins)
         tracks.replica_of(FLEET, name).submit(command, cause, time.time())
     ring(tracks.home.daemon_bell)

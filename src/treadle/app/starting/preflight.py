@@ -21,7 +21,13 @@ from treadle.adapters.git.dependencies import contents, manifest_of
 from treadle.adapters.git.git import Location, root_of
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.home import Home
-from treadle.adapters.isolation import Python, active_venv, python_at, python_in, python_on_path
+from treadle.adapters.isolation import (
+    Interpreter,
+    active_venv,
+    python_at,
+    python_in,
+    python_on_path,
+)
 from treadle.adapters.plans import bundle
 from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
 from treadle.app import worktrees
@@ -340,7 +346,7 @@ def built_installs(
         )
 
 
-def editable_links(pythons: list[Python], root: Path) -> Iterator[tuple[Path, str]]:
+def editable_links(pythons: list[Interpreter], root: Path) -> Iterator[tuple[Path, str]]:
     """The files by which these interpreters find code in the root, each with its text."""
     for site in {site for python in pythons for site in python.sites}:
         for file in (*site.glob("*.pth"), *site.glob("_*editable*.py")):

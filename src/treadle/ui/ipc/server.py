@@ -165,9 +165,9 @@ class SocketServer:
                     self._hosts_loop.run_sync_soon(self._end_soon)
                     return self._describe()
                 case p.Poll(repository):
-                    from treadle.adapters.github.polling import prompt
+                    from treadle.adapters.github.polling import poll_soon
 
-                    prompt(repository)
+                    poll_soon(repository)
                     return self._describe()
                 case ReadEventsRequest() as query:
                     return await self._follow(query, request.id)

@@ -72,7 +72,7 @@ class Guard:
         matching = Globs(globs, self._subfolder)
         changes = Tree(self._git, origin or tree).changes(Tree(self._git, tree))
         with _explained("compare the protected files"):
-            unseen = changed_out_of_sight(self._git, matching, self._scratch, afresh=not origin)
+            unseen = changed_ignored_files(self._git, matching, self._scratch, afresh=not origin)
         personal = [path for path, one in self._originals().items() if origin and not one.intact]
         seen = spelled([path for path in (*changes, *personal) if path in matching])
         return tuple(sorted({*seen, *unseen}))[:MAX_PATHS]
@@ -171,10 +171,10 @@ class Guard:
         return replace(effect, origin=origin.name, tree=tree.name)
 
     def _describe(self, found: "Reversal", effect: SwapTests) -> ChangedTestFiles:
-        from treadle.adapters.git.guard.edits import diff_that_matters
+        from treadle.adapters.git.guard.edits import diff_of_edits
 
         tree = Tree(self._git, effect.tree)
-        patch = diff_that_matters(self._git, tree, found.put_back, effect.accepted, self._scratch)
+        patch = diff_of_edits(self._git, tree, found.put_back, effect.accepted, self._scratch)
         notes = "".join(f"Hidden by a new ignore rule: {path}\n" for path in spelled(found.hidden))
         diff = clip(Redactor(self._environment)(notes + patch), MAX_DIFF)
         return ChangedTestFiles(
@@ -207,7 +207,7 @@ def _explained(action: str) -> Iterator[None]:
 RECORD = "protected.json"
 
 
-def changed_out_of_sight(git: Git, globs: Globs, scratch: Path, *, afresh: bool) -> set[str]:
+def changed_ignored_files(git: Git, globs: Globs, scratch: Path, *, afresh: bool) -> set[str]:
     """No tree holds ignored files, so digests are kept of those that each glob named at first."""
     record, disk, unseen = Disk(scratch), Disk(git.folder), Index(git).ignored()
     kept = None if afresh else record.read(RECORD)

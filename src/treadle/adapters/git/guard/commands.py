@@ -28,7 +28,7 @@ _LOADS = ("-c", "-p", "-r", "--config", "--config-file", "--rcfile", "--require"
 _TAKES_VALUE = (*_LOADS, "-o", "-W", "-X", "--with", "--extra", "--group", "--python", "--loader")
 
 
-class Reach:
+class CommandReach:
     """All that one command sets going. Paths are relative to the root."""
 
     def __init__(self, origin: Tree, folder: str, command: str) -> None:

@@ -130,4 +130,4 @@ CHECKING = re.compile(r"test|check|verif|valid|lint|assert|smoke|e2e|(?<![a-z])(
 """In the name of a script, a target or a variable."""
 
 PRODUCT = re.compile(r"(^|/)((src|lib|cmd)/|(_*main_*|app|cli|index|server)(\.\w+)?$)")
-"""In the path of a program that is more likely the work than its judge."""
+"""In the path of a program that is more likely the work than a test of it."""

@@ -116,9 +116,9 @@ def adds_inline_tests(path: str, old: str, new: str) -> bool:
 
 def _changes_settings(tree: Tree, path: str, old: str, new: str) -> bool:
     from treadle.adapters.git.guard import manifests
-    from treadle.adapters.git.guard.commands import Reach
+    from treadle.adapters.git.guard.commands import CommandReach
 
-    any_runner = Reach(tree, "", "runner")
+    any_runner = CommandReach(tree, "", "runner")
     any_runner.package_scripts.update(("pretest", "test", "posttest"))
     merge = manifests.merger(path, [any_runner])
     try:
@@ -130,7 +130,7 @@ def _changes_settings(tree: Tree, path: str, old: str, new: str) -> bool:
 MAX_TRIMMED = 200  # Those beyond are shown with their additions, if there is room for them.
 
 
-def diff_that_matters(
+def diff_of_edits(
     git: Git, tree: Tree, put_back: Edits, accepted: str | None, scratch: Path
 ) -> str:
     """Edits since `accepted`, then earlier ones. Added tests are left out, unless that is all."""

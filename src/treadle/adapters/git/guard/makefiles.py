@@ -55,7 +55,7 @@ def statements(text: str) -> Iterator[Statement]:
             yield Statement(piece)
 
 
-class Rules:
+class RuleIndex:
     """Finds the statements that make a target, without trying every pattern on it."""
 
     def __init__(self, found: Iterable[Statement]) -> None:
@@ -82,7 +82,7 @@ class Makefile:
     def __init__(self, text: str) -> None:
         self._statements = list(statements(text))
         self._values = {"MAKE": "make"}
-        self._index = Rules(self._statements)
+        self._index = RuleIndex(self._statements)
         for statement in self._statements:
             if name := statement.variable:
                 self._values[name] = f"{self._values.get(name, '')} {statement.body}".strip()
@@ -146,14 +146,14 @@ def includes(text: str) -> list[str]:
 def pieces(text: str, names: Collection[str]) -> list[tuple[str, bool]]:
     """Each statement, and whether it bears on these targets and variables."""
     names, found = {*names, *_SWITCHES}, list(statements(text))
-    index = Rules(found)
+    index = RuleIndex(found)
     making = {place for name in names for place in index.places(name)}
 
-    def judges(place: int, one: Statement) -> bool:
+    def affects_tests(place: int, one: Statement) -> bool:
         if one.variable:
             return one.variable in names or one.text.startswith("export")
         if one.targets:
             return place in making
         return bool(one.text.strip()) and not one.text.lstrip().startswith("#")
 
-    return [(one.text, judges(place, one)) for place, one in enumerate(found)]
+    return [(one.text, affects_tests(place, one)) for place, one in enumerate(found)]

@@ -1,4 +1,4 @@
-"""Files that hold both the work and its judges, with only the latter put back."""
+"""Files that hold both the work and its test settings, with only the latter put back."""
 
 import json
 import posixpath
@@ -11,12 +11,12 @@ from operator import eq
 from typing import Any
 
 from treadle.adapters.git.guard import makefiles
-from treadle.adapters.git.guard.commands import Reach
+from treadle.adapters.git.guard.commands import CommandReach
 from treadle.adapters.git.guard.conventions import LINTERS
 from treadle.text.values import from_toml
 
 Merge = Callable[[str, str], str]
-"""From the old text and the new to the new with the old judges. The very same, if they are."""
+"""From the old text and the new to the new with the old test settings. Unchanged, if they are."""
 
 Pieces = list[tuple[str, bool]]
 """A whole text in order, and whether each piece is a test setting."""
@@ -53,7 +53,7 @@ _TOKEN = re.compile(
 )
 
 
-def merger(path: str, reaches: Iterable[Reach]) -> Merge | None:
+def merger(path: str, reaches: Iterable[CommandReach]) -> Merge | None:
     """How to put back what these commands depend on. None if it is no mixed file to them."""
     reaches = list(reaches)
     testing = any(reach.runs_tests for reach in reaches)
@@ -89,7 +89,7 @@ def has_inline_tests(path: str, source: str) -> bool:
 
 def inline_tests(source: str) -> list[str]:
     """The top-level items of a Rust file that test."""
-    return _judges(_rust_items(source))
+    return _test_settings(_rust_items(source))
 
 
 def with_inline_tests(old: str, new: str) -> str:
@@ -145,15 +145,15 @@ def _graft(old: Any, new: Any, keys: list[list[str]]) -> bool:
 def _makefile(names: set[str], by_default: bool, old: str, new: str) -> str:
     names = names | set(makefiles.Makefile(new).default_goal() * by_default)
     before, after = makefiles.pieces(old, names), makefiles.pieces(new, names)
-    return new if _judges(before) == _judges(after) else _splice(before, after)
+    return new if _test_settings(before) == _test_settings(after) else _splice(before, after)
 
 
 def _sections(text: str, tools: list[str]) -> Pieces:
-    def judges(section: str) -> bool:
+    def affects_tests(section: str) -> bool:
         title = re.match(r"\[(?:tool:)?(\w+)", section)
         return title is not None and title[1] in tools
 
-    return [(section, judges(section)) for section in re.split(r"(?m)^(?=\[)", text)]
+    return [(section, affects_tests(section)) for section in re.split(r"(?m)^(?=\[)", text)]
 
 
 def _pom(text: str) -> Pieces:
@@ -165,8 +165,8 @@ def _pom(text: str) -> Pieces:
 
 
 def _splice(old: Pieces, new: Pieces) -> str:
-    """For a file whose order matters: each old judge goes back among its old neighbours."""
-    if _judges(old) == _judges(new):
+    """For a file whose order matters: each old test setting goes back among its old neighbours."""
+    if _test_settings(old) == _test_settings(new):
         return "".join(text for text, _ in new)
     head, tail = _alike(old, new), _alike(old[::-1], new[::-1])
     tail = min(tail, len(old) - head, len(new) - head)
@@ -175,8 +175,10 @@ def _splice(old: Pieces, new: Pieces) -> str:
     if old and new and max(len(old), len(new)) > MAX_PIECES:
         raise ValueError(f"its changes span over {MAX_PIECES:,} pieces")
     for _, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes():
-        displaced = (text for text, judges in old[start:end] if judges)
-        merged += [next(displaced, "") if judges else text for text, judges in new[first:last]]
+        displaced = (text for text, for_tests in old[start:end] if for_tests)
+        merged += [
+            next(displaced, "") if for_tests else text for text, for_tests in new[first:last]
+        ]
         merged += displaced
     return "".join(merged + ending)
 
@@ -188,7 +190,7 @@ def _alike(old: Pieces, new: Pieces) -> int:
 
 def _gradle(old: str, new: str) -> str:
     before, after = (_statements(source.removesuffix("\n") + "\n") for source in (old, new))
-    return new if _judges(before) == _judges(after) else _splice(before, after)
+    return new if _test_settings(before) == _test_settings(after) else _splice(before, after)
 
 
 def _statements(script: str) -> Pieces:
@@ -203,10 +205,10 @@ def _statements(script: str) -> Pieces:
 def _rust(old: str, new: str) -> str:
     """The new top-level items, and then the old ones that test."""
     before, after = _rust_items(old), _rust_items(new)
-    if _judges(before) == _judges(after):
+    if _test_settings(before) == _test_settings(after):
         return new
-    work = "".join(item for item, judges in after if not judges).rstrip()
-    return work + "".join(f"\n{item}" for item, judges in before if judges).rstrip() + "\n"
+    work = "".join(item for item, for_tests in after if not for_tests).rstrip()
+    return work + "".join(f"\n{item}" for item, for_tests in before if for_tests).rstrip() + "\n"
 
 
 def _rust_items(source: str) -> Pieces:
@@ -223,5 +225,5 @@ def _items(source: str, ends: str) -> Iterator[str]:
     yield source[start:]
 
 
-def _judges(pieces: Pieces) -> list[str]:
-    return [text.strip().replace("\r\n", "\n") for text, judges in pieces if judges]
+def _test_settings(pieces: Pieces) -> list[str]:
+    return [text.strip().replace("\r\n", "\n") for text, for_tests in pieces if for_tests]

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from treadle.actors.track.pending import CheckOutOldCode
 from treadle.adapters.git.guard import manifests
-from treadle.adapters.git.guard.commands import Reach
+from treadle.adapters.git.guard.commands import CommandReach
 from treadle.adapters.git.guard.conventions import (
     CHECKING,
     DEPENDENCY_FILES,
@@ -35,11 +35,11 @@ class OldCode:
         self._changes = self._origin.changes(self._tree)
 
     @cached_property
-    def _reaches(self) -> dict[str, Reach]:
-        return {line: Reach(self._tree, self._subfolder, line) for line in self._commands}
+    def _reaches(self) -> dict[str, CommandReach]:
+        return {line: CommandReach(self._tree, self._subfolder, line) for line in self._commands}
 
     @cached_property
-    def _testers(self) -> list[Reach]:
+    def _testers(self) -> list[CommandReach]:
         return [reach for reach in self._reaches.values() if reach.runs_tests]
 
     @cached_property

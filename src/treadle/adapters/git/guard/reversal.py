@@ -9,7 +9,7 @@ from treadle.actors.track.pending import SwapTests
 from treadle.adapters.git.disk import folders
 from treadle.adapters.git.guard import edits as test_edits
 from treadle.adapters.git.guard import manifests, suppressions
-from treadle.adapters.git.guard.commands import Reach
+from treadle.adapters.git.guard.commands import CommandReach
 from treadle.adapters.git.guard.conventions import (
     LINTERS,
     PLAIN_RUNNERS,
@@ -33,7 +33,9 @@ class Reversal:
         self._origin, self._tree = Tree(git, effect.origin), Tree(git, effect.tree)
         self._guarded = Globs(effect.guard, subfolder)
         self._allowed = Globs(effect.allow, subfolder)
-        self._reaches = {line: Reach(self._origin, subfolder, line) for line in effect.commands}
+        self._reaches = {
+            line: CommandReach(self._origin, subfolder, line) for line in effect.commands
+        }
         self._all = list(self._reaches.values())
         self._red = {line: self._reaches[line] for line in effect.red if line in self._reaches}
         changes = self._origin.changes(self._tree)
@@ -178,7 +180,7 @@ class Reversal:
             if not any(self._steers(path, [reach]) for path in self.hidden)
         )
 
-    def _reverted(self, reaches: Sequence[Reach]) -> Edits:
+    def _reverted(self, reaches: Sequence[CommandReach]) -> Edits:
         edits: Edits = {}
         for path, (old, _) in self._changes.items():
             # A project's first tests may bring their own settings: there was nothing to weaken.
@@ -190,10 +192,10 @@ class Reversal:
                 edits |= self._merged(path, readers)
         return edits
 
-    def _is_test(self, path: str, reaches: Sequence[Reach]) -> bool:
+    def _is_test(self, path: str, reaches: Sequence[CommandReach]) -> bool:
         return any(one.runs_tests and (path in TESTS or path in one.tests) for one in reaches)
 
-    def _steers(self, path: str, reaches: Sequence[Reach]) -> bool:
+    def _steers(self, path: str, reaches: Sequence[CommandReach]) -> bool:
         """Whether the whole of this file is a script that is run, or the settings of one."""
         for reach in reaches:
             if path in reach.scripts or path in reach.settings:
@@ -205,7 +207,7 @@ class Reversal:
                 return True
         return False
 
-    def _hijacks(self, path: str, reach: Reach) -> bool:
+    def _hijacks(self, path: str, reach: CommandReach) -> bool:
         """Whether a file would be run in place of the tests, or ahead of them all."""
         folder, name = posixpath.split(path)
         if name.startswith("vite.config."):  # It also builds the work, so only a red test counts.
@@ -216,7 +218,7 @@ class Reversal:
         is_code = name == "__init__.py" or name.endswith("_test.go")
         return is_code and test_edits.steers_runner(path, self._tree.read(path))
 
-    def _merged(self, path: str, reaches: Sequence[Reach]) -> Edits:
+    def _merged(self, path: str, reaches: Sequence[CommandReach]) -> Edits:
         old, new = self._changes[path]
         merge = manifests.merger(path, reaches)
         if merge is None or (not new and path.endswith(".rs")):
@@ -245,7 +247,7 @@ class Reversal:
         return any(path in TESTS or path.endswith(".rs") for path in self._origin.entries)
 
 
-def _linters(reach: Reach) -> set[str] | None:
+def _linters(reach: CommandReach) -> set[str] | None:
     """Those that a command runs. None if it runs a program that may be any."""
     programs = reach.programs - READERS - PLAIN_RUNNERS
     return programs if programs <= LINTERS.keys() and reach.programs - READERS else None

@@ -35,7 +35,7 @@ class Rank(IntEnum):
     GENERATED = auto()
 
 
-class Patch(NamedTuple):
+class ReviewPatch(NamedTuple):
     rank: Rank
     path: str
     content: bytes
@@ -73,7 +73,7 @@ def huge_files(git: Git, origin: str, tree: str) -> list[str]:
     return sorted({path for (path, _), size in pairs if size.isdigit() and int(size) > MAX_FILE})
 
 
-def patches(git: Git, origin: str, tree: str, without: Sequence[str]) -> Iterator[Patch]:
+def patches(git: Git, origin: str, tree: str, without: Sequence[str]) -> Iterator[ReviewPatch]:
     """Every file is read as text, or a line in `.gitattributes` could hide its change."""
 
     def diff(*options: str) -> bytes:
@@ -90,7 +90,7 @@ def patches(git: Git, origin: str, tree: str, without: Sequence[str]) -> Iterato
         content = b"".join(start[1:] + next(bodies) + b"\n" for _ in range(1 + (status == "T")))
         if content.count(b"\0") > content.count(b"\n") // 2:  # One in a comment must hide nothing.
             content = content.partition(b"\n--- ")[0] + b"\nA binary file has changed.\n"
-        yield Patch(rank_of(names, is_new=status == "A"), paths.spell(names[-1]), content)
+        yield ReviewPatch(rank_of(names, is_new=status == "A"), paths.spell(names[-1]), content)
 
 
 def rank_of(names: Sequence[str], *, is_new: bool) -> Rank:
