@@ -21,6 +21,7 @@ from treadle.actors.track.messages import Resume
 from treadle.app.fleets.hosted import HostedFleets
 from treadle.app.hosting.detached import DetachedTracks
 from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.messenger import NO_HOOKS, Messenger
 from treadle.app.hosting.scheduler import Scheduler
 from treadle.app.hosting.slots import Slots
 from treadle.app.owners import Owners
@@ -95,18 +96,31 @@ async def with_admission_lock(home, step):
     await in_thread(step, HOST.get().machine.tracks)
 
 
+async def amid_mishaps(host, label, step, *arguments):
+    await host.moment("before an effect")
+    with Violation.of_any_error(label, TreadleError, OSError):
+        result = await step(*arguments)
+    await host.moment("after an effect")
+    return result
+
+
+class SimulatedMessenger(Messenger):
+    async def _command(self, name, tell, fence):
+        label = f"{self.sender} {tell.key}"
+        return await amid_mishaps(self.host, label, super()._command, name, tell, fence)
+
+
 class SimulatedHosting(Hosting):
+    def messenger(self, sender, hooks=NO_HOOKS):
+        return SimulatedMessenger(self.host, self.tracks, self.admission_lock, sender, hooks)
+
     async def own(self, stream, perform, **terms):
         host = self.host
 
         async def perform_amid_mishaps(effect, report):
             if host.machine.audit.owners[stream] != host.identity:
                 raise Violation(f"{host.identity.id} began {effect.key} after it was replaced")
-            await host.moment("before an effect")
-            with Violation.of_any_error(f"{stream} {effect.key}", TreadleError, OSError):
-                result = await perform(effect, report)
-            await host.moment("after an effect")
-            return result
+            return await amid_mishaps(host, f"{stream} {effect.key}", perform, effect, report)
 
         with Violation.of_any_error(f"the hosting of {stream}", Refusal, Replaced, LogError):
             await super().own(stream, perform_amid_mishaps, **terms)
@@ -215,7 +229,7 @@ class SimulatedHost(Host):
     async def tell(self, stream, message, cause, fence=None):
         with Violation.of_any_error(f"{stream} {cause}", Refusal, Replaced, LogError):
             version = await super().tell(stream, message, cause, fence)
-        if fence or self.machine.log.answered(stream, cause):
+        if (fence and not cause.startswith("command/")) or self.machine.log.answered(stream, cause):
             self.sent.append((stream, message, cause, fence))
         return version
 

@@ -6,10 +6,23 @@ from itertools import islice
 from msgspec.structs import replace
 
 from treadle.actors.inbox import Action, Item, ItemKind, Settle, check_choice
-from treadle.actors.track.messages import EffectResult, Start
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import EffectResult, RequestHalt, Start
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Outcome
-from treadle.engine.actor import Actor, Effect, Elapsed, Faulted, Instant, Tagged, Timer, Value
+from treadle.actors.track.values import Halt, Outcome
+from treadle.engine.actor import (
+    Actor,
+    Effect,
+    Elapsed,
+    Faulted,
+    Instant,
+    Tagged,
+    Tell,
+    TellAll,
+    Timer,
+    Told,
+    Value,
+)
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
 
@@ -143,19 +156,11 @@ class StartFleet(Value, frozen=True):
     first_wins: bool = False
 
 
-class Started(EffectResult, frozen=True):
-    name: str
-
-
 class WinnerFound(EffectResult, frozen=True):
     winner: str | None
 
 
-class Stopped(EffectResult, frozen=True):
-    pass
-
-
-Message = StartFleet | Started | WinnerFound | Stopped | Elapsed | Faulted | Settle
+Message = StartFleet | Told | WinnerFound | Elapsed | Faulted | Settle
 
 
 # How a fleet answers each message.
@@ -177,12 +182,10 @@ def decide(fleet: Fleet, message: Message, now: Instant) -> list[Event]:
     if step is None:
         return []
     match message:
-        case Started(_, name):
-            return [RivalStarted(name)]
+        case Told():
+            return [RivalStarted(step.name) if isinstance(step, StartRival) else RivalsStopped()]
         case WinnerFound(_, winner):
             return [RaceDecided(winner)]
-        case Stopped():
-            return [RivalsStopped()]
         case Elapsed():
             return [StepResumed()]
         case Faulted(_, error):
@@ -199,8 +202,8 @@ def retry_or_ask(fleet: Fleet, step: Effect, error: str, now: Instant) -> Event:
 
 def purpose(step: Effect) -> str:
     match step:
-        case StartRival(_, start):
-            return f"start {start.assignment.name}"
+        case StartRival(name=name):
+            return f"start {name}"
         case StopRivals():
             return "stop the rivals that lost"
     return "wait for a winner"
@@ -236,8 +239,8 @@ def wins(rival: Track) -> bool:
 # What ought to be happening for a fleet: one step at a time, so rivals queue in their order.
 
 
-class StartRival(Effect, frozen=True):
-    start: Start
+class StartRival(TellAll, frozen=True):
+    name: str
 
 
 class AwaitWinner(Effect, frozen=True):
@@ -246,8 +249,8 @@ class AwaitWinner(Effect, frozen=True):
     rivals: tuple[str, ...]
 
 
-class StopRivals(Effect, frozen=True):
-    rivals: tuple[str, ...]
+class StopRivals(TellAll, frozen=True):
+    pass
 
 
 def pending(fleet: Fleet) -> list[Effect]:
@@ -267,13 +270,15 @@ def steps_left(fleet: Fleet) -> Iterator[Effect]:
 
 def steps(fleet: Fleet) -> Iterator[Effect]:
     for start in fleet.rivals:
-        if start.assignment.name not in fleet.started:
-            yield StartRival(start_key(start), start)
+        key, name = start_key(start), start.assignment.name
+        if name not in fleet.started:
+            yield StartRival(key, (Tell(key, TRACK.stream(name), start),), name)
     if fleet.racing:
         yield AwaitWinner("race", fleet.started)
     if fleet.winner and not fleet.stopped:
-        losers = tuple(name for name in fleet.started if name != fleet.winner)
-        yield StopRivals(f"won-by-{fleet.winner}", losers)
+        key, stop = f"won-by-{fleet.winner}", RequestHalt(Halt.STOP_NOW)
+        losers = (name for name in fleet.started if name != fleet.winner)
+        yield StopRivals(key, tuple(Tell(key, TRACK.stream(name), stop) for name in losers))
 
 
 FLEET = Actor("fleet", Event, Fleet(), decide, evolve, pending)

@@ -27,6 +27,7 @@ from treadle.actors.promotion import (
     obstacle,
     pending,
 )
+from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Checked, RequestHalt
 from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.state import Track
@@ -54,7 +55,7 @@ from treadle.app.worktrees import (
     require_own_repository,
     worktree_missing,
 )
-from treadle.engine.actor import Effect, Value
+from treadle.engine.actor import Effect, Tell, Value
 from treadle.engine.host import Report
 from treadle.engine.owner import Owner
 from treadle.errors import Refusal
@@ -175,9 +176,9 @@ class Promoter:
                 self.require_idle(await self.git.checked_out(into))
                 return Landed(key) if await self.git.land(into, merge) else Overtaken(key)
             case CleanUpPromotion(key, rivals):
-                stop = RequestHalt(Halt.STOP_NOW)
-                for rival in rivals:
-                    await self.hosting.children.command(rival, stop, f"{self.track.name}/{key}")
+                stop, name = RequestHalt(Halt.STOP_NOW), self.track.name
+                tells = [Tell(f"{name}/{key}", TRACK.stream(rival), stop) for rival in rivals]
+                await self.hosting.messenger(PROMOTION.stream(name)).deliver(tells, None)
                 await self.git.discard()
                 return PromotionCleanedUp(key)
         raise TypeError(f"nothing performs {effect}")

@@ -5,7 +5,7 @@ into the state, and `pending` lists what ought to be happening in that state. Th
 the effects that appear in that list and cancels those that vanish, so starting is recovering.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -48,10 +48,26 @@ class Idle(Effect, frozen=True):
 
 
 class Tell(Effect, frozen=True):
-    """Deliver a message to another actor."""
+    """Deliver a message to another actor, which takes each key once. A refusal is a `Faulted`."""
 
     stream: str
     message: Value
+
+
+class TellAll(Effect, frozen=True):
+    """Deliver these in order, and answer with `Told` once none has been refused."""
+
+    tells: tuple[Tell, ...]
+
+    def __hash__(self) -> int:
+        """A host looks its effects up by value, and a message may hold a mapping."""
+        return hash(self.key)
+
+
+class Told(Value, frozen=True):
+    key: str
+    states: Mapping[str, Any]
+    """By its stream, the state of each actor after it accepted its messages."""
 
 
 class Supervise(Effect, frozen=True):

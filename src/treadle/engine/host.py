@@ -5,11 +5,11 @@ pending effects, exactly as it does every day, and each effect looks whether it 
 """
 
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 from weakref import WeakValueDictionary
 
 import trio
@@ -22,7 +22,9 @@ from treadle.engine.actor import (
     Instant,
     Supervise,
     Tell,
+    TellAll,
     Timer,
+    Told,
     Value,
 )
 from treadle.engine.committer import Committer, Write
@@ -45,6 +47,9 @@ Report = Callable[[str, Value], Awaitable[None]]
 """Sends an effect's actor a message before the result, under an id unique within the effect."""
 
 Perform = Callable[[Effect, Report], Awaitable[Value]]
+
+Deliver = Callable[[Sequence[Tell], Fence], Awaitable[list[str]]]
+"""Delivers messages in order, and gives the streams that accepted them. It raises a refusal."""
 
 OwnershipHook = Callable[[Fence], AbstractAsyncContextManager[None]]
 """Surrounds an owner's tenure: entered once it has the actor, and before any effect begins."""
@@ -114,6 +119,14 @@ class _Task:
     """If its effect is still wanted, it was asked for again before the host saw it vanish."""
 
 
+class _Owner(NamedTuple):
+    """What an actor's effects, and its children's, are performed with."""
+
+    perform: Perform
+    deliver: Deliver
+    fence: Fence
+
+
 class Host:
     def __init__(
         self,
@@ -161,6 +174,7 @@ class Host:
         *,
         replacing: HostId | None,
         until: Callable[[Any], bool],
+        deliver: Deliver | None = None,
         ownership_hook: OwnershipHook = lambda fence: nullcontext(),
     ) -> None:
         """Acquire an actor and perform its effects, and its children's, until its state says."""
@@ -174,7 +188,7 @@ class Host:
         try:
             cell = self._cell(stream)
             async with ownership_hook(fence := Fence(owner, epoch)):
-                await self._drive(stream, perform, fence, until)
+                await self._drive(stream, _Owner(perform, deliver or self._deliver, fence), until)
         except* (UnreadableStream, Refusal):
             await release()  # The host lives on for its other actors.
             raise
@@ -238,9 +252,13 @@ class Host:
             cell = self._cells[stream] = Cell(Replica(self._log, actor, stream, self._saved))
         return cell
 
-    async def _drive(
-        self, stream: str, perform: Perform, fence: Fence, until: Callable[[Any], bool]
-    ) -> None:
+    async def _deliver(self, tells: Sequence[Tell], fence: Fence) -> list[str]:
+        """Enough for actors that need neither admitting nor waking."""
+        for tell in tells:
+            await self.tell(tell.stream, tell.message, tell.key, fence)
+        return [tell.stream for tell in tells]
+
+    async def _drive(self, stream: str, owner: _Owner, until: Callable[[Any], bool]) -> None:
         cell = self._cell(stream)
         replica = cell.replica
         tasks: dict[Effect, _Task] = {}
@@ -264,35 +282,35 @@ class Host:
                 for effect in wanted:
                     if effect not in tasks:
                         tasks[effect] = task = _Task()
-                        nursery.start_soon(self._run, cell, effect, perform, fence, task)
+                        nursery.start_soon(self._run, cell, effect, owner, task)
                 await changed.wait()
 
-    async def _run(
-        self, cell: Cell, effect: Effect, perform: Perform, fence: Fence, task: _Task
-    ) -> None:
+    async def _run(self, cell: Cell, effect: Effect, owner: _Owner, task: _Task) -> None:
         stream = cell.replica.stream
         with task.scope:
             try:
-                await self._perform(stream, effect, perform, fence)
+                await self._perform(stream, effect, owner)
             except Exception as raised:
                 error = with_disk_advice(first_error(raised))
                 if isinstance(error, LogError | Replaced):
                     raise error from None
                 cause = f"{effect.key}/fault/{cell.replica.version}"
-                await self.tell(stream, fault_of(effect, error), cause, fence)
+                await self.tell(stream, fault_of(effect, error), cause, owner.fence)
                 task.faulted = True
                 cell.notify()
         task.done.set()
 
-    async def _perform(self, stream: str, effect: Effect, perform: Perform, fence: Fence) -> None:
+    async def _perform(self, stream: str, effect: Effect, owner: _Owner) -> None:
+        fence = owner.fence
+
         async def report(name: str, message: Value) -> None:
             await self.tell(stream, message, f"{effect.key}/{name}", fence)
 
         match effect:
             case Tell():
-                await self.tell(effect.stream, effect.message, effect.key, fence)
+                await owner.deliver((effect,), fence)
             case Supervise():
-                await self._drive(effect.stream, perform, fence, until=lambda _: False)
+                await self._drive(effect.stream, owner, until=lambda _: False)
             case Timer():
                 await self._sleep_until(effect)
                 await self.tell(stream, Elapsed(effect.key), effect.key, fence)
@@ -301,7 +319,13 @@ class Host:
                 work = not isinstance(effect, Idle)
                 self._in_flight += work
                 try:
-                    result = await perform(effect, report)
+                    result = await self._result(effect, owner, report)
                 finally:
                     self._in_flight -= work
                 await self.tell(stream, result, effect.key, fence)
+
+    async def _result(self, effect: Effect, owner: _Owner, report: Report) -> Value:
+        if not isinstance(effect, TellAll):
+            return await owner.perform(effect, report)
+        streams = await owner.deliver(effect.tells, owner.fence)
+        return Told(effect.key, {one: await self.when(one, lambda _: True) for one in streams})

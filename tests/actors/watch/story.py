@@ -1,6 +1,7 @@
 """Tells a watch's story one message at a time, with no runtime and no I/O."""
 
 from datetime import datetime
+from unittest.mock import patch
 
 import msgspec
 from msgspec.structs import replace
@@ -19,8 +20,8 @@ from treadle.actors.watch.events import (
     WatchTerms,
 )
 from treadle.actors.watch.messages import Board
-from treadle.actors.watch.pending import IssueStep, ScanBoard
-from treadle.engine.actor import Elapsed, Faulted, Timer
+from treadle.actors.watch.pending import IssueStep, ScanBoard, TellTrack
+from treadle.engine.actor import Elapsed, Faulted, Timer, Told
 
 TERMS = WatchTerms("Acme/Shop", "/work", "origin", "main", Settings(agent="claude"), push=True)
 TEXT = IssueText("Totals", "They are wrong.", "ann", True, "ann", True, ())
@@ -31,6 +32,11 @@ STOPPED = Conclusion(Outcome.STOPPED, "on request")
 
 def at(moment):
     return datetime.fromisoformat(moment).timestamp()
+
+
+def carried(effect):
+    """The messages of an effect that tells a track, or else the effect itself."""
+    return [tell.message for tell in effect.tells] if isinstance(effect, TellTrack) else [effect]
 
 
 class Story:
@@ -44,13 +50,16 @@ class Story:
         self.listings = {number: IssueListing(number, "Totals", ("treadle",)) for number in numbers}
         self.pulls, self.remarks, self.progress, self.trouble = {}, [], {}, ""
         self.events, self.performed, self.answered, self.seen = [], [], set(), set()
+        self.commands = {}
+        """By issue, what its track was last told."""
         self.restart(**terms)
 
     def restart(self, **terms):
         self.when(m.StartWatch(replace(TERMS, **terms)))
 
     def tell(self, message):
-        events = WATCH.decide(self.watch, message, self.now)
+        with patch.object(m, "progress_of", lambda progress: progress):  # It stands for a track.
+            events = WATCH.decide(self.watch, message, self.now)
         for event in events:
             self.watch = WATCH.evolve(self.watch, WATCH.decoder.decode(msgspec.json.encode(event)))
         self.events += events
@@ -64,14 +73,14 @@ class Story:
         events = self.tell(message)
         while effect := next(filter(self.is_due, self.pending), None):
             self.seen.add(effect)
-            self.performed.append(effect)
+            self.performed += carried(effect)
             self.tell(self.answer(effect))
         return events
 
     def is_due(self, effect):
-        kind = type(effect).__name__
+        kind = type(carried(effect)[0]).__name__
         return (
-            isinstance(effect, ScanBoard | IssueStep)
+            isinstance(effect, ScanBoard | IssueStep | TellTrack)
             and kind not in self.held
             and effect not in self.seen
         )
@@ -81,15 +90,15 @@ class Story:
         match type(effect).__name__:
             case "ScanBoard":
                 return m.Scanned(key, self.board)
-            case "Follow":
-                for command in effect.commands:
+            case "TellTrack":
+                self.commands[effect.issue] = tuple(carried(effect))
+                for command in carried(effect):
                     self.obey(effect.issue, type(command).__name__)
+                return self.once(Told(key, {effect.tells[0].stream: self.progress[effect.issue]}))
+            case "Follow":
                 return m.Progressed(key, self.progress.get(effect.issue, TrackProgress(STOPPED)))
             case "Read":
                 return self.once(m.WasRead(key, self.text))
-            case "Launch":
-                self.progress[effect.issue] = TrackProgress()
-                return self.once(m.Launched(key))
             case "Fetch":
                 return self.once(m.Fetched(key))
             case "Publish":
@@ -106,6 +115,7 @@ class Story:
     def obey(self, number, command):
         old = self.progress.get(number, TrackProgress(STOPPED))
         self.progress[number] = {
+            "Launch": TrackProgress(),
             "Restart": TrackProgress(run=old.run + 1),
             "Say": replace(old, conclusion=None),
             "Resume": replace(old, conclusion=None),
@@ -159,7 +169,7 @@ class Story:
         return [effect for effect in self.performed if isinstance(effect, kind)]
 
     def step(self, number):
-        [step] = (step for step in self.effects(IssueStep) if step.issue == number)
+        [step] = (step for step in self.effects(IssueStep | TellTrack) if step.issue == number)
         return step
 
     def phase(self, number):

@@ -59,12 +59,12 @@ def test_the_cap_on_tokens_stops_running_tracks_and_they_go_on_the_next_day():
     story = Story(1, 2, daily_tokens=1000)
     story.track(1, tokens=600)
     story.track(2, tokens=600)
-    assert {story.step(n).commands for n in (1, 2)} == {(RequestHalt(Halt.STOP, CAPPED),)}
+    assert {story.commands[n] for n in (1, 2)} == {(RequestHalt(Halt.STOP, CAPPED),)}
     story.end(1, CAPPED)
     story.end(2)
     assert (story.phase(1), story.phase(2), story.watch.inbox) == ("Postponed", "PullOpen", ())
     story.sleep()
-    assert (story.step(1).commands, story.watch.issues[1].work.tries) == ((Resume(),), 1)
+    assert (story.commands[1], story.watch.issues[1].work.tries) == ((Resume(),), 1)
 
 
 def test_the_cap_on_tokens_puts_off_a_repair():
@@ -74,4 +74,4 @@ def test_the_cap_on_tokens_puts_off_a_repair():
     story.track(1, tokens=1000, run=1, attempts=1)
     assert (story.phase(1), story.watch.inbox) == ("PullOpen", ())
     story.sleep()
-    assert story.step(1).commands[0].policy.attempts == 2
+    assert story.commands[1][0].policy.attempts == 2

@@ -128,7 +128,7 @@ def test_closing_an_issue_stops_its_track_and_cleans_up(phase, terms, steps):
     assert story.phase(1) == phase
     story.close(1)
     if phase == "InProgress":
-        assert (story.step(1).commands[-1], story.done(CleanUp)) == (RequestHalt(Halt.STOP_NOW), [])
+        assert (story.commands[1][-1], story.done(CleanUp)) == (RequestHalt(Halt.STOP_NOW), [])
         story.end(1, STOPPED)
     assert (len(story.done(CleanUp)), story.watch.issues) == (1, {})
     assert story.watch.recent[-1].result == "closed or unlabelled"

@@ -44,7 +44,7 @@ def test_repairs_share_one_bound_and_then_a_person_is_told():
     story.track(1, repairing=False, attempts=2)
     assert "will not be repaired" in story.item.summary
     story.pull(1, head="second")
-    assert (story.step(1).commands[0].policy.attempts, story.watch.inbox) == (1, ())
+    assert (story.commands[1][0].policy.attempts, story.watch.inbox) == (1, ())
     story.track(1, repairing=False, attempts=1)
     story.pull(1, head="third")
     assert "will not be repaired" in story.item.summary
@@ -66,9 +66,9 @@ def test_each_remark_is_said_once_for_a_bounded_number_of_rounds():
     story = with_pull(max_rounds=2)
     story.remark(1, "first")
     story.remark(1, "second")
-    assert "second" not in story.step(1).commands[0].text
+    assert "second" not in story.commands[1][0].text
     story.end(1)
-    [say] = story.step(1).commands
+    [say] = story.commands[1]
     assert ("first" in say.text, "second" in say.text) == (False, True)
     story.end(1)
     story.remark(1, "third")
@@ -82,7 +82,7 @@ def test_feedback_waits_while_it_is_out_of_scope_and_fits_the_queue():
     story.remark(1, "b " * 32_000)
     assert story.phase(1) == "PullOpen"
     story.when(m.SetScope(()))
-    assert len(story.step(1).commands[0].text) <= MAX_SAID
+    assert len(story.commands[1][0].text) <= MAX_SAID
 
 
 def test_feedback_that_a_track_at_its_limit_never_heard_is_not_taken_as_done():

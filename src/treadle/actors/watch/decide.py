@@ -19,7 +19,14 @@ from treadle.actors.watch.events import IssueText, Role, TrackProgress, WatchTer
 from treadle.actors.watch.evolve import evolve
 from treadle.actors.watch.inbox import notifications_for, update_item, uses_outbox
 from treadle.actors.watch.messages import CAPPED, Board
-from treadle.actors.watch.pending import IssueStep, ScanBoard, ci_timer, pending, rest_timer
+from treadle.actors.watch.pending import (
+    IssueStep,
+    ScanBoard,
+    TellTrack,
+    ci_timer,
+    pending,
+    rest_timer,
+)
 from treadle.actors.watch.state import (
     CI_GRACE_SECONDS,
     SHORTEST_INTERVAL,
@@ -34,7 +41,7 @@ from treadle.actors.watch.state import (
     next_clock_time,
     quiet_until,
 )
-from treadle.engine.actor import Elapsed, Faulted, Instant, Timer
+from treadle.engine.actor import Elapsed, Faulted, Instant, Timer, Told
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
 
@@ -100,13 +107,15 @@ def set_interval(watch: Watch, seconds: float, by: str = "") -> list[e.Event]:
 
 
 def on_result(
-    watch: Watch, result: m.WatchResult | Notified | Elapsed | Faulted, now: Instant
+    watch: Watch, result: m.WatchResult | Told | Notified | Elapsed | Faulted, now: Instant
 ) -> list[e.Event]:
     if isinstance(result, Notified | Faulted) and watch.outbox.awaits(result.key):
         return [watch.outbox.record(result, now)]
     effect = next((effect for effect in pending(watch) if effect.key == result.key), None)
     match effect, result:
-        case IssueStep(issue=number), m.WatchResult() | Faulted():
+        case IssueStep(issue=number) | TellTrack(
+            issue=number
+        ), m.WatchResult() | Told() | Faulted():
             return on_issue_result(watch, watch.issues[number], result, now)
         case ScanBoard(), m.Scanned(_, board):
             return board_changes(watch, board)
@@ -135,8 +144,11 @@ def on_issue_result(watch: Watch, issue: Issue, result: m.Message, now: Instant)
             return [e.IssueRead(number, text)]
         case m.WasRead(_, text):
             return [e.IssueRefused(number, text.labeller)]
-        case m.Launched():
+        case Told() if isinstance(phase, s.Launching):
             return [e.TrackLaunched(number)]
+        case Told(_, states):
+            progress = next(map(m.progress_of, states.values()), TrackProgress(m.NEVER_STARTED))
+            return [e.TrackProgressed(number, progress, day_of(watch.terms, now))]
         case m.Progressed(_, progress) if isinstance(phase, s.WithTrack):
             if phase.followed and progress == phase.work.progress:
                 return []

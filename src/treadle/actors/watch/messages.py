@@ -15,7 +15,7 @@ from treadle.actors.watch.events import (
     TrackProgress,
     WatchTerms,
 )
-from treadle.engine.actor import Elapsed, Faulted, Value
+from treadle.engine.actor import Elapsed, Faulted, Told, Value
 from treadle.text.excerpts import clip
 
 MAX_EVIDENCE = 12_000  # Characters. GitHub refuses a description of over 65,536.
@@ -76,10 +76,6 @@ class WasRead(WatchResult, frozen=True):
     text: IssueText
 
 
-class Launched(WatchResult, frozen=True):
-    pass
-
-
 class Progressed(WatchResult, frozen=True):
     progress: TrackProgress
 
@@ -98,7 +94,7 @@ class CleanedUp(WatchResult, frozen=True):
 
 
 Command = StartWatch | ScanNow | SetIdle | SetInterval | SetScope | Settle
-Message = Command | WatchResult | Notified | Elapsed | Faulted
+Message = Command | WatchResult | Told | Notified | Elapsed | Faulted
 
 
 def progress_of(track: Track) -> TrackProgress:

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from treadle.actors.ci import RepairPolicy
 from treadle.actors.settings import Settings
 from treadle.actors.track import messages as track
+from treadle.actors.track.actor import TRACK
 from treadle.actors.track.values import Halt
 from treadle.actors.watch import prompts
 from treadle.actors.watch import state as s
 from treadle.actors.watch.messages import CAPPED
 from treadle.actors.watch.state import UNSTARTED, Issue, IssueWork, Watch
-from treadle.engine.actor import Effect, Idle, Instant, Timer
+from treadle.engine.actor import Effect, Idle, Instant, Tell, TellAll, Timer, Value
 
 BY = "the watch"
 
@@ -43,21 +44,22 @@ class OnTrack(IssueStep, frozen=True):
     branch: str
 
 
-class Launch(OnTrack, frozen=True):
-    """Start the track at the remote's tip of the base branch, unless it has started."""
+class TellTrack(TellAll, frozen=True):
+    issue: int
 
+
+class Launch(Value, frozen=True):
+    """Stands for a track's `Start`, which can be made only once the base branch is fetched."""
+
+    issue: int
+    track: str
+    branch: str
     task: str
     settings: Settings
 
 
 class Follow(OnTrack, Idle, frozen=True):
-    """Give the commands, once each. Then report a `Progressed` at first and at each change."""
-
-    commands: tuple[track.Command, ...]
-
-    def __hash__(self) -> int:
-        """A host looks its effects up by value, and a command may hold a mapping."""
-        return hash(self.key)
+    """Report a `Progressed` at first and at each change."""
 
 
 class Fetch(OnTrack, frozen=True):
@@ -109,18 +111,25 @@ def ci_timer(issue: Issue) -> Timer | None:
     return None
 
 
-def step_of(watch: Watch, issue: Issue) -> IssueStep | None:
+def launch_key(watch: Watch) -> str:
+    """Its tracks' logs have this, which tells them from any other track of the same name."""
+    return f"watch/{watch.name}"
+
+
+def step_of(watch: Watch, issue: Issue) -> IssueStep | TellTrack | None:
     number, phase = issue.number, issue.phase
     key = f"issue-{number}/{phase.step}"
     if issue.faulted:
         return None
     if not isinstance(phase, s.WithTrack):
         return Read(key, number) if isinstance(phase, s.ReadingText) and not watch.idle else None
-    work = phase.work
+    work, stream = phase.work, TRACK.stream(phase.work.track)
     about = key, number, work.track, work.branch
     match phase:
         case s.Launching():
-            return Launch(*about, prompts.task(number, work.text), track_settings(watch, work))
+            task, settings = prompts.task(number, work.text), track_settings(watch, work)
+            launch = Launch(number, work.track, work.branch, task, settings)
+            return TellTrack(key, (Tell(launch_key(watch), stream, launch),), number)
         case s.Fetching():
             return Fetch(*about)
         case s.Publishing() if conclusion := work.progress.conclusion:
@@ -128,7 +137,10 @@ def step_of(watch: Watch, issue: Issue) -> IssueStep | None:
             return Publish(*about, work.text.title, body, draft=not conclusion.verified)
         case s.Cleaning():
             return CleanUp(*about)
-    return Follow(*about, commands(watch, phase))
+    if not phase.followed and (due := commands(watch, phase)):
+        tells = tuple(Tell(f"{key}/{index}", stream, one) for index, one in enumerate(due))
+        return TellTrack(key, tells, number)
+    return Follow(*about)
 
 
 def track_settings(watch: Watch, work: IssueWork) -> Settings:

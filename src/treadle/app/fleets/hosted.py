@@ -8,30 +8,26 @@ from treadle.actors.fleet import (
     FLEET,
     AwaitWinner,
     Fleet,
-    Started,
-    StartRival,
-    Stopped,
-    StopRivals,
     WinnerFound,
     pending,
     wins,
 )
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt
-from treadle.actors.track.values import Conclusion, Halt
+from treadle.actors.track.values import Conclusion
 from treadle.app.force_stop import stop_now
 from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.scheduler import HostedKind
 from treadle.app.tracks import Tracks
-from treadle.engine.actor import Effect, Value
+from treadle.engine.actor import Effect, Tell, Value
 from treadle.engine.host import Perform, Report
 
 
-class HostedFleets:
+class HostedFleets(HostedKind):
     actor = FLEET
 
     def __init__(self, hosting: Hosting) -> None:
         self._host, self._tracks = hosting.host, hosting.tracks
-        self._children = hosting.children
 
     def needs_daemon(self, state: Fleet) -> bool:
         return bool(pending(state))
@@ -39,36 +35,23 @@ class HostedFleets:
     def may_host(self, name: str, state: Fleet) -> bool:
         return self._tracks.machines.is_here(state.rivals[0].assignment.machine)
 
-    def gives_way(self, name: str, state: Fleet) -> bool:
-        return False
-
     def adopt(self, name: str, state: Fleet) -> Perform:
         return self._perform
 
-    def observe(self, name: str, state: Fleet | None) -> None:
-        """A fleet holds no slot. Its rivals do."""
+    async def after_command(self, tell: Tell) -> None:
+        """A rival that was taken to the foreground may have lost its host, and must still stop."""
+        rival = tell.stream.partition("/")[2]
+
+        def ensure_stopped() -> None:
+            with Tracks.open(self._tracks.home) as tracks:
+                stop_now(tracks, rival, "", tell.key)
+
+        if isinstance(tell.message, RequestHalt) and not self._tracks.get(rival).settings.detach:
+            await trio.to_thread.run_sync(ensure_stopped)
 
     async def _perform(self, effect: Effect, _: Report) -> Value:
-        match effect:
-            case StartRival(key, start):
-                name, remedy = start.assignment.name, "The fleet goes on without this rival."
-                await self._children.start(name, key, lambda: start, remedy)
-                return Started(key, name)
-            case AwaitWinner(key, rivals):
-                return WinnerFound(key, await self._winner(rivals))
-            case StopRivals(key, rivals):
-                for rival in rivals:
-                    await self._children.command(rival, RequestHalt(Halt.STOP_NOW), key)
-                for rival in rivals:
-                    if not self._tracks.get(rival).settings.detach:
-                        await trio.to_thread.run_sync(self._ensure_stopped, rival, key)
-                return Stopped(key)
-        raise TypeError(f"nothing performs {effect}")
-
-    def _ensure_stopped(self, rival: str, key: str) -> None:
-        """A rival that was taken to the foreground may have lost its host."""
-        with Tracks.open(self._tracks.home) as tracks:
-            stop_now(tracks, rival, "", key)
+        assert isinstance(effect, AwaitWinner)
+        return WinnerFound(effect.key, await self._winner(effect.rivals))
 
     async def _winner(self, names: Sequence[str]) -> str | None:
         """A rival that has ended can still win if it is resumed while another runs."""

@@ -9,12 +9,13 @@ from treadle.actors.track.state import Track
 from treadle.app import environments
 from treadle.app.hosting import claims
 from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.scheduler import HostedKind
 from treadle.app.hosting.slots import Slots
 from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Perform, Report
 
 
-class DetachedTracks:
+class DetachedTracks(HostedKind):
     actor = TRACK
 
     def __init__(self, hosting: Hosting, slots: Slots) -> None:
@@ -30,9 +31,6 @@ class DetachedTracks:
         if claims.is_elsewhere(tracks, state):
             return self.slots.has_room and claims.may_claim(tracks, state)
         return tracks.machines.is_here(state.assignment.machine)
-
-    def gives_way(self, name: str, state: Track) -> bool:
-        return False
 
     def adopt(self, name: str, state: Track) -> Perform:
         self.names.add(name)

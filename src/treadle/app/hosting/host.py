@@ -19,7 +19,13 @@ from treadle.actors.track.state import Track
 from treadle.app.effects.performer import Performer
 from treadle.app.hosting import claims
 from treadle.app.hosting.awake import keep_awake
-from treadle.app.hosting.child_tracks import AdmissionLock, ChildTracks, with_admission_lock
+from treadle.app.hosting.messenger import (
+    NO_HOOKS,
+    AdmissionLock,
+    Messenger,
+    SenderHooks,
+    with_admission_lock,
+)
 from treadle.app.hosting.roster import host_card, take_lease
 from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks, command_id
@@ -45,9 +51,8 @@ class Hosting:
     owned: dict[str, Any] = field(default_factory=dict)
     """The state of each actor that is hosted here, by its stream."""
 
-    @property
-    def children(self) -> ChildTracks:
-        return ChildTracks(self.host, self.tracks, self.admission_lock)
+    def messenger(self, sender: str, hooks: SenderHooks = NO_HOOKS) -> Messenger:
+        return Messenger(self.host, self.tracks, self.admission_lock, sender, hooks)
 
     def performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
         """It is made again if the track's repository is renamed meanwhile."""
@@ -71,6 +76,7 @@ class Hosting:
         *,
         replacing: Owner | None,
         until: Callable[[Any], bool],
+        hooks: SenderHooks = NO_HOOKS,
     ) -> None:
         """Own an actor, in place of a host found dead or stale, until its state says."""
         if replacing and not replacing.alive:
@@ -86,7 +92,12 @@ class Hosting:
         try:
             async with self._until_replaced(stream) if self.lease else nullcontext():
                 await self.host.own(
-                    stream, perform, replacing=old, until=over, ownership_hook=ownership_hook
+                    stream,
+                    perform,
+                    replacing=old,
+                    until=over,
+                    deliver=self.messenger(stream, hooks).deliver,
+                    ownership_hook=ownership_hook,
                 )
         finally:
             self.owned.pop(stream, None)

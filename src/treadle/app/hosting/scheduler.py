@@ -1,13 +1,15 @@
 """Hosting every actor that has been handed to the daemon."""
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from math import inf
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 import trio
 
 from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.messenger import SenderHooks
 from treadle.engine.actor import Actor
 from treadle.engine.host import Perform
 from treadle.engine.log.store import LogError
@@ -20,20 +22,23 @@ RETRY_SECONDS = 10  # For an actor that another host holds, since that host's de
 logger = logging.getLogger(__name__)
 
 
-class HostedKind(Protocol):
+class HostedKind(SenderHooks, ABC):
     """One kind of actor that the daemon hosts for its own sake, and not as another's child."""
 
-    @property
-    def actor(self) -> Actor[Any]: ...
+    actor: Actor[Any]
 
+    @abstractmethod
     def needs_daemon(self, state: Any) -> bool: ...
 
+    @abstractmethod
     def may_host(self, name: str, state: Any) -> bool:
         """Whether this machine has what the actor needs. Asked again for as long as it has not."""
 
     def gives_way(self, name: str, state: Any) -> bool:
         """Whether to let go of an actor that is hosted here, for another machine to take."""
+        return False
 
+    @abstractmethod
     def adopt(self, name: str, state: Any) -> Perform:
         """Called for all that await the daemon before any of their effects begins."""
 
@@ -111,7 +116,7 @@ class Scheduler:
 
         again = [stream]  # It may have been resumed just as it was let go.
         try:
-            await self.hosting.own(stream, perform, replacing=old, until=over)
+            await self.hosting.own(stream, perform, replacing=old, until=over, hooks=kind)
         except Exception as raised:
             if isinstance(error := first_error(raised), LogError):
                 raise

@@ -12,7 +12,6 @@ from treadle.actors.outbox import Notified, Notify
 from treadle.actors.settings import Assignment
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import (
-    Command,
     EnableRepair,
     RequestRemoteTask,
     Restart,
@@ -35,13 +34,16 @@ from treadle.actors.watch.pending import (
     Publish,
     Read,
     ScanBoard,
+    launch_key,
 )
 from treadle.actors.watch.state import Watch
 from treadle.adapters.git.git import GitError
 from treadle.adapters.github import GitHubError
 from treadle.adapters.github.pulls import Proposal
 from treadle.app.hosting.host import Hosting
-from treadle.engine.actor import Effect, Value
+from treadle.app.hosting.messenger import NewTrack
+from treadle.app.tracks import Tracks
+from treadle.engine.actor import Effect, Tell, Value
 from treadle.engine.failures import retry
 from treadle.engine.host import Report
 
@@ -136,6 +138,28 @@ async def perform(
     raise TypeError(f"nothing performs {effect}")
 
 
+async def before_command(
+    tracks: Tracks, services: WatchServices, watch: Watch, tell: Tell
+) -> Value | NewTrack | None:
+    """A track that is woken gets the watch's environment again: `gc` may have taken its own."""
+    issue = next(one for one in watch.issues.values() if TRACK.stream(one.track) == tell.stream)
+    if isinstance(message := tell.message, Launch):
+        build = await retry(partial(services.prepare, message, issue.role), RETRY_SECONDS)
+        return NewTrack(build, "Reject this, and label the issue again.")
+    if not launched(tracks, watch, issue.track):
+        return None
+    assignment = tracks.get(issue.track).assignment
+    wakes = isinstance(message, Restart | Resume | Say | EnableRepair)
+    if wakes and tracks.machines.is_here(assignment.machine):
+        await retry(partial(services.renew_environment, assignment, issue.role), RETRY_SECONDS)
+    return message
+
+
+def launched(tracks: Tracks, watch: Watch, name: str) -> bool:
+    """A track of the same name that this watch did not start is never touched."""
+    return tracks.already_applied(name, launch_key(watch))
+
+
 async def scan(services: WatchServices, effect: ScanBoard, report: Report) -> NoReturn:
     """A report's id is random: a count would begin again with each host, and repeat an old id."""
     while True:
@@ -172,18 +196,16 @@ class IssueEffects:
     def __init__(
         self, hosting: Hosting, services: WatchServices, watch: Watch, step: OnTrack
     ) -> None:
-        self.host, self.tracks, self.children = hosting.host, hosting.tracks, hosting.children
-        self.services = services
+        self.host, self.tracks = hosting.host, hosting.tracks
+        self.messenger = hosting.messenger(WATCH.stream(watch.name))
+        self.services, self.watch = services, watch
         self.terms, self.issue = watch.terms, watch.issues[step.issue]
         self.name, self.stream = step.track, TRACK.stream(step.track)
-        self.launch_key = f"watch/{watch.name}"
 
     async def perform(self, effect: OnTrack, report: Report) -> Value:
         if isinstance(effect, Fetch | Publish):
             await self.await_branch()
         match effect:
-            case Launch():
-                return await self.launch(effect)
             case Follow():
                 await self.follow(effect, report)
             case Fetch():
@@ -208,26 +230,13 @@ class IssueEffects:
             self.host.reconsider(WATCH.stream(self.terms.name))
             await trio.sleep(BRANCH_SECONDS)
 
-    @property
-    def launched(self) -> bool:
-        """A track of the same name that this watch did not start is never touched."""
-        return self.tracks.already_applied(self.name, self.launch_key)
-
-    async def launch(self, effect: Launch) -> m.Launched:
-        if not self.launched:
-            admit = await self.services.prepare(effect, self.issue.role)
-            remedy = "Reject this, and label the issue again."
-            await self.children.start(self.name, self.launch_key, admit, remedy)
-        return m.Launched(effect.key)
-
     async def follow(self, effect: Follow, report: Report) -> NoReturn:
         async def tell(progress: TrackProgress) -> None:
             await report(os.urandom(8).hex(), m.Progressed(effect.key, progress))
 
-        if not self.launched:
+        if not launched(self.tracks, self.watch, self.name):
             await tell(TrackProgress(NEVER_STARTED))
             await trio.sleep_forever()
-        await self.send_commands(effect)
         told: TrackProgress | None = None
 
         def changed(track: Track) -> bool:
@@ -236,20 +245,6 @@ class IssueEffects:
         while True:
             told = progress_of(await self.host.when(self.stream, changed))
             await tell(told)
-
-    async def send_commands(self, effect: Follow) -> None:
-        """A track that is woken gets the watch's environment again: `gc` may have taken its own."""
-        for number, command in enumerate(effect.commands):
-            key = f"{effect.key}/{number}"
-            if self.tracks.already_applied(self.name, key):
-                continue
-            if isinstance(command, Restart | Resume | Say | EnableRepair) and self.here:
-                await self.services.renew_environment(self.track.assignment, self.issue.role)
-            await self.command(command, key)
-
-    async def command(self, command: Command, key: str | None) -> None:
-        await self.children.command(self.name, command, key)
-        self.host.refresh()  # So that the scheduler adopts it before the watch looks at it.
 
     async def fetch(self, effect: Fetch) -> m.Fetched:
         """A track that was claimed takes the branch in by itself, whenever it is woken."""
@@ -260,7 +255,8 @@ class IssueEffects:
     async def run_remote_task(self, remote_task: RemoteGitTask) -> str:
         """Have the track's host act on its worktree, wherever that is. Say what went wrong."""
         if self.track.remote.task != remote_task:
-            await self.command(RequestRemoteTask(remote_task), None)
+            request = Tell(os.urandom(8).hex(), self.stream, RequestRemoteTask(remote_task))
+            await self.messenger.deliver((request,), None)  # Each try needs an answer of its own.
         with trio.move_on_after(REMOTE_TASK_SECONDS):
             done: Track = await self.host.when(self.stream, lambda track: not track.remote.task)
             return done.remote.error
@@ -299,7 +295,7 @@ class IssueEffects:
         return m.Published(effect.key, await github.propose(proposal))
 
     async def clean_up(self, effect: CleanUp) -> m.CleanedUp:
-        if not self.launched:
+        if not launched(self.tracks, self.watch, self.name):
             return m.CleanedUp(effect.key)
         with trio.move_on_after(FINISH_SECONDS):
             await self.host.when(self.stream, TRACK.finished)

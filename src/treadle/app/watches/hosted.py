@@ -8,8 +8,10 @@ from treadle.actors.watch.pending import Fetch, Publish, pending
 from treadle.actors.watch.state import Watch
 from treadle.app import watch_clones
 from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.messenger import NewTrack
 from treadle.app.hosting.roster import daemons_on
-from treadle.engine.actor import Effect, Value
+from treadle.app.hosting.scheduler import HostedKind
+from treadle.engine.actor import Effect, Tell, Value
 from treadle.engine.host import Perform, Report
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ def real_services(hosting: Hosting, watch: Watch) -> "WatchServices":
     return RealWatchServices.open(hosting, watch)
 
 
-class HostedWatches:
+class HostedWatches(HostedKind):
     actor = WATCH
 
     def __init__(
@@ -65,5 +67,9 @@ class HostedWatches:
 
         return perform
 
-    def observe(self, name: str, state: Watch | None) -> None:
-        """A watch holds no slot. Its tracks do."""
+    async def before_command(self, sender: str, tell: Tell) -> Value | NewTrack | None:
+        from treadle.app.watches import effects
+
+        watch = self._hosting.owned[sender]
+        services = self._services(self._hosting, watch)
+        return await effects.before_command(self._hosting.tracks, services, watch, tell)
