@@ -3,7 +3,13 @@ import tracemalloc
 from tests.actors.story import Story
 from treadle.actors.track import events as e
 from treadle.engine.log.store import Record
-from treadle.views.history import IterationRecord, RoundRecord, TrackHistory, TurnRecord, history_of
+from treadle.views.history import (
+    IterationRecord,
+    RoundRecord,
+    TurnRecord,
+    history_before,
+    history_of,
+)
 
 
 def stamped(events):
@@ -54,10 +60,15 @@ def test_a_restart_begins_a_run_with_no_turns_or_verdicts():
     assert (history.run.counted_turn, history.run.round) == (None, None)
 
 
-def test_a_history_can_start_part_of_the_way_through():
-    history = TrackHistory(run=3, iteration=7)
-    history.add(*next(stamped([e.IterationStarted(8)])))
-    assert (history.iteration.run, history.iteration.number) == (3, 8)
+def test_a_history_can_start_at_a_turn_and_reads_back_no_further_than_its_iteration():
+    story = Story()
+    story.claim("NEXT")
+    story.claim("NEXT")
+    second = [at for at, one in enumerate(story.events) if isinstance(one, e.TurnStarted)][1]
+    earlier = reversed(story.events[:second])
+    history = history_before(story.events[second:], story.track, earlier)
+    assert (history.run.number, history.iteration.number) == (1, 2)
+    assert e.IterationStarted(1) in earlier
 
 
 def test_memory_does_not_grow_with_the_number_of_events():

@@ -1,15 +1,15 @@
 """The model of a track's history: its runs, iterations, turns, checks, verdicts and repairs.
 
 `Track` is what the actor needs in order to decide. `TrackHistory` is what a reader needs in order
-to say what happened, and where in the log. The timeline, `why`, the repair attempts, an export's
-diffs and `fork` all read it.
+to say what happened, and where in the log. The live display, `log`, the timeline, `why`, the
+repair attempts, an export's diffs and `fork` all read it.
 
 It takes one event at a time and holds only the latest record of each kind, so it can follow a live
 track, or a log of any length, in constant memory. A reader that wants every record of a kind names
 that kind to `TrackHistory`. To add to the model, give a record a field and write a handler below.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
@@ -20,14 +20,15 @@ from treadle.actors.ci import CiCheck
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action
 from treadle.actors.repair_protocol import Result
+from treadle.actors.settings import Settings
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Halt, Purpose
+from treadle.actors.track.values import Halt, Prompt, Purpose
 from treadle.actors.track.verdicts import AFTER_CLAIM
 from treadle.actors.track.wording import passing_remarks
 from treadle.actors.turns import Ending
-from treadle.engine.actor import Instant, Value, stored_name
+from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import OWNER, HostId
 from treadle.text.excerpts import headline
 from treadle.views.status import Status, status_of
@@ -35,9 +36,6 @@ from treadle.views.status import Status, status_of
 T = TypeVar("T")
 
 MAX_REMARKS = 50  # The latest of a run. The timeline has them all.
-
-STORED_RUN_BEGINNINGS = tuple(stored_name(kind) for kind in e.RUN_BEGINNINGS)
-"""For a reader that finds a run's start without decoding events."""
 
 
 class Stamp(Protocol):
@@ -65,6 +63,8 @@ class DatedTree(NamedTuple):
 
 class TurnRecord(Struct):
     number: int
+    prompt: Prompt | None = None
+    """None for turn 0, which stands for the time before a run's first."""
     reply: str = ""
     ended: Stamp | None = None
     """None until the turn is counted, which also sets the fields below."""
@@ -190,13 +190,14 @@ class AttemptRecord(Struct):
 
 
 class TrackHistory:
-    def __init__(self, *keep: type, run: int = 1, iteration: int = 0, repair: int = 0) -> None:
-        """To start from a turn other than the first, give the run, iteration and repair of it."""
+    def __init__(self, *keep: type) -> None:
         self._kept: dict[type, list[Any]] = {kind: [] for kind in keep}
-        self.run = self.new(RunRecord(run, TurnRecord(0)))
-        self.iteration = IterationRecord(run, iteration)
+        self.settings = Settings()
+        self.in_worktree = False
+        self.run = self.new(RunRecord(1, TurnRecord(0)))
+        self.iteration = IterationRecord(1, 0)
         self.attempt: AttemptRecord | None = None
-        self.repair = repair
+        self.repair = 0
         """The number of the attempt that this run is for, until that closes. Otherwise 0."""
         self.repairing = False
         """Whether the agent is working on `attempt`."""
@@ -205,9 +206,15 @@ class TrackHistory:
         self.purpose = Purpose.CLAIM
         self.claim: Claim | None = Claim.COMPLETE
         """With `purpose`, what the latest round of checks is about."""
+        self.in_baseline = False
+        """Whether the checks that come before a run's first iteration are under way."""
         self.accepted_tree = ""
         self.origin_time: Instant = 0
         """When the tree that the guard compares with was recorded."""
+
+    @property
+    def in_turn(self) -> bool:
+        return self.run.turn.number > 0 and self.run.turn.ended is None
 
     def add(self, stamp: Stamp, event: object) -> None:
         if handler := HANDLERS.get(type(event)):
@@ -236,6 +243,29 @@ def history_of(events: Events, *keep: type) -> TrackHistory:
     return history
 
 
+def history_before(
+    events: Sequence[object], track: Track, earlier: Iterable[object]
+) -> TrackHistory:
+    """A history that is ready for a track's last `events`, without a replay of all before them.
+
+    They begin with the track's start or a turn's, and `track` is the state after them. `earlier`
+    goes back from there, newest first, and is read at most to the start of that iteration.
+    """
+    starts = (e.TrackStarted, e.IterationStarted, *e.RUN_BEGINNINGS)
+    later_runs = sum(isinstance(event, e.RUN_BEGINNINGS) for event in events)
+    iteration = track.iteration.number
+    if any(isinstance(event, starts) for event in events):
+        start = next((event for event in earlier if isinstance(event, starts)), None)
+        iteration = start.iteration if isinstance(start, e.IterationStarted) else 0
+    history = TrackHistory()
+    history.settings, history.in_worktree = track.settings, bool(track.assignment.worktree)
+    history.run.number = track.run.number - later_runs
+    history.iteration = IterationRecord(history.run.number, iteration)
+    if track.repairs.attempt and track.run.repairing and not later_runs:
+        history.repair = track.repairs.attempt.number
+    return history
+
+
 # What each event adds. One that has no handler adds nothing.
 
 Handler = Callable[[TrackHistory, Stamp, Any], None]
@@ -250,10 +280,20 @@ def on(*kinds: type) -> Callable[[Handler], Handler]:
     return register
 
 
+@on(e.TrackStarted, e.SettingsChanged)
+def settings_set(
+    history: TrackHistory, at: Stamp, event: e.TrackStarted | e.SettingsChanged
+) -> None:
+    history.settings = event.settings
+    if isinstance(event, e.TrackStarted):
+        history.in_worktree = bool(event.assignment.worktree)
+
+
 @on(*e.RUN_BEGINNINGS)
 def run_started(history: TrackHistory, at: Stamp, event: object) -> None:
     history.run = history.new(RunRecord(history.run.number + 1, TurnRecord(0)))
     history.iteration = IterationRecord(history.run.number, 0)
+    history.in_baseline = False
     if isinstance(event, e.RepairRunStarted):
         history.repair = history.attempt.number if history.attempt else 0
         history.repairing, history.did_own_task = True, False
@@ -273,7 +313,7 @@ def iteration_started(history: TrackHistory, at: Stamp, event: e.IterationStarte
 
 @on(e.TurnStarted)
 def turn_started(history: TrackHistory, at: Stamp, event: e.TurnStarted) -> None:
-    history.run.turn = history.new(TurnRecord(event.number))
+    history.run.turn = history.new(TurnRecord(event.number, event.prompt))
     history.iteration.turn = event.number
     if not history.repairing:
         history.did_own_task = True
@@ -305,6 +345,7 @@ def turn_counted(history: TrackHistory, at: Stamp, event: e.TurnCounted) -> None
 @on(e.RoundStarted)
 def round_started(history: TrackHistory, at: Stamp, event: e.RoundStarted) -> None:
     history.purpose = event.purpose
+    history.in_baseline = event.purpose is Purpose.BASELINE and not history.iteration.number
     if event.purpose not in AFTER_CLAIM:  # Those add to the claim's own results.
         history.run.checks, history.run.later = {}, {}
         if history.repairing and history.attempt:
@@ -339,11 +380,13 @@ def check_finished(history: TrackHistory, at: Stamp, event: e.CheckFinished) -> 
 @on(e.RoundVoided)
 def round_voided(history: TrackHistory, at: Stamp, event: e.RoundVoided) -> None:
     history.run.voided = history.new(VoidedRound(at, event.reason))
+    history.in_baseline = False
 
 
 @on(e.BaselineRecorded)
 def baseline_recorded(history: TrackHistory, at: Stamp, event: e.BaselineRecorded) -> None:
     history.accepted_tree, history.origin_time = event.tree, history.origin_time or at.time
+    history.in_baseline = False
     close_round(history, at, None)
 
 

@@ -1,7 +1,6 @@
 """The wording of each event, for the live display, `log` and the timeline.
 
-Of earlier events it needs only what the history has of the latest round of checks, so a display
-can start anywhere. Bookkeeping events give no lines.
+What an event means beside the earlier ones comes from the history. Bookkeeping gives no lines.
 """
 
 from collections.abc import Iterator
@@ -24,7 +23,6 @@ from treadle.views.history import TrackHistory, Verdict, verdict_of
 Tone = Literal["plain", "heading", "quiet", "good", "bad", "warning"]
 
 TAIL_LINES = 6  # Of a failed check. The agent and `log --json` get the whole excerpt.
-NO_HISTORY = TrackHistory()
 
 PROMPTS = {
     "task": "the task",
@@ -59,24 +57,47 @@ def quoted(text: str) -> Line:
     return Line("quiet", text, "    │ ")
 
 
-def narrate(event: object, history: TrackHistory = NO_HISTORY) -> list[Line]:
+def narrate(event: object, history: TrackHistory) -> list[Line]:
     """The history has been given the event."""
     return [
-        *of_lifecycle(event),
+        *of_lifecycle(event, history),
         *of_moves(event),
         *of_people(event),
-        *of_turns(event),
+        *of_turns(event, history),
         *of_checks(event, history),
         *of_promotion(event),
         *of_repair(event),
     ]
 
 
+def open_headings(history: TrackHistory) -> list[Line]:
+    """The headings of what is under way, for a display that begins after them."""
+    if history.in_turn:
+        return [iteration_heading(history), turn_heading(history)]
+    return baseline_heading(history) if history.in_baseline else []
+
+
+def baseline_heading(history: TrackHistory) -> list[Line]:
+    has_checks = any(check.role == "regular" for check in history.settings.checks)
+    return [Line("heading", "Checks at the start")] if has_checks else []
+
+
+def iteration_heading(history: TrackHistory) -> Line:
+    return Line("heading", f"Iteration {history.iteration.number}")
+
+
+def turn_heading(history: TrackHistory) -> Line:
+    turn = history.run.turn
+    assert turn.prompt
+    which = f" ({turn.prompt.id})" if turn.prompt.said_by else ""
+    return Line("plain", f"  Turn {turn.number}: {PROMPTS[turn.prompt.kind]}{which}")
+
+
 def attribution(by: str) -> str:
     return f", by {by}" if by else ""
 
 
-def of_lifecycle(event: object) -> Iterator[Line]:
+def of_lifecycle(event: object, history: TrackHistory) -> Iterator[Line]:
     match event:
         case track.TrackStarted(assignment, settings):
             yield Line("heading", f"Track {assignment.name}: {headline(assignment.task)}")
@@ -85,8 +106,8 @@ def of_lifecycle(event: object) -> Iterator[Line]:
             yield Line("quiet", f"  {agent} {where}")
             if assignment.worktree:
                 yield Line("quiet", f"  on {assignment.branch}, from {assignment.first_commit[:8]}")
-            elif any(check.role == "regular" for check in settings.checks):
-                yield Line("heading", "Checks at the start")
+            else:
+                yield from baseline_heading(history)
         case owner.Acquired(host, replaced) if replaced:
             new, old = host_label(host, replaced), host_label(replaced, host)
             yield Line("warning", f"Host {new} took over from host {old}")
@@ -140,13 +161,12 @@ def of_people(event: object) -> Iterator[Line]:
             yield Line("plain", f"Settled {item_id}: {action}, by {by}")
 
 
-def of_turns(event: object) -> Iterator[Line]:
+def of_turns(event: object, history: TrackHistory) -> Iterator[Line]:
     match event:
-        case track.IterationStarted(iteration):
-            yield Line("heading", f"Iteration {iteration}")
-        case track.TurnStarted(number=number, prompt=prompt):
-            which = f" ({prompt.id})" if prompt.said_by else ""
-            yield Line("plain", f"  Turn {number}: {PROMPTS[prompt.kind]}{which}")
+        case track.IterationStarted():
+            yield iteration_heading(history)
+        case track.TurnStarted():
+            yield turn_heading(history)
         case track.ModelPinned(model, effort):
             yield Line("quiet", f"  Model pinned: {model}" + (f", {effort}" if effort else ""))
         case session.AgentActed(activity):
@@ -180,6 +200,8 @@ def of_checks(event: object, history: TrackHistory) -> Iterator[Line]:
             yield old_code_line(result)
         case track.CheckFinished(result) | track.SetupFinished(result):
             yield from check_lines(result)
+        case track.RoundStarted() if history.in_baseline and history.in_worktree:
+            yield from baseline_heading(history)  # Elsewhere, it follows the track's own heading.
         case track.WorkspaceSurveyed(fresh=True):
             yield Line("quiet", "  Checking in a fresh checkout")
         case track.RoundStarted(purpose=Purpose.COMPARISON):

@@ -11,6 +11,7 @@ from treadle.actors.track import messages as m
 from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.values import Halt
 from treadle.actors.turns import BackgroundResult, Ending, Permission, PermissionWanted, Used
+from treadle.views.history import TrackHistory
 from treadle.views.narration import narrate
 from treadle.views.status import status_of
 
@@ -88,7 +89,8 @@ def test_two_limited_agents_do_not_hand_over_to_each_other_for_ever():
 
 def test_a_new_limit_on_cost_is_told_as_an_amount():
     [changed] = Story().when(m.Resume({"max_cost": 90.0}))
-    assert [line.text for line in narrate(changed)] == ["Settings changed: max_cost = 90"]
+    [line] = narrate(changed, TrackHistory())
+    assert line.text == "Settings changed: max_cost = 90"
 
 
 @pytest.mark.parametrize("cut", [False, True])

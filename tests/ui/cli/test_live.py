@@ -1,8 +1,10 @@
-"""`status --watch` and `log --follow`."""
+"""`status --watch`, `log --follow`, and the headings of the live display."""
 
 import json
 import re
 import signal
+
+import pytest
 
 from tests.support.project import NAME
 from tests.support.waiting import wait_until
@@ -57,6 +59,26 @@ def test_a_pipe_is_told_of_a_dead_host_and_an_interrupt_is_quiet(project):
         assert not command.wait(code).err.replace(warning, "").strip()
     assert "\x1b" not in table.out
     assert [json.loads(line)["host_pid"] for line in objects.out.splitlines()] == [host.pid, None]
+
+
+def test_the_turn_that_an_answer_began_has_its_heading(project):
+    project.agent("""
+        grep -q Staging "$PROMPT" && echo Thanks. && claim COMPLETE || claim BLOCKED
+    """)
+    project.run(code=40)
+    project.treadle("answer", f"{NAME}.1", "Staging.")
+    out = project.treadle("resume", NAME).out
+    assert re.search(r"^Iteration 1\n  Turn 2: .*\n    │ Thanks", out, re.MULTILINE), out
+    assert out.count("Turn ") == 1
+
+
+@pytest.mark.parametrize("where", [(), ("--worktree",)], ids=["in place", "worktree"])
+def test_the_baseline_checks_have_one_heading(project, where):
+    project.agent("touch done; claim COMPLETE")
+    out = project.run("--check", "test -e done", *where).out
+    for shown in (out, project.treadle("log", NAME).out):
+        assert shown.count("Checks at the start") == 1
+        assert re.search(r"Checks at the start\n.*✗ test -e done", shown)
 
 
 def test_a_frame_is_drawn_once_and_fits_the_screen(capsys, monkeypatch):

@@ -11,7 +11,7 @@ from treadle.adapters.pages.charts import ChartSpan, chart_of, span_of
 from treadle.adapters.pages.renderer import render, stylesheet
 from treadle.adapters.replay.recording import Recording
 from treadle.views.causes import explain
-from treadle.views.history import AttemptRecord, TrackHistory
+from treadle.views.history import AttemptRecord, IterationRecord, TrackHistory
 from treadle.views.timeline import TimelineStep, timeline_of
 
 
@@ -26,12 +26,17 @@ def report_of(recording: Recording, at: int | None = None) -> str:
 
     steps, left_out = latest(abridged(noted(recording.steps(at))))
     timeline = timeline_of(recording.name, steps)
-    history = TrackHistory(AttemptRecord)
+    history = TrackHistory(AttemptRecord, IterationRecord)
     past = None if recording.foreign else recording.past(at, history)
     why = explain(past.track, past.status, history) if past else None
     causes, attempts = (why.causes, why.trail) if why else ((), ())
     remarks = history.run.remarks
     remarked = [remark.check.at.position for remark in remarks]
+    diffs = {
+        (one.run, one.number): recording.diffs[one.position]
+        for one in history.all(IterationRecord)
+        if at is None and one.position in recording.diffs
+    }
     style = stylesheet()
     return render(
         "report.html",
@@ -47,7 +52,7 @@ def report_of(recording: Recording, at: int | None = None) -> str:
         attempts_left_out=len(attempts[:-MAX_ATTEMPTS]),
         ending=timeline.ending,
         chart=chart_of(spans),
-        chapters=chapters_of(timeline.iterations, recording.diffs if at is None else {}),
+        chapters=chapters_of(timeline.iterations, diffs),
         left_out=left_out,
         style=Markup(style),
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),

@@ -1,6 +1,5 @@
 """A track's history, wherever it comes from: the log, an export or another tool's trajectory."""
 
-from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +13,7 @@ from treadle.engine.log.store import Log, Record
 from treadle.engine.replica import isolated
 from treadle.errors import TreadleError
 from treadle.views.causes import Explanation, explain
-from treadle.views.history import STORED_RUN_BEGINNINGS, AttemptRecord, Past, TrackHistory, past_of
+from treadle.views.history import AttemptRecord, Past, TrackHistory, past_of
 from treadle.views.status import Status
 from treadle.views.timeline import TimelineStep, TrackTimeline, steps_of, timeline_of
 
@@ -24,8 +23,8 @@ class Recording:
     name: str
     records: Callable[[], Iterable[Record]]
     """Reads the events afresh, in order of position, so that they are never all in memory."""
-    diffs: Mapping[tuple[int, int], str] = field(default_factory=dict)
-    """By run and iteration, where they are known."""
+    diffs: Mapping[int, str] = field(default_factory=dict)
+    """By the position at which their iteration began, where they are known."""
     notes: tuple[str, ...] = ()
     """What is wrong with the file, such as a torn last line. Any note fails `--verify`."""
     foreign: trajectory.Trajectory | None = None
@@ -89,9 +88,5 @@ def recording_in(path: Path) -> Recording:
 
 
 def recording_of(exported: export.Export) -> Recording:
-    beginnings = [one.position for one in exported.records if one.type in STORED_RUN_BEGINNINGS]
-    diffs = {
-        (1 + bisect(beginnings, diff.position), diff.iteration): diff.patch + diff.omitted
-        for diff in exported.diffs
-    }
+    diffs = {diff.position: diff.patch + diff.omitted for diff in exported.diffs}
     return Recording(exported.track, lambda: exported.records, diffs)

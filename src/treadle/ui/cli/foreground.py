@@ -18,6 +18,7 @@ from treadle.actors.track.messages import Command, RequestHalt, Resume
 from treadle.actors.track.state import Checking, Waiting, Working
 from treadle.actors.track.values import Halt
 from treadle.adapters.checks.declarations import read_checks
+from treadle.adapters.replay.window import history_at
 from treadle.app.authority import person
 from treadle.app.hosting.host import Hosting, host_track, receiving
 from treadle.app.starting.resume import vet_changes
@@ -32,9 +33,8 @@ from treadle.text.redaction import strip_controls
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.evidence import earlier_remarks
 from treadle.ui.cli.output.terminal import ERASE, on_screen, paint, show, warn
-from treadle.views.history import TrackHistory
 from treadle.views.inbox import InboxItem, inbox_of
-from treadle.views.narration import Line, narrate
+from treadle.views.narration import Line, narrate, open_headings
 from treadle.views.status import status_of
 
 REFRESH_SECONDS = 0.1
@@ -98,15 +98,13 @@ class Display:
         self._name = name
         self._replica = tracks.replica(name)
         self._position = position
-        self._history = TrackHistory()
-        if isinstance(checking := self._replica.state.phase, Checking):  # It begins in mid-round.
-            self._history.purpose = checking.purpose
-            self._history.claim = self._replica.state.iteration.claim
+        self._history = history_at(tracks.log, self._replica.state, self._replica.version, position)
         self._can_ask = can_ask
         self._live = on_screen()
         self._began = time.monotonic()
 
     def __enter__(self) -> Self:
+        show(open_headings(self._history))
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -14,6 +14,7 @@ from treadle.text.durations import format_duration
 from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import flag_for, json_flag, track_names
 from treadle.ui.cli.output.terminal import paint, show, show_json, warn
+from treadle.views.history import TrackHistory
 from treadle.views.narration import Line, Tone, narrate
 
 PATCH_TONES: dict[str, Tone] = {"d": "heading", "@": "quiet", "+": "good", "-": "bad"}
@@ -91,13 +92,13 @@ def promote(name: str, force: bool) -> None:
     """
     caller = cli_caller()
     tracks = caller.tracks
-    position = tracks.log.head()
+    position, history = tracks.log.head(), TrackHistory()
 
     def progress() -> None:
         nonlocal position
-        for record, event in tracks.history(name, position):
+        for record, event in history.follow(tracks.history(name, position)):
             if not isinstance(event, PromotionRefused):  # That is the error below.
-                show(narrate(event))
+                show(narrate(event, history))
             position = record.position
 
     finishing.promote(
