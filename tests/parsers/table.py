@@ -130,7 +130,7 @@ def discovered(path):
 
 
 def steps(path):
-    return [*trajectory.notes(path)], trajectory.Trajectory(path).outline(None)
+    return [*trajectory.notes_on(path)], trajectory.Trajectory(path).outline(None)
 
 
 def team(path):

@@ -21,9 +21,9 @@ from treadle.adapters.log import open_log
 from treadle.adapters.notify import formats
 from treadle.engine.actor import stored_name
 from treadle.engine.log.store import Append
-from treadle.interop.ynh_trajectory import NOBODY, Wire
+from treadle.interop.ynh_trajectory import NOBODY, TrajectoryTranslator
 from treadle.ui.cli.output import render
-from treadle.ui.cli.ynh_driver import Control, action_for
+from treadle.ui.cli.ynh_driver import ControlMessage, action_for
 from treadle.ui.mcp.result_size import bounded
 from treadle.views.junit import junit_of
 from treadle.views.narration import old_code_line
@@ -121,8 +121,10 @@ def test_a_failure_on_the_old_code_is_no_failed_check(treadle, tmp_path):
         ("review", 1, 7),
     ]
     assert readings.query(home, "SELECT demonstrated FROM tracks") == [{"demonstrated": 1}]
-    wire = Wire(None, frozenset())
-    lines = map(json.loads, b"".join(wire.translate(0, one) for one in story.events).splitlines())
+    translator = TrajectoryTranslator(None, frozenset())
+    lines = map(
+        json.loads, b"".join(translator.translate(0, one) for one in story.events).splitlines()
+    )
     assert [line["data"]["passed"] for line in lines if line["type"] == "sensor_result"] == [True]
 
 
@@ -197,10 +199,10 @@ def test_long_replies_crowd_no_part_out_of_a_held_claim(treadle, tmp_path):
 
 def test_a_front_end_of_ynh_never_overrules_a_review():
     story = held()
-    action, text = action_for(Control("approve_turn"), story.track.inbox.question)
+    action, text = action_for(ControlMessage("approve_turn"), story.track.inbox.question)
     assert (action, "reviewer" in text) == (Action.ANSWER, True)
     story.when(Settle(story.track.inbox.question.id, Action.REJECT, NOBODY))
-    wire = Wire(None, frozenset([ItemKind.PLAN]))
+    translator = TrajectoryTranslator(None, frozenset([ItemKind.PLAN]))
     for event in story.events:
-        wire.translate(0, event)
-    assert wire.exit_code == 13
+        translator.translate(0, event)
+    assert translator.exit_code == 13

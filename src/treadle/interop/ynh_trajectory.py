@@ -27,7 +27,7 @@ SET_UP_ERROR = 1
 NOBODY = "the absence of a person"
 """Who rejects an item in a run that does not pause for it. No user can have this name."""
 
-KINDS = {Command: "command", Reports: "files", Query: "focus"}
+SENSOR_KINDS = {Command: "command", Reports: "files", Query: "focus"}
 ROLES = {"final": "convergence-verifier", "recovery": "stuck-recovery"}
 BUDGETS = {
     Outcome.MAX_ITERATIONS: "turns",
@@ -38,7 +38,7 @@ BUDGETS = {
 }
 
 # ynh has no exit code for "needs a person", so the cause of the question gives one.
-UNANSWERED = {
+UNANSWERED_EXIT_CODES = {
     ItemKind.BLOCKED: EXIT_CODES[Outcome.STUCK],
     ItemKind.DENIED: EXIT_CODES[Outcome.STUCK],
     ItemKind.DELIVERY: EXIT_CODES[Outcome.AGENT_ERROR],
@@ -61,7 +61,7 @@ Entry = tuple[str, object]
 """A type, and its data or None."""
 
 
-class Wire:
+class TrajectoryTranslator:
     """Takes every event of a track and its sessions, in order."""
 
     def __init__(self, harness: str | None, gates: frozenset[ItemKind]) -> None:
@@ -88,7 +88,7 @@ class Wire:
         return b"".join(self._line(time, *entry) for entry in self._entries(event))
 
     def gate(self, time: Instant, item: Item) -> bytes:
-        return self._line(time, *asking(item))
+        return self._line(time, *approval_request(item))
 
     def _line(self, time: Instant, kind: str, data: object) -> bytes:
         stamp = datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
@@ -117,14 +117,14 @@ class Wire:
                 yield "turn_start", None
             case TurnFinished(result) if result.ending is Ending.REPLIED:
                 yield "assistant_message", result.text
-            case e.TreeRecorded() | e.CheckFinished() if checking := shown_round(track):
+            case e.TreeRecorded() | e.CheckFinished() if checking := reported_round(track):
                 if isinstance(event, e.CheckFinished):
                     [check] = (one for one in checking.checks if one.name == event.result.name)
                     yield "sensor_result", sensor_result(check, event.result)
                 if upcoming := next_check(track, checking):
                     yield "sensor_run", upcoming[0].name
             case e.PersonAsked(item) if item.kind in self.gates:
-                yield asking(item)
+                yield approval_request(item)
             case e.TrackEnded(conclusion):
                 yield from self._ending(conclusion)
             case e.TrackResumed() | e.TrackRestarted():
@@ -134,7 +134,7 @@ class Wire:
         outcome, reason = conclusion.outcome, conclusion.reason
         code = EXIT_CODES[outcome]
         if item := self._unanswered:
-            reason, code = f"it needs a person. {item.summary}", UNANSWERED[item.kind]
+            reason, code = f"it needs a person. {item.summary}", UNANSWERED_EXIT_CODES[item.kind]
         self.conclusion, self.exit_code = Conclusion(outcome, reason, conclusion.verified), code
         if outcome is Outcome.COMPLETE:
             yield "converged", None
@@ -143,7 +143,7 @@ class Wire:
         elif code == EXIT_CODES[Outcome.STUCK]:
             yield "stuck_detected", {"reason": reason, "turn_count": self._turn}
         totalled = outcome is Outcome.COMPLETE or outcome in BUDGETS
-        details = present(
+        details = non_empty(
             reason=not conclusion.verified and reason,
             total_turns=totalled and self._turn,
             total_tokens=totalled and self.track.counted.tokens,
@@ -151,7 +151,7 @@ class Wire:
         yield "session_end", {"exit_code": code, **details}
 
 
-def shown_round(track: Track) -> Checking | None:
+def reported_round(track: Track) -> Checking | None:
     """The baseline, and a claim's later rounds, would read as sensors' verdicts on a turn."""
     phase, shown = track.phase, (Purpose.CLAIM, Purpose.RECOVERY)
     return phase if isinstance(phase, Checking) and phase.purpose in shown else None
@@ -164,15 +164,15 @@ def sensor_result(check: Check, result: CheckResult) -> dict[str, object]:
     summary = "passed" if result.passed else result.output or result.summary
     return {
         "name": check.name,
-        "kind": KINDS[type(check.source)],
-        **present(role=ROLES.get(check.role), exit_code=code),
+        "kind": SENSOR_KINDS[type(check.source)],
+        **non_empty(role=ROLES.get(check.role), exit_code=code),
         "duration_ms": round(result.seconds * 1000),
         "passed": result.passed,
-        **present(summary=summary),
+        **non_empty(summary=summary),
     }
 
 
-def asking(item: Item) -> Entry:
+def approval_request(item: Item) -> Entry:
     text = item.evidence
     if item.kind not in (ItemKind.PLAN, ItemKind.FEEDBACK):
         meaning = f"To approve is to {inbox.KINDS[item.kind].options[approval(item.kind)].words}."
@@ -187,5 +187,5 @@ def approval(kind: ItemKind) -> Action:
     return Action.DISMISS if kind is ItemKind.BLOCKED else Action.APPROVE
 
 
-def present(**fields: object) -> dict[str, object]:
+def non_empty(**fields: object) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value}

@@ -11,7 +11,14 @@ from treadle.engine.actor import Value
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline, last_lines
 from treadle.views.attempts import AttemptView, attempts_in
-from treadle.views.history import CheckRecord, RoundRecord, RunRecord, Stamp, TrackHistory, Verdict
+from treadle.views.history import (
+    CheckRecord,
+    EventMetadata,
+    RoundRecord,
+    RunRecord,
+    TrackHistory,
+    Verdict,
+)
 from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS
 from treadle.views.status import RepairStatus, State, Status, moment
 
@@ -178,17 +185,17 @@ def later_causes(judged: RoundRecord) -> Iterator[Cause]:
             yield cause_at(review.at, "The review passed the work.")
 
 
-def whole_cause(stamp: Stamp, text: str, evidence: str) -> Cause:
-    return Cause(text, evidence, stamp.position, moment(stamp.time))
+def whole_cause(at: EventMetadata, text: str, evidence: str) -> Cause:
+    return Cause(text, evidence, at.position, moment(at.time))
 
 
 def fact(text: str, evidence: str = "") -> Cause:
     return Cause(text, "" if evidence in text else evidence, None, None)
 
 
-def cause_at(stamp: Stamp, text: str, evidence: str = "") -> Cause:
+def cause_at(at: EventMetadata, text: str, evidence: str = "") -> Cause:
     tail = "\n".join(last_lines(evidence, TAIL_LINES))
-    return Cause(text, tail, stamp.position, moment(stamp.time))
+    return Cause(text, tail, at.position, moment(at.time))
 
 
 def in_a_row(times: int) -> str:

@@ -38,8 +38,8 @@ T = TypeVar("T")
 MAX_REMARKS = 50  # The latest of a run. The timeline has them all.
 
 
-class Stamp(Protocol):
-    """Where and when an event was stored. The log's records are stamps."""
+class EventMetadata(Protocol):
+    """Where and when an event was stored. The log's records have this."""
 
     @property
     def position(self) -> int: ...
@@ -49,7 +49,7 @@ class Stamp(Protocol):
     def time(self) -> Instant: ...
 
 
-Events = Iterable[tuple[Stamp, Any]]
+Events = Iterable[tuple[EventMetadata, Any]]
 """Those of a track and of its sessions, repairs, owners and promotions, in the log's order."""
 
 
@@ -66,7 +66,7 @@ class TurnRecord(Struct):
     prompt: Prompt | None = None
     """None for turn 0, which stands for the time before a run's first."""
     reply: str = ""
-    ended: Stamp | None = None
+    ended: EventMetadata | None = None
     """None until the turn is counted, which also sets the fields below."""
     ending: Ending = Ending.REPLIED
     claim: Claim | None = None
@@ -75,7 +75,7 @@ class TurnRecord(Struct):
 
 
 class CheckRecord(Struct, frozen=True):
-    at: Stamp
+    at: EventMetadata
     result: CheckResult
     purpose: Purpose
 
@@ -104,7 +104,7 @@ class Verdict(Struct, frozen=True):
 class RoundRecord(Struct, frozen=True):
     """A round of checks that counted."""
 
-    at: Stamp
+    at: EventMetadata
     checks: tuple[CheckRecord, ...]
     later: tuple[CheckRecord, ...] = ()
     """Of the claim's later rounds: with the old tests, on the old code, and the review."""
@@ -115,19 +115,19 @@ class RoundRecord(Struct, frozen=True):
 
 
 class VoidedRound(Struct, frozen=True):
-    at: Stamp
+    at: EventMetadata
     reason: str
 
 
 class HaltRecord(Struct, frozen=True):
-    at: Stamp
+    at: EventMetadata
     halt: Halt
 
 
 class SettledItem(Struct, frozen=True):
     """An inbox item that has been settled. `Track.inbox` has the open ones."""
 
-    at: Stamp
+    at: EventMetadata
     id: str
     action: Action
     by: str
@@ -216,15 +216,15 @@ class TrackHistory:
     def in_turn(self) -> bool:
         return self.run.turn.number > 0 and self.run.turn.ended is None
 
-    def add(self, stamp: Stamp, event: object) -> None:
+    def add(self, at: EventMetadata, event: object) -> None:
         if handler := HANDLERS.get(type(event)):
-            handler(self, stamp, event)
+            handler(self, at, event)
 
-    def follow(self, events: Events) -> Iterator[tuple[Stamp, Any]]:
+    def follow(self, events: Events) -> Iterator[tuple[EventMetadata, Any]]:
         """Add each event, and then pass it on."""
-        for stamp, event in events:
-            self.add(stamp, event)
-            yield stamp, event
+        for at, event in events:
+            self.add(at, event)
+            yield at, event
 
     def all(self, kind: type[T]) -> list[T]:
         """Oldest first. The kind must be one that this history was asked to keep."""
@@ -238,8 +238,8 @@ class TrackHistory:
 
 def history_of(events: Events, *keep: type) -> TrackHistory:
     history = TrackHistory(*keep)
-    for stamp, event in events:
-        history.add(stamp, event)
+    for at, event in events:
+        history.add(at, event)
     return history
 
 
@@ -268,7 +268,7 @@ def history_before(
 
 # What each event adds. One that has no handler adds nothing.
 
-Handler = Callable[[TrackHistory, Stamp, Any], None]
+Handler = Callable[[TrackHistory, EventMetadata, Any], None]
 HANDLERS: dict[type, Handler] = {}
 
 
@@ -282,7 +282,7 @@ def on(*kinds: type) -> Callable[[Handler], Handler]:
 
 @on(e.TrackStarted, e.SettingsChanged)
 def settings_set(
-    history: TrackHistory, at: Stamp, event: e.TrackStarted | e.SettingsChanged
+    history: TrackHistory, at: EventMetadata, event: e.TrackStarted | e.SettingsChanged
 ) -> None:
     history.settings = event.settings
     if isinstance(event, e.TrackStarted):
@@ -290,7 +290,7 @@ def settings_set(
 
 
 @on(*e.RUN_BEGINNINGS)
-def run_started(history: TrackHistory, at: Stamp, event: object) -> None:
+def run_started(history: TrackHistory, at: EventMetadata, event: object) -> None:
     history.run = history.new(RunRecord(history.run.number + 1, TurnRecord(0)))
     history.iteration = IterationRecord(history.run.number, 0)
     history.in_baseline = False
@@ -301,18 +301,18 @@ def run_started(history: TrackHistory, at: Stamp, event: object) -> None:
 
 
 @on(e.TrackEnded)
-def run_ended(history: TrackHistory, at: Stamp, event: e.TrackEnded) -> None:
+def run_ended(history: TrackHistory, at: EventMetadata, event: e.TrackEnded) -> None:
     history.repairing = False
 
 
 @on(e.IterationStarted)
-def iteration_started(history: TrackHistory, at: Stamp, event: e.IterationStarted) -> None:
+def iteration_started(history: TrackHistory, at: EventMetadata, event: e.IterationStarted) -> None:
     iteration = IterationRecord(history.run.number, event.iteration, at.position)
     history.iteration = history.new(iteration)
 
 
 @on(e.TurnStarted)
-def turn_started(history: TrackHistory, at: Stamp, event: e.TurnStarted) -> None:
+def turn_started(history: TrackHistory, at: EventMetadata, event: e.TurnStarted) -> None:
     history.run.turn = history.new(TurnRecord(event.number, event.prompt))
     history.iteration.turn = event.number
     if not history.repairing:
@@ -322,19 +322,19 @@ def turn_started(history: TrackHistory, at: Stamp, event: e.TurnStarted) -> None
 
 
 @on(session.PromptIssued)
-def prompt_issued(history: TrackHistory, at: Stamp, event: session.PromptIssued) -> None:
+def prompt_issued(history: TrackHistory, at: EventMetadata, event: session.PromptIssued) -> None:
     if history.repairing and history.attempt and history.attempt.prompt is None:
         history.attempt.prompt = event.request.prompt
 
 
 @on(session.TurnFinished)
-def turn_finished(history: TrackHistory, at: Stamp, event: session.TurnFinished) -> None:
+def turn_finished(history: TrackHistory, at: EventMetadata, event: session.TurnFinished) -> None:
     if history.run.turn.ended is None:
         history.run.turn.reply = event.result.text
 
 
 @on(e.TurnCounted)
-def turn_counted(history: TrackHistory, at: Stamp, event: e.TurnCounted) -> None:
+def turn_counted(history: TrackHistory, at: EventMetadata, event: e.TurnCounted) -> None:
     run, turn = history.run, history.run.turn
     earlier = run.counted_turn.failures_in_a_row if run.counted_turn else 0
     turn.ended, turn.ending, turn.claim, turn.error = at, event.ending, event.claim, event.error
@@ -343,7 +343,7 @@ def turn_counted(history: TrackHistory, at: Stamp, event: e.TurnCounted) -> None
 
 
 @on(e.RoundStarted)
-def round_started(history: TrackHistory, at: Stamp, event: e.RoundStarted) -> None:
+def round_started(history: TrackHistory, at: EventMetadata, event: e.RoundStarted) -> None:
     history.purpose = event.purpose
     history.in_baseline = event.purpose is Purpose.BASELINE and not history.iteration.number
     if event.purpose not in AFTER_CLAIM:  # Those add to the claim's own results.
@@ -353,7 +353,7 @@ def round_started(history: TrackHistory, at: Stamp, event: e.RoundStarted) -> No
 
 
 @on(e.TreeRecorded)
-def tree_recorded(history: TrackHistory, at: Stamp, event: e.TreeRecorded) -> None:
+def tree_recorded(history: TrackHistory, at: EventMetadata, event: e.TreeRecorded) -> None:
     history.claim = event.claim
     reach_tree(history, event.tree)
 
@@ -365,7 +365,7 @@ def reach_tree(history: TrackHistory, tree: str) -> None:
 
 
 @on(e.CheckFinished)
-def check_finished(history: TrackHistory, at: Stamp, event: e.CheckFinished) -> None:
+def check_finished(history: TrackHistory, at: EventMetadata, event: e.CheckFinished) -> None:
     result, attempt = event.result, history.attempt
     record = history.new(CheckRecord(at, result, history.purpose))
     if history.purpose in AFTER_CLAIM:
@@ -378,13 +378,13 @@ def check_finished(history: TrackHistory, at: Stamp, event: e.CheckFinished) -> 
 
 
 @on(e.RoundVoided)
-def round_voided(history: TrackHistory, at: Stamp, event: e.RoundVoided) -> None:
+def round_voided(history: TrackHistory, at: EventMetadata, event: e.RoundVoided) -> None:
     history.run.voided = history.new(VoidedRound(at, event.reason))
     history.in_baseline = False
 
 
 @on(e.BaselineRecorded)
-def baseline_recorded(history: TrackHistory, at: Stamp, event: e.BaselineRecorded) -> None:
+def baseline_recorded(history: TrackHistory, at: EventMetadata, event: e.BaselineRecorded) -> None:
     history.accepted_tree, history.origin_time = event.tree, history.origin_time or at.time
     history.in_baseline = False
     close_round(history, at, None)
@@ -405,7 +405,7 @@ def verdict_of(event: VerdictEvent, held: Claim | None) -> Verdict:
 
 
 @on(e.ClaimAccepted, e.ClaimRejected, e.ClaimHeld)
-def claim_judged(history: TrackHistory, at: Stamp, event: VerdictEvent) -> None:
+def claim_judged(history: TrackHistory, at: EventMetadata, event: VerdictEvent) -> None:
     if isinstance(event, e.ClaimAccepted):
         reach_tree(history, event.tree)
         history.accepted_tree = event.tree
@@ -426,7 +426,7 @@ def keep_remarks(history: TrackHistory) -> None:
             run.remarks = (*run.remarks, remark)[-MAX_REMARKS:]
 
 
-def close_round(history: TrackHistory, at: Stamp, verdict: Verdict | None) -> None:
+def close_round(history: TrackHistory, at: EventMetadata, verdict: Verdict | None) -> None:
     run = history.run
     checks, later = tuple(run.checks.values()), tuple(run.later.values())
     closed = RoundRecord(at, checks, later, verdict, run.turn.number, run.rejections_in_a_row)
@@ -434,29 +434,29 @@ def close_round(history: TrackHistory, at: Stamp, verdict: Verdict | None) -> No
 
 
 @on(e.HaltRequested)
-def halt_requested(history: TrackHistory, at: Stamp, event: e.HaltRequested) -> None:
+def halt_requested(history: TrackHistory, at: EventMetadata, event: e.HaltRequested) -> None:
     history.run.halt = history.new(HaltRecord(at, event.halt))
 
 
 @on(e.TrackResumed)
-def track_resumed(history: TrackHistory, at: Stamp, event: e.TrackResumed) -> None:
+def track_resumed(history: TrackHistory, at: EventMetadata, event: e.TrackResumed) -> None:
     history.run.halt = None
 
 
 @on(e.ItemSettled)
-def item_settled(history: TrackHistory, at: Stamp, event: e.ItemSettled) -> None:
+def item_settled(history: TrackHistory, at: EventMetadata, event: e.ItemSettled) -> None:
     history.run.settled = history.new(SettledItem(at, event.id, event.action, event.by))
 
 
 @on(e.AttemptOpened)
-def attempt_opened(history: TrackHistory, at: Stamp, event: e.AttemptOpened) -> None:
+def attempt_opened(history: TrackHistory, at: EventMetadata, event: e.AttemptOpened) -> None:
     attempt = AttemptRecord(event.number, at.position, at.time, event.sha, event.failures)
     history.attempt = history.new(attempt)
 
 
 @on(repair.FailureConfirmed, repair.FixReady, repair.PushApproved)
 @on(repair.FixPushed, repair.FixSetAside, repair.RepairDecided)
-def attempt_advanced(history: TrackHistory, at: Stamp, event: object) -> None:
+def attempt_advanced(history: TrackHistory, at: EventMetadata, event: object) -> None:
     if (attempt := history.attempt) is None:
         return
     match event:
@@ -475,7 +475,7 @@ def attempt_advanced(history: TrackHistory, at: Stamp, event: object) -> None:
 
 
 @on(e.AttemptClosed)
-def attempt_closed(history: TrackHistory, at: Stamp, event: e.AttemptClosed) -> None:
+def attempt_closed(history: TrackHistory, at: EventMetadata, event: e.AttemptClosed) -> None:
     history.repair = 0
     if history.attempt:
         history.attempt.result, history.attempt.summary = event.result, event.summary
@@ -484,7 +484,7 @@ def attempt_closed(history: TrackHistory, at: Stamp, event: e.AttemptClosed) -> 
 # The state at a point in the history
 
 
-class Past(Value, frozen=True):
+class PastState(Value, frozen=True):
     """A track as its events leave it, with no look at the machine that it ran on."""
 
     position: int
@@ -499,13 +499,13 @@ class Past(Value, frozen=True):
         return status_of(self.track, host.pid if host else None)
 
 
-def past_of(events: Events) -> Past | None:
+def state_after(events: Events) -> PastState | None:
     """None if the track has not started."""
     track, owner, last = TRACK.initial, OWNER.initial, None
-    for stamp, event in events:
-        last = stamp
-        if stamp.stream.startswith("track/"):
+    for at, event in events:
+        last = at
+        if at.stream.startswith("track/"):
             track = TRACK.evolve(track, event)
-        elif stamp.stream.startswith("owner/"):
+        elif at.stream.startswith("owner/"):
             owner = OWNER.evolve(owner, event)
-    return Past(last.position, last.time, track, owner) if last and track.name else None
+    return PastState(last.position, last.time, track, owner) if last and track.name else None

@@ -60,13 +60,13 @@ def quoted(text: str) -> Line:
 def narrate(event: object, history: TrackHistory) -> list[Line]:
     """The history has been given the event."""
     return [
-        *of_lifecycle(event, history),
-        *of_moves(event),
-        *of_people(event),
-        *of_turns(event, history),
-        *of_checks(event, history),
-        *of_promotion(event),
-        *of_repair(event),
+        *lifecycle_lines(event, history),
+        *move_lines(event),
+        *inbox_lines(event),
+        *turn_lines(event, history),
+        *round_lines(event, history),
+        *promotion_lines(event),
+        *repair_lines(event),
     ]
 
 
@@ -97,7 +97,7 @@ def attribution(by: str) -> str:
     return f", by {by}" if by else ""
 
 
-def of_lifecycle(event: object, history: TrackHistory) -> Iterator[Line]:
+def lifecycle_lines(event: object, history: TrackHistory) -> Iterator[Line]:
     match event:
         case track.TrackStarted(assignment, settings):
             yield Line("heading", f"Track {assignment.name}: {headline(assignment.task)}")
@@ -133,7 +133,7 @@ def of_lifecycle(event: object, history: TrackHistory) -> Iterator[Line]:
             yield ending(conclusion)
 
 
-def of_moves(event: object) -> Iterator[Line]:
+def move_lines(event: object) -> Iterator[Line]:
     match event:
         case track.TrackMoved(assignment, tree):
             machine = assignment.anywhere and assignment.machine
@@ -145,7 +145,7 @@ def of_moves(event: object) -> Iterator[Line]:
             yield Line("plain", f"Its host was lost, so iteration {iteration} starts over.")
 
 
-def of_people(event: object) -> Iterator[Line]:
+def inbox_lines(event: object) -> Iterator[Line]:
     match event:
         case track.PromptWithdrawn(prompt_id, by):
             yield Line("plain", f"Withdrawn: {prompt_id}{attribution(by)}")
@@ -161,7 +161,7 @@ def of_people(event: object) -> Iterator[Line]:
             yield Line("plain", f"Settled {item_id}: {action}, by {by}")
 
 
-def of_turns(event: object, history: TrackHistory) -> Iterator[Line]:
+def turn_lines(event: object, history: TrackHistory) -> Iterator[Line]:
     match event:
         case track.IterationStarted():
             yield iteration_heading(history)
@@ -194,7 +194,7 @@ def of_turns(event: object, history: TrackHistory) -> Iterator[Line]:
             yield Line("warning", f"  Waiting {format_duration(until - since)} {WAITS[reason]}")
 
 
-def of_checks(event: object, history: TrackHistory) -> Iterator[Line]:
+def round_lines(event: object, history: TrackHistory) -> Iterator[Line]:
     match event:
         case track.CheckFinished(result) if history.purpose is Purpose.OLD_CODE:
             yield old_code_line(result)
@@ -228,7 +228,7 @@ def of_checks(event: object, history: TrackHistory) -> Iterator[Line]:
             yield Line("quiet", f"  Committed {commit[:8]}")
 
 
-def of_promotion(event: object) -> Iterator[Line]:
+def promotion_lines(event: object) -> Iterator[Line]:
     match event:
         case promotion.PromotionRequested(by, work, into, settings):
             yield Line("heading", f"Promoting {work[:8]} into {into}, for {by}")
@@ -250,7 +250,7 @@ def of_promotion(event: object) -> Iterator[Line]:
             yield Line("warning", f"Could not clean up after the promotion: {error}")
 
 
-def of_repair(event: object) -> Iterator[Line]:
+def repair_lines(event: object) -> Iterator[Line]:
     match event:
         case track.RepairEnabled(policy):
             terms = f"{policy.attempts} at most, {'with' if policy.push else 'without'} push"

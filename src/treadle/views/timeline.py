@@ -123,11 +123,11 @@ class StepContent(NamedTuple):
 def steps_of(events: Events, history: TrackHistory | None = None) -> Iterator[TimelineStep]:
     """Each event is added to the history, which says where its steps belong."""
     history = history or TrackHistory()
-    for stamp, event in events:
-        history.add(stamp, event)
+    for at, event in events:
+        history.add(at, event)
         for kind, tone, title, text, seconds, tokens in contents_of(event, history):
             now = history.iteration
-            when, where = (stamp.position, stamp.time), (now.number, now.turn)
+            when, where = (at.position, at.time), (now.number, now.turn)
             yield TimelineStep(
                 *when, kind, tone, title, text, *where, seconds, tokens, now.run, history.repair
             )

@@ -8,7 +8,8 @@ import pytest
 
 from tests.support.browser import DESKTOP, PHONE, fits
 from tests.support.project import NAME
-from treadle.adapters.pages.chapters import patch_of
+from treadle.adapters.pages import report
+from treadle.adapters.pages.chapters import chapters_of, patch_of
 from treadle.adapters.pages.charts import COLUMNS, ChartSpan, chart_of
 from treadle.adapters.pages.report import report_of
 from treadle.adapters.replay.recording import Recording
@@ -26,7 +27,7 @@ def page_of(project, *flags, source=NAME):
 
 def foreign(steps, name="theirs", **fields):
     """Steps alone, as another tool's trajectory gives them."""
-    return Recording(name, tuple, foreign=SimpleNamespace(steps=lambda at: steps), **fields)
+    return Recording(name, tuple, trajectory=SimpleNamespace(steps=lambda at: steps), **fields)
 
 
 def test_a_page_has_the_outcome_its_cause_and_each_iterations_diff(project):
@@ -127,14 +128,16 @@ def test_markup_from_a_real_track_stays_text(project, browser):
 
 
 @pytest.mark.heavy
-def test_markup_in_every_field_of_a_step_stays_text(browser, tmp_path):
+def test_markup_in_every_field_of_a_step_stays_text(browser, tmp_path, monkeypatch):
     kinds = ("turn", "prompt", "said", "tool", "reply", "counted", "check", "verdict", "ending")
     steps = [
         TimelineStep(1, 9, kind, "bad", MARKUP, f"\u202e{MARKUP}", 1, 1, 2, 3) for kind in kinds
     ]
     diffs = {(1, 1): f"diff --git {json.dumps(MARKUP)}\n@@ {MARKUP}\n+{MARKUP}\n{MARKUP}"}
+    monkeypatch.setattr(report, "chapters_of", lambda iterations, _: chapters_of(iterations, diffs))
     path = tmp_path / "report.html"
-    path.write_text(report_of(foreign(steps, MARKUP, diffs=diffs, notes=(MARKUP,))))
+    path.write_text(report_of(foreign(steps, MARKUP, notes=(MARKUP,))))
 
     page = assert_inert(browser, path)
     assert page.inner_text("h1") == MARKUP and "\u202e" not in page.content()
+    assert MARKUP in page.inner_text(".hunk")

@@ -28,7 +28,7 @@ def test_more_sessions_and_events_than_are_held_at_once_are_all_replayed_in_orde
             for name in ("long", "other")
         ]
     )
-    positions = [record.position for record, _ in Recording.of(log, "long").history()]
+    positions = [record.position for record, _ in Recording.of(log, "long").events()]
     assert positions == list(range(1, 2 * sessions * rounds, 2))
 
 

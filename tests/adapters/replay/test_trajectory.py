@@ -42,7 +42,7 @@ def test_fields_under_data(opened):
         (1, "verdict", "plain", ""),
         (1, "ending", "good", ""),
     ]
-    outline = recording.foreign.outline(None)
+    outline = recording.trajectory.outline(None)
     assert (outline.outcome, outline.verified, outline.tokens) == ("complete", False, 900)
     assert not recording.notes
 
@@ -56,7 +56,7 @@ def test_flat_fields(opened):
     )
     checks = [(s.turn, s.tone, s.seconds, s.text) for s in recording.steps() if s.kind == "check"]
     assert checks == [(2, "good", 0.01, ""), (2, "bad", 2.5, "no")]
-    assert recording.foreign.outline(None).outcome == "stuck"
+    assert recording.trajectory.outline(None).outcome == "stuck"
 
 
 def test_passed_outranks_a_missing_exit_code(opened):
@@ -91,7 +91,7 @@ def test_lines_that_are_not_events_are_reported(opened):
     "events", [[*CONVERGED, CONVERGED[0]], [*CONVERGED[:3], CONVERGED[-1]]], ids=["again", "exit 0"]
 )
 def test_success_needs_the_last_session_to_have_converged(opened, events):
-    assert opened(nested(events)).foreign.outline(None).outcome is None
+    assert opened(nested(events)).trajectory.outline(None).outcome is None
 
 
 def test_a_byte_order_mark_and_windows_line_ends_change_nothing(opened):

@@ -19,9 +19,9 @@ def test_a_window_has_the_same_steps_as_the_whole_history(project, monkeypatch):
     project.run("--max-iterations", "3", code=10)
     project.treadle("restart", NAME, code=10)
     with closing(SqliteLog(project.home / "log.db")) as log:
-        newest = window.point_at(log, NAME, log.last(f"track/{NAME}").version)
+        newest = window.track_at(log, NAME, log.last(f"track/{NAME}").version)
         for version in range(1, newest.version + 1):
-            point = window.point_at(log, NAME, version)
+            point = window.track_at(log, NAME, version)
             since, steps = window.window_of(log, point)
             whole = list(Recording.of(log, NAME).steps(point.position))
             assert steps == whole[-len(steps) :]

@@ -7,13 +7,14 @@ from typing import Any
 
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
-from treadle.adapters.replay import export, trajectory
-from treadle.adapters.replay.records import Lookup, chained, decoded, records_of, until
+from treadle.adapters.replay import export
+from treadle.adapters.replay.records import Lookup, checked_by_hash, decoded, records_of, until
+from treadle.adapters.replay.trajectory import Trajectory, notes_on
 from treadle.engine.log.store import Log, Record
 from treadle.engine.replica import isolated
 from treadle.errors import TreadleError
 from treadle.views.causes import Explanation, explain
-from treadle.views.history import AttemptRecord, Past, TrackHistory, past_of
+from treadle.views.history import AttemptRecord, PastState, TrackHistory, state_after
 from treadle.views.status import Status
 from treadle.views.timeline import TimelineStep, TrackTimeline, steps_of, timeline_of
 
@@ -27,7 +28,7 @@ class Recording:
     """By the position at which their iteration began, where they are known."""
     notes: tuple[str, ...] = ()
     """What is wrong with the file, such as a torn last line. Any note fails `--verify`."""
-    foreign: trajectory.Trajectory | None = None
+    trajectory: Trajectory | None = None
     """Another tool's trajectory has steps to show, but no records and so no state."""
     observe: Callable[[Track], Status] | None = None
     """On the track's own machine, the present status can say whether the owner lives."""
@@ -40,27 +41,27 @@ class Recording:
         head = log.head()
         return cls(name, lambda: until(head, records_of(log, name)), lookup=log.at)
 
-    def history(self, at: int | None = None) -> Iterator[tuple[Record, Any]]:
+    def events(self, at: int | None = None) -> Iterator[tuple[Record, Any]]:
         records = self.records() if at is None else until(at, self.records())
-        return decoded(chained(records, self.lookup))
+        return decoded(checked_by_hash(records, self.lookup))
 
     def steps(self, at: int | None = None) -> Iterator[TimelineStep]:
-        if self.foreign:
-            return self.foreign.steps(at)
-        return steps_of(self.history(at))
+        if self.trajectory:
+            return self.trajectory.steps(at)
+        return steps_of(self.events(at))
 
     def timeline(self, at: int | None = None) -> TrackTimeline:
         return timeline_of(self.name, self.steps(at))
 
-    def past(self, at: int | None = None, history: TrackHistory | None = None) -> Past:
+    def past(self, at: int | None = None, history: TrackHistory | None = None) -> PastState:
         """The track at a position, or at the last. The same pass fills a history, if given one."""
-        if self.foreign:
+        if self.trajectory:
             raise TreadleError(
                 f"{self.name} is another tool's trajectory, which has a timeline but no state."
             )
         with isolated(TRACK.stream(self.name)):
-            events = self.history(at)
-            if past := past_of(history.follow(events) if history else events):
+            events = self.events(at)
+            if past := state_after(history.follow(events) if history else events):
                 return past
         first = next(iter(self.records()), None)
         begins = f"begins at position {first.position}" if first else "has no events"
@@ -73,7 +74,7 @@ class Recording:
         past = self.past(at, history := TrackHistory(AttemptRecord))
         return explain(past.track, self.status_of(past, at), history)
 
-    def status_of(self, past: Past, at: int | None) -> Status:
+    def status_of(self, past: PastState, at: int | None) -> Status:
         with isolated(TRACK.stream(self.name)):
             return self.observe(past.track) if self.observe and at is None else past.status
 
@@ -83,8 +84,8 @@ def recording_in(path: Path) -> Recording:
         raise TreadleError(f"{path} is not an ordinary file. Name the .jsonl file itself.")
     if export.is_export(path):
         return recording_of(export.read(path))
-    notes = tuple(trajectory.notes(path))
-    return Recording(path.name, tuple, notes=notes, foreign=trajectory.Trajectory(path))
+    notes = tuple(notes_on(path))
+    return Recording(path.name, tuple, notes=notes, trajectory=Trajectory(path))
 
 
 def recording_of(exported: export.Export) -> Recording:

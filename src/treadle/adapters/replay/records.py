@@ -44,7 +44,7 @@ def until(position: int, records: Iterable[Record]) -> Iterator[Record]:
     return takewhile(lambda record: record.position <= position, records)
 
 
-def chained(records: Iterable[Record], lookup: Lookup | None = None) -> Iterator[Record]:
+def checked_by_hash(records: Iterable[Record], lookup: Lookup | None = None) -> Iterator[Record]:
     """Pass on each record that follows from the one before it in its stream."""
     tips: dict[str, tuple[int, str]] = {}
     for record in records:
@@ -76,7 +76,7 @@ def actor_of(record: Record) -> Actor[Any]:
 # Verification
 
 
-class Verified(NamedTuple):
+class VerifiedCounts(NamedTuple):
     events: int
     streams: int
     saved_states: int
@@ -91,7 +91,7 @@ class StaleCache(TreadleError):
 
 def verify(
     records: Iterable[Record], saved: Mapping[str, Saved], log: Log | None = None
-) -> Verified:
+) -> VerifiedCounts:
     """Replay every stream afresh. Raises at the first bad event.
 
     Given the log that the records are from, it holds a stream's state only until its last event.
@@ -99,7 +99,7 @@ def verify(
     states: dict[str, Any] = {}
     ends: dict[str, Record | None] = {}
     unmatched, events, streams = dict(saved), 0, 0
-    for record, event in decoded(chained(records, log.at if log else None)):
+    for record, event in decoded(checked_by_hash(records, log.at if log else None)):
         actor, stream = actor_of(record), record.stream
         if record.type != stored_name(type(event)):  # The one field that the hash leaves out.
             raise UnreadableStream(record, "its type does not match its data")
@@ -115,7 +115,7 @@ def verify(
     for stream, ahead in unmatched.items():
         lost = "Either events were lost, or the log was restored from a copy"
         raise StaleCache(stream, f"is of version {ahead.version}, which the log lacks. {lost}")
-    return Verified(events, streams, len(saved))
+    return VerifiedCounts(events, streams, len(saved))
 
 
 def compare(saved: Saved, record: Record, state: object) -> None:

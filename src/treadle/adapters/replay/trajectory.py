@@ -127,7 +127,7 @@ def fields_of(event: dict[str, Any]) -> TrajectoryFields | None:
     return None
 
 
-def notes(path: Path) -> Iterator[str]:
+def notes_on(path: Path) -> Iterator[str]:
     """What is wrong with a trajectory. Any other file is refused."""
     unread: list[int] = []
     known, ended, last = False, False, 0

@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
-from treadle.adapters.replay.records import chained, decoded, records_of, until
+from treadle.adapters.replay.records import checked_by_hash, decoded, records_of, until
 from treadle.engine.actor import stored_name
 from treadle.engine.log.store import Log, Record
 from treadle.engine.replica import decode, isolated
-from treadle.views.history import TrackHistory, history_before, past_of
+from treadle.views.history import TrackHistory, history_before, state_after
 from treadle.views.timeline import TimelineStep, steps_of
 
 MIN_EVENTS = 150  # Events that fill a screen or two: several iterations, or one busy turn.
-FIRST_REACH = 16  # Versions: about one turn's.
-MAX_REACH = 2_000  # Versions in one window. Earlier ones are reached by replaying to them.
+FIRST_VERSIONS = 16  # Versions: about one turn's.
+MAX_VERSIONS = 2_000  # Versions in one window. Earlier ones are reached by replaying to them.
 
 
-class Point(NamedTuple):
+class TrackAtVersion(NamedTuple):
     track: Track
     version: int
     position: int
@@ -35,24 +35,26 @@ class StepWindow(NamedTuple):
     steps: list[TimelineStep]
 
 
-def point_at(log: Log, name: str, version: int) -> Point:
+def track_at(log: Log, name: str, version: int) -> TrackAtVersion:
     with isolated(stream := TRACK.stream(name)):
-        past = past_of(decoded(chained(islice(log.read(stream), version))))
+        past = state_after(decoded(checked_by_hash(islice(log.read(stream), version))))
     assert past
-    return Point(past.track, version, past.position)
+    return TrackAtVersion(past.track, version, past.position)
 
 
-def window_of(log: Log, point: Point, since: int | None = None) -> StepWindow:
+def window_of(log: Log, point: TrackAtVersion, since: int | None = None) -> StepWindow:
     """The steps up to a point: all since a version, or else enough of the latest."""
-    reach = FIRST_REACH if since is None else min(max(point.version - since, 0), MAX_REACH)
+    versions = FIRST_VERSIONS if since is None else min(max(point.version - since, 0), MAX_VERSIONS)
     while True:
-        first = next(turn_starts(log, point.track, max(point.version - reach, 1)))
+        first = next(turn_starts(log, point.track, max(point.version - versions, 1)))
         records = list(until(point.position, records_of(log, point.track.name, first.position - 1)))
         if since is not None or first.version == 1 or len(records) >= MIN_EVENTS:
             break
-        reach *= 2
-    events = list(decoded(chained(records, log.at)))
-    return StepWindow(first.version, list(steps_of(events, ready_for(events, log, point.track))))
+        versions *= 2
+    events = list(decoded(checked_by_hash(records, log.at)))
+    return StepWindow(
+        first.version, list(steps_of(events, history_ready_for(events, log, point.track)))
+    )
 
 
 def history_at(log: Log, track: Track, version: int, position: int) -> TrackHistory:
@@ -63,14 +65,14 @@ def history_at(log: Log, track: Track, version: int, position: int) -> TrackHist
     if first is None:
         return TrackHistory()
     records = islice(log.read(first.stream, first.version - 1), version - first.version + 1)
-    history = ready_for(events := list(decoded(records)), log, track)
+    history = history_ready_for(events := list(decoded(records)), log, track)
     for record, event in events:
         if record.position <= position:
             history.add(record, event)
     return history
 
 
-def ready_for(events: Sequence[tuple[Record, Any]], log: Log, track: Track) -> TrackHistory:
+def history_ready_for(events: Sequence[tuple[Record, Any]], log: Log, track: Track) -> TrackHistory:
     earlier = (decode(TRACK, one) for one in backwards(log, track, events[0][0].version - 1))
     return history_before([event for _, event in events], track, earlier)
 

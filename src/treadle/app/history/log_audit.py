@@ -6,7 +6,7 @@ from contextlib import closing
 from treadle.actors.kinds import ACTORS
 from treadle.adapters.home import Home
 from treadle.adapters.replay.recording import Recording
-from treadle.adapters.replay.records import Verified, belongs_to, verify, without_gaps
+from treadle.adapters.replay.records import VerifiedCounts, belongs_to, verify, without_gaps
 from treadle.app.history.recordings import open_recording
 from treadle.app.tracks import Tracks, actors_code
 from treadle.engine.log.saved import Saved, SavedStates
@@ -15,14 +15,14 @@ from treadle.engine.replica import Replica
 from treadle.errors import TreadleError
 
 
-def check(home: Home, source: str | None) -> Verified:
+def check(home: Home, source: str | None) -> VerifiedCounts:
     """Verify a track, a file or, with neither, the whole log."""
     saved = saved_states(home)  # First, so that a running host's are not ahead of the events.
     if source is None:
         with Tracks.uncached(home) as tracks:
             return verify(without_gaps(tracks.log.scan()), saved, tracks.log)
     with open_recording(home, source) as recording:
-        if recording.foreign:
+        if recording.trajectory:
             raise TreadleError(f"{source} is another tool's trajectory, and has no hashes.")
         if recording.notes:
             raise TreadleError(recording.notes[0])

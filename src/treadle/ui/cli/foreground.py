@@ -31,7 +31,6 @@ from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.text.redaction import strip_controls
 from treadle.ui.cli.output import render
-from treadle.ui.cli.output.evidence import earlier_remarks
 from treadle.ui.cli.output.terminal import ERASE, on_screen, paint, show, warn
 from treadle.views.inbox import InboxItem, inbox_of
 from treadle.views.narration import Line, narrate, open_headings
@@ -60,7 +59,7 @@ def run_in_foreground(tracks: Tracks, name: str, replacing: Owner | None, positi
     if status.detached and not status.outcome:
         show([render.with_daemon(name)])
         return 0
-    show(render.summary(status, earlier_remarks(tracks, status)))
+    show(render.summary(status, render.earlier_remarks(tracks, status)))
     return status.exit_code
 
 

@@ -28,7 +28,13 @@ from treadle.app.hosting.host import Hosting, host_track
 from treadle.app.tracks import Tracks
 from treadle.engine.jobs.output import CHUNK_BYTES
 from treadle.errors import Refusal, TreadleError
-from treadle.interop.ynh_trajectory import NOBODY, SENT_BACK, SET_UP_ERROR, Wire, approval
+from treadle.interop.ynh_trajectory import (
+    NOBODY,
+    SENT_BACK,
+    SET_UP_ERROR,
+    TrajectoryTranslator,
+    approval,
+)
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.text.values import from_json, named, text, within
@@ -46,7 +52,7 @@ FLUSH_SECONDS = 5  # After an interrupt, for a front end that has stopped readin
 MAX_WARNINGS = 20  # Of ignored messages. Nobody may be reading stderr, and a full pipe blocks.
 
 
-class Control(NamedTuple):
+class ControlMessage(NamedTuple):
     action: str
     feedback: str = ""
 
@@ -64,7 +70,7 @@ class LineSplitter:
         return (line for line in whole if line.strip())
 
 
-def read_control(line: bytes) -> Control:
+def read_control(line: bytes) -> ControlMessage:
     """Raises ValueError."""
     if len(line) > MAX_LINE_BYTES:
         raise ValueError(f"it has over {MAX_LINE_BYTES:,} bytes")
@@ -74,14 +80,14 @@ def read_control(line: bytes) -> Control:
         raise ValueError(f'its "action" must be one of {", ".join(ACTIONS)}')
     feedback = message.get("feedback", message.get("content"))  # TermQ's first name for it.
     if action != "replace_feedback" or feedback is None or not str(feedback).strip():
-        return Control(action)
+        return ControlMessage(action)
     with within('"feedback"'):
         if len(text(feedback)) > MAX_SAID:
             raise ValueError(f"it has over {MAX_SAID:,} characters")
-    return Control(action, text(feedback))
+    return ControlMessage(action, text(feedback))
 
 
-def action_for(control: Control, gate: Item | None) -> tuple[Action, str]:
+def action_for(control: ControlMessage, gate: Item | None) -> tuple[Action, str]:
     """How a message settles the gate that is open. Raises ValueError if it does not."""
     if gate is None:
         raise ValueError(f"{control.action} came while no approval was asked for")
@@ -147,9 +153,15 @@ def hide(path: Path, folder: Path) -> None:
 
 class YnhDriver:
     def __init__(
-        self, tracks: Tracks, name: str, wire: Wire, outlet: TrajectoryFile, *, listening: bool
+        self,
+        tracks: Tracks,
+        name: str,
+        translator: TrajectoryTranslator,
+        output: TrajectoryFile,
+        *,
+        listening: bool,
     ) -> None:
-        self._tracks, self._name, self._wire, self._outlet = tracks, name, wire, outlet
+        self._tracks, self._name, self._translator, self._output = tracks, name, translator, output
         self._listening = listening and sys.stdin is not None
         self._position = 0
         self._unwritten = bytearray()
@@ -161,10 +173,10 @@ class YnhDriver:
     def run(self, signals: Signals, wall: float | None) -> int:
         """Host the track to its end, at most `wall` seconds from its start. Gives the exit code."""
         trio.run(self._run, signals, wall)
-        if conclusion := self._wire.conclusion:
+        if conclusion := self._translator.conclusion:
             with suppress(OSError):
                 warn(f"{self._name}: {ending(conclusion).text}")
-        return SET_UP_ERROR if self._wire.exit_code is None else self._wire.exit_code
+        return SET_UP_ERROR if self._translator.exit_code is None else self._translator.exit_code
 
     async def _run(self, signals: Signals, wall: float | None) -> None:
         async with trio.open_nursery() as nursery:
@@ -197,19 +209,19 @@ class YnhDriver:
     def _catch_up(self) -> None:
         for record, event in self._tracks.history(self._name, self._position):
             self._position = record.position
-            self._unwritten += self._wire.translate(record.time, event)
+            self._unwritten += self._translator.translate(record.time, event)
 
     async def _follow(self, _: Hosting) -> None:
         while True:
             self._catch_up()
-            if self._wire.track.needs_person:
-                self._settle_unasked(self._wire.track)
+            if self._translator.track.needs_person:
+                self._settle_unasked(self._translator.track)
             await trio.sleep(POLL_SECONDS)
 
     def _settle_unasked(self, track: Track) -> None:
         """Settle a question that the front end is not to be asked, or can no longer answer."""
         item = next(iter(track.inbox))
-        if track.inbox.question and item.kind in self._wire.gates:
+        if track.inbox.question and item.kind in self._translator.gates:
             if not self._listening:
                 self._interrupt()
         elif item.kind is ItemKind.PLAN:
@@ -225,9 +237,9 @@ class YnhDriver:
                     await self._over.wait()
                 continue
             data, self._unwritten = bytes(self._unwritten), bytearray()
-            self._gate = self._wire.open_gate
+            self._gate = self._translator.open_gate
             try:
-                await trio.to_thread.run_sync(self._outlet.write, data, abandon_on_cancel=True)
+                await trio.to_thread.run_sync(self._output.write, data, abandon_on_cancel=True)
             except OSError as error:
                 self._interrupt()
                 self._warn(f"stopping, since the trajectory cannot be written: {error}.")
@@ -262,7 +274,7 @@ class YnhDriver:
         try:
             self._tracks.command(self._name, Settle(gate.id, action, person(), text))
         except Refusal:  # The front end takes its answer to have closed the gate.
-            self._unwritten += self._wire.gate(time.time(), gate)
+            self._unwritten += self._translator.gate(time.time(), gate)
             raise
 
     def _interrupt(self) -> None:

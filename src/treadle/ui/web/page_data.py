@@ -16,7 +16,7 @@ from treadle.adapters.pages.chapters import (
     patch_of,
 )
 from treadle.adapters.replay.recording import Recording
-from treadle.adapters.replay.window import MAX_REACH, Point, point_at, window_of
+from treadle.adapters.replay.window import MAX_VERSIONS, TrackAtVersion, track_at, window_of
 from treadle.app.diffs import diff_of, diff_to
 from treadle.app.fleets import failures
 from treadle.app.history.exports import MAX_PATCHES, redactor
@@ -78,9 +78,9 @@ def track(tracks: Tracks, name: str, at: int | None = None, since: int | None = 
     """As it is, or as it was at a version. Following it keeps the steps that it began with."""
     replica = tracks.replica(name)
     if at is None:
-        point = Point(replica.state, replica.version, tracks.log.head())
+        point = TrackAtVersion(replica.state, replica.version, tracks.log.head())
     else:
-        point = point_at(tracks.log, name, min(at, replica.version))
+        point = track_at(tracks.log, name, min(at, replica.version))
     window = window_of(tracks.log, point, since)
     steps, _ = latest(abridged(window.steps))
     context = {
@@ -101,11 +101,11 @@ def activity(steps: list[TimelineStep]) -> list[TimelineStep]:
     return [step for step in steps[began:] if step.kind in ACTS][-LATEST_ACTS:]
 
 
-def earlier(point: Point, since: int, at: int | None) -> dict[str, int]:
+def earlier(point: TrackAtVersion, since: int, at: int | None) -> dict[str, int]:
     """The query for more steps: a longer window while there is room, and then an earlier one."""
     if since == 1:
         return {}
-    if point.version - since + EARLIER > MAX_REACH:
+    if point.version - since + EARLIER > MAX_VERSIONS:
         return {"at": since - 1}
     return {"since": max(since - EARLIER, 1)} | ({"at": at} if at else {})
 
@@ -121,7 +121,7 @@ def diff(tracks: Tracks, name: str, at: int | None) -> PageData:
 
 
 def diff_at(tracks: Tracks, name: str, version: int) -> str:
-    then = point_at(tracks.log, name, min(version, tracks.replica(name).version)).track
+    then = track_at(tracks.log, name, min(version, tracks.replica(name).version)).track
     try:
         return diff_to(then.work.tree, then, os.environ)
     except GitError as error:  # No ref keeps a tree that was never accepted.
@@ -131,6 +131,6 @@ def diff_at(tracks: Tracks, name: str, version: int) -> str:
 def repairs(tracks: Tracks, name: str, at: int | None) -> PageData:
     replica = tracks.replica(name)
     following = tracks.log.at(replica.stream, min(at or replica.version, replica.version) + 1)
-    history = Recording.of(tracks.log, name).history(following.position - 1 if following else None)
-    attempts = attempts_of(history)[-MAX_ATTEMPTS:]
+    events = Recording.of(tracks.log, name).events(following.position - 1 if following else None)
+    attempts = attempts_of(events)[-MAX_ATTEMPTS:]
     return PageData("live/detail.html", {"name": name, "attempts": attempts})

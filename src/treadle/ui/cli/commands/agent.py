@@ -29,7 +29,7 @@ from treadle.errors import TreadleError
 from treadle.files import MAX_CHARACTERS
 from treadle.interop.harness import load_harness
 from treadle.interop.srt import srt_command
-from treadle.interop.ynh_trajectory import SET_UP_ERROR, Wire
+from treadle.interop.ynh_trajectory import SET_UP_ERROR, TrajectoryTranslator
 from treadle.text.values import text
 from treadle.ui.cli.common import open_tracks
 from treadle.ui.cli.flags import flags_for, given
@@ -113,8 +113,10 @@ def run(emit_jsonl: str | None, dry_run: bool, profile: str | None, **flags: obj
         name, _, warnings = start_or_continue(tracks, request)
         for warning in warnings:
             warn(warning)
-        wire = Wire(typed.get("harness"), gates_for(typed))
-        host = ynh_driver.YnhDriver(tracks, name, wire, output, listening=typed.get("task") != "-")
+        translator = TrajectoryTranslator(typed.get("harness"), gates_for(typed))
+        host = ynh_driver.YnhDriver(
+            tracks, name, translator, output, listening=typed.get("task") != "-"
+        )
         sys.exit(host.run(signals, typed.get("max_wall")))
 
 

@@ -34,7 +34,6 @@ from treadle.ui.cli.common import open_tracks
 from treadle.ui.cli.flags import flags_for, given
 from treadle.ui.cli.foreground import Display
 from treadle.ui.cli.output import render
-from treadle.ui.cli.output.evidence import earlier_remarks
 from treadle.ui.cli.output.terminal import rows, show, warn
 from treadle.ui.cli.signals import Signals
 from treadle.views.narration import Line
@@ -169,7 +168,9 @@ def run_job(
         left = leave(tracks, name, out, request.environment)
     status = tracks.status(tracks.get(name))
     hint = f"  To continue: treadle ci --continue-from {shlex.quote(str(out.folder))} --out DIR"
-    lines = [*render.summary(replace(status, next_command=None), earlier_remarks(tracks, status))]
+    lines = [
+        *render.summary(replace(status, next_command=None), render.earlier_remarks(tracks, status))
+    ]
     lines += [Line("plain", hint)] if status.exit_code else []
     show([Line("plain", ""), *lines, Line("quiet", f"  Its files are in {out.folder}")])
     for warning in (*left.warnings, *left.failures):

@@ -18,7 +18,6 @@ from treadle.errors import TreadleError
 from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import given, setting_flags
 from treadle.ui.cli.output import render
-from treadle.ui.cli.output.evidence import evidence
 from treadle.ui.cli.output.terminal import show, warn
 from treadle.views.narration import Line
 from treadle.views.status import Status, ranked
@@ -135,7 +134,7 @@ def advice(statuses: Sequence[Status]) -> list[Line]:
     best = statuses[0]
     lines = [line for one in statuses for item in one.inbox for line in render.inbox_item(item)]
     if best.promotable:
-        lines += [Line("plain", f"{best.name} ranks first."), *evidence(best)]
+        lines += [Line("plain", f"{best.name} ranks first."), *render.evidence(best)]
         choices = {
             f"treadle diff {best.name}": "read the best rival's work",
             f"treadle promote {best.name}": "merge it",

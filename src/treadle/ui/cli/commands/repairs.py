@@ -19,7 +19,7 @@ from treadle.ui.cli.common import cli_caller, ensure_hosted, open_tracks
 from treadle.ui.cli.flags import flags_for, given, json_flag, track_names
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
-from treadle.ui.cli.output.timeline import trail
+from treadle.ui.cli.output.timeline import attempt_lines
 from treadle.views.attempts import attempts_of
 from treadle.views.narration import Line
 from treadle.views.status import RepairStatus, repair_status
@@ -107,7 +107,7 @@ def status(name: str, full: bool, as_json: bool) -> None:
         return
     whole = tracks.status(tracks.get(name))
     show([Line("heading", f"{name}: {render.phase(whole)}"), *render.repair(found, latest=False)])
-    show(trail(attempts, full=full))
+    show(attempt_lines(attempts, full=full))
     show(render.inbox(whole.inbox, whole=False))
 
 

@@ -15,7 +15,7 @@ from treadle.ui.cli.common import open_tracks, save
 from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
-from treadle.ui.cli.output.timeline import chain, timeline
+from treadle.ui.cli.output.timeline import cause_lines, timeline
 from treadle.views.narration import Line
 
 at_option = click.option(
@@ -65,10 +65,12 @@ def replay(
         if html is not None:
             write_page(recording, at, source, html)
         elif as_json:
-            show_json(recording.foreign.outline(at) if recording.foreign else recording.status(at))
+            show_json(
+                recording.trajectory.outline(at) if recording.trajectory else recording.status(at)
+            )
         else:
             show(timeline(recording.steps(at), full=full))
-            show([] if recording.foreign else [Line("plain", ""), *state_lines(recording, at)])
+            show([] if recording.trajectory else [Line("plain", ""), *state_lines(recording, at)])
 
 
 def write_page(recording: Recording, at: int | None, source: str, output: str) -> None:
@@ -111,7 +113,7 @@ def why(source: str, at: int | None, as_json: bool) -> None:
     """
     with open_recording(Home.find(), source) as recording:
         explanation = recording.explanation(at)
-    show_json(explanation) if as_json else show(chain(explanation))
+    show_json(explanation) if as_json else show(cause_lines(explanation))
 
 
 @click.command()

@@ -25,7 +25,6 @@ from treadle.engine.log.store import Log, Record
 from treadle.ui.cli.common import cli_caller, open_tracks
 from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output import render
-from treadle.ui.cli.output.evidence import earlier_remarks, evidence
 from treadle.ui.cli.output.terminal import on_screen, paint, rows, show, show_json, warn
 from treadle.views.history import TrackHistory
 from treadle.views.narration import Line, narrate
@@ -69,7 +68,9 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
 
     def lines(every: list[Status]) -> Iterable[Line]:
         if name is not None:
-            return render.details(every[0], () if watch else earlier_remarks(tracks, every[0]))
+            return render.details(
+                every[0], () if watch else render.earlier_remarks(tracks, every[0])
+            )
         return render.table(every) if every else [NO_TRACKS]
 
     def report(every: list[Status]) -> None:
@@ -112,7 +113,7 @@ def log(name: str, follow: bool, as_json: bool) -> None:
             position, look_at = record.position, time.monotonic() + QUIET_SECONDS
         if not follow or replica.state.over:
             if replica.state.conclusion and not as_json:
-                show(evidence(tracks.status(replica.state)))
+                show(render.evidence(tracks.status(replica.state)))
             return
         if time.monotonic() > look_at:
             current, look_at = tracks.status(replica.state), time.monotonic() + QUIET_SECONDS

@@ -1,4 +1,4 @@
-"""A timeline, a chain of causes and the trail of repair, as lines."""
+"""A timeline, the causes of a state and the repair attempts, as lines."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -68,7 +68,7 @@ def first(lines: list[str], most: int) -> list[str]:
     return [*lines[:most], f"… and {more} more lines"] if more > 1 else lines
 
 
-def trail(attempts: Iterable[AttemptView], *, full: bool = False) -> Iterator[Line]:
+def attempt_lines(attempts: Iterable[AttemptView], *, full: bool = False) -> Iterator[Line]:
     for attempt in attempts:
         yield Line(attempt.heading.tone, f"{attempt.heading.text} (event {attempt.position})")
         for label, lines, text in attempt.facts:
@@ -79,11 +79,11 @@ def trail(attempts: Iterable[AttemptView], *, full: bool = False) -> Iterator[Li
             yield from (Line("quiet", line, margin) for line in shown)
 
 
-def chain(explanation: Explanation) -> Iterator[Line]:
+def cause_lines(explanation: Explanation) -> Iterator[Line]:
     for number, cause in enumerate(explanation.causes):
         where = f" (event {cause.position})" if cause.position else ""
         yield Line("plain", f"  {cause.text}{where}") if number else Line("heading", cause.text)
         yield from map(quoted, first_lines(cause.evidence, EVIDENCE_LINES))
-    yield from trail(explanation.trail)
+    yield from attempt_lines(explanation.trail)
     if explanation.next_command:
         yield Line("plain", f"Next: {explanation.next_command}")
