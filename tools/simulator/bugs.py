@@ -26,6 +26,7 @@ from treadle.actors.track.events import RepairEnabled, WaitEnded
 from treadle.actors.turns import Delivery
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.messages import Progressed, WasRead
+from treadle.app.effects.performer import Performer
 from treadle.app.effects.repairs import Repairer
 from treadle.app.effects.turns.stopwatch import Stopwatch
 from treadle.app.fleets import hosted as fleets
@@ -126,6 +127,11 @@ def permission_wait_charged(length, stopwatch, stretch, until_last_output=False)
 @bug(Tracks, Round, "moved")
 def verified_on_another_tree(moved, checks, tree):
     return False
+
+
+@bug(Tracks, Performer, "restore_tests")
+def old_tests_left_in_place(restore_tests, performer, effect):
+    return restore_tests(performer, replace(effect, fresh=True))
 
 
 @bug(Repair, TRACK, "evolve")

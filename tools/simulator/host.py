@@ -11,13 +11,16 @@ import trio
 
 from tools.simulator.violation import Violation
 from tools.simulator.world.calls import HOST, in_thread
-from tools.simulator.world.performers import PERFORMERS
+from tools.simulator.world.keepers import SimulatedKeepers
 from tools.simulator.world.promoting import SimulatedPromotionGit
+from tools.simulator.world.repairing import SimulatedRemotes
 from tools.simulator.world.watching import SimulatedWatchServices
+from tools.simulator.world.workspace import SimulatedWorkspaceGit
 from treadle.actors.inbox import Settle
 from treadle.actors.kinds import ACTORS
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Resume
+from treadle.app.effects.performer import Performer
 from treadle.app.fleets.hosted import HostedFleets
 from treadle.app.hosting.detached import DetachedTracks
 from treadle.app.hosting.host import Hosting
@@ -88,7 +91,8 @@ class EveryTrack(DetachedTracks):
 
     def performer(self, name, state):
         world = HOST.get().machine.worlds[name]
-        return lambda effect, report: PERFORMERS[type(effect)](world, effect, report)
+        outside = SimulatedWorkspaceGit(world), SimulatedKeepers(world), SimulatedRemotes(world)
+        return Performer(world.machine.tracks, state.assignment, *outside, in_thread)
 
 
 async def with_admission_lock(home, step):

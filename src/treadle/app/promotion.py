@@ -44,7 +44,8 @@ from treadle.adapters.sandbox import SandboxPaths
 from treadle.app import occupancy
 from treadle.app.authority import require_person
 from treadle.app.diffs import latest
-from treadle.app.effects.checks.fresh import run_in_checkout, stand_in_for_setup
+from treadle.app.effects.checkouts import stand_in_for_setup
+from treadle.app.effects.checks import run_in_checkout
 from treadle.app.effects.context import EffectContext
 from treadle.app.force_stop import stop_now
 from treadle.app.hosting.host import Hosting, open_hosting

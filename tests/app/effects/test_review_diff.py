@@ -3,7 +3,7 @@
 import re
 
 from treadle.adapters.git.git import Git
-from treadle.app.effects.checks.review_diff import MAX_DIFF, MAX_FILE, MAX_NAMED, diff_for_review
+from treadle.app.effects.checks.review import MAX_DIFF, MAX_FILE, MAX_NAMED, diff_for_review
 from treadle.text.redaction import Redactor
 
 

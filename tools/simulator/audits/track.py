@@ -4,8 +4,7 @@ from collections import Counter
 from math import inf
 
 from tools.simulator.audits.repair import RepairAudit
-from tools.simulator.world.turns import TOKENS
-from tools.simulator.world.workspace import on_old_code
+from tools.simulator.world.keepers import TOKENS, on_old_code
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK

@@ -89,6 +89,8 @@ class World:
         self.remote = RemoteBranch(self.commits, verdicts)
         self.jobs = {}
         self.kept = {}
+        self.done_steps = set()
+        self.fresh_checkout = None
         self.ticks = 0
         self.tampered = self.swapped = False
         machine.worlds[name] = self
@@ -105,15 +107,17 @@ class World:
     def busy(self):
         return [key for key, job in self.jobs.items() if job.busy]
 
-    def launch(self, effect, scripts):
+    def launch(self, effect, scripts, fresh_checkout=None):
         if effect.key not in self.jobs:
             assert not self.busy, f"{effect.key} overlaps {self.busy}"
             files, now = (self.checkout.tree, self.swapped), trio.current_time()
+            if fresh_checkout:
+                files = fresh_checkout.tree, fresh_checkout.swapped
             job = self.jobs[effect.key] = Job(next(scripts), effect, *files, now, up=True)
-            self.machine.nursery.start_soon(self.keep, job)
+            self.machine.nursery.start_soon(self.run_job, job)
         return self.jobs[effect.key]
 
-    async def keep(self, job):
+    async def run_job(self, job):
         script, is_turn = job.script, isinstance(job.script, Answer)
         with job.scope:
             if is_turn and script.asks:

@@ -2,9 +2,9 @@
 
 from itertools import count
 
-from tools.simulator.world import workspace
 from tools.simulator.world.calls import blocking
 from tools.simulator.world.jobs import World
+from tools.simulator.world.keepers import SimulatedKeepers
 from tools.simulator.world.remote import Commits
 from tools.simulator.world.scripts import Trial, tame_answer
 from treadle.actors.promotion import MergeMade
@@ -62,7 +62,7 @@ class SimulatedPromotionGit:
         return MergeMade(onto, commit, merged.checkout.tree)
 
     async def check(self, effect):
-        return await workspace.run_check(self.branch.merges[self.name], effect, None)
+        return await SimulatedKeepers(self.branch.merges[self.name]).run_check(effect)
 
     @blocking
     def sweep(self, merge):

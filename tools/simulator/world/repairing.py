@@ -1,21 +1,26 @@
-"""The second implementation of a repair's `Ci` and `RepairGit`."""
-
-from functools import partial
+"""The second implementation of a track's `Remotes`, and of a repair's `Ci` and `RepairGit`."""
 
 import trio
 
 from tools.simulator.world.calls import CALL_SECONDS, blocking, in_thread
 from tools.simulator.world.checkout import Fixing, files_of
 from treadle.actors import repair
-from treadle.app.effects import repairs
 
 PUSH_SECONDS = 1
 ECHOES = 3  # The looks after a change, each of which reports it again.
 
 
-async def perform(world, effect, report):
-    ci, git_for = SimulatedCi(world), partial(SimulatedRepairGit, world)
-    return await repairs.perform(world.machine.tracks, ci, git_for, effect, report)
+class SimulatedRemotes:
+    """No simulated track moves between machines, so there are no checkpoints."""
+
+    def __init__(self, world):
+        self.world = world
+
+    def ci(self):
+        return SimulatedCi(self.world)
+
+    def repair_git(self, trigger):
+        return SimulatedRepairGit(self.world, trigger)
 
 
 class SimulatedCi:

@@ -1,13 +1,11 @@
-"""A track's effects, on simulated checks and git."""
+"""The second implementation of a track's `WorkspaceGit`."""
 
-import dataclasses
+from contextlib import nullcontext
+from types import SimpleNamespace
 
-import trio
 from msgspec.structs import replace
 
-from tools.simulator.world.calls import CALL_SECONDS
 from tools.simulator.world.checkout import files_of
-from treadle.actors.checks import CheckResult
 from treadle.actors.plans import Plan, PlanItem, Reading
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import ChangedTestFiles, NewTests
@@ -17,93 +15,111 @@ PLAN = Plan(
 )
 
 
-async def prepare(world, effect, report):
-    await trio.sleep(CALL_SECONDS)
-    return m.Prepared(effect.key)
+class SimulatedWorkspaceGit:
+    """All its state is the world's, since it must outlive a host."""
 
+    def __init__(self, world):
+        self.world, self.workspace, self.chance = world, world.checkout, world.machine.chance
 
-def runs_apart(effect):
-    """A review and a run on the old code cannot change the work."""
-    return effect.check.source.kind == "review" or on_old_code(effect)
+    def is_missing(self):
+        return False
 
+    def make_worktree(self, effect):
+        return not self.is_done("set-up")
 
-def on_old_code(effect):
-    return effect.count is not None and effect.count.rerun == "old_code"
+    def finish_setup(self, effect, *, ready):
+        if ready:
+            self.mark_done("set-up")
 
+    def in_use(self):
+        return nullcontext()
 
-async def run_check(world, effect, report):
-    seconds = min(effect.timeout, effect.seconds_left)
-    if not effect.interrupt:
-        apart = (dataclasses.replace(trial, edits=False) for trial in world.trials)
-        job = world.launch(effect, apart if runs_apart(effect) else world.trials)
-        job.allow(effect.key, seconds)
-        await job.over.wait()
-    job = await world.end(effect.key)
-    assert job.effect is None or job.effect.check == effect.check, "it adopted another check"
-    exited = job.finished and not job.script.killed
-    timed_out = job.seconds >= effect.timeout
-    summary = "verdict FAIL" if exited and not job.passed else ""
-    name, attempt = effect.check.name, effect.attempt
-    result = CheckResult(name, job.passed, summary, "", "", job.seconds, attempt)
-    return m.Checked(effect.key, result, cut=not exited and not timed_out)
+    def note_author(self, *arguments, **options):
+        """A simulated file has its author in its name."""
 
+    before_turn = after_turn = agent_gone = before_checks = after_checks = note_author
 
-async def take_snapshot(world, effect, report):
-    await trio.sleep(CALL_SECONDS)
-    assert not world.swapped, "a snapshot was taken with the agent's files swapped out"
-    items = tuple(replace(item, done=n < world.ticks) for n, item in enumerate(PLAN.items))
-    protected = effect.protect * world.tampered
-    edited = ("test.py",) * bool(world.tampered and effect.accepted)
-    if effect.ref:
-        world.kept[effect.ref] = world.checkout.tree
-    return m.Snapshot(
-        effect.key, world.checkout.tree, Reading(items), protected, edited_tests=edited
-    )
+    # Trees and commits
 
+    def snapshot(self):
+        assert not self.world.swapped, "a snapshot was taken with the agent's files swapped out"
+        return SimpleNamespace(tree=self.workspace.tree)
 
-async def survey(world, effect, report):
-    await trio.sleep(CALL_SECONDS)
-    fresh = world.machine.chance.random() < 0.3
-    strays = fresh and world.machine.chance.random() < 0.5
-    return m.Surveyed(effect.key, fresh, ("stamp (ignored)",) * strays)
+    def snapshot_for_round(self, effect):
+        world, tree = self.world, self.snapshot().tree
+        items = tuple(replace(item, done=n < world.ticks) for n, item in enumerate(PLAN.items))
+        protected = effect.protect * world.tampered
+        edited = ("test.py",) * bool(world.tampered and effect.accepted)
+        if effect.ref:
+            self.save_tree(effect.ref, tree)
+        return m.Snapshot(effect.key, tree, Reading(items), protected, edited_tests=edited)
 
+    def postpone_snapshot(self):
+        return self.chance.random() < 0.5
 
-async def swap(world, effect, report):
-    assert not world.up, f"files were swapped under {world.up}"
-    world.swapped = world.tampered
-    await trio.sleep(CALL_SECONDS)
-    return m.TestsSwapped(
-        effect.key, ChangedTestFiles(("test.py",), "diff") if world.tampered else None
-    )
+    def snapshot_after_checks(self, tree, *, fresh):
+        return self.snapshot().tree, None
 
+    def save_tree(self, ref, tree):
+        self.world.kept[ref] = tree
 
-async def restore(world, effect, report):
-    world.swapped = False
-    return await sweep(world, effect, report)
+    def commit(self, tree, message, head):
+        """A repair's work is left for `Fixing` to commit."""
+        world, workspace = self.world, self.workspace
+        if not world.audit.track.run.repairing and workspace.dirty and workspace.tree == tree:
+            workspace.head = world.commits.add(workspace.head, workspace.files)
+        return None, True
 
+    def lines_changed(self, old, new):
+        return len(files_of(new))
 
-async def check_out_old_code(world, effect, report):
-    await trio.sleep(CALL_SECONDS)
-    new = world.machine.chance.random() < 0.5
-    return m.OldCodeReady(effect.key, NewTests(("new.py",), effect.commands) if new else None)
+    def revert(self, now, tree):
+        assert not self.world.up, f"edits were set aside under {self.world.up}"
+        self.workspace.files = files_of(tree)
 
+    def is_done(self, step):
+        return step in self.world.done_steps
 
-async def sweep(world, effect, report):
-    await trio.sleep(CALL_SECONDS)
-    return m.AfterChecks(effect.key, world.checkout.tree)
+    def mark_done(self, step):
+        assert not self.world.up, f"{step} was done under {self.world.up}"
+        self.world.done_steps.add(step)
 
+    # The guard
 
-async def keep(world, effect, report):
-    """A repair's work is left for `Fixing` to commit."""
-    await trio.sleep(CALL_SECONDS)
-    world.kept[effect.ref], git = effect.tree, world.checkout
-    commits = effect.commit_message and not world.audit.track.run.repairing
-    if commits and git.dirty and git.files == files_of(effect.tree):
-        git.head = world.commits.add(git.head, git.files)
-    return m.WorkSaved(effect.key, effect.ref, None)
+    def swap_tests(self, effect):
+        world = self.world
+        assert not world.up, f"files were swapped under {world.up}"
+        (world.fresh_checkout if effect.fresh else world).swapped = world.tampered
+        return ChangedTestFiles(("test.py",), "diff") if world.tampered else None
 
+    def restore_tests(self, swap):
+        self.world.swapped = False
+        return ""
 
-async def set_aside(world, effect, report):
-    assert not world.up, f"edits were set aside under {world.up}"
-    await trio.sleep(CALL_SECONDS)
-    return m.EditsSetAside(effect.key, effect.ref)
+    # The fresh checkout
+
+    def has_checkout(self):
+        return self.world.fresh_checkout is not None
+
+    def check_out(self, tree):
+        self.world.fresh_checkout = SimpleNamespace(tree=tree, swapped=False)
+
+    check_out_for_judge = check_out
+
+    def survey(self, effect):
+        if self.chance.random() >= 0.3:
+            return m.Surveyed(effect.key)
+        self.check_out(effect.tree)
+        return m.Surveyed(effect.key, True, ("stamp (ignored)",) * (self.chance.random() < 0.5))
+
+    def check_out_old_code(self, effect):
+        if self.chance.random() >= 0.5:
+            return None
+        self.check_out(effect.origin)
+        return NewTests(("new.py",), effect.commands)
+
+    def checkout_has_new_installs(self, tree):
+        return False
+
+    def discard_checkout(self):
+        self.world.fresh_checkout = None

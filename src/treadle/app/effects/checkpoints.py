@@ -58,17 +58,21 @@ class CheckpointSync:
     def remote(self) -> Remote:
         return Remote(Repository(self.clone.folder, self.environment), self.source.remote)
 
-    async def bring(self, kept: Checkpoint | None) -> None:
+    async def restore(self, kept: Checkpoint | None) -> None:
         """Make the worktree from the last accepted work, and take in what others have pushed."""
-        await self._transfer(partial(run_sync, self._bring, kept))
+        await self._transfer(partial(run_sync, self._restore, kept))
 
-    async def keep(self, effect: SaveWork) -> Checkpoint:
+    async def restore_unless_here(self) -> None:
+        if not self.arrived:
+            await self.restore(self._track.remote.checkpoint)
+
+    async def save(self, effect: SaveWork) -> Checkpoint:
         return await self._checkpoint(effect.key, effect.tree, effect.origin)
 
-    async def hand_in(self, effect: DoRemoteTask) -> Checkpoint:
+    async def save_branch(self, effect: DoRemoteTask) -> Checkpoint:
         """The branch as it stands, for a watch on any machine to publish."""
         if not self.arrived:
-            await self.bring(effect.checkpoint)
+            await self.restore(effect.checkpoint)
         tree = await run_sync(lambda: self.clone.tree_of(self.tree.require_tip()))
         return await self._checkpoint(effect.key, tree, effect.origin)
 
@@ -77,7 +81,7 @@ class CheckpointSync:
             await self._transfer(partial(run_sync, self._fetch, kept))
         await self._transfer(partial(self._push, kept.head, BRANCHES + self.tree.branch))
 
-    def _bring(self, kept: Checkpoint | None) -> None:
+    def _restore(self, kept: Checkpoint | None) -> None:
         base = self.assignment.first_commit
         if not self.arrived:
             self._fetch(kept)
@@ -113,7 +117,7 @@ class CheckpointSync:
         spec = Spec(argv, folder, self.environment, TIMEOUT_SECONDS, b"", merge_stderr=True)
         while True:
             job = self.context.job(f"push-{os.urandom(4).hex()}")
-            await self.context.launch_own(job, spec)
+            await self.context.launch_uncontained(job, spec)
             exited = await job.wait()
             if exited and exited.status == 0:
                 return

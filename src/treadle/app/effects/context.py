@@ -69,7 +69,7 @@ class EffectContext:
         if job.taken():
             return
         spec = await trio.to_thread.run_sync(self._prepare, spec, containment, state)
-        await self.launch_own(job, spec)
+        await self.launch_uncontained(job, spec)
 
     def _prepare(self, spec: Spec, containment: Containment, state: Sequence[str]) -> Spec:
         workspace, _, source = self._sandbox_paths
@@ -81,20 +81,20 @@ class EffectContext:
         spec = replace(spec, env={**spec.env, **UNATTENDED_GIT})
         return contain(spec, containment, self._sandbox_paths, state, redirection)
 
-    async def launch_own(self, job: Job, spec: Spec) -> None:
+    async def launch_uncontained(self, job: Job, spec: Spec) -> None:
         """Start a program of Treadle's own, which nothing contains but the lease."""
         while self._lease and not lease_remaining(self._lease):  # noqa: ASYNC110
             await trio.sleep(LEASE_LOOK_SECONDS)
         await self._launcher.launch(job, replace(spec, lease=self._lease))
         self._retention.make_room_for(job.folder)  # While the program loads.
 
-    def setting(self, **variables: str) -> "EffectContext":
+    def with_variables(self, **variables: str) -> "EffectContext":
         """The same context, with more in its environment."""
         context = copy(self)
         context.environment = {**self.environment, **variables}
         return context
 
-    def at(self, checkout: Path) -> "EffectContext":
+    def in_checkout(self, checkout: Path) -> "EffectContext":
         """The same context, for jobs in another checkout."""
         context = copy(self)
         context._sandbox_paths = self._sandbox_paths._replace(workspace=checkout)

@@ -1,147 +1,358 @@
-"""Wires each of a track's effects, and its sessions', to the code that performs it."""
+"""Performing a track's effects and its sessions', with the git and the keepers that are passed in.
 
-from collections.abc import Mapping
-from functools import partial
-from pathlib import Path
+Each effect is safe to repeat. `services.py` makes the real performer, and the simulator its own.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import trio
 from msgspec.structs import replace
-from trio.to_thread import run_sync
 
-from treadle.actors.checks import JUDGED, Reports
+from treadle.actors.checks import JUDGED, CheckResult, Reports
 from treadle.actors.ci import Observe
-from treadle.actors.outbox import Notify
+from treadle.actors.outbox import Notified, Notify
 from treadle.actors.repair import Step
+from treadle.actors.repair_protocol import Trigger
 from treadle.actors.session import AwaitBackground, EndJobs, JobsEnded, RunTurn, TurnRan
-from treadle.actors.track.messages import Checked, RemoteTaskDone, WorktreeGone
-from treadle.actors.track.pending import DoRemoteTask, InWorkspace, Prepare, RunCheck, SaveWork
-from treadle.actors.track.state import Track
-from treadle.adapters.sandbox import SandboxPaths
-from treadle.app.cleanup import retire
+from treadle.actors.settings import Assignment
+from treadle.actors.track import messages as m
+from treadle.actors.track import pending as p
+from treadle.actors.track.values import ChangedTestFiles, NewTests
+from treadle.actors.turns import BackgroundResult, Overwritten
+from treadle.adapters.git.snapshots import WorkSnapshot
 from treadle.app.effects.checkpoints import CheckpointSync
-from treadle.app.effects.checks import run_check
-from treadle.app.effects.checks.fresh import run_in_checkout
-from treadle.app.effects.context import EffectContext
-from treadle.app.effects.files import Files
-from treadle.app.effects.notifications import send
-from treadle.app.effects.setup import make_ready
-from treadle.app.effects.turns.turn_runner import await_background, run_turn
 from treadle.app.tracks import Tracks
-from treadle.app.worktrees import worktree_missing
 from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Report
-from treadle.engine.jobs.launcher import Launcher
+
+if TYPE_CHECKING:
+    from treadle.app.effects.repairs import Ci, RepairGit
+
+T = TypeVar("T")
 
 
+class WorkspaceGit(Protocol):
+    """A track's workspace, and the one fresh checkout that it may have for checks.
+
+    Each method is safe to repeat. All but `is_missing` and `has_checkout` may block.
+    """
+
+    def is_missing(self) -> bool:
+        """Whether the track's worktree is yet to be made, or was removed."""
+
+    def make_worktree(self, effect: p.Prepare) -> bool:
+        """Make it and copy files in. False if it was ready, and so needs no set-up."""
+
+    def finish_setup(self, effect: p.Prepare, *, ready: bool) -> None:
+        """Count what was copied or set up as a check's, so that it is never committed."""
+
+    def remove_worktree(self) -> str:
+        """Or say why it stays."""
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """Wraps the work of one effect, so that its time is not taken for a person's."""
+
+    # Who wrote each file is told from these moments.
+
+    def before_turn(self) -> None: ...
+
+    def after_turn(self, key: str, ended: float | None) -> Overwritten | None:
+        """Give the person's files that the agent overwrote. A fault here must not cost the turn.
+
+        `ended` is when the agent's last process ended, unless one still runs.
+        """
+
+    def agent_gone(self) -> None: ...
+
+    def before_checks(self, *, fresh: bool) -> None: ...
+
+    def after_checks(self, *, fresh: bool) -> None: ...
+
+    # Trees and commits
+
+    def snapshot(self) -> WorkSnapshot:
+        """Store the work as a tree."""
+
+    def snapshot_for_round(self, effect: p.TakeSnapshot) -> m.Snapshot:
+        """A snapshot, with all that the effect asks about it."""
+
+    def postpone_snapshot(self) -> bool:
+        """True if the next snapshot will still know who wrote what, so that none is needed now."""
+
+    def snapshot_after_checks(self, tree: str, *, fresh: bool) -> tuple[str, str | None]:
+        """Give the work as it is, and `tree` less any files that proved to be checks' output."""
+
+    def save_tree(self, ref: str, tree: str) -> None: ...
+
+    def commit(self, tree: str, message: str, head: str | None) -> tuple[str | None, bool]:
+        """Give the commit, and whether the branch now has exactly this tree."""
+
+    def lines_changed(self, old: str, new: str) -> int | None: ...
+
+    def revert(self, now: WorkSnapshot, tree: str) -> None:
+        """Put the files back to this tree."""
+
+    def is_done(self, step: str) -> bool:
+        """Whether any host has marked this step as done."""
+
+    def mark_done(self, step: str) -> None: ...
+
+    # The guard
+
+    def swap_tests(self, effect: p.SwapTests) -> ChangedTestFiles | None:
+        """Put the original tests in place of those that were changed, if any were."""
+
+    def restore_tests(self, swap: str) -> str:
+        """Undo a swap in the workspace. Say where any edits made meanwhile were saved."""
+
+    # The fresh checkout
+
+    def has_checkout(self) -> bool: ...
+
+    def survey(self, effect: p.Survey) -> m.Surveyed:
+        """If the answer is `fresh`, the checkout has been made."""
+
+    def check_out_for_judge(self, tree: str) -> None: ...
+
+    def check_out_old_code(self, effect: p.CheckOutOldCode) -> NewTests | None:
+        """None, and no checkout of the old code, if a run there would show nothing."""
+
+    def checkout_has_new_installs(self, tree: str) -> bool:
+        """Whether its set-up may have installed what the workspace lacks and the old code needs."""
+
+    def discard_checkout(self) -> None: ...
+
+
+class Keepers(Protocol):
+    """A track's agents, checks and notifications. Each is a job, named by its effect's key.
+
+    A job outlives its host. To run one that has begun is to adopt it, and it never begins twice.
+    """
+
+    def has_begun(self, job: str) -> bool: ...
+
+    def last_active(self, job: str) -> float: ...
+
+    def lost_lease(self, job: str) -> bool:
+        """Whether it was ended because this machine's lease ran out."""
+
+    async def end(self, job: str) -> None:
+        """Wait until its processes have gone. A job that has not begun never will."""
+
+    async def run_turn(self, effect: RunTurn, report: Report) -> TurnRan: ...
+
+    async def await_background(self, effect: AwaitBackground) -> BackgroundResult: ...
+
+    async def run_check(self, effect: p.RunCheck) -> m.Checked: ...
+
+    async def run_check_in_checkout(self, effect: p.RunCheck) -> m.Checked:
+        """It is cut short if the fresh checkout has gone."""
+
+    async def notify(self, effect: Notify) -> Notified: ...
+
+
+class Remotes(Protocol):
+    """What a track reaches on other machines."""
+
+    def ci(self) -> "Ci": ...
+
+    def repair_git(self, trigger: Trigger) -> "RepairGit": ...
+
+    def checkpoints(self) -> CheckpointSync:
+        """Only for an `--anywhere` track."""
+
+
+class InThread(Protocol):
+    def __call__(self, work: Callable[[], T], /) -> Awaitable[T]:
+        """Work that has begun runs to its end, even if the effect is cancelled."""
+
+
+@dataclass(frozen=True)
 class Performer:
-    def __init__(
-        self,
-        tracks: Tracks,
-        track: Track,
-        launcher: Launcher,
-        environment: Mapping[str, str],
-        lease: Path | None = None,
-    ) -> None:
-        self.assignment = assignment = track.assignment
-        self.tracks, self.home, self.track = tracks, tracks.home, track
-        spool = self.home.spool(assignment.id)
-        sandbox_paths = SandboxPaths(
-            Path(assignment.workspace), self.home, Path(assignment.repository)
-        )
-        self.context = EffectContext(
-            spool, launcher, environment, sandbox_paths, tracks.quota, lease
-        )
-        self.files = Files(track, self.home, self.context.environment)
-
-    @property
-    def checkpoint_sync(self) -> CheckpointSync:
-        return CheckpointSync(self.context, self.track)
+    tracks: Tracks
+    assignment: Assignment
+    git: WorkspaceGit
+    keepers: Keepers
+    remotes: Remotes
+    in_thread: InThread
 
     async def __call__(self, effect: Effect, report: Report) -> Value:
         match effect:
             case RunTurn():
-                return await self.turn(effect, report)
+                return await self.run_turn(effect, report)
             case AwaitBackground():
-                return await await_background(self.context, effect)
-            case Prepare():
+                return await self.keepers.await_background(effect)
+            case EndJobs():
+                return await self.end_jobs(effect)
+            case p.Prepare():
                 return await self.prepare(effect)
-            case InWorkspace() | RunCheck() if worktree_missing(self.assignment):
-                if isinstance(effect, RunCheck):
-                    await self.context.job(effect.key).end()
-                return WorktreeGone(effect.key)
-            case SaveWork(push=True):
-                kept = await run_sync(self.files.keep, effect)
-                return replace(kept, checkpoint=await self.checkpoint_sync.keep(effect))
-            case DoRemoteTask(key, "push_branch", checkpoint) if checkpoint:
-                await self.checkpoint_sync.push_branch(checkpoint)
-                return RemoteTaskDone(key)
-            case DoRemoteTask(key, "hand_in"):
-                return RemoteTaskDone(key, await self.checkpoint_sync.hand_in(effect))
-            case DoRemoteTask(key, "clean_up"):
-                where = self.home, self.assignment.name, self.context.environment
-                return RemoteTaskDone(key, trouble=await run_sync(retire, *where))
+            case p.InWorkspace() | p.RunCheck() if self.git.is_missing():
+                if isinstance(effect, p.RunCheck):
+                    await self.keepers.end(effect.key)
+                return m.WorktreeGone(effect.key)
+            case p.RunCheck():
+                return await self.run_check(effect)
+            case p.SaveWork(push=True):
+                saved = await self.in_thread(lambda: self.save_work(effect))
+                return replace(saved, checkpoint=await self.remotes.checkpoints().save(effect))
+            case p.InWorkspace():
+                return await self.in_thread(lambda: self.in_workspace(effect))
+            case p.DoRemoteTask(key, "push_branch", checkpoint) if checkpoint:
+                await self.remotes.checkpoints().push_branch(checkpoint)
+                return m.RemoteTaskDone(key)
+            case p.DoRemoteTask(key, "hand_in"):
+                return m.RemoteTaskDone(key, await self.remotes.checkpoints().save_branch(effect))
+            case p.DoRemoteTask(key, "clean_up"):
+                return m.RemoteTaskDone(key, trouble=await self.in_thread(self.git.remove_worktree))
             case Observe() | Step():
                 return await self.repair(effect, report)
-            case RunCheck():
-                return await self.check(effect)
             case Notify():
-                return await send(self.context, self.home, effect)
-            case EndJobs(jobs=jobs):
-                async with trio.open_nursery() as nursery:
-                    for job in jobs:
-                        nursery.start_soon(self.context.job(job).end)
-                if not worktree_missing(self.assignment):
-                    await run_sync(self.files.agent_gone)
-                return JobsEnded(jobs)
-        return await run_sync(self.files.perform, effect)
+                return await self.keepers.notify(effect)
+        raise TypeError(f"nothing performs {effect}")
 
     async def repair(self, effect: Observe | Step, report: Report) -> Value:
         from treadle.app.effects import repairs  # Only repair needs an HTTP client.
 
-        if self.assignment.anywhere and not self.checkpoint_sync.arrived:
-            await self.checkpoint_sync.bring(self.track.remote.checkpoint)
-        git_for = partial(repairs.RealRepairGit, self.tracks, self.context)
-        ci = repairs.RealCi(self.context)
-        return await repairs.perform(self.tracks, ci, git_for, effect, report)
-
-    async def prepare(self, effect: Prepare) -> Value:
+        remotes = self.remotes
         if self.assignment.anywhere:
-            await self.checkpoint_sync.bring(effect.checkpoint)
-        # What was learnt of an earlier worktree does not hold for a new one.
-        self.track = replace(self.track, settings=replace(self.track.settings, copy=effect.copy))
-        self.files = Files(self.track, self.home, self.context.environment)
-        return await make_ready(self.context, self.files.workspace, effect)
+            await remotes.checkpoints().restore_unless_here()
+        return await repairs.perform(self.tracks, remotes.ci(), remotes.repair_git, effect, report)
 
-    async def turn(self, effect: RunTurn, report: Report) -> TurnRan:
-        if worktree_missing(self.assignment):
-            return await run_turn(self.context, effect, report)
-        if not (effect.bounds.interrupt or self.context.job(effect.key).taken()):
-            await run_sync(self.files.before_turn)
-        ran = await run_turn(self.context, effect, report)
-        finish, names = ran.finish, (effect.key, *effect.jobs)
-        ended = None if finish.jobs else max(self.context.job(name).last_active() for name in names)
-        if lost := await run_sync(self.files.after_turn, effect.key, ended):
+    # Effects that run jobs
+
+    async def prepare(self, effect: p.Prepare) -> m.Prepared:
+        if self.assignment.anywhere:
+            await self.remotes.checkpoints().restore(effect.checkpoint)
+        if not await self.in_thread(lambda: self.git.make_worktree(effect)):
+            return m.Prepared(effect.key)
+        setup = await self.run_setup(effect.setup) if effect.setup else None
+        ready = setup is None or setup.passed
+        await self.in_thread(lambda: self.git.finish_setup(effect, ready=ready))
+        return m.Prepared(effect.key, setup)
+
+    async def run_setup(self, setup: p.RunCheck) -> CheckResult:
+        """One that a lapse of the lease has ended did not fail, and is run again."""
+        while True:
+            checked = await self.keepers.run_check(setup)
+            if not self.keepers.lost_lease(setup.key):
+                return checked.result
+            setup = replace(setup, key=f"{setup.key}+")
+
+    async def run_turn(self, effect: RunTurn, report: Report) -> TurnRan:
+        git, keepers = self.git, self.keepers
+        if git.is_missing():
+            return await keepers.run_turn(effect, report)
+        if not (effect.bounds.interrupt or keepers.has_begun(effect.key)):
+            await self.in_thread(git.before_turn)
+        ran = await keepers.run_turn(effect, report)
+        finish, jobs = ran.finish, (effect.key, *effect.jobs)
+        ended = None if finish.jobs else max(map(keepers.last_active, jobs))
+        if lost := await self.in_thread(lambda: git.after_turn(effect.key, ended)):
             finish = replace(finish, result=replace(finish.result, overwritten=lost))
         return replace(ran, finish=finish)
 
-    async def check(self, effect: RunCheck) -> Checked:
+    async def end_jobs(self, effect: EndJobs) -> JobsEnded:
+        async with trio.open_nursery() as nursery:
+            for job in effect.jobs:
+                nursery.start_soon(self.keepers.end, job)
+        if not self.git.is_missing():
+            await self.in_thread(self.git.agent_gone)
+        return JobsEnded(effect.jobs)
+
+    async def run_check(self, effect: p.RunCheck) -> m.Checked:
         """In a person's checkout, a judge's edits could not be told from theirs and undone."""
-        files, source = self.files, effect.check.source
-        begun = self.context.job(effect.key).taken()
+        git, source = self.git, effect.check.source
+        begun = self.keepers.has_begun(effect.key)
         if effect.key == effect.opener and not (begun or effect.setting_up or effect.guarding):
-            await run_sync(lambda: files.before_checks(fresh=effect.fresh))
+            await self.in_thread(lambda: git.before_checks(fresh=effect.fresh))
         if source.kind in JUDGED:  # Its snapshots read every file that has changed.
-            await run_sync(lambda: files.after_checks(fresh=effect.fresh))
+            await self.in_thread(lambda: git.after_checks(fresh=effect.fresh))
         apart = source.kind in JUDGED and not self.assignment.worktree
-        if apart and not (files.checkout.exists or begun):
-            await run_sync(
-                lambda: files.make_checkout(effect.tree, files.outside(), leftovers=True)
-            )
-        if effect.fresh or (apart and files.checkout.exists):
-            checked = await run_in_checkout(self.context, files.checkout, effect, self.assignment)
+        if apart and not (git.has_checkout() or begun):
+            await self.in_thread(lambda: git.check_out_for_judge(effect.tree))
+        if effect.fresh or (apart and git.has_checkout()):
+            checked = await self.keepers.run_check_in_checkout(effect)
             # A report that no check writes may be the agent's, which no checkout has.
             if checked.result.passed or not isinstance(source, Reports) or source.command:
                 return checked
             if checked.result.summary not in ("no report", "stale report"):
                 return checked
-        return await run_check(self.context, files.workspace, effect)
+        return await self.keepers.run_check(effect)
+
+    # Effects that need only git. These block.
+
+    def in_workspace(self, effect: p.InWorkspace) -> Value:
+        git = self.git
+        with git.in_use():
+            match effect:
+                case p.TakeSnapshot():
+                    git.discard_checkout()
+                    return git.snapshot_for_round(effect)
+                case p.Survey():
+                    return git.survey(effect)
+                case p.SnapshotAfterChecks():
+                    return self.snapshot_after_checks(effect)
+                case p.SwapTests(fresh=True) if not git.has_checkout():
+                    # Its checks will find that, and be void.
+                    return m.TestsSwapped(effect.key, ChangedTestFiles((), ""))
+                case p.SwapTests():
+                    return m.TestsSwapped(effect.key, git.swap_tests(effect))
+                case p.RestoreTests():
+                    return self.restore_tests(effect)
+                case p.CheckOutOldCode():
+                    return m.OldCodeReady(effect.key, git.check_out_old_code(effect))
+                case p.DiscardCheckout():
+                    git.discard_checkout()
+                    return m.AfterChecks(effect.key, effect.tree)
+                case p.SetAside():
+                    return self.set_aside(effect)
+                case p.SaveWork():
+                    return self.save_work(effect)
+        raise TypeError(f"nothing performs {effect}")
+
+    def snapshot_after_checks(self, effect: p.SnapshotAfterChecks) -> m.AfterChecks:
+        git = self.git
+        fresh = effect.fresh and git.has_checkout()
+        git.after_checks(fresh=fresh)
+        if not effect.thorough and git.postpone_snapshot():
+            git.discard_checkout()
+            return m.AfterChecks(effect.key, effect.tree)
+        after, claimed = git.snapshot_after_checks(effect.tree, fresh=fresh)
+        if claimed and effect.ref:
+            git.save_tree(effect.ref, claimed)
+        if not (fresh and effect.passed):
+            git.discard_checkout()
+        return m.AfterChecks(effect.key, after, claimed)
+
+    def restore_tests(self, effect: p.RestoreTests) -> m.AfterChecks:
+        saved = "" if effect.fresh else self.git.restore_tests(effect.swap)
+        tree = self.git.snapshot().tree
+        if not self.git.checkout_has_new_installs(tree):
+            self.git.discard_checkout()
+        return m.AfterChecks(effect.key, tree, saved=saved)
+
+    def set_aside(self, effect: p.SetAside) -> m.EditsSetAside:
+        """In a person's checkout their edits cannot be told from the item's, so all stay."""
+        git, saving = self.git, f"{effect.key}.kept"
+        now = git.snapshot()
+        if not git.is_done(saving):  # After a kill, the tree may be half put back.
+            git.save_tree(effect.ref, now.tree)
+            git.mark_done(saving)
+        if not self.assignment.worktree:
+            return m.EditsSetAside(effect.key, effect.ref, left=now.tree != effect.base)
+        git.revert(now, effect.base)
+        return m.EditsSetAside(effect.key, effect.ref)
+
+    def save_work(self, effect: p.SaveWork) -> m.WorkSaved:
+        git, worktree = self.git, self.assignment.worktree
+        git.discard_checkout()
+        git.save_tree(effect.ref, effect.tree)
+        if not effect.commit_message:
+            return m.WorkSaved(effect.key, effect.ref, None)
+        commit, exact = git.commit(effect.tree, effect.commit_message, effect.head)
+        start = worktree and (effect.base or worktree.base)
+        size = git.lines_changed(start, effect.tree) if start else None
+        return m.WorkSaved(effect.key, effect.ref, commit, size, exact=exact)

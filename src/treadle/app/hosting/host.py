@@ -16,7 +16,7 @@ from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command
 from treadle.actors.track.pending import pending
 from treadle.actors.track.state import Track
-from treadle.app.effects.performer import Performer
+from treadle.app.effects.services import real_performer
 from treadle.app.hosting import claims
 from treadle.app.hosting.awake import keep_awake
 from treadle.app.hosting.messenger import (
@@ -57,14 +57,14 @@ class Hosting:
     def performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
         """It is made again if the track's repository is renamed meanwhile."""
         lease = claims.lease_file(self.tracks.home, track.assignment, self.lease)
-        performer = Performer(self.tracks, track, self.launcher, environment, lease)
+        performer = real_performer(self.tracks, track, self.launcher, environment, lease)
 
         async def perform(effect: Effect, report: Report) -> Value:
             nonlocal performer
             now = self.owned.get(TRACK.stream(track.name), track)
             new, old = now.assignment, performer.assignment
             if new.id == old.id and new.repository != old.repository:
-                performer = Performer(self.tracks, now, self.launcher, environment, lease)
+                performer = real_performer(self.tracks, now, self.launcher, environment, lease)
             return await performer(effect, report)
 
         return perform

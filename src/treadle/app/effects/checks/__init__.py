@@ -3,10 +3,13 @@
 from importlib import import_module
 
 import trio
+from msgspec.structs import replace
 
 from treadle.actors.checks import JUDGED, CheckResult
+from treadle.actors.settings import Assignment
 from treadle.actors.track.messages import Checked
 from treadle.actors.track.pending import RunCheck
+from treadle.adapters.git.checkouts import Checkout
 from treadle.adapters.git.ledger import Author
 from treadle.adapters.git.snapshots import Workspace
 from treadle.app.effects.checks.check_run import CheckRun, Finding
@@ -36,3 +39,20 @@ async def run_check(context: EffectContext, workspace: Workspace, effect: RunChe
         tests=found.tests,
     )
     return Checked(effect.key, result, found.cut, found.reset)
+
+
+async def run_in_checkout(
+    context: EffectContext, checkout: Checkout, effect: RunCheck, track: Assignment
+) -> Checked:
+    """Its output names the track's own workspace, since the checkout will be gone."""
+    if not checkout.exists:
+        await context.job(effect.key).end()
+        gone = CheckResult(
+            effect.check.name, False, "its checkout has gone", attempt=effect.attempt
+        )
+        return Checked(effect.key, gone, cut=True)
+    checked = await run_check(context.in_checkout(checkout.root), checkout.workspace, effect)
+    if effect.setting_up:
+        await trio.to_thread.run_sync(checkout.mark_ready)
+    output = checked.result.output.replace(str(checkout.root), track.workspace)
+    return replace(checked, result=replace(checked.result, output=output))

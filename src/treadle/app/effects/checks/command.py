@@ -4,7 +4,7 @@ import trio
 
 from treadle.actors.checks import Command
 from treadle.app.effects.checks.check_run import OUTPUT_CHARACTERS, CheckRun, Finding
-from treadle.app.effects.checks.tally import DeclaredReports, TestCounter
+from treadle.app.effects.checks.counting import DeclaredReports, TestCounter
 from treadle.engine.jobs.job import START
 from treadle.engine.jobs.launcher import Spec
 
@@ -18,7 +18,7 @@ async def run(check_run: CheckRun, source: Command, declared: DeclaredReports = 
             await launch(check_run, source.command, counter)
         await job.wait()
     await job.end()
-    finding = await trio.to_thread.run_sync(judge_exit, check_run)
+    finding = await trio.to_thread.run_sync(finding_from_exit, check_run)
     if counter and not finding.cut:
         return await trio.to_thread.run_sync(counter.add_to, finding, declared)
     return finding
@@ -34,7 +34,7 @@ async def launch(check_run: CheckRun, command: str, counter: TestCounter | None)
     await context.launch(check_run.job, spec, check_run.effect.settings.containment, writable)
 
 
-def judge_exit(check_run: CheckRun) -> Finding:
+def finding_from_exit(check_run: CheckRun) -> Finding:
     job = check_run.job
     exited, output = job.exit(), check_run.context.excerpt(job.stdout, OUTPUT_CHARACTERS)
     if exited is None or exited.cause != "exited":

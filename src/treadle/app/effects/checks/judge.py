@@ -26,7 +26,9 @@ GAP = "[...]"
 PLACE = re.compile(r"[\w)`]:[0-9]|\b[Ll]ines? [0-9]|#L[0-9]")
 """As in `src/total.py:12`, by which a reason is told from a judge's notes to itself."""
 
-MEDDLED = "The judge changed files, so its verdict is void. They were put back; its tree is {ref}."
+CHANGED_FILES = (
+    "The judge changed files, so its verdict is void. They were put back; its tree is {ref}."
+)
 
 
 async def run(check_run: CheckRun, source: Query) -> Finding:
@@ -38,12 +40,12 @@ async def run(check_run: CheckRun, source: Query) -> Finding:
 
 
 async def ask(check_run: CheckRun, prompt: str) -> Finding:
-    before = await trio.to_thread.run_sync(tree_when, check_run, "before")
+    before = await trio.to_thread.run_sync(recorded_tree, check_run, "before")
     result = await take_turn(check_run, prompt)
     await check_run.job.end()
     found = finding(check_run, result)._replace(tokens=result.tokens, cost=result.cost)
-    if ref := await trio.to_thread.run_sync(put_back, check_run, before):
-        output = f"{MEDDLED.format(ref=ref)}\n\n{found.output}"
+    if ref := await trio.to_thread.run_sync(undo_edits, check_run, before):
+        output = f"{CHANGED_FILES.format(ref=ref)}\n\n{found.output}"
         found = found._replace(passed=False, summary="the judge changed the tree", output=output)
     # A judge words the same verdict differently each time, which must not look like progress.
     return found._replace(gist=found.summary)
@@ -56,12 +58,12 @@ async def take_turn(check_run: CheckRun, prompt: str) -> TurnResult:
     turn = RunTurn(
         effect.key, request, bounds, delivered=False, conversation=None, process=None, jobs=()
     )
-    judging = context.setting(TREADLE_JUDGE=effect.check.name)
-    ran = await run_turn(judging, turn, unheeded, REPLY_CHARACTERS)
+    judging = context.with_variables(TREADLE_JUDGE=effect.check.name)
+    ran = await run_turn(judging, turn, ignore_progress, REPLY_CHARACTERS)
     return ran.finish.result
 
 
-async def unheeded(*_: object) -> None:
+async def ignore_progress(*_: object) -> None:
     """A judge's progress is not recorded: only its result is."""
 
 
@@ -102,28 +104,28 @@ def reasons(reply: str) -> str:
     return "\n".join(with_gaps())
 
 
-def tree_when(check_run: CheckRun, moment: str) -> str:
+def recorded_tree(check_run: CheckRun, moment: str) -> str:
     """Recorded, since a host that adopts the check may find the tree changed, or put back."""
     return check_run.once(
         f"{check_run.effect.key}-{moment}", lambda: check_run.workspace.snapshot().tree
     )
 
 
-def put_back(check_run: CheckRun, before: str) -> str | None:
+def undo_edits(check_run: CheckRun, before: str) -> str | None:
     """Undo what the judge changed. If that was the work, give the ref that keeps what it left."""
 
     def ref(tree: str) -> str:
         return private_ref(check_run.assignment.name, f"judge-{tree[:12]}")
 
-    after = tree_when(check_run, "after")
+    after = recorded_tree(check_run, "after")
     if after == before:
         return None
     now = check_run.workspace.snapshot()
-    meddled = changes_work(check_run, before, after)
-    for tree in {after, now.tree} - {before} - (set() if meddled else {after}):
+    changed_work = changes_work(check_run, before, after)
+    for tree in {after, now.tree} - {before} - (set() if changed_work else {after}):
         check_run.workspace.git.point(ref(tree), tree)
     check_run.workspace.revert(now, before)
-    return ref(after) if meddled else None
+    return ref(after) if changed_work else None
 
 
 def changes_work(check_run: CheckRun, before: str, after: str) -> bool:

@@ -1,4 +1,4 @@
-"""Conducting one turn, whether it is new or was begun by a host that has died.
+"""Running one turn, whether it is new or was begun by a host that has died.
 
 The two are the same. The agent's output is read from the start of the turn and given to a new
 dialect, whose messages the keeper writes once for each name, however often they are sent.
@@ -98,28 +98,28 @@ class TurnRunner:
     async def run(self, reply_limit: int) -> TurnRan:
         if self.effect.delivered and not self.job.taken():
             gone = f"the record of this turn has gone from {self.job.folder}"
-            return self.conducted(TurnResult(Ending.KILLED, Delivery.UNKNOWN, gone), running=False)
-        imposed = self.imposed_earlier() or self.impose(self.shared_limit())
-        if not imposed:
+            return self.turn_ran(TurnResult(Ending.KILLED, Delivery.UNKNOWN, gone), running=False)
+        forced_end = self.earlier_forced_end() or self.record_forced_end(self.shared_limit())
+        if not forced_end:
             await self.launch()
-            imposed = self.impose(await self.follow())
-        if imposed and self.job.taken():
+            forced_end = self.record_forced_end(await self.follow())
+        if forced_end and self.job.taken():
             await self.interrupt()
-        running = not imposed and self.may_run_on()
+        running = not forced_end and self.may_run_on()
         if not running:
             await self.end()
-        result = await judge(self.output, self.stopwatch, imposed, reply_limit)
+        result = await judge(self.output, self.stopwatch, forced_end, reply_limit)
         self.output.note_rejections()
-        return self.conducted(result, running=running)
+        return self.turn_ran(result, running=running)
 
-    def impose(self, end: TurnEnd | None) -> TurnEnd | None:
+    def record_forced_end(self, end: TurnEnd | None) -> TurnEnd | None:
         """Record why the turn is about to be ended, for a host that finds only that it was."""
         if end:
             with replacing(self.forced_end_file) as draft:
                 draft.write_bytes(msgspec.json.encode(end))
         return end
 
-    def imposed_earlier(self) -> TurnEnd | None:
+    def earlier_forced_end(self) -> TurnEnd | None:
         if self.forced_end_file.exists():
             return msgspec.json.decode(self.forced_end_file.read_bytes(), type=TurnEnd)
         return INTERRUPTED if self.effect.bounds.interrupt else None
@@ -224,7 +224,7 @@ class TurnRunner:
             output.reminded,
         )
 
-    def conducted(self, result: TurnResult, *, running: bool) -> TurnRan:
+    def turn_ran(self, result: TurnResult, *, running: bool) -> TurnRan:
         output, before = self.output, self.effect.process
         ours = {self.name, before.job} if before else {self.name}
         others = tuple(name for name in self.effect.jobs if name not in ours)

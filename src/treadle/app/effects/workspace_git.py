@@ -1,10 +1,13 @@
-"""Performing a track's effects on its files. All of this blocks, and is safe to repeat."""
+"""A track's workspace on real git. `performer.WorkspaceGit` states the contract."""
 
+import json
 import math
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from treadle.actors.track import messages as m
 from treadle.actors.track import pending as p
@@ -23,15 +26,14 @@ from treadle.adapters.git.ledger import (
     reclaim_contested,
 )
 from treadle.adapters.git.outside import Outside
-from treadle.adapters.git.snapshots import Workspace
+from treadle.adapters.git.snapshots import WorkSnapshot, Workspace
 from treadle.adapters.git.trees import Tree, TreeEntry
 from treadle.adapters.home import Home
 from treadle.adapters.plans.loader import read_plan
-from treadle.app.effects import old_code
-from treadle.app.effects.checks.fresh import stand_in_for_setup
+from treadle.app.cleanup import retire
+from treadle.app.effects import checkouts
 from treadle.app.effects.survey import survey
-from treadle.app.worktrees import check_checkout, linked_tree
-from treadle.engine.actor import Effect, Value
+from treadle.app.worktrees import check_checkout, linked_tree, worktree_missing
 from treadle.engine.jobs.job import Job
 from treadle.errors import TreadleError
 from treadle.text.excerpts import listed
@@ -41,48 +43,59 @@ IDLE_SECONDS = 0.1  # A shorter gap before a turn is Treadle's own, in which nob
 TICK_SECONDS = 0.004  # By which the clock that stamps files may trail the keepers' clock.
 
 
-class Files:
+class RealWorkspaceGit:
     def __init__(self, track: Track, home: Home, environment: Mapping[str, str]) -> None:
-        self._assignment = assignment = track.assignment
-        self._plan, self._trees = (
-            track.plan,
-            [one for one in (track.work.origin, track.work.tree) if one],
-        )
-        self._home, self._spool, self._environment = home, home.spool(assignment.id), environment
+        self.home, self._environment = home, environment
+        self._assignment, self._spool = track.assignment, home.spool(track.assignment.id)
+        self._plan = track.plan
+        self._trees = [one for one in (track.work.origin, track.work.tree) if one]
+        self._open(track)
+
+    def _open(self, track: Track) -> None:
+        """Begin with nothing known of the files."""
+        assignment, environment = self._assignment, self._environment
         scratch, check_artifacts = self._spool / "git", track.work.check_artifacts
+        self.track = track
         self.workspace = Workspace(
             assignment, scratch, environment, track.settings.copy, check_artifacts
         )
-        self.checkout = Checkout(assignment, check_checkout(home, assignment), environment)
+        self.checkout = Checkout(assignment, check_checkout(self.home, assignment), environment)
         self._has_setup = bool(assignment.worktree and track.settings.setup)
         self._origin = track.work.origin
         self._surveyed: Outside | None = None
         self._last_used: float | None = None
 
-    def perform(self, effect: Effect) -> Value:
+    def is_missing(self) -> bool:
+        return worktree_missing(self._assignment)
+
+    def make_worktree(self, effect: p.Prepare) -> bool:
+        # What was learnt of an earlier worktree does not hold for a new one.
+        self._open(replace(self.track, settings=replace(self.track.settings, copy=effect.copy)))
+        tree, step = linked_tree(self._assignment, self._environment), f"{effect.key}.begun"
+        tree.make(self._assignment.first_commit)
+        if not self.is_done(step):
+            if tree.readiness.exists() and tree.readiness.read_text() in (recipe(effect), ""):
+                return False
+            self.workspace.snapshot()
+            self.mark_done(step)
+        self.workspace.ledger.timeline.hand_to("check")
+        tree.copy([*self.workspace.privacy.copied])
+        return True
+
+    def finish_setup(self, effect: p.Prepare, *, ready: bool) -> None:
+        self.workspace.ledger.timeline.hand_to("person")
+        self.workspace.snapshot()
+        if ready:
+            linked_tree(self._assignment, self._environment).readiness.write_text(recipe(effect))
+
+    def remove_worktree(self) -> str:
+        return retire(self.home, self._assignment.name, self._environment)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
         try:
             self._ensure_timeline()
-            match effect:
-                case p.TakeSnapshot():
-                    return self._snapshot(effect)
-                case p.Survey():
-                    return self._survey(effect)
-                case p.SnapshotAfterChecks():
-                    return self._sweep(effect)
-                case p.SwapTests():
-                    return self._swap(effect)
-                case p.RestoreTests():
-                    return self._restore(effect)
-                case p.CheckOutOldCode():
-                    return m.OldCodeReady(effect.key, self._check_out_old_code(effect))
-                case p.DiscardCheckout():
-                    self.discard_checkout()
-                    return m.AfterChecks(effect.key, effect.tree)
-                case p.SetAside():
-                    return self._set_aside(effect)
-                case p.SaveWork():
-                    return self.keep(effect)
-            raise TypeError(f"nothing performs {effect}")
+            yield
         finally:
             self._last_used = time.monotonic()
 
@@ -98,7 +111,7 @@ class Files:
             ledger.save()
         return rebuilt
 
-    # Turns
+    # Who wrote each file
 
     def before_turn(self) -> None:
         self._ensure_timeline()
@@ -106,11 +119,10 @@ class Files:
         idle = self._last_used is None or time.monotonic() - self._last_used > IDLE_SECONDS
         if idle and ledger.timeline.resting == "person":
             with suppress(GitError):  # The claim's snapshot will meet it too, and say so.
-                self.workspace.take_over(self._home.path)
+                self.workspace.take_over(self.home.path)
         ledger.timeline.hand_to("agent")
 
     def after_turn(self, key: str, ended: float | None) -> Overwritten | None:
-        """`ended` is when the agent's last process did. A fault here must not cost the turn."""
         workspace, lost = self.workspace, None
         with suppress(TreadleError, OSError):
             rebuilt = self._ensure_timeline(in_turn=True)
@@ -129,15 +141,36 @@ class Files:
         with suppress(TreadleError, OSError):
             self.workspace.ledger.timeline.hand_to("person")
 
-    # Rounds
+    def before_checks(self, *, fresh: bool) -> None:
+        """In a worktree, what a check touches could otherwise pass for its own, and be removed."""
+        workspace = self.workspace
+        if self._assignment.worktree and not fresh:
+            if workspace.scanner.is_stale():
+                workspace.peek()
+            workspace.outside_by_hand().remember("agent")
+            workspace.ledger.save()
+        mark_contested_unread(
+            workspace.ledger, self.checkout.root if fresh else workspace.git.folder
+        )
 
-    def _snapshot(self, effect: p.TakeSnapshot) -> m.Snapshot:
+    def after_checks(self, *, fresh: bool) -> None:
+        workspace = self.workspace
+        if reclaim_contested(
+            workspace.ledger, self.checkout.root if fresh else workspace.git.folder
+        ):
+            workspace.scanner.forget()
+
+    # Trees and commits
+
+    def snapshot(self) -> WorkSnapshot:
+        return self.workspace.snapshot()
+
+    def snapshot_for_round(self, effect: p.TakeSnapshot) -> m.Snapshot:
         workspace, key = self.workspace, effect.key
-        self.discard_checkout()
         if effect.baseline:
             workspace.ledger.timeline.begin("unknown" if effect.origin else "person")
             workspace.ledger.timeline.hand_to("person")
-            workspace.take_over(self._home.path)
+            workspace.take_over(self.home.path)
         taken = workspace.snapshot(rewrite=effect.commits)
         obstacle = workspace.branch.obstacle() if effect.commits or effect.message else ""
         conflicts = self._conflicts(taken.tree) if effect.ref else ""
@@ -184,114 +217,27 @@ class Files:
         marked = self.workspace.conflicted(tree)
         return f"conflict markers are left in {listed(paths.spelled(marked))}" if marked else ""
 
-    def _survey(self, effect: p.Survey) -> m.Surveyed:
-        self._surveyed = outside = self.outside()
-        self._origin = effect.origin
-        self._has_setup = effect.has_setup and bool(self._assignment.worktree)
-        found = survey(self.workspace, outside, effect, self._environment)
-        if found.fresh:
-            self.make_checkout(effect.tree, outside, has_setup=effect.has_setup)
-        return found
+    def postpone_snapshot(self) -> bool:
+        if self.workspace.scanner.is_stale():
+            return False
+        self.workspace.scanner.note_untracked()
+        self.workspace.ledger.save()
+        return True
 
-    def outside(self) -> Outside:
-        return self.workspace.outside(apart_from=self._home.path)
-
-    def make_checkout(
-        self, tree: str, outside: Outside, *, has_setup: bool = False, leftovers: bool = False
-    ) -> None:
-        workspace, checkout, assignment = self.workspace, self.checkout, self._assignment
-        self._check_out(tree)
-        if not (assignment.worktree and has_setup):
-            stand_in_for_setup(checkout, workspace, outside, leftovers=leftovers)
-        if assignment.worktree:
-            linked_tree(checkout.assignment, self._environment).copy([*workspace.privacy.copied])
-        checkout.mark_ready()
-
-    def _check_out(self, tree: str, *, reuse: bool = False) -> None:
-        git, head = self.workspace.git, self.workspace.ledger.entries.clean_head or "HEAD"
-        commit = head if git.tree_of(head) == tree else git.commit_tree(tree, "The work", head)
-        if reuse:
-            old_code.rewind(self.checkout, commit)
-        else:
-            self.checkout.make(commit, like=git)
-        self.checkout.include(self.workspace.commits.start or head)
-
-    def _check_out_old_code(self, effect: p.CheckOutOldCode) -> NewTests | None:
-        from treadle.adapters.git.guard.old_code import OldCode
-
-        workspace = self.workspace
-        found = OldCode(workspace.git, self._assignment.subfolder, effect)
-        if not found.shows_something:
-            return None
-        outside = self.outside()
-        loan = old_code.loan_for_old_code(
-            workspace,
-            outside,
-            self._environment,
-            has_setup=self._has_setup,
-            leftovers=found.skips_a_build,
-        )
-        if loan.is_too_large:
-            return None
-        tree = Tree(workspace.git, effect.origin).amended(found.edits, workspace.scratch)
-        self._check_out(tree.name, reuse=self._has_new_installs(effect.origin, effect.tree))
-        old_code.fill(self.checkout, workspace, outside, loan, found.edits)
-        files = paths.spelled(found.files_to_run)
-        return NewTests(files if len(files) <= MAX_PATHS else (), found.commands)
-
-    def _has_new_installs(self, origin: str, tree: str) -> bool:
-        """Whether the set-up of the claim's checkout may have installed what the worktree lacks."""
-        is_set_up = self._has_setup and self.checkout.exists
-        return is_set_up and old_code.changes_dependencies(self.workspace, origin, tree)
-
-    def discard_checkout(self) -> None:
-        if self.checkout.place.exists():
-            self.checkout.discard()
-
-    def before_checks(self, *, fresh: bool) -> None:
-        """In a worktree, what a check touches could otherwise pass for its own, and be removed."""
-        workspace = self.workspace
-        if self._assignment.worktree and not fresh:
-            if workspace.scanner.is_stale():
-                workspace.peek()
-            workspace.outside_by_hand().remember("agent")
-            workspace.ledger.save()
-        mark_contested_unread(
-            workspace.ledger, self.checkout.root if fresh else workspace.git.folder
-        )
-
-    def after_checks(self, *, fresh: bool) -> None:
-        workspace = self.workspace
-        if reclaim_contested(
-            workspace.ledger, self.checkout.root if fresh else workspace.git.folder
-        ):
-            workspace.scanner.forget()
-
-    def _sweep(self, effect: p.SnapshotAfterChecks) -> m.AfterChecks:
+    def snapshot_after_checks(self, tree: str, *, fresh: bool) -> tuple[str, str | None]:
         workspace, ledger = self.workspace, self.workspace.ledger
-        fresh = effect.fresh and self.checkout.exists
-        self.after_checks(fresh=fresh)
-        if not (effect.thorough or workspace.scanner.is_stale()):
-            workspace.scanner.note_untracked()
-            ledger.save()
-            self.discard_checkout()
-            return m.AfterChecks(effect.key, effect.tree)
         if fresh:
-            self._bring_back(effect.tree, self.checkout.edits())
-            outside = self._surveyed or self.outside()
+            self._copy_edits_back(tree, self.checkout.edits())
+            outside = self._surveyed or self._outside()
             outside.note_regenerated(self.checkout.root)
-        self._surveyed, after, claimed = None, workspace.snapshot().tree, None
-        before = Tree(workspace.git, effect.tree)
+        self._surveyed, after = None, workspace.snapshot().tree
+        before = Tree(workspace.git, tree)
         changes = before.changes(Tree(workspace.git, after))
         if output := [path for path in changes if not changes[path].new and ledger.is_output(path)]:
-            claimed = before.amended(dict.fromkeys(output), workspace.scratch).name
-            if effect.ref:
-                workspace.git.point(effect.ref, claimed)
-        if not (fresh and effect.passed):
-            self.discard_checkout()
-        return m.AfterChecks(effect.key, after, claimed)
+            return after, before.amended(dict.fromkeys(output), workspace.scratch).name
+        return after, None
 
-    def _bring_back(self, tree: str, edits: Mapping[str, TreeEntry | None]) -> None:
+    def _copy_edits_back(self, tree: str, edits: Mapping[str, TreeEntry | None]) -> None:
         """What a formatter does in the fresh checkout, it would have done in the workspace."""
         workspace = self.workspace
         edits = {
@@ -305,48 +251,116 @@ class Files:
             workspace.revert(taken, now.amended(wanted, workspace.scratch).name)
             workspace.ledger.timeline.hand_to(workspace.ledger.timeline.resting)
 
+    def save_tree(self, ref: str, tree: str) -> None:
+        self.workspace.git.point(ref, tree)
+
+    def commit(self, tree: str, message: str, head: str | None) -> tuple[str | None, bool]:
+        return self.workspace.commit(tree, message, head)
+
+    def lines_changed(self, old: str, new: str) -> int | None:
+        return self.workspace.git.lines_changed(old, new)
+
+    def revert(self, now: WorkSnapshot, tree: str) -> None:
+        self.workspace.revert(now, tree)
+
+    def is_done(self, step: str) -> bool:
+        return (self._spool / step).exists()
+
+    def mark_done(self, step: str) -> None:
+        (self._spool / step).touch()
+
+    # The guard
+
     def _guard(self, *, fresh: bool = False) -> Guard:
         root = self.checkout.root if fresh else self.workspace.git.folder
         scratch = self.checkout.scratch if fresh else self._spool / "guard"
         subfolder, originals = self._assignment.subfolder, self.workspace.personal.originals
         return Guard(root, subfolder, scratch, self._environment, originals)
 
-    def _swap(self, effect: p.SwapTests) -> m.TestsSwapped:
-        if effect.fresh and not self.checkout.exists:  # Its checks will find that, and be void.
-            return m.TestsSwapped(effect.key, ChangedTestFiles((), ""))
-        return m.TestsSwapped(effect.key, self._guard(fresh=effect.fresh).swap(effect))
+    def swap_tests(self, effect: p.SwapTests) -> ChangedTestFiles | None:
+        return self._guard(fresh=effect.fresh).swap(effect)
 
-    def _restore(self, effect: p.RestoreTests) -> m.AfterChecks:
-        saved = "" if effect.fresh else self._guard().restore(effect.swap)
-        tree = self.workspace.snapshot().tree
-        if not (self._origin and self._has_new_installs(self._origin, tree)):
-            self.discard_checkout()
-        return m.AfterChecks(effect.key, tree, saved=saved)
+    def restore_tests(self, swap: str) -> str:
+        return self._guard().restore(swap)
 
-    # Verdicts
+    # The fresh checkout
 
-    def _set_aside(self, effect: p.SetAside) -> m.EditsSetAside:
-        """In a person's checkout their edits cannot be told from the item's, so all stay."""
-        workspace, begun = self.workspace, self._spool / f"{effect.key}.kept"
-        taken, resumed = workspace.snapshot(), begun.exists()
-        if not resumed:  # After a kill, the tree may be half put back.
-            workspace.git.point(effect.ref, taken.tree)
-            begun.touch()
-        if not self._assignment.worktree:
-            return m.EditsSetAside(effect.key, effect.ref, left=taken.tree != effect.base)
-        workspace.revert(taken, effect.base)
-        return m.EditsSetAside(effect.key, effect.ref)
+    def has_checkout(self) -> bool:
+        return self.checkout.exists
 
-    def keep(self, effect: p.SaveWork) -> m.WorkSaved:
-        workspace, worktree = self.workspace, self._assignment.worktree
-        self.discard_checkout()
-        workspace.git.point(effect.ref, effect.tree)
-        if not effect.commit_message:
-            return m.WorkSaved(effect.key, effect.ref, None)
-        commit, exact = workspace.commit(effect.tree, effect.commit_message, effect.head)
-        start = worktree and (effect.base or worktree.base)
-        size = workspace.git.lines_changed(start, effect.tree) if start else None
-        return m.WorkSaved(effect.key, effect.ref, commit, size, exact=exact)
+    def survey(self, effect: p.Survey) -> m.Surveyed:
+        self._surveyed = outside = self._outside()
+        self._origin = effect.origin
+        self._has_setup = effect.has_setup and bool(self._assignment.worktree)
+        found = survey(self.workspace, outside, effect, self._environment)
+        if found.fresh:
+            self._make_checkout(effect.tree, outside, has_setup=effect.has_setup)
+        return found
+
+    def check_out_for_judge(self, tree: str) -> None:
+        self._make_checkout(tree, self._outside(), leftovers=True)
+
+    def _outside(self) -> Outside:
+        return self.workspace.outside(apart_from=self.home.path)
+
+    def _make_checkout(
+        self, tree: str, outside: Outside, *, has_setup: bool = False, leftovers: bool = False
+    ) -> None:
+        workspace, checkout, assignment = self.workspace, self.checkout, self._assignment
+        self._check_out(tree)
+        if not (assignment.worktree and has_setup):
+            checkouts.stand_in_for_setup(checkout, workspace, outside, leftovers=leftovers)
+        if assignment.worktree:
+            linked_tree(checkout.assignment, self._environment).copy([*workspace.privacy.copied])
+        checkout.mark_ready()
+
+    def _check_out(self, tree: str, *, reuse: bool = False) -> None:
+        git, head = self.workspace.git, self.workspace.ledger.entries.clean_head or "HEAD"
+        commit = head if git.tree_of(head) == tree else git.commit_tree(tree, "The work", head)
+        if reuse:
+            checkouts.rewind(self.checkout, commit)
+        else:
+            self.checkout.make(commit, like=git)
+        self.checkout.include(self.workspace.commits.start or head)
+
+    def check_out_old_code(self, effect: p.CheckOutOldCode) -> NewTests | None:
+        from treadle.adapters.git.guard.old_code import OldCode
+
+        workspace = self.workspace
+        found = OldCode(workspace.git, self._assignment.subfolder, effect)
+        if not found.shows_something:
+            return None
+        outside = self._outside()
+        loan = checkouts.loan_for_old_code(
+            workspace,
+            outside,
+            self._environment,
+            has_setup=self._has_setup,
+            leftovers=found.skips_a_build,
+        )
+        if loan.is_too_large:
+            return None
+        tree = Tree(workspace.git, effect.origin).amended(found.edits, workspace.scratch)
+        self._check_out(tree.name, reuse=self._has_new_installs(effect.origin, effect.tree))
+        checkouts.fill_for_old_code(self.checkout, workspace, outside, loan, found.edits)
+        files = paths.spelled(found.files_to_run)
+        return NewTests(files if len(files) <= MAX_PATHS else (), found.commands)
+
+    def checkout_has_new_installs(self, tree: str) -> bool:
+        return bool(self._origin and self._has_new_installs(self._origin, tree))
+
+    def _has_new_installs(self, origin: str, tree: str) -> bool:
+        is_set_up = self._has_setup and self.checkout.exists
+        return is_set_up and checkouts.changes_dependencies(self.workspace, origin, tree)
+
+    def discard_checkout(self) -> None:
+        if self.checkout.place.exists():
+            self.checkout.discard()
+
+
+def recipe(effect: p.Prepare) -> str:
+    """What a worktree was made ready with."""
+    return json.dumps([effect.copy, effect.setup and effect.setup.check.command])
 
 
 def rebuild_timeline(timeline: AuthorTimeline, spool: Path, *, in_turn: bool) -> bool:

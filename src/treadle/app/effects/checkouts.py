@@ -1,4 +1,4 @@
-"""Making the checkout in which the new tests run on the old code."""
+"""Filling a fresh checkout with what git lacks, for a claim's checks or a run on the old code."""
 
 import shutil
 from collections.abc import Collection, Mapping
@@ -6,11 +6,31 @@ from collections.abc import Collection, Mapping
 from treadle.adapters.git.checkouts import Checkout
 from treadle.adapters.git.dependencies import is_dependency_folder
 from treadle.adapters.git.disk import Disk
-from treadle.adapters.git.outside import Loan, Outside
+from treadle.adapters.git.outside import Loan, Outside, link
 from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.git.trees import AS_STORED, Index, Tree
-from treadle.app.effects.checks.fresh import stand_in_for_setup
+from treadle.adapters.isolation import lend_installs
 from treadle.app.worktrees import linked_tree
+
+
+def stand_in_for_setup(
+    checkout: Checkout, workspace: Workspace, outside: Outside, *, leftovers: bool = False
+) -> None:
+    """With no set-up to run, lend the submodules, the dependencies and a person's own files."""
+    root, in_place = workspace.git.folder, not workspace.assignment.worktree
+    for module in workspace.index.gitlinks:
+        inner, wanted = workspace.git.at(module), checkout.git.object_at("HEAD", module)
+        if not (root / module / ".git").exists() or inner.head().commit != wanted:
+            continue
+        if any(place.startswith(f"{module}/") for place in outside.strays):
+            inner.run("checkout-index", "--all", f"--prefix={checkout.root / module}/")
+        else:
+            link(root, checkout.root, module)
+    outside.lend(checkout.root, personal=in_place, leftovers=leftovers)
+    if in_place:
+        checkout.link_siblings(root)
+    else:
+        lend_installs(root, checkout.root)
 
 
 def loan_for_old_code(
@@ -52,7 +72,7 @@ def rewind(checkout: Checkout, commit: str) -> None:
             disk.remove(place)
 
 
-def fill(
+def fill_for_old_code(
     checkout: Checkout, workspace: Workspace, outside: Outside, loan: Loan, laid: Collection[str]
 ) -> None:
     """A person's untracked files are in no old tree, so those that the agent edited go back."""

@@ -1,0 +1,103 @@
+"""The real keepers and remotes of a track, and the performer that has them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trio.to_thread import run_sync
+
+from treadle.actors.outbox import Notified, Notify
+from treadle.actors.repair_protocol import Trigger
+from treadle.actors.session import AwaitBackground, RunTurn, TurnRan
+from treadle.actors.track.messages import Checked
+from treadle.actors.track.pending import RunCheck
+from treadle.actors.track.state import Track
+from treadle.actors.turns import BackgroundResult
+from treadle.adapters.sandbox import SandboxPaths
+from treadle.app.effects.checkpoints import CheckpointSync
+from treadle.app.effects.checks import run_check, run_in_checkout
+from treadle.app.effects.context import EffectContext
+from treadle.app.effects.notifications import send
+from treadle.app.effects.performer import Performer
+from treadle.app.effects.turns.turn_runner import await_background, run_turn
+from treadle.app.effects.workspace_git import RealWorkspaceGit
+from treadle.app.tracks import Tracks
+from treadle.engine.host import Report
+from treadle.engine.jobs.launcher import Launcher
+
+if TYPE_CHECKING:
+    from treadle.app.effects.repairs import Ci, RepairGit
+
+
+def real_performer(
+    tracks: Tracks,
+    track: Track,
+    launcher: Launcher,
+    environment: Mapping[str, str],
+    lease: Path | None,
+) -> Performer:
+    home, assignment = tracks.home, track.assignment
+    spool = home.spool(assignment.id)
+    sandbox_paths = SandboxPaths(Path(assignment.workspace), home, Path(assignment.repository))
+    context = EffectContext(spool, launcher, environment, sandbox_paths, tracks.quota, lease)
+    git = RealWorkspaceGit(track, home, context.environment)
+    keepers, remotes = RealKeepers(context, git), RealRemotes(tracks, context, git)
+    return Performer(tracks, assignment, git, keepers, remotes, run_sync)
+
+
+@dataclass(frozen=True)
+class RealKeepers:
+    context: EffectContext
+    git: RealWorkspaceGit
+
+    def has_begun(self, job: str) -> bool:
+        return self.context.job(job).taken()
+
+    def last_active(self, job: str) -> float:
+        return self.context.job(job).last_active()
+
+    def lost_lease(self, job: str) -> bool:
+        exited = self.context.job(job).exit()
+        return exited is not None and exited.cause == "lapsed"
+
+    async def end(self, job: str) -> None:
+        await self.context.job(job).end()
+
+    async def run_turn(self, effect: RunTurn, report: Report) -> TurnRan:
+        return await run_turn(self.context, effect, report)
+
+    async def await_background(self, effect: AwaitBackground) -> BackgroundResult:
+        return await await_background(self.context, effect)
+
+    async def run_check(self, effect: RunCheck) -> Checked:
+        return await run_check(self.context, self.git.workspace, effect)
+
+    async def run_check_in_checkout(self, effect: RunCheck) -> Checked:
+        git = self.git
+        return await run_in_checkout(self.context, git.checkout, effect, git.track.assignment)
+
+    async def notify(self, effect: Notify) -> Notified:
+        return await send(self.context, self.git.home, effect)
+
+
+@dataclass(frozen=True)
+class RealRemotes:
+    """Only repair needs an HTTP client, so its module is loaded late."""
+
+    tracks: Tracks
+    context: EffectContext
+    git: RealWorkspaceGit
+
+    def ci(self) -> "Ci":
+        from treadle.app.effects.repairs import RealCi
+
+        return RealCi(self.context)
+
+    def repair_git(self, trigger: Trigger) -> "RepairGit":
+        from treadle.app.effects.repairs import RealRepairGit
+
+        return RealRepairGit(self.tracks, self.context, trigger)
+
+    def checkpoints(self) -> CheckpointSync:
+        return CheckpointSync(self.context, self.git.track)
