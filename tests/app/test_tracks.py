@@ -12,7 +12,7 @@ from treadle.actors.inbox import Action, Settle
 from treadle.actors.quota import QUOTA, LimitMet, account_of
 from treadle.actors.track.messages import Resume
 from treadle.adapters.home import Home
-from treadle.app.hosting.host import open_hosting
+from treadle.app.hosting.runtime import open_runtime
 from treadle.app.tracks import Tracks, actors_code
 from treadle.errors import Refusal
 
@@ -126,8 +126,8 @@ def test_a_resume_with_another_agent_leaves_the_limit_of_the_first(project):
 
 def test_an_approval_through_the_tracks_host_lifts_a_usage_limit_too(project):
     async def approve():
-        async with open_hosting(tracks) as hosting:
-            await hosting.command(NAME, Settle(f"{NAME}.1", Action.APPROVE, "someone"))
+        async with open_runtime(tracks) as runtime:
+            await runtime.command(NAME, Settle(f"{NAME}.1", Action.APPROVE, "someone"))
 
     project.agent("echo 'Your workspace is out of credits.'; exit 1")
     project.run(code=40)

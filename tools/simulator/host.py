@@ -23,8 +23,8 @@ from treadle.actors.track.messages import Resume
 from treadle.app.effects.performer import Performer
 from treadle.app.fleets.hosted import HostedFleets
 from treadle.app.hosting.detached import DetachedTracks
-from treadle.app.hosting.host import Hosting
 from treadle.app.hosting.messenger import NO_HOOKS, Messenger
+from treadle.app.hosting.runtime import Runtime
 from treadle.app.hosting.scheduler import Scheduler
 from treadle.app.hosting.slots import Slots
 from treadle.app.owners import Owners
@@ -77,7 +77,7 @@ class SimulatedTracks(Tracks):
         super().__init__(HOME, machine.log, machine.saved)
         self.owners = Owners(self.log, self.machines, None, SimulatedProcesses(machine))
 
-    def admit(self, name, command, cause):
+    def prepare_command(self, name, command, cause):
         if isinstance(command, Resume | Settle):
             self._lift_limit(name, command, cause)
         return command
@@ -114,7 +114,7 @@ class SimulatedMessenger(Messenger):
         return await amid_mishaps(self.host, label, super()._command, name, tell, fence)
 
 
-class SimulatedHosting(Hosting):
+class SimulatedRuntime(Runtime):
     def messenger(self, sender, hooks=NO_HOOKS):
         return SimulatedMessenger(self.host, self.tracks, self.admission_lock, sender, hooks)
 
@@ -128,7 +128,7 @@ class SimulatedHosting(Hosting):
 
         with Violation.of_any_error(f"the hosting of {stream}", Refusal, Replaced, LogError):
             await super().own(stream, perform_amid_mishaps, **terms)
-        host.bell.set()
+        host.wakeup.set()
 
 
 class SimulatedHost(Host):
@@ -144,9 +144,9 @@ class SimulatedHost(Host):
         )
         lease = Lease(LEASE_SECONDS) if machine.leased else None
         self.machine = machine
-        self.hosting = SimulatedHosting(machine.tracks, self, None, lease, with_admission_lock)
+        self.runtime = SimulatedRuntime(machine.tracks, self, None, lease, with_admission_lock)
         self.life = trio.CancelScope()
-        self.bell = trio.Event()
+        self.wakeup = trio.Event()
         self.thaws = self.suspected_until = 0
         self.sent = []
 
@@ -169,19 +169,19 @@ class SimulatedHost(Host):
             self.die()
 
     def begin(self, nursery):
-        hosting = self.hosting
+        runtime = self.runtime
         kinds = (
-            EveryTrack(hosting, Slots(self.machine.slots)),
-            HostedFleets(hosting),
-            HostedWatches(hosting, SimulatedWatchServices),
+            EveryTrack(runtime, Slots(self.machine.slots)),
+            HostedFleets(runtime),
+            HostedWatches(runtime, SimulatedWatchServices),
         )
-        Scheduler(hosting, nursery, kinds)
+        Scheduler(runtime, nursery, kinds)
 
     async def listen(self):
         while True:
-            await self.bell.wait()
+            await self.wakeup.wait()
             await trio.sleep_until(max(self.thaws, trio.current_time() + WAKE_SECONDS))
-            self.bell = trio.Event()
+            self.wakeup = trio.Event()
             self.refresh()
 
     def die(self):
@@ -261,7 +261,7 @@ class PromotingHost(SimulatedHost):
     async def promote(self):
         try:
             track, owner = promotable(self.machine.tracks, self.name, force=self.force)
-            promoter = Promoter(self.hosting, track, SimulatedPromotionGit(self.machine, self.name))
+            promoter = Promoter(self.runtime, track, SimulatedPromotionGit(self.machine, self.name))
             request = await promoter.request("someone", force=self.force)
             await promoter.run(request, owner, progress=lambda: None)
         except* (Refusal, OSError):

@@ -31,7 +31,7 @@ class AuditedLog(MemoryLog):
                     self.machine.audit.read(records, writer and writer.identity)
         for host in self.machine.living:
             if host is not writer and not self.machine.befalls("lost wake-up", 0.03):
-                host.bell.set()
+                host.wakeup.set()
         return results
 
 
@@ -107,7 +107,7 @@ class Machine:
             except LogError:
                 host.die()
                 return
-            host.bell.set()
+            host.wakeup.set()
         else:
             self.tracks.command(name, command, key)
         audit.acknowledged(command, f"command/{key}", since)

@@ -142,7 +142,7 @@ class Home:
         return self.path / "daemon.lock"
 
     @property
-    def daemon_bell(self) -> Path:
+    def daemon_wakeup(self) -> Path:
         return self.path / "daemon.bell"
 
     @property

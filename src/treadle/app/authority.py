@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from treadle.actors.track.messages import CancelRepair, Command, EnableRepair, RequestHalt, Start
 from treadle.adapters.home import Home
 from treadle.engine.jobs import spool
-from treadle.engine.jobs.bell import has_listener
+from treadle.engine.jobs.wakeup import has_listener
 from treadle.errors import Refusal
 
 _client: ContextVar[int | None] = ContextVar("client", default=None)
@@ -59,7 +59,7 @@ def supervised(home: Home) -> bool:
             facts = spool.JobFacts(path.read_bytes())
             if facts.token in tokens:
                 return True
-            if facts.keeper in keepers and has_listener(path.with_name(spool.BELL)):
+            if facts.keeper in keepers and has_listener(path.with_name(spool.WAKEUP_PIPE)):
                 return True
     return False
 

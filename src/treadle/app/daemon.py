@@ -18,7 +18,7 @@ import msgspec
 from treadle import __version__
 from treadle.adapters.home import LOG, Home
 from treadle.app.tracks import Tracks
-from treadle.engine.jobs.bell import has_listener
+from treadle.engine.jobs.wakeup import has_listener
 from treadle.errors import TreadleError
 from treadle.views.status import awaiting_host
 
@@ -77,9 +77,9 @@ def outdated(daemon: DaemonRecord) -> bool:
 
 
 def running_daemon(home: Home) -> DaemonRecord | None:
-    """It holds its bell from when it is ready until it dies, so meanwhile its pid is its own."""
+    """It holds its wake-up pipe from when it is ready until it dies, so its pid is its own."""
     with suppress(OSError, ValueError):
-        if has_listener(home.daemon_bell):
+        if has_listener(home.daemon_wakeup):
             return msgspec.json.decode(home.daemon_lock.read_bytes(), type=DaemonRecord)
     return None
 

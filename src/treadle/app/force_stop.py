@@ -7,7 +7,7 @@ from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
 from treadle.app.tracks import Tracks
-from treadle.engine.log.url import COMMAND_PATIENCE
+from treadle.engine.log.url import COMMAND_RECONNECT_SECONDS
 from treadle.engine.owner import Owner
 from treadle.errors import Refusal, TreadleError
 
@@ -22,22 +22,22 @@ def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool
     """
     replica = tracks.replica(name)
     changed = tracks.command(name, RequestHalt(Halt.STOP_NOW, by=by), key)
-    patience = time.monotonic() + STOP_SECONDS
+    give_up_at = time.monotonic() + STOP_SECONDS
     while True:
         owner = tracks.owner(name)
         replica.catch_up()
         if replica.state.run.halt is not Halt.STOP_NOW:
             return changed
         if not tracks.machines.is_here(replica.state.assignment.machine):
-            if time.monotonic() > patience + STOP_SECONDS or (owner and not owner.alive):
+            if time.monotonic() > give_up_at + STOP_SECONDS or (owner and not owner.alive):
                 raise TreadleError(
                     f"the stop is recorded, but the host of {name} has not answered, so its agent "
                     f"may still be running. On {tracks.status(replica.state).machine}, type: "
                     f"treadle stop {name} --now"
                 )
-        elif not owner or not owner.responsive or time.monotonic() > patience:
+        elif not owner or not owner.responsive or time.monotonic() > give_up_at:
             host_until_stopped(tracks, name, owner)
-            patience = time.monotonic() + STOP_SECONDS
+            give_up_at = time.monotonic() + STOP_SECONDS
         time.sleep(POLL_SECONDS)
 
 
@@ -45,13 +45,15 @@ def host_until_stopped(tracks: Tracks, name: str, replacing: Owner | None) -> No
     """Host a track that is stopping, unless another process is quicker to."""
     import trio  # Only a host needs these.
 
-    from treadle.app.hosting.host import host_track
+    from treadle.app.hosting.runtime import host_track
     from treadle.engine.host import Replaced
 
     def over(track: Track) -> bool:
         return not track.run.stopping
 
-    host = partial(host_track, replacing=replacing, until=over, patience=COMMAND_PATIENCE)
+    host = partial(
+        host_track, replacing=replacing, until=over, reconnect_seconds=COMMAND_RECONNECT_SECONDS
+    )
     try:
         trio.run(host, tracks, name)
     except* (Refusal, Replaced):

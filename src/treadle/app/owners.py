@@ -1,15 +1,39 @@
-"""Which host owns an actor of any kind, and whether that host lives."""
+"""Which host owns an actor of any kind, whether that host lives, and on which machine."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Protocol
 
+from treadle.actors.settings import Assignment
 from treadle.adapters.home import Home
-from treadle.app.machines import Machines
-from treadle.engine.jobs.bell import ring
+from treadle.engine.jobs.wakeup import send_wakeup
 from treadle.engine.log.store import Log
-from treadle.engine.owner import HOST, OWNER, HostId, Owner, Released
+from treadle.engine.owner import HOST, OWNER, HostId, Machine, Owner, Released
 from treadle.engine.presence import Liveness, Locks, Presence
 from treadle.engine.replica import Replica, decode
+
+
+@dataclass(frozen=True)
+class Machines:
+    home: Home
+    several: bool
+    """With SQLite there is only this one, wherever the log came from."""
+
+    def is_here(self, machine: Machine | None) -> bool:
+        """Whether its paths and pids are ours."""
+        return self.same(machine, self.home.machine)
+
+    def same(self, one: Machine | None, other: Machine | None) -> bool:
+        if not self.several or one is None:
+            return True
+        return other is not None and one.id == other.id
+
+    def began_in(self, assignment: Assignment, root: str) -> bool:
+        """Whether a work tree of this machine is a track's workspace, or where it was started."""
+        if assignment.anywhere and assignment.anywhere.started_in == root:
+            return True
+        paths = assignment.repository, assignment.workspace
+        return root in paths and self.is_here(assignment.machine)
 
 
 class Processes(Liveness, Protocol):
@@ -41,10 +65,10 @@ class RealProcesses(Locks):
         return False
 
     def wake(self, host: HostId) -> None:
-        ring(Presence(self._home.hosts, host).bell)
+        send_wakeup(Presence(self._home.hosts, host).wakeup)
 
     def wake_daemon(self) -> None:
-        ring(self._home.daemon_bell)
+        send_wakeup(self._home.daemon_wakeup)
 
     def forget(self, host: HostId) -> None:
         Presence(self._home.hosts, host).erase()

@@ -48,7 +48,7 @@ from treadle.app.effects.checkouts import stand_in_for_setup
 from treadle.app.effects.checks import run_in_checkout
 from treadle.app.effects.context import EffectContext
 from treadle.app.force_stop import stop_now
-from treadle.app.hosting.host import Hosting, open_hosting
+from treadle.app.hosting.runtime import Runtime, open_runtime
 from treadle.app.tracks import Tracks, command_id
 from treadle.app.worktrees import (
     linked_tree,
@@ -103,8 +103,8 @@ async def promote(
     """Give the promotion once it has ended, merged or not. `progress` is called at each step."""
     require_person(tracks.home, "promote a track")
     track, owner = promotable(tracks, name, force=force)
-    async with open_hosting(tracks) as hosting:
-        promoter = Promoter(hosting, track, RealPromotionGit(hosting, track, environment))
+    async with open_runtime(tracks) as runtime:
+        promoter = Promoter(runtime, track, RealPromotionGit(runtime, track, environment))
         request = await promoter.request(by, force=force)
         for warning in request.warnings:
             warn(warning)
@@ -135,8 +135,8 @@ def conclude(tracks: Tracks, name: str, done: Promotion) -> None:
 
 
 class Promoter:
-    def __init__(self, hosting: Hosting, track: Track, git: PromotionGit) -> None:
-        self.hosting, self.tracks, self.track, self.git = hosting, hosting.tracks, track, git
+    def __init__(self, runtime: Runtime, track: Track, git: PromotionGit) -> None:
+        self.runtime, self.tracks, self.track, self.git = runtime, runtime.tracks, track, git
 
     async def request(self, by: str, *, force: bool) -> PromotionRequested:
         track, worktree, fleet = (
@@ -162,8 +162,8 @@ class Promoter:
             return not pending(state)
 
         stream = PROMOTION.stream(self.track.name)
-        await self.hosting.host.tell(stream, Promote(request), command_id())
-        await self.hosting.own(stream, self.perform, replacing=replacing, until=over)
+        await self.runtime.host.tell(stream, Promote(request), command_id())
+        await self.runtime.own(stream, self.perform, replacing=replacing, until=over)
 
     async def perform(self, effect: Effect, _: Report) -> Value:
         match effect:
@@ -179,7 +179,7 @@ class Promoter:
             case CleanUpPromotion(key, rivals):
                 stop, name = RequestHalt(Halt.STOP_NOW), self.track.name
                 tells = [Tell(f"{name}/{key}", TRACK.stream(rival), stop) for rival in rivals]
-                await self.hosting.messenger(PROMOTION.stream(name)).deliver(tells, None)
+                await self.runtime.messenger(PROMOTION.stream(name)).deliver(tells, None)
                 await self.git.discard()
                 return PromotionCleanedUp(key)
         raise TypeError(f"nothing performs {effect}")
@@ -194,8 +194,8 @@ class Promoter:
 
 
 class RealPromotionGit:
-    def __init__(self, hosting: Hosting, track: Track, environment: Mapping[str, str]) -> None:
-        assignment, tracks = track.assignment, hosting.tracks
+    def __init__(self, runtime: Runtime, track: Track, environment: Mapping[str, str]) -> None:
+        assignment, tracks = track.assignment, runtime.tracks
         worktree = assignment.worktree
         assert worktree
         assert worktree.base_branch
@@ -207,7 +207,7 @@ class RealPromotionGit:
         self.merger = Merger(self.git, self.checkout)
         sandbox_paths = SandboxPaths(self.checkout.root, tracks.home, Path(assignment.repository))
         self.context = EffectContext(
-            spool, hosting.launcher, environment, sandbox_paths, tracks.quota
+            spool, runtime.launcher, environment, sandbox_paths, tracks.quota
         )
 
     async def inspect(self, *, force: bool) -> tuple[str, tuple[str, ...]]:

@@ -22,8 +22,7 @@ from treadle.adapters.home import Home
 from treadle.adapters.log import exists, open_log
 from treadle.adapters.notify.webhooks import without_webhook_url
 from treadle.app.authority import authorise
-from treadle.app.machines import Machines
-from treadle.app.owners import Owners
+from treadle.app.owners import Machines, Owners
 from treadle.engine.actor import Actor, State
 from treadle.engine.log.saved import SavedStates
 from treadle.engine.log.store import Log, MemoryLog, Record
@@ -42,7 +41,7 @@ LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for
 
 
 def command_id(key: str | None = None) -> str:
-    """A command that is repeated with the same key acts once."""
+    """The message id of a command. One that is repeated with the same key acts once."""
     return f"command/{key or os.urandom(8).hex()}"
 
 
@@ -202,8 +201,8 @@ class Tracks:
 
     def active_owner(self, name: str) -> Owner | None:
         """The track's owner. One that is about to leave is given the time to."""
-        replica, patience = self.replica(name), time.monotonic() + LEAVING_SECONDS
-        while (owner := self.owner(name)) and owner.responsive and time.monotonic() < patience:
+        replica, give_up_at = self.replica(name), time.monotonic() + LEAVING_SECONDS
+        while (owner := self.owner(name)) and owner.responsive and time.monotonic() < give_up_at:
             replica.catch_up()
             if not replica.state.conclusion:
                 break
@@ -236,27 +235,27 @@ class Tracks:
     def quota(self, account: str) -> LimitMet | None:
         return self.replica_of(QUOTA, account).state
 
-    def admit(self, name: str, command: Command, cause: str) -> Command:
+    def prepare_command(self, name: str, command: Command, message_id: str) -> Command:
         """Do what must come before a person's command is recorded, and give what to record."""
         authorise(self.home, command)
         command = without_webhook_url(self.home, command)
         if isinstance(command, Resume | Settle):
-            self._lift_limit(name, command, cause)
+            self._lift_limit(name, command, message_id)
         return command
 
-    def _lift_limit(self, name: str, command: Resume | Settle, cause: str) -> None:
+    def _lift_limit(self, name: str, command: Resume | Settle, message_id: str) -> None:
         """Ahead of the command, since a host may begin a turn as soon as that is in the log."""
-        if self.log.answered(TRACK.stream(name), cause):
+        if self.log.answered(TRACK.stream(name), message_id):
             return
         if account := account_to_try(self.replica_of(TRACK, name).state, command, time.time()):
             self.replica_of(QUOTA, account).submit(LimitLifted(), command_id(), time.time())
 
     def command(self, name: str, command: Command, key: str | None = None) -> bool:
         """Record a command and wake the track's host. Says whether it changed anything."""
-        cause = command_id(key)
-        command = self.admit(name, command, cause)
+        message_id = command_id(key)
+        command = self.prepare_command(name, command, message_id)
         replica = self.replica_of(TRACK, name)
-        changed = replica.submit(command, cause, time.time())
+        changed = replica.submit(command, message_id, time.time())
         if owner := self.owner(name):
             self.owners.processes.wake(owner.host)
         if replica.state.settings.detach:

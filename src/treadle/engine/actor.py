@@ -1,7 +1,7 @@
-"""What an actor is, and the effects that the runtime performs by itself.
+"""What an actor is, and the effects that a host performs by itself.
 
 An actor is three pure functions. `decide` answers a message with events, `evolve` folds an event
-into the state, and `pending` lists what ought to be happening in that state. The runtime starts
+into the state, and `pending` lists what ought to be happening in that state. A host starts
 the effects that appear in that list and cancels those that vanish, so starting is recovering.
 """
 

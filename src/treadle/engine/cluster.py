@@ -114,7 +114,7 @@ async def hold_lease(
         connection.rows(_SWEEP_LEASES)
         await renew()
         task_status.started()
-        connection.patience = min(pause, connection.patience)
+        connection.reconnect_seconds = min(pause, connection.reconnect_seconds)
         try:
             while True:
                 await trio.sleep(pause)

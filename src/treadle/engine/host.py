@@ -153,13 +153,13 @@ class Host:
         self._position = log.head()
 
     async def tell(
-        self, stream: str, message: Value, cause: str, fence: Fence | None = None
+        self, stream: str, message: Value, message_id: str, fence: Fence | None = None
     ) -> int:
         """Deliver a message, and return the stream's version once its events are durable."""
         cell = self._cell(stream)
         replica = cell.replica
         async with cell:
-            while append := replica.propose(message, cause, self._clock(), fence):
+            while append := replica.propose(message, message_id, self._clock(), fence):
                 result = await self._committer.append(append)
                 if replica.settled_by(append, result):
                     break
@@ -179,11 +179,11 @@ class Host:
     ) -> None:
         """Acquire an actor and perform its effects, and its children's, until its state says."""
         owner = OWNER.stream(stream)
-        cause = f"{self.identity.id}/{next(self._acquisitions)}"
-        epoch = await self.tell(owner, Acquired(self.identity, replacing), cause)
+        message_id = f"{self.identity.id}/{next(self._acquisitions)}"
+        epoch = await self.tell(owner, Acquired(self.identity, replacing), message_id)
 
         async def release(finished_at: int | None = None) -> None:
-            await self.tell(owner, Released(self.identity, finished_at), f"{cause}/release")
+            await self.tell(owner, Released(self.identity, finished_at), f"{message_id}/release")
 
         try:
             cell = self._cell(stream)
@@ -294,8 +294,8 @@ class Host:
                 error = with_disk_advice(first_error(raised))
                 if isinstance(error, LogError | Replaced):
                     raise error from None
-                cause = f"{effect.key}/fault/{cell.replica.version}"
-                await self.tell(stream, fault_of(effect, error), cause, owner.fence)
+                message_id = f"{effect.key}/fault/{cell.replica.version}"
+                await self.tell(stream, fault_of(effect, error), message_id, owner.fence)
                 task.faulted = True
                 cell.notify()
         task.done.set()

@@ -53,7 +53,7 @@ def now() -> float:
 class Presence:
     def __init__(self, folder: Path, host: HostId) -> None:
         self.host = host
-        self.bell = folder / f"{host.id}.bell"
+        self.wakeup = folder / f"{host.id}.bell"
         self._lock = folder / f"{host.id}.lock"
 
     @classmethod
@@ -83,7 +83,7 @@ class Presence:
 
     def erase(self) -> None:
         """Only for tidiness: files that nobody holds show no life."""
-        for path in (self.bell, self._lock):
+        for path in (self.wakeup, self._lock):
             with suppress(OSError):
                 path.unlink()
 

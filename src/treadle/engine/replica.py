@@ -124,8 +124,8 @@ class Replica(Generic[State]):
 
     def apply(self, records: Iterable[Record]) -> None:
         for record in records:
-            _, stream, version, time, cause, _, data, stored_hash = record
-            if link(self.hash, stream, version, time, cause, data) != stored_hash:
+            _, stream, version, time, message_id, _, data, stored_hash = record
+            if link(self.hash, stream, version, time, message_id, data) != stored_hash:
                 raise UnreadableStream(record, "it does not match its hash")
             self._fold(record)
         self.save(unsaved=MOST_UNSAVED)
@@ -140,7 +140,7 @@ class Replica(Generic[State]):
             return self.actor.pending(self.state)
 
     def propose(
-        self, message: Value, cause: str, now: Instant, fence: Fence | None = None
+        self, message: Value, message_id: str, now: Instant, fence: Fence | None = None
     ) -> Append | None:
         """Decide a message. There is nothing to append if it changes nothing, or came before.
 
@@ -152,11 +152,11 @@ class Replica(Generic[State]):
                 if events := self.actor.decide(self.state, message, now):
                     encoded = list(map(self._encoded, events))
                     return Append(
-                        self.stream, self.version, now, cause, encoded, fence, True, self.hash
+                        self.stream, self.version, now, message_id, encoded, fence, True, self.hash
                     )
             except Exception:
                 stale = self.catch_up()
-                if self.log.answered(self.stream, cause):
+                if self.log.answered(self.stream, message_id):
                     return None
                 if not stale:
                     raise
@@ -180,9 +180,9 @@ class Replica(Generic[State]):
             )
         return answered
 
-    def submit(self, message: Value, cause: str, now: Instant) -> bool:
+    def submit(self, message: Value, message_id: str, now: Instant) -> bool:
         """Decide and append, blocking until it is durable. Says whether anything changed."""
-        while append := self.propose(message, cause, now):
+        while append := self.propose(message, message_id, now):
             [result] = self.log.append([append])
             if self.settled_by(append, result):
                 return isinstance(result, list)

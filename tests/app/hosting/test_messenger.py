@@ -9,8 +9,8 @@ from treadle.actors.watch import state as s
 from treadle.actors.watch.events import IssueListing, IssueText
 from treadle.actors.watch.pending import step_of
 from treadle.adapters.home import Home
-from treadle.app.hosting.host import open_hosting
 from treadle.app.hosting.messenger import NO_HOOKS, SenderHooks
+from treadle.app.hosting.runtime import open_runtime
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Tell
 from treadle.engine.host import Replaced
@@ -32,9 +32,9 @@ def message_ids(tracks, name):
 
 
 async def deliver(tracks, *tells, hooks=NO_HOOKS, fence=None):
-    async with open_hosting(tracks) as hosting:
+    async with open_runtime(tracks) as runtime:
         try:
-            return await hosting.messenger("track/parent", hooks).deliver(tells, fence)
+            return await runtime.messenger("track/parent", hooks).deliver(tells, fence)
         except (Refusal, Replaced) as error:
             return error
 
@@ -74,8 +74,8 @@ async def test_a_host_that_was_replaced_commands_nothing(tracks):
 async def test_a_fleet_finds_the_rival_that_a_release_started_just_before_it_died(tracks):
     tracks.replica_of(FLEET, "f").submit(StartFleet("f", (A, B)), "command/fleet", 0)
     tracks.command("a", A, "start-a-id")
-    async with open_hosting(tracks) as hosting:
-        await hosting.own("fleet/f", None, replacing=None, until=lambda one: not FLEET.pending(one))
+    async with open_runtime(tracks) as runtime:
+        await runtime.own("fleet/f", None, replacing=None, until=lambda one: not FLEET.pending(one))
     fleet = tracks.replica_of(FLEET, "f").state
     assert (fleet.started, fleet.waits) == (("a", "b"), 0)
     assert message_ids(tracks, "a") + message_ids(tracks, "b") == [

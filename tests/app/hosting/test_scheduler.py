@@ -5,7 +5,7 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from treadle.adapters.home import Home
-from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.runtime import Runtime
 from treadle.app.hosting.scheduler import Scheduler
 from treadle.app.tracks import Tracks
 from treadle.engine.host import Host
@@ -38,7 +38,7 @@ async def test_a_lost_race_for_an_actor_is_not_logged_as_trouble(tmp_path, caplo
         tracks.replica_of(HOST, "any").submit(Heartbeat(), "first", 0)
         host = Host(HostId("ours", 2), tracks.log, [], write=write)
         async with trio.open_nursery() as nursery:
-            Scheduler(Hosting(tracks, host, launcher=None), nursery, [kind])
+            Scheduler(Runtime(tracks, host, launcher=None), nursery, [kind])
             await wait_all_tasks_blocked()
             nursery.cancel_scope.cancel()
     assert observed

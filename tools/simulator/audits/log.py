@@ -62,7 +62,7 @@ class LogAudit:
             actor = ACTORS[stream.partition("/")[0]]
             assert Replica(log, actor, stream, saved).state == state, f"{stream} was saved wrong"
         for host in self.machine.living:
-            for stream, state in host.hosting.owned.items():
+            for stream, state in host.runtime.owned.items():
                 assert state == self.states[stream], f"{host.identity.id} is behind on {stream}"
         for audit in self.all:
             audit.conclude()

@@ -12,8 +12,8 @@ from treadle.adapters.git.git import GitError
 
 
 class SimulatedWatchServices:
-    def __init__(self, hosting, watch):
-        self.machine, self.terms = hosting.host.machine, watch.terms
+    def __init__(self, runtime, watch):
+        self.machine, self.terms = runtime.host.machine, watch.terms
 
     async def github(self, role=None):
         return self.machine.github
@@ -24,9 +24,9 @@ class SimulatedWatchServices:
     @blocking
     def prepare(self, launch, role):
         """Every world has its base from the start."""
-        return partial(self.admit, launch)
+        return partial(self.build_start, launch)
 
-    def admit(self, launch):
+    def build_start(self, launch):
         machine, terms, name = self.machine, self.terms, launch.track
         world = World(machine, name, tame_answer, tame_trial)
         machine.github.branches[launch.branch] = world.remote

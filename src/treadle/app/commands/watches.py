@@ -61,12 +61,11 @@ class StartWatchRequest(CommandRequest, frozen=True):
     options={"terms": TERMS, "settings": OPTIONS},
 )
 def start(caller: Caller, request: StartWatchRequest) -> WatchDone:
-    from treadle.app.watches import watch_start  # These import trio and the GitHub client.
-    from treadle.app.watches.terms import WatchRequest
+    from treadle.app.watches.start import WatchRequest, start_watch  # It imports trio and httpx.
 
     watches = Watches(caller.tracks)
     asked = WatchRequest(request.terms, request.settings, Path(request.folder), request.environment)
-    watch, warnings = watch_start.start(
+    watch, warnings = start_watch(
         watches, asked, caller.key, only_new=caller.is_agent, by=caller.by
     )
     return WatchDone(watches.status(watch), "start watching", warnings)

@@ -6,7 +6,7 @@ from treadle.actors.fleet import CHOICES, FLEET, Fleet
 from treadle.actors.inbox import Settle, choices_of
 from treadle.app.authority import require_person
 from treadle.app.tracks import Tracks, command_id
-from treadle.engine.jobs.bell import ring
+from treadle.engine.jobs.wakeup import send_wakeup
 from treadle.engine.replica import UnreadableStream
 from treadle.views.inbox import InboxItem
 
@@ -39,5 +39,5 @@ def settle(tracks: Tracks, fleet: str, command: Settle) -> bool:
     """Says whether the item was still open."""
     require_person(tracks.home, "settle an inbox item")
     changed = tracks.replica_of(FLEET, fleet).submit(command, command_id(), time.time())
-    ring(tracks.home.daemon_bell)
+    send_wakeup(tracks.home.daemon_wakeup)
     return changed

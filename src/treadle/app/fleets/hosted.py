@@ -16,7 +16,7 @@ from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Conclusion
 from treadle.app.force_stop import stop_now
-from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.runtime import Runtime
 from treadle.app.hosting.scheduler import HostedKind
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Effect, Tell, Value
@@ -26,8 +26,8 @@ from treadle.engine.host import Perform, Report
 class HostedFleets(HostedKind):
     actor = FLEET
 
-    def __init__(self, hosting: Hosting) -> None:
-        self._host, self._tracks = hosting.host, hosting.tracks
+    def __init__(self, runtime: Runtime) -> None:
+        self._host, self._tracks = runtime.host, runtime.tracks
 
     def needs_daemon(self, state: Fleet) -> bool:
         return bool(pending(state))

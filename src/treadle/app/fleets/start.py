@@ -17,7 +17,7 @@ from treadle.app.starting.request import StartRequest, StartResult, check_name, 
 from treadle.app.starting.resume import same_task
 from treadle.app.starting.start import authorise_and_set_up, exclude_home, prepare
 from treadle.app.tracks import Tracks, command_id
-from treadle.engine.jobs.bell import ring
+from treadle.engine.jobs.wakeup import send_wakeup
 from treadle.engine.presence import locked
 from treadle.errors import TreadleError
 from treadle.text.values import text
@@ -74,9 +74,9 @@ def record_fleet(
     location = locate(request.folder, request.environment)
     renames.follow(tracks, location.root, request.environment)
     with locked(tracks.home.admission):
-        fleets, cause = tracks.readable_states_of(FLEET), command_id(key)
+        fleets, message_id = tracks.readable_states_of(FLEET), command_id(key)
         for one in fleets:
-            if tracks.log.answered(FLEET.stream(one.name), cause):
+            if tracks.log.answered(FLEET.stream(one.name), message_id):
                 return StartResult(one.name, new=False)
         if fleet := existing_fleet(tracks, fleets, request, location):
             return continue_fleet(fleet, request, lineup, location)
@@ -92,8 +92,8 @@ def record_fleet(
             authorise_and_set_up(tracks.home, rival.start, request)
         starts = tuple(without_webhook_url(tracks.home, rival.start) for rival in prepared)
         command = StartFleet(name, starts, lineup.first_wins)
-        tracks.replica_of(FLEET, name).submit(command, cause, time.time())
-    ring(tracks.home.daemon_bell)
+        tracks.replica_of(FLEET, name).submit(command, message_id, time.time())
+    send_wakeup(tracks.home.daemon_wakeup)
     warnings = dict.fromkeys(warning for rival in prepared for warning in rival.warnings)
     return StartResult(name, new=True, warnings=tuple(warnings))
 

@@ -7,8 +7,8 @@ from treadle.actors.track.messages import SlotFree
 from treadle.actors.track.pending import AwaitSlot
 from treadle.actors.track.state import Track
 from treadle.app import environments
-from treadle.app.hosting import claims
-from treadle.app.hosting.host import Hosting
+from treadle.app.hosting import portable_tracks
+from treadle.app.hosting.runtime import Runtime
 from treadle.app.hosting.scheduler import HostedKind
 from treadle.app.hosting.slots import Slots
 from treadle.engine.actor import Effect, Value
@@ -18,8 +18,8 @@ from treadle.engine.host import Perform, Report
 class DetachedTracks(HostedKind):
     actor = TRACK
 
-    def __init__(self, hosting: Hosting, slots: Slots) -> None:
-        self._hosting = hosting
+    def __init__(self, runtime: Runtime, slots: Slots) -> None:
+        self._runtime = runtime
         self.slots = slots
         self.names: set[str] = set()
 
@@ -27,9 +27,9 @@ class DetachedTracks(HostedKind):
         return state.settings.detach and not TRACK.finished(state)
 
     def may_host(self, name: str, state: Track) -> bool:
-        tracks = self._hosting.tracks
-        if claims.is_elsewhere(tracks, state):
-            return self.slots.has_room and claims.may_claim(tracks, state)
+        tracks = self._runtime.tracks
+        if portable_tracks.is_elsewhere(tracks, state):
+            return self.slots.has_room and portable_tracks.may_move_here(tracks, state)
         return tracks.machines.is_here(state.assignment.machine)
 
     def adopt(self, name: str, state: Track) -> Perform:
@@ -50,12 +50,12 @@ class DetachedTracks(HostedKind):
 
         It is made again for a new environment, which may bring a new credential.
         """
-        tracks = self._hosting.tracks
+        tracks = self._runtime.tracks
 
         @lru_cache(maxsize=1)
         def made_for(version: object) -> Perform:
             track = tracks.get(name)
-            return self._hosting.performer(track, environments.load(tracks.home, track.assignment))
+            return self._runtime.performer(track, environments.load(tracks.home, track.assignment))
 
         async def perform(effect: Effect, report: Report) -> Value:
             version = environments.version(tracks.home, state.assignment)

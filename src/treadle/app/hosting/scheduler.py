@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 
 import trio
 
-from treadle.app.hosting.host import Hosting
 from treadle.app.hosting.messenger import SenderHooks
+from treadle.app.hosting.runtime import Runtime
 from treadle.engine.actor import Actor
 from treadle.engine.host import Perform
 from treadle.engine.log.store import LogError
@@ -48,16 +48,16 @@ class HostedKind(SenderHooks, ABC):
 
 class Scheduler:
     def __init__(
-        self, hosting: Hosting, nursery: trio.Nursery, kinds: Sequence[HostedKind]
+        self, runtime: Runtime, nursery: trio.Nursery, kinds: Sequence[HostedKind]
     ) -> None:
-        self.hosting, self.tracks = hosting, hosting.tracks
+        self.runtime, self.tracks = runtime, runtime.tracks
         self._kinds = {kind.actor.kind: kind for kind in kinds}
         self._nursery = nursery
         self._hosted: set[str] = set()
         self._deferred: dict[str, Replica[Any] | None] = {}
         """Oldest first, and with what was folded, since most are looked at many times."""
         self._made_room = trio.Event()
-        hosting.host.on_news = self.consider
+        runtime.host.on_news = self.consider
         for kind in kinds:
             self.consider(self.tracks.log.streams(kind.actor.stream("")))
         nursery.start_soon(self._retry)
@@ -75,7 +75,7 @@ class Scheduler:
                         self._deferred[stream] = None
 
     async def _retry(self) -> NoReturn:
-        lease = self.hosting.lease
+        lease = self.runtime.lease
         while True:
             with trio.move_on_after(min(RETRY_SECONDS, lease.seconds / 4 if lease else inf)):
                 await self._made_room.wait()
@@ -101,7 +101,7 @@ class Scheduler:
         self._nursery.start_soon(self._host, kind, stream, perform, owner)
 
     def _held_by(self, host: HostId) -> bool:
-        return host != self.hosting.host.identity and not self.tracks.owners.liveness(host).lost(
+        return host != self.runtime.host.identity and not self.tracks.owners.liveness(host).lost(
             host
         )
 
@@ -116,7 +116,7 @@ class Scheduler:
 
         again = [stream]  # It may have been resumed just as it was let go.
         try:
-            await self.hosting.own(stream, perform, replacing=old, until=over, hooks=kind)
+            await self.runtime.own(stream, perform, replacing=old, until=over, hooks=kind)
         except Exception as raised:
             if isinstance(error := first_error(raised), LogError):
                 raise

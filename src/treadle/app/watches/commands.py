@@ -14,7 +14,7 @@ from treadle.app import watch_clones
 from treadle.app.authority import require_person
 from treadle.app.tracks import Tracks, command_id
 from treadle.app.watches import phrases
-from treadle.engine.jobs.bell import ring
+from treadle.engine.jobs.wakeup import send_wakeup
 from treadle.engine.replica import UnreadableStream, isolated
 from treadle.errors import Refusal, TreadleError
 from treadle.text.durations import format_duration
@@ -86,7 +86,7 @@ class Watches:
         if not isinstance(command, m.SetIdle):
             require_person(self.tracks.home, "direct a watch, or settle its inbox items")
         changed = self.tracks.replica_of(WATCH, name).submit(command, command_id(key), time.time())
-        ring(self.tracks.home.daemon_bell)
+        send_wakeup(self.tracks.home.daemon_wakeup)
         return changed
 
     def say(

@@ -40,8 +40,8 @@ from treadle.actors.watch.state import Watch
 from treadle.adapters.git.git import GitError
 from treadle.adapters.github import GitHubError
 from treadle.adapters.github.pulls import Proposal
-from treadle.app.hosting.host import Hosting
 from treadle.app.hosting.messenger import NewTrack
+from treadle.app.hosting.runtime import Runtime
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Effect, Tell, Value
 from treadle.engine.failures import retry
@@ -123,7 +123,7 @@ class WatchServices(Protocol):
 
 
 async def perform(
-    hosting: Hosting, services: WatchServices, watch: Watch, effect: Effect, report: Report
+    runtime: Runtime, services: WatchServices, watch: Watch, effect: Effect, report: Report
 ) -> Value:
     match effect:
         case ScanBoard():
@@ -133,7 +133,7 @@ async def perform(
         case Notify():
             return await services.notify(effect)
         case OnTrack():
-            issue_effects = IssueEffects(hosting, services, watch, effect)
+            issue_effects = IssueEffects(runtime, services, watch, effect)
             return await retry(partial(issue_effects.perform, effect, report), RETRY_SECONDS)
     raise TypeError(f"nothing performs {effect}")
 
@@ -194,10 +194,10 @@ class IssueEffects:
     """Acts on one issue's track and branch, as the issue's role. Each step is safe to repeat."""
 
     def __init__(
-        self, hosting: Hosting, services: WatchServices, watch: Watch, step: OnTrack
+        self, runtime: Runtime, services: WatchServices, watch: Watch, step: OnTrack
     ) -> None:
-        self.host, self.tracks = hosting.host, hosting.tracks
-        self.messenger = hosting.messenger(WATCH.stream(watch.name))
+        self.host, self.tracks = runtime.host, runtime.tracks
+        self.messenger = runtime.messenger(WATCH.stream(watch.name))
         self.services, self.watch = services, watch
         self.terms, self.issue = watch.terms, watch.issues[step.issue]
         self.name, self.stream = step.track, TRACK.stream(step.track)

@@ -28,7 +28,7 @@ from treadle.app.cleanup import retire
 from treadle.app.effects.checkpoints import transfer_error
 from treadle.app.effects.context import EffectContext
 from treadle.app.effects.notifications import send
-from treadle.app.hosting.host import Hosting
+from treadle.app.hosting.runtime import Runtime
 from treadle.app.starting.request import StartRequest, TrackWork
 from treadle.app.starting.start import assemble, for_any_machine, set_up_host
 from treadle.app.tracks import Tracks
@@ -73,11 +73,11 @@ class RealWatchServices:
         self.home, self.launcher, self.terms, self.environment = home, launcher, terms, environment
 
     @classmethod
-    def open(cls, hosting: Hosting, watch: Watch) -> "RealWatchServices":
+    def open(cls, runtime: Runtime, watch: Watch) -> "RealWatchServices":
         """With this machine's clone and environment, as they are now."""
-        home = hosting.tracks.home
+        home = runtime.tracks.home
         terms = watch_clones.with_local_clone(home, watch.terms)
-        return cls(home, hosting.launcher, terms, environments.load_watch(home, watch.name))
+        return cls(home, runtime.launcher, terms, environments.load_watch(home, watch.name))
 
     async def github(self, role: str | None = None) -> RealGitHub:
         environment = for_role(self.terms, role, self.environment)
@@ -91,7 +91,7 @@ class RealWatchServices:
         base = fetched_ref(launch.track)
         await self.transfer(role, lambda remote: remote.fetch(self.terms.base_branch, base))
         _, environment = await self._sign_in(role)
-        return partial(admit, self.home, self.terms, launch, base, environment)
+        return partial(build_start, self.home, self.terms, launch, base, environment)
 
     async def renew_environment(self, assignment: Assignment, role: str | None) -> None:
         _, environment = await self._sign_in(role)
@@ -191,7 +191,7 @@ def can_run_anywhere(terms: WatchTerms, settings: Settings) -> bool:
     return not (settings.copy or settings.notify_webhook or any(role.app for role in terms.roles))
 
 
-def admit(
+def build_start(
     home: Home, terms: WatchTerms, launch: Launch, base: str, environment: Mapping[str, str]
 ) -> Start:
     """This blocks."""

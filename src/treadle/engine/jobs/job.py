@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import trio
 
 from treadle.engine.jobs import spool
-from treadle.engine.jobs.bell import has_listener, ring, sleep_while_held
 from treadle.engine.jobs.output import JobOutput
 from treadle.engine.jobs.spool import KEEPER_MARK, START, Exit, JobFacts, Moment
+from treadle.engine.jobs.wakeup import has_listener, send_wakeup, sleep_while_held
 from treadle.errors import DiskError, TreadleError
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ LAST_PAUSE_SECONDS = 0.1  # The longest that output waits to be noticed.
 __all__ = ["KEEPER_MARK", "START", "Exit", "Job"]
 
 PROMPT_SECONDS = 0.25  # A keeper that takes longer to end a job may have been stopped.
-PATIENCE_SECONDS = 4.0  # The grace period and a margin. After that the host does the keeper's work.
+END_SECONDS = 4.0  # The grace period and a margin. After that the host does the keeper's work.
 
 
 class OutputLine(NamedTuple):
@@ -126,7 +126,7 @@ class Job:
         self.stdout = self.folder / spool.STDOUT
         self.stderr = self.folder / spool.STDERR
         self._streams = JobOutput(self.stdout), JobOutput(self.stderr)
-        self._bell = self.folder / spool.BELL
+        self._wakeup = self.folder / spool.WAKEUP_PIPE
         self._facts_file = self.folder / spool.FACTS
         self._parsed = (
             0,
@@ -139,7 +139,7 @@ class Job:
 
     def alive(self) -> bool:
         """Whether its keeper lives. To detect a lost keeper, ask this before `exit`."""
-        return has_listener(self._bell)
+        return has_listener(self._wakeup)
 
     def started(self) -> bool:
         """False only when it is certain that the program has not run."""
@@ -155,7 +155,7 @@ class Job:
             with self._writing():
                 (self.folder / file).write_bytes(data)
                 self._record(["message", name, file])
-        ring(self._bell)
+        send_wakeup(self._wakeup)
 
     def sent(self, name: str) -> bool:
         """Whether the keeper has begun to write it. If not, the program has seen none of it."""
@@ -166,7 +166,7 @@ class Job:
         if self.alive():
             with self._writing():
                 self._record(spool.allowed(name, seconds))
-            ring(self._bell)
+            send_wakeup(self._wakeup)
 
     def allowed(self, name: str) -> bool:
         return name in self._facts().allowed
@@ -230,7 +230,7 @@ class Job:
         if not self.taken():
             with self._writing():
                 self._take_with_tombstone()
-        while ring(self._bell, spool.END) and time.monotonic() - began < PATIENCE_SECONDS:
+        while send_wakeup(self._wakeup, spool.END) and time.monotonic() - began < END_SECONDS:
             with trio.move_on_after(PROMPT_SECONDS):
                 await self.gone()
                 break
@@ -270,7 +270,7 @@ class Job:
 
         pid = self._facts().keeper
         with suppress(psutil.Error):
-            # While the keeper holds its bell, its pid cannot have gone to another process.
+            # While the keeper holds its pipe, its pid cannot have gone to another process.
             # The command line guards against a pid from another container.
             if pid and KEEPER_MARK in (keeper := psutil.Process(pid)).cmdline() and self.alive():
                 return keeper
@@ -298,7 +298,7 @@ class Job:
 
     async def _sleep(self, seconds: float) -> None:
         if self.taken():
-            await sleep_while_held(self._bell, seconds)
+            await sleep_while_held(self._wakeup, seconds)
         else:
             await trio.sleep(seconds)
 

@@ -1,6 +1,6 @@
 """The keeper: takes a job, runs its program, enforces its deadline and records its exit.
 
-It waits on its bell, which hosts and signals both ring, and on the program's pipes. It needs no
+It waits on its wake-up pipe, for hosts and signals, and on the program's pipes. It needs no
 host to finish. A job may have a lease: a file that says until when it may run, which a host renews.
 """
 
@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from treadle.engine.jobs import spool
-from treadle.engine.jobs.bell import Bell
 from treadle.engine.jobs.output import PART_BYTES, PROTOCOL_PART_BYTES, Recorder
 from treadle.engine.jobs.spool import Cause, JobFacts
+from treadle.engine.jobs.wakeup import WakeupPipe
 from treadle.files import replacing
 
 if TYPE_CHECKING:
@@ -106,8 +106,8 @@ class Keeper:
         return spool.take(staging, self.folder)
 
     def _prepare(self, staging: Path) -> None:
-        self.bell = Bell(staging / spool.BELL)
-        signal.set_wakeup_fd(self.bell.fd, warn_on_full_buffer=False)
+        self.wakeup = WakeupPipe(staging / spool.WAKEUP_PIPE)
+        signal.set_wakeup_fd(self.wakeup.fd, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
         part_bytes = PROTOCOL_PART_BYTES if self.order.stdin is None else PART_BYTES
@@ -172,7 +172,7 @@ class Keeper:
         """See the job to its end. Even if the spool cannot be written, nothing is left running.
 
         Says whether this process may take another job. It may not once it has been told to end
-        this one, because a host that loses patience will kill it and its children.
+        this one, because a host that tires of waiting will kill it and its children.
         """
         try:
             spool.sync(self.folder)  # While the program loads, and before it is sent anything.
@@ -197,7 +197,7 @@ class Keeper:
         self._listen()
         for recorder in self.recorders:
             recorder.close()
-        for fd in (self.bell.fd, self.facts):
+        for fd in (self.wakeup.fd, self.facts):
             os.close(fd)
         self._close_feed()
 
@@ -237,15 +237,15 @@ class Keeper:
         return "ended" if self.told_to_end else None
 
     def _sleep(self, writers: list[int], seconds: float) -> None:
-        """Copy the program's output until the bell rings, a writer has room or the time is up."""
+        """Copy the program's output until a wake-up comes, a writer has room or the time is up."""
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
             pipes = [recorder.fd for recorder in self.recorders if not recorder.unwritten]
-            readable, writable, _ = select.select([self.bell.fd, *pipes], writers, [], left)
+            readable, writable, _ = select.select([self.wakeup.fd, *pipes], writers, [], left)
             for recorder in self.recorders:
                 if recorder.fd in readable or recorder.unwritten:
                     recorder.copy()
-            if writable or self.bell.fd in readable:
+            if writable or self.wakeup.fd in readable:
                 return
 
     def _copy_output(self) -> None:
@@ -253,7 +253,7 @@ class Keeper:
             recorder.copy()
 
     def _listen(self) -> None:
-        self.told_to_end |= spool.END in self.bell.heard()
+        self.told_to_end |= spool.END in self.wakeup.read()
 
     def _lease_left(self) -> float:
         path = self.order.lease
@@ -286,8 +286,8 @@ class Keeper:
         return False
 
     def _any_stay(self) -> bool:
-        patience = time.monotonic() + SETTLE_SECONDS
-        while (left := self._any_left()) and time.monotonic() < patience:
+        give_up_at = time.monotonic() + SETTLE_SECONDS
+        while (left := self._any_left()) and time.monotonic() < give_up_at:
             self._copy_output()
             time.sleep(SETTLE_SECONDS / 50)
         return left

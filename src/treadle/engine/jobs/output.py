@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treadle.engine.jobs import spool
-from treadle.engine.jobs.bell import has_listener
+from treadle.engine.jobs.wakeup import has_listener
 
 PART_BYTES = 8 << 20  # Far more than a test suite that is meant to be read prints.
 PROTOCOL_PART_BYTES = 64 << 20  # An agent's events may hold images, and each must stay whole.
@@ -201,7 +201,7 @@ class Retention:
         for one in jobs:
             if one == job:
                 continue
-            if has_listener(one / spool.BELL):
+            if has_listener(one / spool.WAKEUP_PIPE):
                 self._unmeasured.append(one)
             else:
                 with suppress(OSError):

@@ -1,6 +1,6 @@
 """A job's spool folder: all that a keeper and its hosts share.
 
-    bell            held by the keeper for as long as it lives
+    bell            the wake-up pipe, held by the keeper for as long as it lives
     facts           one JSON array a line, appended to by the keeper and by hosts
     stdout, stderr  what the program prints, with later parts beside them (see `output`)
     stdin           its input, if that was known at launch
@@ -17,13 +17,13 @@ import time
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-BELL, FACTS, STDIN, STDOUT, STDERR = "bell", "facts", "stdin", "stdout", "stderr"
+WAKEUP_PIPE, FACTS, STDIN, STDOUT, STDERR = "bell", "facts", "stdin", "stdout", "stderr"
 
 START = "start"  # The allowance that a job is launched with.
 MARK = "TREADLE_JOB"  # Lists the tokens of the jobs that a process belongs to.
 KEEPER_MARK = "treadle.process.forkserver"
 """The last word of a keeper's command line. Keepers outlive an upgrade, so it never changes."""
-END = bytes([signal.SIGTERM])  # The note that ends a job. A TERM to the keeper rings the same.
+END = bytes([signal.SIGTERM])  # The note that ends a job. A TERM to the keeper sends the same.
 
 Cause = Literal["exited", "deadline", "ended", "lapsed"]
 

@@ -26,7 +26,7 @@ class Record(NamedTuple):
     version: int
     time: float
     cause: str
-    """The id of the message that the event answers."""
+    """The id of the message that the event answers. Only the log calls it a cause."""
     type: str
     data: bytes
     """The event as JSON, exactly as it was hashed."""

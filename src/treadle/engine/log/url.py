@@ -9,10 +9,10 @@ from treadle.engine.log.store import LogError
 SCHEMES = ("postgresql", "postgres")
 DEFAULT_PORT = "5432"
 
-COMMAND_PATIENCE = 3.0
+COMMAND_RECONNECT_SECONDS = 3.0
 """Seconds that a command tries to reach a database. Someone is waiting for its answer."""
 
-HOST_PATIENCE = 3600.0
+HOST_RECONNECT_SECONDS = 3600.0
 """Seconds that a host tries. It outlasts a restart or a failover, and agents work on meanwhile."""
 
 

@@ -20,7 +20,7 @@ from treadle.actors.track.values import Halt
 from treadle.adapters.checks.declarations import read_checks
 from treadle.adapters.replay.window import history_at
 from treadle.app.authority import person
-from treadle.app.hosting.host import Hosting, host_track, receiving
+from treadle.app.hosting.runtime import Runtime, host_track, receiving
 from treadle.app.starting.resume import vet_changes
 from treadle.app.tracks import Tracks
 from treadle.engine.log.store import LogError
@@ -73,14 +73,14 @@ async def host_with_display(
         await host_track(tracks, name, companion, replacing=replacing, until=until, hand_over=True)
 
 
-async def stop_on_ctrl_c(display: "Display", name: str, hosting: Hosting) -> None:
+async def stop_on_ctrl_c(display: "Display", name: str, runtime: Runtime) -> None:
     """The first Ctrl-C stops, and the second stops now. Other signals kill, which is safe."""
-    with receiving(hosting.tracks, signal.SIGINT) as signals:
+    with receiving(runtime.tracks, signal.SIGINT) as signals:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(display.follow, hosting)
+            nursery.start_soon(display.follow, runtime)
             async for _ in signals:
-                halt = Halt.STOP_NOW if hosting.tracks.get(name).run.stopping else Halt.STOP
-                await hosting.command(name, RequestHalt(halt, by=person()))
+                halt = Halt.STOP_NOW if runtime.tracks.get(name).run.stopping else Halt.STOP
+                await runtime.command(name, RequestHalt(halt, by=person()))
 
 
 def status_row(parts: list[Line]) -> str:
@@ -109,11 +109,11 @@ class Display:
     def __exit__(self, *_: object) -> None:
         self._catch_up()
 
-    async def follow(self, hosting: Hosting) -> NoReturn:
+    async def follow(self, runtime: Runtime) -> NoReturn:
         while True:
             self._catch_up()
             if self._can_ask and self._replica.state.needs_person:
-                await self._ask(hosting, inbox_of(self._replica.state)[0])
+                await self._ask(runtime, inbox_of(self._replica.state)[0])
                 continue
             if self._live:
                 self._draw_status()
@@ -149,7 +149,7 @@ class Display:
         sys.stdout.write(f"{status_row(top)}\n{status_row(bottom)}{UP}\r")
         sys.stdout.flush()
 
-    async def _ask(self, hosting: Hosting, item: InboxItem) -> None:
+    async def _ask(self, runtime: Runtime, item: InboxItem) -> None:
         """Take lines from the terminal until the item is settled, here or elsewhere."""
         menu = {usage(choice.action): choice.effect for choice in item.choices}
         discard_typing()
@@ -162,7 +162,7 @@ class Display:
                 return
             try:
                 if command := self._understand(item, line):
-                    await hosting.command(self._name, command)
+                    await runtime.command(self._name, command)
             except (TreadleError, ValueError) as error:
                 warn(error)
 

@@ -2,7 +2,7 @@
 
 import signal
 
-from treadle.app.hosting.host import receiving, stop_waiting_for_log_on
+from treadle.app.hosting.runtime import receiving, stop_waiting_for_log_on
 from treadle.app.tracks import Tracks
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)

@@ -24,7 +24,7 @@ from treadle.actors.track.values import Conclusion, Halt, Outcome
 from treadle.adapters.git.git import Git, locate
 from treadle.adapters.git.repository import exclude_locally, is_tracked
 from treadle.app.authority import person
-from treadle.app.hosting.host import Hosting, host_track
+from treadle.app.hosting.runtime import Runtime, host_track
 from treadle.app.tracks import Tracks
 from treadle.engine.jobs.output import CHUNK_BYTES
 from treadle.errors import Refusal, TreadleError
@@ -211,7 +211,7 @@ class YnhDriver:
             self._position = record.position
             self._unwritten += self._translator.translate(record.time, event)
 
-    async def _follow(self, _: Hosting) -> None:
+    async def _follow(self, _: Runtime) -> None:
         while True:
             self._catch_up()
             if self._translator.track.needs_person:

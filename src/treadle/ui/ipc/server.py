@@ -23,13 +23,13 @@ from treadle.app.commands.history import MAX_WAIT_SECONDS, Events, ReadEventsReq
 from treadle.app.commands.table import COMMANDS
 from treadle.app.fleets.hosted import HostedFleets
 from treadle.app.hosting.detached import DetachedTracks
-from treadle.app.hosting.host import open_hosting, receiving, refresh_on_bell
+from treadle.app.hosting.runtime import open_runtime, receiving, refresh_on_wakeup
 from treadle.app.hosting.scheduler import Scheduler
 from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks
 from treadle.app.watches.hosted import HostedWatches
 from treadle.engine.actor import Value
-from treadle.engine.jobs.bell import Bell
+from treadle.engine.jobs.wakeup import WakeupPipe
 from treadle.engine.log.store import LogError
 from treadle.engine.shared_cache import join
 from treadle.errors import TreadleError, first_error, with_disk_advice
@@ -69,17 +69,17 @@ async def run_host(
     tracks: Tracks, max_running: int, socket: pynng.Rep0, life: trio.CancelScope
 ) -> None:
     path, slots = socket_path(tracks.home), Slots(max_running)
-    async with open_hosting(tracks, slots=slots) as hosting, trio.open_nursery() as nursery:
-        detached = DetachedTracks(hosting, slots)
-        Scheduler(hosting, nursery, [detached, HostedFleets(hosting), HostedWatches(hosting)])
+    async with open_runtime(tracks, slots=slots) as runtime, trio.open_nursery() as nursery:
+        detached = DetachedTracks(runtime, slots)
+        Scheduler(runtime, nursery, [detached, HostedFleets(runtime), HostedWatches(runtime)])
         server = SocketServer(tracks, slots, detached, life)
-        with Bell(tracks.home.daemon_bell) as bell:
-            hosting.host.refresh()  # For what was handed over before the bell was hung.
+        with WakeupPipe(tracks.home.daemon_wakeup) as wakeup:
+            runtime.host.refresh()  # For what was handed over before the pipe was open.
             nursery.start_soon(
                 server.accept_in_thread if tracks.home.database else server.accept, socket
             )
             logger.info("listening on %s as process %d", path, os.getpid())
-            await refresh_on_bell(bell, hosting.host)
+            await refresh_on_wakeup(wakeup, runtime.host)
 
 
 @contextmanager
@@ -196,7 +196,7 @@ class SocketServer:
             page = await self._perform(query, key)
             if not isinstance(page, Events) or page.events or trio.current_time() >= deadline:
                 return page
-            # Other processes append too, and ring no bell of ours for it.
+            # Other processes append too, and send us no wake-up for it.
             while log.head() == head and trio.current_time() < deadline:  # noqa: ASYNC110
                 await trio.sleep(FOLLOW_SECONDS)
 
@@ -230,7 +230,7 @@ async def outlast_full_disk(
             if has_room(home):
                 raise
             logger.error("%s The daemon waits for room.", with_disk_advice(first_error(raised)))
-        with Bell(home.daemon_bell):  # By which `daemon stop` and `status` find it meanwhile.
+        with WakeupPipe(home.daemon_wakeup):  # So that `daemon stop` and `status` find it.
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(meanwhile)
                 while not has_room(home):  # noqa: ASYNC110

@@ -12,7 +12,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from treadle.engine.log.store import LogError
-from treadle.engine.log.url import COMMAND_PATIENCE, Url
+from treadle.engine.log.url import COMMAND_RECONNECT_SECONDS, Url
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1.0
 """Seconds between attempts. Each pause is twice the last."""
@@ -42,8 +42,8 @@ _spares: dict[Url, deque[psycopg.Connection[Any]]] = {}
 class Connection:
     """Threads take turns. Each statement is a transaction, so a frozen process holds no lock."""
 
-    def __init__(self, url: Url, patience: float = COMMAND_PATIENCE) -> None:
-        self.url, self.patience = url, patience
+    def __init__(self, url: Url, reconnect_seconds: float = COMMAND_RECONNECT_SECONDS) -> None:
+        self.url, self.reconnect_seconds = url, reconnect_seconds
         self._open: psycopg.Connection[Any] | None = None
         self._turn = threading.Lock()
 
@@ -54,11 +54,17 @@ class Connection:
             try:
                 return self._attempt(statement, values)
             except (psycopg.Error, UnicodeError) as error:
-                # The patience is read afresh, since a host cuts it short when it gets a signal.
-                late = pause > FIRST_PAUSE and time.monotonic() + pause > began + self.patience
+                # The limit is read afresh, since a host cuts it short when it gets a signal.
+                late = (
+                    pause > FIRST_PAUSE
+                    and time.monotonic() + pause > began + self.reconnect_seconds
+                )
                 if late or not _is_transient(error):
                     raise self._explained(error) from None  # The cause may quote the password.
-                if pause < LONGEST_PAUSE <= 2 * pause and self.patience > COMMAND_PATIENCE:
+                if (
+                    pause < LONGEST_PAUSE <= 2 * pause
+                    and self.reconnect_seconds > COMMAND_RECONNECT_SECONDS
+                ):
                     logger.warning("waiting for the log %s: %s", self.url, self._message(error))
             time.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)

@@ -160,7 +160,7 @@ class PostgresLog:
 
     def wait_up_to(self, seconds: float) -> None:
         """Say how long each operation tries while the database is away."""
-        self.connection.patience = self._writer.patience = seconds
+        self.connection.reconnect_seconds = self._writer.reconnect_seconds = seconds
 
     def append(self, appends: Sequence[Append]) -> list[list[Record] | Rejected]:
         if not self._migrated:

@@ -20,7 +20,7 @@ from treadle.actors.track.values import Conclusion, Halt, Outcome
 from treadle.adapters.git.git import Git, locate
 from treadle.app.ci import continuation
 from treadle.app.ci.artifacts import Artifacts, leave
-from treadle.app.hosting.host import Hosting, host_track
+from treadle.app.hosting.runtime import Runtime, host_track
 from treadle.app.settings.options import DURATION, OPTIONS, OptionSpec
 from treadle.app.starting.request import StartRequest
 from treadle.app.starting.start import start_or_continue
@@ -187,10 +187,10 @@ def run_job(
 
 
 async def host_until_cutoff(tracks: Tracks, name: str, position: int, cutoff: Cutoff) -> None:
-    async def stop_in_time(hosting: Hosting) -> None:
-        await hosting.command(name, RequestHalt(Halt.STOP_NOW, await cutoff.wait(tracks)))
+    async def stop_in_time(runtime: Runtime) -> None:
+        await runtime.command(name, RequestHalt(Halt.STOP_NOW, await cutoff.wait(tracks)))
         await cutoff.signals.wait(tracks)
-        await hosting.host.when(TRACK.stream(name), idle)
+        await runtime.host.when(TRACK.stream(name), idle)
         await trio.sleep(NOTIFY_SECONDS)
 
     dead = tracks.dead_owner(name)
@@ -201,6 +201,8 @@ async def host_until_cutoff(tracks: Tracks, name: str, position: int, cutoff: Cu
 async def end_jobs(tracks: Tracks, name: str) -> None:
     """No next host will adopt an agent that waits for permission, or whose host has failed."""
     async with trio.open_nursery() as nursery:
-        for bell in tracks.home.spool(tracks.get(name).assignment.id).glob(f"*/{spool.BELL}"):
-            if (job := Job(bell.parent)).alive():
+        for wakeup in tracks.home.spool(tracks.get(name).assignment.id).glob(
+            f"*/{spool.WAKEUP_PIPE}"
+        ):
+            if (job := Job(wakeup.parent)).alive():
                 nursery.start_soon(job.end)

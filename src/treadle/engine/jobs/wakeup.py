@@ -1,4 +1,4 @@
-"""A bell is a FIFO by which one process wakes another.
+"""A wake-up pipe is a FIFO by which one process wakes another.
 
 The kernel closes it when its holder dies, so having a listener proves life as a pid cannot.
 """
@@ -13,37 +13,37 @@ from pathlib import Path
 PIPE_BYTES = 65536  # All that a FIFO holds, so one read empties it.
 
 
-class Bell:
-    """Creates the bell if need be and listens to it until closed. The file stays behind."""
+class WakeupPipe:
+    """Creates the FIFO if need be and listens to it until closed. The file stays behind."""
 
     def __init__(self, path: Path) -> None:
         with suppress(FileExistsError):
             os.mkfifo(path, 0o600)
-        # Holding a write end too means that a ringer who leaves causes no end of file.
+        # Holding a write end too means that a sender who leaves causes no end of file.
         self.fd = os.open(path, os.O_RDWR | os.O_NONBLOCK)
 
-    def __enter__(self) -> "Bell":
+    def __enter__(self) -> "WakeupPipe":
         return self
 
     def __exit__(self, *_: object) -> None:
         os.close(self.fd)
 
-    def heard(self) -> bytes:
-        """The notes rung since the last call."""
+    def read(self) -> bytes:
+        """The notes sent since the last call."""
         try:
             return os.read(self.fd, PIPE_BYTES)
         except BlockingIOError:
             return b""
 
     async def wait(self) -> None:
-        """Return once it has been rung since the last wait. Many rings count as one."""
+        """Return once a wake-up has come since the last wait. Many count as one."""
         import trio
 
         await trio.lowlevel.wait_readable(self.fd)
-        self.heard()
+        self.read()
 
 
-def ring(path: Path, note: bytes = b"\0") -> bool:
+def send_wakeup(path: Path, note: bytes = b"\0") -> bool:
     """Wake the listener, without blocking. False if there is none."""
     with _write_end(path) as fd:
         if fd is None:
@@ -51,7 +51,7 @@ def ring(path: Path, note: bytes = b"\0") -> bool:
         try:
             os.write(fd, note)
         except BlockingIOError:
-            pass  # Full of rings that have yet to be heard.
+            pass  # Full of wake-ups that have yet to be read.
         except BrokenPipeError:
             return False
         return True

@@ -1,4 +1,4 @@
-"""Being a host: a process that performs tracks' effects for as long as it runs."""
+"""The runtime of a process that hosts actors: the engine's `Host`, and all that effects need."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ from treadle.actors.track.messages import Command
 from treadle.actors.track.pending import pending
 from treadle.actors.track.state import Track
 from treadle.app.effects.services import real_performer
-from treadle.app.hosting import claims
+from treadle.app.hosting import portable_tracks
 from treadle.app.hosting.awake import keep_awake
 from treadle.app.hosting.messenger import (
     NO_HOOKS,
@@ -31,17 +31,17 @@ from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Host, Perform, Replaced, Report
-from treadle.engine.jobs.bell import Bell
 from treadle.engine.jobs.launcher import Launcher, open_launcher
+from treadle.engine.jobs.wakeup import WakeupPipe
 from treadle.engine.log.store import Append, Record, Rejected
-from treadle.engine.log.url import HOST_PATIENCE
+from treadle.engine.log.url import HOST_RECONNECT_SECONDS
 from treadle.engine.owner import OWNER, Owner
 from treadle.engine.presence import Lease, Presence
 from treadle.engine.shared_cache import join
 
 
 @dataclass(frozen=True)
-class Hosting:
+class Runtime:
     tracks: Tracks
     host: Host
     launcher: Launcher
@@ -56,7 +56,7 @@ class Hosting:
 
     def performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
         """It is made again if the track's repository is renamed meanwhile."""
-        lease = claims.lease_file(self.tracks.home, track.assignment, self.lease)
+        lease = portable_tracks.lease_file(self.tracks.home, track.assignment, self.lease)
         performer = real_performer(self.tracks, track, self.launcher, environment, lease)
 
         async def perform(effect: Effect, report: Report) -> Value:
@@ -83,7 +83,9 @@ class Hosting:
             self.tracks.owners.processes.forget(replacing.host)
         old = replacing.host if replacing else None
 
-        ownership_hook = partial(claims.ownership_hook, self.tracks, self.host, self.lease, stream)
+        ownership_hook = partial(
+            portable_tracks.ownership_hook, self.tracks, self.host, self.lease, stream
+        )
 
         def over(state: Any) -> bool:
             self.owned[stream] = state
@@ -124,15 +126,17 @@ class Hosting:
         return any(not track.needs_person and pending(track) for track in tracks)
 
     async def command(self, name: str, command: Command) -> None:
-        cause = command_id()
-        await self.host.tell(TRACK.stream(name), self.tracks.admit(name, command, cause), cause)
-        wait_for_log(self.tracks, HOST_PATIENCE)
+        message_id = command_id()
+        await self.host.tell(
+            TRACK.stream(name), self.tracks.prepare_command(name, command, message_id), message_id
+        )
+        wait_for_log(self.tracks, HOST_RECONNECT_SECONDS)
 
 
 @asynccontextmanager
-async def open_hosting(
-    tracks: Tracks, *, slots: Slots | None = None, patience: float = HOST_PATIENCE
-) -> AsyncIterator[Hosting]:
+async def open_runtime(
+    tracks: Tracks, *, slots: Slots | None = None, reconnect_seconds: float = HOST_RECONNECT_SECONDS
+) -> AsyncIterator[Runtime]:
     """Only the daemon has slots."""
 
     async def write(group: Sequence[Append]) -> list[list[Record] | Rejected]:
@@ -140,7 +144,10 @@ async def open_hosting(
         return tracks.log.append(group)
 
     home = tracks.home
-    with Presence.announce(home.hosts, home.machine) as presence, Bell(presence.bell) as bell:
+    with (
+        Presence.announce(home.hosts, home.machine) as presence,
+        WakeupPipe(presence.wakeup) as wakeup,
+    ):
         host = Host(
             presence.host,
             tracks.log,
@@ -152,13 +159,13 @@ async def open_hosting(
         presence.show(card())
         async with open_launcher() as launcher, trio.open_nursery() as nursery:
             nursery.start_soon(host.beat)
-            nursery.start_soon(refresh_on_bell, bell, host)
-            wait_for_log(tracks, patience)
+            nursery.start_soon(refresh_on_wakeup, wakeup, host)
+            wait_for_log(tracks, reconnect_seconds)
             join_others(tracks, host, nursery)
             lease = await take_lease(home, presence.host, card, nursery)
-            hosting = Hosting(tracks, host, launcher, lease)
-            nursery.start_soon(keep_awake, hosting.busy)
-            yield hosting
+            runtime = Runtime(tracks, host, launcher, lease)
+            nursery.start_soon(keep_awake, runtime.busy)
+            yield runtime
             nursery.cancel_scope.cancel()
 
 
@@ -178,16 +185,16 @@ def join_others(tracks: Tracks, host: Host, nursery: trio.Nursery) -> None:
         nursery.start_soon(listen, log.url, host.refresh, cache)
 
 
-async def refresh_on_bell(bell: Bell, host: Host) -> NoReturn:
+async def refresh_on_wakeup(wakeup: WakeupPipe, host: Host) -> NoReturn:
     while True:
-        await bell.wait()
+        await wakeup.wait()
         host.refresh()
 
 
 # Hosting one track in this process, with this process's environment.
 
 
-SideTask = Callable[[Hosting], Awaitable[None]]
+SideTask = Callable[[Runtime], Awaitable[None]]
 """Runs for as long as the track is hosted. By returning, it ends the hosting early."""
 
 
@@ -198,7 +205,7 @@ async def host_track(
     replacing: Owner | None,
     until: Callable[[Track], bool],
     hand_over: bool = False,
-    patience: float = HOST_PATIENCE,
+    reconnect_seconds: float = HOST_RECONNECT_SECONDS,
 ) -> None:
     """Host a track until its state says, and its urgent notifications are sent.
 
@@ -212,18 +219,18 @@ async def host_track(
         )
 
     async def run_beside(side_task: SideTask) -> None:
-        await side_task(hosting)
+        await side_task(runtime)
         nursery.cancel_scope.cancel()
 
     try:
         async with (
-            open_hosting(tracks, patience=patience) as hosting,
+            open_runtime(tracks, reconnect_seconds=reconnect_seconds) as runtime,
             trio.open_nursery() as nursery,
         ):
             for side_task in side_tasks:
                 nursery.start_soon(run_beside, side_task)
-            perform = hosting.performer(tracks.get(name), os.environ)
-            await hosting.own(TRACK.stream(name), perform, replacing=replacing, until=over)
+            perform = runtime.performer(tracks.get(name), os.environ)
+            await runtime.own(TRACK.stream(name), perform, replacing=replacing, until=over)
             nursery.cancel_scope.cancel()
     except* Replaced:
         if not tracks.get(name).conclusion:

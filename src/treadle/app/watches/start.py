@@ -1,4 +1,7 @@
-"""Turning a `watch start`, as it was typed, into the terms that a watch records."""
+"""Starting a watch: from what was typed to the terms that it records.
+
+This blocks, and leaves it to the caller to start the daemon.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +12,10 @@ import trio
 from msgspec.structs import replace
 
 from treadle.actors.settings import Settings
+from treadle.actors.watch.decide import set_interval
 from treadle.actors.watch.events import Role, WatchTerms
+from treadle.actors.watch.messages import StartWatch
+from treadle.actors.watch.state import UNSTARTED, Watch
 from treadle.adapters.agents.dialect import Ability
 from treadle.adapters.checks.declarations import combine
 from treadle.adapters.git.git import locate
@@ -20,11 +26,15 @@ from treadle.adapters.github.repositories import connect
 from treadle.adapters.home import Home
 from treadle.adapters.notify import webhooks
 from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
+from treadle.app import environments, watch_clones
+from treadle.app.authority import person, require_person
 from treadle.app.settings import config, extensions
 from treadle.app.starting import preflight
 from treadle.app.starting.start import harness_of, settings_from
+from treadle.app.watches.commands import Watches
 from treadle.app.watches.identities import acting_as
 from treadle.app.watches.options import DECIDED
+from treadle.engine.presence import locked
 from treadle.errors import TreadleError
 from treadle.interop import squad
 
@@ -38,6 +48,35 @@ class WatchRequest(NamedTuple):
     """Those of `run`."""
     folder: Path
     environment: Mapping[str, str]
+
+
+def start_watch(
+    watches: Watches,
+    request: WatchRequest,
+    key: str | None = None,
+    *,
+    only_new: bool = False,
+    by: str = person(),
+) -> tuple[Watch, tuple[str, ...]]:
+    """Give the watch, and any warnings. One that exists takes the new terms and environment."""
+    home, every = watches.tracks.home, request.asked.get("every")
+    require_person(home, "start a watch")
+    if every is not None:
+        set_interval(UNSTARTED, every)  # A refusal must come before the environment is replaced.
+    terms, warnings = build_terms(home, request)
+    name = terms.name
+    with locked(home.admission):
+        if only_new and name in watches:
+            raise TreadleError(
+                f"{terms.github} has a watch already, and only a person may change its terms. "
+                'To wake it, tell it "go".'
+            )
+        environments.save_watch(home, name, request.environment)
+        if watches.tracks.leases and name in watches:
+            terms = watch_clones.with_known_webhook(home, terms, watches.get(name).terms)
+        watch_clones.register(home, name, terms)
+        watches.command(name, StartWatch(terms, every, by), key)
+    return watches.get(name), warnings
 
 
 def build_terms(home: Home, request: WatchRequest) -> tuple[WatchTerms, tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""Tracks that any daemon may claim: claiming one, and keeping its lease."""
+"""Tracks that may run on any machine: moving one to this machine, and keeping its lease."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -40,7 +40,7 @@ def clone_folder(home: Home, source: Source) -> Path:
     return home.clones / f"{blake2b(source.url.encode(), digest_size=8).hexdigest()}.git"
 
 
-def claim(home: Home, track: Track) -> Move:
+def move_here(home: Home, track: Track) -> Move:
     """Nothing is made yet: the track's preparation fetches what it needs."""
     old = track.assignment
     assert old.anywhere
@@ -61,14 +61,14 @@ def claim(home: Home, track: Track) -> Move:
 
 
 def is_elsewhere(tracks: Tracks, track: Track) -> bool:
-    """Whether this machine would have to claim it."""
+    """Whether it would have to be moved to this machine."""
     machine = track.assignment.machine
     return bool(track.assignment.anywhere) and (
         machine is None or not tracks.machines.is_here(machine)
     )
 
 
-def may_claim(tracks: Tracks, track: Track) -> bool:
+def may_move_here(tracks: Tracks, track: Track) -> bool:
     """For a track that no host holds. Its own machine comes first, since that has all its work."""
     if (machine := track.assignment.machine) and daemons_on(tracks, machine):
         return False
@@ -110,7 +110,7 @@ async def ownership_hook(
     track = tracks.get(name)
     if is_elsewhere(tracks, track):
         await trio.sleep(leased_elsewhere(tracks, track.assignment, fence))
-        await host.tell(stream, claim(tracks.home, track), f"claim/{fence.version}", fence)
+        await host.tell(stream, move_here(tracks.home, track), f"claim/{fence.version}", fence)
         track = tracks.get(name)
     if held is None or (path := lease_file(tracks.home, track.assignment, held)) is None:
         yield
