@@ -51,7 +51,7 @@ def require_person(home: Home, act: str) -> None:
 
 def supervised(home: Home) -> bool:
     """Whether the asker has the mark of a job in this state folder, or its live keeper above."""
-    tokens, keepers = signs_of_a_job(_client.get())
+    tokens, keepers = job_tokens_and_keepers(_client.get())
     if not tokens and not keepers:
         return False
     for path in home.spools.glob(f"*/*/{spool.FACTS}"):
@@ -64,7 +64,7 @@ def supervised(home: Home) -> bool:
     return False
 
 
-def signs_of_a_job(pid: int | None) -> tuple[list[str], set[int]]:
+def job_tokens_and_keepers(pid: int | None) -> tuple[list[str], set[int]]:
     """The tokens that a process carries, and the keepers above it. By default, this process."""
     import psutil
 

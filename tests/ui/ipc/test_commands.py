@@ -41,6 +41,61 @@ def test_a_track_is_paused_changed_stopped_and_restarted(project, wire):
     assert first["text"] + rest["text"] == project.treadle("diff", NAME).out
 
 
+def test_a_prompt_wakes_an_ended_foreground_track_only_with_an_environment(project, wire):
+    project.agent("claim COMPLETE")
+    project.run()
+    project.start_daemon()
+    waiting = wire.ask("Say", track=NAME, text="First.")
+    assert (waiting["track"]["state"], len(waiting["track"]["queue"])) == ("ended", 1)
+    assert "Send Resume" in waiting["warnings"][0]
+    assert wire.ask("Resume", track=NAME, environment=project.environment)["changed"]
+    project.recorded("TrackEnded", 2)
+    assert "First." in project.prompts()[-1]
+
+    project.treadle("resume", NAME, "--force", "--no-detach")
+    woken = wire.ask("Say", track=NAME, text="Second.", environment=project.environment)
+    assert (woken["track"]["detached"], woken["warnings"]) == (True, [])
+    project.recorded("TrackEnded", 4)
+    assert "Second." in project.prompts()[-1]
+
+
+def test_a_request_that_lacks_an_environment_is_told_to_give_one(project, wire):
+    project.agent("claim COMPLETE")
+    project.run()
+    project.start_daemon()
+    change = {"track": NAME, "settings": {"max_turns": 7}}
+    refusal = wire.ask("ChangeSettings", **change)["message"]
+    assert 'with "environment"' in refusal and "treadle resume" not in refusal
+    changed = wire.ask("ChangeSettings", **change, environment=project.environment)["track"]
+    assert (changed["limits"]["turns"], changed["outcome"]) == (7, "complete")
+
+
+def test_the_past_is_shown_as_the_command_line_shows_it(project, wire):
+    project.agent("echo Totals >work; claim COMPLETE")
+    project.start_daemon()
+    place = {"folder": str(project.root), "environment": project.environment}
+    settings = {"agent_command": "agent"}
+    wire.ask("Run", **place, task="@nobody", task_is_text=True, name=NAME, settings=settings)
+    project.recorded("TrackEnded")
+    assert "@nobody" in project.prompts()[0]
+    [turn] = (e for e in wire.ask("ReadEvents")["events"] if e["type"] == "TurnStarted")
+    printed = project.treadle("why", NAME, "--json", "--at", str(turn["position"])).out
+    then = wire.ask("Why", track=NAME, at=turn["position"])["explanation"]
+    assert json.loads(printed) == then != wire.ask("Why", track=NAME)["explanation"]
+    assert wire.ask("Diff", track=NAME, version=turn["version"])["text"] == ""
+    assert "+Totals" in wire.ask("Diff", track=NAME, version=999)["text"]
+
+
+def test_a_plan_is_asked_for(project, wire):
+    project.agent("claim STOP")
+    project.start_daemon()
+    plan = {"folder": str(project.root), "environment": project.environment, "goal": "Add CSV"}
+    assert "cannot set" in wire.ask("Plan", **plan, settings={"checks": ["true"]})["message"]
+    assert wire.ask("Plan", **plan, settings={"agent_command": "agent"})["track"]["detached"]
+    project.recorded("TurnCounted")
+    assert "Add CSV" in project.prompts()[0] and ".ralph/" in project.prompts()[0]
+
+
 def test_a_fleets_rival_is_forked_promoted_and_cleaned_up(project, wire):
     project.agent("touch fixed; claim COMPLETE")
     project.start_daemon()
@@ -89,6 +144,8 @@ def test_repair_is_enabled_and_cancelled(project, github, wire):
     replies = [wire.ask("EnableRepair", "once", **enable, terms=terms) for _ in "12"]
     assert [one["changed"] for one in replies] == [True, False]
     assert replies[0]["track"]["repair"]["max_attempts"] == 2
+    listed = wire.ask("ListRepairs", track=NAME)
+    assert (listed["track"]["repair"]["max_attempts"], listed["attempts"]) == (2, [])
     assert [wire.ask("CancelRepair", track=NAME)["changed"] for _ in "12"] == [True, False]
 
 

@@ -161,7 +161,7 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
             for event in inbox.settle(track, answer, now)
         ]
     queued = queue(track, "person", command.text, said_by=command.by)
-    if wakes_on_prompt(track):
+    if command.may_wake and wakes_on_prompt(track):
         handing_over = change(track, {"detach": True}, command.by) if command.detach else []
         return [queued, *handing_over, e.TrackResumed(command.by)]
     if isinstance(track.phase, Waiting) and track.phase.reason == "retry":

@@ -89,6 +89,8 @@ class Say(Value, frozen=True):
     """If the words wake the track, the daemon is to host it."""
     may_answer: bool = True
     """False for an agent's words, which must settle no inbox item."""
+    may_wake: bool = True
+    """False if nothing could host the track. If it has ended, the words then wait for a resume."""
 
 
 class Withdraw(Value, frozen=True):

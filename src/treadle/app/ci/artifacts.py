@@ -67,14 +67,16 @@ class Artifacts:
         exclude_locally(git, self.files if shared else [self.folder])
 
 
-class Left(NamedTuple):
+class WrittenArtifacts(NamedTuple):
     changed: bool
     """Whether the files differ from those that the track began with, in its first job."""
     warnings: list[str]
     failures: list[str]
 
 
-def leave(tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, str]) -> Left:
+def write_artifacts(
+    tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, str]
+) -> WrittenArtifacts:
     """Write each file whole or not at all. One that fails does not cost the others."""
     track, export = tracks.get(name), exports.export_of(tracks, name, environment)
     git = Repository(Path(track.assignment.repository), environment)
@@ -104,7 +106,7 @@ def leave(tracks: Tracks, name: str, out: Artifacts, environment: Mapping[str, s
             failures.append(f"could not write {path}: {error}")
             with suppress(OSError):
                 path.unlink()  # An earlier job's would pass for this one's.
-    return Left(changed, list(exports.warnings(tracks, export, environment)), failures)
+    return WrittenArtifacts(changed, list(exports.warnings(tracks, export, environment)), failures)
 
 
 def work_of(track: Track, environment: Mapping[str, str]) -> bundles.BundledWork:

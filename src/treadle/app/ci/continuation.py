@@ -25,7 +25,7 @@ from treadle.engine.presence import locked
 from treadle.errors import TreadleError
 
 
-def go_on(tracks: Tracks, request: StartRequest, earlier: Artifacts) -> tuple[str, int]:
+def continue_from(tracks: Tracks, request: StartRequest, earlier: Artifacts) -> tuple[str, int]:
     """Bring the track into this log, and its work into this clone.
 
     Gives its name, and the position past which its events are new.
@@ -40,7 +40,7 @@ def go_on(tracks: Tracks, request: StartRequest, earlier: Artifacts) -> tuple[st
     location = exclude_home(tracks.home, location, request)
     with locked(tracks.home.admission):
         move = None
-        if not has_arrived(tracks, export, location):
+        if not already_imported(tracks, export, location):
             move = unpack(tracks, export, track, location, request, earlier)
         position = tracks.log.head()
         if move:
@@ -81,7 +81,7 @@ def require_same(track: Track, request: StartRequest, earlier: Artifacts) -> Non
         )
 
 
-def has_arrived(tracks: Tracks, export: exports.Export, location: Location) -> bool:
+def already_imported(tracks: Tracks, export: exports.Export, location: Location) -> bool:
     """Whether the same command has been typed here before, and the track has gone on since."""
     last = {record.stream: record for record in export.records}.values()
     ours = [tracks.log.at(record.stream, record.version) for record in last]

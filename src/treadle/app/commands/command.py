@@ -32,6 +32,7 @@ Flags = Mapping[str, Any]
 NO_FLAGS: Flags = {}
 
 Offset = Annotated[int, Meta(ge=0, le=2**53)]
+Ordinal = Annotated[int, Meta(ge=1, le=2**53)]
 PageSize = Annotated[int, Meta(ge=1, le=1000)]
 UNLIMITED = 2**53  # A page size for a caller in this process, which wants everything.
 
@@ -73,8 +74,14 @@ class Caller(NamedTuple):
         if known := given or self.environment:
             return known
         assignment = self.tracks.get(name).assignment
-        here = self.tracks.machines.is_here(assignment.machine)
-        return environments.load(self.tracks.home, assignment) if here else {}
+        if not self.tracks.machines.is_here(assignment.machine):
+            return {}
+        try:
+            return environments.load(self.tracks.home, assignment)
+        except TreadleError as error:
+            raise TreadleError(
+                f'{name} has no environment on file. Send this request again, with "environment".'
+            ) from error
 
     def tell(self, name: str, message: messages.Command) -> "Done":
         """Record a message to a track."""

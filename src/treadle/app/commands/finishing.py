@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from treadle.adapters.git.git import GitError
 from treadle.app.cleanup import SPOOL_SECONDS, CleanupPolicy, Leftover, collect
 from treadle.app.commands.command import (
     Caller,
@@ -13,10 +14,13 @@ from treadle.app.commands.command import (
     Done,
     Environment,
     Offset,
+    Ordinal,
     TrackName,
     command,
 )
-from treadle.app.diffs import diff_of
+from treadle.app.diffs import diff_of, diff_to
+from treadle.app.tracks import Tracks
+from treadle.errors import TreadleError
 
 MAX_DIFF_PAGE = 1 << 19  # Characters, so that a reply is about as large as a page of events.
 
@@ -28,6 +32,8 @@ class DiffRequest(CommandRequest, frozen=True):
     stat: bool = False
     offset: Offset = 0
     limit: Annotated[int, Meta(ge=1, le=MAX_DIFF_PAGE)] = MAX_DIFF_PAGE
+    version: Ordinal | None = None
+    """Up to this version of the track's stream."""
 
 
 class DiffText(CommandReply, frozen=True, tag="Diff"):
@@ -37,12 +43,23 @@ class DiffText(CommandReply, frozen=True, tag="Diff"):
 
 @command(person_only=None, read_only=True)
 def diff(caller: Caller, request: DiffRequest) -> DiffText:
-    track, end = (
-        caller.tracks.local(request.track, "see its changes"),
-        request.offset + request.limit,
-    )
-    text = diff_of(track, os.environ, stat=request.stat)
+    track = caller.tracks.local(request.track, "see its changes")
+    if request.version is None:
+        text = diff_of(track, os.environ, stat=request.stat)
+    else:
+        text = diff_at(caller.tracks, track.name, request.version, stat=request.stat)
+    end = request.offset + request.limit
     return DiffText(text[request.offset : end], len(text) > end)
+
+
+def diff_at(tracks: Tracks, name: str, version: int, *, stat: bool) -> str:
+    from treadle.adapters.replay.window import track_at  # `diff` must not wait for this import.
+
+    then = track_at(tracks.log, name, min(version, tracks.replica(name).version)).track
+    try:
+        return diff_to(then.work.tree, then, os.environ, stat=stat)
+    except GitError as error:  # No ref keeps a tree that was never accepted.
+        raise TreadleError("The repository no longer has the files of this step.") from error
 
 
 class PromoteRequest(CommandRequest, frozen=True):

@@ -1,14 +1,12 @@
-"""The commands that show what a track has done: its events, their causes and its changes."""
+"""The commands that show what a track has done: its events, and their causes."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
 
-from treadle.adapters.replay.recording import Recording
 from treadle.adapters.replay.records import records_of
 from treadle.app.commands.command import (
     Caller,
@@ -16,10 +14,12 @@ from treadle.app.commands.command import (
     CommandRequest,
     McpTool,
     Offset,
+    Ordinal,
     PageSize,
     TrackName,
     command,
 )
+from treadle.app.history.recordings import track_recording
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Value
 from treadle.engine.log.store import Record
@@ -34,6 +34,8 @@ class WhyRequest(CommandRequest, frozen=True):
     """Explain a track's state as a short chain of causes, with the evidence."""
 
     track: TrackName
+    at: Ordinal | None = None
+    """As things stood at this position of the log."""
 
 
 class Explained(CommandReply, frozen=True):
@@ -42,9 +44,7 @@ class Explained(CommandReply, frozen=True):
 
 @command(person_only=None, mcp=McpTool("why"), read_only=True)
 def why(caller: Caller, request: WhyRequest) -> Explained:
-    tracks = caller.tracks
-    recording = Recording.of(tracks.log, tracks.get(request.track).name)
-    return Explained(replace(recording, observe=tracks.status).explanation(None))
+    return Explained(track_recording(caller.tracks, request.track).explanation(request.at))
 
 
 class ReadEventsRequest(CommandRequest, frozen=True):

@@ -18,6 +18,7 @@ from treadle.app.watches.commands import Watches
 from treadle.engine.replica import UnreadableStream
 from treadle.errors import TreadleError
 from treadle.views.inbox import InboxItem
+from treadle.views.status import Status
 from treadle.views.watches import inbox_of
 
 
@@ -37,16 +38,21 @@ class Inbox(CommandReply, frozen=True):
 
 @command(person_only=None, mcp=McpTool("inbox"), read_only=True)
 def list_inbox(caller: Caller, request: ListInboxRequest) -> Inbox:
-    (items, unreadable), end = gather(caller.tracks), request.offset + request.limit
-    return Inbox(items[request.offset : end], len(items) > end, (*map(str, unreadable),))
+    listing, end = caller.tracks.all(), request.offset + request.limit
+    items, unreadable = gather(caller.tracks, listing.statuses)
+    warnings = (*map(str, listing.unreadable + unreadable),)
+    return Inbox(items[request.offset : end], len(items) > end, warnings)
 
 
-def gather(tracks: Tracks) -> tuple[list[InboxItem], list[UnreadableStream]]:
-    listing, (watches, unreadable) = tracks.all(), Watches(tracks).all()
-    items = [item for status in listing.statuses for item in status.inbox]
+def gather(
+    tracks: Tracks, statuses: list[Status]
+) -> tuple[list[InboxItem], list[UnreadableStream]]:
+    """The items of these tracks and of every watch and fleet, and those that cannot be read."""
+    watches, unreadable_watches = Watches(tracks).all()
+    items = [item for status in statuses for item in status.inbox]
     items += [item for watch in watches for item in inbox_of(watch)]
     failed, unreadable_fleets = failures.gather(tracks)
-    return items + failed, listing.unreadable + unreadable + unreadable_fleets
+    return items + failed, unreadable_watches + unreadable_fleets
 
 
 class SettleRequest(CommandRequest, frozen=True):

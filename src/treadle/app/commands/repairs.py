@@ -1,5 +1,6 @@
-"""The commands that enable and cancel CI repair."""
+"""The commands that enable, cancel and show CI repair."""
 
+from itertools import takewhile
 from pathlib import Path
 
 from treadle.actors.track.messages import CancelRepair
@@ -7,17 +8,21 @@ from treadle.app import repairs
 from treadle.app.commands.command import (
     NO_FLAGS,
     Caller,
+    CommandReply,
     CommandRequest,
     Done,
     Environment,
     Flags,
     Folder,
+    Ordinal,
     TrackName,
     command,
 )
 from treadle.app.settings.options import OPTIONS
 from treadle.app.starting.request import StartRequest
 from treadle.errors import TreadleError
+from treadle.views.attempts import AttemptView, attempts_of
+from treadle.views.status import Status
 
 
 class EnableRepairRequest(CommandRequest, frozen=True):
@@ -58,3 +63,25 @@ class CancelRepairRequest(CommandRequest, frozen=True):
 @command(person_only=None, web="/tracks/{track}/repair/cancel")  # Anyone may take authority away.
 def cancel(caller: Caller, request: CancelRepairRequest) -> Done:
     return caller.tell(request.track, CancelRepair(caller.by))
+
+
+class ListRepairsRequest(CommandRequest, frozen=True):
+    """List a track's repair attempts, oldest first."""
+
+    track: TrackName
+    version: Ordinal | None = None
+    """The attempts as they stood at this version of the track's stream."""
+
+
+class RepairList(CommandReply, frozen=True, tag="Repairs"):
+    track: Status
+    attempts: tuple[AttemptView, ...]
+
+
+@command(person_only=None, read_only=True)
+def list_repairs(caller: Caller, request: ListRepairsRequest) -> RepairList:
+    tracks = caller.tracks
+    replica, events = tracks.replica(request.track), tracks.history(request.track)
+    if request.version and (following := tracks.log.at(replica.stream, request.version + 1)):
+        events = takewhile(lambda event: event[0].position < following.position, events)
+    return RepairList(tracks.status(replica.state), attempts_of(events))

@@ -24,6 +24,7 @@ from treadle.app.commands.command import (
 )
 from treadle.app.force_stop import stop_now
 from treadle.app.settings.options import OPTIONS
+from treadle.app.starting import plan_track
 from treadle.app.starting.request import StartRequest, with_anywhere_flags
 from treadle.app.starting.resume import record_new_settings, resume_or_restart, vet_changes
 from treadle.app.starting.start import start_or_continue
@@ -31,6 +32,7 @@ from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 
 CHANGEABLE = [option for option in OPTIONS if not option.fixed]
+PLAN_OPTIONS = [option for option in OPTIONS if option.key in plan_track.SETTINGS]
 
 
 class RunRequest(CommandRequest, frozen=True):
@@ -43,6 +45,8 @@ class RunRequest(CommandRequest, frozen=True):
     settings: Flags = NO_FLAGS
     anywhere: bool = False
     push: bool = False
+    task_is_text: bool = False
+    """The task names no file, even if it begins with @."""
 
 
 @command(
@@ -54,7 +58,7 @@ class RunRequest(CommandRequest, frozen=True):
         "checks pass. Settings that are left out come from treadle.toml.",
         options=(*AGENT_SETTINGS, "worktree", "base", "plan"),
     ),
-    withheld=("anywhere", "push"),
+    withheld=("anywhere", "push", "task_is_text"),
     options={"settings": OPTIONS},
 )
 def run(caller: Caller, request: RunRequest) -> Done:
@@ -71,6 +75,7 @@ def to_start_request(request: RunRequest) -> StartRequest:
         request.environment,
         anywhere=request.anywhere,
         push=request.push,
+        task_is_text=request.task_is_text,
     )
 
 
@@ -80,6 +85,25 @@ def start(caller: Caller, track: StartRequest) -> Done:
     return caller.done(
         *start_or_continue(caller.tracks, track, caller.key, only_new=caller.is_agent)
     )
+
+
+class PlanRequest(CommandRequest, frozen=True):
+    """Start a track whose agent writes a .ralph/ bundle for a goal."""
+
+    folder: Folder
+    environment: Environment
+    goal: str
+    name: str | None = None
+    settings: Flags = NO_FLAGS
+
+
+@command(person_only=None, options={"settings": PLAN_OPTIONS})
+def plan(caller: Caller, request: PlanRequest) -> Done:
+    folder, environment = Path(request.folder), request.environment
+    track = plan_track.request(
+        caller.tracks, request.goal, request.name, request.settings, folder, environment
+    )
+    return start(caller, track)
 
 
 class ForkRequest(CommandRequest, frozen=True):

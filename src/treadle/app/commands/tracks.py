@@ -11,6 +11,7 @@ from treadle.app.commands.command import (
     CommandReply,
     CommandRequest,
     Done,
+    Environment,
     McpTool,
     Offset,
     PageSize,
@@ -57,6 +58,7 @@ class SayRequest(CommandRequest, frozen=True):
 
     track: TrackName
     text: str
+    environment: Environment | None = None
 
 
 @command(
@@ -68,8 +70,13 @@ def say(caller: Caller, request: SayRequest) -> Done:
     from treadle.app.starting.resume import say_to_track  # `status` must not wait for this import.
 
     message = Say(usable_text(request.text), caller.by, may_answer=not caller.is_agent)
-    changed = say_to_track(caller.tracks, request.track, message, caller.environment, caller.key)
-    return caller.done(request.track, changed)
+    name, environment = request.track, request.environment or caller.environment
+    changed = say_to_track(caller.tracks, name, message, environment, caller.key)
+    done = caller.done(name, changed)
+    if environment or done.status.detached or done.status.hosted or not done.status.queue:
+        return done
+    waits = f"{name} is not running, so the prompt waits. Send Resume, with an environment."
+    return Done(done.track, changed, (waits,))
 
 
 class WithdrawRequest(CommandRequest, frozen=True):

@@ -46,7 +46,7 @@ class Diagnosis(Struct):
     """For a fault, what is wrong and then how to fix it."""
 
 
-class Place(NamedTuple):
+class ProbeContext(NamedTuple):
     folder: Path
     root: Path
     """The repository's, or else the folder."""
@@ -65,15 +65,15 @@ class Place(NamedTuple):
         return Settings(**{key: given[key] for key in Settings.__struct_fields__ if key in given})
 
 
-Remarks = Iterator[tuple[State, str]]
-Probe = Callable[[Place], Remarks]
+Findings = Iterator[tuple[State, str]]
+Probe = Callable[[ProbeContext], Findings]
 """Says nothing of a feature that is not in use. A `TreadleError` that it raises is a fault."""
 
 
 def examine(
     folder: Path, environment: Mapping[str, str], github: str | None = None
 ) -> list[Diagnosis]:
-    place = Place(folder, root_of(folder, environment) or folder, environment, github)
+    place = ProbeContext(folder, root_of(folder, environment) or folder, environment, github)
     redact = Redactor(environment)
 
     def findings(subject: str) -> list[Diagnosis]:
@@ -84,7 +84,7 @@ def examine(
         return [finding for some in pool.map(findings, PROBES) for finding in some]
 
 
-def run_probe(probe: Probe, place: Place) -> Remarks:
+def run_probe(probe: Probe, place: ProbeContext) -> Findings:
     try:
         yield from probe(place)
     except TreadleError as error:
@@ -93,7 +93,7 @@ def run_probe(probe: Probe, place: Place) -> Remarks:
         yield "fault", f"{error}. Check that path and its permissions."
 
 
-def git(place: Place) -> Remarks:
+def git(place: ProbeContext) -> Findings:
     path = shutil.which("git", path=place.environment.get("PATH"))
     if path is None:
         raise TreadleError("git was not found. Install it, or add it to PATH.")
@@ -103,7 +103,7 @@ def git(place: Place) -> Remarks:
     preflight.vet_tree(place.settings(), location)
 
 
-def state_folder(place: Place) -> Remarks:
+def state_folder(place: ProbeContext) -> Findings:
     path = Home.find().path
     nearest = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
@@ -116,7 +116,7 @@ def state_folder(place: Place) -> Remarks:
     yield "ok", str(path) if nearest == path else f"{path}, which the first run will make"
 
 
-def log(place: Place) -> Remarks:
+def log(place: ProbeContext) -> Findings:
     home = Home.find()
     if exists(home.location):
         with Tracks.peek(home) as tracks:
@@ -125,7 +125,7 @@ def log(place: Place) -> Remarks:
         yield from (("fault", str(error)) for error in unreadable)
 
 
-def settings_files(place: Place) -> Remarks:
+def settings_files(place: ProbeContext) -> Findings:
     config.configured(place.folder, place.root, {})
     files = (config.user_file(), config.repository_file(place.folder, place.root))
     yield from (("ok", str(file)) for file in files if file)
@@ -133,7 +133,7 @@ def settings_files(place: Place) -> Remarks:
         yield "note", f"there is no {config.FILE_NAME}. To write one: treadle init"
 
 
-def checks(place: Place) -> Remarks:
+def checks(place: ProbeContext) -> Findings:
     given, every = place.given(), place.settings().checks
     if "harness" in given:
         every += load_harness(given["harness"], place.folder, place.environment).checks
@@ -147,7 +147,7 @@ def checks(place: Place) -> Remarks:
             yield "fault", str(error)
 
 
-def worktree(place: Place) -> Remarks:
+def worktree(place: ProbeContext) -> Findings:
     """What would stop only a track with a worktree is a fault if the settings ask for one."""
     if not (place.root / ".git").exists():
         return
@@ -158,18 +158,18 @@ def worktree(place: Place) -> Remarks:
             yield state, problem
 
 
-def fragments(place: Place) -> Remarks:
+def fragments(place: ProbeContext) -> Findings:
     survey = extensions.find(place.root)
     yield from (("ok", fragment.source) for fragment in survey.fragments)
     yield from (("fault", skipped.problem) for skipped in survey.skipped)
 
 
-def installed(program: str, place: Place) -> Remarks:
+def installed(program: str, place: ProbeContext) -> Findings:
     path = shutil.which(program, path=place.environment.get("PATH"))
     yield ("ok", version(path, place.environment)) if path else ("note", "not on PATH")
 
 
-def chosen_agent(place: Place) -> Remarks:
+def chosen_agent(place: ProbeContext) -> Findings:
     settings = place.settings()
     if "agent" not in place.given():
         settings = preflight.with_agent(settings, place.environment)
@@ -183,7 +183,7 @@ def chosen_agent(place: Place) -> Remarks:
         yield "note", warning
 
 
-def sandbox(place: Place) -> Remarks:
+def sandbox(place: ProbeContext) -> Findings:
     containment, home = place.settings().containment, Home.find()
     if containment.sandboxed:
         home.prepare()  # Only what exists can be hidden.
@@ -191,7 +191,7 @@ def sandbox(place: Place) -> Remarks:
         yield "ok", f"{containment.command or containment.sandbox} starts"
 
 
-def github(place: Place) -> Remarks:
+def github(place: ProbeContext) -> Findings:
     environment = place.environment
     if place.github is None:
         yield from diagnosis.offline(environment)

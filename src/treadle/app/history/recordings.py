@@ -11,18 +11,26 @@ from treadle.app.tracks import Tracks
 
 
 @contextmanager
-def open_recording(home: Home, source: str) -> Iterator[Recording]:
-    """A track of the log or, if the source names a file, what that holds."""
+def open_source(home: Home, source: str) -> Iterator[Tracks | Path]:
+    """The log that has a track of this name, or else the file that it names."""
     if "/" in source:
-        yield recording_in(Path(source))
+        yield Path(source)
         return
     with Tracks.uncached(home) as tracks:
-        if source in tracks:
-            yield replace(Recording.of(tracks.log, source), observe=tracks.status)
-        elif Path(source).is_file() or source.endswith(".jsonl"):
-            yield recording_in(Path(source))
-        else:
-            raise tracks.unknown(source)
+        is_file = source not in tracks and (Path(source).is_file() or source.endswith(".jsonl"))
+        yield Path(source) if is_file else tracks
+
+
+@contextmanager
+def open_recording(home: Home, source: str) -> Iterator[Recording]:
+    with open_source(home, source) as found:
+        yield recording_in(found) if isinstance(found, Path) else track_recording(found, source)
+
+
+def track_recording(tracks: Tracks, name: str) -> Recording:
+    if name not in tracks:
+        raise tracks.unknown(name)
+    return replace(Recording.of(tracks.log, name), observe=tracks.status)
 
 
 def report(home: Home, recording: Recording, at: int | None, environment: Mapping[str, str]) -> str:

@@ -18,7 +18,7 @@ def with_review(settings: Settings, options: Layer) -> Settings:
     """For settings that have their agent."""
     personal, own = (
         options.get(PERSONAL, options),
-        spelling_of({**options, "agent": settings.agent}),
+        agent_spec_of({**options, "agent": settings.agent}),
     )
     assert own
     asked = options.get("review")
@@ -27,7 +27,7 @@ def with_review(settings: Settings, options: Layer) -> Settings:
     if asked is False or settings.reviewer:
         return settings
     if own.startswith(COMMANDS) and own not in named_in(personal):
-        theirs = spelling_of(personal)
+        theirs = agent_spec_of(personal)
         if theirs and (asked or not theirs.startswith("command:")):
             return replace(settings, review=True, reviewer=theirs)
         if asked:
@@ -42,9 +42,9 @@ def with_review(settings: Settings, options: Layer) -> Settings:
     return replace(settings, review=review)
 
 
-def depends_on_who_asks(flags: Layer) -> bool:
+def names_reviewing_command(flags: Layer) -> bool:
     """Whether these flags name a command, which might review or displace a reviewer."""
-    named = spelling_of(flags) or "", flags.get("fallback_agent") or ""
+    named = agent_spec_of(flags) or "", flags.get("fallback_agent") or ""
     if not any(one.startswith(COMMANDS) for one in named):
         return False
     return not named[0].startswith("command:") or bool(
@@ -52,13 +52,13 @@ def depends_on_who_asks(flags: Layer) -> bool:
     )
 
 
-def unreviewed_unasked(settings: Settings, options: Layer) -> bool:
+def lacks_trusted_reviewer(settings: Settings, options: Layer) -> bool:
     """Whether the track has no review only because no person chose its agent."""
-    chose = spelling_of(options.get(PERSONAL, options)) or "review" in options
-    return bool(spelling_of(options)) and not (settings.review or chose or settings.free_approach)
+    chose = agent_spec_of(options.get(PERSONAL, options)) or "review" in options
+    return bool(agent_spec_of(options)) and not (settings.review or chose or settings.free_approach)
 
 
-def spelling_of(options: Layer) -> str | None:
+def agent_spec_of(options: Layer) -> str | None:
     """The agent that these options name, as `--reviewer` would be given it."""
     if command := options.get("agent_command"):
         return f"command:{command}"
@@ -69,4 +69,4 @@ def spelling_of(options: Layer) -> str | None:
 
 def named_in(personal: Layer) -> set[str | None]:
     roles = personal.get("roles", {}).values()
-    return {*map(spelling_of, (personal, *roles)), personal.get("fallback_agent")}
+    return {*map(agent_spec_of, (personal, *roles)), personal.get("fallback_agent")}

@@ -42,7 +42,7 @@ _SCRIPT = re.compile(r"\s*(?:npm|pnpm|yarn|bun)\s+(?:run\s+)?([\w:.-]+)")
 _EXTENSION = re.compile(r"\.(cpython-[\w-]+|pypy[\w-]+|abi3)\.so$")
 _INSTALL = '--setup "python -m pip install -e ."'
 BLOCKED_TOOLS = "RALPH_BLOCKED_TOOLS"
-Demand = tuple[Ability, str, str]
+Requirement = tuple[Ability, str, str]
 """An ability that is needed, what needs it, and how to do without."""
 
 
@@ -65,7 +65,10 @@ def read_task(typed: str, folder: Path) -> str:
         raise TreadleError(
             f"the task is the name of a file. To use its text, write {shlex.quote('@' + typed)}."
         )
-    task = read_text(path) if path else typed
+    return usable_task(read_text(path) if path else typed, path)
+
+
+def usable_task(task: str, path: Path | None = None) -> str:
     if not task.strip():
         raise TreadleError(f"{path or 'the task'} is empty. Say what the agent is to do.")
     try:
@@ -106,11 +109,11 @@ def blocked_by(environment: Mapping[str, str]) -> list[str]:
 
 
 def vet_agent(
-    settings: Settings, folder: Path | None, environment: Mapping[str, str], *more: Demand
+    settings: Settings, folder: Path | None, environment: Mapping[str, str], *more: Requirement
 ) -> None:
     for role, option, agent in agents_of(settings):
         vet_program(role, option, agent, folder, environment)
-        for ability, cause, remedy in (*demands(agent, settings, environment), *more):
+        for ability, cause, remedy in (*requirements(agent, settings, environment), *more):
             if ability not in dialect_for(agent).abilities:
                 who = f"the {role} command" if agent.command else f'the {role} "{agent.name}"'
                 raise TreadleError(
@@ -136,7 +139,7 @@ def review_warnings(
 ) -> tuple[str, ...]:
     """No agent that the person has not chosen is sent their work, so they are only told."""
     installed = (shutil.which(one, path=environment.get("PATH")) for one in PROGRAMS.values())
-    if reviewing.unreviewed_unasked(settings, options) and any(installed):
+    if reviewing.lacks_trusted_reviewer(settings, options) and any(installed):
         return (
             "the agent is a command that the repository or another agent has chosen, so there is "
             "no review. Give --reviewer or --no-review.",
@@ -165,7 +168,9 @@ def vet_program(
         )
 
 
-def demands(agent: Agent, settings: Settings, environment: Mapping[str, str]) -> Iterator[Demand]:
+def requirements(
+    agent: Agent, settings: Settings, environment: Mapping[str, str]
+) -> Iterator[Requirement]:
     """A model and an effort are one agent's own. The rest bind whichever agent runs."""
     if set(settings.block_tools) & set(blocked_by(environment)):
         yield Ability.BLOCK_TOOLS, f"the variable {BLOCKED_TOOLS}", "Unset it"

@@ -52,12 +52,14 @@ class StartRequest(NamedTuple):
     """Who asks, and by which way in, for the log."""
     by_agent: bool = False
     """It came through MCP."""
+    task_is_text: bool = False
+    """The task names no file, even if it begins with @."""
 
     @property
     def task_source(self) -> str | None:
         """The file, focus or plan that the task comes from. None if it was given as text."""
         if self.task is not None:
-            path = preflight.task_file(self.task, self.folder)
+            path = None if self.task_is_text else preflight.task_file(self.task, self.folder)
             return f"@{path}" if path else None
         plan, focus = self.flags.get("plan"), self.flags.get("focus")
         return (

@@ -62,7 +62,7 @@ def resume_or_restart(
 def say_to_track(
     tracks: Tracks, name: str, command: Say, environment: Mapping[str, str] | None, key: str | None
 ) -> bool:
-    """A prompt wakes an ended track. Nothing hosts it, so the daemon does if it can."""
+    """A prompt wakes an ended track, for the daemon to host, which needs an environment for it."""
     with locked(tracks.home.admission):
         track = tracks.get(name)
         if wakes_on_prompt(track) and not tracks.already_applied(name, key):
@@ -70,6 +70,8 @@ def say_to_track(
             if environment and tracks.machines.is_here(track.assignment.machine):
                 save_environment(tracks, track, environment, afresh=not track.settings.detach)
                 command = replace(command, detach=True)
+            elif not environment and not track.settings.detach:
+                command = replace(command, may_wake=False)
         return tracks.command(name, command, key)
 
 

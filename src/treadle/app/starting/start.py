@@ -80,7 +80,7 @@ def prepare(
     """The `Start` that a request stands for, if it could run. Nothing is recorded or made."""
     folder, environment = location.root / location.subfolder, request.environment
     options = options_for(request, location)
-    if reviewing.depends_on_who_asks(request.flags) and (request.by_agent or supervised(home)):
+    if reviewing.names_reviewing_command(request.flags) and (request.by_agent or supervised(home)):
         options = {**options, config.PERSONAL: config.overlay({}, config.users_settings())}
     harness = harness_of(options, folder, environment)
 
@@ -137,7 +137,7 @@ def find_work(
 def find_plan(
     request: StartRequest, options: Mapping[str, Any], folder: Path, root: Path
 ) -> Plan | None:
-    if request.task and is_bundle_prompt(request.task):
+    if request.task and not request.task_is_text and is_bundle_prompt(request.task):
         if "plan" in request.flags:
             raise TreadleError("a .ralph/ bundle has a plan of its own. Leave out --plan.")
         return load_bundle(folder)
@@ -154,6 +154,8 @@ def find_task(
     if request.task is not None:
         if "focus" in request.flags:
             raise TreadleError("--focus stands in place of a task. Give one or the other.")
+        if request.task_is_text:
+            return preflight.usable_task(request.task)
         return preflight.read_task(request.task, request.folder)
     if "focus" in options:
         return harness.focus(options["focus"])
@@ -178,9 +180,9 @@ def settings_from(
     gates: tuple[Check, ...],
     folder: Path,
     environment: Mapping[str, str],
-    *demands: preflight.Demand,
+    *requirements: preflight.Requirement,
 ) -> Settings:
-    """With an agent that is installed, and can honour them and any further demands."""
+    """With an agent that is installed, and can honour them and any further requirements."""
     checks = combine(options.get("checks", ()), harness.checks, gates)
     settings = replace(
         Settings(instructions=harness.instructions),
@@ -191,7 +193,7 @@ def settings_from(
         settings = preflight.with_agent(settings, environment)
     settings = reviewing.with_review(settings, options)
     settings = preflight.with_blocked_tools(settings, environment)
-    preflight.vet_agent(settings, folder, environment, *demands)
+    preflight.vet_agent(settings, folder, environment, *requirements)
     return settings
 
 

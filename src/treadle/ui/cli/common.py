@@ -32,8 +32,10 @@ def open_tracks(*, upgrade_daemon: bool = True) -> Tracks:
     return tracks
 
 
-def cli_caller(key: str | None = None) -> Caller:
-    return Caller(open_tracks(), Interface.CLI, person(), os.environ, key)
+def cli_caller(key: str | None = None, tracks: Tracks | None = None) -> Caller:
+    return Caller(
+        open_tracks() if tracks is None else tracks, Interface.CLI, person(), os.environ, key
+    )
 
 
 def ensure_hosted(tracks: Tracks, name: str) -> None:

@@ -53,7 +53,7 @@ track_names = completer(Tracks.names)
 def inbox_ids(tracks: Tracks) -> list[str]:
     from treadle.app.commands.inbox import gather
 
-    return [item.id for item in gather(tracks)[0]]
+    return [item.id for item in gather(tracks, tracks.all().statuses)[0]]
 
 
 def flags_for(

@@ -19,7 +19,7 @@ class Signals:
     def _note(self, number: int, _: object) -> None:
         self._received = number
 
-    def hurry(self, tracks: Tracks) -> None:
+    def interrupt_log_waits(self, tracks: Tracks) -> None:
         """Have a signal end a wait for the database, even when no task is in `wait`."""
         stop_waiting_for_log_on(tracks, *SIGNALS)
 

@@ -60,7 +60,9 @@ async def serve(tracks: Tracks, max_running: int) -> None:
         async with trio.open_nursery() as life:
             host = partial(run_host, tracks, max_running, socket, life.cancel_scope)
             unhosted = SocketServer(tracks, Slots(max_running), None, life.cancel_scope)
-            life.start_soon(outlast_full_disk, tracks.home, host, partial(unhosted.accept, socket))
+            life.start_soon(
+                restart_after_full_disk, tracks.home, host, partial(unhosted.accept, socket)
+            )
             await anext(signals)
             life.cancel_scope.cancel()
 
@@ -219,7 +221,7 @@ def sender(message: pynng.Message) -> int:
     return int(pid[0])
 
 
-async def outlast_full_disk(
+async def restart_after_full_disk(
     home: Home, host: Callable[[], Awaitable[None]], meanwhile: Callable[[], Awaitable[None]]
 ) -> None:
     """A full disk ends a host like any crash. Nobody is there to start the next, so this does."""

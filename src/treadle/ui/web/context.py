@@ -1,5 +1,6 @@
-"""What a route has at hand: the log, in a thread, and the templates."""
+"""What a route has at hand: a `Caller`, in a thread, and the templates."""
 
+import os
 import secrets
 import time
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from treadle.adapters.home import Home
 from treadle.adapters.pages.renderer import render, stylesheet
+from treadle.app.authority import person
+from treadle.app.commands.command import Caller, Interface
 from treadle.app.tracks import Tracks
 
 T = TypeVar("T")
@@ -26,8 +29,8 @@ class ServerConfig:
     read_only: bool = False
 
 
-def served(request: Request) -> ServerConfig:
-    found: ServerConfig = request.app.state.served
+def server_config(request: Request) -> ServerConfig:
+    found: ServerConfig = request.app.state.config
     return found
 
 
@@ -42,14 +45,14 @@ def route_path(request: Request) -> str:
     return path.removeprefix(root(request))
 
 
-async def with_tracks(
-    request: Request, work: Callable[[Tracks], T], limiter: trio.CapacityLimiter | None = None
+async def with_caller(
+    request: Request, work: Callable[[Caller], T], limiter: trio.CapacityLimiter | None = None
 ) -> T:
     """Do blocking work in a thread, with a connection that is that thread's alone."""
 
     def run() -> T:
-        with Tracks.open(served(request).home) as tracks:
-            return work(tracks)
+        with Tracks.open(server_config(request).home) as tracks:
+            return work(Caller(tracks, Interface.WEB, f"{person()} on the web", os.environ))
 
     return await trio.to_thread.run_sync(run, limiter=limiter)
 
@@ -60,8 +63,8 @@ def common(request: Request) -> dict[str, object]:
         "root": root(request),
         "csrf": request.state.visit.csrf,
         "key": secrets.token_hex(8),
-        "read_only": served(request).read_only,
-        "folder": str(served(request).folder),
+        "read_only": server_config(request).read_only,
+        "folder": str(server_config(request).folder),
         "now": time.time(),
     }
 

@@ -91,12 +91,12 @@ class RequestGuard:
         cookie = request.cookies.get(self._cookie, "")
         visit = self._access.visit(cookie) if root(request) else None
         if visit is None:
-            raise self._stranger("This browser is not signed in, or its time has run out.")
+            raise self._not_signed_in("This browser is not signed in, or its time has run out.")
         request.state.visit = visit
         if request.method in ("GET", "HEAD"):
-            pace(visit.reads)
+            enforce_rate(visit.reads)
             return await self._read(request, cookie, send)
-        pace(visit.actions)
+        enforce_rate(visit.actions)
         request.state.form = form = await read_form(request)
         try:
             if digest(str(form.get("csrf", ""))) != digest(visit.csrf):
@@ -123,10 +123,10 @@ class RequestGuard:
 
     def _sign_in(self, request: Request, origin: Origin) -> Response:
         if previews(request):
-            raise self._stranger("A preview is not signed in. Open the link in a browser.")
+            raise self._not_signed_in("A preview is not signed in. Open the link in a browser.")
         cookie = self._access.sign_in(request.query_params.get("token", ""))
         if not cookie:
-            raise self._stranger("This link has been used, or has expired.")
+            raise self._not_signed_in("This link has been used, or has expired.")
         response = RedirectResponse(f"{self._access.root}/", 303)
         response.set_cookie(
             self._cookie,
@@ -145,8 +145,8 @@ class RequestGuard:
         response.delete_cookie(self._cookie, path=self._access.root)
         return response
 
-    def _stranger(self, reason: str) -> HTTPException:
-        pace(self._strangers)
+    def _not_signed_in(self, reason: str) -> HTTPException:
+        enforce_rate(self._strangers)
         return HTTPException(401, f"{reason} {NEW_LINK}")
 
     async def _read(self, request: Request, cookie: str, send: Send) -> None:
@@ -195,7 +195,7 @@ def previews(request: Request) -> bool:
     return announced or bool(PREVIEWER.search(request.headers.get("user-agent", "")))
 
 
-def pace(rate: Rate) -> None:
+def enforce_rate(rate: Rate) -> None:
     if not rate.allows():
         raise HTTPException(429, "Too many requests. Wait a minute.", {"Retry-After": "60"})
 

@@ -1,10 +1,9 @@
-"""What each page shows, read from the log. These block, and know nothing of HTTP."""
+"""What each page shows, from the commands that read. These block, and know nothing of HTTP."""
 
 import os
 from typing import NamedTuple
 
 from treadle.actors.track.state import Working
-from treadle.adapters.git.git import GitError
 from treadle.adapters.pages.chapters import (
     ACTS,
     MAX_ATTEMPTS,
@@ -15,19 +14,18 @@ from treadle.adapters.pages.chapters import (
     latest,
     patch_of,
 )
-from treadle.adapters.replay.recording import Recording
 from treadle.adapters.replay.window import MAX_VERSIONS, TrackAtVersion, track_at, window_of
-from treadle.app.diffs import diff_of, diff_to
-from treadle.app.fleets import failures
+from treadle.app.commands import finishing, inbox
+from treadle.app.commands.command import UNLIMITED, Caller
+from treadle.app.commands.repairs import ListRepairsRequest, list_repairs
+from treadle.app.commands.tracks import ListTracksRequest, list_tracks
+from treadle.app.commands.watches import ListWatchesRequest, list_watches
 from treadle.app.history.exports import MAX_PATCHES, redactor
 from treadle.app.repairs import RepairTerms
 from treadle.app.tracks import Tracks
-from treadle.app.watches.commands import Watches
-from treadle.errors import TreadleError
-from treadle.views.attempts import attempts_of
 from treadle.views.status import Status, by_fleet, status_of
 from treadle.views.timeline import TimelineStep, timeline_of
-from treadle.views.watches import CATEGORIES, inbox_of
+from treadle.views.watches import CATEGORIES
 
 RECENT = 20  # Ended tracks, and ended fleets, that the overview shows unasked.
 LATEST_ACTS = 40  # Of the turn in flight.
@@ -41,26 +39,22 @@ class PageData(NamedTuple):
     """The address of its updates. A page about the past has none."""
 
 
-def overview(tracks: Tracks, *, everything: bool) -> PageData:
-    statuses, unreadable = tracks.all()
-    watching = Watches(tracks)
-    watches, unreadable_watches = watching.all()
-    inbox = [item for status in statuses for item in status.inbox]
-    inbox += [item for watch in watches for item in inbox_of(watch)]
-    failed, unreadable_fleets = failures.gather(tracks)
-    inbox += failed
+def overview(caller: Caller, *, everything: bool) -> PageData:
+    listed = list_tracks(caller, ListTracksRequest(limit=UNLIMITED))
+    statuses = listed.tracks
+    items, unreadable = inbox.gather(caller.tracks, statuses)  # `list_inbox` would list them again.
     groups = by_fleet(statuses)
     alone = recent([[status] for status in groups.pop(None)], everything=everything)
     fleets = recent(list(groups.values()), everything=everything)
     context = {
-        "inbox": sorted(inbox, key=lambda one: one.track or ""),  # A new ranking moves no form.
+        "inbox": sorted(items, key=lambda one: one.track or ""),  # A new ranking moves no form.
         "tracks": [status for [status] in alone],
         "fleets": {rivals[0].fleet: rivals for rivals in fleets},
         "left_out": len(statuses) - sum(map(len, alone + fleets)),
-        "watches": [watching.status(watch) for watch in watches],
+        "watches": list_watches(caller, ListWatchesRequest()).watches,
         "categories": CATEGORIES,
         "names": {status.name for status in statuses},
-        "unreadable": unreadable + unreadable_watches + unreadable_fleets,
+        "unreadable": [*listed.warnings, *unreadable],
     }
     return PageData("live/overview.html", context, "/events" + "?all" * everything)
 
@@ -110,27 +104,15 @@ def earlier(point: TrackAtVersion, since: int, at: int | None) -> dict[str, int]
     return {"since": max(since - EARLIER, 1)} | ({"at": at} if at else {})
 
 
-def diff(tracks: Tracks, name: str, at: int | None) -> PageData:
-    state = tracks.local(name, "see its changes")
-    whole = diff_of(state, os.environ) if at is None else diff_at(tracks, name, at)
+def diff(caller: Caller, name: str, at: int | None) -> PageData:
+    whole = finishing.diff(caller, finishing.DiffRequest(name, limit=UNLIMITED, version=at)).text
     kept = whole[: whole.rfind("\n", 0, MAX_PATCHES) + 1]
     remark = "" if kept == whole else f"It is too long. For the rest: treadle diff {name}"
-    redact = redactor(tracks.home, state.assignment, os.environ)
+    redact = redactor(caller.tracks.home, caller.tracks.get(name).assignment, os.environ)
     patch = patch_of(redact(kept) + remark, MAX_PAGE_DIFF_LINES, MAX_FILES)
     return PageData("live/detail.html", {"name": name, "patch": patch})
 
 
-def diff_at(tracks: Tracks, name: str, version: int) -> str:
-    then = track_at(tracks.log, name, min(version, tracks.replica(name).version)).track
-    try:
-        return diff_to(then.work.tree, then, os.environ)
-    except GitError as error:  # No ref keeps a tree that was never accepted.
-        raise TreadleError("The repository no longer has the files of this step.") from error
-
-
-def repairs(tracks: Tracks, name: str, at: int | None) -> PageData:
-    replica = tracks.replica(name)
-    following = tracks.log.at(replica.stream, min(at or replica.version, replica.version) + 1)
-    events = Recording.of(tracks.log, name).events(following.position - 1 if following else None)
-    attempts = attempts_of(events)[-MAX_ATTEMPTS:]
-    return PageData("live/detail.html", {"name": name, "attempts": attempts})
+def repairs(caller: Caller, name: str, at: int | None) -> PageData:
+    attempts = list_repairs(caller, ListRepairsRequest(name, at)).attempts
+    return PageData("live/detail.html", {"name": name, "attempts": attempts[-MAX_ATTEMPTS:]})

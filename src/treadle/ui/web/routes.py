@@ -4,7 +4,6 @@ After a form, a browser is sent on to the next page, or shown the reason with wh
 script that accepts JSON gets `{"location", "warnings"}` or `{"error"}`.
 """
 
-import os
 import shutil
 from collections.abc import Callable
 from functools import partial
@@ -28,10 +27,9 @@ from starlette.routing import Route
 from treadle.adapters.pages.renderer import asset, render, stylesheet
 from treadle.adapters.pages.report import report_of
 from treadle.adapters.replay.recording import recording_in
-from treadle.app.authority import person
-from treadle.app.commands.command import Caller, Interface
+from treadle.app.commands.command import Caller
 from treadle.app.settings.options import count
-from treadle.app.tracks import Tracks, command_id
+from treadle.app.tracks import command_id
 from treadle.errors import TreadleError, first_error
 from treadle.ui.web import limits, page_data
 from treadle.ui.web.access import digest
@@ -42,36 +40,36 @@ from treadle.ui.web.context import (
     page,
     root,
     route_path,
-    served,
+    server_config,
     wants_json,
-    with_tracks,
+    with_caller,
 )
 from treadle.ui.web.guard import UPLOAD
 from treadle.ui.web.page_data import PageData
 from treadle.ui.web.updates import Updates
 
-Look = Callable[[Request, Tracks], PageData]
+PageLoader = Callable[[Request, Caller], PageData]
 
 
 REFUSED = 422
 HIDDEN = ("csrf", "key")
 
 
-def overview(request: Request, tracks: Tracks) -> PageData:
-    return page_data.overview(tracks, everything="all" in request.query_params)
+def overview(request: Request, caller: Caller) -> PageData:
+    return page_data.overview(caller, everything="all" in request.query_params)
 
 
-def track(request: Request, tracks: Tracks) -> PageData:
+def track(request: Request, caller: Caller) -> PageData:
     name = request.path_params["name"]
-    return page_data.track(tracks, name, version(request, "at"), version(request, "since"))
+    return page_data.track(caller.tracks, name, version(request, "at"), version(request, "since"))
 
 
-def diff(request: Request, tracks: Tracks) -> PageData:
-    return page_data.diff(tracks, request.path_params["name"], version(request, "at"))
+def diff(request: Request, caller: Caller) -> PageData:
+    return page_data.diff(caller, request.path_params["name"], version(request, "at"))
 
 
-def repairs(request: Request, tracks: Tracks) -> PageData:
-    return page_data.repairs(tracks, request.path_params["name"], version(request, "at"))
+def repairs(request: Request, caller: Caller) -> PageData:
+    return page_data.repairs(caller, request.path_params["name"], version(request, "at"))
 
 
 def version(request: Request, parameter: str) -> int | None:
@@ -83,20 +81,20 @@ def version(request: Request, parameter: str) -> int | None:
     return number
 
 
-def html(look: Look, request: Request, tracks: Tracks, **overrides: object) -> str:
-    template, context, follow = look(request, tracks)
+def html(load: PageLoader, request: Request, caller: Caller, **overrides: object) -> str:
+    template, context, follow = load(request, caller)
     return render(template, **common(request) | context | overrides, follow=follow)
 
 
-async def show(look: Look, request: Request) -> Response:
-    return HTMLResponse(await with_tracks(request, partial(html, look, request)))
+async def show(load: PageLoader, request: Request) -> Response:
+    return HTMLResponse(await with_caller(request, partial(html, load, request)))
 
 
-async def follow(look: Look, request: Request) -> Response:
+async def follow(load: PageLoader, request: Request) -> Response:
     # A new key would make each look differ. The script gives its own to each form that it sends.
-    again = partial(with_tracks, request, partial(html, look, request, key=""))
-    head = partial(with_tracks, request, lambda tracks: tracks.log.head())
-    await with_tracks(request, partial(look, request))  # A refusal must come before the stream.
+    again = partial(with_caller, request, partial(html, load, request, key=""))
+    head = partial(with_caller, request, lambda caller: caller.tracks.log.head())
+    await with_caller(request, partial(load, request))  # A refusal must come before the stream.
     cursor = request.headers.get("last-event-id") or request.query_params.get("cursor", "")
     return StreamingResponse(
         Updates(head, again, cursor),
@@ -143,7 +141,7 @@ def post_routes() -> list[Route]:
 
 def action_route(path: str, action: FormAction, limiter: trio.CapacityLimiter) -> Route:
     async def endpoint(request: Request) -> Response:
-        if served(request).read_only:
+        if server_config(request).read_only:
             return notice(request, 403, "This server was started with --read-only.")
         typed = {
             name: value.replace("\r\n", "\n")  # As a browser sends every line break.
@@ -151,13 +149,12 @@ def action_route(path: str, action: FormAction, limiter: trio.CapacityLimiter) -
             if name not in HIDDEN and isinstance(value, str)
         }
 
-        def work(tracks: Tracks) -> tuple[str, tuple[str, ...]]:
-            by, key = f"{person()} on the web", key_of(request, typed)
-            caller = Caller(tracks, Interface.WEB, by, os.environ, key)
-            return action.perform(caller, request.path_params, typed, served(request).folder)
+        def work(caller: Caller) -> tuple[str, tuple[str, ...]]:
+            caller = caller._replace(key=key_of(request, typed))
+            return action.perform(caller, request.path_params, typed, server_config(request).folder)
 
         try:
-            location, warnings = await with_tracks(request, work, limiter)
+            location, warnings = await with_caller(request, work, limiter)
         except (Exception, ExceptionGroup) as raised:
             if not isinstance(error := first_error(raised), TreadleError | OSError):
                 raise

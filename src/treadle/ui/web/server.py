@@ -23,14 +23,14 @@ from treadle.ui.web.guard import RequestGuard
 CLOSING_SECONDS = 0.2  # An open page's stream never ends by itself, so waiting longer is no use.
 
 
-def application(served: ServerConfig, access: SignIns, origins: Origins) -> Starlette:
+def application(config: ServerConfig, access: SignIns, origins: Origins) -> Starlette:
     app = Starlette(
         routes=[*routes.GET_ROUTES, *routes.post_routes()],
         middleware=[Middleware(RequestGuard, access, origins)],
         exception_handlers={HTTPException: explain, TreadleError: explain},
     )
     app.router.redirect_slashes = False  # It would build an address that a proxy does not have.
-    app.state.served = served
+    app.state.config = config
     return app
 
 
@@ -60,5 +60,5 @@ async def serve(
     config.loglevel = "WARNING"
     config.include_server_header = False
     config.graceful_timeout = CLOSING_SECONDS
-    with reusing_connections(app.state.served.home.location):
+    with reusing_connections(app.state.config.home.location):
         await hypercorn(app, config, shutdown_trigger=until)  # type: ignore[arg-type]

@@ -17,7 +17,7 @@ PART = "<!--part-->"  # Escaping keeps anyone's text from holding it.
 POLL_SECONDS = 0.2
 STALE_SECONDS = 2  # Between looks while the log stands still.
 QUIET_SECONDS = 10  # Between signs of life, by which a browser and a proxy know that it is open.
-REST = 4  # Times as long as a look took, so that a large page does not take a whole core.
+SLEEP_FACTOR = 4  # Times as long as a look took, so that a large page does not take a whole core.
 
 
 class Updates:
@@ -50,7 +50,9 @@ class Updates:
                 self._position, self._stale_at = position, began + STALE_SECONDS
                 event = self._change(await self._look())
             now = trio.current_time()
-            self._rested_at = now + min(max(POLL_SECONDS, REST * (now - began)), QUIET_SECONDS)
+            self._rested_at = now + min(
+                max(POLL_SECONDS, SLEEP_FACTOR * (now - began)), QUIET_SECONDS
+            )
             if event or now >= self._speak_at:
                 self._speak_at = now + QUIET_SECONDS
                 name, data = ("page", event) if event else ("same", "null")

@@ -12,6 +12,7 @@ from treadle.actors.inbox import ItemKind
 from treadle.adapters.git.git import locate
 from treadle.adapters.home import Home
 from treadle.app import worktrees
+from treadle.app.commands import starts
 from treadle.app.settings import config
 from treadle.app.settings.options import (
     DELAY,
@@ -23,15 +24,13 @@ from treadle.app.settings.options import (
     one_of,
 )
 from treadle.app.starting import preflight
-from treadle.app.starting.request import StartRequest, TrackWork
-from treadle.app.starting.start import start_or_continue
 from treadle.errors import TreadleError
 from treadle.files import MAX_CHARACTERS
 from treadle.interop.harness import load_harness
 from treadle.interop.srt import srt_command
 from treadle.interop.ynh_trajectory import SET_UP_ERROR, TrajectoryTranslator
 from treadle.text.values import text
-from treadle.ui.cli.common import open_tracks
+from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import flags_for, given
 from treadle.ui.cli.output.terminal import warn
 
@@ -102,17 +101,19 @@ def run(emit_jsonl: str | None, dry_run: bool, profile: str | None, **flags: obj
     if dry_run:
         from treadle.ui.cli.output.preview import show_preview
 
-        return show_preview(request)
+        return show_preview(starts.to_start_request(request))
     from treadle.ui.cli import ynh_driver
     from treadle.ui.cli.signals import Signals  # Only a host needs trio.
 
-    tracks = open_tracks()
-    with ynh_driver.open_trajectory(emit_jsonl, request.folder) as output:
+    caller = cli_caller()
+    tracks = caller.tracks
+    with ynh_driver.open_trajectory(emit_jsonl, typed["folder"]) as output:
         signals = Signals()  # Once there is a track, its trajectory must have an end.
-        signals.hurry(tracks)
-        name, _, warnings = start_or_continue(tracks, request)
-        for warning in warnings:
+        signals.interrupt_log_waits(tracks)
+        done = starts.run(caller, request)
+        for warning in done.warnings:
             warn(warning)
+        name = done.status.name
         translator = TrajectoryTranslator(typed.get("harness"), gates_for(typed))
         host = ynh_driver.YnhDriver(
             tracks, name, translator, output, listening=typed.get("task") != "-"
@@ -128,7 +129,7 @@ def gates_for(typed: Mapping[str, Any]) -> frozenset[ItemKind]:
     return frozenset([ItemKind.PERMISSION, ItemKind.FEEDBACK, *plan])
 
 
-def request_for(typed: Mapping[str, Any]) -> StartRequest:
+def request_for(typed: Mapping[str, Any]) -> starts.RunRequest:
     folder = typed["folder"]
     if not typed.keys() & {"task", "focus", "plan"}:
         raise TreadleError("there is no task. Give --task TEXT, --task @FILE or --focus NAME.")
@@ -141,14 +142,15 @@ def request_for(typed: Mapping[str, Any]) -> StartRequest:
     if "agent" not in settings:
         flags["agent"] = "claude"
     if sensor := typed.get("convergence_sensor"):
-        flags |= made_final(sensor, settings, folder)
-    task, work = typed.get("task"), None
+        flags |= overlay_with_final_check(sensor, settings, folder)
+    task, is_text = typed.get("task"), False
     if task == "-":
         task = task_from_stdin()
-        work = TrackWork(task) if task.startswith("@") else None  # It names no file.
+        is_text = task.startswith("@")
     elif task and (path := preflight.task_file(task, Path.cwd())):
         task = f"@{path}"
-    return StartRequest(task, typed.get("name"), flags, folder, os.environ, work)
+    name = typed.get("name")
+    return starts.RunRequest(str(folder), dict(os.environ), task, name, flags, task_is_text=is_text)
 
 
 def settings_for(typed: Mapping[str, Any]) -> dict[str, Any]:
@@ -182,7 +184,7 @@ def settings_for(typed: Mapping[str, Any]) -> dict[str, Any]:
     return flags
 
 
-def made_final(name: str, settings: config.Layer, folder: Path) -> config.Layer:
+def overlay_with_final_check(name: str, settings: config.Layer, folder: Path) -> config.Layer:
     checks = settings.get("checks", ())
     if "harness" in settings:
         checks += load_harness(settings["harness"], folder, os.environ).checks

@@ -19,18 +19,17 @@ from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Conclusion, Halt, Outcome
 from treadle.adapters.git.git import Git, locate
 from treadle.app.ci import continuation
-from treadle.app.ci.artifacts import Artifacts, leave
+from treadle.app.ci.artifacts import Artifacts, write_artifacts
+from treadle.app.commands import starts
 from treadle.app.hosting.runtime import Runtime, host_track
 from treadle.app.settings.options import DURATION, OPTIONS, OptionSpec
-from treadle.app.starting.request import StartRequest
-from treadle.app.starting.start import start_or_continue
 from treadle.app.tracks import Tracks
 from treadle.engine.jobs import spool
 from treadle.engine.jobs.job import Job
 from treadle.errors import TreadleError, first_error
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip
-from treadle.ui.cli.common import open_tracks
+from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import flags_for, given
 from treadle.ui.cli.foreground import Display
 from treadle.ui.cli.output import render
@@ -129,7 +128,8 @@ def ci(
     """
     cutoff = Cutoff(deadline or DEADLINE_SECONDS)
     with open_step() as step:
-        request = StartRequest(task, name, given(flags) | {"detach": False}, Path.cwd(), os.environ)
+        settings = given(flags) | {"detach": False}
+        request = starts.RunRequest(str(Path.cwd()), dict(os.environ), task, name, settings)
         earlier = Artifacts(continue_from) if continue_from else None
         try:
             code = run_job(request, Artifacts(out), earlier, cutoff, step)
@@ -142,30 +142,34 @@ def ci(
 
 
 def run_job(
-    request: StartRequest,
+    request: starts.RunRequest,
     out: Artifacts,
     earlier: Artifacts | None,
     cutoff: Cutoff,
     step: ActionsStep,
 ) -> int:
-    git = Git(locate(request.folder, request.environment).root, request.environment)
+    git = Git(locate(Path(request.folder), request.environment).root, request.environment)
     out.prepare()
     for artifacts in filter(None, (out, earlier)):
         artifacts.hide_from(git)
-    tracks = open_tracks()
-    cutoff.signals.hurry(tracks)
+    caller = cli_caller()
+    tracks = caller.tracks
+    cutoff.signals.interrupt_log_waits(tracks)
     position = tracks.log.head()
     if earlier:
-        name, position = continuation.go_on(tracks, request, earlier)
+        name, position = continuation.continue_from(
+            tracks, starts.to_start_request(request), earlier
+        )
     else:
-        name, _, warnings = start_or_continue(tracks, request)
-        for warning in warnings:
+        done = starts.run(caller, request)
+        name = done.status.name
+        for warning in done.warnings:
             warn(warning)
     try:
         trio.run(host_until_cutoff, tracks, name, position, cutoff)
     finally:
         trio.run(end_jobs, tracks, name)
-        left = leave(tracks, name, out, request.environment)
+        written = write_artifacts(tracks, name, out, request.environment)
     status = tracks.status(tracks.get(name))
     hint = f"  To continue: treadle ci --continue-from {shlex.quote(str(out.folder))} --out DIR"
     lines = [
@@ -173,17 +177,17 @@ def run_job(
     ]
     lines += [Line("plain", hint)] if status.exit_code else []
     show([Line("plain", ""), *lines, Line("quiet", f"  Its files are in {out.folder}")])
-    for warning in (*left.warnings, *left.failures):
+    for warning in (*written.warnings, *written.failures):
         warn(warning)
     step.set_outputs(
         outcome=status.result,
         verified=status.verified,
-        changed=left.changed,
+        changed=written.changed,
         demonstrated=status.demonstrated,
         evidence=status.evidence.summary,
     )
     step.summarise(render.phase(status), lines)
-    return status.exit_code or int(bool(left.failures))
+    return status.exit_code or int(bool(written.failures))
 
 
 async def host_until_cutoff(tracks: Tracks, name: str, position: int, cutoff: Cutoff) -> None:

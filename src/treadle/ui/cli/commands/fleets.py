@@ -97,9 +97,9 @@ def fleet(
 
 def await_rivals(tracks: Tracks, name: str) -> Fleet:
     replica = tracks.replica_of(FLEET, name)
-    patience = time.monotonic() + daemon.START_SECONDS
+    deadline = time.monotonic() + daemon.START_SECONDS
     while is_starting(replica.state):
-        if time.monotonic() > patience:
+        if time.monotonic() > deadline:
             raise TreadleError(
                 f"{name} is recorded, but the daemon has not started its rivals. "
                 f"See {tracks.home.daemon_output}"

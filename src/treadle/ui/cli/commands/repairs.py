@@ -15,14 +15,13 @@ from treadle.app.repairs import DECIDED, TERMS, blocking_items, renew_credential
 from treadle.app.settings.options import OPTIONS
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
-from treadle.ui.cli.common import cli_caller, ensure_hosted, open_tracks
+from treadle.ui.cli.common import cli_caller, ensure_hosted
 from treadle.ui.cli.flags import flags_for, given, json_flag, track_names
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.ui.cli.output.timeline import attempt_lines
-from treadle.views.attempts import attempts_of
 from treadle.views.narration import Line
-from treadle.views.status import RepairStatus, repair_status
+from treadle.views.status import RepairStatus, Status
 
 
 @click.group()
@@ -57,12 +56,7 @@ def enable(name: str | None, **flags: Any) -> None:
     for warning in done.warnings:
         warn(warning)
     ensure_hosted(tracks, name)
-    show(
-        [
-            Line("heading", f"{name} is with the daemon."),
-            *render.repair(status_of(tracks, name)),
-        ]
-    )
+    show([Line("heading", f"{name} is with the daemon."), *render.repair(repair_of(done.status))])
     click.echo(f"  To watch it: treadle log {name} --follow")
     click.echo(f"  To end it: treadle repair cancel {name}")
 
@@ -77,15 +71,16 @@ def cancel(name: str) -> None:
       treadle repair cancel repair-fix-totals
     """
     caller = cli_caller()
-    status_of(tracks := caller.tracks, name)
+    tracks = caller.tracks
+    repair_of(tracks.status(tracks.get(name)))
     cancelled = commands.cancel(caller, commands.CancelRepairRequest(name)).changed
     ensure_hosted(tracks, name)
-    replica, patience = tracks.replica(name), time.monotonic() + STOP_SECONDS
-    while replica.state.repairs.attempt and time.monotonic() < patience:
+    replica, deadline = tracks.replica(name), time.monotonic() + STOP_SECONDS
+    while replica.state.repairs.attempt and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
         replica.catch_up()
     click.echo(f"Repair {'is cancelled' if cancelled else 'had ended already'} for {name}.")
-    show(render.repair(status_of(tracks, name)))
+    show(render.repair(repair_of(tracks.status(tracks.get(name)))))
 
 
 @repair.command()
@@ -99,19 +94,17 @@ def status(name: str, full: bool, as_json: bool) -> None:
     Example:
       treadle repair status repair-fix-totals
     """
-    tracks = open_tracks()
-    found = status_of(tracks, name)
-    attempts = attempts_of(tracks.history(name))
+    reply = commands.list_repairs(cli_caller(), commands.ListRepairsRequest(name))
+    track, found, attempts = reply.track, repair_of(reply.track), reply.attempts
     if as_json:
         show_json({**asdict(found), "trail": attempts})
         return
-    whole = tracks.status(tracks.get(name))
-    show([Line("heading", f"{name}: {render.phase(whole)}"), *render.repair(found, latest=False)])
+    show([Line("heading", f"{name}: {render.phase(track)}"), *render.repair(found, latest=False)])
     show(attempt_lines(attempts, full=full))
-    show(render.inbox(whole.inbox, whole=False))
+    show(render.inbox(track.inbox, whole=False))
 
 
-def regain_access(tracks: Tracks, track: Track) -> bool:
+def renew_repair_credential(tracks: Tracks, track: Track) -> bool:
     """Give a repair that is held up this shell's credential, if that is another one and works."""
     try:
         if not blocking_items(track) or not renew_credential(tracks, track, os.environ):
@@ -124,7 +117,8 @@ def regain_access(tracks: Tracks, track: Track) -> bool:
     return True
 
 
-def status_of(tracks: Tracks, name: str) -> RepairStatus:
-    if found := repair_status(tracks.get(name).repairs):
-        return found
+def repair_of(track: Status) -> RepairStatus:
+    if track.repair:
+        return track.repair
+    name = track.name
     raise TreadleError(f"{name} has never had repair. To enable it: treadle repair enable {name}")

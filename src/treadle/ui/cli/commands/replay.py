@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 
 from treadle.adapters.home import Home
-from treadle.adapters.replay.recording import Recording
+from treadle.adapters.replay.recording import Recording, recording_in
+from treadle.app.commands import history
 from treadle.app.history import log_audit
-from treadle.app.history.recordings import open_recording, report
+from treadle.app.history.recordings import open_recording, open_source, report
 from treadle.text.excerpts import counted
-from treadle.ui.cli.common import open_tracks, save
+from treadle.ui.cli.common import cli_caller, open_tracks, save
 from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
@@ -111,8 +112,12 @@ def why(source: str, at: int | None, as_json: bool) -> None:
     Example:
       treadle why make-the-tests-pass
     """
-    with open_recording(Home.find(), source) as recording:
-        explanation = recording.explanation(at)
+    with open_source(Home.find(), source) as found:
+        if isinstance(found, Path):
+            explanation = recording_in(found).explanation(at)
+        else:
+            request = history.WhyRequest(source, at)
+            explanation = history.why(cli_caller(tracks=found), request).explanation
     show_json(explanation) if as_json else show(cause_lines(explanation))
 
 

@@ -140,9 +140,13 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
         ensure_hosted(tracks, name)
         return
     if before.repairs.in_force:
-        from treadle.ui.cli.commands.repairs import regain_access
+        from treadle.ui.cli.commands.repairs import renew_repair_credential
 
-        if regain_access(tracks, before) and before.conclusion and not (force or given(flags)):
+        if (
+            renew_repair_credential(tracks, before)
+            and before.conclusion
+            and not (force or given(flags))
+        ):
             return
     owner = tracks.active_owner(name)
     # Only a host with work in flight writes heartbeats.
@@ -209,7 +213,7 @@ def fork(parent: str, iteration: int, name: str | None, dry_run: bool, **flags: 
 @click.command()
 @click.argument("goal", metavar="GOAL|@FILE")
 @click.option("--name", metavar="NAME", help="Name the track. By default, after the goal.")
-@flags_for([option for option in OPTIONS if option.key in plan_track.SETTINGS])
+@flags_for(starts.PLAN_OPTIONS)
 def plan(goal: str, name: str | None, **flags: object) -> None:
     """Have an agent write a .ralph/ bundle for a goal, and print the command that runs it.
 
@@ -217,9 +221,8 @@ def plan(goal: str, name: str | None, **flags: object) -> None:
     Example:
       treadle plan "Add CSV export to the reports page"
     """
-    caller = cli_caller()
-    request = plan_track.request(caller.tracks, goal, name, given(flags), Path.cwd(), os.environ)
-    start_and_host(caller, starts.start, request)
+    request = starts.PlanRequest(str(Path.cwd()), dict(os.environ), goal, name, given(flags))
+    start_and_host(cli_caller(), starts.plan, request)
 
 
 def run_command(track: Track, here: Path) -> str:

@@ -59,10 +59,10 @@ def web(port: int, read_only: bool, public: Origin | None) -> None:
     from treadle.ui.web import server
     from treadle.ui.web.context import ServerConfig
 
-    served = ServerConfig(open_tracks().home, Path.cwd(), read_only)
+    config = ServerConfig(open_tracks().home, Path.cwd(), read_only)
     listener, access = server.listen(port), SignIns()
     origins = Origins(listener.getsockname()[1], public)
-    app = server.application(served, access, origins)
+    app = server.application(config, access, origins)
     trio.run(server.serve, app, listener, lambda: give_links(lambda: print_link(access, origins)))
 
 

@@ -37,7 +37,9 @@ NO_TRACKS = Line("plain", 'No tracks yet. Start one: treadle run "TASK" --check 
 
 WATCH_POLL_SECONDS = 0.25
 STALE_SECONDS = 1  # A host's death, a countdown and a resized window leave no event.
-REST = 10  # Times as long as a look took, so that a thousand tracks do not take a whole core.
+SLEEP_FACTOR = (
+    10  # Times as long as a look took, so that a thousand tracks do not take a whole core.
+)
 
 TOP = "\x1b[H"
 ERASE_ROW = "\x1b[2K"
@@ -143,7 +145,7 @@ def poll_statuses(log: Log, look: Callable[[], list[Status]]) -> Iterator[list[S
         statuses = look()
         took = time.monotonic() - began
         yield statuses
-        time.sleep(max(WATCH_POLL_SECONDS, REST * took))
+        time.sleep(max(WATCH_POLL_SECONDS, SLEEP_FACTOR * took))
         while log.head() == head and time.monotonic() < began + STALE_SECONDS:
             time.sleep(WATCH_POLL_SECONDS)
 
