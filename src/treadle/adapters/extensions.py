@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 from treadle.actors.settings import Fragment, Point
+from treadle.adapters import home
 from treadle.errors import TreadleError
 from treadle.files import read_text, replacing
 from treadle.text.excerpts import headline
@@ -21,6 +22,7 @@ MAX_LINES = 200  # Squad's limit. Every session pays for every line.
 MAX_CHARACTERS = 40_000  # So that long lines are no way round it.
 MAX_BRACKETS = 100  # In front matter. PyYAML slows with the square of their depth.
 
+SQUAD_FOLDER = ".squad/extensions/coordinator"
 SQUAD_POINT = "after-mcp-detection"
 POINTS: dict[str, Point] = {point: point for point in get_args(Point)} | {
     SQUAD_POINT.replace("-", "_"): "session_start"
@@ -139,6 +141,28 @@ class FoundFragments(NamedTuple):
     @property
     def warnings(self) -> tuple[str, ...]:
         return tuple(f"an extension is skipped: {each.problem}" for each in self.skipped)
+
+
+def user_folder() -> Path:
+    return home.user_folder() / "extensions"
+
+
+def project_folder(root: Path) -> Path:
+    return root / ".treadle/extensions"
+
+
+def find(root: Path | None) -> FoundFragments:
+    """The user's fragments, and those of the repository if there is one."""
+    folders = [
+        Folder(Path.home() / SQUAD_FOLDER, "user", squad=True),
+        Folder(user_folder(), "user"),
+    ]
+    if root:
+        folders += [
+            Folder(root / SQUAD_FOLDER, "project", squad=True),
+            Folder(project_folder(root), "project"),
+        ]
+    return find_fragments(folders)
 
 
 def find_fragments(folders: Iterable[Folder]) -> FoundFragments:

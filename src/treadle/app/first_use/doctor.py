@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from treadle.actors.settings import Settings
+from treadle.adapters import extensions
 from treadle.adapters.agents.registry import PROGRAMS
 from treadle.adapters.git.git import locate, root_of
 from treadle.adapters.git.remotes import Remote
@@ -25,7 +26,7 @@ from treadle.adapters.home import Home
 from treadle.adapters.log import exists
 from treadle.adapters.plans.loader import load_plan
 from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
-from treadle.app.settings import config, extensions, reviewing
+from treadle.app.settings import config, reviewing
 from treadle.app.starting import preflight
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError

@@ -15,6 +15,7 @@ from treadle.actors.checks import Check
 from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Push, Settings, Source
 from treadle.actors.track.messages import Start
+from treadle.adapters import extensions
 from treadle.adapters.checks.declarations import combine, patch
 from treadle.adapters.git.checkpoints import shareable
 from treadle.adapters.git.git import Location, locate
@@ -26,7 +27,7 @@ from treadle.adapters.plans.loader import load_plan
 from treadle.app import environments, renames, worktrees
 from treadle.app.authority import require_person, supervised
 from treadle.app.occupancy import busy, occupant_of
-from treadle.app.settings import config, extensions, reviewing
+from treadle.app.settings import config, reviewing
 from treadle.app.starting import preflight
 from treadle.app.starting.request import (
     StartRequest,

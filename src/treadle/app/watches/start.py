@@ -16,6 +16,7 @@ from treadle.actors.watch.decide import set_interval
 from treadle.actors.watch.events import Role, WatchTerms
 from treadle.actors.watch.messages import StartWatch
 from treadle.actors.watch.state import UNSTARTED, Watch
+from treadle.adapters import extensions
 from treadle.adapters.agents.dialect import Ability
 from treadle.adapters.checks.declarations import combine
 from treadle.adapters.git.git import locate
@@ -28,7 +29,7 @@ from treadle.adapters.notify import webhooks
 from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
 from treadle.app import environments, watch_clones
 from treadle.app.authority import person, require_person
-from treadle.app.settings import config, extensions
+from treadle.app.settings import config
 from treadle.app.starting import preflight
 from treadle.app.starting.start import harness_of, settings_from
 from treadle.app.watches.commands import Watches

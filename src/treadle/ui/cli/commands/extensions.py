@@ -10,10 +10,16 @@ from msgspec import Struct
 
 from treadle.actors.settings import Point
 from treadle.adapters import extensions as installer
-from treadle.adapters.extensions import Found, FoundFragments, Scope
+from treadle.adapters.extensions import (
+    Found,
+    FoundFragments,
+    Scope,
+    find,
+    project_folder,
+    user_folder,
+)
 from treadle.adapters.git.git import locate, root_of
 from treadle.adapters.home import Home
-from treadle.app.settings.extensions import find, project_folder, user_folder
 from treadle.text.redaction import strip_controls
 from treadle.ui.cli.flags import json_flag
 from treadle.ui.cli.output.render import columns
