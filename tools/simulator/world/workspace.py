@@ -29,7 +29,7 @@ class SimulatedWorkspaceGit:
 
     def finish_setup(self, effect, *, ready):
         if ready:
-            self.mark_done("set-up")
+            self.world.done_steps.add("set-up")
 
     def in_use(self):
         return nullcontext()
@@ -81,7 +81,7 @@ class SimulatedWorkspaceGit:
         return step in self.world.done_steps
 
     def mark_done(self, step):
-        assert not self.world.up, f"{step} was done under {self.world.up}"
+        assert not self.world.up, f"edits were set aside under {self.world.up}"
         self.world.done_steps.add(step)
 
     # The guard
