@@ -11,16 +11,24 @@ from treadle.actors.track.actor import TRACK
 from treadle.actors.track.pending import (
     CheckOutOldCode,
     DiscardCheckout,
+    FindUndelivered,
     RestoreTests,
     RunCheck,
     SaveWork,
     SetAside,
     SnapshotAfterChecks,
-    Survey,
     SwapTests,
     TakeSnapshot,
 )
-from treadle.actors.turns import Close, Closed, Delivery, Ending, TakeTurn, TurnOver, TurnResult
+from treadle.actors.turns import (
+    Close,
+    Closed,
+    Ending,
+    PromptDelivery,
+    TakeTurn,
+    TurnOver,
+    TurnResult,
+)
 from treadle.engine.actor import Elapsed, Tell, Timer
 from treadle.views.status import status_of
 
@@ -44,7 +52,7 @@ class Story:
         self.checks_run = []
         self.kept = {}
         self.protected = ()
-        self.suspects = None
+        self.changed_files = None
         self.new_tests = None
         self.swapped = False
         self.failing_when_swapped = {}
@@ -73,11 +81,11 @@ class Story:
             case TakeSnapshot():
                 self.kept |= {effect.ref: self.tree} if effect.ref else {}
                 return m.Snapshot(effect.key, self.tree, self.reading(effect), self.protected)
-            case Survey():
-                return m.Surveyed(effect.key)
+            case FindUndelivered():
+                return m.UndeliveredFound(effect.key)
             case SwapTests():
-                self.swapped = bool(self.suspects)
-                return m.TestsSwapped(effect.key, self.suspects)
+                self.swapped = bool(self.changed_files)
+                return m.TestsSwapped(effect.key, self.changed_files)
             case RunCheck(check=check):
                 self.checks_run.append(check.name)
                 return m.Checked(effect.key, self.result(check.name, effect.attempt))
@@ -94,8 +102,8 @@ class Story:
             case SaveWork():
                 self.kept[effect.ref] = effect.tree
                 return m.WorkSaved(effect.key, effect.ref, None)
-            case Tell(message=Close(serial)):
-                return Closed(serial)
+            case Tell(message=Close(step_id)):
+                return Closed(step_id)
         return None
 
     def reading(self, effect):
@@ -117,9 +125,9 @@ class Story:
     def claim(self, claim, **how):
         self.reply(tag(claim), **how)
 
-    def end_turn(self, ending, text="it broke", delivery=Delivery.DELIVERED, **result):
-        serial = self.turn.request.serial
-        self.when(TurnOver(serial, TurnResult(ending, delivery, text, **result), running=True))
+    def end_turn(self, ending, text="it broke", delivery=PromptDelivery.DELIVERED, **result):
+        step_id = self.turn.request.step_id
+        self.when(TurnOver(step_id, TurnResult(ending, delivery, text, **result), running=True))
 
     def sleep(self):
         """Let the pending timer run out, and give the seconds that took."""

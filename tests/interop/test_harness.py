@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from treadle.actors.checks import Check, Command, Query, Reports
+from treadle.actors.checks import Check, Command, JudgePrompt, Reports
 from treadle.errors import TreadleError
 from treadle.interop.harness import Harness, load_harness
 
@@ -20,8 +20,8 @@ MANIFEST = {
 CHECKS = (
     Check("unit", Command("pytest")),
     Check("scan", Reports(("scan.json",), format="sarif")),
-    Check("review", Query("judge", "Is it tidy?"), "final"),
-    Check("hint", Query("judge", "Why?"), "recovery"),
+    Check("review", JudgePrompt("judge", "Is it tidy?"), "final"),
+    Check("hint", JudgePrompt("judge", "Why?"), "recovery"),
 )
 
 

@@ -80,7 +80,7 @@ def test_a_stop_leads_back_to_the_request():
 
 def test_a_usage_limit_leads_back_to_the_agents_words():
     story = Story()
-    story.end_turn(Ending.LIMITED, "try again tomorrow", reset=story.now + 3600)
+    story.end_turn(Ending.LIMITED, "try again tomorrow", quota_reset=story.now + 3600)
     wait, turn = why(story)
     assert wait.text.startswith("totals is waiting") and "usage limit" in turn.text
     assert turn.evidence == "try again tomorrow"

@@ -57,7 +57,7 @@ def feature():
 
 def held():
     story = Reviewed("+t.py::a", *["t.py:3 is wrong.\n" + "And more.\n" * 500] * 3, verdict="FAIL")
-    story.suspects = EDITED
+    story.changed_files = EDITED
     for _ in range(3):
         story.says("COMPLETE", "+t.py::a", "-t.py::a", reason="It had to be.\n" + "Truly.\n" * 400)
     return story
@@ -151,7 +151,7 @@ def test_remarks_on_earlier_iterations_are_kept_and_reviewed_changes_fail_nothin
     treadle, tmp_path
 ):
     story = Reviewed("+t.py::a", "An early doubt.", "A late doubt.")
-    story.suspects = EDITED
+    story.changed_files = EDITED
     story.says("NEXT", "+t.py::a", "-t.py::a")
     story.says("COMPLETE", "+t.py::a", "-t.py::a")
     status, why = (treadle(story, command, "totals") for command in ("status", "why"))
@@ -202,7 +202,7 @@ def test_a_front_end_of_ynh_never_overrules_a_review():
     action, text = action_for(ControlMessage("approve_turn"), story.track.inbox.question)
     assert (action, "reviewer" in text) == (Action.ANSWER, True)
     story.when(Settle(story.track.inbox.question.id, Action.REJECT, NOBODY))
-    translator = TrajectoryTranslator(None, frozenset([ItemKind.PLAN]))
+    translator = TrajectoryTranslator(None, frozenset([ItemKind.APPROACH]))
     for event in story.events:
         translator.translate(0, event)
     assert translator.exit_code == 13

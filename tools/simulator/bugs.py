@@ -23,7 +23,7 @@ from treadle.actors.rounds import Round
 from treadle.actors.session import SESSION, TurnFinished
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.events import RepairEnabled, WaitEnded
-from treadle.actors.turns import Delivery
+from treadle.actors.turns import PromptDelivery
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.messages import Progressed, WasRead
 from treadle.app.effects.performer import Performer
@@ -112,8 +112,8 @@ def suspension_unnoticed(pending, track):
 @bug(Tracks, SESSION, "decide")
 def doubtful_prompt_resent(decide, session, message, now):
     return [
-        replace(one, result=replace(one.result, delivery=Delivery.UNSENT))
-        if isinstance(one, TurnFinished) and one.result.delivery is Delivery.UNKNOWN
+        replace(one, result=replace(one.result, delivery=PromptDelivery.UNSENT))
+        if isinstance(one, TurnFinished) and one.result.delivery is PromptDelivery.UNKNOWN
         else one
         for one in decide(session, message, now)
     ]
@@ -124,14 +124,14 @@ def permission_wait_charged(length, stopwatch, stretch, until_last_output=False)
     return stopwatch._job.elapsed(stretch, until_last_output=until_last_output)
 
 
-@bug(Tracks, Round, "moved")
-def verified_on_another_tree(moved, checks, tree):
+@bug(Tracks, Round, "tree_changed")
+def verified_on_another_tree(tree_changed, checks, tree):
     return False
 
 
 @bug(Tracks, Performer, "restore_tests")
 def old_tests_left_in_place(restore_tests, performer, effect):
-    return restore_tests(performer, replace(effect, fresh=True))
+    return restore_tests(performer, replace(effect, fresh_checkout=True))
 
 
 @bug(Repair, TRACK, "evolve")

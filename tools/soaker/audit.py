@@ -18,11 +18,11 @@ def audit(work, storm):
 
 
 def come_to_rest(work, tracks):
-    def at_rest():
+    def inactive():
         work.retype()
-        return work.at_rest(tracks.all().statuses)
+        return work.inactive(tracks.all().statuses)
 
-    wait_until(at_rest, lambda: work.project.treadle("status").out)
+    wait_until(inactive, lambda: work.project.treadle("status").out)
     return json.loads(work.project.treadle("status", "--json").out)
 
 

@@ -38,7 +38,7 @@ class Storm:
         while self.kills.total() < self.quota and not calm.is_set():
             self.work.retype()
             statuses = self.tracks.all().statuses
-            if self.work.at_rest(statuses):
+            if self.work.inactive(statuses):
                 return
             working = any(one.name == DETACHED and not one.outcome for one in statuses)
             if working and says < MAX_SAYS and self.chance.random() < 0.1:
@@ -52,8 +52,8 @@ class Storm:
         """Most time passes in waits, so half of the kills come just after an event instead."""
         time.sleep(self.chance.expovariate(1 / MEAN_LULL_SECONDS))
         if self.chance.random() < 0.5:
-            head, patience = self.tracks.log.head(), time.monotonic() + AMBUSH_SECONDS
-            while self.tracks.log.head() == head and time.monotonic() < patience:
+            head, give_up_at = self.tracks.log.head(), time.monotonic() + AMBUSH_SECONDS
+            while self.tracks.log.head() == head and time.monotonic() < give_up_at:
                 time.sleep(0.002)
 
     def strike(self, hosts):

@@ -92,7 +92,7 @@ class Work:
         lines = path.read_text().split("\n")[:-1] if path.exists() else []
         return [Note(*line.split()) for line in lines]
 
-    def at_rest(self, statuses):
+    def inactive(self, statuses):
         """Whether all has ended or asks for a person. A repair that went green stays in force."""
         green = any(one["result"] == "green" for one in self.project.events("AttemptClosed"))
         resting = {

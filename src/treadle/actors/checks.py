@@ -26,7 +26,7 @@ class Reports(Tagged, frozen=True):
     """What the files must be, if that was declared."""
 
 
-class Query(Tagged, frozen=True):
+class JudgePrompt(Tagged, frozen=True, tag="Query"):
     """Any check that is declared by one key and its text, such as `judge = "Is it tidy?"`."""
 
     kind: str
@@ -38,7 +38,7 @@ class Query(Tagged, frozen=True):
 JUDGED = ("judge", "review")
 """The kinds whose result is an agent's verdict."""
 
-Source = Command | Reports | Query
+Source = Command | Reports | JudgePrompt
 
 
 Role = Literal["regular", "final", "recovery"]
@@ -51,7 +51,7 @@ class Check(Value, frozen=True):
 
     @property
     def command(self) -> str | None:
-        return None if isinstance(self.source, Query) else self.source.command
+        return None if isinstance(self.source, JudgePrompt) else self.source.command
 
 
 CANNOT_START = ("exit 126", "exit 127")  # As the shell says of a program that it cannot run.

@@ -28,7 +28,7 @@ class PlanItem(Value, frozen=True):
         return "\n".join(filter(None, parts))
 
 
-class Bundle(Value, frozen=True):
+class BundleTerms(Value, frozen=True):
     """The terms of a `.ralph/` bundle. Its items are fixed, and the agent picks one each time."""
 
     require_progress: bool = False
@@ -45,12 +45,12 @@ class Plan(Value, frozen=True):
     items: tuple[PlanItem, ...]
     how_to_tick: str
     """For the prompt, such as 'change its "[ ]" to "[x]"'."""
-    bundle: Bundle | None = None
+    bundle: BundleTerms | None = None
     gates: tuple[Check, ...] = ()
     """The checks that it names. Unless they are advisory, the track's settings have them too."""
 
 
-class Trail(Value, frozen=True):
+class BundleState(Value, frozen=True):
     """What a bundle's terms are judged by. Digests are SHA-256, in hex."""
 
     head: str | None = None
@@ -60,11 +60,11 @@ class Trail(Value, frozen=True):
     """Each path with its digest."""
 
 
-class Reading(Value, frozen=True):
+class PlanSnapshot(Value, frozen=True):
     """A plan's files as they are now."""
 
     items: tuple[PlanItem, ...] = ()
-    trail: Trail | None = None
+    bundle_state: BundleState | None = None
     progress_prefix: str = ""
     """The digest of as many bytes of the progress file as it had at the baseline."""
     error: str = ""
@@ -77,7 +77,7 @@ class PlanProgress(Value, frozen=True):
     ticks: str
     """A "1" or a "0" for each item of the contract, and then for each that was added."""
     added: tuple[PlanItem, ...] = ()
-    trail: Trail | None = None
+    bundle_state: BundleState | None = field(default=None, name="trail")
 
 
 class Handover(Value, frozen=True):

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from treadle.actors.checks import Check, CheckResult, Query
+from treadle.actors.checks import Check, CheckResult, JudgePrompt
 from treadle.actors.rounds import MAX_ROUNDS, Round
 from treadle.actors.settings import Settings
 from treadle.actors.track.messages import Checked, EffectResult
@@ -88,7 +88,7 @@ Event = (
 
 class Promotion(Value, frozen=True):
     request: PromotionRequested
-    serial: int
+    step_id: int
     """Counts merges across all of the track's promotions, so that no key is used twice."""
     work: str
     round: Round
@@ -106,21 +106,23 @@ class Promotion(Value, frozen=True):
 
 def evolve(state: Promotion | None, event: Event) -> Promotion:
     if isinstance(event, PromotionRequested):
-        return afresh(event, state.serial if state else 0)
+        return afresh(event, state.step_id if state else 0)
     assert state is not None
     match event:
         case MergeMade():
             return replace(state, merge=event)
         case MergeChecked(result):
-            return replace(state, round=state.round.after(result), checks_run=state.checks_run + 1)
+            return replace(
+                state, round=state.round.with_result(result), checks_run=state.checks_run + 1
+            )
         case MergeSwept():
             assert state.merge is not None
             return replace(state, round=replace(state.round, tree_after=state.merge.tree))
         case RoundRepeated(work=work):
-            again = afresh(state.request, state.serial)
+            again = afresh(state.request, state.step_id)
             return replace(again, work=work, merges=state.merges, rounds=state.rounds + 1)
         case BranchMoved():
-            return replace(afresh(state.request, state.serial), merges=state.merges + 1)
+            return replace(afresh(state.request, state.step_id), merges=state.merges + 1)
         case Promoted() | PromotionRefused():
             return replace(state, end=event)
         case PromotionClosed():
@@ -179,7 +181,7 @@ def decide(state: Promotion | None, message: Message, _: Instant) -> list[Event]
     match message:
         case Merged(_, merge):
             return [merge]
-        case Checked(_, result, cut=True, reset=None) if state.rounds < MAX_ROUNDS:
+        case Checked(_, result, interrupted=True, quota_reset=None) if state.rounds < MAX_ROUNDS:
             return [RoundRepeated("a check was cut short", state.work)]
         case Checked(_, result):
             checked = MergeChecked(result)
@@ -261,7 +263,7 @@ class CleanUpPromotion(Effect, frozen=True):
 def pending(state: Promotion | None) -> list[Effect]:
     if state is None or state.closed:
         return []
-    request, key = state.request, f"promotion-{state.serial}"
+    request, key = state.request, f"promotion-{state.step_id}"
     if state.end:
         return [
             CleanUpPromotion(
@@ -279,12 +281,12 @@ def pending(state: Promotion | None) -> list[Effect]:
 
 def next_check(state: Promotion) -> tuple[Check, int] | None:
     checks = state.round
-    return checks.next_of(checks.usual(final=True), checks.settings.check_retries)
+    return checks.next_of(checks.due_checks(final=True), checks.settings.check_retries)
 
 
 def run_check(state: Promotion, merge: MergeMade, check: Check, attempt: int, key: str) -> RunCheck:
     settings = state.request.settings
-    spelling = check.source.agent if isinstance(check.source, Query) else None
+    spelling = check.source.agent if isinstance(check.source, JudgePrompt) else None
     return RunCheck(
         f"{key}-check-{state.checks_run + 1}",
         check,
@@ -293,7 +295,7 @@ def run_check(state: Promotion, merge: MergeMade, check: Check, attempt: int, ke
         opener=f"{key}-check-1",
         judge=Judge(settings.agent_for_judging(spelling), merge.onto),
         attempt=attempt,
-        fresh=True,
+        fresh_checkout=True,
         setting_up=state.round.setting_up,
     )
 

@@ -136,7 +136,7 @@ class Repair(Value, frozen=True):
     failures: tuple[CiCheck, ...]
     stage: Stage = Stage.GATHERING
     step: int = 0
-    """Rises with each event, so that no want or effect is ever taken for an earlier one."""
+    """Rises with each event, so that no request or effect is ever taken for an earlier one."""
     reran: bool = False
     evidence: str = ""
     obstacle: ObstacleMet | None = None
@@ -336,7 +336,7 @@ def judge(repair: Repair, ci_status: CiStatus) -> list[Event]:
 
 def hear(repair: Repair, answer: repair_protocol.Answer) -> list[Event]:
     match answer:
-        case repair_protocol.Lent():
+        case repair_protocol.WorkspaceGranted():
             return [WorkspaceLent()]
         case repair_protocol.Busy():
             return [DispatchDeferred()]
@@ -428,14 +428,14 @@ def pending(repair: Repair | None) -> list[Effect]:
     trigger = repair.trigger
     # While it confirms, it goes on wanting the workspace that it was lent.
     step = repair.step - (repair.stage is Stage.CONFIRMING)
-    wanted = repair_protocol.Wanted(trigger.number, step, want(repair))
+    wanted = repair_protocol.RepairRequested(trigger.number, step, request_to_track(repair))
     return [
         Tell(f"repair-{trigger.number}/{step}", f"track/{trigger.track}", wanted),
         *doing(repair),
     ]
 
 
-def want(repair: Repair) -> repair_protocol.Want:
+def request_to_track(repair: Repair) -> repair_protocol.RepairRequest:
     fix, decision = repair.fix, repair.decision
     if repair.obstacle:
         return repair_protocol.Person("obstacle", repair.obstacle.reason)

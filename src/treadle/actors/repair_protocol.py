@@ -1,6 +1,6 @@
 """What a track and its repair say to each other.
 
-The repair wants one thing at a time, and numbers its wants. The track answers the latest.
+The repair asks for one thing at a time, and numbers its requests. The track answers the latest.
 """
 
 from enum import StrEnum
@@ -35,7 +35,7 @@ class Trigger(Value, frozen=True):
     failures: tuple[CiCheck, ...]
 
 
-# Wants
+# Requests
 
 
 class Nothing(Tagged, frozen=True):
@@ -66,19 +66,19 @@ class End(Tagged, frozen=True):
     commit: str | None = None
 
 
-Want = Nothing | UseWorkspace | Work | Person | End
+RepairRequest = Nothing | UseWorkspace | Work | Person | End
 
 
-class Wanted(Value, frozen=True):
+class RepairRequested(Value, frozen=True):
     number: int
     step: int
-    want: Want
+    request: RepairRequest
 
 
 # Answers
 
 
-class Lent(Tagged, frozen=True):
+class WorkspaceGranted(Tagged, frozen=True, tag="Lent"):
     pass
 
 
@@ -100,7 +100,7 @@ class Decided(Tagged, frozen=True):
     by: str
 
 
-Answer = Lent | Busy | Worked | Decided
+Answer = WorkspaceGranted | Busy | Worked | Decided
 
 
 class Answered(Value, frozen=True):

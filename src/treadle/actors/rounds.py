@@ -24,18 +24,21 @@ class Round(Tagged, frozen=True):
     needs_setup: bool = False
     setup: CheckResult | None = None
     results: tuple[CheckResult, ...] = ()
-    cut: bool = False
-    reset: Instant | None = None
+    interrupted: bool = False
+    quota_reset: Instant | None = None
     """When the usage limit that cut it ends."""
     tree_after: str | None = None
 
-    def having(self, role: Role) -> list[Check]:
+    def checks_with_role(self, role: Role) -> list[Check]:
         return [check for check in self.settings.checks if check.role == role]
 
-    def usual(self, *, final: bool) -> list[Check]:
-        regular, passed = self.having("regular"), {one.name for one in self.results if one.passed}
+    def due_checks(self, *, final: bool) -> list[Check]:
+        regular, passed = (
+            self.checks_with_role("regular"),
+            {one.name for one in self.results if one.passed},
+        )
         finishing = final and all(check.name in passed for check in regular)
-        return regular + self.having("final") if finishing else regular
+        return regular + self.checks_with_role("final") if finishing else regular
 
     @property
     def setting_up(self) -> bool:
@@ -43,7 +46,7 @@ class Round(Tagged, frozen=True):
 
     def next_of(self, due: Iterable[Check], retries: int) -> tuple[Check, int] | None:
         """The check that is to run now, and which attempt that is."""
-        if self.cut:
+        if self.interrupted:
             return None
         results = {result.name: result for result in self.results}
         if self.setting_up and (setup := self.settings.setup):
@@ -56,7 +59,7 @@ class Round(Tagged, frozen=True):
                 return check, result.attempt + 1
         return None
 
-    def after(self, result: CheckResult) -> Self:
+    def with_result(self, result: CheckResult) -> Self:
         if self.setting_up:
             return replace(self, setup=result)
         others = (other for other in self.results if other.name != result.name)
@@ -69,9 +72,9 @@ class Round(Tagged, frozen=True):
     @property
     def interruption(self) -> str:
         """Why it says nothing of the work, if it does not."""
-        if self.reset:
+        if self.quota_reset:
             return "a judge met a usage limit"
-        return "a check was cut short" if self.cut else ""
+        return "a check was cut short" if self.interrupted else ""
 
-    def moved(self, tree: str) -> bool:
+    def tree_changed(self, tree: str) -> bool:
         return self.tree_after not in (None, tree)

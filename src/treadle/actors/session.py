@@ -3,21 +3,22 @@
 from collections.abc import Iterator
 from typing import assert_never
 
+from msgspec import field
 from msgspec.structs import replace
 
 from treadle.actors.agent import UNUSED, Activity, Meter
 from treadle.actors.quota import QUOTA, LimitMet
 from treadle.actors.turns import (
     BackgroundResult,
-    Bounds,
     Close,
     Closed,
-    Delivery,
     Ending,
     Listen,
     Permission,
     PermissionWanted,
+    PromptDelivery,
     TakeTurn,
+    TurnControls,
     TurnOver,
     TurnRequest,
     TurnResult,
@@ -38,11 +39,11 @@ class Process(Value, frozen=True):
 
 class PromptIssued(Tagged, frozen=True):
     request: TurnRequest
-    bounds: Bounds
+    controls: TurnControls = field(name="bounds")
 
 
-class BoundsChanged(Tagged, frozen=True):
-    bounds: Bounds
+class ControlsChanged(Tagged, frozen=True, tag="BoundsChanged"):
+    controls: TurnControls = field(name="bounds")
 
 
 class PromptDelivered(Tagged, frozen=True):
@@ -90,7 +91,7 @@ class SessionClosed(Tagged, frozen=True):
 
 Event = (
     PromptIssued
-    | BoundsChanged
+    | ControlsChanged
     | PromptDelivered
     | AgentActed
     | PermissionRequested
@@ -108,7 +109,7 @@ Event = (
 
 class Turn(Value, frozen=True):
     request: TurnRequest
-    bounds: Bounds
+    controls: TurnControls
     delivered: bool = False
     activities: int = 0
     tokens: int = 0
@@ -123,7 +124,7 @@ class Turn(Value, frozen=True):
     @property
     def job(self) -> str:
         """The job that this turn launches, unless it finds the agent still up."""
-        return f"turn-{self.request.serial}"
+        return f"turn-{self.request.step_id}"
 
 
 class Session(Value, frozen=True):
@@ -142,12 +143,12 @@ class Session(Value, frozen=True):
 
 def evolve(session: Session, event: Event) -> Session:
     if isinstance(event, PromptIssued):
-        return replace(session, turn=Turn(event.request, event.bounds, reminded=session.reminded))
+        return replace(session, turn=Turn(event.request, event.controls, reminded=session.reminded))
     turn = session.turn
     assert turn is not None
     match event:
-        case BoundsChanged(bounds):
-            return replace(session, turn=replace(turn, bounds=bounds))
+        case ControlsChanged(controls):
+            return replace(session, turn=replace(turn, controls=controls))
         case PromptDelivered():
             return replace(session, turn=replace(turn, delivered=True))
         case AgentActed(activity, tokens, cost):
@@ -179,7 +180,7 @@ def evolve(session: Session, event: Event) -> Session:
 class Progress(Value, frozen=True):
     """The whole of a turn so far, so that a host that adopts it can simply say it all again."""
 
-    serial: int
+    step_id: int
     delivered: bool = False
     activity: tuple[Activity, ...] = ()
     tokens: int = 0
@@ -207,33 +208,39 @@ Message = TakeTurn | Close | Listen | BackgroundResult | Progress | TurnRan | Jo
 
 def decide(session: Session, message: Message, now: Instant) -> list[Event]:
     turn = session.turn
-    serial = turn.request.serial if turn else 0
+    step_id = turn.request.step_id if turn else 0
     in_flight = turn if turn and not turn.result else None
     match message:
-        case TakeTurn(request, bounds) if request.serial > serial:
-            return [PromptIssued(request, bounds)]
-        case TakeTurn(request, bounds) if in_flight and request.serial == serial:
-            return [BoundsChanged(bounds)] if bounds.revision > in_flight.bounds.revision else []
-        case Progress() if in_flight and message.serial == serial:
+        case TakeTurn(request, controls) if request.step_id > step_id:
+            return [PromptIssued(request, controls)]
+        case TakeTurn(request, controls) if in_flight and request.step_id == step_id:
+            return (
+                [ControlsChanged(controls)] if controls.version > in_flight.controls.version else []
+            )
+        case Progress() if in_flight and message.step_id == step_id:
             return progress_events(session, in_flight, message)
-        case TurnRan(progress, finish) if in_flight and progress.serial == serial:
+        case TurnRan(progress, finish) if in_flight and progress.step_id == step_id:
             return [*progress_events(session, in_flight, progress), finish]
-        case Close() if message.serial == serial and session.jobs and not in_flight:
+        case Close() if message.step_id == step_id and session.jobs and not in_flight:
             return [CloseRequested()]
         case Listen() if (
-            turn and turn.result and message.serial == serial and not turn.background_result
+            turn and turn.result and message.step_id == step_id and not turn.background_result
         ):
             return [] if turn.listening else [ListeningStarted()]
-        case BackgroundResult() if turn and turn.listening and message.serial == serial:
+        case BackgroundResult() if turn and turn.listening and message.step_id == step_id:
             return [BackgroundFinished(message.speaking)]
         case JobsEnded(jobs) if jobs == session.jobs_to_kill:
             return [SessionClosed()]
         case Faulted(key) if all(effect.key != key for effect in pending(session)):
             return []
-        case Faulted(_, error, is_disk_error=True) if in_flight and not in_flight.bounds.interrupt:
+        case Faulted(_, error, is_disk_error=True) if (
+            in_flight and not in_flight.controls.interrupt
+        ):
             raise Refusal(error)  # The agent is not to blame, so its turn is adopted afterwards.
         case Faulted(_, error) if in_flight and not session.jobs_to_kill:
-            result = TurnResult(Ending.FATAL, Delivery.UNKNOWN, error, tokens=in_flight.tokens)
+            result = TurnResult(
+                Ending.FATAL, PromptDelivery.UNKNOWN, error, tokens=in_flight.tokens
+            )
             return [TurnFinished(result, jobs=(*session.jobs, in_flight.job))]
         case Faulted(_, error):
             raise Refusal(error)  # It becomes the track's fault, which can ask a person.
@@ -263,7 +270,7 @@ class RunTurn(Effect, frozen=True):
     """Have the agent take a turn, or adopt it. The key names the job, if one must be launched."""
 
     request: TurnRequest
-    bounds: Bounds
+    controls: TurnControls
     delivered: bool
     conversation: str | None
     process: Process | None
@@ -295,28 +302,28 @@ def pending(session: Session) -> list[Effect]:
 
 
 def during(session: Session, turn: Turn) -> Iterator[Effect]:
-    serial, kept = turn.request.serial, (session.conversation, session.process, session.jobs)
+    step_id, kept = turn.request.step_id, (session.conversation, session.process, session.jobs)
     yield RunTurn(
-        turn.job, turn.request, turn.bounds, turn.delivered, *kept, turn.reminded, session.meter
+        turn.job, turn.request, turn.controls, turn.delivered, *kept, turn.reminded, session.meter
     )
     if turn.tokens or turn.cost:
-        yield tell(turn, f"used/{turn.tokens}/{turn.cost}", Used(serial, turn.tokens, turn.cost))
+        yield tell(turn, f"used/{turn.tokens}/{turn.cost}", Used(step_id, turn.tokens, turn.cost))
     if turn.asking:
-        yield tell(turn, f"asks/{turn.asking.id}", PermissionWanted(serial, turn.asking))
+        yield tell(turn, f"asks/{turn.asking.id}", PermissionWanted(step_id, turn.asking))
 
 
 def after(session: Session, turn: Turn) -> Iterator[Effect]:
     request, result = turn.request, turn.result
     assert result is not None
-    if result.reset:
-        limit = LimitMet(result.reset, result.text)
+    if result.quota_reset:
+        limit = LimitMet(result.quota_reset, result.text)
         yield Tell(f"{request.track_id}/{turn.job}", QUOTA.stream(request.account), limit)
-    yield tell(turn, "over", TurnOver(request.serial, result, running=bool(session.jobs)))
+    yield tell(turn, "over", TurnOver(request.step_id, result, running=bool(session.jobs)))
     if not session.jobs:
-        yield tell(turn, "closed", Closed(request.serial))
+        yield tell(turn, "closed", Closed(request.step_id))
     elif turn.background_result:
         yield tell(
-            turn, "stirred", BackgroundResult(request.serial, turn.background_result.speaking)
+            turn, "stirred", BackgroundResult(request.step_id, turn.background_result.speaking)
         )
     elif turn.listening:
         kept = session.conversation, session.process, session.jobs

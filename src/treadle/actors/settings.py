@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from msgspec import field
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent, Containment, Permissions, agent_named
@@ -28,7 +29,7 @@ class Fork(Value, frozen=True):
     iteration: int
     commit: str
     """It has that iteration's tree, and descends from the worktree's base."""
-    origin: str
+    start_tree: str = field(name="origin")
     """The tree that the guard compares with. A fork's own first tree may hold weakened tests."""
     waived: bool = False
     """A person let the other track change tests, so which of them were red is not known here."""
@@ -38,7 +39,7 @@ Push = Literal["checkpoints", "branch"]
 """What a track may push: each accepted iteration under a private ref, or its branch as well."""
 
 
-class Source(Value, frozen=True):
+class RemoteRepository(Value, frozen=True):
     """Where any machine finds a track's repository."""
 
     url: str
@@ -68,7 +69,7 @@ class Assignment(Value, frozen=True):
     fork: Fork | None = None
     machine: Machine | None = None
     """The one that has the workspace."""
-    anywhere: Source | None = None
+    anywhere: RemoteRepository | None = None
     """With one, any daemon may claim the track. Until one has, it has no machine."""
     watch: str | None = None
     """The one that started it. Its work then goes to a pull request."""
@@ -94,14 +95,14 @@ class Assignment(Value, frozen=True):
         return f"{self.workspace}/{self.subfolder}" if self.subfolder else self.workspace
 
 
-Point = Literal["session_start", "correction", "repair"]
+PromptPoint = Literal["session_start", "correction", "repair"]
 
 
 class Fragment(Value, frozen=True):
     """An extension's text, and the points at which it is added to a prompt."""
 
     name: str
-    points: tuple[Point, ...]
+    points: tuple[PromptPoint, ...]
     text: str
     source: str
 

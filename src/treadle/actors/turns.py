@@ -1,9 +1,11 @@
 """What a track and its session say to each other.
 
-A turn's `serial` is unique within its track and never starts over, as its number does.
+A turn's `step_id` is unique within its track and never starts over, as its number does.
 """
 
 from enum import StrEnum
+
+from msgspec import field
 
 from treadle.actors.agent import UNCONFINED, Agent, Containment
 from treadle.actors.quota import account_of
@@ -11,10 +13,10 @@ from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import Machine
 
 
-class Bounds(Value, frozen=True):
-    """How long a turn may go on. A higher revision replaces a lower one."""
+class TurnControls(Value, frozen=True):
+    """How long a turn may go on. A higher version replaces a lower one."""
 
-    revision: int
+    version: int = field(name="revision")
     seconds: float
     """Of work: its waits for a person are left out, here and in its result."""
     interrupt: bool = False
@@ -38,7 +40,7 @@ class Permission(Value, frozen=True):
 class TurnRequest(Value, frozen=True):
     track: str
     track_id: str
-    serial: int
+    step_id: int = field(name="serial")
     iteration: int
     number: int
     agent: Agent
@@ -69,7 +71,7 @@ class Ending(StrEnum):
     INTERRUPTED = "interrupted"  # By Treadle: on request, or at a limit.
 
 
-class Delivery(StrEnum):
+class PromptDelivery(StrEnum):
     DELIVERED = "delivered"
     UNSENT = "unsent"
     UNKNOWN = "unknown"
@@ -86,7 +88,7 @@ class Overwritten(Value, frozen=True):
 
 class TurnResult(Value, frozen=True):
     ending: Ending
-    delivery: Delivery
+    delivery: PromptDelivery
     text: str
     """The reply, or else what went wrong."""
     seconds: float = 0
@@ -94,7 +96,7 @@ class TurnResult(Value, frozen=True):
     model: str | None = None
     effort: str | None = None
     cost: float = 0
-    reset: Instant | None = None
+    quota_reset: Instant | None = field(default=None, name="reset")
     """When a usage limit ends, if that is known. It is after the turn's end."""
     background: bool = False
     """It ended with a tool still running, whose result the agent awaits."""
@@ -109,47 +111,47 @@ class TurnResult(Value, frozen=True):
 
 class TakeTurn(Value, frozen=True):
     request: TurnRequest
-    bounds: Bounds
+    controls: TurnControls
 
 
 class Close(Value, frozen=True):
     """End every process left by the turns up to this one. A later turn resumes the conversation."""
 
-    serial: int
+    step_id: int
 
 
 class Listen(Value, frozen=True):
     """Say when the background work that this turn left has given a result."""
 
-    serial: int
+    step_id: int
 
 
 # From the session
 
 
 class Used(Value, frozen=True):
-    serial: int
+    step_id: int
     tokens: int
     cost: float = 0
 
 
 class PermissionWanted(Value, frozen=True):
-    serial: int
+    step_id: int
     request: Permission
 
 
 class BackgroundResult(Value, frozen=True):
-    serial: int
+    step_id: int
     speaking: bool
     """The agent has begun a turn by itself."""
 
 
 class TurnOver(Value, frozen=True):
-    serial: int
+    step_id: int
     result: TurnResult
     running: bool
     """Whether the session still has processes."""
 
 
 class Closed(Value, frozen=True):
-    serial: int
+    step_id: int

@@ -11,7 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from treadle.actors.settings import Fragment, Point
+from treadle.actors.settings import Fragment, PromptPoint
 from treadle.adapters import home
 from treadle.errors import TreadleError
 from treadle.files import read_text, replacing
@@ -24,7 +24,7 @@ MAX_BRACKETS = 100  # In front matter. PyYAML slows with the square of their dep
 
 SQUAD_FOLDER = ".squad/extensions/coordinator"
 SQUAD_POINT = "after-mcp-detection"
-POINTS: dict[str, Point] = {point: point for point in get_args(Point)} | {
+POINTS: dict[str, PromptPoint] = {point: point for point in get_args(PromptPoint)} | {
     SQUAD_POINT.replace("-", "_"): "session_start"
 }
 
@@ -88,7 +88,7 @@ def front_matter(source: str) -> dict[str, Any]:
         return {normalised(key): value for key, value in named(table or {}).items()}
 
 
-def points_of(front: dict[str, Any], *, squad: bool) -> tuple[Point, ...]:
+def points_of(front: dict[str, Any], *, squad: bool) -> tuple[PromptPoint, ...]:
     with within('"extends"'):
         extends = text(front.get("extends", "treadle")).lower()
     if squad and extends != "squad":
@@ -97,7 +97,7 @@ def points_of(front: dict[str, Any], *, squad: bool) -> tuple[Point, ...]:
         raise ValueError(f'it extends "{headline(extends)}". Write treadle or squad there')
     with within('"inject_into"'):
         names = texts(front.get("inject_into") or (SQUAD_POINT if extends == "squad" else ()))
-    choices = ", ".join(get_args(Point))
+    choices = ", ".join(get_args(PromptPoint))
     if not names:
         raise ValueError(f'its front matter has no "inject_into". Add it, with any of {choices}')
     if unknown := [name for name in names if normalised(name) not in POINTS]:

@@ -120,7 +120,7 @@ class Cleanup:
         return [self.tracks.get(name) for name in names if self._repository_of(name) == wanted]
 
 
-def retire(home: Home, name: str, environment: Mapping[str, str]) -> str:
+def remove_if_saved(home: Home, name: str, environment: Mapping[str, str]) -> str:
     """Clean up after one track, from any thread. Say why its worktree is kept, if it is."""
     with Tracks.open(home) as tracks:
         for leftover in Cleanup(tracks, environment).clean_up(name):
@@ -187,7 +187,7 @@ class TrackCleanup:
         if not tree.exists:
             raise MustKeep("git no longer knows it as a worktree")
         for other in self.cleanup.started_in(tree.root):
-            needs_it = not other.over or Path(other.assignment.workspace) != tree.root
+            needs_it = not other.ended_for_good or Path(other.assignment.workspace) != tree.root
             if needs_it and self.tracks.machines.is_here(other.assignment.machine):
                 raise MustKeep(f"the track {other.name} was started in it")
         with observing(self.track, self.environment) as workspace:
@@ -250,7 +250,7 @@ def known_paths(tracks: Tracks) -> tuple[set[Path], bool]:
     return paths, not unreadable
 
 
-def strays(tracks: Tracks, policy: CleanupPolicy) -> Iterator[Leftover]:
+def undelivered(tracks: Tracks, policy: CleanupPolicy) -> Iterator[Leftover]:
     """Files in the state folder that belong to no track, or to one that cannot be read."""
     home, (known, all_readable) = tracks.home, known_paths(tracks)
 
@@ -288,4 +288,4 @@ def collect(
         with suppress(UnreadableStream):  # Its files are reported as strays.
             leftovers += cleanup.clean_up(name)
     with locked(tracks.home.admission):
-        return leftovers + list(strays(tracks, policy))
+        return leftovers + list(undelivered(tracks, policy))

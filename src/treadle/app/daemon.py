@@ -178,7 +178,7 @@ def replace_daemon(tracks: Tracks, old_pid: int) -> None:
 def ensure_hosted(tracks: Tracks, name: str) -> tuple[str, ...]:
     """Start the daemon for a detached track that has work to do, or else warn if it has no host."""
     track = tracks.get(name)
-    if track.over:
+    if track.ended_for_good:
         return ()
     status = tracks.status(track)
     if status.elsewhere:

@@ -31,7 +31,7 @@ def diff_to(
 
 def start_of(track: Track) -> str | None:
     worktree = track.assignment.worktree
-    return track.work.base or (worktree.base if worktree else track.work.origin)
+    return track.work.merged_start_tree or (worktree.base if worktree else track.work.start_tree)
 
 
 def between(git: Git, start: str, end: str, *, stat: bool = False) -> str:
@@ -49,7 +49,7 @@ def latest(track: Track, environment: Mapping[str, str]) -> str | None:
     if worktree_missing(assignment):
         return linked_tree(assignment, environment).tip()
     # In a round, the guard may have put old files back. After the end, the edits are a person's.
-    in_round = isinstance(track.phase, Checking) and track.phase.opened
+    in_round = isinstance(track.phase, Checking) and track.phase.tree_ready
     handed_back = conclusion and conclusion.outcome is Outcome.COMPLETE and not assignment.worktree
     if in_round or handed_back:
         return track.work.tree

@@ -127,7 +127,7 @@ class WorkTree:
         """A track that has yet to write anything in git has only the inode to go by."""
         if self.identity in was.noted:
             return self.has_records_of(track) or (
-                not track.work.origin and self._has_start_of(track)
+                not track.work.start_tree and self._has_start_of(track)
             )
         copy = any(device == self.identity[0] for device, _ in was.noted)
         return not copy and self.has_records_of(track)
@@ -197,7 +197,7 @@ class WorkTree:
 
     def _has_start_of(self, track: Track) -> bool:
         worktree = track.assignment.worktree
-        start = worktree.base if worktree else track.work.origin or track.work.tree
+        start = worktree.base if worktree else track.work.start_tree or track.work.tree
         if not start:
             return False
         return not self._git.run("cat-file", "-e", start, allow=(0, 1, 128)).returncode

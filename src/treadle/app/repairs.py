@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from treadle.actors.ci import RepairPolicy
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.settings import Settings
-from treadle.actors.track.bounds import MAX_REPAIR_INSTRUCTIONS
 from treadle.actors.track.commands import require_no_attempt
+from treadle.actors.track.limits import MAX_REPAIR_INSTRUCTIONS
 from treadle.actors.track.messages import EnableRepair
 from treadle.actors.track.state import Track
 from treadle.adapters.git.git import locate

@@ -216,7 +216,7 @@ class Tracks:
         return placed(status, machine, here=self.machines.is_here(machine))
 
     def _status(self, track: Track) -> Status:
-        owner = None if track.over else self.owner(track.name)
+        owner = None if track.ended_for_good else self.owner(track.name)
         with isolated(TRACK.stream(track.name)):
             if owner and owner.alive:
                 return status_of(track, owner.host.pid, suspended=owner.suspended)

@@ -13,7 +13,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from treadle.actors.plans import Handover, Plan, PlanItem, PlanProgress, Trail
+from treadle.actors.plans import BundleState, Handover, Plan, PlanItem, PlanProgress
 from treadle.actors.track.plan_rules import ticks_of
 from treadle.adapters.plans import bundle
 from treadle.errors import TreadleError
@@ -115,21 +115,23 @@ class LoopFile:
         snapshot = self._decoded("bundle_items_snapshot", _items) if plan else None
         if not plan or not plan.bundle or not snapshot:
             return plan, handover
-        trail = self._trail()
-        documents = dict.fromkeys([*plan.bundle.source_docs, *dict(trail.source_docs)])
+        bundle_state = self._bundle_state()
+        documents = dict.fromkeys([*plan.bundle.source_docs, *dict(bundle_state.source_docs)])
         contract = replace(plan.bundle, source_docs=tuple(documents))
         plan = replace(plan, items=snapshot, bundle=contract)
         if self.get("transitioning", bool) or self._stop_reason in BETWEEN_ITERATIONS:
             return plan, handover
-        return plan, replace(handover, progress=PlanProgress(ticks_of(snapshot), trail=trail))
+        return plan, replace(
+            handover, progress=PlanProgress(ticks_of(snapshot), bundle_state=bundle_state)
+        )
 
-    def _trail(self) -> Trail:
+    def _bundle_state(self) -> BundleState:
         progress = self._decoded("progress_snapshot", partial(b64decode, validate=True)) or b""
         size, digest = self.get("progress_size", int), self.get("progress_hash", str)
         if progress or not digest:
             size, digest = len(progress), bundle.sha256(progress)
         documents = self._decoded("source_doc_hashes", _hashes) or ()
-        return Trail(self.get("git_head", str) or None, size, digest, documents)
+        return BundleState(self.get("git_head", str) or None, size, digest, documents)
 
     def _decoded(self, key: str, decode: Callable[[str], T]) -> T | None:
         try:

@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 import msgspec
 
-from treadle.actors.checks import Check, CheckResult, Command, Query, Reports
+from treadle.actors.checks import Check, CheckResult, Command, JudgePrompt, Reports
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.session import TurnFinished
 from treadle.actors.track import events as e
@@ -27,7 +27,7 @@ SET_UP_ERROR = 1
 NOBODY = "the absence of a person"
 """Who rejects an item in a run that does not pause for it. No user can have this name."""
 
-SENSOR_KINDS = {Command: "command", Reports: "files", Query: "focus"}
+SENSOR_KINDS = {Command: "command", Reports: "files", JudgePrompt: "focus"}
 ROLES = {"final": "convergence-verifier", "recovery": "stuck-recovery"}
 BUDGETS = {
     Outcome.MAX_ITERATIONS: "turns",
@@ -146,7 +146,7 @@ class TrajectoryTranslator:
         details = non_empty(
             reason=not conclusion.verified and reason,
             total_turns=totalled and self._turn,
-            total_tokens=totalled and self.track.counted.tokens,
+            total_tokens=totalled and self.track.spent_against_limits.tokens,
         )
         yield "session_end", {"exit_code": code, **details}
 
@@ -174,7 +174,7 @@ def sensor_result(check: Check, result: CheckResult) -> dict[str, object]:
 
 def approval_request(item: Item) -> Entry:
     text = item.evidence
-    if item.kind not in (ItemKind.PLAN, ItemKind.FEEDBACK):
+    if item.kind not in (ItemKind.APPROACH, ItemKind.CORRECTION):
         meaning = f"To approve is to {inbox.KINDS[item.kind].options[approval(item.kind)].words}."
         text = "\n\n".join(filter(None, (item.summary, item.evidence, meaning)))
     return "turn_approval_required", {"synthesized_feedback": text}

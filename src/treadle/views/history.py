@@ -333,8 +333,8 @@ def turn_finished(history: TrackHistory, at: EventMetadata, event: session.TurnF
         history.run.turn.reply = event.result.text
 
 
-@on(e.TurnCounted)
-def turn_counted(history: TrackHistory, at: EventMetadata, event: e.TurnCounted) -> None:
+@on(e.TurnEnded)
+def turn_counted(history: TrackHistory, at: EventMetadata, event: e.TurnEnded) -> None:
     run, turn = history.run, history.run.turn
     earlier = run.counted_turn.failures_in_a_row if run.counted_turn else 0
     turn.ended, turn.ending, turn.claim, turn.error = at, event.ending, event.claim, event.error
@@ -399,7 +399,7 @@ def verdict_of(event: VerdictEvent, held: Claim | None) -> Verdict:
         case e.ClaimAccepted():
             return Verdict("accepted", event.claim)
         case e.ClaimRejected():
-            return Verdict("rejected", event.claim, event.breach.reason)
+            return Verdict("rejected", event.claim, event.violation.reason)
         case e.ClaimHeld():
             return Verdict("held", held, event.reason)
 
@@ -495,7 +495,7 @@ class PastState(Value, frozen=True):
 
     @property
     def status(self) -> Status:
-        host = None if self.track.over else self.owner
+        host = None if self.track.ended_for_good else self.owner
         return status_of(self.track, host.pid if host else None)
 
 

@@ -37,10 +37,10 @@ def junit_of(track: Track) -> bytes:
     asked = (f"{item.summary}\n{item.evidence}" for item in track.inbox)
     reason = status.reason or "\n".join(asked)
     review = track.iteration.findings.review
-    checking = sum(check.seconds for check in (*track.run.latest, review) if check)
+    checking = sum(check.seconds for check in (*track.run.latest_results, review) if check)
     failure = status.result if status.exit_code else None
     case("outcome", max(0, status.seconds - checking), failure, reason)
-    for check in track.run.latest:
+    for check in track.run.latest_results:
         case(check.name, check.seconds, None if check.passed else check.summary, check.output)
     if review:  # One that a person has overruled fails nothing.
         failure = review.summary if status.exit_code and not review.passed else None

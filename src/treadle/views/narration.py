@@ -174,21 +174,21 @@ def turn_lines(event: object, history: TrackHistory) -> Iterator[Line]:
                 mark = {"text": "│", "tool": "$", "warning": "!"}[act.kind]
                 tone: Tone = "warning" if act.kind == "warning" else "quiet"
                 yield from (Line(tone, line, f"    {mark} ") for line in act.text.splitlines())
-        case track.TurnCounted(ending=Ending.INTERRUPTED):
+        case track.TurnEnded(ending=Ending.INTERRUPTED):
             yield Line("warning", "  The turn was interrupted")
-        case track.TurnCounted(ending=Ending.LIMITED, error=error):
+        case track.TurnEnded(ending=Ending.LIMITED, error=error):
             yield Line("warning", f"  Usage limit: {headline(error, 200)}")
         case track.AgentSwitched(agent):
             yield Line("warning", f"  Switching to {headline(agent.command or agent.name, 60)}")
-        case track.SessionRetired(fallback=True):
+        case track.SessionDiscarded(fresh_session=True):
             yield Line("warning", "  Giving the iteration a fresh session")
-        case track.WorkSetAside(ref, left=True):
+        case track.WorkSetAside(ref, edits_left=True):
             yield Line("warning", f"  The item is blocked. Its edits stay, and are kept in {ref}")
         case track.WorkSetAside(ref):
             yield Line("warning", f"  The item is blocked. Its edits are set aside in {ref}")
         case session.ReminderSent(percent):
             yield Line("warning", f"    ! reminded that its context is {percent}% full")
-        case track.TurnCounted(error=error) if error:
+        case track.TurnEnded(error=error) if error:
             yield Line("bad", f"  The turn failed: {headline(error, 200)}")
         case track.WaitStarted(reason, since, until):
             yield Line("warning", f"  Waiting {format_duration(until - since)} {WAITS[reason]}")
@@ -202,16 +202,16 @@ def round_lines(event: object, history: TrackHistory) -> Iterator[Line]:
             yield from check_lines(result)
         case track.RoundStarted() if history.in_baseline and history.in_worktree:
             yield from baseline_heading(history)  # Elsewhere, it follows the track's own heading.
-        case track.WorkspaceSurveyed(fresh=True):
+        case track.UndeliveredRecorded(fresh_checkout=True):
             yield Line("quiet", "  Checking in a fresh checkout")
-        case track.RoundStarted(purpose=Purpose.COMPARISON):
+        case track.RoundStarted(purpose=Purpose.WORKSPACE_RECHECK):
             yield Line("plain", "  Checking again, with the files that are not delivered")
         case track.RoundVoided(reason):
             yield Line("warning", f"  The checks do not count: {reason}")
         case track.ClaimAccepted() | track.ClaimRejected() | track.ClaimHeld():
             yield verdict_line(verdict_of(event, history.claim))
-        case track.SuspectsSwapped(suspects) if suspects:
-            yield Line("plain", f"  Checking again with {listed(suspects.paths)} as before")
+        case track.OldTestsSwappedIn(changed_files) if changed_files:
+            yield Line("plain", f"  Checking again with {listed(changed_files.paths)} as before")
         case track.OldCodeCheckedOut(tests) if tests:
             yield Line("plain", "  Running the new tests on the old code")
         case track.RoundStarted(purpose=Purpose.REVIEW):
@@ -224,7 +224,7 @@ def round_lines(event: object, history: TrackHistory) -> Iterator[Line]:
             yield Line("plain", f"  {progress.ticks.count('1')}/{len(progress.ticks)} items ticked")
         case track.CheckpointPushed(checkpoint):
             yield Line("quiet", f"  Kept on the remote as {checkpoint.ref}")
-        case track.WorkKept(commit=commit) if commit:
+        case track.SaveRecorded(commit=commit) if commit:
             yield Line("quiet", f"  Committed {commit[:8]}")
 
 

@@ -79,7 +79,7 @@ def tracks(sql: SqlDialect) -> str:
 def turns(sql: SqlDialect) -> str:
     return select(
         sql,
-        (e.TurnCounted,),
+        (e.TurnEnded,),
         **place(sql),
         ending=field(sql, "ending"),
         claim=field(sql, "claim"),

@@ -14,7 +14,7 @@ from treadle.actors import repair_protocol
 from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import ItemKind
 from treadle.actors.promotion import Promoted, Promotion, obstacle
-from treadle.actors.track.bounds import MAX_RETRIES
+from treadle.actors.track.limits import MAX_RETRIES
 from treadle.actors.track.plan_rules import next_item
 from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.rounds import next_check
@@ -239,7 +239,7 @@ def status_of(
             settings.max_time,
         ),
         items=items_of(track),
-        checks=tuple(map(mark_of, track.run.latest)),
+        checks=tuple(map(mark_of, track.run.latest_results)),
         queue=tuple(QueuedPrompt(one.id, one.kind, headline(one.text)) for one in track.queue),
         inbox=tuple(inbox_of(track)),
         agent=settings.agent,
@@ -318,9 +318,9 @@ def state_of(track: Track) -> State:
             return "waiting"
         case Paused():
             return "paused"
-        case _ if track.at_rest and track.repairs.active:
+        case _ if track.inactive and track.repairs.active:
             return "needs_you" if repair_needs_person(track) else "waiting"
-        case _ if track.at_rest:
+        case _ if track.inactive:
             return "ended"
     return "running"
 
@@ -335,7 +335,7 @@ def phase_of(track: Track) -> str:
     if track.needs_person:
         return "needs you"
     match track.phase:
-        case _ if track.at_rest and track.repairs.active:
+        case _ if track.inactive and track.repairs.active:
             return "needs you" if repair_needs_person(track) else repair_phase(track.repairs)
         case _ if track.conclusion:
             return track.conclusion.outcome
@@ -388,7 +388,7 @@ def repair_phase(repairs: Repairs) -> str:
     if attempt := repairs.attempt:
         if repairs.disabled:
             return "ending its repair"
-        held = isinstance(attempt.want, repair_protocol.Person)
+        held = isinstance(attempt.request, repair_protocol.Person)
         return "needs you" if held else f"repairing {attempt.sha[:8]}"
     return repairs.disabled[1] if repairs.disabled else "watching CI"
 

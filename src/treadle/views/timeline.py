@@ -144,7 +144,7 @@ def contents_of(event: object, history: TrackHistory) -> Iterator[StepContent]:
                 yield StepContent("tool" if act.kind == "tool" else "said", tone, "", act.text)
         case session.TurnFinished(TurnResult(Ending.REPLIED, text=text)):
             yield StepContent("reply", "plain", "Reply", text)
-        case track.TurnCounted(seconds=seconds, tokens=tokens, claim=claim):
+        case track.TurnEnded(seconds=seconds, tokens=tokens, claim=claim):
             yield from narrated("note", event, history)
             facts = format_duration(seconds), tokens and f"{tokens:,} tokens", claim
             title = "Took " + " · ".join(str(fact) for fact in facts if fact)
@@ -161,7 +161,7 @@ def contents_of(event: object, history: TrackHistory) -> Iterator[StepContent]:
             if result.verdict and (remarks := remarks_in(result)):
                 yield StepContent("remarks", "plain", "", remarks)
             yield from rest
-        case track.CheckCut(name, seconds, tokens):
+        case track.CheckInterrupted(name, seconds, tokens):
             yield StepContent("check", "warning", f"{name} was cut short", "", seconds, tokens)
         case _:
             yield from narrated(KINDS.get(type(event), "note"), event, history)

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from tests.actors.story import TASK, Story
 from treadle.actors.inbox import Action
-from treadle.actors.settings import Source
+from treadle.actors.settings import RemoteRepository
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.pending import DoRemoteTask, SaveWork
@@ -20,7 +20,7 @@ class Roaming(Story):
 
     def __init__(self, push="checkpoints"):
         super().__init__(checks=["pytest"])
-        source = Source("/remote.git", "origin", "/work", push)
+        source = RemoteRepository("/remote.git", "origin", "/work", push)
         assignment = replace(self.track.assignment, anywhere=source, machine=Machine("a", "a"))
         self.track = replace(self.track, assignment=assignment)
 
@@ -33,7 +33,7 @@ class Roaming(Story):
     def lose_host(self):
         self.tree = self.track.remote.checkpoint.tree if self.track.remote.checkpoint else "tree-0"
         there = replace(self.track.assignment, machine=Machine("b", "b"))
-        self.when(m.Move(there, self.tree, claimed=True))
+        self.when(m.Move(there, self.tree, taken_over=True))
 
     @property
     def accepted(self):
@@ -47,7 +47,11 @@ def test_an_iteration_that_never_reached_the_remote_does_not_count_and_begins_af
     story.claim("COMPLETE")
     story.lose_host()
     assert story.accepted == ["tree-1"]
-    assert (story.status.iteration, story.status.turns, story.track.work.origin) == (2, 3, "tree-0")
+    assert (story.status.iteration, story.status.turns, story.track.work.start_tree) == (
+        2,
+        3,
+        "tree-0",
+    )
     assert TASK in story.prompt
     assert "has been lost" in story.prompt
 
@@ -56,7 +60,7 @@ def test_what_was_spent_and_said_in_the_lost_iteration_still_holds():
     story = Roaming()
     story.when(m.Say("Use decimals.", "someone"))
     story.reply("Noted.")
-    story.when(Used(story.track.serial, 800))
+    story.when(Used(story.track.step_id, 800))
     story.lose_host()
     assert story.status.tokens == 800
     assert "Use decimals." in story.prompt

@@ -4,7 +4,7 @@ from tests.actors.story import TASK, Story
 from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import Halt
-from treadle.actors.turns import Delivery, Ending
+from treadle.actors.turns import Ending, PromptDelivery
 from treadle.engine.actor import Faulted
 from treadle.errors import Refusal
 
@@ -12,7 +12,7 @@ from treadle.errors import Refusal
 def test_stop_lets_the_turn_finish_and_does_not_hide_its_complete():
     story = Story(["pytest"])
     story.when(m.RequestHalt(Halt.STOP))
-    assert not story.turn.bounds.interrupt
+    assert not story.turn.controls.interrupt
     story.claim("COMPLETE")
     assert story.status.verified
 
@@ -21,7 +21,7 @@ def test_after_stop_now_a_resumed_session_is_told_to_go_on():
     story = Story()
     story.when(m.RequestHalt(Halt.STOP_NOW))
     assert story.when(m.RequestHalt(Halt.STOP)) == []
-    assert story.turn.bounds.interrupt
+    assert story.turn.controls.interrupt
     story.end_turn(Ending.INTERRUPTED)
     assert story.status.outcome == "stopped"
 
@@ -90,7 +90,7 @@ def test_a_new_model_waits_for_the_turn_in_flight_and_gets_a_fresh_session():
 def test_a_prompt_of_unknown_fate_is_sent_again_only_on_a_persons_word():
     story = Story()
     first = story.prompt
-    story.end_turn(Ending.KILLED, delivery=Delivery.UNKNOWN)
+    story.end_turn(Ending.KILLED, delivery=PromptDelivery.UNKNOWN)
     story.when(m.Resume())
     assert (story.turn, story.status.inbox[0].kind) == (None, "delivery")
     story.settle(Action.APPROVE)

@@ -25,8 +25,8 @@ class Counted(Story):
         super().__init__(["pytest"], **settings)
 
     def answer(self, effect):
-        if isinstance(effect, TakeSnapshot) and self.suspects and self.edits_tests:
-            return replace(super().answer(effect), edited_tests=self.suspects.paths)
+        if isinstance(effect, TakeSnapshot) and self.changed_files and self.edits_tests:
+            return replace(super().answer(effect), edited_tests=self.changed_files.paths)
         if not isinstance(effect, RunCheck):
             return super().answer(effect)
         self.checks_run.append(name := effect.check.name)
@@ -118,7 +118,7 @@ def test_a_test_that_fails_twice_is_not_run_a_third_time():
 
 def test_a_review_settles_a_change_to_a_passing_test_in_the_session_that_made_it():
     story = Counted("+t.py::a", review=True)
-    story.suspects, story.verdicts = EDITED, ["verdict PASS"] * 2
+    story.changed_files, story.verdicts = EDITED, ["verdict PASS"] * 2
     story.says("NEXT", "+t.py::a", "-t.py::a", reason="The total has changed.")
     assert "as they were written before: t.py::a" in story.briefs[0]
     assert "The total has changed." in story.briefs[0]
@@ -130,7 +130,7 @@ def test_a_review_settles_a_change_to_a_passing_test_in_the_session_that_made_it
 
 def test_with_no_review_a_person_is_asked_once_and_the_work_is_never_verified():
     story = Counted("+t.py::a")
-    story.suspects = EDITED
+    story.changed_files = EDITED
     for _ in range(2):
         story.says("NEXT", "+t.py::a", "-t.py::a")
     story.settle(Action.APPROVE)
@@ -161,7 +161,7 @@ def test_a_test_that_an_earlier_iteration_added_is_guarded_too():
     for claim, with_first_tests in (("NEXT", []), ("COMPLETE", ["+a"])):
         story = Counted("+a")
         story.says("NEXT", "+a, +t.py::b")
-        story.suspects = EDITED
+        story.changed_files = EDITED
         story.says(claim, "+a, +t.py::b", *with_first_tests, "+a, -t.py::b")
         assert "depends on changes to t.py" in story.prompt
 
@@ -177,7 +177,7 @@ def test_the_reviewer_hears_what_a_person_has_said():
 
 def test_a_change_that_was_left_to_the_review_goes_to_a_person_if_that_is_turned_off():
     story = Counted("+t.py::a", review=True)
-    story.suspects, answer = EDITED, story.answer
+    story.changed_files, answer = EDITED, story.answer
     story.answer = lambda effect: None if isinstance(effect, CheckOutOldCode) else answer(effect)
     story.says("COMPLETE", "+t.py::a", "-t.py::a", "+t.py::a", "-t.py::a")
     story.answer = answer

@@ -1,5 +1,5 @@
 from tests.actors.story import TASK, Story, tag
-from treadle.actors.turns import Delivery, Ending
+from treadle.actors.turns import Ending, PromptDelivery
 from treadle.engine.actor import Timer
 
 
@@ -33,7 +33,7 @@ def test_after_a_provider_error_no_timer_ends_long_work_and_its_claim_is_accepte
     story.sleep()
     for text in ("Reading.", "Editing.", "Testing.", tag("NEXT")):
         assert not any(isinstance(effect, Timer) for effect in story.pending)
-        assert story.turn.bounds.seconds > 3600
+        assert story.turn.controls.seconds > 3600
         story.now += 200
         story.reply(text, seconds=200)
     assert (story.status.iteration, story.status.errors, story.status.outcome) == (2, 1, None)
@@ -48,10 +48,10 @@ def test_a_fatal_failure_is_not_tried_again():
 def test_an_agent_that_never_reads_its_prompt_gets_a_few_tries():
     story = Story()
     for _ in range(2):
-        story.end_turn(Ending.FAILED, "bad flag", Delivery.UNSENT)
+        story.end_turn(Ending.FAILED, "bad flag", PromptDelivery.UNSENT)
         story.sleep()
         assert TASK in story.prompt
-    story.end_turn(Ending.FAILED, "bad flag", Delivery.UNSENT)
+    story.end_turn(Ending.FAILED, "bad flag", PromptDelivery.UNSENT)
     assert (story.status.outcome, story.status.reason) == ("agent_error", "bad flag")
 
 

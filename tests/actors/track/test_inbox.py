@@ -38,14 +38,14 @@ def test_denials_go_when_the_permissions_change():
 
 def test_a_held_claim_is_verified_once_a_person_has_put_the_tests_back():
     story = held()
-    story.suspects = None
+    story.changed_files = None
     story.settle(Action.DISMISS)
     assert story.status.verified
 
 
 def test_a_long_wait_gives_a_time_that_stays_true():
     story = Story()
-    story.end_turn(Ending.LIMITED, reset=24 * 3600)
+    story.end_turn(Ending.LIMITED, quota_reset=24 * 3600)
     assert "1970-01-02 00:00 UTC" in story.status.inbox[0].summary
 
 
@@ -73,3 +73,11 @@ def test_an_agent_that_no_longer_needs_approval_is_not_told_to_undo_its_work():
         story.reply("I have begun already.")
     story.when(Resume({"plan_first": False}))
     assert "approach" not in story.prompt
+
+
+def test_an_approach_that_is_no_longer_wanted_mid_turn_earns_no_nudge():
+    story = Story(plan_first=True)
+    story.when(Resume({"plan_first": False}))
+    story.reply("I would add a column.", edit=False)
+    assert "did not end with a tag" not in story.prompt
+    assert "# Task" in story.prompt

@@ -41,16 +41,16 @@ def test_complete_on_the_last_allowed_turn_counts():
 def test_a_turn_is_given_the_time_that_is_left():
     story = Story(max_time=100.0)
     story.claim("NEXT", seconds=70)
-    assert story.turn.bounds.seconds == 30
+    assert story.turn.controls.seconds == 30
 
 
 def test_a_turn_is_interrupted_when_its_tokens_pass_the_limit():
     story = Story(max_tokens=1000)
     story.claim("NEXT", tokens=800)
-    story.when(Used(story.track.serial, 199))
-    assert not story.turn.bounds.interrupt
-    story.when(Used(story.track.serial, 200))
-    assert story.turn.bounds.interrupt
+    story.when(Used(story.track.step_id, 199))
+    assert not story.turn.controls.interrupt
+    story.when(Used(story.track.step_id, 200))
+    assert story.turn.controls.interrupt
     story.end_turn(Ending.INTERRUPTED)
     assert (story.status.outcome, story.status.tokens) == ("max_tokens", 1000)
 

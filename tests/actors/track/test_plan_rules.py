@@ -32,7 +32,7 @@ class Planned(Story):
         start = len(self.events)
         self.claim(claim, **how)
         rejections = (event for event in self.events[start:] if isinstance(event, ClaimRejected))
-        return next((event.breach.reason for event in rejections), None)
+        return next((event.violation.reason for event in rejections), None)
 
 
 @pytest.fixture

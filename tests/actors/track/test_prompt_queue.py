@@ -5,9 +5,9 @@ import pytest
 from tests.actors.story import TASK, Story
 from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
-from treadle.actors.track.bounds import MAX_QUEUED, MAX_SAID
+from treadle.actors.track.limits import MAX_QUEUED, MAX_SAID
 from treadle.actors.track.values import Halt
-from treadle.actors.turns import Delivery, Ending
+from treadle.actors.turns import Ending, PromptDelivery
 from treadle.errors import Refusal
 
 WORDS = "Mind the docs."
@@ -44,7 +44,7 @@ def test_words_reach_a_fallback_agent_only_if_a_person_sends_them_again():
     story = Story(fallback_agent="codex")
     say(story)
     story.claim("NEXT")
-    story.end_turn(Ending.LIMITED, reset=story.now + 60)
+    story.end_turn(Ending.LIMITED, quota_reset=story.now + 60)
     assert (story.turn.request.agent.name, WORDS in story.prompt) == ("codex", False)
     assert story.status.inbox[0].evidence == WORDS
     story.settle(Action.APPROVE)
@@ -57,7 +57,7 @@ def test_words_that_were_sent_again_are_still_a_persons():
     story = Story(fallback_agent="codex")
     say(story)
     story.claim("NEXT")
-    story.end_turn(Ending.LIMITED, reset=story.now + 60)
+    story.end_turn(Ending.LIMITED, quota_reset=story.now + 60)
     story.settle(Action.APPROVE)
     assert [(one.text, one.said_by) for one in story.track.queue] == [(WORDS, "someone")]
 
@@ -66,7 +66,7 @@ def test_unread_words_go_again_after_the_usual_delay():
     story = Story(retry_delay=30.0)
     say(story)
     story.reply("No tag.")
-    story.end_turn(Ending.FAILED, delivery=Delivery.UNSENT)
+    story.end_turn(Ending.FAILED, delivery=PromptDelivery.UNSENT)
     assert story.sleep() == 30
     assert WORDS in story.prompt
 
@@ -74,7 +74,7 @@ def test_unread_words_go_again_after_the_usual_delay():
 def test_words_go_before_a_prompt_that_came_back_unread():
     story = Story()
     say(story)
-    story.end_turn(Ending.FAILED, delivery=Delivery.UNSENT)
+    story.end_turn(Ending.FAILED, delivery=PromptDelivery.UNSENT)
     story.sleep()
     assert WORDS in story.prompt
     assert TASK in story.prompt
@@ -99,7 +99,7 @@ def test_words_end_a_wait_to_retry_but_not_one_for_a_usage_limit():
     story = Story()
     story.end_turn(Ending.FAILED)
     say(story)
-    story.end_turn(Ending.LIMITED, reset=story.now + 60)
+    story.end_turn(Ending.LIMITED, quota_reset=story.now + 60)
     say(story, "And the tests.")
     assert story.sleep() == 60
     assert "And the tests." in story.prompt

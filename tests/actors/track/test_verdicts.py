@@ -3,7 +3,7 @@
 import pytest
 
 from tests.actors.story import Story
-from treadle.actors.checks import Check, Command, Query
+from treadle.actors.checks import Check, Command, JudgePrompt
 from treadle.actors.inbox import Action
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import ChangedTestFiles, Halt
@@ -14,7 +14,7 @@ RECOVERY = Check("diagnose", Command("diagnose"), "recovery")
 
 def weakened(*checks, **settings):
     story = Story(["pytest", *checks], **settings)
-    story.suspects = ChangedTestFiles(("test_totals.py",), "-assert total == 60")
+    story.changed_files = ChangedTestFiles(("test_totals.py",), "-assert total == 60")
     story.failing_when_swapped = {"pytest": "1 failed: test_totals"}
     return story
 
@@ -27,7 +27,7 @@ def held():
 
 
 def test_changed_tests_that_the_pass_does_not_need_bother_no_one():
-    story = weakened(Check("review", Query("judge", "Is it tidy?")))
+    story = weakened(Check("review", JudgePrompt("judge", "Is it tidy?")))
     story.failing_when_swapped.clear()
     story.checks_run.clear()
     story.claim("COMPLETE")
@@ -39,7 +39,7 @@ def test_the_agent_is_told_once_and_may_undo_its_edits():
     story = weakened()
     story.claim("COMPLETE")
     assert "test_totals.py" in story.prompt
-    story.suspects = None
+    story.changed_files = None
     story.claim("COMPLETE")
     assert story.status.verified
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tests.actors.story import TASK, Story, tag
 from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import Action
-from treadle.actors.plans import Plan, PlanItem, Reading
+from treadle.actors.plans import Plan, PlanItem, PlanSnapshot
 from treadle.actors.track import messages as m
 from treadle.actors.track.pending import RunCheck
 from treadle.actors.track.values import Halt
@@ -20,7 +20,7 @@ HOUR = 3600
 
 def hit_limit(story, hours):
     reset = hours and story.now + hours * HOUR
-    story.end_turn(Ending.LIMITED, "You have hit your limit", seconds=5, reset=reset)
+    story.end_turn(Ending.LIMITED, "You have hit your limit", seconds=5, quota_reset=reset)
 
 
 def test_a_usage_limit_is_waited_out_and_nothing_is_charged():
@@ -107,8 +107,8 @@ def test_what_a_judge_costs_counts_toward_the_limit(cut):
 
 def test_cost_is_a_limit_mid_turn():
     story = Story(max_cost=1.0)
-    story.when(Used(story.track.serial, 10, cost=1.25))
-    assert story.turn.bounds.interrupt
+    story.when(Used(story.track.step_id, 10, cost=1.25))
+    assert story.turn.controls.interrupt
     story.end_turn(Ending.INTERRUPTED)
     assert (story.status.outcome, story.status.cost) == ("max_cost", 1.25)
 
@@ -127,7 +127,7 @@ def test_a_background_result_ends_the_wait_and_no_recheck_follows():
     story = Story()
     story.reply("Started the build.", background=True)
     assert (story.status.state, story.status.errors) == ("waiting", 0)
-    story.when(BackgroundResult(story.track.serial, speaking=True))
+    story.when(BackgroundResult(story.track.step_id, speaking=True))
     assert story.turn.request.underway
     story.claim("NEXT")
     assert "wait is over" not in story.prompt
@@ -135,7 +135,7 @@ def test_a_background_result_ends_the_wait_and_no_recheck_follows():
 
 def asked():
     story = Story(permissions="ask", max_time=100.0)
-    story.when(PermissionWanted(story.track.serial, Permission("7", "Bash: make install")))
+    story.when(PermissionWanted(story.track.step_id, Permission("7", "Bash: make install")))
     return story
 
 
@@ -144,7 +144,7 @@ def test_a_permission_is_asked_mid_turn_and_the_wait_adds_nothing_to_its_time():
     assert "make install" in story.status.inbox[0].summary
     story.now += 500
     story.settle(Action.APPROVE)
-    assert (story.turn.bounds.answers, story.turn.bounds.seconds) == ((("7", True),), 100)
+    assert (story.turn.controls.answers, story.turn.controls.seconds) == ((("7", True),), 100)
     story.claim("COMPLETE", seconds=3)
     assert story.status.seconds == 3
 
@@ -157,7 +157,7 @@ def test_the_time_shown_runs_during_a_turn_and_stands_still_while_a_person_is_as
         return status_of(story.track, host_pid=1).seconds_by(story.now)
 
     assert shown_after(5) == 5
-    story.when(PermissionWanted(story.track.serial, Permission("7", "Bash: make install")))
+    story.when(PermissionWanted(story.track.step_id, Permission("7", "Bash: make install")))
     assert shown_after(500) == 5
     story.settle(Action.APPROVE)
     assert (shown_after(2), shown_after(8 * 3600)) == (7, 100)
@@ -172,7 +172,7 @@ def test_an_agent_that_dies_while_it_asks_leaves_no_item_and_no_success():
 def test_a_stop_denies_the_request_and_lets_the_turn_finish():
     story = asked()
     story.when(m.RequestHalt(Halt.STOP))
-    assert story.turn.bounds.answers == (("7", False),)
+    assert story.turn.controls.answers == (("7", False),)
 
 
 def test_a_denial_is_only_noted_while_there_is_progress():
@@ -200,7 +200,7 @@ class Planned(Story):
         super().__init__(plan=Plan("plan.md", self.ITEMS, "tick it"))
 
     def reading(self, effect):
-        return Reading(tuple(replace(item, done=item.key in self.done) for item in self.ITEMS))
+        return PlanSnapshot(tuple(replace(item, done=item.key in self.done) for item in self.ITEMS))
 
 
 def test_a_blocked_item_is_set_aside_while_those_that_do_not_need_it_go_on():

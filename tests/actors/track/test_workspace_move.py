@@ -11,12 +11,12 @@ def move(story):
 
 def test_a_turn_that_waits_for_permission_is_charged_and_goes_on_in_a_fresh_session():
     story = Story(checks=["pytest"], permissions="ask")
-    origin, serial = story.track.work.origin, story.track.serial
-    story.when(Used(serial, 800))
-    story.when(PermissionWanted(serial, Permission("1", "Bash(make)")))
+    origin, step_id = story.track.work.start_tree, story.track.step_id
+    story.when(Used(step_id, 800))
+    story.when(PermissionWanted(step_id, Permission("1", "Bash(make)")))
     move(story)
     assert (story.status.inbox, story.status.tokens, story.status.turns) == ((), 800, 2)
-    assert (story.track.session.number, story.track.work.origin) == (2, origin)
+    assert (story.track.session.number, story.track.work.start_tree) == (2, origin)
     assert story.status.workspace == "/elsewhere"
     assert TASK in story.prompt
 

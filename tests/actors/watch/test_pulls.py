@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from tests.actors.watch.story import VERIFIED, Story, with_pull
 from treadle.actors.inbox import Action
-from treadle.actors.track.bounds import MAX_SAID
+from treadle.actors.track.limits import MAX_SAID
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.events import Remark
 from treadle.actors.watch.pending import CleanUp, Publish

@@ -4,13 +4,13 @@ import tomllib
 
 import pytest
 
-from treadle.actors.checks import Check, Command, Query, Reports
+from treadle.actors.checks import Check, Command, JudgePrompt, Reports
 from treadle.adapters.checks.declarations import combine, patch, read_checks, read_overlay
 from treadle.errors import TreadleError
 
 UNIT = Check("unit", Command("pytest"))
 REPORT = Check("report", Reports(("out.xml",), "make out.xml"))
-REVIEW = Check("review", Query("judge", "Is it tidy?"), "final")
+REVIEW = Check("review", JudgePrompt("judge", "Is it tidy?"), "final")
 
 
 def from_toml(source):
@@ -80,7 +80,7 @@ def test_an_overlay_replaces_the_keys_that_it_gives_and_no_others():
     ) == (
         Check("unit", Command("pytest -x")),
         Check("report", Reports(("out.xml",), "make out.xml", "junit-xml"), "recovery"),
-        Check("review", Query("judge", "Is it safe?"), "final"),
+        Check("review", JudgePrompt("judge", "Is it safe?"), "final"),
     )
     assert patched({"unit": {}, "report": {}, "review": {}}) == (UNIT, REPORT, REVIEW)
 

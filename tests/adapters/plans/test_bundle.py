@@ -5,7 +5,7 @@ from hashlib import sha256
 import pytest
 
 from tests.adapters.plans.samples import bundle_files, bundle_item, manifest
-from treadle.actors.plans import Bundle, Trail
+from treadle.actors.plans import BundleState, BundleTerms
 from treadle.adapters.plans.bundle import FILES, ITEMS, PROGRESS, is_bundle_prompt, load_bundle
 from treadle.errors import TreadleError
 
@@ -25,7 +25,7 @@ def test_only_a_task_that_is_wholly_the_prompts_path_is_a_bundle():
 def test_a_bundle_brings_its_terms_and_gates(folder):
     gates = [{"name": "test", "command": command, "extra": 1} for command in ("a", "b")]
     load(folder, {"spec": ""}, verification_gates=gates, require_commit=True, source_docs=["spec"])
-    assert folder.plan.bundle == Bundle(require_commit=True, source_docs=("spec",))
+    assert folder.plan.bundle == BundleTerms(require_commit=True, source_docs=("spec",))
     assert [(gate.name, gate.command) for gate in folder.plan.gates] == [
         ("test", "a"),
         ("test (2)", "b"),
@@ -66,7 +66,7 @@ def test_each_file_must_stay_a_regular_file(folder, name):
     path.unlink()
     os.mkfifo(path)
     assert "regular file" in folder.read().error
-    assert folder.read().trail is not None
+    assert folder.read().bundle_state is not None
 
 
 def test_the_bundles_folder_may_not_lead_outside(folder):
@@ -92,6 +92,6 @@ def test_the_trail_follows_the_recorded_terms(folder):
     load(folder, {"spec": "rules", PROGRESS: "one two"}, source_docs=["spec"])
     reading = folder.read(manifest(), head="abc", progress_size=3)
     whole, spec, prefix = (sha256(text).hexdigest() for text in (b"one two", b"rules", b"one"))
-    assert reading.trail == Trail("abc", 7, whole, (("spec", spec),))
+    assert reading.bundle_state == BundleState("abc", 7, whole, (("spec", spec),))
     assert reading.progress_prefix == prefix
     assert folder.read().progress_prefix == sha256(b"").hexdigest()

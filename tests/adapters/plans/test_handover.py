@@ -5,11 +5,11 @@ from hashlib import sha256
 
 import pytest
 
-from treadle.actors.plans import Bundle, Plan, Trail
+from treadle.actors.plans import BundleState, BundleTerms, Plan
 from treadle.errors import TreadleError
 from treadle.interop.ralph_handover import LoopFile
 
-PLAN = Plan(".ralph/items.json", (), "tick it", Bundle(source_docs=("listed.md",)))
+PLAN = Plan(".ralph/items.json", (), "tick it", BundleTerms(source_docs=("listed.md",)))
 ITEMS = [
     {"category": "feature", "description": name, "steps": ["look"], "passes": passes}
     for name, passes in (("one", True), ("two", False))
@@ -107,7 +107,9 @@ def test_the_snapshot_becomes_the_contract_and_the_baseline(read):
     assert plan.bundle.source_docs == ("listed.md", "unlisted.md")
     assert handover.progress.ticks == "10"
     digest = sha256(b"so far").hexdigest()
-    assert handover.progress.trail == Trail("f00d", 6, digest, (("unlisted.md", "abc"),))
+    assert handover.progress.bundle_state == BundleState(
+        "f00d", 6, digest, (("unlisted.md", "abc"),)
+    )
 
 
 @pytest.mark.parametrize(

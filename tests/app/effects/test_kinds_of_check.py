@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tests.support.waiting import wait_until
 from treadle.actors.agent import Agent
-from treadle.actors.checks import Check, Query, Reports
+from treadle.actors.checks import Check, JudgePrompt, Reports
 from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.pending import Judge, RunCheck
 from treadle.adapters.git.snapshots import Workspace
@@ -20,7 +20,7 @@ from treadle.engine.jobs.launcher import open_launcher
 
 PASSING = '<testsuite><testcase name="adds"/></testsuite>'
 FAILING = '<testsuite><testcase name="adds"><failure/></testcase></testsuite>'
-JUDGE = Query("judge", "Is it tidy?")
+JUDGE = JudgePrompt("judge", "Is it tidy?")
 
 
 class Bench:
@@ -33,7 +33,7 @@ class Bench:
         self.project.git("add", "--all")
         key, tree = f"check-{self.count}", self.project.git("write-tree")
         settings = Settings(checks=(Check("all", Reports(("*.xml",))),), check_timeout=timeout)
-        judge = Judge(Agent("command", "agent"), origin=None)
+        judge = Judge(Agent("command", "agent"), old_tree=None)
         return replace(RunCheck(key, Check("it", source), settings, tree, key, judge), **changes)
 
     async def run(self, effect):
@@ -140,8 +140,8 @@ async def test_an_adopted_judge_is_not_asked_again_and_leaves_no_process(bench, 
 async def test_a_judge_fails_at_its_timeout_and_is_only_cut_at_the_tracks(bench, project):
     project.agent("sleep 600")
     late = await bench.run(bench.effect(JUDGE, timeout=0.2))
-    assert (late.result.summary, late.cut) == ("timed out after 0.2s", False)
-    assert (await bench.run(bench.effect(JUDGE, seconds_left=0.2))).cut
+    assert (late.result.summary, late.interrupted) == ("timed out after 0.2s", False)
+    assert (await bench.run(bench.effect(JUDGE, seconds_left=0.2))).interrupted
 
 
 async def test_a_judges_changes_are_undone_and_void_its_verdict_for_every_host(bench, project):
@@ -160,7 +160,7 @@ async def test_stopping_a_judge_puts_the_tree_back_too(bench, project):
     project.agent("rm README; gate busy")
     effect = bench.effect(JUDGE)
     await bench.abandon(effect, "busy")
-    assert (await bench.run(replace(effect, interrupt=True))).cut
+    assert (await bench.run(replace(effect, interrupt=True))).interrupted
     assert (project.root / "README").exists() and not project.processes()
 
 

@@ -14,7 +14,7 @@ from tests.support.waiting import wait_until
 from treadle.actors.agent import Agent
 from treadle.actors.quota import LimitMet
 from treadle.actors.session import AwaitBackground, RunTurn
-from treadle.actors.turns import Bounds, Delivery, Ending, Reminder, TurnRequest
+from treadle.actors.turns import Ending, PromptDelivery, Reminder, TurnControls, TurnRequest
 from treadle.adapters.agents import dialect as d
 from treadle.adapters.agents.command import CommandAgent
 from treadle.adapters.home import Home
@@ -67,7 +67,7 @@ class Bench:
     def turn(self, script, name="scripted", permissions="allow", blocked=(), **request):
         agent = Agent(name, script, permissions=permissions, blocked_tools=blocked)
         request = TurnRequest("fix", "fix-1", 1, 1, 1, agent, str(self.folder), "Mend", **request)
-        return RunTurn("turn-1", request, Bounds(1, 60), False, None, None, ())
+        return RunTurn("turn-1", request, TurnControls(1, 60), False, None, None, ())
 
     async def run_turn(self, effect, until=lambda _: False):
         """Gives None if a report satisfies `until`, at which the host dies."""
@@ -132,7 +132,9 @@ async def test_a_wait_for_a_person_is_neither_charged_nor_added_to_the_turns_tim
     asked = job.elapsed()
     await trio.to_thread.run_sync(wait_until, lambda: job.elapsed() > asked + 1)
 
-    result = await bench.result(replace(effect, bounds=Bounds(2, asked, answers=(("1", True),))))
+    result = await bench.result(
+        replace(effect, controls=TurnControls(2, asked, answers=(("1", True),)))
+    )
 
     assert (result.ending, job.exit().cause) == (Ending.INTERRUPTED, "deadline")
     assert asked <= result.seconds < job.elapsed() - 1
@@ -144,11 +146,11 @@ async def test_questions_wait_their_turn_and_each_gets_one_answer_across_hosts(b
     )
     effect = bench.turn(script, permissions="ask")
     await bench.run_turn(effect, until=lambda progress: progress.asking and progress.activity)
-    effect = replace(effect, bounds=Bounds(2, 60, answers=(("1", False),)))
+    effect = replace(effect, controls=TurnControls(2, 60, answers=(("1", False),)))
     await bench.run_turn(effect, until=lambda progress: progress.asking)
     assert [report.asking.what for report in bench.reports[-2:]] == ["Bash: a", "Bash: b"]
 
-    effect = replace(effect, bounds=Bounds(3, 60, answers=(("1", False), ("2", True))))
+    effect = replace(effect, controls=TurnControls(3, 60, answers=(("1", False), ("2", True))))
     ran = await bench.run_turn(effect)
 
     assert bench.heard() == ["prompt", "deny 1", "allow 2"]
@@ -208,14 +210,14 @@ async def test_a_running_tool_or_an_open_question_is_not_silence(bench):
 )
 async def test_only_a_failed_turn_can_meet_a_limit(bench, failed, ending, reset):
     result = await bench.result(bench.turn(f'echo "{failed}"'))
-    assert (result.ending, result.reset) == (ending, reset)
+    assert (result.ending, result.quota_reset) == (ending, reset)
 
 
 async def test_a_reset_counts_from_the_end_of_the_turn_on_either_stream(bench):
     script = "echo 'Usage limit reached. Try again in 1 hour.'; echo 'Bye' >&2; exit 1"
     result = await bench.result(bench.turn(script, "command"))
     assert result.text == "Usage limit reached. Try again in 1 hour."
-    assert result.reset == pytest.approx(time.time() + 3600, abs=30)
+    assert result.quota_reset == pytest.approx(time.time() + 3600, abs=30)
 
 
 async def test_a_shared_limit_holds_a_prompt_back_even_if_it_is_lifted_before_the_record(bench):
@@ -224,8 +226,8 @@ async def test_a_shared_limit_holds_a_prompt_back_even_if_it_is_lifted_before_th
     await bench.run_turn(effect)
     bench.limit = None
     result = await bench.result(effect)
-    assert (result.ending, result.delivery) == (Ending.LIMITED, Delivery.UNSENT)
-    assert result.reset == limit.until and not (bench.folder / "ran").exists()
+    assert (result.ending, result.delivery) == (Ending.LIMITED, PromptDelivery.UNSENT)
+    assert result.quota_reset == limit.until and not (bench.folder / "ran").exists()
 
 
 async def test_a_shared_limit_does_not_touch_a_turn_that_has_begun(bench):
@@ -245,8 +247,8 @@ async def parked(bench, script):
     kept = finish.conversation, finish.process, finish.jobs
     waiting = AwaitBackground("turn-1/background", first.request, *kept)
     background_result = await background.await_background(bench.context, waiting)
-    request = replace(first.request, serial=2, underway=True)
-    return RunTurn("turn-2", request, Bounds(1, 60), False, *kept), background_result.speaking
+    request = replace(first.request, step_id=2, underway=True)
+    return RunTurn("turn-2", request, TurnControls(1, 60), False, *kept), background_result.speaking
 
 
 async def test_a_turn_that_the_agent_begins_is_conducted_without_a_prompt(bench):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tests.support.waiting import wait_until
 from treadle.actors.agent import Agent
 from treadle.actors.session import RunTurn
-from treadle.actors.turns import Bounds, Delivery, Ending, TurnRequest
+from treadle.actors.turns import Ending, PromptDelivery, TurnControls, TurnRequest
 from treadle.adapters.home import Home
 from treadle.adapters.sandbox import SandboxPaths
 from treadle.app.effects.context import EffectContext
@@ -42,7 +42,7 @@ async def context(tmp_path):
 
 def turn(agent, folder):
     request = TurnRequest("fix", "fix-1", 1, 1, 1, agent, str(folder), "Mend it")
-    return RunTurn("turn-1", request, Bounds(1, 60), False, None, None, ())
+    return RunTurn("turn-1", request, TurnControls(1, 60), False, None, None, ())
 
 
 async def run_turn(context, effect):
@@ -55,9 +55,9 @@ async def run_turn(context, effect):
 @pytest.mark.parametrize(
     ("then", "ending", "delivery"),
     [
-        ({}, Ending.INTERRUPTED, Delivery.UNKNOWN),
-        ({"type": "user", "uuid": "a tool's result"}, Ending.INTERRUPTED, Delivery.DELIVERED),
-        ({"type": "result", "subtype": "success"}, Ending.REPLIED, Delivery.DELIVERED),
+        ({}, Ending.INTERRUPTED, PromptDelivery.UNKNOWN),
+        ({"type": "user", "uuid": "a tool's result"}, Ending.INTERRUPTED, PromptDelivery.DELIVERED),
+        ({"type": "result", "subtype": "success"}, Ending.REPLIED, PromptDelivery.DELIVERED),
     ],
 )
 async def test_what_an_agent_says_while_it_is_being_ended_counts(
@@ -73,7 +73,7 @@ async def test_what_an_agent_says_while_it_is_being_ended_counts(
         await trio.to_thread.run_sync(wait_until, (tmp_path / "ready").exists)
         nursery.cancel_scope.cancel()
 
-    result = await run_turn(context, replace(effect, bounds=Bounds(2, 60, interrupt=True)))
+    result = await run_turn(context, replace(effect, controls=TurnControls(2, 60, interrupt=True)))
 
     assert (result.ending, result.delivery) == (ending, delivery)
 

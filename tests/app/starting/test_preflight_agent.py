@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.project import NAME, write_script
-from treadle.actors.checks import Check, Query
+from treadle.actors.checks import Check, JudgePrompt
 from treadle.actors.settings import Settings
 from treadle.app.starting.preflight import vet_agent, with_blocked_tools
 from treadle.errors import TreadleError
@@ -49,7 +49,7 @@ def vet(tmp_path):
             'reviewer "codex" cannot honour --max-cost',
         ),
         (
-            {**COMMAND, "checks": (Check("tidy", Query("judge", "Tidy?", "claude")),)},
+            {**COMMAND, "checks": (Check("tidy", JudgePrompt("judge", "Tidy?", "claude")),)},
             'judge "claude" was not found.* the check "tidy"',
         ),
         ({"agent": "acp: "}, "unknown agent"),

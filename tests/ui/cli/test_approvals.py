@@ -4,7 +4,7 @@ from tests.actors.story import Story
 from tests.support.project import NAME
 from treadle.actors.checks import Check, Command
 from treadle.actors.inbox import Action
-from treadle.actors.track.bounds import MAX_CORRECTIONS
+from treadle.actors.track.limits import MAX_CORRECTIONS
 from treadle.actors.track.messages import Resume
 from treadle.actors.track.values import ChangedTestFiles
 from treadle.actors.turns import Ending
@@ -115,7 +115,7 @@ def test_corrections_that_were_never_sent_are_not_counted():
 
 def test_a_warning_about_changed_tests_that_was_never_sent_is_still_owed():
     story = Story(["old"], interaction="tweak")
-    story.suspects = ChangedTestFiles(("test_totals.py",), "a diff")
+    story.changed_files = ChangedTestFiles(("test_totals.py",), "a diff")
     story.failing_when_swapped = {"old": "failed", "new": "failed"}
     story.claim("COMPLETE")
     story.when(only("new"))
@@ -138,7 +138,7 @@ def test_waiting_for_a_person_is_not_charged():
     story.reply("An approach.", edit=False, seconds=5)
     story.now += 86_400
     story.settle(Action.APPROVE)
-    assert story.turn.bounds.seconds == 55
+    assert story.turn.controls.seconds == 55
 
 
 def test_an_agent_that_is_lost_during_an_approval_is_no_success():

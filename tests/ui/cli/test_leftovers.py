@@ -112,8 +112,8 @@ def test_only_webhook_urls_and_old_spools_that_belong_to_no_track_go(project):
         (spool / "turn-1").mkdir(parents=True)
     os.utime(old, (0, 0))
     found = json.loads(project.treadle("gc", "--json").out)
-    strays = {Path(one["path"]).name: one["action"] for one in found if not one["track"]}
-    assert strays == {"old": "removed", "young": "kept", unused: "removed"}
+    undelivered = {Path(one["path"]).name: one["action"] for one in found if not one["track"]}
+    assert undelivered == {"old": "removed", "young": "kept", unused: "removed"}
     assert [url.read_text()[-5:] for url in (project.home / "webhooks").iterdir()] == ["/used"]
     assert (old.exists(), young.exists()) == (False, True)
 

@@ -48,7 +48,7 @@ class FleetAudit:
             assert self.fleet.winner not in (None, name), f"{name} was stopped, and had not lost"
 
     @property
-    def at_rest(self):
+    def inactive(self):
         fleet = self.fleet
         if self.failed or len(fleet.started) < len(fleet.rivals):
             return self.failed
@@ -63,5 +63,5 @@ class FleetAudit:
 
 def has_won(track):
     end = track.conclusion
-    done = end and end.outcome is Outcome.COMPLETE and track.work.tree != track.work.origin
+    done = end and end.outcome is Outcome.COMPLETE and track.work.tree != track.work.start_tree
     return done and (end.verified or not track.settings.checks)

@@ -79,7 +79,7 @@ class PromotionAudit:
             )
 
     @property
-    def at_rest(self):
+    def inactive(self):
         """One whose process was killed waits for the next `promote`."""
         owner = self.machine.audit.owners.get(e.PROMOTION.stream(self.name))
         return not (self.open and owner and self.machine.tracks.owners.processes.alive(owner))

@@ -113,7 +113,7 @@ class RepairAudit:
         self.happened["push under way as repair ended" if self.ended else "push"] += 1
 
     @property
-    def at_rest(self):
+    def inactive(self):
         """Nothing is left to do, or a person has been asked, or has asked for a pause."""
         track, ci_status = self.audit.track, self.world.remote.ci_status()
         if not self.policy or ci_status.running:

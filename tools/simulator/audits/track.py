@@ -8,10 +8,10 @@ from tools.simulator.world.keepers import TOKENS, on_old_code
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.bounds import LONG_WAIT_SECONDS
+from treadle.actors.track.limits import LONG_WAIT_SECONDS
 from treadle.actors.track.state import Checking, Paused, Queued, Working
 from treadle.actors.track.values import Halt
-from treadle.actors.turns import Delivery, Ending
+from treadle.actors.turns import Ending, PromptDelivery
 from treadle.errors import Refusal
 
 WORDS = "Mind the docs."
@@ -83,7 +83,7 @@ class TrackAudit:
                 self.judge_prompt(event)
             case e.IterationStarted(iteration):
                 assert iteration == track.iteration.number + 1 <= track.settings.max_iterations
-            case e.TurnCounted():
+            case e.TurnEnded():
                 self.judge_turn(self.turns[-1], event)
             case e.PromptQueued(prompt):
                 self.machine.audit.watch.judge_prompt(prompt)
@@ -96,11 +96,11 @@ class TrackAudit:
                     self.approvals[track.inbox.question.subject] += 1
             case e.ClaimAccepted(claim="COMPLETE", unverified=""):
                 self.judge_pass(event.tree)
-            case e.WorkKept(ref):
+            case e.SaveRecorded(ref):
                 assert self.world.kept.get(ref) == track.phase.tree, f"{ref} was made up"
 
     def judge_prompt(self, started):
-        track, prompt, key = self.track, started.prompt, f"turn-{started.serial}"
+        track, prompt, key = self.track, started.prompt, f"turn-{started.step_id}"
         assert not self.halted, "a turn began after a pause or a stop"
         assert not self.questions, "a turn began with a question unanswered"
         assert prompt.kind == "person" or not track.user_prompts, "a person was passed over"
@@ -121,7 +121,7 @@ class TrackAudit:
         job, seconds = self.world.jobs[key], counted.seconds
         if counted.ending is Ending.LIMITED:
             self.at_limit += 1
-            self.unsent_at_limit += counted.delivery is not Delivery.DELIVERED
+            self.unsent_at_limit += counted.delivery is not PromptDelivery.DELIVERED
             assert seconds == 0, "a turn at a usage limit was charged"
         else:
             assert seconds == job.worked, f"{key} was charged {seconds} s for {job.worked} s"
@@ -130,7 +130,7 @@ class TrackAudit:
         assert counted.ending is job.ending, f"{key} ended {job.ending}"
         if counted.ending is Ending.INTERRUPTED:
             assert self.may_interrupt or job.overdue, f"{key} was ended for no reason"
-        if counted.delivery is Delivery.UNKNOWN:
+        if counted.delivery is PromptDelivery.UNKNOWN:
             assert job.script.traceless, "a host's death made delivery unknown"
 
     def judge_pass(self, tree):
@@ -145,9 +145,11 @@ class TrackAudit:
         on_tree = {job.effect.check for job in intact if job.tree == tree}
         checks = {check for check in track.settings.checks if check.role != "recovery"}
         assert checks and checks <= on_tree, f"{tree} is verified, but not all checks passed on it"
-        assert tree != track.work.origin, "work that changed nothing is verified"
+        assert tree != track.work.start_tree, "work that changed nothing is verified"
         assert isinstance(track.phase, Checking)
-        assert all(result.passed for result in track.run.latest), "a failure was passed over"
+        assert all(result.passed for result in track.run.latest_results), (
+            "a failure was passed over"
+        )
         if track.settings.review:
             reviews = (job for job in jobs if job.effect.check.source.kind == "review")
             assert any(job.effect.tree == tree for job in reviews), "no review passed the work"
@@ -170,7 +172,7 @@ class TrackAudit:
                 self.machine.happened["long usage wait"] += 1
             case e.WaitEnded(seconds):
                 wait, latest = self.track.phase, record.time + self.machine.clock.set_back
-                if record.cause == f"wait-{self.track.serial}":
+                if record.cause == f"wait-{self.track.step_id}":
                     assert latest >= wait.until, f"{wait} ended at {record.time}"
                 length = 0 if wait.reason == "usage_limit" else wait.until - wait.since
                 assert seconds <= length, f"a wait of {length} s was charged {seconds} s"
@@ -191,7 +193,7 @@ class TrackAudit:
         self.repairs.acknowledged(command)
 
     @property
-    def at_rest(self):
+    def inactive(self):
         """It has ended, or waits for a person, or for a slot that such a track holds."""
         track = self.track
         stands = track.conclusion or track.needs_person or isinstance(track.phase, Paused)
@@ -202,7 +204,7 @@ class TrackAudit:
             holders = [one for one in others if one.run.has_slot or isinstance(one.phase, Working)]
             return len(holders) >= self.machine.slots
         quiet = not self.world.up or cannot_close or asking
-        return bool(stands and quiet and self.repairs.at_rest)
+        return bool(stands and quiet and self.repairs.inactive)
 
     def conclude(self):
         track, jobs = self.track, self.world.jobs

@@ -63,7 +63,7 @@ class WatchAudit:
         self.heard |= remarks
 
     @property
-    def at_rest(self):
+    def inactive(self):
         """It knows the board as it is, and each issue there has a reason to stand still."""
         watch = self.watch
         if watch is WATCH.initial:
@@ -79,7 +79,9 @@ class WatchAudit:
         if issue.item or isinstance(issue.phase, s.LabelRefused | s.Handled):
             return True
         if isinstance(issue.phase, s.InProgress | s.Repairing | s.EndingRepair | s.Stopping):
-            return audit is not None and not audit.track.over  # Its own audit says if it may.
+            return (
+                audit is not None and not audit.track.ended_for_good
+            )  # Its own audit says if it may.
         if isinstance(
             issue.phase, s.ReadingText | s.Launching | s.Publishing | s.Fetching | s.Cleaning
         ):

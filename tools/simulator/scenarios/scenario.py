@@ -75,7 +75,7 @@ class Scenario:
         machine, calm_since = self.machine, None
         for _ in range(PATIENCE_SECONDS // LOOK_SECONDS):
             await trio.sleep(LOOK_SECONDS)
-            restless = [audit for audit in machine.audit.all if not audit.at_rest]
+            restless = [audit for audit in machine.audit.all if not audit.inactive]
             if not restless and calm_since == machine.audit.events:
                 return machine.audit.conclude()
             calm_since = machine.audit.events

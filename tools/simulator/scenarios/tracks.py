@@ -9,7 +9,7 @@ from tools.simulator.world.workspace import PLAN
 from treadle.actors.checks import Check, Command
 from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track import messages as m
-from treadle.actors.track.bounds import PERMISSION_SECONDS
+from treadle.actors.track.limits import PERMISSION_SECONDS
 from treadle.actors.track.values import Halt
 from treadle.errors import Refusal
 

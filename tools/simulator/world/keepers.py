@@ -10,7 +10,7 @@ from treadle.actors.agent import Activity
 from treadle.actors.checks import CheckResult
 from treadle.actors.session import Progress, TurnFinished, TurnRan
 from treadle.actors.track.messages import Checked
-from treadle.actors.turns import BackgroundResult, Delivery, Ending, Permission, TurnResult
+from treadle.actors.turns import BackgroundResult, Ending, Permission, PromptDelivery, TurnResult
 from treadle.app.effects.turns.stopwatch import Stopwatch
 from treadle.engine.jobs.job import START
 
@@ -39,7 +39,7 @@ class SimulatedKeepers:
 
     async def run_turn(self, effect, report):
         world = self.world
-        if not effect.bounds.interrupt:
+        if not effect.controls.interrupt:
             if effect.key not in world.jobs:
                 assert set(world.up) <= set(effect.jobs), f"{effect.key} runs beside {world.up}"
                 assert not world.swapped, f"{effect.key} began with the agent's files swapped out"
@@ -51,13 +51,13 @@ class SimulatedKeepers:
         if job is None or not job.finished:
             job = await world.end(effect.key)
         jobs = (*effect.jobs, effect.key) if job.up else effect.jobs
-        result = result_of(job, Stopwatch(job, START, effect.bounds).worked())
+        result = result_of(job, Stopwatch(job, START, effect.controls).worked())
         finish = TurnFinished(result, "conversation", jobs=jobs)
-        return TurnRan(Progress(effect.request.serial), finish)
+        return TurnRan(Progress(effect.request.step_id), finish)
 
     async def await_background(self, effect):
         await trio.sleep(6 if effect.request.number % 2 else 60)
-        return BackgroundResult(effect.request.serial, speaking=effect.request.number % 3 == 0)
+        return BackgroundResult(effect.request.step_id, speaking=effect.request.number % 3 == 0)
 
     async def run_check(self, effect, checkout=None):
         world, seconds = self.world, min(effect.timeout, effect.seconds_left)
@@ -73,7 +73,7 @@ class SimulatedKeepers:
         summary = "verdict FAIL" if exited and not job.passed else ""
         name, attempt = effect.check.name, effect.attempt
         result = CheckResult(name, job.passed, summary, "", "", job.seconds, attempt)
-        return Checked(effect.key, result, cut=not exited and not timed_out)
+        return Checked(effect.key, result, interrupted=not exited and not timed_out)
 
     async def run_check_in_checkout(self, effect):
         if checkout := self.world.fresh_checkout:
@@ -81,7 +81,7 @@ class SimulatedKeepers:
             return await self.run_check(effect, checkout)
         await self.world.end(effect.key)
         gone = CheckResult(effect.check.name, False, "it has gone", attempt=effect.attempt)
-        return Checked(effect.key, gone, cut=True)
+        return Checked(effect.key, gone, interrupted=True)
 
     async def notify(self, effect):
         return await notify(effect)
@@ -107,17 +107,17 @@ def apply_shared_limit(world, effect):
 
 async def follow(world, job, effect, report):
     answer, request = job.script, effect.request
-    stopwatch = Stopwatch(job, START, effect.bounds)
+    stopwatch = Stopwatch(job, START, effect.controls)
     stopwatch.run()
-    if effect.bounds.answers and not job.answered.is_set():
+    if effect.controls.answers and not job.answered.is_set():
         job.answered_at = trio.current_time()
         job.answered.set()
     if answer.ending is Ending.REPLIED and not answer.silent:
-        await report("half", Progress(request.serial, True, ACTED, TOKENS // 2))
+        await report("half", Progress(request.step_id, True, ACTED, TOKENS // 2))
     if answer.asks and job.busy and not job.answered.is_set():
         stopwatch.wait()
         job.asked_at = trio.current_time() if job.asked_at is None else job.asked_at
-        await report("asks", Progress(request.serial, asking=Permission("1", "Bash: make")))
+        await report("asks", Progress(request.step_id, asking=Permission("1", "Bash: make")))
     hangs = answer.silent and not answer.asks
     with trio.move_on_at(job.began + request.silence if hangs else inf):
         await job.over.wait()
@@ -128,13 +128,13 @@ async def follow(world, job, effect, report):
 
 def result_of(job, seconds):
     answer, ending = job.script, job.ending
-    delivery = Delivery.DELIVERED if job.heard else Delivery.UNSENT
+    delivery = PromptDelivery.DELIVERED if job.heard else PromptDelivery.UNSENT
     if not job.finished:
-        return TurnResult(ending, delivery, "it was ended", seconds, reset=job.reset)
+        return TurnResult(ending, delivery, "it was ended", seconds, quota_reset=job.reset)
     if ending is Ending.REPLIED:
         text = f"<promise>{answer.claim}</promise>" if answer.claim else "No tag."
         return TurnResult(ending, delivery, text, seconds, TOKENS, "model", denied=answer.denied)
     if ending is Ending.LIMITED:
-        return TurnResult(ending, delivery, "limited", seconds, TOKENS, reset=job.reset)
-    delivery = Delivery.UNKNOWN if answer.traceless else delivery
+        return TurnResult(ending, delivery, "limited", seconds, TOKENS, quota_reset=job.reset)
+    delivery = PromptDelivery.UNKNOWN if answer.traceless else delivery
     return TurnResult(ending, delivery, "it broke", seconds, TOKENS)

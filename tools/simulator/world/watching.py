@@ -43,7 +43,7 @@ class SimulatedWatchServices:
 
     @blocking
     def clean_up(self, name, pull):
-        return "" if self.machine.audit.tracks[name].track.over else "it is running again"
+        return "" if self.machine.audit.tracks[name].track.ended_for_good else "it is running again"
 
     async def notify(self, effect):
         return await notify(effect)

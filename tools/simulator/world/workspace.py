@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from msgspec.structs import replace
 
 from tools.simulator.world.checkout import files_of
-from treadle.actors.plans import Plan, PlanItem, Reading
+from treadle.actors.plans import Plan, PlanItem, PlanSnapshot
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import ChangedTestFiles, NewTests
 
@@ -52,7 +52,7 @@ class SimulatedWorkspaceGit:
         edited = ("test.py",) * bool(world.tampered and effect.accepted)
         if effect.ref:
             self.save_tree(effect.ref, tree)
-        return m.Snapshot(effect.key, tree, Reading(items), protected, edited_tests=edited)
+        return m.Snapshot(effect.key, tree, PlanSnapshot(items), protected, edited_tests=edited)
 
     def postpone_snapshot(self):
         return self.chance.random() < 0.5
@@ -89,7 +89,7 @@ class SimulatedWorkspaceGit:
     def swap_tests(self, effect):
         world = self.world
         assert not world.up, f"files were swapped under {world.up}"
-        (world.fresh_checkout if effect.fresh else world).swapped = world.tampered
+        (world.fresh_checkout if effect.fresh_checkout else world).swapped = world.tampered
         return ChangedTestFiles(("test.py",), "diff") if world.tampered else None
 
     def restore_tests(self, swap):
@@ -106,16 +106,18 @@ class SimulatedWorkspaceGit:
 
     check_out_for_judge = check_out
 
-    def survey(self, effect):
+    def find_undelivered(self, effect):
         if self.chance.random() >= 0.3:
-            return m.Surveyed(effect.key)
+            return m.UndeliveredFound(effect.key)
         self.check_out(effect.tree)
-        return m.Surveyed(effect.key, True, ("stamp (ignored)",) * (self.chance.random() < 0.5))
+        return m.UndeliveredFound(
+            effect.key, True, ("stamp (ignored)",) * (self.chance.random() < 0.5)
+        )
 
     def check_out_old_code(self, effect):
         if self.chance.random() >= 0.5:
             return None
-        self.check_out(effect.origin)
+        self.check_out(effect.old_tree)
         return NewTests(("new.py",), effect.commands)
 
     def checkout_has_new_installs(self, tree):

@@ -19,6 +19,6 @@ One ordinary iteration goes like this:
 
 The rest: `inbox` has the questions for a person, `plan_rules` holds the agent to its plan,
 `delivery` says whether the work can be delivered, `repairs` serves CI repair, `workspace_move`
-is for another folder or machine, `notifications` fills the outbox, and `steps` builds the events
-that several of these share.
+is for another folder or machine, `notifications` fills the outbox, and `event_builders` makes the
+events that several of these share.
 """

@@ -8,10 +8,10 @@ from treadle.actors.inbox import Action, ItemKind, Settle
 from treadle.actors.track import events as e
 from treadle.actors.track import inbox, repairs
 from treadle.actors.track import messages as m
-from treadle.actors.track.bounds import MAX_QUEUED, MAX_SAID
+from treadle.actors.track.event_builders import end_wait, queue
+from treadle.actors.track.limits import MAX_QUEUED, MAX_SAID
 from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.state import UNSTARTED, Paused, Track, Waiting
-from treadle.actors.track.steps import end_wait, queue
 from treadle.actors.track.values import Halt, Outcome
 from treadle.engine.actor import Instant
 from treadle.errors import Refusal
@@ -52,13 +52,13 @@ def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
         events += inbox.settle(track, Settle(item.id, Action.APPROVE, command.by or "resume"), now)
     if isinstance(track.phase, Waiting) and track.phase.reason != "background":
         events += end_wait(track, now)
-    if track.run.halt or track.at_rest or isinstance(track.phase, Paused):
+    if track.run.halt or track.inactive or isinstance(track.phase, Paused):
         events.append(e.TrackResumed(command.by))
     return events
 
 
 def restart(track: Track, command: m.Restart) -> list[e.Event]:
-    if not track.at_rest:
+    if not track.inactive:
         raise Refusal(f"{track.name} has not ended. First: treadle stop {track.name} --now")
     require_no_attempt(track)
     return [*change(track, command.changes, command.by), e.TrackRestarted(command.by)]
@@ -81,8 +81,8 @@ def change(track: Track, changes: Mapping[str, object], by: str = "") -> list[e.
     if "detach" in changed and old.detach and track.repairs.active:
         raise Refusal(f"repair needs the daemon. First: treadle repair cancel {track.name}")
     events: list[e.Event] = [e.SettingsChanged(replace(old, **changes), changed, by)]
-    if SESSION_SETTINGS.intersection(changed) and not track.session.retired:
-        events.append(e.SessionRetired())
+    if SESSION_SETTINGS.intersection(changed) and not track.session.discarded:
+        events.append(e.SessionDiscarded())
     if "plan_first" in changed and track.run.drafting:
         events += drop_prompts_about_approach(track)
     return events + reconsider(track, changed) + (reopen(track) if "checks" in changed else [])
@@ -114,11 +114,11 @@ def reopen(track: Track) -> list[e.Event]:
 
 def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
     """A request can be made stronger, never milder."""
-    if command.halt is Halt.PAUSE and track.at_rest:
+    if command.halt is Halt.PAUSE and track.inactive:
         raise Refusal(f"{track.name} has ended. To continue: treadle resume {track.name}")
     asked = Halt.PAUSE if isinstance(track.phase, Paused) else track.run.halt
     order = [None, *Halt]
-    if track.at_rest or order.index(command.halt) <= order.index(asked):
+    if track.inactive or order.index(command.halt) <= order.index(asked):
         return []
     return [e.HaltRequested(command.halt, command.conclusion, command.by)]
 
@@ -171,7 +171,7 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
 
 def wakes_on_prompt(track: Track) -> bool:
     """At a limit no turn could follow, and waking would only cost the track its outcome."""
-    return track.at_rest and not limit_met(track)
+    return track.inactive and not limit_met(track)
 
 
 def withdraw(track: Track, command: m.Withdraw) -> list[e.Event]:

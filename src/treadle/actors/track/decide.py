@@ -6,7 +6,7 @@ from typing import assert_never
 from treadle.actors.ci import CiObserved
 from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified, OutboxOpened
-from treadle.actors.repair_protocol import Wanted
+from treadle.actors.repair_protocol import RepairRequested
 from treadle.actors.track import (
     commands,
     inbox,
@@ -19,11 +19,11 @@ from treadle.actors.track import (
 )
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
+from treadle.actors.track.event_builders import end_wait
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.pending import pending, remote_task_key
 from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
-from treadle.actors.track.steps import end_wait
 from treadle.actors.turns import BackgroundResult, Closed, PermissionWanted, TurnOver, Used
 from treadle.engine.actor import Elapsed, Faulted, Instant
 
@@ -61,7 +61,7 @@ def handle_message(track: Track, message: m.Message, now: Instant) -> list[e.Eve
     match message:
         case Notified():
             return []
-        case Wanted():
+        case RepairRequested():
             return repairs.on_request(track, message)
         case Used():
             return replies.count_usage(track, message)
@@ -71,8 +71,8 @@ def handle_message(track: Track, message: m.Message, now: Instant) -> list[e.Eve
             return replies.wake(track, message, now)
         case TurnOver():
             return replies.end_turn(track, message, now)
-        case Closed(serial):
-            return [e.AgentGone()] if track.awaits_close(serial) else []
+        case Closed(step_id):
+            return [e.AgentGone()] if track.awaits_close(step_id) else []
         case _:
             assert_never(message)
 

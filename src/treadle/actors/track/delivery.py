@@ -7,9 +7,9 @@ from treadle.actors.claims import Claim
 from treadle.actors.inbox import ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
+from treadle.actors.track.event_builders import notify
 from treadle.actors.track.state import Track
-from treadle.actors.track.steps import notify
-from treadle.actors.track.values import Breach, Withheld
+from treadle.actors.track.values import Violation, Withheld
 from treadle.actors.turns import Overwritten
 from treadle.text.excerpts import counted, listed
 
@@ -24,19 +24,19 @@ WHY_WITHHELD = {
 }
 
 
-def breach(track: Track, claim: Claim, seen: m.Snapshot) -> Breach | None:
+def violation(track: Track, claim: Claim, seen: m.Snapshot) -> Violation | None:
     """Why the work cannot be delivered. If nothing is committed, a NEXT may leave conflicts."""
-    if seen.conflicts and (track.commits or claim is Claim.COMPLETE):
-        return Breach("git", seen.conflicts)
-    if track.commits and seen.obstacle:
-        return Breach("git", seen.obstacle)
-    breached = track.iteration.tries.breached
-    untold = "submodule" not in breached  # After that, a NEXT passes as progress.
-    if track.commits and seen.submodules and (untold or claim is Claim.COMPLETE):
-        return Breach("submodule", seen.submodules.reason)
+    if seen.conflicts and (track.commits_work or claim is Claim.COMPLETE):
+        return Violation("git", seen.conflicts)
+    if track.commits_work and seen.obstacle:
+        return Violation("git", seen.obstacle)
+    violated_rules = track.iteration.tries.violated_rules
+    untold = "submodule" not in violated_rules  # After that, a NEXT passes as progress.
+    if track.commits_work and seen.submodules and (untold or claim is Claim.COMPLETE):
+        return Violation("submodule", seen.submodules.reason)
     secrets = [one.path for one in unreported(track, seen.withheld) if one.kind == "secret"]
-    if secrets and "secret" not in breached:
-        return Breach("secret", f"what looks like a secret was added to {listed(secrets)}")
+    if secrets and "secret" not in violated_rules:
+        return Violation("secret", f"what looks like a secret was added to {listed(secrets)}")
     return None
 
 
@@ -44,7 +44,7 @@ def work_identity(track: Track, seen: m.Snapshot) -> str:
     """Names the work as the agent left it, so that what checks change is no progress."""
     if seen.submodules:
         return f"{seen.tree} {seen.submodules.digest}"
-    return track.work.identity if seen.by_checks or seen.tree == track.work.tree else seen.tree
+    return track.work.content_id if seen.by_checks or seen.tree == track.work.tree else seen.tree
 
 
 def unreported(track: Track, withheld: Sequence[Withheld]) -> list[Withheld]:
@@ -52,10 +52,10 @@ def unreported(track: Track, withheld: Sequence[Withheld]) -> list[Withheld]:
 
 
 def report_withheld(
-    track: Track, withheld: Sequence[Withheld], breach: Breach | None
+    track: Track, withheld: Sequence[Withheld], violation: Violation | None
 ) -> list[e.Event]:
     """Tell a person of newly withheld files, but for secrets that the agent is told to remove."""
-    asked = breach and "secret" not in track.iteration.tries.breached
+    asked = violation and "secret" not in track.iteration.tries.violated_rules
     new = [one for one in unreported(track, withheld) if not (asked and one.kind == "secret")]
     if not new:
         return []
@@ -78,11 +78,11 @@ def report_overwritten(track: Track, lost: Overwritten) -> e.Event:
     return notify(track, ItemKind.OVERWRITTEN, summary, "\n".join([*lost.paths, "", lost.restore]))
 
 
-def likely_causes(strays: Sequence[str], failures: Sequence[CheckResult]) -> str:
+def likely_causes(undelivered: Sequence[str], failures: Sequence[CheckResult]) -> str:
     """Those that a failure mentions or, if it mentions none, any."""
 
-    def mentioned(stray: str) -> bool:
-        name = stray.partition(" (")[0].rpartition("/")[2]
+    def mentioned(entry: str) -> bool:
+        name = entry.partition(" (")[0].rpartition("/")[2]
         return any(name in failure.output for failure in failures)
 
-    return listed([*filter(mentioned, strays)] or strays)
+    return listed([*filter(mentioned, undelivered)] or undelivered)

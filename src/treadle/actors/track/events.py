@@ -12,7 +12,6 @@ from treadle.actors.outbox import OutboxEvent
 from treadle.actors.plans import Handover, Plan, PlanProgress
 from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.values import (
-    Breach,
     ChangedTestFiles,
     Checkpoint,
     Conclusion,
@@ -21,10 +20,11 @@ from treadle.actors.track.values import (
     Prompt,
     Purpose,
     RemoteGitTask,
+    Violation,
     WaitReason,
     Waiver,
 )
-from treadle.actors.turns import Delivery, Ending
+from treadle.actors.turns import Ending, PromptDelivery
 from treadle.engine.actor import Instant, Tagged
 
 # Life
@@ -57,7 +57,7 @@ class HaltRequested(Tagged, frozen=True):
 
 
 class SlotRequested(Tagged, frozen=True):
-    serial: int
+    step_id: int = field(name="serial")
     since: Instant
 
 
@@ -66,7 +66,7 @@ class SlotGranted(Tagged, frozen=True):
 
 
 class PreparationStarted(Tagged, frozen=True):
-    serial: int
+    step_id: int = field(name="serial")
 
 
 class PreparationFinished(Tagged, frozen=True):
@@ -137,10 +137,10 @@ class SessionOpened(Tagged, frozen=True):
     number: int
 
 
-class SessionRetired(Tagged, frozen=True):
+class SessionDiscarded(Tagged, frozen=True, tag="SessionRetired"):
     """The next turn goes to a fresh session. After failures, an iteration gets one `fallback`."""
 
-    fallback: bool = False
+    fresh_session: bool = field(default=False, name="fallback")
 
 
 class AgentGone(Tagged, frozen=True):
@@ -151,7 +151,7 @@ class PromptQueued(Tagged, frozen=True):
     prompt: Prompt
 
 
-class PromptReturned(Tagged, frozen=True):
+class PromptRequeued(Tagged, frozen=True, tag="PromptReturned"):
     """It did not reach the agent, or may not have, and is first in the queue again."""
 
     prompt: Prompt
@@ -163,7 +163,7 @@ class PromptWithdrawn(Tagged, frozen=True):
 
 
 class TurnStarted(Tagged, frozen=True):
-    serial: int
+    step_id: int = field(name="serial")
     number: int
     prompt: Prompt
     since: Instant | None = None
@@ -193,14 +193,14 @@ class AgentSwitched(Tagged, frozen=True):
     """The agent has met its usage limit, and changes places with the fallback."""
 
     agent: Agent
-    reset: Instant | None
+    quota_reset: Instant | None = field(name="reset")
 
 
-class TurnCounted(Tagged, frozen=True):
+class TurnEnded(Tagged, frozen=True, tag="TurnCounted"):
     """The turn has ended, and counts against the track's limits."""
 
     ending: Ending
-    delivery: Delivery
+    delivery: PromptDelivery
     seconds: float
     tokens: int = 0
     cost: float = 0
@@ -226,7 +226,7 @@ class WaitEnded(Tagged, frozen=True):
 
 
 class RoundStarted(Tagged, frozen=True):
-    serial: int
+    step_id: int = field(name="serial")
     purpose: Purpose
 
 
@@ -235,15 +235,15 @@ class TreeRecorded(Tagged, frozen=True):
     claim: Claim | None = None
     """The claim, as it reads beside the plan."""
     progress: PlanProgress | None = field(default=None, name="standing")
-    breach: Breach | None = None
+    violation: Violation | None = field(default=None, name="breach")
     head: str | None = None
-    base: str | None = None
+    merged_start_tree: str | None = field(default=None, name="base")
     """The track's first tree, with what merges of the base branch have brought since."""
-    work: str = ""
+    content_id: str = field(default="", name="work")
     """Stays the same for as long as only checks change the tree."""
     unverified: str = ""
     """Why no pass can vouch for the work, if none can."""
-    surveying: bool = False
+    finding_undelivered: bool = field(default=False, name="surveying")
     """Before any check, Treadle looks for what a fresh checkout would not have."""
     edited_tests: tuple[str, ...] = ()
     """Test files in which more has been done than to add tests, since the last accepted work."""
@@ -253,10 +253,10 @@ class FilesWithheld(Tagged, frozen=True):
     paths: tuple[str, ...]
 
 
-class WorkspaceSurveyed(Tagged, frozen=True):
-    fresh: bool
+class UndeliveredRecorded(Tagged, frozen=True, tag="WorkspaceSurveyed"):
+    fresh_checkout: bool = field(name="fresh")
     """Whether the round goes on in a fresh checkout."""
-    strays: tuple[str, ...] = ()
+    undelivered: tuple[str, ...] = field(default=(), name="strays")
     """Files outside the tree on which a pass could rest, each with the reason."""
     unverified: str = ""
 
@@ -267,10 +267,10 @@ class SetupFinished(Tagged, frozen=True):
     result: CheckResult
 
 
-class SuspectsSwapped(Tagged, frozen=True):
+class OldTestsSwappedIn(Tagged, frozen=True, tag="SuspectsSwapped"):
     """Tests and their configuration are as at the track's start, until the round has finished."""
 
-    suspects: ChangedTestFiles | None
+    changed_files: ChangedTestFiles | None = field(name="suspects")
 
 
 class OldCodeCheckedOut(Tagged, frozen=True):
@@ -282,13 +282,13 @@ class CheckFinished(Tagged, frozen=True):
     result: CheckResult
 
 
-class CheckCut(Tagged, frozen=True):
+class CheckInterrupted(Tagged, frozen=True, tag="CheckCut"):
     """It was ended before it could say anything of the work, which voids the round."""
 
     name: str
     seconds: float
     tokens: int = 0
-    reset: Instant | None = None
+    quota_reset: Instant | None = field(default=None, name="reset")
     """When the usage limit that a judge met ends."""
     cost: float = 0
 
@@ -299,7 +299,7 @@ class RoundFinished(Tagged, frozen=True):
     """Untracked paths that these checks created. Only format 1 lists them."""
     saved: str = ""
     """The folder that holds edits made to files while the guard had them swapped."""
-    claimed: str | None = None
+    without_artifacts: str | None = field(default=None, name="claimed")
     """The round's tree, less the files that have turned out to be the checks' own output."""
 
 
@@ -338,7 +338,7 @@ class ClaimRejected(Tagged, frozen=True):
     claim: Claim | None
     """None for a draft."""
     tree: str
-    breach: Breach
+    violation: Violation = field(name="breach")
 
 
 class ClaimHeld(Tagged, frozen=True):
@@ -357,7 +357,7 @@ class RecoveryOffered(Tagged, frozen=True):
     pass
 
 
-class WorkKept(Tagged, frozen=True):
+class SaveRecorded(Tagged, frozen=True, tag="WorkKept"):
     ref: str
     commit: str | None = None
     diff_lines: int | None = None
@@ -400,14 +400,14 @@ class PlanItemBlocked(Tagged, frozen=True):
 
 class WorkSetAside(Tagged, frozen=True):
     ref: str
-    item: str
+    inbox_id: str = field(name="item")
     """The inbox item whose answer frees it."""
-    left: bool = False
+    edits_left: bool = field(default=False, name="left")
     """The edits are still in the files, since a person's may be among them."""
 
 
 class PlanItemUnblocked(Tagged, frozen=True):
-    item: str
+    inbox_id: str = field(name="item")
     answer: str
 
 
@@ -442,7 +442,7 @@ class AttemptOpened(Tagged, frozen=True):
 
 class RepairAsked(Tagged, frozen=True):
     step: int
-    want: repair_protocol.Want
+    request: repair_protocol.RepairRequest = field(name="want")
 
 
 class RepairAnswered(Tagged, frozen=True):
@@ -486,10 +486,10 @@ Event = (
     | TrackEnded
     | IterationStarted
     | SessionOpened
-    | SessionRetired
+    | SessionDiscarded
     | AgentGone
     | PromptQueued
-    | PromptReturned
+    | PromptRequeued
     | PromptWithdrawn
     | TurnStarted
     | UsageCounted
@@ -497,18 +497,18 @@ Event = (
     | PermissionAnswered
     | DenialsSettled
     | AgentSwitched
-    | TurnCounted
+    | TurnEnded
     | WaitStarted
     | WaitEnded
     | RoundStarted
     | TreeRecorded
     | FilesWithheld
-    | WorkspaceSurveyed
+    | UndeliveredRecorded
     | SetupFinished
-    | SuspectsSwapped
+    | OldTestsSwappedIn
     | OldCodeCheckedOut
     | CheckFinished
-    | CheckCut
+    | CheckInterrupted
     | RoundFinished
     | RoundVoided
     | BaselineRecorded
@@ -521,7 +521,7 @@ Event = (
     | ChangesWaived
     | ClaimReopened
     | RecoveryOffered
-    | WorkKept
+    | SaveRecorded
     | ApproachDrafted
     | DraftChecked
     | ApproachApproved

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from treadle.actors.checks import CANNOT_START, CheckResult
 from treadle.actors.claims import Claim
 from treadle.actors.counting import NONE, Comparison, Differences, Names, Tally
-from treadle.actors.track.bounds import MAX_FLAKY, MAX_FLAKY_ATTEMPTS
+from treadle.actors.track.limits import MAX_FLAKY, MAX_FLAKY_ATTEMPTS
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import GUARDS, Purpose
 from treadle.engine.actor import Value
@@ -37,12 +37,16 @@ def comparison(track: Track, checking: Checking, name: str) -> Comparison | None
         return result.tests.list_id if result and result.tests else None
 
     work = track.work
-    if checking.setting_up or checking.purpose in (Purpose.RECOVERY, Purpose.COMPARISON):
+    if checking.setting_up or checking.purpose in (Purpose.RECOVERY, Purpose.WORKSPACE_RECHECK):
         return None
     if checking.purpose is Purpose.BASELINE:
         return Comparison()
-    start, claimed = list_in(work.first_results), list_in(track.run.latest)
-    merged = (work.origin, work.base) if work.origin and work.base else None
+    start, claimed = list_in(work.first_results), list_in(track.run.latest_results)
+    merged = (
+        (work.start_tree, work.merged_start_tree)
+        if work.start_tree and work.merged_start_tree
+        else None
+    )
     match checking.purpose:
         case Purpose.CLAIM:
             return Comparison(None, start, list_in(work.accepted_results), merged=merged)
@@ -105,7 +109,9 @@ def judged(track: Track, checking: Checking, result: CheckResult) -> CheckResult
         summary = f"{result.summary}, but {counted(tests.failed, 'test')} failed"
         result = replace(result, passed=False, summary=summary)
     touched = (
-        checking.suspects.paths if checking.suspects else track.iteration.findings.edited_tests
+        checking.changed_files.paths
+        if checking.changed_files
+        else track.iteration.findings.edited_tests
     )
     may_be_flaky = (
         0 < failing.count <= MAX_FLAKY
@@ -130,7 +136,7 @@ def sets_back(result: CheckResult) -> bool:
 
 def differences(track: Track, *, since_start: bool) -> Differences:
     """Over all the checks of the latest round."""
-    tallies = (result.tests for result in track.run.latest if result.tests)
+    tallies = (result.tests for result in track.run.latest_results if result.tests)
     found = [tests.since_start if since_start else tests.since_accepted for tests in tallies]
     kinds = Differences.__struct_fields__
     return Differences(*(sum((getattr(one, kind) for one in found), NONE) for kind in kinds))
@@ -168,7 +174,7 @@ def fail_as_written(track: Track) -> tuple[Names, Names]:
         for result in results:
             if result.tests:
                 green, red = green + result.tests.fail_here, red + result.tests.red_fail_here
-            if fails_as_a_whole(result, result_of(result.name, track.run.latest)):
+            if fails_as_a_whole(result, result_of(result.name, track.run.latest_results)):
                 then, check = result_of(result.name, earlier), Names.of([f"`{result.name}`"])
                 green, red = (green + check, red) if then and then.passed else (green, red + check)
     return green, red
@@ -211,7 +217,7 @@ class Evidence(Value, frozen=True):
 
 
 def evidence_of(track: Track) -> Evidence:
-    latest, findings = track.run.latest, track.iteration.findings
+    latest, findings = track.run.latest_results, track.iteration.findings
     tallies = [result.tests for result in latest if result.tests]
     since, (green, red) = differences(track, since_start=True), fail_as_written(track)
     recent = differences(track, since_start=False)

@@ -54,7 +54,7 @@ from treadle.actors.track.state import (
     first_goal,
 )
 from treadle.actors.track.values import GUARDS, Baseline, Prompt, Purpose
-from treadle.actors.turns import Delivery, Ending
+from treadle.actors.turns import Ending, PromptDelivery
 from treadle.text.excerpts import clip
 
 # The table from each kind of event to its fold, and the changes that several folds make.
@@ -115,7 +115,7 @@ def without_notices(track: Track, gone: Callable[[Item], bool]) -> Track:
 
 
 def with_session_closing(track: Track) -> Track:
-    return replace(track, session=replace(track.session, closing=True))
+    return replace(track, session=replace(track.session, must_restart=True))
 
 
 def charged(spent: Spent, seconds: float, tokens: int = 0, cost: float = 0) -> Spent:
@@ -131,8 +131,10 @@ def without_last_correction(track: Track) -> Tries:
         return tries
     return replace(
         tries,
-        corrections=max(0, tries.corrections - track.counts_corrections(rejected.breach)),
-        breached=tuple(rule for rule in tries.breached if rule != rejected.breach.rule),
+        corrections=max(0, tries.corrections - track.counts_corrections(rejected.violation)),
+        violated_rules=tuple(
+            rule for rule in tries.violated_rules if rule != rejected.violation.rule
+        ),
     )
 
 
@@ -150,7 +152,7 @@ def started(track: Track, event: e.TrackStarted) -> Track:
         run=Run(goal=first_goal(event.settings), handover=handover),
         work=WorkState(
             progress=initial_progress(event.plan) if event.plan else None,
-            origin=fork.origin if fork else None,
+            start_tree=fork.start_tree if fork else None,
         ),
     )
 
@@ -165,7 +167,7 @@ def settings_changed(track: Track, event: e.SettingsChanged) -> Track:
         settings=event.settings,
         model_pinned=track.model_pinned and "model" not in event.changed,
         switched_from=None if other_agent else track.switched_from,
-        revision=track.revision + 1,
+        controls_version=track.controls_version + 1,
     )
 
 
@@ -177,7 +179,7 @@ def model_pinned(track: Track, event: e.ModelPinned) -> Track:
 
 @on(e.AgentSwitched)
 def agent_switched(track: Track, event: e.AgentSwitched) -> Track:
-    new, switched_from = event.agent, AlternateAgent(track.settings.chosen_agent, event.reset)
+    new, switched_from = event.agent, AlternateAgent(track.settings.chosen_agent, event.quota_reset)
     settings = replace(
         track.settings,
         agent=new.name,
@@ -194,12 +196,12 @@ def agent_switched(track: Track, event: e.AgentSwitched) -> Track:
 def halt_requested(track: Track, event: e.HaltRequested) -> Track:
     phase = Ready() if isinstance(track.phase, Paused | Queued) else track.phase
     run = replace(track.run, halt=event.halt, stop_with=event.conclusion)
-    return replace(track, phase=phase, run=run, revision=track.revision + 1)
+    return replace(track, phase=phase, run=run, controls_version=track.controls_version + 1)
 
 
 @on(e.SlotRequested)
 def slot_requested(track: Track, event: e.SlotRequested) -> Track:
-    return replace(track, phase=Queued(event.since), serial=event.serial)
+    return replace(track, phase=Queued(event.since), step_id=event.step_id)
 
 
 @on(e.SlotGranted)
@@ -209,7 +211,7 @@ def slot_granted(track: Track, event: e.SlotGranted) -> Track:
 
 @on(e.PreparationStarted)
 def preparation_started(track: Track, event: e.PreparationStarted) -> Track:
-    return replace(track, phase=Preparing(), serial=event.serial)
+    return replace(track, phase=Preparing(), step_id=event.step_id)
 
 
 @on(e.PreparationFinished)
@@ -228,10 +230,12 @@ def paused(track: Track, event: e.TrackPaused) -> Track:
 
 @on(e.TrackResumed)
 def resumed(track: Track, event: e.TrackResumed) -> Track:
-    phase = Ready() if track.at_rest or isinstance(track.phase, Paused) else track.phase
-    if track.at_rest:  # `gc` may have removed its worktree meanwhile.
+    phase = Ready() if track.inactive or isinstance(track.phase, Paused) else track.phase
+    if track.inactive:  # `gc` may have removed its worktree meanwhile.
         track = with_fresh_tries(with_run(track, stalls=0, prepared=False))
-    return replace(with_run(track, halt=None), phase=phase, revision=track.revision + 1)
+    return replace(
+        with_run(track, halt=None), phase=phase, controls_version=track.controls_version + 1
+    )
 
 
 @on(e.TrackRestarted)
@@ -247,7 +251,7 @@ def next_run(track: Track, goal: Goal) -> Track:
         iteration=Iteration(),
         run=Run(number=track.run.number + 1, goal=goal),
         work=replace(track.work, progress=track.accepted_progress, head=None),
-        session=replace(track.session, retired=True),
+        session=replace(track.session, discarded=True),
         queue=track.user_prompts,
         inbox=replace(track.inbox, question=None, displaced=None),
         remote=replace(track.remote, error=""),
@@ -289,14 +293,14 @@ def iteration_started(track: Track, event: e.IterationStarted) -> Track:
 
 @on(e.SessionOpened)
 def session_opened(track: Track, event: e.SessionOpened) -> Track:
-    return replace(track, session=SessionView(event.number, retired=False))
+    return replace(track, session=SessionView(event.number, discarded=False))
 
 
-@on(e.SessionRetired)
-def session_retired(track: Track, event: e.SessionRetired) -> Track:
-    if event.fallback:
-        track = with_tries(track, nudges=0, failures=0, fallback=True)
-    return replace(track, session=replace(track.session, retired=True))
+@on(e.SessionDiscarded)
+def session_retired(track: Track, event: e.SessionDiscarded) -> Track:
+    if event.fresh_session:
+        track = with_tries(track, nudges=0, failures=0, fresh_session=True)
+    return replace(track, session=replace(track.session, discarded=True))
 
 
 @on(e.AgentGone)
@@ -314,11 +318,11 @@ def prompt_queued(track: Track, event: e.PromptQueued) -> Track:
         queue = (*track.user_prompts, prompt) if track.queue else (prompt,)
         if prompt.kind == "nudge":
             track = with_tries(track, nudges=track.iteration.tries.nudges + 1)
-    return replace(track, queue=queue, prompts=track.prompts + 1)
+    return replace(track, queue=queue, prompt_count=track.prompt_count + 1)
 
 
-@on(e.PromptReturned)
-def prompt_returned(track: Track, event: e.PromptReturned) -> Track:
+@on(e.PromptRequeued)
+def prompt_returned(track: Track, event: e.PromptRequeued) -> Track:
     others = (prompt for prompt in track.queue if prompt.id != event.prompt.id)
     return replace(track, queue=_people_first(event.prompt, *others))
 
@@ -348,9 +352,9 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
         phase=Working(event.prompt, track.settings.chosen_agent, event.since),
         iteration=replace(iteration, rejected=None) if iteration.rejected else iteration,
         run=replace(track.run, spent=replace(spent, turns=spent.turns + 1)),
-        session=replace(track.session, serial=event.serial, running=True, closing=False),
+        session=replace(track.session, step_id=event.step_id, running=True, must_restart=False),
         queue=rest,
-        serial=event.serial,
+        step_id=event.step_id,
     )
 
 
@@ -359,13 +363,13 @@ def usage_counted(track: Track, event: e.UsageCounted) -> Track:
     assert isinstance(track.phase, Working)
     counted = replace(track, phase=replace(track.phase, tokens=event.tokens, cost=event.cost))
     over = counted.out_of_tokens or counted.out_of_money
-    return replace(counted, revision=track.revision + 1) if over else counted
+    return replace(counted, controls_version=track.controls_version + 1) if over else counted
 
 
-@on(e.TurnCounted)
-def turn_counted(track: Track, event: e.TurnCounted) -> Track:
+@on(e.TurnEnded)
+def turn_counted(track: Track, event: e.TurnEnded) -> Track:
     run, iteration, session = track.run, track.iteration, track.session
-    delivered, limited = event.delivery is Delivery.DELIVERED, event.ending is Ending.LIMITED
+    delivered, limited = event.delivery is PromptDelivery.DELIVERED, event.ending is Ending.LIMITED
     spent = Spent(
         run.spent.turns - limited,
         run.spent.tokens + event.tokens,
@@ -386,11 +390,11 @@ def turn_counted(track: Track, event: e.TurnCounted) -> Track:
         phase=Ready(),
         iteration=replace(iteration, tries=tries, claim=claim, explanation=explanation),
         run=replace(run, spent=spent),
-        session=replace(session, briefed=session.briefed or delivered, running=event.running),
+        session=replace(session, knows_task=session.knows_task or delivered, running=event.running),
     )
 
 
-def _tries_after(tries: Tries, turn: e.TurnCounted) -> Tries:
+def _tries_after(tries: Tries, turn: e.TurnEnded) -> Tries:
     match turn.ending:
         case Ending.REPLIED if turn.claim is Claim.WAIT:
             return replace(tries, nudges=0, failures=0, usage_waits=0, waits=tries.waits + 1)
@@ -421,7 +425,7 @@ def wait_ended(track: Track, event: e.WaitEnded) -> Track:
 
 # The longest back-and-forth that is recognised. With `_after_verdict`, it is a storage format: it
 # says which denials were still standing when a person granted them.
-MAX_MARKS = 20
+MAX_DIGESTS = 20
 MAX_FAILED = 50
 
 
@@ -433,35 +437,37 @@ def round_started(track: Track, event: e.RoundStarted) -> Track:
         phase = replace(phase, unverified=last.unverified)
         if event.purpose in GUARDS:
             track = with_session_closing(track)  # What it left running could write to the tests.
-            phase = replace(phase, fresh=last.fresh and event.purpose is Purpose.GUARD)
+            phase = replace(
+                phase, fresh_checkout=last.fresh_checkout and event.purpose is Purpose.GUARD
+            )
         elif event.purpose is Purpose.OLD_CODE:
-            phase = replace(phase, fresh=True)
+            phase = replace(phase, fresh_checkout=True)
         else:
-            phase = replace(phase, opened=True, strays=last.strays)
+            phase = replace(phase, tree_ready=True, undelivered=last.undelivered)
     else:
         tries = replace(iteration.tries, rounds=iteration.tries.rounds + 1)
         iteration = replace(iteration, tries=tries)
-    if track.run.latest and not track.settings.checks:  # Or no result would replace them.
-        track = with_run(track, latest=())
-    return replace(track, phase=phase, iteration=iteration, serial=event.serial)
+    if track.run.latest_results and not track.settings.checks:  # Or no result would replace them.
+        track = with_run(track, latest_results=())
+    return replace(track, phase=phase, iteration=iteration, step_id=event.step_id)
 
 
 @on(e.TreeRecorded)
 def tree_recorded(track: Track, event: e.TreeRecorded) -> Track:
     phase = replace(
         _round(track),
-        opened=True,
-        breach=event.breach,
+        tree_ready=True,
+        violation=event.violation,
         unverified=event.unverified,
-        surveying=event.surveying,
+        finding_undelivered=event.finding_undelivered,
     )
     work = replace(
         track.work,
         tree=event.tree,
-        identity=event.work or event.tree,
+        content_id=event.content_id or event.tree,
         head=event.head,
         progress=event.progress,
-        base=event.base,
+        merged_start_tree=event.merged_start_tree,
     )
     findings = Findings(event.edited_tests) if event.edited_tests else NO_FINDINGS
     iteration = replace(track.iteration, claim=event.claim, findings=findings)
@@ -473,43 +479,50 @@ def files_withheld(track: Track, event: e.FilesWithheld) -> Track:
     return replace(track, work=replace(track.work, withheld=track.work.withheld.union(event.paths)))
 
 
-@on(e.WorkspaceSurveyed)
-def workspace_surveyed(track: Track, event: e.WorkspaceSurveyed) -> Track:
-    checking = replace(_round(track), surveying=False, fresh=event.fresh, strays=event.strays)
+@on(e.UndeliveredRecorded)
+def workspace_surveyed(track: Track, event: e.UndeliveredRecorded) -> Track:
+    checking = replace(
+        _round(track),
+        finding_undelivered=False,
+        fresh_checkout=event.fresh_checkout,
+        undelivered=event.undelivered,
+    )
     unverified = checking.unverified or event.unverified
-    needs_setup = bool(event.fresh and track.assignment.worktree and checking.settings.setup)
+    needs_setup = bool(
+        event.fresh_checkout and track.assignment.worktree and checking.settings.setup
+    )
     return replace(track, phase=replace(checking, needs_setup=needs_setup, unverified=unverified))
 
 
 @on(e.SetupFinished)
 def setup_finished(track: Track, event: e.SetupFinished) -> Track:
     if not event.result.passed:
-        track = with_run(track, latest=(event.result,))
-    return replace(track, phase=_round(track).after(event.result))
+        track = with_run(track, latest_results=(event.result,))
+    return replace(track, phase=_round(track).with_result(event.result))
 
 
-@on(e.SuspectsSwapped)
-def suspects_swapped(track: Track, event: e.SuspectsSwapped) -> Track:
-    phase = replace(_round(track), opened=True, suspects=event.suspects)
-    changed_files = event.suspects or track.iteration.findings.changed_files
+@on(e.OldTestsSwappedIn)
+def suspects_swapped(track: Track, event: e.OldTestsSwappedIn) -> Track:
+    phase = replace(_round(track), tree_ready=True, changed_files=event.changed_files)
+    changed_files = event.changed_files or track.iteration.findings.changed_files
     return replace(with_findings(track, changed_files=changed_files), phase=phase)
 
 
 @on(e.OldCodeCheckedOut)
 def old_code_checked_out(track: Track, event: e.OldCodeCheckedOut) -> Track:
-    return replace(track, phase=replace(_round(track), opened=True, new_tests=event.tests))
+    return replace(track, phase=replace(_round(track), tree_ready=True, new_tests=event.tests))
 
 
 @on(e.CheckFinished)
 def check_finished(track: Track, event: e.CheckFinished) -> Track:
-    checking, result, run = _round(track).after(event.result), event.result, track.run
+    checking, result, run = _round(track).with_result(event.result), event.result, track.run
     spent = charged(run.spent, result.seconds, result.tokens, result.cost)
     match checking.purpose:
         case Purpose.CLAIM if not result.passed:
-            failed = (*run.failed, (track.work.identity, result.name))[-MAX_FAILED:]
-            run = replace(run, latest=checking.results, failed=failed)
+            failed = (*run.recent_failures, (track.work.content_id, result.name))[-MAX_FAILED:]
+            run = replace(run, latest_results=checking.results, recent_failures=failed)
         case Purpose.BASELINE | Purpose.CLAIM:
-            run = replace(run, latest=checking.results)
+            run = replace(run, latest_results=checking.results)
         case Purpose.GUARD:
             track = with_findings(track, with_old_tests=checking.results)
         case Purpose.RECENT_GUARD:
@@ -522,10 +535,10 @@ def check_finished(track: Track, event: e.CheckFinished) -> Track:
     return replace(track, phase=checking, run=replace(run, spent=spent))
 
 
-@on(e.CheckCut)
-def check_cut(track: Track, event: e.CheckCut) -> Track:
+@on(e.CheckInterrupted)
+def check_cut(track: Track, event: e.CheckInterrupted) -> Track:
     spent = charged(track.run.spent, event.seconds, event.tokens, event.cost)
-    phase = replace(_round(track), cut=True, reset=event.reset)
+    phase = replace(_round(track), interrupted=True, quota_reset=event.quota_reset)
     if phase.purpose is Purpose.REVIEW:
         spent = _on_review(spent, event.tokens, event.cost)
     return replace(with_run(track, spent=spent), phase=phase)
@@ -540,9 +553,9 @@ def _on_review(spent: Spent, tokens: int, cost: float) -> Spent:
 @on(e.RoundFinished)
 def round_finished(track: Track, event: e.RoundFinished) -> Track:
     work = track.work
-    if event.claimed:
-        identity = event.claimed if work.identity == work.tree else work.identity
-        work = replace(work, tree=event.claimed, identity=identity)
+    if event.without_artifacts:
+        identity = event.without_artifacts if work.content_id == work.tree else work.content_id
+        work = replace(work, tree=event.without_artifacts, content_id=identity)
     if event.check_artifacts:
         work = replace(work, check_artifacts=work.check_artifacts + event.check_artifacts)
     return replace(track, phase=replace(_round(track), tree_after=event.tree), work=work)
@@ -557,15 +570,19 @@ def round_voided(track: Track, event: e.RoundVoided) -> Track:
 def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
     run, work = track.run, track.work
     if run.repairing and track.repairs.attempt:
-        track = with_attempt(track, reproduced=not all(result.passed for result in run.latest))
+        track = with_attempt(
+            track, reproduced=not all(result.passed for result in run.latest_results)
+        )
     if run.edits_left:
-        baseline = Baseline(event.tree, run.latest, track.accepted_progress)
+        baseline = Baseline(event.tree, run.latest_results, track.accepted_progress)
         track = with_run(track, baseline=baseline, edits_left=False)
-        return replace(track, phase=Ready(), work=replace(work, accepted_results=run.latest))
-    if work.origin is None:
+        return replace(
+            track, phase=Ready(), work=replace(work, accepted_results=run.latest_results)
+        )
+    if work.start_tree is None:
         work = replace(work, first_results=(), accepted_results=(), waiver=None)
     inherited = run.handover.progress if run.handover else None
-    baseline = Baseline(event.tree, run.latest, inherited or work.progress)
+    baseline = Baseline(event.tree, run.latest_results, inherited or work.progress)
     return replace(
         track,
         phase=Saving(event.tree),
@@ -573,9 +590,9 @@ def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
         run=replace(_after_verdict(run, work), baseline=baseline),
         work=replace(
             work,
-            origin=work.origin or event.tree,
-            first_results=_with_new_checks(work.first_results, run.latest),
-            accepted_results=_with_new_checks(work.accepted_results, run.latest),
+            start_tree=work.start_tree or event.tree,
+            first_results=_with_new_checks(work.first_results, run.latest_results),
+            accepted_results=_with_new_checks(work.accepted_results, run.latest_results),
         ),
     )
 
@@ -590,20 +607,20 @@ def _with_new_checks(
 @on(e.BaselineDropped)
 def baseline_dropped(track: Track, event: e.BaselineDropped) -> Track:
     if not track.assignment.fork and track.run.number == 1:
-        track = replace(track, work=replace(track.work, origin=None))
-    return with_fresh_tries(with_run(track, baseline=None, prepared=False, marks=()))
+        track = replace(track, work=replace(track.work, start_tree=None))
+    return with_fresh_tries(with_run(track, baseline=None, prepared=False, recent_digests=()))
 
 
 @on(e.ClaimAccepted)
 def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
-    baseline = Baseline(event.tree, track.run.latest, track.work.progress)
+    baseline = Baseline(event.tree, track.run.latest_results, track.work.progress)
     return replace(
         track,
         phase=Saving(event.tree, event.claim, event.unverified),
         iteration=replace(track.iteration, claim=None, told=(), open=False),
         run=replace(_after_verdict(track.run, track.work), baseline=baseline),
-        work=replace(track.work, accepted_results=track.run.latest),
-        session=replace(track.session, retired=True),
+        work=replace(track.work, accepted_results=track.run.latest_results),
+        session=replace(track.session, discarded=True),
     )
 
 
@@ -612,11 +629,11 @@ def claim_rejected(track: Track, event: e.ClaimRejected) -> Track:
     tries = track.iteration.tries
     tries = replace(
         tries,
-        corrections=tries.corrections + track.counts_corrections(event.breach),
-        failed_reviews=tries.failed_reviews + (event.breach.rule == "review"),
-        breached=tuple(dict.fromkeys((*tries.breached, event.breach.rule))),
+        corrections=tries.corrections + track.counts_corrections(event.violation),
+        failed_reviews=tries.failed_reviews + (event.violation.rule == "review"),
+        violated_rules=tuple(dict.fromkeys((*tries.violated_rules, event.violation.rule))),
     )
-    rejected = Rejection(event.claim, event.breach) if event.claim else None
+    rejected = Rejection(event.claim, event.violation) if event.claim else None
     iteration = replace(track.iteration, tries=tries, claim=None, rejected=rejected)
     run = _after_verdict(track.run, track.work)
     return replace(track, phase=Ready(), iteration=iteration, run=run)
@@ -643,11 +660,11 @@ def claim_reopened(track: Track, event: e.ClaimReopened) -> Track:
 @on(e.RecoveryOffered)
 def recovery_offered(track: Track, event: e.RecoveryOffered) -> Track:
     track = with_tries(track, nudges=0, corrections=0)
-    return replace(with_run(track, recovered=True, stalls=0), phase=Ready())
+    return replace(with_run(track, recovery_tried=True, stalls=0), phase=Ready())
 
 
-@on(e.WorkKept)
-def work_kept(track: Track, event: e.WorkKept) -> Track:
+@on(e.SaveRecorded)
+def work_kept(track: Track, event: e.SaveRecorded) -> Track:
     """After each iteration a track goes to the back of the daemon's queue, so none is starved."""
     assert isinstance(track.phase, Saving)
     has_slot = track.run.has_slot and not track.phase.claim
@@ -662,13 +679,13 @@ def _round(track: Track) -> Checking:
 
 def _after_verdict(run: Run, work: WorkState) -> Run:
     """Note where the work stands, and whether it has stood there before."""
-    seen = f"{work.identity} {work.progress.ticks if work.progress else ''}"
-    for result in run.latest:
+    seen = f"{work.content_id} {work.progress.ticks if work.progress else ''}"
+    for result in run.latest_results:
         seen += f" {result.passed}{result.fingerprint}"
     mark = blake2b(seen.encode(), digest_size=8).hexdigest()
-    stalls = run.stalls + 1 if mark in run.marks else 0
-    marks, denied = (*run.marks, mark)[-MAX_MARKS:], run.denied if stalls else ()
-    return replace(_with_draft(run, ""), marks=marks, stalls=stalls, denied=denied)
+    stalls = run.stalls + 1 if mark in run.recent_digests else 0
+    marks, denied = (*run.recent_digests, mark)[-MAX_DIGESTS:], run.denied if stalls else ()
+    return replace(_with_draft(run, ""), recent_digests=marks, stalls=stalls, denied=denied)
 
 
 # Approaches and inbox items.
@@ -694,7 +711,7 @@ def draft_checked(track: Track, event: e.DraftChecked) -> Track:
 @on(e.ApproachApproved)
 def approach_approved(track: Track, event: e.ApproachApproved) -> Track:
     track = with_fresh_tries(with_run(track, goal=DoTask(event.text, track.run.spent), stalls=0))
-    return replace(track, session=replace(track.session, retired=True))
+    return replace(track, session=replace(track.session, discarded=True))
 
 
 @on(e.PersonAsked)
@@ -720,7 +737,7 @@ def person_notified(track: Track, event: e.PersonNotified) -> Track:
 def permission_asked(track: Track, event: e.PermissionAsked) -> Track:
     assert isinstance(track.phase, Working)
     phase = replace(track.phase, asking=(event.request, event.since))
-    return replace(track, phase=phase, revision=track.revision + 1)
+    return replace(track, phase=phase, controls_version=track.controls_version + 1)
 
 
 @on(e.PermissionAnswered)
@@ -730,7 +747,7 @@ def permission_answered(track: Track, event: e.PermissionAnswered) -> Track:
     assert turn.asking is not None
     answers = (*turn.answers, (turn.asking[0], event.allowed))
     phase = replace(turn, asking=None, answers=answers, waited=event.waited)
-    return replace(track, phase=phase, revision=track.revision + 1)
+    return replace(track, phase=phase, controls_version=track.controls_version + 1)
 
 
 @on(e.DenialsSettled)
@@ -742,7 +759,7 @@ def denials_settled(track: Track, event: e.DenialsSettled) -> Track:
 @on(e.PlanItemBlocked)
 def plan_item_blocked(track: Track, event: e.PlanItemBlocked) -> Track:
     phase = SettingAside(event.key, event.title, event.summary, event.question)
-    return replace(track, phase=phase, session=replace(track.session, retired=True))
+    return replace(track, phase=phase, session=replace(track.session, discarded=True))
 
 
 @on(e.WorkSetAside)
@@ -750,8 +767,10 @@ def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
     item, run = track.phase, track.run
     assert isinstance(item, SettingAside)
     assert run.baseline is not None
-    base, left = run.baseline.tree, event.left
-    blocked = Blocked(item.key, item.title, item.question, base, event.ref, event.item, left=left)
+    base, left = run.baseline.tree, event.edits_left
+    blocked = Blocked(
+        item.key, item.title, item.question, base, event.ref, event.inbox_id, edits_left=left
+    )
     others = (other for other in run.blocked if other.key != item.key)
     run = replace(run, blocked=(*others, blocked), edits_left=left, has_slot=False)
     return replace(track, phase=Ready(), iteration=replace(track.iteration, open=False), run=run)
@@ -760,7 +779,7 @@ def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
 @on(e.PlanItemUnblocked)
 def plan_item_unblocked(track: Track, event: e.PlanItemUnblocked) -> Track:
     blocked = (
-        replace(one, answer=event.answer) if one.item == event.item else one
+        replace(one, answer=event.answer) if one.inbox_id == event.inbox_id else one
         for one in track.run.blocked
     )
     return with_run(track, blocked=tuple(blocked))
@@ -790,7 +809,7 @@ def item_settled(track: Track, event: e.ItemSettled) -> Track:
 def notice_settled(track: Track, event: e.ItemSettled) -> Track:
     """A blocked item that is rejected can get no answer, so it is tried again if work goes on."""
     if event.action is Action.REJECT:
-        blocked = tuple(one for one in track.run.blocked if one.item != event.id)
+        blocked = tuple(one for one in track.run.blocked if one.inbox_id != event.id)
         track = with_run(track, blocked=blocked)
     return without_notices(track, lambda item: item.id == event.id)
 
@@ -805,7 +824,7 @@ def moved(track: Track, event: e.TrackMoved) -> Track:
         with_run(track, prepared=False, has_slot=False),
         assignment=event.assignment,
         phase=Ready() if isinstance(track.phase, Preparing | Queued) else track.phase,
-        session=replace(track.session, retired=True, running=False),
+        session=replace(track.session, discarded=True, running=False),
     )
 
 
@@ -819,13 +838,15 @@ def iteration_abandoned(track: Track, event: e.IterationAbandoned) -> Track:
     """The iteration keeps its number, and all that it spent stays spent."""
     pushed, baseline, work = track.remote.checkpoint, track.run.baseline, track.work
     baseline = baseline if pushed and baseline and baseline.tree == pushed.tree else None
-    origin = work.origin if pushed else None
+    origin = work.start_tree if pushed else None
     return replace(
         track,
         phase=Ready() if isinstance(track.phase, Saving | SettingAside) else track.phase,
         iteration=replace(track.iteration, tries=Tries(), claim=None, rejected=None),
-        run=replace(_with_draft(track.run, ""), baseline=baseline, marks=(), stalls=0),
-        work=replace(work, progress=track.accepted_progress, origin=origin, base=None),
+        run=replace(_with_draft(track.run, ""), baseline=baseline, recent_digests=(), stalls=0),
+        work=replace(
+            work, progress=track.accepted_progress, start_tree=origin, merged_start_tree=None
+        ),
         queue=track.user_prompts,
     )
 
@@ -866,7 +887,7 @@ def track_stood_by(track: Track, event: e.TrackStoodBy) -> Track:
 @on(e.RepairEnabled)
 def repair_enabled(track: Track, event: e.RepairEnabled) -> Track:
     old = track.repairs
-    return replace(track, repairs=Repairs(event.policy, old.enabled + 1, old.number))
+    return replace(track, repairs=Repairs(event.policy, old.times_enabled + 1, old.number))
 
 
 @on(e.RepairDisabled)
@@ -883,8 +904,8 @@ def attempt_opened(track: Track, event: e.AttemptOpened) -> Track:
 
 @on(e.RepairAsked)
 def repair_asked(track: Track, event: e.RepairAsked) -> Track:
-    track = with_attempt(track, step=event.step, want=event.want, answer=None)
-    return track if isinstance(event.want, repair_protocol.Work) else _back_to_task(track)
+    track = with_attempt(track, step=event.step, request=event.request, answer=None)
+    return track if isinstance(event.request, repair_protocol.Work) else _back_to_task(track)
 
 
 @on(e.RepairAnswered)
@@ -896,7 +917,9 @@ def repair_answered(track: Track, event: e.RepairAnswered) -> Track:
 def repair_run_started(track: Track, event: e.RepairRunStarted) -> Track:
     """The loop begins again with its limits reset, and the red commit is what it starts from."""
     track = next_run(with_attempt(track, dispatched=True), RepairCi(event.evidence))
-    return replace(track, work=replace(track.work, origin=None, base=None, told=()))
+    return replace(
+        track, work=replace(track.work, start_tree=None, merged_start_tree=None, told=())
+    )
 
 
 @on(e.AttemptClosed)

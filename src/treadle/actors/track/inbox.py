@@ -22,10 +22,10 @@ from treadle.actors.inbox import (
 )
 from treadle.actors.track import events as e
 from treadle.actors.track import evidence, plan_rules, prompts, repairs
+from treadle.actors.track.event_builders import accept, ask, end_wait, finish, notify, queue
 from treadle.actors.track.messages import EditsSetAside, Prepared
 from treadle.actors.track.pending import is_session_effect
 from treadle.actors.track.state import DraftApproach, SettingAside, Track, Working
-from treadle.actors.track.steps import accept, ask, end_wait, finish, notify, queue
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Waiver
 from treadle.engine.actor import Faulted, Instant
 from treadle.errors import Refusal
@@ -45,8 +45,8 @@ def outdated(track: Track) -> list[e.Event]:
         for blocked in track.run.blocked
         if blocked.key in done
         for event in (
-            e.ItemSettled(blocked.item, Action.DISMISS, "a tick in the plan"),
-            e.PlanItemUnblocked(blocked.item, prompts.NO_ANSWER),
+            e.ItemSettled(blocked.inbox_id, Action.DISMISS, "a tick in the plan"),
+            e.PlanItemUnblocked(blocked.inbox_id, prompts.NO_ANSWER),
         )
     ]
 
@@ -68,10 +68,10 @@ def report_blocked(track: Track, set_aside: EditsSetAside) -> list[e.Event]:
     blocked = track.phase
     assert isinstance(blocked, SettingAside)
     summary = f'"{headline(blocked.title, 60)}": {blocked.summary}'
-    where = "still in your files, and kept" if set_aside.left else "set aside"
+    where = "still in your files, and kept" if set_aside.edits_left else "set aside"
     details = f"{blocked.question}\n\nIts edits are {where} in {set_aside.ref}."
     notice = notify(track, ItemKind.BLOCKED, summary, details)
-    return [e.WorkSetAside(set_aside.ref, notice.item.id, set_aside.left), notice]
+    return [e.WorkSetAside(set_aside.ref, notice.item.id, set_aside.edits_left), notice]
 
 
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
@@ -94,7 +94,7 @@ def stop(track: Track, chosen: Settlement) -> list[e.Event]:
 
 def send_prompt(track: Track, chosen: Settlement) -> list[e.Event]:
     [prompt] = (queued for queued in track.queue if queued.id == chosen.item.subject)
-    return [e.PromptReturned(replace(prompt, doubtful=False, approved=True))]
+    return [e.PromptRequeued(replace(prompt, maybe_delivered=False, approved=True))]
 
 
 def replace_prompt(track: Track, chosen: Settlement) -> list[e.Event]:
@@ -224,7 +224,7 @@ KINDS = {
         },
         answered_by_say=True,
     ),
-    ItemKind.PLAN: Kind(
+    ItemKind.APPROACH: Kind(
         {
             Action.APPROVE: Option("have the agent carry it out", approve_approach),
             Action.ANSWER: Option("ask for a revision, with your notes", revise_approach),
@@ -232,7 +232,7 @@ KINDS = {
         },
         depends_on=("plan_first",),
     ),
-    ItemKind.FEEDBACK: Kind(
+    ItemKind.CORRECTION: Kind(
         {
             Action.APPROVE: Option("send it", send_prompt),
             Action.ANSWER: Option("send your own text in its place", replace_prompt),
@@ -365,14 +365,14 @@ def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
 def choices_for(track: Track, item: Item) -> tuple[Choice, ...]:
     """The commands that settle an item, as things stand."""
     effects, resume = words_of(KINDS[item.kind].options), f"treadle resume {track.name}"
-    if item.kind is ItemKind.PLAN and out_of_revisions(track):
+    if item.kind is ItemKind.APPROACH and out_of_revisions(track):
         effects[Action.ANSWER] = f"no revisions are left. First: {resume} --max-plan-iterations N"
     policy = track.repairs.policy
     if item.kind is ItemKind.REVIEW and policy and policy.hands_off:
         del effects[Action.APPROVE]  # Its summary says how to push by hand.
     choices = choices_of(item, effects)
     if (
-        item.kind is ItemKind.FEEDBACK
+        item.kind is ItemKind.CORRECTION
         and track.settings.interaction == "tweak"
         and track.iteration.rejected
     ):

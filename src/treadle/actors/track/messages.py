@@ -8,8 +8,8 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiObserved, RepairPolicy
 from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified
-from treadle.actors.plans import Handover, Plan, Reading
-from treadle.actors.repair_protocol import Wanted
+from treadle.actors.plans import Handover, Plan, PlanSnapshot
+from treadle.actors.repair_protocol import RepairRequested
 from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.values import (
     ChangedTestFiles,
@@ -68,7 +68,7 @@ class Move(Value, frozen=True):
     tree: str
     changes: Mapping[str, object] = {}
     """To its settings. They come with the move, since a turn may follow it at once."""
-    claimed: bool = False
+    taken_over: bool = False
     """By a daemon, which has only what is on the remote, and makes the workspace from that."""
 
 
@@ -130,11 +130,11 @@ class WorktreeGone(EffectResult, frozen=True):
 
 class Snapshot(EffectResult, frozen=True):
     tree: str
-    reading: Reading | None = None
+    plan: PlanSnapshot | None = None
     protected: tuple[str, ...] = ()
     """The protected paths that have changed since the track began."""
     head: str | None = None
-    base: str | None = None
+    merged_start_tree: str | None = None
     conflicts: str = ""
     obstacle: str = ""
     """Why the work could not be committed as git stands."""
@@ -145,15 +145,15 @@ class Snapshot(EffectResult, frozen=True):
     edited_tests: tuple[str, ...] = ()
 
 
-class Surveyed(EffectResult, frozen=True):
-    fresh: bool = False
-    strays: tuple[str, ...] = ()
+class UndeliveredFound(EffectResult, frozen=True):
+    fresh_checkout: bool = False
+    undelivered: tuple[str, ...] = ()
     unverified: str = ""
     """Why not even a pass in a fresh checkout would vouch for the work."""
 
 
 class TestsSwapped(EffectResult, frozen=True):
-    suspects: ChangedTestFiles | None
+    changed_files: ChangedTestFiles | None
 
 
 class OldCodeReady(EffectResult, frozen=True):
@@ -162,13 +162,13 @@ class OldCodeReady(EffectResult, frozen=True):
 
 class Checked(EffectResult, frozen=True):
     result: CheckResult
-    cut: bool = False
-    reset: Instant | None = None
+    interrupted: bool = False
+    quota_reset: Instant | None = None
 
 
 class AfterChecks(EffectResult, frozen=True):
     tree: str
-    claimed: str | None = None
+    without_artifacts: str | None = None
     saved: str = ""
 
 
@@ -188,7 +188,7 @@ class RemoteTaskDone(EffectResult, frozen=True):
 
 class EditsSetAside(EffectResult, frozen=True):
     ref: str
-    left: bool = False
+    edits_left: bool = False
 
 
 Command = (
@@ -214,7 +214,7 @@ Message = (
     | BackgroundResult
     | TurnOver
     | Closed
-    | Wanted
+    | RepairRequested
     | CiObserved
     | Elapsed
     | Faulted

@@ -57,7 +57,9 @@ def of_end(track: Track, conclusion: Conclusion) -> Notification:
     complete = "is complete and verified" if verified else "is complete but unverified"
     title = f"{track.name} {complete if outcome is Outcome.COMPLETE else f'ended as {outcome}'}"
     failed = (
-        [] if outcome is Outcome.COMPLETE else [one for one in track.run.latest if not one.passed]
+        []
+        if outcome is Outcome.COMPLETE
+        else [one for one in track.run.latest_results if not one.passed]
     )
     evidence = "\n".join(f"✗ {headline(one.name)} ({one.summary})" for one in failed)
     ended = Notification("ended", track.name, outcome, title, conclusion.reason, None, evidence)

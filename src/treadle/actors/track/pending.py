@@ -2,17 +2,17 @@
 
 `app/effects` performs each effect. Its result is one of `messages`, and `decide` records an event:
 
-    Prepare              Prepared       PreparationFinished
-    TakeSnapshot         Snapshot       TreeRecorded
-    Survey               Surveyed       WorkspaceSurveyed
-    SwapTests            TestsSwapped   SuspectsSwapped
-    RunCheck             Checked        CheckFinished, CheckCut or SetupFinished
-    SnapshotAfterChecks  AfterChecks    RoundFinished
-    RestoreTests         AfterChecks    RoundFinished
-    CheckOutOldCode      OldCodeReady   OldCodeCheckedOut
-    DiscardCheckout      AfterChecks    RoundFinished
-    SaveWork             WorkSaved      WorkKept
-    SetAside             EditsSetAside  WorkSetAside
+    Prepare              Prepared          PreparationFinished
+    TakeSnapshot         Snapshot          TreeRecorded
+    FindUndelivered      UndeliveredFound  UndeliveredRecorded
+    SwapTests            TestsSwapped      OldTestsSwappedIn
+    RunCheck             Checked           CheckFinished, CheckInterrupted or SetupFinished
+    SnapshotAfterChecks  AfterChecks       RoundFinished
+    RestoreTests         AfterChecks       RoundFinished
+    CheckOutOldCode      OldCodeReady      OldCodeCheckedOut
+    DiscardCheckout      AfterChecks       RoundFinished
+    SaveWork             WorkSaved         SaveRecorded
+    SetAside             EditsSetAside     WorkSetAside
 """
 
 import math
@@ -20,12 +20,12 @@ import math
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent
-from treadle.actors.checks import Check, Command, Query, Reports
+from treadle.actors.checks import Check, Command, JudgePrompt, Reports
 from treadle.actors.claims import Claim
 from treadle.actors.counting import Comparison
 from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track import evidence, prompts, repairs, rounds
-from treadle.actors.track.bounds import OLD_CODE_PATIENCE, OLD_CODE_SECONDS
+from treadle.actors.track.limits import OLD_CODE_SECONDS, OLD_CODE_TIME_FACTOR
 from treadle.actors.track.state import (
     Checking,
     Preparing,
@@ -37,7 +37,7 @@ from treadle.actors.track.state import (
     Working,
 )
 from treadle.actors.track.values import GUARDS, Checkpoint, Halt, Purpose, RemoteGitTask
-from treadle.actors.turns import Bounds, Close, Listen, TakeTurn, TurnRequest
+from treadle.actors.turns import Close, Listen, TakeTurn, TurnControls, TurnRequest
 from treadle.engine.actor import Effect, Idle, Instant, Supervise, Tell, Timer, Value
 from treadle.text.git import iteration_message, private_ref, repair_message
 
@@ -60,12 +60,12 @@ class Prepare(InWorkspace, frozen=True):
 
 
 class TakeSnapshot(InWorkspace, frozen=True):
-    """Record the tree. Also read the plan, and compare protected files with those of `origin`."""
+    """Record the tree. Also read the plan, and compare protected files with `start_tree`'s."""
 
-    origin: str | None
+    start_tree: str | None
     protect: tuple[str, ...]
     progress_size: int
-    commits: bool = False
+    commits_work: bool = False
     baseline: bool = False
     """No agent has had a turn yet, so what is here is a person's."""
     previous: str | None = None
@@ -80,10 +80,10 @@ class TakeSnapshot(InWorkspace, frozen=True):
     allow: tuple[str, ...] = ()
 
 
-class Survey(InWorkspace, frozen=True):
+class FindUndelivered(InWorkspace, frozen=True):
     """If a pass could rest on something outside this tree, make a fresh checkout of it."""
 
-    origin: str
+    old_tree: str
     tree: str
     has_setup: bool
 
@@ -95,21 +95,21 @@ class SnapshotAfterChecks(InWorkspace, frozen=True):
     ref: str | None = None
     thorough: bool = True
     """Only a COMPLETE needs to know at once whether they changed the work."""
-    fresh: bool = False
+    fresh_checkout: bool = False
     passed: bool = False
     """If so, the guard will need the fresh checkout."""
 
 
 class SwapTests(InWorkspace, frozen=True):
-    """Put the tests and their configuration back to `origin`'s, with `tree` kept at `ref`."""
+    """Put the tests and their configuration back to `old_tree`'s, with `tree` kept at `ref`."""
 
-    origin: str
+    old_tree: str
     tree: str
     ref: str
     commands: tuple[str, ...]
     guard: tuple[str, ...]
     allow: tuple[str, ...]
-    fresh: bool = False
+    fresh_checkout: bool = False
     red: tuple[str, ...] = ()
     """The commands that failed at the start. They are run again without any new suppressions.
 
@@ -123,13 +123,13 @@ class RestoreTests(InWorkspace, frozen=True):
     """Undo the swap that had this key, and find what the checks left behind."""
 
     swap: str
-    fresh: bool = False
+    fresh_checkout: bool = False
 
 
 class CheckOutOldCode(InWorkspace, frozen=True):
-    """If `tree` has new or changed tests, make a checkout of `origin` with those tests."""
+    """If `tree` has new or changed tests, make a checkout of `old_tree` with those tests."""
 
-    origin: str
+    old_tree: str
     tree: str
     commands: tuple[str, ...]
     guard: tuple[str, ...]
@@ -146,16 +146,16 @@ class SaveWork(InWorkspace, frozen=True):
     tree: str
     commit_message: str | None
     push: bool = False
-    origin: str | None = None
+    start_tree: str | None = None
     head: str | None = None
     """The commit that was checked out when the tree was recorded."""
-    base: str | None = None
+    merged_start_tree: str | None = None
 
 
 class DoRemoteTask(Effect, frozen=True):
     remote_task: RemoteGitTask
     checkpoint: Checkpoint | None
-    origin: str | None
+    start_tree: str | None
 
 
 class SetAside(InWorkspace, frozen=True):
@@ -169,7 +169,7 @@ class Judge(Value, frozen=True):
     """Who is asked, if a check is a judge's, and about which work."""
 
     agent: Agent
-    origin: str | None
+    old_tree: str | None
     iteration: int = 1
     turn: int = 1
 
@@ -188,7 +188,7 @@ class RunCheck(Effect, frozen=True):
     interrupt: bool = False
     guarding: bool = False
     """It runs a claim's check again, with the old tests or on the old code."""
-    fresh: bool = False
+    fresh_checkout: bool = False
     setting_up: bool = False
     count: Comparison | None = None
 
@@ -216,7 +216,10 @@ def remote_task_effects(track: Track) -> list[Effect]:
         return []
     return [
         DoRemoteTask(
-            remote_task_key(track), track.remote.task, track.remote.checkpoint, track.work.origin
+            remote_task_key(track),
+            track.remote.task,
+            track.remote.checkpoint,
+            track.work.start_tree,
         )
     ]
 
@@ -227,24 +230,24 @@ def remote_task_key(track: Track) -> str:
 
 def loop_effects(track: Track) -> list[Effect]:
     """A fault holds everything but the closing of the agent, unless that is what failed."""
-    if track.at_rest:
+    if track.inactive:
         return []
     if track.inbox.fault and is_session_effect(track, track.inbox.fault.subject):
         return []
     session = track.session_stream
     supervise = [Supervise(session, session)] if track.session.running else []
     if track.session.running and not needs_agent(track):
-        serial = track.session.serial
-        return [*supervise, Tell(f"turn-{serial}/close", session, Close(serial))]
+        step_id = track.session.step_id
+        return [*supervise, Tell(f"turn-{step_id}/close", session, Close(step_id))]
     if track.inbox.fault:
         return []
     match track.phase:
         case Queued(since):
-            return [AwaitSlot(f"slot-{track.serial}", since)]
+            return [AwaitSlot(f"slot-{track.step_id}", since)]
         case Preparing():
             return [prepare(track)]
         case Working() as working:
-            key = f"turn-{track.serial}/take/{track.revision}"
+            key = f"turn-{track.step_id}/take/{track.controls_version}"
             return [*supervise, Tell(key, session, take_turn(track, working))]
         case Checking() as checking:
             return [*supervise, round_effect(track, checking)]
@@ -252,17 +255,19 @@ def loop_effects(track: Track) -> list[Effect]:
             return [save_work(track, keeping)]
         case SettingAside() if track.run.baseline:
             leaf = f"blocked-{track.iteration.number}"
-            return [SetAside(f"aside-{track.serial}", ref(track, leaf), track.run.baseline.tree)]
+            return [SetAside(f"aside-{track.step_id}", ref(track, leaf), track.run.baseline.tree)]
         case Waiting(reason, _, until):
-            timer = Timer(f"wait-{track.serial}", until, wall_clock=reason == "usage_limit")
-            listen = Tell(f"turn-{track.serial}/listen", session, Listen(track.serial))
+            timer = Timer(f"wait-{track.step_id}", until, wall_clock=reason == "usage_limit")
+            listen = Tell(f"turn-{track.step_id}/listen", session, Listen(track.step_id))
             return [*supervise, timer, *([listen] if supervise and reason == "background" else [])]
     return []
 
 
 def needs_agent(track: Track) -> bool:
     """An agent stays up only while the next thing that it hears is likely to come soon."""
-    return isinstance(track.phase, Working) or not (track.session.retired or track.session.closing)
+    return isinstance(track.phase, Working) or not (
+        track.session.discarded or track.session.must_restart
+    )
 
 
 def is_session_effect(track: Track, key: str) -> bool:
@@ -277,7 +282,7 @@ def turn_request(
     return TurnRequest(
         assignment.name,
         assignment.id,
-        serial=0,
+        step_id=0,
         iteration=0,
         number=0,
         agent=agent,
@@ -309,7 +314,7 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
     reminded = track.settings.loop == "ralph" and not working.agent.command
     request = replace(
         turn_request(track.assignment, track.settings, working.agent, prompt),
-        serial=track.serial,
+        step_id=track.step_id,
         iteration=track.iteration.number,
         number=track.run.turn_number,
         granted=track.run.granted,
@@ -318,12 +323,15 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
         containment=repairs.containment(track),
     )
     interrupt = track.run.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
-    return TakeTurn(request, Bounds(track.revision, track.seconds_left, interrupt, working.answers))
+    return TakeTurn(
+        request,
+        TurnControls(track.controls_version, track.seconds_left, interrupt, working.answers),
+    )
 
 
 def prepare(track: Track) -> Prepare:
     """The set-up command runs as a check does, but takes nothing from the track's time."""
-    key, settings = f"setup-{track.serial}", track.settings
+    key, settings = f"setup-{track.step_id}", track.settings
     if settings.setup is None:
         return Prepare(key, settings.copy, None, track.remote.checkpoint)
     setup = RunCheck(
@@ -338,12 +346,12 @@ def prepare(track: Track) -> Prepare:
 
 
 def round_effect(track: Track, checking: Checking) -> Effect:
-    if not checking.opened:
+    if not checking.tree_ready:
         return open_round(track, checking)
-    if checking.surveying:
+    if checking.finding_undelivered:
         start = track.work.diff_base or track.work.tree
         has_setup = bool(checking.settings.setup)
-        return Survey(f"survey-{track.serial}", start, track.work.tree, has_setup)
+        return FindUndelivered(f"survey-{track.step_id}", start, track.work.tree, has_setup)
     upcoming = rounds.next_check(track, checking)
     return run_check(track, checking, *upcoming) if upcoming else close_round(track, checking)
 
@@ -355,7 +363,7 @@ def open_round(track: Track, checking: Checking) -> Effect:
         assert track.work.diff_base is not None
         commands = tuple(check.command for check in checking.checks if check.command)
         return CheckOutOldCode(
-            f"old-code-{track.serial}",
+            f"old-code-{track.step_id}",
             track.work.diff_base,
             track.work.tree,
             commands,
@@ -365,27 +373,27 @@ def open_round(track: Track, checking: Checking) -> Effect:
 
 
 def close_round(track: Track, checking: Checking) -> Effect:
-    serial, claim = track.serial, track.iteration.claim
+    step_id, claim = track.step_id, track.iteration.claim
     if checking.purpose in GUARDS:
-        return RestoreTests(f"restore-{serial}", f"swap-{serial}", checking.fresh)
+        return RestoreTests(f"restore-{step_id}", f"swap-{step_id}", checking.fresh_checkout)
     if checking.purpose in (Purpose.OLD_CODE, Purpose.REVIEW):
-        return DiscardCheckout(f"discard-{serial}", track.work.tree)
+        return DiscardCheckout(f"discard-{step_id}", track.work.tree)
     return SnapshotAfterChecks(
-        key=f"sweep-{serial}",
+        key=f"sweep-{step_id}",
         tree=track.work.tree,
         ref=iteration_ref(track) if claim else None,
         thorough=claim is Claim.COMPLETE,
-        fresh=checking.fresh,
-        passed=not (checking.failures or checking.cut),
+        fresh_checkout=checking.fresh_checkout,
+        passed=not (checking.failures or checking.interrupted),
     )
 
 
 def run_check(track: Track, checking: Checking, check: Check, attempt: int) -> RunCheck:
     first, settings = next(iter(rounds.checks_for_round(track, checking)), check), track.settings
-    claimed = evidence.result_of(check.name, track.run.latest)
+    claimed = evidence.result_of(check.name, track.run.latest_results)
     if checking.purpose is Purpose.OLD_CODE and claimed:
-        patience = max(OLD_CODE_SECONDS, OLD_CODE_PATIENCE * claimed.seconds)
-        settings = replace(settings, check_timeout=min(patience, settings.check_timeout))
+        seconds = max(OLD_CODE_SECONDS, OLD_CODE_TIME_FACTOR * claimed.seconds)
+        settings = replace(settings, check_timeout=min(seconds, settings.check_timeout))
     return RunCheck(
         key=check_key(track, checking, None if checking.setting_up else check, attempt),
         check=check,
@@ -397,7 +405,7 @@ def run_check(track: Track, checking: Checking, check: Check, attempt: int) -> R
         seconds_left=math.inf if checking.setting_up else track.seconds_left,
         interrupt=track.run.halt is Halt.STOP_NOW,
         guarding=checking.purpose in (*GUARDS, Purpose.OLD_CODE),
-        fresh=checking.fresh,
+        fresh_checkout=checking.fresh_checkout,
         setting_up=checking.setting_up,
         count=evidence.comparison(track, checking, check.name),
     )
@@ -408,7 +416,7 @@ def judge_of(track: Track, checking: Checking, check: Check) -> Judge:
     origin, baseline = track.work.diff_base, track.run.baseline
     if checking.purpose is Purpose.REVIEW and track.iteration.claim is Claim.NEXT and baseline:
         origin = baseline.tree
-    spelling = check.source.agent if isinstance(check.source, Query) else None
+    spelling = check.source.agent if isinstance(check.source, JudgePrompt) else None
     agent = checking.settings.agent_for_judging(spelling)
     return Judge(agent, origin, track.iteration.number, track.run.spent.turns)
 
@@ -416,18 +424,18 @@ def judge_of(track: Track, checking: Checking, check: Check) -> Judge:
 def check_key(track: Track, checking: Checking, check: Check | None, attempt: int) -> str:
     """The set-up has the number 0, and a step's own checks follow those of the settings."""
     checks = [*checking.checks, *rounds.checks_for_round(track, checking)]
-    return f"check-{track.serial}-{checks.index(check) + 1 if check else 0}-{attempt}"
+    return f"check-{track.step_id}-{checks.index(check) + 1 if check else 0}-{attempt}"
 
 
 def snapshot(track: Track) -> TakeSnapshot:
-    trail = track.accepted_progress.trail if track.accepted_progress else None
+    bundle_state = track.accepted_progress.bundle_state if track.accepted_progress else None
     claim, settings = track.iteration.claim, track.settings
     return TakeSnapshot(
-        key=f"snapshot-{track.serial}",
-        origin=track.work.origin,
+        key=f"snapshot-{track.step_id}",
+        start_tree=track.work.start_tree,
         protect=settings.protect,
-        progress_size=trail.progress_size if trail else 0,
-        commits=track.commits,
+        progress_size=bundle_state.progress_size if bundle_state else 0,
+        commits_work=track.commits_work,
         baseline=track.run.baseline is None,
         previous=track.work.tree if track.work.tree and settings.checks else None,
         message=f"agent: turn {track.run.task_turn}" if claim and settings.commit_turns else None,
@@ -448,14 +456,14 @@ def swap(track: Track, checking: Checking) -> SwapTests:
     earlier = work.accepted_results if recent else work.first_results
     red = {result.name for result in earlier if not result.passed}
     return SwapTests(
-        key=f"swap-{track.serial}",
-        origin=baseline.tree if recent else work.diff_base,
+        key=f"swap-{track.step_id}",
+        old_tree=baseline.tree if recent else work.diff_base,
         tree=work.tree,
         ref=ref(track, "claimed"),
         commands=tuple(check.command for check in checking.checks if check.command),
         guard=checking.settings.guard,
         allow=checking.settings.allow_test_changes,
-        fresh=checking.fresh,
+        fresh_checkout=checking.fresh_checkout,
         red=tuple(
             check.command for check in checking.checks if check.command and check.name in red
         ),
@@ -474,14 +482,14 @@ def iteration_ref(track: Track) -> str:
 
 def save_work(track: Track, keeping: Saving) -> SaveWork:
     return SaveWork(
-        f"keep-{track.serial}",
+        f"keep-{track.step_id}",
         iteration_ref(track) if keeping.claim else ref(track, "start"),
         keeping.tree,
-        commit_message(track) if keeping.claim and track.commits else None,
+        commit_message(track) if keeping.claim and track.commits_work else None,
         push=not keeping.accepted,
-        origin=track.work.origin,
+        start_tree=track.work.start_tree,
         head=track.work.head,
-        base=track.work.base,
+        merged_start_tree=track.work.merged_start_tree,
     )
 
 

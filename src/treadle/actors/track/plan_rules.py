@@ -3,7 +3,14 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from treadle.actors.claims import Claim
-from treadle.actors.plans import Bundle, Plan, PlanItem, PlanProgress, Reading, Trail
+from treadle.actors.plans import (
+    BundleState,
+    BundleTerms,
+    Plan,
+    PlanItem,
+    PlanProgress,
+    PlanSnapshot,
+)
 from treadle.text.excerpts import headline, listed
 
 
@@ -37,7 +44,7 @@ def item_at_issue(
     return next(named, None) or next_item(plan, progress, blocked)
 
 
-def progress_after(plan: Plan, before: PlanProgress, reading: Reading) -> PlanProgress:
+def progress_after(plan: Plan, before: PlanProgress, reading: PlanSnapshot) -> PlanProgress:
     """An item that is missing counts as not done."""
     if reading.error:
         return before
@@ -45,7 +52,7 @@ def progress_after(plan: Plan, before: PlanProgress, reading: Reading) -> PlanPr
     known = [found.pop(item.key, None) for item in plan.items + before.added]
     added = () if plan.bundle else tuple(found.values())
     ticks = "".join("1" if item and item.done else "0" for item in (*known, *added))
-    return PlanProgress(ticks, before.added + added, reading.trail)
+    return PlanProgress(ticks, before.added + added, reading.bundle_state)
 
 
 def newly_done(plan: Plan, before: PlanProgress, after: PlanProgress) -> list[PlanItem]:
@@ -62,8 +69,8 @@ def effective_claim(claim: Claim, plan: Plan, before: PlanProgress, after: PlanP
     return Claim.COMPLETE if not remaining and "0" not in before.ticks else claim
 
 
-def breaches(
-    claim: Claim, plan: Plan, before: PlanProgress, reading: Reading, *, edited: bool
+def violations(
+    claim: Claim, plan: Plan, before: PlanProgress, reading: PlanSnapshot, *, edited: bool
 ) -> Iterator[str]:
     """What is wrong with a claim, most basic first. `edited` says that the tree has moved."""
     if reading.error:
@@ -81,9 +88,9 @@ def breaches(
         yield f"exactly one item may be ticked in an iteration, and these were: {named(ticked)}"
     if early := [item for item in ticked if not waiting.isdisjoint(item.needs)]:
         yield f"these items were ticked before the items that they depend on: {named(early)}"
-    if plan.bundle and before.trail:
+    if plan.bundle and before.bundle_state:
         idle = not ticked and not edited
-        yield from bundle_violations(claim, plan.bundle, before.trail, reading, idle=idle)
+        yield from bundle_violations(claim, plan.bundle, before.bundle_state, reading, idle=idle)
 
 
 def forbidden_edits(plan: Plan, before: PlanProgress, items: Sequence[PlanItem]) -> Iterator[str]:
@@ -107,9 +114,9 @@ def is_unchanged(now: PlanItem, agreed: PlanItem) -> bool:
 
 
 def bundle_violations(
-    claim: Claim, terms: Bundle, then: Trail, reading: Reading, *, idle: bool
+    claim: Claim, terms: BundleTerms, then: BundleState, reading: PlanSnapshot, *, idle: bool
 ) -> Iterator[str]:
-    now = reading.trail
+    now = reading.bundle_state
     assert now is not None
     if terms.require_progress and claim is Claim.NEXT:
         if (

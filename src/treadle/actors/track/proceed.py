@@ -4,10 +4,17 @@ from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import inbox, plan_rules, prompts, repairs, rounds, verdicts
-from treadle.actors.track.bounds import MAX_DENIED_STALLS, MAX_STALLS
+from treadle.actors.track.event_builders import (
+    ask,
+    ask_about_denials,
+    end_wait,
+    finish,
+    queue,
+    stuck,
+)
+from treadle.actors.track.limits import MAX_DENIED_STALLS, MAX_STALLS
 from treadle.actors.track.pending import iteration_ref
 from treadle.actors.track.state import Checking, Finishing, Queued, Ready, Saving, Track, Waiting
-from treadle.actors.track.steps import ask, ask_about_denials, end_wait, finish, queue, stuck
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
@@ -30,10 +37,10 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             return inbox.outdated(track) or next_step(track, now)
         case Checking() as checking if rounds.is_over(track, checking):
             return verdicts.decide_verdict(track, checking, now)
-        case Saving(claim=Claim.NEXT, accepted=True) if not track.commits:
+        case Saving(claim=Claim.NEXT, accepted=True) if not track.commits_work:
             # The snapshot has saved this tree already. A COMPLETE still takes the effect, so that
             # a host is there to send its notifications.
-            return [e.WorkKept(iteration_ref(track))]
+            return [e.SaveRecorded(iteration_ref(track))]
         case Queued() if not track.settings.detach:
             return [e.SlotGranted()]
         case Waiting(reason) if track.run.halt or (track.user_prompts and reason == "background"):
@@ -69,7 +76,7 @@ def next_step(track: Track, now: Instant) -> list[e.Event]:
     """A claim gets its verdict before a pause, a gentle stop or a limit on turns is heeded."""
     can_check = track.run.halt is not Halt.STOP_NOW and track.seconds_left > 0
     if can_check and (purpose := round_due(track)):
-        return get_slot_and_worktree(track, now) or [e.RoundStarted(track.serial + 1, purpose)]
+        return get_slot_and_worktree(track, now) or [e.RoundStarted(track.step_id + 1, purpose)]
     if track.run.halt is Halt.PAUSE:
         return [e.TrackPaused()]
     if track.run.halt:
@@ -88,9 +95,9 @@ def next_step(track: Track, now: Instant) -> list[e.Event]:
 def get_slot_and_worktree(track: Track, now: Instant) -> list[e.Event]:
     """What must come before a check or a turn. A track that is halting does not queue."""
     if track.settings.detach and not track.run.has_slot and not track.run.halt:
-        return [e.SlotRequested(track.serial + 1, now)]
+        return [e.SlotRequested(track.step_id + 1, now)]
     if track.assignment.worktree and not track.run.prepared and not track.run.halt:
-        return [e.PreparationStarted(track.serial + 1)]
+        return [e.PreparationStarted(track.step_id + 1)]
     return []
 
 
@@ -120,7 +127,7 @@ def limit_met(track: Track) -> e.OutcomeDecided | None:
     if not track.iteration.open and track.iteration.number >= limits.max_iterations:
         reason = f"reached its limit of {counted(limits.max_iterations, 'iteration')}"
         return finish(Outcome.MAX_ITERATIONS, reason)
-    if track.counted.turns >= limits.max_turns:
+    if track.spent_against_limits.turns >= limits.max_turns:
         return finish(
             Outcome.MAX_TURNS, f"reached its limit of {counted(limits.max_turns, 'turn')}"
         )
@@ -143,16 +150,16 @@ def stalled(track: Track) -> e.Event | None:
 
 def next_turn(track: Track, now: Instant) -> list[e.Event]:
     session = track.session
-    if session.running and (session.retired or session.closing):
+    if session.running and (session.discarded or session.must_restart):
         return []  # Until the agent's processes are gone.
-    if session.retired:
+    if session.discarded:
         return [e.SessionOpened(session.number + 1)]
     if not track.queue:
-        if session.briefed:
+        if session.knows_task:
             return [queue(track, "go_on", prompts.GO_ON)]
         return [queue(track, "task", *prompts.baseline_failures(track))]
     prompt = track.queue[0]
-    if prompt.doubtful:
+    if prompt.maybe_delivered:
         summary = (
             f"It cannot be known whether the agent got the prompt of turn {track.run.turn_number}."
         )
@@ -161,5 +168,5 @@ def next_turn(track: Track, now: Instant) -> list[e.Event]:
         ]
     if prompt.kind == "correction" and track.settings.interaction != "auto" and not prompt.approved:
         summary = f"A correction is ready for the agent: {headline(prompt.text, 200)}"
-        return [ask(track, ItemKind.FEEDBACK, summary, prompt.text, prompt.id)]
-    return [e.TurnStarted(track.serial + 1, track.run.turn_number + 1, prompt, now)]
+        return [ask(track, ItemKind.CORRECTION, summary, prompt.text, prompt.id)]
+    return [e.TurnStarted(track.step_id + 1, track.run.turn_number + 1, prompt, now)]

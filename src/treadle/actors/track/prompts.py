@@ -12,9 +12,9 @@ from treadle.actors.claims import Claim
 from treadle.actors.counting import Names
 from treadle.actors.inbox import Item
 from treadle.actors.plans import PlanItem
-from treadle.actors.settings import Point
+from treadle.actors.settings import PromptPoint
 from treadle.actors.track import evidence, wording
-from treadle.actors.track.bounds import (
+from treadle.actors.track.limits import (
     LEAST_EVIDENCE,
     MAX_CORRECTIONS,
     MAX_NUDGES,
@@ -22,7 +22,7 @@ from treadle.actors.track.bounds import (
 )
 from treadle.actors.track.plan_rules import next_item, open_items
 from treadle.actors.track.state import Checking, DoTask, DraftApproach, RepairCi, Track
-from treadle.actors.track.values import Breach, Paragraph, Prompt
+from treadle.actors.track.values import Paragraph, Prompt, Violation
 from treadle.actors.turns import Reminder
 from treadle.text.excerpts import excerpt, listed
 
@@ -183,7 +183,7 @@ FRESH = """\
 The checks ran in a fresh checkout of your work. It has what git delivers and what the track's
 set-up makes, and nothing else of your folder."""
 
-WITHOUT_STRAYS = "The checks pass in your folder. In a fresh checkout, this is what happens:"
+WITHOUT_UNDELIVERED = "The checks pass in your folder. In a fresh checkout, this is what happens:"
 
 GUARD = "Those are tests and their configuration. With them as they were before, this happens:"
 
@@ -336,8 +336,8 @@ def quotable(text: str, room: int) -> str:
 
 def assemble(track: Track, prompt: Prompt) -> str:
     """A session that lacks the task, or has no memory, is briefed."""
-    briefed = track.session.briefed and track.settings.agent_command is None
-    parts = [] if briefed else briefing(track)
+    knows_task = track.session.knows_task and track.settings.agent_command is None
+    parts = [] if knows_task else briefing(track)
     extras = fragments(track, "correction") if prompt.kind == "correction" else []
     closing = CLOSING["draft" if track.run.drafting else track.settings.loop]
     return "\n\n".join(filter(None, [*parts, prompt.text, *extras, closing])) + "\n"
@@ -398,7 +398,7 @@ def blocked_items(track: Track) -> Iterator[str]:
         yield BLOCKED.format(titles=listed(waiting))
         yield (
             EDITS_LEFT
-            if any(item.left and item.answer is None for item in track.run.blocked)
+            if any(item.edits_left and item.answer is None for item in track.run.blocked)
             else ""
         )
     assigned = next_item(plan, progress, track.run.unanswered)
@@ -408,12 +408,12 @@ def blocked_items(track: Track) -> Iterator[str]:
     for item in track.run.blocked:
         if item.answer is not None and item.key in on_offer:
             exchange = ANSWER.format(question=fenced(item.question), answer=item.answer)
-            yield (UNBLOCKED_IN_PLACE if item.left else UNBLOCKED).format(
+            yield (UNBLOCKED_IN_PLACE if item.edits_left else UNBLOCKED).format(
                 title=item.title, base=item.base, ref=item.ref, exchange=exchange
             )
 
 
-def fragments(track: Track, point: Point) -> list[str]:
+def fragments(track: Track, point: PromptPoint) -> list[str]:
     return [fragment.text for fragment in track.settings.extensions if point in fragment.points]
 
 
@@ -442,11 +442,15 @@ def nudge(track: Track) -> str:
     return NUDGE.format(count=track.iteration.tries.nudges + 1, limit=MAX_NUDGES)
 
 
-def correction(track: Track, breach: Breach, details: Iterable[Paragraph]) -> list[Paragraph]:
+def correction(track: Track, violation: Violation, details: Iterable[Paragraph]) -> list[Paragraph]:
     number = track.iteration.tries.corrections + 1
-    counted = track.counts_corrections(breach) and number <= MAX_CORRECTIONS
+    counted = track.counts_corrections(violation) and number <= MAX_CORRECTIONS
     count = f" (correction {number}/{MAX_CORRECTIONS})" if counted else ""
-    return [CORRECTION.format(count=count, reason=breach.reason), *details, REMEDIES[breach.rule]]
+    return [
+        CORRECTION.format(count=count, reason=violation.reason),
+        *details,
+        REMEDIES[violation.rule],
+    ]
 
 
 def recovery(track: Track, diagnostics: Checking) -> list[Paragraph]:

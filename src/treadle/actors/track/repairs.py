@@ -1,4 +1,4 @@
-"""A track's part in CI repair: it keeps the count, opens each attempt, and serves its wants."""
+"""A track's part in CI repair: it keeps the count, opens each attempt, and serves its requests."""
 
 from collections.abc import Iterator
 
@@ -12,8 +12,8 @@ from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track import prompts, wording
+from treadle.actors.track.event_builders import notify, queue
 from treadle.actors.track.state import Attempt, Track
-from treadle.actors.track.steps import notify, queue
 from treadle.actors.track.values import Halt, Outcome
 from treadle.engine.actor import Effect, Instant, Supervise, Tell, Timer
 from treadle.errors import Refusal
@@ -80,38 +80,38 @@ def withdraw_notices(track: Track, by: str) -> list[e.Event]:
     return [e.ItemSettled(item.id, Action.DISMISS, by) for item in ours]
 
 
-def on_request(track: Track, wanted: repair_protocol.Wanted) -> list[e.Event]:
-    attempt, want = track.repairs.attempt, wanted.want
-    if attempt is None or wanted.number != attempt.number or wanted.step <= attempt.step:
+def on_request(track: Track, asked: repair_protocol.RepairRequested) -> list[e.Event]:
+    attempt, request = track.repairs.attempt, asked.request
+    if attempt is None or asked.number != attempt.number or asked.step <= attempt.step:
         return []
     stale = (item for item in track.inbox.notices if item.kind in KINDS.values())
     events: list[e.Event] = [e.ItemSettled(item.id, Action.DISMISS, "the repair") for item in stale]
-    if not isinstance(want, repair_protocol.End):
-        return [*events, e.RepairAsked(wanted.step, want)]
-    events.append(e.AttemptClosed(want.result, want.summary, want.charged, want.commit))
-    if want.result in (*GIVEN_UP, Result.EXPIRED):
-        summary = f"{attempt.sha[:8]} was not repaired. {want.summary}"
+    if not isinstance(request, repair_protocol.End):
+        return [*events, e.RepairAsked(asked.step, request)]
+    events.append(e.AttemptClosed(request.result, request.summary, request.charged, request.commit))
+    if request.result in (*GIVEN_UP, Result.EXPIRED):
+        summary = f"{attempt.sha[:8]} was not repaired. {request.summary}"
         events.append(report(track, summary))
     return events
 
 
 def serve_request(track: Track, now: Instant) -> list[e.Event]:
-    """Take the next step towards answering the attempt's want, if one can be taken now."""
-    attempt, at_rest, repairing = track.repairs.attempt, track.at_rest, track.run.repairing
+    """Take the next step towards answering the attempt's request, if one can be taken now."""
+    attempt, inactive, repairing = track.repairs.attempt, track.inactive, track.run.repairing
     if attempt is None or attempt.answer:
         return []
     if (policy := track.repairs.policy) and track.repairs.in_force and now >= policy.until:
         return expire()  # After a time without a host, the timer may not be the first to speak.
-    match attempt.want:
-        case repair_protocol.UseWorkspace() if at_rest:
-            return [e.RepairAnswered(repair_protocol.Lent())]
+    match attempt.request:
+        case repair_protocol.UseWorkspace() if inactive:
+            return [e.RepairAnswered(repair_protocol.WorkspaceGranted())]
         case repair_protocol.Person(kind, summary, evidence) if not any(
             item.kind is KINDS[kind] for item in track.inbox.notices
         ):
             if kind == "review" and (report := wording.report(track)):
                 evidence = f"{report}\n\nThe fix:\n{evidence}"
             return [notify(track, KINDS[kind], summary, evidence)]
-        case repair_protocol.Work(_, interrupt) if repairing and at_rest:
+        case repair_protocol.Work(_, interrupt) if repairing and inactive:
             # Until it has been told to cancel, the repair would take the stop for a failure.
             informed = interrupt or track.repairs.in_force
             return [e.RepairAnswered(worked(track, attempt))] if informed else []
@@ -119,7 +119,7 @@ def serve_request(track: Track, now: Instant) -> list[e.Event]:
             interrupt or track.repairs.disabled
         ):
             return [] if track.run.halt is Halt.STOP_NOW else [e.HaltRequested(Halt.STOP_NOW)]
-        case repair_protocol.Work(evidence, interrupt=False) if at_rest:
+        case repair_protocol.Work(evidence, interrupt=False) if inactive:
             begin: list[e.Event] = [
                 e.RepairRunStarted(evidence),
                 queue(track, "repair", prompts.REPAIR_NOW),
@@ -157,12 +157,12 @@ def effects(track: Track) -> Iterator[Effect]:
     if policy is None:
         return
     if repairs.in_force:
-        yield Timer(f"{KEY}/deadline-{repairs.enabled}", policy.until, wall_clock=True)
+        yield Timer(f"{KEY}/deadline-{repairs.times_enabled}", policy.until, wall_clock=True)
     if attempt is None:
         if repairs.in_force:
             # A new key has the branch reported again, for whatever the last report left undone.
             inbox = track.inbox
-            step = f"{repairs.enabled}-{repairs.number}-{inbox.raised}-{len(inbox.notices)}"
+            step = f"{repairs.times_enabled}-{repairs.number}-{inbox.raised}-{len(inbox.notices)}"
             yield Observe(f"{KEY}/observe-{step}", policy)
         return
     stream = f"repair/{track.name}/{attempt.number}"

@@ -9,19 +9,8 @@ from treadle.actors.claims import Claim, read_claim, without_tag
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import plan_rules, prompts
-from treadle.actors.track.bounds import (
-    LONG_WAIT_SECONDS,
-    MAX_EXPLANATION,
-    MAX_FAILED_STARTS,
-    MAX_NUDGES,
-    MAX_RETRIES,
-    MAX_USAGE_WAITS,
-    MAX_WAITS,
-)
 from treadle.actors.track.delivery import report_overwritten
-from treadle.actors.track.evolve import evolve
-from treadle.actors.track.state import Track, Waiting, Working
-from treadle.actors.track.steps import (
+from treadle.actors.track.event_builders import (
     ask,
     ask_about_denials,
     end_wait,
@@ -31,12 +20,23 @@ from treadle.actors.track.steps import (
     stuck,
     wait,
 )
+from treadle.actors.track.evolve import evolve
+from treadle.actors.track.limits import (
+    LONG_WAIT_SECONDS,
+    MAX_EXPLANATION,
+    MAX_FAILED_STARTS,
+    MAX_NUDGES,
+    MAX_RETRIES,
+    MAX_USAGE_WAITS,
+    MAX_WAITS,
+)
+from treadle.actors.track.state import Track, Waiting, Working
 from treadle.actors.track.values import Outcome, Prompt
 from treadle.actors.turns import (
     BackgroundResult,
-    Delivery,
     Ending,
     PermissionWanted,
+    PromptDelivery,
     TurnOver,
     TurnResult,
     Used,
@@ -45,18 +45,18 @@ from treadle.engine.actor import Instant
 from treadle.text.excerpts import clip, headline
 
 
-def in_flight(track: Track, serial: int) -> Working | None:
-    return track.phase if isinstance(track.phase, Working) and serial == track.serial else None
+def in_flight(track: Track, step_id: int) -> Working | None:
+    return track.phase if isinstance(track.phase, Working) and step_id == track.step_id else None
 
 
 def count_usage(track: Track, used: Used) -> list[e.Event]:
-    turn = in_flight(track, used.serial)
+    turn = in_flight(track, used.step_id)
     more = turn and (used.tokens > turn.tokens or used.cost > turn.cost)
     return [e.UsageCounted(used.tokens, used.cost)] if more else []
 
 
 def ask_permission(track: Track, wanted: PermissionWanted, now: Instant) -> list[e.Event]:
-    turn, request = in_flight(track, wanted.serial), wanted.request
+    turn, request = in_flight(track, wanted.step_id), wanted.request
     if not turn or turn.asking or request.id in dict(turn.answers):
         return []
     summary = f"The agent asks to use {headline(request.what, 200)}"
@@ -69,14 +69,14 @@ def ask_permission(track: Track, wanted: PermissionWanted, now: Instant) -> list
 def wake(track: Track, background_result: BackgroundResult, now: Instant) -> list[e.Event]:
     """A background result has come. An agent that took it up by itself needs no prompt."""
     parked = isinstance(track.phase, Waiting) and track.phase.reason == "background"
-    if not parked or background_result.serial != track.session.serial:
+    if not parked or background_result.step_id != track.session.step_id:
         return []
     taken_up = [queue(track, "background", prompts.RECHECK)] if background_result.speaking else []
     return [*end_wait(track, now), *taken_up]
 
 
 def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
-    turn, result = in_flight(track, over.serial), over.result
+    turn, result = in_flight(track, over.step_id), over.result
     if turn is None:
         return []
     replied = result.ending is Ending.REPLIED
@@ -86,7 +86,7 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
     if track.inbox.question and track.inbox.question.kind is ItemKind.PERMISSION:
         events.append(e.ItemSettled(track.inbox.question.id, Action.DISMISS, "the end of the turn"))
     events += [
-        e.TurnCounted(
+        e.TurnEnded(
             result.ending,
             result.delivery,
             0 if result.ending is Ending.LIMITED else result.seconds,
@@ -100,9 +100,9 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
         ),
         *pin_model(track, result),
     ]
-    if result.delivery is not Delivery.DELIVERED:
-        doubtful = result.delivery is Delivery.UNKNOWN
-        events.append(e.PromptReturned(replace(turn.prompt, doubtful=doubtful)))
+    if result.delivery is not PromptDelivery.DELIVERED:
+        maybe_delivered = result.delivery is PromptDelivery.UNKNOWN
+        events.append(e.PromptRequeued(replace(turn.prompt, maybe_delivered=maybe_delivered)))
     elif not replied and (
         turn.agent.command or (track.alternate and result.ending is Ending.LIMITED)
     ):
@@ -140,7 +140,7 @@ def claim_of(track: Track, result: TurnResult) -> Claim | None:
 
 def pin_model(track: Track, result: TurnResult) -> list[e.Event]:
     """The first turn shows what a default or an alias stands for. Later launches ask for that."""
-    if track.model_pinned or track.session.retired or not result.model:
+    if track.model_pinned or track.session.discarded or not result.model:
         return []
     return [e.ModelPinned(result.model, track.settings.effort or result.effort)]
 
@@ -151,9 +151,11 @@ def follow_reply(
     said = without_tag(result.text)
     match claim:
         case Claim.NEXT | Claim.COMPLETE:
-            return []  # `TurnCounted` has stored the claim, and `proceed` starts its checks.
+            return []  # `TurnEnded` has stored the claim, and `proceed` starts its checks.
         case None if track.run.drafting:
             return [e.ApproachDrafted(said or "(The agent's reply was empty.)")]
+        case None if track.session.discarded:  # The next session is given the task afresh.
+            return []
         case None if track.iteration.tries.nudges >= MAX_NUDGES:
             return [stuck(track, f"the agent gave no tag after {MAX_NUDGES} nudges")]
         case None:
@@ -195,27 +197,32 @@ def handle_failed_turn(track: Track, result: TurnResult, now: Instant) -> list[e
     if result.ending is Ending.LIMITED:
         return handle_usage_limit(track, result, now)
     failures, delay = track.iteration.tries.failures, track.settings.retry_delay
-    unread = result.delivery is Delivery.UNSENT and failures >= MAX_FAILED_STARTS
+    unread = result.delivery is PromptDelivery.UNSENT and failures >= MAX_FAILED_STARTS
     out_of_retries = unread or failures > MAX_RETRIES
     # An agent that cannot start one conversation may still be able to start another.
-    if result.ending is Ending.FATAL or (out_of_retries and track.iteration.tries.fallback):
+    if result.ending is Ending.FATAL or (out_of_retries and track.iteration.tries.fresh_session):
         return [finish(Outcome.AGENT_ERROR, result.text)]
-    if unread and not track.session.briefed:
+    if unread and not track.session.knows_task:
         return [finish(Outcome.AGENT_ERROR, result.text)]
     if out_of_retries:
-        return [e.SessionRetired(fallback=True), wait(track, "retry", MAX_RETRIES * delay, now)]
+        return [
+            e.SessionDiscarded(fresh_session=True),
+            wait(track, "retry", MAX_RETRIES * delay, now),
+        ]
     if result.forgotten:
-        return [e.SessionRetired()]
+        return [e.SessionDiscarded()]
     # A delay gives a provider time to recover. It does nothing for a crash, or for a question.
-    if result.delivery is Delivery.UNKNOWN or (result.ending is Ending.KILLED and failures == 1):
+    if result.delivery is PromptDelivery.UNKNOWN or (
+        result.ending is Ending.KILLED and failures == 1
+    ):
         return []
     return [wait(track, "retry", failures * delay, now)]
 
 
 def handle_usage_limit(track: Track, result: TurnResult, now: Instant) -> list[e.Event]:
     """Go on with whichever agent is free first, once it is. If neither has a reset, ask."""
-    reset, alternate = result.reset, track.alternate
-    if track.session.retired:  # A person has chosen another agent meanwhile.
+    reset, alternate = result.quota_reset, track.alternate
+    if track.session.discarded:  # A person has chosen another agent meanwhile.
         return []
     events: list[e.Event] = []
     if (
@@ -224,7 +231,7 @@ def handle_usage_limit(track: Track, result: TurnResult, now: Instant) -> list[e
         and (reset is None or alternate.free_at < max(reset, now))
     ):
         events, reset = (
-            [e.AgentSwitched(alternate.agent, reset), e.SessionRetired()],
+            [e.AgentSwitched(alternate.agent, reset), e.SessionDiscarded()],
             alternate.free_at,
         )
     if reset is None or track.iteration.tries.usage_waits > MAX_USAGE_WAITS:

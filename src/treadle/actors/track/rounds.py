@@ -16,7 +16,7 @@ from treadle.actors.track import delivery, evidence, plan_rules, verdicts
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.state import Checking, Track
-from treadle.actors.track.values import Breach, Halt, Purpose
+from treadle.actors.track.values import Halt, Purpose, Violation
 from treadle.text.excerpts import listed
 
 NOT_RETRIED = (Purpose.RECOVERY, Purpose.OLD_CODE, Purpose.REVIEW)
@@ -24,7 +24,7 @@ NOT_RETRIED = (Purpose.RECOVERY, Purpose.OLD_CODE, Purpose.REVIEW)
 
 
 def next_check(track: Track, checking: Checking) -> tuple[Check, int] | None:
-    if checking.breach:
+    if checking.violation:
         return None
     retries = 0 if checking.purpose in NOT_RETRIED else checking.settings.check_retries
     return checking.next_of(checks_for_round(track, checking), retries)
@@ -36,28 +36,30 @@ def checks_for_round(track: Track, checking: Checking) -> Iterable[Check]:
 
 def is_over(track: Track, checking: Checking) -> bool:
     """A round in which nothing ran has nothing to clear up."""
-    prepared = checking.setup or checking.suspects or checking.new_tests
-    begun = prepared or checking.results or checking.cut
-    busy = begun or checking.surveying or next_check(track, checking)
-    return checking.tree_after is not None or (checking.opened and not busy)
+    prepared = checking.setup or checking.changed_files or checking.new_tests
+    begun = prepared or checking.results or checking.interrupted
+    busy = begun or checking.finding_undelivered or next_check(track, checking)
+    return checking.tree_after is not None or (checking.tree_ready and not busy)
 
 
 def record(track: Track, result: m.EffectResult) -> list[e.Event]:
     match result:
         case m.Snapshot():
             return record_snapshot(track, result)
-        case m.Surveyed(_, fresh, strays, unverified):
-            return [e.WorkspaceSurveyed(fresh, strays, unverified)]
-        case m.TestsSwapped(suspects=suspects):
-            return [e.SuspectsSwapped(suspects)]
+        case m.UndeliveredFound(_, fresh, undelivered, unverified):
+            return [e.UndeliveredRecorded(fresh, undelivered, unverified)]
+        case m.TestsSwapped(changed_files=changed_files):
+            return [e.OldTestsSwappedIn(changed_files)]
         case m.OldCodeReady(tests=tests):
             return [e.OldCodeCheckedOut(tests)]
-        case m.Checked(result=check, cut=True, reset=reset) if voids_round(track, check):
-            return [e.CheckCut(check.name, check.seconds, check.tokens, reset, check.cost)]
+        case m.Checked(result=check, interrupted=True, quota_reset=reset) if voids_round(
+            track, check
+        ):
+            return [e.CheckInterrupted(check.name, check.seconds, check.tokens, reset, check.cost)]
         case m.Checked(result=check):
             return [record_result(track, check)]
         case m.AfterChecks(_, tree, claimed, saved):
-            return [e.RoundFinished(tree, saved=saved, claimed=claimed)]
+            return [e.RoundFinished(tree, saved=saved, without_artifacts=claimed)]
     raise TypeError(result)
 
 
@@ -71,7 +73,8 @@ def record_result(track: Track, result: CheckResult) -> e.Event:
         return e.CheckFinished(replace(result, retry=silent and result.attempt == 1))
     result = evidence.judged(track, checking, result)
     failed_before = (
-        checking.purpose is Purpose.CLAIM and (track.work.identity, result.name) in track.run.failed
+        checking.purpose is Purpose.CLAIM
+        and (track.work.content_id, result.name) in track.run.recent_failures
     )
     return e.CheckFinished(replace(result, failed_before=failed_before and result.passed))
 
@@ -83,35 +86,35 @@ def record_snapshot(track: Track, seen: m.Snapshot) -> list[e.Event]:
         track.run.baseline,
         track.iteration.claim,
     )
-    progress, breach = track.accepted_progress, None
-    if plan and progress and seen.reading and not track.run.edits_left:
-        before, progress = progress, plan_rules.progress_after(plan, progress, seen.reading)
+    progress, violation = track.accepted_progress, None
+    if plan and progress and seen.plan and not track.run.edits_left:
+        before, progress = progress, plan_rules.progress_after(plan, progress, seen.plan)
         if claim and baseline:
             claim = plan_rules.effective_claim(claim, plan, before, progress)
             edited = seen.tree != baseline.tree
-            wrong = next(
-                plan_rules.breaches(claim, plan, before, seen.reading, edited=edited), None
-            )
-            breach = Breach("plan", wrong) if wrong else None
-    breach = (claim and delivery.breach(track, claim, seen)) or breach
+            wrong = next(plan_rules.violations(claim, plan, before, seen.plan, edited=edited), None)
+            violation = Violation("plan", wrong) if wrong else None
+    violation = (claim and delivery.violation(track, claim, seen)) or violation
     if claim and seen.protected:
-        breach = Breach("protect", f"protected files were changed: {listed(seen.protected)}")
+        violation = Violation("protect", f"protected files were changed: {listed(seen.protected)}")
     if track.run.draft and baseline and seen.tree != baseline.tree:
-        breach = Breach("draft", "files were changed before the approach was approved")
+        violation = Violation("draft", "files were changed before the approach was approved")
     checks = [check for check in track.settings.checks if check.role != "recovery"]
     recorded = e.TreeRecorded(
         seen.tree,
         claim,
         progress,
-        breach,
+        violation,
         head=seen.head,
-        base=seen.base,
-        work=delivery.work_identity(track, seen),
+        merged_start_tree=seen.merged_start_tree,
+        content_id=delivery.work_identity(track, seen),
         unverified=seen.submodules.reason if seen.submodules else "",
-        surveying=claim is Claim.COMPLETE and not breach and bool(verdicts.without_judges(checks)),
+        finding_undelivered=claim is Claim.COMPLETE
+        and not violation
+        and bool(verdicts.without_judges(checks)),
         edited_tests=seen.edited_tests,
     )
-    return [recorded, *delivery.report_withheld(track, seen.withheld, breach)]
+    return [recorded, *delivery.report_withheld(track, seen.withheld, violation)]
 
 
 def voids_round(track: Track, check: CheckResult) -> bool:

@@ -20,7 +20,6 @@ from treadle.actors.rounds import Round
 from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.values import (
     Baseline,
-    Breach,
     ChangedTestFiles,
     Checkpoint,
     Conclusion,
@@ -30,6 +29,7 @@ from treadle.actors.track.values import (
     Prompt,
     Purpose,
     RemoteGitTask,
+    Violation,
     WaitReason,
     Waiver,
 )
@@ -74,22 +74,22 @@ class Working(Tagged, frozen=True):
 
 
 class Checking(Round, frozen=True):
-    """A round of checks: a snapshot, a survey if it is a COMPLETE, each check, and a last look."""
+    """A round of checks: a snapshot, a look for undelivered files, each check, a last look."""
 
     purpose: Purpose = Purpose.CLAIM
-    opened: bool = False
+    tree_ready: bool = False
     """Its first step is done: the snapshot or, for the guard, putting the old tests back."""
-    breach: Breach | None = None
+    violation: Violation | None = None
     """What the snapshot showed to be wrong. No check is run then."""
     unverified: str = ""
     """Why a pass would not vouch for the work."""
-    surveying: bool = False
+    finding_undelivered: bool = False
     """Treadle is looking for files that the checks might need, and git would not deliver."""
-    strays: tuple[str, ...] = ()
+    undelivered: tuple[str, ...] = ()
     """Those that it found."""
-    fresh: bool = False
+    fresh_checkout: bool = False
     """The checks run in a fresh checkout."""
-    suspects: ChangedTestFiles | None = None
+    changed_files: ChangedTestFiles | None = None
     """The test files that the guard has put back."""
     new_tests: NewTests | None = None
     """Those that are being run on the old code."""
@@ -166,7 +166,7 @@ Phase = (
 
 
 class Tries(Value, frozen=True):
-    """The second chances that have been used, each of which has a bound in `bounds`."""
+    """The second chances that have been used, each of which has a bound in `limits`."""
 
     nudges: int = 0
     corrections: int = 0
@@ -174,16 +174,16 @@ class Tries(Value, frozen=True):
     rounds: int = 0
     failures: int = 0
     usage_waits: int = 0
-    fallback: bool = False
+    fresh_session: bool = False
     """Whether a fresh session has been tried after repeated failures."""
     failed_reviews: int = 0
-    breached: tuple[str, ...] = ()
+    violated_rules: tuple[str, ...] = ()
     """The rule of each rejection. Of some, the agent is told only once."""
 
 
 class Rejection(Value, frozen=True):
     claim: Claim
-    breach: Breach
+    violation: Violation
 
 
 class Findings(Value, frozen=True):
@@ -265,16 +265,16 @@ class Blocked(Value, frozen=True):
     question: str
     base: str
     ref: str
-    item: str
+    inbox_id: str
     """The inbox item that asks the question."""
     answer: str | None = None
-    left: bool = False
+    edits_left: bool = False
     """Its edits are still in the files."""
 
 
 class Run(Value, frozen=True):
     spent: Spent = Spent()
-    latest: tuple[CheckResult, ...] = ()
+    latest_results: tuple[CheckResult, ...] = ()
     """What the latest round of checks found, accepted or not."""
     baseline: Baseline | None = None
     """The same, for the last accepted work or the start."""
@@ -285,16 +285,16 @@ class Run(Value, frozen=True):
     diff_lines: int | None = None
 
     # To notice an agent that gets nowhere.
-    marks: tuple[str, ...] = ()
+    recent_digests: tuple[str, ...] = ()
     """Digests of the tree and check output at recent verdicts."""
     stalls: int = 0
     """Verdicts in a row whose mark had been seen before."""
     denied: tuple[str, ...] = ()
     """The permissions that the agent has been refused since it last made progress."""
     granted: tuple[str, ...] = ()
-    recovered: bool = False
+    recovery_tried: bool = False
     """The recovery checks have had their one chance."""
-    failed: tuple[tuple[str, str], ...] = ()
+    recent_failures: tuple[tuple[str, str], ...] = ()
     """The work and the check, for each recent failure at a claim, to recognise a flaky check."""
 
     number: int = 1
@@ -351,13 +351,13 @@ class WorkState(Value, frozen=True):
     """The files, as the latest round of checks saw them. Each tree is a git tree's id."""
 
     tree: str = ""
-    identity: str = ""
+    content_id: str = ""
     """Stays the same for as long as only checks change the tree."""
     head: str | None = None
     progress: PlanProgress | None = None
-    base: str | None = None
-    """`origin`, with what merges of the base branch have brought."""
-    origin: str | None = None
+    merged_start_tree: str | None = None
+    """`start_tree`, with what merges of the base branch have brought."""
+    start_tree: str | None = None
     """The tree that the track began with."""
     first_results: tuple[CheckResult, ...] = ()
     """Of each check, before any work."""
@@ -374,30 +374,30 @@ class WorkState(Value, frozen=True):
     @property
     def diff_base(self) -> str | None:
         """The tree that the work is compared with."""
-        return self.base or self.origin
+        return self.merged_start_tree or self.start_tree
 
     @property
     def changed(self) -> bool:
         """Whether there is any change that is neither a check's nor the base's."""
         return bool(self.diff_base and self.tree) and self.diff_base not in (
-            self.identity,
+            self.content_id,
             self.tree,
         )
 
 
 class SessionView(Value, frozen=True):
-    """What the track knows of its latest session. Before the first, that counts as retired."""
+    """What the track knows of its latest session. Before the first, that counts as discarded."""
 
     number: int = 0
-    serial: int = 0
+    step_id: int = 0
     """Its latest turn."""
-    briefed: bool = False
+    knows_task: bool = False
     """It has been told the task."""
     running: bool = False
     """It has processes, which may outlast a turn."""
-    retired: bool = True
+    discarded: bool = True
     """The next turn goes to a fresh session."""
-    closing: bool = False
+    must_restart: bool = False
     """Its processes must be gone before its next turn, even if the reason has passed."""
 
 
@@ -450,7 +450,7 @@ class Attempt(Value, frozen=True):
     sha: str
     failures: tuple[CiCheck, ...]
     step: int = -1
-    want: repair_protocol.Want = repair_protocol.Nothing()
+    request: repair_protocol.RepairRequest = repair_protocol.Nothing()
     answer: repair_protocol.Answer | None = None
     dispatched: bool = False
     reproduced: bool = False
@@ -460,7 +460,7 @@ class Repairs(Value, frozen=True):
     """CI repair: its policy, its count, and the attempt under way."""
 
     policy: RepairPolicy | None = None
-    enabled: int = 0
+    times_enabled: int = 0
     number: int = 0
     """Like `enabled`, it only rises. An attempt that sent nothing is numbered, but not `used`."""
     used: int = 0
@@ -484,7 +484,9 @@ class Repairs(Value, frozen=True):
 
     @property
     def holds_workspace(self) -> bool:
-        return self.attempt is not None and isinstance(self.attempt.answer, repair_protocol.Lent)
+        return self.attempt is not None and isinstance(
+            self.attempt.answer, repair_protocol.WorkspaceGranted
+        )
 
 
 class Track(Value, frozen=True):
@@ -500,10 +502,10 @@ class Track(Value, frozen=True):
     queue: tuple[Prompt, ...] = ()
 
     # These only rise, so that no key or id is ever used twice.
-    serial: int = 0
+    step_id: int = 0
     """Of the latest step: a turn, a round of checks, a set-up or a wait for a slot."""
-    prompts: int = 0
-    revision: int = 0
+    prompt_count: int = 0
+    controls_version: int = 0
     """Raised to send a running turn new limits, an interrupt, or an answer to a permission."""
 
     plan: Plan | None = None
@@ -524,7 +526,7 @@ class Track(Value, frozen=True):
         return f"session/{self.name}/{self.session.number}"
 
     @property
-    def commits(self) -> bool:
+    def commits_work(self) -> bool:
         return bool(self.settings.auto_commit or self.assignment.worktree or self.run.repairing)
 
     @property
@@ -545,14 +547,14 @@ class Track(Value, frozen=True):
         """How far the plan had got when this iteration began."""
         return self.run.baseline.progress if self.run.baseline else self.work.progress
 
-    def counts_corrections(self, breach: Breach) -> bool:
+    def counts_corrections(self, violation: Violation) -> bool:
         """A converge loop may keep failing its checks, but not breaking the rules."""
-        return self.settings.loop == "ralph" or breach.rule != "checks"
+        return self.settings.loop == "ralph" or violation.rule != "checks"
 
-    def awaits_close(self, serial: int) -> bool:
+    def awaits_close(self, step_id: int) -> bool:
         """Whether this turn has been counted, and left processes that are not known to be gone."""
         counted = not isinstance(self.phase, Working)
-        return counted and self.session.running and self.session.serial == serial
+        return counted and self.session.running and self.session.step_id == step_id
 
     # What it has used, the turn in flight included.
 
@@ -565,7 +567,7 @@ class Track(Value, frozen=True):
         return self.run.spent.cost + (self.phase.cost if isinstance(self.phase, Working) else 0)
 
     @property
-    def counted(self) -> Spent:
+    def spent_against_limits(self) -> Spent:
         """The turns and tokens that count against their limits."""
         if self.settings.free_approach and self.run.drafting:
             return Spent()
@@ -575,7 +577,7 @@ class Track(Value, frozen=True):
     @property
     def out_of_tokens(self) -> bool:
         limit = self.settings.max_tokens
-        return limit is not None and self.counted.tokens >= limit
+        return limit is not None and self.spent_against_limits.tokens >= limit
 
     @property
     def out_of_money(self) -> bool:
@@ -598,7 +600,7 @@ class Track(Value, frozen=True):
         return bool(self.inbox.question or all_blocked)
 
     @property
-    def at_rest(self) -> bool:
+    def inactive(self) -> bool:
         """Whether its loop is off until a person or a repair starts it."""
         return isinstance(self.phase, (Ended, StandingBy))
 
@@ -606,12 +608,12 @@ class Track(Value, frozen=True):
     def conclusion(self) -> Conclusion | None:
         if isinstance(self.phase, Ended):
             return self.phase.conclusion
-        return NOTHING_TO_REPAIR if self.at_rest else None
+        return NOTHING_TO_REPAIR if self.inactive else None
 
     @property
-    def over(self) -> bool:
+    def ended_for_good(self) -> bool:
         """Whether it has ended, and no repair can wake it."""
-        return self.at_rest and not self.repairs.active
+        return self.inactive and not self.repairs.active
 
 
 UNSTARTED = Track(Assignment(name="", id="", task="", workspace=""), Settings())

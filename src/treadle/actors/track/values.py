@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Literal
 
+from msgspec import field
+
 from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import ItemKind
 from treadle.actors.plans import PlanProgress
@@ -53,7 +55,7 @@ class Prompt(Value, frozen=True):
     id: str
     kind: PromptKind
     text: str
-    doubtful: bool = False
+    maybe_delivered: bool = field(default=False, name="doubtful")
     """It may have reached the agent already, so only a person can have it sent again."""
     approved: bool = False
     said_by: str = ""
@@ -77,13 +79,13 @@ class Purpose(StrEnum):
     OLD_CODE = "old_code"  # Do the new and changed tests fail without the work?
     REVIEW = "review"
     RECOVERY = "recovery"  # Diagnostics for an agent that is stuck.
-    COMPARISON = "comparison"  # Does what failed in a fresh checkout pass in the workspace?
+    WORKSPACE_RECHECK = "comparison"  # Does what failed in a fresh checkout pass in the workspace?
 
 
 GUARDS = (Purpose.GUARD, Purpose.RECENT_GUARD)
 
 
-class Breach(Value, frozen=True):
+class Violation(Value, frozen=True):
     """Why work is not accepted."""
 
     rule: Literal[

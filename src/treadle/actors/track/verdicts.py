@@ -7,7 +7,7 @@ A claim whose own round has passed goes through those of `AFTER_CLAIM` that it n
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from treadle.actors.checks import CANNOT_START, Check, CheckResult, Query
+from treadle.actors.checks import CANNOT_START, Check, CheckResult, JudgePrompt
 from treadle.actors.claims import Claim
 from treadle.actors.counting import Names
 from treadle.actors.inbox import ItemKind
@@ -16,10 +16,17 @@ from treadle.actors.rounds import MAX_ROUNDS
 from treadle.actors.track import delivery, evidence, plan_rules, prompts, wording
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
-from treadle.actors.track.bounds import MAX_CORRECTIONS, MAX_FAILED_REVIEWS
+from treadle.actors.track.event_builders import accept, ask, finish, queue, stuck
+from treadle.actors.track.limits import MAX_CORRECTIONS, MAX_FAILED_REVIEWS
 from treadle.actors.track.state import Checking, Saving, Track
-from treadle.actors.track.steps import accept, ask, finish, queue, stuck
-from treadle.actors.track.values import Breach, Checkpoint, Conclusion, Outcome, Paragraph, Purpose
+from treadle.actors.track.values import (
+    Checkpoint,
+    Conclusion,
+    Outcome,
+    Paragraph,
+    Purpose,
+    Violation,
+)
 from treadle.engine.actor import Instant
 from treadle.text.excerpts import headline, listed
 
@@ -28,12 +35,16 @@ NOTHING_CHANGED = "nothing was changed"
 
 def decide_verdict(track: Track, done: Checking, now: Instant) -> list[e.Event]:
     if reason := done.interruption:
-        waits = [e.WaitStarted("usage_limit", now, max(now, done.reset))] if done.reset else []
+        waits = (
+            [e.WaitStarted("usage_limit", now, max(now, done.quota_reset))]
+            if done.quota_reset
+            else []
+        )
         return [e.RoundVoided(reason), *waits]
     if done.checks != track.settings.checks or done.settings.review != track.settings.review:
         return [e.RoundVoided("a person changed them meanwhile")]
-    if done.breach:
-        return reject(track, done.breach)
+    if done.violation:
+        return reject(track, done.violation)
     return RULES[done.purpose].judge(track, done)
 
 
@@ -43,8 +54,8 @@ def next_round_or_accept(track: Track, passed: Checking) -> list[e.Event]:
     assert claim is not None
     for purpose in AFTER_CLAIM[[Purpose.CLAIM, *AFTER_CLAIM].index(passed.purpose) :]:
         if RULES[purpose].needed(track):
-            return [e.RoundStarted(track.serial + 1, purpose)]
-    unchecked = "" if track.run.latest else "there were no checks"
+            return [e.RoundStarted(track.step_id + 1, purpose)]
+    unchecked = "" if track.run.latest_results else "there were no checks"
     return [accept(track, claim, unverified=passed.unverified or unchecked or waived(track))]
 
 
@@ -74,7 +85,7 @@ def touches_tests(track: Track) -> bool:
 
 
 def needs_guard(track: Track) -> bool:
-    if not track.run.latest:
+    if not track.run.latest_results:
         return False
     return is_complete(track) or (touches_tests(track) and has_merged_base(track))
 
@@ -82,20 +93,22 @@ def needs_guard(track: Track) -> bool:
 def needs_recent_guard(track: Track) -> bool:
     """It covers the tests that earlier iterations added, which the track's start did not have."""
     baseline = track.run.baseline
-    if not track.run.latest or baseline is None or has_merged_base(track):
+    if not track.run.latest_results or baseline is None or has_merged_base(track):
         return False
     if is_complete(track):
-        return bool(track.iteration.findings.edited_tests) and baseline.tree != track.work.origin
+        return (
+            bool(track.iteration.findings.edited_tests) and baseline.tree != track.work.start_tree
+        )
     return touches_tests(track)
 
 
 def has_merged_base(track: Track) -> bool:
     """Then the last accepted tree may lack changes to tests that are not the agent's."""
-    return track.work.diff_base != track.work.origin
+    return track.work.diff_base != track.work.start_tree
 
 
 def needs_old_code(track: Track) -> bool:
-    return is_complete(track) and bool(track.run.latest) and not waived(track)
+    return is_complete(track) and bool(track.run.latest_results) and not waived(track)
 
 
 def needs_review(track: Track) -> bool:
@@ -114,7 +127,7 @@ def items_done(track: Track) -> list[PlanItem]:
 
 
 def usual_checks(track: Track, checking: Checking) -> list[Check]:
-    return checking.usual(final=track.iteration.claim is Claim.COMPLETE)
+    return checking.due_checks(final=track.iteration.claim is Claim.COMPLETE)
 
 
 def no_checks(track: Track, checking: Checking) -> list[Check]:
@@ -122,26 +135,28 @@ def no_checks(track: Track, checking: Checking) -> list[Check]:
 
 
 def recovery_checks(track: Track, checking: Checking) -> list[Check]:
-    return checking.having("recovery")
+    return checking.checks_with_role("recovery")
 
 
 def checks_that_ran(track: Track, checking: Checking) -> list[Check]:
-    ran = {result.name for result in track.run.latest}
-    checks = without_judges(checking.having("regular") + checking.having("final"))
+    ran = {result.name for result in track.run.latest_results}
+    checks = without_judges(
+        checking.checks_with_role("regular") + checking.checks_with_role("final")
+    )
     return [check for check in checks if check.name in ran]
 
 
 def checks_on_old_tests(track: Track, checking: Checking) -> list[Check]:
-    if not checking.suspects:
+    if not checking.changed_files:
         return []
-    unaffected = checking.suspects.unaffected
+    unaffected = checking.changed_files.unaffected
     return [check for check in checks_that_ran(track, checking) if check.command not in unaffected]
 
 
 def checks_on_old_code(track: Track, checking: Checking) -> list[Check]:
     """An uncounted check that failed at the start has shown all that it can."""
     commands = checking.new_tests.commands if checking.new_tests else ()
-    counted = {result.name for result in track.run.latest if result.tests}
+    counted = {result.name for result in track.run.latest_results if result.tests}
     return [
         check
         for check in checks_that_ran(track, checking)
@@ -153,12 +168,12 @@ def checks_on_old_code(track: Track, checking: Checking) -> list[Check]:
 
 def review_check(track: Track, checking: Checking) -> list[Check]:
     brief = prompts.review(track, items_done(track))
-    return [Check("review", Query("review", brief, checking.settings.reviewer))]
+    return [Check("review", JudgePrompt("review", brief, checking.settings.reviewer))]
 
 
 def without_judges(checks: Iterable[Check]) -> list[Check]:
     """A judge reads the work, and would say the same of it anywhere."""
-    return [check for check in checks if not isinstance(check.source, Query)]
+    return [check for check in checks if not isinstance(check.source, JudgePrompt)]
 
 
 # What follows from each round.
@@ -172,7 +187,7 @@ def propose_approach(track: Track, done: Checking) -> list[e.Event]:
     if not (draft := track.run.draft):
         return [e.RoundVoided("a person no longer asks for an approach")]
     summary = f"The agent proposes: {headline(draft)}"
-    return [e.DraftChecked(), ask(track, ItemKind.PLAN, summary, draft)]
+    return [e.DraftChecked(), ask(track, ItemKind.APPROACH, summary, draft)]
 
 
 def offer_diagnostics(track: Track, done: Checking) -> list[e.Event]:
@@ -184,21 +199,21 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
     assert claim is not None
     if done.setting_up:
         reason = f"the set-up {names(done.failures)} failed in a fresh checkout of the work"
-        return reject(track, Breach("checks", reason), prompts.FRESH, *done.failures)
+        return reject(track, Violation("checks", reason), prompts.FRESH, *done.failures)
     if failures := blocking_failures(track, done.results):
         by_exit_code = (one for one in failures if not one.summary.startswith("exit 0,"))
-        if done.strays and any(one.name in commands(done) for one in by_exit_code):
-            return [e.RoundStarted(track.serial + 1, Purpose.COMPARISON)]
-        return reject_failures(track, failures, fresh=done.fresh)
+        if done.undelivered and any(one.name in commands(done) for one in by_exit_code):
+            return [e.RoundStarted(track.step_id + 1, Purpose.WORKSPACE_RECHECK)]
+        return reject_failures(track, failures, fresh=done.fresh_checkout)
     if claim is Claim.COMPLETE and not done.unverified and not track.work.changed:
         return [accept(track, claim, unverified=NOTHING_CHANGED)]
     if claim is Claim.NEXT or not done.results:
         return next_round_or_accept(track, done)
     if done.unverified:
         return [accept(track, claim, unverified=done.unverified)]
-    if done.moved(track.work.tree) and track.iteration.tries.rounds < MAX_ROUNDS:
+    if done.tree_changed(track.work.tree) and track.iteration.tries.rounds < MAX_ROUNDS:
         return [e.RoundVoided("files changed while they ran")]
-    if done.moved(track.work.tree):
+    if done.tree_changed(track.work.tree):
         why = "files changed while the checks ran. If a check generates them, have git ignore them"
         return [accept(track, claim, unverified=why)]
     return next_round_or_accept(track, done)
@@ -219,7 +234,7 @@ def reject_failures(track: Track, failures: list[CheckResult], *, fresh: bool) -
     else:
         reason = f"{names(failures)} passed before this iteration and now failed"
     where = [prompts.FRESH] if fresh else []
-    return reject(track, Breach("checks", reason), *prompts.roll_call(track), *failures, *where)
+    return reject(track, Violation("checks", reason), *prompts.roll_call(track), *failures, *where)
 
 
 def judge_comparison(track: Track, done: Checking) -> list[e.Event]:
@@ -227,16 +242,16 @@ def judge_comparison(track: Track, done: Checking) -> list[e.Event]:
 
     In a person's own checkout those files stay where they are, so the agent is told only once.
     """
-    failures = [result for result in track.run.latest if not result.passed]
+    failures = [result for result in track.run.latest_results if not result.passed]
     if done.failures:
         return reject_failures(track, done.failures, fresh=False)
     reason = (
         f"the pass of {names(failures)} rests on files that are not delivered: "
-        f"{delivery.likely_causes(done.strays, failures)}"
+        f"{delivery.likely_causes(done.undelivered, failures)}"
     )
-    if not track.commits and "undelivered" in track.iteration.tries.breached:
+    if not track.commits_work and "undelivered" in track.iteration.tries.violated_rules:
         return [accept(track, Claim.COMPLETE, unverified=reason)]
-    return reject(track, Breach("undelivered", reason), prompts.WITHOUT_STRAYS, *failures)
+    return reject(track, Violation("undelivered", reason), prompts.WITHOUT_UNDELIVERED, *failures)
 
 
 def blocking_failures(track: Track, results: tuple[CheckResult, ...]) -> list[CheckResult]:
@@ -261,7 +276,7 @@ def judge_guard(track: Track, done: Checking) -> list[e.Event]:
     held = for_a_person(track) and not waived(track)
     gone = evidence.differences(track, since_start=False).gone
     unexplained = gone and not (findings.edited_tests or files)
-    may_tell = "guard" not in tries.breached and tries.corrections < MAX_CORRECTIONS
+    may_tell = "guard" not in tries.violated_rules and tries.corrections < MAX_CORRECTIONS
     if not (held or (unexplained and may_tell)):
         return next_round_or_accept(track, done)
     reasons = []
@@ -275,7 +290,7 @@ def judge_guard(track: Track, done: Checking) -> list[e.Event]:
     reason = ", and ".join(reasons)
     if may_tell:
         as_written: list[Paragraph] = [prompts.GUARD, *failures] if failures else []
-        return reject(track, Breach("guard", reason), *prompts.roll_call(track), *as_written)
+        return reject(track, Violation("guard", reason), *prompts.roll_call(track), *as_written)
     return hold(track, ItemKind.GUARD, reason)
 
 
@@ -286,7 +301,7 @@ def judge_review(track: Track, done: Checking) -> list[e.Event]:
     if review.verdict is None:
         return hold(track, ItemKind.FAILED_REVIEW, f"the review came to nothing ({review.summary})")
     if tries.failed_reviews < MAX_FAILED_REVIEWS and tries.corrections < MAX_CORRECTIONS:
-        return reject(track, Breach("review", "a review failed it"), review)
+        return reject(track, Violation("review", "a review failed it"), review)
     return hold(track, ItemKind.FAILED_REVIEW, "the reviewer still fails the work")
 
 
@@ -319,7 +334,7 @@ RULES = {
     Purpose.DRAFT: RoundRules(no_checks, propose_approach),
     Purpose.RECOVERY: RoundRules(recovery_checks, offer_diagnostics),
     Purpose.CLAIM: RoundRules(usual_checks, judge_claim),
-    Purpose.COMPARISON: RoundRules(checks_that_ran, judge_comparison),
+    Purpose.WORKSPACE_RECHECK: RoundRules(checks_that_ran, judge_comparison),
     Purpose.GUARD: RoundRules(checks_on_old_tests, judge_guard, needs_guard),
     Purpose.RECENT_GUARD: RoundRules(checks_on_old_tests, judge_guard, needs_recent_guard),
     Purpose.OLD_CODE: RoundRules(checks_on_old_code, next_round_or_accept, needs_old_code),
@@ -332,26 +347,30 @@ AFTER_CLAIM = [Purpose.GUARD, Purpose.RECENT_GUARD, Purpose.OLD_CODE, Purpose.RE
 # Rejecting a claim, and what follows an accepted one.
 
 
-def reject(track: Track, breach: Breach, *details: Paragraph) -> list[e.Event]:
+def reject(track: Track, violation: Violation, *details: Paragraph) -> list[e.Event]:
     """The correction is queued even when none remain, for a person who resumes the track."""
-    events = reject_with_correction(track, breach, *details)
-    if track.iteration.tries.corrections < MAX_CORRECTIONS or not track.counts_corrections(breach):
+    events = reject_with_correction(track, violation, *details)
+    if track.iteration.tries.corrections < MAX_CORRECTIONS or not track.counts_corrections(
+        violation
+    ):
         return events
-    reason = f"after {MAX_CORRECTIONS} corrections, {breach.reason}"
-    tampered = breach.rule == "protect"
+    reason = f"after {MAX_CORRECTIONS} corrections, {violation.reason}"
+    tampered = violation.rule == "protect"
     return [*events, finish(Outcome.TAMPERED, reason) if tampered else stuck(track, reason)]
 
 
-def reject_with_correction(track: Track, breach: Breach, *details: Paragraph) -> list[e.Event]:
+def reject_with_correction(
+    track: Track, violation: Violation, *details: Paragraph
+) -> list[e.Event]:
     return [
-        e.ClaimRejected(track.iteration.claim, track.work.tree, breach),
-        queue(track, "correction", *prompts.correction(track, breach, details)),
+        e.ClaimRejected(track.iteration.claim, track.work.tree, violation),
+        queue(track, "correction", *prompts.correction(track, violation, details)),
     ]
 
 
 def lose_worktree(track: Track) -> list[e.Event]:
     """A claim must not outlive the work that it speaks of, or a remade worktree might pass it."""
-    lost = Breach("lost", "the worktree was deleted, with this iteration's edits")
+    lost = Violation("lost", "the worktree was deleted, with this iteration's edits")
     reason = f"its worktree was deleted. `resume` remakes it from {track.assignment.branch}"
     return [
         *(reject_with_correction(track, lost) if track.iteration.claim else []),
@@ -361,7 +380,7 @@ def lose_worktree(track: Track) -> list[e.Event]:
 
 def record_save(track: Track, saved: m.WorkSaved) -> list[e.Event]:
     pushed = accept_pushed(track, saved.checkpoint) if saved.checkpoint else []
-    kept = e.WorkKept(saved.ref, saved.commit, saved.diff_lines)
+    kept = e.SaveRecorded(saved.ref, saved.commit, saved.diff_lines)
     return [*pushed, kept, *conclude(track, exact=saved.exact)]
 
 
@@ -391,7 +410,7 @@ def conclude(track: Track, *, exact: bool = True) -> list[e.Event]:
 
 def ask_if_checks_cannot_start(track: Track) -> list[e.Event]:
     """Before the first turn, since a new worktree lacks all that git ignores."""
-    lacking = [result for result in track.run.latest if result.summary in CANNOT_START]
+    lacking = [result for result in track.run.latest_results if result.summary in CANNOT_START]
     if not lacking or not track.assignment.worktree or track.session.number or track.run.halt:
         return []
     summary = (

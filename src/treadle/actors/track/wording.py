@@ -41,7 +41,7 @@ def report(track: Track) -> str:
     """The evidence, the review and all remarks on the latest claim. It has outside text."""
     found, review = evidence_of(track), track.iteration.findings.review
     complete = track.conclusion is not None and track.conclusion.outcome is Outcome.COMPLETE
-    worth_saying = track.run.latest and (complete or found.counted)
+    worth_saying = track.run.latest_results and (complete or found.counted)
     lines = [
         f"Evidence: {in_words(found)}" if worth_saying else "",
         demonstration(track, found),
@@ -49,7 +49,7 @@ def report(track: Track) -> str:
     lines += notable(found)
     if review:
         lines += [f"Review: {REVIEW_WORDS[review.verdict]}", indented(remarks_in(review))]
-    for result in track.run.latest:
+    for result in track.run.latest_results:
         if remarks := passing_remarks(result):
             lines += [f"`{headline(result.name, 60)}` passed, with remarks:", indented(remarks)]
     return "\n".join(filter(None, lines))

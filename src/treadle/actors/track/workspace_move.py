@@ -5,11 +5,11 @@ from treadle.actors.settings import Assignment
 from treadle.actors.track import events as e
 from treadle.actors.track import prompts
 from treadle.actors.track.commands import change
+from treadle.actors.track.event_builders import end_wait, notify, queue
 from treadle.actors.track.inbox import KINDS
 from treadle.actors.track.messages import Move, RemoteTaskDone
 from treadle.actors.track.state import Checking, Paused, Track, Waiting, Working
-from treadle.actors.track.steps import end_wait, notify, queue
-from treadle.actors.turns import Delivery, Ending
+from treadle.actors.turns import Ending, PromptDelivery
 from treadle.engine.actor import Instant
 from treadle.errors import Refusal
 from treadle.text.excerpts import headline
@@ -22,10 +22,10 @@ def move(track: Track, command: Move, now: Instant) -> list[e.Event]:
         for item in (track.inbox.question, track.inbox.displaced)
         if item and KINDS[item.kind].local
     )
-    if command.claimed and not may_move(track):
+    if command.taken_over and not may_move(track):
         raise Refusal(f"{track.name} stays on the machine that has its workspace.")
     moved = e.TrackMoved(command.assignment, command.tree)
-    afresh = abandon(track) if command.claimed and track.assignment.machine else []
+    afresh = abandon(track) if command.taken_over and track.assignment.machine else []
     return [*dropped, *cut_short(track, now), moved, *afresh, *change(track, command.changes)]
 
 
@@ -33,8 +33,8 @@ def relocate(track: Track, assignment: Assignment) -> list[e.Event]:
     """A session in a folder that has been renamed would go on using the old paths."""
     if assignment == track.assignment:
         return []
-    stale = assignment.workspace != track.assignment.workspace and not track.session.retired
-    return [e.RepositoryMoved(assignment), *([e.SessionRetired()] if stale else [])]
+    stale = assignment.workspace != track.assignment.workspace and not track.session.discarded
+    return [e.RepositoryMoved(assignment), *([e.SessionDiscarded()] if stale else [])]
 
 
 def may_move(track: Track) -> bool:
@@ -78,7 +78,7 @@ def fail_remote_task(track: Track, error: str) -> list[e.Event]:
 def cut_short(track: Track, now: Instant) -> list[e.Event]:
     match track.phase:
         case Working(tokens=tokens, cost=cost):
-            return [e.TurnCounted(Ending.INTERRUPTED, Delivery.DELIVERED, 0, tokens, cost)]
+            return [e.TurnEnded(Ending.INTERRUPTED, PromptDelivery.DELIVERED, 0, tokens, cost)]
         case Checking():
             return [e.RoundVoided("the track moved")]
         case Waiting("background"):

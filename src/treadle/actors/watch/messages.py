@@ -107,7 +107,9 @@ def progress_of(track: Track) -> TrackProgress:
         attempting=repairs.attempt is not None,
         waiting=track.needs_person or isinstance(track.phase, Paused) or held,
         tokens=track.run.spent.tokens,
-        passed=tuple(r.name for r in track.run.latest if r.passed) if track.conclusion else (),
+        passed=tuple(r.name for r in track.run.latest_results if r.passed)
+        if track.conclusion
+        else (),
         attempts=repairs.used,
         tried=repairs.seen,
         run=track.run.number,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from treadle.actors.track.bounds import MAX_SAID
+from treadle.actors.track.limits import MAX_SAID
 from treadle.actors.track.prompts import fenced
 from treadle.actors.watch.events import IssueText, Remark, TrackProgress
 from treadle.text.excerpts import clip

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from treadle.actors.checks import Check, Command, Format, Query, Reports, Role, Source
+from treadle.actors.checks import Check, Command, Format, JudgePrompt, Reports, Role, Source
 from treadle.errors import TreadleError
 from treadle.text.values import fields, from_json, named, text, texts, within
 
@@ -58,7 +58,7 @@ def _declared(name: str, value: object) -> Check:
         given = fields(table, KEYS)
         source = _source(given)
         if "agent" in given:
-            if not isinstance(source, Query):
+            if not isinstance(source, JudgePrompt):
                 raise ValueError('only a judge has an "agent". Remove that line')
             with within('"agent"'):
                 source = replace(source, agent=read_judging_agent(given["agent"]))
@@ -85,7 +85,7 @@ def _source(given: Mapping[str, Any]) -> Source:
         case ["command", "files"]:
             return Reports(_globs(given["files"]), words("command"))
         case [kind]:
-            return Query(kind, words(kind))
+            return JudgePrompt(kind, words(kind))
         case []:
             raise ValueError(f"it has nothing to run. Give {_either(KINDS)}")
     *others, kind = (key for key in KINDS if key in given)
@@ -166,7 +166,9 @@ def patch(
             new = read_sensor(name, {**_as_sensor(by_name[name]), **changes}, focuses)
         except ValueError as error:
             raise TreadleError(f'--sensor-overlay: check "{name}": {error}.') from error
-        if isinstance(old := by_name[name].source, Query) and isinstance(new.source, Query):
+        if isinstance(old := by_name[name].source, JudgePrompt) and isinstance(
+            new.source, JudgePrompt
+        ):
             new = replace(new, source=replace(new.source, agent=old.agent))
         by_name[name] = new
     return tuple(by_name.values())
@@ -178,7 +180,7 @@ def _as_sensor(check: Check) -> dict[str, object]:
     match check.source:
         case Reports(files=files, format=declared):
             source["files"], output["format"] = files, declared
-        case Query("judge", prompt):
+        case JudgePrompt("judge", prompt):
             source["focus"] = {"prompt": prompt}
     return {"source": source, "role": check.role, "output": output}
 

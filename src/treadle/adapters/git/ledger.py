@@ -92,8 +92,8 @@ class AuthorTimeline:
         # What a check wrote in its last tick is its own. Its first must then be its own too.
         self.record(max(moment + (last == "check"), self._marks[-1][0]), author)
         if author == "check" and self.at(now) != "check":
-            patience = time.monotonic() + MAX_TICK_SECONDS
-            while self._now() <= now and time.monotonic() < patience:
+            give_up_at = time.monotonic() + MAX_TICK_SECONDS
+            while self._now() <= now and time.monotonic() < give_up_at:
                 time.sleep(0.001)
 
     def at(self, moment: int) -> Author:

@@ -134,7 +134,7 @@ class Outside:
         self._ledger.entries.by_hand |= found
 
     @cached_property
-    def strays(self) -> dict[str, Files]:
+    def undelivered(self) -> dict[str, Files]:
         """What the agent wrote here. To write to a person's database is only to use it."""
         found = {}
         for place, files in self.written_by("agent", "judge").items():
@@ -187,7 +187,7 @@ class Outside:
     def note_regenerated(self, checkout: Path) -> None:
         """Which of the agent's files the set-up and checks of a fresh checkout make as well."""
         entries = self._ledger.entries
-        for path, status in (one for files in self.strays.values() for one in files.items()):
+        for path, status in (one for files in self.undelivered.values() for one in files.items()):
             if same_content(self.root / path, checkout / path):
                 entries.reproduced[path] = stamp_of(status)
             elif Disk(checkout).mode(path):
@@ -199,7 +199,7 @@ class Outside:
         for place, files in self._places.items():
             folder, kept_back = (
                 place.rstrip("/"),
-                {**self.strays.get(place, {}), **made.get(place, {})},
+                {**self.undelivered.get(place, {}), **made.get(place, {})},
             )
             if is_dependency_folder(self.root / place):
                 if not kept_back:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import msgspec
 
-from treadle.actors.plans import Bundle, Plan, PlanItem, Reading, Trail
+from treadle.actors.plans import BundleState, BundleTerms, Plan, PlanItem, PlanSnapshot
 from treadle.actors.track.prompts import fenced
 from treadle.adapters.plans.items import (
     ItemKeys,
@@ -75,7 +75,7 @@ def load_bundle(folder: Path) -> Plan:
     root = folder.resolve()
     manifest = read_manifest(root)
     contract = manifest.runtime_contract
-    bundle = Bundle(
+    bundle = BundleTerms(
         require_progress=contract.require_progress_append,
         require_commit=contract.require_commit,
         source_docs=tuple(dict.fromkeys(contract.source_docs)),
@@ -88,7 +88,9 @@ def load_bundle(folder: Path) -> Plan:
     return Plan(ITEMS, items_of(manifest), 'set its "passes" to true', bundle, gates)
 
 
-def read_bundle(contract: Bundle, folder: Path, head: str | None, progress_size: int) -> Reading:
+def read_bundle(
+    contract: BundleTerms, folder: Path, head: str | None, progress_size: int
+) -> PlanSnapshot:
     """The contract in the file must still be well formed, but only the recorded one applies."""
     root = folder.resolve()
     items = items_of(read_manifest(root))
@@ -96,8 +98,8 @@ def read_bundle(contract: Bundle, folder: Path, head: str | None, progress_size:
     documents = tuple(
         (name, sha256(contents(source_doc(root, name)))) for name in contract.source_docs
     )
-    trail = Trail(head, len(progress), sha256(progress), documents)
-    return Reading(items, trail, sha256(progress[:progress_size]))
+    bundle_state = BundleState(head, len(progress), sha256(progress), documents)
+    return PlanSnapshot(items, bundle_state, sha256(progress[:progress_size]))
 
 
 def read_manifest(root: Path) -> Manifest:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from treadle.actors.plans import Plan, PlanItem, Reading, Trail
+from treadle.actors.plans import BundleState, Plan, PlanItem, PlanSnapshot
 from treadle.adapters.plans import bundle
 from treadle.adapters.plans.items import (
     Contents,
@@ -87,15 +87,15 @@ def load_plan(typed: str, folder: Path, root: Path) -> Plan:
     return Plan(name, items, how_to_tick, gates=gates)
 
 
-def read_plan(plan: Plan, folder: Path, head: str | None, progress_size: int) -> Reading:
+def read_plan(plan: Plan, folder: Path, head: str | None, progress_size: int) -> PlanSnapshot:
     """The plan as the agent has left it. What is wrong with it is told in `error`."""
     try:
         if plan.bundle:
             return bundle.read_bundle(plan.bundle, folder, head, progress_size)
-        return Reading(read_items(plan, folder))
+        return PlanSnapshot(read_items(plan, folder))
     except (TreadleError, OSError) as error:
-        trail = Trail(head) if plan.bundle else None
-        return Reading(trail=trail, error=clip(redact(str(error)), MAX_ERROR))
+        bundle_state = BundleState(head) if plan.bundle else None
+        return PlanSnapshot(bundle_state=bundle_state, error=clip(redact(str(error)), MAX_ERROR))
 
 
 def read_items(plan: Plan, folder: Path) -> tuple[PlanItem, ...]:

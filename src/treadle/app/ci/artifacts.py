@@ -85,9 +85,9 @@ def write_artifacts(
     def write_bundle(path: Path) -> None:
         nonlocal changed
         work = work_of(track, environment)
-        changed = work.tree != (track.work.origin or git.tree_of(work.head))
+        changed = work.tree != (track.work.start_tree or git.tree_of(work.head))
         trees = {tree for diff in export.diffs for tree in (diff.old, diff.new)}
-        trees |= {track.work.origin or work.tree, track.work.tree or work.tree}
+        trees |= {track.work.start_tree or work.tree, track.work.tree or work.tree}
         bundles.write(git, path, name, work, headline(track.assignment.task, 72), trees)
 
     writers: dict[Path, Callable[[Path], object]] = {

@@ -138,7 +138,7 @@ def unpack(
 def into_clone(track: Track, git: Repository, work: bundles.BundledWork) -> None:
     """Only files that are saved elsewhere are replaced."""
     now = peek(track, git.environment).tree
-    if now not in (git.tree_of("HEAD"), track.work.origin, work.tree):
+    if now not in (git.tree_of("HEAD"), track.work.start_tree, work.tree):
         raise TreadleError(
             f"{git.folder} has uncommitted changes, which the earlier job's work would replace. "
             "Use a fresh clone, or have git ignore them."

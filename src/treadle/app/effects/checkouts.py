@@ -22,7 +22,7 @@ def stand_in_for_setup(
         inner, wanted = workspace.git.at(module), checkout.git.object_at("HEAD", module)
         if not (root / module / ".git").exists() or inner.head().commit != wanted:
             continue
-        if any(place.startswith(f"{module}/") for place in outside.strays):
+        if any(place.startswith(f"{module}/") for place in outside.undelivered):
             inner.run("checkout-index", "--all", f"--prefix={checkout.root / module}/")
         else:
             link(root, checkout.root, module)
@@ -42,7 +42,7 @@ def loan_for_old_code(
     leftovers: bool,
 ) -> Loan:
     """All that the claim's checks had, but what was built from the new code and is built again."""
-    kept_back = [] if has_setup else [*outside.strays.values()]
+    kept_back = [] if has_setup else [*outside.undelivered.values()]
     if not leftovers and workspace.assignment.worktree:
         ready = linked_tree(workspace.assignment, environment).ready_since()
         made = outside.written_by("check", since=ready)

@@ -67,14 +67,14 @@ class CheckpointSync:
             await self.restore(self._track.remote.checkpoint)
 
     async def save(self, effect: SaveWork) -> Checkpoint:
-        return await self._checkpoint(effect.key, effect.tree, effect.origin)
+        return await self._checkpoint(effect.key, effect.tree, effect.start_tree)
 
     async def save_branch(self, effect: DoRemoteTask) -> Checkpoint:
         """The branch as it stands, for a watch on any machine to publish."""
         if not self.arrived:
             await self.restore(effect.checkpoint)
         tree = await run_sync(lambda: self.clone.tree_of(self.tree.require_tip()))
-        return await self._checkpoint(effect.key, tree, effect.origin)
+        return await self._checkpoint(effect.key, tree, effect.start_tree)
 
     async def push_branch(self, kept: Checkpoint) -> None:
         if not self.arrived:

@@ -19,7 +19,7 @@ from treadle.engine.jobs.output import JobOutput, Retention
 from treadle.text.excerpts import clip, excerpt
 from treadle.text.redaction import Redactor
 
-LEASE_LOOK_SECONDS = 0.05  # The wait ends with the lease's renewal, or with the host's patience.
+LEASE_LOOK_SECONDS = 0.05  # The wait ends with the lease's renewal, or when the host gives up.
 # Redaction sees this many times the text that is kept, so that a cut hides no secret from it.
 REDACTION_MARGIN = 4
 

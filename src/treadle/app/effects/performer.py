@@ -112,7 +112,7 @@ class WorkspaceGit(Protocol):
 
     def has_checkout(self) -> bool: ...
 
-    def survey(self, effect: p.Survey) -> m.Surveyed:
+    def find_undelivered(self, effect: p.FindUndelivered) -> m.UndeliveredFound:
         """If the answer is `fresh`, the checkout has been made."""
 
     def check_out_for_judge(self, tree: str) -> None: ...
@@ -245,7 +245,7 @@ class Performer:
         git, keepers = self.git, self.keepers
         if git.is_missing():
             return await keepers.run_turn(effect, report)
-        if not (effect.bounds.interrupt or keepers.has_begun(effect.key)):
+        if not (effect.controls.interrupt or keepers.has_begun(effect.key)):
             await self.in_thread(git.before_turn)
         ran = await keepers.run_turn(effect, report)
         finish, jobs = ran.finish, (effect.key, *effect.jobs)
@@ -267,13 +267,13 @@ class Performer:
         git, source = self.git, effect.check.source
         begun = self.keepers.has_begun(effect.key)
         if effect.key == effect.opener and not (begun or effect.setting_up or effect.guarding):
-            await self.in_thread(lambda: git.before_checks(fresh=effect.fresh))
+            await self.in_thread(lambda: git.before_checks(fresh=effect.fresh_checkout))
         if source.kind in JUDGED:  # Its snapshots read every file that has changed.
-            await self.in_thread(lambda: git.after_checks(fresh=effect.fresh))
+            await self.in_thread(lambda: git.after_checks(fresh=effect.fresh_checkout))
         apart = source.kind in JUDGED and not self.assignment.worktree
         if apart and not (git.has_checkout() or begun):
             await self.in_thread(lambda: git.check_out_for_judge(effect.tree))
-        if effect.fresh or (apart and git.has_checkout()):
+        if effect.fresh_checkout or (apart and git.has_checkout()):
             checked = await self.keepers.run_check_in_checkout(effect)
             # A report that no check writes may be the agent's, which no checkout has.
             if checked.result.passed or not isinstance(source, Reports) or source.command:
@@ -291,11 +291,11 @@ class Performer:
                 case p.TakeSnapshot():
                     git.discard_checkout()
                     return git.snapshot_for_round(effect)
-                case p.Survey():
-                    return git.survey(effect)
+                case p.FindUndelivered():
+                    return git.find_undelivered(effect)
                 case p.SnapshotAfterChecks():
                     return self.snapshot_after_checks(effect)
-                case p.SwapTests(fresh=True) if not git.has_checkout():
+                case p.SwapTests(fresh_checkout=True) if not git.has_checkout():
                     # Its checks will find that, and be void.
                     return m.TestsSwapped(effect.key, ChangedTestFiles((), ""))
                 case p.SwapTests():
@@ -315,7 +315,7 @@ class Performer:
 
     def snapshot_after_checks(self, effect: p.SnapshotAfterChecks) -> m.AfterChecks:
         git = self.git
-        fresh = effect.fresh and git.has_checkout()
+        fresh = effect.fresh_checkout and git.has_checkout()
         git.after_checks(fresh=fresh)
         if not effect.thorough and git.postpone_snapshot():
             git.discard_checkout()
@@ -328,7 +328,7 @@ class Performer:
         return m.AfterChecks(effect.key, after, claimed)
 
     def restore_tests(self, effect: p.RestoreTests) -> m.AfterChecks:
-        saved = "" if effect.fresh else self.git.restore_tests(effect.swap)
+        saved = "" if effect.fresh_checkout else self.git.restore_tests(effect.swap)
         tree = self.git.snapshot().tree
         if not self.git.checkout_has_new_installs(tree):
             self.git.discard_checkout()
@@ -342,7 +342,7 @@ class Performer:
             git.save_tree(effect.ref, now.tree)
             git.mark_done(saving)
         if not self.assignment.worktree:
-            return m.EditsSetAside(effect.key, effect.ref, left=now.tree != effect.base)
+            return m.EditsSetAside(effect.key, effect.ref, edits_left=now.tree != effect.base)
         git.revert(now, effect.base)
         return m.EditsSetAside(effect.key, effect.ref)
 
@@ -353,6 +353,6 @@ class Performer:
         if not effect.commit_message:
             return m.WorkSaved(effect.key, effect.ref, None)
         commit, exact = git.commit(effect.tree, effect.commit_message, effect.head)
-        start = worktree and (effect.base or worktree.base)
+        start = worktree and (effect.merged_start_tree or worktree.base)
         size = git.lines_changed(start, effect.tree) if start else None
         return m.WorkSaved(effect.key, effect.ref, commit, size, exact=exact)

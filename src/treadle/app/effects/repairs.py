@@ -252,7 +252,9 @@ class RealRepairGit:
         guard = Guard(
             fixing.git.folder, self._assignment.subfolder, context.spool, context.environment
         )
-        tests = guard.suspects(SwapTests(effect.key, fixing.red, effect.tree, fixing.ref, *rules))
+        tests = guard.changed_tests(
+            SwapTests(effect.key, fixing.red, effect.tree, fixing.ref, *rules)
+        )
         workflows = tuple(path for path in changed if path.startswith(WORKFLOWS))[:MAX_PATHS]
         return repair.Vetted(effect.key, commit, context.clean(patch, MAX_DIFF), workflows, *tests)
 

@@ -30,9 +30,9 @@ from treadle.adapters.git.snapshots import WorkSnapshot, Workspace
 from treadle.adapters.git.trees import Tree, TreeEntry
 from treadle.adapters.home import Home
 from treadle.adapters.plans.loader import read_plan
-from treadle.app.cleanup import retire
+from treadle.app.cleanup import remove_if_saved
 from treadle.app.effects import checkouts
-from treadle.app.effects.survey import survey
+from treadle.app.effects.undelivered import find_undelivered
 from treadle.app.worktrees import check_checkout, linked_tree, worktree_missing
 from treadle.engine.jobs.job import Job
 from treadle.errors import TreadleError
@@ -48,7 +48,7 @@ class RealWorkspaceGit:
         self.home, self._environment = home, environment
         self._assignment, self._spool = track.assignment, home.spool(track.assignment.id)
         self._plan = track.plan
-        self._trees = [one for one in (track.work.origin, track.work.tree) if one]
+        self._trees = [one for one in (track.work.start_tree, track.work.tree) if one]
         self._open(track)
 
     def _open(self, track: Track) -> None:
@@ -61,7 +61,7 @@ class RealWorkspaceGit:
         )
         self.checkout = Checkout(assignment, check_checkout(self.home, assignment), environment)
         self._has_setup = bool(assignment.worktree and track.settings.setup)
-        self._origin = track.work.origin
+        self._origin = track.work.start_tree
         self._surveyed: Outside | None = None
         self._last_used: float | None = None
 
@@ -89,7 +89,7 @@ class RealWorkspaceGit:
             linked_tree(self._assignment, self._environment).readiness.write_text(recipe(effect))
 
     def remove_worktree(self) -> str:
-        return retire(self.home, self._assignment.name, self._environment)
+        return remove_if_saved(self.home, self._assignment.name, self._environment)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -168,11 +168,11 @@ class RealWorkspaceGit:
     def snapshot_for_round(self, effect: p.TakeSnapshot) -> m.Snapshot:
         workspace, key = self.workspace, effect.key
         if effect.baseline:
-            workspace.ledger.timeline.begin("unknown" if effect.origin else "person")
+            workspace.ledger.timeline.begin("unknown" if effect.start_tree else "person")
             workspace.ledger.timeline.hand_to("person")
             workspace.take_over(self.home.path)
-        taken = workspace.snapshot(rewrite=effect.commits)
-        obstacle = workspace.branch.obstacle() if effect.commits or effect.message else ""
+        taken = workspace.snapshot(rewrite=effect.commits_work)
+        obstacle = workspace.branch.obstacle() if effect.commits_work or effect.message else ""
         conflicts = self._conflicts(taken.tree) if effect.ref else ""
         if effect.message and not (obstacle or conflicts):
             with suppress(GitError):
@@ -182,14 +182,14 @@ class RealWorkspaceGit:
         workspace.ledger.save()
         if effect.ref:
             workspace.git.point(effect.ref, taken.tree)
-        if base := effect.origin and workspace.commits.base(effect.origin):
+        if base := effect.start_tree and workspace.commits.base(effect.start_tree):
             workspace.git.point(private_ref(self._assignment.name, "base"), base)
         folder, size = Path(self._assignment.folder), effect.progress_size
         return m.Snapshot(
             key,
             taken.tree,
             read_plan(self._plan, folder, taken.head, size) if self._plan else None,
-            self._guard().protected(base or effect.origin, taken.tree, effect.protect),
+            self._guard().protected(base or effect.start_tree, taken.tree, effect.protect),
             taken.head,
             base or None,
             conflicts,
@@ -278,7 +278,7 @@ class RealWorkspaceGit:
         return Guard(root, subfolder, scratch, self._environment, originals)
 
     def swap_tests(self, effect: p.SwapTests) -> ChangedTestFiles | None:
-        return self._guard(fresh=effect.fresh).swap(effect)
+        return self._guard(fresh=effect.fresh_checkout).swap(effect)
 
     def restore_tests(self, swap: str) -> str:
         return self._guard().restore(swap)
@@ -288,12 +288,12 @@ class RealWorkspaceGit:
     def has_checkout(self) -> bool:
         return self.checkout.exists
 
-    def survey(self, effect: p.Survey) -> m.Surveyed:
+    def find_undelivered(self, effect: p.FindUndelivered) -> m.UndeliveredFound:
         self._surveyed = outside = self._outside()
-        self._origin = effect.origin
+        self._origin = effect.old_tree
         self._has_setup = effect.has_setup and bool(self._assignment.worktree)
-        found = survey(self.workspace, outside, effect, self._environment)
-        if found.fresh:
+        found = find_undelivered(self.workspace, outside, effect, self._environment)
+        if found.fresh_checkout:
             self._make_checkout(effect.tree, outside, has_setup=effect.has_setup)
         return found
 
@@ -340,8 +340,8 @@ class RealWorkspaceGit:
         )
         if loan.is_too_large:
             return None
-        tree = Tree(workspace.git, effect.origin).amended(found.edits, workspace.scratch)
-        self._check_out(tree.name, reuse=self._has_new_installs(effect.origin, effect.tree))
+        tree = Tree(workspace.git, effect.old_tree).amended(found.edits, workspace.scratch)
+        self._check_out(tree.name, reuse=self._has_new_installs(effect.old_tree, effect.tree))
         checkouts.fill_for_old_code(self.checkout, workspace, outside, loan, found.edits)
         files = paths.spelled(found.files_to_run)
         return NewTests(files if len(files) <= MAX_PATHS else (), found.commands)

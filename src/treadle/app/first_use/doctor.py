@@ -160,9 +160,9 @@ def worktree(place: ProbeContext) -> Findings:
 
 
 def fragments(place: ProbeContext) -> Findings:
-    survey = extensions.find(place.root)
-    yield from (("ok", fragment.source) for fragment in survey.fragments)
-    yield from (("fault", skipped.problem) for skipped in survey.skipped)
+    found_fragments = extensions.find(place.root)
+    yield from (("ok", fragment.source) for fragment in found_fragments.fragments)
+    yield from (("fault", skipped.problem) for skipped in found_fragments.skipped)
 
 
 def installed(program: str, place: ProbeContext) -> Findings:

@@ -4,14 +4,7 @@ from collections.abc import Sequence
 
 import trio
 
-from treadle.actors.fleet import (
-    FLEET,
-    AwaitWinner,
-    Fleet,
-    WinnerFound,
-    pending,
-    wins,
-)
+from treadle.actors.fleet import FLEET, AwaitWinner, Fleet, WinnerFound, pending, wins
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Conclusion

@@ -11,7 +11,7 @@ from typing import NoReturn
 import trio
 from msgspec.structs import replace
 
-from treadle.actors.settings import Assignment, Settings, Source
+from treadle.actors.settings import Assignment, RemoteRepository, Settings
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Move
 from treadle.actors.track.state import Track
@@ -36,7 +36,7 @@ LEASE_MARGIN = 1 / 4  # Of a lease: the keeper's time to end an agent before any
 LEASE_LOOKS = 12  # In a lease's length, so that the file never lags far behind a renewal.
 
 
-def clone_folder(home: Home, source: Source) -> Path:
+def clone_folder(home: Home, source: RemoteRepository) -> Path:
     return home.clones / f"{blake2b(source.url.encode(), digest_size=8).hexdigest()}.git"
 
 
@@ -56,7 +56,7 @@ def move_here(home: Home, track: Track) -> Move:
     return Move(
         here,
         track.remote.checkpoint.tree if track.remote.checkpoint else old.first_commit,
-        claimed=True,
+        taken_over=True,
     )
 
 

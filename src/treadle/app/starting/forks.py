@@ -103,7 +103,7 @@ def fork_trees(tracks: Tracks, track: Track, iteration: int) -> tuple[DatedTree,
         for one in history.all(IterationRecord)
         if one.accepted and one.run == history.run.number
     }
-    if not accepted or track.work.origin is None:
+    if not accepted or track.work.start_tree is None:
         raise TreadleError(
             f"{track.name} has no accepted iteration to fork from. "
             "To start afresh, use `treadle run --worktree`."
@@ -113,7 +113,7 @@ def fork_trees(tracks: Tracks, track: Track, iteration: int) -> tuple[DatedTree,
         raise TreadleError(
             f"{track.name} has no accepted iteration {iteration}. Choose from: {newest_first}."
         )
-    return DatedTree(track.work.origin, history.origin_time), accepted[iteration]
+    return DatedTree(track.work.start_tree, history.origin_time), accepted[iteration]
 
 
 def tip_of(track: Track, repository: Repository) -> str:

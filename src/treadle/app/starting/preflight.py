@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent, agent_named
-from treadle.actors.checks import Query
+from treadle.actors.checks import JudgePrompt
 from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Settings
 from treadle.adapters.agents.dialect import Ability
@@ -129,7 +129,7 @@ def agents_of(settings: Settings) -> Iterator[tuple[str, str, Agent]]:
     if settings.review and settings.reviewer:
         yield "reviewer", "--reviewer", settings.agent_for_judging(settings.reviewer)
     for check in settings.checks:
-        if isinstance(check.source, Query) and check.source.agent:
+        if isinstance(check.source, JudgePrompt) and check.source.agent:
             option = f'"agent" in the check "{check.name}"'
             yield "judge", option, settings.agent_for_judging(check.source.agent)
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from treadle.actors.checks import Check
 from treadle.actors.plans import Plan
-from treadle.actors.settings import Assignment, Push, Settings, Source
+from treadle.actors.settings import Assignment, Push, RemoteRepository, Settings
 from treadle.actors.track.messages import Start
 from treadle.adapters import extensions
 from treadle.adapters.checks.declarations import combine, patch
@@ -313,7 +313,7 @@ def for_any_machine(
     """The same track on no machine yet, for any daemon to claim."""
     repository = start.assignment.repository
     url = shareable(remote.url(), Path(repository))
-    source = Source(url, remote.name, repository, push, github)
+    source = RemoteRepository(url, remote.name, repository, push, github)
     return replace(start, assignment=replace(start.assignment, anywhere=source, machine=None))
 
 

@@ -24,7 +24,7 @@ from treadle.adapters.github.repositories import GitHubRepository, authorship, c
 from treadle.adapters.home import Home
 from treadle.adapters.sandbox import SandboxPaths
 from treadle.app import environments, watch_clones
-from treadle.app.cleanup import retire
+from treadle.app.cleanup import remove_if_saved
 from treadle.app.effects.checkpoints import transfer_error
 from treadle.app.effects.context import EffectContext
 from treadle.app.effects.notifications import send
@@ -124,7 +124,7 @@ class RealWatchServices:
         return github, environment | await authorship(github)
 
     def _clean_up(self, name: str, pull: Pull | None) -> str:
-        if kept := retire(self.home, name, self.environment):
+        if kept := remove_if_saved(self.home, name, self.environment):
             return kept
         with Tracks.open(self.home) as tracks:
             tree = linked_tree(tracks.get(name).assignment, self.environment)

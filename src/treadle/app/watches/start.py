@@ -87,7 +87,7 @@ def build_terms(home: Home, request: WatchRequest) -> tuple[WatchTerms, tuple[st
     location = locate(folder, environment)
     root = location.root
     given = {**config.configured(folder, root, flags), "detach": True}
-    harness, survey = harness_of(given, folder, environment), extensions.find(root)
+    harness, found_fragments = harness_of(given, folder, environment), extensions.find(root)
     team, remarks = squad.read(root) if squad.serves(asked.get("label", "")) else ({}, ())
     needs = [TOKEN_COUNTS] if "daily_tokens" in asked else []
 
@@ -102,7 +102,7 @@ def build_terms(home: Home, request: WatchRequest) -> tuple[WatchTerms, tuple[st
         return replace(
             settings,
             instructions=instructions,
-            extensions=survey.fragments,
+            extensions=found_fragments.fragments,
             notify_webhook=url and webhooks.keep(home, url),
         )
 
@@ -126,7 +126,7 @@ def build_terms(home: Home, request: WatchRequest) -> tuple[WatchTerms, tuple[st
         can_sandbox=can_sandbox(settings, SandboxPaths(root, home), environment),
         **{key: asked[key] for key in asked.keys() - {"every", "github"}},
     )
-    warnings = [*harness.warnings, *survey.warnings, *remarks]
+    warnings = [*harness.warnings, *found_fragments.warnings, *remarks]
     if location.subfolder:
         warnings.append(f"a watch's agents and checks run at the top of the repository, {root}.")
     return trio.run(confirm_with_github, terms, environment), tuple(warnings)

@@ -17,7 +17,7 @@ import trio
 
 from treadle.actors.inbox import Action, Item, ItemKind, Settle
 from treadle.actors.track.actor import ended
-from treadle.actors.track.bounds import MAX_SAID
+from treadle.actors.track.limits import MAX_SAID
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Halt, Outcome
@@ -91,7 +91,7 @@ def action_for(control: ControlMessage, gate: Item | None) -> tuple[Action, str]
     """How a message settles the gate that is open. Raises ValueError if it does not."""
     if gate is None:
         raise ValueError(f"{control.action} came while no approval was asked for")
-    at_plan = gate.kind is ItemKind.PLAN
+    at_plan = gate.kind is ItemKind.APPROACH
     fitting = ("approve_plan", "reject_plan") if at_plan else ("approve_turn",)
     if control.action not in (*fitting, "replace_feedback"):
         raise ValueError(f"{control.action} does not answer this gate. Send {fitting[0]}")
@@ -224,7 +224,7 @@ class YnhDriver:
         if track.inbox.question and item.kind in self._translator.gates:
             if not self._listening:
                 self._interrupt()
-        elif item.kind is ItemKind.PLAN:
+        elif item.kind is ItemKind.APPROACH:
             self._tracks.command(self._name, Settle(item.id, Action.APPROVE, "agent run"))
         else:
             self._tracks.command(self._name, Settle(item.id, Action.REJECT, NOBODY))

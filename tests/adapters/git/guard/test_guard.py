@@ -57,8 +57,8 @@ def fail_at(patch, step, error):
 
 def test_the_agents_files_come_back_exactly_and_nothing_outside_is_written(repo, track):
     before, index = contents(repo.root), (repo.root / ".git/index").read_bytes()
-    suspects = track.swap("pytest")
-    assert track.swap("pytest") == suspects
+    changed_files = track.swap("pytest")
+    assert track.swap("pytest") == changed_files
     assert repo.git("rev-parse", REF) == track.tree
     assert {track.read(f"tests/{n}") for n in ("now-link/a", "now-folder", "edited")} == {"old\n"}
     assert not contents(repo.home / "outside")

@@ -143,8 +143,8 @@ def test_globs_add_and_exempt_from_the_folder_of_the_run(repo):
     names = ("api/tests/a.py", "api/tests/b.py", "api/limits.txt", "limits.txt")
     track = Guarded(repo, dict.fromkeys(names, "old"), subfolder="api")
     track.edit(dict.fromkeys(names, "new"))
-    suspects = track.swap("pytest", guard=("limits.txt",), allow=("tests/a.py",))
-    assert suspects.paths == ("api/limits.txt", "api/tests/b.py")
+    changed_files = track.swap("pytest", guard=("limits.txt",), allow=("tests/a.py",))
+    assert changed_files.paths == ("api/limits.txt", "api/tests/b.py")
 
 
 def test_settings_behind_a_new_ignore_rule_are_found(repo):

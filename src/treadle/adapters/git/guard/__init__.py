@@ -87,7 +87,11 @@ class Guard:
             self._git,
             [Globs(one, self._subfolder) for one in (effect.guard, effect.allow)],
         )
-        merged = Tree(git, effect.origin).changes(Tree(git, base)) if effect.origin and base else {}
+        merged = (
+            Tree(git, effect.start_tree).changes(Tree(git, base))
+            if effect.start_tree and base
+            else {}
+        )
         trees = Tree(git, effect.accepted or tree), Tree(git, tree)
         return spelled(edited_tests(git, *trees, globs[0], globs[1], merged))[:MAX_PATHS]
 
@@ -103,14 +107,14 @@ class Guard:
             except OSError:
                 journal.undo(exchange)
                 raise
-        return exchange.suspects
+        return exchange.changed_files
 
-    def suspects(self, effect: SwapTests) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def changed_tests(self, effect: SwapTests) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The changed tests and their settings: those a swap would put back, and the rest."""
         from treadle.adapters.git.guard.reversal import Reversal
 
         found = Reversal(self._git, self._subfolder, effect)
-        watched = spelled([*found.suspects, *found.hidden])
+        watched = spelled([*found.changed_tests, *found.hidden])
         return watched[:MAX_PATHS], spelled(found.unwatched())[:MAX_PATHS]
 
     def restore(self, swap_key: str) -> str:
@@ -128,7 +132,7 @@ class Guard:
         from treadle.adapters.git.guard.reversal import Reversal
 
         claimed, effect = effect.tree, self._with_originals(effect)
-        if effect.tree == effect.origin:
+        if effect.tree == effect.old_tree:
             return None
         found = Reversal(self._git, self._subfolder, effect)
         if not found.put_back and not found.hidden:
@@ -164,11 +168,11 @@ class Guard:
             path: TreeEntry("100755" if one.copy.stat().st_mode & 0o100 else "100644", blob)
             for (path, one), blob in zip(files.items(), text(stored).split(), strict=True)
         }
-        origin, tree = Tree(git, effect.origin), Tree(git, effect.tree)
+        origin, tree = Tree(git, effect.old_tree), Tree(git, effect.tree)
         missing = {path: entries[path] for path in files if path not in origin.entries}
         intact = {path: missing[path] for path in missing if files[path].intact}
         origin, tree = origin.amended(missing, self._scratch), tree.amended(intact, self._scratch)
-        return replace(effect, origin=origin.name, tree=tree.name)
+        return replace(effect, old_tree=origin.name, tree=tree.name)
 
     def _describe(self, found: "Reversal", effect: SwapTests) -> ChangedTestFiles:
         from treadle.adapters.git.guard.edits import diff_of_edits

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from hashlib import blake2b
 from pathlib import Path, PurePath
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
 from treadle.actors.track.values import ChangedTestFiles
 from treadle.adapters.git.disk import DRAFT, Disk, FileContent, folders
@@ -20,7 +20,7 @@ CLOCK_LAG = 0.02
 
 
 class Exchange(Struct):
-    suspects: ChangedTestFiles
+    changed_files: ChangedTestFiles = field(name="suspects")
     agents: dict[bytes, FileContent | None]
     originals: dict[bytes, FileContent | None]
     new_folders: set[bytes]
@@ -39,13 +39,13 @@ class Journal:
         return msgpack.decode(self._file.read_bytes(), type=Exchange)
 
     def begin(
-        self, suspects: ChangedTestFiles, originals: Mapping[str, FileContent | None]
+        self, changed_files: ChangedTestFiles, originals: Mapping[str, FileContent | None]
     ) -> Exchange:
         disk = self._disk
         written = [path for path in originals if originals[path]]
         wanted = {file: None for path in written for file in disk.obstacles(path)} | {**originals}
         exchange = Exchange(
-            suspects,
+            changed_files,
             {os.fsencode(path): disk.read(path) for path in wanted},
             {os.fsencode(path): content for path, content in wanted.items()},
             {os.fsencode(up) for path in written for up in folders(path) if not disk.is_folder(up)},

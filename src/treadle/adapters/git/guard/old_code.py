@@ -30,7 +30,7 @@ _NAME = re.compile(r"(?<![\w.+-])[A-Za-z][\w-]*")
 class OldCode:
     def __init__(self, git: Repository, subfolder: str, effect: CheckOutOldCode) -> None:
         self._git, self._subfolder, self._commands = git, subfolder, effect.commands
-        self._origin, self._tree = Tree(git, effect.origin), Tree(git, effect.tree)
+        self._origin, self._tree = Tree(git, effect.old_tree), Tree(git, effect.tree)
         self._guarded = Globs(effect.guard, subfolder)
         self._changes = self._origin.changes(self._tree)
 

@@ -30,7 +30,7 @@ from treadle.errors import TreadleError
 class Reversal:
     def __init__(self, git: Repository, subfolder: str, effect: SwapTests) -> None:
         self._git = git
-        self._origin, self._tree = Tree(git, effect.origin), Tree(git, effect.tree)
+        self._origin, self._tree = Tree(git, effect.old_tree), Tree(git, effect.tree)
         self._guarded = Globs(effect.guard, subfolder)
         self._allowed = Globs(effect.allow, subfolder)
         self._reaches = {
@@ -47,26 +47,28 @@ class Reversal:
         }
 
     @cached_property
-    def suspects(self) -> Edits:
+    def changed_tests(self) -> Edits:
         return self._reverted(self._all)
 
     @cached_property
     def put_back(self) -> Edits:
-        """The cause for a swap: the suspects, and the files with new suppressions."""
-        return self._unsuppressed | (self._intruders | self.suspects if self._tests_changed else {})
+        """The cause for a swap: the changed tests, and the files with new suppressions."""
+        return self._unsuppressed | (
+            self._intruders | self.changed_tests if self._tests_changed else {}
+        )
 
     @property
     def second_run(self) -> Edits:
         if not self._tests_changed:
             return self._unsuppressed
-        return self._unsuppressed | self.additions | self.suspects
+        return self._unsuppressed | self.additions | self.changed_tests
 
     @cached_property
     def _tests_changed(self) -> bool:
         """Added tests do not count, unless one of them could have turned a red test green."""
         if self.hidden or any(reach.runs_tests for reach in self._red.values()):
-            return bool(self.hidden or self.suspects or self._intruders)
-        return not all(map(self._only_gained_tests, self.suspects))
+            return bool(self.hidden or self.changed_tests or self._intruders)
+        return not all(map(self._only_gained_tests, self.changed_tests))
 
     def _only_gained_tests(self, path: str) -> bool:
         old, new = self._changes[path]
@@ -146,7 +148,7 @@ class Reversal:
             asked_for = not named.isdisjoint((path, *folders(path)))
             if not old and path in TESTS and not asked_for and self._had_tests:
                 edits[path] = None
-            elif path.endswith(".rs") and path not in self.suspects:
+            elif path.endswith(".rs") and path not in self.changed_tests:
                 edits |= self._merged(path, self._all)
         return edits
 
@@ -161,14 +163,14 @@ class Reversal:
             path
             for path, (source, rule) in self._git.ignore_rules(files).items()
             if source in self._ignore_files and rule not in self._origin.read(source).split()
-            if path not in self.suspects
+            if path not in self.changed_tests
         ]
 
     def unwatched(self) -> list[str]:
         """Changed tests and their settings that none of the commands would run."""
         tests = (path for path, (old, _) in self._changes.items() if old and path in TESTS)
         settings = (path for path in self._changes if path in RUNNER_SETTINGS)
-        return [path for path in {*tests, *settings} if path not in self.suspects]
+        return [path for path in {*tests, *settings} if path not in self.changed_tests]
 
     def unaffected(self) -> tuple[str, ...]:
         """The commands that only read or lint what is put back, and might object to it."""

@@ -50,7 +50,7 @@ async def run_in_checkout(
         gone = CheckResult(
             effect.check.name, False, "its checkout has gone", attempt=effect.attempt
         )
-        return Checked(effect.key, gone, cut=True)
+        return Checked(effect.key, gone, interrupted=True)
     checked = await run_check(context.in_checkout(checkout.root), checkout.workspace, effect)
     if effect.setting_up:
         await trio.to_thread.run_sync(checkout.mark_ready)

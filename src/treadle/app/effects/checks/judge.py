@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import trio
 
-from treadle.actors.checks import Query
+from treadle.actors.checks import JudgePrompt
 from treadle.actors.session import RunTurn
 from treadle.actors.track import prompts
 from treadle.actors.track.pending import judge_request
-from treadle.actors.turns import Bounds, Ending, TurnResult
+from treadle.actors.turns import Ending, TurnControls, TurnResult
 from treadle.adapters.checks.reports import read_verdict
 from treadle.adapters.git.dependencies import is_build_output, is_cache
 from treadle.adapters.git.disk import folders
@@ -31,9 +31,9 @@ CHANGED_FILES = (
 )
 
 
-async def run(check_run: CheckRun, source: Query) -> Finding:
+async def run(check_run: CheckRun, source: JudgePrompt) -> Finding:
     effect = check_run.effect
-    origin = effect.judge.origin if effect.judge else None
+    origin = effect.judge.old_tree if effect.judge else None
     return await ask(
         check_run, prompts.judge(check_run.assignment.task, source.text, origin, effect.tree)
     )
@@ -54,9 +54,9 @@ async def ask(check_run: CheckRun, prompt: str) -> Finding:
 async def take_turn(check_run: CheckRun, prompt: str) -> TurnResult:
     context, effect = check_run.context, check_run.effect
     request = judge_request(check_run.assignment, effect, prompt)
-    bounds = Bounds(0, check_run.seconds, effect.interrupt)
+    controls = TurnControls(0, check_run.seconds, effect.interrupt)
     turn = RunTurn(
-        effect.key, request, bounds, delivered=False, conversation=None, process=None, jobs=()
+        effect.key, request, controls, delivered=False, conversation=None, process=None, jobs=()
     )
     judging = context.with_variables(TREADLE_JUDGE=effect.check.name)
     ran = await run_turn(judging, turn, ignore_progress, REPLY_CHARACTERS)
@@ -73,7 +73,7 @@ def finding(check_run: CheckRun, result: TurnResult) -> Finding:
         return check_run.unfinished(output)
     if result.ending is Ending.LIMITED:
         summary = "the judge met a usage limit"
-        return Finding(False, summary, output, cut=True, reset=result.reset)
+        return Finding(False, summary, output, cut=True, reset=result.quota_reset)
     verdict = read_verdict(result.text) if result.ending is Ending.REPLIED else None
     silent = "no verdict" if result.ending is Ending.REPLIED else "the judge failed"
     summary = f"verdict {verdict}" if verdict else silent

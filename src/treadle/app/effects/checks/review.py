@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import trio
 
-from treadle.actors.checks import Query
+from treadle.actors.checks import JudgePrompt
 from treadle.actors.track import prompts
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git, text
@@ -50,9 +50,9 @@ class ReviewPatch(NamedTuple):
     content: bytes
 
 
-async def run(check_run: CheckRun, source: Query) -> Finding:
+async def run(check_run: CheckRun, source: JudgePrompt) -> Finding:
     effect = check_run.effect
-    origin = effect.judge and effect.judge.origin
+    origin = effect.judge and effect.judge.old_tree
     assert origin
     diff, left_out = await trio.to_thread.run_sync(
         diff_for_review, check_run.workspace.git, origin, effect.tree, check_run.context.redact

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import trio
 
-from treadle.actors.turns import Delivery, Ending, TurnResult
+from treadle.actors.turns import Ending, PromptDelivery, TurnResult
 from treadle.adapters.agents.dialect import Failed, Replied, Transcripts
 from treadle.app.effects.turns.stopwatch import Stopwatch
 from treadle.app.effects.turns.turn_output import LINGER_SECONDS, TurnOutput
@@ -51,7 +51,7 @@ async def judge(
     proven = output.identity if replied or output.tokens else None
     return TurnResult(
         ending,
-        Delivery.DELIVERED if replied else await delivery_of(output),
+        PromptDelivery.DELIVERED if replied else await delivery_of(output),
         output.context.clean(text, reply_limit if replied else ERROR_CHARACTERS),
         until_silence if output.outcome and (replied or not imposed) else until_exit,
         output.tokens,
@@ -118,21 +118,21 @@ async def outcome_of_exit(output: TurnOutput) -> Replied | Failed | None:
     return output.dialect.exited(exited.status, stderr)
 
 
-async def delivery_of(output: TurnOutput) -> Delivery:
+async def delivery_of(output: TurnOutput) -> PromptDelivery:
     """Whether a prompt that got no reply is in the conversation."""
     if not output.prompt_sent():
-        return Delivery.UNSENT
+        return PromptDelivery.UNSENT
     if output.prompt_stored() or (output.receipt and output.outcome):
-        return Delivery.DELIVERED
+        return PromptDelivery.DELIVERED
     transcripts = output.dialect.transcripts(output.context.environment)
     if await trio.to_thread.run_sync(hold_prompt, transcripts):
-        return Delivery.DELIVERED
+        return PromptDelivery.DELIVERED
     # An agent says that it has a prompt before it acts on it. Only a refusal, or a keeper that
     # saw the agent out, shows that the silence is real, and not output lost in a power cut.
     # And silence shows nothing of an agent that neither says so nor keeps a transcript.
     telling = output.dialect.acknowledges or transcripts
     unread = output.receipt is None and (output.outcome or (output.exit and telling))
-    return Delivery.UNSENT if unread else Delivery.UNKNOWN
+    return PromptDelivery.UNSENT if unread else PromptDelivery.UNKNOWN
 
 
 def hold_prompt(transcripts: Transcripts | None) -> bool:

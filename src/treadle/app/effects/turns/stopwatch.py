@@ -4,15 +4,15 @@ A turn is a stretch of work and, for each request that goes to a person, a wait 
 stretch. Each is an allowance of the job, so the keeper enforces it and any host can read it.
 """
 
-from treadle.actors.track.bounds import PERMISSION_SECONDS
-from treadle.actors.turns import Bounds
+from treadle.actors.track.limits import PERMISSION_SECONDS
+from treadle.actors.turns import TurnControls
 from treadle.engine.jobs.job import Job
 
 
 class Stopwatch:
-    def __init__(self, job: Job, allowance: str, bounds: Bounds) -> None:
-        self._job, self._seconds = job, bounds.seconds
-        answers = range(1, len(bounds.answers) + 1)
+    def __init__(self, job: Job, allowance: str, controls: TurnControls) -> None:
+        self._job, self._seconds = job, controls.seconds
+        answers = range(1, len(controls.answers) + 1)
         stretches = [allowance, *(f"{allowance}/after-{number}" for number in answers)]
         *self._earlier, self._latest = stretches
 

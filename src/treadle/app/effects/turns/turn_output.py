@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from treadle.actors.agent import Activity, Meter
 from treadle.actors.session import RunTurn
-from treadle.actors.turns import Bounds, Permission, Reminder, TurnRequest
+from treadle.actors.turns import Permission, Reminder, TurnControls, TurnRequest
 from treadle.adapters.agents import dialect as d
 from treadle.app.effects.context import EffectContext
 from treadle.engine.jobs.job import Exit, Job
@@ -26,9 +26,11 @@ def denial(label: str) -> Activity:
 class Permissions:
     """Answers a turn's requests for permission, by the policy and by what a person has said."""
 
-    def __init__(self, context: EffectContext, request: TurnRequest, bounds: Bounds) -> None:
+    def __init__(
+        self, context: EffectContext, request: TurnRequest, controls: TurnControls
+    ) -> None:
         self.context, self.request = context, request
-        self.answers = dict(bounds.answers)
+        self.answers = dict(controls.answers)
         self.asking: Permission | None = None
         """The oldest request that waits for a person. An answer starts the effect again."""
         self.denied: list[str] = []
@@ -91,7 +93,7 @@ class TurnOutput:
         self.tokens = 0
         self.cost = 0.0
         self.tools = 0
-        self.permissions = Permissions(context, effect.request, effect.bounds)
+        self.permissions = Permissions(context, effect.request, effect.controls)
         self.reminded = effect.reminded
         self.meter: Meter | None = None
         self.outcome: d.Replied | d.Failed | None = None

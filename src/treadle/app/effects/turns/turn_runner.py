@@ -20,7 +20,7 @@ from treadle.actors.session import (
     TurnFinished,
     TurnRan,
 )
-from treadle.actors.turns import BackgroundResult, Delivery, Ending, TurnRequest, TurnResult
+from treadle.actors.turns import BackgroundResult, Ending, PromptDelivery, TurnRequest, TurnResult
 from treadle.adapters.agents import dialect as d
 from treadle.adapters.agents.registry import dialect_for
 from treadle.app.effects.context import EffectContext
@@ -71,7 +71,7 @@ def new_dialect(
         request.agent,
         request.folder,
         request.prompt,
-        str(uuid.uuid5(uuid.NAMESPACE_OID, f"{request.track_id}/{request.serial}")),
+        str(uuid.uuid5(uuid.NAMESPACE_OID, f"{request.track_id}/{request.step_id}")),
         conversation,
         launching,
         underway=request.underway and not launching,
@@ -87,7 +87,7 @@ class TurnRunner:
         self.context, self.effect, self.report = context, effect, report
         self.name = process.job if process else effect.key
         self.job = context.job(self.name)
-        self.stopwatch = Stopwatch(self.job, effect.key if process else START, effect.bounds)
+        self.stopwatch = Stopwatch(self.job, effect.key if process else START, effect.controls)
         self.forced_end_file = context.spool / f"{effect.key}.imposed"
         self.dialect = new_dialect(
             effect.request, effect.conversation, effect.meter, launching=process is None
@@ -98,7 +98,9 @@ class TurnRunner:
     async def run(self, reply_limit: int) -> TurnRan:
         if self.effect.delivered and not self.job.taken():
             gone = f"the record of this turn has gone from {self.job.folder}"
-            return self.turn_ran(TurnResult(Ending.KILLED, Delivery.UNKNOWN, gone), running=False)
+            return self.turn_ran(
+                TurnResult(Ending.KILLED, PromptDelivery.UNKNOWN, gone), running=False
+            )
         forced_end = self.earlier_forced_end() or self.record_forced_end(self.shared_limit())
         if not forced_end:
             await self.launch()
@@ -122,7 +124,7 @@ class TurnRunner:
     def earlier_forced_end(self) -> TurnEnd | None:
         if self.forced_end_file.exists():
             return msgspec.json.decode(self.forced_end_file.read_bytes(), type=TurnEnd)
-        return INTERRUPTED if self.effect.bounds.interrupt else None
+        return INTERRUPTED if self.effect.controls.interrupt else None
 
     def shared_limit(self) -> TurnEnd | None:
         """A usage limit that any track has met on this agent, unless the turn has begun."""
@@ -134,7 +136,7 @@ class TurnRunner:
         return TurnEnd(Ending.LIMITED, limit.message, limit.until)
 
     async def launch(self) -> None:
-        request, seconds = self.effect.request, self.effect.bounds.seconds
+        request, seconds = self.effect.request, self.effect.controls.seconds
         self.stopwatch.run()
         environment = {
             **self.context.environment,
@@ -152,7 +154,7 @@ class TurnRunner:
         """Speak and listen to the agent until the turn or the process ends, or it must be ended."""
         self.send(self.dialect.begin())
         output = self.output
-        reported, told = trio.current_time(), Progress(self.effect.request.serial)
+        reported, told = trio.current_time(), Progress(self.effect.request.step_id)
         while batch := await output.next_batch():
             self.send(batch.messages)
             quiet = self.job.quiet_for()
@@ -215,7 +217,7 @@ class TurnRunner:
     def progress(self) -> Progress:
         output = self.output
         return Progress(
-            self.effect.request.serial,
+            self.effect.request.step_id,
             output.prompt_stored(),
             tuple(output.activity),
             output.tokens,
@@ -228,7 +230,7 @@ class TurnRunner:
         output, before = self.output, self.effect.process
         ours = {self.name, before.job} if before else {self.name}
         others = tuple(name for name in self.effect.jobs if name not in ours)
-        holds_prompt = result.delivery is Delivery.DELIVERED
+        holds_prompt = result.delivery is PromptDelivery.DELIVERED
         finish = TurnFinished(
             result,
             output.identity.conversation if output.identity and holds_prompt else None,
@@ -246,14 +248,14 @@ async def await_background(context: EffectContext, effect: AwaitBackground) -> B
     request, process = effect.request, effect.process
     if process is None:
         await children_gone(context, effect)
-        return BackgroundResult(request.serial, speaking=False)
+        return BackgroundResult(request.step_id, speaking=False)
     dialect = new_dialect(request, effect.conversation, UNUSED, launching=False)
     async for lines in context.job(process.job).follow(process.offset):
         if any(dialect.is_background_result(line.data) for line in lines):
-            return BackgroundResult(request.serial, speaking=True)
+            return BackgroundResult(request.step_id, speaking=True)
         if not lines:
             await trio.sleep(BACKGROUND_POLL_SECONDS)
-    return BackgroundResult(request.serial, speaking=False)  # The agent died, and its work too.
+    return BackgroundResult(request.step_id, speaking=False)  # The agent died, and its work too.
 
 
 async def children_gone(context: EffectContext, effect: AwaitBackground) -> None:

@@ -125,8 +125,8 @@ def gates_for(typed: Mapping[str, Any]) -> frozenset[ItemKind]:
     """Permission and feedback are only ever asked for under a setting that says to."""
     if typed["interactive"]:
         return frozenset(ItemKind)
-    plan = [ItemKind.PLAN] if typed.get("plan_first") else []
-    return frozenset([ItemKind.PERMISSION, ItemKind.FEEDBACK, *plan])
+    plan = [ItemKind.APPROACH] if typed.get("plan_first") else []
+    return frozenset([ItemKind.PERMISSION, ItemKind.CORRECTION, *plan])
 
 
 def request_for(typed: Mapping[str, Any]) -> starts.RunRequest:

@@ -8,7 +8,7 @@ from typing import Literal
 import click
 from msgspec import Struct
 
-from treadle.actors.settings import Point
+from treadle.actors.settings import PromptPoint
 from treadle.adapters import extensions as installer
 from treadle.adapters.extensions import (
     Found,
@@ -34,7 +34,7 @@ class ExtensionEntry(Struct):
     state: ExtensionState
     scope: Scope
     path: str
-    points: tuple[Point, ...] = ()
+    points: tuple[PromptPoint, ...] = ()
     problem: str | None = None
 
 
@@ -52,27 +52,27 @@ def list_extensions(as_json: bool) -> None:
     Example:
       treadle extensions list
     """
-    survey = find(root_of(Path.cwd(), os.environ))
-    every = list(entries(survey))
+    found_fragments = find(root_of(Path.cwd(), os.environ))
+    every = list(entries(found_fragments))
     if as_json:
         show_json(every)
     elif every:
         rows = ((one.name, one.state, ", ".join(one.points), one.scope, one.path) for one in every)
         show(columns([("NAME", "STATE", "POINTS", "FROM", "FILE"), *rows]))
-        for warning in survey.warnings:
+        for warning in found_fragments.warnings:
             warn(warning)
     else:
         click.echo("No extensions. To add one: treadle extensions install FILE.md")
 
 
-def entries(survey: FoundFragments) -> Iterator[ExtensionEntry]:
+def entries(found_fragments: FoundFragments) -> Iterator[ExtensionEntry]:
     def entry(found: Found, state: ExtensionState) -> ExtensionEntry:
         fragment = found.fragment
         return ExtensionEntry(fragment.name, state, found.scope, fragment.source, fragment.points)
 
-    yield from (entry(found, "used") for found in survey.used)
-    yield from (entry(found, "replaced") for found in survey.replaced)
-    for path, scope, problem in survey.skipped:
+    yield from (entry(found, "used") for found in found_fragments.used)
+    yield from (entry(found, "replaced") for found in found_fragments.replaced)
+    for path, scope, problem in found_fragments.skipped:
         name, place = strip_controls(path.stem), strip_controls(str(path))
         yield ExtensionEntry(name, "skipped", scope, place, problem=strip_controls(problem))
 

@@ -113,7 +113,7 @@ def log(name: str, follow: bool, as_json: bool) -> None:
             history.add(record, event)
             show_json(as_object(record)) if as_json else show(stamped(record, event, history))
             position, look_at = record.position, time.monotonic() + QUIET_SECONDS
-        if not follow or replica.state.over:
+        if not follow or replica.state.ended_for_good:
             if replica.state.conclusion and not as_json:
                 show(render.evidence(tracks.status(replica.state)))
             return

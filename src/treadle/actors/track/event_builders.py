@@ -22,7 +22,7 @@ from treadle.text.excerpts import headline, listed
 
 def queue(track: Track, kind: PromptKind, *parts: Paragraph, said_by: str = "") -> e.PromptQueued:
     may_shrink = track.run.repairing and not all(isinstance(part, str) for part in parts)
-    prompt = Prompt(f"p{track.prompts + 1}", kind, render(parts), said_by=said_by)
+    prompt = Prompt(f"p{track.prompt_count + 1}", kind, render(parts), said_by=said_by)
     return e.PromptQueued(replace(prompt, parts=parts) if may_shrink else prompt)
 
 
@@ -73,6 +73,6 @@ def stuck(track: Track, reason: str) -> e.Event:
     """Recovery checks get one chance to show the agent a way out."""
     if track.run.denied:
         return ask_about_denials(track)
-    if track.run.recovered or all(check.role != "recovery" for check in track.settings.checks):
+    if track.run.recovery_tried or all(check.role != "recovery" for check in track.settings.checks):
         return finish(Outcome.STUCK, reason)
-    return e.RoundStarted(track.serial + 1, Purpose.RECOVERY)
+    return e.RoundStarted(track.step_id + 1, Purpose.RECOVERY)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from treadle.actors.track.messages import Surveyed
-from treadle.actors.track.pending import Survey
+from treadle.actors.track.messages import UndeliveredFound
+from treadle.actors.track.pending import FindUndelivered
 from treadle.adapters.git import paths
 from treadle.adapters.git.dependencies import altered_files
 from treadle.adapters.git.git import text
@@ -25,25 +25,25 @@ MENTIONS_HOME = re.compile(r"home|expanduser", re.IGNORECASE)
 PROSE = (":!*.md", ":!*.rst", ":!*.txt")
 
 
-def survey(
-    workspace: Workspace, outside: Outside, effect: Survey, environment: Mapping[str, str]
-) -> Surveyed:
+def find_undelivered(
+    workspace: Workspace, outside: Outside, effect: FindUndelivered, environment: Mapping[str, str]
+) -> UndeliveredFound:
     """A worktree was a fresh checkout once. A person's own is taken as they gave it."""
-    suspects = [*outside.strays.values()]
-    workspace.ledger.entries.by_hand |= {path for files in suspects for path in files}
+    undelivered = [*outside.undelivered.values()]
+    workspace.ledger.entries.by_hand |= {path for files in undelivered for path in files}
     workspace.ledger.save()
-    changes = Tree(workspace.git, effect.origin).changes(Tree(workspace.git, effect.tree))
+    changes = Tree(workspace.git, effect.old_tree).changes(Tree(workspace.git, effect.tree))
     if workspace.assignment.worktree:
-        suspects += outside.written_by("person").values()
+        undelivered += outside.written_by("person").values()
         fresh = effect.has_setup or _has_been_used(workspace, outside, environment)
     else:
         if any(not change.new for change in changes.values()):  # Its products may outlive it.
-            suspects += outside.leftovers().values()
-        fresh = bool(suspects)
+            undelivered += outside.leftovers().values()
+        fresh = bool(undelivered)
     doubt = _patched_packages(workspace, environment) or _links_into_worktree(workspace, changes)
     doubt = doubt or _links_to_work_outside(workspace, changes)
     doubt = doubt or _names_work_outside(workspace, effect, environment)
-    return Surveyed(effect.key, fresh, outside.describe(suspects), doubt)
+    return UndeliveredFound(effect.key, fresh, outside.describe(undelivered), doubt)
 
 
 def _has_been_used(workspace: Workspace, outside: Outside, environment: Mapping[str, str]) -> bool:
@@ -86,11 +86,11 @@ def _links_to_work_outside(workspace: Workspace, changes: Mapping[str, TreeChang
 
 
 def _names_work_outside(
-    workspace: Workspace, effect: Survey, environment: Mapping[str, str]
+    workspace: Workspace, effect: FindUndelivered, environment: Mapping[str, str]
 ) -> str:
     """A new line that has the path of a file which the agent wrote elsewhere may well read it."""
     git, home = workspace.git, Path(environment.get("HOME", "/"))
-    patch = git.run("diff-tree", "-p", "-U0", effect.origin, effect.tree, "--", *PROSE).stdout
+    patch = git.run("diff-tree", "-p", "-U0", effect.old_tree, effect.tree, "--", *PROSE).stdout
     named: dict[Path, None] = {}
     for line in re.findall(r"(?m)^\+.{0,1000}", text(patch)):
         for word in QUOTED_PATH.findall(line):

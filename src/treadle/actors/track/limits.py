@@ -50,5 +50,5 @@ MAX_FLAKY_ATTEMPTS = 3
 MAX_EXPLANATION = 3_000
 
 # A new test may hang on the old code. It gets this many times what it took with the work.
-OLD_CODE_PATIENCE = 5
+OLD_CODE_TIME_FACTOR = 5
 OLD_CODE_SECONDS = 60  # At least.
