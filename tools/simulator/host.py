@@ -110,7 +110,7 @@ async def amid_mishaps(host, label, step, *arguments):
 
 class SimulatedMessenger(Messenger):
     async def _command(self, name, tell, fence):
-        label = f"{self.sender} {tell.key}"
+        label = f"{self.owner_stream} {tell.key}"
         return await amid_mishaps(self.host, label, super()._command, name, tell, fence)
 
 

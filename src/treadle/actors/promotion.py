@@ -292,7 +292,7 @@ def run_check(state: Promotion, merge: MergeMade, check: Check, attempt: int, ke
         check,
         settings,
         merge.tree,
-        opener=f"{key}-check-1",
+        first_check_key=f"{key}-check-1",
         judge=Judge(settings.agent_for_judging(spelling), merge.onto),
         attempt=attempt,
         fresh_checkout=True,

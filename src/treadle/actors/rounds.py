@@ -26,7 +26,7 @@ class Round(Tagged, frozen=True):
     results: tuple[CheckResult, ...] = ()
     interrupted: bool = False
     quota_reset: Instant | None = None
-    """When the usage limit that cut it ends."""
+    """When the usage limit that interrupted it ends."""
     tree_after: str | None = None
 
     def checks_with_role(self, role: Role) -> list[Check]:

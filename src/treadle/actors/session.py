@@ -69,7 +69,7 @@ class ListeningStarted(Tagged, frozen=True):
 
 
 class BackgroundFinished(Tagged, frozen=True):
-    speaking: bool
+    agent_began_turn: bool = field(name="speaking")
 
 
 class TurnFinished(Tagged, frozen=True):
@@ -228,7 +228,7 @@ def decide(session: Session, message: Message, now: Instant) -> list[Event]:
         ):
             return [] if turn.listening else [ListeningStarted()]
         case BackgroundResult() if turn and turn.listening and message.step_id == step_id:
-            return [BackgroundFinished(message.speaking)]
+            return [BackgroundFinished(message.agent_began_turn)]
         case JobsEnded(jobs) if jobs == session.jobs_to_kill:
             return [SessionClosed()]
         case Faulted(key) if all(effect.key != key for effect in pending(session)):
@@ -323,7 +323,9 @@ def after(session: Session, turn: Turn) -> Iterator[Effect]:
         yield tell(turn, "closed", Closed(request.step_id))
     elif turn.background_result:
         yield tell(
-            turn, "stirred", BackgroundResult(request.step_id, turn.background_result.speaking)
+            turn,
+            "stirred",
+            BackgroundResult(request.step_id, turn.background_result.agent_began_turn),
         )
     elif turn.listening:
         kept = session.conversation, session.process, session.jobs

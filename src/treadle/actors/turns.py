@@ -142,7 +142,7 @@ class PermissionWanted(Value, frozen=True):
 
 class BackgroundResult(Value, frozen=True):
     step_id: int
-    speaking: bool
+    agent_began_turn: bool
     """The agent has begun a turn by itself."""
 
 

@@ -170,7 +170,7 @@ class TrackCleanup:
         def attempt() -> str:
             if not self.track.conclusion:
                 raise MustKeep("its track has not ended")
-            if self.track.repairs.active:
+            if self.track.repairs.enabled_or_closing:
                 raise MustKeep(f"repair is in force (treadle repair cancel {self.track.name})")
             if self.track.outbox.unsent:
                 raise MustKeep("its track has a notification to send")

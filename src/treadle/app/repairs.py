@@ -26,7 +26,7 @@ from treadle.app.settings import config
 from treadle.app.settings.options import DURATION, OPTIONS, SWITCH, OptionSpec, ValueType, count
 from treadle.app.starting.request import StartRequest, TrackWork, check_name, free_name
 from treadle.app.starting.resume import vet_changes
-from treadle.app.starting.start import exclude_home, prepare, record_start
+from treadle.app.starting.start import build_start, exclude_home, record_start
 from treadle.app.tracks import Tracks
 from treadle.engine.presence import locked
 from treadle.engine.shared_cache import key_of
@@ -149,7 +149,7 @@ def start_repair_track(
         request = request._replace(name=name, flags=flags, work=work, task=work.task)
         location = locate(request.folder, request.environment)
         location = exclude_home(tracks.home, location, request)
-        start, warnings = prepare(request, location, tracks.home, taken=tracks)
+        start, warnings = build_start(request, location, tracks.home, taken=tracks)
         require_room_for_evidence(start.settings)
         with branch_lock(tracks, policy):
             require_only_repair(tracks, name, policy)
@@ -207,7 +207,7 @@ def branch_of(track: Track) -> str | None:
 def readable_tracks(tracks: Tracks) -> list[Track]:
     """Those with repair in force come first."""
     every = (tracks.get(status.name) for status in tracks.all().statuses)
-    return sorted(every, key=lambda track: not track.repairs.active)
+    return sorted(every, key=lambda track: not track.repairs.enabled_or_closing)
 
 
 @contextmanager
@@ -230,7 +230,11 @@ def branch_lock(tracks: Tracks, policy: RepairPolicy) -> Iterator[None]:
 
 def require_only_repair(tracks: Tracks, name: str, policy: RepairPolicy) -> None:
     for other in readable_tracks(tracks):
-        theirs = other.repairs.policy if other.repairs.active and other.name != name else None
+        theirs = (
+            other.repairs.policy
+            if other.repairs.enabled_or_closing and other.name != name
+            else None
+        )
         if theirs and (theirs.github.lower(), theirs.branch) == (
             policy.github.lower(),
             policy.branch,

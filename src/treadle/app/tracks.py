@@ -272,7 +272,7 @@ class Tracks:
     def settle(self, item: str, action: Action, by: str, text: str = "") -> tuple[str, bool]:
         """Give the item's track, and whether the item was still open."""
         name, _, number = item.rpartition(".")
-        asked = self.get(name).inbox.raised if name in self else 0
+        asked = self.get(name).inbox.item_count if name in self else 0
         if number not in map(str, range(1, asked + 1)):
             raise TreadleError(f'the inbox has no item "{item}". `treadle inbox` lists them.')
         return name, self.command(name, Settle(item, action, by, text))

@@ -334,7 +334,7 @@ def turn_finished(history: TrackHistory, at: EventMetadata, event: session.TurnF
 
 
 @on(e.TurnEnded)
-def turn_counted(history: TrackHistory, at: EventMetadata, event: e.TurnEnded) -> None:
+def turn_ended(history: TrackHistory, at: EventMetadata, event: e.TurnEnded) -> None:
     run, turn = history.run, history.run.turn
     earlier = run.counted_turn.failures_in_a_row if run.counted_turn else 0
     turn.ended, turn.ending, turn.claim, turn.error = at, event.ending, event.claim, event.error

@@ -216,7 +216,7 @@ def round_lines(event: object, history: TrackHistory) -> Iterator[Line]:
             yield Line("plain", "  Running the new tests on the old code")
         case track.RoundStarted(purpose=Purpose.REVIEW):
             yield Line("plain", "  Reviewing the work")
-        case track.RoundFinished(saved=saved) if saved:
+        case track.RoundFinished(saved_edits_folder=saved) if saved:
             yield Line("warning", f"  Edits made to those files meanwhile are saved in {saved}")
         case track.RoundStarted(purpose=Purpose.RECOVERY):
             yield Line("warning", "  Stuck, so running the recovery checks")

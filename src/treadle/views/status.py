@@ -287,8 +287,8 @@ def time_of(track: Track) -> tuple[float, datetime | None]:
     turn, spent = track.phase, track.run.spent.seconds
     if not isinstance(turn, Working) or turn.since is None:
         return spent, None
-    if turn.asking:
-        return spent + turn.worked_by(turn.asking[1]), None
+    if turn.pending_permission:
+        return spent + turn.worked_by(turn.pending_permission[1]), None
     return spent, moment(turn.since + turn.waited)
 
 
@@ -318,7 +318,7 @@ def state_of(track: Track) -> State:
             return "waiting"
         case Paused():
             return "paused"
-        case _ if track.inactive and track.repairs.active:
+        case _ if track.inactive and track.repairs.enabled_or_closing:
             return "needs_you" if repair_needs_person(track) else "waiting"
         case _ if track.inactive:
             return "ended"
@@ -335,7 +335,7 @@ def phase_of(track: Track) -> str:
     if track.needs_person:
         return "needs you"
     match track.phase:
-        case _ if track.inactive and track.repairs.active:
+        case _ if track.inactive and track.repairs.enabled_or_closing:
             return "needs you" if repair_needs_person(track) else repair_phase(track.repairs)
         case _ if track.conclusion:
             return track.conclusion.outcome
@@ -371,7 +371,7 @@ def repair_status(repairs: Repairs) -> RepairStatus | None:
     if policy is None:
         return None
     return RepairStatus(
-        repairs.active,
+        repairs.enabled_or_closing,
         repair_phase(repairs),
         policy.github,
         policy.branch,
@@ -410,7 +410,7 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
         return inbox_of(track)[0].choices[0].command
     if track.conclusion is None:
         return resume if isinstance(track.phase, Paused) or not hosted else None
-    if track.repairs.active:
+    if track.repairs.enabled_or_closing:
         return f"treadle repair status {track.name}" if hosted else "treadle daemon start"
     if repairs_another_branch(track):
         return f"treadle repair status {track.name}"
@@ -438,7 +438,7 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
 def promotable(track: Track, *, promoted: bool) -> bool:
     """Whether all that is left to do is to merge its work."""
     complete = track.conclusion is not None and track.conclusion.outcome is Outcome.COMPLETE
-    busy = track.needs_person or track.user_prompts or track.repairs.active
+    busy = track.needs_person or track.user_prompts or track.repairs.enabled_or_closing
     return complete and mergeable(track) and not (busy or promoted or repairs_another_branch(track))
 
 

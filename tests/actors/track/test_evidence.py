@@ -38,7 +38,7 @@ class Counted(Story):
             listed = self.runs.pop(0) if self.runs[1:] else self.runs[0]
             now = self.lists[listed] = run(listed)
             code = int("failed" in now.values()) if self.exit_code is None else self.exit_code
-            tests = count_tests(listed, now, effect.count, self.lists.get)
+            tests = count_tests(listed, now, effect.compare_tests_with, self.lists.get)
             result = CheckResult(name, not code, f"exit {code}", tests=tests)
         return m.Checked(effect.key, replace(result, attempt=effect.attempt))
 

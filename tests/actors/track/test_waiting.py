@@ -127,7 +127,7 @@ def test_a_background_result_ends_the_wait_and_no_recheck_follows():
     story = Story()
     story.reply("Started the build.", background=True)
     assert (story.status.state, story.status.errors) == ("waiting", 0)
-    story.when(BackgroundResult(story.track.step_id, speaking=True))
+    story.when(BackgroundResult(story.track.step_id, agent_began_turn=True))
     assert story.turn.request.underway
     story.claim("NEXT")
     assert "wait is over" not in story.prompt

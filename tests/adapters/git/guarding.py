@@ -35,7 +35,7 @@ class Guarded:
         return self.guard.swap(effect)
 
     def edited(self, base=None, **globs):
-        effect = TakeSnapshot("snapshot-1", self.origin, (), 0, accepted=self.origin, **globs)
+        effect = TakeSnapshot("snapshot-1", self.origin, (), 0, accepted_tree=self.origin, **globs)
         return self.guard.edited_tests(effect, self.tree, base)
 
     def restore(self):

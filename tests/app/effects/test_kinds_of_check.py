@@ -111,7 +111,7 @@ async def test_a_report_from_earlier_in_the_round_is_fresh_whatever_was_touched_
     first = bench.effect(Reports(("out.xml",), f"sleep 0.05; echo '{PASSING}' >out.xml"))
     await bench.run(first)
     bench.write_later("README", "A project.\n")
-    assert (await bench.result(Reports(("out.xml",)), opener=first.key)).passed
+    assert (await bench.result(Reports(("out.xml",)), first_check_key=first.key)).passed
 
 
 @pytest.mark.parametrize(

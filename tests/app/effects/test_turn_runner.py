@@ -248,7 +248,9 @@ async def parked(bench, script):
     waiting = AwaitBackground("turn-1/background", first.request, *kept)
     background_result = await background.await_background(bench.context, waiting)
     request = replace(first.request, step_id=2, underway=True)
-    return RunTurn("turn-2", request, TurnControls(1, 60), False, *kept), background_result.speaking
+    return RunTurn(
+        "turn-2", request, TurnControls(1, 60), False, *kept
+    ), background_result.agent_began_turn
 
 
 async def test_a_turn_that_the_agent_begins_is_conducted_without_a_prompt(bench):

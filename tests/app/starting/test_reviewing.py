@@ -8,7 +8,7 @@ from treadle.adapters.home import Home
 from treadle.app.settings import config
 from treadle.app.starting import plan_track
 from treadle.app.starting.request import StartRequest
-from treadle.app.starting.start import prepare, settings_from
+from treadle.app.starting.start import build_start, settings_from
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.interop.harness import Harness
@@ -33,7 +33,7 @@ def files(project, monkeypatch):
 
 def prepared(project, flags, request=None, **more):
     request = request or StartRequest("Do", None, flags, project.root, project.environment, **more)
-    return prepare(request, locate(project.root, project.environment), Home(project.home), ())
+    return build_start(request, locate(project.root, project.environment), Home(project.home), ())
 
 
 def reviewer(settings):

@@ -125,7 +125,7 @@ class RepairAudit:
             return not self.ended and bool(kinds & {ItemKind.REVIEW, ItemKind.OBSTACLE})
         if self.ended or ci_status.trouble:
             return self.ended or ItemKind.ACCESS in kinds
-        known = ci_status.tip in (*track.repairs.seen, track.repairs.hopeless)
+        known = ci_status.tip in (*track.repairs.seen, track.repairs.unfixable_sha)
         return self.clock.now() < self.policy.until and (known or not ci_status.red)
 
     def conclude(self):

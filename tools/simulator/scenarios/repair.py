@@ -56,7 +56,9 @@ class Repair(Scenario):
         await self.machine.command(NAME, m.CancelRepair("someone"))
         await self.come_to_rest()
         track = self.world.audit.track
-        assert not track.repairs.active or track.inbox.fault, "a repair cannot be cancelled"
+        assert not track.repairs.enabled_or_closing or track.inbox.fault, (
+            "a repair cannot be cancelled"
+        )
 
     async def push_a_commit(self):
         self.world.remote.push_from_elsewhere(force=self.chance.random() < 0.25)

@@ -57,7 +57,9 @@ class SimulatedKeepers:
 
     async def await_background(self, effect):
         await trio.sleep(6 if effect.request.number % 2 else 60)
-        return BackgroundResult(effect.request.step_id, speaking=effect.request.number % 3 == 0)
+        return BackgroundResult(
+            effect.request.step_id, agent_began_turn=effect.request.number % 3 == 0
+        )
 
     async def run_check(self, effect, checkout=None):
         world, seconds = self.world, min(effect.timeout, effect.seconds_left)
@@ -93,7 +95,7 @@ def runs_apart(effect):
 
 
 def on_old_code(effect):
-    return effect.count is not None and effect.count.rerun == "old_code"
+    return effect.compare_tests_with is not None and effect.compare_tests_with.rerun == "old_code"
 
 
 def apply_shared_limit(world, effect):

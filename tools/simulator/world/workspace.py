@@ -49,7 +49,7 @@ class SimulatedWorkspaceGit:
         world, tree = self.world, self.snapshot().tree
         items = tuple(replace(item, done=n < world.ticks) for n, item in enumerate(PLAN.items))
         protected = effect.protect * world.tampered
-        edited = ("test.py",) * bool(world.tampered and effect.accepted)
+        edited = ("test.py",) * bool(world.tampered and effect.accepted_tree)
         if effect.ref:
             self.save_tree(effect.ref, tree)
         return m.Snapshot(effect.key, tree, PlanSnapshot(items), protected, edited_tests=edited)

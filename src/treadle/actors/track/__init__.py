@@ -7,9 +7,10 @@ message, and then `proceed` takes every step that follows without one. Each step
 One ordinary iteration goes like this:
 
     commands.start          records the task and the settings
-    proceed.next_step       starts a round of checks, for the baseline
+    proceed.next_step       gets a slot and a worktree if it needs them, and checks the baseline
+    pending.save_work       saves the baseline's tree
     proceed.next_turn       opens a session and starts a turn
-    pending.take_turn       tells the session, whose own effect `RunTurn` runs the agent
+    pending.take_turn       hands `prompts.compose`'s text to the session, which runs the agent
     replies.end_turn        reads the claim from the agent's reply
     proceed.next_step       starts the claim's round of checks
     pending.round_effect    takes a snapshot and runs each check; `rounds` records the results
@@ -18,7 +19,8 @@ One ordinary iteration goes like this:
     verdicts.record_save    ends the track if the claim was COMPLETE
 
 The rest: `inbox` has the questions for a person, `plan_rules` holds the agent to its plan,
-`delivery` says whether the work can be delivered, `repairs` serves CI repair, `workspace_move`
-is for another folder or machine, `notifications` fills the outbox, and `event_builders` makes the
-events that several of these share.
+`evidence` compares the tests before and after, and `delivery` says whether the work can be
+delivered. `repairs` serves CI repair, `workspace_move` is for another folder or machine, and
+`notifications` fills the outbox. `prompts` has the words for an agent, and `wording` those for the
+evidence. `values`, `limits` and `event_builders` are shared by all, and `actor` ties it together.
 """

@@ -31,7 +31,7 @@ def ended(track: Track) -> bool:
 
 def ended_or_needs_person(track: Track) -> bool:
     """It has ended, or needs a person. An agent that asks permission stays up for the next host."""
-    asking = isinstance(track.phase, Working) and track.phase.asking is not None
+    asking = isinstance(track.phase, Working) and track.phase.pending_permission is not None
     return ended(track) or (track.needs_person and (asking or not loop_effects(track)))
 
 

@@ -8,7 +8,7 @@ from treadle.actors.inbox import Action, ItemKind, Settle
 from treadle.actors.track import events as e
 from treadle.actors.track import inbox, repairs
 from treadle.actors.track import messages as m
-from treadle.actors.track.event_builders import end_wait, queue
+from treadle.actors.track.event_builders import end_wait, queue_prompt
 from treadle.actors.track.limits import MAX_QUEUED, MAX_SAID
 from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.state import UNSTARTED, Paused, Track, Waiting
@@ -78,7 +78,7 @@ def change(track: Track, changes: Mapping[str, object], by: str = "") -> list[e.
         return []
     if "detach" in changed and old.detach and track.assignment.anywhere:
         raise Refusal(f"{track.name} was started with --anywhere, so only a daemon can host it.")
-    if "detach" in changed and old.detach and track.repairs.active:
+    if "detach" in changed and old.detach and track.repairs.enabled_or_closing:
         raise Refusal(f"repair needs the daemon. First: treadle repair cancel {track.name}")
     events: list[e.Event] = [e.SettingsChanged(replace(old, **changes), changed, by)]
     if SESSION_SETTINGS.intersection(changed) and not track.session.discarded:
@@ -155,12 +155,12 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
             )
         answer = Settle(item.id, Action.ANSWER, command.by, command.text)
         return [
-            queue(track, "person", event.prompt.text, said_by=command.by)
+            queue_prompt(track, "person", event.prompt.text, said_by=command.by)
             if isinstance(event, e.PromptQueued)
             else event
             for event in inbox.settle(track, answer, now)
         ]
-    queued = queue(track, "person", command.text, said_by=command.by)
+    queued = queue_prompt(track, "person", command.text, said_by=command.by)
     if command.may_wake and wakes_on_prompt(track):
         handing_over = change(track, {"detach": True}, command.by) if command.detach else []
         return [queued, *handing_over, e.TrackResumed(command.by)]

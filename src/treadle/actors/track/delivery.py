@@ -7,7 +7,7 @@ from treadle.actors.claims import Claim
 from treadle.actors.inbox import ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
-from treadle.actors.track.event_builders import notify
+from treadle.actors.track.event_builders import add_notice
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Violation, Withheld
 from treadle.actors.turns import Overwritten
@@ -69,13 +69,15 @@ def report_withheld(
     ]
     summary = f"Left out of the work: {listed(noted.paths, 5)}"
     evidence = "\n".join([*lines, "", f"The files are still in {track.assignment.workspace}."])
-    return [noted, notify(track, ItemKind.WITHHELD, summary, evidence)]
+    return [noted, add_notice(track, ItemKind.WITHHELD, summary, evidence)]
 
 
 def report_overwritten(track: Track, lost: Overwritten) -> e.Event:
     files = listed(lost.paths, 5) if lost.count == len(lost.paths) else counted(lost.count, "file")
     summary = f"Your uncommitted work in {files} was overwritten. To restore it: {lost.restore}"
-    return notify(track, ItemKind.OVERWRITTEN, summary, "\n".join([*lost.paths, "", lost.restore]))
+    return add_notice(
+        track, ItemKind.OVERWRITTEN, summary, "\n".join([*lost.paths, "", lost.restore])
+    )
 
 
 def likely_causes(undelivered: Sequence[str], failures: Sequence[CheckResult]) -> str:

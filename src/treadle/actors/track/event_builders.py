@@ -20,7 +20,9 @@ from treadle.engine.actor import Instant
 from treadle.text.excerpts import headline, listed
 
 
-def queue(track: Track, kind: PromptKind, *parts: Paragraph, said_by: str = "") -> e.PromptQueued:
+def queue_prompt(
+    track: Track, kind: PromptKind, *parts: Paragraph, said_by: str = ""
+) -> e.PromptQueued:
     may_shrink = track.run.repairing and not all(isinstance(part, str) for part in parts)
     prompt = Prompt(f"p{track.prompt_count + 1}", kind, render(parts), said_by=said_by)
     return e.PromptQueued(replace(prompt, parts=parts) if may_shrink else prompt)
@@ -30,11 +32,11 @@ def ask(
     track: Track, kind: ItemKind, summary: str, evidence: str = "", subject: str = ""
 ) -> e.PersonAsked:
     return e.PersonAsked(
-        Item(f"{track.name}.{track.inbox.raised + 1}", kind, summary, evidence, subject)
+        Item(f"{track.name}.{track.inbox.item_count + 1}", kind, summary, evidence, subject)
     )
 
 
-def notify(track: Track, kind: ItemKind, summary: str, evidence: str) -> e.PersonNotified:
+def add_notice(track: Track, kind: ItemKind, summary: str, evidence: str) -> e.PersonNotified:
     return e.PersonNotified(ask(track, kind, summary, evidence).item)
 
 
@@ -65,7 +67,7 @@ def accept(track: Track, claim: Claim, *, unverified: str = "") -> e.Event:
     return e.ClaimAccepted(claim, track.work.tree, unverified)
 
 
-def finish(outcome: Outcome, reason: str) -> e.OutcomeDecided:
+def decide_outcome(outcome: Outcome, reason: str) -> e.OutcomeDecided:
     return e.OutcomeDecided(Conclusion(outcome, reason))
 
 
@@ -74,5 +76,5 @@ def stuck(track: Track, reason: str) -> e.Event:
     if track.run.denied:
         return ask_about_denials(track)
     if track.run.recovery_tried or all(check.role != "recovery" for check in track.settings.checks):
-        return finish(Outcome.STUCK, reason)
+        return decide_outcome(Outcome.STUCK, reason)
     return e.RoundStarted(track.step_id + 1, Purpose.RECOVERY)

@@ -113,7 +113,7 @@ class RemoteTaskRequested(Tagged, frozen=True, tag="ChoreRequested"):
 
 
 class RemoteTaskFinished(Tagged, frozen=True, tag="ChoreFinished"):
-    trouble: str = ""
+    error: str = field(default="", name="trouble")
 
 
 class OutcomeDecided(Tagged, frozen=True):
@@ -138,7 +138,7 @@ class SessionOpened(Tagged, frozen=True):
 
 
 class SessionDiscarded(Tagged, frozen=True, tag="SessionRetired"):
-    """The next turn goes to a fresh session. After failures, an iteration gets one `fallback`."""
+    """The next turn goes to a fresh session. After failures, an iteration gets one such try."""
 
     fresh_session: bool = field(default=False, name="fallback")
 
@@ -297,7 +297,7 @@ class RoundFinished(Tagged, frozen=True):
     tree: str
     check_artifacts: tuple[str, ...] = field(default=(), name="litter")
     """Untracked paths that these checks created. Only format 1 lists them."""
-    saved: str = ""
+    saved_edits_folder: str = field(default="", name="saved")
     """The folder that holds edits made to files while the guard had them swapped."""
     without_artifacts: str | None = field(default=None, name="claimed")
     """The round's tree, less the files that have turned out to be the checks' own output."""

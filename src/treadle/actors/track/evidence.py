@@ -83,7 +83,7 @@ def as_far_as_known(found: Differences, tests: Tally, then: CheckResult | None) 
     )
 
 
-def judged(track: Track, checking: Checking, result: CheckResult) -> CheckResult:
+def apply_test_outcomes(track: Track, checking: Checking, result: CheckResult) -> CheckResult:
     """A counted result as it is recorded. An exit code of 0 does not excuse a failing test."""
     tests, earlier = result.tests, result_of(result.name, checking.results)
     if tests is None or checking.purpose not in (Purpose.CLAIM, *GUARDS):
@@ -125,7 +125,7 @@ def newly_failing(result: CheckResult) -> Names:
     return result.tests.since_accepted.broken + result.tests.fail_here if result.tests else NONE
 
 
-def sets_back(result: CheckResult) -> bool:
+def fails_worse(result: CheckResult) -> bool:
     """Whether a check that failed before fails worse now."""
     tests = result.tests
     return bool(tests and (newly_failing(result) or (tests.since_accepted.gone and not tests.ran)))

@@ -297,7 +297,7 @@ def session_opened(track: Track, event: e.SessionOpened) -> Track:
 
 
 @on(e.SessionDiscarded)
-def session_retired(track: Track, event: e.SessionDiscarded) -> Track:
+def session_discarded(track: Track, event: e.SessionDiscarded) -> Track:
     if event.fresh_session:
         track = with_tries(track, nudges=0, failures=0, fresh_session=True)
     return replace(track, session=replace(track.session, discarded=True))
@@ -322,7 +322,7 @@ def prompt_queued(track: Track, event: e.PromptQueued) -> Track:
 
 
 @on(e.PromptRequeued)
-def prompt_returned(track: Track, event: e.PromptRequeued) -> Track:
+def prompt_requeued(track: Track, event: e.PromptRequeued) -> Track:
     others = (prompt for prompt in track.queue if prompt.id != event.prompt.id)
     return replace(track, queue=_people_first(event.prompt, *others))
 
@@ -344,9 +344,9 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
             iteration = replace(iteration, tries=without_last_correction(track))
         rest = tuple(prompt for prompt in rest if prompt.kind == "person")
     if event.prompt.kind == "person":
-        iteration = replace(iteration, told=(*iteration.told, event.prompt.text))
-        told = (*track.work.told, clip(event.prompt.text, MAX_TOLD_LENGTH))[-MAX_TOLD:]
-        track = replace(track, work=replace(track.work, told=told))
+        iteration = replace(iteration, user_messages=(*iteration.user_messages, event.prompt.text))
+        told = (*track.work.user_messages, clip(event.prompt.text, MAX_TOLD_LENGTH))[-MAX_TOLD:]
+        track = replace(track, work=replace(track.work, user_messages=told))
     return replace(
         track,
         phase=Working(event.prompt, track.settings.chosen_agent, event.since),
@@ -367,7 +367,7 @@ def usage_counted(track: Track, event: e.UsageCounted) -> Track:
 
 
 @on(e.TurnEnded)
-def turn_counted(track: Track, event: e.TurnEnded) -> Track:
+def turn_ended(track: Track, event: e.TurnEnded) -> Track:
     run, iteration, session = track.run, track.iteration, track.session
     delivered, limited = event.delivery is PromptDelivery.DELIVERED, event.ending is Ending.LIMITED
     spent = Spent(
@@ -480,7 +480,7 @@ def files_withheld(track: Track, event: e.FilesWithheld) -> Track:
 
 
 @on(e.UndeliveredRecorded)
-def workspace_surveyed(track: Track, event: e.UndeliveredRecorded) -> Track:
+def undelivered_recorded(track: Track, event: e.UndeliveredRecorded) -> Track:
     checking = replace(
         _round(track),
         finding_undelivered=False,
@@ -502,7 +502,7 @@ def setup_finished(track: Track, event: e.SetupFinished) -> Track:
 
 
 @on(e.OldTestsSwappedIn)
-def suspects_swapped(track: Track, event: e.OldTestsSwappedIn) -> Track:
+def old_tests_swapped_in(track: Track, event: e.OldTestsSwappedIn) -> Track:
     phase = replace(_round(track), tree_ready=True, changed_files=event.changed_files)
     changed_files = event.changed_files or track.iteration.findings.changed_files
     return replace(with_findings(track, changed_files=changed_files), phase=phase)
@@ -536,7 +536,7 @@ def check_finished(track: Track, event: e.CheckFinished) -> Track:
 
 
 @on(e.CheckInterrupted)
-def check_cut(track: Track, event: e.CheckInterrupted) -> Track:
+def check_interrupted(track: Track, event: e.CheckInterrupted) -> Track:
     spent = charged(track.run.spent, event.seconds, event.tokens, event.cost)
     phase = replace(_round(track), interrupted=True, quota_reset=event.quota_reset)
     if phase.purpose is Purpose.REVIEW:
@@ -617,7 +617,7 @@ def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
     return replace(
         track,
         phase=Saving(event.tree, event.claim, event.unverified),
-        iteration=replace(track.iteration, claim=None, told=(), open=False),
+        iteration=replace(track.iteration, claim=None, user_messages=(), open=False),
         run=replace(_after_verdict(track.run, track.work), baseline=baseline),
         work=replace(track.work, accepted_results=track.run.latest_results),
         session=replace(track.session, discarded=True),
@@ -664,7 +664,7 @@ def recovery_offered(track: Track, event: e.RecoveryOffered) -> Track:
 
 
 @on(e.SaveRecorded)
-def work_kept(track: Track, event: e.SaveRecorded) -> Track:
+def save_recorded(track: Track, event: e.SaveRecorded) -> Track:
     """After each iteration a track goes to the back of the daemon's queue, so none is starved."""
     assert isinstance(track.phase, Saving)
     has_slot = track.run.has_slot and not track.phase.claim
@@ -718,7 +718,7 @@ def approach_approved(track: Track, event: e.ApproachApproved) -> Track:
 def person_asked(track: Track, event: e.PersonAsked) -> Track:
     old = track.inbox
     displaced = old.displaced if old.fault else old.question
-    inbox = replace(old, question=event.item, displaced=displaced, raised=old.raised + 1)
+    inbox = replace(old, question=event.item, displaced=displaced, item_count=old.item_count + 1)
     track = track if event.item.kind is ItemKind.PERMISSION else with_session_closing(track)
     has_slot = track.run.has_slot and not isinstance(track.phase, Ready)
     track = replace(with_run(track, has_slot=has_slot), inbox=inbox)
@@ -728,7 +728,7 @@ def person_asked(track: Track, event: e.PersonAsked) -> Track:
 @on(e.PersonNotified)
 def person_notified(track: Track, event: e.PersonNotified) -> Track:
     old = track.inbox
-    inbox = replace(old, notices=(*old.notices, event.item), raised=old.raised + 1)
+    inbox = replace(old, notices=(*old.notices, event.item), item_count=old.item_count + 1)
     track = replace(track, inbox=inbox)
     return with_implied(track, lambda: of_item(track, event.item))
 
@@ -736,7 +736,7 @@ def person_notified(track: Track, event: e.PersonNotified) -> Track:
 @on(e.PermissionAsked)
 def permission_asked(track: Track, event: e.PermissionAsked) -> Track:
     assert isinstance(track.phase, Working)
-    phase = replace(track.phase, asking=(event.request, event.since))
+    phase = replace(track.phase, pending_permission=(event.request, event.since))
     return replace(track, phase=phase, controls_version=track.controls_version + 1)
 
 
@@ -744,9 +744,9 @@ def permission_asked(track: Track, event: e.PermissionAsked) -> Track:
 def permission_answered(track: Track, event: e.PermissionAnswered) -> Track:
     turn = track.phase
     assert isinstance(turn, Working)
-    assert turn.asking is not None
-    answers = (*turn.answers, (turn.asking[0], event.allowed))
-    phase = replace(turn, asking=None, answers=answers, waited=event.waited)
+    assert turn.pending_permission is not None
+    answers = (*turn.answers, (turn.pending_permission[0], event.allowed))
+    phase = replace(turn, pending_permission=None, answers=answers, waited=event.waited)
     return replace(track, phase=phase, controls_version=track.controls_version + 1)
 
 
@@ -853,7 +853,7 @@ def iteration_abandoned(track: Track, event: e.IterationAbandoned) -> Track:
 
 @on(e.CheckpointStarted)
 def checkpoint_started(track: Track, event: e.CheckpointStarted) -> Track:
-    phase = Saving(event.tree, event.claim, event.unverified, accepted=False)
+    phase = Saving(event.tree, event.claim, event.unverified, awaiting_push=True)
     return replace(with_session_closing(track), phase=phase)
 
 
@@ -870,7 +870,7 @@ def remote_task_requested(track: Track, event: e.RemoteTaskRequested) -> Track:
 
 @on(e.RemoteTaskFinished)
 def remote_task_finished(track: Track, event: e.RemoteTaskFinished) -> Track:
-    return replace(track, remote=replace(track.remote, task=None, error=event.trouble))
+    return replace(track, remote=replace(track.remote, task=None, error=event.error))
 
 
 # CI repair.
@@ -918,7 +918,7 @@ def repair_run_started(track: Track, event: e.RepairRunStarted) -> Track:
     """The loop begins again with its limits reset, and the red commit is what it starts from."""
     track = next_run(with_attempt(track, dispatched=True), RepairCi(event.evidence))
     return replace(
-        track, work=replace(track.work, start_tree=None, merged_start_tree=None, told=())
+        track, work=replace(track.work, start_tree=None, merged_start_tree=None, user_messages=())
     )
 
 
@@ -934,7 +934,7 @@ def attempt_closed(track: Track, event: e.AttemptClosed) -> Track:
         attempt=None,
         used=old.used + event.charged,
         seen=(*old.seen, attempt.sha) if tried else old.seen,
-        hopeless=attempt.sha if hopeless else None,
+        unfixable_sha=attempt.sha if hopeless else None,
         history=(*old.history, line)[-MAX_HISTORY:],
         latest=event.result,
     )

@@ -22,7 +22,14 @@ from treadle.actors.inbox import (
 )
 from treadle.actors.track import events as e
 from treadle.actors.track import evidence, plan_rules, prompts, repairs
-from treadle.actors.track.event_builders import accept, ask, end_wait, finish, notify, queue
+from treadle.actors.track.event_builders import (
+    accept,
+    add_notice,
+    ask,
+    decide_outcome,
+    end_wait,
+    queue_prompt,
+)
 from treadle.actors.track.messages import EditsSetAside, Prepared
 from treadle.actors.track.pending import is_session_effect
 from treadle.actors.track.state import DraftApproach, SettingAside, Track, Working
@@ -70,7 +77,7 @@ def report_blocked(track: Track, set_aside: EditsSetAside) -> list[e.Event]:
     summary = f'"{headline(blocked.title, 60)}": {blocked.summary}'
     where = "still in your files, and kept" if set_aside.edits_left else "set aside"
     details = f"{blocked.question}\n\nIts edits are {where} in {set_aside.ref}."
-    notice = notify(track, ItemKind.BLOCKED, summary, details)
+    notice = add_notice(track, ItemKind.BLOCKED, summary, details)
     return [e.WorkSetAside(set_aside.ref, notice.item.id, set_aside.edits_left), notice]
 
 
@@ -82,7 +89,7 @@ def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
     if is_session_effect(track, fault.key):
         reason = f"stopped on request, but its agent may still be running: {fault.error}"
         return [e.TrackEnded(Conclusion(Outcome.STOPPED, reason))]
-    return [finish(Outcome.STOPPED, f"stopped on request, after a fault: {fault.error}")]
+    return [decide_outcome(Outcome.STOPPED, f"stopped on request, after a fault: {fault.error}")]
 
 
 # What follows from each choice.
@@ -98,17 +105,17 @@ def send_prompt(track: Track, chosen: Settlement) -> list[e.Event]:
 
 
 def replace_prompt(track: Track, chosen: Settlement) -> list[e.Event]:
-    return [e.PromptWithdrawn(chosen.item.subject), queue(track, "person", chosen.text)]
+    return [e.PromptWithdrawn(chosen.item.subject), queue_prompt(track, "person", chosen.text)]
 
 
 def settle_delivery(track: Track, chosen: Settlement) -> list[e.Event]:
     """A notice is about words that have left the queue. Those of a question are still in it."""
     item, action = chosen.item, chosen.action
     if item in track.inbox.notices:
-        again = queue(track, "person", chosen.text or item.evidence, said_by=chosen.by)
+        again = queue_prompt(track, "person", chosen.text or item.evidence, said_by=chosen.by)
         return [] if action is Action.DISMISS else [again]
     if action is Action.DISMISS:
-        return [e.PromptWithdrawn(item.subject), queue(track, "go_on", prompts.GO_ON)]
+        return [e.PromptWithdrawn(item.subject), queue_prompt(track, "go_on", prompts.GO_ON)]
     return (send_prompt if action is Action.APPROVE else replace_prompt)(track, chosen)
 
 
@@ -116,7 +123,7 @@ def unblock(track: Track, chosen: Settlement) -> list[e.Event]:
     answer = chosen.text or prompts.NO_ANSWER
     if chosen.item in track.inbox.notices:
         return [e.PlanItemUnblocked(chosen.item.id, answer)]
-    return [queue(track, "person", prompts.answer(chosen.item, answer))]
+    return [queue_prompt(track, "person", prompts.answer(chosen.item, answer))]
 
 
 def approve_approach(track: Track, chosen: Settlement) -> list[e.Event]:
@@ -134,7 +141,7 @@ def revise_approach(track: Track, chosen: Settlement) -> list[e.Event]:
             f"{track.name} has no revisions left. Approve or reject its approach, "
             f"or allow more: treadle resume {track.name} --max-plan-iterations N"
         )
-    return [queue(track, "person", prompts.revision(chosen.item, chosen.text))]
+    return [queue_prompt(track, "person", prompts.revision(chosen.item, chosen.text))]
 
 
 def allow_changed_tests(track: Track, chosen: Settlement) -> list[e.Event]:
@@ -153,12 +160,12 @@ def accept_held(track: Track, reason: str) -> e.Event:
 
 def refuse_changed_tests(track: Track, chosen: Settlement) -> list[e.Event]:
     refusal = f"{chosen.by} refused the changed tests. {chosen.item.summary}"
-    return [finish(Outcome.TAMPERED, refusal)]
+    return [decide_outcome(Outcome.TAMPERED, refusal)]
 
 
 def send_back(track: Track, chosen: Settlement) -> list[e.Event]:
     review = track.iteration.findings.review
-    return [queue(track, "person", chosen.item.summary, review or "", chosen.text)]
+    return [queue_prompt(track, "person", chosen.item.summary, review or "", chosen.text)]
 
 
 def answer_permission(track: Track, chosen: Settlement) -> list[e.Event]:
@@ -167,7 +174,7 @@ def answer_permission(track: Track, chosen: Settlement) -> list[e.Event]:
 
 def settle_denials(track: Track, chosen: Settlement) -> list[e.Event]:
     settled = e.DenialsSettled(granted=chosen.action is Action.APPROVE)
-    return [settled, queue(track, "person", chosen.text or prompts.granted(track))]
+    return [settled, queue_prompt(track, "person", chosen.text or prompts.granted(track))]
 
 
 def stop_waiting(track: Track, chosen: Settlement) -> list[e.Event]:

@@ -169,7 +169,7 @@ class Checked(EffectResult, frozen=True):
 class AfterChecks(EffectResult, frozen=True):
     tree: str
     without_artifacts: str | None = None
-    saved: str = ""
+    saved_edits_folder: str = ""
 
 
 class WorkSaved(EffectResult, frozen=True):
@@ -183,7 +183,7 @@ class WorkSaved(EffectResult, frozen=True):
 
 class RemoteTaskDone(EffectResult, frozen=True):
     checkpoint: Checkpoint | None = None
-    trouble: str = ""
+    error: str = ""
 
 
 class EditsSetAside(EffectResult, frozen=True):

@@ -1,8 +1,9 @@
 """What ought to be happening for a track. Its turns and checks come one after another.
 
-`app/effects` performs each effect. Its result is one of `messages`, and `decide` records an event:
+`app/effects` performs each effect. Its result is one of `messages`, and `decide` records an event.
+A key is a stored message id and may name a spool folder, so its spelling can never change.
 
-    Prepare              Prepared          PreparationFinished
+    PrepareWorktree      Prepared          PreparationFinished
     TakeSnapshot         Snapshot          TreeRecorded
     FindUndelivered      UndeliveredFound  UndeliveredRecorded
     SwapTests            TestsSwapped      OldTestsSwappedIn
@@ -50,7 +51,7 @@ class AwaitSlot(Idle, frozen=True):
     since: Instant
 
 
-class Prepare(InWorkspace, frozen=True):
+class PrepareWorktree(InWorkspace, frozen=True):
     """Make the track's worktree unless it stands ready: copy files in, and run its set-up."""
 
     copy: tuple[str, ...]
@@ -68,13 +69,13 @@ class TakeSnapshot(InWorkspace, frozen=True):
     commits_work: bool = False
     baseline: bool = False
     """No agent has had a turn yet, so what is here is a person's."""
-    previous: str | None = None
+    previous_tree: str | None = None
     """The last round's tree, if checks may have changed it."""
-    message: str | None = None
+    commit_message: str | None = None
     """If set, the work is first committed with this message. A failure to commit is ignored."""
     ref: str | None = None
     """Where to keep a tree that is claimed."""
-    accepted: str | None = None
+    accepted_tree: str | None = None
     """If set, list the test files in which more was done than to add tests, since this tree."""
     guard: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
@@ -110,12 +111,12 @@ class SwapTests(InWorkspace, frozen=True):
     guard: tuple[str, ...]
     allow: tuple[str, ...]
     fresh_checkout: bool = False
-    red: tuple[str, ...] = ()
+    failed_at_start: tuple[str, ...] = ()
     """The commands that failed at the start. They are run again without any new suppressions.
 
     If there are none, a file to which tests have only been added gives no cause for a swap.
     """
-    accepted: str | None = None
+    accepted_tree: str | None = None
     """The last accepted tree. A person is shown the changes since then first."""
 
 
@@ -180,17 +181,17 @@ class RunCheck(Effect, frozen=True):
     check: Check
     settings: Settings
     tree: str
-    opener: str
+    first_check_key: str
     """The key of the round's first check. With `tree`, for telling a report's age."""
     judge: Judge | None = None
     attempt: int = 1
     seconds_left: float = math.inf
     interrupt: bool = False
-    guarding: bool = False
+    is_rerun: bool = False
     """It runs a claim's check again, with the old tests or on the old code."""
     fresh_checkout: bool = False
     setting_up: bool = False
-    count: Comparison | None = None
+    compare_tests_with: Comparison | None = None
 
     @property
     def timeout(self) -> float:
@@ -251,8 +252,8 @@ def loop_effects(track: Track) -> list[Effect]:
             return [*supervise, Tell(key, session, take_turn(track, working))]
         case Checking() as checking:
             return [*supervise, round_effect(track, checking)]
-        case Saving() as keeping:
-            return [save_work(track, keeping)]
+        case Saving() as saving:
+            return [save_work(track, saving)]
         case SettingAside() if track.run.baseline:
             leaf = f"blocked-{track.iteration.number}"
             return [SetAside(f"aside-{track.step_id}", ref(track, leaf), track.run.baseline.tree)]
@@ -329,20 +330,20 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
     )
 
 
-def prepare(track: Track) -> Prepare:
+def prepare(track: Track) -> PrepareWorktree:
     """The set-up command runs as a check does, but takes nothing from the track's time."""
     key, settings = f"setup-{track.step_id}", track.settings
     if settings.setup is None:
-        return Prepare(key, settings.copy, None, track.remote.checkpoint)
+        return PrepareWorktree(key, settings.copy, None, track.remote.checkpoint)
     setup = RunCheck(
         key,
         Check(settings.setup, Command(settings.setup)),
         settings,
         track.work.tree,
-        opener=key,
+        first_check_key=key,
         interrupt=track.run.halt is Halt.STOP_NOW,
     )
-    return Prepare(key, settings.copy, setup, track.remote.checkpoint)
+    return PrepareWorktree(key, settings.copy, setup, track.remote.checkpoint)
 
 
 def round_effect(track: Track, checking: Checking) -> Effect:
@@ -399,15 +400,15 @@ def run_check(track: Track, checking: Checking, check: Check, attempt: int) -> R
         check=check,
         settings=settings,
         tree=track.work.tree,
-        opener=check_key(track, checking, first if first in checking.checks else None, 1),
+        first_check_key=check_key(track, checking, first if first in checking.checks else None, 1),
         judge=judge_of(track, checking, check),
         attempt=attempt,
         seconds_left=math.inf if checking.setting_up else track.seconds_left,
         interrupt=track.run.halt is Halt.STOP_NOW,
-        guarding=checking.purpose in (*GUARDS, Purpose.OLD_CODE),
+        is_rerun=checking.purpose in (*GUARDS, Purpose.OLD_CODE),
         fresh_checkout=checking.fresh_checkout,
         setting_up=checking.setting_up,
-        count=evidence.comparison(track, checking, check.name),
+        compare_tests_with=evidence.comparison(track, checking, check.name),
     )
 
 
@@ -437,10 +438,12 @@ def snapshot(track: Track) -> TakeSnapshot:
         progress_size=bundle_state.progress_size if bundle_state else 0,
         commits_work=track.commits_work,
         baseline=track.run.baseline is None,
-        previous=track.work.tree if track.work.tree and settings.checks else None,
-        message=f"agent: turn {track.run.task_turn}" if claim and settings.commit_turns else None,
+        previous_tree=track.work.tree if track.work.tree and settings.checks else None,
+        commit_message=f"agent: turn {track.run.task_turn}"
+        if claim and settings.commit_turns
+        else None,
         ref=iteration_ref(track) if claim else None,
-        accepted=track.run.baseline.tree
+        accepted_tree=track.run.baseline.tree
         if claim and track.run.baseline and settings.checks
         else None,
         guard=settings.guard,
@@ -464,10 +467,10 @@ def swap(track: Track, checking: Checking) -> SwapTests:
         guard=checking.settings.guard,
         allow=checking.settings.allow_test_changes,
         fresh_checkout=checking.fresh_checkout,
-        red=tuple(
+        failed_at_start=tuple(
             check.command for check in checking.checks if check.command and check.name in red
         ),
-        accepted=baseline.tree,
+        accepted_tree=baseline.tree,
     )
 
 
@@ -480,13 +483,13 @@ def iteration_ref(track: Track) -> str:
     return ref(track, f"iteration-{track.iteration.number}")
 
 
-def save_work(track: Track, keeping: Saving) -> SaveWork:
+def save_work(track: Track, saving: Saving) -> SaveWork:
     return SaveWork(
         f"keep-{track.step_id}",
-        iteration_ref(track) if keeping.claim else ref(track, "start"),
-        keeping.tree,
-        commit_message(track) if keeping.claim and track.commits_work else None,
-        push=not keeping.accepted,
+        iteration_ref(track) if saving.claim else ref(track, "start"),
+        saving.tree,
+        commit_message(track) if saving.claim and track.commits_work else None,
+        push=saving.awaiting_push,
         start_tree=track.work.start_tree,
         head=track.work.head,
         merged_start_tree=track.work.merged_start_tree,

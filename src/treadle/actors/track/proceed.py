@@ -7,9 +7,9 @@ from treadle.actors.track import inbox, plan_rules, prompts, repairs, rounds, ve
 from treadle.actors.track.event_builders import (
     ask,
     ask_about_denials,
+    decide_outcome,
     end_wait,
-    finish,
-    queue,
+    queue_prompt,
     stuck,
 )
 from treadle.actors.track.limits import MAX_DENIED_STALLS, MAX_STALLS
@@ -37,7 +37,7 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             return inbox.outdated(track) or next_step(track, now)
         case Checking() as checking if rounds.is_over(track, checking):
             return verdicts.decide_verdict(track, checking, now)
-        case Saving(claim=Claim.NEXT, accepted=True) if not track.commits_work:
+        case Saving(claim=Claim.NEXT, awaiting_push=False) if not track.commits_work:
             # The snapshot has saved this tree already. A COMPLETE still takes the effect, so that
             # a host is there to send its notifications.
             return [e.SaveRecorded(iteration_ref(track))]
@@ -119,16 +119,20 @@ def round_due(track: Track) -> Purpose | None:
 def limit_met(track: Track) -> e.OutcomeDecided | None:
     limits = track.settings
     if track.seconds_left <= 0:
-        return finish(Outcome.MAX_TIME, f"reached its limit of {format_duration(limits.max_time)}")
+        return decide_outcome(
+            Outcome.MAX_TIME, f"reached its limit of {format_duration(limits.max_time)}"
+        )
     if track.out_of_tokens:
-        return finish(Outcome.MAX_TOKENS, f"reached its limit of {limits.max_tokens:,} tokens")
+        return decide_outcome(
+            Outcome.MAX_TOKENS, f"reached its limit of {limits.max_tokens:,} tokens"
+        )
     if track.out_of_money:
-        return finish(Outcome.MAX_COST, f"reached its limit of ${limits.max_cost:g}")
+        return decide_outcome(Outcome.MAX_COST, f"reached its limit of ${limits.max_cost:g}")
     if not track.iteration.open and track.iteration.number >= limits.max_iterations:
         reason = f"reached its limit of {counted(limits.max_iterations, 'iteration')}"
-        return finish(Outcome.MAX_ITERATIONS, reason)
+        return decide_outcome(Outcome.MAX_ITERATIONS, reason)
     if track.spent_against_limits.turns >= limits.max_turns:
-        return finish(
+        return decide_outcome(
             Outcome.MAX_TURNS, f"reached its limit of {counted(limits.max_turns, 'turn')}"
         )
     return None
@@ -156,8 +160,8 @@ def next_turn(track: Track, now: Instant) -> list[e.Event]:
         return [e.SessionOpened(session.number + 1)]
     if not track.queue:
         if session.knows_task:
-            return [queue(track, "go_on", prompts.GO_ON)]
-        return [queue(track, "task", *prompts.baseline_failures(track))]
+            return [queue_prompt(track, "go_on", prompts.GO_ON)]
+        return [queue_prompt(track, "task", *prompts.baseline_failures(track))]
     prompt = track.queue[0]
     if prompt.maybe_delivered:
         summary = (

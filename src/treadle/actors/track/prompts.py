@@ -273,7 +273,7 @@ That is not the whole change. Read what matters of the rest, which was left out 
 
 """
 
-ROLL_CALL = {
+TEST_CHANGES = {
     "broken": "These tests passed before, and fail now:",
     "missing": "These tests ran before, and did not run now:",
     "skipped": "These tests ran before, and were skipped now:",
@@ -429,7 +429,7 @@ def baseline_failures(track: Track) -> list[Paragraph]:
 
 
 def after_move(track: Track) -> list[Paragraph]:
-    told = (TOLD_BEFORE.format(words=words) for words in track.iteration.told)
+    told = (TOLD_BEFORE.format(words=words) for words in track.iteration.user_messages)
     return [MOVED, *told, *baseline_failures(track)]
 
 
@@ -467,9 +467,9 @@ def judge(task: str, prompt: str, origin: str | None, tree: str) -> str:
     return JUDGE.format(changes=changes, task=fenced(task), prompt=prompt)
 
 
-def roll_call(track: Track) -> Iterator[str]:
+def name_changed_tests(track: Track) -> Iterator[str]:
     found = evidence.differences(track, since_start=False)
-    for kind, title in ROLL_CALL.items():
+    for kind, title in TEST_CHANGES.items():
         if names := getattr(found, kind):
             yield f"{title}\n\n{fenced(one_a_line(names))}"
 
@@ -490,7 +490,7 @@ def review(track: Track, items: Sequence[PlanItem]) -> str:
             REVIEW_ITEMS.format(task=task, items=texts) if items else REVIEW_PART.format(task=task)
         )
     approach = goal.approach if isinstance(goal, DoTask) else None
-    if told := [*filter(None, [approach]), *track.work.told]:
+    if told := [*filter(None, [approach]), *track.work.user_messages]:
         task = REVIEW_TOLD.format(task=task, told=fenced("\n\n".join(told)))
     lines = [wording.in_words(found)]
     for title, names in (

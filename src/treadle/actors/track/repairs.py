@@ -12,7 +12,7 @@ from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track import prompts, wording
-from treadle.actors.track.event_builders import notify, queue
+from treadle.actors.track.event_builders import add_notice, queue_prompt
 from treadle.actors.track.state import Attempt, Track
 from treadle.actors.track.values import Halt, Outcome
 from treadle.engine.actor import Effect, Instant, Supervise, Tell, Timer
@@ -27,7 +27,7 @@ KINDS = {"review": ItemKind.REVIEW, "obstacle": ItemKind.OBSTACLE}
 
 def cancel(track: Track, by: str) -> list[e.Event]:
     cancelled = e.RepairDisabled(Result.CANCELLED, f"Repair was cancelled by {by}.")
-    return [cancelled] if track.repairs.in_force else []
+    return [cancelled] if track.repairs.enabled else []
 
 
 def approve_push(track: Track, chosen: Settlement) -> list[e.Event]:
@@ -55,8 +55,8 @@ def on_ci_status(track: Track, ci_status: CiStatus) -> list[e.Event]:
     assert policy is not None
     told = any(item.kind is ItemKind.ACCESS for item in track.inbox.notices)
     if ci_status.trouble:
-        return [] if told else [notify(track, ItemKind.ACCESS, ci_status.trouble, "")]
-    still_hopeless = ci_status.tip == repairs.hopeless and not ci_status.fixable
+        return [] if told else [add_notice(track, ItemKind.ACCESS, ci_status.trouble, "")]
+    still_hopeless = ci_status.tip == repairs.unfixable_sha and not ci_status.fixable
     known = ci_status.tip in repairs.seen or still_hopeless
     outdated = told or not known or ci_status.clears(())
     if outdated and (withdrawn := withdraw_notices(track, "a change on GitHub")):
@@ -72,7 +72,7 @@ def on_ci_status(track: Track, ci_status: CiStatus) -> list[e.Event]:
 
 
 def report(track: Track, summary: str) -> e.Event:
-    return notify(track, ItemKind.REPAIR, summary, "\n".join(track.repairs.history))
+    return add_notice(track, ItemKind.REPAIR, summary, "\n".join(track.repairs.history))
 
 
 def withdraw_notices(track: Track, by: str) -> list[e.Event]:
@@ -100,7 +100,7 @@ def serve_request(track: Track, now: Instant) -> list[e.Event]:
     attempt, inactive, repairing = track.repairs.attempt, track.inactive, track.run.repairing
     if attempt is None or attempt.answer:
         return []
-    if (policy := track.repairs.policy) and track.repairs.in_force and now >= policy.until:
+    if (policy := track.repairs.policy) and track.repairs.enabled and now >= policy.until:
         return expire()  # After a time without a host, the timer may not be the first to speak.
     match attempt.request:
         case repair_protocol.UseWorkspace() if inactive:
@@ -110,10 +110,10 @@ def serve_request(track: Track, now: Instant) -> list[e.Event]:
         ):
             if kind == "review" and (report := wording.report(track)):
                 evidence = f"{report}\n\nThe fix:\n{evidence}"
-            return [notify(track, KINDS[kind], summary, evidence)]
+            return [add_notice(track, KINDS[kind], summary, evidence)]
         case repair_protocol.Work(_, interrupt) if repairing and inactive:
             # Until it has been told to cancel, the repair would take the stop for a failure.
-            informed = interrupt or track.repairs.in_force
+            informed = interrupt or track.repairs.enabled
             return [e.RepairAnswered(worked(track, attempt))] if informed else []
         case repair_protocol.Work(_, interrupt) if repairing and (
             interrupt or track.repairs.disabled
@@ -122,9 +122,9 @@ def serve_request(track: Track, now: Instant) -> list[e.Event]:
         case repair_protocol.Work(evidence, interrupt=False) if inactive:
             begin: list[e.Event] = [
                 e.RepairRunStarted(evidence),
-                queue(track, "repair", prompts.REPAIR_NOW),
+                queue_prompt(track, "repair", prompts.REPAIR_NOW),
             ]
-            return begin if track.repairs.in_force else []
+            return begin if track.repairs.enabled else []
         case repair_protocol.Work() if not repairing:
             return [e.RepairAnswered(repair_protocol.Busy())]
     return []
@@ -156,13 +156,15 @@ def effects(track: Track) -> Iterator[Effect]:
     repairs, policy, attempt = track.repairs, track.repairs.policy, track.repairs.attempt
     if policy is None:
         return
-    if repairs.in_force:
+    if repairs.enabled:
         yield Timer(f"{KEY}/deadline-{repairs.times_enabled}", policy.until, wall_clock=True)
     if attempt is None:
-        if repairs.in_force:
+        if repairs.enabled:
             # A new key has the branch reported again, for whatever the last report left undone.
             inbox = track.inbox
-            step = f"{repairs.times_enabled}-{repairs.number}-{inbox.raised}-{len(inbox.notices)}"
+            step = (
+                f"{repairs.times_enabled}-{repairs.number}-{inbox.item_count}-{len(inbox.notices)}"
+            )
             yield Observe(f"{KEY}/observe-{step}", policy)
         return
     stream = f"repair/{track.name}/{attempt.number}"

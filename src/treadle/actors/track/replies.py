@@ -11,12 +11,12 @@ from treadle.actors.track import events as e
 from treadle.actors.track import plan_rules, prompts
 from treadle.actors.track.delivery import report_overwritten
 from treadle.actors.track.event_builders import (
+    add_notice,
     ask,
     ask_about_denials,
+    decide_outcome,
     end_wait,
-    finish,
-    notify,
-    queue,
+    queue_prompt,
     stuck,
     wait,
 )
@@ -57,7 +57,7 @@ def count_usage(track: Track, used: Used) -> list[e.Event]:
 
 def ask_permission(track: Track, wanted: PermissionWanted, now: Instant) -> list[e.Event]:
     turn, request = in_flight(track, wanted.step_id), wanted.request
-    if not turn or turn.asking or request.id in dict(turn.answers):
+    if not turn or turn.pending_permission or request.id in dict(turn.answers):
         return []
     summary = f"The agent asks to use {headline(request.what, 200)}"
     return [
@@ -71,7 +71,11 @@ def wake(track: Track, background_result: BackgroundResult, now: Instant) -> lis
     parked = isinstance(track.phase, Waiting) and track.phase.reason == "background"
     if not parked or background_result.step_id != track.session.step_id:
         return []
-    taken_up = [queue(track, "background", prompts.RECHECK)] if background_result.speaking else []
+    taken_up = (
+        [queue_prompt(track, "background", prompts.RECHECK)]
+        if background_result.agent_began_turn
+        else []
+    )
     return [*end_wait(track, now), *taken_up]
 
 
@@ -120,11 +124,11 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
 def requeue_unfinished(track: Track, unfinished: Prompt) -> list[e.Event]:
     """The next turn may not remember this one. Only a person has what they said sent again."""
     if not unfinished.said_by:
-        return [queue(track, "go_on", *prompts.go_on_without_memory(unfinished))]
+        return [queue_prompt(track, "go_on", *prompts.go_on_without_memory(unfinished))]
     summary = f"The turn that carried {unfinished.id} broke off, perhaps before it was acted on."
     return [
-        queue(track, "go_on", prompts.GO_ON),
-        notify(track, ItemKind.DELIVERY, summary, unfinished.text),
+        queue_prompt(track, "go_on", prompts.GO_ON),
+        add_notice(track, ItemKind.DELIVERY, summary, unfinished.text),
     ]
 
 
@@ -159,19 +163,23 @@ def follow_reply(
         case None if track.iteration.tries.nudges >= MAX_NUDGES:
             return [stuck(track, f"the agent gave no tag after {MAX_NUDGES} nudges")]
         case None:
-            return [queue(track, "nudge", prompts.nudge(track))]
+            return [queue_prompt(track, "nudge", prompts.nudge(track))]
         case Claim.STOP | Claim.BLOCKED if result.denied:
             return [ask_about_denials(track, said)]
         case Claim.STOP:
             last_words = headline(said.rpartition("\n")[2])
-            return [finish(Outcome.STOPPED, f"the agent gave up. {last_words}".strip())]
+            return [decide_outcome(Outcome.STOPPED, f"the agent gave up. {last_words}".strip())]
         case Claim.BLOCKED:
             return [block(track, said)]
         case Claim.WAIT if track.iteration.tries.waits > MAX_WAITS:
-            return [finish(Outcome.STUCK, f"the agent was still waiting after {MAX_WAITS} waits")]
+            return [
+                decide_outcome(
+                    Outcome.STUCK, f"the agent was still waiting after {MAX_WAITS} waits"
+                )
+            ]
         case Claim.WAIT:
             return [
-                queue(track, "recheck", prompts.RECHECK),
+                queue_prompt(track, "recheck", prompts.RECHECK),
                 wait(track, "background", track.settings.wait_timeout, now),
             ]
 
@@ -201,9 +209,9 @@ def handle_failed_turn(track: Track, result: TurnResult, now: Instant) -> list[e
     out_of_retries = unread or failures > MAX_RETRIES
     # An agent that cannot start one conversation may still be able to start another.
     if result.ending is Ending.FATAL or (out_of_retries and track.iteration.tries.fresh_session):
-        return [finish(Outcome.AGENT_ERROR, result.text)]
+        return [decide_outcome(Outcome.AGENT_ERROR, result.text)]
     if unread and not track.session.knows_task:
-        return [finish(Outcome.AGENT_ERROR, result.text)]
+        return [decide_outcome(Outcome.AGENT_ERROR, result.text)]
     if out_of_retries:
         return [
             e.SessionDiscarded(fresh_session=True),
@@ -244,5 +252,5 @@ def handle_usage_limit(track: Track, result: TurnResult, now: Instant) -> list[e
     if reset - now > LONG_WAIT_SECONDS:
         until = f"{datetime.fromtimestamp(reset, UTC):%Y-%m-%d %H:%M} UTC"  # True whenever read.
         summary = f"The track waits for the agent's usage limit to reset, at {until}."
-        events.append(notify(track, ItemKind.LONG_WAIT, summary, result.text))
+        events.append(add_notice(track, ItemKind.LONG_WAIT, summary, result.text))
     return events

@@ -59,7 +59,7 @@ def record(track: Track, result: m.EffectResult) -> list[e.Event]:
         case m.Checked(result=check):
             return [record_result(track, check)]
         case m.AfterChecks(_, tree, claimed, saved):
-            return [e.RoundFinished(tree, saved=saved, without_artifacts=claimed)]
+            return [e.RoundFinished(tree, saved_edits_folder=saved, without_artifacts=claimed)]
     raise TypeError(result)
 
 
@@ -71,7 +71,7 @@ def record_result(track: Track, result: CheckResult) -> e.Event:
     if checking.purpose is Purpose.REVIEW:  # A reviewer that gave no verdict is asked once more.
         silent = not result.passed and result.verdict is None
         return e.CheckFinished(replace(result, retry=silent and result.attempt == 1))
-    result = evidence.judged(track, checking, result)
+    result = evidence.apply_test_outcomes(track, checking, result)
     failed_before = (
         checking.purpose is Purpose.CLAIM
         and (track.work.content_id, result.name) in track.run.recent_failures

@@ -60,13 +60,15 @@ class Working(Tagged, frozen=True):
     since: Instant | None = None
     tokens: int = 0
     cost: float = 0
-    asking: tuple[str, Instant] | None = None
+    pending_permission: tuple[str, Instant] | None = None
     """The request for permission that waits for a person, and since when."""
     answers: tuple[tuple[str, bool], ...] = ()
     waited: float = 0
 
     def waited_by(self, now: Instant) -> float:
-        return self.waited + (max(0, now - self.asking[1]) if self.asking else 0)
+        return self.waited + (
+            max(0, now - self.pending_permission[1]) if self.pending_permission else 0
+        )
 
     def worked_by(self, now: Instant) -> float:
         """By the calendar, so only to be shown. The turn's keeper measures what is charged."""
@@ -106,8 +108,8 @@ class Saving(Tagged, frozen=True):
     claim: Claim | None = None
     """None for the baseline."""
     unverified: str = ""
-    accepted: bool = True
-    """False while the claim's acceptance waits for the remote to have the work."""
+    awaiting_push: bool = False
+    """The claim is accepted only once the remote has the work."""
 
 
 class SettingAside(Tagged, frozen=True):
@@ -144,7 +146,7 @@ class StandingBy(Tagged, frozen=True):
 
 
 NOTHING_TO_REPAIR = Conclusion(Outcome.COMPLETE, "CI gave it nothing to mend")
-"""What a status says of a track that stands by."""
+"""What a status says of a track that stands by. Released logs must go on giving these words."""
 
 Phase = (
     Ready
@@ -172,6 +174,7 @@ class Tries(Value, frozen=True):
     corrections: int = 0
     waits: int = 0
     rounds: int = 0
+    """Of checks on one claim. Each after the first follows one that was voided."""
     failures: int = 0
     usage_waits: int = 0
     fresh_session: bool = False
@@ -209,7 +212,7 @@ class Iteration(Value, frozen=True):
     findings: Findings = NO_FINDINGS
     rejected: Rejection | None = None
     """The latest verdict, until the agent is told of it."""
-    told: tuple[str, ...] = ()
+    user_messages: tuple[str, ...] = ()
     """What people have said, should the iteration have to begin again on another machine."""
     number: int = 0
     open: bool = False
@@ -288,7 +291,7 @@ class Run(Value, frozen=True):
     recent_digests: tuple[str, ...] = ()
     """Digests of the tree and check output at recent verdicts."""
     stalls: int = 0
-    """Verdicts in a row whose mark had been seen before."""
+    """Verdicts in a row whose digest had been seen before."""
     denied: tuple[str, ...] = ()
     """The permissions that the agent has been refused since it last made progress."""
     granted: tuple[str, ...] = ()
@@ -363,7 +366,7 @@ class WorkState(Value, frozen=True):
     """Of each check, before any work."""
     accepted_results: tuple[CheckResult, ...] = ()
     """The same, for the last accepted work. Unlike a run's baseline, a restart keeps them."""
-    told: tuple[str, ...] = ()
+    user_messages: tuple[str, ...] = ()
     """The latest things that people have told the agent, which a reviewer must know too."""
     waiver: Waiver | None = None
     withheld: frozenset[str] = frozenset()
@@ -415,7 +418,7 @@ class TrackInbox(Value, frozen=True):
     """A question that comes back when the fault that took its place is settled."""
     notices: tuple[Item, ...] = ()
     """These hold nothing up."""
-    raised: int = 0
+    item_count: int = 0
 
     def __iter__(self) -> Iterator[Item]:
         return iter((self.question, *self.notices) if self.question else self.notices)
@@ -462,11 +465,11 @@ class Repairs(Value, frozen=True):
     policy: RepairPolicy | None = None
     times_enabled: int = 0
     number: int = 0
-    """Like `enabled`, it only rises. An attempt that sent nothing is numbered, but not `used`."""
+    """It only rises. An attempt that sent nothing is numbered, but not `used`."""
     used: int = 0
     seen: tuple[str, ...] = ()
     """The red commits that have had their attempt."""
-    hopeless: str | None = None
+    unfixable_sha: str | None = None
     """The latest commit that no edit could fix. Once its jobs have run, it may get an attempt."""
     attempt: Attempt | None = None
     history: tuple[str, ...] = ()
@@ -474,13 +477,13 @@ class Repairs(Value, frozen=True):
     disabled: tuple[repair_protocol.Result, str] | None = None
 
     @property
-    def in_force(self) -> bool:
+    def enabled(self) -> bool:
         return self.policy is not None and self.disabled is None
 
     @property
-    def active(self) -> bool:
+    def enabled_or_closing(self) -> bool:
         """An attempt that was called off has yet to end its agent and keep its work."""
-        return self.in_force or self.attempt is not None
+        return self.enabled or self.attempt is not None
 
     @property
     def holds_workspace(self) -> bool:
@@ -613,7 +616,7 @@ class Track(Value, frozen=True):
     @property
     def ended_for_good(self) -> bool:
         """Whether it has ended, and no repair can wake it."""
-        return self.inactive and not self.repairs.active
+        return self.inactive and not self.repairs.enabled_or_closing
 
 
 UNSTARTED = Track(Assignment(name="", id="", task="", workspace=""), Settings())

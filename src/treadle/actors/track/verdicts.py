@@ -16,7 +16,7 @@ from treadle.actors.rounds import MAX_ROUNDS
 from treadle.actors.track import delivery, evidence, plan_rules, prompts, wording
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
-from treadle.actors.track.event_builders import accept, ask, finish, queue, stuck
+from treadle.actors.track.event_builders import accept, ask, decide_outcome, queue_prompt, stuck
 from treadle.actors.track.limits import MAX_CORRECTIONS, MAX_FAILED_REVIEWS
 from treadle.actors.track.state import Checking, Saving, Track
 from treadle.actors.track.values import (
@@ -63,11 +63,11 @@ def waived(track: Track) -> str:
     """The reason, if all that a person would be asked about the tests has been allowed before."""
     if (waiver := track.work.waiver) is None:
         return ""
-    names = for_a_person(track)
+    names = tests_needing_approval(track)
     return waiver.reason if names and set(names.names) <= set(waiver.names) else ""
 
 
-def for_a_person(track: Track) -> Names:
+def tests_needing_approval(track: Track) -> Names:
     changes, fork = evidence.changes_to_tests(track), track.assignment.fork
     return changes.red if track.settings.review and not (fork and fork.waived) else changes.all
 
@@ -191,7 +191,7 @@ def propose_approach(track: Track, done: Checking) -> list[e.Event]:
 
 
 def offer_diagnostics(track: Track, done: Checking) -> list[e.Event]:
-    return [e.RecoveryOffered(), queue(track, "correction", *prompts.recovery(track, done))]
+    return [e.RecoveryOffered(), queue_prompt(track, "correction", *prompts.recovery(track, done))]
 
 
 def judge_claim(track: Track, done: Checking) -> list[e.Event]:
@@ -202,7 +202,7 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
         return reject(track, Violation("checks", reason), prompts.FRESH, *done.failures)
     if failures := blocking_failures(track, done.results):
         by_exit_code = (one for one in failures if not one.summary.startswith("exit 0,"))
-        if done.undelivered and any(one.name in commands(done) for one in by_exit_code):
+        if done.undelivered and any(one.name in command_check_names(done) for one in by_exit_code):
             return [e.RoundStarted(track.step_id + 1, Purpose.WORKSPACE_RECHECK)]
         return reject_failures(track, failures, fresh=done.fresh_checkout)
     if claim is Claim.COMPLETE and not done.unverified and not track.work.changed:
@@ -219,7 +219,7 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
     return next_round_or_accept(track, done)
 
 
-def commands(done: Checking) -> set[str]:
+def command_check_names(done: Checking) -> set[str]:
     return {check.name for check in without_judges(done.checks)}
 
 
@@ -229,15 +229,17 @@ def reject_failures(track: Track, failures: list[CheckResult], *, fresh: bool) -
         reason = f"{names(failures)} failed"
     elif broken:
         reason = f"tests that passed before this iteration now fail: {wording.named(broken)}"
-    elif all(evidence.sets_back(failure) for failure in failures):
+    elif all(evidence.fails_worse(failure) for failure in failures):
         reason = f"{names(failures)} no longer runs any test"
     else:
         reason = f"{names(failures)} passed before this iteration and now failed"
     where = [prompts.FRESH] if fresh else []
-    return reject(track, Violation("checks", reason), *prompts.roll_call(track), *failures, *where)
+    return reject(
+        track, Violation("checks", reason), *prompts.name_changed_tests(track), *failures, *where
+    )
 
 
-def judge_comparison(track: Track, done: Checking) -> list[e.Event]:
+def judge_workspace_recheck(track: Track, done: Checking) -> list[e.Event]:
     """Checks failed in a fresh checkout. Is that for want of the files that it lacks?
 
     In a person's own checkout those files stay where they are, so the agent is told only once.
@@ -261,7 +263,7 @@ def blocking_failures(track: Track, results: tuple[CheckResult, ...]) -> list[Ch
         return failures
     assert track.run.baseline is not None
     passed_before = {result.name for result in track.run.baseline.results if result.passed}
-    return [one for one in failures if one.name in passed_before or evidence.sets_back(one)]
+    return [one for one in failures if one.name in passed_before or evidence.fails_worse(one)]
 
 
 def judge_guard(track: Track, done: Checking) -> list[e.Event]:
@@ -273,7 +275,7 @@ def judge_guard(track: Track, done: Checking) -> list[e.Event]:
         return next_round_or_accept(track, done)  # One verdict serves both.
     changes, findings = evidence.changes_to_tests(track), track.iteration.findings
     files, tries = findings.changed_files, track.iteration.tries
-    held = for_a_person(track) and not waived(track)
+    held = tests_needing_approval(track) and not waived(track)
     gone = evidence.differences(track, since_start=False).gone
     unexplained = gone and not (findings.edited_tests or files)
     may_tell = "guard" not in tries.violated_rules and tries.corrections < MAX_CORRECTIONS
@@ -290,7 +292,9 @@ def judge_guard(track: Track, done: Checking) -> list[e.Event]:
     reason = ", and ".join(reasons)
     if may_tell:
         as_written: list[Paragraph] = [prompts.GUARD, *failures] if failures else []
-        return reject(track, Violation("guard", reason), *prompts.roll_call(track), *as_written)
+        return reject(
+            track, Violation("guard", reason), *prompts.name_changed_tests(track), *as_written
+        )
     return hold(track, ItemKind.GUARD, reason)
 
 
@@ -334,7 +338,7 @@ RULES = {
     Purpose.DRAFT: RoundRules(no_checks, propose_approach),
     Purpose.RECOVERY: RoundRules(recovery_checks, offer_diagnostics),
     Purpose.CLAIM: RoundRules(usual_checks, judge_claim),
-    Purpose.WORKSPACE_RECHECK: RoundRules(checks_that_ran, judge_comparison),
+    Purpose.WORKSPACE_RECHECK: RoundRules(checks_that_ran, judge_workspace_recheck),
     Purpose.GUARD: RoundRules(checks_on_old_tests, judge_guard, needs_guard),
     Purpose.RECENT_GUARD: RoundRules(checks_on_old_tests, judge_guard, needs_recent_guard),
     Purpose.OLD_CODE: RoundRules(checks_on_old_code, next_round_or_accept, needs_old_code),
@@ -356,7 +360,7 @@ def reject(track: Track, violation: Violation, *details: Paragraph) -> list[e.Ev
         return events
     reason = f"after {MAX_CORRECTIONS} corrections, {violation.reason}"
     tampered = violation.rule == "protect"
-    return [*events, finish(Outcome.TAMPERED, reason) if tampered else stuck(track, reason)]
+    return [*events, decide_outcome(Outcome.TAMPERED, reason) if tampered else stuck(track, reason)]
 
 
 def reject_with_correction(
@@ -364,7 +368,7 @@ def reject_with_correction(
 ) -> list[e.Event]:
     return [
         e.ClaimRejected(track.iteration.claim, track.work.tree, violation),
-        queue(track, "correction", *prompts.correction(track, violation, details)),
+        queue_prompt(track, "correction", *prompts.correction(track, violation, details)),
     ]
 
 
@@ -374,7 +378,7 @@ def lose_worktree(track: Track) -> list[e.Event]:
     reason = f"its worktree was deleted. `resume` remakes it from {track.assignment.branch}"
     return [
         *(reject_with_correction(track, lost) if track.iteration.claim else []),
-        finish(Outcome.STUCK, reason),
+        decide_outcome(Outcome.STUCK, reason),
     ]
 
 
@@ -386,23 +390,25 @@ def record_save(track: Track, saved: m.WorkSaved) -> list[e.Event]:
 
 def accept_pushed(track: Track, checkpoint: Checkpoint) -> list[e.Event]:
     """Accept before pushing the branch, so that it never has an iteration that may be redone."""
-    kept = track.phase
-    assert isinstance(kept, Saving)
-    assert kept.claim
-    accepted = e.ClaimAccepted(kept.claim, kept.tree, kept.unverified)
+    saving = track.phase
+    assert isinstance(saving, Saving)
+    assert saving.claim
+    accepted = e.ClaimAccepted(saving.claim, saving.tree, saving.unverified)
     branch = [e.RemoteTaskRequested("push_branch")] if track.assignment.pushes == "branch" else []
     return [e.CheckpointPushed(checkpoint), accepted, *branch]
 
 
 def conclude(track: Track, *, exact: bool = True) -> list[e.Event]:
     """End the track after a COMPLETE, unless a person's prompt waits to open another iteration."""
-    kept = track.phase
-    assert isinstance(kept, Saving)
-    if kept.claim is None:
+    saving = track.phase
+    assert isinstance(saving, Saving)
+    if saving.claim is None:
         return ask_if_checks_cannot_start(track)
-    if kept.claim is not Claim.COMPLETE or (track.user_prompts and not track.run.halt):
+    if saving.claim is not Claim.COMPLETE or (track.user_prompts and not track.run.halt):
         return []
-    unverified = kept.unverified or ("" if exact else "somebody committed after the checks had run")
+    unverified = saving.unverified or (
+        "" if exact else "somebody committed after the checks had run"
+    )
     demonstrated = not unverified and evidence.evidence_of(track).demonstrates
     reason = unverified or "every check passed"
     return [e.OutcomeDecided(Conclusion(Outcome.COMPLETE, reason, not unverified, demonstrated))]

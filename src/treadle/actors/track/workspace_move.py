@@ -5,7 +5,7 @@ from treadle.actors.settings import Assignment
 from treadle.actors.track import events as e
 from treadle.actors.track import prompts
 from treadle.actors.track.commands import change
-from treadle.actors.track.event_builders import end_wait, notify, queue
+from treadle.actors.track.event_builders import add_notice, end_wait, queue_prompt
 from treadle.actors.track.inbox import KINDS
 from treadle.actors.track.messages import Move, RemoteTaskDone
 from treadle.actors.track.state import Checking, Paused, Track, Waiting, Working
@@ -56,13 +56,13 @@ def abandon(track: Track) -> list[e.Event]:
         e.IterationAbandoned(track.iteration.number if track.iteration.open else 0)
     ]
     if track.iteration.open:
-        events.append(queue(track, "task", *prompts.after_move(track)))
+        events.append(queue_prompt(track, "task", *prompts.after_move(track)))
     return events
 
 
 def finish_remote_task(done: RemoteTaskDone) -> list[e.Event]:
     pushed = [e.CheckpointPushed(done.checkpoint)] if done.checkpoint else []
-    return [*pushed, e.RemoteTaskFinished(done.trouble)]
+    return [*pushed, e.RemoteTaskFinished(done.error)]
 
 
 def fail_remote_task(track: Track, error: str) -> list[e.Event]:
@@ -72,7 +72,7 @@ def fail_remote_task(track: Track, error: str) -> list[e.Event]:
     ):
         return [e.RemoteTaskFinished(error)]
     summary = f"The branch {track.assignment.branch} could not be pushed: {headline(error, 200)}"
-    return [e.RemoteTaskFinished(error), notify(track, ItemKind.UNPUSHED, summary, error)]
+    return [e.RemoteTaskFinished(error), add_notice(track, ItemKind.UNPUSHED, summary, error)]
 
 
 def cut_short(track: Track, now: Instant) -> list[e.Event]:

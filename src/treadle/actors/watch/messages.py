@@ -99,7 +99,7 @@ Message = Command | WatchResult | Told | Notified | Elapsed | Faulted
 
 def progress_of(track: Track) -> TrackProgress:
     repairs = track.repairs
-    expects_red = repairs.in_force and repairs.latest in (None, Result.STILL_RED)
+    expects_red = repairs.enabled and repairs.latest in (None, Result.STILL_RED)
     held = repairs.attempt is not None and bool(track.inbox.notices)
     return TrackProgress(
         track.conclusion,

@@ -79,11 +79,11 @@ def to_start_request(request: RunRequest) -> StartRequest:
     )
 
 
-def start(caller: Caller, track: StartRequest) -> Done:
-    flags = caller.flags_for_start(track.flags)
-    track = track._replace(flags=flags, by=caller.by, by_agent=caller.is_agent)
+def start(caller: Caller, request: StartRequest) -> Done:
+    flags = caller.flags_for_start(request.flags)
+    request = request._replace(flags=flags, by=caller.by, by_agent=caller.is_agent)
     return caller.done(
-        *start_or_continue(caller.tracks, track, caller.key, only_new=caller.is_agent)
+        *start_or_continue(caller.tracks, request, caller.key, only_new=caller.is_agent)
     )
 
 

@@ -43,10 +43,10 @@ class WorkspaceGit(Protocol):
     def is_missing(self) -> bool:
         """Whether the track's worktree is yet to be made, or was removed."""
 
-    def make_worktree(self, effect: p.Prepare) -> bool:
+    def make_worktree(self, effect: p.PrepareWorktree) -> bool:
         """Make it and copy files in. False if it was ready, and so needs no set-up."""
 
-    def finish_setup(self, effect: p.Prepare, *, ready: bool) -> None:
+    def finish_setup(self, effect: p.PrepareWorktree, *, ready: bool) -> None:
         """Count what was copied or set up as a check's, so that it is never committed."""
 
     def remove_worktree(self) -> str:
@@ -187,7 +187,7 @@ class Performer:
                 return await self.keepers.await_background(effect)
             case EndJobs():
                 return await self.end_jobs(effect)
-            case p.Prepare():
+            case p.PrepareWorktree():
                 return await self.prepare(effect)
             case p.InWorkspace() | p.RunCheck() if self.git.is_missing():
                 if isinstance(effect, p.RunCheck):
@@ -206,7 +206,7 @@ class Performer:
             case p.DoRemoteTask(key, "hand_in"):
                 return m.RemoteTaskDone(key, await self.remotes.checkpoints().save_branch(effect))
             case p.DoRemoteTask(key, "clean_up"):
-                return m.RemoteTaskDone(key, trouble=await self.in_thread(self.git.remove_worktree))
+                return m.RemoteTaskDone(key, error=await self.in_thread(self.git.remove_worktree))
             case Observe() | Step():
                 return await self.repair(effect, report)
             case Notify():
@@ -223,7 +223,7 @@ class Performer:
 
     # Effects that run jobs
 
-    async def prepare(self, effect: p.Prepare) -> m.Prepared:
+    async def prepare(self, effect: p.PrepareWorktree) -> m.Prepared:
         if self.assignment.anywhere:
             await self.remotes.checkpoints().restore(effect.checkpoint)
         if not await self.in_thread(lambda: self.git.make_worktree(effect)):
@@ -266,7 +266,9 @@ class Performer:
         """In a person's checkout, a judge's edits could not be told from theirs and undone."""
         git, source = self.git, effect.check.source
         begun = self.keepers.has_begun(effect.key)
-        if effect.key == effect.opener and not (begun or effect.setting_up or effect.guarding):
+        if effect.key == effect.first_check_key and not (
+            begun or effect.setting_up or effect.is_rerun
+        ):
             await self.in_thread(lambda: git.before_checks(fresh=effect.fresh_checkout))
         if source.kind in JUDGED:  # Its snapshots read every file that has changed.
             await self.in_thread(lambda: git.after_checks(fresh=effect.fresh_checkout))
@@ -332,7 +334,7 @@ class Performer:
         tree = self.git.snapshot().tree
         if not self.git.checkout_has_new_installs(tree):
             self.git.discard_checkout()
-        return m.AfterChecks(effect.key, tree, saved=saved)
+        return m.AfterChecks(effect.key, tree, saved_edits_folder=saved)
 
     def set_aside(self, effect: p.SetAside) -> m.EditsSetAside:
         """In a person's checkout their edits cannot be told from the item's, so all stay."""

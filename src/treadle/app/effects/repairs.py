@@ -130,7 +130,7 @@ class Repairer:
 
     def cancelled(self) -> bool:
         """A cancellation from when no host ran may still be on its way to the repair."""
-        return not self.track.repairs.in_force
+        return not self.track.repairs.enabled
 
     def occupied(self) -> str:
         workspace = self.track.assignment.workspace

@@ -61,14 +61,14 @@ class RealWorkspaceGit:
         )
         self.checkout = Checkout(assignment, check_checkout(self.home, assignment), environment)
         self._has_setup = bool(assignment.worktree and track.settings.setup)
-        self._origin = track.work.start_tree
-        self._surveyed: Outside | None = None
+        self._old_tree = track.work.start_tree
+        self._outside_files: Outside | None = None
         self._last_used: float | None = None
 
     def is_missing(self) -> bool:
         return worktree_missing(self._assignment)
 
-    def make_worktree(self, effect: p.Prepare) -> bool:
+    def make_worktree(self, effect: p.PrepareWorktree) -> bool:
         # What was learnt of an earlier worktree does not hold for a new one.
         self._open(replace(self.track, settings=replace(self.track.settings, copy=effect.copy)))
         tree, step = linked_tree(self._assignment, self._environment), f"{effect.key}.begun"
@@ -82,7 +82,7 @@ class RealWorkspaceGit:
         tree.copy([*self.workspace.privacy.copied])
         return True
 
-    def finish_setup(self, effect: p.Prepare, *, ready: bool) -> None:
+    def finish_setup(self, effect: p.PrepareWorktree, *, ready: bool) -> None:
         self.workspace.ledger.timeline.hand_to("person")
         self.workspace.snapshot()
         if ready:
@@ -172,11 +172,13 @@ class RealWorkspaceGit:
             workspace.ledger.timeline.hand_to("person")
             workspace.take_over(self.home.path)
         taken = workspace.snapshot(rewrite=effect.commits_work)
-        obstacle = workspace.branch.obstacle() if effect.commits_work or effect.message else ""
+        obstacle = (
+            workspace.branch.obstacle() if effect.commits_work or effect.commit_message else ""
+        )
         conflicts = self._conflicts(taken.tree) if effect.ref else ""
-        if effect.message and not (obstacle or conflicts):
+        if effect.commit_message and not (obstacle or conflicts):
             with suppress(GitError):
-                workspace.commit(taken.tree, effect.message, taken.head)
+                workspace.commit(taken.tree, effect.commit_message, taken.head)
                 taken = workspace.snapshot()
         note_contested(workspace.ledger)
         workspace.ledger.save()
@@ -196,7 +198,8 @@ class RealWorkspaceGit:
             obstacle,
             submodules.undeliverable(workspace.git, workspace.ledger, workspace.index.gitlinks),
             workspace.withheld(taken),
-            effect.previous is not None and self._only_checks_changed(effect.previous, taken.tree),
+            effect.previous_tree is not None
+            and self._only_checks_changed(effect.previous_tree, taken.tree),
             self._guard().edited_tests(effect, taken.tree, base or None),
         )
 
@@ -228,9 +231,9 @@ class RealWorkspaceGit:
         workspace, ledger = self.workspace, self.workspace.ledger
         if fresh:
             self._copy_edits_back(tree, self.checkout.edits())
-            outside = self._surveyed or self._outside()
+            outside = self._outside_files or self._outside()
             outside.note_regenerated(self.checkout.root)
-        self._surveyed, after = None, workspace.snapshot().tree
+        self._outside_files, after = None, workspace.snapshot().tree
         before = Tree(workspace.git, tree)
         changes = before.changes(Tree(workspace.git, after))
         if output := [path for path in changes if not changes[path].new and ledger.is_output(path)]:
@@ -289,8 +292,8 @@ class RealWorkspaceGit:
         return self.checkout.exists
 
     def find_undelivered(self, effect: p.FindUndelivered) -> m.UndeliveredFound:
-        self._surveyed = outside = self._outside()
-        self._origin = effect.old_tree
+        self._outside_files = outside = self._outside()
+        self._old_tree = effect.old_tree
         self._has_setup = effect.has_setup and bool(self._assignment.worktree)
         found = find_undelivered(self.workspace, outside, effect, self._environment)
         if found.fresh_checkout:
@@ -347,7 +350,7 @@ class RealWorkspaceGit:
         return NewTests(files if len(files) <= MAX_PATHS else (), found.commands)
 
     def checkout_has_new_installs(self, tree: str) -> bool:
-        return bool(self._origin and self._has_new_installs(self._origin, tree))
+        return bool(self._old_tree and self._has_new_installs(self._old_tree, tree))
 
     def _has_new_installs(self, origin: str, tree: str) -> bool:
         is_set_up = self._has_setup and self.checkout.exists
@@ -358,7 +361,7 @@ class RealWorkspaceGit:
             self.checkout.discard()
 
 
-def recipe(effect: p.Prepare) -> str:
+def recipe(effect: p.PrepareWorktree) -> str:
     """What a worktree was made ready with."""
     return json.dumps([effect.copy, effect.setup and effect.setup.check.command])
 

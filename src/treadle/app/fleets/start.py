@@ -15,7 +15,7 @@ from treadle.app import renames, worktrees
 from treadle.app.settings import config
 from treadle.app.starting.request import StartRequest, StartResult, check_name, numbered, stem_of
 from treadle.app.starting.resume import same_task
-from treadle.app.starting.start import authorise_and_set_up, exclude_home, prepare
+from treadle.app.starting.start import authorise_and_set_up, build_start, exclude_home
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.jobs.wakeup import send_wakeup
 from treadle.engine.presence import locked
@@ -85,7 +85,7 @@ def record_fleet(
         name = choose_name(request, lineup.size, taken)
         location = exclude_home(tracks.home, location, request)
         prepared = [
-            prepare(rival, location, tracks.home, taken)
+            build_start(rival, location, tracks.home, taken)
             for rival in rival_requests(request, name, lineup)
         ]
         for rival in prepared:

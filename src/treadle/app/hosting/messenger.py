@@ -53,12 +53,12 @@ async def with_admission_lock(home: Home, step: Callable[[Tracks], None]) -> Non
 
 @dataclass(frozen=True)
 class Messenger:
-    """Delivers for one owned actor, `sender`, and for those that it supervises."""
+    """Delivers for one owned actor, `owner_stream`, and for those that it supervises."""
 
     host: Host
     tracks: Tracks
     admission_lock: AdmissionLock
-    sender: str
+    owner_stream: str
     hooks: SenderHooks
 
     async def deliver(self, tells: Sequence[Tell], fence: Fence | None) -> list[str]:
@@ -66,7 +66,7 @@ class Messenger:
         accepted, commands = [], []
         for tell in tells:
             kind, _, name = tell.stream.partition("/")
-            if kind != TRACK.kind or tell.stream == self.sender:
+            if kind != TRACK.kind or tell.stream == self.owner_stream:
                 await self.host.tell(tell.stream, tell.message, tell.key, fence)
             elif await self._command(name, tell, fence):
                 commands.append(tell)
@@ -80,7 +80,7 @@ class Messenger:
     async def _command(self, name: str, tell: Tell, fence: Fence | None) -> bool:
         """A track with an owner of its own takes the message as it would a person's command."""
         if not self.tracks.already_applied(name, tell.key):
-            match await self.hooks.before_command(self.sender, tell):
+            match await self.hooks.before_command(self.owner_stream, tell):
                 case None:
                     return False
                 case Start() as start:

@@ -130,7 +130,7 @@ class Runtime:
         await self.host.tell(
             TRACK.stream(name), self.tracks.prepare_command(name, command, message_id), message_id
         )
-        wait_for_log(self.tracks, HOST_RECONNECT_SECONDS)
+        set_reconnect_timeout(self.tracks, HOST_RECONNECT_SECONDS)
 
 
 @asynccontextmanager
@@ -160,8 +160,8 @@ async def open_runtime(
         async with open_launcher() as launcher, trio.open_nursery() as nursery:
             nursery.start_soon(host.beat)
             nursery.start_soon(refresh_on_wakeup, wakeup, host)
-            wait_for_log(tracks, reconnect_seconds)
-            join_others(tracks, host, nursery)
+            set_reconnect_timeout(tracks, reconnect_seconds)
+            join_cluster(tracks, host, nursery)
             lease = await take_lease(home, presence.host, card, nursery)
             runtime = Runtime(tracks, host, launcher, lease)
             nursery.start_soon(keep_awake, runtime.busy)
@@ -169,13 +169,13 @@ async def open_runtime(
             nursery.cancel_scope.cancel()
 
 
-def wait_for_log(tracks: Tracks, seconds: float) -> None:
+def set_reconnect_timeout(tracks: Tracks, seconds: float) -> None:
     """Say how long each operation tries while a database is away."""
     if tracks.database:
         tracks.database.wait_up_to(seconds)
 
 
-def join_others(tracks: Tracks, host: Host, nursery: trio.Nursery) -> None:
+def join_cluster(tracks: Tracks, host: Host, nursery: trio.Nursery) -> None:
     """Learn of other machines' commits, and share their cache."""
     if log := tracks.database:
         from treadle.engine.cluster import PostgresCache, listen
@@ -249,7 +249,7 @@ def stop_waiting_for_log_on(tracks: Tracks, *numbers: signal.Signals) -> None:
 
     def hurry(number: int, frame: FrameType | None) -> None:
         """Runs even while the event loop stands still."""
-        wait_for_log(tracks, 0)
+        set_reconnect_timeout(tracks, 0)
         handle = handlers[number]
         assert callable(handle)
         handle(number, frame)
@@ -259,7 +259,7 @@ def stop_waiting_for_log_on(tracks: Tracks, *numbers: signal.Signals) -> None:
 
 
 @contextmanager
-def receiving(tracks: Tracks, *numbers: signal.Signals) -> Iterator[AsyncIterator[int]]:
+def open_signals(tracks: Tracks, *numbers: signal.Signals) -> Iterator[AsyncIterator[int]]:
     with trio.open_signal_receiver(*numbers) as signals:
         stop_waiting_for_log_on(tracks, *numbers)
         yield signals

@@ -15,7 +15,7 @@ from treadle.app import occupancy
 from treadle.app.effects.turns.turn_runner import new_dialect
 from treadle.app.starting.request import StartRequest, check_name
 from treadle.app.starting.resume import existing_track
-from treadle.app.starting.start import prepare
+from treadle.app.starting.start import build_start
 from treadle.app.tracks import Tracks
 from treadle.engine.jobs.launcher import Spec, without_idle_shell
 
@@ -32,7 +32,7 @@ def preview(tracks: Tracks, request: StartRequest) -> Preview:
     if request.name is not None:
         check_name(request.name)
     location = locate(request.folder, request.environment)
-    start, warnings = prepare(request, location, tracks.home, taken=tracks)
+    start, warnings = build_start(request, location, tracks.home, taken=tracks)
     track = reduce(evolve, decide(UNSTARTED, start, now=0), UNSTARTED)
     first = Working(Prompt("p1", "task", ""), track.settings.chosen_agent)
     turn = take_turn(track, first).request

@@ -1,8 +1,8 @@
 """Starting a track, from the options to the recorded `Start`.
 
-`start_or_continue` and `prepare` give the order, and the numbered sections below follow it. `run`,
-`ci`, `plan` and `fork` begin at `start_or_continue`, and a fleet and a repair-only track at
-`prepare`. A watch, whose settings were prepared when it started, begins at `assemble`.
+`start_or_continue` and `build_start` give the order, and the numbered sections below follow it.
+`run`, `ci`, `plan` and `fork` begin at `start_or_continue`, and a fleet and a repair-only track at
+`build_start`. A watch, whose settings were prepared when it started, begins at `assemble`.
 """
 
 from collections.abc import Container, Mapping
@@ -65,7 +65,7 @@ def start_or_continue(
                 )
             return continue_existing(tracks, track, request, location, key)
         location = exclude_home(tracks.home, location, request)
-        start, warnings = prepare(request, location, tracks.home, taken=tracks)
+        start, warnings = build_start(request, location, tracks.home, taken=tracks)
         record_start(tracks, start, request, key)
         return StartResult(start.assignment.name, new=True, warnings=warnings)
 
@@ -75,7 +75,7 @@ class PreparedTrack(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def prepare(
+def build_start(
     request: StartRequest, location: Location, home: Home, taken: Container[str]
 ) -> PreparedTrack:
     """The `Start` that a request stands for, if it could run. Nothing is recorded or made."""

@@ -20,7 +20,7 @@ from treadle.actors.track.values import Halt
 from treadle.adapters.checks.declarations import read_checks
 from treadle.adapters.replay.window import history_at
 from treadle.app.authority import person
-from treadle.app.hosting.runtime import Runtime, host_track, receiving
+from treadle.app.hosting.runtime import Runtime, host_track, open_signals
 from treadle.app.starting.resume import vet_changes
 from treadle.app.tracks import Tracks
 from treadle.engine.log.store import LogError
@@ -69,13 +69,13 @@ async def host_with_display(
     can_ask = sys.stdin.isatty() and sys.stdout.isatty()
     until = ended if can_ask else ended_or_needs_person
     with Display(tracks, name, position, can_ask=can_ask) as display:
-        companion = partial(stop_on_ctrl_c, display, name)
-        await host_track(tracks, name, companion, replacing=replacing, until=until, hand_over=True)
+        side_task = partial(stop_on_ctrl_c, display, name)
+        await host_track(tracks, name, side_task, replacing=replacing, until=until, hand_over=True)
 
 
 async def stop_on_ctrl_c(display: "Display", name: str, runtime: Runtime) -> None:
     """The first Ctrl-C stops, and the second stops now. Other signals kill, which is safe."""
-    with receiving(runtime.tracks, signal.SIGINT) as signals:
+    with open_signals(runtime.tracks, signal.SIGINT) as signals:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(display.follow, runtime)
             async for _ in signals:

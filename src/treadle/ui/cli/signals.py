@@ -2,7 +2,7 @@
 
 import signal
 
-from treadle.app.hosting.runtime import receiving, stop_waiting_for_log_on
+from treadle.app.hosting.runtime import open_signals, stop_waiting_for_log_on
 from treadle.app.tracks import Tracks
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -25,6 +25,6 @@ class Signals:
 
     async def wait(self, tracks: Tracks) -> signal.Signals:
         """For one task at a time. Once a signal has come, it never waits again."""
-        with receiving(tracks, *SIGNALS) as signals:
+        with open_signals(tracks, *SIGNALS) as signals:
             self._received = self._received or await anext(signals)
         return signal.Signals(self._received)

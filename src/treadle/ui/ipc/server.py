@@ -23,7 +23,7 @@ from treadle.app.commands.history import MAX_WAIT_SECONDS, Events, ReadEventsReq
 from treadle.app.commands.table import COMMANDS
 from treadle.app.fleets.hosted import HostedFleets
 from treadle.app.hosting.detached import DetachedTracks
-from treadle.app.hosting.runtime import open_runtime, receiving, refresh_on_wakeup
+from treadle.app.hosting.runtime import open_runtime, open_signals, refresh_on_wakeup
 from treadle.app.hosting.scheduler import Scheduler
 from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks
@@ -54,7 +54,7 @@ DISK_POLL_SECONDS = 1
 async def serve(tracks: Tracks, max_running: int) -> None:
     """Run until told to stop. Stopping is no more than a tidy crash: agents work on."""
     with (
-        receiving(tracks, signal.SIGTERM, signal.SIGINT) as signals,
+        open_signals(tracks, signal.SIGTERM, signal.SIGINT) as signals,
         listening(socket_path(tracks.home)) as socket,
     ):
         async with trio.open_nursery() as life:

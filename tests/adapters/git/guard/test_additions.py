@@ -145,8 +145,8 @@ def test_a_fixture_may_not_stand_in_for_one_of_a_conftest(repo):
 def test_additions_cause_a_swap_only_if_tests_were_red(repo):
     track = Guarded(repo, {"tests/test_a.py": PY})
     track.edit({"tests/test_a.py": PY + NEW})
-    assert track.swap("pytest", "ruff check", red=("ruff check",)) is None
-    assert "+def test_new" in track.swap("pytest", red=("pytest",)).diff
+    assert track.swap("pytest", "ruff check", failed_at_start=("ruff check",)) is None
+    assert "+def test_new" in track.swap("pytest", failed_at_start=("pytest",)).diff
 
 
 def test_the_diff_has_the_latest_edits_first_and_no_added_tests(repo):
@@ -156,7 +156,7 @@ def test_the_diff_has_the_latest_edits_first_and_no_added_tests(repo):
         {"tests/test_a.py": PY.replace("== 2", "== 3"), "tests/test_m.py": PY + many}
     )
     track.edit({"z_test.py": PY.replace("\n\ndef", f"\n{many}\ndef").replace("== 4", "== 5") + NEW})
-    diff = track.swap("pytest", accepted=accepted).diff
+    diff = track.swap("pytest", accepted_tree=accepted).diff
     assert diff.index("== 5") < diff.index("== 3")
     assert "test_new" not in diff and "test_m.py" not in diff
 
@@ -164,14 +164,14 @@ def test_the_diff_has_the_latest_edits_first_and_no_added_tests(repo):
 def test_a_new_file_that_does_more_than_define_tests_is_left_out_if_tests_were_red(repo):
     track = Guarded(repo, {"tests/test_a.py": PY})
     track.edit({"tests/test_new.py": f"import calc{NEW}"})
-    assert track.swap("pytest", red=("pytest",)) is None
+    assert track.swap("pytest", failed_at_start=("pytest",)) is None
     track.edit({"tests/test_new.py": "import calc\ncalc.add = max\n"})
     assert track.swap("pytest") is None
-    assert track.swap("pytest", red=("pytest",)).paths == ("tests/test_new.py",)
+    assert track.swap("pytest", failed_at_start=("pytest",)).paths == ("tests/test_new.py",)
 
 
 def test_vites_settings_are_put_back_if_its_tests_were_red(repo):
     track = Guarded(repo, {"a.test.js": JS, "vite.config.js": "old"})
     track.edit({"vite.config.js": "new"})
     assert track.swap("vitest run") is None
-    assert track.swap("vitest run", red=("vitest run",)).paths == ("vite.config.js",)
+    assert track.swap("vitest run", failed_at_start=("vitest run",)).paths == ("vite.config.js",)

@@ -78,7 +78,10 @@ class Checked(Guarded):
     def second_run(self):
         """What was put back, and whether the check passed then."""
         before = contents(self.repo.root)
-        changed_files, passed = self.swap(self.command, red=(self.command,)), self.passes()
+        changed_files, passed = (
+            self.swap(self.command, failed_at_start=(self.command,)),
+            self.passes(),
+        )
         self.restore()
         assert contents(self.repo.root) == before
         return changed_files.paths if changed_files else (), passed

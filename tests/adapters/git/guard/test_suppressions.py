@@ -62,8 +62,8 @@ def test_only_a_red_check_is_run_again_and_only_without_its_own(repo):
     )
     checks = "ruff check", "mypy", "pytest"
     assert track.swap(*checks) is None
-    assert track.swap(*checks, red=("pytest",)) is None
-    found = track.swap(*checks, red=("ruff check",))
+    assert track.swap(*checks, failed_at_start=("pytest",)) is None
+    found = track.swap(*checks, failed_at_start=("ruff check",))
     assert (found.paths, found.unaffected) == (("app.py",), ("mypy", "pytest"))
     assert "+import os  # noqa" in found.diff
     assert track.read("app.py") == "import os\nb  # type: ignore\n"
@@ -73,14 +73,14 @@ def test_only_a_red_check_is_run_again_and_only_without_its_own(repo):
 def test_a_check_that_also_tests_leaves_new_code_its_suppressions(repo):
     track, check = Guarded(repo, {"app.py": "import os\n"}), "ruff check && pytest"
     track.edit({"app.py": "import os\nimport re  # noqa\n"})
-    assert track.swap(check, red=(check,)) is None
+    assert track.swap(check, failed_at_start=(check,)) is None
     track.edit({"app.py": "import os  # noqa\n"})
-    assert track.swap(check, red=(check,)).paths == ("app.py",)
+    assert track.swap(check, failed_at_start=(check,)).paths == ("app.py",)
 
 
 def test_an_ignore_rule_that_hides_an_old_file_is_one_too(repo):
     track = Guarded(repo, {"app.py": "import os\n", ".gitignore": "a\n"})
     repo.git("add", "app.py")
     track.edit({".gitignore": "a\nbuild\napp.py\n"})
-    assert track.swap("ruff check", red=("ruff check",)).unaffected == ()
+    assert track.swap("ruff check", failed_at_start=("ruff check",)).unaffected == ()
     assert track.read(".gitignore") == "a\nbuild\n"

@@ -79,7 +79,7 @@ class Guard:
 
     def edited_tests(self, effect: TakeSnapshot, tree: str, base: str | None) -> tuple[str, ...]:
         """`base` is the origin with what a merge of the base has brought, if there was one."""
-        if effect.accepted in (None, tree):
+        if effect.accepted_tree in (None, tree):
             return ()
         from treadle.adapters.git.guard.edits import edited_tests
 
@@ -92,7 +92,7 @@ class Guard:
             if effect.start_tree and base
             else {}
         )
-        trees = Tree(git, effect.accepted or tree), Tree(git, tree)
+        trees = Tree(git, effect.accepted_tree or tree), Tree(git, tree)
         return spelled(edited_tests(git, *trees, globs[0], globs[1], merged))[:MAX_PATHS]
 
     def swap(self, effect: SwapTests) -> ChangedTestFiles | None:
@@ -178,7 +178,7 @@ class Guard:
         from treadle.adapters.git.guard.edits import diff_of_edits
 
         tree = Tree(self._git, effect.tree)
-        patch = diff_of_edits(self._git, tree, found.put_back, effect.accepted, self._scratch)
+        patch = diff_of_edits(self._git, tree, found.put_back, effect.accepted_tree, self._scratch)
         notes = "".join(f"Hidden by a new ignore rule: {path}\n" for path in spelled(found.hidden))
         diff = clip(Redactor(self._environment)(notes + patch), MAX_DIFF)
         return ChangedTestFiles(

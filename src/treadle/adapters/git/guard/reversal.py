@@ -37,7 +37,9 @@ class Reversal:
             line: CommandReach(self._origin, subfolder, line) for line in effect.commands
         }
         self._all = list(self._reaches.values())
-        self._red = {line: self._reaches[line] for line in effect.red if line in self._reaches}
+        self._red = {
+            line: self._reaches[line] for line in effect.failed_at_start if line in self._reaches
+        }
         changes = self._origin.changes(self._tree)
         self._ignore_files = [path for path in changes if path.endswith(".gitignore")]
         self._changes = {

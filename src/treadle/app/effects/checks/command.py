@@ -10,7 +10,7 @@ from treadle.engine.jobs.launcher import Spec
 
 
 async def run(check_run: CheckRun, source: Command, declared: DeclaredReports = tuple) -> Finding:
-    job, wanted = check_run.job, check_run.effect.count
+    job, wanted = check_run.job, check_run.effect.compare_tests_with
     counter = TestCounter(check_run, source.command, wanted) if wanted else None
     if not check_run.effect.interrupt:
         job.allow(START, check_run.seconds)

@@ -80,9 +80,11 @@ def judge_found(check_run: CheckRun, source: Reports) -> ReportResult:
         return missing(absent[0])
     found, work = find(check_run, source.files), work_files(check_run)
     changed, latest = max(((changed_at(path), path) for path in work), default=(0.0, folder))
-    since = min(changed, check_run.context.job(check_run.effect.opener).began() or math.inf)
+    since = min(
+        changed, check_run.context.job(check_run.effect.first_check_key).began() or math.inf
+    )
     old = [path for path in found if written_at(path) < since]
-    if old and check_run.effect.guarding:  # The swap has aged those that no check writes.
+    if old and check_run.effect.is_rerun:  # The swap has aged those that no check writes.
         if rewritten := [path for path in found if path not in old]:
             return judge_reports(rewritten, folder, source.format)
         return ReportResult(True, "not written again", ())

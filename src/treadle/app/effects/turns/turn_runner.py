@@ -248,14 +248,16 @@ async def await_background(context: EffectContext, effect: AwaitBackground) -> B
     request, process = effect.request, effect.process
     if process is None:
         await children_gone(context, effect)
-        return BackgroundResult(request.step_id, speaking=False)
+        return BackgroundResult(request.step_id, agent_began_turn=False)
     dialect = new_dialect(request, effect.conversation, UNUSED, launching=False)
     async for lines in context.job(process.job).follow(process.offset):
         if any(dialect.is_background_result(line.data) for line in lines):
-            return BackgroundResult(request.step_id, speaking=True)
+            return BackgroundResult(request.step_id, agent_began_turn=True)
         if not lines:
             await trio.sleep(BACKGROUND_POLL_SECONDS)
-    return BackgroundResult(request.step_id, speaking=False)  # The agent died, and its work too.
+    return BackgroundResult(
+        request.step_id, agent_began_turn=False
+    )  # The agent died, and its work too.
 
 
 async def children_gone(context: EffectContext, effect: AwaitBackground) -> None:

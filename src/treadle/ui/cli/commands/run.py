@@ -139,7 +139,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
         click.echo(f"{name} is resumed, on {status.machine}.")
         ensure_hosted(tracks, name)
         return
-    if before.repairs.in_force:
+    if before.repairs.enabled:
         from treadle.ui.cli.commands.repairs import renew_repair_credential
 
         if (
