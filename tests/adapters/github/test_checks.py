@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.github import FakeJob
 from treadle.adapters.github import GitHubError
-from treadle.adapters.github.checks import read_ci, rerun
+from treadle.adapters.github.checks import read_ci, read_report, rerun
 
 TIMED_OUT = ("The job has exceeded the maximum execution time of 5m0s",)
 
@@ -75,7 +75,7 @@ async def test_a_deleted_branch_is_told_from_lost_access(github, repository):
     assert (await read_ci(repository, "gone")).tip is None
     github.deny("contents", leaving="read")
     with pytest.raises(GitHubError, match="may not push"):
-        await read_ci(repository, "main", push=True)
+        await read_report(repository, "main", push=True)
     github.revoke(404)
     with pytest.raises(GitHubError, match="cannot see it"):
         await read_ci(repository, "main")

@@ -90,7 +90,7 @@ def on_a_machine(database):
 
 async def latest(environment, policy):
     """What anyone has seen, however long ago, or else a new look."""
-    return await polling.Poller(await connect(environment, policy.github)).look(policy, 1)
+    return await polling.Poller(await connect(environment, policy.github)).read_ci(policy, 1)
 
 
 @pytest.mark.heavy
@@ -98,16 +98,14 @@ def test_a_look_serves_another_machine_only_with_the_same_credential(github, pol
     pushing = replace(policy, push=True)
     seen = on_a_machine(latest, github.environment, pushing)
     asked = len(github.requests)
-    assert seen.ci_status.tip and on_a_machine(latest, github.environment, pushing) == seen
+    assert seen.report.tip and on_a_machine(latest, github.environment, pushing) == seen
     assert len(github.requests) == asked
 
     app = github.install_app()
     github.deny("contents", leaving="read")
     reader = {"TREADLE_APP_ID": str(app.id), "TREADLE_APP_PRIVATE_KEY_FILE": str(app.key)}
     for given, trouble in ((reader, "may not push"), ({"GH_TOKEN": "another"}, "Bad credentials")):
-        assert (
-            trouble in on_a_machine(latest, github.environment | given, pushing).ci_status.trouble
-        )
+        assert trouble in on_a_machine(latest, github.environment | given, pushing).report.trouble
 
 
 @pytest.mark.heavy
@@ -117,8 +115,8 @@ def test_one_machines_trouble_is_its_own_but_its_rate_limit_is_not(github, polic
             await polling.current_status(github.environment, replace(policy, branch=branch))
 
     broken = github.environment | {"SSL_CERT_FILE": "/missing"}
-    assert "SSL_CERT_FILE" in on_a_machine(latest, broken, policy).ci_status.trouble
-    assert on_a_machine(latest, github.environment, policy).ci_status.tip
+    assert "SSL_CERT_FILE" in on_a_machine(latest, broken, policy).report.trouble
+    assert on_a_machine(latest, github.environment, policy).report.tip
 
     github.limit_rate("primary", seconds=600)
     before = len(github.requests)

@@ -22,6 +22,8 @@ of that commit, with the project's PATH. Set `github.actions.command` for anothe
     github.add_run(sha, FakeJob(...), workflow="Lint", event="pull_request")
     github.add_check(sha, "coverage", "failure", summary="...")     another app's
     github.set_status(sha, "jenkins", "error")                      a legacy status
+    github.protect("main", "test"); github.require_checks("main", "test")     by a ruleset
+    github.open_upstream_pull("fix")         then `add_run(..., repository=github.upstream)`
 
 Trouble. `on` is a regular expression, sought in "METHOD /path".
 

@@ -19,7 +19,7 @@ PERMISSIONS = {  # The first pattern that is found in a route names what it need
     "checks": "/check-runs",
     "statuses": "/status$",
     "actions": "/actions/",
-    "contents": "/git/|/branches/",
+    "contents": "/git/|(?<!/rules)/branches/",
     "issues": "/issues",
     "pull_requests": "/pulls|/graphql",
     "metadata": "",

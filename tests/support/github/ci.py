@@ -1,5 +1,6 @@
 """CI that a test can hold and script, with other apps' checks and legacy statuses."""
 
+import re
 from collections import deque
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from treadle.ui.demo.github.actions import (
     now,
 )
 from treadle.ui.demo.github.api import REPO, Api
-from treadle.ui.demo.github.shapes import DATES, resource
+from treadle.ui.demo.github.shapes import DATES, app_id, resource
 from treadle.ui.demo.github.web import HttpRefusal, HttpReply
 
 UNPAID = "The job was not started because recent account payments have failed."
@@ -72,10 +73,14 @@ class Ci(Api):
     def __init__(self, actions):
         super().__init__(actions)
         self.other_checks = {}
+        self.protection, self.rules = {}, {}
+        self.free_plan = False
+        self.upstream, self.upstream_pulls = None, []
 
     def routes(self):
         return super().routes() | {
             ("GET", REPO + "/branches/{branch}"): self.get_branch,
+            ("GET", REPO + "/rules/branches/{branch}"): self.get_rules,
             (
                 "GET",
                 REPO + "/actions/runs/{run_id}/attempts/{attempt_number}/jobs",
@@ -142,7 +147,71 @@ class Ci(Api):
                 **DATES | {"updated_at": now(), "avatar_url": None},
             }
 
+    def protect(self, branch, *contexts, app=None):
+        """Require checks by branch protection, perhaps from one app alone."""
+        checks = [{"context": name, "app_id": app and app_id(app)} for name in contexts]
+        required = {"enforcement_level": "everyone", "contexts": list(contexts), "checks": checks}
+        self.protection[branch] = {"enabled": True, "required_status_checks": required}
+
+    def add_rule(self, branch, kind, **parameters):
+        rule = {"type": kind, "ruleset_id": 1} | ({"parameters": parameters} if parameters else {})
+        self.rules.setdefault(branch, []).append(rule)
+
+    def require_checks(self, branch, *contexts, app=None):
+        """Require checks by a ruleset."""
+        source = {"integration_id": app_id(app)} if app else {}
+        self.add_rule(
+            branch,
+            "required_status_checks",
+            required_status_checks=[{"context": name} | source for name in contexts],
+            strict_required_status_checks_policy=False,
+        )
+
+    def open_upstream_pull(self, head, base="main", upstream="origin/shop"):
+        """Make this a fork. Upstream has the rules, and the runs with `repository=upstream`."""
+        self.upstream = upstream
+        self.upstream_pulls.append({"head": {"ref": head}, "base": {"ref": base}})
+
     # What a client asks
+
+    def serves(self, name):
+        return super().serves(name) or name == self.upstream
+
+    def asked_upstream(self, request):
+        """Upstream's name if the request is for it, and otherwise nothing."""
+        return self.upstream if f"/repos/{self.upstream}/" in request.path else ""
+
+    def dispatch(self, request):
+        asked = self.asked_upstream(request)
+        if asked and request.path.endswith("/pulls"):
+            head = request.query["head"]
+            owner = self.shapes.owner
+            found = [p for p in self.upstream_pulls if f"{owner}:{p['head']['ref']}" == head]
+            return self.page(request, found)
+        reply = super().dispatch(request)
+        if number := re.search(r"/(actions/runs|actions/jobs|check-runs)/(\d+)", request.path):
+            is_run = number[1] == "actions/runs"
+            run = self.find_run(number[2]) if is_run else self.find_job(number[2])[0]
+            if run.repository != asked:
+                raise HttpRefusal
+        return reply
+
+    def get_repository(self, request):
+        reply = super().get_repository(request)
+        if self.upstream:
+            parent = self.shapes.repository() | {"full_name": self.upstream}
+            reply.body |= {"fork": True, "parent": parent, "source": parent}
+        return reply
+
+    def runs_at(self, request):
+        runs = super().runs_at(request)
+        return [run for run in runs if run.repository == self.asked_upstream(request)]
+
+    def get_rules(self, request, branch):
+        if self.free_plan:
+            raise HttpRefusal(403, "Upgrade to GitHub Pro or make this repository public.")
+        ruled = not self.upstream or self.asked_upstream(request)
+        return self.page(request, self.rules.get(branch, []) if ruled else [])
 
     def other_check(self, suite, job, app, output):
         check = self.shapes.check_run(suite, job, app)
@@ -177,8 +246,8 @@ class Ci(Api):
                 "name": branch,
                 "commit": commit | {"commit": nobody | inner},
                 "_links": {"self": url, "html": url},
-                "protected": False,
-                "protection": {"enabled": False},
+                "protected": branch in self.protection,
+                "protection": self.protection.get(branch, {"enabled": False}),
                 "protection_url": f"{self.shapes.api}/branches/{branch}/protection",
             }
         )

@@ -58,8 +58,10 @@ def furnish(project, github):
     github.add_check(run.sha, "coverage", "failure", summary="Fell by 2%")
     github.add_check(run.sha, "scan", None)
     github.set_status(run.sha, "jenkins", "error")
+    github.protect("fix", "test", app="github-actions")
+    github.require_checks("fix", "coverage", app="codecov")
     github.hold()
-    github.add_run(run.sha, conclusion=None)
+    github.add_run(run.sha, conclusion=None, base="main")
 
     pull = github.open_pull("fix", fork="stranger", draft=True)
     github.review(pull, "CHANGES_REQUESTED", "No.", inline=[("ci.sh", 1, "Why?")])

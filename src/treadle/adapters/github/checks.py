@@ -1,17 +1,35 @@
 """What CI says of a branch. Actions is read through its runs, which every kind of token can see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import PurePosixPath
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from treadle.actors.ci import CiCheck, CiStatus
+from treadle.actors.ci import (
+    CANCELLED,
+    FAILING,
+    TIMED_OUT,
+    CiCheck,
+    CiReport,
+    CiState,
+    CiStatus,
+    ReportedCheck,
+    ReportedRun,
+    assess,
+)
 from treadle.adapters.github import GitHubError, RequestRefused
 from treadle.adapters.github.client import RETRY_SECONDS
 from treadle.adapters.github.repositories import GitHubRepository
+from treadle.adapters.github.requirements import (
+    Destination,
+    Named,
+    PullEnds,
+    destination_of,
+    requirements_of,
+)
 from treadle.engine.failures import retry
 from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
@@ -33,6 +51,8 @@ class WorkflowRun(CiResult):
     head_branch: str | None = None
     run_attempt: int = 1
     html_url: str = ""
+    head_repository: Named | None = None
+    pull_requests: list[PullEnds] | None = None
 
 
 class JobStep(CiResult):
@@ -49,6 +69,7 @@ class WorkflowJob(CiResult):
 
 class CheckApp(Struct):
     slug: str = "app"
+    id: int | None = None
 
 
 class CheckRunOutput(Struct):
@@ -82,28 +103,34 @@ class Annotation(Struct):
 # Reading them.
 
 
-State = Literal["passed", "failed", "pending", "skipped", "unrepairable"]
 T = TypeVar("T")
 
-# Other runs, such as a schedule's or an issue's, bear the tip's SHA without being about it.
-_EVENTS = {"push", "pull_request", "pull_request_target", "workflow_dispatch", "workflow_run"}
-_CONCLUSIONS: dict[str | None, tuple[State, str]] = {
+_PULL_REQUEST = "pull_request"
+# Other runs, such as a schedule's or a `workflow_run`, bear the tip's SHA without being about it.
+_EVENTS = {"push", _PULL_REQUEST, "pull_request_target", "workflow_dispatch"}
+_CONCLUSIONS: dict[str | None, tuple[CiState, str]] = {
     "success": ("passed", ""),
     "neutral": ("skipped", ""),
     "skipped": ("skipped", ""),
     "failure": ("failed", ""),
-    "timed_out": ("failed", "timed out"),
-    "cancelled": ("unrepairable", "cancelled"),
+    "timed_out": ("failed", TIMED_OUT),
+    "cancelled": ("unrepairable", CANCELLED),
     "action_required": ("unrepairable", "needs approval"),
     "startup_failure": ("unrepairable", "never ran"),
 }
-_STATUSES: dict[str, State] = {"success": "passed", "failure": "failed", "error": "failed"}
+_STATUSES: dict[str, CiState] = {"success": "passed", "failure": "failed", "error": "failed"}
 ACTIONS = "github-actions"  # Its check runs are its jobs, and so have logs.
 _TIMED_OUT = "exceeded the maximum execution time"
 MAX_DETAIL = 200  # Characters of a check's name or of its detail: each is shown on one line.
 
 
-async def read_ci(repository: GitHubRepository, branch: str, *, push: bool = False) -> CiStatus:
+async def read_ci(
+    repository: GitHubRepository, branch: str, *, ignored: Sequence[str] = ()
+) -> CiStatus:
+    return assess(await read_report(repository, branch), ignored)
+
+
+async def read_report(repository: GitHubRepository, branch: str, *, push: bool = False) -> CiReport:
     """With `push`, a credential that can only read is an error."""
     client = repository.client
     if push and not (await repository.facts()).push:
@@ -113,33 +140,61 @@ async def read_ci(repository: GitHubRepository, branch: str, *, push: bool = Fal
         )
     tip = await repository.tip(branch)
     if tip is None:
-        return CiStatus()
-    every = await _visible(repository, "/actions/runs", WorkflowRun, "workflow_runs", head_sha=tip)
-    runs = {
-        (run.workflow_id or _workflow(run), run.event): run
-        for run in sorted(every, key=lambda run: run.id)
-        if run.event in _EVENTS and run.head_branch in (branch, None)
-    }.values()
-    checks = [check for run in runs for check in await _jobs(repository, run)]
-    jobs = {check.check_run for check in checks}
-    others = await _visible(repository, f"/commits/{tip}/check-runs", GitHubCheckRun, "check_runs")
-    checks += _of_apps(
-        run for run in others if run.id not in jobs and not (every and _app(run) == ACTIONS)
+        return CiReport()
+    destination = await destination_of(repository, branch)
+    place, commit = destination.repository, f"/commits/{tip}"
+    upstream = place.name if place != repository else ""
+    every = await _visible(place, "/actions/runs", WorkflowRun, "workflow_runs", head_sha=tip)
+    ours = sorted((run for run in every if _is_of(run, branch, destination)), key=lambda r: r.id)
+    # A token that may not list pull requests still sees them named in the runs.
+    named = (pull for run in ours for pull in run.pull_requests or () if run.event == _PULL_REQUEST)
+    base = destination.base or next((p.base.ref for p in named if p.head.ref == branch), None)
+    check_runs = await _visible(place, f"{commit}/check-runs", GitHubCheckRun, "check_runs")
+    actions = next((run.app.id for run in check_runs if run.app and _app(run) == ACTIONS), None)
+    runs = [await _read_run(place, run, actions, upstream, base) for run in _telling(ours)]
+    jobs = {job.check.check_run for run in runs for job in run.jobs}
+    rest = [run for run in check_runs if run.id not in jobs]
+    strays = [run for run in rest if every and _app(run) == ACTIONS]
+    statuses = await _visible(place, f"{commit}/status", CommitStatus, "statuses")
+    others = [
+        *_of_apps((run for run in rest if run not in strays), upstream),
+        *(_of_status(status, upstream) for status in statuses),
+    ]
+    return CiReport(
+        tip,
+        tuple(runs),
+        tuple(others),
+        tuple(_of_apps(strays, upstream)),
+        await requirements_of(place, base or branch),
+        has_pull=base is not None,
+        upstream=upstream,
     )
-    for status in await _visible(repository, f"/commits/{tip}/status", CommitStatus, "statuses"):
-        state = _STATUSES.get(status.state, "pending")
-        detail = status.description if state == "failed" else ""
-        checks.append(CiCheck(status.context, state, detail or "", status.target_url or ""))
-    running = any(_state(run)[0] == "pending" for run in runs)
-    return CiStatus(tip, tuple(sorted(map(_clean, checks), key=lambda c: c.name)), running)
+
+
+def _is_of(run: WorkflowRun, branch: str, destination: Destination) -> bool:
+    """Another branch can be at the same commit, and another fork's can have the same name too."""
+    head = (run.head_repository or Named()).full_name or destination.head
+    return run.event in _EVENTS and run.head_branch in (branch, None) and head == destination.head
+
+
+def _telling(runs: Sequence[WorkflowRun]) -> list[WorkflowRun]:
+    """To spare requests, only the newest of those that differ in nothing but age."""
+    newest = {(_workflow(run), run.event, run.conclusion): run.id for run in runs}
+    return [run for run in runs if run.id in newest.values()]
+
+
+def where_it_ran(repository: GitHubRepository, check: CiCheck) -> GitHubRepository:
+    return repository._replace(name=check.upstream or repository.name)
 
 
 async def rerun(repository: GitHubRepository, failures: Iterable[CiCheck]) -> bool:
     """Have the failed jobs run again, unless that has begun. False if none can be."""
-    attempts = {f.run: f.run_attempt for f in failures if f.run and f.state == "failed"}
-    begun = [
-        await retry(partial(_rerun, repository, *run), RETRY_SECONDS) for run in attempts.items()
-    ]
+    runs = {
+        f.run: partial(_rerun, where_it_ran(repository, f), f.run, f.run_attempt)
+        for f in failures
+        if f.run and f.state == "failed"
+    }
+    begun = [await retry(ask, RETRY_SECONDS) for ask in runs.values()]
     return any(begun)
 
 
@@ -183,25 +238,30 @@ def _app(run: GitHubCheckRun) -> str:
     return (run.app or CheckApp()).slug
 
 
-async def _jobs(repository: GitHubRepository, run: WorkflowRun) -> list[CiCheck]:
-    workflow = _workflow(run) + f" ({run.event})" * (run.event != "push")
+async def _read_run(
+    repository: GitHubRepository, run: WorkflowRun, app: int | None, upstream: str, base: str | None
+) -> ReportedRun:
+    workflow = _workflow(run)
+    title, label = run.name or workflow, workflow + f" ({run.event})" * (run.event != "push")
+    merged_with = (base or "") if run.event == _PULL_REQUEST else ""
+    check = partial(
+        CiCheck, run=run.id, run_attempt=run.run_attempt, upstream=upstream, merged_with=merged_with
+    )
     path = f"{repository.path}/actions/runs/{run.id}/jobs"
-    checks = []
+    jobs = []
     for job in await repository.client.every(path, WorkflowJob, "jobs", filter="latest"):
         state, detail = await _job_state(repository, job)
-        name, url = f"{workflow} / {job.name}", job.html_url or ""
-        checks.append(CiCheck(name, state, detail, url, job.id, run.id, run.run_attempt))
+        found = check(f"{label} / {job.name}", state, detail, job.html_url or "", job.id)
+        shown = title, f"{title} / {job.name}", f"{title} / {job.name} ({run.event})"
+        jobs.append(ReportedCheck(_clean(found), job.name, app, workflow, shown))
     state, detail = _state(run)
-    explained = any(check.state in ("failed", "unrepairable") for check in checks)
-    if state in ("failed", "unrepairable") and not explained:
-        why = detail or "never ran"
-        checks.append(
-            CiCheck(workflow, "unrepairable", why, run.html_url, None, run.id, run.run_attempt)
-        )
-    return checks
+    if state in FAILING:  # This is shown only if no job failed, and then there is nothing to fix.
+        state, detail = "unrepairable", detail or "never ran"
+    itself = _clean(check(label, state, detail, run.html_url))
+    return ReportedRun(ReportedCheck(itself, "", app, workflow, (title,)), tuple(jobs))
 
 
-async def _job_state(repository: GitHubRepository, job: WorkflowJob) -> tuple[State, str]:
+async def _job_state(repository: GitHubRepository, job: WorkflowJob) -> tuple[CiState, str]:
     state, detail = _state(job)
     unstarted = state == "failed" and job.steps == []
     if unstarted or job.conclusion == "cancelled":
@@ -210,17 +270,25 @@ async def _job_state(repository: GitHubRepository, job: WorkflowJob) -> tuple[St
         if unstarted:
             return "unrepairable", ": ".join(["never ran", *said[:1]])
         if any(_TIMED_OUT in message for message in said):
-            return "failed", "timed out"
+            return "failed", TIMED_OUT
     return state, detail
 
 
-def _of_apps(runs: Iterable[GitHubCheckRun]) -> Iterable[CiCheck]:
+def _of_apps(runs: Iterable[GitHubCheckRun], upstream: str) -> Iterable[ReportedCheck]:
     latest = {f"{_app(run)} / {run.name}": run for run in sorted(runs, key=lambda run: run.id)}
     for name, run in latest.items():
-        yield CiCheck(name, *_state(run), run.html_url or "", run.id)
+        check = CiCheck(name, *_state(run), run.html_url or "", run.id, upstream=upstream)
+        yield ReportedCheck(_clean(check), run.name, run.app.id if run.app else None)
 
 
-def _state(result: CiResult) -> tuple[State, str]:
+def _of_status(status: CommitStatus, upstream: str) -> ReportedCheck:
+    state = _STATUSES.get(status.state, "pending")
+    detail = status.description if state == "failed" else ""
+    check = CiCheck(status.context, state, detail or "", status.target_url or "", upstream=upstream)
+    return ReportedCheck(_clean(check), status.context)
+
+
+def _state(result: CiResult) -> tuple[CiState, str]:
     if result.status in ("waiting", "action_required"):
         return _CONCLUSIONS["action_required"]
     if result.status != "completed":

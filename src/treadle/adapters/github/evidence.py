@@ -11,7 +11,13 @@ import trio
 
 from treadle.actors.ci import CiCheck
 from treadle.adapters.github import GitHubError, RequestRefused, Unavailable
-from treadle.adapters.github.checks import ACTIONS, GitHubCheckRun, WorkflowJob, annotations
+from treadle.adapters.github.checks import (
+    ACTIONS,
+    GitHubCheckRun,
+    WorkflowJob,
+    annotations,
+    where_it_ran,
+)
 from treadle.adapters.github.client import RETRY_SECONDS
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.engine.failures import retry
@@ -65,6 +71,7 @@ async def _describe(
     if failure.check_run is None:
         return "\n".join([*lines, failure.url]).rstrip()
     try:
+        repository = where_it_ran(repository, failure)
         notes = await annotations(repository, failure.check_run)
         notes.sort(key=lambda note: note.annotation_level != "failure")
         said = [f"{n.path}:{n.start_line}: {n.annotation_level}: {n.message}" for n in notes]

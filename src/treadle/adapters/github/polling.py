@@ -13,9 +13,9 @@ from weakref import WeakValueDictionary
 import msgspec
 import trio
 
-from treadle.actors.ci import CiStatus, RepairPolicy
+from treadle.actors.ci import CiReport, CiStatus, RepairPolicy, assess
 from treadle.adapters.github import GitHubError, Unavailable
-from treadle.adapters.github.checks import read_ci
+from treadle.adapters.github.checks import read_report
 from treadle.adapters.github.repositories import GitHubRepository, connect
 from treadle.engine.shared_cache import Key, Note, joined, key_of
 
@@ -27,7 +27,8 @@ RECLAIM_SECONDS = 1  # Between tries at another host's claim, since nothing anno
 
 class CiPoll(msgspec.Struct, frozen=True):
     began: float
-    ci_status: CiStatus
+    report: CiReport
+    """Not yet assessed, since those who share it may ignore different checks."""
     transient: bool = False
     """Whether its error may be gone on the next try."""
 
@@ -73,8 +74,8 @@ class Poller:
     async def _take(self, policy: RepairPolicy, began: float) -> CiPoll:
         keys = self._keys(policy)
         try:
-            ci_status = await read_ci(self._repository, policy.branch, push=policy.push)
-            key, seen = keys.shared, CiPoll(began, ci_status)
+            report = await read_report(self._repository, policy.branch, push=policy.push)
+            key, seen = keys.shared, CiPoll(began, report)
         except GitHubError as error:
             key, seen = keys.own, _failed_poll(error, began)
         self._cache.post(key, Note(began, msgspec.json.encode(seen)))
@@ -82,7 +83,7 @@ class Poller:
 
     def _keys(self, policy: RepairPolicy) -> CacheKeys:
         client, name = self._repository
-        shared = key_of("look", client.identity, name.lower(), policy.branch, policy.push)
+        shared = key_of("report", client.identity, name.lower(), policy.branch, policy.push)
         return CacheKeys(shared, key_of(shared, self._id))
 
 
@@ -91,7 +92,7 @@ _pollers = WeakValueDictionary[GitHubRepository, Poller]()
 
 async def current_status(environment: Mapping[str, str], policy: RepairPolicy) -> CiStatus:
     """How the branch looks now. Whatever prevents that is the status's `trouble`."""
-    return (await _begin(environment, policy))[1].ci_status
+    return assess((await _begin(environment, policy))[1].report, policy.ignored_checks)
 
 
 async def follow(
@@ -105,9 +106,10 @@ async def follow(
     poller, seen = await _begin(environment, policy)
     while True:
         tolerated = seen.transient and seen.began < last_success + PATIENCE_SECONDS
-        if seen.ci_status != told and not tolerated:
-            await tell(told := seen.ci_status)
-        if poller and not seen.ci_status.trouble:
+        ci_status = assess(seen.report, policy.ignored_checks)
+        if ci_status != told and not tolerated:
+            await tell(told := ci_status)
+        if poller and not ci_status.trouble:
             last_success, pause = seen.began, policy.poll_interval
             seen = await poller.next(policy, seen)
         else:
@@ -140,4 +142,4 @@ async def _begin(
 
 
 def _failed_poll(error: GitHubError, began: float) -> CiPoll:
-    return CiPoll(began, CiStatus(trouble=str(error)), isinstance(error, Unavailable))
+    return CiPoll(began, CiReport(trouble=str(error)), isinstance(error, Unavailable))

@@ -40,6 +40,7 @@ class FakeJob:
     output: tuple[str, ...] = ()
     id: int = 0
     attempt: int = 1
+    continue_on_error: bool = False
     started: str = field(default_factory=now)
 
 
@@ -57,6 +58,12 @@ class FakeRun:
     jobs: list[FakeJob] = field(default_factory=list)
     """Of every attempt."""
     started: str = field(default_factory=now)
+    repository: str = ""
+    """Where it runs, if that is upstream."""
+    head_repository: str = ""
+    """Whose branch it tests, if that is another fork's."""
+    base: str = ""
+    """Of the pull request that it lists. A fork's run lists none."""
 
     def jobs_of(self, attempt: int) -> list[FakeJob]:
         return [job for job in self.jobs if job.attempt == attempt]
@@ -153,6 +160,6 @@ def ended(job: FakeJob, output: bytes, code: int) -> FakeJob:
 
 
 def conclusion_of(jobs: list[FakeJob]) -> str:
-    seen = {job.conclusion for job in jobs}
+    seen = {"success" if job.continue_on_error else job.conclusion for job in jobs}
     order = ("failure", "timed_out", "action_required", "cancelled", "stale", *PASSING)
     return next((conclusion for conclusion in order if conclusion in seen), "startup_failure")

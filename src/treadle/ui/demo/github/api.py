@@ -85,10 +85,13 @@ class Api:
                 self.admit(request)
                 if "repo" in found:
                     name = f"{found.pop('owner')}/{found.pop('repo')}"
-                    if name.lower() != self.name.lower():
+                    if not self.serves(name):
                         break
                 return handler(request, *found.values())
         raise HttpRefusal
+
+    def serves(self, name: str) -> bool:
+        return name.lower() == self.name.lower()
 
     def admit(self, request: HttpRequest) -> None:
         if request.token != self.token:
@@ -113,7 +116,7 @@ class Api:
         return self.page(request, self.check_runs(request, sha), "check_runs")
 
     def check_runs(self, request: HttpRequest, sha: str) -> list[Json]:
-        runs = [run for run in reversed(self.actions.runs) if run.sha == sha]
+        runs = [run for run in self.runs_at(request) if run.sha == sha]
         return [self.shapes.check_run(run, job) for run in runs for job in chosen(request, run)]
 
     def get_check_run(self, _: HttpRequest, number: str) -> HttpReply:
@@ -123,11 +126,15 @@ class Api:
         _, job = self.find_job(number)
         return self.page(request, [self.shapes.annotation(text) for text in job.annotations])
 
+    def runs_at(self, _: HttpRequest) -> list[FakeRun]:
+        """Newest first."""
+        return self.actions.runs[::-1]
+
     def get_runs(self, request: HttpRequest) -> HttpReply:
         asked = request.query.get
         runs = [
             self.shapes.run(run)
-            for run in reversed(self.actions.runs)
+            for run in self.runs_at(request)
             if asked("head_sha", run.sha) == run.sha and asked("branch", run.branch) == run.branch
         ]
         return self.page(request, runs, "workflow_runs")

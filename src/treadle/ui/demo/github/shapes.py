@@ -32,6 +32,10 @@ def each(names: str, value: object) -> Json:
     return dict.fromkeys(names.split(), value)
 
 
+def app_id(slug: str) -> int:
+    return sum(slug.encode())
+
+
 def progress(conclusion: str | None) -> Json:
     return {"status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
 
@@ -100,7 +104,8 @@ class Shapes:
             **progress(run.conclusion),
             **each("name display_title", run.workflow),
             **each("created_at updated_at run_started_at", run.started),
-            **each("repository head_repository", self.repository()),
+            "repository": self.repository() | {"full_name": run.repository or self.name},
+            "head_repository": self.repository() | {"full_name": run.head_repository or self.name},
             **each("check_suite_id run_number", run.id),
             "html_url": f"{self.context}/actions/runs/{run.id}",
             "workflow_id": sum(run.workflow.encode()),
@@ -110,8 +115,13 @@ class Shapes:
             "head_sha": run.sha,
             "head_branch": run.branch,
             "head_commit": None,
-            "pull_requests": [],
+            "pull_requests": [self.pull_of(run)] if run.base else [],
         }
+
+    def pull_of(self, run: FakeRun) -> Json:
+        end = {"sha": run.sha, "repo": {"id": 1, "url": self.api, "name": self.name}}
+        ends = {"head": end | {"ref": run.branch}, "base": end | {"ref": run.base}}
+        return {"id": 1, "number": 1, "url": f"{self.api}/pulls/1", **ends}
 
     def job(self, run: FakeRun, job: FakeJob) -> Json:
         step = {"name": f"Run {job.command or job.name}", "number": 1, **progress(job.conclusion)}
@@ -136,7 +146,7 @@ class Shapes:
             **self.outline(run, job, url),
             **each("details_url external_id", None),
             "check_suite": {"id": run.id},
-            "app": self.app(app),
+            "app": self.app(app, app_id(app)),
             "output": each("title summary text", None) | notes,
             "pull_requests": [],
         }
