@@ -23,7 +23,15 @@ from treadle.adapters.github.addresses import repository_of, valid_name
 from treadle.app import environments
 from treadle.app.authority import require_person
 from treadle.app.settings import config
-from treadle.app.settings.options import DURATION, OPTIONS, SWITCH, OptionSpec, ValueType, count
+from treadle.app.settings.options import (
+    DURATION,
+    GLOBS,
+    OPTIONS,
+    SWITCH,
+    OptionSpec,
+    ValueType,
+    count,
+)
 from treadle.app.starting.request import StartRequest, TrackWork, check_name, free_name
 from treadle.app.starting.resume import vet_changes
 from treadle.app.starting.start import build_start, exclude_home, record_start
@@ -44,10 +52,18 @@ class RepairTerms(NamedTuple):
     github: str | None = None
     poll_interval: float = 30.0
     rerun_flaky: bool = False
+    ignored_checks: tuple[str, ...] = ()
 
 
 DECIDED = ("plan", "advisory_gates", "focus", "base", "worktree", "detach")
 """The settings that a track made for repair has no choice about."""
+
+IGNORE_CHECK = OptionSpec(
+    "ignored_checks",
+    GLOBS,
+    "A check on GitHub that does not count, such as 'Vercel*'. Repeatable.",
+    spelling="--ignore-check",
+)
 
 TERMS = (
     OptionSpec("attempts", count(1), "How many red commits the agent may be given. By default 3."),
@@ -61,6 +77,7 @@ TERMS = (
     ),
     OptionSpec("poll_interval", DURATION, "How often GitHub is asked. By default 30s."),
     OptionSpec("rerun_flaky", SWITCH, "First have GitHub run the failed jobs again, once."),
+    IGNORE_CHECK,
 )
 
 
@@ -196,6 +213,7 @@ async def ask_github(
         terms.poll_interval,
         terms.rerun_flaky,
         hands_off,
+        terms.ignored_checks,
     )
     return policy, await github.tip(branch), await for_transfer(github, environment)
 

@@ -103,6 +103,7 @@ class RepairStatus(Value, frozen=True):
     rerun_flaky: bool
     history: tuple[str, ...]
     """A line for each attempt that is over."""
+    ignored_checks: tuple[str, ...]
 
 
 class Status(Value, frozen=True, omit_defaults=False):
@@ -381,6 +382,7 @@ def repair_status(repairs: Repairs) -> RepairStatus | None:
         policy.push,
         policy.rerun_flaky,
         repairs.history,
+        policy.ignored_checks,
     )
 
 

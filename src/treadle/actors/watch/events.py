@@ -48,6 +48,7 @@ class WatchTerms(Value, frozen=True, omit_defaults=False):
     """From and until, in minutes after midnight."""
     daily_tracks: int = 20
     daily_tokens: int | None = None
+    ignored_checks: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

@@ -180,4 +180,5 @@ def repair_policy(watch: Watch, phase: s.Repairing) -> RepairPolicy:
         until=phase.until,
         push=terms.push,
         poll_interval=min(terms.poll_interval, watch.every),
+        ignored_checks=terms.ignored_checks,
     )

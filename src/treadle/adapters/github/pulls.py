@@ -4,12 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from treadle.actors.ci import CiStatus
 from treadle.actors.watch.events import Pull, Remark
 from treadle.adapters.github import RequestRefused, Unavailable
 from treadle.adapters.github.checks import read_ci
@@ -84,21 +83,13 @@ class _Said(Struct):
         return f"{place}: {words}" if place and words else words
 
 
-async def status(repository: GitHubRepository, number: int) -> Pull:
+async def status(repository: GitHubRepository, number: int, ignored: Sequence[str] = ()) -> Pull:
     found = await repository.client.get(f"{repository.path}/pulls/{number}", _Pull)
     if found.state != "open":
         return found.plain()
-    ci_status = await read_ci(repository, found.head.ref)
+    ci_status = await read_ci(repository, found.head.ref, ignored=ignored)
     # A pull request learns of a push a little after its branch does.
-    return replace(found.plain(), head=ci_status.tip or found.head.sha, ci=_colour(ci_status))
-
-
-def _colour(ci_status: CiStatus) -> Literal["none", "pending", "red", "green"]:
-    if ci_status.red:
-        return "red"
-    if not ci_status.clears(()):
-        return "pending"
-    return "green" if any(check.state == "passed" for check in ci_status.checks) else "none"
+    return replace(found.plain(), head=ci_status.tip or found.head.sha, ci=ci_status.colour)
 
 
 async def find(repository: GitHubRepository, branch: str, commit: str) -> Pull | None:

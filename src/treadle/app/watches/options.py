@@ -4,6 +4,7 @@ import re
 from zoneinfo import available_timezones
 
 from treadle.actors.watch.state import DEFAULT_INTERVAL, UNSTARTED
+from treadle.app.repairs import IGNORE_CHECK
 from treadle.app.settings.options import DURATION, SWITCH, OptionSpec, ValueType, count
 from treadle.text.durations import format_duration
 from treadle.text.values import text
@@ -66,6 +67,7 @@ TERMS = (
     with_default("repair_attempts", count(0), "The limit on CI repairs for one pull request."),
     with_default("repair_deadline", DURATION, "How long a repair may take."),
     with_default("poll_interval", DURATION, "How often GitHub is asked during a repair."),
+    IGNORE_CHECK,
     OptionSpec(
         "quiet_hours", ValueType("FROM-UNTIL", hours), "When no work begins, such as 22:00-07:00."
     ),

@@ -45,13 +45,13 @@ class RealGitHub(Issues):
     def __init__(self, github: GitHubRepository, terms: WatchTerms, redact: Redactor) -> None:
         labels = [terms.label, *(f"{terms.label}:{role.name}" for role in terms.roles)]
         super().__init__(github, labels, redact)
-        self._github = github
+        self._github, self._ignored_checks = github, terms.ignored_checks
 
     async def tip(self, branch: str) -> str | None:
         return await self._github.tip(branch)
 
     async def status(self, number: int) -> Pull:
-        return await pulls.status(self._github, number)
+        return await pulls.status(self._github, number, self._ignored_checks)
 
     async def remarks(self, number: int) -> list[Remark]:
         return await pulls.remarks(self._github, number, self.writers, self._redact)

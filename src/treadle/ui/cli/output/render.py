@@ -98,6 +98,8 @@ def repair(
         *(terms if status.active else [status.doing]),
     ]
     yield Line("plain", f"  Repair of {status.branch} in {status.github}: {' · '.join(figures)}")
+    if status.active and status.ignored_checks:
+        yield Line("plain", f"    Ignoring {', '.join(status.ignored_checks)}")
     yield from (Line("plain", f"    {line}") for line in status.history[-1:] if latest)
 
 
