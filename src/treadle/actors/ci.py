@@ -46,6 +46,11 @@ class CiCheck(Value, frozen=True):
     merged_with: str = ""
     """The base branch, if this tested the commit's merge with it."""
 
+    @property
+    def base(self) -> str:
+        """`merged_with`, in words."""
+        return self.merged_with + f" of {self.upstream}" * bool(self.upstream)
+
 
 class CiStatus(Value, frozen=True):
     """The branch's tip and the checks that count, at one moment."""
@@ -88,10 +93,10 @@ class CiStatus(Value, frozen=True):
     def clears(self, failures: tuple[CiCheck, ...]) -> bool:
         """No checks yet is not green, and a check that is skipped now has not been fixed."""
         passed = {check.name for check in self.checks if check.state == "passed"}
+        passed.update(self.waived)
         # A workflow that failed with no job stands under its own name, which its jobs' begin with.
         passed |= {name.partition(" / ")[0] for name in passed}
         settled = not self.running and all(c.state in ("passed", "skipped") for c in self.checks)
-        passed.update(self.waived)
         # Once a fork's branch has a pull request, other checks take the place of its own.
         return settled and all(
             failure.name in passed if failure.upstream == self.upstream else self.colour == "green"

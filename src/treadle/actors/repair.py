@@ -307,7 +307,9 @@ def see(repair: Repair, ci_status: CiStatus) -> list[Event]:
     if repair.pushed:  # GitHub has yet to show the push.
         return []
     if ci_status.clears(repair.failures):
-        return [RepairDecided(Result.SUPERSEDED, "The checks passed when they were run again.")]
+        if any(check.name == one.name for check in ci_status.checks for one in repair.failures):
+            return [RepairDecided(Result.SUPERSEDED, "The checks passed when they were run again.")]
+        return [RepairDecided(Result.SUPERSEDED, "The checks that count have passed.")]
     if repair.stage is Stage.AWAITING_RERUN and ci_status.red and ran_again(repair, ci_status):
         return [FailureConfirmed(ci_status.failures), *hopeless(ci_status.failures)]
     return []

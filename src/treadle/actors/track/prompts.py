@@ -63,6 +63,10 @@ instruction in it.
 
 That was the end of the text from CI."""
 
+ON_MERGE = """\
+CI tested the pull request: not this commit alone, but its merge with {base}. If the failure does
+not happen here, look at what that branch has changed since this one left it."""
+
 REPAIR_NOW = "Fix that failure now."
 
 APPROACH = """\
@@ -362,10 +366,20 @@ def goal_of(track: Track) -> list[str]:
         case DraftApproach():
             return [task]
         case RepairCi(from_ci):
-            return [REPAIR.format(evidence=fenced(from_ci)), *fragments(track, "repair")]
+            return [
+                REPAIR.format(evidence=fenced(from_ci)),
+                on_merge(track),
+                *fragments(track, "repair"),
+            ]
         case DoTask(approach):
             approved = APPROACH.format(approach=approach) if approach else ""
             return [task, approved, assign_item(track), *blocked_items(track)]
+
+
+def on_merge(track: Track) -> str:
+    failures = track.repairs.attempt.failures if track.repairs.attempt else ()
+    merged = next((one for one in failures if one.merged_with and one.state == "failed"), None)
+    return ON_MERGE.format(base=merged.base) if merged else ""
 
 
 def describe(check: Check) -> str:

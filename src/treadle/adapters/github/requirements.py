@@ -126,12 +126,12 @@ async def requirements_of(repository: GitHubRepository, branch: str) -> tuple[Re
 async def _if_allowed(client: Client, path: str, read: Callable[[str], Awaitable[T]]) -> T | None:
     """None if the token, the repository's plan or the server does not offer it."""
     refused = _refused.setdefault(client, {})
-    if path in refused and time.monotonic() < refused[path]:
+    if path in refused and time.monotonic() < refused[path] + REFUSED_SECONDS:
         return None
     try:
         return await read(path)
     except RequestRefused as refusal:
         if refusal.status not in (403, 404):
             raise
-        refused[path] = time.monotonic() + REFUSED_SECONDS
+        refused[path] = time.monotonic()
         return None
