@@ -172,6 +172,27 @@ install_postgres() {
     touch "$postgres/installed"
 }
 
+# Git LFS, and ssh-keygen to sign commits with.
+install_git_tools() {
+    git_tools=$root/.cache/git-tools
+    PATH=$PATH:$git_tools/bin
+    command -v git-lfs >/dev/null && command -v ssh-keygen >/dev/null && return
+    echo "Installing Git LFS and OpenSSH" >&2
+    if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+        apt-get update --quiet >&2 &&
+            DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends \
+                git-lfs openssh-client >&2 ||
+            fail "apt-get could not install Git LFS. Fix the cause above and try again."
+        return
+    fi
+    command -v micromamba >/dev/null ||
+        fail "the heavy tests need git-lfs and ssh-keygen on PATH. Install them, or micromamba."
+    rm -rf "$git_tools"
+    micromamba create --quiet --yes --prefix "$git_tools" \
+        --override-channels --channel conda-forge git-lfs openssh >&2 ||
+        fail "micromamba could not install Git LFS. Fix the cause above and try again."
+}
+
 # The test runners whose tests Treadle counts. Each goes on PATH. Cargo is the system's.
 install_runners() {
     runners=$root/.cache/runners

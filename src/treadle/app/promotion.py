@@ -297,4 +297,5 @@ class RealPromotionGit:
             return merge.commit, ()
         tree = Tree(self.git, merge.tree).amended(edits, self.checkout.scratch).name
         message = "Update the files that the checks rewrite"
-        return self.git.commit_tree(tree, message, merge.commit), spelled(edits)[:MAX_PATHS]
+        commit = self.git.signed(self.git.commit_tree(tree, message, merge.commit))
+        return commit, spelled(edits)[:MAX_PATHS]

@@ -1,9 +1,11 @@
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.project import write_script
 from treadle.adapters.git import git
 from treadle.adapters.git.git import Git, GitError, locate
 
@@ -78,3 +80,16 @@ def test_a_git_that_hangs_is_ended_and_leaves_no_lock(repo, monkeypatch):
 def test_importing_the_workspace_does_not_import_trio():
     script = "import sys, treadle.adapters.git.snapshots; print('trio' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script]) == b"False\n"
+
+
+def test_a_git_that_ignores_settings_in_the_environment_is_refused(project):
+    def pose_as(version):
+        real = f'exec {shutil.which("git")} "$@"'
+        script = f'case "$*" in *--version) echo "git version {version}";; *) {real};; esac'
+        write_script(project.bin / "git", script)
+
+    pose_as("2.31.0 (Apple Git-130)")
+    assert locate(project.root, project.environment).branch == "main"
+    pose_as("2.30.2")
+    assert "needs 2.31 or later" in project.run(code=1).err
+    assert "needs 2.31 or later" in project.treadle("doctor", code=1).out

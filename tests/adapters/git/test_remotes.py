@@ -84,3 +84,13 @@ def test_each_tip_that_a_rewritten_branch_leaves_behind_is_kept(project, clone):
         tips.append(tree.tip())
     assert (tree.root / "file").read_text() == "c"
     assert set(tips) == set(clone.words("for-each-ref", "--format=%(objectname)", "refs/treadle/t"))
+
+
+def test_a_branch_that_names_a_forks_address_is_not_pushed_to_origin(project):
+    repository = Repository(project.root, project.environment)
+    project.git("remote", "add", "origin", "https://example.com/acme/shop.git")
+    project.git("config", "branch.main.pushRemote", "https://example.com/ann/shop.git")
+    with pytest.raises(GitError, match="git remote add fork"):
+        Remote.of(repository, "main")
+    project.git("remote", "add", "ann", "https://example.com/ann/shop")
+    assert Remote.of(repository, "main").name == "ann"

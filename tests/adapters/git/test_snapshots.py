@@ -284,13 +284,11 @@ def test_a_commit_does_not_undo_one_that_came_in_between(repo, workspace):
     assert (repo.names("HEAD"), repo.show("HEAD", "app.py")) == ({"app.py", "mine.py"}, "two")
 
 
-def test_no_hook_monitor_or_signer_runs(repo, workspace):
+def test_no_hook_or_monitor_runs(repo, workspace):
     script = f"#!/bin/sh\ntouch '{repo.home}/ran'\nexit 1\n"
     for hook in ["pre-commit", "post-commit", "reference-transaction", "post-index-change"]:
         program = str(repo.write(f".git/hooks/{hook}", script, mode=0o755))
     repo.git("config", "core.fsmonitor", program)
-    repo.git("config", "gpg.program", program)
-    repo.git("config", "commit.gpgSign", "true")
     repo.write("app.py", "two")
     workspace.git.point("refs/treadle/fix/start", workspace.snapshot().tree)
     assert commit(workspace)

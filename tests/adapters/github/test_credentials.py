@@ -19,6 +19,9 @@ async def test_the_first_credential_that_is_set_wins(tmp_path):
     assert await winner(GH_TOKEN="", GITHUB_TOKEN="b\r\n") == "b"
     assert await winner(GH_TOKEN="a", GH_ENTERPRISE_TOKEN="c", GH_HOST="example.com") == "c"
     assert await winner(GH_HOST="example.com") == "auth-token-example.com"
+    for name in ("GH_TOKEN", "GITHUB_TOKEN"):
+        assert await winner(**{name: "a"}, GH_HOST="example.com") == "auth-token-example.com"
+        assert await winner(**{name: "a"}, GH_ENTERPRISE_TOKEN="c", GH_HOST="acme.ghe.com") == "a"
     with pytest.raises(GitHubError, match="needs TREADLE_APP_ID, and one of"):
         await winner(GH_TOKEN="a", TREADLE_APP_ID="1")
     with pytest.raises(GitHubError, match="not a token"):
@@ -26,6 +29,8 @@ async def test_the_first_credential_that_is_set_wins(tmp_path):
     write_script(tmp_path / "gh", "exit 1")
     with pytest.raises(GitHubError, match="gh auth login"):
         await winner()
+    with pytest.raises(GitHubError, match="Set GH_ENTERPRISE_TOKEN"):
+        await winner(GH_TOKEN="a", GITHUB_API_URL="https://example.com/api/v3")
 
 
 async def test_an_apps_token_is_kept_until_it_is_refused_or_about_to_expire(project, github, app):

@@ -41,7 +41,8 @@ Apps. `app = github.install_app()` has an `id`, a `slug` and a `key` file. `gith
 installation tokens: clear it to expire them, or set `github.token_seconds` beforehand.
 
 Git over HTTP. With `github.git_url` as the remote, git needs a token as its password, and
-`github.pushers` lists whose it was.
+`github.pushers` lists whose it was. `github.limit_token()` makes it read-only in a way that only
+git finds. Git LFS works there too, and `github.large_files` holds its objects.
 
 The board. Each of these takes `by=LOGIN`. The default is `github.login`, whose token `GH_TOKEN` is.
 

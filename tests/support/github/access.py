@@ -94,8 +94,13 @@ class Access(Api):
     def deny(self, permission, leaving=None):
         self.permissions[permission] = leaving
 
+    def limit_token(self):
+        """The token is read-only. `permissions.push` stays true: it is about the token's owner."""
+        self.deny("contents", leaving="read")
+        self.owner_pushes = True
+
     def restore(self):
-        self.revoked = None
+        self.revoked, self.owner_pushes = None, False
         self.permissions = dict.fromkeys(PERMISSIONS, "write") | {"metadata": "read"}
 
     def install_app(self, slug="mender"):
@@ -165,7 +170,9 @@ class Access(Api):
 
     def get_repository(self, request):
         reply = super().get_repository(request)
-        reply.body["permissions"]["push"] = self.permissions["contents"] == "write"
+        reply.body["permissions"]["push"] = (
+            self.owner_pushes or self.permissions["contents"] == "write"
+        )
         return reply
 
     def get_own_user(self, request):

@@ -13,6 +13,8 @@ class Transport(Api):
         super().__init__(actions)
         self.pushers = []
         """The login behind each push over HTTP."""
+        self.large_files = {}
+        """What Git LFS has uploaded, by object id."""
 
     @property
     def git_url(self):
@@ -28,12 +30,35 @@ class Transport(Api):
             return HttpReply(b"Invalid token.", 401, {"WWW-Authenticate": 'Basic realm="GitHub"'})
         if self.revoked:
             return HttpReply(b"Repository not found.", self.revoked)
+        if path.startswith("/info/lfs/"):
+            return self.lfs(request, path.removeprefix("/info/lfs/"))
         service = request.query.get("service", path[1:])
         if service == "git-receive-pack" and self.permissions["contents"] != "write":
             return HttpReply(b"Write access to repository not granted.", 403)
         if path == "/git-receive-pack":
             self.pushers.append(login)
         return self.backend(request, path, login)
+
+    def lfs(self, request, path):
+        """The batch API, and basic transfers."""
+        kind, _, name = path.partition("/")
+        if kind == "files":
+            if request.method == "PUT":
+                self.large_files[name] = request.body
+            return HttpReply(self.large_files[name])
+        if path != "objects/batch":
+            return HttpReply(b"", 404)
+        operation, objects = request.json()["operation"], request.json()["objects"]
+        for one in objects:
+            if (one["oid"] in self.large_files) == (operation == "download"):
+                one["actions"] = {
+                    operation: {"href": f"{self.git_url}/info/lfs/files/{one['oid']}"}
+                }
+            elif operation == "download":
+                one["error"] = {"code": 404, "message": "Object does not exist on the server"}
+        return HttpReply(
+            {"objects": objects}, 200, {"Content-Type": "application/vnd.git-lfs+json"}
+        )
 
     def backend(self, request, path, login):
         variables = {

@@ -25,6 +25,7 @@ UNDER_WAY = {
 _PENDING = ("MERGE_HEAD", "rebase-merge/orig-head", "rebase-apply/orig-head")
 """Files that name commits to which a merge or a rebase under way will come back."""
 
+_REWRITTEN = "Leave out private files, or sign"
 _SIGNATURE = re.compile(rb"^gpgsig\S* .*\n(?: .*\n)*", re.MULTILINE)
 
 
@@ -95,7 +96,7 @@ class TrackBranch:
         parents = [parent, *(one for one in merging if not git.is_ancestor(one, parent))]
         made = None
         if len(parents) > 1 or git.tree_of(parent) != tree:
-            made = self._valid_tip = git.commit_tree(tree, message, *parents)
+            made = self._valid_tip = git.signed(git.commit_tree(tree, message, *parents))
         if here:
             self._wait_for_index()
             git.run("read-tree", "--reset", "-i", tree)
@@ -125,10 +126,20 @@ class TrackBranch:
         listing = git.run("rev-list", *options, *tips, "--not", *shared, "--")
         return [line.split() for line in text(listing.stdout).splitlines()]
 
+    def lack_signatures(self, commits: list[list[str]]) -> bool:
+        """Whether any is unsigned, though the person's settings have commits signed."""
+        if not commits or not self._git.signs():
+            return False
+        return not all(_SIGNATURE.search(self._read(commit)[0]) for commit, *_ in commits)
+
+    def _read(self, commit: str) -> tuple[bytes, bytes]:
+        header, _, message = self._git.run("cat-file", "commit", commit).stdout.partition(b"\n\n")
+        return header + b"\n", message
+
     def rewrite(
         self, commits: list[list[str]], tree_for: Callable[[str, list[str]], str], side: str | None
     ) -> None:
-        """Give commits other trees, and keep their messages and authors.
+        """Give commits other trees and any signature that is due, and keep messages and authors.
 
         The branch moves to them, and so does `side`, one that the agent made in its worktree.
         """
@@ -136,23 +147,24 @@ class TrackBranch:
         for commit, *parents in commits:
             parents_now = [new.get(parent, parent) for parent in parents]
             tree = tree_for(commit, parents_now)
-            if tree == git.tree_of(commit) and parents_now == parents:
+            same = tree == git.tree_of(commit) and parents_now == parents
+            if same and not (self._first and self.lack_signatures([[commit]])):
                 continue
-            header, _, message = git.run("cat-file", "commit", commit).stdout.partition(b"\n\n")
-            rest = _SIGNATURE.sub(b"", header + b"\n").splitlines(keepends=True)[1 + len(parents) :]
+            header, message = self._read(commit)
+            rest = _SIGNATURE.sub(b"", header).splitlines(keepends=True)[1 + len(parents) :]
             lineage = "".join([f"tree {tree}\n", *(f"parent {one}\n" for one in parents_now)])
             content = b"".join([lineage.encode(), *rest, b"\n", message])
             stored = git.run("hash-object", "-t", "commit", "-w", "--stdin", feed=content)
-            new[commit] = text(stored.stdout).strip()
+            new[commit] = git.signed(text(stored.stdout).strip())
         for name in _PENDING if self._first else ():
             if (file := git.own_folder / name).exists():
                 file.write_text(
                     "".join(f"{new.get(one, one)}\n" for one in file.read_text().split())
                 )
         if (tip := self.tip()) in new and (self.name or not git.head().branch):
-            git.run("update-ref", "-m", "Leave out private files", self._ref, new[tip], tip)
+            git.run("update-ref", "-m", _REWRITTEN, self._ref, new[tip], tip)
         if side and (tip := git.commit(BRANCHES + side)) in new:
-            git.run("update-ref", "-m", "Leave out private files", BRANCHES + side, new[tip], tip)
+            git.run("update-ref", "-m", _REWRITTEN, BRANCHES + side, new[tip], tip)
 
 
 def _place(branch: str | None) -> str:

@@ -127,6 +127,8 @@ class Merger:
             raise git.failure("merge", merged.stderr)
         self._checkout.include(onto)
         commit, tree = git.words("rev-parse", "HEAD", "HEAD^{tree}")
+        if commit not in (onto, git.commit(work)) and (signed := git.signed(commit)) != commit:
+            git.run("update-ref", "HEAD", commit := signed)
         return commit, tree
 
     def checked_out(self, branch: str) -> Path | None:

@@ -89,7 +89,8 @@ class Commits:
         """Look for what is private in the new commits.
 
         With `rewrite`, HEAD is brought back onto the track's branch if it can be, and what is
-        private is taken out of that branch's history.
+        private is taken out of that branch's history. In a worktree, unsigned commits are signed
+        if the person's settings ask.
         """
         entries, branch, heads = self._ledger.entries, self._branch, self._heads_now()
         off_branch = rewrite and (entries.leaking or self._git.head().branch != branch.name)
@@ -106,7 +107,7 @@ class Commits:
         entries.clean_head = since
         tip = branch.tip() if rewrite else None
         new, self.leaked = self._leaks([*heads, *filter(None, [tip])], since)
-        if rewrite and self.leaked:
+        if rewrite and (self.leaked or (self._worktree and branch.lack_signatures(new))):
             branch.rewrite(new, self._cleaned, None if side in entries.branches else side)
             _, self.leaked = self._leaks(heads := self._heads_now(), since)
         if rewrite and tip != since:

@@ -1,6 +1,7 @@
 """Running git unattended, and finding the repository that a folder belongs to."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,9 @@ from typing import IO, NamedTuple
 
 from treadle.errors import TreadleError
 from treadle.files import replacing
+
+MIN_VERSION = (2, 31)
+"""An older git ignores settings in the environment, which are what keep an agent from pushing."""
 
 TIMEOUT_SECONDS = 600.0
 """Enough to hash a very large work tree, yet a filter that hangs does not hang the track."""
@@ -82,8 +86,10 @@ class Git:
         index: Path | None = None,
         settings: Sequence[str] = (),
         allow: Container[int] = (0,),
+        seconds: float | None = None,
     ) -> subprocess.CompletedProcess[bytes]:
         """Run one command, on the user's index or another. A status not allowed is an error."""
+        seconds = seconds or TIMEOUT_SECONDS
         try:
             process = _Process(
                 [*self.command(settings), *arguments],
@@ -102,16 +108,25 @@ class Git:
             ) from error
         with process:
             try:
-                output, stderr = process.communicate(feed, TIMEOUT_SECONDS)
+                output, stderr = process.communicate(feed, seconds)
             except subprocess.TimeoutExpired:
                 process.end()
                 raise self.failure(
                     arguments[0],
-                    b"it was ended after %g s. Run it by hand to see why." % TIMEOUT_SECONDS,
+                    b"it was ended after %g s. Run it by hand to see why." % seconds,
                 ) from None
         if process.returncode not in allow:
             raise self.failure(arguments[0], stderr or output or b"exit %d" % process.returncode)
         return subprocess.CompletedProcess(arguments, process.returncode, output, stderr)
+
+    def require_version(self) -> None:
+        found = re.search(r"(\d+)\.(\d+)", text(self.run("--version").stdout))
+        if found and (int(found[1]), int(found[2])) < MIN_VERSION:
+            needed = ".".join(map(str, MIN_VERSION))
+            raise GitError(
+                f"{self._program} is git {found[0]}, and Treadle needs {needed} or later. "
+                "Install a newer one, or put it first on PATH."
+            )
 
     def command(self, settings: Sequence[str] = ()) -> list[str]:
         """What comes before the arguments."""
@@ -172,6 +187,7 @@ class Git:
 def locate(folder: Path, environment: Mapping[str, str]) -> Location:
     """Find the work tree that holds a folder, or say why a track cannot work there."""
     git = Git(folder, environment)
+    git.require_version()
     asked = git.run(
         "rev-parse",
         "--is-bare-repository",

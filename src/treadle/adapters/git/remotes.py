@@ -1,14 +1,17 @@
 """A branch on a remote: fetching it, and moving it forward. Nothing here can force a push."""
 
+import os
 import re
 from collections.abc import Mapping
 
+from treadle.adapters.git import lfs
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.text.git import private_ref, with_git_settings
 
 NOWHERE = "push-disabled-by-treadle://"
 
+TRIAL_SECONDS = 60.0  # For a push that sends nothing.
 MAX_FETCHES = 8  # Another git is in the way for only a moment, so this many means damage.
 
 # A fetch reads every worktree's record, which may be half written, and may meet another's ref lock.
@@ -30,10 +33,26 @@ class Remote:
         for name in (*map(repository.setting, keys), "origin", *(known if len(known) == 1 else ())):
             if name in known:
                 return cls(repository, name)
+            if ":" in name or "/" in name:  # An address, as `gh pr checkout` leaves for a fork.
+                return cls._at(repository, name, branch)
         raise GitError(
             f"{branch} has no remote in {repository.folder}. "
             f"Add one, and push: git push --set-upstream origin {branch}"
         )
+
+    @classmethod
+    def _at(cls, repository: Repository, url: str, branch: str) -> "Remote":
+        for remote in cls.every(repository):
+            if remote.url().removesuffix(".git") == url.removesuffix(".git"):
+                return remote
+        raise GitError(  # The address may hold a password.
+            f"{branch} is pushed to an address that no remote has, such as a fork's. Add one: "
+            f"git remote add fork URL && git config branch.{branch}.pushRemote fork"
+        )
+
+    @classmethod
+    def every(cls, repository: Repository) -> list["Remote"]:
+        return [cls(repository, name) for name in repository.words("remote")]
 
     def url(self) -> str:
         return text(self._git.run("config", f"remote.{self.name}.url").stdout).strip()
@@ -75,6 +94,8 @@ class Remote:
         for _ in range(MAX_FETCHES):
             done = self._git.run(*command, allow=(0, 1, 128))
             if not done.returncode:
+                if "*" not in ours:
+                    self.fetch_large_files(ours)
                 return
             if not _COLLISION.search(done.stderr):
                 break
@@ -82,16 +103,43 @@ class Remote:
                 pass  # Only to wait. If a fetch held it, a silent server would stall every track.
         raise self._git.failure("fetch", done.stderr or b"exit %d" % done.returncode)
 
+    def fetch_large_files(self, commit: str) -> None:
+        lfs.download(self._git, self.name, commit)
+
     def push(self, commit: str, branch: str) -> None:
-        self._git.run(*self._pushing(commit, BRANCHES + branch), settings=self._no_mirror)
+        for step in self._steps(commit, BRANCHES + branch):
+            self._git.run(*step, settings=self._no_mirror)
 
-    def push_command(self, commit: str, ref: str) -> list[str]:
-        """For a push that a keeper is to run."""
-        return [*self._git.command(self._no_mirror), *self._pushing(commit, ref)]
+    def push_commands(self, commit: str, ref: str) -> list[list[str]]:
+        """For a push that a keeper is to run. Each must succeed before the next."""
+        return [[*self._git.command(self._no_mirror), *step] for step in self._steps(commit, ref)]
 
-    def _pushing(self, commit: str, ref: str) -> tuple[str, ...]:
+    def require_push(self, commit: str) -> None:
+        """Raise GitError if work on this commit could not be committed and pushed. Nothing is sent.
+
+        Only git's own server says whether a token may write. It applies no branch's rules here.
+        """
+        self._git.require_version()
+        self._git.require_signer()
+        lfs.require_if_used(self._git, commit)
+        trial = self._pushing(commit, private_ref("trial", os.urandom(4).hex()), "--dry-run")
+        try:
+            self._git.run(*trial, settings=self._no_mirror, seconds=TRIAL_SECONDS)
+        except GitError as error:
+            raise GitError(
+                f"a push to {self.name} would fail. Check its address, and that the credential "
+                f"may write to it (on GitHub, to Contents).\n{error}"
+            ) from None
+
+    def _steps(self, commit: str, ref: str) -> list[tuple[str, ...]]:
+        """Large files go first, so that no commit on the remote points to one that it lacks."""
+        theirs = f"--remotes={self.name}", f"--glob={private_ref('remotes', self.name)}/*"
+        uploads = lfs.uploads(self._git, self.name, [commit, "--not", *theirs])
+        return [*uploads, self._pushing(commit, ref)]
+
+    def _pushing(self, commit: str, ref: str, *more: str) -> tuple[str, ...]:
         options = "--quiet", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"
-        return "push", *options, "--", self.name, f"{commit}:{ref}"
+        return "push", *options, *more, "--", self.name, f"{commit}:{ref}"
 
 
 def fetched_ref(track: str) -> str:

@@ -2,18 +2,21 @@
 
 import fcntl
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from treadle.adapters.git import paths
-from treadle.adapters.git.git import Git, text
+from treadle.adapters.git.git import Git, GitError, text
 
 BRANCHES = "refs/heads/"
 MAX_ARGUMENTS = 200  # Paths on one command line.
 
 MAX_COMMITS = 10_000  # Searched from the tip. No track's work lies further back.
+
+SIGNING_SECONDS = 20.0  # Enough for a key that needs the network. Longer means that it is asking.
+_NO_PROMPT = {"GPG_TTY": "", "SSH_ASKPASS_REQUIRE": "never"}
 
 
 class IgnoreRule(NamedTuple):
@@ -64,13 +67,55 @@ class Repository(Git):
         return self.words("rev-parse", "--verify", f"{commit}^{{tree}}")[0]
 
     def commit_tree(self, tree: str, message: str, *parents: str) -> str:
-        """Make a commit that is on no branch."""
+        """Make an unsigned commit that is on no branch. For one to deliver, see `signed`."""
         lineage = (word for parent in parents for word in ("-p", parent))
         made = self.run(
             *("commit-tree", "--no-gpg-sign", *lineage, tree),
             feed=f"{message}\n".encode(),
             settings=self.missing_identity(),
         )
+        return text(made.stdout).strip()
+
+    def signs(self) -> bool:
+        """Whether the person's settings have Treadle's commits signed."""
+        asked = "config", "--type=bool", "--get-regexp", r"^(commit|treadle)\.gpgsign$"
+        given = dict(map(bytes.split, self.run(*asked, allow=(0, 1)).stdout.splitlines()))
+        return given.get(b"treadle.gpgsign", given.get(b"commit.gpgsign")) == b"true"
+
+    def signed(self, commit: str) -> str:
+        """The commit as it is to be delivered: a signed copy, if the person's settings ask."""
+        if not self.signs():
+            return commit
+        form = "--format=%T%x00%P%x00%an%x00%ae%x00%aI%x00%B"
+        shown = self.run("rev-list", "--max-count=1", "--encoding=UTF-8", form, commit, "--").stdout
+        tree, parents, *author, message = shown.partition(b"\n")[2].split(b"\0", 5)
+        names = "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"
+        variables = dict(zip(names, map(os.fsdecode, author), strict=True))
+        return self._sign(tree, parents.split(), message.removesuffix(b"\n"), variables)
+
+    def require_signer(self) -> None:
+        """If commits are to be signed, sign one now, while no work depends on it."""
+        if self.signs():
+            self._sign(self.run("mktree", feed=b"").stdout.strip(), [], b"A trial\n", {})
+
+    def _sign(
+        self, tree: bytes, parents: Sequence[bytes], message: bytes, author: Mapping[str, str]
+    ) -> str:
+        git = Git(self.folder, {**self.environment, **author, **_NO_PROMPT})
+        lineage = (word for parent in parents for word in (b"-p", parent))
+        try:
+            made = git.run(
+                *(b"commit-tree", b"--gpg-sign", *lineage, tree),
+                feed=message,
+                settings=[*self.missing_identity(), "i18n.commitEncoding=UTF-8"],
+                seconds=SIGNING_SECONDS,
+            )
+        except GitError as error:
+            raise GitError(
+                "git is set to sign commits, and cannot do so unattended. Unlock the key in "
+                "ssh-agent or gpg-agent. Or, to leave Treadle's commits unsigned: "
+                f"git config treadle.gpgSign false\n{error}"
+            ) from None
         return text(made.stdout).strip()
 
     def refs(self, *selection: str) -> list[str]:
@@ -174,11 +219,11 @@ class FirstParents:
 
     def __init__(self, git: Repository, tip: str) -> None:
         listing = ("--first-parent", f"--max-count={MAX_COMMITS}", "--format=%H %T %ct")
-        rows = text(git.run("rev-list", "--no-commit-header", *listing, tip, "--").stdout)
+        rows = text(git.run("rev-list", *listing, tip, "--").stdout)
         self._git = git
         self._commits = [
             DatedCommit(commit, tree, int(time))
-            for commit, tree, time in map(str.split, rows.splitlines())
+            for commit, tree, time in map(str.split, rows.splitlines()[1::2])  # Less headers.
         ]
 
     def beneath(self, tree: str, time: float) -> DatedCommit:
@@ -190,7 +235,9 @@ class FirstParents:
     def commit_of(self, tree: str, time: float, message: str) -> str:
         """A commit with exactly this tree. One that has to be made is on no branch."""
         parent = self.beneath(tree, time)
-        return parent.id if parent.tree == tree else self._git.commit_tree(tree, message, parent.id)
+        if parent.tree == tree:
+            return parent.id
+        return self._git.signed(self._git.commit_tree(tree, message, parent.id))
 
 
 def is_tracked(git: Git, path: Path) -> bool:

@@ -62,7 +62,9 @@ class RepairBranch(PublishedBranch):
 
     def commit(self, tree: str, message: str) -> str:
         """One commit, so that nothing is pushed but the tree that was checked."""
-        fix = self.git.commit(self.ref) or self._keep(tree, message)
+        fix = self.git.commit(self.ref) or self._keep(
+            self.git.signed(self.git.commit_tree(tree, message, self.red))
+        )
         if self.git.head().branch == self.branch and not self.git.differing("HEAD", tree):
             self.git.run("update-ref", "-m", message, "HEAD", fix)
         return fix
@@ -72,7 +74,8 @@ class RepairBranch(PublishedBranch):
         tree = self.tree()
         kept = fix or self.git.commit(self.ref)
         if not kept and self.git.differing(self.red, tree):
-            kept = self._keep(tree, f"Unfinished repair of CI on {self.red[:8]}")
+            message = f"Unfinished repair of CI on {self.red[:8]}"
+            kept = self._keep(self.git.commit_tree(tree, message, self.red))
         untouched = not self.git.differing(kept or self.red, tree)
         head = self.git.head()
         if clear and untouched and head.branch == self.branch and head.commit:
@@ -82,6 +85,6 @@ class RepairBranch(PublishedBranch):
             self.git.run("reset", "--quiet", "--hard", "--no-recurse-submodules", self.red)
         return self.ref if kept else None
 
-    def _keep(self, tree: str, message: str) -> str:
-        self.git.point(self.ref, commit := self.git.commit_tree(tree, message, self.red))
+    def _keep(self, commit: str) -> str:
+        self.git.point(self.ref, commit)
         return commit

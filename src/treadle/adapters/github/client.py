@@ -5,7 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple, Protocol, TypeVar
 
 import httpx
@@ -14,6 +14,7 @@ import trio
 
 from treadle.adapters.github import GitHubError, RequestRefused, Unavailable
 from treadle.adapters.github.addresses import LOOPBACK, GitHubServer
+from treadle.adapters.tls import trust
 from treadle.engine.failures import retry
 from treadle.engine.shared_cache import Note, joined, key_of
 from treadle.text.excerpts import headline
@@ -234,7 +235,7 @@ async def connection(server: GitHubServer, url: httpx.URL) -> AsyncIterator[http
     """Polls are too far apart for a connection to last, so none is kept that would need closing."""
     try:
         client = httpx.AsyncClient(
-            verify=_trust(server.certificates),
+            verify=trust(server.certificates),
             proxy=_proxy(server, url.host),
             timeout=TIMEOUT_SECONDS,
             trust_env=False,
@@ -245,16 +246,17 @@ async def connection(server: GitHubServer, url: httpx.URL) -> AsyncIterator[http
         async with client:
             yield client
     except httpx.HTTPError as error:
-        # Any other error may quote a header or an address.
-        cause = str(error) if isinstance(error, httpx.NetworkError) else ""
-        raise Unavailable(f"cannot reach {url.host}: {cause or type(error).__name__}.") from None
+        raise Unavailable(f"cannot reach {url.host}: {_cause(error)}.") from None
 
 
-@cache
-def _trust(certificates: str) -> ssl.SSLContext:
-    if certificates:
-        return ssl.create_default_context(cafile=certificates)
-    return httpx.create_ssl_context(trust_env=False)
+def _cause(error: httpx.HTTPError) -> str:
+    inner: BaseException | None = error
+    while inner := inner and (inner.__cause__ or inner.__context__):
+        if isinstance(inner, ssl.SSLCertVerificationError):
+            advice = "Add its authority to the system's store, or set SSL_CERT_FILE"
+            return f"its certificate is not trusted ({inner.verify_message}). {advice}"
+    # Any other error may quote a header or an address.
+    return (str(error) if isinstance(error, httpx.NetworkError) else "") or type(error).__name__
 
 
 def _proxy(server: GitHubServer, host: str) -> str | None:

@@ -16,7 +16,7 @@ import msgspec
 import trio
 
 from treadle.adapters.github import GitHubError
-from treadle.adapters.github.addresses import GitHubServer
+from treadle.adapters.github.addresses import LOOPBACK, GitHubServer
 from treadle.adapters.github.client import Client
 
 ID, KEY, KEY_FILE = (f"TREADLE_APP_{name}" for name in ("ID", "PRIVATE_KEY", "PRIVATE_KEY_FILE"))
@@ -158,11 +158,18 @@ class Token:
         return False
 
 
+def variables_for(server: GitHubServer) -> tuple[str, ...]:
+    """As `gh` chooses, so that a token for github.com is never sent to another company's server."""
+    if server.host in LOOPBACK:
+        return *ENTERPRISE_VARIABLES, *VARIABLES
+    return ENTERPRISE_VARIABLES if server.self_hosted else VARIABLES
+
+
 def configured(server: GitHubServer, environment: Mapping[str, str]) -> App | Token | None:
     """An App that is named but cannot be used is an error: no token stands in for it."""
     if app := app_of(environment):
         return app
-    for name in (*ENTERPRISE_VARIABLES * server.self_hosted, *VARIABLES):
+    for name in variables_for(server):
         if secret := environment.get(name, "").strip():
             return Token(name, secret)
     return None
@@ -172,7 +179,8 @@ async def find(server: GitHubServer, environment: Mapping[str, str]) -> App | To
     if found := configured(server, environment) or await _ask_gh(server, environment):
         return found
     raise GitHubError(
-        f"there is no credential for {server.host}. Set GH_TOKEN, or run `gh auth login`."
+        f"there is no credential for {server.host}. Set {variables_for(server)[0]}, "
+        f"or run: gh auth login --hostname {server.host}"
     )
 
 

@@ -35,6 +35,9 @@ def offline(environment: Mapping[str, str]) -> Iterator[Diagnosis]:
     if found := credentials.configured(server_of(environment), environment):
         yield from _credential(found, environment)
         yield "note", "to ask GitHub what it may do: treadle doctor --github"
+    elif unused := [name for name in credentials.VARIABLES if environment.get(name, "").strip()]:
+        host = server_of(environment).host
+        yield "note", f"{unused[0]} is not sent to {host}. For that, set GH_ENTERPRISE_TOKEN."
 
 
 def online(environment: Mapping[str, str], name: str) -> Iterator[Diagnosis]:
@@ -52,7 +55,8 @@ def online(environment: Mapping[str, str], name: str) -> Iterator[Diagnosis]:
 
 
 def _credential(found: App | Token, environment: Mapping[str, str]) -> Iterator[Diagnosis]:
-    losers = [n for n in credentials.VARIABLES if environment.get(n) and n != found.source]
+    variables = credentials.variables_for(server_of(environment))
+    losers = [n for n in variables if environment.get(n) and n != found.source]
     ahead = f", ahead of {' and '.join(losers)}" if losers else ""
     yield "ok", f"the credential for {server_of(environment).host} is from {found.source}{ahead}"
     if isinstance(found, App):

@@ -113,18 +113,23 @@ async def for_transfer(
         (f"url.{server.web}/.insteadOf", f"git@{server.host}:"),
         (f"url.{server.web}/.insteadOf", f"ssh://git@{server.host}/"),
     ]
+    if server.certificates:  # Not every build of git reads SSL_CERT_FILE.
+        settings.append((f"http.{server.web}/.sslCAInfo", server.certificates))
     token = await repository.client.credential.token()
     return with_git_settings({**environment, "TREADLE_GIT_TOKEN": token}, settings)
 
 
-async def authorship(repository: GitHubRepository) -> dict[str, str]:
-    """What to add to the environment of a commit. Without an App, git's own settings hold."""
+async def authorship(repository: GitHubRepository, *, signed: bool = False) -> dict[str, str]:
+    """What to add to the environment of a commit. Without an App, git's own settings hold.
+
+    GitHub verifies a signature by the committer's keys, and an App has none.
+    """
     credential = repository.client.credential
     if not isinstance(credential, AppInstallation):
         return {}
     name, email = await credential.bot(repository.client)
     return {
         f"GIT_{role}_{part}": value
-        for role in ("AUTHOR", "COMMITTER")
+        for role in (("AUTHOR",) if signed else ("AUTHOR", "COMMITTER"))
         for part, value in (("NAME", name), ("EMAIL", email))
     }

@@ -16,6 +16,8 @@ from typing import NamedTuple
 
 import httpx
 
+from treadle.adapters.tls import trust
+
 BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
@@ -41,8 +43,11 @@ def post(url_file: Path, headers: dict[str, str], body: str) -> PostResult:
         gone = "its URL is no longer kept. Give --notify-webhook to `treadle resume`"
         return PostResult(os.EX_CONFIG, gone)
     try:
+        verify = trust(os.environ.get("SSL_CERT_FILE", ""))
         # The keeper has the deadline. A redirect is not followed, and the reply is not read.
-        with httpx.stream("POST", url, headers=headers, content=body, timeout=None) as reply:
+        with httpx.stream(
+            "POST", url, headers=headers, content=body, timeout=None, verify=verify
+        ) as reply:
             code = reply.status_code
     except (httpx.InvalidURL, UnicodeError):
         return PostResult(os.EX_CONFIG, "its URL is not valid")

@@ -85,6 +85,10 @@ class CheckpointSync:
         base = self.assignment.first_commit
         if not self.arrived:
             self._fetch(kept)
+            if self.source.push:
+                self.remote.require_push(base)
+            else:
+                self.clone.require_signer()
             checkpoints.set_branch(self.tree, kept.head if kept else base)
             self._arrival.touch()
         self.tree.make(base)
@@ -96,11 +100,14 @@ class CheckpointSync:
         checkpoints.open_clone(
             self.clone.folder, source.remote, source.url, self.context.environment
         )
+        self.clone.require_version()
         if not self.clone.commit(base):
             self.remote.fetch_branches()
         if not self.clone.commit(base):
             raise GitError(f"{source.url} no longer has the commit {base[:8]}. Push it again.")
-        if kept and not self.clone.commit(kept.ref):
+        if not kept:
+            self.remote.fetch_large_files(base)
+        elif not self.clone.commit(kept.ref):
             self.remote.fetch_ref(kept.ref, kept.ref)
 
     async def _checkpoint(self, key: str, tree: str, origin: str | None) -> Checkpoint:
@@ -113,7 +120,11 @@ class CheckpointSync:
 
     async def _push(self, commit: str, ref: str) -> None:
         """A push is a job, so that it ends with the lease even while this host is frozen."""
-        argv, folder = self.remote.push_command(commit, ref), Path(self.clone.folder)
+        folder = self.tree.root if self.tree.exists else self.clone.folder  # For `.lfsconfig`.
+        for argv in await run_sync(self.remote.push_commands, commit, ref):
+            await self._run_job(argv, folder)
+
+    async def _run_job(self, argv: list[str], folder: Path) -> None:
         spec = Spec(argv, folder, self.environment, TIMEOUT_SECONDS, b"", merge_stderr=True)
         while True:
             job = self.context.job(f"push-{os.urandom(4).hex()}")

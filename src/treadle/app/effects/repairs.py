@@ -28,7 +28,7 @@ from treadle.app.tracks import Tracks
 from treadle.app.worktrees import linked_tree, worktree_missing
 from treadle.engine.actor import Value
 from treadle.engine.host import Report
-from treadle.text.git import repair_message
+from treadle.text.git import is_transient, repair_message
 
 WORKFLOWS = (".github/workflows/", ".github/actions/")
 
@@ -66,7 +66,7 @@ class RepairGit(Protocol):
     async def fetch(self) -> None: ...
 
     async def check_out_red_commit(self) -> str:
-        """Or give the obstacle, if that would lose edits or commits."""
+        """Or give the obstacle, if that would lose work, or a fix could not be pushed."""
 
     async def vet(self, effect: Vet) -> repair.Vetted:
         """Commit the checked tree on the red commit, and say what it changes."""
@@ -234,11 +234,26 @@ class RealRepairGit:
 
     async def check_out_red_commit(self) -> str:
         base = self._assignment.worktree.base if self._assignment.worktree else None
-        return await run_sync(self._fixing.go_to, self._fixing.red, base)
+        obstacle = await run_sync(self._fixing.go_to, self._fixing.red, base)
+        return obstacle or await self._push_obstacle()
+
+    async def _push_obstacle(self) -> str:
+        """A token or a key may have lapsed since repair was enabled. An outage may soon pass."""
+        try:
+            if self._policy.push:
+                await self.sign_in()
+                await run_sync(self._remote.require_push, self._fixing.red)
+            else:
+                await run_sync(self._fixing.git.require_signer)
+        except GitError as error:
+            return "" if is_transient(error) else self._context.redact(str(error))
+        return ""
 
     async def vet(self, effect: Vet) -> repair.Vetted:
         github = await connect(self._context.environment, self._policy.github)
-        return await run_sync(self._vet, effect, await authorship(github))
+        git = Repository(Path(self._assignment.repository), self._context.environment)
+        author = await authorship(github, signed=await run_sync(git.signs))
+        return await run_sync(self._vet, effect, author)
 
     def _vet(self, effect: Vet, author: Mapping[str, str]) -> repair.Vetted:
         fixing, settings, context = self._open(author), self._track.settings, self._context

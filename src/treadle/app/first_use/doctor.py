@@ -17,6 +17,7 @@ from msgspec import Struct
 from treadle.actors.settings import Settings
 from treadle.adapters import extensions
 from treadle.adapters.agents.registry import PROGRAMS
+from treadle.adapters.git import lfs
 from treadle.adapters.git.git import locate, root_of
 from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
@@ -101,7 +102,12 @@ def git(place: ProbeContext) -> Findings:
     yield "ok", version(path, place.environment)
     location = locate(place.folder, place.environment)
     yield "ok", f"{location.root}, on {location.branch or 'no branch'}"
-    preflight.vet_tree(place.settings(), location)
+    preflight.vet_tree(place.settings(), location, place.environment)
+    repository = Repository(location.root, place.environment)
+    if repository.signs():
+        repository.require_signer()
+        yield "ok", "commits are signed"
+    lfs.require_if_used(repository, "HEAD")
 
 
 def state_folder(place: ProbeContext) -> Findings:

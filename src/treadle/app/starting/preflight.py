@@ -237,12 +237,14 @@ def vet_command(
         )
 
 
-def vet_tree(settings: Settings, location: Location) -> None:
+def vet_tree(settings: Settings, location: Location, environment: Mapping[str, str]) -> None:
     if settings.auto_commit and location.dirty:
         raise TreadleError(
             f"--auto-commit would commit the uncommitted changes in {location.root} too. "
             "Commit or stash them first."
         )
+    if settings.auto_commit:
+        Repository(location.root, environment).require_signer()
 
 
 def try_sandbox(

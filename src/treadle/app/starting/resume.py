@@ -134,7 +134,7 @@ def vet_changes(
         unready = track.assignment.worktree and not track.run.prepared
         preflight.vet_checks(settings, track.plan, None if unready else folder, environment)
     if "auto_commit" in changes:
-        preflight.vet_tree(settings, location)
+        preflight.vet_tree(settings, location, environment)
     preflight.try_sandbox(home, track.assignment, settings, environment)
     return changes
 

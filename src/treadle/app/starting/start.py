@@ -256,8 +256,9 @@ def run_preflight(start: Start, request: StartRequest, location: Location) -> tu
     if not assignment.worktree:
         worktrees.refuse_flags(request.flags)
         preflight.vet_checks(settings, start.plan, repository.folder, environment)
-        preflight.vet_tree(settings, location)
+        preflight.vet_tree(settings, location, environment)
         return ()
+    repository.require_signer()
     if start.plan and not assignment.fork:  # A fork's contract comes from the log.
         worktrees.vet_plan(start.plan, repository, assignment.worktree)
     from_here = assignment.first_commit == repository.head().commit
@@ -304,6 +305,8 @@ def offer_anywhere(start: Start, repository: Repository, *, push: bool) -> Start
             f"the remote {remote.name} has a branch {assignment.branch} already. "
             "Choose another --name."
         )
+    if push:
+        remote.require_push(base)
     return for_any_machine(start, remote, "branch" if push else None)
 
 
