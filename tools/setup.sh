@@ -10,11 +10,22 @@ fail() {
     exit 1
 }
 
+# pynng has no wheel for Python 3.15, and not every compiler can build it.
+has_wheels() {
+    "$1" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' 2>/dev/null
+}
+
 find_python() {
-    for python in python3 python3.15 python3.14 python3.13 python3.12 python3.11 python; do
-        "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
+    for python in python3 python3.14 python3.13 python3.12 python3.11 python; do
+        has_wheels "$python" && return
     done
-    fail "found no Python 3.11 or later on PATH. Install one and try again."
+    for python in python3 python3.15 python; do
+        "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || continue
+        echo "treadle: pip may have to compile pynng for this $python." \
+            "If that fails, install Python 3.14 beside it and try again." >&2
+        return
+    done
+    fail "found no Python 3.11 or later on PATH. Install Python 3.14 and try again."
 }
 
 # The path is part of the receipt because a virtual environment breaks when it is moved.
@@ -41,6 +52,7 @@ install_treadle() {
 
 pip_install() {
     echo "Installing Treadle${1:+ and its $1 tools} in $venv"
+    if has_wheels "$python" && ! has_wheels "$venv/bin/python"; then rm -f "$venv/bin/pip"; fi
     case $("$venv/bin/pip" --version 2>/dev/null) in
     *" from $venv/"*) ;;
     *)

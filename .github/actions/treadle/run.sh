@@ -6,11 +6,11 @@ export TREADLE_HOME=${TREADLE_HOME:-$scratch/home}
 
 treadle=treadle
 if [[ $INPUT_INSTALL != [Ff][Aa][Ll][Ss][Ee] ]]; then
-    if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+    if ! python=$("$GITHUB_ACTION_PATH/../../../tools/python"); then
         echo "::error::Treadle needs Python 3.11 or later. Add a step with actions/setup-python."
         exit 1
     fi
-    python3 -I -m venv "$scratch/venv"
+    "$python" -I -m venv "$scratch/venv"
     "$scratch/venv/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH/../../.."
     treadle=$scratch/venv/bin/treadle
 fi
