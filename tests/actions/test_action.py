@@ -56,6 +56,13 @@ def test_the_examples_pass_actionlint_against_the_actions_inputs_and_outputs(pro
     assert "Found 0 errors in 2 files" in run(project, TOOLS / "actionlint", "-verbose")
 
 
+def test_the_projects_own_workflow_passes_actionlint(project):
+    workflow = (ROOT / ".github/workflows/test.yml").read_text()
+    assert "ubuntu-latest" in workflow and "macos-latest" in workflow
+    install(project, {"test.yml": workflow})
+    assert "Found total 0 errors" in run(project, TOOLS / "actionlint", "-verbose")
+
+
 def test_the_action_takes_its_inputs_as_text_and_an_agent_commands_nothing(project):
     task = '--mend "it" $(touch $NOTES/ran) `touch $NOTES/ran`\nand more'
     project.agent("touch fixed; echo '##[set-output name=planted;]yes'; claim COMPLETE")

@@ -32,6 +32,7 @@ from treadle.adapters.agents.registry import PROGRAMS
 from treadle.adapters.home import Home
 from treadle.app import daemon
 from treadle.app.hosting.awake import INHIBITORS
+from treadle.engine.jobs.descendants import UNREADABLE
 
 TASK = "Mend it"
 NAME = "mend-it"
@@ -222,7 +223,7 @@ class Project:
         """All that live and were caused by this test: only they have its notes or its homes."""
         found, scratch = [], f"{self.notes.parent}/"
         for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
+            with suppress(*UNREADABLE):
                 process = psutil.Process(pid)
                 marks = map(process.environ().get, ("NOTES", "TREADLE_HOME"))
                 if pid != os.getpid() and any(mark and mark.startswith(scratch) for mark in marks):

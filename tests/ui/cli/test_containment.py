@@ -58,7 +58,7 @@ def test_an_agent_may_start_a_track_with_a_persons_setting_only_in_another_state
 def test_a_wrapper_given_on_resume_reaches_a_host_that_lives(project):
     write_script(project.bin / "wrapper", WRAPPER)
     project.agent("""
-        echo "${WRAPPED-no}" >>"$NOTES/turns"; date +%N >>work
+        echo "${WRAPPED-no}" >>"$NOTES/turns"; echo $$ >>work
         [ "$TREADLE_TURN" = 1 ] && { gate busy; claim NEXT; } || claim COMPLETE""")
     host = project.start_run("--check", 'echo "${WRAPPED-no}" >"$NOTES/check"')
     project.reached("busy")

@@ -38,7 +38,7 @@ def start_demo(environment, *story):
 def left_behind(environment):
     processes = []
     for process in psutil.process_iter():
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError, SystemError):
             if process.environ().get("TMPDIR") == environment["TMPDIR"]:  # A daemon keeps it.
                 processes.append(process.cmdline())
     return [*processes, *os.listdir(environment["TMPDIR"])]  # noqa: PTH208

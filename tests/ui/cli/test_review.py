@@ -14,7 +14,10 @@ WAITING = 40
 REVIEWED = ("--reviewer", "command:reviewer")
 TESTED = ("--check", "sh tests/test_answer.sh")
 ANSWER = {"answer": "41\n", "tests/test_answer.sh": "grep -qx 41 answer\n"}
-CHANGE_BOTH = "sed -i s/41/42/ answer tests/test_answer.sh; echo The task says 42.; claim COMPLETE"
+CHANGE_BOTH = (
+    "sed -i.old s/41/42/ answer tests/test_answer.sh; rm answer.old tests/*.old\n"
+    "echo The task says 42.; claim COMPLETE"
+)
 
 
 def reviewer(project, script):
@@ -88,9 +91,9 @@ def test_a_plans_item_is_reviewed_in_its_own_iteration(project):
     project.commit({"plan.md": "- [ ] Make one\n- [ ] Make two\n"})
     project.agent("""
         case $TREADLE_TURN in
-        1) echo stub >one; sed -i '1s/\\[ /[x/' plan.md; claim NEXT;;
+        1) echo stub >one; sed -i.old '1s/\\[ /[x/' plan.md; rm *.old; claim NEXT;;
         2) echo first >one; claim NEXT;;
-        *) echo second >two; sed -i '2s/\\[ /[x/' plan.md; claim COMPLETE;;
+        *) echo second >two; sed -i.old '2s/\\[ /[x/' plan.md; rm *.old; claim COMPLETE;;
         esac""")
     reviewer(project, f"if grep -q stub one; then echo one:1 is a stub.; {FAIL}; else {PASS}; fi")
 
@@ -121,7 +124,7 @@ def test_the_reasons_in_the_middle_of_a_long_reply_reach_the_agent(project):
 
 @pytest.mark.parametrize("where", [(), ("--worktree",)])
 def test_a_reviewer_that_only_runs_the_tests_has_not_meddled(project, where):
-    project.commit({"tests/test_it.sh": "date +%N >report.xml\n"})
+    project.commit({"tests/test_it.sh": "echo $$ >report.xml\n"})
     project.agent("touch work; claim COMPLETE")
     caches = "mkdir -p .hypothesis/x build; touch .coverage .hypothesis/x/y build/it.o"
     reviewer(project, f"sh tests/test_it.sh; {caches}; {PASS}")

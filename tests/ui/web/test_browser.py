@@ -116,7 +116,7 @@ case $TREADLE_TURN in 1|2) ;; 3) claim COMPLETE;; 4) claim BLOCKED;;
 
 
 def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
-    project.agent('echo "At work"; gate "turn$TREADLE_TURN"; date +%N >work; claim NEXT')
+    project.agent('echo "At work"; gate "turn$TREADLE_TURN"; echo $$ >work; claim NEXT')
     project.detach()
     project.reached("turn1")
     page.goto(f"{web.pages}/tracks/{NAME}")

@@ -15,6 +15,8 @@ from treadle.adapters.git.disk import Disk
 from treadle.adapters.git.guard import MAX_DIFF
 from treadle.errors import TreadleError
 
+ODD_NAME = "\udcff" if sys.platform == "linux" else "ÿ"  # On macOS a name must be UTF-8.
+
 
 class Killed(BaseException):
     pass
@@ -23,7 +25,7 @@ class Killed(BaseException):
 @pytest.fixture
 def track(repo, no_waiting):
     """An agent has changed tests in every way that a file can be changed."""
-    names = ("edited", "gone/deep/a", "now-folder", "now-file/a", "now-link/a", "\udcff")
+    names = ("edited", "gone/deep/a", "now-folder", "now-file/a", "now-link/a", ODD_NAME)
     files = {f"tests/{name}": "old\n" for name in names}
     track = Guarded(repo, files | {".gitattributes": "* text=auto\n", ".gitignore": "*.cache\n"})
     tests = repo.root / "tests"
@@ -34,7 +36,7 @@ def track(repo, no_waiting):
     (tests / "now-link").symlink_to(repo.home / "outside")
     (tests / "edited").write_bytes(b"new\r\n")
     (tests / "edited").chmod(0o750)
-    names = ("now-folder/a", "now-folder/b.cache", "now-file", "\udcff")
+    names = ("now-folder/a", "now-folder/b.cache", "now-file", ODD_NAME)
     track.edit({f"tests/{name}": "new\n" for name in names})
     return track
 
