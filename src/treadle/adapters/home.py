@@ -1,6 +1,8 @@
 """The state folder, and what lives where in it."""
 
 import os
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +14,8 @@ from treadle.engine.owner import Machine
 from treadle.errors import REMEDIES, TreadleError
 
 LOG = "TREADLE_LOG"
+WORKTREES, CLONES, SPOOLS = "worktrees", "clones", "spool"
+"""What a build sees of the state. A spool has the hooks that go on its PATH."""
 
 
 @cache
@@ -49,12 +53,53 @@ class Home:
                 self.path.chmod(self.path.stat().st_mode & 0o700)
             if not self._machine_id.exists():
                 self._name_machine()
+            self._prepare_work()
         except OSError as error:
             remedy = f"{REMEDIES[error.errno]}, or set" if error.errno in REMEDIES else "Set"
             raise TreadleError(
                 f"cannot use the state folder {self.path}: {error.strerror}. "
                 f"{remedy} TREADLE_HOME to a folder of your own."
             ) from error
+
+    def _prepare_work(self) -> None:
+        """Make and node-gyp fail under a path with a space, such as macOS's state folder."""
+        if _has_space(self.path) and not self._work_link.is_symlink():
+            other = Path.home().resolve() / f".local/state/treadle-{self.fingerprint}"
+            if not _has_space(other):
+                with suppress(OSError):  # With no home to write in, the state folder must do.
+                    _make_private(other)
+                    self._work_link.symlink_to(other)
+        if not self.work.exists():
+            _make_private(self.work)
+
+    @property
+    def _work_link(self) -> Path:
+        return self.path / "work"
+
+    @property
+    def work(self) -> Path:
+        """Holds what a build sees. It is the state folder, unless that has a space in its path."""
+        return self._work_link.resolve() if os.path.islink(self._work_link) else self.path  # noqa: PTH114
+
+    @property
+    def folders(self) -> set[Path]:
+        return {self.path, self.work}
+
+    def holds(self, path: Path, kind: str = "") -> bool:
+        return any(path.is_relative_to(folder / kind) for folder in self.folders)
+
+    def glob(self, pattern: str) -> Iterator[Path]:
+        return (path for folder in self.folders for path in folder.glob(pattern))
+
+    def _place(self, kind: str, name: str) -> Path:
+        """What was made in the state folder stays there, since git and live jobs name its path."""
+        here = self.path / kind / name
+        return here if os.path.lexists(here) else self.work / kind / name
+
+    @property
+    def fingerprint(self) -> str:
+        """A short name for the state folder."""
+        return blake2b(bytes(self.path), digest_size=6).hexdigest()
 
     def _name_machine(self) -> None:
         """A link appears whole or not at all, so commands that race agree on one id."""
@@ -154,20 +199,23 @@ class Home:
         """Exists only in a sandbox, in place of all the rest."""
         return self.path / "hidden-by-sandbox"
 
-    @property
-    def worktrees(self) -> Path:
-        return self.path / "worktrees"
+    def worktree(self, name: str) -> Path:
+        return self._place(WORKTREES, name)
 
-    @property
-    def clones(self) -> Path:
-        return self.path / "clones"
-
-    @property
-    def spools(self) -> Path:
-        return self.path / "spool"
+    def clone(self, name: str) -> Path:
+        return self._place(CLONES, name)
 
     def spool(self, track_id: str) -> Path:
-        return self.spools / track_id
+        return self._place(SPOOLS, track_id)
+
+
+def _has_space(path: Path) -> bool:
+    return bool(re.search(r"\s", str(path)))
+
+
+def _make_private(folder: Path) -> None:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")  # It may lie in a repository of dotfiles.
 
 
 def user_folder() -> Path:

@@ -148,10 +148,8 @@ def mount_table(
     if (workspace / ".git").is_file():
         controls.append(workspace / ".git")
     frozen = (path.resolve() for path in (settings, *controls))
-    home = sandbox_paths.home.path
-    guarded = {path: MountAccess.READ for path in frozen if exposed(path)} | {
-        home: MountAccess.PRIVATE
-    }
+    guarded = {path: MountAccess.READ for path in frozen if exposed(path)}
+    guarded |= dict.fromkeys(sandbox_paths.home.folders, MountAccess.PRIVATE)
     # A mount point cannot be renamed, to make room for a copy. Its parents could be.
     parents = (parent for path in guarded for parent in path.parents if exposed(parent))
     return dict.fromkeys(parents, MountAccess.WRITE) | mounts | guarded

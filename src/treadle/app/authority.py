@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 from treadle.actors.track.messages import CancelRepair, Command, EnableRepair, RequestHalt, Start
-from treadle.adapters.home import Home
+from treadle.adapters.home import SPOOLS, Home
 from treadle.engine.jobs import spool
 from treadle.engine.jobs.wakeup import has_listener
 from treadle.errors import Refusal
@@ -54,7 +54,7 @@ def supervised(home: Home) -> bool:
     tokens, keepers = job_tokens_and_keepers(_client.get())
     if not tokens and not keepers:
         return False
-    for path in home.spools.glob(f"*/*/{spool.FACTS}"):
+    for path in home.glob(f"{SPOOLS}/*/*/{spool.FACTS}"):
         with suppress(FileNotFoundError):  # A bid for a job is renamed when it wins.
             facts = spool.JobFacts(path.read_bytes())
             if facts.token in tokens:
@@ -68,20 +68,22 @@ def job_tokens_and_keepers(pid: int | None) -> tuple[list[str], set[int]]:
     """The tokens that a process carries, and the keepers above it. By default, this process."""
     import psutil
 
+    from treadle.engine.jobs.descendants import UNREADABLE
+
     try:
         process = psutil.Process(pid)
         environment = os.environ if pid is None else process.environ()
         ancestors = process.parents()
         if pid is not None and not process.cmdline():  # Exiting, so the above may be blank.
             raise psutil.NoSuchProcess(pid)
-    except psutil.Error as error:
+    except UNREADABLE as error:
         raise Refusal(
             "only a person may do that, and the process that asked cannot be inspected. "
             "It must run on this machine, as you, and wait for the reply."
         ) from error
     keepers = set()
     for ancestor in ancestors:
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             if spool.KEEPER_MARK in ancestor.cmdline():
                 keepers.add(ancestor.pid)
     return environment.get(spool.MARK, "").split(), keepers

@@ -16,7 +16,7 @@ from treadle.adapters.git.checkouts import Checkout
 from treadle.adapters.git.repository import BRANCHES
 from treadle.adapters.git.snapshots import observing
 from treadle.adapters.git.worktrees import LinkedTree, unsaved_work
-from treadle.adapters.home import Home
+from treadle.adapters.home import SPOOLS, WORKTREES, Home
 from treadle.adapters.notify import webhooks
 from treadle.app import environments
 from treadle.app.authority import require_person
@@ -245,7 +245,7 @@ def known_paths(tracks: Tracks) -> tuple[set[Path], bool]:
     paths.add(environments.path_of_machine(home))
     for assignment in (owner.assignment for owner in owners):
         paths |= {home.spool(assignment.id), environments.path_of(home, assignment)}
-        paths |= {Path(assignment.workspace), merge_checkout(assignment)}
+        paths |= {Path(assignment.workspace), merge_checkout(home, assignment)}
         paths.add(check_checkout(home, assignment))
     return paths, not unreadable
 
@@ -266,14 +266,14 @@ def undelivered(tracks: Tracks, policy: CleanupPolicy) -> Iterator[Leftover]:
             return remove_spool(path, path.stat().st_mtime, policy)
         return remove_file(path, "it belongs to no track", policy)
 
-    folders: dict[LeftoverKind, Path] = {
-        "worktree": home.worktrees,
-        "spool": home.spools,
-        "environment": home.environments,
-        "webhook": home.webhooks,
+    folders: dict[LeftoverKind, str] = {
+        "worktree": WORKTREES,
+        "spool": SPOOLS,
+        "environment": home.environments.name,
+        "webhook": home.webhooks.name,
     }
     for kind, folder in folders.items():
-        for path in sorted(set(folder.glob("*")) - known):
+        for path in sorted(set(home.glob(f"{folder}/*")) - known):
             yield dispose(None, kind, path, partial(remove, kind, path), policy)
 
 

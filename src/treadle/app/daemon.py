@@ -6,6 +6,7 @@ A state folder has one daemon: the process that holds its lock.
 import fcntl
 import os
 import re
+import resource
 import subprocess
 import sys
 import time
@@ -27,6 +28,7 @@ STOP_SECONDS = 10
 ADOPTION_SECONDS = 5
 POLL_SECONDS = 0.01
 MAX_OUTPUT_BYTES = 1 << 20  # Of what earlier daemons wrote. Beyond it, a new one starts afresh.
+OPEN_FILES = 1024  # As Linux allows. macOS allows 256, and each client and job takes some.
 
 RIVAL_WON = 75  # The exit code of a daemon that finds another running.
 COMMAND = (sys.executable, "-P", "-m", "treadle", "daemon", "run")
@@ -67,6 +69,11 @@ def daemon_lock(home: Home, max_running: int) -> Iterator[None]:
         file.write(msgspec.json.encode(daemon))
         file.flush()
         yield
+
+
+def allow_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
 
 
 def outdated(daemon: DaemonRecord) -> bool:

@@ -203,7 +203,7 @@ class RealPromotionGit:
         self.branch, self.into = assignment.branch, worktree.base_branch
         spool = tracks.home.spool(assignment.id)
         self.git = Repository(Path(worktree.repository), environment)
-        self.checkout = Checkout(assignment, merge_checkout(assignment), environment)
+        self.checkout = Checkout(assignment, merge_checkout(tracks.home, assignment), environment)
         self.merger = Merger(self.git, self.checkout)
         sandbox_paths = SandboxPaths(self.checkout.root, tracks.home, Path(assignment.repository))
         self.context = EffectContext(

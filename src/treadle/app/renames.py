@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from treadle.actors.settings import Assignment
 from treadle.actors.track.messages import Relocate
 from treadle.actors.track.state import Track
-from treadle.adapters.home import Home
+from treadle.adapters.home import WORKTREES, Home
 from treadle.app.authority import supervised
 from treadle.app.tracks import Tracks
 from treadle.engine.presence import locked
@@ -39,7 +39,7 @@ def follow(tracks: Tracks, folder: Path, environment: Mapping[str, str]) -> tupl
     with suppress(OSError, TreadleError):
         folder = folder.resolve()
         root = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)
-        if root and not root.is_relative_to(tracks.home.path):
+        if root and not tracks.home.holds(root):
             here = WorkTree(tracks.home, root, environment)
             return () if here.note.exists() else bring_to(here, tracks)
     return ()
@@ -152,7 +152,7 @@ class WorkTree:
     def repair_links(self) -> None:
         """Each of Treadle's worktrees names its record in the repository by an absolute path."""
         for record, link in self._links.items():
-            if link.is_relative_to(self.home.worktrees) and link.is_file():
+            if self.home.holds(link, WORKTREES) and link.is_file():
                 self._repair_submodules(record, was=link.parent / read_link(link))
                 write_link(link, record)
 
@@ -164,7 +164,7 @@ class WorkTree:
             key = "config", "--file", str(config), "core.worktree"
             path = os.fsdecode(self._git.run(*key, allow=(0, 1)).stdout.rstrip(b"\n"))
             folder = Path(os.path.normpath(was / config.parent.relative_to(record) / path))
-            if folder.is_relative_to(self.home.worktrees) and (folder / ".git").is_file():
+            if self.home.holds(folder, WORKTREES) and (folder / ".git").is_file():
                 self._git.run(*key, str(folder))
                 write_link(folder / ".git", config.parent)
 

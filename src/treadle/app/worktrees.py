@@ -24,14 +24,14 @@ def linked_tree(assignment: Assignment, environment: Mapping[str, str]) -> Linke
     return LinkedTree(repository, root, assignment.branch, environment)
 
 
-def merge_checkout(assignment: Assignment) -> Path:
+def merge_checkout(home: Home, assignment: Assignment) -> Path:
     """Where a promotion makes and checks its merge."""
-    return Path(f"{assignment.workspace}.merge")
+    return home.worktree(f"{assignment.id}.merge")
 
 
 def check_checkout(home: Home, assignment: Assignment) -> Path:
     """Where a claim is checked, if it needs a fresh checkout."""
-    return home.worktrees / f"{assignment.id}.check"
+    return home.worktree(f"{assignment.id}.check")
 
 
 def worktree_missing(assignment: Assignment) -> bool:
@@ -94,7 +94,7 @@ def with_worktree(
         raise TreadleError(f'the branch name "{names[0]}" is taken or not valid. Choose another.')
     return msgspec.structs.replace(
         assignment,
-        workspace=str(home.worktrees / assignment.id),
+        workspace=str(home.worktree(assignment.id)),
         branch=free,
         worktree=Worktree(
             assignment.workspace, commit, base_branch or repository.local_branch(base)

@@ -52,6 +52,12 @@ def test_the_desktop_gets_text_as_operands():
     assert formats.desktop(news('" & beep'), "darwin")[-3:] == ["--", title, '" & beep']
 
 
+def test_the_applescript_names_its_arguments_with_no_reserved_word():
+    command = formats.desktop(news(), "darwin")
+    assert command[:3] == ["osascript", "-e", "on run argv"]
+    assert "given" not in " ".join(command)
+
+
 def test_no_program_comes_from_a_sandboxed_workspace(tmp_path):
     effect = Notify("notify-1-1", Target("command", "tell", distrusted="/project"), news())
     spec = spec_of(effect, Home(tmp_path), {"PATH": "/project/.venv/bin:/usr/bin"})

@@ -28,8 +28,26 @@ def test_systemd_finds_no_fault_with_the_unit(tmp_path):
 def test_a_launchd_agent_leaves_its_agents_running():
     agent = plistlib.loads(units.launchd_agent("t", [AWKWARD], {"TREADLE_HOME": "/a <&>"}).content)
     assert agent["AbandonProcessGroup"]
-    assert agent["ProgramArguments"] == [AWKWARD]
+    assert agent["ProgramArguments"] == [AWKWARD, "--exist-ok"]
+    assert agent["ProcessType"] == "Interactive"
     assert agent["EnvironmentVariables"] == {"TREADLE_HOME": "/a <&>"}
+
+
+def test_launchd_does_not_restart_a_daemon_that_finds_another(project):
+    unit = units.launchd_agent("t", ["daemon", "run"], {"TREADLE_HOME": str(project.home)})
+    agent = plistlib.loads(unit.content)
+    assert agent["KeepAlive"] == {"SuccessfulExit": False}
+    project.start_daemon()
+    assert "already" in project.treadle(*agent["ProgramArguments"], code=0).err
+
+
+def test_the_daemon_raises_macoss_limit_on_open_files():
+    code = (
+        "import resource as r; from treadle.app.daemon import allow_open_files\n"
+        "r.setrlimit(r.RLIMIT_NOFILE, (256, 1000)); allow_open_files()\n"
+        "print(*r.getrlimit(r.RLIMIT_NOFILE))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"1000 1000\n"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="this is systemd's side")

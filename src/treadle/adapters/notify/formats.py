@@ -83,8 +83,8 @@ POSTS = {"json": as_json, "slack": as_slack, "ntfy": as_ntfy}
 
 def desktop(notification: Notification, platform: str) -> list[str]:
     if platform == "darwin":
-        script = "display notification (item 2 of given) with title (item 1 of given)"
-        lines = ("-e", "on run given", "-e", script, "-e", "end run")
+        script = "display notification (item 2 of argv) with title (item 1 of argv)"
+        lines = ("-e", "on run argv", "-e", script, "-e", "end run")
         return ["osascript", *lines, "--", notification.title, summary(notification)]
     # notify-send reads backslash escapes in the body, and the desktop then reads markup.
     body = escape(summary(notification), quote=False).replace("\\", "\\\\")

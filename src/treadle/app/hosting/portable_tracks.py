@@ -37,7 +37,7 @@ LEASE_LOOKS = 12  # In a lease's length, so that the file never lags far behind 
 
 
 def clone_folder(home: Home, source: RemoteRepository) -> Path:
-    return home.clones / f"{blake2b(source.url.encode(), digest_size=8).hexdigest()}.git"
+    return home.clone(f"{blake2b(source.url.encode(), digest_size=8).hexdigest()}.git")
 
 
 def move_here(home: Home, track: Track) -> Move:
@@ -49,7 +49,7 @@ def move_here(home: Home, track: Track) -> Move:
     here = replace(
         old,
         id=unique,
-        workspace=str(home.worktrees / unique),
+        workspace=str(home.worktree(unique)),
         worktree=replace(old.worktree, repository=str(clone_folder(home, old.anywhere))),
         machine=home.machine,
     )

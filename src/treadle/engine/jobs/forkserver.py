@@ -10,6 +10,7 @@ waits as a spare does, for as long as the host keeps that open. So jobs in a row
 
 import ctypes
 import gc
+import importlib
 import io
 import marshal
 import os
@@ -29,6 +30,9 @@ def serve() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps the keepers.
     prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+    if prctl is None:
+        # Every keeper will need psutil, whose Apple libraries are not safe to load after a fork.
+        importlib.import_module("treadle.engine.jobs.tree")
     gc.freeze()  # Or a collection would copy every page that the keepers share.
     while True:
         taken, tell_taken = os.pipe()

@@ -249,12 +249,13 @@ class Job:
         spool.take(staging, self.folder)
 
     def _end_without_keeper(self, began: float) -> None:
+        from treadle.engine.jobs.descendants import Descendants
         from treadle.engine.jobs.tree import GRACE_SECONDS, ProcessTree
 
         token = self._facts().token
         if token is None:  # Only a power cut loses it, and that ended the processes too.
             return
-        tree = ProcessTree(token, self._keeper())
+        tree = ProcessTree(token, self._keeper(), Descendants.load(self.folder))
         cleared = tree.end(max(began + GRACE_SECONDS - time.monotonic(), 0.0), tree.living)
         self._signal_keeper(signal.SIGKILL)
         if not cleared and (pids := tree.living()):
@@ -268,8 +269,10 @@ class Job:
     def _keeper(self) -> "psutil.Process | None":
         import psutil
 
+        from treadle.engine.jobs.descendants import UNREADABLE
+
         pid = self._facts().keeper
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             # While the keeper holds its pipe, its pid cannot have gone to another process.
             # The command line guards against a pid from another container.
             if pid and KEEPER_MARK in (keeper := psutil.Process(pid)).cmdline() and self.alive():

@@ -20,6 +20,7 @@ from treadle.engine.jobs.wakeup import WakeupPipe
 from treadle.files import replacing
 
 if TYPE_CHECKING:
+    from treadle.engine.jobs.descendants import DescendantWatcher
     from treadle.engine.jobs.tree import ProcessTree
 
 
@@ -94,6 +95,8 @@ class Keeper:
         self.status: int | None = None
         self.seconds = 0.0
         self.told_to_end = False
+        self.descendants: DescendantWatcher | None = None
+        self.inherited: dict[int, int] = {}  # Each descriptor, by the number that the program gets.
 
     def take(self) -> bool:
         """Bid for the job with a folder that is complete, so nobody sees it half made."""
@@ -122,11 +125,19 @@ class Keeper:
             self.stdin = os.open(staging / spool.STDIN, os.O_RDWR | os.O_CREAT, 0o600)
             spool.append(self.stdin, self.order.stdin)
             os.lseek(self.stdin, 0, os.SEEK_SET)
+        if not self.subreaper:
+            self._watch_descendants(staging)
         self.facts = spool.create(staging / spool.FACTS)
         self._record(
             ["taken", self.token, os.getpid()], spool.allowed(spool.START, self.order.seconds)
         )
         self.began = time.monotonic()
+
+    def _watch_descendants(self, staging: Path) -> None:
+        from treadle.engine.jobs.descendants import MARK_FD, DescendantWatcher, open_mark
+
+        self.inherited[MARK_FD] = open_mark(staging, self.token)
+        self.descendants = DescendantWatcher(self.folder)
 
     def spawn(self) -> None:
         order, mark = self.order, spool.MARK.encode()
@@ -138,6 +149,7 @@ class Keeper:
             self._record(["refused"])
             os.close(self.stdin)
             return
+        fds = {0: self.stdin, 1: self.stdout.inlet, 2: stderr.inlet, **self.inherited}
         try:
             os.chdir(order.cwd)
             os.putenv(b"PATH", order.env.get(b"PATH", os.defpath))  # Where posix_spawnp looks.
@@ -145,10 +157,7 @@ class Keeper:
                 order.argv[0],
                 order.argv,
                 order.env | {mark: tokens},
-                file_actions=[
-                    (os.POSIX_SPAWN_DUP2, fd, target)
-                    for target, fd in enumerate((self.stdin, self.stdout.inlet, stderr.inlet))
-                ],
+                file_actions=[(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in fds.items()],
                 setpgroup=0,  # Its `kill 0` must not reach the keeper.
                 setsigdef=RESETTABLE,
             )
@@ -197,8 +206,10 @@ class Keeper:
         self._listen()
         for recorder in self.recorders:
             recorder.close()
-        for fd in (self.wakeup.fd, self.facts):
+        for fd in (self.wakeup.fd, self.facts, *self.inherited.values()):
             os.close(fd)
+        if self.descendants:
+            self.descendants.close()
         self._close_feed()
 
     def _close_feed(self) -> None:
@@ -241,7 +252,11 @@ class Keeper:
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
             pipes = [recorder.fd for recorder in self.recorders if not recorder.unwritten]
+            if watcher := self.descendants:
+                pipes, left = pipes + watcher.fds, min(left, watcher.due_in())
             readable, writable, _ = select.select([self.wakeup.fd, *pipes], writers, [], left)
+            if watcher and (not watcher.due_in() or set(watcher.fds) & set(readable)):
+                watcher.look()
             for recorder in self.recorders:
                 if recorder.fd in readable or recorder.unwritten:
                     recorder.copy()
@@ -267,7 +282,7 @@ class Keeper:
             file = self.folder / facts.messages[name]
             feed.rest = memoryview(file.read_bytes())
             self._record(["sent", name])
-            os.fsync(self.facts)  # Even after a power cut, unmarked must mean unsent.
+            spool.flush(self.facts)  # Even after a power cut, unmarked must mean unsent.
             file.unlink()
         if feed.rest:
             feed.write()
@@ -314,7 +329,7 @@ class Keeper:
 
         from treadle.engine.jobs.tree import ProcessTree
 
-        return ProcessTree(self.token, psutil.Process())
+        return ProcessTree(self.token, psutil.Process(), self.descendants)
 
     def _record_exit(self, cause: Cause, lingering: bool) -> None:
         self._copy_output()

@@ -99,27 +99,27 @@ class Launcher:
     async def _hand_over(self, order: Order) -> str:
         """Give the order to a keeper that waits, if there is one, and return its error."""
         (their_orders, our_orders), (our_reply, their_reply) = os.pipe(), os.pipe()
+        last, (self._last, theirs) = self._last, socket.socketpair()
         async with FdStream(our_orders) as orders, FdStream(our_reply) as reply:
             with (
+                theirs,  # macOS may shut down a socket that is closed while still on its way.
                 trio.move_on_after(ATTEMPT_SECONDS),
-                suppress(ConnectionError, trio.BrokenResourceError),
+                suppress(OSError, trio.BrokenResourceError),
             ):
-                self._send_pipes(their_orders, their_reply)
+                self._send_pipes(last, their_orders, their_reply, theirs.fileno())
                 await orders.send_all(marshal.dumps(tuple(order)))
                 orders.close()
                 return (await reply.receive_some()).decode()
         return ""
 
-    def _send_pipes(self, orders: int, reply: int) -> None:
+    def _send_pipes(self, last: socket.socket | None, orders: int, reply: int, own: int) -> None:
         """Use the last job's keeper, if it has said that it is free, or else the server's spare."""
-        last, (self._last, theirs) = self._last, socket.socketpair()
         try:
             waiting = last if last and _is_free(last) else self._socket
-            socket.send_fds(waiting, [b"\0"], [orders, reply, theirs.fileno()])
+            socket.send_fds(waiting, [b"\0"], [orders, reply, own])
         finally:
             os.close(orders)
             os.close(reply)
-            theirs.close()
             if last:
                 last.close()
 

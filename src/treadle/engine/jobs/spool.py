@@ -5,19 +5,25 @@
     stdout, stderr  what the program prints, with later parts beside them (see `output`)
     stdin           its input, if that was known at launch
     message-*       input that waits to be sent
+    descendants     with no subreaper, the processes that the keeper knows of
+    mark-*          with no subreaper, a file that the program inherits open
 
 Appends are atomic and ordered, so the facts need no lock, and a torn one does not parse.
 """
 
 import errno
+import fcntl
 import json
 import os
 import signal
+import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 WAKEUP_PIPE, FACTS, STDIN, STDOUT, STDERR = "bell", "facts", "stdin", "stdout", "stderr"
+DESCENDANTS = "descendants"
 
 START = "start"  # The allowance that a job is launched with.
 MARK = "TREADLE_JOB"  # Lists the tokens of the jobs that a process belongs to.
@@ -121,11 +127,20 @@ def take(staging: Path, folder: Path) -> bool:
     return True
 
 
+def flush(fd: int) -> None:
+    """Have it on the disk itself. macOS's fsync leaves it in the drive's cache."""
+    if sys.platform == "darwin":
+        with suppress(OSError):  # Not every file system can.
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(fd)
+
+
 def sync(folder: Path) -> None:
     """Make it survive a power cut that the job was taken."""
     parent = os.open(folder.parent, os.O_RDONLY)
     try:
-        os.fsync(parent)
+        flush(parent)
     finally:
         os.close(parent)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
+from treadle.engine.jobs.descendants import UNREADABLE, Descendants, holds_mark
 from treadle.engine.jobs.spool import MARK
 
 GRACE_SECONDS = 3.0  # From TERM to KILL: enough for an agent to save its session.
@@ -24,9 +25,15 @@ class Member(NamedTuple):
 
 
 class ProcessTree:
-    """The keeper's children and session, whatever carries the job's token, and their offspring."""
+    """The keeper's children and session, whatever carries the job's token, and their offspring.
 
-    def __init__(self, token: str, keeper: psutil.Process | None) -> None:
+    With no subreaper, orphans are not the keeper's children, and `descendants` knows them.
+    """
+
+    def __init__(
+        self, token: str, keeper: psutil.Process | None, descendants: Descendants | None = None
+    ) -> None:
+        self._descendants = descendants
         self._token = token
         self._keeper = keeper
         self._known: set[psutil.Process] = set()  # Still ours when their parents have died.
@@ -77,20 +84,18 @@ class ProcessTree:
         children: dict[int, list[Member]] = defaultdict(list)
         marked: dict[int, Member] = {}
         keeper = self._keeper_pid()
+        if self._descendants:
+            self._known.update(self._descendants.look())
         for pid in psutil.pids():
             if pid in (os.getpid(), keeper):
                 continue
-            with suppress(psutil.Error, OSError):
+            with suppress(*UNREADABLE):
                 process = psutil.Process(pid)
                 with process.oneshot():
                     zombie = process.status() == psutil.STATUS_ZOMBIE
                     member = Member(process, process.ppid(), zombie)
                 children[member.parent].append(member)
-                if (
-                    process in self._known
-                    or os.getsid(pid) == keeper
-                    or self._token in process.environ().get(MARK, "").split()
-                ):
+                if process in self._known or os.getsid(pid) == keeper or self._has_token(process):
                     marked[pid] = member
         queue = [member for member in marked.values() if member.parent not in marked]
         if keeper:
@@ -99,6 +104,13 @@ class ProcessTree:
             queue.extend(children.pop(member.process.pid, []))
         self._known = {member.process for member in queue}
         return {member.process.pid: member for member in queue}
+
+    def _has_token(self, process: psutil.Process) -> bool:
+        with suppress(*UNREADABLE):
+            if self._token in process.environ().get(MARK, "").split():
+                return True
+        known = self._descendants
+        return known is not None and holds_mark(process, known.folder, self._token)
 
     def _keeper_pid(self) -> int | None:
         return self._keeper.pid if self._keeper and self._keeper.is_running() else None

@@ -5,7 +5,6 @@ Every message is a public interface.
 
 import os
 import stat
-from hashlib import blake2b
 from pathlib import Path
 from typing import Annotated, Generic, Literal, TypeVar
 
@@ -82,9 +81,4 @@ def socket_path(home: Home) -> Path:
             f"{folder} is not a private folder of yours, so it cannot hold the daemon's socket. "
             "Remove it, or use a shorter TREADLE_HOME."
         )
-    return folder / f"{fingerprint(home)}.sock"
-
-
-def fingerprint(home: Home) -> str:
-    """A short name for a state folder."""
-    return blake2b(bytes(home.path), digest_size=6).hexdigest()
+    return folder / f"{home.fingerprint}.sock"

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from treadle.adapters.home import Home
 from treadle.app import daemon
 from treadle.errors import TreadleError
-from treadle.ui.ipc.protocol import fingerprint
 
 # systemd takes no quote or backslash in a program's path, but any in an argument.
 VIA_SHELL = ("/bin/sh", "-c", 'exec "$@"', "sh")
@@ -44,7 +43,7 @@ class Unit(NamedTuple):
 
 
 def install(home: Home, flags: Sequence[str]) -> Unit:
-    name = f"treadle-{fingerprint(home)}" if os.environ.get("TREADLE_HOME") else "treadle"
+    name = f"treadle-{home.fingerprint}" if os.environ.get("TREADLE_HOME") else "treadle"
     make = launchd_agent if sys.platform == "darwin" else systemd_unit
     unit = make(name, [*daemon.COMMAND, *flags], daemon.own_environment(home))
     try:
@@ -80,8 +79,9 @@ def launchd_agent(name: str, command: Sequence[str], environment: Mapping[str, s
     path = Path.home() / f"Library/LaunchAgents/{name}.plist"
     agent = {
         "Label": name,
-        "ProgramArguments": list(command),
+        "ProgramArguments": [*command, "--exist-ok"],  # launchd takes only 0 for success.
         "EnvironmentVariables": dict(environment),
+        "ProcessType": "Interactive",  # Any other throttles the CPU and disk of every agent.
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
         "AbandonProcessGroup": True,  # Agents outlive the daemon.

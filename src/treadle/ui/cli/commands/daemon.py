@@ -111,7 +111,8 @@ def status(as_json: bool) -> None:
 
 @daemon.command()
 @daemon_flags
-def run(**flags: object) -> None:
+@click.option("--exist-ok", is_flag=True, help="Exit 0, and not 75, if a daemon is running.")
+def run(exist_ok: bool, **flags: object) -> None:
     """Be the daemon, in the foreground.
 
     \b
@@ -129,12 +130,13 @@ def run(**flags: object) -> None:
     logging.getLogger("httpx").setLevel(logging.WARNING)  # It would note URLs that are secrets.
     tracks = open_tracks(upgrade_daemon=False)
     limit = {**config.users_settings(), **given(flags)}.get("max_running", MAX_RUNNING)
+    lifecycle.allow_open_files()
     try:
         with lifecycle.daemon_lock(tracks.home, limit):
             trio.run(serve, tracks, limit)
     except lifecycle.AlreadyRunning as error:
         warn(error)
-        sys.exit(lifecycle.RIVAL_WON)
+        sys.exit(0 if exist_ok else lifecycle.RIVAL_WON)
 
 
 @daemon.command()
