@@ -131,7 +131,7 @@ def enable_for_track(
     repository = Repository(Path(track.assignment.repository), environment)
     known = track.repairs.policy.github if track.repairs.policy else None
     terms = terms._replace(github=terms.github or known)
-    policy, tip, _ = make_policy(repository, branch, terms)
+    policy, tip, _, warnings = make_policy(repository, branch, terms)
     with locked(tracks.home.admission), branch_lock(tracks, policy):
         require_only_repair(tracks, track.name, policy)
         flags = {**request.flags, "detach": True}
@@ -140,7 +140,7 @@ def enable_for_track(
         environments.save(tracks.home, track.assignment, environment)
         tracks.command(track.name, EnableRepair(policy, changes, request.by), key)
     unpushed = f"{policy.github} has no branch {branch} yet. Repair waits until you push it."
-    return Enabled(track.name, changed=True, warnings=() if tip else (unpushed,))
+    return Enabled(track.name, changed=True, warnings=warnings if tip else (unpushed, *warnings))
 
 
 def start_repair_track(
@@ -148,7 +148,7 @@ def start_repair_track(
 ) -> Enabled:
     config.refuse(request.flags, DECIDED, "be chosen for a track that is made for repair")
     repository = Repository(request.folder, request.environment)
-    policy, tip, transfer = make_policy(repository, branch, terms)
+    policy, tip, transfer, cautions = make_policy(repository, branch, terms)
     if tip is None:
         raise TreadleError(
             f"{policy.github} has no branch {branch}. "
@@ -171,25 +171,31 @@ def start_repair_track(
         with branch_lock(tracks, policy):
             require_only_repair(tracks, name, policy)
             record_start(tracks, replace(start, policy=policy), request, key)
-    return Enabled(name, changed=True, warnings=warnings)
+    return Enabled(name, changed=True, warnings=(*warnings, *cautions))
 
 
-def make_policy(
-    repository: Repository, branch: str, terms: RepairTerms
-) -> tuple[RepairPolicy, str | None, dict[str, str]]:
-    """The policy, if GitHub allows it, with the branch's tip and an environment to fetch it in."""
+class Allowed(NamedTuple):
+    policy: RepairPolicy
+    tip: str | None
+    transfer: dict[str, str]
+    """An environment in which to fetch the branch."""
+    warnings: tuple[str, ...]
+
+
+def make_policy(repository: Repository, branch: str, terms: RepairTerms) -> Allowed:
+    """The policy, if GitHub allows it."""
     import trio  # `repair status` must not wait for trio or the GitHub client.
 
     return trio.run(ask_github, repository, branch, terms)
 
 
-async def ask_github(
-    repository: Repository, branch: str, terms: RepairTerms
-) -> tuple[RepairPolicy, str | None, dict[str, str]]:
+async def ask_github(repository: Repository, branch: str, terms: RepairTerms) -> Allowed:
+    from treadle.adapters.github.pushing import access_problem, fork_at, rule_problem
     from treadle.adapters.github.repositories import connect, for_transfer
 
     environment, remote = repository.environment, Remote.of(repository, branch)
     name = valid_name(terms.github or repository_of(remote.url(), environment), "--github")
+    name = await fork_at(remote, name, environment) or name
     github = await connect(environment, name)
     facts, push = await github.facts(), terms.push
     hands_off = branch == facts.default_branch and not terms.push_default_branch
@@ -198,11 +204,13 @@ async def ask_github(
             f"{branch} is the default branch of {name}. To push to it, add "
             "--push-default-branch. To push each fix yourself, leave out --push."
         )
-    if push and not facts.push:
-        raise TreadleError(
-            f"the credential from {github.client.credential.source} may not push to {name}. "
-            "Give it write access, or leave out --push."
-        )
+    problem = ""
+    if not hands_off:
+        problem = await access_problem(github, repository, remote.name, branch)
+        problem = problem or await rule_problem(github, repository, branch)
+    if problem and push:
+        raise TreadleError(f"{problem}\nOr leave out --push, and push each fix yourself.")
+    warnings = (f"approving a fix will not push it: {problem}",) if problem else ()
     policy = RepairPolicy(
         name,
         remote.name,
@@ -215,7 +223,8 @@ async def ask_github(
         hands_off,
         terms.ignored_checks,
     )
-    return policy, await github.tip(branch), await for_transfer(github, environment)
+    transfer = await for_transfer(github, environment)
+    return Allowed(policy, await github.tip(branch), transfer, warnings)
 
 
 def branch_of(track: Track) -> str | None:

@@ -34,6 +34,7 @@ Trouble. `on` is a regular expression, sought in "METHOD /path".
     github.lose_reply(on="POST .*/pulls")    the write happens, and the connection drops
     github.before("/git/ref", act)           call `act` just before the next such request
     github.refuse_pushes("GH006: Protected branch update failed")
+    github.protect_pushes("fix", signatures=True); github.add_rule("fix", "required_signatures")
     github.page_size = 2
     github.prefix = "/api/v3"                then `project.environment |= github.environment`
 

@@ -74,6 +74,9 @@ class Access(Api):
     def __init__(self, actions):
         super().__init__(actions)
         self.apps, self.minted = {}, {}
+        self.bypass = None
+        """What `current_user_can_bypass` is, for every ruleset. With None, they are hidden."""
+        self.update_rules = {}
         self.restore()
 
     def routes(self):
@@ -93,6 +96,12 @@ class Access(Api):
 
     def deny(self, permission, leaving=None):
         self.permissions[permission] = leaving
+
+    def protect_pushes(self, branch, signatures=False, viewer_can_push=True):
+        """By branch protection, which only GraphQL shows to those who do not administer."""
+        self.protection.setdefault(branch, {"enabled": True})
+        rule = {"requiresSignatures": signatures, "viewerCanPush": viewer_can_push}
+        self.update_rules[f"refs/heads/{branch}"] = rule
 
     def limit_token(self):
         """The token is read-only. `permissions.push` stays true: it is about the token's owner."""
@@ -114,6 +123,14 @@ class Access(Api):
         return app
 
     # What a client asks
+
+    def dispatch(self, request):
+        if self.bypass and "/rulesets/" in request.path:
+            return HttpReply({"current_user_can_bypass": self.bypass})
+        if request.path.endswith("/graphql") and b"refUpdateRule" in request.body:
+            rule = self.update_rules.get(request.json()["variables"]["ref"])
+            return HttpReply({"data": {"repository": {"ref": {"refUpdateRule": rule}}}})
+        return super().dispatch(request)
 
     def admit(self, request):
         if "user-agent" not in request.headers:

@@ -47,7 +47,7 @@ def test_the_doctor_examines_an_app_and_its_key(project, github):
     github.deny("contents", leaving="read")
     said = doctor(project, "--github", github.name, env=given)
     assert "Pull requests" not in said
-    for part in ("fault: others can read", "days old", "fault: it may not push", "Workflows"):
+    for part in ("fault: others can read", "days old", "may not push to acme/shop", "Workflows"):
         assert part in said
     github.deny("pull_requests", leaving="read")
     said = doctor(project, "--github", github.name, env=given)

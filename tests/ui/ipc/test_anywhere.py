@@ -7,6 +7,7 @@ from collections import Counter
 import psutil
 import pytest
 
+from tests.support.pushing import freshly_cloned, sign_commits, signatures, use_lfs
 from treadle.actors.track import events as e
 from treadle.adapters.checks.declarations import read_checks
 from treadle.adapters.home import Home
@@ -88,6 +89,20 @@ def test_a_claimed_track_works_in_a_clone_and_pushes_its_branch(project, remote)
     assert len(project.prompts()) == 2
 
 
+@pytest.mark.heavy
+def test_a_claimed_track_pushes_signed_commits_and_large_files(project, remote):
+    use_lfs(project)
+    sign_commits(project)
+    project.git("push", "--quiet", "origin", "main")
+    project.agent("cat old.bin old.bin >new.bin; claim COMPLETE")
+    project.run("--anywhere", "--push")
+    project.recorded("TrackEnded")
+    url = project.git("remote", "get-url", "origin")
+    assert freshly_cloned(project, url, "treadle/mend-it", "new.bin") == "old\nold\n"
+    project.git("fetch", "--quiet")
+    assert signatures(project, "main..origin/treadle/mend-it") == "G"
+
+
 def test_a_claimed_tracks_worktree_is_busy(project, remote):
     project.agent("echo 'Which?'; claim BLOCKED")
     project.run("--anywhere")
@@ -99,6 +114,8 @@ def test_a_claimed_tracks_worktree_is_busy(project, remote):
 def test_a_start_that_no_other_machine_could_make_is_refused(project, remote):
     assert "--anywhere" in project.run("--push", code=1).err
     assert "--copy" in project.run("--anywhere", "--copy", ".env", code=1).err
+    project.git("config", "remote.origin.receivepack", "false")
+    assert "a push to origin would fail" in project.run("--anywhere", "--push", code=1).err
     project.commit({"local": "only"})
     assert "lacks the commit" in project.run("--anywhere", code=1).err
     project.write({"treadle.toml": "push = true"})

@@ -57,6 +57,9 @@ class Remote:
     def url(self) -> str:
         return text(self._git.run("config", f"remote.{self.name}.url").stdout).strip()
 
+    def push_url(self) -> str:
+        return self._git.setting(f"remote.{self.name}.pushurl") or self.url()
+
     def tips(self, *refs: str) -> dict[str, str]:
         """The commit of each branch, or of these alone, as the remote has them now."""
         words = self._git.words("ls-remote", "--heads", "--", self.name, *refs)

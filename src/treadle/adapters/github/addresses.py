@@ -70,11 +70,17 @@ def repository_of(remote_url: str, environment: Mapping[str, str]) -> str:
     """OWNER/REPO. The message does not repeat the URL, which may hold a password."""
     if named := environment.get("GH_REPO", "").strip():
         return valid_name(named, "GH_REPO")
-    host = server_of(environment).host
-    found = _REMOTE.fullmatch(remote_url.strip())
-    if not found or found["host"].lower() not in (host, f"ssh.{host}", f"www.{host}"):
+    server = server_of(environment)
+    if not (name := name_in(remote_url, server)):
         raise GitHubError(
-            f"the remote is not a repository on {host}. For another GitHub, set GH_HOST or "
+            f"the remote is not a repository on {server.host}. For another GitHub, set GH_HOST or "
             "GITHUB_API_URL. If the remote uses an alias, set GH_REPO to OWNER/REPO."
         )
-    return found["name"]
+    return name
+
+
+def name_in(remote_url: str, server: GitHubServer) -> str | None:
+    """OWNER/REPO, if the address is of a repository on that server."""
+    hosts = (f"{prefix}{server.host}" for prefix in ("", "ssh.", "www."))
+    found = _REMOTE.fullmatch(remote_url.strip())
+    return found["name"] if found and found["host"].lower() in hosts else None

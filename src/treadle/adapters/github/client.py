@@ -91,6 +91,12 @@ class Client:
         reply = await self.request(method, self._url(path), body=body)
         return _decode(reply.content or b"null", shape, path)
 
+    async def query(self, query: str, shape: type[T], **variables: str) -> T:
+        """Ask GraphQL. What it may not tell is null in the reply."""
+        body = {"query": query, "variables": variables}
+        reply = await retry(partial(self.request, "POST", self._graphql, body=body), RETRY_SECONDS)
+        return _decode(reply.content, shape, "/graphql")
+
     async def mutate(self, mutation: str, **given: str) -> None:
         """For the little that only GraphQL can do. GitHub's verdict on it is not read."""
         kind = f"{mutation[0].upper()}{mutation[1:]}Input"

@@ -7,7 +7,9 @@ from typing import Literal
 
 import trio
 
-from treadle.adapters.github import GitHubError, RequestRefused, credentials
+from treadle.adapters.git.remotes import Remote
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.github import GitHubError, RequestRefused, credentials, pushing
 from treadle.adapters.github.addresses import server_of
 from treadle.adapters.github.client import Credential
 from treadle.adapters.github.credentials import App, AppInstallation, Token
@@ -40,10 +42,13 @@ def offline(environment: Mapping[str, str]) -> Iterator[Diagnosis]:
         yield "note", f"{unused[0]} is not sent to {host}. For that, set GH_ENTERPRISE_TOKEN."
 
 
-def online(environment: Mapping[str, str], name: str) -> Iterator[Diagnosis]:
+def online(git: Repository, name: str, remote: Remote | None) -> Iterator[Diagnosis]:
+    environment = git.environment
+
     async def ask() -> list[Diagnosis]:
         with trio.move_on_after(PATIENCE_SECONDS):
-            return await _permissions(await connect(environment, name))
+            github = await connect(environment, name)
+            return await _permissions(github) + await _pushing(github, git, remote)
         raise GitHubError(
             f"GitHub gave no answer in {PATIENCE_SECONDS} s. Check the network and the rate limit."
         )
@@ -83,14 +88,34 @@ async def _permissions(repository: GitHubRepository) -> list[Diagnosis]:
     client, facts = repository.client, await repository.facts()
     tip = await repository.tip(facts.default_branch) or facts.default_branch
     diagnoses: list[Diagnosis] = [("ok", f"it can see {repository.name}")]
-    if not facts.push:
-        diagnoses.append(("fault", "it may not push. Give it write permission for Contents."))
     for permission, path in (_READS | _WATCH_READS).items():
         try:
             await client.get(repository.path + path.format(tip), object, per_page="1")
         except RequestRefused as refusal:
             diagnoses.append(_unreadable(permission, refusal))
     return diagnoses + await _writes(client.credential)
+
+
+async def _pushing(
+    github: GitHubRepository, git: Repository, remote: Remote | None
+) -> list[Diagnosis]:
+    """A rule of the default branch is only a note, since work reaches that by a pull request."""
+    facts = await github.facts()
+    if remote is None:
+        refusal: Diagnosis = "fault", "it may not push. Give it write permission for Contents."
+        return [] if facts.push else [refusal]
+    branch, pushed = git.head().branch or facts.default_branch, github
+    if fork := await pushing.fork_at(remote, github.name, git.environment):
+        pushed = await connect(git.environment, fork)
+    problem = await pushing.access_problem(pushed, git, remote.name, branch)
+    if not problem and branch != facts.default_branch:
+        problem = await pushing.rule_problem(pushed, git, branch)
+    found: list[Diagnosis] = [
+        ("fault", problem) if problem else ("ok", f"it can push to {pushed.name}")
+    ]
+    if problem := await pushing.merge_problem(github, git, facts.default_branch):
+        found.append(("note", problem))
+    return found
 
 
 def _unreadable(permission: str, refusal: RequestRefused) -> Diagnosis:

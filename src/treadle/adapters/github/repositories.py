@@ -25,13 +25,21 @@ _clients = trio.lowlevel.RunVar[OrderedDict[tuple[GitHubServer, App | Token, str
 class RepositoryFacts(NamedTuple):
     default_branch: str
     push: bool
-    """False only if GitHub says so. It does not for every kind of token."""
+    """False only if GitHub says so. For a token, it speaks of its owner, who may have more."""
+    upstreams: tuple[str, ...] = ()
+    """Of a fork: its parent and its network's root, in lower case."""
+
+
+class _Named(msgspec.Struct):
+    full_name: str
 
 
 class _RepositoryReply(msgspec.Struct):
     default_branch: str
     archived: bool = False
     permissions: dict[str, bool] = {}
+    parent: _Named | None = None
+    source: _Named | None = None
 
 
 class _Commit(msgspec.Struct):
@@ -61,7 +69,8 @@ class GitHubRepository(NamedTuple):
         else:
             unsaid = (await credential.token()).startswith(ACTIONS_PREFIX)
             push = unsaid or found.permissions.get("push", True)
-        return RepositoryFacts(found.default_branch, push and not found.archived)
+        upstreams = tuple(one.full_name.lower() for one in (found.parent, found.source) if one)
+        return RepositoryFacts(found.default_branch, push and not found.archived, upstreams)
 
     async def tip(self, branch: str) -> str | None:
         try:

@@ -1,4 +1,4 @@
-"""Where a branch is headed, and which checks it must pass to get there."""
+"""Where a branch is headed, which checks it must pass to get there, and what may be pushed."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -15,6 +15,16 @@ from treadle.adapters.github.repositories import GitHubRepository
 
 REFUSED_SECONDS = 600  # Until a refused request is made again: unlike a 304, it costs quota.
 
+_BARRING_RULES = ("update", "pull_request", "merge_queue", "required_status_checks")
+"""No commit that is new to GitHub can be pushed past one of these."""
+
+# What branch protection asks of the viewer. The REST API tells only an administrator.
+_PROTECTION_QUERY = """query($owner: String!, $name: String!, $ref: String!) {
+  repository(owner: $owner, name: $name) {
+    ref(qualifiedName: $ref) { refUpdateRule { requiresSignatures viewerCanPush } }
+  }
+}"""
+
 T = TypeVar("T")
 
 _refused = WeakKeyDictionary[Client, dict[str, float]]()
@@ -27,6 +37,12 @@ class Destination(NamedTuple):
     """Of its open pull request."""
     head: str
     """The branch's own OWNER/REPO, as GitHub spells it now."""
+
+
+class PushRules(NamedTuple):
+    signatures: bool
+    barred_by: str
+    """What refuses every push by this credential, in words. Empty if nothing is known to."""
 
 
 class Named(Struct):
@@ -68,6 +84,7 @@ class _Protection(Struct):
 
 
 class _ProtectedBranch(Struct):
+    protected: bool = False
     protection: _Protection = field(default_factory=_Protection)
 
 
@@ -81,7 +98,13 @@ class _Parameters(Struct):
 
 
 class _Rule(Struct):
+    type: str = ""
+    ruleset_id: int = 0
     parameters: _Parameters | None = None
+
+
+class _Ruleset(Struct):
+    current_user_can_bypass: str = ""
 
 
 async def destination_of(repository: GitHubRepository, branch: str) -> Destination:
@@ -101,26 +124,64 @@ async def destination_of(repository: GitHubRepository, branch: str) -> Destinati
 
 
 async def requirements_of(repository: GitHubRepository, branch: str) -> tuple[Requirement, ...]:
-    """Of branch protection and rulesets together, as far as the token may see them.
-
-    Protection is read from the branch, since its own address is for administrators alone.
-    """
-    client, path = repository.client, f"branches/{quote(branch)}"
+    """Of branch protection and rulesets together, as far as the token may see them."""
     found: list[Requirement] = []
-    protected = await _if_allowed(
-        client, f"{repository.path}/{path}", lambda path: client.get(path, _ProtectedBranch)
-    )
+    protected, rules = await _rules_of(repository, branch)
     asked = protected.protection.required_status_checks if protected else None
     if asked and asked.enforcement_level != "off":
         found += [check.plain() for check in asked.checks] or map(Requirement, asked.contexts)
-    rules = await _if_allowed(
-        client, f"{repository.path}/rules/{path}", lambda path: client.every(path, _Rule)
-    )
-    for given in (rule.parameters for rule in rules or () if rule.parameters):
+    for given in (rule.parameters for rule in rules if rule.parameters):
         found += [check.plain() for check in given.required_status_checks]
         files = (workflow.path.rpartition("/")[2] for workflow in given.workflows)
         found += [Requirement(file, workflow=True) for file in files]
     return tuple(dict.fromkeys(found))
+
+
+async def push_rules_of(
+    repository: GitHubRepository, branch: str, *, new: bool = False
+) -> PushRules:
+    """Those that the credential cannot bypass. With `new`, the push would create the branch."""
+    client = repository.client
+    protected, rules = await _rules_of(repository, branch)
+    enforced = await _enforced(repository, branch) if protected and protected.protected else {}
+    signatures = bool(enforced.get("requiresSignatures"))
+    barred_by = "" if enforced.get("viewerCanPush", True) else "its branch protection"
+    for rule in rules:
+        if rule.type in ("required_signatures", *_BARRING_RULES, *["creation"] * new):
+            address = f"{repository.path}/rulesets/{rule.ruleset_id}"
+            ruleset = await _if_allowed(client, address, lambda path: client.get(path, _Ruleset))
+            bypass = ruleset.current_user_can_bypass if ruleset else ""
+            if rule.type == "required_signatures":
+                signatures |= bypass not in ("always", "exempt")
+            elif bypass in ("never", "pull_requests_only"):
+                barred_by = f'the rule "{rule.type}" of ruleset {rule.ruleset_id}'
+    return PushRules(signatures, barred_by)
+
+
+async def _enforced(repository: GitHubRepository, branch: str) -> dict[str, object]:
+    owner, _, name = repository.name.partition("/")
+    about = {"owner": owner, "name": name, "ref": f"refs/heads/{branch}"}
+    try:
+        found = await repository.client.query(_PROTECTION_QUERY, object, **about)
+    except RequestRefused:
+        return {}
+    for key in ("data", "repository", "ref", "refUpdateRule"):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
+async def _rules_of(
+    repository: GitHubRepository, branch: str
+) -> tuple[_ProtectedBranch | None, list[_Rule]]:
+    """Protection is read from the branch, since its own address is for administrators alone."""
+    client, path = repository.client, f"branches/{quote(branch)}"
+    protected = await _if_allowed(
+        client, f"{repository.path}/{path}", lambda path: client.get(path, _ProtectedBranch)
+    )
+    rules = await _if_allowed(
+        client, f"{repository.path}/rules/{path}", lambda path: client.every(path, _Rule)
+    )
+    return protected, rules or []
 
 
 async def _if_allowed(client: Client, path: str, read: Callable[[str], Awaitable[T]]) -> T | None:

@@ -18,7 +18,7 @@ from treadle.actors.settings import Settings
 from treadle.adapters import extensions
 from treadle.adapters.agents.registry import PROGRAMS
 from treadle.adapters.git import lfs
-from treadle.adapters.git.git import locate, root_of
+from treadle.adapters.git.git import GitError, locate, root_of
 from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.github import diagnosis
@@ -202,12 +202,17 @@ def github(place: ProbeContext) -> Findings:
     environment = place.environment
     if place.github is None:
         yield from diagnosis.offline(environment)
-    elif place.github:
-        yield from diagnosis.online(environment, valid_name(place.github, "--github"))
+        return
+    repository, name = Repository(place.root, environment), place.github
+    try:
+        remote = Remote.of(repository, repository.head().branch or "HEAD")
+    except GitError:
+        if not name:
+            raise
+        yield from diagnosis.online(repository, valid_name(name, "--github"), None)
     else:
-        repository = Repository(place.root, environment)
-        url = Remote.of(repository, repository.head().branch or "HEAD").url()
-        yield from diagnosis.online(environment, repository_of(url, environment))
+        name = valid_name(name or repository_of(remote.url(), environment), "--github")
+        yield from diagnosis.online(repository, name, remote)
 
 
 def version(program: str, environment: Mapping[str, str]) -> str:
