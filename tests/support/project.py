@@ -33,6 +33,7 @@ from treadle.adapters.home import Home
 from treadle.app import daemon
 from treadle.app.hosting.awake import INHIBITORS
 from treadle.engine.jobs.descendants import UNREADABLE
+from treadle.engine.jobs.tree import send
 
 TASK = "Mend it"
 NAME = "mend-it"
@@ -235,5 +236,6 @@ class Project:
             command.kill()
         while processes := self.processes():
             for process in processes:
-                with suppress(psutil.Error):
-                    process.kill()
+                with suppress(psutil.Error):  # macOS hides the environment of its shells.
+                    for one in (process, *process.children(recursive=True)):
+                        send(one, signal.SIGKILL)

@@ -35,7 +35,7 @@ from treadle.actors.track.values import Halt
 from treadle.adapters.git.checkouts import Checkout, Conflict, Merger
 from treadle.adapters.git.commits import conflicted_files
 from treadle.adapters.git.guard import MAX_PATHS
-from treadle.adapters.git.guard.globs import Globs
+from treadle.adapters.git.guard.globs import users_globs
 from treadle.adapters.git.paths import spelled
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import observing
@@ -248,7 +248,7 @@ class RealPromotionGit:
         if marked := conflicted_files(git, [self.worktree.base, onto], work):
             yield f"has conflict markers in {listed(spelled(marked))}"
         if track.settings.protect:
-            globs = Globs(track.settings.protect, track.assignment.subfolder)
+            globs = users_globs(git, track.settings.protect, track.assignment.subfolder)
             if changed := [path for path in git.differing(f"{onto}...{work}") if path in globs]:
                 yield f"changes the protected {listed(sorted(changed))}"
         if not worktree_missing(track.assignment):

@@ -155,7 +155,7 @@ def start_repair_track(
             f"First: git push --set-upstream {policy.remote} {branch}"
         )
     with locked(tracks.home.admission):
-        name = request.name or free_name(f"repair {branch}", tracks)
+        name = request.name or free_name(f"repair {branch}", tracks.names())
         require_only_repair(
             tracks, name, policy
         )  # Early too, so that a refusal leaves no fetched ref.
@@ -166,7 +166,7 @@ def start_repair_track(
         request = request._replace(name=name, flags=flags, work=work, task=work.task)
         location = locate(request.folder, request.environment)
         location = exclude_home(tracks.home, location, request)
-        start, warnings = build_start(request, location, tracks.home, taken=tracks)
+        start, warnings = build_start(request, location, tracks.home, taken=tracks.names())
         require_room_for_evidence(start.settings)
         with branch_lock(tracks, policy):
             require_only_repair(tracks, name, policy)

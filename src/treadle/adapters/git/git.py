@@ -147,6 +147,11 @@ class Git:
         """Where the refs are, which linked worktrees share."""
         return self.path("--git-common-dir")
 
+    @cached_property
+    def ignores_case(self) -> bool:
+        """Whether `a` and `A` are one file here, as on macOS. Git finds out as it makes a clone."""
+        return self.run("config", "--bool", "core.ignoreCase", allow=(0, 1)).stdout == b"true\n"
+
     def missing_identity(self) -> list[str]:
         """Settings that let git commit for a user who has not told it their name."""
         known = text(self.run("config", "--list", "--name-only").stdout).splitlines()

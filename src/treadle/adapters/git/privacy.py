@@ -35,7 +35,7 @@ _RANDOM = re.compile(r"[0-9][A-Za-z]++[0-9]")
 MAX_READ = 2 * 2**20  # Bytes. A larger file is data, which nobody pastes a key into.
 MAX_LOOKUPS = 20  # Secrets of one file that are looked for in the old tree. The rest count as new.
 
-_DOTENV = re.compile(r"(?:^|/)(?:\.env(?:\.[^/]+)?|[^/]+\.env|\.envrc|\.dev\.vars)$")
+_DOTENV = re.compile(r"(?:^|/)(?:\.env(?:\.[^/]+)?|[^/]+\.env|\.envrc|\.dev\.vars)$", re.IGNORECASE)
 _CREDENTIALS = re.compile(
     r"""(?:^|/) (?: \.(?:npmrc|netrc|pypirc|pgpass|git-credentials)
                   | id_[a-z0-9]+ | [^/]*\.(?:pem|key)

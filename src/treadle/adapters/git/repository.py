@@ -146,7 +146,9 @@ class Repository(Git):
             or self.run("check-ref-format", wanted[:-1], allow=(0, 1)).returncode
         ):
             return False
-        existing = (f"{ref}/" for ref in self.refs(BRANCHES))
+        existing = [f"{ref}/" for ref in self.refs(BRANCHES)]
+        if self.ignores_case:  # A ref is a file.
+            wanted, existing = wanted.casefold(), [ref.casefold() for ref in existing]
         return not any(ref.startswith(wanted) or wanted.startswith(ref) for ref in existing)
 
     def holds(self, commit: str, path: str) -> bool:

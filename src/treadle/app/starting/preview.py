@@ -32,7 +32,7 @@ def preview(tracks: Tracks, request: StartRequest) -> Preview:
     if request.name is not None:
         check_name(request.name)
     location = locate(request.folder, request.environment)
-    start, warnings = build_start(request, location, tracks.home, taken=tracks)
+    start, warnings = build_start(request, location, tracks.home, taken=tracks.names())
     track = reduce(evolve, decide(UNSTARTED, start, now=0), UNSTARTED)
     first = Working(Prompt("p1", "task", ""), track.settings.chosen_agent)
     turn = take_turn(track, first).request

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from treadle.actors.plans import Handover, Plan
 from treadle.actors.settings import Fork
+from treadle.adapters.git.git import Git
 from treadle.app.authority import person
 from treadle.app.starting import preflight
 from treadle.errors import TreadleError
@@ -116,8 +117,19 @@ def numbered(stem: str, joint: str = "-") -> Iterator[str]:
     yield from (f"{stem}{joint}{number}" for number in count(2))
 
 
-def free_name(task: str, taken: Container[str]) -> str:
-    return next(name for name in numbered(stem_of(task)) if name not in taken)
+def free_name(task: str, taken: Iterable[str]) -> str:
+    lowered = {name.lower() for name in taken}
+    return next(name for name in numbered(stem_of(task)) if name not in lowered)
+
+
+def require_own_refs(name: str, taken: Iterable[str], git: Git) -> None:
+    """A track's refs are files under its name, so on macOS `Fix` would overwrite those of `fix`."""
+    twin = next((one for one in taken if one != name and one.lower() == name.lower()), None)
+    if twin and git.ignores_case:
+        raise TreadleError(
+            f"the name {name} differs from {twin} only in letter case, which this file system "
+            "ignores. Choose another."
+        )
 
 
 def new_id(name: str) -> str:

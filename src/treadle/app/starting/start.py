@@ -5,7 +5,7 @@
 `build_start`. A watch, whose settings were prepared when it started, begins at `assemble`.
 """
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,6 +36,7 @@ from treadle.app.starting.request import (
     check_name,
     free_name,
     new_id,
+    require_own_refs,
 )
 from treadle.app.starting.resume import continue_existing, existing_track
 from treadle.app.tracks import Tracks
@@ -65,7 +66,7 @@ def start_or_continue(
                 )
             return continue_existing(tracks, track, request, location, key)
         location = exclude_home(tracks.home, location, request)
-        start, warnings = build_start(request, location, tracks.home, taken=tracks)
+        start, warnings = build_start(request, location, tracks.home, taken=tracks.names())
         record_start(tracks, start, request, key)
         return StartResult(start.assignment.name, new=True, warnings=warnings)
 
@@ -76,7 +77,7 @@ class PreparedTrack(NamedTuple):
 
 
 def build_start(
-    request: StartRequest, location: Location, home: Home, taken: Container[str]
+    request: StartRequest, location: Location, home: Home, taken: Collection[str]
 ) -> PreparedTrack:
     """The `Start` that a request stands for, if it could run. Nothing is recorded or made."""
     folder, environment = location.root / location.subfolder, request.environment
@@ -95,6 +96,7 @@ def build_start(
 
     title = Path(plan.path).stem if plan and not request.task else work.task
     name = request.name or free_name(title, taken)
+    require_own_refs(name, taken, Repository(folder, environment))
     base = options.get("base", "HEAD") if options.get("worktree") else None
     start = assemble(request, location, home, name, work, settings, base)
 

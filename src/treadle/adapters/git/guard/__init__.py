@@ -22,7 +22,7 @@ from treadle.actors.track.pending import SwapTests, TakeSnapshot
 from treadle.actors.track.values import ChangedTestFiles
 from treadle.adapters.git.disk import Disk, FileContent, folders
 from treadle.adapters.git.git import Git, text
-from treadle.adapters.git.guard.globs import Globs
+from treadle.adapters.git.guard.globs import Globs, users_globs
 from treadle.adapters.git.guard.journal import Exchange, Journal
 from treadle.adapters.git.paths import spelled
 from treadle.adapters.git.personal import Original
@@ -69,7 +69,7 @@ class Guard:
         """
         if not globs:
             return ()
-        matching = Globs(globs, self._subfolder)
+        matching = users_globs(self._git, globs, self._subfolder)
         changes = Tree(self._git, origin or tree).changes(Tree(self._git, tree))
         with _explained("compare the protected files"):
             unseen = changed_ignored_files(self._git, matching, self._scratch, afresh=not origin)
@@ -85,7 +85,7 @@ class Guard:
 
         git, globs = (
             self._git,
-            [Globs(one, self._subfolder) for one in (effect.guard, effect.allow)],
+            [users_globs(self._git, one, self._subfolder) for one in (effect.guard, effect.allow)],
         )
         merged = (
             Tree(git, effect.start_tree).changes(Tree(git, base))
@@ -218,7 +218,9 @@ def changed_ignored_files(git: Git, globs: Globs, scratch: Path, *, afresh: bool
     first = json.decode(kept.data, type=dict[str, dict[str, str]]) if kept else {}
     changed: set[str] = set()
     for line in globs.lines:
-        files = sorted({path for path in _named(line, unseen, disk) if path in globs})
+        files = sorted(
+            {path for path in _named(line, unseen, disk, globs.ignore_case) if path in globs}
+        )
         now = dict(zip(spelled(files), (_digest(disk, path) for path in files), strict=True))
         changed.update(path for path, _ in first.setdefault(line, now).items() ^ now.items())
     if not kept or kept.data != json.encode(first):
@@ -226,15 +228,17 @@ def changed_ignored_files(git: Git, globs: Globs, scratch: Path, *, afresh: bool
     return changed
 
 
-def _named(line: str, unseen: list[str], disk: Disk) -> Iterator[str]:
+def _named(line: str, unseen: list[str], disk: Disk, ignore_case: bool) -> Iterator[str]:
     """`.env`, `*.pem` and `secrets/**` name what is ignored; `src/**` does not name its caches."""
     stem = re.sub(r"(/\*+)*/?$", "", line)
     if not stem or line.startswith("!"):
         return
-    glob, name = Globs([line]), stem.rpartition("/")[2]
+    glob, name = Globs([line], ignore_case=ignore_case), stem.rpartition("/")[2]
+    fold = str.lower if ignore_case else str
     literal = re.sub(r"/[^/]*[\\*?\[].*", "", stem).lstrip("/")
-    places = [path for path in unseen if fnmatchcase(Path(path).name, name)]
-    if any(f"{folder}/" in unseen for folder in (*folders(literal), literal)):
+    places = [path for path in unseen if fnmatchcase(fold(Path(path).name), fold(name))]
+    known = set(map(fold, unseen))
+    if any(fold(f"{folder}/") in known for folder in (*folders(literal), literal)):
         places.append(literal)
     for place in places:
         yield from (path for path in disk.walk(place.rstrip("/")) if path in glob)

@@ -60,7 +60,8 @@ RUNNER_SETTINGS = Globs(
         .taprc .npmrc node.config.json
         **/.cargo/config **/.cargo/config.toml nextest.toml
         **/.mvn/*.config junit-platform.properties testng.xml
-    """)
+    """),
+    ignore_case=True,  # A runner that opens pytest.ini on macOS also gets PYTEST.INI.
 )
 
 MIXED_FILES = _words("""
@@ -83,7 +84,7 @@ PLAIN_RUNNERS = _words("pytest py.test unittest nose2 mocha ava tap bats")
 """These neither compile nor lint, so no comment silences them."""
 
 LINTERS = {
-    program: Globs(settings.split())
+    program: Globs(settings.split(), ignore_case=True)
     for programs, settings in {
         "ruff": "ruff.toml .ruff.toml .ignore",
         "flake8": ".flake8",

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from treadle.adapters.git.git import Git
 from treadle.errors import TreadleError
 
 MAX_WILDCARDS = 8  # Each can multiply the time of a match by the length of the path.
@@ -15,12 +16,20 @@ class Globs:
     The last line that matches decides. `../` leads out of the folder, and `:/` to the root.
     """
 
-    def __init__(self, lines: Iterable[str], folder: str = "") -> None:
+    def __init__(
+        self, lines: Iterable[str], folder: str = "", *, ignore_case: bool = False
+    ) -> None:
         self.lines = [_from_root(line, folder) for line in lines if line.strip()]
-        self._rules = [_compile(line) for line in reversed(self.lines)]
+        self.ignore_case = ignore_case
+        self._rules = [_compile(line, ignore_case) for line in reversed(self.lines)]
 
     def __contains__(self, path: str) -> bool:
         return next((include for rule, include in self._rules if rule.search(path)), False)
+
+
+def users_globs(git: Git, lines: Sequence[str], folder: str) -> Globs:
+    """As in a .gitignore, letter case counts only where it does to the file system."""
+    return Globs(lines, folder, ignore_case=bool(lines) and git.ignores_case)
 
 
 def _from_root(line: str, folder: str) -> str:
@@ -39,7 +48,7 @@ def _from_root(line: str, folder: str) -> str:
     return f"{sign}/**" if path == "." else f"{sign}/{path}{'/' * glob.endswith('/')}"
 
 
-def _compile(line: str) -> tuple[re.Pattern[str], bool]:
+def _compile(line: str, ignore_case: bool) -> tuple[re.Pattern[str], bool]:
     from pathspec import GitIgnoreSpec
 
     try:
@@ -48,4 +57,6 @@ def _compile(line: str) -> tuple[re.Pattern[str], bool]:
         pattern = None
     if not isinstance(rule := getattr(pattern, "regex", None), re.Pattern):
         raise TreadleError(f"the glob {line} is malformed. Write it as in a .gitignore file.")
-    return rule, not line.startswith("!")
+    return re.compile(rule.pattern, rule.flags | (re.I if ignore_case else 0)), not line.startswith(
+        "!"
+    )

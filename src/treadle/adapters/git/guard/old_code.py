@@ -20,7 +20,7 @@ from treadle.adapters.git.guard.conventions import (
     TEST_SUPPORT,
     TESTS,
 )
-from treadle.adapters.git.guard.globs import Globs
+from treadle.adapters.git.guard.globs import users_globs
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import Edits, Tree, store
 
@@ -31,7 +31,7 @@ class OldCode:
     def __init__(self, git: Repository, subfolder: str, effect: CheckOutOldCode) -> None:
         self._git, self._subfolder, self._commands = git, subfolder, effect.commands
         self._origin, self._tree = Tree(git, effect.old_tree), Tree(git, effect.tree)
-        self._guarded = Globs(effect.guard, subfolder)
+        self._guarded = users_globs(git, effect.guard, subfolder)
         self._changes = self._origin.changes(self._tree)
 
     @cached_property

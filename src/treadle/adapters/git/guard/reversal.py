@@ -21,7 +21,7 @@ from treadle.adapters.git.guard.conventions import (
     TEST_SOURCES,
     TESTS,
 )
-from treadle.adapters.git.guard.globs import Globs
+from treadle.adapters.git.guard.globs import Globs, users_globs
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import Edits, Index, Tree, read_texts, store
 from treadle.errors import TreadleError
@@ -31,8 +31,8 @@ class Reversal:
     def __init__(self, git: Repository, subfolder: str, effect: SwapTests) -> None:
         self._git = git
         self._origin, self._tree = Tree(git, effect.old_tree), Tree(git, effect.tree)
-        self._guarded = Globs(effect.guard, subfolder)
-        self._allowed = Globs(effect.allow, subfolder)
+        self._guarded = users_globs(git, effect.guard, subfolder)
+        self._allowed = users_globs(git, effect.allow, subfolder)
         self._reaches = {
             line: CommandReach(self._origin, subfolder, line) for line in effect.commands
         }

@@ -9,7 +9,7 @@ from pathlib import Path
 from treadle.actors.counting import Comparison, count_tests
 from treadle.adapters import runners
 from treadle.adapters.git import paths
-from treadle.adapters.git.guard.globs import Globs
+from treadle.adapters.git.guard.globs import users_globs
 from treadle.adapters.runners.interface import Invocation, RunnerReport
 from treadle.adapters.runners.lists import ListStore, combine
 from treadle.app.effects.checks.check_run import CheckRun, Finding
@@ -88,7 +88,7 @@ class TestCounter:
     def _may_change(self) -> Callable[[str], bool]:
         check_run, trees = self._check_run, self._wanted.merged
         globs = check_run.effect.settings.allow_test_changes
-        allowed = Globs(globs, check_run.assignment.subfolder)
+        allowed = users_globs(check_run.workspace.git, globs, check_run.assignment.subfolder)
         merged: set[str] = set()
         if trees and trees[0] != trees[1]:
             listing = check_run.workspace.git.run("diff-tree", "-r", "-z", "--name-only", *trees)
