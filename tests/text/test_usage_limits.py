@@ -36,6 +36,10 @@ def reset(text, said=NOON, patterns=()):
         ("YOU'VE HIT YOUR LIMIT, RESETS 12:30PM (ASIA/TOKYO)", "2026-09-16T12:30+09:00"),
         ("Weekly limit reached · resets Sep 18 at 9am (UTC)", "2026-09-18T09:00Z"),
         (f"{HIT} Resets 18:30 (Nowhere/Known)", "2026-09-15T18:30-04:00"),
+        (f"{HIT} Resets at 11:10 PM GMT+5:30.", "2026-09-15T23:10+05:30"),
+        (f"{HIT} Resets 18:30 (utc\u22120300)", "2026-09-15T18:30-03:00"),
+        (f"{HIT} Resets at 4:10\u202fPM PDT.", "2026-09-15T16:10-07:00"),
+        (f"{HIT} Resets at 18:30 GMT.", "2026-09-15T18:30Z"),
         (f"Built at 3pm. The cache resets at 4pm.\n{HIT} Resets 5pm", "2026-09-15T17:00-04:00"),
     ],
 )
@@ -101,6 +105,11 @@ def test_a_limit_may_have_no_reset(text):
         'API Error: 429 {"type":"rate_limit_error","message":"Try again at 3:14 PM"}',
         "Rate limit reached for requests. Please try again in 20s.",
         "You've hit your rate limit.",
+        "You've hit your rate limit. Please wait for your limit to reset.",
+        "You have exhausted your capacity on this model.",
+        "Rate limit exceeded. Try again later.",
+        "write: Disk quota exceeded",
+        "FAILED tests/test_billing.py",
     ],
 )
 def test_a_brief_error_is_no_usage_limit(text):
@@ -119,3 +128,68 @@ def test_a_brief_error_is_no_usage_limit(text):
 def test_a_users_pattern_takes_its_reset_from_its_group_or_the_text(pattern, text, expected):
     assert read_limit(text, at(NOON)) is None
     assert reset(text, patterns=[pattern]) == at(expected)
+
+
+HOUR, MINUTE, ASKS = 3600, 60, None
+# By whose message it is: the words that tell it, with sample values, and the seconds to wait.
+MESSAGES = {
+    "claude": {
+        "You've hit your session limit · resets 3pm (America/New_York)": 3 * HOUR,
+        "Credit balance is too low": ASKS,
+        "You're out of usage credits.": ASKS,
+        "You've hit your monthly spend limit.": ASKS,
+        "You've hit your channel's monthly spend limit.": ASKS,
+        "Your usage allocation has been disabled by your admin": ASKS,
+        "Your seat type doesn't include usage credits": ASKS,
+    },
+    "codex": {
+        "You\u2019ve hit your usage limit for small. Try again at 1:30 PM.": 90 * MINUTE,
+        "Quota exceeded. Check your plan and billing details.": ASKS,
+        "You hit your spend cap set in your workspace.": ASKS,
+        "Your workspace is out of credits.": ASKS,
+        "To use Codex with your ChatGPT plan, upgrade to Plus": ASKS,
+    },
+    "pi": {
+        "You have hit your ChatGPT usage limit (plus plan). Try again in ~142 min.": 142 * MINUTE,
+        "You've reached your ChatGPT workspace's usage limit.": ASKS,
+        "Monthly Google AI Ultra allowance reached": ASKS,
+        '429 {"code": "subscription_sharing_usage_limit_exceeded"}': ASKS,
+        '429 {"type": "FreeUsageLimitError"}': ASKS,
+        '429 {"code": "insufficient_quota"}': ASKS,
+        "402 This team is out of budget": ASKS,
+    },
+    "opencode": {
+        "weekly usage limit reached. It will reset in 2 days 3 hours.": 51 * HOUR,
+        "Usage limit reached. It will reset in less than a minute.": MINUTE,
+        "Free usage exceeded, subscribe to Go": ASKS,
+    },
+    "copilot": {
+        "You've hit your session rate limit. Please wait for your limit to reset in 1 hour.": HOUR,
+        "You've hit your rate limit. Please wait for your limit to reset in under a minute.": 60,
+        "You've reached your weekly rate limit.": ASKS,
+        "You've run out of your included AI credits for the month.": ASKS,
+        "You've run out of your AI credits.": ASKS,
+        "You've reached the spending limit for this session.": ASKS,
+        "You've reached your additional usage limit for your plan.": ASKS,
+        "Configure which license to use": ASKS,
+    },
+    "gemini": {
+        "You have exhausted your capacity. Your quota will reset after 3h12m5s.": 11525,
+        "Usage limit reached for small.\nAccess resets at 4:10 PM GMT-3.": 3 * HOUR + 10 * MINUTE,
+        "Please check your plan and billing details.\nPlease retry in 34.5s.": 34.5,
+        "Please check your plan and billing details.\nPlease retry in 500ms.": 0.5,
+        "Please check your plan and billing details.\nSuggested retry after 60s.": MINUTE,
+        "You have exhausted your daily quota on this model.": ASKS,
+        "Your project has exceeded its monthly spending cap.": ASKS,
+    },
+    "a provider": {
+        "You have no credits remaining.": ASKS,
+        "402 Insufficient Balance": ASKS,
+    },
+}
+
+
+@pytest.mark.parametrize(("agent", "text"), [(a, text) for a in MESSAGES for text in MESSAGES[a]])
+def test_each_agents_message_is_a_wait_or_a_question(agent, text):
+    stated = reset(text)
+    assert (stated and stated - at(NOON)) == MESSAGES[agent][text]

@@ -1,19 +1,31 @@
-"""Reading a usage limit, and when it resets, from the words of a failed turn."""
+"""Reading a usage or billing limit, and when it resets, from the words of a failed turn."""
 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 from typing import NamedTuple
 
 # A bare "rate limit" or status code is absent on purpose: those pass in seconds.
 WORDINGS = (
-    r"\byou(?:['\u2019]ve| have) (?:hit|reached) your (?:(?!rate\b)\S+ ){0,4}limit\b",
-    r"\byour (?:usage )?limit will reset\b",
+    r"\byou(?:['\u2019]ve| have)? (?:hit|reached) your (?:(?!rate\b)\S+ ){0,4}limit\b",
+    r"\byour (?:session|weekly) rate limit\b",
+    r"\byour (?:usage )?(?:limit|quota) will reset\b",
     r"\b(?:usage|hour|session|daily|weekly|monthly) limit reached\b",
-    r"\bout of (?:extra usage|credits)\b",
+    r"\bexhausted your daily quota\b|\bfree usage exceeded\b|\bultra allowance reached\b",
+    r"\breached (?:your monthly|today['\u2019]s) (?:\S+ ){0,4}(?:allowance|limit)\b",
+    r"\b(?:Go|Free)UsageLimitError\b|usage_limit_(?:reached|exceeded)\b",
+    # Those that follow are about money, so they seldom have a reset.
+    r"\bout of (?:your )?(?:included )?(?:extra usage|(?:usage |AI )?credits)\b",
+    r"\bcredit balance is too low\b|\bno credits remaining\b|\bout of budget\b",
+    r"\binsufficient[ _](?:quota|balance|credits)\b|\bcheck your plan and billing details\b",
+    r"\b(?:hit|reached|exceeded) (?:your|its|the) (?:\S+ ){0,2}spend(?:ing)? (?:cap|limit)\b",
+    r"\busage allocation has been disabled\b|\bseat type doesn['\u2019]t include\b",
+    r"\bwith your ChatGPT plan, upgrade\b|\bconfigure which license to use\b",
 )
+# With a reset this is worth a wait, and without one it is not worth a question.
+WAIT_FOR_RESET = r"\bwait for your limit to reset\b"
 
 # With no day or no year stated, a reset that is this recent is over, and not the next one.
 JUST_PASSED_TODAY = timedelta(minutes=5)
@@ -21,10 +33,25 @@ JUST_PASSED_THIS_YEAR = timedelta(days=2)
 MAX_SECONDS = 10 * 365 * 86400  # A later reset is a misreading, and may not even be a date.
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+# The names that JavaScript gives to zones in US English. It writes most others as GMT-3.
+ZONE_HOURS = {
+    "EDT": -4,
+    "EST": -5,
+    "CDT": -5,
+    "CST": -6,
+    "MDT": -6,
+    "MST": -7,
+    "PDT": -7,
+    "PST": -8,
+}
 
-CUE = r"(?:\bresets?\b|\btry again\b|\|)(?::|\s|at\b|on\b|in\b|after\b)*"
-AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
+CUE = r"(?:\bresets?\b|\btry again\b|\bretry\b|\|)(?:[:~\s]|(?:at|on|in|after|about)\b)*"
+AMOUNT = (
+    r"(\d{1,9}(?:\.\d+)?) ?(d(?:ays?)?|h(?:(?:ou)?rs?)?|ms|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
+)
+UNDER_A_MINUTE = r"(?i)\b(?:less than|under) a minute\b"
+OFFSET = r"(?:UTC|GMT)([+\u2212-])(\d\d?):?(\d\d)?"
 CLOCK = (
     r"(?P<hour>\d\d?)(?=:\d\d| ?[ap]\.?m\b)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)?"
     r"(?: ?(?P<half>[ap])\.?m\b\.?)?"
@@ -38,7 +65,7 @@ MOMENT = (
     r"|(?P<iso>\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)"
     rf"|(?P<span>(?:{AMOUNT}(?![a-z])(?:,? and |,? )?)+)"
     rf"|(?=\w)(?:{DAY}(?:,? (?:at )?)?)?(?:{CLOCK})?(?(month)|(?(hour)|(?!))))"
-    r"(?: ?\(?(?P<zone>[a-z]+(?:/[\w+-]+){1,2}|(?:UTC|GMT)(?![\w+-])))?"
+    rf"(?: ?\(?(?P<zone>[a-z]+(?:/[\w+-]+){{1,2}}|(?:{OFFSET}|UTC|GMT|{'|'.join(ZONE_HOURS)})\b))?"
 )
 
 
@@ -61,6 +88,9 @@ def read_limit(
     if found := last_match("|".join(WORDINGS), text):
         line = line_of(found)
         return UsageLimit(line, read_reset(text[text.rindex(line) :], said, local))
+    found = last_match(WAIT_FOR_RESET, text)
+    if found and (reset := read_reset(text[found.start() :], said, local)):
+        return UsageLimit(line_of(found), reset)
     return None
 
 
@@ -80,7 +110,8 @@ def line_of(found: re.Match[str]) -> str:
 
 
 def first_moment(pattern: str, text: str, said: float, local: tzinfo | None) -> float | None:
-    for found in re.finditer(pattern, " ".join(text.split()), re.I):
+    words = re.sub(UNDER_A_MINUTE, "1 minute", " ".join(text.split()))
+    for found in re.finditer(pattern, words, re.I):
         with suppress(ValueError, OverflowError):  # Such as 25:00, or February 30.
             if (reset := moment(found, said, local)) - said < MAX_SECONDS:
                 return reset
@@ -92,7 +123,9 @@ def moment(found: re.Match[str], said: float, local: tzinfo | None) -> float:
         return float(found["epoch"])
     if found["span"]:
         amounts = re.findall(AMOUNT, found["span"].lower())
-        return said + sum(float(count) * UNIT_SECONDS[unit[0]] for count, unit in amounts)
+        return said + sum(
+            float(count) * UNIT_SECONDS.get(unit, UNIT_SECONDS[unit[0]]) for count, unit in amounts
+        )
     zone = zone_named(found["zone"]) or local
     if found["iso"]:
         stated = datetime.fromisoformat(found["iso"].upper())
@@ -132,7 +165,14 @@ def clock_of(found: re.Match[str]) -> time:
 def zone_named(name: str | None) -> tzinfo | None:
     from zoneinfo import ZoneInfo
 
-    key = name and zone_keys().get(name.lower())
+    if name is None:
+        return None
+    if offset := re.fullmatch(OFFSET, name, re.I):
+        span = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(span if offset[1] == "+" else -span)
+    if name.upper() in ZONE_HOURS:
+        return timezone(timedelta(hours=ZONE_HOURS[name.upper()]))
+    key = zone_keys().get(name.lower())
     return ZoneInfo(key) if key else None
 
 

@@ -144,10 +144,11 @@ def test_credentials_are_bad_once_they_are_refused_twice_in_a_row():
     [
         ("rejected", "rate_limit", Failed("No.", limited=True, reset=1900)),
         ("allowed_warning", "rate_limit", Failed("No.")),
+        ("allowed", "billing_error", Failed("No.", limited=True)),
         ("rejected", "server_error", Failed("No.")),
     ],
 )
-def test_only_a_rejection_that_fails_the_turn_is_a_usage_limit(status, error, failed):
+def test_only_a_rejection_or_a_bill_that_fails_the_turn_is_a_usage_limit(status, error, failed):
     limit = {"type": "rate_limit_event", "rate_limit_info": {"status": status, "resetsAt": 1900}}
     lines = [STARTED, limit, assistant(text("No."), error=error), result("No.", is_error=True)]
     assert hear(dialect("claude"), *lines)[-1] == failed

@@ -381,6 +381,8 @@ class Claude(Dialect):
             error = result.result or "\n".join(result.errors) or result.subtype
             if self._limit and self._error == "rate_limit":
                 yield Failed(error, limited=True, reset=self._limit.resets_at)
+            elif self._error == "billing_error":
+                yield Failed(error, limited=True)
             else:
                 yield Failed(error, fatal=self._error in FATAL_ERRORS)
         else:
