@@ -188,6 +188,8 @@ def chosen_agent(place: ProbeContext) -> Findings:
         yield "ok", f"its work would be reviewed by {settings.reviewer or 'a fresh session'}"
     for warning in preflight.review_warnings(settings, place.given(), place.environment):
         yield "note", warning
+    for warning in preflight.billing_warnings(settings, place.environment):
+        yield "note", warning
 
 
 def sandbox(place: ProbeContext) -> Findings:

@@ -15,6 +15,7 @@ from treadle.actors.agent import Agent, agent_named
 from treadle.actors.checks import JudgePrompt
 from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Settings
+from treadle.adapters.agents.billing import billed_keys
 from treadle.adapters.agents.dialect import Ability
 from treadle.adapters.agents.registry import KINDS, PROGRAMS, dialect_for
 from treadle.adapters.git.dependencies import contents, manifest_of
@@ -145,6 +146,16 @@ def review_warnings(
             "no review. Give --reviewer or --no-review.",
         )
     return ()
+
+
+def billing_warnings(settings: Settings, environment: Mapping[str, str]) -> tuple[str, ...]:
+    """Each inherited key that one of the track's agents would bill, by its name alone."""
+    keys = (key for *_, agent in agents_of(settings) for key in billed_keys(agent, environment))
+    return tuple(
+        f"{name} is set, so {program} bills that key for each request, and not a subscription. "
+        "To use a subscription, unset it."
+        for program, name in dict.fromkeys(keys)
+    )
 
 
 def vet_program(

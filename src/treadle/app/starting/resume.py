@@ -188,6 +188,8 @@ def continue_existing(
     repository = Repository(location.root, request.environment)
     warnings = worktrees.ignored_flags(track.name, assignment, request.flags, repository)
     warnings += ignored_settings(tracks.home, track, request.flags)
+    if not track.conclusion and not track.settings.detach:  # The daemon has its own environment.
+        warnings += preflight.billing_warnings(track.settings, request.environment)
     return StartResult(track.name, new=False, warnings=warnings)
 
 

@@ -102,6 +102,7 @@ def build_start(
 
     warnings = harness.warnings + found.warnings + run_preflight(start, request, location)
     warnings += preflight.review_warnings(settings, options, environment)
+    warnings += preflight.billing_warnings(settings, environment)
     if request.anywhere and start.assignment.worktree:
         start = offer_anywhere(start, Repository(folder, environment), push=request.push)
     return PreparedTrack(start, warnings)

@@ -127,6 +127,9 @@ def build_terms(home: Home, request: WatchRequest) -> tuple[WatchTerms, tuple[st
         **{key: asked[key] for key in asked.keys() - {"every", "github"}},
     )
     warnings = [*harness.warnings, *found_fragments.warnings, *remarks]
+    everyone = (settings, *(role.settings for role in roles))
+    billed = (preflight.billing_warnings(each, environment) for each in everyone)
+    warnings += dict.fromkeys(warning for some in billed for warning in some)
     if location.subfolder:
         warnings.append(f"a watch's agents and checks run at the top of the repository, {root}.")
     return trio.run(confirm_with_github, terms, environment), tuple(warnings)
