@@ -25,10 +25,10 @@ from tests.rig.script import Script
 ROOT = Path(__file__).parents[2]
 AGENTS = ROOT / ".cache/agents/node_modules/.bin"
 NODE = ROOT / ".cache/node/bin"  # There only if the system's is too old.
-INSTALLED = ("claude", "codex", "pi", "opencode", "copilot")
-# The same, as parameters. CI has no time for every test on the two that are slow to start.
+INSTALLED = ("claude", "codex", "pi", "opencode", "copilot", "gemini")
+# The same, as parameters. CI has no time for every test on the three that are slow to start.
 EACH_AGENT = [
-    pytest.param(name, marks=pytest.mark.long if name in ("opencode", "copilot") else ())
+    pytest.param(name, marks=pytest.mark.long if name in ("opencode", "copilot", "gemini") else ())
     for name in INSTALLED
 ]
 

@@ -33,7 +33,7 @@ stream_max_retries = 1
 def furnish(home: Path, url: str, model: str | None = None) -> dict[str, str]:
     """Write each agent's configuration, and return the variables that go with it.
 
-    Claude Code, Codex and pi retry a failed request once, where by default they go on and on.
+    Claude Code, Codex, pi and Gemini retry a failed request once, and not on and on.
     """
     pi_model = {
         "id": "scripted",
@@ -62,6 +62,12 @@ def furnish(home: Path, url: str, model: str | None = None) -> dict[str, str]:
             "defaultProvider": "rig",
             "defaultModel": "scripted",
             "retry": {"maxRetries": 1, "baseDelayMs": 10},
+        },
+        ".gemini/settings.json": {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False, "maxAttempts": 2},
+            "model": {"name": model or "scripted"},
         },
         ".pi/agent/models.json": {"providers": {"rig": pi}},
         ".config/opencode/opencode.json": {
@@ -96,6 +102,9 @@ def furnish(home: Path, url: str, model: str | None = None) -> dict[str, str]:
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "npm_config_offline": "true",
+        # Gemini CLI
+        "GEMINI_API_KEY": "dummy",
+        "GOOGLE_GEMINI_BASE_URL": url,
         # Copilot
         "COPILOT_AUTO_UPDATE": "false",
         "COPILOT_MODEL": "scripted",

@@ -1,4 +1,4 @@
-"""A step of the script as Anthropic Messages, OpenAI Responses or Chat Completions give it."""
+"""A step of the script in the APIs of Anthropic, OpenAI (Responses and Chat) and Google."""
 
 import json
 import time
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from tests.rig.requests import Json, offered_tools
 
 CODE_TOOL = "exec"  # Codex's "code mode": takes JavaScript that calls the real tools.
-SHELL_TOOLS = ("bash", "exec_command", CODE_TOOL)
+SHELL_TOOLS = ("bash", "run_shell_command", "exec_command", CODE_TOOL)
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def shell_call(command: str, tools: dict[str, Json]) -> tuple[str, Json]:
     name = next((n for known in SHELL_TOOLS for n in tools if n.lower() == known), None)
     if name is None:
         raise LookupError(f"no shell tool among {sorted(tools)}")
-    args: Json = {"command" if name.lower() == "bash" else "cmd": command}
+    args: Json = {"cmd" if name.startswith("exec") else "command": command}
     if "description" in tools[name].get("required", []):
         args["description"] = "Run a scripted command"
     return name, args
@@ -177,6 +177,27 @@ def chat_events(reply: Reply) -> Iterator[Json]:
     yield chunk | {"choices": [end], "usage": whole["usage"]}
 
 
+def google_response(reply: Reply) -> Json:
+    parts: list[Json] = [{"text": reply.text}] if reply.text else []
+    if reply.tool:
+        parts.append({"functionCall": {"name": reply.tool, "args": reply.args}})
+    return {
+        "responseId": reply.id,
+        "modelVersion": reply.model,
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": {
+            "promptTokenCount": reply.fresh + reply.cached,
+            "cachedContentTokenCount": reply.cached,
+            "candidatesTokenCount": reply.output,
+            "totalTokenCount": reply.fresh + reply.cached + reply.output,
+        },
+    }
+
+
+def google_events(reply: Reply) -> Iterator[Json]:
+    yield google_response(reply)
+
+
 @dataclass(frozen=True)
 class Api:
     name: str
@@ -185,7 +206,10 @@ class Api:
     trailer: str = ""
 
 
+GOOGLE = Api("google", google_response, google_events)
 APIS = {
+    ":generateContent": GOOGLE,
+    ":streamGenerateContent": GOOGLE,
     "/messages": Api("anthropic", anthropic_message, anthropic_events),
     "/responses": Api("responses", responses_object, responses_events),
     "/chat/completions": Api("chat", chat_completion, chat_events, "data: [DONE]\n\n"),

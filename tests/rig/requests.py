@@ -1,5 +1,6 @@
-"""Reading what an agent asks of a model, in any of the three APIs."""
+"""Reading what an agent asks of a model, in any of the four APIs."""
 
+import json
 from typing import Any
 
 Json = dict[str, Any]
@@ -8,10 +9,27 @@ SETTINGS = ("thinking", "output_config", "reasoning", "reasoning_effort")
 
 
 def texts(content: Any) -> list[str]:
-    """The text parts of a message's content, in any of the three APIs."""
+    """The text parts of a message's content, in any API."""
     if isinstance(content, str):
         return [content]
     return [part["text"] for part in content or [] if isinstance(part.get("text"), str)]
+
+
+def from_google(path: str, body: Json) -> Json:
+    """A request to Google's API in the shape of Chat Completions. Its path names the model."""
+    model, _, method = path.rpartition("/")[2].partition(":")
+    messages: list[Json] = []
+    for item in body["contents"]:
+        role = "assistant" if item.get("role") == "model" else "user"
+        messages.append({"role": role, "content": item["parts"]})
+        results = (part["functionResponse"] for part in item["parts"] if "functionResponse" in part)
+        messages += ({"role": "tool", "content": json.dumps(one["response"])} for one in results)
+    tools = [
+        {"name": tool["name"], "parameters": tool.get("parametersJsonSchema")}
+        for group in body.get("tools") or []
+        for tool in group.get("functionDeclarations", [])
+    ]
+    return {"model": model, "stream": "stream" in method, "messages": messages, "tools": tools}
 
 
 def history(body: Json) -> list[Json]:

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from tests.rig.replies import APIS, Api, Reply, build_reply
-from tests.rig.requests import Json, describe, offered_tools
+from tests.rig.replies import APIS, GOOGLE, Api, Reply, build_reply
+from tests.rig.requests import Json, describe, from_google, offered_tools
 from tests.rig.script import Script
 
 SIDE_STEP: Json = {"say": "ok"}
@@ -61,8 +61,12 @@ class Handler(BaseHTTPRequestHandler):
             script.record({"kind": "other", "path": path})
             if path.endswith("/count_tokens"):
                 return self.send_json(200, {"input_tokens": 100})
+            if path.endswith(":countTokens"):
+                return self.send_json(200, {"totalTokens": 100})
             return self.send_failure({"status": 404})
 
+        if api is GOOGLE:
+            body = from_google(path, body)
         # Titles, summaries and quota probes offer no tools; agent requests always do.
         kind = "agent" if offered_tools(body) else "side"
         step = script.take() if kind == "agent" else SIDE_STEP
@@ -93,6 +97,8 @@ class Handler(BaseHTTPRequestHandler):
     def send_failure(self, step: Json) -> None:
         status = step["status"]
         error = {"type": ERROR_TYPES.get(status, "api_error"), "message": f"scripted {status}"}
+        if "generatecontent" in self.path.lower():
+            error = {"code": status, "message": error["message"]}
         payload = {"type": "error", "error": error | step.get("error", {})}
         self.send_json(status, payload, step.get("headers"))
 

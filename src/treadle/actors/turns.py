@@ -104,6 +104,8 @@ class TurnResult(Value, frozen=True):
     forgotten: bool = False
     """The agent cannot resume the session."""
     overwritten: Overwritten | None = None
+    withdrawn: bool = False
+    """The agent took the prompt, and then took it back out of the conversation."""
 
 
 # From the track

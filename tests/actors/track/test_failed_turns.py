@@ -55,6 +55,14 @@ def test_an_agent_that_never_reads_its_prompt_gets_a_few_tries():
     assert (story.status.outcome, story.status.reason) == ("agent_error", "bad flag")
 
 
+def test_a_prompt_that_the_agent_took_back_is_sent_again_with_every_retry():
+    story = Story()
+    for _ in range(5):
+        story.end_turn(Ending.FAILED, "503", PromptDelivery.UNSENT, withdrawn=True)
+        story.sleep()
+        assert TASK in story.prompt
+
+
 def test_a_killed_agent_is_told_to_go_on_and_the_baseline_stands():
     story = Story(["pytest"])
     story.failing["pytest"] = "broken before the kill"

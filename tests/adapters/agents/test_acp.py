@@ -269,3 +269,10 @@ def test_a_denial_in_the_users_opencode_configuration_stands(tmp_path, theirs, o
 def test_everything_is_allowed_beforehand_only_under_that_policy(name, flag):
     assert {flag, "--model=big"} <= set(acp(name, model="big").argv())
     assert flag not in acp(name, permissions="deny").argv()
+
+
+@pytest.mark.parametrize("name", ["acp:serve", "opencode", "copilot", "gemini", "cursor"])
+def test_a_later_turn_that_is_taken_up_only_to_be_ended_is_heard_and_cancelled(name):
+    agent = acp(name, "s1", launching=False)
+    assert d.Received(stored=True) in hear(agent, said("Working."))
+    assert [one["method"] for one in sent(agent.interrupt())] == ["session/cancel"]

@@ -133,10 +133,7 @@ def test_a_wait_ends_with_background_work_and_not_with_the_sandbox_itself(projec
     assert set(second.get("jobs", ())) <= set(first["jobs"])
 
 
-@pytest.mark.parametrize(
-    ("name", "program", "own"),
-    [("gemini", "gemini", ".gemini"), ("cursor", "cursor-agent", ".cursor")],
-)
+@pytest.mark.parametrize(("name", "program", "own"), [("cursor", "cursor-agent", ".cursor")])
 def test_a_preset_that_the_rig_cannot_run_may_write_its_own_folder(project, name, program, own):
     write_script(project.bin / program, f"touch ~/{own}/session ~/other; echo Sign in >&2; exit 1")
 
@@ -161,11 +158,11 @@ def test_a_real_agent_works_in_the_sandbox_and_keeps_its_session(rig, tmp_path, 
     project, outside = rigged.Project(rig, name, tmp_path), rig.home / "outside"
     rig.play(
         {"shell": f"touch {outside}; {rigged.FIX}; git commit -am Fix"},
-        {"stall": 600},
+        {"shell": "touch begun; sleep 600"},
         {"say": "Done.\n<promise>COMPLETE</promise>"},
     )
     host = project.start(*project.run(*SANDBOX))
-    wait_until(lambda: len(rig.requests()) == 2 or host.poll() is not None)
+    wait_until(lambda: (project.folder / "begun").exists() or host.poll() is not None)
     project.type("stop", "fix", "--now")
     assert host.wait() == 30
     project.assert_nothing_runs()

@@ -90,6 +90,20 @@ def test_stop_now_ends_a_shell_command_and_resume_goes_on(rig, project):
     assert_went_on_in_the_same_session(rig)
 
 
+@pytest.mark.parametrize("project", EACH_AGENT, indirect=True)
+def test_an_empty_balance_asks_a_person_at_once_and_the_task_is_not_lost(rig, project):
+    empty = "Your credit balance is too low to access the API."
+    rig.play({"status": 400, "error": {"message": empty}}, {"shell": FIX}, COMPLETE)
+
+    project.type(*project.run(), exits=40)
+
+    (item,) = json.loads(project.type("inbox", "--json"))
+    assert (item["kind"], len(rig.requests())) == ("usage_limit", 1)
+    assert "balance is too low" in item["summary"]
+    project.type("resume", "fix")
+    assert last_conversation(rig).count(TASK) == 1
+
+
 def test_a_turn_that_ends_with_no_host_is_counted_and_its_agent_takes_the_next(rig, project):
     rig.play({"shell": project.hold()}, COMPLETE, {"shell": FIX}, COMPLETE)
     host = project.start(*project.run())

@@ -205,7 +205,8 @@ def handle_failed_turn(track: Track, result: TurnResult, now: Instant) -> list[e
     if result.ending is Ending.LIMITED:
         return handle_usage_limit(track, result, now)
     failures, delay = track.iteration.tries.failures, track.settings.retry_delay
-    unread = result.delivery is PromptDelivery.UNSENT and failures >= MAX_FAILED_STARTS
+    failed_to_start = result.delivery is PromptDelivery.UNSENT and not result.withdrawn
+    unread = failed_to_start and failures >= MAX_FAILED_STARTS
     out_of_retries = unread or failures > MAX_RETRIES
     # An agent that cannot start one conversation may still be able to start another.
     if result.ending is Ending.FATAL or (out_of_retries and track.iteration.tries.fresh_session):

@@ -8,7 +8,7 @@ session that is loaded replays its history as updates, so none counts until the 
 import re
 from collections.abc import Iterator
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from treadle.actors.agent import Activity, Meter
 from treadle.adapters.agents import dialect as d
@@ -75,12 +75,23 @@ class AcpUsage(AcpShape):
     input_tokens: Count = 0
     cached_read_tokens: Count | None = None
     output_tokens: Count = 0
+    thought_tokens: Count | None = None
+
+
+class AcpModes(AcpShape):
+    current_mode_id: str = ""
+
+
+class AcpModels(AcpShape):
+    current_model_id: str | None = None
 
 
 class AcpResult(AcpShape):
     agent_capabilities: Capabilities | None = None
     session_id: str | None = None
     config_options: list[AcpOption] | None = None
+    modes: AcpModes | None = None
+    models: AcpModels | None = None
     stop_reason: str = ""
     usage: AcpUsage | None = None
 
@@ -95,7 +106,7 @@ class AcpChunk(AcpShape, tag_field="sessionUpdate", tag="agent_message_chunk"):
 
 
 class Thought(AcpShape, tag_field="sessionUpdate", tag="agent_thought_chunk"):
-    pass
+    content: AcpContent = field(default_factory=AcpContent)
 
 
 class AcpCall(AcpShape):
@@ -179,7 +190,10 @@ class Acp(d.Dialect):
         self.session = turn.conversation
         self._options: list[AcpOption] = []
         self._unset = self.settings()
-        self._prompted = self._stored = False
+        self.default_model: str | None = None
+        # Known here, since `begin` is not called for a turn that is taken up only to be ended.
+        self._prompted = not turn.launching and self.session is not None
+        self._stored = False
         self._chunks: list[AcpChunk] = []
         self._reply = ""
         self._calls: dict[str, AcpCall] = {}
@@ -188,8 +202,8 @@ class Acp(d.Dialect):
         self._requests = 0
         self._petitions: dict[str, int | str] = {}
         # A program counts tokens for as long as it runs, and cost for as long as the session does.
-        self._before = Meter(0 if turn.launching else turn.meter.tokens, turn.meter.cost)
-        self._meter = self._before
+        self.before = Meter(0 if turn.launching else turn.meter.tokens, turn.meter.cost)
+        self._meter = self.before
 
     # What a preset may change
 
@@ -200,6 +214,19 @@ class Acp(d.Dialect):
         """What to set through the session's options, by category, since `argv` does not."""
         wanted = {MODEL: self.turn.agent.model, EFFORT: self.turn.agent.effort}
         return {category: value for category, value in wanted.items() if value}
+
+    def set_option(self, category: str, value: str) -> d.Send | d.Failed:
+        """The request for one of `settings`, named by its category."""
+        option = self._option(category)
+        if option is None:
+            what = "model" if category == MODEL else "effort for this model"
+            return d.Failed(f'cannot use "{value}": the agent has no choice of {what}', fatal=True)
+        setting = {"sessionId": self.session, "configId": option.id, "value": value}
+        return self.request(category, "session/set_config_option", **setting)
+
+    def opened(self, result: AcpResult) -> Iterator[d.Signal]:
+        """What there is to tell of a session that has just been made or loaded."""
+        yield from ()
 
     def blocks(self) -> list[dict[str, object]]:
         """The content of the prompt."""
@@ -215,6 +242,9 @@ class Acp(d.Dialect):
         self._chunks.append(chunk)
         yield from self._store()
 
+    def thought(self, text: str) -> Iterator[d.Signal]:
+        yield from self._store()
+
     def finished(self, reply: str) -> d.Replied | d.Failed:
         return d.Replied(reply)
 
@@ -224,8 +254,7 @@ class Acp(d.Dialect):
         if self.turn.launching:
             client = {"name": "treadle", "version": "1"}
             hello = {"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client}
-            return [self._request("initialize", "initialize", **hello)]
-        self._prompted = self.session is not None
+            return [self.request("initialize", "initialize", **hello)]
         return [self._prompt() if self.session else self._open()]
 
     def interrupt(self) -> list[d.Send]:
@@ -260,18 +289,18 @@ class Acp(d.Dialect):
 
     # Before the prompt
 
-    def _request(self, name: str, method: str, **params: object) -> d.Send:
+    def request(self, name: str, method: str, **params: object) -> d.Send:
         return message(name, id=f"{self.turn.id}/{name}", method=method, params=params)
 
     def _open(self) -> d.Send:
         place = {"cwd": self.turn.folder, "mcpServers": []}
         if self.session:
-            return self._request("load", "session/load", sessionId=self.session, **place)
-        return self._request("new", "session/new", **place)
+            return self.request("load", "session/load", sessionId=self.session, **place)
+        return self.request("new", "session/new", **place)
 
     def _prompt(self) -> d.Send:
         blocks = self.blocks()
-        return self._request(d.PROMPT, "session/prompt", sessionId=self.session, prompt=blocks)
+        return self.request(d.PROMPT, "session/prompt", sessionId=self.session, prompt=blocks)
 
     def _prepared(self, name: str, result: AcpResult) -> list[d.Signal]:
         if name == "initialize":
@@ -282,30 +311,25 @@ class Acp(d.Dialect):
         self._options = result.config_options or self._options
         if self.session is None:
             return [d.Failed("the agent opened a session without naming it", fatal=True)]
-        if self._unset:
-            return [self._set_next()]
+        told = list(self.opened(result)) if name in ("new", "load") else []
+        if self._unset:  # One at a time, since the efforts on offer depend on the model.
+            category = next(iter(self._unset))
+            return [*told, self.set_option(category, self._unset.pop(category))]
         self._prompted = True
-        return [d.Identified(self.session, self._model(), self.turn.agent.effort), self._prompt()]
-
-    def _set_next(self) -> d.Send | d.Failed:
-        """One at a time, since the efforts on offer depend on the model."""
-        category = next(iter(self._unset))
-        value, option = self._unset.pop(category), self._option(category)
-        if option is None:
-            what = "model" if category == MODEL else "effort for this model"
-            return d.Failed(f'cannot use "{value}": the agent has no choice of {what}', fatal=True)
-        setting = {"sessionId": self.session, "configId": option.id, "value": value}
-        return self._request(category, "session/set_config_option", **setting)
+        identity = d.Identified(self.session, self._model(), self.turn.agent.effort)
+        return [*told, identity, self._prompt()]
 
     def _option(self, category: str) -> AcpOption | None:
         return next((option for option in self._options if option.category == category), None)
 
     def _model(self) -> str | None:
         option = self._option(MODEL)
-        return self.turn.agent.model or (str(option.current_value) if option else None)
+        return self.turn.agent.model or (
+            str(option.current_value) if option else self.default_model
+        )
 
     def _refused(self, name: str, error: AcpError) -> d.Failed:
-        if name in (MODEL, EFFORT):
+        if name in self.settings():
             return d.Failed(f'cannot use "{self.settings()[name]}": {error}', fatal=True)
         fatal = is_fatal(error)
         return d.Failed(str(error), fatal, forgotten=name == "load" and not fatal)
@@ -328,8 +352,8 @@ class Acp(d.Dialect):
         match update:
             case AcpChunk():
                 yield from self.said(update)
-            case Thought():
-                yield from self._store()
+            case Thought(content):
+                yield from self.thought(content.text)
             case AcpCall():
                 yield from self._store()
                 yield from self._called(update)
@@ -355,7 +379,7 @@ class Acp(d.Dialect):
             yield Activity("tool", call.describe(self.turn.folder))
 
     def _count(self, meter: Meter) -> Iterator[d.Signal]:
-        self._meter, before = meter, self._before
+        self._meter, before = meter, self.before
         yield meter
         yield d.UsageReport(max(meter.tokens - before.tokens, 0), max(meter.cost - before.cost, 0))
 

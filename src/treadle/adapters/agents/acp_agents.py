@@ -137,22 +137,6 @@ class Copilot(AcpWithPromptIds):
         return d.Transcripts(f"{glob.escape(home)}/session-state/{session}/events.jsonl", self.mark)
 
 
-class Gemini(Acp):
-    program = "gemini"
-    abilities = Acp.abilities - {d.Ability.EFFORT}
-
-    def argv(self) -> list[str]:
-        agent = self.turn.agent
-        mode = "yolo" if agent.permissions == "allow" else "default"
-        return [self.program, "--acp", *d.flags({"--approval-mode": mode, "--model": agent.model})]
-
-    def settings(self) -> dict[str, str]:
-        return {}
-
-    def state(self, environment: Mapping[str, str]) -> list[str]:
-        return [f"{d.place(environment, 'GEMINI_CLI_HOME', '.')}/.gemini"]
-
-
 class Cursor(Acp):
     program = "cursor-agent"
 

@@ -5,7 +5,7 @@ feeds it the turn's output from the start, and it must give the same signals as 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from types import UnionType
@@ -169,6 +169,15 @@ class Transcripts:
     mark: str
 
 
+@dataclass(frozen=True)
+class Recalled:
+    """What only the program's transcript tells of a turn that gave no reply."""
+
+    tokens: int
+    withdrawn: bool
+    """The program has taken the prompt back out of the conversation."""
+
+
 class Ability(StrEnum):
     """What not every agent can do. A setting that needs one that the agent lacks is refused."""
 
@@ -227,7 +236,7 @@ class Dialect(ABC):
         return None
 
     def begin(self) -> list[Send]:
-        """What to say before any output is heard."""
+        """What to say before any output is heard. It is not asked of a turn that is to end."""
         return []
 
     @abstractmethod
@@ -256,6 +265,10 @@ class Dialect(ABC):
 
     def transcripts(self, environment: Mapping[str, str]) -> Transcripts | None:
         """Where to look for the prompt, if the program dies without saying that it is stored."""
+        return None
+
+    def recall(self, transcript: Iterable[bytes]) -> Recalled | None:
+        """Read a turn that gave no reply from the lines of `transcripts`, if that tells more."""
         return None
 
 

@@ -22,7 +22,7 @@ KINDS = {
     "pi": AgentKind("pi:Pi", "pi"),
     "opencode": AgentKind("acp_agents:OpenCode", "opencode"),
     "copilot": AgentKind("acp_agents:Copilot", "copilot"),
-    "gemini": AgentKind("acp_agents:Gemini", "gemini"),
+    "gemini": AgentKind("gemini:Gemini", "gemini"),
     "cursor": AgentKind("acp_agents:Cursor", "cursor-agent"),
     "acp": AgentKind("acp:Acp"),
     "command": AgentKind("command:CommandAgent"),

@@ -4,13 +4,14 @@ A host may die before the result is recorded, so the same spool must give the ne
 """
 
 import glob
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import trio
 
 from treadle.actors.turns import Ending, PromptDelivery, TurnResult
-from treadle.adapters.agents.dialect import Failed, Replied, Transcripts
+from treadle.adapters.agents.dialect import Failed, Recalled, Replied, Transcripts
 from treadle.app.effects.turns.stopwatch import Stopwatch
 from treadle.app.effects.turns.turn_output import LINGER_SECONDS, TurnOutput
 from treadle.engine.jobs.output import JobOutput
@@ -47,14 +48,16 @@ async def judge(
 
     ending, text, reset = await end_of(output, imposed)
     replied = ending is Ending.REPLIED
+    recalled = None if replied else await recall(output)
+    tokens = max(output.tokens, recalled.tokens if recalled else 0)
     # Until a model has answered, its name may be a mistake, which must not be pinned.
-    proven = output.identity if replied or output.tokens else None
+    proven = output.identity if replied or tokens else None
     return TurnResult(
         ending,
-        PromptDelivery.DELIVERED if replied else await delivery_of(output),
+        PromptDelivery.DELIVERED if replied else await delivery_of(output, recalled),
         output.context.clean(text, reply_limit if replied else ERROR_CHARACTERS),
         until_silence if output.outcome and (replied or not imposed) else until_exit,
-        output.tokens,
+        tokens,
         proven.model if proven else None,
         proven.effort if proven else None,
         output.cost,
@@ -62,6 +65,7 @@ async def judge(
         isinstance(output.outcome, Replied) and output.outcome.background,
         tuple(output.permissions.denied),
         forgotten=isinstance(output.outcome, Failed) and output.outcome.forgotten,
+        withdrawn=bool(recalled and recalled.withdrawn),
     )
 
 
@@ -118,9 +122,16 @@ async def outcome_of_exit(output: TurnOutput) -> Replied | Failed | None:
     return output.dialect.exited(exited.status, stderr)
 
 
-async def delivery_of(output: TurnOutput) -> PromptDelivery:
-    """Whether a prompt that got no reply is in the conversation."""
+async def recall(output: TurnOutput) -> Recalled | None:
     if not output.prompt_sent():
+        return None
+    transcripts = output.dialect.transcripts(output.context.environment)
+    return await trio.to_thread.run_sync(output.dialect.recall, lines_of(transcripts))
+
+
+async def delivery_of(output: TurnOutput, recalled: Recalled | None) -> PromptDelivery:
+    """Whether a prompt that got no reply is in the conversation."""
+    if not output.prompt_sent() or (recalled and recalled.withdrawn):
         return PromptDelivery.UNSENT
     if output.prompt_stored() or (output.receipt and output.outcome):
         return PromptDelivery.DELIVERED
@@ -139,8 +150,10 @@ def hold_prompt(transcripts: Transcripts | None) -> bool:
     if transcripts is None:
         return False
     mark = transcripts.mark.encode()
-    for name in glob.glob(transcripts.pattern):  # noqa: PTH207
+    return any(mark in line for line in lines_of(transcripts))
+
+
+def lines_of(transcripts: Transcripts | None) -> Iterator[bytes]:
+    for name in sorted(glob.glob(transcripts.pattern)) if transcripts else ():  # noqa: PTH207
         with Path(name).open("rb") as transcript:
-            if any(mark in line for line in transcript):
-                return True
-    return False
+            yield from transcript
