@@ -1,9 +1,17 @@
 import json
 import subprocess
+import threading
+from unittest import mock
+
+import pytest
+import trio
+from mcp import Client, MCPError
 
 from tests.support.commands import TREADLE
 from tests.support.project import NAME
 from tests.ui.mcp.caller import calling
+from treadle.ui.mcp.server import server_for
+from treadle.ui.mcp.tools import TOOLS, Tool
 
 READING = {f"treadle_{name}" for name in ("tracks", "track", "inbox", "why", "log")}
 
@@ -44,7 +52,11 @@ async def test_by_default_it_only_reads_and_a_mistake_gets_a_plain_message(proje
         assert tools.keys() == READING
         assert all(tool.annotations.read_only_hint and tool.description for tool in tools.values())
         assert "--allow-write" in await agent.refused("start", task="Mend it")
-        assert "there is no tool" in await agent.refused("approve", id="mend-it.1")
+        with pytest.raises(MCPError, match="there is no tool") as unknown:
+            await agent.call("approve", id="mend-it.1")
+        with pytest.raises(MCPError, match="no such cursor") as stale:
+            await agent.client.list_tools(cursor="2")
+        assert unknown.value.code == stale.value.code == -32602
         assert "no track is named" in await agent.refused("why", name="../repository/README")
         assert 'Did you mean "state"?' in await agent.refused("tracks", status="ended")
         assert "state" in await agent.refused("tracks", state="asleep")
@@ -66,3 +78,23 @@ def test_only_the_protocol_reaches_stdout_and_the_server_ends_with_its_input(pro
         rest, _ = server.communicate("not JSON\n")
     assert all(json.loads(line)["jsonrpc"] == "2.0" for line in rest.splitlines())
     assert server.returncode == 0
+
+
+async def test_a_cancelled_read_holds_nothing_up():
+    began, release, ended = threading.Event(), threading.Event(), threading.Event()
+
+    class Slow(Tool):
+        def call(self, home, arguments):
+            began.set()
+            release.wait(10)
+            ended.set()
+            return {}
+
+    slow = Slow(**vars(TOOLS[0]))
+    with mock.patch("treadle.ui.mcp.server.TOOLS", [slow]):
+        async with Client(server_for(None, [slow])) as client, trio.open_nursery() as nursery:
+            nursery.start_soon(client.call_tool, slow.name, {})
+            await trio.to_thread.run_sync(began.wait)
+            nursery.cancel_scope.cancel()
+    assert not ended.is_set()
+    release.set()

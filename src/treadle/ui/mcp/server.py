@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 import trio
-from mcp import stdio_server, types
+from mcp import MCPError, stdio_server, types
 from mcp.server import Server, ServerRequestContext
 
 from treadle.adapters.home import Home
@@ -33,7 +33,11 @@ async def serve(home: Home, *, allow_write: bool) -> None:
 
 
 def server_for(home: Home, offered: Sequence[Tool]) -> Server[Any]:
-    async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
+    async def list_tools(
+        _: ServerRequestContext[Any], page: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
+        if page and page.cursor:
+            raise MCPError(types.INVALID_PARAMS, "there is one page of tools, and no such cursor.")
         return types.ListToolsResult(tools=[*map(described, offered)])
 
     async def call_tool(
@@ -41,7 +45,10 @@ def server_for(home: Home, offered: Sequence[Tool]) -> Server[Any]:
     ) -> types.CallToolResult:
         try:
             tool = chosen(call.name, offered)
-            result = await trio.to_thread.run_sync(tool.call, home, call.arguments or {})
+            # A command that has begun is finished, even if it is cancelled or the client leaves.
+            result = await trio.to_thread.run_sync(
+                tool.call, home, call.arguments or {}, abandon_on_cancel=not tool.writes
+            )
         except (TreadleError, OSError, ExceptionGroup) as raised:
             if not isinstance(error := first_error(raised), TreadleError | OSError):
                 raise
@@ -63,7 +70,7 @@ def chosen(name: str, offered: Sequence[Tool]) -> Tool:
     tool = next((tool for tool in TOOLS if tool.name == name), None)
     if tool is None:
         names = ", ".join(tool.name for tool in offered)
-        raise TreadleError(f'there is no tool "{name}". The tools are {names}.')
+        raise MCPError(types.INVALID_PARAMS, f'there is no tool "{name}". The tools are {names}.')
     if tool not in offered:
         raise TreadleError(
             f"this server only reads. For {name}, a person must register it "
