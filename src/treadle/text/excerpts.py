@@ -1,19 +1,20 @@
 """Long text, cut down to the parts worth reading.
 
 An excerpt is made in two steps. `_survey` reads the output once and keeps a bounded sample: both
-ends, and the surroundings of lines unlike any before them. `_by_worth` then orders the sample by
-nearness to an end or to a likely cause, and lines are taken in that order until the room is spent.
+ends, and the surroundings of failed tests' names and of lines unlike any before them. Lines are
+then taken until the room is spent: first each failed test's name and message, and then the rest as
+`_by_worth` orders them, by nearness to an end or to a likely cause.
 """
 
 import math
 import re
 import string
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
-from itertools import chain
-from typing import TextIO
+from itertools import chain, compress, islice
 
+from treadle.text.failures import MESSAGE_LINES, NAME, REACH, REACH_BACK, failures_in, undecorated
 from treadle.text.redaction import mask_shapes, strip_controls
 
 BLOCK = 1 << 17  # Characters handled at once, so that the work on most lines is done in C.
@@ -21,6 +22,9 @@ BEFORE, AFTER = 4, 20  # Lines of context. Most tools give the details after the
 MAX_FINDS = 150  # Of each rank, between the two ends: more than any excerpt has room for.
 MAX_SHAPES = 50_000  # Remembered in order to tell repeats; forgotten when there are more.
 MAX_TAIL = 2_000  # Lines at the end that are all weighed, however many finds came before.
+MAX_NAMED = 100  # Failed tests whose messages are sought before those last lines.
+NAMED_SHARE = 0.6  # Of the room, at most, so that some failure is still shown in full.
+NAMED_WIDTH = 240  # Of a line in a list of failures.
 
 CUT = " [... cut ...] "
 
@@ -82,7 +86,8 @@ def excerpt(lines: Iterable[str], limit: int) -> str:
     shown: dict[int, str] = {}
     gap = len(_gap(total)) + 1
     room = limit - gap
-    for number in _by_worth(sample):
+    named = _named(sample, failures_in(sample), int(room * NAMED_SHARE), max(width, 100), gap)
+    for number in dict.fromkeys([*named, *_by_worth(sample)]):
         line = _shorten(sample[number], max(width, 100))
         # A line opens a new gap, shortens one or closes one.
         neighbours = sum(n in shown or n in (-1, total) for n in (number - 1, number + 1))
@@ -93,10 +98,20 @@ def excerpt(lines: Iterable[str], limit: int) -> str:
     return "\n".join(_with_gaps(shown, total)) if shown else clip(sample[total - 1], limit)
 
 
-def blocks_of(file: TextIO) -> Iterator[str]:
-    """Its text as `excerpt` takes it, many lines at a time."""
-    while block := file.read(BLOCK) + file.readline(BLOCK):
-        yield block.removesuffix("\n")
+def failure_list(lines: Iterable[str], limit: int) -> str:
+    """Each failed test's name with its message below, in at most `limit` characters."""
+    sample = _survey(_blocks(lines), NAMED_WIDTH * 8)
+    failures = failures_in(sample)
+    closing = "[... more failures cut ...]"
+    said = {
+        number: "  " * (number != failure[0]) + _shorten(undecorated(sample[number]), NAMED_WIDTH)
+        for failure in failures
+        for number in failure
+    }
+    kept = set(_named(said, failures, limit - len(closing), NAMED_WIDTH + 2, gap=0))
+    shown = [line for number, line in said.items() if number in kept]
+    is_cut = shown and any(failure[0] not in kept for failure in failures)
+    return "\n".join([*shown, closing] if is_cut else shown)
 
 
 def clip(text: str, limit: int) -> str:
@@ -155,7 +170,7 @@ def _survey(blocks: Iterable[str], width: int) -> dict[int, str]:
     wanted = set(range(AFTER))
     previous: list[str] = []
     recent: list[str] = []
-    total = 0
+    total = named = 0
 
     def keep(numbers: Iterable[int]) -> None:
         for number in numbers:
@@ -174,12 +189,35 @@ def _survey(blocks: Iterable[str], width: int) -> dict[int, str]:
                 finds[rank] += 1
                 if finds[rank] <= MAX_FINDS:
                     wanted.update(_surroundings(total + index))
+        if named < MAX_NAMED and (stems or "_ " in block):
+            for index in islice(_names(lines), MAX_NAMED - named):
+                named += 1
+                wanted.update(range(total + index - REACH_BACK, total + index + REACH + 1))
         total += len(lines)
         recent, previous = previous + lines, lines
         keep(wanted)
         wanted = {number for number in wanted if number >= total}
     keep(range(max(total - len(recent), total - MAX_TAIL), total))
     return dict(sorted(sample.items()))
+
+
+def _names(lines: list[str]) -> Iterator[int]:
+    return compress(range(len(lines)), map(NAME.match, lines))
+
+
+def _named(
+    sample: Mapping[int, str], failures: Sequence[Sequence[int]], room: int, width: int, gap: int
+) -> Iterator[int]:
+    """The lines that fit: each failure's name and first line, then each one's next line."""
+    further = (failure[n : n + 1] for n in range(2, MESSAGE_LINES + 1) for failure in failures)
+    taken: set[int] = set()
+    for numbers in chain((failure[:2] for failure in failures), further):
+        for number in numbers:
+            room -= min(len(sample[number]), width) + 1 + gap * (number - 1 not in taken)
+            taken.add(number)
+        if room < 0:
+            return
+        yield from numbers
 
 
 def _unseen(lines: list[str], seen: set[int]) -> list[int]:

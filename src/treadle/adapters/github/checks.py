@@ -1,6 +1,7 @@
 """What CI says of a branch. Actions is read through its runs, which every kind of token can see."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import partial
 from pathlib import PurePosixPath
 from typing import TypeVar
@@ -57,6 +58,8 @@ class WorkflowRun(CiResult):
 
 class JobStep(CiResult):
     name: str
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
 
 
 class WorkflowJob(CiResult):

@@ -1,4 +1,4 @@
-"""What an agent is shown of a failure: the job, the step, the annotations and part of the log."""
+"""What an agent is shown of a failure: the job, the step, part of its log and the annotations."""
 
 import re
 import tempfile
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import IO
 
 import trio
 
@@ -14,20 +15,22 @@ from treadle.adapters.github import GitHubError, RequestRefused, Unavailable
 from treadle.adapters.github.checks import (
     ACTIONS,
     GitHubCheckRun,
+    JobStep,
     WorkflowJob,
     annotations,
     where_it_ran,
 )
 from treadle.adapters.github.client import RETRY_SECONDS
+from treadle.adapters.github.job_log import LoggedStep, command_of, failed_steps, output_of
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.engine.failures import retry
-from treadle.text.excerpts import TIMESTAMP, blocks_of, clip, excerpt, listed
+from treadle.text.excerpts import clip, excerpt, failure_list, listed
 from treadle.text.redaction import Redactor
 
 MAX_EVIDENCE = 16_000  # Characters in all, which leaves room in a prompt of 20,000.
 MAX_SHOWN = 3  # Failures that share the room. With more, none would have enough for its cause.
 MAX_OTHERS = 1_000  # Characters for naming the rest.
-MAX_LOG_CHARACTERS = 1 << 30  # A log waits on disk while it is read.
+MAX_LOG_BYTES = 1 << 30  # A log waits on disk while it is read.
 
 _MATRIX = re.compile(r" \([^()]*\)$")
 
@@ -65,8 +68,10 @@ async def _describe(
 ) -> str:
     lines = [f"Check: {failure.name}" + f" ({failure.detail})" * bool(failure.detail)]
 
+    closing: list[str] = []
+
     def left() -> int:
-        return room - sum(len(line) + 1 for line in lines)
+        return room - sum(len(line) + 1 for line in (*lines, *closing))
 
     if failure.check_run is None:
         return "\n".join([*lines, failure.url]).rstrip()
@@ -76,13 +81,14 @@ async def _describe(
         notes.sort(key=lambda note: note.annotation_level != "failure")
         said = [f"{n.path}:{n.start_line}: {n.annotation_level}: {n.message}" for n in notes]
         if said:
-            lines += ["Annotations:", _fit(said, room // 5, redact)]
+            closing += ["Annotations:", _fit(said, room // 5, redact)]
         if failure.run or failure.name.startswith(f"{ACTIONS} / "):
             path = f"{repository.path}/actions/jobs/{failure.check_run}"
             steps = await _failed_steps(repository, path)
-            lines[1:1] = [clip(redact(f"Step: {listed(steps)}"), room // 10)] if steps else []
-            lines.append("Log:")
-            read_log = partial(_log, repository, f"{path}/logs", left(), redact)
+            if steps:
+                names = listed([step.name for step in steps])
+                lines.insert(1, clip(redact(f"Step: {names}"), room // 10))
+            read_log = partial(_log, repository, f"{path}/logs", steps, left(), redact)
             lines.append(await retry(read_log, RETRY_SECONDS))
         else:
             path = f"{repository.path}/check-runs/{failure.check_run}"
@@ -91,35 +97,53 @@ async def _describe(
             lines.append(_fit(texts, left(), redact))
     except GitHubError as error:
         lines.append(f"[The rest could not be had: {error}]")
-    return "\n".join(lines)
+    return "\n".join([*lines, *closing])
 
 
-async def _failed_steps(repository: GitHubRepository, path: str) -> list[str]:
+async def _failed_steps(repository: GitHubRepository, path: str) -> list[JobStep]:
     with suppress(RequestRefused):  # The log matters more, and may still be had.
         job = await repository.client.get(path, WorkflowJob)
-        return [step.name for step in job.steps or () if step.conclusion == "failure"]
+        return [step for step in job.steps or () if step.conclusion == "failure"]
     return []
 
 
-async def _log(repository: GitHubRepository, path: str, room: int, redact: Redactor) -> str:
-    try:
-        return await _read_log(repository, path, room, redact)
-    except RequestRefused as refusal:
-        if refusal.status == 404:
-            raise Unavailable("GitHub has no log of this job yet.") from refusal
-        raise
+async def _log(
+    repository: GitHubRepository, path: str, failed: Sequence[JobStep], room: int, redact: Redactor
+) -> str:
+    with tempfile.TemporaryFile() as file:
+        try:
+            async with repository.client.download(path) as pieces:
+                async for piece in pieces:
+                    file.write(piece.encode())
+                    if file.tell() > MAX_LOG_BYTES:
+                        break
+        except RequestRefused as refusal:
+            if refusal.status == 404:
+                raise Unavailable("GitHub has no log of this job yet.") from refusal
+            raise
+        return await trio.to_thread.run_sync(log_excerpt, file, failed, room, redact)
 
 
-async def _read_log(repository: GitHubRepository, path: str, room: int, redact: Redactor) -> str:
-    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as file:
-        size = 0
-        async with repository.client.download(path) as pieces:
-            async for piece in pieces:
-                if (size := size + file.write(piece)) > MAX_LOG_CHARACTERS:
-                    break
-        file.seek(0)
-        blocks = (TIMESTAMP.sub("", block) for block in blocks_of(file))
-        return await trio.to_thread.run_sync(_fit, blocks, room, redact)
+def log_excerpt(file: IO[bytes], failed: Sequence[JobStep], room: int, redact: Redactor) -> str:
+    """The steps that failed. What a short one does not need of the room goes to the others."""
+    steps = failed_steps(file, failed)
+    parts: dict[int, str] = {}
+    for step in sorted(steps, key=lambda step: step.end - step.output):
+        share = room // (len(steps) - len(parts)) - 1
+        parts[step.start] = _step_excerpt(file, step, share, redact)
+        room -= len(parts[step.start]) + 1
+    return "\n".join(parts[step.start] for step in steps)
+
+
+def _step_excerpt(file: IO[bytes], step: LoggedStep, room: int, redact: Redactor) -> str:
+    """Its command, then each failure's name and message, then its output."""
+    lead = ""
+    if command := command_of(file, step):
+        lead += f"Command: {clip(redact(command), room // 5)}\n"
+    if failures := failure_list(output_of(file, step), room // 2):
+        lead += f"Failures:\n{clip(redact(failures), room // 2)}\n"
+    lead += "Log:\n"
+    return lead + _fit(output_of(file, step), max(room - len(lead), 0), redact).strip("\n")
 
 
 def _fit(lines: Iterable[str], room: int, redact: Redactor) -> str:
