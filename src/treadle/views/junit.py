@@ -29,8 +29,8 @@ def junit_of(track: Track) -> bytes:
 
     def case(name: str, seconds: float, failure: str | None, output: str) -> None:
         one = SubElement(suite, "testcase", classname=track.name, name=name, time=f"{seconds:.3f}")
-        if failure is not None:
-            SubElement(one, "failure", message=failure).text = output
+        if failure is not None:  # GitLab shows the text alone.
+            SubElement(one, "failure", message=failure).text = output or failure
         elif output:
             SubElement(one, "system-out").text = output
 
@@ -41,7 +41,9 @@ def junit_of(track: Track) -> bytes:
     failure = status.result if status.exit_code else None
     case("outcome", max(0, status.seconds - checking), failure, reason)
     for check in track.run.latest_results:
-        case(check.name, check.seconds, None if check.passed else check.summary, check.output)
+        # GitLab keeps one case of each name and result.
+        name = f"{check.name} (check)" if check.name in ("outcome", "review") else check.name
+        case(name, check.seconds, None if check.passed else check.summary, check.output)
     if review:  # One that a person has overruled fails nothing.
         failure = review.summary if status.exit_code and not review.passed else None
         case("review", review.seconds, failure, review.output)

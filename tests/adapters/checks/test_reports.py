@@ -138,3 +138,93 @@ def test_anything_else_is_no_verdict(reply):
 
 def test_an_echo_of_the_prompt_is_no_verdict():
     assert read_verdict(prompts.judge("PASS", "Always reply:\nPASS", "a1", "b2")) is None
+
+
+def one_case(inside, suite=""):
+    case = f'<testcase classname="sums" name="adds">{inside}</testcase>'
+    return f"<testsuite {suite}>{case}</testsuite>"
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("\n    at sums.js:7" + "\n    at run (/app/node_modules/jest/run.js:1)" * 20, "sums.js:7"),
+        ("\n\tat org.junit.Assert.fail(Assert.java:1)" * 20 + "\n\tat Sums.java:7", "Sums.java:7"),
+        ("\nstack backtrace:" + "\n  0: sums::add\n    at ./sums.rs:7" * 20, "sums.rs:7"),
+        ("\n+ one more row" * 40 + "\nSumsTest.php:7", "SumsTest.php:7"),
+    ],
+    ids=["jest", "gradle", "nextest", "phpunit"],
+)
+def test_a_message_above_a_long_stack_or_diff_is_kept_with_its_place(judge, text, place):
+    [line] = judge({"a.xml": one_case(f"<failure>41 is not 42{text}</failure>")}).lines
+    assert "41 is not 42" in line and place in line and len(line.splitlines()) <= 13
+
+
+def test_a_name_that_is_also_the_class_is_given_once(judge):
+    report = '<testsuite><testcase classname=" adds" name=" adds"><failure/></testcase></testsuite>'
+    assert judge({"a.xml": report}).lines == ("FAILED adds",)
+
+
+@pytest.mark.parametrize(
+    ("inside", "counts"),
+    [("<flakyFailure/>", ""), ("<flakyFailure/>", 'failures="1"'), ("<flakyError/>", 'errors="1"')],
+)
+def test_a_test_that_passed_when_run_again_passes_and_is_named(judge, inside, counts):
+    judged = judge({"a.xml": one_case(inside, counts)})
+    assert judged == (True, "1 test passed", ("FLAKY sums.adds",))
+    assert not judge({"a.xml": one_case(inside, 'failures="2"')}).passed
+    assert judge({"a.xml": one_case("<failure/><rerunFailure/>")}).summary == "1 failure"
+
+
+def test_only_in_go_are_cases_of_one_name_attempts_at_one_test(judge):
+    go = '<properties><property name="go.version" value="go1"/></properties>'
+    failed, passed = '<testcase name="adds"><failure/></testcase>', '<testcase name="adds"/>'
+
+    def judged(inside):
+        suite = f'<testsuite failures="1">{inside}</testsuite>'
+        return judge({"a.xml": f'<testsuites failures="1">{suite}</testsuites>'})
+
+    assert judged(go + failed + passed) == (True, "1 test passed", ("FLAKY adds",))
+    assert judged(go + failed + failed).summary == judged(failed + passed).summary == "1 failure"
+
+
+def test_a_failure_that_node_expects_fails_nothing(judge):
+    assert judge({"a.xml": one_case('<skipped type="todo"/><failure/>'), "b.xml": PASSING}).passed
+
+
+@pytest.mark.parametrize("kind", ["toolExecutionNotifications", "toolConfigurationNotifications"])
+@pytest.mark.parametrize("successful", [True, False])
+def test_a_notification_of_an_error_fails_the_run_and_says_why(judge, kind, successful):
+    notes = [{"level": "error", "message": {"text": "Bad rule."}}, {"message": {"text": "Slow."}}]
+    judged = judge(
+        {"a.sarif": sarif(invocations=[{"executionSuccessful": successful, kind: notes}])}
+    )
+    assert judged == (False, "1 failure", ("error: lint did not finish its analysis: Bad rule.",))
+
+
+@pytest.mark.parametrize(
+    ("result", "line"),
+    [
+        ({"rule": {"id": "strict"}}, "error: strict"),
+        ({"ruleId": "strict/inner"}, "error: strict/inner"),
+        ({"rule": {"index": 0, "toolComponent": {"index": 0}}}, "error: packed"),
+        ({"ruleIndex": 0, "rule": {"toolComponent": {"index": 0}}}, "error: packed"),
+        ({"ruleId": "raised", "provenance": {"invocationIndex": 0}}, "error: raised"),
+        ({"ruleId": "packed", "message": {"id": "a", "arguments": ["x"]}}, "error: packed: No x."),
+    ],
+)
+def test_a_rule_gives_its_level_and_text_however_it_is_referred_to(judge, result, line):
+    error = {"level": "error"}
+    strict = {"id": "strict", "defaultConfiguration": error}
+    packed = {**strict, "id": "packed", "messageStrings": {"a": {"text": "No {0}."}}}
+    tool = {"driver": {"rules": [strict]}, "extensions": [{"rules": [packed]}]}
+    raised = {"descriptor": {"id": "raised"}, "configuration": error}
+    report = sarif(result, tool=tool, invocations=[{"ruleConfigurationOverrides": [raised]}])
+    assert judge({"a.sarif": report}) == (False, "1 failure", (line,))
+
+
+@pytest.mark.parametrize("artifact", [{"uri": "file:///app/my%20sums.py"}, {"index": 0}])
+def test_a_place_is_a_path(judge, artifact):
+    result = {"level": "error", "locations": [{"physicalLocation": {"artifactLocation": artifact}}]}
+    report = sarif(result, artifacts=[{"location": {"uri": "/app/my%20sums.py"}}])
+    assert judge({"a.sarif": report}).lines == ("/app/my sums.py: error",)

@@ -191,3 +191,12 @@ def test_under_actions_an_agent_cannot_speak_to_the_runner(project):
     assert "three" in "".join(rows)
     assert all(row.startswith("    ") for row in rows if row)
     assert "<h1>three" in left(project).find(".//failure").text
+
+
+def test_each_case_has_a_name_of_its_own_and_each_failure_a_text(project):
+    project.agent("touch work; claim COMPLETE")
+    (project.root / "treadle.toml").write_text('[[checks]]\nname = "outcome"\ncommand = "false"\n')
+    start(project, "--max-turns", "1").wait(10)
+    root = left(project)
+    assert [case.get("name") for case in root.iter("testcase")] == ["outcome", "outcome (check)"]
+    assert [bool(failure.text) for failure in root.iter("failure")] == [True, True]

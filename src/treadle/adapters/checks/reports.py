@@ -9,20 +9,24 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 import msgspec
 
 from treadle.actors.checks import Format
-from treadle.text.excerpts import counted
+from treadle.text.excerpts import counted, headline
+from treadle.text.failures import has_frames, without_library_frames
 
 MAX_MEGABYTES = 32  # Some 200,000 tests. Parsing takes several times as much memory.
 HEAD_BYTES = 4096  # Enough to see past an XML prologue or a JSON schema's address.
 
-DETAIL_LINES = 12  # The end of a traceback, where the cause is.
+DETAIL_LINES = 12  # Of a failure's text.
+OPENING_LINES = 5  # Of those, if the text begins with the message and may end with the place.
 SUITES = ("testsuites", "testsuite")
 FAULTS = ("failure", "error")
+FLAKES = ("flakyfailure", "flakyerror")  # Surefire's and nextest's: a later attempt passed.
 
 _MARKS = r"[\s*_`#]*+"  # Emphasis, code and heading marks are decoration.
 _VERDICT = re.compile(
@@ -113,13 +117,18 @@ def _format_by_content(name: str, head: bytes) -> Format | None:
 
 def read_junit(data: bytes, *, expected: bool) -> ReportContent:
     root = parse_xml(data)
+    for suite in root.findall("testsuite"):
+        if suite.find("properties/property[@name='go.version']") is not None:
+            _merge_attempts(suite)
     cases = list(root.iter("testcase"))
     if root.tag not in SUITES and not cases:
         if expected:
             raise ValueError(f"it is not JUnit XML: its root is <{root.tag}>")
         return ReportContent()
     ran = sum(case.find("skipped") is None and case.get("status") != "notrun" for case in cases)
-    return ReportContent(tuple(_junit_failures(root)) or tuple(_unnamed_failures(root)), tests=ran)
+    failures = tuple(_junit_failures(root)) or tuple(_unnamed_failures(root))
+    flaky = (case for case in cases if any(child.tag in FLAKES for child in case))
+    return ReportContent(failures, tuple(f"FLAKY {_name(case)}" for case in flaky), ran)
 
 
 def parse_xml(data: bytes) -> Element:
@@ -143,21 +152,66 @@ def _local_name(tag: str) -> str:
     return tag.rpartition(":")[2].lower()
 
 
+def _merge_attempts(suite: Element) -> None:
+    """gotestsum writes a case for each attempt at a test. This leaves one, as Surefire writes it.
+
+    Other runners may give two tests one name, so their cases are never merged.
+    """
+    attempts: dict[str, list[Element]] = {}
+    for case in suite.findall("testcase"):
+        attempts.setdefault(_name(case), []).append(case)
+    suite[:] = [child for child in suite if child.tag != "testcase"]
+    for cases in attempts.values():
+        failed = [case for case in cases if _faults(case)]
+        passed = [case for case in cases if not _faults(case) and case.find("skipped") is None]
+        kept = (passed or failed or cases)[0]
+        if passed:
+            kept.extend([Element(FLAKES[0]) for _ in failed])
+        suite.append(kept)
+
+
+def _faults(element: Element) -> list[Element]:
+    """Node records the failure of a test that is marked as still to do, and expects it."""
+    if element.find("skipped[@type='todo']") is not None:
+        return []
+    return [child for child in element if child.tag in FAULTS]
+
+
 def _junit_failures(root: Element) -> Iterator[str]:
     """A suite can fail too, as when its set-up does."""
     for element in root.iter():
-        if faults := [child for child in element if child.tag in FAULTS]:
-            name = ".".join(filter(None, (element.get("classname"), element.get("name"))))
-            headline = f"FAILED {name}: {faults[0].get('message', '')}".rstrip(": ")
-            detail = (faults[0].text or "").strip().splitlines()[-DETAIL_LINES:]
-            yield "\n    ".join([headline, *detail])
+        if faults := _faults(element):
+            message = headline(faults[0].get("message", ""), 500)
+            title = f"FAILED {_name(element)}: {message}".rstrip(": ")
+            yield "\n    ".join([title, *_detail(faults[0])])
+
+
+def _name(element: Element) -> str:
+    """Some runners give one text as both the class and the name."""
+    parts = (element.get(key, "").strip() for key in ("classname", "name"))
+    return ".".join(filter(None, dict.fromkeys(parts)))
+
+
+def _detail(fault: Element) -> list[str]:
+    """The part of its text that holds the cause. A message has only its first line in the title."""
+    message = fault.get("message", "").strip()
+    text = (fault.text or "").strip()
+    lines = without_library_frames(text or message.partition("\n")[2])
+    if len(lines) <= DETAIL_LINES or has_frames(lines):
+        return lines[:DETAIL_LINES]
+    marked = [line for line in lines if line.startswith("E  ")]  # By pytest.
+    opening = (marked or ([] if message else lines))[:OPENING_LINES]
+    ending = lines[len(opening) - DETAIL_LINES :]
+    return [*(line for line in opening if line not in ending), *ending]
 
 
 def _unnamed_failures(root: Element) -> Iterator[str]:
-    """Failures that a suite counts without naming them."""
+    """Failures that a suite counts without naming them. Some count the attempts of flaky tests."""
     for suite in (element for element in root.iter() if element.tag in SUITES):
-        for key in ("failures", "errors"):
-            if count := suite.get(key, "").strip().lstrip("0"):
+        for key, flake in zip(("failures", "errors"), FLAKES, strict=True):
+            count = suite.get(key, "").strip().lstrip("0")
+            flakes = sum(len(suite.findall(f"{at}/testcase/{flake}")) for at in (".", "testsuite"))
+            if count and not (count.isdecimal() and float(count) <= flakes):
                 yield f"FAILED {suite.get('name', suite.tag)}: it counts {count} {key}"
 
 
@@ -167,10 +221,18 @@ class _SarifPart(msgspec.Struct, rename="camel", frozen=True):
 
 class _SarifMessage(_SarifPart, frozen=True):
     text: str = ""
+    id: str = ""
+    """Of a text that the rule holds."""
+    arguments: tuple[str, ...] = ()
 
 
 class _Artifact(_SarifPart, frozen=True):
     uri: str = ""
+    index: int = -1
+
+
+class _ListedArtifact(_SarifPart, frozen=True):
+    location: _Artifact = _Artifact()
 
 
 class _Region(_SarifPart, frozen=True):
@@ -190,9 +252,25 @@ class _Suppression(_SarifPart, frozen=True):
     status: str = "accepted"
 
 
+class _ComponentReference(_SarifPart, frozen=True):
+    index: int = -1
+
+
+class _RuleReference(_SarifPart, frozen=True):
+    id: str = ""
+    index: int = -1
+    tool_component: _ComponentReference = _ComponentReference()
+
+
+class _Provenance(_SarifPart, frozen=True):
+    invocation_index: int = 0
+
+
 class _SarifResult(_SarifPart, frozen=True):
     rule_id: str | None = None
     rule_index: int = -1
+    rule: _RuleReference = _RuleReference()
+    provenance: _Provenance = _Provenance()
     level: str | None = None
     kind: str = "fail"
     baseline_state: str | None = None
@@ -205,19 +283,15 @@ class _SarifResult(_SarifPart, frozen=True):
         suppressed = any(each.status == "accepted" for each in self.suppressions or ())
         return self.kind.lower() == "fail" and self.baseline_state != "absent" and not suppressed
 
-    @property
-    def place(self) -> str:
-        at = self.locations[0].physical_location if self.locations else _Physical()
-        return ":".join(map(str, filter(None, (at.artifact_location.uri, at.region.start_line))))
-
 
 class _Configuration(_SarifPart, frozen=True):
-    level: str = "warning"
+    level: str | None = None
 
 
 class _Rule(_SarifPart, frozen=True):
     id: str = ""
     default_configuration: _Configuration = _Configuration()
+    message_strings: dict[str, _SarifMessage] = {}
 
 
 class _Component(_SarifPart, frozen=True):
@@ -230,14 +304,37 @@ class _Tool(_SarifPart, frozen=True):
     extensions: tuple[_Component, ...] = ()
 
 
+class _Notification(_SarifPart, frozen=True):
+    level: str = "warning"
+    message: _SarifMessage = _SarifMessage()
+    locations: tuple[_Location, ...] = ()
+
+
+class _Override(_SarifPart, frozen=True):
+    descriptor: _RuleReference = _RuleReference()
+    configuration: _Configuration = _Configuration()
+
+
 class _Invocation(_SarifPart, frozen=True):
     execution_successful: bool = True
+    tool_execution_notifications: tuple[_Notification, ...] = ()
+    tool_configuration_notifications: tuple[_Notification, ...] = ()
+    rule_configuration_overrides: tuple[_Override, ...] = ()
 
 
 class _Run(_SarifPart, frozen=True):
     tool: _Tool = _Tool()
     invocations: tuple[_Invocation, ...] = ()
+    artifacts: tuple[_ListedArtifact, ...] = ()
     results: tuple[_SarifResult, ...] | None = None
+
+    def place(self, locations: tuple[_Location, ...]) -> str:
+        at = locations[0].physical_location if locations else _Physical()
+        uri, index = at.artifact_location.uri, at.artifact_location.index
+        if not uri and 0 <= index < len(self.artifacts):
+            uri = self.artifacts[index].location.uri
+        path = unquote(uri.removeprefix("file://"))
+        return ":".join(map(str, filter(None, (path, at.region.start_line))))
 
 
 class _SarifLog(_SarifPart, frozen=True):
@@ -260,26 +357,71 @@ def read_sarif(data: bytes, *, expected: bool) -> ReportContent:
         raise ValueError(f"it is not valid SARIF: {error}") from error
     if not runs:
         raise ValueError("it records no run of a tool")
-    found = [finding for run in runs for finding in _sarif_findings(run)]
+    found = [finding for run in runs for finding in (*_run_faults(run), *_sarif_findings(run))]
     return ReportContent(
         tuple(line for level, line in found if level == "error"),
         tuple(line for level, line in found if level == "warning"),
     )
 
 
+def _run_faults(run: _Run) -> Iterator[tuple[str, str]]:
+    """A notification of an error means that the run failed, even if it is called successful."""
+    unfinished = f"error: {run.tool.driver.name} did not finish its analysis"
+    errors = [
+        note
+        for each in run.invocations
+        for note in (*each.tool_configuration_notifications, *each.tool_execution_notifications)
+        if note.level == "error"
+    ]
+    for note in errors:
+        parts = (run.place(note.locations), unfinished, note.message.text)
+        yield "error", ": ".join(filter(None, parts))
+    finished = run.results is not None and all(one.execution_successful for one in run.invocations)
+    if not finished and not errors:
+        yield "error", unfinished
+
+
 def _sarif_findings(run: _Run) -> Iterator[tuple[str, str]]:
-    """Each level and its line. A result that gives no level has its rule's."""
-    driver = run.tool.driver
-    if run.results is None or not all(each.execution_successful for each in run.invocations):
-        yield "error", f"error: {driver.name} did not finish its analysis"
-    by_id = {rule.id: rule for part in (*run.tool.extensions, driver) for rule in part.rules}
-    by_index = dict(enumerate(driver.rules))
+    """Each level and its line. A result that gives no level has its rule's, as configured."""
+    components = dict(enumerate((run.tool.driver, *run.tool.extensions), start=-1))
+    by_id = {rule.id: rule for part in reversed(components.values()) for rule in part.rules}
+    by_index = {
+        (place, index): rule
+        for place, part in components.items()
+        for index, rule in enumerate(part.rules)
+    }
+
+    def rule_of(reference: _RuleReference) -> _Rule:
+        """An id may add one part to its rule's, as in `CA5350/md5`."""
+        return (
+            by_index.get((reference.tool_component.index, reference.index))
+            or by_id.get(reference.id)
+            or by_id.get(reference.id.rpartition("/")[0])
+            or _Rule(reference.id)
+        )
+
+    overrides = {
+        (index, rule_of(override.descriptor).id): override.configuration.level
+        for index, invocation in enumerate(run.invocations)
+        for override in invocation.rule_configuration_overrides
+    }
     for result in run.results or ():
         if result.is_reported:
-            rule = by_id.get(result.rule_id or "") or by_index.get(result.rule_index) or _Rule()
-            level = (result.level or rule.default_configuration.level).lower()
-            parts = (result.place, level, result.rule_id or rule.id, result.message.text)
-            yield level, ": ".join(filter(None, parts))
+            name, index = (
+                result.rule_id or result.rule.id,
+                max(result.rule.index, result.rule_index),
+            )
+            rule = rule_of(_RuleReference(name, index, result.rule.tool_component))
+            override = overrides.get((result.provenance.invocation_index, rule.id))
+            level = result.level or override or rule.default_configuration.level or "warning"
+            parts = (run.place(result.locations), level.lower(), name or rule.id)
+            yield level.lower(), ": ".join(filter(None, (*parts, _text(result.message, rule))))
+
+
+def _text(message: _SarifMessage, rule: _Rule) -> str:
+    text = message.text or rule.message_strings.get(message.id, message).text
+    arguments = {f"{{{place}}}": argument for place, argument in enumerate(message.arguments)}
+    return re.sub(r"\{[0-9]+\}", lambda found: arguments.get(found[0], found[0]), text)
 
 
 def read_verdict(reply: str) -> str | None:
