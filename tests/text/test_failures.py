@@ -15,6 +15,7 @@ RUNNERS = {
     "pytest": "____ NAME ____\n" + "    step()\n" * 30 + "E   KeyError: SAID",
     "go": "--- FAIL: NAME (0.00s)\n    cart_test.go:9: SAID",
     "go -v": "=== RUN   Cart\n    cart_test.go:9: SAID\n--- FAIL: NAME (0.00s)\n=== RUN   Next",
+    "gotestsum": "=== FAIL: shop NAME (0.00s)\n    cart_test.go:9: SAID",
     "rust": "thread 'NAME' (41) panicked at src/cart.rs:9:5:\nSAID\nstack backtrace:",
     "jest": "  ● NAME\n\n    SAID" + STACK,
     "vitest": " FAIL  cart.test.js > NAME\nSAID\n ❯ cart.test.js:9:5",
@@ -46,6 +47,12 @@ def test_every_failure_keeps_its_name_and_message(runner):
     assert kept.endswith("That was all.") and "FATAL" not in listed
 
 
+def test_with_little_room_a_failure_keeps_the_line_that_sets_it_apart():
+    alike = "    the two values that were compared are not the same\n" * 3
+    lines = [f"  ● case{n}x\n{alike}    said{n}x{STACK}" for n in range(20)]
+    assert all(f"said{n}x" in excerpt(lines, 3000) for n in range(20))
+
+
 def test_a_list_that_is_cut_says_so():
     listed = failure_list(run_of("go", 40), 300)
     assert len(listed) <= 300 and "said0x" in listed and listed.endswith("more failures cut ...]")
@@ -53,6 +60,7 @@ def test_a_list_that_is_cut_says_so():
 
 def test_what_only_looks_like_a_failure_is_not_listed():
     lines = ["1) Install it", "2) Run it", "___ coverage ___", "  ● Console", "not ok 1 # TODO"]
+    lines.append("✖  shop (6ms)")
     assert failure_list(lines, 500) == ""
 
 

@@ -208,10 +208,15 @@ def _names(lines: list[str]) -> Iterator[int]:
 def _named(
     sample: Mapping[int, str], failures: Sequence[Sequence[int]], room: int, width: int, gap: int
 ) -> Iterator[int]:
-    """The lines that fit: each failure's name and first line, then each one's next line."""
-    further = (failure[n : n + 1] for n in range(2, MESSAGE_LINES + 1) for failure in failures)
+    """The lines that fit: each failure's name and what sets it apart, then a line more of each."""
+    times = Counter(sample[number] for failure in failures for number in failure)
+    ordered = []
+    for name, *message in failures:
+        telling = sorted(message, key=lambda number: times[sample[number]] > 1)[:1]
+        ordered.append([name, *telling, *(number for number in message if number not in telling)])
+    further = (failure[n : n + 1] for n in range(2, MESSAGE_LINES + 1) for failure in ordered)
     taken: set[int] = set()
-    for numbers in chain((failure[:2] for failure in failures), further):
+    for numbers in chain((failure[:2] for failure in ordered), further):
         for number in numbers:
             room -= min(len(sample[number]), width) + 1 + gap * (number - 1 not in taken)
             taken.add(number)

@@ -11,11 +11,11 @@ NAME = re.compile(
     r"""^[ ]{0,16} (?:
         (?P<unittest> (?:FAIL|ERROR):[ ] \w+ [ ]\( )
       | (?P<pytest> _+[ ] [^\s_] .* [ ]_+$ )
-      | (?P<go> ---[ ]FAIL:[ ] )
+      | (?P<go> (?:---|===)[ ]FAIL:[ ] )
       | (?P<tap> not[ ]ok[ ][0-9] (?! .* \#[ ]TODO ) )
       | (?P<numbered> [0-9]{1,4}\)[ ]\S )                                # Mocha, RSpec, PHPUnit
       | Failed[ ] \S .* [ ]\[ [<0-9] [ 0-9hms]{1,16} \]$                 # .NET
-      | ●[ ] (?!Console$) | FAIL[ ][ ]\S | ✖[ ] .* ms\)$                 # Jest, Vitest, Node
+      | ●[ ] (?!Console$) | FAIL[ ][ ]\S | ✖[ ]\S .* ms\)$               # Jest, Vitest, Node
       | thread[ ]' [^'\n]* ' [ ()0-9]{1,16} panicked[ ]at                # Rust
       | \[ERROR\][ ] (?!Tests[ ]run) .* <<<[ ] (?:FAILURE|ERROR)!$       # Surefire
       | (?= .* [ ]FAILED$ ) [^\s>] [^>\n]* [ ]>[ ]                       # Gradle

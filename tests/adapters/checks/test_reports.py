@@ -160,6 +160,14 @@ def test_a_message_above_a_long_stack_or_diff_is_kept_with_its_place(judge, text
     assert "41 is not 42" in line and place in line and len(line.splitlines()) <= 13
 
 
+def test_a_message_of_several_lines_is_kept_above_a_bare_stack(judge):
+    failure = (
+        '<failure message="Differ&#xA;Expected: 42">at Sums.Adds() in Sums.cs:line 7</failure>'
+    )
+    [line] = judge({"a.xml": one_case(failure)}).lines
+    assert line.split("\n    ")[:2] == ["FAILED sums.adds: Differ", "Expected: 42"]
+
+
 def test_a_name_that_is_also_the_class_is_given_once(judge):
     report = '<testsuite><testcase classname=" adds" name=" adds"><failure/></testcase></testsuite>'
     assert judge({"a.xml": report}).lines == ("FAILED adds",)

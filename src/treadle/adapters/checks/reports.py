@@ -193,14 +193,20 @@ def _name(element: Element) -> str:
 
 
 def _detail(fault: Element) -> list[str]:
-    """The part of its text that holds the cause. A message has only its first line in the title."""
+    """What its message says after the first line, and the part of its text that holds the cause."""
     message = fault.get("message", "").strip()
     text = (fault.text or "").strip()
-    lines = without_library_frames(text or message.partition("\n")[2])
+    lines = without_library_frames(text)
+    # .NET's logger puts only the stack in the text.
+    rest = [line for line in message.splitlines()[1:DETAIL_LINES] if line.strip() not in text]
+    return [*rest, *_cause(lines, has_message=bool(message))]
+
+
+def _cause(lines: list[str], *, has_message: bool) -> list[str]:
     if len(lines) <= DETAIL_LINES or has_frames(lines):
         return lines[:DETAIL_LINES]
     marked = [line for line in lines if line.startswith("E  ")]  # By pytest.
-    opening = (marked or ([] if message else lines))[:OPENING_LINES]
+    opening = (marked or ([] if has_message else lines))[:OPENING_LINES]
     ending = lines[len(opening) - DETAIL_LINES :]
     return [*(line for line in opening if line not in ending), *ending]
 
