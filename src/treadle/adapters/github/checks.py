@@ -152,6 +152,7 @@ async def read_report(repository: GitHubRepository, branch: str, *, push: bool =
     # A token that may not list pull requests still sees them named in the runs.
     named = (pull for run in ours for pull in run.pull_requests or () if run.event == _PULL_REQUEST)
     base = destination.base or next((p.base.ref for p in named if p.head.ref == branch), None)
+    requirements = await requirements_of(place, base or branch)
     check_runs = await _visible(place, f"{commit}/check-runs", GitHubCheckRun, "check_runs")
     actions = next((run.app.id for run in check_runs if run.app and _app(run) == ACTIONS), None)
     runs = [await _read_run(place, run, actions, upstream, base) for run in _telling(ours)]
@@ -168,7 +169,7 @@ async def read_report(repository: GitHubRepository, branch: str, *, push: bool =
         tuple(runs),
         tuple(others),
         tuple(_of_apps(strays, upstream)),
-        await requirements_of(place, base or branch),
+        requirements,
         has_pull=base is not None,
         upstream=upstream,
     )
