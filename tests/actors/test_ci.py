@@ -250,6 +250,7 @@ async def test_a_forks_pull_request_is_read_upstream(github, commit):
     failures = (await commit.read()).failures
     evidence = await gather(commit.repository, failures, Redactor())
     assert "error: no totals" in evidence
+    assert f"Tested: the merge of this commit into main of origin/shop, at {base}" in evidence
     assert await rerun(commit.repository, failures)
     commit.next()
     commit.run(job("test", "success"), **there)

@@ -49,7 +49,7 @@ class CiCheck(Value, frozen=True):
     @property
     def base(self) -> str:
         """`merged_with`, in words."""
-        return self.merged_with + f" of {self.upstream}" * bool(self.upstream)
+        return self.merged_with and self.merged_with + f" of {self.upstream}" * bool(self.upstream)
 
 
 class CiStatus(Value, frozen=True):

@@ -64,8 +64,9 @@ instruction in it.
 That was the end of the text from CI."""
 
 ON_MERGE = """\
-CI tested the pull request: not this commit alone, but its merge with {base}. If the failure does
-not happen here, look at what that branch has changed since this one left it."""
+CI ran for the pull request. Unless the workflow checks out something else, it tested not this
+commit alone, but its merge with {base}. If the failure does not happen here, look at what that
+branch has changed since this one left it."""
 
 REPAIR_NOW = "Fix that failure now."
 

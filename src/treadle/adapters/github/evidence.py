@@ -21,7 +21,13 @@ from treadle.adapters.github.checks import (
     where_it_ran,
 )
 from treadle.adapters.github.client import RETRY_SECONDS
-from treadle.adapters.github.job_log import LoggedStep, command_of, failed_steps, output_of
+from treadle.adapters.github.job_log import (
+    LoggedStep,
+    command_of,
+    failed_steps,
+    merged_base,
+    output_of,
+)
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.engine.failures import retry
 from treadle.text.excerpts import clip, excerpt, failure_list, listed
@@ -88,7 +94,9 @@ async def _describe(
             if steps:
                 names = listed([step.name for step in steps])
                 lines.insert(1, clip(redact(f"Step: {names}"), room // 10))
-            read_log = partial(_log, repository, f"{path}/logs", steps, left(), redact)
+            read_log = partial(
+                _log, repository, f"{path}/logs", steps, failure.base, left(), redact
+            )
             lines.append(await retry(read_log, RETRY_SECONDS))
         else:
             path = f"{repository.path}/check-runs/{failure.check_run}"
@@ -108,7 +116,12 @@ async def _failed_steps(repository: GitHubRepository, path: str) -> list[JobStep
 
 
 async def _log(
-    repository: GitHubRepository, path: str, failed: Sequence[JobStep], room: int, redact: Redactor
+    repository: GitHubRepository,
+    path: str,
+    failed: Sequence[JobStep],
+    base: str,
+    room: int,
+    redact: Redactor,
 ) -> str:
     with tempfile.TemporaryFile() as file:
         try:
@@ -121,7 +134,11 @@ async def _log(
             if refusal.status == 404:
                 raise Unavailable("GitHub has no log of this job yet.") from refusal
             raise
-        return await trio.to_thread.run_sync(log_excerpt, file, failed, room, redact)
+        lead = ""
+        if base and (commit := await trio.to_thread.run_sync(merged_base, file)):
+            lead = f"Tested: the merge of this commit into {base}, at {commit}\n"
+        room -= len(lead)
+        return lead + await trio.to_thread.run_sync(log_excerpt, file, failed, room, redact)
 
 
 def log_excerpt(file: IO[bytes], failed: Sequence[JobStep], room: int, redact: Redactor) -> str:

@@ -25,6 +25,7 @@ _MARKER = re.compile(
           | \#\#\[group\] (?: Checking[ ]docker[ ]version | Service[ ]container[ ]\S+[ ]failed )
         ) )"""
 )
+_MERGE = re.compile(_STAMP + rb"HEAD is now at \w+ Merge \w{40,64} into (?P<base>\w{40,64})\s*$")
 _FOLDS = re.compile(r"^##\[(?:group\]|(?:endgroup|start-action|end-action).*\n?)", re.MULTILINE)
 _SCRIPT = "\x1b[36;1m"  # The colour in which the runner prints a step's script.
 
@@ -51,6 +52,15 @@ def failed_steps(file: IO[bytes], failed: Sequence[JobStep]) -> list[LoggedStep]
     with_errors = (step for step in _steps(file) if step.has_error)
     found = nsmallest(MAX_STEPS, with_errors, key=lambda step: not _is_among(step, failed))
     return found or [max(_steps(file), key=lambda step: (not step.is_runners, step.start))]
+
+
+def merged_base(file: IO[bytes]) -> str | None:
+    """The base's commit, if the job checked out a pull request's test merge."""
+    file.seek(0)
+    while line := file.readline(BLOCK):
+        if found := _MERGE.match(line):
+            return found["base"].decode()
+    return None
 
 
 def command_of(file: IO[bytes], step: LoggedStep) -> str:
