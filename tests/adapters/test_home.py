@@ -32,6 +32,15 @@ def test_no_build_sees_the_space(mac):
     assert not workspace.exists()
 
 
+def test_neither_folder_is_work_in_a_repository_of_dotfiles(mac):
+    mac.commit({".gitconfig": (mac.user / ".gitconfig").read_text()})
+    mac.home = mac.root / "Library/Application Support/treadle"
+    mac.environment |= {"HOME": str(mac.root), "TREADLE_HOME": str(mac.home)}
+    mac.run("--auto-commit", "--check", "test -e fixed")
+    assert mac.status()["verified"] and len(mac.prompts()) == 1
+    assert mac.git("ls-files").split() == [".gitconfig", "README", "fixed"]
+
+
 def test_an_agent_there_is_still_not_a_person(mac):
     mac.agent('treadle gc 2>"$NOTES/said"; claim COMPLETE')
     mac.run("--worktree")

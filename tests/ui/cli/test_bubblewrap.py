@@ -1,6 +1,7 @@
 """`--sandbox bwrap`, with the real bubblewrap. A sandboxed agent leaves its notes in `notes/`."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,8 @@ true
 @pytest.fixture(scope="module", autouse=True)
 def user_namespaces():
     """Asked of `unshare`, so that a missing or misused bubblewrap fails and is not skipped."""
+    if sys.platform != "linux":
+        pytest.skip("bubblewrap needs Linux")
     command = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "true"]
     tried = subprocess.run(command, capture_output=True, text=True)
     if tried.returncode:
@@ -86,6 +89,13 @@ def test_a_tracks_own_worktree_is_set_up_and_worked_in_within_the_sandbox(projec
     assert (root / "notes/setup").read_text().split() == ["workspace", "temporary"]
     assert project.git("show", f"treadle/{NAME}:agent").split() == ["workspace", "temporary"]
     assert project.git("log", "-1", "--format=%s", f"treadle/{NAME}^") == "Work"
+
+
+def test_the_spool_is_hidden_when_it_lies_outside_the_state_folder(project):
+    project.environment["TREADLE_HOME"] = str(project.user / "a space")
+    agent(project, "ls ../.. >seen; claim COMPLETE")
+    project.run(*SANDBOX, "--worktree")
+    assert project.git("show", f"treadle/{NAME}:seen") == "worktrees"
 
 
 def test_a_sandboxed_turn_is_adopted_and_cannot_reach_the_log(project):

@@ -52,10 +52,10 @@ class Outside:
         ledger: Ledger,
         places: Collection[str],
         withheld: Collection[str] = (),
-        apart_from: Path | None = None,
+        apart_from: Collection[Path] = (),
     ) -> None:
         self._git, self._ledger, self.root = git, ledger, git.folder
-        self._withheld, self._apart_from = withheld, str(apart_from)
+        self._withheld, self._apart_from = withheld, set(map(str, apart_from))
         self.repositories: list[str] = []
         """Those that a set-up or a check did not make."""
         self.caches: list[str] = []
@@ -70,7 +70,7 @@ class Outside:
         if not stat.S_ISDIR(status.st_mode):
             yield path, status
             return
-        if (folder := f"{self.root}/{path}") == self._apart_from:
+        if (folder := f"{self.root}/{path}") in self._apart_from:
             return
         with suppress(OSError):
             names = os.listdir(folder)  # noqa: PTH208  A Path for each is too slow here.

@@ -4,7 +4,7 @@ A snapshot is the one tree that is checked, recorded and delivered. The `Scanner
 the `ledger` says whose each untracked file is, and `privacy` what must be left out.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -253,7 +253,7 @@ class Workspace:
             self.commits.vet(rewrite=False)
             return self._take()._replace(head=self.ledger.entries.clean_head)
 
-    def take_over(self, apart_from: Path | None = None) -> None:
+    def take_over(self, apart_from: Collection[Path] = ()) -> None:
         """Note what a person has done here, before an agent can change or commit it."""
         with self._explained():
             self.commits.vet(rewrite=False)
@@ -278,13 +278,13 @@ class Workspace:
             self.personal.note(uncommitted, private)
             ledger.save()
 
-    def outside(self, apart_from: Path | None = None) -> Outside:
+    def outside(self, apart_from: Collection[Path] = ()) -> Outside:
         """This is slow where there is a large `node_modules`, so only a COMPLETE and `gc` ask."""
         withheld, places = self.peek().withheld, self.index.files("--others", "--directory")
         places += submodules.ignored_in(self.git, self.index.gitlinks)
         return Outside(self.git, self.ledger, places, withheld, apart_from)
 
-    def outside_by_hand(self, apart_from: Path | None = None) -> Outside:
+    def outside_by_hand(self, apart_from: Collection[Path] = ()) -> Outside:
         """As of the last scan, and with no folder of dependencies or cache."""
         folders = (
             (place, self.git.folder / place)

@@ -119,7 +119,7 @@ class RealWorkspaceGit:
         idle = self._last_used is None or time.monotonic() - self._last_used > IDLE_SECONDS
         if idle and ledger.timeline.resting == "person":
             with suppress(GitError):  # The claim's snapshot will meet it too, and say so.
-                self.workspace.take_over(self.home.path)
+                self.workspace.take_over(self.home.folders)
         ledger.timeline.hand_to("agent")
 
     def after_turn(self, key: str, ended: float | None) -> Overwritten | None:
@@ -170,7 +170,7 @@ class RealWorkspaceGit:
         if effect.baseline:
             workspace.ledger.timeline.begin("unknown" if effect.start_tree else "person")
             workspace.ledger.timeline.hand_to("person")
-            workspace.take_over(self.home.path)
+            workspace.take_over(self.home.folders)
         taken = workspace.snapshot(rewrite=effect.commits_work)
         obstacle = (
             workspace.branch.obstacle() if effect.commits_work or effect.commit_message else ""
@@ -304,7 +304,7 @@ class RealWorkspaceGit:
         self._make_checkout(tree, self._outside(), leftovers=True)
 
     def _outside(self) -> Outside:
-        return self.workspace.outside(apart_from=self.home.path)
+        return self.workspace.outside(apart_from=self.home.folders)
 
     def _make_checkout(
         self, tree: str, outside: Outside, *, has_setup: bool = False, leftovers: bool = False
