@@ -8,7 +8,9 @@ from treadle.engine.actor import Idle, Instant, Value
 
 CiState = Literal["passed", "failed", "pending", "skipped", "unrepairable"]
 Colour = Literal["none", "pending", "red", "green"]
+Mergeability = Literal["clean", "unknown", "conflicted"]
 
+CONFLICTS = "conflicts with the base of its pull request. Merge that in, and push"
 FAILING = ("failed", "unrepairable")
 CANCELLED, TIMED_OUT, UNREPORTED = "cancelled", "timed out", "required, and not reported yet"
 
@@ -67,6 +69,12 @@ class CiStatus(Value, frozen=True):
     required: bool = False
     """Whether GitHub's rules chose the checks that count."""
     upstream: str = ""
+    mergeability: Mergeability = "clean"
+    """Of its pull request, if it has one. No `pull_request` workflow runs while that conflicts."""
+
+    @property
+    def conflicted(self) -> bool:
+        return self.mergeability == "conflicted"
 
     @property
     def failures(self) -> tuple[CiCheck, ...]:
@@ -92,6 +100,8 @@ class CiStatus(Value, frozen=True):
 
     def clears(self, failures: tuple[CiCheck, ...]) -> bool:
         """No checks yet is not green, and a check that is skipped now has not been fixed."""
+        if self.mergeability != "clean":
+            return False
         passed = {check.name for check in self.checks if check.state == "passed"}
         passed.update(self.waived)
         # A workflow that failed with no job stands under its own name, which its jobs' begin with.
@@ -182,6 +192,7 @@ class CiReport(Value, frozen=True):
     has_pull: bool = False
     upstream: str = ""
     trouble: str = ""
+    mergeability: Mergeability = "clean"
 
 
 # Which of it counts.
@@ -220,6 +231,7 @@ def assess(report: CiReport, ignored: Sequence[str] = ()) -> CiStatus:
         tuple(sorted(waived)),
         required,
         report.upstream,
+        report.mergeability,
     )
 
 

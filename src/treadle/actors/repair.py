@@ -8,7 +8,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from treadle.actors import repair_protocol
-from treadle.actors.ci import CiCheck, CiObserved, CiStatus, Observe
+from treadle.actors.ci import CONFLICTS, CiCheck, CiObserved, CiStatus, Observe
 from treadle.actors.repair_protocol import Answered, CallOff, Result, Trigger, Worked
 from treadle.engine.actor import Actor, Effect, Faulted, Instant, Tagged, Tell, Value
 from treadle.errors import Refusal
@@ -333,6 +333,8 @@ def judge(repair: Repair, ci_status: CiStatus) -> list[Event]:
         return [RepairDecided(Result.STILL_RED, f"{commit} fails {failing}.", ci_status.checks)]
     if ci_status.clears(repair.failures):
         return [RepairDecided(Result.GREEN, f"{commit} passes its checks.", ci_status.checks)]
+    if ci_status.conflicted and not ci_status.running:
+        return [RepairDecided(Result.FAILED, f"{commit} {CONFLICTS}.", ci_status.checks)]
     return []
 
 

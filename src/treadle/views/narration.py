@@ -123,6 +123,12 @@ def lifecycle_lines(event: object, history: TrackHistory) -> Iterator[Line]:
             yield from check_lines(setup) if setup else ()
             if setup is None or setup.passed:
                 yield Line("heading", "The worktree is ready")
+        case track.MergeRequested(commit, branch, by):
+            yield Line("heading", f"Asked to merge {branch} ({commit[:8]}){attribution(by)}")
+        case track.MergeApplied(_, conflicts) if conflicts:
+            yield Line("warning", f"The merge has conflicts in {listed(conflicts)}")
+        case track.MergeApplied():
+            yield Line("heading", "The merge has no conflicts")
         case track.TrackPaused():
             yield Line("warning", "Paused")
         case track.TrackResumed(by):

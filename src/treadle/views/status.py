@@ -20,6 +20,7 @@ from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import (
     Checking,
+    Merging,
     Paused,
     Preparing,
     Queued,
@@ -346,7 +347,7 @@ def phase_of(track: Track) -> str:
             return "pausing" if track.run.halt is Halt.PAUSE else "stopping"
         case Queued():
             return "queued"
-        case Preparing():
+        case Preparing() | Merging():
             return "preparing its worktree"
         case Waiting("retry") if track.iteration.tries.failures:
             return f"waiting to retry {track.iteration.tries.failures}/{MAX_RETRIES}"

@@ -14,6 +14,7 @@ from treadle.views.status import moment
 
 CATEGORIES = {
     "needs_you": "Needs you",
+    "conflict": "Conflicts",
     "red_ci": "Red CI",
     "feedback": "Review feedback",
     "in_progress": "In progress",
@@ -138,6 +139,8 @@ def describe_phase(issue: Issue) -> tuple[str, str]:
             return "red_ci", f"{pull}, repairing"
         case s.PullOpen(pr=pr):
             return describe_pull(pr, awaits_ci=issue.awaits_ci)
+        case s.Fetching(None) | s.InProgress(s.MergeBase()):
+            return "conflict", f"{pull}, merging its base"
         case s.Fetching() | s.InProgress() if issue.pr and issue.pr.rounds:
             return "feedback", f"{pull}, round {issue.pr.rounds}"
         case s.InProgress(work=work):
@@ -147,10 +150,14 @@ def describe_phase(issue: Issue) -> tuple[str, str]:
 
 def describe_pull(pr: s.PullRequest, *, awaits_ci: bool) -> tuple[str, str]:
     pull = f"PR #{pr.latest.number}"
+    if pr.latest.conflicted:
+        return "conflict", pull
     if pr.latest.ci == "red":
         return "red_ci", pull
     if pr.new_remarks:
         return "feedback", pull
+    if pr.latest.mergeability == "unknown":
+        return "pull_request", f"{pull}, checking for conflicts"
     if pr.latest.ci == "green":
         return "green", pull
     return "pull_request", f"{pull}, {'awaiting CI' if awaits_ci else 'no CI'}"

@@ -100,7 +100,7 @@ class Story:
             case "Read":
                 return self.once(m.WasRead(key, self.text))
             case "Fetch":
-                return self.once(m.Fetched(key))
+                return self.once(m.Fetched(key, "base" * effect.with_base))
             case "Publish":
                 pull = Pull(100 + effect.issue, "https://pull", f"head-{key}", ci="pending")
                 self.pulls[effect.issue] = pull
@@ -118,6 +118,7 @@ class Story:
             "Launch": TrackProgress(),
             "Restart": TrackProgress(run=old.run + 1),
             "Say": replace(old, conclusion=None),
+            "Merge": replace(old, conclusion=None),
             "Resume": replace(old, conclusion=None),
             "EnableRepair": replace(old, repairing=True, attempts=0, tried=()),
             "CancelRepair": replace(old, repairing=False),

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.app.watches.test_conflicts import AGENT, conflict_is_resolved
 from tests.app.watches.test_watching import CI, EACH_STEP
 from tests.app.watches.watching import BRANCH, Watching
 from treadle.adapters.home import Home
@@ -55,6 +56,11 @@ def test_it_publishes_repairs_takes_feedback_and_cleans_up(project, github, watc
     project.recorded("IssueDone")
     assert not worktree.exists()
     assert not watch.items("fault")
+
+
+def test_the_machine_that_has_the_track_merges_the_base_in(project, github, watch):
+    project.agent(AGENT)
+    conflict_is_resolved(project, github, watch)
 
 
 def test_without_push_nothing_leaves_that_machine_until_a_person_approves(project, github, watch):

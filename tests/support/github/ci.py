@@ -26,9 +26,11 @@ class Scripted(Actions):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.enabled, self.held, self.outcomes, self.outcome = True, False, deque(), None
+        self.event = "push"
+        """What starts the workflow. `Pulls` starts it on "pull_request"."""
 
     def trigger(self, push):
-        if self.enabled:
+        if self.enabled and self.event == "push":
             super().trigger(push)
 
     def next_run(self):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tests.support.github.issues import Issue, Issues, invalid, since
-from treadle.ui.demo.github.actions import now
+from treadle.ui.demo.github.actions import FakeRun, now
 from treadle.ui.demo.github.api import REPO
 from treadle.ui.demo.github.shapes import each, resource
 from treadle.ui.demo.github.web import HttpRefusal, HttpReply
@@ -22,6 +22,8 @@ class Pull(Issue):
     sha: str = ""
     """The head when last seen open."""
     merge_commit: str | None = None
+    asked_about: tuple = ()
+    """The head and the base for which a client has last asked whether it can be merged."""
     reviews: list = field(default_factory=list)
     inline: list = field(default_factory=list)
 
@@ -31,6 +33,9 @@ def hrefs(url, names):
 
 
 class Pulls(Issues):
+    computes_mergeability = True
+    """While it is off, GitHub's background job does not finish."""
+
     def routes(self):
         return super().routes() | {
             ("GET", REPO + "/pulls"): self.get_pulls,
@@ -68,6 +73,11 @@ class Pulls(Issues):
             git.run("push", ".", f"{commit.decode()}:refs/heads/{pull.base}", *deletion)
             self.change(pull, "merged", None, merge_commit=commit.decode())
             self.close(pull)
+
+    def conflicts(self, pull):
+        sides = self.tip(pull.base), self.head_of(pull)
+        tried = self.actions.git.run("merge-tree", "--write-tree", *sides, allow=(0, 1))
+        return bool(tried.returncode)
 
     def review(self, pull, state, body="", by=None, inline=()):
         """Each inline comment is (path, line, body)."""
@@ -137,13 +147,32 @@ class Pulls(Issues):
             "merged_at": pull.updated if pull.merge_commit else None,
         }
 
+    def mergeable(self, pull):
+        """The first request after either side has moved only starts the job that finds out."""
+        sides = self.head_of(pull), self.tip(pull.base)
+        known, pull.asked_about = pull.asked_about == sides, sides
+        if known and pull.state == "open" and self.computes_mergeability:
+            clean = not self.conflicts(pull)
+            if clean and self.actions.event == "pull_request":
+                self.start_workflow(pull)
+            return clean
+        return None
+
+    def start_workflow(self, pull):
+        """Once for each head, and only when the test merge has been made."""
+        actions = self.actions
+        with actions.lock:
+            if all((run.sha, run.event) != (pull.sha, actions.event) for run in actions.runs):
+                run = FakeRun(next(actions.ids), pull.sha, pull.head, event=actions.event)
+                actions.runs.append(run)
+
     def whole_pull_json(self, pull):
         """A list leaves these out, so `merged` cannot be read from one."""
         return {
             **self.pull_json(pull),
             **each("additions changed_files commits deletions", 1),
-            "mergeable": None,
-            "mergeable_state": "unknown",
+            "mergeable": (mergeable := self.mergeable(pull)),
+            "mergeable_state": {None: "unknown", True: "clean", False: "dirty"}[mergeable],
             "maintainer_can_modify": False,
             "merged": bool(pull.merge_commit),
             "merged_by": self.shapes.user(self.login) if pull.merge_commit else None,

@@ -17,6 +17,8 @@ class WatchAudit:
         self.watch = WATCH.initial
         self.allowed, self.may_push, self.heard = set(), set(), set()
         self.pick_ups, self.retries, self.rounds = Counter(), Counter(), Counter()
+        self.bases = {}
+        """By track, the commit that was last fetched to be merged in."""
 
     def __repr__(self):
         return f"{self.watch} with {self.github.listings()}"
@@ -42,6 +44,15 @@ class WatchAudit:
             case e.FeedbackStarted():
                 self.rounds[issue.track] += 1
                 assert self.rounds[issue.track] <= terms.max_rounds, "one round too many"
+            case e.ConflictRoundStarted():
+                self.rounds[issue.track] += 1
+                asked = issue.work.extra_try_allowed
+                assert asked or self.rounds[issue.track] <= terms.max_rounds, "one merge too many"
+                assert not watch.idle, "an idle watch took up a conflict"
+            case e.BranchFetched(base=base) if base:
+                self.bases[issue.track] = base
+            case e.IssueItemRaised(item=item) if "does not merge" in item.summary:
+                assert issue.pull.mergeability == "clean", "it may conflict, and is called ready"
             case e.IssueItemSettled(action=Action.APPROVE) if issue.item.kind is ItemKind.BRANCH:
                 self.may_push.add(issue.track)
         if issue and event.issue in state.issues:
@@ -56,6 +67,10 @@ class WatchAudit:
 
     def judge_push(self, track):
         assert self.watch.terms.push or track in self.may_push, "a branch was pushed unasked"
+        world = self.machine.worlds[track]
+        if base := self.bases.pop(track, None):
+            assert base in world.commits.history(world.checkout.head), "a merge was left out"
+            self.machine.happened["conflict resolved"] += 1
 
     def judge_prompt(self, prompt):
         remarks = set(REMARK.findall(prompt.text)) if prompt.said_by == "the watch" else set()

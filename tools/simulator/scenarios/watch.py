@@ -1,4 +1,4 @@
-"""A board on which issues come and go, and their pull requests are reviewed, broken and merged."""
+"""A board on which issues come and go, and pull requests are reviewed, conflict and are merged."""
 
 from itertools import count
 
@@ -58,7 +58,7 @@ class Watch(Scenario):
 
     def trouble(self, nursery):
         super().trouble(nursery)
-        nursery.start_soon(self.often, ["review"], self.pick([4, 30]))
+        nursery.start_soon(self.often, ["review", "review", "move_base"], self.pick([4, 30]))
 
     async def wind_down(self):
         """What a cap put off goes on next day. When the board is cleared, every track stops."""
@@ -110,6 +110,10 @@ class Watch(Scenario):
     async def push_a_commit(self):
         for pull in self.some(self.github.pulls.values()):
             self.github.branches[pull.branch].push_from_elsewhere(force=False)
+
+    async def move_base(self):
+        for pull in self.some(self.github.pulls.values()):
+            self.github.move_base(pull, unknown_for=self.pick([0, 5]))
 
     async def outage(self):
         self.github.down = True

@@ -12,7 +12,7 @@ class Checkout:
         self.commits, self.head = commits, head
         self.files = frozenset()
         self.refs = {}
-        self.published = None
+        self.published = self.merging = None
         self.written = set()
         """Every file that was ever made here, unless its author took it away."""
         self.numbers = count(1)

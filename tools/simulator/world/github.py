@@ -23,13 +23,15 @@ class PullRequest:
     branch: str
     state: str = "open"
     remarks: list = field(default_factory=list)
+    unknown_until: float = 0
+    """When GitHub will have worked out whether it conflicts."""
 
 
 class SimulatedGitHub:
     def __init__(self, machine):
         self.machine = machine
         self.issues, self.pulls = {}, {}
-        self.branches = {}
+        self.branches, self.worlds = {}, {}
         self.down = False
 
     async def answer(self, value):
@@ -51,7 +53,16 @@ class SimulatedGitHub:
         pull = self.pulls[number]
         ci_status = self.branches[pull.branch].ci_status()
         ci = "pending" if ci_status.running else "red" if ci_status.red else "green"
-        return Pull(number, f"pull/{number}", ci_status.tip, pull.state, ci)
+        world = self.worlds[pull.branch]
+        merges = "clean" if world.base_tip in world.commits.history(ci_status.tip) else "conflicted"
+        mergeability = "unknown" if trio.current_time() < pull.unknown_until else merges
+        return Pull(number, f"pull/{number}", ci_status.tip, pull.state, ci, mergeability)
+
+    def move_base(self, pull, unknown_for):
+        world = self.worlds[pull.branch]
+        files = world.commits[world.base_tip].files | {f"base{len(world.commits)}"}
+        world.base_tip = world.commits.add(world.base_tip, files)
+        pull.unknown_until = trio.current_time() + unknown_for
 
     def pull_of(self, branch):
         numbers = (number for number, pull in self.pulls.items() if pull.branch == branch)
@@ -86,4 +97,6 @@ class SimulatedGitHub:
             self.machine.happened["pull request"] += 1
             number = 100 + len(self.pulls)
             self.pulls[number] = PullRequest(number, branch)
+            if self.machine.chance.random() < 0.4:  # While the agent was at work.
+                self.move_base(self.pulls[number], unknown_for=2)
         return await self.answer(self.pull_of(branch))

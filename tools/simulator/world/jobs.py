@@ -84,6 +84,8 @@ class World:
         self.trials = chain([trial(chance) for _ in range(SCRIPTED)], repeat(Trial()))
         self.commits = Commits()
         self.base = self.commits.add(None, ())
+        self.base_tip = self.base
+        """Each later commit of the base conflicts with a branch that lacks it."""
         self.checkout = Checkout(self.commits, self.base)
         verdicts = chance.choices(["failed", "passed", "unrepairable"], [6, 3, 1], k=SCRIPTED)
         self.remote = RemoteBranch(self.commits, verdicts)

@@ -16,15 +16,19 @@ class Commit:
     parent: str | None
     files: frozenset[str]
     """Each edit makes a file of its own, so that its fate can be followed."""
+    merged: str | None = None
+    """Its second parent."""
 
 
 class Commits(dict):
-    def add(self, parent, files):
-        self[sha := f"{len(self):08}"] = Commit(parent, frozenset(files))
+    def add(self, parent, files, merged=None):
+        self[sha := f"{len(self):08}"] = Commit(parent, frozenset(files), merged)
         return sha
 
     def history(self, sha):
-        return [sha, *self.history(self[sha].parent)] if sha else []
+        if not sha:
+            return []
+        return [sha, *self.history(self[sha].parent), *self.history(self[sha].merged)]
 
 
 class RemoteBranch:

@@ -30,6 +30,7 @@ class SimulatedWatchServices:
         machine, terms, name = self.machine, self.terms, launch.track
         world = World(machine, name, tame_answer, tame_trial)
         machine.github.branches[launch.branch] = world.remote
+        machine.github.worlds[launch.branch] = world
         worktree = Worktree(terms.repository, world.base, terms.base_branch)
         assignment = Assignment(
             name, name, launch.task, name, branch=launch.branch, worktree=worktree
@@ -71,6 +72,10 @@ class SimulatedIssueBranch:
             obstacle := Fixing(self.world, theirs, f"0-{theirs}").go_to(theirs, self.world.base)
         ):
             raise GitError(obstacle)
+
+    @blocking
+    def fetch_base(self):
+        return self.world.base_tip
 
     @blocking
     def push(self, *, exists):

@@ -67,8 +67,18 @@ class SimulatedWorkspaceGit:
         """A repair's work is left for `Fixing` to commit."""
         world, workspace = self.world, self.workspace
         if not world.audit.track.run.repairing and workspace.dirty and workspace.tree == tree:
-            workspace.head = world.commits.add(workspace.head, workspace.files)
+            workspace.head = world.commits.add(workspace.head, workspace.files, workspace.merging)
+            workspace.merging = None
         return None, True
+
+    def merge(self, commit):
+        world, workspace = self.world, self.workspace
+        if commit not in (workspace.merging, *world.commits.history(workspace.head)):
+            assert not world.busy, f"a merge began under {world.busy}"
+            assert not workspace.merging, "a merge began within another"
+            workspace.merging = commit
+            workspace.files |= world.commits[commit].files
+        return workspace.head, ("shared.py",) * bool(workspace.merging)
 
     def lines_changed(self, old, new):
         return len(files_of(new))

@@ -20,7 +20,8 @@ One ordinary iteration goes like this:
 
 The rest: `inbox` has the questions for a person, `plan_rules` holds the agent to its plan,
 `evidence` compares the tests before and after, and `delivery` says whether the work can be
-delivered. `repairs` serves CI repair, `workspace_move` is for another folder or machine, and
-`notifications` fills the outbox. `prompts` has the words for an agent, and `wording` those for the
-evidence. `values`, `limits` and `event_builders` are shared by all, and `actor` ties it together.
+delivered. `repairs` serves CI repair, `merges` brings a commit in for the agent to resolve,
+`workspace_move` is for another folder or machine, and `notifications` fills the outbox. `prompts`
+has the words for an agent, and `wording` those for the evidence. `values`, `limits` and
+`event_builders` are shared by all, and `actor` ties it together.
 """

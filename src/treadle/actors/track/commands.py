@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from treadle.actors.inbox import Action, ItemKind, Settle
 from treadle.actors.track import events as e
-from treadle.actors.track import inbox, repairs
+from treadle.actors.track import inbox, merges, repairs
 from treadle.actors.track import messages as m
 from treadle.actors.track.event_builders import end_wait, queue_prompt
 from treadle.actors.track.limits import MAX_QUEUED, MAX_SAID
@@ -45,7 +45,7 @@ def start(track: Track, command: m.Start) -> list[e.Event]:
 
 def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
     complete = track.conclusion and track.conclusion.outcome is Outcome.COMPLETE
-    if complete and not command.force and not track.user_prompts:
+    if complete and not command.force and not track.has_requests:
         raise Refusal(f"{track.name} is complete. To continue anyway, add --force.")
     events = change(track, command.changes, command.by)
     if (item := track.inbox.question) and inbox.KINDS[item.kind].approved_by_resume:
@@ -131,6 +131,12 @@ def enable_repair(track: Track, command: m.EnableRepair) -> list[e.Event]:
         *repairs.withdraw_notices(track, "new terms"),
         e.RepairEnabled(command.policy, command.by),
     ]
+
+
+def merge(track: Track, command: m.Merge) -> list[e.Event]:
+    require_no_attempt(track)
+    wake = [e.TrackResumed(command.by)] if wakes_on_prompt(track) else []
+    return [*merges.request(track, command), *repairs.withdraw_notices(track, "a merge"), *wake]
 
 
 # A person's own prompts join the same queue as Treadle's, ahead of them.

@@ -99,6 +99,8 @@ def handle_command(track: Track, command: m.Command, now: Instant) -> list[e.Eve
             return commands.say(track, command, now)
         case m.Withdraw():
             return commands.withdraw(track, command)
+        case m.Merge():
+            return commands.merge(track, command)
         case m.EnableRepair():
             return commands.enable_repair(track, command)
         case m.CancelRepair():
@@ -127,6 +129,8 @@ def handle_result(
             return [e.SlotGranted()]
         case m.Prepared():
             return inbox.report_preparation(track, result)
+        case m.Merged(_, onto, conflicts):
+            return [e.MergeApplied(onto, conflicts)]
         case m.WorktreeGone():
             return verdicts.lose_worktree(track)
         case m.WorkSaved():

@@ -364,6 +364,28 @@ class SaveRecorded(Tagged, frozen=True, tag="WorkKept"):
     """Added and removed since a worktree's base."""
 
 
+# Merges
+
+
+class MergeRequested(Tagged, frozen=True):
+    commit: str
+    branch: str
+    by: str = ""
+
+
+class MergeStarted(Tagged, frozen=True):
+    step_id: int
+
+
+class MergeApplied(Tagged, frozen=True):
+    """The worktree has the merge, which is not committed yet."""
+
+    onto: str
+    """The commit that was merged into."""
+    conflicts: tuple[str, ...] = ()
+    """The first of the files that git could not merge."""
+
+
 # People
 
 
@@ -432,6 +454,12 @@ class RepairEnabled(Tagged, frozen=True):
 class RepairDisabled(Tagged, frozen=True):
     result: repair_protocol.Result
     summary: str
+
+
+class ConflictSeen(Tagged, frozen=True):
+    """The branch is not red, and cannot turn green while its pull request conflicts."""
+
+    sha: str
 
 
 class AttemptOpened(Tagged, frozen=True):
@@ -522,6 +550,9 @@ Event = (
     | ClaimReopened
     | RecoveryOffered
     | SaveRecorded
+    | MergeRequested
+    | MergeStarted
+    | MergeApplied
     | ApproachDrafted
     | DraftChecked
     | ApproachApproved
@@ -535,6 +566,7 @@ Event = (
     | TrackStoodBy
     | RepairEnabled
     | RepairDisabled
+    | ConflictSeen
     | AttemptOpened
     | RepairAsked
     | RepairAnswered

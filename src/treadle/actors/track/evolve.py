@@ -33,6 +33,9 @@ from treadle.actors.track.state import (
     Finishing,
     Goal,
     Iteration,
+    Merge,
+    Merges,
+    Merging,
     Paused,
     Preparing,
     Queued,
@@ -107,6 +110,12 @@ def with_attempt(track: Track, **changes: Any) -> Track:
     assert track.repairs.attempt is not None
     attempt = replace(track.repairs.attempt, **changes)
     return replace(track, repairs=replace(track.repairs, attempt=attempt))
+
+
+def with_merge(track: Track, **changes: Any) -> Track:
+    assert track.merges.current is not None
+    current = replace(track.merges.current, **changes)
+    return replace(track, merges=replace(track.merges, current=current))
 
 
 def without_notices(track: Track, gone: Callable[[Item], bool]) -> Track:
@@ -219,6 +228,8 @@ def preparation_finished(track: Track, event: e.PreparationFinished) -> Track:
     run = replace(track.run, prepared=event.setup is None or event.setup.passed)
     artifacts = tuple(dict.fromkeys(track.work.check_artifacts + event.check_artifacts))
     work = replace(track.work, check_artifacts=artifacts)
+    if track.merges.current:
+        track = with_merge(track, applied=False)
     return replace(track, phase=Ready(), run=run, work=work)
 
 
@@ -669,6 +680,8 @@ def save_recorded(track: Track, event: e.SaveRecorded) -> Track:
     assert isinstance(track.phase, Saving)
     has_slot = track.run.has_slot and not track.phase.claim
     run = replace(track.run, has_slot=has_slot, diff_lines=event.diff_lines)
+    if track.phase.claim and track.current_merge:
+        track = replace(track, merges=replace(track.merges, current=None))
     return replace(track, phase=Ready(), run=run)
 
 
@@ -686,6 +699,35 @@ def _after_verdict(run: Run, work: WorkState) -> Run:
     stalls = run.stalls + 1 if mark in run.recent_digests else 0
     marks, denied = (*run.recent_digests, mark)[-MAX_DIGESTS:], run.denied if stalls else ()
     return replace(_with_draft(run, ""), recent_digests=marks, stalls=stalls, denied=denied)
+
+
+# Merges.
+
+
+@on(e.MergeRequested)
+def merge_requested(track: Track, event: e.MergeRequested) -> Track:
+    return replace(track, merges=replace(track.merges, wanted=Merge(event.commit, event.branch)))
+
+
+@on(e.MergeStarted)
+def merge_started(track: Track, event: e.MergeStarted) -> Track:
+    """The agent hears of the merge in its briefing, so it needs a fresh session."""
+    old = track.merges
+    return replace(
+        track,
+        phase=Merging(),
+        session=replace(track.session, discarded=True),
+        step_id=event.step_id,
+        merges=old if old.current else Merges(None, old.wanted, old.latest_commit),
+    )
+
+
+@on(e.MergeApplied)
+def merge_applied(track: Track, event: e.MergeApplied) -> Track:
+    track = with_merge(track, onto=event.onto, conflicts=event.conflicts, applied=True)
+    assert track.merges.current is not None
+    merges = replace(track.merges, latest_commit=track.merges.current.commit)
+    return replace(with_run(track, stalls=0), phase=Ready(), merges=merges)
 
 
 # Approaches and inbox items.
@@ -823,7 +865,7 @@ def moved(track: Track, event: e.TrackMoved) -> Track:
     return replace(
         with_run(track, prepared=False, has_slot=False),
         assignment=event.assignment,
-        phase=Ready() if isinstance(track.phase, Preparing | Queued) else track.phase,
+        phase=Ready() if isinstance(track.phase, Preparing | Queued | Merging) else track.phase,
         session=replace(track.session, discarded=True, running=False),
     )
 
@@ -894,6 +936,11 @@ def repair_enabled(track: Track, event: e.RepairEnabled) -> Track:
 def repair_disabled(track: Track, event: e.RepairDisabled) -> Track:
     track = without_notices(track, lambda item: item.kind is ItemKind.ACCESS)
     return replace(track, repairs=replace(track.repairs, disabled=(event.result, event.summary)))
+
+
+@on(e.ConflictSeen)
+def conflict_seen(track: Track, event: e.ConflictSeen) -> Track:
+    return replace(track, repairs=replace(track.repairs, conflicted_sha=event.sha))
 
 
 @on(e.AttemptOpened)

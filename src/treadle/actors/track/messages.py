@@ -98,6 +98,19 @@ class Withdraw(Value, frozen=True):
     by: str
 
 
+class Merge(Value, frozen=True):
+    """Merge a commit into the worktree, have the agent resolve it, and check the result.
+
+    The commit is in the track's repository or, for an `--anywhere` track, on its remote. What it
+    brings is not the agent's change. An ended track wakes, unless it is at a limit.
+    """
+
+    commit: str
+    branch: str
+    """The one that the commit is from, to name it by."""
+    by: str = ""
+
+
 class EnableRepair(Value, frozen=True):
     policy: RepairPolicy
     changes: Mapping[str, object] = {}
@@ -122,6 +135,11 @@ class SlotFree(EffectResult, frozen=True):
 class Prepared(EffectResult, frozen=True):
     setup: CheckResult | None = None
     """How the set-up command ended, if there is one."""
+
+
+class Merged(EffectResult, frozen=True):
+    onto: str
+    conflicts: tuple[str, ...] = ()
 
 
 class WorktreeGone(EffectResult, frozen=True):
@@ -203,6 +221,7 @@ Command = (
     | Settle
     | Say
     | Withdraw
+    | Merge
     | EnableRepair
     | CancelRepair
 )

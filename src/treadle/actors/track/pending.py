@@ -4,6 +4,7 @@
 A key is a stored message id and may name a spool folder, so its spelling can never change.
 
     PrepareWorktree      Prepared          PreparationFinished
+    MergeCommit          Merged            MergeApplied
     TakeSnapshot         Snapshot          TreeRecorded
     FindUndelivered      UndeliveredFound  UndeliveredRecorded
     SwapTests            TestsSwapped      OldTestsSwappedIn
@@ -29,6 +30,8 @@ from treadle.actors.track import evidence, prompts, repairs, rounds
 from treadle.actors.track.limits import OLD_CODE_SECONDS, OLD_CODE_TIME_FACTOR
 from treadle.actors.track.state import (
     Checking,
+    Merge,
+    Merging,
     Preparing,
     Queued,
     Saving,
@@ -58,6 +61,14 @@ class PrepareWorktree(InWorkspace, frozen=True):
     setup: "RunCheck | None"
     checkpoint: Checkpoint | None = None
     """What a claimed track's worktree is made from."""
+    merged_commit: str | None = None
+    """The latest that was merged in, which another machine does not know to be the base's."""
+
+
+class MergeCommit(InWorkspace, frozen=True):
+    """Merge this commit into the worktree. Commit nothing, and leave any conflicts in the files."""
+
+    commit: str
 
 
 class TakeSnapshot(InWorkspace, frozen=True):
@@ -79,6 +90,8 @@ class TakeSnapshot(InWorkspace, frozen=True):
     """If set, list the test files in which more was done than to add tests, since this tree."""
     guard: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    merge: Merge | None = None
+    """One that the work must have."""
 
 
 class FindUndelivered(InWorkspace, frozen=True):
@@ -247,6 +260,8 @@ def loop_effects(track: Track) -> list[Effect]:
             return [AwaitSlot(f"slot-{track.step_id}", since)]
         case Preparing():
             return [prepare(track)]
+        case Merging() if merge := track.merges.current:
+            return [MergeCommit(f"merge-{track.step_id}", merge.commit)]
         case Working() as working:
             key = f"turn-{track.step_id}/take/{track.controls_version}"
             return [*supervise, Tell(key, session, take_turn(track, working))]
@@ -333,8 +348,9 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
 def prepare(track: Track) -> PrepareWorktree:
     """The set-up command runs as a check does, but takes nothing from the track's time."""
     key, settings = f"setup-{track.step_id}", track.settings
+    history = track.remote.checkpoint, track.merges.latest_commit
     if settings.setup is None:
-        return PrepareWorktree(key, settings.copy, None, track.remote.checkpoint)
+        return PrepareWorktree(key, settings.copy, None, *history)
     setup = RunCheck(
         key,
         Check(settings.setup, Command(settings.setup)),
@@ -343,7 +359,7 @@ def prepare(track: Track) -> PrepareWorktree:
         first_check_key=key,
         interrupt=track.run.halt is Halt.STOP_NOW,
     )
-    return PrepareWorktree(key, settings.copy, setup, track.remote.checkpoint)
+    return PrepareWorktree(key, settings.copy, setup, *history)
 
 
 def round_effect(track: Track, checking: Checking) -> Effect:
@@ -448,6 +464,7 @@ def snapshot(track: Track) -> TakeSnapshot:
         else None,
         guard=settings.guard,
         allow=settings.allow_test_changes,
+        merge=track.current_merge if claim else None,
     )
 
 
@@ -499,4 +516,6 @@ def save_work(track: Track, saving: Saving) -> SaveWork:
 def commit_message(track: Track) -> str:
     if track.run.repairing and (attempt := track.repairs.attempt):
         return repair_message(attempt.sha)
+    if merge := track.current_merge:
+        return f"Merge {merge.branch} into {track.assignment.branch}"
     return iteration_message(track.assignment.task, track.iteration.number)

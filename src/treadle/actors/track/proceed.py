@@ -3,7 +3,7 @@
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.track import events as e
-from treadle.actors.track import inbox, plan_rules, prompts, repairs, rounds, verdicts
+from treadle.actors.track import inbox, merges, plan_rules, prompts, repairs, rounds, verdicts
 from treadle.actors.track.event_builders import (
     ask,
     ask_about_denials,
@@ -22,7 +22,7 @@ from treadle.text.excerpts import counted, headline
 
 ON_REQUEST = Conclusion(Outcome.STOPPED, "stopped on request")
 
-# After these, a queued `say` resumes the track. At a limit or an agent error it could not be sent.
+# After these, a queued `say` or merge resumes the track. At a limit or an agent error it cannot.
 RESUMED_BY_PROMPT = (Outcome.COMPLETE, Outcome.STUCK, Outcome.STOPPED)
 
 
@@ -47,7 +47,7 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             return end_wait(track, now)
         case Finishing(conclusion) if not track.session.running and not branch_push_pending(track):
             resumes = (
-                track.user_prompts
+                track.has_requests
                 and conclusion.outcome in RESUMED_BY_PROMPT
                 and not track.run.halt
             )
@@ -85,7 +85,7 @@ def next_step(track: Track, now: Instant) -> list[e.Event]:
         return [last]
     if all_blocked(track):
         return []  # Until a person answers.
-    if steps := get_slot_and_worktree(track, now):
+    if steps := get_slot_and_worktree(track, now) or merges.start_if_due(track):
         return steps
     if not track.iteration.open:
         return [e.IterationStarted(track.iteration.number + 1)]

@@ -70,6 +70,25 @@ branch has changed since this one left it."""
 
 REPAIR_NOW = "Fix that failure now."
 
+MERGE = """\
+# Merge
+
+The work on that task is on this branch, and {branch} has moved on meanwhile. Treadle has begun to
+merge it in ({commit}). Your unit of work now is to finish that merge.
+
+{conflicts}
+
+Keep what each side meant to do, and make the checks pass. Do not abort the merge, rebase or push.
+You need not commit: Treadle does that."""
+
+CONFLICTS = """\
+Resolve each conflict that `git status` shows, and remove its markers. If a file has no markers,
+make it what it should be, then `git add` or `git rm` it. The conflicts include:
+
+{files}"""
+
+NO_CONFLICTS = "Git shows no conflict, but the two sides may still not work together."
+
 APPROACH = """\
 # Approach
 
@@ -374,7 +393,20 @@ def goal_of(track: Track) -> list[str]:
             ]
         case DoTask(approach):
             approved = APPROACH.format(approach=approach) if approach else ""
-            return [task, approved, assign_item(track), *blocked_items(track)]
+            return [
+                task,
+                approved,
+                merge_in_hand(track) or assign_item(track),
+                *blocked_items(track),
+            ]
+
+
+def merge_in_hand(track: Track) -> str:
+    if (merge := track.current_merge) is None:
+        return ""
+    files = fenced("\n".join(merge.conflicts))
+    conflicts = CONFLICTS.format(files=files) if merge.conflicts else NO_CONFLICTS
+    return MERGE.format(branch=merge.branch, commit=merge.commit, conflicts=conflicts)
 
 
 def on_merge(track: Track) -> str:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from treadle.actors import repair_protocol
 from treadle.actors.agent import Containment
-from treadle.actors.ci import CiStatus, Observe
+from treadle.actors.ci import CONFLICTS, CiStatus, Observe
 from treadle.actors.inbox import Action, ItemKind, Settlement
 from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as e
@@ -58,9 +58,12 @@ def on_ci_status(track: Track, ci_status: CiStatus) -> list[e.Event]:
         return [] if told else [add_notice(track, ItemKind.ACCESS, ci_status.trouble, "")]
     still_hopeless = ci_status.tip == repairs.unfixable_sha and not ci_status.fixable
     known = ci_status.tip in repairs.seen or still_hopeless
-    outdated = told or not known or ci_status.clears(())
+    conflict_told = ci_status.tip == repairs.conflicted_sha
+    outdated = told or not (known or conflict_told) or ci_status.clears(())
     if outdated and (withdrawn := withdraw_notices(track, "a change on GitHub")):
         return withdrawn
+    if ci_status.tip and ci_status.conflicted and not (conflict_told or ci_status.failures):
+        return [e.ConflictSeen(ci_status.tip), report(track, f"{policy.branch} {CONFLICTS}.")]
     if not ci_status.red or ci_status.tip is None or known:
         return []
     if repairs.used >= policy.attempts:

@@ -188,7 +188,7 @@ def block(track: Track, said: str) -> e.Event:
     """The whole track waits for the answer, unless its plan has something else to do."""
     summary = headline(said.rpartition("\n")[2], 200) or "The agent is blocked."
     plan, progress = track.plan, track.accepted_progress
-    if plan and progress and not track.run.drafting and not track.run.repairing:
+    if plan and progress and not (track.run.drafting or track.run.repairing or track.current_merge):
         item = plan_rules.item_at_issue(plan, progress, track.run.unanswered, said)
         if item and plan_rules.next_item(plan, progress, track.run.unanswered | {item.key}):
             return e.PlanItemBlocked(item.key, item.title, summary, said)

@@ -52,6 +52,10 @@ class Preparing(Tagged, frozen=True):
     """Its worktree is being made."""
 
 
+class Merging(Tagged, frozen=True):
+    """A commit is being merged into its worktree."""
+
+
 class Working(Tagged, frozen=True):
     """The agent has the turn."""
 
@@ -152,6 +156,7 @@ Phase = (
     Ready
     | Queued
     | Preparing
+    | Merging
     | Working
     | Checking
     | Saving
@@ -446,6 +451,23 @@ class RemoteState(Value, frozen=True):
     """Why the last task failed."""
 
 
+class Merge(Value, frozen=True):
+    commit: str
+    branch: str
+    onto: str = ""
+    conflicts: tuple[str, ...] = ()
+    applied: bool = False
+    """The worktree is known to have it."""
+
+
+class Merges(Value, frozen=True):
+    wanted: Merge | None = None
+    current: Merge | None = None
+    """It has begun, and lasts until work that has it is accepted and committed."""
+    latest_commit: str | None = None
+    """Of the last one that was applied."""
+
+
 class Attempt(Value, frozen=True):
     """What the track knows of the repair that is under way."""
 
@@ -471,6 +493,8 @@ class Repairs(Value, frozen=True):
     """The red commits that have had their attempt."""
     unfixable_sha: str | None = None
     """The latest commit that no edit could fix. Once its jobs have run, it may get an attempt."""
+    conflicted_sha: str | None = None
+    """The latest commit of whose conflict a person has been told."""
     attempt: Attempt | None = None
     history: tuple[str, ...] = ()
     latest: repair_protocol.Result | None = None
@@ -519,6 +543,7 @@ class Track(Value, frozen=True):
     outbox: Outbox = Outbox()
     repairs: Repairs = Repairs()
     remote: RemoteState = RemoteState()
+    merges: Merges = Merges()
 
     @property
     def name(self) -> str:
@@ -544,6 +569,20 @@ class Track(Value, frozen=True):
     @property
     def user_prompts(self) -> tuple[Prompt, ...]:
         return tuple(prompt for prompt in self.queue if prompt.kind == "person")
+
+    @property
+    def wants_merge(self) -> bool:
+        """A merge is no part of a repair or of drafting an approach, and waits for those."""
+        return self.merges.wanted is not None and isinstance(self.run.goal, DoTask)
+
+    @property
+    def current_merge(self) -> Merge | None:
+        return self.merges.current if isinstance(self.run.goal, DoTask) else None
+
+    @property
+    def has_requests(self) -> bool:
+        """Whether a prompt or a merge waits, so that the work is not over at a COMPLETE."""
+        return bool(self.user_prompts) or self.wants_merge
 
     @property
     def accepted_progress(self) -> PlanProgress | None:

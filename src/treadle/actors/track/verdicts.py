@@ -399,12 +399,12 @@ def accept_pushed(track: Track, checkpoint: Checkpoint) -> list[e.Event]:
 
 
 def conclude(track: Track, *, exact: bool = True) -> list[e.Event]:
-    """End the track after a COMPLETE, unless a person's prompt waits to open another iteration."""
+    """End the track after a COMPLETE, unless a prompt or a merge waits for another iteration."""
     saving = track.phase
     assert isinstance(saving, Saving)
     if saving.claim is None:
         return ask_if_checks_cannot_start(track)
-    if saving.claim is not Claim.COMPLETE or (track.user_prompts and not track.run.halt):
+    if saving.claim is not Claim.COMPLETE or (track.has_requests and not track.run.halt):
         return []
     unverified = saving.unverified or (
         "" if exact else "somebody committed after the checks had run"

@@ -1,7 +1,7 @@
 """A watch's decisions.
 
 `decide` answers a message. Then `proceed` takes each step that an issue takes by itself, and
-`dispatch` begins new work within the limits: red CI first, then feedback, then issues.
+`dispatch` begins new work within the limits: conflicts, red CI, feedback and issues, in that order.
 """
 
 import re
@@ -36,6 +36,7 @@ from treadle.actors.watch.state import (
     Watch,
     day_of,
     may_answer,
+    may_merge_base,
     may_repair,
     may_retry,
     next_clock_time,
@@ -153,8 +154,8 @@ def on_issue_result(watch: Watch, issue: Issue, result: m.Message, now: Instant)
             if phase.followed and progress == phase.work.progress:
                 return []
             return [e.TrackProgressed(number, progress, day_of(watch.terms, now))]
-        case m.Fetched():
-            return [e.BranchFetched(number)]
+        case m.Fetched(_, base):
+            return [e.BranchFetched(number, base)]
         case m.Published(_, pull) if pull:
             return [e.BranchPublished(number, pull)]
         case m.Published():
@@ -245,6 +246,8 @@ def advance(watch: Watch, issue: Issue, now: Instant, *, capped: bool) -> list[e
             return [e.RepairEndRequested(number)]
         case s.Repairing() if capped or watch.idle or "ci" in watch.skipped:
             return [e.RepairEndRequested(number, called_off=True)]
+        case s.Repairing(pr=pr) if pr.latest.conflicted and not progress.attempting:
+            return [e.RepairEndRequested(number, called_off=True)]
         case s.EndingRepair() if not progress.repairing:
             return [e.RepairEnded(number)]
         case s.Stopping() if progress.finished:
@@ -282,7 +285,9 @@ def dispatch(watch: Watch, now: Instant) -> list[e.Event]:
 
 def candidates(watch: Watch, now: Instant) -> Iterator[e.OfIssue]:
     issues = [issue for _, issue in sorted(watch.issues.items()) if not issue.faulted]
-    pulls = [(one.number, one.phase.pr) for one in issues if isinstance(one.phase, s.PullOpen)]
+    waiting = [(one.number, one.phase) for one in issues if isinstance(one.phase, s.PullOpen)]
+    yield from (e.ConflictRoundStarted(n) for n, phase in waiting if may_merge_base(watch, phase))
+    pulls = [(number, phase.pr) for number, phase in waiting]
     deadline = now + watch.terms.repair_deadline
     yield from (e.RepairStarted(n, deadline) for n, pr in pulls if may_repair(watch, pr))
     yield from (e.FeedbackStarted(n) for n, pr in pulls if may_answer(watch, pr))

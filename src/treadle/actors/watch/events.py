@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from treadle.actors.ci import Mergeability
 from treadle.actors.inbox import Action, Item
 from treadle.actors.outbox import OutboxEvent
 from treadle.actors.settings import Settings
@@ -93,6 +94,12 @@ class Pull(Value, frozen=True):
     head: str
     state: Literal["open", "merged", "closed"] = "open"
     ci: Literal["none", "pending", "red", "green"] = "none"
+    mergeability: Mergeability = "clean"
+    """With its base. GitHub works it out anew whenever either side moves."""
+
+    @property
+    def conflicted(self) -> bool:
+        return self.mergeability == "conflicted"
 
 
 class Remark(Value, frozen=True):
@@ -121,7 +128,7 @@ class TrackProgress(Value, frozen=True):
     run: int = 0
     """A restart or an attempt begins a new run, whose `tokens` count from zero."""
     unheard: bool = False
-    """It has ended, and prompts from people are still in its queue."""
+    """It has ended, and prompts from people or a merge still wait."""
     evidence: str = ""
     """Once it has ended: what its tests showed, and the remarks on its work."""
 
@@ -284,8 +291,13 @@ class FeedbackStarted(IssueEvent, frozen=True):
     pass
 
 
+class ConflictRoundStarted(IssueEvent, frozen=True):
+    """The pull request conflicts, so its base is to be merged in."""
+
+
 class BranchFetched(IssueEvent, frozen=True):
-    pass
+    base: str = ""
+    """The base branch's tip, if that is to be merged in."""
 
 
 class RepairStarted(IssueEvent, frozen=True):
@@ -352,6 +364,7 @@ OfIssue = (
     | CiMissed
     | RemarkHeard
     | FeedbackStarted
+    | ConflictRoundStarted
     | BranchFetched
     | RepairStarted
     | RepairEndRequested

@@ -176,8 +176,11 @@ def next_with_pull(phase: s.WithPull, event: e.OfIssue) -> Phase | None:
         case e.FeedbackStarted(), _:
             answering = replace(pr, rounds=pr.rounds + 1, new_remarks=())
             return s.Fetching(s.Feedback(pr.new_remarks), work=work, pr=answering)
-        case e.BranchFetched(), s.Fetching(feedback):
-            return s.InProgress(feedback, work=work, pr=pr)
+        case e.ConflictRoundStarted(), _:
+            merging = replace(pr, rounds=pr.rounds + 1, merged_head=pr.latest.head)
+            return s.Fetching(None, work=replace(work, extra_try_allowed=False), pr=merging)
+        case e.BranchFetched(_, base), s.Fetching(feedback):
+            return s.InProgress(feedback or s.MergeBase(base), work=work, pr=pr)
         case e.RepairStarted(_, until), _:
             heads = (*pr.repaired_heads, pr.latest.head)
             return s.Repairing(until, work=work, pr=replace(pr, repaired_heads=heads))

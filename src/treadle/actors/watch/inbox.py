@@ -23,10 +23,19 @@ from treadle.actors.track.notifications import targets
 from treadle.actors.track.values import Conclusion, Outcome
 from treadle.actors.watch import events as e
 from treadle.actors.watch import state as s
-from treadle.actors.watch.state import Issue, IssueWork, PullRequest, Watch, may_repair, may_retry
+from treadle.actors.watch.state import (
+    Issue,
+    IssueWork,
+    PullRequest,
+    Watch,
+    may_answer,
+    may_merge_base,
+    may_repair,
+    may_retry,
+)
 from treadle.engine.actor import Instant
 from treadle.errors import Refusal
-from treadle.text.excerpts import headline
+from treadle.text.excerpts import counted, headline
 
 WAIVER = "no sandbox"
 
@@ -66,6 +75,15 @@ def wanted_item(watch: Watch, issue: Issue) -> WantedItem | None:
             hint = f"To see the work: treadle diff {work.track}"
             evidence = "\n".join(filter(None, (work.progress.evidence, hint)))
             return WantedItem(ItemKind.BRANCH, summary, evidence, f"branch/{phase.step}")
+        case s.PullOpen(pr=pr) if pr.latest.conflicted:
+            if may_merge_base(watch, phase) or may_answer(watch, pr):
+                return None
+            summary = (
+                f"has pull request #{pr.latest.number}, which conflicts with "
+                f"{watch.terms.base_branch}. {why_not_merged(watch, pr)}"
+            )
+            subject = f"conflict/{pr.latest.head}/{pr.rounds}"
+            return WantedItem(ItemKind.UNRESOLVED, summary, pr.latest.url, subject)
         case s.PullOpen(pr=pr) if update := pull_update(watch, pr, awaits_ci=issue.awaits_ci):
             subject, words = update
             summary = f"has pull request #{pr.latest.number}, {words}"
@@ -77,8 +95,16 @@ def why_unresolved(work: IssueWork, failure: Conclusion) -> str:
     if failure.outcome is not Outcome.COMPLETE:
         return f"ended {failure.outcome}, on try {work.tries}"
     if work.progress.unheard:
-        return "is at a limit, so it has not acted on its feedback"
+        return "is at a limit, so it has not acted on its feedback or its conflict"
     return "is complete, but changed nothing"
+
+
+def why_not_merged(watch: Watch, pr: PullRequest) -> str:
+    if pr.rounds >= watch.terms.max_rounds:
+        return f"It has reached its limit of {counted(watch.terms.max_rounds, 'round')}."
+    if "ci" in watch.skipped:
+        return "The watch was told to skip CI, and with it conflicts."
+    return "Merging that in has not changed it."
 
 
 def pull_update(watch: Watch, pr: PullRequest, *, awaits_ci: bool) -> tuple[str, str] | None:
@@ -89,6 +115,8 @@ def pull_update(watch: Watch, pr: PullRequest, *, awaits_ci: bool) -> tuple[str,
         return "rounds", f"with more feedback after its last round of {watch.terms.max_rounds}."
     subject = f"{pr.latest.ci}/{pr.latest.head}/{pr.rounds}"
     match pr.latest.ci:
+        case "green" | "none" if pr.latest.mergeability != "clean":
+            return None
         case "green":
             return subject, "which is green. Treadle does not merge."
         case "none" if not awaits_ci:

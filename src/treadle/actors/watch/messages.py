@@ -81,7 +81,7 @@ class Progressed(WatchResult, frozen=True):
 
 
 class Fetched(WatchResult, frozen=True):
-    pass
+    base: str = ""
 
 
 class Published(WatchResult, frozen=True):
@@ -113,6 +113,6 @@ def progress_of(track: Track) -> TrackProgress:
         attempts=repairs.used,
         tried=repairs.seen,
         run=track.run.number,
-        unheard=track.conclusion is not None and bool(track.user_prompts),
+        unheard=track.conclusion is not None and track.has_requests,
         evidence=clip(report(track), MAX_EVIDENCE) if track.conclusion else "",
     )

@@ -65,6 +65,9 @@ class Follow(OnTrack, Idle, frozen=True):
 class Fetch(OnTrack, frozen=True):
     """Take in what others have pushed to the branch."""
 
+    with_base: bool = False
+    """Fetch the base branch too, and give its tip."""
+
 
 class Publish(OnTrack, frozen=True):
     """Push the branch, fast-forward only, and open its pull request or bring it up to date."""
@@ -130,8 +133,8 @@ def step_of(watch: Watch, issue: Issue) -> IssueStep | TellTrack | None:
             task, settings = prompts.task(number, work.text), track_settings(watch, work)
             launch = Launch(number, work.track, work.branch, task, settings)
             return TellTrack(key, (Tell(launch_key(watch), stream, launch),), number)
-        case s.Fetching():
-            return Fetch(*about)
+        case s.Fetching(feedback):
+            return Fetch(*about, with_base=feedback is None)
         case s.Publishing() if conclusion := work.progress.conclusion:
             body = prompts.pull_request(number, work.progress)
             return Publish(*about, work.text.title, body, draft=not conclusion.verified)
@@ -157,6 +160,8 @@ def commands(watch: Watch, phase: s.WithTrack) -> tuple[track.Command, ...]:
             return (track.Restart(),)
         case s.InProgress(s.Feedback(remarks)):
             return (track.Say(prompts.feedback(remarks), BY),)
+        case s.InProgress(s.MergeBase(commit)):
+            return (track.Merge(commit, watch.terms.base_branch, BY),)
         case s.InProgress("stop"):
             return (track.RequestHalt(Halt.STOP, CAPPED),)
         case s.InProgress("resume"):

@@ -63,6 +63,9 @@ class PullRequest(Value, frozen=True):
     new_remarks: tuple[Remark, ...] = ()
     """These wait for the next round of feedback."""
     rounds: int = 0
+    """Of feedback, and of merging the base in."""
+    merged_head: str = ""
+    """The last commit that had a round for its conflict."""
     repair_attempts: int = 0
     repaired_heads: tuple[str, ...] = ()
     """The red commits that have had their attempt."""
@@ -116,8 +119,12 @@ class WithTrack(BasePhase, frozen=True, kw_only=True):
     """The track has reported in this phase, so `work.progress` reflects its last command."""
 
 
-class Feedback(Value, frozen=True):
+class Feedback(Tagged, frozen=True):
     remarks: tuple[Remark, ...]
+
+
+class MergeBase(Tagged, frozen=True):
+    commit: str
 
 
 class Launching(WithTrack, frozen=True):
@@ -125,7 +132,7 @@ class Launching(WithTrack, frozen=True):
 
 
 class InProgress(WithTrack, frozen=True):
-    command: Literal["restart", "stop", "resume"] | Feedback | None = None
+    command: Literal["restart", "stop", "resume"] | Feedback | MergeBase | None = None
     """What the track is told as this phase begins."""
 
 
@@ -157,7 +164,8 @@ class PullOpen(WithPull, frozen=True):
 
 
 class Fetching(WithPull, frozen=True):
-    feedback: Feedback
+    feedback: Feedback | None
+    """None in a round for a conflict."""
 
 
 class Repairing(WithPull, frozen=True):
@@ -258,10 +266,12 @@ class Issue(Value, frozen=True):
 
     @property
     def awaits_ci(self) -> bool:
+        """GitHub first finds out whether it conflicts. If so, no `pull_request` workflow runs."""
         if not isinstance(self.phase, PullOpen):
             return False
         pr, pull = self.phase.pr, self.phase.pr.latest
-        return pull.ci == "pending" or (pull.ci == "none" and pull.head != pr.head_without_ci)
+        due = pull.ci == "pending" or (pull.ci == "none" and pull.head != pr.head_without_ci)
+        return (due or pull.mergeability == "unknown") and not pull.conflicted
 
     @property
     def is_busy(self) -> bool:
@@ -364,7 +374,16 @@ UNSTARTED = Watch(
 
 def may_repair(watch: Watch, pr: PullRequest) -> bool:
     red = pr.latest.ci == "red" and pr.latest.head not in pr.repaired_heads
-    return red and pr.repair_attempts < watch.terms.repair_attempts and "ci" not in watch.skipped
+    attempts_left = pr.repair_attempts < watch.terms.repair_attempts
+    return red and attempts_left and not pr.latest.conflicted and "ci" not in watch.skipped
+
+
+def may_merge_base(watch: Watch, phase: PullOpen) -> bool:
+    """If a round left the conflicted commit where it was, another would do the same."""
+    pr = phase.pr
+    within_limits = pr.rounds < watch.terms.max_rounds and pr.latest.head != pr.merged_head
+    allowed = phase.work.extra_try_allowed or (within_limits and "ci" not in watch.skipped)
+    return pr.latest.conflicted and allowed
 
 
 def may_answer(watch: Watch, pr: PullRequest) -> bool:

@@ -43,6 +43,7 @@ class TrackBranch:
         """`first` is the commit that a worktree was made from. In place there is none."""
         self._git, self._track, self.name, self._first = git, track, name, first
         self._ref = f"{BRANCHES}{name}" if name else "HEAD"
+        self.merged_ref = merged_ref(track)
         self._valid_tip: str | None = first
         """A tip that is known to descend from the first commit."""
 
@@ -98,7 +99,7 @@ class TrackBranch:
         if len(parents) > 1 or git.tree_of(parent) != tree:
             made = self._valid_tip = git.signed(git.commit_tree(tree, message, *parents))
         if here:
-            self._wait_for_index()
+            wait_for_index(git)
             git.run("read-tree", "--reset", "-i", tree)
             git.run("update-index", "-q", "--refresh", allow=(0, 1))
         if made:
@@ -106,11 +107,6 @@ class TrackBranch:
         if merging:
             git.run("merge", "--quit")
         return Committed(made, tree == wanted)
-
-    def _wait_for_index(self) -> None:
-        lock, deadline = self._git.own_folder / "index.lock", time.monotonic() + LOCK_SECONDS
-        while lock.exists() and time.monotonic() < deadline:
-            time.sleep(0.02)
 
     def tip(self) -> str | None:
         head = self._git.head()
@@ -165,6 +161,17 @@ class TrackBranch:
             git.run("update-ref", "-m", _REWRITTEN, self._ref, new[tip], tip)
         if side and (tip := git.commit(BRANCHES + side)) in new:
             git.run("update-ref", "-m", _REWRITTEN, BRANCHES + side, new[tip], tip)
+
+
+def merged_ref(track: str) -> str:
+    """The commit that Treadle last merged in. It is the base's, though no branch here has it."""
+    return private_ref(track, "merged")
+
+
+def wait_for_index(git: Repository) -> None:
+    lock, deadline = git.own_folder / "index.lock", time.monotonic() + LOCK_SECONDS
+    while lock.exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
 
 
 def _place(branch: str | None) -> str:

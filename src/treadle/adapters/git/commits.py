@@ -61,7 +61,8 @@ class Commits:
         base = self._worktree.base_branch if self._worktree else None
         own, began = self._branch.name, self._ledger.timeline.began
         refs = find_base_refs(self._git, base, own, follow=not self._worktree)
-        return [ref for ref in refs if not pushed_since(self._git, ref, began)]
+        merged = self._git.refs(self._branch.merged_ref) if self._worktree else []
+        return [*(ref for ref in refs if not pushed_since(self._git, ref, began)), *merged]
 
     def _moved_by_person(self) -> bool:
         """While checks run in a person's own checkout, it is they who commit and no check."""

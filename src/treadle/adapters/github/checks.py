@@ -29,6 +29,7 @@ from treadle.adapters.github.requirements import (
     Named,
     PullEnds,
     destination_of,
+    mergeability_of,
     requirements_of,
 )
 from treadle.engine.failures import retry
@@ -146,6 +147,8 @@ async def read_report(repository: GitHubRepository, branch: str, *, push: bool =
         return CiReport()
     destination = await destination_of(repository, branch)
     place, commit = destination.repository, f"/commits/{tip}"
+    # First, since a workflow begins only once GitHub has made its test merge.
+    mergeability = await mergeability_of(place, destination.pull, tip)
     upstream = place.name if place != repository else ""
     every = await _visible(place, "/actions/runs", WorkflowRun, "workflow_runs", head_sha=tip)
     ours = sorted((run for run in every if _is_of(run, branch, destination)), key=lambda r: r.id)
@@ -172,6 +175,7 @@ async def read_report(repository: GitHubRepository, branch: str, *, push: bool =
         requirements,
         has_pull=base is not None,
         upstream=upstream,
+        mergeability=mergeability,
     )
 
 

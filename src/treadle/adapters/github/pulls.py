@@ -14,6 +14,7 @@ from treadle.adapters.github import RequestRefused, Unavailable
 from treadle.adapters.github.checks import read_ci
 from treadle.adapters.github.issues import GitHubUser, Writers, login_of
 from treadle.adapters.github.repositories import GitHubRepository
+from treadle.adapters.github.requirements import mergeability_of
 from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
 
@@ -55,7 +56,7 @@ class _Pull(Struct):
 
     def plain(self) -> Pull:
         if self.state == "open":
-            return Pull(self.number, self.html_url, self.head.sha)
+            return Pull(self.number, self.html_url, self.head.sha, mergeability="unknown")
         merged = self.merged or self.merged_at
         return Pull(self.number, self.html_url, self.head.sha, "merged" if merged else "closed")
 
@@ -89,7 +90,10 @@ async def status(repository: GitHubRepository, number: int, ignored: Sequence[st
         return found.plain()
     ci_status = await read_ci(repository, found.head.ref, ignored=ignored)
     # A pull request learns of a push a little after its branch does.
-    return replace(found.plain(), head=ci_status.tip or found.head.sha, ci=ci_status.colour)
+    head, mergeability = ci_status.tip or found.head.sha, ci_status.mergeability
+    if mergeability == "clean":  # The list in which that looked for a pull request can lag.
+        mergeability = await mergeability_of(repository, number, head)
+    return replace(found.plain(), head=head, mergeability=mergeability, ci=ci_status.colour)
 
 
 async def find(repository: GitHubRepository, branch: str, commit: str) -> Pull | None:

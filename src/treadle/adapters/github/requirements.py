@@ -1,4 +1,4 @@
-"""Where a branch is headed, which checks it must pass to get there, and what may be pushed."""
+"""Where a branch is headed, what it must pass, whether it conflicts, and what may be pushed."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -6,9 +6,10 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
+import trio
 from msgspec import Struct, field
 
-from treadle.actors.ci import Requirement
+from treadle.actors.ci import Mergeability, Requirement
 from treadle.adapters.github import RequestRefused
 from treadle.adapters.github.client import Client
 from treadle.adapters.github.repositories import GitHubRepository
@@ -25,6 +26,8 @@ _PROTECTION_QUERY = """query($owner: String!, $name: String!, $ref: String!) {
   }
 }"""
 
+MERGEABLE_SECONDS = (0.3, 1.5)  # Between requests, while GitHub works out whether a merge is clean.
+
 T = TypeVar("T")
 
 _refused = WeakKeyDictionary[Client, dict[str, float]]()
@@ -37,6 +40,7 @@ class Destination(NamedTuple):
     """Of its open pull request."""
     head: str
     """The branch's own OWNER/REPO, as GitHub spells it now."""
+    pull: int | None = None
 
 
 class PushRules(NamedTuple):
@@ -56,11 +60,19 @@ class _Repository(Named):
 
 class _Branch(Struct):
     ref: str
+    sha: str = ""
 
 
 class PullEnds(Struct):
     head: _Branch
     base: _Branch
+    number: int | None = None
+
+
+class _TestMerge(Struct):
+    head: _Branch
+    mergeable: bool | None = True
+    """Null while GitHub is finding out. A server that leaves it out never says."""
 
 
 class _Check(Struct):
@@ -119,8 +131,23 @@ async def destination_of(repository: GitHubRepository, branch: str) -> Destinati
             client, f"{place.path}/pulls", lambda path: client.every(path, PullEnds, head=head)
         )
         if ours := [pull for pull in pulls or () if pull.head.ref == branch]:
-            return Destination(place, ours[-1].base.ref, name)
+            return Destination(place, ours[-1].base.ref, name, ours[-1].number)
     return Destination(repository, None, name)
+
+
+async def mergeability_of(repository: GitHubRepository, pull: int | None, tip: str) -> Mergeability:
+    """Asking is what makes GitHub find out, and a pull request learns of a push a little late."""
+    if pull is None:
+        return "clean"
+    client, path = repository.client, f"{repository.path}/pulls/{pull}"
+    for pause in (0, *MERGEABLE_SECONDS):
+        await trio.sleep(pause)
+        found = await _if_allowed(client, path, lambda at: client.get(at, _TestMerge))
+        if not found:
+            return "clean"
+        if found.mergeable is not None and found.head.sha == tip:
+            return "clean" if found.mergeable else "conflicted"
+    return "unknown"
 
 
 async def requirements_of(repository: GitHubRepository, branch: str) -> tuple[Requirement, ...]:

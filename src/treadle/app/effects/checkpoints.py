@@ -66,6 +66,11 @@ class CheckpointSync:
         if not self.arrived:
             await self.restore(self._track.remote.checkpoint)
 
+    async def fetch_commit(self, commit: str) -> None:
+        """Get one that a branch on the remote has, with all that checking it out needs."""
+        await self._transfer(partial(run_sync, self._fetch_commit, commit))
+        await self._transfer(partial(run_sync, lambda: self.remote.fetch_large_files(commit)))
+
     async def save(self, effect: SaveWork) -> Checkpoint:
         return await self._checkpoint(effect.key, effect.tree, effect.start_tree)
 
@@ -101,14 +106,18 @@ class CheckpointSync:
             self.clone.folder, source.remote, source.url, self.context.environment
         )
         self.clone.require_version()
-        if not self.clone.commit(base):
-            self.remote.fetch_branches()
-        if not self.clone.commit(base):
-            raise GitError(f"{source.url} no longer has the commit {base[:8]}. Push it again.")
+        self._fetch_commit(base)
         if not kept:
             self.remote.fetch_large_files(base)
         elif not self.clone.commit(kept.ref):
             self.remote.fetch_ref(kept.ref, kept.ref)
+
+    def _fetch_commit(self, commit: str) -> None:
+        if not self.clone.commit(commit):
+            self.remote.fetch_branches()
+        if not self.clone.commit(commit):
+            url = self.source.url
+            raise GitError(f"{url} no longer has the commit {commit[:8]}. Push it again.")
 
     async def _checkpoint(self, key: str, tree: str, origin: str | None) -> Checkpoint:
         head = await run_sync(self.tree.require_tip)

@@ -90,6 +90,9 @@ class WorkspaceGit(Protocol):
     def commit(self, tree: str, message: str, head: str | None) -> tuple[str | None, bool]:
         """Give the commit, and whether the branch now has exactly this tree."""
 
+    def merge(self, commit: str) -> tuple[str, tuple[str, ...]]:
+        """Begin a merge, which `commit` concludes. Give HEAD, and the files that conflict."""
+
     def lines_changed(self, old: str, new: str) -> int | None: ...
 
     def revert(self, now: WorkSnapshot, tree: str) -> None:
@@ -198,6 +201,9 @@ class Performer:
             case p.SaveWork(push=True):
                 saved = await self.in_thread(lambda: self.save_work(effect))
                 return replace(saved, checkpoint=await self.remotes.checkpoints().save(effect))
+            case p.MergeCommit() if self.assignment.anywhere:
+                await self.remotes.checkpoints().fetch_commit(effect.commit)
+                return await self.in_thread(lambda: self.in_workspace(effect))
             case p.InWorkspace():
                 return await self.in_thread(lambda: self.in_workspace(effect))
             case p.DoRemoteTask(key, "push_branch", checkpoint) if checkpoint:
@@ -293,6 +299,8 @@ class Performer:
                 case p.TakeSnapshot():
                     git.discard_checkout()
                     return git.snapshot_for_round(effect)
+                case p.MergeCommit():
+                    return m.Merged(effect.key, *git.merge(effect.commit))
                 case p.FindUndelivered():
                     return git.find_undelivered(effect)
                 case p.SnapshotAfterChecks():

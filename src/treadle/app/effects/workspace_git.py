@@ -25,6 +25,7 @@ from treadle.adapters.git.ledger import (
     note_contested,
     reclaim_contested,
 )
+from treadle.adapters.git.merging import OpenMerge
 from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.snapshots import WorkSnapshot, Workspace
 from treadle.adapters.git.trees import Tree, TreeEntry
@@ -40,6 +41,7 @@ from treadle.text.excerpts import listed
 from treadle.text.git import private_ref
 
 IDLE_SECONDS = 0.1  # A shorter gap before a turn is Treadle's own, in which nobody types anything.
+MAX_CONFLICTS = 50  # Files that are named to the agent. `git status` has the rest.
 TICK_SECONDS = 0.004  # By which the clock that stamps files may trail the keepers' clock.
 
 
@@ -73,6 +75,8 @@ class RealWorkspaceGit:
         self._open(replace(self.track, settings=replace(self.track.settings, copy=effect.copy)))
         tree, step = linked_tree(self._assignment, self._environment), f"{effect.key}.begun"
         tree.make(self._assignment.first_commit)
+        if effect.merged_commit and tree.repository.commit(effect.merged_commit):
+            tree.repository.point(self.workspace.branch.merged_ref, effect.merged_commit)
         if not self.is_done(step):
             if tree.readiness.exists() and tree.readiness.read_text() in (recipe(effect), ""):
                 return False
@@ -175,6 +179,8 @@ class RealWorkspaceGit:
         obstacle = (
             workspace.branch.obstacle() if effect.commits_work or effect.commit_message else ""
         )
+        if effect.merge and not obstacle:
+            obstacle = OpenMerge(workspace.git, effect.merge.commit).obstacle(effect.merge.onto)
         conflicts = self._conflicts(taken.tree) if effect.ref else ""
         if effect.commit_message and not (obstacle or conflicts):
             with suppress(GitError):
@@ -259,6 +265,17 @@ class RealWorkspaceGit:
 
     def commit(self, tree: str, message: str, head: str | None) -> tuple[str | None, bool]:
         return self.workspace.commit(tree, message, head)
+
+    def merge(self, commit: str) -> tuple[str, tuple[str, ...]]:
+        """What git writes counts as the agent's, or resolving it would overwrite a person's."""
+        workspace, merge = self.workspace, OpenMerge(self.workspace.git, commit)
+        workspace.git.point(workspace.branch.merged_ref, commit)
+        self.before_turn()
+        try:
+            onto = merge.apply()
+        finally:
+            workspace.ledger.timeline.hand_to("person")
+        return onto, tuple(merge.conflicts()[:MAX_CONFLICTS])
 
     def lines_changed(self, old: str, new: str) -> int | None:
         return self.workspace.git.lines_changed(old, new)

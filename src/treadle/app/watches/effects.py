@@ -13,6 +13,7 @@ from treadle.actors.settings import Assignment
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import (
     EnableRepair,
+    Merge,
     RequestRemoteTask,
     Restart,
     Resume,
@@ -68,7 +69,7 @@ class GitHub(Protocol):
     async def tip(self, branch: str) -> str | None: ...
 
     async def status(self, number: int) -> Pull:
-        """A pull request, with the state of its CI."""
+        """A pull request, with the state of its CI and whether it conflicts."""
 
     async def remarks(self, number: int) -> list[Remark]:
         """All that people with write access have said of a pull request."""
@@ -95,6 +96,9 @@ class IssueBranch(Protocol):
 
     async def take_in(self) -> None:
         """Bring what others have pushed into the worktree. Raises GitError if it cannot."""
+
+    async def fetch_base(self) -> str:
+        """Give the tip of the base branch, as the remote has it now."""
 
     async def push(self, *, exists: bool) -> None:
         """Fast-forward the remote's branch, unless it is ahead. Raises GitError if they diverge."""
@@ -149,7 +153,7 @@ async def before_command(
     if not launched(tracks, watch, issue.track):
         return None
     assignment = tracks.get(issue.track).assignment
-    wakes = isinstance(message, Restart | Resume | Say | EnableRepair)
+    wakes = isinstance(message, Restart | Resume | Say | Merge | EnableRepair)
     if wakes and tracks.machines.is_here(assignment.machine):
         await retry(partial(services.renew_environment, assignment, issue.role), RETRY_SECONDS)
     return message
@@ -248,9 +252,10 @@ class IssueEffects:
 
     async def fetch(self, effect: Fetch) -> m.Fetched:
         """A track that was claimed takes the branch in by itself, whenever it is woken."""
-        if not (track := self.track).assignment.anywhere:
-            await self.services.branch(track, self.issue.role).take_in()
-        return m.Fetched(effect.key)
+        branch = self.services.branch(self.track, self.issue.role)
+        if not self.track.assignment.anywhere:
+            await branch.take_in()
+        return m.Fetched(effect.key, await branch.fetch_base() if effect.with_base else "")
 
     async def run_remote_task(self, remote_task: RemoteGitTask) -> str:
         """Have the track's host act on its worktree, wherever that is. Say what went wrong."""

@@ -63,7 +63,11 @@ TERMS = (
     GITHUB,
     with_default("max_concurrent", count(1), "How many issues are worked on at once."),
     with_default("max_tries", count(1), "How often an issue is tried before a person is asked."),
-    with_default("max_rounds", count(0), "The limit on rounds of feedback for one pull request."),
+    with_default(
+        "max_rounds",
+        count(0),
+        "The limit on one pull request's rounds of feedback and of conflicts.",
+    ),
     with_default("repair_attempts", count(0), "The limit on CI repairs for one pull request."),
     with_default("repair_deadline", DURATION, "How long a repair may take."),
     with_default("poll_interval", DURATION, "How often GitHub is asked during a repair."),

@@ -141,7 +141,7 @@ class RealIssueBranch:
         self._track, self._tree = track, linked_tree(track.assignment, services.environment)
         self._git, self._base = self._tree.repository, track.assignment.first_commit
         self._transfer = partial(services.transfer, role)
-        self._checkpoint = None
+        self._base_branch, self._checkpoint = services.terms.base_branch, None
         if track.assignment.anywhere:
             assert track.remote.checkpoint
             self._checkpoint = track.remote.checkpoint
@@ -160,6 +160,11 @@ class RealIssueBranch:
 
     async def take_in(self) -> None:
         await self._transfer(lambda remote: self._tree.take_in(remote, self._track, self._base))
+
+    async def fetch_base(self) -> str:
+        ref = private_ref(self._track.name, "incoming")
+        await self._transfer(lambda remote: remote.fetch(self._base_branch, ref))
+        return (await run_sync(self._git.words, "rev-parse", ref))[0]
 
     async def push(self, *, exists: bool) -> None:
         await self._transfer(partial(self._push, exists=exists))

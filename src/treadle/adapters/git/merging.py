@@ -1,0 +1,70 @@
+"""A merge that is left open in a track's worktree, with its conflicts, for the agent to resolve."""
+
+from treadle.adapters.git import paths
+from treadle.adapters.git.branch import wait_for_index
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.trees import AS_STORED
+from treadle.files import replacing
+
+# So that no setting of the person's changes the result.
+_OPTIONS = "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-verify-signatures"
+_SETTINGS = *AS_STORED, "rerere.enabled=false", "submodule.recurse=false"
+
+
+class OpenMerge:
+    """Methods block, and each is safe to repeat after a kill."""
+
+    def __init__(self, git: Repository, commit: str) -> None:
+        self._git, self._commit = git, commit
+        self._begun = git.own_folder / f"treadle-merging-{commit}"
+        """Names a commit with the tracked files as they were before. It goes with the worktree."""
+        self._applied = git.own_folder / f"treadle-merged-{commit}"
+        """Names the commit that was merged into."""
+
+    def apply(self) -> str:
+        """Give the commit that was merged into. What an agent has done since is left alone."""
+        git = self._git
+        if not self._applied.exists():
+            wait_for_index(git)
+            if self._commit not in git.merging():
+                self._undo_unfinished()
+                self._merge()
+            with replacing(self._applied) as draft:
+                draft.write_text(git.words("rev-parse", "HEAD")[0])
+        self._begun.unlink(missing_ok=True)
+        return self._applied.read_text()
+
+    def conflicts(self) -> list[str]:
+        listing = self._git.run("diff-files", "--name-only", "--diff-filter=U", "-z").stdout
+        return sorted(set(map(paths.spell, paths.split(listing))))
+
+    def obstacle(self, onto: str) -> str:
+        """Why a commit made now would not have both sides in its history. Empty if it would."""
+        git = self._git
+        if not git.is_ancestor(onto, "HEAD"):
+            return (
+                f"the branch no longer has the commit {onto}, and its history must not be "
+                f"rewritten. Go back to that commit, and run `git merge {self._commit}`"
+            )
+        if self._commit in git.merging() or git.is_ancestor(self._commit, "HEAD"):
+            return ""
+        return f"the merge was abandoned. Run `git merge {self._commit}`, and resolve it"
+
+    def _merge(self) -> None:
+        git = self._git
+        settings = *_SETTINGS, *git.missing_identity(), f"branch.{git.head().branch}.mergeOptions="
+        git.run("update-index", "-q", "--refresh", allow=(0, 1))
+        edits = git.run("stash", "create", settings=settings).stdout.decode().strip()
+        with replacing(self._begun) as draft:
+            draft.write_text(edits or "HEAD")
+        done = git.run("merge", *_OPTIONS, self._commit, settings=settings, allow=(0, 1, 2, 128))
+        if done.returncode and self._commit not in git.merging():  # Git has changed nothing.
+            self._begun.unlink()
+            raise git.failure("merge", done.stderr or done.stdout)
+
+    def _undo_unfinished(self) -> None:
+        """Git writes MERGE_HEAD last. Going by way of the commit removes the files that it adds."""
+        if self._begun.exists():
+            for tree in (self._commit, self._begun.read_text()):
+                self._git.run("read-tree", "--reset", "-u", tree, settings=_SETTINGS)
+            self._git.run("read-tree", "--reset", "HEAD")
