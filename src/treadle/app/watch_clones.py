@@ -15,9 +15,8 @@ from treadle.app import environments
 
 
 def register(home: Home, name: str, terms: WatchTerms) -> None:
-    environments.write(
-        home.watch_clones / file_of(name), {"repository": terms.repository, "remote": terms.remote}
-    )
+    local = {key: getattr(terms, key) for key in ("repository", "remote", "fork_remote")}
+    environments.write(home.watch_clones / file_of(name), local)
 
 
 def registered(home: Home) -> tuple[str, ...]:

@@ -77,6 +77,8 @@ class Access(Api):
         self.bypass = None
         """What `current_user_can_bypass` is, for every ruleset. With None, they are hidden."""
         self.update_rules = {}
+        self.fork = None
+        """OWNER/REPO. It shares the bare repository, but it alone shows and takes new branches."""
         self.restore()
 
     def routes(self):
@@ -130,7 +132,15 @@ class Access(Api):
         if request.path.endswith("/graphql") and b"refUpdateRule" in request.body:
             rule = self.update_rules.get(request.json()["variables"]["ref"])
             return HttpReply({"data": {"repository": {"ref": {"refUpdateRule": rule}}}})
+        if self.fork and "/git/ref/heads/treadle/" in request.path and not self.at_fork(request):
+            raise HttpRefusal
         return super().dispatch(request)
+
+    def serves(self, name):
+        return super().serves(name) or name == self.fork
+
+    def at_fork(self, request):
+        return bool(self.fork) and f"/{self.fork}" in request.path
 
     def admit(self, request):
         if "user-agent" not in request.headers:
@@ -187,6 +197,8 @@ class Access(Api):
 
     def get_repository(self, request):
         reply = super().get_repository(request)
+        if self.at_fork(request):
+            reply.body |= {"full_name": self.fork, "fork": True, "parent": self.shapes.repository()}
         reply.body["permissions"]["push"] = (
             self.owner_pushes or self.permissions["contents"] == "write"
         )

@@ -190,6 +190,8 @@ class Pulls(Issues):
         return f"{pull.fork or self.shapes.owner}:{pull.head}"
 
     def get_pulls(self, request):
+        if self.at_fork(request):
+            return self.page(request, [])
         pulls = [issue for issue in self.listed(request) if isinstance(issue, Pull)]
         if ":" in (head := request.query.get("head", "")):  # Without an owner, it is ignored.
             pulls = [pull for pull in pulls if self.label_of(pull) == head]
@@ -198,15 +200,16 @@ class Pulls(Issues):
 
     def post_pull(self, request):
         sent = request.json()
-        head, base = sent.get("head", "").rpartition(":")[2], sent.get("base", "")
-        label = f"{self.shapes.owner}:{head}"
+        (owner, _, head), base = sent.get("head", "").rpartition(":"), sent.get("base", "")
+        fork = owner if owner not in ("", self.shapes.owner) else None
+        label = f"{fork or self.shapes.owner}:{head}"
         if not (sent.get("title") and self.tip(head) and self.tip(base)):
             raise invalid("PullRequest", "A title, a head and a base are needed.")
         if any((self.label_of(p), p.base, p.state) == (label, base, "open") for p in self.pulls):
             raise invalid("PullRequest", f"A pull request already exists for {label}.")
         if not self.actions.git.run("rev-list", f"{base}..{head}", "--").stdout:
             raise invalid("PullRequest", f"No commits between {base} and {head}")
-        more = {"by": self.caller(request), "draft": sent.get("draft", False)}
+        more = {"by": self.caller(request), "draft": sent.get("draft", False), "fork": fork}
         pull = self.open_pull(head, sent["title"], sent.get("body"), base, **more)
         return HttpReply(self.whole_pull_json(pull), 201)
 

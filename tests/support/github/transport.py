@@ -21,7 +21,8 @@ class Transport(Api):
         return f"{self.origin}/{self.name}.git"
 
     def answer(self, request):
-        before, found, path = request.path.partition(f"/{self.name}.git")
+        name = self.fork if self.at_fork(request) else self.name
+        before, found, path = request.path.partition(f"/{name}.git")
         if before or not found:
             return super().answer(request)
         password = base64.b64decode(request.token).decode().partition(":")[2]
@@ -33,7 +34,8 @@ class Transport(Api):
         if path.startswith("/info/lfs/"):
             return self.lfs(request, path.removeprefix("/info/lfs/"))
         service = request.query.get("service", path[1:])
-        if service == "git-receive-pack" and self.permissions["contents"] != "write":
+        writable = self.permissions["contents"] == "write" and name == (self.fork or self.name)
+        if service == "git-receive-pack" and not writable:
             return HttpReply(b"Write access to repository not granted.", 403)
         if path == "/git-receive-pack":
             self.pushers.append(login)

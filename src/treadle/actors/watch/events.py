@@ -50,6 +50,17 @@ class WatchTerms(Value, frozen=True, omit_defaults=False):
     daily_tracks: int = 20
     daily_tokens: int | None = None
     ignored_checks: tuple[str, ...] = ()
+    fork: str = ""
+    """OWNER/REPO, if the issues' branches are pushed to a fork."""
+    fork_remote: str = ""
+
+    @property
+    def push_github(self) -> str:
+        return self.fork or self.github
+
+    @property
+    def push_remote(self) -> str:
+        return self.fork_remote if self.fork else self.remote
 
     @property
     def name(self) -> str:

@@ -178,8 +178,8 @@ def commands(watch: Watch, phase: s.WithTrack) -> tuple[track.Command, ...]:
 def repair_policy(watch: Watch, phase: s.Repairing) -> RepairPolicy:
     terms = watch.terms
     return RepairPolicy(
-        terms.github,
-        terms.remote,
+        terms.push_github,
+        terms.push_remote,
         phase.work.branch,
         attempts=terms.repair_attempts - phase.pr.repair_attempts,
         until=phase.until,

@@ -84,11 +84,16 @@ class _Said(Struct):
         return f"{place}: {words}" if place and words else words
 
 
-async def status(repository: GitHubRepository, number: int, ignored: Sequence[str] = ()) -> Pull:
+async def status(
+    repository: GitHubRepository,
+    number: int,
+    ignored: Sequence[str] = (),
+    fork: GitHubRepository | None = None,
+) -> Pull:
     found = await repository.client.get(f"{repository.path}/pulls/{number}", _Pull)
     if found.state != "open":
         return found.plain()
-    ci_status = await read_ci(repository, found.head.ref, ignored=ignored)
+    ci_status = await read_ci(fork or repository, found.head.ref, ignored=ignored)
     # A pull request learns of a push a little after its branch does.
     head, mergeability = ci_status.tip or found.head.sha, ci_status.mergeability
     if mergeability == "clean":  # The list in which that looked for a pull request can lag.
@@ -96,9 +101,11 @@ async def status(repository: GitHubRepository, number: int, ignored: Sequence[st
     return replace(found.plain(), head=head, mergeability=mergeability, ci=ci_status.colour)
 
 
-async def find(repository: GitHubRepository, branch: str, commit: str) -> Pull | None:
+async def find(
+    repository: GitHubRepository, branch: str, commit: str, fork: str = ""
+) -> Pull | None:
     """One that was closed at another commit is of earlier work, on a branch of the same name."""
-    head = f"{repository.name.partition('/')[0]}:{branch}"
+    head = f"{(fork or repository.name).partition('/')[0]}:{branch}"
     every = await repository.client.every(f"{repository.path}/pulls", _Pull, head=head, state="all")
     ours = (one for one in every if one.head.ref == branch)
     return next(
@@ -106,9 +113,11 @@ async def find(repository: GitHubRepository, branch: str, commit: str) -> Pull |
     )
 
 
-async def propose(repository: GitHubRepository, proposal: Proposal) -> Pull:
+async def propose(repository: GitHubRepository, proposal: Proposal, fork: str = "") -> Pull:
     """`find` first, and again before any retry."""
     body = proposal._asdict() | {"title": proposal.title[:MAX_TITLE], "body": proposal.marked}
+    if fork:  # The owner alone is ambiguous where both repositories have the same one.
+        body |= {"head": f"{fork.partition('/')[0]}:{proposal.head}", "head_repo": fork}
     try:
         opened = await repository.client.write("POST", f"{repository.path}/pulls", _Pull, body)
     except RequestRefused as refusal:

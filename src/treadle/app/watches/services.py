@@ -46,21 +46,22 @@ class RealGitHub(Issues):
         labels = [terms.label, *(f"{terms.label}:{role.name}" for role in terms.roles)]
         super().__init__(github, labels, redact)
         self._github, self._ignored_checks = github, terms.ignored_checks
+        self._fork, self._pushed = terms.fork, github._replace(name=terms.push_github)
 
     async def tip(self, branch: str) -> str | None:
-        return await self._github.tip(branch)
+        return await self._pushed.tip(branch)
 
     async def status(self, number: int) -> Pull:
-        return await pulls.status(self._github, number, self._ignored_checks)
+        return await pulls.status(self._github, number, self._ignored_checks, self._pushed)
 
     async def remarks(self, number: int) -> list[Remark]:
         return await pulls.remarks(self._github, number, self.writers, self._redact)
 
     async def find(self, branch: str, commit: str) -> Pull | None:
-        return await pulls.find(self._github, branch, commit)
+        return await pulls.find(self._github, branch, commit, self._fork)
 
     async def propose(self, proposal: pulls.Proposal) -> Pull:
-        return await pulls.propose(self._github, proposal)
+        return await pulls.propose(self._github, proposal, self._fork)
 
     async def update(self, number: int, proposal: pulls.Proposal) -> None:
         await pulls.update(self._github, number, proposal)
@@ -91,6 +92,10 @@ class RealWatchServices:
         base = fetched_ref(launch.track)
         await self.transfer(role, lambda remote: remote.fetch(self.terms.base_branch, base))
         _, environment = await self._sign_in(role)
+        if self.terms.push:
+            await self.transfer(role, lambda remote: remote.require_push(base), pushed=True)
+        else:
+            await run_sync(Repository(Path(self.terms.repository), environment).require_signer)
         return partial(build_start, self.home, self.terms, launch, base, environment)
 
     async def renew_environment(self, assignment: Assignment, role: str | None) -> None:
@@ -107,13 +112,19 @@ class RealWatchServices:
         context = EffectContext(spool, self.launcher, self.environment, sandbox_paths)
         return await send(context, home, effect)
 
-    async def transfer(self, role: str | None, step: Callable[[Remote], object]) -> None:
-        """Run a blocking fetch or push with the role's credential."""
+    async def transfer(
+        self, role: str | None, step: Callable[[Remote], object], *, pushed: bool = False
+    ) -> None:
+        """Run a blocking fetch or push with the role's credential.
+
+        With `pushed`, the remote is the one that has the issues' branches, which may be a fork.
+        """
+        name = self.terms.push_remote if pushed else self.terms.remote
         github, environment = await self._sign_in(role)
         folder = Path(self.terms.repository)
         repository = Repository(folder, await for_transfer(github, environment))
         try:
-            await run_sync(step, Remote(repository, self.terms.remote))
+            await run_sync(step, Remote(repository, name))
         except GitError as error:
             raise transfer_error(error, repository.environment, self.environment) from None
 
@@ -121,7 +132,8 @@ class RealWatchServices:
         """GitHub as the role sees it, and the environment for its track's commits and repairs."""
         environment = for_role(self.terms, role, self.environment)
         github = await connect(environment, self.terms.github)
-        return github, environment | await authorship(github)
+        signed = await run_sync(Repository(Path(self.terms.repository), environment).signs)
+        return github, environment | await authorship(github, signed=signed)
 
     def _clean_up(self, name: str, pull: Pull | None) -> str:
         if kept := remove_if_saved(self.home, name, self.environment):
@@ -159,7 +171,9 @@ class RealIssueBranch:
         return bool(await run_sync(self._git.differing, self._base, await self.tip()))
 
     async def take_in(self) -> None:
-        await self._transfer(lambda remote: self._tree.take_in(remote, self._track, self._base))
+        await self._transfer(
+            lambda remote: self._tree.take_in(remote, self._track, self._base), pushed=True
+        )
 
     async def fetch_base(self) -> str:
         ref = private_ref(self._track.name, "incoming")
@@ -167,7 +181,7 @@ class RealIssueBranch:
         return (await run_sync(self._git.words, "rev-parse", ref))[0]
 
     async def push(self, *, exists: bool) -> None:
-        await self._transfer(partial(self._push, exists=exists))
+        await self._transfer(partial(self._push, exists=exists), pushed=True)
 
     async def mark_published(self, commit: str) -> None:
         await run_sync(lambda: PublishedBranch(self._git, self._track).publish(commit))
@@ -192,8 +206,9 @@ class RealIssueBranch:
 
 
 def can_run_anywhere(terms: WatchTerms, settings: Settings) -> bool:
-    """Files to copy, a webhook's address and a role's App are on the watch's machine alone."""
-    return not (settings.copy or settings.notify_webhook or any(role.app for role in terms.roles))
+    """Files to copy, a webhook's address, a role's App and a second remote are only here."""
+    apps = any(role.app for role in terms.roles)
+    return not (settings.copy or settings.notify_webhook or apps or terms.fork)
 
 
 def build_start(

@@ -22,7 +22,8 @@ from treadle.adapters.checks.declarations import combine
 from treadle.adapters.git.git import locate
 from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.github.addresses import repository_of, valid_name
+from treadle.adapters.github.addresses import name_in, repository_of, server_of, valid_name
+from treadle.adapters.github.pushing import access_problem, fork_at, merge_problem, rule_problem
 from treadle.adapters.github.repositories import connect
 from treadle.adapters.home import Home
 from treadle.adapters.notify import webhooks
@@ -39,6 +40,7 @@ from treadle.engine.presence import locked
 from treadle.errors import TreadleError
 from treadle.interop import squad
 
+TYPICAL_BRANCH = "treadle/issue-1"  # A rule for the issues' branches would match this one.
 TOKEN_COUNTS = Ability.TOKENS, "--daily-tokens", "Use --daily-tracks"
 
 
@@ -114,7 +116,9 @@ def build_terms(home: Home, request: WatchRequest) -> tuple[WatchTerms, tuple[st
             roles.append(Role(name, settings_for(role), **traits))
     if settings.setup:
         preflight.vet_command("the set-up command", settings.setup, root, environment)
-    remote = Remote.of(Repository(root, environment), location.branch or "HEAD")
+    repository = Repository(root, environment)
+    repository.require_signer()
+    remote = Remote.of(repository, location.branch or "HEAD")
     github = valid_name(asked.get("github") or repository_of(remote.url(), environment), "--github")
     terms = WatchTerms(
         github,
@@ -132,7 +136,8 @@ def build_terms(home: Home, request: WatchRequest) -> tuple[WatchTerms, tuple[st
     warnings += dict.fromkeys(warning for some in billed for warning in some)
     if location.subfolder:
         warnings.append(f"a watch's agents and checks run at the top of the repository, {root}.")
-    return trio.run(confirm_with_github, terms, environment), tuple(warnings)
+    terms, cautions = trio.run(confirm_with_github, terms, environment)
+    return terms, (*warnings, *cautions)
 
 
 def refuse_conflicts(request: WatchRequest) -> None:
@@ -157,30 +162,53 @@ def can_sandbox(
     return True
 
 
-async def confirm_with_github(terms: WatchTerms, environment: Mapping[str, str]) -> WatchTerms:
+async def confirm_with_github(
+    terms: WatchTerms, environment: Mapping[str, str]
+) -> tuple[WatchTerms, tuple[str, ...]]:
     """With the base branch settled, if GitHub allows each identity what the terms ask of it."""
-
-    async def default_branch(app: str | None) -> str:
-        github = await connect(acting_as(app, environment), terms.github)
-        facts = await github.facts()
-        if terms.push and not facts.push:
-            raise TreadleError(
-                f"the credential from {github.client.credential.source} may not push to "
-                f"{terms.github}. Give it write access, or leave out --push."
-            )
-        return facts.default_branch
-
-    default = await default_branch(None)
+    git = Repository(Path(terms.repository), environment)
+    github = await connect(environment, terms.github)
+    default = (await github.facts()).default_branch
+    terms = await with_fork(terms, git)
+    terms = replace(
+        terms, base_branch=terms.base_branch.removeprefix(f"{terms.remote}/") or default
+    )
+    if await github.tip(terms.base_branch) is None:
+        raise TreadleError(
+            f'{terms.github} has no branch "{terms.base_branch}". '
+            "Push it, or correct --base or treadle.toml."
+        )
+    warnings = [await vet_push(terms, git), await merge_problem(github, git, terms.base_branch)]
     for role in terms.roles:
         if role.app:
             with naming_role(role.name):
-                await default_branch(role.app)
-    base = terms.base_branch or default
-    if await (await connect(environment, terms.github)).tip(base) is None:
-        raise TreadleError(
-            f'{terms.github} has no branch "{base}". Push it, or correct --base or treadle.toml.'
-        )
-    return replace(terms, base_branch=base)
+                as_role = Repository(git.folder, acting_as(role.app, environment))
+                warnings.append(await vet_push(terms, as_role))
+    return terms, tuple(dict.fromkeys(filter(None, warnings)))
+
+
+async def with_fork(terms: WatchTerms, git: Repository) -> WatchTerms:
+    """If the remote that git pushes to is a fork, the base branch comes from another."""
+    if not (fork := await fork_at(Remote(git, terms.remote), terms.github, git.environment)):
+        return terms
+    server = server_of(git.environment)
+    for remote in Remote.every(git):
+        if (name_in(remote.url(), server) or "").lower() == terms.name:
+            return replace(terms, remote=remote.name, fork=fork, fork_remote=terms.remote)
+    raise TreadleError(
+        f"{terms.remote} is a fork of {terms.github}, for which there is no remote. "
+        f"Add one: git remote add upstream {server.web}/{terms.github}.git"
+    )
+
+
+async def vet_push(terms: WatchTerms, git: Repository) -> str:
+    """A push that could not work is an error with `--push`. Otherwise this gives a warning."""
+    github = await connect(git.environment, terms.push_github)
+    problem = await access_problem(github, git, terms.push_remote, terms.base_branch)
+    problem = problem or await rule_problem(github, git, TYPICAL_BRANCH, new=True)
+    if problem and terms.push:
+        raise TreadleError(f"{problem}\nOr leave out --push, and push each branch yourself.")
+    return problem and f"approving a branch will not push it: {problem}"
 
 
 @contextmanager
