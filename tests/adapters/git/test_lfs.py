@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.pushing import freshly_cloned, use_lfs
+from treadle.adapters.git import lfs
 from treadle.adapters.git.checkpoints import open_clone
 from treadle.adapters.git.git import GitError
 from treadle.adapters.git.remotes import Remote
@@ -31,6 +32,17 @@ async def test_a_bare_clone_moves_large_files_both_ways_with_a_token(project, gi
     remote.push(tree.require_tip(), "work")
     project.environment |= signed_in
     assert freshly_cloned(project, github.git_url, "work", "new.bin") == "new\n"
+
+
+def test_only_plain_files_of_the_store_are_uploaded(project):
+    kept, linked, absent = names = [letter * 64 for letter in "abc"]
+    project.commit({name[0]: f"version v1\noid sha256:{name}\nsize 1\n" for name in names})
+    project.write({f".git/lfs/objects/{n[:2]}/{n[:2]}/{n}": "x" for n in (kept, linked)})
+    link = project.root / ".git/lfs/objects/bb/bb" / linked
+    link.unlink()
+    link.symlink_to(project.root / "README")
+    [command] = lfs.uploads(Repository(project.root, project.environment), "origin", ["HEAD"])
+    assert {kept, linked, absent} & set(command) == {kept}
 
 
 def test_a_repository_that_needs_lfs_is_not_pushed_to_without_it(project, github):

@@ -44,7 +44,8 @@ def download(git: Repository, remote: str, commit: str) -> None:
 def uploads(git: Repository, remote: str, revisions: Sequence[str]) -> list[tuple[str, ...]]:
     """The git commands that send the files which these revisions point to.
 
-    A file that is not here has come from a server, and is left out.
+    A file that is not here has come from a server, and is left out. So is a link: a sandboxed
+    agent can write to the store, and could point one at a file that it may not read.
     """
     store = git.common_folder / (git.setting("lfs.storage") or "lfs") / "objects"
     if not store.is_dir():
@@ -52,7 +53,8 @@ def uploads(git: Repository, remote: str, revisions: Sequence[str]) -> list[tupl
     small = "--objects", "--no-object-names", f"--filter=blob:limit={MAX_POINTER}"
     blobs = read_blobs(git, set(git.words("rev-list", *small, *revisions, "--")), MAX_POINTER)
     named = {text(found[1]) for blob in blobs.values() if (found := _POINTER.match(blob))}
-    here = sorted(name for name in named if (store / name[:2] / name[2:4] / name).is_file())
+    files = (store / name[:2] / name[2:4] / name for name in named)
+    here = sorted(file.name for file in files if file.is_file() and not file.is_symlink())
     return [
         ("lfs", "push", "--object-id", "--", remote, *here[start : start + MAX_ARGUMENTS])
         for start in range(0, len(here), MAX_ARGUMENTS)
