@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.app.watches.test_conflicts import AGENT, conflict_is_resolved
 from tests.app.watches.watching import BRANCH, Watching
 from tests.support.pushing import freshly_cloned, sign_commits, signatures, use_lfs
 
@@ -63,3 +64,12 @@ def test_a_pull_request_has_signed_commits_and_its_large_files(project, github, 
     watch.pull()
     assert signatures(project, f"main..{github.tip(BRANCH)}") == "G"
     assert freshly_cloned(project, github.remote, BRANCH, "new.bin") == "old\nold\n"
+
+
+@pytest.mark.heavy
+def test_the_merge_that_resolves_a_conflict_is_signed(project, github, watch):
+    sign_commits(project)
+    project.agent(AGENT)
+    conflict_is_resolved(project, github, watch)
+    merge = project.git("rev-list", "--merges", github.tip(BRANCH))
+    assert signatures(project, f"{merge}^!") == "G"
