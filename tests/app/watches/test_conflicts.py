@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.app.watches.test_watching import CI
 from tests.app.watches.watching import BRANCH, Watching
 
 AGENT = """
@@ -28,7 +29,7 @@ def ready(watch, github, *flags):
 
 def move_base(project, github, files):
     """As on GitHub itself, so that no branch in the watch's clone has the commit."""
-    project.git("switch", "--quiet", "--detach", "main")
+    project.git("switch", "--quiet", "--detach", github.tip("main"))
     project.commit(files)
     project.git("push", "--quiet", github.remote, "HEAD:main")
     project.git("switch", "--quiet", "main")
@@ -97,3 +98,19 @@ claim COMPLETE""")
     watch.pull(2)
     assert len(project.events("ClaimRejected")) == 3
     assert project.git("log", "-1", "--format=%P", github.tip(BRANCH)).split() == [ours, base]
+
+
+@pytest.mark.heavy
+def test_a_merge_that_turns_red_is_repaired_and_may_conflict_again(project, github, watch):
+    ready(watch, github, "--check", "test -s shared", "--protect", "ci.sh")
+    project.agent(
+        f'grep -q "fixed is missing" "$PROMPT" && touch fixed && claim COMPLETE ||\n{{ {AGENT}; }}'
+    )
+    move_base(project, github, {"shared": "theirs\n", "ci.sh": CI})
+    assert "is green" in watch.item("pull_request", 2)["summary"]
+    base = move_base(project, github, {"shared": "again\n"})
+    assert "is green" in watch.item("pull_request", 3)["summary"]
+    changed = github.actions.git.run("diff", "--name-only", base, github.tip(BRANCH)).stdout
+    assert changed.split() == [b"fixed", b"shared"]
+    assert not project.events("ClaimRejected")
+    assert not watch.pull(3).draft

@@ -54,7 +54,9 @@ The board. Each of these takes `by=LOGIN`. The default is `github.login`, whose 
     pull = github.open_pull("branch")                               all are in `github.pulls`
     github.review(pull, "CHANGES_REQUESTED", "Text", inline=[("shop.py", 3, "Why?")])
 
-There are also `github.edit(issue, body="New")` and `github.merge(pull)`.
+There are also `github.edit(issue, body="New")` and `github.merge(pull)`. A pull request's
+`mergeable` is null when first asked for after either side has moved. With
+`github.actions.event = "pull_request"`, CI starts only once it is true.
 
 The record. `github.requests` and `github.downloads` (at the log store's origin) hold an `Exchange`
 for each request, and `github.asked(on)` filters the former. `github.actions.pushes` and
