@@ -216,6 +216,29 @@ async def test_a_cancelled_run_is_dropped_for_its_twin(commit):
     assert await commit.colour() == "green"
 
 
+@pytest.mark.parametrize("skipped", [[job("types", "skipped")], []])
+async def test_a_twin_does_not_excuse_a_required_job_that_it_never_ran(
+    github, commit, pull, skipped
+):
+    commit.run(job("test", "cancelled"), job("types", "cancelled"), conclusion="cancelled", **PULL)
+    commit.run(job("test", "success"), *skipped)
+    github.protect("main", "test")
+    assert await commit.colour() == "green"
+    github.protect("main", "test", "types")
+    assert "ci.yml (pull_request) / types" in await commit.failing()
+    commit.run(job("test", "success"), job("types", "success"), **PULL)
+    assert await commit.colour() == "green"
+
+
+async def test_a_status_alone_does_not_make_a_conflicted_pull_request_green(github, commit, pull):
+    commit.status("cla", "success")
+    assert await commit.colour() == "green"
+    github.project.git("switch", "--quiet", "main")
+    github.push({"file": "theirs"})
+    ci_status = await commit.read()
+    assert ci_status.conflicted and ci_status.colour == "pending" and not ci_status.clears(())
+
+
 async def test_a_twin_does_not_excuse_a_timeout_nor_a_skipped_run_a_failure(commit):
     commit.run(job("test", "success"))
     commit.run(

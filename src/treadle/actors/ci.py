@@ -200,7 +200,7 @@ class CiReport(Value, frozen=True):
 
 def assess(report: CiReport, ignored: Sequence[str] = ()) -> CiStatus:
     """Required checks decide where there are any, and otherwise all do, but for `ignored` globs."""
-    runs, inherited = without_twins(report.runs)
+    runs, inherited = without_twins(report.runs, report.requirements)
     reported = [*(one for run in runs for one in run.checks), *report.others]
     runs = [run for run in runs if not is_ignored(run.itself, ignored)]
     rules = [
@@ -235,7 +235,9 @@ def assess(report: CiReport, ignored: Sequence[str] = ()) -> CiStatus:
     )
 
 
-def without_twins(every: Sequence[ReportedRun]) -> tuple[list[ReportedRun], list[str]]:
+def without_twins(
+    every: Sequence[ReportedRun], rules: Sequence[Requirement]
+) -> tuple[list[ReportedRun], list[str]]:
     """The newest run of each workflow and event, less any that was cancelled for a twin.
 
     With them come the names of a dropped run's checks that have passed in its twin.
@@ -251,13 +253,24 @@ def without_twins(every: Sequence[ReportedRun]) -> tuple[list[ReportedRun], list
             and not twin.cancelled
             and twin.state != "skipped"
         ]
-        if run.cancelled and twins:
+        if run.cancelled and twins and makes_up_for(twins, run, rules):
             passed = [job for job in twins[-1].jobs if job.check.state == "passed"]
             inherited += [name, *(f"{name} / {job.context}" for job in passed)]
         elif run.state != "skipped" or name not in kept:  # As when a label starts it again.
             kept[name] = run
     standing = {one.check.name for run in kept.values() for one in (run.itself, *run.jobs)}
     return list(kept.values()), [name for name in inherited if name not in standing]
+
+
+def makes_up_for(
+    twins: Sequence[ReportedRun], run: ReportedRun, rules: Sequence[Requirement]
+) -> bool:
+    """A required job may run only for a pull request, and then a push's run does not test it."""
+    if any(twin.state != "passed" for twin in twins):  # They decide for now.
+        return True
+    ran = {job.context for twin in twins for job in twin.jobs if job.check.state != "skipped"}
+    cut = (job for job in run.jobs if job.check.detail == CANCELLED and job.context not in ran)
+    return not any(is_required(job, rules) for job in cut)
 
 
 def is_required(one: ReportedCheck, rules: Sequence[Requirement]) -> bool:
