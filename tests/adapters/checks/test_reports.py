@@ -5,6 +5,7 @@ import pytest
 from treadle.actors.track import prompts
 from treadle.adapters.checks import reports
 from treadle.adapters.checks.reports import judge_reports, matching, read_verdict
+from treadle.adapters.runners.interface import junit_tests
 
 PASSING = '<testsuite><testcase name="adds"/></testsuite>'
 FAILING = """<testsuites><testsuite>
@@ -194,6 +195,16 @@ def test_only_in_go_are_cases_of_one_name_attempts_at_one_test(judge):
 
     assert judged(go + failed + passed) == (True, "1 test passed", ("FLAKY adds",))
     assert judged(go + failed + failed).summary == judged(failed + passed).summary == "1 failure"
+
+
+def test_tests_are_counted_as_their_report_is_judged(judge, tmp_path):
+    report = """<testsuites><testsuite>
+    <properties><property name="go.version" value="go1"/></properties>
+    <testcase name="flaky"><failure/></testcase><testcase name="flaky"/>
+    <testcase name="later"><skipped type="todo"/><failure/></testcase>
+    </testsuite></testsuites>"""
+    assert judge({"a.xml": report}).summary == "1 test passed"
+    assert junit_tests(tmp_path / "a.xml") == [("flaky", "passed"), ("later", "skipped")]
 
 
 def test_a_failure_that_node_expects_fails_nothing(judge):

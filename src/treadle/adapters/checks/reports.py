@@ -16,6 +16,7 @@ from xml.parsers import expat
 import msgspec
 
 from treadle.actors.checks import Format
+from treadle.actors.counting import OutcomeOfTest
 from treadle.text.excerpts import counted, headline
 from treadle.text.failures import has_frames, without_library_frames
 
@@ -116,19 +117,32 @@ def _format_by_content(name: str, head: bytes) -> Format | None:
 
 
 def read_junit(data: bytes, *, expected: bool) -> ReportContent:
-    root = parse_xml(data)
-    for suite in root.findall("testsuite"):
-        if suite.find("properties/property[@name='go.version']") is not None:
-            _merge_attempts(suite)
+    root = parse_junit(data)
     cases = list(root.iter("testcase"))
     if root.tag not in SUITES and not cases:
         if expected:
             raise ValueError(f"it is not JUnit XML: its root is <{root.tag}>")
         return ReportContent()
-    ran = sum(case.find("skipped") is None and case.get("status") != "notrun" for case in cases)
+    ran = sum(outcome_of(case) != "skipped" for case in cases)
     failures = tuple(_junit_failures(root)) or tuple(_unnamed_failures(root))
     flaky = (case for case in cases if any(child.tag in FLAKES for child in case))
     return ReportContent(failures, tuple(f"FLAKY {_name(case)}" for case in flaky), ran)
+
+
+def parse_junit(data: bytes) -> Element:
+    """Its root, with one case for each test."""
+    root = parse_xml(data)
+    for suite in root.findall("testsuite"):
+        if suite.find("properties/property[@name='go.version']") is not None:
+            _merge_attempts(suite)
+    return root
+
+
+def outcome_of(case: Element) -> OutcomeOfTest:
+    if _faults(case):
+        return "failed"
+    skipped = case.find("skipped") is not None or case.get("status") == "notrun"
+    return "skipped" if skipped else "passed"
 
 
 def parse_xml(data: bytes) -> Element:
@@ -162,8 +176,8 @@ def _merge_attempts(suite: Element) -> None:
         attempts.setdefault(_name(case), []).append(case)
     suite[:] = [child for child in suite if child.tag != "testcase"]
     for cases in attempts.values():
-        failed = [case for case in cases if _faults(case)]
-        passed = [case for case in cases if not _faults(case) and case.find("skipped") is None]
+        failed = [case for case in cases if outcome_of(case) == "failed"]
+        passed = [case for case in cases if outcome_of(case) == "passed"]
         kept = (passed or failed or cases)[0]
         if passed:
             kept.extend([Element(FLAKES[0]) for _ in failed])

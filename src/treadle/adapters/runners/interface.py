@@ -13,10 +13,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree.ElementTree import Element
 
 from treadle.actors.counting import OutcomeOfTest, Outcomes
-from treadle.adapters.checks.reports import FAULTS, MAX_MEGABYTES, parse_xml
+from treadle.adapters.checks.reports import MAX_MEGABYTES, outcome_of, parse_junit
 from treadle.adapters.git.ledger import UNREAD
 
 SCRIPTS = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "package.json")
@@ -122,17 +121,10 @@ def read_report(path: Path) -> bytes:
 def junit_tests(path: Path) -> list[tuple[str, OutcomeOfTest]]:
     """Each is named by its file, if the report gives that, its class and its own name."""
     try:
-        root = parse_xml(read_report(path))
+        root = parse_junit(read_report(path))
     except ValueError as error:
         raise UnreadableReport(f"cannot read the test report {path.name}: {error}") from error
     return [
-        ("::".join(filter(None, map(case.get, ("file", "classname", "name")))), _outcome(case))
+        ("::".join(filter(None, map(case.get, ("file", "classname", "name")))), outcome_of(case))
         for case in root.iter("testcase")
     ]
-
-
-def _outcome(case: Element) -> OutcomeOfTest:
-    tags = {child.tag for child in case}
-    if not tags.isdisjoint(FAULTS):
-        return "failed"
-    return "skipped" if "skipped" in tags or case.get("status") == "notrun" else "passed"
