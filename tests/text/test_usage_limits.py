@@ -193,3 +193,24 @@ MESSAGES = {
 def test_each_agents_message_is_a_wait_or_a_question(agent, text):
     stated = reset(text)
     assert (stated and stated - at(NOON)) == MESSAGES[agent][text]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "E   ValueError: Insufficient balance",
+        "FAILED tests/test_plans.py::test_usage_limit_exceeded",
+        "I added a check for insufficient credits.",
+        '+    return "This campaign is out of budget"',
+        "  ✕ warns when the card has reached its spending limit (4 ms)",
+        'bank.py:402: raise Declined("insufficient_balance")',
+    ],
+)
+def test_a_projects_own_words_about_money_are_no_limit(text):
+    assert read_limit(f"{text}\nError: connection reset", at(NOON), printed=True) is None
+
+
+@pytest.mark.parametrize("text", [text for said in MESSAGES.values() for text in said])
+def test_each_agents_message_is_known_among_a_commands_output(text):
+    assert read_limit(f"Working\n{text}", at(NOON), printed=True)
+    assert read_limit("Working\nError: Insufficient Balance", at(NOON), printed=True)

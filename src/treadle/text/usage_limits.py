@@ -15,15 +15,24 @@ WORDINGS = (
     r"\b(?:usage|hour|session|daily|weekly|monthly) limit reached\b",
     r"\bexhausted your daily quota\b|\bfree usage exceeded\b|\bultra allowance reached\b",
     r"\breached (?:your monthly|today['\u2019]s) (?:\S+ ){0,4}(?:allowance|limit)\b",
-    r"\b(?:Go|Free)UsageLimitError\b|usage_limit_(?:reached|exceeded)\b",
+    r"\b(?:Go|Free)UsageLimitError\b",
     # Those that follow are about money, so they seldom have a reset.
     r"\bout of (?:your )?(?:included )?(?:extra usage|(?:usage |AI )?credits)\b",
-    r"\bcredit balance is too low\b|\bno credits remaining\b|\bout of budget\b",
-    r"\binsufficient[ _](?:quota|balance|credits)\b|\bcheck your plan and billing details\b",
-    r"\b(?:hit|reached|exceeded) (?:your|its|the) (?:\S+ ){0,2}spend(?:ing)? (?:cap|limit)\b",
+    r"\bcredit balance is too low\b|\byou have no credits remaining\b",
+    r"\binsufficient_quota\b|\bcheck your plan and billing details\b",
+    r"\b(?:you hit your|project has exceeded its monthly) spend(?:ing)? cap\b",
+    r"\breached the spending limit for this session\b",
     r"\busage allocation has been disabled\b|\bseat type doesn['\u2019]t include\b",
     r"\bwith your ChatGPT plan, upgrade\b|\bconfigure which license to use\b",
 )
+# A shop's or a bank's own code and tests say these too.
+COMMON_WORDINGS = (
+    r"usage_limit_(?:reached|exceeded)\b|\bno credits remaining\b|\bout of budget\b",
+    r"\binsufficient[ _](?:quota|balance|credits)\b",
+    r"\b(?:hit|reached|exceeded) (?:your|its|the) (?:\S+ ){0,2}spend(?:ing)? (?:cap|limit)\b",
+)
+# So among all that a command printed, they count only soon after the start of an error's line.
+ERROR_LINE = r"^(?:\W{0,8}(?:api ?)?error\b|(?:http |status )?(?:402|429) ).{0,200}?"
 # With a reset this is worth a wait, and without one it is not worth a question.
 WAIT_FOR_RESET = r"\bwait for your limit to reset\b"
 
@@ -77,15 +86,24 @@ class UsageLimit(NamedTuple):
 
 
 def read_limit(
-    text: str, said: float, patterns: Iterable[str] = (), local: tzinfo | None = None
+    text: str,
+    said: float,
+    patterns: Iterable[str] = (),
+    local: tzinfo | None = None,
+    *,
+    printed: bool = False,
 ) -> UsageLimit | None:
-    """The last mention of a limit in words said at that time. The user's patterns come first."""
+    """The last mention of a limit in words said at that time. The user's patterns come first.
+
+    With `printed`, the text is a command's output, which may show its work as well as its error.
+    """
     for pattern in patterns:
         if found := last_match(pattern, text):
             stated = found.groupdict().get("reset") or text
             reset = read_reset(stated, said, local) or first_moment(MOMENT, stated, said, local)
             return UsageLimit(line_of(found), reset)
-    if found := last_match("|".join(WORDINGS), text):
+    common = f"{ERROR_LINE * printed}(?:{'|'.join(COMMON_WORDINGS)})"
+    if found := last_match("|".join((*WORDINGS, common)), text):
         line = line_of(found)
         return UsageLimit(line, read_reset(text[text.rindex(line) :], said, local))
     found = last_match(WAIT_FOR_RESET, text)

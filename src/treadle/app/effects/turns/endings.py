@@ -97,7 +97,7 @@ def usage_limit(output: TurnOutput, failed: Failed) -> TurnEnd | None:
     words = error[-TAIL_BYTES:]
     if output.one_shot:
         words = f"{tail_of(job.stdout)}\n{tail_of(job.stderr)}"
-    limit = read_limit(words, ended, output.request.limit_patterns)
+    limit = read_limit(words, ended, output.request.limit_patterns, printed=output.one_shot)
     if not limit and not failed.limited:
         return None
     reset = failed.reset or (limit.reset if limit else read_reset(words, ended))
