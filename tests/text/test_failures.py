@@ -4,6 +4,7 @@ import pytest
 
 from tests.text.test_excerpts import chatter
 from treadle.text.excerpts import excerpt, failure_list
+from treadle.text.failures import failures_in
 
 STACK = "\n     at Shop.Cart.Total() in /app/Cart.cs:line 9" * 12
 FRAMES = '\n  File "/app/cart.py", line 9, in total\n    return add(items)' * 20
@@ -69,3 +70,9 @@ def test_a_long_line_takes_linear_time(piece):
     began = time.process_time()
     failure_list([piece * 30_000 + " error"], 500)
     assert time.process_time() - began < 2
+
+
+def test_a_deeply_indented_message_takes_linear_time():
+    began = time.process_time()
+    assert failures_in({0: "  ● adds", 1: " " * 60_000 + "differs"}) == [[0, 1]]
+    assert time.process_time() - began < 1

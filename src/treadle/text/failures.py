@@ -31,7 +31,9 @@ _LIBRARY = re.compile(
           | .* (?: node_modules | node:[a-z] | <anonymous>\)$ | /rustc/ ) )""",
     re.VERBOSE,
 )
-_DETAILS = re.compile(r"\s*(?:Stack Trace:|stack(?: backtrace)?:|note: run with|>? *[0-9]+ ?\||⎯)")
+_DETAILS = re.compile(
+    r"\s*(?:Stack Trace:|stack(?: backtrace)?:|note: run with|(?:> *)?[0-9]+ ?\||⎯)"
+)
 _LABEL = re.compile(  # Says nothing of this failure.
     r"Error Message:|[-+] (?:Expected|Received|expected|actual)\b.*|(?:Object|Array) [{\[]|"
 )
