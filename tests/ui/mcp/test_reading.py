@@ -10,6 +10,7 @@ from mcp import Client, MCPError
 from tests.support.commands import TREADLE
 from tests.support.project import NAME
 from tests.ui.mcp.caller import calling
+from treadle.errors import TreadleError
 from treadle.ui.mcp.server import server_for
 from treadle.ui.mcp.tools import TOOLS, Tool
 
@@ -98,3 +99,23 @@ async def test_a_cancelled_read_holds_nothing_up():
             nursery.cancel_scope.cancel()
     assert not ended.is_set()
     release.set()
+
+
+async def test_too_many_commands_are_refused_while_reads_go_on(monkeypatch):
+    called = []
+
+    class Noted(Tool):
+        def call(self, home, arguments):
+            called.append(self.name)
+            raise TreadleError("noted")
+
+    read = Noted(**vars(TOOLS[0]))
+    command = Noted(**vars(next(tool for tool in TOOLS if tool.writes)))
+    monkeypatch.setattr("treadle.ui.mcp.server.TOOLS", [read, command])
+    monkeypatch.setattr("treadle.ui.mcp.server.READS_PER_MINUTE", 1)
+    monkeypatch.setattr("treadle.ui.mcp.server.COMMANDS_PER_MINUTE", 2)
+    async with Client(server_for(None, [read, command])) as client:
+        results = [await client.call_tool(tool.name, {}) for tool in [command] * 3 + [read] * 2]
+    refused = ["too many calls" in result.content[0].text for result in results]
+    assert refused == [False, False, True, False, True]
+    assert called == [command.name, command.name, read.name]

@@ -15,6 +15,9 @@ from treadle.text.excerpts import clip
 from treadle.text.redaction import strip_controls
 from treadle.ui.mcp.result_size import MAX_TEXT
 from treadle.ui.mcp.tools import TOOLS, Tool, schema_of
+from treadle.ui.rate import Rate
+
+READS_PER_MINUTE, COMMANDS_PER_MINUTE = 600, 60  # Only a caller that is in a loop makes more.
 
 INSTRUCTIONS = (
     "Treadle supervises coding agents that work unattended. A track is one line of work. "
@@ -33,6 +36,8 @@ async def serve(home: Home, *, allow_write: bool) -> None:
 
 
 def server_for(home: Home, offered: Sequence[Tool]) -> Server[Any]:
+    reads, commands = Rate(READS_PER_MINUTE), Rate(COMMANDS_PER_MINUTE)
+
     async def list_tools(
         _: ServerRequestContext[Any], page: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
@@ -45,6 +50,8 @@ def server_for(home: Home, offered: Sequence[Tool]) -> Server[Any]:
     ) -> types.CallToolResult:
         try:
             tool = chosen(call.name, offered)
+            if not (commands if tool.writes else reads).allows():
+                raise TreadleError("there have been too many calls. Wait a minute, and try again.")
             # A command that has begun is finished, even if it is cancelled or the client leaves.
             result = await trio.to_thread.run_sync(
                 tool.call, home, call.arguments or {}, abandon_on_cancel=not tool.writes

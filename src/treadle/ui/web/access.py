@@ -5,13 +5,13 @@ Sign-ins are all in memory, so ending the server signs everybody out.
 
 import secrets
 import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from treadle.ui.rate import Rate
 from treadle.ui.web import limits
 
 Clock = Callable[[], float]
@@ -24,18 +24,6 @@ LOOPBACK = "127.0.0.1"
 def digest(secret: str) -> bytes:
     """Secrets are compared by digest, so the time that takes tells nothing of them."""
     return sha256(secret.encode(errors="replace")).digest()
-
-
-class Rate:
-    def __init__(self, per_minute: int) -> None:
-        self._times: deque[float] = deque(maxlen=per_minute)
-
-    def allows(self) -> bool:
-        now = time.monotonic()
-        if len(self._times) == self._times.maxlen and now - self._times[0] < 60:
-            return False
-        self._times.append(now)
-        return True
 
 
 @dataclass

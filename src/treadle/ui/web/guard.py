@@ -18,8 +18,9 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from treadle.adapters.pages.renderer import asset, stylesheet
+from treadle.ui.rate import Rate
 from treadle.ui.web import limits
-from treadle.ui.web.access import Origin, Origins, Rate, SignIns, Visit, digest
+from treadle.ui.web.access import Origin, Origins, SignIns, Visit, digest
 from treadle.ui.web.context import notice, root, route_path
 
 SIGN_IN, SIGN_OUT, UPLOAD = "/sign-in", "/sign-out", "/open"
