@@ -26,6 +26,7 @@ def project(tmp_path, programs):
 
 
 os.environ.pop("TREADLE_LOG", None)  # No test may reach a developer's own database.
+os.environ["GIT_CONFIG_NOSYSTEM"] = "1"  # Nor depend on the machine's settings, such as for LFS.
 
 # A shell's background job ignores SIGINT, and so would every command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)

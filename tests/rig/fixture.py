@@ -46,6 +46,7 @@ class Rig:
         self.env = {
             "PATH": f"{AGENTS}:{folder / 'bin'}:/usr/bin:/bin",
             "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
             "TMPDIR": str(folder / "tmp"),
             **furnish(self.home, url),
         }
