@@ -172,7 +172,7 @@ async def test_rules_that_cannot_be_read_leave_every_check_counting(
     github.requests.clear()
     await commit.read()
     assert {exchange.status for exchange in github.requests} == {304}  # So it uses no quota.
-    assert len(github.requests) == 8  # Seven with the rules left out, and one for the run.
+    assert len(github.requests) == 9  # Eight with the rules left out, and one for the run.
 
     github.free_plan = False
     monkeypatch.setattr(requirements, "REFUSED_SECONDS", 0)
