@@ -60,6 +60,7 @@ def test_a_watch_waits_for_required_checks_and_not_for_ignored_ones(project, git
     watch.pull()
     github.set_status(github.tip(BRANCH), "cla", "success")
     github.set_status(github.tip(BRANCH), "preview", "failure")
+    github.set_status(github.tip(BRANCH), "links", "failure")  # No rule requires it.
     watch.scanned()
     assert not watch.items("pull_request")
 
