@@ -4,6 +4,7 @@ import pytest
 
 from tests.app.watches.test_watching import CI
 from tests.app.watches.watching import BRANCH, Watching
+from tests.support.pushing import freshly_cloned, use_lfs
 
 AGENT = """
 [ "$TREADLE_TRACK" != busy ] || gate busy
@@ -114,3 +115,21 @@ def test_a_merge_that_turns_red_is_repaired_and_may_conflict_again(project, gith
     assert changed.split() == [b"fixed", b"shared"]
     assert not project.events("ClaimRejected")
     assert not watch.pull(3).draft
+
+
+@pytest.mark.heavy
+def test_markers_in_a_large_files_pointer_are_not_pushed_as_the_file(project, github, watch):
+    github.script("success", "success", "success", "success")  # It could not get large files.
+    use_lfs(project)
+    project.agent("echo ours >old.bin; claim COMPLETE")
+    ready(watch, github)
+    project.agent("""
+if grep -q "correction 3" "$PROMPT"; then echo both >old.bin
+elif grep -q "correction 2" "$PROMPT"; then git commit -m Merge
+elif grep -q "correction 1" "$PROMPT"; then git add old.bin
+fi
+claim COMPLETE""")
+    move_base(project, github, {"old.bin": "theirs\n"})
+    watch.pull(2)
+    assert freshly_cloned(project, github.remote, BRANCH, "old.bin") == "both\n"
+    assert len(project.events("ClaimRejected")) == 3

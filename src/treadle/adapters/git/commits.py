@@ -15,9 +15,10 @@ from treadle.actors.track.values import Withheld
 from treadle.adapters.git.branch import TrackBranch
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.ledger import Ledger
+from treadle.adapters.git.lfs import read_contents
 from treadle.adapters.git.privacy import Privacy
 from treadle.adapters.git.repository import BRANCHES, Repository
-from treadle.adapters.git.trees import Tree, TreeEntry, read_blobs
+from treadle.adapters.git.trees import Tree, TreeEntry
 
 _PUSH = re.compile(rb"> (\d++) \S++\tupdate by push")
 
@@ -231,17 +232,21 @@ def conflicted_files(
     sides = [Tree(git, old).changes(Tree(git, tree)) for old in olds]
     files = {path: change.new for path, change in sides[0].items()}
     changed = {path: new for path, new in files.items() if new and all(path in s for s in sides)}
-    blobs = read_blobs(git, {new.id for new in changed.values()}, MAX_CONFLICT_READ)
+    counts = _count_markers(git, {new.id for new in changed.values()})
     found = []
     for path, new in changed.items():
-        if count := markers_in(blobs.get(new.id, b"")):
+        if count := counts.get(new.id):
             before = {old.id for side in sides if (old := side[path].old)}
-            counts = map(markers_in, read_blobs(git, before, MAX_CONFLICT_READ).values())
-            if count > max(counts, default=0) and (
+            if count > max(_count_markers(git, before).values(), default=0) and (
                 (before and merged) or not _may_quote_markers(path)
             ):
                 found.append(path)
     return found
+
+
+def _count_markers(git: Repository, ids: set[str]) -> dict[str, int]:
+    """Git LFS stores a pointer that has markers as if it were the file, under a clean pointer."""
+    return {one: markers_in(data) for one, data in read_contents(git, ids, MAX_CONFLICT_READ)}
 
 
 def _may_quote_markers(path: str) -> bool:

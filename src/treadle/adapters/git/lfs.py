@@ -4,7 +4,9 @@ Git LFS uploads them in a pre-push hook. Treadle runs no hook, since an agent ca
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.repository import MAX_ARGUMENTS, Repository
@@ -47,15 +49,36 @@ def uploads(git: Repository, remote: str, revisions: Sequence[str]) -> list[tupl
     A file that is not here has come from a server, and is left out. So is a link: a sandboxed
     agent can write to the store, and could point one at a file that it may not read.
     """
-    store = git.common_folder / (git.setting("lfs.storage") or "lfs") / "objects"
+    store = _store(git)
     if not store.is_dir():
         return []
     small = "--objects", "--no-object-names", f"--filter=blob:limit={MAX_POINTER}"
     blobs = read_blobs(git, set(git.words("rev-list", *small, *revisions, "--")), MAX_POINTER)
     named = {text(found[1]) for blob in blobs.values() if (found := _POINTER.match(blob))}
-    files = (store / name[:2] / name[2:4] / name for name in named)
-    here = sorted(file.name for file in files if file.is_file() and not file.is_symlink())
+    here = sorted(name for name in named if _stored(store, name))
     return [
         ("lfs", "push", "--object-id", "--", remote, *here[start : start + MAX_ARGUMENTS])
         for start in range(0, len(here), MAX_ARGUMENTS)
     ]
+
+
+def read_contents(git: Repository, ids: set[str], limit: int) -> Iterator[tuple[str, bytes]]:
+    """Each blob by its id. A pointer gives the file that it names, if that is here and in limit."""
+    store = None
+    for one, blob in read_blobs(git, ids, limit).items():
+        content = blob
+        if found := _POINTER.match(blob):
+            store = store or _store(git)
+            with suppress(OSError):
+                if (file := _stored(store, text(found[1]))) and file.stat().st_size <= limit:
+                    content = file.read_bytes()
+        yield one, content
+
+
+def _store(git: Repository) -> Path:
+    return git.common_folder / (git.setting("lfs.storage") or "lfs") / "objects"
+
+
+def _stored(store: Path, name: str) -> Path | None:
+    file = store / name[:2] / name[2:4] / name
+    return file if file.is_file() and not file.is_symlink() else None
