@@ -98,6 +98,9 @@ claim COMPLETE""")
     base = move_base(project, github, {"shared": "theirs\n"})
     watch.pull(2)
     assert len(project.events("ClaimRejected")) == 3
+    for correction in project.prompts()[2:]:
+        assert "it is yours to finish" in correction
+        assert "finish or abort" not in correction
     assert project.git("log", "-1", "--format=%P", github.tip(BRANCH)).split() == [ours, base]
 
 

@@ -87,6 +87,10 @@ make it what it should be, then `git add` or `git rm` it. The conflicts include:
 
 {files}"""
 
+FINISH_MERGE = """\
+Treadle began this merge, and it is yours to finish. Resolve each conflict, keeping what each side
+meant to do, and `git add` the file. Stay on the track's own branch, and do not abort the merge."""
+
 NO_CONFLICTS = "Git shows no conflict, but the two sides may still not work together."
 
 APPROACH = """\
@@ -493,10 +497,11 @@ def correction(track: Track, violation: Violation, details: Iterable[Paragraph])
     number = track.iteration.tries.corrections + 1
     counted = track.counts_corrections(violation) and number <= MAX_CORRECTIONS
     count = f" (correction {number}/{MAX_CORRECTIONS})" if counted else ""
+    merging = violation.rule == "git" and track.current_merge
     return [
         CORRECTION.format(count=count, reason=violation.reason),
         *details,
-        REMEDIES[violation.rule],
+        FINISH_MERGE if merging else REMEDIES[violation.rule],
     ]
 
 
