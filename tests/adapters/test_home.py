@@ -32,6 +32,15 @@ def test_no_build_sees_the_space(mac):
     assert not workspace.exists()
 
 
+def test_doctor_says_when_no_folder_without_a_space_is_left(mac):
+    assert "breaks make" not in mac.treadle("doctor", code=None).out
+    mac.environment["HOME"] = str(mac.home.parent)
+    mac.home.mkdir(parents=True)
+    assert f"make {mac.home}/work a link" in mac.treadle("doctor", code=None).out
+    (mac.home / "work").symlink_to(mac.notes)
+    assert "breaks make" not in mac.treadle("doctor", code=None).out
+
+
 def test_neither_folder_is_work_in_a_repository_of_dotfiles(mac):
     mac.commit({".gitconfig": (mac.user / ".gitconfig").read_text()})
     mac.home = mac.root / "Library/Application Support/treadle"

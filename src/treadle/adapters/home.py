@@ -63,23 +63,34 @@ class Home:
 
     def _prepare_work(self) -> None:
         """Make and node-gyp fail under a path with a space, such as macOS's state folder."""
-        if _has_space(self.path) and not self._work_link.is_symlink():
-            other = Path.home().resolve() / f".local/state/treadle-{self.fingerprint}"
-            if not _has_space(other):
-                with suppress(OSError):  # With no home to write in, the state folder must do.
-                    _make_private(other)
-                    self._work_link.symlink_to(other)
+        if (other := self._planned_work) != self.work:
+            with suppress(OSError):  # With no home to write in, the state folder must do.
+                _make_private(other)
+                self.work_link.symlink_to(other)
         if not self.work.exists():
             _make_private(self.work)
 
     @property
-    def _work_link(self) -> Path:
+    def _planned_work(self) -> Path:
+        if _has_space(self.path) and not os.path.islink(self.work_link):  # noqa: PTH114
+            other = Path.home().resolve() / f".local/state/treadle-{self.fingerprint}"
+            if not _has_space(other):
+                return other
+        return self.work
+
+    @property
+    def work_has_space(self) -> bool:
+        """Whether new worktrees get a space in their path, for want of anywhere better."""
+        return _has_space(self._planned_work)
+
+    @property
+    def work_link(self) -> Path:
         return self.path / "work"
 
     @property
     def work(self) -> Path:
         """Holds what a build sees. It is the state folder, unless that has a space in its path."""
-        return self._work_link.resolve() if os.path.islink(self._work_link) else self.path  # noqa: PTH114
+        return self.work_link.resolve() if os.path.islink(self.work_link) else self.path  # noqa: PTH114
 
     @property
     def folders(self) -> set[Path]:

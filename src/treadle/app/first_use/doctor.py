@@ -111,7 +111,8 @@ def git(place: ProbeContext) -> Findings:
 
 
 def state_folder(place: ProbeContext) -> Findings:
-    path = Home.find().path
+    home = Home.find()
+    path = home.path
     nearest = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise TreadleError(
@@ -121,6 +122,12 @@ def state_folder(place: ProbeContext) -> Findings:
     if path == place.root:
         raise TreadleError(f"TREADLE_HOME is the workspace {path}. Set it to a folder outside.")
     yield "ok", str(path) if nearest == path else f"{path}, which the first run will make"
+    if home.work_has_space:
+        yield (
+            "note",
+            "worktrees will have a space in their path, which breaks make and node-gyp. To avoid "
+            f"that, make {home.work_link} a link to a private folder whose path has none.",
+        )
 
 
 def log(place: ProbeContext) -> Findings:
