@@ -37,7 +37,7 @@ def test_a_locked_key_is_found_before_any_prompt_and_signing_can_be_left_out(pro
 def test_work_waits_for_a_key_that_fails_during_a_turn(project):
     sign_commits(project)
     project.agent('touch one; mv "$HOME/key" "$HOME/away"; claim COMPLETE')
-    assert "Unlock the key" in project.run("--worktree", code=None).out
+    assert "names a key that is here" in project.run("--worktree", code=None).out
     (project.user / "away").rename(project.user / "key")
     project.treadle("resume", NAME)
     assert (signatures(project, f"main..treadle/{NAME}"), len(project.prompts())) == ("G", 1)
@@ -47,5 +47,5 @@ def test_a_signer_that_waits_for_an_answer_is_ended(project, monkeypatch):
     monkeypatch.setattr(repository, "SIGNING_SECONDS", 0.2)
     write_script(project.bin / "gpg", "sleep 600")
     project.git("config", "commit.gpgSign", "yes")
-    with pytest.raises(GitError, match=r"(?s)Unlock the key.*ended after 0\.2 s"):
+    with pytest.raises(GitError, match=r"(?s)unlock it.*ended after 0\.2 s"):
         repository.Repository(project.root, project.environment).signed("HEAD")

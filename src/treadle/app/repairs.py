@@ -204,6 +204,8 @@ async def ask_github(repository: Repository, branch: str, terms: RepairTerms) ->
             f"{branch} is the default branch of {name}. To push to it, add "
             "--push-default-branch. To push each fix yourself, leave out --push."
         )
+    if push:  # Leaving out --push is no way round a signer that fails.
+        repository.require_signer()
     problem = ""
     if not hands_off:
         problem = await access_problem(github, repository, remote.name, branch)

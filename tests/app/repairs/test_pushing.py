@@ -18,6 +18,8 @@ def test_a_read_only_token_is_found_though_its_owner_may_push(project, github, b
     github.limit_token()
     assert refused(project, branch, "Write access to repository not granted")
     assert "approving a fix will not push it" in branch.enable().err
+    *findings, _ = project.treadle("doctor", "--github", github.name, code=1).out.splitlines()
+    assert all(line[0] in "✓✗· " for line in findings)  # Git's own lines are indented.
 
 
 def test_a_token_that_becomes_read_only_costs_no_turn(project, github, branch):
@@ -38,6 +40,16 @@ def test_a_ruleset_that_requires_signatures_is_found(project, github, branch):
     branch.break_ci()
     github.add_rule("fix", "required_signatures")
     assert refused(project, branch, "requires signed commits")
+
+
+@pytest.mark.heavy
+def test_a_missing_key_is_not_blamed_on_the_push(project, branch):
+    branch.break_ci()
+    sign_commits(project)
+    (project.user / "key").unlink()
+    said = branch.enable("--push", code=1).err
+    assert "user.signingKey" in said
+    assert "leave out --push" not in said
 
 
 @pytest.mark.heavy

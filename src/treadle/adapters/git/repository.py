@@ -112,8 +112,9 @@ class Repository(Git):
             )
         except GitError as error:
             raise GitError(
-                "git is set to sign commits, and cannot do so unattended. Unlock the key in "
-                "ssh-agent or gpg-agent. Or, to leave Treadle's commits unsigned: "
+                "git is set to sign commits, and cannot do so unattended. Check that "
+                "user.signingKey names a key that is here, and unlock it in ssh-agent or "
+                "gpg-agent. Or, to leave Treadle's commits unsigned: "
                 f"git config treadle.gpgSign false\n{error}"
             ) from None
         return text(made.stdout).strip()

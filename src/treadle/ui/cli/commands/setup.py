@@ -71,6 +71,7 @@ def report(findings: Sequence[Diagnosis]) -> Iterator[Line]:
     width = max(len(finding.subject) for finding in findings)
     for finding in findings:
         tone, mark = MARKS[finding.state]
-        yield Line(tone, f"{mark} {finding.subject:<{width}}  {finding.message}")
+        label = f"{mark} {finding.subject:<{width}}  "
+        yield Line(tone, label + finding.message.replace("\n", "\n" + " " * len(label)))
     faults = sum(finding.state == "fault" for finding in findings)
     yield Line("heading", f"{faults or 'No'} fault{'s' * (faults != 1)}.")
