@@ -9,7 +9,7 @@ from treadle.ui.demo.github.web import HttpReply, serving
 async def test_an_unchanged_reply_is_not_sent_again_until_the_cache_is_full(
     github, repository, monkeypatch
 ):
-    assert await repository.facts() == await repository.facts() == ("main", True)
+    assert await repository.facts() == await repository.facts() == ("main", True, ())
     monkeypatch.setattr(client, "CACHE_BYTES", 2000)
     await repository.tip("main")
     await repository.facts()
