@@ -130,6 +130,7 @@ def test_checks_that_never_come_end_at_the_deadline():
     story.see(ci("fix"))
     story.sleep()
     assert (story.results, len(story.status.inbox), story.pending) == (["expired"], 1, [])
+    assert story.status.inbox[0].summary.startswith("The fix fix was pushed, but the deadline")
 
 
 def test_a_persons_work_goes_first_and_a_green_rerun_meanwhile_is_free():

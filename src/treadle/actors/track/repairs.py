@@ -94,6 +94,11 @@ def on_request(track: Track, asked: repair_protocol.RepairRequested) -> list[e.E
     events.append(e.AttemptClosed(request.result, request.summary, request.charged, request.commit))
     if request.result in (*GIVEN_UP, Result.EXPIRED):
         summary = f"{attempt.sha[:8]} was not repaired. {request.summary}"
+        if request.result is Result.EXPIRED and request.commit:
+            summary = (
+                f"The fix {request.commit[:8]} was pushed, but the deadline passed before CI was "
+                "green. If a check never finishes, enable repair with --ignore-check NAME."
+            )
         events.append(report(track, summary))
     return events
 
