@@ -129,9 +129,9 @@ class CheckpointSync:
 
     async def _push(self, commit: str, ref: str) -> None:
         """A push is a job, so that it ends with the lease even while this host is frozen."""
-        folder = self.tree.root if self.tree.exists else self.clone.folder  # For `.lfsconfig`.
         for argv in await run_sync(self.remote.push_commands, commit, ref):
-            await self._run_job(argv, folder)
+            # Not in the worktree, where the agent's `.lfsconfig` could name any server.
+            await self._run_job(argv, self.clone.folder)
 
     async def _run_job(self, argv: list[str], folder: Path) -> None:
         spec = Spec(argv, folder, self.environment, TIMEOUT_SECONDS, b"", merge_stderr=True)
