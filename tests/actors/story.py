@@ -5,6 +5,7 @@ from itertools import count
 
 from treadle.actors.checks import Check, CheckResult, Command
 from treadle.actors.inbox import Settle
+from treadle.actors.plans import PlanSnapshot
 from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track import messages as m
 from treadle.actors.track.actor import TRACK
@@ -12,6 +13,7 @@ from treadle.actors.track.pending import (
     CheckOutOldCode,
     DiscardCheckout,
     FindUndelivered,
+    ReadPlan,
     RestoreTests,
     RunCheck,
     SaveWork,
@@ -81,6 +83,8 @@ class Story:
             case TakeSnapshot():
                 self.kept |= {effect.ref: self.tree} if effect.ref else {}
                 return m.Snapshot(effect.key, self.tree, self.reading(effect), self.protected)
+            case ReadPlan():
+                return m.PlanRead(effect.key, self.reading(effect) or PlanSnapshot(error="none"))
             case FindUndelivered():
                 return m.UndeliveredFound(effect.key)
             case SwapTests():

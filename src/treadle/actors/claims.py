@@ -1,7 +1,11 @@
-"""Reading a claim from the promise tag that ends a reply."""
+"""Reading a reply: the claim in the tag that ends it, its summary, and its lessons."""
 
 import re
+from collections.abc import Iterator
 from enum import StrEnum
+from itertools import takewhile
+
+from treadle.text.excerpts import headline
 
 
 class Claim(StrEnum):
@@ -29,3 +33,48 @@ def read_claim(reply: str) -> Claim | None:
 
 def without_tag(reply: str) -> str:
     return _FINAL_TAG.sub("", reply.rstrip()).rstrip("`*").rstrip()
+
+
+MAX_LINE = 300  # Characters of a summary or a lesson.
+MAX_LESSONS = 5  # In one reply.
+
+# Bullets, headings and emphasis around a label are decoration.
+_LABEL = re.compile(
+    r"[\s>#*_`+-]*+(summary|lesson|note)s?[*_`]*+:[*_`]{0,2}+(?:\s|$)", re.IGNORECASE
+)
+_BULLET = re.compile(r"\s*+(?:[-*+]|\d++[.)])\s")
+
+
+def labelled(reply: str, label: str) -> Iterator[str]:
+    """What follows each such label. A label that stands alone heads a list."""
+    lines = reply.splitlines()
+    for number, line in enumerate(lines):
+        if (found := _LABEL.match(line)) and found[1].lower() == label:
+            entries, rest = (
+                [line[found.end() :]],
+                map(lines.__getitem__, range(number + 1, len(lines))),
+            )
+            for later in takewhile(lambda one: one.strip() and not _LABEL.match(one), rest):
+                if bullet := _BULLET.match(later):
+                    entries.append(later[bullet.end() :])
+                elif len(entries[-1]) <= MAX_LINE:
+                    entries[-1] += f" {later}"
+            yield from (" ".join(entry.split()) for entry in entries if entry.strip())
+
+
+def summary_of(reply: str) -> str:
+    """Or the start of a reply that labels none."""
+    plain = " ".join(line for line in reply[: 10 * MAX_LINE].splitlines() if not _LABEL.match(line))
+    return headline(next(labelled(reply, "summary"), None) or " ".join(plain.split()), MAX_LINE)
+
+
+def lessons_in(reply: str) -> tuple[str, ...]:
+    lessons = (headline(lesson, MAX_LINE) for lesson in labelled(reply, "lesson"))
+    said = (one for one in lessons if one.strip("().").lower() not in ("none", "n/a", "nothing"))
+    return tuple(dict.fromkeys(said))[:MAX_LESSONS]
+
+
+def last_words(reply: str) -> str:
+    """Its last line, unless that is a labelled one and there is another."""
+    lines = [line for line in reply.splitlines() if line.strip()]
+    return next((line for line in reversed(lines) if not _LABEL.match(line)), "".join(lines[:1]))

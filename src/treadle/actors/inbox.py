@@ -33,6 +33,9 @@ class ItemKind(StrEnum):
     WITHHELD = "withheld"
     OVERWRITTEN = "overwritten"
     FAILED_REVIEW = "failed_review"
+    FAILED_ITEM = "failed_item"
+    REPEATED_FAILURE = "repeated_failure"
+    PLAN_FILE = "plan_file"
 
 
 class Item(Value, frozen=True):

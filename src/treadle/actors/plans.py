@@ -21,6 +21,14 @@ class PlanItem(Value, frozen=True):
     steps: tuple[str, ...] = ()
     context: str = ""
     """Where the item stands in its file, and the notes under it. These may change."""
+    optional: bool = False
+    """It is neither assigned nor required, and nothing waits for it."""
+    id: str = ""
+    """What a person calls it: the file's own id or number, or else its place in the file."""
+
+    @property
+    def name(self) -> str:
+        return self.id or self.key
 
     @property
     def text(self) -> str:
@@ -38,7 +46,7 @@ class BundleTerms(Value, frozen=True):
 
 
 class Plan(Value, frozen=True):
-    """The contract, as it stood when the track started."""
+    """The contract: the file as the track found it, with the edits that a person has made."""
 
     path: str
     """Relative to the folder that the agent runs in."""
@@ -48,6 +56,12 @@ class Plan(Value, frozen=True):
     bundle: BundleTerms | None = None
     gates: tuple[Check, ...] = ()
     """The checks that it names. Unless they are advisory, the track's settings have them too."""
+    rules: str = ""
+    """What the file says of all its items, such as a paragraph of ground rules."""
+    skipped: tuple[str, ...] = ()
+    """The keys of the items that a person has dropped."""
+    reader: int = 1
+    """Rises when a release reads other items from the same file."""
 
 
 class BundleState(Value, frozen=True):
@@ -69,6 +83,22 @@ class PlanSnapshot(Value, frozen=True):
     """The digest of as many bytes of the progress file as it had at the baseline."""
     error: str = ""
     """Why the plan can no longer be read, if it cannot."""
+    rules: str = ""
+    reader: int = 1
+    path: str = ""
+    """Where the file was found, if it has been moved."""
+
+
+class PlanDifferences(Value, frozen=True):
+    """How a plan's file differs from the contract, with digests in place of its words."""
+
+    readable: bool = True
+    wording: dict[str, str] = field(default_factory=dict)
+    """By key. An item that is missing has an empty digest."""
+    ticks: tuple[str, ...] = ()
+    """The keys of the items that have been ticked or unticked."""
+    order: str = ""
+    rules: str = ""
 
 
 class PlanProgress(Value, frozen=True):

@@ -293,7 +293,7 @@ def run_check(state: Promotion, merge: MergeMade, check: Check, attempt: int, ke
         settings,
         merge.tree,
         first_check_key=f"{key}-check-1",
-        judge=Judge(settings.agent_for_judging(spelling), merge.onto),
+        judge=Judge(settings.agent_spelled(spelling), merge.onto),
         attempt=attempt,
         fresh_checkout=True,
         setting_up=state.round.setting_up,

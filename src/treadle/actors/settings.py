@@ -161,6 +161,8 @@ class Settings(Value, frozen=True, omit_defaults=False):
     """Where nobody has chosen, starting a track turns it on for the built-in agents."""
     reviewer: str | None = None
     """AGENT[@MODEL] or command:CMD. By default, the track's own agent."""
+    escalate_to: str | None = None
+    """Spelled the same way. It gets one session on work that the track's agent cannot do."""
 
     @property
     def containment(self) -> Containment:
@@ -177,7 +179,7 @@ class Settings(Value, frozen=True, omit_defaults=False):
             self.block_tools,
         )
 
-    def agent_for_judging(self, spelling: str | None) -> Agent:
+    def agent_spelled(self, spelling: str | None) -> Agent:
         """Another agent is held to the track's permissions and blocked tools too."""
         own = self.chosen_agent
         if spelling is None:

@@ -56,6 +56,8 @@ class TurnRequest(Value, frozen=True):
     """The agent has begun the turn by itself. The prompt is only for a process that is new."""
     containment: Containment = UNCONFINED
     machine: Machine | None = None
+    plan_item: str = ""
+    """The id of the item that the agent is given."""
 
     @property
     def account(self) -> str:

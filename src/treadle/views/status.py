@@ -24,6 +24,7 @@ from treadle.actors.track.state import (
     Paused,
     Preparing,
     Queued,
+    ReadingPlan,
     Repairs,
     Track,
     Waiting,
@@ -347,7 +348,7 @@ def phase_of(track: Track) -> str:
             return "pausing" if track.run.halt is Halt.PAUSE else "stopping"
         case Queued():
             return "queued"
-        case Preparing() | Merging():
+        case Preparing() | ReadingPlan() | Merging():
             return "preparing its worktree"
         case Waiting("retry") if track.iteration.tries.failures:
             return f"waiting to retry {track.iteration.tries.failures}/{MAX_RETRIES}"

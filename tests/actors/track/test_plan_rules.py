@@ -24,7 +24,7 @@ class Planned(Story):
         super().__init__(["test"], plan=self.folder.plan)
 
     def reading(self, effect):
-        return self.folder.read(head=self.head, progress_size=effect.progress_size)
+        return self.folder.read(head=self.head, progress_size=getattr(effect, "progress_size", 0))
 
     def leaves(self, text, claim="NEXT", **how):
         """Claim with the plan like this. Gives the reason for a rejection, or None."""

@@ -47,12 +47,15 @@ class SimulatedWorkspaceGit:
 
     def snapshot_for_round(self, effect):
         world, tree = self.world, self.snapshot().tree
-        items = tuple(replace(item, done=n < world.ticks) for n, item in enumerate(PLAN.items))
         protected = effect.protect * world.tampered
         edited = ("test.py",) * bool(world.tampered and effect.accepted_tree)
         if effect.ref:
             self.save_tree(effect.ref, tree)
-        return m.Snapshot(effect.key, tree, PlanSnapshot(items), protected, edited_tests=edited)
+        return m.Snapshot(effect.key, tree, self.read_plan(PLAN), protected, edited_tests=edited)
+
+    def read_plan(self, plan):
+        ticked = (replace(one, done=n < self.world.ticks) for n, one in enumerate(PLAN.items))
+        return PlanSnapshot(tuple(ticked))
 
     def postpone_snapshot(self):
         return self.chance.random() < 0.5
@@ -83,7 +86,7 @@ class SimulatedWorkspaceGit:
     def lines_changed(self, old, new):
         return len(files_of(new))
 
-    def revert(self, now, tree):
+    def revert(self, now, tree, keep=None):
         assert not self.world.up, f"edits were set aside under {self.world.up}"
         self.workspace.files = files_of(tree)
 

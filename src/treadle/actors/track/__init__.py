@@ -19,6 +19,8 @@ One ordinary iteration goes like this:
     verdicts.record_save    ends the track if the claim was COMPLETE
 
 The rest: `inbox` has the questions for a person, `plan_rules` holds the agent to its plan,
+`plan_edits` takes in a person's changes to that, `giving_up` deals with work that gets nowhere,
+`memory` is what a fresh session is told of earlier ones,
 `evidence` compares the tests before and after, and `delivery` says whether the work can be
 delivered. `repairs` serves CI repair, `merges` brings a commit in for the agent to resolve,
 `workspace_move` is for another folder or machine, and `notifications` fills the outbox. `prompts`

@@ -36,9 +36,8 @@ def ended_or_needs_person(track: Track) -> bool:
 
 
 def idle(track: Track) -> bool:
-    return ended_or_needs_person(track) or (
-        isinstance(track.phase, Paused) and not track.session.running
-    )
+    paused = isinstance(track.phase, Paused) and track.resting and not track.plan_note_due
+    return paused or ended_or_needs_person(track)
 
 
 # When a person's command asks that the agent be tried now, whatever is known of its limit.
@@ -54,7 +53,7 @@ def account_to_try(track: Track, command: Resume | Settle, now: Instant) -> str 
     if not (events := decide(track, command, now)):
         return None
     after = reduce(evolve, events, track)
-    return account_of(after.settings.chosen_agent, after.assignment.machine)
+    return account_of(after.agent, after.assignment.machine)
 
 
 def approves_limit(track: Track, command: Settle) -> bool:

@@ -9,8 +9,8 @@ from treadle.actors.track import events as e
 from treadle.actors.track import inbox, merges, repairs
 from treadle.actors.track import messages as m
 from treadle.actors.track.event_builders import end_wait, queue_prompt
-from treadle.actors.track.limits import MAX_QUEUED, MAX_SAID
-from treadle.actors.track.proceed import limit_met
+from treadle.actors.track.limits import MAX_QUEUED, MAX_SAID, MAX_STANDING
+from treadle.actors.track.proceed import all_blocked, limit_met
 from treadle.actors.track.state import UNSTARTED, Paused, Track, Waiting
 from treadle.actors.track.values import Halt, Outcome
 from treadle.engine.actor import Instant
@@ -52,7 +52,8 @@ def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
         events += inbox.settle(track, Settle(item.id, Action.APPROVE, command.by or "resume"), now)
     if isinstance(track.phase, Waiting) and track.phase.reason != "background":
         events += end_wait(track, now)
-    if track.run.halt or track.inactive or isinstance(track.phase, Paused):
+    waits_on_items = track.needs_person and track.plan_at_rest and all_blocked(track)
+    if track.run.halt or track.inactive or isinstance(track.phase, Paused) or waits_on_items:
         events.append(e.TrackResumed(command.by))
     return events
 
@@ -123,6 +124,13 @@ def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
     return [e.HaltRequested(command.halt, command.conclusion, command.by)]
 
 
+def attach(track: Track, by: str) -> list[e.Event]:
+    require_no_attempt(track)
+    if not (track.inactive or (track.resting and not track.plan_note_due)):
+        raise Refusal(f"{track.name} is at work. First: treadle pause {track.name}")
+    return [e.PersonAttached(by)]
+
+
 def enable_repair(track: Track, command: m.EnableRepair) -> list[e.Event]:
     require_no_attempt(track)
     changes = change(track, command.changes, command.by)
@@ -153,7 +161,14 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
             f"{track.name} has {MAX_QUEUED} prompts waiting. "
             f"To see or withdraw them: treadle queue {track.name}"
         )
-    if (item := track.inbox.question) and inbox.KINDS[item.kind].answered_by_say:
+    standing = sum(len(prompt.text) for prompt in track.standing_prompts) + len(command.text)
+    if command.always and standing > MAX_STANDING:
+        raise Refusal(
+            f"what is said with --always may have {MAX_STANDING:,} characters in all, and this "
+            f"would make {standing:,}. To see or withdraw the rest: treadle queue {track.name}"
+        )
+    item = None if command.always else track.inbox.question
+    if item and inbox.KINDS[item.kind].answered_by_say:
         if not command.may_answer:
             raise Refusal(
                 f"these words would answer {item.id}, and only a person may. "
@@ -166,7 +181,7 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
             else event
             for event in inbox.settle(track, answer, now)
         ]
-    queued = queue_prompt(track, "person", command.text, said_by=command.by)
+    queued = queue_prompt(track, "person", command.text, said_by=command.by, always=command.always)
     if command.may_wake and wakes_on_prompt(track):
         handing_over = change(track, {"detach": True}, command.by) if command.detach else []
         return [queued, *handing_over, e.TrackResumed(command.by)]
@@ -181,7 +196,7 @@ def wakes_on_prompt(track: Track) -> bool:
 
 
 def withdraw(track: Track, command: m.Withdraw) -> list[e.Event]:
-    if all(prompt.id != command.prompt for prompt in track.queue):
+    if all(prompt.id != command.prompt for prompt in track.queue + track.standing_prompts):
         raise Refusal(
             f"{command.prompt} is not waiting: it has been sent or withdrawn, or never was. "
             f"To see those that are: treadle queue {track.name}"

@@ -6,11 +6,13 @@ from typing import assert_never
 from treadle.actors.ci import CiObserved
 from treadle.actors.inbox import Settle
 from treadle.actors.outbox import Notified, OutboxOpened
+from treadle.actors.plans import PlanSnapshot
 from treadle.actors.repair_protocol import RepairRequested
 from treadle.actors.track import (
     commands,
     inbox,
     notifications,
+    plan_edits,
     repairs,
     replies,
     rounds,
@@ -21,7 +23,7 @@ from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.event_builders import end_wait
 from treadle.actors.track.evolve import evolve
-from treadle.actors.track.pending import pending, remote_task_key
+from treadle.actors.track.pending import pending, plan_key, remote_task_key
 from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
 from treadle.actors.turns import BackgroundResult, Closed, PermissionWanted, TurnOver, Used
@@ -77,7 +79,7 @@ def handle_message(track: Track, message: m.Message, now: Instant) -> list[e.Eve
             assert_never(message)
 
 
-def handle_command(track: Track, command: m.Command, now: Instant) -> list[e.Event]:
+def handle_command(track: Track, command: m.Command, now: Instant) -> list[e.Event]:  # noqa: C901
     match command:
         case m.Start():
             return commands.start(track, command)
@@ -97,6 +99,10 @@ def handle_command(track: Track, command: m.Command, now: Instant) -> list[e.Eve
             return [e.RemoteTaskRequested(remote_task)]
         case m.Say():
             return commands.say(track, command, now)
+        case m.Skip():
+            return plan_edits.skip(track, command)
+        case m.Attach(by):
+            return commands.attach(track, by)
         case m.Withdraw():
             return commands.withdraw(track, command)
         case m.Merge():
@@ -123,6 +129,8 @@ def handle_result(
             return workspace_move.finish_remote_task(result)
         case Faulted(key, error) if key == remote_task_key(track):
             return workspace_move.fail_remote_task(track, error)
+        case Faulted(key, error) if key == plan_key(track):
+            return plan_edits.record_reading(track, PlanSnapshot(error=error))
         case Faulted():
             return inbox.report_fault(track, result)
         case m.SlotFree():
@@ -131,6 +139,11 @@ def handle_result(
             return inbox.report_preparation(track, result)
         case m.Merged(_, onto, conflicts):
             return [e.MergeApplied(onto, conflicts)]
+        case m.PlanRead(_, reading):
+            return plan_edits.record_reading(track, reading)
+        case m.Snapshot(plan=PlanSnapshot() as reading):
+            adopted = plan_edits.adopt_if_misread(track, reading)
+            return adopted + rounds.record(reduce(evolve, adopted, track), result)
         case m.WorktreeGone():
             return verdicts.lose_worktree(track)
         case m.WorkSaved():

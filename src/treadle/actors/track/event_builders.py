@@ -13,7 +13,6 @@ from treadle.actors.track.values import (
     Paragraph,
     Prompt,
     PromptKind,
-    Purpose,
     WaitReason,
 )
 from treadle.engine.actor import Instant
@@ -21,10 +20,12 @@ from treadle.text.excerpts import headline, listed
 
 
 def queue_prompt(
-    track: Track, kind: PromptKind, *parts: Paragraph, said_by: str = ""
+    track: Track, kind: PromptKind, *parts: Paragraph, said_by: str = "", always: bool = False
 ) -> e.PromptQueued:
     may_shrink = track.run.repairing and not all(isinstance(part, str) for part in parts)
-    prompt = Prompt(f"p{track.prompt_count + 1}", kind, render(parts), said_by=said_by)
+    prompt = Prompt(
+        f"p{track.prompt_count + 1}", kind, render(parts), said_by=said_by, always=always
+    )
     return e.PromptQueued(replace(prompt, parts=parts) if may_shrink else prompt)
 
 
@@ -69,12 +70,3 @@ def accept(track: Track, claim: Claim, *, unverified: str = "") -> e.Event:
 
 def decide_outcome(outcome: Outcome, reason: str) -> e.OutcomeDecided:
     return e.OutcomeDecided(Conclusion(outcome, reason))
-
-
-def stuck(track: Track, reason: str) -> e.Event:
-    """Recovery checks get one chance to show the agent a way out."""
-    if track.run.denied:
-        return ask_about_denials(track)
-    if track.run.recovery_tried or all(check.role != "recovery" for check in track.settings.checks):
-        return decide_outcome(Outcome.STUCK, reason)
-    return e.RoundStarted(track.step_id + 1, Purpose.RECOVERY)

@@ -9,7 +9,7 @@ from treadle.actors.ci import CiCheck, RepairPolicy
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item
 from treadle.actors.outbox import OutboxEvent
-from treadle.actors.plans import Handover, Plan, PlanProgress
+from treadle.actors.plans import Handover, Plan, PlanDifferences, PlanProgress
 from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.values import (
     ChangedTestFiles,
@@ -20,6 +20,7 @@ from treadle.actors.track.values import (
     Prompt,
     Purpose,
     RemoteGitTask,
+    SetAsideCause,
     Violation,
     WaitReason,
     Waiver,
@@ -131,6 +132,16 @@ class TrackEnded(Tagged, frozen=True):
 
 class IterationStarted(Tagged, frozen=True):
     iteration: int
+    item: str = ""
+    """The key of the plan's item that it is for."""
+    title: str = ""
+
+
+class Escalated(Tagged, frozen=True):
+    """This agent has the rest of the iteration, in a fresh session."""
+
+    agent: Agent
+    reason: str
 
 
 class SessionOpened(Tagged, frozen=True):
@@ -210,6 +221,8 @@ class TurnEnded(Tagged, frozen=True, tag="TurnCounted"):
     error: str = ""
     explanation: str = ""
     """What the agent said with a NEXT or COMPLETE."""
+    summary: str = ""
+    lessons: tuple[str, ...] = ()
 
 
 class WaitStarted(Tagged, frozen=True):
@@ -247,6 +260,8 @@ class TreeRecorded(Tagged, frozen=True):
     """Before any check, Treadle looks for what a fresh checkout would not have."""
     edited_tests: tuple[str, ...] = ()
     """Test files in which more has been done than to add tests, since the last accepted work."""
+    only_notes: bool = False
+    """All that has changed since the last round is the plan and the agent's notes."""
 
 
 class FilesWithheld(Tagged, frozen=True):
@@ -412,12 +427,15 @@ class PersonNotified(Tagged, frozen=True):
 
 
 class PlanItemBlocked(Tagged, frozen=True):
-    """An item of the plan waits for a person, and its edits are to be set aside."""
+    """An item of the plan can go no further, and its edits are to be set aside."""
 
     key: str
     title: str
     summary: str
     question: str
+    cause: SetAsideCause = "blocked"
+    signature: str = ""
+    """The same for items that fail alike."""
 
 
 class WorkSetAside(Tagged, frozen=True):
@@ -431,6 +449,43 @@ class WorkSetAside(Tagged, frozen=True):
 class PlanItemUnblocked(Tagged, frozen=True):
     inbox_id: str = field(name="item")
     answer: str
+
+
+class PlanItemSkipped(Tagged, frozen=True):
+    key: str
+    title: str
+    in_hand: bool = False
+    """The open iteration is for it, and so ends."""
+    by: str = ""
+
+
+class PlanNoted(Tagged, frozen=True):
+    """The track rests, and the agent has left the plan's file like this."""
+
+    differences: PlanDifferences
+
+
+class PlanRereadStarted(Tagged, frozen=True):
+    step_id: int
+
+
+class PlanReread(Tagged, frozen=True):
+    readable: bool = True
+
+
+class PlanAdopted(Tagged, frozen=True):
+    """This is the contract from now on, and its items say how far the work has got."""
+
+    plan: Plan
+    summary: str
+    drops_item: bool = False
+    """The item of the open iteration is gone."""
+
+
+class PersonAttached(Tagged, frozen=True):
+    """A person is about to work in the workspace, and the agent is to be told so."""
+
+    by: str
 
 
 class ItemSettled(Tagged, frozen=True):
@@ -513,6 +568,7 @@ Event = (
     | OutcomeDecided
     | TrackEnded
     | IterationStarted
+    | Escalated
     | SessionOpened
     | SessionDiscarded
     | AgentGone
@@ -561,6 +617,12 @@ Event = (
     | PlanItemBlocked
     | WorkSetAside
     | PlanItemUnblocked
+    | PlanItemSkipped
+    | PlanNoted
+    | PlanRereadStarted
+    | PlanReread
+    | PlanAdopted
+    | PersonAttached
     | ItemSettled
     | OutboxEvent
     | TrackStoodBy

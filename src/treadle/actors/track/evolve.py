@@ -16,6 +16,7 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.outbox import Notification, OutboxEvent
+from treadle.actors.plans import PlanDifferences
 from treadle.actors.track import events as e
 from treadle.actors.track.inbox import KINDS
 from treadle.actors.track.notifications import of_end, of_item
@@ -39,12 +40,14 @@ from treadle.actors.track.state import (
     Paused,
     Preparing,
     Queued,
+    ReadingPlan,
     Ready,
     Rejection,
     RepairCi,
     Repairs,
     Run,
     Saving,
+    SessionReport,
     SessionView,
     SettingAside,
     Spent,
@@ -245,7 +248,10 @@ def resumed(track: Track, event: e.TrackResumed) -> Track:
     if track.inactive:  # `gc` may have removed its worktree meanwhile.
         track = with_fresh_tries(with_run(track, stalls=0, prepared=False))
     return replace(
-        with_run(track, halt=None), phase=phase, controls_version=track.controls_version + 1
+        with_run(track, halt=None),
+        phase=phase,
+        controls_version=track.controls_version + 1,
+        reread_asked=True,
     )
 
 
@@ -284,7 +290,7 @@ def ended(track: Track, event: e.TrackEnded) -> Track:
     return replace(
         track,
         phase=Ended(event.conclusion),
-        run=replace(track.run, halt=None, has_slot=False, blocked=answered),
+        run=replace(track.run, halt=None, has_slot=False, blocked=answered, failed_alike=()),
         inbox=replace(track.inbox, question=None, displaced=None, notices=notices),
     )
 
@@ -294,12 +300,25 @@ def ended(track: Track, event: e.TrackEnded) -> Track:
 
 _ERRORS = (Ending.FAILED, Ending.FATAL, Ending.KILLED)
 MAX_TOLD, MAX_TOLD_LENGTH = 20, 4_000
+MAX_LESSONS = 50  # Of the first, and as many of the last.
+MAX_REPORTS = 12
 _JUDGED = (Claim.NEXT, Claim.COMPLETE)
 
 
 @on(e.IterationStarted)
 def iteration_started(track: Track, event: e.IterationStarted) -> Track:
-    return replace(track, iteration=Iteration(number=event.iteration, open=True))
+    iteration = Iteration(number=event.iteration, open=True, item=event.item, title=event.title)
+    return replace(track, iteration=iteration)
+
+
+@on(e.Escalated)
+def escalated(track: Track, event: e.Escalated) -> Track:
+    return replace(
+        with_run(track, stalls=0),
+        phase=Ready(),
+        iteration=replace(track.iteration, escalated_to=event.agent, tries=Tries(), claim=None),
+        session=replace(track.session, discarded=True),
+    )
 
 
 @on(e.SessionOpened)
@@ -329,6 +348,8 @@ def prompt_queued(track: Track, event: e.PromptQueued) -> Track:
         queue = (*track.user_prompts, prompt) if track.queue else (prompt,)
         if prompt.kind == "nudge":
             track = with_tries(track, nudges=track.iteration.tries.nudges + 1)
+    if prompt.always:
+        track = replace(track, standing_prompts=(*track.standing_prompts, prompt))
     return replace(track, queue=queue, prompt_count=track.prompt_count + 1)
 
 
@@ -344,7 +365,10 @@ def _people_first(*prompts: Prompt) -> tuple[Prompt, ...]:
 
 @on(e.PromptWithdrawn)
 def prompt_withdrawn(track: Track, event: e.PromptWithdrawn) -> Track:
-    return replace(track, queue=tuple(prompt for prompt in track.queue if prompt.id != event.id))
+    """Treadle takes a prompt off the queue, but only a person ends a standing one."""
+    standing = (one for one in track.standing_prompts if one.id != event.id or not event.by)
+    queue = (prompt for prompt in track.queue if prompt.id != event.id)
+    return replace(track, queue=tuple(queue), standing_prompts=tuple(standing))
 
 
 @on(e.TurnStarted)
@@ -356,11 +380,12 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
         rest = tuple(prompt for prompt in rest if prompt.kind == "person")
     if event.prompt.kind == "person":
         iteration = replace(iteration, user_messages=(*iteration.user_messages, event.prompt.text))
+    if event.prompt.kind == "person" and not event.prompt.always:
         told = (*track.work.user_messages, clip(event.prompt.text, MAX_TOLD_LENGTH))[-MAX_TOLD:]
         track = replace(track, work=replace(track.work, user_messages=told))
     return replace(
         track,
-        phase=Working(event.prompt, track.settings.chosen_agent, event.since),
+        phase=Working(event.prompt, track.agent, event.since),
         iteration=replace(iteration, rejected=None) if iteration.rejected else iteration,
         run=replace(track.run, spent=replace(spent, turns=spent.turns + 1)),
         session=replace(track.session, step_id=event.step_id, running=True, must_restart=False),
@@ -396,10 +421,19 @@ def turn_ended(track: Track, event: e.TurnEnded) -> Track:
     claim = event.claim if event.claim in _JUDGED else None
     tries = _tries_after(iteration.tries, event)
     explanation = event.explanation or iteration.explanation
+    iteration = replace(
+        iteration, tries=tries, claim=claim, explanation=explanation, summary=event.summary
+    )
+    if event.lessons:
+        lessons = tuple(dict.fromkeys(track.memory.lessons + event.lessons))
+        lessons = lessons[:MAX_LESSONS] + lessons[MAX_LESSONS:][-MAX_LESSONS:]
+        track = replace(track, memory=replace(track.memory, lessons=lessons))
+    if track.work.person_worked and delivered:
+        track = replace(track, work=replace(track.work, person_worked=False))
     return replace(
         track,
         phase=Ready(),
-        iteration=replace(iteration, tries=tries, claim=claim, explanation=explanation),
+        iteration=iteration,
         run=replace(run, spent=spent),
         session=replace(session, knows_task=session.knows_task or delivered, running=event.running),
     )
@@ -476,6 +510,7 @@ def tree_recorded(track: Track, event: e.TreeRecorded) -> Track:
         track.work,
         tree=event.tree,
         content_id=event.content_id or event.tree,
+        progress_id=(event.only_notes and track.work.progress_id) or event.content_id or event.tree,
         head=event.head,
         progress=event.progress,
         merged_start_tree=event.merged_start_tree,
@@ -566,7 +601,10 @@ def round_finished(track: Track, event: e.RoundFinished) -> Track:
     work = track.work
     if event.without_artifacts:
         identity = event.without_artifacts if work.content_id == work.tree else work.content_id
-        work = replace(work, tree=event.without_artifacts, content_id=identity)
+        progress_id = identity if work.progress_id == work.content_id else work.progress_id
+        work = replace(
+            work, tree=event.without_artifacts, content_id=identity, progress_id=progress_id
+        )
     if event.check_artifacts:
         work = replace(work, check_artifacts=work.check_artifacts + event.check_artifacts)
     return replace(track, phase=replace(_round(track), tree_after=event.tree), work=work)
@@ -584,9 +622,9 @@ def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
         track = with_attempt(
             track, reproduced=not all(result.passed for result in run.latest_results)
         )
-    if run.edits_left:
+    if run.baseline_stale:
         baseline = Baseline(event.tree, run.latest_results, track.accepted_progress)
-        track = with_run(track, baseline=baseline, edits_left=False)
+        track = with_run(track, baseline=baseline, baseline_stale=False)
         return replace(
             track, phase=Ready(), work=replace(work, accepted_results=run.latest_results)
         )
@@ -602,6 +640,7 @@ def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
         work=replace(
             work,
             start_tree=work.start_tree or event.tree,
+            start_commit=work.start_commit if work.start_tree else work.head,
             first_results=_with_new_checks(work.first_results, run.latest_results),
             accepted_results=_with_new_checks(work.accepted_results, run.latest_results),
         ),
@@ -625,6 +664,11 @@ def baseline_dropped(track: Track, event: e.BaselineDropped) -> Track:
 @on(e.ClaimAccepted)
 def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
     baseline = Baseline(event.tree, track.run.latest_results, track.work.progress)
+    if track.iteration.summary and not track.run.repairing:
+        accepted = (*track.memory.accepted, _report(track))[-MAX_REPORTS:]
+        track = replace(track, memory=replace(track.memory, accepted=accepted))
+    if track.run.failed_alike:
+        track = with_run(track, failed_alike=())
     return replace(
         track,
         phase=Saving(event.tree, event.claim, event.unverified),
@@ -647,7 +691,18 @@ def claim_rejected(track: Track, event: e.ClaimRejected) -> Track:
     rejected = Rejection(event.claim, event.violation) if event.claim else None
     iteration = replace(track.iteration, tries=tries, claim=None, rejected=rejected)
     run = _after_verdict(track.run, track.work)
-    return replace(track, phase=Ready(), iteration=iteration, run=run)
+    reports = track.memory.rejected
+    if event.claim and not track.run.repairing:
+        reports += (_report(track, event.violation.reason),)
+    memory = replace(track.memory, rejected=tuple(dict.fromkeys(reports))[-MAX_REPORTS:])
+    return replace(track, phase=Ready(), iteration=iteration, run=run, memory=memory)
+
+
+def _report(track: Track, rejection: str = "") -> SessionReport:
+    iteration = track.iteration
+    return SessionReport(
+        track.run.number, iteration.number, iteration.title, iteration.summary, rejection
+    )
 
 
 @on(e.ClaimHeld)
@@ -692,7 +747,7 @@ def _round(track: Track) -> Checking:
 
 def _after_verdict(run: Run, work: WorkState) -> Run:
     """Note where the work stands, and whether it has stood there before."""
-    seen = f"{work.content_id} {work.progress.ticks if work.progress else ''}"
+    seen = f"{work.progress_id} {work.progress.ticks if work.progress else ''}"
     for result in run.latest_results:
         seen += f" {result.passed}{result.fingerprint}"
     mark = blake2b(seen.encode(), digest_size=8).hexdigest()
@@ -798,24 +853,96 @@ def denials_settled(track: Track, event: e.DenialsSettled) -> Track:
     return with_tries(with_run(track, granted=granted, denied=()), corrections=0)
 
 
+@on(e.PersonAttached)
+def person_attached(track: Track, event: e.PersonAttached) -> Track:
+    track = with_run(track, stalls=0)
+    return replace(track, work=replace(track.work, person_worked=True))
+
+
+# A plan's items.
+
+
 @on(e.PlanItemBlocked)
 def plan_item_blocked(track: Track, event: e.PlanItemBlocked) -> Track:
-    phase = SettingAside(event.key, event.title, event.summary, event.question)
+    phase = SettingAside(
+        event.key, event.title, event.summary, event.question, event.cause, event.signature
+    )
+    if event.cause != "blocked":
+        iteration = replace(track.iteration, claim=None, rejected=None)
+        track = replace(with_run(track, stalls=0), iteration=iteration, queue=track.user_prompts)
     return replace(track, phase=phase, session=replace(track.session, discarded=True))
 
 
 @on(e.WorkSetAside)
 def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
-    item, run = track.phase, track.run
+    item, run, work = track.phase, track.run, track.work
     assert isinstance(item, SettingAside)
     assert run.baseline is not None
-    base, left = run.baseline.tree, event.edits_left
-    blocked = Blocked(
-        item.key, item.title, item.question, base, event.ref, event.inbox_id, edits_left=left
+    base, left, failed = run.baseline.tree, event.edits_left, item.cause == "failed"
+    blocked = [other for other in run.blocked if other.key != item.key]
+    if item.cause != "dropped":
+        where = (base, event.ref, event.inbox_id)
+        blocked.append(Blocked(item.key, item.title, item.question, *where, None, left, failed))
+    if item.cause != "blocked" and not left:
+        work = replace(work, tree=base, content_id=base, progress=run.baseline.progress)
+        run = replace(run, latest_results=run.baseline.results)
+    if failed:
+        alike = run.failed_alike if item.signature == run.failure_signature else ()
+        run = replace(run, failed_alike=(*alike, item.key), failure_signature=item.signature)
+    stale = left or bool(track.iteration.plan_edits)
+    run = replace(run, blocked=tuple(blocked), baseline_stale=stale, has_slot=False)
+    iteration = replace(track.iteration, open=False)
+    return replace(track, phase=Ready(), iteration=iteration, run=run, work=work)
+
+
+@on(e.PlanItemSkipped)
+def plan_item_skipped(track: Track, event: e.PlanItemSkipped) -> Track:
+    assert track.plan is not None
+    plan = replace(track.plan, skipped=(*track.plan.skipped, event.key))
+    if event.in_hand:
+        iteration = replace(track.iteration, dropped=True)
+        track = replace(track, iteration=iteration, controls_version=track.controls_version + 1)
+    return replace(with_run(track, stalls=0), plan=plan)
+
+
+@on(e.PlanNoted)
+def plan_noted(track: Track, event: e.PlanNoted) -> Track:
+    return replace(track, plan_at_rest=event.differences, reread_asked=False)
+
+
+@on(e.PlanRereadStarted)
+def plan_reread_started(track: Track, event: e.PlanRereadStarted) -> Track:
+    return replace(track, phase=ReadingPlan(), step_id=event.step_id)
+
+
+@on(e.PlanReread)
+def plan_reread(track: Track, event: e.PlanReread) -> Track:
+    return replace(
+        track, phase=Ready(), plan_at_rest=None if event.readable else track.plan_at_rest
     )
-    others = (other for other in run.blocked if other.key != item.key)
-    run = replace(run, blocked=(*others, blocked), edits_left=left, has_slot=False)
-    return replace(track, phase=Ready(), iteration=replace(track.iteration, open=False), run=run)
+
+
+@on(e.PlanAdopted)
+def plan_adopted(track: Track, event: e.PlanAdopted) -> Track:
+    """Mid-iteration, the files have work that has no verdict, so they are no baseline."""
+    run, iteration, before = track.run, track.iteration, track.accepted_progress
+    assert before is not None
+    progress = replace(initial_progress(event.plan), bundle_state=before.bundle_state)
+    if run.baseline:
+        stale = run.baseline_stale or not iteration.open
+        run = replace(run, baseline=replace(run.baseline, progress=progress), baseline_stale=stale)
+    if iteration.open:
+        dropped = iteration.dropped or event.drops_item
+        iteration = replace(iteration, plan_edits=event.summary, dropped=dropped)
+    told = (*track.work.user_messages, clip(event.summary, MAX_TOLD_LENGTH))[-MAX_TOLD:]
+    return replace(
+        track,
+        plan=event.plan,
+        iteration=iteration,
+        run=replace(run, stalls=0, handover=None),
+        work=replace(track.work, progress=progress, user_messages=told),
+        session=replace(track.session, discarded=True),
+    )
 
 
 @on(e.PlanItemUnblocked)
@@ -825,6 +952,9 @@ def plan_item_unblocked(track: Track, event: e.PlanItemUnblocked) -> Track:
         for one in track.run.blocked
     )
     return with_run(track, blocked=tuple(blocked))
+
+
+# The outbox, and settled items.
 
 
 def outbox_changed(track: Track, event: OutboxEvent) -> Track:
@@ -843,6 +973,8 @@ def item_settled(track: Track, event: e.ItemSettled) -> Track:
     if question.kind is ItemKind.USAGE_LIMIT:  # A person may have topped up either agent.
         switched_from = track.switched_from and replace(track.switched_from, free_at=0)
         track = replace(with_tries(track, usage_waits=0), switched_from=switched_from)
+    if question.kind is ItemKind.REPEATED_FAILURE:
+        track = with_run(track, failed_alike=(), baseline_stale=True)
     if KINDS[question.kind].holds_claim and event.action is Action.ANSWER:  # It is sent back.
         track = replace(track, iteration=replace(track.iteration, claim=None))
     return replace(track, inbox=replace(inbox, question=inbox.displaced, displaced=None))
@@ -859,13 +991,20 @@ def notice_settled(track: Track, event: e.ItemSettled) -> Track:
 # Moving to another workspace, and what is kept on the remote for that.
 
 
+UNKNOWN_PLAN = PlanDifferences(readable=False)
+"""Nothing that differs after a move is taken for a person's edit."""
+
+_BEFORE_WORK = (Queued, Preparing, ReadingPlan, Merging)
+
+
 @on(e.TrackMoved)
 def moved(track: Track, event: e.TrackMoved) -> Track:
     """`work` stays what the latest round saw, since an open question may be about that."""
     return replace(
         with_run(track, prepared=False, has_slot=False),
         assignment=event.assignment,
-        phase=Ready() if isinstance(track.phase, Preparing | Queued | Merging) else track.phase,
+        phase=Ready() if isinstance(track.phase, _BEFORE_WORK) else track.phase,
+        plan_at_rest=track.plan and UNKNOWN_PLAN,
         session=replace(track.session, discarded=True, running=False),
     )
 

@@ -32,7 +32,7 @@ from treadle.actors.track.event_builders import (
 )
 from treadle.actors.track.messages import EditsSetAside, Prepared
 from treadle.actors.track.pending import is_session_effect
-from treadle.actors.track.state import DraftApproach, SettingAside, Track, Working
+from treadle.actors.track.state import Blocked, DraftApproach, SettingAside, Track, Working
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Waiver
 from treadle.engine.actor import Faulted, Instant
 from treadle.errors import Refusal
@@ -42,7 +42,7 @@ from treadle.text.excerpts import headline
 
 
 def outdated(track: Track) -> list[e.Event]:
-    """A blocked item of the plan that has been done after all needs no answer."""
+    """A blocked item of the plan that has been done or dropped after all needs no answer."""
     plan, progress = track.plan, track.accepted_progress
     if not (track.run.unanswered and plan and progress):
         return []
@@ -52,7 +52,7 @@ def outdated(track: Track) -> list[e.Event]:
         for blocked in track.run.blocked
         if blocked.key in done
         for event in (
-            e.ItemSettled(blocked.inbox_id, Action.DISMISS, "a tick in the plan"),
+            e.ItemSettled(blocked.inbox_id, Action.DISMISS, "a change in the plan"),
             e.PlanItemUnblocked(blocked.inbox_id, prompts.NO_ANSWER),
         )
     ]
@@ -74,11 +74,27 @@ def report_preparation(track: Track, prepared: Prepared) -> list[e.Event]:
 def report_blocked(track: Track, set_aside: EditsSetAside) -> list[e.Event]:
     blocked = track.phase
     assert isinstance(blocked, SettingAside)
+    if blocked.cause == "dropped":
+        return [e.WorkSetAside(set_aside.ref, "", set_aside.edits_left)]
     summary = f'"{headline(blocked.title, 60)}": {blocked.summary}'
     where = "still in your files, and kept" if set_aside.edits_left else "set aside"
     details = f"{blocked.question}\n\nIts edits are {where} in {set_aside.ref}."
-    notice = add_notice(track, ItemKind.BLOCKED, summary, details)
+    kind = ItemKind.FAILED_ITEM if blocked.cause == "failed" else ItemKind.BLOCKED
+    notice = add_notice(track, kind, summary, details)
     return [e.WorkSetAside(set_aside.ref, notice.item.id, set_aside.edits_left), notice]
+
+
+def failed_alike(track: Track) -> list[Blocked]:
+    failed = (one for one in track.run.blocked if one.key in track.run.failed_alike)
+    return [one for one in failed if one.answer is None]
+
+
+def ask_about_failures(track: Track) -> e.Event:
+    count, failed = len(track.run.failed_alike), failed_alike(track)
+    summary = f"{count} items in a row failed in the same way, so the cause may be none of them."
+    titles = "\n".join(f"- {headline(one.title)} ({one.inbox_id})" for one in failed)
+    last = failed[-1].question if failed else ""
+    return ask(track, ItemKind.REPEATED_FAILURE, summary, f"{titles}\n\n{last}".strip())
 
 
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
@@ -124,6 +140,21 @@ def unblock(track: Track, chosen: Settlement) -> list[e.Event]:
     if chosen.item in track.inbox.notices:
         return [e.PlanItemUnblocked(chosen.item.id, answer)]
     return [queue_prompt(track, "person", prompts.answer(chosen.item, answer))]
+
+
+def retry_item(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [e.PlanItemUnblocked(chosen.item.id, chosen.text or prompts.TRY_AGAIN)]
+
+
+def retry_failed_items(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [
+        event
+        for one in failed_alike(track)
+        for event in (
+            e.ItemSettled(one.inbox_id, chosen.action, chosen.by),
+            e.PlanItemUnblocked(one.inbox_id, chosen.text or prompts.TRY_AGAIN),
+        )
+    ]
 
 
 def approve_approach(track: Track, chosen: Settlement) -> list[e.Event]:
@@ -230,6 +261,27 @@ KINDS = {
             Action.REJECT: STOP,
         },
         answered_by_say=True,
+    ),
+    ItemKind.FAILED_ITEM: Kind(
+        {
+            Action.ANSWER: Option("try the item again, with your notes", retry_item),
+            Action.APPROVE: Option("try the item again", retry_item),
+            Action.REJECT: STOP,
+        }
+    ),
+    ItemKind.REPEATED_FAILURE: Kind(
+        {
+            Action.APPROVE: Option("try these items again", retry_failed_items),
+            Action.ANSWER: Option("try these items again, with your notes", retry_failed_items),
+            Action.DISMISS: Option("leave them set aside, and go on with the rest", nothing_more),
+            Action.REJECT: STOP,
+        },
+        approved_by_resume=True,
+    ),
+    ItemKind.PLAN_FILE: Kind(
+        {Action.APPROVE: Option("read it again", nothing_more), Action.REJECT: STOP},
+        approved_by_resume=True,
+        local=True,
     ),
     ItemKind.APPROACH: Kind(
         {

@@ -52,3 +52,12 @@ MAX_EXPLANATION = 3_000
 # A new test may hang on the old code. It gets this many times what it took with the work.
 OLD_CODE_TIME_FACTOR = 5
 OLD_CODE_SECONDS = 60  # At least.
+
+# Items in a row that fail in the same way, before the cause is taken to be none of them.
+MAX_ALIKE_FAILURES = 3
+
+# Characters that a fresh session is told of earlier ones. With its headings, that is under 4,000.
+MAX_MEMORY = 3_700
+
+# Characters of all that a person has said with `--always`, which each session must read.
+MAX_STANDING = 4_000

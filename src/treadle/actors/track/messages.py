@@ -91,6 +91,19 @@ class Say(Value, frozen=True):
     """False for an agent's words, which must settle no inbox item."""
     may_wake: bool = True
     """False if nothing could host the track. If it has ended, the words then wait for a resume."""
+    always: bool = False
+
+
+class Skip(Value, frozen=True):
+    item: str
+    """Its id, or words from its title."""
+    by: str
+
+
+class Attach(Value, frozen=True):
+    """A person is about to work in the workspace. The track must be at rest."""
+
+    by: str
 
 
 class Withdraw(Value, frozen=True):
@@ -161,6 +174,14 @@ class Snapshot(EffectResult, frozen=True):
     by_checks: bool = False
     """Whether all that has changed since the last round is the checks' doing."""
     edited_tests: tuple[str, ...] = ()
+    only_notes: bool = False
+    """Whether all that has changed since the last round is the plan and the agent's notes."""
+    only_plan: bool = False
+    """The same, since the track began."""
+
+
+class PlanRead(EffectResult, frozen=True):
+    plan: PlanSnapshot
 
 
 class UndeliveredFound(EffectResult, frozen=True):
@@ -220,6 +241,8 @@ Command = (
     | RequestRemoteTask
     | Settle
     | Say
+    | Skip
+    | Attach
     | Withdraw
     | Merge
     | EnableRepair

@@ -4,6 +4,7 @@
 A key is a stored message id and may name a spool folder, so its spelling can never change.
 
     PrepareWorktree      Prepared          PreparationFinished
+    ReadPlan             PlanRead          PlanNoted, or PlanReread and PlanAdopted
     MergeCommit          Merged            MergeApplied
     TakeSnapshot         Snapshot          TreeRecorded
     FindUndelivered      UndeliveredFound  UndeliveredRecorded
@@ -25,8 +26,9 @@ from treadle.actors.agent import Agent
 from treadle.actors.checks import Check, Command, JudgePrompt, Reports
 from treadle.actors.claims import Claim
 from treadle.actors.counting import Comparison
+from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Settings
-from treadle.actors.track import evidence, prompts, repairs, rounds
+from treadle.actors.track import evidence, plan_rules, prompts, repairs, rounds
 from treadle.actors.track.limits import OLD_CODE_SECONDS, OLD_CODE_TIME_FACTOR
 from treadle.actors.track.state import (
     Checking,
@@ -34,6 +36,7 @@ from treadle.actors.track.state import (
     Merging,
     Preparing,
     Queued,
+    ReadingPlan,
     Saving,
     SettingAside,
     Track,
@@ -65,6 +68,10 @@ class PrepareWorktree(InWorkspace, frozen=True):
     """The latest that was merged in, which another machine does not know to be the base's."""
 
 
+class ReadPlan(Effect, frozen=True):
+    plan: Plan
+
+
 class MergeCommit(InWorkspace, frozen=True):
     """Merge this commit into the worktree. Commit nothing, and leave any conflicts in the files."""
 
@@ -92,6 +99,9 @@ class TakeSnapshot(InWorkspace, frozen=True):
     allow: tuple[str, ...] = ()
     merge: Merge | None = None
     """One that the work must have."""
+    plan: Plan | None = None
+    last_tree: str | None = None
+    """If set, find whether only the plan and the agent's notes have changed since this tree."""
 
 
 class FindUndelivered(InWorkspace, frozen=True):
@@ -177,6 +187,8 @@ class SetAside(InWorkspace, frozen=True):
 
     ref: str
     base: str
+    keep: str | None = None
+    """The path of a plan that a person has edited since, which is not put back."""
 
 
 class Judge(Value, frozen=True):
@@ -255,6 +267,8 @@ def loop_effects(track: Track) -> list[Effect]:
         return [*supervise, Tell(f"turn-{step_id}/close", session, Close(step_id))]
     if track.inbox.fault:
         return []
+    if track.plan and (track.plan_note_due or isinstance(track.phase, ReadingPlan)):
+        return [ReadPlan(plan_key(track), track.plan)]
     match track.phase:
         case Queued(since):
             return [AwaitSlot(f"slot-{track.step_id}", since)]
@@ -271,12 +285,20 @@ def loop_effects(track: Track) -> list[Effect]:
             return [save_work(track, saving)]
         case SettingAside() if track.run.baseline:
             leaf = f"blocked-{track.iteration.number}"
-            return [SetAside(f"aside-{track.step_id}", ref(track, leaf), track.run.baseline.tree)]
+            kept = track.plan.path if track.plan and track.iteration.plan_edits else None
+            return [
+                SetAside(f"aside-{track.step_id}", ref(track, leaf), track.run.baseline.tree, kept)
+            ]
         case Waiting(reason, _, until):
             timer = Timer(f"wait-{track.step_id}", until, wall_clock=reason == "usage_limit")
             listen = Tell(f"turn-{track.step_id}/listen", session, Listen(track.step_id))
             return [*supervise, timer, *([listen] if supervise and reason == "background" else [])]
     return []
+
+
+def plan_key(track: Track) -> str:
+    """Each note follows a step of its own: the start, a turn, a round or a rereading."""
+    return f"plan-{'reread' if isinstance(track.phase, ReadingPlan) else 'note'}-{track.step_id}"
 
 
 def needs_agent(track: Track) -> bool:
@@ -337,8 +359,10 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
         reminders=prompts.REMINDERS if reminded else (),
         underway=working.prompt.kind == "background",
         containment=repairs.containment(track),
+        plan_item=item.name if (item := plan_rules.given_item(track)) else "",
     )
-    interrupt = track.run.halt is Halt.STOP_NOW or track.out_of_tokens or track.out_of_money
+    over_limit = track.out_of_tokens or track.out_of_money
+    interrupt = track.run.halt is Halt.STOP_NOW or over_limit or track.iteration.dropped
     return TakeTurn(
         request,
         TurnControls(track.controls_version, track.seconds_left, interrupt, working.answers),
@@ -434,7 +458,7 @@ def judge_of(track: Track, checking: Checking, check: Check) -> Judge:
     if checking.purpose is Purpose.REVIEW and track.iteration.claim is Claim.NEXT and baseline:
         origin = baseline.tree
     spelling = check.source.agent if isinstance(check.source, JudgePrompt) else None
-    agent = checking.settings.agent_for_judging(spelling)
+    agent = checking.settings.agent_spelled(spelling)
     return Judge(agent, origin, track.iteration.number, track.run.spent.turns)
 
 
@@ -465,6 +489,8 @@ def snapshot(track: Track) -> TakeSnapshot:
         guard=settings.guard,
         allow=settings.allow_test_changes,
         merge=track.current_merge if claim else None,
+        plan=track.plan,
+        last_tree=track.work.tree if claim else None,
     )
 
 

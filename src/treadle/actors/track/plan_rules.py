@@ -1,6 +1,9 @@
 """Holding an agent to its plan: which item is next, and whether a claim keeps the contract."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import count
+
+from msgspec.structs import replace
 
 from treadle.actors.claims import Claim
 from treadle.actors.plans import (
@@ -11,6 +14,7 @@ from treadle.actors.plans import (
     PlanProgress,
     PlanSnapshot,
 )
+from treadle.actors.track.state import DoTask, Track
 from treadle.text.excerpts import headline, listed
 
 
@@ -23,8 +27,14 @@ def ticks_of(items: Iterable[PlanItem]) -> str:
 
 
 def open_items(plan: Plan, progress: PlanProgress) -> list[PlanItem]:
+    """Those that are required, and not done."""
+    ticked, skipped = zip(plan.items + progress.added, progress.ticks, strict=True), {*plan.skipped}
+    return [one for one, tick in ticked if tick == "0" and not (one.optional or one.key in skipped)]
+
+
+def done_items(plan: Plan, progress: PlanProgress) -> list[PlanItem]:
     ticked = zip(plan.items + progress.added, progress.ticks, strict=True)
-    return [item for item, tick in ticked if tick == "0"]
+    return [item for item, tick in ticked if tick == "1"]
 
 
 def next_item(plan: Plan, progress: PlanProgress, blocked: Container[str] = ()) -> PlanItem | None:
@@ -36,12 +46,54 @@ def next_item(plan: Plan, progress: PlanProgress, blocked: Container[str] = ()) 
     return min(ready, key=lambda item: item.priority, default=None)
 
 
-def item_at_issue(
-    plan: Plan, progress: PlanProgress, blocked: Container[str], reply: str
-) -> PlanItem | None:
-    """The item that was assigned or, as a bundle's agent picks its own, the one that it names."""
-    named = (item for item in open_items(plan, progress) if plan.bundle and item.title in reply)
-    return next(named, None) or next_item(plan, progress, blocked)
+def assigned_item(track: Track) -> PlanItem | None:
+    """An iteration keeps its item, even if a more urgent one becomes ready meanwhile."""
+    plan, progress, iteration = track.plan, track.accepted_progress, track.iteration
+    if not plan or not progress or not isinstance(track.run.goal, DoTask) or track.current_merge:
+        return None
+    own = (
+        one for one in open_items(plan, progress) if iteration.open and one.key == iteration.item
+    )
+    return next(own, None) or next_item(plan, progress, track.run.unanswered)
+
+
+def given_item(track: Track) -> PlanItem | None:
+    """A bundle's agent is given none, and picks its own."""
+    return None if track.plan and track.plan.bundle else assigned_item(track)
+
+
+def item_at_issue(track: Track, reply: str) -> PlanItem | None:
+    """The item that was assigned or, in a bundle, the one that the agent names or has ticked."""
+    plan, before, assigned = track.plan, track.accepted_progress, assigned_item(track)
+    if not (assigned and plan and plan.bundle and before):
+        return assigned
+    named = [item for item in open_items(plan, before) if item.title in reply]
+    return next(iter(named + newly_done(plan, before, track.work.progress or before)), assigned)
+
+
+def has_other_work(track: Track, item: PlanItem) -> bool:
+    plan, progress = track.plan, track.accepted_progress
+    return bool(plan and progress and next_item(plan, progress, track.run.unanswered | {item.key}))
+
+
+def with_free_ids(new: Iterable[PlanItem], known: Iterable[PlanItem]) -> tuple[PlanItem, ...]:
+    """An id never passes to another item, though a new one may have taken its place in the file."""
+    taken, items = {item.id for item in known}, []
+    numbers = (str(number) for number in count(len(taken) + 1) if str(number) not in taken)
+    for item in new:
+        items.append(replace(item, id=next(numbers)) if item.id and item.id in taken else item)
+        taken.add(items[-1].id)
+    return tuple(items)
+
+
+def without_false_ticks(track: Track, reading: PlanSnapshot) -> PlanSnapshot:
+    """In place, the tick that an agent gave to a failed or skipped item is still in the file."""
+    assert track.plan
+    failed = (one.key for one in track.run.blocked if one.failed and one.edits_left)
+    if not (keys := track.run.unanswered.intersection(failed).union(track.plan.skipped)):
+        return reading
+    items = (replace(item, done=False) if item.key in keys else item for item in reading.items)
+    return replace(reading, items=tuple(items))
 
 
 def progress_after(plan: Plan, before: PlanProgress, reading: PlanSnapshot) -> PlanProgress:
@@ -50,7 +102,7 @@ def progress_after(plan: Plan, before: PlanProgress, reading: PlanSnapshot) -> P
         return before
     found = {item.key: item for item in reading.items}
     known = [found.pop(item.key, None) for item in plan.items + before.added]
-    added = () if plan.bundle else tuple(found.values())
+    added = () if plan.bundle else with_free_ids(found.values(), plan.items + before.added)
     ticks = "".join("1" if item and item.done else "0" for item in (*known, *added))
     return PlanProgress(ticks, before.added + added, reading.bundle_state)
 
@@ -61,18 +113,29 @@ def newly_done(plan: Plan, before: PlanProgress, after: PlanProgress) -> list[Pl
     return [item for item, was, now in changes if (was, now) == ("0", "1")]
 
 
-def effective_claim(claim: Claim, plan: Plan, before: PlanProgress, after: PlanProgress) -> Claim:
+def effective_claim(
+    claim: Claim, plan: Plan, before: PlanProgress, after: PlanProgress, *, excused: bool
+) -> Claim:
     """Some prompts use COMPLETE for one item, and NEXT means nothing once none is left."""
-    remaining = "0" in after.ticks
+    remaining = open_items(plan, after)
     if claim is Claim.COMPLETE and remaining and not plan.bundle:
-        return Claim.NEXT if newly_done(plan, before, after) else claim
-    return Claim.COMPLETE if not remaining and "0" not in before.ticks else claim
+        return Claim.NEXT if excused or newly_done(plan, before, after) else claim
+    return Claim.COMPLETE if not remaining and not open_items(plan, before) else claim
 
 
 def violations(
-    claim: Claim, plan: Plan, before: PlanProgress, reading: PlanSnapshot, *, edited: bool
+    claim: Claim,
+    plan: Plan,
+    before: PlanProgress,
+    reading: PlanSnapshot,
+    *,
+    edited: bool,
+    excused: bool,
 ) -> Iterator[str]:
-    """What is wrong with a claim, most basic first. `edited` says that the tree has moved."""
+    """What is wrong with a claim, most basic first. `edited` says that the tree has moved.
+
+    An iteration in which a person has spoken is `excused` from ticking an item.
+    """
     if reading.error:
         yield f"the plan can no longer be read: {reading.error}"
         return
@@ -80,9 +143,11 @@ def violations(
     after = progress_after(plan, before, reading)
     ticked, remaining = newly_done(plan, before, after), open_items(plan, after)
     waiting = {item.key for item in remaining}
+    if reading.path and remaining:
+        yield f"{plan.path} was moved to {reading.path} before all its items were done"
     if claim is Claim.COMPLETE and remaining:
         yield f"these items of {plan.path} are not done: {named(remaining)}"
-    if claim is Claim.NEXT and not ticked:
+    if claim is Claim.NEXT and not (ticked or excused):
         yield f"no item of {plan.path} was ticked in this iteration"
     if claim is Claim.NEXT and plan.bundle and len(ticked) > 1:
         yield f"exactly one item may be ticked in an iteration, and these were: {named(ticked)}"
@@ -95,12 +160,12 @@ def violations(
 
 def forbidden_edits(plan: Plan, before: PlanProgress, items: Sequence[PlanItem]) -> Iterator[str]:
     found = {item.key: item for item in items}
-    agreed = plan.items + before.added
+    agreed = [item for item in plan.items + before.added if item.key not in plan.skipped]
     if missing := [item for item in agreed if item.key not in found]:
         yield f"these items are missing from {plan.path}, or were reworded: {named(missing)}"
     if changed := [item for item in agreed if not is_unchanged(found.get(item.key, item), item)]:
         yield f"these items of {plan.path} were reworded: {named(changed)}"
-    if plan.bundle and [item.key for item in items] != [item.key for item in agreed]:
+    if plan.bundle and [key for key in found if key not in plan.skipped] != [i.key for i in agreed]:
         yield f"the items of {plan.path} may not be added to or reordered"
 
 

@@ -10,9 +10,9 @@ from treadle.actors.track.event_builders import (
     decide_outcome,
     end_wait,
     queue_prompt,
-    stuck,
 )
-from treadle.actors.track.limits import MAX_DENIED_STALLS, MAX_STALLS
+from treadle.actors.track.giving_up import out_of_corrections, stuck
+from treadle.actors.track.limits import MAX_ALIKE_FAILURES, MAX_DENIED_STALLS, MAX_STALLS
 from treadle.actors.track.pending import iteration_ref
 from treadle.actors.track.state import Checking, Finishing, Queued, Ready, Saving, Track, Waiting
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
@@ -45,7 +45,7 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             return [e.SlotGranted()]
         case Waiting(reason) if track.run.halt or (track.user_prompts and reason == "background"):
             return end_wait(track, now)
-        case Finishing(conclusion) if not track.session.running and not branch_push_pending(track):
+        case Finishing(conclusion) if track.resting and not waits_to_end(track):
             resumes = (
                 track.has_requests
                 and conclusion.outcome in RESUMED_BY_PROMPT
@@ -55,9 +55,10 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
     return []
 
 
-def branch_push_pending(track: Track) -> bool:
-    """Whoever sees that a track has ended may look for its work on the remote."""
-    return track.remote.task == "push_branch" and track.run.halt is not Halt.STOP_NOW
+def waits_to_end(track: Track) -> bool:
+    """Whoever sees that a track has ended may edit its plan, or look for its work on the remote."""
+    pushing = track.remote.task == "push_branch" and track.run.halt is not Halt.STOP_NOW
+    return pushing or track.plan_note_due
 
 
 def dismiss_to_stop(track: Track, question: Item, now: Instant) -> list[e.Event]:
@@ -75,30 +76,45 @@ def stopped(track: Track) -> e.Event:
 def next_step(track: Track, now: Instant) -> list[e.Event]:
     """A claim gets its verdict before a pause, a gentle stop or a limit on turns is heeded."""
     can_check = track.run.halt is not Halt.STOP_NOW and track.seconds_left > 0
-    if can_check and (purpose := round_due(track)):
-        return get_slot_and_worktree(track, now) or [e.RoundStarted(track.step_id + 1, purpose)]
+    if track.iteration.open and track.iteration.dropped:
+        if not track.run.halt:
+            return get_ready(track, now) or [drop_item(track)]
+    elif can_check and (purpose := round_due(track)):
+        return get_ready(track, now) or [e.RoundStarted(track.step_id + 1, purpose)]
+    elif can_check and (steps := out_of_corrections(track)):
+        return steps
     if track.run.halt is Halt.PAUSE:
         return [e.TrackPaused()]
     if track.run.halt:
         return [stopped(track)]
-    if last := limit_met(track) or stalled(track):
+    if last := limit_met(track):
         return [last]
-    if all_blocked(track):
-        return []  # Until a person answers.
-    if steps := get_slot_and_worktree(track, now) or merges.start_if_due(track):
+    if steps := stalled(track):
+        return steps
+    if all_blocked(track):  # Until a person answers, or edits the plan and resumes.
+        return get_ready(track, now) if track.reread_asked and track.plan_at_rest else []
+    if len(track.run.failed_alike) >= MAX_ALIKE_FAILURES:
+        return [inbox.ask_about_failures(track)]
+    if steps := get_ready(track, now) or merges.start_if_due(track):
         return steps
     if not track.iteration.open:
-        return [e.IterationStarted(track.iteration.number + 1)]
+        item = plan_rules.given_item(track)
+        named = (item.key, headline(item.title)) if item else ("", "")
+        return [e.IterationStarted(track.iteration.number + 1, *named)]
     return next_turn(track, now)
 
 
-def get_slot_and_worktree(track: Track, now: Instant) -> list[e.Event]:
+def get_ready(track: Track, now: Instant) -> list[e.Event]:
     """What must come before a check or a turn. A track that is halting does not queue."""
     if track.settings.detach and not track.run.has_slot and not track.run.halt:
         return [e.SlotRequested(track.step_id + 1, now)]
     if track.assignment.worktree and not track.run.prepared and not track.run.halt:
         return [e.PreparationStarted(track.step_id + 1)]
-    return []
+    return [e.PlanRereadStarted(track.step_id + 1)] if track.plan_at_rest else []
+
+
+def drop_item(track: Track) -> e.Event:
+    return e.PlanItemBlocked(track.iteration.item, track.iteration.title, "", "", "dropped")
 
 
 def all_blocked(track: Track) -> bool:
@@ -111,7 +127,7 @@ def round_due(track: Track) -> Purpose | None:
         return Purpose.CLAIM
     if track.run.halt:
         return None
-    if track.run.baseline is None or track.run.edits_left:
+    if track.run.baseline is None or track.run.baseline_stale:
         return Purpose.BASELINE
     return Purpose.DRAFT if track.run.draft else None
 
@@ -138,9 +154,9 @@ def limit_met(track: Track) -> e.OutcomeDecided | None:
     return None
 
 
-def stalled(track: Track) -> e.Event | None:
+def stalled(track: Track) -> list[e.Event]:
     if track.run.denied and track.run.stalls >= MAX_DENIED_STALLS:
-        return ask_about_denials(track)
+        return [ask_about_denials(track)]
     # Within a Ralph iteration, the bound on corrections does this job.
     if track.run.stalls >= MAX_STALLS and (
         track.settings.loop == "converge" or not track.iteration.open
@@ -149,7 +165,7 @@ def stalled(track: Track) -> e.Event | None:
             f"for {track.run.stalls} turns, neither the tree nor the check output got anywhere new"
         )
         return stuck(track, reason)
-    return None
+    return []
 
 
 def next_turn(track: Track, now: Instant) -> list[e.Event]:

@@ -5,7 +5,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from treadle.actors.claims import Claim, read_claim, without_tag
+from treadle.actors.claims import Claim, last_words, lessons_in, read_claim, summary_of, without_tag
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import plan_rules, prompts
@@ -17,10 +17,10 @@ from treadle.actors.track.event_builders import (
     decide_outcome,
     end_wait,
     queue_prompt,
-    stuck,
     wait,
 )
 from treadle.actors.track.evolve import evolve
+from treadle.actors.track.giving_up import give_up, stuck
 from treadle.actors.track.limits import (
     LONG_WAIT_SECONDS,
     MAX_EXPLANATION,
@@ -101,6 +101,8 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
             result.denied,
             error="" if replied else result.text,
             explanation=clip(without_tag(result.text), MAX_EXPLANATION) if to_judge else "",
+            summary=summary_of(without_tag(result.text)) if to_judge else "",
+            lessons=lessons_in(without_tag(result.text)) if replied else (),
         ),
         *pin_model(track, result),
     ]
@@ -114,6 +116,8 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
     if result.overwritten:
         events.append(report_overwritten(reduce(evolve, events, track), result.overwritten))
     track = reduce(evolve, events, track)
+    if track.iteration.dropped:
+        return events
     return events + (
         follow_reply(track, claim, result, now)
         if replied
@@ -144,7 +148,7 @@ def claim_of(track: Track, result: TurnResult) -> Claim | None:
 
 def pin_model(track: Track, result: TurnResult) -> list[e.Event]:
     """The first turn shows what a default or an alias stands for. Later launches ask for that."""
-    if track.model_pinned or track.session.discarded or not result.model:
+    if track.model_pinned or track.session.discarded or track.escalated or not result.model:
         return []
     return [e.ModelPinned(result.model, track.settings.effort or result.effort)]
 
@@ -161,22 +165,18 @@ def follow_reply(
         case None if track.session.discarded:  # The next session is given the task afresh.
             return []
         case None if track.iteration.tries.nudges >= MAX_NUDGES:
-            return [stuck(track, f"the agent gave no tag after {MAX_NUDGES} nudges")]
+            return stuck(track, f"the agent gave no tag after {MAX_NUDGES} nudges")
         case None:
             return [queue_prompt(track, "nudge", prompts.nudge(track))]
         case Claim.STOP | Claim.BLOCKED if result.denied:
             return [ask_about_denials(track, said)]
         case Claim.STOP:
-            last_words = headline(said.rpartition("\n")[2])
-            return [decide_outcome(Outcome.STOPPED, f"the agent gave up. {last_words}".strip())]
+            reason = f"the agent gave up. {headline(last_words(said))}"
+            return [decide_outcome(Outcome.STOPPED, reason.strip())]
         case Claim.BLOCKED:
             return [block(track, said)]
         case Claim.WAIT if track.iteration.tries.waits > MAX_WAITS:
-            return [
-                decide_outcome(
-                    Outcome.STUCK, f"the agent was still waiting after {MAX_WAITS} waits"
-                )
-            ]
+            return give_up(track, f"the agent was still waiting after {MAX_WAITS} waits")
         case Claim.WAIT:
             return [
                 queue_prompt(track, "recheck", prompts.RECHECK),
@@ -186,12 +186,9 @@ def follow_reply(
 
 def block(track: Track, said: str) -> e.Event:
     """The whole track waits for the answer, unless its plan has something else to do."""
-    summary = headline(said.rpartition("\n")[2], 200) or "The agent is blocked."
-    plan, progress = track.plan, track.accepted_progress
-    if plan and progress and not (track.run.drafting or track.run.repairing or track.current_merge):
-        item = plan_rules.item_at_issue(plan, progress, track.run.unanswered, said)
-        if item and plan_rules.next_item(plan, progress, track.run.unanswered | {item.key}):
-            return e.PlanItemBlocked(item.key, item.title, summary, said)
+    summary = headline(last_words(said), 200) or "The agent is blocked."
+    if (item := plan_rules.item_at_issue(track, said)) and plan_rules.has_other_work(track, item):
+        return e.PlanItemBlocked(item.key, item.title, summary, said)
     return ask(track, ItemKind.BLOCKED, summary, said)
 
 
@@ -202,12 +199,16 @@ def handle_failed_turn(track: Track, result: TurnResult, now: Instant) -> list[e
     """The ladder: retries in the same session, one fresh session with retries, then the end."""
     if result.ending is Ending.INTERRUPTED:
         return []
+    if track.escalated and result.ending in (Ending.LIMITED, Ending.FATAL):
+        return give_up(track, f"the stronger agent could not work: {headline(result.text)}")
     if result.ending is Ending.LIMITED:
         return handle_usage_limit(track, result, now)
     failures, delay = track.iteration.tries.failures, track.settings.retry_delay
     failed_to_start = result.delivery is PromptDelivery.UNSENT and not result.withdrawn
     unread = failed_to_start and failures >= MAX_FAILED_STARTS
     out_of_retries = unread or failures > MAX_RETRIES
+    if track.escalated and out_of_retries:
+        return give_up(track, f"the stronger agent kept failing: {headline(result.text)}")
     # An agent that cannot start one conversation may still be able to start another.
     if result.ending is Ending.FATAL or (out_of_retries and track.iteration.tries.fresh_session):
         return [decide_outcome(Outcome.AGENT_ERROR, result.text)]

@@ -19,6 +19,8 @@ from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Halt, Purpose, Violation
 from treadle.text.excerpts import listed
 
+ONLY_PLAN = "only the plan changed"
+
 NOT_RETRIED = (Purpose.RECOVERY, Purpose.OLD_CODE, Purpose.REVIEW)
 """In these rounds a failure is an answer."""
 
@@ -87,12 +89,18 @@ def record_snapshot(track: Track, seen: m.Snapshot) -> list[e.Event]:
         track.iteration.claim,
     )
     progress, violation = track.accepted_progress, None
-    if plan and progress and seen.plan and not track.run.edits_left:
-        before, progress = progress, plan_rules.progress_after(plan, progress, seen.plan)
+    if plan and progress and seen.plan and not track.run.baseline_stale:
+        reading = plan_rules.without_false_ticks(track, seen.plan)
+        before, progress = progress, plan_rules.progress_after(plan, progress, reading)
         if claim and baseline:
-            claim = plan_rules.effective_claim(claim, plan, before, progress)
+            iteration = track.iteration
+            excused = bool(iteration.user_messages or iteration.plan_edits or track.current_merge)
+            claim = plan_rules.effective_claim(claim, plan, before, progress, excused=excused)
             edited = seen.tree != baseline.tree
-            wrong = next(plan_rules.violations(claim, plan, before, seen.plan, edited=edited), None)
+            found = plan_rules.violations(
+                claim, plan, before, reading, edited=edited, excused=excused
+            )
+            wrong = next(found, None)
             violation = Violation("plan", wrong) if wrong else None
     violation = (claim and delivery.violation(track, claim, seen)) or violation
     if claim and seen.protected:
@@ -108,11 +116,12 @@ def record_snapshot(track: Track, seen: m.Snapshot) -> list[e.Event]:
         head=seen.head,
         merged_start_tree=seen.merged_start_tree,
         content_id=delivery.work_identity(track, seen),
-        unverified=seen.submodules.reason if seen.submodules else "",
+        unverified=seen.submodules.reason if seen.submodules else ONLY_PLAN * seen.only_plan,
         finding_undelivered=claim is Claim.COMPLETE
         and not violation
         and bool(verdicts.without_judges(checks)),
         edited_tests=seen.edited_tests,
+        only_notes=seen.only_notes,
     )
     return [recorded, *delivery.report_withheld(track, seen.withheld, violation)]
 

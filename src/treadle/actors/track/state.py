@@ -15,7 +15,7 @@ from treadle.actors.ci import CiCheck, RepairPolicy
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.outbox import Outbox
-from treadle.actors.plans import Handover, Plan, PlanProgress
+from treadle.actors.plans import Handover, Plan, PlanDifferences, PlanProgress
 from treadle.actors.rounds import Round
 from treadle.actors.settings import Assignment, Settings
 from treadle.actors.track.values import (
@@ -29,6 +29,7 @@ from treadle.actors.track.values import (
     Prompt,
     Purpose,
     RemoteGitTask,
+    SetAsideCause,
     Violation,
     WaitReason,
     Waiver,
@@ -50,6 +51,10 @@ class Queued(Tagged, frozen=True):
 
 class Preparing(Tagged, frozen=True):
     """Its worktree is being made."""
+
+
+class ReadingPlan(Tagged, frozen=True):
+    """After a rest, the plan's file is being read for what a person has changed."""
 
 
 class Merging(Tagged, frozen=True):
@@ -117,12 +122,14 @@ class Saving(Tagged, frozen=True):
 
 
 class SettingAside(Tagged, frozen=True):
-    """A blocked item's edits are being set aside."""
+    """An item's edits are being set aside."""
 
     key: str
     title: str
     summary: str
     question: str
+    cause: SetAsideCause = "blocked"
+    signature: str = ""
 
 
 class Waiting(Tagged, frozen=True):
@@ -156,6 +163,7 @@ Phase = (
     Ready
     | Queued
     | Preparing
+    | ReadingPlan
     | Merging
     | Working
     | Checking
@@ -221,6 +229,16 @@ class Iteration(Value, frozen=True):
     """What people have said, should the iteration have to begin again on another machine."""
     number: int = 0
     open: bool = False
+    item: str = ""
+    """The key of the plan's item that it was given."""
+    title: str = ""
+    summary: str = ""
+    """Of the agent's latest claim."""
+    escalated_to: Agent | None = None
+    dropped: bool = False
+    """A person no longer wants its item."""
+    plan_edits: str = ""
+    """What a person has changed in the plan meanwhile."""
 
 
 # A run.
@@ -278,6 +296,8 @@ class Blocked(Value, frozen=True):
     answer: str | None = None
     edits_left: bool = False
     """Its edits are still in the files."""
+    failed: bool = False
+    """The agent asked nothing, and `question` says what it tried."""
 
 
 class Run(Value, frozen=True):
@@ -314,8 +334,11 @@ class Run(Value, frozen=True):
     stop_with: Conclusion | None = None
     handover: Handover | None = None
     blocked: tuple[Blocked, ...] = ()
-    edits_left: bool = False
-    """A blocked item's edits are in the files, so the baseline is to be taken again."""
+    baseline_stale: bool = False
+    """An item's or a person's edits are in the files, so the baseline is to be taken again."""
+    failed_alike: tuple[str, ...] = ()
+    """The keys of the latest items, if each failed with `failure_signature`."""
+    failure_signature: str = ""
 
     @property
     def drafting(self) -> bool:
@@ -374,6 +397,11 @@ class WorkState(Value, frozen=True):
     user_messages: tuple[str, ...] = ()
     """The latest things that people have told the agent, which a reviewer must know too."""
     waiver: Waiver | None = None
+    progress_id: str = ""
+    """Like `content_id`, but it also stays the same while only the plan and notes change."""
+    start_commit: str | None = None
+    person_worked: bool = False
+    """A person has had the workspace, and the agent has yet to be told."""
     withheld: frozenset[str] = frozenset()
     """The private or huge files that a person knows to be left out."""
     check_artifacts: tuple[str, ...] = ()
@@ -407,6 +435,24 @@ class SessionView(Value, frozen=True):
     """The next turn goes to a fresh session."""
     must_restart: bool = False
     """Its processes must be gone before its next turn, even if the reason has passed."""
+
+
+class SessionReport(Value, frozen=True):
+    """What an agent said of its work, and why that was rejected, if it was."""
+
+    run: int
+    iteration: int
+    item: str
+    summary: str
+    rejection: str = ""
+
+
+class Memory(Value, frozen=True):
+    """What sessions leave for their successors, oldest first."""
+
+    lessons: tuple[str, ...] = ()
+    accepted: tuple[SessionReport, ...] = ()
+    rejected: tuple[SessionReport, ...] = ()
 
 
 class AlternateAgent(Value, frozen=True):
@@ -527,6 +573,7 @@ class Track(Value, frozen=True):
     work: WorkState = WorkState()
     session: SessionView = SessionView()
     queue: tuple[Prompt, ...] = ()
+    memory: Memory = Memory()
 
     # These only rise, so that no key or id is ever used twice.
     step_id: int = 0
@@ -536,6 +583,12 @@ class Track(Value, frozen=True):
     """Raised to send a running turn new limits, an interrupt, or an answer to a permission."""
 
     plan: Plan | None = None
+    plan_at_rest: PlanDifferences | None = None
+    """The plan's file as the agent left it. None once an agent or check may have run since."""
+    reread_asked: bool = False
+    """A person has resumed the track, so the plan is read again even if no item is ready."""
+    standing_prompts: tuple[Prompt, ...] = ()
+    """What people have said with `--always`."""
     model_pinned: bool = False
     """Its model is the one that the agent first reported."""
     switched_from: AlternateAgent | None = None
@@ -552,6 +605,16 @@ class Track(Value, frozen=True):
     @property
     def session_stream(self) -> str:
         return f"session/{self.name}/{self.session.number}"
+
+    @property
+    def escalated(self) -> bool:
+        return self.iteration.open and self.iteration.escalated_to is not None
+
+    @property
+    def agent(self) -> Agent:
+        """The one that takes the next turn."""
+        stronger = self.iteration.escalated_to
+        return stronger if stronger and self.iteration.open else self.settings.chosen_agent
 
     @property
     def commits_work(self) -> bool:
@@ -640,6 +703,20 @@ class Track(Value, frozen=True):
         resting = isinstance(self.phase, Ready) and not self.session.running
         all_blocked = resting and self.run.unanswered and self.inbox.notices
         return bool(self.inbox.question or all_blocked)
+
+    @property
+    def resting(self) -> bool:
+        """Whether no agent or check runs, and none will for a while."""
+        if self.session.running:
+            return False
+        waits = isinstance(self.phase, Waiting) and self.phase.reason == "usage_limit"
+        asks = isinstance(self.phase, Ready) and self.needs_person
+        return waits or asks or isinstance(self.phase, (Paused, Finishing))
+
+    @property
+    def plan_note_due(self) -> bool:
+        unread = self.plan is not None and self.plan_at_rest is None
+        return unread and self.resting and not self.inbox.fault
 
     @property
     def inactive(self) -> bool:

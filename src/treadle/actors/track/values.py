@@ -62,6 +62,8 @@ class Prompt(Value, frozen=True):
     """Who gave it with `say`. Treadle never repeats such words by itself."""
     parts: tuple[Paragraph, ...] = ()
     """What the text was made of, if it quotes checks in a repair, where they may have to shrink."""
+    always: bool = False
+    """Every later session is told it too, until a person withdraws it."""
 
     @property
     def paragraphs(self) -> tuple[Paragraph, ...]:
@@ -169,6 +171,10 @@ RemoteGitTask = Literal["push_branch", "hand_in", "clean_up"]
 
 FILE_NOTICES = (ItemKind.WITHHELD, ItemKind.OVERWRITTEN)
 """Notices about a person's files, which ask nothing of the track."""
+
+
+SetAsideCause = Literal["blocked", "failed", "dropped"]
+"""The agent asked a question, or could not do the item, or a person no longer wants it."""
 
 
 WaitReason = Literal["retry", "background", "usage_limit"]

@@ -13,10 +13,10 @@ from treadle.actors.counting import Names
 from treadle.actors.inbox import ItemKind
 from treadle.actors.plans import PlanItem
 from treadle.actors.rounds import MAX_ROUNDS
-from treadle.actors.track import delivery, evidence, plan_rules, prompts, wording
+from treadle.actors.track import delivery, evidence, giving_up, plan_rules, prompts, wording
 from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
-from treadle.actors.track.event_builders import accept, ask, decide_outcome, queue_prompt, stuck
+from treadle.actors.track.event_builders import accept, ask, decide_outcome, queue_prompt
 from treadle.actors.track.limits import MAX_CORRECTIONS, MAX_FAILED_REVIEWS
 from treadle.actors.track.state import Checking, Saving, Track
 from treadle.actors.track.values import (
@@ -34,6 +34,8 @@ NOTHING_CHANGED = "nothing was changed"
 
 
 def decide_verdict(track: Track, done: Checking, now: Instant) -> list[e.Event]:
+    if track.iteration.open and track.iteration.dropped:
+        return [e.RoundVoided("a person dropped the item")]
     if reason := done.interruption:
         waits = (
             [e.WaitStarted("usage_limit", now, max(now, done.quota_reset))]
@@ -306,7 +308,12 @@ def judge_review(track: Track, done: Checking) -> list[e.Event]:
         return hold(track, ItemKind.FAILED_REVIEW, f"the review came to nothing ({review.summary})")
     if tries.failed_reviews < MAX_FAILED_REVIEWS and tries.corrections < MAX_CORRECTIONS:
         return reject(track, Violation("review", "a review failed it"), review)
-    return hold(track, ItemKind.FAILED_REVIEW, "the reviewer still fails the work")
+    reason, item = "the reviewer still fails the work", giving_up.failing_item(track)
+    if escalation := giving_up.escalate(track, reason):
+        return escalation
+    if item and plan_rules.has_other_work(track, item):
+        return [giving_up.set_aside(track, item, reason)]
+    return hold(track, ItemKind.FAILED_REVIEW, reason)
 
 
 def hold(track: Track, kind: ItemKind, reason: str) -> list[e.Event]:
@@ -359,8 +366,12 @@ def reject(track: Track, violation: Violation, *details: Paragraph) -> list[e.Ev
     ):
         return events
     reason = f"after {MAX_CORRECTIONS} corrections, {violation.reason}"
-    tampered = violation.rule == "protect"
-    return [*events, decide_outcome(Outcome.TAMPERED, reason) if tampered else stuck(track, reason)]
+    if violation.rule == "protect":
+        return [*events, decide_outcome(Outcome.TAMPERED, reason)]
+    if violation.rule == "git":  # Setting edits aside would not put git right.
+        return [*events, decide_outcome(Outcome.STUCK, reason)]
+    # After a claim, `proceed` gives up, once the rejection is among what has been tried.
+    return events if track.iteration.claim else [*events, *giving_up.stuck(track, reason)]
 
 
 def reject_with_correction(

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from treadle.actors.checks import JUDGED, CheckResult, Reports
 from treadle.actors.ci import Observe
 from treadle.actors.outbox import Notified, Notify
+from treadle.actors.plans import Plan, PlanSnapshot
 from treadle.actors.repair import Step
 from treadle.actors.repair_protocol import Trigger
 from treadle.actors.session import AwaitBackground, EndJobs, JobsEnded, RunTurn, TurnRan
@@ -95,8 +96,11 @@ class WorkspaceGit(Protocol):
 
     def lines_changed(self, old: str, new: str) -> int | None: ...
 
-    def revert(self, now: WorkSnapshot, tree: str) -> None:
-        """Put the files back to this tree."""
+    def revert(self, now: WorkSnapshot, tree: str, keep: str | None = None) -> None:
+        """Put the files back to this tree, but for the one at `keep` in the track's folder."""
+
+    def read_plan(self, plan: Plan) -> PlanSnapshot:
+        """What is wrong with the file, or that it is gone, is told in the answer."""
 
     def is_done(self, step: str) -> bool:
         """Whether any host has marked this step as done."""
@@ -190,6 +194,8 @@ class Performer:
                 return await self.keepers.await_background(effect)
             case EndJobs():
                 return await self.end_jobs(effect)
+            case p.ReadPlan(key, plan):
+                return m.PlanRead(key, await self.in_thread(lambda: self.git.read_plan(plan)))
             case p.PrepareWorktree():
                 return await self.prepare(effect)
             case p.InWorkspace() | p.RunCheck() if self.git.is_missing():
@@ -206,18 +212,25 @@ class Performer:
                 return await self.in_thread(lambda: self.in_workspace(effect))
             case p.InWorkspace():
                 return await self.in_thread(lambda: self.in_workspace(effect))
-            case p.DoRemoteTask(key, "push_branch", checkpoint) if checkpoint:
-                await self.remotes.checkpoints().push_branch(checkpoint)
-                return m.RemoteTaskDone(key)
-            case p.DoRemoteTask(key, "hand_in"):
-                return m.RemoteTaskDone(key, await self.remotes.checkpoints().save_branch(effect))
-            case p.DoRemoteTask(key, "clean_up"):
-                return m.RemoteTaskDone(key, error=await self.in_thread(self.git.remove_worktree))
+            case p.DoRemoteTask():
+                return await self.remote_task(effect)
             case Observe() | Step():
                 return await self.repair(effect, report)
             case Notify():
                 return await self.keepers.notify(effect)
         raise TypeError(f"nothing performs {effect}")
+
+    async def remote_task(self, effect: p.DoRemoteTask) -> m.RemoteTaskDone:
+        key = effect.key
+        match effect.remote_task:
+            case "push_branch":
+                assert effect.checkpoint
+                await self.remotes.checkpoints().push_branch(effect.checkpoint)
+                return m.RemoteTaskDone(key)
+            case "hand_in":
+                return m.RemoteTaskDone(key, await self.remotes.checkpoints().save_branch(effect))
+            case "clean_up":
+                return m.RemoteTaskDone(key, error=await self.in_thread(self.git.remove_worktree))
 
     async def repair(self, effect: Observe | Step, report: Report) -> Value:
         from treadle.app.effects import repairs  # Only repair needs an HTTP client.
@@ -353,7 +366,7 @@ class Performer:
             git.mark_done(saving)
         if not self.assignment.worktree:
             return m.EditsSetAside(effect.key, effect.ref, edits_left=now.tree != effect.base)
-        git.revert(now, effect.base)
+        git.revert(now, effect.base, effect.keep)
         return m.EditsSetAside(effect.key, effect.ref)
 
     def save_work(self, effect: p.SaveWork) -> m.WorkSaved:

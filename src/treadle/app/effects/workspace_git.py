@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from treadle.actors.plans import Plan, PlanSnapshot
 from treadle.actors.track import messages as m
 from treadle.actors.track import pending as p
 from treadle.actors.track.state import Track
@@ -31,6 +32,7 @@ from treadle.adapters.git.snapshots import WorkSnapshot, Workspace
 from treadle.adapters.git.trees import Tree, TreeEntry
 from treadle.adapters.home import Home
 from treadle.adapters.plans.loader import read_plan
+from treadle.adapters.plans.notes import Notes, from_root
 from treadle.app.cleanup import remove_if_saved
 from treadle.app.effects import checkouts
 from treadle.app.effects.undelivered import find_undelivered
@@ -49,7 +51,6 @@ class RealWorkspaceGit:
     def __init__(self, track: Track, home: Home, environment: Mapping[str, str]) -> None:
         self.home, self._environment = home, environment
         self._assignment, self._spool = track.assignment, home.spool(track.assignment.id)
-        self._plan = track.plan
         self._trees = [one for one in (track.work.start_tree, track.work.tree) if one]
         self._open(track)
 
@@ -193,10 +194,16 @@ class RealWorkspaceGit:
         if base := effect.start_tree and workspace.commits.base(effect.start_tree):
             workspace.git.point(private_ref(self._assignment.name, "base"), base)
         folder, size = Path(self._assignment.folder), effect.progress_size
+        plan = read_plan(effect.plan, folder, taken.head, size) if effect.plan else None
+        notes = Notes(self._assignment, effect.plan, plan)
+        last = effect.previous_tree or (effect.last_tree if notes.are_likely() else None)
+        changed = self._changed(last, taken.tree)
+        only_notes = changed is not None and notes.cover(changed)
+        start = (base or effect.start_tree) if effect.plan and effect.last_tree else None
         return m.Snapshot(
             key,
             taken.tree,
-            read_plan(self._plan, folder, taken.head, size) if self._plan else None,
+            plan,
             self._guard().protected(base or effect.start_tree, taken.tree, effect.protect),
             taken.head,
             base or None,
@@ -204,17 +211,22 @@ class RealWorkspaceGit:
             obstacle,
             submodules.undeliverable(workspace.git, workspace.ledger, workspace.index.gitlinks),
             workspace.withheld(taken),
-            effect.previous_tree is not None
-            and self._only_checks_changed(effect.previous_tree, taken.tree),
+            bool(effect.previous_tree) and changed is not None and self._by_checks(changed),
             self._guard().edited_tests(effect, taken.tree, base or None),
+            only_notes,
+            only_plan=bool(work := self._changed(start, taken.tree)) and notes.cover(work or ()),
         )
 
-    def _only_checks_changed(self, old: str, new: str) -> bool:
-        git, ledger = self.workspace.git, self.workspace.ledger
+    def _changed(self, old: str | None, new: str) -> list[str] | None:
+        git = self.workspace.git
         with suppress(GitError):  # `git gc` may have pruned the older tree.
-            found = map(ledger.status, Tree(git, old).changes(Tree(git, new)))
-            return all(status and ledger.timeline.wrote(status) == "check" for status in found)
-        return False
+            return [*Tree(git, old).changes(Tree(git, new))] if old else None
+        return None
+
+    def _by_checks(self, changed: list[str]) -> bool:
+        ledger = self.workspace.ledger
+        found = map(ledger.status, changed)
+        return all(status and ledger.timeline.wrote(status) == "check" for status in found)
 
     def _conflicts(self, tree: str) -> str:
         """In a worktree, a text file with no markers left is resolved, added to git or not."""
@@ -277,10 +289,16 @@ class RealWorkspaceGit:
             workspace.ledger.timeline.hand_to("person")
         return onto, tuple(merge.conflicts()[:MAX_CONFLICTS])
 
+    def read_plan(self, plan: Plan) -> PlanSnapshot:
+        return read_plan(plan, Path(self._assignment.folder), None, 0)
+
     def lines_changed(self, old: str, new: str) -> int | None:
         return self.workspace.git.lines_changed(old, new)
 
-    def revert(self, now: WorkSnapshot, tree: str) -> None:
+    def revert(self, now: WorkSnapshot, tree: str, keep: str | None = None) -> None:
+        git, path = self.workspace.git, keep and from_root(self._assignment, keep)
+        if path and (change := Tree(git, tree).changes(Tree(git, now.tree)).get(path)):
+            tree = Tree(git, tree).amended({path: change.new}, self.workspace.scratch).name
         self.workspace.revert(now, tree)
 
     def is_done(self, step: str) -> bool:

@@ -128,11 +128,11 @@ def agents_of(settings: Settings) -> Iterator[tuple[str, str, Agent]]:
     if settings.fallback_agent:
         yield "fallback agent", "--fallback-agent", agent_named(settings.fallback_agent)
     if settings.review and settings.reviewer:
-        yield "reviewer", "--reviewer", settings.agent_for_judging(settings.reviewer)
+        yield "reviewer", "--reviewer", settings.agent_spelled(settings.reviewer)
     for check in settings.checks:
         if isinstance(check.source, JudgePrompt) and check.source.agent:
             option = f'"agent" in the check "{check.name}"'
-            yield "judge", option, settings.agent_for_judging(check.source.agent)
+            yield "judge", option, settings.agent_spelled(check.source.agent)
 
 
 def review_warnings(
