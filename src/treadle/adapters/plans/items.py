@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
 from hashlib import blake2b
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -33,6 +34,8 @@ class Contents(NamedTuple):
     items: tuple[PlanItem, ...]
     how_to_tick: str
     gates: tuple[Check, ...] = ()
+    rules: str = ""
+    """What the file says of all its items."""
 
 
 class ItemKeys:
@@ -43,8 +46,20 @@ class ItemKeys:
 
     def __call__(self, wording: str) -> str:
         key = digest(wording)
-        count = self._seen[key] = self._seen.get(key, 0) + 1
-        return key if count == 1 else f"{key}-{count}"
+        times = self._seen[key] = self._seen.get(key, 0) + 1
+        return key if times == 1 else f"{key}-{times}"
+
+
+def numbered(items: Sequence[PlanItem]) -> tuple[PlanItem, ...]:
+    """An item with no id of its own is known by its place or, if that is taken, a later number."""
+    owners = {item.id: place for place, item in reversed(list(enumerate(items, 1)))}
+    spare = (str(number) for number in count(len(items) + 1) if str(number) not in owners)
+    return tuple(
+        item
+        if item.id and owners[item.id] == place
+        else replace(item, id=next(spare) if str(place) in owners else str(place))
+        for place, item in enumerate(items, 1)
+    )
 
 
 def digest(text: str) -> str:
@@ -59,8 +74,8 @@ def gates_of(commands: Iterable[tuple[str, str]]) -> tuple[Check, ...]:
         name = " ".join(strip_controls(typed).split())
         if "\0" in command:
             raise TreadleError(f'the command of the gate "{name}" holds a NUL. Remove it.')
-        count = seen[name] = seen.get(name, 0) + 1
-        checks.append(Check(name if count == 1 else f"{name} ({count})", Command(command)))
+        times = seen[name] = seen.get(name, 0) + 1
+        checks.append(Check(name if times == 1 else f"{name} ({times})", Command(command)))
     return tuple(checks)
 
 
@@ -73,8 +88,8 @@ def in_file(file: Path | str) -> Iterator[None]:
         raise TreadleError(f"{file}: {strip_controls(str(error))}") from error
 
 
-def check_item_count(count: int) -> None:
-    if count > MAX_ITEMS:
+def check_item_count(items: int) -> None:
+    if items > MAX_ITEMS:
         raise TreadleError(f"there are over {MAX_ITEMS:,} items. Split the plan.")
 
 
@@ -102,6 +117,7 @@ def check_cycles(items: Sequence[PlanItem]) -> None:
 def reworded(item: PlanItem, clean: Callable[[str], str]) -> PlanItem:
     return replace(
         item,
+        id=item.id and clean(item.id),
         title=clean(item.title),
         detail=item.detail and clean(item.detail),
         steps=item.steps and tuple(map(clean, item.steps)),

@@ -20,6 +20,7 @@ from treadle.adapters.plans.items import (
     decode_yaml,
     digest,
     in_file,
+    numbered,
     reworded,
 )
 from treadle.errors import TreadleError
@@ -40,6 +41,10 @@ BY_KEY = {
 
 DECODERS = {".json": decode_json, ".yaml": decode_yaml, ".yml": decode_yaml}
 
+READER = 2  # See `Plan.reader`.
+
+MAX_RULES = 8_000  # Characters. They go into every prompt.
+
 MAX_ERROR = 1_000  # Characters. An error may quote the file, and goes into the log and a prompt.
 
 redact = Redactor({})
@@ -51,7 +56,8 @@ def parse(text: str, suffix: str) -> Contents:
         return read_as(BY_SUFFIX.get(suffix, "markdown"), strip_controls(text))
     document = decode(text)
     contents = read_as(format_of(document), document)
-    return contents._replace(items=tuple(reworded(i, strip_controls) for i in contents.items))
+    items = tuple(reworded(item, strip_controls) for item in contents.items)
+    return contents._replace(items=items, rules=strip_controls(contents.rules))
 
 
 def format_of(document: object) -> str:
@@ -65,7 +71,7 @@ def format_of(document: object) -> str:
 def read_as(name: str, source: object) -> Contents:
     contents: Contents = import_module(f"treadle.adapters.plans.{name}").read(source)
     check_item_count(len(contents.items))
-    return contents
+    return contents._replace(items=numbered(contents.items), rules=clip(contents.rules, MAX_RULES))
 
 
 def load_plan(typed: str, folder: Path, root: Path) -> Plan:
@@ -79,12 +85,12 @@ def load_plan(typed: str, folder: Path, root: Path) -> Plan:
             f"the plan {path} is outside {root}, where the agent works. Move it inside."
         )
     name = os.path.relpath(path, folder)
-    items, how_to_tick, gates = read_contents(path, name)
+    items, how_to_tick, gates, rules = read_contents(path, name)
     with in_file(name):
         if not items:
             raise TreadleError('there are no items. Add one: in Markdown, "- [ ] Do this".')
         check_dependencies(items)
-    return Plan(name, items, how_to_tick, gates=gates)
+    return Plan(name, items, how_to_tick, gates=gates, rules=rules, reader=READER)
 
 
 def read_plan(plan: Plan, folder: Path, head: str | None, progress_size: int) -> PlanSnapshot:
@@ -92,21 +98,22 @@ def read_plan(plan: Plan, folder: Path, head: str | None, progress_size: int) ->
     try:
         if plan.bundle:
             return bundle.read_bundle(plan.bundle, folder, head, progress_size)
-        return PlanSnapshot(read_items(plan, folder))
+        return read_file(plan, folder)
     except (TreadleError, OSError) as error:
         bundle_state = BundleState(head) if plan.bundle else None
         return PlanSnapshot(bundle_state=bundle_state, error=clip(redact(str(error)), MAX_ERROR))
 
 
-def read_items(plan: Plan, folder: Path) -> tuple[PlanItem, ...]:
+def read_file(plan: Plan, folder: Path) -> PlanSnapshot:
     path = Path(os.path.normpath(folder.resolve() / plan.path))
     if os.path.realpath(path) != str(path):
         raise TreadleError(f"{plan.path} has become a symbolic link. Put the file back.")
-    items = read_contents(path, plan.path).items
+    items, _, _, rules = read_contents(path, plan.path)
     known = {item.key for item in plan.items}
     with in_file(plan.path):
         check_cycles([item for item in items if item.key not in known])
-    return tuple(item if item.key in known else added(item, known) for item in items)
+    items = tuple(item if item.key in known else added(item, known) for item in items)
+    return PlanSnapshot(items, rules=rules, reader=READER)
 
 
 def added(item: PlanItem, known: set[str]) -> PlanItem:
