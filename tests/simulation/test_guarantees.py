@@ -22,7 +22,7 @@ HAPPENINGS = {
     *("rival host", "frozen host", "duplicate message", "delay", "suspension", "clock set back"),
     *("silence timeout", "permission wait", "long usage wait"),
     *("verified", "reviewed", "push", "race won", "pull request", "promoted", "promotion refused"),
-    "conflict resolved",
+    *("conflict resolved", "item failed", "item dropped", "escalation", "plan edit adopted"),
 }
 
 

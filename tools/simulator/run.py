@@ -15,6 +15,7 @@ from trio._core import _run as trio_run
 from tools.simulator.clock import Clock
 from tools.simulator.machine import Machine
 from tools.simulator.scenarios.fleet import Fleet
+from tools.simulator.scenarios.plans import Plans
 from tools.simulator.scenarios.promotion import Promotion
 from tools.simulator.scenarios.repair import Repair
 from tools.simulator.scenarios.tracks import Tracks
@@ -24,7 +25,7 @@ from treadle.errors import first_error
 
 SCENARIOS = (Tracks, Repair, Watch, Tracks, Repair, Fleet)
 """A seed's usual scenario. A change here would give every seed another log."""
-BY_NAME = {scenario.__name__.lower(): scenario for scenario in (*SCENARIOS, Promotion)}
+BY_NAME = {scenario.__name__.lower(): scenario for scenario in (*SCENARIOS, Promotion, Plans)}
 
 # Hosts log the trouble that is injected, such as each take-over. Only the audits judge it.
 logging.getLogger("treadle").addHandler(logging.NullHandler())
@@ -43,9 +44,9 @@ def seeded(seed, clock):
 
 
 def scenarios_of(seed):
-    """Its usual one first. A seed that runs a fleet runs a promotion too."""
+    """Its usual one first. A seed that runs a fleet runs a promotion and a plan too."""
     usual = SCENARIOS[seed % len(SCENARIOS)]
-    return (usual, Promotion) if usual is Fleet else (usual,)
+    return (usual, Promotion, Plans) if usual is Fleet else (usual,)
 
 
 def runs_of(seeds):

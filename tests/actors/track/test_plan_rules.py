@@ -17,13 +17,14 @@ from treadle.views.status import Items, status_of
 
 
 class Planned(Story):
-    def __init__(self, path, files, name):
+    def __init__(self, path, files, name, **settings):
         self.folder, self.head = Folder(path), "first"
         self.folder.write(files)
         self.folder.load(files[name], name)
-        super().__init__(["test"], plan=self.folder.plan)
+        super().__init__(["test"], plan=self.folder.plan, **settings)
 
     def reading(self, effect):
+        self.folder.plan = effect.plan
         return self.folder.read(head=self.head, progress_size=getattr(effect, "progress_size", 0))
 
     def leaves(self, text, claim="NEXT", **how):

@@ -248,7 +248,7 @@ def test_a_track_stops_at_the_cap_on_tokens_and_goes_on_once_there_is_room(proje
 @slow
 def test_a_server_without_etags_or_optional_fields_will_do(project, github, watch):
     needed = {"number", "title", "state", "body", "user", "labels", "head", "id", "event", "actor"}
-    needed |= {"label", "merged"}
+    needed |= {"label", "merged", "base"}
     answer = github.answer
 
     def plain(one):

@@ -132,4 +132,5 @@ class RepairAudit:
         world, checkout = self.world, self.world.checkout
         commits = (*checkout.refs.values(), *world.remote.runs)
         safe = checkout.files.union(*(world.commits[sha].files for sha in commits))
+        safe = safe.union(*(files_of(one) for ref, one in world.kept.items() if "blocked" in ref))
         assert checkout.written <= safe, f"{checkout.written - safe} was destroyed"

@@ -9,6 +9,7 @@ from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.limits import LONG_WAIT_SECONDS
+from treadle.actors.track.plan_rules import given_item, open_items
 from treadle.actors.track.state import Checking, Paused, Queued, Working
 from treadle.actors.track.values import Halt
 from treadle.actors.turns import Ending, PromptDelivery
@@ -54,10 +55,12 @@ class TrackAudit:
         elif record.stream.startswith("track/"):
             self.repairs.judge(event, record.time)
             self.judge(event, record)
+            self.judge_plan(event)
             self.judge_waits(event, record)
             if fault and isinstance(event, e.OutcomeDecided | e.TrackEnded):
                 self.end_by_hand(key)
             self.may_interrupt |= state.run.halt is Halt.STOP_NOW or state.out_of_tokens
+            self.may_interrupt |= state.iteration.dropped
             self.time_left = max(self.time_left, state.seconds_left)
             self.states.append(state)
 
@@ -65,7 +68,7 @@ class TrackAudit:
         """Between messages, whatever waits for a person has an item that they can settle."""
         track = self.track
         assert track.inbox or not track.needs_person, "it needs a person, and asks nothing"
-        unanswered = {one.item for one in track.run.blocked if one.answer is None}
+        unanswered = {one.inbox_id for one in track.run.blocked if one.answer is None}
         assert unanswered <= {item.id for item in track.inbox}, "a blocked item has no notice"
 
     def judge(self, event, record):
@@ -99,12 +102,30 @@ class TrackAudit:
             case e.SaveRecorded(ref):
                 assert self.world.kept.get(ref) == track.phase.tree, f"{ref} was made up"
 
+    def judge_plan(self, event):
+        track = self.track
+        match event:
+            case e.PlanAdopted(plan):
+                gone = {one.key for one in track.plan.items} - {one.key for one in plan.items}
+                authors = {self.world.deleted.get(key) for key in gone}
+                assert authors <= {"person"}, "an agent's deletion was adopted"
+                self.machine.happened["plan edit adopted"] += 1
+            case e.PlanItemBlocked(cause=cause):
+                self.machine.happened[f"item {cause}"] += 1
+            case e.Escalated():
+                assert not track.iteration.escalated_to, "an iteration was escalated twice"
+                self.machine.happened["escalation"] += 1
+
     def judge_prompt(self, started):
         track, prompt, key = self.track, started.prompt, f"turn-{started.step_id}"
         assert not self.halted, "a turn began after a pause or a stop"
         assert not self.questions, "a turn began with a question unanswered"
         assert prompt.kind == "person" or not track.user_prompts, "a person was passed over"
         assert prompt.kind == "person" or WORDS not in prompt.text, "words were repeated"
+        if item := given_item(track):
+            unwanted = {*track.plan.skipped, *track.run.unanswered}
+            assert item.key not in unwanted, "an item that was skipped or set aside was assigned"
+            assert self.world.deleted.get(item.key) != "person", "a deleted item was assigned"
         self.turns.append(key)
         self.prompts[key] = prompt.id
         self.may_interrupt, self.time_left = False, 0
@@ -159,7 +180,7 @@ class TrackAudit:
             green = {one.name for one in track.work.first_results if one.passed}
             excused = guarded | green if track.settings.review else guarded
             assert {one.name for one in checks} <= excused, "a pass depends on changed tests"
-        assert not track.plan or "0" not in track.work.progress.ticks, "the plan is not done"
+        assert not track.plan or not open_items(track.plan, track.work.progress), "items are left"
         self.machine.happened["verified"] += 1
 
     def judge_waits(self, event, record):

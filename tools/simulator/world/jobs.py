@@ -93,7 +93,9 @@ class World:
         self.kept = {}
         self.done_steps = set()
         self.fresh_checkout = None
-        self.ticks = 0
+        self.ticked = set()
+        self.deleted = {}
+        """Who took each missing item out of the plan."""
         self.tampered = self.swapped = False
         machine.worlds[name] = self
 
@@ -130,7 +132,7 @@ class World:
             if script.edits:
                 self.checkout.write("agent")
             if is_turn:
-                self.ticks += script.ticks
+                self.edit_plan(script, job.effect.request.plan_item)
                 self.tampered = script.tampers
             if is_turn and script.ending is Ending.LIMITED and script.reset:
                 job.reset = self.machine.clock.now() + script.reset
@@ -138,6 +140,12 @@ class World:
         job.overdue = trio.current_time() >= job.scope.deadline
         job.up = job.finished and is_turn and script.stays_up
         job.over.set()
+
+    def edit_plan(self, script, item):
+        self.ticked |= {item} if script.ticks else set()
+        self.deleted = {key: who for key, who in self.deleted.items() if who == "person"}
+        if script.deletes:
+            self.deleted.setdefault("f", "agent")
 
     def kill(self, key):
         job = self.jobs.setdefault(key, Job())

@@ -21,6 +21,8 @@ class Answer:
     """Nothing shows whether it did."""
     silent: bool = False
     ticks: bool = False
+    deletes: bool = False
+    """It takes the last item out of the plan, and puts it back in its next turn."""
     tampers: bool = False
     asks: float = 0
     """For how many seconds it waits for a permission, before it goes on without."""

@@ -51,11 +51,18 @@ class SimulatedWorkspaceGit:
         edited = ("test.py",) * bool(world.tampered and effect.accepted_tree)
         if effect.ref:
             self.save_tree(effect.ref, tree)
-        return m.Snapshot(effect.key, tree, self.read_plan(PLAN), protected, edited_tests=edited)
+        return m.Snapshot(
+            effect.key,
+            tree,
+            effect.plan and self.read_plan(effect.plan),
+            protected,
+            edited_tests=edited,
+        )
 
     def read_plan(self, plan):
-        ticked = (replace(one, done=n < self.world.ticks) for n, one in enumerate(PLAN.items))
-        return PlanSnapshot(tuple(ticked))
+        world = self.world
+        items = (one for one in plan.items if one.key not in world.deleted)
+        return PlanSnapshot(tuple(replace(one, done=one.key in world.ticked) for one in items))
 
     def postpone_snapshot(self):
         return self.chance.random() < 0.5
@@ -89,6 +96,8 @@ class SimulatedWorkspaceGit:
     def revert(self, now, tree, keep=None):
         assert not self.world.up, f"edits were set aside under {self.world.up}"
         self.workspace.files = files_of(tree)
+        if not keep:
+            self.world.ticked.discard(self.world.audit.track.iteration.item)
 
     def is_done(self, step):
         return step in self.world.done_steps

@@ -20,10 +20,10 @@ One ordinary iteration goes like this:
 
 The rest: `inbox` has the questions for a person, `plan_rules` holds the agent to its plan,
 `plan_edits` takes in a person's changes to that, `giving_up` deals with work that gets nowhere,
-`memory` is what a fresh session is told of earlier ones,
-`evidence` compares the tests before and after, and `delivery` says whether the work can be
-delivered. `repairs` serves CI repair, `merges` brings a commit in for the agent to resolve,
-`workspace_move` is for another folder or machine, and `notifications` fills the outbox. `prompts`
-has the words for an agent, and `wording` those for the evidence. `values`, `limits` and
-`event_builders` are shared by all, and `actor` ties it together.
+and `memory` is what a fresh session is told of earlier ones. `evidence` compares the tests before
+and after, and `delivery` says whether the work can be delivered. `repairs` serves CI repair,
+`merges` brings a commit in for the agent to resolve, `workspace_move` is for another folder or
+machine, and `notifications` fills the outbox. `prompts` has the words for an agent, and `wording`
+those for the evidence. `values`, `limits` and `event_builders` are shared by all, and `actor` ties
+it together.
 """

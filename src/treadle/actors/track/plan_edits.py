@@ -4,7 +4,7 @@ The file is read when the agent's processes have gone, and again before the next
 differs between the two is a person's doing, and is adopted. Any other edit stays the agent's.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from hashlib import blake2b
 
 from msgspec.structs import replace
@@ -124,13 +124,25 @@ def adopt(
     ticked = set(found.ticks) - set(then.ticks)
     agreed, in_file = agreed_items(plan, progress), {item.key: item for item in now.items}
     items = {}
-    for key in in_file | agreed:
+    for key in in_order(in_file, agreed):
         item, old = (in_file if key in edited else agreed).get(key), agreed.get(key)
         if item:
             done = old.done != (key in ticked) if old else item.done
             items[key] = replace(item, id=old.id if old else item.id, done=done)
     rules = plan.rules if found.rules == then.rules else now.rules
     return adoption(track, replace(plan, rules=rules), items, "A person edited the plan")
+
+
+def in_order(in_file: Iterable[str], agreed: Iterable[str]) -> list[str]:
+    """The file's order. An item that it lacks goes after the one that it followed."""
+    followers: dict[str, list[str]] = {key: [] for key in ("", *in_file)}
+    last = ""
+    for key in agreed:
+        if key in followers:
+            last = key
+        else:
+            followers[last].append(key)
+    return [key for first, rest in followers.items() for key in (first, *rest) if key]
 
 
 def adopt_if_misread(track: Track, now: PlanSnapshot) -> list[e.Event]:

@@ -16,7 +16,7 @@ from treadle.adapters.replay.lines import lines_of
 from treadle.engine.log.store import Append, Log, Record, Rejected, link
 from treadle.errors import TreadleError
 
-FORMAT = 3  # It rises with the log's, when an older release would misread the events.
+FORMAT = 4  # It rises with the log's, when an older release would misread the events.
 
 
 class ExportLine(msgspec.Struct, frozen=True, tag_field="treadle"):

@@ -102,7 +102,7 @@ END $$;
 NEWER_EVENTS = ""
 
 # Only ever add to the end.
-STEPS = [EVENTS + LEASES, SHARED_CACHE, APPEND, NEWER_EVENTS, NEWER_EVENTS]
+STEPS = [EVENTS + LEASES, SHARED_CACHE, APPEND, NEWER_EVENTS, NEWER_EVENTS, NEWER_EVENTS]
 
 # These wait for the first append, so that to look at a log does not shut an older release out.
 ONLY_FOR_WRITING = {NEWER_EVENTS}

@@ -112,11 +112,20 @@ def events_with_evidence(db: Database) -> None:
     """Likewise. As after any step, the views are made again."""
 
 
+def events_of_plans_and_merges(db: Database) -> None:
+    """Likewise."""
+
+
 # Only ever add to the end. The functions' names are recorded in each log.
-STEPS: list[Callable[[Database], None]] = [create_log, events_of_0_2, events_with_evidence]
+STEPS: list[Callable[[Database], None]] = [
+    create_log,
+    events_of_0_2,
+    events_with_evidence,
+    events_of_plans_and_merges,
+]
 
 # These wait for the first append, so that to look at a log does not shut an older release out.
-ONLY_FOR_WRITING = {events_of_0_2, events_with_evidence}
+ONLY_FOR_WRITING = {events_of_0_2, events_with_evidence, events_of_plans_and_merges}
 
 
 def current_format() -> int:

@@ -1,0 +1,117 @@
+"""One hard item does not end the night."""
+
+import json
+
+import pytest
+
+from tests.actors.story import Story, tag
+from tests.actors.track.test_plan_rules import Planned, checklist
+from tests.adapters.plans.samples import prd
+from treadle.actors.inbox import Action, ItemKind
+from treadle.actors.track.limits import MAX_CORRECTIONS
+from treadle.actors.track.messages import EditsSetAside
+from treadle.actors.track.pending import SetAside
+from treadle.actors.track.values import Outcome
+from treadle.actors.turns import Ending
+
+
+@pytest.fixture
+def planned(tmp_path):
+    return lambda text, name="PLAN.md", **more: Planned(tmp_path, {name: text}, name, **more)
+
+
+def fails(story, output="1 failed: test_b", text=""):
+    story.failing["test"] = output
+    for number in range(MAX_CORRECTIONS + 1):
+        story.reply(f"SUMMARY: Try way {number}\n\n{text}\n{tag('NEXT')}")
+    story.failing.clear()
+
+
+def test_an_item_out_of_corrections_is_set_aside_and_what_does_not_need_it_goes_on(planned):
+    a, b, c, d = {"id": "A"}, {"id": "B"}, {"id": "C", "dependsOn": ["B"]}, {"id": "D"}
+    story = planned(prd(a, b, c, d), "prd.json")
+    story.leaves(prd(a | {"passes": True}, b, c, d))
+    accepted = story.tree
+    story.folder.write({"prd.json": prd(a | {"passes": True}, b | {"passes": True}, c, d)})
+    fails(story)
+    [item] = story.track.inbox
+    assert item.kind is ItemKind.FAILED_ITEM
+    assert all(words in item.evidence for words in ("Try way 0", "Try way 5", "1 failed: test_b"))
+    assert "treadle skip totals B" in item.evidence
+    assert (story.tree, story.turn.request.plan_item) == (accepted, "D")
+    assert "did not accept" not in story.prompt
+
+    story.leaves(prd(a | {"passes": True}, b, c, d | {"passes": True}))
+    assert (story.status.state, story.turn) == ("needs_you", None)
+    story.settle(Action.ANSWER, "Use the other API.")
+    assert story.turn.request.plan_item == "B"
+    assert all(words in story.prompt for words in ("Use the other API.", "Try way 5", "git apply"))
+
+
+def test_in_place_the_tick_of_a_failed_item_does_not_count(planned):
+    story = planned(checklist("abc"))
+    answer = story.answer
+    story.answer = lambda effect: (
+        EditsSetAside(effect.key, effect.ref, edits_left=True)
+        if isinstance(effect, SetAside)
+        else answer(effect)
+    )
+    story.folder.write({"PLAN.md": checklist("Abc")})
+    fails(story)
+    assert story.leaves(checklist("ABc")) is None
+    assert story.leaves(checklist("ABC"), "COMPLETE") is None
+    assert (story.status.state, story.status.items.done) == ("needs_you", 2)
+
+
+def test_items_that_fail_alike_stop_the_track_and_one_approval_tries_them_again(planned):
+    story = planned(checklist("abcde"))
+    for _ in range(3):
+        fails(story)
+    assert (story.track.inbox.question.kind, story.turn) == (ItemKind.REPEATED_FAILURE, None)
+    story.settle(Action.APPROVE)
+    assert not story.track.inbox
+    assert story.status.items.current == "a"
+
+
+def test_items_that_fail_in_their_own_ways_do_not(planned):
+    story = planned(checklist("abcde"))
+    for ticks in ("Abcde", "aBcde", "abCde"):
+        story.folder.write({"PLAN.md": checklist(ticks)})
+        fails(story, f"1 failed: {ticks}")
+    assert (story.track.inbox.question, story.status.items.current) == (None, "d")
+
+
+def test_a_stronger_agent_gets_one_fresh_session_and_the_next_item_goes_back(planned):
+    story = planned(checklist("ab"), escalate_to="claude@large", model="small")
+    story.folder.write({"PLAN.md": checklist("Ab")})
+    fails(story)
+    assert (story.session, story.turn.request.agent.model) == (2, "large")
+    assert all(words in story.prompt for words in ("Try way 5", "1 failed: test_b", "# Plan"))
+    story.claim("NEXT", model="large-1")
+    assert (story.turn.request.agent.model, story.status.items.current) == ("small", "b")
+
+
+def test_an_item_is_set_aside_when_the_stronger_agent_fails_too_or_cannot_work(planned):
+    story = planned(checklist("abc"), escalate_to="codex")
+    fails(story)
+    fails(story)
+    assert (len(story.track.inbox), story.turn.request.agent.name) == (1, "claude")
+    fails(story)
+    story.end_turn(Ending.LIMITED, "usage limit", quota_reset=9e9)
+    assert (len(story.track.inbox), story.status.items.current) == (2, "c")
+
+
+def test_without_a_plan_the_stronger_agent_is_tried_before_the_track_is_stuck():
+    story = Story(["test"], escalate_to="command:big-agent")
+    fails(story)
+    assert story.turn.request.agent.command == "big-agent"
+    fails(story)
+    assert story.status.outcome is Outcome.STUCK
+
+
+def test_an_iteration_keeps_its_item_when_an_answer_frees_an_earlier_one(planned):
+    story = planned(json.dumps([{"title": t, "passes": False} for t in "ab"]), "prd.json")
+    story.claim("BLOCKED")
+    story.settle(Action.ANSWER, "Yes.")
+    story.reply("Still at it.")
+    assert story.turn.request.plan_item == "2"
