@@ -318,7 +318,8 @@ def after(session: Session, turn: Turn) -> Iterator[Effect]:
     if result.quota_reset:
         limit = LimitMet(result.quota_reset, result.text)
         yield Tell(f"{request.track_id}/{turn.job}", QUOTA.stream(request.account), limit)
-    yield tell(turn, "over", TurnOver(request.step_id, result, running=bool(session.jobs)))
+    over = TurnOver(request.step_id, result, bool(session.jobs), session.conversation)
+    yield tell(turn, "over", over)
     if not session.jobs:
         yield tell(turn, "closed", Closed(request.step_id))
     elif turn.background_result:

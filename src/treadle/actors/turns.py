@@ -155,6 +155,7 @@ class TurnOver(Value, frozen=True):
     result: TurnResult
     running: bool
     """Whether the session still has processes."""
+    conversation: str | None = None
 
 
 class Closed(Value, frozen=True):

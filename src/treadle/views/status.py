@@ -159,6 +159,8 @@ class Status(Value, frozen=True, omit_defaults=False):
     """Whether its work is complete, and waits on this machine for `promote`."""
     changed: bool = False
     """Whether its latest checks ran on other files than it began with."""
+    session_id: str | None = None
+    """The agent's own id for the latest session, once a turn of that has ended."""
 
     @property
     def hosted(self) -> bool:
@@ -265,6 +267,7 @@ def status_of(
         ),
         promotable=promotable(track, promoted=bool(promoted)),
         changed=track.work.changed,
+        session_id=track.session.conversation,
     )
 
 

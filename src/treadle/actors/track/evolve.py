@@ -435,7 +435,12 @@ def turn_ended(track: Track, event: e.TurnEnded) -> Track:
         phase=Ready(),
         iteration=iteration,
         run=replace(run, spent=spent),
-        session=replace(session, knows_task=session.knows_task or delivered, running=event.running),
+        session=replace(
+            session,
+            knows_task=session.knows_task or delivered,
+            running=event.running,
+            conversation=event.conversation,
+        ),
     )
 
 

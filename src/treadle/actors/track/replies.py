@@ -103,6 +103,7 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
             explanation=clip(without_tag(result.text), MAX_EXPLANATION) if to_judge else "",
             summary=summary_of(without_tag(result.text)) if to_judge else "",
             lessons=lessons_in(without_tag(result.text)) if replied else (),
+            conversation=over.conversation,
         ),
         *pin_model(track, result),
     ]

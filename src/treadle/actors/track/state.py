@@ -435,6 +435,8 @@ class SessionView(Value, frozen=True):
     """The next turn goes to a fresh session."""
     must_restart: bool = False
     """Its processes must be gone before its next turn, even if the reason has passed."""
+    conversation: str | None = None
+    """The agent's own id for it, once a turn has ended."""
 
 
 class SessionReport(Value, frozen=True):
