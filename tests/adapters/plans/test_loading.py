@@ -17,7 +17,7 @@ def test_a_story_brings_its_criteria_priority_and_dependencies(folder):
     )
     assert (first.done, second.done, second.needs) == (True, False, (first.key,))
     assert second.priority < first.priority
-    assert second.text == "B: Do it\nWhy.\n- Fast"
+    assert second.text == "B: Do it\nWhy.\n- Fast\nlabels:\n  - ui"
 
 
 @pytest.mark.parametrize(
@@ -41,15 +41,15 @@ def test_ralphys_tasks_read_the_same_in_yaml_and_json(folder, name, text):
     ("name", "text", "fault"),
     [
         ("p.json", prd(), "there are no items"),
-        ("p.json", "[]", 'the top level has no "userStories" or "tasks"'),
+        ("p.json", '{"name": "shop"}', "there is no list of items"),
         ("p.json", '{\n"tasks": [\n1,,]}', "line 3: this is not valid JSON"),
         ("p.json", "[" * 100_000, "nested too deeply"),
-        ("p.json", prd({"id": "A"}, {"id": "A"}), "userStories[1].id: an earlier story has the id"),
+        ("p.json", prd({"id": "A"}, {"id": "A"}), "userStories[1].id: an earlier item has the id"),
         ("p.json", prd({"id": "A", "dependsOn": ["Z"]}), '"A: Do it" depends on "Z", which no'),
         ("p.json", prd({"id": 1, "dependsOn": [2]}, {"id": 2, "dependsOn": [1]}), "form a cycle"),
-        ("p.json", prd({"id": 1, "passes": "no"}), "userStories[0].passes: expected `bool`, got"),
-        ("p.json", prd({"id": 1, "title": " "}), "[0].title: expected text that is not blank"),
-        ("p.json", prd({}), "userStories[0]: object missing required field `id`. Add it."),
+        ("p.json", prd({"id": 1, "passes": "so-so"}), "userStories[0].passes: it is not clear"),
+        ("p.json", prd({"id": 1, "title": " "}), '[0]: this item has no "title"'),
+        ("p.jsonl", '{"title": "a"}\n\n<<<<<<< HEAD', "line 3: this is not valid JSON"),
         ("p.json", '{"tasks": [{"title": "a", "title": "b"}]}', '"a" repeats the key "title"'),
         ("p.json", '{"tasks": [{"title": "a"}], "tasks": []}', 'an entry repeats the key "tasks"'),
         ("p.yaml", "tasks:\n- title: a: b\n", "line 2: this is not valid YAML"),

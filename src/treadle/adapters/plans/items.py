@@ -95,7 +95,7 @@ def check_item_count(items: int) -> None:
 
 def check_dependencies(items: Sequence[PlanItem]) -> None:
     keys = {item.key for item in items}
-    for item in items:
+    for item in (item for item in items if not item.done):
         if unknown := [f'"{headline(need)}"' for need in item.needs if need not in keys]:
             raise TreadleError(
                 f'"{headline(item.title)}" depends on {listed(unknown)}, which no item has as '
@@ -137,7 +137,12 @@ def conform(document: object, shape: type[Shape]) -> Shape:
         ) from error
 
 
-def decode_json(text: str) -> object:
+def decode_json_lines(text: str) -> object:
+    lines = enumerate(text.split("\n"), 1)
+    return [decode_json(line, number) for number, line in lines if line.strip()]
+
+
+def decode_json(text: str, first_line: int = 1) -> object:
     try:
         # Neither parser will do alone. `json` takes NaN and lone surrogates, which no log can hold.
         # msgspec lets the last of two equal keys win, which could drop an item unseen.
@@ -148,7 +153,7 @@ def decode_json(text: str) -> object:
         raise TreadleError("the JSON is nested too deeply. Flatten it.") from error
     except msgspec.DecodeError as error:
         fault, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
-        line = text.encode()[: int(byte[:-1]) if byte else None].count(b"\n") + 1
+        line = text.encode()[: int(byte[:-1]) if byte else None].count(b"\n") + first_line
         raise TreadleError(f"line {line}: this is not valid JSON ({fault}). Correct it.") from error
 
 

@@ -1,9 +1,10 @@
 """Reading a plan: once to record its contract, and again at each claim.
 
-A new format is a file with a `read`, and a line in one of the tables here.
+A new format is a file with a `read`, and a line in `BY_SUFFIX`.
 """
 
 import os
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -11,12 +12,14 @@ from msgspec.structs import replace
 
 from treadle.actors.plans import BundleState, Plan, PlanItem, PlanSnapshot
 from treadle.adapters.plans import bundle
+from treadle.adapters.plans.archives import archived_copies
 from treadle.adapters.plans.items import (
     Contents,
     check_cycles,
     check_dependencies,
     check_item_count,
     decode_json,
+    decode_json_lines,
     decode_yaml,
     digest,
     in_file,
@@ -33,13 +36,14 @@ BY_SUFFIX = {
 }
 """Formats whose `read` takes text. A file with an unknown suffix is Markdown."""
 
-BY_KEY = {
-    "userStories": "prd",
-    "tasks": "ralphy",
+DECODERS = {
+    ".json": decode_json,
+    ".jsonl": decode_json_lines,
+    ".ndjson": decode_json_lines,
+    ".yaml": decode_yaml,
+    ".yml": decode_yaml,
 }
-"""Formats whose `read` takes decoded JSON or YAML, by the top-level key that holds the items."""
-
-DECODERS = {".json": decode_json, ".yaml": decode_yaml, ".yml": decode_yaml}
+"""Syntaxes of records. Whatever they decode to goes to the one reader of records."""
 
 READER = 2  # See `Plan.reader`.
 
@@ -54,18 +58,9 @@ def parse(text: str, suffix: str) -> Contents:
     decode = DECODERS.get(suffix)
     if decode is None:
         return read_as(BY_SUFFIX.get(suffix, "markdown"), strip_controls(text))
-    document = decode(text)
-    contents = read_as(format_of(document), document)
+    contents = read_as("records", decode(text))
     items = tuple(reworded(item, strip_controls) for item in contents.items)
     return contents._replace(items=items, rules=strip_controls(contents.rules))
-
-
-def format_of(document: object) -> str:
-    for key, name in BY_KEY.items():
-        if isinstance(document, dict) and key in document:
-            return name
-    keys = " or ".join(f'"{key}"' for key in BY_KEY)
-    raise TreadleError(f"the top level has no {keys}. List the items under one of them.")
 
 
 def read_as(name: str, source: object) -> Contents:
@@ -98,10 +93,23 @@ def read_plan(plan: Plan, folder: Path, head: str | None, progress_size: int) ->
     try:
         if plan.bundle:
             return bundle.read_bundle(plan.bundle, folder, head, progress_size)
-        return read_file(plan, folder)
+        moved = None if os.path.lexists(folder / plan.path) else find_moved(plan, folder)
+        return moved or read_file(plan, folder)
     except (TreadleError, OSError) as error:
         bundle_state = BundleState(head) if plan.bundle else None
         return PlanSnapshot(bundle_state=bundle_state, error=clip(redact(str(error)), MAX_ERROR))
+
+
+def find_moved(plan: Plan, folder: Path) -> PlanSnapshot | None:
+    """An archive may hold older plans of the same name, so most of the items must be there."""
+    wanted = {(item.key, item.title) for item in plan.items}
+    best, most = None, len(wanted) // 2
+    for path in archived_copies(plan.path, folder):
+        with suppress(TreadleError):
+            found = read_file(replace(plan, path=path), folder)
+            if (kept := sum((item.key, item.title) in wanted for item in found.items)) > most:
+                best, most = replace(found, path=path), kept
+    return best
 
 
 def read_file(plan: Plan, folder: Path) -> PlanSnapshot:

@@ -1,0 +1,176 @@
+"""Finding the records in a document, and sorting each one's keys by their meaning."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from treadle.adapters.plans.items import MAX_DEPTH, check_item_count
+from treadle.adapters.plans.records.vocabulary import (
+    LISTS,
+    SECTIONS,
+    Role,
+    Status,
+    plain,
+    role_of,
+    status_of,
+)
+from treadle.errors import TreadleError
+from treadle.text.excerpts import headline, listed
+
+EMPTY: tuple[object, ...] = (None, "", [], {})
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    place: str
+    """Such as `tasks[2]`."""
+    values: dict[str, Any]
+    names: dict[Role, list[str]]
+    """Its keys by their role, the preferred first."""
+    section: "Record | None" = None
+    """The phase or epic that it is listed under."""
+
+    def get(self, role: Role) -> list[tuple[str, Any]]:
+        names, values = self.names.get(role), self.values
+        return [(n, values[n]) for n in names if values[n] not in EMPTY] if names else []
+
+    def inherited(self, role: Role) -> list[tuple[str, Any]]:
+        return self.get(role) or (self.section.inherited(role) if self.section else [])
+
+    def word(self, role: Role) -> str:
+        for name, value in self.get(role):
+            if isinstance(value, list | dict):
+                raise self.fault(name, "expected text or a number. Correct it.")
+            return str(value).strip()
+        return ""
+
+    def fault(self, name: str, message: str) -> TreadleError:
+        return TreadleError(f"{self.place}.{headline(name, 40)}: {message}")
+
+
+class Layout(NamedTuple):
+    name: str
+    """The key of the list, as the file spells it."""
+    records: list[Record]
+    around: dict[str, Any]
+    """What else the document says."""
+
+
+def record(place: str, values: object, section: Record | None = None) -> Record:
+    if not isinstance(values, dict):
+        raise TreadleError(
+            f"{place}: this item has no keys, so it cannot be ticked. "
+            'Write it like this: {"title": "Do it", "done": false}'
+        )
+    return Record(place, values, _by_role(tuple(values)), section)
+
+
+@lru_cache(maxsize=256)
+def _by_role(keys: tuple[str, ...]) -> dict[Role, list[str]]:
+    """Most records of a file have the same keys, so they share the result."""
+    names: dict[Role, list[str]] = {}
+    for name in sorted(keys, key=lambda name: role_of(name)[1]):
+        names.setdefault(role_of(name)[0], []).append(name)
+    return names
+
+
+def find_records(document: object) -> Layout:
+    if isinstance(document, list):
+        # beads keeps other things than issues in its file.
+        rows = [row for row in document if not isinstance(row, dict) or _is_issue(row)]
+        return Layout("", list(_records("", rows)), {})
+    top = document if isinstance(document, dict) else {}
+    if name := _list_in(top):
+        return Layout(name, list(_records(name, top[name])), _without(top, name))
+    wrappers = {key: found for key, one in top.items() if (found := _list_in(one))}
+    filled = [key for key, name in wrappers.items() if top[key][name]] or [*wrappers][:1]
+    if len(filled) > 1:
+        raise _several(filled)
+    if not filled:
+        raise TreadleError('there is no list of items. Put them under "tasks" or "userStories".')
+    [key] = filled
+    name, inner = wrappers[key], top[key]
+    around = _without(top, key) | _without(inner, name)
+    return Layout(name, list(_records(f"{key}.{name}", inner[name])), around)
+
+
+def _is_issue(row: dict[str, Any]) -> bool:
+    return bool(row.get("_type", "issue") == "issue")
+
+
+def _list_in(holder: Any) -> str | None:
+    """The key of the items. No other list may hold open work, which would go unseen."""
+    if not isinstance(holder, dict):
+        return None
+    lists = {name: rows for name, value in holder.items() if (rows := _rows(name, value))}
+    ticks = {name: _done_keys(rows) for name, rows in lists.items()}
+    known = sorted((n for n in holder if plain(n) in LISTS), key=lambda n: LISTS.index(plain(n)))
+    nested = [name for name, rows in lists.items() if any(map(_list_below, rows))]
+    choices = (
+        *(name for name in known if ticks.get(name) or (plain(name) == LISTS[0] and name in lists)),
+        *(name for name in nested if plain(name) in SECTIONS),
+        *(name for name in known if name in lists),
+        *(name for name in lists if ticks[name]),
+        *(name for name in known if isinstance(holder[name], list)),
+    )
+    if not choices:
+        return None
+    chosen: str = choices[0]
+    rivals = [
+        name
+        for name, rows in lists.items()
+        if name != chosen
+        and plain(name) not in SECTIONS
+        and (name in known or ticks[name] & ticks.get(chosen, set()))
+        and any(status_of(row.get(key)) is Status.OPEN for row in rows for key in ticks[name])
+    ]
+    if rivals:
+        raise _several([chosen, *rivals])
+    return chosen
+
+
+def _rows(name: str, value: object) -> list[dict[str, Any]]:
+    if isinstance(value, dict) and plain(name) in LISTS:
+        value = list(value.values())
+    return [row for row in value if isinstance(row, dict)] if isinstance(value, list) else []
+
+
+def _done_keys(rows: Iterable[dict[str, Any]]) -> set[str]:
+    return {name for name in set().union(*rows) if role_of(name)[0] == "done"}
+
+
+def _list_below(row: dict[str, Any]) -> str | None:
+    names = (name for name in row if plain(name) in LISTS or plain(name) in SECTIONS)
+    return next((name for name in names if _rows(name, row[name])), None)
+
+
+def _records(place: str, rows: Any, section: Record | None = None) -> Iterator[Record]:
+    """A record that only groups others gives way to them."""
+    if place.count("[") > MAX_DEPTH:
+        raise TreadleError("the items are nested too deeply. Flatten them.")
+    check_item_count(len(rows))
+    if isinstance(rows, dict):
+        rows = [{"id": key} | row if isinstance(row, dict) else row for key, row in rows.items()]
+    are_sections = plain(place.rpartition(".")[2]) in SECTIONS
+    for index, row in enumerate(rows):
+        one = record(f"{place}[{index}]", row, section)
+        below = (are_sections or "done" not in one.names) and _list_below(row)
+        only_groups = are_sections and "done" not in one.names
+        if below and (only_groups or _done_keys(_rows(below, row[below]))):
+            heading = record(one.place, _without(row, below), section)
+            yield from _records(f"{one.place}.{below}", row[below], heading)
+        else:
+            yield one
+
+
+def _without(values: dict[str, Any], key: str) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name != key}
+
+
+def _several(names: list[str]) -> TreadleError:
+    quoted = listed([f'"{headline(name, 40)}"' for name in names])
+    return TreadleError(
+        f"there are several lists of items: {quoted}. Join them, or copy the one that you mean "
+        "to a file of its own."
+    )
