@@ -267,8 +267,9 @@ def loop_effects(track: Track) -> list[Effect]:
         return [*supervise, Tell(f"turn-{step_id}/close", session, Close(step_id))]
     if track.inbox.fault:
         return []
-    if track.plan and (track.plan_note_due or isinstance(track.phase, ReadingPlan)):
-        return [ReadPlan(plan_key(track), track.plan)]
+    reading = track.plan_note_due or isinstance(track.phase, ReadingPlan)
+    if reading and (plan := plan_rules.with_added_items(track)):
+        return [ReadPlan(plan_key(track), plan)]
     match track.phase:
         case Queued(since):
             return [AwaitSlot(f"slot-{track.step_id}", since)]
@@ -489,7 +490,7 @@ def snapshot(track: Track) -> TakeSnapshot:
         guard=settings.guard,
         allow=settings.allow_test_changes,
         merge=track.current_merge if claim else None,
-        plan=track.plan,
+        plan=plan_rules.with_added_items(track),
         last_tree=track.work.tree if claim else None,
     )
 

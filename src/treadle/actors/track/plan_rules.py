@@ -46,6 +46,12 @@ def next_item(plan: Plan, progress: PlanProgress, blocked: Container[str] = ()) 
     return min(ready, key=lambda item: item.priority, default=None)
 
 
+def with_added_items(track: Track) -> Plan | None:
+    """The reader needs every agreed title, to tell a note on a tick from a rewording."""
+    plan, progress = track.plan, track.accepted_progress
+    return replace(plan, items=plan.items + progress.added) if plan and progress else plan
+
+
 def assigned_item(track: Track) -> PlanItem | None:
     """An iteration keeps its item, even if a more urgent one becomes ready meanwhile."""
     plan, progress, iteration = track.plan, track.accepted_progress, track.iteration

@@ -36,6 +36,8 @@ class Contents(NamedTuple):
     gates: tuple[Check, ...] = ()
     rules: str = ""
     """What the file says of all its items."""
+    doubt: str = ""
+    """Why the items may not be all that is meant. It stops a start, but not a track under way."""
 
 
 class ItemKeys:

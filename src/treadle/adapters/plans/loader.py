@@ -4,6 +4,7 @@ A new format is a file with a `read`, and a line in `BY_SUFFIX`.
 """
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -54,17 +55,17 @@ MAX_ERROR = 1_000  # Characters. An error may quote the file, and goes into the 
 redact = Redactor({})
 
 
-def parse(text: str, suffix: str) -> Contents:
+def parse(text: str, suffix: str, agreed: Sequence[PlanItem] = ()) -> Contents:
     decode = DECODERS.get(suffix)
     if decode is None:
-        return read_as(BY_SUFFIX.get(suffix, "markdown"), strip_controls(text))
+        return read_as(BY_SUFFIX.get(suffix, "markdown"), strip_controls(text), agreed)
     contents = read_as("records", decode(text))
     items = tuple(reworded(item, strip_controls) for item in contents.items)
     return contents._replace(items=items, rules=strip_controls(contents.rules))
 
 
-def read_as(name: str, source: object) -> Contents:
-    contents: Contents = import_module(f"treadle.adapters.plans.{name}").read(source)
+def read_as(name: str, *source: object) -> Contents:
+    contents: Contents = import_module(f"treadle.adapters.plans.{name}").read(*source)
     check_item_count(len(contents.items))
     return contents._replace(items=numbered(contents.items), rules=clip(contents.rules, MAX_RULES))
 
@@ -80,8 +81,10 @@ def load_plan(typed: str, folder: Path, root: Path) -> Plan:
             f"the plan {path} is outside {root}, where the agent works. Move it inside."
         )
     name = os.path.relpath(path, folder)
-    items, how_to_tick, gates, rules = read_contents(path, name)
+    items, how_to_tick, gates, rules, doubt = read_contents(path, name)
     with in_file(name):
+        if doubt:
+            raise TreadleError(doubt)
         if not items:
             raise TreadleError('there are no items. Add one: in Markdown, "- [ ] Do this".')
         check_dependencies(items)
@@ -116,7 +119,7 @@ def read_file(plan: Plan, folder: Path) -> PlanSnapshot:
     path = Path(os.path.normpath(folder.resolve() / plan.path))
     if os.path.realpath(path) != str(path):
         raise TreadleError(f"{plan.path} has become a symbolic link. Put the file back.")
-    items, _, _, rules = read_contents(path, plan.path)
+    items, _, _, rules, _ = read_contents(path, plan.path, plan.items)
     known = {item.key for item in plan.items}
     with in_file(plan.path):
         check_cycles([item for item in items if item.key not in known])
@@ -130,9 +133,9 @@ def added(item: PlanItem, known: set[str]) -> PlanItem:
     return replace(reworded(item, redact), key=key, needs=tuple(needs))
 
 
-def read_contents(path: Path, name: str) -> Contents:
+def read_contents(path: Path, name: str, agreed: Sequence[PlanItem] = ()) -> Contents:
     if os.access(path, os.F_OK) and not path.is_file():  # Opening a pipe would wait for ever.
         raise TreadleError(f"{name} is not a regular file. A plan must be one.")
     text = read_text(path)
     with in_file(name):
-        return parse(text, path.suffix.lower())
+        return parse(text, path.suffix.lower(), agreed)

@@ -1,190 +1,276 @@
-"""Markdown checklists, with priority headings and ralphex's tasks and validation commands.
+"""Markdown plans: which boxes and sections are items, and what the rest says about them.
 
-It goes line by line: a CommonMark parser is too slow to run at every claim, and is stricter about
-indentation than people are.
+An item's key, title and steps are matched against stored contracts, so they must not drift.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from treadle.actors.plans import PlanItem
+from treadle.adapters.plans import markdown_labels as labels
+from treadle.adapters.plans.annotated_ticks import AgreedWording
 from treadle.adapters.plans.items import Contents, ItemKeys, check_item_count, gates_of
+from treadle.adapters.plans.markdown_blocks import MARKER, Block
+from treadle.adapters.plans.markdown_doubts import doubts_about
+from treadle.adapters.plans.markdown_needs import Dependencies
+from treadle.adapters.plans.markdown_outline import Box, Section, outline_of
 from treadle.errors import TreadleError
-from treadle.text.excerpts import headline
+from treadle.text.excerpts import clip, headline, listed
 
-PRIORITIES = {"critical": -2, "high": -1, "medium": 0, "low": 1}
+MAX_SHARED = 1_000  # Characters of its sections' text that an item repeats.
 
-_MARKER = r"(?:[-*+]|\d{1,9}[.)])"
-_BOX = re.compile(rf"{_MARKER}\s*+\[\s*+(?:([xX✓✔])|[-~/])?\s*+\](?![(\[])(.+)")
-_BULLET = re.compile(rf"{_MARKER}\s++(.+)")
-_HEADING = re.compile(r"(#{1,6})\s++(.+)")
-_FENCE = re.compile(rf"(?:{_MARKER}\s++)?(`{{3,}}+(?!.*`)|~{{3,}}+)")
-_CODE_OR_COMMENT = re.compile(r"(`[^`]*+`)|<!--.*?(?:-->|(\Z))")
-_TASK = re.compile(r"task \d[\w.]*+ ?:", re.IGNORECASE)
-_PRIORITY = re.compile(
-    r"\b({0})[ -]priority\b|\bpriority\W{{1,5}}({0})\b|^\W*+({0})\W*+$".format("|".join(PRIORITIES))
-)
-_VALIDATION = re.compile(r"\W*+validation commands\W*+")
+_BULLET = re.compile(rf"{MARKER}\s++(.+)")
 _COMMAND = re.compile(r"(?:[^`:]*+:[*\s]*+)?(``?+)(?!`)\s*+(.+?)\1")
+_VALIDATION = re.compile(r"\W*+validation commands\W*+", re.IGNORECASE)
+_RULES = re.compile(r"\b(?:rules|constraints|conventions|guidelines|guardrails)\W*+$", re.I)
 
 
-@dataclass(slots=True)
-class PartialItem:
-    """An item whose lines are still being read."""
+class Place(NamedTuple):
+    """What a section, and those above it, say of the items in it."""
 
-    key: str
-    title: str
-    line: int
-    priority: int
-    done: bool
-    context: list[str]
-    needs: list[str] = field(default_factory=list)
-    steps: list[str] = field(default_factory=list)
+    section: Section
+    priority: int = 0
+    optional: bool = False
+    shared: str = ""
+
+    def enter(self, section: Section) -> "Place":
+        priority = labels.priority_of(section.title)
+        optional = self.optional or labels.is_optional_heading(section.title)
+        return Place(
+            section, self.priority if priority is None else priority, optional, self.shared
+        )
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """An item, with where it stands in the file. A section's `box` is its heading."""
+
+    box: Box
+    place: Place
+    id: str
+    optional: bool
+    steps: list[Box] | None = None
+    parent: "Entry | None" = None
+    key: str = ""
+    needs: "list[Entry]" = field(default_factory=list)
 
     def item(self) -> PlanItem:
+        heading = self.place.section.title if self.steps is None else ""
+        context = (
+            heading and f"Under the heading: {headline(heading)}",
+            f"Part of: {headline(self.parent.box.title)}" if self.parent else "",
+            text_of(self.box.notes),
+            self.place.shared and f"Its section says:\n{self.place.shared}",
+        )
         return PlanItem(
             self.key,
-            self.title,
-            priority=self.priority,
-            needs=tuple(self.needs),
-            done=self.done,
-            steps=tuple(self.steps),
-            context="\n".join(self.context),
+            self.box.title,
+            priority=self.place.priority,
+            needs=tuple(dict.fromkeys(need.key for need in self.needs)),
+            done=self.box.done,
+            steps=tuple(step.title for step in self.steps or ()),
+            context="\n".join(filter(None, context)),
+            optional=self.optional,
+            id=self.id,
         )
 
 
-class Section(NamedTuple):
-    """What a heading, and those above it, say of the lines below."""
-
-    level: int = 0
-    place: tuple[str, ...] = ()
-    priority: int = 0
-    task: PartialItem | None = None
-    validation: bool = False
-
-
-def read(text: str) -> Contents:
-    outline = ChecklistParser()
-    for number, line in visible_lines(text):
-        outline.add(number, line)
-    for task in outline.tasks:
-        if not task.steps:
-            raise TreadleError(
-                f'line {task.line}: "{headline(task.title)}" has no checkbox to tick. '
-                'Add one, such as "- [ ] Do it".'
-            )
-    if outline.validation_line and not outline.commands:
-        raise TreadleError(
-            f"line {outline.validation_line}: no validation command under this heading is a "
-            "bullet. Remove the heading, or write each like this: - `make test`"
-        )
+def read(text: str, agreed: Sequence[PlanItem] = ()) -> Contents:
+    """A tick that only annotates the wording of an `agreed` item is read as that item's."""
+    root = outline_of(text)
+    preamble = list(sections_around_all_items(root))
+    entries = list(entries_in(Place(root), preamble))
+    check_item_count(len(entries))
+    restore_wording(entries, agreed)
+    # No heading is part of a box's key, since agents move what is done to a section of its own.
+    key = ItemKeys()
+    for entry in entries:
+        prefix = f"{entry.parent.key}\n" if entry.parent else "" if entry.steps is None else "# "
+        entry.key = key(prefix + entry.box.title)
+    link_parts(entries)
+    doubt = link_dependencies(entries, root)
+    if entries and all(entry.optional for entry in entries):
+        doubt = f"line {entries[0].box.line}: this item and all after it are optional. Require one."
+    sections = {entry.place.section for entry in entries if entry.steps is not None}
     return Contents(
-        tuple(entry.item() for entry in outline.entries),
-        'change its "[ ]" to "[x]"' + (", for each of its steps" if outline.tasks else ""),
-        gates_of((command, command) for command in outline.commands),
+        tuple(entry.item() for entry in entries),
+        'change its "[ ]" to "[x]"' + (", for each of its steps" if sections else ""),
+        gates_of((command, command) for command in validation_commands(root, sections)),
+        rules_of(root, preamble),
+        doubt or next(doubts_about(root, sections), ""),
     )
 
 
-class ChecklistParser:
-    def __init__(self) -> None:
-        self.entries: list[PartialItem] = []
-        self.tasks: list[PartialItem] = []
-        self.commands: list[str] = []
-        self.validation_line = 0
-        self._key = ItemKeys()
-        self._sections = [Section()]
-        self._parents: list[tuple[int, PartialItem]] = []
+# Items.
 
-    def add(self, number: int, line: str) -> None:
-        text, section = line.lstrip(), self._sections[-1]
-        indent = len(line[: -len(text)].expandtabs(4))
-        while self._parents and self._parents[-1][0] >= indent:
-            self._parents.pop()
-        if box := _BOX.match(text):
-            self._box(number, indent, " ".join(box[2].split()), done=bool(box[1]))
-        elif indent < 4 and (heading := _HEADING.match(text)):
-            self._heading(number, len(heading[1]), " ".join(heading[2].split()))
-        elif self._parents:
-            self._parents[-1][1].context.append(text)
-        elif section.task:
-            section.task.context.append(text)
-        elif section.validation and (bullet := _BULLET.match(text)):
-            if command := _COMMAND.match(bullet[1]):
-                self.commands.append(command[2].strip())
-            elif not indent:
-                raise TreadleError(
-                    f"line {number}: this validation command is not in backticks. "
-                    "Write it like this: - `make test`"
-                )
 
-    def _box(self, number: int, indent: int, title: str, *, done: bool) -> None:
-        section = self._sections[-1]
-        if task := section.task:
-            task.steps.append(title)
-            task.done &= done
-            return
-        parent = self._parents[-1][1] if self._parents else None
-        # No heading is part of a key, since agents move what is done to a section of its own.
-        key = self._key(f"{parent.key}\n{title}" if parent else title)
-        entry = self._enter(
-            PartialItem(key, title, number, section.priority, done, [*section.place])
+def entries_in(place: Place, preamble: Sequence[Section]) -> Iterator[Entry]:
+    section = place.section
+    if is_item(section):
+        yield section_entry(place)
+        return
+    if section.notes and section not in preamble and not _VALIDATION.fullmatch(section.title):
+        shared = f"{place.shared}\n{text_of(section.notes)}".lstrip()
+        place = place._replace(shared=clip(shared, MAX_SHARED))
+    entries: dict[Box | None, Entry] = {}
+    for box in section.boxes:
+        parent = entries.get(box.parent)
+        own_id = labels.id_of(box.title) or ("" if parent else box.number)
+        optional = (parent or place).optional or box.starred or labels.is_optional_box(box.title)
+        entries[box] = Entry(box, place, own_id, optional, parent=parent)
+    yield from entries.values()
+    for child in section.children:
+        yield from entries_in(place.enter(child), preamble)
+
+
+def is_item(section: Section) -> bool:
+    """A task or a story is. A phase only groups items, unless its boxes are all criteria."""
+    if section.level > 1 and labels.is_ralphex_task(section.title):
+        return True
+    label = labels.label_of(section.title) if section.level > 1 else None
+    if not (label or section.box):
+        return False
+    boxes = section.all_boxes()
+    inner = (one for one in section.walk() if one is not section)
+    if not section.box and (
+        any(labels.id_of(box.title) and not box.is_criterion for box in boxes)
+        or any(one.box or labels.label_of(one.title) for one in inner)
+    ):
+        return False
+    whole = not label or section.box or label.kind in ("task", "story", "iteration")
+    return bool(boxes) and bool(whole or all(box.is_criterion for box in boxes))
+
+
+def section_entry(place: Place) -> Entry:
+    section, boxes = place.section, place.section.all_boxes()
+    if not boxes:
+        raise TreadleError(
+            f'line {section.line}: "{headline(section.title)}" has no checkbox to tick. '
+            'Add one, such as "- [ ] Do it".'
         )
-        if parent:
-            parent.needs.append(key)
-            entry.context.append(f"Part of: {headline(parent.title)}")
-        self._parents.append((indent, entry))
-
-    def _heading(self, number: int, level: int, title: str) -> None:
-        self._parents.clear()
-        while self._sections[-1].level >= level:
-            self._sections.pop()
-        outer, words = self._sections[-1], title.lower()
-        priority, task = outer.priority, outer.task
-        if not task and level > 1 and _TASK.match(title):
-            task = self._enter(
-                PartialItem(self._key(f"# {title}"), title, number, priority, True, [])
-            )
-            self.tasks.append(task)
-        elif named := _PRIORITY.search(words):
-            priority = PRIORITIES[named[1] or named[2] or named[3]]
-        place = (f"Under the heading: {headline(title)}",)
-        validation = outer.validation or bool(_VALIDATION.fullmatch(words))
-        if validation and not outer.validation:
-            self.validation_line = number
-        self._sections.append(Section(level, place, priority, task, validation))
-
-    def _enter(self, entry: PartialItem) -> PartialItem:
-        self.entries.append(entry)
-        check_item_count(len(self.entries))
-        return entry
+    required = [box for box in boxes if not box.starred] or boxes
+    done, label = all(box.done for box in required), labels.label_of(section.title)
+    heading = Box(section.line, section.title, done, notes=section.all_notes())
+    steps = [box for box in required if box is not section.box]
+    heading.notes += [
+        Block("text", box.line, f"Optional: {box.title}", 0) for box in boxes if box.starred
+    ]
+    own_id = label.id if label else labels.id_of(section.title)
+    return Entry(heading, place, own_id, place.optional, steps)
 
 
-def visible_lines(text: str) -> Iterator[tuple[int, str]]:
-    """The numbered lines that say something outside code fences and HTML comments."""
-    lines = enumerate(text.split("\n"), 1)
-    for number, line in lines:
-        if ("```" in line or "~~~" in line) and (fence := _FENCE.match(line.lstrip())):
-            marks = fence[1]
-            rest = (later.strip() for _, later in lines)
-            if not any(end.startswith(marks) and not end.strip(marks[0]) for end in rest):
-                raise TreadleError(f"line {number}: this code fence never ends. Close it.")
-            continue
-        if "<!--" in line:
-            line = without_comments(number, line, lines)
-        if line := line.rstrip():
-            yield number, line
+def restore_wording(entries: Sequence[Entry], agreed: Sequence[PlanItem]) -> None:
+    titles = (item.title for item in agreed)
+    restore_ticked([entry.box for entry in entries], titles)
+    steps = {item.title: item.steps for item in agreed}
+    for entry in entries:
+        if entry.steps:
+            restore_ticked(entry.steps, steps.pop(entry.box.title, ()))
 
 
-def without_comments(number: int, line: str, later: Iterator[tuple[int, str]]) -> str:
-    """A comment that is left open takes lines from `later`."""
-    shown = []
-    while True:
-        shown.append(_CODE_OR_COMMENT.sub(r"\1", line))
-        if all(found[2] is None for found in _CODE_OR_COMMENT.finditer(line)):
-            return "".join(shown)
-        closing = next((text for _, text in later if "-->" in text), None)
-        if closing is None:
-            raise TreadleError(f'line {number}: this comment never ends. Close it with "-->".')
-        line = closing.partition("-->")[2]
+def restore_ticked(boxes: Sequence[Box], agreed: Iterable[str]) -> None:
+    wording = AgreedWording(agreed, (box.title for box in boxes))
+    for box in boxes:
+        if box.done:
+            box.title = wording.restore(box.title)
+
+
+# Order.
+
+
+def link_parts(entries: Sequence[Entry]) -> None:
+    """An item needs its parts: those nested in it, and 2.1 under 2 though it is not indented."""
+    numbered: dict[tuple[Section, str], Entry] = {}
+    for entry in entries:
+        section, (whole, dot, _) = entry.place.section, entry.id.rpartition(".")
+        if dot and not entry.parent and (parent := numbered.get((section, whole))):
+            entry.parent, entry.optional = parent, entry.optional or parent.optional
+        if entry.parent:
+            entry.parent.needs.append(entry)
+        numbered[section, entry.id] = entry
+
+
+def link_dependencies(entries: Sequence[Entry], root: Section) -> str:
+    """Returns what is wrong with them, if anything is."""
+    texts: list[tuple[str, int, int | None]] = []
+    for owner, entry in enumerate(entries):
+        texts += [(box.title, box.line, owner) for box in (entry.box, *(entry.steps or ()))]
+        texts += [(one.text, one.line, owner) for one in entry.box.notes if one.kind == "text"]
+    for section in root.walk():
+        texts += [(one.text, one.line, None) for one in section.notes if one.kind == "text"]
+    dependencies = Dependencies([entry.id for entry in entries])
+    for text, line, about in texts:
+        for subject, need in dependencies.stated(text, line, about):
+            if entries[need] not in (entries[subject], entries[subject].parent):
+                entries[subject].needs.append(entries[need])
+    return dependencies.fault or cycle_in(entries)
+
+
+def cycle_in(entries: Sequence[Entry]) -> str:
+    try:
+        TopologicalSorter({entry: entry.needs for entry in entries if entry.needs}).prepare()
+    except CycleError as error:
+        lines = sorted(entry.box.line for entry in error.args[1][1:])
+        return (
+            f"line {lines[0]}: the items on lines {listed([str(line) for line in lines])} depend "
+            "on each other. Remove one of the dependencies."
+        )
+    return ""
+
+
+# What is said of all items.
+
+
+def sections_around_all_items(section: Section) -> Iterator[Section]:
+    if not is_item(section):
+        yield section
+        holders = [child for child in section.children if child.all_boxes()]
+        if len(holders) == 1 and not section.boxes:
+            yield from sections_around_all_items(holders[0])
+
+
+def rules_of(root: Section, preamble: Sequence[Section]) -> str:
+    """The text above the first item, and any later section that is headed as rules."""
+    first = min((box.line for box in root.all_boxes()), default=0)
+    blocks = [note for section in preamble for note in section.notes]
+    for child in (child for section in preamble for child in section.children):
+        wanted = child.line < first or _RULES.search(child.title)
+        if wanted and not child.all_boxes() and not _VALIDATION.fullmatch(child.title):
+            notes = child.all_notes()
+            blocks += [child.heading(), *notes] if notes else []
+    return text_of(sorted(blocks, key=lambda block: block.line))
+
+
+def validation_commands(section: Section, items: set[Section]) -> Iterator[str]:
+    if section in items:
+        return
+    if not _VALIDATION.fullmatch(section.title):
+        for child in section.children:
+            yield from validation_commands(child, items)
+        return
+    inner = (one for one in section.walk() if one not in items)
+    if not (commands := [c for one in inner for note in one.notes if (c := command_in(note))]):
+        raise TreadleError(
+            f"line {section.line}: no validation command under this heading is a "
+            "bullet. Remove the heading, or write each like this: - `make test`"
+        )
+    yield from commands
+
+
+def command_in(note: Block) -> str:
+    if not (bullet := _BULLET.match(note.text)):
+        return ""
+    command = _COMMAND.match(bullet[1])
+    if not command and not note.depth:
+        raise TreadleError(
+            f"line {note.line}: this validation command is not in backticks. "
+            "Write it like this: - `make test`"
+        )
+    return command[2].strip() if command else ""
+
+
+def text_of(blocks: Iterable[Block]) -> str:
+    return "\n".join(block.text for block in blocks)
