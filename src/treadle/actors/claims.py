@@ -1,4 +1,4 @@
-"""Reading a reply: the claim in the tag that ends it, its summary, and its lessons."""
+"""Reading a reply: the claim in the tag that ends it, its summary, lessons and notes."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ def without_tag(reply: str) -> str:
 
 
 MAX_LINE = 300  # Characters of a summary or a lesson.
-MAX_LESSONS = 5  # In one reply.
+MAX_MARKED = 5  # Lessons in one reply, and as many notes.
 
 # Bullets, headings and emphasis around a label are decoration.
 _LABEL = re.compile(
@@ -68,10 +68,11 @@ def summary_of(reply: str) -> str:
     return headline(next(labelled(reply, "summary"), None) or " ".join(plain.split()), MAX_LINE)
 
 
-def lessons_in(reply: str) -> tuple[str, ...]:
-    lessons = (headline(lesson, MAX_LINE) for lesson in labelled(reply, "lesson"))
-    said = (one for one in lessons if one.strip("().").lower() not in ("none", "n/a", "nothing"))
-    return tuple(dict.fromkeys(said))[:MAX_LESSONS]
+def marked(reply: str, label: str) -> tuple[str, ...]:
+    """Its lessons, or its notes."""
+    lines = (headline(line, MAX_LINE) for line in labelled(reply, label))
+    said = (one for one in lines if one.strip("().").lower() not in ("none", "n/a", "nothing"))
+    return tuple(dict.fromkeys(said))[:MAX_MARKED]
 
 
 def last_words(reply: str) -> str:

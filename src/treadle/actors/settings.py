@@ -33,6 +33,10 @@ class Fork(Value, frozen=True):
     """The tree that the guard compares with. A fork's own first tree may hold weakened tests."""
     waived: bool = False
     """A person let the other track change tests, so which of them were red is not known here."""
+    lessons: tuple[str, ...] = ()
+    """Those that the other track had by that iteration."""
+    standing: tuple[str, ...] = ()
+    """What people had told it with `--always`, and not withdrawn."""
 
 
 Push = Literal["checkpoints", "branch"]

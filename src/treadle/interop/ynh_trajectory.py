@@ -40,6 +40,8 @@ BUDGETS = {
 # ynh has no exit code for "needs a person", so the cause of the question gives one.
 UNANSWERED_EXIT_CODES = {
     ItemKind.BLOCKED: EXIT_CODES[Outcome.STUCK],
+    ItemKind.FAILED_ITEM: EXIT_CODES[Outcome.STUCK],
+    ItemKind.REPEATED_FAILURE: EXIT_CODES[Outcome.STUCK],
     ItemKind.DENIED: EXIT_CODES[Outcome.STUCK],
     ItemKind.DELIVERY: EXIT_CODES[Outcome.AGENT_ERROR],
     ItemKind.USAGE_LIMIT: EXIT_CODES[Outcome.AGENT_ERROR],
@@ -47,6 +49,7 @@ UNANSWERED_EXIT_CODES = {
     ItemKind.FAILED_REVIEW: EXIT_CODES[Outcome.STUCK],
     ItemKind.LONG_WAIT: EXIT_CODES[Outcome.AGENT_ERROR],
     ItemKind.SETUP: SET_UP_ERROR,
+    ItemKind.PLAN_FILE: SET_UP_ERROR,
     ItemKind.CHECK: SET_UP_ERROR,
     ItemKind.FAULT: SET_UP_ERROR,
 }

@@ -19,7 +19,7 @@ from treadle.views.history import (
     TrackHistory,
     Verdict,
 )
-from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS
+from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS, agent_label
 from treadle.views.status import RepairStatus, State, Status, moment
 
 MAX_CHECKS = 3  # Failures past these make a list, not a cause. `replay` has them all.
@@ -90,7 +90,15 @@ def current_causes(track: Track, status: Status, *, of_repair: bool) -> Iterator
         yield fact(f"Reviews took {review.tokens:,} of its {counted(status.tokens, 'token')}.")
     for blocked in track.run.blocked:
         if blocked.answer is None:
-            yield fact(f'The item "{headline(blocked.title)}" is blocked.', blocked.question)
+            state = (
+                f"failed, and is set aside ({blocked.inbox_id})" if blocked.failed else "is blocked"
+            )
+            yield fact(f'The item "{headline(blocked.title)}" {state}.', blocked.question)
+    items = status.items.list if status.items else ()
+    if skipped := [item.title for item in items if item.state == "skipped"]:
+        yield fact(f"A person skipped {counted(len(skipped), 'item')}.", "\n".join(skipped))
+    if status.notes:
+        yield fact("The agent wants you to know:", "\n".join(status.notes))
     if status.outcome in LIMITS:
         spent = [counted(status.iteration, "iteration"), counted(status.turns, "turn")]
         spent += [counted(status.tokens, "token")] if status.tokens else []
@@ -107,7 +115,7 @@ def describe_state(track: Track, status: Status) -> str:
     if track.inbox.question:
         return f"needs you ({track.inbox.question.id}): {track.inbox.question.summary}"
     if track.needs_person:
-        return "needs you: every item that it could work on is blocked."
+        return "needs you: every item that it could work on is blocked or set aside."
     match track.phase:
         case Waiting(reason, _, until):
             return f"is waiting {WAITS[reason]}, until {moment(until):%Y-%m-%d %H:%M:%S} UTC."
@@ -131,6 +139,9 @@ def causes_in(run: RunRecord) -> Iterator[Cause]:
     """The latest cause of each kind, so that any run gives a short chain, and the remarks."""
     if halt := run.halt:
         yield cause_at(halt.at, f"It was asked to {REQUESTS[halt.halt]}.")
+    if escalation := run.escalation:
+        text = f"It escalated to {agent_label(escalation.agent)}: {clause(escalation.reason)}."
+        yield cause_at(escalation.at, text)
     if item := run.settled:
         yield cause_at(item.at, f"{item.id} was settled by {item.by}: {item.action}.")
     if (turn := run.counted_turn) and turn.ended:

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 from msgspec import Struct
 
 from treadle.actors import repair, session
+from treadle.actors.agent import Agent
 from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiCheck
 from treadle.actors.claims import Claim
@@ -119,6 +120,12 @@ class VoidedRound(Struct, frozen=True):
     reason: str
 
 
+class EscalationRecord(Struct, frozen=True):
+    at: EventMetadata
+    agent: Agent
+    reason: str
+
+
 class HaltRecord(Struct, frozen=True):
     at: EventMetadata
     halt: Halt
@@ -138,6 +145,8 @@ class IterationRecord(Struct):
     number: int
     """0 stands for all that comes before a run's first iteration."""
     position: int = 0
+    title: str = ""
+    """Of the plan's item that it is for."""
     turn: int = 0
     """The number of its latest turn, or 0 before its first."""
     old_tree: str = ""
@@ -163,6 +172,8 @@ class RunRecord(Struct):
     voided: VoidedRound | None = None
     """Until a later round counts."""
     rejections_in_a_row: int = 0
+    escalation: EscalationRecord | None = None
+    """Until the next iteration."""
     halt: HaltRecord | None = None
     """Until the track is resumed."""
     settled: SettledItem | None = None
@@ -253,14 +264,15 @@ def history_before(
     """
     starts = (e.TrackStarted, e.IterationStarted, *e.RUN_BEGINNINGS)
     later_runs = sum(isinstance(event, e.RUN_BEGINNINGS) for event in events)
-    iteration = track.iteration.number
+    iteration, title = track.iteration.number, track.iteration.title
     if any(isinstance(event, starts) for event in events):
         start = next((event for event in earlier if isinstance(event, starts)), None)
-        iteration = start.iteration if isinstance(start, e.IterationStarted) else 0
+        began = start if isinstance(start, e.IterationStarted) else e.IterationStarted(0)
+        iteration, title = began.iteration, began.title
     history = TrackHistory()
     history.settings, history.in_worktree = track.settings, bool(track.assignment.worktree)
     history.run.number = track.run.number - later_runs
-    history.iteration = IterationRecord(history.run.number, iteration)
+    history.iteration = IterationRecord(history.run.number, iteration, title=title)
     if track.repairs.attempt and track.run.repairing and not later_runs:
         history.repair = track.repairs.attempt.number
     return history
@@ -307,8 +319,14 @@ def run_ended(history: TrackHistory, at: EventMetadata, event: e.TrackEnded) -> 
 
 @on(e.IterationStarted)
 def iteration_started(history: TrackHistory, at: EventMetadata, event: e.IterationStarted) -> None:
-    iteration = IterationRecord(history.run.number, event.iteration, at.position)
-    history.iteration = history.new(iteration)
+    iteration = IterationRecord(history.run.number, event.iteration, at.position, event.title)
+    history.iteration, history.run.escalation = history.new(iteration), None
+    history.run.rejections_in_a_row = 0
+
+
+@on(e.Escalated)
+def escalated(history: TrackHistory, at: EventMetadata, event: e.Escalated) -> None:
+    history.run.escalation = history.new(EscalationRecord(at, event.agent, event.reason))
 
 
 @on(e.TurnStarted)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from treadle.actors import outbox, promotion, repair, session
+from treadle.actors.agent import Agent
 from treadle.actors.checks import CheckResult
 from treadle.actors.counting import Tally
 from treadle.actors.repair_protocol import Result
@@ -64,6 +65,7 @@ def narrate(event: object, history: TrackHistory) -> list[Line]:
         *move_lines(event),
         *inbox_lines(event),
         *turn_lines(event, history),
+        *plan_lines(event),
         *round_lines(event, history),
         *promotion_lines(event),
         *repair_lines(event),
@@ -83,7 +85,8 @@ def baseline_heading(history: TrackHistory) -> list[Line]:
 
 
 def iteration_heading(history: TrackHistory) -> Line:
-    return Line("heading", f"Iteration {history.iteration.number}")
+    item = f": {history.iteration.title}" if history.iteration.title else ""
+    return Line("heading", f"Iteration {history.iteration.number}{item}")
 
 
 def turn_heading(history: TrackHistory) -> Line:
@@ -95,6 +98,10 @@ def turn_heading(history: TrackHistory) -> Line:
 
 def attribution(by: str) -> str:
     return f", by {by}" if by else ""
+
+
+def agent_label(agent: Agent) -> str:
+    return headline(agent.command or "@".join(filter(None, (agent.name, agent.model))), 60)
 
 
 def lifecycle_lines(event: object, history: TrackHistory) -> Iterator[Line]:
@@ -156,7 +163,10 @@ def inbox_lines(event: object) -> Iterator[Line]:
         case track.PromptWithdrawn(prompt_id, by):
             yield Line("plain", f"Withdrawn: {prompt_id}{attribution(by)}")
         case track.PromptQueued(prompt) if prompt.kind == "person":
-            yield Line("plain", f"Queued {prompt.id}: {headline(prompt.text)}")
+            always = ", for every later session too" * prompt.always
+            yield Line("plain", f"Queued {prompt.id}{always}: {headline(prompt.text)}")
+        case track.PersonAttached(by):
+            yield Line("warning", f"Attached{attribution(by)}. The agent will be told")
         case outbox.NotificationFailed(_, error, retry_at=None):
             yield Line("warning", f"A notification could not be sent: {headline(error, 200)}")
         case track.PersonAsked(item):
@@ -188,16 +198,34 @@ def turn_lines(event: object, history: TrackHistory) -> Iterator[Line]:
             yield Line("warning", f"  Switching to {headline(agent.command or agent.name, 60)}")
         case track.SessionDiscarded(fresh_session=True):
             yield Line("warning", "  Giving the iteration a fresh session")
-        case track.WorkSetAside(ref, edits_left=True):
-            yield Line("warning", f"  The item is blocked. Its edits stay, and are kept in {ref}")
-        case track.WorkSetAside(ref):
-            yield Line("warning", f"  The item is blocked. Its edits are set aside in {ref}")
+        case track.Escalated(agent, reason):
+            yield Line("warning", f"  Escalating to {agent_label(agent)}: {headline(reason, 200)}")
         case session.ReminderSent(percent):
             yield Line("warning", f"    ! reminded that its context is {percent}% full")
         case track.TurnEnded(error=error) if error:
             yield Line("bad", f"  The turn failed: {headline(error, 200)}")
+        case track.TurnEnded(lessons=lessons) if lessons:
+            yield Line("quiet", f"  Kept {counted(len(lessons), 'lesson')} for later sessions")
         case track.WaitStarted(reason, since, until):
             yield Line("warning", f"  Waiting {format_duration(until - since)} {WAITS[reason]}")
+
+
+def plan_lines(event: object) -> Iterator[Line]:
+    match event:
+        case track.PlanItemBlocked(cause="blocked"):
+            yield Line("warning", "  The item is blocked")
+        case track.PlanItemBlocked(cause="failed", summary=summary):
+            yield Line("bad", f"  Giving up on the item: {summary}")
+        case track.PlanItemBlocked(cause="dropped"):
+            yield Line("warning", "  The item is no longer wanted")
+        case track.WorkSetAside(ref, edits_left=True):
+            yield Line("warning", f"  Its edits stay, and are kept in {ref}")
+        case track.WorkSetAside(ref):
+            yield Line("warning", f"  Its edits are set aside in {ref}")
+        case track.PlanItemSkipped(title=title, by=by):
+            yield Line("warning", f'Skipped "{headline(title)}"{attribution(by)}')
+        case track.PlanAdopted(summary=summary):
+            yield Line("warning", headline(summary, 500))
 
 
 def round_lines(event: object, history: TrackHistory) -> Iterator[Line]:

@@ -15,7 +15,6 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import ItemKind
 from treadle.actors.promotion import Promoted, Promotion, obstacle
 from treadle.actors.track.limits import MAX_RETRIES
-from treadle.actors.track.plan_rules import next_item
 from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import (
@@ -38,6 +37,7 @@ from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.views.evidence import EvidenceView, ReviewView, evidence_view, review_view
 from treadle.views.inbox import InboxItem, inbox_of
+from treadle.views.plan import Items, items_of
 
 State = Literal["running", "waiting", "needs_you", "paused", "ended"]
 
@@ -66,14 +66,6 @@ class CheckMark(Value, frozen=True):
     """Whether its tests were."""
     remarks: str
     """What a judge said with its PASS."""
-
-
-class Items(Value, frozen=True):
-    """A plan's items, as of the last accepted claim."""
-
-    done: int
-    total: int
-    current: str | None
 
 
 class QueuedPrompt(Value, frozen=True):
@@ -159,6 +151,10 @@ class Status(Value, frozen=True, omit_defaults=False):
     """Whether its work is complete, and waits on this machine for `promote`."""
     changed: bool = False
     """Whether its latest checks ran on other files than it began with."""
+    standing: tuple[QueuedPrompt, ...] = ()
+    """What was said with `--always`."""
+    notes: tuple[str, ...] = ()
+    """What the agent wants a person to know of its accepted work."""
     session_id: str | None = None
     """The agent's own id for the latest session, once a turn of that has ended."""
 
@@ -245,11 +241,11 @@ def status_of(
         ),
         items=items_of(track),
         checks=tuple(map(mark_of, track.run.latest_results)),
-        queue=tuple(QueuedPrompt(one.id, one.kind, headline(one.text)) for one in track.queue),
+        queue=tuple(map(queued, track.queue)),
         inbox=tuple(inbox_of(track)),
-        agent=settings.agent,
-        model=settings.model,
-        effort=settings.effort,
+        agent=track.agent.name,
+        model=track.agent.model,
+        effort=track.agent.effort,
         workspace=track.assignment.workspace,
         branch=track.assignment.branch,
         fleet=track.assignment.fleet,
@@ -267,8 +263,14 @@ def status_of(
         ),
         promotable=promotable(track, promoted=bool(promoted)),
         changed=track.work.changed,
+        standing=tuple(map(queued, track.standing_prompts)),
+        notes=track.memory.notes,
         session_id=track.session.conversation,
     )
+
+
+def queued(prompt: Prompt) -> QueuedPrompt:
+    return QueuedPrompt(prompt.id, prompt.kind, headline(prompt.text))
 
 
 def mark_of(check: CheckResult) -> CheckMark:
@@ -306,16 +308,6 @@ def promoted_into(track: Track, promotion: Promotion | None) -> str | None:
     return promotion.end.into if isinstance(promotion.end, Promoted) else None
 
 
-def items_of(track: Track) -> Items | None:
-    plan, progress = track.plan, track.accepted_progress
-    if plan is None or progress is None:
-        return None
-    item = next_item(plan, progress, track.run.unanswered)
-    return Items(
-        progress.ticks.count("1"), len(progress.ticks), headline(item.title) if item else None
-    )
-
-
 def state_of(track: Track) -> State:
     if track.needs_person:
         return "needs_you"
@@ -351,16 +343,12 @@ def phase_of(track: Track) -> str:
             return "pausing" if track.run.halt is Halt.PAUSE else "stopping"
         case Queued():
             return "queued"
-        case Preparing() | ReadingPlan() | Merging():
+        case ReadingPlan():
+            return "reading its plan"
+        case Preparing() | Merging():
             return "preparing its worktree"
-        case Waiting("retry") if track.iteration.tries.failures:
-            return f"waiting to retry {track.iteration.tries.failures}/{MAX_RETRIES}"
-        case Waiting("retry"):
-            return "waiting to try a fresh session"
-        case Waiting("usage_limit"):
-            return "waiting for the usage limit to reset"
-        case Waiting():
-            return "waiting for background work"
+        case Waiting(reason):
+            return waiting_phase(reason, track.iteration.tries.failures)
         case Checking(purpose=Purpose.REVIEW):
             return "reviewing the work"
         case Checking(purpose=Purpose.OLD_CODE):
@@ -368,8 +356,19 @@ def phase_of(track: Track) -> str:
         case Checking() as checking if upcoming := next_check(track, checking):
             return f"checking {headline(upcoming[0].name, 40)}"
         case Working():
-            return "working"
+            return "working, escalated" if track.escalated else "working"
     return "recording the work"
+
+
+def waiting_phase(reason: WaitReason, failures: int) -> str:
+    match reason:
+        case "retry" if failures:
+            return f"waiting to retry {failures}/{MAX_RETRIES}"
+        case "retry":
+            return "waiting to try a fresh session"
+        case "usage_limit":
+            return "waiting for the usage limit to reset"
+    return "waiting for background work"
 
 
 def repair_status(repairs: Repairs) -> RepairStatus | None:

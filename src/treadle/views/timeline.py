@@ -78,6 +78,9 @@ class IterationSteps(Value, frozen=True):
     def title(self) -> str:
         repair = self.turns[0].steps[0].repair
         run = f"Repair {repair} · " if repair else f"Run {self.run} · " if self.run > 1 else ""
+        first = self.turns[0].steps[0]
+        if first.kind == "iteration":  # It names the plan's item, if there is one.
+            return run + first.title
         return run + (f"Iteration {self.number}" if self.number else "The start")
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.actors.story import Story, tag
-from treadle.actors.claims import lessons_in, summary_of
+from treadle.actors.claims import marked, summary_of
 from treadle.actors.track.prompts import earlier_sessions
 
 
@@ -51,12 +51,12 @@ def test_when_lessons_overflow_the_first_and_the_last_are_kept():
     ],
 )
 def test_lessons_are_read_however_they_are_decorated(reply):
-    assert lessons_in(reply) == ("Use uv.", "Mind the cache.")
+    assert marked(reply, "lesson") == ("Use uv.", "Mind the cache.")
 
 
 def test_a_reply_without_a_label_is_its_own_summary_and_an_echoed_prompt_has_no_lesson():
     assert summary_of("I fixed\nthe sum.\nLESSON: Use uv.") == "I fixed the sum."
-    assert lessons_in(Story().prompt) == ()
+    assert marked(Story().prompt, "lesson") == marked(Story().prompt, "note") == ()
 
 
 def test_the_prompt_says_where_the_agent_is_whether_to_commit_and_to_finish_if_it_can():

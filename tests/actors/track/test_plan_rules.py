@@ -4,6 +4,7 @@ import json
 from itertools import accumulate
 
 import pytest
+from msgspec.structs import astuple
 
 from tests.actors.story import Story
 from tests.adapters.plans.samples import Folder, bundle_files, bundle_item, manifest, prd
@@ -13,7 +14,7 @@ from treadle.actors.track.events import ClaimRejected
 from treadle.actors.track.messages import Resume
 from treadle.actors.track.values import Outcome
 from treadle.adapters.plans.bundle import ITEMS, PROGRESS
-from treadle.views.status import Items, status_of
+from treadle.views.status import status_of
 
 
 class Planned(Story):
@@ -62,7 +63,7 @@ def test_the_next_item_is_the_most_urgent_that_is_ready(planned):
     assert "C: Do it" in track.prompt
     assert track.leaves(prd(a, b, c | {"passes": True})) is None
     assert "B: Do it" in track.prompt
-    assert track.status.items == Items(1, 3, "B: Do it")
+    assert astuple(track.status.items)[:3] == (1, 3, "B: Do it")
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ def test_notes_and_reordering_are_harmless(planned):
     track = planned("- [ ] a\n  - [ ] test\n  - [ ] c\n- [ ] b\n  - [ ] test\n")
     moved = "- [ ] b\n  - [ ] test\n## Begun\n- [ ] a\n  - [ ] c\n  - [x] test\n    - It passes.\n"
     assert track.leaves(moved) is None
-    assert track.status.items == Items(1, 5, "c")
+    assert astuple(track.status.items)[:3] == (1, 5, "c")
 
 
 def test_a_parent_cannot_be_ticked_before_its_children(planned):
@@ -127,7 +128,7 @@ def test_a_parent_cannot_be_ticked_before_its_children(planned):
 def test_an_added_item_joins_the_contract(planned):
     track = planned(checklist("a"))
     assert track.leaves("- [x] a\n  - [ ] b\n", "COMPLETE") is None
-    assert track.status.items == Items(1, 2, "b")
+    assert astuple(track.status.items)[:3] == (1, 2, "b")
     assert 'reworded: "b"' in track.leaves(checklist("A"), "COMPLETE")
 
 

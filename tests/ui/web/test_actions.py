@@ -169,3 +169,16 @@ def test_an_uploaded_file_is_shown_and_not_kept(project, web):
         response = opened(content)
         assert response.status_code == 422 and "run.jsonl" in response.text
     assert not project.events("TrackStarted")
+
+
+def test_an_item_is_skipped_and_a_standing_instruction_is_given_and_withdrawn(project, web):
+    project.commit({"PLAN.md": "- [ ] Parse <b>it</b>\n- [ ] Print it\n"})
+    project.agent("claim NEXT")
+    project.run("--plan", "PLAN.md", "--max-turns", "1", code=10)
+    do(web, f"{TRACK}/skip", item=project.status()["items"]["list"][0]["id"])
+    do(web, f"{TRACK}/say", text="No tabs", always="on")
+    page = web.get(TRACK).text
+    assert ">skipped</span>" in page and "Parse &lt;b&gt;it" in page and "· always" in page
+    assert sources(project, "PlanItemSkipped") == [BY]
+    do(web, f"{TRACK}/withdraw", prompt=project.status()["standing"][0]["id"])
+    assert project.status()["standing"] == []

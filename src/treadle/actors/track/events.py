@@ -223,6 +223,8 @@ class TurnEnded(Tagged, frozen=True, tag="TurnCounted"):
     """What the agent said with a NEXT or COMPLETE."""
     summary: str = ""
     lessons: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the agent wants a person to know."""
     conversation: str | None = None
     """The agent's own id for the session."""
 

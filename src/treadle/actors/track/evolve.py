@@ -34,6 +34,7 @@ from treadle.actors.track.state import (
     Finishing,
     Goal,
     Iteration,
+    Memory,
     Merge,
     Merges,
     Merging,
@@ -156,6 +157,10 @@ def without_last_correction(track: Track) -> Tries:
 @on(e.TrackStarted)
 def started(track: Track, event: e.TrackStarted) -> Track:
     handover, fork = event.handover, event.assignment.fork
+    standing = tuple(
+        Prompt(f"p{number}", "person", text, always=True)
+        for number, text in enumerate(fork.standing if fork else (), 1)
+    )
     return Track(
         event.assignment,
         event.settings,
@@ -166,6 +171,9 @@ def started(track: Track, event: e.TrackStarted) -> Track:
             progress=initial_progress(event.plan) if event.plan else None,
             start_tree=fork.start_tree if fork else None,
         ),
+        memory=Memory(lessons=fork.lessons if fork else ()),
+        standing_prompts=standing,
+        prompt_count=len(standing),
     )
 
 
@@ -302,6 +310,7 @@ _ERRORS = (Ending.FAILED, Ending.FATAL, Ending.KILLED)
 MAX_TOLD, MAX_TOLD_LENGTH = 20, 4_000
 MAX_LESSONS = 50  # Of the first, and as many of the last.
 MAX_REPORTS = 12
+MAX_NOTES = 20
 _JUDGED = (Claim.NEXT, Claim.COMPLETE)
 
 
@@ -424,6 +433,8 @@ def turn_ended(track: Track, event: e.TurnEnded) -> Track:
     iteration = replace(
         iteration, tries=tries, claim=claim, explanation=explanation, summary=event.summary
     )
+    if event.notes:
+        iteration = replace(iteration, notes=_latest_notes(iteration.notes + event.notes))
     if event.lessons:
         lessons = tuple(dict.fromkeys(track.memory.lessons + event.lessons))
         lessons = lessons[:MAX_LESSONS] + lessons[MAX_LESSONS:][-MAX_LESSONS:]
@@ -672,6 +683,9 @@ def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
     if track.iteration.summary and not track.run.repairing:
         accepted = (*track.memory.accepted, _report(track))[-MAX_REPORTS:]
         track = replace(track, memory=replace(track.memory, accepted=accepted))
+    if track.iteration.notes:
+        notes = _latest_notes(track.memory.notes + track.iteration.notes)
+        track = replace(track, memory=replace(track.memory, notes=notes))
     if track.run.failed_alike:
         track = with_run(track, failed_alike=())
     return replace(
@@ -701,6 +715,10 @@ def claim_rejected(track: Track, event: e.ClaimRejected) -> Track:
         reports += (_report(track, event.violation.reason),)
     memory = replace(track.memory, rejected=tuple(dict.fromkeys(reports))[-MAX_REPORTS:])
     return replace(track, phase=Ready(), iteration=iteration, run=run, memory=memory)
+
+
+def _latest_notes(notes: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(notes))[-MAX_NOTES:]
 
 
 def _report(track: Track, rejection: str = "") -> SessionReport:

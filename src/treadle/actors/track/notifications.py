@@ -36,7 +36,9 @@ def queue(track: Track, event: e.Event) -> list[NotificationQueued]:
             notification = of_item(track, item)
         case e.TrackEnded(conclusion) if not track.run.repairing:  # The repair has the say.
             notification = of_end(track, conclusion)
-            evidence = "\n".join(filter(None, (notification.evidence, wording.report(track))))
+            notes = (f"Note: {note}" for note in track.memory.notes)
+            parts = notification.evidence, wording.report(track), *notes
+            evidence = "\n".join(filter(None, parts))
             notification = replace(notification, evidence=evidence)
         case _:
             return []

@@ -5,7 +5,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from treadle.actors.claims import Claim, last_words, lessons_in, read_claim, summary_of, without_tag
+from treadle.actors.claims import Claim, last_words, marked, read_claim, summary_of, without_tag
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import plan_rules, prompts
@@ -102,7 +102,8 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
             error="" if replied else result.text,
             explanation=clip(without_tag(result.text), MAX_EXPLANATION) if to_judge else "",
             summary=summary_of(without_tag(result.text)) if to_judge else "",
-            lessons=lessons_in(without_tag(result.text)) if replied else (),
+            lessons=marked(without_tag(result.text), "lesson") if replied else (),
+            notes=marked(without_tag(result.text), "note") if to_judge else (),
             conversation=over.conversation,
         ),
         *pin_model(track, result),

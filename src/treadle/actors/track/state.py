@@ -234,6 +234,8 @@ class Iteration(Value, frozen=True):
     title: str = ""
     summary: str = ""
     """Of the agent's latest claim."""
+    notes: tuple[str, ...] = ()
+    """For a person, from all of its claims."""
     escalated_to: Agent | None = None
     dropped: bool = False
     """A person no longer wants its item."""
@@ -455,6 +457,8 @@ class Memory(Value, frozen=True):
     lessons: tuple[str, ...] = ()
     accepted: tuple[SessionReport, ...] = ()
     rejected: tuple[SessionReport, ...] = ()
+    notes: tuple[str, ...] = ()
+    """These are for a person, and are about accepted work."""
 
 
 class AlternateAgent(Value, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from treadle.actors.track.messages import RequestHalt, Say, Withdraw
+from treadle.actors.track.messages import RequestHalt, Say, Skip, Withdraw
 from treadle.actors.track.values import Halt
 from treadle.app.commands.command import (
     Caller,
@@ -59,6 +59,7 @@ class SayRequest(CommandRequest, frozen=True):
     track: TrackName
     text: str
     environment: Environment | None = None
+    always: Annotated[bool, Meta(description="Tell every later session too.")] = False
 
 
 @command(
@@ -69,7 +70,8 @@ class SayRequest(CommandRequest, frozen=True):
 def say(caller: Caller, request: SayRequest) -> Done:
     from treadle.app.starting.resume import say_to_track  # `status` must not wait for this import.
 
-    message = Say(usable_text(request.text), caller.by, may_answer=not caller.is_agent)
+    text = usable_text(request.text)
+    message = Say(text, caller.by, may_answer=not caller.is_agent, always=request.always)
     name, environment = request.track, request.environment or caller.environment
     changed = say_to_track(caller.tracks, name, message, environment, caller.key)
     done = caller.done(name, changed)
@@ -80,7 +82,7 @@ def say(caller: Caller, request: SayRequest) -> Done:
 
 
 class WithdrawRequest(CommandRequest, frozen=True):
-    """Take a prompt that has not been sent out of a track's queue."""
+    """Take back a prompt that has not been sent, or a standing instruction."""
 
     track: TrackName
     prompt: Annotated[str, Meta(title="ID")]
@@ -89,6 +91,18 @@ class WithdrawRequest(CommandRequest, frozen=True):
 @command(person_only="withdraw a prompt", web="/tracks/{track}/withdraw", needs_host=False)
 def withdraw(caller: Caller, request: WithdrawRequest) -> Done:
     return caller.tell(request.track, Withdraw(request.prompt, caller.by))
+
+
+class SkipRequest(CommandRequest, frozen=True):
+    """Drop an item of a track's plan, by its id or by words from its title."""
+
+    track: TrackName
+    item: str
+
+
+@command(person_only="skip an item", web="/tracks/{track}/skip")
+def skip(caller: Caller, request: SkipRequest) -> Done:
+    return caller.tell(request.track, Skip(usable_text(request.item), caller.by))
 
 
 class HaltRequest(CommandRequest, frozen=True, tag="RequestHalt"):

@@ -133,6 +133,7 @@ def absolute_paths(value: object) -> tuple[str, ...]:
 SWITCH = ValueType("", switch)
 GLOBS = ValueType("GLOB", texts, many=True)
 NAMES = ValueType("NAME", texts, many=True)
+AGENT_SPEC = or_none(ValueType("AGENT[@MODEL]|command:CMD", read_judging_agent))
 DURATION = ValueType("D", duration)
 DELAY = ValueType("D", lambda value: float(parse_duration(str(value))))
 
@@ -175,8 +176,14 @@ OPTIONS = (
     ),
     OptionSpec(
         "reviewer",
-        or_none(ValueType("AGENT[@MODEL]|command:CMD", read_judging_agent)),
+        AGENT_SPEC,
         "Who reviews. This turns the review on. By default, the track's own agent.",
+        Trust.PERSONAL,
+    ),
+    OptionSpec(
+        "escalate_to",
+        AGENT_SPEC,
+        "A stronger agent or model, which gets one fresh session on work that is stuck.",
         Trust.PERSONAL,
     ),
     OptionSpec("max_iterations", count(1), "The limit on iterations."),

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Fork
 from treadle.actors.track.actor import TRACK
+from treadle.actors.track.events import ClaimAccepted
+from treadle.actors.track.plan_edits import agreed_items
 from treadle.actors.track.state import Track
 from treadle.adapters.git.git import Git, text
 from treadle.adapters.git.repository import FirstParents, Repository
@@ -26,7 +28,7 @@ from treadle.engine.replica import decode
 from treadle.errors import TreadleError
 from treadle.text.excerpts import listed
 from treadle.text.git import iteration_message, private_ref
-from treadle.views.history import DatedTree, IterationRecord, history_of
+from treadle.views.history import DatedTree, Events, IterationRecord, history_of
 
 MAX_STEM = 40  # Of the parent's name, so that a fork of a fork still has a valid one.
 
@@ -45,7 +47,9 @@ def request(
     require_own_repository(tracks.get(parent).assignment, "fork it")
     track = tracks.local(parent, "fork it")
     assignment, worktree = track.assignment, track.assignment.worktree
-    start, accepted = fork_trees(tracks, track, iteration)
+    events = [(one, decode(TRACK, one)) for one in tracks.log.read(TRACK.stream(parent))]
+    start, accepted = fork_trees(events, track, iteration)
+    then = as_accepted(events, track.run.number, iteration)
     folder = Path(assignment.repository, assignment.subfolder)
     if not folder.is_dir():
         raise TreadleError(f"{parent} was started in {folder}, which has gone. Put it back first.")
@@ -61,7 +65,9 @@ def request(
     history = FirstParents(repository, tip_of(track, repository))
     message = iteration_message(assignment.task, iteration)
     waived = bool(track.work.waiver or (assignment.fork and assignment.fork.waived))
-    fork = Fork(parent, iteration, history.commit_of(*accepted, message), start.tree, waived)
+    commit = history.commit_of(*accepted, message)
+    standing = tuple(prompt.text for prompt in track.standing_prompts)
+    fork = Fork(parent, iteration, commit, start.tree, waived, then.memory.lessons, standing)
     if "base" in flags:
         base = common_ancestor(repository, flags["base"], fork)
         base_branch = repository.local_branch(flags["base"])
@@ -69,7 +75,7 @@ def request(
         base, base_branch = worktree.base, worktree.base_branch
     else:
         base, base_branch = history.beneath(*start).id, assignment.branch
-    work = inherited_work(track, fork, flags, environment)
+    work = inherited_work(track, then, fork, flags, environment)
     return StartRequest(
         work.task,
         name_for(tracks, fork, work, name),
@@ -94,10 +100,9 @@ def common_ancestor(repository: Repository, base: str, fork: Fork) -> str:
     return text(found).strip()
 
 
-def fork_trees(tracks: Tracks, track: Track, iteration: int) -> tuple[DatedTree, DatedTree]:
+def fork_trees(events: Events, track: Track, iteration: int) -> tuple[DatedTree, DatedTree]:
     """The tree that the guard compares with, and the one accepted in the latest run."""
-    records = tracks.log.read(TRACK.stream(track.name))
-    history = history_of(((one, decode(TRACK, one)) for one in records), IterationRecord)
+    history = history_of(events, IterationRecord)
     accepted = {
         one.number: one.accepted
         for one in history.all(IterationRecord)
@@ -116,6 +121,17 @@ def fork_trees(tracks: Tracks, track: Track, iteration: int) -> tuple[DatedTree,
     return DatedTree(track.work.start_tree, history.origin_time), accepted[iteration]
 
 
+def as_accepted(events: Events, run: int, iteration: int) -> Track:
+    """The track when the work of that iteration was last accepted."""
+    track = found = TRACK.initial
+    for _, event in events:
+        track = TRACK.evolve(track, event)
+        there = (track.run.number, track.iteration.number) == (run, iteration)
+        if there and isinstance(event, ClaimAccepted):
+            found = track
+    return found
+
+
 def tip_of(track: Track, repository: Repository) -> str:
     assignment = track.assignment
     if assignment.worktree:
@@ -132,10 +148,8 @@ def name_for(tracks: Tracks, fork: Fork, work: TrackWork, typed: str | None) -> 
 
     def is_this_fork(name: str) -> bool:
         other = tracks.get(name)
-        theirs, same_work = (
-            other.assignment.fork,
-            work == TrackWork(other.assignment.task, other.plan),
-        )
+        theirs, paths = other.assignment.fork, {one and one.path for one in (work.plan, other.plan)}
+        same_work = work.task == other.assignment.task and len(paths) == 1
         point = theirs and (theirs.track, theirs.iteration)
         return same_work and point == (fork.track, fork.iteration)
 
@@ -155,9 +169,9 @@ def name_for(tracks: Tracks, fork: Fork, work: TrackWork, typed: str | None) -> 
 
 
 def inherited_work(
-    parent: Track, fork: Fork, flags: config.Layer, environment: Mapping[str, str]
+    parent: Track, then: Track, fork: Fork, flags: config.Layer, environment: Mapping[str, str]
 ) -> TrackWork:
-    assignment, plan = parent.assignment, parent.plan
+    assignment, plan = parent.assignment, inherited_plan(parent, then)
     task, folder = assignment.task, Path(assignment.repository, assignment.subfolder)
     if "plan" in flags:
         from_plan = plan and (plan.bundle or task == task_of(plan, folder))
@@ -166,6 +180,14 @@ def inherited_work(
     if "focus" in flags:
         task = harness_of(flags, folder, environment).focus(flags["focus"]).strip()
     return TrackWork(task, plan)
+
+
+def inherited_plan(parent: Track, then: Track) -> Plan | None:
+    """The fork's files lack a person's later edits of the plan, but what was skipped stays so."""
+    if not (parent.plan and then.plan and then.accepted_progress):
+        return None
+    items = tuple(agreed_items(then.plan, then.accepted_progress).values())
+    return replace(then.plan, items=items, skipped=parent.plan.skipped)
 
 
 def read_plan(

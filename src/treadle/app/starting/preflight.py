@@ -127,6 +127,8 @@ def agents_of(settings: Settings) -> Iterator[tuple[str, str, Agent]]:
     yield "agent", "--agent", settings.chosen_agent
     if settings.fallback_agent:
         yield "fallback agent", "--fallback-agent", agent_named(settings.fallback_agent)
+    if settings.escalate_to:
+        yield "stronger agent", "--escalate-to", settings.agent_spelled(settings.escalate_to)
     if settings.review and settings.reviewer:
         yield "reviewer", "--reviewer", settings.agent_spelled(settings.reviewer)
     for check in settings.checks:

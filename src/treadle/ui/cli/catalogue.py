@@ -47,12 +47,13 @@ SECTIONS = {
         CliEntry("pause", "steering", "Hold a track when its turn has finished."),
         CliEntry("stop", "steering", "End a track."),
         CliEntry("say", "steering", "Tell a track's agent something."),
-        CliEntry("queue", "steering", "List the prompts that wait to be sent."),
+        CliEntry("queue", "steering", "List the waiting prompts and standing instructions."),
         CliEntry(
             "withdraw",
             FromRequest("tracks.withdraw", "make-the-tests-pass p4", "{prompt} is withdrawn."),
-            "Take a prompt out of the queue.",
+            "Take back a prompt or a standing instruction.",
         ),
+        CliEntry("skip", "steering", "Drop an item of a track's plan."),
         CliEntry(
             "promote", "finishing", "Merge a track's branch, if the checks pass on the merge."
         ),

@@ -37,7 +37,7 @@ def completer(candidates: Callable[[Tracks], Iterable[str]]) -> Completer:
 def values_of(option: OptionSpec) -> Callable[..., Any]:
     if option.kind.metavar == "FILE":
         return click.Path().shell_complete
-    if option.key in ("agent", "fallback_agent", "reviewer"):
+    if option.key in ("agent", "fallback_agent", "reviewer", "escalate_to"):
         return agent_names
     return click.Choice(option.kind.choices).shell_complete
 

@@ -29,7 +29,10 @@ def page(entries: Iterable[Entry], limit: int) -> tuple[list[Entry], bool]:
 
 
 def bounded(result: object) -> Json:
-    """As JSON, with the middle cut from each long text, and the more if the whole is too large."""
+    """As JSON, with the middle cut from each long text, and the more if the whole is too large.
+
+    A list that is too long even so, as a plan's items may be, loses its end.
+    """
     whole, limit = msgspec.to_builtins(result), MAX_TEXT
     while size(cut := clipped(whole, limit)) > MAX_BYTES and limit > MIN_TEXT:
         limit //= 2
@@ -43,7 +46,7 @@ def clipped(value: object, limit: int) -> Any:
         case dict():
             return {key: clipped(member, limit) for key, member in value.items()}
         case list() | tuple():
-            return [clipped(member, limit) for member in value]
+            return [clipped(member, limit) for member in value[: limit // 2]]
     return value
 
 

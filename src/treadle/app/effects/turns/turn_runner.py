@@ -144,7 +144,10 @@ class TurnRunner:
             "TREADLE_TRACK": request.track,
             "TREADLE_ITERATION": str(request.iteration),
             "TREADLE_TURN": str(request.number),
+            "TREADLE_PLAN_ITEM": request.plan_item,
         }
+        if not request.plan_item:  # Nor may it inherit one from a Treadle that started this one.
+            del environment["TREADLE_PLAN_ITEM"]
         argv, stdin = self.dialect.argv(), self.dialect.stdin()
         spec = Spec(argv, request.folder, environment, seconds, stdin, linger=self.output.one_shot)
         state = self.dialect.state(environment)

@@ -40,13 +40,30 @@ FORK_OPTIONS = [replace(option, help=FORK_HELP.get(option.key, option.help)) for
 
 SPARE_ITERATIONS = 5  # At least, for items that regress and are done again.
 
+dry_run_flag = click.option(
+    "--dry-run",
+    is_flag=True,
+    is_eager=True,
+    help="Print the command, the limits, the plan's items and the first prompt, and stop.",
+)
+
+
+def needs_dry_run(context: click.Context, _: click.Parameter, as_json: bool) -> bool:
+    if as_json and not context.params.get("dry_run"):
+        raise click.UsageError("--json needs --dry-run. For a track, use: treadle status --json")
+    return as_json
+
+
+dry_run_json_flag = click.option(
+    "--json", "as_json", is_flag=True, callback=needs_dry_run, help="With --dry-run: print JSON."
+)
+
 
 @click.command()
 @click.argument("task", metavar="[TASK|@FILE]", required=False)
 @click.option("--name", metavar="NAME", help="Name the track. By default, after the task.")
-@click.option(
-    "--dry-run", is_flag=True, help="Print the first prompt, the command and the limits, and stop."
-)
+@dry_run_flag
+@dry_run_json_flag
 @click.option(
     "--anywhere",
     is_flag=True,
@@ -59,7 +76,13 @@ SPARE_ITERATIONS = 5  # At least, for items that regress and are done again.
 )
 @setting_flags
 def run(
-    task: str | None, name: str | None, dry_run: bool, anywhere: bool, push: bool, **flags: object
+    task: str | None,
+    name: str | None,
+    dry_run: bool,
+    as_json: bool,
+    anywhere: bool,
+    push: bool,
+    **flags: object,
 ) -> None:
     """Have an agent work on a task until its checks pass.
 
@@ -74,7 +97,7 @@ def run(
     if dry_run:
         from treadle.ui.cli.output.preview import show_preview
 
-        show_preview(starts.to_start_request(request))
+        show_preview(starts.to_start_request(request), as_json=as_json)
     else:
         start_and_host(cli_caller(), starts.run, request)
 
@@ -188,11 +211,12 @@ def restart(name: str, **flags: object) -> None:
     help="Start from the tree that was accepted at this iteration.",
 )
 @click.option("--name", metavar="NEW", help="Name the new track. By default, NAME-from-N.")
-@click.option(
-    "--dry-run", is_flag=True, help="Print the first prompt, the command and the limits, and stop."
-)
+@dry_run_flag
+@dry_run_json_flag
 @flags_for(FORK_OPTIONS, decided=["worktree"])
-def fork(parent: str, iteration: int, name: str | None, dry_run: bool, **flags: object) -> None:
+def fork(
+    parent: str, iteration: int, name: str | None, dry_run: bool, as_json: bool, **flags: object
+) -> None:
     """Start a new track, in a worktree, from an accepted iteration of another.
 
     It has the same task and settings, but for the flags that you give, and its limits are reset.
@@ -205,7 +229,7 @@ def fork(parent: str, iteration: int, name: str | None, dry_run: bool, **flags: 
     if dry_run:
         from treadle.ui.cli.output.preview import show_preview
 
-        show_preview(starts.forked_track(caller, request))
+        show_preview(starts.forked_track(caller, request), as_json=as_json)
     else:
         start_and_host(caller, starts.fork, request, f"Forking {parent} at iteration {iteration}.")
 

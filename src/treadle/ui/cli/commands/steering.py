@@ -1,11 +1,13 @@
-"""The commands that pause or stop a track, and speak to its agent."""
+"""The commands that pause or stop a track, speak to its agent, and skip an item."""
 
 import click
 
+from treadle.actors.track.plan_edits import find_item
 from treadle.actors.track.proceed import limit_met
 from treadle.app.commands import tracks as commands
 from treadle.errors import TreadleError
 from treadle.text import values
+from treadle.text.excerpts import headline
 from treadle.ui.cli.common import cli_caller, ensure_hosted, open_tracks
 from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output.render import with_daemon
@@ -61,10 +63,11 @@ def stop(name: str, now: bool) -> None:
 @click.command()
 @click.argument("name", shell_complete=track_names)
 @click.argument("text")
+@click.option("--always", is_flag=True, help="Tell every later session too, until you withdraw it.")
 @click.option(
     "--id", "key", metavar="KEY", help="A `say` that is repeated with this key acts once."
 )
-def say(name: str, text: str, key: str | None) -> None:
+def say(name: str, text: str, always: bool, key: str | None) -> None:
     """Tell a track's agent something, in a turn of its own. An ended track is woken, in the daemon.
 
     \b
@@ -78,9 +81,12 @@ def say(name: str, text: str, key: str | None) -> None:
     caller = cli_caller(key)
     tracks = caller.tracks
     ended = tracks.get(name).conclusion
-    done = commands.say(caller, commands.SayRequest(name, text))
+    done = commands.say(caller, commands.SayRequest(name, text, always=always))
     status, new, track = done.status, done.changed, tracks.get(name)
     click.echo(f"Queued for {name}." if new else f"{name} has had that already.")
+    if always and new and status.standing:
+        withdraw = f"treadle withdraw {name} {status.standing[-1].id}"
+        click.echo(f"Every later session is told it too. To end that: {withdraw}")
     if status.phase in ("pausing", "stopping"):
         click.echo(f"It waits ({status.phase}). To continue: treadle resume {name}")
     elif status.queue and status.outcome and limit_met(track):
@@ -97,17 +103,50 @@ def say(name: str, text: str, key: str | None) -> None:
 @click.argument("name", shell_complete=track_names)
 @json_flag
 def queue(name: str, as_json: bool) -> None:
-    """List the prompts that wait to be sent to a track's agent, in order.
+    """List the prompts that wait to be sent to a track's agent, then its standing instructions.
 
     \b
     Example:
       treadle queue make-the-tests-pass
     """
-    prompts = open_tracks().get(name).queue
+    track = open_tracks().get(name)
+    waiting = {one.id for one in track.queue}
+    prompts = track.queue + tuple(one for one in track.standing_prompts if one.id not in waiting)
     if as_json:
-        show_json([{"id": one.id, "kind": one.kind, "text": one.text} for one in prompts])
-    elif not prompts:
+        show_json(
+            [
+                {"id": one.id, "kind": one.kind, "text": one.text}
+                | ({"always": True, "waiting": one.id in waiting} if one.always else {})
+                for one in prompts
+            ]
+        )
+        return
+    if not waiting:
         click.echo("No prompt is waiting.")
-    else:
-        for one in prompts:
-            show([Line("heading", f"{one.id} ({one.kind})"), *map(quoted, one.text.splitlines())])
+    for one in prompts:
+        labels = [one.kind] * (one.id in waiting) + ["always"] * one.always
+        heading = Line("heading", f"{one.id} ({', '.join(labels)})")
+        show([heading, *map(quoted, one.text.splitlines())])
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+@click.argument("item")
+def skip(name: str, item: str) -> None:
+    """Drop an item of a track's plan, by its id or by words from its title.
+
+    If the agent is working on it, that turn is interrupted and its edits are set aside.
+
+    \b
+    Example:
+      treadle skip plan US-004
+    """
+    caller = cli_caller()
+    done = commands.skip.send(caller, commands.SkipRequest(name, item))
+    track = caller.tracks.get(name)
+    assert track.plan
+    assert track.accepted_progress
+    found = find_item(track.plan, track.accepted_progress, item)
+    verb = "is skipped" if done.changed else "was skipped already"
+    report = f'Item {found.name}, "{headline(found.title)}", {verb}.'
+    show(Line("plain", line) for line in (report, *done.warnings))

@@ -11,11 +11,12 @@ from treadle.actors.track.wording import REVIEW_WORDS
 from treadle.app.tracks import Tracks
 from treadle.engine.replica import decode
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import counted, first_lines, headline
+from treadle.text.excerpts import counted, first_lines, headline, listed
 from treadle.ui.cli.output.terminal import screen_width
 from treadle.views.history import RunRecord, history_of
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import Line, ending, quoted, remark_lines
+from treadle.views.plan import Items
 from treadle.views.status import CheckMark, RepairStatus, Status, by_fleet
 
 EVIDENCE_LINES = 40
@@ -75,17 +76,33 @@ def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None
     yield Line("plain", "  " + " · ".join([*figures(status), spent]))
     if status.items and status.items.current:
         yield Line("plain", f"  Item: {status.items.current}")
+    yield from items_left_out(status.items) if status.items else ()
     yield from (Line(line.tone, f"  {line.text}") for line in map(mark, status.checks))
     yield from evidence(status)
     yield from repair(status.repair, now) if status.repair else ()
+    yield from (Line("warning", f"Note: {note}", "  ") for note in status.notes)
     yield from facts
+    for prompt in status.standing:
+        yield Line("plain", f"  Always {prompt.id}: {headline(prompt.text, 60)}")
     for prompt in status.queue:
-        if prompt.kind == "person":
+        if prompt.kind == "person" and prompt not in status.standing:
             yield Line("plain", f"  Queued {prompt.id}: {headline(prompt.text, 60)}")
     for item in status.inbox:
         yield from inbox_item(item)
     if status.next_command and all(item.kind in FILE_NOTICES for item in status.inbox):
         yield Line("plain", f"  Next: {status.next_command}")
+
+
+def items_left_out(items: Items) -> Iterator[Line]:
+    for state, label in (
+        ("set_aside", "Set aside"),
+        ("blocked", "Blocked"),
+        ("skipped", "Skipped"),
+    ):
+        if found := [
+            f"{one.id} ({headline(one.title, 40)})" for one in items.list if one.state == state
+        ]:
+            yield Line("warning", f"{label}: {listed(found)}", "  ")
 
 
 def repair(
