@@ -29,7 +29,7 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import Halt, Outcome, Purpose
+from treadle.actors.track.values import Halt, Outcome, Prompt, Purpose, WaitReason
 from treadle.actors.track.wording import passing_remarks
 from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import Machine

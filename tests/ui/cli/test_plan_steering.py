@@ -12,10 +12,10 @@ PLAN = ("--plan", "PLAN.md", *CHECK)
 # The item in hand is $n. `finish` does it well, and `botch` breaks the check.
 HELPERS = r"""
 n=$(sed -n '/Do only this item now/,$p' "$PROMPT" | grep -o 'Part [0-9]' | head -1 | cut -c6)
-mkdir -p src
+turn=$TREADLE_TURN; mkdir -p src
 tick() { sed "s/\[ \] Part $n/[x] Part $n/" PLAN.md >"$NOTES/plan"; cat "$NOTES/plan" >PLAN.md; }
-finish() { echo done >"src/$n"; tick; echo "SUMMARY: Do part $n"; claim NEXT; }
-botch() { echo "BROKEN $TREADLE_TURN" >"src/$n"; tick; echo "SUMMARY: Try $TREADLE_TURN"; claim NEXT; }
+finish() { echo done >"src/$n"; tick; echo "SUMMARY: Do part $n"; claim COMPLETE; }
+botch() { echo "BROKEN $turn" >"src/$n"; tick; echo "SUMMARY: Try $turn"; claim NEXT; }
 """
 ALL_BUT_2 = 'if [ "$n" = 2 ]; then botch; else finish; fi'
 CLEAN = ("--check", "! grep -rs BROKEN src >/dev/null")
