@@ -18,3 +18,9 @@ def test_a_page_ends_at_its_limit_or_its_size_and_is_never_empty():
     assert page([small] * 3, 2) == ([small] * 2, True)
     assert page([large] * 9, 9) == ([large] * 3, True)
     assert page([huge, small], 9) == ([huge], True)
+
+
+def test_a_very_long_plan_loses_its_last_items():
+    items = [{"id": str(n), "title": "Do it", "state": "to_do"} for n in range(10_000)]
+    cut = bounded({"items": {"total": 10_000, "list": items}})["items"]
+    assert cut == {"total": 10_000, "list": items[:500]}

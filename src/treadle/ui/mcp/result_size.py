@@ -29,10 +29,7 @@ def page(entries: Iterable[Entry], limit: int) -> tuple[list[Entry], bool]:
 
 
 def bounded(result: object) -> Json:
-    """As JSON, with the middle cut from each long text, and the more if the whole is too large.
-
-    A list that is too long even so, as a plan's items may be, loses its end.
-    """
+    """As JSON, with the middle cut from each long text, and the more if the whole is too large."""
     whole, limit = msgspec.to_builtins(result), MAX_TEXT
     while size(cut := clipped(whole, limit)) > MAX_BYTES and limit > MIN_TEXT:
         limit //= 2
@@ -43,10 +40,12 @@ def clipped(value: object, limit: int) -> Any:
     match value:
         case str():
             return clip_sections(value, limit)
+        case {"list": items} if len(items) > limit // 2:  # A plan may have 10,000.
+            return clipped({**value, "list": items[: limit // 2]}, limit)
         case dict():
             return {key: clipped(member, limit) for key, member in value.items()}
         case list() | tuple():
-            return [clipped(member, limit) for member in value[: limit // 2]]
+            return [clipped(member, limit) for member in value]
     return value
 
 
