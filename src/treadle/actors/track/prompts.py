@@ -67,7 +67,7 @@ out and that later sessions will need."""
 IN_WORKTREE = "You are in {folder}, a git worktree of your own, on the branch {branch}."
 IN_PLACE = "You are in {folder}, a person's own checkout. Leave their uncommitted changes alone."
 BASE = "The work began at commit {commit}{branch}."
-TREADLE_COMMITS = "You need not commit: Treadle commits work that it accepts."
+NEED_NOT_COMMIT = "You need not commit: Treadle commits work that it accepts."
 MUST_COMMIT = "Commit your work before you claim."
 NOBODY_COMMITS = "Do not commit unless the task says so."
 STAY = "Do not switch branch, and push only if the task says so."
@@ -473,7 +473,7 @@ def workspace(track: Track) -> str:
     commit = own_base.base if own_base else track.work.start_commit
     branch = f" of {own_base.base_branch}" if own_base and own_base.base_branch else ""
     required = track.plan and track.plan.bundle and track.plan.bundle.require_commit
-    committing = TREADLE_COMMITS if track.commits_work else NOBODY_COMMITS
+    committing = NEED_NOT_COMMIT if track.commits_work else NOBODY_COMMITS
     sentences = [
         where.format(folder=assignment.folder, branch=assignment.branch),
         BASE.format(commit=commit[:12], branch=branch) if commit else "",

@@ -40,8 +40,8 @@ def clipped(value: object, limit: int) -> Any:
     match value:
         case str():
             return clip_sections(value, limit)
-        case {"list": items} if len(items) > limit // 2:  # A plan may have 10,000.
-            return clipped({**value, "list": items[: limit // 2]}, limit)
+        case {"list": items, **rest} if len(items) > limit // 2:  # A plan may have 10,000.
+            return clipped({**rest, "list": items[: limit // 2]}, limit)
         case dict():
             return {key: clipped(member, limit) for key, member in value.items()}
         case list() | tuple():
