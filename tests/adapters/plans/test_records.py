@@ -36,6 +36,7 @@ def pair(title, tick, done, not_done):
     ("document", "how"),
     [
         (pair("description", "passes", True, False), '"passes" to true'),
+        ([row | {"feature": "Doors"} for row in pair("description", "done", True, False)], "true"),
         ({"stories": pair("name", "complete", True, None)}, '"complete" to true'),
         ({"user_stories": pair("Title", "isDone", 1, 0)}, '"isDone" to true'),
         ({"features": pair("name", "status", "Passing", "not-started")}, '"status" to "Passing"'),
@@ -103,6 +104,8 @@ def test_in_beads_only_blocking_links_count_and_an_epic_follows_its_children(fol
         issue("bug", ("discovered-from", "design"), ("related", "gone")),
         issue("design", priority=3),
         issue("deleted", status="tombstone"),
+        issue("wisp") | {"ephemeral": True},
+        issue("mail") | {"issue_type": "message"},
         {"_type": "memory", "key": "a", "value": "b"},
     ]
     items = folder.load("".join(f"{json.dumps(row)}\r\n\r\n" for row in rows), "issues.jsonl")
@@ -198,12 +201,13 @@ OPEN = [{"title": "a", "done": False}]
         ({"tasks": ["Pay"]}, "tasks[0]: this item has no keys"),
         ([{"title": "a", "status": "parked"}], 'not clear whether "parked" means done'),
         ([{"title": "a", "passes": False, "status": "done"}], '"status" says done'),
-        ([{"title": "a", "tests_pass": True}], "[0].tests_pass: it is not clear whether"),
+        ([{"title": "a", "tests_pass": True}], "item 1.tests_pass: it is not clear whether"),
         ([{"title": "a", "userPriority": "high"}], 'whether this means "priority"'),
         ([{"title": "a", "priority": "soon"}], '"soon" is not a known priority'),
         ([{"title": "a", "dependencies": [["b"]]}], "expected the ids of other items"),
         ([{"title": "a", "dependencies": ["b"]}, *[{"title": "b"}] * 2], 'depends on "b"'),
-        ([{"title": "a", "id": [1]}], "[0].id: expected text or a number"),
+        ([issue("a", ("before", "b")), issue("b")], 'whether the type "before" holds work up'),
+        ([{"title": "a", "id": [1]}], "item 1.id: expected text or a number"),
         (grouped(*((str(n), 1 + n % 2) for n in range(1000))), "over 200,000 dependencies"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",

@@ -1,5 +1,7 @@
 """Plans and bundles, through the real command."""
 
+import json
+
 import pytest
 
 from tests.adapters.plans.samples import bundle_files
@@ -116,3 +118,21 @@ def test_advisory_gates_are_not_run_and_the_manifest_alone_names_a_bundle(projec
     )
     assert "Take one item from" in project.prompts()[0]
     assert not project.status("items")["verified"]
+
+
+def test_task_masters_file_is_worked_through_and_may_be_put_away_at_the_end(project):
+    tasks = [
+        {"id": 1, "title": "Routes", "status": "pending", "dependencies": [2]},
+        {"id": 2, "title": "Schema", "status": "todo", "details": "Use snake case."},
+    ]
+    project.commit({"plans/tasks.json": json.dumps({"master": {"tasks": tasks}})})
+    project.agent(f"""{TICK}
+        echo "$TREADLE_TURN" >>work
+        if [ "$TREADLE_TURN" = 1 ]; then tick plans/tasks.json todo done; claim NEXT; exit; fi
+        tick plans/tasks.json pending done
+        mkdir plans/completed; mv plans/tasks.json plans/completed; claim COMPLETE""")
+    project.run("--plan", "plans/tasks.json", "--name", "shop", "--check", "true")
+    first, _ = project.prompts()
+    assert "Use snake case." in first
+    assert 'set its "status" to "done"' in first
+    assert project.status("shop")["verified"]

@@ -6,24 +6,30 @@ from typing import Any
 
 from treadle.adapters.plans.items import MAX_DEPTH
 from treadle.adapters.plans.records.layout import Record
-from treadle.adapters.plans.records.vocabulary import BLOCKING, LOOKS_LIKE_NEEDS, plain
+from treadle.adapters.plans.records.vocabulary import (
+    BLOCKING,
+    LOOKS_LIKE_NEEDS,
+    NOTHING,
+    RELATING,
+    plain,
+)
 from treadle.errors import TreadleError
+from treadle.text.excerpts import headline
 
 MAX_NEEDS = 200_000  # In all. Groups multiply them, and each is stored in the log.
 
 _TARGETS = ("dependsonid", "dependson", "id", "taskid", "storyid", "target")
-_NOTHING = {"", "none", "na"}
 
 
 class Dependencies:
     def __init__(self, keys: Mapping[Record, str]) -> None:
         self._keys = keys
-        ids = [one.word("id") for one in keys]
+        ids = [one.id for one in keys]
         times = Counter(ids)
         self._by_id = {
             own: key for own, key in zip(ids, keys.values(), strict=True) if times[own] == 1
         }
-        self._with_subtasks = {r.word("id"): k for r, k in keys.items() if "subtasks" in r.values}
+        self._with_subtasks = {r.id: k for r, k in keys.items() if "subtasks" in r.values}
         self._by_name: dict[str, str | None] | None = None
         self._needs: dict[str, dict[str, None]] = {key: {} for key in keys.values()}
         self._parents: dict[str, str] = {}
@@ -73,7 +79,7 @@ class Dependencies:
         task, _, subtask = target.rpartition(".")
         if subtask.isdigit() and (key := self._with_subtasks.get(task)):
             return [key] * (key != own)
-        return [] if plain(target) in _NOTHING else [target]
+        return [] if plain(target) in NOTHING else [target]
 
     def _find(self, target: str) -> str | None:
         """By id or, failing that, by an id or title in any case that only one record has."""
@@ -142,7 +148,7 @@ class Dependencies:
 
 
 def _names(one: Record) -> set[str]:
-    return {str(value).strip().casefold() for _, value in one.get("id") + one.get("title")}
+    return {str(value).strip().casefold() for _, value in (*one.get("id"), *one.get("title"))}
 
 
 def _links(one: Record, name: str, value: Any) -> Iterator[tuple[str, str]]:
@@ -152,6 +158,12 @@ def _links(one: Record, name: str, value: Any) -> Iterator[tuple[str, str]]:
         if isinstance(link, dict):
             fields = {plain(key): word for key, word in link.items()}
             kind = plain(str(fields.get("type") or fields.get("dependencytype") or kind))
+            if kind not in BLOCKING and kind not in RELATING and kind != "parentchild":
+                raise one.fault(
+                    name,
+                    f'it is not clear whether the type "{headline(kind, 40)}" holds work up. '
+                    'Write "blocks" or "related".',
+                )
             link = next((fields[key] for key in _TARGETS if key in fields), None)
         if type(link) not in (str, int, float):
             raise one.fault(name, "expected the ids of other items. Correct it.")

@@ -1,7 +1,6 @@
 """Finding the records in a document, and sorting each one's keys by their meaning."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,25 +17,33 @@ from treadle.adapters.plans.records.vocabulary import (
 from treadle.errors import TreadleError
 from treadle.text.excerpts import headline, listed
 
-EMPTY: tuple[object, ...] = (None, "", [], {})
+Pairs = Sequence[tuple[str, Any]]
 
 
-@dataclass(slots=True, eq=False)
 class Record:
-    place: str
-    """Such as `tasks[2]`."""
-    values: dict[str, Any]
-    names: dict[Role, list[str]]
-    """Its keys by their role, the preferred first."""
-    section: "Record | None" = None
-    """The phase or epic that it is listed under."""
+    __slots__ = ("filled", "id", "place", "section", "values")
 
-    def get(self, role: Role) -> list[tuple[str, Any]]:
-        names, values = self.names.get(role), self.values
-        return [(n, values[n]) for n in names if values[n] not in EMPTY] if names else []
+    def __init__(self, place: str, values: object, section: "Record | None" = None) -> None:
+        """`place` is such as `tasks[2]`, and `section` is the phase or epic above it."""
+        if not isinstance(values, dict):
+            raise TreadleError(
+                f"{place}: this item has no keys, so it cannot be ticked. "
+                'Write it like this: {"title": "Do it", "done": false}'
+            )
+        self.place, self.section = place, section
+        self.values: dict[str, Any] = values
+        self.filled: dict[Role, list[tuple[str, Any]]] = {}
+        for role, name in _ranked(tuple(values)):
+            if (value := values[name]) or value == 0:
+                self.filled.setdefault(role, []).append((name, value))
+        self.id = self.word("id")
 
-    def inherited(self, role: Role) -> list[tuple[str, Any]]:
-        return self.get(role) or (self.section.inherited(role) if self.section else [])
+    def get(self, role: Role) -> Pairs:
+        """The keys of a role that say anything, with their values. The preferred comes first."""
+        return self.filled.get(role, ())
+
+    def inherited(self, role: Role) -> Pairs:
+        return self.filled.get(role) or (self.section.inherited(role) if self.section else ())
 
     def word(self, role: Role) -> str:
         for name, value in self.get(role):
@@ -57,22 +64,10 @@ class Layout(NamedTuple):
     """What else the document says."""
 
 
-def record(place: str, values: object, section: Record | None = None) -> Record:
-    if not isinstance(values, dict):
-        raise TreadleError(
-            f"{place}: this item has no keys, so it cannot be ticked. "
-            'Write it like this: {"title": "Do it", "done": false}'
-        )
-    return Record(place, values, _by_role(tuple(values)), section)
-
-
 @lru_cache(maxsize=256)
-def _by_role(keys: tuple[str, ...]) -> dict[Role, list[str]]:
+def _ranked(names: tuple[str, ...]) -> list[tuple[Role, str]]:
     """Most records of a file have the same keys, so they share the result."""
-    names: dict[Role, list[str]] = {}
-    for name in sorted(keys, key=lambda name: role_of(name)[1]):
-        names.setdefault(role_of(name)[0], []).append(name)
-    return names
+    return [(role_of(name)[0], name) for name in sorted(names, key=role_of)]
 
 
 def find_records(document: object) -> Layout:
@@ -106,10 +101,10 @@ def _list_in(holder: Any) -> str | None:
     lists = {name: rows for name, value in holder.items() if (rows := _rows(name, value))}
     ticks = {name: _done_keys(rows) for name, rows in lists.items()}
     known = sorted((n for n in holder if plain(n) in LISTS), key=lambda n: LISTS.index(plain(n)))
-    nested = [name for name, rows in lists.items() if any(map(_list_below, rows))]
+    sections = (name for name in lists if plain(name) in SECTIONS)
     choices = (
         *(name for name in known if ticks.get(name) or (plain(name) == LISTS[0] and name in lists)),
-        *(name for name in nested if plain(name) in SECTIONS),
+        *(name for name in sections if any(map(_list_below, lists[name]))),
         *(name for name in known if name in lists),
         *(name for name in lists if ticks[name]),
         *(name for name in known if isinstance(holder[name], list)),
@@ -154,11 +149,11 @@ def _records(place: str, rows: Any, section: Record | None = None) -> Iterator[R
         rows = [{"id": key} | row if isinstance(row, dict) else row for key, row in rows.items()]
     are_sections = plain(place.rpartition(".")[2]) in SECTIONS
     for index, row in enumerate(rows):
-        one = record(f"{place}[{index}]", row, section)
-        below = (are_sections or "done" not in one.names) and _list_below(row)
-        only_groups = are_sections and "done" not in one.names
+        one = Record(f"{place}[{index}]" if place else f"item {index + 1}", row, section)
+        below = (are_sections or not one.get("done")) and _list_below(row)
+        only_groups = are_sections and not one.get("done")
         if below and (only_groups or _done_keys(_rows(below, row[below]))):
-            heading = record(one.place, _without(row, below), section)
+            heading = Record(one.place, _without(row, below), section)
             yield from _records(f"{one.place}.{below}", row[below], heading)
         else:
             yield one

@@ -15,13 +15,19 @@ from treadle.actors.plans import PlanItem
 from treadle.adapters.plans.items import MAX_DEPTH, Contents, ItemKeys
 from treadle.adapters.plans.records import vocabulary
 from treadle.adapters.plans.records.dependencies import Dependencies
-from treadle.adapters.plans.records.layout import EMPTY, Layout, Record, find_records, record
-from treadle.adapters.plans.records.vocabulary import Status, plain, role_of, status_of
+from treadle.adapters.plans.records.layout import Layout, Record, find_records
+from treadle.adapters.plans.records.vocabulary import Role, Status, plain, role_of, status_of
 from treadle.errors import TreadleError
 from treadle.text.excerpts import headline
 
 LAST = sys.float_info.max  # The log is JSON, which has no infinity.
 
+EMPTY: tuple[object, ...] = (None, "", [], {})
+
+_OPTIONAL_IF: tuple[tuple[Role, Status], ...] = (
+    ("optional", Status.DONE),
+    ("required", Status.OPEN),
+)
 _LEVEL = re.compile(r"[pP]?(-?\d{1,15}(?:\.\d+)?)(?:\W+[^\W\d].*)?")  # 2, P0, or "P1 - High".
 
 
@@ -62,7 +68,7 @@ class RecordReader:
                     steps=tuple(steps_in(one, used)),
                     context="\n".join(context_of(one, used)),
                     optional=status is Status.DROPPED or is_optional(one),
-                    id=one.word("id"),
+                    id=one.id,
                 )
             )
         return tuple(items)
@@ -99,18 +105,18 @@ class RecordReader:
             if isinstance(criteria, list) and all(isinstance(line, str) for line in criteria):
                 detail = "\n- ".join([detail, *criteria])
                 used.append("acceptanceCriteria")
-            if own := one.word("id"):
+            if own := one.id:
                 title = f"{own}: {title}"
-                used += one.names["id"]
+                used.append(one.get("id")[0][0])
         return title, detail.strip(), used
 
     def _keys(self, wordings: dict[Record, tuple[str, str, list[str]]]) -> dict[Record, str]:
         keys, by_wording, seen = {}, ItemKeys(), set()
         for one, (title, detail, _) in wordings.items():
-            own = "" if self._is_ralphy else one.word("id")
+            own = "" if self._is_ralphy else one.id
             if own in seen:
                 raise one.fault(
-                    one.names["id"][0],
+                    one.get("id")[0][0],
                     f'an earlier item has the id "{headline(own)}" too. Give each its own.',
                 )
             keys[one] = own or by_wording(f"{title}\n{detail}")
@@ -161,14 +167,16 @@ def status_in(one: Record) -> Status:
 
 
 def is_optional(one: Record) -> bool:
-    return any(status_of(value) is Status.DONE for _, value in one.inherited("optional")) or any(
-        status_of(value) is Status.OPEN for _, value in one.inherited("required")
-    )
+    for role, answer in _OPTIONAL_IF:
+        for _, value in one.inherited(role):
+            if status_of(value) is answer:
+                return True
+    return one.values.get("issue_type") in vocabulary.NOT_WORK
 
 
 def priority_in(one: Record) -> float | None:
     for name, value in one.inherited("priority"):
-        if (level := level_of(value)) is None:
+        if (level := level_of(value)) is None and plain(str(value)) not in vocabulary.NOTHING:
             raise one.fault(
                 name,
                 f'"{headline(str(value), 40)}" is not a known priority. '
@@ -194,7 +202,7 @@ def steps_in(one: Record, used: list[str]) -> Iterator[str]:
             continue
         for step in value if isinstance(value, list) else [value]:
             if isinstance(step, dict):
-                subtask = record(one.place, step)
+                subtask = Record(one.place, step)
                 if any(status_of(word) is Status.DROPPED for _, word in subtask.get("done")):
                     continue
                 words = subtask.get("title") or subtask.get("detail")
@@ -206,7 +214,7 @@ def steps_in(one: Record, used: list[str]) -> Iterator[str]:
 def context_of(one: Record, used: list[str]) -> Iterator[str]:
     """All else that the record says. The agent is told it, and may change it."""
     if one.section:
-        about = one.section.get("title")[:1] + one.section.get("detail")[:1]
+        about = (*one.section.get("title")[:1], *one.section.get("detail")[:1])
         yield from (f"Part of: {as_text(text)}" for _, text in about[:1])
         yield from (as_text(text) for _, text in about[1:])
     rest = [

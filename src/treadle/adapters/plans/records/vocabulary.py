@@ -24,12 +24,12 @@ SECTIONS = (
 
 NAMES: dict[Role, str] = {
     "id": "id taskid storyid featureid",
-    "title": "title name task feature story subject summary content text",
-    "detail": "description desc details body design teststrategy",
+    "title": "title name task subject summary content text",
+    "detail": "description desc story feature details body design teststrategy",
     "steps": "acceptancecriteria acceptance criteria steps teststeps subtasks tasks checklist",
     "done": "passes completed complete done passed passing pass finished isdone iscomplete "
     "iscompleted checked status state",
-    "optional": "optional isoptional skip skipped deferred cancelled canceled",
+    "optional": "optional isoptional skip skipped deferred cancelled canceled ephemeral istemplate",
     "required": "required",
     "priority": "priority prio rank order",
     "needs": "dependson dependencies depends dependency deps blockedby",
@@ -91,8 +91,17 @@ PRIORITIES = {
     for word in words.split()
 }
 
-BLOCKING = {"blocks", "blockedby", "dependson", "conditionalblocks", "waitsfor"}
-"""The kinds of typed dependency that hold work up. The others only relate two records."""
+BLOCKING = {"blocks", "blockedby", "dependson", "conditionalblocks", "waitsfor", "requires", "hard"}
+RELATING = {
+    *("related", "relatesto", "discoveredfrom", "repliesto", "duplicates", "supersedes"),
+    *("causedby", "tracks", "validates", "soft"),
+}
+"""The kinds of typed dependency that hold no work up."""
+
+NOT_WORK = ("agent", "role", "rig", "message", "event", "merge-request", "convoy")
+"""Values of `issue_type` under which beads keeps other things than tasks."""
+
+NOTHING = {"", "none", "na"}
 
 
 @lru_cache(maxsize=1024)
