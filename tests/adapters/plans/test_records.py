@@ -218,6 +218,13 @@ def test_what_is_ambiguous_is_refused_with_its_cause(folder, document, fault):
     assert fault in str(refusal.value)
 
 
+def test_a_doubt_does_not_stop_a_track_under_way_and_ticks_nothing(folder):
+    load(folder, {"userStories": [{"id": 1, "title": "a"}]})
+    story = {"id": 1, "title": "a", "passes": False, "status": "done", "priority": "soon"}
+    assert not objections(folder, {"userStories": [story], "bugs": OPEN})
+    assert not folder.read().items[0].done
+
+
 @pytest.mark.parametrize(
     ("start", "end"),
     [

@@ -159,12 +159,13 @@ def _links(one: Record, name: str, value: Any) -> Iterator[tuple[str, str]]:
             fields = {plain(key): word for key, word in link.items()}
             kind = plain(str(fields.get("type") or fields.get("dependencytype") or kind))
             if kind not in BLOCKING and kind not in RELATING and kind != "parentchild":
-                raise one.fault(
+                one.note_doubt(
                     name,
                     f'it is not clear whether the type "{headline(kind, 40)}" holds work up. '
                     'Write "blocks" or "related".',
                 )
             link = next((fields[key] for key in _TARGETS if key in fields), None)
         if type(link) not in (str, int, float):
-            raise one.fault(name, "expected the ids of other items. Correct it.")
-        yield kind, str(link).strip()
+            one.note_doubt(name, "expected the ids of other items. Correct it.")
+        else:
+            yield kind, str(link).strip()

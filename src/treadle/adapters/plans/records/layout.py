@@ -21,7 +21,7 @@ Pairs = Sequence[tuple[str, Any]]
 
 
 class Record:
-    __slots__ = ("filled", "id", "place", "section", "values")
+    __slots__ = ("_doubt", "filled", "id", "place", "section", "values")
 
     def __init__(self, place: str, values: object, section: "Record | None" = None) -> None:
         """`place` is such as `tasks[2]`, and `section` is the phase or epic above it."""
@@ -30,7 +30,7 @@ class Record:
                 f"{place}: this item has no keys, so it cannot be ticked. "
                 'Write it like this: {"title": "Do it", "done": false}'
             )
-        self.place, self.section = place, section
+        self.place, self.section, self._doubt = place, section, ""
         self.values: dict[str, Any] = values
         self.filled: dict[Role, list[tuple[str, Any]]] = {}
         for role, name in _ranked(tuple(values)):
@@ -52,6 +52,13 @@ class Record:
             return str(value).strip()
         return ""
 
+    def note_doubt(self, name: str, message: str) -> None:
+        self._doubt = self._doubt or str(self.fault(name, message))
+
+    @property
+    def doubt(self) -> str:
+        return self._doubt or (self.section.doubt if self.section else "")
+
     def fault(self, name: str, message: str) -> TreadleError:
         return TreadleError(f"{self.place}.{headline(name, 40)}: {message}")
 
@@ -62,6 +69,7 @@ class Layout(NamedTuple):
     records: list[Record]
     around: dict[str, Any]
     """What else the document says."""
+    doubt: str = ""
 
 
 @lru_cache(maxsize=256)
@@ -77,17 +85,19 @@ def find_records(document: object) -> Layout:
         return Layout("", list(_records("", rows)), {})
     top = document if isinstance(document, dict) else {}
     if name := _list_in(top):
-        return Layout(name, list(_records(name, top[name])), _without(top, name))
+        return Layout(
+            name, list(_records(name, top[name])), _without(top, name), _rivalry(top, name)
+        )
     wrappers = {key: found for key, one in top.items() if (found := _list_in(one))}
     filled = [key for key, name in wrappers.items() if top[key][name]] or [*wrappers][:1]
     if len(filled) > 1:
-        raise _several(filled)
+        raise TreadleError(_several(filled))
     if not filled:
         raise TreadleError('there is no list of items. Put them under "tasks" or "userStories".')
     [key] = filled
     name, inner = wrappers[key], top[key]
     around = _without(top, key) | _without(inner, name)
-    return Layout(name, list(_records(f"{key}.{name}", inner[name])), around)
+    return Layout(name, list(_records(f"{key}.{name}", inner[name])), around, _rivalry(inner, name))
 
 
 def _is_issue(row: dict[str, Any]) -> bool:
@@ -95,7 +105,7 @@ def _is_issue(row: dict[str, Any]) -> bool:
 
 
 def _list_in(holder: Any) -> str | None:
-    """The key of the items. No other list may hold open work, which would go unseen."""
+    """The key of the items."""
     if not isinstance(holder, dict):
         return None
     lists = {name: rows for name, value in holder.items() if (rows := _rows(name, value))}
@@ -109,20 +119,18 @@ def _list_in(holder: Any) -> str | None:
         *(name for name in lists if ticks[name]),
         *(name for name in known if isinstance(holder[name], list)),
     )
-    if not choices:
-        return None
-    chosen: str = choices[0]
-    rivals = [
-        name
-        for name, rows in lists.items()
-        if name != chosen
-        and plain(name) not in SECTIONS
-        and (name in known or ticks[name] & ticks.get(chosen, set()))
-        and any(status_of(row.get(key)) is Status.OPEN for row in rows for key in ticks[name])
-    ]
-    if rivals:
-        raise _several([chosen, *rivals])
-    return chosen
+    return next(iter(choices), None)
+
+
+def _rivalry(holder: dict[str, Any], chosen: str) -> str:
+    """Open work in another list would go unseen."""
+    own, rivals = _done_keys(_rows(chosen, holder[chosen])), []
+    for name, value in _without(holder, chosen).items():
+        rows = _rows(name, value) if plain(name) not in SECTIONS else []
+        ticks = _done_keys(rows) if plain(name) in LISTS else own
+        if any(status_of(row.get(key)) is Status.OPEN for row in rows for key in ticks):
+            rivals.append(name)
+    return _several([chosen, *rivals]) if rivals else ""
 
 
 def _rows(name: str, value: object) -> list[dict[str, Any]]:
@@ -163,9 +171,9 @@ def _without(values: dict[str, Any], key: str) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name != key}
 
 
-def _several(names: list[str]) -> TreadleError:
+def _several(names: list[str]) -> str:
     quoted = listed([f'"{headline(name, 40)}"' for name in names])
-    return TreadleError(
+    return (
         f"there are several lists of items: {quoted}. Join them, or copy the one that you mean "
         "to a file of its own."
     )

@@ -37,7 +37,9 @@ def read(document: object) -> Contents:
     rules = (
         (name, one) for name, one in layout.around.items() if vocabulary.RULES.search(plain(name))
     )
-    return Contents(reader.items(), reader.how_to_tick(), rules="\n".join(labelled(rules)))
+    items = reader.items()
+    doubt = layout.doubt or next((one.doubt for one in layout.records if one.doubt), "")
+    return Contents(items, reader.how_to_tick(), rules="\n".join(labelled(rules)), doubt=doubt)
 
 
 class RecordReader:
@@ -48,7 +50,7 @@ class RecordReader:
         self._is_prd = layout.name == "userStories"
         self._tick = marks[0] if marks else "passes" if self._is_prd else "completed"
         self._is_ralphy = (layout.name, self._tick) == ("tasks", "completed")
-        self._refuse_lookalikes(names)
+        self._doubt_lookalikes(names)
 
     def items(self) -> tuple[PlanItem, ...]:
         wordings = {one: self._wording(one) for one in self._records}
@@ -130,7 +132,7 @@ class RecordReader:
             return vocabulary.MEDIUM
         return LAST if given or self._is_prd else 0
 
-    def _refuse_lookalikes(self, names: Iterable[str]) -> None:
+    def _doubt_lookalikes(self, names: Iterable[str]) -> None:
         """An unknown key may be all that says what is done, or what comes first."""
         roles = {role_of(name)[0] for name in names}
         unknown = [name for name in names if role_of(name)[0] == "other"]
@@ -142,7 +144,7 @@ class RecordReader:
             for name, one in product(suspects, self._records) if role not in roles else ():
                 if understand(one.values.get(name)) is not None:
                     fix = "Rename it, or add that key."
-                    raise one.fault(name, f'it is not clear whether this means "{role}". {fix}')
+                    one.note_doubt(name, f'it is not clear whether this means "{role}". {fix}')
 
 
 def status_in(one: Record) -> Status:
@@ -153,14 +155,15 @@ def status_in(one: Record) -> Status:
     (name, value), *others = marks
     status = status_of(value)
     if status is None:
-        raise one.fault(
+        one.note_doubt(
             name,
             f'it is not clear whether "{headline(str(value), 40)}" means done. '
             'Write true or false, or "done", "pending" or "cancelled".',
         )
+        return Status.OPEN
     for other, word in others if status is Status.OPEN else ():
         if status_of(word) is Status.DONE:
-            raise one.fault(name, f'this says not done, and "{other}" says done. Make them agree.')
+            one.note_doubt(name, f'this says not done, and "{other}" says done. Make them agree.')
         if status_of(word) is Status.DROPPED:
             return Status.DROPPED
     return status
@@ -177,7 +180,7 @@ def is_optional(one: Record) -> bool:
 def priority_in(one: Record) -> float | None:
     for name, value in one.inherited("priority"):
         if (level := level_of(value)) is None and plain(str(value)) not in vocabulary.NOTHING:
-            raise one.fault(
+            one.note_doubt(
                 name,
                 f'"{headline(str(value), 40)}" is not a known priority. '
                 'Write a number, "P1", or "high", "medium" or "low".',
