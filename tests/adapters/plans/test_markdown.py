@@ -168,6 +168,8 @@ def test_openspec_and_ordered_lists_give_their_numbers(folder):
         ("## Story 2.1 - Sign in", "2.1"),
         ("## Phase 3: Parser\n**Acceptance criteria:**", "3"),
         ("## Step 3: Parser\n### Done when", "3"),
+        ("###\xa0Task\xa05: Parser", "5"),
+        ("###Task 6: Parser", "6"),
         ("Task 9: Parser\n---", "9"),
         ("### [x] 8. Parser", "8"),
     ],

@@ -38,14 +38,13 @@ class AgreedWording:
     """The agreed titles and steps that are no longer in the file word for word."""
 
     def __init__(self, agreed: Iterable[str], present: Iterable[str]) -> None:
-        self._agreed = Counter(agreed)
-        self._missing = self._agreed - Counter(present)
+        self._missing = Counter(agreed) - Counter(present)
         self._by_stem = {stem_of(title): title for title in self._missing}
         self._lengths = {len(stem) for stem in self._by_stem}
 
     def restore(self, ticked: str) -> str:
         """The wording that `ticked` only annotates, or else `ticked` itself."""
-        if not self._missing or ticked in self._agreed:
+        if not self._missing:
             return ticked
         leading = _LEADING.match(ticked)
         assert leading

@@ -100,7 +100,7 @@ def read(text: str, agreed: Sequence[PlanItem] = ()) -> Contents:
         'change its "[ ]" to "[x]"' + (", for each of its steps" if sections else ""),
         gates_of((command, command) for command in validation_commands(root, sections)),
         rules_of(root, preamble),
-        doubt or next(doubts_about(root, sections), ""),
+        "" if agreed else doubt or next(doubts_about(root, sections), ""),
     )
 
 
@@ -163,18 +163,18 @@ def section_entry(place: Place) -> Entry:
 
 
 def restore_wording(entries: Sequence[Entry], agreed: Sequence[PlanItem]) -> None:
-    titles = (item.title for item in agreed)
-    restore_ticked([entry.box for entry in entries], titles)
+    restore_ticked([entry.box for entry in entries], [item.title for item in agreed])
     steps = {item.title: item.steps for item in agreed}
     for entry in entries:
         if entry.steps:
             restore_ticked(entry.steps, steps.pop(entry.box.title, ()))
 
 
-def restore_ticked(boxes: Sequence[Box], agreed: Iterable[str]) -> None:
-    wording = AgreedWording(agreed, (box.title for box in boxes))
-    for box in boxes:
-        if box.done:
+def restore_ticked(boxes: Sequence[Box], agreed: Sequence[str]) -> None:
+    known = set(agreed)
+    if changed := [box for box in boxes if box.done and box.title not in known]:
+        wording = AgreedWording(agreed, (box.title for box in boxes))
+        for box in changed:
             box.title = wording.restore(box.title)
 
 

@@ -21,6 +21,8 @@ MARKER = r"(?:[-*+•]|\d{1,9}[.)])"
 
 _LIST_ITEM = re.compile(rf"\s*+(?:{MARKER}(?:\s++|(?=\[))|(?=\[))")
 _CODE_OR_COMMENT = re.compile(r"(`[^`]*+`)|<!--.*?(?:-->|(\Z))")
+_WIDE_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u3000]")
+_TIGHT_HEADING = re.compile(r"(#{2,6})(\w.*)")
 _FRONT_MATTER = re.compile(r"---\n[\w-]++:.*+\n(?:(?!---|.*\[[ xX]\]).*+\n){0,200}---\n")
 
 
@@ -36,7 +38,7 @@ def blocks_of(text: str) -> Iterator[Block]:
     """Comments, front matter, rules and blank lines are left out."""
     if text.count("\n") > MAX_LINES:
         raise TreadleError(f"there are over {MAX_LINES:,} lines. Split the plan.")
-    text += "\n"
+    text = _WIDE_SPACE.sub(" ", text) + "\n"
     if front := _FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     lines = text.split("\n")
@@ -56,7 +58,10 @@ def blocks_of(text: str) -> Iterator[Block]:
             yield Block("heading", start + 1, " ".join(title.split()), int(token.tag[1]))
         else:
             for number in range(start, end):
-                if (line := without_comments(lines[number])).strip():
+                line = without_comments(lines[number])
+                if tight := _TIGHT_HEADING.match(line):
+                    yield Block("heading", number + 1, " ".join(tight[2].split()), len(tight[1]))
+                elif line.strip():
                     yield Block("text", number + 1, line.strip(), indent_of(line))
 
 
