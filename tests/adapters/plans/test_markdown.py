@@ -266,6 +266,7 @@ def test_a_doubt_stops_a_start_but_not_a_track_under_way(folder, text, fault):
         "## Phase 1: Lex ✅\nDone in May.\n## Phase 2: Parse\n- [ ] a\n",
         "## Phase 1: Lex\n**Status**: ✅ Complete\n## Phase 2: Parse\n- [ ] a\n",
         "## Phase 1: Lex\nHow.\n## Progress\n- [ ] Phase 1\n",
+        "## Phase 1\n- [ ] a\n## Quick start\n### Step 1: Install\nRun make.\n",
         "- [ ] a\n## Log\n### Iteration 1\nTried b.\n",
     ],
 )

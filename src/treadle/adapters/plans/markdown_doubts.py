@@ -33,8 +33,8 @@ def doubts_about(root: Section, items: set[Section]) -> Iterator[str]:
     for section in work_without_boxes(root, items):
         yield (
             f'line {section.line}: "{headline(section.title)}" has no checkbox, so it would not be '
-            'an item. Add one under it, such as "- [ ] Do it". If it is only background, '
-            "take the number out of its heading."
+            'an item. Add one under each such heading, like "- [ ] Do it". If it is only '
+            "background, take the number out of its heading."
         )
 
 
@@ -43,6 +43,7 @@ def work_without_boxes(root: Section, items: set[Section]) -> Iterator[Section]:
     boxes = root.all_boxes()
     last = max((box.line for box in boxes), default=0)
     covered = {labels.label_of(one.title) for one in root.walk() if one.all_boxes()}
+    kinds = {label.kind for label in covered if label}
     for kind, number, code in (found for box in boxes for found in _MENTION.findall(box.title)):
         covered.add(labels.Label(kind.lower() or "story", number or code))
 
@@ -54,7 +55,8 @@ def work_without_boxes(root: Section, items: set[Section]) -> Iterator[Section]:
             is_diary = label.kind == "iteration" and 0 < last < section.line and not items
             if not section.all_boxes():
                 idle = any(_NOTHING_TO_DO.match(note.text) for note in section.notes[:3])
-                if not (label in covered or is_diary or idle):
+                is_recipe = label.kind == "step" and kinds and "step" not in kinds
+                if not (label in covered or is_diary or is_recipe or idle):
                     yield section
                 return
         for child in section.children:
