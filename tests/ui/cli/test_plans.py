@@ -57,6 +57,19 @@ def test_a_plan_cut_down_to_its_ticked_items_is_rejected_by_name(project):
     assert '"Part 3", "Part 4", "Part 5"' in project.prompts()[1]
 
 
+def test_a_tick_with_a_note_is_accepted_even_on_an_item_that_the_agent_added(project):
+    project.commit({"PLAN.md": checklist(1)})
+    project.agent("""
+        echo "- [x] Part 1 - done, see work" >PLAN.md; echo "$TREADLE_TURN" >work
+        [ "$TREADLE_TURN" = 1 ] && added="[ ] Part 2" || added="[x] Part 2 (done)"
+        echo "- $added" >>PLAN.md
+        claim COMPLETE
+    """)
+    start_plan(project, "--check", "true").wait()
+    assert len(project.prompts()) == 2
+    assert project.status("plan")["verified"]
+
+
 def test_a_ticked_plan_is_complete_though_the_last_turn_changes_nothing(project):
     project.commit({"PLAN.md": "## Validation Commands\n- `true`\n## Work\n" + checklist(2, 2)})
     start_plan(project).wait()

@@ -20,6 +20,7 @@ MAX_LINES = 100_000  # Ten for each item of the longest plan.
 MARKER = r"(?:[-*+•]|\d{1,9}[.)])"
 
 _LIST_ITEM = re.compile(rf"\s*+(?:{MARKER}(?:\s++|(?=\[))|(?=\[))")
+_PLAIN_LIST_LINE = re.compile(rf"(?: *+{MARKER} ++[\[\w]| ++\w)[^<]*+")
 _CODE_OR_COMMENT = re.compile(r"(`[^`]*+`)|<!--.*?(?:-->|(\Z))")
 _WIDE_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u3000]")
 _TIGHT_HEADING = re.compile(r"(#{2,6})(\w.*)")
@@ -84,8 +85,8 @@ def opens_comment(line: str) -> bool:
     return "<!--" in line and any(found[2] is not None for found in _CODE_OR_COMMENT.finditer(line))
 
 
-def single_line(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """A parser rule: a list item's first line, or a line that opens a comment, is a block."""
+def list_lines(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A parser rule: lines of a list, or a line that opens a comment, are a block."""
     lines = state.env["lines"]
     item = _LIST_ITEM.match(lines[start])
     if not item and not opens_comment(lines[start]):
@@ -96,7 +97,7 @@ def single_line(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         state.tShift[start] = state.sCount[start] = item.end()
         if fence(state, start, end, False):
             return True
-    state.push("line", "", 0).map = [start, start + 1]
+    token = state.push("lines", "", 0)
     parts, state.line = [lines[start]], start + 1
     while opens_comment(parts[-1]):
         last = next((n for n in range(state.line, end) if "-->" in lines[n]), None)
@@ -105,8 +106,11 @@ def single_line(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         parts.append(lines[last].partition("-->")[2])
         state.line = last + 1
     lines[start] = "".join(map(without_comments, parts))
+    while len(parts) == 1 and state.line < end and _PLAIN_LIST_LINE.fullmatch(lines[state.line]):
+        state.line += 1  # One token for them all is much the quicker.
+    token.map = [start, state.line if len(parts) == 1 else start + 1]
     return True
 
 
 _PARSER = MarkdownIt("zero").enable(["fence", "hr", "heading", "lheading"])
-_PARSER.block.ruler.after("hr", "single_line", single_line, {"alt": ["paragraph"]})
+_PARSER.block.ruler.after("hr", "list_lines", list_lines, {"alt": ["paragraph"]})

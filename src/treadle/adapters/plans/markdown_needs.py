@@ -36,6 +36,8 @@ class Dependencies:
 
     def stated(self, text: str, line: int, owner: int | None) -> Iterator[tuple[int, int]]:
         """Pairs of an item and what it needs. The text is about `owner` unless it names another."""
+        if "depend" not in (lower := text.lower()) and "blocked" not in lower:
+            return
         for clause in _CLAUSE.finditer(text):
             named = _SUBJECT.search(text, max(clause.start() - 24, 0), clause.start())
             subject = self._find(named[1], line) if named else owner
