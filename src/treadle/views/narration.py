@@ -81,7 +81,8 @@ def open_headings(history: TrackHistory) -> list[Line]:
 
 def baseline_heading(history: TrackHistory) -> list[Line]:
     has_checks = any(check.role == "regular" for check in history.settings.checks)
-    return [Line("heading", "Checks at the start")] if has_checks else []
+    title = "Checks before the work goes on" if history.iteration.number else "Checks at the start"
+    return [Line("heading", title)] if has_checks else []
 
 
 def iteration_heading(history: TrackHistory) -> Line:
@@ -234,7 +235,9 @@ def round_lines(event: object, history: TrackHistory) -> Iterator[Line]:
             yield old_code_line(result)
         case track.CheckFinished(result) | track.SetupFinished(result):
             yield from check_lines(result)
-        case track.RoundStarted() if history.in_baseline and history.in_worktree:
+        case track.RoundStarted(purpose=Purpose.BASELINE) if (
+            history.in_worktree or not history.in_baseline
+        ):
             yield from baseline_heading(history)  # Elsewhere, it follows the track's own heading.
         case track.UndeliveredRecorded(fresh_checkout=True):
             yield Line("quiet", "  Checking in a fresh checkout")

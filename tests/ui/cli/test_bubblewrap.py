@@ -192,3 +192,10 @@ def test_an_agent_cannot_read_an_apps_key(project):
     agent(project, f"cat {key} {other} >notes/read; echo '<promise>COMPLETE</promise>'")
     project.run(*SANDBOX, env={"TREADLE_APP_PRIVATE_KEY_FILE": str(key)})
     assert (project.root / "notes/read").read_text() == "another file"
+
+
+def test_a_stronger_agent_is_in_the_sandbox_too(project):
+    agent(project, "claim COMPLETE")
+    write_script(project.bin / "strong", "try >notes/strong; touch work; claim COMPLETE")
+    project.run(*SANDBOX, "--check", "test -e work", "--escalate-to", "command:strong")
+    assert (project.root / "notes/strong").read_text().split() == ["workspace", "temporary"]

@@ -108,6 +108,15 @@ def test_a_stuck_track_can_be_resumed_with_a_stronger_agent(project):
     assert "It escalated to strong" in project.treadle("why", NAME).out
 
 
+def test_a_ci_job_escalates_and_a_fork_inherits_the_stronger_agent(project, tmp_path):
+    plan(project, ALL_BUT_2, items=2)
+    project.agent(HELPERS + "finish", name="strong")
+    flags = "--name", NAME, "--agent-command", "agent", "--escalate-to", "command:strong"
+    project.treadle("ci", *flags, *PLAN, "--out", str(tmp_path / "out"))
+    project.treadle("fork", NAME, "--iteration", "1")
+    assert len(project.events("Escalated")) == 2
+
+
 def test_the_stronger_agent_is_vetted_and_no_repository_may_name_it(project):
     assert "stronger agent" in project.run("--escalate-to", "codex@big", code=1).err
     project.commit({"treadle.toml": 'escalate_to = "command:true"\n'})

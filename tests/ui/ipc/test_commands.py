@@ -161,3 +161,15 @@ def test_a_watch_is_started_directed_and_stopped(project, github, wire):
     assert wire.ask("StopWatch", github=github.name)["watch"]["state"] == "idle"
     [watch] = wire.ask("ListWatches")["watches"]
     assert (watch["every_seconds"], watch["state"]) == (3600, "idle")
+
+
+def test_an_item_is_skipped_and_an_instruction_stands(project, wire):
+    project.commit({"PLAN.md": "- [ ] Parse\n- [ ] Print\n"})
+    project.agent("gate turn")
+    project.detach("--plan", "PLAN.md")
+    project.reached("turn")
+    items = wire.ask("Skip", track=NAME, item="2")["track"]["items"]["list"]
+    assert [item["state"] for item in items] == ["current", "skipped"]
+    assert "no item" in wire.ask("Skip", track=NAME, item="3")["message"]
+    [standing] = wire.ask("Say", track=NAME, text="No tabs.", always=True)["track"]["standing"]
+    assert wire.ask("Withdraw", track=NAME, prompt=standing["id"])["track"]["standing"] == []

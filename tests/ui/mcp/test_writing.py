@@ -46,7 +46,9 @@ async def test_an_agent_starts_wakes_and_stops_a_track_and_the_log_says_so(proje
         assert (await agent.call("track", name=NAME))["verified"]
 
         project.agent("gate busy")
-        said = [await agent.call("say", name=NAME, text="Add a test", id="once") for _ in "12"]
+        words = {"text": "Add a test", "always": True, "id": "once"}
+        said = [await agent.call("say", name=NAME, **words) for _ in "12"]
+        assert [one["text"] for one in said[1]["track"]["standing"]] == ["Add a test"]
         assert [one["changed"] for one in said] == [True, False]
         project.reached("busy")
         assert "Add a test" in project.prompts()[-1]

@@ -127,8 +127,9 @@ def items_of(manifest: Manifest) -> tuple[PlanItem, ...]:
             key(repr((item.category, item.description, item.steps))),
             strip_controls(item.description),
             done=item.passes,
+            id=str(number),
         )
-        for item in manifest.items
+        for number, item in enumerate(manifest.items, 1)
     )
 
 
