@@ -79,7 +79,7 @@ def test_what_was_done_since_a_bundles_snapshot_is_judged_too(project):
     )
     project.agent("""
         [ "$TREADLE_TURN" = 1 ] && claim NEXT && exit
-        cp finished.json .ralph/items.json; claim COMPLETE
+        touch work; cp finished.json .ralph/items.json; claim COMPLETE
     """)
     project.treadle("resume", *AGENT)
     first, second = project.prompts()

@@ -86,7 +86,7 @@ def test_a_malformed_plan_is_refused_before_any_prompt(project):
 def test_a_bundle_runs_unchanged_and_a_noisy_gate_that_passes_rejects_nothing(project):
     terms = {"require_progress_append": True, "require_commit": True}
     project.commit(bundle_files(**terms, **gate("seq 20000")))
-    project.agent(DO_ITEM + CLAIM_BY_ITEMS)
+    project.agent('echo "$TREADLE_TURN" >work; git add work\n' + DO_ITEM + CLAIM_BY_ITEMS)
     project.run("--name", "bundle", task="@.ralph\\prompt.md")
     status = project.status("bundle")
     assert (status["iteration"], status["turns"], status["verified"]) == (2, 2, True)
@@ -116,10 +116,10 @@ def test_a_slow_gate_outlives_its_host_and_is_not_run_again(project):
     assert (project.notes / "runs").read_text() == "ran\n"
 
 
-def test_the_sixth_rejection_stops_a_bundle(project):
-    project.commit(bundle_files())
+def test_the_sixth_rejection_sets_a_bundles_item_aside(project):
+    project.commit(bundle_files("0"))
     project.agent('echo "$TREADLE_TURN" >>work; claim NEXT')
-    project.run(task=BUNDLE, code=13)
+    assert "Set aside: 1 (Part 1)" in project.run(task=BUNDLE, code=40).out
     assert len(project.prompts()) == 6
 
 

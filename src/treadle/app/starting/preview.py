@@ -3,6 +3,8 @@
 from functools import reduce
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from treadle.actors.agent import Meter
 from treadle.actors.settings import Assignment
 from treadle.actors.track.decide import decide
@@ -10,7 +12,7 @@ from treadle.actors.track.evolve import evolve
 from treadle.actors.track.pending import take_turn
 from treadle.actors.track.state import UNSTARTED, Track, Working
 from treadle.actors.track.values import Prompt
-from treadle.adapters.git.git import locate
+from treadle.adapters.git.git import Git, locate
 from treadle.app import occupancy
 from treadle.app.effects.turns.turn_runner import new_dialect
 from treadle.app.starting.request import StartRequest, check_name
@@ -34,6 +36,8 @@ def preview(tracks: Tracks, request: StartRequest) -> Preview:
     location = locate(request.folder, request.environment)
     start, warnings = build_start(request, location, tracks.home, taken=tracks.names())
     track = reduce(evolve, decide(UNSTARTED, start, now=0), UNSTARTED)
+    head = Git(location.root, request.environment).head().commit
+    track = replace(track, work=replace(track.work, start_commit=head))
     first = Working(Prompt("p1", "task", ""), track.settings.chosen_agent)
     turn = take_turn(track, first).request
     argv = new_dialect(turn, None, Meter(), launching=True).argv()
