@@ -107,6 +107,13 @@ def test_an_end_names_the_failing_checks_and_survives_a_restart():
     )
 
 
+def test_an_end_carries_the_notes_that_the_agent_left_for_a_person():
+    story = Story(["pytest"], notify_desktop=True)
+    story.reply(f"NOTE: I assumed euros.\n\n{tag('COMPLETE')}")
+    [end] = unsent(story)
+    assert end.notification.evidence.endswith("\nNote: I assumed euros.")
+
+
 def test_a_wait_that_a_server_asks_for_is_kept_if_the_host_can_afford_it():
     def told_to_wait(seconds, *, patient):
         outbox = holding(Target("json", patient=patient))

@@ -9,10 +9,11 @@ from tests.actors.track.test_plan_rules import Planned, checklist
 from tests.adapters.plans.samples import prd
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track.limits import MAX_CORRECTIONS
-from treadle.actors.track.messages import EditsSetAside
+from treadle.actors.track.messages import EditsSetAside, Settle
 from treadle.actors.track.pending import SetAside
 from treadle.actors.track.values import Outcome
 from treadle.actors.turns import Ending
+from treadle.interop.ynh_trajectory import NOBODY, TrajectoryTranslator
 
 
 @pytest.fixture
@@ -25,6 +26,14 @@ def fails(story, output="1 failed: test_b", text=""):
     for number in range(MAX_CORRECTIONS + 1):
         story.reply(f"SUMMARY: Try way {number}\n\n{text}\n{tag('NEXT')}")
     story.failing.clear()
+
+
+def unanswered_exit_code(story):
+    story.when(Settle(next(iter(story.track.inbox)).id, Action.REJECT, NOBODY))
+    translator = TrajectoryTranslator(None, frozenset())
+    for event in story.events:
+        translator.translate(0, event)
+    return translator.exit_code
 
 
 def test_an_item_out_of_corrections_is_set_aside_and_what_does_not_need_it_goes_on(planned):
@@ -48,7 +57,7 @@ def test_an_item_out_of_corrections_is_set_aside_and_what_does_not_need_it_goes_
     assert all(words in story.prompt for words in ("Use the other API.", "Try way 5", "git apply"))
 
 
-def test_in_place_the_tick_of_a_failed_item_does_not_count(planned):
+def first_item_failed_in_place(planned):
     story = planned(checklist("abc"))
     answer = story.answer
     story.answer = lambda effect: (
@@ -58,6 +67,23 @@ def test_in_place_the_tick_of_a_failed_item_does_not_count(planned):
     )
     story.folder.write({"PLAN.md": checklist("Abc")})
     fails(story)
+    return story
+
+
+def test_in_place_a_failed_item_is_tried_again_though_approved_during_another(planned):
+    story = first_item_failed_in_place(planned)
+    story.settle(Action.APPROVE)
+    assert story.leaves(checklist("ABc")) is None
+    assert (story.status.items.done, story.status.items.current) == (1, "a")
+    assert story.leaves(checklist("ABc")) is None
+    assert (story.status.items.done, story.status.items.current) == (2, "c")
+    story.leaves(checklist("ABC"), "COMPLETE")
+    assert story.status.outcome is Outcome.COMPLETE
+
+
+def test_in_place_the_tick_of_a_failed_item_does_not_count(planned):
+    story = first_item_failed_in_place(planned)
+    assert "cannot hold later items back" in story.track.inbox.notices[0].evidence
     assert story.leaves(checklist("ABc")) is None
     assert story.leaves(checklist("ABC"), "COMPLETE") is None
     assert (story.status.state, story.status.items.done) == ("needs_you", 2)
@@ -115,3 +141,13 @@ def test_an_iteration_keeps_its_item_when_an_answer_frees_an_earlier_one(planned
     story.settle(Action.ANSWER, "Yes.")
     story.reply("Still at it.")
     assert story.turn.request.plan_item == "2"
+
+
+@pytest.mark.parametrize(
+    ("failures", "kind"), [(1, ItemKind.FAILED_ITEM), (3, ItemKind.REPEATED_FAILURE)]
+)
+def test_to_a_front_end_of_ynh_failed_items_that_nobody_answers_are_stuck(planned, failures, kind):
+    story = planned(checklist("a" if failures == 1 else "abcd"))
+    for _ in range(failures):
+        fails(story)
+    assert (next(iter(story.track.inbox)).kind, unanswered_exit_code(story)) == (kind, 13)

@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from tests.actors.track.test_giving_up import unanswered_exit_code
 from tests.actors.track.test_plan_rules import Planned, checklist
 from tests.adapters.plans.samples import prd
 from treadle.actors.inbox import Action, ItemKind
@@ -12,6 +13,7 @@ from treadle.actors.track.messages import RequestHalt, Restart, Resume, Say, Ski
 from treadle.actors.track.values import Halt, Outcome
 from treadle.actors.turns import Ending
 from treadle.errors import Refusal
+from treadle.interop.ynh_trajectory import SET_UP_ERROR
 
 
 @pytest.fixture
@@ -96,6 +98,13 @@ def test_a_person_who_breaks_the_file_is_asked_and_the_agent_is_not_blamed(plann
     assert story.track.inbox.question.kind is ItemKind.PLAN_FILE
     assert edits(story, prd({"id": "A", "passes": True}, {"id": "C"}))
     assert story.turn.request.plan_item == "C"
+
+
+def test_to_a_front_end_of_ynh_a_plan_left_unreadable_is_an_error_of_set_up(planned):
+    story = planned(prd({"id": "A"}, {"id": "B"}), "prd.json")
+    halts_after(story, prd({"id": "A", "passes": True}, {"id": "B"}))
+    edits(story, "{")
+    assert unanswered_exit_code(story) == SET_UP_ERROR
 
 
 def test_a_plan_that_an_earlier_release_misread_is_read_again_once(planned):

@@ -79,6 +79,8 @@ def report_blocked(track: Track, set_aside: EditsSetAside) -> list[e.Event]:
     summary = f'"{headline(blocked.title, 60)}": {blocked.summary}'
     where = "still in your files, and kept" if set_aside.edits_left else "set aside"
     details = f"{blocked.question}\n\nIts edits are {where} in {set_aside.ref}."
+    if set_aside.edits_left:
+        details += " A check that they broke cannot hold later items back."
     kind = ItemKind.FAILED_ITEM if blocked.cause == "failed" else ItemKind.BLOCKED
     notice = add_notice(track, kind, summary, details)
     return [e.WorkSetAside(set_aside.ref, notice.item.id, set_aside.edits_left), notice]

@@ -95,11 +95,19 @@ def with_free_ids(new: Iterable[PlanItem], known: Iterable[PlanItem]) -> tuple[P
 def without_false_ticks(track: Track, reading: PlanSnapshot) -> PlanSnapshot:
     """In place, the tick that an agent gave to a failed or skipped item is still in the file."""
     assert track.plan
-    failed = (one.key for one in track.run.blocked if one.failed and one.edits_left)
-    if not (keys := track.run.unanswered.intersection(failed).union(track.plan.skipped)):
+    failed = {one.key for one in track.run.blocked if one.failed and one.edits_left}
+    if not (keys := awaiting_retry(track, failed).union(track.plan.skipped)):
         return reading
     items = (replace(item, done=False) if item.key in keys else item for item in reading.items)
     return replace(reading, items=tuple(items))
+
+
+def awaiting_retry(track: Track, failed: set[str]) -> set[str]:
+    """An answer frees an item, but only its own iteration can finish it."""
+    plan, progress, given = track.plan, track.accepted_progress, failed and given_item(track)
+    if not (plan and progress and given):
+        return failed & track.run.unanswered
+    return failed - {item.key for item in (given, *done_items(plan, progress))}
 
 
 def progress_after(plan: Plan, before: PlanProgress, reading: PlanSnapshot) -> PlanProgress:
