@@ -545,4 +545,4 @@ def commit_message(track: Track) -> str:
         return repair_message(attempt.sha)
     if merge := track.current_merge:
         return f"Merge {merge.branch} into {track.assignment.branch}"
-    return iteration_message(track.assignment.task, track.iteration.number)
+    return iteration_message(track.iteration.title or track.assignment.task, track.iteration.number)

@@ -1,5 +1,6 @@
 """What `run --dry-run` prints."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -77,7 +78,8 @@ def item_lines(track: Track) -> Iterator[str]:
         facts += ["skipped"] * (item.key in skipped)
         facts += [f"after {', '.join(parsed.after)}"] * bool(parsed.after)
         notes = f" ({'; '.join(facts)})" if facts else ""
-        yield f"[{'x' if item.done else ' '}] {parsed.id}  {headline(item.title, 200)}{notes}"
+        title = re.sub(rf"^{re.escape(parsed.id)}[.:]? ", "", headline(item.title, 200))
+        yield f"[{'x' if item.done else ' '}] {parsed.id}  {title}{notes}"
 
 
 def as_flag(settings: Settings, key: str) -> str:
