@@ -16,7 +16,7 @@ def test_a_fresh_session_hears_the_summaries_lessons_and_rejections_as_quoted_da
     story.reply(f"SUMMARY: Sum in SQL\n{tag('NEXT')}")
     assert "    - Run make gen first." in story.prompt
     assert "    - Iteration 1: Sum in SQL" in story.prompt
-    assert "    - Iteration 1: Cache the totals Rejected: `test`" in story.prompt
+    assert "    - Iteration 1: Cache the totals (rejected: `test`" in story.prompt
 
 
 def test_at_iteration_100_it_is_bounded_and_lessons_have_outlived_summaries():

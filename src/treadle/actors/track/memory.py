@@ -70,4 +70,4 @@ def describe(report: SessionReport) -> str:
 def attempt(report: SessionReport) -> str:
     if not report.rejection:
         return report.summary
-    return f"{headline(report.summary, 140)} Rejected: {report.rejection}".lstrip()
+    return f"{headline(report.summary, 140)} (rejected: {report.rejection})".lstrip()

@@ -455,8 +455,8 @@ def briefing(track: Track, prompt: Prompt) -> list[str]:
         settings.instructions,
         *fragments(track, "session_start"),
         "" if track.run.repairing else earlier_sessions(track),
+        standing(track, prompt),  # Not last, or a check's output would come under its heading.
         *goal_of(track),
-        standing(track, prompt),
     ]
 
 
@@ -612,9 +612,15 @@ def baseline_failures(track: Track) -> list[Paragraph]:
     return [ALREADY_FAILING, *failing] if failing else []
 
 
+def told_before(track: Track) -> list[str]:
+    """A fresh session has the standing instructions already."""
+    always = {one.text for one in track.standing_prompts}
+    said = (words for words in track.iteration.user_messages if words not in always)
+    return [TOLD_BEFORE.format(words=words) for words in said]
+
+
 def after_move(track: Track) -> list[Paragraph]:
-    told = (TOLD_BEFORE.format(words=words) for words in track.iteration.user_messages)
-    return [MOVED, *told, *baseline_failures(track)]
+    return [MOVED, *told_before(track), *baseline_failures(track)]
 
 
 def go_on_without_memory(unfinished: Prompt) -> list[Paragraph]:
@@ -641,9 +647,8 @@ def correction(track: Track, violation: Violation, details: Iterable[Paragraph])
 def escalation(track: Track, reason: str, attempts: Sequence[str]) -> list[Paragraph]:
     tried = fenced("\n".join(f"- {one}" for one in attempts) or "(it made no claim)")
     found = (*track.run.latest_results, track.iteration.findings.review)
-    told = (TOLD_BEFORE.format(words=words) for words in track.iteration.user_messages)
     failures = (result for result in found if result and not result.passed)
-    return [ESCALATION.format(reason=reason, attempts=tried), *failures, *told]
+    return [ESCALATION.format(reason=reason, attempts=tried), *failures, *told_before(track)]
 
 
 def recovery(track: Track, diagnostics: Checking) -> list[Paragraph]:
