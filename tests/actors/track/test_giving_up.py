@@ -9,7 +9,7 @@ from tests.actors.track.test_plan_rules import Planned, checklist
 from tests.adapters.plans.samples import prd
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track.limits import MAX_CORRECTIONS
-from treadle.actors.track.messages import EditsSetAside, Settle
+from treadle.actors.track.messages import EditsSetAside, Say, Settle
 from treadle.actors.track.pending import SetAside
 from treadle.actors.track.values import Outcome
 from treadle.actors.turns import Ending
@@ -55,6 +55,7 @@ def test_an_item_out_of_corrections_is_set_aside_and_what_does_not_need_it_goes_
     story.settle(Action.ANSWER, "Use the other API.")
     assert story.turn.request.plan_item == "B"
     assert all(words in story.prompt for words in ("Use the other API.", "Try way 5", "git apply"))
+    assert "treadle skip" not in story.prompt
 
 
 def first_item_failed_in_place(planned):
@@ -151,3 +152,14 @@ def test_to_a_front_end_of_ynh_failed_items_that_nobody_answers_are_stuck(planne
     for _ in range(failures):
         fails(story)
     assert (next(iter(story.track.inbox)).kind, unanswered_exit_code(story)) == (kind, 13)
+
+
+def test_the_stronger_agent_is_told_a_standing_instruction_once_and_apart_from_what_failed(planned):
+    story = planned(checklist("abc"), escalate_to="codex")
+    story.when(Say("Use tabs.", "someone", always=True))
+    story.leaves(checklist("Abc"))
+    story.folder.write({"PLAN.md": checklist("ABc")})
+    fails(story)
+    assert story.prompt.count("Use tabs.") == 1
+    assert story.prompt.index("Use tabs.") < story.prompt.index("# Task")
+    assert "Another agent has tried" in story.prompt

@@ -265,6 +265,11 @@ STORIES = [
 ]
 
 
+def test_a_dry_run_does_not_repeat_an_id_that_begins_the_title(project):
+    project.commit({"tasks.md": "- [ ] T001 Add the schema\n- [ ] T002 Import it\n"})
+    assert "[ ] T002  Import it" in project.run("--plan", "tasks.md", "--dry-run").out
+
+
 def test_a_dry_run_lists_the_items_and_the_agent_is_given_the_next_ones_id(project):
     project.commit({"prd.json": json.dumps({"userStories": STORIES})})
     shown = project.run("--plan", "prd.json", "--dry-run").out
@@ -288,3 +293,18 @@ def test_with_no_plan_there_are_no_items_and_none_is_inherited(project):
     project.agent('echo "${TREADLE_PLAN_ITEM-unset}" >"$NOTES/item"; claim COMPLETE')
     project.run(env={"TREADLE_PLAN_ITEM": "outer"})
     assert (project.notes / "item").read_text() == "unset\n"
+
+
+def test_each_commit_is_named_after_its_item(project):
+    plan(project, "finish", items=2)
+    project.run(*PLAN, "--auto-commit")
+    subjects = project.git("log", "-2", "--format=%s").splitlines()
+    assert subjects == ["Part 2 (iteration 2)", "Part 1 (iteration 1)"]
+
+
+def test_a_blocked_item_says_how_to_drop_it_and_names_no_edits_if_it_made_none(project):
+    plan(project, 'if [ "$n" = 1 ]; then echo "Which key?"; claim BLOCKED; else finish; fi', 2)
+    project.run(*PLAN, "--worktree", code=40)
+    shown = project.treadle("inbox").out
+    assert f"treadle skip {NAME} 1" in shown
+    assert "Its edits" not in shown

@@ -65,7 +65,7 @@ def set_aside(track: Track, item: PlanItem, reason: str) -> e.Event:
         **{f"{one.name} ({one.summary})": clip(one.output, MAX_OUTPUT) for one in failures},
     }
     shown = (f"{title}:\n{prompts.fenced(text)}" for title, text in parts.items() if text)
-    details = "\n\n".join([*shown, f"To drop the item: treadle skip {track.name} {item.name}"])
+    details = "\n\n".join(shown)
     rule = iteration.rejected.violation.rule if iteration.rejected else reason
     signature = " ".join([rule, *(one.fingerprint for one in failures if rule == "checks")])
     summary = headline(reason, 200)

@@ -1,5 +1,6 @@
 """A track's inbox: raising items, and each kind's choices with what follows from them."""
 
+import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -78,9 +79,14 @@ def report_blocked(track: Track, set_aside: EditsSetAside) -> list[e.Event]:
         return [e.WorkSetAside(set_aside.ref, "", set_aside.edits_left)]
     summary = f'"{headline(blocked.title, 60)}": {blocked.summary}'
     where = "still in your files, and kept" if set_aside.edits_left else "set aside"
-    details = f"{blocked.question}\n\nIts edits are {where} in {set_aside.ref}."
+    edits = f"Its edits are {where} in {set_aside.ref}." if set_aside.edited else ""
     if set_aside.edits_left:
-        details += " A check that they broke cannot hold later items back."
+        edits += " A check that they broke cannot hold later items back."
+    plan = plan_rules.with_added_items(track)
+    assert plan is not None
+    name = next(item.name for item in plan.items if item.key == blocked.key)
+    skip = f"To drop the item: treadle skip {track.name} {shlex.quote(name)}"
+    details = "\n\n".join(filter(None, [blocked.question, edits, skip]))
     kind = ItemKind.FAILED_ITEM if blocked.cause == "failed" else ItemKind.BLOCKED
     notice = add_notice(track, kind, summary, details)
     return [e.WorkSetAside(set_aside.ref, notice.item.id, set_aside.edits_left), notice]

@@ -228,6 +228,8 @@ class RemoteTaskDone(EffectResult, frozen=True):
 class EditsSetAside(EffectResult, frozen=True):
     ref: str
     edits_left: bool = False
+    edited: bool = True
+    """False if it is known that no file had changed."""
 
 
 Command = (

@@ -361,13 +361,14 @@ class Performer:
         """In a person's checkout their edits cannot be told from the item's, so all stay."""
         git, saving = self.git, f"{effect.key}.kept"
         now = git.snapshot()
-        if not git.is_done(saving):  # After a kill, the tree may be half put back.
+        differs, saved = now.tree != effect.base, git.is_done(saving)
+        if not saved:  # After a kill, the tree may be half put back.
             git.save_tree(effect.ref, now.tree)
             git.mark_done(saving)
         if not self.assignment.worktree:
-            return m.EditsSetAside(effect.key, effect.ref, edits_left=now.tree != effect.base)
+            return m.EditsSetAside(effect.key, effect.ref, edits_left=differs, edited=differs)
         git.revert(now, effect.base, effect.keep)
-        return m.EditsSetAside(effect.key, effect.ref)
+        return m.EditsSetAside(effect.key, effect.ref, edited=differs or saved)
 
     def save_work(self, effect: p.SaveWork) -> m.WorkSaved:
         git, worktree = self.git, self.assignment.worktree
