@@ -9,9 +9,9 @@ from tests.actors.track.test_plan_rules import Planned, checklist
 from tests.adapters.plans.samples import prd
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track.limits import MAX_CORRECTIONS
-from treadle.actors.track.messages import EditsSetAside, Say, Settle
+from treadle.actors.track.messages import EditsSetAside, RequestHalt, Resume, Say, Settle
 from treadle.actors.track.pending import SetAside
-from treadle.actors.track.values import Outcome
+from treadle.actors.track.values import Halt, Outcome
 from treadle.actors.turns import Ending
 from treadle.interop.ynh_trajectory import NOBODY, TrajectoryTranslator
 
@@ -80,6 +80,24 @@ def test_in_place_a_failed_item_is_tried_again_though_approved_during_another(pl
     assert (story.status.items.done, story.status.items.current) == (2, "c")
     story.leaves(checklist("ABC"), "COMPLETE")
     assert story.status.outcome is Outcome.COMPLETE
+
+
+@pytest.mark.parametrize("rejected", [False, True])
+def test_after_a_stop_each_failed_item_gets_its_own_try_and_hears_what_failed(planned, rejected):
+    story = first_item_failed_in_place(planned)
+    story.folder.write({"PLAN.md": checklist("AB")})  # It ticks b, and deletes c.
+    fails(story)
+    story.leaves(checklist("ABC"))
+    story.when(
+        Settle(story.track.inbox.notices[-1].id, Action.REJECT, "someone")
+        if rejected
+        else RequestHalt(Halt.STOP)
+    )
+    assert story.status.outcome is Outcome.STOPPED
+    story.when(Resume())
+    assert 'An earlier session failed on "a"' in story.prompt
+    assert story.leaves(checklist("ABC")) is None
+    assert (story.status.items.done, story.status.items.current) == (2, "b")
 
 
 def test_in_place_the_tick_of_a_failed_item_does_not_count(planned):

@@ -290,10 +290,10 @@ def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
 
 @on(e.TrackEnded)
 def ended(track: Track, event: e.TrackEnded) -> Track:
-    """Unanswered blocked items are forgotten, so that a resumed track tries them again."""
+    """Items that are set aside are freed, so that a resumed track tries them again."""
     if not track.run.repairing:
         track = with_implied(track, lambda: of_end(track, event.conclusion))
-    answered = tuple(item for item in track.run.blocked if item.answer is not None)
+    answered = _freed(track.run.blocked, lambda one: one.answer is None)
     notices = tuple(item for item in track.inbox.notices if KINDS[item.kind].outlasts_run)
     return replace(
         track,
@@ -301,6 +301,12 @@ def ended(track: Track, event: e.TrackEnded) -> Track:
         run=replace(track.run, halt=None, has_slot=False, blocked=answered, failed_alike=()),
         inbox=replace(track.inbox, question=None, displaced=None, notices=notices),
     )
+
+
+def _freed(blocked: tuple[Blocked, ...], chosen: Callable[[Blocked], bool]) -> tuple[Blocked, ...]:
+    """A question is forgotten. A failure is kept for the next try, as if approved without notes."""
+    kept = (one for one in blocked if one.failed or not chosen(one))
+    return tuple(replace(one, answer="") if chosen(one) else one for one in kept)
 
 
 # Prompts, turns and waits.
@@ -1006,7 +1012,7 @@ def item_settled(track: Track, event: e.ItemSettled) -> Track:
 def notice_settled(track: Track, event: e.ItemSettled) -> Track:
     """A blocked item that is rejected can get no answer, so it is tried again if work goes on."""
     if event.action is Action.REJECT:
-        blocked = tuple(one for one in track.run.blocked if one.inbox_id != event.id)
+        blocked = _freed(track.run.blocked, lambda one: one.inbox_id == event.id)
         track = with_run(track, blocked=blocked)
     return without_notices(track, lambda item: item.id == event.id)
 

@@ -590,7 +590,7 @@ def blocked_items(track: Track) -> Iterator[str]:
             edits, record = where.format(base=item.base, ref=item.ref), fenced(item.question)
             if item.failed:
                 yield FAILED_BEFORE.format(
-                    title=item.title, edits=edits, record=record, answer=item.answer
+                    title=item.title, edits=edits, record=record, answer=item.answer or TRY_AGAIN
                 )
             else:
                 exchange = ANSWER.format(question=record, answer=item.answer)
