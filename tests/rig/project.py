@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.support.commands import TREADLE
+from tests.support.commands import TREADLE, Terminal
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from treadle.actors.agent import Agent
 from treadle.adapters.agents.registry import dialect_for
@@ -39,6 +39,10 @@ class Project:
 
     def start(self, *words):
         return self.rig.start(*TREADLE, *words, cwd=self.folder, stdin=subprocess.DEVNULL)
+
+    def on_terminal(self, *words):
+        record, treadle = self.folder.with_name("terminal"), self.rig.inside(*TREADLE)
+        return Terminal(words, self.folder, self.rig.env, record, columns=120, treadle=treadle)
 
     def type(self, *words, exits=0):
         done = self.rig.run(*TREADLE, *words, cwd=self.folder, timeout=PATIENCE_SECONDS)

@@ -75,13 +75,13 @@ class Terminal(Command):
     # A session leader that opens a terminal comes to be controlled by it.
     ATTACH = 'terminal=$1; shift; exec "$@" <>"$terminal" >&0 2>&0'
 
-    def __init__(self, arguments, folder, environment, record, columns=80):
+    def __init__(self, arguments, folder, environment, record, columns=80, treadle=TREADLE):
         self._out, self._err = record.with_suffix(".out"), record.with_suffix(".err")
         self._out.touch()
         self._err.touch()
         self._keyboard, self._screen = os.openpty()
         fcntl.ioctl(self._screen, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-        argv = ["/bin/sh", "-c", self.ATTACH, "sh", os.ttyname(self._screen), *TREADLE, *arguments]
+        argv = ["/bin/sh", "-c", self.ATTACH, "sh", os.ttyname(self._screen), *treadle, *arguments]
         self._spawn(argv, folder, {"TERM": "xterm"} | environment, *[subprocess.DEVNULL] * 3)
         self._open = True
         self._reader = threading.Thread(target=self._read, daemon=True)

@@ -168,6 +168,10 @@ class Home:
         return self.path / "hosts"
 
     @property
+    def attachments(self) -> Path:
+        return self.path / "attachments"
+
+    @property
     def admission(self) -> Path:
         """Locked while a track is let into a workspace."""
         return self.path / "admission.lock"

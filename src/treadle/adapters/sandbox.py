@@ -22,7 +22,7 @@ from treadle.actors.agent import Containment
 from treadle.adapters.git.git import Git
 from treadle.adapters.git.remotes import without_push
 from treadle.adapters.home import Home, user_folder
-from treadle.adapters.isolation import Redirection
+from treadle.adapters.isolation import Isolation, Redirection
 from treadle.engine.jobs.launcher import Spec
 from treadle.errors import TreadleError
 from treadle.files import replacing
@@ -181,6 +181,15 @@ def create_git_defaults(git: Git) -> None:
         if not os.path.lexists(path := git.own_folder / name):
             with replacing(path) as draft:
                 draft.write_text(content)
+
+
+def redirection_for(spec: Spec, sandbox_paths: SandboxPaths) -> Redirection | None:
+    """What makes a program in one of Treadle's checkouts run that checkout's code. This blocks."""
+    (workspace, _, source), folder = sandbox_paths, Path(spec.cwd)
+    is_checkout = source != workspace and (workspace / ".git").is_file()
+    if source and is_checkout and folder.resolve().is_relative_to(workspace.resolve()):
+        return Isolation(workspace, source, folder, spec.env).redirection()
+    return None
 
 
 def contain(

@@ -12,6 +12,7 @@ from treadle.actors.fleet import FLEET
 from treadle.actors.promotion import PROMOTION
 from treadle.actors.track.messages import Start
 from treadle.actors.track.state import Track
+from treadle.adapters import attachments
 from treadle.adapters.git.checkouts import Checkout
 from treadle.adapters.git.repository import BRANCHES
 from treadle.adapters.git.snapshots import observing
@@ -178,6 +179,7 @@ class TrackCleanup:
                 raise MustKeep(
                     f"its promotion has not finished (treadle promote {self.track.name})"
                 )
+            attachments.require_none(self.tracks.home, self.track.assignment.workspace)
             require_quiet(self.spool)
             return remove()
 

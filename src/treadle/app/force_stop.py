@@ -1,6 +1,7 @@
 """Ending a track at once, whether or not it has a host."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from treadle.actors.track.messages import RequestHalt
@@ -36,20 +37,19 @@ def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool
                     f"treadle stop {name} --now"
                 )
         elif not owner or not owner.responsive or time.monotonic() > give_up_at:
-            host_until_stopped(tracks, name, owner)
+            host_until(tracks, name, owner, lambda track: not track.run.stopping)
             give_up_at = time.monotonic() + STOP_SECONDS
         time.sleep(POLL_SECONDS)
 
 
-def host_until_stopped(tracks: Tracks, name: str, replacing: Owner | None) -> None:
-    """Host a track that is stopping, unless another process is quicker to."""
+def host_until(
+    tracks: Tracks, name: str, replacing: Owner | None, over: Callable[[Track], bool]
+) -> None:
+    """Host a track that is halting, unless another process is quicker to."""
     import trio  # Only a host needs these.
 
     from treadle.app.hosting.runtime import host_track
     from treadle.engine.host import Replaced
-
-    def over(track: Track) -> bool:
-        return not track.run.stopping
 
     host = partial(
         host_track, replacing=replacing, until=over, reconnect_seconds=COMMAND_RECONNECT_SECONDS

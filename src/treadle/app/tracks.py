@@ -15,9 +15,18 @@ from treadle.actors.fleet import FLEET
 from treadle.actors.inbox import Action, Settle
 from treadle.actors.promotion import PROMOTION, Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
-from treadle.actors.track.actor import TRACK, account_to_try
-from treadle.actors.track.messages import Command, Move, Relocate, Resume
+from treadle.actors.track.actor import TRACK, account_to_try, sets_to_work
+from treadle.actors.track.messages import (
+    Attach,
+    Command,
+    Move,
+    Relocate,
+    RequestHalt,
+    Resume,
+    Start,
+)
 from treadle.actors.track.state import Track
+from treadle.adapters import attachments
 from treadle.adapters.home import Home
 from treadle.adapters.log import exists, open_log
 from treadle.adapters.notify.webhooks import without_webhook_url
@@ -238,10 +247,22 @@ class Tracks:
     def prepare_command(self, name: str, command: Command, message_id: str) -> Command:
         """Do what must come before a person's command is recorded, and give what to record."""
         authorise(self.home, command)
+        self._require_unattached(name, command, message_id)
         command = without_webhook_url(self.home, command)
         if isinstance(command, Resume | Settle):
             self._lift_limit(name, command, message_id)
         return command
+
+    def _require_unattached(self, name: str, command: Command, message_id: str) -> None:
+        held = attachments.by_workspace(self.home)
+        if not held or isinstance(command, Attach | RequestHalt):
+            return
+        track = self.replica_of(TRACK, name).state
+        assignment = command.assignment if isinstance(command, Start) else track.assignment
+        attachment = self.machines.is_here(assignment.machine) and held.get(assignment.workspace)
+        is_new = not self.log.answered(TRACK.stream(name), message_id)
+        if attachment and is_new and sets_to_work(track, command, time.time()):
+            raise attachment.refusal
 
     def _lift_limit(self, name: str, command: Resume | Settle, message_id: str) -> None:
         """Ahead of the command, since a host may begin a turn as soon as that is in the log."""

@@ -7,7 +7,7 @@ from treadle.actors.quota import account_of
 from treadle.actors.track.decide import decide
 from treadle.actors.track.events import Event
 from treadle.actors.track.evolve import evolve
-from treadle.actors.track.messages import Resume
+from treadle.actors.track.messages import Command, Resume
 from treadle.actors.track.pending import loop_effects, pending
 from treadle.actors.track.state import UNSTARTED, Paused, Track, Working
 from treadle.engine.actor import Actor, Instant
@@ -38,6 +38,15 @@ def ended_or_needs_person(track: Track) -> bool:
 def idle(track: Track) -> bool:
     paused = isinstance(track.phase, Paused) and track.resting and not track.plan_note_due
     return paused or ended_or_needs_person(track)
+
+
+# What may be said to a track while a person is attached to its workspace.
+
+
+def sets_to_work(track: Track, command: Command, now: Instant) -> bool:
+    """Whether the command ends the track's rest, or its pause. Raises the command's refusal."""
+    after = reduce(evolve, decide(track, command, now), track)
+    return isinstance(command, Resume) or not (after.inactive or after.resting)
 
 
 # When a person's command asks that the agent be tried now, whatever is known of its limit.

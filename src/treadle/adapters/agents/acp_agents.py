@@ -46,6 +46,9 @@ class OpenCode(AcpWithPromptIds):
     def argv(self) -> list[str]:
         return [self.program, "acp"]
 
+    def interactive_argv(self, conversation: str) -> list[str]:
+        return [self.program, f"--session={conversation}"]
+
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         agent = self.turn.agent
         if agent.permissions == "allow":
@@ -105,6 +108,12 @@ class Copilot(AcpWithPromptIds):
             *(["--allow-all"] if agent.permissions == "allow" else []),
             *d.flags({"--model": agent.model, "--reasoning-effort": agent.effort}),
             *(f"--excluded-tools={tool}" for tool in agent.blocked_tools),
+        ]
+
+    def interactive_argv(self, conversation: str) -> list[str]:
+        return [
+            self.program,
+            *d.flags({"--resume": conversation, "--model": self.turn.agent.model}),
         ]
 
     def settings(self) -> dict[str, str]:

@@ -230,6 +230,11 @@ class Claude(Dialect):
             *flags(options),
         ]
 
+    def interactive_argv(self, conversation: str) -> list[str]:
+        agent = self.turn.agent
+        options = {"--resume": conversation, "--model": agent.model, "--effort": agent.effort}
+        return [self.program, *flags(options)]
+
     def begin(self) -> list[Send]:
         # In any more detail, the answer costs some twenty requests to the provider.
         window = self._request("window", subtype="get_context_usage", detail="summary")

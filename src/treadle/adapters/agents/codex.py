@@ -184,6 +184,11 @@ class Codex(Dialect):
     def argv(self) -> list[str]:
         return [self.program, "app-server"]
 
+    def interactive_argv(self, conversation: str) -> list[str]:
+        """A thread remembers its full access, and the shared server would go on holding it."""
+        asking = "--sandbox=workspace-write", "--ask-for-approval=on-request"
+        return [self.program, "resume", "--no-daemon", *asking, conversation]
+
     def begin(self) -> list[Send]:
         if self.turn.launching:
             client = {"name": "treadle", "version": "1"}

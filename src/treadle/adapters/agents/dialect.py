@@ -223,6 +223,10 @@ class Dialect(ABC):
     def argv(self) -> list[str]:
         """The command that starts the program, resuming the conversation if there is one."""
 
+    def interactive_argv(self, conversation: str) -> list[str] | None:
+        """The command that opens a conversation for a person. It must grant no permission."""
+        return None
+
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """Variables to set for the program, on top of those that it inherits."""
         return {}

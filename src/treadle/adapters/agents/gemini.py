@@ -55,6 +55,12 @@ class Gemini(AcpWithPromptIds):
         mode = "yolo" if agent.permissions == "allow" else "auto_edit"
         return [self.program, "--acp", *d.flags({"--approval-mode": mode, "--model": agent.model})]
 
+    def interactive_argv(self, conversation: str) -> list[str]:
+        return [
+            self.program,
+            *d.flags({"--resume": conversation, "--model": self.turn.agent.model}),
+        ]
+
     def settings(self) -> dict[str, str]:
         """In auto_edit it would also fetch from the web without asking."""
         return {} if self.turn.agent.permissions == "allow" else {MODE: ASKING}

@@ -173,6 +173,9 @@ class Pi(Dialect):
         words = (word for flag, value in options.items() if value for word in (flag, value))
         return [self.program, *words]
 
+    def interactive_argv(self, conversation: str) -> list[str]:
+        return [self.program, "--session", conversation]
+
     def begin(self) -> list[Send]:
         return [self._command(STATE, "get_state")]
 

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from msgspec import Meta
 
 from treadle.actors.track.messages import Change, Restart, Resume
+from treadle.adapters import attachments
 from treadle.app import daemon
 from treadle.app.commands.command import (
     AGENT_SETTINGS,
@@ -219,6 +220,7 @@ def restart(caller: Caller, request: RestartRequest) -> Done:
     changes = caller.flags_for_start(request.settings)
     environment = caller.environment_for(name, request.environment)
     vet_changes(tracks.home, track, changes, environment)  # Before it is stopped.
+    attachments.require_none(tracks.home, track.assignment.workspace)
     if not status.outcome:
         stop_now(tracks, name, caller.by)
     tracks.active_owner(name)  # Its host is about to leave, and would not see the restart.

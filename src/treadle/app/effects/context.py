@@ -10,8 +10,7 @@ import trio
 from treadle.actors.agent import Containment
 from treadle.actors.quota import LimitMet
 from treadle.adapters.git.privacy import FileSecrets
-from treadle.adapters.isolation import Isolation
-from treadle.adapters.sandbox import SandboxPaths, contain
+from treadle.adapters.sandbox import SandboxPaths, contain, redirection_for
 from treadle.engine.jobs.job import Job
 from treadle.engine.jobs.keeper import lease_remaining
 from treadle.engine.jobs.launcher import Launcher, Spec
@@ -72,12 +71,8 @@ class EffectContext:
         await self.launch_uncontained(job, spec)
 
     def _prepare(self, spec: Spec, containment: Containment, state: Sequence[str]) -> Spec:
-        workspace, _, source = self._sandbox_paths
-        folder, redirection = Path(spec.cwd), None
         self._secrets.refresh()
-        is_checkout = source != workspace and (workspace / ".git").is_file()
-        if source and is_checkout and folder.resolve().is_relative_to(workspace.resolve()):
-            redirection = Isolation(workspace, source, folder, spec.env).redirection()
+        redirection = redirection_for(spec, self._sandbox_paths)
         spec = replace(spec, env={**spec.env, **UNATTENDED_GIT})
         return contain(spec, containment, self._sandbox_paths, state, redirection)
 

@@ -120,12 +120,14 @@ class RealWorkspaceGit:
 
     def before_turn(self) -> None:
         self._ensure_timeline()
-        ledger = self.workspace.ledger
+        self._take_over_after_rest()
+        self.workspace.ledger.timeline.hand_to("agent")
+
+    def _take_over_after_rest(self) -> None:
         idle = self._last_used is None or time.monotonic() - self._last_used > IDLE_SECONDS
-        if idle and ledger.timeline.resting == "person":
+        if idle and self.workspace.ledger.timeline.resting == "person":
             with suppress(GitError):  # The claim's snapshot will meet it too, and say so.
                 self.workspace.take_over(self.home.folders)
-        ledger.timeline.hand_to("agent")
 
     def after_turn(self, key: str, ended: float | None) -> Overwritten | None:
         workspace, lost = self.workspace, None
@@ -176,6 +178,8 @@ class RealWorkspaceGit:
             workspace.ledger.timeline.begin("unknown" if effect.start_tree else "person")
             workspace.ledger.timeline.hand_to("person")
             workspace.take_over(self.home.folders)
+        elif not effect.ref:  # No claim: after a person's edit of the plan, this precedes the turn.
+            self._take_over_after_rest()
         taken = workspace.snapshot(rewrite=effect.commits_work)
         obstacle = (
             workspace.branch.obstacle() if effect.commits_work or effect.commit_message else ""

@@ -12,10 +12,13 @@ from typing import Any, NoReturn
 import trio
 
 from treadle.actors.kinds import ACTORS
+from treadle.actors.outbox import Notify
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command
 from treadle.actors.track.pending import pending
 from treadle.actors.track.state import Track
+from treadle.adapters import attachments
+from treadle.adapters.home import Home
 from treadle.app.effects.services import real_performer
 from treadle.app.hosting import portable_tracks
 from treadle.app.hosting.awake import keep_awake
@@ -39,6 +42,8 @@ from treadle.engine.owner import OWNER, Owner
 from treadle.engine.presence import Lease, Presence
 from treadle.engine.shared_cache import join
 
+ATTACHED_LOOK_SECONDS = 0.5
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -61,6 +66,8 @@ class Runtime:
 
         async def perform(effect: Effect, report: Report) -> Value:
             nonlocal performer
+            if not isinstance(effect, Notify):
+                await until_unattached(self.tracks.home, performer.assignment.workspace)
             now = self.owned.get(TRACK.stream(track.name), track)
             new, old = now.assignment, performer.assignment
             if new.id == old.id and new.repository != old.repository:
@@ -131,6 +138,12 @@ class Runtime:
             TRACK.stream(name), self.tracks.prepare_command(name, command, message_id), message_id
         )
         set_reconnect_timeout(self.tracks, HOST_RECONNECT_SECONDS)
+
+
+async def until_unattached(home: Home, workspace: str) -> None:
+    """A command from here is refused meanwhile, but a watch's or another machine's is not."""
+    while workspace in attachments.by_workspace(home):  # noqa: ASYNC110
+        await trio.sleep(ATTACHED_LOOK_SECONDS)
 
 
 @asynccontextmanager

@@ -46,6 +46,7 @@ SECTIONS = {
     "Steer": (
         CliEntry("pause", "steering", "Hold a track when its turn has finished."),
         CliEntry("stop", "steering", "End a track."),
+        CliEntry("attach", "attach", "Work in a track's session yourself, then hand it back."),
         CliEntry("say", "steering", "Tell a track's agent something."),
         CliEntry("queue", "steering", "List the waiting prompts and standing instructions."),
         CliEntry(
