@@ -202,6 +202,7 @@ def test_a_persons_edits_to_the_plan_and_the_files_are_a_persons(project):
     host.wait()
     assert "Write three" in project.prompts()[1]
     assert len(project.events("PlanAdopted")) == 1
+    assert not project.status()["inbox"]
     changed = project.git("diff", "--name-only", "main", project.status()["branch"]).split()
     assert changed == ["README", "added", "made-1", "made-2", "plan.md"]
 

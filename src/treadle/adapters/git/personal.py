@@ -97,7 +97,8 @@ class PersonalEdits:
         committed = b"".join(blobs.values()).splitlines()
         theirs = {line for line in copy.data.splitlines() if line.strip()} - set(committed)
         lines = now.data.splitlines()
-        return theirs.isdisjoint(lines) if theirs else lines == committed
+        unticked = now.data.replace(b"[x]", b"[ ]").splitlines()  # To tick their item loses none.
+        return theirs.isdisjoint(lines + unticked) if theirs else lines == committed
 
     def _read(self, path: str) -> FileContent | None:
         try:

@@ -120,12 +120,12 @@ class RealWorkspaceGit:
 
     def before_turn(self) -> None:
         self._ensure_timeline()
-        self._take_over_after_rest()
+        if self._last_used is None or time.monotonic() - self._last_used > IDLE_SECONDS:
+            self._take_over_from_person()
         self.workspace.ledger.timeline.hand_to("agent")
 
-    def _take_over_after_rest(self) -> None:
-        idle = self._last_used is None or time.monotonic() - self._last_used > IDLE_SECONDS
-        if idle and self.workspace.ledger.timeline.resting == "person":
+    def _take_over_from_person(self) -> None:
+        if self.workspace.ledger.timeline.resting == "person":
             with suppress(GitError):  # The claim's snapshot will meet it too, and say so.
                 self.workspace.take_over(self.home.folders)
 
@@ -179,7 +179,7 @@ class RealWorkspaceGit:
             workspace.ledger.timeline.hand_to("person")
             workspace.take_over(self.home.folders)
         elif not effect.ref:  # No claim: after a person's edit of the plan, this precedes the turn.
-            self._take_over_after_rest()
+            self._take_over_from_person()
         taken = workspace.snapshot(rewrite=effect.commits_work)
         obstacle = (
             workspace.branch.obstacle() if effect.commits_work or effect.commit_message else ""
