@@ -25,6 +25,8 @@ class PlanItem(Value, frozen=True):
     """It is neither assigned nor required, and nothing waits for it."""
     id: str = ""
     """What a person calls it: the file's own id or number, or else its place in the file."""
+    stage: int = 0
+    """When items run in parallel, it also waits for all those of a lower stage."""
 
     @property
     def name(self) -> str:

@@ -167,6 +167,8 @@ class Settings(Value, frozen=True, omit_defaults=False):
     """AGENT[@MODEL] or command:CMD. By default, the track's own agent."""
     escalate_to: str | None = None
     """Spelled the same way. It gets one session on work that the track's agent cannot do."""
+    parallel: int | None = None
+    """How many items of its plan run at once, each as a track of its own."""
 
     @property
     def containment(self) -> Containment:

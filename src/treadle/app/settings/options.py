@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from treadle.actors.schedule import MAX_PARALLEL
 from treadle.adapters.agents.registry import PROGRAMS
 from treadle.adapters.checks.declarations import read_checks, read_judging_agent, read_overlay
 from treadle.text.durations import parse_duration
@@ -68,11 +69,13 @@ def duration(value: object) -> float:
     return float(seconds)
 
 
-def count(least: int) -> ValueType:
+def count(least: int, most: int = MAX_COUNT) -> ValueType:
     def read(value: object) -> int:
         digits = str(value).strip().replace("_", "")
         if not digits.isdecimal() or not least <= float(digits) <= MAX_COUNT:
             raise ValueError(f"it must be a whole number, {least} or more, and not {value!r}")
+        if int(digits) > most:
+            raise ValueError(f"it must be {most} or less, and not {value!r}")
         return int(digits)
 
     return ValueType("N", read)
@@ -234,6 +237,11 @@ OPTIONS = (
     ),
     OptionSpec(
         "plan", ValueType("FILE", text), "A checklist or task file to work through.", fixed=True
+    ),
+    OptionSpec(
+        "parallel",
+        count(1, most=MAX_PARALLEL),
+        "Run this many of the plan's items at once, and land each if the checks pass on its merge.",
     ),
     OptionSpec(
         "advisory_gates",

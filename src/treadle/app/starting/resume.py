@@ -114,6 +114,11 @@ def vet_changes(
     """The settings that these flags would change, if the track could continue with them."""
     if not track.assignment.worktree:
         worktrees.refuse_flags(flags)
+    if "parallel" in flags and not track.settings.parallel:
+        raise TreadleError(
+            f"{track.name} was started without --parallel, and does one item at a time. "
+            "To start afresh, give a new --name."
+        )
     if track.assignment.anywhere and worktrees.worktree_missing(track.assignment):
         if flags.keys() - LIMITS - {"detach"}:
             raise TreadleError(

@@ -88,6 +88,7 @@ def build_start(
 
     work = request.work or find_work(request, options, harness, location)
     plan = work.plan
+    options = for_parallel_items(options, request, plan)
 
     gates = plan.gates if plan and not options.get("advisory_gates") else ()
     found = extensions.find(location.root)
@@ -173,6 +174,27 @@ def task_of(plan: Plan, folder: Path) -> str:
     if plan.bundle:
         return preflight.read_task(f"@{PROMPT}", folder)
     return f"Work through the plan in {plan.path}."
+
+
+def for_parallel_items(
+    options: config.Layer, request: StartRequest, plan: Plan | None
+) -> config.Layer:
+    """`--parallel` implies a worktree. A file's setting is left out where it cannot apply."""
+    if not options.get("parallel"):
+        return options
+    if plan is None:
+        obstacle = "a plan. Give --plan FILE"
+    elif plan.bundle:
+        obstacle = "a plan whose items Treadle assigns. The agent of a .ralph/ bundle picks its own"
+    elif request.flags.get("worktree") is False:
+        obstacle = "worktrees. Leave out --no-worktree"
+    elif request.anywhere:
+        obstacle = "one machine. Leave out --anywhere"
+    else:
+        return {**options, "worktree": True}
+    if "parallel" in request.flags:
+        raise TreadleError(f"--parallel needs {obstacle}.")
+    return {key: value for key, value in options.items() if key != "parallel"}
 
 
 # 3. Settings: the checks and the agent
