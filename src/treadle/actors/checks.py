@@ -78,6 +78,8 @@ class CheckResult(Value, frozen=True):
     """None if they were not counted."""
     retry: bool = False
     """It may have failed by chance, so it gets an attempt beyond `check_retries`."""
+    reused: bool = False
+    """The check was not run now, since it had been on this very tree."""
 
     @property
     def flaky(self) -> bool:

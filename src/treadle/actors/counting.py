@@ -135,6 +135,28 @@ def count_tests(
     return Tally(*totals, since_start, since_accepted, bool(wanted.start) and start is None)
 
 
+class MergedLists(Value, frozen=True):
+    """The ids of one check's lists: on both sides of a merge, on their base, and on the merge."""
+
+    base: str | None
+    ours: str | None
+    theirs: str | None
+    merged: str | None
+
+
+def lost_in_merge(lists: MergedLists, load: Callable[[str | None], Outcomes | None]) -> Names:
+    """What passes on one side and not on the merge, unless the other side took that test away."""
+    base, merged, lost = load(lists.base) or {}, load(lists.merged), set()
+    sides = load(lists.ours) or {}, load(lists.theirs) or {}
+    for side, other in (sides, sides[::-1]) if merged is not None else ():
+        there = _LaterRun(base, other)
+        for name, was, now in _LaterRun(side, merged or {}).unlike_before():
+            taken_away = name in base and there.outcome(name) not in ("passed", "failed")
+            if was == "passed" != now and not taken_away:
+                lost.add(name)
+    return Names.of(lost)
+
+
 _KINDS: dict[tuple[str, str | None], str] = {
     ("failed", "passed"): "fixed",
     ("passed", "failed"): "broken",

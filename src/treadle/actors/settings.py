@@ -10,6 +10,14 @@ from treadle.actors.checks import Check
 from treadle.engine.actor import Value
 from treadle.engine.owner import Machine
 
+ITEM_MARK = "--"
+"""In the name of an item's track, and of no other, it follows the name of the whole."""
+
+
+def whole_of(name: str) -> str:
+    """The track whose plan this one is an item of, or else this one. It serves for ids too."""
+    return name.partition(ITEM_MARK)[0]
+
 
 class Worktree(Value, frozen=True):
     """Where a track's own workspace comes from. Its branch is the assignment's."""
@@ -77,6 +85,10 @@ class Assignment(Value, frozen=True):
     """With one, any daemon may claim the track. Until one has, it has no machine."""
     watch: str | None = None
     """The one that started it. Its work then goes to a pull request."""
+
+    @property
+    def is_item(self) -> bool:
+        return ITEM_MARK in self.name
 
     @property
     def pushes(self) -> Push | None:

@@ -316,6 +316,10 @@ def lend_installs(worktree: Path, checkout: Path) -> None:
         (own / "lender").symlink_to(worktree)
 
 
+def forget_lender(checkout: Path) -> None:
+    (own_folder_of(checkout) / FOLDER / "lender").unlink(missing_ok=True)
+
+
 def python_on_path(environment: Mapping[str, str]) -> str | None:
     path = os.pathsep.join(at for at in os.get_exec_path(environment) if at.startswith("/"))
     return shutil.which("python3", path=path) or shutil.which("python", path=path)

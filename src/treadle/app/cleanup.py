@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from treadle.actors.fleet import FLEET
-from treadle.actors.promotion import PROMOTION
 from treadle.actors.track.messages import Start
 from treadle.actors.track.state import Track
 from treadle.adapters import attachments
@@ -175,7 +174,7 @@ class TrackCleanup:
                 raise MustKeep(f"repair is in force (treadle repair cancel {self.track.name})")
             if self.track.outbox.unsent:
                 raise MustKeep("its track has a notification to send")
-            if PROMOTION.pending(self.tracks.promotion(self.track.name)):
+            if (promotion := self.tracks.promotion(self.track.name)) and not promotion.closed:
                 raise MustKeep(
                     f"its promotion has not finished (treadle promote {self.track.name})"
                 )

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from treadle.actors.settings import Assignment
+from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Relocate
 from treadle.actors.track.state import Track
 from treadle.adapters.home import WORKTREES, Home
@@ -73,7 +74,7 @@ def bring_to(here: "WorkTree", tracks: Tracks) -> tuple[str, ...]:
 def started_elsewhere(tracks: Tracks, root: Path) -> dict[Path, list[Track]]:
     """By their repository. The latest comes last, so that it is still the latest once moved."""
     replicas = []
-    for name in tracks.names():
+    for name in tracks.names_of(TRACK):
         with suppress(UnreadableStream):
             replicas.append(tracks.replica(name))
     found = defaultdict(list)

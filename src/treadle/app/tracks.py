@@ -15,6 +15,7 @@ from treadle.actors.fleet import FLEET
 from treadle.actors.inbox import Action, Settle
 from treadle.actors.promotion import PROMOTION, Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
+from treadle.actors.settings import ITEM_MARK, whole_of
 from treadle.actors.track.actor import TRACK, account_to_try, sets_to_work
 from treadle.actors.track.messages import (
     Attach,
@@ -52,6 +53,13 @@ LEAVING_SECONDS = 2  # For a host to let go of a track that has nothing more for
 def command_id(key: str | None = None) -> str:
     """The message id of a command. One that is repeated with the same key acts once."""
     return f"command/{key or os.urandom(8).hex()}"
+
+
+def require_whole(name: str) -> None:
+    if (whole := whole_of(name)) != name:
+        raise TreadleError(
+            f"{name} is one item of a plan, and takes no command itself. Name its track, {whole}."
+        )
 
 
 @cache
@@ -149,7 +157,12 @@ class Tracks:
         return states
 
     def names(self) -> list[str]:
-        return self.names_of(TRACK)
+        """Without the tracks of a parallel plan's items."""
+        return [name for name in self.names_of(TRACK) if ITEM_MARK not in name]
+
+    def item_names(self, whole: str) -> list[str]:
+        streams = self.log.streams(TRACK.stream(f"{whole}{ITEM_MARK}"))
+        return [stream.partition("/")[2] for stream in streams]
 
     def has(self, actor: Actor[Any], name: str) -> bool:
         """The name may be anything that was typed, and a log takes only plain text."""
@@ -184,7 +197,7 @@ class Tracks:
 
     def unfinished_in(self, workspace: str, machine: Machine | None = None) -> Iterator[Track]:
         machine = machine or self.home.machine
-        for stream in self.log.streams(TRACK.stream("")):
+        for stream in map(TRACK.stream, self.names()):
             with suppress(UnreadableStream):
                 if self._may_be_in(stream, workspace) and not self.owners.left_finished(stream):
                     track = Replica(self.log, TRACK, stream, self.saved).state
@@ -201,7 +214,7 @@ class Tracks:
         return self.log.answered(stream, command_id(FIRST_MOVE))
 
     def owner(self, name: str) -> Owner | None:
-        return self.owners.of(TRACK.stream(name))
+        return self.owners.of(TRACK.stream(whole_of(name)))
 
     def dead_owner(self, name: str) -> Owner | None:
         """The track's owner, if any host may replace it without asking."""
@@ -233,7 +246,7 @@ class Tracks:
             return status_of(track, promotion=self.promotion(track.name) if promotable else None)
 
     def promotion(self, name: str) -> Promotion | None:
-        return self.replica_of(PROMOTION, name).state
+        return self.replica_of(PROMOTION, name).state.entry()
 
     def history(self, name: str, after: int = 0) -> Iterator[tuple[Record, Any]]:
         """The events of a track, its sessions, repairs, owners and promotions, past a position."""
@@ -247,6 +260,8 @@ class Tracks:
     def prepare_command(self, name: str, command: Command, message_id: str) -> Command:
         """Do what must come before a person's command is recorded, and give what to record."""
         authorise(self.home, command)
+        if not isinstance(command, Relocate):
+            require_whole(name)
         self._require_unattached(name, command, message_id)
         command = without_webhook_url(self.home, command)
         if isinstance(command, Resume | Settle):

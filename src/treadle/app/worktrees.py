@@ -9,7 +9,7 @@ from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Worktree
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.worktrees import LinkedTree
-from treadle.adapters.home import Home
+from treadle.adapters.home import WORKTREES, Home
 from treadle.errors import TreadleError
 
 BRANCH_PREFIX = "treadle/"
@@ -24,9 +24,13 @@ def linked_tree(assignment: Assignment, environment: Mapping[str, str]) -> Linke
     return LinkedTree(repository, root, assignment.branch, environment)
 
 
-def merge_checkout(home: Home, assignment: Assignment) -> Path:
-    """Where a promotion makes and checks its merge."""
-    return home.worktree(f"{assignment.id}.merge")
+def merge_checkout(home: Home, assignment: Assignment, lane: int = 0) -> Path:
+    """Where a promotion makes and checks its merge. The lanes of a plan's queue count from 1."""
+    return home.worktree(f"{assignment.id}.merge" + f"-{lane}" * bool(lane))
+
+
+def lane_checkouts(home: Home, assignment: Assignment) -> list[Path]:
+    return sorted(home.glob(f"{WORKTREES}/{assignment.id}.merge-*"))
 
 
 def check_checkout(home: Home, assignment: Assignment) -> Path:

@@ -46,7 +46,7 @@ from treadle.errors import Refusal, TreadleError, first_error, with_disk_advice
 Report = Callable[[str, Value], Awaitable[None]]
 """Sends an effect's actor a message before the result, under an id unique within the effect."""
 
-Perform = Callable[[Effect, Report], Awaitable[Value]]
+Perform = Callable[[Effect, "Reporter"], Awaitable[Value]]
 
 Deliver = Callable[[Sequence[Tell], Fence], Awaitable[list[str]]]
 """Delivers messages in order, and gives the streams that accepted them. It raises a refusal."""
@@ -125,6 +125,19 @@ class _Owner(NamedTuple):
     perform: Perform
     deliver: Deliver
     fence: Fence
+
+
+@dataclass(slots=True)
+class Reporter:
+    """The `Report` of one effect. Its stream says which actor wants that effect."""
+
+    host: "Host"
+    stream: str
+    key: str
+    fence: Fence
+
+    async def __call__(self, name: str, message: Value, /) -> None:
+        await self.host.tell(self.stream, message, f"{self.key}/{name}", self.fence)
 
 
 class Host:
@@ -302,10 +315,6 @@ class Host:
 
     async def _perform(self, stream: str, effect: Effect, owner: _Owner) -> None:
         fence = owner.fence
-
-        async def report(name: str, message: Value) -> None:
-            await self.tell(stream, message, f"{effect.key}/{name}", fence)
-
         match effect:
             case Tell():
                 await owner.deliver((effect,), fence)
@@ -319,12 +328,14 @@ class Host:
                 work = not isinstance(effect, Idle)
                 self._in_flight += work
                 try:
-                    result = await self._result(effect, owner, report)
+                    result = await self._result(
+                        effect, owner, Reporter(self, stream, effect.key, fence)
+                    )
                 finally:
                     self._in_flight -= work
                 await self.tell(stream, result, effect.key, fence)
 
-    async def _result(self, effect: Effect, owner: _Owner, report: Report) -> Value:
+    async def _result(self, effect: Effect, owner: _Owner, report: Reporter) -> Value:
         if not isinstance(effect, TellAll):
             return await owner.perform(effect, report)
         streams = await owner.deliver(effect.tells, owner.fence)

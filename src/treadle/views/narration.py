@@ -10,6 +10,7 @@ from treadle.actors import outbox, promotion, repair, session
 from treadle.actors.agent import Agent
 from treadle.actors.checks import CheckResult
 from treadle.actors.counting import Tally
+from treadle.actors.landing_protocol import PromotionRequested
 from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as track
 from treadle.actors.track.evidence import fails_for_want_of_work
@@ -267,7 +268,7 @@ def round_lines(event: object, history: TrackHistory) -> Iterator[Line]:
 
 def promotion_lines(event: object) -> Iterator[Line]:
     match event:
-        case promotion.PromotionRequested(by, work, into, settings):
+        case PromotionRequested(by, work, into, settings):
             yield Line("heading", f"Promoting {work[:8]} into {into}, for {by}")
             if not settings.checks:
                 yield Line("warning", "  There are no checks to run on the merge")

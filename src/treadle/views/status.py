@@ -19,12 +19,14 @@ from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.rounds import next_check
 from treadle.actors.track.state import (
     Checking,
+    Landing,
     Merging,
     Paused,
     Preparing,
     Queued,
     ReadingPlan,
     Repairs,
+    RunningItems,
     Track,
     Waiting,
     Working,
@@ -355,6 +357,10 @@ def phase_of(track: Track) -> str:
             return "running the new tests on the old code"
         case Checking() as checking if upcoming := next_check(track, checking):
             return f"checking {headline(upcoming[0].name, 40)}"
+        case RunningItems():
+            return "running its items"
+        case Landing():
+            return "landing"
         case Working():
             return "working, escalated" if track.escalated else "working"
     return "recording the work"

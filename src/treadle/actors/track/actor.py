@@ -9,7 +9,7 @@ from treadle.actors.track.events import Event
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.messages import Command, Resume
 from treadle.actors.track.pending import loop_effects, pending
-from treadle.actors.track.state import UNSTARTED, Paused, Track, Working
+from treadle.actors.track.state import UNSTARTED, Paused, RunningItems, Track, Working
 from treadle.engine.actor import Actor, Instant
 
 
@@ -32,6 +32,7 @@ def ended(track: Track) -> bool:
 def ended_or_needs_person(track: Track) -> bool:
     """It has ended, or needs a person. An agent that asks permission stays up for the next host."""
     asking = isinstance(track.phase, Working) and track.phase.pending_permission is not None
+    asking |= isinstance(track.phase, RunningItems) and not track.inbox.question
     return ended(track) or (track.needs_person and (asking or not loop_effects(track)))
 
 

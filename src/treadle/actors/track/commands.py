@@ -1,14 +1,16 @@
 """How a track answers a person's commands."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import reduce
 
 from msgspec.structs import replace
 
 from treadle.actors.inbox import Action, ItemKind, Settle
 from treadle.actors.track import events as e
-from treadle.actors.track import inbox, merges, repairs
+from treadle.actors.track import inbox, merges, plan_edits, repairs
 from treadle.actors.track import messages as m
 from treadle.actors.track.event_builders import end_wait, queue_prompt
+from treadle.actors.track.evolve import evolve
 from treadle.actors.track.limits import MAX_QUEUED, MAX_SAID, MAX_STANDING
 from treadle.actors.track.proceed import all_blocked, limit_met
 from treadle.actors.track.state import UNSTARTED, Paused, Track, Waiting
@@ -36,7 +38,12 @@ def start(track: Track, command: m.Start) -> list[e.Event]:
     if track is not UNSTARTED:
         raise Refusal(f'a track named "{track.name}" exists already.')
     started = e.TrackStarted(
-        command.assignment, command.settings, command.plan, command.handover, command.by
+        command.assignment,
+        command.settings,
+        command.plan,
+        command.handover,
+        command.by,
+        command.item,
     )
     if command.policy:
         return [started, e.TrackStoodBy(), e.RepairEnabled(command.policy, command.by)]
@@ -53,7 +60,8 @@ def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
     if isinstance(track.phase, Waiting) and track.phase.reason != "background":
         events += end_wait(track, now)
     waits_on_items = track.needs_person and track.plan_at_rest and all_blocked(track)
-    if track.run.halt or track.inactive or isinstance(track.phase, Paused) or waits_on_items:
+    halted = track.run.halt or track.inactive or isinstance(track.phase, Paused)
+    if halted or waits_on_items or track.parallel.items:
         events.append(e.TrackResumed(command.by))
     return events
 
@@ -145,6 +153,33 @@ def merge(track: Track, command: m.Merge) -> list[e.Event]:
     require_no_attempt(track)
     wake = [e.TrackResumed(command.by)] if wakes_on_prompt(track) else []
     return [*merges.request(track, command), *repairs.withdraw_notices(track, "a merge"), *wake]
+
+
+def steer(track: Track, command: m.Steer, now: Instant) -> list[e.Event]:
+    """An item's track takes each difference in its controls as it would a person's command."""
+    assert track.item
+    old, new = track.item.controls, command.controls
+    if new.version <= old.version or track.item.end:
+        return []
+    events: list[e.Event] = []
+
+    def take(step: Sequence[e.Event]) -> None:
+        nonlocal track
+        track = reduce(evolve, step, track)
+        events.extend(step)
+
+    take([e.ControlsReceived(new)])
+    take(change(track, dict(command.changes)))
+    take([e.PromptQueued(words) for words in new.words[len(old.words) :]])
+    for answer in new.answers[len(old.answers) :]:
+        take(inbox.settle(track, answer, now))
+    if new.dropped:
+        take(plan_edits.withdraw_question(track, "a change in the plan"))
+    if new.halt and not track.inactive:
+        take(halt(track, m.RequestHalt(new.halt)))
+    elif not new.halt and (old.halt or new.resumes > old.resumes):
+        take(resume(track, m.Resume(), now))
+    return events
 
 
 # A person's own prompts join the same queue as Treadle's, ahead of them.

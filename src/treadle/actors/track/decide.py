@@ -5,12 +5,14 @@ from typing import assert_never
 
 from treadle.actors.ci import CiObserved
 from treadle.actors.inbox import Settle
+from treadle.actors.landing_protocol import LandingOver
 from treadle.actors.outbox import Notified, OutboxOpened
 from treadle.actors.plans import PlanSnapshot
 from treadle.actors.repair_protocol import RepairRequested
 from treadle.actors.track import (
     commands,
     inbox,
+    item_track,
     notifications,
     plan_edits,
     repairs,
@@ -27,7 +29,7 @@ from treadle.actors.track.pending import pending, plan_key, remote_task_key
 from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
 from treadle.actors.turns import BackgroundResult, Closed, PermissionWanted, TurnOver, Used
-from treadle.engine.actor import Elapsed, Faulted, Instant
+from treadle.engine.actor import Elapsed, Faulted, Instant, Told
 
 
 def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
@@ -61,8 +63,12 @@ def handle_message(track: Track, message: m.Message, now: Instant) -> list[e.Eve
     if isinstance(message, m.EffectResult | CiObserved | Elapsed | Faulted):
         return handle_result(track, message, now) if is_pending(track, message.key) else []
     match message:
-        case Notified():
+        case Notified() | Told():
             return []
+        case m.Steer():
+            return commands.steer(track, message, now)
+        case LandingOver():
+            return item_track.finish_landing(track, message)
         case RepairRequested():
             return repairs.on_request(track, message)
         case Used():
@@ -150,7 +156,18 @@ def handle_result(
             return verdicts.record_save(track, result)
         case m.EditsSetAside():
             return inbox.report_blocked(track, result)
-    return rounds.record(track, result)
+    return record_for_items(result) or rounds.record(track, result)
+
+
+def record_for_items(result: m.EffectResult) -> list[e.Event]:
+    match result:
+        case m.ItemsBase(_, commit):
+            return [e.ItemsBaseRecorded(commit)]
+        case m.Reported(_, number, report):
+            return [e.ItemReported(number, report)]
+        case m.ItemsCleared(_, kept):
+            return [e.ItemsClosed(kept)]
+    return []
 
 
 def is_pending(track: Track, key: str) -> bool:

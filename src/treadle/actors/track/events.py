@@ -8,9 +8,11 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiCheck, RepairPolicy
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item
+from treadle.actors.landing_protocol import LandingCost, LandingEnd
 from treadle.actors.outbox import OutboxEvent
 from treadle.actors.plans import Handover, Plan, PlanDifferences, PlanProgress
 from treadle.actors.settings import Assignment, Settings
+from treadle.actors.track.item_protocol import ItemBrief, ItemControls, ItemReport
 from treadle.actors.track.values import (
     ChangedTestFiles,
     Checkpoint,
@@ -37,6 +39,7 @@ class TrackStarted(Tagged, frozen=True):
     plan: Plan | None = None
     handover: Handover | None = None
     by: str = ""
+    item: ItemBrief | None = None
 
 
 class SettingsChanged(Tagged, frozen=True):
@@ -278,6 +281,8 @@ class UndeliveredRecorded(Tagged, frozen=True, tag="WorkspaceSurveyed"):
     undelivered: tuple[str, ...] = field(default=(), name="strays")
     """Files outside the tree on which a pass could rest, each with the reason."""
     unverified: str = ""
+    pristine: bool = False
+    """An item's worktree is as good as a fresh checkout."""
 
 
 class SetupFinished(Tagged, frozen=True):
@@ -448,6 +453,7 @@ class WorkSetAside(Tagged, frozen=True):
     """The inbox item whose answer frees it."""
     edits_left: bool = field(default=False, name="left")
     """The edits are still in the files, since a person's may be among them."""
+    edited: bool = True
 
 
 class PlanItemUnblocked(Tagged, frozen=True):
@@ -496,6 +502,84 @@ class ItemSettled(Tagged, frozen=True):
     id: str
     action: Action
     by: str
+
+
+# Items in parallel: the whole
+
+
+class ItemsOpened(Tagged, frozen=True):
+    step_id: int
+    to_halt: bool = False
+    """No item will start, so its worktree is not looked at."""
+
+
+class ItemsBaseRecorded(Tagged, frozen=True):
+    commit: str
+
+
+class ItemStarted(Tagged, frozen=True):
+    number: int
+    """Its track is named after the whole and this."""
+    iteration: int
+    key: str
+    name: str
+    title: str
+    controls: ItemControls
+
+
+class ItemSteered(Tagged, frozen=True):
+    number: int
+    controls: ItemControls
+
+
+class ItemReported(Tagged, frozen=True):
+    number: int
+    report: ItemReport
+
+
+class PromptPassedOn(Tagged, frozen=True):
+    id: str
+
+
+class ItemFinished(Tagged, frozen=True):
+    """As its last report says."""
+
+    number: int
+    inbox_id: str = ""
+    """The inbox item whose answer frees it, if it was set aside and is still wanted."""
+
+
+class ItemsRested(Tagged, frozen=True):
+    """None of them can go on for now."""
+
+
+class ItemsClosed(Tagged, frozen=True):
+    kept: tuple[str, ...] = ()
+    """Each worktree that was not removed, with the reason."""
+
+
+class PlanClaimed(Tagged, frozen=True):
+    """Every item has landed, so Treadle claims COMPLETE on their behalf."""
+
+
+# Items in parallel: an item's track
+
+
+class ControlsReceived(Tagged, frozen=True):
+    controls: ItemControls
+
+
+class LandingRequested(Tagged, frozen=True):
+    step_id: int
+
+
+class LandingFinished(Tagged, frozen=True):
+    end: LandingEnd
+    spent: LandingCost
+
+
+class ItemReopened(Tagged, frozen=True):
+    """Before it could land, a person spoke to its agent or dropped it."""
 
 
 # CI repair
@@ -628,6 +712,20 @@ Event = (
     | PlanAdopted
     | PersonAttached
     | ItemSettled
+    | ItemsOpened
+    | ItemsBaseRecorded
+    | ItemStarted
+    | ItemSteered
+    | ItemReported
+    | PromptPassedOn
+    | ItemFinished
+    | ItemsRested
+    | ItemsClosed
+    | PlanClaimed
+    | ControlsReceived
+    | LandingRequested
+    | LandingFinished
+    | ItemReopened
     | OutboxEvent
     | TrackStoodBy
     | RepairEnabled

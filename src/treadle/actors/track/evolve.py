@@ -8,19 +8,22 @@ from collections.abc import Callable
 from hashlib import blake2b
 from typing import Any, TypeVar, get_args
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from treadle.actors import implied_notifications as implied
 from treadle.actors import repair_protocol
 from treadle.actors.checks import CheckResult
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item, ItemKind
+from treadle.actors.landing_protocol import ItemLanded, SentBack
 from treadle.actors.outbox import Notification, OutboxEvent
 from treadle.actors.plans import PlanDifferences
+from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track import events as e
 from treadle.actors.track.inbox import KINDS
+from treadle.actors.track.item_protocol import ItemDone, ItemSetAside, Worker
 from treadle.actors.track.notifications import of_end, of_item
-from treadle.actors.track.plan_rules import initial_progress
+from treadle.actors.track.plan_rules import initial_progress, with_tick
 from treadle.actors.track.state import (
     NO_FINDINGS,
     AlternateAgent,
@@ -33,11 +36,14 @@ from treadle.actors.track.state import (
     Findings,
     Finishing,
     Goal,
+    ItemInHand,
     Iteration,
+    Landing,
     Memory,
     Merge,
     Merges,
     Merging,
+    OwnItem,
     Paused,
     Preparing,
     Queued,
@@ -47,11 +53,11 @@ from treadle.actors.track.state import (
     RepairCi,
     Repairs,
     Run,
+    RunningItems,
     Saving,
     SessionReport,
     SessionView,
     SettingAside,
-    Spent,
     StandingBy,
     Track,
     Tries,
@@ -60,7 +66,7 @@ from treadle.actors.track.state import (
     WorkState,
     first_goal,
 )
-from treadle.actors.track.values import GUARDS, Baseline, Prompt, Purpose
+from treadle.actors.track.values import GUARDS, Baseline, Prompt, Purpose, Spent, Violation, Waiver
 from treadle.actors.turns import Ending, PromptDelivery
 from treadle.text.excerpts import clip
 
@@ -122,6 +128,32 @@ def with_merge(track: Track, **changes: Any) -> Track:
     return replace(track, merges=replace(track.merges, current=current))
 
 
+def with_parallel(track: Track, **changes: Any) -> Track:
+    return replace(track, parallel=replace(track.parallel, **changes))
+
+
+def with_each_in_hand(track: Track, change: Callable[[ItemInHand], ItemInHand]) -> Track:
+    items = track.parallel.items
+    return with_parallel(track, items=tuple(map(change, items))) if items else track
+
+
+def with_in_hand(track: Track, number: int, **changes: Any) -> Track:
+    return with_each_in_hand(
+        track, lambda one: replace(one, **changes) if one.number == number else one
+    )
+
+
+def with_own_item(track: Track, **changes: Any) -> Track:
+    assert track.item is not None
+    return replace(track, item=replace(track.item, **changes))
+
+
+def with_lessons(track: Track, new: tuple[str, ...]) -> Track:
+    lessons = tuple(dict.fromkeys(track.memory.lessons + new))
+    lessons = lessons[:MAX_LESSONS] + lessons[MAX_LESSONS:][-MAX_LESSONS:]
+    return replace(track, memory=replace(track.memory, lessons=lessons))
+
+
 def without_notices(track: Track, gone: Callable[[Item], bool]) -> Track:
     notices = tuple(item for item in track.inbox.notices if not gone(item))
     return replace(track, inbox=replace(track.inbox, notices=notices))
@@ -161,7 +193,7 @@ def started(track: Track, event: e.TrackStarted) -> Track:
         Prompt(f"p{number}", "person", text, always=True)
         for number, text in enumerate(fork.standing if fork else (), 1)
     )
-    return Track(
+    track = Track(
         event.assignment,
         event.settings,
         plan=event.plan,
@@ -175,6 +207,17 @@ def started(track: Track, event: e.TrackStarted) -> Track:
         standing_prompts=standing,
         prompt_count=len(standing),
     )
+    if (brief := event.item) is None:
+        return track
+    return replace(
+        track,
+        item=OwnItem(brief, brief.controls),
+        iteration=Iteration(number=brief.iteration - 1),
+        run=replace(track.run, halt=brief.controls.halt),
+        work=WorkState(known=brief.start),
+        queue=brief.controls.words,
+        standing_prompts=brief.controls.standing,
+    )
 
 
 @on(e.SettingsChanged)
@@ -182,6 +225,9 @@ def settings_changed(track: Track, event: e.SettingsChanged) -> Track:
     other_agent = {"agent", "agent_command", "fallback_agent"} & set(event.changed)
     if "plan_first" in event.changed and (track.run.drafting or track.run.goal == DoTask()):
         track = with_run(track, goal=first_goal(event.settings))
+    track = with_each_in_hand(
+        track, lambda one: replace(one, changed_settings=one.changed_settings.union(event.changed))
+    )
     return replace(
         track,
         settings=event.settings,
@@ -256,7 +302,7 @@ def resumed(track: Track, event: e.TrackResumed) -> Track:
     if track.inactive:  # `gc` may have removed its worktree meanwhile.
         track = with_fresh_tries(with_run(track, stalls=0, prepared=False))
     return replace(
-        with_run(track, halt=None),
+        with_parallel(with_run(track, halt=None), resumes=track.parallel.resumes + 1),
         phase=phase,
         controls_version=track.controls_version + 1,
         reread_asked=True,
@@ -269,7 +315,8 @@ def restarted(track: Track, event: e.TrackRestarted) -> Track:
 
 
 def next_run(track: Track, goal: Goal) -> Track:
-    """What was unfinished is dropped, but for the prompts of people."""
+    """What was unfinished is dropped, but for the prompts of people and the items in hand."""
+    track = with_each_in_hand(track, lambda one: replace(one, began=-one.report.spent.seconds))
     return replace(
         track,
         phase=Ready(),
@@ -323,6 +370,8 @@ _JUDGED = (Claim.NEXT, Claim.COMPLETE)
 @on(e.IterationStarted)
 def iteration_started(track: Track, event: e.IterationStarted) -> Track:
     iteration = Iteration(number=event.iteration, open=True, item=event.item, title=event.title)
+    if track.item and track.item.controls.dropped:
+        iteration = replace(iteration, dropped=True)
     return replace(track, iteration=iteration)
 
 
@@ -442,9 +491,7 @@ def turn_ended(track: Track, event: e.TurnEnded) -> Track:
     if event.notes:
         iteration = replace(iteration, notes=_latest_notes(iteration.notes + event.notes))
     if event.lessons:
-        lessons = tuple(dict.fromkeys(track.memory.lessons + event.lessons))
-        lessons = lessons[:MAX_LESSONS] + lessons[MAX_LESSONS:][-MAX_LESSONS:]
-        track = replace(track, memory=replace(track.memory, lessons=lessons))
+        track = with_lessons(track, event.lessons)
     if track.work.person_worked and delivered:
         track = replace(track, work=replace(track.work, person_worked=False))
     return replace(
@@ -556,6 +603,11 @@ def undelivered_recorded(track: Track, event: e.UndeliveredRecorded) -> Track:
         undelivered=event.undelivered,
     )
     unverified = checking.unverified or event.unverified
+    if track.item:
+        undelivered, doubt = bool(event.undelivered), event.unverified
+        track = with_findings(
+            track, has_undelivered=undelivered, pristine=event.pristine, doubt=doubt
+        )
     needs_setup = bool(
         event.fresh_checkout and track.assignment.worktree and checking.settings.setup
     )
@@ -584,7 +636,9 @@ def old_code_checked_out(track: Track, event: e.OldCodeCheckedOut) -> Track:
 @on(e.CheckFinished)
 def check_finished(track: Track, event: e.CheckFinished) -> Track:
     checking, result, run = _round(track).with_result(event.result), event.result, track.run
-    spent = charged(run.spent, result.seconds, result.tokens, result.cost)
+    spent = run.spent
+    if not result.reused:
+        spent = charged(spent, result.seconds, result.tokens, result.cost)
     match checking.purpose:
         case Purpose.CLAIM if not result.passed:
             failed = (*run.recent_failures, (track.work.content_id, result.name))[-MAX_FAILED:]
@@ -629,6 +683,10 @@ def round_finished(track: Track, event: e.RoundFinished) -> Track:
         )
     if event.check_artifacts:
         work = replace(work, check_artifacts=work.check_artifacts + event.check_artifacts)
+    if track.iteration.findings.pristine and event.tree != work.tree:
+        track = with_findings(track, pristine=False)
+    if work.known:  # It serves once, or a check that had failed could never be tried again.
+        work = replace(work, known=None)
     return replace(track, phase=replace(_round(track), tree_after=event.tree), work=work)
 
 
@@ -640,6 +698,8 @@ def round_voided(track: Track, event: e.RoundVoided) -> Track:
 @on(e.BaselineRecorded)
 def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
     run, work = track.run, track.work
+    if track.settings.parallel:
+        track = with_parallel(track, checks=track.settings.checks)
     if run.repairing and track.repairs.attempt:
         track = with_attempt(
             track, reproduced=not all(result.passed for result in run.latest_results)
@@ -694,6 +754,9 @@ def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
         track = replace(track, memory=replace(track.memory, notes=notes))
     if track.run.failed_alike:
         track = with_run(track, failed_alike=())
+    if track.item:
+        summary = track.item.summary or track.iteration.summary
+        track = with_own_item(track, accepted=True, checks=track.settings.checks, summary=summary)
     return replace(
         track,
         phase=Saving(event.tree, event.claim, event.unverified),
@@ -811,6 +874,10 @@ def merge_applied(track: Track, event: e.MergeApplied) -> Track:
     track = with_merge(track, onto=event.onto, conflicts=event.conflicts, applied=True)
     assert track.merges.current is not None
     merges = replace(track.merges, latest_commit=track.merges.current.commit)
+    if onto := track.merges.current.checked:  # From here on, an item answers for what it adds.
+        first = {"first_results": onto.results, "accepted_results": onto.results}
+        work = replace(track.work, start_tree=onto.tree, merged_start_tree=None, **first)
+        track = with_run(replace(track, work=work), baseline=Baseline(onto.tree, onto.results))
     return replace(with_run(track, stalls=0), phase=Ready(), merges=merges)
 
 
@@ -906,22 +973,34 @@ def plan_item_blocked(track: Track, event: e.PlanItemBlocked) -> Track:
 def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
     item, run, work = track.phase, track.run, track.work
     assert isinstance(item, SettingAside)
-    assert run.baseline is not None
-    base, left, failed = run.baseline.tree, event.edits_left, item.cause == "failed"
-    blocked = [other for other in run.blocked if other.key != item.key]
-    if item.cause != "dropped":
-        where = (base, event.ref, event.inbox_id)
-        blocked.append(Blocked(item.key, item.title, item.question, *where, None, left, failed))
-    if item.cause != "blocked" and not left:
-        work = replace(work, tree=base, content_id=base, progress=run.baseline.progress)
-        run = replace(run, latest_results=run.baseline.results)
-    if failed:
-        alike = run.failed_alike if item.signature == run.failure_signature else ()
-        run = replace(run, failed_alike=(*alike, item.key), failure_signature=item.signature)
-    stale = left or bool(track.iteration.plan_edits)
-    run = replace(run, blocked=tuple(blocked), baseline_stale=stale, has_slot=False)
+    baseline = run.baseline
+    assert baseline is not None
+    base, left, failed = baseline.tree, event.edits_left, item.cause == "failed"
     iteration = replace(track.iteration, open=False)
+    if track.item:
+        why = item.cause, item.summary, item.question, item.signature
+        track = with_own_item(track, end=ItemSetAside(*why, base, event.ref, event.edited))
+        return replace(track, phase=Ready(), iteration=iteration)
+    if item.cause == "dropped":
+        run = replace(run, blocked=tuple(one for one in run.blocked if one.key != item.key))
+    else:
+        where = (base, event.ref, event.inbox_id)
+        blocked = Blocked(item.key, item.title, item.question, *where, None, left, failed)
+        run = _with_blocked(run, blocked, item.signature)
+    if item.cause != "blocked" and not left:
+        work = replace(work, tree=base, content_id=base, progress=baseline.progress)
+        run = replace(run, latest_results=baseline.results)
+    stale = left or bool(track.iteration.plan_edits)
+    run = replace(run, baseline_stale=stale, has_slot=False)
     return replace(track, phase=Ready(), iteration=iteration, run=run, work=work)
+
+
+def _with_blocked(run: Run, item: Blocked, signature: str) -> Run:
+    run = replace(run, blocked=(*(one for one in run.blocked if one.key != item.key), item))
+    if not item.failed:
+        return run
+    alike = run.failed_alike if signature == run.failure_signature else ()
+    return replace(run, failed_alike=(*alike, item.key), failure_signature=signature)
 
 
 @on(e.PlanItemSkipped)
@@ -983,6 +1062,191 @@ def plan_item_unblocked(track: Track, event: e.PlanItemUnblocked) -> Track:
     return with_run(track, blocked=tuple(blocked))
 
 
+# Items in parallel: the whole.
+
+
+@on(e.ItemsOpened)
+def items_opened(track: Track, event: e.ItemsOpened) -> Track:
+    phase = RunningItems("running" if event.to_halt else "opening")
+    return replace(track, phase=phase, step_id=event.step_id)
+
+
+@on(e.ItemsBaseRecorded)
+def items_base_recorded(track: Track, event: e.ItemsBaseRecorded) -> Track:
+    return replace(with_parallel(track, tip=event.commit), phase=RunningItems("running"))
+
+
+@on(e.ItemStarted)
+def item_started(track: Track, event: e.ItemStarted) -> Track:
+    """It takes the worktree that has been idle for the shortest time, or else a new one."""
+    old, whole, suffix = track.parallel, track.assignment, f"{ITEM_MARK}{event.number}"
+    previous = old.idle_workers[-1] if old.idle_workers else None
+    workspace = previous.workspace if previous else f"{whole.workspace}.worker-{old.workers + 1}"
+    branch = f"{whole.branch}{suffix}-{whole.id[-4:]}"
+    worker = Worker(workspace, f"{whole.name}{suffix}", branch, old.tip)
+    which = event.number, event.iteration, event.key, event.name, event.title
+    new = ItemInHand(*which, worker, previous, track.run.spent.seconds, event.controls)
+    return with_parallel(
+        replace(track, iteration=Iteration(number=event.iteration)),
+        items=(*old.items, new),
+        idle_workers=old.idle_workers[:-1],
+        count=event.number,
+        workers=old.workers + (previous is None),
+    )
+
+
+@on(e.ItemSteered)
+def item_steered(track: Track, event: e.ItemSteered) -> Track:
+    return with_in_hand(track, event.number, controls=event.controls)
+
+
+@on(e.ItemReported)
+def item_reported(track: Track, event: e.ItemReported) -> Track:
+    one, report, spent = track.parallel.numbered(event.number), event.report, track.run.spent
+    figures = zip(astuple(spent), astuple(report.spent), astuple(one.report.spent), strict=True)
+    more = Spent(*(total + now - before for total, now, before in figures))
+    seconds = max(spent.seconds, one.began + report.spent.seconds)
+    track = with_run(track, spent=replace(more, seconds=seconds))
+    if report.lessons != one.report.lessons:
+        track = with_lessons(track, report.lessons)
+    return with_in_hand(track, one.number, report=report, reports=one.reports + 1)
+
+
+@on(e.PromptPassedOn)
+def prompt_passed_on(track: Track, event: e.PromptPassedOn) -> Track:
+    [prompt] = (one for one in track.queue if one.id == event.id)
+    told = (*track.work.user_messages, clip(prompt.text, MAX_TOLD_LENGTH))[-MAX_TOLD:]
+    work = track.work if prompt.always else replace(track.work, user_messages=told)
+    return replace(track, queue=tuple(one for one in track.queue if one is not prompt), work=work)
+
+
+@on(e.ItemFinished)
+def item_finished(track: Track, event: e.ItemFinished) -> Track:
+    old, one = track.parallel, track.parallel.numbered(event.number)
+    track = with_parallel(
+        track,
+        items=tuple(other for other in old.items if other is not one),
+        idle_workers=old.idle_workers + (one.worker,) * one.report.frees_worker,
+    )
+    match one.report.end:
+        case ItemDone() as done:
+            return _with_landing(_with_item_done(track, one, done), done.landed)
+        case ItemSetAside(cause, summary, question, signature, base, ref) if event.inbox_id:
+            failed, memory = cause == "failed", track.memory
+            blocked = Blocked(
+                one.key, one.title, question, base, ref, event.inbox_id, failed=failed
+            )
+            tried = (SessionReport(track.run.number, one.iteration, one.title, "", summary),)
+            memory = replace(memory, rejected=(memory.rejected + tried * failed)[-MAX_REPORTS:])
+            return replace(track, run=_with_blocked(track.run, blocked, signature), memory=memory)
+    return track
+
+
+def _with_item_done(track: Track, one: ItemInHand, done: ItemDone) -> Track:
+    plan, baseline, memory, waiver = track.plan, track.run.baseline, track.memory, track.work.waiver
+    assert plan is not None
+    assert track.accepted_progress is not None
+    progress = with_tick(plan, track.accepted_progress, one.key)
+    said = (SessionReport(track.run.number, one.iteration, one.title, done.summary),)
+    accepted = (memory.accepted + said * bool(done.summary))[-MAX_REPORTS:]
+    if done.waiver:
+        waiver = Waiver(done.waiver.reason, (waiver.names if waiver else ()) + done.waiver.names)
+    track = with_run(
+        track, baseline=baseline and replace(baseline, progress=progress), failed_alike=()
+    )
+    return replace(
+        with_parallel(track, unclaimed=True, doubt=track.parallel.doubt or done.doubt),
+        work=replace(track.work, progress=progress, waiver=waiver),
+        memory=replace(memory, accepted=accepted, notes=_latest_notes(memory.notes + done.notes)),
+    )
+
+
+def _with_landing(track: Track, landed: ItemLanded) -> Track:
+    if landed.position < track.parallel.position:
+        return track
+    checked, tree = landed.checked, landed.checked.tree
+    baseline = Baseline(tree, checked.results, track.accepted_progress)
+    work = replace(
+        track.work,
+        tree=tree,
+        content_id=tree,
+        progress_id=tree,
+        head=landed.commit,
+        accepted_results=checked.results,
+        known=checked if landed.pristine else None,
+    )
+    track = with_run(replace(track, work=work), baseline=baseline, latest_results=checked.results)
+    return with_parallel(track, tip=landed.commit, checks=checked.checks, position=landed.position)
+
+
+@on(e.ItemsRested)
+def items_rested(track: Track, event: e.ItemsRested) -> Track:
+    return replace(track, phase=RunningItems("closing"))
+
+
+@on(e.ItemsClosed)
+def items_closed(track: Track, event: e.ItemsClosed) -> Track:
+    track = with_parallel(with_run(track, has_slot=False), idle_workers=())
+    return replace(track, phase=Ready())
+
+
+@on(e.PlanClaimed)
+def plan_claimed(track: Track, event: e.PlanClaimed) -> Track:
+    iteration = Iteration(number=max(1, track.iteration.number), open=True, claim=Claim.COMPLETE)
+    return replace(with_parallel(track, unclaimed=False), iteration=iteration)
+
+
+# Items in parallel: an item's track.
+
+
+@on(e.ControlsReceived)
+def controls_received(track: Track, event: e.ControlsReceived) -> Track:
+    controls = event.controls
+    return replace(
+        with_own_item(track, controls=controls),
+        iteration=replace(track.iteration, dropped=controls.dropped),
+        standing_prompts=controls.standing,
+        controls_version=track.controls_version + 1,
+    )
+
+
+@on(e.LandingRequested)
+def landing_requested(track: Track, event: e.LandingRequested) -> Track:
+    return replace(track, phase=Landing(), step_id=event.step_id)
+
+
+@on(e.LandingFinished)
+def landing_finished(track: Track, event: e.LandingFinished) -> Track:
+    assert track.item is not None
+    item, spent = track.item, charged(track.run.spent, *astuple(event.spent))
+    track = replace(with_run(track, spent=spent), phase=Ready())
+    match event.end:
+        case ItemLanded() as landed:
+            caveats = track.work.waiver, track.iteration.findings.doubt
+            end = ItemDone(landed, item.summary, track.memory.notes, *caveats)
+            return with_own_item(track, accepted=False, end=end)
+        case SentBack(reason, onto, checked):
+            rejected = e.ClaimRejected(Claim.NEXT, track.work.tree, Violation("merge", reason))
+            track = claim_rejected(item_reopened(track, e.ItemReopened()), rejected)
+            branch = track.assignment.worktree and track.assignment.worktree.base_branch
+            wanted = Merge(onto, branch or "", checked=checked) if onto != track.item_base else None
+            return replace(track, merges=replace(track.merges, wanted=wanted))
+    return track
+
+
+@on(e.ItemReopened)
+def item_reopened(track: Track, event: e.ItemReopened) -> Track:
+    """All its work is judged again, and is set aside as one if it comes to that."""
+    work = track.work
+    assert work.start_tree is not None
+    track = with_run(track, baseline=Baseline(work.start_tree, work.first_results))
+    return replace(
+        with_own_item(track, accepted=False),
+        iteration=replace(track.iteration, open=True),
+        work=replace(work, accepted_results=work.first_results),
+    )
+
+
 # The outbox, and settled items.
 
 
@@ -1023,12 +1287,16 @@ def notice_settled(track: Track, event: e.ItemSettled) -> Track:
 UNKNOWN_PLAN = PlanDifferences(readable=False)
 """Nothing that differs after a move is taken for a person's edit."""
 
-_BEFORE_WORK = (Queued, Preparing, ReadingPlan, Merging)
+_BEFORE_WORK = (Queued, Preparing, ReadingPlan, Merging, RunningItems)
 
 
 @on(e.TrackMoved)
 def moved(track: Track, event: e.TrackMoved) -> Track:
-    """`work` stays what the latest round saw, since an open question may be about that."""
+    """`work` stays what the latest round saw, since an open question may be about that.
+
+    Items in hand are left behind with their worktrees, and will begin again.
+    """
+    track = with_parallel(track, items=(), idle_workers=())
     return replace(
         with_run(track, prepared=False, has_slot=False),
         assignment=event.assignment,

@@ -21,6 +21,7 @@ from treadle.actors.inbox import (
     nothing_more,
     words_of,
 )
+from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track import events as e
 from treadle.actors.track import evidence, plan_rules, prompts, repairs
 from treadle.actors.track.event_builders import (
@@ -31,9 +32,17 @@ from treadle.actors.track.event_builders import (
     end_wait,
     queue_prompt,
 )
+from treadle.actors.track.item_protocol import ItemControls
 from treadle.actors.track.messages import EditsSetAside, Prepared
 from treadle.actors.track.pending import is_session_effect
-from treadle.actors.track.state import Blocked, DraftApproach, SettingAside, Track, Working
+from treadle.actors.track.state import (
+    Blocked,
+    DraftApproach,
+    ItemInHand,
+    SettingAside,
+    Track,
+    Working,
+)
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Waiver
 from treadle.engine.actor import Faulted, Instant
 from treadle.errors import Refusal
@@ -75,12 +84,20 @@ def report_preparation(track: Track, prepared: Prepared) -> list[e.Event]:
 def report_blocked(track: Track, set_aside: EditsSetAside) -> list[e.Event]:
     blocked = track.phase
     assert isinstance(blocked, SettingAside)
-    if blocked.cause == "dropped":
-        return [e.WorkSetAside(set_aside.ref, "", set_aside.edits_left)]
+    ref, left, edited = set_aside.ref, set_aside.edits_left, set_aside.edited
+    if blocked.cause == "dropped" or track.item:  # An item's track leaves the asking to the whole.
+        return [e.WorkSetAside(ref, "", left, edited)]
+    notice = set_aside_notice(track, blocked, ref, edited=edited, left=left)
+    return [e.WorkSetAside(ref, notice.item.id, left, edited), notice]
+
+
+def set_aside_notice(
+    track: Track, blocked: SettingAside, ref: str, *, edited: bool, left: bool = False
+) -> e.PersonNotified:
     summary = f'"{headline(blocked.title, 60)}": {blocked.summary}'
-    where = "still in your files, and kept" if set_aside.edits_left else "set aside"
-    edits = f"Its edits are {where} in {set_aside.ref}." if set_aside.edited else ""
-    if set_aside.edits_left:
+    where = "still in your files, and kept" if left else "set aside"
+    edits = f"Its edits are {where} in {ref}." if edited else ""
+    if left:
         edits += " A check that they broke cannot hold later items back."
     plan = plan_rules.with_added_items(track)
     assert plan is not None
@@ -88,8 +105,7 @@ def report_blocked(track: Track, set_aside: EditsSetAside) -> list[e.Event]:
     skip = f"To drop the item: treadle skip {track.name} {shlex.quote(name)}"
     details = "\n\n".join(filter(None, [blocked.question, edits, skip]))
     kind = ItemKind.FAILED_ITEM if blocked.cause == "failed" else ItemKind.BLOCKED
-    notice = add_notice(track, kind, summary, details)
-    return [e.WorkSetAside(set_aside.ref, notice.item.id, set_aside.edits_left), notice]
+    return add_notice(track, kind, summary, details)
 
 
 def failed_alike(track: Track) -> list[Blocked]:
@@ -425,8 +441,28 @@ def settle(track: Track, command: Settle, now: Instant) -> list[e.Event]:
         return []
     options, action = KINDS[item.kind].options, command.action
     check_choice(command, words_of(options))
+    if is_mirror(track, item):
+        return [e.ItemSettled(item.id, action, command.by), *pass_on(track, item, command)]
     chosen = Settlement(item, action, command.by, command.text, now)
     return [e.ItemSettled(item.id, action, command.by), *options[action].decide(track, chosen)]
+
+
+def is_mirror(track: Track, item: Item) -> bool:
+    """Whether it stands for one that an item's track has raised."""
+    return item.subject.startswith(f"{track.name}{ITEM_MARK}")
+
+
+def pass_on(track: Track, mirror: Item, command: Settle) -> list[e.Event]:
+    answer, asker = replace(command, id=mirror.subject), mirror.subject.rpartition(".")[0]
+    return [
+        steered(one, replace(one.controls, answers=(*one.controls.answers, answer)))
+        for one in track.parallel.items
+        if one.worker.track == asker
+    ]
+
+
+def steered(one: ItemInHand, controls: ItemControls) -> e.Event:
+    return e.ItemSteered(one.number, replace(controls, version=one.controls.version + 1))
 
 
 def choices_for(track: Track, item: Item) -> tuple[Choice, ...]:

@@ -14,11 +14,16 @@ SAID = "What the last sessions said"
 
 LINE_OVERHEAD = len("\n    - ")
 MAX_LINE = 400
+ROOM_FOR_ITEM = 600
 
 
-def recall(track: Track) -> str:
-    """Lessons take most of the room if they need it, and summaries get what is left."""
-    memory, room = track.memory, MAX_MEMORY
+def recall(track: Track, inherited: str = "") -> str:
+    """Lessons take most of the room if they need it, and summaries get what is left.
+
+    An item's track has `inherited` the record of the whole, which leaves it some room of its own.
+    """
+    memory = track.memory
+    room = MAX_MEMORY - len(inherited) - ROOM_FOR_ITEM * bool(track.settings.parallel)
     sections = {}
     for title, lines, share in (
         (DONE, done_lines(track), 0.12),
@@ -35,9 +40,8 @@ def recall(track: Track) -> str:
         SAID: sections[SAID][::-1],
         REJECTED: sections[REJECTED][::-1],
     }
-    return "\n".join(
-        "\n- ".join([f"{title}:", *lines]) for title, lines in in_order.items() if lines
-    )
+    own = ("\n- ".join([f"{title}:", *lines]) for title, lines in in_order.items() if lines)
+    return "\n".join(filter(None, [inherited, *own]))
 
 
 def done_lines(track: Track) -> Iterable[str]:

@@ -23,5 +23,6 @@ def request(track: Track, command: m.Merge) -> list[e.Event]:
 def start_if_due(track: Track) -> list[e.Event]:
     """One that is under way is applied again to a worktree that may have been remade."""
     current = track.current_merge
-    due = not current.applied if current else track.wants_merge and not track.iteration.open
+    between = not track.iteration.open or track.item is not None  # Its work is committed too.
+    due = not current.applied if current else track.wants_merge and between
     return [e.MergeStarted(track.step_id + 1)] if due else []

@@ -7,10 +7,12 @@ from msgspec import field
 from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiObserved, RepairPolicy
 from treadle.actors.inbox import Settle
+from treadle.actors.landing_protocol import LandingOver
 from treadle.actors.outbox import Notified
 from treadle.actors.plans import Handover, Plan, PlanSnapshot
 from treadle.actors.repair_protocol import RepairRequested
 from treadle.actors.settings import Assignment, Settings
+from treadle.actors.track.item_protocol import ItemBrief, ItemControls, ItemReport
 from treadle.actors.track.values import (
     ChangedTestFiles,
     Checkpoint,
@@ -22,7 +24,7 @@ from treadle.actors.track.values import (
     Withheld,
 )
 from treadle.actors.turns import BackgroundResult, Closed, PermissionWanted, TurnOver, Used
-from treadle.engine.actor import Elapsed, Faulted, Instant, Value
+from treadle.engine.actor import Elapsed, Faulted, Instant, Told, Value
 
 # From people. `by` says who, and by which way in. It is empty when Treadle itself asks.
 
@@ -35,6 +37,7 @@ class Start(Value, frozen=True):
     policy: RepairPolicy | None = field(default=None, name="mandate")
     """With one, it has no work of its own, and rests until a repair or a person wakes it."""
     by: str = ""
+    item: ItemBrief | None = None
 
 
 class Resume(Value, frozen=True):
@@ -134,6 +137,14 @@ class CancelRepair(Value, frozen=True):
     by: str
 
 
+class Steer(Value, frozen=True):
+    """From the whole, to the track of one of its items."""
+
+    controls: ItemControls
+    changes: tuple[tuple[str, object], ...]
+    """To its settings."""
+
+
 # From effects. Each names the effect that it answers, since that may no longer be wanted.
 
 
@@ -189,6 +200,7 @@ class UndeliveredFound(EffectResult, frozen=True):
     undelivered: tuple[str, ...] = ()
     unverified: str = ""
     """Why not even a pass in a fresh checkout would vouch for the work."""
+    pristine: bool = False
 
 
 class TestsSwapped(EffectResult, frozen=True):
@@ -232,6 +244,19 @@ class EditsSetAside(EffectResult, frozen=True):
     """False if it is known that no file had changed."""
 
 
+class ItemsBase(EffectResult, frozen=True):
+    commit: str
+
+
+class Reported(EffectResult, frozen=True):
+    number: int
+    report: ItemReport
+
+
+class ItemsCleared(EffectResult, frozen=True):
+    kept: tuple[str, ...] = ()
+
+
 Command = (
     Start
     | Resume
@@ -263,4 +288,7 @@ Message = (
     | Elapsed
     | Faulted
     | Notified
+    | Steer
+    | LandingOver
+    | Told
 )

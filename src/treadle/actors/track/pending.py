@@ -19,24 +19,28 @@ A key is a stored message id and may name a spool folder, so its spelling can ne
 """
 
 import math
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent
-from treadle.actors.checks import Check, Command, JudgePrompt, Reports
+from treadle.actors.checks import Check, CheckResult, Command, JudgePrompt, Reports
 from treadle.actors.claims import Claim
 from treadle.actors.counting import Comparison
 from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Settings
-from treadle.actors.track import evidence, plan_rules, prompts, repairs, rounds
+from treadle.actors.track import evidence, item_effects, plan_rules, prompts, repairs, rounds
+from treadle.actors.track.item_protocol import Worker
 from treadle.actors.track.limits import OLD_CODE_SECONDS, OLD_CODE_TIME_FACTOR
 from treadle.actors.track.state import (
     Checking,
+    Landing,
     Merge,
     Merging,
     Preparing,
     Queued,
     ReadingPlan,
+    RunningItems,
     Saving,
     SettingAside,
     Track,
@@ -66,6 +70,11 @@ class PrepareWorktree(InWorkspace, frozen=True):
     """What a claimed track's worktree is made from."""
     merged_commit: str | None = None
     """The latest that was merged in, which another machine does not know to be the base's."""
+    take_over: Worker | None = None
+
+
+class RemoveWorktree(Effect, frozen=True):
+    """For an item that has ended, and whose worktree no other will take over."""
 
 
 class ReadPlan(Effect, frozen=True):
@@ -76,6 +85,8 @@ class MergeCommit(InWorkspace, frozen=True):
     """Merge this commit into the worktree. Commit nothing, and leave any conflicts in the files."""
 
     commit: str
+    plan: Plan | None = None
+    """An item's, whose file is taken from that commit."""
 
 
 class TakeSnapshot(InWorkspace, frozen=True):
@@ -102,6 +113,8 @@ class TakeSnapshot(InWorkspace, frozen=True):
     plan: Plan | None = None
     last_tree: str | None = None
     """If set, find whether only the plan and the agent's notes have changed since this tree."""
+    tick: tuple[str, Plan] | None = None
+    """The plan's file is first made as this commit has it, with the plan's one item ticked."""
 
 
 class FindUndelivered(InWorkspace, frozen=True):
@@ -110,6 +123,8 @@ class FindUndelivered(InWorkspace, frozen=True):
     old_tree: str
     tree: str
     has_setup: bool
+    only_look: bool = False
+    """No checkout is made for an item, since its merge and the whole get one."""
 
 
 class SnapshotAfterChecks(InWorkspace, frozen=True):
@@ -217,6 +232,8 @@ class RunCheck(Effect, frozen=True):
     fresh_checkout: bool = False
     setting_up: bool = False
     compare_tests_with: Comparison | None = None
+    known: CheckResult | None = None
+    """If set, nothing is run, and only its tests are compared anew."""
 
     @property
     def timeout(self) -> float:
@@ -270,13 +287,23 @@ def loop_effects(track: Track) -> list[Effect]:
     reading = track.plan_note_due or isinstance(track.phase, ReadingPlan)
     if reading and (plan := plan_rules.with_added_items(track)):
         return [ReadPlan(plan_key(track), plan)]
+    return phase_effects(track, supervise)
+
+
+def phase_effects(track: Track, supervise: Sequence[Effect]) -> list[Effect]:
+    session = track.session_stream
     match track.phase:
         case Queued(since):
             return [AwaitSlot(f"slot-{track.step_id}", since)]
         case Preparing():
             return [prepare(track)]
         case Merging() if merge := track.merges.current:
-            return [MergeCommit(f"merge-{track.step_id}", merge.commit)]
+            plan = track.item.brief.plan if track.item else None
+            return [MergeCommit(f"merge-{track.step_id}", merge.commit, plan)]
+        case RunningItems() as phase:
+            return item_effects.whole_effects(track, phase)
+        case Landing():
+            return [item_effects.landing_effect(track)]
         case Working() as working:
             key = f"turn-{track.step_id}/take/{track.controls_version}"
             return [*supervise, Tell(key, session, take_turn(track, working))]
@@ -373,7 +400,8 @@ def take_turn(track: Track, working: Working) -> TakeTurn:
 def prepare(track: Track) -> PrepareWorktree:
     """The set-up command runs as a check does, but takes nothing from the track's time."""
     key, settings = f"setup-{track.step_id}", track.settings
-    history = track.remote.checkpoint, track.merges.latest_commit
+    worker = track.item.brief.worker if track.item else None
+    history = track.remote.checkpoint, track.merges.latest_commit, worker
     if settings.setup is None:
         return PrepareWorktree(key, settings.copy, None, *history)
     setup = RunCheck(
@@ -393,7 +421,8 @@ def round_effect(track: Track, checking: Checking) -> Effect:
     if checking.finding_undelivered:
         start = track.work.diff_base or track.work.tree
         has_setup = bool(checking.settings.setup)
-        return FindUndelivered(f"survey-{track.step_id}", start, track.work.tree, has_setup)
+        key = f"survey-{track.step_id}"
+        return FindUndelivered(key, start, track.work.tree, has_setup, bool(track.item))
     upcoming = rounds.next_check(track, checking)
     return run_check(track, checking, *upcoming) if upcoming else close_round(track, checking)
 
@@ -424,7 +453,7 @@ def close_round(track: Track, checking: Checking) -> Effect:
         key=f"sweep-{step_id}",
         tree=track.work.tree,
         ref=iteration_ref(track) if claim else None,
-        thorough=claim is Claim.COMPLETE,
+        thorough=claim is Claim.COMPLETE or track.iteration.findings.pristine,
         fresh_checkout=checking.fresh_checkout,
         passed=not (checking.failures or checking.interrupted),
     )
@@ -450,6 +479,7 @@ def run_check(track: Track, checking: Checking, check: Check, attempt: int) -> R
         fresh_checkout=checking.fresh_checkout,
         setting_up=checking.setting_up,
         compare_tests_with=evidence.comparison(track, checking, check.name),
+        known=rounds.known_result(track, checking, check),
     )
 
 
@@ -492,6 +522,7 @@ def snapshot(track: Track) -> TakeSnapshot:
         merge=track.current_merge if claim else None,
         plan=plan_rules.with_added_items(track),
         last_tree=track.work.tree if claim else None,
+        tick=(track.item_base, track.item.brief.plan) if claim and track.item else None,
     )
 
 

@@ -26,6 +26,11 @@ def ticks_of(items: Iterable[PlanItem]) -> str:
     return "".join("1" if item.done else "0" for item in items)
 
 
+def with_tick(plan: Plan, progress: PlanProgress, key: str) -> PlanProgress:
+    ticked = zip(plan.items + progress.added, progress.ticks, strict=True)
+    return replace(progress, ticks="".join("1" if one.key == key else tick for one, tick in ticked))
+
+
 def open_items(plan: Plan, progress: PlanProgress) -> list[PlanItem]:
     """Those that are required, and not done."""
     ticked, skipped = zip(plan.items + progress.added, progress.ticks, strict=True), {*plan.skipped}
@@ -54,6 +59,8 @@ def with_added_items(track: Track) -> Plan | None:
 
 def assigned_item(track: Track) -> PlanItem | None:
     """An iteration keeps its item, even if a more urgent one becomes ready meanwhile."""
+    if track.item:
+        return track.item.brief.plan.items[0]
     plan, progress, iteration = track.plan, track.accepted_progress, track.iteration
     if not plan or not progress or not isinstance(track.run.goal, DoTask) or track.current_merge:
         return None
@@ -79,7 +86,8 @@ def item_at_issue(track: Track, reply: str) -> PlanItem | None:
 
 def has_other_work(track: Track, item: PlanItem) -> bool:
     plan, progress = track.plan, track.accepted_progress
-    return bool(plan and progress and next_item(plan, progress, track.run.unanswered | {item.key}))
+    others = plan and progress and next_item(plan, progress, track.run.unanswered | {item.key})
+    return bool(others or track.item)
 
 
 def with_free_ids(new: Iterable[PlanItem], known: Iterable[PlanItem]) -> tuple[PlanItem, ...]:

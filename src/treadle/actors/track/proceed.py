@@ -3,7 +3,17 @@
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.track import events as e
-from treadle.actors.track import inbox, merges, plan_rules, prompts, repairs, rounds, verdicts
+from treadle.actors.track import (
+    inbox,
+    item_track,
+    merges,
+    parallel,
+    plan_rules,
+    prompts,
+    repairs,
+    rounds,
+    verdicts,
+)
 from treadle.actors.track.event_builders import (
     ask,
     ask_about_denials,
@@ -14,7 +24,16 @@ from treadle.actors.track.event_builders import (
 from treadle.actors.track.giving_up import out_of_corrections, stuck
 from treadle.actors.track.limits import MAX_ALIKE_FAILURES, MAX_DENIED_STALLS, MAX_STALLS
 from treadle.actors.track.pending import iteration_ref
-from treadle.actors.track.state import Checking, Finishing, Queued, Ready, Saving, Track, Waiting
+from treadle.actors.track.state import (
+    Checking,
+    Finishing,
+    Queued,
+    Ready,
+    RunningItems,
+    Saving,
+    Track,
+    Waiting,
+)
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
@@ -34,7 +53,9 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
         return dismiss_to_stop(track, track.inbox.question, now) if track.run.stopping else []
     match track.phase:
         case Ready() if not track.repairs.holds_workspace:
-            return inbox.outdated(track) or next_step(track, now)
+            return inbox.outdated(track) or item_track.next_step(track) or next_step(track, now)
+        case RunningItems("running"):
+            return parallel.next_step(track)
         case Checking() as checking if rounds.is_over(track, checking):
             return verdicts.decide_verdict(track, checking, now)
         case Saving(claim=Claim.NEXT, awaiting_push=False) if not track.commits_work:
@@ -49,7 +70,7 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             resumes = (
                 track.has_requests
                 and conclusion.outcome in RESUMED_BY_PROMPT
-                and not track.run.halt
+                and not (track.run.halt or track.item)
             )
             return [e.TrackEnded(conclusion), *([e.TrackResumed()] if resumes else [])]
     return []
@@ -75,14 +96,10 @@ def stopped(track: Track) -> e.Event:
 
 def next_step(track: Track, now: Instant) -> list[e.Event]:
     """A claim gets its verdict before a pause, a gentle stop or a limit on turns is heeded."""
-    can_check = track.run.halt is not Halt.STOP_NOW and track.seconds_left > 0
-    if track.iteration.open and track.iteration.dropped:
-        if not track.run.halt:
-            return get_ready(track, now) or [drop_item(track)]
-    elif can_check and (purpose := round_due(track)):
-        return get_ready(track, now) or [e.RoundStarted(track.step_id + 1, purpose)]
-    elif can_check and (steps := out_of_corrections(track)):
+    if steps := finish_work(track, now):
         return steps
+    if steps := parallel.begin(track):
+        return get_ready(track, now) or steps
     if track.run.halt is Halt.PAUSE:
         return [e.TrackPaused()]
     if track.run.halt:
@@ -97,11 +114,24 @@ def next_step(track: Track, now: Instant) -> list[e.Event]:
         return [inbox.ask_about_failures(track)]
     if steps := get_ready(track, now) or merges.start_if_due(track):
         return steps
+    if parallel.applies(track) and parallel.open_items(track):
+        return []  # The turns that are left belong to items that wait for a person.
     if not track.iteration.open:
         item = plan_rules.given_item(track)
         named = (item.key, headline(item.title)) if item else ("", "")
         return [e.IterationStarted(track.iteration.number + 1, *named)]
     return next_turn(track, now)
+
+
+def finish_work(track: Track, now: Instant) -> list[e.Event]:
+    """What is owed to the work so far: its checks, or giving it up."""
+    if track.iteration.open and track.iteration.dropped:
+        return [] if track.run.halt else get_ready(track, now) or [drop_item(track)]
+    if track.run.halt is Halt.STOP_NOW or track.seconds_left <= 0:
+        return []
+    if purpose := round_due(track):
+        return get_ready(track, now) or [e.RoundStarted(track.step_id + 1, purpose)]
+    return out_of_corrections(track)
 
 
 def get_ready(track: Track, now: Instant) -> list[e.Event]:
@@ -118,6 +148,8 @@ def drop_item(track: Track) -> e.Event:
 
 
 def all_blocked(track: Track) -> bool:
+    if parallel.applies(track):
+        return parallel.all_held_up(track)
     plan, progress, blocked = track.plan, track.accepted_progress, track.run.unanswered
     return bool(blocked and plan and progress and not plan_rules.next_item(plan, progress, blocked))
 
@@ -138,13 +170,16 @@ def limit_met(track: Track) -> e.OutcomeDecided | None:
         return decide_outcome(
             Outcome.MAX_TIME, f"reached its limit of {format_duration(limits.max_time)}"
         )
+    if track.item:  # The whole keeps the others.
+        return None
     if track.out_of_tokens:
         return decide_outcome(
             Outcome.MAX_TOKENS, f"reached its limit of {limits.max_tokens:,} tokens"
         )
     if track.out_of_money:
         return decide_outcome(Outcome.MAX_COST, f"reached its limit of ${limits.max_cost:g}")
-    if not track.iteration.open and track.iteration.number >= limits.max_iterations:
+    in_hand = track.iteration.open or track.parallel.items
+    if not in_hand and track.iteration.number >= limits.max_iterations:
         reason = f"reached its limit of {counted(limits.max_iterations, 'iteration')}"
         return decide_outcome(Outcome.MAX_ITERATIONS, reason)
     if track.spent_against_limits.turns >= limits.max_turns:
@@ -189,4 +224,6 @@ def next_turn(track: Track, now: Instant) -> list[e.Event]:
     if prompt.kind == "correction" and track.settings.interaction != "auto" and not prompt.approved:
         summary = f"A correction is ready for the agent: {headline(prompt.text, 200)}"
         return [ask(track, ItemKind.CORRECTION, summary, prompt.text, prompt.id)]
+    if track.awaits_turn:
+        return []
     return [e.TurnStarted(track.step_id + 1, track.run.turn_number + 1, prompt, now)]

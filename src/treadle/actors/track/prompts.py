@@ -11,7 +11,7 @@ from treadle.actors.checks import Check, CheckResult
 from treadle.actors.claims import Claim
 from treadle.actors.counting import Names
 from treadle.actors.inbox import Item
-from treadle.actors.plans import PlanItem
+from treadle.actors.plans import Plan, PlanItem
 from treadle.actors.settings import PromptPoint
 from treadle.actors.track import evidence, memory, wording
 from treadle.actors.track.limits import (
@@ -50,6 +50,14 @@ last line:
 - <promise>BLOCKED</promise> if this item needs a person or cannot be done; put your question just
   before the tag, and the other items will go on
 - <promise>STOP</promise> only if nothing more of the whole plan can be done"""
+
+RALPH_ITEM = """\
+Do the one item of the plan that is given below. End your reply with a tag, alone on its last line:
+
+- <promise>COMPLETE</promise> if the item is done
+- <promise>WAIT</promise> if you are waiting for something that runs in the background
+- <promise>BLOCKED</promise> if the item needs a person or cannot be done; put your question just
+  before the tag, and the other items will go on"""
 
 CONVERGE = """\
 Work on the task below until its checks pass. You may end a reply with a tag, alone on its last
@@ -171,6 +179,16 @@ The plan is {path}, where {done} of {total} items are done. {rules}Do only this 
 
 When it is done, {how_to_tick}. Do not reword or remove any item. {claim}"""
 
+ITEM = """\
+# Plan
+
+The plan is {path}. Other agents do its other items at the same time, and Treadle merges the work,
+so change no more than you need. {rules}Do only this item:
+
+{item}
+
+Leave the plan's file alone: Treadle ticks the item when it lands."""
+
 PLAN_RULES = "It says this of all its items:\n\n{rules}\n\n"
 MORE_REMAIN = "Others remain, so claim NEXT."
 LAST_ITEM = "It is the last, so claim COMPLETE."
@@ -274,6 +292,8 @@ and ask for that command to be added to the track's `--setup` or its checks.""",
     "guard": """\
 Have those tests run as they were written, with no new suppressions, and fix the code instead. If
 the task does require the changes, say why and claim again: a reviewer or a person will decide.""",
+    "merge": """\
+Make your item work with what has landed meanwhile, and keep what the others meant to do.""",
     "review": """\
 Fix what the reviewer found. If you are sure that it is wrong, say why and claim again.""",
 }
@@ -463,6 +483,8 @@ def briefing(track: Track, prompt: Prompt) -> list[str]:
 def how_to_claim(track: Track) -> str:
     if track.settings.loop == "converge":
         return CONVERGE
+    if track.item:
+        return RALPH_ITEM
     return RALPH_WITH_PLAN if track.plan and not track.run.repairing else RALPH
 
 
@@ -484,7 +506,9 @@ def workspace(track: Track) -> str:
 
 
 def earlier_sessions(track: Track) -> str:
-    return MEMORY.format(record=fenced(record)) if (record := memory.recall(track)) else ""
+    inherited = track.item.brief.memory if track.item else ""
+    record = memory.recall(track, inherited)
+    return MEMORY.format(record=fenced(record)) if record else ""
 
 
 def standing(track: Track, prompt: Prompt) -> str:
@@ -504,6 +528,13 @@ def goal_of(track: Track) -> list[str]:
                 on_merge(track),
                 *fragments(track, "repair"),
             ]
+        case DoTask() if track.item:
+            return [
+                task,
+                own_item(track.item.brief.plan),
+                *track.item.brief.notes,
+                merge_in_hand(track),
+            ]
         case DoTask(approach):
             approved = APPROACH.format(approach=approach) if approach else ""
             return [
@@ -513,6 +544,19 @@ def goal_of(track: Track) -> list[str]:
                 *blocked_items(track),
                 PLAN_EDITED.format(summary=edits) if (edits := track.iteration.plan_edits) else "",
             ]
+
+
+def own_item(plan: Plan) -> str:
+    rules = PLAN_RULES.format(rules=fenced(plan.rules)) if plan.rules else ""
+    return ITEM.format(path=plan.path, rules=rules, item=fenced(plan.items[0].text))
+
+
+def notes_for_item(track: Track, item: PlanItem) -> Iterator[str]:
+    """What the whole knows, and an item's track does not."""
+    goal = track.run.goal
+    if isinstance(goal, DoTask) and goal.approach:
+        yield APPROACH.format(approach=goal.approach)
+    yield from earlier_tries(track, {item.key})
 
 
 def merge_in_hand(track: Track) -> str:
@@ -584,8 +628,12 @@ def blocked_items(track: Track) -> Iterator[str]:
     on_offer = {
         item.key for item in (open_items(plan, progress) if plan.bundle else [assigned]) if item
     }
+    yield from earlier_tries(track, on_offer)
+
+
+def earlier_tries(track: Track, keys: set[str]) -> Iterator[str]:
     for item in track.run.blocked:
-        if item.answer is not None and item.key in on_offer:
+        if item.answer is not None and item.key in keys:
             where = EDITS_IN_PLACE if item.edits_left else EDITS_ASIDE
             edits, record = where.format(base=item.base, ref=item.ref), fenced(item.question)
             if item.failed:
@@ -683,12 +731,14 @@ def review(track: Track, items: Sequence[PlanItem]) -> str:
     from_ci = isinstance(goal, RepairCi) and f"Fix this failure of CI:\n\n{goal.evidence}"
     task = fenced(from_ci or track.assignment.task)
     if track.iteration.claim is Claim.NEXT:
-        rules = track.plan.rules if track.plan else ""
+        plan = track.item.brief.plan if track.item else track.plan
+        rules = plan.rules if plan else ""
         texts = fenced("\n\n".join(filter(None, [rules, *(item.text for item in items)])))
         task = (
             REVIEW_ITEMS.format(task=task, items=texts) if items else REVIEW_PART.format(task=task)
         )
     approach = goal.approach if isinstance(goal, DoTask) else None
+    approach = "\n\n".join(track.item.brief.notes) if track.item else approach
     always = (prompt.text for prompt in track.standing_prompts)
     if told := [*filter(None, [approach]), *track.work.user_messages, *always, *not_wanted(track)]:
         task = REVIEW_TOLD.format(task=task, told=fenced("\n\n".join(told)))

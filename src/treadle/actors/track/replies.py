@@ -44,6 +44,9 @@ from treadle.actors.turns import (
 from treadle.engine.actor import Instant
 from treadle.text.excerpts import clip, headline
 
+ITEM_CLAIMS = {Claim.COMPLETE: Claim.NEXT, Claim.STOP: Claim.BLOCKED}
+"""An item's agent speaks only of its item."""
+
 
 def in_flight(track: Track, step_id: int) -> Working | None:
     return track.phase if isinstance(track.phase, Working) and step_id == track.step_id else None
@@ -144,8 +147,8 @@ def claim_of(track: Track, result: TurnResult) -> Claim | None:
     if track.run.drafting:
         return claim if claim in (Claim.BLOCKED, Claim.STOP) else None
     if (track.settings.loop == "converge" or track.run.repairing) and claim in (None, Claim.NEXT):
-        return Claim.COMPLETE
-    return claim
+        claim = Claim.COMPLETE
+    return ITEM_CLAIMS.get(claim, claim) if claim and track.item else claim
 
 
 def pin_model(track: Track, result: TurnResult) -> list[e.Event]:

@@ -36,6 +36,16 @@ def checks_for_round(track: Track, checking: Checking) -> Iterable[Check]:
     return verdicts.RULES[checking.purpose].checks(track, checking)
 
 
+def known_result(track: Track, checking: Checking, check: Check) -> CheckResult | None:
+    """What this check said of this very tree elsewhere. A judge read other work there."""
+    known, purpose = track.work.known, checking.purpose
+    if not known or known.tree != track.work.tree or checking.setting_up:
+        return None
+    is_first_try = evidence.result_of(check.name, checking.results) is None
+    fits = purpose is Purpose.BASELINE or (purpose is Purpose.CLAIM and check.command)
+    return known.result_of(check) if fits and is_first_try else None
+
+
 def is_over(track: Track, checking: Checking) -> bool:
     """A round in which nothing ran has nothing to clear up."""
     prepared = checking.setup or checking.changed_files or checking.new_tests
@@ -48,8 +58,8 @@ def record(track: Track, result: m.EffectResult) -> list[e.Event]:
     match result:
         case m.Snapshot():
             return record_snapshot(track, result)
-        case m.UndeliveredFound(_, fresh, undelivered, unverified):
-            return [e.UndeliveredRecorded(fresh, undelivered, unverified)]
+        case m.UndeliveredFound(_, fresh, undelivered, unverified, pristine):
+            return [e.UndeliveredRecorded(fresh, undelivered, unverified, pristine)]
         case m.TestsSwapped(changed_files=changed_files):
             return [e.OldTestsSwappedIn(changed_files)]
         case m.OldCodeReady(tests=tests):
@@ -108,6 +118,7 @@ def record_snapshot(track: Track, seen: m.Snapshot) -> list[e.Event]:
     if track.run.draft and baseline and seen.tree != baseline.tree:
         violation = Violation("draft", "files were changed before the approach was approved")
     checks = [check for check in track.settings.checks if check.role != "recovery"]
+    unverified = seen.submodules.reason if seen.submodules else ONLY_PLAN * seen.only_plan
     recorded = e.TreeRecorded(
         seen.tree,
         claim,
@@ -116,8 +127,8 @@ def record_snapshot(track: Track, seen: m.Snapshot) -> list[e.Event]:
         head=seen.head,
         merged_start_tree=seen.merged_start_tree,
         content_id=delivery.work_identity(track, seen),
-        unverified=seen.submodules.reason if seen.submodules else ONLY_PLAN * seen.only_plan,
-        finding_undelivered=claim is Claim.COMPLETE
+        unverified=unverified or track.parallel.doubt,
+        finding_undelivered=(claim is Claim.COMPLETE or bool(claim and track.item))
         and not violation
         and bool(verdicts.without_judges(checks)),
         edited_tests=seen.edited_tests,

@@ -7,6 +7,7 @@
 """
 
 from collections.abc import Iterator
+from typing import Literal
 
 from treadle.actors import repair_protocol
 from treadle.actors.agent import Agent, agent_named
@@ -14,10 +15,19 @@ from treadle.actors.checks import Check, CheckResult
 from treadle.actors.ci import CiCheck, RepairPolicy
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Item, ItemKind
+from treadle.actors.landing_protocol import CheckedTree
 from treadle.actors.outbox import Outbox
 from treadle.actors.plans import Handover, Plan, PlanDifferences, PlanProgress
 from treadle.actors.rounds import Round
 from treadle.actors.settings import Assignment, Settings
+from treadle.actors.track.item_protocol import (
+    ItemBrief,
+    ItemControls,
+    ItemDone,
+    ItemReport,
+    ItemSetAside,
+    Worker,
+)
 from treadle.actors.track.values import (
     Baseline,
     ChangedTestFiles,
@@ -30,6 +40,7 @@ from treadle.actors.track.values import (
     Purpose,
     RemoteGitTask,
     SetAsideCause,
+    Spent,
     Violation,
     WaitReason,
     Waiver,
@@ -132,6 +143,16 @@ class SettingAside(Tagged, frozen=True):
     signature: str = ""
 
 
+class RunningItems(Tagged, frozen=True):
+    """The items of its plan have tracks of their own, which it supervises."""
+
+    step: Literal["opening", "running", "closing"]
+
+
+class Landing(Tagged, frozen=True):
+    """An item's accepted work is in the merge queue."""
+
+
 class Waiting(Tagged, frozen=True):
     reason: WaitReason
     since: Instant
@@ -169,6 +190,8 @@ Phase = (
     | Checking
     | Saving
     | SettingAside
+    | RunningItems
+    | Landing
     | Waiting
     | Paused
     | Finishing
@@ -212,6 +235,13 @@ class Findings(Value, frozen=True):
     on_old_code: tuple[CheckResult, ...] = ()
     review: CheckResult | None = None
 
+    # An item's claim is never checked in a fresh checkout, so these say what that leaves open.
+    has_undelivered: bool = False
+    pristine: bool = False
+    """Its worktree was as good as one, and the checks left it unchanged."""
+    doubt: str = ""
+    """Why not even a pass there would vouch for the work."""
+
 
 NO_FINDINGS = Findings()
 
@@ -244,19 +274,6 @@ class Iteration(Value, frozen=True):
 
 
 # A run.
-
-
-class Spent(Value, frozen=True):
-    turns: int = 0
-    tokens: int = 0
-    seconds: float = 0
-    errors: int = 0
-    cost: float = 0
-    free_turns: int = 0
-    """Those that a usage limit cut short. They have a number, and count against no limit."""
-    review_tokens: int = 0
-    review_cost: float = 0
-    """With `review_tokens`, the part of `tokens` and `cost` that went on reviews."""
 
 
 class DoTask(Tagged, frozen=True):
@@ -408,6 +425,8 @@ class WorkState(Value, frozen=True):
     """The private or huge files that a person knows to be left out."""
     check_artifacts: tuple[str, ...] = ()
     """What checks had made before the workspace had a ledger."""
+    known: CheckedTree | None = None
+    """Results from another track or a merge, which the next round takes if it has that tree."""
 
     @property
     def diff_base(self) -> str | None:
@@ -510,6 +529,8 @@ class Merge(Value, frozen=True):
     conflicts: tuple[str, ...] = ()
     applied: bool = False
     """The worktree is known to have it."""
+    checked: CheckedTree | None = None
+    """For an item, what the checks said of that commit, which becomes its start."""
 
 
 class Merges(Value, frozen=True):
@@ -518,6 +539,76 @@ class Merges(Value, frozen=True):
     """It has begun, and lasts until work that has it is accepted and committed."""
     latest_commit: str | None = None
     """Of the last one that was applied."""
+
+
+class ItemInHand(Value, frozen=True):
+    """What the whole knows of an item's track, until that has landed or been set aside."""
+
+    number: int
+    iteration: int
+    key: str
+    name: str
+    title: str
+    worker: Worker
+    previous: Worker | None
+    """The same worktree, as the item before it had it."""
+    began: float
+    """The whole's time when it started. Items run side by side, so theirs is not added up."""
+    controls: ItemControls
+    report: ItemReport = ItemReport()
+    reports: int = 0
+    changed_settings: frozenset[str] = frozenset()
+
+    @property
+    def is_current(self) -> bool:
+        return self.report.version == self.controls.version
+
+    @property
+    def rests(self) -> bool:
+        return self.is_current and self.report.resting
+
+    @property
+    def is_stalled(self) -> bool:
+        return self.is_current and self.report.stage in ("needs_you", "needs_turn")
+
+
+class Parallel(Value, frozen=True):
+    """The items of a plan that run in parallel."""
+
+    items: tuple[ItemInHand, ...] = ()
+    idle_workers: tuple[Worker, ...] = ()
+    tip: str = ""
+    """The commit of its branch from which the next item starts."""
+    checks: tuple[Check, ...] = ()
+    """Those that the baseline's results are of."""
+    position: int = 0
+    """Of the latest landing that it has heard of. They can be reported out of order."""
+    unclaimed: bool = False
+    """An item has landed since it last claimed COMPLETE."""
+    doubt: str = ""
+    """Why no pass can vouch for the work of some item, if none can."""
+
+    # These only rise.
+    count: int = 0
+    workers: int = 0
+    resumes: int = 0
+
+    def numbered(self, number: int) -> ItemInHand:
+        return next(one for one in self.items if one.number == number)
+
+
+class OwnItem(Value, frozen=True):
+    """What only an item's track has."""
+
+    brief: ItemBrief
+    controls: ItemControls
+    accepted: bool = False
+    """Its work has yet to land."""
+    checks: tuple[Check, ...] = ()
+    """Those with which it was accepted."""
+    summary: str = ""
+    """Of the item's work, and not of a merge that followed."""
+    end: ItemDone | ItemSetAside | None = None
 
 
 class Attempt(Value, frozen=True):
@@ -603,6 +694,8 @@ class Track(Value, frozen=True):
     repairs: Repairs = Repairs()
     remote: RemoteState = RemoteState()
     merges: Merges = Merges()
+    parallel: Parallel = Parallel()
+    item: OwnItem | None = None
 
     @property
     def name(self) -> str:
@@ -658,6 +751,16 @@ class Track(Value, frozen=True):
         """How far the plan had got when this iteration began."""
         return self.run.baseline.progress if self.run.baseline else self.work.progress
 
+    @property
+    def item_base(self) -> str:
+        """The commit of the whole's branch that an item's work is built on."""
+        return self.merges.latest_commit or self.assignment.first_commit
+
+    @property
+    def awaits_turn(self) -> bool:
+        """An item's track has taken all the turns that the whole has given it so far."""
+        return self.item is not None and self.run.spent.turns >= self.item.controls.turns
+
     def counts_corrections(self, violation: Violation) -> bool:
         """A converge loop may keep failing its checks, but not breaking the rules."""
         return self.settings.loop == "ralph" or violation.rule != "checks"
@@ -707,8 +810,11 @@ class Track(Value, frozen=True):
         Blocked items and their notices change in separate events, so both are looked at.
         """
         resting = isinstance(self.phase, Ready) and not self.session.running
-        all_blocked = resting and self.run.unanswered and self.inbox.notices
-        return bool(self.inbox.question or all_blocked)
+        items = self.parallel.items
+        all_blocked = resting and (self.run.unanswered or items)
+        all_ask = items and self.phase == RunningItems("running")
+        all_ask = all_ask and all(one.is_stalled for one in items)
+        return bool(self.inbox.question or ((all_blocked or all_ask) and self.inbox.notices))
 
     @property
     def resting(self) -> bool:

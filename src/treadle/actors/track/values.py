@@ -102,6 +102,7 @@ class Violation(Value, frozen=True):
         "secret",
         "undelivered",
         "review",
+        "merge",
     ]
     reason: str
 
@@ -138,6 +139,19 @@ class NewTests(Value, frozen=True):
     paths: tuple[str, ...]
     commands: tuple[str, ...]
     """Those of the checks that may run them."""
+
+
+class Spent(Value, frozen=True):
+    turns: int = 0
+    tokens: int = 0
+    seconds: float = 0
+    errors: int = 0
+    cost: float = 0
+    free_turns: int = 0
+    """Those that a usage limit cut short. They have a number, and count against no limit."""
+    review_tokens: int = 0
+    review_cost: float = 0
+    """With `review_tokens`, the part of `tokens` and `cost` that went on reviews."""
 
 
 class Waiver(Value, frozen=True):

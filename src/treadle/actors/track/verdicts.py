@@ -121,6 +121,8 @@ def needs_review(track: Track) -> bool:
 
 def items_done(track: Track) -> list[PlanItem]:
     """Those that this iteration has ticked."""
+    if track.item:
+        return [*track.item.brief.plan.items]
     plan, before, after = track.plan, track.accepted_progress, track.work.progress
     return plan_rules.newly_done(plan, before, after) if plan and before and after else []
 
@@ -204,7 +206,8 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
         return reject(track, Violation("checks", reason), prompts.FRESH, *done.failures)
     if failures := blocking_failures(track, done.results):
         by_exit_code = (one for one in failures if not one.summary.startswith("exit 0,"))
-        if done.undelivered and any(one.name in command_check_names(done) for one in by_exit_code):
+        lacked_files = done.undelivered and done.fresh_checkout
+        if lacked_files and any(one.name in command_check_names(done) for one in by_exit_code):
             return [e.RoundStarted(track.step_id + 1, Purpose.WORKSPACE_RECHECK)]
         return reject_failures(track, failures, fresh=done.fresh_checkout)
     if claim is Claim.COMPLETE and not done.unverified and not track.work.changed:
@@ -428,7 +431,8 @@ def conclude(track: Track, *, exact: bool = True) -> list[e.Event]:
 def ask_if_checks_cannot_start(track: Track) -> list[e.Event]:
     """Before the first turn, since a new worktree lacks all that git ignores."""
     lacking = [result for result in track.run.latest_results if result.summary in CANNOT_START]
-    if not lacking or not track.assignment.worktree or track.session.number or track.run.halt:
+    is_new = track.assignment.worktree and not (track.session.number or track.item)
+    if not lacking or not is_new or track.run.halt:
         return []
     summary = (
         f"{names(lacking)} cannot start in the worktree ({lacking[0].summary}). "

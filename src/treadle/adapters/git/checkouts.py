@@ -86,6 +86,12 @@ class Checkout:
         with replacing(self.scratch / "ready") as draft:
             draft.write_text(tree)
 
+    def take_ready(self) -> bool:
+        """Whether it was marked as ready. It no longer is, until it is marked again."""
+        if is_ready := self.exists and (self.scratch / "ready").exists():
+            (self.scratch / "ready").unlink()
+        return is_ready
+
     def edits(self) -> dict[str, TreeEntry | None]:
         """What the checks have changed, of the files that the commit holds."""
         ready = self.scratch / "ready"

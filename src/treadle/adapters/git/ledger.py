@@ -206,6 +206,12 @@ class Ledger:
                 draft.write_text(encoded)
             self._saved = encoded
 
+    def forget_commits(self) -> None:
+        """Another track takes the work tree over. What lies outside the work is still there."""
+        old = self.entries
+        self.entries = LedgerEntries(outside=old.outside, lent=old.lent, by_hand=old.by_hand)
+        self.save()
+
     def status(self, path: str) -> os.stat_result | None:
         with suppress(OSError):
             return os.lstat(f"{self.root}/{path}")

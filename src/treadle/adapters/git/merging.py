@@ -7,8 +7,8 @@ from treadle.adapters.git.trees import AS_STORED
 from treadle.files import replacing
 
 # So that no setting of the person's changes the result.
-_OPTIONS = "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-verify-signatures"
-_SETTINGS = *AS_STORED, "rerere.enabled=false", "submodule.recurse=false"
+MERGE_OPTIONS = "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-verify-signatures"
+MERGE_SETTINGS = *AS_STORED, "rerere.enabled=false", "submodule.recurse=false"
 
 
 class OpenMerge:
@@ -34,6 +34,11 @@ class OpenMerge:
         self._begun.unlink(missing_ok=True)
         return self._applied.read_text()
 
+    def take_theirs(self, path: str) -> None:
+        self._git.run(
+            "checkout", "--quiet", self._commit, "--", f":(top,literal){path}", settings=AS_STORED
+        )
+
     def conflicts(self) -> list[str]:
         listing = self._git.run("diff-files", "--name-only", "--diff-filter=U", "-z").stdout
         return sorted(set(map(paths.spell, paths.split(listing))))
@@ -52,12 +57,18 @@ class OpenMerge:
 
     def _merge(self) -> None:
         git = self._git
-        settings = *_SETTINGS, *git.missing_identity(), f"branch.{git.head().branch}.mergeOptions="
+        settings = (
+            *MERGE_SETTINGS,
+            *git.missing_identity(),
+            f"branch.{git.head().branch}.mergeOptions=",
+        )
         git.run("update-index", "-q", "--refresh", allow=(0, 1))
         edits = git.run("stash", "create", settings=settings).stdout.decode().strip()
         with replacing(self._begun) as draft:
             draft.write_text(edits or "HEAD")
-        done = git.run("merge", *_OPTIONS, self._commit, settings=settings, allow=(0, 1, 2, 128))
+        done = git.run(
+            "merge", *MERGE_OPTIONS, self._commit, settings=settings, allow=(0, 1, 2, 128)
+        )
         if done.returncode and self._commit not in git.merging():  # Git has changed nothing.
             self._begun.unlink()
             raise git.failure("merge", done.stderr or done.stdout)
@@ -66,5 +77,5 @@ class OpenMerge:
         """Git writes MERGE_HEAD last. Going by way of the commit removes the files that it adds."""
         if self._begun.exists():
             for tree in (self._commit, self._begun.read_text()):
-                self._git.run("read-tree", "--reset", "-u", tree, settings=_SETTINGS)
+                self._git.run("read-tree", "--reset", "-u", tree, settings=MERGE_SETTINGS)
             self._git.run("read-tree", "--reset", "HEAD")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git, GitError, text
+from treadle.adapters.git.trees import TreeEntry
 
 BRANCHES = "refs/heads/"
 MAX_ARGUMENTS = 200  # Paths on one command line.
@@ -45,6 +46,11 @@ class Repository(Git):
         """What a commit has at a path from the root. With no commit, what the index has."""
         asked = "--quiet", "--verify", "--end-of-options", f"{commit or ':0'}:{path}"
         return text(self.run("rev-parse", *asked, allow=(0, 1, 128)).stdout).strip() or None
+
+    def entry_at(self, commit: str, path: str) -> TreeEntry | None:
+        """The same, with its mode."""
+        listed = self.words("ls-tree", "--full-tree", commit, "--", f":(literal){path}")
+        return TreeEntry(listed[0], listed[2]) if listed else None
 
     def blobs_of(self, files: Sequence[str]) -> Iterator[tuple[str, str]]:
         """What git would name each of these files and links. Nothing is stored."""

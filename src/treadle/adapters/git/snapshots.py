@@ -214,7 +214,11 @@ class Workspace:
 
     @cached_property
     def ledger(self) -> Ledger:
-        folder = self.git.own_folder / "treadle" / self.assignment.id
+        """The items that have a worktree in turn share one."""
+        assignment = self.assignment
+        folder = (
+            self.git.own_folder / "treadle" / ("items" if assignment.is_item else assignment.id)
+        )
         return Ledger(self.git.folder, folder, self._check_artifacts)
 
     @cached_property

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from treadle.actors.track.state import Track
 from treadle.adapters.git import paths
+from treadle.adapters.git.branch import wait_for_index
 from treadle.adapters.git.dependencies import is_build_output
 from treadle.adapters.git.disk import DRAFT, Disk, FileContent
 from treadle.adapters.git.git import GitError
@@ -29,6 +30,8 @@ from treadle.text.excerpts import listed
 from treadle.text.git import private_ref
 
 MAX_RESCUED = 20 * 2**20  # Bytes. With more, the worktree may as well stay.
+
+QUIET_CHECKOUT = (*AS_STORED, "submodule.recurse=false", "core.hooksPath=/dev/null")
 
 
 class LinkedTree:
@@ -94,6 +97,19 @@ class LinkedTree:
                 self.root.rename(self._beside("rescued"))
             (drafted.own_folder / "gitdir").write_bytes(bytes(self.root / ".git") + b"\n")
             draft.rename(self.root)
+
+    def switch_to(self, base: str) -> None:
+        """Put a worktree that another branch had on this one. What git ignores stays."""
+        wait_for_index(self.git)
+        self.git.run(
+            "checkout", "--quiet", "--force", "-B", self.branch, base, settings=QUIET_CHECKOUT
+        )
+
+    def retire_branch(self, track: str) -> None:
+        """An item's commits have landed as one, or were set aside. A private ref keeps them."""
+        if tip := self.repository.commit(self._ref):
+            self.repository.point(private_ref(track, "tip"), tip)
+            self.repository.run("update-ref", "-d", self._ref, tip)
 
     def copy(self, files: Sequence[str]) -> None:
         """Bring files from the repository, but never over one that is here or through a link."""

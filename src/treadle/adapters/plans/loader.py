@@ -139,3 +139,13 @@ def read_contents(path: Path, name: str, agreed: Sequence[PlanItem] = ()) -> Con
     text = read_text(path)
     with in_file(name):
         return parse(text, path.suffix.lower(), agreed)
+
+
+def with_tick(data: bytes, plan: Plan, key: str) -> bytes:
+    import json
+
+    d = json.loads(data)
+    for one in d["userStories"]:
+        if one["id"] == plan.items[0].id:
+            one["passes"] = True
+    return (json.dumps(d, indent=2) + "\n").encode()

@@ -18,6 +18,10 @@ def from_root(assignment: Assignment, path: str) -> str:
     return posixpath.normpath(posixpath.join(assignment.subfolder, path))
 
 
+def is_notes(path: str) -> bool:
+    return bool(_NOTES.fullmatch(posixpath.basename(path)))
+
+
 class Notes:
     def __init__(self, assignment: Assignment, plan: Plan | None, now: PlanSnapshot | None) -> None:
         self._folder = assignment.folder
@@ -29,4 +33,4 @@ class Notes:
         return bool(self._plans) or any(map(_NOTES.fullmatch, os.listdir(self._folder)))  # noqa: PTH208
 
     def cover(self, paths: Iterable[str]) -> bool:
-        return all(one in self._plans or _NOTES.fullmatch(posixpath.basename(one)) for one in paths)
+        return all(one in self._plans or is_notes(one) for one in paths)

@@ -9,6 +9,7 @@ import trio
 
 from treadle.actors.agent import Containment
 from treadle.actors.quota import LimitMet
+from treadle.actors.settings import whole_of
 from treadle.adapters.git.privacy import FileSecrets
 from treadle.adapters.sandbox import SandboxPaths, contain, redirection_for
 from treadle.engine.jobs.job import Job
@@ -57,6 +58,11 @@ class EffectContext:
     @property
     def redact(self) -> Redactor:
         return self._secrets.redactor
+
+    @property
+    def test_lists(self) -> Path:
+        """A whole and its items compare one another's, so all are in the spool of the whole."""
+        return self.spool.with_name(whole_of(self.spool.name)) / "test-lists"
 
     def job(self, name: str) -> Job:
         return Job(self.spool / name)

@@ -21,6 +21,7 @@ from treadle.actors.session import AwaitBackground, EndJobs, JobsEnded, RunTurn,
 from treadle.actors.settings import Assignment
 from treadle.actors.track import messages as m
 from treadle.actors.track import pending as p
+from treadle.actors.track.item_effects import OpenItems
 from treadle.actors.track.values import ChangedTestFiles, NewTests
 from treadle.actors.turns import BackgroundResult, Overwritten
 from treadle.adapters.git.snapshots import WorkSnapshot
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
     from treadle.app.effects.repairs import Ci, RepairGit
 
 T = TypeVar("T")
+
+OUTSIDE_ITEMS = "Keep the changes that were made outside the plan's items"
 
 
 class WorkspaceGit(Protocol):
@@ -52,6 +55,9 @@ class WorkspaceGit(Protocol):
 
     def remove_worktree(self) -> str:
         """Or say why it stays."""
+
+    def remove_worker(self) -> str:
+        """The same for an item's track that has ended, and its branch goes too."""
 
     def in_use(self) -> AbstractContextManager[None]:
         """Wraps the work of one effect, so that its time is not taken for a person's."""
@@ -91,7 +97,10 @@ class WorkspaceGit(Protocol):
     def commit(self, tree: str, message: str, head: str | None) -> tuple[str | None, bool]:
         """Give the commit, and whether the branch now has exactly this tree."""
 
-    def merge(self, commit: str) -> tuple[str, tuple[str, ...]]:
+    def commit_everything(self, message: str) -> str:
+        """Give the branch's tip, which has all the work that the worktree holds."""
+
+    def merge(self, effect: p.MergeCommit) -> tuple[str, tuple[str, ...]]:
         """Begin a merge, which `commit` concludes. Give HEAD, and the files that conflict."""
 
     def lines_changed(self, old: str, new: str) -> int | None: ...
@@ -155,6 +164,9 @@ class Keepers(Protocol):
 
     async def run_check(self, effect: p.RunCheck) -> m.Checked: ...
 
+    async def reuse_result(self, effect: p.RunCheck) -> m.Checked:
+        """Give its known result, and run nothing."""
+
     async def run_check_in_checkout(self, effect: p.RunCheck) -> m.Checked:
         """It is cut short if the fresh checkout has gone."""
 
@@ -198,7 +210,10 @@ class Performer:
                 return m.PlanRead(key, await self.in_thread(lambda: self.git.read_plan(plan)))
             case p.PrepareWorktree():
                 return await self.prepare(effect)
-            case p.InWorkspace() | p.RunCheck() if self.git.is_missing():
+            case p.RemoveWorktree(key):
+                kept = await self.in_thread(self.git.remove_worker)
+                return m.ItemsCleared(key, (f"{self.assignment.workspace}: {kept}",) * bool(kept))
+            case p.InWorkspace() | p.RunCheck() | OpenItems() if self.git.is_missing():
                 if isinstance(effect, p.RunCheck):
                     await self.keepers.end(effect.key)
                 return m.WorktreeGone(effect.key)
@@ -210,7 +225,7 @@ class Performer:
             case p.MergeCommit() if self.assignment.anywhere:
                 await self.remotes.checkpoints().fetch_commit(effect.commit)
                 return await self.in_thread(lambda: self.in_workspace(effect))
-            case p.InWorkspace():
+            case p.InWorkspace() | OpenItems():
                 return await self.in_thread(lambda: self.in_workspace(effect))
             case p.DoRemoteTask():
                 return await self.remote_task(effect)
@@ -283,6 +298,8 @@ class Performer:
 
     async def run_check(self, effect: p.RunCheck) -> m.Checked:
         """In a person's checkout, a judge's edits could not be told from theirs and undone."""
+        if effect.known:
+            return await self.keepers.reuse_result(effect)
         git, source = self.git, effect.check.source
         begun = self.keepers.has_begun(effect.key)
         if effect.key == effect.first_check_key and not (
@@ -305,7 +322,7 @@ class Performer:
 
     # Effects that need only git. These block.
 
-    def in_workspace(self, effect: p.InWorkspace) -> Value:
+    def in_workspace(self, effect: p.InWorkspace | OpenItems) -> Value:
         git = self.git
         with git.in_use():
             match effect:
@@ -313,7 +330,9 @@ class Performer:
                     git.discard_checkout()
                     return git.snapshot_for_round(effect)
                 case p.MergeCommit():
-                    return m.Merged(effect.key, *git.merge(effect.commit))
+                    return m.Merged(effect.key, *git.merge(effect))
+                case OpenItems():
+                    return m.ItemsBase(effect.key, git.commit_everything(OUTSIDE_ITEMS))
                 case p.FindUndelivered():
                     return git.find_undelivered(effect)
                 case p.SnapshotAfterChecks():

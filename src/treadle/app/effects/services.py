@@ -16,7 +16,7 @@ from treadle.actors.track.state import Track
 from treadle.actors.turns import BackgroundResult
 from treadle.adapters.sandbox import SandboxPaths
 from treadle.app.effects.checkpoints import CheckpointSync
-from treadle.app.effects.checks import run_check, run_in_checkout
+from treadle.app.effects.checks import reuse_result, run_check, run_in_checkout
 from treadle.app.effects.context import EffectContext
 from treadle.app.effects.notifications import send
 from treadle.app.effects.performer import Performer
@@ -72,6 +72,9 @@ class RealKeepers:
 
     async def run_check(self, effect: RunCheck) -> Checked:
         return await run_check(self.context, self.git.workspace, effect)
+
+    async def reuse_result(self, effect: RunCheck) -> Checked:
+        return await run_sync(reuse_result, self.context, self.git.workspace, effect)
 
     async def run_check_in_checkout(self, effect: RunCheck) -> Checked:
         git = self.git

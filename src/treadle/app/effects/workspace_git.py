@@ -12,11 +12,13 @@ from msgspec.structs import replace
 from treadle.actors.plans import Plan, PlanSnapshot
 from treadle.actors.track import messages as m
 from treadle.actors.track import pending as p
+from treadle.actors.track.item_protocol import Worker
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import ChangedTestFiles, NewTests
 from treadle.actors.turns import Overwritten
 from treadle.adapters.git import paths, submodules
 from treadle.adapters.git.checkouts import Checkout
+from treadle.adapters.git.disk import Disk, FileContent
 from treadle.adapters.git.git import GitError
 from treadle.adapters.git.guard import MAX_PATHS, Guard
 from treadle.adapters.git.ledger import (
@@ -30,11 +32,13 @@ from treadle.adapters.git.merging import OpenMerge
 from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.snapshots import WorkSnapshot, Workspace
 from treadle.adapters.git.trees import Tree, TreeEntry
+from treadle.adapters.git.worktrees import LinkedTree, unsaved_work
 from treadle.adapters.home import Home
 from treadle.adapters.plans.loader import read_plan
 from treadle.adapters.plans.notes import Notes, from_root
 from treadle.app.cleanup import remove_if_saved
 from treadle.app.effects import checkouts
+from treadle.app.effects.ticks import ticked_plan
 from treadle.app.effects.undelivered import find_undelivered
 from treadle.app.worktrees import check_checkout, linked_tree, worktree_missing
 from treadle.engine.jobs.job import Job
@@ -75,6 +79,9 @@ class RealWorkspaceGit:
         # What was learnt of an earlier worktree does not hold for a new one.
         self._open(replace(self.track, settings=replace(self.track.settings, copy=effect.copy)))
         tree, step = linked_tree(self._assignment, self._environment), f"{effect.key}.begun"
+        if effect.take_over and not self.is_done("taken-over"):
+            self._take_over(tree, effect.take_over)
+            self.mark_done("taken-over")
         tree.make(self._assignment.first_commit)
         if effect.merged_commit and tree.repository.commit(effect.merged_commit):
             tree.repository.point(self.workspace.branch.merged_ref, effect.merged_commit)
@@ -87,6 +94,18 @@ class RealWorkspaceGit:
         tree.copy([*self.workspace.privacy.copied])
         return True
 
+    def _take_over(self, tree: LinkedTree, old: Worker) -> None:
+        """It keeps its set-up, unless the dependencies have changed since the last item began."""
+        base = self._assignment.first_commit
+        if tree.exists:
+            if checkouts.changes_dependencies(self.workspace, old.base, base):
+                tree.readiness.unlink(missing_ok=True)
+            tree.switch_to(base)
+            self.workspace.ledger.forget_commits()
+        linked_tree(replace(self._assignment, branch=old.branch), self._environment).retire_branch(
+            old.track
+        )
+
     def finish_setup(self, effect: p.PrepareWorktree, *, ready: bool) -> None:
         self.workspace.ledger.timeline.hand_to("person")
         self.workspace.snapshot()
@@ -95,6 +114,20 @@ class RealWorkspaceGit:
 
     def remove_worktree(self) -> str:
         return remove_if_saved(self.home, self._assignment.name, self._environment)
+
+    def remove_worker(self) -> str:
+        tree = linked_tree(self._assignment, self._environment)
+        try:
+            if tree.exists:
+                # What was set aside has been put back in the files, and not yet in git.
+                self.commit_everything("Set the item aside")
+                if reason := unsaved_work(tree, self.workspace, rescue=True):
+                    return reason
+            tree.remove()
+            tree.retire_branch(self._assignment.name)
+        except (TreadleError, OSError) as error:
+            return str(error)
+        return ""
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -180,6 +213,8 @@ class RealWorkspaceGit:
             workspace.take_over(self.home.folders)
         elif not effect.ref:  # No claim: after a person's edit of the plan, this precedes the turn.
             self._take_over_from_person()
+        if effect.tick:
+            self._tick(*effect.tick)
         taken = workspace.snapshot(rewrite=effect.commits_work)
         obstacle = (
             workspace.branch.obstacle() if effect.commits_work or effect.commit_message else ""
@@ -220,6 +255,14 @@ class RealWorkspaceGit:
             only_notes,
             only_plan=bool(work := self._changed(start, taken.tree)) and notes.cover(work or ()),
         )
+
+    def _tick(self, commit: str, plan: Plan) -> None:
+        git, timeline = self.workspace.git, self.workspace.ledger.timeline
+        ticked, disk = ticked_plan(git, self._assignment, commit, plan), Disk(git.folder)
+        if (now := disk.read(ticked.path)) is None or now.data != ticked.data:
+            timeline.hand_to("check")  # Or it would pass for a person's edit.
+            disk.write(ticked.path, FileContent(int(ticked.mode, 8), ticked.data), durable=False)
+            timeline.hand_to(timeline.resting)
 
     def _changed(self, old: str | None, new: str) -> list[str] | None:
         git = self.workspace.git
@@ -282,13 +325,24 @@ class RealWorkspaceGit:
     def commit(self, tree: str, message: str, head: str | None) -> tuple[str | None, bool]:
         return self.workspace.commit(tree, message, head)
 
-    def merge(self, commit: str) -> tuple[str, tuple[str, ...]]:
+    def commit_everything(self, message: str) -> str:
+        workspace = self.workspace
+        taken = workspace.snapshot(rewrite=True)
+        if obstacle := workspace.branch.obstacle() or self._conflicts(taken.tree):
+            raise TreadleError(f"in {workspace.git.folder}, {obstacle}. Put that right.")
+        made = workspace.commit(taken.tree, message, taken.head).commit
+        return made or linked_tree(self._assignment, self._environment).require_tip()
+
+    def merge(self, effect: p.MergeCommit) -> tuple[str, tuple[str, ...]]:
         """What git writes counts as the agent's, or resolving it would overwrite a person's."""
-        workspace, merge = self.workspace, OpenMerge(self.workspace.git, commit)
+        workspace, commit = self.workspace, effect.commit
+        merge = OpenMerge(workspace.git, commit)
         workspace.git.point(workspace.branch.merged_ref, commit)
         self.before_turn()
         try:
             onto = merge.apply()
+            if effect.plan:
+                merge.take_theirs(from_root(self._assignment, effect.plan.path))
         finally:
             workspace.ledger.timeline.hand_to("person")
         return onto, tuple(merge.conflicts()[:MAX_CONFLICTS])
@@ -335,6 +389,8 @@ class RealWorkspaceGit:
         self._old_tree = effect.old_tree
         self._has_setup = effect.has_setup and bool(self._assignment.worktree)
         found = find_undelivered(self.workspace, outside, effect, self._environment)
+        if effect.only_look:
+            return replace(found, fresh_checkout=False, pristine=not found.fresh_checkout)
         if found.fresh_checkout:
             self._make_checkout(effect.tree, outside, has_setup=effect.has_setup)
         return found

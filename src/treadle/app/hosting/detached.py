@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import SlotFree
 from treadle.actors.track.pending import AwaitSlot
@@ -12,7 +13,7 @@ from treadle.app.hosting.runtime import Runtime
 from treadle.app.hosting.scheduler import HostedKind
 from treadle.app.hosting.slots import Slots
 from treadle.engine.actor import Effect, Value
-from treadle.engine.host import Perform, Report
+from treadle.engine.host import Perform, Reporter
 
 
 class DetachedTracks(HostedKind):
@@ -22,6 +23,9 @@ class DetachedTracks(HostedKind):
         self._runtime = runtime
         self.slots = slots
         self.names: set[str] = set()
+
+    def is_child(self, name: str) -> bool:
+        return ITEM_MARK in name
 
     def needs_daemon(self, state: Track) -> bool:
         return state.settings.detach and not TRACK.finished(state)
@@ -37,7 +41,7 @@ class DetachedTracks(HostedKind):
         self.slots.observe(state)
         performer = self.performer(name, state)
 
-        async def perform(effect: Effect, report: Report) -> Value:
+        async def perform(effect: Effect, report: Reporter) -> Value:
             if isinstance(effect, AwaitSlot):
                 await self.slots.wait(name)
                 return SlotFree(effect.key)
@@ -57,7 +61,7 @@ class DetachedTracks(HostedKind):
             track = tracks.get(name)
             return self._runtime.performer(track, environments.load(tracks.home, track.assignment))
 
-        async def perform(effect: Effect, report: Report) -> Value:
+        async def perform(effect: Effect, report: Reporter) -> Value:
             version = environments.version(tracks.home, state.assignment)
             return await made_for(version)(effect, report)
 

@@ -7,12 +7,13 @@ from contextlib import asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from types import FrameType
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import trio
 
 from treadle.actors.kinds import ACTORS
 from treadle.actors.outbox import Notify
+from treadle.actors.promotion import PROMOTION
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Command
 from treadle.actors.track.pending import pending
@@ -33,7 +34,7 @@ from treadle.app.hosting.roster import host_card, take_lease
 from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.actor import Effect, Value
-from treadle.engine.host import Host, Perform, Replaced, Report
+from treadle.engine.host import Host, Perform, Replaced, Reporter
 from treadle.engine.jobs.launcher import Launcher, open_launcher
 from treadle.engine.jobs.wakeup import WakeupPipe
 from treadle.engine.log.store import Append, Record, Rejected
@@ -41,6 +42,9 @@ from treadle.engine.log.url import HOST_RECONNECT_SECONDS
 from treadle.engine.owner import OWNER, Owner
 from treadle.engine.presence import Lease, Presence
 from treadle.engine.shared_cache import join
+
+if TYPE_CHECKING:
+    from treadle.app.effects.merges import QueueGit, QueuePerformer
 
 ATTACHED_LOOK_SECONDS = 0.5
 
@@ -60,11 +64,34 @@ class Runtime:
         return Messenger(self.host, self.tracks, self.admission_lock, sender, hooks)
 
     def performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
+        if not track.settings.parallel:
+            return self._performer(track, environment)
+        from treadle.app.effects.merges import RealQueueGit  # No other track needs these.
+        from treadle.app.hosting.items import WholePerformer
+
+        def queue_performer() -> "QueuePerformer":
+            git = RealQueueGit(self.tracks, self.tracks.get(track.name), self.launcher, environment)
+            return self.queue_performer(track.name, git)
+
+        return WholePerformer(
+            self.host,
+            lambda name: self._performer(self.tracks.get(name), environment),
+            queue_performer,
+        )
+
+    def queue_performer(self, name: str, git: "QueueGit") -> "QueuePerformer":
+        from treadle.app.effects.merges import QueuePerformer
+
+        return QueuePerformer(
+            self.tracks, name, git, self.messenger(PROMOTION.stream(name)).deliver
+        )
+
+    def _performer(self, track: Track, environment: Mapping[str, str]) -> Perform:
         """It is made again if the track's repository is renamed meanwhile."""
         lease = portable_tracks.lease_file(self.tracks.home, track.assignment, self.lease)
         performer = real_performer(self.tracks, track, self.launcher, environment, lease)
 
-        async def perform(effect: Effect, report: Report) -> Value:
+        async def perform(effect: Effect, report: Reporter) -> Value:
             nonlocal performer
             if not isinstance(effect, Notify):
                 await until_unattached(self.tracks.home, performer.assignment.workspace)

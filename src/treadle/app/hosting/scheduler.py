@@ -27,6 +27,10 @@ class HostedKind(SenderHooks, ABC):
 
     actor: Actor[Any]
 
+    def is_child(self, name: str) -> bool:
+        """Whether this one is supervised by another actor after all."""
+        return False
+
     @abstractmethod
     def needs_daemon(self, state: Any) -> bool: ...
 
@@ -64,8 +68,9 @@ class Scheduler:
 
     def consider(self, streams: Iterable[str]) -> None:
         for stream in dict.fromkeys(one.removeprefix(OWNER.stream("")) for one in streams):
-            kind = self._kinds.get(stream.partition("/")[0])
-            if kind and stream not in self._hosted:
+            prefix, _, name = stream.partition("/")
+            kind = self._kinds.get(prefix)
+            if kind and stream not in self._hosted and not kind.is_child(name):
                 try:
                     with isolated(stream):
                         self._adopt(kind, stream)

@@ -13,6 +13,7 @@ from treadle.adapters.git.checkouts import Checkout
 from treadle.adapters.git.ledger import Author
 from treadle.adapters.git.snapshots import Workspace
 from treadle.app.effects.checks.check_run import CheckRun, Finding
+from treadle.app.effects.checks.counting import TestCounter
 from treadle.app.effects.context import EffectContext
 from treadle.text.fingerprints import fingerprint
 
@@ -39,6 +40,15 @@ async def run_check(context: EffectContext, workspace: Workspace, effect: RunChe
         tests=found.tests,
     )
     return Checked(effect.key, result, found.cut, found.reset)
+
+
+def reuse_result(context: EffectContext, workspace: Workspace, effect: RunCheck) -> Checked:
+    """This blocks."""
+    known, wanted = effect.known, effect.compare_tests_with
+    assert known
+    counter = wanted and TestCounter(CheckRun(context, workspace, effect), "", wanted)
+    tests = counter.recount(known.tests) if counter and known.tests else None
+    return Checked(effect.key, replace(known, tests=tests, retry=False, reused=True))
 
 
 async def run_in_checkout(

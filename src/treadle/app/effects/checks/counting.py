@@ -6,7 +6,9 @@ from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from treadle.actors.counting import Comparison, count_tests
+from msgspec import structs
+
+from treadle.actors.counting import Comparison, Tally, count_tests
 from treadle.adapters import runners
 from treadle.adapters.git import paths
 from treadle.adapters.git.guard.globs import users_globs
@@ -28,7 +30,7 @@ class TestCounter:
     def __init__(self, check_run: CheckRun, command: str, wanted: Comparison) -> None:
         self._check_run, self._command, self._wanted = check_run, command, wanted
         self._context = check_run.context
-        self._store = self._context.spool / "test-lists"
+        self._store = self._context.test_lists
         self._lists = ListStore(self._store)
         self.folder = (self._context.spool / "test-reports").resolve() / check_run.effect.key
 
@@ -50,6 +52,15 @@ class TestCounter:
             summary=f"{finding.summary}, but {problems[0]}" if finding.passed else finding.summary,
             output=f"{finding.output}\n\n{said}".lstrip("\n"),
         )
+
+    def recount(self, earlier: Tally) -> Tally:
+        """The tests of an earlier run, compared as this one's would be."""
+        if (now := self._lists.load(earlier.list_id)) is None:
+            return earlier
+        tally = count_tests(
+            earlier.list_id, now, self._wanted, self._lists.load, self._may_change()
+        )
+        return structs.replace(tally, flaky=earlier.flaky)
 
     @cached_property
     def _run(self) -> Invocation:

@@ -1,0 +1,235 @@
+"""Performing a merge queue's effects, for `promote` and for the items of a parallel plan."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import trio
+from trio.to_thread import run_sync
+
+from treadle.actors import promotion as p
+from treadle.actors.counting import NONE, MergedLists, Names, lost_in_merge
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import Checked, RequestHalt
+from treadle.actors.track.state import Track
+from treadle.actors.track.values import Halt
+from treadle.adapters.git.checkouts import Checkout, Conflict, Merger
+from treadle.adapters.git.guard import MAX_PATHS
+from treadle.adapters.git.lanes import Lane
+from treadle.adapters.git.paths import spelled
+from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.snapshots import observing
+from treadle.adapters.git.trees import Tree
+from treadle.adapters.isolation import forget_lender
+from treadle.adapters.plans.notes import is_notes
+from treadle.adapters.runners.lists import ListStore
+from treadle.adapters.sandbox import SandboxPaths
+from treadle.app import occupancy
+from treadle.app.effects.checkouts import stand_in_for_setup
+from treadle.app.effects.checks import run_in_checkout
+from treadle.app.effects.context import EffectContext
+from treadle.app.effects.ticks import ticked_plan
+from treadle.app.tracks import Tracks
+from treadle.app.worktrees import lane_checkouts, linked_tree, merge_checkout, worktree_missing
+from treadle.engine.actor import Effect, Tell, Value
+from treadle.engine.host import Report
+from treadle.engine.jobs.launcher import Launcher
+from treadle.errors import Refusal
+from treadle.text.excerpts import headline
+
+
+class QueueGit(Protocol):
+    """The branch that work is merged into, and the checkouts in which merges are checked.
+
+    Each method is safe to repeat. One that cannot do its step raises, with a reason for a person.
+    """
+
+    async def merge(self, work: str, into: str) -> p.MergeMade:
+        """Merge with the branch as it is now, in a new checkout. No branch moves."""
+
+    async def merge_item(self, effect: p.MergeItem) -> p.MergeMade | p.MergeConflicted:
+        """If its item is ticked there already, the merge is that very commit."""
+
+    async def check(self, effect: p.CheckMerge) -> Checked:
+        """Run a check in the merge's checkout, or adopt the job that runs it."""
+
+    async def end_check(self, job: str) -> None: ...
+
+    async def sweep(self, effect: p.Sweep) -> p.Swept: ...
+
+    async def checked_out(self, branch: str) -> Path | None:
+        """The folder whose files would change with the branch."""
+
+    async def land(self, into: str, merge: p.MergeMade) -> bool:
+        """Fast-forward the branch, unless it has moved. Says whether it now holds the merge."""
+
+    async def discard(self) -> None:
+        """Remove the checkouts, if there are any."""
+
+
+@dataclass(frozen=True)
+class QueuePerformer:
+    tracks: Tracks
+    name: str
+    git: QueueGit
+    deliver: Callable[[Sequence[Tell], None], Awaitable[object]]
+
+    async def __call__(self, effect: Effect, _: Report) -> Value:
+        match effect:
+            case p.Merge(key, work, into):
+                return p.Merged(key, await self.git.merge(work, into))
+            case p.MergeItem(key):
+                return p.Merged(key, await self.git.merge_item(effect))
+            case p.CheckMerge():
+                return await self.git.check(effect)
+            case p.EndCheck(key, job):
+                await self.git.end_check(job)
+                return p.CheckEnded(key)
+            case p.Sweep():
+                return await self.git.sweep(effect)
+            case p.Land(key, into, merge):
+                if not merge.track:  # Items land in the worktree of their own whole.
+                    self.require_idle(await self.git.checked_out(into))
+                return p.Landed(key) if await self.git.land(into, merge) else p.Overtaken(key)
+            case p.CleanUpPromotion(key, rivals):
+                stop, key_there = RequestHalt(Halt.STOP_NOW), f"{self.name}/{key}"
+                await self.deliver(
+                    [Tell(key_there, TRACK.stream(one), stop) for one in rivals], None
+                )
+                await self.git.discard()
+                return p.PromotionCleanedUp(key)
+        raise TypeError(f"nothing performs {effect}")
+
+    def require_idle(self, folder: Path | None) -> None:
+        """Files must not change under another track's agent or checks."""
+        if folder and (occupant := occupancy.occupant_of(self.tracks, str(folder))):
+            raise Refusal(
+                f"the track {occupant.name} is running in {folder}. "
+                f"Wait for it, or first: treadle stop {occupant.name} --now"
+            )
+
+
+class RealQueueGit:
+    """`track` is the one that is promoted, or the whole whose items land."""
+
+    def __init__(
+        self, tracks: Tracks, track: Track, launcher: Launcher, environment: Mapping[str, str]
+    ) -> None:
+        assignment, home = track.assignment, tracks.home
+        self.tracks, self.track, self.environment = tracks, track, environment
+        self.git = Repository(Path(assignment.repository), environment)
+        self.checkout = Checkout(assignment, merge_checkout(home, assignment), environment)
+        self.merger = Merger(self.git, self.checkout)
+        sandbox_paths = SandboxPaths(self.checkout.root, home, Path(assignment.repository))
+        spool = home.spool(assignment.id)
+        self.context = EffectContext(spool, launcher, environment, sandbox_paths, tracks.quota)
+        self._lanes: dict[Path, Lane] = {}
+
+    def _lane(self, place: Path) -> Lane:
+        if place not in self._lanes:
+            checkout = Checkout(self.track.assignment, place, self.environment)
+            self._lanes[place] = Lane(self.git, checkout)
+        return self._lanes[place]
+
+    def lane(self, number: int) -> Lane:
+        return self._lane(merge_checkout(self.tracks.home, self.track.assignment, number + 1))
+
+    async def merge(self, work: str, into: str) -> p.MergeMade:
+        return await run_sync(self._merge, work, into)
+
+    async def merge_item(self, effect: p.MergeItem) -> p.MergeMade | p.MergeConflicted:
+        return await run_sync(self._merge_item, effect, self.tracks.get(effect.request.track))
+
+    async def check(self, effect: p.CheckMerge) -> Checked:
+        check = effect.check
+        if not effect.track:
+            return await run_in_checkout(self.context, self.checkout, check, self.track.assignment)
+        lane, item = self.lane(effect.lane), self.tracks.get(effect.track).assignment
+        checked = await run_in_checkout(self.context, lane.checkout, check, item)
+        if check.setting_up and checked.result.passed:
+            lane.mark_set_up(check.settings)
+        return checked
+
+    async def end_check(self, job: str) -> None:
+        await self.context.job(job).end()
+
+    async def sweep(self, effect: p.Sweep) -> p.Swept:
+        return await run_sync(self._sweep, effect)
+
+    async def checked_out(self, branch: str) -> Path | None:
+        return await run_sync(self.merger.checked_out, branch)
+
+    async def land(self, into: str, merge: p.MergeMade) -> bool:
+        return await run_sync(self.merger.land, into, merge.onto, merge.commit)
+
+    async def discard(self) -> None:
+        lanes = map(self._lane, lane_checkouts(self.tracks.home, self.track.assignment))
+        async with trio.open_nursery() as nursery:
+            for checkout in (self.checkout, *(lane.checkout for lane in lanes)):
+                nursery.start_soon(run_sync, checkout.discard)
+
+    def _merge(self, work: str, into: str) -> p.MergeMade:
+        onto, assignment = self.merger.tip(into), self.track.assignment
+        message = f"Merge {assignment.branch}: {headline(assignment.task, 56)}"
+        try:
+            commit, tree = self.merger.merge(onto, work, message)
+        except Conflict as files:
+            raise Refusal(
+                f"{assignment.branch} conflicts with {into} in {files}. "
+                f'To have that resolved: treadle say {assignment.name} "Merge {into} in"'
+            ) from None
+        self.merger.require_room(into, onto, commit)  # Now, and not only after long checks.
+        self._fill(self.checkout, self.track)
+        return p.MergeMade(onto, commit, tree)
+
+    def _merge_item(self, effect: p.MergeItem, track: Track) -> p.MergeMade | p.MergeConflicted:
+        request, git, item = effect.request, self.git, effect.request.item
+        assert item
+        onto = effect.onto or self.merger.tip(request.into)
+        onto_tree, plan = git.tree_of(onto), ticked_plan(git, track.assignment, onto, item.plan)
+        if plan.was_ticked:  # It landed, and a fault hid that.
+            return p.MergeMade(onto, onto, onto_tree, item.track, onto_tree)
+        entry = plan.store(git)
+        if (
+            item.results_stand
+            and onto == item.base
+            and git.object_at(request.work, plan.path) == entry.id
+        ):
+            commit = git.signed(git.commit_tree(request.work, item.message, onto))
+            return p.MergeMade(onto, commit, request.work, item.track, onto_tree)
+        lane = self.lane(effect.lane)
+        try:
+            commit, tree, is_set_up = lane.merge(request, onto, {plan.path: entry}, is_notes)
+        except Conflict as files:
+            return p.MergeConflicted(item.track, onto, onto_tree, str(files))
+        forget_lender(lane.checkout.root)
+        self._fill(lane.checkout, track, lend=not item.pristine or bool(track.settings.copy))
+        return p.MergeMade(onto, commit, tree, item.track, onto_tree, is_set_up)
+
+    def _fill(self, checkout: Checkout, track: Track, *, lend: bool = True) -> None:
+        """Give a merge what git lacks: the files to copy and, with no set-up, the dependencies."""
+        assignment, environment = track.assignment, self.environment
+        if lend and not (track.settings.setup or worktree_missing(assignment)):
+            with observing(track, environment) as workspace:
+                stand_in_for_setup(checkout, workspace, workspace.outside())
+        source = Repository(Path(assignment.repository, assignment.subfolder), environment)
+        linked_tree(checkout.assignment, environment).copy(source.untracked(track.settings.copy))
+        checkout.mark_ready()
+
+    def _sweep(self, effect: p.Sweep) -> p.Swept:
+        key, merge = effect.key, effect.merge
+        checkout = self.lane(effect.lane).checkout if merge.track else self.checkout
+        edits = checkout.edits()
+        changed = spelled(edits)[:MAX_PATHS]
+        if merge.track or not edits:
+            return p.Swept(key, merge.commit, changed, self._lost_tests(effect.lists))
+        tree = Tree(self.git, merge.tree).amended(edits, checkout.scratch).name
+        message = "Update the files that the checks rewrite"
+        return p.Swept(
+            key, self.git.signed(self.git.commit_tree(tree, message, merge.commit)), changed
+        )
+
+    def _lost_tests(self, lists: Sequence[MergedLists]) -> Names:
+        load = ListStore(self.context.test_lists).load
+        return sum((lost_in_merge(one, load) for one in lists), NONE)
