@@ -54,7 +54,7 @@ def promotion_phase(promotion):
     """Nor does a promotion."""
     names = {
         "Merge": "Merging",
-        "RunCheck": "Checking",
+        "CheckMerge": "Checking",
         "Sweep": "Sweeping",
         "Land": "Landing",
         "CleanUpPromotion": "Closing",
@@ -68,7 +68,7 @@ PHASES = {
     "session": lambda one: {"": session_phase(one)} if one.turn else {},
     "repair": lambda one: {"": named(one.stage)} if one else {},
     "fleet": lambda one: {"": fleet_phase(one)} if one.name else {},
-    "promotion": lambda one: {"": promotion_phase(one)} if one else {},
+    "promotion": lambda one: {"": promotion_phase(one)} if one.entry() else {},
     "watch": lambda one: {n: type(issue.phase).__name__ for n, issue in one.issues.items()},
 }
 """For each kind of actor, the phase of each thing that its state holds."""

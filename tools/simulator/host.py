@@ -261,8 +261,9 @@ class PromotingHost(SimulatedHost):
     async def promote(self):
         try:
             track, owner = promotable(self.machine.tracks, self.name, force=self.force)
-            promoter = Promoter(self.runtime, track, SimulatedPromotionGit(self.machine, self.name))
-            request = await promoter.request("someone", force=self.force)
+            git = SimulatedPromotionGit(self.machine, self.name)
+            promoter = Promoter(self.runtime, track, git)
+            request = promoter.request("someone", await git.inspect(), (), force=self.force)
             await promoter.run(request, owner, progress=lambda: None)
         except* (Refusal, OSError):
             self.machine.happened["promote command refused"] += 1

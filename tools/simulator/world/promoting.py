@@ -1,4 +1,4 @@
-"""The second implementation of a promotion's `PromotionGit`."""
+"""The second implementation of `QueueGit`, for a track that a person promotes."""
 
 from itertools import count
 
@@ -7,7 +7,7 @@ from tools.simulator.world.jobs import World
 from tools.simulator.world.keepers import SimulatedKeepers
 from tools.simulator.world.remote import Commits
 from tools.simulator.world.scripts import Trial, tame_answer
-from treadle.actors.promotion import MergeMade
+from treadle.actors.promotion import MergeMade, Swept
 from treadle.errors import Refusal
 
 
@@ -45,10 +45,10 @@ class SimulatedPromotionGit:
         self.world, self.commits = machine.worlds[name], self.branch.commits
 
     @blocking
-    def inspect(self, *, force):
+    def inspect(self):
         if self.world.checkout.head == self.world.base:
             raise Refusal(f"{self.name} has committed nothing.")
-        return f"{self.name}@{self.world.checkout.head}", ()
+        return f"{self.name}@{self.world.checkout.head}"
 
     @blocking
     def merge(self, work, into):
@@ -62,13 +62,14 @@ class SimulatedPromotionGit:
         return MergeMade(onto, commit, merged.checkout.tree)
 
     async def check(self, effect):
-        return await SimulatedKeepers(self.branch.merges[self.name]).run_check(effect)
+        return await SimulatedKeepers(self.branch.merges[self.name]).run_check(effect.check)
 
     @blocking
-    def sweep(self, merge):
-        files = self.branch.merges[self.name].checkout.files
+    def sweep(self, effect):
+        merge, files = effect.merge, self.branch.merges[self.name].checkout.files
         changed = tuple(sorted(files - self.commits[merge.commit].files))
-        return (self.commits.add(merge.commit, files) if changed else merge.commit), changed
+        commit = self.commits.add(merge.commit, files) if changed else merge.commit
+        return Swept(effect.key, commit, changed)
 
     @blocking
     def checked_out(self, branch):

@@ -81,8 +81,8 @@ class SimulatedWorkspaceGit:
             workspace.merging = None
         return None, True
 
-    def merge(self, commit):
-        world, workspace = self.world, self.workspace
+    def merge(self, effect):
+        world, workspace, commit = self.world, self.workspace, effect.commit
         if commit not in (workspace.merging, *world.commits.history(workspace.head)):
             assert not world.busy, f"a merge began under {world.busy}"
             assert not workspace.merging, "a merge began within another"
