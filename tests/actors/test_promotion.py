@@ -9,7 +9,7 @@ MERGE = promotion.MergeMade("onto", "merge", "tree")
 
 class Story:
     def __init__(self, **settings):
-        self.state = None
+        self.state = PROMOTION.initial
         request = promotion.PromotionRequested(
             "ada", "work", "main", Settings(**settings), ("rival",), 1
         )
@@ -20,6 +20,10 @@ class Story:
         [effect] = PROMOTION.pending(self.state)
         return effect
 
+    @property
+    def end(self):
+        return self.state.entry().end
+
     def hear(self, message):
         for event in PROMOTION.decide(self.state, message, 0):
             self.state = PROMOTION.evolve(self.state, event)
@@ -28,7 +32,7 @@ class Story:
         self.hear(kind(self.effect.key, *fields))
 
     def check(self, *, passed):
-        name, attempt = self.effect.check.name, self.effect.attempt
+        name, attempt = self.effect.check.check.name, self.effect.check.attempt
         self.answer(Checked, CheckResult(name, passed, "", attempt=attempt))
         return name
 
@@ -49,15 +53,15 @@ def test_a_tree_that_the_checks_changed_is_checked_again_and_only_a_steady_one_l
         story.answer(promotion.Merged, MERGE)
         story.check(passed=True)
         story.answer(promotion.Swept, commit, ("index",))
-        assert story.state.end or story.effect.work == commit
-    assert "changed index in each of 3 rounds" in story.state.end.reason
+        assert story.end or story.effect.work == commit
+    assert "changed index in each of 3 rounds" in story.end.reason
 
 
 def test_a_check_that_is_cut_short_says_nothing_of_the_merge():
     story = Story(checks=(Check("tests", Command("true")),))
     story.answer(promotion.Merged, MERGE)
     story.answer(Checked, CheckResult("tests", False, "cut short"), True)
-    assert (story.state.end, story.effect.work) == (None, "work")
+    assert (story.end, story.effect.work) == (None, "work")
 
 
 def test_a_branch_that_keeps_moving_ends_the_promotion_and_stops_no_rival():
@@ -65,5 +69,5 @@ def test_a_branch_that_keeps_moving_ends_the_promotion_and_stops_no_rival():
     for _ in range(MAX_MERGES):
         story.answer(promotion.Merged, MERGE)
         story.answer(promotion.Overtaken)
-    assert isinstance(story.state.end, promotion.PromotionRefused)
+    assert isinstance(story.end, promotion.PromotionRefused)
     assert story.effect == CleanUpPromotion(story.effect.key, rivals=())

@@ -248,6 +248,7 @@ def known_paths(tracks: Tracks) -> tuple[set[Path], bool]:
         paths |= {home.spool(assignment.id), environments.path_of(home, assignment)}
         paths |= {Path(assignment.workspace), merge_checkout(home, assignment)}
         paths.add(check_checkout(home, assignment))
+        paths.add(environments.path_of_promotion(home, assignment))
     return paths, not unreadable
 
 

@@ -47,6 +47,11 @@ def save_watch(home: Home, name: str, environment: Mapping[str, str]) -> None:
     write(path_of_watch(home, name), environment)
 
 
+def path_of_promotion(home: Home, assignment: Assignment) -> Path:
+    """It is there for as long as the promotion is to go on without the command that began it."""
+    return home.environments / f"promotion@{assignment.id}.json"
+
+
 def write(path: Path, environment: Mapping[str, str]) -> None:
     """Without a job's mark, or the end of that job would end this track's agents too."""
     kept = {name: value for name, value in environment.items() if name != MARK}

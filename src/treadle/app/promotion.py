@@ -1,7 +1,9 @@
-"""Promoting a track. The caller is the host; if it dies, the next call continues from there."""
+"""Promoting a track. The caller is the host; if it dies, the daemon or the next call goes on."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
 
 from trio.to_thread import run_sync
 
@@ -15,6 +17,7 @@ from treadle.actors.promotion import (
     obstacle,
     pending,
 )
+from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
 from treadle.adapters.git.checkouts import Merger
@@ -23,17 +26,20 @@ from treadle.adapters.git.guard.globs import users_globs
 from treadle.adapters.git.paths import spelled
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import observing
+from treadle.app import environments
 from treadle.app.authority import require_person
 from treadle.app.diffs import latest
 from treadle.app.effects.merges import QueueGit, RealQueueGit
 from treadle.app.force_stop import stop_now
 from treadle.app.hosting.runtime import Runtime, open_runtime
+from treadle.app.hosting.scheduler import HostedKind
 from treadle.app.tracks import Tracks, command_id, require_whole
 from treadle.app.worktrees import (
     linked_tree,
     require_own_repository,
     worktree_missing,
 )
+from treadle.engine.host import Perform
 from treadle.engine.owner import Owner
 from treadle.errors import Refusal
 from treadle.text.excerpts import listed
@@ -51,6 +57,13 @@ async def promote(
     """Give the promotion once it has ended, merged or not. `progress` is called at each step."""
     require_person(tracks.home, "promote a track")
     track, owner = promotable(tracks, name, force=force)
+    saved = environments.path_of_promotion(tracks.home, track.assignment)
+    save = cache(lambda: environments.write(saved, environment))
+
+    def step() -> None:
+        save()  # Only once it is owned here, or the daemon would race for it.
+        progress()
+
     async with open_runtime(tracks) as runtime:
         git = RealQueueGit(tracks, track, runtime.launcher, environment)
         work, warnings = await run_sync(Inspection(track, git.git, git.merger).work, force)
@@ -58,7 +71,11 @@ async def promote(
         request = promoter.request(by, work, warnings, force=force)
         for warning in request.warnings:
             warn(warning)
-        await promoter.run(request, owner, progress)
+        try:
+            await promoter.run(request, owner, step)
+        finally:  # After Ctrl-C, nothing must land behind the person's back.
+            if save.cache_info().currsize:
+                saved.unlink(missing_ok=True)
     ended = tracks.promotion(name)
     assert ended is not None
     return ended
@@ -114,6 +131,37 @@ class Promoter:
         await self.runtime.host.tell(stream, Promote(request), command_id())
         perform = self.runtime.queue_performer(self.track.name, self.git)
         await self.runtime.own(stream, perform, replacing=replacing, until=over)
+
+
+class HostedPromotions(HostedKind):
+    """The daemon finishes a promotion whose own host was killed."""
+
+    actor = PROMOTION
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._tracks = runtime, runtime.tracks
+
+    def is_child(self, name: str) -> bool:
+        return ITEM_MARK in name
+
+    def needs_daemon(self, state: MergeQueue) -> bool:
+        return bool(pending(state))
+
+    def may_host(self, name: str, state: MergeQueue) -> bool:
+        return self._saved(name).exists()
+
+    def adopt(self, name: str, state: MergeQueue) -> Perform:
+        environment = environments.read(self._saved(name), name, f"promote {name}")
+        track, launcher = self._tracks.get(name), self._runtime.launcher
+        git = RealQueueGit(self._tracks, track, launcher, environment)
+        return self._runtime.queue_performer(name, git)
+
+    def observe(self, name: str, state: MergeQueue | None) -> None:
+        if state and not pending(state):
+            self._saved(name).unlink(missing_ok=True)
+
+    def _saved(self, name: str) -> Path:
+        return environments.path_of_promotion(self._tracks.home, self._tracks.get(name).assignment)
 
 
 class Inspection:

@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -134,6 +135,31 @@ def test_a_killed_promotion_goes_on_with_the_check_that_it_began(project):
     project.treadle("promote", NAME)
     assert (project.root / "added").exists()
     assert (project.notes / "runs").read_text() == "\n"
+
+
+def test_the_daemon_finishes_a_killed_promotion(project):
+    finish(project, HELD)
+    project.commit({"later": ""})
+    promote = project.start("promote", NAME)
+    project.reached("check")
+    promote.kill()
+    project.start_daemon()
+    project.open("check")
+    project.recorded("PromotionClosed")
+    assert (project.root / "added").exists()
+    assert (project.notes / "runs").read_text() == "\n"
+    project.wait_until(lambda: not [*project.home.glob("**/promotion@*")])
+
+
+def test_an_interrupted_promotion_is_not_left_to_the_daemon(project):
+    finish(project, HELD)
+    project.commit({"later": ""})
+    promote = project.start("promote", NAME)
+    project.reached("check")
+    [saved] = project.home.glob("**/promotion@*")
+    promote.process.send_signal(signal.SIGINT)
+    promote.process.wait()
+    assert not saved.exists()
 
 
 @pytest.mark.heavy

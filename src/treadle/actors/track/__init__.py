@@ -18,6 +18,10 @@ One ordinary iteration goes like this:
     pending.save_work       saves the accepted tree, and commits it
     verdicts.record_save    ends the track if the claim was COMPLETE
 
+With `--parallel`, `parallel` starts and steers a track for each item of the plan, and `item_track`
+takes such a track through the merge queue. `item_protocol` is what the two know of each other, and
+`item_effects` has the effects of both.
+
 The rest: `inbox` has the questions for a person, `plan_rules` holds the agent to its plan,
 `plan_edits` takes in a person's changes to that, `giving_up` deals with work that gets nowhere,
 and `memory` is what a fresh session is told of earlier ones. `evidence` compares the tests before

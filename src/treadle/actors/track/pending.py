@@ -16,6 +16,8 @@ A key is a stored message id and may name a spool folder, so its spelling can ne
     DiscardCheckout      AfterChecks       RoundFinished
     SaveWork             WorkSaved         SaveRecorded
     SetAside             EditsSetAside     WorkSetAside
+
+`item_effects` has those of a plan whose items run in parallel.
 """
 
 import math

@@ -26,6 +26,7 @@ from treadle.app.hosting.detached import DetachedTracks
 from treadle.app.hosting.runtime import open_runtime, open_signals, refresh_on_wakeup
 from treadle.app.hosting.scheduler import Scheduler
 from treadle.app.hosting.slots import Slots
+from treadle.app.promotion import HostedPromotions
 from treadle.app.tracks import Tracks
 from treadle.app.watches.hosted import HostedWatches
 from treadle.engine.actor import Value
@@ -73,7 +74,8 @@ async def run_host(
     path, slots = socket_path(tracks.home), Slots(max_running)
     async with open_runtime(tracks, slots=slots) as runtime, trio.open_nursery() as nursery:
         detached = DetachedTracks(runtime, slots)
-        Scheduler(runtime, nursery, [detached, HostedFleets(runtime), HostedWatches(runtime)])
+        others = HostedFleets(runtime), HostedWatches(runtime), HostedPromotions(runtime)
+        Scheduler(runtime, nursery, [detached, *others])
         server = SocketServer(tracks, slots, detached, life)
         with WakeupPipe(tracks.home.daemon_wakeup) as wakeup:
             runtime.host.refresh()  # For what was handed over before the pipe was open.
