@@ -19,6 +19,7 @@ BENCHMARKS = (
     "events",
     "postgres",
     "plans",
+    "parallel",
     "page",
     "approval",
     "agents",
@@ -47,7 +48,7 @@ def main() -> int:
         action="append",
         default=[],
         metavar="GLOB",
-        help="of `evidence`, only the cases with this name or kind. Repeat for more",
+        help="of `evidence` or `parallel`, only the cases with this name or kind. Repeatable",
     )
     options = parser.parse_intermixed_args()
     if unknown := set(options.names) - set(BENCHMARKS):

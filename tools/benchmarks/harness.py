@@ -51,6 +51,17 @@ def peer(requirement: str) -> Path:
     return folder / "bin"
 
 
+def npm_peer(*packages: str) -> Path:
+    """The `node_modules` of a folder of its own that has these. No install script is run."""
+    folder = ROOT / ".cache/peers" / "-".join(packages).replace("@", "-")
+    if not (folder / "installed").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        quiet = "--silent", "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"
+        subprocess.run(["npm", "install", "--prefix", folder, *quiet, *packages], check=True)
+        (folder / "installed").touch()
+    return folder / "node_modules"
+
+
 class Project:
     """A new repository with a state folder of its own."""
 
