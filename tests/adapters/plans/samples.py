@@ -1,6 +1,9 @@
 import json
 
+from msgspec.structs import replace
+
 from treadle.adapters.plans.loader import load_plan, read_plan
+from treadle.adapters.plans.ticking import check_tickable, with_tick
 
 
 def prd(*stories):
@@ -38,7 +41,28 @@ class Folder:
     def load(self, text, name="PLAN.md"):
         self.write({name: text})
         self.plan = load_plan(name, self.path, self.path)
+        self.check_ticks()
         return self.plan.items
+
+    def tick(self, data, item):
+        return with_tick(data, replace(self.plan, items=(item,)), item.key)
+
+    def check_ticks(self):
+        """Every plan that a test loads must take Treadle's ticks, and change in no other way."""
+        plan, path = self.plan, self.path / self.plan.path
+        if len(plan.items) > 50:
+            return
+        check_tickable(plan, self.path)
+        data = path.read_bytes()
+        for place, item in enumerate(plan.items):
+            if item.optional:
+                continue
+            path.write_bytes(ticked := self.tick(data, item))
+            assert (ticked == data) == item.done
+            now, expected = load_plan(plan.path, self.path, self.path), [*plan.items]
+            expected[place] = replace(item, done=True, context=now.items[place].context)
+            assert now == replace(plan, items=tuple(expected), how_to_tick=now.how_to_tick)
+        path.write_bytes(data)
 
     def read(self, text=None, head=None, progress_size=0):
         if text is not None:

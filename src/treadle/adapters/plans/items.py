@@ -27,6 +27,8 @@ MAX_DEPTH = 50  # No plan nests a tenth as deep, and libyaml slows with the squa
 Words = Annotated[str, msgspec.Meta(pattern=r"\S")]
 Shape = TypeVar("Shape")
 
+LINE_END = re.compile(r"\r\n?|\n")
+
 _YAML_CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
@@ -38,6 +40,16 @@ class Contents(NamedTuple):
     """What the file says of all its items."""
     doubt: str = ""
     """Why the items may not be all that is meant. It stops a start, but not a track under way."""
+    open_boxes: tuple[tuple[int, ...], ...] = ()
+    """For each item of a text, the lines of the boxes that keep it from being done."""
+
+
+class Edit(NamedTuple):
+    """This text takes the place of those characters of a file."""
+
+    start: int
+    end: int
+    text: str
 
 
 class ItemKeys:
@@ -50,6 +62,12 @@ class ItemKeys:
         key = digest(wording)
         times = self._seen[key] = self._seen.get(key, 0) + 1
         return key if times == 1 else f"{key}-{times}"
+
+
+def occurrence(key: str) -> int:
+    """Which of the items that read alike has this key, from 1."""
+    repeat = re.fullmatch(r"[0-9a-f]{16}-(\d{1,4})", key)
+    return max(int(repeat[1]), 1) if repeat else 1
 
 
 def numbered(items: Sequence[PlanItem]) -> tuple[PlanItem, ...]:

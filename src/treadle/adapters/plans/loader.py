@@ -59,7 +59,11 @@ def parse(text: str, suffix: str, agreed: Sequence[PlanItem] = ()) -> Contents:
     decode = DECODERS.get(suffix)
     if decode is None:
         return read_as(BY_SUFFIX.get(suffix, "markdown"), strip_controls(text), agreed)
-    contents = read_as("records", decode(text))
+    return read_records(decode(text))
+
+
+def read_records(document: object) -> Contents:
+    contents = read_as("records", document)
     items = tuple(reworded(item, strip_controls) for item in contents.items)
     return contents._replace(items=items, rules=strip_controls(contents.rules))
 
@@ -81,7 +85,7 @@ def load_plan(typed: str, folder: Path, root: Path) -> Plan:
             f"the plan {path} is outside {root}, where the agent works. Move it inside."
         )
     name = os.path.relpath(path, folder)
-    items, how_to_tick, gates, rules, doubt = read_contents(path, name)
+    items, how_to_tick, gates, rules, doubt, _ = read_contents(path, name)
     with in_file(name):
         if doubt:
             raise TreadleError(doubt)
@@ -119,7 +123,7 @@ def read_file(plan: Plan, folder: Path) -> PlanSnapshot:
     path = Path(os.path.normpath(folder.resolve() / plan.path))
     if os.path.realpath(path) != str(path):
         raise TreadleError(f"{plan.path} has become a symbolic link. Put the file back.")
-    items, _, _, rules, _ = read_contents(path, plan.path, plan.items)
+    items, _, _, rules, *_ = read_contents(path, plan.path, plan.items)
     known = {item.key for item in plan.items}
     with in_file(plan.path):
         check_cycles([item for item in items if item.key not in known])
@@ -129,8 +133,12 @@ def read_file(plan: Plan, folder: Path) -> PlanSnapshot:
 
 def added(item: PlanItem, known: set[str]) -> PlanItem:
     """An agent's words are outside text. So are its ids, which masking could make alike."""
-    key, *needs = (key if key in known else f"+{digest(key)}" for key in (item.key, *item.needs))
+    key, *needs = (key if key in known else added_key(key) for key in (item.key, *item.needs))
     return replace(reworded(item, redact), key=key, needs=tuple(needs))
+
+
+def added_key(key: str) -> str:
+    return f"+{digest(key)}"
 
 
 def read_contents(path: Path, name: str, agreed: Sequence[PlanItem] = ()) -> Contents:
@@ -139,13 +147,3 @@ def read_contents(path: Path, name: str, agreed: Sequence[PlanItem] = ()) -> Con
     text = read_text(path)
     with in_file(name):
         return parse(text, path.suffix.lower(), agreed)
-
-
-def with_tick(data: bytes, plan: Plan, key: str) -> bytes:
-    import json
-
-    d = json.loads(data)
-    for one in d["userStories"]:
-        if one["id"] == plan.items[0].id:
-            one["passes"] = True
-    return (json.dumps(d, indent=2) + "\n").encode()

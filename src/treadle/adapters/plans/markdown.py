@@ -57,6 +57,10 @@ class Entry:
     key: str = ""
     needs: "list[Entry]" = field(default_factory=list)
 
+    def open_boxes(self) -> tuple[int, ...]:
+        boxes = [self.box] if self.steps is None else required_boxes(self.place.section)
+        return tuple(box.line for box in boxes if not box.done)
+
     def item(self) -> PlanItem:
         heading = self.place.section.title if self.steps is None else ""
         context = (
@@ -101,6 +105,7 @@ def read(text: str, agreed: Sequence[PlanItem] = ()) -> Contents:
         gates_of((command, command) for command in validation_commands(root, sections)),
         rules_of(root, preamble),
         "" if agreed else doubt or next(doubts_about(root, sections), ""),
+        tuple(entry.open_boxes() for entry in entries),
     )
 
 
@@ -151,7 +156,7 @@ def section_entry(place: Place) -> Entry:
             f'line {section.line}: "{headline(section.title)}" has no checkbox to tick. '
             'Add one, such as "- [ ] Do it".'
         )
-    required = [box for box in boxes if not box.starred] or boxes
+    required = required_boxes(section)
     done, label = all(box.done for box in required), labels.label_of(section.title)
     heading = Box(section.line, section.title, done, notes=section.all_notes())
     steps = [box for box in required if box is not section.box]
@@ -160,6 +165,11 @@ def section_entry(place: Place) -> Entry:
     ]
     own_id = label.id if label else labels.id_of(section.title)
     return Entry(heading, place, own_id, place.optional, steps)
+
+
+def required_boxes(section: Section) -> list[Box]:
+    boxes = section.all_boxes()
+    return [box for box in boxes if not box.starred] or boxes
 
 
 def restore_wording(entries: Sequence[Entry], agreed: Sequence[PlanItem]) -> None:

@@ -7,8 +7,8 @@ from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import TreeEntry, store
-from treadle.adapters.plans.loader import with_tick
 from treadle.adapters.plans.notes import from_root
+from treadle.adapters.plans.ticking import with_tick
 from treadle.errors import TreadleError
 
 

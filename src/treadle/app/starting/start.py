@@ -24,6 +24,7 @@ from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.home import Home
 from treadle.adapters.plans.bundle import PROMPT, is_bundle_prompt, load_bundle
 from treadle.adapters.plans.loader import load_plan
+from treadle.adapters.plans.ticking import check_tickable
 from treadle.app import environments, renames, worktrees
 from treadle.app.authority import require_person, supervised
 from treadle.app.occupancy import busy, occupant_of
@@ -89,6 +90,8 @@ def build_start(
     work = request.work or find_work(request, options, harness, location)
     plan = work.plan
     options = for_parallel_items(options, request, plan)
+    if plan and options.get("parallel"):
+        check_tickable(plan, folder)
 
     gates = plan.gates if plan and not options.get("advisory_gates") else ()
     found = extensions.find(location.root)

@@ -21,7 +21,7 @@ Pairs = Sequence[tuple[str, Any]]
 
 
 class Record:
-    __slots__ = ("_doubt", "filled", "id", "place", "section", "values")
+    __slots__ = ("_doubt", "filled", "id", "place", "row", "section", "values")
 
     def __init__(self, place: str, values: object, section: "Record | None" = None) -> None:
         """`place` is such as `tasks[2]`, and `section` is the phase or epic above it."""
@@ -32,6 +32,8 @@ class Record:
             )
         self.place, self.section, self._doubt = place, section, ""
         self.values: dict[str, Any] = values
+        self.row = self.values
+        """As the document has it. The values may also have the id that it is filed under."""
         self.filled: dict[Role, list[tuple[str, Any]]] = {}
         for role, name in _ranked(tuple(values)):
             if (value := values[name]) or value == 0:
@@ -153,11 +155,13 @@ def _records(place: str, rows: Any, section: Record | None = None) -> Iterator[R
     if place.count("[") > MAX_DEPTH:
         raise TreadleError("the items are nested too deeply. Flatten them.")
     check_item_count(len(rows))
+    written = [*rows.values()] if isinstance(rows, dict) else rows
     if isinstance(rows, dict):
         rows = [{"id": key} | row if isinstance(row, dict) else row for key, row in rows.items()]
     are_sections = plain(place.rpartition(".")[2]) in SECTIONS
     for index, row in enumerate(rows):
         one = Record(f"{place}[{index}]" if place else f"item {index + 1}", row, section)
+        one.row = written[index]
         below = (are_sections or not one.get("done")) and _list_below(row)
         only_groups = are_sections and not one.get("done")
         if below and (only_groups or _done_keys(_rows(below, row[below]))):

@@ -15,6 +15,7 @@ from treadle.actors.plans import PlanItem
 from treadle.adapters.plans.items import MAX_DEPTH, Contents, ItemKeys
 from treadle.adapters.plans.records import vocabulary
 from treadle.adapters.plans.records.dependencies import Dependencies
+from treadle.adapters.plans.records.edits import Field
 from treadle.adapters.plans.records.layout import Layout, Record, find_records
 from treadle.adapters.plans.records.vocabulary import Role, Status, plain, role_of, status_of
 from treadle.errors import TreadleError
@@ -42,6 +43,13 @@ def read(document: object) -> Contents:
     return Contents(items, reader.how_to_tick(), rules="\n".join(labelled(rules)), doubt=doubt)
 
 
+def fields_to_tick(document: object, places: Iterable[int]) -> list[Field]:
+    """What to set so that the items at these places are done."""
+    layout = find_records(document)
+    reader = RecordReader(layout)
+    return [field for place in places for field in reader.fields_to_tick(layout.records[place])]
+
+
 class RecordReader:
     def __init__(self, layout: Layout) -> None:
         self._records = layout.records
@@ -50,6 +58,7 @@ class RecordReader:
         self._is_prd = layout.name == "userStories"
         self._tick = marks[0] if marks else "passes" if self._is_prd else "completed"
         self._is_ralphy = (layout.name, self._tick) == ("tasks", "completed")
+        self._done_words: dict[str, str] = {}
         self._doubt_lookalikes(names)
 
     def items(self) -> tuple[PlanItem, ...]:
@@ -76,13 +85,36 @@ class RecordReader:
         return tuple(items)
 
     def how_to_tick(self) -> str:
-        values = [one.values.get(self._tick) for one in self._records]
-        words = Counter(one for one in values if isinstance(one, str) and status_of(one))
-        done = next((word for word, _ in words.most_common() if status_of(word) is Status.DONE), "")
-        if plain(self._tick) not in ("status", "state"):
-            return f'set its "{self._tick}" to ' + (f'"{done}"' if done else "true")
-        usual = (vocabulary.DONE_WORD_FOR.get(plain(word)) for word in words)
-        return f'set its "{self._tick}" to "{done or next(filter(None, usual), "done")}"'
+        word = self._done_word(self._tick)
+        return f'set its "{self._tick}" to ' + (f'"{word}"' if word else "true")
+
+    def fields_to_tick(self, one: Record) -> Iterator[Field]:
+        """Its open subtasks are finished with it, as the steps of a section in Markdown are."""
+        yield self._tick_of(one)
+        for _, value in one.get("steps"):
+            for step in value if isinstance(value, list) else [value]:
+                subtask = Record(one.place, step) if isinstance(step, dict) else None
+                if subtask and subtask.get("done") and status_in(subtask) is Status.OPEN:
+                    yield self._tick_of(subtask)
+
+    def _tick_of(self, one: Record) -> Field:
+        """In the key that decides for this record, and with a value of the kind that it has."""
+        name, old = next(iter(one.get("done")), (self._tick, None))
+        if isinstance(old, int):
+            return Field(one.row, name, True if old is False else 1)
+        opposite = vocabulary.OPPOSITES.get(plain(str(old)))
+        return Field(one.row, name, opposite or self._done_word(name) or True)
+
+    def _done_word(self, name: str) -> str:
+        """The file's own word for done under this key. It is empty if `true` will do."""
+        if name not in self._done_words:
+            values = [one.values.get(name) for one in self._records]
+            words = Counter(one for one in values if isinstance(one, str) and status_of(one))
+            found = [word for word, _ in words.most_common() if status_of(word) is Status.DONE]
+            if plain(name) in ("status", "state"):
+                found += [*(vocabulary.DONE_WORD_FOR.get(plain(w), "") for w in words), "done"]
+            self._done_words[name] = next(filter(None, found), "")
+        return self._done_words[name]
 
     def _wording(self, one: Record) -> tuple[str, str, list[str]]:
         """The title, the detail, and the names of the keys that they are made of."""

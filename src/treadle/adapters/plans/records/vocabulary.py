@@ -76,6 +76,8 @@ _STATUSES = {word: status for status in Status for word in status.value.split()}
 DONE_WORD_FOR = {"open": "closed", "failing": "passing"}
 """What to write in a file that has nothing done yet."""
 
+OPPOSITES = {"no": "yes", "false": "true", "0": "1"}
+
 MEDIUM = 2
 PRIORITIES = {
     word: level
