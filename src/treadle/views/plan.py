@@ -3,6 +3,8 @@
 from typing import Literal
 
 from treadle.actors.plans import PlanItem
+from treadle.actors.schedule import stage_needs
+from treadle.actors.track import parallel
 from treadle.actors.track.plan_edits import agreed_items
 from treadle.actors.track.plan_rules import assigned_item, next_item
 from treadle.actors.track.state import Track
@@ -75,13 +77,19 @@ def items_of(track: Track) -> Items | None:
 def parsed_items(track: Track) -> list[ParsedItem]:
     items = track.plan.items if track.plan else ()
     ids = {item.key: item.name for item in items}
+    staged = stage_needs(parallel.open_items(track)) if track.settings.parallel else {}
+
+    def after(item: PlanItem) -> tuple[str, ...]:
+        keys = dict.fromkeys((*item.needs, *staged.get(item.key, ())))
+        return tuple(ids[key] for key in keys if key in ids)
+
     return [
         ParsedItem(
             item.name,
             item.title,
             item.done,
             item.optional,
-            tuple(ids[key] for key in item.needs if key in ids),
+            after(item),
         )
         for item in items
     ]

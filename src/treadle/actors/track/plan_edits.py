@@ -128,7 +128,8 @@ def adopt(
         item, old = (in_file if key in edited else agreed).get(key), agreed.get(key)
         if item:
             done = old.done != (key in ticked) if old else item.done
-            items[key] = replace(item, id=old.id if old else item.id, done=done)
+            stage = in_file.get(key, item).stage  # A new heading renumbers all that follow it.
+            items[key] = replace(item, id=old.id if old else item.id, done=done, stage=stage)
     rules = plan.rules if found.rules == then.rules else now.rules
     return adoption(track, replace(plan, rules=rules), items, "A person edited the plan")
 

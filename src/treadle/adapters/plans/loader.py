@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from treadle.actors.plans import BundleState, Plan, PlanItem, PlanSnapshot
+from treadle.actors.schedule import in_stages_of_needs
 from treadle.adapters.plans import bundle
 from treadle.adapters.plans.archives import archived_copies
 from treadle.adapters.plans.items import (
@@ -71,7 +72,8 @@ def read_records(document: object) -> Contents:
 def read_as(name: str, *source: object) -> Contents:
     contents: Contents = import_module(f"treadle.adapters.plans.{name}").read(*source)
     check_item_count(len(contents.items))
-    return contents._replace(items=numbered(contents.items), rules=clip(contents.rules, MAX_RULES))
+    items = in_stages_of_needs(numbered(contents.items))
+    return contents._replace(items=items, rules=clip(contents.rules, MAX_RULES))
 
 
 def load_plan(typed: str, folder: Path, root: Path) -> Plan:

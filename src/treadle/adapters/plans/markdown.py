@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from itertools import groupby
 from typing import NamedTuple
 
 from treadle.actors.plans import PlanItem
@@ -55,6 +56,7 @@ class Entry:
     steps: list[Box] | None = None
     parent: "Entry | None" = None
     key: str = ""
+    stage: int = 0
     needs: "list[Entry]" = field(default_factory=list)
 
     def open_boxes(self) -> tuple[int, ...]:
@@ -79,6 +81,7 @@ class Entry:
             context="\n".join(filter(None, context)),
             optional=self.optional,
             id=self.id,
+            stage=self.stage,
         )
 
 
@@ -96,6 +99,7 @@ def read(text: str, agreed: Sequence[PlanItem] = ()) -> Contents:
         entry.key = key(prefix + entry.box.title)
     link_parts(entries)
     doubt = link_dependencies(entries, root)
+    set_stages(entries, root)
     if entries and all(entry.optional for entry in entries):
         doubt = f"line {entries[0].box.line}: this item and all after it are optional. Require one."
     sections = {entry.place.section for entry in entries if entry.steps is not None}
@@ -229,6 +233,27 @@ def cycle_in(entries: Sequence[Entry]) -> str:
             "on each other. Remove one of the dependencies."
         )
     return ""
+
+
+def set_stages(entries: Sequence[Entry], root: Section) -> None:
+    """Neighbours under one heading share a stage. Where "[P]" is used, only those that have it."""
+    marked = {entry for entry in entries if labels.is_marked_parallel(entry.box.title)}
+    above = {child: section for section in root.walk() for child in section.children}
+    sections = (entry for entry in entries if entry.steps is not None)
+    sections_state_order = any(need.steps is not None for one in sections for need in one.needs)
+
+    def group_of(entry: Entry) -> object:
+        if marked and entry not in marked:
+            return entry
+        section = entry.place.section
+        joins_siblings = entry.steps is not None and (marked or sections_state_order)
+        return entry.place.priority, above[section] if joins_siblings else section
+
+    required = (entry for entry in entries if not entry.optional)
+    ranked = sorted(required, key=lambda entry: entry.place.priority)
+    for stage, (_, group) in enumerate(groupby(ranked, group_of)):
+        for entry in group:
+            entry.stage = stage
 
 
 # What is said of all items.

@@ -35,6 +35,7 @@ _OPTIONAL_BOX = re.compile(
     r"[\W_]{0,6}(?:\[\w{1,8}\] ){0,4}[*_]{0,2}(?:[(\[]optional[)\]]|optional[*_]{0,2}:)",
     re.IGNORECASE,
 )
+_PARALLEL = re.compile(r"[\W_]{0,6}?(?:\[[\w-]{1,12}\][*_` ]{0,5}){0,4}\[[Pp]\](?!\()")
 
 
 class Label(NamedTuple):
@@ -69,6 +70,12 @@ def priority_of(heading: str) -> int | None:
 
 def is_optional_heading(heading: str) -> bool:
     return bool(_OPTIONAL_HEADING.search(heading))
+
+
+def is_marked_parallel(title: str) -> bool:
+    """spec-kit's "[P]", among the tags that follow the id."""
+    own_id = _ID.match(title)
+    return bool(_PARALLEL.match(title, own_id.end() if own_id else 0))
 
 
 def is_optional_box(title: str) -> bool:

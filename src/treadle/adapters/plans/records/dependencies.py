@@ -10,6 +10,7 @@ from treadle.adapters.plans.records.vocabulary import (
     BLOCKING,
     LOOKS_LIKE_NEEDS,
     NOTHING,
+    PHASES,
     RELATING,
     plain,
 )
@@ -145,6 +146,23 @@ class Dependencies:
             for key in keys:
                 self._add(key, earlier)
             earlier = [*earlier, alone] if alone else keys
+
+
+def stages_by_phase(
+    keys: Mapping[Record, str], needs: Mapping[str, tuple[str, ...]]
+) -> dict[str, int]:
+    """Phases come in the file's order, unless it says what one needs of another."""
+    phases: dict[Record | None, int] = {}
+    stages = {key: phases.setdefault(_phase_of(one), len(phases)) for one, key in keys.items()}
+    crosses = (stages.get(need, own) != own for key, own in stages.items() for need in needs[key])
+    return {} if any(crosses) else stages
+
+
+def _phase_of(one: Record) -> Record | None:
+    section = one.section
+    while section and plain(section.place.rpartition("[")[0].rpartition(".")[2]) not in PHASES:
+        section = section.section
+    return section
 
 
 def _names(one: Record) -> set[str]:

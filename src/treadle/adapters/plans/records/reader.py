@@ -14,7 +14,7 @@ from typing import Any
 from treadle.actors.plans import PlanItem
 from treadle.adapters.plans.items import MAX_DEPTH, Contents, ItemKeys
 from treadle.adapters.plans.records import vocabulary
-from treadle.adapters.plans.records.dependencies import Dependencies
+from treadle.adapters.plans.records.dependencies import Dependencies, stages_by_phase
 from treadle.adapters.plans.records.edits import Field
 from treadle.adapters.plans.records.layout import Layout, Record, find_records
 from treadle.adapters.plans.records.vocabulary import Role, Status, plain, role_of, status_of
@@ -65,6 +65,7 @@ class RecordReader:
         wordings = {one: self._wording(one) for one in self._records}
         keys = self._keys(wordings)
         needs, unranked = Dependencies(keys).by_key(), self._unranked()
+        stages = stages_by_phase(keys, needs)
         items = []
         for one, (title, detail, used) in wordings.items():
             status, priority, key = status_in(one), priority_in(one), keys[one]
@@ -80,6 +81,7 @@ class RecordReader:
                     context="\n".join(context_of(one, used)),
                     optional=status is Status.DROPPED or is_optional(one),
                     id=one.id,
+                    stage=stages.get(key, 0),
                 )
             )
         return tuple(items)

@@ -17,10 +17,9 @@ LISTS = (
     *("userstories", "tasks", "stories", "features", "featurelist", "items", "issues", "todos"),
     *("todo", "tickets", "backlog", "workitems", "bugs", "tests", "testcases", "requirements"),
 )
-SECTIONS = (
-    *("phases", "epics", "milestones", "sprints", "stages"),
-    *("waves", "categories", "sections", "groups", "modules"),
-)
+PHASES = ("phases", "milestones", "sprints", "stages", "waves")
+"""The sections that come one after another."""
+SECTIONS = (*PHASES, "epics", "categories", "sections", "groups", "modules")
 
 NAMES: dict[Role, str] = {
     "id": "id taskid storyid featureid",

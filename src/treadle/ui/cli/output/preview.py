@@ -2,9 +2,14 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
+from treadle.actors.plans import PlanItem
+from treadle.actors.schedule import longest_chain, waves
 from treadle.actors.settings import Settings
+from treadle.actors.track import parallel
 from treadle.actors.track.prompts import describe
 from treadle.actors.track.state import Track
 from treadle.adapters.home import Home
@@ -12,17 +17,19 @@ from treadle.app.settings.options import DURATION, OPTIONS
 from treadle.app.starting.preview import Preview, preview
 from treadle.app.starting.request import StartRequest
 from treadle.app.tracks import Tracks
-from treadle.text.excerpts import headline
+from treadle.text.excerpts import counted, headline
 from treadle.text.redaction import MASK
 from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.views.narration import Line, setting
-from treadle.views.plan import current_item, parsed_items
+from treadle.views.plan import parsed_items
 
 LIMITS = (
     *("max_iterations", "max_turns", "max_time", "max_tokens", "max_cost"),
     *("check_timeout", "silence_timeout", "wait_timeout"),
 )
 SHOWN_ELSEWHERE = (*LIMITS, "agent", "agent_command", "checks")
+
+WIDTH = 78  # With its indentation, a line fits 80 columns.
 
 
 def show_preview(request: StartRequest, *, as_json: bool = False) -> None:
@@ -31,7 +38,7 @@ def show_preview(request: StartRequest, *, as_json: bool = False) -> None:
     for warning in found.warnings:
         warn(warning)
     if as_json:
-        first = current_item(found.track)
+        first = found.first_item
         items = parsed_items(found.track)
         show_json({"prompt": found.prompt, "items": items, "next": first and first.name})
     else:
@@ -57,7 +64,8 @@ def lines(found: Preview) -> Iterator[Line]:
         "Limits": [as_flag(settings, key) for key in LIMITS if getattr(settings, key)],
         "Other settings": [as_flag(settings, key) for key in changed],
         "Extensions": [f"{one.source} ({', '.join(one.points)})" for one in settings.extensions],
-        "Items": list(item_lines(track)),
+        "Items": list(item_lines(track, found.first_item)),
+        f"What can run together, {settings.parallel} at a time": list(wave_lines(track)),
     }
     yield Line("quiet", "A dry run: no agent or check has run, and nothing is recorded.")
     for heading, entries in sections.items():
@@ -69,17 +77,40 @@ def lines(found: Preview) -> Iterator[Line]:
     yield Line("plain", found.prompt.removesuffix("\n"))
 
 
-def item_lines(track: Track) -> Iterator[str]:
-    first, skipped = current_item(track), track.plan.skipped if track.plan else ()
-    for item, parsed in zip(
-        track.plan.items if track.plan else (), parsed_items(track), strict=True
-    ):
+def item_lines(track: Track, first: PlanItem | None) -> Iterator[str]:
+    items, skipped = (track.plan.items, track.plan.skipped) if track.plan else ((), ())
+    ids = {item.key: item.name for item in items}
+    for item in items:
+        after = [ids[key] for key in item.needs if key in ids]
         facts = ["next"] * (item == first) + ["optional"] * item.optional
         facts += ["skipped"] * (item.key in skipped)
-        facts += [f"after {', '.join(parsed.after)}"] * bool(parsed.after)
+        facts += [f"after {', '.join(after)}"] * bool(after)
         notes = f" ({'; '.join(facts)})" if facts else ""
-        title = re.sub(rf"^{re.escape(parsed.id)}[.:]? ", "", headline(item.title, 200))
-        yield f"[{'x' if item.done else ' '}] {parsed.id}  {title}{notes}"
+        title = re.sub(rf"^{re.escape(item.name)}[.:]? ", "", headline(item.title, 200))
+        yield f"[{'x' if item.done else ' '}] {item.name}  {title}{notes}"
+
+
+def wave_lines(track: Track) -> Iterator[str]:
+    if not (track.settings.parallel and (remaining := parallel.open_items(track))):
+        return
+    found = waves(remaining)
+    for alone, run in groupby(enumerate(found, 1), key=lambda pair: len(pair[1]) == 1):
+        numbered = list(run)
+        if alone and len(numbered) > 1:
+            label = f"Waves {numbered[0][0]}-{numbered[-1][0]}, in turn"
+            yield from wrapped(label, [item for _, [item] in numbered])
+            continue
+        for number, wave in numbered:
+            yield from wrapped(f"Wave {number}, {counted(len(wave), 'item')}", wave)
+    chain = longest_chain(found)
+    yield from wrapped(f"Longest chain, {len(chain)} of {counted(len(remaining), 'item')}", chain)
+    if len(found) > 1:
+        yield "An item starts once what it comes after has landed, not the whole wave."
+
+
+def wrapped(label: str, items: Sequence[PlanItem]) -> list[str]:
+    text = f"{label}: {', '.join(item.name for item in items)}"
+    return textwrap.wrap(text, WIDTH, subsequent_indent="    ", break_on_hyphens=False)
 
 
 def as_flag(settings: Settings, key: str) -> str:
