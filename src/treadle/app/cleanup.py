@@ -21,13 +21,20 @@ from treadle.adapters.notify import webhooks
 from treadle.app import environments
 from treadle.app.authority import require_person
 from treadle.app.tracks import Tracks
-from treadle.app.worktrees import BRANCH_PREFIX, check_checkout, linked_tree, merge_checkout
+from treadle.app.worktrees import (
+    BRANCH_PREFIX,
+    check_checkout,
+    lane_checkouts,
+    linked_tree,
+    merge_checkout,
+)
 from treadle.engine.actor import Value
 from treadle.engine.jobs.job import Job
 from treadle.engine.presence import locked
 from treadle.engine.replica import UnreadableStream
 from treadle.errors import TreadleError
 from treadle.text.durations import format_duration
+from treadle.text.git import private_ref
 
 SPOOL_SECONDS = 7 * 24 * 3600  # Raw output explains a failure to someone back from a week off.
 
@@ -140,31 +147,48 @@ class TrackCleanup:
         replica = self.tracks.replica(name)
         self.track: Track = replica.state
         self.ended = replica.updated
-        self.spool = self.tracks.home.spool(self.track.assignment.id)
+        self.spools = self.tracks.spools_of(self.track)
 
     def leftovers(self) -> Iterator[Leftover]:
         assignment = self.track.assignment
         if assignment.worktree and self.tracks.machines.is_here(assignment.machine):
-            yield from self.in_git(linked_tree(assignment, self.environment))
-        if (path := check_checkout(self.tracks.home, assignment)).exists():
-            yield self.dispose("worktree", path, partial(self.remove_checkout, path))
-        if self.spool.exists():
-            yield self.dispose(
-                "spool", self.spool, partial(remove_spool, self.spool, self.ended, self.policy)
-            )
+            yield from self.of_items()
+            yield from self.in_git(self.track)
+        home = self.tracks.home
+        for path in (check_checkout(home, assignment), *lane_checkouts(home, assignment)):
+            if path.exists():
+                yield self.dispose("worktree", path, partial(self.remove_checkout, path))
+        if self.spools:
+            yield self.dispose("spool", self.spools[0], self.remove_spools)
         if (path := environments.path_of(self.tracks.home, assignment)).exists():
             yield self.dispose(
                 "environment", path, partial(remove_file, path, "its track has ended", self.policy)
             )
 
-    def in_git(self, tree: LinkedTree) -> Iterator[Leftover]:
+    def of_items(self) -> Iterator[Leftover]:
+        """A worktree is looked at as the last item to have it left it."""
+        if not self.track.parallel.count:
+            return
+        last = {one.workspace: one for one in self.tracks.item_assignments(self.track.name)}
+        for assignment in last.values():
+            if self.tracks.machines.is_here(assignment.machine):
+                yield from self.in_git(self.tracks.get(assignment.name))
+
+    def in_git(self, track: Track) -> Iterator[Leftover]:
+        tree = linked_tree(track.assignment, self.environment)
         if tree.root.exists():
-            yield (worktree := self.dispose("worktree", tree.root, lambda: self.remove_tree(tree)))
+            worktree = self.dispose("worktree", tree.root, partial(self.remove_tree, track, tree))
+            yield worktree
             if worktree.action == "kept":
                 return
         with suppress(TreadleError):  # The repository has gone, and the branch with it.
             if tip := tree.repository.commit(BRANCHES + tree.branch):
-                yield self.dispose("branch", tree.branch, lambda: self.remove_branch(tree, tip))
+                in_hand = any(one.worker.track == track.name for one in self.track.parallel.items)
+                if track.item and not in_hand:
+                    remove = partial(self.retire_branch, track, tree)
+                else:
+                    remove = partial(self.remove_branch, tree, tip)
+                yield self.dispose("branch", tree.branch, remove)
 
     def dispose(self, kind: LeftoverKind, path: Path | str, remove: Callable[[], str]) -> Leftover:
         def attempt() -> str:
@@ -179,19 +203,26 @@ class TrackCleanup:
                     f"its promotion has not finished (treadle promote {self.track.name})"
                 )
             attachments.require_none(self.tracks.home, self.track.assignment.workspace)
-            require_quiet(self.spool)
+            for spool in self.spools:
+                require_quiet(spool)
             return remove()
 
         return dispose(self.track.name, kind, path, attempt, self.policy)
 
-    def remove_tree(self, tree: LinkedTree) -> str:
+    def remove_spools(self) -> str:
+        """Its items' go with its own, and are not listed one by one."""
+        for policy in (self.policy._replace(dry_run=True), self.policy):
+            reasons = [remove_spool(spool, self.ended, policy) for spool in self.spools]
+        return reasons[0]
+
+    def remove_tree(self, track: Track, tree: LinkedTree) -> str:
         if not tree.exists:
             raise MustKeep("git no longer knows it as a worktree")
         for other in self.cleanup.started_in(tree.root):
             needs_it = not other.ended_for_good or Path(other.assignment.workspace) != tree.root
             if needs_it and self.tracks.machines.is_here(other.assignment.machine):
                 raise MustKeep(f"the track {other.name} was started in it")
-        with observing(self.track, self.environment) as workspace:
+        with observing(track, self.environment) as workspace:
             if reason := unsaved_work(tree, workspace, rescue=not self.policy.dry_run):
                 raise MustKeep(reason)
         if not self.policy.dry_run:
@@ -202,6 +233,12 @@ class TrackCleanup:
         if not self.policy.dry_run:
             Checkout(self.track.assignment, path, self.environment).discard()
         return "it was only for checks"
+
+    def retire_branch(self, item: Track, tree: LinkedTree) -> str:
+        if not self.policy.dry_run:
+            tree.remove()
+            tree.retire_branch(item.name)
+        return f"its item is over, and {private_ref(item.name, 'tip')} keeps its commits"
 
     def remove_branch(self, tree: LinkedTree, tip: str) -> str:
         """Tracks' branches do not count as a place to be saved, since they are removed in turn."""
@@ -247,8 +284,10 @@ def known_paths(tracks: Tracks) -> tuple[set[Path], bool]:
     for assignment in (owner.assignment for owner in owners):
         paths |= {home.spool(assignment.id), environments.path_of(home, assignment)}
         paths |= {Path(assignment.workspace), merge_checkout(home, assignment)}
-        paths.add(check_checkout(home, assignment))
-        paths.add(environments.path_of_promotion(home, assignment))
+        paths |= {check_checkout(home, assignment), environments.path_of_promotion(home, assignment)}
+    for whole in (track for track in started if track.parallel.count):
+        paths |= {*tracks.spools_of(whole), *lane_checkouts(home, whole.assignment)}
+        paths |= {Path(one.workspace) for one in tracks.item_assignments(whole.name)}
     return paths, not unreadable
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from treadle.actors.track.item_protocol import ItemDone, ItemSetAside
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Outcome
 from treadle.adapters.git.git import Git, text
@@ -31,6 +32,9 @@ def diff_to(
 
 def start_of(track: Track) -> str | None:
     worktree = track.assignment.worktree
+    if track.item:
+        end = track.item.end
+        return f"{end.landed.commit}^" if isinstance(end, ItemDone) else track.item_base
     return track.work.merged_start_tree or (worktree.base if worktree else track.work.start_tree)
 
 
@@ -46,6 +50,14 @@ def between(git: Git, start: str, end: str, *, stat: bool = False) -> str:
 def latest(track: Track, environment: Mapping[str, str]) -> str | None:
     """The tree or commit that holds the track's work."""
     assignment, conclusion = track.assignment, track.conclusion
+    if track.item:  # Before its start and after its end, its worktree is another item's.
+        match track.item.end:
+            case ItemDone(landed):
+                return landed.commit
+            case ItemSetAside(ref=ref):
+                return ref
+            case None if not track.session.number:
+                return None
     if worktree_missing(assignment):
         return linked_tree(assignment, environment).tip()
     # In a round, the guard may have put old files back. After the end, the edits are a person's.

@@ -15,7 +15,7 @@ from treadle.actors.fleet import FLEET
 from treadle.actors.inbox import Action, Settle
 from treadle.actors.promotion import PROMOTION, Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
-from treadle.actors.settings import ITEM_MARK, whole_of
+from treadle.actors.settings import ITEM_MARK, Assignment, whole_of
 from treadle.actors.track.actor import TRACK, account_to_try, sets_to_work
 from treadle.actors.track.messages import (
     Attach,
@@ -164,6 +164,17 @@ class Tracks:
         streams = self.log.streams(TRACK.stream(f"{whole}{ITEM_MARK}"))
         return [stream.partition("/")[2] for stream in streams]
 
+    def item_assignments(self, whole: str) -> list[Assignment]:
+        """Oldest first. No item is folded, since its assignment never changes."""
+        firsts = (self.log.at(TRACK.stream(name), 1) for name in self.item_names(whole))
+        return [decode(TRACK, first).assignment for first in firsts if first]
+
+    def spools_of(self, track: Track) -> list[Path]:
+        """Its own and then its items', as far as they exist."""
+        spool = self.home.spool(track.assignment.id)
+        of_items = spool.parent.glob(f"{spool.name}{ITEM_MARK}*") if track.parallel.count else ()
+        return [path for path in (spool, *sorted(of_items)) if path.exists()]
+
     def has(self, actor: Actor[Any], name: str) -> bool:
         """The name may be anything that was typed, and a log takes only plain text."""
         return name.isascii() and name.isprintable() and bool(self.log.last(actor.stream(name)))
@@ -249,7 +260,7 @@ class Tracks:
         return self.replica_of(PROMOTION, name).state.entry()
 
     def history(self, name: str, after: int = 0) -> Iterator[tuple[Record, Any]]:
-        """The events of a track, its sessions, repairs, owners and promotions, past a position."""
+        """The events of a track and of all that belongs to it, items included, past a position."""
         from treadle.adapters.replay.records import decoded, records_of
 
         return decoded(records_of(self.log, name, after))

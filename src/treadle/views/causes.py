@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from treadle.actors.track.state import Queued, Track, Waiting, Working
+from msgspec.structs import replace
+
+from treadle.actors.track.state import Queued, RunningItems, Track, Waiting, Working
 from treadle.actors.track.values import GUARDS, Halt, Outcome, Purpose
 from treadle.actors.track.wording import remarks_in
 from treadle.actors.turns import Ending
@@ -17,9 +19,11 @@ from treadle.views.history import (
     RoundRecord,
     RunRecord,
     TrackHistory,
+    TurnRecord,
     Verdict,
 )
-from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS, agent_label
+from treadle.views.item_history import ItemsHistory
+from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS, agent_label, item_label
 from treadle.views.status import RepairStatus, State, Status, moment
 
 MAX_CHECKS = 3  # Failures past these make a list, not a cause. `replay` has them all.
@@ -66,7 +70,8 @@ def explain(track: Track, status: Status, history: TrackHistory) -> Explanation:
     """The history must have kept its `AttemptRecord`s."""
     attempts = attempts_in(history)
     of_repair = bool(status.outcome and status.repair and not history.did_own_task)
-    earlier = sorted(causes_in(history.run), key=lambda cause: -(cause.position or 0))
+    found = *causes_in(history.run), *item_causes(history.items)
+    earlier = sorted(found, key=lambda cause: -(cause.position or 0))
     causes = (*current_causes(track, status, of_repair=of_repair), *earlier)
     return Explanation(
         status.name, status.state, status.outcome, causes, status.next_command, attempts, of_repair
@@ -88,6 +93,12 @@ def current_causes(track: Track, status: Status, *, of_repair: bool) -> Iterator
         yield from [fact(found.demonstration)] if found.demonstration else []
     if (review := status.review) and review.tokens:
         yield fact(f"Reviews took {review.tokens:,} of its {counted(status.tokens, 'token')}.")
+    if track.settings.parallel and (plan := status.items) and not complete:
+        rows = (
+            f"{item_label(one.id)}{one.title} ({one.doing}, {one.track})" for one in plan.running
+        )
+        under_way = f", and {len(plan.running)} under way" if plan.running else ""
+        yield fact(f"It has {plan.done} of {plan.total} items done{under_way}.", "\n".join(rows))
     for blocked in track.run.blocked:
         if blocked.answer is None:
             state = (
@@ -119,6 +130,10 @@ def describe_state(track: Track, status: Status) -> str:
     match track.phase:
         case Waiting(reason, _, until):
             return f"is waiting {WAITS[reason]}, until {moment(until):%Y-%m-%d %H:%M:%S} UTC."
+        case RunningItems() if status.wake_at:
+            return f"is {status.phase}, until {status.wake_at:%Y-%m-%d %H:%M:%S} UTC."
+        case RunningItems() if status.state == "waiting":
+            return "is waiting, as are all of its items."
         case Queued():
             return "is queued: the daemon runs only so many tracks at once."
         case Working(prompt):
@@ -144,23 +159,49 @@ def causes_in(run: RunRecord) -> Iterator[Cause]:
         yield cause_at(escalation.at, text)
     if item := run.settled:
         yield cause_at(item.at, f"{item.id} was settled by {item.by}: {item.action}.")
-    if (turn := run.counted_turn) and turn.ended:
-        what = f"claimed {turn.claim}" if turn.claim else ENDINGS[turn.ending]
-        text = f"Turn {turn.number} {what}{in_a_row(turn.failures_in_a_row)}."
-        yield cause_at(turn.ended, text, turn.error or turn.reply)
+    yield from turn_causes(run.counted_turn) if run.counted_turn else ()
     if voided := run.voided:
         yield cause_at(voided.at, f"The checks did not count: {clause(voided.reason)}.")
-    if judged := run.round:
-        if judged.verdict:
-            yield cause_at(judged.at, describe_verdict(judged, judged.verdict))
-        yield from check_causes(judged.checks, "" if judged.verdict else " at the start")
-        yield from later_causes(judged)
+    yield from round_causes(run.round) if run.round else ()
     for remark in run.remarks:
         yield whole_cause(remark.check.at, f"{remark.title}:", remark.text)
 
 
+def item_causes(items: ItemsHistory) -> Iterator[Cause]:
+    """The latest landing, and the latest setback of each item in hand."""
+    if (last := items.last_landed) and last.ended and last.commit:
+        yield cause_at(
+            last.ended, f'{item_label(last.id)}"{last.title}" landed as {last.commit[:8]}.'
+        )
+    for item in items.in_hand.values():
+        run, causes = item.own.run, list[Cause]()
+        if (turn := run.counted_turn) and turn.error:
+            causes += turn_causes(turn)
+        if item.rejections and item.rejections[-1].by_queue:
+            at, reason, _ = item.rejections[-1]
+            causes.append(cause_at(at, f"The merge queue sent it back: {clause(reason)}."))
+        elif run.round and run.round.verdict and run.round.verdict.decision != "accepted":
+            causes += round_causes(run.round)
+        yield from (replace(one, text=item_label(item.id) + one.text) for one in causes)
+
+
+def turn_causes(turn: TurnRecord) -> Iterator[Cause]:
+    if turn.ended:
+        what = f"claimed {turn.claim}" if turn.claim else ENDINGS[turn.ending]
+        text = f"Turn {turn.number} {what}{in_a_row(turn.failures_in_a_row)}."
+        yield cause_at(turn.ended, text, turn.error or turn.reply)
+
+
+def round_causes(judged: RoundRecord) -> Iterator[Cause]:
+    if judged.verdict:
+        yield cause_at(judged.at, describe_verdict(judged, judged.verdict))
+    yield from check_causes(judged.checks, "" if judged.verdict else " at the start")
+    yield from later_causes(judged)
+
+
 def describe_verdict(judged: RoundRecord, verdict: Verdict) -> str:
-    what = f"the {verdict.claim or 'approach'} of turn {judged.turn}"
+    whose = f"turn {judged.turn}" if judged.turn else "the whole plan"
+    what = f"the {verdict.claim or 'approach'} of {whose}"
     match verdict.decision:
         case "accepted":
             return f"Treadle accepted {what}."

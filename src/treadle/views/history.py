@@ -7,6 +7,7 @@ repair attempts, an export's diffs and `fork` all read it.
 It takes one event at a time and holds only the latest record of each kind, so it can follow a live
 track, or a log of any length, in constant memory. A reader that wants every record of a kind names
 that kind to `TrackHistory`. To add to the model, give a record a field and write a handler below.
+The records of a parallel plan's items are in `item_history`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,7 +22,7 @@ from treadle.actors.ci import CiCheck
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action
 from treadle.actors.repair_protocol import Result
-from treadle.actors.settings import Settings
+from treadle.actors.settings import ITEM_MARK, Settings
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
@@ -32,9 +33,12 @@ from treadle.actors.turns import Ending
 from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import OWNER, HostId
 from treadle.text.excerpts import headline
+from treadle.views.item_history import ItemRecord, ItemsHistory, item_number
 from treadle.views.status import Status, status_of
 
 T = TypeVar("T")
+
+PLAN_STEPS = (e.ItemsOpened, e.ItemStarted, e.PlanClaimed)
 
 MAX_REMARKS = 50  # The latest of a run. The timeline has them all.
 
@@ -51,7 +55,7 @@ class EventMetadata(Protocol):
 
 
 Events = Iterable[tuple[EventMetadata, Any]]
-"""Those of a track and of its sessions, repairs, owners and promotions, in the log's order."""
+"""Those of a track and its sessions, repairs, owners, promotions and items, in the log's order."""
 
 
 # The records
@@ -154,6 +158,8 @@ class IterationRecord(Struct):
     new_tree: str = ""
     """The last that it recorded, accepted or not."""
     accepted: DatedTree | None = None
+    of_plan: bool = False
+    """It is for all of a parallel plan: while the items run, or for the claim that follows them."""
 
 
 class RunRecord(Struct):
@@ -203,6 +209,7 @@ class AttemptRecord(Struct):
 class TrackHistory:
     def __init__(self, *keep: type) -> None:
         self._kept: dict[type, list[Any]] = {kind: [] for kind in keep}
+        self.name = ""
         self.settings = Settings()
         self.in_worktree = False
         self.run = self.new(RunRecord(1, TurnRecord(0)))
@@ -222,12 +229,33 @@ class TrackHistory:
         self.accepted_tree = ""
         self.origin_time: Instant = 0
         """When the tree that the guard compares with was recorded."""
+        of_items = (TurnRecord, CheckRecord, RoundRecord) if ItemRecord in keep else ()
+        self.items = ItemsHistory(lambda: TrackHistory(*of_items))
+        self.item: ItemRecord | None = None
+        """The one that the latest event is about, if any."""
+        self.iterations = 0
+        """How many this run has begun. Each item counts as one."""
 
     @property
     def in_turn(self) -> bool:
         return self.run.turn.number > 0 and self.run.turn.ended is None
 
     def add(self, at: EventMetadata, event: object) -> None:
+        if not self.name and isinstance(event, e.TrackStarted):
+            self.name = event.assignment.name
+        number = None if ITEM_MARK in self.name else item_number(at.stream, event)
+        if number is None:
+            self.item = None
+            self.add_own(at, event)
+        elif isinstance(event, e.ItemStarted):
+            self.item = self.new(self.items.start(at, event, self.run.number))
+            self.iterations = event.iteration
+        else:
+            self.item = self.items.add(number, at, event)
+            if self.item is self.items.last_landed:
+                self.accepted_tree = self.item.new_tree
+
+    def add_own(self, at: EventMetadata, event: object) -> None:
         if handler := HANDLERS.get(type(event)):
             handler(self, at, event)
 
@@ -259,20 +287,24 @@ def history_before(
 ) -> TrackHistory:
     """A history that is ready for a track's last `events`, without a replay of all before them.
 
-    They begin with the track's start or a turn's, and `track` is the state after them. `earlier`
+    They begin where the track, a turn or an item does. `track` is the state after them. `earlier`
     goes back from there, newest first, and is read at most to the start of that iteration.
     """
-    starts = (e.TrackStarted, e.IterationStarted, *e.RUN_BEGINNINGS)
+    starts = (e.TrackStarted, e.IterationStarted, *PLAN_STEPS, *e.RUN_BEGINNINGS)
     later_runs = sum(isinstance(event, e.RUN_BEGINNINGS) for event in events)
     iteration, title = track.iteration.number, track.iteration.title
-    if any(isinstance(event, starts) for event in events):
+    start = None
+    if track.settings.parallel or any(isinstance(event, starts) for event in events):
         start = next((event for event in earlier if isinstance(event, starts)), None)
         began = start if isinstance(start, e.IterationStarted) else e.IterationStarted(0)
         iteration, title = began.iteration, began.title
     history = TrackHistory()
     history.settings, history.in_worktree = track.settings, bool(track.assignment.worktree)
-    history.run.number = track.run.number - later_runs
+    history.name, history.run.number = track.name, track.run.number - later_runs
     history.iteration = IterationRecord(history.run.number, iteration, title=title)
+    history.iteration.of_plan = isinstance(start, PLAN_STEPS)
+    history.iterations = track.iteration.number
+    history.items.adopt(track.plan)
     if track.repairs.attempt and track.run.repairing and not later_runs:
         history.repair = track.repairs.attempt.number
     return history
@@ -299,13 +331,36 @@ def settings_set(
     history.settings = event.settings
     if isinstance(event, e.TrackStarted):
         history.in_worktree = bool(event.assignment.worktree)
+        history.items.adopt(event.plan)
+
+
+@on(e.PlanAdopted)
+def plan_adopted(history: TrackHistory, at: EventMetadata, event: e.PlanAdopted) -> None:
+    history.items.adopt(event.plan)
+
+
+@on(e.ItemsOpened)
+def items_opened(history: TrackHistory, at: EventMetadata, event: e.ItemsOpened) -> None:
+    history.iteration = IterationRecord(history.run.number, history.iterations, of_plan=True)
+
+
+@on(e.PlanClaimed)
+def plan_claimed(history: TrackHistory, at: EventMetadata, event: e.PlanClaimed) -> None:
+    """It shares its number with the last item to have started."""
+    claim = IterationRecord(history.run.number, history.iterations or 1, at.position, of_plan=True)
+    history.iteration, history.run.rejections_in_a_row = history.new(claim), 0
+
+
+@on(e.TrackMoved)
+def track_moved(history: TrackHistory, at: EventMetadata, event: e.TrackMoved) -> None:
+    history.items.leave_behind(at)
 
 
 @on(*e.RUN_BEGINNINGS)
 def run_started(history: TrackHistory, at: EventMetadata, event: object) -> None:
     history.run = history.new(RunRecord(history.run.number + 1, TurnRecord(0)))
     history.iteration = IterationRecord(history.run.number, 0)
-    history.in_baseline = False
+    history.in_baseline, history.iterations = False, 0
     if isinstance(event, e.RepairRunStarted):
         history.repair = history.attempt.number if history.attempt else 0
         history.repairing, history.did_own_task = True, False
@@ -321,7 +376,7 @@ def run_ended(history: TrackHistory, at: EventMetadata, event: e.TrackEnded) -> 
 def iteration_started(history: TrackHistory, at: EventMetadata, event: e.IterationStarted) -> None:
     iteration = IterationRecord(history.run.number, event.iteration, at.position, event.title)
     history.iteration, history.run.escalation = history.new(iteration), None
-    history.run.rejections_in_a_row = 0
+    history.run.rejections_in_a_row, history.iterations = 0, event.iteration
 
 
 @on(e.Escalated)
@@ -522,7 +577,9 @@ def state_after(events: Events) -> PastState | None:
     track, owner, last = TRACK.initial, OWNER.initial, None
     for at, event in events:
         last = at
-        if at.stream.startswith("track/"):
+        if at.stream == TRACK.stream(track.name) or (
+            not track.name and at.stream.startswith("track/")
+        ):
             track = TRACK.evolve(track, event)
         elif at.stream.startswith("owner/"):
             owner = OWNER.evolve(owner, event)

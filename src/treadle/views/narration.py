@@ -10,7 +10,7 @@ from treadle.actors import outbox, promotion, repair, session
 from treadle.actors.agent import Agent
 from treadle.actors.checks import CheckResult
 from treadle.actors.counting import Tally
-from treadle.actors.landing_protocol import PromotionRequested
+from treadle.actors.landing_protocol import PromotionRequested, SentBack
 from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as track
 from treadle.actors.track.evidence import fails_for_want_of_work
@@ -21,6 +21,7 @@ from treadle.engine import owner
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline, last_lines, listed
 from treadle.views.history import TrackHistory, Verdict, verdict_of
+from treadle.views.item_history import ItemRecord
 
 Tone = Literal["plain", "heading", "quiet", "good", "bad", "warning"]
 
@@ -47,6 +48,9 @@ HALTS = {
     Halt.STOP_NOW: "Stopping now",
 }
 
+ITEM_MILESTONES = (track.ItemStarted, track.ItemFinished)
+TROUBLE = ("bad", "warning")
+
 
 class Line(NamedTuple):
     tone: Tone
@@ -59,9 +63,39 @@ def quoted(text: str) -> Line:
     return Line("quiet", text, "    │ ")
 
 
-def narrate(event: object, history: TrackHistory) -> list[Line]:
-    """The history has been given the event."""
+def narrate(event: object, history: TrackHistory, *, brief: bool = False) -> list[Line]:
+    """The history has been given the event. Brief leaves out what goes well within an item."""
+    lines = lines_of(event, history)
+    if (item := history.item) is None:
+        return lines
+    if brief and not is_item_news(event, item, lines):
+        return []
+    label = item_label(item.id)
     return [
+        line._replace(margin=label + line.margin.removeprefix("  "))
+        if line.margin
+        else line._replace(text=label + line.text.removeprefix("  "))
+        for line in lines
+    ]
+
+
+def item_label(item_id: str) -> str:
+    return f"[{headline(item_id, 20)}] "
+
+
+def is_item_news(event: object, item: ItemRecord, lines: list[Line]) -> bool:
+    """A check may fail and the item still land, so the rejection is the news."""
+    if isinstance(event, track.CheckFinished | promotion.MergeChecked | promotion.MergeOutdated):
+        return False
+    return isinstance(event, ITEM_MILESTONES) or any(one.tone in TROUBLE for one in lines)
+
+
+def lines_of(event: object, history: TrackHistory) -> list[Line]:
+    """Those about an item do not say which."""
+    if history.item:
+        return list(item_lines(event, history.item))
+    return [
+        *landing_lines(event),
         *lifecycle_lines(event, history),
         *move_lines(event),
         *inbox_lines(event),
@@ -87,6 +121,8 @@ def baseline_heading(history: TrackHistory) -> list[Line]:
 
 
 def iteration_heading(history: TrackHistory) -> Line:
+    if history.iteration.of_plan:
+        return Line("heading", "The whole plan")
     item = f": {history.iteration.title}" if history.iteration.title else ""
     return Line("heading", f"Iteration {history.iteration.number}{item}")
 
@@ -214,6 +250,10 @@ def turn_lines(event: object, history: TrackHistory) -> Iterator[Line]:
 
 def plan_lines(event: object) -> Iterator[Line]:
     match event:
+        case track.PlanClaimed():
+            yield Line("heading", "No item is left. Checking the whole plan")
+        case track.ItemsClosed(kept):
+            yield from (Line("warning", f"A worktree is kept. {one}") for one in kept)
         case track.PlanItemBlocked(cause="blocked"):
             yield Line("warning", "  The item is blocked")
         case track.PlanItemBlocked(cause="failed", summary=summary):
@@ -228,6 +268,57 @@ def plan_lines(event: object) -> Iterator[Line]:
             yield Line("warning", f'Skipped "{headline(title)}"{attribution(by)}')
         case track.PlanAdopted(summary=summary):
             yield Line("warning", headline(summary, 500))
+
+
+def item_lines(event: object, item: ItemRecord) -> Iterator[Line]:
+    """Halts, messages and questions are told once, as the whole's."""
+    match event:
+        case track.ItemStarted():
+            after = f" (after {item.waited_for})" if item.waited_for else ""
+            yield Line("heading", f"Started: {item.title}{after}")
+        case track.ItemFinished():
+            yield item_ending(item)
+        case track.PreparationFinished(setup) if setup:
+            yield from check_lines(setup)
+        case track.CheckFinished() if item.own.purpose is Purpose.BASELINE:
+            return  # As a rule, these are the results of the commit that it starts from.
+        case track.RoundStarted(purpose=Purpose.BASELINE):
+            return
+        case track.IterationStarted() | track.SaveRecorded():
+            return
+        case track.WorkSetAside():
+            yield from plan_lines(event)
+        case promotion.MergeConflicted(files=files):
+            yield Line("plain", f"  Its merge has conflicts in {files}")
+        case promotion.MergeMade(onto):
+            yield Line("quiet", f"  Merged with {onto[:8]}")
+        case promotion.MergeOutdated():
+            yield Line("warning", "  An item ahead of it will not land, so merging again")
+        case promotion.MergeChecked() | promotion.RoundRepeated() | promotion.BranchMoved():
+            yield from promotion_lines(event)
+        case _:
+            yield from landing_lines(event)
+            yield from turn_lines(event, item.own)
+            yield from round_lines(event, item.own)
+
+
+def item_ending(item: ItemRecord) -> Line:
+    if item.commit and item.ended:
+        took = format_duration(item.seconds_by(item.ended.time))
+        figures = f"{counted(item.spent.turns, 'turn')}, {took}"
+        return Line("good", f"Landed as {item.commit[:8]}: {item.title} ({figures})")
+    if item.result == "dropped":
+        return Line("warning", f"Dropped: {item.title}")
+    tone: Tone = "bad" if item.result == "failed" else "warning"
+    return Line(tone, f"Set aside as {item.result}: {headline(item.summary, 200)}")
+
+
+def landing_lines(event: object) -> Iterator[Line]:
+    match event:
+        case track.LandingRequested():
+            yield Line("plain", "  In the merge queue")
+        case track.LandingFinished(SentBack(reason)):
+            yield Line("bad", f"  Sent back: {reason}")
 
 
 def round_lines(event: object, history: TrackHistory) -> Iterator[Line]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple
 
+from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track import events as e
 from treadle.actors.track.values import Purpose
 from treadle.engine.actor import Tagged, stored_name
@@ -23,6 +24,7 @@ class SqlDialect(NamedTuple):
     cast: str
     false: str
     count_if: str
+    find: str
     create: tuple[str, ...]
     setup: tuple[str, ...] = ()
 
@@ -35,6 +37,7 @@ SQLITE = SqlDialect(
     cast="{value}",  # Its JSON values have their types already.
     false="0",
     count_if="sum({condition})",
+    find="instr",
     create=("DROP VIEW IF EXISTS {name}", "CREATE VIEW {name} AS {query}"),
 )
 
@@ -52,6 +55,7 @@ POSTGRES = SqlDialect(
     cast="{value}::{kind}",
     false="false",
     count_if="count(*) FILTER (WHERE {condition})",
+    find="strpos",
     create=("CREATE OR REPLACE VIEW treadle.{name} AS {query}",),
     setup=(FIELD_FUNCTION,),
 )
@@ -64,7 +68,7 @@ def tracks(sql: SqlDialect) -> str:
     def flag(name: str) -> str:
         return f"coalesce({sql.cast.format(value=conclusion(name), kind='boolean')}, {sql.false})"
 
-    return select(
+    every = select(
         sql,
         (e.TrackStarted,),
         task=field(sql, "assignment.task"),
@@ -74,6 +78,7 @@ def tracks(sql: SqlDialect) -> str:
         reason=conclusion("reason"),
         demonstrated=flag("demonstrated"),
     )
+    return f"{every} AND e.stream = e.whole"
 
 
 def turns(sql: SqlDialect) -> str:
@@ -87,11 +92,15 @@ def turns(sql: SqlDialect) -> str:
         tokens=field(sql, "tokens", "bigint", "0"),
         cost=field(sql, "cost", "float8", "0.0"),
         run="e.run",
+        item_track=item_track(),
     )
 
 
 def checks(sql: SqlDialect) -> str:
-    """Runs on the old code are left out, since a failure there is no failed check."""
+    """Runs on the old code are left out, since a failure there is no failed check.
+
+    So is an item's baseline, which repeats the results of the commit that it starts from.
+    """
     latest_round = newest(sql, "purpose", (e.RoundStarted,), "AND version < e.version ")
     purpose = f"coalesce({latest_round}, '{Purpose.CLAIM}')"
     every = select(
@@ -107,8 +116,10 @@ def checks(sql: SqlDialect) -> str:
         run="e.run",
         purpose=purpose,
         tokens=field(sql, "result.tokens", "bigint", "0"),
+        item_track=item_track(),
     )
-    return f"{every} AND {purpose} <> '{Purpose.OLD_CODE}'"
+    inherited = f"e.stream <> e.whole AND {purpose} = '{Purpose.BASELINE}'"
+    return f"{every} AND {purpose} <> '{Purpose.OLD_CODE}' AND NOT ({inherited})"
 
 
 def verdicts(sql: SqlDialect) -> str:
@@ -121,6 +132,7 @@ def verdicts(sql: SqlDialect) -> str:
         reason=f"coalesce({', '.join(reasons)})",
         tree=field(sql, "tree"),
         run="e.run",
+        item_track=item_track(),
     )
 
 
@@ -144,16 +156,26 @@ Kinds = tuple[type[Tagged], ...]
 
 
 def select(sql: SqlDialect, kinds: Kinds, /, **columns: str) -> str:
-    """A row for each event of these kinds. A column's SQL knows the event as `e`."""
-    track = "substr(e.stream, length('track/') + 1)"
+    """A row for each event of these kinds. A column's SQL knows the event as `e`.
+
+    The events of a parallel plan's item count as its track's, whose stream is `e.whole`.
+    """
+    whole = f"substr(stream, 1, {sql.find}(stream || '{ITEM_MARK}', '{ITEM_MARK}') - 1)"
+    track = "substr(e.whole, length('track/') + 1)"
     columns = {"position": "e.position", "time": sql.time, "track": track} | columns
     listed = ",\n    ".join(f'{value} AS "{name}"' for name, value in columns.items())
     earlier_runs = sql.count_if.format(condition=type_in(e.RUN_BEGINNINGS))
     return f"""SELECT {listed}
 FROM (
-    SELECT *, 1 + {earlier_runs} OVER (PARTITION BY stream ORDER BY version) AS run
+    SELECT *, {whole} AS whole,
+        1 + {earlier_runs} OVER (PARTITION BY {whole} ORDER BY position) AS run
     FROM {sql.events} WHERE {sql.of_tracks} AND {type_in(kinds + e.RUN_BEGINNINGS)}
 ) e WHERE e.{type_in(kinds)}"""
+
+
+def item_track() -> str:
+    """`NAME--N` for an event of a parallel plan's item, and otherwise NULL."""
+    return "CASE WHEN e.stream <> e.whole THEN substr(e.stream, length('track/') + 1) END"
 
 
 def place(sql: SqlDialect) -> dict[str, str]:

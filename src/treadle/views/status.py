@@ -14,6 +14,7 @@ from treadle.actors import repair_protocol
 from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import ItemKind
 from treadle.actors.promotion import Promoted, Promotion, obstacle
+from treadle.actors.settings import whole_of
 from treadle.actors.track.limits import MAX_RETRIES
 from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.rounds import next_check
@@ -36,7 +37,7 @@ from treadle.actors.track.wording import passing_remarks
 from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import Machine
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline
+from treadle.text.excerpts import counted, headline
 from treadle.views.evidence import EvidenceView, ReviewView, evidence_view, review_view
 from treadle.views.inbox import InboxItem, inbox_of
 from treadle.views.plan import Items, items_of
@@ -213,7 +214,7 @@ def status_of(
     suspended: bool = False,
     promotion: Promotion | None = None,
 ) -> Status:
-    settings, conclusion, phase = track.settings, track.conclusion, track.phase
+    settings, conclusion = track.settings, track.conclusion
     promoted = promoted_into(track, promotion)
     seconds, counting_at = time_of(track)
     return Status(
@@ -244,7 +245,7 @@ def status_of(
         items=items_of(track),
         checks=tuple(map(mark_of, track.run.latest_results)),
         queue=tuple(map(queued, track.queue)),
-        inbox=tuple(inbox_of(track)),
+        inbox=() if track.item else tuple(inbox_of(track)),
         agent=track.agent.name,
         model=track.agent.model,
         effort=track.agent.effort,
@@ -255,7 +256,7 @@ def status_of(
         promoted_into=promoted,
         repair=repair_status(track.repairs),
         detached=settings.detach,
-        wake_at=moment(phase.until) if isinstance(phase, Waiting) else None,
+        wake_at=moment(until) if (until := wake_time(track)) else None,
         host_pid=host_pid,
         host_suspended=suspended,
         machine=None,
@@ -310,11 +311,26 @@ def promoted_into(track: Track, promotion: Promotion | None) -> str | None:
     return promotion.end.into if isinstance(promotion.end, Promoted) else None
 
 
+def items_wait(track: Track) -> bool:
+    """Whether its items run in parallel, and each that could go on is waiting."""
+    stages = {one.report.stage for one in track.parallel.items if not one.is_stalled}
+    return isinstance(track.phase, RunningItems) and stages == {"waiting"}
+
+
+def wake_time(track: Track) -> Instant | None:
+    if isinstance(track.phase, Waiting):
+        return track.phase.until
+    times = [one.report.wake_at or 0 for one in track.parallel.items if not one.is_stalled]
+    return (min(times) or None) if items_wait(track) else None
+
+
 def state_of(track: Track) -> State:
     if track.needs_person:
         return "needs_you"
     match track.phase:
         case Waiting() | Queued():
+            return "waiting"
+        case RunningItems() if items_wait(track):
             return "waiting"
         case Paused():
             return "paused"
@@ -358,12 +374,19 @@ def phase_of(track: Track) -> str:
         case Checking() as checking if upcoming := next_check(track, checking):
             return f"checking {headline(upcoming[0].name, 40)}"
         case RunningItems():
-            return "running its items"
+            return items_phase(track)
         case Landing():
             return "landing"
         case Working():
             return "working, escalated" if track.escalated else "working"
     return "recording the work"
+
+
+def items_phase(track: Track) -> str:
+    if items_wait(track):
+        return waiting_phase("usage_limit", 0) if wake_time(track) else "its items are waiting"
+    count = sum(not one.is_stalled for one in track.parallel.items)
+    return f"running {counted(count, 'item') if count else 'its items'}"
 
 
 def waiting_phase(reason: WaitReason, failures: int) -> str:
@@ -418,6 +441,8 @@ def awaiting_host(status: Status) -> str:
 def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
     """What a person is most likely to want to type now."""
     resume, limits = f"treadle resume {track.name}", track.settings
+    if track.item:  # It takes no command itself.
+        return f"treadle status {whole_of(track.name)}"
     if track.needs_person:
         return inbox_of(track)[0].choices[0].command
     if track.conclusion is None:
@@ -462,7 +487,7 @@ def repairs_another_branch(track: Track) -> bool:
 def mergeable(track: Track) -> bool:
     """Whether it has work for a local branch. A watch's goes to a pull request instead."""
     remote = track.assignment.anywhere or track.assignment.watch
-    return bool(track.run.diff_lines) and not (remote or obstacle(track))
+    return bool(track.run.diff_lines) and not (remote or track.item or obstacle(track))
 
 
 # The ranking of a fleet's rivals

@@ -16,7 +16,7 @@ from treadle.engine import owner
 from treadle.engine.actor import Instant, Value
 from treadle.text.durations import format_duration
 from treadle.views.history import Events, TrackHistory
-from treadle.views.narration import Tone, narrate
+from treadle.views.narration import Tone, lines_of
 
 Kind = Literal[
     "iteration",
@@ -58,6 +58,20 @@ class TimelineStep(Value, frozen=True):
     """A restart or a repair begins another, whose iterations and turns count from 1 again."""
     repair: int = 0
     """The attempt that the run is for, until that is over."""
+    item: int = 0
+    """The number of the track that it is about, if that does an item of a parallel plan."""
+    item_id: str = ""
+    of_plan: bool = False
+    """It is about all of a parallel plan, and so of no iteration."""
+
+    @property
+    def chapter(self) -> str:
+        return chapter_of(self.run, self.iteration, self.item, of_plan=self.of_plan)
+
+
+def chapter_of(run: int, iteration: int, item: int = 0, *, of_plan: bool = False) -> str:
+    """The same for all the steps of an iteration, an item, or a parallel plan as a whole."""
+    return f"{run}-item-{item}" if item else f"{run}-{'plan' if of_plan else iteration}"
 
 
 class TurnSteps(Value, frozen=True):
@@ -75,10 +89,19 @@ class IterationSteps(Value, frozen=True):
     turns: tuple[TurnSteps, ...]
 
     @property
+    def chapter(self) -> str:
+        return self.turns[0].steps[0].chapter
+
+    @property
     def title(self) -> str:
         repair = self.turns[0].steps[0].repair
         run = f"Repair {repair} · " if repair else f"Run {self.run} · " if self.run > 1 else ""
         first = self.turns[0].steps[0]
+        if first.of_plan:
+            return f"{run}The whole plan"
+        if first.item:
+            title = first.title.removeprefix("Started") if first.kind == "iteration" else ""
+            return f"{run}Item {first.item_id}{title}"
         if first.kind == "iteration":  # It names the plan's item, if there is one.
             return run + first.title
         return run + (f"Iteration {self.number}" if self.number else "The start")
@@ -95,17 +118,25 @@ class TrackTimeline(Value, frozen=True):
     @property
     def ending(self) -> TimelineStep | None:
         """None while the track is unfinished, and for a history that just stops."""
-        steps = self.steps
+        steps = [step for step in self.steps if not step.item]
         last = next((s for s in reversed(steps) if s.kind in ("ending", "resumed", "turn")), None)
         return last if last and last.kind == "ending" and last.run == steps[-1].run else None
 
 
 def timeline_of(name: str, steps: Iterable[TimelineStep]) -> TrackTimeline:
-    iterations = (
-        IterationSteps(run, number, tuple(turns_of(group)))
-        for (run, number), group in groupby(steps, attrgetter("run", "iteration"))
-    )
+    groups = groupby(untangled(steps), attrgetter("run", "iteration", "chapter"))
+    iterations = (IterationSteps(run, n, tuple(turns_of(group))) for (run, n, _), group in groups)
     return TrackTimeline(name, tuple(iterations))
+
+
+def untangled(steps: Iterable[TimelineStep]) -> list[TimelineStep]:
+    """Each item's steps come together where it started, and the whole plan's at their last."""
+    numbered, places = list(enumerate(steps)), dict[str, int]()
+    for index, step in numbered:
+        if step.of_plan or (step.item and step.chapter not in places):
+            places[step.chapter] = index
+    numbered.sort(key=lambda pair: places.get(pair[1].chapter, pair[0]))
+    return [step for _, step in numbered]
 
 
 def turns_of(steps: Iterable[TimelineStep]) -> Iterator[TurnSteps]:
@@ -129,11 +160,17 @@ def steps_of(events: Events, history: TrackHistory | None = None) -> Iterator[Ti
     for at, event in events:
         history.add(at, event)
         for kind, tone, title, text, seconds, tokens in contents_of(event, history):
-            now = history.iteration
-            when, where = (at.position, at.time), (now.number, now.turn)
-            yield TimelineStep(
-                *when, kind, tone, title, text, *where, seconds, tokens, now.run, history.repair
-            )
+            now, what = history.iteration, (at.position, at.time, kind, tone, title, text)
+            if item := history.item:
+                where = item.iteration, item.own.iteration.turn
+                yield TimelineStep(
+                    *what, *where, seconds, tokens, item.run, item=item.number, item_id=item.id
+                )
+            else:
+                where = 0 if now.of_plan else now.number, now.turn
+                yield TimelineStep(
+                    *what, *where, seconds, tokens, now.run, history.repair, of_plan=now.of_plan
+                )
 
 
 def contents_of(event: object, history: TrackHistory) -> Iterator[StepContent]:
@@ -157,8 +194,8 @@ def contents_of(event: object, history: TrackHistory) -> Iterator[StepContent]:
             track.CheckFinished(result)
             | promotion.MergeChecked(result)
             | track.PreparationFinished(result)
-        ) if result:
-            mark, *rest = narrated("note", event, history)
+        ) if result and (lines := narrated("note", event, history)):
+            mark, *rest = lines
             output = "" if result.verdict else result.output
             yield StepContent("check", mark.tone, mark.title, output, result.seconds, result.tokens)
             if result.verdict and (remarks := remarks_in(result)):
@@ -172,6 +209,9 @@ def contents_of(event: object, history: TrackHistory) -> Iterator[StepContent]:
 
 KINDS: dict[type, Kind] = {
     track.IterationStarted: "iteration",
+    track.ItemStarted: "iteration",
+    track.ItemFinished: "verdict",
+    track.LandingFinished: "verdict",
     track.TurnStarted: "turn",
     track.ClaimAccepted: "verdict",
     track.ClaimRejected: "verdict",
@@ -188,6 +228,6 @@ KINDS: dict[type, Kind] = {
 def narrated(kind: Kind, event: object, history: TrackHistory) -> list[StepContent]:
     return [
         StepContent(kind, line.tone, line.text.strip())
-        for line in narrate(event, history)
+        for line in lines_of(event, history)
         if not line.margin
     ]

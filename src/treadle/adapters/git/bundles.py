@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from treadle.actors.settings import ITEM_MARK
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.repository import Repository
 from treadle.text.git import private_ref
@@ -25,11 +26,13 @@ class BundledWork(NamedTuple):
 def write(
     git: Repository, path: Path, name: str, work: BundledWork, message: str, trees: Collection[str]
 ) -> None:
-    """Its HEAD is the work as a commit. It also has the track's private refs, and these trees."""
+    """Its HEAD is the work as a commit. It also has these trees, and the private refs of the track
+    and its items."""
     tip = work.head
     if work.tree != git.tree_of(tip):
         tip = git.commit_tree(work.tree, message, tip)
-    private = git.words("for-each-ref", "--format=%(objectname) %(refname)", private_ref(name))
+    patterns = private_ref(name), private_ref(f"{name}{ITEM_MARK}*", "**")
+    private = git.words("for-each-ref", "--format=%(objectname) %(refname)", *patterns)
     refs = dict(zip(private[1::2], private[::2], strict=True))
     refs |= {private_ref(name, "head"): work.head, f"refs/heads/treadle/{name}": tip, "HEAD": tip}
     needed = prerequisites(git, tip)
@@ -76,7 +79,7 @@ def take(git: Repository, path: Path, name: str) -> BundledWork:
     if head is None or "HEAD" not in refs:
         raise GitError(f"{path} is not the bundle of {name}. Take all the files from one job.")
     for ref, target in refs.items():
-        if ref.startswith(private_ref(name)):
+        if ref.startswith((private_ref(name), private_ref(name + ITEM_MARK).removesuffix("/"))):
             git.run("update-ref", "--no-deref", ref, target)
     return BundledWork(head, git.tree_of(refs["HEAD"]))
 

@@ -51,7 +51,7 @@ class Chapter(NamedTuple):
 
 
 def abridged(steps: Iterable[TimelineStep]) -> Iterator[TimelineStep]:
-    for acting, run in groupby(steps, lambda step: step.kind in ACTS):
+    for (acting, _), run in groupby(steps, lambda step: (step.kind in ACTS, step.item)):
         limit = MAX_ACT_TEXT if acting else MAX_TEXT
         for step in both_ends(run) if acting else run:
             yield replace(step, title=headline(step.title, limit), text=clip(step.text, limit))
@@ -82,15 +82,13 @@ def latest(steps: Iterable[TimelineStep]) -> tuple[deque[TimelineStep], int]:
     return kept, left_out
 
 
-def chapters_of(
-    iterations: tuple[IterationSteps, ...], diffs: Mapping[tuple[int, int], str]
-) -> list[Chapter]:
+def chapters_of(iterations: tuple[IterationSteps, ...], diffs: Mapping[str, str]) -> list[Chapter]:
     """The latest iterations get the room for diffs first."""
     chapters, room = [], MAX_PAGE_DIFF_LINES
     for iteration in reversed(iterations):
         steps = [step for turn in iteration.turns for step in turn.steps]
         patch = None
-        if (diff := diffs.get((iteration.run, iteration.number))) is not None:
+        if (diff := diffs.get(iteration.chapter)) is not None:
             most = max(0, min(room, MAX_DIFF_LINES))
             patch = patch_of(diff, most, min(most, MAX_FILES))
             room -= sum(len(file.lines) + 1 for file in patch.files)

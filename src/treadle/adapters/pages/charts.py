@@ -7,6 +7,7 @@ from typing import NamedTuple
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
+from treadle.views.narration import item_label
 from treadle.views.timeline import TimelineStep
 
 COLUMNS = 250  # Bars that begin within one are drawn as one, so a chart's size has a bound.
@@ -25,6 +26,7 @@ class ChartSpan(NamedTuple):
     tokens: int = 0
     iteration: int = 0
     run: int = 1
+    in_parallel: bool = False
 
 
 class Bar(NamedTuple):
@@ -50,7 +52,8 @@ def span_of(step: TimelineStep) -> ChartSpan | None:
     turn = step.kind == "counted"
     lane, title = ("Turns", f"Turn {step.turn}. {step.title}") if turn else ("Checks", step.title)
     seconds = max(step.seconds, 0)
-    place = step.iteration, step.run
+    title = item_label(step.item_id) + title if step.item else title
+    place = step.iteration, step.run, bool(step.item)
     return ChartSpan(lane, step.tone, headline(title), step.time, seconds, step.tokens, *place)
 
 
@@ -58,28 +61,33 @@ def chart_of(spans: Sequence[ChartSpan]) -> Chart | None:
     if not spans:
         return None
     bars = laid_out(spans)
+    from_left = sorted(bars, key=lambda bar: bar.x)
     lanes = {
-        lane: list(merged(bar for bar in bars if bar.span.lane == lane))
+        lane: list(merged(bar for bar in from_left if bar.span.lane == lane))
         for lane in ("Turns", "Checks", "Idle")
     }
     tokens = sum(span.tokens for span in spans)
     return Chart(
-        start=spans[0].end - spans[0].seconds,
+        start=min(span.end - span.seconds for span in spans),
         end=spans[-1].end,
         lanes={lane: drawn for lane, drawn in lanes.items() if drawn},
-        iterations=list(labelled(bars)),
+        iterations=list(labelled(from_left)),
         tokens=tokens,
         curve=curve_of(bars, tokens) if tokens else [],
     )
 
 
 def laid_out(spans: Sequence[ChartSpan]) -> list[Bar]:
-    """One after another, as they ran, with long gaps cut short."""
+    """As they ran, with long gaps cut short. Only those of parallel items overlap."""
     widest_gap = IDLE_SHARE * sum(span.seconds for span in spans) or 1
     bars: list[Bar] = []
     x, before = 0.0, spans[0].end
     for span in spans:
         gap = max(span.end - span.seconds - before, 0)
+        if span.in_parallel and bars and not gap:
+            x, before = x + max(span.end - before, 0), span.end
+            bars.append(Bar(max(x - span.seconds, 0), min(span.seconds, x), span))
+            continue
         drawn = min(gap, widest_gap)
         if gap >= IDLE_SECONDS:
             idle = ChartSpan(
@@ -103,7 +111,7 @@ def merged(bars: Iterable[Bar]) -> Iterator[Bar]:
         span = max((bar.span for bar in near), key=lambda s: (s.tone == "bad", s.tone == "warning"))
         if len(near) > 1:
             span = span._replace(title=f"{span.title}, and {len(near) - 1} more")
-        left, right = near[0].x, near[-1].x + near[-1].width
+        left, right = near[0].x, max(bar.x + bar.width for bar in near)
         yield Bar(round(left, 2), round(right - left, 2), span)
 
 

@@ -12,7 +12,8 @@ from treadle.adapters.pages.renderer import render, stylesheet
 from treadle.adapters.replay.recording import Recording
 from treadle.views.causes import explain
 from treadle.views.history import AttemptRecord, IterationRecord, TrackHistory
-from treadle.views.timeline import TimelineStep, timeline_of
+from treadle.views.item_history import ItemRecord
+from treadle.views.timeline import TimelineStep, chapter_of, timeline_of
 
 
 def report_of(recording: Recording, at: int | None = None) -> str:
@@ -26,17 +27,21 @@ def report_of(recording: Recording, at: int | None = None) -> str:
 
     steps, left_out = latest(abridged(noted(recording.steps(at))))
     timeline = timeline_of(recording.name, steps)
-    history = TrackHistory(AttemptRecord, IterationRecord)
+    history = TrackHistory(AttemptRecord, IterationRecord, ItemRecord)
     past = None if recording.trajectory else recording.past(at, history)
     why = explain(past.track, past.status, history) if past else None
     causes, attempts = (why.causes, why.trail) if why else ((), ())
     remarks = history.run.remarks
     remarked = [remark.check.at.position for remark in remarks]
-    diffs = {
-        (one.run, one.number): recording.diffs[one.position]
+    chapters = {
+        one.position: chapter_of(one.run, one.number, of_plan=one.of_plan)
         for one in history.all(IterationRecord)
-        if at is None and one.position in recording.diffs
+    } | {
+        one.started.position: chapter_of(one.run, one.iteration, one.number)
+        for one in history.all(ItemRecord)
     }
+    known = recording.diffs if at is None else {}
+    diffs = {chapters[position]: diff for position, diff in known.items() if position in chapters}
     style = stylesheet()
     return render(
         "report.html",

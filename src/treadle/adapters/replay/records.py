@@ -9,6 +9,7 @@ from treadle.actors.kinds import ACTORS
 from treadle.actors.promotion import PROMOTION
 from treadle.actors.repair import REPAIR
 from treadle.actors.session import SESSION
+from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track.actor import TRACK
 from treadle.engine.actor import Actor, stored_name
 from treadle.engine.log.saved import Saved
@@ -28,15 +29,16 @@ def records_of(log: Log, name: str, after: int = 0) -> Iterator[Record]:
 
 
 def streams_of(name: str) -> tuple[str, ...]:
-    """Those of a track and of all that belongs to it. A final slash stands for many."""
+    """Those of a track and of all that belongs to it. A final "/" or "--" stands for many."""
     track = TRACK.stream(name)
     families = SESSION.stream(f"{name}/"), REPAIR.stream(f"{name}/")
-    return track, OWNER.stream(track), PROMOTION.stream(name), *families
+    of_items = (actor.stream(name + ITEM_MARK) for actor in (TRACK, SESSION, PROMOTION))
+    return track, OWNER.stream(track), PROMOTION.stream(name), *families, *of_items
 
 
 def belongs_to(name: str) -> Callable[[str], bool]:
     own = streams_of(name)
-    families = tuple(stream for stream in own if stream.endswith("/"))
+    families = tuple(stream for stream in own if stream.endswith(("/", ITEM_MARK)))
     return lambda stream: stream in own or stream.startswith(families)
 
 

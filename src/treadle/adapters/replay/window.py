@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
@@ -15,6 +16,7 @@ from treadle.engine.actor import stored_name
 from treadle.engine.log.store import Log, Record
 from treadle.engine.replica import decode, isolated
 from treadle.views.history import TrackHistory, history_before, state_after
+from treadle.views.item_history import item_number
 from treadle.views.timeline import TimelineStep, steps_of
 
 MIN_EVENTS = 150  # Events that fill a screen or two: several iterations, or one busy turn.
@@ -31,7 +33,7 @@ class TrackAtVersion(NamedTuple):
 
 class StepWindow(NamedTuple):
     since: int
-    """The version that it begins with: the first, or the start of a turn."""
+    """The version that it begins with: the first, or the start of a turn or an item."""
     steps: list[TimelineStep]
 
 
@@ -64,7 +66,13 @@ def history_at(log: Log, track: Track, version: int, position: int) -> TrackHist
     )
     if first is None:
         return TrackHistory()
-    records = islice(log.read(first.stream, first.version - 1), version - first.version + 1)
+    records: Iterator[Record]
+    if track.settings.parallel:
+        records = records_of(log, track.name, first.position - 1)
+        last = log.at(first.stream, version) or first
+        records = until(max(position, last.position), records)
+    else:
+        records = islice(log.read(first.stream, first.version - 1), version - first.version + 1)
     history = history_ready_for(events := list(decoded(records)), log, track)
     for record, event in events:
         if record.position <= position:
@@ -74,13 +82,36 @@ def history_at(log: Log, track: Track, version: int, position: int) -> TrackHist
 
 def history_ready_for(events: Sequence[tuple[Record, Any]], log: Log, track: Track) -> TrackHistory:
     earlier = (decode(TRACK, one) for one in backwards(log, track, events[0][0].version - 1))
-    return history_before([event for _, event in events], track, earlier)
+    own = [event for record, event in events if record.stream == events[0][0].stream]
+    history = history_before(own, track, earlier)
+    if track.settings.parallel:
+        for record, event in decoded(sorted(of_items_under_way(events, log, track))):
+            history.add(record, event)
+    return history
+
+
+def of_items_under_way(
+    events: Sequence[tuple[Record, Any]], log: Log, track: Track
+) -> Iterator[Record]:
+    """What came before the events, of the items that had started and not yet finished."""
+    first = events[0][0]
+    wanted = {item_number(record.stream, event) for record, event in events}
+    wanted |= {one.number for one in track.parallel.items}
+    wanted -= {None, 0, *(event.number for _, event in events if isinstance(event, e.ItemStarted))}
+    for record in backwards(log, track, first.version - 1):
+        if not wanted:
+            return
+        if (number := item_number(record.stream, event := decode(TRACK, record))) in wanted:
+            yield record
+            if isinstance(event, e.ItemStarted):
+                wanted.remove(number)
+                yield from until(first.position, log.read(f"{first.stream}{ITEM_MARK}{number}"))
 
 
 def turn_starts(log: Log, track: Track, version: int) -> Iterator[Record]:
-    """Where a history can begin, from this version back: at each turn, and at the track's start."""
-    turn = stored_name(e.TurnStarted)
-    return (one for one in backwards(log, track, version) if one.type == turn or one.version == 1)
+    """Where a history can begin, from this version back: at a turn, an item or the start."""
+    kinds = stored_name(e.TurnStarted), stored_name(e.ItemStarted)
+    return (one for one in backwards(log, track, version) if one.type in kinds or one.version == 1)
 
 
 def backwards(log: Log, track: Track, version: int) -> Iterator[Record]:

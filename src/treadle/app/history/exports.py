@@ -7,17 +7,17 @@ from pathlib import Path
 import msgspec
 
 from treadle.actors.settings import Assignment
-from treadle.actors.track import events as e
+from treadle.actors.track.actor import TRACK
 from treadle.adapters.git.git import Git, GitError
 from treadle.adapters.home import Home
 from treadle.adapters.replay.export import Diff, Export
 from treadle.app import environments
 from treadle.app.diffs import between
 from treadle.app.tracks import Tracks
-from treadle.engine.actor import stored_name
 from treadle.errors import TreadleError
 from treadle.text.redaction import Redactor, strip_controls
 from treadle.views.history import Events, IterationRecord, history_of
+from treadle.views.item_history import ItemRecord
 
 MAX_PATCH = 100_000  # Characters of one iteration's diff: more than a person reviews.
 MAX_PATCHES = 5_000_000  # Of them all, so that a page made of them still opens.
@@ -38,12 +38,16 @@ def export_of(tracks: Tracks, name: str, environment: Mapping[str, str]) -> Expo
 
 
 def iteration_diffs(events: Events) -> Iterable[Diff]:
-    """For each iteration that recorded a tree, as yet without its patch."""
-    return [
+    """For each iteration or parallel item that recorded a tree, as yet without its patch."""
+    history = history_of(events, IterationRecord, ItemRecord)
+    diffs = [
         Diff(one.number, one.position, one.old_tree, one.new_tree, patch="")
-        for one in history_of(events, IterationRecord).all(IterationRecord)
-        if one.new_tree
+        for one in history.all(IterationRecord)
+    ] + [
+        Diff(one.iteration, one.started.position, one.old_tree, one.new_tree, patch="")
+        for one in history.all(ItemRecord)
     ]
+    return sorted((diff for diff in diffs if diff.new), key=lambda diff: diff.position)
 
 
 def patched(diffs: Iterable[Diff], git: Git, redact: Redactor) -> Iterator[Diff]:
@@ -74,7 +78,8 @@ def warnings(tracks: Tracks, export: Export, environment: Mapping[str, str]) -> 
     """A person's own text is stored as typed, and masking it now would break the hashes."""
     redact = redactor(tracks.home, tracks.get(export.track).assignment, environment)
     for record in export.records:
-        if record.type == stored_name(e.TrackStarted) or record.cause.startswith("command/"):
+        is_start = record.version == 1 and record.stream == TRACK.stream(export.track)
+        if is_start or record.cause.startswith("command/"):
             for field, text in texts(msgspec.json.decode(record.data)):
                 if redact(text) != strip_controls(text):
                     yield (

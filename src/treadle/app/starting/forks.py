@@ -12,6 +12,7 @@ from treadle.actors.settings import Assignment, Fork
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.events import ClaimAccepted
 from treadle.actors.track.plan_edits import agreed_items
+from treadle.actors.track.plan_rules import initial_progress
 from treadle.actors.track.state import Track
 from treadle.adapters.git.git import Git, text
 from treadle.adapters.git.repository import FirstParents, Repository
@@ -22,13 +23,14 @@ from treadle.app.authority import require_person
 from treadle.app.settings import config
 from treadle.app.starting.request import StartRequest, TrackWork, numbered
 from treadle.app.starting.start import harness_of, task_of
-from treadle.app.tracks import Tracks
+from treadle.app.tracks import Tracks, require_whole
 from treadle.app.worktrees import require_own_repository
 from treadle.engine.replica import decode
 from treadle.errors import TreadleError
 from treadle.text.excerpts import listed
 from treadle.text.git import iteration_message, private_ref
-from treadle.views.history import DatedTree, Events, IterationRecord, history_of
+from treadle.views.history import DatedTree, Events, IterationRecord, TrackHistory, history_of
+from treadle.views.item_history import ItemRecord
 
 MAX_STEM = 40  # Of the parent's name, so that a fork of a fork still has a valid one.
 
@@ -45,6 +47,7 @@ def request(
     if flags.get("worktree") is False:
         raise TreadleError("a fork always has a worktree. Leave out --no-worktree.")
     require_own_repository(tracks.get(parent).assignment, "fork it")
+    require_whole(parent)
     track = tracks.local(parent, "fork it")
     assignment, worktree = track.assignment, track.assignment.worktree
     events = [(one, decode(TRACK, one)) for one in tracks.log.read(TRACK.stream(parent))]
@@ -102,8 +105,13 @@ def common_ancestor(repository: Repository, base: str, fork: Fork) -> str:
 
 def fork_trees(events: Events, track: Track, iteration: int) -> tuple[DatedTree, DatedTree]:
     """The tree that the guard compares with, and the one accepted in the latest run."""
-    history = history_of(events, IterationRecord)
-    accepted = {
+    history = history_of(events, IterationRecord, ItemRecord)
+    landed = {
+        one.iteration: DatedTree(one.new_tree, one.ended.time)
+        for one in history.all(ItemRecord)
+        if one.commit and one.ended and one.run == history.run.number
+    }
+    accepted = landed | {
         one.number: one.accepted
         for one in history.all(IterationRecord)
         if one.accepted and one.run == history.run.number
@@ -114,7 +122,7 @@ def fork_trees(events: Events, track: Track, iteration: int) -> tuple[DatedTree,
             "To start afresh, use `treadle run --worktree`."
         )
     if iteration not in accepted:
-        newest_first = listed([str(number) for number in reversed(accepted)])
+        newest_first = listed([str(number) for number in sorted(accepted, reverse=True)])
         raise TreadleError(
             f"{track.name} has no accepted iteration {iteration}. Choose from: {newest_first}."
         )
@@ -122,14 +130,32 @@ def fork_trees(events: Events, track: Track, iteration: int) -> tuple[DatedTree,
 
 
 def as_accepted(events: Events, run: int, iteration: int) -> Track:
-    """The track when the work of that iteration was last accepted."""
+    """The track when the work of that iteration was last accepted, or its item landed."""
     track = found = TRACK.initial
-    for _, event in events:
-        track = TRACK.evolve(track, event)
+    history, landing = TrackHistory(ItemRecord), 0
+    for _, event in history.follow(events):
+        track, item = TRACK.evolve(track, event), history.item
         there = (track.run.number, track.iteration.number) == (run, iteration)
         if there and isinstance(event, ClaimAccepted):
-            found = track
-    return found
+            found, landing = track, 0
+        elif item and item.commit and (item.run, item.iteration) == (run, iteration):
+            found, landing = track, item.landing
+    return with_ticks_of(landing, found, history.all(ItemRecord)) if landing else found
+
+
+def with_ticks_of(landing: int, track: Track, items: list[ItemRecord]) -> Track:
+    """A track can hear of landings in another order than that of their commits."""
+    assert track.plan
+    assert track.accepted_progress
+    done = {one.key: one.landing <= landing for one in items if one.commit}
+    agreed = agreed_items(track.plan, track.accepted_progress).values()
+    ticked = tuple(replace(one, done=done.get(one.key, one.done)) for one in agreed)
+    plan = replace(track.plan, items=ticked)
+    run, work = (
+        replace(track.run, baseline=None),
+        replace(track.work, progress=initial_progress(plan)),
+    )
+    return replace(track, plan=plan, run=run, work=work)
 
 
 def tip_of(track: Track, repository: Repository) -> str:

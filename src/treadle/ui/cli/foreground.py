@@ -15,7 +15,7 @@ from treadle.actors.inbox import CHECK, OPERANDS, Action, Settle, usage
 from treadle.actors.track.actor import ended, ended_or_needs_person
 from treadle.actors.track.events import PersonAsked, TrackEnded
 from treadle.actors.track.messages import Command, RequestHalt, Resume
-from treadle.actors.track.state import Checking, Waiting, Working
+from treadle.actors.track.state import Checking, RunningItems, Waiting, Working
 from treadle.actors.track.values import Halt
 from treadle.adapters.checks.declarations import read_checks
 from treadle.adapters.replay.window import history_at
@@ -31,6 +31,7 @@ from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.text.redaction import strip_controls
 from treadle.ui.cli.output import render
+from treadle.ui.cli.output.item_rows import item_rows
 from treadle.ui.cli.output.terminal import ERASE, on_screen, paint, show, warn
 from treadle.views.inbox import InboxItem, inbox_of
 from treadle.views.narration import Line, narrate, open_headings
@@ -126,7 +127,7 @@ class Display:
         for record, event in self._history.follow(self._tracks.history(self._name, self._position)):
             self._position = record.position
             if not isinstance(event, TrackEnded | PersonAsked):  # Those get a fuller showing.
-                lines += narrate(event, self._history)
+                lines += narrate(event, self._history, brief=True)
         sys.stdout.write(ERASE * self._live)
         show(lines)
 
@@ -134,10 +135,10 @@ class Display:
         track = self._replica.state
         status = status_of(track, os.getpid())
         elapsed = time.monotonic() - self._began
-        busy = isinstance(track.phase, Working | Checking | Waiting)
+        busy = isinstance(track.phase, Working | Checking | Waiting | RunningItems)
         spinner = SPINNER[int(elapsed / REFRESH_SECONDS) % len(SPINNER)] if busy else "·"
         hint = status.next_command or ("Ctrl-C stops now" if track.run.stopping else "Ctrl-C stops")
-        item = status.items and status.items.current
+        item = status.items and not status.items.running and status.items.current
         top = [
             Line("heading", f"{spinner} {render.phase(status)}"),
             Line("plain", format_duration(int(elapsed))),
@@ -146,7 +147,10 @@ class Display:
         ]
         figures = Line("plain", "  " + " · ".join(render.figures(status)))
         bottom = [figures, *map(render.mark, status.checks)]
-        sys.stdout.write(f"{status_row(top)}\n{status_row(bottom)}{UP}\r")
+        width, height = shutil.get_terminal_size()
+        items = item_rows(status, self._history.items, time.time(), width, height - 3)
+        rows = [status_row(top), *(status_row([row]) for row in items), status_row(bottom)]
+        sys.stdout.write("\n".join(rows) + UP * (len(rows) - 1) + "\r")
         sys.stdout.flush()
 
     async def _ask(self, runtime: Runtime, item: InboxItem) -> None:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import trio
 
 from treadle.actors.inbox import Action, Item, ItemKind, Settle
+from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track.actor import ended
 from treadle.actors.track.limits import MAX_SAID
 from treadle.actors.track.messages import RequestHalt
@@ -209,7 +210,8 @@ class YnhDriver:
     def _catch_up(self) -> None:
         for record, event in self._tracks.history(self._name, self._position):
             self._position = record.position
-            self._unwritten += self._translator.translate(record.time, event)
+            if ITEM_MARK not in record.stream:  # Its trajectory has room for one turn at a time.
+                self._unwritten += self._translator.translate(record.time, event)
 
     async def _follow(self, _: Runtime) -> None:
         while True:

@@ -82,6 +82,7 @@ def track(tracks: Tracks, name: str, at: int | None = None, since: int | None = 
         "point": point,
         "newest": replica.version,
         "activity": activity(window.steps) if isinstance(point.track.phase, Working) else None,
+        "item_activity": {one.item_id: one.text for one in window.steps if one.kind in ACTS},
         "chapters": chapters_of(timeline_of(name, steps).iterations, {}),
         "earlier": earlier(point, window.since, at),
         "terms": RepairTerms(),

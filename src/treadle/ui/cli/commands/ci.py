@@ -205,8 +205,7 @@ async def host_until_cutoff(tracks: Tracks, name: str, position: int, cutoff: Cu
 async def end_jobs(tracks: Tracks, name: str) -> None:
     """No next host will adopt an agent that waits for permission, or whose host has failed."""
     async with trio.open_nursery() as nursery:
-        for wakeup in tracks.home.spool(tracks.get(name).assignment.id).glob(
-            f"*/{spool.WAKEUP_PIPE}"
-        ):
-            if (job := Job(wakeup.parent)).alive():
-                nursery.start_soon(job.end)
+        for folder in tracks.spools_of(tracks.get(name)):
+            for wakeup in folder.glob(f"*/{spool.WAKEUP_PIPE}"):
+                if (job := Job(wakeup.parent)).alive():
+                    nursery.start_soon(job.end)

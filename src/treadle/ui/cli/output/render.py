@@ -74,7 +74,13 @@ def summary(status: Status, facts: Iterable[Line] = (), now: float | None = None
     seconds = status.seconds_by(now or time.time())
     spent = f"{format_duration(seconds)} of {format_duration(status.limits.seconds)}"
     yield Line("plain", "  " + " · ".join([*figures(status), spent]))
-    if status.items and status.items.current:
+    if status.items and status.items.running:
+        for one in status.items.running:
+            doing = "not running" if status.stranded else one.doing
+            yield Line(
+                "plain", f"  Item {one.id}: {headline(one.title, 40)} ({doing}, {one.track})"
+            )
+    elif status.items and status.items.current:
         yield Line("plain", f"  Item: {status.items.current}")
     yield from items_left_out(status.items) if status.items else ()
     yield from (Line(line.tone, f"  {line.text}") for line in map(mark, status.checks))

@@ -7,7 +7,7 @@ from treadle.text.excerpts import first_lines, last_lines
 from treadle.ui.cli.output.render import EVIDENCE_LINES
 from treadle.views.attempts import AttemptView
 from treadle.views.causes import Explanation
-from treadle.views.narration import TAIL_LINES, Line, quoted
+from treadle.views.narration import TAIL_LINES, Line, item_label, quoted
 from treadle.views.timeline import TimelineStep
 
 PROMPT_LINES = 6  # From its end, since it opens with the same rules in every turn.
@@ -16,17 +16,20 @@ REMEMBERED = 20_000  # Characters of what the agent has just said, to know its r
 
 
 def timeline(steps: Iterable[TimelineStep], *, full: bool) -> Iterator[Line]:
-    day, said = None, ""
+    day, spoken = None, dict[int, str]()
     for step in steps:
         moment = datetime.fromtimestamp(step.time)
         if moment.date() != day:
             day = moment.date()
             yield Line("quiet", f"{day:%A %d %B %Y}")
-        stamp = f"{step.position:>6} {moment:%H:%M:%S} " + "  " * depth(step)
+        label = item_label(step.item_id) if step.item else ""
+        stamp = f"{step.position:>6} {moment:%H:%M:%S} {label}" + "  " * depth(step)
         blank = " " * len(stamp)
+        said = spoken.pop(step.item, "")
         if step.kind == "reply" and not full and said.endswith(squeezed(step.text)):
             continue  # It has just been shown, as the agent spoke.
-        said = (said + squeezed(step.text))[-REMEMBERED:] if step.kind == "said" else ""
+        if step.kind == "said":
+            spoken[step.item] = (said + squeezed(step.text))[-REMEMBERED:]
         if step.title:
             yield Line(step.tone, stamp + step.title)
         mark = "$ " if step.kind == "tool" else "│ "
