@@ -12,6 +12,7 @@ import trio
 from tools.simulator.violation import Violation
 from tools.simulator.world.calls import HOST, in_thread
 from tools.simulator.world.keepers import SimulatedKeepers
+from tools.simulator.world.landing import SimulatedQueueGit, SimulatedWorkerGit, in_owners_thread
 from tools.simulator.world.promoting import SimulatedPromotionGit
 from tools.simulator.world.repairing import SimulatedRemotes
 from tools.simulator.world.watching import SimulatedWatchServices
@@ -23,6 +24,7 @@ from treadle.actors.track.messages import Resume
 from treadle.app.effects.performer import Performer
 from treadle.app.fleets.hosted import HostedFleets
 from treadle.app.hosting.detached import DetachedTracks
+from treadle.app.hosting.items import WholePerformer
 from treadle.app.hosting.messenger import NO_HOOKS, Messenger
 from treadle.app.hosting.runtime import Runtime
 from treadle.app.hosting.scheduler import Scheduler
@@ -90,9 +92,18 @@ class EveryTrack(DetachedTracks):
         return super().needs_daemon(state) if state.settings.detach else not TRACK.finished(state)
 
     def performer(self, name, state):
-        world = HOST.get().machine.worlds[name]
-        outside = SimulatedWorkspaceGit(world), SimulatedKeepers(world), SimulatedRemotes(world)
-        return Performer(world.machine.tracks, state.assignment, *outside, in_thread)
+        host = HOST.get()
+        machine = host.machine
+
+        def make(name, git=SimulatedWorkerGit, thread=in_owners_thread):
+            world, assignment = machine.worlds[name], machine.tracks.get(name).assignment
+            outside = git(world), SimulatedKeepers(world), SimulatedRemotes(world)
+            return Performer(machine.tracks, assignment, *outside, thread)
+
+        if not state.settings.parallel:
+            return make(name, SimulatedWorkspaceGit, in_thread)
+        git = SimulatedQueueGit(machine.project)
+        return WholePerformer(host, make, lambda: host.runtime.queue_performer(name, git))
 
 
 async def with_admission_lock(home, step):

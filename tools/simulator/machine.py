@@ -52,6 +52,8 @@ class Machine:
         self.github, self.base_branch = SimulatedGitHub(self), BaseBranch(self)
         self.audit = LogAudit(self)
         self.worlds = {}
+        self.project = None
+        """That of a parallel plan, if the run has one."""
         self.living = []
         self.slots = chance.choice([1, 2, 4])
         self.leased = chance.random() < 0.5

@@ -15,6 +15,7 @@ from trio._core import _run as trio_run
 from tools.simulator.clock import Clock
 from tools.simulator.machine import Machine
 from tools.simulator.scenarios.fleet import Fleet
+from tools.simulator.scenarios.parallel import Parallel
 from tools.simulator.scenarios.plans import Plans
 from tools.simulator.scenarios.promotion import Promotion
 from tools.simulator.scenarios.repair import Repair
@@ -25,7 +26,9 @@ from treadle.errors import first_error
 
 SCENARIOS = (Tracks, Repair, Watch, Tracks, Repair, Fleet)
 """A seed's usual scenario. A change here would give every seed another log."""
-BY_NAME = {scenario.__name__.lower(): scenario for scenario in (*SCENARIOS, Promotion, Plans)}
+BY_NAME = {
+    scenario.__name__.lower(): scenario for scenario in (*SCENARIOS, Promotion, Plans, Parallel)
+}
 
 # Hosts log the trouble that is injected, such as each take-over. Only the audits judge it.
 logging.getLogger("treadle").addHandler(logging.NullHandler())

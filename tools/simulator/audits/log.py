@@ -1,10 +1,13 @@
 """What holds for every actor. It hands each event on to the audit of its kind."""
 
 from tools.simulator.audits.fleet import FleetAudit
+from tools.simulator.audits.parallel import ItemAudit, QueueAudit, WholeAudit
 from tools.simulator.audits.promotion import PromotionAudit
 from tools.simulator.audits.track import TrackAudit
 from tools.simulator.audits.watch import WatchAudit
 from treadle.actors.kinds import ACTORS
+from treadle.actors.settings import ITEM_MARK, whole_of
+from treadle.actors.track.actor import TRACK
 from treadle.engine.owner import OWNER
 from treadle.engine.replica import Replica, decode
 
@@ -22,14 +25,23 @@ class LogAudit:
     def all(self):
         return [*self.tracks.values(), *self.promotions.values(), self.fleet, self.watch]
 
+    @property
+    def commanded(self):
+        """The tracks that take a person's commands."""
+        return {name: audit for name, audit in self.tracks.items() if ITEM_MARK not in name}
+
     def of(self, stream):
         kind, name, *_ = stream.split("/")
         if kind in ("fleet", "watch"):
             return getattr(self, kind)
+        project = self.machine.project
+        if kind == "promotion" and project:
+            return QueueAudit(project)
         if kind == "promotion":
             return self.promotions.setdefault(name, PromotionAudit(self.machine, name))
         if name not in self.tracks:
-            self.tracks[name] = TrackAudit(self.machine.worlds[name])
+            audit = (WholeAudit if name == project.name else ItemAudit) if project else TrackAudit
+            self.tracks[name] = audit(self.machine.worlds[name])
         return self.tracks[name]
 
     def read(self, records, writer):
@@ -44,7 +56,7 @@ class LogAudit:
             self.of(name).changed_hands()
         elif kind not in ("host", "quota"):
             root = f"track/{name.partition('/')[0]}" if kind in ("session", "repair") else stream
-            owner = self.owners.get(root)
+            owner = self.owners.get(TRACK.stream(whole_of(name)) if ITEM_MARK in name else root)
             assert cause.startswith("command/") or writer == owner, f"{writer} wrote for {owner}"
             audit = self.of(stream)
             self.events += len(records)

@@ -122,17 +122,20 @@ class TrackAudit:
         assert not self.questions, "a turn began with a question unanswered"
         assert prompt.kind == "person" or not track.user_prompts, "a person was passed over"
         assert prompt.kind == "person" or WORDS not in prompt.text, "words were repeated"
-        if item := given_item(track):
+        if track.plan and (item := given_item(track)):
             unwanted = {*track.plan.skipped, *track.run.unanswered}
             assert item.key not in unwanted, "an item that was skipped or set aside was assigned"
             assert self.world.deleted.get(item.key) != "person", "a deleted item was assigned"
         self.turns.append(key)
         self.prompts[key] = prompt.id
         self.may_interrupt, self.time_left = False, 0
-        assert started.number == len(self.turns) - self.unsent_at_limit, "a turn is misnumbered"
+        self.judge_number(started)
         assert len(self.turns) - self.at_limit <= track.settings.max_turns, "one turn too many"
         assert track.run.spent.seconds < track.settings.max_time, "a turn began with no time left"
         assert track.run.spent.tokens < (track.settings.max_tokens or inf), "no tokens were left"
+
+    def judge_number(self, started):
+        assert started.number == len(self.turns) - self.unsent_at_limit, "a turn is misnumbered"
 
     def judge_turn(self, key, counted):
         assert key not in self.charged, f"{key} counted twice"
@@ -227,11 +230,15 @@ class TrackAudit:
         quiet = not self.world.up or cannot_close or asking
         return bool(stands and quiet and self.repairs.inactive)
 
-    def conclude(self):
-        track, jobs = self.track, self.world.jobs
+    def judge_hearings(self):
+        jobs = self.world.jobs
         hearings = Counter(self.prompts[key] for key, job in jobs.items() if job.heard)
         for prompt, times in hearings.items():
             assert times <= 1 + self.approvals[prompt], f"{prompt} was sent {times} times"
+
+    def conclude(self):
+        track, jobs = self.track, self.world.jobs
+        self.judge_hearings()
         counted = [key for key in self.turns if key in self.charged and key not in self.faulted]
         whole = sum(jobs[key].finished for key in counted)
         assert TOKENS * whole <= track.tokens <= TOKENS * len(self.turns), "tokens are miscounted"

@@ -44,7 +44,7 @@ class Scenario:
         await trio.sleep_until(max([machine.down_until, *suspicions]))
         await self.come_to_rest()
         await self.wind_down()
-        for name in machine.audit.tracks:
+        for name in machine.audit.commanded:
             await machine.command(name, m.RequestHalt(Halt.STOP_NOW))
         await self.come_to_rest()
         for name, audit in machine.audit.tracks.items():
@@ -117,7 +117,7 @@ class Scenario:
     # What people do to a track
 
     async def command(self, command):
-        if names := list(self.machine.audit.tracks):
+        if names := list(self.machine.audit.commanded):
             through_host = self.pick([True, False])
             await self.machine.command(self.pick(names), command, through_host=through_host)
 
@@ -128,7 +128,7 @@ class Scenario:
         return Settle(item.id, action if action in choices else choices[0], "someone", "Go on.")
 
     async def attend_inbox(self):
-        for name, audit in list(self.machine.audit.tracks.items()):
+        for name, audit in self.machine.audit.commanded.items():
             if inbox := list(audit.track.inbox):
                 await self.machine.command(name, self.settling(self.pick(inbox)))
 

@@ -7,6 +7,10 @@ def files_of(tree):
     return frozenset(tree.split("+")[1:])
 
 
+def tree_of(files):
+    return "+".join(["tree", *sorted(files)])
+
+
 class Checkout:
     def __init__(self, commits, head):
         self.commits, self.head = commits, head
@@ -23,7 +27,7 @@ class Checkout:
 
     @property
     def tree(self):
-        return "+".join(["tree", *sorted(self.files)])
+        return tree_of(self.files)
 
     def write(self, author):
         self.written.add(file := f"{author}{next(self.numbers)}")

@@ -130,7 +130,7 @@ class World:
             await trio.sleep(script.seconds)
             job.finished = True
             if script.edits:
-                self.checkout.write("agent")
+                self.edit(script)
             if is_turn:
                 self.edit_plan(script, job.effect.request.plan_item)
                 self.tampered = script.tampers
@@ -140,6 +140,9 @@ class World:
         job.overdue = trio.current_time() >= job.scope.deadline
         job.up = job.finished and is_turn and script.stays_up
         job.over.set()
+
+    def edit(self, script):
+        self.checkout.write("agent")
 
     def edit_plan(self, script, item):
         self.ticked |= {item} if script.ticks else set()

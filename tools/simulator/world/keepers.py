@@ -4,6 +4,7 @@ import dataclasses
 from math import inf
 
 import trio
+from msgspec.structs import replace
 
 from tools.simulator.world.calls import CALL_SECONDS, notify
 from treadle.actors.agent import Activity
@@ -76,6 +77,10 @@ class SimulatedKeepers:
         name, attempt = effect.check.name, effect.attempt
         result = CheckResult(name, job.passed, summary, "", "", job.seconds, attempt)
         return Checked(effect.key, result, interrupted=not exited and not timed_out)
+
+    async def reuse_result(self, effect):
+        self.world.machine.happened["result reused"] += 1
+        return Checked(effect.key, replace(effect.known, retry=False, reused=True))
 
     async def run_check_in_checkout(self, effect):
         if checkout := self.world.fresh_checkout:

@@ -26,9 +26,12 @@ class Commits(dict):
         return sha
 
     def history(self, sha):
-        if not sha:
-            return []
-        return [sha, *self.history(self[sha].parent), *self.history(self[sha].merged)]
+        found, waiting = {}, [sha]
+        while waiting:
+            if (sha := waiting.pop()) and sha not in found:
+                found[sha] = None
+                waiting += self[sha].merged, self[sha].parent
+        return list(found)
 
 
 class RemoteBranch:
