@@ -5,7 +5,8 @@ from treadle.actors.track.values import Halt
 from treadle.actors.turns import Ending
 from treadle.engine.log.store import Record
 from treadle.views.causes import explain
-from treadle.views.history import AttemptRecord, history_of
+from treadle.views.history import history_of
+from treadle.views.own_history import AttemptRecord
 from treadle.views.status import status_of
 
 

@@ -3,13 +3,8 @@ import tracemalloc
 from tests.actors.story import Story
 from treadle.actors.track import events as e
 from treadle.engine.log.store import Record
-from treadle.views.history import (
-    IterationRecord,
-    RoundRecord,
-    TurnRecord,
-    history_before,
-    history_of,
-)
+from treadle.views.history import history_before, history_of
+from treadle.views.own_history import IterationRecord, RoundRecord, TurnRecord
 
 
 def stamped(events):

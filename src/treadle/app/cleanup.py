@@ -284,7 +284,10 @@ def known_paths(tracks: Tracks) -> tuple[set[Path], bool]:
     for assignment in (owner.assignment for owner in owners):
         paths |= {home.spool(assignment.id), environments.path_of(home, assignment)}
         paths |= {Path(assignment.workspace), merge_checkout(home, assignment)}
-        paths |= {check_checkout(home, assignment), environments.path_of_promotion(home, assignment)}
+        paths |= {
+            check_checkout(home, assignment),
+            environments.path_of_promotion(home, assignment),
+        }
     for whole in (track for track in started if track.parallel.count):
         paths |= {*tracks.spools_of(whole), *lane_checkouts(home, whole.assignment)}
         paths |= {Path(one.workspace) for one in tracks.item_assignments(whole.name)}

@@ -13,17 +13,17 @@ from treadle.engine.actor import Value
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline, last_lines
 from treadle.views.attempts import AttemptView, attempts_in
-from treadle.views.history import (
+from treadle.views.history import TrackHistory
+from treadle.views.item_history import ItemsHistory
+from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS, agent_label, item_label
+from treadle.views.own_history import (
     CheckRecord,
     EventMetadata,
     RoundRecord,
     RunRecord,
-    TrackHistory,
     TurnRecord,
     Verdict,
 )
-from treadle.views.item_history import ItemsHistory
-from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS, agent_label, item_label
 from treadle.views.status import RepairStatus, State, Status, moment
 
 MAX_CHECKS = 3  # Failures past these make a list, not a cause. `replay` has them all.

@@ -6,239 +6,44 @@ repair attempts, an export's diffs and `fork` all read it.
 
 It takes one event at a time and holds only the latest record of each kind, so it can follow a live
 track, or a log of any length, in constant memory. A reader that wants every record of a kind names
-that kind to `TrackHistory`. To add to the model, give a record a field and write a handler below.
-The records of a parallel plan's items are in `item_history`.
+that kind to `TrackHistory`. The records are in `own_history`, and those of a parallel plan's items
+in `item_history`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from msgspec import Struct
-
-from treadle.actors import repair, session
-from treadle.actors.agent import Agent
-from treadle.actors.checks import CheckResult
-from treadle.actors.ci import CiCheck
-from treadle.actors.claims import Claim
-from treadle.actors.inbox import Action
-from treadle.actors.repair_protocol import Result
-from treadle.actors.settings import ITEM_MARK, Settings
+from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Halt, Prompt, Purpose
-from treadle.actors.track.verdicts import AFTER_CLAIM
-from treadle.actors.track.wording import passing_remarks
-from treadle.actors.turns import Ending
 from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import OWNER, HostId
-from treadle.text.excerpts import headline
 from treadle.views.item_history import ItemRecord, ItemsHistory, item_number
+from treadle.views.own_history import (
+    CheckRecord,
+    EventMetadata,
+    IterationRecord,
+    OwnHistory,
+    RoundRecord,
+    TurnRecord,
+)
 from treadle.views.status import Status, status_of
 
-T = TypeVar("T")
-
 PLAN_STEPS = (e.ItemsOpened, e.ItemStarted, e.PlanClaimed)
-
-MAX_REMARKS = 50  # The latest of a run. The timeline has them all.
-
-
-class EventMetadata(Protocol):
-    """Where and when an event was stored. The log's records have this."""
-
-    @property
-    def position(self) -> int: ...
-    @property
-    def stream(self) -> str: ...
-    @property
-    def time(self) -> Instant: ...
-
 
 Events = Iterable[tuple[EventMetadata, Any]]
 """Those of a track and its sessions, repairs, owners, promotions and items, in the log's order."""
 
 
-# The records
-
-
-class DatedTree(NamedTuple):
-    tree: str
-    time: Instant
-
-
-class TurnRecord(Struct):
-    number: int
-    prompt: Prompt | None = None
-    """None for turn 0, which stands for the time before a run's first."""
-    reply: str = ""
-    ended: EventMetadata | None = None
-    """None until the turn is counted, which also sets the fields below."""
-    ending: Ending = Ending.REPLIED
-    claim: Claim | None = None
-    error: str = ""
-    failures_in_a_row: int = 0
-
-
-class CheckRecord(Struct, frozen=True):
-    at: EventMetadata
-    result: CheckResult
-    purpose: Purpose
-
-
-class RemarkRecord(Struct, frozen=True):
-    """What a judge or reviewer said with its PASS, of work that was then accepted."""
-
-    check: CheckRecord
-    iteration: int
-    text: str
-
-    @property
-    def title(self) -> str:
-        judge = headline(self.check.result.name, 60)
-        by = "the review" if self.check.purpose is Purpose.REVIEW else f"`{judge}`"
-        return f"Remarks of {by} on iteration {self.iteration}"
-
-
-class Verdict(Struct, frozen=True):
-    decision: Literal["accepted", "rejected", "held"]
-    claim: Claim | None
-    """None if it is about an approach."""
-    reason: str = ""
-
-
-class RoundRecord(Struct, frozen=True):
-    """A round of checks that counted."""
-
-    at: EventMetadata
-    checks: tuple[CheckRecord, ...]
-    later: tuple[CheckRecord, ...] = ()
-    """Of the claim's later rounds: with the old tests, on the old code, and the review."""
-    verdict: Verdict | None = None
-    """None for the baseline, which judges no claim."""
-    turn: int = 0
-    rejections_in_a_row: int = 0
-
-
-class VoidedRound(Struct, frozen=True):
-    at: EventMetadata
-    reason: str
-
-
-class EscalationRecord(Struct, frozen=True):
-    at: EventMetadata
-    agent: Agent
-    reason: str
-
-
-class HaltRecord(Struct, frozen=True):
-    at: EventMetadata
-    halt: Halt
-
-
-class SettledItem(Struct, frozen=True):
-    """An inbox item that has been settled. `Track.inbox` has the open ones."""
-
-    at: EventMetadata
-    id: str
-    action: Action
-    by: str
-
-
-class IterationRecord(Struct):
-    run: int
-    number: int
-    """0 stands for all that comes before a run's first iteration."""
-    position: int = 0
-    title: str = ""
-    """Of the plan's item that it is for."""
-    turn: int = 0
-    """The number of its latest turn, or 0 before its first."""
-    old_tree: str = ""
-    """The tree last accepted before it. Empty until it has recorded one of its own."""
-    new_tree: str = ""
-    """The last that it recorded, accepted or not."""
-    accepted: DatedTree | None = None
-    of_plan: bool = False
-    """It is for all of a parallel plan: while the items run, or for the claim that follows them."""
-
-
-class RunRecord(Struct):
-    """A restart or a repair begins a new run, whose iterations and turns count from 1 again."""
-
-    number: int
-    turn: TurnRecord
-    """The latest to have started."""
-    counted_turn: TurnRecord | None = None
-    checks: dict[str, CheckRecord] = {}
-    """By name, of the latest round but for a claim's later ones."""
-    later: dict[tuple[Purpose, str], CheckRecord] = {}
-    remarks: tuple[RemarkRecord, ...] = ()
-    remarks_left_out: int = 0
-    round: RoundRecord | None = None
-    voided: VoidedRound | None = None
-    """Until a later round counts."""
-    rejections_in_a_row: int = 0
-    escalation: EscalationRecord | None = None
-    """Until the next iteration."""
-    halt: HaltRecord | None = None
-    """Until the track is resumed."""
-    settled: SettledItem | None = None
-    """Until the next turn is counted."""
-
-
-class AttemptRecord(Struct):
-    """One attempt of CI repair. `views.attempts` describes the fields."""
-
-    number: int
-    position: int
-    time: Instant
-    sha: str
-    failures: tuple[CiCheck, ...]
-    prompt: str | None = None
-    turns: int = 0
-    local_checks: tuple[CheckResult, ...] = ()
-    commit: str | None = None
-    approved_by: str | None = None
-    pushed: bool = False
-    kept_at: str | None = None
-    checks: tuple[CiCheck, ...] = ()
-    result: Result | None = None
-    summary: str = ""
-
-
-class TrackHistory:
+class TrackHistory(OwnHistory):
     def __init__(self, *keep: type) -> None:
-        self._kept: dict[type, list[Any]] = {kind: [] for kind in keep}
+        super().__init__(*keep)
         self.name = ""
-        self.settings = Settings()
-        self.in_worktree = False
-        self.run = self.new(RunRecord(1, TurnRecord(0)))
-        self.iteration = IterationRecord(1, 0)
-        self.attempt: AttemptRecord | None = None
-        self.repair = 0
-        """The number of the attempt that this run is for, until that closes. Otherwise 0."""
-        self.repairing = False
-        """Whether the agent is working on `attempt`."""
-        self.did_own_task = False
-        """Whether the latest turn was for the track's own task, and not for a repair."""
-        self.purpose = Purpose.CLAIM
-        self.claim: Claim | None = Claim.COMPLETE
-        """With `purpose`, what the latest round of checks is about."""
-        self.in_baseline = False
-        """Whether the checks that come before a run's first iteration are under way."""
-        self.accepted_tree = ""
-        self.origin_time: Instant = 0
-        """When the tree that the guard compares with was recorded."""
         of_items = (TurnRecord, CheckRecord, RoundRecord) if ItemRecord in keep else ()
-        self.items = ItemsHistory(lambda: TrackHistory(*of_items))
+        self.items = ItemsHistory(lambda: OwnHistory(*of_items))
         self.item: ItemRecord | None = None
         """The one that the latest event is about, if any."""
-        self.iterations = 0
-        """How many this run has begun. Each item counts as one."""
-
-    @property
-    def in_turn(self) -> bool:
-        return self.run.turn.number > 0 and self.run.turn.ended is None
 
     def add(self, at: EventMetadata, event: object) -> None:
         if not self.name and isinstance(event, e.TrackStarted):
@@ -246,7 +51,8 @@ class TrackHistory:
         number = None if ITEM_MARK in self.name else item_number(at.stream, event)
         if number is None:
             self.item = None
-            self.add_own(at, event)
+            self.items.add_of_whole(at, event)
+            super().add(at, event)
         elif isinstance(event, e.ItemStarted):
             self.item = self.new(self.items.start(at, event, self.run.number))
             self.iterations = event.iteration
@@ -255,24 +61,11 @@ class TrackHistory:
             if self.item is self.items.last_landed:
                 self.accepted_tree = self.item.new_tree
 
-    def add_own(self, at: EventMetadata, event: object) -> None:
-        if handler := HANDLERS.get(type(event)):
-            handler(self, at, event)
-
     def follow(self, events: Events) -> Iterator[tuple[EventMetadata, Any]]:
         """Add each event, and then pass it on."""
         for at, event in events:
             self.add(at, event)
             yield at, event
-
-    def all(self, kind: type[T]) -> list[T]:
-        """Oldest first. The kind must be one that this history was asked to keep."""
-        return self._kept[kind]
-
-    def new(self, record: T) -> T:
-        if (kept := self._kept.get(type(record))) is not None:
-            kept.append(record)
-        return record
 
 
 def history_of(events: Events, *keep: type) -> TrackHistory:
@@ -308,250 +101,6 @@ def history_before(
     if track.repairs.attempt and track.run.repairing and not later_runs:
         history.repair = track.repairs.attempt.number
     return history
-
-
-# What each event adds. One that has no handler adds nothing.
-
-Handler = Callable[[TrackHistory, EventMetadata, Any], None]
-HANDLERS: dict[type, Handler] = {}
-
-
-def on(*kinds: type) -> Callable[[Handler], Handler]:
-    def register(handler: Handler) -> Handler:
-        HANDLERS.update(dict.fromkeys(kinds, handler))
-        return handler
-
-    return register
-
-
-@on(e.TrackStarted, e.SettingsChanged)
-def settings_set(
-    history: TrackHistory, at: EventMetadata, event: e.TrackStarted | e.SettingsChanged
-) -> None:
-    history.settings = event.settings
-    if isinstance(event, e.TrackStarted):
-        history.in_worktree = bool(event.assignment.worktree)
-        history.items.adopt(event.plan)
-
-
-@on(e.PlanAdopted)
-def plan_adopted(history: TrackHistory, at: EventMetadata, event: e.PlanAdopted) -> None:
-    history.items.adopt(event.plan)
-
-
-@on(e.ItemsOpened)
-def items_opened(history: TrackHistory, at: EventMetadata, event: e.ItemsOpened) -> None:
-    history.iteration = IterationRecord(history.run.number, history.iterations, of_plan=True)
-
-
-@on(e.PlanClaimed)
-def plan_claimed(history: TrackHistory, at: EventMetadata, event: e.PlanClaimed) -> None:
-    """It shares its number with the last item to have started."""
-    claim = IterationRecord(history.run.number, history.iterations or 1, at.position, of_plan=True)
-    history.iteration, history.run.rejections_in_a_row = history.new(claim), 0
-
-
-@on(e.TrackMoved)
-def track_moved(history: TrackHistory, at: EventMetadata, event: e.TrackMoved) -> None:
-    history.items.leave_behind(at)
-
-
-@on(*e.RUN_BEGINNINGS)
-def run_started(history: TrackHistory, at: EventMetadata, event: object) -> None:
-    history.run = history.new(RunRecord(history.run.number + 1, TurnRecord(0)))
-    history.iteration = IterationRecord(history.run.number, 0)
-    history.in_baseline, history.iterations = False, 0
-    if isinstance(event, e.RepairRunStarted):
-        history.repair = history.attempt.number if history.attempt else 0
-        history.repairing, history.did_own_task = True, False
-        history.origin_time = 0  # A repair has a baseline of its own.
-
-
-@on(e.TrackEnded)
-def run_ended(history: TrackHistory, at: EventMetadata, event: e.TrackEnded) -> None:
-    history.repairing = False
-
-
-@on(e.IterationStarted)
-def iteration_started(history: TrackHistory, at: EventMetadata, event: e.IterationStarted) -> None:
-    iteration = IterationRecord(history.run.number, event.iteration, at.position, event.title)
-    history.iteration, history.run.escalation = history.new(iteration), None
-    history.run.rejections_in_a_row, history.iterations = 0, event.iteration
-
-
-@on(e.Escalated)
-def escalated(history: TrackHistory, at: EventMetadata, event: e.Escalated) -> None:
-    history.run.escalation = history.new(EscalationRecord(at, event.agent, event.reason))
-
-
-@on(e.TurnStarted)
-def turn_started(history: TrackHistory, at: EventMetadata, event: e.TurnStarted) -> None:
-    history.run.turn = history.new(TurnRecord(event.number, event.prompt))
-    history.iteration.turn = event.number
-    if not history.repairing:
-        history.did_own_task = True
-    elif history.attempt:
-        history.attempt.turns = event.number
-
-
-@on(session.PromptIssued)
-def prompt_issued(history: TrackHistory, at: EventMetadata, event: session.PromptIssued) -> None:
-    if history.repairing and history.attempt and history.attempt.prompt is None:
-        history.attempt.prompt = event.request.prompt
-
-
-@on(session.TurnFinished)
-def turn_finished(history: TrackHistory, at: EventMetadata, event: session.TurnFinished) -> None:
-    if history.run.turn.ended is None:
-        history.run.turn.reply = event.result.text
-
-
-@on(e.TurnEnded)
-def turn_ended(history: TrackHistory, at: EventMetadata, event: e.TurnEnded) -> None:
-    run, turn = history.run, history.run.turn
-    earlier = run.counted_turn.failures_in_a_row if run.counted_turn else 0
-    turn.ended, turn.ending, turn.claim, turn.error = at, event.ending, event.claim, event.error
-    turn.failures_in_a_row = earlier + 1 if event.ending is Ending.FAILED else 0
-    run.counted_turn, run.settled = turn, None
-
-
-@on(e.RoundStarted)
-def round_started(history: TrackHistory, at: EventMetadata, event: e.RoundStarted) -> None:
-    history.purpose = event.purpose
-    history.in_baseline = event.purpose is Purpose.BASELINE and not history.iteration.number
-    if event.purpose not in AFTER_CLAIM:  # Those add to the claim's own results.
-        history.run.checks, history.run.later = {}, {}
-        if history.repairing and history.attempt:
-            history.attempt.local_checks = ()
-
-
-@on(e.TreeRecorded)
-def tree_recorded(history: TrackHistory, at: EventMetadata, event: e.TreeRecorded) -> None:
-    history.claim = event.claim
-    reach_tree(history, event.tree)
-
-
-def reach_tree(history: TrackHistory, tree: str) -> None:
-    if history.accepted_tree:
-        history.iteration.old_tree = history.iteration.old_tree or history.accepted_tree
-        history.iteration.new_tree = tree
-
-
-@on(e.CheckFinished)
-def check_finished(history: TrackHistory, at: EventMetadata, event: e.CheckFinished) -> None:
-    result, attempt = event.result, history.attempt
-    record = history.new(CheckRecord(at, result, history.purpose))
-    if history.purpose in AFTER_CLAIM:
-        history.run.later[history.purpose, result.name] = record
-        return
-    history.run.checks[result.name] = record
-    if history.repairing and attempt and attempt.turns:
-        others = (check for check in attempt.local_checks if check.name != result.name)
-        attempt.local_checks = (*others, result)
-
-
-@on(e.RoundVoided)
-def round_voided(history: TrackHistory, at: EventMetadata, event: e.RoundVoided) -> None:
-    history.run.voided = history.new(VoidedRound(at, event.reason))
-    history.in_baseline = False
-
-
-@on(e.BaselineRecorded)
-def baseline_recorded(history: TrackHistory, at: EventMetadata, event: e.BaselineRecorded) -> None:
-    history.accepted_tree, history.origin_time = event.tree, history.origin_time or at.time
-    history.in_baseline = False
-    close_round(history, at, None)
-
-
-VerdictEvent = e.ClaimAccepted | e.ClaimRejected | e.ClaimHeld
-
-
-def verdict_of(event: VerdictEvent, held: Claim | None) -> Verdict:
-    """The event of a hold does not say which claim it holds."""
-    match event:
-        case e.ClaimAccepted():
-            return Verdict("accepted", event.claim)
-        case e.ClaimRejected():
-            return Verdict("rejected", event.claim, event.violation.reason)
-        case e.ClaimHeld():
-            return Verdict("held", held, event.reason)
-
-
-@on(e.ClaimAccepted, e.ClaimRejected, e.ClaimHeld)
-def claim_judged(history: TrackHistory, at: EventMetadata, event: VerdictEvent) -> None:
-    if isinstance(event, e.ClaimAccepted):
-        reach_tree(history, event.tree)
-        history.accepted_tree = event.tree
-        history.iteration.accepted = DatedTree(event.tree, at.time)
-        history.run.rejections_in_a_row = 0
-        keep_remarks(history)
-    elif isinstance(event, e.ClaimRejected):
-        history.run.rejections_in_a_row += 1
-    close_round(history, at, verdict_of(event, history.claim))
-
-
-def keep_remarks(history: TrackHistory) -> None:
-    run = history.run
-    for check in (*run.checks.values(), *run.later.values()):
-        if text := passing_remarks(check.result):
-            remark = history.new(RemarkRecord(check, history.iteration.number, text))
-            run.remarks_left_out += len(run.remarks) == MAX_REMARKS
-            run.remarks = (*run.remarks, remark)[-MAX_REMARKS:]
-
-
-def close_round(history: TrackHistory, at: EventMetadata, verdict: Verdict | None) -> None:
-    run = history.run
-    checks, later = tuple(run.checks.values()), tuple(run.later.values())
-    closed = RoundRecord(at, checks, later, verdict, run.turn.number, run.rejections_in_a_row)
-    run.round, run.voided = history.new(closed), None
-
-
-@on(e.HaltRequested)
-def halt_requested(history: TrackHistory, at: EventMetadata, event: e.HaltRequested) -> None:
-    history.run.halt = history.new(HaltRecord(at, event.halt))
-
-
-@on(e.TrackResumed)
-def track_resumed(history: TrackHistory, at: EventMetadata, event: e.TrackResumed) -> None:
-    history.run.halt = None
-
-
-@on(e.ItemSettled)
-def item_settled(history: TrackHistory, at: EventMetadata, event: e.ItemSettled) -> None:
-    history.run.settled = history.new(SettledItem(at, event.id, event.action, event.by))
-
-
-@on(e.AttemptOpened)
-def attempt_opened(history: TrackHistory, at: EventMetadata, event: e.AttemptOpened) -> None:
-    attempt = AttemptRecord(event.number, at.position, at.time, event.sha, event.failures)
-    history.attempt = history.new(attempt)
-
-
-@on(repair.FailureConfirmed, repair.FixReady, repair.PushApproved)
-@on(repair.FixPushed, repair.FixSetAside, repair.RepairDecided)
-def attempt_advanced(history: TrackHistory, at: EventMetadata, event: object) -> None:
-    if (attempt := history.attempt) is None:
-        return
-    match event:
-        case repair.FailureConfirmed(failures):
-            attempt.failures = failures
-        case repair.FixReady(commit):
-            attempt.commit = commit
-        case repair.PushApproved(by):
-            attempt.approved_by = by
-        case repair.FixPushed():
-            attempt.pushed = True
-        case repair.FixSetAside(ref):
-            attempt.kept_at = ref
-        case repair.RepairDecided(checks=checks):
-            attempt.checks = checks
-
-
-@on(e.AttemptClosed)
-def attempt_closed(history: TrackHistory, at: EventMetadata, event: e.AttemptClosed) -> None:
-    history.repair = 0
-    if history.attempt:
-        history.attempt.result, history.attempt.summary = event.result, event.summary
 
 
 # The state at a point in the history

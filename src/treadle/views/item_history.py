@@ -9,7 +9,7 @@ An `ItemRecord` is one try at an item. Each stream adds to it, so a reader may l
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -23,10 +23,8 @@ from treadle.actors.track.item_protocol import ItemDone, ItemReport, ItemSetAsid
 from treadle.actors.track.values import SetAsideCause, Spent
 from treadle.engine.actor import Instant
 from treadle.text.excerpts import headline
+from treadle.views.own_history import EventMetadata, OwnHistory
 from treadle.views.plan import without_id
-
-if TYPE_CHECKING:
-    from treadle.views.history import EventMetadata, TrackHistory
 
 ItemResult = Literal["landed", "left_behind"] | SetAsideCause
 """An item is left behind when its track moves to another workspace, and begins again there."""
@@ -42,24 +40,24 @@ class StageChange(NamedTuple):
 
 
 class Rejection(NamedTuple):
-    at: "EventMetadata"
+    at: EventMetadata
     reason: str
     by_queue: bool = False
 
 
 class MergeCheck(NamedTuple):
-    at: "EventMetadata"
+    at: EventMetadata
     result: CheckResult
 
 
 class QueueStay(Struct):
-    joined: "EventMetadata"
-    merges: list["EventMetadata"] = []
+    joined: EventMetadata
+    merges: list[EventMetadata] = []
     """It is merged again when an entry ahead of it fails."""
     merge: promotion.MergeMade | promotion.MergeConflicted | None = None
     """None while the next is being made."""
     checks: list[MergeCheck] = []
-    left: "EventMetadata | None" = None
+    left: EventMetadata | None = None
     end: LandingEnd | None = None
 
 
@@ -67,8 +65,8 @@ class ItemRecord(Struct):
     number: int
     """Its track is `NAME--number`. An item that is tried again gets another number and record."""
     id: str
-    started: "EventMetadata"
-    own: "TrackHistory"
+    started: EventMetadata
+    own: OwnHistory
     """Of its track. If the record is kept, so are its turns, checks and rounds."""
     key: str = ""
     title: str = ""
@@ -91,7 +89,7 @@ class ItemRecord(Struct):
     old_tree: str = ""
     new_tree: str = ""
     """With `old_tree`, its own change: as it landed, or else as it was last checked."""
-    ended: "EventMetadata | None" = None
+    ended: EventMetadata | None = None
     result: ItemResult | None = None
     commit: str | None = None
     landing: int = 0
@@ -131,7 +129,7 @@ def item_number(stream: str, event: object) -> int | None:
 class ItemsHistory:
     """It holds the records of the items in hand alone."""
 
-    def __init__(self, new_history: Callable[[], "TrackHistory"]) -> None:
+    def __init__(self, new_history: Callable[[], OwnHistory]) -> None:
         self.in_hand: dict[int, ItemRecord] = {}
         self.last_landed: ItemRecord | None = None
         self._new_history = new_history
@@ -147,7 +145,7 @@ class ItemsHistory:
     def adopt(self, plan: Plan | None) -> None:
         self._planned = {item.key: item for item in plan.items} if plan else {}
 
-    def start(self, at: "EventMetadata", event: e.ItemStarted, run: int) -> ItemRecord:
+    def start(self, at: EventMetadata, event: e.ItemStarted, run: int) -> ItemRecord:
         title = without_id(event.title, event.name)
         item = ItemRecord(event.number, event.name, at, self._new_history(), event.key, title)
         item.run, item.iteration = run, event.iteration
@@ -164,7 +162,7 @@ class ItemsHistory:
         self.in_hand[item.number] = item
         return item
 
-    def add(self, number: int, at: "EventMetadata", event: object) -> ItemRecord:
+    def add(self, number: int, at: EventMetadata, event: object) -> ItemRecord:
         """The last events of an item may follow its end, and then change no record."""
         item = self.in_hand.get(number) or ItemRecord(number, str(number), at, self._new_history())
         if isinstance(event, e.ItemReported):
@@ -176,16 +174,19 @@ class ItemsHistory:
         elif at.stream.startswith("promotion/"):
             add_of_queue(item, at, event)
         else:
-            item.own.add_own(at, event)
+            item.own.add(at, event)
             add_of_track(item, at, event)
         return item
 
-    def leave_behind(self, at: "EventMetadata") -> None:
-        for item in self.in_hand.values():
-            item.ended, item.result = at, "left_behind"
-        self.in_hand = {}
+    def add_of_whole(self, at: EventMetadata, event: object) -> None:
+        if isinstance(event, e.TrackStarted | e.PlanAdopted):
+            self.adopt(event.plan)
+        elif isinstance(event, e.TrackMoved):
+            for item in self.in_hand.values():
+                item.ended, item.result = at, "left_behind"
+            self.in_hand = {}
 
-    def _finish(self, item: ItemRecord, at: "EventMetadata") -> None:
+    def _finish(self, item: ItemRecord, at: EventMetadata) -> None:
         self.in_hand.pop(item.number, None)
         item.ended = at
         match item.report.end:
@@ -202,7 +203,7 @@ class ItemsHistory:
                     self.last_landed = item
 
 
-def add_of_track(item: ItemRecord, at: "EventMetadata", event: object) -> None:
+def add_of_track(item: ItemRecord, at: EventMetadata, event: object) -> None:
     match event:
         case session.AgentActed(activity) if activity:
             act = activity[-1]
@@ -226,7 +227,7 @@ def add_of_track(item: ItemRecord, at: "EventMetadata", event: object) -> None:
                 item.base_tree = end.onto_checked.tree
 
 
-def add_of_queue(item: ItemRecord, at: "EventMetadata", event: object) -> None:
+def add_of_queue(item: ItemRecord, at: EventMetadata, event: object) -> None:
     if (stay := item.stay) is None:
         return
     match event:

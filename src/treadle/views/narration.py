@@ -20,8 +20,9 @@ from treadle.actors.turns import Ending
 from treadle.engine import owner
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline, last_lines, listed
-from treadle.views.history import TrackHistory, Verdict, verdict_of
+from treadle.views.history import TrackHistory
 from treadle.views.item_history import ItemRecord
+from treadle.views.own_history import OwnHistory, Verdict, verdict_of
 
 Tone = Literal["plain", "heading", "quiet", "good", "bad", "warning"]
 
@@ -107,27 +108,27 @@ def lines_of(event: object, history: TrackHistory) -> list[Line]:
     ]
 
 
-def open_headings(history: TrackHistory) -> list[Line]:
+def open_headings(history: OwnHistory) -> list[Line]:
     """The headings of what is under way, for a display that begins after them."""
     if history.in_turn:
         return [iteration_heading(history), turn_heading(history)]
     return baseline_heading(history) if history.in_baseline else []
 
 
-def baseline_heading(history: TrackHistory) -> list[Line]:
+def baseline_heading(history: OwnHistory) -> list[Line]:
     has_checks = any(check.role == "regular" for check in history.settings.checks)
     title = "Checks before the work goes on" if history.iteration.number else "Checks at the start"
     return [Line("heading", title)] if has_checks else []
 
 
-def iteration_heading(history: TrackHistory) -> Line:
+def iteration_heading(history: OwnHistory) -> Line:
     if history.iteration.of_plan:
         return Line("heading", "The whole plan")
     item = f": {history.iteration.title}" if history.iteration.title else ""
     return Line("heading", f"Iteration {history.iteration.number}{item}")
 
 
-def turn_heading(history: TrackHistory) -> Line:
+def turn_heading(history: OwnHistory) -> Line:
     turn = history.run.turn
     assert turn.prompt
     which = f" ({turn.prompt.id})" if turn.prompt.said_by else ""
@@ -142,7 +143,7 @@ def agent_label(agent: Agent) -> str:
     return headline(agent.command or "@".join(filter(None, (agent.name, agent.model))), 60)
 
 
-def lifecycle_lines(event: object, history: TrackHistory) -> Iterator[Line]:
+def lifecycle_lines(event: object, history: OwnHistory) -> Iterator[Line]:
     match event:
         case track.TrackStarted(assignment, settings):
             yield Line("heading", f"Track {assignment.name}: {headline(assignment.task)}")
@@ -215,7 +216,7 @@ def inbox_lines(event: object) -> Iterator[Line]:
             yield Line("plain", f"Settled {item_id}: {action}, by {by}")
 
 
-def turn_lines(event: object, history: TrackHistory) -> Iterator[Line]:
+def turn_lines(event: object, history: OwnHistory) -> Iterator[Line]:
     match event:
         case track.IterationStarted():
             yield iteration_heading(history)
@@ -321,7 +322,7 @@ def landing_lines(event: object) -> Iterator[Line]:
             yield Line("bad", f"  Sent back: {reason}")
 
 
-def round_lines(event: object, history: TrackHistory) -> Iterator[Line]:
+def round_lines(event: object, history: OwnHistory) -> Iterator[Line]:
     match event:
         case track.CheckFinished(result) if history.purpose is Purpose.OLD_CODE:
             yield old_code_line(result)

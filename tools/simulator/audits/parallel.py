@@ -186,4 +186,6 @@ class WholeAudit(TrackAudit):
     def conclude(self):
         self.judge_hearings()
         if not self.track.inbox.fault:
-            assert self.track.run.spent.turns == self.turns_taken, "the whole's turns are miscounted"
+            assert self.track.run.spent.turns == self.turns_taken, (
+                "the whole's turns are miscounted"
+            )

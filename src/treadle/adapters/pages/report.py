@@ -11,8 +11,9 @@ from treadle.adapters.pages.charts import ChartSpan, chart_of, span_of
 from treadle.adapters.pages.renderer import render, stylesheet
 from treadle.adapters.replay.recording import Recording
 from treadle.views.causes import explain
-from treadle.views.history import AttemptRecord, IterationRecord, TrackHistory
+from treadle.views.history import TrackHistory
 from treadle.views.item_history import ItemRecord
+from treadle.views.own_history import AttemptRecord, IterationRecord
 from treadle.views.timeline import TimelineStep, chapter_of, timeline_of
 
 

@@ -14,7 +14,8 @@ from treadle.engine.log.store import Log, Record
 from treadle.engine.replica import isolated
 from treadle.errors import TreadleError
 from treadle.views.causes import Explanation, explain
-from treadle.views.history import AttemptRecord, PastState, TrackHistory, state_after
+from treadle.views.history import PastState, TrackHistory, state_after
+from treadle.views.own_history import AttemptRecord
 from treadle.views.status import Status
 from treadle.views.timeline import TimelineStep, TrackTimeline, steps_of, timeline_of
 

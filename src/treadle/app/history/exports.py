@@ -16,8 +16,9 @@ from treadle.app.diffs import between
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.text.redaction import Redactor, strip_controls
-from treadle.views.history import Events, IterationRecord, history_of
+from treadle.views.history import Events, history_of
 from treadle.views.item_history import ItemRecord
+from treadle.views.own_history import IterationRecord
 
 MAX_PATCH = 100_000  # Characters of one iteration's diff: more than a person reviews.
 MAX_PATCHES = 5_000_000  # Of them all, so that a page made of them still opens.

@@ -29,8 +29,9 @@ from treadle.engine.replica import decode
 from treadle.errors import TreadleError
 from treadle.text.excerpts import listed
 from treadle.text.git import iteration_message, private_ref
-from treadle.views.history import DatedTree, Events, IterationRecord, TrackHistory, history_of
+from treadle.views.history import Events, TrackHistory, history_of
 from treadle.views.item_history import ItemRecord
+from treadle.views.own_history import DatedTree, IterationRecord
 
 MAX_STEM = 40  # Of the parent's name, so that a fork of a fork still has a valid one.
 

@@ -13,9 +13,10 @@ from treadle.engine.replica import decode
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, first_lines, headline, listed
 from treadle.ui.cli.output.terminal import screen_width
-from treadle.views.history import RunRecord, history_of
+from treadle.views.history import history_of
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import Line, ending, quoted, remark_lines
+from treadle.views.own_history import RunRecord
 from treadle.views.plan import Items
 from treadle.views.status import CheckMark, RepairStatus, Status, by_fleet
 
