@@ -48,6 +48,8 @@ class Check(Value, frozen=True):
     name: str
     source: Source
     role: Role = "regular"
+    exclusive: bool = False
+    """Of all the checks on a machine that are so marked, one runs at a time."""
 
     @property
     def command(self) -> str | None:
@@ -80,10 +82,23 @@ class CheckResult(Value, frozen=True):
     """It may have failed by chance, so it gets an attempt beyond `check_retries`."""
     reused: bool = False
     """The check was not run now, since it had been on this very tree."""
+    collided: bool = False
+    """It failed as if another program had its port or its database."""
+    alone: bool = False
+    """An earlier attempt collided, so no other check ran beside this one."""
+
+    @property
+    def is_due_alone(self) -> bool:
+        return self.collided and not self.alone
+
+    @property
+    def tries(self) -> int:
+        """Its attempts, but for the one that a neighbour may have spoilt."""
+        return self.attempt - self.alone
 
     @property
     def flaky(self) -> bool:
-        return self.passed and (self.attempt > 1 or self.failed_before)
+        return self.passed and (self.tries > 1 or self.failed_before)
 
     @property
     def verdict(self) -> JudgeVerdict | None:

@@ -573,6 +573,7 @@ def run_check(entry: Promotion, merge: MergeMade, check: Check, attempt: int) ->
         attempt=attempt,
         fresh_checkout=True,
         setting_up=setting_up,
+        alone=entry.round.runs_alone(check),
         compare_tests_with=count_like(entry.request.item, check) if not setting_up else None,
     )
 

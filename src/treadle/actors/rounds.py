@@ -55,9 +55,18 @@ class Round(Tagged, frozen=True):
             result = results.get(check.name)
             if result is None:
                 return check, 1
-            if not result.passed and (result.retry or result.attempt <= retries):
+            if not result.passed and (
+                result.retry or result.is_due_alone or result.tries <= retries
+            ):
                 return check, result.attempt + 1
         return None
+
+    def runs_alone(self, check: Check) -> bool:
+        """Whether an attempt at it in this round has collided with a neighbour."""
+        results = (self.setup,) if self.setting_up else self.results
+        return any(
+            one and one.name == check.name and (one.collided or one.alone) for one in results
+        )
 
     def with_result(self, result: CheckResult) -> Self:
         if self.setting_up:

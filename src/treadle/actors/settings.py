@@ -181,6 +181,7 @@ class Settings(Value, frozen=True, omit_defaults=False):
     """Spelled the same way. It gets one session on work that the track's agent cannot do."""
     parallel: int | None = None
     """How many items of its plan run at once, each as a track of its own."""
+    teardown: str | None = None
 
     @property
     def containment(self) -> Containment:

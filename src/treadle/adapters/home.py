@@ -177,6 +177,14 @@ class Home:
         return self.path / "admission.lock"
 
     @property
+    def ports(self) -> Path:
+        return self.path / "ports"
+
+    @property
+    def check_tickets(self) -> Path:
+        return self.path / "checks"
+
+    @property
     def environments(self) -> Path:
         return self.path / "environments"
 

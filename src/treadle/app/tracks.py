@@ -175,6 +175,14 @@ class Tracks:
         of_items = spool.parent.glob(f"{spool.name}{ITEM_MARK}*") if track.parallel.count else ()
         return [path for path in (spool, *sorted(of_items)) if path.exists()]
 
+    def is_over(self, track_id: str) -> bool:
+        """Whether this log has no unfinished track of this id."""
+        name = track_id.rpartition("-")[0]
+        with suppress(UnreadableStream):
+            track = self.get(name) if self.has(TRACK, name) else None
+            return track is None or track.assignment.id != track_id or track.ended_for_good
+        return False
+
     def has(self, actor: Actor[Any], name: str) -> bool:
         """The name may be anything that was typed, and a log takes only plain text."""
         return name.isascii() and name.isprintable() and bool(self.log.last(actor.stream(name)))

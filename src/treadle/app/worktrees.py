@@ -13,7 +13,7 @@ from treadle.adapters.home import WORKTREES, Home
 from treadle.errors import TreadleError
 
 BRANCH_PREFIX = "treadle/"
-FLAGS = ("base", "copy", "setup")
+FLAGS = ("base", "copy", "setup", "teardown")
 """Those that mean nothing without a worktree."""
 
 

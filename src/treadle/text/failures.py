@@ -24,6 +24,16 @@ NAME = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 
+COLLISION = re.compile(
+    r"""address[ ]already[ ]in[ ]use | EADDRINUSE | AddrInUse | port[ ]is[ ]already[ ]allocated
+      | port[ ][0-9]{2,5}[ ](?:is|was)[ ](?:already[ ])?in[ ]use
+      | is[ ]already[ ]in[ ]use[ ]by[ ]container
+      | database[ ]is[ ]locked | is[ ]being[ ]accessed[ ]by[ ]other[ ]users
+      | database[ ]"test_\w+"[ ]already[ ]exists""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""What a check prints when another run has its port, container or database."""
+
 _FRAME = re.compile(r"\s*(?:at \S|❯ \S+:[0-9]|# \S+:[0-9])")
 _LIBRARY = re.compile(
     r"""\s* at[ ]

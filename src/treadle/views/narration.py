@@ -98,7 +98,7 @@ def lines_of(event: object, history: TrackHistory) -> list[Line]:
     return [
         *landing_lines(event),
         *lifecycle_lines(event, history),
-        *move_lines(event),
+        *workspace_lines(event),
         *inbox_lines(event),
         *turn_lines(event, history),
         *plan_lines(event),
@@ -163,18 +163,6 @@ def lifecycle_lines(event: object, history: OwnHistory) -> Iterator[Line]:
         case track.HaltRequested(halt, conclusion, by):
             reason = f": {conclusion.reason}" if conclusion else ""
             yield Line("warning", HALTS[halt] + reason + attribution(by))
-        case track.PreparationStarted():
-            yield Line("heading", "Preparing the worktree")
-        case track.PreparationFinished(setup):
-            yield from check_lines(setup) if setup else ()
-            if setup is None or setup.passed:
-                yield Line("heading", "The worktree is ready")
-        case track.MergeRequested(commit, branch, by):
-            yield Line("heading", f"Asked to merge {branch} ({commit[:8]}){attribution(by)}")
-        case track.MergeApplied(_, conflicts) if conflicts:
-            yield Line("warning", f"The merge has conflicts in {listed(conflicts)}")
-        case track.MergeApplied():
-            yield Line("heading", "The merge has no conflicts")
         case track.TrackPaused():
             yield Line("warning", "Paused")
         case track.TrackResumed(by):
@@ -185,8 +173,23 @@ def lifecycle_lines(event: object, history: OwnHistory) -> Iterator[Line]:
             yield ending(conclusion)
 
 
-def move_lines(event: object) -> Iterator[Line]:
+def workspace_lines(event: object) -> Iterator[Line]:
     match event:
+        case track.PreparationStarted():
+            yield Line("heading", "Preparing the worktree")
+        case track.PreparationFinished(setup):
+            yield from check_lines(setup) if setup else ()
+            if setup is None or setup.passed:
+                yield Line("heading", "The worktree is ready")
+        case track.TeardownFinished(result) if result:
+            yield Line("heading", "Tearing the worktree down")
+            yield from check_lines(result)
+        case track.MergeRequested(commit, branch, by):
+            yield Line("heading", f"Asked to merge {branch} ({commit[:8]}){attribution(by)}")
+        case track.MergeApplied(_, conflicts) if conflicts:
+            yield Line("warning", f"The merge has conflicts in {listed(conflicts)}")
+        case track.MergeApplied():
+            yield Line("heading", "The merge has no conflicts")
         case track.TrackMoved(assignment, tree):
             machine = assignment.anywhere and assignment.machine
             place = f"the machine {machine.label}" if machine else assignment.workspace
@@ -279,8 +282,8 @@ def item_lines(event: object, item: ItemRecord) -> Iterator[Line]:
             yield Line("heading", f"Started: {item.title}{after}")
         case track.ItemFinished():
             yield item_ending(item)
-        case track.PreparationFinished(setup) if setup:
-            yield from check_lines(setup)
+        case track.PreparationFinished(result) | track.TeardownFinished(result) if result:
+            yield from check_lines(result)
         case track.CheckFinished() if item.own.purpose is Purpose.BASELINE:
             return  # As a rule, these are the results of the commit that it starts from.
         case track.RoundStarted(purpose=Purpose.BASELINE):
@@ -428,8 +431,9 @@ def check_lines(result: CheckResult) -> Iterator[Line]:
     name, tests = headline(result.name), result.tests
     figures = [*(counts(tests) if tests else ()), format_duration(result.seconds)]
     figures += [counted(result.tokens, "token")] * bool(result.tokens)
+    figures += ["run alone"] * result.alone
     if result.passed:
-        how = f"passed on attempt {result.attempt}" if result.attempt > 1 else "failed before"
+        how = f"passed on attempt {result.attempt}" if result.tries > 1 else "failed before"
         figures += [f"flaky: {how}"] * result.flaky
         yield Line("warning" if result.flaky else "good", f"  ✓ {name} ({', '.join(figures)})")
     else:

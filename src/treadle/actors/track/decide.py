@@ -139,12 +139,8 @@ def handle_result(
             return plan_edits.record_reading(track, PlanSnapshot(error=error))
         case Faulted():
             return inbox.report_fault(track, result)
-        case m.SlotFree():
-            return [e.SlotGranted()]
         case m.Prepared():
             return inbox.report_preparation(track, result)
-        case m.Merged(_, onto, conflicts):
-            return [e.MergeApplied(onto, conflicts)]
         case m.PlanRead(_, reading):
             return plan_edits.record_reading(track, reading)
         case m.Snapshot(plan=PlanSnapshot() as reading):
@@ -156,11 +152,18 @@ def handle_result(
             return verdicts.record_save(track, result)
         case m.EditsSetAside():
             return inbox.report_blocked(track, result)
-    return record_for_items(result) or rounds.record(track, result)
+    return as_it_is(result) or rounds.record(track, result)
 
 
-def record_for_items(result: m.EffectResult) -> list[e.Event]:
+def as_it_is(result: m.EffectResult) -> list[e.Event]:
+    """For the results that call for no decision."""
     match result:
+        case m.SlotFree():
+            return [e.SlotGranted()]
+        case m.Merged(_, onto, conflicts):
+            return [e.MergeApplied(onto, conflicts)]
+        case m.TornDown(_, ran):
+            return [e.TeardownFinished(ran)]
         case m.ItemsBase(_, commit):
             return [e.ItemsBaseRecorded(commit)]
         case m.Reported(_, number, report):

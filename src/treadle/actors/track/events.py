@@ -81,6 +81,11 @@ class PreparationFinished(Tagged, frozen=True):
     """As in `RoundFinished`."""
 
 
+class TeardownFinished(Tagged, frozen=True):
+    result: CheckResult | None = None
+    """None if the worktree has gone."""
+
+
 class TrackPaused(Tagged, frozen=True):
     pass
 
@@ -645,6 +650,7 @@ Event = (
     | SlotGranted
     | PreparationStarted
     | PreparationFinished
+    | TeardownFinished
     | TrackPaused
     | TrackResumed
     | TrackRestarted

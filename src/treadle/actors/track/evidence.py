@@ -101,7 +101,7 @@ def apply_test_outcomes(track: Track, checking: Checking, result: CheckResult) -
         result = replace(result, tests=tests)
     failing = newly_failing(result)
     failing_earlier = newly_failing(earlier) if earlier else NONE
-    if earlier and earlier.tests and result.attempt > 1:
+    if earlier and earlier.tests and result.attempt > 1 and not earlier.is_due_alone:
         recovered = Names.of(set(failing_earlier.names) - set(failing.names))
         result = replace(result, tests=replace(tests, flaky=earlier.tests.flaky + recovered))
     tolerated = first and first.passed and first.tests and first.tests.failed
@@ -118,7 +118,7 @@ def apply_test_outcomes(track: Track, checking: Checking, result: CheckResult) -
         and set(failing.names).isdisjoint(failing_earlier.names)
         and not any(path.rpartition("/")[2] in name for path in touched for name in failing.names)
     )
-    return replace(result, retry=may_be_flaky and result.attempt < MAX_FLAKY_ATTEMPTS)
+    return replace(result, retry=may_be_flaky and result.tries < MAX_FLAKY_ATTEMPTS)
 
 
 def newly_failing(result: CheckResult) -> Names:

@@ -277,7 +277,8 @@ def slot_granted(track: Track, event: e.SlotGranted) -> Track:
 
 @on(e.PreparationStarted)
 def preparation_started(track: Track, event: e.PreparationStarted) -> Track:
-    return replace(track, phase=Preparing(), step_id=event.step_id)
+    work = replace(track.work, is_set_up=True)
+    return replace(track, phase=Preparing(), step_id=event.step_id, work=work)
 
 
 @on(e.PreparationFinished)
@@ -288,6 +289,11 @@ def preparation_finished(track: Track, event: e.PreparationFinished) -> Track:
     if track.merges.current:
         track = with_merge(track, applied=False)
     return replace(track, phase=Ready(), run=run, work=work)
+
+
+@on(e.TeardownFinished)
+def teardown_finished(track: Track, event: e.TeardownFinished) -> Track:
+    return replace(with_run(track, prepared=False), work=replace(track.work, is_set_up=False))
 
 
 @on(e.TrackPaused)

@@ -41,13 +41,15 @@ class CloseItems(Effect, frozen=True):
     """Remove the queue's checkouts, and each of these worktrees that has no unsaved file."""
 
     workers: tuple[Worker, ...]
+    settings: Settings
 
 
 def whole_effects(track: Track, phase: RunningItems) -> list[Effect]:
     if phase.step == "opening":
         return [OpenItems(f"items-{track.step_id}/open")]
     if phase.step == "closing":
-        return [CloseItems(f"items-{track.step_id}/close", track.parallel.idle_workers)]
+        workers = track.parallel.idle_workers
+        return [CloseItems(f"items-{track.step_id}/close", workers, track.settings)]
     queue = queue_stream(track.name)
     effects: list[Effect] = [Supervise(queue, queue)]
     for one in track.parallel.items:

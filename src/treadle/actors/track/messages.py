@@ -161,6 +161,11 @@ class Prepared(EffectResult, frozen=True):
     """How the set-up command ended, if there is one."""
 
 
+class TornDown(EffectResult, frozen=True):
+    result: CheckResult | None = None
+    """None if the worktree has gone."""
+
+
 class Merged(EffectResult, frozen=True):
     onto: str
     conflicts: tuple[str, ...] = ()

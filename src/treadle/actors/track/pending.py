@@ -16,6 +16,7 @@ A key is a stored message id and may name a spool folder, so its spelling can ne
     DiscardCheckout      AfterChecks       RoundFinished
     SaveWork             WorkSaved         SaveRecorded
     SetAside             EditsSetAside     WorkSetAside
+    TearDown             TornDown          TeardownFinished
 
 `item_effects` has those of a plan whose items run in parallel.
 """
@@ -36,6 +37,7 @@ from treadle.actors.track.item_protocol import Worker
 from treadle.actors.track.limits import OLD_CODE_SECONDS, OLD_CODE_TIME_FACTOR
 from treadle.actors.track.state import (
     Checking,
+    Finishing,
     Landing,
     Merge,
     Merging,
@@ -75,8 +77,16 @@ class PrepareWorktree(InWorkspace, frozen=True):
     take_over: Worker | None = None
 
 
+class TearDown(Effect, frozen=True):
+    """Run the teardown command, as the job named by the key. The set-up is then due again."""
+
+    settings: Settings
+
+
 class RemoveWorktree(Effect, frozen=True):
     """For an item that has ended, and whose worktree no other will take over."""
+
+    settings: Settings
 
 
 class ReadPlan(Effect, frozen=True):
@@ -233,6 +243,8 @@ class RunCheck(Effect, frozen=True):
     """It runs a claim's check again, with the old tests or on the old code."""
     fresh_checkout: bool = False
     setting_up: bool = False
+    alone: bool = False
+    """No other check on the machine runs beside it."""
     compare_tests_with: Comparison | None = None
     known: CheckResult | None = None
     """If set, nothing is run, and only its tests are compared anew."""
@@ -319,6 +331,8 @@ def phase_effects(track: Track, supervise: Sequence[Effect]) -> list[Effect]:
             return [
                 SetAside(f"aside-{track.step_id}", ref(track, leaf), track.run.baseline.tree, kept)
             ]
+        case Finishing() if track.owes_teardown:
+            return [TearDown(f"teardown-{track.step_id}", track.settings)]
         case Waiting(reason, _, until):
             timer = Timer(f"wait-{track.step_id}", until, wall_clock=reason == "usage_limit")
             listen = Tell(f"turn-{track.step_id}/listen", session, Listen(track.step_id))
@@ -413,6 +427,7 @@ def prepare(track: Track) -> PrepareWorktree:
         track.work.tree,
         first_check_key=key,
         interrupt=track.run.halt is Halt.STOP_NOW,
+        setting_up=True,
     )
     return PrepareWorktree(key, settings.copy, setup, *history)
 
@@ -480,6 +495,7 @@ def run_check(track: Track, checking: Checking, check: Check, attempt: int) -> R
         is_rerun=checking.purpose in (*GUARDS, Purpose.OLD_CODE),
         fresh_checkout=checking.fresh_checkout,
         setting_up=checking.setting_up,
+        alone=checking.runs_alone(check),
         compare_tests_with=evidence.comparison(track, checking, check.name),
         known=rounds.known_result(track, checking, check),
     )

@@ -79,7 +79,7 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
 def waits_to_end(track: Track) -> bool:
     """Whoever sees that a track has ended may edit its plan, or look for its work on the remote."""
     pushing = track.remote.task == "push_branch" and track.run.halt is not Halt.STOP_NOW
-    return pushing or track.plan_note_due
+    return pushing or track.plan_note_due or track.owes_teardown
 
 
 def dismiss_to_stop(track: Track, question: Item, now: Instant) -> list[e.Event]:

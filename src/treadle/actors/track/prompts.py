@@ -183,7 +183,8 @@ ITEM = """\
 # Plan
 
 The plan is {path}. Other agents do its other items at the same time, and Treadle merges the work,
-so change no more than you need. {rules}Do only this item:
+so change no more than you need. If you start a server, use $TREADLE_PORT or one of the nine ports
+after it. {rules}Do only this item:
 
 {item}
 

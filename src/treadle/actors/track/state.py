@@ -419,6 +419,8 @@ class WorkState(Value, frozen=True):
     progress_id: str = ""
     """Like `content_id`, but it also stays the same while only the plan and notes change."""
     start_commit: str | None = None
+    is_set_up: bool = False
+    """Its worktree has been prepared, at least in part, since it was last torn down."""
     person_worked: bool = False
     """A person has had the workspace, and the agent has yet to be told."""
     withheld: frozenset[str] = frozenset()
@@ -829,6 +831,12 @@ class Track(Value, frozen=True):
     def plan_note_due(self) -> bool:
         unread = self.plan is not None and self.plan_at_rest is None
         return unread and self.resting and not self.inbox.fault
+
+    @property
+    def owes_teardown(self) -> bool:
+        """The next item takes over a worker as it stands."""
+        passes_on = self.item and self.item.end and not self.work.withheld
+        return bool(self.settings.teardown and self.work.is_set_up and not passes_on)
 
     @property
     def inactive(self) -> bool:

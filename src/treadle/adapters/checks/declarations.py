@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from treadle.actors.checks import Check, Command, Format, JudgePrompt, Reports, Role, Source
 from treadle.errors import TreadleError
-from treadle.text.values import fields, from_json, named, text, texts, within
+from treadle.text.values import fields, from_json, named, switch, text, texts, within
 
 KINDS = (
     "command",
@@ -17,7 +17,7 @@ KINDS = (
 )
 """The kinds of check. Each is a key that declares one, and the file that runs it."""
 
-KEYS = (*KINDS, "role", "agent")
+KEYS = (*KINDS, "role", "agent", "exclusive")
 
 ROLES: Mapping[str, Role] = {
     "regular": "regular",
@@ -51,7 +51,7 @@ def _listed(number: int, entry: object) -> Check:
 
 
 def _declared(name: str, value: object) -> Check:
-    if name.lower() in (*KINDS, "role") and not isinstance(value, Mapping):
+    if name.lower() in (*KINDS, "role", "exclusive") and not isinstance(value, Mapping):
         raise ValueError(f'"{name}" belongs to no check. Put it under a heading [checks.NAME]')
     with within(f'check "{name}"'):
         table = {"command": value} if isinstance(value, str) else value
@@ -62,7 +62,12 @@ def _declared(name: str, value: object) -> Check:
                 raise ValueError('only a judge has an "agent". Remove that line')
             with within('"agent"'):
                 source = replace(source, agent=read_judging_agent(given["agent"]))
-        return Check(name, source, _role(given.get("role", "regular")))
+        with within('"exclusive"'):
+            exclusive = switch(given.get("exclusive", False))
+        check = Check(name, source, _role(given.get("role", "regular")), exclusive)
+        if exclusive and check.command is None:
+            raise ValueError('only a command can be "exclusive". Remove that line')
+        return check
 
 
 def read_judging_agent(value: object) -> str:
@@ -170,7 +175,7 @@ def patch(
             new.source, JudgePrompt
         ):
             new = replace(new, source=replace(new.source, agent=old.agent))
-        by_name[name] = new
+        by_name[name] = replace(new, exclusive=by_name[name].exclusive)
     return tuple(by_name.values())
 
 

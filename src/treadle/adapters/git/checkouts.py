@@ -6,7 +6,7 @@ see only a fast-forward, which git either completes or refuses.
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -26,11 +26,19 @@ from treadle.text.excerpts import listed
 
 MAX_SIBLINGS = 500  # A repository among more than these is not one of a set.
 
+BeforeDiscard = Callable[["Checkout"], None]
+
 
 class Checkout:
     """It holds nobody's work, and is made again from nothing. Methods block."""
 
-    def __init__(self, track: Assignment, place: Path, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        track: Assignment,
+        place: Path,
+        environment: Mapping[str, str],
+        before_discard: BeforeDiscard = lambda _: None,
+    ) -> None:
         """For a track in place, it lies within `place`, under the name of the person's folder."""
         self.place, self.root = (
             place,
@@ -38,6 +46,7 @@ class Checkout:
         )
         self.assignment = replace(track, workspace=str(self.root))
         self._repository = Repository(Path(track.repository), environment)
+        self._before_discard = before_discard
 
     @property
     def exists(self) -> bool:
@@ -100,6 +109,7 @@ class Checkout:
         return {path: change.new for path, change in changes.items() if change.old}
 
     def discard(self) -> None:
+        self._before_discard(self)
         for name in ("git", "workspace"):
             vars(self).pop(name, None)
         shutil.rmtree(self.place, ignore_errors=True)

@@ -11,6 +11,7 @@ from treadle.actors.agent import Containment
 from treadle.actors.quota import LimitMet
 from treadle.actors.settings import whole_of
 from treadle.adapters.git.privacy import FileSecrets
+from treadle.adapters.ports import first_port
 from treadle.adapters.sandbox import SandboxPaths, contain, redirection_for
 from treadle.engine.jobs.job import Job
 from treadle.engine.jobs.keeper import lease_remaining
@@ -44,8 +45,11 @@ class EffectContext:
         sandbox_paths: SandboxPaths,
         quota: Quota = lambda _: None,
         lease: Path | None = None,
+        is_over: Callable[[str], bool] = lambda _: False,
     ) -> None:
-        self.spool = spool
+        """`is_over` says whether the track of this id has ended, so that its ports are free."""
+        self.spool, self.home = spool, sandbox_paths.home
+        self._place, self._is_over = sandbox_paths.workspace.name, is_over
         self._launcher = launcher
         self._sandbox_paths = sandbox_paths
         self.environment = dict(environment)  # `os.environ` decodes itself at each reading.
@@ -62,7 +66,23 @@ class EffectContext:
     @property
     def test_lists(self) -> Path:
         """A whole and its items compare one another's, so all are in the spool of the whole."""
-        return self.spool.with_name(whole_of(self.spool.name)) / "test-lists"
+        return self._spool_of_whole / "test-lists"
+
+    @property
+    def _spool_of_whole(self) -> Path:
+        return self.spool.with_name(whole_of(self.spool.name))
+
+    @property
+    def setup_note(self) -> Path:
+        """One item after another has the same worktree, so it is not in the spool of any."""
+        return self._spool_of_whole / f"{self._place}.setup"
+
+    def _port(self) -> int:
+        whole = self._spool_of_whole
+        place, memo = f"{whole.name}/{self._place}", whole / f"{self._place}.port"
+        return first_port(
+            self.home.ports, place, memo, lambda one: self._is_over(one.split("/")[0])
+        )
 
     def job(self, name: str) -> Job:
         return Job(self.spool / name)
@@ -73,6 +93,7 @@ class EffectContext:
         """The one way to start an agent, a judge or a check. `state` is an agent's own folders."""
         if job.taken():
             return
+        spec = replace(spec, env={**spec.env, "TREADLE_PORT": str(self._port())})
         spec = await trio.to_thread.run_sync(self._prepare, spec, containment, state)
         await self.launch_uncontained(job, spec)
 
@@ -95,10 +116,11 @@ class EffectContext:
         context.environment = {**self.environment, **variables}
         return context
 
-    def in_checkout(self, checkout: Path) -> "EffectContext":
+    def in_checkout(self, checkout: Path, *, own_ports: bool = False) -> "EffectContext":
         """The same context, for jobs in another checkout."""
         context = copy(self)
         context._sandbox_paths = self._sandbox_paths._replace(workspace=checkout)
+        context._place = checkout.name if own_ports else self._place
         return context
 
     def clean(self, text: str, limit: int) -> str:

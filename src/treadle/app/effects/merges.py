@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -27,8 +28,8 @@ from treadle.adapters.runners.lists import ListStore
 from treadle.adapters.sandbox import SandboxPaths
 from treadle.app import occupancy
 from treadle.app.effects.checkouts import stand_in_for_setup
-from treadle.app.effects.checks import run_in_checkout
 from treadle.app.effects.context import EffectContext
+from treadle.app.effects.setups import run_in_checkout, undo_before_discard
 from treadle.app.effects.ticks import ticked_plan
 from treadle.app.tracks import Tracks
 from treadle.app.worktrees import lane_checkouts, linked_tree, merge_checkout, worktree_missing
@@ -119,17 +120,22 @@ class RealQueueGit:
         assignment, home = track.assignment, tracks.home
         self.tracks, self.track, self.environment = tracks, track, environment
         self.git = Repository(Path(assignment.repository), environment)
-        self.checkout = Checkout(assignment, merge_checkout(home, assignment), environment)
+        place, spool = merge_checkout(home, assignment), home.spool(assignment.id)
+        sandbox_paths = SandboxPaths(place, home, Path(assignment.repository))
+        self.context = EffectContext(
+            spool, launcher, environment, sandbox_paths, tracks.quota, is_over=tracks.is_over
+        )
+        self.checkout = self._checkout(place)
         self.merger = Merger(self.git, self.checkout)
-        sandbox_paths = SandboxPaths(self.checkout.root, home, Path(assignment.repository))
-        spool = home.spool(assignment.id)
-        self.context = EffectContext(spool, launcher, environment, sandbox_paths, tracks.quota)
         self._lanes: dict[Path, Lane] = {}
+
+    def _checkout(self, place: Path) -> Checkout:
+        undo_setup = partial(undo_before_discard, self.context)
+        return Checkout(self.track.assignment, place, self.environment, undo_setup)
 
     def _lane(self, place: Path) -> Lane:
         if place not in self._lanes:
-            checkout = Checkout(self.track.assignment, place, self.environment)
-            self._lanes[place] = Lane(self.git, checkout)
+            self._lanes[place] = Lane(self.git, self._checkout(place))
         return self._lanes[place]
 
     def lane(self, number: int) -> Lane:
@@ -146,7 +152,7 @@ class RealQueueGit:
         if not effect.track:
             return await run_in_checkout(self.context, self.checkout, check, self.track.assignment)
         lane, item = self.lane(effect.lane), self.tracks.get(effect.track).assignment
-        checked = await run_in_checkout(self.context, lane.checkout, check, item)
+        checked = await run_in_checkout(self.context, lane.checkout, check, item, own_ports=True)
         if check.setting_up and checked.result.passed:
             lane.mark_set_up(check.settings)
         return checked

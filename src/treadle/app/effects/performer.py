@@ -53,6 +53,9 @@ class WorkspaceGit(Protocol):
     def finish_setup(self, effect: p.PrepareWorktree, *, ready: bool) -> None:
         """Count what was copied or set up as a check's, so that it is never committed."""
 
+    def forget_setup(self) -> None:
+        """Have the set-up run again when the worktree is next prepared."""
+
     def remove_worktree(self) -> str:
         """Or say why it stays."""
 
@@ -170,6 +173,8 @@ class Keepers(Protocol):
     async def run_check_in_checkout(self, effect: p.RunCheck) -> m.Checked:
         """It is cut short if the fresh checkout has gone."""
 
+    async def tear_down(self, effect: p.TearDown) -> CheckResult: ...
+
     async def notify(self, effect: Notify) -> Notified: ...
 
 
@@ -210,9 +215,8 @@ class Performer:
                 return m.PlanRead(key, await self.in_thread(lambda: self.git.read_plan(plan)))
             case p.PrepareWorktree():
                 return await self.prepare(effect)
-            case p.RemoveWorktree(key):
-                kept = await self.in_thread(self.git.remove_worker)
-                return m.ItemsCleared(key, (f"{self.assignment.workspace}: {kept}",) * bool(kept))
+            case p.TearDown() | p.RemoveWorktree():
+                return await self.tear_down(effect)
             case p.InWorkspace() | p.RunCheck() | OpenItems() if self.git.is_missing():
                 if isinstance(effect, p.RunCheck):
                     await self.keepers.end(effect.key)
@@ -274,6 +278,20 @@ class Performer:
             if not self.keepers.lost_lease(setup.key):
                 return checked.result
             setup = replace(setup, key=f"{setup.key}+")
+
+    async def tear_down(self, effect: p.TearDown | p.RemoveWorktree) -> m.TornDown | m.ItemsCleared:
+        """A worker whose teardown fails stays, so that a person can run that there."""
+        git, ran = self.git, None
+        key = effect.key if isinstance(effect, p.TearDown) else "teardown"
+        if effect.settings.teardown and not git.is_missing():
+            await self.in_thread(git.discard_checkout)
+            await self.in_thread(git.forget_setup)
+            ran = await self.keepers.tear_down(p.TearDown(key, effect.settings))
+        if isinstance(effect, p.TearDown):
+            return m.TornDown(key, ran)
+        failure = f"its teardown failed ({ran.summary})" if ran and not ran.passed else ""
+        kept = failure or await self.in_thread(git.remove_worker)
+        return m.ItemsCleared(effect.key, (f"{self.assignment.workspace}: {kept}",) * bool(kept))
 
     async def run_turn(self, effect: RunTurn, report: Report) -> TurnRan:
         git, keepers = self.git, self.keepers

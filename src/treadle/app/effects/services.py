@@ -2,24 +2,32 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trio.to_thread import run_sync
 
+from treadle.actors.checks import CheckResult
 from treadle.actors.outbox import Notified, Notify
 from treadle.actors.repair_protocol import Trigger
 from treadle.actors.session import AwaitBackground, RunTurn, TurnRan
 from treadle.actors.track.messages import Checked
-from treadle.actors.track.pending import RunCheck
+from treadle.actors.track.pending import RunCheck, TearDown
 from treadle.actors.track.state import Track
 from treadle.actors.turns import BackgroundResult
 from treadle.adapters.sandbox import SandboxPaths
 from treadle.app.effects.checkpoints import CheckpointSync
-from treadle.app.effects.checks import reuse_result, run_check, run_in_checkout
+from treadle.app.effects.checks import reuse_result
 from treadle.app.effects.context import EffectContext
 from treadle.app.effects.notifications import send
 from treadle.app.effects.performer import Performer
+from treadle.app.effects.setups import (
+    run_in_checkout,
+    run_in_workspace,
+    tear_down,
+    undo_before_discard,
+)
 from treadle.app.effects.turns.turn_runner import await_background, run_turn
 from treadle.app.effects.workspace_git import RealWorkspaceGit
 from treadle.app.tracks import Tracks
@@ -40,8 +48,10 @@ def real_performer(
     home, assignment = tracks.home, track.assignment
     spool = home.spool(assignment.id)
     sandbox_paths = SandboxPaths(Path(assignment.workspace), home, Path(assignment.repository))
-    context = EffectContext(spool, launcher, environment, sandbox_paths, tracks.quota, lease)
-    git = RealWorkspaceGit(track, home, context.environment)
+    context = EffectContext(
+        spool, launcher, environment, sandbox_paths, tracks.quota, lease, tracks.is_over
+    )
+    git = RealWorkspaceGit(track, home, context.environment, partial(undo_before_discard, context))
     keepers, remotes = RealKeepers(context, git), RealRemotes(tracks, context, git)
     return Performer(tracks, assignment, git, keepers, remotes, run_sync)
 
@@ -71,7 +81,7 @@ class RealKeepers:
         return await await_background(self.context, effect)
 
     async def run_check(self, effect: RunCheck) -> Checked:
-        return await run_check(self.context, self.git.workspace, effect)
+        return await run_in_workspace(self.context, self.git.workspace, effect)
 
     async def reuse_result(self, effect: RunCheck) -> Checked:
         return await run_sync(reuse_result, self.context, self.git.workspace, effect)
@@ -79,6 +89,9 @@ class RealKeepers:
     async def run_check_in_checkout(self, effect: RunCheck) -> Checked:
         git = self.git
         return await run_in_checkout(self.context, git.checkout, effect, git.track.assignment)
+
+    async def tear_down(self, effect: TearDown) -> CheckResult:
+        return await tear_down(self.context, self.git.workspace, effect)
 
     async def notify(self, effect: Notify) -> Notified:
         return await send(self.context, self.git.home, effect)

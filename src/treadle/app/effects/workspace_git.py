@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -17,7 +18,7 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import ChangedTestFiles, NewTests
 from treadle.actors.turns import Overwritten
 from treadle.adapters.git import paths, submodules
-from treadle.adapters.git.checkouts import Checkout
+from treadle.adapters.git.checkouts import BeforeDiscard, Checkout
 from treadle.adapters.git.disk import Disk, FileContent
 from treadle.adapters.git.git import GitError
 from treadle.adapters.git.guard import MAX_PATHS, Guard
@@ -52,8 +53,10 @@ TICK_SECONDS = 0.004  # By which the clock that stamps files may trail the keepe
 
 
 class RealWorkspaceGit:
-    def __init__(self, track: Track, home: Home, environment: Mapping[str, str]) -> None:
-        self.home, self._environment = home, environment
+    def __init__(
+        self, track: Track, home: Home, environment: Mapping[str, str], undo_setup: BeforeDiscard
+    ) -> None:
+        self.home, self._environment, self._undo_setup = home, environment, undo_setup
         self._assignment, self._spool = track.assignment, home.spool(track.assignment.id)
         self._trees = [one for one in (track.work.start_tree, track.work.tree) if one]
         self._open(track)
@@ -66,7 +69,8 @@ class RealWorkspaceGit:
         self.workspace = Workspace(
             assignment, scratch, environment, track.settings.copy, check_artifacts
         )
-        self.checkout = Checkout(assignment, check_checkout(self.home, assignment), environment)
+        place = check_checkout(self.home, assignment)
+        self.checkout = Checkout(assignment, place, environment, self._undo_setup)
         self._has_setup = bool(assignment.worktree and track.settings.setup)
         self._old_tree = track.work.start_tree
         self._outside_files: Outside | None = None
@@ -111,6 +115,14 @@ class RealWorkspaceGit:
         self.workspace.snapshot()
         if ready:
             linked_tree(self._assignment, self._environment).readiness.write_text(recipe(effect))
+
+    def forget_setup(self) -> None:
+        """The file's time stays, since it tells which files the set-up made."""
+        readiness = linked_tree(self._assignment, self._environment).readiness
+        with suppress(FileNotFoundError):
+            status = readiness.stat()
+            readiness.write_text("torn down")
+            os.utime(readiness, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     def remove_worktree(self) -> str:
         return remove_if_saved(self.home, self._assignment.name, self._environment)

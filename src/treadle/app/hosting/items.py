@@ -48,7 +48,8 @@ class WholePerformer:
         kept: list[str] = []
 
         async def remove(worker: Worker) -> None:
-            removed = await self._make(worker.track)(RemoveWorktree(effect.key), report)
+            removal = RemoveWorktree(effect.key, effect.settings)
+            removed = await self._make(worker.track)(removal, report)
             assert isinstance(removed, m.ItemsCleared)
             kept.extend(removed.kept)
 

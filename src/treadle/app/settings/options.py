@@ -11,7 +11,7 @@ from treadle.actors.schedule import MAX_PARALLEL
 from treadle.adapters.agents.registry import PROGRAMS
 from treadle.adapters.checks.declarations import read_checks, read_judging_agent, read_overlay
 from treadle.text.durations import parse_duration
-from treadle.text.values import fields, named, text, texts, within
+from treadle.text.values import fields, named, switch, text, texts, within
 
 MAX_COUNT = 10**15  # Any count up to this survives JSON's numbers.
 
@@ -54,12 +54,6 @@ class OptionSpec:
     def opposite_flag(self) -> str:
         """For a switch."""
         return f"--no-{self.flag[2:]}"
-
-
-def switch(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError("it must be true or false")
-    return value
 
 
 def duration(value: object) -> float:
@@ -234,6 +228,11 @@ OPTIONS = (
     OptionSpec("copy", GLOBS, "Ignored files to copy into the worktree, such as .env."),
     OptionSpec(
         "setup", ValueType("CMD", text), "A command that makes a new worktree fit to work in."
+    ),
+    OptionSpec(
+        "teardown",
+        or_none(ValueType("CMD", text)),
+        "A command that undoes the set-up, such as by stopping its containers.",
     ),
     OptionSpec(
         "plan", ValueType("FILE", text), "A checklist or task file to work through.", fixed=True

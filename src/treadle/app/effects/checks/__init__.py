@@ -6,15 +6,14 @@ import trio
 from msgspec.structs import replace
 
 from treadle.actors.checks import JUDGED, CheckResult
-from treadle.actors.settings import Assignment
 from treadle.actors.track.messages import Checked
 from treadle.actors.track.pending import RunCheck
-from treadle.adapters.git.checkouts import Checkout
 from treadle.adapters.git.ledger import Author
 from treadle.adapters.git.snapshots import Workspace
 from treadle.app.effects.checks.check_run import CheckRun, Finding
 from treadle.app.effects.checks.counting import TestCounter
 from treadle.app.effects.context import EffectContext
+from treadle.text.failures import COLLISION
 from treadle.text.fingerprints import fingerprint
 
 
@@ -38,6 +37,8 @@ async def run_check(context: EffectContext, workspace: Workspace, effect: RunChe
         tokens=found.tokens,
         cost=found.cost,
         tests=found.tests,
+        collided=bool(effect.check.command and not found.passed and COLLISION.search(found.output)),
+        alone=effect.alone,
     )
     return Checked(effect.key, result, found.cut, found.reset)
 
@@ -49,20 +50,3 @@ def reuse_result(context: EffectContext, workspace: Workspace, effect: RunCheck)
     counter = wanted and TestCounter(CheckRun(context, workspace, effect), "", wanted)
     tests = counter.recount(known.tests) if counter and known.tests else None
     return Checked(effect.key, replace(known, tests=tests, retry=False, reused=True))
-
-
-async def run_in_checkout(
-    context: EffectContext, checkout: Checkout, effect: RunCheck, track: Assignment
-) -> Checked:
-    """Its output names the track's own workspace, since the checkout will be gone."""
-    if not checkout.exists:
-        await context.job(effect.key).end()
-        gone = CheckResult(
-            effect.check.name, False, "its checkout has gone", attempt=effect.attempt
-        )
-        return Checked(effect.key, gone, interrupted=True)
-    checked = await run_check(context.in_checkout(checkout.root), checkout.workspace, effect)
-    if effect.setting_up:
-        await trio.to_thread.run_sync(checkout.mark_ready)
-    output = checked.result.output.replace(str(checkout.root), track.workspace)
-    return replace(checked, result=replace(checked.result, output=output))

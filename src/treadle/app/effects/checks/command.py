@@ -3,6 +3,8 @@
 import trio
 
 from treadle.actors.checks import Command
+from treadle.actors.track.pending import RunCheck
+from treadle.adapters.checks.admission import Company, admitted
 from treadle.app.effects.checks.check_run import OUTPUT_CHARACTERS, CheckRun, Finding
 from treadle.app.effects.checks.counting import DeclaredReports, TestCounter
 from treadle.engine.jobs.job import START
@@ -14,14 +16,19 @@ async def run(check_run: CheckRun, source: Command, declared: DeclaredReports = 
     counter = TestCounter(check_run, source.command, wanted) if wanted else None
     if not check_run.effect.interrupt:
         job.allow(START, check_run.seconds)
-        if not job.taken():
-            await launch(check_run, source.command, counter)
-        await job.wait()
+        async with admitted(check_run.context.home.check_tickets, job, company(check_run.effect)):
+            if not job.taken():
+                await launch(check_run, source.command, counter)
+            await job.wait()
     await job.end()
     finding = await trio.to_thread.run_sync(finding_from_exit, check_run)
     if counter and not finding.cut:
         return await trio.to_thread.run_sync(counter.add_to, finding, declared)
     return finding
+
+
+def company(effect: RunCheck) -> Company:
+    return "none" if effect.alone else "no_exclusive" if effect.check.exclusive else "any"
 
 
 async def launch(check_run: CheckRun, command: str, counter: TestCounter | None) -> None:
