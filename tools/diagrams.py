@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple, get_args
 
 from tools.simulator.run import runs_of
-from treadle.actors import repair
+from treadle.actors import promotion, repair
 from treadle.actors.kinds import ACTORS
 from treadle.actors.track import state as track
 from treadle.actors.watch import state as watch
@@ -50,17 +50,23 @@ def fleet_phase(fleet):
     return names.get(type(steps[0]).__name__, "Waiting") if steps else "Done"
 
 
-def promotion_phase(promotion):
-    """Nor does a promotion."""
+def entry_phases(queue):
+    """Nor does an entry of a merge queue."""
     names = {
         "Merge": "Merging",
+        "MergeItem": "Merging",
         "CheckMerge": "Checking",
+        "EndCheck": "EndingCheck",
         "Sweep": "Sweeping",
         "Land": "Landing",
         "CleanUpPromotion": "Closing",
+        "TellAll": "Closing",
+        "NoneType": "Waiting",
     }
-    steps = ACTORS["promotion"].pending(promotion)
-    return names[type(steps[0]).__name__] if steps else "Done"
+    return {
+        entry.track: "Done" if entry.closed else names[type(step).__name__]
+        for entry, step in promotion.steps(queue)
+    }
 
 
 PHASES = {
@@ -68,7 +74,7 @@ PHASES = {
     "session": lambda one: {"": session_phase(one)} if one.turn else {},
     "repair": lambda one: {"": named(one.stage)} if one else {},
     "fleet": lambda one: {"": fleet_phase(one)} if one.name else {},
-    "promotion": lambda one: {"": promotion_phase(one)} if one.entry() else {},
+    "promotion": entry_phases,
     "watch": lambda one: {n: type(issue.phase).__name__ for n, issue in one.issues.items()},
 }
 """For each kind of actor, the phase of each thing that its state holds."""
@@ -78,7 +84,7 @@ TITLES = {
     "session": "A session",
     "repair": "A repair",
     "fleet": "A fleet",
-    "promotion": "A promotion",
+    "promotion": "An entry of a merge queue",
     "watch": "An issue",
 }
 DECLARED = {

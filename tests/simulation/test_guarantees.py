@@ -23,6 +23,7 @@ HAPPENINGS = {
     *("silence timeout", "permission wait", "long usage wait"),
     *("verified", "reviewed", "push", "race won", "pull request", "promoted", "promotion refused"),
     *("conflict resolved", "item failed", "item dropped", "escalation", "plan edit adopted"),
+    *("item landed", "merge failed", "merge in conflict", "merged again", "parallel plan verified"),
 }
 
 

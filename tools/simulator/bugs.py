@@ -14,13 +14,16 @@ from msgspec.structs import replace
 
 from tools.simulator.run import Run, scenarios_of
 from tools.simulator.scenarios.fleet import Fleet
+from tools.simulator.scenarios.parallel import Parallel
 from tools.simulator.scenarios.promotion import Promotion
 from tools.simulator.scenarios.repair import Repair
 from tools.simulator.scenarios.tracks import Tracks
 from tools.simulator.scenarios.watch import Watch
+from treadle.actors import promotion
 from treadle.actors.promotion import PROMOTION, CleanUpPromotion, Landed, Overtaken, Swept
 from treadle.actors.rounds import Round
 from treadle.actors.session import SESSION, TurnFinished
+from treadle.actors.track import parallel
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.events import RepairEnabled, WaitEnded
 from treadle.actors.turns import PromptDelivery
@@ -171,25 +174,55 @@ def stranger_trusted(decide, watch, message, now):
 
 
 @bug(Promotion, PROMOTION, "decide")
-def edited_merge_landed(decide, promotion, message, now):
+def edited_merge_landed(decide, queue, message, now):
     if isinstance(message, Swept):
         message = replace(message, changed=())
-    return decide(promotion, message, now)
+    return decide(queue, message, now)
 
 
 @bug(Promotion, PROMOTION, "decide")
-def moved_branch_ignored(decide, promotion, message, now):
+def moved_branch_ignored(decide, queue, message, now):
     if isinstance(message, Overtaken):
         message = Landed(message.key)
-    return decide(promotion, message, now)
+    return decide(queue, message, now)
 
 
 @bug(Promotion, PROMOTION, "pending")
-def rivals_left_running(pending, promotion):
+def rivals_left_running(pending, queue):
     return [
         CleanUpPromotion(one.key, ()) if isinstance(one, CleanUpPromotion) else one
-        for one in pending(promotion)
+        for one in pending(queue)
     ]
+
+
+@bug(Parallel, promotion, "record")
+def overtaken_item_taken_as_landed(record, queue, entry, result):
+    return record(queue, entry, Landed(result.key) if isinstance(result, Overtaken) else result)
+
+
+@bug(Parallel, promotion, "judge_item")
+def failing_merge_landed(judge_item, queue, entry, swept):
+    return promotion.MergeSwept(entry.track)
+
+
+@bug(Parallel, promotion, "with_merge")
+def own_results_taken_for_the_merges(with_merge, entry, merge):
+    return with_merge(replace(entry, work=merge.tree), merge)
+
+
+@bug(Parallel, promotion, "merge_step")
+def merges_share_a_checkout(merge_step, entry, onto):
+    return merge_step(replace(entry, lane=0), onto)
+
+
+@bug(Parallel, parallel, "ready_items")
+def started_before_its_needs(ready_items, remaining):
+    return ready_items([replace(item, needs=()) for item in remaining])
+
+
+@bug(Parallel, parallel, "turns_to_give")
+def turns_in_flight_not_counted(turns_to_give, track):
+    return track.settings.max_turns - track.spent_against_limits.turns
 
 
 def hunt(bug, first=0):

@@ -47,9 +47,9 @@ def seeded(seed, clock):
 
 
 def scenarios_of(seed):
-    """Its usual one first. A seed that runs a fleet runs a promotion and a plan too."""
+    """Its usual one first. A seed that runs a fleet runs a promotion and two plans too."""
     usual = SCENARIOS[seed % len(SCENARIOS)]
-    return (usual, Promotion, Plans) if usual is Fleet else (usual,)
+    return (usual, Promotion, Plans, Parallel) if usual is Fleet else (usual,)
 
 
 def runs_of(seeds):

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from tests.support.waiting import wait_until
-from tools.soaker.work import FIXES, REPAIR
+from tools.soaker.work import FIXES, ITEMS, PLAN, REPAIR
 
 
 def audit(work, storm):
@@ -14,6 +14,7 @@ def audit(work, storm):
     no_prompt_is_repeated(work)
     no_event_is_lost(work, storm)
     each_fix_is_pushed_once(work)
+    each_item_lands_once(work.project)
     return Counter(map(how_it_rests, statuses))
 
 
@@ -79,3 +80,17 @@ def each_fix_is_pushed_once(work):
     history = actions.git.run("rev-list", "--reverse", "main..fix").stdout.decode().split()
     assert pushed == history, f"{pushed} were pushed, and the branch has {history}"
     assert len(pushed) <= 1 + FIXES, "a green branch was repaired"
+
+
+def each_item_lands_once(project):
+    """As one commit that has its file and its tick, after all that it needs."""
+    landed = []
+    for commit in project.git("rev-list", "--reverse", f"main..treadle/{PLAN}").split():
+        stories = json.loads(project.git("show", f"{commit}:prd.json"))["userStories"]
+        [item] = {story["id"] for story in stories if story["passes"]}.difference(landed)
+        changed = project.git("show", "--name-only", "--format=", commit).split()
+        assert [file for file in changed if file.startswith("made-")] == [f"made-{item}"]
+        assert set(ITEMS[item]) <= set(landed), f"{item} landed before what it needs"
+        landed.append(item)
+    if project.status(PLAN)["outcome"] == "complete":
+        assert sorted(landed) == sorted(ITEMS)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from tools.soaker.work import DETACHED, FOREGROUND
+from tools.soaker.work import DETACHED, FOREGROUND, PLAN
 from treadle.engine.jobs.spool import KEEPER_MARK
 
 MEAN_LULL_SECONDS = 0.15
@@ -44,7 +44,7 @@ class Storm:
             if working and says < MAX_SAYS and self.chance.random() < 0.1:
                 says += 1
                 self.work.say(f"word-{says}")
-            hosts = [one.host_pid for one in statuses if one.name == FOREGROUND]
+            hosts = [one.host_pid for one in statuses if one.name in (FOREGROUND, PLAN)]
             self.bide()
             self.strike(hosts)
 

@@ -1,5 +1,6 @@
 """One round's work, and a person who types each command again until it has succeeded."""
 
+import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,10 @@ STEPS = (
 )
 FIXES = 2  # That CI needs, so that the first is pushed and found still red.
 FOREGROUND, DETACHED, FLEET, REPAIR = "foreground", "detached", "fleet", "repair-fix"
-TRACKS = {FOREGROUND, DETACHED, f"{FLEET}-1", f"{FLEET}-2", REPAIR}
+PLAN = "plan"
+TRACKS = {FOREGROUND, DETACHED, f"{FLEET}-1", f"{FLEET}-2", REPAIR, PLAN}
+ITEMS = {"a": [], "b": [], "c": [], "d": ["a"], "e": ["b", "c"]}
+STORIES = [{"id": key, "title": key, "passes": False, "dependsOn": ITEMS[key]} for key in ITEMS]
 
 # It notes its beginning and end. Some turns leave a child, which only Treadle would ever end.
 AGENT = f"""
@@ -22,8 +26,10 @@ echo "begin $$ $TREADLE_TRACK $turn" >>"$NOTES/journal"
 [ $(($$ % 7)) = 0 ] && sleep 3600 &
 sleep 0.$(($$ % 10))
 echo $$ >>"$TREADLE_TRACK.steps"
+[ -z "$TREADLE_PLAN_ITEM" ] || echo $TREADLE_PLAN_ITEM >"made-$TREADLE_PLAN_ITEM"
 echo "The reply of $$."
-if [ $TREADLE_TRACK = {REPAIR} ] || [ $(wc -l <"$TREADLE_TRACK.steps") -ge {STEPS} ]
+if [ $TREADLE_TRACK = {REPAIR} ] || [ -n "$TREADLE_PLAN_ITEM" ] ||
+    [ $(wc -l <"$TREADLE_TRACK.steps") -ge {STEPS} ]
 then claim COMPLETE; else claim NEXT; fi
 echo "end $$ $TREADLE_TRACK $turn" >>"$NOTES/journal"
 """
@@ -52,6 +58,7 @@ class Work:
         project.environment["PYTHONPATH"] = str(Path(treadle.__file__).parents[1])
         project.environment["REMOTE"] = github.remote
         project.agent(AGENT)
+        project.commit({"prd.json": json.dumps({"userStories": STORIES}, indent=2)})
         project.git("switch", "--quiet", "--create", "fix")
         github.push({"ci.sh": CI})
         repair = ("--push", f"--github={github.name}", "--poll-interval=0.3s", "--attempts=5")
@@ -60,6 +67,7 @@ class Work:
             ("run", "Take steps", f"--name={FOREGROUND}", "--auto-commit", *SETTINGS),
             ("run", "Take steps", f"--name={DETACHED}", "--worktree", "--detach", *SETTINGS),
             ("fleet", "Take steps", f"--name={FLEET}", "--size=2", "--detach", *SETTINGS),
+            ("run", "--plan=prd.json", f"--name={PLAN}", "--parallel=3", "--base=main", *SETTINGS),
             ("repair", "enable", *repair, *SETTINGS),
         ]
         self.typed = {arguments: project.start(*arguments) for arguments in commands}

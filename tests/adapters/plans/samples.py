@@ -41,7 +41,8 @@ class Folder:
     def load(self, text, name="PLAN.md"):
         self.write({name: text})
         self.plan = load_plan(name, self.path, self.path)
-        self.check_ticks()
+        if not self.plan.bundle:  # Its items never run in parallel.
+            self.check_ticks()
         return self.plan.items
 
     def tick(self, data, item):

@@ -30,6 +30,7 @@ async def test_a_lost_race_for_an_actor_is_not_logged_as_trouble(tmp_path, caplo
     kind = SimpleNamespace(
         actor=HOST, needs_daemon=always, may_host=always, adopt=adopt, observe=observe
     )
+    kind.is_child = lambda _: False
     with Tracks.open(Home(tmp_path / "home")) as tracks:
 
         async def write(group):

@@ -54,8 +54,7 @@ def test_a_teardown_undoes_each_setup_once_and_a_woken_track_is_set_up_again(pro
     assert "Tearing the worktree down" in done.out
     assert_each_setup_is_undone(project)
 
-    project.treadle("say", NAME, "Once more")
-    project.treadle("resume", NAME)
+    project.treadle("resume", NAME, "--force")
     project.treadle("promote", NAME)
     folders = assert_each_setup_is_undone(project)
     assert {folder.partition(".")[2] for folder in folders} == {"", "check", "merge"}

@@ -392,3 +392,11 @@ def test_parallel_needs_a_plan_and_worktrees(project):
     assert "needs a plan" in project.run("--parallel=2", code=1).err
     assert "needs worktrees" in start(project, "--no-worktree").wait(1).err
     assert "32 or less" in start(project, workers=33).wait(2).err
+
+
+def test_a_question_that_holds_the_only_worker_ends_the_run_with_items_left(project):
+    project.commit(plan(a="", b=""))
+    project.agent(f"{ITEM} echo 'Credit balance is too low' >&2; exit 1")
+    start(project, "--check=true", workers=1).wait(40)
+    assert turns(project) == ["a"]
+    assert project.events("PlanRereadStarted") == []

@@ -1,6 +1,7 @@
 """`run --dry-run --parallel`."""
 
 import json
+import re
 
 PLAN = """\
 # Base
@@ -11,6 +12,7 @@ PLAN = """\
 - [ ] T4 List
 - [ ] T5 Form
 """
+RANDOM = re.compile(r"-[0-9a-f]{4,8}\b")
 RUN = "run", "--plan=PLAN.md", "--name=night", "--agent-command=agent"
 
 
@@ -29,7 +31,8 @@ def test_it_tells_the_order_and_the_prompt_that_a_run_then_has(project):
 
     project.treadle(*RUN, "--parallel=1")
     assert (project.notes / "order").read_text().split() == [dry["next"], "T1", "T3", "T4", "T5"]
-    assert (project.notes / "told-T2").read_text() == dry["prompt"]
+    told, foretold = (project.notes / "told-T2").read_text(), dry["prompt"]
+    assert RANDOM.sub("", told) == RANDOM.sub("", foretold)
 
 
 def test_a_long_plan_takes_few_and_narrow_lines(project):
@@ -47,4 +50,4 @@ def test_a_plan_that_cannot_be_ticked_is_refused_before_any_turn(project):
     project.commit({"plan.yaml": "- ? title\n  : Odd\n"})
     project.agent("claim COMPLETE")
     run = "run", "--plan=plan.yaml", "--parallel=2", "--agent-command=agent"
-    assert 'cannot tick "Odd"' in project.treadle(*run, code=2).err
+    assert 'cannot tick "Odd"' in project.treadle(*run, code=1).err

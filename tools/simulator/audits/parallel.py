@@ -6,7 +6,7 @@ from tools.simulator.world.project import MARKERS, Place, of_kind, passes, tick
 from tools.simulator.world.scripts import Answer
 from treadle.actors import promotion as q
 from treadle.actors.inbox import ItemKind
-from treadle.actors.landing_protocol import ItemLanded, SentBack
+from treadle.actors.landing_protocol import ItemLanded, NotLanded, SentBack
 from treadle.actors.track import events as e
 from treadle.actors.track.state import Paused
 
@@ -45,6 +45,10 @@ class QueueAudit:
             case q.Promoted(_, commit):
                 history = self.project.commits.history(self.project.branch.head)
                 assert commit in history, "the branch does not hold the merge"
+            case q.RoundRepeated() | q.BranchMoved():
+                self.project.whole.audit.excuses += 1
+            case q.PromotionRefused(track=track, end=NotLanded(error)) if error:
+                self.project.whole.audit.hidden.add(self.project.machine.worlds[track].key)
             case q.MergeOutdated():
                 self.project.machine.happened["merged again"] += 1
 
@@ -56,6 +60,8 @@ class WholeAudit(TrackAudit):
         self.in_hand = {}
         """The place of each item's track, by its number."""
         self.landed = set()
+        self.hidden = set()
+        """The items whose landing may have been hidden by a fault. Their later work lands too."""
         self.turns_before_restart = 0
         self.excuses = 0
         self.checked = {}
@@ -91,7 +97,7 @@ class WholeAudit(TrackAudit):
                 self.said.append(prompt.text)
             case e.TrackRestarted():
                 self.turns_before_restart += self.turns_taken
-            case e.TrackPaused() | e.TrackEnded():
+            case e.TrackPaused() | e.TrackEnded() if "/fault/" not in record.cause:
                 running = [key for one in self.project.places[1:] for key in one.busy]
                 assert not running, f"the whole came to rest with {running} running"
 
@@ -99,7 +105,8 @@ class WholeAudit(TrackAudit):
         project, track, key = self.project, self.track, started.key
         assert not self.halted, "an item started after a pause or a stop"
         assert key not in track.plan.skipped, "an item that was skipped was started"
-        assert tick(key) not in project.files, f"{key} was started after it had landed"
+        is_open = tick(key) not in project.files or key in self.hidden
+        assert is_open, f"{key} was started after it had landed"
         assert all(one.key != key for one in self.in_hand.values()), f"{key} was started twice"
         assert len(self.in_hand) < track.settings.parallel, "one item too many"
         assert started.iteration <= track.settings.max_iterations, "one iteration too many"
@@ -140,7 +147,11 @@ class WholeAudit(TrackAudit):
         self.checked[run] = job, self.excuses - job.script.killed
         if earlier and earlier.finished and excuses == self.excuses and job.effect.attempt == 1:
             is_final = place is self.world and not self.project.pristine
-            assert is_final, f"{job.effect.key} checks the tree of {earlier.effect.key} again"
+            # Each item that starts from a person's commit, or a hidden one, takes its own baseline.
+            is_baseline = place.key and not place.begun and ("-person" in job.tree or self.hidden)
+            assert is_final or is_baseline, (
+                f"{job.effect.key} checks the tree of {earlier.effect.key} again"
+            )
 
     def passed_on(self, files):
         return {job.effect.check for job in self.jobs if job.passed and files_of(job.tree) == files}
@@ -149,7 +160,7 @@ class WholeAudit(TrackAudit):
         """Just before the branch moves."""
         project, key = self.project, self.machine.worlds[merge.track].key
         before, files = project.files, project.commits[merge.commit].files
-        assert key not in self.landed, f"{key} landed twice"
+        assert key not in self.landed or key in self.hidden, f"{key} landed twice"
         assert of_kind("tick", files) == of_kind("tick", before) | {tick(key)}, "a tick is wrong"
         assert of_kind("work", before) <= files, "work on the branch was lost"
         others = {file for file in of_kind("work", files - before) if not file.endswith(f"-{key}")}
@@ -182,6 +193,14 @@ class WholeAudit(TrackAudit):
         kinds = {item.kind for item in track.inbox}
         stay_up = kinds & {ItemKind.FAULT, ItemKind.PERMISSION}
         return bool(stay_up) or not any(one.up for one in self.project.places)
+
+    def end_by_hand(self, fault):
+        """As the person was told to."""
+        for place in self.project.places:
+            if audit := self.machine.audit.tracks.get(place.name):
+                audit.may_interrupt = True
+            for key in place.up:
+                place.kill(key)
 
     def conclude(self):
         self.judge_hearings()

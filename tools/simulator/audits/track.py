@@ -130,7 +130,8 @@ class TrackAudit:
         self.prompts[key] = prompt.id
         self.may_interrupt, self.time_left = False, 0
         self.judge_number(started)
-        assert len(self.turns) - self.at_limit <= track.settings.max_turns, "one turn too many"
+        within = len(self.turns) - self.at_limit <= track.settings.max_turns
+        assert within or track.item, "one turn too many"  # The whole keeps an item's limit.
         assert track.run.spent.seconds < track.settings.max_time, "a turn began with no time left"
         assert track.run.spent.tokens < (track.settings.max_tokens or inf), "no tokens were left"
 

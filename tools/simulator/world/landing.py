@@ -99,14 +99,14 @@ class SimulatedQueueGit:
         request, commits = effect.request, self.commits
         item, onto = request.item, effect.onto or self.project.branch.head
         theirs, own_tick = commits[onto].files, tick(item.plan.items[0].key)
-        if own_tick in theirs:
-            return MergeMade(onto, onto, tree_of(theirs), item.track, tree_of(theirs))
         files, conflict = merged(commits[item.base].files, files_of(request.work), theirs)
         files = files - of_kind("tick", files) | of_kind("tick", theirs) | {own_tick}
         lane = self.project.lane(effect.lane)
         assert not lane.busy, f"a merge was made under {lane.busy}"
         if conflict:
             return MergeConflicted(item.track, onto, tree_of(theirs), "shared.py")
+        if files == theirs:
+            return MergeMade(onto, onto, tree_of(theirs), item.track, tree_of(theirs))
         lane.checkout.reset(commit := commits.add(onto, files))
         return MergeMade(onto, commit, tree_of(files), item.track, tree_of(theirs))
 

@@ -83,7 +83,7 @@ class PreparationFinished(Tagged, frozen=True):
 
 class TeardownFinished(Tagged, frozen=True):
     result: CheckResult | None = None
-    """None if the worktree has gone."""
+    """None if it could not be run."""
 
 
 class TrackPaused(Tagged, frozen=True):

@@ -38,6 +38,7 @@ from treadle.actors.track.pending import is_session_effect
 from treadle.actors.track.state import (
     Blocked,
     DraftApproach,
+    Finishing,
     ItemInHand,
     SettingAside,
     Track,
@@ -126,10 +127,11 @@ def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
     if not track.run.stopping:
         summary = f"Internal error: {headline(fault.error, 200)}"
         return [ask(track, ItemKind.FAULT, summary, fault.error, fault.key)]
-    if is_session_effect(track, fault.key):
+    if is_session_effect(track, fault.key) or not all(one.rests for one in track.parallel.items):
         reason = f"stopped on request, but its agent may still be running: {fault.error}"
         return [e.TrackEnded(Conclusion(Outcome.STOPPED, reason))]
-    return [decide_outcome(Outcome.STOPPED, f"stopped on request, after a fault: {fault.error}")]
+    stopped = decide_outcome(Outcome.STOPPED, f"stopped on request, after a fault: {fault.error}")
+    return [e.TeardownFinished(), stopped] if isinstance(track.phase, Finishing) else [stopped]
 
 
 # What follows from each choice.

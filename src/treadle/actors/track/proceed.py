@@ -109,13 +109,15 @@ def next_step(track: Track, now: Instant) -> list[e.Event]:
     if steps := stalled(track):
         return steps
     if all_blocked(track):  # Until a person answers, or edits the plan and resumes.
-        return get_ready(track, now) if track.reread_asked and track.plan_at_rest else []
+        return reread_if_asked(track, now)
     if len(track.run.failed_alike) >= MAX_ALIKE_FAILURES:
         return [inbox.ask_about_failures(track)]
+    if parallel.applies(track) and parallel.open_items(track):
+        return reread_if_asked(
+            track, now
+        )  # Items that wait for a person have the workers or turns.
     if steps := get_ready(track, now) or merges.start_if_due(track):
         return steps
-    if parallel.applies(track) and parallel.open_items(track):
-        return []  # The turns that are left belong to items that wait for a person.
     if not track.iteration.open:
         item = plan_rules.given_item(track)
         named = (item.key, headline(item.title)) if item else ("", "")
@@ -141,6 +143,10 @@ def get_ready(track: Track, now: Instant) -> list[e.Event]:
     if track.assignment.worktree and not track.run.prepared and not track.run.halt:
         return [e.PreparationStarted(track.step_id + 1)]
     return [e.PlanRereadStarted(track.step_id + 1)] if track.plan_at_rest else []
+
+
+def reread_if_asked(track: Track, now: Instant) -> list[e.Event]:
+    return get_ready(track, now) if track.reread_asked and track.plan_at_rest else []
 
 
 def drop_item(track: Track) -> e.Event:

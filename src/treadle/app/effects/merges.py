@@ -50,7 +50,7 @@ class QueueGit(Protocol):
         """Merge with the branch as it is now, in a new checkout. No branch moves."""
 
     async def merge_item(self, effect: p.MergeItem) -> p.MergeMade | p.MergeConflicted:
-        """If its item is ticked there already, the merge is that very commit."""
+        """If all of it is there already, the merge is that very commit."""
 
     async def check(self, effect: p.CheckMerge) -> Checked:
         """Run a check in the merge's checkout, or adopt the job that runs it."""
@@ -194,8 +194,6 @@ class RealQueueGit:
         assert item
         onto = effect.onto or self.merger.tip(request.into)
         onto_tree, plan = git.tree_of(onto), ticked_plan(git, track.assignment, onto, item.plan)
-        if plan.was_ticked:  # It landed, and a fault hid that.
-            return p.MergeMade(onto, onto, onto_tree, item.track, onto_tree)
         entry = plan.store(git)
         if (
             item.results_stand
@@ -209,6 +207,8 @@ class RealQueueGit:
             commit, tree, is_set_up = lane.merge(request, onto, {plan.path: entry}, is_notes)
         except Conflict as files:
             return p.MergeConflicted(item.track, onto, onto_tree, str(files))
+        if tree == onto_tree:  # It landed, and a fault hid that.
+            return p.MergeMade(onto, onto, onto_tree, item.track, onto_tree)
         forget_lender(lane.checkout.root)
         self._fill(lane.checkout, track, lend=not item.pristine or bool(track.settings.copy))
         return p.MergeMade(onto, commit, tree, item.track, onto_tree, is_set_up)

@@ -17,7 +17,6 @@ class TickedPlan(NamedTuple):
     """From the repository's root."""
     mode: str
     data: bytes
-    was_ticked: bool
 
     def store(self, git: Repository) -> TreeEntry:
         return store(git, os.fsdecode(self.data), self.mode)
@@ -30,5 +29,4 @@ def ticked_plan(git: Repository, assignment: Assignment, commit: str, plan: Plan
     if entry is None or not entry.is_file:
         raise TreadleError(f"the plan {path} is gone from the commit {commit[:8]}. Put it back.")
     before = git.run("cat-file", "blob", entry.id).stdout
-    after = with_tick(before, plan, plan.items[0].key)
-    return TickedPlan(path, entry.mode, after, after == before)
+    return TickedPlan(path, entry.mode, with_tick(before, plan, plan.items[0].key))

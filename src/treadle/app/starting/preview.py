@@ -10,6 +10,7 @@ from treadle.actors.plans import PlanItem
 from treadle.actors.settings import Assignment
 from treadle.actors.track import parallel
 from treadle.actors.track.decide import decide
+from treadle.actors.track.events import ItemsBaseRecorded
 from treadle.actors.track.evolve import evolve
 from treadle.actors.track.item_effects import start_of
 from treadle.actors.track.messages import Start
@@ -62,7 +63,7 @@ def first_item_track(whole: Track) -> Track | None:
     """When items run in parallel, it is their tracks that take the turns."""
     if not (events := parallel.start_item(whole)):
         return None
-    whole = reduce(evolve, events, whole)
+    whole = reduce(evolve, [ItemsBaseRecorded(whole.assignment.first_commit), *events], whole)
     return started(start_of(whole, whole.parallel.items[0]), whole.work.start_commit)
 
 
