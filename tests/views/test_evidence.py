@@ -22,9 +22,9 @@ from treadle.adapters.notify import formats
 from treadle.engine.actor import stored_name
 from treadle.engine.log.store import Append
 from treadle.interop.ynh_trajectory import NOBODY, TrajectoryTranslator
-from treadle.ui.cli.output import render
 from treadle.ui.cli.ynh_driver import ControlMessage, action_for
 from treadle.ui.mcp.result_size import bounded
+from treadle.views import status_text
 from treadle.views.junit import junit_of
 from treadle.views.narration import old_code_line
 from treadle.views.status import ranked
@@ -139,7 +139,7 @@ def test_only_a_real_failure_on_the_old_code_is_good_news_and_nothing_there_is_b
 def test_work_that_is_not_demonstrated_is_labelled_and_not_faulted():
     story = Story(["true"])
     story.claim("COMPLETE")
-    lines = {line.text.strip(): line.tone for line in render.summary(story.status)}
+    lines = {line.text.strip(): line.tone for line in status_text.standing(story.status, 0)}
     assert "Evidence: tests were not counted" in lines
     assert [tone for text, tone in lines.items() if "Not demonstrated" in text] == ["plain"]
     smaller, shown = replace(story.status, diff_lines=1), replace(feature().status, diff_lines=99)

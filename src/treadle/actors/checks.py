@@ -35,10 +35,23 @@ class JudgePrompt(Tagged, frozen=True, tag="Query"):
     """For a judge, AGENT[@MODEL] or command:CMD. By default, the track's own agent."""
 
 
+class Hook(Tagged, frozen=True):
+    """Passes if git's hook of this name would let the work be committed."""
+
+    kind: ClassVar[str] = "hook"
+    name: str
+
+    @property
+    def as_command(self) -> str:
+        """One that names the files in which a repository may keep the hook, for the guard."""
+        scripts = (f"sh {folder}/{self.name}" for folder in (".husky", ".githooks", "hooks"))
+        return "; ".join([*scripts, "pre-commit run", "lefthook run", "lint-staged"])
+
+
 JUDGED = ("judge", "review")
 """The kinds whose result is an agent's verdict."""
 
-Source = Command | Reports | JudgePrompt
+Source = Command | Reports | Hook | JudgePrompt
 
 
 Role = Literal["regular", "final", "recovery"]
@@ -53,7 +66,7 @@ class Check(Value, frozen=True):
 
     @property
     def command(self) -> str | None:
-        return None if isinstance(self.source, JudgePrompt) else self.source.command
+        return self.source.command if isinstance(self.source, Command | Reports) else None
 
 
 CANNOT_START = ("exit 126", "exit 127")  # As the shell says of a program that it cannot run.

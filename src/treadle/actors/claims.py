@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from enum import StrEnum
 from itertools import takewhile
 
-from treadle.text.excerpts import headline
+from treadle.actors.commit_messages import CommitText, is_informative
+from treadle.text.excerpts import clip, headline
 
 
 class Claim(StrEnum):
@@ -73,6 +74,58 @@ def marked(reply: str, label: str) -> tuple[str, ...]:
     lines = (headline(line, MAX_LINE) for line in labelled(reply, label))
     said = (one for one in lines if one.strip("().").lower() not in ("none", "n/a", "nothing"))
     return tuple(dict.fromkeys(said))[:MAX_MARKED]
+
+
+_WORTH_KNOWING = re.compile(
+    r"\b(?:I(?:'ve| have| had to)? (?:guess(?:ed)?|assumed?)|(?:is|was) (?:only )?a guess"
+    r"|breaking change|backwards?[- ]incompatible|(?:could|can) ?(?:not|n't|'t) (?:test|verify))\b",
+    re.IGNORECASE,
+)
+_DENIED = re.compile(r"\b(?:no|not an?|n't an?|without(?: any)?|non)[- ](?:breaking|back)", re.I)
+
+
+def notes_in(reply: str) -> tuple[str, ...]:
+    """Those that are labelled, and sentences that own to a guess or a breaking change."""
+    notes = marked(reply, "note")
+    lines = (line for line in reply.splitlines() if _WORTH_KNOWING.search(line))
+    sentences = (one for line in lines for one in re.split(r"(?<=[.!?])\s+", line))
+    bare = (" ".join(_LABEL.sub("", one, count=1).split()).lstrip("-*+ ") for one in sentences)
+    owned = (one for one in bare if _WORTH_KNOWING.search(one) and not _DENIED.search(one))
+    more = (headline(one, MAX_LINE) for one in owned if not any(one[:60] in n for n in notes))
+    return tuple(dict.fromkeys((*notes, *more)))[:MAX_MARKED]
+
+
+MAX_BODY = 2_000
+MAX_PLAIN_LINES = 30  # A longer reply with no label is a program's output, and no account.
+
+
+def commit_text(reply: str) -> CommitText | None:
+    """What follows SUMMARY, up to the next label. None if the reply has no such label."""
+    lines = reply.splitlines()
+    labels = ((number, _LABEL.match(line)) for number, line in enumerate(lines))
+    for number, found in labels:
+        if found and found[1].lower() == "summary":
+            rest = takewhile(lambda line: not _LABEL.match(line), lines[number + 1 :])
+            return subject_and_body([lines[number][found.end() :], *rest])
+    return None
+
+
+def plain_commit_text(reply: str) -> CommitText:
+    """From a reply with no label, whose first line may do for a subject."""
+    lines = [*takewhile(lambda line: not _LABEL.match(line), reply.strip().splitlines())]
+    if len(lines) > MAX_PLAIN_LINES:
+        return CommitText()
+    text = subject_and_body(lines)
+    whole = clip("\n".join(lines).strip(), MAX_BODY)
+    return text if is_informative(text.subject) else CommitText("", whole * (" " in whole))
+
+
+def subject_and_body(lines: list[str]) -> CommitText:
+    subject, _, body = "\n".join(lines).strip().partition("\n")
+    subject = subject.strip("#*_- ")
+    is_code = subject.count("`") == 2 and subject[0] == subject[-1] == "`"
+    subject = subject.strip("`") if is_code else subject
+    return CommitText(headline(subject, MAX_LINE), clip(body.strip(), MAX_BODY))
 
 
 def last_words(reply: str) -> str:

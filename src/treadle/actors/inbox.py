@@ -36,6 +36,7 @@ class ItemKind(StrEnum):
     FAILED_ITEM = "failed_item"
     REPEATED_FAILURE = "repeated_failure"
     PLAN_FILE = "plan_file"
+    UNPUBLISHED = "unpublished"
 
 
 class Item(Value, frozen=True):

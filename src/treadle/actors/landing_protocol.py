@@ -54,6 +54,8 @@ class PromotionRequested(Tagged, frozen=True):
     warnings: tuple[str, ...] = ()
     force: bool = False
     item: ItemWork | None = None
+    squash: str = ""
+    """If set, the work lands as one commit with this message."""
 
     @property
     def track(self) -> str:

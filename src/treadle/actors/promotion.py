@@ -117,6 +117,9 @@ class PromotionRefused(Tagged, frozen=True):
     track: str = ""
     end: SentBack | NotLanded | None = None
     """What an item's track is told."""
+    onto: str = ""
+    """For `promote`: the commit with which the work conflicts, or fails once it is merged."""
+    details: str = ""
 
 
 class PromotionClosed(Tagged, frozen=True):
@@ -283,7 +286,7 @@ def with_result(entry: Promotion, result: CheckResult) -> Promotion:
     return replace(entry, round=checks, checks_run=entry.checks_run + 1, spent=spent)
 
 
-# What a queue hears. For `promote`, a merge in conflict is a fault.
+# What a queue hears.
 
 
 class Merged(EffectResult, frozen=True):
@@ -402,9 +405,10 @@ def judge_head(queue: MergeQueue) -> list[Event]:
     if head is None:
         return []
     if conflict := head.conflict:
-        return [
-            send_back(queue, head, f"it conflicts with {head.request.into} in {conflict.files}")
-        ]
+        reason = f"it conflicts with {head.request.into} in {conflict.files}"
+        if head.track:
+            return [send_back(queue, head, reason)]
+        return [PromotionRefused(f"{reason}.", onto=conflict.onto)]
     upcoming, failures = next_check(head), head.round.failures
     if not failures or (upcoming and upcoming[1] > 1):
         return []
@@ -414,7 +418,9 @@ def judge_head(queue: MergeQueue) -> list[Event]:
     reason = f"`{failures[0].name}` failed on the merged tree ({failures[0].summary})."
     if not head.request.settings.setup:
         reason += " If a dependency is missing there, install it here or give the track a --setup."
-    return [PromotionRefused(reason)]
+    assert head.merge
+    details = f"`{failures[0].name}` ({failures[0].summary})\n{failures[0].output}"
+    return [PromotionRefused(reason, onto=head.merge.onto, details=details)]
 
 
 def judge_sweep(entry: Promotion, commit: str, changed: tuple[str, ...]) -> Event:
@@ -469,6 +475,7 @@ class Merge(Effect, frozen=True):
 
     work: str
     into: str
+    squash: str = ""
 
 
 class MergeItem(Effect, frozen=True):
@@ -535,7 +542,7 @@ def merge_step(entry: Promotion, onto: str | None) -> Effect:
     key, request = f"{entry.key}-merge", entry.request
     if request.item:
         return MergeItem(key, request, entry.lane, onto)
-    return Merge(key, entry.work, request.into)
+    return Merge(key, entry.work, request.into, request.squash)
 
 
 def check_or_land(
@@ -617,6 +624,8 @@ def end_of(entry: Promotion) -> LandingEnd:
 def obstacle(track: Track, *, force: bool = False) -> str:
     """Empty if there is none."""
     name, assignment = track.name, track.assignment
+    if track.removed:
+        return f"{name} was removed."
     if assignment.worktree is None or assignment.branch is None:
         return (
             f"{name} has no branch of its own: its work is in {assignment.workspace} "

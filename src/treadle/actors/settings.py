@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from treadle.actors.agent import Agent, Containment, Permissions, agent_named
 from treadle.actors.checks import Check
+from treadle.actors.commit_messages import CommitStyle
 from treadle.engine.actor import Value
 from treadle.engine.owner import Machine
 
@@ -85,6 +86,7 @@ class Assignment(Value, frozen=True):
     """With one, any daemon may claim the track. Until one has, it has no machine."""
     watch: str | None = None
     """The one that started it. Its work then goes to a pull request."""
+    commit_style: CommitStyle = CommitStyle()
 
     @property
     def is_item(self) -> bool:
@@ -104,6 +106,11 @@ class Assignment(Value, frozen=True):
     def repository(self) -> str:
         """The work tree in which the command was typed."""
         return self.worktree.repository if self.worktree else self.workspace
+
+    @property
+    def began_in(self) -> str:
+        """The same, even for a track that works in a clone of Treadle's own."""
+        return self.anywhere.started_in if self.anywhere else self.repository
 
     @property
     def folder(self) -> str:
@@ -182,6 +189,8 @@ class Settings(Value, frozen=True, omit_defaults=False):
     parallel: int | None = None
     """How many items of its plan run at once, each as a track of its own."""
     teardown: str | None = None
+    pr: bool = False
+    """When it ends, it pushes its branch, opens a pull request and turns CI repair on."""
 
     @property
     def containment(self) -> Containment:

@@ -22,7 +22,7 @@ from treadle.app import daemon, environments
 from treadle.app.effects.turns.turn_runner import new_dialect
 from treadle.app.force_stop import host_until
 from treadle.app.occupancy import require_free
-from treadle.app.tracks import Tracks, require_whole
+from treadle.app.tracks import Tracks
 from treadle.app.worktrees import worktree_missing
 from treadle.engine.jobs.launcher import Spec
 from treadle.engine.presence import locked
@@ -51,7 +51,6 @@ class NoSession(TreadleError):
 def pause(tracks: Tracks, name: str, by: str) -> Track:
     """Ask for a pause, unless the track could not be attached to afterwards."""
     track = tracks.local(name, "attach to it")
-    require_whole(name)
     require_attachable(tracks, track)
     if not track.inactive:
         tracks.command(name, RequestHalt(Halt.PAUSE, by=by))

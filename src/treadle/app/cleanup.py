@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from treadle.actors.fleet import FLEET
+from treadle.actors.promotion import Promoted
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.item_track import left_as_it_is
 from treadle.actors.track.messages import Start
 from treadle.actors.track.state import Track
 from treadle.adapters import attachments
 from treadle.adapters.git.checkouts import Checkout
-from treadle.adapters.git.repository import BRANCHES
+from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.git.snapshots import observing
 from treadle.adapters.git.worktrees import LinkedTree, unsaved_work
 from treadle.adapters.home import SPOOLS, WORKTREES, Home
@@ -50,6 +53,8 @@ class Leftover(Value, frozen=True):
     """For a branch, its name."""
     action: Literal["removed", "would_remove", "kept"]
     reason: str
+    young: bool = False
+    """It is kept only until it is older."""
 
 
 class CleanupPolicy(NamedTuple):
@@ -64,6 +69,10 @@ class MustKeep(TreadleError):
     """Says why something stays."""
 
 
+class TooYoung(MustKeep):
+    pass
+
+
 def dispose(
     track: str | None,
     kind: LeftoverKind,
@@ -75,7 +84,7 @@ def dispose(
     try:
         reason = attempt()
     except (TreadleError, OSError) as error:
-        return Leftover(track, kind, str(path), "kept", str(error))
+        return Leftover(track, kind, str(path), "kept", str(error), isinstance(error, TooYoung))
     return Leftover(track, kind, str(path), "would_remove" if policy.dry_run else "removed", reason)
 
 
@@ -89,7 +98,7 @@ def remove_spool(spool: Path, since: float, policy: CleanupPolicy) -> str:
         raise MustKeep("it holds files that the test guard has yet to put back")
     age = format_duration(policy.spool_seconds)
     if time.time() - since < policy.spool_seconds:
-        raise MustKeep(f"it is less than {age} old")
+        raise TooYoung(f"it is less than {age} old")
     if not policy.dry_run:
         shutil.rmtree(spool)
     return f"it is more than {age} old"
@@ -152,8 +161,8 @@ class TrackCleanup:
     def leftovers(self) -> Iterator[Leftover]:
         assignment = self.track.assignment
         if assignment.worktree and self.tracks.machines.is_here(assignment.machine):
-            yield from self.of_items()
-            yield from self.in_git(self.track)
+            for track in (*self.workers(), self.track):
+                yield from self.in_git(track)
         home = self.tracks.home
         for path in (check_checkout(home, assignment), *lane_checkouts(home, assignment)):
             if path.exists():
@@ -165,14 +174,13 @@ class TrackCleanup:
                 "environment", path, partial(remove_file, path, "its track has ended", self.policy)
             )
 
-    def of_items(self) -> Iterator[Leftover]:
-        """A worktree is looked at as the last item to have it left it."""
-        if not self.track.parallel.count:
-            return
-        last = {one.workspace: one for one in self.tracks.item_assignments(self.track.name)}
-        for assignment in last.values():
-            if self.tracks.machines.is_here(assignment.machine):
-                yield from self.in_git(self.tracks.get(assignment.name))
+    def workers(self) -> list[Track]:
+        """For each worker, the last item to have had it."""
+        items = self.tracks.item_assignments(self.track.name) if self.track.parallel.count else []
+        last = {one.workspace: one for one in items}.values()
+        return [
+            self.tracks.get(one.name) for one in last if self.tracks.machines.is_here(one.machine)
+        ]
 
     def in_git(self, track: Track) -> Iterator[Leftover]:
         tree = linked_tree(track.assignment, self.environment)
@@ -192,22 +200,26 @@ class TrackCleanup:
 
     def dispose(self, kind: LeftoverKind, path: Path | str, remove: Callable[[], str]) -> Leftover:
         def attempt() -> str:
-            if not self.track.conclusion:
-                raise MustKeep("its track has not ended")
-            if self.track.repairs.enabled_or_closing:
-                raise MustKeep(f"repair is in force (treadle repair cancel {self.track.name})")
-            if self.track.outbox.unsent:
-                raise MustKeep("its track has a notification to send")
-            if (promotion := self.tracks.promotion(self.track.name)) and not promotion.closed:
-                raise MustKeep(
-                    f"its promotion has not finished (treadle promote {self.track.name})"
-                )
-            attachments.require_none(self.tracks.home, self.track.assignment.workspace)
-            for spool in self.spools:
-                require_quiet(spool)
+            self.require_unused()
             return remove()
 
         return dispose(self.track.name, kind, path, attempt, self.policy)
+
+    def require_unused(self) -> None:
+        name = self.track.name
+        if not self.track.conclusion:
+            raise MustKeep("its track has not ended")
+        if self.track.repairs.enabled_or_closing:
+            raise MustKeep(f"repair is in force (treadle repair cancel {name})")
+        if self.track.outbox.unsent:
+            raise MustKeep("its track has a notification to send")
+        if self.track.remote.task == "pull_request":
+            raise MustKeep(f"its pull request is being opened (treadle pr {name})")
+        if (promotion := self.tracks.promotion(name)) and not promotion.closed:
+            raise MustKeep(f"its promotion has not finished (treadle promote {name})")
+        attachments.require_none(self.tracks.home, self.track.assignment.workspace)
+        for spool in self.spools:
+            require_quiet(spool)
 
     def remove_spools(self) -> str:
         """Its items' go with its own, and are not listed one by one."""
@@ -218,16 +230,24 @@ class TrackCleanup:
     def remove_tree(self, track: Track, tree: LinkedTree) -> str:
         if not tree.exists:
             raise MustKeep("git no longer knows it as a worktree")
-        for other in self.cleanup.started_in(tree.root):
-            needs_it = not other.ended_for_good or Path(other.assignment.workspace) != tree.root
-            if needs_it and self.tracks.machines.is_here(other.assignment.machine):
-                raise MustKeep(f"the track {other.name} was started in it")
+        self.require_no_guest(tree)
         with observing(track, self.environment) as workspace:
-            if reason := unsaved_work(tree, workspace, rescue=not self.policy.dry_run):
+            rescue, kept = (
+                not self.policy.dry_run,
+                track.work.tree * bool(left_as_it_is(track) and track.item),
+            )
+            if reason := unsaved_work(tree, workspace, rescue=rescue, kept=kept):
                 raise MustKeep(reason)
         if not self.policy.dry_run:
             tree.remove()
         return "all its work is committed"
+
+    def require_no_guest(self, tree: LinkedTree) -> None:
+        for other in self.cleanup.started_in(tree.root):
+            needs_it = not other.ended_for_good or Path(other.assignment.workspace) != tree.root
+            is_here = self.tracks.machines.is_here(other.assignment.machine)
+            if needs_it and is_here and not other.removed:
+                raise MustKeep(f"the track {other.name} was started in it")
 
     def remove_checkout(self, path: Path) -> str:
         if not self.policy.dry_run:
@@ -247,14 +267,30 @@ class TrackCleanup:
         holders = [
             name for name in names if name != tree.branch and not name.startswith(BRANCH_PREFIX)
         ]
-        if not holders:
+        squashed = "" if holders else squashed_into(self.tracks, self.track, tree.repository, tip)
+        if not (holders or squashed):
             raise MustKeep("it has commits that are on no other branch")
         if not self.policy.dry_run:
             tree.remove()  # Git's record of it, if it was deleted by hand.
             tree.delete_branch(tip)
+        if squashed:
+            return f"its changes are on {squashed}"
         worktree = self.track.assignment.worktree
         base = worktree and worktree.base_branch
         return f"its commits are on {base if base in holders else holders[0]}"
+
+
+def squashed_into(tracks: Tracks, track: Track, git: Repository, tip: str) -> str:
+    """The base branch, here or on a remote, that has this work in commits of its own."""
+    worktree, promotion = track.assignment.worktree, tracks.promotion(track.name)
+    if not (worktree and (base := worktree.base_branch)):
+        return ""
+    end = promotion.end if promotion and promotion.request.work == tip else None
+    for ref in git.refs(BRANCHES + base, f"refs/remotes/*/{base}"):
+        landed = isinstance(end, Promoted) and git.commit(end.commit)
+        if (landed and git.is_ancestor(landed, ref)) or git.has_changes_of(ref, tip):
+            return ref.split("/", 2)[2]
+    return ""
 
 
 def known_paths(tracks: Tracks) -> tuple[set[Path], bool]:
@@ -262,8 +298,8 @@ def known_paths(tracks: Tracks) -> tuple[set[Path], bool]:
     from treadle.actors.watch.actor import WATCH  # Only `gc` needs these.
     from treadle.actors.watch.state import Watch
 
-    home, (statuses, unreadable) = tracks.home, tracks.all()
-    started = [tracks.get(status.name) for status in statuses]
+    home, unreadable = tracks.home, tracks.all().unreadable
+    started = [track for track in tracks.readable_states_of(TRACK) if not track.item]
     rivals: list[Start] = []
     watches: list[Watch] = []
     try:

@@ -182,10 +182,18 @@ def replace_daemon(tracks: Tracks, old_pid: int) -> None:
             time.sleep(POLL_SECONDS)
 
 
+def ensure_adopted(tracks: Tracks, name: str) -> None:
+    """For a command that goes on to show a detached track, which must not seem to have no host."""
+    ensure_hosted(tracks, name)
+    deadline = time.monotonic() + ADOPTION_SECONDS
+    while not ((owner := tracks.owner(name)) and owner.alive) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+
+
 def ensure_hosted(tracks: Tracks, name: str) -> tuple[str, ...]:
     """Start the daemon for a detached track that has work to do, or else warn if it has no host."""
     track = tracks.get(name)
-    if track.ended_for_good:
+    if track.ended_for_good and not track.remote.task:
         return ()
     status = tracks.status(track)
     if status.elsewhere:
@@ -195,6 +203,8 @@ def ensure_hosted(tracks: Tracks, name: str) -> tuple[str, ...]:
         return (awaiting_host(status),) if status.waits_for_host and not expected else ()
     if status.detached:  # Even if it has a host: that may be leaving, or of another release.
         ensure_running(tracks.home)
+    elif track.remote.task == "pull_request" and track.conclusion and not status.hosted:
+        return (f"{name} is not running. To continue: treadle pr {name}",)
     elif not track.conclusion and not status.hosted:
         return (f"{name} is not running. To continue: treadle resume {name}",)
     return ()

@@ -1,7 +1,8 @@
-"""Ending a track at once, whether or not it has a host."""
+"""Seeing a track through a step, such as its end, whether or not it has a host."""
 
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from treadle.actors.track.messages import RequestHalt
@@ -42,18 +43,42 @@ def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool
         time.sleep(POLL_SECONDS)
 
 
-def host_until(
-    tracks: Tracks, name: str, replacing: Owner | None, over: Callable[[Track], bool]
+def see_through(
+    tracks: Tracks,
+    name: str,
+    over: Callable[[Track], bool],
+    environment: Mapping[str, str],
+    progress: Callable[[], None],
 ) -> None:
-    """Host a track that is halting, unless another process is quicker to."""
+    """Wait for the track's own host, or be that for as long as it has none."""
+
+    def watched(track: Track) -> bool:
+        progress()
+        return over(track)
+
+    replica = tracks.replica(name)
+    while not watched(replica.state):
+        if (owner := tracks.owner(name)) is None or not owner.responsive:
+            host_until(tracks, name, owner, watched, environment)
+        time.sleep(POLL_SECONDS)
+        replica.catch_up()
+
+
+def host_until(
+    tracks: Tracks,
+    name: str,
+    replacing: Owner | None,
+    over: Callable[[Track], bool],
+    environment: Mapping[str, str] = os.environ,
+) -> None:
+    """Host a track for a while, unless another process is quicker to."""
     import trio  # Only a host needs these.
 
     from treadle.app.hosting.runtime import host_track
     from treadle.engine.host import Replaced
 
-    host = partial(
-        host_track, replacing=replacing, until=over, reconnect_seconds=COMMAND_RECONNECT_SECONDS
-    )
+    host = partial(host_track, replacing=replacing, until=over, environment=environment)
+    host = partial(host, reconnect_seconds=COMMAND_RECONNECT_SECONDS)
     try:
         trio.run(host, tracks, name)
     except* (Refusal, Replaced):

@@ -1,10 +1,11 @@
 """Promoting a track. The caller is the host; if it dies, the daemon or the next call goes on."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
 from trio.to_thread import run_sync
 
 from treadle.actors.fleet import FLEET
@@ -18,31 +19,28 @@ from treadle.actors.promotion import (
     pending,
 )
 from treadle.actors.settings import ITEM_MARK
+from treadle.actors.track.actor import idle
+from treadle.actors.track.messages import Merge
+from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.state import Track
-from treadle.actors.track.values import Halt
-from treadle.adapters.git.checkouts import Merger
-from treadle.adapters.git.commits import conflicted_files
-from treadle.adapters.git.guard.globs import users_globs
-from treadle.adapters.git.paths import spelled
-from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.snapshots import observing
+from treadle.actors.track.values import Halt, Outcome
 from treadle.app import environments
 from treadle.app.authority import require_person
-from treadle.app.diffs import latest
 from treadle.app.effects.merges import QueueGit, RealQueueGit
-from treadle.app.force_stop import stop_now
+from treadle.app.force_stop import see_through, stop_now
 from treadle.app.hosting.runtime import Runtime, open_runtime
 from treadle.app.hosting.scheduler import HostedKind
+from treadle.app.inspection import Inspection
+from treadle.app.occupancy import require_free
+from treadle.app.starting.resume import save_environment
 from treadle.app.tracks import Tracks, command_id, require_whole
 from treadle.app.worktrees import (
-    linked_tree,
     require_own_repository,
-    worktree_missing,
 )
 from treadle.engine.host import Perform
 from treadle.engine.owner import Owner
+from treadle.engine.presence import locked
 from treadle.errors import Refusal
-from treadle.text.excerpts import listed
 
 
 async def promote(
@@ -53,6 +51,7 @@ async def promote(
     progress: Callable[[], None] = lambda: None,
     warn: Callable[[str], None] = lambda _: None,
     force: bool = False,
+    squash: bool = False,
 ) -> Promotion:
     """Give the promotion once it has ended, merged or not. `progress` is called at each step."""
     require_person(tracks.home, "promote a track")
@@ -66,9 +65,12 @@ async def promote(
 
     async with open_runtime(tracks) as runtime:
         git = RealQueueGit(tracks, track, runtime.launcher, environment)
-        work, warnings = await run_sync(Inspection(track, git.git, git.merger).work, force)
+        inspection = Inspection(track, git.git, git.merger)
+        work, warnings = await run_sync(inspection.work, force)
         promoter = Promoter(runtime, track, git)
         request = promoter.request(by, work, warnings, force=force)
+        if squash:
+            request = replace(request, squash=await run_sync(inspection.squash_message, work))
         for warning in request.warnings:
             warn(warning)
         try:
@@ -95,11 +97,59 @@ def promotable(tracks: Tracks, name: str, *, force: bool) -> tuple[Track, Owner 
 
 def conclude(tracks: Tracks, name: str, done: Promotion) -> None:
     """Wait until the rivals are gone. Raises if nothing was merged."""
-    if isinstance(done.end, PromotionRefused):
-        raise Refusal(f"{name} was not promoted, and keeps its branch: {done.end.reason}")
+    if isinstance(end := done.end, PromotionRefused):
+        advice = f" To have its agent resolve that: treadle promote {name} --resolve" * bool(
+            end.onto
+        )
+        raise Refusal(f"{name} was not promoted, and keeps its branch: {end.reason}{advice}")
     for rival in done.request.rivals:
         if tracks.get(rival).run.halt is Halt.STOP_NOW:
             stop_now(tracks, rival, done.request.by)
+
+
+# `--resolve`
+
+MAX_RESOLUTIONS = 3  # In one command. The base may move on while the agent works.
+
+
+def send_back(
+    tracks: Tracks, name: str, refused: PromotionRefused, by: str, environment: Mapping[str, str]
+) -> None:
+    """Wake the track, with the base merged into its worktree."""
+    with locked(tracks.home.admission):
+        track = tracks.get(name)
+        if limit := limit_met(track):
+            raise Refusal(
+                f"{name} was not promoted: {refused.reason} Its agent cannot resolve that, since "
+                f"it has {limit.conclusion.reason}. Raise that with `treadle resume --force`."
+            )
+        require_free(tracks, track)
+        if track.settings.detach:
+            save_environment(tracks, track, environment)
+        assert track.assignment.worktree
+        into = track.assignment.worktree.base_branch or ""
+        tracks.command(name, Merge(refused.onto, into, by, refused.details or refused.reason))
+
+
+def is_resolving(track: Track) -> bool:
+    """As an earlier command that was cut off may have left it."""
+    merges = track.merges
+    return not (track.conclusion or track.assignment.watch) and bool(
+        merges.wanted or merges.current
+    )
+
+
+def await_resolution(
+    tracks: Tracks, name: str, environment: Mapping[str, str], progress: Callable[[], None]
+) -> None:
+    """Raises unless the track comes to be complete again."""
+    see_through(tracks, name, idle, environment, progress)
+    status = tracks.status(tracks.get(name))
+    if status.outcome is not Outcome.COMPLETE:
+        raise Refusal(
+            f"{name} was not promoted, since its agent has not resolved the merge "
+            f"({status.phase}). See: treadle why {name}"
+        )
 
 
 class Promoter:
@@ -162,55 +212,3 @@ class HostedPromotions(HostedKind):
 
     def _saved(self, name: str) -> Path:
         return environments.path_of_promotion(self._tracks.home, self._tracks.get(name).assignment)
-
-
-class Inspection:
-    """Whether a track's branch is fit to merge. Methods block."""
-
-    def __init__(self, track: Track, git: Repository, merger: Merger) -> None:
-        worktree = track.assignment.worktree
-        assert worktree
-        assert worktree.base_branch
-        self.track, self.worktree, self.git, self.merger = track, worktree, git, merger
-        self.branch, self.into = track.assignment.branch, worktree.base_branch
-
-    def work(self, force: bool) -> tuple[str, tuple[str, ...]]:
-        """Give the commit to merge, and any warnings. Raises Refusal if it is unfit to merge."""
-        name = self.track.name
-        work = linked_tree(self.track.assignment, self.git.environment).tip()
-        if work is None or work == self.worktree.base:
-            raise Refusal(
-                f"{name} has committed nothing on {self.branch}. See: treadle diff {name}"
-            )
-        if not force and (flaw := next(self._flaws(work), None)):
-            raise Refusal(f"{self.branch} {flaw}. Fix that, or add --force.")
-        return work, tuple(self._warnings(work))
-
-    def _flaws(self, work: str) -> Iterator[str]:
-        """What a claim is rejected for. An agent's own commits may never have been claimed."""
-        track, git, onto = self.track, self.git, self.merger.tip(self.into)
-        if marked := conflicted_files(git, [self.worktree.base, onto], work):
-            yield f"has conflict markers in {listed(spelled(marked))}"
-        if track.settings.protect:
-            globs = users_globs(git, track.settings.protect, track.assignment.subfolder)
-            if changed := [path for path in git.differing(f"{onto}...{work}") if path in globs]:
-                yield f"changes the protected {listed(sorted(changed))}"
-        if not worktree_missing(track.assignment):
-            with observing(track, git.environment) as workspace:
-                workspace.peek()
-                if workspace.commits.heads[:1] == [work] and (leaked := workspace.commits.leaked):
-                    yield f"has private files in its commits: {listed(spelled(leaked))}"
-
-    def _warnings(self, work: str) -> Iterator[str]:
-        track, name = self.track, self.track.name
-        if track.settings.checks and not (track.conclusion and track.conclusion.verified):
-            yield f"{name} was not verified, so it may have changed the checks that it passes."
-        left = self.git.differing(work, latest(track, self.git.environment) or work)
-        if not worktree_missing(track.assignment):
-            with observing(track, self.git.environment) as workspace:
-                workspace.peek()
-                untracked = workspace.index.files("--others", "--exclude-standard")
-                left |= set(spelled(workspace.ledger.personal().intersection(untracked)))
-        if left:
-            files = listed(sorted(left))
-            yield f"only commits are merged. Not merged, and still in {name}'s worktree: {files}"

@@ -74,6 +74,12 @@ def actors_code() -> str:
 class TrackListing(NamedTuple):
     statuses: list[Status]
     unreadable: list[UnreadableStream]
+    updated: dict[str, float]
+    """When each had its latest event."""
+
+    def add(self, status: Status, updated: float) -> None:
+        self.statuses.append(status)
+        self.updated[status.name] = updated
 
 
 class Tracks:
@@ -183,6 +189,11 @@ class Tracks:
             return track is None or track.assignment.id != track_id or track.ended_for_good
         return False
 
+    def is_removed(self, name: str) -> bool:
+        with suppress(UnreadableStream):
+            return self.get(name).removed
+        return False
+
     def has(self, actor: Actor[Any], name: str) -> bool:
         """The name may be anything that was typed, and a log takes only plain text."""
         return name.isascii() and name.isprintable() and bool(self.log.last(actor.stream(name)))
@@ -206,10 +217,13 @@ class Tracks:
         return self.replica(name).state
 
     def all(self) -> TrackListing:
-        listing = TrackListing([], [])
+        """But for those that were removed."""
+        listing = TrackListing([], [], {})
         for name in self.names():
             try:
-                listing.statuses.append(self.status(self.get(name)))
+                replica = self.replica(name)
+                if not replica.state.removed:
+                    listing.add(self.status(replica.state), replica.updated)
             except UnreadableStream as error:
                 listing.unreadable.append(error)
         return listing._replace(statuses=ranked(listing.statuses))

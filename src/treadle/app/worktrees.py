@@ -50,7 +50,7 @@ def with_existing_workspace(assignment: Assignment) -> Assignment:
 
 
 def refuse_flags(flags: Mapping[str, object]) -> None:
-    if typed := [key for key in FLAGS if key in flags]:
+    if typed := [key for key in FLAGS if key in flags] or ["pr"] * bool(flags.get("pr")):
         raise TreadleError(f"--{typed[0]} is for a track that is started with --worktree.")
 
 

@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 import msgspec
 
-from treadle.actors.checks import Check, CheckResult, Command, JudgePrompt, Reports
+from treadle.actors.checks import Check, CheckResult, Command, Hook, JudgePrompt, Reports
 from treadle.actors.inbox import Action, Item, ItemKind
 from treadle.actors.session import TurnFinished
 from treadle.actors.track import events as e
@@ -27,7 +27,7 @@ SET_UP_ERROR = 1
 NOBODY = "the absence of a person"
 """Who rejects an item in a run that does not pause for it. No user can have this name."""
 
-SENSOR_KINDS = {Command: "command", Reports: "files", JudgePrompt: "focus"}
+SENSOR_KINDS = {Command: "command", Hook: "command", Reports: "files", JudgePrompt: "focus"}
 ROLES = {"final": "convergence-verifier", "recovery": "stuck-recovery"}
 BUDGETS = {
     Outcome.MAX_ITERATIONS: "turns",

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from treadle.text.excerpts import headline
-
 _TRANSIENT = re.compile(
     r"returned error: (429|5..)|RPC failed; (HTTP 5|curl)|Internal Server Error|early EOF"
     r"|Could not resolve|Failed to connect|Empty reply|timed out|Connection (reset|refused)"
@@ -14,10 +12,6 @@ _TRANSIENT = re.compile(
 def private_ref(owner: str, leaf: str = "") -> str:
     """A ref that no branch or tag shows. With no leaf, the prefix of all the owner's."""
     return f"refs/treadle/{owner}/{leaf}"
-
-
-def iteration_message(task: str, iteration: int) -> str:
-    return f"{headline(task, 56)} (iteration {iteration})"
 
 
 def repair_message(red: str) -> str:

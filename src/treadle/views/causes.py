@@ -87,6 +87,8 @@ def current_causes(track: Track, status: Status, *, of_repair: bool) -> Iterator
         yield fact(f"{track.name} {describe_state(track, status)}", evidence)
     if status.repair:
         yield fact(f"{track.name} {describe_repair(status, status.repair)}")
+    if status.not_promoted:
+        yield fact(f"It was not promoted: {status.not_promoted}")
     found, complete = status.evidence, status.outcome is Outcome.COMPLETE
     if status.checks and not of_repair and (complete or found.counted):
         yield fact(f"Evidence: {found.summary}.", "\n".join(found.notable))

@@ -290,6 +290,8 @@ def item_lines(event: object, item: ItemRecord) -> Iterator[Line]:
             return
         case track.IterationStarted() | track.SaveRecorded():
             return
+        case track.ClaimAccepted() | track.ClaimRejected() | track.ClaimHeld():
+            yield verdict_line(verdict_of(event, item.own.claim), "Claim")  # Whatever its tag.
         case track.WorkSetAside():
             yield from plan_lines(event)
         case promotion.MergeConflicted(files=files):
@@ -363,6 +365,14 @@ def round_lines(event: object, history: OwnHistory) -> Iterator[Line]:
 
 def promotion_lines(event: object) -> Iterator[Line]:
     match event:
+        case track.PullRequested(_, by):
+            yield Line("heading", f"Pushing the branch for a pull request{attribution(by)}")
+        case track.PullPublished(None):
+            yield Line("warning", "  The branch changes nothing, so there is none")
+        case track.PullPublished(pull) if pull:
+            yield Line("good", f"  Pull request #{pull.number} ({pull.state}): {pull.url}")
+        case track.TrackRemoved(by):
+            yield Line("warning", f"Removed{attribution(by)}")
         case PromotionRequested(by, work, into, settings):
             yield Line("heading", f"Promoting {work[:8]} into {into}, for {by}")
             if not settings.checks:
@@ -409,8 +419,8 @@ def repair_lines(event: object) -> Iterator[Line]:
             yield Line(result_tone(result), f"Repair ended as {result.words}: {summary}")
 
 
-def verdict_line(verdict: Verdict) -> Line:
-    claim = verdict.claim or "The approach was"
+def verdict_line(verdict: Verdict, name: str = "") -> Line:
+    claim = name or verdict.claim or "The approach was"
     match verdict.decision:
         case "accepted":
             return Line("good", f"  {claim} accepted")

@@ -142,6 +142,28 @@ class IterationRecord(Struct):
     accepted: DatedTree | None = None
     of_plan: bool = False
     """It is for all of a parallel plan: while the items run, or for the claim that follows them."""
+    key: str = ""
+    """Of the plan's item."""
+    repair: int = 0
+    seconds: float = 0
+    tokens: int = 0
+    cost: float = 0
+    lines: int | None = None
+    """Added and removed, as of its latest claim."""
+    summary: str = ""
+    notes: tuple[str, ...] = ()
+    """With `summary`, what the agent said."""
+    rejections: tuple[str, ...] = ()
+    round: RoundRecord | None = None
+    """The latest to have judged its claim."""
+    unverified: str = ""
+    set_aside: e.PlanItemBlocked | None = None
+    commit: str | None = None
+
+    def charge(self, spent: e.TurnEnded | CheckResult | e.CheckInterrupted) -> None:
+        self.seconds += spent.seconds
+        self.tokens += spent.tokens
+        self.cost += spent.cost
 
 
 class RunRecord(Struct):
@@ -166,6 +188,7 @@ class RunRecord(Struct):
     """Until the track is resumed."""
     settled: SettledItem | None = None
     """Until the next turn is counted."""
+    teardown: CheckResult | None = None
 
 
 class AttemptRecord(Struct):
@@ -285,6 +308,7 @@ def run_ended(history: OwnHistory, at: EventMetadata, event: e.TrackEnded) -> No
 @on(e.IterationStarted)
 def iteration_started(history: OwnHistory, at: EventMetadata, event: e.IterationStarted) -> None:
     iteration = IterationRecord(history.run.number, event.iteration, at.position, event.title)
+    iteration.key, iteration.repair = event.item, history.repair
     history.iteration, history.run.escalation = history.new(iteration), None
     history.run.rejections_in_a_row, history.iterations = 0, event.iteration
 
@@ -323,6 +347,10 @@ def turn_ended(history: OwnHistory, at: EventMetadata, event: e.TurnEnded) -> No
     turn.ended, turn.ending, turn.claim, turn.error = at, event.ending, event.claim, event.error
     turn.failures_in_a_row = earlier + 1 if event.ending is Ending.FAILED else 0
     run.counted_turn, run.settled = turn, None
+    iteration = history.iteration
+    iteration.charge(event)
+    iteration.summary = event.summary or iteration.summary
+    iteration.notes += tuple(note for note in event.notes if note not in iteration.notes)
 
 
 @on(e.RoundStarted)
@@ -338,6 +366,8 @@ def round_started(history: OwnHistory, at: EventMetadata, event: e.RoundStarted)
 @on(e.TreeRecorded)
 def tree_recorded(history: OwnHistory, at: EventMetadata, event: e.TreeRecorded) -> None:
     history.claim = event.claim
+    if event.claim:
+        history.iteration.lines = event.lines
     reach_tree(history, event.tree)
 
 
@@ -351,6 +381,8 @@ def reach_tree(history: OwnHistory, tree: str) -> None:
 def check_finished(history: OwnHistory, at: EventMetadata, event: e.CheckFinished) -> None:
     result, attempt = event.result, history.attempt
     record = history.new(CheckRecord(at, result, history.purpose))
+    if not result.reused:
+        history.iteration.charge(result)
     if history.purpose in AFTER_CLAIM:
         history.run.later[history.purpose, result.name] = record
         return
@@ -358,6 +390,26 @@ def check_finished(history: OwnHistory, at: EventMetadata, event: e.CheckFinishe
     if history.repairing and attempt and attempt.turns:
         others = (check for check in attempt.local_checks if check.name != result.name)
         attempt.local_checks = (*others, result)
+
+
+@on(e.CheckInterrupted)
+def check_interrupted(history: OwnHistory, at: EventMetadata, event: e.CheckInterrupted) -> None:
+    history.iteration.charge(event)
+
+
+@on(e.SaveRecorded)
+def work_saved(history: OwnHistory, at: EventMetadata, event: e.SaveRecorded) -> None:
+    history.iteration.commit = event.commit or history.iteration.commit
+
+
+@on(e.PlanItemBlocked)
+def item_set_aside(history: OwnHistory, at: EventMetadata, event: e.PlanItemBlocked) -> None:
+    history.iteration.set_aside = event
+
+
+@on(e.TeardownFinished)
+def torn_down(history: OwnHistory, at: EventMetadata, event: e.TeardownFinished) -> None:
+    history.run.teardown = event.result
 
 
 @on(e.RoundVoided)
@@ -393,11 +445,13 @@ def claim_judged(history: OwnHistory, at: EventMetadata, event: VerdictEvent) ->
         reach_tree(history, event.tree)
         history.accepted_tree = event.tree
         history.iteration.accepted = DatedTree(event.tree, at.time)
-        history.run.rejections_in_a_row = 0
+        history.run.rejections_in_a_row, history.iteration.unverified = 0, event.unverified
         keep_remarks(history)
     elif isinstance(event, e.ClaimRejected):
         history.run.rejections_in_a_row += 1
+        history.iteration.rejections += (event.violation.reason,)
     close_round(history, at, verdict_of(event, history.claim))
+    history.iteration.round = history.run.round
 
 
 def keep_remarks(history: OwnHistory) -> None:

@@ -1,5 +1,6 @@
 """Where each item of a track's plan stands."""
 
+import re
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -23,7 +24,7 @@ STAGES: dict[ItemStage, str] = {
     "waiting": "waiting",
     "needs_turn": "waiting for a turn",
     "needs_you": "needs you",
-    "halted": "halted",
+    "halted": "paused",
 }
 
 
@@ -121,7 +122,7 @@ def running_item(one: ItemInHand) -> RunningItem:
 
 
 def without_id(title: str, item_id: str) -> str:
-    return title.removeprefix(f"{item_id}: ")
+    return re.sub(rf"^{re.escape(item_id)}[.:]? +", "", title)
 
 
 def parsed_items(track: Track) -> list[ParsedItem]:

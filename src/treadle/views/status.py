@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from treadle.actors import repair_protocol
 from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import ItemKind
-from treadle.actors.promotion import Promoted, Promotion, obstacle
+from treadle.actors.promotion import Promoted, Promotion, PromotionRefused, obstacle
 from treadle.actors.settings import whole_of
 from treadle.actors.track.limits import MAX_RETRIES
 from treadle.actors.track.proceed import limit_met
@@ -32,7 +32,15 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import Halt, Outcome, Prompt, Purpose, WaitReason
+from treadle.actors.track.values import (
+    Conclusion,
+    Halt,
+    Outcome,
+    Prompt,
+    PublishedPull,
+    Purpose,
+    WaitReason,
+)
 from treadle.actors.track.wording import passing_remarks
 from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import Machine
@@ -160,6 +168,10 @@ class Status(Value, frozen=True, omit_defaults=False):
     """What the agent wants a person to know of its accepted work."""
     session_id: str | None = None
     """The agent's own id for the latest session, once a turn of that has ended."""
+    not_promoted: str | None = None
+    """Why the latest `promote` failed, unless it has taken a turn since."""
+    pull: PublishedPull | None = None
+    """As Treadle last left it."""
 
     @property
     def hosted(self) -> bool:
@@ -215,7 +227,8 @@ def status_of(
     promotion: Promotion | None = None,
 ) -> Status:
     settings, conclusion = track.settings, track.conclusion
-    promoted = promoted_into(track, promotion)
+    end = promotion_end(track, promotion)
+    promoted = end.into if isinstance(end, Promoted) else None
     seconds, counting_at = time_of(track)
     return Status(
         name=track.name,
@@ -261,14 +274,14 @@ def status_of(
         host_suspended=suspended,
         machine=None,
         elsewhere=False,
-        next_command=next_command(
-            track, hosted=host_pid is not None and not suspended, promoted=bool(promoted)
-        ),
+        next_command=next_command(track, end, hosted=host_pid is not None and not suspended),
         promotable=promotable(track, promoted=bool(promoted)),
         changed=track.work.changed,
         standing=tuple(map(queued, track.standing_prompts)),
         notes=track.memory.notes,
         session_id=track.session.conversation,
+        not_promoted=end.reason if isinstance(end, PromotionRefused) else None,
+        pull=track.remote.pull,
     )
 
 
@@ -303,12 +316,13 @@ def time_of(track: Track) -> tuple[float, datetime | None]:
     return spent, moment(turn.since + turn.waited)
 
 
-def promoted_into(track: Track, promotion: Promotion | None) -> str | None:
+def promotion_end(track: Track, promotion: Promotion | None) -> Promoted | PromotionRefused | None:
+    """Unless the track has taken a turn since."""
     if promotion is None or promotion.request.turns != track.run.spent.turns:
         return None
     if promotion.request.run not in (0, track.run.number):
         return None
-    return promotion.end.into if isinstance(promotion.end, Promoted) else None
+    return promotion.end
 
 
 def items_wait(track: Track) -> bool:
@@ -350,11 +364,15 @@ def phase_of(track: Track) -> str:
     """What the track is doing, in a few words."""
     if track.needs_person:
         return "needs you"
+    if track.inactive and track.repairs.enabled_or_closing:
+        return "needs you" if repair_needs_person(track) else repair_phase(track.repairs)
+    if track.conclusion:
+        return "removed" if track.removed else track.conclusion.outcome
+    return "opening its pull request" if track.remote.task == "pull_request" else step_of(track)
+
+
+def step_of(track: Track) -> str:
     match track.phase:
-        case _ if track.inactive and track.repairs.enabled_or_closing:
-            return "needs you" if repair_needs_person(track) else repair_phase(track.repairs)
-        case _ if track.conclusion:
-            return track.conclusion.outcome
         case Paused():
             return "paused"
         case _ if track.run.halt:
@@ -438,9 +456,13 @@ def awaiting_host(status: Status) -> str:
 # What to suggest that a person does next
 
 
-def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
+def next_command(
+    track: Track, promotion: Promoted | PromotionRefused | None, *, hosted: bool
+) -> str | None:
     """What a person is most likely to want to type now."""
-    resume, limits = f"treadle resume {track.name}", track.settings
+    resume, promoted = f"treadle resume {track.name}", isinstance(promotion, Promoted)
+    if track.removed:
+        return None
     if track.item:  # It takes no command itself.
         return f"treadle status {whole_of(track.name)}"
     if track.needs_person:
@@ -454,9 +476,17 @@ def next_command(track: Track, *, hosted: bool, promoted: bool) -> str | None:
     if promoted and not track.user_prompts:
         return "treadle gc"
     if promotable(track, promoted=promoted):
-        return f"treadle promote {track.name}"
+        can_resolve = isinstance(promotion, PromotionRefused) and promotion.onto
+        if track.remote.pull and not promotion:
+            return f"treadle repair enable {track.name} --push"
+        return f"treadle promote {track.name}" + " --resolve" * bool(can_resolve)
+    return to_go_on(track, track.conclusion)
+
+
+def to_go_on(track: Track, conclusion: Conclusion) -> str:
+    resume, limits = f"treadle resume {track.name}", track.settings
     limit = limit_met(track) if track.user_prompts else None
-    match (limit.conclusion if limit else track.conclusion).outcome:
+    match (limit.conclusion if limit else conclusion).outcome:
         case Outcome.COMPLETE if not track.user_prompts:
             return f"treadle log {track.name}"
         case Outcome.MAX_ITERATIONS:

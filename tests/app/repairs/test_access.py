@@ -10,7 +10,7 @@ from tests.app.repairs.branch import MEND, NAME
 from tests.support.project import write_script
 from treadle.adapters.home import Home
 from treadle.app import repairs
-from treadle.app.repairs import RepairTerms
+from treadle.app.repair_policy import RepairTerms
 from treadle.app.starting.request import StartRequest
 from treadle.app.tracks import Tracks
 

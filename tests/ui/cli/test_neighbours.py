@@ -125,8 +125,8 @@ def test_a_check_that_collides_with_a_neighbour_is_run_again_alone(project):
     project.open("port")
     host.wait()
     assert len(project.prompts()) == 2
-    assert "run alone" in project.treadle("log", "night").out
-    assert not any(check["flaky"] for check in project.status("night")["checks"])
+    assert "run alone" in (log := project.treadle("log", "night").out)
+    assert "flaky" not in log
 
 
 def test_a_check_that_collides_even_alone_is_the_agents_to_fix(project):

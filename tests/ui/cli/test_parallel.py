@@ -34,8 +34,7 @@ def turns(project):
 
 
 def landed(project):
-    subjects = project.git("log", "--reverse", "--format=%s", f"main..{BRANCH}").splitlines()
-    return [subject.partition(": ")[2] for subject in subjects]
+    return project.git("log", "--reverse", "--format=%s", f"main..{BRANCH}").splitlines()
 
 
 def ticks(project, commit=BRANCH):
@@ -400,3 +399,57 @@ def test_a_question_that_holds_the_only_worker_ends_the_run_with_items_left(proj
     start(project, "--check=true", workers=1).wait(40)
     assert turns(project) == ["a"]
     assert project.events("PlanRereadStarted") == []
+
+
+def test_an_item_that_is_sent_back_keeps_all_notes_and_may_not_undo_what_has_landed(project):
+    project.commit(plan(a="", b="") | {"progress.txt": "Notes\n", "name": "old\n"})
+    project.agent(f"""{ITEM}
+        case $i$TREADLE_TURN in
+            a1) echo new >name; echo "did a" >>progress.txt ;;
+            b1) gate late; echo old >uses; echo "did b" >>progress.txt ;;
+            b2) git checkout HEAD -- name ;;
+            b3) echo new >name; echo new >uses ;;
+        esac; claim COMPLETE""")
+    host = start(project, "--check", "[ ! -e uses ] || cmp uses name")
+    wait_for_landings(project, 1)
+    project.open("late")
+    host.wait()
+    assert "undoes all that the other side did in name" in project.prompts()[-1]
+    assert project.git("show", f"{BRANCH}:uses") == "new"
+    assert sorted(project.git("show", f"{BRANCH}:progress.txt").split("\n")) == [
+        "Notes",
+        "did a",
+        "did b",
+    ]
+
+
+def test_a_usage_limit_with_no_known_end_starts_no_other_item(project):
+    project.commit(plan(a="", b="", c=""))
+    project.agent(f"""{ITEM} [ $i = b ] && gate late
+        [ $i = a ] && echo "usage limit reached" && exit 1; {WRITES}""")
+    host = start(project, "--check=true", workers=2)
+    project.recorded("PersonNotified")
+    project.open("late")
+    host.wait(40)
+    assert (sorted(turns(project)), landed(project)) == (["a", "b"], ["Make b"])
+
+
+def test_an_item_whose_pass_rests_on_an_ignored_file_is_told_which(project):
+    project.commit(plan(a="") | {".gitignore": "*.log\n"})
+    project.agent(f"{ITEM} rm needs || touch needs fixture.log; {WRITES}")
+    start(project, "--check", "[ ! -e needs ] || cat fixture.log").wait()
+    assert "rests on files that are not delivered: fixture.log" in project.prompts()[1]
+
+
+def test_gc_removes_the_worker_of_an_item_that_was_left_in_a_merge(project):
+    project.commit(plan(a="", b="") | {"shared": "0\n"})
+    project.agent(f"""{ITEM} [ $i = b ] && gate late
+        [ $TREADLE_TURN = 1 ] && echo $i >shared; claim COMPLETE""")
+    host = start(project, "--check=true")
+    wait_for_landings(project, 1)
+    project.open("late")
+    host.wait(40)
+    project.treadle("skip", NAME, "b")
+    project.treadle("resume", NAME)
+    project.treadle("gc")
+    assert [*project.home.glob("worktrees/*")] == []

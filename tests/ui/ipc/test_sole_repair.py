@@ -7,7 +7,7 @@ import pytest
 
 from treadle.adapters.home import Home
 from treadle.app import repairs
-from treadle.app.repairs import RepairTerms
+from treadle.app.repair_policy import RepairTerms
 from treadle.app.starting.request import StartRequest
 from treadle.app.tracks import Tracks
 from treadle.engine.log.url import Url

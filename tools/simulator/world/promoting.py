@@ -7,7 +7,7 @@ from tools.simulator.world.jobs import World
 from tools.simulator.world.keepers import SimulatedKeepers
 from tools.simulator.world.remote import Commits
 from tools.simulator.world.scripts import Trial, tame_answer
-from treadle.actors.promotion import MergeMade, Swept
+from treadle.actors.promotion import MergeConflicted, MergeMade, Swept
 from treadle.errors import Refusal
 
 
@@ -51,9 +51,10 @@ class SimulatedPromotionGit:
         return f"{self.name}@{self.world.checkout.head}"
 
     @blocking
-    def merge(self, work, into):
+    def merge(self, effect):
+        work = effect.work
         if self.machine.befalls("merge conflict", 0.05):
-            raise Refusal(f"{self.name} conflicts with {into}.")
+            return MergeConflicted("", self.branch.tip, "tree", "shared.py")
         onto, files = self.branch.tip, self.branch.files | files_of_work(self.machine, work)
         commit = onto if files == self.branch.files else self.commits.add(onto, files)
         merged = World(self.machine, f"merge of {self.name}", tame_answer, merge_trial)

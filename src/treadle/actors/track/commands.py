@@ -139,6 +139,12 @@ def attach(track: Track, by: str) -> list[e.Event]:
     return [e.PersonAttached(by)]
 
 
+def remove(track: Track, by: str) -> list[e.Event]:
+    if not track.ended_for_good or track.remote.task:
+        raise Refusal(f"{track.name} has not ended. First: treadle stop {track.name} --now")
+    return [] if track.removed else [e.TrackRemoved(by)]
+
+
 def enable_repair(track: Track, command: m.EnableRepair) -> list[e.Event]:
     require_no_attempt(track)
     changes = change(track, command.changes, command.by)

@@ -15,6 +15,7 @@ from treadle.actors.track import (
     item_track,
     notifications,
     plan_edits,
+    pull_request,
     repairs,
     replies,
     rounds,
@@ -30,6 +31,7 @@ from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
 from treadle.actors.turns import BackgroundResult, Closed, PermissionWanted, TurnOver, Used
 from treadle.engine.actor import Elapsed, Faulted, Instant, Told
+from treadle.errors import Refusal
 
 
 def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
@@ -86,6 +88,8 @@ def handle_message(track: Track, message: m.Message, now: Instant) -> list[e.Eve
 
 
 def handle_command(track: Track, command: m.Command, now: Instant) -> list[e.Event]:  # noqa: C901
+    if track.removed and not isinstance(command, m.Remove | m.Relocate | m.RequestHalt):
+        raise Refusal(f"{track.name} was removed. Only its log is left: treadle log {track.name}")
     match command:
         case m.Start():
             return commands.start(track, command)
@@ -113,6 +117,10 @@ def handle_command(track: Track, command: m.Command, now: Instant) -> list[e.Eve
             return commands.withdraw(track, command)
         case m.Merge():
             return commands.merge(track, command)
+        case m.RequestPull():
+            return pull_request.request(track, command)
+        case m.Remove(by):
+            return commands.remove(track, by)
         case m.EnableRepair():
             return commands.enable_repair(track, command)
         case m.CancelRepair():
@@ -133,8 +141,11 @@ def handle_result(
             return repairs.expire() if key.startswith(repairs.KEY) else end_wait(track, now)
         case m.RemoteTaskDone():
             return workspace_move.finish_remote_task(result)
+        case m.PullOpened():
+            return pull_request.record(track, result)
         case Faulted(key, error) if key == remote_task_key(track):
-            return workspace_move.fail_remote_task(track, error)
+            is_pull = track.remote.task == "pull_request"
+            return (pull_request.fail if is_pull else workspace_move.fail_remote_task)(track, error)
         case Faulted(key, error) if key == plan_key(track):
             return plan_edits.record_reading(track, PlanSnapshot(error=error))
         case Faulted():

@@ -7,6 +7,7 @@ from treadle.actors.agent import Agent
 from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiCheck, RepairPolicy
 from treadle.actors.claims import Claim
+from treadle.actors.commit_messages import CommitText
 from treadle.actors.inbox import Action, Item
 from treadle.actors.landing_protocol import LandingCost, LandingEnd
 from treadle.actors.outbox import OutboxEvent
@@ -20,6 +21,8 @@ from treadle.actors.track.values import (
     Halt,
     NewTests,
     Prompt,
+    PublishedPull,
+    PullTerms,
     Purpose,
     RemoteGitTask,
     SetAsideCause,
@@ -235,6 +238,8 @@ class TurnEnded(Tagged, frozen=True, tag="TurnCounted"):
     """What the agent wants a person to know."""
     conversation: str | None = None
     """The agent's own id for the session."""
+    commit_text: CommitText | None = None
+    """None if what it said before in this iteration stands."""
 
 
 class WaitStarted(Tagged, frozen=True):
@@ -274,6 +279,8 @@ class TreeRecorded(Tagged, frozen=True):
     """Test files in which more has been done than to add tests, since the last accepted work."""
     only_notes: bool = False
     """All that has changed since the last round is the plan and the agent's notes."""
+    lines: int | None = None
+    """Added and removed since the last accepted work, if it is a claim's."""
 
 
 class FilesWithheld(Tagged, frozen=True):
@@ -400,6 +407,8 @@ class MergeRequested(Tagged, frozen=True):
     commit: str
     branch: str
     by: str = ""
+    reason: str = ""
+    """What is known to be wrong with the merge."""
 
 
 class MergeStarted(Tagged, frozen=True):
@@ -587,6 +596,25 @@ class ItemReopened(Tagged, frozen=True):
     """Before it could land, a person spoke to its agent or dropped it."""
 
 
+# A pull request, and removal
+
+
+class PullRequested(Tagged, frozen=True):
+    terms: PullTerms
+    by: str = ""
+
+
+class PullPublished(Tagged, frozen=True):
+    pull: PublishedPull | None
+    """None if the branch changes nothing."""
+
+
+class TrackRemoved(Tagged, frozen=True):
+    """Its files and refs go, it is in no list, and it takes no command."""
+
+    by: str
+
+
 # CI repair
 
 
@@ -733,6 +761,9 @@ Event = (
     | LandingFinished
     | ItemReopened
     | OutboxEvent
+    | PullRequested
+    | PullPublished
+    | TrackRemoved
     | TrackStoodBy
     | RepairEnabled
     | RepairDisabled

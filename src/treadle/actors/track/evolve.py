@@ -494,6 +494,8 @@ def turn_ended(track: Track, event: e.TurnEnded) -> Track:
     iteration = replace(
         iteration, tries=tries, claim=claim, explanation=explanation, summary=event.summary
     )
+    if event.commit_text:
+        iteration = replace(iteration, commit_text=event.commit_text)
     if event.notes:
         iteration = replace(iteration, notes=_latest_notes(iteration.notes + event.notes))
     if event.lessons:
@@ -610,9 +612,8 @@ def undelivered_recorded(track: Track, event: e.UndeliveredRecorded) -> Track:
     )
     unverified = checking.unverified or event.unverified
     if track.item:
-        undelivered, doubt = bool(event.undelivered), event.unverified
         track = with_findings(
-            track, has_undelivered=undelivered, pristine=event.pristine, doubt=doubt
+            track, undelivered=event.undelivered, pristine=event.pristine, doubt=event.unverified
         )
     needs_setup = bool(
         event.fresh_checkout and track.assignment.worktree and checking.settings.setup
@@ -646,7 +647,7 @@ def check_finished(track: Track, event: e.CheckFinished) -> Track:
     if not result.reused:
         spent = charged(spent, result.seconds, result.tokens, result.cost)
     match checking.purpose:
-        case Purpose.CLAIM if not result.passed:
+        case Purpose.CLAIM if not (result.passed or result.is_due_alone):
             failed = (*run.recent_failures, (track.work.content_id, result.name))[-MAX_FAILED:]
             run = replace(run, latest_results=checking.results, recent_failures=failed)
         case Purpose.BASELINE | Purpose.CLAIM:
@@ -762,7 +763,10 @@ def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
         track = with_run(track, failed_alike=())
     if track.item:
         summary = track.item.summary or track.iteration.summary
-        track = with_own_item(track, accepted=True, checks=track.settings.checks, summary=summary)
+        text = track.item.commit_text or track.iteration.commit_text
+        track = with_own_item(
+            track, accepted=True, checks=track.settings.checks, summary=summary, commit_text=text
+        )
     return replace(
         track,
         phase=Saving(event.tree, event.claim, event.unverified),
@@ -859,7 +863,8 @@ def _after_verdict(run: Run, work: WorkState) -> Run:
 
 @on(e.MergeRequested)
 def merge_requested(track: Track, event: e.MergeRequested) -> Track:
-    return replace(track, merges=replace(track.merges, wanted=Merge(event.commit, event.branch)))
+    wanted = Merge(event.commit, event.branch, reason=event.reason)
+    return replace(track, merges=replace(track.merges, wanted=wanted))
 
 
 @on(e.MergeStarted)
@@ -1355,6 +1360,27 @@ def remote_task_requested(track: Track, event: e.RemoteTaskRequested) -> Track:
 @on(e.RemoteTaskFinished)
 def remote_task_finished(track: Track, event: e.RemoteTaskFinished) -> Track:
     return replace(track, remote=replace(track.remote, task=None, error=event.error))
+
+
+# A pull request, and removal.
+
+
+@on(e.PullRequested)
+def pull_requested(track: Track, event: e.PullRequested) -> Track:
+    if isinstance(track.phase, Finishing):
+        track = replace(track, phase=replace(track.phase, pull_requested=True))
+    track = remote_task_requested(track, e.RemoteTaskRequested("pull_request"))
+    return replace(track, remote=replace(track.remote, pull_terms=event.terms))
+
+
+@on(e.PullPublished)
+def pull_published(track: Track, event: e.PullPublished) -> Track:
+    return replace(track, remote=replace(track.remote, pull=event.pull or track.remote.pull))
+
+
+@on(e.TrackRemoved)
+def removed(track: Track, event: e.TrackRemoved) -> Track:
+    return replace(without_notices(track, lambda _: True), removed=True)
 
 
 # CI repair.

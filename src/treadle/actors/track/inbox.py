@@ -242,6 +242,10 @@ def push_again(track: Track, chosen: Settlement) -> list[e.Event]:
     return [e.RemoteTaskRequested("push_branch")]
 
 
+def request_pull_again(track: Track, chosen: Settlement) -> list[e.Event]:
+    return [] if track.remote.task else [e.PullRequested(track.remote.pull_terms, chosen.by)]
+
+
 def check_again(track: Track, chosen: Settlement) -> list[e.Event]:
     return [e.BaselineDropped()]
 
@@ -412,6 +416,10 @@ KINDS = {
             Action.APPROVE: Option("try the push again", push_again),
             Action.REJECT: Option("leave the remote's branch as it is", nothing_more),
         },
+        outlasts_run=True,
+    ),
+    ItemKind.UNPUBLISHED: Kind(
+        {Action.APPROVE: Option("try again", request_pull_again), Action.DISMISS: CLEAR},
         outlasts_run=True,
     ),
     ItemKind.SETUP: Kind(

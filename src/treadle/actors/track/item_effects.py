@@ -7,6 +7,7 @@ CloseItems   ItemsCleared  ItemsClosed
 
 from msgspec.structs import replace
 
+from treadle.actors.commit_messages import CommitText, message
 from treadle.actors.landing_protocol import (
     CheckedTree,
     ItemWork,
@@ -22,7 +23,6 @@ from treadle.actors.track.item_protocol import ItemBrief, ItemReport, Worker
 from treadle.actors.track.state import ItemInHand, RunningItems, Track
 from treadle.actors.track.values import Halt
 from treadle.engine.actor import Effect, Idle, Supervise, Tell, TellAll
-from treadle.text.excerpts import headline
 
 
 class OpenItems(Effect, frozen=True):
@@ -95,6 +95,7 @@ def assignment_of(whole: Assignment, one: ItemInHand) -> Assignment:
         branch=one.worker.branch,
         worktree=replace(whole.worktree, base=one.worker.base, base_branch=whole.branch),
         machine=whole.machine,
+        commit_style=whole.commit_style,
     )
 
 
@@ -136,15 +137,17 @@ def request_of(track: Track) -> PromotionRequested:
     assert worktree
     assert worktree.base_branch
     findings, [plan_item] = track.iteration.findings, item.brief.plan.items
+    title = plan_rules.plain_title(item.brief.plan, plan_item.key)
+    agent = track.iteration.escalated_to or track.settings.chosen_agent
     work = ItemWork(
         track.name,
         track.step_id,
         item.brief.plan,
-        f"{headline(plan_item.title, 72)}\n\n{item.summary}".strip(),
+        message(track.assignment.commit_style, title, item.commit_text or CommitText(), agent),
         track.item_base,
         track.work.first_results,
         results,
-        results_stand=item.checks == track.settings.checks and not findings.has_undelivered,
+        results_stand=item.checks == track.settings.checks and not findings.undelivered,
         pristine=findings.pristine,
     )
     into, turns = worktree.base_branch, track.run.spent.turns

@@ -7,8 +7,8 @@ and either lands or comes back as a rejection, with the merge in the worktree.
 from msgspec.structs import replace
 
 from treadle.actors.landing_protocol import LandingOver, NotLanded, SentBack
+from treadle.actors.track import delivery, inbox, prompts, verdicts
 from treadle.actors.track import events as e
-from treadle.actors.track import inbox, prompts
 from treadle.actors.track.event_builders import decide_outcome, queue_prompt
 from treadle.actors.track.item_protocol import ItemDone, ItemReport, ItemSetAside, ItemStage
 from treadle.actors.track.pending import iteration_ref, loop_effects
@@ -40,13 +40,27 @@ def finish_landing(track: Track, over: LandingOver) -> list[e.Event]:
         return []
     finished = e.LandingFinished(over.end, over.spent)
     match over.end:
-        case SentBack(reason, failures=failures):
-            violation = Violation("merge", reason)
-            correction = prompts.correction(track, violation, failures)
-            return [finished, queue_prompt(track, "correction", *correction)]
+        case SentBack() as end:
+            end, violation = explained(track, end)
+            correction = prompts.correction(track, violation, end.failures)
+            return [replace(finished, end=end), queue_prompt(track, "correction", *correction)]
         case NotLanded(error) if error:
             return [finished, *inbox.report_fault(track, Faulted(f"land-{over.step_id}", error))]
     return [finished]
+
+
+def explained(track: Track, end: SentBack) -> tuple[SentBack, Violation]:
+    """The queue checks a fresh checkout, which lacks what git would not deliver."""
+    undelivered = track.iteration.findings.undelivered
+    if not (undelivered and end.failures):
+        return end, Violation("merge", end.reason)
+    files = delivery.likely_causes(undelivered, [*end.failures])
+    if end.onto != track.item_base:
+        reason = f"{end.reason}, in a fresh checkout that lacks {files}"
+        return replace(end, reason=reason), Violation("merge", reason)
+    checks = verdicts.names([*end.failures])
+    reason = f"the pass of {checks} rests on files that are not delivered: {files}"
+    return replace(end, reason=reason), Violation("undelivered", reason)
 
 
 def report_of(track: Track) -> ItemReport:

@@ -17,7 +17,7 @@ def request(track: Track, command: m.Merge) -> list[e.Event]:
     known = (track.merges.wanted, track.merges.current)
     if any(merge and merge.commit == command.commit for merge in known):
         return []
-    return [e.MergeRequested(command.commit, command.branch, command.by)]
+    return [e.MergeRequested(command.commit, command.branch, command.by, command.reason)]
 
 
 def start_if_due(track: Track) -> list[e.Event]:

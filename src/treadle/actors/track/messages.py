@@ -19,6 +19,8 @@ from treadle.actors.track.values import (
     Conclusion,
     Halt,
     NewTests,
+    PublishedPull,
+    PullTerms,
     RemoteGitTask,
     SubmoduleWork,
     Withheld,
@@ -125,6 +127,17 @@ class Merge(Value, frozen=True):
     branch: str
     """The one that the commit is from, to name it by."""
     by: str = ""
+    reason: str = ""
+    """What is known to be wrong with the merge."""
+
+
+class RequestPull(Value, frozen=True):
+    terms: PullTerms
+    by: str
+
+
+class Remove(Value, frozen=True):
+    by: str
 
 
 class EnableRepair(Value, frozen=True):
@@ -194,6 +207,7 @@ class Snapshot(EffectResult, frozen=True):
     """Whether all that has changed since the last round is the plan and the agent's notes."""
     only_plan: bool = False
     """The same, since the track began."""
+    lines: int | None = None
 
 
 class PlanRead(EffectResult, frozen=True):
@@ -242,6 +256,13 @@ class RemoteTaskDone(EffectResult, frozen=True):
     error: str = ""
 
 
+class PullOpened(EffectResult, frozen=True):
+    pull: PublishedPull | None
+    policy: RepairPolicy | None = None
+    no_repair: str = ""
+    """Why repair was asked for, and cannot be turned on."""
+
+
 class EditsSetAside(EffectResult, frozen=True):
     ref: str
     edits_left: bool = False
@@ -277,6 +298,8 @@ Command = (
     | Attach
     | Withdraw
     | Merge
+    | RequestPull
+    | Remove
     | EnableRepair
     | CancelRepair
 )

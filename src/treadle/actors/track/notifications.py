@@ -8,7 +8,6 @@ from treadle.actors.inbox import Item
 from treadle.actors.outbox import Notification, NotificationQueued, Target
 from treadle.actors.settings import Settings
 from treadle.actors.track import events as e
-from treadle.actors.track import wording
 from treadle.actors.track.inbox import choices_for
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Outcome
@@ -36,10 +35,6 @@ def queue(track: Track, event: e.Event) -> list[NotificationQueued]:
             notification = of_item(track, item)
         case e.TrackEnded(conclusion) if not track.run.repairing:  # The repair has the say.
             notification = of_end(track, conclusion)
-            notes = (f"Note: {note}" for note in track.memory.notes)
-            parts = notification.evidence, wording.report(track), *notes
-            evidence = "\n".join(filter(None, parts))
-            notification = replace(notification, evidence=evidence)
         case _:
             return []
     to = tuple(targets(track.settings, track.sandboxed_folder))
@@ -55,6 +50,7 @@ def of_item(track: Track, item: Item) -> Notification:
 
 
 def of_end(track: Track, conclusion: Conclusion) -> Notification:
+    """When it is sent, the track's summary takes the place of its evidence."""
     outcome, verified = conclusion.outcome, conclusion.verified
     complete = "is complete and verified" if verified else "is complete but unverified"
     title = f"{track.name} {complete if outcome is Outcome.COMPLETE else f'ended as {outcome}'}"

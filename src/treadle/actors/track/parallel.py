@@ -129,6 +129,10 @@ def halt_for_items(track: Track) -> Halt | None:
 
 
 def turns_to_give(track: Track) -> int:
+    """None while a usage limit with no known end waits for a person."""
+    asked = (item.kind for one in track.parallel.items for item in one.report.inbox)
+    if ItemKind.USAGE_LIMIT in asked:
+        return 0
     promised = sum(one.controls.turns - one.report.spent.turns for one in track.parallel.items)
     return track.settings.max_turns - track.spent_against_limits.turns - promised
 

@@ -17,6 +17,7 @@ A key is a stored message id and may name a spool folder, so its spelling can ne
     SaveWork             WorkSaved         SaveRecorded
     SetAside             EditsSetAside     WorkSetAside
     TearDown             TornDown          TeardownFinished
+    OpenPull             PullOpened        PullPublished
 
 `item_effects` has those of a plan whose items run in parallel.
 """
@@ -27,8 +28,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent
-from treadle.actors.checks import Check, CheckResult, Command, JudgePrompt, Reports
+from treadle.actors.checks import Check, CheckResult, Command, Hook, JudgePrompt, Reports
 from treadle.actors.claims import Claim
+from treadle.actors.commit_messages import SUBJECT_LENGTH, CommitText, message
 from treadle.actors.counting import Comparison
 from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Settings
@@ -51,10 +53,11 @@ from treadle.actors.track.state import (
     Waiting,
     Working,
 )
-from treadle.actors.track.values import GUARDS, Checkpoint, Halt, Purpose, RemoteGitTask
+from treadle.actors.track.values import GUARDS, Checkpoint, Halt, PullTerms, Purpose, RemoteGitTask
 from treadle.actors.turns import Close, Listen, TakeTurn, TurnControls, TurnRequest
 from treadle.engine.actor import Effect, Idle, Instant, Supervise, Tell, Timer, Value
-from treadle.text.git import iteration_message, private_ref, repair_message
+from treadle.text.excerpts import headline
+from treadle.text.git import private_ref, repair_message
 
 
 class InWorkspace(Effect, frozen=True):
@@ -127,6 +130,8 @@ class TakeSnapshot(InWorkspace, frozen=True):
     """If set, find whether only the plan and the agent's notes have changed since this tree."""
     tick: tuple[str, Plan] | None = None
     """The plan's file is first made as this commit has it, with the plan's one item ticked."""
+    measure_from: str | None = None
+    """If set, count the lines that have changed since this tree."""
 
 
 class FindUndelivered(InWorkspace, frozen=True):
@@ -209,6 +214,12 @@ class DoRemoteTask(Effect, frozen=True):
     start_tree: str | None
 
 
+class OpenPull(Effect, frozen=True):
+    """Push the branch, and open its pull request or bring that up to date."""
+
+    terms: PullTerms
+
+
 class SetAside(InWorkspace, frozen=True):
     """Keep the tree as it is at `ref`. A worktree is then put back to `base`."""
 
@@ -271,6 +282,8 @@ def pending(track: Track) -> list[Effect]:
 def remote_task_effects(track: Track) -> list[Effect]:
     if track.remote.task is None:
         return []
+    if track.remote.task == "pull_request":
+        return [OpenPull(remote_task_key(track), track.remote.pull_terms)]
     return [
         DoRemoteTask(
             remote_task_key(track),
@@ -540,6 +553,7 @@ def snapshot(track: Track) -> TakeSnapshot:
         merge=track.current_merge if claim else None,
         plan=plan_rules.with_added_items(track),
         last_tree=track.work.tree if claim else None,
+        measure_from=track.run.baseline.tree if claim and track.run.baseline else None,
         tick=(track.item_base, track.item.brief.plan) if claim and track.item else None,
     )
 
@@ -551,12 +565,13 @@ def swap(track: Track, checking: Checking) -> SwapTests:
     recent = checking.purpose is Purpose.RECENT_GUARD
     earlier = work.accepted_results if recent else work.first_results
     red = {result.name for result in earlier if not result.passed}
+    hooks = (one.source.as_command for one in checking.checks if isinstance(one.source, Hook))
     return SwapTests(
         key=f"swap-{track.step_id}",
         old_tree=baseline.tree if recent else work.diff_base,
         tree=work.tree,
         ref=ref(track, "claimed"),
-        commands=tuple(check.command for check in checking.checks if check.command),
+        commands=(*(check.command for check in checking.checks if check.command), *hooks),
         guard=checking.settings.guard,
         allow=checking.settings.allow_test_changes,
         fresh_checkout=checking.fresh_checkout,
@@ -594,4 +609,10 @@ def commit_message(track: Track) -> str:
         return repair_message(attempt.sha)
     if merge := track.current_merge:
         return f"Merge {merge.branch} into {track.assignment.branch}"
-    return iteration_message(track.iteration.title or track.assignment.task, track.iteration.number)
+    iteration, said = track.iteration, track.iteration.commit_text or CommitText()
+    title = plan_rules.plain_title(track.plan, iteration.item) or said.subject
+    if not title:
+        part = f" (part {iteration.number})" * (iteration.number > 1)
+        title = headline(track.assignment.task, SUBJECT_LENGTH - 2 * len(part)).rstrip(".") + part
+    agent = iteration.escalated_to or track.settings.chosen_agent
+    return message(track.assignment.commit_style, title, said, agent)

@@ -1,5 +1,6 @@
 """Holding an agent to its plan: which item is next, and whether a claim keeps the contract."""
 
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import count
 
@@ -221,3 +222,12 @@ def bundle_violations(
 
 def named(items: Sequence[PlanItem]) -> str:
     return listed([f'"{headline(item.title)}"' for item in items])
+
+
+def plain_title(plan: Plan | None, key: str) -> str:
+    """An item's title without its id, which means nothing outside the plan."""
+    item = next((item for item in plan.items if item.key == key), None) if plan else None
+    if item is None:
+        return ""
+    own_id = rf"^[*_]*{re.escape(item.id)}[*_]*(?:[.:)] *| - | )" if item.id else "^"
+    return re.sub(own_id, "", headline(item.title, 300)) or item.title

@@ -34,7 +34,7 @@ from treadle.actors.track.state import (
     Track,
     Waiting,
 )
-from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
+from treadle.actors.track.values import Conclusion, Halt, Outcome, PullTerms, Purpose
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import counted, headline
@@ -66,19 +66,34 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             return [e.SlotGranted()]
         case Waiting(reason) if track.run.halt or (track.user_prompts and reason == "background"):
             return end_wait(track, now)
+        case Finishing() if track.remote.task == "pull_request" and track.run.halt is Halt.STOP_NOW:
+            return [e.RemoteTaskFinished("it was stopped")]
         case Finishing(conclusion) if track.resting and not waits_to_end(track):
             resumes = (
                 track.has_requests
                 and conclusion.outcome in RESUMED_BY_PROMPT
                 and not (track.run.halt or track.item)
             )
+            if not resumes and owes_pull_request(track, track.phase):
+                github = track.remote.pull_terms.github
+                return [e.PullRequested(PullTerms(github, repair=True))]
             return [e.TrackEnded(conclusion), *([e.TrackResumed()] if resumes else [])]
     return []
+
+
+def owes_pull_request(track: Track, finishing: Finishing) -> bool:
+    """A person who stops a track does not expect it to publish, and a repair pushes for itself."""
+    assignment = track.assignment
+    is_own = assignment.worktree and not (assignment.watch or assignment.fleet or track.item)
+    wanted = finishing.conclusion.outcome is not Outcome.TAMPERED and not track.run.stopping
+    is_done = finishing.pull_requested or track.run.repairing
+    return bool(track.settings.pr and is_own and wanted and not is_done)
 
 
 def waits_to_end(track: Track) -> bool:
     """Whoever sees that a track has ended may edit its plan, or look for its work on the remote."""
     pushing = track.remote.task == "push_branch" and track.run.halt is not Halt.STOP_NOW
+    pushing |= track.remote.task == "pull_request"
     return pushing or track.plan_note_due or track.owes_teardown
 
 

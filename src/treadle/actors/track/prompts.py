@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from treadle.actors.checks import Check, CheckResult
+from treadle.actors.checks import Check, CheckResult, Hook
 from treadle.actors.claims import Claim
 from treadle.actors.counting import Names
 from treadle.actors.inbox import Item
@@ -67,10 +67,12 @@ line:
 - <promise>STOP</promise> if the task cannot be done"""
 
 REPORT = """\
-In your last reply, begin a line with SUMMARY: and give what could be a commit's subject. After a
-blank line, say what you changed and why. Begin a line with NOTE: for each thing that a person
-should know, such as a guess or a breaking change, and with LESSON: for each thing that you found
-out and that later sessions will need."""
+In your last reply, begin a line with SUMMARY: and give a commit's subject for all your work in this
+session{style}. After a blank line, say what you changed and why. Begin a line with NOTE: for each
+thing that a person should know, such as a guess or a breaking change, and with LESSON: for each
+thing that you found out and that later sessions will need."""
+
+STYLES = {"none": "", "type": ', as in "fix(parser): ..."', "area": ', as in "parser: ..."'}
 
 IN_WORKTREE = "You are in {folder}, a git worktree of your own, on the branch {branch}."
 IN_PLACE = "You are in {folder}, a person's own checkout. Leave their uncommitted changes alone."
@@ -151,6 +153,8 @@ make it what it should be, then `git add` or `git rm` it. The conflicts include:
 FINISH_MERGE = """\
 Treadle began this merge, and it is yours to finish. Resolve each conflict, keeping what each side
 meant to do, and `git add` the file. Stay on the track's own branch, and do not abort the merge."""
+
+MERGE_FAILED = "Git shows no conflict, but the merge failed when it was tried:\n\n{reason}"
 
 NO_CONFLICTS = "Git shows no conflict, but the two sides may still not work together."
 
@@ -467,9 +471,10 @@ def assemble(track: Track, prompt: Prompt) -> str:
 def briefing(track: Track, prompt: Prompt) -> list[str]:
     settings = track.settings
     checks = "\n".join(describe(check) for check in settings.checks if check.role != "recovery")
+    style = STYLES[track.assignment.commit_style.prefix]
     return [
         *([DRAFT] if track.run.drafting else [UNATTENDED, how_to_claim(track)]),
-        REPORT if isinstance(track.run.goal, DoTask) else "",
+        REPORT.format(style=style) if isinstance(track.run.goal, DoTask) else "",
         workspace(track),
         checks and CHECKS.format(checks=checks),
         PROTECT.format(globs=" ".join(settings.protect)) if settings.protect else "",
@@ -565,6 +570,8 @@ def merge_in_hand(track: Track) -> str:
         return ""
     files = fenced("\n".join(merge.conflicts))
     conflicts = CONFLICTS.format(files=files) if merge.conflicts else NO_CONFLICTS
+    if merge.reason and not merge.conflicts:
+        conflicts = MERGE_FAILED.format(reason=fenced(merge.reason))
     return MERGE.format(branch=merge.branch, commit=merge.commit, conflicts=conflicts)
 
 
@@ -575,6 +582,8 @@ def on_merge(track: Track) -> str:
 
 
 def describe(check: Check) -> str:
+    if isinstance(check.source, Hook):
+        return f"- {check.name}: git's {check.source.name} hook, on all that you have changed"
     named = check.command and check.command != check.name
     return f"- {check.name}: {check.command}" if named else f"- {check.name}"
 

@@ -5,7 +5,18 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from treadle.actors.claims import Claim, last_words, marked, read_claim, summary_of, without_tag
+from treadle.actors.claims import (
+    Claim,
+    commit_text,
+    last_words,
+    marked,
+    notes_in,
+    plain_commit_text,
+    read_claim,
+    summary_of,
+    without_tag,
+)
+from treadle.actors.commit_messages import CommitText
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.track import events as e
 from treadle.actors.track import plan_rules, prompts
@@ -106,8 +117,9 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
             explanation=clip(without_tag(result.text), MAX_EXPLANATION) if to_judge else "",
             summary=summary_of(without_tag(result.text)) if to_judge else "",
             lessons=marked(without_tag(result.text), "lesson") if replied else (),
-            notes=marked(without_tag(result.text), "note") if to_judge else (),
+            notes=notes_in(without_tag(result.text)) if to_judge else (),
             conversation=over.conversation,
+            commit_text=account_in(track, without_tag(result.text)) if to_judge else None,
         ),
         *pin_model(track, result),
     ]
@@ -261,3 +273,10 @@ def handle_usage_limit(track: Track, result: TurnResult, now: Instant) -> list[e
         summary = f"The track waits for the agent's usage limit to reset, at {until}."
         events.append(add_notice(track, ItemKind.LONG_WAIT, summary, result.text))
     return events
+
+
+def account_in(track: Track, reply: str) -> CommitText | None:
+    """The answer to a correction speaks of that alone, unless it gives a summary."""
+    if track.run.repairing or not track.commits_work:
+        return None
+    return commit_text(reply) or (None if track.iteration.commit_text else plain_commit_text(reply))

@@ -133,6 +133,7 @@ def record_snapshot(track: Track, seen: m.Snapshot) -> list[e.Event]:
         and bool(verdicts.without_judges(checks)),
         edited_tests=seen.edited_tests,
         only_notes=seen.only_notes,
+        lines=seen.lines,
     )
     return [recorded, *delivery.report_withheld(track, seen.withheld, violation)]
 

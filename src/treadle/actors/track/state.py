@@ -14,6 +14,7 @@ from treadle.actors.agent import Agent, agent_named
 from treadle.actors.checks import Check, CheckResult
 from treadle.actors.ci import CiCheck, RepairPolicy
 from treadle.actors.claims import Claim
+from treadle.actors.commit_messages import CommitText
 from treadle.actors.inbox import Item, ItemKind
 from treadle.actors.landing_protocol import CheckedTree
 from treadle.actors.outbox import Outbox
@@ -37,6 +38,8 @@ from treadle.actors.track.values import (
     NewTests,
     Outcome,
     Prompt,
+    PublishedPull,
+    PullTerms,
     Purpose,
     RemoteGitTask,
     SetAsideCause,
@@ -167,6 +170,7 @@ class Finishing(Tagged, frozen=True):
     """The outcome is decided, and the agent's processes are being ended."""
 
     conclusion: Conclusion
+    pull_requested: bool = False
 
 
 class Ended(Tagged, frozen=True):
@@ -236,7 +240,7 @@ class Findings(Value, frozen=True):
     review: CheckResult | None = None
 
     # An item's claim is never checked in a fresh checkout, so these say what that leaves open.
-    has_undelivered: bool = False
+    undelivered: tuple[str, ...] = ()
     pristine: bool = False
     """Its worktree was as good as one, and the checks left it unchanged."""
     doubt: str = ""
@@ -264,6 +268,7 @@ class Iteration(Value, frozen=True):
     title: str = ""
     summary: str = ""
     """Of the agent's latest claim."""
+    commit_text: CommitText | None = None
     notes: tuple[str, ...] = ()
     """For a person, from all of its claims."""
     escalated_to: Agent | None = None
@@ -514,7 +519,7 @@ class TrackInbox(Value, frozen=True):
 
 
 class RemoteState(Value, frozen=True):
-    """What a track that was started with `--anywhere` keeps on its git remote."""
+    """What a track keeps on its git remote: checkpoints with `--anywhere`, and a pull request."""
 
     checkpoint: Checkpoint | None = None
     task: RemoteGitTask | None = None
@@ -522,6 +527,8 @@ class RemoteState(Value, frozen=True):
     tasks: int = 0
     error: str = ""
     """Why the last task failed."""
+    pull_terms: PullTerms = PullTerms()
+    pull: PublishedPull | None = None
 
 
 class Merge(Value, frozen=True):
@@ -533,6 +540,7 @@ class Merge(Value, frozen=True):
     """The worktree is known to have it."""
     checked: CheckedTree | None = None
     """For an item, what the checks said of that commit, which becomes its start."""
+    reason: str = ""
 
 
 class Merges(Value, frozen=True):
@@ -609,7 +617,8 @@ class OwnItem(Value, frozen=True):
     checks: tuple[Check, ...] = ()
     """Those with which it was accepted."""
     summary: str = ""
-    """Of the item's work, and not of a merge that followed."""
+    commit_text: CommitText | None = None
+    """Both are of the item's work, and not of a merge that followed."""
     end: ItemDone | ItemSetAside | None = None
 
 
@@ -698,6 +707,7 @@ class Track(Value, frozen=True):
     merges: Merges = Merges()
     parallel: Parallel = Parallel()
     item: OwnItem | None = None
+    removed: bool = False
 
     @property
     def name(self) -> str:

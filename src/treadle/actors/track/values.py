@@ -179,8 +179,25 @@ class Checkpoint(Value, frozen=True):
     tree: str
 
 
-RemoteGitTask = Literal["push_branch", "hand_in", "clean_up"]
-"""What only an `--anywhere` track's own host can do, between its steps or after its end."""
+RemoteGitTask = Literal["push_branch", "hand_in", "clean_up", "pull_request"]
+"""What a track's own host does between its steps or after its end. But for the last, they are
+for an `--anywhere` track."""
+
+
+class PullTerms(Value, frozen=True):
+    github: str | None = None
+    """OWNER/REPO. By default, the remote's."""
+    draft: bool = False
+    repair: bool = False
+    """CI repair is to be turned on once the pull request is open."""
+
+
+class PublishedPull(Value, frozen=True):
+    github: str
+    number: int
+    url: str
+    head: str
+    state: Literal["open", "draft", "merged", "closed"]
 
 
 FILE_NOTICES = (ItemKind.WITHHELD, ItemKind.OVERWRITTEN)

@@ -107,6 +107,7 @@ class Pull(Value, frozen=True):
     ci: Literal["none", "pending", "red", "green"] = "none"
     mergeability: Mergeability = "clean"
     """With its base. GitHub works it out anew whenever either side moves."""
+    draft: bool = False
 
     @property
     def conflicted(self) -> bool:

@@ -6,16 +6,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from treadle.actors.checks import Check, Command, Format, JudgePrompt, Reports, Role, Source
+from treadle.actors.checks import Check, Command, Format, Hook, JudgePrompt, Reports, Role, Source
 from treadle.errors import TreadleError
 from treadle.text.values import fields, from_json, named, switch, text, texts, within
 
 KINDS = (
     "command",
     "files",
+    "hook",
     "judge",
 )
 """The kinds of check. Each is a key that declares one, and the file that runs it."""
+
+HOOK = "pre-commit"
 
 KEYS = (*KINDS, "role", "agent", "exclusive")
 
@@ -65,7 +68,7 @@ def _declared(name: str, value: object) -> Check:
         with within('"exclusive"'):
             exclusive = switch(given.get("exclusive", False))
         check = Check(name, source, _role(given.get("role", "regular")), exclusive)
-        if exclusive and check.command is None:
+        if exclusive and not (check.command or isinstance(source, Hook)):
             raise ValueError('only a command can be "exclusive". Remove that line')
         return check
 
@@ -89,6 +92,10 @@ def _source(given: Mapping[str, Any]) -> Source:
             return Reports(_globs(given["files"]))
         case ["command", "files"]:
             return Reports(_globs(given["files"]), words("command"))
+        case ["hook"] if words("hook").strip().lower() == HOOK:
+            return Hook(HOOK)
+        case ["hook"]:
+            raise ValueError(f'"hook" must be "{HOOK}", and not {words("hook")!r}')
         case [kind]:
             return JudgePrompt(kind, words(kind))
         case []:

@@ -1,10 +1,14 @@
 """Finding the commands with which a project checks itself, from the files in its folder."""
 
+import os
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from treadle.adapters.git import paths
+from treadle.adapters.git.git import Git
 from treadle.errors import TreadleError
 from treadle.files import read_text
 from treadle.text.values import from_json, named
@@ -127,3 +131,25 @@ def make(folder: Path) -> Iterator[str]:
 
 def present(folder: Path, *names: str) -> list[str]:
     return [name for name in names if (folder / name).is_file()]
+
+
+HOOK_RUNNERS = {
+    ".pre-commit-config.yaml": "pre-commit run --hook-stage {hook}",
+    "lefthook.yml": "lefthook run {hook}",
+    ".lefthook.yml": "lefthook run {hook}",
+    ".husky/{hook}": 'PATH="node_modules/.bin:$PATH" sh -e .husky/{hook}',
+}
+"""For a clone in which the hook is declared, and has not been installed."""
+
+
+def hook_command(git: Git, hook: str) -> str | None:
+    """How to run the repository's hook from its root, if it has one."""
+    found = git.run("config", "-z", "--path", "--get-all", "core.hooksPath").stdout
+    *chosen, _ = paths.split(found)  # The last is Treadle's own, which turns all hooks off.
+    path = git.folder / (chosen[-1] if chosen else git.common_folder / "hooks") / hook
+    if path.is_file() and os.access(path, os.X_OK):
+        return shlex.quote(str(path))
+    declared = (
+        how for file, how in HOOK_RUNNERS.items() if present(git.folder, file.format(hook=hook))
+    )
+    return next(declared, "").format(hook=hook) or None

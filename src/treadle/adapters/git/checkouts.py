@@ -128,8 +128,8 @@ class Merger:
             raise GitError(f"the branch {branch} is gone from {self._git.folder}. Make it again.")
         return commit
 
-    def merge(self, onto: str, work: str, message: str) -> tuple[str, str]:
-        """Give the commit that holds both, and its tree."""
+    def merge(self, onto: str, work: str, message: str, *, squash: bool = False) -> tuple[str, str]:
+        """Give the commit that holds both, and its tree. A squash has `onto` as its only parent."""
         self._checkout.make(onto)
         git = self._checkout.git
         merged = git.run(
@@ -143,7 +143,11 @@ class Merger:
             raise git.failure("merge", merged.stderr)
         self._checkout.include(onto)
         commit, tree = git.words("rev-parse", "HEAD", "HEAD^{tree}")
-        if commit not in (onto, git.commit(work)) and (signed := git.signed(commit)) != commit:
+        if squash:
+            is_there = tree == git.tree_of(onto)
+            commit = onto if is_there else git.signed(git.commit_tree(tree, message, onto))
+            git.run("update-ref", "HEAD", commit)
+        elif commit not in (onto, git.commit(work)) and (signed := git.signed(commit)) != commit:
             git.run("update-ref", "HEAD", commit := signed)
         return commit, tree
 

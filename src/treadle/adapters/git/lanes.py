@@ -1,8 +1,7 @@
 """A lane: one of a merge queue's checkouts, which serves one item's merge after another."""
 
 import json
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +11,9 @@ from treadle.actors.settings import Settings
 from treadle.adapters.git import paths
 from treadle.adapters.git.checkouts import Checkout, Conflict
 from treadle.adapters.git.git import GitError
-from treadle.adapters.git.merging import MERGE_OPTIONS, MERGE_SETTINGS
+from treadle.adapters.git.merging import MERGE_OPTIONS, MERGE_SETTINGS, joined_notes
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import Edits, Index, Tree, store
+from treadle.adapters.git.trees import Edits, Index, Tree
 from treadle.text.excerpts import listed
 
 
@@ -89,7 +88,7 @@ class Lane:
             conflicts = {*map(paths.unspell, git.differing("--diff-filter=U"))}
             if not conflicts:
                 raise git.failure("merge", merged.stderr)
-            edits |= self._appended(filter(is_notes, conflicts))
+            edits |= joined_notes(git, filter(is_notes, conflicts))
             if unresolved := conflicts - edits.keys():
                 raise Conflict(listed(sorted(paths.spelled(unresolved))))
         lines = (f"{' '.join(entry)}\t{path}" for path, entry in edits.items() if entry)
@@ -99,16 +98,3 @@ class Lane:
         git.run("reset", "--quiet", "--hard", commit, settings=MERGE_SETTINGS)
         self.checkout.include(onto)
         return commit, tree
-
-    def _appended(self, notes: Iterable[str]) -> Edits:
-        """Agents that each add to the end of one file of notes do not disagree."""
-        git, edits = self.checkout.git, Edits()
-        for path in notes:
-            base, ours, theirs = (
-                git.run("cat-file", "blob", f":{stage}:{path}", allow=(0, 128)).stdout
-                for stage in (1, 2, 3)
-            )
-            if ours and theirs and theirs.startswith(base):
-                joined = ours.removesuffix(b"\n") + b"\n" + theirs.removeprefix(base)
-                edits[path] = store(git, os.fsdecode(joined))
-        return edits

@@ -1,10 +1,14 @@
 """A merge that is left open in a track's worktree, with its conflicts, for the agent to resolve."""
 
+import os
+from collections.abc import Callable, Iterable
+
 from treadle.adapters.git import paths
 from treadle.adapters.git.branch import wait_for_index
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import AS_STORED
+from treadle.adapters.git.trees import AS_STORED, Edits, store
 from treadle.files import replacing
+from treadle.text.excerpts import listed
 
 # So that no setting of the person's changes the result.
 MERGE_OPTIONS = "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-verify-signatures"
@@ -37,6 +41,26 @@ class OpenMerge:
     def take_theirs(self, path: str) -> None:
         self._git.run(
             "checkout", "--quiet", self._commit, "--", f":(top,literal){path}", settings=AS_STORED
+        )
+
+    def join_notes(self, is_notes: Callable[[str], bool]) -> None:
+        git = self._git
+        for path, entry in joined_notes(
+            git, filter(is_notes, map(paths.unspell, self.conflicts()))
+        ).items():
+            assert entry
+            git.run("update-index", "--cacheinfo", *entry, path)
+            git.run("checkout-index", "--force", "--", path, settings=AS_STORED)
+
+    def undone(self, onto: str, tree: str) -> str:
+        """Why this tree is no merge: it puts back files that only the other side had changed."""
+        git, commit = self._git, self._commit
+        theirs = git.differing(f"{onto}...{commit}") - git.differing(f"{commit}...{onto}")
+        if not (lost := theirs - git.differing(onto, tree)):
+            return ""
+        return (
+            f"the merge undoes all that the other side did in {listed(sorted(lost))}. Take that "
+            f"back with `git checkout {commit} -- FILE`, and make your work fit it"
         )
 
     def conflicts(self) -> list[str]:
@@ -79,3 +103,17 @@ class OpenMerge:
             for tree in (self._commit, self._begun.read_text()):
                 self._git.run("read-tree", "--reset", "-u", tree, settings=MERGE_SETTINGS)
             self._git.run("read-tree", "--reset", "HEAD")
+
+
+def joined_notes(git: Repository, conflicted: Iterable[str]) -> Edits:
+    """Agents that each add to the end of one file of notes do not disagree."""
+    edits = Edits()
+    for path in conflicted:
+        base, ours, theirs = (
+            git.run("cat-file", "blob", f":{stage}:{path}", allow=(0, 128)).stdout
+            for stage in (1, 2, 3)
+        )
+        if ours and theirs and theirs.startswith(base):
+            joined = ours.removesuffix(b"\n") + b"\n" + theirs.removeprefix(base)
+            edits[path] = store(git, os.fsdecode(joined))
+    return edits

@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from treadle.adapters.git import lfs
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.repository import BRANCHES, Repository
-from treadle.text.git import private_ref, with_git_settings
+from treadle.errors import TransientError
+from treadle.text.git import is_transient, private_ref, with_git_settings
+from treadle.text.redaction import Redactor
 
 NOWHERE = "push-disabled-by-treadle://"
 
@@ -16,6 +18,16 @@ MAX_FETCHES = 8  # Another git is in the way for only a moment, so this many mea
 
 # A fetch reads every worktree's record, which may be half written, and may meet another's ref lock.
 _COLLISION = re.compile(rb"worktrees/|cannot lock ref")
+
+
+class TransientGitError(GitError, TransientError):
+    pass
+
+
+def transfer_error(error: GitError, *environments: Mapping[str, str]) -> GitError:
+    """The error of a fetch or a push, redacted, and marked as transient if it is."""
+    message = Redactor(*environments)(str(error))
+    return TransientGitError(message) if is_transient(error) else GitError(message)
 
 
 class Remote:

@@ -125,6 +125,33 @@ class Repository(Git):
             ) from None
         return text(made.stdout).strip()
 
+    def subjects(self, tip: str, most: int) -> list[str]:
+        """Of the latest commits that people wrote. There are none if `tip` names no commit."""
+        asked = "--no-merges", f"--max-count={most}", "--format=%an%x00%s", "--end-of-options", tip
+        listing = self.run("rev-list", *asked, "--", allow=(0, 128, 129)).stdout
+        rows = (row.partition("\0") for row in text(listing).split("\n") if "\0" in row)
+        return [subject for author, _, subject in rows if not author.endswith("[bot]")]
+
+    def has_changes_of(self, branch: str, tip: str) -> bool:
+        """Whether the branch has what `tip` changed, as after a squash or a rebase."""
+        found = self.run("merge-base", branch, tip, allow=(0, 1)).stdout
+        if not (base := text(found).strip()):
+            return False
+        if self.differing(base, tip).isdisjoint(self.differing(branch, tip)):
+            return True
+        as_one = self.commit_tree(self.tree_of(tip), "Squashed", base)
+        has_merges = self.words("rev-list", "--merges", f"{base}..{tip}")  # `cherry` skips them.
+        candidates = [as_one] if has_merges else [as_one, tip]
+        return any("+" not in self.words("cherry", branch, one, base) for one in candidates)
+
+    def own_messages(self, since: str, tip: str) -> list[str]:
+        """Of a branch's commits since that one, oldest first, without merges or what they bring."""
+        asked = "--first-parent", "--no-merges", "--reverse", "--encoding=UTF-8"
+        listing = self.run(
+            "rev-list", *asked, "--format=%x00%B%x00", f"{since}..{tip}", "--"
+        ).stdout
+        return [one.strip() for one in text(listing).split("\0")[1::2]]
+
     def refs(self, *selection: str) -> list[str]:
         return self.words("for-each-ref", "--format=%(refname)", *selection)
 

@@ -154,10 +154,13 @@ class LinkedTree:
             shutil.rmtree(record, ignore_errors=True)
 
 
-def unsaved_work(tree: LinkedTree, workspace: Workspace, *, rescue: bool) -> str | None:
+def unsaved_work(
+    tree: LinkedTree, workspace: Workspace, *, rescue: bool, kept: str = ""
+) -> str | None:
     """Why removing the worktree would lose something, if it would.
 
     Where the agent's version of a generated file is all that would be, it is saved with `rescue`.
+    `kept` is a tree that a ref keeps.
     """
     git = tree.git
     if (git.own_folder / "locked").exists():
@@ -169,7 +172,7 @@ def unsaved_work(tree: LinkedTree, workspace: Workspace, *, rescue: bool) -> str
     outside = workspace.outside()
     edited = Tree(git, commit).changes(Tree(git, workspace.scanner.tree))
     staged = paths.split(git.run("diff-index", "--cached", "--name-only", "-z", commit).stdout)
-    if changed := {*edited, *staged}:
+    if (changed := {*edited, *staged}) and workspace.scanner.tree != kept:
         return f"it has uncommitted changes to {listed(paths.spelled(changed))}"
 
     folders = git.run("ls-tree", "-rdz", "--name-only", commit).stdout

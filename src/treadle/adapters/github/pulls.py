@@ -1,4 +1,4 @@
-"""A watch's pull requests: opening one, how it stands, and what writers have said of it."""
+"""Pull requests: opening one, how it stands, and what writers have said of it."""
 
 import re
 from collections import defaultdict
@@ -32,6 +32,8 @@ class Proposal(NamedTuple):
     title: str
     body: str
     draft: bool
+    template: str = ""
+    """The repository's. It follows the body of a new one, and is then for people to fill in."""
 
     @property
     def marked(self) -> str:
@@ -56,7 +58,9 @@ class _Pull(Struct):
 
     def plain(self) -> Pull:
         if self.state == "open":
-            return Pull(self.number, self.html_url, self.head.sha, mergeability="unknown")
+            return Pull(
+                self.number, self.html_url, self.head.sha, mergeability="unknown", draft=self.draft
+            )
         merged = self.merged or self.merged_at
         return Pull(self.number, self.html_url, self.head.sha, "merged" if merged else "closed")
 
@@ -115,7 +119,9 @@ async def find(
 
 async def propose(repository: GitHubRepository, proposal: Proposal, fork: str = "") -> Pull:
     """`find` first, and again before any retry."""
-    body = proposal._asdict() | {"title": proposal.title[:MAX_TITLE], "body": proposal.marked}
+    head, base, title, _, draft, template = proposal
+    words = f"{proposal.marked}\n\n{template}".strip()
+    body = {"head": head, "base": base, "title": title[:MAX_TITLE], "body": words, "draft": draft}
     if fork:  # The owner alone is ambiguous where both repositories have the same one.
         body |= {"head": f"{fork.partition('/')[0]}:{proposal.head}", "head_repo": fork}
     try:
@@ -123,6 +129,8 @@ async def propose(repository: GitHubRepository, proposal: Proposal, fork: str = 
     except RequestRefused as refusal:
         if "already exists" in str(refusal):  # The list that we read can lag.
             raise Unavailable(str(refusal)) from None
+        if draft and "draft pull requests are not supported" in str(refusal).lower():
+            return await propose(repository, proposal._replace(draft=False), fork)
         raise
     return opened.plain()
 

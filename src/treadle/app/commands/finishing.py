@@ -5,6 +5,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from treadle.actors.promotion import PromotionRefused
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.messages import RequestPull
+from treadle.actors.track.values import PullTerms
 from treadle.adapters.git.git import GitError
 from treadle.app.cleanup import SPOOL_SECONDS, CleanupPolicy, Leftover, collect
 from treadle.app.commands.command import (
@@ -19,7 +23,8 @@ from treadle.app.commands.command import (
     command,
 )
 from treadle.app.diffs import diff_of, diff_to
-from treadle.app.tracks import Tracks
+from treadle.app.tracks import Tracks, require_whole
+from treadle.app.worktrees import require_own_repository
 from treadle.errors import TreadleError
 
 MAX_DIFF_PAGE = 1 << 19  # Characters, so that a reply is about as large as a page of events.
@@ -68,6 +73,10 @@ class PromoteRequest(CommandRequest, frozen=True):
     track: TrackName
     force: bool = False
     environment: Environment | None = None
+    squash: bool = False
+    """As one commit."""
+    resolve: bool = False
+    """A conflict or a failing merge goes to the track's agent, and the landing then goes on."""
 
 
 @command(
@@ -86,10 +95,74 @@ def promote(caller: Caller, request: PromoteRequest) -> Done:
     if caller.key and tracks.status(tracks.get(name)).promoted_into:  # It may be a retry.
         return caller.done(name, changed=False)
     environment = caller.environment_for(name, request.environment)
-    progress, warn, force = caller.progress, caller.warn, request.force
-    ended = trio.run(promotion.promote, tracks, name, caller.by, environment, progress, warn, force)
+    how = environment, caller.progress, caller.warn, request.force, request.squash
+    for tries_left in range(promotion.MAX_RESOLUTIONS * request.resolve, -1, -1):
+        if request.resolve and promotion.is_resolving(tracks.get(name)):
+            promotion.await_resolution(tracks, name, environment, caller.progress)
+        ended = trio.run(promotion.promote, tracks, name, caller.by, *how)
+        if not (tries_left and isinstance(ended.end, PromotionRefused) and ended.end.onto):
+            break
+        promotion.send_back(tracks, name, ended.end, caller.by, environment)
     promotion.conclude(tracks, name, ended)
     return caller.done(name, True, ended.request.warnings)
+
+
+class PullRequestRequest(CommandRequest, frozen=True, tag="OpenPullRequest"):
+    """Push a worktree track's branch, and open its pull request or bring that up to date."""
+
+    track: TrackName
+    draft: bool = False
+    github: str | None = None
+    """OWNER/REPO. By default, the remote's."""
+    environment: Environment | None = None
+
+
+@command(person_only="open a pull request", web="/tracks/{track}/pr", needs_host=False, slow=True)
+def pull_request(caller: Caller, request: PullRequestRequest) -> Done:
+    import trio  # Only a host needs these.
+
+    from treadle.app import environments, pull_requests
+    from treadle.app.force_stop import see_through
+
+    tracks, name = caller.tracks, request.track
+    require_whole(name)
+    require_own_repository(tracks.get(name).assignment, "open its pull request from here")
+    track = tracks.local(name, "open its pull request")
+    message = RequestPull(
+        PullTerms(request.github or track.remote.pull_terms.github, request.draft), caller.by
+    )
+    TRACK.decide(track, message, 0)  # Its refusal comes before GitHub is asked.
+    environment = caller.environment_for(name, request.environment)
+    warnings = trio.run(pull_requests.vet, track.assignment, message.terms.github, environment)
+    for warning in warnings:
+        caller.warn(warning)
+    if track.settings.detach:  # The daemon may be the one to do it.
+        environments.save(tracks.home, track.assignment, environment)
+    changed = tracks.command(name, message, caller.key)
+    see_through(tracks, name, lambda now: not now.remote.task, environment, caller.progress)
+    if (remote := tracks.get(name).remote).error:
+        raise TreadleError(f"the pull request of {name} was not opened or updated: {remote.error}")
+    if remote.pull is None:
+        raise TreadleError(f"{name} has committed nothing. See: treadle diff {name}")
+    return caller.done(name, changed, warnings)
+
+
+class RemoveRequest(CommandRequest, frozen=True):
+    """Remove an ended track's worktree, branch, refs and spool, and hide it. Its events stay."""
+
+    track: TrackName
+    force: bool = False
+    """Even if that loses work which is not merged."""
+
+
+@command(person_only="remove a track", needs_host=False, slow=True)
+def remove(caller: Caller, request: RemoveRequest) -> Done:
+    from treadle.app import removal
+
+    tracks, name = caller.tracks, request.track
+    return caller.done(
+        name, removal.remove(tracks, name, caller.by, os.environ, force=request.force)
+    )
 
 
 class CleanUpRequest(CommandRequest, frozen=True):

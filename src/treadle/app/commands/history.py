@@ -12,6 +12,7 @@ from treadle.app.commands.command import (
     Caller,
     CommandReply,
     CommandRequest,
+    Folder,
     McpTool,
     Offset,
     Ordinal,
@@ -20,11 +21,14 @@ from treadle.app.commands.command import (
     command,
 )
 from treadle.app.history.recordings import track_recording
+from treadle.app.history.summaries import read_summary
+from treadle.app.recent import RECENT_SECONDS, recent_tracks
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Value
 from treadle.engine.log.store import Record
 from treadle.views.causes import Explanation
 from treadle.views.status import moment
+from treadle.views.summary import Summary
 
 MAX_PAGE_BYTES = 1 << 20  # Of events in one reply, though the first always goes.
 MAX_WAIT_SECONDS = 30
@@ -45,6 +49,33 @@ class Explained(CommandReply, frozen=True):
 @command(person_only=None, mcp=McpTool("why"), read_only=True)
 def why(caller: Caller, request: WhyRequest) -> Explained:
     return Explained(track_recording(caller.tracks, request.track).explanation(request.at))
+
+
+class SummaryRequest(CommandRequest, frozen=True):
+    """Tell what needs a person, what was flagged, and each item's result and cost."""
+
+    track: TrackName | None = None
+    folder: Folder | None = None
+    """With no track: only the tracks of this folder's repository."""
+    since_seconds: Annotated[float, msgspec.Meta(ge=0, le=2**53)] = RECENT_SECONDS
+    """With no track: besides the unfinished ones, those that were active this recently."""
+
+
+class Summaries(CommandReply, frozen=True):
+    summaries: list[Summary]
+    warnings: tuple[str, ...] = ()
+    """One for each track that cannot be read."""
+
+
+@command(person_only=None, mcp=McpTool("summary"), read_only=True)
+def summary(caller: Caller, request: SummaryRequest) -> Summaries:
+    tracks = caller.tracks
+    if request.track is not None:
+        return Summaries([read_summary(tracks, request.track)])
+    found = recent_tracks(tracks, request.folder, request.since_seconds)
+    summaries = [read_summary(tracks, status.name) for status in found.statuses]
+    summaries.sort(key=lambda one: not one.status.inbox)
+    return Summaries(summaries, (*map(str, found.unreadable),))
 
 
 class ReadEventsRequest(CommandRequest, frozen=True):

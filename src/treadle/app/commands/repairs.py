@@ -18,6 +18,7 @@ from treadle.app.commands.command import (
     TrackName,
     command,
 )
+from treadle.app.repair_policy import RepairTerms
 from treadle.app.settings.options import OPTIONS
 from treadle.app.starting.request import StartRequest
 from treadle.errors import TreadleError
@@ -50,7 +51,7 @@ def enable(caller: Caller, request: EnableRepairRequest) -> Done:
     else:
         raise TreadleError("there is nothing to repair. Give a track or a folder.")
     track = StartRequest(None, name, request.settings, folder, request.environment, by=caller.by)
-    terms = repairs.RepairTerms(**request.terms)
+    terms = RepairTerms(**request.terms)
     return caller.done(*repairs.enable(tracks, track, terms, caller.key))
 
 

@@ -1,5 +1,7 @@
 """The commands that show tracks, and steer one that exists."""
 
+from collections.abc import Mapping
+from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta
@@ -12,6 +14,7 @@ from treadle.app.commands.command import (
     CommandRequest,
     Done,
     Environment,
+    Folder,
     McpTool,
     Offset,
     PageSize,
@@ -19,7 +22,8 @@ from treadle.app.commands.command import (
     command,
     usable_text,
 )
-from treadle.views.status import Status
+from treadle.app.recent import RECENT_SECONDS, recent_tracks
+from treadle.views.status import Status, moment
 
 
 class TrackList(CommandReply, frozen=True, tag="Tracks"):
@@ -27,6 +31,8 @@ class TrackList(CommandReply, frozen=True, tag="Tracks"):
     more: bool
     warnings: tuple[str, ...] = ()
     """One for each track that cannot be read."""
+    updated_at: Mapping[str, datetime] = {}
+    """When each of a list's tracks had its latest event."""
 
 
 class ListTracksRequest(CommandRequest, frozen=True):
@@ -34,12 +40,17 @@ class ListTracksRequest(CommandRequest, frozen=True):
 
     offset: Offset = 0
     limit: PageSize = 100
+    recent_in: Folder | None = None
+    """Only the unfinished and recent tracks of this folder's repository."""
 
 
 @command(person_only=None, mcp=McpTool("tracks"), read_only=True)
 def list_tracks(caller: Caller, request: ListTracksRequest) -> TrackList:
-    (statuses, unreadable), end = caller.tracks.all(), request.offset + request.limit
-    return TrackList(statuses[request.offset : end], len(statuses) > end, (*map(str, unreadable),))
+    tracks, folder, end = caller.tracks, request.recent_in, request.offset + request.limit
+    found = recent_tracks(tracks, folder, RECENT_SECONDS) if folder else tracks.all()
+    page = found.statuses[request.offset : end]
+    updated = {status.name: moment(found.updated[status.name]) for status in page}
+    return TrackList(page, len(found.statuses) > end, (*map(str, found.unreadable),), updated)
 
 
 class GetTrackRequest(CommandRequest, frozen=True):

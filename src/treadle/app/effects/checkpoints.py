@@ -1,7 +1,7 @@
 """What passes between an `--anywhere` track's machine and the remote."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,27 +13,15 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import Checkpoint
 from treadle.adapters.git import checkpoints
 from treadle.adapters.git.git import MAX_STDERR, TIMEOUT_SECONDS, GitError
-from treadle.adapters.git.remotes import Remote
+from treadle.adapters.git.remotes import Remote, transfer_error
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.app.effects.context import EffectContext
 from treadle.app.worktrees import linked_tree
 from treadle.engine.failures import retry
 from treadle.engine.jobs.launcher import Spec
-from treadle.errors import TransientError
-from treadle.text.git import is_transient, private_ref
-from treadle.text.redaction import Redactor
+from treadle.text.git import private_ref
 
 RETRY_SECONDS = (1, 5, 15, 60, 120)  # Between tries of a transfer, before a person is told.
-
-
-class TransientGitError(GitError, TransientError):
-    pass
-
-
-def transfer_error(error: GitError, *environments: Mapping[str, str]) -> GitError:
-    """The error of a fetch or a push, redacted, and marked as transient if it is."""
-    message = Redactor(*environments)(str(error))
-    return TransientGitError(message) if is_transient(error) else GitError(message)
 
 
 class CheckpointSync:

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Protocol
 
 import trio
+from msgspec.structs import replace
 from trio.to_thread import run_sync
 
 from treadle.actors import promotion as p
+from treadle.actors.commit_messages import with_agents_commits
 from treadle.actors.counting import NONE, MergedLists, Names, lost_in_merge
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Checked, RequestHalt
@@ -19,7 +21,7 @@ from treadle.adapters.git.checkouts import Checkout, Conflict, Merger
 from treadle.adapters.git.guard import MAX_PATHS
 from treadle.adapters.git.lanes import Lane
 from treadle.adapters.git.paths import spelled
-from treadle.adapters.git.repository import Repository
+from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.git.snapshots import observing
 from treadle.adapters.git.trees import Tree
 from treadle.adapters.isolation import forget_lender
@@ -46,7 +48,7 @@ class QueueGit(Protocol):
     Each method is safe to repeat. One that cannot do its step raises, with a reason for a person.
     """
 
-    async def merge(self, work: str, into: str) -> p.MergeMade:
+    async def merge(self, effect: p.Merge) -> p.MergeMade | p.MergeConflicted:
         """Merge with the branch as it is now, in a new checkout. No branch moves."""
 
     async def merge_item(self, effect: p.MergeItem) -> p.MergeMade | p.MergeConflicted:
@@ -78,8 +80,8 @@ class QueuePerformer:
 
     async def __call__(self, effect: Effect, _: Report) -> Value:
         match effect:
-            case p.Merge(key, work, into):
-                return p.Merged(key, await self.git.merge(work, into))
+            case p.Merge(key):
+                return p.Merged(key, await self.git.merge(effect))
             case p.MergeItem(key):
                 return p.Merged(key, await self.git.merge_item(effect))
             case p.CheckMerge():
@@ -141,8 +143,8 @@ class RealQueueGit:
     def lane(self, number: int) -> Lane:
         return self._lane(merge_checkout(self.tracks.home, self.track.assignment, number + 1))
 
-    async def merge(self, work: str, into: str) -> p.MergeMade:
-        return await run_sync(self._merge, work, into)
+    async def merge(self, effect: p.Merge) -> p.MergeMade | p.MergeConflicted:
+        return await run_sync(self._merge, effect.work, effect.into, effect.squash)
 
     async def merge_item(self, effect: p.MergeItem) -> p.MergeMade | p.MergeConflicted:
         return await run_sync(self._merge_item, effect, self.tracks.get(effect.request.track))
@@ -175,16 +177,13 @@ class RealQueueGit:
             for checkout in (self.checkout, *(lane.checkout for lane in lanes)):
                 nursery.start_soon(run_sync, checkout.discard)
 
-    def _merge(self, work: str, into: str) -> p.MergeMade:
+    def _merge(self, work: str, into: str, squash: str) -> p.MergeMade | p.MergeConflicted:
         onto, assignment = self.merger.tip(into), self.track.assignment
         message = f"Merge {assignment.branch}: {headline(assignment.task, 56)}"
         try:
-            commit, tree = self.merger.merge(onto, work, message)
+            commit, tree = self.merger.merge(onto, work, squash or message, squash=bool(squash))
         except Conflict as files:
-            raise Refusal(
-                f"{assignment.branch} conflicts with {into} in {files}. "
-                f'To have that resolved: treadle say {assignment.name} "Merge {into} in"'
-            ) from None
+            return p.MergeConflicted("", onto, self.git.tree_of(onto), str(files))
         self.merger.require_room(into, onto, commit)  # Now, and not only after long checks.
         self._fill(self.checkout, self.track)
         return p.MergeMade(onto, commit, tree)
@@ -194,7 +193,10 @@ class RealQueueGit:
         assert item
         onto = effect.onto or self.merger.tip(request.into)
         onto_tree, plan = git.tree_of(onto), ticked_plan(git, track.assignment, onto, item.plan)
-        entry = plan.store(git)
+        entry, assignment = plan.store(git), track.assignment
+        messages = git.own_messages(assignment.first_commit, f"{BRANCHES}{assignment.branch}")
+        item = replace(item, message=with_agents_commits(item.message, messages))
+        request = replace(request, item=item)
         if (
             item.results_stand
             and onto == item.base

@@ -185,6 +185,8 @@ class Remotes(Protocol):
 
     def repair_git(self, trigger: Trigger) -> "RepairGit": ...
 
+    async def open_pull(self, effect: p.OpenPull) -> m.PullOpened: ...
+
     def checkpoints(self) -> CheckpointSync:
         """Only for an `--anywhere` track."""
 
@@ -231,7 +233,7 @@ class Performer:
                 return await self.in_thread(lambda: self.in_workspace(effect))
             case p.InWorkspace() | OpenItems():
                 return await self.in_thread(lambda: self.in_workspace(effect))
-            case p.DoRemoteTask():
+            case p.DoRemoteTask() | p.OpenPull():
                 return await self.remote_task(effect)
             case Observe() | Step():
                 return await self.repair(effect, report)
@@ -239,8 +241,10 @@ class Performer:
                 return await self.keepers.notify(effect)
         raise TypeError(f"nothing performs {effect}")
 
-    async def remote_task(self, effect: p.DoRemoteTask) -> m.RemoteTaskDone:
+    async def remote_task(self, effect: p.DoRemoteTask | p.OpenPull) -> Value:
         key = effect.key
+        if isinstance(effect, p.OpenPull):
+            return await self.remotes.open_pull(effect)
         match effect.remote_task:
             case "push_branch":
                 assert effect.checkpoint
@@ -250,6 +254,7 @@ class Performer:
                 return m.RemoteTaskDone(key, await self.remotes.checkpoints().save_branch(effect))
             case "clean_up":
                 return m.RemoteTaskDone(key, error=await self.in_thread(self.git.remove_worktree))
+        raise TypeError(f"nothing performs {effect}")
 
     async def repair(self, effect: Observe | Step, report: Report) -> Value:
         from treadle.app.effects import repairs  # Only repair needs an HTTP client.

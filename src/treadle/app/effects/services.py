@@ -6,14 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
 from trio.to_thread import run_sync
 
 from treadle.actors.checks import CheckResult
 from treadle.actors.outbox import Notified, Notify
 from treadle.actors.repair_protocol import Trigger
 from treadle.actors.session import AwaitBackground, RunTurn, TurnRan
-from treadle.actors.track.messages import Checked
-from treadle.actors.track.pending import RunCheck, TearDown
+from treadle.actors.track.messages import Checked, PullOpened
+from treadle.actors.track.pending import OpenPull, RunCheck, TearDown
 from treadle.actors.track.state import Track
 from treadle.actors.turns import BackgroundResult
 from treadle.adapters.sandbox import SandboxPaths
@@ -52,12 +53,13 @@ def real_performer(
         spool, launcher, environment, sandbox_paths, tracks.quota, lease, tracks.is_over
     )
     git = RealWorkspaceGit(track, home, context.environment, partial(undo_before_discard, context))
-    keepers, remotes = RealKeepers(context, git), RealRemotes(tracks, context, git)
+    keepers, remotes = RealKeepers(tracks, context, git), RealRemotes(tracks, context, git)
     return Performer(tracks, assignment, git, keepers, remotes, run_sync)
 
 
 @dataclass(frozen=True)
 class RealKeepers:
+    tracks: Tracks
     context: EffectContext
     git: RealWorkspaceGit
 
@@ -94,7 +96,10 @@ class RealKeepers:
         return await tear_down(self.context, self.git.workspace, effect)
 
     async def notify(self, effect: Notify) -> Notified:
-        return await send(self.context, self.git.home, effect)
+        from treadle.app.history.summaries import with_summary  # Few tracks notify.
+
+        notification = with_summary(self.tracks, effect.notification)
+        return await send(self.context, self.git.home, replace(effect, notification=notification))
 
 
 @dataclass(frozen=True)
@@ -114,6 +119,12 @@ class RealRemotes:
         from treadle.app.effects.repairs import RealRepairGit
 
         return RealRepairGit(self.tracks, self.context, trigger)
+
+    async def open_pull(self, effect: OpenPull) -> PullOpened:
+        from treadle.app.pull_requests import open_pull
+
+        track = self.tracks.get(self.git.track.name)
+        return await open_pull(self.tracks, track, effect, self.context.environment)
 
     def checkpoints(self) -> CheckpointSync:
         return CheckpointSync(self.context, self.git.track)

@@ -36,7 +36,7 @@ from treadle.adapters.git.trees import Tree, TreeEntry
 from treadle.adapters.git.worktrees import LinkedTree, unsaved_work
 from treadle.adapters.home import Home
 from treadle.adapters.plans.loader import read_plan
-from treadle.adapters.plans.notes import Notes, from_root
+from treadle.adapters.plans.notes import Notes, from_root, is_notes
 from treadle.app.cleanup import remove_if_saved
 from treadle.app.effects import checkouts
 from treadle.app.effects.ticks import ticked_plan
@@ -232,7 +232,8 @@ class RealWorkspaceGit:
             workspace.branch.obstacle() if effect.commits_work or effect.commit_message else ""
         )
         if effect.merge and not obstacle:
-            obstacle = OpenMerge(workspace.git, effect.merge.commit).obstacle(effect.merge.onto)
+            merge, onto = OpenMerge(workspace.git, effect.merge.commit), effect.merge.onto
+            obstacle = merge.obstacle(onto) or merge.undone(onto, taken.tree)
         conflicts = self._conflicts(taken.tree) if effect.ref else ""
         if effect.commit_message and not (obstacle or conflicts):
             with suppress(GitError):
@@ -266,7 +267,13 @@ class RealWorkspaceGit:
             self._guard().edited_tests(effect, taken.tree, base or None),
             only_notes,
             only_plan=bool(work := self._changed(start, taken.tree)) and notes.cover(work or ()),
+            lines=self._measure(effect.measure_from, taken.tree),
         )
+
+    def _measure(self, old: str | None, new: str) -> int | None:
+        with suppress(GitError):  # `git gc` may have pruned the older tree.
+            return 0 if old == new else self.lines_changed(old, new) if old else None
+        return None
 
     def _tick(self, commit: str, plan: Plan) -> None:
         git, timeline = self.workspace.git, self.workspace.ledger.timeline
@@ -355,6 +362,7 @@ class RealWorkspaceGit:
             onto = merge.apply()
             if effect.plan:
                 merge.take_theirs(from_root(self._assignment, effect.plan.path))
+            merge.join_notes(is_notes)
         finally:
             workspace.ledger.timeline.hand_to("person")
         return onto, tuple(merge.conflicts()[:MAX_CONFLICTS])

@@ -134,7 +134,7 @@ def log(place: ProbeContext) -> Findings:
     home = Home.find()
     if exists(home.location):
         with Tracks.peek(home) as tracks:
-            statuses, unreadable = tracks.all()
+            statuses, unreadable, _ = tracks.all()
         yield "ok", f"{home.location}, with {len(statuses)} track{'s' * (len(statuses) != 1)}"
         yield from (("fault", str(error)) for error in unreadable)
 

@@ -231,7 +231,7 @@ async def refresh_on_wakeup(wakeup: WakeupPipe, host: Host) -> NoReturn:
         host.refresh()
 
 
-# Hosting one track in this process, with this process's environment.
+# Hosting one track in this process.
 
 
 SideTask = Callable[[Runtime], Awaitable[None]]
@@ -246,6 +246,7 @@ async def host_track(
     until: Callable[[Track], bool],
     hand_over: bool = False,
     reconnect_seconds: float = HOST_RECONNECT_SECONDS,
+    environment: Mapping[str, str] = os.environ,
 ) -> None:
     """Host a track until its state says, and its urgent notifications are sent.
 
@@ -269,7 +270,7 @@ async def host_track(
         ):
             for side_task in side_tasks:
                 nursery.start_soon(run_beside, side_task)
-            perform = runtime.performer(tracks.get(name), os.environ)
+            perform = runtime.performer(tracks.get(name), environment)
             await runtime.own(TRACK.stream(name), perform, replacing=replacing, until=over)
             nursery.cancel_scope.cancel()
     except* Replaced:

@@ -243,6 +243,12 @@ OPTIONS = (
         "Run this many of the plan's items at once, and land each if the checks pass on its merge.",
     ),
     OptionSpec(
+        "pr",
+        SWITCH,
+        "At the end, push the branch, open a pull request and keep its CI green.",
+        Trust.PERSONAL,
+    ),
+    OptionSpec(
         "advisory_gates",
         SWITCH,
         "Leave a plan's own gates to the agent.",

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import asdict, replace
 
+from treadle.actors.commit_messages import subject_in
 from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Fork
 from treadle.actors.track.actor import TRACK
@@ -27,8 +28,8 @@ from treadle.app.tracks import Tracks, require_whole
 from treadle.app.worktrees import require_own_repository
 from treadle.engine.replica import decode
 from treadle.errors import TreadleError
-from treadle.text.excerpts import listed
-from treadle.text.git import iteration_message, private_ref
+from treadle.text.excerpts import headline, listed
+from treadle.text.git import private_ref
 from treadle.views.history import Events, TrackHistory, history_of
 from treadle.views.item_history import ItemRecord
 from treadle.views.own_history import DatedTree, IterationRecord
@@ -67,7 +68,7 @@ def request(
             f"They were under {private_ref(parent)}. Fetch those from a copy of the repository."
         )
     history = FirstParents(repository, tip_of(track, repository))
-    message = iteration_message(assignment.task, iteration)
+    message = subject_in(assignment.commit_style, headline(assignment.task, 300))
     waived = bool(track.work.waiver or (assignment.fork and assignment.fork.waived))
     commit = history.commit_of(*accepted, message)
     standing = tuple(prompt.text for prompt in track.standing_prompts)

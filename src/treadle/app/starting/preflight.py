@@ -372,3 +372,12 @@ def editable_links(pythons: list[Interpreter], root: Path) -> Iterator[tuple[Pat
         for file in (*site.glob("*.pth"), *site.glob("_*editable*.py")):
             if re.search(rf"{re.escape(str(root))}(?![\w.-])", content := contents(file)):
                 yield file, content
+
+
+def vet_pull_request(assignment: Assignment, environment: Mapping[str, str]) -> tuple[str, ...]:
+    """Refuse a push that cannot work before any turn is paid for, and give any warnings."""
+    import trio  # Only `--pr` needs these.
+
+    from treadle.app.pull_requests import vet
+
+    return trio.run(vet, assignment, None, environment)

@@ -138,6 +138,8 @@ def vet_changes(
     if changes.keys() & {"checks", "loop"}:
         unready = track.assignment.worktree and not track.run.prepared
         preflight.vet_checks(settings, track.plan, None if unready else folder, environment)
+    if changes.get("pr"):
+        preflight.vet_pull_request(track.assignment, environment)
     if "auto_commit" in changes:
         preflight.vet_tree(settings, location, environment)
     preflight.try_sandbox(home, track.assignment, settings, environment)
@@ -171,6 +173,8 @@ def continue_existing(
     tracks: Tracks, track: Track, request: StartRequest, location: Location, key: str | None
 ) -> StartResult:
     assignment = track.assignment
+    if track.removed:
+        raise TreadleError(f"{track.name} was removed, and its log keeps the name. Choose another.")
     if not tracks.machines.began_in(assignment, str(location.root)) or not same_task(
         assignment, request
     ):

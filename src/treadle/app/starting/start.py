@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from treadle.actors.checks import Check
+from treadle.actors.commit_messages import SAMPLE, style_of
 from treadle.actors.plans import Plan
 from treadle.actors.settings import Assignment, Push, RemoteRepository, Settings
 from treadle.actors.track.messages import Start
@@ -89,7 +90,7 @@ def build_start(
 
     work = request.work or find_work(request, options, harness, location)
     plan = work.plan
-    options = for_parallel_items(options, request, plan)
+    options = for_pull_request(for_parallel_items(options, request, plan), request, home)
     if plan and options.get("parallel"):
         check_tickable(plan, folder)
 
@@ -200,6 +201,27 @@ def for_parallel_items(
     return {key: value for key, value in options.items() if key != "parallel"}
 
 
+def for_pull_request(options: config.Layer, request: StartRequest, home: Home) -> config.Layer:
+    """`--pr` implies a worktree. A person's own file grants nothing to an agent's track."""
+    if not options.get("pr"):
+        return options
+    if "pr" in request.flags:
+        require_person(home, "start a track with --pr")
+    if request.flags.get("worktree") is False:
+        obstacle = "a branch of its own. Leave out --no-worktree"
+    elif request.anywhere:
+        obstacle = "one machine. Leave out --anywhere"
+    elif request.fleet:
+        obstacle = "one track. Choose a rival afterwards, and type: treadle pr NAME"
+    elif "pr" not in request.flags and (request.by_agent or supervised(home)):
+        obstacle = "a person"
+    else:
+        return {**options, "worktree": True}
+    if "pr" in request.flags:
+        raise TreadleError(f"--pr needs {obstacle}.")
+    return {key: value for key, value in options.items() if key != "pr"}
+
+
 # 3. Settings: the checks and the agent
 
 
@@ -252,8 +274,11 @@ def assemble(
         fork=request.fork,
         machine=home.machine,
     )
+    repository = Repository(location.root / location.subfolder, request.environment)
+    if base is not None or settings.auto_commit:
+        style = style_of(repository.subjects(base or "HEAD", SAMPLE))
+        assignment = replace(assignment, commit_style=style)
     if base is not None:
-        repository = Repository(location.root / location.subfolder, request.environment)
         assignment = worktrees.with_worktree(
             assignment, home, repository, base, request.branch, request.base_branch
         )
@@ -303,6 +328,8 @@ def run_preflight(start: Start, request: StartRequest, location: Location) -> tu
     ]
     if location.dirty and from_here:
         warnings.append(f"the uncommitted changes in {location.root} will not be in the worktree.")
+    if settings.pr:
+        warnings += preflight.vet_pull_request(assignment, environment)
     if request.anywhere and settings.notify_webhook:
         warnings.append("the webhook's address stays here, so no other machine can post to it.")
     return tuple(warnings)

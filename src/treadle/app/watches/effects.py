@@ -43,6 +43,7 @@ from treadle.adapters.github import GitHubError
 from treadle.adapters.github.pulls import Proposal
 from treadle.app.hosting.messenger import NewTrack
 from treadle.app.hosting.runtime import Runtime
+from treadle.app.pull_requests import PullBranch, Pulls, publish
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Effect, Tell, Value
 from treadle.engine.failures import retry
@@ -54,10 +55,10 @@ FINISH_SECONDS = 120  # For a stopped track to end its processes and send its no
 BRANCH_SECONDS = 2  # Between looks for a machine that has a branch. Its return leaves no event.
 
 
-class GitHub(Protocol):
+class GitHub(Pulls, Protocol):
     """A watch's repository, as one identity sees it. Any method may raise GitHubError.
 
-    Outside text comes redacted. A write that raises may have happened all the same.
+    Outside text comes redacted.
     """
 
     async def listed(self, known: Collection[int]) -> tuple[IssueListing, ...]:
@@ -66,44 +67,21 @@ class GitHub(Protocol):
     async def read(self, number: int) -> IssueText:
         """An issue's text, and whether its author and its labeller have write access."""
 
-    async def tip(self, branch: str) -> str | None: ...
-
-    async def status(self, number: int) -> Pull:
-        """A pull request, with the state of its CI and whether it conflicts."""
-
     async def remarks(self, number: int) -> list[Remark]:
         """All that people with write access have said of a pull request."""
 
-    async def find(self, branch: str, commit: str) -> Pull | None:
-        """The branch's pull request that is open, or was closed at this commit."""
 
-    async def propose(self, proposal: Proposal) -> Pull:
-        """Open a pull request. Call `find` first, and again before any retry."""
-
-    async def update(self, number: int, proposal: Proposal) -> None:
-        """Bring Treadle's part of a pull request's description up to date."""
-
-
-class IssueBranch(Protocol):
-    """An issue's branch, which people may push to as well. Each method is safe to repeat."""
+class IssueBranch(PullBranch, Protocol):
+    """An issue's. Each method is safe to repeat."""
 
     async def fetch_checkpoint(self) -> None:
         """For a track that may be on any machine: get the branch as its host last pushed it."""
-
-    async def tip(self) -> str: ...
-
-    async def changes_anything(self) -> bool: ...
 
     async def take_in(self) -> None:
         """Bring what others have pushed into the worktree. Raises GitError if it cannot."""
 
     async def fetch_base(self) -> str:
         """Give the tip of the base branch, as the remote has it now."""
-
-    async def push(self, *, exists: bool) -> None:
-        """Fast-forward the remote's branch, unless it is ahead. Raises GitError if they diverge."""
-
-    async def mark_published(self, commit: str) -> None: ...
 
 
 class WatchServices(Protocol):
@@ -281,23 +259,9 @@ class IssueEffects:
         pull = self.issue.pull and await github.status(self.issue.pull.number)
         if pull and pull.state != "open":
             return m.Published(effect.key, pull)
-        branch = await self.branch()
-        tip = await branch.tip()
-        if not pull and not await branch.changes_anything():
-            return m.Published(effect.key, None)
-        if not pull and (found := await github.find(effect.branch, tip)):
-            if found.state != "open":
-                return m.Published(effect.key, found)
-            pull = found
-        if (theirs := await github.tip(effect.branch)) != tip:
-            await branch.push(exists=theirs is not None)
-        await branch.mark_published(tip)
         words = effect.title, effect.body
         proposal = Proposal(effect.branch, self.terms.base_branch, *words, effect.draft)
-        if pull:
-            await github.update(pull.number, proposal)
-            return m.Published(effect.key, await github.status(pull.number))
-        return m.Published(effect.key, await github.propose(proposal))
+        return m.Published(effect.key, await publish(github, await self.branch(), proposal, pull))
 
     async def clean_up(self, effect: CleanUp) -> m.CleanedUp:
         if not launched(self.tracks, self.watch, self.name):

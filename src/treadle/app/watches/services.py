@@ -17,18 +17,17 @@ from treadle.actors.watch.state import Watch
 from treadle.adapters.git.git import GitError, Location
 from treadle.adapters.git.remotes import Remote, fetched_ref
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.upstream import PublishedBranch
 from treadle.adapters.github import pulls
 from treadle.adapters.github.issues import Issues
-from treadle.adapters.github.repositories import GitHubRepository, authorship, connect, for_transfer
+from treadle.adapters.github.repositories import GitHubRepository, authorship, connect
 from treadle.adapters.home import Home
 from treadle.adapters.sandbox import SandboxPaths
 from treadle.app import environments, watch_clones
 from treadle.app.cleanup import remove_if_saved
-from treadle.app.effects.checkpoints import transfer_error
 from treadle.app.effects.context import EffectContext
 from treadle.app.effects.notifications import send
 from treadle.app.hosting.runtime import Runtime
+from treadle.app.pull_requests import RealPullBranch, RealPulls, transfer
 from treadle.app.starting.request import StartRequest, TrackWork
 from treadle.app.starting.start import assemble, for_any_machine, set_up_host
 from treadle.app.tracks import Tracks
@@ -39,32 +38,16 @@ from treadle.text.git import private_ref
 from treadle.text.redaction import Redactor
 
 
-class RealGitHub(Issues):
+class RealGitHub(Issues, RealPulls):
     """Every request is conditional, so an unchanged board costs no quota."""
 
     def __init__(self, github: GitHubRepository, terms: WatchTerms, redact: Redactor) -> None:
         labels = [terms.label, *(f"{terms.label}:{role.name}" for role in terms.roles)]
-        super().__init__(github, labels, redact)
-        self._github, self._ignored_checks = github, terms.ignored_checks
-        self._fork, self._pushed = terms.fork, github._replace(name=terms.push_github)
-
-    async def tip(self, branch: str) -> str | None:
-        return await self._pushed.tip(branch)
-
-    async def status(self, number: int) -> Pull:
-        return await pulls.status(self._github, number, self._ignored_checks, self._pushed)
+        Issues.__init__(self, github, labels, redact)
+        RealPulls.__init__(self, github, terms.fork, terms.ignored_checks)
 
     async def remarks(self, number: int) -> list[Remark]:
         return await pulls.remarks(self._github, number, self.writers, self._redact)
-
-    async def find(self, branch: str, commit: str) -> Pull | None:
-        return await pulls.find(self._github, branch, commit, self._fork)
-
-    async def propose(self, proposal: pulls.Proposal) -> Pull:
-        return await pulls.propose(self._github, proposal, self._fork)
-
-    async def update(self, number: int, proposal: pulls.Proposal) -> None:
-        await pulls.update(self._github, number, proposal)
 
 
 class RealWatchServices:
@@ -121,12 +104,7 @@ class RealWatchServices:
         """
         name = self.terms.push_remote if pushed else self.terms.remote
         github, environment = await self._sign_in(role)
-        folder = Path(self.terms.repository)
-        repository = Repository(folder, await for_transfer(github, environment))
-        try:
-            await run_sync(step, Remote(repository, name))
-        except GitError as error:
-            raise transfer_error(error, repository.environment, self.environment) from None
+        await transfer(github, Repository(Path(self.terms.repository), environment), name, step)
 
     async def _sign_in(self, role: str | None) -> tuple[GitHubRepository, dict[str, str]]:
         """GitHub as the role sees it, and the environment for its track's commits and repairs."""
@@ -146,13 +124,12 @@ class RealWatchServices:
         return ""
 
 
-class RealIssueBranch:
+class RealIssueBranch(RealPullBranch):
     """For a track that may be on any machine, it is its last checkpoint, in the watch's clone."""
 
     def __init__(self, services: RealWatchServices, track: Track, role: str | None) -> None:
-        self._track, self._tree = track, linked_tree(track.assignment, services.environment)
-        self._git, self._base = self._tree.repository, track.assignment.first_commit
-        self._transfer = partial(services.transfer, role)
+        super().__init__(track, services.environment, partial(services.transfer, role, pushed=True))
+        self._fetch = partial(services.transfer, role)
         self._base_branch, self._checkpoint = services.terms.base_branch, None
         if track.assignment.anywhere:
             assert track.remote.checkpoint
@@ -162,44 +139,18 @@ class RealIssueBranch:
     async def fetch_checkpoint(self) -> None:
         assert self._checkpoint
         theirs, ours = self._checkpoint.ref, private_ref(self._track.name, "handed-in")
-        await self._transfer(lambda remote: remote.fetch_ref(theirs, ours))
-
-    async def tip(self) -> str:
-        return await run_sync(self._tip)
-
-    async def changes_anything(self) -> bool:
-        return bool(await run_sync(self._git.differing, self._base, await self.tip()))
+        await self._fetch(lambda remote: remote.fetch_ref(theirs, ours))
 
     async def take_in(self) -> None:
-        await self._transfer(
-            lambda remote: self._tree.take_in(remote, self._track, self._base), pushed=True
-        )
+        await self._transfer(lambda remote: self._tree.take_in(remote, self._track, self._base))
 
     async def fetch_base(self) -> str:
         ref = private_ref(self._track.name, "incoming")
-        await self._transfer(lambda remote: remote.fetch(self._base_branch, ref))
+        await self._fetch(lambda remote: remote.fetch(self._base_branch, ref))
         return (await run_sync(self._git.words, "rev-parse", ref))[0]
 
-    async def push(self, *, exists: bool) -> None:
-        await self._transfer(partial(self._push, exists=exists), pushed=True)
-
-    async def mark_published(self, commit: str) -> None:
-        await run_sync(lambda: PublishedBranch(self._git, self._track).publish(commit))
-
     def _tip(self) -> str:
-        return self._checkpoint.head if self._checkpoint else self._tree.require_tip()
-
-    def _push(self, remote: Remote, *, exists: bool) -> None:
-        """Nothing is merged here, since no check would have run on the result."""
-        ours, name = self._tip(), self._tree.branch
-        theirs = remote.fetch_tip(name, self._track.name) if exists else None
-        if theirs is None or self._git.is_ancestor(theirs, ours):
-            remote.push(ours, name)
-        elif not self._git.is_ancestor(ours, theirs):
-            raise GitError(
-                f"somebody else has pushed to {name}. Take their commits in, then approve: "
-                f"git -C {self._tree.root} pull --no-rebase {remote.name} {name}"
-            )
+        return self._checkpoint.head if self._checkpoint else super()._tip()
 
 
 # What an issue's track starts with, and on which machines it may work.

@@ -35,7 +35,8 @@ SECTIONS = {
         CliEntry("fleet", "fleets", "Set rivals on one task, and rank their work."),
     ),
     "Look": (
-        CliEntry("status", "status", "Show where one track stands, or all of them."),
+        CliEntry("summary", "status", "Tell what was done, what was flagged and what needs you."),
+        CliEntry("status", "status", "Show where one track stands, or this repository's."),
         CliEntry("log", "status", "Show what has happened in a track."),
         CliEntry("diff", "finishing", "Show all that a track has changed."),
         CliEntry("why", "replay", "Explain a track's state, with the evidence."),
@@ -55,16 +56,20 @@ SECTIONS = {
             "Take back a prompt or a standing instruction.",
         ),
         CliEntry("skip", "steering", "Drop an item of a track's plan."),
+    ),
+    "Finish": (
         CliEntry(
-            "promote", "finishing", "Merge a track's branch, if the checks pass on the merge."
+            "promote", "finishing", "Merge tracks' branches, if the checks pass on each merge."
         ),
+        CliEntry("pr", "finishing", "Push a track's branch, and open its pull request."),
+        CliEntry("rm", "finishing", "Remove tracks, with their worktrees and branches."),
     ),
     "Answer": (
         CliEntry("inbox", "inbox", "List everything that waits for a person."),
         CliEntry("approve", "inbox", "Say yes to an item."),
         CliEntry("reject", "inbox", "Say no to an item."),
         CliEntry("answer", "inbox", "Answer an item in your own words."),
-        CliEntry("dismiss", "inbox", "Clear an item without acting on it."),
+        CliEntry("dismiss", "inbox", "Go on without answering an item."),
     ),
     "Work with GitHub and other programs": (
         CliEntry("repair", "repairs", "Fix a branch whose CI fails."),

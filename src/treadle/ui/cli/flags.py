@@ -24,6 +24,46 @@ CLEARED = object()  # A flag that sets None, which to click is a flag left out.
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+GROUPS = {
+    "Common options": (
+        "name agent model checks plan parallel worktree "
+        "pr detach max_cost max_time dry_run as_json help"
+    ),
+    "The agent": (
+        "agent_command effort loop fallback_agent "
+        "escalate_to plan_first max_plan_iterations interaction"
+    ),
+    "Checks and review": (
+        "check_retries check_timeout review reviewer "
+        "protect guard allow_test_changes advisory_gates"
+    ),
+    "Limits and waits": (
+        "max_iterations max_turns max_tokens "
+        "retry_delay silence_timeout wait_timeout limit_patterns"
+    ),
+    "Git and worktrees": "auto_commit base copy setup teardown anywhere push",
+    "Notifications": "notify_command notify_webhook notify_format notify_desktop",
+    "Containment": "permissions block_tools pass_env sandbox sandbox_write sandbox_command",
+    "ynh harnesses": "harness focus sensor_overlay",
+}
+
+
+class GroupedHelp(click.Command):
+    """For a command that takes the settings. Its own flags come first."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = {one.name: row for one in self.get_params(ctx) if (row := one.get_help_record(ctx))}
+        groups = {
+            title: [rows.pop(key) for key in keys.split() if key in rows]
+            for title, keys in GROUPS.items()
+        }
+        next(iter(groups.values()))[:0] = rows.values()
+        for title, group in groups.items():
+            if group:
+                with formatter.section(title):
+                    formatter.write_dl(group)
+
+
 def completer(candidates: Callable[[Tracks], Iterable[str]]) -> Completer:
     def complete(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
         # An error would be printed into the line that is being typed.

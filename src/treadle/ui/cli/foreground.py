@@ -19,7 +19,9 @@ from treadle.actors.track.state import Checking, RunningItems, Waiting, Working
 from treadle.actors.track.values import Halt
 from treadle.adapters.checks.declarations import read_checks
 from treadle.adapters.replay.window import history_at
+from treadle.app import daemon
 from treadle.app.authority import person
+from treadle.app.history.summaries import read_summary
 from treadle.app.hosting.runtime import Runtime, host_track, open_signals
 from treadle.app.starting.resume import vet_changes
 from treadle.app.tracks import Tracks
@@ -32,10 +34,12 @@ from treadle.text.excerpts import headline
 from treadle.text.redaction import strip_controls
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.item_rows import item_rows
-from treadle.ui.cli.output.terminal import ERASE, on_screen, paint, show, warn
+from treadle.ui.cli.output.terminal import ERASE, on_screen, paint, screen_width, show, warn
+from treadle.views import status_text
 from treadle.views.inbox import InboxItem, inbox_of
 from treadle.views.narration import Line, narrate, open_headings
 from treadle.views.status import status_of
+from treadle.views.summary_text import WIDTH, summary_lines
 
 REFRESH_SECONDS = 0.1
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -56,12 +60,13 @@ def run_in_foreground(tracks: Tracks, name: str, replacing: Owner | None, positi
             raise
         show([Line("plain", "")])
         replica.catch_up()
-    status = tracks.status(replica.state)
-    if status.detached and not status.outcome:
+    if replica.state.settings.detach and not replica.state.conclusion:
         show([render.with_daemon(name)])
         return 0
-    show(render.summary(status, render.earlier_remarks(tracks, status)))
-    return status.exit_code
+    if replica.state.repairs.enabled:  # As `--pr` asked.
+        daemon.ensure_adopted(tracks, name)
+    show(summary_lines(read_summary(tracks, name), time.time(), screen_width() or WIDTH))
+    return tracks.status(replica.state).exit_code
 
 
 async def host_with_display(
@@ -120,7 +125,8 @@ class Display:
                 self._draw_status()
             await trio.sleep(REFRESH_SECONDS)
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, prompt: str = "") -> None:
+        """A prompt that is on the screen stays beneath anything new."""
         if self._live or self._can_ask:
             self._replica.catch_up()
         lines = []
@@ -128,8 +134,10 @@ class Display:
             self._position = record.position
             if not isinstance(event, TrackEnded | PersonAsked):  # Those get a fuller showing.
                 lines += narrate(event, self._history, brief=True)
-        sys.stdout.write(ERASE * self._live)
-        show(lines)
+        if lines or not prompt:
+            sys.stdout.write(ERASE * self._live)
+            show(lines)
+            print(prompt, end="", flush=True)
 
     def _draw_status(self) -> None:
         track = self._replica.state
@@ -140,13 +148,13 @@ class Display:
         hint = status.next_command or ("Ctrl-C stops now" if track.run.stopping else "Ctrl-C stops")
         item = status.items and not status.items.running and status.items.current
         top = [
-            Line("heading", f"{spinner} {render.phase(status)}"),
+            Line("heading", f"{spinner} {status_text.phase(status, time.time())}"),
             Line("plain", format_duration(int(elapsed))),
             *([Line("plain", headline(item, 40))] if item else []),
             Line("quiet", hint),
         ]
-        figures = Line("plain", "  " + " · ".join(render.figures(status)))
-        bottom = [figures, *map(render.mark, status.checks)]
+        figures = Line("plain", "  " + " · ".join(status_text.figures(status)))
+        bottom = [figures, *map(status_text.mark, status.checks)]
         width, height = shutil.get_terminal_size()
         items = item_rows(status, self._history.items, time.time(), width, height - 3)
         rows = [status_row(top), *(status_row([row]) for row in items), status_row(bottom)]
@@ -157,10 +165,10 @@ class Display:
         """Take lines from the terminal until the item is settled, here or elsewhere."""
         menu = {usage(choice.action): choice.effect for choice in item.choices}
         discard_typing()
-        show([Line("plain", ""), *render.question(item, whole=True), *render.menu(menu)])
+        show([Line("plain", ""), *status_text.question(item), *status_text.menu(menu)])
         while self._is_open(item):
-            print(f"Type one of {', '.join(menu)}: ", end="", flush=True)
-            line = await self._line_about(item)
+            print(prompt := f"Type one of {', '.join(menu)}: ", end="", flush=True)
+            line = await self._line_about(item, prompt)
             if not line:
                 show([Line("plain", "")])
                 return
@@ -174,7 +182,7 @@ class Display:
         self._replica.catch_up()
         return inbox_of(self._replica.state)[:1] == [item]
 
-    async def _line_about(self, item: InboxItem) -> str:
+    async def _line_about(self, item: InboxItem, prompt: str) -> str:
         """Empty if the item is settled first, or the input ends."""
         while True:
             with trio.move_on_after(REFRESH_SECONDS) as waited:
@@ -185,6 +193,8 @@ class Display:
                 line = sys.stdin.readline()
                 self._can_ask = bool(line)
                 return line
+            if self._replica.state.parallel.count:  # Other items go on meanwhile.
+                self._catch_up(prompt)
 
     def _understand(self, item: InboxItem, line: str) -> Command | None:
         word, _, text = line.strip().partition(" ")

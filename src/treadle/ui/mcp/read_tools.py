@@ -1,7 +1,9 @@
 """The tools that only look, in pages that suit a model. Their docstrings are what it reads."""
 
+import time
 from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -16,6 +18,7 @@ from treadle.ui.mcp.result_size import page
 from treadle.views.causes import Explanation
 from treadle.views.inbox import InboxItem
 from treadle.views.status import State, Status
+from treadle.views.summary_text import as_text, summary_lines
 
 MAX_PAGE = 200  # No more than this would fit in a result.
 MAX_POSITION = 2**53  # Any number up to this survives JSON.
@@ -45,6 +48,15 @@ class WhichTracks(Paged, frozen=True):
 class WhichEvents(Paged, frozen=True):
     name: Name
     latest: Annotated[bool, Meta(description="Skip to the newest events.")] = False
+
+
+class WhichSummaries(Arguments, frozen=True):
+    name: Name | None = None
+
+
+class SummaryText(Value, frozen=True):
+    summaries: list[str]
+    warnings: list[str]
 
 
 class ResultPage(Value, frozen=True, kw_only=True):
@@ -100,6 +112,15 @@ def why(caller: Caller, asked: OneTrack) -> Explanation:
     return history.why(caller, WhyRequest(asked.name)).explanation
 
 
+def summary(caller: Caller, asked: WhichSummaries) -> SummaryText:
+    """Tell a track's work in brief: what needs a person, what agents and reviewers flagged, and
+    each item's result, evidence, size, time and cost. With no name, this repository's tracks of
+    the last day."""
+    found = history.summary(caller, history.SummaryRequest(asked.name, str(Path.cwd())))
+    texts = [as_text(summary_lines(one, time.time())) for one in found.summaries]
+    return SummaryText(texts, [*found.warnings])
+
+
 def log(caller: Caller, asked: WhichEvents) -> EventPage:
     """Read a track's events, oldest first. Ask again with `cursor` for those that follow, now or
     later."""
@@ -113,5 +134,5 @@ def log(caller: Caller, asked: WhichEvents) -> EventPage:
 
 
 READ_TOOLS: dict[str, Callable[[Caller, Any], object]] = {
-    tool.__name__: tool for tool in (tracks, track, inbox, why, log)
+    tool.__name__: tool for tool in (tracks, track, inbox, why, summary, log)
 }

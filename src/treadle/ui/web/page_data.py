@@ -21,7 +21,7 @@ from treadle.app.commands.repairs import ListRepairsRequest, list_repairs
 from treadle.app.commands.tracks import ListTracksRequest, list_tracks
 from treadle.app.commands.watches import ListWatchesRequest, list_watches
 from treadle.app.history.exports import MAX_PATCHES, redactor
-from treadle.app.repairs import RepairTerms
+from treadle.app.repair_policy import RepairTerms
 from treadle.app.tracks import Tracks
 from treadle.views.status import Status, by_fleet, status_of
 from treadle.views.timeline import TimelineStep, timeline_of

@@ -106,6 +106,8 @@ LINTERS = {
         "markdownlint": ".markdownlint*",
         "yamllint": ".yamllint*",
         "pre-commit": ".pre-commit-config.yaml",
+        "lefthook": "lefthook.yml .lefthook.yml",
+        "lint-staged": ".lintstagedrc* lint-staged.config.*",
         "black gofmt vet py_compile compileall": "",
     }.items()
     for program in programs.split()

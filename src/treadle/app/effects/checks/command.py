@@ -1,5 +1,7 @@
 """A check that is a shell command, run under a keeper."""
 
+from collections.abc import Sequence
+
 import trio
 
 from treadle.actors.checks import Command
@@ -11,14 +13,23 @@ from treadle.engine.jobs.job import START
 from treadle.engine.jobs.launcher import Spec
 
 
-async def run(check_run: CheckRun, source: Command, declared: DeclaredReports = tuple) -> Finding:
+async def run(
+    check_run: CheckRun,
+    source: Command,
+    declared: DeclaredReports = tuple,
+    writable: Sequence[str] = (),
+) -> Finding:
     job, wanted = check_run.job, check_run.effect.compare_tests_with
-    counter = TestCounter(check_run, source.command, wanted) if wanted else None
+    counter = (
+        TestCounter(check_run, source.command, wanted)
+        if wanted and check_run.effect.check.command
+        else None
+    )
     if not check_run.effect.interrupt:
         job.allow(START, check_run.seconds)
         async with admitted(check_run.context.home.check_tickets, job, company(check_run.effect)):
             if not job.taken():
-                await launch(check_run, source.command, counter)
+                await launch(check_run, source.command, counter, writable)
             await job.wait()
     await job.end()
     finding = await trio.to_thread.run_sync(finding_from_exit, check_run)
@@ -31,12 +42,14 @@ def company(effect: RunCheck) -> Company:
     return "none" if effect.alone else "no_exclusive" if effect.check.exclusive else "any"
 
 
-async def launch(check_run: CheckRun, command: str, counter: TestCounter | None) -> None:
+async def launch(
+    check_run: CheckRun, command: str, counter: TestCounter | None, writable: Sequence[str]
+) -> None:
     context, folder = check_run.context, check_run.assignment.folder
-    argv, writable = ["/bin/sh", "-c", command], []
+    argv = ["/bin/sh", "-c", command]
     if counter:
         argv = await trio.to_thread.run_sync(counter.hooked_command)
-        writable = [str(counter.folder)]
+        writable = [*writable, str(counter.folder)]
     spec = Spec(argv, folder, context.environment, check_run.seconds, b"", merge_stderr=True)
     await context.launch(check_run.job, spec, check_run.effect.settings.containment, writable)
 

@@ -21,6 +21,7 @@ from treadle.adapters.git.git import Git, locate
 from treadle.app.ci import continuation
 from treadle.app.ci.artifacts import Artifacts, write_artifacts
 from treadle.app.commands import starts
+from treadle.app.history.summaries import read_summary
 from treadle.app.hosting.runtime import Runtime, host_track
 from treadle.app.settings.options import DURATION, OPTIONS, OptionSpec
 from treadle.app.tracks import Tracks
@@ -30,12 +31,13 @@ from treadle.errors import TreadleError, first_error
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip
 from treadle.ui.cli.common import cli_caller
-from treadle.ui.cli.flags import flags_for, given
+from treadle.ui.cli.flags import GroupedHelp, flags_for, given
 from treadle.ui.cli.foreground import Display
-from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import rows, show, warn
 from treadle.ui.cli.signals import Signals
+from treadle.views import status_text
 from treadle.views.narration import Line
+from treadle.views.summary_text import summary_lines
 
 COMMAND_FILES = ("OUTPUT", "STEP_SUMMARY", "ENV", "PATH", "STATE")
 MAX_SUMMARY = 100_000  # Characters. GitHub drops a whole summary that is over 1 MiB.
@@ -104,12 +106,12 @@ class Cutoff:
         return Conclusion(Outcome.MAX_TIME, f"reached its job's deadline of {deadline}")
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("task", metavar="[TASK|@FILE]", required=False)
 @click.option("--out", metavar="DIR", type=FOLDER, required=True, help="Where to leave the files.")
 @click.option("--continue-from", metavar="DIR", type=FOLDER, help="An earlier job's --out.")
 @click.option("--name", metavar="NAME", help="Name the track. By default, after the task.")
-@flags_for([DEADLINE, *(option for option in OPTIONS if option.key != "detach")])
+@flags_for([DEADLINE, *(option for option in OPTIONS if option.key not in ("detach", "pr"))])
 def ci(
     task: str | None,
     out: Path,
@@ -128,7 +130,7 @@ def ci(
     """
     cutoff = Cutoff(deadline or DEADLINE_SECONDS)
     with open_step() as step:
-        settings = given(flags) | {"detach": False}
+        settings = given(flags) | {"detach": False, "pr": False}
         request = starts.RunRequest(str(Path.cwd()), dict(os.environ), task, name, settings)
         earlier = Artifacts(continue_from) if continue_from else None
         try:
@@ -170,11 +172,10 @@ def run_job(
     finally:
         trio.run(end_jobs, tracks, name)
         written = write_artifacts(tracks, name, out, request.environment)
-    status = tracks.status(tracks.get(name))
+    summary = read_summary(tracks, name)
+    status = summary.status
     hint = f"  To continue: treadle ci --continue-from {shlex.quote(str(out.folder))} --out DIR"
-    lines = [
-        *render.summary(replace(status, next_command=None), render.earlier_remarks(tracks, status))
-    ]
+    lines = summary_lines(replace(summary, status=replace(status, next_command=None)), time.time())
     lines += [Line("plain", hint)] if status.exit_code else []
     show([Line("plain", ""), *lines, Line("quiet", f"  Its files are in {out.folder}")])
     for warning in (*written.warnings, *written.failures):
@@ -186,7 +187,7 @@ def run_job(
         demonstrated=status.demonstrated,
         evidence=status.evidence.summary,
     )
-    step.summarise(render.phase(status), lines)
+    step.summarise(status_text.phase(status, time.time()), lines)
     return status.exit_code or int(bool(written.failures))
 
 

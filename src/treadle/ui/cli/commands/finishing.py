@@ -1,20 +1,22 @@
 """The commands for a track's work once it exists: read it, merge it and clean up after it."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 import click
 
 from treadle.actors.promotion import PromotionRefused
+from treadle.actors.track.events import PersonNotified
 from treadle.app.cleanup import SPOOL_SECONDS, Leftover
 from treadle.app.commands import finishing
-from treadle.app.commands.command import UNLIMITED
+from treadle.app.commands.command import UNLIMITED, Caller
 from treadle.app.settings.options import DELAY, OptionSpec
+from treadle.errors import TreadleError, first_error
 from treadle.text.durations import format_duration
 from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import flag_for, json_flag, track_names
-from treadle.ui.cli.output.terminal import paint, show, show_json, warn
-from treadle.views.history import TrackHistory
+from treadle.ui.cli.output.terminal import page, paint, show, show_json, warn
 from treadle.views.narration import Line, Tone, narrate
 
 PATCH_TONES: dict[str, Tone] = {"d": "heading", "@": "quiet", "+": "good", "-": "bad"}
@@ -38,8 +40,8 @@ def diff(name: str, stat: bool) -> None:
     """
     request = finishing.DiffRequest(name, stat, limit=UNLIMITED)
     if changes := finishing.diff(cli_caller(), request).text:
-        for line in changes.removesuffix("\n").split("\n"):
-            click.echo(paint(PATCH_TONES.get(line[:1], "plain"), line))
+        lines = changes.removesuffix("\n").split("\n")
+        page("".join(f"{paint(PATCH_TONES.get(line[:1], 'plain'), line)}\n" for line in lines))
     else:
         warn(f"{name} has changed nothing.")
 
@@ -63,7 +65,7 @@ def gc(dry_run: bool, older_than: float | None, as_json: bool) -> None:
 
 
 def report(leftovers: Sequence[Leftover]) -> Iterator[Line]:
-    if not leftovers:
+    if not (leftovers := [one for one in leftovers if not one.young]):
         yield Line("plain", "There is nothing to clean up.")
     for track, group in groupby(leftovers, lambda one: one.track):
         yield Line("heading", track or "No track")
@@ -77,32 +79,98 @@ def report(leftovers: Sequence[Leftover]) -> Iterator[Line]:
 
 
 @click.command()
-@click.argument("name", shell_complete=track_names)
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=track_names)
+@click.option("--squash", is_flag=True, help="Make one commit of each track's work.")
+@click.option(
+    "--resolve", is_flag=True, help="Have the track's agent fix a conflict or a failing merge."
+)
 @click.option(
     "--force", is_flag=True, help="Merge it although it was tampered, or breaks a track's rules."
 )
-def promote(name: str, force: bool) -> None:
-    """Merge a worktree track into the branch it started from, if the checks pass on the merge.
+def promote(names: tuple[str, ...], squash: bool, resolve: bool, force: bool) -> None:
+    """Merge worktree tracks in turn into the branch that each started from, if the checks pass.
 
-    Its rivals are stopped, and keep their branches. No uncommitted edit is overwritten.
+    A track's rivals are stopped, and keep their branches. No uncommitted edit is overwritten.
 
     \b
     Example:
-      treadle promote make-the-tests-pass-2
+      treadle promote parser docs --squash --resolve
     """
-    caller = cli_caller()
+
+    def land(caller: Caller, name: str) -> None:
+        request = finishing.PromoteRequest(name, force, squash=squash, resolve=resolve)
+        show([Line("heading", f"{name}:")] * (len(names) > 1))
+        finishing.promote(narrating(caller, name, resolve=resolve), request)
+        if (ended := caller.tracks.promotion(name)) and (rivals := ended.request.rivals):
+            click.echo(f"Its rivals have ended, and keep their branches: {', '.join(rivals)}")
+
+    for_each(names, land)
+
+
+def for_each(names: Sequence[str], act: Callable[[Caller, str], None]) -> None:
+    """A name that is mistyped stops them all. A track that is refused holds up no other."""
+    caller, failed = cli_caller(), False
+    for track in [caller.tracks.get(name) for name in dict.fromkeys(names)]:
+        try:
+            act(caller, track.name)
+        except* TreadleError as raised:
+            warn(first_error(raised))
+            failed = True
+    sys.exit(int(failed))
+
+
+def narrating(caller: Caller, name: str, *, resolve: bool = False) -> Caller:
+    """It shows the track's events as they come, but for one that ends the command as its error."""
+    from treadle.adapters.replay.window import history_at  # `diff` must not wait for this import.
+
     tracks = caller.tracks
-    position, history = tracks.log.head(), TrackHistory()
+    position, replica = tracks.log.head(), tracks.replica(name)
+    history = history_at(tracks.log, replica.state, replica.version, position)
 
     def progress() -> None:
         nonlocal position
         for record, event in history.follow(tracks.history(name, position)):
-            if not isinstance(event, PromotionRefused):  # That is the error below.
+            is_refusal = isinstance(event, PromotionRefused) and not (resolve and event.onto)
+            if not (is_refusal or isinstance(event, PersonNotified)):
                 show(narrate(event, history))
             position = record.position
 
-    finishing.promote(
-        caller._replace(progress=progress, warn=warn), finishing.PromoteRequest(name, force)
-    )
-    if (ended := tracks.promotion(name)) and (rivals := ended.request.rivals):
-        click.echo(f"Its rivals have ended, and keep their branches: {', '.join(rivals)}")
+    return caller._replace(progress=progress, warn=warn)
+
+
+@click.command()
+@click.argument("name", shell_complete=track_names)
+@click.option("--draft", is_flag=True, help="Open it as a draft, as unverified work always is.")
+@click.option("--github", metavar="OWNER/REPO", help="The repository. By default, the remote's.")
+def pr(name: str, draft: bool, github: str | None) -> None:
+    """Push a worktree track's branch, and open its pull request or bring that up to date.
+
+    \b
+    Example:
+      treadle pr make-the-tests-pass
+    """
+    request = finishing.PullRequestRequest(name, draft, github)
+    status = finishing.pull_request(narrating(cli_caller(), name), request).status
+    if not status.verified:
+        click.echo(f"It is not verified: {status.reason or status.phase}")
+    if not (status.repair and status.repair.active):
+        there = f" --github {status.pull.github}" if status.pull and github else ""
+        click.echo(f"To keep its CI green: treadle repair enable {name} --push{there}")
+
+
+@click.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True, shell_complete=track_names)
+@click.option("--force", is_flag=True, help="Even if that loses work which is not merged.")
+def rm(names: tuple[str, ...], force: bool) -> None:
+    """Remove ended tracks: their worktrees, branches, refs and spool. The log keeps their events.
+
+    \b
+    Example:
+      treadle rm make-the-tests-pass
+    """
+
+    def remove(caller: Caller, name: str) -> None:
+        changed = finishing.remove(caller, finishing.RemoveRequest(name, force)).changed
+        click.echo(f"{name} is removed." if changed else f"{name} was removed already.")
+
+    for_each(names, remove)

@@ -16,9 +16,10 @@ from treadle.app.fleets.start import DEFAULT_SIZE, line_up, read_rival
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.cli.common import cli_caller
-from treadle.ui.cli.flags import given, setting_flags
+from treadle.ui.cli.flags import GroupedHelp, given, setting_flags
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, warn
+from treadle.views import status_text
 from treadle.views.narration import Line
 from treadle.views.status import Status, ranked
 
@@ -34,7 +35,7 @@ def check_rivals(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) 
     return typed
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("task", metavar="[TASK|@FILE]", required=False)
 @click.option(
     "--size",
@@ -91,7 +92,7 @@ def fleet(
     statuses = ranked(follow_rivals(tracks, started.started))
     show([Line("plain", ""), *render.table(statuses), *advice(statuses)])
     for item in failures.inbox_of(tracks.replica_of(FLEET, name).state):
-        show(render.inbox_item(item))
+        show(status_text.inbox_item(item))
     sys.exit(statuses[0].exit_code)
 
 
@@ -121,7 +122,11 @@ def follow_rivals(tracks: Tracks, names: Sequence[str]) -> list[Status]:
             replica.catch_up()
         statuses = [tracks.status(replica.state) for replica in replicas]
         resting = [status for status in statuses if status.state not in ("running", "waiting")]
-        show(Line("plain", f"{s.name}: {render.phase(s)}") for s in resting if s.name not in told)
+        show(
+            Line("plain", f"{s.name}: {status_text.phase(s, time.time())}")
+            for s in resting
+            if s.name not in told
+        )
         told = {status.name for status in resting}
         if len(resting) == len(statuses):
             return statuses
@@ -132,12 +137,14 @@ def follow_rivals(tracks: Tracks, names: Sequence[str]) -> list[Status]:
 
 def advice(statuses: Sequence[Status]) -> list[Line]:
     best = statuses[0]
-    lines = [line for one in statuses for item in one.inbox for line in render.inbox_item(item)]
+    lines = [
+        line for one in statuses for item in one.inbox for line in status_text.inbox_item(item)
+    ]
     if best.promotable:
-        lines += [Line("plain", f"{best.name} ranks first."), *render.evidence(best)]
+        lines += [Line("plain", f"{best.name} ranks first."), *status_text.evidence(best)]
         choices = {
             f"treadle diff {best.name}": "read the best rival's work",
             f"treadle promote {best.name}": "merge it",
         }
-        lines += render.menu(choices)
+        lines += status_text.menu(choices)
     return lines

@@ -1,10 +1,13 @@
 """The commands that read the inbox, and settle its items."""
 
+import sys
+
 import click
 
 from treadle.actors.inbox import Action
 from treadle.app.commands.command import UNLIMITED
-from treadle.app.commands.inbox import ListInboxRequest, SettleRequest, list_inbox, settle
+from treadle.app.commands.inbox import ListInboxRequest, SettleRequest, gather, list_inbox, settle
+from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import inbox_ids, json_flag
@@ -37,11 +40,29 @@ def inbox(item_id: str | None, as_json: bool) -> None:
 
 
 def decide(item: str, action: Action, text: str = "") -> None:
+    """A person at a terminal hosts a track that has no host. A script is only told of it."""
     caller = cli_caller()
-    done = settle(caller, SettleRequest(item, action, text))
-    click.echo(f"{item} is settled." if done.changed else f"{item} was settled already.")
-    for warning in done.ensure_host(caller.tracks).warnings:
+    tracks, effect = caller.tracks, effect_of(caller.tracks, item, action)
+    position, done = tracks.log.head(), settle(caller, SettleRequest(item, action, text))
+    will = f" Treadle will {effect}." * bool(effect)
+    click.echo(f"{item} is settled.{will}" if done.changed else f"{item} was settled already.")
+    status, is_watched = done.track, sys.stdin.isatty() and sys.stdout.isatty()
+    has_own_host = status is None or status.detached or status.elsewhere or status.host_pid
+    if status and status.stranded and is_watched and not has_own_host:
+        from treadle.ui.cli.foreground import run_in_foreground  # Only a host needs trio.
+
+        sys.exit(run_in_foreground(tracks, status.name, tracks.dead_owner(status.name), position))
+    for warning in done.ensure_host(tracks).warnings:
         click.echo(warning)
+
+
+def effect_of(tracks: Tracks, item: str, action: Action) -> str:
+    name = item.rpartition(".")[0]
+    statuses = [tracks.status(tracks.get(name))] if name in tracks else []
+    items = (one for one in gather(tracks, statuses)[0] if one.id == item)
+    return next(
+        (choice.effect for one in items for choice in one.choices if choice.action == action), ""
+    )
 
 
 @click.command()
@@ -84,7 +105,10 @@ def answer(item: str, text: str) -> None:
 @click.command()
 @click.argument("item", metavar="ID", shell_complete=inbox_ids)
 def dismiss(item: str) -> None:
-    """Clear an inbox item without acting on it.
+    """Go on without answering an inbox item.
+
+    What follows depends on the item, and `treadle inbox` says so beside each choice. A blocked
+    agent is told to go on without an answer, held work is judged again, and a notice is cleared.
 
     \b
     Example:

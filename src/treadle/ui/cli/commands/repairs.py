@@ -16,10 +16,11 @@ from treadle.app.settings.options import OPTIONS
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.cli.common import cli_caller, ensure_hosted
-from treadle.ui.cli.flags import flags_for, given, json_flag, track_names
+from treadle.ui.cli.flags import GroupedHelp, flags_for, given, json_flag, track_names
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.ui.cli.output.timeline import attempt_lines
+from treadle.views import status_text
 from treadle.views.narration import Line
 from treadle.views.status import RepairStatus, Status
 
@@ -34,7 +35,7 @@ def repair() -> None:
     """
 
 
-@repair.command()
+@repair.command(cls=GroupedHelp)
 @click.argument("name", required=False, shell_complete=track_names)
 @flags_for(TERMS)
 @flags_for(OPTIONS, decided=DECIDED)
@@ -56,7 +57,12 @@ def enable(name: str | None, **flags: Any) -> None:
     for warning in done.warnings:
         warn(warning)
     ensure_hosted(tracks, name)
-    show([Line("heading", f"{name} is with the daemon."), *render.repair(repair_of(done.status))])
+    show(
+        [
+            Line("heading", f"{name} is with the daemon."),
+            *status_text.repair(repair_of(done.status), time.time()),
+        ]
+    )
     click.echo(f"  To watch it: treadle log {name} --follow")
     click.echo(f"  To end it: treadle repair cancel {name}")
 
@@ -80,7 +86,7 @@ def cancel(name: str) -> None:
         time.sleep(POLL_SECONDS)
         replica.catch_up()
     click.echo(f"Repair {'is cancelled' if cancelled else 'had ended already'} for {name}.")
-    show(render.repair(repair_of(tracks.status(tracks.get(name)))))
+    show(status_text.repair(repair_of(tracks.status(tracks.get(name))), time.time()))
 
 
 @repair.command()
@@ -99,7 +105,12 @@ def status(name: str, full: bool, as_json: bool) -> None:
     if as_json:
         show_json({**asdict(found), "trail": attempts})
         return
-    show([Line("heading", f"{name}: {render.phase(track)}"), *render.repair(found, latest=False)])
+    show(
+        [
+            Line("heading", f"{name}: {status_text.phase(track, time.time())}"),
+            *status_text.repair(found, time.time(), latest=False),
+        ]
+    )
     show(attempt_lines(attempts, full=full))
     show(render.inbox(track.inbox, whole=False))
 

@@ -1,6 +1,7 @@
 """The commands that look back at what happened and why, and that export it."""
 
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,9 +15,9 @@ from treadle.app.history.recordings import open_recording, open_source, report
 from treadle.text.excerpts import counted
 from treadle.ui.cli.common import cli_caller, open_tracks, save
 from treadle.ui.cli.flags import json_flag, track_names
-from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.ui.cli.output.timeline import cause_lines, timeline
+from treadle.views import status_text
 from treadle.views.narration import Line
 
 at_option = click.option(
@@ -83,7 +84,7 @@ def write_page(recording: Recording, at: int | None, source: str, output: str) -
 
 def state_lines(recording: Recording, at: int | None) -> Iterable[Line]:
     past = recording.past(at)
-    return render.summary(recording.status_of(past, at), now=past.time if at else None)
+    return status_text.standing(recording.status_of(past, at), past.time if at else time.time())
 
 
 def audit(source: str | None, *, verify: bool, rebuild: bool, as_json: bool) -> None:

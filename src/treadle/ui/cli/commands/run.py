@@ -25,7 +25,14 @@ from treadle.app.tracks import Tracks, command_id
 from treadle.engine.owner import Owner
 from treadle.interop.ralph_handover import LOOP_FILE, LoopFile
 from treadle.ui.cli.common import cli_caller, ensure_hosted
-from treadle.ui.cli.flags import changeable_flags, flags_for, given, setting_flags, track_names
+from treadle.ui.cli.flags import (
+    GroupedHelp,
+    changeable_flags,
+    flags_for,
+    given,
+    setting_flags,
+    track_names,
+)
 from treadle.ui.cli.output.render import with_daemon
 from treadle.ui.cli.output.terminal import show, warn
 from treadle.views.narration import Line
@@ -59,7 +66,7 @@ dry_run_json_flag = click.option(
 )
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("task", metavar="[TASK|@FILE]", required=False)
 @click.option("--name", metavar="NAME", help="Name the track. By default, after the task.")
 @dry_run_flag
@@ -134,7 +141,7 @@ def host_or_detach(tracks: Tracks, name: str, replacing: Owner | None, position:
     return code
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("name", required=False, shell_complete=track_names)
 @click.option("--force", is_flag=True, help="Continue even though the track is complete.")
 @changeable_flags
@@ -182,7 +189,7 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
         sys.exit(host_or_detach(tracks, name, owner, position))
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("name", shell_complete=track_names)
 @changeable_flags
 def restart(name: str, **flags: object) -> None:
@@ -201,7 +208,7 @@ def restart(name: str, **flags: object) -> None:
     sys.exit(host_or_detach(tracks, name, tracks.owner(name), next(own, before + 1) - 1))
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("parent", metavar="NAME", shell_complete=track_names)
 @click.option(
     "--iteration",

@@ -30,13 +30,14 @@ def init() -> None:
     Example:
       treadle init
     """
-    path, checks, needs, warnings = initialise(Path.cwd(), os.environ)
+    path, checks, needs, warnings, offers_hook = initialise(Path.cwd(), os.environ)
     found = "with these checks:" if checks else "but found no checks. Add yours there."
     lines = (
         f"Wrote {path}, {found}",
         *(f"  {check}" for check in checks),
         *([f"A worktree gets a copy of: {', '.join(needs.copy)}"] if needs.copy else []),
         *([f"A worktree is set up with: {needs.setup}"] if needs.setup else []),
+        *["To run your pre-commit hook as a check too, uncomment its line there."] * offers_hook,
         'Next: treadle doctor, then treadle run "TASK"',
     )
     show(Line("plain", line) for line in lines)

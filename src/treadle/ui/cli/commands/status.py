@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import groupby
+from pathlib import Path
 
 import click
 import msgspec
@@ -21,11 +22,23 @@ from treadle.app.commands.tracks import (
     list_tracks,
 )
 from treadle.app.fleets import failures
+from treadle.app.recent import RECENT_SECONDS
+from treadle.app.settings.options import DURATION, OptionSpec
 from treadle.engine.log.store import Log, Record
+from treadle.text.durations import format_duration
 from treadle.ui.cli.common import cli_caller, open_tracks
-from treadle.ui.cli.flags import json_flag, track_names
+from treadle.ui.cli.flags import flag_for, json_flag, track_names
 from treadle.ui.cli.output import render
-from treadle.ui.cli.output.terminal import on_screen, paint, rows, show, show_json, warn
+from treadle.ui.cli.output.terminal import (
+    on_screen,
+    paint,
+    rows,
+    screen_width,
+    show,
+    show_json,
+    warn,
+)
+from treadle.views import status_text
 from treadle.views.history import TrackHistory
 from treadle.views.narration import Line, narrate
 from treadle.views.status import Status, awaiting_host, moment
@@ -33,6 +46,9 @@ from treadle.views.status import Status, awaiting_host, moment
 FOLLOW_SECONDS = 0.1
 QUIET_SECONDS = 2  # Before a follower looks whether anything is left to wait for.
 NO_TRACKS = Line("plain", 'No tracks yet. Start one: treadle run "TASK" --check COMMAND')
+MORE = Line("quiet", "For older tracks, and other repositories': treadle status --all")
+
+SINCE = OptionSpec("since", DURATION, "Tracks that have worked within this time. [1d]")
 
 
 WATCH_POLL_SECONDS = 0.25
@@ -49,9 +65,14 @@ ERASE_BELOW = "\x1b[J"
 @click.command()
 @click.argument("name", required=False, shell_complete=track_names)
 @click.option("--watch", "-w", is_flag=True, help="Keep it up to date, until Ctrl-C.")
+@click.option(
+    "--all", "every", is_flag=True, help="List older tracks too, and other repositories'."
+)
 @json_flag
-def status(name: str | None, watch: bool, as_json: bool) -> None:
-    """Show where one track stands, or all of them.
+def status(name: str | None, watch: bool, every: bool, as_json: bool) -> None:
+    """Show where one track stands, or this repository's unfinished and recent ones.
+
+    With --json, the list has every track.
 
     \b
     Example:
@@ -60,37 +81,84 @@ def status(name: str | None, watch: bool, as_json: bool) -> None:
     caller = cli_caller()
     tracks = caller.tracks
 
+    here, updated = None if every or as_json else working_folder(), dict[str, datetime]()
+
     def ask() -> TrackList:
-        if name is None:
-            return list_tracks(caller, ListTracksRequest(limit=UNLIMITED))
-        return get_track(caller, GetTrackRequest(name))
+        if name is not None:
+            return get_track(caller, GetTrackRequest(name))
+        found = list_tracks(caller, ListTracksRequest(limit=UNLIMITED, recent_in=here))
+        updated.update(found.updated_at)
+        return found
 
     def look() -> list[Status]:
         return ask().tracks
 
-    def lines(every: list[Status]) -> Iterable[Line]:
+    def lines(shown: list[Status]) -> Iterable[Line]:
         if name is not None:
-            return render.details(
-                every[0], () if watch else render.earlier_remarks(tracks, every[0])
-            )
-        return render.table(every) if every else [NO_TRACKS]
+            remarks = () if watch else render.earlier_remarks(tracks, shown[0])
+            return render.details(shown[0], remarks)
+        names = {one.name for one in shown}
+        others = (other for other in tracks.names() if other not in names)
+        has_more = here and not all(map(tracks.is_removed, others))
+        return [*render.table(shown, updated), *[MORE] * bool(has_more)] or [NO_TRACKS]
 
-    def report(every: list[Status]) -> None:
-        show_json(every if name is None else every[0]) if as_json else show(lines(every))
+    def report(shown: list[Status]) -> None:
+        show_json(shown if name is None else shown[0]) if as_json else show(lines(shown))
 
     if not watch:
         for warning in (found := ask()).warnings:
             warn(warning)
         report(found.tracks)
         if name is None and not as_json:
-            show(line for item in failures.gather(tracks)[0] for line in render.inbox_item(item))
+            show(
+                line for item in failures.gather(tracks)[0] for line in status_text.inbox_item(item)
+            )
         return
     with suppress(KeyboardInterrupt):
         if on_screen() and not as_json:
             draw(map(lines, map(unfinished_first, poll_statuses(tracks.log, look))))
         else:
-            for every, _ in groupby(poll_statuses(tracks.log, look)):
-                report(every)
+            for shown, _ in groupby(poll_statuses(tracks.log, look)):
+                report(shown)
+
+
+@click.command()
+@click.argument("name", required=False, shell_complete=track_names)
+@flag_for(SINCE)
+@click.option("--all", "whole", is_flag=True, help="Fold no list, and cut no line.")
+@json_flag
+def summary(name: str | None, since: float | None, whole: bool, as_json: bool) -> None:
+    """Tell what needs you, what was flagged, and how each item or iteration went.
+
+    Without NAME: this repository's unfinished tracks, and those of the last day.
+
+    \b
+    Example:
+      treadle summary --since 12h
+    """
+    from treadle.app.commands import history  # `status` must not wait for these.
+    from treadle.views.summary_text import WIDTH, summary_lines
+
+    if name is not None and since is not None:
+        raise click.UsageError("--since chooses among tracks. Leave it out, or the name.")
+    seconds = since or RECENT_SECONDS
+    found = history.summary(cli_caller(), history.SummaryRequest(name, working_folder(), seconds))
+    for warning in found.warnings:
+        warn(warning)
+    if as_json:
+        show_json(found.summaries if name is None else found.summaries[0])
+        return
+    for number, one in enumerate(found.summaries):
+        show([Line("plain", "")] * bool(number))
+        show(summary_lines(one, time.time(), screen_width() or WIDTH, whole=whole))
+    if not found.summaries:
+        click.echo(f"No track has worked here in the last {format_duration(seconds)}.")
+
+
+def working_folder() -> str:
+    with suppress(OSError):  # It may be a worktree that was removed.
+        return str(Path.cwd())
+    return "/"
 
 
 @click.command()
@@ -115,7 +183,7 @@ def log(name: str, follow: bool, as_json: bool) -> None:
             position, look_at = record.position, time.monotonic() + QUIET_SECONDS
         if not follow or replica.state.ended_for_good:
             if replica.state.conclusion and not as_json:
-                show(render.evidence(tracks.status(replica.state)))
+                show(status_text.evidence(tracks.status(replica.state)))
             return
         if time.monotonic() > look_at:
             current, look_at = tracks.status(replica.state), time.monotonic() + QUIET_SECONDS

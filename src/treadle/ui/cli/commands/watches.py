@@ -18,7 +18,7 @@ from treadle.app.watches.options import DECIDED, GITHUB, TERMS
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import headline
 from treadle.ui.cli.common import cli_caller
-from treadle.ui.cli.flags import flags_for, given, json_flag
+from treadle.ui.cli.flags import GroupedHelp, flags_for, given, json_flag
 from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.views.narration import Line, Tone
 from treadle.views.watches import CATEGORIES, WatchStatus, scope
@@ -40,7 +40,7 @@ def watch() -> None:
     """
 
 
-@watch.command()
+@watch.command(cls=GroupedHelp)
 @flags_for(TERMS)
 @flags_for(OPTIONS, decided=DECIDED)
 def start(**flags: Any) -> None:

@@ -5,6 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -30,6 +31,24 @@ def show(lines: Iterable[Line]) -> None:
     for line in lines:
         sys.stdout.writelines(f"{paint(line.tone, row)}\n" for row in rows(line, width))
     sys.stdout.flush()
+
+
+def page(text: str) -> None:
+    """On a screen, through the pager that the person has chosen for git."""
+    import subprocess  # `status` must not wait for this import.
+
+    asked = ["git", "var", "GIT_PAGER"]
+    pager = on_screen() and subprocess.run(asked, capture_output=True, check=False).stdout.strip()
+    if pager:
+        # As git has it: `less` keeps colours, and leaves at once if all fits. Ctrl-C is its own.
+        with suppress(KeyboardInterrupt):
+            environment = {"LESS": "FRX", "LV": "-c", **os.environ}
+            shown = subprocess.run(
+                pager, shell=True, input=text.encode(), env=environment, check=False
+            )
+            pager = shown.returncode not in (126, 127) and pager
+    if not pager:
+        click.echo(text, nl=False)
 
 
 def screen_width() -> int | None:

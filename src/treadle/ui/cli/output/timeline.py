@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from treadle.text.excerpts import first_lines, last_lines
-from treadle.ui.cli.output.render import EVIDENCE_LINES
 from treadle.views.attempts import AttemptView
 from treadle.views.causes import Explanation
 from treadle.views.narration import TAIL_LINES, Line, item_label, quoted
+from treadle.views.status_text import EVIDENCE_LINES
 from treadle.views.timeline import TimelineStep
 
 PROMPT_LINES = 6  # From its end, since it opens with the same rules in every turn.

@@ -1,0 +1,174 @@
+"""The words of Treadle's commits, in the convention of the repository that they are for."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from treadle.actors.agent import Agent
+from treadle.engine.actor import Value
+
+SUBJECT_LENGTH = BODY_WIDTH = 72
+SAMPLE = 40  # The latest subjects, from which a convention is read.
+LEAST_SAMPLE = 3
+CLEAR_SHARE = 0.7
+TRAILER = "Assisted-by"
+
+_TYPES = "feat|fix|docs|style|refactor|perf|tests?|build|ci|chore|revert"
+_TYPED = re.compile(rf"(?:{_TYPES})(?:\([^()]{{1,40}}\))?!?: +", re.IGNORECASE)
+_AREA = re.compile(r"[a-z][\w./-]{0,30}(?:, ?[\w./-]{1,30}){0,3}: +")
+_TYPE_BY_WORD = {
+    "fix": "fix|fixes|fixed|correct|repair|handle|prevent|stop|avoid|resolve",
+    "docs": "document|describe|explain|docs",
+    "test": "test|tests|cover",
+    "refactor": "refactor|rename|move|extract|split|simplify|tidy|clean|inline",
+    "perf": "optimi[sz]e|speed",
+    "chore": "bump|upgrade|update|remove|delete|drop",
+}
+_TAGS = re.compile(r"^(?:\[[\w-]{1,12}\] *)+")
+_SAYS_NOTHING = re.compile(
+    r"(?:wip|fixup!|squash!|done|ok|okay|sure|perfect|great|all (?:\w+ )?(?:tests|checks)"
+    r"|the (?:task|work|tests?|checks?)|here(?:'s| is)|i\b|now|let me)(?!\w)",
+    re.IGNORECASE,
+)
+
+
+class CommitStyle(Value, frozen=True):
+    """It is stored with a track."""
+
+    prefix: Literal["none", "type", "area"] = "none"
+    """As in "fix(parser): ..." or "parser: ..."."""
+    lower_case: bool = False
+
+
+class CommitText(Value, frozen=True):
+    """What an agent has said of its work. It is stored."""
+
+    subject: str = ""
+    body: str = ""
+
+
+def style_of(subjects: Sequence[str]) -> CommitStyle:
+    """Plain, unless most of these agree on something else."""
+
+    def most(found: Sequence[object]) -> bool:
+        enough = max(LEAST_SAMPLE, CLEAR_SHARE * len(subjects))
+        return sum(map(bool, found)) >= enough
+
+    lower_case = most([split_prefix(one, "area")[1][:1].islower() for one in subjects])
+    if most([_TYPED.match(one) for one in subjects]):
+        return CommitStyle("type", lower_case)
+    return CommitStyle(
+        "area" if most([_AREA.match(one) for one in subjects]) else "none", lower_case
+    )
+
+
+def split_prefix(subject: str, kind: str) -> tuple[str, str]:
+    found = _TYPED.match(subject) or (kind == "area" and _AREA.match(subject))
+    return (f"{found[0].rstrip()} ", subject[found.end() :]) if found else ("", subject)
+
+
+def is_informative(subject: str) -> bool:
+    """Whether it could stand in a history, as "wip" or "All tests pass" could not."""
+    fits = len(subject.split()) > 1 and len(subject) <= SUBJECT_LENGTH
+    return (
+        fits and subject[0].isalpha() and not (_SAYS_NOTHING.match(subject) or subject[-1] == ":")
+    )
+
+
+def subject_in(style: CommitStyle, title: str, suggestion: str = "") -> str:
+    """The agent's `suggestion` knows the type or area of the change, where a title does not."""
+    title = _TAGS.sub("", " ".join(title.replace("**", "").split()).lstrip("# "))
+    prefix, words = split_prefix(title.rstrip(".") or "Update files", style.prefix)
+    if style.prefix != "none":
+        prefix = prefix or split_prefix(suggestion, style.prefix)[0]
+    first = words.partition(" ")[0]
+    if style.prefix == "type":
+        kinds = (
+            kind for kind, verbs in _TYPE_BY_WORD.items() if re.fullmatch(verbs, first.lower())
+        )
+        prefix = prefix.lower() or f"{next(kinds, 'feat')}: "
+    if first.isalpha() and first[1:].islower() and (style.prefix != "none" or not prefix):
+        words = (words[0].lower() if style.lower_case else words[0].upper()) + words[1:]
+    return shortened(prefix + words)
+
+
+def shortened(subject: str) -> str:
+    if len(subject) <= SUBJECT_LENGTH:
+        return subject
+    start = subject[:SUBJECT_LENGTH]
+    sentence, stop, _ = start.partition(". ")
+    return sentence if stop else (start.rpartition(" ")[0] or start[:-1]).rstrip(",;:") + "…"
+
+
+def message(style: CommitStyle, title: str, said: CommitText, agent: Agent) -> str:
+    """The subject is the `title`, and what the agent said makes the body."""
+    subject = subject_in(style, title, said.subject)
+    is_news = words_of(said.subject) not in ("", words_of(subject))
+    lead = split_prefix(said.subject, style.prefix)[1].rstrip(".") + "."
+    cut = [title] * (subject.endswith("…") and title != said.subject)
+    paragraphs = [*cut, *[lead] * is_news, said.body]
+    body = "\n".join(wrapped("\n\n".join(filter(None, paragraphs))))
+    return "\n\n".join(filter(None, (subject, body, trailer(agent))))
+
+
+def words_of(subject: str) -> str:
+    return " ".join(re.findall(r"\w+", split_prefix(subject, "area")[1].lower()))
+
+
+def wrapped(text: str) -> Iterator[str]:
+    for line in text.splitlines():
+        bullet = re.match(r"\s*(?:[-*]|\d+\.) ", line)
+        if line.startswith("    ") or len(line) <= BODY_WIDTH:
+            yield line.rstrip()
+        else:
+            indent = " " * (bullet.end() if bullet else 0)
+            yield from textwrap.wrap(
+                line,
+                BODY_WIDTH,
+                subsequent_indent=indent,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+
+
+def trailer(agent: Agent) -> str:
+    """Of a command only the program is named, since its arguments may hold a secret."""
+    programs = (
+        word for word in (agent.command or "").split() if "=" not in word and word != "exec"
+    )
+    name = next(programs, agent.name).strip("'\";").rpartition("/")[2]
+    name = name if re.fullmatch(r"[\w.+-]+", name) else agent.name
+    return f"{TRAILER}: {name}" + (f" ({agent.model})" if agent.model else "")
+
+
+def title_of_all(style: CommitStyle, task: str | None, subjects: Sequence[str]) -> str:
+    """For a pull request or a squash of these commits, oldest first. A plan may have no task."""
+    if len(subjects) == 1:
+        return subjects[0]
+    if task or not subjects:
+        return subject_in(style, (task or "").strip().partition("\n")[0], "".join(subjects[:1]))
+    return f"{subjects[0]} (and {len(subjects) - 1} more)"
+
+
+def squashed(style: CommitStyle, task: str | None, messages: Sequence[str]) -> str:
+    """One message for all of these, oldest first."""
+    if len(messages) == 1:
+        return messages[0]
+    subjects = [one.partition("\n")[0] for one in messages]
+    lines = (line for one in messages for line in one.splitlines())
+    trailers = dict.fromkeys(line for line in lines if line.startswith(f"{TRAILER}: "))
+    listed = "\n".join(f"- {subject}" for subject in subjects)
+    return "\n\n".join([title_of_all(style, task, subjects), listed, "\n".join(trailers)]).strip()
+
+
+def with_agents_commits(ours: str, messages: Sequence[str]) -> str:
+    """An item lands as one commit. That keeps the words of the good ones that its agent made."""
+    own = [one for one in messages if f"\n{TRAILER}: " not in one]
+    good = [one for one in own if is_informative(one.partition("\n")[0])]
+    text, _, last_line = ours.rpartition("\n\n")
+    if len(own) == len(good) == 1:
+        has_trailers = re.search(r"\n[\w-]+-by: .*\Z", good[0], re.IGNORECASE)
+        return good[0] + ("\n" if has_trailers else "\n\n") + last_line
+    listed = "\n".join("- " + one.partition("\n")[0] for one in good)
+    return "\n\n".join(filter(None, (text, listed, last_line)))
