@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from itertools import takewhile
 
-from treadle.actors.commit_messages import CommitText, is_informative
+from treadle.actors.commit_messages import CommitText, is_informative, without_chat
 from treadle.text.excerpts import clip, headline
 
 
@@ -65,7 +65,8 @@ def labelled(reply: str, label: str) -> Iterator[str]:
 
 def summary_of(reply: str) -> str:
     """Or the start of a reply that labels none."""
-    plain = " ".join(line for line in reply[: 10 * MAX_LINE].splitlines() if not _LABEL.match(line))
+    start = without_chat(reply[: 10 * MAX_LINE]).partition("\n\n")[0] or reply[: 10 * MAX_LINE]
+    plain = " ".join(line for line in start.splitlines() if not _LABEL.match(line))
     return headline(next(labelled(reply, "summary"), None) or " ".join(plain.split()), MAX_LINE)
 
 
@@ -78,19 +79,25 @@ def marked(reply: str, label: str) -> tuple[str, ...]:
 
 _WORTH_KNOWING = re.compile(
     r"\b(?:I(?:'ve| have| had to)? (?:guess(?:ed)?|assumed?)|(?:is|was) (?:only )?a guess"
-    r"|breaking change|backwards?[- ]incompatible|(?:could|can) ?(?:not|n't|'t) (?:test|verify))\b",
+    r"|breaking change|backwards?[- ]incompatible|(?:not|isn't|no longer) backwards?[- ]compatible"
+    r"|(?:could|can) ?(?:not|n't|'t) (?:test|verify))\b",
     re.IGNORECASE,
 )
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+")
 _DENIED = re.compile(r"\b(?:no|not an?|n't an?|without(?: any)?|non)[- ](?:breaking|back)", re.I)
+
+
+def is_worth_knowing(text: str) -> bool:
+    return bool(_WORTH_KNOWING.search(text) and not _DENIED.search(text))
 
 
 def notes_in(reply: str) -> tuple[str, ...]:
     """Those that are labelled, and sentences that own to a guess or a breaking change."""
     notes = marked(reply, "note")
     lines = (line for line in reply.splitlines() if _WORTH_KNOWING.search(line))
-    sentences = (one for line in lines for one in re.split(r"(?<=[.!?])\s+", line))
+    sentences = (one for line in lines for one in _SENTENCE_END.split(line))
     bare = (" ".join(_LABEL.sub("", one, count=1).split()).lstrip("-*+ ") for one in sentences)
-    owned = (one for one in bare if _WORTH_KNOWING.search(one) and not _DENIED.search(one))
+    owned = (one for one in bare if is_worth_knowing(one))
     more = (headline(one, MAX_LINE) for one in owned if not any(one[:60] in n for n in notes))
     return tuple(dict.fromkeys((*notes, *more)))[:MAX_MARKED]
 

@@ -19,7 +19,7 @@ _TYPED = re.compile(rf"(?:{_TYPES})(?:\([^()]{{1,40}}\))?!?: +", re.IGNORECASE)
 _AREA = re.compile(r"[a-z][\w./-]{0,30}(?:, ?[\w./-]{1,30}){0,3}: +")
 _TYPE_BY_WORD = {
     "fix": "fix|fixes|fixed|correct|repair|handle|prevent|stop|avoid|resolve",
-    "docs": "document|describe|explain|docs",
+    "docs": "document|describe|explain|docs:?|readme:?",
     "test": "test|tests|cover",
     "refactor": "refactor|rename|move|extract|split|simplify|tidy|clean|inline",
     "perf": "optimi[sz]e|speed",
@@ -31,6 +31,13 @@ _SAYS_NOTHING = re.compile(
     r"|the (?:task|work|tests?|checks?)|here(?:'s| is)|i\b|now|let me)(?!\w)",
     re.IGNORECASE,
 )
+_CHAT = re.compile(
+    r"#{1,6} |(?:perfect|great|excellent|done)[!.]|(?:now,? )?let me\b|here(?:'s| is) what\b"
+    r"|signed-off-by:",  # That is for a person to assert.
+    re.IGNORECASE,
+)
+_CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?=:? [\w./-]*#\d)", re.I)
+_BREAKING = re.compile(r"^BREAKING[ -]CHANGE: .*(?:\n.+)*", re.MULTILINE)
 
 
 class CommitStyle(Value, frozen=True):
@@ -55,11 +62,11 @@ def style_of(subjects: Sequence[str]) -> CommitStyle:
         enough = max(LEAST_SAMPLE, CLEAR_SHARE * len(subjects))
         return sum(map(bool, found)) >= enough
 
-    lower_case = most([split_prefix(one, "area")[1][:1].islower() for one in subjects])
+    lower = [split_prefix(one, "area")[1][:1].islower() for one in subjects]
     if most([_TYPED.match(one) for one in subjects]):
-        return CommitStyle("type", lower_case)
+        return CommitStyle("type", 2 * sum(lower) >= len(lower))
     return CommitStyle(
-        "area" if most([_AREA.match(one) for one in subjects]) else "none", lower_case
+        "area" if most([_AREA.match(one) for one in subjects]) else "none", most(lower)
     )
 
 
@@ -106,10 +113,25 @@ def message(style: CommitStyle, title: str, said: CommitText, agent: Agent) -> s
     subject = subject_in(style, title, said.subject)
     is_news = words_of(said.subject) not in ("", words_of(subject))
     lead = split_prefix(said.subject, style.prefix)[1].rstrip(".") + "."
+    lead = lead[0].upper() + lead[1:] if re.match(r"[a-z]+ ", lead) else lead
     cut = [title] * (subject.endswith("…") and title != said.subject)
-    paragraphs = [*cut, *[lead] * is_news, said.body]
-    body = "\n".join(wrapped("\n\n".join(filter(None, paragraphs))))
+    account = _CLOSES.sub("Refs", without_chat(said.body))  # Only a person may close an issue.
+    body = "\n".join(wrapped("\n\n".join(filter(None, [*cut, *[lead] * is_news, account]))))
     return "\n\n".join(filter(None, (subject, body, trailer(agent))))
+
+
+def lines_in(text: str) -> Iterator[tuple[str, bool]]:
+    """Each with whether it is code."""
+    is_fenced = False
+    for line in text.splitlines():
+        is_fence = line.lstrip().startswith("```")
+        yield line, is_fenced or is_fence or line.startswith("    ")
+        is_fenced ^= is_fence
+
+
+def without_chat(text: str) -> str:
+    kept = (line for line, is_code in lines_in(text) if is_code or not _CHAT.match(line))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip("\n")
 
 
 def words_of(subject: str) -> str:
@@ -117,9 +139,9 @@ def words_of(subject: str) -> str:
 
 
 def wrapped(text: str) -> Iterator[str]:
-    for line in text.splitlines():
+    for line, is_code in lines_in(text):
         bullet = re.match(r"\s*(?:[-*]|\d+\.) ", line)
-        if line.startswith("    ") or len(line) <= BODY_WIDTH:
+        if is_code or len(line) <= BODY_WIDTH:
             yield line.rstrip()
         else:
             indent = " " * (bullet.end() if bullet else 0)
@@ -148,7 +170,13 @@ def title_of_all(style: CommitStyle, task: str | None, subjects: Sequence[str]) 
         return subjects[0]
     if task or not subjects:
         return subject_in(style, (task or "").strip().partition("\n")[0], "".join(subjects[:1]))
-    return f"{subjects[0]} (and {len(subjects) - 1} more)"
+    return f"{min(subjects, key=importance)} (and {len(subjects) - 1} more)"
+
+
+def importance(subject: str) -> tuple[bool, bool, bool]:
+    """Release tools read the type, so the one with the largest effect sorts first."""
+    prefix = split_prefix(subject, "type")[0]
+    return "!" not in prefix, not prefix.startswith("feat"), not prefix.startswith("fix")
 
 
 def squashed(style: CommitStyle, task: str | None, messages: Sequence[str]) -> str:
@@ -159,7 +187,9 @@ def squashed(style: CommitStyle, task: str | None, messages: Sequence[str]) -> s
     lines = (line for one in messages for line in one.splitlines())
     trailers = dict.fromkeys(line for line in lines if line.startswith(f"{TRAILER}: "))
     listed = "\n".join(f"- {subject}" for subject in subjects)
-    return "\n\n".join([title_of_all(style, task, subjects), listed, "\n".join(trailers)]).strip()
+    breaking = [found for one in messages for found in _BREAKING.findall(one)]
+    parts = title_of_all(style, task, subjects), listed, *breaking, "\n".join(trailers)
+    return "\n\n".join(parts).strip()
 
 
 def with_agents_commits(ours: str, messages: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from msgspec.structs import replace
 from trio.to_thread import run_sync
 
 from treadle.actors.commit_messages import title_of_all
@@ -32,6 +33,7 @@ from treadle.app.worktrees import linked_tree
 from treadle.engine.failures import retry
 from treadle.errors import Refusal, TreadleError
 from treadle.text.excerpts import clip
+from treadle.views.summary import Summary
 from treadle.views.summary_text import summary_markdown
 
 RETRY_SECONDS = (1, 3, 10, 20)  # A person may be waiting, and can have it tried again.
@@ -214,8 +216,6 @@ async def open_pull(
 ) -> PullOpened:
     terms, assignment = effect.terms, track.assignment
     summary = read_summary(tracks, track.name)
-    body = summary_markdown(summary, draft=terms.draft)
-    draft = terms.draft or not summary.status.verified
 
     async def attempt() -> PublishedPull | None:
         git, remote, github, fork, base = await destination_of(
@@ -224,6 +224,9 @@ async def open_pull(
         branch = RealPullBranch(track, environment, partial(transfer, github, git, remote))
         tip = await branch.tip()
         title, template = await run_sync(inspect, track, git, tip)
+        told = as_of(summary, track, await run_sync(git.tree_of, tip))
+        body = summary_markdown(told, draft=terms.draft)
+        draft = terms.draft or not told.status.verified
         proposal = Proposal(assignment.branch or "", base, title, body, draft, template)
         ignored = track.repairs.policy.ignored_checks if track.repairs.policy else ()
         if (pull := await publish(RealPulls(github, fork, ignored), branch, proposal)) is None:
@@ -247,6 +250,15 @@ async def open_pull(
     if not track.settings.detach:
         await run_sync(environments.save, tracks.home, assignment, environment)
     return PullOpened(effect.key, pull, allowed.policy)
+
+
+def as_of(summary: Summary, track: Track, tree: str) -> Summary:
+    """The checks vouch for one tree, and a person may have committed another since."""
+    if not summary.status.verified or tree == track.work.tree:
+        return summary
+    reason = "its branch has changed since Treadle ran the checks"
+    status = replace(summary.status, verified=False, reason=reason, checks=(), review=None)
+    return replace(summary, status=status)
 
 
 def inspect(track: Track, git: Repository, tip: str) -> tuple[str, str]:

@@ -83,7 +83,9 @@ class Removal:
 
     def is_merged(self, owner: Track, tip: str) -> bool:
         """To have been pushed is not enough."""
-        refs = self.git.refs(f"--contains={tip}", BRANCHES, "refs/remotes/")
+        base = owner.assignment.worktree and owner.assignment.worktree.base_branch
+        upstream = "refs/remotes/*/HEAD", f"refs/remotes/*/{base or 'HEAD'}"
+        refs = self.git.refs(f"--contains={tip}", BRANCHES, *upstream)
         own = f"/{owner.assignment.branch}"
         others = [ref for ref in refs if not (ref.endswith(own) or f"/{BRANCH_PREFIX}" in ref)]
         is_empty = tip == owner.assignment.first_commit

@@ -349,7 +349,8 @@ def turn_ended(history: OwnHistory, at: EventMetadata, event: e.TurnEnded) -> No
     run.counted_turn, run.settled = turn, None
     iteration = history.iteration
     iteration.charge(event)
-    iteration.summary = event.summary or iteration.summary
+    subject = event.commit_text.subject if event.commit_text else ""
+    iteration.summary = subject or event.summary or iteration.summary
     iteration.notes += tuple(note for note in event.notes if note not in iteration.notes)
 
 

@@ -61,8 +61,14 @@ def heading(status: Status, now: Instant) -> Iterator[Line]:
     if status.outcome and status.state == "ended":
         end = ending(Conclusion(status.outcome, status.reason or "", status.verified))
         yield Line(end.tone, f"{status.name}: {end.text}")
+        if status.phase == "removed":
+            yield Line("plain", "  Removed")
+        if status.promoted_into:
+            yield Line("plain", f"  Promoted into {status.promoted_into}")
     else:
         yield Line("heading", f"{status.name}: {phase(status, now)}")
+        if status.pull and status.outcome and not status.verified:
+            yield Line("warning", f"Not verified: {status.reason}", "  ")
     seconds = status.seconds_by(now)
     spent = f"{format_duration(seconds)} of {format_duration(status.limits.seconds)}"
     yield Line("plain", "  " + " · ".join([*figures(status), spent]))

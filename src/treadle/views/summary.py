@@ -158,7 +158,7 @@ def item_row(track: Track, status: Status, item: ItemRecord) -> Row:
         seconds=round(item.spent.seconds, 3),
         tokens=item.spent.tokens,
         cost=round(item.spent.cost, 6) or None,
-        said=item.summary or own.said,
+        said=own.said if item.result == "landed" and own.said else item.summary or own.said,
         rejections=tuple(one.reason for one in item.rejections),
         commit=item.commit,
         old_tree=item.old_tree,

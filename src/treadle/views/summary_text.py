@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from treadle.actors.claims import is_worth_knowing
 from treadle.actors.track.prompts import fenced
 from treadle.actors.track.wording import REVIEW_WORDS
 from treadle.engine.actor import Instant
@@ -91,8 +92,12 @@ def flag_lines(flags: Sequence[Flag], more: str, *, whole: bool) -> Iterator[Lin
 
 
 def most_pressing(flags: Sequence[Flag], most: int) -> list[Flag]:
-    """Nearly every review has remarks, so those give way first."""
-    kept = set(sorted(flags, key=lambda flag: flag.source in ("review", "judge"))[:most])
+    """Guesses and breaking changes stay. Nearly every review has remarks, so those go first."""
+
+    def rank(flag: Flag) -> tuple[bool, bool]:
+        return not is_worth_knowing(flag.text), flag.source in ("review", "judge")
+
+    kept = set(sorted(flags, key=rank)[:most])
     return [flag for flag in flags if flag in kept]
 
 
@@ -152,7 +157,8 @@ def figures(row: Row) -> tuple[str, str, str, str]:
 def details(row: Row, *, is_cut: bool = False) -> Iterator[str]:
     yield from [row.evidence] * bool(row.evidence)
     yield from [f"{len(row.rejections)} rejected"] * bool(row.rejections)
-    yield from [row.said] * bool(row.said and (row.said != row.title or is_cut))
+    is_asked = row.result == "blocked" and not is_cut  # Then it is among what needs a person.
+    yield from [row.said] * bool(row.said and not is_asked and (row.said != row.title or is_cut))
 
 
 def result_lines(status: Status, now: Instant) -> Iterator[Line]:
@@ -186,7 +192,7 @@ def verdict(status: Status) -> str:
     if status.outcome == "complete":
         why = status.reason or ""
     elif status.outcome:
-        why = f"it ended as {status.outcome}: {status.reason}"
+        why = f"it ended unfinished: {status.reason}"
     else:
         why = f"it has not finished ({status.phase})"
     return f"**Not verified,** so this is a draft: {literal(why.rstrip('.'), 500)}."

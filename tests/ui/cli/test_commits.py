@@ -110,3 +110,14 @@ def test_a_hook_that_the_agent_weakens_verifies_nothing(project):
     project.agent("touch bad; echo true >.husky/pre-commit; claim COMPLETE")
     project.run("--worktree", code=40)
     assert project.inbox()[0]["kind"] == "guard"
+
+
+def test_a_commit_has_no_chat_signs_nothing_off_and_closes_no_issue(project):
+    code = "x = 1; " * 12 + "y"
+    reply = f"SUMMARY: Add a loader\nPerfect! Now let me verify.\n```\n{code}\n```\nFixes #9\n"
+    project.commit({"reply": f"{reply}Signed-off-by: Bot <b@example.com>\n"})
+    project.agent("touch made; cat reply; claim COMPLETE")
+    project.run("--worktree")
+    assert project.git("log", "-1", "--format=%B", "treadle/mend-it") == (
+        f"Add a loader\n\n```\n{code}\n```\nRefs #9\n\nAssisted-by: agent"
+    )

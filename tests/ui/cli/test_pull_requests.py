@@ -135,3 +135,15 @@ def test_what_has_no_pull_request_to_open_is_refused(project, github):
     project.treadle("stop", "stopped", "--now")
     host.wait(30)
     assert not github.pulls
+
+
+def test_a_commit_made_after_the_checks_is_not_called_verified(project, github):
+    project.agent(WORKS)
+    project.run("--worktree", "--check=test -e made")
+    worktree = project.status()["workspace"]
+    project.git("-C", worktree, "mv", "made", "other")
+    project.git("-C", worktree, "commit", "--message=Break it")
+    assert "It is a draft" in project.treadle("pr", NAME).out
+    assert only_pull(github).draft
+    assert "has changed since Treadle ran the checks" in only_pull(github).body
+    assert "✓" not in only_pull(github).body

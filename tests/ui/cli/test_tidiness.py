@@ -145,3 +145,17 @@ def test_the_help_of_run_is_in_groups_with_the_common_flags_first(project):
     assert {"--check", "--plan", "--parallel", "--pr"} <= set(flags)
     assert len(flags) < 16
     assert "--sandbox" in rest
+
+
+def test_rm_keeps_a_change_of_white_space_that_followed_a_squash(project):
+    project.agent(
+        '[ $TREADLE_TURN = 1 ] && echo "  return" >m.py || echo return >m.py; claim COMPLETE'
+    )
+    run_tracks(project, "one")
+    project.treadle("promote", "one", "--squash")
+    landed = project.git("rev-parse", "main")
+    project.treadle("promote", "one")
+    assert project.git("rev-parse", "main") == landed
+    project.treadle("resume", "one", "--force")
+    project.git("update-ref", "refs/remotes/origin/backup", "treadle/one")
+    assert "not merged" in project.treadle("rm", "one", code=1).err

@@ -84,9 +84,12 @@ def record_result(track: Track, result: CheckResult) -> e.Event:
         silent = not result.passed and result.verdict is None
         return e.CheckFinished(replace(result, retry=silent and result.attempt == 1))
     result = evidence.apply_test_outcomes(track, checking, result)
+    # A hook that formats the files fails once, and then passes on what it made.
+    hooks = [check.name for check in track.settings.checks if check.source.kind == "hook"]
     failed_before = (
         checking.purpose is Purpose.CLAIM
         and (track.work.content_id, result.name) in track.run.recent_failures
+        and result.name not in hooks
     )
     return e.CheckFinished(replace(result, failed_before=failed_before and result.passed))
 

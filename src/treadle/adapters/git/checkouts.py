@@ -143,9 +143,10 @@ class Merger:
             raise git.failure("merge", merged.stderr)
         self._checkout.include(onto)
         commit, tree = git.words("rev-parse", "HEAD", "HEAD^{tree}")
-        if squash:
-            is_there = tree == git.tree_of(onto)
-            commit = onto if is_there else git.signed(git.commit_tree(tree, message, onto))
+        if tree == git.tree_of(onto) and (squash or commit != git.commit(work)):
+            git.run("update-ref", "HEAD", commit := onto)  # It has the work, as after a squash.
+        elif squash:
+            commit = git.signed(git.commit_tree(tree, message, onto))
             git.run("update-ref", "HEAD", commit)
         elif commit not in (onto, git.commit(work)) and (signed := git.signed(commit)) != commit:
             git.run("update-ref", "HEAD", commit := signed)

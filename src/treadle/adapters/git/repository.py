@@ -25,6 +25,9 @@ class IgnoreRule(NamedTuple):
     pattern: str
 
 
+FILE_MARKS = (b"++ ", b"-- ")  # What follows the first character of a patch's headings.
+
+
 class Repository(Git):
     """Seen from one of its work trees, or bare. Methods block."""
 
@@ -142,7 +145,16 @@ class Repository(Git):
         as_one = self.commit_tree(self.tree_of(tip), "Squashed", base)
         has_merges = self.words("rev-list", "--merges", f"{base}..{tip}")  # `cherry` skips them.
         candidates = [as_one] if has_merges else [as_one, tip]
-        return any("+" not in self.words("cherry", branch, one, base) for one in candidates)
+        if all("+" in self.words("cherry", branch, one, base) for one in candidates):
+            return False
+        # `cherry` ignores white space, where a change may be nothing else.
+        theirs = self._changed_lines("log", "--format=", f"{base}..{branch}")
+        return self._changed_lines("diff", base, tip) <= theirs
+
+    def _changed_lines(self, command: str, *revisions: str) -> set[bytes]:
+        shape = "--patch", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv"
+        lines = self.run(command, *shape, "--no-renames", *revisions, "--").stdout.split(b"\n")
+        return {line for line in lines if line[:1] in (b"+", b"-") and line[1:4] not in FILE_MARKS}
 
     def own_messages(self, since: str, tip: str) -> list[str]:
         """Of a branch's commits since that one, oldest first, without merges or what they bring."""

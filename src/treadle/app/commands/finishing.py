@@ -49,6 +49,8 @@ class DiffText(CommandReply, frozen=True, tag="Diff"):
 @command(person_only=None, read_only=True)
 def diff(caller: Caller, request: DiffRequest) -> DiffText:
     track = caller.tracks.local(request.track, "see its changes")
+    if track.removed:
+        raise TreadleError(f"{track.name} was removed, and its work with it.")
     if request.version is None:
         text = diff_of(track, os.environ, stat=request.stat)
     else:

@@ -151,8 +151,13 @@ def pr(name: str, draft: bool, github: str | None) -> None:
     """
     request = finishing.PullRequestRequest(name, draft, github)
     status = finishing.pull_request(narrating(cli_caller(), name), request).status
+    if status.pull and status.pull.state in ("closed", "merged"):
+        click.echo("Nothing was pushed. After more commits, this would open a new pull request.")
+        return
     if not status.verified:
-        click.echo(f"It is not verified: {status.reason or status.phase}")
+        click.echo(f"It is not verified: {status.reason or 'it has not finished'}")
+    elif status.pull and status.pull.state == "draft" and not draft:
+        click.echo("It is a draft, and its description says whether these commits are verified.")
     if not (status.repair and status.repair.active):
         there = f" --github {status.pull.github}" if status.pull and github else ""
         click.echo(f"To keep its CI green: treadle repair enable {name} --push{there}")

@@ -46,7 +46,7 @@ from treadle.views.status import Status, awaiting_host, moment
 FOLLOW_SECONDS = 0.1
 QUIET_SECONDS = 2  # Before a follower looks whether anything is left to wait for.
 NO_TRACKS = Line("plain", 'No tracks yet. Start one: treadle run "TASK" --check COMMAND')
-MORE = Line("quiet", "For older tracks, and other repositories': treadle status --all")
+MORE = Line("quiet", "For older tracks, and those of other repositories: treadle status --all")
 
 SINCE = OptionSpec("since", DURATION, "Tracks that have worked within this time. [1d]")
 
