@@ -5,17 +5,13 @@ from treadle.actors.inbox import Action
 from treadle.actors.outbox import (
     MAX_OUTBOX,
     Notification,
-    NotificationDropped,
     NotificationQueued,
     Notified,
     Notify,
     Outbox,
-    OutboxOpened,
     Target,
 )
 from treadle.actors.track import messages as m
-from treadle.actors.track import notifications as news
-from treadle.actors.track.actor import TRACK
 from treadle.actors.track.values import Halt
 from treadle.engine.actor import Faulted
 
@@ -105,71 +101,3 @@ def test_an_end_names_the_failing_checks_and_survives_a_restart():
         "totals ended as stopped",
         "✗ pytest (exit 1)",
     )
-
-
-def test_an_end_carries_the_notes_that_the_agent_left_for_a_person():
-    story = Story(["pytest"], notify_desktop=True)
-    story.reply(f"NOTE: I assumed euros.\n\n{tag('COMPLETE')}")
-    [end] = unsent(story)
-    assert end.notification.evidence.endswith("\nNote: I assumed euros.")
-
-
-def test_a_wait_that_a_server_asks_for_is_kept_if_the_host_can_afford_it():
-    def told_to_wait(seconds, *, patient):
-        outbox = holding(Target("json", patient=patient))
-        busy = Notified(outbox.effects()[0].key, "busy", retry_after=seconds)
-        outbox = outbox.evolve(outbox.record(busy, now=0))
-        return [effect.at for effect in outbox.effects()], outbox.has_urgent
-
-    assert told_to_wait(7, patient=False) == ([7], True)
-    assert told_to_wait(60, patient=False) == ([], False)
-    assert told_to_wait(60, patient=True) == ([60], False)
-    assert told_to_wait(3600, patient=True) == ([], False)
-
-
-def retrying_then_ended():
-    story = blocked()
-    story.when(Notified(unsent(story)[0].key, "no answer"))
-    story.when(Notified(unsent(story)[0].key))
-    story.settle(Action.ANSWER, "PostgreSQL.")
-    story.claim("COMPLETE")
-    story.when(Notified(unsent(story)[0].key))
-    return story
-
-
-def without_queueing(events):
-    """As 0.1.0 recorded them."""
-    added = OutboxOpened | NotificationQueued | NotificationDropped
-    return [event for event in events if not isinstance(event, added)]
-
-
-def test_a_track_with_no_target_records_nothing_of_notifications():
-    story = Story()
-    story.claim("COMPLETE")
-    assert without_queueing(story.events) == story.events
-
-
-def test_a_changed_policy_changes_no_stored_log(monkeypatch):
-    story = retrying_then_ended()
-    monkeypatch.setattr(news, "targets", lambda *_: iter(()))
-    monkeypatch.setattr("treadle.actors.outbox.MAX_OUTBOX", 1)
-    for events in story.events, without_queueing(story.events):
-        [owed] = reduce(TRACK.evolve, events, TRACK.initial).outbox.effects()
-        assert (owed.key, owed.target.kind, owed.notification.event) == (
-            "notify-4-1",
-            "desktop",
-            "ended",
-        )
-
-
-def test_a_log_without_queueing_goes_on_and_owes_nothing_twice():
-    story = blocked()
-    story.track = reduce(TRACK.evolve, without_queueing(story.events), TRACK.initial)
-    story.settle(Action.ANSWER, "PostgreSQL.")
-    story.claim("COMPLETE")
-    assert [(one.key, one.notification.event) for one in unsent(story)] == [
-        ("notify-1-1", "inbox"),
-        ("notify-2-1", "inbox"),
-        ("notify-3-1", "ended"),
-        ("notify-4-1", "ended"),
-    ]

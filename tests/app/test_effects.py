@@ -41,7 +41,7 @@ def test_auto_commit_commits_each_accepted_iteration(project):
     project.agent(TWO_ITERATIONS)
     project.run("--auto-commit", "--check", "touch cache")
     assert files_at(project, "HEAD~") == ["README", "part-1"]
-    assert project.git("log", "-1", "--format=%s") == "Mend it (iteration 2)"
+    assert project.git("log", "-1", "--format=%s") == "Mend it (part 2)"
     assert project.git("status", "--porcelain") == "?? cache"
 
 

@@ -25,7 +25,7 @@ from treadle.adapters.git.guard import additions, manifests, suppressions
 from treadle.adapters.git.guard.commands import CommandReach
 from treadle.adapters.git.guard.globs import Globs
 from treadle.adapters.github import addresses, checks, client, evidence, pulls, webhooks
-from treadle.adapters.pages.chapters import patch_of
+from treadle.adapters.pages.diffs import changes_of
 from treadle.adapters.plans import bundle
 from treadle.adapters.plans.loader import load_plan
 from treadle.adapters.replay import export, trajectory
@@ -269,5 +269,5 @@ PARSERS = {
     "Squad's routing": Parser(of_file(squad.ROUTING, team, {squad.TEAM: s.TEAM}), s.ROUTING),
     "web form": Parser(of_text(form), s.FORM),
     "web origin": Parser(of_text(Origin.parse), "https://a.localhost:8080/", NEVER),
-    "patch": Parser(of_text(patch_of, 100, 10), s.PATCH, NEVER),
+    "patch": Parser(of_text(changes_of), s.PATCH, NEVER),
 }

@@ -8,6 +8,7 @@ Playwright runs an event loop of its own, so it lasts for one module and never b
 
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,7 @@ from tests.support.waiting import PATIENCE_SECONDS
 
 PHONE, DESKTOP = 390, 1280
 PATIENCE_MS = PATIENCE_SECONDS * 1000
+AXE = Path(__file__).parents[2] / ".cache/agents/node_modules/axe-core/axe.min.js"
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 
 
@@ -25,10 +27,11 @@ class Browser:
         self.complaints = []
         """Errors, dialogs, and whatever a content security policy refused."""
 
-    def open(self, url, *, width=DESKTOP, theme="light"):
-        """A page with cookies of its own."""
-        size = {"width": width, "height": 900}
-        page = self._chromium.new_page(viewport=size, color_scheme=theme)
+    def open(self, url, *, width=DESKTOP, theme="light", **options):
+        """A page with cookies of its own. At a phone's width it has a touch screen too."""
+        size = {"width": width, "height": 844}
+        options |= {"viewport": size, "color_scheme": theme, "has_touch": width == PHONE}
+        page = self._chromium.new_page(**options)
         page.set_default_timeout(PATIENCE_MS)
         page.on("request", lambda request: self.requests.append(request.url))
         page.on("console", lambda said: said.type == "error" and self.complaints.append(said.text))
@@ -45,6 +48,26 @@ class Browser:
 def fits(page):
     """Whether it can be read without scrolling sideways."""
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def serious_faults(page):
+    """Those that axe-core finds."""
+    page.evaluate(AXE.read_text())
+    found = page.evaluate("axe.run()")["violations"]
+    serious = (one for one in found if one["impact"] in ("serious", "critical"))
+    return [
+        (one["id"], node["html"][:200], node["failureSummary"])
+        for one in serious
+        for node in one["nodes"]
+    ]
+
+
+def small_targets(page):
+    """Controls under 44 px. A link in a sentence is none, and a tick's label is its target."""
+    return page.evaluate("""[...document.querySelectorAll(
+        "button, summary, select, textarea, input:not([type=checkbox]), .tick, .button, nav a, a.name"
+    )].filter((one) => one.checkVisibility())
+      .filter((one) => Math.min(one.offsetWidth, one.offsetHeight) < 44).map((one) => one.outerHTML)""")
 
 
 @contextmanager

@@ -171,7 +171,7 @@ def test_names_and_remarks_stay_text(treadle, tmp_path):
     assert f"\n\n    Evidence: {SENTENCE}\n" in body and f"\n      {DOUBT}\n" in body
 
 
-def test_junit_and_the_notification_have_the_evidence():
+def test_junit_has_the_evidence():
     track = feature().track
     [suite] = fromstring(junit_of(track))
     facts = {one.get("name"): one.get("value") for one in suite.iter("property")}
@@ -180,8 +180,6 @@ def test_junit_and_the_notification_have_the_evidence():
         SENTENCE,
         "0",
     )
-    text = formats.text(track.outbox.unsent[-1].notification)
-    assert all(part in text for part in (SENTENCE, "Demonstrated", DOUBT))
 
 
 def test_long_replies_crowd_no_part_out_of_a_held_claim(treadle, tmp_path):

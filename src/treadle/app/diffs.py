@@ -6,15 +6,26 @@ from pathlib import Path
 
 from treadle.actors.track.item_protocol import ItemDone, ItemSetAside
 from treadle.actors.track.state import Checking, Track
-from treadle.actors.track.values import Outcome
 from treadle.adapters.git.git import Git, text
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import peek
+from treadle.app.tracks import Tracks
 from treadle.app.worktrees import linked_tree, worktree_missing
+from treadle.errors import TreadleError
+from treadle.text.git import private_ref
 from treadle.text.redaction import is_visible
 
 BIG_FILE = "core.bigFileThreshold=2m"  # Nobody reads more, so a larger file is only named.
 
 UNUSUAL = re.compile(r"\r(?!\n)|[^\t\r\n -~]")
+
+
+def with_work(tracks: Tracks, name: str) -> Track:
+    """The track, if its files are here to be read."""
+    track = tracks.local(name, "see its changes")
+    if track.removed:
+        raise TreadleError(f"{track.name} was removed, and its work with it.")
+    return track
 
 
 def diff_of(track: Track, environment: Mapping[str, str], *, stat: bool = False) -> str:
@@ -62,10 +73,20 @@ def latest(track: Track, environment: Mapping[str, str]) -> str | None:
         return linked_tree(assignment, environment).tip()
     # In a round, the guard may have put old files back. After the end, the edits are a person's.
     in_round = isinstance(track.phase, Checking) and track.phase.tree_ready
-    handed_back = conclusion and conclusion.outcome is Outcome.COMPLETE and not assignment.worktree
-    if in_round or handed_back:
+    if in_round:
         return track.work.tree
-    return peek(track, environment).tree
+    left = track.work.latest_tree if conclusion and not assignment.worktree else None
+    return left or peek(track, environment).tree
+
+
+def keep_reviewed(track: Track, tree: str | None, environment: Mapping[str, str]) -> str:
+    """Give the tree that a review is of, under a ref so that later work can be compared with it."""
+    git = Repository(Path(track.assignment.repository), environment)
+    if not (read := tree or (start_of(track) and latest(track, environment))):
+        raise TreadleError(f"{track.name} has no work to review yet.")
+    tree = git.tree_of(read)
+    git.run("update-ref", private_ref(track.name, "reviewed"), tree)
+    return tree
 
 
 def spell_out(match: re.Match[str]) -> str:

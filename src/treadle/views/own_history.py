@@ -372,6 +372,12 @@ def tree_recorded(history: OwnHistory, at: EventMetadata, event: e.TreeRecorded)
     reach_tree(history, event.tree)
 
 
+@on(e.LastTreeRecorded)
+def last_tree_recorded(history: OwnHistory, at: EventMetadata, event: e.LastTreeRecorded) -> None:
+    if event.tree:
+        reach_tree(history, event.tree)
+
+
 def reach_tree(history: OwnHistory, tree: str) -> None:
     if history.accepted_tree:
         history.iteration.old_tree = history.iteration.old_tree or history.accepted_tree

@@ -484,22 +484,24 @@ def next_command(
 
 
 def to_go_on(track: Track, conclusion: Conclusion) -> str:
-    resume, limits = f"treadle resume {track.name}", track.settings
-    limit = limit_met(track) if track.user_prompts else None
-    match (limit.conclusion if limit else conclusion).outcome:
-        case Outcome.COMPLETE if not track.user_prompts:
-            return f"treadle log {track.name}"
-        case Outcome.MAX_ITERATIONS:
-            return f"{resume} --max-iterations {2 * track.iteration.number}"
-        case Outcome.MAX_TURNS:
-            return f"{resume} --max-turns {2 * track.run.spent.turns}"
-        case Outcome.MAX_TOKENS:
-            return f"{resume} --max-tokens {2 * track.tokens}"
-        case Outcome.MAX_COST:
-            return f"{resume} --max-cost {max(2 * track.cost, 0.01):.2f}"
-        case Outcome.MAX_TIME:
-            return f"{resume} --max-time {format_duration(2 * limits.max_time).replace(' ', '')}"
-    return resume
+    resume, limit = f"treadle resume {track.name}", limit_met(track) if track.user_prompts else None
+    outcome = (limit.conclusion if limit else conclusion).outcome
+    if outcome is Outcome.COMPLETE and not track.user_prompts:
+        return f"treadle log {track.name}"
+    raised = raised_limit(track, outcome)
+    return f"{resume} --{raised[0].replace('_', '-')} {raised[1]}" if raised else resume
+
+
+def raised_limit(track: Track, outcome: Outcome) -> tuple[str, str] | None:
+    """If that is the outcome of a limit: its setting, and a value that gives as much again."""
+    doubled = {
+        Outcome.MAX_ITERATIONS: 2 * track.iteration.number,
+        Outcome.MAX_TURNS: 2 * track.run.spent.turns,
+        Outcome.MAX_TOKENS: 2 * track.tokens,
+        Outcome.MAX_COST: f"{max(2 * track.cost, 0.01):.2f}",
+        Outcome.MAX_TIME: format_duration(2 * track.settings.max_time).replace(" ", ""),
+    }
+    return (outcome.value, str(doubled[outcome])) if outcome in doubled else None
 
 
 def promotable(track: Track, *, promoted: bool) -> bool:

@@ -8,7 +8,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from treadle.actors import promotion, session
+from treadle.actors.landing_protocol import SentBack
 from treadle.actors.track import events as track
 from treadle.actors.track.wording import remarks_in
 from treadle.actors.turns import Ending, TurnResult
@@ -63,6 +66,7 @@ class TimelineStep(Value, frozen=True):
     item_id: str = ""
     of_plan: bool = False
     """It is about all of a parallel plan, and so of no iteration."""
+    is_rejection: bool = False
 
     @property
     def chapter(self) -> str:
@@ -163,14 +167,20 @@ def steps_of(events: Events, history: TrackHistory | None = None) -> Iterator[Ti
             now, what = history.iteration, (at.position, at.time, kind, tone, title, text)
             if item := history.item:
                 where = item.iteration, item.own.iteration.turn
-                yield TimelineStep(
+                step = TimelineStep(
                     *what, *where, seconds, tokens, item.run, item=item.number, item_id=item.id
                 )
             else:
                 where = 0 if now.of_plan else now.number, now.turn
-                yield TimelineStep(
+                step = TimelineStep(
                     *what, *where, seconds, tokens, now.run, history.repair, of_plan=now.of_plan
                 )
+            yield replace(step, is_rejection=True) if rejects(event) else step
+
+
+def rejects(event: object) -> bool:
+    is_sent_back = isinstance(event, track.LandingFinished) and isinstance(event.end, SentBack)
+    return is_sent_back or isinstance(event, track.ClaimRejected)
 
 
 def contents_of(event: object, history: TrackHistory) -> Iterator[StepContent]:

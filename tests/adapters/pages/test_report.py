@@ -9,7 +9,7 @@ import pytest
 from tests.support.browser import DESKTOP, PHONE, fits
 from tests.support.project import NAME
 from treadle.adapters.pages import report
-from treadle.adapters.pages.chapters import chapters_of, patch_of
+from treadle.adapters.pages.chapters import chapters_of
 from treadle.adapters.pages.charts import COLUMNS, ChartSpan, chart_of
 from treadle.adapters.pages.report import report_of
 from treadle.adapters.replay.recording import Recording
@@ -35,16 +35,15 @@ def test_a_page_has_the_outcome_its_cause_and_each_iterations_diff(project):
     project.run("--check", "echo not yet; false", "--max-iterations", "2", code=10)
     html = page_of(project).read_text()
     assert "Ended as max_iterations" in html and "not yet" in html
-    changes = re.findall(r'class="(?:added|removed)">(.*?)<', html)
-    assert changes == [
-        "+step 1",
-        "-step 1",
-        "+step 2",
+    assert re.findall(r'class="(added|removed)" data-line="1">(.*?)</p>', html) == [
+        ("added", "step 1"),
+        ("removed", "step <mark>1</mark>"),
+        ("added", "step <mark>2</mark>"),
     ]
 
     earlier = next(event for event in project.log() if event["type"] == "TurnStarted")
     html = page_of(project, "--at", str(earlier["position"])).read_text()
-    assert "Not finished: working" in html and "+step" not in html
+    assert "Not finished: working" in html and 'class="added"' not in html
 
 
 def test_a_page_is_not_written_over_its_source(project):
@@ -93,11 +92,23 @@ def test_a_night_of_waiting_does_not_squeeze_the_work():
     assert "11h" in chart.lanes["Idle"][0].span.title
 
 
-def test_a_cut_patch_keeps_its_counts_and_its_remark():
-    file = "diff --git a/{0} b/{0}\n--- a/{0}\n+++ b/{0}\n@@ -1 +1,2 @@\n--- x\n+++ y\n+z\n"
-    patch = patch_of(file.format("a b") + file.format("c") + "It is too long.", 3, 1)
-    assert [(one.name, len(one.lines), one.left_out) for one in patch.files] == [("a b", 3, 1)]
-    assert patch[1:] == (1, 4, 2, "It is too long.")
+def test_a_lock_file_is_folded_and_costs_the_report_no_file_and_no_count(project):
+    project.agent("seq -f 'package-%g' 16000 >a.lock; echo 'x = 1' >main.py; claim COMPLETE")
+    project.run()
+    html = " ".join(page_of(project).read_text().split())
+    assert "2 files changed" in html and "+16,001" in html
+    assert '<details class="file"> <summary><code>a.lock</code>' in html
+    assert '<details class="file" open> <summary><code>main.py</code>' in html
+
+
+def test_a_stopped_turns_edits_are_the_tracks_and_later_ones_are_not(project):
+    project.agent("echo by-the-agent >work; gate busy")
+    project.detach()
+    project.reached("busy")
+    project.treadle("stop", NAME, "--now")
+    (project.root / "README").write_text("by-a-person\n")
+    for shown in (page_of(project).read_text(), project.treadle("diff", NAME).out):
+        assert "by-the-agent" in shown and "by-a-person" not in shown
 
 
 def assert_inert(browser, path):

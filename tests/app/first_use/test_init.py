@@ -84,7 +84,7 @@ def test_init_writes_what_a_worktree_needs(project, files, copy, setup):
 
 def test_the_settings_that_are_commented_out_load_too(tmp_path):
     path = tmp_path / "treadle.toml"
-    path.write_text(re.sub(r"(?m)^# (?=\w+ = )", "", contents([], Needs([], ""))))
+    path.write_text(re.sub(r"(?m)^# (?=\w+ = )", "", contents([], Needs([], ""), has_hook=False)))
     assert read_file(path, personal=False).keys() >= {"checks", "agent", "max_time", "protect"}
 
 

@@ -51,7 +51,7 @@ def test_an_item_that_uses_up_its_corrections_is_set_aside_and_the_rest_go_on(pr
     plan(project, ALL_BUT_2)
     out = project.run(*PLAN, place, code=40).out
     assert "Giving up on the item: after 5 corrections" in out
-    assert "Iteration 3: Part 3" in out and "Set aside: " in out
+    assert "Iteration 3: Part 3" in out and "  ✗ " in out and " failed " in out
     assert states(project) == ["done", "set_aside", "done", "done"]
     [item] = project.inbox()
     assert item["kind"] == "failed_item"
@@ -299,7 +299,7 @@ def test_each_commit_is_named_after_its_item(project):
     plan(project, "finish", items=2)
     project.run(*PLAN, "--auto-commit")
     subjects = project.git("log", "-2", "--format=%s").splitlines()
-    assert subjects == ["Part 2 (iteration 2)", "Part 1 (iteration 1)"]
+    assert subjects == ["Part 2", "Part 1"]
 
 
 def test_a_blocked_item_says_how_to_drop_it_and_names_no_edits_if_it_made_none(project):

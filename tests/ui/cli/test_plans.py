@@ -119,7 +119,8 @@ def test_a_slow_gate_outlives_its_host_and_is_not_run_again(project):
 def test_the_sixth_rejection_sets_a_bundles_item_aside(project):
     project.commit(bundle_files("0"))
     project.agent('echo "$TREADLE_TURN" >>work; claim NEXT')
-    assert "Set aside: 1 (Part 1)" in project.run(task=BUNDLE, code=40).out
+    assert "6 rejected" in project.run(task=BUNDLE, code=40).out
+    assert "Set aside: 1 (Part 1)" in project.treadle("status", "take-one-item-from").out
     assert len(project.prompts()) == 6
 
 

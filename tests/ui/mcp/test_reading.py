@@ -14,7 +14,7 @@ from treadle.errors import TreadleError
 from treadle.ui.mcp.server import server_for
 from treadle.ui.mcp.tools import TOOLS, Tool
 
-READING = {f"treadle_{name}" for name in ("tracks", "track", "inbox", "why", "log")}
+READING = {f"treadle_{name}" for name in ("tracks", "track", "inbox", "summary", "why", "log")}
 
 
 async def test_an_agent_is_told_what_the_command_line_tells(project):

@@ -10,12 +10,12 @@ from tests.adapters.pages.test_report import MARKUP
 from tests.app.repairs.branch import NAME as REPAIRED
 from tests.app.repairs.branch import Branch
 from tests.app.watches.watching import Watching
-from tests.support.browser import PATIENCE_MS, PHONE, fits
+from tests.support.browser import PHONE
 from tests.support.project import NAME
 from tests.support.web import Web
+from tests.ui.web.browsing import assert_inert, fill, press, shows
 
 pytestmark = pytest.mark.heavy
-expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture
@@ -43,27 +43,6 @@ def dev_server():
         server.shutdown()
 
 
-def press(page, label):
-    page.get_by_role("button", name=label, exact=True).first.click()
-    expect(page.locator("form[aria-busy]")).to_have_count(0)  # An update can precede the answer.
-
-
-def fill(page, **fields):
-    for name, value in fields.items():
-        page.locator(f"[name={name}]:visible").first.fill(value)
-
-
-def shows(page, words, within="main"):
-    expect(page.locator(within)).to_contain_text(words)
-
-
-def assert_inert(page):
-    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
-    expect(page.get_by_text("Fetch it")).to_have_count(0)
-    assert page.locator("main").locator("img, script, [style], [onerror]").count() == 0
-    assert fits(page)
-
-
 def test_a_track_is_started_and_its_plan_feedback_and_question_settled(project, page, browser):
     project.commit({"markup": MARKUP})
     project.agent("""cat markup; echo
@@ -73,7 +52,7 @@ case $TREADLE_TURN in 1|2) ;; 3) claim COMPLETE;; 4) claim BLOCKED;;
     fill(page, task=MARKUP, name=NAME, agent_command="agent", checks="cat markup; test -e fixed")
     page.get_by_text("Modes and limits").press("Enter")
     page.select_option("[name=interaction]", "confirm")
-    page.check("[name=plan_first]")
+    page.select_option("[name=plan_first]", "on")
     press(page, "Start")
     page.get_by_text("ask for a revision").click()
     fill(page, text=f"Shorter {MARKUP}")
@@ -89,7 +68,10 @@ case $TREADLE_TURN in 1|2) ;; 3) claim COMPLETE;; 4) claim BLOCKED;;
     press(page, "Answer")
     shows(page, "verified", "#heading")
     assert_inert(page)
-    shows(page, f"+{MARKUP}", "#diff")
+    page.get_by_text("Review the changes").click()
+    shows(page, MARKUP, ".added")
+    assert_inert(page)
+    page.go_back()
     said = "".join(project.prompts())
     assert all(f"{word} {MARKUP}" in said for word in ("Shorter", "Edited", "Yes"))
 
@@ -97,12 +79,15 @@ case $TREADLE_TURN in 1|2) ;; 3) claim COMPLETE;; 4) claim BLOCKED;;
     page.keyboard.press("Home")
     shows(page, "step 1 of", "#past")
     assert page.locator("main button").count() == 0
-    shows(page, "No file changed", "#diff")
+    shows(page, "Track started, at", "#past")
+    page.get_by_text("The changes up to here").click()
+    shows(page, "No file changed")
+    page.go_back()
+    page.locator("#at").focus()
     page.keyboard.press("End")
     expect(page.locator("#past")).to_have_count(0)
     page.keyboard.press("ArrowLeft")
     shows(page, "As it stood", "#past")
-    shows(page, f"+{MARKUP}", "#diff")
     page.keyboard.press("End")
     shows(page, "verified", "#heading")
 
@@ -138,13 +123,13 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
     assert page.input_value("#queue textarea") == "Half a thought, and the rest"
 
     press(page, "Change")
-    shows(page, "whole number", "#settings output")
-    fill(page, max_turns="77", model=MARKUP)
+    shows(page, "Turns at most: it must be a whole number", "#messages")
+    fill(page, max_turns="4,000", model=MARKUP)
     press(page, "Change")
-    shows(page, "--model", "#settings output")
+    shows(page, "“Model”", "#messages")
     fill(page, model="")
     press(page, "Change")
-    shows(page, "of 77", "#gauges")
+    shows(page, "of 4,000", "#gauges")
     shows(page, MARKUP, "#assignment")
     assert_inert(page)
 
@@ -154,9 +139,9 @@ def test_a_track_is_steered_through_a_restart_of_the_daemon(project, web, page):
     shows(page, "paused", "#heading")
     press(page, "Resume")
     project.reached("turn2")
-    press(page, "Stop after turn")
+    press(page, "Stop after turn", confirm=True)
     shows(page, "stopping", "#heading")
-    press(page, "Stop now")
+    press(page, "Stop now", confirm=True)
     shows(page, "stopped", "#heading")
 
 
@@ -178,7 +163,7 @@ def test_a_fleet_is_started_and_its_best_rival_promoted(project, web, page):
     for field, good in {"name": "race", "folder": "", "model": "", "rivals": ""}.items():
         fill(page, **{field: MARKUP})
         press(page, "Start")
-        expect(page.locator("output.bad")).not_to_be_empty()
+        expect(page.locator("#messages .bad")).not_to_be_empty()
         assert page.input_value(f"[name={field}]") == MARKUP
         assert_inert(page)
         fill(page, **{field: good})
@@ -197,8 +182,9 @@ def test_repair_is_cancelled_and_enabled_again(project, github, browser):
     web = Web(project)
     page = browser.open(web.new_link())
     page.get_by_role("link", name=REPAIRED).first.click()
+    page.locator("#trail").scroll_into_view_if_needed()
     shows(page, "Repair 1: green", "#trail")
-    press(page, "Cancel repair")
+    press(page, "Cancel repair", confirm=True)
     page.get_by_text("Repair CI when it fails").click()
     fill(page, attempts="5", github=github.name)
     press(page, "Enable repair")
@@ -219,7 +205,7 @@ def test_a_watch_shows_its_board_and_is_stopped(project, github, page):
     fill(page, text="check every 5 minutes")
     page.keyboard.press("Enter")
     project.wait_until(lambda: watch.status()["every_seconds"] == 300)
-    press(page, "Stop watching")
+    press(page, "Stop watching", confirm=True)
     expect(page.locator("[id^=watch-] .badge")).to_have_text("idle")
 
 
@@ -245,7 +231,7 @@ def test_a_browser_is_told_what_it_may_not_do_and_what_it_cannot_know(project, w
     page.goto(f"{web.pages}/")
     fill(page, text="Too late")
     reader.goto(web.new_link())
-    press(reader, "Reject")
+    press(reader, "Reject", confirm=True)
     expect(page.locator(".outdated textarea")).to_have_value("Too late")
 
     cookies = {one["name"]: one["value"] for one in page.context.cookies()}
@@ -257,7 +243,7 @@ def test_a_browser_is_told_what_it_may_not_do_and_what_it_cannot_know(project, w
     expect(page.get_by_text("You are signed out")).to_be_visible()
     assert "another" not in page.inner_text("main")
     press(reader, "Dismiss")
-    shows(reader, "not running", "#track-another")
+    shows(reader, "another.2")
     web.command.kill()
     expect(reader.get_by_text("The connection is lost")).to_be_visible()
 

@@ -208,7 +208,7 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
             f"what is said with --always may have {MAX_STANDING:,} characters in all, and this "
             f"would make {standing:,}. To see or withdraw the rest: treadle queue {track.name}"
         )
-    item = None if command.always else track.inbox.question
+    item = None if command.always or command.reviewed_tree else track.inbox.question
     if item and inbox.KINDS[item.kind].answered_by_say:
         if not command.may_answer:
             raise Refusal(
@@ -223,6 +223,7 @@ def say(track: Track, command: m.Say, now: Instant) -> list[e.Event]:
             for event in inbox.settle(track, answer, now)
         ]
     queued = queue_prompt(track, "person", command.text, said_by=command.by, always=command.always)
+    queued = e.PromptQueued(replace(queued.prompt, reviewed_tree=command.reviewed_tree))
     if command.may_wake and wakes_on_prompt(track):
         handing_over = change(track, {"detach": True}, command.by) if command.detach else []
         return [queued, *handing_over, e.TrackResumed(command.by)]

@@ -26,7 +26,7 @@ from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.event_builders import end_wait
 from treadle.actors.track.evolve import evolve
-from treadle.actors.track.pending import pending, plan_key, remote_task_key
+from treadle.actors.track.pending import last_tree_key, pending, plan_key, remote_task_key
 from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
 from treadle.actors.turns import BackgroundResult, Closed, PermissionWanted, TurnOver, Used
@@ -148,6 +148,8 @@ def handle_result(
             return (pull_request.fail if is_pull else workspace_move.fail_remote_task)(track, error)
         case Faulted(key, error) if key == plan_key(track):
             return plan_edits.record_reading(track, PlanSnapshot(error=error))
+        case Faulted() | m.WorktreeGone() if result.key == last_tree_key(track):
+            return [e.LastTreeRecorded()]
         case Faulted():
             return inbox.report_fault(track, result)
         case m.Prepared():
@@ -173,6 +175,8 @@ def as_it_is(result: m.EffectResult) -> list[e.Event]:
             return [e.SlotGranted()]
         case m.Merged(_, onto, conflicts):
             return [e.MergeApplied(onto, conflicts)]
+        case m.LastTree(_, tree):
+            return [e.LastTreeRecorded(tree)]
         case m.TornDown(_, ran):
             return [e.TeardownFinished(ran)]
         case m.ItemsBase(_, commit):

@@ -260,6 +260,12 @@ class RoundStarted(Tagged, frozen=True):
     purpose: Purpose
 
 
+class LastTreeRecorded(Tagged, frozen=True):
+    """What the last turn left, unchecked. Empty if the files could not be read."""
+
+    tree: str = ""
+
+
 class TreeRecorded(Tagged, frozen=True):
     tree: str
     claim: Claim | None = None
@@ -708,6 +714,7 @@ Event = (
     | WaitEnded
     | RoundStarted
     | TreeRecorded
+    | LastTreeRecorded
     | FilesWithheld
     | UndeliveredRecorded
     | SetupFinished

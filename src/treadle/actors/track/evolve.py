@@ -338,7 +338,16 @@ def next_run(track: Track, goal: Goal) -> Track:
 
 @on(e.OutcomeDecided)
 def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
-    return replace(with_session_closing(track), phase=Finishing(event.conclusion))
+    is_due = track.phase == Ready(after_turn=True) and not track.item
+    phase = Finishing(event.conclusion, snapshot_due=is_due)
+    return replace(with_session_closing(track), phase=phase)
+
+
+@on(e.LastTreeRecorded)
+def last_tree_recorded(track: Track, event: e.LastTreeRecorded) -> Track:
+    assert isinstance(track.phase, Finishing)
+    phase = replace(track.phase, snapshot_due=False)
+    return replace(track, phase=phase, work=replace(track.work, left_tree=event.tree or None))
 
 
 @on(e.TrackEnded)
@@ -418,6 +427,8 @@ def prompt_queued(track: Track, event: e.PromptQueued) -> Track:
         queue = (*track.user_prompts, prompt) if track.queue else (prompt,)
         if prompt.kind == "nudge":
             track = with_tries(track, nudges=track.iteration.tries.nudges + 1)
+    if prompt.reviewed_tree:
+        track = replace(track, work=replace(track.work, reviewed_tree=prompt.reviewed_tree))
     if prompt.always:
         track = replace(track, standing_prompts=(*track.standing_prompts, prompt))
     return replace(track, queue=queue, prompt_count=track.prompt_count + 1)
@@ -504,8 +515,9 @@ def turn_ended(track: Track, event: e.TurnEnded) -> Track:
         track = replace(track, work=replace(track.work, person_worked=False))
     return replace(
         track,
-        phase=Ready(),
+        phase=Ready(after_turn=True),
         iteration=iteration,
+        work=replace(track.work, left_tree=None),
         run=replace(run, spent=spent),
         session=replace(
             session,
@@ -586,6 +598,7 @@ def tree_recorded(track: Track, event: e.TreeRecorded) -> Track:
     work = replace(
         track.work,
         tree=event.tree,
+        left_tree="",
         content_id=event.content_id or event.tree,
         progress_id=(event.only_notes and track.work.progress_id) or event.content_id or event.tree,
         head=event.head,
@@ -925,7 +938,8 @@ def person_asked(track: Track, event: e.PersonAsked) -> Track:
     inbox = replace(old, question=event.item, displaced=displaced, item_count=old.item_count + 1)
     track = track if event.item.kind is ItemKind.PERMISSION else with_session_closing(track)
     has_slot = track.run.has_slot and not isinstance(track.phase, Ready)
-    track = replace(with_run(track, has_slot=has_slot), inbox=inbox)
+    phase = Ready() if isinstance(track.phase, Ready) else track.phase
+    track = replace(with_run(track, has_slot=has_slot), inbox=inbox, phase=phase)
     return with_implied(track, lambda: of_item(track, event.item))
 
 

@@ -118,7 +118,8 @@ def settings_of(track: Track, one: ItemInHand) -> Settings:
 def steer(track: Track, one: ItemInHand) -> m.Steer:
     """Only the settings that a person has changed, since its agent or model may be its own."""
     settings = settings_of(track, one)
-    changes = tuple((key, getattr(settings, key)) for key in {"max_time", *one.changed_settings})
+    keys = sorted({"max_time", *one.changed_settings})
+    changes = tuple((key, getattr(settings, key)) for key in keys)
     return m.Steer(one.controls, changes)
 
 

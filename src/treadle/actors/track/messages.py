@@ -97,6 +97,8 @@ class Say(Value, frozen=True):
     may_wake: bool = True
     """False if nothing could host the track. If it has ended, the words then wait for a resume."""
     always: bool = False
+    reviewed_tree: str = ""
+    """The tree that the words comment on, if they are a review. That answers no question."""
 
 
 class Skip(Value, frozen=True):
@@ -172,6 +174,10 @@ class SlotFree(EffectResult, frozen=True):
 class Prepared(EffectResult, frozen=True):
     setup: CheckResult | None = None
     """How the set-up command ended, if there is one."""
+
+
+class LastTree(EffectResult, frozen=True):
+    tree: str
 
 
 class TornDown(EffectResult, frozen=True):

@@ -16,6 +16,7 @@ A key is a stored message id and may name a spool folder, so its spelling can ne
     DiscardCheckout      AfterChecks       RoundFinished
     SaveWork             WorkSaved         SaveRecorded
     SetAside             EditsSetAside     WorkSetAside
+    RecordLastTree       LastTree          LastTreeRecorded
     TearDown             TornDown          TeardownFinished
     OpenPull             PullOpened        PullPublished
 
@@ -78,6 +79,10 @@ class PrepareWorktree(InWorkspace, frozen=True):
     merged_commit: str | None = None
     """The latest that was merged in, which another machine does not know to be the base's."""
     take_over: Worker | None = None
+
+
+class RecordLastTree(InWorkspace, frozen=True):
+    ref: str
 
 
 class TearDown(Effect, frozen=True):
@@ -344,6 +349,8 @@ def phase_effects(track: Track, supervise: Sequence[Effect]) -> list[Effect]:
             return [
                 SetAside(f"aside-{track.step_id}", ref(track, leaf), track.run.baseline.tree, kept)
             ]
+        case Finishing(snapshot_due=True):
+            return [RecordLastTree(last_tree_key(track), ref(track, "unchecked"))]
         case Finishing() if track.owes_teardown:
             return [TearDown(f"teardown-{track.step_id}", track.settings)]
         case Waiting(reason, _, until):
@@ -351,6 +358,10 @@ def phase_effects(track: Track, supervise: Sequence[Effect]) -> list[Effect]:
             listen = Tell(f"turn-{track.step_id}/listen", session, Listen(track.step_id))
             return [*supervise, timer, *([listen] if supervise and reason == "background" else [])]
     return []
+
+
+def last_tree_key(track: Track) -> str:
+    return f"last-tree-{track.step_id}"
 
 
 def plan_key(track: Track) -> str:

@@ -68,7 +68,7 @@ def proceed(track: Track, now: Instant) -> list[e.Event]:
             return end_wait(track, now)
         case Finishing() if track.remote.task == "pull_request" and track.run.halt is Halt.STOP_NOW:
             return [e.RemoteTaskFinished("it was stopped")]
-        case Finishing(conclusion) if track.resting and not waits_to_end(track):
+        case Finishing(conclusion, snapshot_due=False) if track.resting and not waits_to_end(track):
             resumes = (
                 track.has_requests
                 and conclusion.outcome in RESUMED_BY_PROMPT

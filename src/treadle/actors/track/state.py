@@ -56,6 +56,9 @@ from treadle.engine.actor import Instant, Tagged, Value
 class Ready(Tagged, frozen=True):
     """Between steps."""
 
+    after_turn: bool = False
+    """A turn has just ended, so no person has had time to edit its files."""
+
 
 class Queued(Tagged, frozen=True):
     """The daemon runs only so many tracks at once, and takes them in the order they asked."""
@@ -171,6 +174,8 @@ class Finishing(Tagged, frozen=True):
 
     conclusion: Conclusion
     pull_requested: bool = False
+    snapshot_due: bool = False
+    """The last turn's edits are to be recorded, since no round of checks will."""
 
 
 class Ended(Tagged, frozen=True):
@@ -434,6 +439,14 @@ class WorkState(Value, frozen=True):
     """What checks had made before the workspace had a ledger."""
     known: CheckedTree | None = None
     """Results from another track or a merge, which the next round takes if it has that tree."""
+    reviewed_tree: str = ""
+    """The one that a person last sent comments on."""
+    left_tree: str | None = ""
+    """What the agent left, if a turn has followed `tree`. None while that is not known."""
+
+    @property
+    def latest_tree(self) -> str | None:
+        return None if self.left_tree is None else self.left_tree or self.tree
 
     @property
     def diff_base(self) -> str | None:

@@ -64,6 +64,8 @@ class Prompt(Value, frozen=True):
     """What the text was made of, if it quotes checks in a repair, where they may have to shrink."""
     always: bool = False
     """Every later session is told it too, until a person withdraws it."""
+    reviewed_tree: str = ""
+    """The tree that it comments on, if it is a person's review."""
 
     @property
     def paragraphs(self) -> tuple[Paragraph, ...]:

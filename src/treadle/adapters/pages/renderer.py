@@ -6,11 +6,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from treadle.actors.track.wording import REVIEW_WORDS
+from treadle.adapters.pages.diffs import lines_of, painted
+from treadle.adapters.pages.fields import label_of
+from treadle.adapters.pages.markdown import markdown
+from treadle.adapters.pages.schedule import KEY
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
 from treadle.text.excerpts import clip, counted, headline, sections_of
 from treadle.text.redaction import strip_controls
 from treadle.views.status import awaiting_host, moment
+from treadle.views.summary_text import RESULTS, SOURCES, figures
 
 LOADER = PackageLoader("treadle.adapters.pages")
 
@@ -42,6 +47,9 @@ def environment() -> Environment:
     )
     templates.filters.update(counted=counted, awaiting_host=awaiting_host)
     templates.filters.update(sections=sections_of, review_words=REVIEW_WORDS.get)
+    templates.filters.update(markdown=markdown, lines=lambda hunks: list(lines_of(hunks)))
+    templates.globals.update(label_of=label_of, painted=painted, results=RESULTS, sources=SOURCES)
+    templates.globals.update(figures=figures, stage_key=KEY)
     return templates
 
 

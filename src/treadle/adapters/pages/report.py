@@ -9,6 +9,7 @@ from markupsafe import Markup
 from treadle.adapters.pages.chapters import MAX_ATTEMPTS, abridged, chapters_of, latest
 from treadle.adapters.pages.charts import ChartSpan, chart_of, span_of
 from treadle.adapters.pages.renderer import render, stylesheet
+from treadle.adapters.pages.schedule import schedule_of
 from treadle.adapters.replay.recording import Recording
 from treadle.views.causes import explain
 from treadle.views.history import TrackHistory
@@ -58,6 +59,7 @@ def report_of(recording: Recording, at: int | None = None) -> str:
         attempts_left_out=len(attempts[:-MAX_ATTEMPTS]),
         ending=timeline.ending,
         chart=chart_of(spans),
+        schedule=schedule_of(history.all(ItemRecord), past.time) if past else None,
         chapters=chapters_of(timeline.iterations, diffs),
         left_out=left_out,
         style=Markup(style),

@@ -87,6 +87,13 @@ class Caller(NamedTuple):
         """Record a message to a track."""
         return self.done(name, self.tracks.command(self.tracks.get(name).name, message, self.key))
 
+    def find_host(self, name: str) -> None:
+        """A person at the page expects a track to go on, and has no terminal to host it in."""
+        if self.interface is Interface.WEB and self.environment:
+            from treadle.app.starting.resume import hand_to_daemon
+
+            hand_to_daemon(self.tracks, name, self.environment, self.by)
+
     def done(self, name: str, changed: bool, warnings: tuple[str, ...] = ()) -> "Done":
         return Done(self.tracks.status(self.tracks.get(name)), changed, warnings)
 

@@ -4,10 +4,12 @@ import os
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from treadle.actors.promotion import PromotionRefused
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.messages import RequestPull
+from treadle.actors.track.messages import RequestPull, Say
+from treadle.actors.track.review_comments import LineComment, review_prompt
 from treadle.actors.track.values import PullTerms
 from treadle.adapters.git.git import GitError
 from treadle.app.cleanup import SPOOL_SECONDS, CleanupPolicy, Leftover, collect
@@ -21,13 +23,18 @@ from treadle.app.commands.command import (
     Ordinal,
     TrackName,
     command,
+    usable_text,
 )
-from treadle.app.diffs import diff_of, diff_to
+from treadle.app.commands.tracks import queue_words
+from treadle.app.diffs import diff_of, diff_to, keep_reviewed, with_work
 from treadle.app.tracks import Tracks, require_whole
 from treadle.app.worktrees import require_own_repository
 from treadle.errors import TreadleError
 
 MAX_DIFF_PAGE = 1 << 19  # Characters, so that a reply is about as large as a page of events.
+
+TREE_ID = r"[0-9a-f]{40,64}"
+TreeId = Annotated[str, Meta(pattern=f"^{TREE_ID}$")]
 
 
 class DiffRequest(CommandRequest, frozen=True):
@@ -48,9 +55,7 @@ class DiffText(CommandReply, frozen=True, tag="Diff"):
 
 @command(person_only=None, read_only=True)
 def diff(caller: Caller, request: DiffRequest) -> DiffText:
-    track = caller.tracks.local(request.track, "see its changes")
-    if track.removed:
-        raise TreadleError(f"{track.name} was removed, and its work with it.")
+    track = with_work(caller.tracks, request.track)
     if request.version is None:
         text = diff_of(track, os.environ, stat=request.stat)
     else:
@@ -64,9 +69,36 @@ def diff_at(tracks: Tracks, name: str, version: int, *, stat: bool) -> str:
 
     then = track_at(tracks.log, name, min(version, tracks.replica(name).version)).track
     try:
-        return diff_to(then.work.tree, then, os.environ, stat=stat)
+        return diff_to(then.work.latest_tree or then.work.tree, then, os.environ, stat=stat)
     except GitError as error:  # No ref keeps a tree that was never accepted.
         raise TreadleError("The repository no longer has the files of this step.") from error
+
+
+class ReviewRequest(CommandRequest, frozen=True, tag="SendReview"):
+    """Send comments on a track's changes to its agent, as one prompt."""
+
+    track: TrackName
+    comments: tuple[LineComment, ...] = ()
+    text: str = ""
+    """About the work as a whole."""
+    tree: TreeId | None = None
+    """The one that was read. By default, the work as it is."""
+    environment: Environment | None = None
+
+
+@command(person_only="review a track", web="/tracks/{track}/review")
+def review(caller: Caller, request: ReviewRequest) -> Done:
+    name, comments = request.track, [one for one in request.comments if one.text.strip()]
+    require_whole(name)
+    if not (comments or request.text.strip()):
+        raise TreadleError("the review is empty. Comment on a line, or on the whole.")
+    text = usable_text(review_prompt(comments, request.text))
+    track = with_work(caller.tracks, name)
+    tree = keep_reviewed(track, request.tree, os.environ)
+    done = queue_words(caller, name, Say(text, caller.by, reviewed_tree=tree), request.environment)
+    if item := caller.tracks.get(name).inbox.question:
+        return replace(done, warnings=(f"The review waits until you settle {item.id}.",))
+    return done
 
 
 class PromoteRequest(CommandRequest, frozen=True):

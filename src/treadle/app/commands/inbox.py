@@ -74,4 +74,7 @@ def settle(caller: Caller, request: SettleRequest) -> Done:
         return Done(None, failures.settle(tracks, fleet, message), ())
     if watch := watches.raised(item):
         return Done(None, watches.command(watch.name, message), ())
-    return caller.done(*tracks.settle(item, request.action, caller.by, text))
+    name, changed = tracks.settle(item, request.action, caller.by, text)
+    if changed:
+        caller.find_host(name)
+    return caller.done(name, changed)

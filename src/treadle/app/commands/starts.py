@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from msgspec import Meta
 
 from treadle.actors.track.messages import Change, Restart, Resume
+from treadle.actors.track.proceed import limit_met
 from treadle.adapters import attachments
 from treadle.app import daemon
 from treadle.app.commands.command import (
@@ -83,9 +84,8 @@ def to_start_request(request: RunRequest) -> StartRequest:
 def start(caller: Caller, request: StartRequest) -> Done:
     flags = caller.flags_for_start(request.flags)
     request = request._replace(flags=flags, by=caller.by, by_agent=caller.is_agent)
-    return caller.done(
-        *start_or_continue(caller.tracks, request, caller.key, only_new=caller.is_agent)
-    )
+    only_new = caller.interface in (Interface.MCP, Interface.WEB)
+    return caller.done(*start_or_continue(caller.tracks, request, caller.key, only_new=only_new))
 
 
 class PlanRequest(CommandRequest, frozen=True):
@@ -168,7 +168,8 @@ def start_fleet(caller: Caller, request: StartFleetRequest) -> FleetDone:
     rival = StartRequest(
         request.task, request.name, request.settings, folder, environment, by=caller.by
     )
-    return FleetDone(*record_fleet(caller.tracks, rival, lineup, caller.key))
+    only_new = caller.interface is Interface.WEB
+    return FleetDone(*record_fleet(caller.tracks, rival, lineup, caller.key, only_new=only_new))
 
 
 class ResumeRequest(CommandRequest, frozen=True):
@@ -190,7 +191,11 @@ def resume(caller: Caller, request: ResumeRequest) -> Done:
     changes = request.settings if stays else caller.flags_for_start(request.settings)
     message = Resume(changes, request.force, caller.by)
     environment = caller.environment_for(name, request.environment)
-    return caller.done(name, resume_or_restart(tracks, name, message, environment, caller.key))
+    changed = resume_or_restart(tracks, name, message, environment, caller.key)
+    track = tracks.get(name)
+    limit = limit_met(track) if track.inactive and caller.interface is Interface.WEB else None
+    warnings = (f"{name} has {limit.conclusion.reason}. Raise that to go on.",) if limit else ()
+    return caller.done(name, changed, warnings)
 
 
 def has_host(tracks: Tracks, name: str) -> bool:

@@ -79,12 +79,18 @@ class SayRequest(CommandRequest, frozen=True):
     mcp=McpTool("say", f"{SayRequest.__doc__} This cannot answer an inbox item.", takes_id=True),
 )
 def say(caller: Caller, request: SayRequest) -> Done:
-    from treadle.app.starting.resume import say_to_track  # `status` must not wait for this import.
-
     text = usable_text(request.text)
     message = Say(text, caller.by, may_answer=not caller.is_agent, always=request.always)
-    name, environment = request.track, request.environment or caller.environment
+    return queue_words(caller, request.track, message, request.environment)
+
+
+def queue_words(caller: Caller, name: str, message: Say, given: Environment | None) -> Done:
+    from treadle.app.starting.resume import say_to_track  # `status` must not wait for this import.
+
+    environment = given or caller.environment
     changed = say_to_track(caller.tracks, name, message, environment, caller.key)
+    if changed and message.reviewed_tree:
+        caller.find_host(name)
     done = caller.done(name, changed)
     if environment or done.status.detached or done.status.hosted or not done.status.queue:
         return done

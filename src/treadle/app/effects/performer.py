@@ -372,6 +372,9 @@ class Performer:
                 case p.DiscardCheckout():
                     git.discard_checkout()
                     return m.AfterChecks(effect.key, effect.tree)
+                case p.RecordLastTree(key, ref):
+                    git.save_tree(ref, tree := git.snapshot().tree)
+                    return m.LastTree(key, tree)
                 case p.SetAside():
                     return self.set_aside(effect)
                 case p.SaveWork():

@@ -62,7 +62,12 @@ def rival_requests(request: StartRequest, fleet: str, lineup: Lineup) -> Iterato
 
 
 def record_fleet(
-    tracks: Tracks, request: StartRequest, lineup: Lineup, key: str | None = None
+    tracks: Tracks,
+    request: StartRequest,
+    lineup: Lineup,
+    key: str | None = None,
+    *,
+    only_new: bool = False,
 ) -> StartResult:
     """Record a fleet, or find the one that this same command recorded before."""
     check_size(lineup.size)
@@ -79,6 +84,10 @@ def record_fleet(
             if tracks.log.answered(FLEET.stream(one.name), message_id):
                 return StartResult(one.name, new=False)
         if fleet := existing_fleet(tracks, fleets, request, location):
+            if only_new:
+                raise TreadleError(
+                    f"the fleet {fleet.name} exists already. For a new one, give another name."
+                )
             return continue_fleet(fleet, request, lineup, location)
         taken = {*tracks.names(), *tracks.names_of(FLEET)}
         taken.update(name for fleet in fleets for name in names_taken_by(fleet))

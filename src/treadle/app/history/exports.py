@@ -9,12 +9,14 @@ import msgspec
 from treadle.actors.settings import Assignment
 from treadle.actors.track.actor import TRACK
 from treadle.adapters.git.git import Git, GitError
+from treadle.adapters.git.guard.conventions import GENERATED
 from treadle.adapters.home import Home
 from treadle.adapters.replay.export import Diff, Export
 from treadle.app import environments
 from treadle.app.diffs import between
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
+from treadle.text.patches import files_of, shortened, with_line_ends
 from treadle.text.redaction import Redactor, strip_controls
 from treadle.views.history import Events, history_of
 from treadle.views.item_history import ItemRecord
@@ -59,12 +61,11 @@ def patched(diffs: Iterable[Diff], git: Git, redact: Redactor) -> Iterator[Diff]
         except GitError:
             yield msgspec.structs.replace(diff, omitted="The repository no longer has its trees.")
             continue
-        # Only whole lines are kept, since part of a secret would not be recognised.
-        kept = whole[: whole.rfind("\n", 0, min(MAX_PATCH, room)) + 1]
+        kept = shortened(whole, min(MAX_PATCH, room), GENERATED)
         room -= len(kept)
-        lines = whole.count("\n", len(kept))
+        lines = sum(file.left_out for file in files_of(kept))
         omitted = f"It is too long. Lines left out: {lines:,}." if lines else ""
-        yield msgspec.structs.replace(diff, patch=redact(kept), omitted=omitted)
+        yield msgspec.structs.replace(diff, patch=redact(with_line_ends(kept)), omitted=omitted)
 
 
 def redactor(home: Home, assignment: Assignment, environment: Mapping[str, str]) -> Redactor:

@@ -65,7 +65,7 @@ def duration(value: object) -> float:
 
 def count(least: int, most: int = MAX_COUNT) -> ValueType:
     def read(value: object) -> int:
-        digits = str(value).strip().replace("_", "")
+        digits = re.sub(r"_|(?<=\d),(?=\d{3}(?!\d))", "", str(value).strip())
         if not digits.isdecimal() or not least <= float(digits) <= MAX_COUNT:
             raise ValueError(f"it must be a whole number, {least} or more, and not {value!r}")
         if int(digits) > most:

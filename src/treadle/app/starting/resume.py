@@ -75,6 +75,15 @@ def say_to_track(
         return tracks.command(name, command, key)
 
 
+def hand_to_daemon(tracks: Tracks, name: str, environment: Mapping[str, str], by: str) -> None:
+    """If it has work to do and no host. Unlike `resume`, this lifts no pause or stop."""
+    with locked(tracks.home.admission):
+        status = tracks.status(track := tracks.get(name))
+        if status.stranded and not (status.detached or status.elsewhere or status.host_pid):
+            save_environment(tracks, track, environment, afresh=True)
+            tracks.command(name, Change({"detach": True}, by))
+
+
 def save_environment(
     tracks: Tracks, track: Track, environment: Mapping[str, str], *, afresh: bool = False
 ) -> None:

@@ -62,9 +62,9 @@ def start_or_continue(
             return StartResult(name, new=False)
         if track := existing_track(tracks, request, str(location.root)):
             if only_new:
+                why = ", and only a person may resume it" * request.by_agent
                 raise TreadleError(
-                    f"the track {track.name} exists already, and only a person may resume it. "
-                    "For a new one, give another name."
+                    f"the track {track.name} exists already{why}. For a new one, give another name."
                 )
             return continue_existing(tracks, track, request, location, key)
         location = exclude_home(tracks.home, location, request)

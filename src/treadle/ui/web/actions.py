@@ -6,12 +6,14 @@ A form's fields are those of the request, with one field for each setting or ter
 import os
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec import inspect
+from msgspec import inspect, json
 
 from treadle.actors.checks import Check
+from treadle.adapters.pages.fields import label_of
 from treadle.app.commands.command import Caller, CommandSpec
 from treadle.app.commands.table import COMMANDS
 from treadle.app.settings.options import SWITCH, OptionSpec, Trust, count, one_of
@@ -35,7 +37,7 @@ class Form:
         try:
             return reader(self.typed.get(field, "") if value is None else value)
         except ValueError as error:
-            raise TreadleError(f"{field.replace('_', ' ')}: {str(error).rstrip('.')}.") from error
+            raise TreadleError(f"{label_of(field)}: {str(error).rstrip('.')}.") from error
 
     def text(self, field: str) -> str:
         return self.read(field, values.text)
@@ -55,6 +57,8 @@ class Form:
                 return self.read(field, read_switch)
             case inspect.IntType(ge=least):
                 return self.read(field, count(least or 0).read)
+            case inspect.VarTupleType(item_type=inspect.StructType(cls=struct)):
+                return self.read(field, partial(json.decode, type=tuple[struct, ...]))  # type: ignore[valid-type]
             case inspect.VarTupleType():
                 return self.read(field, lambda _: (*map(values.text, self.lines(field)),))
             case inspect.EnumType(cls=choices):

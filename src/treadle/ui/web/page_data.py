@@ -1,34 +1,42 @@
 """What each page shows, from the commands that read. These block, and know nothing of HTTP."""
 
 import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from treadle.actors.track.state import Working
-from treadle.adapters.pages.chapters import (
-    ACTS,
-    MAX_ATTEMPTS,
-    MAX_FILES,
-    MAX_PAGE_DIFF_LINES,
-    abridged,
-    chapters_of,
-    latest,
-    patch_of,
-)
+from treadle.actors.track.actor import TRACK
+from treadle.actors.track.proceed import limit_met
+from treadle.actors.track.state import Track, Working
+from treadle.actors.track.values import Outcome
+from treadle.adapters.git.git import locate
+from treadle.adapters.pages.chapters import ACTS, MAX_ATTEMPTS, abridged, chapters_of, latest
+from treadle.adapters.pages.schedule import schedule_of
 from treadle.adapters.replay.window import MAX_VERSIONS, TrackAtVersion, track_at, window_of
-from treadle.app.commands import finishing, inbox
+from treadle.app.commands import inbox
 from treadle.app.commands.command import UNLIMITED, Caller
 from treadle.app.commands.repairs import ListRepairsRequest, list_repairs
 from treadle.app.commands.tracks import ListTracksRequest, list_tracks
 from treadle.app.commands.watches import ListWatchesRequest, list_watches
-from treadle.app.history.exports import MAX_PATCHES, redactor
+from treadle.app.history.summaries import followed_history
 from treadle.app.repair_policy import RepairTerms
+from treadle.app.settings import config
 from treadle.app.tracks import Tracks
-from treadle.views.status import Status, by_fleet, status_of
+from treadle.errors import TreadleError
+from treadle.views.item_history import ItemRecord
+from treadle.views.status import Status, by_fleet, raised_limit, status_of
+from treadle.views.summary import summarise
+from treadle.views.summary_text import left_out, most_pressing, most_telling
 from treadle.views.timeline import TimelineStep, timeline_of
 from treadle.views.watches import CATEGORIES
 
 RECENT = 20  # Ended tracks, and ended fleets, that the overview shows unasked.
 LATEST_ACTS = 40  # Of the turn in flight.
+OVER = ("done", "skipped")
+MAX_ROWS = 200
+MAX_FLAGS = 50
 EARLIER = 200  # Versions that "Show earlier steps" adds: a dozen turns or so.
 
 
@@ -68,7 +76,17 @@ def recent(groups: list[list[Status]], *, everything: bool) -> list[list[Status]
     return going + (ended if everything else ended[:RECENT])
 
 
-def track(tracks: Tracks, name: str, at: int | None = None, since: int | None = None) -> PageData:
+def start(folder: Path, *, fleet: bool) -> PageData:
+    """A file that cannot be read is reported when the form is sent."""
+    configured: config.Layer = {}
+    with suppress(TreadleError):
+        configured = config.configured(folder, locate(folder, os.environ).root, {})
+    return PageData("live/start.html", {"fleet": fleet, "configured": configured})
+
+
+def track(
+    tracks: Tracks, name: str, at: int | None, since: int | None, *, everything: bool = False
+) -> PageData:
     """As it is, or as it was at a version. Following it keeps the steps that it began with."""
     replica = tracks.replica(name)
     if at is None:
@@ -77,8 +95,12 @@ def track(tracks: Tracks, name: str, at: int | None = None, since: int | None = 
         point = track_at(tracks.log, name, min(at, replica.version))
     window = window_of(tracks.log, point, since)
     steps, _ = latest(abridged(window.steps))
-    context = {
-        "status": tracks.status(point.track) if at is None else status_of(point.track),
+    status = tracks.status(point.track) if at is None else status_of(point.track)
+    last = tracks.log.at(TRACK.stream(name), point.version)
+    context: dict[str, object] = {
+        "status": status,
+        "last_event": last and (last.time, re.sub(r"\B([A-Z])", r" \1", last.type).capitalize()),
+        "limit": limit_to_raise(point.track),
         "point": point,
         "newest": replica.version,
         "activity": activity(window.steps) if isinstance(point.track.phase, Working) else None,
@@ -87,8 +109,46 @@ def track(tracks: Tracks, name: str, at: int | None = None, since: int | None = 
         "earlier": earlier(point, window.since, at),
         "terms": RepairTerms(),
     }
-    follow = f"/tracks/{name}/events?since={window.since}"
-    return PageData("live/track.html", context, follow if at is None else None)
+    if at is not None:
+        return PageData("live/track.html", context)
+    context |= summary_parts(tracks, point.track, status, everything=everything)
+    follow = f"/tracks/{name}/events?since={window.since}" + "&all" * everything
+    return PageData("live/track.html", context, follow)
+
+
+def summary_parts(
+    tracks: Tracks, track: Track, status: Status, *, everything: bool
+) -> dict[str, object]:
+    now = time.time() if status.hosted else tracks.replica(track.name).updated
+    with followed_history(track.name, track.assignment.id).brought_up_to_date(tracks) as history:
+        summary = summarise(track, status, history, now)
+        schedule = schedule_of(history.all(ItemRecord), now)
+    rows = summary.rows if everything else most_telling(summary.rows, MAX_ROWS)
+    flags = summary.flagged if everything else most_pressing(summary.flagged, MAX_FLAGS)
+    return {
+        "rows": rows,
+        "more_rows": left_out(summary.rows, rows),
+        "flags": flags,
+        "more_flags": len(summary.flagged) - len(flags),
+        "schedule": schedule,
+        "waits_for": unmet_needs(track, status),
+    }
+
+
+def unmet_needs(track: Track, status: Status) -> dict[str, list[str]]:
+    """By id, the items that the plan says must be done before each."""
+    items = track.plan.items if track.plan else ()
+    over = {one.id for one in status.items.list if one.state in OVER} if status.items else set()
+    names = {item.key: item.name for item in items if item.name not in over}
+    return {item.name: [names[key] for key in item.needs if key in names] for item in items}
+
+
+def limit_to_raise(track: Track) -> tuple[str, str] | None:
+    """The setting that keeps an ended track from going on, and a value to offer for it."""
+    is_done = track.conclusion and track.conclusion.outcome is Outcome.COMPLETE
+    wants_more = track.conclusion and (track.user_prompts or not is_done)
+    limit = limit_met(track) if wants_more else None
+    return raised_limit(track, limit.conclusion.outcome) if limit else None
 
 
 def activity(steps: list[TimelineStep]) -> list[TimelineStep]:
@@ -103,15 +163,6 @@ def earlier(point: TrackAtVersion, since: int, at: int | None) -> dict[str, int]
     if point.version - since + EARLIER > MAX_VERSIONS:
         return {"at": since - 1}
     return {"since": max(since - EARLIER, 1)} | ({"at": at} if at else {})
-
-
-def diff(caller: Caller, name: str, at: int | None) -> PageData:
-    whole = finishing.diff(caller, finishing.DiffRequest(name, limit=UNLIMITED, version=at)).text
-    kept = whole[: whole.rfind("\n", 0, MAX_PATCHES) + 1]
-    remark = "" if kept == whole else f"It is too long. For the rest: treadle diff {name}"
-    redact = redactor(caller.tracks.home, caller.tracks.get(name).assignment, os.environ)
-    patch = patch_of(redact(kept) + remark, MAX_PAGE_DIFF_LINES, MAX_FILES)
-    return PageData("live/detail.html", {"name": name, "patch": patch})
 
 
 def repairs(caller: Caller, name: str, at: int | None) -> PageData:

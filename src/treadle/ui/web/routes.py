@@ -4,12 +4,14 @@ After a form, a browser is sent on to the next page, or shown the reason with wh
 script that accepts JSON gets `{"location", "warnings"}` or `{"error"}`.
 """
 
+import re
 import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
+from urllib.parse import quote
 
 import trio
 from starlette.datastructures import UploadFile
@@ -24,14 +26,16 @@ from starlette.responses import (
 )
 from starlette.routing import Route
 
+from treadle.adapters.pages.fields import in_form_words
 from treadle.adapters.pages.renderer import asset, render, stylesheet
 from treadle.adapters.pages.report import report_of
 from treadle.adapters.replay.recording import recording_in
 from treadle.app.commands.command import Caller
+from treadle.app.commands.finishing import TREE_ID
 from treadle.app.settings.options import count
 from treadle.app.tracks import command_id
 from treadle.errors import TreadleError, first_error
-from treadle.ui.web import limits, page_data
+from treadle.ui.web import limits, page_data, review
 from treadle.ui.web.access import digest
 from treadle.ui.web.actions import ACTIONS, FormAction
 from treadle.ui.web.context import (
@@ -52,6 +56,7 @@ PageLoader = Callable[[Request, Caller], PageData]
 
 
 REFUSED = 422
+SCRIPTS = ("live", "page", "forms", "review")
 HIDDEN = ("csrf", "key")
 
 
@@ -61,24 +66,44 @@ def overview(request: Request, caller: Caller) -> PageData:
 
 def track(request: Request, caller: Caller) -> PageData:
     name = request.path_params["name"]
-    return page_data.track(caller.tracks, name, version(request, "at"), version(request, "since"))
+    at, since = number(request, "at"), number(request, "since")
+    return page_data.track(caller.tracks, name, at, since, everything="all" in request.query_params)
 
 
-def diff(request: Request, caller: Caller) -> PageData:
-    return page_data.diff(caller, request.path_params["name"], version(request, "at"))
+def start(request: Request, caller: Caller) -> PageData:
+    return page_data.start(server_config(request).folder, fleet="fleet" in request.query_params)
+
+
+def changes(request: Request, caller: Caller) -> PageData:
+    query, name = request.query_params, request.path_params["name"]
+    scope = review.Scope(query.get("item", ""), "new" in query, number(request, "at"))
+    return review.changes(caller.tracks, name, scope, number(request, "from") or 0)
+
+
+def news_of_changes(request: Request, caller: Caller) -> PageData:
+    stamp = quote(request.query_params.get("stamp", ""))
+    return review.news(caller.tracks, request.path_params["name"], stamp)
+
+
+def file_lines(request: Request, caller: Caller) -> PageData:
+    trees = {side: request.query_params.get(side, "") for side in ("old", "new")}
+    if not all(re.fullmatch(TREE_ID, tree) for tree in trees.values()):
+        raise HTTPException(400, "old and new must be the ids of two trees.")
+    name, file = request.path_params["name"], request.path_params["file"]
+    return review.file_lines(caller.tracks, name, trees, file, number(request, "skip") or 0)
 
 
 def repairs(request: Request, caller: Caller) -> PageData:
-    return page_data.repairs(caller, request.path_params["name"], version(request, "at"))
+    return page_data.repairs(caller, request.path_params["name"], number(request, "at"))
 
 
-def version(request: Request, parameter: str) -> int | None:
+def number(request: Request, parameter: str) -> int | None:
     typed = request.query_params.get(parameter)
     try:
-        number: int | None = None if typed is None else count(1).read(typed)  # type: ignore[assignment]
+        found: int | None = None if typed is None else count(1).read(typed)  # type: ignore[assignment]
     except ValueError as error:
         raise HTTPException(400, f"{parameter}: {error}.") from error
-    return number
+    return found
 
 
 def html(load: PageLoader, request: Request, caller: Caller, **overrides: object) -> str:
@@ -103,10 +128,6 @@ async def follow(load: PageLoader, request: Request) -> Response:
     )
 
 
-async def start(request: Request) -> Response:
-    return page(request, "live/start.html", follow=None, fleet="fleet" in request.query_params)
-
-
 async def choose_file(request: Request) -> Response:
     return page(request, "live/open.html", follow=None)
 
@@ -115,8 +136,8 @@ async def styles(request: Request) -> Response:
     return Response(stylesheet() + asset("live/live.css"), media_type="text/css")
 
 
-async def script(request: Request) -> Response:
-    return Response(asset("live/live.js"), media_type="text/javascript")
+async def script(name: str, request: Request) -> Response:
+    return Response(asset(f"live/{name}.js"), media_type="text/javascript")
 
 
 GET_ROUTES = [
@@ -124,12 +145,14 @@ GET_ROUTES = [
     Route("/events", partial(follow, overview)),
     Route("/tracks/{name}", partial(show, track)),
     Route("/tracks/{name}/events", partial(follow, track)),
-    Route("/tracks/{name}/diff", partial(show, diff)),
+    Route("/tracks/{name}/diff", partial(show, changes)),
+    Route("/tracks/{name}/diff/events", partial(follow, news_of_changes)),
+    Route("/tracks/{name}/diff/{file:int}", partial(show, file_lines)),
     Route("/tracks/{name}/repairs", partial(show, repairs)),
-    Route("/start", start),
+    Route("/start", partial(show, start)),
     Route("/open", choose_file),
     Route("/treadle.css", styles),
-    Route("/live.js", script),
+    *(Route(f"/{name}.js", partial(script, name)) for name in SCRIPTS),
 ]
 
 
@@ -159,7 +182,7 @@ def action_route(path: str, action: FormAction, limiter: trio.CapacityLimiter) -
             if not isinstance(error := first_error(raised), TreadleError | OSError):
                 raise
             known = {name: typed[name] for name in typed if name in action.form_fields}
-            return refused(request, str(error), known)
+            return refused(request, in_form_words(str(error), action.form_fields), known)
         if wants_json(request):
             return JSONResponse({"location": root(request) + location, "warnings": warnings})
         if warnings:

@@ -43,6 +43,15 @@ TEST_SUPPORT = Globs(
 )
 """New tests may need these. Some projects ship them, so they are not guarded."""
 
+GENERATED = Globs(
+    (
+        *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json"),
+        *("go.sum", "pylock*.toml", "*.min.js", "*.min.css", "*.map", "*.pb.go", "*_pb2.py"),
+        *("*.generated.*", "*_generated.*", "generated/", "dist/", "vendor/", "node_modules/"),
+    )
+)
+"""By name alone, since the agent could write any attribute or header that marked a file."""
+
 DEPENDENCY_FILES = Globs(
     _words("""
         pyproject.toml setup.cfg requirements*.txt Pipfile Pipfile.lock uv.lock poetry.lock pdm.lock

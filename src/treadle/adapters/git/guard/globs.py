@@ -23,8 +23,8 @@ class Globs:
         self.ignore_case = ignore_case
         self._rules = [_compile(line, ignore_case) for line in reversed(self.lines)]
 
-    def __contains__(self, path: str) -> bool:
-        return next((include for rule, include in self._rules if rule.search(path)), False)
+    def __contains__(self, path: object) -> bool:
+        return next((include for rule, include in self._rules if rule.search(str(path))), False)
 
 
 def users_globs(git: Git, lines: Sequence[str], folder: str) -> Globs:

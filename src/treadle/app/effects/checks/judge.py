@@ -19,7 +19,6 @@ from treadle.app.effects.turns.turn_runner import run_turn
 from treadle.text.excerpts import clip
 from treadle.text.git import private_ref
 
-REPLY_CHARACTERS = 64_000  # Of a reply, in which its reasons are looked for.
 REASONS_CHARACTERS = 12_000  # Of those, kept for the agent and for a person.
 LINE_CHARACTERS = 2_000
 GAP = "[...]"
@@ -59,7 +58,7 @@ async def take_turn(check_run: CheckRun, prompt: str) -> TurnResult:
         effect.key, request, controls, delivered=False, conversation=None, process=None, jobs=()
     )
     judging = context.with_variables(TREADLE_JUDGE=effect.check.name)
-    ran = await run_turn(judging, turn, ignore_progress, REPLY_CHARACTERS)
+    ran = await run_turn(judging, turn, ignore_progress)
     return ran.finish.result
 
 

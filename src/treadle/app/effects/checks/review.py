@@ -14,8 +14,7 @@ from treadle.actors.checks import JudgePrompt
 from treadle.actors.track import prompts
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git, text
-from treadle.adapters.git.guard.conventions import RUNNER_SETTINGS, TESTS
-from treadle.adapters.git.guard.globs import Globs
+from treadle.adapters.git.guard.conventions import GENERATED, RUNNER_SETTINGS, TESTS
 from treadle.adapters.git.trees import Tree
 from treadle.app.effects.checks import judge
 from treadle.app.effects.checks.check_run import CheckRun, Finding
@@ -26,15 +25,6 @@ MAX_DIFF = 100_000  # Characters, or about 30,000 tokens: a small part of any ag
 LEAST_SHARE = 2_000  # Characters. Less of a file's patch than this tells a reader little.
 MAX_FILE = 2 * 2**20  # Bytes. A larger file is only named.
 MAX_NAMED = 100  # Of the files that are left out.
-
-GENERATED = Globs(
-    (
-        *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json"),
-        *("go.sum", "pylock*.toml", "*.min.js", "*.min.css", "*.map", "*.pb.go", "*_pb2.py"),
-        *("*.generated.*", "*_generated.*", "generated/", "dist/", "vendor/", "node_modules/"),
-    )
-)
-"""By name alone, since the agent could write any attribute or header that marked a file."""
 
 
 class Rank(IntEnum):

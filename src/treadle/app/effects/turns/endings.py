@@ -17,7 +17,7 @@ from treadle.app.effects.turns.turn_output import LINGER_SECONDS, TurnOutput
 from treadle.engine.jobs.output import JobOutput
 from treadle.text.usage_limits import read_limit, read_reset
 
-REPLY_CHARACTERS = 8_000
+REPLY_CHARACTERS = 64_000  # An approach, a question and a review must all be whole.
 ERROR_CHARACTERS = 2_000
 TAIL_BYTES = 4_000  # A limit is the last thing that a command says. Before it is its work.
 
@@ -34,9 +34,7 @@ INTERRUPTED = TurnEnd(Ending.INTERRUPTED, "the turn was interrupted")
 LAPSED = TurnEnd(Ending.INTERRUPTED, "the turn was ended because its host's lease lapsed")
 
 
-async def judge(
-    output: TurnOutput, stopwatch: Stopwatch, imposed: TurnEnd | None, reply_limit: int
-) -> TurnResult:
+async def judge(output: TurnOutput, stopwatch: Stopwatch, imposed: TurnEnd | None) -> TurnResult:
     """`imposed` is how Treadle has ended the turn, if it has."""
     until_exit, until_silence = stopwatch.worked(), stopwatch.worked(until_last_output=True)
     if (
@@ -55,7 +53,7 @@ async def judge(
     return TurnResult(
         ending,
         PromptDelivery.DELIVERED if replied else await delivery_of(output, recalled),
-        output.context.clean(text, reply_limit if replied else ERROR_CHARACTERS),
+        output.context.clean(text, REPLY_CHARACTERS if replied else ERROR_CHARACTERS),
         until_silence if output.outcome and (replied or not imposed) else until_exit,
         tokens,
         proven.model if proven else None,

@@ -24,7 +24,7 @@ from treadle.actors.turns import BackgroundResult, Ending, PromptDelivery, TurnR
 from treadle.adapters.agents import dialect as d
 from treadle.adapters.agents.registry import dialect_for
 from treadle.app.effects.context import EffectContext
-from treadle.app.effects.turns.endings import INTERRUPTED, REPLY_CHARACTERS, TurnEnd, judge
+from treadle.app.effects.turns.endings import INTERRUPTED, TurnEnd, judge
 from treadle.app.effects.turns.stopwatch import Stopwatch
 from treadle.app.effects.turns.turn_output import LINGER_SECONDS, TurnOutput
 from treadle.engine.host import Report
@@ -41,9 +41,7 @@ DRAIN_SECONDS = 1
 BACKGROUND_POLL_SECONDS = 0.5  # Such work takes minutes, and many tracks may wait at once.
 
 
-async def run_turn(
-    context: EffectContext, effect: RunTurn, report: Report, reply_limit: int = REPLY_CHARACTERS
-) -> TurnRan:
+async def run_turn(context: EffectContext, effect: RunTurn, report: Report) -> TurnRan:
     process = effect.process
     if process:
         job = context.job(process.job)
@@ -51,7 +49,7 @@ async def run_turn(
         if not (is_up(job) or taken_up or job.sent(f"{effect.key}-{d.PROMPT}")):
             await job.end()  # Two processes must never share a conversation.
             process = None
-    return await TurnRunner(context, effect, process, report).run(reply_limit)
+    return await TurnRunner(context, effect, process, report).run()
 
 
 def is_up(job: Job) -> bool:
@@ -95,7 +93,7 @@ class TurnRunner:
         offset = process.offset if process else 0
         self.output = TurnOutput(context, self.job, self.dialect, effect, offset)
 
-    async def run(self, reply_limit: int) -> TurnRan:
+    async def run(self) -> TurnRan:
         if self.effect.delivered and not self.job.taken():
             gone = f"the record of this turn has gone from {self.job.folder}"
             return self.turn_ran(
@@ -110,7 +108,7 @@ class TurnRunner:
         running = not forced_end and self.may_run_on()
         if not running:
             await self.end()
-        result = await judge(self.output, self.stopwatch, forced_end, reply_limit)
+        result = await judge(self.output, self.stopwatch, forced_end)
         self.output.note_rejections()
         return self.turn_ran(result, running=running)
 

@@ -1,117 +1,11 @@
-// Keeps a page up to date. The server renders everything; this only puts it in place.
-// Without it, links, forms and the slider still work, a page at a time.
+// Keeps a page up to date. Without any script, links, forms and the slider work a page at a time.
+
+import "./forms.js";
+import { $, adoptLatestRoot, localise, root, show, watchParts } from "./page.js";
 
 const RETRY_MS = 1500;
 const SILENCE_MS = 25000; // The server speaks at least every ten seconds.
 const SLIDER_MS = 80;
-const OURS = ["open", "aria-busy"]; // Attributes on which the server has only the first word.
-
-const $ = (selector, within = document) => within.querySelector(selector);
-const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
-const parsed = (html) => new DOMParser().parseFromString(html, "text/html");
-
-// Changing the page in place
-
-const isEdited = (field) =>
-  field.value !== field.defaultValue && !["hidden", "range", "checkbox"].includes(field.type);
-const holdsDraft = (node) => node.querySelectorAll && $$("textarea, input", node).some(isEdited);
-const isLike = (old, fresh) => old.nodeName === fresh.nodeName && old.id === fresh.id;
-
-// Nodes are changed, never replaced, so focus, selection, scrolling and typed text all stay.
-function merge(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  if (old.hasAttribute("data-keep") || old.isEqualNode(fresh)) return;
-  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    const value = fresh.getAttribute(name);
-    if (OURS.includes(name) || value === old.getAttribute(name)) continue;
-    if (value === null) old.removeAttribute(name);
-    else old.setAttribute(name, value);
-  }
-  if (!old.hasAttribute("data-load")) mergeChildren(old, fresh);
-}
-
-function mergeChildren(old, fresh) {
-  const staying = new Set([...fresh.children].map((child) => child.id).filter(Boolean));
-  const passed = [];
-  let spare = [...old.childNodes];
-  let last = null;
-  // Only a node with an id is worth passing over others for.
-  const blocks = (node, child) =>
-    !child.id && (staying.has(node.id) || child.nodeType !== Node.ELEMENT_NODE);
-  for (const child of [...fresh.childNodes]) {
-    const found = spare.findIndex((node) => isLike(node, child) || blocks(node, child));
-    if (found < 0 || !isLike(spare[found], child)) {
-      last = insert(old, last, child);
-      continue;
-    }
-    passed.push(...spare.slice(0, found));
-    [last, ...spare] = spare.slice(found);
-    merge(last, child);
-  }
-  for (const node of [...passed, ...spare]) {
-    if (holdsDraft(node)) node.classList.add("outdated");
-    else node.remove();
-  }
-}
-
-function insert(parent, after, node) {
-  return parent.insertBefore(node, after ? after.nextSibling : parent.firstChild);
-}
-
-function localise(root) {
-  for (const time of $$("time[datetime]", root)) {
-    const date = new Date(time.dateTime);
-    const today = date.toDateString() === new Date().toDateString();
-    if (!isNaN(date)) time.textContent = today ? date.toLocaleTimeString() : date.toLocaleString();
-  }
-}
-
-function show(html) {
-  const page = parsed(html);
-  for (const fallback of $$("noscript", page)) fallback.remove(); // A DOMParser runs no script.
-  localise(page);
-  document.title = page.title;
-  merge($("main"), $("main", page));
-  loadOpened();
-}
-
-// What is dear to make, such as a diff, is fetched when it is opened and when its address changes.
-const loaded = new WeakMap();
-function loadOpened() {
-  for (const place of $$("details[open] > [data-load]")) load(place, place.dataset.load);
-}
-
-async function load(place, address) {
-  if (loaded.get(place) === address) return;
-  loaded.set(place, address);
-  try {
-    const part = $("main", parsed(await (await fetch(address)).text()));
-    if (loaded.get(place) === address) mergeChildren(place, $("#part", part) ?? part);
-  } catch {
-    loaded.delete(place);
-    place.textContent = "This could not be fetched.";
-  }
-}
-
-// The secret path that every address starts with
-
-let root = $("main").dataset.root;
-
-// A server that is started again has another, which a sign-in in any tab leaves in local storage.
-function adoptLatestRoot() {
-  const latest = localStorage.getItem("root") ?? root;
-  if (latest === root) return;
-  for (const name of ["href", "action"]) {
-    for (const node of $$(`[${name}^="${root}/"]`)) {
-      node.setAttribute(name, node.getAttribute(name).replace(root, latest));
-    }
-  }
-  history.replaceState(null, "", location.href.replace(root, latest));
-  root = latest;
-}
 
 // Following the log
 
@@ -203,50 +97,12 @@ document.addEventListener("click", (event) => {
   visit(link.href);
 });
 
-// Sending a form without leaving the page, so that a refusal loses nothing
-
-const keys = new WeakMap(); // Kept until the server has agreed, so that trying again acts once.
-
-async function send(form) {
-  if (!keys.has(form)) keys.set(form, crypto.getRandomValues(new Uint32Array(3)).join("-"));
-  const body = new URLSearchParams(new FormData(form));
-  body.set("key", keys.get(form));
-  const headers = { Accept: "application/json" };
-  try {
-    return await (await fetch(form.action, { method: "POST", body, headers })).json();
-  } catch {
-    return { error: "The server did not answer, so this may not have been done. It is safe to try again." };
-  }
-}
-
-document.addEventListener("submit", async (event) => {
-  const form = event.target;
-  if (form.hasAttribute("data-plain")) return;
-  event.preventDefault();
-  if (form.hasAttribute("aria-busy")) return;
-  form.setAttribute("aria-busy", "true");
-  for (const earlier of $$("output")) earlier.textContent = "";
-  const typed = () => JSON.stringify($$("textarea, input", form).filter(isEdited).map((one) => one.value));
-  const sent = typed();
-  const { error, warnings, location: next } = await send(form);
-  form.removeAttribute("aria-busy");
-  const output = $("output", form);
-  if (!error) keys.delete(form);
-  // What was typed while the answer was on its way has not been sent, so it stays.
-  if (!error && typed() === sent) {
-    form.reset();
-    form.closest(".outdated")?.remove();
-  }
-  output.className = error ? "bad" : "warning";
-  output.textContent = error ?? warnings.join("\n");
-  if (error || !form.hasAttribute("data-leaves")) return;
-  if (!warnings.length) return location.assign(next);
-  output.append("\n", Object.assign(document.createElement("a"), { href: next, text: "It has started." }));
-});
-
-document.addEventListener("toggle", loadOpened, true);
-document.addEventListener("visibilitychange", follow);
+// A page that is signed out asks nothing more until another tab has signed in, or it is looked at.
+const retry = () => (wanted ? visit(wanted) : follow());
+addEventListener("storage", ({ key }) => key === "opened" && document.documentElement.dataset.connection !== "live" && retry());
+document.addEventListener("visibilitychange", retry);
 localStorage.setItem("root", root);
+localStorage.setItem("opened", Date.now());
 localise(document);
-loadOpened();
+watchParts(document);
 follow();
