@@ -31,7 +31,7 @@ class Browser:
         """A page with cookies of its own. At a phone's width it has a touch screen too."""
         size = {"width": width, "height": 844}
         options |= {"viewport": size, "color_scheme": theme, "has_touch": width == PHONE}
-        page = self._chromium.new_page(**options)
+        page = self._chromium.new_context(**options).new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.on("request", lambda request: self.requests.append(request.url))
         page.on("console", lambda said: said.type == "error" and self.complaints.append(said.text))
@@ -64,10 +64,10 @@ def serious_faults(page):
 
 def small_targets(page):
     """Controls under 44 px. A link in a sentence is none, and a tick's label is its target."""
-    return page.evaluate("""[...document.querySelectorAll(
-        "button, summary, select, textarea, input:not([type=checkbox]), .tick, .button, nav a, a.name"
-    )].filter((one) => one.checkVisibility())
-      .filter((one) => Math.min(one.offsetWidth, one.offsetHeight) < 44).map((one) => one.outerHTML)""")
+    controls = "button, summary, select, textarea, input:not([type=checkbox]), .tick, .button"
+    return page.locator(f"{controls}, nav a, a.name").evaluate_all("""all => all
+        .filter((one) => one.checkVisibility() && Math.min(one.offsetWidth, one.offsetHeight) < 44)
+        .map((one) => one.outerHTML)""")
 
 
 @contextmanager

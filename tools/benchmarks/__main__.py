@@ -21,6 +21,7 @@ BENCHMARKS = (
     "plans",
     "parallel",
     "page",
+    "review",
     "approval",
     "agents",
     "waiting",

@@ -17,6 +17,7 @@ from treadle.text.redaction import is_visible
 
 BIG_FILE = "core.bigFileThreshold=2m"  # Nobody reads more, so a larger file is only named.
 
+USUAL = b"\t\n" + bytes(range(32, 127))  # To look for others is far quicker than the pattern.
 UNUSUAL = re.compile(r"\r(?!\n)|[^\t\r\n -~]")
 
 
@@ -55,7 +56,8 @@ def between(git: Git, start: str, end: str, *, stat: bool = False) -> str:
         *("diff-tree", "-r", "--find-renames", shape, "--end-of-options", start, end),
         settings=(BIG_FILE, "core.quotePath=false"),
     )
-    return UNUSUAL.sub(spell_out, text(shown.stdout))
+    patch = text(shown.stdout)
+    return UNUSUAL.sub(spell_out, patch) if shown.stdout.translate(None, USUAL) else patch
 
 
 def latest(track: Track, environment: Mapping[str, str]) -> str | None:

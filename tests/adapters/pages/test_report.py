@@ -144,7 +144,7 @@ def test_markup_in_every_field_of_a_step_stays_text(browser, tmp_path, monkeypat
     steps = [
         TimelineStep(1, 9, kind, "bad", MARKUP, f"\u202e{MARKUP}", 1, 1, 2, 3) for kind in kinds
     ]
-    diffs = {(1, 1): f"diff --git {json.dumps(MARKUP)}\n@@ {MARKUP}\n+{MARKUP}\n{MARKUP}"}
+    diffs = {"1-1": f"diff --git {json.dumps(MARKUP)}\n@@ {MARKUP}\n+{MARKUP}\n{MARKUP}"}
     monkeypatch.setattr(report, "chapters_of", lambda iterations, _: chapters_of(iterations, diffs))
     path = tmp_path / "report.html"
     path.write_text(report_of(foreign(steps, MARKUP, notes=(MARKUP,))))

@@ -50,8 +50,7 @@ def test_a_track_is_started_and_steered(project, web):
 def test_a_plan_is_revised_and_approved_and_feedback_is_edited(project, web):
     project.agent('grep -q "Touch it" "$PROMPT" && touch fixed; echo Approach; claim COMPLETE')
     project.run("--plan-first", "--interaction", "confirm", "--check", "test -e fixed", code=40)
-    assert "is not running" in web.post(f"/inbox/{NAME}.1/answer", text="Be\r\nbriefer.").text
-    do(web, f"{TRACK}/resume")
+    do(web, f"/inbox/{NAME}.1/answer", text="Be\r\nbriefer.")
     project.recorded("PersonAsked", 2)
     do(web, f"/inbox/{NAME}.2/approve")
     assert "settled already" in do(web, f"/inbox/{NAME}.2/reject")["warnings"][0]
@@ -91,7 +90,9 @@ def test_a_form_that_is_sent_twice_acts_once(project, web):
 
 def test_a_refusal_gives_its_reason_and_keeps_what_was_typed(project, web):
     response = web.post("/tracks", task="</textarea><b>Long words", max_turns="many")
-    assert response.status_code == 422 and "max turns: it must be a whole number" in response.text
+    assert (
+        response.status_code == 422 and "Turns at most: it must be a whole number" in response.text
+    )
     assert "&lt;/textarea&gt;&lt;b&gt;Long words" in response.text
     for path, fields, reason in [
         ("/tracks", {**START, "folder": "no\0where"}, "UTF-8 text"),

@@ -242,7 +242,7 @@ def test_a_browser_is_told_what_it_may_not_do_and_what_it_cannot_know(project, w
     project.run("--name", "another", code=40)
     expect(page.get_by_text("You are signed out")).to_be_visible()
     assert "another" not in page.inner_text("main")
-    press(reader, "Dismiss")
+    press(reader.locator('[id="item-another.1"]'), "Dismiss")
     shows(reader, "another.2")
     web.command.kill()
     expect(reader.get_by_text("The connection is lost")).to_be_visible()

@@ -34,6 +34,7 @@ def file(page, name):
 def audit(page, name):
     """With TREADLE_SCREENSHOTS, a folder, each page is pictured there too."""
     width = page.viewport_size["width"]
+    page.evaluate("scrollTo(0, 0)")
     for theme in ("dark", "light"):
         page.emulate_media(color_scheme=theme)
         if folder := os.environ.get("TREADLE_SCREENSHOTS"):

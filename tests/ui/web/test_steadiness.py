@@ -38,16 +38,19 @@ def test_a_double_tap_settles_one_item_and_that_track_goes_on(project, web, brow
 
 
 def test_a_warning_stays_until_it_is_dismissed(project, web, browser):
-    project.agent("touch made; claim COMPLETE")
-    project.run("--worktree")
+    project.commit({"tests/test_a.sh": "false\n"})
+    project.agent("echo true >tests/test_a.sh; echo 'It was wrong.'; claim COMPLETE")
+    project.run("--worktree", "--check=sh tests/test_a.sh", code=40)
     page = browser.open(web.new_link(), width=PHONE)
+    press(page, "Approve")
     press(page, "Promote")
     press(page, "Cancel")
     assert not project.status()["promoted_into"]
     press(page, "Promote", confirm=True)
     shows(page, "promoted into main")
+    shows(page, "was not verified", "#messages")
     page.reload()
-    shows(page, "check", "#messages")
+    shows(page, "was not verified", "#messages")
     press(page, "Dismiss")
     expect(page.locator("#messages")).to_be_empty()
 

@@ -89,7 +89,7 @@ def queue_words(caller: Caller, name: str, message: Say, given: Environment | No
 
     environment = given or caller.environment
     changed = say_to_track(caller.tracks, name, message, environment, caller.key)
-    if changed and message.reviewed_tree:
+    if changed:
         caller.find_host(name)
     done = caller.done(name, changed)
     if environment or done.status.detached or done.status.hosted or not done.status.queue:
@@ -119,7 +119,12 @@ class SkipRequest(CommandRequest, frozen=True):
 
 @command(person_only="skip an item", web="/tracks/{track}/skip")
 def skip(caller: Caller, request: SkipRequest) -> Done:
-    return caller.tell(request.track, Skip(usable_text(request.item), caller.by))
+    name = caller.tracks.get(request.track).name
+    if changed := caller.tracks.command(
+        name, Skip(usable_text(request.item), caller.by), caller.key
+    ):
+        caller.find_host(name)
+    return caller.done(name, changed)
 
 
 class HaltRequest(CommandRequest, frozen=True, tag="RequestHalt"):

@@ -9,6 +9,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from treadle.actors.outbox import Notification
+from treadle.actors.promotion import PROMOTION
 from treadle.actors.settings import ITEM_MARK, whole_of
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.events import TrackEnded
@@ -33,9 +34,9 @@ def read_summary(tracks: Tracks, name: str) -> Summary:
 
 def own_events(tracks: Tracks, name: str, after: int = 0) -> Events:
     """Without the sessions', which are by far the most."""
-    stream = TRACK.stream(name)
-    records = tracks.log.scan(after, (stream, stream + ITEM_MARK))
-    return decoded(one for one in records if whole_of(one.stream) == stream)
+    streams = TRACK.stream(name), PROMOTION.stream(name)
+    records = tracks.log.scan(after, (*streams, *(one + ITEM_MARK for one in streams)))
+    return decoded(one for one in records if whole_of(one.stream) in streams)
 
 
 class FollowedHistory:

@@ -35,7 +35,7 @@ from treadle.views.watches import CATEGORIES
 RECENT = 20  # Ended tracks, and ended fleets, that the overview shows unasked.
 LATEST_ACTS = 40  # Of the turn in flight.
 OVER = ("done", "skipped")
-MAX_ROWS = 200
+MAX_ROWS = 50
 MAX_FLAGS = 50
 EARLIER = 200  # Versions that "Show earlier steps" adds: a dozen turns or so.
 

@@ -32,7 +32,7 @@ const unique = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
 
 const fieldsOf = (form) => $$("textarea[name], select[name], input[name]:not([type=hidden])", form);
 const valueOf = (field) => (field.type === "checkbox" ? field.checked : field.value);
-const draftKey = (form) => `draft ${form.dataset.draft ?? form.getAttribute("action").replace(/^\/s\/[^/]*/, "") + form.id}`;
+const draftKey = (form) => `draft ${form.dataset.draft ?? form.id}`;
 const restored = new WeakSet();
 
 function restoreDrafts() {

@@ -55,21 +55,32 @@ async function lost() {
   const signal = AbortSignal.timeout(SILENCE_MS);
   const reply = await fetch(`${root}/live.js`, { method: "HEAD", cache: "no-store", signal }).catch(() => null);
   if (stream !== broken || !$("main").dataset.follow) return;
-  connection(reply?.status === 401 ? "signed-out" : "lost");
-  timer = setTimeout(follow, RETRY_MS);
+  failed(reply);
+}
+
+function failed(reply) {
+  const isSignedOut = reply?.status === 401 && (localStorage.getItem("root") ?? root) === root;
+  connection(isSignedOut ? "signed-out" : "lost");
+  if (!isSignedOut) timer = setTimeout(retry, RETRY_MS);
 }
 
 // Going to another point of the same track
 
 let visits = 0;
-async function visit(address) {
+let wanted = null; // The query of a point that has yet to be shown.
+async function visit(query) {
   const mine = ++visits;
+  wanted = query;
   hangUp();
+  adoptLatestRoot();
+  const address = location.pathname + query.replace(/^\?$/, "");
   const reply = await fetch(address).catch(() => null);
-  const html = await reply?.text();
+  const html = await reply?.text().catch(() => null);
   if (mine !== visits) return;
-  if (!reply?.ok) return connection(reply?.status === 401 ? "signed-out" : "lost");
-  show(html);
+  if (!reply?.ok || !html) return failed(reply);
+  await show(html);
+  if (mine !== visits) return;
+  wanted = null;
   history.replaceState(null, "", address);
   cursor = "";
   follow();
@@ -78,10 +89,11 @@ async function visit(address) {
 let sliding;
 document.addEventListener("input", ({ target }) => {
   if (target.type !== "range") return;
+  visits++;
   hangUp();
   clearTimeout(sliding);
-  const query = target.value === target.max ? "" : `?at=${target.value}`;
-  sliding = setTimeout(() => visit(location.pathname + query), SLIDER_MS);
+  const query = target.value === target.max ? "?" : `?at=${target.value}`;
+  sliding = setTimeout(visit, SLIDER_MS, query);
 });
 
 // A slider that has been moved no longer follows its attribute by itself.
@@ -94,7 +106,7 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-in-place]");
   if (!link || event.metaKey || event.ctrlKey) return;
   event.preventDefault();
-  visit(link.href);
+  visit(link.search || "?");
 });
 
 // A page that is signed out asks nothing more until another tab has signed in, or it is looked at.

@@ -218,4 +218,4 @@ async function load(place) {
   });
 }
 
-document.addEventListener("toggle", ({ target }) => watchParts(target), true);
+document.addEventListener("toggle", ({ target }) => target.open && watchParts(target), true);

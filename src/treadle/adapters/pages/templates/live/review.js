@@ -43,7 +43,10 @@ function editor(place) {
   };
   node.dataset.id = idOf(place);
   text.oninput = () => save(place, text.value, node);
-  text.onkeydown = ({ key }) => key === "Escape" && (text.value.trim() ? node.closest(".lines")?.focus() : close());
+  text.onkeydown = ({ key }) => {
+    if (key === "Escape" && !text.value.trim()) close();
+    else if (key === "Escape") node.closest(".lines")?.focus();
+  };
   remove.onclick = close;
   return node;
 }
@@ -139,6 +142,15 @@ for (const file of files) {
   if (lines.dataset.rows && $("details", file).open) lines.style.minHeight = `${lines.dataset.rows * LINE_HEIGHT}px`;
 }
 countSeen();
+
+// The list of files repeats their headings, once it is open.
+function listFiles() {
+  const list = $("#file-list[open] ol:empty");
+  const entry = (file) => make("a", { href: `#${file.id}` }, ...$("summary", file).cloneNode(true).childNodes);
+  list?.append(...files.map((file) => make("li", {}, entry(file))));
+}
+$("#file-list")?.addEventListener("toggle", listFiles);
+listFiles();
 
 if (form) {
   let sent = {};
