@@ -21,7 +21,7 @@ NAME, KEYS = "night", "abcdefgh"
 LINT, FINAL = Check("lint", Command("lint")), Check("slow", Command("slow"), "final")
 NATURES = (
     {},
-    *[{"makes": "shared-1"}] * 4,
+    *[{"makes": "shared-1"}] * 7,
     *[{"makes": "clash-1"}] * 4,
     {"makes": "clash-1", "hopeless": True},
     {"makes": "broken-0"},

@@ -1228,7 +1228,7 @@ def plan_claimed(track: Track, event: e.PlanClaimed) -> Track:
 def controls_received(track: Track, event: e.ControlsReceived) -> Track:
     controls = event.controls
     return replace(
-        with_own_item(track, controls=controls),
+        with_own_item(with_session_closing(track) if controls.held else track, controls=controls),
         iteration=replace(track.iteration, dropped=controls.dropped),
         standing_prompts=controls.standing,
         controls_version=track.controls_version + 1,

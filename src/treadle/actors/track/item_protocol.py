@@ -38,6 +38,8 @@ class ItemControls(Value, frozen=True):
     words: tuple[Prompt, ...] = ()
     answers: tuple[Settle, ...] = ()
     """With `words`, all that people have said to it so far."""
+    held: bool = False
+    """It needs a turn and will get none soon, so its agent is to close."""
 
 
 class ItemBrief(Value, frozen=True):

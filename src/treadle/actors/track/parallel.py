@@ -128,10 +128,14 @@ def halt_for_items(track: Track) -> Halt | None:
     return Halt.STOP if out_of_turns and not track.run.stopping else track.run.halt
 
 
-def turns_to_give(track: Track) -> int:
-    """None while a usage limit with no known end waits for a person."""
+def awaits_usage_limit(track: Track) -> bool:
+    """Whether one with no known end waits for a person."""
     asked = (item.kind for one in track.parallel.items for item in one.report.inbox)
-    if ItemKind.USAGE_LIMIT in asked:
+    return ItemKind.USAGE_LIMIT in asked
+
+
+def turns_to_give(track: Track) -> int:
+    if awaits_usage_limit(track):
         return 0
     promised = sum(one.controls.turns - one.report.spent.turns for one in track.parallel.items)
     return track.settings.max_turns - track.spent_against_limits.turns - promised
@@ -147,6 +151,7 @@ def steer(track: Track) -> list[e.Event]:
         controls = replace(
             one.controls,
             turns=one.controls.turns + (needs_turn and turns_to_give(track) > 0),
+            held=one.report.stage == "needs_turn" and awaits_usage_limit(track),
             halt=halt,
             dropped=one.controls.dropped or one.key not in wanted,
             resumes=track.parallel.resumes,
