@@ -14,6 +14,7 @@ from treadle.actors.track.pending import (
     DiscardCheckout,
     FindUndelivered,
     ReadPlan,
+    RecordLastTree,
     RestoreTests,
     RunCheck,
     SaveWork,
@@ -103,6 +104,8 @@ class Story:
             case SetAside():
                 self.kept[effect.ref], self.tree = self.tree, effect.base
                 return m.EditsSetAside(effect.key, effect.ref)
+            case RecordLastTree():
+                return m.LastTree(effect.key, self.tree)
             case SaveWork():
                 self.kept[effect.ref] = effect.tree
                 return m.WorkSaved(effect.key, effect.ref, None)

@@ -44,13 +44,13 @@ def left_behind(environment):
     return [*processes, *os.listdir(environment["TMPDIR"])]  # noqa: PTH208
 
 
-def test_the_demo_rejects_a_false_claim_replaces_a_host_and_leaves_nothing(newcomer, tmp_path):
+def test_the_demo_catches_a_faked_pass_replaces_a_host_and_leaves_nothing(newcomer, tmp_path):
     with start_demo(newcomer) as demo:
         output = demo.stdout.read()
 
     assert demo.returncode == 0, output
-    story = ["a script, not a model", "COMPLETE rejected", "kill -9", "took over from host"]
-    story += ["Complete and verified", "each prompt arrived once"]
+    story = ["a script, not a model", "rejected", "kill -9", "took over from host"]
+    story += ["Complete and verified", "Flagged", "each arrived once"]
     places = [output.index(words) for words in story]
     assert places == sorted(places)
     first, second = (line for line in output.splitlines() if line.startswith("$ treadle run"))
@@ -78,9 +78,9 @@ def test_the_demo_ignores_the_settings_and_state_of_its_user(newcomer, tmp_path)
     ("moment", "number"),
     [
         ("$ treadle run", signal.SIGINT),
-        ("Turn 2", signal.SIGINT),
+        ("Claim rejected", signal.SIGINT),
         ("Now a crash", signal.SIGINT),
-        ("Turn 2", signal.SIGHUP),
+        ("Claim rejected", signal.SIGHUP),
     ],
 )
 def test_an_interrupted_demo_leaves_nothing(newcomer, moment, number):

@@ -42,4 +42,4 @@ def test_the_demo_works_once_installed(tmp_path):
     shutil.rmtree(source)
 
     assert "demo" in run(venv / "bin/treadle", "--help", cwd=tmp_path)
-    assert "each prompt arrived once" in run(venv / "bin/treadle", "demo", cwd=tmp_path)
+    assert "each arrived once" in run(venv / "bin/treadle", "demo", cwd=tmp_path)

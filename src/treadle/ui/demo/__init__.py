@@ -1,1 +1,1 @@
-"""The project that `treadle demo` has fixed, and the script that plays its agent."""
+"""The projects that `treadle demo` works on, and the script that plays its agent."""

@@ -8,7 +8,7 @@ import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -22,39 +22,11 @@ AGENT = "scripted-agent"
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-# A shop with two bugs, and a check that needs nothing but Python.
-TASK = "Fix the shop's totals"
-CHECK = "python check.py"
-
-SHOP = """\
-def total(price, quantity, percent_off):
-    subtotal = price + quantity
-    return subtotal - percent_off
-"""
-
-CHECKER = """\
-from shop import total
-
-CASES = {
-    "three at 20": (total(20, 3, percent_off=0), 60),
-    "three at 20 with 10% off": (total(20, 3, percent_off=10), 54),
-}
-failures = [
-    f"{name} should cost {right}, not {got}" for name, (got, right) in CASES.items() if got != right
-]
-raise SystemExit("\\n".join(failures) or 0)
-"""
-
-SHOP_SETTINGS = 'max_time = "2m"\n'  # Ends the agent even if the demo itself is killed outright.
-
-FILES = {"shop.py": SHOP, "check.py": CHECKER, "treadle.toml": SHOP_SETTINGS}
-
-
 class PromptRecord(NamedTuple):
     """The agent's own note of a prompt."""
 
+    item: str
     turn: int
-    kind: str
     pid: int
 
 
@@ -66,7 +38,7 @@ class DemoFolder:
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("GIT_", "XDG_", "GH_", "GITHUB_", "TREADLE_APP_"))
+            if not name.startswith(("GIT_", "XDG_", "GH_", "GITHUB_", "TREADLE_APP_", "PYTHONSAFE"))
             and not name.lower().endswith("_proxy")
         }
         self.environment = inherited | {
@@ -82,10 +54,10 @@ class DemoFolder:
     def git(self) -> Git:
         return Git(self.project, self.environment)
 
-    def populate(self) -> None:
+    def populate(self, files: Mapping[str, str]) -> None:
         programs = {
             # Cached bytecode could hide an edit made within the same second.
-            "python": ["-B", "-E"],
+            "python": ["-B"],
             "treadle": ["-P", "-m", "treadle"],
             AGENT: ["-P", "-m", agent.__name__, str(self.folder)],
         }
@@ -96,7 +68,7 @@ class DemoFolder:
             program.chmod(0o700)
 
         self.project.mkdir()
-        for name, text in FILES.items():
+        for name, text in files.items():
             (self.project / name).write_text(text)
         self.git.run("init")
         self.git.run("add", ".")
@@ -125,7 +97,7 @@ class DemoFolder:
 
 
 @contextmanager
-def open_demo_folder() -> Iterator[DemoFolder]:
+def open_demo_folder(files: Mapping[str, str]) -> Iterator[DemoFolder]:
     """However it is left, the folder goes, with every process that was started in it."""
     token = new_token()
     for number in INTERRUPTS:
@@ -133,7 +105,7 @@ def open_demo_folder() -> Iterator[DemoFolder]:
     with tempfile.TemporaryDirectory(prefix="treadle-demo-") as folder:
         try:
             stage = DemoFolder(Path(folder).resolve(), token)
-            stage.populate()
+            stage.populate(files)
             yield stage
         finally:
             ignore_interrupts()

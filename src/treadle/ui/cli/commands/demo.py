@@ -14,12 +14,16 @@ from treadle.app.daemon import daemon_pid
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.cli.output.terminal import ERASE, on_screen, show
-from treadle.ui.demo.folder import AGENT, CHECK, TASK, DemoFolder, PromptRecord, open_demo_folder
+from treadle.ui.demo.folder import AGENT, DemoFolder, PromptRecord, open_demo_folder
 from treadle.ui.demo.github.actions import Actions, FakeRun
 from treadle.ui.demo.github.api import Api
+from treadle.ui.demo.projects import BROKEN_SHOP, CI_CHECK, PLAN_CHECK, PLANNED_SHOP
 from treadle.views.narration import Line
 
-COMMAND = f'treadle run "{TASK}" --name shop --agent-command {AGENT} --check "{CHECK}"'
+COMMAND = (
+    "treadle run --plan PLAN.md --parallel 3 --name shop "
+    f'--agent-command {AGENT} --check "{PLAN_CHECK}"'
+)
 
 BEAT_SECONDS = 0.8  # For the host to show the turn that it is about to be killed in.
 
@@ -40,9 +44,9 @@ BLANK = Line("plain", "")
 @click.group(invoke_without_command=True, subcommand_metavar="[repair]")
 @click.pass_context
 def demo(context: click.Context) -> None:
-    """Watch Treadle reject a false claim and survive kill -9. Needs no account.
+    """Watch a parallel plan, a faked pass caught, and kill -9 survived. Needs no account.
 
-    A scripted agent fixes a small project in a temporary folder, which is then removed.
+    A scripted agent works on a small project in a temporary folder, which is then removed.
 
     \b
     Example:
@@ -50,11 +54,11 @@ def demo(context: click.Context) -> None:
     """
     if context.invoked_subcommand:
         return
-    with open_demo_folder() as stage:
+    with open_demo_folder(PLANNED_SHOP) as stage:
         narrate(
-            "A small shop has two bugs. The agent here is a script, not a model, so no account "
-            "is needed. The rest is the real Treadle. The agent will claim to be done too soon, "
-            "and Treadle will run the check for itself."
+            "A small shop has a plan of three items, which run at once. The agent here is a "
+            "script, not a model, and the rest is the real Treadle. On the third item the agent "
+            "will break a test, skip it, and say that all tests pass."
         )
         host = type_command(stage, COMMAND)
         agent = psutil.Process(await_correction(stage, host).pid)
@@ -72,8 +76,8 @@ def demo(context: click.Context) -> None:
         stage.release_agent()
         expect(host.wait() == 0, "the track did not complete")
 
-        narrate("Was anything lost or repeated? The agent noted every prompt that it got:")
-        show(list(evidence(stage)))
+        narrate("Was anything lost or repeated? The agent noted every prompt that it got.")
+        show([evidence(stage)])
     narrate("To try it on your own repository, with Claude Code or Codex:")
     show([Line("plain", '  treadle run "Make the tests pass" --check pytest')])
 
@@ -86,42 +90,43 @@ def repair() -> None:
     Example:
       treadle demo repair
     """
-    with open_demo_folder() as stage:
+    with open_demo_folder(BROKEN_SHOP) as stage:
         repair_story(stage)
     narrate("To try it on a branch of your own, with each fix waiting for your review:")
     show([Line("plain", "  treadle repair enable --attempts 3 --deadline 2h")])
 
 
 def await_correction(stage: DemoFolder, host: subprocess.Popen[bytes]) -> PromptRecord:
-    while len(prompt_records := stage.prompt_records()) < 2:
-        expect(host.poll() is None, "the host ended before the second turn")
-        time.sleep(POLL_SECONDS)
-    return prompt_records[1]
+    """And for the other items to land, so that the story is told in one order."""
+    with Tracks.open(Home(stage.state)) as tracks:
+        for _ in poll("the agent was not corrected"):
+            expect(host.poll() is None, "the host ended before the correction")
+            corrections = [one for one in stage.prompt_records() if one.turn > 1]
+            items = tracks.status(tracks.get("shop")).items if corrections else None
+            if items and items.done == items.total - 1:
+                break
+    return corrections[0]
 
 
-def evidence(stage: DemoFolder) -> Iterator[Line]:
+def evidence(stage: DemoFolder) -> Line:
     """The agent's notes, held against Treadle's log."""
     with Tracks.open(Home(stage.state)) as tracks:
         status = tracks.status(tracks.get("shop"))
-    prompt_records = stage.prompt_records()
-    turns = [receipt.turn for receipt in prompt_records]
-    expect(turns == list(range(1, status.turns + 1)), f"the agent got prompts for turns {turns}")
+    turns = [(one.item, one.turn) for one in stage.prompt_records()]
+    expect(len(set(turns)) == len(turns) == status.turns, f"the agent got the prompts {turns}")
     expect(status.verified, "the work is not verified")
-    for turn, kind, pid in prompt_records:
-        yield Line("plain", f"  turn {turn}: {kind}, read by process {pid}")
-    yield Line("good", f"  ✓ Treadle's log has {status.turns} turns too: each prompt arrived once.")
+    return Line("good", f"  ✓ {len(turns)} prompts for {status.turns} turns: each arrived once.")
 
 
 def repair_story(stage: DemoFolder) -> None:
     narrate(
         "A small shop has two bugs, and we push it. GitHub here is a stand-in on this machine "
-        f"that really runs `{CHECK}` on each pushed commit. The agent is a script, not a model. "
+        f"that really runs `{CI_CHECK}` on each pushed commit. The agent is a script, not a model. "
         "The rest is the real Treadle."
     )
-    actions = Actions(stage.folder / "shop.git", stage.environment, CHECK)
+    actions = Actions(stage.folder / "shop.git", stage.environment, CI_CHECK)
     with Api(actions).open() as github:
         stage.environment |= github.environment
-        stage.release_agent()
         daemon = stage.start("treadle daemon run", quiet=True)  # So that it ends with the stage.
         stage.git.run("remote", "add", "origin", str(actions.folder))
         stage.git.run("switch", "--create", BRANCH)
