@@ -66,7 +66,8 @@ def labelled(reply: str, label: str) -> Iterator[str]:
 def summary_of(reply: str) -> str:
     """Or the start of a reply that labels none."""
     start = without_chat(reply[: 10 * MAX_LINE]).partition("\n\n")[0] or reply[: 10 * MAX_LINE]
-    plain = " ".join(line for line in start.splitlines() if not _LABEL.match(line))
+    prose = (line for line in start.splitlines() if not line.startswith("|"))
+    plain = " ".join(line for line in prose if not _LABEL.match(line))
     return headline(next(labelled(reply, "summary"), None) or " ".join(plain.split()), MAX_LINE)
 
 
@@ -136,6 +137,7 @@ def subject_and_body(lines: list[str]) -> CommitText:
 
 
 def last_words(reply: str) -> str:
-    """Its last line, unless that is a labelled one and there is another."""
+    """Its last line that is neither labelled nor of a list, or else its first."""
     lines = [line for line in reply.splitlines() if line.strip()]
-    return next((line for line in reversed(lines) if not _LABEL.match(line)), "".join(lines[:1]))
+    plain = (line for line in reversed(lines) if not (_LABEL.match(line) or _BULLET.match(line)))
+    return next(plain, "".join(lines[:1]))

@@ -60,8 +60,9 @@ class PatchFile(NamedTuple):
 
 
 def unquoted(name: str) -> str:
-    """Git's escapes stay, so that a control code in a name is seen."""
-    return name[1:-1] if len(name) > 1 and name[0] == name[-1] == '"' else name
+    """Git's escapes of control codes stay, so that those are seen."""
+    is_quoted = len(name) > 1 and name[0] == name[-1] == '"'
+    return re.sub(r'\\(["\\])', r"\1", name[1:-1]) if is_quoted else name
 
 
 def files_of(patch: str) -> Iterator[PatchFile]:

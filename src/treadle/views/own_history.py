@@ -151,6 +151,7 @@ class IterationRecord(Struct):
     lines: int | None = None
     """Added and removed, as of its latest claim."""
     summary: str = ""
+    explanation: str = ""
     notes: tuple[str, ...] = ()
     """With `summary`, what the agent said."""
     rejections: tuple[str, ...] = ()
@@ -350,6 +351,9 @@ def turn_ended(history: OwnHistory, at: EventMetadata, event: e.TurnEnded) -> No
     iteration = history.iteration
     iteration.charge(event)
     subject = event.commit_text.subject if event.commit_text else ""
+    iteration.explanation = (
+        event.commit_text.body if event.commit_text and subject else iteration.explanation
+    )
     iteration.summary = subject or event.summary or iteration.summary
     iteration.notes += tuple(note for note in event.notes if note not in iteration.notes)
 

@@ -56,6 +56,8 @@ class Row(Value, frozen=True, omit_defaults=False):
     old_tree: str = ""
     new_tree: str = ""
     """With `old_tree`, its own change."""
+    explanation: str = ""
+    """What the agent wrote below its line, for the body of its commit."""
 
 
 class Summary(Value, frozen=True):
@@ -128,6 +130,7 @@ def iteration_row(one: IterationRecord, *, is_live: bool) -> Row:
         one.commit,
         one.old_tree,
         one.new_tree,
+        one.explanation,
     )
 
 

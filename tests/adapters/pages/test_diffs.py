@@ -60,3 +60,8 @@ def test_a_refusal_names_fields_but_a_command_keeps_its_flags():
     assert in_form_words(refusal, {"parallel", "plan"}) == (
         "“Items at once” needs a plan. Give “Plan file”. Or type: treadle run --plan X"
     )
+
+
+def test_code_after_a_docstring_that_began_above_the_hunk_is_no_string():
+    lines = list(lines_of('@@ -9 +9 @@\n     Its end.\n     """\n+    return 1\n'))
+    assert '<span class="keyword">return' in list(painted("a.py", lines))[-1][1]

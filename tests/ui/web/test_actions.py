@@ -1,5 +1,6 @@
 """Each action reaches the log once, with its source."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from tests.app.repairs.branch import Branch
 from tests.app.watches.watching import Watching
 from tests.support.project import NAME, TASK
 from tests.support.web import Web
+from tests.ui.cli.test_parallel import plan, start
 from treadle.app.authority import person
 
 BY = f"{person()} on the web"
@@ -183,3 +185,30 @@ def test_an_item_is_skipped_and_a_standing_instruction_is_given_and_withdrawn(pr
     assert sources(project, "PlanItemSkipped") == [BY]
     do(web, f"{TRACK}/withdraw", prompt=project.status()["standing"][0]["id"])
     assert project.status()["standing"] == []
+
+
+def test_a_review_of_a_running_parallel_plan_reaches_one_agent(project, web):
+    project.commit(plan(a="", b="", c=""))
+    project.agent("""[ -z "$TREADLE_PLAN_ITEM" ] && touch renamed || gate "$TREADLE_PLAN_ITEM"
+        touch "made-$TREADLE_PLAN_ITEM"; grep -q 'Rename it' "$PROMPT" && echo x >>"$NOTES/heard"
+        claim COMPLETE""")
+    host = start(project, "--check=true")
+    project.reached("c")
+    comments = '[{"file": "made-a", "line": 1, "text": "Rename it"}]'
+    [warning] = do(web, "/tracks/night/review", comments=comments)["warnings"]
+    assert "items have landed" in warning
+    for item in "abc":
+        project.open(item)
+    host.wait()
+    assert (project.notes / "heard").read_text() == "x\n"
+    assert "renamed" in project.git("ls-tree", "treadle/night")
+
+
+def test_a_review_of_one_iteration_hides_no_other_and_says_that_it_waits(project, web):
+    project.agent('touch "f$TREADLE_TURN"; claim NEXT')
+    project.run("--max-iterations=2", code=10)
+    page = web.get(f"{TRACK}/diff?item=%231").text
+    tree = re.search(r'name="tree" value="(\w+)"', page)[1]
+    assert "raise the limit" in do(web, f"{TRACK}/review", text="No.", tree=tree)["warnings"][0]
+    assert 'data-file="f2"' in web.get(f"{TRACK}/diff?new").text
+    assert web.post(f"{TRACK}/review", comments="[1]").status_code == 422

@@ -127,6 +127,7 @@ def test_a_parallel_night_is_told_pictured_and_finished(project, web, browser, w
     shows(page, "1 rejected", "#row-b")
     shows(page, "Waits for d", "#row-e")
     shows(page, "landed, after a", "#schedule")
+    shows(page, "waits for d", "#schedule")
     expect(page.locator("#merge-queue rect")).to_have_count(3)
     expect(page.locator("#timeline summary", has_text="Item b")).to_contain_text("1 rejected")
     audit(page, "track")

@@ -173,11 +173,14 @@ def standing_for_items(track: Track) -> tuple[Prompt, ...]:
 
 
 def pass_on_words(track: Track) -> list[e.Event]:
-    """To each item that may take another turn. If there is none, the words wait for one."""
+    """To each item that may take another turn. If there is none, the words wait for one.
+
+    A review is of work that has landed, so it waits for the whole's own agent.
+    """
     hearers = [one for one in track.parallel.items if one.report.stage != "landing"]
-    if not (hearers and track.user_prompts) or halt_for_items(track):
+    prompt = next((one for one in track.user_prompts if not one.reviewed_tree), None)
+    if not (hearers and prompt) or halt_for_items(track):
         return []
-    prompt = track.user_prompts[0]
     words = for_items(track, prompt)
     told = [
         inbox.steered(one, replace(one.controls, words=(*one.controls.words, words)))

@@ -159,9 +159,18 @@ def colours_in(hunk: Sequence[DiffLine], lexer: Lexer) -> dict[int, Colouring]:
     found: dict[int, Colouring] = {}
     for other in ("added", "removed")[all(line.kind != "removed" for line in hunk) :]:
         side = [n for n, line in enumerate(hunk) if line.kind != other]
-        texts = (hunk[n].text if len(hunk[n].text) <= MAX_COLOURED else "" for n in side)
-        found.update(zip(side, lexed("\n".join(texts) + "\n", lexer), strict=False))
+        text = "".join(f"{hunk[n].text * (len(hunk[n].text) <= MAX_COLOURED)}\n" for n in side)
+        opening = '"""' if hunk[0].number > 1 and begins_in_string(text) else ""
+        _, *lines = lexed(f"{opening}\n{text}", lexer)
+        found.update(zip(side, lines, strict=False))
     return found
+
+
+def begins_in_string(text: str) -> bool:
+    """Whether its first triple quote ends a line, and follows nothing that could open a string."""
+    before, quote, after = text.partition('"""')
+    opens = before.rstrip().endswith((":", "=", "(", ",", "[")) or before[-1:] in ("r", "f", "b")
+    return bool(quote) and after.startswith("\n") and not opens
 
 
 def lexed(text: str, lexer: Lexer) -> Iterator[Colouring]:

@@ -13,6 +13,7 @@ from treadle.views.item_history import ItemRecord
 from treadle.views.plan import STAGES
 
 MAX_LANES = 100  # The latest.
+MAX_TO_COME = 20
 KEY = {"working": "working", "checking": "checking", "landing": "merge queue", "idle": "waiting"}
 
 
@@ -40,7 +41,9 @@ class Schedule(NamedTuple):
     """The ids in the merge queue now, in the order in which they are to land."""
 
 
-def schedule_of(items: Sequence[ItemRecord], now: Instant) -> Schedule | None:
+def schedule_of(
+    items: Sequence[ItemRecord], now: Instant, to_come: Sequence[Lane] = ()
+) -> Schedule | None:
     if not (shown := items[-MAX_LANES:]):
         return None
     start, end = shown[0].started.time, max(end_of(item, now) for item in shown)
@@ -63,6 +66,7 @@ def schedule_of(items: Sequence[ItemRecord], now: Instant) -> Schedule | None:
             yield stretch(stay.joined.time, left, "bad" if is_back else "landing", what)
 
     lanes = [Lane(item.id, item.title, note_on(item), list(stages(item))) for item in shown]
+    lanes += to_come[:MAX_TO_COME]
     waiting = sorted(
         (one.stay.joined.position, one.id) for one in shown if one.stay and not one.ended
     )
@@ -72,6 +76,10 @@ def schedule_of(items: Sequence[ItemRecord], now: Instant) -> Schedule | None:
     return Schedule(
         start, end, lanes, len(items) - len(shown), queue, [name for _, name in waiting]
     )
+
+
+def lane_to_come(name: str, title: str, needs: Sequence[str]) -> Lane:
+    return Lane(name, title, f"waits for {listed(needs) or 'its turn'}", [])
 
 
 def end_of(item: ItemRecord, now: Instant) -> Instant:

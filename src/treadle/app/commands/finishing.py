@@ -10,6 +10,7 @@ from treadle.actors.promotion import PromotionRefused
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestPull, Say
 from treadle.actors.track.review_comments import LineComment, review_prompt
+from treadle.actors.track.state import Paused, Track
 from treadle.actors.track.values import PullTerms
 from treadle.adapters.git.git import GitError
 from treadle.app.cleanup import SPOOL_SECONDS, CleanupPolicy, Leftover, collect
@@ -96,9 +97,19 @@ def review(caller: Caller, request: ReviewRequest) -> Done:
     track = with_work(caller.tracks, name)
     tree = keep_reviewed(track, request.tree, os.environ)
     done = queue_words(caller, name, Say(text, caller.by, reviewed_tree=tree), request.environment)
-    if item := caller.tracks.get(name).inbox.question:
-        return replace(done, warnings=(f"The review waits until you settle {item.id}.",))
-    return done
+    until = delay_of(caller.tracks.get(name))
+    return replace(done, warnings=(f"The review waits until {until}.",)) if until else done
+
+
+def delay_of(track: Track) -> str:
+    """What must happen before its agent hears a review, other than the end of a turn."""
+    if item := track.inbox.question:
+        return f"you settle {item.id}"
+    if track.inactive:
+        return "you raise the limit that the track has reached"
+    if isinstance(track.phase, Paused):
+        return "you resume the track"
+    return "the plan's items have landed" * bool(track.parallel.items)
 
 
 class PromoteRequest(CommandRequest, frozen=True):

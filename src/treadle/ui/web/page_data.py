@@ -13,7 +13,7 @@ from treadle.actors.track.state import Track, Working
 from treadle.actors.track.values import Outcome
 from treadle.adapters.git.git import locate
 from treadle.adapters.pages.chapters import ACTS, MAX_ATTEMPTS, abridged, chapters_of, latest
-from treadle.adapters.pages.schedule import schedule_of
+from treadle.adapters.pages.schedule import lane_to_come, schedule_of
 from treadle.adapters.replay.window import MAX_VERSIONS, TrackAtVersion, track_at, window_of
 from treadle.app.commands import inbox
 from treadle.app.commands.command import UNLIMITED, Caller
@@ -120,9 +120,12 @@ def summary_parts(
     tracks: Tracks, track: Track, status: Status, *, everything: bool
 ) -> dict[str, object]:
     now = time.time() if status.hosted else tracks.replica(track.name).updated
+    needs = unmet_needs(track, status)
     with followed_history(track.name, track.assignment.id).brought_up_to_date(tracks) as history:
         summary = summarise(track, status, history, now)
-        schedule = schedule_of(history.all(ItemRecord), now)
+        to_do = (row for row in summary.rows if row.result == "to_do")
+        to_come = [lane_to_come(row.id, row.title, needs.get(row.id, ())) for row in to_do]
+        schedule = schedule_of(history.all(ItemRecord), now, to_come)
     rows = summary.rows if everything else most_telling(summary.rows, MAX_ROWS)
     flags = summary.flagged if everything else most_pressing(summary.flagged, MAX_FLAGS)
     return {
@@ -131,7 +134,7 @@ def summary_parts(
         "flags": flags,
         "more_flags": len(summary.flagged) - len(flags),
         "schedule": schedule,
-        "waits_for": unmet_needs(track, status),
+        "waits_for": needs,
     }
 
 

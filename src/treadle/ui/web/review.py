@@ -20,7 +20,7 @@ from treadle.app.history.summaries import followed_history
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.text.patches import with_line_ends
-from treadle.text.redaction import Redactor
+from treadle.text.redaction import Redactor, keys_in
 from treadle.ui.web.page_data import PageData
 from treadle.views.summary import Row, summarise
 
@@ -43,12 +43,12 @@ def changes(tracks: Tracks, name: str, scope: Scope, first_file: int) -> PageDat
     if scope.at:
         then = track_at(tracks.log, name, min(scope.at, tracks.replica(name).version)).track
         old, new = diffs.start_of(then), then.work.latest_tree or then.work.tree
-        whole = new
+    elif row:
+        old, new = row.old_tree, row.new_tree
     else:
         start = diffs.start_of(track)
-        whole = (start and diffs.latest(track, os.environ)) or ""
-        since = track.work.reviewed_tree if scope.since_review else ""
-        old, new = (row.old_tree, row.new_tree) if row else (since or start, whole)
+        old = (scope.since_review and track.work.reviewed_tree) or start
+        new = (start and diffs.latest(track, os.environ)) or ""
     found = between(track.assignment.repository, old, new) if old and new else changes_of("")
     files = found.files[first_file : first_file + FILES_AT_ONCE]
     following = first_file + FILES_AT_ONCE
@@ -60,7 +60,8 @@ def changes(tracks: Tracks, name: str, scope: Scope, first_file: int) -> PageDat
         "next_file": following if following < len(found.files) else 0,
         "first_lines": first_lines(files, redactor(tracks.home, track.assignment, os.environ)),
         "trees": {"old": old, "new": new},
-        "whole": whole,
+        # To have read one item is not to have read the rest, so the mark then stays where it is.
+        "read_tree": (track.work.reviewed_tree or diffs.start_of(track)) if row else new,
     }
     return PageData("live/review.html", context, None if scope.at else follow_address(track))
 
@@ -130,4 +131,11 @@ def first_lines(files: Iterable[ShownFile], redact: Redactor) -> dict[int, list[
 
 
 def redacted(file: ShownFile, redact: Redactor) -> list[DiffLine]:
-    return list(lines_of(redact(with_line_ends(file.patch.hunks))))
+    """Only sure secrets are masked, each with a number, so that a change of one is still seen."""
+    hunks = with_line_ends(file.patch.hunks)
+    if "PRIVATE KEY" in hunks:
+        return list(lines_of(redact(hunks)))
+    secrets = [one for one in (*redact.secrets, *sorted(keys_in(hunks))) if one in hunks]
+    for number, secret in enumerate(secrets, 1):
+        hunks = hunks.replace(secret, f"[redacted {number}]")
+    return list(lines_of(hunks))

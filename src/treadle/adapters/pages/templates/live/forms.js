@@ -13,7 +13,7 @@ function setMessages(all) {
   for (const node of [...place.children]) if (!all.some(({ id }) => id === node.id)) node.remove();
   for (const { id, tone, text } of all.filter(({ id }) => !document.getElementById(id))) {
     const dismiss = make("button", { onclick: () => setMessages(messages().filter((one) => one.id !== id)) }, "Dismiss");
-    place.append(make("div", { id, className: `banner ${tone}` }, make("p", {}, text), dismiss));
+    place.append(make("div", { id, className: `banner ${tone}` }, make("p", { className: tone === "bad" ? "sentence" : "" }, text), dismiss));
     rest(dismiss); // It may have come up under a finger.
   }
   // So that the end of the page can be scrolled clear of them.
@@ -111,6 +111,11 @@ document.addEventListener("submit", async (event) => {
     form.closest(".outdated")?.remove();
   }
   if (form.hasAttribute("data-leaves")) location.assign(next);
+});
+
+// Another tab has sent this draft.
+addEventListener("storage", ({ key, newValue }) => {
+  for (const form of $$("main form[method=post]")) if (key && !newValue && key === draftKey(form)) form.reset();
 });
 
 document.addEventListener("shown", restoreDrafts);
