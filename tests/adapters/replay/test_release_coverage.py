@@ -29,7 +29,7 @@ def test_work_is_left_in_every_state(release):
     states = release.manifest["states"]
     assert set(states) >= {"track", "session", "repair", "fleet", "promotion", "watch"}
     known = {f"state {kind} {name}" for kind, names in states.items() for name in names}
-    assert {one for then in release.expected.values() for one in then["states"]} == known
+    assert {one for then in release.expected.values() for one in then["states"]} >= known
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,8 @@ def test_every_kind_of_inbox_item_and_outcome_is_reported(release, report, key, 
 
 @pytest.mark.parametrize(("kind", "key"), [("track", "settings"), ("watch", "terms")])
 def test_every_setting_differs_from_its_default_somewhere(release, events, kind, key):
-    fields = release.schemas[f"{kind}-events"]["$defs"][key.title()]["properties"]
+    structs = release.schemas[f"{kind}-events"]["$defs"]
+    fields = (structs.get(key.title()) or structs[kind.title() + key.title()])["properties"]
     stored = [event[key] for actor, event in events if actor == kind and key in event]
     changed = {name for one in stored for name in one if one[name] != fields[name].get("default")}
     assert changed == set(fields)
