@@ -136,7 +136,11 @@ def test_a_run_of_stars_is_one_wildcard():
 
 @pytest.mark.parametrize(
     ("heading", "name"),
-    [("a/x b/y b/x b/y", "x b/y"), ('"a/x y" "b/x y"', "x y"), ("a/x b/y", "x → y")],
+    [
+        ("a/x b/y b/x b/y", "x b/y"),
+        ('"a/x y" "b/x y"', "x y"),
+        ("a/x b/y\nrename from x\nrename to y", "y"),
+    ],
 )
 def test_a_patch_names_its_file_whatever_the_name_holds(heading, name):
     assert read("patch", "git a/x b/x", f"git {heading}", None).files[0].name == name

@@ -13,8 +13,10 @@ from tools.diagrams import drift
 from tools.generate import ARCHITECTURE
 from tools.simulator.bugs import BUGS, hunt
 from tools.simulator.run import SCENARIOS, Run, runs_of
+from tools.simulator.scenarios.parallel import Parallel
 
 SEEDS = range(48)
+MORE_PLANS = range(53, 180, 6)  # Few plans get as far as a merge that fails.
 IN_CI = ("no-deduplication", "no-epoch-check", "counter-in-memory")
 MOMENTS = ("before an append", "after an append", "before an effect", "after an effect")
 HAPPENINGS = {
@@ -29,6 +31,7 @@ HAPPENINGS = {
 
 def test_the_guarantees_hold_through_every_kind_of_trouble_and_the_diagrams_are_true():
     happened, runs = Counter(), list(runs_of(SEEDS))
+    runs += (Run(seed, Parallel) for seed in MORE_PLANS)
     for run in runs:
         if run.failure:
             raise run.failure

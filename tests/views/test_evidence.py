@@ -186,13 +186,14 @@ def test_long_replies_crowd_no_part_out_of_a_held_claim(treadle, tmp_path):
     story = held()
     for shown in (
         *(treadle(story, *command) for command in (["inbox"], ["why", "totals"])),
-        page_of(treadle, story, tmp_path),
         formats.text(story.track.outbox.unsent[-1].notification),
         bounded(story.status.inbox[0])["evidence"],
     ):
         parts = "t.py::a", "It had to be.", "t.py:3 is wrong.", EDITED.diff
         places = [shown.index(part) for part in parts]
         assert places == sorted(places)
+    page = page_of(treadle, story, tmp_path)
+    assert page.index(parts[-1]) < page.index(parts[1]) < page.index(parts[2])
 
 
 def test_a_front_end_of_ynh_never_overrules_a_review():

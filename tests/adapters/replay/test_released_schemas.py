@@ -126,7 +126,9 @@ BREAKAGES = {
     "stuck": lambda defs: defs["Outcome"]["enum"].remove("stuck"),
     "attempt defaults": lambda defs: defs["CheckResult"]["properties"]["attempt"].update(default=0),
     "TrackResumed by is required": lambda defs: defs["TrackResumed"]["required"].append("by"),
-    "TreeRecorded tree": lambda defs: defs["TreeRecorded"]["properties"]["tree"].update(type="integer"),
+    "TreeRecorded tree": lambda defs: defs["TreeRecorded"]["properties"]["tree"].update(
+        type="integer"
+    ),
 }
 
 

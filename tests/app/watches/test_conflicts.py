@@ -89,9 +89,9 @@ def test_markers_an_abort_and_a_rebase_are_each_rejected(project, github, watch)
     ours = ready(watch, github)
     project.agent(f"""
 base=$(git rev-parse refs/treadle/$TREADLE_TRACK/merged)
-if grep -q "markers are left" "$PROMPT"; then git merge --abort
-elif grep -q "was abandoned" "$PROMPT"; then git rebase -Xtheirs $base
-elif grep -q "must not be rewritten" "$PROMPT"; then
+if grep -q "correction.*markers are left" "$PROMPT"; then git merge --abort
+elif grep -q "correction.*was abandoned" "$PROMPT"; then git rebase -Xtheirs $base
+elif grep -q "correction.*must not be rewritten" "$PROMPT"; then
     git reset --hard {ours}; git merge $base || echo both >shared; git commit -am Resolve
 fi
 claim COMPLETE""")

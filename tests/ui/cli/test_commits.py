@@ -66,7 +66,7 @@ def test_an_items_commit_has_its_title_and_the_type_that_its_agent_gave(project,
         "touch made; sed -i s/false/true/ prd.json; " + SAYS.format(subject="fix(io): read all")
     )
     project.run("--plan=prd.json", how)
-    assert message(project).startswith("fix(io): make a\n\nread all.\n\nThe parser dropped")
+    assert message(project).startswith("fix(io): make a\n\nRead all.\n\nThe parser dropped")
     assert 'as in "fix(parser): ..."' in project.prompts()[0]
 
 

@@ -129,7 +129,7 @@ def test_what_has_no_pull_request_to_open_is_refused(project, github):
     assert "--worktree" in project.treadle("pr", NAME, code=1).err
     project.run("--worktree", "--name=idle")
     assert "committed nothing" in project.treadle("pr", "idle", code=1).err
-    project.agent("touch made; claim NEXT; [ $TREADLE_TURN = 2 ] && gate busy")
+    project.agent("touch made; claim NEXT; [ $TREADLE_TURN = 1 ] || gate busy")
     host = project.start_run("--pr", "--name=stopped")
     project.reached("busy")
     project.treadle("stop", "stopped", "--now")

@@ -54,7 +54,7 @@ def test_each_step_is_shown_once_and_the_live_status_goes_while_errors_stay(proj
     project.treadle("stop", NAME, "--now") if stopped else project.open("busy")
     screen = left_on_screen(terminal.wait(30 if stopped else 0).out)
     steps = ("Iteration 1", "Turn 1", "overloaded", "NEXT accepted", "Iteration 2")
-    told = screen.partition("\nWork\n")[0]  # The summary has a row for each iteration.
+    told = screen.partition(f"{NAME}: {'Ended' if stopped else 'Complete'}")[0]
     assert [told.count(step) for step in steps] == [1] * len(steps)
     assert screen.count("Ended as stopped" if stopped else "Complete but unverified") == 1
     assert "Ctrl-C stops" in terminal.out and "Ctrl-C stops" not in screen
