@@ -58,7 +58,7 @@ class Work:
         project.environment["PYTHONPATH"] = str(Path(treadle.__file__).parents[1])
         project.environment["REMOTE"] = github.remote
         project.agent(AGENT)
-        project.commit({"prd.json": json.dumps({"userStories": STORIES}, indent=2)})
+        github.push({"prd.json": json.dumps({"userStories": STORIES}, indent=2)})
         project.git("switch", "--quiet", "--create", "fix")
         github.push({"ci.sh": CI})
         repair = ("--push", f"--github={github.name}", "--poll-interval=0.3s", "--attempts=5")

@@ -121,10 +121,14 @@ def follow_ending(track: Track) -> list[e.Event]:
 
 
 def halt_for_items(track: Track) -> Halt | None:
-    """At the limit on turns, those in flight still get their verdict and land."""
+    """At the limit on turns, those in flight still get their verdict and land.
+
+    A turn that meets a usage limit is given back, so the limit is not reached while one lasts.
+    """
     if track.out_of_tokens or track.out_of_money or track.seconds_left <= 0:
         return Halt.STOP_NOW
     out_of_turns = track.spent_against_limits.turns >= track.settings.max_turns
+    out_of_turns &= all(one.report.stage != "working" for one in track.parallel.items)
     return Halt.STOP if out_of_turns and not track.run.stopping else track.run.halt
 
 
