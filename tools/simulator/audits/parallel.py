@@ -146,7 +146,8 @@ class WholeAudit(TrackAudit):
         self.excuses += job.script.killed
         self.checked[run] = job, self.excuses - job.script.killed
         if earlier and earlier.finished and excuses == self.excuses and job.effect.attempt == 1:
-            is_final = place is self.world and not self.project.pristine
+            # A landing that a fault hid is told last, with no results for the branch's tip.
+            is_final = place is self.world and (self.hidden or not self.project.pristine)
             # Each item that starts from a person's commit, or a hidden one, takes its own baseline.
             is_baseline = place.key and not place.begun and ("-person" in job.tree or self.hidden)
             assert is_final or is_baseline, (
