@@ -15,6 +15,7 @@ BENCHMARKS = (
     "loop",
     "large",
     "status",
+    "commands",
     "scaling",
     "events",
     "postgres",
@@ -49,7 +50,7 @@ def main() -> int:
         action="append",
         default=[],
         metavar="GLOB",
-        help="of `evidence` or `parallel`, only the cases with this name or kind. Repeatable",
+        help="of `commands`, `evidence` or `parallel`, only the cases so named. Repeatable",
     )
     options = parser.parse_intermixed_args()
     if unknown := set(options.names) - set(BENCHMARKS):

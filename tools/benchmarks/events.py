@@ -38,7 +38,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
         times = medians(
             [partial(replay, log), partial(theirs, scratch, "replay", [plain] * TRACKS)]
         )
-    yield from compared("replay", len(model) * TRACKS, *times, goal=10)
+    yield from compared("replay", len(model) * TRACKS, *times, goal=15)
     events = [decode(TRACK, record) for record in model[:APPENDS]]
     times = medians(
         [

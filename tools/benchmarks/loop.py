@@ -35,7 +35,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
     )
     yield Figure("treadle", ours, "s")
     yield Figure("ralphify", theirs, "s")
-    yield Figure("ratio", ours / theirs, "times", at_most=3)
+    yield Figure("ratio", ours / theirs, "times", at_most=2)
     yield Figure("peak memory, host and keepers together", peak(Project(scratch, FILES)), "MB", 70)
 
 

@@ -16,7 +16,7 @@ FEW, MANY = 200, 10_000
 
 def measure(scratch: Path) -> Iterator[Figure]:
     with ExitStack() as stack:
-        clients = [served(stack, Project(scratch, {}), events) for events in (FEW, MANY)]
+        clients = [served(stack, with_events(scratch, events)) for events in (FEW, MANY)]
         openings = [partial(opening, client) for client in clients]
         _, unsaved = medians(openings, rounds=1)
         few, many = medians(openings, rounds=31)
@@ -26,14 +26,18 @@ def measure(scratch: Path) -> Iterator[Figure]:
     yield Figure("ratio", many / few, "times", at_most=1.5)
 
 
-def served(stack: ExitStack, project: Project, events: int) -> httpx.Client:
-    lengthen(project, events)
+def with_events(scratch: Path, events: int) -> Project:
+    lengthen(project := Project(scratch, {}), events)
+    return project
+
+
+def served(stack: ExitStack, project: Project) -> httpx.Client:
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "stdin": subprocess.DEVNULL}
     argv = TREADLE, "web", "--port", "0"
     server = stack.enter_context(subprocess.Popen(argv, env=project.environment, **pipes))
     stack.callback(server.terminate)
     link = httpx.URL(server.stdout.readline().decode().strip())
-    client = stack.enter_context(httpx.Client(trust_env=False))
+    client = stack.enter_context(httpx.Client(trust_env=False, timeout=None))
     client.base_url = link.join(client.get(link).headers["location"])
     return client
 
