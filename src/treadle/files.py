@@ -41,3 +41,8 @@ def replacing(path: Path, draft_name: str = "") -> Iterator[Path]:
         with suppress(OSError):
             draft.unlink()
         raise
+
+
+def read_git_link(file: Path) -> str:
+    """Where a linked worktree's `.git` file points, perhaps by a relative path."""
+    return os.fsdecode(file.read_bytes().removeprefix(b"gitdir: ").rstrip(b"\r\n"))

@@ -78,7 +78,8 @@ def test_a_passing_test_does_not_stand_for_its_subtests():
 
 
 def test_a_test_that_may_change_may_go():
-    assert differences("+a, +b", "", may_change=lambda name: name == "a") == {"missing": ("b",)}
+    assert differences("+a, +b", "", excuse={"a": "merged"}.get) == {"missing": ("b",)}
+    assert differences("+a", "", excuse=lambda _: "allowed") == {"allowed_missing": ("a",)}
 
 
 def test_names_are_bounded_and_the_count_is_true():

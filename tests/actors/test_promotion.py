@@ -1,17 +1,21 @@
+from msgspec.structs import replace
+
 from treadle.actors import promotion
-from treadle.actors.checks import Check, CheckResult, Command
+from treadle.actors.checks import Check, CheckResult, Command, JudgePrompt
+from treadle.actors.landing_protocol import ItemWork
 from treadle.actors.promotion import MAX_MERGES, PROMOTION, CleanUpPromotion, Land
 from treadle.actors.settings import Settings
 from treadle.actors.track.messages import Checked
+from treadle.engine.actor import Elapsed, Timer
 
 MERGE = promotion.MergeMade("onto", "merge", "tree")
 
 
 class Story:
-    def __init__(self, **settings):
+    def __init__(self, item=None, **settings):
         self.state = PROMOTION.initial
         request = promotion.PromotionRequested(
-            "ada", "work", "main", Settings(**settings), ("rival",), 1
+            "ada", "work", "main", Settings(**settings), ("rival",), 1, item=item
         )
         self.hear(promotion.Promote(request))
 
@@ -71,3 +75,21 @@ def test_a_branch_that_keeps_moving_ends_the_promotion_and_stops_no_rival():
         story.answer(promotion.Overtaken)
     assert isinstance(story.end, promotion.PromotionRefused)
     assert story.effect == CleanUpPromotion(story.effect.key, rivals=())
+
+
+def test_a_judge_that_meets_a_usage_limit_blames_nobody():
+    judge, cut = Check("tidy", JudgePrompt("judge", "Tidy?")), CheckResult("tidy", False, "limit")
+    item = ItemWork("plan--1", 1, None, "Add it", "onto", (), (), results_stand=False)
+    story = Story(item, checks=(judge,))
+    story.answer(promotion.Merged, replace(MERGE, track=item.track))
+    first = story.effect
+    story.hear(Checked(first.key, cut, interrupted=True, quota_reset=900))
+    assert story.effect == Timer(story.effect.key, 900, wall_clock=True)
+    story.answer(Elapsed)
+    assert story.effect.check.check == judge and story.effect.key != first.key
+
+    story = Story(checks=(judge,))
+    story.answer(promotion.Merged, MERGE)
+    story.hear(Checked(story.effect.key, cut, interrupted=True, quota_reset=900))
+    assert story.end == promotion.PromotionRefused(story.end.reason)
+    assert "met a usage limit" in story.end.reason

@@ -82,3 +82,10 @@ def test_a_harmless_comment_in_a_test_is_not_held_for_its_line_endings(project):
     turns(project, "echo '# It must be there.' >>tests/test_fix.sh; echo new >fixed")
     run_verified(project, "--check=sh tests/test_fix.sh")
     assert len(project.prompts()) == 1
+
+
+def test_a_new_file_of_yours_that_is_only_formatted_anew_is_not_lost(project):
+    project.write({"items.json": '{"items": [{"title": "Add the export", "passes": false}]}\n'})
+    turns(project, "tr , '\\n' <items.json | sed s/false/true/ >fixed; cp fixed items.json")
+    run_verified(project, "--check=test -e fixed")
+    assert not project.inbox()

@@ -62,6 +62,24 @@ def test_a_token_that_the_agent_commits_and_then_removes_is_not_in_the_history(p
     assert changed(project) == {"fixed"}
 
 
+def test_a_new_token_among_many_old_ones_stays_out_but_the_old_ones_do_not(project):
+    old = "".join(f"{TOKEN[:4]}{number}{TOKEN[6:]}\n" for number in range(10, 40))
+    project.commit({"keys": old, "revoked": old})
+    turns(project, f"echo {TOKEN} >>keys; echo note >>revoked; echo new >fixed")
+    run_verified(project, "--worktree", CHECK)
+    assert TOKEN.encode() not in in_refs(project)
+    assert changed(project) == {"fixed", "revoked"}
+
+
+@pytest.mark.parametrize("name", ["prod.env", ".dev.vars"])
+def test_the_secrets_of_any_dotenv_file_are_masked(project, name):
+    project.write({name: "DB_PASSWORD=hunter-hunter\n"})
+    project.agent(f"echo It is $(cut -d= -f2 {name}); claim COMPLETE")
+    project.run()
+    exported = project.treadle("export", NAME).out
+    assert "It is" in exported and "hunter-hunter" not in exported
+
+
 def test_a_new_token_stays_out_of_commits_in_place(project):
     turns(project, f"echo GITHUB_TOKEN={TOKEN} >.env.local; echo new >fixed")
     run_verified(project, "--auto-commit", CHECK)

@@ -18,7 +18,9 @@ from treadle.actors.ci import CiCheck
 from treadle.actors.claims import read_claim, without_tag
 from treadle.actors.watch.decide import mentions
 from treadle.adapters.checks import discovery, reports
-from treadle.adapters.checks.reports import read_junit, read_sarif, read_verdict
+from treadle.adapters.checks.reports import read_junit
+from treadle.adapters.checks.sarif import read_sarif
+from treadle.adapters.checks.verdict import read_verdict
 from treadle.adapters.extensions import read_fragment
 from treadle.adapters.git import checkpoints
 from treadle.adapters.git.guard import additions, manifests, suppressions

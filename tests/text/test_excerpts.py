@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.text.made_up import KEY, KEY_LINES, RANDOM
-from treadle.text.excerpts import clip, clip_sections, excerpt, first_lines, headline
+from treadle.text.excerpts import excerpt
 from treadle.text.redaction import Redactor
+from treadle.text.shorten import clip, clip_sections, first_lines, headline
 
 FAILURES = {
     "pytest": [

@@ -27,7 +27,7 @@ from treadle.ui.mcp.result_size import bounded
 from treadle.views import status_text
 from treadle.views.junit import junit_of
 from treadle.views.narration import old_code_line
-from treadle.views.status import ranked
+from treadle.views.ranking import ranked
 
 SENTENCE = "1 test fixed, 1 added (1 fails without the change); 3 pass"
 DOUBT = "<b>Rounding</b> is @untested."

@@ -24,7 +24,7 @@ from treadle.actors.track.messages import Resume
 from treadle.app.effects.performer import Performer
 from treadle.app.fleets.hosted import HostedFleets
 from treadle.app.hosting.detached import DetachedTracks
-from treadle.app.hosting.items import WholePerformer
+from treadle.app.hosting.items import ParallelPerformer
 from treadle.app.hosting.messenger import NO_HOOKS, Messenger
 from treadle.app.hosting.runtime import Runtime
 from treadle.app.hosting.scheduler import Scheduler
@@ -103,7 +103,7 @@ class EveryTrack(DetachedTracks):
         if not state.settings.parallel:
             return make(name, SimulatedWorkspaceGit, in_thread)
         git = SimulatedQueueGit(machine.project)
-        return WholePerformer(host, make, lambda: host.runtime.queue_performer(name, git))
+        return ParallelPerformer(host, make, lambda: host.runtime.queue_performer(name, git))
 
 
 async def with_admission_lock(home, step):

@@ -27,7 +27,7 @@ class Reports(Tagged, frozen=True):
 
 
 class JudgePrompt(Tagged, frozen=True, tag="Query"):
-    """Any check that is declared by one key and its text, such as `judge = "Is it tidy?"`."""
+    """A question for an agent, whose verdict is the result. `kind` is judge or review."""
 
     kind: str
     text: str
@@ -48,9 +48,6 @@ class Hook(Tagged, frozen=True):
         return "; ".join([*scripts, "pre-commit run", "lefthook run", "lint-staged"])
 
 
-JUDGED = ("judge", "review")
-"""The kinds whose result is an agent's verdict."""
-
 Source = Command | Reports | Hook | JudgePrompt
 
 
@@ -65,10 +62,15 @@ class Check(Value, frozen=True):
     """Of all the checks on a machine that are so marked, one runs at a time."""
 
     @property
+    def is_judge(self) -> bool:
+        return isinstance(self.source, JudgePrompt)
+
+    @property
     def command(self) -> str | None:
         return self.source.command if isinstance(self.source, Command | Reports) else None
 
 
+NO_REPORT, STALE_REPORT = "no report", "stale report"
 CANNOT_START = ("exit 126", "exit 127")  # As the shell says of a program that it cannot run.
 
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 from itertools import takewhile
 
 from treadle.actors.commit_messages import CommitText, is_informative, without_chat
-from treadle.text.excerpts import clip, headline
+from treadle.text.shorten import clip, headline
 
 
 class Claim(StrEnum):

@@ -110,14 +110,21 @@ def shortened(subject: str) -> str:
 
 def message(style: CommitStyle, title: str, said: CommitText, agent: Agent) -> str:
     """The subject is the `title`, and what the agent said makes the body."""
+    title = without_closing(title) if title == said.subject else title
+    said = CommitText(without_closing(said.subject), without_closing(said.body))
     subject = subject_in(style, title, said.subject)
-    is_news = words_of(said.subject) not in ("", words_of(subject))
+    says_more = words_of(said.subject) not in ("", words_of(subject))
     lead = split_prefix(said.subject, style.prefix)[1].rstrip(".") + "."
     lead = lead[0].upper() + lead[1:] if re.match(r"[a-z]+ ", lead) else lead
     cut = [title] * (subject.endswith("…") and title != said.subject)
-    account = _CLOSES.sub("Refs", without_chat(said.body))  # Only a person may close an issue.
-    body = "\n".join(wrapped("\n\n".join(filter(None, [*cut, *[lead] * is_news, account]))))
+    parts = *cut, *[lead] * says_more, without_chat(said.body)
+    body = "\n".join(wrapped("\n\n".join(filter(None, parts))))
     return "\n\n".join(filter(None, (subject, body, trailer(agent))))
+
+
+def without_closing(text: str) -> str:
+    """Only a person may close an issue."""
+    return _CLOSES.sub(lambda word: "Refs" if word[0][0].isupper() else "refs", text)
 
 
 def lines_in(text: str) -> Iterator[tuple[str, bool]]:
@@ -195,7 +202,7 @@ def squashed(style: CommitStyle, task: str | None, messages: Sequence[str]) -> s
 def with_agents_commits(ours: str, messages: Sequence[str]) -> str:
     """An item lands as one commit. That keeps the words of the good ones that its agent made."""
     own = [one for one in messages if f"\n{TRAILER}: " not in one]
-    good = [one for one in own if is_informative(one.partition("\n")[0])]
+    good = [without_closing(one) for one in own if is_informative(one.partition("\n")[0])]
     text, _, last_line = ours.rpartition("\n\n")
     if len(own) == len(good) == 1:
         has_trailers = re.search(r"\n[\w-]+-by: .*\Z", good[0], re.IGNORECASE)

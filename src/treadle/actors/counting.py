@@ -24,6 +24,9 @@ but stopped before its turn."""
 
 Outcomes = Mapping[str, OutcomeOfTest]
 
+Excuse = Literal["merged", "allowed"]
+"""Why a test may differ: its file came with a merge of the base, or the person has allowed it."""
+
 
 class Names(Value, frozen=True):
     """Some tests: how many, and the first of their names."""
@@ -64,6 +67,9 @@ class Differences(Value, frozen=True):
     skipped: Names = NONE
     red_gone: Names = NONE
     """Those of `missing` and `skipped` that were failing."""
+    allowed_missing: Names = NONE
+    allowed_skipped: Names = NONE
+    """The person has let the agent change their files, so these are only reported."""
 
     @property
     def gone(self) -> Names:
@@ -113,7 +119,7 @@ def count_tests(
     now: Outcomes,
     wanted: Comparison,
     earlier: Callable[[str | None], Outcomes | None],
-    may_change: Callable[[str], bool] = lambda name: False,
+    excuse: Callable[[str], Excuse | None] = lambda name: None,
 ) -> Tally:
     """`earlier` gives the list with an id, or None if there is none or it has been lost."""
     outcomes = list(now.values())
@@ -126,12 +132,12 @@ def count_tests(
         green, red = _fail_as_written(start or {}, claimed, now)
         return Tally(
             *totals,
-            fail_here=Names.of(name for name in green if not may_change(name)),
-            red_fail_here=Names.of(name for name in red if not may_change(name)),
+            fail_here=Names.of(name for name in green if not excuse(name)),
+            red_fail_here=Names.of(name for name in red if not excuse(name)),
         )
-    since_start = since_accepted = _differences(start, now, may_change)
+    since_start = since_accepted = _differences(start, now, excuse)
     if wanted.accepted != wanted.start:
-        since_accepted = _differences(earlier(wanted.accepted), now, may_change)
+        since_accepted = _differences(earlier(wanted.accepted), now, excuse)
     return Tally(*totals, since_start, since_accepted, bool(wanted.start) and start is None)
 
 
@@ -169,18 +175,20 @@ _KINDS: dict[tuple[str, str | None], str] = {
 
 
 def _differences(
-    before: Outcomes | None, now: Outcomes, may_change: Callable[[str], bool]
+    before: Outcomes | None, now: Outcomes, excuse: Callable[[str], Excuse | None]
 ) -> Differences:
     if before is None:  # As for a final check, which does not run at the start.
-        aborted = (name for name in now if now[name] == "aborted" and not may_change(name))
+        aborted = (name for name in now if now[name] == "aborted" and not excuse(name))
         return Differences(skipped=Names.of(aborted))
     later = _LaterRun(before, now)
     found: dict[str, list[str]] = defaultdict(list)
     for name, was, outcome in later.unlike_before():
         kind = _KINDS.get((was, outcome))
-        if kind == "fixed" or (kind and not may_change(name)):
+        if kind == "fixed" or (kind and not excuse(name)):
             found[kind].append(name)
             found["red_gone"] += [name] * (was == "failed" and kind != "fixed")
+        elif kind in ("missing", "skipped") and excuse(name) == "allowed":
+            found[f"allowed_{kind}"].append(name)
     found["added"] = [name for name in later.new() if now[name] in ("passed", "failed")]
     return Differences(**{kind: Names.of(names) for kind, names in found.items()})
 

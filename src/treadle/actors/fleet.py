@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from treadle.actors.inbox import Action, Item, ItemKind, Settle, check_choice
 from treadle.actors.track.actor import TRACK
-from treadle.actors.track.messages import EffectResult, RequestHalt, Start
+from treadle.actors.track.messages import RequestHalt, Start
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt, Outcome
 from treadle.engine.actor import (
     Actor,
     Effect,
+    EffectResult,
     Elapsed,
     Faulted,
     Instant,
@@ -24,7 +25,7 @@ from treadle.engine.actor import (
     Value,
 )
 from treadle.errors import Refusal
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 # What has happened in a fleet. Names and fields are a storage format.
 

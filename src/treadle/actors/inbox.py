@@ -121,3 +121,8 @@ def check_choice(command: Settle, effects: Mapping[Action, str]) -> None:
     if command.action not in effects:
         choices = "; ".join(f"{name} to {does}" for name, does in effects.items())
         raise Refusal(f"{command.id} cannot be settled with {command.action}. Use {choices}.")
+
+
+def was_raised(number: str, count: int) -> bool:
+    """Whether an actor that has raised so many items has given one this number."""
+    return number in map(str, range(1, count + 1))

@@ -11,7 +11,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from treadle.actors.checks import Check, CheckResult, JudgePrompt
+from treadle.actors.checks import Check, CheckResult
 from treadle.actors.counting import NONE, Comparison, MergedLists, Names
 from treadle.actors.landing_protocol import (
     CheckedTree,
@@ -30,23 +30,26 @@ from treadle.actors.rounds import MAX_ROUNDS, Round
 from treadle.actors.track import wording
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.evidence import result_of
-from treadle.actors.track.messages import Checked, EffectResult
+from treadle.actors.track.messages import Checked
 from treadle.actors.track.pending import Judge, RunCheck
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Outcome
 from treadle.engine.actor import (
     Actor,
     Effect,
+    EffectResult,
+    Elapsed,
     Faulted,
     Instant,
     Tagged,
     Tell,
     TellAll,
+    Timer,
     Told,
     Value,
 )
 from treadle.errors import Refusal
-from treadle.text.excerpts import listed
+from treadle.text.shorten import listed
 
 # What has happened in a queue. Names and fields are a storage format. Each event's `track` says
 # which item it is about, and is empty for a track that a person promotes.
@@ -102,6 +105,17 @@ class MergeOutdated(Tagged, frozen=True):
     track: str
 
 
+class CheckPostponed(Tagged, frozen=True):
+    """A judge met a usage limit, which says nothing of the merge."""
+
+    until: Instant
+    track: str
+
+
+class CheckResumed(Tagged, frozen=True):
+    track: str
+
+
 class CheckAbandoned(Tagged, frozen=True):
     track: str
 
@@ -137,6 +151,8 @@ Event = (
     | RoundRepeated
     | BranchMoved
     | MergeOutdated
+    | CheckPostponed
+    | CheckResumed
     | CheckAbandoned
     | Promoted
     | PromotionRefused
@@ -166,6 +182,7 @@ class Promotion(Value, frozen=True):
     """Its checks ran in a place as good as a fresh checkout, and left it unchanged."""
     abandoned_check: str = ""
     """The key of one that may still be running, and is to be ended."""
+    postponed_until: Instant | None = None
     spent: LandingCost = LandingCost()
     end: Promoted | PromotionRefused | None = None
     position: int = 0
@@ -257,6 +274,10 @@ def evolve_entry(queue: MergeQueue, entry: Promotion, event: Event) -> Promotion
             return again(merges=entry.merges + 1)
         case MergeOutdated():
             return again(abandoned_check=running)
+        case CheckPostponed(until):
+            return replace(entry, postponed_until=until, checks_run=entry.checks_run + 1)
+        case CheckResumed():
+            return replace(entry, postponed_until=None)
         case CheckAbandoned():
             return replace(entry, abandoned_check="")
         case Promoted():
@@ -318,7 +339,7 @@ class PromotionCleanedUp(EffectResult, frozen=True):
 
 
 Result = Merged | Checked | Swept | Landed | Overtaken | CheckEnded | PromotionCleanedUp | Told
-Message = Promote | LeaveQueue | Result | Faulted
+Message = Promote | LeaveQueue | Result | Elapsed | Faulted
 
 
 # How a queue answers each message.
@@ -349,6 +370,8 @@ def answer(queue: MergeQueue, message: Message) -> list[Event]:
         elif effect and effect.key == message.key:
             if isinstance(message, Faulted):
                 return [fail(entry, message.error)]
+            if isinstance(message, Elapsed):
+                return [CheckResumed(entry.track)]
             return [record(queue, entry, message)]
     return []
 
@@ -360,6 +383,10 @@ def record(queue: MergeQueue, entry: Promotion, result: Result) -> Event:
             return merge
         case Checked(interrupted=True, quota_reset=None) if entry.rounds < MAX_ROUNDS:
             return RoundRepeated("a check was cut short", entry.work, track)
+        case Checked(_, checked, interrupted=True) if reset := result.quota_reset:
+            if track:
+                return CheckPostponed(reset, track)
+            return fail(entry, f"`{checked.name}` met a usage limit. Try again after its reset.")
         case Checked(_, checked):
             return MergeChecked(checked, track)
         case Swept() if track:
@@ -442,8 +469,7 @@ def judge_item(queue: MergeQueue, entry: Promotion, swept: Swept) -> Event:
     passing, failures = {one.name for one in sides if one.passed}, entry.round.failures
     merged = f"on its merge with {entry.request.into}"
     if broken := [result for result in failures if result.name in passing]:
-        names = ", ".join(f"`{result.name}`" for result in broken)
-        return send_back(queue, entry, f"{names} failed {merged}", *broken)
+        return send_back(queue, entry, f"{wording.check_names(broken)} failed {merged}", *broken)
     if swept.lost_tests:
         reason = f"these tests fail or do not run {merged}: {wording.named(swept.lost_tests)}"
         return send_back(queue, entry, reason, *failures)
@@ -548,6 +574,8 @@ def merge_step(entry: Promotion, onto: str | None) -> Effect:
 def check_or_land(
     queue: MergeQueue, entry: Promotion, merge: MergeMade, *, is_head: bool
 ) -> Effect | None:
+    if entry.postponed_until:
+        return Timer(f"{entry.check_key}-wait", entry.postponed_until, wall_clock=True)
     if upcoming := next_check(entry):
         return CheckMerge(
             entry.check_key, run_check(entry, merge, *upcoming), entry.lane, entry.track
@@ -569,14 +597,13 @@ def next_check(entry: Promotion) -> tuple[Check, int] | None:
 
 def run_check(entry: Promotion, merge: MergeMade, check: Check, attempt: int) -> RunCheck:
     settings, setting_up = entry.request.settings, entry.round.setting_up
-    spelling = check.source.agent if isinstance(check.source, JudgePrompt) else None
     return RunCheck(
         entry.check_key,
         check,
         settings,
         merge.tree,
         first_check_key=f"{entry.key}-check-1",
-        judge=Judge(settings.agent_spelled(spelling), merge.onto),
+        judge=Judge(settings.agent_for(check), merge.onto),
         attempt=attempt,
         fresh_checkout=True,
         setting_up=setting_up,

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from treadle.actors import repair_protocol
 from treadle.actors.ci import CONFLICTS, CiCheck, CiObserved, CiStatus, Observe
 from treadle.actors.repair_protocol import Answered, CallOff, Result, Trigger, Worked
-from treadle.engine.actor import Actor, Effect, Faulted, Instant, Tagged, Tell, Value
+from treadle.engine.actor import Actor, Effect, EffectResult, Faulted, Instant, Tagged, Tell, Value
 from treadle.errors import Refusal
-from treadle.text.excerpts import listed
+from treadle.text.shorten import listed
 
 # A repair's events. Their names and fields are a storage format.
 
@@ -212,27 +212,23 @@ def decided(repair: Repair, decision: RepairDecided) -> Repair:
 # What a repair hears from its effects. Its track's messages are in `actors.repair_protocol`.
 
 
-class StepResult(Value, frozen=True):
-    key: str
-
-
-class Reran(StepResult, frozen=True):
+class Reran(EffectResult, frozen=True):
     begun: bool
     """False if these failures cannot be run again."""
 
 
-class Gathered(StepResult, frozen=True):
+class Gathered(EffectResult, frozen=True):
     evidence: str
 
 
-class Confirmed(StepResult, frozen=True):
+class Confirmed(EffectResult, frozen=True):
     """How things stood just now. Unless the failure stood with no obstacle, nothing was done."""
 
     ci_status: CiStatus
     obstacle: str = ""
 
 
-class Vetted(StepResult, frozen=True):
+class Vetted(EffectResult, frozen=True):
     commit: str
     diff: str
     workflows: tuple[str, ...] = ()
@@ -242,15 +238,15 @@ class Vetted(StepResult, frozen=True):
     """Changed tests that no local check runs."""
 
 
-class Pushed(StepResult, frozen=True):
+class Pushed(EffectResult, frozen=True):
     pass
 
 
-class FixSaved(StepResult, frozen=True):
+class FixSaved(EffectResult, frozen=True):
     ref: str | None
 
 
-Message = Trigger | Answered | CallOff | CiObserved | StepResult | Faulted
+Message = Trigger | Answered | CallOff | CiObserved | EffectResult | Faulted
 
 
 # A repair's decisions.
@@ -265,11 +261,11 @@ def decide(repair: Repair | None, message: Message, now: Instant) -> list[Event]
         case repair_protocol.CallOff(result, summary):
             return [] if repair.decision else [RepairDecided(result, summary)]
         case repair_protocol.Answered(step, answer):
-            return hear(repair, answer) if step == repair.step else []
+            return on_answer(repair, answer) if step == repair.step else []
         case _ if all(effect.key != message.key for effect in pending(repair)):
             return []
         case CiObserved(_, ci_status):
-            return see(repair, ci_status)
+            return on_ci_status(repair, ci_status)
         case Faulted(_, error) if repair.stage is Stage.CLOSING:
             return [FixSetAside(None)]  # The work stays where it is, in the workspace.
         case Faulted(_, error) if repair.obstacle or repair.stage in (Stage.WORKING, Stage.OVER):
@@ -281,18 +277,20 @@ def decide(repair: Repair | None, message: Message, now: Instant) -> list[Event]
 
 
 def begin(trigger: repair_protocol.Trigger) -> list[Event]:
-    first = hopeless(trigger.failures) or ([RerunRequested()] if trigger.policy.rerun_flaky else [])
+    first = end_if_unrepairable(trigger.failures) or (
+        [RerunRequested()] if trigger.policy.rerun_flaky else []
+    )
     return [RepairTriggered(trigger), *first]
 
 
-def hopeless(failures: tuple[CiCheck, ...]) -> list[Event]:
+def end_if_unrepairable(failures: tuple[CiCheck, ...]) -> list[Event]:
     if any(failure.state == "failed" for failure in failures):
         return []
     causes = listed([f"{failure.name} ({failure.detail})" for failure in failures])
     return [RepairDecided(Result.UNREPAIRABLE, f"No edit can fix this: {causes}.")]
 
 
-def see(repair: Repair, ci_status: CiStatus) -> list[Event]:
+def on_ci_status(repair: Repair, ci_status: CiStatus) -> list[Event]:
     if ci_status.trouble:
         # A working agent needs nothing of GitHub, and access is confirmed again before a push.
         busy = repair.obstacle or repair.stage in (Stage.WORKING, Stage.VETTING, Stage.REVIEW)
@@ -311,7 +309,7 @@ def see(repair: Repair, ci_status: CiStatus) -> list[Event]:
             return [RepairDecided(Result.SUPERSEDED, "The checks passed when they were run again.")]
         return [RepairDecided(Result.SUPERSEDED, "The checks that count have passed.")]
     if repair.stage is Stage.AWAITING_RERUN and ci_status.red and ran_again(repair, ci_status):
-        return [FailureConfirmed(ci_status.failures), *hopeless(ci_status.failures)]
+        return [FailureConfirmed(ci_status.failures), *end_if_unrepairable(ci_status.failures)]
     return []
 
 
@@ -338,7 +336,7 @@ def judge(repair: Repair, ci_status: CiStatus) -> list[Event]:
     return []
 
 
-def hear(repair: Repair, answer: repair_protocol.Answer) -> list[Event]:
+def on_answer(repair: Repair, answer: repair_protocol.Answer) -> list[Event]:
     match answer:
         case repair_protocol.WorkspaceGranted():
             return [WorkspaceLent()]
@@ -355,14 +353,14 @@ def hear(repair: Repair, answer: repair_protocol.Answer) -> list[Event]:
             return [ObstacleCleared(by) if repair.obstacle else PushApproved(by)]
 
 
-def take_result(repair: Repair, result: StepResult) -> list[Event]:
+def take_result(repair: Repair, result: EffectResult) -> list[Event]:
     match result:
         case Reran(begun=begun):
             return [RerunStarted(ours=True) if begun else FailureConfirmed(repair.failures)]
         case Gathered(evidence=evidence):
             return [EvidenceGathered(evidence)]
         case Confirmed(ci_status=ci_status, obstacle=obstacle):
-            if events := see(repair, ci_status):
+            if events := on_ci_status(repair, ci_status):
                 return events
             if not ci_status.red:
                 return [RerunStarted(ours=False)]
@@ -435,7 +433,7 @@ def pending(repair: Repair | None) -> list[Effect]:
     wanted = repair_protocol.RepairRequested(trigger.number, step, request_to_track(repair))
     return [
         Tell(f"repair-{trigger.number}/{step}", f"track/{trigger.track}", wanted),
-        *doing(repair),
+        *stage_effects(repair),
     ]
 
 
@@ -465,7 +463,7 @@ def request_to_track(repair: Repair) -> repair_protocol.RepairRequest:
     return repair_protocol.Nothing()
 
 
-def doing(repair: Repair) -> Iterator[Effect]:
+def stage_effects(repair: Repair) -> Iterator[Effect]:
     trigger, commit = repair.trigger, repair.fix.commit if repair.fix else None
     key = f"{repair.stage}-{repair.step}"
     # A push is not interrupted by the sight of itself.

@@ -6,7 +6,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent, Containment, Permissions, agent_named
-from treadle.actors.checks import Check
+from treadle.actors.checks import Check, JudgePrompt
 from treadle.actors.commit_messages import CommitStyle
 from treadle.engine.actor import Value
 from treadle.engine.owner import Machine
@@ -15,7 +15,7 @@ ITEM_MARK = "--"
 """In the name of an item's track, and of no other, it follows the name of the whole."""
 
 
-def whole_of(name: str) -> str:
+def parent_of(name: str) -> str:
     """The track whose plan this one is an item of, or else this one. It serves for ids too."""
     return name.partition(ITEM_MARK)[0]
 
@@ -206,6 +206,10 @@ class Settings(Value, frozen=True, omit_defaults=False):
             self.permissions,
             self.block_tools,
         )
+
+    def agent_for(self, check: Check) -> Agent:
+        source = check.source
+        return self.agent_spelled(source.agent if isinstance(source, JudgePrompt) else None)
 
     def agent_spelled(self, spelling: str | None) -> Agent:
         """Another agent is held to the track's permissions and blocked tools too."""

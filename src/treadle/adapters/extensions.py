@@ -15,7 +15,7 @@ from treadle.actors.settings import Fragment, PromptPoint
 from treadle.adapters import home
 from treadle.errors import TreadleError
 from treadle.files import read_text, replacing
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 from treadle.text.values import named, text, texts, within
 
 MAX_LINES = 200  # Squad's limit. Every session pays for every line.

@@ -20,7 +20,12 @@ from typing import NamedTuple
 
 import platformdirs
 
-from treadle.adapters.git.dependencies import CACHE_FOLDERS, edited_by_hand, is_dependency_folder
+from treadle.adapters.git.dependencies import (
+    CACHE_FOLDERS,
+    distributions,
+    edited_by_hand,
+    is_dependency_folder,
+)
 from treadle.adapters.git.relocation import (
     MAX_SCRIPT,
     PYTHON_SHEBANG,
@@ -140,6 +145,19 @@ def installed_in(venv: Path) -> list[Path]:
     return [file for file in files if file.lstat().st_ctime_ns > made and file != ignore]
 
 
+def linked_from(site: Path) -> Iterator[Path]:
+    """The folders that a site's installs may import from."""
+    yield from filter(None, (one.project for one in distributions(site)))
+    for file in site.glob("*.pth"):
+        with suppress(OSError):
+            yield from map(Path, file.read_text(errors="replace").splitlines())
+
+
+def work_tree_of(place: Path) -> Path | None:
+    real = place.resolve()
+    return next((at for at in (real, *real.parents) if os.path.lexists(at / ".git")), None)
+
+
 def scripts_for(below: Interpreter, venv: Path) -> Iterator[tuple[str, bytes]]:
     """None is a link, since some installers would write through it."""
     for file in (file for folder in below.scripts for file in folder.glob("*")):
@@ -238,8 +256,10 @@ class Isolation:
         others = (self.checkout / path for path in git.untracked_places())
         links = [path for path in others if path.is_symlink() and is_dependency_folder(path)]
         lenders = {link: self.lender_of(link) for link in links}
+        uses_python = git.run("ls-files", "*pyproject.toml", "*setup.py", "*requirements*.txt")
         sources = {
             self.source,
+            *self.other_work_trees(git, ask_python=bool(uses_python.stdout)),
             *lenders.values(),
             *(at.resolve() for at in self.own.glob("lender")),
         }
@@ -250,10 +270,23 @@ class Isolation:
             elif link.name == "node_modules":
                 overlay_node_modules(link.resolve(), link, lender, self.checkout)
         self.startup.parent.mkdir(parents=True, exist_ok=True)
-        if git.run("ls-files", "*pyproject.toml", "*setup.py", "*requirements*.txt").stdout:
+        if uses_python.stdout:
             (self.own / "uses-python").touch()
         with replacing(self.startup) as draft:
             draft.write_text(code)
+
+    def other_work_trees(self, git: Repository, *, ask_python: bool) -> list[Path]:
+        """Those of this project, besides the source, whose code the person's Python imports."""
+        given = self.environment
+        venv = active_venv(self.source / self.folder.relative_to(self.checkout), given)
+        python = venv and python_in(venv)
+        if not python and ask_python and (program := python_on_path(given)):
+            python = python_at(program, self.folder, given)
+        places = [Path(at) for at in given.get("PYTHONPATH", "").split(os.pathsep)]
+        places += [at for site in (python.sites if python else ()) for at in linked_from(site)]
+        roots = {work_tree_of(at) for at in places if at.is_absolute()}
+        others = filter(None, roots - {self.source, self.checkout})
+        return [root for root in others if git.has_a_tip_of(git.at(root))]
 
     def lender_of(self, link: Path) -> Path:
         """The work tree that has the folder in the same place."""

@@ -48,6 +48,6 @@ def postgres_log(url: Url) -> "type[PostgresLog]":
     except ImportError as error:
         raise LogError(
             f"the log {url} needs psycopg, which cannot be imported. "
-            "Install it: pip install 'treadle[postgres]'"
+            "In Treadle's clone, run: pipx install --force '.[postgres]'"
         ) from error
     return PostgresLog

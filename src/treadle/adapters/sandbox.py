@@ -26,8 +26,8 @@ from treadle.adapters.isolation import Isolation, Redirection
 from treadle.engine.jobs.launcher import Spec
 from treadle.errors import TreadleError
 from treadle.files import replacing
-from treadle.text.excerpts import clip
 from treadle.text.redaction import SECRET_NAME, Redactor
+from treadle.text.shorten import clip
 
 # Squad keeps the key of each role's GitHub App in SQUAD_<ROLE>_PRIVATE_KEY.
 _TREADLE_VARIABLE = re.compile(r"(?:GH|GITHUB|TREADLE|SQUAD)_|(?:\w+_)?APP_PRIVATE_KEY")

@@ -20,8 +20,8 @@ from treadle.adapters import attachments
 from treadle.adapters.sandbox import SandboxPaths, contain, redirection_for
 from treadle.app import daemon, environments
 from treadle.app.effects.turns.turn_runner import new_dialect
-from treadle.app.force_stop import host_until
 from treadle.app.occupancy import require_free
+from treadle.app.temporary_host import host_until
 from treadle.app.tracks import Tracks
 from treadle.app.worktrees import worktree_missing
 from treadle.engine.jobs.launcher import Spec

@@ -169,7 +169,7 @@ class TrackCleanup:
                 yield self.dispose("worktree", path, partial(self.remove_checkout, path))
         if self.spools:
             yield self.dispose("spool", self.spools[0], self.remove_spools)
-        if (path := environments.path_of(self.tracks.home, assignment)).exists():
+        for path in filter(Path.exists, environments.paths_of(home, assignment)):
             yield self.dispose(
                 "environment", path, partial(remove_file, path, "its track has ended", self.policy)
             )
@@ -232,11 +232,8 @@ class TrackCleanup:
             raise MustKeep("git no longer knows it as a worktree")
         self.require_no_guest(tree)
         with observing(track, self.environment) as workspace:
-            rescue, kept = (
-                not self.policy.dry_run,
-                track.work.tree * bool(left_as_it_is(track) and track.item),
-            )
-            if reason := unsaved_work(tree, workspace, rescue=rescue, kept=kept):
+            kept = track.work.tree if track.item and left_as_it_is(track) else ""
+            if reason := unsaved_work(tree, workspace, rescue=not self.policy.dry_run, kept=kept):
                 raise MustKeep(reason)
         if not self.policy.dry_run:
             tree.remove()
@@ -318,19 +315,16 @@ def known_paths(tracks: Tracks) -> tuple[set[Path], bool]:
     paths |= {environments.path_of_watch(home, watch.name) for watch in watches}
     paths.add(environments.path_of_machine(home))
     for assignment in (owner.assignment for owner in owners):
-        paths |= {home.spool(assignment.id), environments.path_of(home, assignment)}
-        paths |= {Path(assignment.workspace), merge_checkout(home, assignment)}
-        paths |= {
-            check_checkout(home, assignment),
-            environments.path_of_promotion(home, assignment),
-        }
+        paths |= {home.spool(assignment.id), *environments.paths_of(home, assignment)}
+        paths |= {merge_checkout(home, assignment), check_checkout(home, assignment)}
+        paths.add(Path(assignment.workspace))
     for whole in (track for track in started if track.parallel.count):
         paths |= {*tracks.spools_of(whole), *lane_checkouts(home, whole.assignment)}
         paths |= {Path(one.workspace) for one in tracks.item_assignments(whole.name)}
     return paths, not unreadable
 
 
-def undelivered(tracks: Tracks, policy: CleanupPolicy) -> Iterator[Leftover]:
+def stray_files(tracks: Tracks, policy: CleanupPolicy) -> Iterator[Leftover]:
     """Files in the state folder that belong to no track, or to one that cannot be read."""
     home, (known, all_readable) = tracks.home, known_paths(tracks)
 
@@ -368,4 +362,4 @@ def collect(
         with suppress(UnreadableStream):  # Its files are reported as strays.
             leftovers += cleanup.clean_up(name)
     with locked(tracks.home.admission):
-        return leftovers + list(undelivered(tracks, policy))
+        return leftovers + list(stray_files(tracks, policy))

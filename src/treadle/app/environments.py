@@ -47,6 +47,11 @@ def save_watch(home: Home, name: str, environment: Mapping[str, str]) -> None:
     write(path_of_watch(home, name), environment)
 
 
+def paths_of(home: Home, assignment: Assignment) -> tuple[Path, Path]:
+    """All that a track may have."""
+    return path_of(home, assignment), path_of_promotion(home, assignment)
+
+
 def path_of_promotion(home: Home, assignment: Assignment) -> Path:
     """It is there for as long as the promotion is to go on without the command that began it."""
     return home.environments / f"promotion@{assignment.id}.json"

@@ -13,7 +13,7 @@ from treadle.adapters.git.snapshots import observing
 from treadle.app.diffs import latest
 from treadle.app.worktrees import linked_tree, worktree_missing
 from treadle.errors import Refusal
-from treadle.text.excerpts import listed
+from treadle.text.shorten import listed
 
 
 def flaws(

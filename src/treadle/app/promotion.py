@@ -1,8 +1,6 @@
 """Promoting a track. The caller is the host; if it dies, the daemon or the next call goes on."""
 
-import os
 from collections.abc import Callable, Mapping
-from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -25,18 +23,15 @@ from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt, Outcome
 from treadle.app import environments
-from treadle.app.authority import require_person
 from treadle.app.effects.merges import QueueGit, RealQueueGit
-from treadle.app.force_stop import see_through, stop_now
 from treadle.app.hosting.runtime import Runtime, open_runtime
 from treadle.app.hosting.scheduler import HostedKind
 from treadle.app.inspection import Inspection
 from treadle.app.occupancy import require_free
 from treadle.app.starting.resume import save_environment
-from treadle.app.tracks import Tracks, command_id, require_whole
-from treadle.app.worktrees import (
-    require_own_repository,
-)
+from treadle.app.temporary_host import stop_now, wait_or_host
+from treadle.app.tracks import Tracks, command_id, require_not_item
+from treadle.app.worktrees import require_own_repository
 from treadle.engine.host import Perform
 from treadle.engine.owner import Owner
 from treadle.engine.presence import locked
@@ -47,20 +42,23 @@ async def promote(
     tracks: Tracks,
     name: str,
     by: str,
-    environment: Mapping[str, str] = os.environ,
-    progress: Callable[[], None] = lambda: None,
-    warn: Callable[[str], None] = lambda _: None,
-    force: bool = False,
-    squash: bool = False,
+    environment: Mapping[str, str],
+    *,
+    progress: Callable[[], None],
+    warn: Callable[[str], None],
+    force: bool,
+    squash: bool,
 ) -> Promotion:
     """Give the promotion once it has ended, merged or not. `progress` is called at each step."""
-    require_person(tracks.home, "promote a track")
     track, owner = promotable(tracks, name, force=force)
     saved = environments.path_of_promotion(tracks.home, track.assignment)
-    save = cache(lambda: environments.write(saved, environment))
+    is_saved = False
 
     def step() -> None:
-        save()  # Only once it is owned here, or the daemon would race for it.
+        nonlocal is_saved
+        if not is_saved:  # Only once it is owned here, or the daemon would race for it.
+            environments.write(saved, environment)
+            is_saved = True
         progress()
 
     async with open_runtime(tracks) as runtime:
@@ -76,7 +74,7 @@ async def promote(
         try:
             await promoter.run(request, owner, step)
         finally:  # After Ctrl-C, nothing must land behind the person's back.
-            if save.cache_info().currsize:
+            if is_saved:
                 saved.unlink(missing_ok=True)
     ended = tracks.promotion(name)
     assert ended is not None
@@ -85,7 +83,7 @@ async def promote(
 
 def promotable(tracks: Tracks, name: str, *, force: bool) -> tuple[Track, Owner | None]:
     """Give the track, and the dead owner of a promotion that was cut off. Or raise Refusal."""
-    require_whole(name)
+    require_not_item(name)
     require_own_repository(tracks.get(name).assignment, "promote it")
     track, owner = tracks.local(name, "promote it"), tracks.owners.of(PROMOTION.stream(name))
     if owner and owner.alive:
@@ -143,7 +141,7 @@ def await_resolution(
     tracks: Tracks, name: str, environment: Mapping[str, str], progress: Callable[[], None]
 ) -> None:
     """Raises unless the track comes to be complete again."""
-    see_through(tracks, name, idle, environment, progress)
+    wait_or_host(tracks, name, idle, environment, progress)
     status = tracks.status(tracks.get(name))
     if status.outcome is not Outcome.COMPLETE:
         raise Refusal(

@@ -32,7 +32,7 @@ from treadle.app.tracks import Tracks
 from treadle.app.worktrees import linked_tree
 from treadle.engine.failures import retry
 from treadle.errors import Refusal, TreadleError
-from treadle.text.excerpts import clip
+from treadle.text.shorten import clip
 from treadle.views.summary import Summary
 from treadle.views.summary_text import summary_markdown
 

@@ -1,6 +1,5 @@
 """The tracks that a person in a repository has in mind: its unfinished and recent ones."""
 
-import os
 import time
 from contextlib import suppress
 from functools import cache
@@ -9,7 +8,8 @@ from pathlib import Path
 from treadle.actors.track.actor import TRACK
 from treadle.app.tracks import TrackListing, Tracks
 from treadle.engine.replica import UnreadableStream
-from treadle.views.status import ranked
+from treadle.files import read_git_link
+from treadle.views.ranking import ranked
 
 RECENT_SECONDS = 24 * 3600.0
 
@@ -39,7 +39,7 @@ def repository_at(folder: str) -> Path | None:
         with suppress(OSError):
             if (git := place / ".git").is_dir():
                 return git.resolve()
-            own = place / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
+            own = place / read_git_link(git)
             common = own / "commondir"
             return (own / common.read_text().strip() if common.exists() else own).resolve()
     return None

@@ -15,7 +15,7 @@ from treadle.adapters.git.snapshots import observing
 from treadle.adapters.git.worktrees import unsaved_work
 from treadle.app import environments
 from treadle.app.cleanup import Cleanup, MustKeep, TrackCleanup, squashed_into
-from treadle.app.tracks import Tracks, require_whole
+from treadle.app.tracks import Tracks, require_not_item
 from treadle.app.worktrees import (
     BRANCH_PREFIX,
     check_checkout,
@@ -32,7 +32,7 @@ def remove(
     tracks: Tracks, name: str, by: str, environment: Mapping[str, str], *, force: bool
 ) -> bool:
     """It is recorded first, so that nothing wakes it. To repeat this finishes it."""
-    require_whole(name)
+    require_not_item(name)
     with locked(tracks.home.admission):
         track = tracks.local(name, "remove it")
         if not track.conclusion:
@@ -109,7 +109,8 @@ class Removal:
         for path in (*places, *(tree.root for _, tree in self.trees), *self.cleanup.spools):
             if path.exists():
                 shutil.rmtree(path)
-        environments.path_of(home, assignment).unlink(missing_ok=True)
+        for path in environments.paths_of(home, assignment):
+            path.unlink(missing_ok=True)
 
     def remove_from_git(self) -> None:
         for _, tree in self.trees:

@@ -26,7 +26,7 @@ from treadle.app.tracks import Tracks
 from treadle.engine.presence import locked
 from treadle.engine.replica import UnreadableStream
 from treadle.errors import TreadleError
-from treadle.files import replacing
+from treadle.files import read_git_link, replacing
 
 if TYPE_CHECKING:
     from treadle.adapters.git.repository import Repository
@@ -154,7 +154,7 @@ class WorkTree:
         """Each of Treadle's worktrees names its record in the repository by an absolute path."""
         for record, link in self._links.items():
             if self.home.holds(link, WORKTREES) and link.is_file():
-                self._repair_submodules(record, was=link.parent / read_link(link))
+                self._repair_submodules(record, was=link.parent / read_git_link(link))
                 write_link(link, record)
 
     def _repair_submodules(self, record: Path, was: Path) -> None:
@@ -180,13 +180,13 @@ class WorkTree:
         """A symbolic link from the old name to the new one is no work tree."""
         if self.root.resolve() != self.root or not (dot_git := self.root / ".git").exists():
             return False
-        return dot_git.is_dir() or (self.root / read_link(dot_git)).exists()
+        return dot_git.is_dir() or (self.root / read_git_link(dot_git)).exists()
 
     @cached_property
     def _links(self) -> dict[Path, Path]:
         """Git's record of each linked worktree, and the `.git` file that it names."""
         files = self._git.common_folder.glob("worktrees/*/gitdir")
-        return {file.parent: (file.parent / read_link(file)).resolve() for file in files}
+        return {file.parent: (file.parent / read_git_link(file)).resolve() for file in files}
 
     @cached_property
     def _owners(self) -> set[str]:
@@ -207,7 +207,3 @@ class WorkTree:
 def write_link(file: Path, target: Path) -> None:
     with replacing(file) as draft:
         draft.write_bytes(b"gitdir: %b\n" % bytes(target))
-
-
-def read_link(file: Path) -> str:
-    return os.fsdecode(file.read_bytes().removeprefix(b"gitdir: ").rstrip(b"\n"))

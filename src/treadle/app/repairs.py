@@ -17,7 +17,7 @@ from treadle.actors.track.limits import MAX_REPAIR_INSTRUCTIONS
 from treadle.actors.track.messages import EnableRepair
 from treadle.actors.track.state import Track
 from treadle.adapters.git.git import locate
-from treadle.adapters.git.remotes import Remote, fetched_ref
+from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
 from treadle.app import environments
 from treadle.app.authority import require_person
@@ -39,6 +39,7 @@ from treadle.app.tracks import Tracks
 from treadle.engine.presence import locked
 from treadle.engine.shared_cache import key_of
 from treadle.errors import TreadleError
+from treadle.text.git import fetched_ref
 from treadle.text.values import text
 
 DECIDED = ("plan", "advisory_gates", "focus", "base", "worktree", "detach", "pr")
@@ -142,9 +143,8 @@ def start_repair_track(
         )
     with locked(tracks.home.admission):
         name = request.name or free_name(f"repair {branch}", tracks.names())
-        require_only_repair(
-            tracks, name, policy
-        )  # Early too, so that a refusal leaves no fetched ref.
+        # Early too, so that a refusal leaves no fetched ref.
+        require_only_repair(tracks, name, policy)
         fetched = fetched_ref(name)
         Remote(Repository(request.folder, transfer), policy.remote).fetch(branch, fetched)
         flags = {**request.flags, "worktree": True, "detach": True, "base": fetched}
@@ -222,10 +222,8 @@ def require_room_for_evidence(settings: Settings) -> None:
 
 # The server's address goes with the token, or one GitHub's token could be sent to another.
 PREFIXES = ("GH_", "GITHUB_", "TREADLE_APP_")
-BLOCKING_KINDS = (
-    ItemKind.ACCESS,
-    ItemKind.OBSTACLE,
-)  # To approve either is to have Treadle look again.
+# To approve either is to have Treadle look again.
+BLOCKING_KINDS = ItemKind.ACCESS, ItemKind.OBSTACLE
 
 
 def blocking_items(track: Track) -> list[Item]:

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import treadle
 from treadle.actors.fleet import FLEET
-from treadle.actors.inbox import Action, Settle
+from treadle.actors.inbox import Action, Settle, was_raised
 from treadle.actors.promotion import PROMOTION, Promotion
 from treadle.actors.quota import QUOTA, LimitLifted, LimitMet
-from treadle.actors.settings import ITEM_MARK, Assignment, whole_of
+from treadle.actors.settings import ITEM_MARK, Assignment, parent_of
 from treadle.actors.track.actor import TRACK, account_to_try, sets_to_work
 from treadle.actors.track.messages import (
     Attach,
@@ -39,7 +39,8 @@ from treadle.engine.log.store import Log, MemoryLog, Record
 from treadle.engine.owner import Machine, Owner
 from treadle.engine.replica import Replica, UnreadableStream, decode, isolated
 from treadle.errors import TreadleError
-from treadle.views.status import Status, placed, ranked, status_of
+from treadle.views.ranking import ranked
+from treadle.views.status import Status, placed, status_of
 
 if TYPE_CHECKING:
     from treadle.engine.cluster import Leases
@@ -55,8 +56,8 @@ def command_id(key: str | None = None) -> str:
     return f"command/{key or os.urandom(8).hex()}"
 
 
-def require_whole(name: str) -> None:
-    if (whole := whole_of(name)) != name:
+def require_not_item(name: str) -> None:
+    if (whole := parent_of(name)) != name:
         raise TreadleError(
             f"{name} is one item of a plan, and takes no command itself. Name its track, {whole}."
         )
@@ -247,7 +248,7 @@ class Tracks:
         return self.log.answered(stream, command_id(FIRST_MOVE))
 
     def owner(self, name: str) -> Owner | None:
-        return self.owners.of(TRACK.stream(whole_of(name)))
+        return self.owners.of(TRACK.stream(parent_of(name)))
 
     def dead_owner(self, name: str) -> Owner | None:
         """The track's owner, if any host may replace it without asking."""
@@ -294,7 +295,7 @@ class Tracks:
         """Do what must come before a person's command is recorded, and give what to record."""
         authorise(self.home, command)
         if not isinstance(command, Relocate):
-            require_whole(name)
+            require_not_item(name)
         self._require_unattached(name, command, message_id)
         command = without_webhook_url(self.home, command)
         if isinstance(command, Resume | Settle):
@@ -342,6 +343,6 @@ class Tracks:
         """Give the item's track, and whether the item was still open."""
         name, _, number = item.rpartition(".")
         asked = self.get(name).inbox.item_count if name in self else 0
-        if number not in map(str, range(1, asked + 1)):
+        if not was_raised(number, asked):
             raise TreadleError(f'the inbox has no item "{item}". `treadle inbox` lists them.')
         return name, self.command(name, Settle(item, action, by, text))

@@ -111,7 +111,7 @@ def vet_plan(plan: Plan, repository: Repository, worktree: Worktree) -> None:
     if repository.differs(worktree.base, plan.path):
         raise TreadleError(
             f"the plan {plan.path} is not as it is in {worktree.base[:8]}, where the worktree "
-            "starts. Commit it first."
+            "starts. Commit it first, with `git add --force` if git ignores it."
         )
 
 

@@ -43,6 +43,10 @@ class Effect(Value, frozen=True):
     key: str
 
 
+class EffectResult(Value, frozen=True):
+    key: str
+
+
 class Idle(Effect, frozen=True):
     """An effect that only waits. It is no work in flight, so its host writes no heartbeats."""
 

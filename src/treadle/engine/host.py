@@ -161,7 +161,7 @@ class Host:
         self._cells: WeakValueDictionary[str, Cell] = WeakValueDictionary()
         self._in_flight = 0
         self._woke = trio.Event()
-        self.on_news: Callable[[Iterable[str]], None] = lambda streams: None
+        self.on_streams_changed: Callable[[Iterable[str]], None] = lambda streams: None
         self._acquisitions = count(1)
         self._position = log.head()
 
@@ -234,7 +234,7 @@ class Host:
         for stream in streams:
             if cell := self._cells.get(stream):
                 cell.notify()
-        self.on_news(streams)
+        self.on_streams_changed(streams)
 
     async def beat(self) -> NoReturn:
         """Write one heartbeat each period while any work is in flight."""

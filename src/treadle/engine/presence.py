@@ -13,10 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
+from treadle.engine.jobs.spool import LEASE_CLOCK
 from treadle.engine.owner import HostId, Machine
-
-# Linux's monotonic clock stops while the machine sleeps, and the database's does not.
-CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
 class Liveness(Protocol):
@@ -47,7 +45,7 @@ class Lease:
 
 def now() -> float:
     """On a clock that all of a machine's processes share, and that runs on through sleep."""
-    return time.clock_gettime(CLOCK)
+    return time.clock_gettime(LEASE_CLOCK)
 
 
 class Presence:

@@ -38,6 +38,7 @@ BUDGETS = {
 }
 
 # ynh has no exit code for "needs a person", so the cause of the question gives one.
+# Any other kind counts as a fault of the set-up.
 UNANSWERED_EXIT_CODES = {
     ItemKind.BLOCKED: EXIT_CODES[Outcome.STUCK],
     ItemKind.FAILED_ITEM: EXIT_CODES[Outcome.STUCK],
@@ -48,10 +49,6 @@ UNANSWERED_EXIT_CODES = {
     ItemKind.GUARD: EXIT_CODES[Outcome.TAMPERED],
     ItemKind.FAILED_REVIEW: EXIT_CODES[Outcome.STUCK],
     ItemKind.LONG_WAIT: EXIT_CODES[Outcome.AGENT_ERROR],
-    ItemKind.SETUP: SET_UP_ERROR,
-    ItemKind.PLAN_FILE: SET_UP_ERROR,
-    ItemKind.CHECK: SET_UP_ERROR,
-    ItemKind.FAULT: SET_UP_ERROR,
 }
 
 SENT_BACK = {
@@ -137,7 +134,8 @@ class TrajectoryTranslator:
         outcome, reason = conclusion.outcome, conclusion.reason
         code = EXIT_CODES[outcome]
         if item := self._unanswered:
-            reason, code = f"it needs a person. {item.summary}", UNANSWERED_EXIT_CODES[item.kind]
+            reason = f"it needs a person. {item.summary}"
+            code = UNANSWERED_EXIT_CODES.get(item.kind, SET_UP_ERROR)
         self.conclusion, self.exit_code = Conclusion(outcome, reason, conclusion.verified), code
         if outcome is Outcome.COMPLETE:
             yield "converged", None

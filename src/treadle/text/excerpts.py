@@ -8,7 +8,6 @@ then taken until the room is spent: first each failed test's name and message, a
 
 import math
 import re
-import string
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum
@@ -16,6 +15,9 @@ from itertools import chain, compress, islice
 
 from treadle.text.failures import MESSAGE_LINES, NAME, REACH, REACH_BACK, failures_in, undecorated
 from treadle.text.redaction import mask_shapes, strip_controls
+from treadle.text.shorten import (
+    clip,
+)
 
 BLOCK = 1 << 17  # Characters handled at once, so that the work on most lines is done in C.
 BEFORE, AFTER = 4, 20  # Lines of context. Most tools give the details after the headline.
@@ -25,8 +27,6 @@ MAX_TAIL = 2_000  # Lines at the end that are all weighed, however many finds ca
 MAX_NAMED = 100  # Failed tests whose messages are sought before those last lines.
 NAMED_SHARE = 0.6  # Of the room, at most, so that some failure is still shown in full.
 NAMED_WIDTH = 240  # Of a line in a list of failures.
-
-CUT = " [... cut ...] "
 
 
 class _Rank(Enum):
@@ -61,7 +61,6 @@ _HINT = re.compile(
 )
 # Can be half of a CI log.
 TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]{8,18}Z ", re.MULTILINE)
-_WORD = string.ascii_letters + string.digits + "+/=_-.~%:@!#$&*^?"  # What secrets are made of.
 
 
 def excerpt(lines: Iterable[str], limit: int) -> str:
@@ -112,41 +111,6 @@ def failure_list(lines: Iterable[str], limit: int) -> str:
     shown = [line for number, line in said.items() if number in kept]
     is_cut = shown and any(failure[0] not in kept for failure in failures)
     return "\n".join([*shown, closing] if is_cut else shown)
-
-
-def clip(text: str, limit: int) -> str:
-    """The start and the end of `text`. Its last line stays whole if there is room for it."""
-    if len(text) <= limit:
-        return text
-    room = limit - len(CUT)
-    if room <= 0:
-        return _end(text, limit)
-    last_line = len(text) - text.rstrip().rfind("\n")
-    end = _end(text, last_line if room // 2 < last_line <= room else room // 2)
-    return _start(text, room - len(end)) + CUT + end
-
-
-def headline(text: str, width: int = 120) -> str:
-    """The first line that says anything, in at most `width` characters."""
-    line = text.lstrip().partition("\n")[0].rstrip()
-    if len(line) <= width:
-        return line
-    return (_start(line, width - 1) or line[: width - 1]) + "…" if width > 0 else ""
-
-
-def last_lines(text: str, most: int, width: int = 200) -> list[str]:
-    """The last few that say anything."""
-    return [line[:width] for line in text.splitlines() if line.strip()][-most:]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(names: Sequence[str], most: int = 10) -> str:
-    """The first few names, and how many more there are."""
-    more = len(names) - most
-    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def _blocks(lines: Iterable[str]) -> Iterator[str]:
@@ -293,54 +257,4 @@ def _shorten(line: str, width: int) -> str:
     return start + clip(line[split:], width - len(start))
 
 
-def _start(text: str, size: int) -> str:
-    """At most `size` characters. No word is split, since half a secret cannot be recognised."""
-    if len(text) <= size or text[size].isspace():
-        return text[:size]
-    piece = text[:size]
-    space = max(map(piece.rfind, " \t\n"))
-    return piece[:space] if space > size // 2 else piece.rstrip(_WORD)
-
-
-def _end(text: str, size: int) -> str:
-    return _start(text[: -size - 2 : -1], size)[::-1]
-
-
 # Text in titled sections, as a held claim's is, shortened so that none crowds out another.
-
-
-MAX_SECTIONS = 8
-SEPARATOR = "\n\n"
-_BEFORE_TITLE = re.compile(r"\n\n(?=The(?:se)? [a-z ]{1,60}:\n)")
-
-
-def sections_of(text: str) -> list[str]:
-    """Any other text is one section."""
-    return _BEFORE_TITLE.split(text, MAX_SECTIONS - 1)
-
-
-def clip_sections(text: str, limit: int) -> str:
-    """At most `limit` characters, with both ends of every section."""
-    sections = sections_of(text)
-    room = limit - len(SEPARATOR) * (len(sections) - 1)
-    return SEPARATOR.join(map(clip, sections, _shares([*map(len, sections)], room)))
-
-
-def first_lines(text: str, most: int, hint: str = "") -> list[str]:
-    """About `most` lines, from the start of every section. The hint follows each cut."""
-    sections = [section.splitlines() for section in sections_of(text)]
-    shown: list[str] = []
-    for lines, share in zip(sections, _shares([*map(len, sections)], most), strict=True):
-        shown += [""] * bool(shown) + lines[:share]
-        if more := len(lines) - share:
-            shown.append(f"… and {counted(more, 'more line')}{hint}")
-    return shown
-
-
-def _shares(sizes: Sequence[int], room: int) -> list[int]:
-    """Equal shares, but what a small one does not need goes to the others."""
-    shares = [0] * len(sizes)
-    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
-        shares[index] = min(sizes[index], room // (len(sizes) - done))
-        room -= shares[index]
-    return shares

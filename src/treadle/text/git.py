@@ -14,6 +14,25 @@ def private_ref(owner: str, leaf: str = "") -> str:
     return f"refs/treadle/{owner}/{leaf}"
 
 
+def fetched_ref(track: str) -> str:
+    """Where the remote's branch is fetched to for a track."""
+    return private_ref(track, "fetched")
+
+
+def merged_ref(track: str) -> str:
+    """The commit that Treadle last merged in. It is the base's, though no branch here has it."""
+    return private_ref(track, "merged")
+
+
+def published_ref(track: str) -> str:
+    return private_ref(track, "published")
+
+
+def rewritten_ref(track: str, commit: str) -> str:
+    """Keeps a commit that the track's branch once had."""
+    return private_ref(track, f"rewritten-{commit[:8]}")
+
+
 def repair_message(red: str) -> str:
     return f"Repair CI on {red[:8]}"
 

@@ -13,7 +13,7 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiCheck
 from treadle.actors.repair_protocol import Result
 from treadle.engine.actor import Value
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 from treadle.views.history import Events, TrackHistory, history_of
 from treadle.views.narration import Line, Tone, check_lines, result_tone
 from treadle.views.own_history import AttemptRecord

@@ -11,9 +11,10 @@ from treadle.actors.track.wording import remarks_in
 from treadle.actors.turns import Ending
 from treadle.engine.actor import Value
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import counted, headline, last_lines
+from treadle.text.shorten import counted, headline, last_lines
 from treadle.views.attempts import AttemptView, attempts_in
 from treadle.views.history import TrackHistory
+from treadle.views.inbox import first_to_settle
 from treadle.views.item_history import ItemsHistory
 from treadle.views.narration import PROMPTS, TAIL_LINES, WAITS, agent_label, item_label
 from treadle.views.own_history import (
@@ -148,7 +149,8 @@ def describe_repair(status: Status, repair: RepairStatus) -> str:
     if not repair.active:
         return f"no longer repairs {repair.branch} ({used}). {repair.doing}"
     if status.outcome and status.state == "needs_you" and status.inbox:
-        return f"needs you ({status.inbox[0].id}): {status.inbox[0].summary}"
+        item = first_to_settle(status.inbox)
+        return f"needs you ({item.id}): {item.summary}"
     return f"is {repair.doing} on {repair.branch} ({used})."
 
 

@@ -21,12 +21,9 @@ from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import OWNER, HostId
 from treadle.views.item_history import ItemRecord, ItemsHistory, item_number
 from treadle.views.own_history import (
-    CheckRecord,
     EventMetadata,
     IterationRecord,
     OwnHistory,
-    RoundRecord,
-    TurnRecord,
 )
 from treadle.views.status import Status, status_of
 
@@ -40,8 +37,7 @@ class TrackHistory(OwnHistory):
     def __init__(self, *keep: type) -> None:
         super().__init__(*keep)
         self.name = ""
-        of_items = (TurnRecord, CheckRecord, RoundRecord) if ItemRecord in keep else ()
-        self.items = ItemsHistory(lambda: OwnHistory(*of_items))
+        self.items = ItemsHistory()
         self.item: ItemRecord | None = None
         """The one that the latest event is about, if any."""
 

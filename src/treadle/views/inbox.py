@@ -1,8 +1,11 @@
 """Everything that waits for a person."""
 
+from collections.abc import Iterable
+
 from treadle.actors.inbox import Choice
 from treadle.actors.track.inbox import choices_for
 from treadle.actors.track.state import Track
+from treadle.actors.track.values import FILE_NOTICES
 from treadle.engine.actor import Value
 
 
@@ -23,3 +26,7 @@ def inbox_of(track: Track) -> list[InboxItem]:
         InboxItem(one.id, track.name, one.kind, one.summary, one.evidence, choices_for(track, one))
         for one in track.inbox
     ]
+
+
+def first_to_settle(items: Iterable[InboxItem]) -> InboxItem:
+    return min(items, key=lambda item: item.kind in FILE_NOTICES)

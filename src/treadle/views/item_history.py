@@ -8,7 +8,6 @@ An `ItemRecord` is one try at an item. Each stream adds to it, so a reader may l
     its sessions'   the agent's replies and latest activity. These streams are the longest.
 """
 
-from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -20,11 +19,11 @@ from treadle.actors.plans import Plan, PlanItem
 from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track import events as e
 from treadle.actors.track.item_protocol import ItemDone, ItemReport, ItemSetAside, ItemStage
+from treadle.actors.track.plan_rules import without_id
 from treadle.actors.track.values import SetAsideCause, Spent
 from treadle.engine.actor import Instant
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 from treadle.views.own_history import EventMetadata, OwnHistory
-from treadle.views.plan import without_id
 
 ItemResult = Literal["landed", "left_behind"] | SetAsideCause
 """An item is left behind when its track moves to another workspace, and begins again there."""
@@ -67,7 +66,7 @@ class ItemRecord(Struct):
     id: str
     started: EventMetadata
     own: OwnHistory
-    """Of its track. If the record is kept, so are its turns, checks and rounds."""
+    """Of its track."""
     key: str = ""
     title: str = ""
     """Without the id."""
@@ -96,7 +95,6 @@ class ItemRecord(Struct):
     """Its place among the commits that have landed, from 1."""
     summary: str = ""
     """The agent's, or why it was set aside."""
-    notes: tuple[str, ...] = ()
 
     @property
     def spent(self) -> Spent:
@@ -112,10 +110,6 @@ class ItemRecord(Struct):
         """By the calendar, waits included."""
         return max(0, (self.ended.time if self.ended else now) - self.started.time)
 
-    def queue_seconds_by(self, now: Instant) -> float:
-        now = self.ended.time if self.ended else now
-        return sum((one.left.time if one.left else now) - one.joined.time for one in self.stays)
-
 
 def item_number(stream: str, event: object) -> int | None:
     """Of the item that an event is about, if it is about one."""
@@ -129,10 +123,9 @@ def item_number(stream: str, event: object) -> int | None:
 class ItemsHistory:
     """It holds the records of the items in hand alone."""
 
-    def __init__(self, new_history: Callable[[], OwnHistory]) -> None:
+    def __init__(self) -> None:
         self.in_hand: dict[int, ItemRecord] = {}
         self.last_landed: ItemRecord | None = None
-        self._new_history = new_history
         self._planned: dict[str, PlanItem] = {}
         self._landed: list[PlanItem] = []
 
@@ -147,7 +140,7 @@ class ItemsHistory:
 
     def start(self, at: EventMetadata, event: e.ItemStarted, run: int) -> ItemRecord:
         title = without_id(event.title, event.name)
-        item = ItemRecord(event.number, event.name, at, self._new_history(), event.key, title)
+        item = ItemRecord(event.number, event.name, at, OwnHistory(), event.key, title)
         item.run, item.iteration = run, event.iteration
         item.stages.append(StageChange(item.report.stage, at.time))
         if planned := self._planned.get(event.key):
@@ -164,7 +157,7 @@ class ItemsHistory:
 
     def add(self, number: int, at: EventMetadata, event: object) -> ItemRecord:
         """The last events of an item may follow its end, and then change no record."""
-        item = self.in_hand.get(number) or ItemRecord(number, str(number), at, self._new_history())
+        item = self.in_hand.get(number) or ItemRecord(number, str(number), at, OwnHistory())
         if isinstance(event, e.ItemReported):
             if event.report.stage != item.report.stage:
                 item.stages.append(StageChange(event.report.stage, at.time))
@@ -192,8 +185,8 @@ class ItemsHistory:
         match item.report.end:
             case ItemSetAside(cause, summary):
                 item.result, item.summary = cause, summary
-            case ItemDone(landed, summary, notes):
-                item.result, item.summary, item.notes = "landed", summary, notes
+            case ItemDone(landed, summary):
+                item.result, item.summary = "landed", summary
                 item.commit, item.landing = landed.commit, landed.position
                 merge = item.stays[-1].merge if item.stays else None
                 item.old_tree = merge.onto_tree if merge else ""

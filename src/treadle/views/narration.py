@@ -13,13 +13,13 @@ from treadle.actors.counting import Tally
 from treadle.actors.landing_protocol import PromotionRequested, SentBack
 from treadle.actors.repair_protocol import Result
 from treadle.actors.track import events as track
-from treadle.actors.track.evidence import fails_for_want_of_work
+from treadle.actors.track.evidence import fails_without_change
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Purpose
 from treadle.actors.track.wording import on_one_line, remarks_in
 from treadle.actors.turns import Ending
 from treadle.engine import owner
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import counted, headline, last_lines, listed
+from treadle.text.shorten import counted, headline, last_lines, listed
 from treadle.views.history import TrackHistory
 from treadle.views.item_history import ItemRecord
 from treadle.views.own_history import OwnHistory, Verdict, verdict_of
@@ -298,6 +298,8 @@ def item_lines(event: object, item: ItemRecord) -> Iterator[Line]:
             yield Line("plain", f"  Its merge has conflicts in {files}")
         case promotion.MergeMade(onto):
             yield Line("quiet", f"  Merged with {onto[:8]}")
+        case promotion.CheckPostponed():
+            yield Line("warning", "  Its judge met a usage limit, so it waits for the reset")
         case promotion.MergeOutdated():
             yield Line("warning", "  An item ahead of it will not land, so merging again")
         case promotion.MergeChecked() | promotion.RoundRepeated() | promotion.BranchMoved():
@@ -406,7 +408,9 @@ def repair_lines(event: object) -> Iterator[Line]:
         case repair.RerunStarted(ours):
             yield Line("plain", "  Running the failed jobs again" if ours else "  Waiting for CI")
         case repair.FailureConfirmed():
-            yield Line("bad", "  It failed again")
+            yield Line("bad", "  The failure stands")
+        case repair.ObstacleCleared("GitHub"):
+            yield Line("plain", "  GitHub can be reached again")
         case repair.ObstacleCleared(by):
             yield Line("plain", f"  Continuing, approved by {by}")
         case track.RepairRunStarted():
@@ -471,7 +475,7 @@ def old_code_line(result: CheckResult) -> Line:
     if failing := result.tests.fail_here.count if result.tests else 0:
         fail = f"{counted(failing, 'test')} {'fails' if failing == 1 else 'fail'}"
         return Line("good", f"  ✓ {name}: {fail} without the change ({took})")
-    if fails_for_want_of_work(result):
+    if fails_without_change(result):
         return Line("good", f"  ✓ {name} fails without the change ({took})")
     if result.passed:
         return Line("plain", f"  · {name} passes without the change too ({took})")

@@ -22,7 +22,7 @@ from treadle.actors.track.verdicts import AFTER_CLAIM
 from treadle.actors.track.wording import passing_remarks
 from treadle.actors.turns import Ending
 from treadle.engine.actor import Instant
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 T = TypeVar("T")
 
@@ -157,7 +157,6 @@ class IterationRecord(Struct):
     rejections: tuple[str, ...] = ()
     round: RoundRecord | None = None
     """The latest to have judged its claim."""
-    unverified: str = ""
     set_aside: e.PlanItemBlocked | None = None
     commit: str | None = None
 
@@ -217,7 +216,7 @@ class OwnHistory:
         self._kept: dict[type, list[Any]] = {kind: [] for kind in keep}
         self.settings = Settings()
         self.in_worktree = False
-        self.run = self.new(RunRecord(1, TurnRecord(0)))
+        self.run = RunRecord(1, TurnRecord(0))
         self.iteration = IterationRecord(1, 0)
         self.attempt: AttemptRecord | None = None
         self.repair = 0
@@ -292,7 +291,7 @@ def plan_claimed(history: OwnHistory, at: EventMetadata, event: e.PlanClaimed) -
 
 @on(*e.RUN_BEGINNINGS)
 def run_started(history: OwnHistory, at: EventMetadata, event: object) -> None:
-    history.run = history.new(RunRecord(history.run.number + 1, TurnRecord(0)))
+    history.run = RunRecord(history.run.number + 1, TurnRecord(0))
     history.iteration = IterationRecord(history.run.number, 0)
     history.in_baseline, history.iterations = False, 0
     if isinstance(event, e.RepairRunStarted):
@@ -316,7 +315,7 @@ def iteration_started(history: OwnHistory, at: EventMetadata, event: e.Iteration
 
 @on(e.Escalated)
 def escalated(history: OwnHistory, at: EventMetadata, event: e.Escalated) -> None:
-    history.run.escalation = history.new(EscalationRecord(at, event.agent, event.reason))
+    history.run.escalation = EscalationRecord(at, event.agent, event.reason)
 
 
 @on(e.TurnStarted)
@@ -391,7 +390,7 @@ def reach_tree(history: OwnHistory, tree: str) -> None:
 @on(e.CheckFinished)
 def check_finished(history: OwnHistory, at: EventMetadata, event: e.CheckFinished) -> None:
     result, attempt = event.result, history.attempt
-    record = history.new(CheckRecord(at, result, history.purpose))
+    record = CheckRecord(at, result, history.purpose)
     if not result.reused:
         history.iteration.charge(result)
     if history.purpose in AFTER_CLAIM:
@@ -425,7 +424,7 @@ def torn_down(history: OwnHistory, at: EventMetadata, event: e.TeardownFinished)
 
 @on(e.RoundVoided)
 def round_voided(history: OwnHistory, at: EventMetadata, event: e.RoundVoided) -> None:
-    history.run.voided = history.new(VoidedRound(at, event.reason))
+    history.run.voided = VoidedRound(at, event.reason)
     history.in_baseline = False
 
 
@@ -456,7 +455,7 @@ def claim_judged(history: OwnHistory, at: EventMetadata, event: VerdictEvent) ->
         reach_tree(history, event.tree)
         history.accepted_tree = event.tree
         history.iteration.accepted = DatedTree(event.tree, at.time)
-        history.run.rejections_in_a_row, history.iteration.unverified = 0, event.unverified
+        history.run.rejections_in_a_row = 0
         keep_remarks(history)
     elif isinstance(event, e.ClaimRejected):
         history.run.rejections_in_a_row += 1
@@ -469,7 +468,7 @@ def keep_remarks(history: OwnHistory) -> None:
     run = history.run
     for check in (*run.checks.values(), *run.later.values()):
         if text := passing_remarks(check.result):
-            remark = history.new(RemarkRecord(check, history.iteration.number, text))
+            remark = RemarkRecord(check, history.iteration.number, text)
             run.remarks_left_out += len(run.remarks) == MAX_REMARKS
             run.remarks = (*run.remarks, remark)[-MAX_REMARKS:]
 
@@ -483,7 +482,7 @@ def close_round(history: OwnHistory, at: EventMetadata, verdict: Verdict | None)
 
 @on(e.HaltRequested)
 def halt_requested(history: OwnHistory, at: EventMetadata, event: e.HaltRequested) -> None:
-    history.run.halt = history.new(HaltRecord(at, event.halt))
+    history.run.halt = HaltRecord(at, event.halt)
 
 
 @on(e.TrackResumed)
@@ -493,7 +492,7 @@ def track_resumed(history: OwnHistory, at: EventMetadata, event: e.TrackResumed)
 
 @on(e.ItemSettled)
 def item_settled(history: OwnHistory, at: EventMetadata, event: e.ItemSettled) -> None:
-    history.run.settled = history.new(SettledItem(at, event.id, event.action, event.by))
+    history.run.settled = SettledItem(at, event.id, event.action, event.by)
 
 
 @on(e.AttemptOpened)

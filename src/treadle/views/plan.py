@@ -1,6 +1,5 @@
 """Where each item of a track's plan stands."""
 
-import re
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -9,10 +8,10 @@ from treadle.actors.schedule import stage_needs
 from treadle.actors.track.item_protocol import ItemStage
 from treadle.actors.track.parallel import open_items, startable
 from treadle.actors.track.plan_edits import agreed_items
-from treadle.actors.track.plan_rules import assigned_item, next_item
+from treadle.actors.track.plan_rules import assigned_item, next_item, without_id
 from treadle.actors.track.state import ItemInHand, Track
 from treadle.engine.actor import Value
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 ItemState = Literal["done", "current", "to_do", "blocked", "set_aside", "skipped", "optional"]
 
@@ -119,10 +118,6 @@ def running_item(one: ItemInHand) -> RunningItem:
     title = without_id(one.title, one.name)
     figures = spent.turns, spent.tokens, round(spent.cost, 6) or None
     return RunningItem(one.name, title, one.worker.track, report.stage, *figures, wake_at)
-
-
-def without_id(title: str, item_id: str) -> str:
-    return re.sub(rf"^{re.escape(item_id)}[.:]? +", "", title)
 
 
 def parsed_items(track: Track) -> list[ParsedItem]:

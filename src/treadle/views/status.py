@@ -4,7 +4,6 @@ In the JSON of any view, a moment is RFC 3339 and is named `time` or `..._at`. A
 `seconds` or `..._seconds`.
 """
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -14,7 +13,7 @@ from treadle.actors import repair_protocol
 from treadle.actors.checks import CheckResult
 from treadle.actors.inbox import ItemKind
 from treadle.actors.promotion import Promoted, Promotion, PromotionRefused, obstacle
-from treadle.actors.settings import whole_of
+from treadle.actors.settings import parent_of
 from treadle.actors.track.limits import MAX_RETRIES
 from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.rounds import next_check
@@ -45,9 +44,9 @@ from treadle.actors.track.wording import passing_remarks
 from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import Machine
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import counted, headline
+from treadle.text.shorten import counted, headline
 from treadle.views.evidence import EvidenceView, ReviewView, evidence_view, review_view
-from treadle.views.inbox import InboxItem, inbox_of
+from treadle.views.inbox import InboxItem, first_to_settle, inbox_of
 from treadle.views.plan import Items, items_of
 
 State = Literal["running", "waiting", "needs_you", "paused", "ended"]
@@ -181,6 +180,11 @@ class Status(Value, frozen=True, omit_defaults=False):
     def stranded(self) -> bool:
         """Whether it has work to do, but no host is running it."""
         return self.state in ("running", "waiting") and not self.hosted
+
+    @property
+    def needs_new_host(self) -> bool:
+        """Whether it is stranded, and no daemon or other machine is going to take it."""
+        return self.stranded and not (self.detached or self.elsewhere or self.host_pid)
 
     @property
     def waits_for_host(self) -> bool:
@@ -357,7 +361,7 @@ def state_of(track: Track) -> State:
 
 def repair_needs_person(track: Track) -> bool:
     """Whether repair can do nothing until a person acts."""
-    return any(item.kind is not ItemKind.REPAIR for item in track.inbox.notices)
+    return any(item.kind is not ItemKind.REPAIR for item in track.inbox.requests)
 
 
 def phase_of(track: Track) -> str:
@@ -464,9 +468,9 @@ def next_command(
     if track.removed:
         return None
     if track.item:  # It takes no command itself.
-        return f"treadle status {whole_of(track.name)}"
+        return f"treadle status {parent_of(track.name)}"
     if track.needs_person:
-        return inbox_of(track)[0].choices[0].command
+        return first_to_settle(inbox_of(track)).choices[0].command
     if track.conclusion is None:
         return resume if isinstance(track.phase, Paused) or not hosted else None
     if track.repairs.enabled_or_closing:
@@ -520,28 +524,3 @@ def mergeable(track: Track) -> bool:
     """Whether it has work for a local branch. A watch's goes to a pull request instead."""
     remote = track.assignment.anywhere or track.assignment.watch
     return bool(track.run.diff_lines) and not (remote or track.item or obstacle(track))
-
-
-# The ranking of a fleet's rivals
-
-
-def rank_key(rival: Status) -> tuple[int, ...]:
-    """Less is better. No diff at all is not a small one: none of the work has been accepted."""
-    complete = rival.outcome is Outcome.COMPLETE
-    size = rival.diff_lines or 0
-    merits = rival.changed, rival.verified, rival.demonstrated, complete, size
-    return *(not merit for merit in merits), size, rival.tokens
-
-
-def by_fleet(statuses: Iterable[Status]) -> dict[str | None, list[Status]]:
-    """The tracks of no fleet in their order, and then each fleet's rivals, best first."""
-    groups: dict[str | None, list[Status]] = {None: []}
-    for status in statuses:
-        groups.setdefault(status.fleet, []).append(status)
-    return {
-        fleet: sorted(group, key=rank_key) if fleet else group for fleet, group in groups.items()
-    }
-
-
-def ranked(statuses: Iterable[Status]) -> list[Status]:
-    return [status for group in by_fleet(statuses).values() for status in group]

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from treadle.actors.inbox import ItemKind
+from treadle.actors.track.plan_rules import without_id
 from treadle.actors.track.values import FILE_NOTICES, Conclusion
 from treadle.actors.track.wording import REVIEW_WORDS
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import first_lines, headline, listed
+from treadle.text.shorten import counted, first_lines, headline, listed
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import Line, ending, quoted, remark_lines
-from treadle.views.plan import Items, without_id
+from treadle.views.plan import Items
 from treadle.views.status import CheckMark, RepairStatus, Status
 
 EVIDENCE_LINES = 40
@@ -46,7 +47,7 @@ def figures(status: Status) -> list[str]:
         f"turn {status.turns}/{limits.turns}",
         *([tokens] if status.tokens or limits.tokens else []),
         *([f"${status.cost:,.2f}{review_cost}"] if status.cost else []),
-        *([f"{status.errors} error{'s' * (status.errors > 1)}"] if status.errors else []),
+        *([counted(status.errors, "error")] if status.errors else []),
     ]
 
 

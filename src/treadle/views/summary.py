@@ -16,7 +16,7 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import Purpose
 from treadle.actors.track.wording import on_one_line, passing_remarks
 from treadle.engine.actor import Instant, Value
-from treadle.text.excerpts import counted, headline
+from treadle.text.shorten import counted, headline
 from treadle.views.history import Events, TrackHistory, history_of
 from treadle.views.item_history import ItemRecord
 from treadle.views.own_history import IterationRecord, RoundRecord

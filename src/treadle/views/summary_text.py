@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from treadle.actors.claims import is_worth_knowing
-from treadle.actors.track.prompts import fenced
+from treadle.actors.track.prompts import as_quote
 from treadle.actors.track.wording import REVIEW_WORDS
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import clip, counted, first_lines, headline
+from treadle.text.shorten import clip, counted, first_lines, headline
 from treadle.views import status_text
 from treadle.views.narration import Line, Tone, quoted
 from treadle.views.status import Status
@@ -92,7 +92,7 @@ def flag_lines(flags: Sequence[Flag], more: str, *, whole: bool) -> Iterator[Lin
 
 
 def most_pressing(flags: Sequence[Flag], most: int) -> list[Flag]:
-    """Guesses and breaking changes stay. Nearly every review has remarks, so those go first."""
+    """Guesses and breaking changes stay. A review nearly always has remarks, so those give way."""
 
     def rank(flag: Flag) -> tuple[bool, bool]:
         return not is_worth_knowing(flag.text), flag.source in ("review", "judge")
@@ -182,7 +182,7 @@ def summary_markdown(summary: Summary, *, draft: bool = False) -> str:
         table = "\n".join([*header, *map(row_markdown, shown)])
         parts += ["### Work", table, left_out(summary.rows, shown)]
     if evidence := "\n".join(evidence_text(status)):
-        parts += ["### Evidence", fenced(clip(evidence, 4_000))]
+        parts += ["### Evidence", as_quote(clip(evidence, 4_000))]
     return "\n\n".join(filter(None, parts))
 
 

@@ -118,6 +118,14 @@ def test_items_that_fail_alike_stop_the_track_and_one_approval_tries_them_again(
     assert story.status.items.current == "a"
 
 
+def test_failures_are_not_asked_about_again_when_a_person_has_one_tried_again(planned):
+    story = planned(checklist("abc"))
+    for _ in range(3):
+        fails(story)
+    story.when(Settle(story.track.inbox.notices[0].id, Action.APPROVE, "ada"))
+    assert (story.track.inbox.question, story.status.items.current) == (None, "a")
+
+
 def test_items_that_fail_in_their_own_ways_do_not(planned):
     story = planned(checklist("abcde"))
     for ticks in ("Abcde", "aBcde", "abCde"):

@@ -4,7 +4,8 @@ import pytest
 
 from treadle.actors.track import prompts
 from treadle.adapters.checks import reports
-from treadle.adapters.checks.reports import judge_reports, matching, read_verdict
+from treadle.adapters.checks.reports import judge_reports, matching
+from treadle.adapters.checks.verdict import read_verdict
 from treadle.adapters.runners.interface import junit_tests
 
 PASSING = '<testsuite><testcase name="adds"/></testsuite>'

@@ -199,6 +199,7 @@ OPEN = [{"title": "a", "done": False}]
         ({"features": OPEN, "bugs": OPEN}, 'several lists of items: "features", "bugs"'),
         ({"master": {"tasks": OPEN}, "v2": {"tasks": OPEN}}, 'of items: "master", "v2"'),
         ({"tasks": ["Pay"]}, "tasks[0]: this item has no keys"),
+        ([{"title": "a", "status": -1}], "not clear whether"),
         ([{"title": "a", "status": "parked"}], 'not clear whether "parked" means done'),
         ([{"title": "a", "passes": False, "status": "done"}], '"status" says done'),
         ([{"title": "a", "tests_pass": True}], "item 1.tests_pass: it is not clear whether"),

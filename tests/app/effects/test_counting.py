@@ -93,6 +93,7 @@ def test_tests_that_may_be_changed_are_not_missed(calc):
     calc.agent(f"{FIX}; sed -i.bak /test_easy/d test_calc.py; rm *.bak; claim COMPLETE")
     calc.run("--check", UNITTEST, "--allow-test-changes", "test_calc.py")
     assert tallies(calc)[1]["passed"] == 1 and len(calc.prompts()) == 1
+    assert "1 removed" in calc.status()["evidence"]["summary"]
 
 
 def test_a_name_holds_no_secret_and_no_path_of_the_work_tree(calc):

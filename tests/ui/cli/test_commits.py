@@ -121,3 +121,10 @@ def test_a_commit_has_no_chat_signs_nothing_off_and_closes_no_issue(project):
     assert project.git("log", "-1", "--format=%B", "treadle/mend-it") == (
         f"Add a loader\n\n```\n{code}\n```\nRefs #9\n\nAssisted-by: agent"
     )
+
+
+def test_an_agents_subject_closes_no_issue(project):
+    project.agent("touch made; echo 'SUMMARY: Handle empty carts, fixes #12'; claim COMPLETE")
+    project.run("--worktree")
+    subject = project.git("log", "-1", "--format=%s", "treadle/mend-it")
+    assert subject == "Handle empty carts, refs #12"

@@ -47,6 +47,7 @@ def test_an_agent_may_start_a_track_with_a_persons_setting_only_in_another_state
     inner = f"cd {other}; treadle run Inner --agent-command 'claim COMPLETE' --pass-env GH_TOKEN"
     project.agent(f"""
         {inner} 2>"$NOTES/refusal"
+        treadle run Other --agent-command 'claim COMPLETE' --no-pr || exit 1
         export TREADLE_HOME="$NOTES/home"
         {inner} >/dev/null && treadle restart inner >/dev/null && claim COMPLETE || claim STOP""")
     project.run()

@@ -51,8 +51,8 @@ def test_the_demo_catches_a_faked_pass_replaces_a_host_and_leaves_nothing(newcom
     assert demo.returncode == 0, output
     story = ["a script, not a model", "rejected", "kill -9", "took over from host"]
     story += ["Complete and verified", "Flagged", "each arrived once"]
-    places = [output.index(words) for words in story]
-    assert places == sorted(places)
+    places = [output.find(words) for words in story]
+    assert -1 not in places and places == sorted(places), output
     first, second = (line for line in output.splitlines() if line.startswith("$ treadle run"))
     assert first == second
     assert not left_behind(newcomer)

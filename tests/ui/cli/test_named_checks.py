@@ -67,6 +67,12 @@ def test_a_harness_gives_the_task_instructions_and_checks_which_an_overlay_patch
     assert finished(project) == ["unit"] and project.status()["verified"]
 
 
+def test_an_overlay_gives_a_hook_another_role(project):
+    project.commit({"treadle.toml": '[checks.h]\nhook = "pre-commit"', ".husky/pre-commit": "true"})
+    project.run("--sensor-overlay", '{"h": {"role": "final"}}')
+    assert project.events("TrackStarted")[0]["settings"]["checks"][0]["role"] == "final"
+
+
 def test_a_person_changes_a_check_on_a_live_track_but_editing_the_file_does_not(project):
     project.commit({"treadle.toml": '[checks]\nunit = "false"'})
     project.agent("gate turn-$TREADLE_TURN; claim COMPLETE")

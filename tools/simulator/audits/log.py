@@ -6,7 +6,7 @@ from tools.simulator.audits.promotion import PromotionAudit
 from tools.simulator.audits.track import TrackAudit
 from tools.simulator.audits.watch import WatchAudit
 from treadle.actors.kinds import ACTORS
-from treadle.actors.settings import ITEM_MARK, whole_of
+from treadle.actors.settings import ITEM_MARK, parent_of
 from treadle.actors.track.actor import TRACK
 from treadle.engine.owner import OWNER
 from treadle.engine.replica import Replica, decode
@@ -56,7 +56,7 @@ class LogAudit:
             self.of(name).changed_hands()
         elif kind not in ("host", "quota"):
             root = f"track/{name.partition('/')[0]}" if kind in ("session", "repair") else stream
-            owner = self.owners.get(TRACK.stream(whole_of(name)) if ITEM_MARK in name else root)
+            owner = self.owners.get(TRACK.stream(parent_of(name)) if ITEM_MARK in name else root)
             assert cause.startswith("command/") or writer == owner, f"{writer} wrote for {owner}"
             audit = self.of(stream)
             self.events += len(records)

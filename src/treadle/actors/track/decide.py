@@ -30,7 +30,7 @@ from treadle.actors.track.pending import last_tree_key, pending, plan_key, remot
 from treadle.actors.track.proceed import proceed
 from treadle.actors.track.state import Track
 from treadle.actors.turns import BackgroundResult, Closed, PermissionWanted, TurnOver, Used
-from treadle.engine.actor import Elapsed, Faulted, Instant, Told
+from treadle.engine.actor import EffectResult, Elapsed, Faulted, Instant, Told
 from treadle.errors import Refusal
 
 
@@ -62,7 +62,7 @@ def handle_message(track: Track, message: m.Message, now: Instant) -> list[e.Eve
         return handle_command(track, message, now)
     if isinstance(message, Notified | Faulted) and track.outbox.awaits(message.key):
         return [track.outbox.record(message, now)]
-    if isinstance(message, m.EffectResult | CiObserved | Elapsed | Faulted):
+    if isinstance(message, EffectResult | CiObserved | Elapsed | Faulted):
         return handle_result(track, message, now) if is_pending(track, message.key) else []
     match message:
         case Notified() | Told():
@@ -132,7 +132,7 @@ def handle_command(track: Track, command: m.Command, now: Instant) -> list[e.Eve
 
 
 def handle_result(
-    track: Track, result: m.EffectResult | CiObserved | Elapsed | Faulted, now: Instant
+    track: Track, result: EffectResult | CiObserved | Elapsed | Faulted, now: Instant
 ) -> list[e.Event]:
     match result:
         case CiObserved(_, ci_status):
@@ -165,10 +165,10 @@ def handle_result(
             return verdicts.record_save(track, result)
         case m.EditsSetAside():
             return inbox.report_blocked(track, result)
-    return as_it_is(result) or rounds.record(track, result)
+    return record_plain_result(result) or rounds.record(track, result)
 
 
-def as_it_is(result: m.EffectResult) -> list[e.Event]:
+def record_plain_result(result: EffectResult) -> list[e.Event]:
     """For the results that call for no decision."""
     match result:
         case m.SlotFree():

@@ -11,7 +11,7 @@ from treadle.actors.track.event_builders import add_notice
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Violation, Withheld
 from treadle.actors.turns import Overwritten
-from treadle.text.excerpts import counted, listed
+from treadle.text.shorten import counted, listed
 
 MAX_WITHHELD = 50  # Named in one inbox item.
 

@@ -16,7 +16,7 @@ from treadle.actors.track.values import (
     WaitReason,
 )
 from treadle.engine.actor import Instant
-from treadle.text.excerpts import headline, listed
+from treadle.text.shorten import headline, listed
 
 
 def queue_prompt(

@@ -12,7 +12,7 @@ from treadle.actors.track.limits import MAX_FLAKY, MAX_FLAKY_ATTEMPTS
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import GUARDS, Purpose
 from treadle.engine.actor import Value
-from treadle.text.excerpts import counted
+from treadle.text.shorten import counted
 
 NO_TESTS = re.compile(r"\bno tests? (ran|found|files found)", re.IGNORECASE)
 
@@ -69,7 +69,7 @@ def as_far_as_known(found: Differences, tests: Tally, then: CheckResult | None) 
     """Another check may run fewer tests. Without the earlier list, only the totals tell."""
     if then is None:
         red_gone = Names.of(set(found.red_gone.names) & set(found.skipped.names))
-        return replace(found, missing=NONE, added=NONE, red_gone=red_gone)
+        return replace(found, missing=NONE, allowed_missing=NONE, added=NONE, red_gone=red_gone)
     if not (tests.uncompared and then.tests):
         return found
     skipped = found.skipped | Names(max(0, tests.skipped - then.tests.skipped))
@@ -223,8 +223,8 @@ def evidence_of(track: Track) -> Evidence:
     recent = differences(track, since_start=False)
     on_old_code = [result.tests.fail_here for result in findings.on_old_code if result.tests]
     failed = {result.name for result in track.work.first_results if shows_a_fault(result)}
-    failed |= {result.name for result in findings.on_old_code if fails_for_want_of_work(result)}
-    commands = {check.name for check in track.settings.checks if check.source.kind != "judge"}
+    failed |= {result.name for result in findings.on_old_code if fails_without_change(result)}
+    commands = {check.name for check in track.settings.checks if not check.is_judge}
     return Evidence(
         counted=bool(tallies),
         passed=sum(tests.passed for tests in tallies),
@@ -232,8 +232,8 @@ def evidence_of(track: Track) -> Evidence:
         fixed=without(since.fixed, red),
         added=since.added,
         changed=green + red,
-        removed=since.missing | recent.missing,
-        skipped=since.skipped | recent.skipped,
+        removed=(since.missing | recent.missing) + since.allowed_missing,
+        skipped=(since.skipped | recent.skipped) + since.allowed_skipped,
         flaky=sum((tests.flaky for tests in tallies), NONE),
         fail_without_change=sum(on_old_code, NONE),
         checks_fail_without_change=tuple(
@@ -252,7 +252,7 @@ def shows_a_fault(result: CheckResult) -> bool:
     return ran and not result.passed and not NO_TESTS.search(result.output)
 
 
-def fails_for_want_of_work(result: CheckResult) -> bool:
+def fails_without_change(result: CheckResult) -> bool:
     """Of a check on the old code. If its tests ran there, they say so themselves."""
     exited = result.summary.startswith("exit ")
     return exited and shows_a_fault(result) and not (result.tests and result.tests.ran)

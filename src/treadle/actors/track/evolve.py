@@ -1,7 +1,7 @@
-"""How each event changes a track. The sections follow those of `events`.
+"""How each event changes a track.
 
-A fold applies facts, and must give an old log the meaning that it had. So it reads no bound and no
-rule that may change: a decision does that, and records its result in the event.
+A fold applies facts, and must give an old log the meaning that it had, so a rule that may change
+belongs in a decision. The bounds here only limit what the state remembers.
 """
 
 from collections.abc import Callable
@@ -68,7 +68,7 @@ from treadle.actors.track.state import (
 )
 from treadle.actors.track.values import GUARDS, Baseline, Prompt, Purpose, Spent, Violation, Waiver
 from treadle.actors.turns import Ending, PromptDelivery
-from treadle.text.excerpts import clip
+from treadle.text.shorten import clip
 
 # The table from each kind of event to its fold, and the changes that several folds make.
 
@@ -382,6 +382,11 @@ MAX_NOTES = 20
 _JUDGED = (Claim.NEXT, Claim.COMPLETE)
 
 
+def _with_message(work: WorkState, text: str) -> WorkState:
+    told = (*work.user_messages, clip(text, MAX_TOLD_LENGTH))
+    return replace(work, user_messages=told[-MAX_TOLD:])
+
+
 @on(e.IterationStarted)
 def iteration_started(track: Track, event: e.IterationStarted) -> Track:
     iteration = Iteration(number=event.iteration, open=True, item=event.item, title=event.title)
@@ -462,8 +467,7 @@ def turn_started(track: Track, event: e.TurnStarted) -> Track:
     if event.prompt.kind == "person":
         iteration = replace(iteration, user_messages=(*iteration.user_messages, event.prompt.text))
     if event.prompt.kind == "person" and not event.prompt.always:
-        told = (*track.work.user_messages, clip(event.prompt.text, MAX_TOLD_LENGTH))[-MAX_TOLD:]
-        track = replace(track, work=replace(track.work, user_messages=told))
+        track = replace(track, work=_with_message(track.work, event.prompt.text))
     return replace(
         track,
         phase=Working(event.prompt, track.agent, event.since),
@@ -1067,13 +1071,12 @@ def plan_adopted(track: Track, event: e.PlanAdopted) -> Track:
     if iteration.open:
         dropped = iteration.dropped or event.drops_item
         iteration = replace(iteration, plan_edits=event.summary, dropped=dropped)
-    told = (*track.work.user_messages, clip(event.summary, MAX_TOLD_LENGTH))[-MAX_TOLD:]
     return replace(
         track,
         plan=event.plan,
         iteration=iteration,
         run=replace(run, stalls=0, handover=None),
-        work=replace(track.work, progress=progress, user_messages=told),
+        work=replace(_with_message(track.work, event.summary), progress=progress),
         session=replace(track.session, discarded=True),
     )
 
@@ -1140,8 +1143,7 @@ def item_reported(track: Track, event: e.ItemReported) -> Track:
 @on(e.PromptPassedOn)
 def prompt_passed_on(track: Track, event: e.PromptPassedOn) -> Track:
     [prompt] = (one for one in track.queue if one.id == event.id)
-    told = (*track.work.user_messages, clip(prompt.text, MAX_TOLD_LENGTH))[-MAX_TOLD:]
-    work = track.work if prompt.always else replace(track.work, user_messages=told)
+    work = track.work if prompt.always else _with_message(track.work, prompt.text)
     return replace(track, queue=tuple(one for one in track.queue if one is not prompt), work=work)
 
 

@@ -11,7 +11,7 @@ from treadle.actors.track.event_builders import ask_about_denials, decide_outcom
 from treadle.actors.track.limits import MAX_CORRECTIONS
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Outcome, Purpose
-from treadle.text.excerpts import clip, headline
+from treadle.text.shorten import clip, headline
 
 MAX_OUTPUT = 3_000  # Characters of each failing check, in the inbox.
 
@@ -64,8 +64,7 @@ def set_aside(track: Track, item: PlanItem, reason: str) -> e.Event:
         "The agent says": iteration.explanation,
         **{f"{one.name} ({one.summary})": clip(one.output, MAX_OUTPUT) for one in failures},
     }
-    shown = (f"{title}:\n{prompts.fenced(text)}" for title, text in parts.items() if text)
-    details = "\n\n".join(shown)
+    details = prompts.sections(parts)
     rule = iteration.rejected.violation.rule if iteration.rejected else reason
     signature = " ".join([rule, *(one.fingerprint for one in failures if rule == "checks")])
     summary = headline(reason, 200)

@@ -23,7 +23,7 @@ from treadle.actors.inbox import (
 )
 from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track import events as e
-from treadle.actors.track import evidence, plan_rules, prompts, repairs
+from treadle.actors.track import evidence, plan_rules, prompts, repairs, wording
 from treadle.actors.track.event_builders import (
     accept,
     add_notice,
@@ -36,7 +36,6 @@ from treadle.actors.track.item_protocol import ItemControls
 from treadle.actors.track.messages import EditsSetAside, Prepared
 from treadle.actors.track.pending import is_session_effect
 from treadle.actors.track.state import (
-    Blocked,
     DraftApproach,
     Finishing,
     ItemInHand,
@@ -47,7 +46,7 @@ from treadle.actors.track.state import (
 from treadle.actors.track.values import Conclusion, Halt, Outcome, Waiver
 from treadle.engine.actor import Faulted, Instant
 from treadle.errors import Refusal
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 # Raising items, and withdrawing them.
 
@@ -109,17 +108,13 @@ def set_aside_notice(
     return add_notice(track, kind, summary, details)
 
 
-def failed_alike(track: Track) -> list[Blocked]:
-    failed = (one for one in track.run.blocked if one.key in track.run.failed_alike)
-    return [one for one in failed if one.answer is None]
-
-
 def ask_about_failures(track: Track) -> e.Event:
-    count, failed = len(track.run.failed_alike), failed_alike(track)
+    count, failed = len(track.failed_alike), track.failed_alike
     summary = f"{count} items in a row failed in the same way, so the cause may be none of them."
     titles = "\n".join(f"- {headline(one.title)} ({one.inbox_id})" for one in failed)
-    last = failed[-1].question if failed else ""
-    return ask(track, ItemKind.REPEATED_FAILURE, summary, f"{titles}\n\n{last}".strip())
+    return ask(
+        track, ItemKind.REPEATED_FAILURE, summary, f"{titles}\n\n{failed[-1].question}".strip()
+    )
 
 
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
@@ -175,7 +170,7 @@ def retry_item(track: Track, chosen: Settlement) -> list[e.Event]:
 def retry_failed_items(track: Track, chosen: Settlement) -> list[e.Event]:
     return [
         event
-        for one in failed_alike(track)
+        for one in track.failed_alike
         for event in (
             e.ItemSettled(one.inbox_id, chosen.action, chosen.by),
             e.PlanItemUnblocked(one.inbox_id, chosen.text or prompts.TRY_AGAIN),
@@ -270,7 +265,7 @@ class Kind(NamedTuple):
     """It stays in the inbox when the track ends. `evolve` reads this, so it can never change."""
 
 
-STOP = Option("stop the track", stop)
+STOP = Option(wording.STOP_TRACK, stop)
 CLEAR: Option[Track, e.Event] = Option("clear this", nothing_more)
 
 KINDS = {
@@ -339,7 +334,7 @@ KINDS = {
             Action.DISMISS: Option(
                 "judge the claim again, with the files as they are now", nothing_more
             ),
-            Action.REJECT: Option("end the track as tampered", refuse_changed_tests),
+            Action.REJECT: Option(wording.END_AS_TAMPERED, refuse_changed_tests),
         },
         depends_on=("checks", "guard", "allow_test_changes", "review"),
         holds_claim=True,

@@ -16,7 +16,7 @@ from treadle.actors.landing_protocol import (
     PromotionRequested,
     queue_stream,
 )
-from treadle.actors.settings import ITEM_MARK, Assignment, Settings, whole_of
+from treadle.actors.settings import ITEM_MARK, Assignment, Settings, parent_of
 from treadle.actors.track import memory, plan_rules, prompts
 from treadle.actors.track import messages as m
 from treadle.actors.track.item_protocol import ItemBrief, ItemReport, Worker
@@ -125,7 +125,7 @@ def steer(track: Track, one: ItemInHand) -> m.Steer:
 
 def landing_effect(track: Track) -> Effect:
     assert track.item
-    key, queue = f"{track.name}/land-{track.step_id}", queue_stream(whole_of(track.name))
+    key, queue = f"{track.name}/land-{track.step_id}", queue_stream(parent_of(track.name))
     join = Tell(key, queue, Promote(request_of(track)))
     if track.run.halt is not Halt.STOP_NOW and not track.item.controls.dropped:
         return join
@@ -139,7 +139,7 @@ def request_of(track: Track) -> PromotionRequested:
     assert worktree.base_branch
     findings, [plan_item] = track.iteration.findings, item.brief.plan.items
     title = plan_rules.plain_title(item.brief.plan, plan_item.key)
-    agent = track.iteration.escalated_to or track.settings.chosen_agent
+    agent = track.author
     work = ItemWork(
         track.name,
         track.step_id,

@@ -7,7 +7,7 @@ and either lands or comes back as a rejection, with the merge in the worktree.
 from msgspec.structs import replace
 
 from treadle.actors.landing_protocol import LandingOver, NotLanded, SentBack
-from treadle.actors.track import delivery, inbox, prompts, verdicts
+from treadle.actors.track import delivery, inbox, prompts, wording
 from treadle.actors.track import events as e
 from treadle.actors.track.event_builders import decide_outcome, queue_prompt
 from treadle.actors.track.item_protocol import ItemDone, ItemReport, ItemSetAside, ItemStage
@@ -15,7 +15,7 @@ from treadle.actors.track.pending import iteration_ref, loop_effects
 from treadle.actors.track.state import Landing, Merging, Paused, Ready, Track, Waiting, Working
 from treadle.actors.track.values import Halt, Outcome, Violation
 from treadle.engine.actor import Faulted
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 
 def next_step(track: Track) -> list[e.Event]:
@@ -58,7 +58,7 @@ def explained(track: Track, end: SentBack) -> tuple[SentBack, Violation]:
     if end.onto != track.item_base:
         reason = f"{end.reason}, in a fresh checkout that lacks {files}"
         return replace(end, reason=reason), Violation("merge", reason)
-    checks = verdicts.names([*end.failures])
+    checks = wording.check_names(end.failures)
     reason = f"the pass of {checks} rests on files that are not delivered: {files}"
     return replace(end, reason=reason), Violation("undelivered", reason)
 
@@ -86,7 +86,7 @@ def report_of(track: Track) -> ItemReport:
 
 
 def left_as_it_is(track: Track) -> ItemSetAside | None:
-    """It is stuck in a way that putting its files back would not mend."""
+    """It is stuck in a way that putting its files back would not fix."""
     if not (track.conclusion and track.conclusion.outcome is Outcome.STUCK):
         return None
     reason, base = track.conclusion.reason, track.work.start_tree or ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from treadle.actors.track import plan_rules
 from treadle.actors.track.limits import MAX_MEMORY
 from treadle.actors.track.state import SessionReport, Track
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 DONE = "Items that are done"
 LESSONS = "Lessons"

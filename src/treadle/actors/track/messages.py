@@ -26,7 +26,7 @@ from treadle.actors.track.values import (
     Withheld,
 )
 from treadle.actors.turns import BackgroundResult, Closed, PermissionWanted, TurnOver, Used
-from treadle.engine.actor import Elapsed, Faulted, Instant, Told, Value
+from treadle.engine.actor import EffectResult, Elapsed, Faulted, Instant, Told, Value
 
 # From people. `by` says who, and by which way in. It is empty when Treadle itself asks.
 
@@ -161,10 +161,6 @@ class Steer(Value, frozen=True):
 
 
 # From effects. Each names the effect that it answers, since that may no longer be wanted.
-
-
-class EffectResult(Value, frozen=True):
-    key: str
 
 
 class SlotFree(EffectResult, frozen=True):

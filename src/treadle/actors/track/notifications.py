@@ -11,7 +11,7 @@ from treadle.actors.track import events as e
 from treadle.actors.track.inbox import choices_for
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Outcome
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 
 def targets(settings: Settings, distrusted: str = "") -> Iterator[Target]:

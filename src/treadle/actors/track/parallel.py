@@ -17,7 +17,7 @@ from treadle.actors.track.item_protocol import ItemControls, ItemSetAside
 from treadle.actors.track.limits import MAX_ALIKE_FAILURES
 from treadle.actors.track.state import DoTask, ItemInHand, SettingAside, Track
 from treadle.actors.track.values import Halt, Outcome, Prompt
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 MAX_HELD = 8  # Items that wait for a person beyond those that run. Each keeps a worktree.
 
@@ -74,7 +74,7 @@ def start_item(track: Track) -> list[e.Event]:
         or halt_for_items(track)
         or turns_to_give(track) <= 0
         or track.iteration.number >= settings.max_iterations
-        or len(track.run.failed_alike) >= MAX_ALIKE_FAILURES
+        or len(track.failed_alike) >= MAX_ALIKE_FAILURES
         or not (items := startable(track))
     ):
         return []

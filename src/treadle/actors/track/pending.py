@@ -29,7 +29,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent
-from treadle.actors.checks import Check, CheckResult, Command, Hook, JudgePrompt, Reports
+from treadle.actors.checks import Check, CheckResult, Command, Hook, Reports
 from treadle.actors.claims import Claim
 from treadle.actors.commit_messages import SUBJECT_LENGTH, CommitText, message
 from treadle.actors.counting import Comparison
@@ -57,8 +57,8 @@ from treadle.actors.track.state import (
 from treadle.actors.track.values import GUARDS, Checkpoint, Halt, PullTerms, Purpose, RemoteGitTask
 from treadle.actors.turns import Close, Listen, TakeTurn, TurnControls, TurnRequest
 from treadle.engine.actor import Effect, Idle, Instant, Supervise, Tell, Timer, Value
-from treadle.text.excerpts import headline
 from treadle.text.git import private_ref, repair_message
+from treadle.text.shorten import headline
 
 
 class InWorkspace(Effect, frozen=True):
@@ -530,8 +530,7 @@ def judge_of(track: Track, checking: Checking, check: Check) -> Judge:
     origin, baseline = track.work.diff_base, track.run.baseline
     if checking.purpose is Purpose.REVIEW and track.iteration.claim is Claim.NEXT and baseline:
         origin = baseline.tree
-    spelling = check.source.agent if isinstance(check.source, JudgePrompt) else None
-    agent = checking.settings.agent_spelled(spelling)
+    agent = checking.settings.agent_for(check)
     return Judge(agent, origin, track.iteration.number, track.run.spent.turns)
 
 
@@ -625,5 +624,4 @@ def commit_message(track: Track) -> str:
     if not title:
         part = f" (part {iteration.number})" * (iteration.number > 1)
         title = headline(track.assignment.task, SUBJECT_LENGTH - 2 * len(part)).rstrip(".") + part
-    agent = iteration.escalated_to or track.settings.chosen_agent
-    return message(track.assignment.commit_style, title, said, agent)
+    return message(track.assignment.commit_style, title, said, track.author)

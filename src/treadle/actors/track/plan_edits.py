@@ -16,9 +16,10 @@ from treadle.actors.track import messages as m
 from treadle.actors.track import plan_rules
 from treadle.actors.track.event_builders import ask
 from treadle.actors.track.inbox import KINDS
+from treadle.actors.track.plan_rules import items_and_ticks
 from treadle.actors.track.state import ReadingPlan, Track
 from treadle.errors import Refusal
-from treadle.text.excerpts import counted, headline, listed
+from treadle.text.shorten import counted, headline, listed
 
 # Skipping an item.
 
@@ -88,7 +89,7 @@ def record_reading(track: Track, now: PlanSnapshot) -> list[e.Event]:
 
 
 def agreed_items(plan: Plan, progress: PlanProgress) -> dict[str, PlanItem]:
-    ticked = zip(plan.items + progress.added, progress.ticks, strict=True)
+    ticked = items_and_ticks(plan, progress)
     return {item.key: replace(item, done=tick == "1") for item, tick in ticked}
 
 

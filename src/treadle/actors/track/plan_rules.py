@@ -16,7 +16,7 @@ from treadle.actors.plans import (
     PlanSnapshot,
 )
 from treadle.actors.track.state import DoTask, Track
-from treadle.text.excerpts import headline, listed
+from treadle.text.shorten import headline, listed
 
 
 def initial_progress(plan: Plan) -> PlanProgress:
@@ -27,19 +27,23 @@ def ticks_of(items: Iterable[PlanItem]) -> str:
     return "".join("1" if item.done else "0" for item in items)
 
 
+def items_and_ticks(plan: Plan, progress: PlanProgress) -> Iterator[tuple[PlanItem, str]]:
+    return zip((*plan.items, *progress.added), progress.ticks, strict=True)
+
+
 def with_tick(plan: Plan, progress: PlanProgress, key: str) -> PlanProgress:
-    ticked = zip(plan.items + progress.added, progress.ticks, strict=True)
+    ticked = items_and_ticks(plan, progress)
     return replace(progress, ticks="".join("1" if one.key == key else tick for one, tick in ticked))
 
 
 def open_items(plan: Plan, progress: PlanProgress) -> list[PlanItem]:
     """Those that are required, and not done."""
-    ticked, skipped = zip(plan.items + progress.added, progress.ticks, strict=True), {*plan.skipped}
+    ticked, skipped = items_and_ticks(plan, progress), {*plan.skipped}
     return [one for one, tick in ticked if tick == "0" and not (one.optional or one.key in skipped)]
 
 
 def done_items(plan: Plan, progress: PlanProgress) -> list[PlanItem]:
-    ticked = zip(plan.items + progress.added, progress.ticks, strict=True)
+    ticked = items_and_ticks(plan, progress)
     return [item for item, tick in ticked if tick == "1"]
 
 
@@ -229,5 +233,9 @@ def plain_title(plan: Plan | None, key: str) -> str:
     item = next((item for item in plan.items if item.key == key), None) if plan else None
     if item is None:
         return ""
-    own_id = rf"^[*_]*{re.escape(item.id)}[*_]*(?:[.:)] *| - | )" if item.id else "^"
-    return re.sub(own_id, "", headline(item.title, 300)) or item.title
+    return without_id(headline(item.title, 300), item.id) or item.title
+
+
+def without_id(title: str, item_id: str) -> str:
+    own_id = rf"^[*_]*{re.escape(item_id)}[*_]*(?:[.:)] +|[:)]| - | )"
+    return re.sub(own_id, "", title) if item_id else title

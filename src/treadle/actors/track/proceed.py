@@ -37,7 +37,7 @@ from treadle.actors.track.state import (
 from treadle.actors.track.values import Conclusion, Halt, Outcome, PullTerms, Purpose
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import counted, headline
+from treadle.text.shorten import counted, headline
 
 ON_REQUEST = Conclusion(Outcome.STOPPED, "stopped on request")
 
@@ -125,12 +125,11 @@ def next_step(track: Track, now: Instant) -> list[e.Event]:
         return steps
     if all_blocked(track):  # Until a person answers, or edits the plan and resumes.
         return reread_if_asked(track, now)
-    if len(track.run.failed_alike) >= MAX_ALIKE_FAILURES:
+    if len(track.failed_alike) >= MAX_ALIKE_FAILURES:
         return [inbox.ask_about_failures(track)]
     if parallel.applies(track) and parallel.open_items(track):
-        return reread_if_asked(
-            track, now
-        )  # Items that wait for a person have the workers or turns.
+        # Items that wait for a person have the workers or turns.
+        return reread_if_asked(track, now)
     if steps := get_ready(track, now) or merges.start_if_due(track):
         return steps
     if not track.iteration.open:

@@ -1,9 +1,9 @@
-"""Every word that Treadle says to an agent.
+"""What a track says to its agent, judges and reviewer.
 
 No prompt ends with a tag, so an agent that echoes its prompt makes no claim.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -20,11 +20,12 @@ from treadle.actors.track.limits import (
     MAX_NUDGES,
     MAX_REPAIR_PROMPT,
 )
-from treadle.actors.track.plan_rules import assigned_item, named, open_items
+from treadle.actors.track.plan_rules import assigned_item, items_and_ticks, named, open_items
 from treadle.actors.track.state import Checking, DoTask, DraftApproach, RepairCi, Track
 from treadle.actors.track.values import Paragraph, Prompt, Violation
 from treadle.actors.turns import Reminder
-from treadle.text.excerpts import excerpt, listed
+from treadle.text.excerpts import excerpt
+from treadle.text.shorten import listed
 
 UNATTENDED = (
     "You are working unattended, in a loop run by Treadle. Nobody is there to answer as you go."
@@ -451,9 +452,9 @@ def with_less_output(paragraphs: Sequence[Paragraph], room: int) -> list[Paragra
 
 
 def quotable(text: str, room: int) -> str:
-    """An excerpt that fits the room once it is fenced, which can make short lines far longer."""
+    """An excerpt that fits the room once it is quoted, which can make short lines far longer."""
     limit = room
-    while len(fenced(part := excerpt(text.splitlines(), limit))) > room and limit > 1:
+    while len(as_quote(part := excerpt(text.splitlines(), limit))) > room and limit > 1:
         limit = limit * 3 // 4
     return part
 
@@ -514,7 +515,7 @@ def workspace(track: Track) -> str:
 def earlier_sessions(track: Track) -> str:
     inherited = track.item.brief.memory if track.item else ""
     record = memory.recall(track, inherited)
-    return MEMORY.format(record=fenced(record)) if record else ""
+    return MEMORY.format(record=as_quote(record)) if record else ""
 
 
 def standing(track: Track, prompt: Prompt) -> str:
@@ -530,7 +531,7 @@ def goal_of(track: Track) -> list[str]:
             return [task]
         case RepairCi(from_ci):
             return [
-                REPAIR.format(evidence=fenced(from_ci)),
+                REPAIR.format(evidence=as_quote(from_ci)),
                 on_merge(track),
                 *fragments(track, "repair"),
             ]
@@ -553,8 +554,8 @@ def goal_of(track: Track) -> list[str]:
 
 
 def own_item(plan: Plan) -> str:
-    rules = PLAN_RULES.format(rules=fenced(plan.rules)) if plan.rules else ""
-    return ITEM.format(path=plan.path, rules=rules, item=fenced(plan.items[0].text))
+    rules = PLAN_RULES.format(rules=as_quote(plan.rules)) if plan.rules else ""
+    return ITEM.format(path=plan.path, rules=rules, item=as_quote(plan.items[0].text))
 
 
 def notes_for_item(track: Track, item: PlanItem) -> Iterator[str]:
@@ -568,10 +569,10 @@ def notes_for_item(track: Track, item: PlanItem) -> Iterator[str]:
 def merge_in_hand(track: Track) -> str:
     if (merge := track.current_merge) is None:
         return ""
-    files = fenced("\n".join(merge.conflicts))
+    files = as_quote("\n".join(merge.conflicts))
     conflicts = CONFLICTS.format(files=files) if merge.conflicts else NO_CONFLICTS
     if merge.reason and not merge.conflicts:
-        conflicts = MERGE_FAILED.format(reason=fenced(merge.reason))
+        conflicts = MERGE_FAILED.format(reason=as_quote(merge.reason))
     return MERGE.format(branch=merge.branch, commit=merge.commit, conflicts=conflicts)
 
 
@@ -604,8 +605,8 @@ def assign_item(track: Track) -> str:
         path=plan.path,
         done=done,
         total=done + remaining,
-        rules=PLAN_RULES.format(rules=fenced(plan.rules)) if plan.rules else "",
-        item=fenced(item.text),
+        rules=PLAN_RULES.format(rules=as_quote(plan.rules)) if plan.rules else "",
+        item=as_quote(item.text),
         how_to_tick=plan.how_to_tick,
         claim=claim if track.settings.loop == "ralph" else "",
     ).rstrip()
@@ -615,7 +616,7 @@ def not_wanted(track: Track) -> Iterator[str]:
     plan, progress = track.plan, track.accepted_progress
     if not plan or not progress:
         return
-    ticked = zip(plan.items + progress.added, progress.ticks, strict=True)
+    ticked = items_and_ticks(plan, progress)
     undone = [item for item, tick in ticked if tick == "0"]
     if skipped := [item for item in undone if item.key in plan.skipped]:
         yield SKIPPED.format(titles=named(skipped))
@@ -645,7 +646,7 @@ def earlier_tries(track: Track, keys: set[str]) -> Iterator[str]:
     for item in track.run.blocked:
         if item.answer is not None and item.key in keys:
             where = EDITS_IN_PLACE if item.edits_left else EDITS_ASIDE
-            edits, record = where.format(base=item.base, ref=item.ref), fenced(item.question)
+            edits, record = where.format(base=item.base, ref=item.ref), as_quote(item.question)
             if item.failed:
                 yield FAILED_BEFORE.format(
                     title=item.title, edits=edits, record=record, answer=item.answer or TRY_AGAIN
@@ -660,7 +661,7 @@ def fragments(track: Track, point: PromptPoint) -> list[str]:
 
 
 def granted(track: Track) -> str:
-    return GRANTED.format(denied=fenced("\n".join(track.run.denied)))
+    return GRANTED.format(denied=as_quote("\n".join(track.run.denied)))
 
 
 def baseline_failures(track: Track) -> list[Paragraph]:
@@ -703,7 +704,7 @@ def correction(track: Track, violation: Violation, details: Iterable[Paragraph])
 
 
 def escalation(track: Track, reason: str, attempts: Sequence[str]) -> list[Paragraph]:
-    tried = fenced("\n".join(f"- {one}" for one in attempts) or "(it made no claim)")
+    tried = as_quote("\n".join(f"- {one}" for one in attempts) or "(it made no claim)")
     found = (*track.run.latest_results, track.iteration.findings.review)
     failures = (result for result in found if result and not result.passed)
     return [ESCALATION.format(reason=reason, attempts=tried), *failures, *told_before(track)]
@@ -720,14 +721,14 @@ def recovery(track: Track, diagnostics: Checking) -> list[Paragraph]:
 
 def judge(task: str, prompt: str, origin: str | None, tree: str) -> str:
     changes = CHANGES.format(origin=origin, tree=tree) if origin and origin != tree else ""
-    return JUDGE.format(changes=changes, task=fenced(task), prompt=prompt)
+    return JUDGE.format(changes=changes, task=as_quote(task), prompt=prompt)
 
 
 def name_changed_tests(track: Track) -> Iterator[str]:
     found = evidence.differences(track, since_start=False)
     for kind, title in TEST_CHANGES.items():
         if names := getattr(found, kind):
-            yield f"{title}\n\n{fenced(one_a_line(names))}"
+            yield f"{title}\n\n{as_quote(one_a_line(names))}"
 
 
 def one_a_line(names: Names, most: int = 20) -> str:
@@ -739,11 +740,11 @@ def review(track: Track, items: Sequence[PlanItem]) -> str:
     """All that a reviewer is told before the diff."""
     goal, found = track.run.goal, evidence.evidence_of(track)
     from_ci = isinstance(goal, RepairCi) and f"Fix this failure of CI:\n\n{goal.evidence}"
-    task = fenced(from_ci or track.assignment.task)
+    task = as_quote(from_ci or track.assignment.task)
     if track.iteration.claim is Claim.NEXT:
         plan = track.item.brief.plan if track.item else track.plan
         rules = plan.rules if plan else ""
-        texts = fenced("\n\n".join(filter(None, [rules, *(item.text for item in items)])))
+        texts = as_quote("\n\n".join(filter(None, [rules, *(item.text for item in items)])))
         task = (
             REVIEW_ITEMS.format(task=task, items=texts) if items else REVIEW_PART.format(task=task)
         )
@@ -751,7 +752,7 @@ def review(track: Track, items: Sequence[PlanItem]) -> str:
     approach = "\n\n".join(track.item.brief.notes) if track.item else approach
     always = (prompt.text for prompt in track.standing_prompts)
     if told := [*filter(None, [approach]), *track.work.user_messages, *always, *not_wanted(track)]:
-        task = REVIEW_TOLD.format(task=task, told=fenced("\n\n".join(told)))
+        task = REVIEW_TOLD.format(task=task, told=as_quote("\n\n".join(told)))
     lines = [wording.in_words(found)]
     for title, names in (
         ("Failed at the start, and pass now", found.fixed),
@@ -763,23 +764,23 @@ def review(track: Track, items: Sequence[PlanItem]) -> str:
         lines += [f"{title}: {wording.named(names, 20)}"] * bool(names)
     return REVIEW.format(
         task=task,
-        evidence=fenced("\n".join(lines)),
-        explanation=fenced(track.iteration.explanation or "(nothing)"),
+        evidence=as_quote("\n".join(lines)),
+        explanation=as_quote(track.iteration.explanation or "(nothing)"),
     )
 
 
 def review_with_diff(brief: str, diff: str, left_out: Sequence[str], origin: str, tree: str) -> str:
-    rest = LEFT_OUT.format(files=fenced("\n".join(left_out))) if left_out else ""
-    shown = fenced(diff or "(nothing)")
+    rest = LEFT_OUT.format(files=as_quote("\n".join(left_out))) if left_out else ""
+    shown = as_quote(diff or "(nothing)")
     return f"{brief}\n\n{REVIEW_DIFF.format(diff=shown, left_out=rest, origin=origin, tree=tree)}"
 
 
 def revision(item: Item, notes: str) -> str:
-    return REVISION.format(approach=fenced(item.evidence), notes=notes)
+    return REVISION.format(approach=as_quote(item.evidence), notes=notes)
 
 
 def answer(item: Item, text: str) -> str:
-    return ANSWER.format(question=fenced(item.evidence), answer=text)
+    return ANSWER.format(question=as_quote(item.evidence), answer=text)
 
 
 def render(paragraphs: Iterable[Paragraph]) -> str:
@@ -787,9 +788,14 @@ def render(paragraphs: Iterable[Paragraph]) -> str:
 
 
 def failure(result: CheckResult) -> str:
-    return FAILURE.format(name=result.name, summary=result.summary, output=fenced(result.output))
+    return FAILURE.format(name=result.name, summary=result.summary, output=as_quote(result.output))
 
 
-def fenced(text: str) -> str:
+def sections(parts: Mapping[str, object]) -> str:
+    """In the form that `sections_of` splits."""
+    return "\n\n".join(f"{title}:\n{as_quote(str(text))}" for title, text in parts.items() if text)
+
+
+def as_quote(text: str) -> str:
     """Quote outside text. Every line is indented, so nothing in it can end the quotation."""
     return "\n".join(f"    {line}" for line in (text or "(no output)").splitlines())

@@ -7,7 +7,7 @@ from treadle.actors.track import messages as m
 from treadle.actors.track.event_builders import add_notice
 from treadle.actors.track.state import Track
 from treadle.errors import Refusal
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 
 def request(track: Track, command: m.RequestPull) -> list[e.Event]:

@@ -53,7 +53,7 @@ from treadle.actors.turns import (
     Used,
 )
 from treadle.engine.actor import Instant
-from treadle.text.excerpts import clip, headline
+from treadle.text.shorten import clip, headline
 
 ITEM_CLAIMS = {Claim.COMPLETE: Claim.NEXT, Claim.STOP: Claim.BLOCKED}
 """An item's agent speaks only of its item."""
@@ -119,7 +119,7 @@ def end_turn(track: Track, over: TurnOver, now: Instant) -> list[e.Event]:
             lessons=marked(without_tag(result.text), "lesson") if replied else (),
             notes=notes_in(without_tag(result.text)) if to_judge else (),
             conversation=over.conversation,
-            commit_text=account_in(track, without_tag(result.text)) if to_judge else None,
+            commit_text=commit_text_in(track, without_tag(result.text)) if to_judge else None,
         ),
         *pin_model(track, result),
     ]
@@ -275,7 +275,7 @@ def handle_usage_limit(track: Track, result: TurnResult, now: Instant) -> list[e
     return events
 
 
-def account_in(track: Track, reply: str) -> CommitText | None:
+def commit_text_in(track: Track, reply: str) -> CommitText | None:
     """The answer to a correction speaks of that alone, unless it gives a summary."""
     if track.run.repairing or not track.commits_work:
         return None

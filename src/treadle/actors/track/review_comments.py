@@ -5,9 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from treadle.actors.track.prompts import fenced
+from treadle.actors.track.prompts import as_quote
 from treadle.engine.actor import Value
-from treadle.text.excerpts import clip
+from treadle.text.shorten import clip
 
 MAX_QUOTED = 300
 
@@ -32,5 +32,5 @@ def review_prompt(comments: Sequence[LineComment], overall: str) -> str:
 def paragraph(comment: LineComment) -> str:
     place = comment.file + f", line {comment.line}" * bool(comment.line)
     place += ", which you removed" * comment.removed
-    quoted = [fenced(clip(comment.code, MAX_QUOTED))] * bool(comment.code.strip())
+    quoted = [as_quote(clip(comment.code, MAX_QUOTED))] * bool(comment.code.strip())
     return "\n".join([f"{place}:", *quoted, comment.text.strip()])

@@ -17,7 +17,8 @@ from treadle.actors.track import events as e
 from treadle.actors.track import messages as m
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import Halt, Purpose, Violation
-from treadle.text.excerpts import listed
+from treadle.engine.actor import EffectResult
+from treadle.text.shorten import listed
 
 ONLY_PLAN = "only the plan changed"
 
@@ -54,7 +55,7 @@ def is_over(track: Track, checking: Checking) -> bool:
     return checking.tree_after is not None or (checking.tree_ready and not busy)
 
 
-def record(track: Track, result: m.EffectResult) -> list[e.Event]:
+def record(track: Track, result: EffectResult) -> list[e.Event]:
     match result:
         case m.Snapshot():
             return record_snapshot(track, result)

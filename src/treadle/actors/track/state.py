@@ -30,6 +30,7 @@ from treadle.actors.track.item_protocol import (
     Worker,
 )
 from treadle.actors.track.values import (
+    FILE_NOTICES,
     Baseline,
     ChangedTestFiles,
     Checkpoint,
@@ -523,6 +524,11 @@ class TrackInbox(Value, frozen=True):
         return len(self.notices) + (self.question is not None)
 
     @property
+    def requests(self) -> list[Item]:
+        """The notices that ask for something, as one about a file does not."""
+        return [item for item in self.notices if item.kind not in FILE_NOTICES]
+
+    @property
     def ids(self) -> frozenset[str]:
         return frozenset(item.id for item in (*self, self.displaced) if item)
 
@@ -827,6 +833,17 @@ class Track(Value, frozen=True):
         return self.settings.max_time - self.run.spent.seconds
 
     # Whether it is still going.
+
+    @property
+    def failed_alike(self) -> list[Blocked]:
+        """The latest items, if they failed in the same way and nobody has had them tried again."""
+        failed = (one for one in self.run.blocked if one.key in self.run.failed_alike)
+        return [one for one in failed if one.answer is None]
+
+    @property
+    def author(self) -> Agent:
+        """The agent whose work this iteration is."""
+        return self.iteration.escalated_to or self.settings.chosen_agent
 
     @property
     def needs_person(self) -> bool:

@@ -28,7 +28,7 @@ from treadle.actors.track.values import (
     Violation,
 )
 from treadle.engine.actor import Instant
-from treadle.text.excerpts import headline, listed
+from treadle.text.shorten import headline, listed
 
 NOTHING_CHANGED = "nothing was changed"
 
@@ -177,7 +177,7 @@ def review_check(track: Track, checking: Checking) -> list[Check]:
 
 def without_judges(checks: Iterable[Check]) -> list[Check]:
     """A judge reads the work, and would say the same of it anywhere."""
-    return [check for check in checks if not isinstance(check.source, JudgePrompt)]
+    return [check for check in checks if not check.is_judge]
 
 
 # What follows from each round.
@@ -202,7 +202,8 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
     claim = track.iteration.claim
     assert claim is not None
     if done.setting_up:
-        reason = f"the set-up {names(done.failures)} failed in a fresh checkout of the work"
+        name = wording.check_names(done.failures)
+        reason = f"the set-up {name} failed in a fresh checkout of the work"
         return reject(track, Violation("checks", reason), prompts.FRESH, *done.failures)
     if failures := blocking_failures(track, done.results):
         by_exit_code = (one for one in failures if not one.summary.startswith("exit 0,"))
@@ -231,13 +232,13 @@ def command_check_names(done: Checking) -> set[str]:
 def reject_failures(track: Track, failures: list[CheckResult], *, fresh: bool) -> list[e.Event]:
     broken = evidence.differences(track, since_start=False).broken
     if is_complete(track):
-        reason = f"{names(failures)} failed"
+        reason = f"{wording.check_names(failures)} failed"
     elif broken:
         reason = f"tests that passed before this iteration now fail: {wording.named(broken)}"
     elif all(evidence.fails_worse(failure) for failure in failures):
-        reason = f"{names(failures)} no longer runs any test"
+        reason = f"{wording.check_names(failures)} no longer runs any test"
     else:
-        reason = f"{names(failures)} passed before this iteration and now failed"
+        reason = f"{wording.check_names(failures)} passed before this iteration and now failed"
     where = [prompts.FRESH] if fresh else []
     return reject(
         track, Violation("checks", reason), *prompts.name_changed_tests(track), *failures, *where
@@ -253,7 +254,7 @@ def judge_workspace_recheck(track: Track, done: Checking) -> list[e.Event]:
     if done.failures:
         return reject_failures(track, done.failures, fresh=False)
     reason = (
-        f"the pass of {names(failures)} rests on files that are not delivered: "
+        f"the pass of {wording.check_names(failures)} rests on files that are not delivered: "
         f"{delivery.likely_causes(done.undelivered, failures)}"
     )
     if not track.commits_work and "undelivered" in track.iteration.tries.violated_rules:
@@ -292,7 +293,7 @@ def judge_guard(track: Track, done: Checking) -> list[e.Event]:
     reruns = findings.with_old_tests + findings.with_accepted_tests
     failures = list({one.name: one for one in reruns if not one.passed}.values())
     if files and changes.fail_as_written:
-        checks = names(failures or [*done.results])
+        checks = wording.check_names(failures or [*done.results])
         reasons.append(f"the pass of {checks} depends on changes to {listed(files.paths)}")
     reason = ", and ".join(reasons)
     if may_tell:
@@ -328,18 +329,16 @@ def hold(track: Track, kind: ItemKind, reason: str) -> list[e.Event]:
         "These no longer run": not_run and prompts.one_a_line(not_run, 10),
         "The agent says": track.iteration.explanation,
         "The reviewer says": findings.review and findings.review.output,
-        "The changes in question": findings.changed_files and findings.changed_files.diff,
+        wording.CHANGES_TITLE: findings.changed_files and findings.changed_files.diff,
     }
-    shown = "\n\n".join(
-        f"{title}:\n{prompts.fenced(text)}" for title, text in parts.items() if text
-    )
+    shown = prompts.sections(parts)
     return [e.ClaimHeld(reason), ask(track, kind, f"{reason[0].upper()}{reason[1:]}.", shown)]
 
 
 class RoundRules(NamedTuple):
     checks: Callable[[Track, Checking], Iterable[Check]]
     judge: Callable[[Track, Checking], list[e.Event]]
-    needed: Callable[[Track], bool] = is_complete
+    needed: Callable[[Track], bool] = lambda track: True
     """For a round of `AFTER_CLAIM`."""
 
 
@@ -412,7 +411,7 @@ def accept_pushed(track: Track, checkpoint: Checkpoint) -> list[e.Event]:
     return [e.CheckpointPushed(checkpoint), accepted, *branch]
 
 
-def conclude(track: Track, *, exact: bool = True) -> list[e.Event]:
+def conclude(track: Track, *, exact: bool) -> list[e.Event]:
     """End the track after a COMPLETE, unless a prompt or a merge waits for another iteration."""
     saving = track.phase
     assert isinstance(saving, Saving)
@@ -435,11 +434,7 @@ def ask_if_checks_cannot_start(track: Track) -> list[e.Event]:
     if not lacking or not is_new or track.run.halt:
         return []
     summary = (
-        f"{names(lacking)} cannot start in the worktree ({lacking[0].summary}). "
+        f"{wording.check_names(lacking)} cannot start in the worktree ({lacking[0].summary}). "
         f"To supply what it needs: treadle resume {track.name} --setup CMD --copy GLOB"
     )
     return [ask(track, ItemKind.CHECK, summary, "\n".join(one.output for one in lacking))]
-
-
-def names(results: list[CheckResult]) -> str:
-    return ", ".join(f"`{result.name}`" for result in results)

@@ -1,11 +1,13 @@
 """A track's result in words, for notifications, pull requests and the views alike."""
 
+from collections.abc import Iterable
+
 from treadle.actors.checks import CheckResult
 from treadle.actors.counting import MAX_NAMES, Names
 from treadle.actors.track.evidence import Evidence, evidence_of
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Outcome
-from treadle.text.excerpts import clip, counted, headline
+from treadle.text.shorten import clip, counted, headline
 
 MAX_REMARKS = 2_000  # Characters of one judge's, in a notification or a pull request.
 NOT_DEMONSTRATED = "Not demonstrated: no test or check was seen to fail without the work."
@@ -112,3 +114,12 @@ def named(names: Names, most: int = 3) -> str:
     if not shown:
         return counted(more, "test")
     return ", ".join(shown) + (f" and {more:,} more" if more else "")
+
+
+# The web page knows these by their words.
+CHANGES_TITLE = "The changes in question"
+ENDS_TRACK = STOP_TRACK, END_AS_TAMPERED = "stop the track", "end the track as tampered"
+
+
+def check_names(results: Iterable[CheckResult]) -> str:
+    return ", ".join(f"`{result.name}`" for result in results)

@@ -12,7 +12,7 @@ from treadle.actors.track.state import Checking, Paused, Track, Waiting, Working
 from treadle.actors.turns import Ending, PromptDelivery
 from treadle.engine.actor import Instant
 from treadle.errors import Refusal
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 
 def move(track: Track, command: Move, now: Instant) -> list[e.Event]:

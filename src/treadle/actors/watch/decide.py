@@ -42,9 +42,9 @@ from treadle.actors.watch.state import (
     next_clock_time,
     quiet_until,
 )
-from treadle.engine.actor import Elapsed, Faulted, Instant, Timer, Told
+from treadle.engine.actor import EffectResult, Elapsed, Faulted, Instant, Timer, Told
 from treadle.errors import Refusal
-from treadle.text.excerpts import headline
+from treadle.text.shorten import counted, headline
 
 RESCAN_AFTER = (e.BranchHeld, e.BranchPublished, e.RepairEnded, e.TryFailed, e.IssueDone)
 """After any of these, the board is scanned at once."""
@@ -75,7 +75,7 @@ def with_notifications(watch: Watch, event: e.Event) -> tuple[Watch, list[e.Even
     watch = reduce(evolve, first, watch)
     queued = notifications_for(watch, event)
     watch = reduce(evolve, queued, watch)
-    dropped = watch.outbox.drop(watch.open_items)
+    dropped = watch.outbox.drop(watch.inbox_ids)
     return reduce(evolve, dropped, watch), [*first, *queued, *dropped]
 
 
@@ -108,15 +108,13 @@ def set_interval(watch: Watch, seconds: float, by: str = "") -> list[e.Event]:
 
 
 def on_result(
-    watch: Watch, result: m.WatchResult | Told | Notified | Elapsed | Faulted, now: Instant
+    watch: Watch, result: EffectResult | Told | Notified | Elapsed | Faulted, now: Instant
 ) -> list[e.Event]:
     if isinstance(result, Notified | Faulted) and watch.outbox.awaits(result.key):
         return [watch.outbox.record(result, now)]
     effect = next((effect for effect in pending(watch) if effect.key == result.key), None)
     match effect, result:
-        case IssueStep(issue=number) | TellTrack(
-            issue=number
-        ), m.WatchResult() | Told() | Faulted():
+        case IssueStep(issue=number) | TellTrack(issue=number), EffectResult() | Told() | Faulted():
             return on_issue_result(watch, watch.issues[number], result, now)
         case ScanBoard(), m.Scanned(_, board):
             return board_changes(watch, board)
@@ -308,7 +306,7 @@ def rest_before(watch: Watch, work: e.OfIssue, now: Instant) -> e.RestStarted | 
     if watch.out_of_tokens(today.date):
         return e.RestStarted(midnight, f"the daily cap of {terms.daily_tokens:,} tokens")
     if isinstance(work, e.ReadRequested | e.IssuePickedUp) and today.tracks >= terms.daily_tracks:
-        return e.RestStarted(midnight, f"the daily cap of {terms.daily_tracks} tracks")
+        return e.RestStarted(midnight, f"the daily cap of {counted(terms.daily_tracks, 'track')}")
     return None
 
 

@@ -23,7 +23,7 @@ def evolve(watch: Watch, event: e.Event) -> Watch:
     watch = fold(watch, event)
     if not watch.outbox.unsent or watch.outbox.opened:
         return watch
-    return replace(watch, outbox=implied.without_late_retries(watch.outbox, watch.open_items))
+    return replace(watch, outbox=implied.without_late_retries(watch.outbox, watch.inbox_ids))
 
 
 def fold(watch: Watch, event: e.Event) -> Watch:

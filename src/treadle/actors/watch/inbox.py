@@ -35,7 +35,7 @@ from treadle.actors.watch.state import (
 )
 from treadle.engine.actor import Instant
 from treadle.errors import Refusal
-from treadle.text.excerpts import counted, headline
+from treadle.text.shorten import counted, headline
 
 WAIVER = "no sandbox"
 

@@ -15,8 +15,8 @@ from treadle.actors.watch.events import (
     TrackProgress,
     WatchTerms,
 )
-from treadle.engine.actor import Elapsed, Faulted, Told, Value
-from treadle.text.excerpts import clip
+from treadle.engine.actor import EffectResult, Elapsed, Faulted, Told, Value
+from treadle.text.shorten import clip
 
 MAX_EVIDENCE = 12_000  # Characters. GitHub refuses a description of over 65,536.
 
@@ -63,44 +63,40 @@ class Board(Value, frozen=True):
     """Issues that were refused, and whose label someone with write access has since applied."""
 
 
-class WatchResult(Value, frozen=True):
-    key: str
-
-
-class Scanned(WatchResult, frozen=True):
+class Scanned(EffectResult, frozen=True):
     board: Board | str
     """Or why there is none."""
 
 
-class WasRead(WatchResult, frozen=True):
+class WasRead(EffectResult, frozen=True):
     text: IssueText
 
 
-class Progressed(WatchResult, frozen=True):
+class Progressed(EffectResult, frozen=True):
     progress: TrackProgress
 
 
-class Fetched(WatchResult, frozen=True):
+class Fetched(EffectResult, frozen=True):
     base: str = ""
 
 
-class Published(WatchResult, frozen=True):
+class Published(EffectResult, frozen=True):
     pull: Pull | None
     """None if the branch has nothing that its base lacks."""
 
 
-class CleanedUp(WatchResult, frozen=True):
+class CleanedUp(EffectResult, frozen=True):
     kept: str = ""
 
 
 Command = StartWatch | ScanNow | SetIdle | SetInterval | SetScope | Settle
-Message = Command | WatchResult | Told | Notified | Elapsed | Faulted
+Message = Command | EffectResult | Told | Notified | Elapsed | Faulted
 
 
 def progress_of(track: Track) -> TrackProgress:
     repairs = track.repairs
     expects_red = repairs.enabled and repairs.latest in (None, Result.STILL_RED)
-    held = repairs.attempt is not None and bool(track.inbox.notices)
+    held = repairs.attempt is not None and bool(track.inbox.requests)
     return TrackProgress(
         track.conclusion,
         repairing=repairs.attempt is not None or expects_red,

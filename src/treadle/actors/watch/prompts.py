@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from treadle.actors.track.limits import MAX_SAID
-from treadle.actors.track.prompts import fenced
+from treadle.actors.track.prompts import as_quote
 from treadle.actors.watch.events import IssueText, Remark, TrackProgress
-from treadle.text.excerpts import clip
+from treadle.text.shorten import clip
 
 TASK = """\
 Resolve issue #{number}: {title}
@@ -40,12 +40,12 @@ def feedback(remarks: Sequence[Remark]) -> str:
 
 def pull_request(number: int, progress: TrackProgress) -> str:
     assert progress.conclusion is not None
-    passed = fenced("\n".join(progress.passed)) if progress.passed else ""
+    passed = as_quote("\n".join(progress.passed)) if progress.passed else ""
     if progress.conclusion.verified:
         verdict = f"Verified. Treadle ran these checks on this tree, and they passed:\n\n{passed}"
     else:
-        verdict = f"Not verified:\n\n{fenced(progress.conclusion.reason)}"
+        verdict = f"Not verified:\n\n{as_quote(progress.conclusion.reason)}"
         verdict += f"\n\nThese checks passed:\n\n{passed}" if passed else ""
     if progress.evidence:
-        verdict += f"\n\nWhat the checks showed:\n\n{fenced(progress.evidence)}"
+        verdict += f"\n\nWhat the checks showed:\n\n{as_quote(progress.evidence)}"
     return PULL_REQUEST.format(number=number, verdict=verdict)

@@ -331,7 +331,7 @@ class Watch(Value, frozen=True):
         return tuple(issue.item for issue in self.issues.values() if issue.item)
 
     @property
-    def open_items(self) -> frozenset[str]:
+    def inbox_ids(self) -> frozenset[str]:
         return frozenset(item.id for item in self.inbox)
 
     @property

@@ -200,7 +200,7 @@ class Acp(d.Dialect):
         self._announced: set[str] = set()
         self._running = 0
         self._requests = 0
-        self._petitions: dict[str, int | str] = {}
+        self._permission_requests: dict[str, int | str] = {}
         # A program counts tokens for as long as it runs, and cost for as long as the session does.
         self.before = Meter(0 if turn.launching else turn.meter.tokens, turn.meter.cost)
         self._meter = self.before
@@ -263,7 +263,7 @@ class Acp(d.Dialect):
         cancel = message("interrupt", method="session/cancel", params={"sessionId": self.session})
         # An answer that has been given keeps its name, so only open requests get this one.
         cancelled = {"outcome": "cancelled"}
-        return [cancel, *(self._answer(name, cancelled) for name in self._petitions)]
+        return [cancel, *(self._answer(name, cancelled) for name in self._permission_requests)]
 
     def exited(self, status: int, stderr: str) -> d.Failed:
         refused = not self._prompted and bool(FATAL.search(stderr))
@@ -386,25 +386,25 @@ class Acp(d.Dialect):
     def _requested(self, request: int | str, method: str, params: Raw) -> Iterator[d.Signal]:
         self._requests += 1
         name = f"answer-{self._requests}"
-        petition = (
+        permission = (
             parse(params, PermissionRequest) if method == "session/request_permission" else None
         )
-        if petition is None:
+        if permission is None:
             yield message(name, id=request, error=REFUSAL)
             return
-        self._petitions[name] = request
-        call = petition.tool_call
+        self._permission_requests[name] = request
+        call = permission.tool_call
         call = self._calls.get(call.tool_call_id, call).amended(call)
-        allow = self._answer(name, petition.outcome("allow_once", "allow_always"))
+        allow = self._answer(name, permission.outcome("allow_once", "allow_always"))
         # To reject for always could outlast the track, where to cancel cannot.
-        deny = self._answer(name, petition.outcome("reject_once"))
+        deny = self._answer(name, permission.outcome("reject_once"))
         if self._prompted:
             yield from self._store()
         what = call.describe(self.turn.folder)
         yield allow if call.kind in FILE_KINDS else d.Asks(str(self._requests), what, allow, deny)
 
     def _answer(self, name: str, outcome: dict[str, str]) -> d.Send:
-        return message(name, id=self._petitions[name], result={"outcome": outcome})
+        return message(name, id=self._permission_requests[name], result={"outcome": outcome})
 
     def _ended(self, result: AcpResult, error: AcpError | None) -> Iterator[d.Signal]:
         yield from self.end_message()

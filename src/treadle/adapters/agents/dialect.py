@@ -202,6 +202,8 @@ def flags(options: Mapping[str, str | None]) -> list[str]:
 
 def describe_exit(status: int, cause: str) -> str:
     how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+    if cause.startswith("Traceback"):  # Python names the error last, and a list shows one line.
+        cause = f"{cause.splitlines()[-1]}\n{cause}"
     return f"the agent {how}" + (f": {cause}" if cause else "")
 
 

@@ -265,9 +265,7 @@ class Pi(Dialect):
                 self._prompt = self._prompt or message
             case MessageEnded(PiMessage("assistant") as message):
                 yield from self._answered(message)
-            case MessageEnded(message) if (
-                message.usage.tokens
-            ):  # A tool that called a model itself.
+            case MessageEnded(message) if message.usage.tokens:  # A tool called a model itself.
                 yield self._spend(message.usage)
             case ToolStarted(id, name, args):
                 self._running.add(id)

@@ -17,25 +17,25 @@ import trio
 from treadle.engine.jobs.job import Job, pauses
 from treadle.engine.presence import locked
 
-Company = Literal["any", "no_exclusive", "none"]
+Concurrency = Literal["any", "no_exclusive", "none"]
 """Which other checks may run beside one."""
 
 ABANDONED_SECONDS = 30  # A host that waits renews its ticket, and a launch takes less than this.
 
 
 class Ticket(NamedTuple):
-    company: Company
+    concurrency: Concurrency
     job: str
 
     def clashes_with(self, other: "Ticket") -> bool:
-        both = {self.company, other.company}
+        both = {self.concurrency, other.concurrency}
         return "none" in both or both == {"no_exclusive"}
 
 
 @asynccontextmanager
-async def admitted(folder: Path, job: Job, company: Company) -> AsyncIterator[None]:
+async def admitted(folder: Path, job: Job, concurrency: Concurrency) -> AsyncIterator[None]:
     """Launch the job within this, and wait for it."""
-    path, own = folder / os.urandom(8).hex(), Ticket(company, str(job.folder))
+    path, own = folder / os.urandom(8).hex(), Ticket(concurrency, str(job.folder))
     ahead: dict[Path, Ticket] = {}
     try:
         for pause in pauses():

@@ -175,15 +175,20 @@ def patch(
             known = f"The checks are: {', '.join(by_name)}." if by_name else "There are none."
             raise TreadleError(f'--sensor-overlay: there is no check "{name}" to patch. {known}')
         try:
-            new = read_sensor(name, {**_as_sensor(by_name[name]), **changes}, focuses)
+            by_name[name] = _patched(by_name[name], changes, focuses)
         except ValueError as error:
             raise TreadleError(f'--sensor-overlay: check "{name}": {error}.') from error
-        if isinstance(old := by_name[name].source, JudgePrompt) and isinstance(
-            new.source, JudgePrompt
-        ):
-            new = replace(new, source=replace(new.source, agent=old.agent))
-        by_name[name] = replace(new, exclusive=by_name[name].exclusive)
     return tuple(by_name.values())
+
+
+def _patched(old: Check, changes: Mapping[str, Any], focuses: Mapping[str, str]) -> Check:
+    """What ynh's shape has no word for is kept."""
+    if isinstance(old.source, Hook) and "source" not in changes:
+        return replace(old, role=_role(changes.get("role", old.role)))
+    new = read_sensor(old.name, {**_as_sensor(old), **changes}, focuses)
+    if isinstance(old.source, JudgePrompt) and isinstance(new.source, JudgePrompt):
+        new = replace(new, source=replace(new.source, agent=old.source.agent))
+    return replace(new, exclusive=old.exclusive)
 
 
 def _as_sensor(check: Check) -> dict[str, object]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from treadle.adapters.git.git import LOCK_SECONDS, text
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.git.trees import Tree
-from treadle.text.git import private_ref
+from treadle.text.git import fetched_ref, merged_ref, published_ref, rewritten_ref
 
 UNDER_WAY = {
     "rebase-merge": "rebase",
@@ -68,7 +68,7 @@ class TrackBranch:
 
     def _descends(self, commit: str) -> bool:
         """A person may have rewritten the remote's branch, which the worktree then followed."""
-        roots = self._first, self._git.commit(private_ref(self._track, "published"))
+        roots = self._first, self._git.commit(published_ref(self._track))
         return any(root and self._git.is_ancestor(root, commit) for root in roots)
 
     def reattach(self) -> None:
@@ -82,7 +82,7 @@ class TrackBranch:
         """The branch was once here, so its commits may be a person's or accepted work."""
         now = self.tip()
         if now and self._git.commit(tip) and not self._git.is_ancestor(tip, now):
-            self._git.point(private_ref(self._track, f"rewritten-{tip[:8]}"), tip)
+            self._git.point(rewritten_ref(self._track, tip), tip)
 
     def commit(self, tree: str, message: str, seen: str | None, scratch: Path) -> Committed:
         """`seen` is the tip when the tree was recorded. What was committed since is not undone."""
@@ -116,8 +116,8 @@ class TrackBranch:
         self, tips: Sequence[str], since: str, base_refs: Sequence[str]
     ) -> list[list[str]]:
         """The new commits that are only here, oldest first: each one's name and parents."""
-        git, ours = self._git, private_ref(self._track)
-        shared = since, *base_refs, f"{ours}published", f"{ours}fetched", "--remotes"
+        git, track = self._git, self._track
+        shared = since, *base_refs, published_ref(track), fetched_ref(track), "--remotes"
         options = "--reverse", "--topo-order", "--parents", "--ignore-missing"
         listing = git.run("rev-list", *options, *tips, "--not", *shared, "--")
         return [line.split() for line in text(listing.stdout).splitlines()]
@@ -161,11 +161,6 @@ class TrackBranch:
             git.run("update-ref", "-m", _REWRITTEN, self._ref, new[tip], tip)
         if side and (tip := git.commit(BRANCHES + side)) in new:
             git.run("update-ref", "-m", _REWRITTEN, BRANCHES + side, new[tip], tip)
-
-
-def merged_ref(track: str) -> str:
-    """The commit that Treadle last merged in. It is the base's, though no branch here has it."""
-    return private_ref(track, "merged")
 
 
 def wait_for_index(git: Repository) -> None:

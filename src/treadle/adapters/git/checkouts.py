@@ -17,12 +17,13 @@ from msgspec.structs import replace
 from treadle.actors.settings import Assignment
 from treadle.adapters.git.disk import Disk
 from treadle.adapters.git.git import GitError
+from treadle.adapters.git.merging import MERGE_SETTINGS
 from treadle.adapters.git.paths import unspell
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.git.trees import AS_STORED, Tree, TreeEntry
 from treadle.files import replacing
-from treadle.text.excerpts import listed
+from treadle.text.shorten import listed
 
 MAX_SIBLINGS = 500  # A repository among more than these is not one of a set.
 
@@ -40,10 +41,8 @@ class Checkout:
         before_discard: BeforeDiscard = lambda _: None,
     ) -> None:
         """For a track in place, it lies within `place`, under the name of the person's folder."""
-        self.place, self.root = (
-            place,
-            place if track.worktree else place / Path(track.workspace).name,
-        )
+        self.place = place
+        self.root = place if track.worktree else place / Path(track.workspace).name
         self.assignment = replace(track, workspace=str(self.root))
         self._repository = Repository(Path(track.repository), environment)
         self._before_discard = before_discard
@@ -134,7 +133,7 @@ class Merger:
         git = self._checkout.git
         merged = git.run(
             *("merge", "--ff", "--no-edit", "--no-gpg-sign", "-m", message, work),
-            settings=[*git.missing_identity(), "rerere.enabled=false", *AS_STORED],
+            settings=[*MERGE_SETTINGS, *git.missing_identity()],
             allow=(0, 1),
         )
         if merged.returncode and (conflicts := git.differing("--diff-filter=U")):
@@ -164,7 +163,7 @@ class Merger:
     def require_room(self, branch: str, onto: str, commit: str) -> None:
         """Refuse to overwrite uncommitted edits. Git alone would restore a deleted file."""
         if folder := self.checked_out(branch):
-            git = Repository(folder, self._git.environment)
+            git = self._git.at(folder)
             if git.merging() or git.differing("--diff-filter=U"):
                 raise GitError(f"a merge is under way in {folder}. Finish or abort it first.")
             edited = git.differing("HEAD") | git.differing("--cached")
@@ -186,7 +185,7 @@ class Merger:
             return self._git.is_ancestor(commit, tip)
         self.require_room(branch, onto, commit)
         if folder := self.checked_out(branch):
-            Repository(folder, self._git.environment).run(
+            self._git.at(folder).run(
                 *("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash", commit),
                 settings=[f"branch.{branch}.mergeOptions="],
             )

@@ -147,6 +147,11 @@ class Git:
         """Where the refs are, which linked worktrees share."""
         return self.path("--git-common-dir")
 
+    @property
+    def saved_folder(self) -> Path:
+        """For what would otherwise be lost. It outlasts `git clean`, a worktree and a track."""
+        return self.common_folder / "treadle-saved"
+
     @cached_property
     def ignores_case(self) -> bool:
         """Whether `a` and `A` are one file here, as on macOS. Git finds out as it makes a clone."""

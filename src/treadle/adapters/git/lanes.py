@@ -14,7 +14,7 @@ from treadle.adapters.git.git import GitError
 from treadle.adapters.git.merging import MERGE_OPTIONS, MERGE_SETTINGS, joined_notes
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import Edits, Index, Tree
-from treadle.text.excerpts import listed
+from treadle.text.shorten import listed
 
 
 class Squashed(NamedTuple):

@@ -8,7 +8,7 @@ from treadle.adapters.git.branch import wait_for_index
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import AS_STORED, Edits, store
 from treadle.files import replacing
-from treadle.text.excerpts import listed
+from treadle.text.shorten import listed
 
 # So that no setting of the person's changes the result.
 MERGE_OPTIONS = "--no-commit", "--no-ff", "--no-squash", "--no-autostash", "--no-verify-signatures"

@@ -3,6 +3,7 @@
 They are copied before a turn and looked for after it.
 """
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -18,6 +19,9 @@ from treadle.adapters.git.trees import TreeChange, read_blobs
 MAX_COPIES = 2_000
 MAX_COPIED = 100 * 2**20  # Bytes in all. The smallest files come first: people type those.
 MAX_NAMED = 50
+KEPT = 0.8  # The share of its words with which a new file still counts as the person's.
+
+_WORD = re.compile(rb"\w+")
 
 
 class Original(NamedTuple):
@@ -49,10 +53,8 @@ class PersonalEdits:
             if known or ledger.timeline.wrote(status) != "person":
                 continue
             if room >= 0 and status.st_size <= MAX_FILE and (content := self._read(path)):
-                digest, old = (
-                    digest_of(content.data),
-                    uncommitted.get(path, TreeChange(None, None)).old,
-                )
+                digest = digest_of(content.data)
+                old = uncommitted[path].old if path in uncommitted else None
                 self._copy(digest, content)
                 self._edits[path] = Edit(
                     stamp_of(status), digest, old and old.id, path in untracked
@@ -93,6 +95,9 @@ class PersonalEdits:
     def _is_lost(self, path: str, edit: Edit, copy: FileContent) -> bool:
         if (now := self._read(path)) is None:
             return True
+        words = set(_WORD.findall(copy.data))
+        if not edit.committed and len(words & set(_WORD.findall(now.data))) > KEPT * len(words):
+            return False  # It has been formatted anew, as a plan may be by a tick.
         blobs = read_blobs(self._git, [edit.committed] if edit.committed else [], MAX_FILE)
         committed = b"".join(blobs.values()).splitlines()
         theirs = {line for line in copy.data.splitlines() if line.strip()} - set(committed)

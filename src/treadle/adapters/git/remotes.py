@@ -8,7 +8,7 @@ from treadle.adapters.git import lfs
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.errors import TransientError
-from treadle.text.git import is_transient, private_ref, with_git_settings
+from treadle.text.git import fetched_ref, is_transient, private_ref, with_git_settings
 from treadle.text.redaction import Redactor
 
 NOWHERE = "push-disabled-by-treadle://"
@@ -155,11 +155,6 @@ class Remote:
     def _pushing(self, commit: str, ref: str, *more: str) -> tuple[str, ...]:
         options = "--quiet", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"
         return "push", *options, *more, "--", self.name, f"{commit}:{ref}"
-
-
-def fetched_ref(track: str) -> str:
-    """Where the remote's branch is fetched to for a track."""
-    return private_ref(track, "fetched")
 
 
 def without_push(environment: Mapping[str, str], remote: str) -> dict[str, str]:

@@ -167,6 +167,12 @@ class Repository(Git):
     def refs(self, *selection: str) -> list[str]:
         return self.words("for-each-ref", "--format=%(refname)", *selection)
 
+    def has_a_tip_of(self, other: "Repository") -> bool:
+        """Whether that is a work tree or a clone of this project. None of its objects is read."""
+        tips = other.run("rev-parse", "--branches", "--remotes", "HEAD", allow=(0, 128)).stdout
+        asked = "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"
+        return bool(self.run("rev-list", *asked, feed=tips.removesuffix(b"HEAD\n")).stdout)
+
     def is_ancestor(self, commit: str, of: str) -> bool:
         return not self.run("merge-base", "--is-ancestor", commit, of, allow=(0, 1)).returncode
 

@@ -101,7 +101,7 @@ class PrivateIndex(Index):
         self.unmerged = sorted({file for _, _, stage, file in unusual if stage != "0"})
         ours, theirs = ({one[3] for one in unusual if one[2] == side} for side in "23")
         self.on_both_sides = ours & theirs
-        self.gitlinks = {file for _, mode, _, file in unusual if mode == "160000"}
+        self.gitlinks = {file for _, mode, _, file in unusual if mode == SUBMODULE}
         assumed = [file for tag, *_, file in unusual if tag.islower()]
         self.update(assumed, "--no-assume-unchanged")
         # A skipped file that is absent belongs to a sparse checkout: it has not been deleted.
@@ -211,7 +211,7 @@ class Tree:
         return found
 
     def read(self, path: str) -> str:
-        """A file's text, which `os.fsencode` turns back into its bytes. "" if there is no file."""
+        """A file's text, without any BOM. "" if there is no file."""
         if path not in self._texts and (entry := self.entries.get(path)):
             found = self._git.run("cat-file", "blob", entry.id, allow=(0, 128)).stdout
             self._texts[path] = os.fsdecode(found).removeprefix("\ufeff")

@@ -3,8 +3,8 @@
 from treadle.actors.track.state import Track
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import peek
-from treadle.text.excerpts import listed
-from treadle.text.git import private_ref
+from treadle.text.git import private_ref, published_ref, rewritten_ref
+from treadle.text.shorten import listed
 
 
 class PublishedBranch:
@@ -12,7 +12,7 @@ class PublishedBranch:
 
     def __init__(self, git: Repository, track: Track) -> None:
         self.git, self.branch, self._track = git, track.assignment.branch, track
-        self._published = private_ref(track.name, "published")
+        self._published = published_ref(track.name)
         """The latest commit that the workspace and the remote branch were both at."""
 
     @property
@@ -42,7 +42,7 @@ class PublishedBranch:
             if not head or not base or head not in (base, self.published):
                 return f"{self.git.folder} has commits that are not pushed. Push or remove them."
             # A person has rewritten the branch.
-            self.git.point(private_ref(self._track.name, f"rewritten-{head[:8]}"), head)
+            self.git.point(rewritten_ref(self._track.name, head), head)
         self.git.run("reset", "--quiet", "--keep", "--no-recurse-submodules", commit)
         self.publish(commit)
         return ""

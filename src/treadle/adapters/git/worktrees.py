@@ -26,12 +26,12 @@ from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.git.trees import AS_STORED, Tree
 from treadle.adapters.git.upstream import PublishedBranch
-from treadle.text.excerpts import listed
 from treadle.text.git import private_ref
+from treadle.text.shorten import listed
 
 MAX_RESCUED = 20 * 2**20  # Bytes. With more, the worktree may as well stay.
 
-QUIET_CHECKOUT = (*AS_STORED, "submodule.recurse=false", "core.hooksPath=/dev/null")
+QUIET_CHECKOUT = (*AS_STORED, "submodule.recurse=false")
 
 
 class LinkedTree:
@@ -48,7 +48,7 @@ class LinkedTree:
 
     @property
     def git(self) -> Repository:
-        return Repository(self.root, self.repository.environment)
+        return self.repository.at(self.root)
 
     @property
     def exists(self) -> bool:
@@ -90,7 +90,7 @@ class LinkedTree:
                 # Unlike `git branch`, this sets no upstream, and so needs no lock on the config.
                 repository.run("update-ref", self._ref, self.tip() or base, "")
             repository.run("worktree", "add", "--quiet", "--no-checkout", str(draft), self.branch)
-        drafted = Repository(draft, repository.environment)
+        drafted = repository.at(draft)
         drafted.run("reset", "--quiet", "--hard", "--no-recurse-submodules", settings=AS_STORED)
         with repository.exclusively():
             if self.root.exists() and any(self.root.iterdir()):  # Written since it was deleted.

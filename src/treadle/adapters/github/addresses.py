@@ -35,13 +35,16 @@ class GitHubServer:
 
     @property
     def self_hosted(self) -> bool:
-        return self.host != "github.com" and not self.host.endswith(".ghe.com")
+        return not _is_hosted(self.host)
+
+
+def _is_hosted(host: str) -> bool:
+    return host == "github.com" or host.endswith(".ghe.com")
 
 
 def server_of(environment: Mapping[str, str]) -> GitHubServer:
     host = environment.get("GH_HOST", "").strip().lower() or "github.com"
-    hosted = host == "github.com" or host.endswith(".ghe.com")
-    usual = f"https://api.{host}" if hosted else f"https://{host}/api/v3"
+    usual = f"https://api.{host}" if _is_hosted(host) else f"https://{host}/api/v3"
     api = environment.get("GITHUB_API_URL", "").strip().rstrip("/") or usual
     with suppress(ValueError):
         url = urlsplit(api)

@@ -33,8 +33,8 @@ from treadle.adapters.github.requirements import (
     requirements_of,
 )
 from treadle.engine.failures import retry
-from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
+from treadle.text.shorten import headline
 
 # The parts of GitHub's replies about CI that Treadle reads.
 
@@ -46,7 +46,6 @@ class CiResult(Struct, kw_only=True):
 
 class WorkflowRun(CiResult):
     id: int
-    workflow_id: int | None = None
     path: str = ""
     name: str | None = None
     event: str = "push"
@@ -136,12 +135,8 @@ async def read_ci(
 
 async def read_report(repository: GitHubRepository, branch: str, *, push: bool = False) -> CiReport:
     """With `push`, a credential that can only read is an error."""
-    client = repository.client
-    if push and not (await repository.facts()).push:
-        raise GitHubError(
-            f"the credential from {client.credential.source} may not push to {repository.name}. "
-            "Give it write access."
-        )
+    if push and (refusal := await repository.push_refusal()):
+        raise GitHubError(refusal)
     tip = await repository.tip(branch)
     if tip is None:
         return CiReport()
@@ -212,9 +207,8 @@ async def _rerun(repository: GitHubRepository, number: int, attempt: int) -> boo
     if run.run_attempt == attempt and run.status == "completed":
         try:
             await repository.client.write("POST", f"{path}/rerun-failed-jobs", object)
-        except (
-            RequestRefused
-        ) as refusal:  # The run that we read can lag. Else: too old, or forbidden.
+        except RequestRefused as refusal:
+            # The run that we read can lag. Otherwise it is too old, or this is forbidden.
             return "already running" in str(refusal)
     return True
 

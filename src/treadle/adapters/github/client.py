@@ -17,8 +17,8 @@ from treadle.adapters.github.addresses import LOOPBACK, GitHubServer
 from treadle.adapters.tls import trust
 from treadle.engine.failures import retry
 from treadle.engine.shared_cache import Note, joined, key_of
-from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
+from treadle.text.shorten import headline
 
 TIMEOUT_SECONDS = 20  # GitHub itself gives up after 10.
 RETRY_SECONDS = (0.5, 2.0, 5.0)  # The pauses between tries of a read, after a transient error.

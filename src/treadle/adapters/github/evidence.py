@@ -30,8 +30,9 @@ from treadle.adapters.github.job_log import (
 )
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.engine.failures import retry
-from treadle.text.excerpts import clip, excerpt, failure_list, listed
+from treadle.text.excerpts import excerpt, failure_list
 from treadle.text.redaction import Redactor
+from treadle.text.shorten import clip, listed
 
 MAX_EVIDENCE = 16_000  # Characters in all, which leaves room in a prompt of 20,000.
 MAX_SHOWN = 3  # Failures that share the room. With more, none would have enough for its cause.

@@ -21,7 +21,7 @@ from treadle.engine.shared_cache import Key, Note, joined, key_of
 
 PATIENCE_SECONDS = 600  # A transient error is reported once it has lasted this long.
 MAX_PAUSE_SECONDS = 600  # Between polls that fail. GitHub locks out those who keep failing.
-PROMPT_SECONDS = 1  # The least between prompted looks: one failure fires several webhooks.
+MIN_POLL_SECONDS = 1  # The least between prompted looks: one failure fires several webhooks.
 RECLAIM_SECONDS = 1  # Between tries at another host's claim, since nothing announces its lapse.
 
 
@@ -66,7 +66,7 @@ class Poller:
         prompts = _poll_soon_key(self._repository.name), _poll_soon_key(None)
         while cache.read(*keys).at <= last.began:
             prompted = cache.read(*prompts).at >= last.began
-            pause = min(policy.poll_interval, PROMPT_SECONDS if prompted else math.inf)
+            pause = min(policy.poll_interval, MIN_POLL_SECONDS if prompted else math.inf)
             if not await cache.wait((*keys, *prompts), last.began + pause - cache.now()):
                 break
         return await self.read_ci(policy, math.nextafter(last.began, math.inf))

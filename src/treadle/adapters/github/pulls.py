@@ -15,8 +15,8 @@ from treadle.adapters.github.checks import read_ci
 from treadle.adapters.github.issues import GitHubUser, Writers, login_of
 from treadle.adapters.github.repositories import GitHubRepository
 from treadle.adapters.github.requirements import mergeability_of
-from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
+from treadle.text.shorten import clip
 
 MAX_REMARK = 16_000  # Characters. A long review with its inline comments fits.
 MAX_TITLE = 256  # GitHub's limit.

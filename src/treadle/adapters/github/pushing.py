@@ -38,9 +38,8 @@ async def access_problem(
     github: GitHubRepository, git: Repository, remote: str, branch: str
 ) -> str:
     """Why this machine and credential could not commit and push at all. Empty if they could."""
-    if not (await github.facts()).push:
-        source = github.client.credential.source
-        return f"the credential from {source} may not push to {github.name}. Give it write access."
+    if refusal := await github.push_refusal():
+        return refusal
     environment = await for_transfer(github, git.environment)
     commit = await run_sync(git.commit, BRANCHES + branch) or "HEAD"
     try:

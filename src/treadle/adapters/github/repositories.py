@@ -60,10 +60,8 @@ class GitHubRepository(NamedTuple):
         return f"/repos/{self.name}"
 
     async def facts(self) -> RepositoryFacts:
-        found, credential = (
-            await self.client.get(self.path, _RepositoryReply),
-            self.client.credential,
-        )
+        found = await self.client.get(self.path, _RepositoryReply)
+        credential = self.client.credential
         if isinstance(credential, AppInstallation):
             push = (await credential.grant()).permissions.get("contents") == "write"
         else:
@@ -71,6 +69,13 @@ class GitHubRepository(NamedTuple):
             push = unsaid or found.permissions.get("push", True)
         upstreams = tuple(one.full_name.lower() for one in (found.parent, found.source) if one)
         return RepositoryFacts(found.default_branch, push and not found.archived, upstreams)
+
+    async def push_refusal(self) -> str:
+        """Empty if the credential may push."""
+        if (await self.facts()).push:
+            return ""
+        source = self.client.credential.source
+        return f"the credential from {source} may not push to {self.name}. Give it write access."
 
     async def tip(self, branch: str) -> str | None:
         try:

@@ -6,8 +6,8 @@ import msgspec
 
 from treadle.actors.outbox import Notification
 from treadle.engine.actor import Value
-from treadle.text.excerpts import clip, clip_sections, headline
 from treadle.text.redaction import strip_controls
+from treadle.text.shorten import clip, clip_sections, headline
 
 SUMMARY_CHARACTERS = 300
 EVIDENCE_CHARACTERS = 1_200  # About a phone's screen.

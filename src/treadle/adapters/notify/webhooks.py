@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from treadle.actors.track.messages import Command, Start
 from treadle.adapters.home import Home
+from treadle.files import replacing
 
 SETTING = "notify_webhook"
 PREFIX = "webhook-"
@@ -47,8 +48,8 @@ def alias(home: Home, name: str, other: str) -> bool:
 def store(home: Home, name: str, url: str) -> str:
     home.webhooks.mkdir(0o700, exist_ok=True)
     path = path_of(home, name)
-    path.touch(0o600)
-    with path.open("wb") as file:
+    with replacing(path) as draft, draft.open("xb") as file:
+        os.fchmod(file.fileno(), 0o600)
         file.write(url.encode())
         file.flush()
         os.fsync(file.fileno())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from treadle.adapters.pages.diffs import Changes, changes_of, within
-from treadle.text.excerpts import clip, headline
+from treadle.text.shorten import clip, headline
 from treadle.views.timeline import IterationSteps, TimelineStep
 
 # Together these keep a page to a few megabytes, which a phone can open, however long the track.

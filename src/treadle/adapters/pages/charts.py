@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 from treadle.views.narration import item_label
 from treadle.views.timeline import TimelineStep
 

@@ -5,15 +5,15 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from treadle.actors.track.wording import REVIEW_WORDS
+from treadle.actors.track.wording import CHANGES_TITLE, ENDS_TRACK, REVIEW_WORDS
 from treadle.adapters.pages.diffs import lines_of, painted
 from treadle.adapters.pages.fields import label_of
 from treadle.adapters.pages.markdown import markdown
 from treadle.adapters.pages.schedule import KEY
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import clip, counted, headline, sections_of
 from treadle.text.redaction import strip_controls
+from treadle.text.shorten import clip, counted, headline, sections_of
 from treadle.views.status import awaiting_host, moment
 from treadle.views.summary_text import RESULTS, SOURCES, figures
 
@@ -49,7 +49,9 @@ def environment() -> Environment:
     templates.filters.update(sections=sections_of, review_words=REVIEW_WORDS.get)
     templates.filters.update(markdown=markdown, lines=lambda hunks: list(lines_of(hunks)))
     templates.globals.update(label_of=label_of, painted=painted, results=RESULTS, sources=SOURCES)
-    templates.globals.update(figures=figures, stage_key=KEY)
+    templates.globals.update(
+        figures=figures, stage_key=KEY, changes_title=CHANGES_TITLE, ends_track=ENDS_TRACK
+    )
     return templates
 
 

@@ -8,7 +8,7 @@ from treadle.actors.landing_protocol import SentBack
 from treadle.adapters.pages.charts import THINNEST
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import listed
+from treadle.text.shorten import listed
 from treadle.views.item_history import ItemRecord
 from treadle.views.plan import STAGES
 

@@ -9,20 +9,13 @@ from typing import Annotated
 import msgspec
 
 from treadle.actors.plans import BundleState, BundleTerms, Plan, PlanItem, PlanSnapshot
-from treadle.actors.track.prompts import fenced
-from treadle.adapters.plans.items import (
-    ItemKeys,
-    Words,
-    check_item_count,
-    conform,
-    decode_json,
-    gates_of,
-    in_file,
-)
+from treadle.actors.track.prompts import as_quote
+from treadle.adapters.plans.decoding import conform, decode_json
+from treadle.adapters.plans.items import ItemKeys, Words, check_item_count, gates_of, in_file
 from treadle.errors import TreadleError
 from treadle.files import read_text
-from treadle.text.excerpts import headline
 from treadle.text.redaction import strip_controls
+from treadle.text.shorten import headline
 
 PROMPT, ITEMS, PROGRESS = ".ralph/prompt.md", ".ralph/items.json", ".ralph/progress.md"
 FILES = (".ralph/plan.md", ITEMS, PROMPT, PROGRESS)
@@ -243,4 +236,4 @@ Rules for a session that knows nothing else. They must tell it to:
 
 
 def planning_task(goal: str) -> str:
-    return PLANNING_TASK.format(title=headline(goal), goal=fenced(goal))
+    return PLANNING_TASK.format(title=headline(goal), goal=as_quote(goal))

@@ -15,14 +15,12 @@ from treadle.actors.plans import BundleState, Plan, PlanItem, PlanSnapshot
 from treadle.actors.schedule import in_stages_of_needs
 from treadle.adapters.plans import bundle
 from treadle.adapters.plans.archives import archived_copies
+from treadle.adapters.plans.decoding import decode_json, decode_json_lines, decode_yaml
 from treadle.adapters.plans.items import (
     Contents,
     check_cycles,
     check_dependencies,
     check_item_count,
-    decode_json,
-    decode_json_lines,
-    decode_yaml,
     digest,
     in_file,
     numbered,
@@ -30,8 +28,8 @@ from treadle.adapters.plans.items import (
 )
 from treadle.errors import TreadleError
 from treadle.files import read_text
-from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor, strip_controls
+from treadle.text.shorten import clip
 
 BY_SUFFIX = {
     ".md": "markdown",

@@ -19,7 +19,7 @@ from treadle.adapters.plans.markdown_doubts import doubts_about
 from treadle.adapters.plans.markdown_needs import Dependencies
 from treadle.adapters.plans.markdown_outline import Box, Section, outline_of
 from treadle.errors import TreadleError
-from treadle.text.excerpts import clip, headline, listed
+from treadle.text.shorten import clip, headline, listed
 
 MAX_SHARED = 1_000  # Characters of its sections' text that an item repeats.
 

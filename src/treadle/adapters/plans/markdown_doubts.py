@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from treadle.adapters.plans import markdown_labels as labels
 from treadle.adapters.plans.markdown_blocks import MARKER
 from treadle.adapters.plans.markdown_outline import Section
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 _ODD_BOX = re.compile(
     rf"{MARKER}\s*+(\[(?:[^\w\s\]]\ufe0f?|[ov_]|xx|done|todo|wip|blocked)\])\s", re.IGNORECASE

@@ -18,7 +18,7 @@ from treadle.adapters.plans.items import LINE_END, Edit, in_file, occurrence
 from treadle.adapters.plans.records.edits import field_edits
 from treadle.adapters.plans.records.reader import fields_to_tick
 from treadle.errors import TreadleError
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 _COMMENT_OR_BOX = re.compile(r"<!--.*?-->|\[([^\w\[\]]*+)\]", re.DOTALL)
 

@@ -14,8 +14,8 @@ from treadle.adapters.replay.lines import lines_of
 from treadle.engine.actor import Instant, Value
 from treadle.errors import TreadleError
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import clip, headline, listed
 from treadle.text.redaction import Redactor
+from treadle.text.shorten import clip, headline, listed
 from treadle.views.timeline import StepContent, TimelineStep, timeline_of
 
 MAX_TEXT = 20_000  # Characters of one event that are shown. Those drivers bound nothing.

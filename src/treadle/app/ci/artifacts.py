@@ -21,7 +21,7 @@ from treadle.app.tracks import Tracks
 from treadle.app.worktrees import linked_tree, worktree_missing
 from treadle.errors import TreadleError
 from treadle.files import replacing
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 from treadle.views.junit import junit_of
 
 

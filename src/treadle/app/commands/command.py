@@ -14,7 +14,7 @@ from msgspec.structs import FieldInfo, fields
 from treadle.actors.track import messages
 from treadle.app import daemon
 from treadle.app.authority import require_person
-from treadle.app.settings.options import OptionSpec
+from treadle.app.settings.options import LIMIT_KEYS, OptionSpec
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Value
 from treadle.errors import TreadleError
@@ -135,7 +135,7 @@ class Done(CommandReply, frozen=True):
 
 AGENT_SETTINGS = (
     *("agent", "model", "effort", "loop", "checks"),
-    *("max_iterations", "max_turns", "max_tokens", "max_cost", "max_time"),
+    *LIMIT_KEYS,
 )
 """What an agent may choose for work that it starts. None of them grants or loosens anything."""
 
@@ -155,7 +155,7 @@ RequestT = TypeVar("RequestT", bound=CommandRequest)
 ReplyT = TypeVar("ReplyT", bound=CommandReply)
 
 
-class Offer(Struct, frozen=True):
+class CommandAccess(Struct, frozen=True):
     """Who may give a command, and how. The daemon's socket offers every one."""
 
     person_only: str | None
@@ -181,12 +181,14 @@ class Offer(Struct, frozen=True):
         return CommandSpec(self, handler)
 
 
-command = Offer
+command = CommandAccess
 
 
 class CommandSpec(Generic[RequestT, ReplyT]):
-    def __init__(self, offer: Offer, handler: Callable[[Caller, RequestT], ReplyT]) -> None:
-        self.offer, self._handler = offer, handler
+    def __init__(
+        self, access: CommandAccess, handler: Callable[[Caller, RequestT], ReplyT]
+    ) -> None:
+        self.access, self._handler = access, handler
         hints = get_type_hints(handler)
         self.request: type[RequestT] = hints["request"]
         self.reply: type[ReplyT] = hints["return"]
@@ -194,18 +196,18 @@ class CommandSpec(Generic[RequestT, ReplyT]):
     @property
     def fields(self) -> list[FieldInfo]:
         """Those of the request that the web page and MCP may set."""
-        return [one for one in fields(self.request) if one.name not in self.offer.withheld]
+        return [one for one in fields(self.request) if one.name not in self.access.withheld]
 
     def __call__(self, caller: Caller, request: RequestT) -> ReplyT:
         """Record the command, or answer the query. This starts no host."""
-        if self.offer.person_only:
-            require_person(caller.tracks.home, self.offer.person_only)
+        if self.access.person_only:
+            require_person(caller.tracks.home, self.access.person_only)
         return self._handler(caller, request)
 
     def send(self, caller: Caller, request: RequestT) -> ReplyT:
         """The same, for a caller that hosts nothing itself, and so needs the daemon to."""
         reply = self(caller, request)
-        return reply.ensure_host(caller.tracks) if self.offer.needs_host else reply
+        return reply.ensure_host(caller.tracks) if self.access.needs_host else reply
 
 
 def usable_text(text: str) -> str:

@@ -1,6 +1,7 @@
 """The commands for a track's work once it exists: read it, merge it and clean up after it."""
 
 import os
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
@@ -28,7 +29,7 @@ from treadle.app.commands.command import (
 )
 from treadle.app.commands.tracks import queue_words
 from treadle.app.diffs import diff_of, diff_to, keep_reviewed, with_work
-from treadle.app.tracks import Tracks, require_whole
+from treadle.app.tracks import Tracks, require_not_item
 from treadle.app.worktrees import require_own_repository
 from treadle.errors import TreadleError
 
@@ -90,7 +91,7 @@ class ReviewRequest(CommandRequest, frozen=True, tag="SendReview"):
 @command(person_only="review a track", web="/tracks/{track}/review")
 def review(caller: Caller, request: ReviewRequest) -> Done:
     name, comments = request.track, [one for one in request.comments if one.text.strip()]
-    require_whole(name)
+    require_not_item(name)
     if not (comments or request.text.strip()):
         raise TreadleError("the review is empty. Comment on a line, or on the whole.")
     text = usable_text(review_prompt(comments, request.text))
@@ -140,11 +141,17 @@ def promote(caller: Caller, request: PromoteRequest) -> Done:
     if caller.key and tracks.status(tracks.get(name)).promoted_into:  # It may be a retry.
         return caller.done(name, changed=False)
     environment = caller.environment_for(name, request.environment)
-    how = environment, caller.progress, caller.warn, request.force, request.squash
+    attempt = partial(
+        promotion.promote,
+        progress=caller.progress,
+        warn=caller.warn,
+        force=request.force,
+        squash=request.squash,
+    )
     for tries_left in range(promotion.MAX_RESOLUTIONS * request.resolve, -1, -1):
         if request.resolve and promotion.is_resolving(tracks.get(name)):
             promotion.await_resolution(tracks, name, environment, caller.progress)
-        ended = trio.run(promotion.promote, tracks, name, caller.by, *how)
+        ended = trio.run(attempt, tracks, name, caller.by, environment)
         if not (tries_left and isinstance(ended.end, PromotionRefused) and ended.end.onto):
             break
         promotion.send_back(tracks, name, ended.end, caller.by, environment)
@@ -167,10 +174,10 @@ def pull_request(caller: Caller, request: PullRequestRequest) -> Done:
     import trio  # Only a host needs these.
 
     from treadle.app import environments, pull_requests
-    from treadle.app.force_stop import see_through
+    from treadle.app.temporary_host import wait_or_host
 
     tracks, name = caller.tracks, request.track
-    require_whole(name)
+    require_not_item(name)
     require_own_repository(tracks.get(name).assignment, "open its pull request from here")
     track = tracks.local(name, "open its pull request")
     message = RequestPull(
@@ -184,7 +191,7 @@ def pull_request(caller: Caller, request: PullRequestRequest) -> Done:
     if track.settings.detach:  # The daemon may be the one to do it.
         environments.save(tracks.home, track.assignment, environment)
     changed = tracks.command(name, message, caller.key)
-    see_through(tracks, name, lambda now: not now.remote.task, environment, caller.progress)
+    wait_or_host(tracks, name, lambda now: not now.remote.task, environment, caller.progress)
     if (remote := tracks.get(name).remote).error:
         raise TreadleError(f"the pull request of {name} was not opened or updated: {remote.error}")
     if remote.pull is None:

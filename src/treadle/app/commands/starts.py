@@ -24,16 +24,15 @@ from treadle.app.commands.command import (
     TrackName,
     command,
 )
-from treadle.app.force_stop import stop_now
-from treadle.app.settings.options import OPTIONS
+from treadle.app.settings.options import CHANGEABLE, OPTIONS
 from treadle.app.starting import plan_track
 from treadle.app.starting.request import StartRequest, with_anywhere_flags
 from treadle.app.starting.resume import record_new_settings, resume_or_restart, vet_changes
 from treadle.app.starting.start import start_or_continue
+from treadle.app.temporary_host import stop_now
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 
-CHANGEABLE = [option for option in OPTIONS if not option.fixed]
 PLAN_OPTIONS = [option for option in OPTIONS if option.key in plan_track.SETTINGS]
 
 

@@ -138,7 +138,7 @@ class HaltRequest(CommandRequest, frozen=True, tag="RequestHalt"):
 def halt(caller: Caller, request: HaltRequest) -> Done:
     if request.halt is not Halt.STOP_NOW:
         return caller.tell(request.track, RequestHalt(request.halt, by=caller.by))
-    from treadle.app.force_stop import stop_now
+    from treadle.app.temporary_host import stop_now
 
     return caller.done(request.track, stop_now(caller.tracks, request.track, caller.by, caller.key))
 

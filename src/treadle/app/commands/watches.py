@@ -91,8 +91,8 @@ class DirectWatchRequest(CommandRequest, frozen=True):
 def direct(caller: Caller, request: DirectWatchRequest) -> WatchDone:
     watches = Watches(caller.tracks)
     name = watches.choose(request.github, Path.cwd(), os.environ).name
-    heard = watches.say(name, request.words, caller.by, caller.key, may_push=not caller.is_agent)
-    return WatchDone(watches.status(watches.get(name)), heard.understood, ())
+    reply = watches.say(name, request.words, caller.by, caller.key, may_push=not caller.is_agent)
+    return WatchDone(watches.status(watches.get(name)), reply, ())
 
 
 class StopWatchRequest(CommandRequest, frozen=True):

@@ -9,16 +9,17 @@ import trio
 
 from treadle.actors.agent import Containment
 from treadle.actors.quota import LimitMet
-from treadle.actors.settings import whole_of
-from treadle.adapters.git.privacy import FileSecrets
+from treadle.actors.settings import parent_of
+from treadle.adapters.git.file_secrets import FileSecrets
 from treadle.adapters.ports import first_port
 from treadle.adapters.sandbox import SandboxPaths, contain, redirection_for
 from treadle.engine.jobs.job import Job
 from treadle.engine.jobs.keeper import lease_remaining
 from treadle.engine.jobs.launcher import Launcher, Spec
 from treadle.engine.jobs.output import JobOutput, Retention
-from treadle.text.excerpts import clip, excerpt
+from treadle.text.excerpts import excerpt
 from treadle.text.redaction import Redactor
+from treadle.text.shorten import clip
 
 LEASE_LOOK_SECONDS = 0.05  # The wait ends with the lease's renewal, or when the host gives up.
 # Redaction sees this many times the text that is kept, so that a cut hides no secret from it.
@@ -66,19 +67,19 @@ class EffectContext:
     @property
     def test_lists(self) -> Path:
         """A whole and its items compare one another's, so all are in the spool of the whole."""
-        return self._spool_of_whole / "test-lists"
+        return self._parent_spool / "test-lists"
 
     @property
-    def _spool_of_whole(self) -> Path:
-        return self.spool.with_name(whole_of(self.spool.name))
+    def _parent_spool(self) -> Path:
+        return self.spool.with_name(parent_of(self.spool.name))
 
     @property
     def setup_note(self) -> Path:
         """One item after another has the same worktree, so it is not in the spool of any."""
-        return self._spool_of_whole / f"{self._place}.setup"
+        return self._parent_spool / f"{self._place}.setup"
 
     def _port(self) -> int:
-        whole = self._spool_of_whole
+        whole = self._parent_spool
         place, memo = f"{whole.name}/{self._place}", whole / f"{self._place}.port"
         return first_port(
             self.home.ports, place, memo, lambda one: self._is_over(one.split("/")[0])

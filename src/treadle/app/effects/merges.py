@@ -39,7 +39,7 @@ from treadle.engine.actor import Effect, Tell, Value
 from treadle.engine.host import Report
 from treadle.engine.jobs.launcher import Launcher
 from treadle.errors import Refusal
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 
 class QueueGit(Protocol):

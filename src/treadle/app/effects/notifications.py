@@ -24,13 +24,13 @@ ERROR_CHARACTERS = 500
 NOT_FOUND = 127  # From the shell.
 
 
-async def send(context: EffectContext, home: Home, effect: Notify) -> Notified:
+async def send(context: EffectContext, effect: Notify) -> Notified:
     target, job = effect.target, context.job(effect.key)
     who = f"the {target.kind} " + ("webhook" if target.kind in formats.POSTS else "notice")
     if not job.taken():
         longest = target.longest_wait  # If the clock went back.
         await trio.sleep(min(max(0, effect.at - time.time()), longest))
-        spec = spec_of(effect, home, context.environment)
+        spec = spec_of(effect, context.home, context.environment)
         if not shutil.which(spec.argv[0], path=spec.env.get("PATH")):
             return Notified(effect.key, f"{who}: {spec.argv[0]} is not on PATH", final=True)
         # It is the person's own, so no sandbox holds it and no variable is withheld.

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 import trio
 from msgspec.structs import replace
 
-from treadle.actors.checks import JUDGED, CheckResult, Reports
+from treadle.actors.checks import NO_REPORT, STALE_REPORT, CheckResult, Reports
 from treadle.actors.ci import Observe
 from treadle.actors.outbox import Notified, Notify
 from treadle.actors.plans import Plan, PlanSnapshot
@@ -329,9 +329,9 @@ class Performer:
             begun or effect.setting_up or effect.is_rerun
         ):
             await self.in_thread(lambda: git.before_checks(fresh=effect.fresh_checkout))
-        if source.kind in JUDGED:  # Its snapshots read every file that has changed.
+        if effect.check.is_judge:  # Its snapshots read every file that has changed.
             await self.in_thread(lambda: git.after_checks(fresh=effect.fresh_checkout))
-        apart = source.kind in JUDGED and not self.assignment.worktree
+        apart = effect.check.is_judge and not self.assignment.worktree
         if apart and not (git.has_checkout() or begun):
             await self.in_thread(lambda: git.check_out_for_judge(effect.tree))
         if effect.fresh_checkout or (apart and git.has_checkout()):
@@ -339,7 +339,7 @@ class Performer:
             # A report that no check writes may be the agent's, which no checkout has.
             if checked.result.passed or not isinstance(source, Reports) or source.command:
                 return checked
-            if checked.result.summary not in ("no report", "stale report"):
+            if checked.result.summary not in (NO_REPORT, STALE_REPORT):
                 return checked
         return await self.keepers.run_check(effect)
 

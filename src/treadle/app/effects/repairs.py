@@ -17,7 +17,7 @@ from treadle.actors.track.pending import SwapTests
 from treadle.actors.track.state import Track
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.guard import MAX_DIFF, MAX_PATHS, Guard
-from treadle.adapters.git.remotes import Remote, fetched_ref
+from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.upstream import RepairBranch
 from treadle.adapters.github import checks, evidence, polling
@@ -28,7 +28,7 @@ from treadle.app.tracks import Tracks
 from treadle.app.worktrees import linked_tree, worktree_missing
 from treadle.engine.actor import Value
 from treadle.engine.host import Report
-from treadle.text.git import is_transient, repair_message
+from treadle.text.git import fetched_ref, is_transient, repair_message
 
 WORKFLOWS = (".github/workflows/", ".github/actions/")
 

@@ -99,7 +99,7 @@ class RealKeepers:
         from treadle.app.history.summaries import with_summary  # Few tracks notify.
 
         notification = with_summary(self.tracks, effect.notification)
-        return await send(self.context, self.git.home, replace(effect, notification=notification))
+        return await send(self.context, replace(effect, notification=notification))
 
 
 @dataclass(frozen=True)

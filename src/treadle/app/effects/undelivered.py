@@ -17,7 +17,7 @@ from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.git.trees import Tree, TreeChange
 from treadle.adapters.isolation import active_venv, installs_in
 from treadle.app.worktrees import linked_tree
-from treadle.text.excerpts import listed
+from treadle.text.shorten import listed
 
 MAX_PATHS_NAMED = 2_000  # Each costs a look at the disk.
 QUOTED_PATH = re.compile(r"""["'`]((?:~/|\$HOME/)?[\w./-]{2,200})["'`]""")

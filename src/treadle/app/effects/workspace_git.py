@@ -44,8 +44,8 @@ from treadle.app.effects.undelivered import find_undelivered
 from treadle.app.worktrees import check_checkout, linked_tree, worktree_missing
 from treadle.engine.jobs.job import Job
 from treadle.errors import TreadleError
-from treadle.text.excerpts import listed
 from treadle.text.git import private_ref
+from treadle.text.shorten import listed
 
 IDLE_SECONDS = 0.1  # A shorter gap before a turn is Treadle's own, in which nobody types anything.
 MAX_CONFLICTS = 50  # Files that are named to the agent. `git status` has the rest.

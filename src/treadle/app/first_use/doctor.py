@@ -27,13 +27,14 @@ from treadle.adapters.home import Home
 from treadle.adapters.log import exists
 from treadle.adapters.plans.loader import load_plan
 from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
-from treadle.app.settings import config, reviewing
+from treadle.app.settings import config
 from treadle.app.starting import preflight
+from treadle.app.starting.start import with_agents
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.interop.harness import load_harness
-from treadle.text.excerpts import headline
 from treadle.text.redaction import Redactor
+from treadle.text.shorten import counted, headline
 
 VERSION_SECONDS = 15  # An agent written for Node can take several to start on a busy machine.
 VERSION_BYTES = 4096  # Only the first line is shown.
@@ -135,7 +136,7 @@ def log(place: ProbeContext) -> Findings:
     if exists(home.location):
         with Tracks.peek(home) as tracks:
             statuses, unreadable, _ = tracks.all()
-        yield "ok", f"{home.location}, with {len(statuses)} track{'s' * (len(statuses) != 1)}"
+        yield "ok", f"{home.location}, with {counted(len(statuses), 'track')}"
         yield from (("fault", str(error)) for error in unreadable)
 
 
@@ -184,11 +185,7 @@ def installed(program: str, place: ProbeContext) -> Findings:
 
 
 def chosen_agent(place: ProbeContext) -> Findings:
-    settings = place.settings()
-    if "agent" not in place.given():
-        settings = preflight.with_agent(settings, place.environment)
-    settings = reviewing.with_review(settings, place.given())
-    settings = preflight.with_blocked_tools(settings, place.environment)
+    settings = with_agents(place.settings(), place.given(), place.environment)
     preflight.vet_agent(settings, place.folder, place.environment)
     yield "ok", f"a track would use {settings.agent_command or settings.agent}"
     if settings.review:

@@ -3,8 +3,7 @@
 import time
 
 from treadle.actors.fleet import CHOICES, FLEET, Fleet
-from treadle.actors.inbox import Settle, choices_of
-from treadle.app.authority import require_person
+from treadle.actors.inbox import Settle, choices_of, was_raised
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.jobs.wakeup import send_wakeup
 from treadle.engine.replica import UnreadableStream
@@ -32,12 +31,11 @@ def raised(tracks: Tracks, item: str) -> str | None:
     """The fleet that has, or once had, this item. The f keeps its ids apart from a track's."""
     name, _, number = item.rpartition(".f")
     asked = tracks.replica_of(FLEET, name).state.items if tracks.has(FLEET, name) else 0
-    return name if number in map(str, range(1, asked + 1)) else None
+    return name if was_raised(number, asked) else None
 
 
 def settle(tracks: Tracks, fleet: str, command: Settle) -> bool:
     """Says whether the item was still open."""
-    require_person(tracks.home, "settle an inbox item")
     changed = tracks.replica_of(FLEET, fleet).submit(command, command_id(), time.time())
     send_wakeup(tracks.home.daemon_wakeup)
     return changed

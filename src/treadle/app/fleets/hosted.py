@@ -8,9 +8,9 @@ from treadle.actors.fleet import FLEET, AwaitWinner, Fleet, WinnerFound, pending
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt
 from treadle.actors.track.values import Conclusion
-from treadle.app.force_stop import stop_now
 from treadle.app.hosting.runtime import Runtime
 from treadle.app.hosting.scheduler import HostedKind
+from treadle.app.temporary_host import stop_now
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Effect, Tell, Value
 from treadle.engine.host import Perform, Report

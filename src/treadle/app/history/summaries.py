@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from treadle.actors.outbox import Notification
 from treadle.actors.promotion import PROMOTION
-from treadle.actors.settings import ITEM_MARK, whole_of
+from treadle.actors.settings import ITEM_MARK, parent_of
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.events import TrackEnded
 from treadle.actors.track.state import Finishing
@@ -36,7 +36,7 @@ def own_events(tracks: Tracks, name: str, after: int = 0) -> Events:
     """Without the sessions', which are by far the most."""
     streams = TRACK.stream(name), PROMOTION.stream(name)
     records = tracks.log.scan(after, (*streams, *(one + ITEM_MARK for one in streams)))
-    return decoded(one for one in records if whole_of(one.stream) in streams)
+    return decoded(one for one in records if parent_of(one.stream) in streams)
 
 
 class FollowedHistory:

@@ -16,7 +16,7 @@ from treadle.engine.actor import Effect, Value
 from treadle.engine.host import Host, Perform, Reporter
 
 
-class WholePerformer:
+class ParallelPerformer:
     """Each performer is made when first needed, and an item's is dropped when that has ended."""
 
     def __init__(

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from trio.to_thread import run_sync
 
-from treadle.actors.settings import whole_of
+from treadle.actors.settings import parent_of
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import Start
 from treadle.adapters.home import Home
@@ -67,7 +67,7 @@ class Messenger:
         accepted, commands = [], []
         for tell in tells:
             kind, _, name = tell.stream.partition("/")
-            if kind != TRACK.kind or whole_of(tell.stream) == self.owner_stream:
+            if kind != TRACK.kind or parent_of(tell.stream) == self.owner_stream:
                 await self.host.tell(tell.stream, tell.message, tell.key, fence)
             elif await self._command(name, tell, fence):
                 commands.append(tell)

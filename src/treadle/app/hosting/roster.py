@@ -1,29 +1,21 @@
 """The hosts of a log: known by their locks on this machine, and by their leases on all."""
 
-import os
-import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
-import trio
 
 from treadle.actors.track.actor import TRACK
 from treadle.actors.watch.actor import WATCH
-from treadle.adapters.agents.registry import PROGRAMS
-from treadle.adapters.home import Home
-from treadle.app import watch_clones
-from treadle.app.hosting.slots import Slots, holds_slot
+from treadle.app.hosting.slots import holds_slot
 from treadle.app.tracks import Tracks
 from treadle.engine.actor import Actor
-from treadle.engine.owner import OWNER, HostId, Machine
-from treadle.engine.presence import Lease, Locks
+from treadle.engine.owner import OWNER, Machine
+from treadle.engine.presence import Locks
 from treadle.engine.replica import Replica, UnreadableStream
-from treadle.errors import TreadleError
-from treadle.text.durations import parse_duration
 from treadle.views.hosts import HostCard, HostStatus
 
 
@@ -91,42 +83,3 @@ def listing(tracks: Tracks) -> list[HostStatus]:
         if alive or owned[card.host.id]
     )
     return sorted(hosts, key=lambda host: (host.machine, host.pid))
-
-
-# What a host says of itself, and the lease by which other machines know that it lives.
-
-
-LEASE_VARIABLE = "TREADLE_LEASE"
-LEASE_SECONDS = 60  # Longer than load or a database's restart explains.
-SHORTEST_LEASE = 1  # Its renewals must leave the host time for other work.
-
-
-def host_card(home: Home, host: HostId, slots: Slots | None) -> str:
-    card = HostCard(host)
-    if slots:
-        agents = tuple(name for name, program in PROGRAMS.items() if shutil.which(program))
-        card = HostCard(host, slots.limit, agents, watch_clones.registered(home))
-    return msgspec.json.encode(card).decode()
-
-
-def lease_seconds() -> float:
-    try:
-        seconds = parse_duration(os.environ.get(LEASE_VARIABLE, "").strip() or str(LEASE_SECONDS))
-    except ValueError as error:
-        raise TreadleError(f"{LEASE_VARIABLE}: {error}") from error
-    if seconds < SHORTEST_LEASE:
-        raise TreadleError(f"{LEASE_VARIABLE} is too short. Give {SHORTEST_LEASE}s or more.")
-    return seconds
-
-
-async def take_lease(
-    home: Home, host: HostId, card: Callable[[], str], nursery: trio.Nursery
-) -> Lease | None:
-    """None with SQLite. Otherwise it holds on return, before the host owns anything."""
-    if not home.database:
-        return None
-    from treadle.engine.cluster import hold_lease  # psycopg is an extra.
-
-    lease = Lease(lease_seconds())
-    await nursery.start(hold_lease, home.database, host, lease, card)
-    return lease

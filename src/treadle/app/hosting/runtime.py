@@ -23,6 +23,7 @@ from treadle.adapters.home import Home
 from treadle.app.effects.services import real_performer
 from treadle.app.hosting import portable_tracks
 from treadle.app.hosting.awake import keep_awake
+from treadle.app.hosting.lease import host_card, take_lease
 from treadle.app.hosting.messenger import (
     NO_HOOKS,
     AdmissionLock,
@@ -30,7 +31,6 @@ from treadle.app.hosting.messenger import (
     SenderHooks,
     with_admission_lock,
 )
-from treadle.app.hosting.roster import host_card, take_lease
 from treadle.app.hosting.slots import Slots
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.actor import Effect, Value
@@ -67,13 +67,13 @@ class Runtime:
         if not track.settings.parallel:
             return self._performer(track, environment)
         from treadle.app.effects.merges import RealQueueGit  # No other track needs these.
-        from treadle.app.hosting.items import WholePerformer
+        from treadle.app.hosting.items import ParallelPerformer
 
         def queue_performer() -> "QueuePerformer":
             git = RealQueueGit(self.tracks, self.tracks.get(track.name), self.launcher, environment)
             return self.queue_performer(track.name, git)
 
-        return WholePerformer(
+        return ParallelPerformer(
             self.host,
             lambda name: self._performer(self.tracks.get(name), environment),
             queue_performer,

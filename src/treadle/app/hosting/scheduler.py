@@ -61,7 +61,7 @@ class Scheduler:
         self._deferred: dict[str, Replica[Any] | None] = {}
         """Oldest first, and with what was folded, since most are looked at many times."""
         self._made_room = trio.Event()
-        runtime.host.on_news = self.consider
+        runtime.host.on_streams_changed = self.consider
         for kind in kinds:
             self.consider(self.tracks.log.streams(kind.actor.stream("")))
         nursery.start_soon(self._retry)

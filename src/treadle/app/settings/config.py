@@ -82,6 +82,8 @@ def privileged(flags: Layer) -> list[str]:
             return bool(flags[key][-len(users[key]) :] != users[key])
         if option.trust is Trust.TIGHTENS and key in users:
             return order(flags[key]) < order(users[key])
+        if key == "pr":  # `ci` always turns it off.
+            return bool(flags[key])
         return option.trust is Trust.PERSONAL or (option.trust is Trust.ENABLES and not flags[key])
 
     return [

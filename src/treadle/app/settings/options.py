@@ -389,3 +389,6 @@ DAEMON_OPTIONS = (
         Trust.PERSONAL,
     ),
 )
+
+CHANGEABLE = [option for option in OPTIONS if not option.fixed]
+LIMIT_KEYS = "max_iterations", "max_turns", "max_time", "max_tokens", "max_cost"

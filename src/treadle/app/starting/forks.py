@@ -24,12 +24,12 @@ from treadle.app.authority import require_person
 from treadle.app.settings import config
 from treadle.app.starting.request import StartRequest, TrackWork, numbered
 from treadle.app.starting.start import harness_of, task_of
-from treadle.app.tracks import Tracks, require_whole
+from treadle.app.tracks import Tracks, require_not_item
 from treadle.app.worktrees import require_own_repository
 from treadle.engine.replica import decode
 from treadle.errors import TreadleError
-from treadle.text.excerpts import headline, listed
 from treadle.text.git import private_ref
+from treadle.text.shorten import headline, listed
 from treadle.views.history import Events, TrackHistory, history_of
 from treadle.views.item_history import ItemRecord
 from treadle.views.own_history import DatedTree, IterationRecord
@@ -49,7 +49,7 @@ def request(
     if flags.get("worktree") is False:
         raise TreadleError("a fork always has a worktree. Leave out --no-worktree.")
     require_own_repository(tracks.get(parent).assignment, "fork it")
-    require_whole(parent)
+    require_not_item(parent)
     track = tracks.local(parent, "fork it")
     assignment, worktree = track.assignment, track.assignment.worktree
     events = [(one, decode(TRACK, one)) for one in tracks.log.read(TRACK.stream(parent))]

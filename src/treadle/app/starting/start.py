@@ -30,6 +30,7 @@ from treadle.app import environments, renames, worktrees
 from treadle.app.authority import require_person, supervised
 from treadle.app.occupancy import busy, occupant_of
 from treadle.app.settings import config, reviewing
+from treadle.app.settings.config import Layer
 from treadle.app.starting import preflight
 from treadle.app.starting.request import (
     StartRequest,
@@ -240,12 +241,16 @@ def settings_from(
         **{key: value for key, value in options.items() if key in Settings.__struct_fields__}
         | {"checks": patch(checks, options.get("sensor_overlay", {}), harness.focuses)},
     )
-    if "agent" not in options:
-        settings = preflight.with_agent(settings, environment)
-    settings = reviewing.with_review(settings, options)
-    settings = preflight.with_blocked_tools(settings, environment)
+    settings = with_agents(settings, options, environment)
     preflight.vet_agent(settings, folder, environment, *requirements)
     return settings
+
+
+def with_agents(settings: Settings, options: Layer, environment: Mapping[str, str]) -> Settings:
+    """Choose the agent, its reviewer and its blocked tools, where the options leave that open."""
+    if "agent" not in options:
+        settings = preflight.with_agent(settings, environment)
+    return preflight.with_blocked_tools(reviewing.with_review(settings, options), environment)
 
 
 # 4. The workspace

@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from treadle.actors.inbox import was_raised
 from treadle.actors.watch import messages as m
 from treadle.actors.watch.actor import WATCH
 from treadle.actors.watch.state import Watch
@@ -19,11 +19,6 @@ from treadle.engine.replica import UnreadableStream, isolated
 from treadle.errors import Refusal, TreadleError
 from treadle.text.durations import format_duration
 from treadle.views.watches import WatchStatus, scope, watch_status
-
-
-class Interpretation(NamedTuple):
-    meaning: phrases.Meaning
-    understood: str
 
 
 class Watches:
@@ -91,12 +86,12 @@ class Watches:
 
     def say(
         self, name: str, words: str, by: str, key: str | None = None, *, may_push: bool = True
-    ) -> Interpretation:
+    ) -> str:
         watch, meaning = self.get(name), phrases.understand(words)
         command: m.Command
         match meaning:
             case phrases.Report():
-                return Interpretation(meaning, "show the board")
+                return "show the board"
             case phrases.StartScanning():
                 command, understood = m.ScanNow(by), "scan now, and keep watching"
             case phrases.StopScanning():
@@ -113,10 +108,10 @@ class Watches:
                 "Ask them to type: treadle watch say WORDS"
             )
         self.command(watch.name, command, key)
-        return Interpretation(meaning, understood)
+        return understood
 
     def raised(self, item: str) -> Watch | None:
         """The watch that has, or once had, this inbox item."""
         name, _, number = item.rpartition(".")
         watch = self.get(name) if name in self else None
-        return watch if watch and number in map(str, range(1, watch.items + 1)) else None
+        return watch if watch and was_raised(number, watch.items) else None

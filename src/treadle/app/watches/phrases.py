@@ -6,7 +6,7 @@ from typing import NamedTuple
 from treadle.actors.watch.events import Scope
 from treadle.errors import TreadleError
 from treadle.text.durations import parse_duration
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 MAX_CHARACTERS = 200
 KNOWN = """\

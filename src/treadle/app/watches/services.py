@@ -15,7 +15,7 @@ from treadle.actors.watch.events import Pull, Remark, WatchTerms
 from treadle.actors.watch.pending import Launch
 from treadle.actors.watch.state import Watch
 from treadle.adapters.git.git import GitError, Location
-from treadle.adapters.git.remotes import Remote, fetched_ref
+from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.github import pulls
 from treadle.adapters.github.issues import Issues
@@ -34,7 +34,7 @@ from treadle.app.tracks import Tracks
 from treadle.app.watches.identities import for_role
 from treadle.app.worktrees import linked_tree
 from treadle.engine.jobs.launcher import Launcher
-from treadle.text.git import private_ref
+from treadle.text.git import fetched_ref, private_ref
 from treadle.text.redaction import Redactor
 
 
@@ -93,7 +93,7 @@ class RealWatchServices:
         spool = home.spool(environments.path_of_watch(home, self.terms.name).stem)
         sandbox_paths = SandboxPaths(Path(self.terms.repository), home)
         context = EffectContext(spool, self.launcher, self.environment, sandbox_paths)
-        return await send(context, home, effect)
+        return await send(context, effect)
 
     async def transfer(
         self, role: str | None, step: Callable[[Remote], object], *, pushed: bool = False

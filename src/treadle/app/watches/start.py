@@ -29,7 +29,6 @@ from treadle.adapters.home import Home
 from treadle.adapters.notify import webhooks
 from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
 from treadle.app import environments, watch_clones
-from treadle.app.authority import person, require_person
 from treadle.app.settings import config
 from treadle.app.starting import preflight
 from treadle.app.starting.start import harness_of, settings_from
@@ -54,16 +53,10 @@ class WatchRequest(NamedTuple):
 
 
 def start_watch(
-    watches: Watches,
-    request: WatchRequest,
-    key: str | None = None,
-    *,
-    only_new: bool = False,
-    by: str = person(),
+    watches: Watches, request: WatchRequest, key: str | None, *, only_new: bool, by: str
 ) -> tuple[Watch, tuple[str, ...]]:
     """Give the watch, and any warnings. One that exists takes the new terms and environment."""
     home, every = watches.tracks.home, request.asked.get("every")
-    require_person(home, "start a watch")
     if every is not None:
         set_interval(UNSTARTED, every)  # A refusal must come before the environment is replaced.
     terms, warnings = build_terms(home, request)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from treadle.engine.jobs import spool
 from treadle.engine.jobs.output import PART_BYTES, PROTOCOL_PART_BYTES, Recorder
-from treadle.engine.jobs.spool import Cause, JobFacts
+from treadle.engine.jobs.spool import LEASE_CLOCK, Cause, JobFacts
 from treadle.engine.jobs.wakeup import WakeupPipe
 from treadle.files import replacing
 
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
     from treadle.engine.jobs.descendants import DescendantWatcher
     from treadle.engine.jobs.tree import ProcessTree
 
-
-# Linux's monotonic clock stops while the machine sleeps, and another machine's does not.
-LEASE_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 CANNOT_START = 127  # As a shell reports it.
 LOOK_SECONDS = 1.0  # Without a subreaper, no signal says that lingering children have finished.

@@ -31,6 +31,9 @@ KEEPER_MARK = "treadle.process.forkserver"
 """The last word of a keeper's command line. Keepers outlive an upgrade, so it never changes."""
 END = bytes([signal.SIGTERM])  # The note that ends a job. A TERM to the keeper sends the same.
 
+# Linux's monotonic clock stops while the machine sleeps, and another machine's does not.
+LEASE_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
 Cause = Literal["exited", "deadline", "ended", "lapsed"]
 
 

@@ -1,1 +1,1 @@
-"""The command line: parse, call the service, render."""
+"""The command line: parse, send a command, render."""

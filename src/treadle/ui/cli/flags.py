@@ -9,7 +9,13 @@ import click
 from treadle.actors.settings import Settings
 from treadle.adapters.agents.registry import PROGRAMS
 from treadle.adapters.home import Home
-from treadle.app.settings.options import DURATION, OPTIONS, SWITCH, OptionSpec
+from treadle.app.settings.options import (
+    CHANGEABLE,
+    DURATION,
+    OPTIONS,
+    SWITCH,
+    OptionSpec,
+)
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.views.narration import setting
@@ -113,7 +119,7 @@ def flags_for(
 
 
 setting_flags = flags_for(OPTIONS)
-changeable_flags = flags_for([option for option in OPTIONS if not option.fixed])
+changeable_flags = flags_for(CHANGEABLE)
 
 
 def flag_for(option: OptionSpec, *, hidden: bool = False) -> Callable[[Function], Function]:
@@ -126,7 +132,7 @@ def flag_for(option: OptionSpec, *, hidden: bool = False) -> Callable[[Function]
             raise click.BadParameter(str(error)) from error
 
     if option.kind is SWITCH:
-        pair = f"{option.flag}/--no-{option.flag[2:]}"
+        pair = f"{option.flag}/{option.opposite_flag}"
         return click.option(pair, option.key, default=None, help=option.help, hidden=hidden)
     shown = f" [{default}]" if (default := default_of(option)) else ""
     return click.option(

@@ -30,8 +30,8 @@ from treadle.engine.owner import Owner
 from treadle.errors import TreadleError
 from treadle.text import values
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline
 from treadle.text.redaction import strip_controls
+from treadle.text.shorten import headline
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.item_rows import item_rows
 from treadle.ui.cli.output.terminal import ERASE, on_screen, paint, screen_width, show, warn

@@ -37,7 +37,7 @@ from treadle.interop.ynh_trajectory import (
     approval,
 )
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 from treadle.text.values import from_json, named, text, within
 from treadle.ui.cli.output.terminal import warn
 from treadle.ui.cli.signals import Signals
@@ -222,7 +222,8 @@ class YnhDriver:
 
     def _settle_unasked(self, track: Track) -> None:
         """Settle a question that the front end is not to be asked, or can no longer answer."""
-        item = next(iter(track.inbox))
+        if not (item := track.inbox.question or next(iter(track.inbox.requests), None)):
+            return
         if track.inbox.question and item.kind in self._translator.gates:
             if not self._listening:
                 self._interrupt()

@@ -1,1 +1,1 @@
-"""The daemon: its life cycle, and the socket through which other programs reach the service."""
+"""The daemon's process, and the socket through which other programs send it commands."""

@@ -40,7 +40,7 @@ def perform(home: Home, request: CommandRequest, key: str) -> CommandReply:
         raise TreadleError(f"{folder} is not a folder. Name one in a git repository.")
     flags = {
         field: read_flags(field, getattr(request, field), options)
-        for field, options in command.offer.options.items()
+        for field, options in command.access.options.items()
     }
     with Tracks.open(home) as tracks:
         caller = Caller(tracks, Interface.IPC, SOURCE, None, key)

@@ -186,7 +186,7 @@ class SocketServer:
     async def _perform(self, request: CommandRequest, key: str) -> CommandReply:
         """The daemon does not wait for a slow command when it stops. That is safe to repeat."""
         perform = partial(messages.perform, self._tracks.home, request, key)
-        if COMMANDS[type(request)].offer.slow:
+        if COMMANDS[type(request)].access.slow:
             return await trio.to_thread.run_sync(
                 perform, limiter=self._slow, abandon_on_cancel=True
             )

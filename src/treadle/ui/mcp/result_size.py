@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from treadle.text.excerpts import clip_sections
+from treadle.text.shorten import clip_sections
 
 MAX_BYTES = 40_000  # Claude Code sets aside a result of more than 25,000 tokens.
 PAGE_BYTES = 30_000  # Of a page's entries, which leaves room for what goes with them.

@@ -11,8 +11,8 @@ from mcp.server import Server, ServerRequestContext
 
 from treadle.adapters.home import Home
 from treadle.errors import TreadleError, first_error
-from treadle.text.excerpts import clip
 from treadle.text.redaction import strip_controls
+from treadle.text.shorten import clip
 from treadle.ui.mcp.result_size import MAX_TEXT
 from treadle.ui.mcp.tools import TOOLS, Tool, schema_of
 from treadle.ui.rate import Rate

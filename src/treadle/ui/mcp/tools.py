@@ -115,7 +115,7 @@ def tool_for(command: CommandSpec[Any, Any], offer: McpTool) -> Tool:
             (one.name, Status if one.name == "track" else one.type) for one in fields(command.reply)
         ]
         gives = msgspec.defstruct(command.reply.__name__, results)
-    description, writes = " ".join((words or "").split()), not command.offer.read_only
+    description, writes = " ".join((words or "").split()), not command.access.read_only
     return Tool(f"treadle_{offer.name}", description, takes, gives, writes, function)
 
 
@@ -123,7 +123,7 @@ def arguments_of(command: CommandSpec[Any, Any], offer: McpTool) -> Iterator[Any
     for field in command.fields:
         if field.name in OWN_ARGUMENTS:
             yield OWN_ARGUMENTS[field.name]
-        elif field.name != "environment" and field.name not in command.offer.options:
+        elif field.name != "environment" and field.name not in command.access.options:
             yield field.name, field.type, *([] if field.required else [field.default])
     yield from ((key, OPTION_TYPES.get(key, str) | None, None) for key in offer.options)
     if offer.takes_id:
@@ -138,7 +138,7 @@ def send(command: CommandSpec[Any, Any], caller: Caller, asked: Arguments) -> ob
             given[name] = dict(os.environ)
         elif name == "folder":
             given[name] = str(folder_named(typed[name], Path.cwd()))
-        elif options := command.offer.options.get(name):
+        elif options := command.access.options.get(name):
             given[name] = {
                 one.key: read(one, typed[one.key]) for one in options if one.key in typed
             }
@@ -162,6 +162,6 @@ def schema_of(kind: type) -> Json:
 
 
 TOOLS = sorted(
-    (tool_for(command, offer) for command in COMMANDS.values() if (offer := command.offer.mcp)),
+    (tool_for(command, offer) for command in COMMANDS.values() if (offer := command.access.mcp)),
     key=lambda tool: tool.writes,
 )

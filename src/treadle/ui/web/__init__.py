@@ -1,1 +1,1 @@
-"""The web page: a way in, through the same service as the command line."""
+"""The web page: a way in, through the same table of commands as the command line."""

@@ -93,7 +93,7 @@ class FormAction:
             field: [
                 one for one in options if one.trust is not Trust.PERSONAL and one.key != "detach"
             ]
-            for field, options in command.offer.options.items()
+            for field, options in command.access.options.items()
         }
         self.form_fields: set[str] = set()
         for name in (field.name for field in self._fields):
@@ -141,5 +141,5 @@ def keep_recorded(typed: Iterable[Check], recorded: Iterable[Check]) -> tuple[Ch
 
 
 ACTIONS = {
-    path: FormAction(command, path) for command in COMMANDS.values() if (path := command.offer.web)
+    path: FormAction(command, path) for command in COMMANDS.values() if (path := command.access.web)
 }

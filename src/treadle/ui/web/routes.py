@@ -80,7 +80,7 @@ def changes(request: Request, caller: Caller) -> PageData:
     return review.changes(caller.tracks, name, scope, number(request, "from") or 0)
 
 
-def news_of_changes(request: Request, caller: Caller) -> PageData:
+def changes_status(request: Request, caller: Caller) -> PageData:
     stamp = quote(request.query_params.get("stamp", ""))
     return review.news(caller.tracks, request.path_params["name"], stamp)
 
@@ -146,7 +146,7 @@ GET_ROUTES = [
     Route("/tracks/{name}", partial(show, track)),
     Route("/tracks/{name}/events", partial(follow, track)),
     Route("/tracks/{name}/diff", partial(show, changes)),
-    Route("/tracks/{name}/diff/events", partial(follow, news_of_changes)),
+    Route("/tracks/{name}/diff/events", partial(follow, changes_status)),
     Route("/tracks/{name}/diff/{file:int}", partial(show, file_lines)),
     Route("/tracks/{name}/repairs", partial(show, repairs)),
     Route("/start", partial(show, start)),

@@ -7,30 +7,28 @@
 They are imported late, since few rounds need them. `journal` exchanges the files on disk.
 """
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
 from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import json
 from msgspec.structs import replace
 
 from treadle.actors.track.pending import SwapTests, TakeSnapshot
 from treadle.actors.track.values import ChangedTestFiles
-from treadle.adapters.git.disk import Disk, FileContent, folders
-from treadle.adapters.git.git import Git, text
-from treadle.adapters.git.guard.globs import Globs, users_globs
+from treadle.adapters.git.disk import Disk
+from treadle.adapters.git.git import text
+from treadle.adapters.git.guard.globs import users_globs
 from treadle.adapters.git.guard.journal import Exchange, Journal
+from treadle.adapters.git.guard.protected import changed_ignored_files
 from treadle.adapters.git.paths import spelled
 from treadle.adapters.git.personal import Original
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.git.trees import AS_STORED, Index, Tree, TreeEntry
+from treadle.adapters.git.trees import AS_STORED, Tree, TreeEntry
 from treadle.errors import TreadleError
-from treadle.text.excerpts import clip
 from treadle.text.redaction import Redactor
+from treadle.text.shorten import clip
 
 if TYPE_CHECKING:
     from treadle.adapters.git.guard.reversal import Reversal
@@ -79,21 +77,20 @@ class Guard:
 
     def edited_tests(self, effect: TakeSnapshot, tree: str, base: str | None) -> tuple[str, ...]:
         """`base` is the origin with what a merge of the base has brought, if there was one."""
-        if effect.accepted_tree in (None, tree):
+        if effect.accepted_tree is None or effect.accepted_tree == tree:
             return ()
         from treadle.adapters.git.guard.edits import edited_tests
 
-        git, globs = (
-            self._git,
-            [users_globs(self._git, one, self._subfolder) for one in (effect.guard, effect.allow)],
-        )
+        git = self._git
+        guarded = users_globs(git, effect.guard, self._subfolder)
+        allowed = users_globs(git, effect.allow, self._subfolder)
         merged = (
             Tree(git, effect.start_tree).changes(Tree(git, base))
             if effect.start_tree and base
             else {}
         )
-        trees = Tree(git, effect.accepted_tree or tree), Tree(git, tree)
-        return spelled(edited_tests(git, *trees, globs[0], globs[1], merged))[:MAX_PATHS]
+        trees = Tree(git, effect.accepted_tree), Tree(git, tree)
+        return spelled(edited_tests(git, *trees, guarded, allowed, merged))[:MAX_PATHS]
 
     def swap(self, effect: SwapTests) -> ChangedTestFiles | None:
         """Put the changed tests and their settings back as they were. None if there are none."""
@@ -189,9 +186,8 @@ class Guard:
         return Journal(self._git.folder, self._scratch / key, self._saved(key))
 
     def _saved(self, key: str) -> Path:
-        """In git's folder, which outlasts both `git clean` and the track."""
         name = blake2b(bytes(self._scratch / key), digest_size=6).hexdigest()
-        return self._git.common_folder / "treadle-saved" / name
+        return self._git.saved_folder / name
 
 
 @contextmanager
@@ -203,47 +199,3 @@ def _explained(action: str) -> Iterator[None]:
             f"cannot {action}: {error.filename}: {error.strerror}. "
             "Check its permissions, and that its disk has free space."
         ) from error
-
-
-# Files that may not change at all.
-
-
-RECORD = "protected.json"
-
-
-def changed_ignored_files(git: Git, globs: Globs, scratch: Path, *, afresh: bool) -> set[str]:
-    """No tree holds ignored files, so digests are kept of those that each glob named at first."""
-    record, disk, unseen = Disk(scratch), Disk(git.folder), Index(git).ignored()
-    kept = None if afresh else record.read(RECORD)
-    first = json.decode(kept.data, type=dict[str, dict[str, str]]) if kept else {}
-    changed: set[str] = set()
-    for line in globs.lines:
-        files = sorted(
-            {path for path in _named(line, unseen, disk, globs.ignore_case) if path in globs}
-        )
-        now = dict(zip(spelled(files), (_digest(disk, path) for path in files), strict=True))
-        changed.update(path for path, _ in first.setdefault(line, now).items() ^ now.items())
-    if not kept or kept.data != json.encode(first):
-        record.write(RECORD, FileContent(0o600, json.encode(first)))
-    return changed
-
-
-def _named(line: str, unseen: list[str], disk: Disk, ignore_case: bool) -> Iterator[str]:
-    """`.env`, `*.pem` and `secrets/**` name what is ignored; `src/**` does not name its caches."""
-    stem = re.sub(r"(/\*+)*/?$", "", line)
-    if not stem or line.startswith("!"):
-        return
-    glob, name = Globs([line], ignore_case=ignore_case), stem.rpartition("/")[2]
-    fold = str.lower if ignore_case else str
-    literal = re.sub(r"/[^/]*[\\*?\[].*", "", stem).lstrip("/")
-    places = [path for path in unseen if fnmatchcase(fold(Path(path).name), fold(name))]
-    known = set(map(fold, unseen))
-    if any(fold(f"{folder}/") in known for folder in (*folders(literal), literal)):
-        places.append(literal)
-    for place in places:
-        yield from (path for path in disk.walk(place.rstrip("/")) if path in glob)
-
-
-def _digest(disk: Disk, path: str) -> str:
-    mode, data = disk.read(path) or (0, b"")
-    return f"{mode:o} {blake2b(data).hexdigest()}"

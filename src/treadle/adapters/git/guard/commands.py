@@ -196,7 +196,9 @@ class CommandReach:
         manifests = [_join(_join(folder, *places), *[".."] * up, "package.json") for up in range(9)]
         manifests = [path for path in manifests if path in self._origin.entries][:1]
         if everywhere:
-            manifests = fnmatch.filter(self._origin.entries, "*package.json")
+            manifests = [
+                at for at in self._origin.entries if posixpath.basename(at) == "package.json"
+            ]
         wanted = [when + word for word in words if word[:1] != "-" for when in ("", "pre", "post")]
         self.package_scripts.update(wanted)
         found = [

@@ -34,7 +34,7 @@ def edited_tests(
     changes = {
         path: change
         for path, change in accepted.changes(tree).items()
-        if _may_judge(path, change) or path in guarded
+        if _may_affect_tests(path, change) or path in guarded
         if path not in allowed and not change.is_submodule
         if path not in merged or merged[path].new != change.new
     }
@@ -54,7 +54,7 @@ def edited_tests(
             yield path
 
 
-def _may_judge(path: str, change: TreeChange) -> bool:
+def _may_affect_tests(path: str, change: TreeChange) -> bool:
     if path.endswith(".rs") or posixpath.basename(path) in MIXED_FILES:
         return True
     is_impostor = not change.old and path in RUNNER_MODULES and path.count("/") <= ("/__" in path)

@@ -41,7 +41,7 @@ class Reversal:
             line: self._reaches[line] for line in effect.failed_at_start if line in self._reaches
         }
         changes = self._origin.changes(self._tree)
-        self._ignore_files = [path for path in changes if path.endswith(".gitignore")]
+        self._ignore_files = [path for path in changes if posixpath.basename(path) == ".gitignore"]
         self._changes = {
             path: change
             for path, change in changes.items()

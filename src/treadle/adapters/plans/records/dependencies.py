@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from treadle.adapters.plans.items import MAX_DEPTH
+from treadle.adapters.plans.decoding import MAX_DEPTH
 from treadle.adapters.plans.records.layout import Record
 from treadle.adapters.plans.records.vocabulary import (
     BLOCKING,
@@ -15,7 +15,7 @@ from treadle.adapters.plans.records.vocabulary import (
     plain,
 )
 from treadle.errors import TreadleError
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 MAX_NEEDS = 200_000  # In all. Groups multiply them, and each is stored in the log.
 

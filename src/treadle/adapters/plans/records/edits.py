@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from treadle.adapters.plans.items import LINE_END, Edit, decode_json_lines, decode_yaml
+from treadle.adapters.plans.decoding import decode_json_lines, decode_yaml
+from treadle.adapters.plans.items import LINE_END, Edit
 
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]|[^\s,:\[\]{}"]+')
 _WORD = re.compile(r"[\w-]+(?: [\w-]+)*")

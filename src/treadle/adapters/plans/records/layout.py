@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from treadle.adapters.plans.items import MAX_DEPTH, check_item_count
+from treadle.adapters.plans.decoding import MAX_DEPTH
+from treadle.adapters.plans.items import check_item_count
 from treadle.adapters.plans.records.vocabulary import (
     LISTS,
     SECTIONS,
@@ -15,7 +16,7 @@ from treadle.adapters.plans.records.vocabulary import (
     status_of,
 )
 from treadle.errors import TreadleError
-from treadle.text.excerpts import headline, listed
+from treadle.text.shorten import headline, listed
 
 Pairs = Sequence[tuple[str, Any]]
 

@@ -12,14 +12,15 @@ from itertools import product
 from typing import Any
 
 from treadle.actors.plans import PlanItem
-from treadle.adapters.plans.items import MAX_DEPTH, Contents, ItemKeys
+from treadle.adapters.plans.decoding import MAX_DEPTH
+from treadle.adapters.plans.items import Contents, ItemKeys
 from treadle.adapters.plans.records import vocabulary
 from treadle.adapters.plans.records.dependencies import Dependencies, stages_by_phase
 from treadle.adapters.plans.records.edits import Field
 from treadle.adapters.plans.records.layout import Layout, Record, find_records
 from treadle.adapters.plans.records.vocabulary import Role, Status, plain, role_of, status_of
 from treadle.errors import TreadleError
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 
 LAST = sys.float_info.max  # The log is JSON, which has no infinity.
 

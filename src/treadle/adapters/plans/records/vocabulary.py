@@ -118,4 +118,7 @@ def role_of(name: str) -> tuple[Role, int]:
 
 
 def status_of(value: object) -> Status | None:
-    return None if isinstance(value, list | dict) else _STATUSES.get(plain(str(value)))
+    is_negated = str(value).lstrip().startswith(("-", "!"))  # `plain` would drop the sign.
+    return (
+        None if is_negated or isinstance(value, list | dict) else _STATUSES.get(plain(str(value)))
+    )

@@ -5,7 +5,7 @@ from importlib import import_module
 import trio
 from msgspec.structs import replace
 
-from treadle.actors.checks import JUDGED, CheckResult
+from treadle.actors.checks import CheckResult
 from treadle.actors.track.messages import Checked
 from treadle.actors.track.pending import RunCheck
 from treadle.adapters.git.ledger import Author
@@ -21,7 +21,7 @@ async def run_check(context: EffectContext, workspace: Workspace, effect: RunChe
     source = effect.check.source
     kind = import_module(f"{__name__}.{source.kind}")
     check_run = CheckRun(context, workspace, effect)
-    author: Author = "judge" if source.kind in JUDGED else "check"
+    author: Author = "judge" if effect.check.is_judge else "check"
     await trio.to_thread.run_sync(lambda: workspace.ledger.timeline.hand_to(author))
     found: Finding = await kind.run(check_run, source)
     timeline = workspace.ledger.timeline

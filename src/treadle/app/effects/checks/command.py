@@ -6,7 +6,7 @@ import trio
 
 from treadle.actors.checks import Command
 from treadle.actors.track.pending import RunCheck
-from treadle.adapters.checks.admission import Company, admitted
+from treadle.adapters.checks.admission import Concurrency, admitted
 from treadle.app.effects.checks.check_run import OUTPUT_CHARACTERS, CheckRun, Finding
 from treadle.app.effects.checks.counting import DeclaredReports, TestCounter
 from treadle.engine.jobs.job import START
@@ -27,7 +27,9 @@ async def run(
     )
     if not check_run.effect.interrupt:
         job.allow(START, check_run.seconds)
-        async with admitted(check_run.context.home.check_tickets, job, company(check_run.effect)):
+        async with admitted(
+            check_run.context.home.check_tickets, job, concurrency(check_run.effect)
+        ):
             if not job.taken():
                 await launch(check_run, source.command, counter, writable)
             await job.wait()
@@ -38,7 +40,7 @@ async def run(
     return finding
 
 
-def company(effect: RunCheck) -> Company:
+def concurrency(effect: RunCheck) -> Concurrency:
     return "none" if effect.alone else "no_exclusive" if effect.check.exclusive else "any"
 
 

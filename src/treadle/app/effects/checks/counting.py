@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from treadle.actors.counting import Comparison, Tally, count_tests
+from treadle.actors.counting import Comparison, Excuse, Tally, count_tests
 from treadle.adapters import runners
 from treadle.adapters.git import paths
 from treadle.adapters.git.guard.globs import users_globs
@@ -42,7 +42,7 @@ class TestCounter:
         list_id, problems = self._check_run.once(key, lambda: self._read(declared))
         shutil.rmtree(self.folder, ignore_errors=True)
         if (now := self._lists.load(list_id)) is not None:
-            tests = count_tests(list_id, now, self._wanted, self._lists.load, self._may_change())
+            tests = count_tests(list_id, now, self._wanted, self._lists.load, self._excuses())
             finding = finding._replace(tests=tests)
         if not problems:
             return finding
@@ -57,9 +57,7 @@ class TestCounter:
         """The tests of an earlier run, compared as this one's would be."""
         if (now := self._lists.load(earlier.list_id)) is None:
             return earlier
-        tally = count_tests(
-            earlier.list_id, now, self._wanted, self._lists.load, self._may_change()
-        )
+        tally = count_tests(earlier.list_id, now, self._wanted, self._lists.load, self._excuses())
         return structs.replace(tally, flaky=earlier.flaky)
 
     @cached_property
@@ -96,7 +94,7 @@ class TestCounter:
             names = names.replace(f"{root}/", "")
         return self._context.redact(names)
 
-    def _may_change(self) -> Callable[[str], bool]:
+    def _excuses(self) -> Callable[[str], Excuse | None]:
         check_run, trees = self._check_run, self._wanted.merged
         globs = check_run.effect.settings.allow_test_changes
         allowed = users_globs(check_run.workspace.git, globs, check_run.assignment.subfolder)
@@ -105,6 +103,10 @@ class TestCounter:
             listing = check_run.workspace.git.run("diff-tree", "-r", "-z", "--name-only", *trees)
             merged = set(paths.split(listing.stdout))
         if not globs and not merged:
-            return lambda _: False
-        is_free = cache(lambda file: file in merged or file in allowed)
-        return lambda name: is_free(name.partition("::")[0])
+            return lambda _: None
+
+        @cache
+        def for_file(file: str) -> Excuse | None:
+            return "merged" if file in merged else "allowed" if file in allowed else None
+
+        return lambda name: for_file(name.partition("::")[0])

@@ -9,14 +9,15 @@ from pathlib import Path
 
 import trio
 
-from treadle.actors.checks import Command, Reports
+from treadle.actors.checks import NO_REPORT, STALE_REPORT, Command, Reports
 from treadle.adapters.checks.reports import ReportResult, judge_reports, matching, shown
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git
 from treadle.adapters.runners.interface import RunnerReport, UnreadableReport, junit_tests
 from treadle.app.effects.checks import command
 from treadle.app.effects.checks.check_run import OUTPUT_CHARACTERS, CheckRun, Finding
-from treadle.text.excerpts import excerpt, listed
+from treadle.text.excerpts import excerpt
+from treadle.text.shorten import listed
 
 
 async def run(check_run: CheckRun, source: Reports) -> Finding:
@@ -138,12 +139,12 @@ def digest(lines: Iterable[str]) -> str:
 
 
 def missing(glob: str) -> ReportResult:
-    return ReportResult(False, "no report", (f"No file matches {glob}.",))
+    return ReportResult(False, NO_REPORT, (f"No file matches {glob}.",))
 
 
 def stale(reports: Iterable[Path], folder: Path, reason: str) -> ReportResult:
     names = listed([shown(path, folder) for path in reports])
-    return ReportResult(False, "stale report", (f"Stale: {names}: {reason}.",))
+    return ReportResult(False, STALE_REPORT, (f"Stale: {names}: {reason}.",))
 
 
 def describe(check_run: CheckRun, judged: ReportResult, limit: int) -> str:

@@ -10,14 +10,14 @@ from treadle.actors.session import RunTurn
 from treadle.actors.track import prompts
 from treadle.actors.track.pending import judge_request
 from treadle.actors.turns import Ending, TurnControls, TurnResult
-from treadle.adapters.checks.reports import read_verdict
+from treadle.adapters.checks.verdict import read_verdict
 from treadle.adapters.git.dependencies import is_build_output, is_cache
 from treadle.adapters.git.disk import folders
 from treadle.adapters.git.trees import Tree
 from treadle.app.effects.checks.check_run import CheckRun, Finding
 from treadle.app.effects.turns.turn_runner import run_turn
-from treadle.text.excerpts import clip
 from treadle.text.git import private_ref
+from treadle.text.shorten import clip
 
 REASONS_CHARACTERS = 12_000  # Of those, kept for the agent and for a person.
 LINE_CHARACTERS = 2_000

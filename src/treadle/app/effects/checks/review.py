@@ -18,8 +18,8 @@ from treadle.adapters.git.guard.conventions import GENERATED, RUNNER_SETTINGS, T
 from treadle.adapters.git.trees import Tree
 from treadle.app.effects.checks import judge
 from treadle.app.effects.checks.check_run import CheckRun, Finding
-from treadle.text.excerpts import counted
 from treadle.text.redaction import reveal
+from treadle.text.shorten import counted
 
 MAX_DIFF = 100_000  # Characters, or about 30,000 tokens: a small part of any agent's context.
 LEAST_SHARE = 2_000  # Characters. Less of a file's patch than this tells a reader little.

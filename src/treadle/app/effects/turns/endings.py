@@ -34,8 +34,7 @@ INTERRUPTED = TurnEnd(Ending.INTERRUPTED, "the turn was interrupted")
 LAPSED = TurnEnd(Ending.INTERRUPTED, "the turn was ended because its host's lease lapsed")
 
 
-async def judge(output: TurnOutput, stopwatch: Stopwatch, imposed: TurnEnd | None) -> TurnResult:
-    """`imposed` is how Treadle has ended the turn, if it has."""
+async def judge(output: TurnOutput, stopwatch: Stopwatch, forced_end: TurnEnd | None) -> TurnResult:
     until_exit, until_silence = stopwatch.worked(), stopwatch.worked(until_last_output=True)
     if (
         output.exit
@@ -44,7 +43,7 @@ async def judge(output: TurnOutput, stopwatch: Stopwatch, imposed: TurnEnd | Non
     ):
         output.take_as_finished()  # An earlier host, or the deadline, has ended it already.
 
-    ending, text, reset = await end_of(output, imposed)
+    ending, text, reset = await end_of(output, forced_end)
     replied = ending is Ending.REPLIED
     recalled = None if replied else await recall(output)
     tokens = max(output.tokens, recalled.tokens if recalled else 0)
@@ -54,7 +53,7 @@ async def judge(output: TurnOutput, stopwatch: Stopwatch, imposed: TurnEnd | Non
         ending,
         PromptDelivery.DELIVERED if replied else await delivery_of(output, recalled),
         output.context.clean(text, REPLY_CHARACTERS if replied else ERROR_CHARACTERS),
-        until_silence if output.outcome and (replied or not imposed) else until_exit,
+        until_silence if output.outcome and (replied or not forced_end) else until_exit,
         tokens,
         proven.model if proven else None,
         proven.effort if proven else None,
@@ -67,15 +66,15 @@ async def judge(output: TurnOutput, stopwatch: Stopwatch, imposed: TurnEnd | Non
     )
 
 
-async def end_of(output: TurnOutput, imposed: TurnEnd | None) -> TurnEnd:
+async def end_of(output: TurnOutput, forced_end: TurnEnd | None) -> TurnEnd:
     """A reply counts even if it came just as the turn was being interrupted."""
     job, exited = output.job, output.exit
     keeper_lost = not job.alive() and not job.exit()
     match output.outcome or await outcome_of_exit(output):
         case Replied(text):
             return TurnEnd(Ending.REPLIED, text)
-        case _ if imposed or (exited and exited.cause == "deadline"):
-            return imposed or INTERRUPTED
+        case _ if forced_end or (exited and exited.cause == "deadline"):
+            return forced_end or INTERRUPTED
         case _ if exited and exited.cause == "lapsed":
             return LAPSED
         case Failed(error) if exited and exited.status in KILLED:

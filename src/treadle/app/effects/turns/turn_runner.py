@@ -256,9 +256,8 @@ async def await_background(context: EffectContext, effect: AwaitBackground) -> B
             return BackgroundResult(request.step_id, agent_began_turn=True)
         if not lines:
             await trio.sleep(BACKGROUND_POLL_SECONDS)
-    return BackgroundResult(
-        request.step_id, agent_began_turn=False
-    )  # The agent died, and its work too.
+    # The agent died, and its work too.
+    return BackgroundResult(request.step_id, agent_began_turn=False)
 
 
 async def children_gone(context: EffectContext, effect: AwaitBackground) -> None:

@@ -162,7 +162,7 @@ def settings_for(typed: Mapping[str, Any]) -> dict[str, Any]:
         "free_approach": True,
         "commit_turns": typed.get("auto_commit", False),
         "auto_commit": False,
-        "worktree": any(key in typed for key in worktrees.FLAGS),
+        "worktree": any(typed.get(key) for key in (*worktrees.FLAGS, "parallel", "pr")),
         "detach": False,
     }
     for limit in ("max_turns", "max_tokens"):

@@ -14,7 +14,7 @@ from treadle.actors.track.proceed import limit_met
 from treadle.actors.track.state import Track
 from treadle.app import attaching
 from treadle.app.authority import person, require_person
-from treadle.app.tracks import Tracks, require_whole
+from treadle.app.tracks import Tracks, require_not_item
 from treadle.errors import TreadleError
 from treadle.ui.cli.commands.run import resume
 from treadle.ui.cli.common import open_tracks
@@ -36,7 +36,7 @@ def attach(name: str, shell: bool) -> None:
     """
     tracks = open_tracks()
     require_person(tracks.home, "attach to a track")
-    require_whole(name)
+    require_not_item(name)
     tracks.local(name, "attach to it")
     if not (os.isatty(0) and os.isatty(1)):
         raise TreadleError(

@@ -29,7 +29,7 @@ from treadle.engine.jobs import spool
 from treadle.engine.jobs.job import Job
 from treadle.errors import TreadleError, first_error
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import clip
+from treadle.text.shorten import clip
 from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import GroupedHelp, flags_for, given
 from treadle.ui.cli.foreground import Display

@@ -102,7 +102,7 @@ def promote(names: tuple[str, ...], squash: bool, resolve: bool, force: bool) ->
         show([Line("heading", f"{name}:")] * (len(names) > 1))
         finishing.promote(narrating(caller, name, resolve=resolve), request)
         if (ended := caller.tracks.promotion(name)) and (rivals := ended.request.rivals):
-            click.echo(f"Its rivals have ended, and keep their branches: {', '.join(rivals)}")
+            click.echo(f"Its rivals have ended: {', '.join(rivals)}")
 
     for_each(names, land)
 

@@ -21,7 +21,8 @@ from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, warn
 from treadle.views import status_text
 from treadle.views.narration import Line
-from treadle.views.status import Status, ranked
+from treadle.views.ranking import ranked
+from treadle.views.status import Status
 
 POLL_SECONDS = 0.2
 

@@ -47,8 +47,7 @@ def decide(item: str, action: Action, text: str = "") -> None:
     will = f" Treadle will {effect}." * bool(effect)
     click.echo(f"{item} is settled.{will}" if done.changed else f"{item} was settled already.")
     status, is_watched = done.track, sys.stdin.isatty() and sys.stdout.isatty()
-    has_own_host = status is None or status.detached or status.elsewhere or status.host_pid
-    if status and status.stranded and is_watched and not has_own_host:
+    if status and status.needs_new_host and is_watched:
         from treadle.ui.cli.foreground import run_in_foreground  # Only a host needs trio.
 
         sys.exit(run_in_foreground(tracks, status.name, tracks.dead_owner(status.name), position))

@@ -10,9 +10,9 @@ from msgspec.structs import asdict
 
 from treadle.actors.track.state import Track
 from treadle.app.commands import repairs as commands
-from treadle.app.force_stop import POLL_SECONDS, STOP_SECONDS
 from treadle.app.repairs import DECIDED, TERMS, blocking_items, renew_credential
 from treadle.app.settings.options import OPTIONS
+from treadle.app.temporary_host import POLL_SECONDS, STOP_SECONDS
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.ui.cli.common import cli_caller, ensure_hosted

@@ -12,7 +12,7 @@ from treadle.adapters.replay.recording import Recording, recording_in
 from treadle.app.commands import history
 from treadle.app.history import log_audit
 from treadle.app.history.recordings import open_recording, open_source, report
-from treadle.text.excerpts import counted
+from treadle.text.shorten import counted
 from treadle.ui.cli.common import cli_caller, open_tracks, save
 from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output.terminal import show, show_json, warn

@@ -20,7 +20,7 @@ from treadle.app.commands.command import Caller, Done
 from treadle.app.settings.options import OPTIONS
 from treadle.app.starting import plan_track
 from treadle.app.starting.plan_track import CONTAINMENT, PROMPT
-from treadle.app.starting.resume import find_resumable, takeover_notice, takeover_request
+from treadle.app.starting.takeover import find_resumable, takeover_notice, takeover_request
 from treadle.app.tracks import Tracks, command_id
 from treadle.engine.owner import Owner
 from treadle.interop.ralph_handover import LOOP_FILE, LoopFile

@@ -53,9 +53,7 @@ SINCE = OptionSpec("since", DURATION, "Tracks that have worked within this time.
 
 WATCH_POLL_SECONDS = 0.25
 STALE_SECONDS = 1  # A host's death, a countdown and a resized window leave no event.
-SLEEP_FACTOR = (
-    10  # Times as long as a look took, so that a thousand tracks do not take a whole core.
-)
+SLEEP_FACTOR = 10  # Times as long as a look took, so that 1,000 tracks do not take a core.
 
 TOP = "\x1b[H"
 ERASE_ROW = "\x1b[2K"

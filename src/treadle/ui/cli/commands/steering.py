@@ -7,7 +7,7 @@ from treadle.actors.track.proceed import limit_met
 from treadle.app.commands import tracks as commands
 from treadle.errors import TreadleError
 from treadle.text import values
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 from treadle.ui.cli.common import cli_caller, ensure_hosted, open_tracks
 from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output.render import with_daemon

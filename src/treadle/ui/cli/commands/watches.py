@@ -16,7 +16,7 @@ from treadle.app.watches import phrases
 from treadle.app.watches.commands import Watches
 from treadle.app.watches.options import DECIDED, GITHUB, TERMS
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 from treadle.ui.cli.common import cli_caller
 from treadle.ui.cli.flags import GroupedHelp, flags_for, given, json_flag
 from treadle.ui.cli.output.terminal import show, show_json, warn

@@ -3,7 +3,7 @@
 from treadle.actors.promotion import MergeConflicted
 from treadle.engine.actor import Instant
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import headline
+from treadle.text.shorten import headline
 from treadle.views.item_history import ItemRecord, ItemsHistory
 from treadle.views.narration import Line, Tone
 from treadle.views.plan import RunningItem

@@ -13,18 +13,18 @@ from treadle.actors.track import parallel
 from treadle.actors.track.prompts import describe
 from treadle.actors.track.state import Track
 from treadle.adapters.home import Home
-from treadle.app.settings.options import DURATION, OPTIONS
+from treadle.app.settings.options import DURATION, LIMIT_KEYS, OPTIONS
 from treadle.app.starting.preview import Preview, preview
 from treadle.app.starting.request import StartRequest
 from treadle.app.tracks import Tracks
-from treadle.text.excerpts import counted, headline
 from treadle.text.redaction import MASK
+from treadle.text.shorten import counted, headline
 from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.views.narration import Line, setting
 from treadle.views.plan import parsed_items
 
 LIMITS = (
-    *("max_iterations", "max_turns", "max_time", "max_tokens", "max_cost"),
+    *LIMIT_KEYS,
     *("check_timeout", "silence_timeout", "wait_timeout"),
 )
 SHOWN_ELSEWHERE = (*LIMITS, "agent", "agent_command", "checks")

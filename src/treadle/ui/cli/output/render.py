@@ -4,18 +4,18 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
-from treadle.actors.checks import JUDGED
 from treadle.actors.track.actor import TRACK
 from treadle.app.tracks import Tracks
 from treadle.engine.replica import decode
 from treadle.text.durations import format_duration
-from treadle.text.excerpts import counted
+from treadle.text.shorten import counted
 from treadle.ui.cli.output.terminal import screen_width
 from treadle.views.history import history_of
 from treadle.views.inbox import InboxItem
 from treadle.views.narration import Line, remark_lines
 from treadle.views.own_history import RunRecord
-from treadle.views.status import Status, by_fleet
+from treadle.views.ranking import by_fleet
+from treadle.views.status import Status
 from treadle.views.status_text import EVIDENCE_LINES, inbox_item, phase, standing
 
 
@@ -39,7 +39,7 @@ def details(status: Status, remarks: Iterable[Line] = ()) -> Iterator[Line]:
 def earlier_remarks(tracks: Tracks, status: Status) -> Sequence[Line]:
     """Those that the status no longer has. Only a track that may have any is read for them."""
     settings = tracks.get(status.name).settings
-    judged = status.review or any(check.source.kind in JUDGED for check in settings.checks)
+    judged = status.review or any(check.is_judge for check in settings.checks)
     if status.iteration == 1 or not judged:
         return []
     records = tracks.log.read(TRACK.stream(status.name))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from treadle.text.excerpts import first_lines, last_lines
+from treadle.text.shorten import first_lines, last_lines
 from treadle.views.attempts import AttemptView
 from treadle.views.causes import Explanation
 from treadle.views.narration import TAIL_LINES, Line, item_label, quoted

@@ -1,4 +1,4 @@
-"""Seeing a track through a step, such as its end, whether or not it has a host."""
+"""Waiting for a track to reach a state, such as its end, and hosting it here if nobody does."""
 
 import os
 import time
@@ -43,7 +43,7 @@ def stop_now(tracks: Tracks, name: str, by: str, key: str | None = None) -> bool
         time.sleep(POLL_SECONDS)
 
 
-def see_through(
+def wait_or_host(
     tracks: Tracks,
     name: str,
     over: Callable[[Track], bool],
