@@ -13,6 +13,11 @@ from tests.support.project import Project, link_programs  # noqa: E402
 from tests.support.web import web  # noqa: E402, F401
 
 
+def pytest_xdist_auto_num_workers():
+    """A test spends half of its time waiting for the disk or for another process."""
+    return 2 * os.cpu_count()
+
+
 @pytest.fixture(scope="session")
 def programs(tmp_path_factory):
     return link_programs(tmp_path_factory.mktemp("programs"))

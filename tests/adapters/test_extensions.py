@@ -125,7 +125,7 @@ def test_an_installed_file_is_updated_until_its_user_removes_the_marker(tmp_path
     save(target, fragment("mine"))
     done = install(save(source, fragment("three")), folder)
     assert (done.result, read_fragment(target).text) == ("kept", "mine")
-    assert (done.access.name, read_fragment(done.offer).text) == ("rules.md.new", "three")
+    assert (done.offer.name, read_fragment(done.offer).text) == ("rules.md.new", "three")
 
 
 def test_a_link_that_a_user_made_is_kept(tmp_path):

@@ -43,5 +43,5 @@ def test_without_psycopg_the_error_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "treadle.engine.log.postgres.log", raising=False)
     monkeypatch.delitem(sys.modules, "treadle.engine.log.postgres.connection", raising=False)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(LogError, match=r"treadle\[postgres\]"):
+    with pytest.raises(LogError, match=r"\.\[postgres\]"):
         open_log(Url.parse("postgresql://127.0.0.1/work", "the URL"))

@@ -1,15 +1,12 @@
 """Scripted agents, and ways to look at what a track left behind."""
 
 import json
-import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from tests.support.project import NAME
 
-PYTHON = os.environ.get("TREADLE_TEST_PYTHON", sys.executable)
 BRANCH = f"treadle/{NAME}"
 AT_LIMIT, STUCK, TAMPERED, WAITING = 10, 13, 14, 40
 COMMIT_ALL = "git add -A && git commit -qm Work"

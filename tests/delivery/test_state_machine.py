@@ -27,15 +27,14 @@ from hypothesis.stateful import (
 )
 
 from tests.delivery.machine.actions import agent_actions, check_actions, person_actions
-from tests.delivery.machine.server import Server
 from tests.delivery.machine.world import AUTO_COMMIT, IN_PLACE, WORKTREE, World, make_templates
-from tests.delivery.support import COMMIT_ALL, PYTHON
+from tests.delivery.support import COMMIT_ALL
 
 EXAMPLES = int(os.environ.get("TREADLE_TEST_EXAMPLES", "40"))
 SEED = int(os.environ.get("TREADLE_TEST_SEED", "0"))
 INVARIANTS = set(os.environ.get("TREADLE_TEST_INVARIANTS", "fresh,kept,secret").split(","))
 SHRINK = bool(os.environ.get("TREADLE_TEST_SHRINK"))
-SHARDS = 2
+SHARDS = 4
 BATCH = 10  # After ten examples, Hypothesis spends most of its tries on near copies of them.
 SETTINGS = settings(
     max_examples=BATCH + 1,  # Its first is always the simplest.
@@ -54,9 +53,9 @@ turns = st.lists(
 
 
 class Delivery(RuleBasedStateMachine):
-    def __init__(self, project, server):
+    def __init__(self, project):
         super().__init__()
-        self.project, self.server = project, server
+        self.project = project
         self.world, self.settled = None, False
 
     @initialize(
@@ -67,7 +66,7 @@ class Delivery(RuleBasedStateMachine):
         turns=turns,
     )
     def start(self, mode, template, check, person, turns):
-        self.world = World(self.project, self.server, note, mode, template, check)
+        self.world = World(self.project, note, mode, template, check)
         if person:
             self.world.person_acts([*person, COMMIT_ALL] if mode == AUTO_COMMIT else person)
         self.agent_works(turns)
@@ -122,7 +121,6 @@ class Delivery(RuleBasedStateMachine):
 def test_verified_work_is_delivered_and_nothing_is_lost_or_leaked(project, shard):
     assert INVARIANTS.issubset({"fresh", "kept", "secret"})
     make_templates(project)
-    with Server(PYTHON, project.environment, project.user / "output") as server:
-        for batch in range(shard, math.ceil(EXAMPLES / BATCH), SHARDS):
-            machine = seed(f"{SEED}/{batch}")(lambda: Delivery(project, server))
-            run_state_machine_as_test(machine, settings=SETTINGS)
+    for batch in range(shard, math.ceil(EXAMPLES / BATCH), SHARDS):
+        machine = seed(f"{SEED}/{batch}")(lambda: Delivery(project))
+        run_state_machine_as_test(machine, settings=SETTINGS)

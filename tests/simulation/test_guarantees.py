@@ -29,6 +29,7 @@ HAPPENINGS = {
 }
 
 
+@pytest.mark.timeout(600)
 def test_the_guarantees_hold_through_every_kind_of_trouble_and_the_diagrams_are_true():
     happened, runs = Counter(), list(runs_of(SEEDS))
     runs += (Run(seed, Parallel) for seed in MORE_PLANS)

@@ -11,6 +11,7 @@ import threading
 from contextlib import suppress
 from select import select
 
+from tests.support import warm_start
 from tests.support.waiting import wait_until
 
 TREADLE = (sys.executable, "-P", "-m", "treadle")
@@ -20,7 +21,11 @@ class Command:
     def __init__(self, arguments, folder, environment, record):
         self._out, self._err = record.with_suffix(".out"), record.with_suffix(".err")
         with self._out.open("wb") as out, self._err.open("wb") as err:
-            self._spawn([*TREADLE, *arguments], folder, environment, subprocess.DEVNULL, out, err)
+            if TREADLE[0] == sys.executable and warm_start.suits(environment):  # Unless wrapped.
+                self.process = warm_start.WarmProcess(arguments, folder, environment, out, err)
+            else:
+                argv = [*TREADLE, *arguments]
+                self._spawn(argv, folder, environment, subprocess.DEVNULL, out, err)
 
     def _spawn(self, argv, folder, environment, stdin, stdout, stderr):
         self.process = subprocess.Popen(
@@ -32,7 +37,10 @@ class Command:
             stderr=stderr,
             start_new_session=True,
         )
-        self.pid = self.process.pid
+
+    @property
+    def pid(self):
+        return self.process.pid
 
     @property
     def out(self):

@@ -286,7 +286,7 @@ class Isolation:
         places += [at for site in (python.sites if python else ()) for at in linked_from(site)]
         roots = {work_tree_of(at) for at in places if at.is_absolute()}
         others = filter(None, roots - {self.source, self.checkout})
-        return [root for root in others if git.has_a_tip_of(git.at(root))]
+        return [root for root in others if git.is_same_project(git.at(root))]
 
     def lender_of(self, link: Path) -> Path:
         """The work tree that has the folder in the same place."""

@@ -77,7 +77,7 @@ async def test_a_target_that_hangs_or_is_missing_is_a_failure(tmp_path, target, 
         context = EffectContext(
             home.spool("t"), launcher, {"PATH": str(tmp_path)}, SandboxPaths(tmp_path, home)
         )
-        result = await send(context, home, Notify("notify-1-1", target, news(), seconds=0.2))
+        result = await send(context, Notify("notify-1-1", target, news(), seconds=0.2))
     assert error in result.error and result.final == final
 
 

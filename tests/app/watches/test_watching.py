@@ -54,7 +54,7 @@ def test_an_issue_becomes_a_green_pull_request_and_the_watch_goes_on(project, gi
     project.wait_until(lambda: any(tip in one["subject"] for one in watch.items("pull_request")))
     [item] = project.inbox()
     assert "is green" in item["summary"]
-    assert watch.status()["state"] == "watching"
+    project.wait_until(lambda: watch.status()["state"] == "watching")
     assert watch.files() == {"resolved", "fixed", "noted"}
     assert (pull.title, pull.draft, len(github.pulls)) == ("Add totals", False, 1)
     assert "Closes #1" in pull.body

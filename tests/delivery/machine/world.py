@@ -89,8 +89,8 @@ def make_templates(project):
 
 
 class World:
-    def __init__(self, project, server, report, mode, template, check):
-        self.project, self.server, self.report, self.mode = project, server, report, mode
+    def __init__(self, project, report, mode, template, check):
+        self.project, self.report, self.mode = project, report, mode
         self.root, self.notes = project.root, project.notes
         for folder in (self.root, self.notes, project.home):
             shutil.rmtree(folder, ignore_errors=True)
@@ -131,7 +131,8 @@ class World:
         )
 
     def treadle(self, *arguments):
-        code, output = self.server.run(self.root, *arguments)
+        command = self.project.treadle(*arguments, code=None)
+        code, output = command.code, command.out + command.err
         if arguments[0] not in ("status", "export"):
             self.report(f"$ treadle {' '.join(arguments)}\n{output}exit {code}")
         assert code >= 0 and code != 2, output

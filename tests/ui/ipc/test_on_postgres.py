@@ -48,7 +48,7 @@ def test_one_ctrl_c_ends_a_run_in_an_outage_and_it_resumes(project, postgres, da
             project.open("busy")
             project.wait_until(lambda: "waiting for the log" in host.err)
         host.signal(signal.SIGINT)
-        host.wait(1)
+        assert host.wait(None).code in (1, 130)  # By whether the log or the signal ends it first.
     assert "the log postgresql://" in host.err and "may still be running" in host.err
     project.open("busy")
     project.treadle("resume", "mend-it")

@@ -167,11 +167,15 @@ class Repository(Git):
     def refs(self, *selection: str) -> list[str]:
         return self.words("for-each-ref", "--format=%(refname)", *selection)
 
-    def has_a_tip_of(self, other: "Repository") -> bool:
-        """Whether that is a work tree or a clone of this project. None of its objects is read."""
+    def is_same_project(self, other: "Repository") -> bool:
+        """Whether they are work trees or clones of one repository, of which either may be ahead."""
+        return self._has_a_tip_of(other) or other._has_a_tip_of(self)
+
+    def _has_a_tip_of(self, other: "Repository") -> bool:
         tips = other.run("rev-parse", "--branches", "--remotes", "HEAD", allow=(0, 128)).stdout
-        asked = "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"
-        return bool(self.run("rev-list", *asked, feed=tips.removesuffix(b"HEAD\n")).stdout)
+        asked = "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"  # No fetch.
+        feed = tips.removesuffix(b"HEAD\n")  # As git prints it before the first commit.
+        return bool(self.run("rev-list", *asked, feed=feed, allow=(0, 128)).stdout)
 
     def is_ancestor(self, commit: str, of: str) -> bool:
         return not self.run("merge-base", "--is-ancestor", commit, of, allow=(0, 1)).returncode

@@ -55,7 +55,7 @@ def run_in_foreground(tracks: Tracks, name: str, replacing: Owner | None, positi
     if not replica.state.conclusion or (replica.state.outbox.has_urgent and not detached):
         try:
             trio.run(host_with_display, tracks, name, replacing, position)
-        except* LogError:
+        except* (LogError, KeyboardInterrupt):
             warn(f"the agent may still be running. To end it: treadle stop {name} --now")
             raise
         show([Line("plain", "")])
