@@ -1,6 +1,7 @@
 """`summary`, and the same view at the end of a run, in a notification and in a job."""
 
 import json
+import re
 
 import pytest
 
@@ -75,6 +76,15 @@ def test_with_no_name_it_covers_this_repositorys_recent_tracks(project):
     assert (names(), names(folder=other), names(folder="..")) == ([NAME], ["far"], [NAME, "far"])
     project.wait_until(lambda: not names("--since=1s"))
     assert "--since" in project.treadle("summary", NAME, "--since=1h", code=2).err
+
+
+def test_of_many_tracks_those_that_need_you_and_the_latest_are_shown(project):
+    project.run("--name=asks", "--agent-command=claim BLOCKED", code=40)
+    for number in range(11):
+        project.run(f"--name=t{number}", "--worktree")
+    out = project.treadle("summary").out
+    assert re.findall(r"^(\w+): ", out, re.MULTILINE) == ["asks", *(f"t{n}" for n in range(2, 11))]
+    assert "2 more tracks" in out and "t0: " in project.treadle("summary", "--all").out
 
 
 def test_a_long_plan_is_folded_around_what_went_wrong(project):

@@ -21,7 +21,7 @@ from treadle.adapters.git.merging import MERGE_SETTINGS
 from treadle.adapters.git.paths import unspell
 from treadle.adapters.git.repository import BRANCHES, Repository
 from treadle.adapters.git.snapshots import Workspace
-from treadle.adapters.git.trees import AS_STORED, Tree, TreeEntry
+from treadle.adapters.git.trees import Tree, TreeEntry
 from treadle.files import replacing
 from treadle.text.shorten import listed
 
@@ -71,7 +71,7 @@ class Checkout:
         with self._repository.exclusively():
             adding = "worktree", "add", "--quiet", "--detach", "--no-checkout"
             (like or self._repository).run(*adding, str(self.root), commit)
-        self.git.run("reset", "--quiet", "--hard", "--no-recurse-submodules", settings=AS_STORED)
+        self.git.fill()
         self.workspace.ledger.timeline.begin("check")
 
     def include(self, start: str) -> None:

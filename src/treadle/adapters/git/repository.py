@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git, GitError, text
-from treadle.adapters.git.trees import TreeEntry
+from treadle.adapters.git.trees import AS_STORED, TreeEntry
 
 BRANCHES = "refs/heads/"
 MAX_ARGUMENTS = 200  # Paths on one command line.
@@ -166,6 +166,11 @@ class Repository(Git):
 
     def refs(self, *selection: str) -> list[str]:
         return self.words("for-each-ref", "--format=%(refname)", *selection)
+
+    def fill(self) -> None:
+        """Write HEAD's files into a work tree that has none, with a worker for each core."""
+        settings = *AS_STORED, "checkout.workers=0"
+        self.run("reset", "--quiet", "--hard", "--no-recurse-submodules", settings=settings)
 
     def is_same_project(self, other: "Repository") -> bool:
         """Whether they are work trees or clones of one repository, of which either may be ahead."""

@@ -91,7 +91,7 @@ class LinkedTree:
                 repository.run("update-ref", self._ref, self.tip() or base, "")
             repository.run("worktree", "add", "--quiet", "--no-checkout", str(draft), self.branch)
         drafted = repository.at(draft)
-        drafted.run("reset", "--quiet", "--hard", "--no-recurse-submodules", settings=AS_STORED)
+        drafted.fill()
         with repository.exclusively():
             if self.root.exists() and any(self.root.iterdir()):  # Written since it was deleted.
                 self.root.rename(self._beside("rescued"))

@@ -59,12 +59,15 @@ class SummaryRequest(CommandRequest, frozen=True):
     """With no track: only the tracks of this folder's repository."""
     since_seconds: Annotated[float, msgspec.Meta(ge=0, le=2**53)] = RECENT_SECONDS
     """With no track: besides the unfinished ones, those that were active this recently."""
+    limit: PageSize = 10
+    """With no track: how many to give. Those that need a person go first, and then the latest."""
 
 
 class Summaries(CommandReply, frozen=True):
     summaries: list[Summary]
     warnings: tuple[str, ...] = ()
     """One for each track that cannot be read."""
+    left_out: int = 0
 
 
 @command(person_only=None, mcp=McpTool("summary"), read_only=True)
@@ -73,9 +76,11 @@ def summary(caller: Caller, request: SummaryRequest) -> Summaries:
     if request.track is not None:
         return Summaries([read_summary(tracks, request.track)])
     found = recent_tracks(tracks, request.folder, request.since_seconds)
-    summaries = [read_summary(tracks, status.name) for status in found.statuses]
+    by_interest = sorted(found.statuses, key=lambda one: (not one.inbox, -found.updated[one.name]))
+    chosen = {status.name for status in by_interest[: request.limit]}
+    summaries = [read_summary(tracks, one.name) for one in found.statuses if one.name in chosen]
     summaries.sort(key=lambda one: not one.status.inbox)
-    return Summaries(summaries, (*map(str, found.unreadable),))
+    return Summaries(summaries, (*map(str, found.unreadable),), len(by_interest) - len(chosen))
 
 
 class ReadEventsRequest(CommandRequest, frozen=True):

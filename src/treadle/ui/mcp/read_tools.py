@@ -118,7 +118,8 @@ def summary(caller: Caller, asked: WhichSummaries) -> SummaryText:
     the last day."""
     found = history.summary(caller, history.SummaryRequest(asked.name, str(Path.cwd())))
     texts = [as_text(summary_lines(one, time.time())) for one in found.summaries]
-    return SummaryText(texts, [*found.warnings])
+    more = [f"{found.left_out} more are left out. Ask for them by name."] * bool(found.left_out)
+    return SummaryText(texts, [*found.warnings, *more])
 
 
 def log(caller: Caller, asked: WhichEvents) -> EventPage:

@@ -26,6 +26,7 @@ from treadle.app.recent import RECENT_SECONDS
 from treadle.app.settings.options import DURATION, OptionSpec
 from treadle.engine.log.store import Log, Record
 from treadle.text.durations import format_duration
+from treadle.text.shorten import counted
 from treadle.ui.cli.common import cli_caller, open_tracks
 from treadle.ui.cli.flags import flag_for, json_flag, track_names
 from treadle.ui.cli.output import render
@@ -123,7 +124,9 @@ def status(name: str | None, watch: bool, every: bool, as_json: bool) -> None:
 @click.command()
 @click.argument("name", required=False, shell_complete=track_names)
 @flag_for(SINCE)
-@click.option("--all", "whole", is_flag=True, help="Fold no list, and cut no line.")
+@click.option(
+    "--all", "whole", is_flag=True, help="Leave out no track, fold no list, and cut no line."
+)
 @json_flag
 def summary(name: str | None, since: float | None, whole: bool, as_json: bool) -> None:
     """Tell what needs you, what was flagged, and how each item or iteration went.
@@ -140,7 +143,10 @@ def summary(name: str | None, since: float | None, whole: bool, as_json: bool) -
     if name is not None and since is not None:
         raise click.UsageError("--since chooses among tracks. Leave it out, or the name.")
     seconds = since or RECENT_SECONDS
-    found = history.summary(cli_caller(), history.SummaryRequest(name, working_folder(), seconds))
+    request = history.SummaryRequest(name, working_folder(), seconds)
+    if whole or as_json:
+        request = msgspec.structs.replace(request, limit=UNLIMITED)
+    found = history.summary(cli_caller(), request)
     for warning in found.warnings:
         warn(warning)
     if as_json:
@@ -149,6 +155,9 @@ def summary(name: str | None, since: float | None, whole: bool, as_json: bool) -
     for number, one in enumerate(found.summaries):
         show([Line("plain", "")] * bool(number))
         show(summary_lines(one, time.time(), screen_width() or WIDTH, whole=whole))
+    if found.left_out:
+        more = f"{counted(found.left_out, 'more track')}. To see all: treadle summary --all"
+        show([Line("plain", ""), Line("quiet", more)])
     if not found.summaries:
         click.echo(f"No track has worked here in the last {format_duration(seconds)}.")
 
