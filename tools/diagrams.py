@@ -56,6 +56,7 @@ def entry_phases(queue):
         "Merge": "Merging",
         "MergeItem": "Merging",
         "CheckMerge": "Checking",
+        "Timer": "Checking",
         "EndCheck": "EndingCheck",
         "Sweep": "Sweeping",
         "Land": "Landing",
