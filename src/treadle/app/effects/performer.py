@@ -412,7 +412,9 @@ class Performer:
             git.mark_done(saving)
         if not self.assignment.worktree:
             return m.EditsSetAside(effect.key, effect.ref, edits_left=differs, edited=differs)
-        git.revert(now, effect.base, effect.keep)
+        if not git.is_done(reverting := f"{effect.key}.reverted"):  # A replaced host may be late.
+            git.revert(now, effect.base, effect.keep)
+            git.mark_done(reverting)
         return m.EditsSetAside(effect.key, effect.ref, edited=differs or saved)
 
     def save_work(self, effect: p.SaveWork) -> m.WorkSaved:
