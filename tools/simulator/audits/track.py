@@ -121,7 +121,9 @@ class TrackAudit:
         assert not self.halted, "a turn began after a pause or a stop"
         assert not self.questions, "a turn began with a question unanswered"
         assert prompt.kind == "person" or not track.user_prompts, "a person was passed over"
-        assert prompt.kind == "person" or WORDS not in prompt.text, "words were repeated"
+        is_briefing = prompt.kind == "task" and track.iteration.escalated_to  # To another agent.
+        may_repeat = prompt.kind == "person" or is_briefing
+        assert may_repeat or WORDS not in prompt.text, "words were repeated"
         if track.plan and (item := given_item(track)):
             unwanted = {*track.plan.skipped, *track.run.unanswered}
             assert item.key not in unwanted, "an item that was skipped or set aside was assigned"

@@ -47,5 +47,6 @@ class Plans(Scenario):
     async def edit_plan(self):
         world = self.pick(list(self.machine.worlds.values()))
         track = world.audit.track
-        if track.plan_at_rest and (track.resting or track.inactive):
+        was_read = track.plan_at_rest and track.plan_at_rest.readable  # A fault may prevent that.
+        if was_read and (track.resting or track.inactive):
             world.deleted.setdefault(self.pick(KEYS), "person")
