@@ -83,16 +83,17 @@ def measure_input(project: Project) -> Iterator[tuple[str, float]]:
             yield from zip(timings, medians(list(timings.values())), strict=True)
 
 
-def command_line(project: Project, _: ExitStack) -> Timings:
-    """Each round also takes two new tracks through their lives, so the order matters."""
-    numbers, names = count(), {}
+def command_line(project: Project, stack: ExitStack) -> Timings:
+    """Each round also takes a new track through its life, so the order matters."""
+    names: list[str] = []
+    stack.callback(project.run, TREADLE, "daemon", "stop")  # `say` starts one.
 
-    def begin(role: str, *argv: str) -> float:
-        names[role] = f"{role}-{next(numbers)}"
-        return project.run(TREADLE, *argv, "--name", names[role])
+    def begin() -> float:
+        names.append(f"new-{len(names)}")
+        return project.run(TREADLE, *RUN, "--name", names[-1])
 
-    def act(role: str, verb: str, *flags: str) -> float:
-        return project.run(TREADLE, verb, names[role], *flags)
+    def act(verb: str, *flags: str) -> float:
+        return project.run(TREADLE, verb, names[-1], *flags)
 
     floors = {
         "Python, importing click and msgspec": (sys.executable, "-c", "import click, msgspec"),
@@ -100,10 +101,11 @@ def command_line(project: Project, _: ExitStack) -> Timings:
     }
     reads = {f"treadle {' '.join(argv[:2])}": (TREADLE, *argv) for argv in READS}
     return {label: partial(project.run, *argv) for label, argv in (floors | reads).items()} | {
-        "treadle run --worktree": partial(begin, "new", *RUN),
-        "treadle promote": partial(act, "new", "promote"),
-        "treadle say": partial(act, "new", "say", "Go on."),
-        "treadle rm": partial(act, "new", "rm", "--force"),
+        "treadle run --worktree": begin,
+        "treadle promote": partial(act, "promote"),
+        "treadle say": partial(act, "say", "Go on."),
+        "treadle stop --now": partial(act, "stop", "--now"),
+        "treadle rm": partial(act, "rm", "--force"),
     }
 
 
