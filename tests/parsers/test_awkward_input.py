@@ -10,7 +10,7 @@ from treadle.adapters.agents.dialect import Context
 from treadle.adapters.git.guard import commands, makefiles, manifests, shell
 from treadle.adapters.git.guard.globs import Globs
 
-DEEP = "[" * 25_000 + "]" * 25_000  # Python 3.13 reads JSON to a depth of about 10,000.
+DEEP = "[" * 100_000 + "]" * 100_000  # Python 3.14 reads JSON as deep as its stack allows.
 
 
 def read(name, old, new, folder):
