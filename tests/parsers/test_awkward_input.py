@@ -1,6 +1,7 @@
 """Particular input that is hard on a parser, and what must come of it."""
 
 import shlex
+import sys
 
 import pytest
 
@@ -10,7 +11,8 @@ from treadle.adapters.agents.dialect import Context
 from treadle.adapters.git.guard import commands, makefiles, manifests, shell
 from treadle.adapters.git.guard.globs import Globs
 
-DEEP = "[" * 100_000 + "]" * 100_000  # Python 3.14 reads JSON as deep as its stack allows.
+DEEP = "[" * 25_000 + "]" * 25_000  # Python 3.13 reads JSON to a depth of about 10,000.
+too_deep = pytest.mark.skipif(sys.version_info >= (3, 14), reason="it reads JSON this deep")
 
 
 def read(name, old, new, folder):
@@ -33,9 +35,9 @@ def read(name, old, new, folder):
         ("fragment", '"treadle"', r'"\UFFFFFFFF"', "not valid YAML"),
         ("fragment", '"treadle"', "[" * 5_000 + "]" * 5_000, "over 100 brackets"),
         ("glob", "*.md", "*a" * 20, "over 8 wildcards"),
-        ("merged package.json", '"a"', DEEP, "recursion"),
+        pytest.param("merged package.json", '"a"', DEEP, "recursion", marks=too_deep),
         ("merged pyproject.toml", '"a"', DEEP, "nested too deeply"),
-        ("GitHub's reply", '["b"]', DEEP, "not as GitHub's are"),
+        pytest.param("GitHub's reply", '["b"]', DEEP, "not as GitHub's are", marks=too_deep),
         ("GitHub's reply", '"a"', '"\ud800"', "not as GitHub's are"),
         ("shared remote", "github.com", "[github.com", "no URL"),
         ("shared remote", "ssh://", "/\0", "no URL or path"),
@@ -62,6 +64,7 @@ def test_an_unreadable_complaint_still_gives_its_status(message):
     assert "422" in str(read("GitHub's complaint", '"a"', message, None))
 
 
+@too_deep
 def test_a_package_that_is_too_deep_has_no_scripts():
     assert "jest" not in read("followed package.json", '"a"', DEEP, None).programs
 
