@@ -48,7 +48,7 @@ async def test_an_authority_in_the_systems_store_is_trusted(tmp_path, monkeypatc
 
 
 def make_certificate(folder):
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=Concurrency"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=Company"
     files = "-addext subjectAltName=IP:127.0.0.1 -keyout key -out company.pem"
     for command in (f"{request} {files}", "rehash ."):
         subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)

@@ -1,4 +1,4 @@
-"""Starting `treadle` by a fork from a Python that has imported it, which halves the tests' time.
+"""Starting `treadle` by a fork from a Python that has imported it, which spares the imports.
 
 Each command is still a process of its own, with its own session, folder, environment and streams.
 One on a terminal, one that an agent or Treadle itself starts, and one whose environment would

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from fnmatch import fnmatch
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -68,10 +67,7 @@ INPUTS: dict[str, Callable[[Path], Project]] = {
 
 
 def measure(scratch: Path) -> Iterator[Figure]:
-    globs = harness.CASES or ["*"]
-    if not (names := [name for name in INPUTS if any(fnmatch(name, glob) for glob in globs)]):
-        raise SystemExit(f"no input has such a name. They are: {', '.join(INPUTS)}")
-    for name in names:
+    for name in harness.chosen_cases(INPUTS, "input"):
         for label, seconds in measure_input(INPUTS[name](scratch)):
             yield Figure(f"{name}: {label}", 1000 * seconds, "ms")
 

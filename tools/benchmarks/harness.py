@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from statistics import median
 
@@ -39,6 +40,14 @@ class Figure:
         bounds = {"at most": self.at_most, "at least": self.at_least}
         goal = "".join(f"  (goal: {name} {n:g})" for name, n in bounds.items() if n is not None)
         return f"{self.label:<52}{self.value:>12,.2f} {self.unit}{goal}{' MISSED' * self.missed}"
+
+
+def chosen_cases(names: Collection[str], noun: str) -> list[str]:
+    """Those that `--case` asks for, or else all."""
+    chosen = [name for name in names if any(fnmatch(name, glob) for glob in CASES or ["*"])]
+    if not chosen:
+        raise SystemExit(f"no {noun} has such a name. They are: {', '.join(names)}")
+    return chosen
 
 
 def peer(requirement: str) -> Path:

@@ -8,7 +8,6 @@ import shlex
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 from statistics import median
 
@@ -79,10 +78,7 @@ SHAPES = {
 
 
 def measure(scratch: Path) -> Iterator[Figure]:
-    globs = harness.CASES or ["*"]
-    if not (names := [name for name in SHAPES if any(fnmatch(name, glob) for glob in globs)]):
-        raise SystemExit(f"no shape has such a name. They are: {', '.join(SHAPES)}")
-    for name in names:
+    for name in harness.chosen_cases(SHAPES, "shape"):
         yield from measure_shape(scratch, name, SHAPES[name])
 
 

@@ -13,6 +13,7 @@ import subprocess
 from base64 import urlsafe_b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from hashlib import sha256
 from importlib import resources
 from pathlib import Path
@@ -218,6 +219,16 @@ class Isolation:
         self.own = own_folder_of(checkout) / FOLDER
         self.startup = self.own / "startup/sitecustomize.py"
 
+    @cached_property
+    def persons_venv(self) -> Path | None:
+        return active_venv(self.source / self.folder.relative_to(self.checkout), self.environment)
+
+    @cached_property
+    def global_python(self) -> Interpreter | None:
+        """To learn of it takes a process."""
+        program = python_on_path(self.environment)
+        return python_at(program, self.folder, self.environment) if program else None
+
     def redirection(self) -> Redirection:
         if not self.startup.exists():
             self.prepare()
@@ -238,7 +249,7 @@ class Isolation:
         # The checkout may yet come to have these, by its set-up or its agent.
         places = (self.counterpart(Path(place)) for place in os.get_exec_path(given))
         programs = [str(place) for place in places if place]
-        if venv := active_venv(self.source / self.folder.relative_to(self.checkout), given):
+        if venv := self.persons_venv:
             overlay, own = self.overlay(venv), self.counterpart(venv)
             if overlay and venv / "bin" in map(Path, os.get_exec_path(given)):
                 programs.append(str(overlay / "bin"))
@@ -277,12 +288,10 @@ class Isolation:
 
     def other_work_trees(self, git: Repository, *, ask_python: bool) -> list[Path]:
         """Those of this project, besides the source, whose code the person's Python imports."""
-        given = self.environment
-        venv = active_venv(self.source / self.folder.relative_to(self.checkout), given)
-        python = venv and python_in(venv)
-        if not python and ask_python and (program := python_on_path(given)):
-            python = python_at(program, self.folder, given)
-        places = [Path(at) for at in given.get("PYTHONPATH", "").split(os.pathsep)]
+        python = self.persons_venv and python_in(self.persons_venv)
+        if not python and ask_python:
+            python = self.global_python
+        places = [Path(at) for at in self.environment.get("PYTHONPATH", "").split(os.pathsep)]
         places += [at for site in (python.sites if python else ()) for at in linked_from(site)]
         roots = {work_tree_of(at) for at in places if at.is_absolute()}
         others = filter(None, roots - {self.source, self.checkout})
@@ -328,9 +337,7 @@ class Isolation:
         if not program:
             return None
         place = self.place_for(program)
-        if not place.exists() and (
-            python := self.lent(place) or python_at(program, self.folder, self.environment)
-        ):
+        if not place.exists() and (python := self.lent(place) or self.global_python):
             overlay_python(python, place, self.startup.read_text())
         return place if place.exists() else None
 

@@ -255,6 +255,3 @@ def _shorten(line: str, width: int) -> str:
     split = cause.start() if cause else 0
     start = clip(line[:split], width // 3)
     return start + clip(line[split:], width - len(start))
-
-
-# Text in titled sections, as a held claim's is, shortened so that none crowds out another.

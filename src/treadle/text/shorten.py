@@ -57,6 +57,9 @@ def _end(text: str, size: int) -> str:
     return _start(text[: -size - 2 : -1], size)[::-1]
 
 
+# Text in titled sections, as a held claim's is, shortened so that none crowds out another.
+
+
 MAX_SECTIONS = 8
 SEPARATOR = "\n\n"
 _BEFORE_TITLE = re.compile(r"\n\n(?=The(?:se)? [a-z ]{1,60}:\n)")

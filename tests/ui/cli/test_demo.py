@@ -49,9 +49,9 @@ def test_the_demo_catches_a_faked_pass_replaces_a_host_and_leaves_nothing(newcom
         output = demo.stdout.read()
 
     assert demo.returncode == 0, output
-    story = ["script, not a model", "rejected", "kill -9", "took over from host"]
+    story = ["a script, not a model", "rejected", "kill -9", "took over from host"]
     story += ["Complete and verified", "Flagged", "each arrived once"]
-    places = [output.find(words) for words in story]
+    places = [output.replace("\n# ", " ").find(words) for words in story]
     assert -1 not in places and places == sorted(places), output
     first, second = (line for line in output.splitlines() if line.startswith("$ treadle run"))
     assert first == second

@@ -109,12 +109,11 @@ def set_aside_notice(
 
 
 def ask_about_failures(track: Track) -> e.Event:
-    count, failed = len(track.failed_alike), track.failed_alike
+    failed = track.failed_alike
+    count, last = len(failed), failed[-1].question
     summary = f"{count} items in a row failed in the same way, so the cause may be none of them."
     titles = "\n".join(f"- {headline(one.title)} ({one.inbox_id})" for one in failed)
-    return ask(
-        track, ItemKind.REPEATED_FAILURE, summary, f"{titles}\n\n{failed[-1].question}".strip()
-    )
+    return ask(track, ItemKind.REPEATED_FAILURE, summary, f"{titles}\n\n{last}".strip())
 
 
 def report_fault(track: Track, fault: Faulted) -> list[e.Event]:
