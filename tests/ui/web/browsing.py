@@ -7,10 +7,26 @@ from tests.support.browser import PATIENCE_MS, fits
 expect.set_options(timeout=PATIENCE_MS)
 
 
+# It is added after the page's own listener, and so sees what that has done with the click.
+NOTE_CLICK = """addEventListener("click", (event) => (window.ignored = event.defaultPrevented),
+                                 { capture: true, once: true })"""
+
+
+def click(button):
+    """The page ignores a click on a button that an update has just moved, so click again."""
+    for _ in range(5):
+        button.page.evaluate(NOTE_CLICK)
+        button.click()
+        # Unlike `evaluate`, this outlasts the page that the click may have left.
+        if button.page.wait_for_function("() => String(window.ignored)").json_value() != "true":
+            return
+    raise AssertionError("the page ignored every click")
+
+
 def press(page, label, *, confirm=False):
-    page.get_by_role("button", name=label, exact=True).first.click()
+    click(page.get_by_role("button", name=label, exact=True).first)
     if confirm:
-        page.get_by_role("button", name="Yes").click()
+        click(page.get_by_role("button", name="Yes"))
     expect(page.locator("form[aria-busy]")).to_have_count(0)  # An update can precede the answer.
 
 

@@ -13,7 +13,7 @@ from tests.app.watches.watching import Watching
 from tests.support.browser import PHONE
 from tests.support.project import NAME
 from tests.support.web import Web
-from tests.ui.web.browsing import assert_inert, fill, press, shows
+from tests.ui.web.browsing import assert_inert, click, fill, press, shows
 
 pytestmark = pytest.mark.heavy
 
@@ -290,5 +290,5 @@ def test_an_open_page_keeps_its_draft_and_catches_up_with_a_new_server(project, 
     tab.value.close()
     shows(page, "another")
     assert page.url == f"{again.pages}/" and web.root not in page.inner_html("body")
-    page.locator(f'[id="item-{NAME}.1"]').get_by_role("button", name="Answer").click()
+    click(page.locator(f'[id="item-{NAME}.1"]').get_by_role("button", name="Answer"))
     project.wait_until(lambda: "Half a thought" in str(project.events("PromptQueued")))
