@@ -139,7 +139,7 @@ def test_only_a_real_failure_on_the_old_code_is_good_news_and_nothing_there_is_b
 def test_work_that_is_not_demonstrated_is_labelled_and_not_faulted():
     story = Story(["true"])
     story.claim("COMPLETE")
-    lines = {line.text.strip(): line.tone for line in status_text.standing(story.status, 0)}
+    lines = {line.text.strip(): line.tone for line in status_text.status_lines(story.status, 0)}
     assert "Evidence: tests were not counted" in lines
     assert [tone for text, tone in lines.items() if "Not demonstrated" in text] == ["plain"]
     smaller, shown = replace(story.status, diff_lines=1), replace(feature().status, diff_lines=99)

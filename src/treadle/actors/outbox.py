@@ -4,8 +4,9 @@ The actor decides what to queue and what to drop, adds `effects` to what is pend
 results with `record`, and folds the events here with `evolve`.
 """
 
-from collections.abc import Container
-from typing import Literal
+from collections.abc import Callable, Container, Sequence
+from functools import reduce
+from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec import field
 from msgspec.structs import replace
@@ -187,3 +188,27 @@ class Outbox(Value, frozen=True):
                 retry_after=event.retry_after,
             )
         return replace(self, unsent=tuple(unsent.values()))
+
+
+class HasOutbox(Protocol):
+    @property
+    def outbox(self) -> Outbox: ...
+
+
+Notifier = TypeVar("Notifier", bound=HasOutbox)
+
+
+def with_notifications(
+    state: Notifier,
+    event: Tagged,
+    evolve: Callable[[Notifier, Any], Notifier],
+    notifications_for: Callable[[Notifier, Any], Sequence[Tagged]],
+    open_items: Callable[[Notifier], Container[str]],
+) -> tuple[Notifier, list[Any]]:
+    """The event among those that it causes in the outbox, and the state after them all."""
+    first = [event] if state.outbox.opened else [OutboxOpened(), event]
+    state = reduce(evolve, first, state)
+    queued = notifications_for(state, event)
+    state = reduce(evolve, queued, state)
+    dropped = state.outbox.drop(open_items(state))
+    return reduce(evolve, dropped, state), [*first, *queued, *dropped]

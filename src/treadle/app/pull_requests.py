@@ -20,7 +20,7 @@ from treadle.adapters.git.remotes import Remote, transfer_error
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.upstream import PublishedBranch
 from treadle.adapters.github import pulls
-from treadle.adapters.github.addresses import repository_of, valid_name
+from treadle.adapters.github.addresses import chosen_repository
 from treadle.adapters.github.pulls import Proposal
 from treadle.adapters.github.pushing import access_problem, fork_at, merge_problem, rule_problem
 from treadle.adapters.github.repositories import GitHubRepository, connect, for_transfer
@@ -183,7 +183,7 @@ async def destination_of(
     assert worktree
     base = worktree.base_branch
     remote = await run_sync(Remote.of, git, base or "HEAD")
-    name = valid_name(named or repository_of(remote.url(), environment), "--github")
+    name = chosen_repository(named, remote.url, environment)
     github, fork = await connect(environment, name), await fork_at(remote, name, environment)
     if not (base and await github.tip(base)):
         base = (await github.facts()).default_branch

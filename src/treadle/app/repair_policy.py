@@ -6,7 +6,7 @@ from typing import NamedTuple
 from treadle.actors.ci import RepairPolicy
 from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.github.addresses import repository_of, valid_name
+from treadle.adapters.github.addresses import chosen_repository
 from treadle.errors import TreadleError
 
 
@@ -43,7 +43,7 @@ async def ask_github(repository: Repository, branch: str, terms: RepairTerms) ->
     from treadle.adapters.github.repositories import connect, for_transfer
 
     environment, remote = repository.environment, Remote.of(repository, branch)
-    name = valid_name(terms.github or repository_of(remote.url(), environment), "--github")
+    name = chosen_repository(terms.github, remote.url, environment)
     name = await fork_at(remote, name, environment) or name
     github = await connect(environment, name)
     facts, push = await github.facts(), terms.push

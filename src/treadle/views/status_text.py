@@ -75,7 +75,7 @@ def heading(status: Status, now: Instant) -> Iterator[Line]:
     yield Line("plain", "  " + " · ".join([*figures(status), spent]))
 
 
-def standing(status: Status, now: Instant, facts: Iterable[Line] = ()) -> Iterator[Line]:
+def status_lines(status: Status, now: Instant, facts: Iterable[Line] = ()) -> Iterator[Line]:
     """How a track stands or ended, why, and what to type next."""
     yield from heading(status, now)
     if status.items and status.items.running:

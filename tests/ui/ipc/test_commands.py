@@ -7,7 +7,23 @@ from tests.app.repairs.branch import Branch
 from tests.support.project import NAME, TASK
 from tools.generate import ROOT
 from treadle.app.commands.table import COMMANDS
+from treadle.ui.cli import catalogue
 from treadle.ui.ipc.messages import SOURCE
+
+SERVERS = {"daemon", "web", "mcp", "webhook"}
+REQUEST_OF = dict.fromkeys(("approve", "reject", "answer", "dismiss"), "Settle") | {
+    "fleet": "StartFleet",
+    "status": "ListTracks",
+    "log": "ReadEvents",
+    "queue": "ListPrompts",
+    "pr": "OpenPullRequest",
+    "rm": "Remove",
+    "inbox": "ListInbox",
+    "repair": "EnableRepair",
+    "watch": "StartWatch",
+    "hosts": "ListHosts",
+    "gc": "CleanUp",
+}
 
 
 def test_the_reference_has_every_request_with_its_fields_and_its_reply():
@@ -173,3 +189,51 @@ def test_an_item_is_skipped_and_an_instruction_stands(project, wire):
     assert "no item" in wire.ask("Skip", track=NAME, item="3")["message"]
     [standing] = wire.ask("Say", track=NAME, text="No tabs.", always=True)["track"]["standing"]
     assert wire.ask("Withdraw", track=NAME, prompt=standing["id"])["track"]["standing"] == []
+
+
+def test_the_queue_and_the_hosts_are_listed_as_the_command_line_lists_them(project, wire):
+    project.agent("gate turn; claim COMPLETE")
+    project.detach()
+    project.reached("turn")
+    wire.ask("Say", track=NAME, text="Once.")
+    wire.ask("Say", track=NAME, text="Ever.", always=True)
+    prompts = wire.ask("ListPrompts", track=NAME)["prompts"]
+    assert [(one["text"], one.get("waiting")) for one in prompts] == [
+        ("Once.", None),
+        ("Ever.", True),
+    ]
+    assert prompts == json.loads(project.treadle("queue", NAME, "--json").out)
+    [host] = wire.ask("ListHosts")["hosts"]
+    assert host["tracks"] == [NAME]
+    assert [host] == json.loads(project.treadle("hosts", "--json").out)
+
+
+def test_a_track_is_replayed_in_pages_verified_and_exported(project, wire):
+    project.agent("echo Tötals >work; claim COMPLETE")
+    project.run()
+    project.start_daemon()
+    whole = wire.ask("Replay", track=NAME)
+    first, rest = wire.ask("Replay", track=NAME, limit=2), wire.ask("Replay", track=NAME, offset=2)
+    assert first["steps"] + rest["steps"] == whole["steps"]
+    assert (first["more"], rest["more"], whole["track"]["outcome"]) == (True, False, "complete")
+    [turn] = (step for step in whole["steps"] if step["kind"] == "turn")
+    then = wire.ask("Replay", track=NAME, at=turn["position"])
+    assert (then["steps"][-1], then["track"]["outcome"]) == (turn, None)
+
+    assert wire.ask("Rebuild")["saved_states"] == wire.ask("VerifyLog")["saved_states"] > 0
+    printed = json.loads(project.treadle("replay", NAME, "--verify", "--json").out)
+    assert wire.ask("VerifyLog", track=NAME) == printed | {"type": "LogVerified"}
+
+    exported = project.treadle("export", NAME).out
+    assert "+Tötals" in exported and wire.ask("Export", track=NAME)["text"] == exported
+    (file := project.notes / "run.jsonl").write_text(exported)
+    for request in ("Replay", "VerifyLog", "Why"):
+        assert wire.ask(request, track=str(file))["code"] == "refused"
+
+
+def test_each_command_is_a_request_or_the_reference_says_why_not():
+    page = (ROOT / "docs/reference/daemon.md").read_text()
+    excused = page.partition("Some commands have no request")[2].partition("\n\n")[0]
+    requests = {request.__struct_config__.tag for request in COMMANDS}
+    for name in catalogue.COMMANDS.keys() - SERVERS:
+        assert REQUEST_OF.get(name, name.title()) in requests or f"`{name}`" in excused, name

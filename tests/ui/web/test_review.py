@@ -105,7 +105,7 @@ def test_comments_survive_a_restart_and_go_back_as_one_prompt(project, web, brow
     )
     project.open("again")
     shows(page, "verified", "#heading")
-    shows(watcher, "The work has changed", "#news")
+    shows(watcher, "The work has changed", "#change-notice")
     page.get_by_text("Review the changes").click()
     shows(page, "1 file changed, +1 −0", "#totals")
     expect(page.locator("textarea")).to_have_value("")

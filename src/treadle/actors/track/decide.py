@@ -6,7 +6,7 @@ from typing import assert_never
 from treadle.actors.ci import CiObserved
 from treadle.actors.inbox import Settle
 from treadle.actors.landing_protocol import LandingOver
-from treadle.actors.outbox import Notified, OutboxOpened
+from treadle.actors.outbox import Notified, with_notifications
 from treadle.actors.plans import PlanSnapshot
 from treadle.actors.repair_protocol import RepairRequested
 from treadle.actors.track import (
@@ -39,22 +39,16 @@ def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
     step = handle_message(track, message, now)
     while step:
         for event in step:
-            track, recorded = with_notifications(track, event)
+            track, recorded = record(track, event)
             events += recorded
         step = proceed(track, now)
     return events
 
 
-def with_notifications(track: Track, event: e.Event) -> tuple[Track, list[e.Event]]:
-    """The event among those that it causes in the outbox, and the state after them all."""
+def record(track: Track, event: e.Event) -> tuple[Track, list[e.Event]]:
     if not notifications.in_use(track):
         return evolve(track, event), [event]
-    first: list[e.Event] = [event] if track.outbox.opened else [OutboxOpened(), event]
-    track = reduce(evolve, first, track)
-    queued = notifications.queue(track, event)
-    track = reduce(evolve, queued, track)
-    dropped = track.outbox.drop(track.inbox.ids)
-    return reduce(evolve, dropped, track), [*first, *queued, *dropped]
+    return with_notifications(track, event, evolve, notifications.queue, lambda now: now.inbox.ids)
 
 
 def handle_message(track: Track, message: m.Message, now: Instant) -> list[e.Event]:

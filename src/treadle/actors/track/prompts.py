@@ -482,7 +482,9 @@ def briefing(track: Track, prompt: Prompt) -> list[str]:
         settings.instructions,
         *fragments(track, "session_start"),
         "" if track.run.repairing else earlier_sessions(track),
-        standing(track, prompt),  # Not last, or a check's output would come under its heading.
+        standing_instructions(
+            track, prompt
+        ),  # Not last, or a check's output would come under its heading.
         *goal_of(track),
     ]
 
@@ -518,7 +520,7 @@ def earlier_sessions(track: Track) -> str:
     return MEMORY.format(record=as_quote(record)) if record else ""
 
 
-def standing(track: Track, prompt: Prompt) -> str:
+def standing_instructions(track: Track, prompt: Prompt) -> str:
     """One that this very prompt carries is not said twice."""
     texts = [one.text for one in track.standing_prompts if one.id != prompt.id]
     return STANDING.format(instructions="\n\n".join(texts)) if texts else ""

@@ -6,10 +6,9 @@
 
 import re
 from collections.abc import Iterator
-from functools import reduce
 
 from treadle.actors.inbox import ItemKind, Settle
-from treadle.actors.outbox import Notified, OutboxOpened
+from treadle.actors.outbox import Notified, with_notifications
 from treadle.actors.track.values import Outcome
 from treadle.actors.watch import events as e
 from treadle.actors.watch import inbox
@@ -61,22 +60,16 @@ def decide(watch: Watch, message: m.Message, now: Instant) -> list[e.Event]:
         if not watch.idle and any(isinstance(event, RESCAN_AFTER) for event in step):
             step.append(e.ScanRequested(now))
         for event in step:
-            watch, recorded = with_notifications(watch, event)
+            watch, recorded = record(watch, event)
             events += recorded
         step = proceed(watch, now)
     return events
 
 
-def with_notifications(watch: Watch, event: e.Event) -> tuple[Watch, list[e.Event]]:
-    """The event among those that it causes in the outbox, and the state after them all."""
+def record(watch: Watch, event: e.Event) -> tuple[Watch, list[e.Event]]:
     if not uses_outbox(watch):
         return evolve(watch, event), [event]
-    first: list[e.Event] = [event] if watch.outbox.opened else [OutboxOpened(), event]
-    watch = reduce(evolve, first, watch)
-    queued = notifications_for(watch, event)
-    watch = reduce(evolve, queued, watch)
-    dropped = watch.outbox.drop(watch.inbox_ids)
-    return reduce(evolve, dropped, watch), [*first, *queued, *dropped]
+    return with_notifications(watch, event, evolve, notifications_for, lambda now: now.inbox_ids)
 
 
 # Messages

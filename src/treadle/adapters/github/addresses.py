@@ -4,7 +4,7 @@ A remote never chooses the server, since an agent can edit a remote and the serv
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -80,6 +80,13 @@ def repository_of(remote_url: str, environment: Mapping[str, str]) -> str:
             "GITHUB_API_URL. If the remote uses an alias, set GH_REPO to OWNER/REPO."
         )
     return name
+
+
+def chosen_repository(
+    named: str | None, remote_url: Callable[[], str], environment: Mapping[str, str]
+) -> str:
+    """The one that --github names, or else the remote's."""
+    return valid_name(named or repository_of(remote_url(), environment), "--github")
 
 
 def name_in(remote_url: str, server: GitHubServer) -> str | None:

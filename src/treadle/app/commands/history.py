@@ -1,5 +1,6 @@
-"""The commands that show what a track has done: its events, and their causes."""
+"""The commands that show what a track has done: its events, their causes and its export."""
 
+import os
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
@@ -27,8 +28,9 @@ from treadle.app.tracks import Tracks
 from treadle.engine.actor import Value
 from treadle.engine.log.store import Record
 from treadle.views.causes import Explanation
-from treadle.views.status import moment
+from treadle.views.status import Status, moment
 from treadle.views.summary import Summary
+from treadle.views.timeline import TimelineStep
 
 MAX_PAGE_BYTES = 1 << 20  # Of events in one reply, though the first always goes.
 MAX_WAIT_SECONDS = 30
@@ -128,3 +130,84 @@ def records_after(tracks: Tracks, name: str | None, position: int) -> Iterator[R
     if name is None:
         return iter(tracks.log.scan(position))
     return iter(records_of(tracks.log, tracks.get(name).name, position))
+
+
+class ReplayRequest(CommandRequest, frozen=True):
+    """Show a track's timeline, and where it stood at the end of it."""
+
+    track: TrackName
+    at: Ordinal | None = None
+    """Up to this position of the log."""
+    offset: Offset = 0
+    limit: PageSize = 100
+
+
+class Timeline(CommandReply, frozen=True):
+    steps: list[TimelineStep]
+    more: bool
+    track: Status
+
+
+@command(person_only=None, read_only=True)
+def replay(caller: Caller, request: ReplayRequest) -> Timeline:
+    recording, limit = track_recording(caller.tracks, request.track), request.limit
+    steps = [*islice(recording.steps(request.at), request.offset, request.offset + limit + 1)]
+    return Timeline(steps[:limit], len(steps) > limit, recording.status(request.at))
+
+
+class VerifyLogRequest(CommandRequest, frozen=True):
+    """Check the events of one track or of all, and the saved states against them."""
+
+    track: TrackName | None = None
+
+
+class LogVerified(CommandReply, frozen=True):
+    events: int
+    streams: int
+    saved_states: int
+
+
+@command(person_only=None, read_only=True, slow=True)
+def verify_log(caller: Caller, request: VerifyLogRequest) -> LogVerified:
+    from treadle.app.history import log_audit
+
+    name = request.track
+    if name is not None and name not in caller.tracks:  # It would be taken for a file.
+        raise caller.tracks.unknown(name)
+    return LogVerified(*log_audit.check(caller.tracks.home, name))
+
+
+class RebuildRequest(CommandRequest, frozen=True):
+    """Remake all the saved states from the log."""
+
+
+class Rebuilt(CommandReply, frozen=True):
+    saved_states: int
+
+
+@command(person_only=None, needs_host=False, slow=True)
+def rebuild(caller: Caller, request: RebuildRequest) -> Rebuilt:
+    from treadle.app.history import log_audit
+
+    return Rebuilt(log_audit.rebuild(caller.tracks.home, None))
+
+
+class ExportRequest(CommandRequest, frozen=True):
+    """Give a track's events and diffs as one text, which `treadle replay` opens as a file."""
+
+    track: TrackName
+
+
+class Exported(CommandReply, frozen=True):
+    text: str
+    warnings: tuple[str, ...]
+
+
+@command(person_only=None, read_only=True, slow=True)
+def export(caller: Caller, request: ExportRequest) -> Exported:
+    from treadle.adapters.replay.export import encode  # `why` must not wait for these.
+    from treadle.app.history.exports import export_of, warnings
+
+    exported = export_of(caller.tracks, request.track, os.environ)
+    text = b"".join(encode(exported)).decode()
+    return Exported(text, (*warnings(caller.tracks, exported, os.environ),))

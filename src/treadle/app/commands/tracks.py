@@ -1,4 +1,4 @@
-"""The commands that show tracks, and steer one that exists."""
+"""The commands that show tracks and their hosts, and steer a track that exists."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from treadle.actors.track.messages import RequestHalt, Say, Skip, Withdraw
-from treadle.actors.track.values import Halt
+from treadle.actors.track.values import Halt, Prompt
 from treadle.app.commands.command import (
     Caller,
     CommandReply,
@@ -23,6 +23,8 @@ from treadle.app.commands.command import (
     usable_text,
 )
 from treadle.app.recent import RECENT_SECONDS, recent_tracks
+from treadle.engine.actor import Value
+from treadle.views.hosts import HostStatus
 from treadle.views.status import Status, moment
 
 
@@ -64,6 +66,21 @@ def get_track(caller: Caller, request: GetTrackRequest) -> TrackList:
     return TrackList([caller.tracks.status(caller.tracks.get(request.track))], more=False)
 
 
+class ListHostsRequest(CommandRequest, frozen=True):
+    """List the daemons and foreground runs, on every machine that shares the log."""
+
+
+class Hosts(CommandReply, frozen=True):
+    hosts: list[HostStatus]
+
+
+@command(person_only=None, read_only=True)
+def list_hosts(caller: Caller, request: ListHostsRequest) -> Hosts:
+    from treadle.app.hosting.roster import listing  # `status` must not wait for this import.
+
+    return Hosts(listing(caller.tracks))
+
+
 class SayRequest(CommandRequest, frozen=True):
     """Tell a track's agent something, in a turn of its own. An ended track is woken."""
 
@@ -96,6 +113,38 @@ def queue_words(caller: Caller, name: str, message: Say, given: Environment | No
         return done
     waits = f"{name} is not running, so the prompt waits. Send Resume, with an environment."
     return Done(done.track, changed, (waits,))
+
+
+class ListPromptsRequest(CommandRequest, frozen=True):
+    """List the prompts that wait to be sent to a track's agent, then its standing instructions."""
+
+    track: TrackName
+
+
+class ListedPrompt(Value, frozen=True):
+    id: str
+    kind: str
+    text: str
+    always: bool = False
+    waiting: bool | None = None
+    """Only of a standing instruction, since any other prompt in the list waits."""
+
+
+class Prompts(CommandReply, frozen=True):
+    prompts: list[ListedPrompt]
+
+
+@command(person_only=None, read_only=True)
+def list_prompts(caller: Caller, request: ListPromptsRequest) -> Prompts:
+    track = caller.tracks.get(request.track)
+    waiting = {one.id for one in track.queue}
+
+    def listed(prompt: Prompt) -> ListedPrompt:
+        waits = prompt.id in waiting if prompt.always else None
+        return ListedPrompt(prompt.id, prompt.kind, prompt.text, prompt.always, waits)
+
+    sent = (one for one in track.standing_prompts if one.id not in waiting)
+    return Prompts([listed(one) for one in (*track.queue, *sent)])
 
 
 class WithdrawRequest(CommandRequest, frozen=True):

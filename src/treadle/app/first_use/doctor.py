@@ -22,7 +22,7 @@ from treadle.adapters.git.git import GitError, locate, root_of
 from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.github import diagnosis
-from treadle.adapters.github.addresses import repository_of, valid_name
+from treadle.adapters.github.addresses import chosen_repository, valid_name
 from treadle.adapters.home import Home
 from treadle.adapters.log import exists
 from treadle.adapters.plans.loader import load_plan
@@ -217,7 +217,7 @@ def github(place: ProbeContext) -> Findings:
             raise
         yield from diagnosis.online(repository, valid_name(name, "--github"), None)
     else:
-        name = valid_name(name or repository_of(remote.url(), environment), "--github")
+        name = chosen_repository(name, remote.url, environment)
         yield from diagnosis.online(repository, name, remote)
 
 

@@ -22,7 +22,11 @@ from treadle.adapters.checks.declarations import combine
 from treadle.adapters.git.git import locate
 from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
-from treadle.adapters.github.addresses import name_in, repository_of, server_of, valid_name
+from treadle.adapters.github.addresses import (
+    chosen_repository,
+    name_in,
+    server_of,
+)
 from treadle.adapters.github.pushing import access_problem, fork_at, merge_problem, rule_problem
 from treadle.adapters.github.repositories import connect
 from treadle.adapters.home import Home
@@ -112,7 +116,7 @@ def build_terms(home: Home, request: WatchRequest) -> tuple[WatchTerms, tuple[st
     repository = Repository(root, environment)
     repository.require_signer()
     remote = Remote.of(repository, location.branch or "HEAD")
-    github = valid_name(asked.get("github") or repository_of(remote.url(), environment), "--github")
+    github = chosen_repository(asked.get("github"), remote.url, environment)
     terms = WatchTerms(
         github,
         str(root),

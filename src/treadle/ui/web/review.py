@@ -66,7 +66,7 @@ def changes(tracks: Tracks, name: str, scope: Scope, first_file: int) -> PageDat
     return PageData("live/review.html", context, None if scope.at else follow_address(track))
 
 
-def news(tracks: Tracks, name: str, stamp: str) -> PageData:
+def without_changes(tracks: Tracks, name: str, stamp: str) -> PageData:
     """For a page's updates: all of it but the changes, which stay as they are being read."""
     track = tracks.get(name)
     return PageData("live/review.html", frame(tracks, track, stamp), follow_address(track, stamp))

@@ -82,7 +82,7 @@ def changes(request: Request, caller: Caller) -> PageData:
 
 def changes_status(request: Request, caller: Caller) -> PageData:
     stamp = quote(request.query_params.get("stamp", ""))
-    return review.news(caller.tracks, request.path_params["name"], stamp)
+    return review.without_changes(caller.tracks, request.path_params["name"], stamp)
 
 
 def file_lines(request: Request, caller: Caller) -> PageData:

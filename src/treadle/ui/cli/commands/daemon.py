@@ -11,11 +11,12 @@ from treadle.adapters.home import LOG, Home
 from treadle.app import daemon as lifecycle
 from treadle.app import environments
 from treadle.app.authority import require_person, supervised
+from treadle.app.commands.tracks import ListHostsRequest, list_hosts
 from treadle.app.settings import config
 from treadle.app.settings.options import DAEMON_OPTIONS, MAX_RUNNING
 from treadle.engine.log.url import Location, Url
 from treadle.errors import TreadleError
-from treadle.ui.cli.common import open_tracks
+from treadle.ui.cli.common import cli_caller, open_tracks
 from treadle.ui.cli.flags import flags_for, given, json_flag
 from treadle.ui.cli.output import render
 from treadle.ui.cli.output.terminal import show, show_json, warn
@@ -168,9 +169,7 @@ def hosts(as_json: bool) -> None:
     Example:
       treadle hosts --json
     """
-    from treadle.app.hosting.roster import listing
-
-    every = listing(open_tracks())
+    every = list_hosts(cli_caller(), ListHostsRequest()).hosts
     if as_json:
         show_json(every)
     elif every:

@@ -13,7 +13,7 @@ from treadle.app.commands import history
 from treadle.app.history import log_audit
 from treadle.app.history.recordings import open_recording, open_source, report
 from treadle.text.shorten import counted
-from treadle.ui.cli.common import cli_caller, open_tracks, save
+from treadle.ui.cli.common import cli_caller, save
 from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output.terminal import show, show_json, warn
 from treadle.ui.cli.output.timeline import cause_lines, timeline
@@ -84,7 +84,7 @@ def write_page(recording: Recording, at: int | None, source: str, output: str) -
 
 def state_lines(recording: Recording, at: int | None) -> Iterable[Line]:
     past = recording.past(at)
-    return status_text.standing(recording.status_of(past, at), past.time if at else time.time())
+    return status_text.status_lines(recording.status_of(past, at), past.time if at else time.time())
 
 
 def audit(source: str | None, *, verify: bool, rebuild: bool, as_json: bool) -> None:
@@ -138,11 +138,8 @@ def export(name: str, output: str) -> None:
     Example:
       treadle export make-the-tests-pass -o run.jsonl
     """
-    from treadle.adapters.replay.export import encode
-    from treadle.app.history.exports import export_of, warnings
-
-    tracks = open_tracks()
-    exported = export_of(tracks, name, os.environ)
-    save(output, b"".join(encode(exported)), tracks.home)
-    for warning in warnings(tracks, exported, os.environ):
+    caller = cli_caller()
+    exported = history.export(caller, history.ExportRequest(name))
+    save(output, exported.text.encode(), caller.tracks.home)
+    for warning in exported.warnings:
         warn(warning)

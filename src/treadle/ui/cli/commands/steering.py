@@ -8,7 +8,7 @@ from treadle.app.commands import tracks as commands
 from treadle.errors import TreadleError
 from treadle.text import values
 from treadle.text.shorten import headline
-from treadle.ui.cli.common import cli_caller, ensure_hosted, open_tracks
+from treadle.ui.cli.common import cli_caller, ensure_hosted
 from treadle.ui.cli.flags import json_flag, track_names
 from treadle.ui.cli.output.render import with_daemon
 from treadle.ui.cli.output.terminal import show, show_json
@@ -109,22 +109,15 @@ def queue(name: str, as_json: bool) -> None:
     Example:
       treadle queue make-the-tests-pass
     """
-    track = open_tracks().get(name)
-    waiting = {one.id for one in track.queue}
-    prompts = track.queue + tuple(one for one in track.standing_prompts if one.id not in waiting)
+    prompts = commands.list_prompts(cli_caller(), commands.ListPromptsRequest(name)).prompts
     if as_json:
-        show_json(
-            [
-                {"id": one.id, "kind": one.kind, "text": one.text}
-                | ({"always": True, "waiting": one.id in waiting} if one.always else {})
-                for one in prompts
-            ]
-        )
+        show_json(prompts)
         return
+    waiting = [one for one in prompts if one.waiting or not one.always]
     if not waiting:
         click.echo("No prompt is waiting.")
     for one in prompts:
-        labels = [one.kind] * (one.id in waiting) + ["always"] * one.always
+        labels = [one.kind] * (one in waiting) + ["always"] * one.always
         heading = Line("heading", f"{one.id} ({', '.join(labels)})")
         show([heading, *map(quoted, one.text.splitlines())])
 

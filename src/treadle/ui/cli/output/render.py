@@ -16,7 +16,7 @@ from treadle.views.narration import Line, remark_lines
 from treadle.views.own_history import RunRecord
 from treadle.views.ranking import by_fleet
 from treadle.views.status import Status
-from treadle.views.status_text import EVIDENCE_LINES, inbox_item, phase, standing
+from treadle.views.status_text import EVIDENCE_LINES, inbox_item, phase, status_lines
 
 
 def with_daemon(name: str) -> Line:
@@ -33,7 +33,7 @@ def details(status: Status, remarks: Iterable[Line] = ()) -> Iterator[Line]:
         "host": status.host_pid and f"pid {status.host_pid}",
     }
     lines = (Line("quiet", f"  {label:<10} {fact}") for label, fact in facts.items() if fact)
-    return standing(status, time.time(), [*remarks, *lines])
+    return status_lines(status, time.time(), [*remarks, *lines])
 
 
 def earlier_remarks(tracks: Tracks, status: Status) -> Sequence[Line]:
