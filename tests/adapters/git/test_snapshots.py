@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.adapters.git.repository import Repository
+from tests.support.waiting import wait_until
 from treadle.adapters.git import branch, ledger, trees
 from treadle.adapters.git.git import Git, GitError
 
@@ -320,3 +321,47 @@ def test_a_commit_waits_for_another_git_but_never_takes_its_lock(repo, workspace
     assert lock.exists()
     threading.Timer(0.05, lock.unlink).start()
     assert commit(workspace) == repo.git("rev-parse", "HEAD")
+
+
+# What a check leaves
+
+
+def noted_after(repo, workspace, files):
+    """Give the files that are known to be a check's, once it has written these."""
+    timeline = workspace.ledger.timeline
+    workspace.snapshot()
+    scanned = timeline.now()
+    wait_until(lambda: timeline.now() > scanned)
+    began = timeline.now()
+    timeline.hand_to("check")
+    for name, content in files.items():
+        repo.write(name, content)
+    workspace.scanner.note_untracked(began)
+    outside = workspace.ledger.entries.outside
+    return {path: note.stamp[0] for path, note in outside.items() if note.author == "check"}
+
+
+@pytest.mark.parametrize("folder", ["", "src/deep/", "empty/", "logs/", "new/er/", "moved/in/"])
+def test_a_checks_new_file_is_noted_wherever_it_lies(repo, workspace, folder):
+    repo.write(".gitignore", "*.log\n")
+    repo.write("src/deep/a.py")
+    repo.commit()
+    repo.write("logs/old.log")
+    (repo.root / "empty").mkdir()
+    (repo.root / "moved").mkdir()
+    assert noted_after(repo, workspace, {}) == {}
+    (repo.root / "moved/in").mkdir()
+    assert noted_after(repo, workspace, {f"{folder}report": "1"}) == {f"{folder}report": 1}
+    assert noted_after(repo, workspace, {f"{folder}report": "22"}) == {f"{folder}report": 2}
+
+
+def test_git_lists_nothing_after_a_check_that_writes_only_where_it_is_ignored(
+    repo, workspace, monkeypatch
+):
+    repo.write(".gitignore", "build/\n")
+    repo.commit()
+    repo.write("build/first")
+    noted_after(repo, workspace, {})
+    monkeypatch.setattr(workspace, "snapshot", lambda: None)
+    monkeypatch.setattr(Git, "run", lambda *_, **__: pytest.fail("git was run"))
+    assert noted_after(repo, workspace, {"build/second": "2"}) == {}

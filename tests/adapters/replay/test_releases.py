@@ -13,7 +13,7 @@ from tools.fixtures.relocation import PLACE, read_log, relocate
 from treadle.actors.inbox import CHECK, Action, Settle
 from treadle.adapters.replay.export import appends_of
 from treadle.engine.log.store import MemoryLog
-from treadle.engine.log.upcasts import upcast
+from treadle.engine.log.upcasts import UPCASTS, upcast
 from treadle.engine.replica import Replica, decode
 
 
@@ -82,7 +82,10 @@ def test_every_stored_value_survives_decoding(homes):
         for record in read_log(home / "log.db"):
             kept = msgspec.json.encode(decode(readings.actor_of(record.stream), record))
             where = f"{home.name}, event {record.position}: {record.type}"
-            found += changes(json.loads(upcast(record.data)), json.loads(kept), where)
+            stored = json.loads(upcast(record.data))
+            for dropped in (one for one in UPCASTS if one.new is None):
+                dropped.apply(stored)
+            found += changes(stored, json.loads(kept), where)
     assert_none(found)
 
 

@@ -769,27 +769,25 @@ def baseline_dropped(track: Track, event: e.BaselineDropped) -> Track:
 
 @on(e.ClaimAccepted)
 def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
-    baseline = Baseline(event.tree, track.run.latest_results, track.work.progress)
-    if track.iteration.summary and not track.run.repairing:
-        accepted = (*track.memory.accepted, _report(track))[-MAX_REPORTS:]
-        track = replace(track, memory=replace(track.memory, accepted=accepted))
-    if track.iteration.notes:
-        notes = _latest_notes(track.memory.notes + track.iteration.notes)
-        track = replace(track, memory=replace(track.memory, notes=notes))
-    if track.run.failed_alike:
-        track = with_run(track, failed_alike=())
+    run, work, iteration, memory = track.run, track.work, track.iteration, track.memory
+    baseline = Baseline(event.tree, run.latest_results, work.progress)
+    if iteration.summary and not run.repairing:
+        memory = replace(memory, accepted=(*memory.accepted, _report(track))[-MAX_REPORTS:])
+    if iteration.notes:
+        memory = replace(memory, notes=_latest_notes(memory.notes + iteration.notes))
     if track.item:
-        summary = track.item.summary or track.iteration.summary
-        text = track.item.commit_text or track.iteration.commit_text
+        summary = track.item.summary or iteration.summary
+        text = track.item.commit_text or iteration.commit_text
         track = with_own_item(
             track, accepted=True, checks=track.settings.checks, summary=summary, commit_text=text
         )
     return replace(
         track,
         phase=Saving(event.tree, event.claim, event.unverified),
-        iteration=replace(track.iteration, claim=None, user_messages=(), open=False),
-        run=replace(_after_verdict(track.run, track.work), baseline=baseline),
-        work=replace(track.work, accepted_results=track.run.latest_results),
+        iteration=replace(iteration, claim=None, user_messages=(), open=False),
+        run=replace(_after_verdict(run, work), baseline=baseline, failed_alike=()),
+        work=replace(work, accepted_results=run.latest_results),
+        memory=memory,
         session=replace(track.session, discarded=True),
     )
 

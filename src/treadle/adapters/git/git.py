@@ -119,6 +119,11 @@ class Git:
             raise self.failure(arguments[0], stderr or output or b"exit %d" % process.returncode)
         return subprocess.CompletedProcess(arguments, process.returncode, output, stderr)
 
+    def diff_trees(self, old: str, new: str, *options: str) -> bytes:
+        """Git is given an index that does not exist, since to read a large one takes longest."""
+        none = self.folder / f".no-index-{os.urandom(8).hex()}"
+        return self.run("diff-tree", "-r", *options, old, new, index=none).stdout
+
     def require_version(self) -> None:
         found = re.search(r"(\d+)\.(\d+)", text(self.run("--version").stdout))
         if found and (int(found[1]), int(found[2])) < MIN_VERSION:

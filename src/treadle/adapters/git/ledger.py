@@ -86,14 +86,14 @@ class AuthorTimeline:
         """`ended` is when the last author left, by the wall clock. A host may have missed it."""
         if author == (last := self.present):
             return
-        now = moment = self._now()
+        now = moment = self.now()
         if ended and time.time() - ended > 2 * MARGIN_SECONDS:
             moment = int((ended + MARGIN_SECONDS) * 1e9)
         # What a check wrote in its last tick is its own. Its first must then be its own too.
         self.record(max(moment + (last == "check"), self._marks[-1][0]), author)
         if author == "check" and self.at(now) != "check":
             give_up_at = time.monotonic() + MAX_TICK_SECONDS
-            while self._now() <= now and time.monotonic() < give_up_at:
+            while self.now() <= now and time.monotonic() < give_up_at:
                 time.sleep(0.001)
 
     def at(self, moment: int) -> Author:
@@ -111,7 +111,8 @@ class AuthorTimeline:
         last = bisect_right(self._marks, max(start, end), key=lambda mark: mark[0])
         return [who for _, who in self._marks[max(0, first - 1) : max(1, last)]]
 
-    def _now(self) -> int:
+    def now(self) -> int:
+        """By the file system's clock."""
         make_folder(self._path.parent)
         self._path.touch()
         return self._path.stat().st_ctime_ns

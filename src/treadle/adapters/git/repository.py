@@ -229,7 +229,7 @@ class Repository(Git):
 
     def lines_changed(self, old: str, new: str) -> int:
         """Added and removed. A file that is binary, empty or only renamed counts as one."""
-        rows = self.run("diff-tree", "-r", "-M", "--numstat", old, new).stdout.splitlines()
+        rows = self.diff_trees(old, new, "-M", "--numstat").splitlines()
         counts = (row.split(b"\t")[:2] for row in rows)
         return sum(max(1, sum(int(n) for n in pair if n.isdigit())) for pair in counts)
 

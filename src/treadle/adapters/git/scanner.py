@@ -10,6 +10,7 @@ from treadle.adapters.git.dependencies import (
     CACHE_EXCLUSIONS,
     without_caches,
 )
+from treadle.adapters.git.folders import Folders
 from treadle.adapters.git.git import GitError
 from treadle.adapters.git.ledger import Author, FileRecord, Ledger, stamp_of
 from treadle.adapters.git.repository import Repository
@@ -33,6 +34,9 @@ class Scanner:
     def __init__(self, git: Repository, scratch: Path, ledger: Ledger) -> None:
         self._git, self._scratch, self._ledger = git, scratch, ledger
         self._index: PrivateIndex | None = None
+        self._untracked: list[str] = []
+        """As git last listed them."""
+        self._folders: Folders | None = None
         self._rules: object = None
         """Changes when something other than a .gitignore may have changed which files are work."""
         self.tree = ""
@@ -74,9 +78,15 @@ class Scanner:
             return moved
         return []
 
-    def note_untracked(self) -> None:
-        """Only see whose the untracked files are now, which takes far less than a scan."""
-        self._work_among(self.index.files("--others", *CACHE_EXCLUSIONS))
+    def note_untracked(self, since: int) -> None:
+        """Only see whose the untracked files are now, which takes far less than a scan.
+
+        `since` is a moment just after the last scan, by the file system's clock.
+        """
+        self._folders = self._folders or Folders(self._git.folder, self.index.ignored())
+        if not self._folders.unchanged_since(since):
+            self._untracked = self.index.files("--others", *CACHE_EXCLUSIONS)
+        self._work_among(self._untracked)
 
     def is_stale(self) -> bool:
         return self._rules != self._rules_now()
@@ -102,7 +112,7 @@ class Scanner:
 
     def _begin(self) -> ScanResult:
         self._index = index = PrivateIndex(self._git, self._scratch)
-        entries = self._ledger.entries
+        self._folders, entries = None, self._ledger.entries
         entries.work = set(filter(self._ledger.status, entries.work))
         swept_in = self._nested_repositories()
         index.gitlinks -= swept_in
@@ -120,8 +130,8 @@ class Scanner:
         return made - submodules.declared(self._git) if made else made
 
     def _changes(self) -> list[str]:
-        modified, untracked = self.index.changes(*CACHE_EXCLUSIONS)
-        return [*modified, *self._work_among(untracked)]
+        modified, self._untracked = self.index.changes(*CACHE_EXCLUSIONS)
+        return [*modified, *self._work_among(self._untracked)]
 
     def _work_among(self, untracked: list[str]) -> list[str]:
         files = [file for path in without_caches(untracked) for file in self._files_at(path)]

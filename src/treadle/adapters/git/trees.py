@@ -37,6 +37,7 @@ _SETTINGS = (
     "core.checkStat=default",
     "core.safecrlf=false",
     "index.sparse=false",
+    "index.skipHash=true",  # From git 2.40, this makes a large one quicker to write.
 )
 
 # The entries of `ls-files -v --stage` that are not plain files, of which there may be very many.
@@ -220,7 +221,7 @@ class Tree:
     def changes(self, other: "Tree") -> dict[str, TreeChange]:
         if other.name == self.name:
             return {}
-        listing = paths.split(self._git.run("diff-tree", "-r", "-z", self.name, other.name).stdout)
+        listing = paths.split(self._git.diff_trees(self.name, other.name, "-z"))
         found = {}
         for about, path in zip(listing[::2], listing[1::2], strict=True):
             old_mode, new_mode, old, new, _ = about[1:].split()

@@ -75,6 +75,8 @@ class RealWorkspaceGit:
         self._old_tree = track.work.start_tree
         self._outside_files: Outside | None = None
         self._last_used: float | None = None
+        self._round_began = 0
+        """When this host last took a snapshot for checks, by the file system's clock."""
 
     def is_missing(self) -> bool:
         return worktree_missing(self._assignment)
@@ -239,6 +241,7 @@ class RealWorkspaceGit:
             with suppress(GitError):
                 workspace.commit(taken.tree, effect.commit_message, taken.head)
                 taken = workspace.snapshot()
+        self._round_began = workspace.ledger.timeline.now()
         note_contested(workspace.ledger)
         workspace.ledger.save()
         if effect.ref:
@@ -307,7 +310,7 @@ class RealWorkspaceGit:
     def postpone_snapshot(self) -> bool:
         if self.workspace.scanner.is_stale():
             return False
-        self.workspace.scanner.note_untracked()
+        self.workspace.scanner.note_untracked(self._round_began)
         self.workspace.ledger.save()
         return True
 

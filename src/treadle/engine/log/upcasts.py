@@ -59,7 +59,7 @@ def upcast(lines: bytes) -> bytes:
     for old, new in MOVED_PROGRAMS.items():
         lines = lines.replace(old, new)
     for one in UPCASTS:
-        if one.may_apply_to(lines):
+        if one.new and one.may_apply_to(lines):  # A decoder skips what nothing reads any more.
             lines = b"\n".join(_applied(one, line) for line in lines.split(b"\n"))
     return lines
 

@@ -100,8 +100,8 @@ class TestCounter:
         allowed = users_globs(check_run.workspace.git, globs, check_run.assignment.subfolder)
         merged: set[str] = set()
         if trees and trees[0] != trees[1]:
-            listing = check_run.workspace.git.run("diff-tree", "-r", "-z", "--name-only", *trees)
-            merged = set(paths.split(listing.stdout))
+            listing = check_run.workspace.git.diff_trees(*trees, "-z", "--name-only")
+            merged = set(paths.split(listing))
         if not globs and not merged:
             return lambda _: None
 
