@@ -24,7 +24,6 @@ from treadle.actors.track.plan_rules import assigned_item, items_and_ticks, name
 from treadle.actors.track.state import Checking, DoTask, DraftApproach, RepairCi, Track
 from treadle.actors.track.values import Paragraph, Prompt, Violation
 from treadle.actors.turns import Reminder
-from treadle.text.excerpts import excerpt
 from treadle.text.shorten import listed
 
 UNATTENDED = (
@@ -453,6 +452,8 @@ def with_less_output(paragraphs: Sequence[Paragraph], room: int) -> list[Paragra
 
 def quotable(text: str, room: int) -> str:
     """An excerpt that fits the room once it is quoted, which can make short lines far longer."""
+    from treadle.text.excerpts import excerpt  # `status` must not wait for its patterns.
+
     limit = room
     while len(as_quote(part := excerpt(text.splitlines(), limit))) > room and limit > 1:
         limit = limit * 3 // 4

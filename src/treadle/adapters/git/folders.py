@@ -17,7 +17,7 @@ class Folders:
     def __init__(self, root: Path, ignored: Iterable[str]) -> None:
         """Nothing is looked at in a folder that is `ignored`, or that holds a cache or installs."""
         self._root = str(root)
-        self._skipped = {f"{root}/{path.rstrip('/')}" for path in (".git", *ignored)}
+        self._skipped = {f"{root}/{path}" for path in (".git", *ignored)}
         self._listed: dict[str, tuple[tuple[int, int], list[str]]] = {}
         """For each folder, its inode and time when it was read, and the folders that it had."""
 

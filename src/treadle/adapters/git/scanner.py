@@ -1,6 +1,6 @@
 """Finding the work in a work tree, without touching the user's index."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -83,10 +83,15 @@ class Scanner:
 
         `since` is a moment just after the last scan, by the file system's clock.
         """
-        self._folders = self._folders or Folders(self._git.folder, self.index.ignored())
+        self._folders = self._folders or Folders(self._git.folder, self._ignored_folders())
         if not self._folders.unchanged_since(since):
             self._untracked = self.index.files("--others", *CACHE_EXCLUSIONS)
         self._work_among(self._untracked)
+
+    def _ignored_folders(self) -> Collection[str]:
+        """Git also lists a folder whose files merely happen to be ignored, all of them."""
+        listed = [path[:-1] for path in self.index.ignored() if path.endswith("/")]
+        return self._git.ignore_rules(listed).keys()
 
     def is_stale(self) -> bool:
         return self._rules != self._rules_now()
