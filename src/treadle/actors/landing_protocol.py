@@ -56,6 +56,8 @@ class PromotionRequested(Tagged, frozen=True):
     item: ItemWork | None = None
     squash: str = ""
     """If set, the work lands as one commit with this message."""
+    verified_tree: str = ""
+    """These very checks have passed on it, so a merge that gives it need not run them."""
 
     @property
     def track(self) -> str:

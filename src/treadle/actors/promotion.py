@@ -65,6 +65,8 @@ class MergeMade(Tagged, frozen=True):
     onto_tree: str = ""
     is_set_up: bool = False
     """Its checkout has served an earlier merge, and keeps what that installed and built."""
+    is_verified: bool = False
+    """Its tree is the one that the track was verified on."""
 
 
 class MergeConflicted(Tagged, frozen=True):
@@ -289,8 +291,10 @@ def evolve_entry(queue: MergeQueue, entry: Promotion, event: Event) -> Promotion
 
 
 def with_merge(entry: Promotion, merge: MergeMade) -> Promotion:
-    """A tree that the item's own checks have seen is not checked again."""
+    """A tree that the track's own checks have seen is not checked again."""
     item, checks = entry.request.item, entry.round
+    if merge.is_verified:
+        return replace(entry, merge=merge, round=Round(checks.settings, tree_after=merge.tree))
     if item and item.results_stand and merge.tree == entry.work:
         done = Round(checks.settings, results=item.results, tree_after=merge.tree)
         return replace(entry, merge=merge, round=done, pristine=item.pristine)
@@ -379,6 +383,8 @@ def answer(queue: MergeQueue, message: Message) -> list[Event]:
 def record(queue: MergeQueue, entry: Promotion, result: Result) -> Event:
     track = entry.track
     match result:
+        case Merged(_, MergeMade(tree=entry.request.verified_tree) as merge):
+            return replace(merge, is_verified=True)
         case Merged(_, merge):
             return merge
         case Checked(interrupted=True, quota_reset=None) if entry.rounds < MAX_ROUNDS:
@@ -502,6 +508,8 @@ class Merge(Effect, frozen=True):
     work: str
     into: str
     squash: str = ""
+    verified_tree: str = ""
+    """A fast-forward to this needs no checkout."""
 
 
 class MergeItem(Effect, frozen=True):
@@ -568,7 +576,7 @@ def merge_step(entry: Promotion, onto: str | None) -> Effect:
     key, request = f"{entry.key}-merge", entry.request
     if request.item:
         return MergeItem(key, request, entry.lane, onto)
-    return Merge(key, entry.work, request.into, request.squash)
+    return Merge(key, entry.work, request.into, request.squash, request.verified_tree)
 
 
 def check_or_land(
@@ -645,11 +653,17 @@ def end_of(entry: Promotion) -> LandingEnd:
     return ItemLanded(entry.merge.commit, checked, entry.pristine, entry.position)
 
 
-# What keeps a track from being promoted, as far as its own state can tell.
+# What a track's own state says of its promotion.
+
+
+def verified_tree(track: Track) -> str:
+    """Empty unless the work is verified, and by the settings that the track has now."""
+    is_verified = track.conclusion and track.conclusion.verified and not track.run.settings_changed
+    return track.run.baseline.tree if is_verified and track.run.baseline else ""
 
 
 def obstacle(track: Track, *, force: bool = False) -> str:
-    """Empty if there is none."""
+    """What keeps it from being promoted. Empty if nothing does."""
     name, assignment = track.name, track.assignment
     if track.removed:
         return f"{name} was removed."

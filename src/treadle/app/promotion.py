@@ -15,6 +15,7 @@ from treadle.actors.promotion import (
     PromotionRefused,
     obstacle,
     pending,
+    verified_tree,
 )
 from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track.actor import idle
@@ -164,9 +165,10 @@ class Promoter:
         started = self.tracks.replica_of(FLEET, fleet).state.started if fleet else ()
         rivals = tuple(rival for rival in started if rival != track.name)
         into, settings, turns = worktree.base_branch, track.settings, track.run.spent.turns
-        return PromotionRequested(
+        request = PromotionRequested(
             by, work, into, settings, rivals, turns, track.run.number, warnings, force
         )
+        return replace(request, verified_tree=verified_tree(track))
 
     async def run(
         self, request: PromotionRequested, replacing: Owner | None, progress: Callable[[], None]

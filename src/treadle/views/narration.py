@@ -381,6 +381,10 @@ def promotion_lines(event: object) -> Iterator[Line]:
                 yield Line("warning", "  There are no checks to run on the merge")
         case promotion.MergeMade(onto, commit) if onto == commit:
             yield Line("plain", "  The branch has this work already")
+        case promotion.MergeMade(is_verified=True):
+            yield Line(
+                "plain", "  The checks have passed on this very tree, so they do not run again"
+            )
         case promotion.MergeChecked(result):
             yield from check_lines(result)
         case promotion.RoundRepeated(reason):

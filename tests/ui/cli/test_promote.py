@@ -177,3 +177,36 @@ def test_an_agent_cannot_promote(project):
 def test_there_must_be_something_to_merge(project, flags, words):
     project.run(*flags)
     assert words in refused(project)
+
+
+COUNTED = 'echo >>"$NOTES/runs"'
+
+
+def runs_in_promotion(project, *flags):
+    (project.notes / "runs").write_text("")
+    project.treadle("promote", NAME, *flags)
+    assert (project.root / "README").read_text() == "mended\n"
+    return (project.notes / "runs").read_text().count("\n")
+
+
+@pytest.mark.parametrize("flags", [(), ("--squash",)])
+def test_the_tree_that_was_verified_is_not_checked_again(project, flags):
+    finish(project, COUNTED)
+    base = project.git("rev-parse", "main")
+    assert runs_in_promotion(project, *flags) == 0
+    assert project.git("rev-parse", "main^") == base
+    assert "do not run again" in project.treadle("log", NAME).out
+
+
+def test_a_commit_made_after_the_verdict_is_checked(project):
+    finish(project, COUNTED)
+    worktree = Path(project.status()["workspace"])
+    (worktree / "added").write_text("By hand.\n")
+    project.git("-C", str(worktree), "commit", "-am", "Touch up")
+    assert runs_in_promotion(project) == 1
+
+
+def test_work_that_was_not_verified_is_checked(project):
+    project.agent("echo mended >README; claim NEXT")
+    project.run("--worktree", "--check", COUNTED, "--max-iterations=1", code=10)
+    assert runs_in_promotion(project) == 1

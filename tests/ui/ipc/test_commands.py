@@ -132,6 +132,7 @@ def test_a_fleets_rival_is_forked_promoted_and_cleaned_up(project, wire):
     project.recorded("TrackEnded", 3)
 
     (project.notes / "slow").touch()
+    project.commit({"later": ""})  # So that the merge is a new tree, which is checked.
     with wire.connect() as promoting:
         promoting.send(wire.request("Promote", track=f"{NAME}-2"))
         project.reached("merged")
@@ -237,3 +238,12 @@ def test_each_command_is_a_request_or_the_reference_says_why_not():
     requests = {request.__struct_config__.tag for request in COMMANDS}
     for name in catalogue.COMMANDS.keys() - SERVERS:
         assert REQUEST_OF.get(name, name.title()) in requests or f"`{name}`" in excused, name
+
+
+def test_a_check_that_is_given_after_the_verdict_is_run_by_a_promotion(project, wire):
+    project.agent("touch made; claim COMPLETE")
+    project.run("--worktree", "--check=true")
+    project.start_daemon()
+    given = {"track": NAME, "environment": project.environment}
+    wire.ask("ChangeSettings", **given, settings={"checks": ["false"]})
+    assert "failed on the merged tree" in wire.ask("Promote", **given)["message"]

@@ -1,7 +1,7 @@
 """A promotion: the branch moves only to a checked merge, and then the rivals stop."""
 
 from tools.simulator.world.checkout import files_of
-from tools.simulator.world.promoting import files_of_work
+from tools.simulator.world.promoting import files_of_work, owned_by
 from treadle.actors import promotion as e
 from treadle.actors.rounds import MAX_ROUNDS
 
@@ -57,12 +57,25 @@ class PromotionAudit:
         assert self.open, "a branch moved with no promotion"
         assert not self.landed, "one promotion moved the branch twice"
         assert self.branch.files <= files, "a commit on the branch was lost"
-        jobs = self.branch.merges[self.name].jobs.values()
+        self.landed = True
+        if any(self.vouches(one, files) for one in self.machine.audit.tracks[self.name].states):
+            self.machine.happened["verified tree promoted"] += 1
+            return
+        merge = self.branch.merges.get(self.name)
+        jobs = merge.jobs.values() if merge else ()
         on_tree = [job for job in jobs if job.passed and files_of(job.tree) == files]
         intact = {job.effect.check for job in on_tree if request.force or not job.script.edits}
         forced = request.force and self.rounds == MAX_ROUNDS
         assert forced or set(request.settings.checks) <= intact, "an unchecked merge landed"
-        self.landed = True
+
+    def vouches(self, track, files):
+        """Whether the track was verified on these files, by the checks that the promotion has."""
+        return (
+            track.conclusion
+            and track.conclusion.verified
+            and track.settings.checks == self.request.settings.checks
+            and owned_by(self.name, track.work.tree) == files
+        )
 
     def judge_halt(self, name, cause):
         if cause.startswith(f"command/{self.name}/promotion"):

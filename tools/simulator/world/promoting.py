@@ -3,6 +3,7 @@
 from itertools import count
 
 from tools.simulator.world.calls import blocking
+from tools.simulator.world.checkout import files_of
 from tools.simulator.world.jobs import World
 from tools.simulator.world.keepers import SimulatedKeepers
 from tools.simulator.world.remote import Commits
@@ -57,6 +58,8 @@ class SimulatedPromotionGit:
             return MergeConflicted("", self.branch.tip, "tree", "shared.py")
         onto, files = self.branch.tip, self.branch.files | files_of_work(self.machine, work)
         commit = onto if files == self.branch.files else self.commits.add(onto, files)
+        if not self.branch.files and files == owned_by(self.name, effect.verified_tree) and files:
+            return MergeMade(onto, commit, effect.verified_tree)
         merged = World(self.machine, f"merge of {self.name}", tame_answer, merge_trial)
         merged.checkout.files, merged.checkout.numbers = files, self.branch.file_numbers
         self.branch.merges[self.name] = merged
@@ -86,6 +89,11 @@ class SimulatedPromotionGit:
     @blocking
     def discard(self):
         self.branch.merges.pop(self.name, None)
+
+
+def owned_by(name, tree):
+    """The files of a track's tree, as the branch would name them."""
+    return {f"{name}/{file}" for file in files_of(tree)}
 
 
 def files_of_work(machine, work):

@@ -229,7 +229,7 @@ def settings_changed(track: Track, event: e.SettingsChanged) -> Track:
         track, lambda one: replace(one, changed_settings=one.changed_settings.union(event.changed))
     )
     return replace(
-        track,
+        with_run(track, settings_changed=True),
         settings=event.settings,
         model_pinned=track.model_pinned and "model" not in event.changed,
         switched_from=None if other_agent else track.switched_from,
@@ -785,7 +785,9 @@ def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
         track,
         phase=Saving(event.tree, event.claim, event.unverified),
         iteration=replace(iteration, claim=None, user_messages=(), open=False),
-        run=replace(_after_verdict(run, work), baseline=baseline, failed_alike=()),
+        run=replace(
+            _after_verdict(run, work), baseline=baseline, failed_alike=(), settings_changed=False
+        ),
         work=replace(work, accepted_results=run.latest_results),
         memory=memory,
         session=replace(track.session, discarded=True),

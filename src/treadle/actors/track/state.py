@@ -369,6 +369,8 @@ class Run(Value, frozen=True):
     failed_alike: tuple[str, ...] = ()
     """The keys of the latest items, if each failed with `failure_signature`."""
     failure_signature: str = ""
+    settings_changed: bool = False
+    """Since the last claim was accepted."""
 
     @property
     def drafting(self) -> bool:

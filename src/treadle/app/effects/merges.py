@@ -144,7 +144,7 @@ class RealQueueGit:
         return self._lane(merge_checkout(self.tracks.home, self.track.assignment, number + 1))
 
     async def merge(self, effect: p.Merge) -> p.MergeMade | p.MergeConflicted:
-        return await run_sync(self._merge, effect.work, effect.into, effect.squash)
+        return await run_sync(self._merge, effect)
 
     async def merge_item(self, effect: p.MergeItem) -> p.MergeMade | p.MergeConflicted:
         return await run_sync(self._merge_item, effect, self.tracks.get(effect.request.track))
@@ -177,13 +177,18 @@ class RealQueueGit:
             for checkout in (self.checkout, *(lane.checkout for lane in lanes)):
                 nursery.start_soon(run_sync, checkout.discard)
 
-    def _merge(self, work: str, into: str, squash: str) -> p.MergeMade | p.MergeConflicted:
+    def _merge(self, effect: p.Merge) -> p.MergeMade | p.MergeConflicted:
+        git, work, into, squash = self.git, effect.work, effect.into, effect.squash
         onto, assignment = self.merger.tip(into), self.track.assignment
+        tree = git.tree_of(work)
+        if tree == effect.verified_tree != git.tree_of(onto) and git.is_ancestor(onto, work):
+            commit = git.signed(git.commit_tree(tree, squash, onto)) if squash else work
+            return p.MergeMade(onto, commit, tree)
         message = f"Merge {assignment.branch}: {headline(assignment.task, 56)}"
         try:
             commit, tree = self.merger.merge(onto, work, squash or message, squash=bool(squash))
         except Conflict as files:
-            return p.MergeConflicted("", onto, self.git.tree_of(onto), str(files))
+            return p.MergeConflicted("", onto, git.tree_of(onto), str(files))
         self.merger.require_room(into, onto, commit)  # Now, and not only after long checks.
         self._fill(self.checkout, self.track)
         return p.MergeMade(onto, commit, tree)
