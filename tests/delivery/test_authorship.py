@@ -106,3 +106,18 @@ def test_a_pass_is_flaky_if_the_same_tree_failed_before(project, last_turn, flak
     project.run("--worktree", "--check", 'test -e "$NOTES/lucky"')
     (check,) = project.status()["checks"]
     assert (check["passed"], check["flaky"]) == (True, flaky)
+
+
+def test_a_file_that_the_checks_never_leave_alone_is_named(project):
+    project.commit({"stamp": ""})
+    project.agent("touch made; claim COMPLETE")
+    ran = project.run("--worktree", "--check", "echo $$ >stamp")
+    assert "stamp changed while the checks ran" in ran.out and not project.status()["verified"]
+
+
+def test_a_report_that_the_agent_rewrote_is_no_part_of_the_size(project):
+    turns(project, "echo one >made; seq 5 >report")
+    run_verified(project, "--worktree", "--check", "echo $$ >report")
+    assert changed(project) == {"made"}
+    [row] = json.loads(project.treadle("summary", NAME, "--json").out)["rows"]
+    assert row["lines"] == 1

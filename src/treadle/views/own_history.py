@@ -375,6 +375,12 @@ def tree_recorded(history: OwnHistory, at: EventMetadata, event: e.TreeRecorded)
     reach_tree(history, event.tree)
 
 
+@on(e.RoundFinished)
+def round_finished(history: OwnHistory, at: EventMetadata, event: e.RoundFinished) -> None:
+    if event.lines is not None:
+        history.iteration.lines = event.lines
+
+
 @on(e.LastTreeRecorded)
 def last_tree_recorded(history: OwnHistory, at: EventMetadata, event: e.LastTreeRecorded) -> None:
     if event.tree:

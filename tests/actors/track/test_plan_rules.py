@@ -4,14 +4,16 @@ import json
 from itertools import accumulate
 
 import pytest
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from tests.actors.story import Story
 from tests.adapters.plans.samples import Folder, bundle_files, bundle_item, manifest, prd
 from treadle.actors.inbox import Action
+from treadle.actors.plans import PlanItem
 from treadle.actors.track.actor import TRACK
 from treadle.actors.track.events import ClaimRejected
 from treadle.actors.track.messages import Resume
+from treadle.actors.track.plan_rules import plain_title
 from treadle.actors.track.values import Outcome
 from treadle.adapters.plans.bundle import ITEMS, PROGRESS
 from treadle.views.status import status_of
@@ -192,3 +194,9 @@ def test_a_bundle_with_nothing_left_to_do_needs_no_commit(bundled):
     track = bundled("11", require_commit=True)
     assert track.leaves(manifest("11"), "COMPLETE", edit=False) is None
     assert (track.status.outcome, track.status.reason) == ("complete", "nothing was changed")
+
+
+@pytest.mark.parametrize("title", ["Task 1: Add sums", "Step 2.1. Add sums", "Add sums"])
+def test_an_items_number_is_no_part_of_its_title(planned, title):
+    plan = replace(planned(checklist("a")).folder.plan, items=(PlanItem("key", title),))
+    assert plain_title(plan, "key") == "Add sums"

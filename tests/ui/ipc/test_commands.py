@@ -226,10 +226,22 @@ def test_a_track_is_replayed_in_pages_verified_and_exported(project, wire):
     assert wire.ask("VerifyLog", track=NAME) == printed | {"type": "LogVerified"}
 
     exported = project.treadle("export", NAME).out
-    assert "+Tötals" in exported and wire.ask("Export", track=NAME)["text"] == exported
+    assert "+Tötals" in exported
+    assert wire.ask("Export", track=NAME, environment=project.environment)["text"] == exported
     (file := project.notes / "run.jsonl").write_text(exported)
     for request in ("Replay", "VerifyLog", "Why"):
         assert wire.ask(request, track=str(file))["code"] == "refused"
+
+
+def test_an_export_masks_the_secrets_of_the_asker_and_not_of_the_daemon(project, wire):
+    project.start_daemon()
+    project.commit({"notes": "zq81dummyvalue77aa\n"})
+    project.environment["SHOP_TOKEN"] = "zq81dummyvalue77aa"
+    project.agent("echo more >>notes; claim COMPLETE")
+    project.run()
+    assert 'with "environment"' in wire.ask("Export", track=NAME)["message"]
+    exported = wire.ask("Export", track=NAME, environment=project.environment)["text"]
+    assert "+more" in exported and "zq81dummy" not in exported
 
 
 def test_each_command_is_a_request_or_the_reference_says_why_not():

@@ -47,6 +47,8 @@ class Plans(Scenario):
     async def edit_plan(self):
         world = self.pick(list(self.machine.worlds.values()))
         track = world.audit.track
-        was_read = track.plan_at_rest and track.plan_at_rest.readable  # A fault may prevent that.
+        was_read = (
+            track.plan_as_agent_left_it and track.plan_as_agent_left_it.readable
+        )  # A fault may prevent that.
         if was_read and (track.resting or track.inactive):
             world.deleted.setdefault(self.pick(KEYS), "person")

@@ -9,6 +9,7 @@ from tools.simulator.world.checkout import files_of
 from treadle.actors.plans import Plan, PlanItem, PlanSnapshot
 from treadle.actors.track import messages as m
 from treadle.actors.track.values import ChangedTestFiles, NewTests
+from treadle.app.effects.performer import LeftByChecks
 
 PLAN = Plan(
     "plan.md", (PlanItem("a", "A"), PlanItem("b", "B"), PlanItem("c", "C", needs=("a",))), "tick it"
@@ -64,11 +65,11 @@ class SimulatedWorkspaceGit:
         items = (one for one in plan.items if one.key not in world.deleted)
         return PlanSnapshot(tuple(replace(one, done=one.key in world.ticked) for one in items))
 
-    def postpone_snapshot(self):
+    def note_authors_only(self):
         return self.chance.random() < 0.5
 
     def snapshot_after_checks(self, tree, *, fresh):
-        return self.snapshot().tree, None
+        return LeftByChecks(self.snapshot().tree)
 
     def save_tree(self, ref, tree):
         self.world.kept[ref] = tree

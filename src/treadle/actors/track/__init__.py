@@ -18,6 +18,9 @@ One ordinary iteration goes like this:
     pending.save_work       saves the accepted tree, and commits it
     verdicts.record_save    ends the track if the claim was COMPLETE
 
+Each effect's result comes back through `decide.handle_message`. A NEXT that commits nothing is
+saved by its snapshot, and so skips `save_work`.
+
 With `--parallel`, `parallel` starts and steers a track for each item of the plan, and `item_track`
 takes such a track through the merge queue. `item_protocol` is what the two know of each other, and
 `item_effects` has the effects of both.

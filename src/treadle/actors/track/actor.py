@@ -37,7 +37,7 @@ def ended_or_needs_person(track: Track) -> bool:
 
 
 def idle(track: Track) -> bool:
-    paused = isinstance(track.phase, Paused) and track.resting and not track.plan_note_due
+    paused = isinstance(track.phase, Paused) and track.resting and not track.must_read_plan
     return paused or ended_or_needs_person(track)
 
 

@@ -59,7 +59,7 @@ def resume(track: Track, command: m.Resume, now: Instant) -> list[e.Event]:
         events += inbox.settle(track, Settle(item.id, Action.APPROVE, command.by or "resume"), now)
     if isinstance(track.phase, Waiting) and track.phase.reason != "background":
         events += end_wait(track, now)
-    waits_on_items = track.needs_person and track.plan_at_rest and all_blocked(track)
+    waits_on_items = track.needs_person and track.plan_as_agent_left_it and all_blocked(track)
     halted = track.run.halt or track.inactive or isinstance(track.phase, Paused)
     if halted or waits_on_items or track.parallel.items:
         events.append(e.TrackResumed(command.by))
@@ -134,7 +134,7 @@ def halt(track: Track, command: m.RequestHalt) -> list[e.Event]:
 
 def attach(track: Track, by: str) -> list[e.Event]:
     require_no_attempt(track)
-    if not (track.inactive or (track.resting and not track.plan_note_due)):
+    if not (track.inactive or (track.resting and not track.must_read_plan)):
         raise Refusal(f"{track.name} is at work. First: treadle pause {track.name}")
     return [e.PersonAttached(by)]
 

@@ -39,13 +39,13 @@ def decide(track: Track, message: m.Message, now: Instant) -> list[e.Event]:
     step = handle_message(track, message, now)
     while step:
         for event in step:
-            track, recorded = record(track, event)
+            track, recorded = apply_and_notify(track, event)
             events += recorded
         step = proceed(track, now)
     return events
 
 
-def record(track: Track, event: e.Event) -> tuple[Track, list[e.Event]]:
+def apply_and_notify(track: Track, event: e.Event) -> tuple[Track, list[e.Event]]:
     if not notifications.in_use(track):
         return evolve(track, event), [event]
     return with_notifications(track, event, evolve, notifications.queue, lambda now: now.inbox.ids)

@@ -343,6 +343,10 @@ class RoundFinished(Tagged, frozen=True):
     """The folder that holds edits made to files while the guard had them swapped."""
     without_artifacts: str | None = field(default=None, name="claimed")
     """The round's tree, less the files that have turned out to be the checks' own output."""
+    changed: tuple[str, ...] = ()
+    """The first files of the work that changed while the checks ran."""
+    lines: int | None = None
+    """The size of the change, if `without_artifacts` has altered it."""
 
 
 class RoundVoided(Tagged, frozen=True):

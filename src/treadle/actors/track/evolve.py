@@ -711,7 +711,8 @@ def round_finished(track: Track, event: e.RoundFinished) -> Track:
         track = with_findings(track, pristine=False)
     if work.known:  # It serves once, or a check that had failed could never be tried again.
         work = replace(work, known=None)
-    return replace(track, phase=replace(_round(track), tree_after=event.tree), work=work)
+    phase = replace(_round(track), tree_after=event.tree, changed_meanwhile=event.changed)
+    return replace(track, phase=phase, work=work)
 
 
 @on(e.RoundVoided)
@@ -1044,7 +1045,7 @@ def plan_item_skipped(track: Track, event: e.PlanItemSkipped) -> Track:
 
 @on(e.PlanNoted)
 def plan_noted(track: Track, event: e.PlanNoted) -> Track:
-    return replace(track, plan_at_rest=event.differences, reread_asked=False)
+    return replace(track, plan_as_agent_left_it=event.differences, reread_asked=False)
 
 
 @on(e.PlanRereadStarted)
@@ -1055,7 +1056,9 @@ def plan_reread_started(track: Track, event: e.PlanRereadStarted) -> Track:
 @on(e.PlanReread)
 def plan_reread(track: Track, event: e.PlanReread) -> Track:
     return replace(
-        track, phase=Ready(), plan_at_rest=None if event.readable else track.plan_at_rest
+        track,
+        phase=Ready(),
+        plan_as_agent_left_it=None if event.readable else track.plan_as_agent_left_it,
     )
 
 
@@ -1328,7 +1331,7 @@ def moved(track: Track, event: e.TrackMoved) -> Track:
         with_run(track, prepared=False, has_slot=False),
         assignment=event.assignment,
         phase=Ready() if isinstance(track.phase, _BEFORE_WORK) else track.phase,
-        plan_at_rest=track.plan and UNKNOWN_PLAN,
+        plan_as_agent_left_it=track.plan and UNKNOWN_PLAN,
         session=replace(track.session, discarded=True, running=False),
     )
 

@@ -242,6 +242,8 @@ class AfterChecks(EffectResult, frozen=True):
     tree: str
     without_artifacts: str | None = None
     saved_edits_folder: str = ""
+    changed: tuple[str, ...] = ()
+    lines: int | None = None
 
 
 class WorkSaved(EffectResult, frozen=True):

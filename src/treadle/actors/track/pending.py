@@ -154,11 +154,12 @@ class SnapshotAfterChecks(InWorkspace, frozen=True):
 
     tree: str
     ref: str | None = None
-    thorough: bool = True
+    must_see_changes: bool = True
     """Only a COMPLETE needs to know at once whether they changed the work."""
     fresh_checkout: bool = False
     passed: bool = False
     """If so, the guard will need the fresh checkout."""
+    measure_from: str | None = None
 
 
 class SwapTests(InWorkspace, frozen=True):
@@ -316,7 +317,7 @@ def loop_effects(track: Track) -> list[Effect]:
         return [*supervise, Tell(f"turn-{step_id}/close", session, Close(step_id))]
     if track.inbox.fault:
         return []
-    reading = track.plan_note_due or isinstance(track.phase, ReadingPlan)
+    reading = track.must_read_plan or isinstance(track.phase, ReadingPlan)
     if reading and (plan := plan_rules.with_added_items(track)):
         return [ReadPlan(plan_key(track), plan)]
     return phase_effects(track, supervise)
@@ -494,9 +495,10 @@ def close_round(track: Track, checking: Checking) -> Effect:
         key=f"sweep-{step_id}",
         tree=track.work.tree,
         ref=iteration_ref(track) if claim else None,
-        thorough=claim is Claim.COMPLETE or track.iteration.findings.pristine,
+        must_see_changes=claim is Claim.COMPLETE or track.iteration.findings.pristine,
         fresh_checkout=checking.fresh_checkout,
         passed=not (checking.failures or checking.interrupted),
+        measure_from=track.run.baseline.tree if claim and track.run.baseline else None,
     )
 
 

@@ -73,7 +73,7 @@ def withdraw_question(track: Track, by: str) -> list[e.Event]:
 
 
 def record_reading(track: Track, now: PlanSnapshot) -> list[e.Event]:
-    plan, progress, then = track.plan, track.accepted_progress, track.plan_at_rest
+    plan, progress, then = track.plan, track.accepted_progress, track.plan_as_agent_left_it
     assert plan
     assert progress
     found = differences(plan, progress, now)

@@ -228,12 +228,15 @@ def named(items: Sequence[PlanItem]) -> str:
     return listed([f'"{headline(item.title)}"' for item in items])
 
 
+_NUMBERED = re.compile(r"^(?:task|step|iteration) \d+(?:\.\d+)*(?:[.:]| -) +", re.IGNORECASE)
+
+
 def plain_title(plan: Plan | None, key: str) -> str:
-    """An item's title without its id, which means nothing outside the plan."""
+    """An item's title without its id or number, which mean nothing outside the plan."""
     item = next((item for item in plan.items if item.key == key), None) if plan else None
     if item is None:
         return ""
-    return without_id(headline(item.title, 300), item.id) or item.title
+    return _NUMBERED.sub("", without_id(headline(item.title, 300), item.id)) or item.title
 
 
 def without_id(title: str, item_id: str) -> str:

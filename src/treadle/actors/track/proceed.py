@@ -94,7 +94,7 @@ def waits_to_end(track: Track) -> bool:
     """Whoever sees that a track has ended may edit its plan, or look for its work on the remote."""
     pushing = track.remote.task == "push_branch" and track.run.halt is not Halt.STOP_NOW
     pushing |= track.remote.task == "pull_request"
-    return pushing or track.plan_note_due or track.owes_teardown
+    return pushing or track.must_read_plan or track.owes_teardown
 
 
 def dismiss_to_stop(track: Track, question: Item, now: Instant) -> list[e.Event]:
@@ -111,7 +111,7 @@ def stopped(track: Track) -> e.Event:
 
 def next_step(track: Track, now: Instant) -> list[e.Event]:
     """A claim gets its verdict before a pause, a gentle stop or a limit on turns is heeded."""
-    if steps := finish_work(track, now):
+    if steps := check_or_give_up(track, now):
         return steps
     if steps := parallel.begin(track):
         return get_ready(track, now) or steps
@@ -139,7 +139,7 @@ def next_step(track: Track, now: Instant) -> list[e.Event]:
     return next_turn(track, now)
 
 
-def finish_work(track: Track, now: Instant) -> list[e.Event]:
+def check_or_give_up(track: Track, now: Instant) -> list[e.Event]:
     """What is owed to the work so far: its checks, or giving it up."""
     if track.iteration.open and track.iteration.dropped:
         return [] if track.run.halt else get_ready(track, now) or [drop_item(track)]
@@ -156,11 +156,11 @@ def get_ready(track: Track, now: Instant) -> list[e.Event]:
         return [e.SlotRequested(track.step_id + 1, now)]
     if track.assignment.worktree and not track.run.prepared and not track.run.halt:
         return [e.PreparationStarted(track.step_id + 1)]
-    return [e.PlanRereadStarted(track.step_id + 1)] if track.plan_at_rest else []
+    return [e.PlanRereadStarted(track.step_id + 1)] if track.plan_as_agent_left_it else []
 
 
 def reread_if_asked(track: Track, now: Instant) -> list[e.Event]:
-    return get_ready(track, now) if track.reread_asked and track.plan_at_rest else []
+    return get_ready(track, now) if track.reread_asked and track.plan_as_agent_left_it else []
 
 
 def drop_item(track: Track) -> e.Event:

@@ -71,8 +71,8 @@ def record(track: Track, result: EffectResult) -> list[e.Event]:
             return [e.CheckInterrupted(check.name, check.seconds, check.tokens, reset, check.cost)]
         case m.Checked(result=check):
             return [record_result(track, check)]
-        case m.AfterChecks(_, tree, claimed, saved):
-            return [e.RoundFinished(tree, saved_edits_folder=saved, without_artifacts=claimed)]
+        case m.AfterChecks(_, tree, without_artifacts, saved, changed, lines):
+            return [e.RoundFinished(tree, (), saved, without_artifacts, changed, lines)]
     raise TypeError(result)
 
 

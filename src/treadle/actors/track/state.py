@@ -122,6 +122,8 @@ class Checking(Round, frozen=True):
     """The test files that the guard has put back."""
     new_tests: NewTests | None = None
     """Those that are being run on the old code."""
+    changed_meanwhile: tuple[str, ...] = ()
+    """The first files of the work that changed while the checks ran."""
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -248,7 +250,7 @@ class Findings(Value, frozen=True):
     # An item's claim is never checked in a fresh checkout, so these say what that leaves open.
     undelivered: tuple[str, ...] = ()
     pristine: bool = False
-    """Its worktree was as good as one, and the checks left it unchanged."""
+    """Its worktree was as good as a fresh checkout, and the checks left it unchanged."""
     doubt: str = ""
     """Why not even a pass there would vouch for the work."""
 
@@ -712,8 +714,8 @@ class Track(Value, frozen=True):
     """Raised to send a running turn new limits, an interrupt, or an answer to a permission."""
 
     plan: Plan | None = None
-    plan_at_rest: PlanDifferences | None = None
-    """The plan's file as the agent left it. None once an agent or check may have run since."""
+    plan_as_agent_left_it: PlanDifferences | None = None
+    """How its file differs from the plan. None once an agent or check may have run since."""
     reread_asked: bool = False
     """A person has resumed the track, so the plan is read again even if no item is ready."""
     standing_prompts: tuple[Prompt, ...] = ()
@@ -870,8 +872,8 @@ class Track(Value, frozen=True):
         return waits or asks or isinstance(self.phase, (Paused, Finishing))
 
     @property
-    def plan_note_due(self) -> bool:
-        unread = self.plan is not None and self.plan_at_rest is None
+    def must_read_plan(self) -> bool:
+        unread = self.plan is not None and self.plan_as_agent_left_it is None
         return unread and self.resting and not self.inbox.fault
 
     @property

@@ -220,7 +220,8 @@ def judge_claim(track: Track, done: Checking) -> list[e.Event]:
     if done.tree_changed(track.work.tree) and track.iteration.tries.rounds < MAX_ROUNDS:
         return [e.RoundVoided("files changed while they ran")]
     if done.tree_changed(track.work.tree):
-        why = "files changed while the checks ran. If a check generates them, have git ignore them"
+        files = listed(done.changed_meanwhile) or "files"
+        why = f"{files} changed while the checks ran. Have git ignore what a check generates"
         return [accept(track, claim, unverified=why)]
     return next_round_or_accept(track, done)
 

@@ -60,13 +60,13 @@ def decide(watch: Watch, message: m.Message, now: Instant) -> list[e.Event]:
         if not watch.idle and any(isinstance(event, RESCAN_AFTER) for event in step):
             step.append(e.ScanRequested(now))
         for event in step:
-            watch, recorded = record(watch, event)
+            watch, recorded = apply_and_notify(watch, event)
             events += recorded
         step = proceed(watch, now)
     return events
 
 
-def record(watch: Watch, event: e.Event) -> tuple[Watch, list[e.Event]]:
+def apply_and_notify(watch: Watch, event: e.Event) -> tuple[Watch, list[e.Event]]:
     if not uses_outbox(watch):
         return evolve(watch, event), [event]
     return with_notifications(watch, event, evolve, notifications_for, lambda now: now.inbox_ids)

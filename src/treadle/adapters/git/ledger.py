@@ -67,7 +67,7 @@ class AuthorTimeline:
         return self._marks[-1][1]
 
     @property
-    def resting(self) -> Author:
+    def between_checks(self) -> Author:
         """Who has the work tree between checks: an agent that is still up, or else a person."""
         others = (who for _, who in reversed(self._marks) if who not in ("check", "judge"))
         return "agent" if next(others) == "agent" else "person"

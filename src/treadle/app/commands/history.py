@@ -1,6 +1,5 @@
 """The commands that show what a track has done: its events, their causes and its export."""
 
-import os
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
@@ -13,6 +12,7 @@ from treadle.app.commands.command import (
     Caller,
     CommandReply,
     CommandRequest,
+    Environment,
     Folder,
     McpTool,
     Offset,
@@ -196,6 +196,8 @@ class ExportRequest(CommandRequest, frozen=True):
     """Give a track's events and diffs as one text, which `treadle replay` opens as a file."""
 
     track: TrackName
+    environment: Environment | None = None
+    """Its secrets are masked."""
 
 
 class Exported(CommandReply, frozen=True):
@@ -208,6 +210,7 @@ def export(caller: Caller, request: ExportRequest) -> Exported:
     from treadle.adapters.replay.export import encode  # `why` must not wait for these.
     from treadle.app.history.exports import export_of, warnings
 
-    exported = export_of(caller.tracks, request.track, os.environ)
+    environment = caller.environment_for(request.track, request.environment)
+    exported = export_of(caller.tracks, request.track, environment)
     text = b"".join(encode(exported)).decode()
-    return Exported(text, (*warnings(caller.tracks, exported, os.environ),))
+    return Exported(text, (*warnings(caller.tracks, exported, environment),))

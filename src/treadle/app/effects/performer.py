@@ -6,7 +6,7 @@ Each effect is safe to repeat. `services.py` makes the real performer, and the s
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 import trio
 from msgspec.structs import replace
@@ -36,6 +36,14 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 OUTSIDE_ITEMS = "Keep the changes that were made outside the plan's items"
+
+
+class LeftByChecks(NamedTuple):
+    tree: str
+    """The work as it is now."""
+    without_artifacts: str | None = None
+    """The tree that they were given, less any files that proved to be their output."""
+    changed: tuple[str, ...] = ()
 
 
 class WorkspaceGit(Protocol):
@@ -89,11 +97,10 @@ class WorkspaceGit(Protocol):
     def snapshot_for_round(self, effect: p.TakeSnapshot) -> m.Snapshot:
         """A snapshot, with all that the effect asks about it."""
 
-    def postpone_snapshot(self) -> bool:
-        """True if the next snapshot will still know who wrote what, so that none is needed now."""
+    def note_authors_only(self) -> bool:
+        """Note who wrote the untracked files. False if that takes a whole snapshot."""
 
-    def snapshot_after_checks(self, tree: str, *, fresh: bool) -> tuple[str, str | None]:
-        """Give the work as it is, and `tree` less any files that proved to be checks' output."""
+    def snapshot_after_checks(self, tree: str, *, fresh: bool) -> LeftByChecks: ...
 
     def save_tree(self, ref: str, tree: str) -> None: ...
 
@@ -385,15 +392,17 @@ class Performer:
         git = self.git
         fresh = effect.fresh_checkout and git.has_checkout()
         git.after_checks(fresh=fresh)
-        if not effect.thorough and git.postpone_snapshot():
+        if not effect.must_see_changes and git.note_authors_only():
             git.discard_checkout()
             return m.AfterChecks(effect.key, effect.tree)
-        after, claimed = git.snapshot_after_checks(effect.tree, fresh=fresh)
+        after, claimed, changed = git.snapshot_after_checks(effect.tree, fresh=fresh)
         if claimed and effect.ref:
             git.save_tree(effect.ref, claimed)
         if not (fresh and effect.passed):
             git.discard_checkout()
-        return m.AfterChecks(effect.key, after, claimed)
+        start = effect.measure_from
+        lines = git.lines_changed(start, claimed) if start and claimed else None
+        return m.AfterChecks(effect.key, after, claimed, changed=changed, lines=lines)
 
     def restore_tests(self, effect: p.RestoreTests) -> m.AfterChecks:
         saved = "" if effect.fresh_checkout else self.git.restore_tests(effect.swap)

@@ -39,6 +39,7 @@ from treadle.adapters.plans.loader import read_plan
 from treadle.adapters.plans.notes import Notes, from_root, is_notes
 from treadle.app.cleanup import remove_if_saved
 from treadle.app.effects import checkouts
+from treadle.app.effects.performer import LeftByChecks
 from treadle.app.effects.ticks import ticked_plan
 from treadle.app.effects.undelivered import find_undelivered
 from treadle.app.worktrees import check_checkout, linked_tree, worktree_missing
@@ -172,7 +173,7 @@ class RealWorkspaceGit:
         self.workspace.ledger.timeline.hand_to("agent")
 
     def _take_over_from_person(self) -> None:
-        if self.workspace.ledger.timeline.resting == "person":
+        if self.workspace.ledger.timeline.between_checks == "person":
             with suppress(GitError):  # The claim's snapshot will meet it too, and say so.
                 self.workspace.take_over(self.home.folders)
 
@@ -270,13 +271,10 @@ class RealWorkspaceGit:
             self._guard().edited_tests(effect, taken.tree, base or None),
             only_notes,
             only_plan=bool(work := self._changed(start, taken.tree)) and notes.cover(work or ()),
-            lines=self._measure(effect.measure_from, taken.tree),
+            lines=self.lines_changed(effect.measure_from, taken.tree)
+            if effect.measure_from
+            else None,
         )
-
-    def _measure(self, old: str | None, new: str) -> int | None:
-        with suppress(GitError):  # `git gc` may have pruned the older tree.
-            return 0 if old == new else self.lines_changed(old, new) if old else None
-        return None
 
     def _tick(self, commit: str, plan: Plan) -> None:
         git, timeline = self.workspace.git, self.workspace.ledger.timeline
@@ -284,7 +282,7 @@ class RealWorkspaceGit:
         if (now := disk.read(ticked.path)) is None or now.data != ticked.data:
             timeline.hand_to("check")  # Or it would pass for a person's edit.
             disk.write(ticked.path, FileContent(int(ticked.mode, 8), ticked.data), durable=False)
-            timeline.hand_to(timeline.resting)
+            timeline.hand_to(timeline.between_checks)
 
     def _changed(self, old: str | None, new: str) -> list[str] | None:
         git = self.workspace.git
@@ -307,14 +305,14 @@ class RealWorkspaceGit:
         marked = self.workspace.conflicted(tree)
         return f"conflict markers are left in {listed(paths.spelled(marked))}" if marked else ""
 
-    def postpone_snapshot(self) -> bool:
+    def note_authors_only(self) -> bool:
         if self.workspace.scanner.is_stale():
             return False
         self.workspace.scanner.note_untracked(self._round_began)
         self.workspace.ledger.save()
         return True
 
-    def snapshot_after_checks(self, tree: str, *, fresh: bool) -> tuple[str, str | None]:
+    def snapshot_after_checks(self, tree: str, *, fresh: bool) -> LeftByChecks:
         workspace, ledger = self.workspace, self.workspace.ledger
         if fresh:
             self._copy_edits_back(tree, self.checkout.edits())
@@ -323,9 +321,9 @@ class RealWorkspaceGit:
         self._outside_files, after = None, workspace.snapshot().tree
         before = Tree(workspace.git, tree)
         changes = before.changes(Tree(workspace.git, after))
-        if output := [path for path in changes if not changes[path].new and ledger.is_output(path)]:
-            return after, before.amended(dict.fromkeys(output), workspace.scratch).name
-        return after, None
+        output = [path for path in changes if not changes[path].new and ledger.is_output(path)]
+        without = before.amended(dict.fromkeys(output), workspace.scratch).name if output else None
+        return LeftByChecks(after, without, paths.spelled(changes.keys() - output)[:MAX_PATHS])
 
     def _copy_edits_back(self, tree: str, edits: Mapping[str, TreeEntry | None]) -> None:
         """What a formatter does in the fresh checkout, it would have done in the workspace."""
@@ -339,7 +337,7 @@ class RealWorkspaceGit:
             wanted = {path: edits[path] for path in edits.keys() - meanwhile.keys()}
             workspace.ledger.timeline.hand_to("check")
             workspace.revert(taken, now.amended(wanted, workspace.scratch).name)
-            workspace.ledger.timeline.hand_to(workspace.ledger.timeline.resting)
+            workspace.ledger.timeline.hand_to(workspace.ledger.timeline.between_checks)
 
     def save_tree(self, ref: str, tree: str) -> None:
         self.workspace.git.point(ref, tree)
@@ -374,7 +372,9 @@ class RealWorkspaceGit:
         return read_plan(plan, Path(self._assignment.folder), None, 0)
 
     def lines_changed(self, old: str, new: str) -> int | None:
-        return self.workspace.git.lines_changed(old, new)
+        with suppress(GitError):  # `git gc` may have pruned the older tree.
+            return 0 if old == new else self.workspace.git.lines_changed(old, new)
+        return None
 
     def revert(self, now: WorkSnapshot, tree: str, keep: str | None = None) -> None:
         git, path = self.workspace.git, keep and from_root(self._assignment, keep)

@@ -1,5 +1,6 @@
 """Gathering a track's export from the log and its repository."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -27,9 +28,10 @@ MAX_PATCHES = 5_000_000  # Of them all, so that a page made of them still opens.
 
 
 def export_of(tracks: Tracks, name: str, environment: Mapping[str, str]) -> Export:
+    """`environment` is the asker's, and only tells which secrets to mask."""
     assignment = tracks.get(name).assignment
     events = list(tracks.history(name))
-    git = Git(Path(assignment.repository), environment)
+    git = Git(Path(assignment.repository), os.environ)
     redact = redactor(tracks.home, assignment, environment)
     diffs = iteration_diffs(events)
     if tracks.machines.is_here(assignment.machine):

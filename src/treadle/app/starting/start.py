@@ -2,7 +2,8 @@
 
 `start_or_continue` and `build_start` give the order, and the numbered sections below follow it.
 `run`, `ci`, `plan` and `fork` begin at `start_or_continue`, and a fleet and a repair-only track at
-`build_start`. A watch, whose settings were prepared when it started, begins at `assemble`.
+`build_start`. A watch, whose settings were prepared when it started, begins at
+`start_in_workspace`.
 """
 
 from collections.abc import Collection, Mapping
@@ -104,7 +105,7 @@ def build_start(
     name = request.name or free_name(title, taken)
     require_own_refs(name, taken, Repository(folder, environment))
     base = options.get("base", "HEAD") if options.get("worktree") else None
-    start = assemble(request, location, home, name, work, settings, base)
+    start = start_in_workspace(request, location, home, name, work, settings, base)
 
     warnings = harness.warnings + found.warnings + run_preflight(start, request, location)
     warnings += preflight.review_warnings(settings, options, environment)
@@ -256,7 +257,7 @@ def with_agents(settings: Settings, options: Layer, environment: Mapping[str, st
 # 4. The workspace
 
 
-def assemble(
+def start_in_workspace(
     request: StartRequest,
     location: Location,
     home: Home,

@@ -29,7 +29,7 @@ from treadle.app.effects.notifications import send
 from treadle.app.hosting.runtime import Runtime
 from treadle.app.pull_requests import RealPullBranch, RealPulls, transfer
 from treadle.app.starting.request import StartRequest, TrackWork
-from treadle.app.starting.start import assemble, for_any_machine, set_up_host
+from treadle.app.starting.start import for_any_machine, set_up_host, start_in_workspace
 from treadle.app.tracks import Tracks
 from treadle.app.watches.identities import for_role
 from treadle.app.worktrees import linked_tree
@@ -179,7 +179,9 @@ def build_start(
         by="",
     )
     location = Location(root, subfolder="", branch=None, dirty=False)
-    start = assemble(request, location, home, name, TrackWork(launch.task), launch.settings, base)
+    start = start_in_workspace(
+        request, location, home, name, TrackWork(launch.task), launch.settings, base
+    )
     if home.database and can_run_anywhere(terms, launch.settings):
         push: Push | None = "checkpoints" if terms.push else None
         remote = Remote(Repository(root, environment), terms.remote)

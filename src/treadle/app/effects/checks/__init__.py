@@ -25,7 +25,9 @@ async def run_check(context: EffectContext, workspace: Workspace, effect: RunChe
     await trio.to_thread.run_sync(lambda: workspace.ledger.timeline.hand_to(author))
     found: Finding = await kind.run(check_run, source)
     timeline = workspace.ledger.timeline
-    timeline.hand_to(timeline.resting, check_run.job.last_active() if author == "check" else None)
+    timeline.hand_to(
+        timeline.between_checks, check_run.job.last_active() if author == "check" else None
+    )
     result = CheckResult(
         name=effect.check.name,
         passed=found.passed,

@@ -110,7 +110,7 @@ def run(
 
 
 def start_and_host(
-    caller: Caller, start: Callable[[Caller, RequestT], Done], request: RequestT, *opening: str
+    caller: Caller, start: Callable[[Caller, RequestT], Done], request: RequestT, *intro: str
 ) -> NoReturn:
     """Record a track's start, or find that it has started, then host it and exit with its code."""
     tracks = caller.tracks
@@ -120,7 +120,7 @@ def start_and_host(
     for warning in done.warnings:
         warn(warning)
     if done.changed:
-        show(Line("plain", line) for line in opening)
+        show(Line("plain", line) for line in intro)
     elif not done.status.outcome:
         click.echo(f"Continuing {name}.")
     sys.exit(host_or_detach(tracks, name, tracks.dead_owner(name), position))
@@ -180,10 +180,12 @@ def resume(name: str | None, force: bool, **flags: object) -> None:
             return
     owner = tracks.active_owner(name)
     # Only a host with work in flight writes heartbeats.
-    silent = owner and owner.stale(time.time()) and tracks.status(before).state == "running"
+    owner_is_silent = (
+        owner and owner.stale(time.time()) and tracks.status(before).state == "running"
+    )
     starts.resume(caller, request)
-    moves = tracks.get(name).settings.detach != before.settings.detach
-    if owner and owner.responsive and not silent and not moves:
+    changes_host = tracks.get(name).settings.detach != before.settings.detach
+    if owner and owner.responsive and not owner_is_silent and not changes_host:
         click.echo(f"{name} continues in process {owner.host.pid}.")
     else:
         sys.exit(host_or_detach(tracks, name, owner, position))
