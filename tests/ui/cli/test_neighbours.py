@@ -55,6 +55,7 @@ def test_a_teardown_undoes_each_setup_once_and_a_woken_track_is_set_up_again(pro
     assert_each_setup_is_undone(project)
 
     project.treadle("resume", NAME, "--force")
+    project.commit({"later": ""})
     project.treadle("promote", NAME)
     folders = assert_each_setup_is_undone(project)
     assert {folder.partition(".")[2] for folder in folders} == {"", "check", "merge"}

@@ -118,6 +118,7 @@ def test_a_fleet_is_started_and_pages_are_served_while_its_winner_is_promoted(pr
     project.recorded("TrackEnded", 2)
     do(web, "/fleets", **fleet)
     (project.notes / "slow").touch()
+    project.commit({"later": ""})  # So that the merge is a new tree, which is checked.
     with ThreadPoolExecutor() as pool:
         promoting = pool.submit(do, web, f"{TRACK}-1/promote")
         project.reached("merged")

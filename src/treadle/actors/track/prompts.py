@@ -4,6 +4,7 @@ No prompt ends with a tag, so an agent that echoes its prompt makes no claim.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -450,6 +451,7 @@ def with_less_output(paragraphs: Sequence[Paragraph], room: int) -> list[Paragra
     ]
 
 
+@lru_cache(maxsize=256)  # `pending` composes a turn's prompt anew after each event.
 def quotable(text: str, room: int) -> str:
     """An excerpt that fits the room once it is quoted, which can make short lines far longer."""
     from treadle.text.excerpts import excerpt  # `status` must not wait for its patterns.
