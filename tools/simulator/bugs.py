@@ -12,7 +12,7 @@ from unittest.mock import patch
 import trio
 from msgspec.structs import replace
 
-from tools.simulator.run import Run, scenarios_of
+from tools.simulator.run import Run
 from tools.simulator.scenarios.fleet import Fleet
 from tools.simulator.scenarios.parallel import Parallel
 from tools.simulator.scenarios.promotion import Promotion
@@ -228,8 +228,7 @@ def turns_in_flight_not_counted(turns_to_give, track):
 def hunt(bug, first=0):
     """The first run that fails with the bug and passes without it."""
     with bug.planted():
-        seeds = range(first, first + MAX_SEEDS)
-        runs = (Run(seed, bug.scenario) for seed in seeds if bug.scenario in scenarios_of(seed))
+        runs = (Run(seed, bug.scenario) for seed in range(first, first + MAX_SEEDS))
         failed = next((run for run in runs if run.failure), None)
     if failed and (failure := Run(failed.seed, bug.scenario).failure):
         raise failure

@@ -73,7 +73,8 @@ def test_each_other_program_shows_the_earlier_conversation(rig, tmp_path, agent)
     rig.play({"shell": FIX}, {"say": f"{EARLIER}.\n<promise>COMPLETE</promise>"})
     project.type(*project.run())
     terminal = project.on_terminal("attach", "fix")
-    shows(terminal, EARLIER)
+    # Copilot first asks whether to trust the folder, and only a person may say so.
+    shows(terminal, "Do you trust" if agent == "copilot" else EARLIER)
     assert f"Opening {agent}" in terminal.out
     if agent == "codex":  # It would otherwise keep the full access of its unattended turns.
         enter(terminal, "/status")
