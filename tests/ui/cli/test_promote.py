@@ -210,3 +210,14 @@ def test_work_that_was_not_verified_is_checked(project):
     project.agent("echo mended >README; claim NEXT")
     project.run("--worktree", "--check", COUNTED, "--max-iterations=1", code=10)
     assert runs_in_promotion(project) == 1
+
+
+def test_a_setup_that_is_changed_while_the_claim_is_checked_runs_before_the_work_lands(project):
+    project.agent("touch made; claim COMPLETE")
+    project.detach("--worktree", "--setup=true", "--check=test ! -e made || gate check")
+    project.reached("check")
+    project.treadle("resume", NAME, "--setup=false")
+    project.open("check")
+    project.recorded("TrackEnded")
+    assert project.status()["verified"]
+    assert "`false` failed on the merged tree" in refused(project)

@@ -585,6 +585,8 @@ def round_started(track: Track, event: e.RoundStarted) -> Track:
     else:
         tries = replace(iteration.tries, rounds=iteration.tries.rounds + 1)
         iteration = replace(iteration, tries=tries)
+        if track.run.settings_changed:
+            track = with_run(track, settings_changed=False)
     if track.run.latest_results and not track.settings.checks:  # Or no result would replace them.
         track = with_run(track, latest_results=())
     return replace(track, phase=phase, iteration=iteration, step_id=event.step_id)
@@ -786,9 +788,7 @@ def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
         track,
         phase=Saving(event.tree, event.claim, event.unverified),
         iteration=replace(iteration, claim=None, user_messages=(), open=False),
-        run=replace(
-            _after_verdict(run, work), baseline=baseline, failed_alike=(), settings_changed=False
-        ),
+        run=replace(_after_verdict(run, work), baseline=baseline, failed_alike=()),
         work=replace(work, accepted_results=run.latest_results),
         memory=memory,
         session=replace(track.session, discarded=True),

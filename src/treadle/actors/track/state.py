@@ -372,7 +372,7 @@ class Run(Value, frozen=True):
     """The keys of the latest items, if each failed with `failure_signature`."""
     failure_signature: str = ""
     settings_changed: bool = False
-    """Since the last claim was accepted."""
+    """Since the checks of the last claim began."""
 
     @property
     def drafting(self) -> bool:
