@@ -6,7 +6,7 @@ from treadle.actors.landing_protocol import ItemWork
 from treadle.actors.promotion import MAX_MERGES, PROMOTION, CleanUpPromotion, Land
 from treadle.actors.settings import Settings
 from treadle.actors.track.messages import Checked
-from treadle.engine.actor import Elapsed, Timer
+from treadle.engine.actor import Elapsed, Faulted, Timer, Told
 
 MERGE = promotion.MergeMade("onto", "merge", "tree")
 
@@ -93,3 +93,22 @@ def test_a_judge_that_meets_a_usage_limit_blames_nobody():
     story.hear(Checked(story.effect.key, cut, interrupted=True, quota_reset=900))
     assert story.end == promotion.PromotionRefused(story.end.reason)
     assert "met a usage limit" in story.end.reason
+
+
+def test_an_item_may_not_break_what_passes_since_a_landing_that_a_fault_hid():
+    red = (CheckResult("lint", False, ""),)
+    fixer, breaker = (ItemWork(name, 1, None, "", "base", red, red) for name in "ab")
+    story = Story(fixer, checks=(Check("lint", Command("lint")),))
+    request = story.state.entry("a").request
+    story.answer(promotion.Merged, promotion.MergeMade("base", "first", "green", "a", "red"))
+    story.check(passed=True)
+    story.answer(promotion.Swept, "first")
+    story.answer(Faulted, "git failed, though the branch had moved")
+    story.answer(promotion.CheckEnded)
+    story.answer(Told, {})
+
+    story.hear(promotion.Promote(replace(request, item=breaker)))
+    story.answer(promotion.Merged, promotion.MergeMade("first", "second", "broken", "b", "green"))
+    story.check(passed=False)
+    story.answer(promotion.Swept, "second")
+    assert "`lint` failed on its merge" in story.state.entry("b").end.reason

@@ -213,6 +213,8 @@ class MergeQueue(Value, frozen=True):
     """The last to have landed."""
     tip: str | None = None
     """Its commit, for as long as others wait. Otherwise the branch is looked at afresh."""
+    in_doubt: Promotion | None = None
+    """The last that was refused once it was fit to land, as by a fault. The branch may have it."""
 
     @property
     def waiting(self) -> list[Promotion]:
@@ -230,13 +232,16 @@ def evolve(queue: MergeQueue, event: Event) -> MergeQueue:
         return joined(queue, event)
     old = queue.entry(event.track)
     assert old is not None
-    new, latest, tip = evolve_entry(queue, old, event), queue.latest, queue.tip
+    new = evolve_entry(queue, old, event)
     if isinstance(event, Promoted):
-        latest, tip = new, event.commit
+        queue = replace(queue, latest=new, tip=event.commit)
+    if isinstance(event, PromotionRefused) and old.round.tree_after:
+        queue = replace(queue, in_doubt=old)
     entries = (new if entry is old else entry for entry in queue.entries)
     kept = tuple(entry for entry in entries if not (entry.closed and entry.track))
     is_stale = isinstance(event, BranchMoved) or all(entry.end for entry in kept)
-    return MergeQueue(kept, max(queue.step_id, new.step_id), latest, None if is_stale else tip)
+    step_id, tip = max(queue.step_id, new.step_id), None if is_stale else queue.tip
+    return replace(queue, entries=kept, step_id=step_id, tip=tip)
 
 
 def joined(queue: MergeQueue, request: PromotionRequested) -> MergeQueue:
@@ -487,6 +492,8 @@ def results_before(queue: MergeQueue, head: Promotion) -> tuple[CheckResult, ...
     item, merge, latest = head.request.item, head.merge or head.conflict, queue.latest
     assert item
     assert merge
+    if queue.in_doubt and queue.in_doubt.round.tree_after == merge.onto_tree:
+        return queue.in_doubt.round.results
     if latest and latest.round.results and merge.onto != item.base:
         return latest.round.results
     return item.base_results
