@@ -1,6 +1,6 @@
 import time
 
-PATIENCE_SECONDS = 60  # Only a failing test waits this long, even on a busy machine.
+PATIENCE_SECONDS = 150  # One track with Maven or Gradle takes a minute on a busy machine.
 
 
 def wait_until(condition, explain=lambda: ""):
