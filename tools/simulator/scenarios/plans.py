@@ -47,8 +47,7 @@ class Plans(Scenario):
     async def edit_plan(self):
         world = self.pick(list(self.machine.worlds.values()))
         track = world.audit.track
-        was_read = (
-            track.plan_as_agent_left_it and track.plan_as_agent_left_it.readable
-        )  # A fault may prevent that.
+        reading = track.plan_as_agent_left_it
+        was_read = reading and reading.readable  # A fault may prevent that.
         if was_read and (track.resting or track.inactive):
             world.deleted.setdefault(self.pick(KEYS), "person")

@@ -498,7 +498,7 @@ def close_round(track: Track, checking: Checking) -> Effect:
         must_see_changes=claim is Claim.COMPLETE or track.iteration.findings.pristine,
         fresh_checkout=checking.fresh_checkout,
         passed=not (checking.failures or checking.interrupted),
-        measure_from=track.run.baseline.tree if claim and track.run.baseline else None,
+        measure_from=tree_before_claim(track),
     )
 
 
@@ -557,17 +557,20 @@ def snapshot(track: Track) -> TakeSnapshot:
         if claim and settings.commit_turns
         else None,
         ref=iteration_ref(track) if claim else None,
-        accepted_tree=track.run.baseline.tree
-        if claim and track.run.baseline and settings.checks
-        else None,
+        accepted_tree=tree_before_claim(track) if settings.checks else None,
         guard=settings.guard,
         allow=settings.allow_test_changes,
         merge=track.current_merge if claim else None,
         plan=plan_rules.with_added_items(track),
         last_tree=track.work.tree if claim else None,
-        measure_from=track.run.baseline.tree if claim and track.run.baseline else None,
+        measure_from=tree_before_claim(track),
         tick=(track.item_base, track.item.brief.plan) if claim and track.item else None,
     )
+
+
+def tree_before_claim(track: Track) -> str | None:
+    """None for a round that judges no claim."""
+    return track.run.baseline.tree if track.iteration.claim and track.run.baseline else None
 
 
 def swap(track: Track, checking: Checking) -> SwapTests:

@@ -485,9 +485,8 @@ def briefing(track: Track, prompt: Prompt) -> list[str]:
         settings.instructions,
         *fragments(track, "session_start"),
         "" if track.run.repairing else earlier_sessions(track),
-        standing_instructions(
-            track, prompt
-        ),  # Not last, or a check's output would come under its heading.
+        # Not last, or a check's output would come under its heading.
+        standing_instructions(track, prompt),
         *goal_of(track),
     ]
 

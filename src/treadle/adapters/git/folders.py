@@ -1,7 +1,7 @@
 """Telling by the times of a work tree's folders that no file has come into it.
 
-A folder's time changes whenever a name in it does. Among 60,000 files, to read those times takes a
-twentieth as long as for git to list what is untracked.
+A folder's time changes whenever a name in it does. Among 60,000 files, to read those times is
+several times quicker than for git to list what is untracked.
 """
 
 import os

@@ -117,7 +117,8 @@ class Scanner:
 
     def _begin(self) -> ScanResult:
         self._index = index = PrivateIndex(self._git, self._scratch)
-        self._folders, entries = None, self._ledger.entries
+        self._folders = None
+        entries = self._ledger.entries
         entries.work = set(filter(self._ledger.status, entries.work))
         swept_in = self._nested_repositories()
         index.gitlinks -= swept_in
