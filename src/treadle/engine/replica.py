@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, reduce
+from functools import cache
 from typing import Any, Generic
 
 import msgspec
@@ -101,12 +101,13 @@ class Replica(Generic[State]):
             span = self.log.span(self.stream, self.version, last)
             if not span.follows(self.hash):
                 return
+            state, evolve = self.state, self.actor.evolve
             try:
-                events = self.actor.decoder.decode_lines(upcast(span.lines))
-                self.state = reduce(self.actor.evolve, events, self.state)
+                for event in self.actor.decoder.decode_lines(upcast(span.lines)):
+                    state = evolve(state, event)  # `reduce` takes a tenth longer.
             except Exception:
                 return
-            self.version, self.hash = last, span.hash
+            self.state, self.version, self.hash = state, last, span.hash
 
     def save(self, unsaved: int | None = None) -> None:
         """Save the state, if that spares the next reader this many events, or the usual number."""

@@ -5,8 +5,8 @@ belongs in a decision. The bounds here only limit what the state remembers.
 """
 
 from collections.abc import Callable
-from hashlib import blake2b
 from typing import Any, TypeVar, get_args
+from zlib import crc32
 
 from msgspec.structs import astuple, replace
 
@@ -374,12 +374,16 @@ def _freed(blocked: tuple[Blocked, ...], chosen: Callable[[Blocked], bool]) -> t
 # Prompts, turns and waits.
 
 
-_ERRORS = (Ending.FAILED, Ending.FATAL, Ending.KILLED)
+# Every turn is compared with these, and to look a member up in its enum costs as much as `replace`.
+_REPLIED, _LIMITED, _WAIT = Ending.REPLIED, Ending.LIMITED, Claim.WAIT
+_DELIVERED = PromptDelivery.DELIVERED
+_ERRORS = frozenset((Ending.FAILED, Ending.FATAL, Ending.KILLED))
+_JUDGED = (Claim.NEXT, Claim.COMPLETE)
+
 MAX_TOLD, MAX_TOLD_LENGTH = 20, 4_000
 MAX_LESSONS = 50  # Of the first, and as many of the last.
 MAX_REPORTS = 12
 MAX_NOTES = 20
-_JUDGED = (Claim.NEXT, Claim.COMPLETE)
 
 
 def _with_message(work: WorkState, text: str) -> WorkState:
@@ -490,16 +494,17 @@ def usage_counted(track: Track, event: e.UsageCounted) -> Track:
 @on(e.TurnEnded)
 def turn_ended(track: Track, event: e.TurnEnded) -> Track:
     run, iteration, session = track.run, track.iteration, track.session
-    delivered, limited = event.delivery is PromptDelivery.DELIVERED, event.ending is Ending.LIMITED
+    delivered, limited = event.delivery is _DELIVERED, event.ending is _LIMITED
+    before, work = run.spent, track.work
     spent = Spent(
-        run.spent.turns - limited,
-        run.spent.tokens + event.tokens,
-        run.spent.seconds + event.seconds,
-        run.spent.errors + (event.ending in _ERRORS),
-        run.spent.cost + event.cost,
-        run.spent.free_turns + (limited and delivered),
-        run.spent.review_tokens,
-        run.spent.review_cost,
+        before.turns - limited,
+        before.tokens + event.tokens,
+        before.seconds + event.seconds,
+        before.errors + (event.ending in _ERRORS),
+        before.cost + event.cost,
+        before.free_turns + (limited and delivered),
+        before.review_tokens,
+        before.review_cost,
     )
     if event.denied:
         run = replace(run, denied=tuple(dict.fromkeys(run.denied + event.denied)))
@@ -515,13 +520,13 @@ def turn_ended(track: Track, event: e.TurnEnded) -> Track:
         iteration = replace(iteration, notes=_latest_notes(iteration.notes + event.notes))
     if event.lessons:
         track = with_lessons(track, event.lessons)
-    if track.work.person_worked and delivered:
-        track = replace(track, work=replace(track.work, person_worked=False))
+    if work.person_worked and delivered:
+        work = replace(work, person_worked=False)
     return replace(
         track,
         phase=Ready(after_turn=True),
         iteration=iteration,
-        work=replace(track.work, left_tree=None),
+        work=replace(work, left_tree=None),
         run=replace(run, spent=spent),
         session=replace(
             session,
@@ -533,16 +538,15 @@ def turn_ended(track: Track, event: e.TurnEnded) -> Track:
 
 
 def _tries_after(tries: Tries, turn: e.TurnEnded) -> Tries:
-    match turn.ending:
-        case Ending.REPLIED if turn.claim is Claim.WAIT:
-            return replace(tries, nudges=0, failures=0, usage_waits=0, waits=tries.waits + 1)
-        case Ending.REPLIED:
-            return replace(tries, rounds=0, failures=0, usage_waits=0)
-        case Ending.INTERRUPTED:
-            return tries
-        case Ending.LIMITED:
-            return replace(tries, usage_waits=tries.usage_waits + 1)
-    return replace(tries, nudges=0, failures=tries.failures + 1)
+    if turn.ending is _REPLIED and turn.claim is _WAIT:
+        return replace(tries, nudges=0, failures=0, usage_waits=0, waits=tries.waits + 1)
+    if turn.ending is _REPLIED:
+        return replace(tries, rounds=0, failures=0, usage_waits=0)
+    if turn.ending is _LIMITED:
+        return replace(tries, usage_waits=tries.usage_waits + 1)
+    if turn.ending in _ERRORS:
+        return replace(tries, nudges=0, failures=tries.failures + 1)
+    return tries
 
 
 @on(e.WaitStarted)
@@ -571,7 +575,7 @@ MAX_FAILED = 50
 def round_started(track: Track, event: e.RoundStarted) -> Track:
     phase, last = Checking(track.settings, purpose=event.purpose), track.phase
     iteration = track.iteration
-    if isinstance(last, Checking):  # A later round of one claim, on the same tree.
+    if type(last) is Checking:  # A later round of one claim, on the same tree.
         phase = replace(phase, unverified=last.unverified)
         if event.purpose in GUARDS:
             track = with_session_closing(track)  # What it left running could write to the tests.
@@ -745,7 +749,7 @@ def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
         track,
         phase=Saving(event.tree),
         iteration=replace(track.iteration, claim=None),
-        run=replace(_after_verdict(run, work), baseline=baseline),
+        run=_after_verdict(run, work, baseline),
         work=replace(
             work,
             start_tree=work.start_tree or event.tree,
@@ -774,6 +778,8 @@ def baseline_dropped(track: Track, event: e.BaselineDropped) -> Track:
 def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
     run, work, iteration, memory = track.run, track.work, track.iteration, track.memory
     baseline = Baseline(event.tree, run.latest_results, work.progress)
+    if run.failed_alike:
+        run = replace(run, failed_alike=())
     if iteration.summary and not run.repairing:
         memory = replace(memory, accepted=(*memory.accepted, _report(track))[-MAX_REPORTS:])
     if iteration.notes:
@@ -788,7 +794,7 @@ def claim_accepted(track: Track, event: e.ClaimAccepted) -> Track:
         track,
         phase=Saving(event.tree, event.claim, event.unverified),
         iteration=replace(iteration, claim=None, user_messages=(), open=False),
-        run=replace(_after_verdict(run, work), baseline=baseline, failed_alike=()),
+        run=_after_verdict(run, work, baseline),
         work=replace(work, accepted_results=run.latest_results),
         memory=memory,
         session=replace(track.session, discarded=True),
@@ -806,7 +812,7 @@ def claim_rejected(track: Track, event: e.ClaimRejected) -> Track:
     )
     rejected = Rejection(event.claim, event.violation) if event.claim else None
     iteration = replace(track.iteration, tries=tries, claim=None, rejected=rejected)
-    run = _after_verdict(track.run, track.work)
+    run = _after_verdict(track.run, track.work, track.run.baseline)
     reports = track.memory.rejected
     if event.claim and not track.run.repairing:
         reports += (_report(track, event.violation.reason),)
@@ -865,15 +871,16 @@ def _round(track: Track) -> Checking:
     return track.phase
 
 
-def _after_verdict(run: Run, work: WorkState) -> Run:
+def _after_verdict(run: Run, work: WorkState, baseline: Baseline | None) -> Run:
     """Note where the work stands, and whether it has stood there before."""
     seen = f"{work.progress_id} {work.progress.ticks if work.progress else ''}"
     for result in run.latest_results:
         seen += f" {result.passed}{result.fingerprint}"
-    mark = blake2b(seen.encode(), digest_size=8).hexdigest()
+    mark = crc32(seen.encode())
     stalls = run.stalls + 1 if mark in run.recent_digests else 0
     marks, denied = (*run.recent_digests, mark)[-MAX_DIGESTS:], run.denied if stalls else ()
-    return replace(_with_draft(run, ""), recent_digests=marks, stalls=stalls, denied=denied)
+    run = _with_draft(run, "")
+    return replace(run, baseline=baseline, recent_digests=marks, stalls=stalls, denied=denied)
 
 
 # Merges.
@@ -915,7 +922,7 @@ def merge_applied(track: Track, event: e.MergeApplied) -> Track:
 
 def _with_draft(run: Run, draft: str, checked: int = 0) -> Run:
     """A person may have turned `--plan-first` off meanwhile."""
-    if not isinstance(run.goal, DraftApproach):
+    if type(run.goal) is not DraftApproach:
         return run
     return replace(run, goal=DraftApproach(draft, run.goal.drafts + checked))
 

@@ -345,7 +345,7 @@ class Run(Value, frozen=True):
     diff_lines: int | None = None
 
     # To notice an agent that gets nowhere.
-    recent_digests: tuple[str, ...] = ()
+    recent_digests: tuple[int, ...] = ()
     """Digests of the tree and check output at recent verdicts."""
     stalls: int = 0
     """Verdicts in a row whose digest had been seen before."""

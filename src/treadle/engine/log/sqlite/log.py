@@ -65,9 +65,10 @@ _HEAD = "SELECT coalesce(max(position), 0) FROM events"
 _ANSWERED = "SELECT 1 FROM events WHERE stream = ? AND cause = ? LIMIT 1"
 _NEXT = "WHERE stream = ? AND version > ? ORDER BY version LIMIT ?"
 # One value costs less than a row each. SQL promises no order here, but a reader checks it.
+# The newline is a literal, since SQLite would call `char(10)` for every row.
 _SPAN = """
     SELECT (
-        SELECT coalesce(CAST(group_concat(data, char(10)) AS BLOB), x'') FROM events
+        SELECT coalesce(CAST(group_concat(data, '\n') AS BLOB), x'') FROM events
         WHERE stream = ? AND version > ? AND version <= ?
     ), hash FROM events WHERE stream = ? AND version = ?"""
 _BETWEEN = "position > ? AND position <= ?"
