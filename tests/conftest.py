@@ -1,8 +1,10 @@
+import gc
 import os
 import signal
 
 import pytest
 
+gc.set_threshold(80_000)  # As in `treadle`. With Python's 700, a tenth of the time goes on it.
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.browser import Browser, launched  # noqa: E402
@@ -16,6 +18,10 @@ from tests.support.web import web  # noqa: E402, F401
 def pytest_xdist_auto_num_workers():
     """A test spends half of its time waiting for the disk or for another process."""
     return 2 * os.cpu_count()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would search all the tests and modules again.
 
 
 @pytest.fixture(scope="session")

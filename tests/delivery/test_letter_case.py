@@ -32,7 +32,7 @@ def test_a_branch_in_another_case_is_taken(project, ignored):
 def test_another_case_does_not_get_past_protect(project, ignored, found):
     project.git("config", "core.ignoreCase", str(ignored))
     project.commit({".gitignore": ".ENV\n"})
-    guard = Guard(project.root, "", project.notes / "guard", project.environment)
+    guard = Guard(Repository(project.root, project.environment), "", project.notes / "guard")
     origin, globs = project.git("rev-parse", "HEAD^{tree}"), ["deploy/", ".env"]
     guard.protected(None, origin, globs)
     project.commit({"Deploy/run": "new\n", ".ENV": "new\n"})

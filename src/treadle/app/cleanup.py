@@ -16,7 +16,8 @@ from treadle.actors.track.messages import Start
 from treadle.actors.track.state import Track
 from treadle.adapters import attachments
 from treadle.adapters.git.checkouts import Checkout
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.git import BRANCHES
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import observing
 from treadle.adapters.git.worktrees import LinkedTree, unsaved_work
 from treadle.adapters.home import SPOOLS, WORKTREES, Home

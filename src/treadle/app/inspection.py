@@ -33,7 +33,7 @@ def flaws(
             yield f"changes the protected {listed(sorted(changed))}"
     if not worktree_missing(track.assignment):
         with observing(track, git.environment) as workspace:
-            workspace.peek()
+            workspace.commits.vet(rewrite=False)
             if workspace.commits.heads[:1] == [work] and (leaked := workspace.commits.leaked):
                 yield f"has private files in its commits: {listed(spelled(leaked))}"
 

@@ -9,8 +9,8 @@ from treadle.actors.track.messages import Remove
 from treadle.actors.track.parallel import open_items
 from treadle.actors.track.state import Track
 from treadle.adapters.git.checkouts import Checkout
-from treadle.adapters.git.git import GitError
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.git import BRANCHES, GitError
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import observing
 from treadle.adapters.git.worktrees import unsaved_work
 from treadle.app import environments

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from treadle.actors.track.pending import SwapTests, TakeSnapshot
 from treadle.adapters.git.guard import Guard
+from treadle.adapters.git.repository import Repository
 
 REF = "refs/treadle/track/claimed"
 
@@ -19,7 +20,9 @@ class Guarded:
     def guard(self):
         """A new one each time, as after a kill."""
         environment = self.repo.environment | {"API_TOKEN": "hunter2-hunter2"}
-        return Guard(self.repo.root, self.subfolder, self.repo.home / "guard", environment)
+        return Guard(
+            Repository(self.repo.root, environment), self.subfolder, self.repo.home / "guard"
+        )
 
     def edit(self, files):
         for name, content in files.items():

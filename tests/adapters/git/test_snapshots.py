@@ -199,8 +199,8 @@ def test_a_change_takes_three_processes_and_none_takes_one(repo, workspace, monk
     repo.write("app.py", "first")
     workspace.snapshot()
     repo.write("app.py", "two")
-    started, run = [], Git.run
-    monkeypatch.setattr(Git, "run", lambda *a, **k: started.append(a) or run(*a, **k))
+    started, start = [], Git.start
+    monkeypatch.setattr(Git, "start", lambda *a, **k: started.append(a) or start(*a, **k))
     workspace.git.point("refs/treadle/fix/iteration-1", workspace.snapshot().tree)
     assert len(started) == 3
     workspace.snapshot()
@@ -363,5 +363,5 @@ def test_git_lists_nothing_after_a_check_that_writes_only_where_it_is_ignored(
     repo.write("build/first")
     noted_after(repo, workspace, {})
     monkeypatch.setattr(workspace, "snapshot", lambda: None)
-    monkeypatch.setattr(Git, "run", lambda *_, **__: pytest.fail("git was run"))
+    monkeypatch.setattr(Git, "start", lambda *_, **__: pytest.fail("git was run"))
     assert noted_after(repo, workspace, {"build/second": "2"}) == {}

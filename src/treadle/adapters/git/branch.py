@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.adapters.git.git import LOCK_SECONDS, text
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.git import BRANCHES, LOCK_SECONDS, text
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import Tree
 from treadle.text.git import fetched_ref, merged_ref, published_ref, rewritten_ref
 

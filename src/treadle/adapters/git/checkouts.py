@@ -16,10 +16,10 @@ from msgspec.structs import replace
 
 from treadle.actors.settings import Assignment
 from treadle.adapters.git.disk import Disk
-from treadle.adapters.git.git import GitError
+from treadle.adapters.git.git import BRANCHES, GitError
 from treadle.adapters.git.merging import MERGE_SETTINGS
 from treadle.adapters.git.paths import unspell
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.git.trees import Tree, TreeEntry
 from treadle.files import replacing

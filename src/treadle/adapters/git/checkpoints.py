@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from treadle.adapters.git.git import Git
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.git import BRANCHES, Git
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.worktrees import LinkedTree
 from treadle.errors import TreadleError
 from treadle.text.git import private_ref

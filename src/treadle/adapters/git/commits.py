@@ -13,11 +13,11 @@ from tempfile import TemporaryDirectory
 from treadle.actors.settings import Worktree
 from treadle.actors.track.values import Withheld
 from treadle.adapters.git.branch import TrackBranch
-from treadle.adapters.git.git import GitError, text
+from treadle.adapters.git.git import BRANCHES, GitError, text
 from treadle.adapters.git.ledger import Ledger
 from treadle.adapters.git.lfs import read_contents
 from treadle.adapters.git.privacy import Privacy
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import Tree, TreeEntry
 
 _PUSH = re.compile(rb"> (\d++) \S++\tupdate by push")

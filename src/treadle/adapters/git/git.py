@@ -9,10 +9,12 @@ from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Self
 
 from treadle.errors import TreadleError
-from treadle.files import replacing
+from treadle.files import read_git_link, replacing
+
+BRANCHES = "refs/heads/"
 
 MIN_VERSION = (2, 31)
 """An older git ignores settings in the environment, which are what keep an agent from pushing."""
@@ -49,6 +51,8 @@ _SETTINGS = (
     "maintenance.auto=false",
 )
 
+_OBJECT_ID = re.compile(r"[0-9a-f]{40,}")
+
 
 class GitError(TreadleError):
     """Git could not be run, or failed. The message includes git's error output."""
@@ -70,13 +74,14 @@ class Head(NamedTuple):
 
 
 class Git:
-    """Runs git in one folder. Every call blocks until git has ended."""
+    """Runs git in one folder. Every method but `start` blocks until git has ended."""
 
     def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
         self.folder = folder.resolve()
         kept = {name: value for name, value in environment.items() if name not in _INHERITED}
         self.environment = kept | _ENVIRONMENT
         self._program = shutil.which("git", path=kept.get("PATH")) or "git"
+        self._last_diff = ("", ""), b""
 
     def run(
         self,
@@ -89,13 +94,25 @@ class Git:
         seconds: float | None = None,
     ) -> subprocess.CompletedProcess[bytes]:
         """Run one command, on the user's index or another. A status not allowed is an error."""
-        seconds = seconds or TIMEOUT_SECONDS
+        fed = feed is not None
+        with self.start(*arguments, fed=fed, into=into, index=index, settings=settings) as call:
+            return call.finish(feed, allow, seconds)
+
+    def start(
+        self,
+        *arguments: str | bytes,
+        fed: bool = False,
+        into: IO[bytes] | None = None,
+        index: Path | None = None,
+        settings: Sequence[str] = (),
+    ) -> "Call":
+        """Let git work, or load while it waits to be fed, beside whatever comes next."""
         try:
             process = _Process(
                 [*self.command(settings), *arguments],
                 cwd=self.folder,
                 env=self.environment | ({"GIT_INDEX_FILE": str(index)} if index else {}),
-                stdin=subprocess.DEVNULL if feed is None else subprocess.PIPE,
+                stdin=subprocess.PIPE if fed else subprocess.DEVNULL,
                 stdout=into or subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,  # Out of reach of Ctrl-C and of a kill of our group.
@@ -106,23 +123,21 @@ class Git:
             raise GitError(
                 f"cannot run git in {self.folder}: {error.strerror}. Check that folder."
             ) from error
-        with process:
-            try:
-                output, stderr = process.communicate(feed, seconds)
-            except subprocess.TimeoutExpired:
-                process.end()
-                raise self.failure(
-                    arguments[0],
-                    b"it was ended after %g s. Run it by hand to see why." % seconds,
-                ) from None
-        if process.returncode not in allow:
-            raise self.failure(arguments[0], stderr or output or b"exit %d" % process.returncode)
-        return subprocess.CompletedProcess(arguments, process.returncode, output, stderr)
+        return Call(self, arguments, process)
 
-    def diff_trees(self, old: str, new: str, *options: str) -> bytes:
-        """Git is given an index that does not exist, since to read a large one takes longest."""
-        none = self.folder / f".no-index-{os.urandom(8).hex()}"
-        return self.run("diff-tree", "-r", *options, old, new, index=none).stdout
+    def diff_trees(self, old: str, new: str) -> bytes:
+        """Raw, with NULs. Several steps of a round ask about one pair, so the last is kept."""
+        pair, listing = self._last_diff
+        if pair != (old, new):
+            listing = self.run("diff-tree", "-r", "-z", old, new, index=self.no_index).stdout
+            if _OBJECT_ID.fullmatch(old) and _OBJECT_ID.fullmatch(new):
+                self._last_diff = (old, new), listing
+        return listing
+
+    @cached_property
+    def no_index(self) -> Path:
+        """For comparing trees, since git would take longest to read a large index."""
+        return self.folder / f".no-index-{os.urandom(8).hex()}"
 
     def require_version(self) -> None:
         found = re.search(r"(\d+)\.(\d+)", text(self.run("--version").stdout))
@@ -145,12 +160,19 @@ class Git:
     @cached_property
     def own_folder(self) -> Path:
         """Where this work tree's HEAD and index are."""
+        with suppress(OSError):  # At a work tree's root, `.git` is that folder or names it.
+            link = self.folder / ".git"
+            named = self.folder / read_git_link(link) if link.is_file() else link
+            if (named / "HEAD").is_file():
+                return named.resolve()
         return self.path("--absolute-git-dir")
 
     @cached_property
     def common_folder(self) -> Path:
         """Where the refs are, which linked worktrees share."""
-        return self.path("--git-common-dir")
+        with suppress(FileNotFoundError):
+            return (self.own_folder / read_git_link(self.own_folder / "commondir")).resolve()
+        return self.own_folder
 
     @property
     def saved_folder(self) -> Path:
@@ -185,31 +207,59 @@ class Git:
                 return
         self.run("update-ref", "--no-deref", ref, target)
 
-    def head(self) -> Head:
-        # The usual case, a branch with a file of its own, needs no process.
+    def loose_tip(self, ref: str) -> str | None:
+        """A branch's commit, in the usual case that it has a file, which needs no process."""
         with suppress(OSError, ValueError):
-            pointer = (self.own_folder / "HEAD").read_text("utf-8").removesuffix("\n")
-            if (name := pointer.removeprefix("ref: refs/heads/")) != pointer:
-                commit = (self.common_folder / "refs/heads" / name).read_text("ascii").strip()
-                if commit.isalnum():
-                    return Head(commit, name)
+            if ref.startswith(BRANCHES) and ".." not in ref:
+                tip = (self.common_folder / ref).read_bytes().decode().strip()
+                return tip if _OBJECT_ID.fullmatch(tip) else None
+        return None
+
+    def head(self) -> Head:
+        with suppress(OSError, ValueError):
+            pointer = (self.own_folder / "HEAD").read_bytes().decode().removesuffix("\n")
+            if commit := self.loose_tip(named := pointer.removeprefix("ref: ")):
+                return Head(commit, named.removeprefix(BRANCHES))
         found = self.run("rev-parse", "--quiet", "--verify", "HEAD", allow=(0, 1)).stdout
         ref = self.run("symbolic-ref", "--quiet", "HEAD", allow=(0, 1)).stdout
         branch = ref.strip().removeprefix(b"refs/heads/")
         return Head(text(found).strip() or None, text(branch) or None)
 
 
+class Call:
+    """A git that has been started. One that is left unfinished is fed nothing, and waited for."""
+
+    def __init__(self, git: Git, arguments: Sequence[str | bytes], process: "_Process") -> None:
+        self._git, self._arguments, self._process = git, arguments, process
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.__exit__(None, None, None)
+
+    def finish(
+        self, feed: bytes | None = None, allow: Container[int] = (0,), seconds: float | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        process, command, seconds = self._process, self._arguments[0], seconds or TIMEOUT_SECONDS
+        try:
+            output, stderr = process.communicate(feed, seconds)
+        except subprocess.TimeoutExpired:
+            process.end()
+            advice = b"it was ended after %g s. Run it by hand to see why." % seconds
+            raise self._git.failure(command, advice) from None
+        if process.returncode not in allow:
+            raise self._git.failure(command, stderr or output or b"exit %d" % process.returncode)
+        return subprocess.CompletedProcess(self._arguments, process.returncode, output, stderr)
+
+
 def locate(folder: Path, environment: Mapping[str, str]) -> Location:
     """Find the work tree that holds a folder, or say why a track cannot work there."""
     git = Git(folder, environment)
-    git.require_version()
-    asked = git.run(
-        "rev-parse",
-        "--is-bare-repository",
-        "--is-inside-work-tree",
-        "--show-prefix",
-        allow=(0, 128),
-    )
+    facts = "--is-bare-repository", "--is-inside-work-tree", "--show-prefix"
+    with git.start("rev-parse", *facts) as asking:
+        git.require_version()
+        asked = asking.finish(allow=(0, 128))
     if b"not a git repository (or any" in asked.stderr:
         raise GitError(
             f"{folder} is not in a git repository. Go to one, or run `git init` and commit."
@@ -221,8 +271,8 @@ def locate(folder: Path, environment: Mapping[str, str]) -> Location:
         raise GitError(f"{folder} is a bare repository. Clone it, and work in the clone.")
     if inside != b"true":
         raise GitError(f"{folder} is git's own folder. Go to the repository's work tree.")
-    root = git.path("--show-toplevel")
     subfolder = os.fsdecode(prefix.removesuffix(b"\n").removesuffix(b"/"))
+    root = git.path("--show-toplevel")
     if (shown := text(bytes(root / subfolder))) != str(root / subfolder):
         raise GitError(f"the path {shown} is not UTF-8, so it cannot be recorded. Rename it.")
     commit, branch = git.head()

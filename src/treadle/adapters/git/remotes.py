@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 
 from treadle.adapters.git import lfs
-from treadle.adapters.git.git import GitError, text
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.git import BRANCHES, GitError, text
+from treadle.adapters.git.repository import Repository
 from treadle.errors import TransientError
 from treadle.text.git import fetched_ref, is_transient, private_ref, with_git_settings
 from treadle.text.redaction import Redactor

@@ -2,16 +2,15 @@
 
 import fcntl
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from treadle.adapters.git import paths
-from treadle.adapters.git.git import Git, GitError, text
+from treadle.adapters.git.git import BRANCHES, Git, GitError, text
 from treadle.adapters.git.trees import AS_STORED, TreeEntry
 
-BRANCHES = "refs/heads/"
 MAX_ARGUMENTS = 200  # Paths on one command line.
 
 MAX_COMMITS = 10_000  # Searched from the tip. No track's work lies further back.
@@ -42,6 +41,8 @@ class Repository(Git):
         return text(self.run("config", key, allow=(0, 1)).stdout).strip()
 
     def commit(self, revision: str) -> str | None:
+        if tip := self.loose_tip(revision):
+            return tip
         asked = ("--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         return text(self.run("rev-parse", *asked, allow=(0, 1, 128)).stdout).strip() or None
 
@@ -227,11 +228,26 @@ class Repository(Git):
         listing = self.run("diff", "--name-only", "--no-renames", "-z", *what, "--").stdout
         return set(map(paths.spell, paths.split(listing)))
 
-    def lines_changed(self, old: str, new: str) -> int:
-        """Added and removed. A file that is binary, empty or only renamed counts as one."""
-        rows = self.diff_trees(old, new, "-M", "--numstat").splitlines()
-        counts = (row.split(b"\t")[:2] for row in rows)
-        return sum(max(1, sum(int(n) for n in pair if n.isdigit())) for pair in counts)
+    @contextmanager
+    def counting_lines(self, old: str | None, new: str) -> Iterator[Callable[[], int | None]]:
+        """Git counts the lines that were added and removed, while the caller does other work.
+
+        A file that is binary, empty or only renamed counts as one. There is no count without an
+        older tree, which `git gc` may have pruned.
+        """
+
+        def total() -> int | None:
+            with suppress(GitError):
+                counts = (row.split(b"\t")[:2] for row in call.finish().stdout.splitlines())
+                return sum(max(1, sum(int(n) for n in pair if n.isdigit())) for pair in counts)
+            return None
+
+        if old is None or old == new:
+            yield lambda: None if old is None else 0
+            return
+        asked = "diff-tree", "-r", "-M", "--numstat", old, new
+        with self.start(*asked, index=self.no_index) as call:
+            yield total
 
     def untracked(self, globs: Sequence[str]) -> list[str]:
         """Files that match, or lie in a folder that does, whether ignored or not. From the root."""

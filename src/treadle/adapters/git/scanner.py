@@ -1,7 +1,7 @@
 """Finding the work in a work tree, without touching the user's index."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from treadle.adapters.git.dependencies import (
     without_caches,
 )
 from treadle.adapters.git.folders import Folders
-from treadle.adapters.git.git import GitError
+from treadle.adapters.git.git import Call, GitError
 from treadle.adapters.git.ledger import Author, FileRecord, Ledger, stamp_of
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.trees import Index, PrivateIndex, Tree
@@ -47,10 +47,12 @@ class Scanner:
         assert self._index
         return self._index
 
-    def scan(self) -> ScanResult:
+    def scan(self, *, after_work: bool = False) -> ScanResult:
+        """`after_work` says that files have likely changed. It affects only the time taken."""
         rules, known, self._rules = self._rules_now(), self._rules, None
         try:
-            scan = self._follow() if rules == known and self.index.path.exists() else None
+            can_follow = rules == known and self.index.path.exists()
+            scan = self._follow(after_work=after_work) if can_follow else None
         except GitError:  # `git gc` may have pruned what the private index names.
             scan = None
         scan = scan or self._begin()
@@ -107,12 +109,13 @@ class Scanner:
         yield
         self._rules = self._rules_now() if current else None
 
-    def _follow(self) -> ScanResult | None:
-        changed = self._changes()
-        if any(path.rpartition("/")[2] == ".gitignore" for path in changed):
-            return None
-        if changed:
-            self._take(changed)
+    def _follow(self, *, after_work: bool) -> ScanResult | None:
+        with self.index.start_taking() if after_work else nullcontext() as started:
+            changed = self._changes()
+            if any(path.rpartition("/")[2] == ".gitignore" for path in changed):
+                return None
+            if changed:
+                self._take(changed, started)
         return ScanResult(self.tree, changed)
 
     def _begin(self) -> ScanResult:
@@ -126,8 +129,8 @@ class Scanner:
         self._take([*index.unmerged, *self._changes()])
         return ScanResult(self.tree, None)
 
-    def _take(self, files: Sequence[str]) -> None:
-        self.index.take(files)
+    def _take(self, files: Sequence[str], started: Call | None = None) -> None:
+        self.index.take(files, started)
         self.tree = self.index.tree()
 
     def _nested_repositories(self) -> set[str]:

@@ -24,12 +24,12 @@ from treadle.adapters.git.dependencies import (
     is_dependency_folder,
 )
 from treadle.adapters.git.disk import Disk
-from treadle.adapters.git.git import GitError
+from treadle.adapters.git.git import BRANCHES, GitError
 from treadle.adapters.git.ledger import Ledger, digest_of
 from treadle.adapters.git.outside import Outside
 from treadle.adapters.git.personal import PersonalEdits
 from treadle.adapters.git.privacy import MAX_READ, Privacy
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.scanner import Scanner, ScanResult
 from treadle.adapters.git.trees import AS_STORED, PrivateIndex, Tree
 
@@ -102,17 +102,25 @@ class Workspace:
 
     def snapshot(self, *, rewrite: bool = False) -> WorkSnapshot:
         """The work as it is now. `rewrite` is for a branch that the track commits on."""
+        taken = self.take(rewrite=rewrite)
+        self.save_ledger()
+        return taken
+
+    def take(self, *, rewrite: bool, after_work: bool = False) -> WorkSnapshot:
+        """A snapshot, for a caller that will `save_ledger` itself."""
         with self._explained():
             self.commits.vet(rewrite=rewrite)
-            taken = self._take()
+            return self._scan(after_work=after_work)
+
+    def save_ledger(self) -> None:
+        with self._explained():
             self.ledger.save()
-            return taken
 
     def peek(self) -> WorkSnapshot:
         """For an observer: it records nothing, and its head has nothing private in its history."""
         with self._explained():
             self.commits.vet(rewrite=False)
-            return self._take()._replace(head=self.ledger.entries.clean_head)
+            return self._scan()._replace(head=self.ledger.entries.clean_head)
 
     def take_over(self, apart_from: Collection[Path] = ()) -> None:
         """Note what a person has done here, before an agent can change or commit it."""
@@ -156,9 +164,9 @@ class Workspace:
         ]
         return Outside(self.git, self.ledger, places, (), apart_from)
 
-    def _take(self) -> WorkSnapshot:
+    def _scan(self, *, after_work: bool = False) -> WorkSnapshot:
         last, self._last = self._last, None
-        scan, clean = self.scanner.scan(), self.commits.clean
+        scan, clean = self.scanner.scan(after_work=after_work), self.commits.clean
         head = self.commits.heads[0] if self.commits.heads else None
         known = last if clean == self._clean else None
         if known and scan.changed == []:

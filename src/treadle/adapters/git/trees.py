@@ -12,7 +12,6 @@ import stat
 import time
 import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +19,7 @@ from subprocess import CompletedProcess
 from typing import NamedTuple
 
 from treadle.adapters.git import paths
-from treadle.adapters.git.git import Git, text
+from treadle.adapters.git.git import Call, Git, text
 
 ABANDONED_SECONDS = 24 * 3600
 """An index this old belongs to a host that died, or that can as well make another."""
@@ -61,8 +60,14 @@ class Index:
     def run(
         self, *arguments: str | bytes, feed: bytes | None = None, settings: Sequence[str] = ()
     ) -> CompletedProcess[bytes]:
+        with self.start(*arguments, fed=feed is not None, settings=settings) as call:
+            return call.finish(feed)
+
+    def start(
+        self, *arguments: str | bytes, fed: bool = False, settings: Sequence[str] = ()
+    ) -> Call:
         ours = _SETTINGS if self._path else ()
-        return self._git.run(*arguments, feed=feed, index=self._path, settings=(*ours, *settings))
+        return self._git.start(*arguments, fed=fed, index=self._path, settings=(*ours, *settings))
 
     def ignored(self) -> list[str]:
         """What git ignores, with wholly ignored folders collapsed."""
@@ -118,12 +123,17 @@ class PrivateIndex(Index):
             listing = self.files("-t", "--others", "--modified", *exclusions)
             untracked = [one[2:] for one in listing if one[0] == "?"]
             return {one[2:] for one in listing if one[0] != "?"}, untracked
-        with ThreadPoolExecutor(1) as beside:
-            others = beside.submit(self.files, "--others", *exclusions)
-            modified = self.run("diff-files", "-z", "--name-only", "--ignore-submodules=dirty")
-            return set(paths.split(modified.stdout)), others.result()
+        with self.start("diff-files", "-z", "--name-only", "--ignore-submodules=dirty") as modified:
+            untracked = self.files("--others", *exclusions)
+            return set(paths.split(modified.finish().stdout)), untracked
 
-    def take(self, files: Collection[str]) -> None:
+    def start_taking(self) -> Call:
+        """The git for `take`, which can load while the files are being found."""
+        return self.start(
+            "update-index", "--add", "--remove", "--replace", "-z", "--stdin", fed=True
+        )
+
+    def take(self, files: Collection[str], started: Call | None = None) -> None:
         """Take in these files, or their deletion. One that cannot be read stays as it was."""
         gone, present = [], []
         for file in files:
@@ -132,8 +142,10 @@ class PrivateIndex(Index):
                 gone.append(file)
             elif os.access(path, os.R_OK, follow_symlinks=False):
                 present.append(file)
+        if present or started:
+            with started or self.start_taking() as call:
+                call.finish(paths.join(present))
         self.drop(gone)
-        self.update(present, "--add", "--remove", "--replace")
 
 
 @contextmanager
@@ -221,7 +233,7 @@ class Tree:
     def changes(self, other: "Tree") -> dict[str, TreeChange]:
         if other.name == self.name:
             return {}
-        listing = paths.split(self._git.diff_trees(self.name, other.name, "-z"))
+        listing = paths.split(self._git.diff_trees(self.name, other.name))
         found = {}
         for about, path in zip(listing[::2], listing[1::2], strict=True):
             old_mode, new_mode, old, new, _ = about[1:].split()

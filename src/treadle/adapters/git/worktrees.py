@@ -17,12 +17,12 @@ from treadle.adapters.git import paths
 from treadle.adapters.git.branch import wait_for_index
 from treadle.adapters.git.dependencies import is_build_output
 from treadle.adapters.git.disk import DRAFT, Disk, FileContent
-from treadle.adapters.git.git import GitError
+from treadle.adapters.git.git import BRANCHES, GitError
 from treadle.adapters.git.ledger import stamp_of
 from treadle.adapters.git.outside import same_content
 from treadle.adapters.git.relocation import relocate
 from treadle.adapters.git.remotes import Remote
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.git.trees import AS_STORED, Tree
 from treadle.adapters.git.upstream import PublishedBranch

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from trio.to_thread import run_sync
 
-from treadle.adapters.git.git import GitError
+from treadle.adapters.git.git import BRANCHES, GitError
 from treadle.adapters.git.remotes import Remote
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.github import GitHubError, RequestRefused
 from treadle.adapters.github.addresses import name_in, server_of
 from treadle.adapters.github.repositories import GitHubRepository, connect, for_transfer

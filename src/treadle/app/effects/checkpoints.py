@@ -12,9 +12,9 @@ from treadle.actors.track.pending import DoRemoteTask, SaveWork
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Checkpoint
 from treadle.adapters.git import checkpoints
-from treadle.adapters.git.git import MAX_STDERR, TIMEOUT_SECONDS, GitError
+from treadle.adapters.git.git import BRANCHES, MAX_STDERR, TIMEOUT_SECONDS, GitError
 from treadle.adapters.git.remotes import Remote, transfer_error
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.repository import Repository
 from treadle.app.effects.context import EffectContext
 from treadle.app.worktrees import linked_tree
 from treadle.engine.failures import retry

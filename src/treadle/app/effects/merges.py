@@ -18,10 +18,11 @@ from treadle.actors.track.messages import Checked, RequestHalt
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Halt
 from treadle.adapters.git.checkouts import Checkout, Conflict, Merger
+from treadle.adapters.git.git import BRANCHES
 from treadle.adapters.git.guard import MAX_PATHS
 from treadle.adapters.git.lanes import Lane
 from treadle.adapters.git.paths import spelled
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import observing
 from treadle.adapters.git.trees import Tree
 from treadle.adapters.isolation import forget_lender

@@ -264,9 +264,7 @@ class RealRepairGit:
         patch = text(fixing.git.run("diff-tree", "-p", fixing.red, commit).stdout)
         commands = tuple(check.command for check in settings.checks if check.command)
         rules = commands, settings.guard, settings.allow_test_changes
-        guard = Guard(
-            fixing.git.folder, self._assignment.subfolder, context.spool, context.environment
-        )
+        guard = Guard(fixing.git, self._assignment.subfolder, context.spool)
         tests = guard.changed_tests(
             SwapTests(effect.key, fixing.red, effect.tree, fixing.ref, *rules)
         )

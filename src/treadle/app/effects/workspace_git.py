@@ -221,7 +221,7 @@ class RealWorkspaceGit:
         return self.workspace.snapshot()
 
     def snapshot_for_round(self, effect: p.TakeSnapshot) -> m.Snapshot:
-        workspace, key = self.workspace, effect.key
+        workspace = self.workspace
         if effect.baseline:
             workspace.ledger.timeline.begin("unknown" if effect.start_tree else "person")
             workspace.ledger.timeline.hand_to("person")
@@ -230,23 +230,34 @@ class RealWorkspaceGit:
             self._take_over_from_person()
         if effect.tick:
             self._tick(*effect.tick)
-        taken = workspace.snapshot(rewrite=effect.commits_work)
-        obstacle = (
-            workspace.branch.obstacle() if effect.commits_work or effect.commit_message else ""
-        )
-        if effect.merge and not obstacle:
-            merge, onto = OpenMerge(workspace.git, effect.merge.commit), effect.merge.onto
-            obstacle = merge.obstacle(onto) or merge.undone(onto, taken.tree)
+        after_work = bool(effect.ref) and not effect.baseline
+        taken = workspace.take(rewrite=effect.commits_work, after_work=after_work)
+        obstacle = self._obstacle(effect, taken.tree)
         conflicts = self._conflicts(taken.tree) if effect.ref else ""
         if effect.commit_message and not (obstacle or conflicts):
+            workspace.save_ledger()
             with suppress(GitError):
                 workspace.commit(taken.tree, effect.commit_message, taken.head)
                 taken = workspace.snapshot()
-        self._round_began = workspace.ledger.timeline.now()
-        note_contested(workspace.ledger)
-        workspace.ledger.save()
-        if effect.ref:
-            workspace.git.point(effect.ref, taken.tree)
+        with workspace.git.counting_lines(effect.measure_from, taken.tree) as lines:
+            self._round_began = workspace.ledger.timeline.now()
+            note_contested(workspace.ledger)
+            workspace.save_ledger()
+            if effect.ref:
+                workspace.git.point(effect.ref, taken.tree)
+            seen = self._describe(effect, taken)
+            return replace(seen, conflicts=conflicts, obstacle=obstacle, lines=lines())
+
+    def _obstacle(self, effect: p.TakeSnapshot, tree: str) -> str:
+        commits = effect.commits_work or effect.commit_message
+        obstacle = self.workspace.branch.obstacle() if commits else ""
+        if obstacle or not effect.merge:
+            return obstacle
+        merge, onto = OpenMerge(self.workspace.git, effect.merge.commit), effect.merge.onto
+        return merge.obstacle(onto) or merge.undone(onto, tree)
+
+    def _describe(self, effect: p.TakeSnapshot, taken: WorkSnapshot) -> m.Snapshot:
+        workspace, guard = self.workspace, self._guard()
         if base := effect.start_tree and workspace.commits.base(effect.start_tree):
             workspace.git.point(private_ref(self._assignment.name, "base"), base)
         folder, size = Path(self._assignment.folder), effect.progress_size
@@ -254,26 +265,26 @@ class RealWorkspaceGit:
         notes = Notes(self._assignment, effect.plan, plan)
         last = effect.previous_tree or (effect.last_tree if notes.are_likely() else None)
         changed = self._changed(last, taken.tree)
-        only_notes = changed is not None and notes.cover(changed)
+        edited_tests = guard.edited_tests(effect, taken.tree, base or None)
         start = (base or effect.start_tree) if effect.plan and effect.last_tree else None
+        work = self._changed(start, taken.tree)
         return m.Snapshot(
-            key,
+            effect.key,
             taken.tree,
             plan,
-            self._guard().protected(base or effect.start_tree, taken.tree, effect.protect),
+            guard.protected(base or effect.start_tree, taken.tree, effect.protect),
             taken.head,
             base or None,
-            conflicts,
-            obstacle,
-            submodules.undeliverable(workspace.git, workspace.ledger, workspace.index.gitlinks),
-            workspace.withheld(taken),
-            bool(effect.previous_tree) and changed is not None and self._by_checks(changed),
-            self._guard().edited_tests(effect, taken.tree, base or None),
-            only_notes,
-            only_plan=bool(work := self._changed(start, taken.tree)) and notes.cover(work or ()),
-            lines=self.lines_changed(effect.measure_from, taken.tree)
-            if effect.measure_from
-            else None,
+            submodules=submodules.undeliverable(
+                workspace.git, workspace.ledger, workspace.index.gitlinks
+            ),
+            withheld=workspace.withheld(taken),
+            by_checks=bool(effect.previous_tree)
+            and changed is not None
+            and self._by_checks(changed),
+            edited_tests=edited_tests,
+            only_notes=changed is not None and notes.cover(changed),
+            only_plan=bool(work and notes.cover(work)),
         )
 
     def _tick(self, commit: str, plan: Plan) -> None:
@@ -372,9 +383,8 @@ class RealWorkspaceGit:
         return read_plan(plan, Path(self._assignment.folder), None, 0)
 
     def lines_changed(self, old: str, new: str) -> int | None:
-        with suppress(GitError):  # `git gc` may have pruned the older tree.
-            return 0 if old == new else self.workspace.git.lines_changed(old, new)
-        return None
+        with self.workspace.git.counting_lines(old, new) as lines:
+            return lines()
 
     def revert(self, now: WorkSnapshot, tree: str, keep: str | None = None) -> None:
         git, path = self.workspace.git, keep and from_root(self._assignment, keep)
@@ -391,10 +401,9 @@ class RealWorkspaceGit:
     # The guard
 
     def _guard(self, *, fresh: bool = False) -> Guard:
-        root = self.checkout.root if fresh else self.workspace.git.folder
+        git = self.workspace.git.at(self.checkout.root) if fresh else self.workspace.git
         scratch = self.checkout.scratch if fresh else self._spool / "guard"
-        subfolder, originals = self._assignment.subfolder, self.workspace.personal.originals
-        return Guard(root, subfolder, scratch, self._environment, originals)
+        return Guard(git, self._assignment.subfolder, scratch, self.workspace.personal.originals)
 
     def swap_tests(self, effect: p.SwapTests) -> ChangedTestFiles | None:
         return self._guard(fresh=effect.fresh_checkout).swap(effect)

@@ -20,9 +20,9 @@ from treadle.actors.track.messages import Start
 from treadle.adapters import extensions
 from treadle.adapters.checks.declarations import combine, patch
 from treadle.adapters.git.checkpoints import shareable
-from treadle.adapters.git.git import Location, locate
+from treadle.adapters.git.git import BRANCHES, Location, locate
 from treadle.adapters.git.remotes import Remote
-from treadle.adapters.git.repository import BRANCHES, Repository
+from treadle.adapters.git.repository import Repository
 from treadle.adapters.home import Home
 from treadle.adapters.plans.bundle import PROMPT, is_bundle_prompt, load_bundle
 from treadle.adapters.plans.loader import load_plan

@@ -45,18 +45,16 @@ class Guard:
 
     def __init__(
         self,
-        root: Path,
+        git: Repository,
         subfolder: str,
         scratch: Path,
-        environment: Mapping[str, str],
         originals: Callable[[], Mapping[str, Original]] = dict,
     ) -> None:
         """`originals` are a person's untracked files, which may be tests like any other."""
         self._originals = originals
-        self._git = Repository(root, environment)
+        self._git = git
         self._subfolder = subfolder
         self._scratch = scratch
-        self._environment = environment
 
     def protected(self, origin: str | None, tree: str, globs: Sequence[str]) -> tuple[str, ...]:
         """The matching paths that were added, changed or deleted. `origin` is None at the start.
@@ -154,7 +152,8 @@ class Guard:
         files = {path: one for path, one in self._originals().items() if not one.copy.is_symlink()}
         if not files:
             return effect
-        git, objects = self._git, self._scratch.absolute() / "objects"
+        self._git = git = self._git.at(".")  # Its own, since the environment changes.
+        objects = self._scratch.absolute() / "objects"
         objects.mkdir(0o700, parents=True, exist_ok=True)
         (objects / "info").mkdir(exist_ok=True)
         (objects / "info/alternates").write_bytes(bytes(git.common_folder / "objects") + b"\n")
@@ -177,7 +176,7 @@ class Guard:
         tree = Tree(self._git, effect.tree)
         patch = diff_of_edits(self._git, tree, found.put_back, effect.accepted_tree, self._scratch)
         notes = "".join(f"Hidden by a new ignore rule: {path}\n" for path in spelled(found.hidden))
-        diff = clip(Redactor(self._environment)(notes + patch), MAX_DIFF)
+        diff = clip(Redactor(self._git.environment)(notes + patch), MAX_DIFF)
         return ChangedTestFiles(
             spelled([*found.put_back, *found.hidden])[:MAX_PATHS], diff, found.unaffected()
         )

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from treadle.adapters.git.git import Git
 from treadle.errors import TreadleError
@@ -21,15 +22,21 @@ class Globs:
     ) -> None:
         self.lines = [_from_root(line, folder) for line in lines if line.strip()]
         self.ignore_case = ignore_case
-        self._rules = [_compile(line, ignore_case) for line in reversed(self.lines)]
+
+    @cached_property
+    def rules(self) -> list[tuple[re.Pattern[str], bool]]:
+        """Last first. They are compiled late, since a round needs few of the `conventions`."""
+        return [_compile(line, self.ignore_case) for line in reversed(self.lines)]
 
     def __contains__(self, path: object) -> bool:
-        return next((include for rule, include in self._rules if rule.search(str(path))), False)
+        return next((include for rule, include in self.rules if rule.search(str(path))), False)
 
 
 def users_globs(git: Git, lines: Sequence[str], folder: str) -> Globs:
     """As in a .gitignore, letter case counts only where it does to the file system."""
-    return Globs(lines, folder, ignore_case=bool(lines) and git.ignores_case)
+    globs = Globs(lines, folder, ignore_case=bool(lines) and git.ignores_case)
+    _ = globs.rules  # A malformed one is refused even while no file is asked about.
+    return globs
 
 
 def _from_root(line: str, folder: str) -> str:
@@ -57,6 +64,5 @@ def _compile(line: str, ignore_case: bool) -> tuple[re.Pattern[str], bool]:
         pattern = None
     if not isinstance(rule := getattr(pattern, "regex", None), re.Pattern):
         raise TreadleError(f"the glob {line} is malformed. Write it as in a .gitignore file.")
-    return re.compile(rule.pattern, rule.flags | (re.I if ignore_case else 0)), not line.startswith(
-        "!"
-    )
+    flags = rule.flags | (re.I if ignore_case else 0)
+    return re.compile(rule.pattern, flags), not line.startswith("!")

@@ -12,6 +12,7 @@ from treadle.actors.counting import Comparison, Excuse, Tally, count_tests
 from treadle.adapters import runners
 from treadle.adapters.git import paths
 from treadle.adapters.git.guard.globs import users_globs
+from treadle.adapters.git.trees import Tree
 from treadle.adapters.runners.interface import Invocation, RunnerReport
 from treadle.adapters.runners.lists import ListStore, combine
 from treadle.app.effects.checks.check_run import CheckRun, Finding
@@ -100,8 +101,8 @@ class TestCounter:
         allowed = users_globs(check_run.workspace.git, globs, check_run.assignment.subfolder)
         merged: set[str] = set()
         if trees and trees[0] != trees[1]:
-            listing = check_run.workspace.git.diff_trees(*trees, "-z", "--name-only")
-            merged = set(paths.split(listing))
+            before, after = (Tree(check_run.workspace.git, name) for name in trees)
+            merged = set(before.changes(after))
         if not globs and not merged:
             return lambda _: None
 
