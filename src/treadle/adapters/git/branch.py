@@ -46,6 +46,8 @@ class TrackBranch:
         self.merged_ref = merged_ref(track)
         self._valid_tip: str | None = first
         """A tip that is known to descend from the first commit."""
+        self._made: dict[str, str] = {}
+        """The tree of the last commit that was made here, by that commit."""
 
     def obstacle(self) -> str:
         """Why work cannot be committed in git's present state. Empty if it can."""
@@ -96,8 +98,9 @@ class TrackBranch:
             tree = Tree(git, tree).amended({p: one.new for p, one in since.items()}, scratch).name
         parents = [parent, *(one for one in merging if not git.is_ancestor(one, parent))]
         made = None
-        if len(parents) > 1 or git.tree_of(parent) != tree:
+        if len(parents) > 1 or (self._made.get(parent) or git.tree_of(parent)) != tree:
             made = self._valid_tip = git.signed(git.commit_tree(tree, message, *parents))
+            self._made = {made: tree}
         if here:
             wait_for_index(git)
             git.run("read-tree", "--reset", "-i", tree)

@@ -229,7 +229,7 @@ def conflicted_files(
 
     A test or a page may well be about conflicts, if it is new or git has `merged` nothing.
     """
-    sides = [Tree(git, old).changes(Tree(git, tree)) for old in olds]
+    sides = [Tree(git, old).changes(Tree(git, tree)) for old in dict.fromkeys(olds)]
     files = {path: change.new for path, change in sides[0].items()}
     changed = {path: new for path, new in files.items() if new and all(path in s for s in sides)}
     counts = _count_markers(git, {new.id for new in changed.values()})

@@ -198,8 +198,10 @@ class Git:
     def point(self, ref: str, target: str) -> None:
         """Set a private ref. Where refs are files, writing one whole spares a process."""
         path = self.common_folder / ref
-        if (self.common_folder / "refs/heads").is_dir():
+        if (self.common_folder / BRANCHES).is_dir():
             with suppress(OSError):
+                if path.exists() and path.read_bytes() == f"{target}\n".encode():
+                    return  # On ext4, to replace a file costs ten times as much as to make one.
                 path.parent.mkdir(parents=True, exist_ok=True)
                 # Git overlooks a name that ends so, should a kill leave it behind.
                 with replacing(path, f"{path.name}.{os.urandom(4).hex()}.lock") as draft:
