@@ -23,7 +23,7 @@ from treadle.adapters.git.git import Git
 from treadle.adapters.git.remotes import without_push
 from treadle.adapters.home import Home, user_folder
 from treadle.adapters.isolation import Isolation, Redirection
-from treadle.engine.jobs.launcher import Spec
+from treadle.engine.jobs.spec import Spec
 from treadle.errors import TreadleError
 from treadle.files import replacing
 from treadle.text.redaction import SECRET_NAME, Redactor

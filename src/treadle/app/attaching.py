@@ -24,7 +24,7 @@ from treadle.app.occupancy import require_free
 from treadle.app.temporary_host import host_until
 from treadle.app.tracks import Tracks
 from treadle.app.worktrees import worktree_missing
-from treadle.engine.jobs.launcher import Spec
+from treadle.engine.jobs.spec import Spec
 from treadle.engine.presence import locked
 from treadle.engine.replica import Replica
 from treadle.errors import TreadleError

@@ -33,7 +33,8 @@ from treadle.app.worktrees import (
     merge_checkout,
 )
 from treadle.engine.actor import Value
-from treadle.engine.jobs.job import Job
+from treadle.engine.jobs.spool import WAKEUP_PIPE
+from treadle.engine.jobs.wakeup import has_listener
 from treadle.engine.presence import locked
 from treadle.engine.replica import UnreadableStream
 from treadle.errors import TreadleError
@@ -90,7 +91,7 @@ def dispose(
 
 
 def require_quiet(spool: Path) -> None:
-    if any(Job(job).alive() for job in spool.glob("*/")):
+    if any(map(has_listener, spool.glob(f"*/{WAKEUP_PIPE}"))):
         raise MustKeep("a process of its track is still running")
 
 

@@ -5,7 +5,8 @@ import pytest
 import trio
 
 from treadle.engine.jobs.job import Job
-from treadle.engine.jobs.launcher import Spec, open_launcher
+from treadle.engine.jobs.launcher import open_launcher
+from treadle.engine.jobs.spec import Spec
 
 
 @pytest.fixture

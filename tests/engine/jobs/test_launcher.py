@@ -9,7 +9,8 @@ import trio
 from tests.engine.jobs.helpers import printed_pids, python, running, until
 from treadle.engine.jobs import launcher as launcher_module
 from treadle.engine.jobs.job import Job
-from treadle.engine.jobs.launcher import Spec, open_launcher, without_idle_shell
+from treadle.engine.jobs.launcher import open_launcher
+from treadle.engine.jobs.spec import Spec, without_idle_shell
 from treadle.errors import TreadleError
 
 HOST = """

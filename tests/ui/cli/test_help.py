@@ -38,3 +38,9 @@ def test_the_commands_that_only_look_import_no_host_and_no_replay():
     script = f"import sys, {commands.__name__}.status; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"trio", "psutil", "treadle.actors.watch", "treadle.adapters.replay"} & set(loaded)
+
+
+def test_the_commands_that_may_end_without_hosting_anything_import_no_trio():
+    modules = ", ".join(f"{commands.__name__}.{name}" for name in ("run", "steering", "finishing"))
+    script = f"import sys, {modules}; print(*sys.modules)"
+    assert "trio" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()

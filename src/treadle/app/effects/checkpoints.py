@@ -18,7 +18,7 @@ from treadle.adapters.git.repository import Repository
 from treadle.app.effects.context import EffectContext
 from treadle.app.worktrees import linked_tree
 from treadle.engine.failures import retry
-from treadle.engine.jobs.launcher import Spec
+from treadle.engine.jobs.spec import Spec
 from treadle.text.git import private_ref
 
 RETRY_SECONDS = (1, 5, 15, 60, 120)  # Between tries of a transfer, before a person is told.

@@ -15,8 +15,9 @@ from treadle.adapters.ports import first_port
 from treadle.adapters.sandbox import SandboxPaths, contain, redirection_for
 from treadle.engine.jobs.job import Job
 from treadle.engine.jobs.keeper import lease_remaining
-from treadle.engine.jobs.launcher import Launcher, Spec
+from treadle.engine.jobs.launcher import Launcher
 from treadle.engine.jobs.output import JobOutput, Retention
+from treadle.engine.jobs.spec import Spec
 from treadle.text.excerpts import excerpt
 from treadle.text.redaction import Redactor
 from treadle.text.shorten import clip

@@ -16,7 +16,7 @@ from treadle.actors.outbox import Notified, Notify
 from treadle.adapters.home import Home
 from treadle.adapters.notify import formats, webhooks
 from treadle.app.effects.context import EffectContext
-from treadle.engine.jobs.launcher import Spec
+from treadle.engine.jobs.spec import Spec
 from treadle.text.durations import format_duration
 
 POSTER = (sys.executable, "-P", "-m", "treadle.adapters.notify.poster")

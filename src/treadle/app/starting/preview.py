@@ -25,7 +25,7 @@ from treadle.app.starting.request import StartRequest, check_name
 from treadle.app.starting.resume import existing_track
 from treadle.app.starting.start import build_start
 from treadle.app.tracks import Tracks
-from treadle.engine.jobs.launcher import Spec, without_idle_shell
+from treadle.engine.jobs.spec import Spec, without_idle_shell
 
 
 class Preview(NamedTuple):

@@ -1,19 +1,13 @@
-"""The host's side of starting a job.
-
-A command that is only a program and its arguments can be run without a shell, as `make` does.
-"""
+"""The host's side of starting a job."""
 
 import marshal
 import os
-import re
 import shlex
-import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import trio
@@ -21,28 +15,14 @@ from trio.lowlevel import FdStream
 
 from treadle.engine.jobs.job import KEEPER_MARK, Job
 from treadle.engine.jobs.keeper import Order
+from treadle.engine.jobs.spec import (
+    Spec,
+)
 from treadle.errors import DiskError, TreadleError
 
 COMMAND = (sys.executable, "-P", "-m", f"{__package__}.forkserver", KEEPER_MARK)
 ATTEMPTS = 3  # A fork server that dies this often in a row cannot work here.
 ATTEMPT_SECONDS = 20.0  # Far longer than Python's start and one fsync take on a busy machine.
-
-_PLAIN_WORDS = re.compile(r"[\w./][\w./+-]*( +[\w./+,:=@-]+)*", re.ASCII)
-_RUNS_ALONE = (b"#!", b"\x7fELF")  # A script that names no interpreter is the shell's to run.
-
-
-@dataclass(frozen=True)
-class Spec:
-    argv: Sequence[str]
-    cwd: str | Path
-    env: Mapping[str, str] = field(
-        repr=False
-    )  # The whole environment. It is never written to disk.
-    seconds: float  # The allowance named START.
-    stdin: bytes | None  # Given as a regular file; None for a pipe that `Job.send` feeds.
-    merge_stderr: bool = False
-    linger: bool = False  # Let background children run on after the program exits.
-    lease: Path | None = None  # The job ends when this lapses.
 
 
 class Launcher:
@@ -151,20 +131,3 @@ def _order(job: Job, spec: Spec) -> Order:
         spec.linger,
         os.fsencode(spec.lease) if spec.lease else None,
     )
-
-
-def without_idle_shell(spec: Spec) -> Spec:
-    match spec.argv:
-        case ["/bin/sh", "-c", command] if _PLAIN_WORDS.fullmatch(command):
-            words = command.split()
-            if _runs_alone(words[0], spec):
-                return replace(spec, argv=words, env={**spec.env, "PWD": str(spec.cwd)})
-    return spec
-
-
-def _runs_alone(name: str, spec: Spec) -> bool:
-    wanted = Path(spec.cwd, name) if "/" in name else name
-    if program := shutil.which(wanted, path=spec.env.get("PATH", "")):
-        with suppress(OSError), Path(program).open("rb") as file:
-            return file.read(4).startswith(_RUNS_ALONE)
-    return False

@@ -3,12 +3,15 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import lru_cache
 
 from treadle.adapters.git.git import Git
 from treadle.errors import TreadleError
 
 MAX_WILDCARDS = 8  # Each can multiply the time of a match by the length of the path.
+MAX_COMPILED = 1_024
+
+_NOT_LITERAL = re.compile(r"\[[!^]?\]?[^\]]*\]?|[!*?/\s]")
 
 
 class Globs:
@@ -22,20 +25,23 @@ class Globs:
     ) -> None:
         self.lines = [_from_root(line, folder) for line in lines if line.strip()]
         self.ignore_case = ignore_case
-
-    @cached_property
-    def rules(self) -> list[tuple[re.Pattern[str], bool]]:
-        """Last first. They are compiled late, since a round needs few of the `conventions`."""
-        return [_compile(line, self.ignore_case) for line in reversed(self.lines)]
+        self._fold = str.casefold if ignore_case else str
+        self._rules = [(self._fold(_longest_literal(line)), line) for line in reversed(self.lines)]
 
     def __contains__(self, path: object) -> bool:
-        return next((include for rule, include in self.rules if rule.search(str(path))), False)
+        """Few lines get past their literal, so few of the `conventions` are ever compiled."""
+        folded = self._fold(str(path))
+        for literal, line in self._rules:
+            if literal in folded and _compile(line, self.ignore_case).search(str(path)):
+                return not line.startswith("!")
+        return False
 
 
 def users_globs(git: Git, lines: Sequence[str], folder: str) -> Globs:
     """As in a .gitignore, letter case counts only where it does to the file system."""
     globs = Globs(lines, folder, ignore_case=bool(lines) and git.ignores_case)
-    _ = globs.rules  # A malformed one is refused even while no file is asked about.
+    for line in globs.lines:  # A malformed one is refused even while no file is asked about.
+        _compile(line, globs.ignore_case)
     return globs
 
 
@@ -55,7 +61,15 @@ def _from_root(line: str, folder: str) -> str:
     return f"{sign}/**" if path == "." else f"{sign}/{path}{'/' * glob.endswith('/')}"
 
 
-def _compile(line: str, ignore_case: bool) -> tuple[re.Pattern[str], bool]:
+def _longest_literal(line: str) -> str:
+    """What any path that matches must contain."""
+    if "\\" in line or "[:" in line:
+        return ""
+    return max(_NOT_LITERAL.split(line), key=len)
+
+
+@lru_cache(MAX_COMPILED)
+def _compile(line: str, ignore_case: bool) -> re.Pattern[str]:
     from pathspec import GitIgnoreSpec
 
     try:
@@ -64,5 +78,4 @@ def _compile(line: str, ignore_case: bool) -> tuple[re.Pattern[str], bool]:
         pattern = None
     if not isinstance(rule := getattr(pattern, "regex", None), re.Pattern):
         raise TreadleError(f"the glob {line} is malformed. Write it as in a .gitignore file.")
-    flags = rule.flags | (re.I if ignore_case else 0)
-    return re.compile(rule.pattern, flags), not line.startswith("!")
+    return re.compile(rule.pattern, re.IGNORECASE) if ignore_case else rule

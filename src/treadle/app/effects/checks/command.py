@@ -10,7 +10,7 @@ from treadle.adapters.checks.admission import Concurrency, admitted
 from treadle.app.effects.checks.check_run import OUTPUT_CHARACTERS, CheckRun, Finding
 from treadle.app.effects.checks.counting import DeclaredReports, TestCounter
 from treadle.engine.jobs.job import START
-from treadle.engine.jobs.launcher import Spec
+from treadle.engine.jobs.spec import Spec
 
 
 async def run(

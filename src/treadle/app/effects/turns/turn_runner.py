@@ -29,8 +29,8 @@ from treadle.app.effects.turns.stopwatch import Stopwatch
 from treadle.app.effects.turns.turn_output import LINGER_SECONDS, TurnOutput
 from treadle.engine.host import Report
 from treadle.engine.jobs.job import START, Job
-from treadle.engine.jobs.launcher import Spec, without_idle_shell
 from treadle.engine.jobs.output import PROTOCOL_PART_BYTES, JobOutput
+from treadle.engine.jobs.spec import Spec, without_idle_shell
 from treadle.files import replacing
 from treadle.text.durations import format_duration
 
