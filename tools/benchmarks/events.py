@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import trio
 
-from tools.benchmarks.harness import Figure, Project, medians, peer
+from tools.benchmarks.harness import Figure, Project, medians, one_core, peer
 from tools.benchmarks.logs import MODEL, fill
 from treadle.actors.track.actor import TRACK
 from treadle.adapters.home import Home
@@ -24,6 +25,7 @@ from treadle.engine.replica import Replica, decode
 
 TRACKS, ITERATIONS = 100, 20
 ACTORS, APPENDS = 100, 50
+REPLAY_GOAL = 15  # A round replays as often, so that both sides are exposed to noise as long.
 
 # Each message is one event, so that this side too commits each event before its actor goes on.
 ECHO = Actor("echo", TRACK.events, None, lambda _, e, now: [e], lambda _, e: e, lambda _: [])
@@ -35,10 +37,14 @@ def measure(scratch: Path) -> Iterator[Figure]:
     with closing(SqliteLog(Home(project.home).log)) as log:
         model = list(log.read(TRACK.stream(MODEL)))
         plain = [json.loads(record.data) for record in model]
-        times = medians(
-            [partial(replay, log), partial(theirs, scratch, "replay", [plain] * TRACKS)]
-        )
-    yield from compared("replay", len(model) * TRACKS, *times, goal=15)
+        with one_core():
+            times = medians(
+                [
+                    lambda: fmean(replay(log) for _ in range(REPLAY_GOAL)),
+                    partial(theirs, scratch, "replay", [plain] * TRACKS),
+                ]
+            )
+    yield from compared("replay", len(model) * TRACKS, *times, goal=REPLAY_GOAL)
     events = [decode(TRACK, record) for record in model[:APPENDS]]
     times = medians(
         [

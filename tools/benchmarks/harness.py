@@ -6,8 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -83,6 +83,7 @@ class Project:
         }
         self.path.mkdir()
         for name, text in files.items():
+            (self.path / name).parent.mkdir(exist_ok=True)
             (self.path / name).write_text(text)
         identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@localhost")
         for step in (
@@ -119,6 +120,20 @@ def medians(contenders: Sequence[Callable[[], float]], rounds: int | None = None
     """Contenders take turns, so that a busy moment falls on all of them."""
     results = [[contender() for contender in contenders] for _ in range(rounds or ROUNDS)]
     return [median(column) for column in zip(*results, strict=True)]
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For contenders with one thread each, since shared cores differ in speed. Linux only."""
+    if sys.platform != "linux":
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def footprint(host: psutil.Process) -> float:

@@ -10,9 +10,13 @@ import psutil
 from tools.benchmarks.harness import TREADLE, Figure, Project, footprint, medians, peer
 
 ITERATIONS = 100
+AGENT = 'cat >/dev/null; echo step >>work.txt; echo "<promise>NEXT</promise>"\n'
 FILES = {
-    "agent.sh": 'cat >/dev/null; echo step >>work.txt; echo "<promise>NEXT</promise>"\n',
+    "agent.sh": AGENT,
     "RALPH.md": "---\nagent: sh agent.sh\n---\nTake one step.\n",
+    # The floor: the peer with the least that records each iteration's work.
+    "recorded.sh": f"{AGENT}git add -A; git write-tree >/dev/null\n",
+    "recorded/RALPH.md": "---\nagent: sh recorded.sh\n---\nTake one step.\n",
 }
 RUN = (TREADLE, "run", "Take one step.", "--agent-command", "sh agent.sh")
 MAX_ITERATIONS = 10  # The exit code.
@@ -27,15 +31,18 @@ def measure(scratch: Path) -> Iterator[Figure]:
         assert (project.path / "work.txt").read_text().count("step") == ITERATIONS
         return seconds
 
-    ours, theirs = medians(
+    ours, theirs, recorded = medians(
         [
             lambda: timed(*RUN, "--max-iterations", str(ITERATIONS), expect=MAX_ITERATIONS),
             lambda: timed(ralph, "run", ".", "-n", str(ITERATIONS), expect=0),
+            lambda: timed(ralph, "run", "recorded", "-n", str(ITERATIONS), expect=0),
         ]
     )
     yield Figure("treadle", ours, "s")
     yield Figure("ralphify", theirs, "s")
     yield Figure("ratio", ours / theirs, "times", at_most=2)
+    yield Figure("ralphify, with git add -A and git write-tree", recorded, "s")
+    yield Figure("ratio to that", ours / recorded, "times")
     yield Figure("peak memory, host and keepers together", peak(Project(scratch, FILES)), "MB", 70)
 
 

@@ -14,9 +14,11 @@ from treadle.actors.checks import CheckResult
 from treadle.actors.ci import CiCheck
 from treadle.actors.claims import Claim
 from treadle.actors.inbox import Action
+from treadle.actors.plans import Plan
 from treadle.actors.repair_protocol import Result
 from treadle.actors.settings import Settings
 from treadle.actors.track import events as e
+from treadle.actors.track.plan_rules import ticks_of
 from treadle.actors.track.values import Halt, Prompt, Purpose
 from treadle.actors.track.verdicts import AFTER_CLAIM
 from treadle.actors.track.wording import passing_remarks
@@ -235,6 +237,9 @@ class OwnHistory:
         """When the tree that the guard compares with was recorded."""
         self.iterations = 0
         """How many this run has begun. Each item counts as one."""
+        self.bundle: Plan | None = None
+        self.ticks = self.accepted_ticks = ""
+        """How far a bundle had got at the latest round, and in the last accepted work."""
 
     @property
     def in_turn(self) -> bool:
@@ -275,6 +280,13 @@ def settings_set(
     history.settings = event.settings
     if isinstance(event, e.TrackStarted):
         history.in_worktree = bool(event.assignment.worktree)
+        history.bundle = event.plan if event.plan and event.plan.bundle else None
+
+
+@on(e.PlanAdopted)
+def plan_adopted(history: OwnHistory, at: EventMetadata, event: e.PlanAdopted) -> None:
+    history.bundle = event.plan if event.plan.bundle else None
+    history.accepted_ticks = ticks_of(event.plan.items)
 
 
 @on(e.ItemsOpened)
@@ -369,7 +381,7 @@ def round_started(history: OwnHistory, at: EventMetadata, event: e.RoundStarted)
 
 @on(e.TreeRecorded)
 def tree_recorded(history: OwnHistory, at: EventMetadata, event: e.TreeRecorded) -> None:
-    history.claim = event.claim
+    history.claim, history.ticks = event.claim, event.progress.ticks if event.progress else ""
     if event.claim:
         history.iteration.lines = event.lines
     reach_tree(history, event.tree)
@@ -437,7 +449,7 @@ def round_voided(history: OwnHistory, at: EventMetadata, event: e.RoundVoided) -
 @on(e.BaselineRecorded)
 def baseline_recorded(history: OwnHistory, at: EventMetadata, event: e.BaselineRecorded) -> None:
     history.accepted_tree, history.origin_time = event.tree, history.origin_time or at.time
-    history.in_baseline = False
+    history.in_baseline, history.accepted_ticks = False, history.ticks
     close_round(history, at, None)
 
 
@@ -463,11 +475,20 @@ def claim_judged(history: OwnHistory, at: EventMetadata, event: VerdictEvent) ->
         history.iteration.accepted = DatedTree(event.tree, at.time)
         history.run.rejections_in_a_row = 0
         keep_remarks(history)
+        note_picked_item(history)
     elif isinstance(event, e.ClaimRejected):
         history.run.rejections_in_a_row += 1
         history.iteration.rejections += (event.violation.reason,)
     close_round(history, at, verdict_of(event, history.claim))
     history.iteration.round = history.run.round
+
+
+def note_picked_item(history: OwnHistory) -> None:
+    """A bundle's agent is given no item, so only its tick shows which it took."""
+    before, history.accepted_ticks = history.accepted_ticks, history.ticks
+    items = zip(history.bundle.items if history.bundle else (), before, history.ticks, strict=False)
+    if len(ticked := [item.key for item, was, now in items if was < now]) == 1:
+        history.iteration.key = ticked[0]
 
 
 def keep_remarks(history: OwnHistory) -> None:

@@ -88,6 +88,20 @@ def test_a_run_plans_acts_commits_and_converges_on_its_last_turn(project):
     assert (replayed["outcome"], replayed["turns"]) == ("complete", 2)
 
 
+def test_the_items_of_a_plan_run_in_parallel(project):
+    project.commit({"PLAN.md": "- [ ] Make one\n- [ ] Make two\n"})
+    project.agent('touch "made-$TREADLE_PLAN_ITEM"; claim COMPLETE')
+    front = FrontEnd(
+        project, "--no-plan", "--plan", "PLAN.md", "--parallel", "2", "--check", "true"
+    )
+    front.ends(0)
+    assert project.git("ls-tree", "--name-only", f"treadle/{NAME}").split()[-2:] == [
+        "made-1",
+        "made-2",
+    ]
+    assert project.status()["verified"]
+
+
 def test_a_front_end_revises_the_plan_and_replaces_feedback(project):
     project.agent(PLANNER)
     front = FrontEnd(project, "--interactive", "--max-plan-iterations", "1", *FIXED)

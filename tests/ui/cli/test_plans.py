@@ -91,6 +91,8 @@ def test_a_bundle_runs_unchanged_and_a_noisy_gate_that_passes_rejects_nothing(pr
     status = project.status("bundle")
     assert (status["iteration"], status["turns"], status["verified"]) == (2, 2, True)
     assert all("Take one item from" in prompt for prompt in project.prompts())
+    rows = json.loads(project.treadle("summary", "bundle", "--json").out)["rows"]
+    assert [(row["result"], bool(row["lines"])) for row in rows] == [("done", True)] * 2
 
 
 @pytest.mark.parametrize("ending", ["exit 3", "kill -9 $$", "sleep 60"])
