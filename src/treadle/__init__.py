@@ -1,3 +1,3 @@
 """Treadle supervises coding agents that work unattended. Its Python modules are internal."""
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"

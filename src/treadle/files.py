@@ -46,3 +46,13 @@ def replacing(path: Path, draft_name: str = "") -> Iterator[Path]:
 def read_git_link(file: Path) -> str:
     """Where a linked worktree's `.git` file points, perhaps by a relative path."""
     return os.fsdecode(file.read_bytes().removeprefix(b"gitdir: ").rstrip(b"\r\n"))
+
+
+def work_tree_of(folder: Path) -> Path | None:
+    return next((at for at in (folder, *folder.parents) if os.path.lexists(at / ".git")), None)
+
+
+def up_to_root(folder: Path) -> list[Path]:
+    """The folder, and then those above it in its work tree."""
+    root = work_tree_of(folder) or folder
+    return [at for at in (folder, *folder.parents) if at.is_relative_to(root)]

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.actors.story import Story
-from treadle.actors.claims import Claim, read_claim
+from treadle.actors.claims import Claim, notes_in, read_claim
 
 
 @pytest.mark.parametrize(
@@ -45,3 +45,8 @@ def test_echoing_a_prompt_makes_no_claim():
     prompts.append(story.prompt)
     story.claim("COMPLETE")
     assert [read_claim(prompt) for prompt in (*prompts, story.prompt)] == [None] * 3
+
+
+def test_a_guess_is_noted_though_its_sentence_denies_a_breaking_change():
+    assert notes_in(guess := "I assumed UTC, so there is no breaking change.") == (guess,)
+    assert notes_in("This is not a breaking change.") == ()

@@ -8,6 +8,7 @@ from treadle.actors.track.events import TrackEnded
 from treadle.adapters.replay.recording import Recording
 from treadle.adapters.replay.records import verify, without_gaps
 from treadle.engine.replica import Replica
+from treadle.views.timeline import timeline_of
 
 
 @pytest.mark.parametrize("seed", sorted(map(SCENARIOS.index, set(SCENARIOS))))
@@ -32,4 +33,5 @@ def test_a_replay_to_any_position_is_the_state_that_was_live_there(monkeypatch, 
             held = live.get(record.position)
             assert held is None or recording.past(record.position).track == held
         ended = any(record.type == TrackEnded.__name__ for record in log.read(stream))
-        assert recording.timeline().ending or not ended  # One that only stood by has no ending.
+        ending = timeline_of(recording.name, recording.steps()).ending
+        assert ending or not ended  # One that only stood by has no ending.

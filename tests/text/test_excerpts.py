@@ -141,3 +141,8 @@ def test_the_limit_holds_however_many_sections_there_are(sections, limit):
 def test_other_text_is_clipped_as_usual():
     text = "One paragraph.\n\nAnother:\n" * 50
     assert clip_sections(text, 100) == clip(text, 100)
+
+
+def test_a_long_explanation_does_not_crowd_out_a_failed_check():
+    text = "The agent says:\n" + "    words\n" * 60 + "\npytest (exit 1):\n    1 failed"
+    assert first_lines(text, 10)[-1] == "    1 failed"

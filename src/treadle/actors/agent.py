@@ -7,6 +7,8 @@ from treadle.engine.actor import Value
 
 Permissions = Literal["allow", "deny", "ask"]
 
+COMMANDS = ("command:", "acp:")  # The agents that are spelled with a whole command.
+
 
 class Agent(Value, frozen=True):
     """Which program to run, and how. `command` is the shell command of a plain command agent."""
@@ -44,6 +46,14 @@ class Containment(Value, frozen=True):
 
 
 UNCONFINED = Containment()
+
+
+def split_model(spelling: str) -> tuple[str, str]:
+    """AGENT@MODEL. A command is taken whole, since it may hold an @."""
+    name, _, model = (
+        (spelling, "", "") if spelling.startswith(COMMANDS) else spelling.partition("@")
+    )
+    return name, model
 
 
 def agent_named(spelling: str) -> Agent:

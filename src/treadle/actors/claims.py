@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from itertools import takewhile
 
-from treadle.actors.commit_messages import CommitText, is_informative, without_chat
+from treadle.actors.commit_messages import CommitText, is_informative, without_bold, without_chat
 from treadle.text.shorten import clip, headline
 
 
@@ -33,7 +33,8 @@ def read_claim(reply: str) -> Claim | None:
 
 
 def without_tag(reply: str) -> str:
-    return _FINAL_TAG.sub("", reply.rstrip()).rstrip("`*").rstrip()
+    text, tagged = _FINAL_TAG.subn("", reply.rstrip())
+    return text.rstrip("`*").rstrip() if tagged else text
 
 
 MAX_LINE = 300  # Characters of a summary or a lesson.
@@ -89,7 +90,7 @@ _DENIED = re.compile(r"\b(?:no|not an?|n't an?|without(?: any)?|non)[- ](?:break
 
 
 def is_worth_knowing(text: str) -> bool:
-    return bool(_WORTH_KNOWING.search(text) and not _DENIED.search(text))
+    return bool(_WORTH_KNOWING.search(_DENIED.sub("", text)))
 
 
 def notes_in(reply: str) -> tuple[str, ...]:
@@ -102,6 +103,9 @@ def notes_in(reply: str) -> tuple[str, ...]:
     more = (headline(one, MAX_LINE) for one in owned if not any(one[:60] in n for n in notes))
     return tuple(dict.fromkeys((*notes, *more)))[:MAX_MARKED]
 
+
+_BEFORE_SUBJECT = re.compile(r"^(?:(?:#++|[-*]|\*\*) ++)+")
+_EMPHASISED = re.compile(r"([*_])([^*_].*)\1")
 
 MAX_BODY = 2_000
 MAX_PLAIN_LINES = 30  # A longer reply with no label is a program's output, and no account.
@@ -130,7 +134,8 @@ def plain_commit_text(reply: str) -> CommitText:
 
 def subject_and_body(lines: list[str]) -> CommitText:
     subject, _, body = "\n".join(lines).strip().partition("\n")
-    subject = subject.strip("#*_- ")
+    subject = without_bold(_BEFORE_SUBJECT.sub("", subject.strip())).removesuffix("**")
+    subject = found[2] if (found := _EMPHASISED.fullmatch(subject)) else subject
     is_code = subject.count("`") == 2 and subject[0] == subject[-1] == "`"
     subject = subject.strip("`") if is_code else subject
     return CommitText(headline(subject, MAX_LINE), clip(body.strip(), MAX_BODY))

@@ -32,10 +32,16 @@ _SAYS_NOTHING = re.compile(
     re.IGNORECASE,
 )
 _CHAT = re.compile(
-    r"#{1,6} |(?:perfect|great|excellent|done)[!.]|(?:now,? )?let me\b|here(?:'s| is) what\b"
+    r"#{1,6} |(?:now,? )?let me\b|here(?:'s| is) what\b"
     r"|signed-off-by:",  # That is for a person to assert.
     re.IGNORECASE,
 )
+_CHEER = re.compile(r"^(?:perfect|great|excellent|done)[!.]+(?: +|$)", re.IGNORECASE)
+_BOLD = re.compile(r"\*\*(\S(?:[^*]*\S)?)\*\*")
+_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\. ")
+_PLAIN_VALUE = r"""(?>(?:[^\s'"\\$`(]|"[^"\\$`]*+"|'[^']*+'|\$\w)*)"""
+# After a value that is not plain, or an option of `env`, the next word may be a secret: no match.
+_PROGRAM = re.compile(rf"\s*+(?>(?:(?:exec|env|\w++={_PLAIN_VALUE})\s++)*)([^\s=-][^\s=]*+)(?!=)")
 _CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?=:? [\w./-]*#\d)", re.I)
 _BREAKING = re.compile(r"^BREAKING[ -]CHANGE: .*(?:\n.+)*", re.MULTILINE)
 
@@ -83,9 +89,13 @@ def is_informative(subject: str) -> bool:
     )
 
 
+def without_bold(text: str) -> str:
+    return _BOLD.sub(r"\1", text)
+
+
 def subject_in(style: CommitStyle, title: str, suggestion: str = "") -> str:
     """The agent's `suggestion` knows the type or area of the change, where a title does not."""
-    title = _TAGS.sub("", " ".join(title.replace("**", "").split()).lstrip("# "))
+    title = _TAGS.sub("", " ".join(without_bold(title).split()).lstrip("# "))
     prefix, words = split_prefix(title.rstrip(".") or "Update files", style.prefix)
     if style.prefix != "none":
         prefix = prefix or split_prefix(suggestion, style.prefix)[0]
@@ -104,8 +114,9 @@ def shortened(subject: str) -> str:
     if len(subject) <= SUBJECT_LENGTH:
         return subject
     start = subject[:SUBJECT_LENGTH]
-    sentence, stop, _ = start.partition(". ")
-    return sentence if stop else (start.rpartition(" ")[0] or start[:-1]).rstrip(",;:") + "…"
+    if stop := _SENTENCE_END.search(start):
+        return start[: stop.start()]
+    return (start.rpartition(" ")[0] or start[:-1]).rstrip(",;:") + "…"
 
 
 def message(style: CommitStyle, title: str, said: CommitText, agent: Agent) -> str:
@@ -137,7 +148,8 @@ def lines_in(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def without_chat(text: str) -> str:
-    kept = (line for line, is_code in lines_in(text) if is_code or not _CHAT.match(line))
+    lines = ((line if code else _CHEER.sub("", line), code) for line, code in lines_in(text))
+    kept = (line for line, is_code in lines if is_code or not _CHAT.match(line))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip("\n")
 
 
@@ -163,10 +175,8 @@ def wrapped(text: str) -> Iterator[str]:
 
 def trailer(agent: Agent) -> str:
     """Of a command only the program is named, since its arguments may hold a secret."""
-    programs = (
-        word for word in (agent.command or "").split() if "=" not in word and word != "exec"
-    )
-    name = next(programs, agent.name).strip("'\";").rpartition("/")[2]
+    found = _PROGRAM.match(agent.command or "")
+    name = found[1].strip("'\";").rpartition("/")[2] if found else agent.name
     name = name if re.fullmatch(r"[\w.+-]+", name) else agent.name
     return f"{TRAILER}: {name}" + (f" ({agent.model})" if agent.model else "")
 

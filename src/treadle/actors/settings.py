@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import field
 from msgspec.structs import replace
 
-from treadle.actors.agent import Agent, Containment, Permissions, agent_named
+from treadle.actors.agent import Agent, Containment, Permissions, agent_named, split_model
 from treadle.actors.checks import Check, JudgePrompt
 from treadle.actors.commit_messages import CommitStyle
 from treadle.engine.actor import Value
@@ -216,8 +216,7 @@ class Settings(Value, frozen=True, omit_defaults=False):
         own = self.chosen_agent
         if spelling is None:
             return own
-        has_model = not spelling.startswith(("command:", "acp:"))
-        name, _, model = spelling.partition("@") if has_model else (spelling, "", "")
+        name, model = split_model(spelling)
         other = agent_named(name)
         return replace(
             own, name=other.name, command=other.command, model=model or None, effort=None

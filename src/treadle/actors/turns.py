@@ -12,6 +12,8 @@ from treadle.actors.quota import account_of
 from treadle.engine.actor import Instant, Value
 from treadle.engine.owner import Machine
 
+REPLY_CHARACTERS = 64_000  # An approach, a question and a review must all be whole.
+
 
 class TurnControls(Value, frozen=True):
     """How long a turn may go on. A higher version replaces a lower one."""

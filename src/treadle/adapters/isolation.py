@@ -11,7 +11,7 @@ import shlex
 import shutil
 import subprocess
 from base64 import urlsafe_b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
@@ -35,7 +35,7 @@ from treadle.adapters.git.relocation import (
     shebang,
 )
 from treadle.adapters.git.repository import Repository
-from treadle.files import replacing
+from treadle.files import replacing, work_tree_of
 
 ASK_SECONDS = 30
 _ASK = """import json, os, site, sys, sysconfig
@@ -152,11 +152,6 @@ def linked_from(site: Path) -> Iterator[Path]:
     for file in site.glob("*.pth"):
         with suppress(OSError):
             yield from map(Path, file.read_text(errors="replace").splitlines())
-
-
-def work_tree_of(place: Path) -> Path | None:
-    real = place.resolve()
-    return next((at for at in (real, *real.parents) if os.path.lexists(at / ".git")), None)
 
 
 def scripts_for(below: Interpreter, venv: Path) -> Iterator[tuple[str, bytes]]:
@@ -293,7 +288,7 @@ class Isolation:
             python = self.global_python
         places = [Path(at) for at in self.environment.get("PYTHONPATH", "").split(os.pathsep)]
         places += [at for site in (python.sites if python else ()) for at in linked_from(site)]
-        roots = {work_tree_of(at) for at in places if at.is_absolute()}
+        roots = {work_tree_of(at.resolve()) for at in places if at.is_absolute()}
         others = filter(None, roots - {self.source, self.checkout})
         return [root for root in others if git.is_same_project(git.at(root))]
 
@@ -326,18 +321,18 @@ class Isolation:
         return python_in(own_folder_of(lender.resolve()) / FOLDER / place.name)
 
     def overlay(self, venv: Path) -> Path | None:
-        place = self.place_for(venv)
-        if not place.exists() and (python := self.lent(place) or python_in(venv)):
-            overlay_python(python, place, self.startup.read_text())
-        return place if place.exists() else None
+        return self._overlay_for(venv, lambda: python_in(venv))
 
     def global_overlay(self) -> Path | None:
         """Over pyenv's, Conda's or the system's Python, if the project is one that uses pip."""
         program = (self.own / "uses-python").exists() and python_on_path(self.environment)
-        if not program:
-            return None
-        place = self.place_for(program)
-        if not place.exists() and (python := self.lent(place) or self.global_python):
+        return self._overlay_for(program, lambda: self.global_python) if program else None
+
+    def _overlay_for(
+        self, below: Path | str, find: Callable[[], Interpreter | None]
+    ) -> Path | None:
+        place = self.place_for(below)
+        if not place.exists() and (python := self.lent(place) or find()):
             overlay_python(python, place, self.startup.read_text())
         return place if place.exists() else None
 

@@ -22,7 +22,7 @@ from treadle.adapters.git.upstream import PublishedBranch
 from treadle.adapters.github import pulls
 from treadle.adapters.github.addresses import chosen_repository
 from treadle.adapters.github.pulls import Proposal
-from treadle.adapters.github.pushing import access_problem, fork_at, merge_problem, rule_problem
+from treadle.adapters.github.pushing import fork_at, merge_problem, push_problem
 from treadle.adapters.github.repositories import GitHubRepository, connect, for_transfer
 from treadle.app import environments
 from treadle.app.history.summaries import read_summary
@@ -199,8 +199,7 @@ async def vet(
     assert assignment.branch
     pushed, branch = github._replace(name=fork or github.name), assignment.branch
     is_new = await pushed.tip(branch) is None
-    problem = await access_problem(pushed, git, remote, base)
-    if problem := problem or await rule_problem(pushed, git, branch, new=is_new):
+    if problem := await push_problem(pushed, git, remote, base, branch, new=is_new):
         raise TreadleError(problem)
     warnings = [await merge_problem(github, git, base)]
     if ahead := await run_sync(

@@ -26,7 +26,7 @@ from treadle.app.tracks import Tracks
 from treadle.engine.presence import locked
 from treadle.engine.replica import UnreadableStream
 from treadle.errors import TreadleError
-from treadle.files import read_git_link, replacing
+from treadle.files import read_git_link, replacing, work_tree_of
 
 if TYPE_CHECKING:
     from treadle.adapters.git.repository import Repository
@@ -38,8 +38,7 @@ def follow(tracks: Tracks, folder: Path, environment: Mapping[str, str]) -> tupl
     If that cannot be done now, the command continues without it, and the next one looks again.
     """
     with suppress(OSError, TreadleError):
-        folder = folder.resolve()
-        root = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)
+        root = work_tree_of(folder.resolve())
         if root and not tracks.home.holds(root):
             here = WorkTree(tracks.home, root, environment)
             return () if here.note.exists() else bring_to(here, tracks)

@@ -39,7 +39,7 @@ def make_policy(repository: Repository, branch: str, terms: RepairTerms) -> Allo
 
 
 async def ask_github(repository: Repository, branch: str, terms: RepairTerms) -> Allowed:
-    from treadle.adapters.github.pushing import access_problem, fork_at, rule_problem
+    from treadle.adapters.github.pushing import fork_at, push_problem
     from treadle.adapters.github.repositories import connect, for_transfer
 
     environment, remote = repository.environment, Remote.of(repository, branch)
@@ -55,10 +55,9 @@ async def ask_github(repository: Repository, branch: str, terms: RepairTerms) ->
         )
     if push:  # Leaving out --push is no way round a signer that fails.
         repository.require_signer()
-    problem = ""
-    if not hands_off:
-        problem = await access_problem(github, repository, remote.name, branch)
-        problem = problem or await rule_problem(github, repository, branch)
+    problem = (
+        "" if hands_off else await push_problem(github, repository, remote.name, branch, branch)
+    )
     if problem and push:
         raise TreadleError(f"{problem}\nOr leave out --push, and push each fix yourself.")
     warnings = (f"approving a fix will not push it: {problem}",) if problem else ()

@@ -42,7 +42,7 @@ from treadle.errors import TreadleError
 from treadle.text.git import fetched_ref
 from treadle.text.values import text
 
-DECIDED = ("plan", "advisory_gates", "focus", "base", "worktree", "detach", "pr")
+DECIDED = ("plan", "advisory_gates", "focus", "parallel", "base", "worktree", "detach", "pr")
 """The settings that a track made for repair has no choice about."""
 
 IGNORE_CHECK = OptionSpec(

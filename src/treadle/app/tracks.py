@@ -33,7 +33,7 @@ from treadle.adapters.log import exists, open_log
 from treadle.adapters.notify.webhooks import without_webhook_url
 from treadle.app.authority import authorise
 from treadle.app.owners import Machines, Owners
-from treadle.engine.actor import Actor, State
+from treadle.engine.actor import Actor, State, Value
 from treadle.engine.log.saved import SavedStates
 from treadle.engine.log.store import Log, MemoryLog, Record
 from treadle.engine.owner import Machine, Owner
@@ -330,6 +330,14 @@ class Tracks:
             self.owners.processes.wake(owner.host)
         if replica.state.settings.detach:
             self.owners.processes.wake_daemon()
+        return changed
+
+    def command_for_daemon(
+        self, actor: Actor[Any], name: str, command: Value, message_id: str
+    ) -> bool:
+        """The same for a fleet or a watch, which only the daemon hosts."""
+        changed = self.replica_of(actor, name).submit(command, message_id, time.time())
+        self.owners.processes.wake_daemon()
         return changed
 
     def move(self, name: str, move: Move | Relocate) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 CUT = " [... cut ...] "
 
 _WORD = string.ascii_letters + string.digits + "+/=_-.~%:@!#$&*^?"  # What secrets are made of.
+LINE_WIDTH = 200
 
 
 def clip(text: str, limit: int) -> str:
@@ -29,9 +30,9 @@ def headline(text: str, width: int = 120) -> str:
     return (_start(line, width - 1) or line[: width - 1]) + "…" if width > 0 else ""
 
 
-def last_lines(text: str, most: int, width: int = 200) -> list[str]:
+def last_lines(text: str, most: int) -> list[str]:
     """The last few that say anything."""
-    return [line[:width] for line in text.splitlines() if line.strip()][-most:]
+    return [line[:LINE_WIDTH] for line in text.splitlines() if line.strip()][-most:]
 
 
 def counted(count: int, noun: str) -> str:
@@ -62,7 +63,7 @@ def _end(text: str, size: int) -> str:
 
 MAX_SECTIONS = 8
 SEPARATOR = "\n\n"
-_BEFORE_TITLE = re.compile(r"\n\n(?=The(?:se)? [a-z ]{1,60}:\n)")
+_BEFORE_TITLE = re.compile(r"\n\n(?=The(?:se)? [a-z ]{1,60}:\n|\S[^\n]{0,200}:\n {4})")
 
 
 def sections_of(text: str) -> list[str]:

@@ -69,7 +69,7 @@ def narrate(event: object, history: TrackHistory, *, brief: bool = False) -> lis
     lines = lines_of(event, history)
     if (item := history.item) is None:
         return lines
-    if brief and not is_item_news(event, item, lines):
+    if brief and not is_item_news(event, lines):
         return []
     label = item_label(item.id)
     return [
@@ -84,7 +84,7 @@ def item_label(item_id: str) -> str:
     return f"[{headline(item_id, 20)}] "
 
 
-def is_item_news(event: object, item: ItemRecord, lines: list[Line]) -> bool:
+def is_item_news(event: object, lines: list[Line]) -> bool:
     """A check may fail and the item still land, so the rejection is the news."""
     if isinstance(event, track.CheckFinished | promotion.MergeChecked | promotion.MergeOutdated):
         return False
@@ -237,7 +237,7 @@ def turn_lines(event: object, history: OwnHistory) -> Iterator[Line]:
         case track.TurnEnded(ending=Ending.LIMITED, error=error):
             yield Line("warning", f"  Usage limit: {headline(error, 200)}")
         case track.AgentSwitched(agent):
-            yield Line("warning", f"  Switching to {headline(agent.command or agent.name, 60)}")
+            yield Line("warning", f"  Switching to {agent_label(agent)}")
         case track.SessionDiscarded(fresh_session=True):
             yield Line("warning", "  Giving the iteration a fresh session")
         case track.Escalated(agent, reason):

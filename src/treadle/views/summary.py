@@ -215,8 +215,9 @@ def evidence_in(judged: RoundRecord | None) -> str:
     if failed := [headline(one.name, 30) for one in results if not one.passed]:
         parts.append(f"{', '.join(failed)} {'fails' if len(failed) == 1 else 'fail'}")
     elif results:
-        passed = sum(one.passed for one in tallies) or len(results)
-        how_many = f"{passed:,}" if changes else counted(passed, "test" if tallies else "check")
+        tests = sum(one.passed for one in tallies)
+        passed, noun = (tests, "test") if tests else (len(results), "check")
+        how_many = f"{passed:,}" if changes and tests else counted(passed, noun)
         parts.append(f"{how_many} {'passes' if passed == 1 else 'pass'}")
     if any(one.purpose is Purpose.REVIEW and one.result.passed for one in judged.later):
         parts.append("reviewed")

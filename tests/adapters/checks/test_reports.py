@@ -248,3 +248,9 @@ def test_a_place_is_a_path(judge, artifact):
     result = {"level": "error", "locations": [{"physicalLocation": {"artifactLocation": artifact}}]}
     report = sarif(result, artifacts=[{"location": {"uri": "/app/my%20sums.py"}}])
     assert judge({"a.sarif": report}).lines == ("/app/my sums.py: error",)
+
+
+@pytest.mark.parametrize("status", ["notrun", "disabled"])
+def test_a_test_that_ctest_did_not_run_has_not_passed(tmp_path, status):
+    (report := tmp_path / "ctest.xml").write_text(PASSING.replace("/>", f' status="{status}"/>'))
+    assert junit_tests(report) == [("adds", "skipped")]

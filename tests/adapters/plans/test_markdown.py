@@ -56,6 +56,12 @@ def test_priority_headings_rank_what_is_below_them(folder):
     assert [item.priority for item in folder.load(text)] == [1, -1, 0, 0]
 
 
+@pytest.mark.parametrize("denial", ["not", "isn't", "is no longer"])
+def test_a_dependency_that_is_denied_is_none(folder, denial):
+    a, b = folder.load(f"- [ ] T001 a ({denial} blocked by T002)\n- [ ] T002 b (depends on T001)\n")
+    assert (a.needs, b.needs) == ((), (a.key,))
+
+
 def test_a_parent_needs_its_children(folder):
     a, b, c, d, e = folder.load("- [ ] a\n  - [ ] b\n\t- [ ] c\n  - [ ] d\n- prose\n  - [ ] e\n")
     assert (a.needs, b.needs, e.needs) == ((b.key, d.key), (c.key,), ())
@@ -88,6 +94,7 @@ def test_a_ralphex_task_is_one_item_and_its_validation_commands_are_gates(folder
         ("- [ ] a\n### Task 1: Think\n", 'line 2: "Task 1: Think" has no checkbox'),
         ("## Validation Commands\n- make test\n", "line 2: this validation command is not in"),
         ("- [ ] a\n## Validation Commands\n```\nmake\n```\n", "line 2: no validation command"),
+        ("- [ ] a\n## Validation Commands\n- `go vet` and `go test`\n", "line 3: this bullet has"),
         ("- [ ] a\n" * 10_001, "there are over 10,000 items"),
     ],
     ids=lambda value: value[:20],

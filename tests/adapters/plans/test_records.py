@@ -152,6 +152,11 @@ def test_each_way_of_putting_one_item_before_another(folder, first, second):
     assert order(folder) == ["Second", "First"]
 
 
+def test_an_id_with_a_decimal_point_can_be_blocked(folder):
+    load(folder, [{"id": 1.1, "title": "First"}, {"id": 1.2, "title": "Second", "blocks": [1.1]}])
+    assert order(folder) == ["Second", "First"]
+
+
 def test_a_phase_passes_its_dependencies_and_its_name_to_its_tasks(folder):
     late = {"id": 2, "name": "Polish", "dependsOn": [1], "tasks": [{"id": 1, "name": "Icons"}]}
     icons, _ = load(folder, {"phases": [late, {"id": 1, "tasks": [{"id": 2, "name": "Core"}]}]})

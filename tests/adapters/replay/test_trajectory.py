@@ -4,6 +4,7 @@ import pytest
 
 from treadle.adapters.replay.recording import recording_in
 from treadle.errors import TreadleError
+from treadle.views.timeline import timeline_of
 
 WHEN = "2026-05-04T10:00:00.123456789Z"
 CONVERGED = [
@@ -76,7 +77,7 @@ def test_wherever_it_is_cut_it_is_no_success(opened):
     whole = nested(CONVERGED).strip()
     for end in range(whole.index("\n"), len(whole), 7):
         recording = opened(whole[:end])
-        assert recording.timeline().ending is None
+        assert timeline_of(recording.name, recording.steps()).ending is None
         assert "outcome is unknown" in recording.notes[-1]
 
 

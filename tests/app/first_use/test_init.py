@@ -25,6 +25,8 @@ from treadle.errors import TreadleError
             ["uv run pytest", "uv run ruff check .", "uv run mypy ."],
         ),
         ({"mypy.ini": "[mypy]\nfiles = src\n"}, ["mypy"]),
+        ({"pyproject.toml": "[tool.poetry]\npackages = []\n[tool.mypy]\n"}, ["mypy ."]),
+        ({"pyproject.toml": "[tool.mypy]\r\nstrict = true\r\n\r\nfiles = []\r\n"}, ["mypy"]),
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, []),
         ({"package.json": '\ufeff{"scripts": {"test": "jest"}}'}, ["npm test"]),
         ({"package.json": '{"scripts": {"lint": "x"}}', "yarn.lock": ""}, ["yarn run lint"]),
@@ -58,6 +60,14 @@ VENV = {".venv/pyvenv.cfg": "", ".venv/bin/pytest": "", "test_a.py": ""}
         ({"go.mod": "", ".env": "", ".env.test": "", ".gitignore": ".env"}, [".env"], ""),
         (PYTEST, [], "python3 -m pip install -e '.[qa]'"),
         (PYTEST | {"uv.lock": ""}, [], "uv sync --frozen --extra qa"),
+        (
+            {
+                "uv.lock": "",
+                "pyproject.toml": PYTEST["pyproject.toml"].replace(">7", "; os_name > 'a'"),
+            },
+            [],
+            "uv sync --frozen --extra qa",
+        ),
         (PYTEST | {"poetry.lock": ""}, [], "poetry install --no-root --extras qa"),
         (VENV | {"requirements.txt": ""}, [".venv"], ""),
         (

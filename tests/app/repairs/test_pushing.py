@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.app.repairs.branch import MEND
 from tests.support.pushing import freshly_cloned, sign_commits, signatures, use_lfs
 
 
@@ -34,6 +35,18 @@ def test_a_token_that_becomes_read_only_costs_no_turn(project, github, branch):
     github.restore()
     project.treadle("approve", item["id"])
     assert branch.results() == ["green"]
+
+
+def test_a_secret_in_the_refusal_of_a_push_is_not_stored(project, github, branch):
+    branch.break_ci()
+    project.agent(f"gate busy; {MEND}")
+    branch.enable("--push")
+    project.reached("busy")
+    github.refuse_pushes(f"{github.token} may not push today")
+    project.open("busy")
+    assert "may not push today" in str(branch.item())
+    with project.database() as database:
+        assert github.token not in str(database.execute("SELECT data FROM events").fetchall())
 
 
 def test_a_ruleset_that_requires_signatures_is_found(project, github, branch):

@@ -25,6 +25,10 @@ def watch_status(project):
     return status
 
 
+def test_a_watch_has_no_plan_to_run_in_parallel(project, github):
+    assert "--parallel" in start(project, github, "--parallel", "3", code=None).err
+
+
 def test_a_watch_is_directed_in_plain_words(project, github):
     start(project, github, "--every", "5m")
     assert "not understood" in project.treadle("watch", "say", "don't stop", code=1).err

@@ -101,3 +101,8 @@ def test_what_a_full_disk_refuses_is_written_once_there_is_room(tmp_path):
     recorder.copy()
     recorder.close()
     assert path.read_bytes() == b"one two"
+
+
+def test_a_tail_loses_only_the_word_that_it_cuts(tmp_path):
+    (stdout := tmp_path / "stdout").write_bytes(b"." * 5_000 + b"\nUsage limit reached.\n")
+    assert JobOutput(stdout).tail(100) == b"Usage limit reached.\n"

@@ -10,6 +10,7 @@ from treadle.actors.track import messages as m
 from treadle.actors.track.event_builders import add_notice
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Violation, Withheld
+from treadle.actors.track.wording import check_names
 from treadle.actors.turns import Overwritten
 from treadle.text.shorten import counted, listed
 
@@ -88,3 +89,8 @@ def likely_causes(undelivered: Sequence[str], failures: Sequence[CheckResult]) -
         return any(name in failure.output for failure in failures)
 
     return listed([*filter(mentioned, undelivered)] or undelivered)
+
+
+def rests_on_undelivered(undelivered: Sequence[str], failures: Sequence[CheckResult]) -> str:
+    files = likely_causes(undelivered, failures)
+    return f"the pass of {check_names(failures)} rests on files that are not delivered: {files}"

@@ -21,6 +21,12 @@ def result_of(name: str, results: Iterable[CheckResult]) -> CheckResult | None:
     return next((result for result in results if result.name == name), None)
 
 
+def latest_failures(track: Track) -> list[CheckResult]:
+    """Of the latest round of checks, and of its review."""
+    found = (*track.run.latest_results, track.iteration.findings.review)
+    return [result for result in found if result and not result.passed]
+
+
 def failed_at_start(track: Track, name: str) -> bool:
     first = result_of(name, track.work.first_results)
     return first is not None and not first.passed

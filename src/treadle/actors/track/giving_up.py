@@ -8,6 +8,7 @@ from treadle.actors.plans import PlanItem
 from treadle.actors.track import events as e
 from treadle.actors.track import memory, plan_rules, prompts
 from treadle.actors.track.event_builders import ask_about_denials, decide_outcome, queue_prompt
+from treadle.actors.track.evidence import latest_failures
 from treadle.actors.track.limits import MAX_CORRECTIONS
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Outcome, Purpose
@@ -54,9 +55,7 @@ def failing_item(track: Track) -> PlanItem | None:
 
 def set_aside(track: Track, item: PlanItem, reason: str) -> e.Event:
     iteration, stronger = track.iteration, track.iteration.escalated_to
-    failures = [result for result in track.run.latest_results if not result.passed]
-    review = iteration.findings.review
-    failures += [review] if review and not review.passed else []
+    failures = latest_failures(track)
     parts = {
         "What was tried": "\n".join(f"- {line}" for line in attempts(track)),
         "The last to try": stronger

@@ -7,7 +7,7 @@ and either lands or comes back as a rejection, with the merge in the worktree.
 from msgspec.structs import replace
 
 from treadle.actors.landing_protocol import LandingOver, NotLanded, SentBack
-from treadle.actors.track import delivery, inbox, prompts, wording
+from treadle.actors.track import delivery, inbox, prompts
 from treadle.actors.track import events as e
 from treadle.actors.track.event_builders import decide_outcome, queue_prompt
 from treadle.actors.track.item_protocol import ItemDone, ItemReport, ItemSetAside, ItemStage
@@ -54,12 +54,11 @@ def explained(track: Track, end: SentBack) -> tuple[SentBack, Violation]:
     undelivered = track.iteration.findings.undelivered
     if not (undelivered and end.failures):
         return end, Violation("merge", end.reason)
-    files = delivery.likely_causes(undelivered, [*end.failures])
     if end.onto != track.item_base:
+        files = delivery.likely_causes(undelivered, end.failures)
         reason = f"{end.reason}, in a fresh checkout that lacks {files}"
         return replace(end, reason=reason), Violation("merge", reason)
-    checks = wording.check_names(end.failures)
-    reason = f"the pass of {checks} rests on files that are not delivered: {files}"
+    reason = delivery.rests_on_undelivered(undelivered, end.failures)
     return replace(end, reason=reason), Violation("undelivered", reason)
 
 

@@ -240,5 +240,7 @@ def plain_title(plan: Plan | None, key: str) -> str:
 
 
 def without_id(title: str, item_id: str) -> str:
-    own_id = rf"^[*_]*{re.escape(item_id)}[*_]*(?:[.:)] +|[:)]| - | )"
+    """An item with no id has its place as one, and its title may just begin with that number."""
+    bare = "" if item_id.isdigit() else "|[:)]| "
+    own_id = rf"^[*_]*{re.escape(item_id)}[*_]*(?:[.:)] +| - {bare})"
     return re.sub(own_id, "", title) if item_id else title

@@ -15,6 +15,7 @@ from treadle.actors.inbox import Item
 from treadle.actors.plans import Plan, PlanItem
 from treadle.actors.settings import PromptPoint
 from treadle.actors.track import evidence, memory, wording
+from treadle.actors.track.evidence import latest_failures
 from treadle.actors.track.limits import (
     LEAST_EVIDENCE,
     MAX_CORRECTIONS,
@@ -709,8 +710,7 @@ def correction(track: Track, violation: Violation, details: Iterable[Paragraph])
 
 def escalation(track: Track, reason: str, attempts: Sequence[str]) -> list[Paragraph]:
     tried = as_quote("\n".join(f"- {one}" for one in attempts) or "(it made no claim)")
-    found = (*track.run.latest_results, track.iteration.findings.review)
-    failures = (result for result in found if result and not result.passed)
+    failures = latest_failures(track)
     return [ESCALATION.format(reason=reason, attempts=tried), *failures, *told_before(track)]
 
 

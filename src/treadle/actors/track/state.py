@@ -751,6 +751,17 @@ class Track(Value, frozen=True):
         return stronger if stronger and self.iteration.open else self.settings.chosen_agent
 
     @property
+    def failed_alike(self) -> list[Blocked]:
+        """The latest items, if they failed in the same way and nobody has had them tried again."""
+        failed = (one for one in self.run.blocked if one.key in self.run.failed_alike)
+        return [one for one in failed if one.answer is None]
+
+    @property
+    def author(self) -> Agent:
+        """The agent whose work this iteration is."""
+        return self.iteration.escalated_to or self.settings.chosen_agent
+
+    @property
     def commits_work(self) -> bool:
         return bool(self.settings.auto_commit or self.assignment.worktree or self.run.repairing)
 
@@ -837,17 +848,6 @@ class Track(Value, frozen=True):
         return self.settings.max_time - self.run.spent.seconds
 
     # Whether it is still going.
-
-    @property
-    def failed_alike(self) -> list[Blocked]:
-        """The latest items, if they failed in the same way and nobody has had them tried again."""
-        failed = (one for one in self.run.blocked if one.key in self.run.failed_alike)
-        return [one for one in failed if one.answer is None]
-
-    @property
-    def author(self) -> Agent:
-        """The agent whose work this iteration is."""
-        return self.iteration.escalated_to or self.settings.chosen_agent
 
     @property
     def needs_person(self) -> bool:

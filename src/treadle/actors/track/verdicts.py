@@ -254,10 +254,7 @@ def judge_workspace_recheck(track: Track, done: Checking) -> list[e.Event]:
     failures = [result for result in track.run.latest_results if not result.passed]
     if done.failures:
         return reject_failures(track, done.failures, fresh=False)
-    reason = (
-        f"the pass of {wording.check_names(failures)} rests on files that are not delivered: "
-        f"{delivery.likely_causes(done.undelivered, failures)}"
-    )
+    reason = delivery.rests_on_undelivered(done.undelivered, failures)
     if not track.commits_work and "undelivered" in track.iteration.tries.violated_rules:
         return [accept(track, Claim.COMPLETE, unverified=reason)]
     return reject(track, Violation("undelivered", reason), prompts.WITHOUT_UNDELIVERED, *failures)

@@ -1,1 +1,1 @@
-"""The programs that Treadle can drive, one adapter a file."""
+"""The programs that Treadle can drive."""

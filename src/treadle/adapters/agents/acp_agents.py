@@ -12,6 +12,7 @@ from treadle.actors.agent import Activity
 from treadle.adapters.agents import dialect as d
 from treadle.adapters.agents.acp import FATAL, Acp, AcpChunk, AcpUsage
 from treadle.adapters.agents.dialect import parse, place
+from treadle.files import up_to_root
 
 OPENCODE_FILES = ("opencode.json", "opencode.jsonc")
 
@@ -172,9 +173,7 @@ def opencode_permissions(folder: Path, environment: Mapping[str, str]) -> dict[s
 def _opencode_configs(folder: Path, environment: Mapping[str, str]) -> Iterator[str]:
     """A later one overrides an earlier one."""
     own = Path(place(environment, "XDG_CONFIG_HOME", ".config"), "opencode")
-    upwards = [folder, *folder.parents]
-    depth = next((n for n, one in enumerate(upwards) if (one / ".git").exists()), 0)
-    project = upwards[depth::-1]
+    project = up_to_root(folder)[::-1]
     later = [*project, *(one / ".opencode" for one in project)]
     later += map(Path, filter(None, [environment.get("OPENCODE_CONFIG_DIR")]))
     for path in (

@@ -1,7 +1,8 @@
 """What every agent adapter does: translate one turn to and from a program's own protocol.
 
-A dialect does no I/O and is deterministic. A host that adopts a turn makes a new dialect and
-feeds it the turn's output from the start, and it must give the same signals as the first one did.
+A dialect is deterministic, and does no I/O but to read its program's settings in `environment`.
+A host that adopts a turn makes a new dialect and feeds it the turn's output from the start, and it
+must give the same signals as the first one did.
 """
 
 from abc import ABC, abstractmethod

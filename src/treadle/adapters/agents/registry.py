@@ -1,4 +1,4 @@
-"""The agents that Treadle knows. A new one is a dialect in a file of its own and a line here."""
+"""The agents that Treadle knows. A new one is a dialect and a line here."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple

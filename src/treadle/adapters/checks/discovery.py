@@ -10,7 +10,7 @@ from typing import NamedTuple
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git
 from treadle.errors import TreadleError
-from treadle.files import read_text
+from treadle.files import read_text, up_to_root
 from treadle.text.values import from_json, named
 
 PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
@@ -32,6 +32,11 @@ MAKE_TARGETS = ("test", "check", "lint")
 class Discovery(NamedTuple):
     commands: list[str]
     problems: list[str]
+
+
+_MYPY_NAMES_FILES = re.compile(
+    r"^\[(?:tool\.)?mypy\].*\n(?:(?!\[).*\n)*?[ \t]*(?:files|packages|modules)\s*=", re.MULTILINE
+)
 
 
 def discover(folder: Path) -> Discovery:
@@ -65,7 +70,7 @@ def python(folder: Path) -> Iterator[str]:
         yield f"{command('ruff')} check ."
     if configured("mypy", "mypy.ini", ".mypy.ini"):
         own = (read_text(folder / name) for name in present(folder, "mypy.ini", ".mypy.ini"))
-        names_files = re.search(r"^(files|packages)\s*=", next(own, settings), re.MULTILINE)
+        names_files = _MYPY_NAMES_FILES.search(next(own, settings))
         yield command("mypy") + ("" if names_files else " .")
 
 
@@ -91,14 +96,9 @@ def javascript(folder: Path) -> Iterator[str]:
 
 def node_lock(folder: Path) -> Path | None:
     """A member of a workspace has its lock file above it, within the repository."""
-    for place in (folder, *folder.parents):
+    for place in up_to_root(folder):
         if locks := present(place, *NODE_MANAGERS):
             return place / locks[0]
-        if (
-            not any((above / ".git").exists() for above in place.parents)
-            or (place / ".git").exists()
-        ):
-            break
     return None
 
 

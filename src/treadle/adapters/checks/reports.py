@@ -1,4 +1,4 @@
-"""Reading what a check reports: JUnit XML, SARIF, or the verdict that ends a judge's reply.
+"""Reading what a check reports: JUnit XML or SARIF.
 
 In SARIF, only a result at the level "error" is a failure.
 """
@@ -124,7 +124,7 @@ def parse_junit(data: bytes) -> Element:
 def outcome_of(case: Element) -> OutcomeOfTest:
     if _faults(case):
         return "failed"
-    skipped = case.find("skipped") is not None or case.get("status") == "notrun"
+    skipped = case.find("skipped") is not None or case.get("status") in ("notrun", "disabled")
     return "skipped" if skipped else "passed"
 
 

@@ -23,10 +23,9 @@ from treadle.actors.ci import (
 )
 from treadle.adapters.github import GitHubError, RequestRefused
 from treadle.adapters.github.client import RETRY_SECONDS
-from treadle.adapters.github.repositories import GitHubRepository
+from treadle.adapters.github.repositories import GitHubRepository, Named
 from treadle.adapters.github.requirements import (
     Destination,
-    Named,
     PullEnds,
     destination_of,
     mergeability_of,

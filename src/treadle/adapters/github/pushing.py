@@ -34,6 +34,20 @@ async def fork_at(remote: Remote, upstream: str, environment: Mapping[str, str])
     return name if upstream.lower() in facts.upstreams else None
 
 
+async def push_problem(
+    github: GitHubRepository,
+    git: Repository,
+    remote: str,
+    base: str,
+    branch: str,
+    *,
+    new: bool = False,
+) -> str:
+    """Why a push of `branch` would fail. Access is tried with `base`, which is there already."""
+    problem = await access_problem(github, git, remote, base)
+    return problem or await rule_problem(github, git, branch, new=new)
+
+
 async def access_problem(
     github: GitHubRepository, git: Repository, remote: str, branch: str
 ) -> str:

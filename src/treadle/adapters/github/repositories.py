@@ -30,16 +30,20 @@ class RepositoryFacts(NamedTuple):
     """Of a fork: its parent and its network's root, in lower case."""
 
 
-class _Named(msgspec.Struct):
-    full_name: str
+class Named(msgspec.Struct, kw_only=True):
+    full_name: str = ""
 
 
-class _RepositoryReply(msgspec.Struct):
+class RepositoryReply(Named):
     default_branch: str
     archived: bool = False
     permissions: dict[str, bool] = {}
-    parent: _Named | None = None
-    source: _Named | None = None
+    parent: Named | None = None
+    source: Named | None = None
+
+    @property
+    def upstreams(self) -> list[str]:
+        return [*dict.fromkeys(one.full_name for one in (self.parent, self.source) if one)]
 
 
 class _Commit(msgspec.Struct):
@@ -60,14 +64,14 @@ class GitHubRepository(NamedTuple):
         return f"/repos/{self.name}"
 
     async def facts(self) -> RepositoryFacts:
-        found = await self.client.get(self.path, _RepositoryReply)
+        found = await self.client.get(self.path, RepositoryReply)
         credential = self.client.credential
         if isinstance(credential, AppInstallation):
             push = (await credential.grant()).permissions.get("contents") == "write"
         else:
             unsaid = (await credential.token()).startswith(ACTIONS_PREFIX)
             push = unsaid or found.permissions.get("push", True)
-        upstreams = tuple(one.full_name.lower() for one in (found.parent, found.source) if one)
+        upstreams = tuple(map(str.lower, found.upstreams))
         return RepositoryFacts(found.default_branch, push and not found.archived, upstreams)
 
     async def push_refusal(self) -> str:
@@ -88,12 +92,10 @@ class GitHubRepository(NamedTuple):
         return ref.object.sha
 
 
-async def connect(
-    environment: Mapping[str, str], name: str, app: App | None = None
-) -> GitHubRepository:
+async def connect(environment: Mapping[str, str], name: str) -> GitHubRepository:
     """Those who give the same credential share a client, and nobody else does."""
     server = server_of(environment)
-    identity = app or await credentials.find(server, environment)
+    identity = await credentials.find(server, environment)
     clients = _clients.get(OrderedDict())
     _clients.set(clients)
     key = server, identity, name.lower() if isinstance(identity, App) else ""

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from treadle.actors.ci import Mergeability, Requirement
 from treadle.adapters.github import RequestRefused
 from treadle.adapters.github.client import Client
-from treadle.adapters.github.repositories import GitHubRepository
+from treadle.adapters.github.repositories import GitHubRepository, RepositoryReply
 
 REFUSED_SECONDS = 600  # Until a refused request is made again: unlike a 304, it costs quota.
 
@@ -47,15 +47,6 @@ class PushRules(NamedTuple):
     signatures: bool
     barred_by: str
     """What refuses every push by this credential, in words. Empty if nothing is known to."""
-
-
-class Named(Struct):
-    full_name: str = ""
-
-
-class _Repository(Named):
-    parent: Named | None = None
-    source: Named | None = None
 
 
 class _Branch(Struct):
@@ -122,11 +113,10 @@ class _Ruleset(Struct):
 async def destination_of(repository: GitHubRepository, branch: str) -> Destination:
     """Of the branch's oldest open pull request, here or else upstream."""
     client = repository.client
-    found = await client.get(repository.path, _Repository)
+    found = await client.get(repository.path, RepositoryReply)
     name = found.full_name or repository.name
     head = f"{name.partition('/')[0]}:{branch}"
-    upstreams = dict.fromkeys(one.full_name for one in (found.parent, found.source) if one)
-    for place in (repository, *(GitHubRepository(client, one) for one in upstreams)):
+    for place in (repository, *(GitHubRepository(client, one) for one in found.upstreams)):
         pulls = await _if_allowed(
             client, f"{place.path}/pulls", lambda path: client.every(path, PullEnds, head=head)
         )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from treadle.actors.turns import REPLY_CHARACTERS
 from treadle.adapters.pages.diffs import Changes, changes_of, within
 from treadle.text.shorten import clip, headline
 from treadle.views.timeline import IterationSteps, TimelineStep
@@ -15,7 +16,6 @@ from treadle.views.timeline import IterationSteps, TimelineStep
 MAX_CHARACTERS = 2_000_000
 MARKUP_CHARACTERS = 200  # What a step costs besides its text.
 MAX_TEXT = 4_000
-MAX_REPLY = 64_000  # All that the log keeps, since it may be an approach or a question.
 MAX_ACTS = 15  # From each end of a turn's tool calls and remarks.
 MAX_ACT_TEXT = 400
 MAX_ATTEMPTS = 50
@@ -38,7 +38,7 @@ def abridged(steps: Iterable[TimelineStep]) -> Iterator[TimelineStep]:
     for (acting, _), run in groupby(steps, lambda step: (step.kind in ACTS, step.item)):
         limit = MAX_ACT_TEXT if acting else MAX_TEXT
         for step in both_ends(run) if acting else run:
-            text = clip(step.text, MAX_REPLY if step.kind == "reply" else limit)
+            text = clip(step.text, REPLY_CHARACTERS if step.kind == "reply" else limit)
             yield replace(step, title=headline(step.title, limit), text=text)
 
 

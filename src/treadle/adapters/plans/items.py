@@ -1,4 +1,4 @@
-"""What the plan formats share: items, their validation, and decoding JSON and YAML."""
+"""What the plan formats share: items, their keys and their validation."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence

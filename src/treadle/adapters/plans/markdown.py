@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from treadle.actors.plans import PlanItem
@@ -25,6 +25,7 @@ MAX_SHARED = 1_000  # Characters of its sections' text that an item repeats.
 
 _BULLET = re.compile(rf"{MARKER}\s++(.+)")
 _COMMAND = re.compile(r"(?:[^`:]*+:[*\s]*+)?(``?+)(?!`)\s*+(.+?)\1")
+_NEXT_COMMAND = re.compile(r"(?>(?:[\s,;]|&&|and\b|then\b)+)`")
 _VALIDATION = re.compile(r"\W*+validation commands\W*+", re.IGNORECASE)
 _RULES = re.compile(r"\b(?:rules|constraints|conventions|guidelines|guardrails)\W*+$", re.I)
 
@@ -108,7 +109,9 @@ def read(text: str, agreed: Sequence[PlanItem] = ()) -> Contents:
         'change its "[ ]" to "[x]"' + (", for each of its steps" if sections else ""),
         gates_of((command, command) for command in validation_commands(root, sections)),
         rules_of(root, preamble),
-        "" if agreed else doubt or next(doubts_about(root, sections), ""),
+        ""
+        if agreed
+        else doubt or next(chain(crowded_bullets(root), doubts_about(root, sections)), ""),
         tuple(entry.open_boxes() for entry in entries),
     )
 
@@ -293,6 +296,18 @@ def validation_commands(section: Section, items: set[Section]) -> Iterator[str]:
             "bullet. Remove the heading, or write each like this: - `make test`"
         )
     yield from commands
+
+
+def crowded_bullets(root: Section) -> Iterator[str]:
+    """Only the first would run, and the second may be a check or a part of one."""
+    headed = (section for section in root.walk() if _VALIDATION.fullmatch(section.title))
+    for note in (note for section in headed for note in section.notes):
+        command = (bullet := _BULLET.match(note.text)) and _COMMAND.match(bullet[1])
+        if command and _NEXT_COMMAND.match(command.string, command.end()):
+            yield (
+                f"line {note.line}: this bullet has two validation commands. "
+                "Give each a bullet, or join them with && inside one pair of backticks."
+            )
 
 
 def command_in(note: Block) -> str:

@@ -9,8 +9,8 @@ from treadle.errors import TreadleError
 MAX_NEEDS = 100_000  # In a whole plan. A few ranges could otherwise name millions.
 
 _CLAUSE = re.compile(
-    r"(?<!longer )(?<!not )(?<!nothing )\b_?(?:depends(?: on)?|dependencies|blocked by)"
-    r"[*_:]{0,5} ",
+    r"(?<!longer )(?<!not )(?<!n['’]t )(?<!nothing )"
+    r"\b_?(?:depends(?: on)?|dependencies|blocked by)[*_:]{0,5} ",
     re.IGNORECASE,
 )
 _REFERENCE = re.compile(

@@ -17,7 +17,7 @@ from treadle.views.causes import Explanation, explain
 from treadle.views.history import PastState, TrackHistory, state_after
 from treadle.views.own_history import AttemptRecord
 from treadle.views.status import Status
-from treadle.views.timeline import TimelineStep, TrackTimeline, steps_of, timeline_of
+from treadle.views.timeline import TimelineStep, steps_of
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,6 @@ class Recording:
         if self.trajectory:
             return self.trajectory.steps(at)
         return steps_of(self.events(at))
-
-    def timeline(self, at: int | None = None) -> TrackTimeline:
-        return timeline_of(self.name, self.steps(at))
 
     def past(self, at: int | None = None, history: TrackHistory | None = None) -> PastState:
         """The track at a position, or at the last. The same pass fills a history, if given one."""

@@ -122,9 +122,7 @@ def unpack(
         assignment = into_worktree(assignment, tracks.home, repository, work)
         put_files(replace(track, assignment=assignment), repository, work.tree)
     else:
-        occupant = occupancy.occupant_of(tracks, assignment.workspace)
-        if occupant and occupant.name != track.name:
-            raise occupancy.busy(occupant)
+        occupancy.require_free(tracks, replace(track, assignment=assignment))
         into_clone(replace(track, assignment=assignment), repository, work)
         assignment = replace(assignment, branch=repository.head().branch)
     flags = {} if track.conclusion else new_flags(tracks.home, track, request)

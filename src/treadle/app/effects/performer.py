@@ -264,7 +264,7 @@ class Performer:
         raise TypeError(f"nothing performs {effect}")
 
     async def repair(self, effect: Observe | Step, report: Report) -> Value:
-        from treadle.app.effects import repairs  # Only repair needs an HTTP client.
+        from treadle.app.effects import repairs  # It imports an HTTP client.
 
         remotes = self.remotes
         if self.assignment.anywhere:

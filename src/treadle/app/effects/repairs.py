@@ -17,7 +17,7 @@ from treadle.actors.track.pending import SwapTests
 from treadle.actors.track.state import Track
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.guard import MAX_DIFF, MAX_PATHS, Guard
-from treadle.adapters.git.remotes import Remote
+from treadle.adapters.git.remotes import Remote, transfer_error
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.upstream import RepairBranch
 from treadle.adapters.github import checks, evidence, polling
@@ -211,6 +211,7 @@ class RealCi:
 class RealRepairGit:
     _fixing: RepairBranch
     _remote: Remote
+    _signed_in: Mapping[str, str]
 
     def __init__(self, tracks: Tracks, context: EffectContext, trigger: Trigger) -> None:
         self._track, self._context, self._trigger = tracks.get(trigger.track), context, trigger
@@ -230,7 +231,15 @@ class RealRepairGit:
         return bool(await run_sync(self._fixing.git.commit, self._fixing.red))
 
     async def fetch(self) -> None:
-        await run_sync(self._remote.fetch, self._policy.branch, fetched_ref(self._trigger.track))
+        await self._transfer(
+            self._remote.fetch, self._policy.branch, fetched_ref(self._trigger.track)
+        )
+
+    async def _transfer(self, step: Callable[[str, str], None], source: str, target: str) -> None:
+        try:
+            await run_sync(step, source, target)
+        except GitError as error:
+            raise transfer_error(error, self._signed_in, self._context.environment) from None
 
     async def check_out_red_commit(self) -> str:
         base = self._assignment.worktree.base if self._assignment.worktree else None
@@ -276,12 +285,12 @@ class RealRepairGit:
 
     async def sign_in(self) -> None:
         github = await connect(self._context.environment, self._policy.github)
-        environment = await for_transfer(github, self._context.environment)
-        repository = Repository(Path(self._assignment.repository), environment)
+        self._signed_in = await for_transfer(github, self._context.environment)
+        repository = Repository(Path(self._assignment.repository), self._signed_in)
         self._remote = Remote(repository, self._policy.remote)
 
     async def push(self, fix: str) -> None:
-        await run_sync(self._remote.push, fix, self._policy.branch)
+        await self._transfer(self._remote.push, fix, self._policy.branch)
 
     async def is_published(self, fix: str) -> bool:
         return await run_sync(lambda: self._fixing.published) == fix

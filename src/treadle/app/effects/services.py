@@ -104,7 +104,7 @@ class RealKeepers:
 
 @dataclass(frozen=True)
 class RealRemotes:
-    """Only repair needs an HTTP client, so its module is loaded late."""
+    """Repair and pull requests need an HTTP client, so their modules are loaded late."""
 
     tracks: Tracks
     context: EffectContext

@@ -29,10 +29,9 @@ from treadle.adapters.plans.loader import load_plan
 from treadle.adapters.sandbox import SandboxPaths, vet_sandbox
 from treadle.app.settings import config
 from treadle.app.starting import preflight
-from treadle.app.starting.start import with_agents
+from treadle.app.starting.start import harness_of, require_apart, with_agents
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
-from treadle.interop.harness import load_harness
 from treadle.text.redaction import Redactor
 from treadle.text.shorten import counted, headline
 
@@ -120,8 +119,7 @@ def state_folder(place: ProbeContext) -> Findings:
             f"{nearest} is not a folder that you can write. "
             "Set TREADLE_HOME to a folder of your own."
         )
-    if path == place.root:
-        raise TreadleError(f"TREADLE_HOME is the workspace {path}. Set it to a folder outside.")
+    require_apart(path, place.root)
     yield "ok", str(path) if nearest == path else f"{path}, which the first run will make"
     if home.work_has_space:
         yield (
@@ -150,8 +148,7 @@ def settings_files(place: ProbeContext) -> Findings:
 
 def checks(place: ProbeContext) -> Findings:
     given, every = place.given(), place.settings().checks
-    if "harness" in given:
-        every += load_harness(given["harness"], place.folder, place.environment).checks
+    every += harness_of(given, place.folder, place.environment).checks
     if "plan" in given:
         every += load_plan(given["plan"], place.folder, place.root).gates
     for command in filter(None, (check.command for check in every)):

@@ -135,11 +135,12 @@ def pip_arguments(
 
 def holding(tools: Sequence[str], lists: Mapping[str, object]) -> list[str]:
     """For each tool, the first of these lists of requirements that names it."""
-    firsts = (
-        next((name for name in lists if re.search(rf"'{tool}(?![\w-])", str(lists[name]))), None)
-        for tool in tools
-    )
-    return sorted(set(filter(None, firsts)))
+
+    def first(tool: str) -> str | None:
+        named = re.compile(rf"""['"]{tool}(?![\w-])""", re.IGNORECASE)
+        return next((name for name in lists if named.search(str(lists[name]))), None)
+
+    return sorted(set(filter(None, map(first, tools))))
 
 
 def flags(flag: str, values: Sequence[str]) -> list[str]:

@@ -1,11 +1,8 @@
 """The steps that fleets could not take, as items of the inbox."""
 
-import time
-
 from treadle.actors.fleet import CHOICES, FLEET, Fleet
 from treadle.actors.inbox import Settle, choices_of, was_raised
 from treadle.app.tracks import Tracks, command_id
-from treadle.engine.jobs.wakeup import send_wakeup
 from treadle.engine.replica import UnreadableStream
 from treadle.views.inbox import InboxItem
 
@@ -36,6 +33,4 @@ def raised(tracks: Tracks, item: str) -> str | None:
 
 def settle(tracks: Tracks, fleet: str, command: Settle) -> bool:
     """Says whether the item was still open."""
-    changed = tracks.replica_of(FLEET, fleet).submit(command, command_id(), time.time())
-    send_wakeup(tracks.home.daemon_wakeup)
-    return changed
+    return tracks.command_for_daemon(FLEET, fleet, command, command_id())

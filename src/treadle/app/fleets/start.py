@@ -1,11 +1,10 @@
 """Choosing a fleet's rivals and recording it. The daemon then starts them."""
 
-import time
 from collections.abc import Collection, Iterator, Sequence
 from itertools import cycle
 from typing import NamedTuple
 
-from treadle.actors.agent import agent_named
+from treadle.actors.agent import agent_named, split_model
 from treadle.actors.fleet import FLEET, MIN_SIZE, Fleet, StartFleet, check_size, pending
 from treadle.actors.track.messages import Start
 from treadle.adapters.git.git import Location, locate
@@ -17,7 +16,6 @@ from treadle.app.starting.request import StartRequest, StartResult, check_name, 
 from treadle.app.starting.resume import same_task
 from treadle.app.starting.start import authorise_and_set_up, build_start, exclude_home
 from treadle.app.tracks import Tracks, command_id
-from treadle.engine.jobs.wakeup import send_wakeup
 from treadle.engine.presence import locked
 from treadle.errors import TreadleError
 from treadle.text.values import text
@@ -40,11 +38,11 @@ def line_up(size: int | None, variants: Sequence[config.Layer], first_wins: bool
 
 
 def read_rival(typed: str) -> config.Layer:
-    """AGENT, AGENT@MODEL or @MODEL. A command is taken whole, since it may hold an @."""
+    """AGENT, AGENT@MODEL or @MODEL."""
     spelling = text(typed)
     if command := agent_named(spelling).command:
         return {"agent_command": command}
-    agent, _, model = (spelling, "", "") if spelling.startswith("acp:") else spelling.partition("@")
+    agent, model = split_model(spelling)
     if not agent and not model:
         raise ValueError("it must be AGENT, AGENT@MODEL, @MODEL or command:CMD")
     return {key: value for key, value in (("agent", agent), ("model", model)) if value}
@@ -101,8 +99,7 @@ def record_fleet(
             authorise_and_set_up(tracks.home, rival.start, request)
         starts = tuple(without_webhook_url(tracks.home, rival.start) for rival in prepared)
         command = StartFleet(name, starts, lineup.first_wins)
-        tracks.replica_of(FLEET, name).submit(command, message_id, time.time())
-    send_wakeup(tracks.home.daemon_wakeup)
+        tracks.command_for_daemon(FLEET, name, command, message_id)
     warnings = dict.fromkeys(warning for rival in prepared for warning in rival.warnings)
     return StartResult(name, new=True, warnings=tuple(warnings))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from treadle.adapters.home import Home
 from treadle.adapters.log import open_log, open_postgres, postgres_log
 from treadle.adapters.replay.export import appends_of
-from treadle.adapters.replay.records import checked_by_hash
+from treadle.adapters.replay.records import checked_by_hash, without_gaps
 from treadle.engine.log.store import Log
 from treadle.engine.log.url import Location, Url
 from treadle.engine.owner import HostId
@@ -60,12 +60,8 @@ def require_no_hosts(home: Home, location: Location) -> None:
 
 
 def require_undamaged(source: Log) -> None:
-    for position, record in enumerate(checked_by_hash(source.scan()), start=1):
-        if record.position != position:
-            raise TreadleError(
-                f"the log is damaged at position {position}, so nothing was copied. "
-                "Restore it from a backup."
-            )
+    for _ in without_gaps(checked_by_hash(source.scan())):
+        pass
 
 
 def require_prefix(copy: Log, source: Log, target: Location) -> None:

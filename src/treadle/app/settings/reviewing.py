@@ -7,11 +7,10 @@ review away.
 
 from msgspec.structs import replace
 
+from treadle.actors.agent import COMMANDS
 from treadle.actors.settings import Settings
 from treadle.app.settings.config import PERSONAL, Layer, users_settings
 from treadle.errors import TreadleError
-
-COMMANDS = ("command:", "acp:")
 
 
 def with_review(settings: Settings, options: Layer) -> Settings:

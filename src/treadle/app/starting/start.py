@@ -300,9 +300,13 @@ def exclude_home(home: Home, location: Location, request: StartRequest) -> Locat
 
 def ignore_home(home: Path, root: Path) -> None:
     """Keep the log out of snapshots and commits, as in a repository of dotfiles."""
+    require_apart(home, root)
+    (home / ".gitignore").write_text("*\n")
+
+
+def require_apart(home: Path, root: Path | None) -> None:
     if home == root:
         raise TreadleError(f"TREADLE_HOME is the workspace {root}. Set it to a folder outside.")
-    (home / ".gitignore").write_text("*\n")
 
 
 # 5. Preflight

@@ -14,7 +14,6 @@ from treadle.app import watch_clones
 from treadle.app.authority import require_person
 from treadle.app.tracks import Tracks, command_id
 from treadle.app.watches import phrases
-from treadle.engine.jobs.wakeup import send_wakeup
 from treadle.engine.replica import UnreadableStream, isolated
 from treadle.errors import Refusal, TreadleError
 from treadle.text.durations import format_duration
@@ -80,9 +79,7 @@ class Watches:
         """Says whether it changed anything. Anyone may stop a watch, and the rest is a person's."""
         if not isinstance(command, m.SetIdle):
             require_person(self.tracks.home, "direct a watch, or settle its inbox items")
-        changed = self.tracks.replica_of(WATCH, name).submit(command, command_id(key), time.time())
-        send_wakeup(self.tracks.home.daemon_wakeup)
-        return changed
+        return self.tracks.command_for_daemon(WATCH, name, command, command_id(key))
 
     def say(
         self, name: str, words: str, by: str, key: str | None = None, *, may_push: bool = True

@@ -43,7 +43,7 @@ def with_default(key: str, kind: ValueType, meaning: str) -> OptionSpec:
     )
 
 
-DECIDED = ("plan", "advisory_gates", "focus", "worktree", "detach", "pr")
+DECIDED = ("plan", "advisory_gates", "focus", "parallel", "worktree", "detach", "pr")
 """The settings that a watch's tracks have no choice about."""
 
 GITHUB = OptionSpec(

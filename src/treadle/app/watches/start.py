@@ -27,7 +27,7 @@ from treadle.adapters.github.addresses import (
     name_in,
     server_of,
 )
-from treadle.adapters.github.pushing import access_problem, fork_at, merge_problem, rule_problem
+from treadle.adapters.github.pushing import fork_at, merge_problem, push_problem
 from treadle.adapters.github.repositories import connect
 from treadle.adapters.home import Home
 from treadle.adapters.notify import webhooks
@@ -86,6 +86,7 @@ def build_terms(home: Home, request: WatchRequest) -> tuple[WatchTerms, tuple[st
     location = locate(folder, environment)
     root = location.root
     given = {**config.configured(folder, root, flags), "detach": True}
+    given.pop("parallel", None)  # A file's value is for plans.
     harness, found_fragments = harness_of(given, folder, environment), extensions.find(root)
     team, remarks = squad.read(root) if squad.serves(asked.get("label", "")) else ({}, ())
     needs = [TOKEN_COUNTS] if "daily_tokens" in asked else []
@@ -201,8 +202,8 @@ async def with_fork(terms: WatchTerms, git: Repository) -> WatchTerms:
 async def vet_push(terms: WatchTerms, git: Repository) -> str:
     """A push that could not work is an error with `--push`. Otherwise this gives a warning."""
     github = await connect(git.environment, terms.push_github)
-    problem = await access_problem(github, git, terms.push_remote, terms.base_branch)
-    problem = problem or await rule_problem(github, git, TYPICAL_BRANCH, new=True)
+    base, remote = terms.base_branch, terms.push_remote
+    problem = await push_problem(github, git, remote, base, TYPICAL_BRANCH, new=True)
     if problem and terms.push:
         raise TreadleError(f"{problem}\nOr leave out --push, and push each branch yourself.")
     return problem and f"approving a branch will not push it: {problem}"

@@ -112,7 +112,7 @@ class JobOutput:
         """The last bytes, from a whole word on: half a secret would escape redaction."""
         end = self.size()
         data = b"".join(chunk.data for chunk in self._chunks(max(end - size, 0), end))
-        return data.partition(b" ")[2] if end > size else data
+        return b"".join(data.split(maxsplit=1)[1:]) if end > size else data
 
     def blocks(self) -> Iterator[str]:
         """The beginning and the end as text, many lines at a time, less each block's last newline.

@@ -68,7 +68,7 @@ class Dependencies:
 
     def _found(self, value: Any) -> list[str]:
         values = value if isinstance(value, list) else [value]
-        words = (str(word) for word in values if type(word) in (str, int))
+        words = (str(word) for word in values if type(word) in (str, int, float))
         return [key for word in words if (key := self._find(word))]
 
     def _resolve(self, target: str, own: str) -> list[str]:

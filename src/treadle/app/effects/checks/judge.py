@@ -19,7 +19,7 @@ from treadle.app.effects.turns.turn_runner import run_turn
 from treadle.text.git import private_ref
 from treadle.text.shorten import clip
 
-REASONS_CHARACTERS = 12_000  # Of those, kept for the agent and for a person.
+REASONS_CHARACTERS = 12_000  # Of a judge's reply, kept for the agent and for a person.
 LINE_CHARACTERS = 2_000
 GAP = "[...]"
 PLACE = re.compile(r"[\w)`]:[0-9]|\b[Ll]ines? [0-9]|#L[0-9]")

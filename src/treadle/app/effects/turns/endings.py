@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import trio
 
-from treadle.actors.turns import Ending, PromptDelivery, TurnResult
+from treadle.actors.turns import REPLY_CHARACTERS, Ending, PromptDelivery, TurnResult
 from treadle.adapters.agents.dialect import Failed, Recalled, Replied, Transcripts
 from treadle.app.effects.turns.stopwatch import Stopwatch
 from treadle.app.effects.turns.turn_output import LINGER_SECONDS, TurnOutput
 from treadle.engine.jobs.output import JobOutput
 from treadle.text.usage_limits import read_limit, read_reset
 
-REPLY_CHARACTERS = 64_000  # An approach, a question and a review must all be whole.
 ERROR_CHARACTERS = 2_000
 TAIL_BYTES = 4_000  # A limit is the last thing that a command says. Before it is its work.
 

@@ -42,8 +42,8 @@ _spares: dict[Url, deque[psycopg.Connection[Any]]] = {}
 class Connection:
     """Threads take turns. Each statement is a transaction, so a frozen process holds no lock."""
 
-    def __init__(self, url: Url, reconnect_seconds: float = COMMAND_RECONNECT_SECONDS) -> None:
-        self.url, self.reconnect_seconds = url, reconnect_seconds
+    def __init__(self, url: Url) -> None:
+        self.url, self.reconnect_seconds = url, COMMAND_RECONNECT_SECONDS
         self._open: psycopg.Connection[Any] | None = None
         self._turn = threading.Lock()
 
