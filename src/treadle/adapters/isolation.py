@@ -31,11 +31,10 @@ from treadle.adapters.git.relocation import (
     MAX_SCRIPT,
     PYTHON_SHEBANG,
     moved,
-    own_folder_of,
     shebang,
 )
 from treadle.adapters.git.repository import Repository
-from treadle.files import replacing, work_tree_of
+from treadle.files import own_folder_of, replacing, work_tree_of
 
 ASK_SECONDS = 30
 _ASK = """import json, os, site, sys, sysconfig

@@ -8,7 +8,7 @@ from pathlib import Path
 from treadle.actors.track.actor import TRACK
 from treadle.app.tracks import TrackListing, Tracks
 from treadle.engine.replica import UnreadableStream
-from treadle.files import read_git_link
+from treadle.files import common_folder_of, own_folder_of
 from treadle.views.ranking import ranked
 
 RECENT_SECONDS = 24 * 3600.0
@@ -37,9 +37,5 @@ def repository_at(folder: str) -> Path | None:
     """The same for all of a repository's worktrees. To ask git would slow `status` down."""
     for place in (Path(folder), *Path(folder).parents):
         with suppress(OSError):
-            if (git := place / ".git").is_dir():
-                return git.resolve()
-            own = place / read_git_link(git)
-            common = own / "commondir"
-            return (own / common.read_text().strip() if common.exists() else own).resolve()
+            return common_folder_of(own_folder_of(place))
     return None

@@ -93,3 +93,23 @@ def test_a_git_that_ignores_settings_in_the_environment_is_refused(project):
     pose_as("2.30.2")
     assert "needs 2.31 or later" in project.run(code=1).err
     assert "needs 2.31 or later" in project.treadle("doctor", code=1).out
+
+
+def test_ctrl_c_does_not_wait_for_a_slow_git(repo):
+    runner, gate = Git(repo.root, repo.environment), repo.home / "gate"
+    # Its input ends only once Treadle is waiting for it.
+    slow = f"cat >/dev/null; kill -INT {os.getpid()}; until [ -e '{gate}' ]; do sleep 0.02; done"
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            runner.run("slow", feed=b"", settings=[f"alias.slow=!{slow}"])
+    finally:
+        gate.touch()
+
+
+def test_gits_folders_are_those_that_git_names(repo):
+    repo.git("worktree", "add", "--quiet", linked := repo.home / "linked")
+    (linked / "deep").mkdir()
+    for folder in (repo.root, linked, linked / "deep", repo.root / ".git"):
+        found = Git(folder, repo.environment)
+        named = map(found.path, ("--absolute-git-dir", "--git-common-dir"))
+        assert [found.own_folder, found.common_folder] == [*named]

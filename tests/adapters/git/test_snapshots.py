@@ -195,6 +195,20 @@ def test_a_file_that_cannot_be_read_is_left_as_it_was(unprivileged):
     assert unprivileged.show(tree, "app.py") == "one"
 
 
+@pytest.mark.parametrize("after_work", [False, True])
+def test_a_filter_goes_with_the_attributes_that_named_it(repo, workspace, after_work):
+    repo.git("config", "filter.large.clean", "echo pointer")
+    repo.write(".gitattributes", "*.csv filter=large\n")
+    repo.write("data.csv", "old")
+    repo.commit()
+    workspace.snapshot()
+    (repo.root / ".gitattributes").unlink()
+    repo.write("data.csv", "real")
+    assert (
+        repo.show(workspace.take(rewrite=False, after_work=after_work).tree, "data.csv") == "real"
+    )
+
+
 def test_a_change_takes_three_processes_and_none_takes_one(repo, workspace, monkeypatch):
     repo.write("app.py", "first")
     workspace.snapshot()

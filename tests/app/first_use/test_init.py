@@ -63,6 +63,7 @@ VENV = {".venv/pyvenv.cfg": "", ".venv/bin/pytest": "", "test_a.py": ""}
         (
             {
                 "uv.lock": "",
+                "test_a.py": "",
                 "pyproject.toml": PYTEST["pyproject.toml"].replace(">7", "; os_name > 'a'"),
             },
             [],

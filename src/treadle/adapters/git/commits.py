@@ -29,7 +29,7 @@ _CONFLICT_END = re.compile(rb"^>{7,} ", re.MULTILINE)
 
 
 class Commits:
-    """Methods block. While HEAD stands still, they start no process."""
+    """Methods block. While HEAD stands still, `vet` looks at no commit again."""
 
     def __init__(
         self,

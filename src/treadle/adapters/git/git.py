@@ -9,10 +9,10 @@ from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 from treadle.errors import TreadleError
-from treadle.files import read_git_link, replacing
+from treadle.files import common_folder_of, own_folder_of, replacing
 
 BRANCHES = "refs/heads/"
 
@@ -160,19 +160,15 @@ class Git:
     @cached_property
     def own_folder(self) -> Path:
         """Where this work tree's HEAD and index are."""
-        with suppress(OSError):  # At a work tree's root, `.git` is that folder or names it.
-            link = self.folder / ".git"
-            named = self.folder / read_git_link(link) if link.is_file() else link
-            if (named / "HEAD").is_file():
-                return named.resolve()
+        with suppress(OSError):  # A work tree's root needs no process.
+            if ((named := own_folder_of(self.folder)) / "HEAD").is_file():
+                return named
         return self.path("--absolute-git-dir")
 
     @cached_property
     def common_folder(self) -> Path:
         """Where the refs are, which linked worktrees share."""
-        with suppress(FileNotFoundError):
-            return (self.own_folder / read_git_link(self.own_folder / "commondir")).resolve()
-        return self.own_folder
+        return common_folder_of(self.own_folder)
 
     @property
     def saved_folder(self) -> Path:
@@ -196,7 +192,7 @@ class Git:
         return (self.folder / os.fsdecode(answer)).resolve()
 
     def point(self, ref: str, target: str) -> None:
-        """Set a private ref. Where refs are files, writing one whole spares a process."""
+        """Set a ref that no other git is writing. Where it is a file, that needs no process."""
         path = self.common_folder / ref
         if (self.common_folder / BRANCHES).is_dir():
             with suppress(OSError):
@@ -211,7 +207,7 @@ class Git:
 
     def loose_tip(self, ref: str) -> str | None:
         """A branch's commit, in the usual case that it has a file, which needs no process."""
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, GitError):
             if ref.startswith(BRANCHES) and ".." not in ref:
                 tip = (self.common_folder / ref).read_bytes().decode().strip()
                 return tip if _OBJECT_ID.fullmatch(tip) else None
@@ -224,8 +220,7 @@ class Git:
                 return Head(commit, named.removeprefix(BRANCHES))
         found = self.run("rev-parse", "--quiet", "--verify", "HEAD", allow=(0, 1)).stdout
         ref = self.run("symbolic-ref", "--quiet", "HEAD", allow=(0, 1)).stdout
-        branch = ref.strip().removeprefix(b"refs/heads/")
-        return Head(text(found).strip() or None, text(branch) or None)
+        return Head(text(found).strip() or None, text(ref.strip()).removeprefix(BRANCHES) or None)
 
 
 class Call:
@@ -237,8 +232,8 @@ class Call:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._process.__exit__(None, None, None)
+    def __exit__(self, *raised: Any) -> None:
+        self._process.__exit__(*raised)  # After Ctrl-C, this does not wait.
 
     def finish(
         self, feed: bytes | None = None, allow: Container[int] = (0,), seconds: float | None = None

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from treadle.adapters.git.disk import DRAFT, Disk
-from treadle.files import read_git_link, replacing
+from treadle.files import own_folder_of, replacing
 
 MAX_SCRIPT = 1_000_000  # A larger file among an environment's programs is a binary.
 MAX_SHEBANG = 127  # Older kernels read no more.
@@ -25,11 +25,6 @@ _HOLDS_PATHS = re.compile(
           | (?:.*/)? node_modules/ (?: \.bin/[^/]+ | \.[^/]+ ) )""",
     re.VERBOSE,
 )
-
-
-def own_folder_of(checkout: Path) -> Path:
-    """Git's folder for a linked worktree, found without the cost of running git."""
-    return (checkout / read_git_link(checkout / ".git")).resolve()
 
 
 def relocate(source: Path, root: Path, files: Sequence[str]) -> None:

@@ -41,6 +41,7 @@ class Repository(Git):
         return text(self.run("config", key, allow=(0, 1)).stdout).strip()
 
     def commit(self, revision: str) -> str | None:
+        """A branch's own file is believed, without a look at the object."""
         if tip := self.loose_tip(revision):
             return tip
         asked = ("--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")

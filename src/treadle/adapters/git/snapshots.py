@@ -33,7 +33,7 @@ from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.scanner import Scanner, ScanResult
 from treadle.adapters.git.trees import AS_STORED, PrivateIndex, Tree
 
-MAX_LENT = 5_000  # Of a person's files outside the work that are remembered: the shallowest.
+MAX_LENT = 5_000  # Of a person's files outside the work that are remembered, shortest paths first.
 
 
 class WorkSnapshot(NamedTuple):
@@ -148,7 +148,7 @@ class Workspace:
             ledger.save()
 
     def outside(self, apart_from: Collection[Path] = ()) -> Outside:
-        """This is slow where there is a large `node_modules`, so only a COMPLETE and `gc` ask."""
+        """This is slow where there is a large `node_modules`."""
         withheld, places = self.peek().withheld, self.index.files("--others", "--directory")
         places += submodules.ignored_in(self.git, self.index.gitlinks)
         return Outside(self.git, self.ledger, places, withheld, apart_from)

@@ -142,10 +142,13 @@ class PrivateIndex(Index):
                 gone.append(file)
             elif os.access(path, os.R_OK, follow_symlinks=False):
                 present.append(file)
+        if started and gone:  # It holds the lock.
+            started.finish(b"")
+            started = None
+        self.drop(gone)  # First, since git obeys a deleted .gitattributes that the index still has.
         if present or started:
             with started or self.start_taking() as call:
                 call.finish(paths.join(present))
-        self.drop(gone)
 
 
 @contextmanager

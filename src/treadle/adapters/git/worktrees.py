@@ -26,6 +26,7 @@ from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.git.trees import AS_STORED, Tree
 from treadle.adapters.git.upstream import PublishedBranch
+from treadle.files import read_git_link
 from treadle.text.git import private_ref
 from treadle.text.shorten import listed
 
@@ -148,7 +149,7 @@ class LinkedTree:
             shutil.rmtree(draft, ignore_errors=True)  # A dead host's git may still be filling it.
         for record in (self.repository.common_folder / "worktrees").glob(drafts):
             with suppress(FileNotFoundError):
-                link = record / os.fsdecode((record / "gitdir").read_bytes().rstrip(b"\n"))
+                link = record / read_git_link(record / "gitdir")
                 if link.is_file() and not link.match(f"{drafts}/.git"):
                     raise GitError(f"the worktree {self.root} is now {link.parent}. Move it back.")
             shutil.rmtree(record, ignore_errors=True)

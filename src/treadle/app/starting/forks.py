@@ -15,7 +15,7 @@ from treadle.actors.track.events import ClaimAccepted
 from treadle.actors.track.plan_edits import agreed_items
 from treadle.actors.track.plan_rules import initial_progress
 from treadle.actors.track.state import Track
-from treadle.adapters.git.git import Git, text
+from treadle.adapters.git.git import BRANCHES, Git, text
 from treadle.adapters.git.repository import FirstParents, Repository
 from treadle.adapters.git.trees import Tree
 from treadle.adapters.plans.loader import load_plan
@@ -165,7 +165,7 @@ def tip_of(track: Track, repository: Repository) -> str:
     if assignment.worktree:
         tip = worktrees.linked_tree(assignment, repository.environment).tip()
         return tip or assignment.worktree.base
-    branch = assignment.branch and repository.commit(f"refs/heads/{assignment.branch}")
+    branch = assignment.branch and repository.commit(BRANCHES + assignment.branch)
     if tip := branch or repository.commit("HEAD"):
         return tip
     raise TreadleError(f"{assignment.repository} has no commit to branch from. Make one first.")

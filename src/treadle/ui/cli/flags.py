@@ -150,11 +150,11 @@ def flag_for(option: OptionSpec, *, hidden: bool = False) -> Callable[[Function]
 def default_of(option: OptionSpec) -> str:
     """As a person would type it. Empty if the setting is off, or is chosen when a track starts."""
     default = getattr(Settings(), option.key, None)
-    if not default or option.key == "agent":
-        return ""
-    return setting(
-        option.key, float(default) if option.kind.metavar == DURATION.metavar else default
-    )
+    return as_typed(option, default) if default and option.key != "agent" else ""
+
+
+def as_typed(option: OptionSpec, value: Any) -> str:
+    return setting(option.key, float(value) if option.kind.metavar == DURATION.metavar else value)
 
 
 def given(flags: Mapping[str, object]) -> dict[str, object]:

@@ -1,7 +1,6 @@
 """Serving tools on standard input and output."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Any
 
 import msgspec
@@ -9,6 +8,7 @@ import trio
 from mcp import MCPError, stdio_server, types
 from mcp.server import Server, ServerRequestContext
 
+from treadle import __version__
 from treadle.adapters.home import Home
 from treadle.errors import TreadleError, first_error
 from treadle.text.redaction import strip_controls
@@ -66,7 +66,7 @@ def server_for(home: Home, offered: Sequence[Tool]) -> Server[Any]:
 
     return Server(
         "treadle",
-        version=version("treadle"),
+        version=__version__,
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,

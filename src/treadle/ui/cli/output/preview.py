@@ -13,14 +13,15 @@ from treadle.actors.track import parallel
 from treadle.actors.track.prompts import describe
 from treadle.actors.track.state import Track
 from treadle.adapters.home import Home
-from treadle.app.settings.options import DURATION, LIMIT_KEYS, OPTIONS
+from treadle.app.settings.options import LIMIT_KEYS, OPTIONS
 from treadle.app.starting.preview import Preview, preview
 from treadle.app.starting.request import StartRequest
 from treadle.app.tracks import Tracks
 from treadle.text.redaction import MASK
 from treadle.text.shorten import counted, headline
+from treadle.ui.cli.flags import as_typed
 from treadle.ui.cli.output.terminal import show, show_json, warn
-from treadle.views.narration import Line, setting
+from treadle.views.narration import Line
 from treadle.views.plan import parsed_items
 
 LIMITS = (
@@ -116,4 +117,4 @@ def wrapped(label: str, items: Sequence[PlanItem]) -> list[str]:
 def as_flag(settings: Settings, key: str) -> str:
     option = next(option for option in OPTIONS if option.key == key)
     value = MASK if key == "notify_webhook" and settings.notify_webhook else getattr(settings, key)
-    return f"{option.flag} {setting(key, float(value) if option.kind is DURATION else value)}"
+    return f"{option.flag} {as_typed(option, value)}"
