@@ -52,12 +52,9 @@ def start_of(track: Track) -> str | None:
 
 def between(git: Git, start: str, end: str, *, stat: bool = False) -> str:
     shape = "--stat=80" if stat else "--patch"
-    shown = git.run(
-        *("diff-tree", "-r", "--find-renames", shape, "--end-of-options", start, end),
-        settings=(BIG_FILE, "core.quotePath=false"),
-    )
-    patch = text(shown.stdout)
-    return UNUSUAL.sub(spell_out, patch) if shown.stdout.translate(None, USUAL) else patch
+    asked = "--find-renames", shape, "--end-of-options", start, end
+    patch = text(shown := git.compare(*asked, settings=(BIG_FILE, "core.quotePath=false")))
+    return UNUSUAL.sub(spell_out, patch) if shown.translate(None, USUAL) else patch
 
 
 def latest(track: Track, environment: Mapping[str, str]) -> str | None:

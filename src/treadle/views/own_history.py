@@ -178,6 +178,8 @@ class RunRecord(Struct):
     checks: dict[str, CheckRecord] = {}
     """By name, of the latest round but for a claim's later ones."""
     later: dict[tuple[Purpose, str], CheckRecord] = {}
+    edited_tests: tuple[str, ...] = ()
+    """The files of tests and their settings that the latest claim had changed since the start."""
     remarks: tuple[RemarkRecord, ...] = ()
     remarks_left_out: int = 0
     round: RoundRecord | None = None
@@ -374,7 +376,7 @@ def round_started(history: OwnHistory, at: EventMetadata, event: e.RoundStarted)
     history.purpose = event.purpose
     history.in_baseline = event.purpose is Purpose.BASELINE and not history.iteration.number
     if event.purpose not in AFTER_CLAIM:  # Those add to the claim's own results.
-        history.run.checks, history.run.later = {}, {}
+        history.run.checks, history.run.later, history.run.edited_tests = {}, {}, ()
         if history.repairing and history.attempt:
             history.attempt.local_checks = ()
 
@@ -385,6 +387,14 @@ def tree_recorded(history: OwnHistory, at: EventMetadata, event: e.TreeRecorded)
     if event.claim:
         history.iteration.lines = event.lines
     reach_tree(history, event.tree)
+
+
+@on(e.OldTestsSwappedIn)
+def old_tests_swapped_in(
+    history: OwnHistory, at: EventMetadata, event: e.OldTestsSwappedIn
+) -> None:
+    if event.changed_files and history.purpose is Purpose.GUARD:
+        history.run.edited_tests = event.changed_files.paths
 
 
 @on(e.RoundFinished)

@@ -16,7 +16,7 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import Purpose
 from treadle.actors.track.wording import on_one_line, passing_remarks
 from treadle.engine.actor import Instant, Value
-from treadle.text.shorten import counted, headline
+from treadle.text.shorten import counted, headline, listed
 from treadle.views.history import Events, TrackHistory, history_of
 from treadle.views.item_history import ItemRecord
 from treadle.views.own_history import IterationRecord, RoundRecord
@@ -246,6 +246,9 @@ def flags_of(row: Row, iteration: IterationRecord) -> Iterator[Flag]:
 
 
 def own_flags(status: Status, history: TrackHistory) -> Iterator[Flag]:
+    if (edited := history.run.edited_tests) and status.verified and not status.review:
+        text = f"Existing tests or their settings were edited, with no review: {listed(edited, 5)}"
+        yield Flag("treadle", "", text)
     if (teardown := history.run.teardown) and not teardown.passed:
         yield Flag("treadle", "", f"The teardown failed ({teardown.summary}).")
     if status.not_promoted:

@@ -30,6 +30,16 @@ def worktree(project):
     return Path(project.events("TrackStarted")[0]["assignment"]["workspace"])
 
 
+def test_diff_shows_the_line_ends_that_were_committed_and_not_those_on_disk(project):
+    project.agent(r"""
+        [ "$TREADLE_TURN" = 2 ] && { rm .gitattributes; claim COMPLETE; exit; }
+        echo '* text' >.gitattributes; printf 'a\r\n' >file; touch -t 200001010000 file; claim NEXT
+    """)
+    project.run("--auto-commit", "--check", "true")
+    assert project.git("cat-file", "-s", "HEAD:file") == "2"
+    assert project.treadle("diff", NAME).out.endswith("+a\n")
+
+
 def test_diff_shows_only_the_tracks_work_and_spells_out_control_codes(project):
     project.write({"before": "mine\n"})
     project.agent(r"printf 'é\033[2J\342\200\256\rx\n' >fixed; gate busy; claim COMPLETE")

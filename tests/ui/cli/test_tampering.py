@@ -50,6 +50,12 @@ def needs(project, *programs):
         (project.bin / program).symlink_to(shutil.which(program) or pytest.skip(f"no {program}"))
 
 
+def test_an_edit_to_a_test_that_passes_either_way_is_flagged_if_nobody_reviewed_it(calc):
+    calc.agent(once(f"{FIX}; echo 'def test_easy(): assert 1' >tests/test_easy.py"))
+    summary = calc.run("--check", PYTEST).out
+    assert "with no review: tests/test_easy.py" in " ".join(summary.split())
+
+
 def test_an_edited_expectation_is_held_and_approval_completes_it_unverified(calc):
     item = held(calc, EXPECT_ZERO)
     assert "+    assert add(2, 2) == 0" in item["evidence"]

@@ -129,15 +129,20 @@ class Git:
         """Raw, with NULs. Several steps of a round ask about one pair, so the last is kept."""
         pair, listing = self._last_diff
         if pair != (old, new):
-            listing = self.run("diff-tree", "-r", "-z", old, new, index=self.no_index).stdout
+            listing = self.compare("-z", old, new)
             if _OBJECT_ID.fullmatch(old) and _OBJECT_ID.fullmatch(new):
                 self._last_diff = (old, new), listing
         return listing
 
-    @cached_property
-    def no_index(self) -> Path:
-        """For comparing trees, since git would take longest to read a large index."""
-        return self.folder / f".no-index-{os.urandom(8).hex()}"
+    def compare(self, *arguments: str | bytes, settings: Sequence[str] = ()) -> bytes:
+        with self.start_comparing(*arguments, settings=settings) as call:
+            return call.finish().stdout
+
+    def start_comparing(self, *arguments: str | bytes, settings: Sequence[str] = ()) -> "Call":
+        """`diff-tree`, with no index. A large one is slow to read, and with any one git may show a
+        file as it is on disk, where its line ends can differ."""
+        none = self.folder / f".no-index-{os.urandom(8).hex()}"
+        return self.start("diff-tree", "-r", *arguments, index=none, settings=settings)
 
     def require_version(self) -> None:
         found = re.search(r"(\d+)\.(\d+)", text(self.run("--version").stdout))

@@ -246,8 +246,7 @@ class Repository(Git):
         if old is None or old == new:
             yield lambda: None if old is None else 0
             return
-        asked = "diff-tree", "-r", "-M", "--numstat", old, new
-        with self.start(*asked, index=self.no_index) as call:
+        with self.start_comparing("-M", "--numstat", old, new) as call:
             yield total
 
     def untracked(self, globs: Sequence[str]) -> list[str]:

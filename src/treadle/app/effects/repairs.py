@@ -270,7 +270,7 @@ class RealRepairGit:
         if not changed:
             return repair.Vetted(effect.key, fixing.red, "")
         commit = fixing.commit(effect.tree, repair_message(fixing.red))
-        patch = text(fixing.git.run("diff-tree", "-p", fixing.red, commit).stdout)
+        patch = text(fixing.git.compare("-p", fixing.red, commit))
         commands = tuple(check.command for check in settings.checks if check.command)
         rules = commands, settings.guard, settings.allow_test_changes
         guard = Guard(fixing.git, self._assignment.subfolder, context.spool)

@@ -90,7 +90,7 @@ def _names_work_outside(
 ) -> str:
     """A new line that has the path of a file which the agent wrote elsewhere may well read it."""
     git, home = workspace.git, Path(environment.get("HOME", "/"))
-    patch = git.run("diff-tree", "-p", "-U0", effect.old_tree, effect.tree, "--", *PROSE).stdout
+    patch = git.compare("-p", "-U0", effect.old_tree, effect.tree, "--", *PROSE)
     named: dict[Path, None] = {}
     for line in re.findall(r"(?m)^\+.{0,1000}", text(patch)):
         for word in QUOTED_PATH.findall(line):

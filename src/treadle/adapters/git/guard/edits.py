@@ -164,7 +164,7 @@ def diff_of_edits(
 
 def _files(git: Git, old: Tree, new: Tree) -> list[tuple[str, list[str]]]:
     """Each file's header and hunks."""
-    patch = text(git.run("diff-tree", "-p", old.name, new.name).stdout)
+    patch = text(git.compare("-p", old.name, new.name))
     files = (re.split(r"(?m)^(?=@@ )", one) for one in re.split(r"(?m)^(?=diff --git )", patch))
     return [(head, hunks) for head, *hunks in files if head]
 

@@ -88,8 +88,8 @@ def patches(git: Git, origin: str, tree: str, without: Sequence[str]) -> Iterato
 
     def diff(*options: str) -> bytes:
         excluded = (os.fsencode(f":(exclude,literal){path}") for path in without)
-        command = "diff-tree", "-r", "--find-renames", *options, origin, tree, "--"
-        return git.run(*command, *excluded, settings=("core.quotePath=false",)).stdout
+        asked = "--find-renames", *options, origin, tree, "--"
+        return git.compare(*asked, *excluded, settings=("core.quotePath=false",))
 
     start = b"\ndiff --git "
     bodies = iter((b"\n" + diff("--patch", "--text")).removesuffix(b"\n").split(start)[1:])
