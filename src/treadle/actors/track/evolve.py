@@ -78,6 +78,8 @@ Fold = Callable[[Track, E], Track]
 
 _FOLDS: dict[type, Fold[Any]] = {}
 
+READY, AFTER_TURN = Ready(), Ready(after_turn=True)
+
 
 def evolve(track: Track, event: e.Event) -> Track:
     track = _FOLDS[type(event)](track, event)
@@ -260,7 +262,7 @@ def agent_switched(track: Track, event: e.AgentSwitched) -> Track:
 
 @on(e.HaltRequested)
 def halt_requested(track: Track, event: e.HaltRequested) -> Track:
-    phase = Ready() if isinstance(track.phase, Paused | Queued) else track.phase
+    phase = READY if isinstance(track.phase, Paused | Queued) else track.phase
     run = replace(track.run, halt=event.halt, stop_with=event.conclusion)
     return replace(track, phase=phase, run=run, controls_version=track.controls_version + 1)
 
@@ -272,7 +274,7 @@ def slot_requested(track: Track, event: e.SlotRequested) -> Track:
 
 @on(e.SlotGranted)
 def slot_granted(track: Track, event: e.SlotGranted) -> Track:
-    return replace(track, phase=Ready(), run=replace(track.run, has_slot=True))
+    return replace(track, phase=READY, run=replace(track.run, has_slot=True))
 
 
 @on(e.PreparationStarted)
@@ -288,7 +290,7 @@ def preparation_finished(track: Track, event: e.PreparationFinished) -> Track:
     work = replace(track.work, check_artifacts=artifacts)
     if track.merges.current:
         track = with_merge(track, applied=False)
-    return replace(track, phase=Ready(), run=run, work=work)
+    return replace(track, phase=READY, run=run, work=work)
 
 
 @on(e.TeardownFinished)
@@ -304,7 +306,7 @@ def paused(track: Track, event: e.TrackPaused) -> Track:
 
 @on(e.TrackResumed)
 def resumed(track: Track, event: e.TrackResumed) -> Track:
-    phase = Ready() if track.inactive or isinstance(track.phase, Paused) else track.phase
+    phase = READY if track.inactive or isinstance(track.phase, Paused) else track.phase
     if track.inactive:  # `gc` may have removed its worktree meanwhile.
         track = with_fresh_tries(with_run(track, stalls=0, prepared=False))
     return replace(
@@ -325,7 +327,7 @@ def next_run(track: Track, goal: Goal) -> Track:
     track = with_each_in_hand(track, lambda one: replace(one, began=-one.report.spent.seconds))
     return replace(
         track,
-        phase=Ready(),
+        phase=READY,
         iteration=Iteration(),
         run=Run(number=track.run.number + 1, goal=goal),
         work=replace(track.work, progress=track.accepted_progress, head=None),
@@ -338,7 +340,7 @@ def next_run(track: Track, goal: Goal) -> Track:
 
 @on(e.OutcomeDecided)
 def outcome_decided(track: Track, event: e.OutcomeDecided) -> Track:
-    is_due = track.phase == Ready(after_turn=True) and not track.item
+    is_due = track.phase == AFTER_TURN and not track.item
     phase = Finishing(event.conclusion, snapshot_due=is_due)
     return replace(with_session_closing(track), phase=phase)
 
@@ -403,7 +405,7 @@ def iteration_started(track: Track, event: e.IterationStarted) -> Track:
 def escalated(track: Track, event: e.Escalated) -> Track:
     return replace(
         with_run(track, stalls=0),
-        phase=Ready(),
+        phase=READY,
         iteration=replace(track.iteration, escalated_to=event.agent, tries=Tries(), claim=None),
         session=replace(track.session, discarded=True),
     )
@@ -524,7 +526,7 @@ def turn_ended(track: Track, event: e.TurnEnded) -> Track:
         work = replace(work, person_worked=False)
     return replace(
         track,
-        phase=Ready(after_turn=True),
+        phase=AFTER_TURN,
         iteration=iteration,
         work=replace(work, left_tree=None),
         run=replace(run, spent=spent),
@@ -541,7 +543,8 @@ def _tries_after(tries: Tries, turn: e.TurnEnded) -> Tries:
     if turn.ending is _REPLIED and turn.claim is _WAIT:
         return replace(tries, nudges=0, failures=0, usage_waits=0, waits=tries.waits + 1)
     if turn.ending is _REPLIED:
-        return replace(tries, rounds=0, failures=0, usage_waits=0)
+        is_clear = not (tries.rounds or tries.failures or tries.usage_waits)
+        return tries if is_clear else replace(tries, rounds=0, failures=0, usage_waits=0)
     if turn.ending is _LIMITED:
         return replace(tries, usage_waits=tries.usage_waits + 1)
     if turn.ending in _ERRORS:
@@ -559,7 +562,7 @@ def wait_started(track: Track, event: e.WaitStarted) -> Track:
 @on(e.WaitEnded)
 def wait_ended(track: Track, event: e.WaitEnded) -> Track:
     track = without_notices(track, lambda item: item.kind is ItemKind.LONG_WAIT)
-    return replace(with_run(track, spent=charged(track.run.spent, event.seconds)), phase=Ready())
+    return replace(with_run(track, spent=charged(track.run.spent, event.seconds)), phase=READY)
 
 
 # Checks and verdicts.
@@ -723,7 +726,7 @@ def round_finished(track: Track, event: e.RoundFinished) -> Track:
 
 @on(e.RoundVoided)
 def round_voided(track: Track, event: e.RoundVoided) -> Track:
-    return replace(track, phase=Ready())
+    return replace(track, phase=READY)
 
 
 @on(e.BaselineRecorded)
@@ -738,9 +741,7 @@ def baseline_recorded(track: Track, event: e.BaselineRecorded) -> Track:
     if run.baseline_stale:
         baseline = Baseline(event.tree, run.latest_results, track.accepted_progress)
         track = with_run(track, baseline=baseline, baseline_stale=False)
-        return replace(
-            track, phase=Ready(), work=replace(work, accepted_results=run.latest_results)
-        )
+        return replace(track, phase=READY, work=replace(work, accepted_results=run.latest_results))
     if work.start_tree is None:
         work = replace(work, first_results=(), accepted_results=(), waiver=None)
     inherited = run.handover.progress if run.handover else None
@@ -817,7 +818,7 @@ def claim_rejected(track: Track, event: e.ClaimRejected) -> Track:
     if event.claim and not track.run.repairing:
         reports += (_report(track, event.violation.reason),)
     memory = replace(track.memory, rejected=tuple(dict.fromkeys(reports))[-MAX_REPORTS:])
-    return replace(track, phase=Ready(), iteration=iteration, run=run, memory=memory)
+    return replace(track, phase=READY, iteration=iteration, run=run, memory=memory)
 
 
 def _latest_notes(notes: tuple[str, ...]) -> tuple[str, ...]:
@@ -833,7 +834,7 @@ def _report(track: Track, rejection: str = "") -> SessionReport:
 
 @on(e.ClaimHeld)
 def claim_held(track: Track, event: e.ClaimHeld) -> Track:
-    return replace(track, phase=Ready())
+    return replace(track, phase=READY)
 
 
 @on(e.ChangesWaived)
@@ -852,18 +853,19 @@ def claim_reopened(track: Track, event: e.ClaimReopened) -> Track:
 @on(e.RecoveryOffered)
 def recovery_offered(track: Track, event: e.RecoveryOffered) -> Track:
     track = with_tries(track, nudges=0, corrections=0)
-    return replace(with_run(track, recovery_tried=True, stalls=0), phase=Ready())
+    return replace(with_run(track, recovery_tried=True, stalls=0), phase=READY)
 
 
 @on(e.SaveRecorded)
 def save_recorded(track: Track, event: e.SaveRecorded) -> Track:
     """After each iteration a track goes to the back of the daemon's queue, so none is starved."""
     assert isinstance(track.phase, Saving)
-    has_slot = track.run.has_slot and not track.phase.claim
-    run = replace(track.run, has_slot=has_slot, diff_lines=event.diff_lines)
+    run, has_slot = track.run, track.run.has_slot and not track.phase.claim
+    if has_slot != run.has_slot or event.diff_lines != run.diff_lines:
+        run = replace(run, has_slot=has_slot, diff_lines=event.diff_lines)
     if track.phase.claim and track.current_merge:
         track = replace(track, merges=replace(track.merges, current=None))
-    return replace(track, phase=Ready(), run=run)
+    return replace(track, phase=READY, run=run)
 
 
 def _round(track: Track) -> Checking:
@@ -914,7 +916,7 @@ def merge_applied(track: Track, event: e.MergeApplied) -> Track:
         first = {"first_results": onto.results, "accepted_results": onto.results}
         work = replace(track.work, start_tree=onto.tree, merged_start_tree=None, **first)
         track = with_run(replace(track, work=work), baseline=Baseline(onto.tree, onto.results))
-    return replace(with_run(track, stalls=0), phase=Ready(), merges=merges)
+    return replace(with_run(track, stalls=0), phase=READY, merges=merges)
 
 
 # Approaches and inbox items.
@@ -934,7 +936,7 @@ def approach_drafted(track: Track, event: e.ApproachDrafted) -> Track:
 
 @on(e.DraftChecked)
 def draft_checked(track: Track, event: e.DraftChecked) -> Track:
-    return replace(track, phase=Ready(), run=_with_draft(track.run, "", checked=1))
+    return replace(track, phase=READY, run=_with_draft(track.run, "", checked=1))
 
 
 @on(e.ApproachApproved)
@@ -950,7 +952,7 @@ def person_asked(track: Track, event: e.PersonAsked) -> Track:
     inbox = replace(old, question=event.item, displaced=displaced, item_count=old.item_count + 1)
     track = track if event.item.kind is ItemKind.PERMISSION else with_session_closing(track)
     has_slot = track.run.has_slot and not isinstance(track.phase, Ready)
-    phase = Ready() if isinstance(track.phase, Ready) else track.phase
+    phase = READY if isinstance(track.phase, Ready) else track.phase
     track = replace(with_run(track, has_slot=has_slot), inbox=inbox, phase=phase)
     return with_implied(track, lambda: of_item(track, event.item))
 
@@ -1017,7 +1019,7 @@ def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
     if track.item:
         why = item.cause, item.summary, item.question, item.signature
         track = with_own_item(track, end=ItemSetAside(*why, base, event.ref, event.edited))
-        return replace(track, phase=Ready(), iteration=iteration)
+        return replace(track, phase=READY, iteration=iteration)
     if item.cause == "dropped":
         run = replace(run, blocked=tuple(one for one in run.blocked if one.key != item.key))
     else:
@@ -1029,7 +1031,7 @@ def work_set_aside(track: Track, event: e.WorkSetAside) -> Track:
         run = replace(run, latest_results=baseline.results)
     stale = left or bool(track.iteration.plan_edits)
     run = replace(run, baseline_stale=stale, has_slot=False)
-    return replace(track, phase=Ready(), iteration=iteration, run=run, work=work)
+    return replace(track, phase=READY, iteration=iteration, run=run, work=work)
 
 
 def _with_blocked(run: Run, item: Blocked, signature: str) -> Run:
@@ -1064,7 +1066,7 @@ def plan_reread_started(track: Track, event: e.PlanRereadStarted) -> Track:
 def plan_reread(track: Track, event: e.PlanReread) -> Track:
     return replace(
         track,
-        phase=Ready(),
+        phase=READY,
         plan_as_agent_left_it=None if event.readable else track.plan_as_agent_left_it,
     )
 
@@ -1224,7 +1226,7 @@ def items_rested(track: Track, event: e.ItemsRested) -> Track:
 @on(e.ItemsClosed)
 def items_closed(track: Track, event: e.ItemsClosed) -> Track:
     track = with_parallel(with_run(track, has_slot=False), idle_workers=())
-    return replace(track, phase=Ready())
+    return replace(track, phase=READY)
 
 
 @on(e.PlanClaimed)
@@ -1256,7 +1258,7 @@ def landing_requested(track: Track, event: e.LandingRequested) -> Track:
 def landing_finished(track: Track, event: e.LandingFinished) -> Track:
     assert track.item is not None
     item, spent = track.item, charged(track.run.spent, *astuple(event.spent))
-    track = replace(with_run(track, spent=spent), phase=Ready())
+    track = replace(with_run(track, spent=spent), phase=READY)
     match event.end:
         case ItemLanded() as landed:
             caveats = track.work.waiver, track.iteration.findings.doubt
@@ -1337,7 +1339,7 @@ def moved(track: Track, event: e.TrackMoved) -> Track:
     return replace(
         with_run(track, prepared=False, has_slot=False),
         assignment=event.assignment,
-        phase=Ready() if isinstance(track.phase, _BEFORE_WORK) else track.phase,
+        phase=READY if isinstance(track.phase, _BEFORE_WORK) else track.phase,
         plan_as_agent_left_it=track.plan and UNKNOWN_PLAN,
         session=replace(track.session, discarded=True, running=False),
     )
@@ -1356,7 +1358,7 @@ def iteration_abandoned(track: Track, event: e.IterationAbandoned) -> Track:
     origin = work.start_tree if pushed else None
     return replace(
         track,
-        phase=Ready() if isinstance(track.phase, Saving | SettingAside) else track.phase,
+        phase=READY if isinstance(track.phase, Saving | SettingAside) else track.phase,
         iteration=replace(track.iteration, tries=Tries(), claim=None, rejected=None),
         run=replace(_with_draft(track.run, ""), baseline=baseline, recent_digests=(), stalls=0),
         work=replace(
