@@ -228,7 +228,11 @@ class TrackAudit:
         cannot_close = track.inbox.fault and track.inbox.fault.subject.startswith("session/")
         if isinstance(track.phase, Queued) and not stands:
             others = (audit.track for audit in self.machine.audit.tracks.values())
-            holders = [one for one in others if one.run.has_slot or isinstance(one.phase, Working)]
+            holders = [
+                one
+                for one in others
+                if one.run.has_slot or isinstance(one.phase, Working | Checking)
+            ]
             return len(holders) >= self.machine.slots
         quiet = not self.world.up or cannot_close or asking
         return bool(stands and quiet and self.repairs.inactive)
