@@ -7,7 +7,7 @@ from typing import Literal
 from treadle.actors.inbox import ItemKind
 from treadle.actors.watch import state as s
 from treadle.actors.watch.inbox import choices
-from treadle.actors.watch.state import Issue, Watch, day_of
+from treadle.actors.watch.state import Issue, Watch
 from treadle.engine.actor import Instant, Value
 from treadle.views.inbox import InboxItem
 from treadle.views.status import moment
@@ -72,7 +72,7 @@ class WatchStatus(Value, frozen=True):
 
 def watch_status(watch: Watch, now: Instant, *, hosted: bool) -> WatchStatus:
     terms, rest = watch.terms, watch.rest
-    today = watch.spent_on(day_of(terms, now))
+    today = watch.spent_on(watch.today(now))
     next_scan_at = watch.rescan_at or now + (watch.scans_since - now) % watch.scan_interval
     return WatchStatus(
         github=terms.github,

@@ -47,6 +47,15 @@ def test_the_cap_on_tracks_outlasts_a_restart_and_ends_at_the_zones_midnight():
     assert (story.phase(2), story.now) == ("InProgress", at("2030-01-11T00:00+09:00"))
 
 
+def test_a_clock_that_is_set_back_over_midnight_does_not_renew_the_caps():
+    story = Story(1, 2, daily_tracks=1, now="2030-01-10T00:00:05Z")
+    story.now -= 10
+    story.end(1, STUCK, tokens=100)
+    story.now += 10
+    story.scan()
+    assert (story.watch.day.date, story.watch.issues[2].track) == ("2030-01-10", "")
+
+
 def test_tokens_add_up_across_the_runs_of_a_track():
     story = Story(1)
     story.track(1, tokens=100)

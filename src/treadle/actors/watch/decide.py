@@ -33,7 +33,6 @@ from treadle.actors.watch.state import (
     Issue,
     PullRequest,
     Watch,
-    day_of,
     may_answer,
     may_merge_base,
     may_repair,
@@ -140,11 +139,11 @@ def on_issue_result(watch: Watch, issue: Issue, result: m.Message, now: Instant)
             return [e.TrackLaunched(number)]
         case Told(_, states):
             progress = next(map(m.progress_of, states.values()), TrackProgress(m.NEVER_STARTED))
-            return [e.TrackProgressed(number, progress, day_of(watch.terms, now))]
+            return [e.TrackProgressed(number, progress, watch.today(now))]
         case m.Progressed(_, progress) if isinstance(phase, s.WithTrack):
             if phase.followed and progress == phase.work.progress:
                 return []
-            return [e.TrackProgressed(number, progress, day_of(watch.terms, now))]
+            return [e.TrackProgressed(number, progress, watch.today(now))]
         case m.Fetched(_, base):
             return [e.BranchFetched(number, base)]
         case m.Published(_, pull) if pull:
@@ -190,7 +189,7 @@ def pull_changes(watch: Watch, board: Board) -> Iterator[e.Event]:
 
 
 def proceed(watch: Watch, now: Instant) -> list[e.Event]:
-    capped = watch.out_of_tokens(day_of(watch.terms, now))
+    capped = watch.out_of_tokens(watch.today(now))
     for issue in watch.issues.values():
         events = drop_if_closed(issue)
         if not (events or issue.faulted):
@@ -295,7 +294,7 @@ def rest_before(watch: Watch, work: e.OfIssue, now: Instant) -> e.RestStarted | 
     terms = watch.terms
     if until := quiet_until(terms, now):
         return e.RestStarted(until, "quiet hours")
-    today, midnight = watch.spent_on(day_of(terms, now)), next_clock_time(terms, 0, now)
+    today, midnight = watch.spent_on(watch.today(now)), next_clock_time(terms, 0, now)
     if watch.out_of_tokens(today.date):
         return e.RestStarted(midnight, f"the daily cap of {terms.daily_tokens:,} tokens")
     if isinstance(work, e.ReadRequested | e.IssuePickedUp) and today.tracks >= terms.daily_tracks:
@@ -308,7 +307,7 @@ def pick_up(watch: Watch, number: int, text: IssueText, now: Instant) -> e.Issue
     leaf = f"issue-{number}-{before + 1}" if before else f"issue-{number}"
     track = f"{re.sub(r'[^a-z0-9]+', '-', watch.name)[-40:].strip('-')}-{leaf}"
     role = choose_role(watch.terms, text)
-    day = day_of(watch.terms, now)
+    day = watch.today(now)
     return e.IssuePickedUp(number, track, f"treadle/{leaf}", role.name if role else None, day)
 
 

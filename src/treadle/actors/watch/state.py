@@ -356,6 +356,11 @@ class Watch(Value, frozen=True):
         cap = self.terms.daily_tokens
         return cap is not None and self.spent_on(date).tokens >= cap
 
+    def today(self, now: Instant) -> str:
+        """A clock that is set back over midnight must not let a day's caps be spent again."""
+        is_ahead = self.day.date == day_of(self.terms, now + timedelta(days=1).total_seconds())
+        return self.day.date if is_ahead else day_of(self.terms, now)
+
     def spent_on(self, date: str) -> Day:
         return self.day if self.day.date == date else Day(date)
 
