@@ -7,6 +7,9 @@ from inspect import isawaitable
 import trio
 
 from treadle.actors.outbox import Notified
+from treadle.actors.settings import parent_of
+from treadle.actors.track.actor import TRACK
+from treadle.engine.host import Replaced
 
 CALL_SECONDS = 1 / 8
 
@@ -23,6 +26,13 @@ async def in_thread(function, *arguments):
         await trio.sleep(CALL_SECONDS)
         await HOST.get().moment("within an effect")
     return result
+
+
+def require_owner(name):
+    """What a replaced host could do to a workspace when it wakes is not modelled."""
+    host = HOST.get()
+    if host.machine.audit.owners[TRACK.stream(parent_of(name))] != host.identity:
+        raise Replaced
 
 
 def blocking(method):

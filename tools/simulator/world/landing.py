@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from tools.simulator.world.calls import HOST, in_thread
+from tools.simulator.world.calls import HOST, in_thread, require_owner
 from tools.simulator.world.checkout import files_of, tree_of
 from tools.simulator.world.keepers import SimulatedKeepers
 from tools.simulator.world.project import MARKERS, merged, of_kind, tick
@@ -10,17 +10,11 @@ from tools.simulator.world.workspace import SimulatedWorkspaceGit
 from treadle.actors.plans import PlanSnapshot
 from treadle.actors.promotion import MergeConflicted, MergeMade, Swept
 from treadle.actors.track import messages as m
-from treadle.actors.track.actor import TRACK
-from treadle.engine.host import Replaced
 
 
 def in_owners_thread(function, *arguments):
-    """What a replaced host could do to a worktree when it wakes is not modelled."""
-
     def work():
-        host = HOST.get()
-        if host.machine.audit.owners[TRACK.stream(host.machine.project.name)] != host.identity:
-            raise Replaced
+        require_owner(HOST.get().machine.project.name)
         return function(*arguments)
 
     return in_thread(work)

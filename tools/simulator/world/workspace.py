@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from msgspec.structs import replace
 
+from tools.simulator.world.calls import require_owner
 from tools.simulator.world.checkout import files_of
 from treadle.actors.plans import Plan, PlanItem, PlanSnapshot
 from treadle.actors.track import messages as m
@@ -111,6 +112,7 @@ class SimulatedWorkspaceGit:
 
     def swap_tests(self, effect):
         world = self.world
+        require_owner(world.name)
         assert not world.up, f"files were swapped under {world.up}"
         (world.fresh_checkout if effect.fresh_checkout else world).swapped = world.tampered
         return ChangedTestFiles(("test.py",), "diff") if world.tampered else None
