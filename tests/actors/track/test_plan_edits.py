@@ -1,5 +1,7 @@
 """A person may change their mind, and an agent may not change it for them."""
 
+from functools import reduce
+
 import pytest
 from msgspec.structs import replace
 
@@ -9,9 +11,11 @@ from tests.adapters.plans.samples import prd
 from treadle.actors.inbox import Action, ItemKind
 from treadle.actors.plans import PlanItem
 from treadle.actors.track import events as e
+from treadle.actors.track.actor import TRACK
 from treadle.actors.track.messages import RequestHalt, Restart, Resume, Say, Skip, Withdraw
 from treadle.actors.track.values import Halt, Outcome
 from treadle.actors.turns import Ending
+from treadle.engine.actor import Faulted
 from treadle.errors import Refusal
 from treadle.interop.ynh_trajectory import SET_UP_ERROR
 
@@ -98,6 +102,19 @@ def test_a_person_who_breaks_the_file_is_asked_and_the_agent_is_not_blamed(plann
     assert story.track.inbox.question.kind is ItemKind.PLAN_FILE
     assert edits(story, prd({"id": "A", "passes": True}, {"id": "C"}))
     assert story.turn.request.plan_item == "C"
+
+
+def test_an_edit_is_still_a_persons_after_a_stop_while_it_could_not_be_read(planned):
+    story = planned(checklist("abc"))
+    halts_after(story, checklist("Abc"))
+    track = story.track
+    for message in (Resume(), RequestHalt(Halt.STOP)):
+        track = reduce(TRACK.evolve, TRACK.decide(track, message, 0), track)
+    story.track, [reading] = track, TRACK.pending(track)
+    story.folder.write({"PLAN.md": checklist("Ac")})
+    story.when(Faulted(reading.key, "the disk is away"))
+    assert story.status.outcome is Outcome.STOPPED
+    assert edits(story, checklist("Ac")) == ['A person edited the plan: removed "b".']
 
 
 def test_to_a_front_end_of_ynh_a_plan_left_unreadable_is_an_error_of_set_up(planned):
