@@ -34,6 +34,7 @@ class SimulatedWorkspaceGit:
             self.world.done_steps.add("set-up")
 
     def in_use(self):
+        require_owner(self.world.name)
         return nullcontext()
 
     def note_author(self, *arguments, **options):
@@ -112,7 +113,6 @@ class SimulatedWorkspaceGit:
 
     def swap_tests(self, effect):
         world = self.world
-        require_owner(world.name)
         assert not world.up, f"files were swapped under {world.up}"
         (world.fresh_checkout if effect.fresh_checkout else world).swapped = world.tampered
         return ChangedTestFiles(("test.py",), "diff") if world.tampered else None
