@@ -8,14 +8,14 @@ from pathlib import Path
 import psutil
 
 from tools.benchmarks.harness import TREADLE, Figure, Project, footprint, medians, peer
+from tools.benchmarks.logs import AGENT
 
 ITERATIONS = 100
-AGENT = 'cat >/dev/null; echo step >>work.txt; echo "<promise>NEXT</promise>"\n'
 FILES = {
-    "agent.sh": AGENT,
+    "agent.sh": f"{AGENT}\n",
     "RALPH.md": "---\nagent: sh agent.sh\n---\nTake one step.\n",
     # The floor: the peer with the least that records each iteration's work.
-    "recorded.sh": f"{AGENT}git add -A; git write-tree >/dev/null\n",
+    "recorded.sh": f"{AGENT}\ngit add -A; git write-tree >/dev/null\n",
     "recorded/RALPH.md": "---\nagent: sh recorded.sh\n---\nTake one step.\n",
 }
 RUN = (TREADLE, "run", "Take one step.", "--agent-command", "sh agent.sh")

@@ -34,7 +34,8 @@ from treadle.adapters.git.relocation import (
     shebang,
 )
 from treadle.adapters.git.repository import Repository
-from treadle.files import own_folder_of, replacing, work_tree_of
+from treadle.files import replacing
+from treadle.work_trees import own_folder_of, work_tree_of
 
 ASK_SECONDS = 30
 _ASK = """import json, os, site, sys, sysconfig

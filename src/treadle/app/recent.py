@@ -8,8 +8,8 @@ from pathlib import Path
 from treadle.actors.track.actor import TRACK
 from treadle.app.tracks import TrackListing, Tracks
 from treadle.engine.replica import UnreadableStream
-from treadle.files import common_folder_of, own_folder_of
 from treadle.views.ranking import ranked
+from treadle.work_trees import common_folder_of, own_folder_of
 
 RECENT_SECONDS = 24 * 3600.0
 

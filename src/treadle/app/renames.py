@@ -26,7 +26,8 @@ from treadle.app.tracks import Tracks
 from treadle.engine.presence import locked
 from treadle.engine.replica import UnreadableStream
 from treadle.errors import TreadleError
-from treadle.files import read_git_link, replacing, work_tree_of
+from treadle.files import replacing
+from treadle.work_trees import read_git_link, work_tree_of
 
 if TYPE_CHECKING:
     from treadle.adapters.git.repository import Repository

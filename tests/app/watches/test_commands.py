@@ -27,6 +27,7 @@ def watch_status(project):
 
 def test_a_watch_has_no_plan_to_run_in_parallel(project, github):
     assert "--parallel" in start(project, github, "--parallel", "3", code=None).err
+    assert project.treadle("watch", "status", "--json").out.strip() == "[]"
 
 
 def test_a_watch_is_directed_in_plain_words(project, github):

@@ -12,7 +12,7 @@ from treadle.actors.agent import Activity
 from treadle.adapters.agents import dialect as d
 from treadle.adapters.agents.acp import FATAL, Acp, AcpChunk, AcpUsage
 from treadle.adapters.agents.dialect import parse, place
-from treadle.files import up_to_root
+from treadle.work_trees import up_to_root
 
 OPENCODE_FILES = ("opencode.json", "opencode.jsonc")
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git
 from treadle.errors import TreadleError
-from treadle.files import read_text, up_to_root
+from treadle.files import read_text
 from treadle.text.values import from_json, named
+from treadle.work_trees import up_to_root
 
 PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 PYTHON_TESTS = ("test_*.py", "*_test.py", "*/test_*.py", "*/*_test.py", "test*/*/test_*.py")

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
 from treadle.errors import TreadleError
-from treadle.files import common_folder_of, own_folder_of, replacing
+from treadle.files import replacing
+from treadle.work_trees import common_folder_of, own_folder_of
 
 BRANCHES = "refs/heads/"
 
@@ -74,7 +75,7 @@ class Head(NamedTuple):
 
 
 class Git:
-    """Runs git in one folder. Every method but `start` blocks until git has ended."""
+    """Runs git in one folder. Every method that gives no `Call` blocks until git has ended."""
 
     def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
         self.folder = folder.resolve()

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from treadle.adapters.git.disk import DRAFT, Disk
-from treadle.files import own_folder_of, replacing
+from treadle.files import replacing
+from treadle.work_trees import own_folder_of
 
 MAX_SCRIPT = 1_000_000  # A larger file among an environment's programs is a binary.
 MAX_SHEBANG = 127  # Older kernels read no more.

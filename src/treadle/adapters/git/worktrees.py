@@ -26,9 +26,9 @@ from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.snapshots import Workspace
 from treadle.adapters.git.trees import AS_STORED, Tree
 from treadle.adapters.git.upstream import PublishedBranch
-from treadle.files import read_git_link
 from treadle.text.git import private_ref
 from treadle.text.shorten import listed
+from treadle.work_trees import read_git_link
 
 MAX_RESCUED = 20 * 2**20  # Bytes. With more, the worktree may as well stay.
 

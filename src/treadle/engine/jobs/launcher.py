@@ -15,9 +15,7 @@ from trio.lowlevel import FdStream
 
 from treadle.engine.jobs.job import KEEPER_MARK, Job
 from treadle.engine.jobs.keeper import Order
-from treadle.engine.jobs.spec import (
-    Spec,
-)
+from treadle.engine.jobs.spec import Spec
 from treadle.errors import DiskError, TreadleError
 
 COMMAND = (sys.executable, "-P", "-m", f"{__package__}.forkserver", KEEPER_MARK)

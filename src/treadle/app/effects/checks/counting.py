@@ -100,7 +100,7 @@ class TestCounter:
         globs = check_run.effect.settings.allow_test_changes
         allowed = users_globs(check_run.workspace.git, globs, check_run.assignment.subfolder)
         merged: set[str] = set()
-        if trees and trees[0] != trees[1]:
+        if trees:
             before, after = (Tree(check_run.workspace.git, name) for name in trees)
             merged = set(before.changes(after))
         if not globs and not merged:
