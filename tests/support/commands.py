@@ -11,6 +11,8 @@ import threading
 from contextlib import suppress
 from select import select
 
+import psutil
+
 from tests.support import warm_start
 from tests.support.waiting import wait_until
 
@@ -108,6 +110,12 @@ class Terminal(Command):
 
     def type(self, keys):
         os.write(self._keyboard, os.fsencode(keys))
+
+    def answer(self, question, keys):
+        """Python overlooks a Ctrl-C that comes after it has asked, but before it reads."""
+        self.shows(question)
+        wait_until(lambda: psutil.Process(self.pid).status() == psutil.STATUS_SLEEPING)
+        self.type(keys)
 
     def close(self):
         """As when its window is closed."""

@@ -36,8 +36,7 @@ def attach_during_turn(project, *flags, **options):
 
 def leave(terminal, answer):
     terminal.type("exit\n")
-    terminal.shows("]: ")
-    terminal.type(answer)
+    terminal.answer("]: ", answer)
 
 
 def in_shell(terminal, command):
