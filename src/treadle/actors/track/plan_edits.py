@@ -80,12 +80,9 @@ def record_reading(track: Track, now: PlanSnapshot) -> list[e.Event]:
     if not isinstance(track.phase, ReadingPlan):
         return [e.PlanNoted(found)]
     assert then
-    is_broken = now.error and then.readable
-    if is_broken and not track.run.halt:
+    if now.error and then.readable:
         summary = f"The plan was edited, and cannot be read: {headline(now.error, 300)}"
         return [e.PlanReread(readable=False), ask(track, ItemKind.PLAN_FILE, summary, now.error)]
-    if is_broken and not (track.iteration.claim or track.settings.parallel):
-        return [e.PlanReread(readable=False)]  # It halts now, so the edit waits for a resume.
     if now.error or not then.readable or found == then:
         return [e.PlanReread()]
     return [*adopt(track, then, found, now), e.PlanReread()]
