@@ -16,7 +16,7 @@ from treadle.actors.track.state import Track
 from treadle.actors.track.values import PublishedPull
 from treadle.actors.watch.events import Pull
 from treadle.adapters.git.git import GitError, text
-from treadle.adapters.git.remotes import Remote, transfer_error
+from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.upstream import PublishedBranch
 from treadle.adapters.github import pulls
@@ -121,10 +121,7 @@ async def transfer(
     github: GitHubRepository, git: Repository, remote: str, step: Callable[[Remote], object]
 ) -> None:
     signed_in = Repository(git.folder, await for_transfer(github, git.environment))
-    try:
-        await run_sync(step, Remote(signed_in, remote))
-    except GitError as error:
-        raise transfer_error(error, signed_in.environment, git.environment) from None
+    await run_sync(step, Remote(signed_in, remote))
 
 
 class RealPullBranch:

@@ -49,6 +49,6 @@ def with_git_settings(
     return {**environment, **added}
 
 
-def is_transient(error: Exception) -> bool:
+def is_transient(error: str) -> bool:
     """Whether git's error is about the network or the server, and is not a refusal."""
-    return _TRANSIENT.search(str(error)) is not None
+    return _TRANSIENT.search(error) is not None

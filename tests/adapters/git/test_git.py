@@ -8,6 +8,7 @@ import pytest
 from tests.support.project import write_script
 from treadle.adapters.git import git
 from treadle.adapters.git.git import Git, GitError, locate
+from treadle.errors import TransientError
 
 
 def test_a_clean_root_is_located(repo):
@@ -113,3 +114,12 @@ def test_gits_folders_are_those_that_git_names(repo):
         found = Git(folder, repo.environment)
         named = map(found.path, ("--absolute-git-dir", "--git-common-dir"))
         assert [found.own_folder, found.common_folder] == [*named]
+
+
+@pytest.mark.parametrize(("said", "is_transient"), [("denied", False), ("timed out", True)])
+def test_an_error_has_no_secret_and_tells_an_outage_from_a_refusal(repo, said, is_transient):
+    signed_in = Git(repo.root, repo.environment | {"MY_TOKEN": "open-sesame-1234"})
+    with pytest.raises(GitError, match=said) as raised:
+        signed_in.run("send", settings=[f"alias.send=!echo $MY_TOKEN {said} >&2; false"])
+    assert "sesame" not in str(raised.value)
+    assert isinstance(raised.value, TransientError) is is_transient

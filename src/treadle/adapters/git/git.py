@@ -11,8 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
-from treadle.errors import TreadleError
+from treadle.errors import TransientError, TreadleError
 from treadle.files import replacing
+from treadle.text.git import is_transient
+from treadle.text.redaction import Redactor
 from treadle.work_trees import common_folder_of, own_folder_of
 
 BRANCHES = "refs/heads/"
@@ -57,6 +59,10 @@ _OBJECT_ID = re.compile(r"[0-9a-f]{40,}")
 
 class GitError(TreadleError):
     """Git could not be run, or failed. The message includes git's error output."""
+
+
+class TransientGitError(GitError, TransientError):
+    """The network or the server failed, and nothing was refused."""
 
 
 class Location(NamedTuple):
@@ -160,8 +166,10 @@ class Git:
         return [self._program, *options]
 
     def failure(self, command: str | bytes, stderr: bytes) -> GitError:
-        words = text(stderr).strip()[-MAX_STDERR:]
-        return GitError(f"git {os.fsdecode(command)} failed in {self.folder}: {words}")
+        """Redacted, since a server or a filter may repeat a credential."""
+        words = Redactor(self.environment)(text(stderr)).strip()[-MAX_STDERR:]
+        kind = TransientGitError if is_transient(words) else GitError
+        return kind(f"git {os.fsdecode(command)} failed in {self.folder}: {words}")
 
     @cached_property
     def own_folder(self) -> Path:

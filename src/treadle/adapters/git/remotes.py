@@ -7,9 +7,7 @@ from collections.abc import Mapping
 from treadle.adapters.git import lfs
 from treadle.adapters.git.git import BRANCHES, GitError, text
 from treadle.adapters.git.repository import Repository
-from treadle.errors import TransientError
-from treadle.text.git import fetched_ref, is_transient, private_ref, with_git_settings
-from treadle.text.redaction import Redactor
+from treadle.text.git import fetched_ref, private_ref, with_git_settings
 
 NOWHERE = "push-disabled-by-treadle://"
 
@@ -18,16 +16,6 @@ MAX_FETCHES = 8  # Another git is in the way for only a moment, so this many mea
 
 # A fetch reads every worktree's record, which may be half written, and may meet another's ref lock.
 _COLLISION = re.compile(rb"worktrees/|cannot lock ref")
-
-
-class TransientGitError(GitError, TransientError):
-    pass
-
-
-def transfer_error(error: GitError, *environments: Mapping[str, str]) -> GitError:
-    """The error of a fetch or a push, redacted, and marked as transient if it is."""
-    message = Redactor(*environments)(str(error))
-    return TransientGitError(message) if is_transient(error) else GitError(message)
 
 
 class Remote:
@@ -141,7 +129,7 @@ class Remote:
         try:
             self._git.run(*trial, settings=self._no_mirror, seconds=TRIAL_SECONDS)
         except GitError as error:
-            raise GitError(
+            raise type(error)(
                 f"a push to {self.name} would fail. Check its address, and that the credential "
                 f"may write to it (on GitHub, to Contents).\n{error}"
             ) from None

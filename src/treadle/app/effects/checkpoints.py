@@ -12,8 +12,8 @@ from treadle.actors.track.pending import DoRemoteTask, SaveWork
 from treadle.actors.track.state import Track
 from treadle.actors.track.values import Checkpoint
 from treadle.adapters.git import checkpoints
-from treadle.adapters.git.git import BRANCHES, MAX_STDERR, TIMEOUT_SECONDS, GitError
-from treadle.adapters.git.remotes import Remote, transfer_error
+from treadle.adapters.git.git import BRANCHES, MAX_STDERR, TIMEOUT_SECONDS, Git, GitError
+from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
 from treadle.app.effects.context import EffectContext
 from treadle.app.worktrees import linked_tree
@@ -131,15 +131,13 @@ class CheckpointSync:
                 return
             if not exited or exited.cause != "lapsed":
                 said = await run_sync(self.context.excerpt, job.stdout, MAX_STDERR)
-                raise self.clone.failure("push", (said or "it timed out or was killed").encode())
+                git = Git(folder, self.environment)
+                raise git.failure("push", (said or "it timed out or was killed").encode())
 
     async def _transfer(self, step: Callable[[], Awaitable[None]]) -> None:
         async def attempt() -> None:
-            try:
-                await self._sign_in()
-                await step()
-            except GitError as error:
-                raise transfer_error(error, self.environment) from None
+            await self._sign_in()
+            await step()
 
         await retry(attempt, RETRY_SECONDS)
 

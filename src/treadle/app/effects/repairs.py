@@ -17,7 +17,7 @@ from treadle.actors.track.pending import SwapTests
 from treadle.actors.track.state import Track
 from treadle.adapters.git.git import GitError, text
 from treadle.adapters.git.guard import MAX_DIFF, MAX_PATHS, Guard
-from treadle.adapters.git.remotes import Remote, transfer_error
+from treadle.adapters.git.remotes import Remote
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.upstream import RepairBranch
 from treadle.adapters.github import checks, evidence, polling
@@ -28,7 +28,8 @@ from treadle.app.tracks import Tracks
 from treadle.app.worktrees import linked_tree, worktree_missing
 from treadle.engine.actor import Value
 from treadle.engine.host import Report
-from treadle.text.git import fetched_ref, is_transient, repair_message
+from treadle.errors import TransientError
+from treadle.text.git import fetched_ref, repair_message
 
 WORKFLOWS = (".github/workflows/", ".github/actions/")
 
@@ -211,7 +212,6 @@ class RealCi:
 class RealRepairGit:
     _fixing: RepairBranch
     _remote: Remote
-    _signed_in: Mapping[str, str]
 
     def __init__(self, tracks: Tracks, context: EffectContext, trigger: Trigger) -> None:
         self._track, self._context, self._trigger = tracks.get(trigger.track), context, trigger
@@ -231,15 +231,7 @@ class RealRepairGit:
         return bool(await run_sync(self._fixing.git.commit, self._fixing.red))
 
     async def fetch(self) -> None:
-        await self._transfer(
-            self._remote.fetch, self._policy.branch, fetched_ref(self._trigger.track)
-        )
-
-    async def _transfer(self, step: Callable[[str, str], None], source: str, target: str) -> None:
-        try:
-            await run_sync(step, source, target)
-        except GitError as error:
-            raise transfer_error(error, self._signed_in, self._context.environment) from None
+        await run_sync(self._remote.fetch, self._policy.branch, fetched_ref(self._trigger.track))
 
     async def check_out_red_commit(self) -> str:
         base = self._assignment.worktree.base if self._assignment.worktree else None
@@ -255,7 +247,7 @@ class RealRepairGit:
             else:
                 await run_sync(self._fixing.git.require_signer)
         except GitError as error:
-            return "" if is_transient(error) else self._context.redact(str(error))
+            return "" if isinstance(error, TransientError) else self._context.redact(str(error))
         return ""
 
     async def vet(self, effect: Vet) -> repair.Vetted:
@@ -285,12 +277,12 @@ class RealRepairGit:
 
     async def sign_in(self) -> None:
         github = await connect(self._context.environment, self._policy.github)
-        self._signed_in = await for_transfer(github, self._context.environment)
-        repository = Repository(Path(self._assignment.repository), self._signed_in)
+        signed_in = await for_transfer(github, self._context.environment)
+        repository = Repository(Path(self._assignment.repository), signed_in)
         self._remote = Remote(repository, self._policy.remote)
 
     async def push(self, fix: str) -> None:
-        await self._transfer(self._remote.push, fix, self._policy.branch)
+        await run_sync(self._remote.push, fix, self._policy.branch)
 
     async def is_published(self, fix: str) -> bool:
         return await run_sync(lambda: self._fixing.published) == fix
