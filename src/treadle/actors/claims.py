@@ -6,7 +6,7 @@ from enum import StrEnum
 from itertools import takewhile
 
 from treadle.actors.commit_messages import CommitText, is_informative, without_bold, without_chat
-from treadle.text.shorten import clip, headline
+from treadle.text.shorten import clip, headline, sentences_of
 
 
 class Claim(StrEnum):
@@ -85,7 +85,6 @@ _WORTH_KNOWING = re.compile(
     r"|(?:could|can) ?(?:not|n't|'t) (?:test|verify))\b",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+")
 _DENIED = re.compile(r"\b(?:no|not an?|n't an?|without(?: any)?|non)[- ](?:breaking|back)", re.I)
 
 
@@ -97,7 +96,7 @@ def notes_in(reply: str) -> tuple[str, ...]:
     """Those that are labelled, and sentences that own to a guess or a breaking change."""
     notes = marked(reply, "note")
     lines = (line for line in reply.splitlines() if _WORTH_KNOWING.search(line))
-    sentences = (one for line in lines for one in _SENTENCE_END.split(line))
+    sentences = (one for line in lines for one in sentences_of(line))
     bare = (" ".join(_LABEL.sub("", one, count=1).split()).lstrip("-*+ ") for one in sentences)
     owned = (one for one in bare if is_worth_knowing(one))
     more = (headline(one, MAX_LINE) for one in owned if not any(one[:60] in n for n in notes))

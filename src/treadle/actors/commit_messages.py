@@ -7,6 +7,7 @@ from typing import Literal
 
 from treadle.actors.agent import Agent
 from treadle.engine.actor import Value
+from treadle.text.shorten import sentences_of
 
 SUBJECT_LENGTH = BODY_WIDTH = 72
 SAMPLE = 40  # The latest subjects, from which a convention is read.
@@ -38,7 +39,6 @@ _CHAT = re.compile(
 )
 _CHEER = re.compile(r"^(?:perfect|great|excellent|done)[!.]+(?: +|$)", re.IGNORECASE)
 _BOLD = re.compile(r"\*\*(\S(?:[^*]*\S)?)\*\*")
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\. ")
 _PLAIN_VALUE = r"""(?>(?:[^\s'"\\$`(]|"[^"\\$`]*+"|'[^']*+'|\$\w)*)"""
 # After a value that is not plain, or an option of `env`, the next word may be a secret: no match.
 _PROGRAM = re.compile(rf"\s*+(?>(?:(?:exec|env|\w++={_PLAIN_VALUE})\s++)*)([^\s=-][^\s=]*+)(?!=)")
@@ -114,8 +114,9 @@ def shortened(subject: str) -> str:
     if len(subject) <= SUBJECT_LENGTH:
         return subject
     start = subject[:SUBJECT_LENGTH]
-    if stop := _SENTENCE_END.search(start):
-        return start[: stop.start()]
+    first, *rest = sentences_of(start)
+    if rest:
+        return first.removesuffix(".")
     return (start.rpartition(" ")[0] or start[:-1]).rstrip(",;:") + "…"
 
 

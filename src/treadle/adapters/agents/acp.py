@@ -12,7 +12,7 @@ from msgspec import Raw, Struct, field
 
 from treadle.actors.agent import Activity, Meter
 from treadle.adapters.agents import dialect as d
-from treadle.adapters.agents.dialect import METHOD_NOT_FOUND, REFUSAL, Count, parse, send
+from treadle.adapters.agents.dialect import METHOD_NOT_FOUND, REFUSAL, Count, RpcLine, parse, send
 
 AUTHENTICATION_REQUIRED = -32000
 # With these codes a request was turned away. With any other it was taken up, and went wrong.
@@ -49,14 +49,7 @@ class AcpError(AcpShape):
         return f"{self.message}: {cause}" if cause else self.message
 
 
-class AcpLine(AcpShape):
-    """A request has an id and a method, a reply only the id, a notification only the method."""
-
-    id: int | str | None = None
-    method: str | None = None
-    params: Raw = Raw()
-    result: Raw = Raw()
-    error: AcpError | None = None
+AcpLine = RpcLine[AcpError]
 
 
 class Capabilities(AcpShape):
@@ -271,13 +264,13 @@ class Acp(d.Dialect):
 
     def hear(self, line: bytes) -> list[d.Signal]:
         match parse(line, AcpLine):
-            case AcpLine(None, "session/update", params) if self._prompted:
+            case RpcLine(None, "session/update", params) if self._prompted:
                 notice = parse(params, AcpNotice)
                 if notice and notice.session_id == self.session:
                     return list(self._updated(notice.update))
-            case AcpLine(int(request) | str(request), str(method), params):
+            case RpcLine(int(request) | str(request), str(method), params):
                 return list(self._requested(request, method, params))
-            case AcpLine(str(request)) as reply if request.startswith(self.turn.id):
+            case RpcLine(str(request)) as reply if request.startswith(self.turn.id):
                 name = request.removeprefix(f"{self.turn.id}/")
                 result = parse(reply.result, AcpResult) or AcpResult()
                 if name == d.PROMPT:

@@ -12,6 +12,7 @@ from treadle.actors.agent import Activity
 from treadle.adapters.agents import dialect as d
 from treadle.adapters.agents.acp import FATAL, Acp, AcpChunk, AcpUsage
 from treadle.adapters.agents.dialect import parse, place
+from treadle.adapters.agents.registry import PROGRAMS
 from treadle.work_trees import up_to_root
 
 OPENCODE_FILES = ("opencode.json", "opencode.jsonc")
@@ -36,7 +37,7 @@ class AcpWithPromptIds(Acp):
 class OpenCode(AcpWithPromptIds):
     """Its usage covers only the last request of a turn, so it gives no count of tokens."""
 
-    program = "opencode"
+    program = PROGRAMS["opencode"]
     abilities = Acp.abilities | {d.Ability.COST, d.Ability.BLOCK_TOOLS}
     run_for_real = "1.19.5"
 
@@ -92,7 +93,7 @@ class OpenCode(AcpWithPromptIds):
 class Copilot(AcpWithPromptIds):
     """It passes its own notices off as the model's words, each in a chunk of its own."""
 
-    program = "copilot"
+    program = PROGRAMS["copilot"]
     abilities = Acp.abilities | {d.Ability.TOKENS, d.Ability.BLOCK_TOOLS}
     run_for_real = "1.0.102"
 
@@ -148,7 +149,7 @@ class Copilot(AcpWithPromptIds):
 
 
 class Cursor(Acp):
-    program = "cursor-agent"
+    program = PROGRAMS["cursor"]
 
     def argv(self) -> list[str]:
         return [self.program, "acp"]

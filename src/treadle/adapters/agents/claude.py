@@ -36,6 +36,7 @@ from treadle.adapters.agents.dialect import (
     place,
     send,
 )
+from treadle.adapters.agents.registry import PROGRAMS
 
 LIVE = "--print --verbose --input-format stream-json --output-format stream-json"
 # Skipping permissions altogether is refused to root, so tools are allowed by name.
@@ -192,7 +193,7 @@ Line = (
 
 
 class Claude(Dialect):
-    program = "claude"
+    program = PROGRAMS["claude"]
     abilities = frozenset(Ability)
     run_for_real = "2.1.358"
 

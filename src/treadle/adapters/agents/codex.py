@@ -9,7 +9,7 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from msgspec import Raw, Struct, field
+from msgspec import Struct, field
 
 from treadle.actors.agent import Activity
 from treadle.adapters.agents.dialect import (
@@ -26,6 +26,7 @@ from treadle.adapters.agents.dialect import (
     Identified,
     Received,
     Replied,
+    RpcLine,
     Send,
     Signal,
     Tools,
@@ -35,6 +36,7 @@ from treadle.adapters.agents.dialect import (
     place,
     send,
 )
+from treadle.adapters.agents.registry import PROGRAMS
 
 # Codex's own sandbox makes .git read-only, so an agent inside it could not commit.
 SANDBOX = "danger-full-access"
@@ -69,14 +71,7 @@ class CodexError(CodexShape):
         return self.codex_error_info == "unauthorized" or bool(FATAL.search(str(self)))
 
 
-class CodexLine(CodexShape):
-    """A request has an id and a method, a reply only the id, a notification only the method."""
-
-    id: int | str | None = None
-    method: str | None = None
-    params: Raw = Raw()
-    result: Raw = Raw()
-    error: CodexError | None = None
+CodexLine = RpcLine[CodexError]
 
 
 class Thread(CodexShape):
@@ -166,7 +161,7 @@ class CodexNotice(CodexShape):
 
 
 class Codex(Dialect):
-    program = "codex"
+    program = PROGRAMS["codex"]
     abilities = frozenset(Ability) - {Ability.COST, Ability.BLOCK_TOOLS}
     run_for_real = "0.177.3"
 
@@ -218,11 +213,11 @@ class Codex(Dialect):
 
     def hear(self, line: bytes) -> list[Signal]:
         match parse(line, CodexLine):
-            case CodexLine(None, str(method), params) if notice := parse(params, CodexNotice):
+            case RpcLine(None, str(method), params) if notice := parse(params, CodexNotice):
                 return self._notified(method, notice)
-            case CodexLine(int(request) | str(request), str(method), params):
+            case RpcLine(int(request) | str(request), str(method), params):
                 return self._asked(request, method, parse(params, CodexRequest))
-            case CodexLine(str(request)) as reply if request.startswith(self.turn.id):
+            case RpcLine(str(request)) as reply if request.startswith(self.turn.id):
                 return self._answered(request.removeprefix(f"{self.turn.id}/"), reply)
         return []
 

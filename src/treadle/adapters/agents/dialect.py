@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from types import UnionType
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
@@ -29,6 +29,18 @@ REFUSAL = {
     "message": "Nobody is here to answer: this session runs unattended.",
 }
 """JSON-RPC's error, for a request that only a person could answer."""
+
+Error = TypeVar("Error")
+
+
+class RpcLine(msgspec.Struct, Generic[Error]):
+    """A request has an id and a method, a reply only the id, a notification only the method."""
+
+    id: int | str | None = None
+    method: str | None = None
+    params: msgspec.Raw = msgspec.Raw()
+    result: msgspec.Raw = msgspec.Raw()
+    error: Error | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from treadle.adapters.agents import dialect as d
 from treadle.adapters.agents.acp import Acp, AcpResult, AcpShape, AcpUsage
 from treadle.adapters.agents.acp_agents import AcpWithPromptIds
 from treadle.adapters.agents.dialect import Count, parse
+from treadle.adapters.agents.registry import PROGRAMS
 
 MODE = "mode"
 ASKING = "default"  # The mode in which it asks, and the only one for a folder that is not trusted.
@@ -45,7 +46,7 @@ class Record(AcpShape):
 
 
 class Gemini(AcpWithPromptIds):
-    program = "gemini"
+    program = PROGRAMS["gemini"]
     abilities = Acp.abilities - {d.Ability.EFFORT} | {d.Ability.TOKENS}
     run_for_real = "0.72.0"
 

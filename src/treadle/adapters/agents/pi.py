@@ -34,6 +34,7 @@ from treadle.adapters.agents.dialect import (
     place,
     send,
 )
+from treadle.adapters.agents.registry import PROGRAMS
 
 STATE = "state"
 # The arguments that say most about a call to a tool, best first.
@@ -146,7 +147,7 @@ Line = PiResponse | MessageEnded | ToolStarted | ToolEnded | Retry | Compacted |
 
 
 class Pi(Dialect):
-    program = "pi"
+    program = PROGRAMS["pi"]
     abilities = frozenset(Ability) - {Ability.PERMISSIONS}
     run_for_real = "1.10.0"
 
