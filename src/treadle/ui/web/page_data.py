@@ -26,8 +26,9 @@ from treadle.app.settings import config
 from treadle.app.tracks import Tracks
 from treadle.errors import TreadleError
 from treadle.views.item_history import ItemRecord
+from treadle.views.next_command import raised_limit
 from treadle.views.ranking import by_fleet
-from treadle.views.status import Status, raised_limit, status_of
+from treadle.views.status import Status, status_of
 from treadle.views.summary import summarise
 from treadle.views.summary_text import left_out, most_pressing, most_telling
 from treadle.views.timeline import TimelineStep, timeline_of
