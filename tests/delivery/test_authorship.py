@@ -121,3 +121,15 @@ def test_a_report_that_the_agent_rewrote_is_no_part_of_the_size(project):
     assert changed(project) == {"made"}
     [row] = json.loads(project.treadle("summary", NAME, "--json").out)["rows"]
     assert row["lines"] == 1
+
+
+@pytest.mark.parametrize("flags", [("--worktree",), ("--auto-commit",)])
+def test_a_report_that_the_agent_was_the_first_to_write_is_not_delivered(project, flags):
+    check = """test -e made && echo '<testsuite><testcase name="a"/></testsuite>' >report.xml"""
+    settings = '[checks.tests]\ncommand = "sh check.sh"\nfiles = ["*.xml"]\n'
+    project.commit({"check.sh": check, "treadle.toml": settings})
+    start = project.git("rev-parse", "HEAD")
+    turns(project, "echo one >made; sh check.sh")
+    run_verified(project, *flags)
+    tip = project.status()["branch"] or "HEAD"
+    assert project.git("diff", "--name-only", start, tip) == "made"

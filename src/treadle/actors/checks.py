@@ -1,5 +1,6 @@
 """The kinds of check, and what running one gives."""
 
+from collections.abc import Iterable
 from typing import ClassVar, Literal
 
 from treadle.actors.counting import Tally
@@ -119,3 +120,8 @@ class CheckResult(Value, frozen=True):
     def verdict(self) -> JudgeVerdict | None:
         """None for a command, and for a judge that gave none."""
         return _VERDICTS.get(self.summary)
+
+
+def report_globs(checks: Iterable[Check]) -> list[str]:
+    sources = (check.source for check in checks)
+    return [glob for source in sources if isinstance(source, Reports) for glob in source.files]

@@ -29,7 +29,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from treadle.actors.agent import Agent
-from treadle.actors.checks import Check, CheckResult, Command, Hook, Reports
+from treadle.actors.checks import Check, CheckResult, Command, Hook
 from treadle.actors.claims import Claim
 from treadle.actors.commit_messages import SUBJECT_LENGTH, CommitText, message
 from treadle.actors.counting import Comparison
@@ -269,11 +269,6 @@ class RunCheck(Effect, frozen=True):
     @property
     def timeout(self) -> float:
         return self.settings.check_timeout
-
-    @property
-    def reports(self) -> tuple[str, ...]:
-        sources = (each.source for each in self.settings.checks)
-        return tuple(glob for one in sources if isinstance(one, Reports) for glob in one.files)
 
 
 def pending(track: Track) -> list[Effect]:

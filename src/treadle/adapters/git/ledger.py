@@ -6,9 +6,10 @@ changed, by the file system's own clock, which is the one that stamps the files.
 A file that the agent writes is work. One that a check or a person writes is not, until the agent
 changes its content. The ledger is in git's folder, so it lasts as long as the work tree does.
 
-A file is *contested* if a check made it and the agent then changed it. The agent may have filled in
-a template, or may only have run the check itself. So it is work until a check rewrites it without
-reading it, which its access time shows. Where access times are not kept, the file stays work.
+A file is *contested* if the agent wrote it, though a check made it or names it as its report. The
+agent may have filled in a template, or may only have run the check itself. So it is work until a
+check rewrites it without reading it, which its access time shows. Where access times are not kept,
+the file stays work.
 """
 
 import hashlib
@@ -16,7 +17,7 @@ import json
 import os
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -355,9 +356,11 @@ def digest_of(data: bytes | None) -> str:
     return hashlib.blake2b(data or b"", digest_size=16).hexdigest()
 
 
-def note_contested(ledger: Ledger) -> None:
+def note_contested(ledger: Ledger, reports: Iterable[str]) -> None:
     """Record the state of the contested files when a round of checks starts."""
     entries = ledger.entries
+    for path in entries.work.intersection(reports):
+        entries.contested.setdefault(path, FileRecord("check", (0, 0, 0)))
     for path, known in list(entries.contested.items()):
         status = ledger.status(path)
         if status is None or path not in entries.work:
@@ -374,11 +377,12 @@ def mark_contested_unread(ledger: Ledger, folder: Path) -> None:
             os.utime(folder / path, ns=(UNREAD, known.stamp[1]), follow_symlinks=False)
 
 
-def reclaim_contested(ledger: Ledger, folder: Path) -> bool:
+def reclaim_contested(ledger: Ledger, folder: Path, reports: Container[str]) -> bool:
     """Give the checks back those that are theirs, and say whether there were any.
 
     One that they read and change in two rounds running will never settle. It is given back too,
     but is then held against a pass like any other file that the agent wrote outside the work.
+    So is a report that they rewrite, whose access time says nothing once Treadle has read it.
     """
     entries, count = ledger.entries, len(ledger.entries.contested)
     for path, known in list(entries.contested.items()):
@@ -388,7 +392,7 @@ def reclaim_contested(ledger: Ledger, folder: Path) -> bool:
                 continue
             data = file.read_bytes()
             unread = before.st_atime_ns == UNREAD != file.lstat().st_atime_ns
-            unstable = known.fixed and digest_of(data) != known.digest
+            unstable = path in reports or (known.fixed and digest_of(data) != known.digest)
             if not (unread or unstable):
                 known.fixed = digest_of(data) != known.digest
                 continue

@@ -1,7 +1,6 @@
 """A track's workspace on real git. `performer.WorkspaceGit` states the contract."""
 
 import json
-import math
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from treadle.actors.checks import report_globs
 from treadle.actors.plans import Plan, PlanSnapshot
 from treadle.actors.track import messages as m
 from treadle.actors.track import pending as p
@@ -23,8 +23,6 @@ from treadle.adapters.git.disk import Disk, FileContent
 from treadle.adapters.git.git import GitError
 from treadle.adapters.git.guard import MAX_PATHS, Guard
 from treadle.adapters.git.ledger import (
-    Author,
-    AuthorTimeline,
     mark_contested_unread,
     note_contested,
     reclaim_contested,
@@ -41,16 +39,15 @@ from treadle.app.cleanup import remove_if_saved
 from treadle.app.effects import checkouts
 from treadle.app.effects.performer import LeftByChecks
 from treadle.app.effects.ticks import ticked_plan
+from treadle.app.effects.timeline_upgrade import rebuild_timeline
 from treadle.app.effects.undelivered import find_undelivered
 from treadle.app.worktrees import check_checkout, linked_tree, worktree_missing
-from treadle.engine.jobs.job import Job
 from treadle.errors import TreadleError
 from treadle.text.git import private_ref
 from treadle.text.shorten import listed
 
 IDLE_SECONDS = 0.1  # A shorter gap before a turn is Treadle's own, in which nobody types anything.
 MAX_CONFLICTS = 50  # Files that are named to the agent. `git status` has the rest.
-TICK_SECONDS = 0.004  # By which the clock that stamps files may trail the keepers' clock.
 
 
 class RealWorkspaceGit:
@@ -210,9 +207,8 @@ class RealWorkspaceGit:
 
     def after_checks(self, *, fresh: bool) -> None:
         workspace = self.workspace
-        if reclaim_contested(
-            workspace.ledger, self.checkout.root if fresh else workspace.git.folder
-        ):
+        folder = self.checkout.root if fresh else workspace.git.folder
+        if reclaim_contested(workspace.ledger, folder, self._reports()):
             workspace.scanner.forget()
 
     # Trees and commits
@@ -241,12 +237,21 @@ class RealWorkspaceGit:
                 taken = workspace.snapshot()
         with workspace.git.counting_lines(effect.measure_from, taken.tree) as lines:
             self._round_began = workspace.ledger.timeline.now()
-            note_contested(workspace.ledger)
+            note_contested(workspace.ledger, self._reports())
             workspace.save_ledger()
             if effect.ref:
                 workspace.git.point(effect.ref, taken.tree)
             seen = self._describe(effect, taken)
             return replace(seen, conflicts=conflicts, obstacle=obstacle, lines=lines())
+
+    def _reports(self) -> list[str]:
+        if not (globs := report_globs(self.track.settings.checks)):
+            return []
+        from treadle.adapters.checks.reports import matching
+
+        folder = Path(self._assignment.folder)
+        found = (path for glob in globs for path in matching(folder, glob))
+        return [os.path.relpath(path, self._assignment.workspace) for path in found]
 
     def _obstacle(self, effect: p.TakeSnapshot, tree: str) -> str:
         commits = effect.commits_work or effect.commit_message
@@ -491,26 +496,3 @@ class RealWorkspaceGit:
 def recipe(effect: p.PrepareWorktree) -> str:
     """What a worktree was made ready with."""
     return json.dumps([effect.copy, effect.setup and effect.setup.check.command])
-
-
-def rebuild_timeline(timeline: AuthorTimeline, spool: Path, *, in_turn: bool) -> bool:
-    """For a track begun before work trees had a timeline: make one from its jobs, if it has any.
-
-    A check may run while an agent stays up. A turn that has not been counted lasts until now, as
-    it did for the release that began it.
-    """
-    spans: list[tuple[float, float, Author]] = []
-    for folder in spool.glob("*/"):
-        kind, job = folder.name.partition("-")[0], Job(folder)
-        if kind in ("turn", "check", "setup") and (began := job.began()):
-            ended = math.inf if job.alive() else job.last_active()
-            spans.append((began - TICK_SECONDS, ended, "agent" if kind == "turn" else "check"))
-    if not spans:
-        return False
-    if in_turn:
-        spans.append((max(spans)[0], math.inf, "agent"))
-    timeline.begin("person")
-    for moment in sorted({at for span in spans for at in span[:2]} - {math.inf}):
-        there = sorted((began, who) for began, ended, who in spans if began <= moment < ended)
-        timeline.record(int(moment * 1e9), there[-1][1] if there else "person")
-    return True

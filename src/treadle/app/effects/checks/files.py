@@ -9,7 +9,7 @@ from pathlib import Path
 
 import trio
 
-from treadle.actors.checks import NO_REPORT, STALE_REPORT, Command, Reports
+from treadle.actors.checks import NO_REPORT, STALE_REPORT, Command, Reports, report_globs
 from treadle.adapters.checks.reports import ReportResult, judge_reports, matching, shown
 from treadle.adapters.git import paths
 from treadle.adapters.git.git import Git
@@ -108,7 +108,7 @@ def work_files(check_run: CheckRun) -> list[Path]:
     root = Path(check_run.assignment.workspace)
     git = Git(root, check_run.context.environment)
     listing = git.run("ls-tree", "-r", "-z", "--name-only", check_run.effect.tree).stdout
-    reports = set(find(check_run, check_run.effect.reports))
+    reports = set(find(check_run, report_globs(check_run.effect.settings.checks)))
     files = (root / name for name in paths.split(listing))
     return [path for path in files if path not in reports]
 
