@@ -24,7 +24,7 @@ but stopped before its turn."""
 
 Outcomes = Mapping[str, OutcomeOfTest]
 
-Excuse = Literal["merged", "allowed"]
+Excuse = Literal["merged", "merged and edited", "allowed"]
 """Why a test may differ: its file came with a merge of the base, or the person has allowed it."""
 
 
@@ -84,6 +84,7 @@ class Tally(Value, frozen=True):
 
     # At a claim.
     since_start: Differences = Differences()
+    """With the old tests, it has those that pass there and did not run at the claim."""
     since_accepted: Differences = Differences()
     uncompared: bool = False
     """The start's list is lost, as on another machine, so only the totals can be compared."""
@@ -130,8 +131,10 @@ def count_tests(
         return Tally(*totals, fail_here=_fail_on_old_code(start or {}, claimed, now))
     if wanted.rerun == "old_tests":
         green, red = _fail_as_written(start or {}, claimed, now)
+        is_lost = wanted.claimed and earlier(wanted.claimed) is None
         return Tally(
             *totals,
+            since_start=Differences() if is_lost else _left_out(now, claimed, excuse),
             fail_here=Names.of(name for name in green if not excuse(name)),
             red_fail_here=Names.of(name for name in red if not excuse(name)),
         )
@@ -189,8 +192,18 @@ def _differences(
             found["red_gone"] += [name] * (was == "failed" and kind != "fixed")
         elif kind in ("missing", "skipped") and excuse(name) == "allowed":
             found[f"allowed_{kind}"].append(name)
-    found["added"] = [name for name in later.new() if now[name] in ("passed", "failed")]
+    ran = (name for name in later.new() if now[name] in ("passed", "failed"))
+    found["added"] = [name for name in ran if excuse(name) != "merged"]
     return Differences(**{kind: Names.of(names) for kind, names in found.items()})
+
+
+def _left_out(
+    old_tests: Outcomes, claimed: Outcomes, excuse: Callable[[str], Excuse | None]
+) -> Differences:
+    """This needs no list from the start, which a final check, a new one or a merged test lacks."""
+    passing: Outcomes = {name: was for name, was in old_tests.items() if was == "passed"}
+    found = _differences(passing, claimed, excuse)
+    return Differences(missing=found.missing, skipped=found.skipped)
 
 
 def _fail_as_written(

@@ -251,3 +251,51 @@ def test_stop_now_after_a_kill_in_the_second_run_restores_the_work(project):
     project.treadle("stop", NAME, "--now")
     assert_the_agents_files_are_back(project)
     assert project.status()["outcome"] == "stopped"
+
+
+@pytest.mark.parametrize(
+    ("script", "kind"),
+    [
+        ("rm tests/test_easy.py", "removed"),
+        ("echo 'import pytest; pytestmark = pytest.mark.skip' >>tests/test_easy.py", "skipped"),
+    ],
+)
+def test_a_lost_test_is_still_held_after_the_check_is_replaced(calc, script, kind):
+    held(calc, f"{FIX}; {script}")
+    calc.treadle("resume", NAME, "--check", f"{PYTEST} -x", code=WAITING)
+    assert calc.status()["evidence"][kind] == ["tests/test_easy.py::test_easy"]
+
+
+def test_a_test_that_only_a_final_check_runs_may_not_be_deleted(calc):
+    calc.commit({"treadle.toml": f'[checks.slow]\ncommand = "{PYTEST}"\nrole = "final"\n'})
+    calc.agent(once(f"{FIX}; rm tests/test_easy.py"))
+    calc.run(code=WAITING)
+    assert "no longer run: tests/test_easy.py::test_easy" in calc.inbox()[0]["summary"]
+
+
+def merging_base(project, script):
+    """Meanwhile `main` gains a test in a file that it had, and another in a new file."""
+    project.agent(once(f"gate busy; git merge -q main; {script}"))
+    host = project.start_run("--worktree", "--check", PYTEST)
+    project.reached("busy")
+    more = "def test_easy(): pass\ndef test_more(): import calc; assert calc.add(2, 2) == 0\n"
+    project.commit({"tests/test_easy.py": more, "tests/test_new.py": "def test_new(): pass\n"})
+    project.open("busy")
+    return host
+
+
+@pytest.mark.parametrize(
+    "edit", ["/test_easy/d; s/def test_more.*/def test_more(): pass/", "s/== 0/== 4/"]
+)
+def test_a_merge_of_the_base_excuses_no_edit_to_the_files_that_it_brought(calc, edit):
+    merging_base(calc, f"{FIX}; sed -i.bak '{edit}' tests/test_easy.py; rm tests/*.bak").wait(
+        WAITING
+    )
+    evidence = calc.status()["evidence"]
+    assert evidence["changed"] == ["tests/test_easy.py::test_more"]
+    assert evidence["removed"] == ["tests/test_easy.py::test_easy"] * ("/d" in edit)
+
+
+def test_the_tests_that_a_merge_of_the_base_brings_are_not_counted_as_added(calc):
+    merging_base(calc, "echo 'def test_mine(): pass' >tests/test_mine.py").wait(code=None)
+    assert calc.status()["evidence"]["added"] == ["tests/test_mine.py::test_mine"]

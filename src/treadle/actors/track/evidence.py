@@ -57,7 +57,7 @@ def comparison(track: Track, checking: Checking, name: str) -> Comparison | None
         case Purpose.CLAIM:
             return Comparison(None, start, list_in(work.accepted_results), merged=merged)
         case Purpose.GUARD:
-            return Comparison("old_tests", start, claimed=claimed, merged=merged)
+            return Comparison("old_tests", start, claimed=claimed)
         case Purpose.RECENT_GUARD:
             return Comparison("old_tests", list_in(work.accepted_results), claimed=claimed)
         case Purpose.OLD_CODE if checking.new_tests:
@@ -141,9 +141,21 @@ def fails_worse(result: CheckResult) -> bool:
 
 
 def differences(track: Track, *, since_start: bool) -> Differences:
-    """Over all the checks of the latest round."""
-    tallies = (result.tests for result in track.run.latest_results if result.tests)
-    found = [tests.since_start if since_start else tests.since_accepted for tests in tallies]
+    """Over all the checks of the latest round, with the tests that the guard found left out."""
+    tallies, findings = tallies_of(track.run.latest_results), track.iteration.findings
+    reruns = tallies_of(findings.with_old_tests if since_start else findings.with_accepted_tests)
+    found = total([tests.since_start if since_start else tests.since_accepted for tests in tallies])
+    more = total([tests.since_start for tests in reruns])
+    return replace(
+        found, missing=found.missing | more.missing, skipped=found.skipped | more.skipped
+    )
+
+
+def tallies_of(results: Iterable[CheckResult]) -> list[Tally]:
+    return [result.tests for result in results if result.tests]
+
+
+def total(found: list[Differences]) -> Differences:
     kinds = Differences.__struct_fields__
     return Differences(*(sum((getattr(one, kind) for one in found), NONE) for kind in kinds))
 
@@ -224,10 +236,10 @@ class Evidence(Value, frozen=True):
 
 def evidence_of(track: Track) -> Evidence:
     latest, findings = track.run.latest_results, track.iteration.findings
-    tallies = [result.tests for result in latest if result.tests]
+    tallies = tallies_of(latest)
     since, (green, red) = differences(track, since_start=True), fail_as_written(track)
     recent = differences(track, since_start=False)
-    on_old_code = [result.tests.fail_here for result in findings.on_old_code if result.tests]
+    on_old_code = [tests.fail_here for tests in tallies_of(findings.on_old_code)]
     failed = {result.name for result in track.work.first_results if shows_a_fault(result)}
     failed |= {result.name for result in findings.on_old_code if fails_without_change(result)}
     commands = {check.name for check in track.settings.checks if not check.is_judge}

@@ -99,15 +99,19 @@ class TestCounter:
         check_run, trees = self._check_run, self._wanted.merged
         globs = check_run.effect.settings.allow_test_changes
         allowed = users_globs(check_run.workspace.git, globs, check_run.assignment.subfolder)
-        merged: set[str] = set()
+        merged: dict[str, Excuse] = {}
         if trees:
             before, after = (Tree(check_run.workspace.git, name) for name in trees)
-            merged = set(before.changes(after))
+            edited = after.changes(Tree(check_run.workspace.git, check_run.effect.tree))
+            merged = {
+                file: "merged and edited" if file in edited else "merged"
+                for file in before.changes(after)
+            }
         if not globs and not merged:
             return lambda _: None
 
         @cache
         def for_file(file: str) -> Excuse | None:
-            return "merged" if file in merged else "allowed" if file in allowed else None
+            return merged.get(file) or ("allowed" if file in allowed else None)
 
         return lambda name: for_file(name.partition("::")[0])
