@@ -39,8 +39,9 @@ def remove(
             raise Refusal(f"{name} has not ended. First: treadle stop {name} --now")
         removal = Removal(TrackCleanup(Cleanup(tracks, environment), name))
         removal.require_unused()
-        if not (force or track.removed) and (loss := next(removal.losses(), None)):
-            raise Refusal(f"{name} was not removed, since {loss}. To discard that, add --force.")
+        if not (force or track.removed) and (losses := list(removal.losses())):
+            reasons = "; and ".join(losses)
+            raise Refusal(f"{name} was not removed, since {reasons}. To discard that, add --force.")
         changed = tracks.command(name, Remove(by))
         removal.carry_out()
     return changed
@@ -71,7 +72,7 @@ class Removal:
         for owner, tree in self.trees:
             if tree.exists:
                 with observing(owner, self.environment) as workspace:
-                    if reason := unsaved_work(tree, workspace, rescue=False):
+                    if reason := unsaved_work(tree, workspace, rescue=False, advise=False):
                         yield f"in {tree.root}, {reason}"
             tip = tree.tip()
             is_over = owner.item and (owner.item.end or not open_items(self.track))

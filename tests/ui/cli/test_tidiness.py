@@ -159,3 +159,11 @@ def test_rm_keeps_a_change_of_white_space_that_followed_a_squash(project):
     project.treadle("resume", "one", "--force")
     project.git("update-ref", "refs/remotes/origin/backup", "treadle/one")
     assert "not merged" in project.treadle("rm", "one", code=1).err
+
+
+def test_rm_names_all_that_force_would_discard(project):
+    project.commit({".gitignore": "*.log\n"})
+    project.agent("touch made; echo notes >only.log; claim COMPLETE")
+    run_tracks(project, "one")
+    refusal = " ".join(project.treadle("rm", "one", code=1).err.split())
+    assert "only copy of only.log; and its branch treadle/one is not merged" in refusal

@@ -156,7 +156,7 @@ class LinkedTree:
 
 
 def unsaved_work(
-    tree: LinkedTree, workspace: Workspace, *, rescue: bool, kept: str = ""
+    tree: LinkedTree, workspace: Workspace, *, rescue: bool, kept: str = "", advise: bool = True
 ) -> str | None:
     """Why removing the worktree would lose something, if it would.
 
@@ -202,7 +202,8 @@ def unsaved_work(
         generated = set()
     if lost := [*only_here.keys() - generated, *in_modules]:
         discard = shlex.join(["git", "worktree", "remove", "--force", str(tree.root)])
-        return f"it has the only copy of {listed(paths.spelled(lost), 5)}. To discard it: {discard}"
+        advice = f". To discard it: {discard}" * advise
+        return f"it has the only copy of {listed(paths.spelled(lost), 5)}{advice}"
     for path in generated if rescue else ():
         if content := Disk(tree.root).read(path):
             _save(Disk(workspace.saved), path, content)
