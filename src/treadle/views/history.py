@@ -13,6 +13,7 @@ in `item_history`.
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from treadle.actors.promotion import PROMOTION, Promotion
 from treadle.actors.settings import ITEM_MARK
 from treadle.actors.track import events as e
 from treadle.actors.track.actor import TRACK
@@ -110,16 +111,17 @@ class PastState(Value, frozen=True):
     track: Track
     owner: HostId | None
     """Whether it was alive is not in the log."""
+    promotion: Promotion | None
 
     @property
     def status(self) -> Status:
         host = None if self.track.ended_for_good else self.owner
-        return status_of(self.track, host.pid if host else None)
+        return status_of(self.track, host.pid if host else None, promotion=self.promotion)
 
 
 def state_after(events: Events) -> PastState | None:
     """None if the track has not started."""
-    track, owner, last = TRACK.initial, OWNER.initial, None
+    track, owner, queue, last = TRACK.initial, OWNER.initial, PROMOTION.initial, None
     for at, event in events:
         last = at
         if at.stream == TRACK.stream(track.name) or (
@@ -128,4 +130,8 @@ def state_after(events: Events) -> PastState | None:
             track = TRACK.evolve(track, event)
         elif at.stream.startswith("owner/"):
             owner = OWNER.evolve(owner, event)
-    return PastState(last.position, last.time, track, owner) if last and track.name else None
+        elif at.stream == PROMOTION.stream(track.name):
+            queue = PROMOTION.evolve(queue, event)
+    if not (last and track.name):
+        return None
+    return PastState(last.position, last.time, track, owner, queue.entry())

@@ -455,6 +455,7 @@ def check_lines(result: CheckResult) -> Iterator[Line]:
         figures += [f"flaky: {how}"] * result.flaky
         yield Line("warning" if result.flaky else "good", f"  ✓ {name} ({', '.join(figures)})")
     else:
+        figures += [f"attempt {result.attempt}"] * (result.tries > 1)
         yield Line("bad", f"  ✗ {name} ({', '.join([result.summary, *figures])})")
     if result.verdict:
         yield from remark_lines(remarks_in(result))

@@ -221,3 +221,11 @@ def test_a_setup_that_is_changed_while_the_claim_is_checked_runs_before_the_work
     project.recorded("TrackEnded")
     assert project.status()["verified"]
     assert "`false` failed on the merged tree" in refused(project)
+
+
+def test_an_export_of_a_promoted_track_does_not_advise_promoting_it(project):
+    project.agent("touch made; claim COMPLETE")
+    project.run("--worktree", "--check=true")
+    project.treadle("promote", NAME)
+    project.treadle("export", NAME, "-o", "../exported.jsonl")
+    assert "Next: treadle gc" in project.treadle("why", "../exported.jsonl").out
