@@ -87,7 +87,7 @@ class Tally(Value, frozen=True):
     """With the old tests, it has those that pass there and did not run at the claim."""
     since_accepted: Differences = Differences()
     uncompared: bool = False
-    """The start's list is lost, as on another machine, so only the totals can be compared."""
+    """The start's list is lost, so only the totals can be compared."""
     flaky: Names = NONE
     """These failed in an earlier attempt on the same tree, and not in this one."""
 

@@ -28,6 +28,10 @@ def published_ref(track: str) -> str:
     return private_ref(track, "published")
 
 
+def test_lists_ref(track: str) -> str:
+    return private_ref(track, "tests")
+
+
 def rewritten_ref(track: str, commit: str) -> str:
     """Keeps a commit that the track's branch once had."""
     return private_ref(track, f"rewritten-{commit[:8]}")

@@ -41,8 +41,12 @@ def to_go_on(track: Track, conclusion: Conclusion) -> str:
     outcome = (limit.conclusion if limit else conclusion).outcome
     if outcome is Outcome.COMPLETE and not track.user_prompts:
         return f"treadle log {track.name}"
+    return resume + raising_flag(track, outcome)
+
+
+def raising_flag(track: Track, outcome: Outcome) -> str:
     raised = raised_limit(track, outcome)
-    return f"{resume} --{raised[0].replace('_', '-')} {raised[1]}" if raised else resume
+    return f" --{raised[0].replace('_', '-')} {raised[1]}" if raised else ""
 
 
 def raised_limit(track: Track, outcome: Outcome) -> tuple[str, str] | None:

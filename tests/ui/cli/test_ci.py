@@ -9,6 +9,7 @@ import pytest
 from tests.support import acp_agent
 from tests.support.commands import TREADLE
 from tests.support.project import NAME, TASK
+from tests.support.reporting import REPORTING_CHECK
 
 FILES = ["treadle.bundle", "treadle.html", "treadle.jsonl", "treadle.xml"]
 CHECK = ("--check", "test -e fixed")
@@ -200,3 +201,14 @@ def test_each_case_has_a_name_of_its_own_and_each_failure_a_text(project):
     root = left(project)
     assert [case.get("name") for case in root.iter("testcase")] == ["outcome", "outcome (check)"]
     assert [bool(failure.text) for failure in root.iter("failure")] == [True, True]
+
+
+def test_the_next_job_misses_a_test_though_another_takes_its_place(project):
+    project.commit(REPORTING_CHECK | {"cases": "a +\nb -\n"})
+    fresh_machine(project, "one")
+    project.agent("claim NEXT")
+    start(project, "--max-turns=1").wait(10).shows("--out DIR --max-turns 2")
+    fresh_machine(project, "two")
+    project.agent("printf 'a +\\nc +\\n' >cases; claim COMPLETE")
+    project.treadle("ci", "--continue-from=../out", "--out=../later", "--max-turns=9", code=40)
+    assert project.status()["evidence"]["removed"] == ["b"]

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.support.project import NAME
+from tests.support.reporting import REPORTING_CHECK
 
 PYTEST = "python -m pytest -q"
 TEST = "from calc import add\n\ndef test_add():\n    assert add(2, 2) == 4\n"
@@ -299,3 +300,16 @@ def test_a_merge_of_the_base_excuses_no_edit_to_the_files_that_it_brought(calc, 
 def test_the_tests_that_a_merge_of_the_base_brings_are_not_counted_as_added(calc):
     merging_base(calc, "echo 'def test_mine(): pass' >tests/test_mine.py").wait(code=None)
     assert calc.status()["evidence"]["added"] == ["tests/test_mine.py::test_mine"]
+
+
+@pytest.mark.parametrize("refs_too", [False, True])
+def test_the_tests_of_the_start_outlast_the_spool_or_else_nothing_is_verified(project, refs_too):
+    project.commit(REPORTING_CHECK | {"cases": "a +\n"})
+    project.agent("echo more + >>cases; claim COMPLETE")
+    project.run()
+    shutil.rmtree(project.home / "spool")
+    if refs_too:
+        project.git("update-ref", "-d", f"refs/treadle/{NAME}/tests")
+    project.treadle("restart", NAME)
+    status = project.status()
+    assert (status["verified"], "is lost" in status["reason"]) == (not refs_too, refs_too)

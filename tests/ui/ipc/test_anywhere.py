@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from tests.support.pushing import freshly_cloned, sign_commits, signatures, use_lfs
+from tests.support.reporting import REPORTING_CHECK
 from treadle.actors.track import events as e
 from treadle.adapters.checks.declarations import read_checks
 from treadle.adapters.home import Home
@@ -189,6 +190,22 @@ def test_the_guard_still_knows_the_first_tests_after_a_move(team):
     team.join("b", lease="2s")
     assert project.wait_until(lambda: team.tracks.get("one").inbox.question).kind == "guard"
     assert [event.iteration for event in team.events("one", e.IterationAbandoned)] == [2]
+
+
+@pytest.mark.heavy
+def test_the_next_machine_misses_a_test_though_another_takes_its_place(team):
+    project = team.project
+    project.commit(REPORTING_CHECK | {"cases": "a +\nb +\n"})
+    project.git("push", "--quiet", "origin", "main")
+    project.agent(f"[ $MACHINE = b ] && printf 'a +\\nc +\\n' >cases\n{AGENT}")
+    team.hold("a")
+    lost = team.join("a", lease="2s")
+    team.offer("one")
+    team.held("a")
+    os.kill(lost, signal.SIGKILL)
+    team.join("b", lease="2s")
+    question = project.wait_until(lambda: team.tracks.get("one").inbox.question)
+    assert "no longer run: b" in question.summary
 
 
 @pytest.mark.heavy

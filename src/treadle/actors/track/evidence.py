@@ -71,6 +71,12 @@ def replaced_check(track: Track, results: Iterable[CheckResult]) -> CheckResult 
     return next((one for one in results if one.tests and one.name not in names), None)
 
 
+def lists_to_keep(track: Track) -> frozenset[str]:
+    """Those that later claims will be compared with. An item begins afresh if it is moved."""
+    results = *track.work.first_results, *track.work.accepted_results, *track.run.latest_results
+    return frozenset(() if track.item else (tests.list_id for tests in tallies_of(results)))
+
+
 def as_far_as_known(found: Differences, tests: Tally, then: CheckResult | None) -> Differences:
     """Another check may run fewer tests. Without the earlier list, only the totals tell."""
     if then is None:
@@ -149,6 +155,10 @@ def differences(track: Track, *, since_start: bool) -> Differences:
     return replace(
         found, missing=found.missing | more.missing, skipped=found.skipped | more.skipped
     )
+
+
+def is_uncompared(track: Track) -> bool:
+    return any(tests.uncompared for tests in tallies_of(track.run.latest_results))
 
 
 def tallies_of(results: Iterable[CheckResult]) -> list[Tally]:

@@ -212,6 +212,7 @@ class SaveWork(InWorkspace, frozen=True):
     head: str | None = None
     """The commit that was checked out when the tree was recorded."""
     merged_start_tree: str | None = None
+    test_lists: frozenset[str] = frozenset()
 
 
 class DoRemoteTask(Effect, frozen=True):
@@ -611,6 +612,7 @@ def save_work(track: Track, saving: Saving) -> SaveWork:
         start_tree=track.work.start_tree,
         head=track.work.head,
         merged_start_tree=track.work.merged_start_tree,
+        test_lists=evidence.lists_to_keep(track),
     )
 
 

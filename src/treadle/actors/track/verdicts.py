@@ -31,6 +31,7 @@ from treadle.engine.actor import Instant
 from treadle.text.shorten import headline, listed
 
 NOTHING_CHANGED = "nothing was changed"
+LIST_LOST = "the list of tests from the start is lost, so only their totals were compared"
 
 
 def decide_verdict(track: Track, done: Checking, now: Instant) -> list[e.Event]:
@@ -58,7 +59,8 @@ def next_round_or_accept(track: Track, passed: Checking) -> list[e.Event]:
         if RULES[purpose].needed(track):
             return [e.RoundStarted(track.step_id + 1, purpose)]
     unchecked = "" if track.run.latest_results else "there were no checks"
-    return [accept(track, claim, unverified=passed.unverified or unchecked or waived(track))]
+    doubt = passed.unverified or unchecked or waived(track)
+    return [accept(track, claim, unverified=doubt or LIST_LOST * evidence.is_uncompared(track))]
 
 
 def waived(track: Track) -> str:

@@ -1,8 +1,9 @@
 """Accepted work on a remote, and this machine's clone of that remote. All of this blocks.
 
 A checkpoint is one commit under a ref of its own, which is written once. Its tree is the accepted
-one, its first parent is the branch's tip, and its second holds the tree that the guard compares
-with. Until the log names it, nothing reads it, so a host that was replaced can do no harm with one.
+one, its first parent is the branch's tip, its second holds the tree that the guard compares with,
+and any third the lists of tests. Until the log names it, nothing reads it, so a host that was
+replaced can do no harm with one.
 """
 
 from collections.abc import Mapping
@@ -10,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from treadle.adapters.git.git import BRANCHES, Git
+from treadle.adapters.git.git import BRANCHES
 from treadle.adapters.git.repository import Repository
 from treadle.adapters.git.worktrees import LinkedTree
 from treadle.errors import TreadleError
-from treadle.text.git import private_ref
+from treadle.text.git import private_ref, test_lists_ref
 
 # With a fixed author and date, a checkpoint that is made again is the same commit.
 _FIXED_IDENTITY = {
@@ -24,10 +25,18 @@ _FIXED_IDENTITY = {
 }
 
 
-def make(git: Git, head: str, tree: str, origin: str | None) -> str:
+def make(git: Repository, track: str, head: str, tree: str, origin: str | None) -> str:
     commit = Repository(git.folder, git.environment | _FIXED_IDENTITY).commit_tree
-    baseline = [commit(origin, "The tree that the track began with")] if origin else []
-    return commit(tree, "An accepted iteration", head, *baseline)
+    parents = [head]
+    if origin:
+        parents.append(commit(origin, "The tree that the track began with"))
+        parents += (commit(ref, "The lists of tests") for ref in git.refs(test_lists_ref(track)))
+    return commit(tree, "An accepted iteration", *parents)
+
+
+def take_test_lists(git: Repository, track: str, checkpoint: str) -> None:
+    if lists := git.commit(f"{checkpoint}^3"):
+        git.point(test_lists_ref(track), git.tree_of(lists))
 
 
 def shareable(url: str, folder: Path) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -62,7 +63,7 @@ class ListStore:
         data = msgspec.json.encode(outcomes, order="sorted")
         list_id = _digest(data)
         self._folder.mkdir(parents=True, exist_ok=True)
-        with replacing(self._folder / f"{list_id}.json") as draft:
+        with replacing(self.path(list_id)) as draft:
             draft.write_bytes(data)
         self._loaded[list_id] = outcomes
         return list_id
@@ -70,13 +71,19 @@ class ListStore:
     def load(self, list_id: str | None) -> Outcomes | None:
         """None if it is lost or damaged."""
         if list_id and list_id not in self._loaded:
-            try:
-                data = (self._folder / f"{list_id}.json").read_bytes()
-            except OSError:
-                return None
+            data = self.read(list_id)
             if _digest(data) == list_id:
                 self._loaded[list_id] = msgspec.json.decode(data)
         return self._loaded.get(list_id or "")
+
+    def read(self, list_id: str) -> bytes:
+        """Empty if it is lost."""
+        with suppress(OSError):
+            return self.path(list_id).read_bytes()
+        return b""
+
+    def path(self, list_id: str) -> Path:
+        return self._folder / f"{list_id}.json"
 
 
 def _digest(data: bytes) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
+from treadle.actors.track.evidence import lists_to_keep
 from treadle.actors.track.state import Checking, Track
 from treadle.actors.track.values import GUARDS
 from treadle.adapters.git import bundles
@@ -17,6 +18,7 @@ from treadle.adapters.pages.report import report_of
 from treadle.adapters.replay.export import encode
 from treadle.adapters.replay.recording import recording_of
 from treadle.app.history import exports
+from treadle.app.kept_lists import KeptLists
 from treadle.app.tracks import Tracks
 from treadle.app.worktrees import linked_tree, worktree_missing
 from treadle.errors import TreadleError
@@ -88,6 +90,7 @@ def write_artifacts(
         changed = work.tree != (track.work.start_tree or git.tree_of(work.head))
         trees = {tree for diff in export.diffs for tree in (diff.old, diff.new)}
         trees |= {track.work.start_tree or work.tree, track.work.tree or work.tree}
+        KeptLists(tracks.home.spool(track.assignment.id), git, name).keep(lists_to_keep(track))
         bundles.write(git, path, name, work, headline(track.assignment.task, 72), trees)
 
     writers: dict[Path, Callable[[Path], object]] = {

@@ -82,6 +82,8 @@ class CheckpointSync:
                 self.remote.require_push(base)
             else:
                 self.clone.require_signer()
+            if kept:
+                checkpoints.take_test_lists(self.clone, self._track.name, kept.ref)
             checkpoints.set_branch(self.tree, kept.head if kept else base)
             self._arrival.touch()
         self.tree.make(base)
@@ -109,7 +111,7 @@ class CheckpointSync:
 
     async def _checkpoint(self, key: str, tree: str, origin: str | None) -> Checkpoint:
         head = await run_sync(self.tree.require_tip)
-        commit = await run_sync(checkpoints.make, self.clone, head, tree, origin)
+        commit = await run_sync(checkpoints.make, self.clone, self._track.name, head, tree, origin)
         ref = private_ref(self.assignment.id, f"{key}-{commit[:8]}")
         await self._transfer(partial(self._push, commit, ref))
         await run_sync(self.clone.point, ref, commit)

@@ -66,11 +66,6 @@ class EffectContext:
         return self._secrets.redactor
 
     @property
-    def test_lists(self) -> Path:
-        """A whole and its items compare one another's, so all are in the spool of the whole."""
-        return self._parent_spool / "test-lists"
-
-    @property
     def _parent_spool(self) -> Path:
         return self.spool.with_name(parent_of(self.spool.name))
 

@@ -27,13 +27,13 @@ from treadle.adapters.git.snapshots import observing
 from treadle.adapters.git.trees import Tree
 from treadle.adapters.isolation import forget_lender
 from treadle.adapters.plans.notes import is_notes
-from treadle.adapters.runners.lists import ListStore
 from treadle.adapters.sandbox import SandboxPaths
 from treadle.app import occupancy
 from treadle.app.effects.checkouts import stand_in_for_setup
 from treadle.app.effects.context import EffectContext
 from treadle.app.effects.setups import run_in_checkout, undo_before_discard
 from treadle.app.effects.ticks import ticked_plan
+from treadle.app.kept_lists import KeptLists
 from treadle.app.tracks import Tracks
 from treadle.app.worktrees import lane_checkouts, linked_tree, merge_checkout, worktree_missing
 from treadle.engine.actor import Effect, Tell, Value
@@ -245,5 +245,5 @@ class RealQueueGit:
         )
 
     def _lost_tests(self, lists: Sequence[MergedLists]) -> Names:
-        load = ListStore(self.context.test_lists).load
+        load = KeptLists(self.context.spool, self.git, self.track.name).load
         return sum((lost_in_merge(one, load) for one in lists), NONE)

@@ -104,6 +104,8 @@ class WorkspaceGit(Protocol):
 
     def save_tree(self, ref: str, tree: str) -> None: ...
 
+    def keep_test_lists(self, list_ids: frozenset[str]) -> None: ...
+
     def commit(self, tree: str, message: str, head: str | None) -> tuple[str | None, bool]:
         """Give the commit, and whether the branch now has exactly this tree."""
 
@@ -430,6 +432,8 @@ class Performer:
         git, worktree = self.git, self.assignment.worktree
         git.discard_checkout()
         git.save_tree(effect.ref, effect.tree)
+        if effect.test_lists:
+            git.keep_test_lists(effect.test_lists)
         if not effect.commit_message:
             return m.WorkSaved(effect.key, effect.ref, None)
         commit, exact = git.commit(effect.tree, effect.commit_message, effect.head)

@@ -41,6 +41,7 @@ from treadle.app.effects.performer import LeftByChecks
 from treadle.app.effects.ticks import ticked_plan
 from treadle.app.effects.timeline_upgrade import rebuild_timeline
 from treadle.app.effects.undelivered import find_undelivered
+from treadle.app.kept_lists import KeptLists
 from treadle.app.worktrees import check_checkout, linked_tree, worktree_missing
 from treadle.errors import TreadleError
 from treadle.text.git import private_ref
@@ -357,6 +358,9 @@ class RealWorkspaceGit:
 
     def save_tree(self, ref: str, tree: str) -> None:
         self.workspace.git.point(ref, tree)
+
+    def keep_test_lists(self, list_ids: frozenset[str]) -> None:
+        KeptLists(self._spool, self.workspace.git, self._assignment.name).keep(list_ids)
 
     def commit(self, tree: str, message: str, head: str | None) -> tuple[str | None, bool]:
         return self.workspace.commit(tree, message, head)

@@ -14,8 +14,9 @@ from treadle.adapters.git import paths
 from treadle.adapters.git.guard.globs import users_globs
 from treadle.adapters.git.trees import Tree
 from treadle.adapters.runners.interface import Invocation, RunnerReport
-from treadle.adapters.runners.lists import ListStore, combine
+from treadle.adapters.runners.lists import combine
 from treadle.app.effects.checks.check_run import CheckRun, Finding
+from treadle.app.kept_lists import KeptLists
 from treadle.engine.jobs import spool
 from treadle.engine.jobs.output import JobOutput
 
@@ -31,8 +32,8 @@ class TestCounter:
     def __init__(self, check_run: CheckRun, command: str, wanted: Comparison) -> None:
         self._check_run, self._command, self._wanted = check_run, command, wanted
         self._context = check_run.context
-        self._store = self._context.test_lists
-        self._lists = ListStore(self._store)
+        git, name = check_run.workspace.git, check_run.assignment.name
+        self._lists = KeptLists(self._context.spool, git, name)
         self.folder = (self._context.spool / "test-reports").resolve() / check_run.effect.key
 
     def hooked_command(self) -> list[str]:
@@ -85,7 +86,7 @@ class TestCounter:
             return "", []
         problems = [f"{report.runner} {report.problem}" for report in reports if report.problem]
         list_id = self._lists.save(combine(reports, self._clean, self._lists.load(start) or ()))
-        spool.sync(self._store / f"{list_id}.json")
+        spool.sync(self._lists.path(list_id))
         cleaned = (self._context.clean(problem, PROBLEM_CHARACTERS) for problem in problems)
         return list_id, list(dict.fromkeys(cleaned))[:5]
 

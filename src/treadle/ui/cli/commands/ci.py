@@ -16,6 +16,8 @@ from msgspec.structs import replace
 
 from treadle.actors.track.actor import TRACK, idle
 from treadle.actors.track.messages import RequestHalt
+from treadle.actors.track.proceed import limit_met
+from treadle.actors.track.state import Track
 from treadle.actors.track.values import Conclusion, Halt, Outcome
 from treadle.adapters.git.git import Git, locate
 from treadle.app.ci import continuation
@@ -37,6 +39,7 @@ from treadle.ui.cli.output.terminal import rows, show, warn
 from treadle.ui.cli.signals import Signals
 from treadle.views import status_text
 from treadle.views.narration import Line
+from treadle.views.next_command import raising_flag
 from treadle.views.summary_text import summary_lines
 
 COMMAND_FILES = ("OUTPUT", "STEP_SUMMARY", "ENV", "PATH", "STATE")
@@ -174,9 +177,8 @@ def run_job(
         written = write_artifacts(tracks, name, out, request.environment)
     summary = read_summary(tracks, name)
     status = summary.status
-    hint = f"  To continue: treadle ci --continue-from {shlex.quote(str(out.folder))} --out DIR"
     lines = summary_lines(replace(summary, status=replace(status, next_command=None)), time.time())
-    lines += [Line("plain", hint)] if status.exit_code else []
+    lines += [Line("plain", how_to_continue(tracks.get(name), out))] if status.exit_code else []
     show([Line("plain", ""), *lines, Line("quiet", f"  Its files are in {out.folder}")])
     for warning in (*written.warnings, *written.failures):
         warn(warning)
@@ -189,6 +191,16 @@ def run_job(
     )
     step.summarise(status_text.phase(status, time.time()), lines)
     return status.exit_code or int(bool(written.failures))
+
+
+def how_to_continue(track: Track, out: Artifacts) -> str:
+    command = f"treadle ci --continue-from {shlex.quote(str(out.folder))} --out DIR"
+    if track.needs_person:
+        return f"  To answer, first run on your own machine: {command}"
+    limit = limit_met(track)
+    return (
+        f"  To continue: {command}{raising_flag(track, limit.conclusion.outcome) if limit else ''}"
+    )
 
 
 async def host_until_cutoff(tracks: Tracks, name: str, position: int, cutoff: Cutoff) -> None:
