@@ -67,3 +67,8 @@ def test_a_cheer_goes_and_what_follows_it_stays():
 def test_a_title_may_begin_with_the_number_of_its_place():
     assert without_id("2 retries before giving up", "2") == "2 retries before giving up"
     assert without_id("2. Retry twice", "2") == without_id("T2 Retry twice", "T2") == "Retry twice"
+
+
+def test_a_long_subject_is_not_cut_at_an_operator():
+    title = "Support the ? operator in filters and in the sort keys of every list endpoint we have"
+    assert subject_in(CommitStyle(), title).startswith("Support the ? operator in filters")

@@ -124,3 +124,17 @@ def test_a_new_case_of_an_old_test_is_not_red_if_nothing_was():
 def test_with_no_earlier_run_only_a_skip_by_the_code_is_named():
     found = count_tests("now", run("+a, ?b, !c"), Comparison(), {}.get).since_start
     assert found.gone.names == ("c",)
+
+
+def test_a_merge_excuses_neither_a_skip_by_the_code_nor_the_loss_of_the_tracks_own_test():
+    assert differences("+a, +b", "!a, ?b", excuse=lambda _: "merged") == {"skipped": ("a",)}
+    lists = {"start": run("+old"), "accepted": run("+old, +own")}
+    wanted = Comparison(None, "start", "accepted")
+    tally = count_tests("now", run("+theirs"), wanted, lists.get, lambda _: "merged")
+    assert tally.since_accepted.missing.names == ("own",)
+
+
+def test_a_passing_test_that_the_old_tests_do_not_have_was_not_changed():
+    assert rerun("old_tests", "+a, +b", "+a, +b", "+a") == ((), ())
+    assert rerun("old_tests", "+a, +b", "+a, +b", "-a") == (("a", "b"), ())
+    assert rerun("old_tests", "+a, -b", "+a, +b", "+a") == ((), ("b",))

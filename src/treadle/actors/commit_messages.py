@@ -114,7 +114,7 @@ def shortened(subject: str) -> str:
     if len(subject) <= SUBJECT_LENGTH:
         return subject
     start = subject[:SUBJECT_LENGTH]
-    first, *rest = sentences_of(start)
+    first, *rest = sentences_of(start, ends=".")  # In a subject, "?" and "!" are often code.
     if rest:
         return first.removesuffix(".")
     return (start.rpartition(" ")[0] or start[:-1]).rstrip(",;:") + "…"

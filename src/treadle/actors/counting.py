@@ -140,7 +140,13 @@ def count_tests(
         )
     since_start = since_accepted = _differences(start, now, excuse)
     if wanted.accepted != wanted.start:
-        since_accepted = _differences(earlier(wanted.accepted), now, excuse)
+
+        def unless_its_own(name: str) -> Excuse | None:
+            """No merge of the base takes away a test that the track has added."""
+            is_own = start is not None and name not in start
+            return None if is_own and excuse(name) != "allowed" else excuse(name)
+
+        since_accepted = _differences(earlier(wanted.accepted), now, unless_its_own)
     return Tally(*totals, since_start, since_accepted, bool(wanted.start) and start is None)
 
 
@@ -186,12 +192,13 @@ def _differences(
     later = _LaterRun(before, now)
     found: dict[str, list[str]] = defaultdict(list)
     for name, was, outcome in later.unlike_before():
-        kind = _KINDS.get((was, outcome))
-        if kind == "fixed" or (kind and not excuse(name)):
+        if not (kind := _KINDS.get((was, outcome))):
+            continue
+        if kind in ("missing", "skipped") and excuse(name) == "allowed":
+            found[f"allowed_{kind}"].append(name)
+        elif kind == "fixed" or outcome == "aborted" or not excuse(name):
             found[kind].append(name)
             found["red_gone"] += [name] * (was == "failed" and kind != "fixed")
-        elif kind in ("missing", "skipped") and excuse(name) == "allowed":
-            found[f"allowed_{kind}"].append(name)
     ran = (name for name in later.new() if now[name] in ("passed", "failed"))
     found["added"] = [name for name in ran if excuse(name) != "merged"]
     return Differences(**{kind: Names.of(names) for kind, names in found.items()})
@@ -213,8 +220,11 @@ def _fail_as_written(
     here, at_claim = _LaterRun(start, now), _LaterRun(start, claimed)
     green: list[str] = []
     red: list[str] = []
+    all_pass = now and "failed" not in now.values()
     for name, was in start.items():
         outcome, with_work = here.outcome(name), at_claim.outcome(name)
+        if was == "passed" and outcome is None and all_pass:
+            continue  # The old tests do not have it, as after a merge of the base or in a fork.
         if was in ("passed", "failed", "unrun") and outcome != "passed" == with_work:
             (green if was == "passed" else red).append(name)
         elif was not in ("passed", "failed") and outcome == "failed" != with_work:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 CUT = " [... cut ...] "
 
 _WORD = string.ascii_letters + string.digits + "+/=_-.~%:@!#$&*^?"  # What secrets are made of.
-_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+")
 LINE_WIDTH = 200
 
 
@@ -31,8 +30,8 @@ def headline(text: str, width: int = 120) -> str:
     return (_start(line, width - 1) or line[: width - 1]) + "…" if width > 0 else ""
 
 
-def sentences_of(text: str) -> list[str]:
-    return _BETWEEN_SENTENCES.split(text)
+def sentences_of(text: str, ends: str = ".!?") -> list[str]:
+    return re.split(rf"(?<=[{ends}])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+", text)
 
 
 def last_lines(text: str, most: int) -> list[str]:

@@ -16,6 +16,8 @@ from treadle.engine.log.store import MemoryLog
 from treadle.engine.log.upcasts import UPCASTS, upcast
 from treadle.engine.replica import Replica, decode
 
+OF_PROMOTION = "promoted_into", "not_promoted", "promotable", "next_command"
+
 
 def changes(then, now, where=""):
     """How one JSON value differs from an earlier one. An object may gain keys."""
@@ -67,7 +69,11 @@ def test_status_inbox_and_the_sql_views_say_the_same(homes, part):
 def test_its_exports_are_sound_and_replay_to_the_same_status(homes, tmp_path):
     found = []
     for home, then in homes.items():
+        in_log = {one["name"]: one for one in then["reports"]["status"]}
         for name, status in then["exports"].items():
+            live = in_log[status["name"]]
+            if live.get("promoted_into") or live.get("not_promoted"):  # An export once ignored it.
+                status = status | {key: live[key] for key in OF_PROMOTION if key in status}
             readings.command(tmp_path, "replay", str(home / name), "--verify")
             found += changes(
                 status, readings.replayed(tmp_path, home / name), f"{home.name}/{name}"
