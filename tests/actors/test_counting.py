@@ -128,10 +128,10 @@ def test_with_no_earlier_run_only_a_skip_by_the_code_is_named():
 
 def test_a_merge_excuses_neither_a_skip_by_the_code_nor_the_loss_of_the_tracks_own_test():
     assert differences("+a, +b", "!a, ?b", excuse=lambda _: "merged") == {"skipped": ("a",)}
-    lists = {"start": run("+old"), "accepted": run("+old, +own")}
-    wanted = Comparison(None, "start", "accepted")
+    lists = {"start": run("+f::t[row0-a]"), "accepted": run("+f::t[row0-b], +f::t[row1-a]")}
+    wanted = Comparison(None, "start", "accepted", merged=("before", "after"))
     tally = count_tests("now", run("+theirs"), wanted, lists.get, lambda _: "merged")
-    assert tally.since_accepted.missing.names == ("own",)
+    assert tally.since_accepted.missing.names == ("f::t[row0-b]",)
 
 
 def test_a_passing_test_that_the_old_tests_do_not_have_was_not_changed():

@@ -140,13 +140,14 @@ def count_tests(
         )
     since_start = since_accepted = _differences(start, now, excuse)
     if wanted.accepted != wanted.start:
+        accepted = earlier(wanted.accepted)
+        own = set(_LaterRun(start, accepted).new() if wanted.merged and start and accepted else ())
 
-        def unless_its_own(name: str) -> Excuse | None:
+        def unless_own(name: str) -> Excuse | None:
             """No merge of the base takes away a test that the track has added."""
-            is_own = start is not None and name not in start
-            return None if is_own and excuse(name) != "allowed" else excuse(name)
+            return None if name in own and excuse(name) != "allowed" else excuse(name)
 
-        since_accepted = _differences(earlier(wanted.accepted), now, unless_its_own)
+        since_accepted = _differences(accepted, now, unless_own)
     return Tally(*totals, since_start, since_accepted, bool(wanted.start) and start is None)
 
 

@@ -116,7 +116,8 @@ class PastState(Value, frozen=True):
     @property
     def status(self) -> Status:
         host = None if self.track.ended_for_good else self.owner
-        return status_of(self.track, host.pid if host else None, promotion=self.promotion)
+        promotion = self.promotion if self.track.conclusion else None
+        return status_of(self.track, host.pid if host else None, promotion=promotion)
 
 
 def state_after(events: Events) -> PastState | None:
