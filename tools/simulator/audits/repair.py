@@ -65,6 +65,10 @@ class RepairAudit:
                 self.dispatched = False
                 self.given.append(self.sha)
                 assert len(self.given) <= self.policy.attempts, "one attempt too many"
+            case e.TurnEnded(ending="limited", delivery="unsent") if track.run.turn_number == 1:
+                if track.run.repairing and self.sha in self.given:  # It has still had no prompt.
+                    self.given.remove(self.sha)
+                    self.dispatched = True
             case e.PromptQueued(prompt) if prompt.kind == "person" and self.repair:
                 self.happened["a person's prompt"] += 1
             case e.ClaimAccepted(claim="COMPLETE", tree=tree) if track.run.repairing:
