@@ -66,9 +66,7 @@ class RepairAudit:
                 self.given.append(self.sha)
                 assert len(self.given) <= self.policy.attempts, "one attempt too many"
             case e.TurnEnded(ending="limited", delivery="unsent") if track.run.turn_number == 1:
-                if track.run.repairing and self.sha in self.given:  # It has still had no prompt.
-                    self.given.remove(self.sha)
-                    self.dispatched = True
+                self.take_back_attempt()
             case e.PromptQueued(prompt) if prompt.kind == "person" and self.repair:
                 self.happened["a person's prompt"] += 1
             case e.ClaimAccepted(claim="COMPLETE", tree=tree) if track.run.repairing:
@@ -85,6 +83,12 @@ class RepairAudit:
             self.happened["revoked access"] += 1
         elif obstacle and obstacle.reason == "It has edits.":
             self.happened["a person's edits in the way"] += 1
+
+    def take_back_attempt(self):
+        """The agent has still had no prompt."""
+        if self.audit.track.run.repairing and self.sha in self.given:
+            self.given.remove(self.sha)
+            self.dispatched = True
 
     def judge_end(self, closed):
         self.happened[f"repair {closed.result.words}"] += 1
