@@ -151,6 +151,8 @@ def differences(track: Track, *, since_start: bool) -> Differences:
     tallies, findings = tallies_of(track.run.latest_results), track.iteration.findings
     reruns = tallies_of(findings.with_old_tests if since_start else findings.with_accepted_tests)
     found = total([tests.since_start if since_start else tests.since_accepted for tests in tallies])
+    if not reruns:
+        return found
     more = total([tests.since_start for tests in reruns])
     return replace(
         found, missing=found.missing | more.missing, skipped=found.skipped | more.skipped
@@ -166,6 +168,8 @@ def tallies_of(results: Iterable[CheckResult]) -> list[Tally]:
 
 
 def total(found: list[Differences]) -> Differences:
+    if len(found) < 2:  # The usual case, and a list of tracks asks for each of them.
+        return found[0] if found else Differences()
     kinds = Differences.__struct_fields__
     return Differences(*(sum((getattr(one, kind) for one in found), NONE) for kind in kinds))
 
